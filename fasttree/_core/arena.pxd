@@ -1,0 +1,27 @@
+# An arena hands out memory that is all freed at once.
+#
+# - A zeroed struct is an empty arena. One thread uses it at a time.
+# - Addresses are 8-byte aligned and stay valid until `arena_free`.
+# - A request that cannot be met returns NULL and sets `exhausted`, so a run of requests
+#   needs only one check.
+
+cdef struct Arena:
+    void* newest_block  # each block starts with a pointer to the one before it
+    char* cursor
+    size_t room
+    size_t total
+    bint exhausted
+
+
+cdef void* arena_take_from_new_block(Arena* arena, size_t size) noexcept nogil
+cdef void* arena_take_zeroed(Arena* arena, size_t size) noexcept nogil
+cdef void arena_free(Arena* arena) noexcept nogil
+
+
+cdef inline void* arena_take(Arena* arena, size_t size) noexcept nogil:
+    size = (size + 7) & ~(<size_t>7)
+    if size >= arena.room:
+        return arena_take_from_new_block(arena, size)
+    arena.cursor += size
+    arena.room -= size
+    return arena.cursor - size

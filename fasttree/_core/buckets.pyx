@@ -1,0 +1,84 @@
+"""Histograms of a node's rows over columns with few values."""
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+from .platform cimport lowest_bit, prefetch
+from .sample cimport weight_at
+
+cdef enum:
+    ROWS_AHEAD = 16
+
+
+cdef void batch_fill(
+    const Batch* batch, const Sample* sample, const uint8_t* codes, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t i, j, lane, n_rows = sample.n_rows, n_lanes = sample.n_lanes
+    cdef const uint8_t* row
+    cdef double* bucket
+    cdef double weight, amount
+    for i in range(n_rows):
+        prefetch(codes + sample.rows[min(i + ROWS_AHEAD, n_rows - 1)] * width + batch.bytes[0])
+        row = codes + sample.rows[i] * width
+        weight = weight_at(sample.weights, i)
+        if sample.statistic == PAIR:
+            amount = sample.amounts[i]
+            for j in range(batch.size):
+                bucket = batch.buckets[j] + 2 * row[batch.bytes[j]]
+                bucket[0] += weight
+                bucket[1] += amount
+        else:
+            lane = sample.lanes[i]
+            for j in range(batch.size):
+                batch.buckets[j][row[batch.bytes[j]] * n_lanes + lane] += weight
+
+
+cdef Py_ssize_t groups_from_buckets(
+    const Sample* sample, double* buckets, Py_ssize_t n_codes, Group* groups
+) noexcept nogil:
+    cdef Py_ssize_t code, lane, n = 0, size = bucket_size(sample)
+    cdef Py_ssize_t n_weights = 1 if sample.statistic == PAIR else size
+    cdef double weight
+    for code in range(n_codes):
+        weight = 0
+        for lane in range(n_weights):
+            weight += buckets[lane]
+        groups[n].code = code
+        groups[n].n_rows = max(<int32_t>weight, 1)
+        groups[n].bucket = buckets
+        n += weight > 0
+        buckets += size
+    return n
+
+
+cdef Py_ssize_t groups_from_rows(
+    const Sample* sample, double* buckets, Py_ssize_t n_codes, Group* groups,
+    const uint8_t* codes, Py_ssize_t width, int32_t* tally,
+) noexcept nogil:
+    cdef uint64_t[4] in_use = [0, 0, 0, 0]
+    cdef uint64_t left
+    cdef Py_ssize_t i, word, code, n = 0, size = bucket_size(sample)
+    for i in range(sample.n_rows):
+        code = codes[sample.rows[i] * width]
+        tally[code] += 1
+        in_use[code >> 6] |= 1ULL << (code & 63)
+    for word in range((n_codes + 63) >> 6):
+        left = in_use[word]
+        while left:
+            code = 64 * word + lowest_bit(left)
+            left &= left - 1
+            groups[n].code = code
+            groups[n].n_rows = tally[code]
+            groups[n].bucket = buckets + code * size
+            tally[code] = 0
+            n += 1
+    return n
+
+
+cdef void clear_groups(const Sample* sample, const Group* groups, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        if sample.statistic == PAIR:
+            groups[i].bucket[0] = groups[i].bucket[1] = 0
+        else:
+            memset(groups[i].bucket, 0, sample.n_lanes * sizeof(double))

@@ -1,0 +1,79 @@
+# A bud is a node that may yet be split. It owns its `spans`, which come from `malloc`.
+#
+# `Buds` is a growing array of them, used as a stack or as a heap with the highest `priority` on
+# top. Equal priorities are ordered by `start`, which no two buds share. A zeroed struct is empty.
+from libc.stdint cimport int32_t, uint64_t
+from libc.stdlib cimport free, realloc
+
+from .contest cimport Split
+from .sapling cimport Node, Test
+from .spans cimport Span
+
+
+cdef struct Bud:
+    Node* node
+    int32_t start, n_rows  # its slice of the rows
+    int32_t depth
+    int32_t n_spans
+    Span* spans
+    uint64_t seed
+    double lower, upper  # on its estimate, from monotonic splits above
+    double priority
+    Split split  # these two once it has been searched
+    Test test
+
+
+cdef struct Buds:
+    Bud* items
+    Py_ssize_t size, capacity
+
+
+cdef inline bint buds_append(Buds* buds, const Bud* bud) noexcept nogil:
+    """Take the bud over. If memory has run out, free it and return False."""
+    cdef Bud* items
+    if buds.size == buds.capacity:
+        items = <Bud*>realloc(buds.items, (2 * buds.size + 16) * sizeof(Bud))
+        if items == NULL:
+            free(bud.spans)
+            return False
+        buds.items, buds.capacity = items, 2 * buds.size + 16
+    buds.items[buds.size] = bud[0]
+    buds.size += 1
+    return True
+
+
+cdef inline void buds_free(Buds* buds) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(buds.size):
+        free(buds.items[i].spans)
+    free(buds.items)
+    buds[0] = Buds(NULL, 0, 0)
+
+
+cdef inline bint precedes(const Bud* a, const Bud* b) noexcept nogil:
+    return a.priority > b.priority or (a.priority == b.priority and a.start < b.start)
+
+
+cdef inline bint heap_push(Buds* heap, const Bud* bud) noexcept nogil:
+    cdef Py_ssize_t hole = heap.size
+    if not buds_append(heap, bud):
+        return False
+    while hole and precedes(bud, &heap.items[(hole - 1) >> 1]):
+        heap.items[hole] = heap.items[(hole - 1) >> 1]
+        hole = (hole - 1) >> 1
+    heap.items[hole] = bud[0]
+    return True
+
+
+cdef inline Bud heap_pop(Buds* heap) noexcept nogil:
+    cdef Bud top = heap.items[0]
+    cdef Py_ssize_t hole = 0, child = 1
+    heap.size -= 1
+    while child < heap.size:
+        child += child + 1 < heap.size and precedes(&heap.items[child + 1], &heap.items[child])
+        if not precedes(&heap.items[child], &heap.items[heap.size]):
+            break
+        heap.items[hole] = heap.items[child]
+        hole, child = child, 2 * child + 1
+    heap.items[hole] = heap.items[heap.size]
+    return top

@@ -1,0 +1,90 @@
+"""Keep many-valued categorical features from winning splits by chance."""
+
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from .sample cimport CLASSES, weight_at
+from .sorting cimport position_of
+
+cdef double STANDARD_DEVIATIONS = 3
+
+
+cdef struct Residuals:  # of one category
+    double weight
+    double squared_sum  # |sum of a_i|^2
+    double squares  # sum of |a_i|^2
+    double fourth_powers
+
+
+cdef double credit_beyond_chance(
+    const Sample* sample, const Group* groups, Py_ssize_t n, double* lanes
+) noexcept nogil:
+    cdef double explained = 0, between_rows = 0, variance = 0, purity = 0, inverse
+    cdef Residuals category
+    cdef Py_ssize_t i
+    if n == sample.n_rows:
+        return 0
+    memset(lanes, 0, sample.n_lanes * sizeof(double))
+    for i in range(sample.n_lanes):
+        purity += (sample.totals[i] / sample.weight) ** 2
+    for i in range(n):
+        if sample.statistic == CLASSES:
+            category = class_residuals(sample, &groups[i], purity, lanes)
+        else:
+            category = amount_residuals(sample, &groups[i], lanes)
+        inverse = 1 / category.weight
+        explained += category.squared_sum * inverse
+        between_rows += (category.squared_sum - category.squares) * inverse
+        variance += 2 * (category.squares ** 2 - category.fourth_powers) * inverse ** 2
+    between_rows -= STANDARD_DEVIATIONS * sqrt(max(variance, 0.0))
+    return between_rows / explained if between_rows > 1e-9 * explained else 0
+
+
+cdef inline Residuals amount_residuals(
+    const Sample* sample, const Group* group, double* sums
+) noexcept nogil:
+    cdef Residuals category = Residuals(0, 0, 0, 0)
+    cdef Py_ssize_t i, lane, position, n_lanes = sample.n_lanes
+    cdef double weight, residual, square, inverse = 1 / sample.weight
+    for i in range(group.n_rows):
+        position = position_of(group.entries[i])
+        weight = weight_at(sample.weights, position)
+        square = 0
+        for lane in range(n_lanes):
+            residual = (
+                sample.amounts[position * n_lanes + lane] - weight * sample.totals[lane] * inverse
+            )
+            sums[lane] += residual
+            square += residual * residual
+        category.weight += weight
+        category.squares += square
+        category.fourth_powers += square * square
+    for lane in range(n_lanes):
+        category.squared_sum += sums[lane] ** 2
+        sums[lane] = 0
+    return category
+
+
+cdef inline Residuals class_residuals(
+    const Sample* sample, const Group* group, double purity, double* class_weights
+) noexcept nogil:
+    """A residual is a row's class indicator less the class shares, whose squares sum to `purity`."""
+    cdef Residuals category = Residuals(0, 0, 0, 0)
+    cdef Py_ssize_t i, lane, position
+    cdef double weight, share, square, inverse = 1 / sample.weight, agreement = 0
+    for i in range(group.n_rows):
+        position = position_of(group.entries[i])
+        weight = weight_at(sample.weights, position)
+        lane = sample.lanes[position]
+        share = sample.totals[lane] * inverse
+        square = weight * weight * (1 - 2 * share + purity)
+        category.weight += weight
+        category.squares += square
+        category.fourth_powers += square * square
+        category.squared_sum += weight * (2 * class_weights[lane] + weight)
+        class_weights[lane] += weight
+        agreement += weight * share
+    for i in range(group.n_rows):
+        class_weights[sample.lanes[position_of(group.entries[i])]] = 0
+    category.squared_sum += category.weight * (category.weight * purity - 2 * agreement)
+    return category

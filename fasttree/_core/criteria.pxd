@@ -1,0 +1,91 @@
+# What a split gains, from the sums on its two sides.
+#
+# - A gain is the fall in weighted impurity. Entropy is in nats here.
+# - A score is the share of the node's impurity that a split removes (or its gain ratio), in
+#   whole points out of PERFECT. The rounding makes splits that differ only by floating-point
+#   noise tie, so the scale of targets and weights does not decide between them.
+# - Every formula gives the same bits when the sides are swapped.
+from libc.math cimport fabs, log, log1p
+
+
+cdef extern from *:
+    const double PERFECT "1099511627776.0"  # 2 ** 40
+
+
+cdef enum Criterion:
+    GINI
+    ENTROPY
+    MISCLASSIFICATION
+    GAIN_RATIO
+    SQUARED_ERROR
+    POISSON
+    ABSOLUTE_ERROR
+
+
+cdef struct Sums:
+    double weight
+    double amount  # the weighted sum of a target, or the weight of one class
+
+
+cdef inline double snap(double value, double grid) noexcept nogil:
+    """Round to the spacing of doubles near `grid`, which is 3 * 2**k for |value| <= 2**k."""
+    return (value + grid) - grid
+
+
+cdef inline double whole_points(double points) noexcept nogil:
+    return min(snap(max(points, 0.0), 6755399441055744.0), PERFECT)
+
+
+cdef inline bint uses_entropy(Criterion criterion) noexcept nogil:
+    return criterion == ENTROPY or criterion == GAIN_RATIO
+
+
+cdef inline double xlogx(double x) noexcept nogil:
+    return x * log(x) if x > 0 else 0.0
+
+
+cdef inline Sums rest_of(Sums total, Sums part) noexcept nogil:
+    return Sums(total.weight - part.weight, total.amount - part.amount)
+
+
+cdef inline double contrast(Sums a, Sums b) noexcept nogil:
+    """The difference of the two means, times both weights."""
+    return a.amount * b.weight - b.amount * a.weight
+
+
+cdef inline double squared_gain(Sums a, Sums b) noexcept nogil:
+    return contrast(a, b) * contrast(a, b) / (a.weight * b.weight * (a.weight + b.weight))
+
+
+cdef inline double half_deviance(double observed, double expected) noexcept nogil:
+    """observed * log(observed / expected) - observed + expected, without the cancellation."""
+    cdef double excess = observed - expected
+    if observed <= 1e-15 * expected:
+        return -excess
+    return observed * log1p(excess / expected) - excess
+
+
+cdef inline double poisson_gain(Sums a, Sums b) noexcept nogil:
+    cdef double mean = (a.amount + b.amount) / (a.weight + b.weight)
+    return half_deviance(a.amount, mean * a.weight) + half_deviance(b.amount, mean * b.weight)
+
+
+cdef inline double two_class_entropy_gain(Sums a, Sums b) noexcept nogil:
+    return poisson_gain(a, b) + poisson_gain(
+        Sums(a.weight, a.weight - a.amount), Sums(b.weight, b.weight - b.amount)
+    )
+
+
+cdef inline double two_class_error_gain(Sums a, Sums b) noexcept nogil:
+    cdef double lead_a = 2 * a.amount - a.weight, lead_b = 2 * b.amount - b.weight
+    return (fabs(lead_a) + fabs(lead_b) - fabs(lead_a + lead_b)) / 2
+
+
+cdef inline double split_information(double weight_a, double weight_b) noexcept nogil:
+    """The entropy of the two sides' shares, times their weight."""
+    return weight_a * log1p(weight_b / weight_a) + weight_b * log1p(weight_a / weight_b)
+
+
+cdef inline double with_gini_tie_break(double points, double gini_share) noexcept nogil:
+    """Most splits leave the error count as it is. Under one point, rank them by Gini."""
+    return min(whole_points(points) + whole_points(gini_share * PERFECT) / (2 * PERFECT), PERFECT)

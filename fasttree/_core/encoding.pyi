@@ -1,0 +1,9 @@
+from typing import Literal
+
+from .matrix import Matrix
+from .table import Table
+from .team import Team
+
+def encode(
+    matrix: Matrix, team: Team, layout: Literal["counted", "listed"] | None = None
+) -> Table: ...

@@ -1,0 +1,264 @@
+"""From a matrix to a table: choose each column's layout and give its values codes."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdlib cimport calloc
+
+from .arena cimport Arena, arena_free, arena_take, arena_take_zeroed
+from .distinct cimport Distinct, distinct_number, distinct_start
+from .matrix cimport UINT64, Matrix, View, load_keys
+from .sorting cimport Entry, code_of, position_of, sort_keys
+from .table cimport (
+    COUNTED, FEW_CATEGORIES, LISTED, MOST_COUNTED_CODES, NO_CODE, Column, Table,
+)
+from .team cimport Team
+
+cdef enum:
+    TILE_ROWS = 512  # a tile of a row-major matrix stays in cache while its columns are read
+    TILE_COLUMNS = 16
+    N_PROBES = 64
+    # Listing an entry costs about as much as counting sixteen rows.
+    PROBES_OF_MOSTLY_ONE_VALUE = N_PROBES * 15 // 16
+    ROWS_PER_COUNTED_CODE = 4
+
+
+cdef struct Scratch:
+    Distinct* distinct  # TILE_COLUMNS of them
+    int64_t* keys
+    uint32_t* indices
+    Entry* entries
+    Entry* spare
+
+
+def encode(Matrix matrix not None, Team team not None, layout=None):
+    """Encode a matrix. Tests force `layout` to "counted" or "listed" wherever it can apply."""
+    cdef Encoder encoder = Encoder(matrix, team, layout)
+    with nogil:
+        encoder.encode()
+    team.raise_if_stopped()
+    return encoder.table
+
+
+@cython.final
+cdef class Encoder:
+    cdef Table table
+    cdef Team team
+    cdef Arena arena
+    cdef Scratch* scratch  # one per member
+    cdef uint8_t* ids  # column-major, in order of first appearance
+    cdef uint8_t* codes_of_ids  # MOST_COUNTED_CODES per column
+    cdef int32_t* counted  # the columns that are
+    cdef Py_ssize_t tile_columns
+    cdef int code_limit
+    cdef int mostly_one_value
+
+    def __cinit__(self, Matrix matrix, Team team, layout):
+        cdef Table table = Table.__new__(Table)
+        cdef Py_ssize_t n_rows = matrix.n_rows, n_columns = matrix.n_columns
+        cdef Scratch* scratch
+        cdef int member
+        self.table = table
+        self.team = team
+        table.matrix = matrix
+        table.n_rows = n_rows
+        table.n_columns = n_columns
+        table.arenas = <Arena*>calloc(team.size, sizeof(Arena))
+        if table.arenas == NULL:
+            raise MemoryError
+        table.n_arenas = team.size
+        table.columns = <Column*>arena_take(table.arenas, n_columns * sizeof(Column))
+
+        self.tile_columns = min(TILE_COLUMNS, (n_columns + team.size - 1) // team.size)
+        self.code_limit = min(MOST_COUNTED_CODES, n_rows // ROWS_PER_COUNTED_CODE)
+        self.mostly_one_value = PROBES_OF_MOSTLY_ONE_VALUE
+        if layout == "counted":
+            self.code_limit, self.mostly_one_value = MOST_COUNTED_CODES, N_PROBES + 1
+        elif layout == "listed":
+            self.code_limit = 0
+
+        self.scratch = <Scratch*>arena_take_zeroed(&self.arena, team.size * sizeof(Scratch))
+        if not matrix.sparse:
+            self.ids = <uint8_t*>arena_take(&self.arena, n_rows * n_columns)
+            self.codes_of_ids = <uint8_t*>arena_take(&self.arena, n_columns * MOST_COUNTED_CODES)
+            self.counted = <int32_t*>arena_take(&self.arena, n_columns * sizeof(int32_t))
+        for member in range(team.size if self.scratch != NULL else 0):
+            scratch = &self.scratch[member]
+            scratch.distinct = <Distinct*>arena_take(
+                &self.arena, self.tile_columns * sizeof(Distinct)
+            )
+            scratch.keys = <int64_t*>arena_take(&self.arena, n_rows * sizeof(int64_t))
+            scratch.indices = <uint32_t*>arena_take(&self.arena, n_rows * sizeof(uint32_t))
+            scratch.entries = <Entry*>arena_take(&self.arena, n_rows * sizeof(Entry))
+            scratch.spare = <Entry*>arena_take(&self.arena, n_rows * sizeof(Entry))
+        if self.arena.exhausted or table.arenas.exhausted:
+            raise MemoryError
+
+    def __dealloc__(self):
+        arena_free(&self.arena)
+
+    cdef void encode(self) noexcept nogil:
+        cdef Py_ssize_t i, n_columns = self.table.n_columns
+        cdef Column* column
+        for i in range(n_columns):
+            column = &self.table.columns[i]
+            column.view = self.table.matrix.view(i)
+            column.layout = LISTED
+            column.missing_code = column.common_code = NO_CODE
+            column.common_index = -1
+        if not self.table.matrix.sparse:
+            self.team.run(count_job, <void*>self, (n_columns - 1) // self.tile_columns + 1)
+        self.team.run(list_job, <void*>self, n_columns)
+
+        for i in range(n_columns):
+            if self.table.columns[i].layout == COUNTED:
+                self.table.columns[i].byte = self.table.n_counted
+                self.counted[self.table.n_counted] = i
+                self.table.n_counted += 1
+        self.table.codes = <uint8_t*>self.take(0, self.table.n_rows * self.table.n_counted)
+        self.team.run(transpose_job, <void*>self, (self.table.n_rows - 1) // TILE_ROWS + 1)
+
+    cdef void* take(self, int member, size_t size) noexcept nogil:
+        cdef void* memory = arena_take(&self.table.arenas[member], size)
+        if memory == NULL:
+            self.team.out_of_memory()
+        return memory
+
+    cdef void count_columns(self, Py_ssize_t first, int member) noexcept nogil:
+        """Make COUNTED those of a few adjacent columns that turn out to have few values."""
+        cdef Py_ssize_t n_rows = self.table.n_rows, start = 0, n, i
+        cdef Py_ssize_t n_columns = min(self.tile_columns, self.table.n_columns - first)
+        cdef Column* columns = self.table.columns + first
+        cdef Distinct* distinct = self.scratch[member].distinct
+        cdef int64_t* keys = self.scratch[member].keys
+        for i in range(n_columns):
+            if columns[i].view.categorical:
+                distinct_start(&distinct[i], FEW_CATEGORIES + 1)
+            elif find_common_value(&columns[i]) >= self.mostly_one_value:
+                distinct_start(&distinct[i], 0)
+            else:
+                distinct_start(&distinct[i], self.code_limit)
+        while start < n_rows:
+            n = min(TILE_ROWS, n_rows - start)
+            for i in range(n_columns):
+                if distinct[i].count <= distinct[i].limit:
+                    load_keys(&columns[i].view, start, n, keys)
+                    distinct_number(
+                        &distinct[i], keys, start, n, self.ids + (first + i) * n_rows + start
+                    )
+            start += n
+        for i in range(n_columns):
+            if distinct[i].count <= distinct[i].limit:
+                self.order_ids(first + i, &distinct[i], member)
+
+    cdef void order_ids(self, Py_ssize_t index, const Distinct* distinct, int member) noexcept nogil:
+        cdef Column* column = &self.table.columns[index]
+        cdef Scratch* scratch = &self.scratch[member]
+        cdef uint8_t* codes = self.codes_of_ids + index * MOST_COUNTED_CODES
+        cdef uint32_t key_id, n_known = 0
+        cdef int place
+        sort_keys(distinct.keys, scratch.entries, scratch.spare, distinct.count)
+        column.indices = <uint32_t*>self.take(member, distinct.count * sizeof(uint32_t))
+        if column.indices == NULL:
+            return
+        for place in range(distinct.count):
+            key_id = position_of(scratch.entries[place])
+            if column.view.may_miss and distinct.keys[key_id] == column.view.missing_key:
+                codes[key_id] = column.missing_code = distinct.count - 1
+            else:
+                codes[key_id] = n_known
+                column.indices[n_known] = distinct.first_rows[key_id]
+                n_known += 1
+        column.length = distinct.count
+        if not column.view.categorical or n_known <= FEW_CATEGORIES:
+            column.layout = COUNTED
+
+    cdef void transpose_tile(self, Py_ssize_t start) noexcept nogil:
+        cdef Py_ssize_t n_rows = self.table.n_rows, width = self.table.n_counted, byte, i
+        cdef const uint8_t* ids
+        cdef const uint8_t* codes_of_ids
+        cdef uint8_t* codes = self.table.codes + start * width
+        for byte in range(width):
+            ids = self.ids + self.counted[byte] * n_rows + start
+            codes_of_ids = self.codes_of_ids + <Py_ssize_t>self.counted[byte] * MOST_COUNTED_CODES
+            for i in range(min(TILE_ROWS, n_rows - start)):
+                codes[i * width + byte] = codes_of_ids[ids[i]]
+
+    cdef void list_column(self, Column* column, int member) noexcept nogil:
+        cdef Scratch* scratch = &self.scratch[member]
+        cdef View view = column.view
+        cdef int64_t* keys = scratch.keys
+        cdef uint32_t* known = scratch.indices
+        cdef uint32_t* missing = <uint32_t*>scratch.spare
+        cdef bint has_common = view.indices != NULL or column.common_index >= 0
+        cdef int64_t key, common = key_of_zero(&view)
+        cdef Py_ssize_t i, n_known = 0, n_missing = 0, n_below = 0
+        cdef bint is_missing
+        cdef Entry entry
+
+        if column.common_index >= 0:
+            load_keys(&view, column.common_index, 1, &common)
+        load_keys(&view, 0, view.length, keys)
+        for i in range(view.length):
+            key = keys[n_known] = keys[i]
+            known[n_known] = missing[n_missing] = i
+            is_missing = view.may_miss & (key == view.missing_key)
+            n_missing += is_missing
+            n_known += (not is_missing) & ((key != common) | (not has_common))
+            n_below += (not is_missing) & (key < common)
+
+        column.length = n_known + n_missing
+        column.common_code = n_below if has_common else NO_CODE
+        column.missing_code = n_known + has_common if n_missing else NO_CODE
+        column.indices = <uint32_t*>self.take(member, column.length * sizeof(uint32_t))
+        if column.indices == NULL:
+            return
+        for i in range(n_missing):
+            column.indices[n_known + i] = missing[i] << 1 | (i == 0)
+        sort_keys(keys, scratch.entries, scratch.spare, n_known)
+        if n_known == view.length:  # no index was left out, so none has moved
+            known = NULL
+        for i in range(n_known):
+            entry = scratch.entries[i]
+            column.indices[i] = (
+                (position_of(entry) if known == NULL else known[position_of(entry)]) << 1
+                | (code_of(entry) == i)
+            )
+
+
+cdef inline int64_t key_of_zero(const View* view) noexcept nogil:
+    return <int64_t>(1ULL << 63) if view.dtype == UINT64 else 0
+
+
+cdef int find_common_value(Column* column) noexcept nogil:
+    """Note a known value that most probes hold, and return how many do."""
+    cdef int64_t[N_PROBES] keys
+    cdef Py_ssize_t[N_PROBES] rows
+    cdef int probe, leader = 0, lead = 0, n_equal = 0
+    for probe in range(N_PROBES):
+        # Golden-ratio steps cover the column evenly and fall in with no period.
+        rows[probe] = (<int64_t>(<uint32_t>probe * 2654435769U) * column.view.length) >> 32
+        load_keys(&column.view, rows[probe], 1, &keys[probe])
+    for probe in range(N_PROBES):  # Boyer and Moore's majority vote
+        if lead == 0:
+            leader = probe
+        lead += 1 if keys[probe] == keys[leader] else -1
+    for probe in range(N_PROBES):
+        n_equal += keys[probe] == keys[leader]
+    if 2 * n_equal <= N_PROBES or keys[leader] == column.view.missing_key:
+        return 0
+    column.common_index = rows[leader]
+    return n_equal
+
+
+cdef void count_job(void* encoder, Py_ssize_t tile, int member) noexcept nogil:
+    (<Encoder>encoder).count_columns(tile * (<Encoder>encoder).tile_columns, member)
+
+
+cdef void list_job(void* encoder, Py_ssize_t index, int member) noexcept nogil:
+    cdef Column* column = &(<Encoder>encoder).table.columns[index]
+    if column.layout == LISTED:
+        (<Encoder>encoder).list_column(column, member)
+
+
+cdef void transpose_job(void* encoder, Py_ssize_t tile, int member) noexcept nogil:
+    (<Encoder>encoder).transpose_tile(tile * TILE_ROWS)

@@ -1,0 +1,74 @@
+# A matrix borrows the caller's arrays, in their own dtypes and strides.
+#
+# - A value is missing if it is NaN, if its `gaps` flag is set, or if it is a negative
+#   category number.
+# - A view of a sparse matrix holds the stored values of one column (CSC) or one row (CSR), in
+#   ascending order of `indices` and without duplicates. All other values are zero.
+# - A 64-bit integer need not fit a double. It equals its nearest double plus a `remainder`.
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+)
+
+ctypedef fused Number:
+    float
+    double
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef enum Dtype:
+    FLOAT32
+    FLOAT64
+    INT8
+    INT16
+    INT32
+    INT64
+    UINT8
+    UINT16
+    UINT32
+    UINT64
+
+
+cdef struct View:
+    const char* data
+    Py_ssize_t stride
+    Py_ssize_t length
+    const uint8_t* gaps  # or NULL
+    const int32_t* indices  # NULL if dense
+    int64_t missing_key  # the key of no known value, if `may_miss`
+    Dtype dtype
+    bint categorical
+    bint may_miss
+
+
+cdef class Matrix:
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly Py_ssize_t n_values  # stored ones, if sparse
+    cdef readonly bint sparse
+    cdef View* views  # one per column, for dense input
+    cdef View stored  # all stored values, for sparse input
+    cdef const int64_t* starts
+    cdef object owners
+
+    cdef View view(self, Py_ssize_t index) noexcept nogil
+
+
+cdef void load_keys(
+    const View* view, Py_ssize_t start, Py_ssize_t n, int64_t* keys
+) noexcept nogil
+cdef void load_doubles(
+    const View* view, Py_ssize_t start, Py_ssize_t n, double* values
+) noexcept nogil
+cdef int32_t remainder_at(const View* view, Py_ssize_t index) noexcept nogil
+
+
+cdef inline double double_at(const View* view, Py_ssize_t index) noexcept nogil:
+    cdef double value
+    load_doubles(view, index, 1, &value)
+    return value

@@ -1,0 +1,25 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Matrix:
+    n_rows: int
+    n_columns: int
+    n_values: int
+    sparse: bool
+    @staticmethod
+    def from_array(array: NDArray[Any]) -> Matrix: ...
+    @staticmethod
+    def from_plain_array(array: object, n_columns: int) -> Matrix | None: ...
+    @staticmethod
+    def from_columns(
+        n_rows: int, columns: list[tuple[NDArray[Any], NDArray[np.bool_] | None, bool]]
+    ) -> Matrix: ...
+    @staticmethod
+    def from_compressed(
+        shape: tuple[int, int],
+        values: NDArray[Any],
+        indices: NDArray[np.int32],
+        starts: NDArray[np.int64],
+    ) -> Matrix: ...

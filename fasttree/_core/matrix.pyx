@@ -1,0 +1,221 @@
+"""Columns of any dtype and stride, read in place."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport NAN
+from libc.stdint cimport INT32_MAX, INT64_MAX
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy
+
+from .platform cimport lowest_bit
+from .sorting cimport key_of_double
+
+cnp.import_array()
+
+ctypedef fused Loaded:
+    int64_t
+    double
+
+
+@cython.final
+cdef class Matrix:
+    """Numeric input for the kernels.
+
+    Arrays hold booleans, integers, float32 or float64, aligned and in native byte order.
+    """
+
+    def __dealloc__(self):
+        free(self.views)
+
+    @staticmethod
+    def from_array(cnp.ndarray array not None):
+        """Borrow a two-dimensional array."""
+        return borrow(array)
+
+    @staticmethod
+    def from_plain_array(array, Py_ssize_t n_columns):
+        """Borrow `array` if it can be read as it is and has these columns; otherwise None."""
+        cdef int dtype
+        if not cnp.PyArray_CheckExact(array) or not cnp.PyArray_ISBEHAVED_RO(array):
+            return None
+        dtype = cnp.PyArray_TYPE(array)
+        if dtype > cnp.NPY_DOUBLE or cnp.PyArray_NDIM(array) != 2:
+            return None
+        return borrow(array) if cnp.PyArray_DIM(array, 1) == n_columns else None
+
+    @staticmethod
+    def from_columns(Py_ssize_t n_rows, list columns not None):
+        """Borrow `(values, gaps or None, is_categorical)` for each column; gaps are contiguous."""
+        cdef Matrix matrix = dense_matrix(n_rows, len(columns), tuple(columns))
+        cdef View* view = matrix.views
+        cdef cnp.ndarray values, gaps
+        for values, gaps, categorical in columns:
+            view[0] = view_of(values)
+            view.categorical = categorical
+            view.may_miss |= view.categorical
+            if gaps is not None:
+                view.gaps = <const uint8_t*>gaps.data
+                view.may_miss = True
+                avoid_missing_key(view)
+            view += 1
+        return matrix
+
+    @staticmethod
+    def from_compressed(shape, cnp.ndarray values, cnp.ndarray indices, cnp.ndarray starts):
+        """Borrow canonical CSC (to fit) or CSR (to predict): int32 indices, int64 starts."""
+        cdef Matrix matrix = Matrix.__new__(Matrix)
+        matrix.n_rows, matrix.n_columns = shape
+        matrix.sparse = True
+        matrix.stored = view_of(values)
+        matrix.stored.indices = <const int32_t*>indices.data
+        matrix.starts = <const int64_t*>starts.data
+        matrix.n_values = matrix.stored.length
+        matrix.owners = values, indices, starts
+        return matrix
+
+    cdef View view(self, Py_ssize_t index) noexcept nogil:
+        cdef View view
+        if not self.sparse:
+            return self.views[index]
+        view = self.stored
+        view.data += self.starts[index] * view.stride
+        view.indices += self.starts[index]
+        view.length = self.starts[index + 1] - self.starts[index]
+        return view
+
+
+cdef Matrix borrow(cnp.ndarray array):
+    cdef Matrix matrix = dense_matrix(array.shape[0], array.shape[1], array)
+    cdef View view = view_of(array)
+    cdef Py_ssize_t column
+    for column in range(matrix.n_columns):
+        matrix.views[column] = view
+        view.data += array.strides[1]
+    return matrix
+
+
+cdef Matrix dense_matrix(Py_ssize_t n_rows, Py_ssize_t n_columns, owners):
+    cdef Matrix matrix = Matrix.__new__(Matrix)
+    matrix.n_rows = n_rows
+    matrix.n_columns = n_columns
+    matrix.n_values = n_rows * n_columns
+    matrix.owners = owners
+    matrix.views = <View*>calloc(n_columns + 1, sizeof(View))
+    if matrix.views == NULL:
+        raise MemoryError
+    return matrix
+
+
+cdef View view_of(cnp.ndarray array):
+    cdef int log_size = lowest_bit(cnp.PyArray_ITEMSIZE(array))
+    cdef Dtype dtype = <Dtype>(UINT8 + log_size)
+    if cnp.PyArray_ISFLOAT(array):
+        dtype = FLOAT32 if log_size == 2 else FLOAT64
+    elif cnp.PyArray_ISSIGNED(array):
+        dtype = <Dtype>(INT8 + log_size)
+    return View(
+        data=array.data, stride=array.strides[0], length=array.shape[0], gaps=NULL, indices=NULL,
+        missing_key=INT64_MAX, dtype=dtype, categorical=False, may_miss=dtype <= FLOAT64,
+    )
+
+
+cdef void avoid_missing_key(View* view) noexcept nogil:
+    """Any key can be a 64-bit integer's, so look for one that this column lacks."""
+    cdef View unmasked = view[0]
+    cdef Py_ssize_t row = 0
+    cdef int64_t key
+    unmasked.gaps = NULL
+    while (view.dtype == INT64 or view.dtype == UINT64) and row < view.length:
+        load_keys(&unmasked, row, 1, &key)
+        row += 1
+        if key == view.missing_key:
+            view.missing_key = <int64_t>(<uint64_t>key * 6364136223846793005ULL + 1)
+            row = 0
+
+
+cdef inline int64_t key_of(Number value) noexcept nogil:
+    cdef int32_t bits, magnitude
+    if Number is float:
+        memcpy(&bits, &value, 4)
+        magnitude = bits & INT32_MAX
+        return (magnitude ^ (bits >> 31)) - (bits >> 31)
+    elif Number is double:
+        return key_of_double(value)
+    elif Number is uint64_t:
+        return <int64_t>(value ^ (<uint64_t>1 << 63))
+    else:
+        return value
+
+
+cdef inline void convert(
+    const Number* first, const View* view, Py_ssize_t n, Loaded* out, Loaded missing
+) noexcept nogil:
+    cdef Py_ssize_t i, stride = view.stride
+    cdef bint categorical = view.categorical
+    cdef Number value
+    cdef Loaded loaded
+    for i in range(n):
+        value = (<const Number*>(<const char*>first + i * stride))[0]
+        if Loaded is double:
+            loaded = <double>value
+        else:
+            loaded = key_of(value)
+        if Number is float or Number is double:
+            out[i] = loaded if Loaded is double or value == value else missing
+        else:
+            out[i] = missing if categorical and <int64_t>value < 0 else loaded
+
+
+cdef inline void load(
+    const View* view, Py_ssize_t start, Py_ssize_t n, Loaded* out, Loaded missing
+) noexcept nogil:
+    cdef const char* first = view.data + start * view.stride
+    cdef const uint8_t* gaps = view.gaps
+    cdef Py_ssize_t i
+    if view.dtype == FLOAT32:
+        convert(<const float*>first, view, n, out, missing)
+    elif view.dtype == FLOAT64:
+        convert(<const double*>first, view, n, out, missing)
+    elif view.dtype == INT8:
+        convert(<const int8_t*>first, view, n, out, missing)
+    elif view.dtype == INT16:
+        convert(<const int16_t*>first, view, n, out, missing)
+    elif view.dtype == INT32:
+        convert(<const int32_t*>first, view, n, out, missing)
+    elif view.dtype == INT64:
+        convert(<const int64_t*>first, view, n, out, missing)
+    elif view.dtype == UINT8:
+        convert(<const uint8_t*>first, view, n, out, missing)
+    elif view.dtype == UINT16:
+        convert(<const uint16_t*>first, view, n, out, missing)
+    elif view.dtype == UINT32:
+        convert(<const uint32_t*>first, view, n, out, missing)
+    else:
+        convert(<const uint64_t*>first, view, n, out, missing)
+    if gaps != NULL:
+        for i in range(n):
+            out[i] = missing if gaps[start + i] else out[i]
+
+
+cdef void load_keys(
+    const View* view, Py_ssize_t start, Py_ssize_t n, int64_t* keys
+) noexcept nogil:
+    load[int64_t](view, start, n, keys, view.missing_key)
+
+
+cdef void load_doubles(
+    const View* view, Py_ssize_t start, Py_ssize_t n, double* values
+) noexcept nogil:
+    load[double](view, start, n, values, NAN)
+
+
+cdef int32_t remainder_at(const View* view, Py_ssize_t index) noexcept nogil:
+    cdef uint64_t word, coarse
+    if view.dtype != INT64 and view.dtype != UINT64:
+        return 0
+    # Without its last 12 bits the integer fits a double, so the difference is exact.
+    word = (<const uint64_t*>(view.data + index * view.stride))[0]
+    coarse = word >> 12 << 12
+    if view.dtype == INT64:
+        return <int32_t>(<double><int64_t>coarse - <double><int64_t>word) + <int32_t>(word & 4095)
+    return <int32_t>(<double>coarse - <double>word) + <int32_t>(word & 4095)

@@ -1,0 +1,43 @@
+/* Everything that depends on the compiler or the operating system. */
+#ifndef FASTTREE_PLATFORM_H
+#define FASTTREE_PLATFORM_H
+
+#include <stdint.h>
+#include <stdlib.h>
+
+#if defined(_MSC_VER)
+#include <intrin.h>
+#define ft_load(p) _InterlockedOr((volatile long *)(p), 0)
+#define ft_swap(p, v) _InterlockedExchange((volatile long *)(p), (v))
+#define ft_add(p, v) (_InterlockedExchangeAdd((volatile long *)(p), (v)) + (v))
+#define ft_prefetch(p) ((void)(p))
+static __inline int ft_lowest_bit(uint64_t x) { unsigned long i; _BitScanForward64(&i, x); return (int)i; }
+static __inline int ft_bit_length(uint64_t x) { unsigned long i; return _BitScanReverse64(&i, x) ? (int)i + 1 : 0; }
+#else
+#define ft_load(p) __atomic_load_n((p), __ATOMIC_SEQ_CST)
+#define ft_swap(p, v) __atomic_exchange_n((p), (v), __ATOMIC_SEQ_CST)
+#define ft_add(p, v) __atomic_add_fetch((p), (v), __ATOMIC_SEQ_CST)
+#define ft_prefetch(p) __builtin_prefetch(p)
+#define ft_lowest_bit(x) __builtin_ctzll(x)
+static inline int ft_bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x) : 0; }
+#endif
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <emmintrin.h>
+#define ft_pause() _mm_pause()
+#else
+#define ft_pause() ((void)0)
+#endif
+
+/* Huge pages make the first touch of a large block several times cheaper. */
+#if defined(__linux__)
+#include <sys/mman.h>
+static inline void ft_prefer_huge_pages(void *block, size_t size) {
+    size_t skip = -(uintptr_t)block & 4095;
+    if (size >= (size_t)2 << 20) madvise((char *)block + skip, size - skip, MADV_HUGEPAGE);
+}
+#else
+#define ft_prefer_huge_pages(block, size) ((void)0)
+#endif
+
+#endif

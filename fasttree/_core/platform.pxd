@@ -1,0 +1,13 @@
+# Intrinsics. The atomics are sequentially consistent; `lowest_bit` needs a non-zero word.
+from libc.stdint cimport int32_t, uint64_t
+
+
+cdef extern from "platform.h" nogil:
+    int32_t atomic_load "ft_load" (int32_t* target)
+    int32_t atomic_swap "ft_swap" (int32_t* target, int32_t value)  # returns the old value
+    int32_t atomic_add "ft_add" (int32_t* target, int32_t value)  # returns the new value
+    int lowest_bit "ft_lowest_bit" (uint64_t word)
+    int bit_length "ft_bit_length" (uint64_t word)
+    void prefetch "ft_prefetch" (const void* address)
+    void pause "ft_pause" ()
+    void prefer_huge_pages "ft_prefer_huge_pages" (void* block, size_t size)

@@ -1,0 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .matrix import Matrix
+
+def rank(matrix: Matrix) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...

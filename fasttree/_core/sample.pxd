@@ -1,0 +1,79 @@
+# A sample is the rows of one node, restated for the split search. Its arrays are indexed by
+# position: the row's place in `rows`.
+#
+# - Weights and amounts are centred and scaled for this node, then snapped to a grid on which
+#   every sum of them is exact. So sums do not depend on order, subtraction undoes addition,
+#   and no offset or scale of the targets costs precision. No weight is snapped to zero.
+# - A lane is one sum kept for each side of a split: an output, or a class present in the node.
+# - Only `summary` is valid for a pure node.
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from .arena cimport Arena
+from .criteria cimport Criterion, Sums
+from .sorting cimport Entry
+from .targets cimport Goal
+
+
+cdef enum Statistic:
+    PAIR  # one output, or two classes: a row's amount is then its weight in the second
+    CLASSES  # a row adds its weight to one lane
+    OUTPUTS  # a row adds an amount to each lane
+    MEDIANS  # as OUTPUTS, with the sign of the residual as the amount; and a `Ranking`
+
+
+cdef struct Summary:  # in the user's units
+    bint pure
+    double weight
+    double impurity
+    Py_ssize_t n_values
+    double* values  # an estimate per output, or the share of each class present
+    int32_t* classes  # which those are, in ascending order
+
+
+cdef struct Ranking:  # each array has one stretch of n_rows + 1 per output
+    int32_t* ranks  # by position
+    double* residuals  # by rank
+    Sums* whole  # a Fenwick tree of all the rows
+    double* totals  # of weight times residual, per output
+
+
+cdef struct Sample:
+    const Goal* goal
+    const uint32_t* rows
+    Py_ssize_t n_rows
+    Summary summary
+
+    Criterion criterion
+    Statistic statistic
+    Py_ssize_t n_lanes
+    double* weights  # NULL if all are 1
+    double* amounts  # n_rows x n_lanes; unused by CLASSES
+    int32_t* lanes  # CLASSES
+    Ranking ranking  # MEDIANS
+    double weight
+    double* totals  # per lane
+    double grid
+    double origin, amount_scale  # first output = origin + amount / weight / amount_scale
+
+    double mass  # the gain of a perfect split
+    double gini_mass  # the same under Gini
+    double terms  # CLASSES: the sum of `class_term` over the totals
+    # PAIR: no gain exceeds contrast**2 / (weight_a * weight_b * spread). 0 if there is no bound.
+    double spread
+
+    # Scratch. `tally` is all zero between calls.
+    int32_t* tally
+    double* lowest
+    int64_t* keys
+    Entry* entries
+    Entry* spare
+
+
+cdef void sample_allocate(
+    Sample* sample, const Goal* goal, Py_ssize_t most_rows, Arena* arena
+) noexcept nogil
+cdef void sample_take(Sample* sample, const uint32_t* rows, Py_ssize_t n_rows) noexcept nogil
+
+
+cdef inline double weight_at(const double* weights, Py_ssize_t position) noexcept nogil:
+    return 1.0 if weights == NULL else weights[position]

@@ -1,0 +1,300 @@
+"""Summarise a node's rows and restate them for the split search."""
+
+from libc.math cimport M_LN2, fabs
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+from .arena cimport arena_take, arena_take_zeroed
+from .criteria cimport (
+    ABSOLUTE_ERROR, ENTROPY, GINI, MISCLASSIFICATION, POISSON, half_deviance, snap, uses_entropy,
+    xlogx,
+)
+from .fenwick cimport fenwick_build
+from .platform cimport bit_length
+from .sorting cimport code_of, key_of_double, make_entry, position_of, sort_entries, sort_keys
+
+cdef double QUANTUM = 2.0 ** -51  # the spacing of the grid of weights, which sum to under 1
+
+
+cdef void sample_allocate(
+    Sample* sample, const Goal* goal, Py_ssize_t most_rows, Arena* arena
+) noexcept nogil:
+    cdef Py_ssize_t width = goal.width, n_ranked = (most_rows + 1) * width
+    cdef Py_ssize_t n_amounts = most_rows * (1 if goal.labels != NULL else width)
+    cdef Py_ssize_t n_sorted = most_rows if goal.criterion == ABSOLUTE_ERROR else width
+    sample.goal = goal
+    sample.criterion = goal.criterion
+    sample.summary.values = <double*>arena_take(arena, width * sizeof(double))
+    sample.summary.classes = <int32_t*>arena_take(arena, (width + 1) * sizeof(int32_t))
+    sample.totals = <double*>arena_take(arena, width * sizeof(double))
+    sample.lowest = <double*>arena_take(arena, width * sizeof(double))
+    sample.tally = <int32_t*>arena_take_zeroed(arena, width * sizeof(int32_t))
+    sample.amounts = <double*>arena_take(arena, n_amounts * sizeof(double))
+    sample.entries = <Entry*>arena_take(arena, n_sorted * sizeof(Entry))
+    sample.spare = <Entry*>arena_take(arena, n_sorted * sizeof(Entry))
+    if goal.weights != NULL:
+        sample.weights = <double*>arena_take(arena, most_rows * sizeof(double))
+    if goal.labels != NULL:
+        sample.lanes = <int32_t*>arena_take(arena, most_rows * sizeof(int32_t))
+    if goal.criterion == ABSOLUTE_ERROR:
+        sample.keys = <int64_t*>arena_take(arena, most_rows * sizeof(int64_t))
+        sample.ranking.ranks = <int32_t*>arena_take(arena, n_ranked * sizeof(int32_t))
+        sample.ranking.residuals = <double*>arena_take(arena, n_ranked * sizeof(double))
+        sample.ranking.whole = <Sums*>arena_take(arena, n_ranked * sizeof(Sums))
+        sample.ranking.totals = <double*>arena_take(arena, width * sizeof(double))
+
+
+cdef void sample_take(Sample* sample, const uint32_t* rows, Py_ssize_t n_rows) noexcept nogil:
+    sample.rows = rows
+    sample.n_rows = n_rows
+    sample.summary.impurity = sample.origin = sample.spread = 0
+    sample.amount_scale = 1
+    take_weights(sample)
+    if sample.goal.labels != NULL:
+        take_labels(sample)
+    else:
+        take_values(sample)
+
+
+cdef inline double scale_below_one(double size) noexcept nogil:
+    """The power of two that takes `size` into [0.5, 1). Scaling by it is exact."""
+    cdef uint64_t bits
+    memcpy(&bits, &size, 8)
+    bits = (2045 - min(bits >> 52, 2044U)) << 52
+    memcpy(&size, &bits, 8)
+    return size
+
+
+cdef inline void take_weights(Sample* sample) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double total = 0, scale = 1
+    if sample.weights == NULL:
+        total = sample.n_rows
+    else:
+        for i in range(sample.n_rows):
+            sample.weights[i] = sample.goal.weights[sample.rows[i]]
+            total += sample.weights[i]
+        scale = scale_below_one(total)
+        for i in range(sample.n_rows):
+            sample.weights[i] *= scale
+    sample.summary.weight = total
+    sample.weight = total * scale
+    sample.grid = 3 / scale_below_one(sample.weight)
+
+
+cdef inline void snap_weights(Sample* sample) noexcept nogil:
+    """Called once the node's estimate has been made from the weights as they were given."""
+    cdef Py_ssize_t i
+    cdef double total = 0
+    if sample.weights != NULL:
+        for i in range(sample.n_rows):
+            sample.weights[i] = max(snap(sample.weights[i], 3.0), QUANTUM)
+            total += sample.weights[i]
+        sample.weight = total
+
+
+cdef void take_labels(Sample* sample) noexcept nogil:
+    cdef Summary* summary = &sample.summary
+    cdef const int32_t* labels = sample.goal.labels
+    cdef int32_t* lanes = sample.lanes
+    cdef int32_t* tally = sample.tally
+    cdef Py_ssize_t i, lane, n_classes = 0, n_rows = sample.n_rows
+    cdef int32_t label, count
+
+    for i in range(n_rows):
+        label = lanes[i] = labels[sample.rows[i]]
+        count = tally[label]
+        tally[label] = count + 1
+        summary.classes[n_classes] = label
+        n_classes += count == 0
+    for lane in range(n_classes):
+        sample.entries[lane] = make_entry(summary.classes[lane], 0)
+    sort_entries(sample.entries, sample.spare, n_classes, bit_length(sample.goal.width))
+    for lane in range(n_classes):
+        label = summary.classes[lane] = code_of(sample.entries[lane])
+        sample.totals[lane] = tally[label]
+        tally[label] = lane
+    if n_classes < sample.goal.width:
+        for i in range(n_rows):
+            lanes[i] = tally[lanes[i]]
+    for lane in range(n_classes):
+        tally[summary.classes[lane]] = 0
+
+    summary.n_values = sample.n_lanes = n_classes
+    summary.pure = n_classes == 1
+    weigh_classes(sample)
+    for lane in range(n_classes):
+        summary.values[lane] = sample.totals[lane] / sample.weight
+    if summary.pure:
+        return
+    snap_weights(sample)
+    weigh_classes(sample)
+    measure_classes(sample)
+    if n_classes == 2:
+        for i in range(n_rows):
+            sample.amounts[i] = lanes[i] * weight_at(sample.weights, i)
+        sample.totals[0] = sample.totals[1]
+        sample.n_lanes = 1
+    sample.statistic = PAIR if n_classes == 2 else CLASSES
+
+
+cdef inline void weigh_classes(Sample* sample) noexcept nogil:
+    cdef Py_ssize_t i
+    if sample.weights != NULL:
+        for i in range(sample.n_lanes):
+            sample.totals[i] = 0
+        for i in range(sample.n_rows):
+            sample.totals[sample.lanes[i]] += sample.weights[i]
+
+
+cdef inline void measure_classes(Sample* sample) noexcept nogil:
+    cdef double weight = sample.weight, total, squares = 0, mixed = 0, heaviest = 0
+    cdef Py_ssize_t lane
+    cdef bint two = sample.n_lanes == 2
+    for lane in range(sample.n_lanes):
+        total = sample.totals[lane]
+        squares += total * total
+        mixed += total * (weight - total)
+        heaviest = max(heaviest, total)
+    sample.terms = squares
+    sample.mass = sample.gini_mass = mixed / weight
+    if sample.criterion == MISCLASSIFICATION:
+        sample.mass = weight - heaviest
+    elif uses_entropy(sample.criterion):
+        sample.terms = sample.mass = 0
+        for lane in range(sample.n_lanes):
+            total = sample.totals[lane]
+            sample.terms += xlogx(total)
+            sample.mass -= weight * xlogx(total / weight)
+    sample.summary.impurity = sample.mass / weight / (M_LN2 if uses_entropy(sample.criterion) else 1)
+    if two and sample.criterion == GINI:
+        sample.spread = weight / 2
+    elif two and sample.criterion == ENTROPY:  # chi-squared bounds the information gain
+        sample.spread = sample.gini_mass / 2
+
+
+cdef void take_values(Sample* sample) noexcept nogil:
+    cdef Summary* summary = &sample.summary
+    cdef Py_ssize_t output, width = sample.goal.width
+    cdef double widest = 0, highest = 0, extent
+    for output in range(width):
+        extent = gather_output(sample, output)
+        widest = max(widest, extent)
+        highest = max(highest, sample.lowest[output] + extent)
+    summary.n_values = sample.n_lanes = width
+    summary.pure = widest == 0
+    if summary.pure:
+        return
+
+    snap_weights(sample)
+    sample.amount_scale = scale_below_one(highest if sample.criterion == POISSON else widest)
+    sample.statistic = PAIR if width == 1 else OUTPUTS
+    sample.mass = 0
+    for output in range(width):
+        if sample.criterion == POISSON:
+            restate_counts(sample, output)
+        elif sample.criterion == ABSOLUTE_ERROR:
+            restate_as_ranks(sample, output)
+        else:
+            restate_as_residuals(sample, output)
+    summary.impurity = sample.mass / (sample.weight * width) / sample.amount_scale
+    if sample.criterion == POISSON:
+        sample.spread = sample.totals[0]
+    elif sample.criterion == ABSOLUTE_ERROR:
+        sample.statistic = MEDIANS
+        sample.origin = summary.values[0]
+    else:
+        summary.impurity /= sample.amount_scale
+        sample.spread = sample.weight
+        sample.origin = summary.values[0]
+
+
+cdef inline double gather_output(Sample* sample, Py_ssize_t output) noexcept nogil:
+    """Copy one output into `amounts`, note its mean and minimum, and return its range."""
+    cdef Py_ssize_t i, width = sample.goal.width
+    cdef const double* values = sample.goal.values + output
+    cdef double* amounts = sample.amounts + output
+    cdef double first = values[sample.rows[0] * width], value, total = 0
+    cdef double lowest = first, highest = first
+    for i in range(sample.n_rows):
+        value = amounts[i * width] = values[sample.rows[i] * width]
+        lowest = min(lowest, value)
+        highest = max(highest, value)
+        total += weight_at(sample.weights, i) * (value - first)
+    sample.lowest[output] = lowest
+    sample.summary.values[output] = min(max(first + total / sample.weight, lowest), highest)
+    return highest - lowest
+
+
+cdef inline void restate_as_residuals(Sample* sample, Py_ssize_t output) noexcept nogil:
+    cdef Py_ssize_t i, width = sample.n_lanes
+    cdef double* amounts = sample.amounts + output
+    cdef double mean = sample.summary.values[output], scale = sample.amount_scale
+    cdef double grid = sample.grid, residual, weighted, total = 0, squares = 0
+    for i in range(sample.n_rows):
+        residual = (amounts[i * width] - mean) * scale
+        weighted = weight_at(sample.weights, i) * residual
+        squares += weighted * residual
+        weighted = amounts[i * width] = snap(weighted, grid)
+        total += weighted
+    sample.totals[output] = total
+    sample.mass += squares
+
+
+cdef inline void restate_counts(Sample* sample, Py_ssize_t output) noexcept nogil:
+    """Counts are not centred, and a positive one stays positive: a side must not sum to zero."""
+    cdef Py_ssize_t i, width = sample.n_lanes
+    cdef double* amounts = sample.amounts + output
+    cdef double mean = sample.summary.values[output] * sample.amount_scale
+    cdef double least = sample.grid / 3 * QUANTUM, count, weight, total = 0, deviance = 0
+    for i in range(sample.n_rows):
+        count = amounts[i * width] * sample.amount_scale
+        weight = weight_at(sample.weights, i)
+        deviance += weight * half_deviance(count, max(mean, 1e-300))
+        amounts[i * width] = max(snap(weight * count, sample.grid), least * (count > 0))
+        total += amounts[i * width]
+    sample.totals[output] = total
+    sample.mass += max(deviance, 1e-300)
+
+
+cdef void restate_as_ranks(Sample* sample, Py_ssize_t output) noexcept nogil:
+    cdef Py_ssize_t i, rank, n_rows = sample.n_rows, width = sample.n_lanes
+    cdef double* amounts = sample.amounts + output
+    cdef int32_t* ranks = sample.ranking.ranks + output * (n_rows + 1)
+    cdef double* residuals = sample.ranking.residuals + output * (n_rows + 1)
+    cdef Sums* whole = sample.ranking.whole + output * (n_rows + 1)
+    cdef double median, weight, residual, total = 0, signs = 0
+    for i in range(n_rows):
+        sample.keys[i] = key_of_double(amounts[i * width])
+    sort_keys(sample.keys, sample.entries, sample.spare, n_rows)
+    median = sample.summary.values[output] = sorted_median(sample, amounts)
+    for rank in range(n_rows):
+        i = position_of(sample.entries[rank])
+        ranks[i] = rank
+        weight = weight_at(sample.weights, i)
+        residual = residuals[rank] = (amounts[i * width] - median) * sample.amount_scale
+        whole[rank + 1] = Sums(weight, snap(weight * residual, sample.grid))
+        total += whole[rank + 1].amount
+        sample.mass += weight * fabs(residual)
+        amounts[i * width] = weight * ((residual > 0) - (residual < 0))
+        signs += amounts[i * width]
+    fenwick_build(whole, n_rows)
+    sample.ranking.totals[output] = total
+    sample.totals[output] = signs
+
+
+cdef inline double sorted_median(const Sample* sample, const double* values) noexcept nogil:
+    """The weighted median of `entries`; midway between two values that split the weight evenly."""
+    cdef Py_ssize_t rank = 0, width = sample.n_lanes
+    # Snapping moved each weight by up to a quantum, which must not break an even split.
+    cdef double slack = 0 if sample.weights == NULL else sample.n_rows * QUANTUM
+    cdef double lower, shortfall = sample.weight / 2
+    while True:
+        shortfall -= weight_at(sample.weights, position_of(sample.entries[rank]))
+        if shortfall <= slack:
+            break
+        rank += 1
+    lower = values[position_of(sample.entries[rank]) * width]
+    if shortfall < -slack:
+        return lower
+    return lower / 2 + values[position_of(sample.entries[rank + 1]) * width] / 2

@@ -1,0 +1,50 @@
+# A tree while it grows: nodes linked by pointers, in the arenas of whichever threads made them.
+# `flatten` numbers them by the tree's shape alone, so threads leave no trace.
+#
+# - A node with a `fork` has both children filled in.
+# - A test is in the matrix's own values; codes are forgotten.
+from libc.stdint cimport int16_t, int32_t, uint8_t
+
+from .arena cimport Arena
+from .contest cimport Split
+from .sample cimport Summary
+from .table cimport Column
+
+
+cdef enum Kind:  # of a node; the values are part of the model file
+    LEAF = 0
+    THRESHOLD = 1
+    CATEGORY_SET = 2
+
+
+cdef struct Node:
+    double weight
+    double impurity
+    Fork* fork
+    double* values  # `n_values` of them; in classification, as many int32 classes follow
+    int32_t n_values
+    int32_t n_rows
+
+
+cdef struct Test:
+    double threshold
+    int32_t* categories  # their number, then those that go left; NULL for a threshold
+    int32_t feature
+    int16_t remainder
+    uint8_t missing  # a Side
+
+
+cdef struct Fork:
+    Test test
+    Node[2] children
+
+
+cdef struct Census:  # what has been made, to size the arrays
+    Py_ssize_t n_nodes, n_values, n_categories, depth
+
+
+cdef void describe_node(
+    Node* node, const Summary* summary, bint classes, Py_ssize_t n_rows, Arena* arena
+) noexcept nogil
+cdef Test describe_split(const Split* split, const Column* column, Arena* arena) noexcept nogil
+cdef dict flatten(const Node* root, Census census, bint classes)

@@ -1,0 +1,49 @@
+# The search for one node's split: draw features, scan them, keep the best.
+#
+# - A member searches alone, or member 0 shares the features out to the team. The result is the
+#   same either way.
+# - The draw depends on the node's seed alone, not on which features are known to be constant.
+# - `Split.categories` is valid until the next search by any member that took part.
+from libc.stdint cimport int32_t, uint64_t
+
+from .arena cimport Arena
+from .contest cimport Limits, Split
+from .sample cimport Sample
+from .scanner cimport Scanner
+from .spans cimport Span
+from .table cimport Table
+from .team cimport Team
+
+
+cdef struct Seeker:  # one member's state
+    Scanner scanner
+    Span** drawn
+    int32_t* deck  # every feature in order, between draws
+    int32_t* swaps
+
+
+cdef class Search:
+    cdef Table table
+    cdef Team team
+    cdef Py_ssize_t max_features
+    cdef Arena arena
+    cdef Seeker** seekers
+    cdef int32_t* portions  # of a shared search: where each starts in member 0's draw
+    cdef object owners
+
+    cdef Split best_split(
+        self, const Sample* sample, Limits limits, Span* spans, Py_ssize_t n_spans, uint64_t seed,
+        int member, bint shared,
+    ) noexcept nogil
+    cdef Py_ssize_t draw(
+        self, Seeker* seeker, Span* spans, Py_ssize_t n_spans, uint64_t seed
+    ) noexcept nogil
+    cdef Split scan_together(self, Py_ssize_t n_drawn) noexcept nogil
+
+
+cdef inline uint64_t scramble(uint64_t seed) noexcept nogil:
+    """SplitMix64: consecutive seeds give independent words."""
+    seed *= 0x9E3779B97F4A7C15ULL
+    seed = (seed ^ seed >> 30) * 0xBF58476D1CE4E5B9ULL
+    seed = (seed ^ seed >> 27) * 0x94D049BB133111EBULL
+    return seed ^ seed >> 31

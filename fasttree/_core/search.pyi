@@ -1,0 +1,17 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .table import Table
+from .targets import Targets
+from .team import Team
+
+class Search:
+    def __init__(
+        self,
+        table: Table,
+        targets: Targets,
+        team: Team,
+        max_features: int,
+        trends: NDArray[np.int8] | None,
+        buckets: bool = True,
+    ) -> None: ...

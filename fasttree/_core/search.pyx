@@ -1,0 +1,157 @@
+"""Find the best split of one node."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport INT32_MAX, int8_t
+
+from .arena cimport arena_free, arena_take, arena_take_zeroed
+from .buckets cimport WIDEST_BATCH
+from .contest cimport Contest, outranks
+from .scanner cimport scan_features, scanner_allocate
+from .spans cimport find_span
+from .targets cimport Targets
+
+cnp.import_array()
+
+cdef enum:
+    COST_OF_ENTRY = 3  # in rows counted into buckets
+    COST_OF_CATEGORY_ENTRY = 8
+    PORTIONS_PER_MEMBER = 8
+
+
+@cython.final
+cdef class Search:
+    """Searches nodes of one table. `trends` is an int8 monotonic constraint per column, or None.
+
+    Tests turn `buckets` off to force COUNTED columns to be sorted.
+    """
+
+    def __cinit__(
+        self, Table table not None, Targets targets not None, Team team not None,
+        Py_ssize_t max_features, cnp.ndarray trends, bint buckets=True,
+    ):
+        cdef Py_ssize_t feature, member, n_columns = table.n_columns
+        cdef Arena* arena = &self.arena
+        cdef Seeker* seeker
+        self.table, self.team, self.max_features = table, team, max_features
+        self.owners = targets, trends
+        self.portions = <int32_t*>arena_take(arena, (n_columns + 1) * sizeof(int32_t))
+        self.seekers = <Seeker**>arena_take(arena, team.size * sizeof(Seeker*))
+        for member in range(team.size):
+            seeker = <Seeker*>arena_take_zeroed(arena, sizeof(Seeker))
+            if arena.exhausted:
+                raise MemoryError
+            self.seekers[member] = seeker
+            scanner_allocate(&seeker.scanner, table, &targets.goal, table.n_rows, arena)
+            seeker.scanner.bucket_room *= buckets
+            if trends is not None:
+                seeker.scanner.trends = <const int8_t*>trends.data
+            seeker.drawn = <Span**>arena_take(arena, n_columns * sizeof(Span*))
+            seeker.deck = <int32_t*>arena_take(arena, n_columns * sizeof(int32_t))
+            seeker.swaps = <int32_t*>arena_take(arena, max_features * sizeof(int32_t))
+            if arena.exhausted:
+                raise MemoryError
+            for feature in range(n_columns):
+                seeker.deck[feature] = feature
+
+    def __dealloc__(self):
+        arena_free(&self.arena)
+
+    cdef Split best_split(
+        self, const Sample* sample, Limits limits, Span* spans, Py_ssize_t n_spans, uint64_t seed,
+        int member, bint shared,
+    ) noexcept nogil:
+        cdef Seeker* seeker = self.seekers[member]
+        cdef Contest* contest = &seeker.scanner.contest
+        cdef Py_ssize_t i, first, n_drawn = self.draw(seeker, spans, n_spans, seed)
+        cdef Split best
+        open_contest(contest, sample, limits)
+        if shared:
+            best = self.scan_together(n_drawn)
+        else:
+            scan_features(&seeker.scanner, seeker.drawn, 0, n_drawn)
+            best = contest.best
+        if best.score >= 0 or self.max_features == self.table.n_columns:
+            return best
+
+        # No drawn feature can split. Take the first that can, going round from a random one.
+        first = scramble(seed) % self.table.n_columns
+        first = find_span(spans, n_spans, first) - spans + (spans[n_spans - 1].feature < first)
+        for i in range(n_spans):
+            seeker.drawn[0] = &spans[(first + i) % n_spans]
+            if seeker.drawn[0].length:
+                scan_features(&seeker.scanner, seeker.drawn, 0, 1)
+            if contest.best.score >= 0:
+                break
+        return contest.best
+
+    cdef Py_ssize_t draw(
+        self, Seeker* seeker, Span* spans, Py_ssize_t n_spans, uint64_t seed
+    ) noexcept nogil:
+        cdef Py_ssize_t i, other, n_drawn = 0, n_columns = self.table.n_columns
+        cdef int32_t* deck = seeker.deck
+        if self.max_features == n_columns:
+            for i in range(n_spans):
+                seeker.drawn[i] = &spans[i]
+            return n_spans
+        for i in range(self.max_features):
+            other = i + ((scramble(seed + 1 + i) >> 32) * (n_columns - i) >> 32)
+            deck[i], deck[other] = deck[other], deck[i]
+            seeker.swaps[i] = other
+            seeker.drawn[n_drawn] = find_span(spans, n_spans, deck[i])
+            n_drawn += seeker.drawn[n_drawn].feature == deck[i]
+        for i in range(self.max_features):
+            deck[i] = i
+            deck[seeker.swaps[i]] = seeker.swaps[i]
+        return n_drawn
+
+    cdef Split scan_together(self, Py_ssize_t n_drawn) noexcept nogil:
+        cdef Seeker* leader = self.seekers[0]
+        cdef const Sample* sample = leader.scanner.contest.sample
+        cdef const Split* best = &leader.scanner.contest.best
+        cdef Py_ssize_t i, total = 0, cost = 0, n_portions = 0, portion
+        for i in range(n_drawn):
+            total += cost_of_scan(leader, leader.drawn[i])
+        # Small portions balance best, but counting wants wide batches.
+        portion = max(
+            total // (PORTIONS_PER_MEMBER * self.team.size),
+            min(total // self.team.size, WIDEST_BATCH // 2 * sample.n_rows),
+        )
+        self.portions[0] = 0
+        for i in range(n_drawn):
+            cost += cost_of_scan(leader, leader.drawn[i])
+            if cost >= portion or i + 1 == n_drawn:
+                n_portions += 1
+                self.portions[n_portions] = i + 1
+                cost = 0
+        for i in range(1, self.team.size):
+            open_contest(&self.seekers[i].scanner.contest, sample, leader.scanner.contest.limits)
+        self.team.run(scan_job, <void*>self, n_portions)
+        for i in range(1, self.team.size):
+            if outranks(&self.seekers[i].scanner.contest.best, best):
+                best = &self.seekers[i].scanner.contest.best
+        return best[0]
+
+
+cdef inline void open_contest(Contest* contest, const Sample* sample, Limits limits) noexcept nogil:
+    contest.sample = sample
+    contest.limits = limits
+    contest.best.score = -1
+    contest.best.turn = INT32_MAX
+
+
+cdef inline Py_ssize_t cost_of_scan(const Seeker* seeker, const Span* span) noexcept nogil:
+    if span.entries == NULL:
+        return seeker.scanner.contest.sample.n_rows
+    if seeker.scanner.columns[span.feature].view.categorical:
+        return COST_OF_CATEGORY_ENTRY * <Py_ssize_t>span.length
+    return COST_OF_ENTRY * <Py_ssize_t>span.length
+
+
+cdef void scan_job(void* search, Py_ssize_t portion, int member) noexcept nogil:
+    scan_features(
+        &(<Search>search).seekers[member].scanner,
+        (<Search>search).seekers[0].drawn,
+        (<Search>search).portions[portion],
+        (<Search>search).portions[portion + 1],
+    )

@@ -1,0 +1,53 @@
+# A node is a slice of one array of rows, in ascending order, and a span for each feature that
+# may still vary in it, in ascending order of feature.
+#
+# - The span of a LISTED column is the node's own stretch of that column's entries, in ascending
+#   order. Positions count from the node's first row. Rows with the common value have no entry.
+# - The span of a COUNTED column has no entries.
+# - A span of length 0 is known to be constant, and is dropped from the node's children.
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+from .contest cimport Split
+from .sorting cimport Entry
+from .table cimport Column
+
+
+cdef struct Span:
+    int32_t feature
+    int32_t length
+    Entry* entries
+
+
+cdef struct Move:  # how a node's rows went to its children
+    uint32_t* destinations  # by old position: twice the new position, plus the side
+    Py_ssize_t[2] n_rows
+
+
+# `positions` maps a row to its position, or to -1 to leave it out; NULL keeps all in place.
+cdef void span_start(
+    Span* span, const Column* column, const int32_t* positions, Py_ssize_t n_rows
+) noexcept nogil
+
+# Write each row's side into `destinations`. `codes` points at the column's byte in row 0.
+cdef void choose_sides_counted(
+    const Split* split, const Column* column, const uint8_t* codes, Py_ssize_t width,
+    const uint32_t* rows, Py_ssize_t n_rows, uint32_t* destinations,
+) noexcept nogil
+cdef void choose_sides_listed(
+    const Split* split, const Column* column, const Span* span, Py_ssize_t n_rows,
+    uint32_t* destinations,
+) noexcept nogil
+
+# Stable partitions. `spill` has room for the right side and one more.
+cdef void move_rows(Move* move, uint32_t* rows, Py_ssize_t n_rows, uint32_t* spill) noexcept nogil
+cdef void move_span(const Move* move, Span* left, Span* right, Entry* spill) noexcept nogil
+
+
+cdef inline Span* find_span(Span* spans, Py_ssize_t n, int32_t feature) noexcept nogil:
+    """The first span at or after `feature`, or the last one."""
+    cdef Py_ssize_t half
+    while n > 1:
+        half = n >> 1
+        spans += half if spans[half - 1].feature < feature else 0
+        n -= half
+    return spans

@@ -1,0 +1,109 @@
+"""Hand a node's rows and sorted entries down to its children."""
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+from .contest cimport LEFT, RIGHT
+from .sorting cimport code_of, make_entry, position_of
+from .table cimport NO_CODE
+
+
+cdef void span_start(
+    Span* span, const Column* column, const int32_t* positions, Py_ssize_t n_rows
+) noexcept nogil:
+    cdef const int32_t* stored_rows = column.view.indices
+    cdef const uint32_t* indices = column.indices
+    cdef Entry* entries = span.entries
+    cdef uint32_t place, code = 0, common = column.common_code
+    cdef int32_t position
+    cdef Py_ssize_t n = 0
+    for place in range(<uint32_t>column.length):
+        code = max(code, (place + (place >= common)) & -(indices[place] & 1))
+        position = indices[place] >> 1
+        if stored_rows != NULL:
+            position = stored_rows[position]
+        if positions != NULL:
+            position = positions[position]
+        entries[n] = make_entry(code, position)
+        n += position >= 0
+    set_length(span, n, n_rows)
+
+
+cdef inline void set_length(Span* span, Py_ssize_t n, Py_ssize_t n_rows) noexcept nogil:
+    if n == n_rows and code_of(span.entries[0]) == code_of(span.entries[n - 1]):
+        n = 0
+    span.length = n
+
+
+cdef void choose_sides_counted(
+    const Split* split, const Column* column, const uint8_t* codes, Py_ssize_t width,
+    const uint32_t* rows, Py_ssize_t n_rows, uint32_t* destinations,
+) noexcept nogil:
+    cdef uint32_t code, going_right = 0xFFFFFFFFU, low = split.cut.low
+    cdef uint32_t missing = column.missing_code, missing_side = split.cut.missing
+    cdef Py_ssize_t i
+    if split.categories == NULL:
+        for i in range(n_rows):
+            code = codes[rows[i] * width]
+            destinations[i] = missing_side if code == missing else code > low
+        return
+    for i in range(split.n_categories):
+        going_right ^= 1U << split.categories[i]
+    if missing_side == LEFT:
+        going_right ^= 1U << missing
+    for i in range(n_rows):
+        destinations[i] = going_right >> codes[rows[i] * width] & 1
+
+
+cdef void choose_sides_listed(
+    const Split* split, const Column* column, const Span* span, Py_ssize_t n_rows,
+    uint32_t* destinations,
+) noexcept nogil:
+    cdef uint32_t code, side = column.common_code > split.cut.low, low = split.cut.low
+    cdef uint32_t missing = column.missing_code, missing_side = split.cut.missing, next_left
+    cdef Py_ssize_t i, n_passed = 0
+    if span.length < n_rows:
+        for i in range(n_rows):
+            destinations[i] = side
+    for i in range(span.length):
+        code = code_of(span.entries[i])
+        if split.categories == NULL:
+            side = code > low
+        else:
+            n_passed += n_passed < split.n_categories and split.categories[n_passed] < code
+            next_left = split.categories[n_passed] if n_passed < split.n_categories else NO_CODE
+            side = LEFT if code == next_left else RIGHT
+        destinations[position_of(span.entries[i])] = missing_side if code == missing else side
+
+
+cdef void move_rows(Move* move, uint32_t* rows, Py_ssize_t n_rows, uint32_t* spill) noexcept nogil:
+    cdef uint32_t* destinations = move.destinations
+    cdef size_t i, side, n_left = 0, n_right = 0
+    for i in range(<size_t>n_rows):
+        side = destinations[i]
+        rows[n_left] = spill[n_right] = rows[i]
+        destinations[i] = 2 * (n_left ^ ((n_left ^ n_right) & -side)) + side
+        n_right += side
+        n_left += 1 - side
+    memcpy(rows + n_left, spill, n_right * sizeof(uint32_t))
+    move.n_rows[0], move.n_rows[1] = n_left, n_right
+
+
+cdef void move_span(const Move* move, Span* left, Span* right, Entry* spill) noexcept nogil:
+    cdef const uint32_t* destinations = move.destinations
+    cdef Entry* entries = left.entries
+    cdef size_t i, n_right = 0, n = left.length
+    cdef uint64_t destination
+    cdef Entry entry
+    for i in range(n):
+        entry = entries[i]
+        destination = destinations[position_of(entry)]
+        entry = entry >> 32 << 32 | destination >> 1
+        entries[i - n_right] = entry
+        spill[n_right] = entry
+        n_right += destination & 1
+    right.feature = left.feature
+    right.entries = entries + n - n_right
+    memcpy(right.entries, spill, n_right * sizeof(Entry))
+    set_length(left, n - n_right, move.n_rows[0])
+    set_length(right, n_right, move.n_rows[1])

@@ -1,0 +1,60 @@
+# The form of a tree that prediction walks: its inner nodes only, 24 bytes each.
+#
+# - A child is a later step, or the complement (~) of a leaf's node number.
+# - Features are renumbered as slots: only those that the tree tests.
+# - A block of rows descends together, one level per round, with no branch that depends on the
+#   data. The processor overlaps their cache misses, and finished rows drop out.
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t
+
+from .matrix cimport Dtype
+
+
+cdef enum:
+    BLOCK_ROWS = 256
+    SLOT_BITS = 30
+    MASKED_CATEGORIES = 63  # the last bit of a mask stands for all higher categories
+
+
+cdef enum Rule:
+    COMPARE
+    MASK  # a set of low categories, as the bits of those that go right
+    SEARCH  # any other set
+    COMPARE_WIDE  # a threshold past 2**53, where remainders break ties
+
+
+cdef union Operand:
+    double threshold
+    uint64_t mask
+    int64_t node  # SEARCH and COMPARE_WIDE read the tree's own arrays
+
+
+cdef struct Step:
+    Operand operand
+    int32_t[3] children  # left, right, missing
+    uint32_t slot  # with the Rule above SLOT_BITS
+
+
+cdef struct Steps:
+    Step* steps
+    int32_t root
+    bint compares_only
+    const double* thresholds
+    const int16_t* remainders
+    const int64_t* category_start
+    const int32_t* categories
+
+
+cdef struct Block:
+    Py_ssize_t n_rows
+    Dtype dtype
+    const char** columns  # by slot
+    Py_ssize_t offset, stride  # a row's value is at offset + row * stride from its column
+    Py_ssize_t remainders  # how far on the value's remainder is, as a double; 0 if it has none
+
+
+cdef void walk(const Steps* steps, const Block* block, int32_t* leaves) noexcept nogil
+
+
+cdef inline bint is_walkable(Dtype dtype) noexcept nogil:
+    """Whether a block may have this dtype; others are converted to doubles."""
+    return dtype <= Dtype.FLOAT64 or dtype == Dtype.INT32 or dtype == Dtype.INT64 or dtype == Dtype.UINT8

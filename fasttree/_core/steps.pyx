@@ -1,0 +1,91 @@
+"""Send a block of rows down a tree."""
+
+from libc.stdint cimport uint8_t
+
+from .matrix cimport FLOAT32, FLOAT64, INT32, INT64
+
+ctypedef fused Value:
+    float
+    double
+    int32_t
+    int64_t
+    uint8_t
+
+
+cdef void walk(const Steps* steps, const Block* block, int32_t* leaves) noexcept nogil:
+    if block.dtype == FLOAT32:
+        walk_values(<float*>NULL, steps, block, leaves)
+    elif block.dtype == FLOAT64:
+        walk_values(<double*>NULL, steps, block, leaves)
+    elif block.dtype == INT32:
+        walk_values(<int32_t*>NULL, steps, block, leaves)
+    elif block.dtype == INT64:
+        walk_values(<int64_t*>NULL, steps, block, leaves)
+    else:
+        walk_values(<uint8_t*>NULL, steps, block, leaves)
+
+
+cdef void walk_values(
+    Value* kind, const Steps* tree, const Block* block, int32_t* leaves
+) noexcept nogil:
+    cdef uint32_t[BLOCK_ROWS] rows
+    cdef int32_t[BLOCK_ROWS] places
+    cdef const Step* steps = tree.steps
+    cdef const Step* step
+    cdef const char** columns = block.columns
+    cdef const char* address
+    cdef Py_ssize_t i, n_left, n = block.n_rows, offset = block.offset, stride = block.stride
+    cdef bint compares_only = tree.compares_only
+    cdef uint32_t row, side
+    cdef int32_t place
+    cdef double value
+    for i in range(n):
+        rows[i], places[i], leaves[i] = i, tree.root, ~tree.root
+    while n and tree.root >= 0:
+        for i in range(n):
+            step = steps + places[i]
+            if compares_only:
+                value = (<const Value*>(columns[step.slot] + offset + rows[i] * stride))[0]
+                side = value > step.operand.threshold
+            else:
+                address = columns[step.slot & ((1 << SLOT_BITS) - 1)] + offset + rows[i] * stride
+                value = (<const Value*>address)[0]
+                side = side_by_rule(tree, step, value, address, block.remainders)
+            places[i] = step.children[side + 2 * (value != value)]
+        n_left = 0
+        for i in range(n):
+            row, place = rows[i], places[i]
+            rows[n_left], places[n_left], leaves[row] = row, place, ~place
+            n_left += place >= 0
+        n = n_left
+
+
+cdef inline uint32_t side_by_rule(
+    const Steps* tree, const Step* step, double value, const char* address, Py_ssize_t remainders
+) noexcept nogil:
+    """0 for left or missing, 1 for right."""
+    cdef uint32_t rule = step.slot >> SLOT_BITS, by_mask, by_threshold
+    cdef double remainder
+    if rule <= MASK:
+        by_threshold = value > step.operand.threshold
+        by_mask = step.operand.mask >> <int>min(max(0.0, value), <double>MASKED_CATEGORIES) & 1
+        return ((by_mask & rule) | (by_threshold & ~rule)) & (value == value)
+    if value != value:
+        return 0
+    if rule == SEARCH:
+        return not is_listed(tree, step.operand.node, value)
+    if value != tree.thresholds[step.operand.node]:
+        return value > tree.thresholds[step.operand.node]
+    remainder = (<const double*>(address + remainders))[0] if remainders else 0
+    return remainder > tree.remainders[step.operand.node]
+
+
+cdef inline bint is_listed(const Steps* tree, Py_ssize_t node, double value) noexcept nogil:
+    cdef const int32_t* first = tree.categories + tree.category_start[node]
+    cdef Py_ssize_t half, n = tree.category_start[node + 1] - tree.category_start[node]
+    cdef int32_t category = <int32_t>value
+    while n > 1:
+        half = n >> 1
+        first += half if first[half] <= category else 0
+        n -= half
+    return first[0] == category

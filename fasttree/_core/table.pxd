@@ -1,0 +1,60 @@
+# A table is a matrix encoded once, for any number of trees. Each value becomes a code that
+# orders like it; a missing value gets the column's highest code. Values are not copied: a
+# threshold is read from the matrix, through the index of a value that has the code.
+#
+# A column is held in one of two ways. The choice changes speed, never a tree.
+#
+# - COUNTED, for few distinct values: one byte per row, in a row-major block shared by all such
+#   columns. Codes run from 0 without holes. A node's rows are counted into buckets.
+# - LISTED: the indices of its values in ascending order, missing ones last. A value's code is
+#   the place in that list of the first equal one. If one value is common (zero, in a sparse
+#   matrix) its rows are left out, and it takes a place of its own.
+#
+# A categorical column is COUNTED if it has at most FEW_CATEGORIES categories; otherwise it is
+# LISTED in full.
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+from .arena cimport Arena
+from .matrix cimport Matrix, View
+
+
+cdef enum:
+    FEW_CATEGORIES = 10
+    MOST_COUNTED_CODES = 256
+    NO_CODE = 0x7FFFFFFF  # above every code
+
+
+cdef enum Layout:
+    COUNTED
+    LISTED
+
+
+cdef struct Column:
+    View view
+    Layout layout
+    uint32_t missing_code  # NO_CODE if nothing is missing
+    uint32_t common_code  # NO_CODE if no value is left out
+    int32_t common_index  # -1 for the zero of a sparse matrix
+    int32_t length  # of `indices`
+    int32_t byte  # COUNTED: its place within a row of `Table.codes`
+    # COUNTED: one index per code. LISTED: all of them, doubled, plus 1 where a new value starts.
+    uint32_t* indices
+
+
+cdef class Table:
+    cdef Matrix matrix
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly Py_ssize_t n_counted
+    cdef Column* columns
+    cdef uint8_t* codes  # n_rows x n_counted
+    cdef Arena* arenas  # one per thread that encoded
+    cdef int n_arenas
+
+
+cdef inline Py_ssize_t index_of_code(const Column* column, uint32_t code) noexcept nogil:
+    """Where in the column's view a value with this code is; -1 for a sparse zero."""
+    if column.layout == COUNTED:
+        return column.indices[code]
+    if code == column.common_code:
+        return column.common_index
+    return column.indices[code - (code > column.common_code)] >> 1

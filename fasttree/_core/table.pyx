@@ -1,0 +1,17 @@
+"""The encoded table that trees are grown from."""
+
+cimport cython
+from libc.stdlib cimport free
+
+from .arena cimport arena_free
+
+
+@cython.final
+cdef class Table:
+    """A matrix as codes. Made by `encode`."""
+
+    def __dealloc__(self):
+        cdef int i
+        for i in range(self.n_arenas):
+            arena_free(&self.arenas[i])
+        free(self.arenas)

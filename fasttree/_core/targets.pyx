@@ -1,0 +1,45 @@
+"""Labels or values, their weights, and the criterion that judges a split."""
+
+cimport cython
+cimport numpy as cnp
+
+from .criteria cimport (
+    ABSOLUTE_ERROR, ENTROPY, GAIN_RATIO, GINI, MISCLASSIFICATION, POISSON, SQUARED_ERROR,
+    uses_entropy, xlogx,
+)
+
+cnp.import_array()
+
+cdef dict CRITERIA = {
+    "gini": GINI,
+    "entropy": ENTROPY,
+    "log_loss": ENTROPY,
+    "misclassification": MISCLASSIFICATION,
+    "gain_ratio": GAIN_RATIO,
+    "squared_error": SQUARED_ERROR,
+    "poisson": POISSON,
+    "absolute_error": ABSOLUTE_ERROR,
+}
+
+
+@cython.final
+cdef class Targets:
+    """Borrows contiguous int32 labels or float64 values, and float64 weights or None."""
+
+    def __cinit__(self, str criterion, cnp.ndarray y not None, width, cnp.ndarray weights):
+        cdef cnp.ndarray table = None
+        cdef cnp.npy_intp count, n_counts = y.shape[0] + 1
+        self.goal.criterion = CRITERIA[criterion]
+        self.goal.width = width
+        if self.goal.criterion < SQUARED_ERROR:
+            self.goal.labels = <const int32_t*>y.data
+        else:
+            self.goal.values = <const double*>y.data
+        if weights is not None:
+            self.goal.weights = <const double*>weights.data
+        elif uses_entropy(self.goal.criterion) and width > 2:
+            table = cnp.PyArray_EMPTY(1, &n_counts, cnp.NPY_FLOAT64, False)
+            for count in range(n_counts):
+                (<double*>table.data)[count] = xlogx(count)
+            self.goal.xlogx_of_count = <const double*>table.data
+        self.owners = y, weights, table

@@ -1,0 +1,175 @@
+"""Fork and join without the GIL, with Ctrl-C."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock
+from cpython.time cimport monotonic_ns
+from libc.stdlib cimport calloc, free
+
+from .platform cimport atomic_add, atomic_load, atomic_swap, pause
+
+
+cdef extern from "pythread.h" nogil:
+    const unsigned long PYTHREAD_INVALID_THREAD_ID
+    unsigned long PyThread_start_new_thread(void (*start)(void*) noexcept nogil, void* argument)
+    PyThread_type_lock PyThread_allocate_lock()
+    void PyThread_free_lock(PyThread_type_lock lock)
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int signals)
+
+
+cdef enum:
+    SPIN_NANOSECONDS = 200_000  # bridges the serial work between two jobs
+    NAP_MICROSECONDS = 50_000
+    SIGNAL_CHECK_NANOSECONDS = 50_000_000
+
+ctypedef bint (*Condition)(Crew* crew) noexcept nogil
+
+
+@cython.final
+cdef class Team:
+    """The threads of one call. Use as a context manager."""
+
+    def __cinit__(self, int n_threads):
+        cdef Crew* crew = <Crew*>calloc(1, sizeof(Crew) + n_threads * sizeof(Bed))
+        cdef int member
+        if crew == NULL:
+            raise MemoryError
+        self.crew = crew
+        self.next_signal_check = monotonic_ns() + SIGNAL_CHECK_NANOSECONDS
+        crew.beds = <Bed*>(crew + 1)
+        crew.n_present = 1
+        crew.size = self.size = n_threads
+        if n_threads == 1:
+            return
+        for member in range(n_threads):
+            crew.beds[member].lock = PyThread_allocate_lock()
+            if crew.beds[member].lock == NULL:
+                raise MemoryError
+            PyThread_acquire_lock(crew.beds[member].lock, NOWAIT_LOCK)
+        for member in range(1, n_threads):
+            atomic_add(&crew.n_present, 1)
+            # A helper that cannot start costs only time: the others claim its items.
+            if PyThread_start_new_thread(help_out, crew) == PYTHREAD_INVALID_THREAD_ID:
+                atomic_add(&crew.n_present, -1)
+
+    def __dealloc__(self):
+        if self.crew != NULL:
+            dismiss(self.crew)
+            leave(self.crew)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        dismiss(self.crew)
+        if exception[0] is None:
+            self.raise_if_stopped()
+
+    cdef int raise_if_stopped(self) except -1:
+        interruption, self.interruption = self.interruption, None
+        if interruption is not None:
+            raise interruption
+        if atomic_load(&self.crew.stopped):
+            raise MemoryError("fasttree ran out of memory")
+        return 0
+
+    cdef void run(self, Job job, void* context, Py_ssize_t n_items) noexcept nogil:
+        cdef Crew* crew = self.crew
+        cdef int member
+        crew.job = job
+        crew.context = context
+        crew.n_items = <int32_t>n_items
+        atomic_swap(&crew.unfinished, crew.n_items)
+        atomic_swap(&crew.unclaimed, crew.n_items)
+        for member in range(1, min(crew.size, crew.n_items)):
+            wake(crew, member)
+        while do_one_item(crew, 0):
+            self.stopped(0)
+        while not wait_a_while(crew, 0, all_finished):
+            self.stopped(0)
+
+    cdef bint stopped(self, int member) noexcept nogil:
+        if member == 0 and monotonic_ns() > self.next_signal_check:
+            self.check_signals()
+            self.next_signal_check = monotonic_ns() + SIGNAL_CHECK_NANOSECONDS
+        return atomic_load(&self.crew.stopped)
+
+    cdef void out_of_memory(self) noexcept nogil:
+        atomic_swap(&self.crew.stopped, True)
+
+    cdef void check_signals(self) noexcept with gil:
+        try:
+            PyErr_CheckSignals()
+        except BaseException as interruption:
+            self.interruption = interruption
+            atomic_swap(&self.crew.stopped, True)
+
+
+cdef void help_out(void* shared) noexcept nogil:
+    cdef Crew* crew = <Crew*>shared
+    cdef int member = atomic_add(&crew.n_arrived, 1)
+    while not atomic_load(&crew.dismissed):
+        if wait_a_while(crew, member, has_news):
+            do_one_item(crew, member)
+    leave(crew)
+
+
+cdef bint do_one_item(Crew* crew, int member) noexcept nogil:
+    cdef int32_t n_left = atomic_add(&crew.unclaimed, -1)
+    if n_left < 0:
+        return False
+    # The job cannot change while this item is unfinished.
+    if not atomic_load(&crew.stopped):
+        crew.job(crew.context, crew.n_items - 1 - n_left, member)
+    if atomic_add(&crew.unfinished, -1) == 0 and member != 0:
+        wake(crew, 0)
+    return True
+
+
+cdef bint has_news(Crew* crew) noexcept nogil:
+    return atomic_load(&crew.unclaimed) > 0 or atomic_load(&crew.dismissed)
+
+
+cdef bint all_finished(Crew* crew) noexcept nogil:
+    return atomic_load(&crew.unfinished) == 0
+
+
+cdef bint wait_a_while(Crew* crew, int member, Condition holds) noexcept nogil:
+    """Spin briefly, then sleep, so that a waiting thread does not starve a working one."""
+    cdef Bed* bed = &crew.beds[member]
+    cdef int64_t deadline
+    if holds(crew):
+        return True
+    deadline = monotonic_ns() + SPIN_NANOSECONDS
+    while monotonic_ns() < deadline:
+        if holds(crew):
+            return True
+        pause()
+    atomic_swap(&bed.occupied, True)
+    if not holds(crew) and PyThread_acquire_lock_timed(bed.lock, NAP_MICROSECONDS, 0) == 1:
+        return holds(crew)
+    if not atomic_swap(&bed.occupied, False):
+        PyThread_acquire_lock_timed(bed.lock, -1, 0)  # take the wake-up that is on its way
+    return holds(crew)
+
+
+cdef void wake(Crew* crew, int member) noexcept nogil:
+    if atomic_swap(&crew.beds[member].occupied, False):
+        PyThread_release_lock(crew.beds[member].lock)
+
+
+cdef void dismiss(Crew* crew) noexcept nogil:
+    cdef int member
+    atomic_swap(&crew.dismissed, True)
+    for member in range(1, crew.size):
+        wake(crew, member)
+
+
+cdef void leave(Crew* crew) noexcept nogil:
+    cdef int member
+    if atomic_add(&crew.n_present, -1) == 0:
+        for member in range(crew.size):
+            if crew.beds[member].lock != NULL:
+                PyThread_release_lock(crew.beds[member].lock)
+                PyThread_free_lock(crew.beds[member].lock)
+        free(crew)

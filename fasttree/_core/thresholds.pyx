@@ -1,0 +1,147 @@
+"""Search a numeric feature for its best threshold."""
+
+from libc.stdint cimport uint32_t
+
+from .contest cimport LEFT, RIGHT, UNLEARNT, Cut, Side, contest_aim, contest_offer
+from .sample cimport CLASSES, OUTPUTS, PAIR
+from .sorting cimport code_of, position_of
+from .sweeps cimport (
+    ClassSweep, MedianSweep, OutputSweep, PairSweep, Sweep, sweep_forget, sweep_group,
+    sweep_may_reach, sweep_row, sweep_start,
+)
+from .table cimport NO_CODE
+
+ctypedef fused Item:
+    Entry
+    Group
+
+
+cdef struct Pass:  # one sweep over some of the known items, with a cut after each
+    Py_ssize_t first, count
+    Py_ssize_t step  # 1 from the lowest item, -1 from the highest
+    uint32_t beyond  # the code that follows the last item swept
+
+
+cdef void scan_entries(
+    Contest* contest, const Column* column, const Entry* entries, Py_ssize_t n
+) noexcept nogil:
+    cdef bint has_common = n < contest.sample.n_rows
+    if contest.sample.statistic == PAIR:
+        scan(<PairSweep*>NULL, contest, column, entries, n, has_common)
+    elif contest.sample.statistic == CLASSES:
+        scan(<ClassSweep*>NULL, contest, column, entries, n, has_common)
+    elif contest.sample.statistic == OUTPUTS:
+        scan(<OutputSweep*>NULL, contest, column, entries, n, has_common)
+    else:
+        scan(<MedianSweep*>NULL, contest, column, entries, n, has_common)
+
+
+cdef void scan_groups(
+    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+) noexcept nogil:
+    if contest.sample.statistic == PAIR:
+        scan(<PairSweep*>NULL, contest, column, groups, n, False)
+    else:
+        scan(<ClassSweep*>NULL, contest, column, groups, n, False)
+
+
+cdef inline uint32_t code_at(const Item* item) noexcept nogil:
+    if Item is Entry:
+        return code_of(item[0])
+    else:
+        return item.code
+
+
+cdef inline Py_ssize_t sweep_item(Sweep* sweep, const Item* item) noexcept nogil:
+    """Sweep an item and return its number of rows."""
+    if Item is Entry:
+        sweep_row(sweep, position_of(item[0]), 1)
+        return 1
+    else:
+        sweep_group(sweep, item, 1)
+        return item.n_rows
+
+
+cdef inline Py_ssize_t count_below(const Item* items, Py_ssize_t n, uint32_t code) noexcept nogil:
+    cdef Py_ssize_t half, first = 0
+    while n > 1:
+        half = n >> 1
+        first += half if code_at(items + first + half - 1) < code else 0
+        n -= half
+    return first + (n == 1 and code_at(items + first) < code)
+
+
+cdef inline void scan(
+    Sweep* kind, Contest* contest, const Column* column, const Item* items, Py_ssize_t n,
+    bint has_common,
+) noexcept nogil:
+    cdef Py_ssize_t n_known = n, n_below
+    if code_at(items + n - 1) == column.missing_code:
+        n_known = count_below(items, n, column.missing_code)
+    if has_common:
+        n_below = count_below(items, n_known, column.common_code)
+        sweep_both_ways(kind, contest, items, n_known, n, Pass(0, n_below, 1, column.common_code))
+        contest.trend = -contest.trend
+        sweep_both_ways(
+            kind, contest, items, n_known, n,
+            Pass(n_known - 1, n_known - n_below, -1, column.common_code),
+        )
+    else:
+        sweep_both_ways(
+            kind, contest, items, n_known, n, Pass(0, n_known - 1, 1, code_at(items + n_known - 1))
+        )
+        contest.trend = -contest.trend
+    if n_known < n:
+        split_off_missing(kind, contest, items + n_known, n - n_known)
+
+
+cdef inline void sweep_both_ways(
+    Sweep* kind, Contest* contest, const Item* items, Py_ssize_t n_known, Py_ssize_t n, Pass plan
+) noexcept nogil:
+    """Sweep without the missing rows, then with them, if there are any."""
+    cdef Side swept = LEFT if plan.step == 1 else RIGHT, rest = RIGHT if plan.step == 1 else LEFT
+    if plan.count == 0:
+        return
+    sweep_once(kind, contest, items, n, n, plan, rest if n_known < n else UNLEARNT)
+    if n_known < n:
+        sweep_once(kind, contest, items, n_known, n, plan, swept)
+
+
+cdef inline void sweep_once(
+    Sweep* kind, Contest* contest, const Item* items, Py_ssize_t first_missing, Py_ssize_t n,
+    Pass plan, Side missing,
+) noexcept nogil:
+    cdef Sweep sweep
+    cdef const Item* item = items + plan.first
+    cdef Py_ssize_t i, n_swept = 0
+    cdef uint32_t code, following
+    sweep_start(&sweep, contest.sample, contest.scratch)
+    contest_aim(contest, &sweep)
+    for i in range(first_missing, n):
+        n_swept += sweep_item(&sweep, items + i)
+    for i in range(plan.count, 0, -1):
+        n_swept += sweep_item(&sweep, item)
+        if sweep_may_reach(&sweep):
+            code = code_at(item)
+            following = code_at(item + plan.step) if i > 1 else plan.beyond
+            if code != following:
+                contest_offer(
+                    contest, &sweep, n_swept,
+                    Cut(min(code, following), max(code, following), missing),
+                )
+        item += plan.step
+    if Item is Entry:
+        sweep_forget(&sweep, items, n)
+
+
+cdef void split_off_missing(
+    Sweep* kind, Contest* contest, const Item* missing, Py_ssize_t n
+) noexcept nogil:
+    cdef Sweep sweep
+    cdef Py_ssize_t i, n_swept = 0
+    sweep_start(&sweep, contest.sample, contest.scratch)
+    for i in range(n):
+        n_swept += sweep_item(&sweep, missing + i)
+    contest_offer(contest, &sweep, n_swept, Cut(NO_CODE - 1, NO_CODE, RIGHT))
+    if Item is Entry:
+        sweep_forget(&sweep, missing, n)

@@ -1,0 +1,68 @@
+"""What a column of Python objects holds."""
+
+from decimal import Decimal
+from numbers import Complex, Real
+from typing import Any
+
+import numpy as np
+
+from . import text
+from .columns import Column, ColumnError, Levels, Numbers, Times, exact_numbers, find_gaps
+from .times import TIME_TYPES, coarsest_unit, format_time, read_time_objects, ticks_in
+
+_NUMBER_TYPES = (Real, Decimal, np.bool_)
+_PLAIN_TYPES = {str, int, float, bool}
+
+
+def interpret(column: Levels) -> Column:
+    """Levels as numbers or times if that is what they all are; otherwise as distinct texts."""
+    types = set(map(type, column.levels))
+    if not types:
+        return column
+    if all(issubclass(kind, TIME_TYPES) for kind in types):
+        times = read_time_objects(column.levels)
+        return Times(*column.spread(times.ticks), times.unit, times.clock)
+    if types <= {bool, np.bool_}:
+        return Numbers(*column.spread(np.array(column.levels, bool)))
+    if all(issubclass(kind, _NUMBER_TYPES) for kind in types):
+        return Numbers(*column.spread(exact_numbers(column.levels)))
+    if any(issubclass(kind, Complex) and not issubclass(kind, Real) for kind in types):
+        raise ColumnError("holds complex numbers. Complex data not supported")
+    if types != {str}:  # a mixture, as spreadsheets give: read it as its CSV file would be read
+        column = column.renamed([str(plain(value)) for value in column.levels])
+    return text.parse(text.without_blanks(column))
+
+
+def as_categories(column: Column) -> Levels:
+    """Any column as levels that are strings, numbers or booleans."""
+    if isinstance(column, Levels):
+        if set(map(type, column.levels)) <= _PLAIN_TYPES:
+            return column
+        return column.renamed(list(map(plain, column.levels)))
+    known = ~find_gaps(column)
+    values = column.values if isinstance(column, Numbers) else column.ticks
+    distinct = np.unique(values[known])
+    codes = np.where(known, np.searchsorted(distinct, values), -1)
+    if isinstance(column, Numbers):
+        return Levels(codes, distinct.tolist())
+    return Levels(codes, [_name_time(tick, column) for tick in distinct.tolist()])
+
+
+def plain(value: Any) -> str | int | float | bool:
+    """A category in a type that compares, prints and saves the same everywhere."""
+    if isinstance(value, TIME_TYPES):
+        times = read_time_objects([value])
+        return _name_time(int(times.ticks[0]), times)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, str):
+        return str.__str__(value)
+    return value if type(value) in _PLAIN_TYPES else str(value)
+
+
+def _name_time(tick: int, times: Times) -> str:
+    one = Times(np.array([tick]), None, times.unit, times.clock)
+    unit = coarsest_unit(one)
+    return format_time(int(ticks_in(one, unit)[0]), unit, times.clock)

@@ -1,0 +1,193 @@
+"""A schema is what a model remembers of its training table, in order to read later ones."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._core.matrix import Matrix
+from .._core.objects import read_record
+from .._errors import IgnoredColumnsWarning, warn
+from .columns import ColumnError
+from .features import (
+    NUMBER,
+    Feature,
+    NumberFeature,
+    UnusedFeature,
+    all_missing,
+    learn_feature,
+)
+from .objects import plain
+from .sources import Source, check_size, is_sparse, open_table, read_sparse
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The names, if the table had any, and the feature of each column."""
+
+    names: tuple[Hashable, ...] | None
+    features: tuple[Feature, ...]
+
+    def name(self, index: int) -> Hashable:
+        """A column's name, or its position if it has none."""
+        return index if self.names is None else self.names[index]
+
+    @cached_property
+    def used(self) -> list[int]:
+        """The columns that a model can learn from."""
+        if self._all_numbers:
+            return list(range(len(self.features)))
+        return [i for i, feature in enumerate(self.features) if type(feature) is not UnusedFeature]
+
+    @property
+    def ignored(self) -> list[Hashable]:
+        """The names of the columns that were left out because their values seldom repeat."""
+        if self._all_numbers:
+            return []
+        return [self.name(i) for i, f in enumerate(self.features) if f == UnusedFeature(True)]
+
+    def read(self, X: Any, reader: str) -> Matrix:
+        """Read rows to predict, one matrix column per feature. ``reader`` is named in errors."""
+        if type(X) is dict and self.names is not None:
+            row = read_record(X, self.names, self._cell_readers)
+            if row is not None:
+                return Matrix.from_array(row)
+        elif self._all_numbers and (matrix := Matrix.from_plain_array(X, len(self.features))):
+            return matrix
+        elif is_sparse(X):
+            matrix = read_sparse(X, "csr")
+            self._check_width(matrix.n_columns, reader)
+            if not self._all_numbers:
+                raise ValueError("X is sparse, but the model has columns that are not numbers")
+            return matrix
+
+        source = open_table(X)
+        places = self._find_columns(source, reader)
+        if source.numbers is not None and self._all_numbers and isinstance(places, range):
+            return Matrix.from_array(source.numbers)
+        columns = [all_missing(source.n_rows)] * len(self.features)
+        for i in self.used:
+            try:
+                columns[i] = self.features[i].convert(source.column(places[i]))  # type: ignore[union-attr]
+            except ColumnError as error:
+                raise ValueError(f"column {self.name(i)!r} {error}") from None
+        return Matrix.from_columns(source.n_rows, columns)
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return set(map(type, self.features)) == {NumberFeature}
+
+    @cached_property
+    def _cell_readers(self) -> tuple[object, ...]:
+        return tuple(feature.cell_reader for feature in self.features)
+
+    def _find_columns(self, source: Source, reader: str) -> Sequence[int]:
+        """Where each feature is: by name if both tables have names, otherwise by position."""
+        if self.names is None or source.names is None:
+            self._check_width(source.n_columns, reader)
+        if self.names is None or source.names is None or tuple(source.names) == self.names:
+            return range(source.n_columns)
+        places = dict(zip(source.names, range(source.n_columns), strict=True))
+        needed = [self.names[i] for i in self.used]
+        if absent := [name for name in needed if name not in places]:
+            raise ValueError(_describe_absent(absent, places.keys() - set(self.names)))
+        if len(places) < source.n_columns:
+            _refuse_repeats(filter(set(needed).__contains__, source.names))
+        return [places.get(name, -1) for name in self.names]
+
+    def _check_width(self, n_columns: int, reader: str) -> None:
+        if n_columns != len(self.features):
+            raise ValueError(
+                f"X has {n_columns} features, but {reader} is expecting "
+                f"{len(self.features)} features as input"
+            )
+
+
+def learn_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matrix]:
+    """Read a training table. The matrix holds the columns in ``Schema.used``."""
+    if is_sparse(X):
+        matrix = read_sparse(X, "csc")
+        _require_cells(matrix.n_rows, matrix.n_columns)
+        if select_columns(categorical_features, None, matrix.n_columns):
+            raise ValueError("categorical_features cannot be used with sparse input")
+        return Schema(None, (NUMBER,) * matrix.n_columns), matrix
+
+    source = open_table(X)
+    _require_cells(source.n_rows, source.n_columns)
+    names = None if source.names is None else tuple(source.names)
+    _refuse_repeats(names or ())
+    declared = select_columns(categorical_features, names, source.n_columns)
+    if source.numbers is not None and not declared:
+        return Schema(names, (NUMBER,) * source.n_columns), Matrix.from_array(source.numbers)
+
+    features, columns = [], []
+    for i in range(source.n_columns):
+        try:
+            feature, column = learn_feature(source.column(i), i in declared)
+        except ColumnError as error:
+            raise ValueError(f"column {i if names is None else names[i]!r} {error}") from None
+        features.append(feature)
+        columns += [] if column is None else [column]
+    schema = Schema(names, tuple(features))
+    _report_unused(schema)
+    return schema, Matrix.from_columns(source.n_rows, columns)
+
+
+def select_columns(selection: Any, names: tuple[Hashable, ...] | None, n_columns: int) -> set[int]:
+    """The columns that ``categorical_features`` picks: by name, by position or with a mask."""
+    if selection is None or (isinstance(selection, str) and selection == "from_dtype"):
+        return set()
+    if isinstance(selection, str) or not isinstance(selection, Iterable):
+        raise ValueError(
+            "categorical_features must be None, 'from_dtype', or a list of names, positions or "
+            f"booleans; got {selection!r}"
+        )
+    items = list(map(plain, selection))
+    if items and all(isinstance(item, bool) for item in items):
+        if len(items) != n_columns:
+            raise ValueError(f"categorical_features has {len(items)} flags for {n_columns} columns")
+        return set(np.flatnonzero(items).tolist())
+    places = dict(zip(names or (), range(n_columns), strict=False))
+    positions = [item if type(item) is int else places.get(item, -1) for item in items]
+    for item, position in zip(items, positions, strict=True):
+        if not 0 <= position < n_columns:
+            raise ValueError(f"categorical_features names {item!r}, which is not a column of X")
+    return set(positions)
+
+
+def _require_cells(n_rows: int, n_columns: int) -> None:
+    check_size(n_rows, n_columns)
+    if not n_rows or not n_columns:
+        raise ValueError(
+            f"X has 0 {'feature' if n_rows else 'sample'}(s) (shape=({n_rows}, {n_columns})) "
+            "while a minimum of 1 is required."
+        )
+
+
+def _refuse_repeats(names: Iterable[Hashable]) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise ValueError(f"X has {count} columns named {name!r}; names must be unique")
+
+
+def _report_unused(schema: Schema) -> None:
+    advice = "To use one as categories, give it a categorical dtype or name it in categorical_features"
+    ignored = ", ".join(map(repr, schema.ignored))
+    if not schema.used:
+        cause = f"the values of {ignored} seldom repeat. {advice}" if ignored else "all are empty"
+        raise ValueError(f"X has no column to learn from: {cause}")
+    if ignored:
+        warn(f"Left out text columns whose values seldom repeat: {ignored}. {advice}.", IgnoredColumnsWarning)
+
+
+def _describe_absent(absent: list[Hashable], spare: set[Hashable]) -> str:
+    from difflib import get_close_matches
+
+    listed = ", ".join(map(repr, absent[:5])) + (", ..." if len(absent) > 5 else "")
+    candidates = {str(name).casefold(): name for name in spare}
+    close = get_close_matches(str(absent[0]).casefold(), candidates, n=1)
+    hint = f". Is {candidates[close[0]]!r} meant to be {absent[0]!r}?" if close else ""
+    return f"X lacks columns that the model was fitted with: {listed}{hint}"

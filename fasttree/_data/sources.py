@@ -1,0 +1,164 @@
+"""Read a table from any library, a column at a time or, where it can be, all at once."""
+
+import sys
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from itertools import chain, repeat
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.matrix import Matrix
+from .columns import Column, ColumnError, object_array, read_array, readable_numbers
+from .series import array_of_list, as_narwhals, is_pandas, read_narwhals, read_series
+
+MOST_ROWS = 1_000_000_000
+MOST_COLUMNS = 100_000_000
+
+
+@dataclass(slots=True)
+class Source:
+    """A table whose columns have not been read yet."""
+
+    n_rows: int
+    n_columns: int
+    names: list[Hashable] | None
+    column: Callable[[int], Column]
+    numbers: NDArray[Any] | None = None  # the whole table, if it is numbers of one dtype
+
+
+def is_sparse(X: object) -> bool:
+    """Whether ``X`` is a SciPy sparse matrix or array, without importing SciPy."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(X)
+
+
+def open_table(X: Any) -> Source:
+    """Open any dense table."""
+    if isinstance(X, np.ndarray):
+        return _open_array(X)
+    if is_pandas(X, "DataFrame"):
+        return _open_pandas(X)
+    if isinstance(X, Mapping):
+        return _open_mapping(X)
+    if isinstance(X, list | tuple):
+        return _open_records(X) if X and isinstance(X[0], Mapping) else _open_rows(X)
+    frame = None if is_pandas(X, "Series") else as_narwhals(X)
+    if hasattr(frame, "columns"):
+        names = frame.columns
+        return Source(*frame.shape, names, lambda i: read_narwhals(frame.get_column(names[i])))
+    if not hasattr(X, "__array__"):
+        raise TypeError(
+            "X must be an array, a data frame, a sparse matrix, a list of rows or a dict; "
+            f"got {type(X).__name__}"
+        )
+    return _open_array(np.asarray(X))
+
+
+def read_sparse(X: Any, by: str) -> Matrix:
+    """Borrow a sparse matrix as ``"csc"`` or ``"csr"``, leaving the caller's untouched."""
+    _require_two_dimensions(X)
+    check_size(*X.shape)
+    if X.format in ("csr", "csc", "bsr"):  # SciPy's own routines trust these indices too
+        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+        X.check_format(full_check=True)
+    X = X.asformat(by)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    if X.dtype.kind == "c":
+        raise ValueError("X holds complex numbers. Complex data not supported")
+    indices = np.ascontiguousarray(X.indices, np.int32)
+    starts = np.ascontiguousarray(X.indptr, np.int64)
+    return Matrix.from_compressed(X.shape, _readable(X.data), indices, starts)
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    """Refuse a table past the limits of the core's 32-bit indices."""
+    if n_rows > MOST_ROWS or n_columns > MOST_COLUMNS:
+        raise ValueError(
+            f"X has {n_rows:,} rows and {n_columns:,} columns; "
+            f"the limits are {MOST_ROWS:,} and {MOST_COLUMNS:,}"
+        )
+
+
+def _readable(numbers: NDArray[Any]) -> NDArray[Any]:
+    try:
+        return readable_numbers(numbers)
+    except ColumnError as error:
+        raise ValueError(f"X {error}") from None
+
+
+def _require_two_dimensions(array: Any) -> None:
+    if array.ndim != 2:
+        raise ValueError(
+            f"Expected a 2D array, got {array.ndim}D input of shape {array.shape}. Reshape your "
+            "data with reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row"
+        )
+
+
+def _open_array(array: NDArray[Any]) -> Source:
+    names = array.dtype.names
+    if names and array.ndim == 1:
+        return _open_mapping({name: array[name] for name in names})
+    _require_two_dimensions(array)
+    if type(array) is not np.ndarray and not np.ma.is_masked(array):
+        array = np.asarray(array)
+    plain = type(array) is np.ndarray and array.dtype.kind in "biuf" and array.itemsize <= 8
+    n_rows, n_columns = array.shape
+    numbers = readable_numbers(array) if plain else None
+    return Source(n_rows, n_columns, None, lambda i: read_array(array[:, i]), numbers)
+
+
+def _open_rows(rows: list[Any] | tuple[Any, ...]) -> Source:
+    array = array_of_list(rows, 2)
+    if array.ndim == 1 and len(array) and isinstance(rows[0], list | tuple | np.ndarray):
+        uneven = next(i for i, row in enumerate(rows) if np.shape(row) != np.shape(rows[0]))
+        raise ValueError(f"row {uneven} of X does not have the {len(rows[0])} values of row 0")
+    return _open_array(array)
+
+
+def _open_pandas(frame: Any) -> Source:
+    names = frame.columns.tolist()
+    dtypes = set(frame.dtypes.values)
+    dtype = dtypes.pop() if len(dtypes) == 1 else None
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        source = _open_array(frame.to_numpy())
+        source.names = names
+        return source
+    series = [column for _, column in frame.items()]
+    return Source(len(frame), len(names), names, lambda i: read_series(series[i]))
+
+
+def _open_mapping(columns: Mapping[Any, Any]) -> Source:
+    """A dict of columns, or of the single values of one row."""
+    names, values = list(columns), list(columns.values())
+    lengths = list(map(_length, values))
+    for name, length in zip(names, lengths, strict=True):
+        if length != lengths[0]:
+            first, other = ("a single value" if n is None else f"{n} rows" for n in (lengths[0], length))
+            raise ValueError(f"column {name!r} has {other}, but column {names[0]!r} has {first}")
+    if not names or lengths[0] is None:
+        return Source(1, len(names), names, lambda i: read_array(object_array([values[i]])))
+    return Source(lengths[0], len(names), names, lambda i: read_series(values[i]))
+
+
+def _length(value: Any) -> int | None:
+    single = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
+    if not single and getattr(value, "ndim", 1) > 1:
+        raise ValueError(f"a column of X must be one-dimensional; got shape {value.shape}")
+    return None if single or not hasattr(value, "__len__") else len(value)
+
+
+def _open_records(records: list[Any] | tuple[Any, ...]) -> Source:
+    """A list of dicts. A key that only some of them have is missing in the others."""
+    if not all(map(isinstance, records, repeat(Mapping))):
+        raise ValueError("X mixes dicts with other kinds of row")
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+
+    def column(i: int) -> Column:
+        return read_array(object_array(list(map(methodcaller("get", names[i]), records))))
+
+    return Source(len(records), len(names), names, column)

@@ -1,0 +1,187 @@
+"""Read and check what a model is fitted to: labels or values."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.matrix import Matrix
+from .._core.ranks import rank
+from .._errors import data_conversion_warning, warn
+from .columns import Column, ColumnError, Levels, Numbers, Times, find_gaps, object_array
+from .objects import interpret, plain
+from .series import array_of_list, as_narwhals, is_pandas, read_series
+from .sources import is_sparse, open_table
+from .text import first_unreadable
+from .times import TIME_TYPES
+
+LARGEST_TARGET = 1e150  # and its inverse the least range: squared errors must fit a double
+
+
+def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The sorted classes, and each row's index among them."""
+    if isinstance(y, list | tuple) and y and isinstance(y[0], tuple):
+        y = object_array(y)  # tuples are labels; lists are rows
+    columns, is_table = read_columns(y, "y", n_rows)
+    if len(columns) > 1:
+        raise ValueError(f"y has {len(columns)} columns, but a classifier takes one label per row")
+    if is_table:
+        warn(
+            "A column-vector y was passed when a 1d array was expected. It was flattened.",
+            data_conversion_warning(),
+        )
+    column = columns[0]
+    if isinstance(column, Numbers):
+        return _number_classes(column.values)
+    if isinstance(column, Times):
+        if column.clock == "zoned datetime":  # only objects can keep the zone
+            return read_labels(object_array(list(y)), n_rows)
+        kind = "m" if column.clock == "duration" else "M"
+        ticks, labels = _number_classes(column.ticks)
+        return ticks.view(f"{kind}8[{column.unit}]"), labels
+    classes, labels = _object_classes(column)
+    if isinstance(y, np.ndarray) and y.dtype.kind in "US":
+        classes = classes.astype(y.dtype)
+    return classes, labels
+
+
+def read_values(y: Any, n_rows: int) -> NDArray[np.float64]:
+    """Regression targets as a contiguous array of rows by outputs."""
+    values = read_numbers(y, "y", n_rows)
+    lowest, highest = values.min(), values.max()
+    if max(-lowest, highest) > LARGEST_TARGET:
+        row = np.abs(values).max(axis=1).argmax()
+        raise ValueError(
+            f"y holds infinity or a value beyond {LARGEST_TARGET:g}, at row {row}; rescale it"
+        )
+    if 0 < highest - lowest < 1 / LARGEST_TARGET:
+        raise ValueError(f"y varies by less than {1 / LARGEST_TARGET:g}; rescale it")
+    return values
+
+
+def require_counts(values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> None:
+    """Refuse targets that have no Poisson likelihood."""
+    if values.min() < 0:
+        row = values.min(axis=1).argmin()
+        raise ValueError(f"y is negative at row {row}, which the Poisson criterion does not allow")
+    if not (values if weights is None else values[weights > 0]).any(axis=0).all():
+        raise ValueError("y is all zero, but the Poisson criterion needs a positive sum")
+
+
+def read_numbers(source: Any, name: str, n_rows: int) -> NDArray[np.float64]:
+    """One or more columns of numbers without gaps, as a contiguous two-dimensional array."""
+    arrays = []
+    for column in read_columns(source, name, n_rows)[0]:
+        try:
+            numbers = interpret(column) if isinstance(column, Levels) else column
+        except ColumnError as error:
+            raise ValueError(f"{name} {error}") from None
+        if numbers is not column:
+            _refuse_gaps(numbers, name)
+        if not isinstance(numbers, Numbers):
+            found = repr(first_unreadable(numbers)) if isinstance(numbers, Levels) else "times"
+            raise ValueError(f"{name} must hold numbers, but holds {found}")
+        arrays.append(numbers.values)
+    table = arrays[0][:, None] if len(arrays) == 1 else np.stack(arrays, axis=1)
+    return np.ascontiguousarray(table, np.float64)
+
+
+def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], bool]:
+    """The columns of a series or table that has ``n_rows`` and no gaps, and which it was."""
+    if source is None:
+        raise ValueError(f"The model requires {name} to be passed, but the target {name} is None")
+    if is_sparse(source):
+        raise ValueError(f"{name} must be dense; got a sparse matrix")
+    if isinstance(source, list | tuple | range):
+        source = array_of_list(source, 2)
+    elif not (isinstance(source, np.ndarray) or hasattr(source, "factorize")):
+        source = source if is_pandas(source, "DataFrame") else _as_columnar(source)
+    shape = source.shape
+    if len(shape) not in (1, 2) or shape[0] != n_rows or 0 in shape[1:]:
+        raise ValueError(f"{name} has shape {shape}, but X has {n_rows} rows")
+    if not n_rows:
+        raise ValueError(f"X and {name} have no rows")
+    try:
+        if len(shape) == 1:
+            columns = [read_series(source)]
+        else:
+            columns = list(map(open_table(source).column, range(shape[1])))
+    except ColumnError as error:
+        raise ValueError(f"{name} {error}") from None
+    for column in columns:
+        _refuse_gaps(column, name)
+    return columns, len(shape) == 2
+
+
+def match_classes(classes: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp]:
+    """The index of each class among a model's ``known`` ones, or -1."""
+    if isinstance(classes[0], str) != isinstance(known[0], str) and not set(classes) & set(known):
+        raise ValueError(
+            f"y holds labels like {plain(classes[0])!r}, but the classes are like {plain(known[0])!r}"
+        )
+    if isinstance(known[0], TIME_TYPES):  # one moment has many types
+        classes, known = (object_array(list(map(plain, labels))) for labels in (classes, known))
+    places = dict(zip(known.tolist(), range(len(known)), strict=True))
+    return np.array([places.get(label, -1) for label in classes.tolist()])
+
+
+def require_same_order(X: Any, **others: Any) -> None:
+    """Refuse pandas objects whose indexes hold the same labels in different orders."""
+    for name, other in others.items() if is_pandas(X, "DataFrame") else ():
+        if not is_pandas(other, "Series", "DataFrame") or X.index.equals(other.index):
+            continue
+        if len(X) == len(other) and X.index.isin(other.index).all():
+            raise ValueError(
+                f"X and {name} have the same index in different orders, so it is unclear which "
+                f"rows belong together. Pass {name}.loc[X.index] to match them by index, or "
+                f"{name}.to_numpy() to match them by position"
+            )
+
+
+def _as_columnar(source: Any) -> Any:
+    wrapped = as_narwhals(source)
+    return np.asarray(source) if wrapped is None else wrapped
+
+
+def _refuse_gaps(column: Column, name: str) -> None:
+    if isinstance(column, Numbers) and column.gaps is None and column.values.dtype.kind != "f":
+        return
+    gaps = find_gaps(column)
+    if gaps.any():
+        raise ValueError(
+            f"{name} is missing (NaN or null) in {gaps.sum()} of {len(gaps)} rows, "
+            f"first at row {gaps.argmax()}"
+        )
+
+
+def _refuse_continuous(classes: NDArray[Any]) -> None:
+    if classes.dtype.kind == "f":
+        whole = np.isfinite(classes) & (classes == np.trunc(classes))
+        if not whole.all():
+            raise ValueError(
+                f"Unknown label type: continuous. y holds {classes[~whole][0]}, which is not a "
+                "class. Use a regressor, or give y a categorical or string dtype"
+            )
+
+
+def _number_classes(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    first_rows, labels = rank(Matrix.from_array(values[:, None]))
+    classes = values.take(first_rows)
+    _refuse_continuous(classes)
+    return classes, labels
+
+
+def _object_classes(column: Levels) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    order = np.flatnonzero(column.counts()).tolist()
+    with contextlib.suppress(TypeError):  # labels that cannot be compared keep their order
+        order = sorted(order, key=column.levels.__getitem__)
+    labels = [column.levels[i] for i in order]
+    classes = object_array(labels)
+    if set(map(type, labels)) in ({int}, {float}, {bool}) or isinstance(labels[0], np.number):
+        classes = array_of_list(labels, 1)
+    if not column.declared:
+        _refuse_continuous(classes)
+    ranks = np.zeros(len(column.levels), np.int32)
+    ranks[order] = np.arange(len(order))
+    return classes, ranks.take(column.codes)

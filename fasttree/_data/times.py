@@ -1,0 +1,83 @@
+"""Dates, times and durations as whole numbers of one unit."""
+
+import datetime as dt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .columns import NANOSECONDS, Clock, ColumnError, Times, read_times
+
+TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_MICROSECOND = dt.timedelta(microseconds=1)
+_LARGEST_TICK = 2**63 - 1
+
+
+def read_time(value: Any) -> tuple[int, Clock]:
+    """One of the `TIME_TYPES` as nanoseconds, and its kind."""
+    clock: Clock
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        clock = "datetime" if isinstance(value, np.datetime64) else "duration"
+        times = read_times(np.array([value]), clock)
+        return int(times.ticks[0]) * NANOSECONDS[times.unit], clock
+    if isinstance(value, dt.timedelta):
+        microseconds = (value.days * 86_400 + value.seconds) * 10**6 + value.microseconds
+        return microseconds * 1000 + getattr(value, "nanoseconds", 0), "duration"
+    nanoseconds = getattr(value, "nanosecond", 0)  # a pandas Timestamp has them
+    if isinstance(value, dt.time):
+        value, clock = dt.datetime.combine(_EPOCH, value), "time of day"
+    elif isinstance(value, dt.datetime):
+        clock = "datetime" if value.utcoffset() is None else "zoned datetime"
+    else:
+        value, clock = dt.datetime.combine(value, dt.time()), "datetime"
+    epoch = _EPOCH if value.utcoffset() is None else _EPOCH.replace(tzinfo=dt.UTC)
+    return dt.datetime.__sub__(value, epoch) // _MICROSECOND * 1000 + nanoseconds, clock
+
+
+def read_time_objects(values: list[Any]) -> Times:
+    """Read distinct objects of the `TIME_TYPES`."""
+    nanoseconds, clocks = zip(*map(read_time, values), strict=True)
+    if len(set(clocks)) > 1:
+        other = next(v for v, clock in zip(values, clocks, strict=True) if clock != clocks[0])
+        raise ColumnError(f"mixes different kinds of time, such as {values[0]!r} and {other!r}")
+    exact = np.array(nanoseconds, dtype=object)
+    unit = next(unit for unit, size in NANOSECONDS.items() if not (exact % size).any())
+    try:
+        return Times((exact // NANOSECONDS[unit]).astype(np.int64), None, unit, clocks[0])
+    except OverflowError:
+        raise ColumnError(f"spans too long a time to be counted in {unit}") from None
+
+
+def coarsest_unit(times: Times) -> str:
+    """The largest unit in which every time is whole, so that storage does not affect a model."""
+    ticks = times.ticks if times.gaps is None else times.ticks[~times.gaps]
+    for unit, size in NANOSECONDS.items():
+        factor = size // NANOSECONDS[times.unit]
+        if factor == 1 or not ((ticks[:64] % factor).any() or (ticks % factor).any()):
+            return unit
+    raise AssertionError("a column's own unit always fits")
+
+
+def ticks_in(times: Times, unit: str) -> NDArray[np.int64]:
+    """The times in another unit, on the same side of every whole threshold as they were."""
+    have, want = NANOSECONDS[times.unit], NANOSECONDS[unit]
+    if have < want:
+        return -(-times.ticks // (want // have))
+    if have == want:
+        return times.ticks
+    factor = have // want
+    beyond = np.abs(times.ticks) > _LARGEST_TICK // factor
+    return np.where(beyond, np.sign(times.ticks) * _LARGEST_TICK, times.ticks * factor)
+
+
+def format_time(ticks: int, unit: str, clock: Clock) -> str:
+    """A time in full, as ISO 8601 or a count of its unit."""
+    if clock == "duration":
+        return f"{ticks} {'days' if unit == 'D' else unit}"
+    moment = np.array(ticks, np.int64).view(f"M8[{unit}]")
+    if clock == "datetime":
+        return str(moment)
+    text = str(moment.astype("M8[s]") if unit == "D" else moment)
+    return text + "Z" if clock == "zoned datetime" else text.partition("T")[2]

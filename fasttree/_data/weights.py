@@ -1,0 +1,68 @@
+"""Read and check sample and class weights."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .targets import read_numbers
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
+    """One contiguous weight per row, or None if none were given."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = read_numbers(sample_weight, "sample_weight", n_rows)
+    if weights.shape[1] > 1:
+        raise ValueError(f"sample_weight must be one-dimensional; got shape {weights.shape}")
+    return _checked(weights[:, 0], "sample_weight")
+
+
+def weigh_classes(
+    class_weight: Any,
+    classes: NDArray[Any],
+    labels: NDArray[np.int32],
+    weights: NDArray[np.float64] | None,
+) -> NDArray[np.float64] | None:
+    """Multiply each row's weight by its class's."""
+    if class_weight is None:
+        return weights
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        factors = len(labels) / (len(classes) * np.bincount(labels))
+    elif isinstance(class_weight, Mapping):
+        factors = _look_up(class_weight, classes)
+    else:
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}")
+    with np.errstate(over="ignore"):
+        return _checked(factors[labels] * (1.0 if weights is None else weights), "class_weight")
+
+
+def _look_up(class_weight: Mapping[Any, Any], classes: NDArray[Any]) -> NDArray[np.float64]:
+    for label, factor in class_weight.items():
+        if not (isinstance(factor, Real) and 0 <= float(factor) < math.inf):
+            raise ValueError(f"class_weight of {label!r} must be a number >= 0; got {factor!r}")
+    unknown, unweighted = class_weight.keys() - set(classes), set(classes) - class_weight.keys()
+    # A spare key alone is harmless: a fold may lack a class. With a class left over it is a slip.
+    if unknown and unweighted:
+        raise ValueError(
+            f"class_weight names {unknown.pop()!r}, which is not one of the classes "
+            f"{classes[:20].tolist()}"
+        )
+    return np.array([class_weight.get(label, 1) for label in classes], np.float64)
+
+
+def _checked(weights: NDArray[np.float64], name: str) -> NDArray[np.float64]:
+    if weights.min() < 0:
+        raise ValueError(f"{name} is negative at row {weights.argmin()}")
+    with np.errstate(over="ignore"):
+        total = weights.sum()
+    if total == 0:
+        raise ValueError(f"{name} leaves every row with a weight of zero")
+    if not total < 1e308:
+        raise ValueError(f"{name} is infinite, or too large to add up")
+    return weights

@@ -1,0 +1,1 @@
+"""The models: short recipes over the core."""

@@ -1,0 +1,243 @@
+"""Scikit-learn's estimator protocol, without importing scikit-learn."""
+
+import inspect
+import os
+from functools import cache
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.matrix import Matrix
+from .._data.schema import Schema
+from .._data.targets import match_classes, read_labels, read_values, require_same_order
+from .._data.weights import read_weights
+from .._errors import not_fitted
+from .._metrics import r2
+
+if TYPE_CHECKING:
+    from .._files.contents import Contents
+
+
+class Estimator:
+    """Parameters, the memory of the training table, and saving."""
+
+    _schema: Schema
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+    ignored_features_: list[Any]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            For scikit-learn's protocol; no parameter holds another estimator.
+
+        Returns
+        -------
+        dict
+            The value of each of the constructor's parameters.
+        """
+        return {name: getattr(self, name) for name in _defaults(type(self))}
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, which the next ``fit`` checks.
+
+        Parameters
+        ----------
+        **params
+            New values of the constructor's parameters.
+
+        Returns
+        -------
+        self
+        """
+        if unknown := params.keys() - _defaults(type(self)):
+            raise ValueError(
+                f"Invalid parameter {min(unknown)!r} for estimator {type(self).__name__}. "
+                f"Valid parameters are: {', '.join(_defaults(type(self)))}"
+            )
+        vars(self).update(params)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, which `fasttree.load` reads.
+
+        The file holds no pickle. An existing file is replaced only by a complete new one.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write; ``.ftree`` is the usual suffix.
+        """
+        from .._files.archive import write_model
+
+        write_model(path, self._contents())
+
+    def _recipe(self) -> tuple[str, dict[str, Any]]:
+        """The name and parameters of the fasttree class that this is, or that it extends."""
+        cls = next(c for c in type(self).__mro__ if c.__module__.startswith("fasttree."))
+        return cls.__name__, {name: getattr(self, name) for name in _defaults(cls)}
+
+    def _contents(self) -> "Contents":
+        raise NotImplementedError
+
+    def _restore(self, contents: "Contents") -> None:
+        raise NotImplementedError
+
+    def _remember(self, schema: Schema) -> None:
+        self._schema = schema
+        self.n_features_in_ = len(schema.features)
+        self.ignored_features_ = schema.ignored
+        vars(self).pop("feature_names_in_", None)
+        if schema.names is not None and all(map(isinstance, schema.names, repeat(str))):
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+
+    def _read(self, X: Any) -> Matrix:
+        self._require_fitted()
+        return self._schema.read(X, type(self).__name__)
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "_schema"):
+            raise not_fitted(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_schema")
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{name}={getattr(self, name)!r}"
+            for name, default in _defaults(type(self)).items()
+            if repr(getattr(self, name)) != repr(default)
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        inputs = InputTags(sparse=True, allow_nan=True, string=True)
+        return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
+
+    def get_metadata_routing(self) -> Any:
+        """Ask scikit-learn's metadata routing for ``sample_weight`` in ``fit`` and ``score``.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+        """
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in (request.fit, request.score):
+            method.add_request(param="sample_weight", alias=True)
+        return request
+
+
+class Classifier(Estimator):
+    """What every classifier shares."""
+
+    classes_: NDArray[Any]
+
+    def _best_classes(self, X: Any) -> NDArray[np.intp]:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Predict each row's most probable class; the first in ``classes_`` if there is a tie.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+            Columns are matched by name, or by position if there are no names.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        best = self._best_classes(X)
+        return self.classes_.take(best)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Measure accuracy.
+
+        Parameters
+        ----------
+        X : table
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+            The weighted share of rows whose class is predicted.
+        """
+        best = self._best_classes(X)
+        require_same_order(X, y=y, sample_weight=sample_weight)
+        classes, labels = read_labels(y, len(best))
+        truth = match_classes(classes, self.classes_)[labels]
+        return float(np.average(truth == best, weights=read_weights(sample_weight, len(best))))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+
+class Regressor(Estimator):
+    """What every regressor shares."""
+
+    def _estimates(self, X: Any) -> NDArray[np.float64]:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Predict each row's target.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+            Columns are matched by name, or by position if there are no names.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_outputs) if there are several
+        """
+        estimates = self._estimates(X)
+        return estimates.ravel() if estimates.shape[1] == 1 else estimates
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Measure R², the share of the targets' variance that is explained.
+
+        Parameters
+        ----------
+        X : table
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+            The mean over the outputs.
+        """
+        estimates = self._estimates(X)
+        require_same_order(X, y=y, sample_weight=sample_weight)
+        values = read_values(y, len(estimates))
+        if values.shape != estimates.shape:
+            raise ValueError(f"y has {values.shape[1]} outputs; the model has {estimates.shape[1]}")
+        return r2(values, estimates, read_weights(sample_weight, len(values)))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@cache
+def _defaults(estimator: type) -> dict[str, Any]:
+    return {name: p.default for name, p in inspect.signature(estimator).parameters.items()}

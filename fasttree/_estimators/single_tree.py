@@ -1,0 +1,177 @@
+"""What every model made of one tree can do once it is fitted."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.paths import paths_to
+from .._data.schema import Schema
+from .._threads import count_threads
+from .._tree.importance import impurity_importances
+from .._tree.tree import Tree
+from .base import Classifier, Estimator, Regressor
+from .parameters import limit
+
+if TYPE_CHECKING:
+    from .._files.contents import Contents
+
+_ROWS_PER_THREAD = 2048
+
+
+class SingleTree(Estimator):
+    """A model whose whole state is a schema and a tree."""
+
+    n_jobs: int | None
+    tree_: Tree
+    n_outputs_: int
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Find the leaf that each row ends in.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Node numbers in ``tree_``.
+        """
+        matrix = self._read(X)
+        return self.tree_._router.leaves(matrix, self._count_threads(matrix.n_rows))
+
+    def decision_path(self, X: Any) -> Any:
+        """Find the nodes that each row passes through. Needs SciPy.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_rows, n_nodes)
+            1 where the row visits the node.
+        """
+        try:
+            from scipy.sparse import csr_matrix
+        except ImportError as error:
+            raise ImportError("decision_path needs SciPy: pip install scipy") from error
+        leaves = self.apply(X)
+        stops = np.cumsum(self.tree_.node_depth[leaves] + 1, dtype=np.int64)
+        nodes = paths_to(leaves, self.tree_.parent, stops)
+        visits = np.ones(len(nodes), np.intp), nodes, np.concatenate(([0], stops))
+        return csr_matrix(visits, shape=(len(leaves), self.tree_.n_nodes))
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the impurity that the tree removes; all zero for a lone leaf."""
+        self._require_fitted()
+        return impurity_importances(self.tree_)
+
+    def get_depth(self) -> int:
+        """Count the tests on the longest path.
+
+        Returns
+        -------
+        int
+        """
+        self._require_fitted()
+        return self.tree_.depth
+
+    def get_n_leaves(self) -> int:
+        """Count the leaves.
+
+        Returns
+        -------
+        int
+        """
+        self._require_fitted()
+        return self.tree_.n_leaves
+
+    def to_text(self, max_depth: int | None = None) -> str:
+        """Write the tree as indented conditions, one to a line.
+
+        Thresholds are exact, and each test shows where missing values go.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            Summarise whatever lies below this many tests.
+
+        Returns
+        -------
+        str
+        """
+        from .._export.text import tree_to_text
+
+        self._require_fitted()
+        classes = getattr(self, "classes_", None)
+        return tree_to_text(self.tree_, self._schema, classes, limit("max_depth", max_depth, 0))
+
+    def _count_threads(self, n_rows: int) -> int:
+        return 1 if n_rows == 1 else count_threads(self.n_jobs, n_rows // _ROWS_PER_THREAD)
+
+    def _estimates(self, X: Any) -> NDArray[np.float64]:
+        matrix = self._read(X)
+        return self.tree_._router.values(matrix, self._count_threads(matrix.n_rows))
+
+    def _keep(self, schema: Schema, tree: Tree, classes: NDArray[Any] | None) -> None:
+        """Become fitted. Nothing changes before this, so a failed fit loses nothing."""
+        self._remember(schema)
+        self.tree_ = tree
+        self.n_outputs_ = tree.n_values if classes is None else 1
+        if classes is not None:
+            self.classes_, self.n_classes_ = classes, len(classes)
+
+    def _contents(self) -> "Contents":
+        from .._files.contents import Contents
+
+        self._require_fitted()
+        classes = getattr(self, "classes_", None)
+        return Contents(*self._recipe(), self._schema, classes, [self.tree_])
+
+    def _restore(self, contents: "Contents") -> None:
+        if len(contents.trees) != 1 or (contents.classes is None) == isinstance(self, Classifier):
+            raise ValueError(f"its trees or classes are not those of a {type(self).__name__}")
+        self._keep(contents.schema, contents.trees[0], contents.classes)
+
+
+class TreeClassifier(SingleTree, Classifier):
+    """A single tree whose leaves hold class shares."""
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Predict class probabilities: the weighted shares in each row's leaf.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._estimates(X)
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """Predict the natural logarithms of the class probabilities.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _best_classes(self, X: Any) -> NDArray[np.intp]:
+        matrix = self._read(X)
+        return self.tree_._router.best_classes_of(matrix, self._count_threads(matrix.n_rows))
+
+
+class TreeRegressor(SingleTree, Regressor):
+    """A single tree whose leaves hold an estimate for each output."""

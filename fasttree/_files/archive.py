@@ -1,0 +1,88 @@
+"""The container: a ZIP archive of a JSON header and raw little-endian arrays."""
+
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import zipfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import ModelFileError
+from .._tree.layout import DTYPES
+from .contents import Contents, from_header, to_header
+
+FORMAT = "fasttree model"
+VERSION = 1
+_HEADER = "model.json"
+
+
+def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
+    """Write a model file. Equal contents give equal bytes."""
+    header = {"format": FORMAT, "version": VERSION, **to_header(contents)}
+    with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+
+        def add(name: str, data: bytes) -> None:
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+        add(_HEADER, json.dumps(header, allow_nan=False).encode())
+        for name, dtype in DTYPES.items():
+            arrays = [getattr(tree, name) for tree in contents.trees]
+            add(f"trees/{name}", np.concatenate(arrays, dtype="<" + dtype).tobytes())
+
+
+def read_model(path: str | os.PathLike[str]) -> Contents:
+    """Read and check a model file."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read_archive(archive)
+        except (MemoryError, ImportError):
+            raise
+        except Exception as error:  # damage surfaces as errors of almost any type
+            cause = error if type(error) is ValueError else f"it is damaged, or not a model ({error!r})"
+            raise ModelFileError(f"cannot load {os.fspath(path)!r}: {cause}") from error
+
+
+def _read_archive(archive: zipfile.ZipFile) -> Contents:
+    # Deflate expands data at most about a thousandfold; other methods have no such bound.
+    if {m.compress_type for m in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise ValueError("it uses an unknown kind of compression")
+    header = json.loads(archive.read(_HEADER))
+    if header["format"] != FORMAT:
+        raise ValueError("it is not a fasttree model")
+    if header["version"] != VERSION:
+        raise ValueError(f"its format version is {header['version']}, which needs a newer fasttree")
+
+    def read_array(name: str, length: int) -> NDArray[Any]:
+        dtype = np.dtype("<" + DTYPES[name])
+        data = archive.read(f"trees/{name}")
+        if len(data) != length * dtype.itemsize:
+            raise ValueError(f"its array {name} does not have the length that its header gives")
+        return np.frombuffer(data, dtype)
+
+    return from_header(header, read_array)
+
+
+@contextlib.contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A new file that takes the place of ``path`` only once it is whole and on disk."""
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".fasttree-{secrets.token_hex(8)}")
+    try:
+        with open(draft, "xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(draft)

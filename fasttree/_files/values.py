@@ -1,0 +1,115 @@
+"""Labels, names and parameters as JSON that gives back the same types."""
+
+import datetime as dt
+import math
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from .._data.columns import object_array
+from .._data.series import is_pandas
+
+# A type's tag, and how one of its values is written as a string and read back.
+_AS_TEXT: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Any]]] = {
+    float: ("float", repr, float),
+    bytes: ("bytes", bytes.hex, bytes.fromhex),
+    Decimal: ("decimal", str, Decimal),
+    UUID: ("uuid", str, UUID),
+    dt.datetime: ("datetime", lambda value: value.isoformat(), dt.datetime.fromisoformat),
+    dt.date: ("date", dt.date.isoformat, dt.date.fromisoformat),
+    dt.time: ("time", dt.time.isoformat, dt.time.fromisoformat),
+}
+_FROM_TEXT = {tag: read for tag, _, read in _AS_TEXT.values()}
+_COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
+
+
+def to_json(value: Any) -> Any:
+    """A value as plain JSON. An object in it is always ``{tag: contents}``."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if type(value) is float and math.isfinite(value):
+        return value
+    if isinstance(value, np.ndarray):
+        return {"array": _array_to_json(value)}
+    if isinstance(value, np.generic):
+        return {"scalar": _array_to_json(np.array([value]))}
+    if isinstance(value, list | range) or is_pandas(value, "Index", "Series"):
+        return [to_json(item) for item in value]
+    if isinstance(value, tuple | set | frozenset):
+        tag = next(tag for tag, kind in _COLLECTIONS.items() if isinstance(value, kind))
+        return {tag: [to_json(item) for item in value]}
+    if isinstance(value, Mapping):
+        return {"dict": [[to_json(key), to_json(item)] for key, item in value.items()]}
+    if isinstance(value, dt.timedelta) and not getattr(value, "nanoseconds", 0):
+        return {"timedelta": [value.days, value.seconds, value.microseconds]}
+    if isinstance(value, Fraction):
+        return {"fraction": [value.numerator, value.denominator]}
+    if isinstance(value, np.random.RandomState):
+        return {"random_state": to_json(value.get_state())}
+    if is_pandas(value, "Interval"):  # what pandas.cut makes
+        return {"interval": [to_json(value.left), to_json(value.right), value.closed]}
+    for kind, (tag, write, _) in _AS_TEXT.items():
+        if isinstance(value, kind) and not getattr(value, "nanosecond", 0):
+            return {tag: write(value)}
+    raise TypeError(
+        f"cannot save {value!r}: a model file holds no objects of type {type(value).__name__}. "
+        "Use strings, numbers or dates as labels and names, or pickle the model"
+    )
+
+
+def from_json(data: Any) -> Any:
+    """The inverse of `to_json`."""
+    if isinstance(data, list):
+        return [from_json(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    ((tag, contents),) = data.items()
+    if tag in _FROM_TEXT:
+        return _FROM_TEXT[tag](contents)
+    contents = from_json(contents)
+    if tag in _COLLECTIONS:
+        return _COLLECTIONS[tag](contents)
+    match tag:
+        case "array":
+            return _array_from_json(*contents)
+        case "scalar":
+            return _array_from_json(*contents)[0]
+        case "dict":
+            return dict(contents)
+        case "timedelta":
+            return dt.timedelta(*contents)
+        case "fraction":
+            return Fraction(*map(int, contents))
+        case "random_state":
+            return _random_state(*contents)
+        case "interval":
+            import pandas
+
+            return pandas.Interval(*contents)
+    raise ValueError(f"it holds a value of unknown type {tag!r}")
+
+
+def _array_to_json(array: Any) -> list[Any]:
+    items = array.astype(np.int64) if array.dtype.kind in "Mm" else array
+    return [array.dtype.str, to_json(items.tolist())]
+
+
+def _array_from_json(name: str, items: list[Any]) -> Any:
+    dtype = np.dtype(name)
+    if dtype.kind not in "biufMmUSO" or dtype.itemsize * len(items) > 2**30:
+        raise ValueError(f"it holds an array of dtype {name!r}")
+    if dtype.kind == "O":
+        return object_array(items)
+    return np.array(items, np.int64).astype(dtype) if dtype.kind in "Mm" else np.array(items, dtype)
+
+
+def _random_state(*state: Any) -> np.random.RandomState:
+    if not 0 <= state[2] <= len(state[1]) == 624:  # NumPy does not check this position
+        raise ValueError("its random state is out of range")
+    generator = np.random.RandomState()
+    generator.set_state(state)
+    return generator

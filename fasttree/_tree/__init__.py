@@ -1,0 +1,1 @@
+"""The one structure that holds every tree."""

@@ -1,0 +1,121 @@
+"""The arrays of a tree, and the checks that let the kernels trust them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+LEAF, THRESHOLD, CATEGORY_SET = range(3)
+
+DTYPES = {
+    "kind": "u1",
+    "feature": "i4",
+    "threshold": "f8",
+    "threshold_remainder": "i2",
+    "first_child": "i4",
+    "n_children": "i4",
+    "missing_child": "i4",
+    "n_samples": "i4",
+    "weight": "f8",
+    "impurity": "f8",
+    "category_start": "i8",
+    "categories": "i4",
+    "value_start": "i8",
+    "value_index": "i4",
+    "value_data": "f8",
+}
+_PER_NODE = list(DTYPES)[:10]
+
+
+def parents(first_child: NDArray[np.int32], n_children: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Each node's parent, given that runs of siblings cover every node but the root."""
+    inner = np.flatnonzero(n_children)
+    inner = inner[np.argsort(first_child[inner], kind="stable")]
+    return np.concatenate(([-1], np.repeat(inner, n_children[inner])), dtype=np.int32)
+
+
+def checked_copy(
+    given: Mapping[str, NDArray[Any]], n_features: int, n_values: int
+) -> dict[str, NDArray[Any]]:
+    """Copy a tree's arrays, raising ValueError unless they describe a sound tree."""
+    _require(given.keys() == DTYPES.keys(), f"its arrays must be {', '.join(DTYPES)}")
+    _require(0 < n_features < 2**30 and 0 < n_values < 2**31, "a size is out of range")
+    arrays = {name: _copy(name, given[name]) for name in DTYPES}
+    n_nodes = len(arrays["kind"])
+    _require(0 < n_nodes < 2**31, "the number of nodes is out of range")
+    for name in _PER_NODE:
+        _require(len(arrays[name]) == n_nodes, f"{name} must have one entry per node")
+    _check_shape(arrays)
+    _check_tests(arrays, n_features)
+    _check_statistics(arrays, n_values)
+    return arrays
+
+
+def _require(holds: Any, rule: str) -> None:
+    if not np.all(holds):
+        raise ValueError(f"invalid tree: {rule}")
+
+
+def _copy(name: str, given: NDArray[Any]) -> NDArray[Any]:
+    given = np.asarray(given)
+    _require(given.ndim == 1 and given.dtype.kind in "iuf", f"{name} must be a row of numbers")
+    with np.errstate(invalid="ignore"):
+        copy = np.array(given, DTYPES[name])
+    if copy.dtype != given.dtype:
+        _require(np.array_equal(copy, given, equal_nan=True), f"{name} must fit {copy.dtype}")
+    return copy
+
+
+def _check_shape(arrays: dict[str, NDArray[Any]]) -> None:
+    kind, n_children = arrays["kind"], arrays["n_children"]
+    _require(kind <= CATEGORY_SET, "a node is of an unknown kind")
+    _require(n_children == 2 * (kind != LEAF), "a test must have two children, and a leaf none")
+    inner = np.flatnonzero(n_children)
+    first = arrays["first_child"][inner]
+    _require(first > inner, "children must come after their parent")
+    order = np.argsort(first, kind="stable")
+    starts = np.cumsum(np.concatenate(([1], n_children[inner][order])))
+    _require(
+        starts[-1] == len(kind) and (first[order] == starts[:-1]).all(),
+        "every node but the root must have exactly one parent",
+    )
+
+
+def _check_tests(arrays: dict[str, NDArray[Any]], n_features: int) -> None:
+    kind = arrays["kind"]
+    inner = kind != LEAF
+    feature, missing_child = arrays["feature"][inner], arrays["missing_child"][inner]
+    _require((feature >= 0) & (feature < n_features), "a feature is out of range")
+    _require((missing_child >= 0) & (missing_child < 2), "missing_child is out of range")
+    _require(~np.isnan(arrays["threshold"][kind == THRESHOLD]), "a threshold is NaN")
+    wide = np.isfinite(arrays["threshold"]) & (np.abs(arrays["threshold"]) >= 2**53)
+    _require(wide | (arrays["threshold_remainder"] == 0), "a small threshold has a remainder")
+    lengths = _check_runs(arrays, "category_start", "categories", 2**31 - 1)
+    _require((lengths == 0) | (kind == CATEGORY_SET), "only a category set can list categories")
+
+
+def _check_statistics(arrays: dict[str, NDArray[Any]], n_values: int) -> None:
+    _require(_check_runs(arrays, "value_start", "value_index", n_values), "a node has no value")
+    _require(len(arrays["value_data"]) == len(arrays["value_index"]), "values lack their indices")
+    _require(np.isfinite(arrays["value_data"]), "a value is not finite")
+    for name in ("n_samples", "weight", "impurity"):
+        _require((arrays[name] >= 0) & (arrays[name] < np.inf), f"{name} is negative or not finite")
+
+
+def _check_runs(
+    arrays: dict[str, NDArray[Any]], starts_name: str, name: str, limit: int
+) -> NDArray[np.int64]:
+    """Check one ascending run of indices per node, and return the runs' lengths."""
+    starts, indices = arrays[starts_name], arrays[name]
+    _require(
+        len(starts) == len(arrays["kind"]) + 1
+        and (starts[0], starts[-1]) == (0, len(indices))
+        and (starts[:-1] <= starts[1:]).all(),
+        f"{starts_name} must divide {name} among the nodes",
+    )
+    _require((indices >= 0) & (indices < limit), f"{name} is out of range")
+    begins_run = np.zeros(len(indices) + 1, bool)
+    begins_run[starts] = True
+    _require(begins_run[1:-1] | (indices[:-1] < indices[1:]), f"{name} must ascend within a node")
+    return np.diff(starts)

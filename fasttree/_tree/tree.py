@@ -1,0 +1,143 @@
+"""The tree structure."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.paths import node_depths
+from .._core.router import Router
+from . import layout
+
+
+class Tree:
+    """A fitted tree, as read-only arrays with one entry per node.
+
+    Node 0 is the root. A node's children are adjacent and come after it.
+
+    Parameters
+    ----------
+    arrays : mapping of str to ndarray
+        The attributes from ``kind`` to ``value_data`` below. They are copied and checked.
+    n_features : int
+        The number of columns in the table that the tree reads.
+    n_values : int
+        The length of a node's vector: classes or outputs.
+
+    Attributes
+    ----------
+    kind : ndarray of uint8
+        ``Tree.LEAF``, ``Tree.THRESHOLD`` or ``Tree.CATEGORY_SET``.
+    feature : ndarray of int32
+        The column that is tested; -1 in a leaf.
+    threshold : ndarray of float64
+        Values up to and including it go to the first child. NaN in other kinds of node.
+    threshold_remainder : ndarray of int16
+        What to add to ``threshold`` for an exact integer past 2**53; otherwise 0.
+    first_child, n_children : ndarray of int32
+        -1 and 0 in a leaf.
+    missing_child : ndarray of int32
+        Which child, counted from 0, takes missing values.
+    n_samples, weight, impurity : ndarray
+        Of the training rows with positive weight that reached the node.
+    category_start, categories : ndarray
+        ``categories[category_start[i]:category_start[i + 1]]`` are the numbers of the categories
+        that go to node ``i``'s first child, in ascending order. All others go to the second.
+    value_start, value_index, value_data : ndarray
+        The rows of ``value`` in compressed sparse form, which omits absent classes.
+    """
+
+    LEAF = layout.LEAF
+    THRESHOLD = layout.THRESHOLD
+    CATEGORY_SET = layout.CATEGORY_SET
+
+    kind: NDArray[np.uint8]
+    feature: NDArray[np.int32]
+    threshold: NDArray[np.float64]
+    threshold_remainder: NDArray[np.int16]
+    first_child: NDArray[np.int32]
+    n_children: NDArray[np.int32]
+    missing_child: NDArray[np.int32]
+    n_samples: NDArray[np.int32]
+    weight: NDArray[np.float64]
+    impurity: NDArray[np.float64]
+    category_start: NDArray[np.int64]
+    categories: NDArray[np.int32]
+    value_start: NDArray[np.int64]
+    value_index: NDArray[np.int32]
+    value_data: NDArray[np.float64]
+    n_features: int
+    n_values: int
+
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], n_features: int, n_values: int) -> None:
+        self._adopt(layout.checked_copy(arrays, n_features, n_values), n_features, n_values)
+
+    @classmethod
+    def _from_core(cls, arrays: dict[str, NDArray[Any]], n_features: int, n_values: int) -> Self:
+        """Take over arrays that the core has just made, and which need no check."""
+        tree = cls.__new__(cls)
+        tree._adopt(arrays, n_features, n_values)
+        return tree
+
+    def _adopt(self, arrays: dict[str, NDArray[Any]], n_features: int, n_values: int) -> None:
+        for array in arrays.values():
+            array.setflags(write=False)
+        vars(self).update(arrays, n_features=n_features, n_values=n_values)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Tree cannot be changed; make a new one from edited arrays")
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (self.arrays, self.n_features, self.n_values)
+
+    def __repr__(self) -> str:
+        return f"<Tree: {self.n_nodes} nodes, {self.n_leaves} leaves, depth {self.depth}>"
+
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """The arrays that define the tree, by name."""
+        return {name: getattr(self, name) for name in layout.DTYPES}
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes, leaves included."""
+        return len(self.kind)
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves."""
+        return int(np.count_nonzero(self.kind == self.LEAF))
+
+    @property
+    def depth(self) -> int:
+        """The number of tests on the longest path."""
+        return int(self.node_depth.max())
+
+    @cached_property
+    def parent(self) -> NDArray[np.int32]:
+        """Each node's parent; -1 for the root."""
+        return _frozen(layout.parents(self.first_child, self.n_children))
+
+    @cached_property
+    def node_depth(self) -> NDArray[np.int32]:
+        """The number of tests above each node."""
+        return _frozen(node_depths(self.parent))
+
+    @cached_property
+    def value(self) -> NDArray[np.float64]:
+        """What each node predicts, of shape (n_nodes, n_values): class shares, or outputs."""
+        dense = np.zeros((self.n_nodes, self.n_values))
+        nodes = np.repeat(np.arange(self.n_nodes), np.diff(self.value_start))
+        dense[nodes, self.value_index] = self.value_data
+        return _frozen(dense)
+
+    @cached_property
+    def _router(self) -> Router:
+        return Router(self.arrays, self.n_features, self.n_values)
+
+
+def _frozen(array: NDArray[Any]) -> NDArray[Any]:
+    array.setflags(write=False)
+    return array
