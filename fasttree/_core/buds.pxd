@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport free, realloc
 
 from .contest cimport Split
-from .sapling cimport Node, Test
+from .sapling cimport Node
 from .spans cimport Span
 
 
@@ -19,8 +19,7 @@ cdef struct Bud:
     uint64_t seed
     double lower, upper  # on its estimate, from monotonic splits above
     double priority
-    Split split  # these two once it has been searched
-    Test test
+    Split split  # once it has been searched
 
 
 cdef struct Buds:

@@ -20,6 +20,7 @@ cdef double credit_beyond_chance(
     const Sample* sample, const Group* groups, Py_ssize_t n, double* lanes
 ) noexcept nogil:
     cdef double explained = 0, between_rows = 0, variance = 0, purity = 0, inverse
+    cdef double only_lane = 0  # in a register, unlike `lanes`
     cdef Residuals category
     cdef Py_ssize_t i
     if n == sample.n_rows:
@@ -30,8 +31,10 @@ cdef double credit_beyond_chance(
     for i in range(n):
         if sample.statistic == CLASSES:
             category = class_residuals(sample, &groups[i], purity, lanes)
+        elif sample.n_lanes == 1:
+            category = amount_residuals(sample, &groups[i], 1, &only_lane)
         else:
-            category = amount_residuals(sample, &groups[i], lanes)
+            category = amount_residuals(sample, &groups[i], sample.n_lanes, lanes)
         inverse = 1 / category.weight
         explained += category.squared_sum * inverse
         between_rows += (category.squared_sum - category.squares) * inverse
@@ -41,10 +44,10 @@ cdef double credit_beyond_chance(
 
 
 cdef inline Residuals amount_residuals(
-    const Sample* sample, const Group* group, double* sums
+    const Sample* sample, const Group* group, Py_ssize_t n_lanes, double* sums
 ) noexcept nogil:
     cdef Residuals category = Residuals(0, 0, 0, 0)
-    cdef Py_ssize_t i, lane, position, n_lanes = sample.n_lanes
+    cdef Py_ssize_t i, lane, position
     cdef double weight, residual, square, inverse = 1 / sample.weight
     for i in range(group.n_rows):
         position = position_of(group.entries[i])
@@ -68,7 +71,7 @@ cdef inline Residuals amount_residuals(
 cdef inline Residuals class_residuals(
     const Sample* sample, const Group* group, double purity, double* class_weights
 ) noexcept nogil:
-    """A residual is a row's class indicator less the class shares, whose squares sum to `purity`."""
+    """A residual is a row's class indicator less the shares, whose squares sum to `purity`."""
     cdef Residuals category = Residuals(0, 0, 0, 0)
     cdef Py_ssize_t i, lane, position
     cdef double weight, share, square, inverse = 1 / sample.weight, agreement = 0

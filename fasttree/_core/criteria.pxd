@@ -44,6 +44,11 @@ cdef inline double xlogx(double x) noexcept nogil:
     return x * log(x) if x > 0 else 0.0
 
 
+cdef inline double weighted_term(double weight, bint entropy) noexcept nogil:
+    """A class's term in Gini or entropy, for weights that sum to under 1. Sums of it are exact."""
+    return snap(xlogx(weight), 3 * 32.0) if entropy else snap(weight * weight, 3.0)
+
+
 cdef inline Sums rest_of(Sums total, Sums part) noexcept nogil:
     return Sums(total.weight - part.weight, total.amount - part.amount)
 

@@ -105,6 +105,7 @@ cdef class Encoder:
             column.layout = LISTED
             column.missing_code = column.common_code = NO_CODE
             column.common_index = -1
+            column.indices = NULL
         if not self.table.matrix.sparse:
             self.team.run(count_job, <void*>self, (n_columns - 1) // self.tile_columns + 1)
         self.team.run(list_job, <void*>self, n_columns)
@@ -125,18 +126,15 @@ cdef class Encoder:
 
     cdef void count_columns(self, Py_ssize_t first, int member) noexcept nogil:
         """Make COUNTED those of a few adjacent columns that turn out to have few values."""
-        cdef Py_ssize_t n_rows = self.table.n_rows, start = 0, n, i
+        cdef Py_ssize_t n_rows = self.table.n_rows, start = 0, n, n_common, i
         cdef Py_ssize_t n_columns = min(self.tile_columns, self.table.n_columns - first)
         cdef Column* columns = self.table.columns + first
         cdef Distinct* distinct = self.scratch[member].distinct
         cdef int64_t* keys = self.scratch[member].keys
         for i in range(n_columns):
-            if columns[i].view.categorical:
-                distinct_start(&distinct[i], FEW_CATEGORIES + 1)
-            elif find_common_value(&columns[i]) >= self.mostly_one_value:
-                distinct_start(&distinct[i], 0)
-            else:
-                distinct_start(&distinct[i], self.code_limit)
+            distinct_start(
+                &distinct[i], FEW_CATEGORIES + 1 if columns[i].view.categorical else self.code_limit
+            )
         while start < n_rows:
             n = min(TILE_ROWS, n_rows - start)
             for i in range(n_columns):
@@ -147,15 +145,24 @@ cdef class Encoder:
                     )
             start += n
         for i in range(n_columns):
-            if distinct[i].count <= distinct[i].limit:
+            n_common = 0 if columns[i].view.categorical else find_common_value(&columns[i])
+            if distinct[i].count > distinct[i].limit:
+                continue
+            if n_common >= self.mostly_one_value:
+                self.list_rare_ids(first + i, &distinct[i], member)
+            else:
                 self.order_ids(first + i, &distinct[i], member)
 
-    cdef void order_ids(self, Py_ssize_t index, const Distinct* distinct, int member) noexcept nogil:
+    cdef void order_ids(
+        self, Py_ssize_t index, const Distinct* distinct, int member
+    ) noexcept nogil:
         cdef Column* column = &self.table.columns[index]
         cdef Scratch* scratch = &self.scratch[member]
         cdef uint8_t* codes = self.codes_of_ids + index * MOST_COUNTED_CODES
         cdef uint32_t key_id, n_known = 0
         cdef int place
+        if column.view.categorical and count_known(distinct, &column.view) > FEW_CATEGORIES:
+            return
         sort_keys(distinct.keys, scratch.entries, scratch.spare, distinct.count)
         column.indices = <uint32_t*>self.take(member, distinct.count * sizeof(uint32_t))
         if column.indices == NULL:
@@ -169,8 +176,7 @@ cdef class Encoder:
                 column.indices[n_known] = distinct.first_rows[key_id]
                 n_known += 1
         column.length = distinct.count
-        if not column.view.categorical or n_known <= FEW_CATEGORIES:
-            column.layout = COUNTED
+        column.layout = COUNTED
 
     cdef void transpose_tile(self, Py_ssize_t start) noexcept nogil:
         cdef Py_ssize_t n_rows = self.table.n_rows, width = self.table.n_counted, byte, i
@@ -183,7 +189,33 @@ cdef class Encoder:
             for i in range(min(TILE_ROWS, n_rows - start)):
                 codes[i * width + byte] = codes_of_ids[ids[i]]
 
+    cdef void list_rare_ids(
+        self, Py_ssize_t index, const Distinct* distinct, int member
+    ) noexcept nogil:
+        """List a column that is mostly one value from its ids, which are quicker to read."""
+        cdef Column* column = &self.table.columns[index]
+        cdef Scratch* scratch = &self.scratch[member]
+        cdef const uint8_t* ids = self.ids + index * self.table.n_rows
+        cdef uint8_t common = ids[column.common_index]
+        cdef uint32_t* indices = scratch.indices
+        cdef Py_ssize_t i, n = 0
+        for i in range(self.table.n_rows):
+            indices[n] = i
+            n += ids[i] != common
+        for i in range(n):
+            scratch.keys[i] = distinct.keys[ids[indices[i]]]
+        self.list_keys(column, n, member)
+
     cdef void list_column(self, Column* column, int member) noexcept nogil:
+        cdef Scratch* scratch = &self.scratch[member]
+        cdef Py_ssize_t i
+        load_keys(&column.view, 0, column.view.length, scratch.keys)
+        for i in range(column.view.length):
+            scratch.indices[i] = i
+        self.list_keys(column, column.view.length, member)
+
+    cdef void list_keys(self, Column* column, Py_ssize_t n, int member) noexcept nogil:
+        """List the `n` keys and indices in the scratch, which include all but common values."""
         cdef Scratch* scratch = &self.scratch[member]
         cdef View view = column.view
         cdef int64_t* keys = scratch.keys
@@ -197,10 +229,11 @@ cdef class Encoder:
 
         if column.common_index >= 0:
             load_keys(&view, column.common_index, 1, &common)
-        load_keys(&view, 0, view.length, keys)
-        for i in range(view.length):
+        while not has_common and n_known < n and keys[n_known] != view.missing_key:
+            n_known += 1  # usually all the way: nothing is left out, so nothing moves
+        for i in range(n_known, n):
             key = keys[n_known] = keys[i]
-            known[n_known] = missing[n_missing] = i
+            known[n_known] = missing[n_missing] = known[i]
             is_missing = view.may_miss & (key == view.missing_key)
             n_missing += is_missing
             n_known += (not is_missing) & ((key != common) | (not has_common))
@@ -215,7 +248,7 @@ cdef class Encoder:
         for i in range(n_missing):
             column.indices[n_known + i] = missing[i] << 1 | (i == 0)
         sort_keys(keys, scratch.entries, scratch.spare, n_known)
-        if n_known == view.length:  # no index was left out, so none has moved
+        if n_known == view.length:
             known = NULL
         for i in range(n_known):
             entry = scratch.entries[i]
@@ -223,6 +256,13 @@ cdef class Encoder:
                 (position_of(entry) if known == NULL else known[position_of(entry)]) << 1
                 | (code_of(entry) == i)
             )
+
+
+cdef inline int count_known(const Distinct* distinct, const View* view) noexcept nogil:
+    cdef int i, n_known = 0
+    for i in range(distinct.count):
+        n_known += distinct.keys[i] != view.missing_key
+    return n_known
 
 
 cdef inline int64_t key_of_zero(const View* view) noexcept nogil:
@@ -256,7 +296,7 @@ cdef void count_job(void* encoder, Py_ssize_t tile, int member) noexcept nogil:
 
 cdef void list_job(void* encoder, Py_ssize_t index, int member) noexcept nogil:
     cdef Column* column = &(<Encoder>encoder).table.columns[index]
-    if column.layout == LISTED:
+    if column.indices == NULL:
         (<Encoder>encoder).list_column(column, member)
 
 

@@ -9,7 +9,7 @@ from .arena cimport arena_free, arena_take, arena_take_zeroed
 from .contest cimport Limits, Split
 from .criteria cimport GAIN_RATIO, MISCLASSIFICATION, PERFECT, split_information
 from .sample cimport Summary, sample_allocate, sample_take
-from .sapling cimport Fork, describe_node, describe_split, flatten
+from .sapling cimport Fork, describe_node, flatten
 from .search cimport scramble
 from .spans cimport (
     choose_sides_counted, choose_sides_listed, find_span, move_rows, move_span, span_start,
@@ -123,9 +123,6 @@ cdef class Grower:
                 bud.priority = share * decrease_in_impurity(&bud.split, sample)
                 found = bud.priority >= self.rules.min_impurity_decrease * SLACK
         if found:
-            bud.test = describe_split(
-                &bud.split, &self.table.columns[bud.split.feature], &gardener.nodes
-            )
             keep_categories(&bud.split, &gardener.nodes)
         if gardener.nodes.exhausted:
             self.team.out_of_memory()
@@ -147,10 +144,11 @@ cdef class Grower:
             self.team.out_of_memory()
             free(bud.spans)
             return False
-        fork.test = bud.test
+        fork.feature, fork.cut = bud.split.feature, bud.split.cut
+        fork.categories, fork.n_categories = bud.split.categories, bud.split.n_categories
         bud.node.fork = fork
-        if bud.test.categories != NULL:
-            gardener.census.n_categories += bud.split.n_categories
+        if fork.categories != NULL:
+            gardener.census.n_categories += fork.n_categories
 
         if column.layout == COUNTED:
             choose_sides_counted(
@@ -177,7 +175,9 @@ cdef class Grower:
             children[trend < 0].upper = children[trend > 0].lower = bud.split.middle
         return self.hand_down_spans(bud, children, member, shared)
 
-    cdef bint hand_down_spans(self, Bud* bud, Bud* children, int member, bint shared) noexcept nogil:
+    cdef bint hand_down_spans(
+        self, Bud* bud, Bud* children, int member, bint shared
+    ) noexcept nogil:
         cdef Gardener* gardener = self.gardeners[member]
         cdef Py_ssize_t n_left, n_right
         if not self.may_split(&children[0]) and not self.may_split(&children[1]):
@@ -187,8 +187,8 @@ cdef class Grower:
             self.share_spans(bud.spans, bud.n_spans, False)
         else:
             move_spans(&gardener.move, bud.spans, gardener.right_spans, bud.n_spans, gardener.spill)
-        n_left = drop_constant(bud.spans, bud.n_spans) if self.may_split(&children[0]) else 0
-        n_right = drop_constant(gardener.right_spans, bud.n_spans) if self.may_split(&children[1]) else 0
+        n_left = drop_constant(bud.spans, bud.n_spans * self.may_split(&children[0]))
+        n_right = drop_constant(gardener.right_spans, bud.n_spans * self.may_split(&children[1]))
 
         # The parent's array passes to a child; a second is needed only if both will use one.
         children[n_left == 0].spans = bud.spans
@@ -221,7 +221,7 @@ cdef class Grower:
             total.n_values += part.n_values
             total.n_categories += part.n_categories
             total.depth = max(total.depth, part.depth)
-        return flatten(&self.root, total, self.targets.goal.labels != NULL)
+        return flatten(&self.root, total, self.targets.goal.labels != NULL, self.table, self.team)
 
 
 cdef void start_job(void* grower, Py_ssize_t item, int _member) noexcept nogil:
@@ -239,7 +239,8 @@ cdef void move_job(void* grower, Py_ssize_t item, int member) noexcept nogil:
     cdef Py_ssize_t size = (<Grower>grower).spans_per_item, first = item * size
     move_spans(
         &leader.move, (<Grower>grower).shared_spans + first, leader.right_spans + first,
-        min(size, (<Grower>grower).n_shared_spans - first), (<Grower>grower).gardeners[member].spill,
+        min(size, (<Grower>grower).n_shared_spans - first),
+        (<Grower>grower).gardeners[member].spill,
     )
 
 

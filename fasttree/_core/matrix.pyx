@@ -7,10 +7,13 @@ from libc.stdint cimport INT32_MAX, INT64_MAX
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from .platform cimport lowest_bit
+from .platform cimport lowest_bit, prefetch
 from .sorting cimport key_of_double
 
 cnp.import_array()
+
+cdef enum:
+    ROWS_AHEAD = 48
 
 ctypedef fused Loaded:
     int64_t
@@ -155,6 +158,8 @@ cdef inline void convert(
     cdef Number value
     cdef Loaded loaded
     for i in range(n):
+        if stride > <Py_ssize_t>sizeof(Number):  # the hardware does not look far enough ahead
+            prefetch(<const char*>(<size_t>first + (i + ROWS_AHEAD) * stride))
         value = (<const Number*>(<const char*>first + i * stride))[0]
         if Loaded is double:
             loaded = <double>value

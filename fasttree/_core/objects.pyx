@@ -11,7 +11,7 @@ import numpy as np
 
 cnp.import_array()
 
-cdef tuple PLAIN_NUMBERS = (np.float32, np.float64, np.integer, np.bool_)
+cdef tuple PLAIN_NUMBERS = (bool, np.float32, np.float64, np.integer, np.bool_)
 
 
 def factorize(cnp.ndarray values not None):
@@ -66,7 +66,7 @@ def read_record(dict record not None, tuple keys not None, tuple readers not Non
             row[i] = value
         elif type(value) is int and -(1 << 53) < value < 1 << 53:
             row[i] = value
-        elif type(value) is bool or (isinstance(value, PLAIN_NUMBERS) and not fabs(value) >= 2.0 ** 53):
+        elif isinstance(value, PLAIN_NUMBERS) and not fabs(value) >= 2.0 ** 53:
             row[i] = value
         else:
             return None

@@ -8,6 +8,7 @@ from libc.string cimport memset
 
 from .arena cimport Arena, arena_free, arena_take, arena_take_zeroed
 from .matrix cimport FLOAT64, Matrix, View, double_at, load_doubles, remainder_at
+from .platform cimport prefetch
 from .sapling cimport LEAF, THRESHOLD
 from .steps cimport (
     BLOCK_ROWS, COMPARE, COMPARE_WIDE, MASK, MASKED_CATEGORIES, SEARCH, SLOT_BITS, Block, Step,
@@ -20,12 +21,24 @@ cnp.import_array()
 cdef enum:
     MOST_STAGED_VALUES = 1 << 16  # stay in the second-level cache
     ROWS_PER_ITEM = 4 * BLOCK_ROWS
+    WIDEST_PREFETCHED_ROW = 640  # bytes; a walk reads too little of a wider one
 
 
 cdef enum Answer:
     LEAVES
     BEST_CLASSES
     VALUES
+
+
+cdef struct Stage:
+    const char** columns
+    double* values
+
+
+cdef inline void prefetch_range(const char* first, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(size // 64):
+        prefetch(first + 64 * line)
 
 
 cdef inline const void* data_of(cnp.ndarray array) noexcept:
@@ -151,8 +164,10 @@ cdef class Journey:
     cdef Answer answer
     cdef readonly cnp.ndarray answers
     cdef Arena arena
-    cdef Block* blocks  # one per member
+    cdef Block form  # what all blocks share
+    cdef Stage* stages  # one per member
     cdef bint in_place
+    cdef bint reads_ahead  # a walk jumps about too much for the hardware to do so
     cdef Py_ssize_t block_rows
 
     def __cinit__(self, Router router, Matrix matrix, Answer answer, int n_threads):
@@ -175,80 +190,90 @@ cdef class Journey:
     def __dealloc__(self):
         arena_free(&self.arena)
 
-    cdef bint can_walk_in_place(self) noexcept:
-        cdef const View* first
+    cdef void choose_form(self) noexcept:
+        """Walk the columns' own dtype and stride if they all share them; otherwise doubles."""
         cdef const View* view
         cdef Py_ssize_t slot
-        if self.matrix.sparse or self.router.has_wide_thresholds or not self.router.n_slots:
-            return False
-        first = &self.matrix.views[self.router.features[0]]
+        self.form.dtype, self.form.stride = FLOAT64, sizeof(double)
+        if self.matrix.sparse or not self.router.n_slots:
+            return
+        view = &self.matrix.views[self.router.features[0]]
+        self.form.dtype, self.form.stride = view.dtype, view.stride
         for slot in range(self.router.n_slots):
-            view = &self.matrix.views[self.router.features[slot]]
-            if view.dtype != first.dtype or view.stride != first.stride:
-                return False
-            if view.gaps != NULL or view.categorical:
-                return False
-        return is_walkable(first.dtype)
+            if not is_walkable(view.dtype) or self.must_stage(slot):
+                self.form.dtype, self.form.stride = FLOAT64, sizeof(double)
+                return
+        self.in_place = True
+
+    cdef inline bint must_stage(self, Py_ssize_t slot) noexcept nogil:
+        cdef const View* view = &self.matrix.views[self.router.features[slot]]
+        return (
+            view.dtype != self.form.dtype or view.stride != self.form.stride
+            or view.gaps != NULL or view.categorical or self.router.has_wide_thresholds
+        )
 
     cdef int prepare_blocks(self, int n_threads) except -1:
-        cdef Py_ssize_t member, slot, n_slots = self.router.n_slots, n_staged = 0
-        cdef const View* view
-        cdef Block* block
-        cdef char* staged
-        self.in_place = self.can_walk_in_place()
+        cdef Py_ssize_t member, n_slots = self.router.n_slots, n_staged = 0
+        self.choose_form()
+        self.reads_ahead = self.matrix.n_rows > BLOCK_ROWS and not self.matrix.sparse and (
+            self.form.stride * (n_slots if self.form.stride <= 8 else 1) <= WIDEST_PREFETCHED_ROW
+        )
         self.block_rows = min(BLOCK_ROWS, self.matrix.n_rows)
         if not self.in_place:
             self.block_rows = min(self.block_rows, 1 + MOST_STAGED_VALUES // (n_slots + 1))
             n_staged = n_slots * self.block_rows
-        self.blocks = <Block*>arena_take_zeroed(&self.arena, n_threads * sizeof(Block))
-        for member in range(n_threads):
-            staged = <char*>arena_take_zeroed(
-                &self.arena, n_staged * sizeof(double) * (1 + self.router.has_wide_thresholds)
+        self.form.remainders = n_staged * sizeof(double) * self.router.has_wide_thresholds
+        self.stages = <Stage*>arena_take(&self.arena, n_threads * sizeof(Stage))
+        for member in range(n_threads if self.stages != NULL else 0):
+            self.stages[member].columns = <const char**>arena_take(
+                &self.arena, n_slots * sizeof(char*) + 64
             )
-            block = &self.blocks[member]
-            if not self.arena.exhausted:
-                block.columns = <const char**>arena_take(&self.arena, n_slots * sizeof(char*))
-            if self.arena.exhausted:
-                raise MemoryError
-            block.dtype, block.stride = FLOAT64, sizeof(double)
-            block.remainders = n_staged * sizeof(double) * self.router.has_wide_thresholds
-            for slot in range(n_slots):
-                if self.in_place:
-                    view = &self.matrix.views[self.router.features[slot]]
-                    block.columns[slot], block.dtype, block.stride = view.data, view.dtype, view.stride
-                else:
-                    block.columns[slot] = staged + slot * self.block_rows * sizeof(double)
+            self.stages[member].values = <double*>arena_take_zeroed(
+                &self.arena, n_staged * sizeof(double) + self.form.remainders
+            )
+        if self.arena.exhausted:
+            raise MemoryError
         return 0
 
     cdef void route_item(self, Py_ssize_t item, int member) noexcept nogil:
         cdef int32_t[BLOCK_ROWS] leaves
-        cdef Block block = self.blocks[member]
+        cdef Block block = self.form
         cdef Py_ssize_t start = item * ROWS_PER_ITEM
         cdef Py_ssize_t stop = min(start + ROWS_PER_ITEM, self.matrix.n_rows)
+        block.columns = self.stages[member].columns
         while start < stop:
             block.n_rows = min(self.block_rows, stop - start)
-            if self.in_place:
-                block.offset = start * block.stride
-            elif self.matrix.sparse:
+            self.find_columns(&block, start, self.stages[member].values)
+            if self.matrix.sparse:
                 self.stage_sparse(&block, start, False)
-            else:
-                self.stage_dense(&block, start)
             walk(&self.router.steps, &block, leaves)
             if self.matrix.sparse:
                 self.stage_sparse(&block, start, True)
             self.write_answers(leaves, start, block.n_rows)
             start += block.n_rows
 
-    cdef void stage_dense(self, const Block* block, Py_ssize_t start) noexcept nogil:
+    cdef void find_columns(self, Block* block, Py_ssize_t start, double* stage) noexcept nogil:
+        """Point each slot at the matrix, or at its place on the stage, converted if dense."""
         cdef Py_ssize_t slot, row
         cdef const View* view
+        cdef double* staged
+        if self.reads_ahead and block.stride > 8:  # row-major
+            view = self.matrix.views
+            prefetch_range(view.data + start * block.stride, block.n_rows * block.stride)
         for slot in range(self.router.n_slots):
+            staged = stage + slot * self.block_rows
+            block.columns[slot] = <const char*>staged
+            if self.matrix.sparse:
+                continue
             view = &self.matrix.views[self.router.features[slot]]
-            load_doubles(view, start, block.n_rows, <double*>block.columns[slot])
+            if self.in_place or not self.must_stage(slot):
+                block.columns[slot] = view.data + start * view.stride
+                if self.reads_ahead and view.stride <= 8:
+                    prefetch_range(block.columns[slot], block.n_rows * view.stride)
+                continue
+            load_doubles(view, start, block.n_rows, staged)
             for row in range(block.n_rows if block.remainders else 0):
-                (<double*>(block.columns[slot] + block.remainders))[row] = remainder_at(
-                    view, start + row
-                )
+                (<double*>(<char*>staged + block.remainders))[row] = remainder_at(view, start + row)
 
     cdef void stage_sparse(self, const Block* block, Py_ssize_t start, bint erase) noexcept nogil:
         """Write the stored values over the staged zeros, or the zeros back over them."""
@@ -266,7 +291,9 @@ cdef class Journey:
                         0 if erase else remainder_at(&view, i)
                     )
 
-    cdef void write_answers(self, const int32_t* leaves, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+    cdef void write_answers(
+        self, const int32_t* leaves, Py_ssize_t start, Py_ssize_t n
+    ) noexcept nogil:
         cdef Py_ssize_t row, i, width = self.router.width
         cdef cnp.npy_intp* numbers = <cnp.npy_intp*>self.answers.data + start
         cdef double* values = <double*>self.answers.data

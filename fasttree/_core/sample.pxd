@@ -9,7 +9,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .arena cimport Arena
-from .criteria cimport Criterion, Sums
+from .criteria cimport Criterion, Sums, weighted_term
 from .sorting cimport Entry
 from .targets cimport Goal
 
@@ -57,7 +57,7 @@ cdef struct Sample:
 
     double mass  # the gain of a perfect split
     double gini_mass  # the same under Gini
-    double terms  # CLASSES: the sum of `class_term` over the totals
+    double terms  # CLASSES: the sum of `term_of` over the totals
     # PAIR: no gain exceeds contrast**2 / (weight_a * weight_b * spread). 0 if there is no bound.
     double spread
 
@@ -73,6 +73,14 @@ cdef void sample_allocate(
     Sample* sample, const Goal* goal, Py_ssize_t most_rows, Arena* arena
 ) noexcept nogil
 cdef void sample_take(Sample* sample, const uint32_t* rows, Py_ssize_t n_rows) noexcept nogil
+
+
+cdef inline double term_of(
+    const Goal* goal, double weight, bint entropy, bint weighted
+) noexcept nogil:
+    if weighted:
+        return weighted_term(weight, entropy)
+    return goal.xlogx_of_count[<Py_ssize_t>weight] if entropy else weight * weight
 
 
 cdef inline double weight_at(const double* weights, Py_ssize_t position) noexcept nogil:

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from .arena cimport arena_take, arena_take_zeroed
 from .criteria cimport (
-    ABSOLUTE_ERROR, ENTROPY, GINI, MISCLASSIFICATION, POISSON, half_deviance, snap, uses_entropy,
+    ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, half_deviance, snap, uses_entropy,
     xlogx,
 )
 from .fenwick cimport fenwick_build
@@ -25,7 +25,7 @@ cdef void sample_allocate(
     sample.goal = goal
     sample.criterion = goal.criterion
     sample.summary.values = <double*>arena_take(arena, width * sizeof(double))
-    sample.summary.classes = <int32_t*>arena_take(arena, (width + 1) * sizeof(int32_t))
+    sample.summary.classes = <int32_t*>arena_take(arena, width * sizeof(int32_t))
     sample.totals = <double*>arena_take(arena, width * sizeof(double))
     sample.lowest = <double*>arena_take(arena, width * sizeof(double))
     sample.tally = <int32_t*>arena_take_zeroed(arena, width * sizeof(int32_t))
@@ -93,46 +93,66 @@ cdef inline void snap_weights(Sample* sample) noexcept nogil:
         sample.weight = total
 
 
-cdef void take_labels(Sample* sample) noexcept nogil:
-    cdef Summary* summary = &sample.summary
+cdef inline Py_ssize_t count_two_classes(Sample* sample) noexcept nogil:
+    """As `count_classes`, with the counts in registers: several times quicker."""
     cdef const int32_t* labels = sample.goal.labels
+    cdef Py_ssize_t i, n_second = 0, n_rows = sample.n_rows
+    for i in range(n_rows):
+        sample.lanes[i] = labels[sample.rows[i]]
+        n_second += sample.lanes[i]
+    sample.summary.classes[0], sample.summary.classes[1] = n_second == n_rows, 1
+    sample.totals[0], sample.totals[1] = n_rows - n_second, n_second
+    return 1 if n_second == 0 or n_second == n_rows else 2
+
+
+cdef inline Py_ssize_t count_classes(Sample* sample) noexcept nogil:
+    """List the classes present, count their rows into `totals`, and give each row its lane."""
+    cdef const int32_t* labels = sample.goal.labels
+    cdef int32_t* classes = sample.summary.classes
     cdef int32_t* lanes = sample.lanes
     cdef int32_t* tally = sample.tally
     cdef Py_ssize_t i, lane, n_classes = 0, n_rows = sample.n_rows
     cdef int32_t label, count
-
     for i in range(n_rows):
         label = lanes[i] = labels[sample.rows[i]]
         count = tally[label]
         tally[label] = count + 1
-        summary.classes[n_classes] = label
-        n_classes += count == 0
-    for lane in range(n_classes):
-        sample.entries[lane] = make_entry(summary.classes[lane], 0)
+        if count == 0:
+            sample.entries[n_classes] = make_entry(label, 0)
+            n_classes += 1
     sort_entries(sample.entries, sample.spare, n_classes, bit_length(sample.goal.width))
     for lane in range(n_classes):
-        label = summary.classes[lane] = code_of(sample.entries[lane])
+        label = classes[lane] = code_of(sample.entries[lane])
         sample.totals[lane] = tally[label]
         tally[label] = lane
-    if n_classes < sample.goal.width:
+    if 1 < n_classes < sample.goal.width:
         for i in range(n_rows):
             lanes[i] = tally[lanes[i]]
     for lane in range(n_classes):
-        tally[summary.classes[lane]] = 0
+        tally[classes[lane]] = 0
+    return n_classes
 
+
+cdef void take_labels(Sample* sample) noexcept nogil:
+    cdef Summary* summary = &sample.summary
+    cdef Py_ssize_t i, lane
+    cdef Py_ssize_t n_classes = (
+        count_two_classes(sample) if sample.goal.width == 2 else count_classes(sample)
+    )
     summary.n_values = sample.n_lanes = n_classes
     summary.pure = n_classes == 1
+    if summary.pure:
+        summary.values[0] = 1
+        return
     weigh_classes(sample)
     for lane in range(n_classes):
         summary.values[lane] = sample.totals[lane] / sample.weight
-    if summary.pure:
-        return
     snap_weights(sample)
     weigh_classes(sample)
     measure_classes(sample)
     if n_classes == 2:
-        for i in range(n_rows):
-            sample.amounts[i] = lanes[i] * weight_at(sample.weights, i)
+        for i in range(sample.n_rows):
+            sample.amounts[i] = sample.lanes[i] * weight_at(sample.weights, i)
         sample.totals[0] = sample.totals[1]
         sample.n_lanes = 1
     sample.statistic = PAIR if n_classes == 2 else CLASSES
@@ -148,25 +168,22 @@ cdef inline void weigh_classes(Sample* sample) noexcept nogil:
 
 
 cdef inline void measure_classes(Sample* sample) noexcept nogil:
-    cdef double weight = sample.weight, total, squares = 0, mixed = 0, heaviest = 0
+    cdef double weight = sample.weight, total, mixed = 0, heaviest = 0
     cdef Py_ssize_t lane
-    cdef bint two = sample.n_lanes == 2
+    cdef bint two = sample.n_lanes == 2, entropy = uses_entropy(sample.criterion)
+    sample.terms = sample.mass = 0
     for lane in range(sample.n_lanes):
         total = sample.totals[lane]
-        squares += total * total
         mixed += total * (weight - total)
         heaviest = max(heaviest, total)
-    sample.terms = squares
-    sample.mass = sample.gini_mass = mixed / weight
-    if sample.criterion == MISCLASSIFICATION:
-        sample.mass = weight - heaviest
-    elif uses_entropy(sample.criterion):
-        sample.terms = sample.mass = 0
-        for lane in range(sample.n_lanes):
-            total = sample.totals[lane]
-            sample.terms += xlogx(total)
+        if entropy:
             sample.mass -= weight * xlogx(total / weight)
-    sample.summary.impurity = sample.mass / weight / (M_LN2 if uses_entropy(sample.criterion) else 1)
+        if not two:
+            sample.terms += term_of(sample.goal, total, entropy, sample.weights != NULL)
+    sample.gini_mass = mixed / weight
+    if not entropy:
+        sample.mass = sample.gini_mass if sample.criterion == GINI else weight - heaviest
+    sample.summary.impurity = sample.mass / weight / (M_LN2 if entropy else 1)
     if two and sample.criterion == GINI:
         sample.spread = weight / 2
     elif two and sample.criterion == ENTROPY:  # chi-squared bounds the information gain

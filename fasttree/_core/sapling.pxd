@@ -2,13 +2,15 @@
 # `flatten` numbers them by the tree's shape alone, so threads leave no trace.
 #
 # - A node with a `fork` has both children filled in.
-# - A test is in the matrix's own values; codes are forgotten.
-from libc.stdint cimport int16_t, int32_t, uint8_t
+# - A test is in codes. `flatten` turns them all into the matrix's own values in one pass, where
+#   their cache misses overlap.
+from libc.stdint cimport int32_t, uint32_t
 
 from .arena cimport Arena
-from .contest cimport Split
+from .contest cimport Cut
 from .sample cimport Summary
-from .table cimport Column
+from .table cimport Table
+from .team cimport Team
 
 
 cdef enum Kind:  # of a node; the values are part of the model file
@@ -26,16 +28,11 @@ cdef struct Node:
     int32_t n_rows
 
 
-cdef struct Test:
-    double threshold
-    int32_t* categories  # their number, then those that go left; NULL for a threshold
-    int32_t feature
-    int16_t remainder
-    uint8_t missing  # a Side
-
-
 cdef struct Fork:
-    Test test
+    int32_t feature
+    Cut cut
+    int32_t n_categories
+    const uint32_t* categories  # NULL for a threshold
     Node[2] children
 
 
@@ -46,5 +43,4 @@ cdef struct Census:  # what has been made, to size the arrays
 cdef void describe_node(
     Node* node, const Summary* summary, bint classes, Py_ssize_t n_rows, Arena* arena
 ) noexcept nogil
-cdef Test describe_split(const Split* split, const Column* column, Arena* arena) noexcept nogil
-cdef dict flatten(const Node* root, Census census, bint classes)
+cdef dict flatten(const Node* root, Census census, bint classes, Table table, Team team)

@@ -1,20 +1,23 @@
 """Record nodes as they are grown, and lay the finished tree out as arrays."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, fabs, frexp
-from libc.stdint cimport int64_t, uint64_t
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int16_t, int64_t, uint8_t
+from libc.string cimport memcpy
 
 import numpy as np
 
 from .arena cimport arena_take
 from .contest cimport LEFT, RIGHT, UNLEARNT
-from .criteria cimport snap
-from .matrix cimport FLOAT64, INT64, UINT64, View, double_at, remainder_at
-from .table cimport NO_CODE, index_of_code
+from .matrix cimport double_at
+from .midpoints cimport Threshold, threshold_between
+from .platform cimport prefetch
+from .table cimport NO_CODE, Column, index_of_code
 
 cnp.import_array()
 
-cdef double[23] POWERS_OF_TEN = [float(10 ** exponent) for exponent in range(23)]
+cdef enum:
+    NODES_PER_ITEM = 1024
 
 
 cdef void describe_node(
@@ -27,64 +30,6 @@ cdef void describe_node(
         values[i] = summary.values[i]
         if classes:
             (<int32_t*>(values + n))[i] = summary.classes[i]
-
-
-cdef Test describe_split(const Split* split, const Column* column, Arena* arena) noexcept nogil:
-    cdef Test test = Test(INFINITY, NULL, split.feature, 0, split.cut.missing)
-    cdef Py_ssize_t i
-    if split.categories != NULL:
-        test.threshold = NAN
-        test.categories = <int32_t*>arena_take(arena, (split.n_categories + 1) * sizeof(int32_t))
-        if test.categories != NULL:
-            test.categories[0] = split.n_categories
-            for i in range(split.n_categories):
-                test.categories[i + 1] = <int32_t>double_at(
-                    &column.view, index_of_code(column, split.categories[i])
-                )
-    elif split.cut.high != NO_CODE:
-        place_threshold(
-            &test, &column.view,
-            index_of_code(column, split.cut.low), index_of_code(column, split.cut.high),
-        )
-    return test
-
-
-cdef inline void place_threshold(
-    Test* test, const View* view, Py_ssize_t low_index, Py_ssize_t high_index
-) noexcept nogil:
-    """Midway between two values, and always at least the lower and under the higher."""
-    cdef double low = double_at(view, low_index) if low_index >= 0 else 0
-    cdef double high = double_at(view, high_index) if high_index >= 0 else 0
-    cdef double middle = low / 2 + high / 2
-    cdef uint64_t word
-    cdef View of_word
-    if (view.dtype == INT64 or view.dtype == UINT64) and max(-low, high) >= 2.0 ** 52:
-        word = word_at(view, low_index)
-        word += (word_at(view, high_index) - word) >> 1
-        of_word = view[0]
-        of_word.data, of_word.gaps = <const char*>&word, NULL
-        test.threshold = double_at(&of_word, 0)
-        test.remainder = remainder_at(&of_word, 0)
-        return
-    if view.dtype == FLOAT64 and low <= as_short_decimal(middle) < high:
-        middle = as_short_decimal(middle)
-    test.threshold = middle if low <= middle < high else low
-
-
-cdef inline uint64_t word_at(const View* view, Py_ssize_t index) noexcept nogil:
-    return (<const uint64_t*>(view.data + index * view.stride))[0] if index >= 0 else 0
-
-
-cdef inline double as_short_decimal(double value) noexcept nogil:
-    """Undo rounding error: between 0.1 and 0.2 the threshold is 0.15, not 0.15000000000000002."""
-    cdef int exponent, decimals
-    cdef double rounded
-    frexp(value, &exponent)
-    decimals = 10 - exponent * 3 // 10
-    if not 0 <= decimals <= 22:
-        return value
-    rounded = snap(value * POWERS_OF_TEN[decimals], 3 * 2.0 ** 51) / POWERS_OF_TEN[decimals]
-    return rounded if fabs(rounded - value) <= 4e-16 * fabs(value) else value
 
 
 cdef struct Arrays:
@@ -104,6 +49,7 @@ cdef struct Arrays:
     int32_t* value_index
     double* value_data
     Py_ssize_t n_nodes
+    const Column* columns
 
 
 cdef struct Pending:
@@ -117,7 +63,7 @@ cdef void* add_array(dict arrays, str name, dtype, Py_ssize_t length) except NUL
     return array.data
 
 
-cdef dict flatten(const Node* root, Census census, bint classes):
+cdef dict flatten(const Node* root, Census census, bint classes, Table table, Team team):
     cdef dict arrays = {}
     cdef Py_ssize_t n = census.n_nodes
     cdef cnp.ndarray stack = np.empty((census.depth + 2) * sizeof(Pending), np.uint8)
@@ -138,9 +84,12 @@ cdef dict flatten(const Node* root, Census census, bint classes):
         <int32_t*>add_array(arrays, "value_index", np.int32, census.n_values),
         <double*>add_array(arrays, "value_data", np.float64, census.n_values),
         0,
+        table.columns,
     )
     with nogil:
         write_tree(&out, root, classes, <Pending*>stack.data)
+        team.run(decode_job, &out, (n - 1) // NODES_PER_ITEM + 1)
+    team.raise_if_stopped()
     return arrays
 
 
@@ -165,33 +114,74 @@ cdef void write_tree(Arrays* out, const Node* root, bint classes, Pending* stack
 
 
 cdef inline Py_ssize_t write_node(Arrays* out, const Node* node, bint classes) noexcept nogil:
-    cdef Py_ssize_t i, start, n_categories = 0, index = out.n_nodes
-    cdef const Fork* fork = node.fork
-    cdef Test test = Test(NAN, NULL, -1, 0, LEFT) if fork == NULL else fork.test
+    cdef Py_ssize_t i, index = out.n_nodes, start = out.value_start[index]
     out.n_nodes += 1
-    out.kind[index] = LEAF if fork == NULL else THRESHOLD if test.categories == NULL else CATEGORY_SET
-    out.feature[index] = test.feature
-    out.threshold[index] = test.threshold
-    out.threshold_remainder[index] = test.remainder
-    out.first_child[index] = -1
-    out.n_children[index] = 0 if fork == NULL else 2
-    if test.missing == UNLEARNT:
-        test.missing = LEFT if fork.children[0].weight > fork.children[1].weight else RIGHT
-    out.missing_child[index] = test.missing
     out.n_samples[index] = node.n_rows
     out.weight[index] = node.weight
     out.impurity[index] = node.impurity
-
-    start = out.category_start[index]
-    if test.categories != NULL:
-        n_categories = test.categories[0]
-    for i in range(n_categories):
-        out.categories[start + i] = test.categories[i + 1]
-    out.category_start[index + 1] = start + n_categories
-
-    start = out.value_start[index]
     for i in range(node.n_values):
         out.value_data[start + i] = node.values[i]
         out.value_index[start + i] = (<int32_t*>(node.values + node.n_values))[i] if classes else i
     out.value_start[index + 1] = start + node.n_values
+
+    out.kind[index] = LEAF
+    out.feature[index] = out.first_child[index] = -1
+    out.threshold[index] = NAN
+    out.threshold_remainder[index] = out.n_children[index] = out.missing_child[index] = 0
+    out.category_start[index + 1] = out.category_start[index]
+    if node.fork != NULL:
+        write_test(out, index, node.fork)
     return index
+
+
+cdef inline void write_test(Arrays* out, Py_ssize_t index, const Fork* fork) noexcept nogil:
+    cdef Py_ssize_t i
+    out.feature[index] = fork.feature
+    out.n_children[index] = 2
+    out.missing_child[index] = fork.cut.missing
+    if fork.cut.missing == UNLEARNT:
+        out.missing_child[index] = (
+            LEFT if fork.children[0].weight > fork.children[1].weight else RIGHT
+        )
+    if fork.categories == NULL:
+        out.kind[index] = THRESHOLD
+        memcpy(&out.threshold[index], &fork.cut, sizeof(double))  # its two codes, for now
+    else:
+        out.kind[index] = CATEGORY_SET
+        for i in range(fork.n_categories):
+            out.categories[out.category_start[index] + i] = fork.categories[i]
+        out.category_start[index + 1] += fork.n_categories
+
+
+cdef void decode_job(void* arrays, Py_ssize_t item, int _member) noexcept nogil:
+    """Turn the codes in some nodes' tests into values, in stages, so that no read waits."""
+    cdef Arrays* out = <Arrays*>arrays
+    cdef int32_t[NODES_PER_ITEM] nodes, lows, highs
+    cdef uint32_t[2] codes
+    cdef Py_ssize_t i, node, n = 0
+    cdef const Column* column
+    cdef Threshold threshold
+    for node in range(item * NODES_PER_ITEM, min((item + 1) * NODES_PER_ITEM, out.n_nodes)):
+        nodes[n] = node
+        n += out.kind[node] == THRESHOLD
+        for i in range(out.category_start[node], out.category_start[node + 1]):
+            column = &out.columns[out.feature[node]]
+            out.categories[i] = <int32_t>double_at(
+                &column.view, index_of_code(column, out.categories[i])
+            )
+    for i in range(n):
+        column = &out.columns[out.feature[nodes[i]]]
+        memcpy(codes, &out.threshold[nodes[i]], sizeof(double))
+        lows[i] = highs[i] = NO_CODE
+        if codes[1] != NO_CODE:
+            lows[i], highs[i] = index_of_code(column, codes[0]), index_of_code(column, codes[1])
+            prefetch(column.view.data + max(lows[i], 0) * column.view.stride)
+            prefetch(column.view.data + max(highs[i], 0) * column.view.stride)
+    for i in range(n):
+        threshold = Threshold(INFINITY, 0)
+        if highs[i] != NO_CODE:
+            threshold = threshold_between(
+                &out.columns[out.feature[nodes[i]]].view, lows[i], highs[i]
+            )
+        out.threshold[nodes[i]] = threshold.nearest
+        out.threshold_remainder[nodes[i]] = threshold.remainder

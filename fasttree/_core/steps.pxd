@@ -47,8 +47,8 @@ cdef struct Steps:
 cdef struct Block:
     Py_ssize_t n_rows
     Dtype dtype
-    const char** columns  # by slot
-    Py_ssize_t offset, stride  # a row's value is at offset + row * stride from its column
+    const char** columns  # by slot: the value in the block's first row
+    Py_ssize_t stride
     Py_ssize_t remainders  # how far on the value's remainder is, as a double; 0 if it has none
 
 
@@ -57,4 +57,4 @@ cdef void walk(const Steps* steps, const Block* block, int32_t* leaves) noexcept
 
 cdef inline bint is_walkable(Dtype dtype) noexcept nogil:
     """Whether a block may have this dtype; others are converted to doubles."""
-    return dtype <= Dtype.FLOAT64 or dtype == Dtype.INT32 or dtype == Dtype.INT64 or dtype == Dtype.UINT8
+    return dtype in (Dtype.FLOAT32, Dtype.FLOAT64, Dtype.INT32, Dtype.INT64, Dtype.UINT8)

@@ -12,6 +12,11 @@ ctypedef fused Value:
     uint8_t
 
 
+cdef struct Walker:
+    uint32_t row
+    int32_t place
+
+
 cdef void walk(const Steps* steps, const Block* block, int32_t* leaves) noexcept nogil:
     if block.dtype == FLOAT32:
         walk_values(<float*>NULL, steps, block, leaves)
@@ -28,36 +33,45 @@ cdef void walk(const Steps* steps, const Block* block, int32_t* leaves) noexcept
 cdef void walk_values(
     Value* kind, const Steps* tree, const Block* block, int32_t* leaves
 ) noexcept nogil:
-    cdef uint32_t[BLOCK_ROWS] rows
-    cdef int32_t[BLOCK_ROWS] places
+    cdef Walker[BLOCK_ROWS] walkers
+    cdef Py_ssize_t i, n_left, n = block.n_rows
+    cdef Walker walker
+    for i in range(n):
+        walkers[i].row, walkers[i].place, leaves[i] = i, tree.root, ~tree.root
+    while n and tree.root >= 0:
+        if tree.compares_only:
+            step_down(kind, tree, block[0], walkers, n, True)
+        else:
+            step_down(kind, tree, block[0], walkers, n, False)
+        n_left = 0
+        while n_left < n and walkers[n_left].place >= 0:
+            n_left += 1
+        for i in range(n_left, n):
+            walker = walkers[n_left] = walkers[i]
+            leaves[walker.row] = ~walker.place
+            n_left += walker.place >= 0
+        n = n_left
+
+
+cdef inline void step_down(
+    Value* kind, const Steps* tree, Block block, Walker* walkers, Py_ssize_t n, bint compares_only
+) noexcept nogil:
     cdef const Step* steps = tree.steps
     cdef const Step* step
-    cdef const char** columns = block.columns
     cdef const char* address
-    cdef Py_ssize_t i, n_left, n = block.n_rows, offset = block.offset, stride = block.stride
-    cdef bint compares_only = tree.compares_only
-    cdef uint32_t row, side
-    cdef int32_t place
+    cdef Py_ssize_t i
+    cdef size_t side
     cdef double value
     for i in range(n):
-        rows[i], places[i], leaves[i] = i, tree.root, ~tree.root
-    while n and tree.root >= 0:
-        for i in range(n):
-            step = steps + places[i]
-            if compares_only:
-                value = (<const Value*>(columns[step.slot] + offset + rows[i] * stride))[0]
-                side = value > step.operand.threshold
-            else:
-                address = columns[step.slot & ((1 << SLOT_BITS) - 1)] + offset + rows[i] * stride
-                value = (<const Value*>address)[0]
-                side = side_by_rule(tree, step, value, address, block.remainders)
-            places[i] = step.children[side + 2 * (value != value)]
-        n_left = 0
-        for i in range(n):
-            row, place = rows[i], places[i]
-            rows[n_left], places[n_left], leaves[row] = row, place, ~place
-            n_left += place >= 0
-        n = n_left
+        step = steps + walkers[i].place
+        address = block.columns[step.slot if compares_only else step.slot & ((1 << SLOT_BITS) - 1)]
+        address += walkers[i].row * block.stride
+        value = (<const Value*>address)[0]
+        if compares_only:
+            side = value > step.operand.threshold
+        else:
+            side = side_by_rule(tree, step, value, address, block.remainders)
+        walkers[i].place = step.children[side + 2 * (value != value)]
 
 
 cdef inline uint32_t side_by_rule(
@@ -66,9 +80,11 @@ cdef inline uint32_t side_by_rule(
     """0 for left or missing, 1 for right."""
     cdef uint32_t rule = step.slot >> SLOT_BITS, by_mask, by_threshold
     cdef double remainder
+    cdef Operand category
     if rule <= MASK:
         by_threshold = value > step.operand.threshold
-        by_mask = step.operand.mask >> <int>min(max(0.0, value), <double>MASKED_CATEGORIES) & 1
+        category.threshold = value + 2.0 ** 52  # leaves a whole number in the low bits
+        by_mask = step.operand.mask >> min(<uint32_t>category.mask, <uint32_t>MASKED_CATEGORIES)
         return ((by_mask & rule) | (by_threshold & ~rule)) & (value == value)
     if value != value:
         return 0

@@ -13,10 +13,10 @@ from libc.string cimport memset
 from .criteria cimport (
     ENTROPY, GAIN_RATIO, GINI, MISCLASSIFICATION, PERFECT, POISSON, SQUARED_ERROR, Sums, contrast,
     poisson_gain, rest_of, snap, split_information, squared_gain, two_class_entropy_gain,
-    two_class_error_gain, uses_entropy, whole_points, with_gini_tie_break, xlogx,
+    two_class_error_gain, uses_entropy, whole_points, with_gini_tie_break,
 )
 from .fenwick cimport Middle, absolute_loss, fenwick_add, fenwick_middles
-from .sample cimport Sample, weight_at
+from .sample cimport Sample, term_of, weight_at
 from .sorting cimport Entry, position_of
 
 
@@ -72,7 +72,9 @@ ctypedef fused Sweep:
     MedianSweep
 
 
-cdef inline void sweep_start(Sweep* sweep, const Sample* sample, SweepScratch scratch) noexcept nogil:
+cdef inline void sweep_start(
+    Sweep* sweep, const Sample* sample, SweepScratch scratch
+) noexcept nogil:
     sweep.sample = sample
     sweep.weights = sample.weights
     sweep.weight = sweep.bar = 0
@@ -92,11 +94,7 @@ cdef inline void sweep_start(Sweep* sweep, const Sample* sample, SweepScratch sc
 
 
 cdef inline double class_term(const ClassSweep* sweep, double weight) noexcept nogil:
-    if not sweep.entropy:
-        return weight * weight
-    if sweep.weights == NULL:
-        return sweep.sample.goal.xlogx_of_count[<Py_ssize_t>weight]
-    return xlogx(weight)
+    return term_of(sweep.sample.goal, weight, sweep.entropy, sweep.weights != NULL)
 
 
 cdef inline void sweep_row(Sweep* sweep, Py_ssize_t position, double sign) noexcept nogil:
@@ -173,10 +171,12 @@ cdef inline void sweep_aim(Sweep* sweep, double gain) noexcept nogil:
 cdef inline bint sweep_may_reach(const Sweep* sweep) noexcept nogil:
     """No division and no logarithm: all that most candidates cost."""
     cdef Sums swept, rest
+    cdef double difference
     if Sweep is PairSweep:
         swept = Sums(sweep.weight, sweep.amount)
         rest = rest_of(sweep.total, swept)
-        return contrast(swept, rest) * contrast(swept, rest) >= sweep.bar * swept.weight * rest.weight
+        difference = contrast(swept, rest)
+        return difference * difference >= sweep.bar * swept.weight * rest.weight
     elif Sweep is ClassSweep:
         rest.weight = sweep.sample.weight - sweep.weight
         return (
@@ -224,9 +224,9 @@ cdef inline double sweep_gain(const Sweep* sweep) noexcept nogil:
             return (
                 (sweep.terms - class_term(sweep, weight))
                 + (sweep.rest_terms - class_term(sweep, rest))
-                + sample.mass
+                - (sample.terms - class_term(sweep, sample.weight))
             )
-        # A very light side magnifies the rounding in its running terms; its weight caps them.
+        # A very light side magnifies the rounding in its terms; its weight caps them.
         gain = min(sweep.terms / weight, weight) + min(sweep.rest_terms / rest, rest)
         return gain - sample.terms / sample.weight
     elif Sweep is OutputSweep:

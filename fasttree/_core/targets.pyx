@@ -2,11 +2,13 @@
 
 cimport cython
 cimport numpy as cnp
+from libc.stdint cimport uint64_t
 
 from .criteria cimport (
     ABSOLUTE_ERROR, ENTROPY, GAIN_RATIO, GINI, MISCLASSIFICATION, POISSON, SQUARED_ERROR,
-    uses_entropy, xlogx,
+    snap, uses_entropy, xlogx,
 )
+from .platform cimport bit_length
 
 cnp.import_array()
 
@@ -28,6 +30,7 @@ cdef class Targets:
 
     def __cinit__(self, str criterion, cnp.ndarray y not None, width, cnp.ndarray weights):
         cdef cnp.ndarray table = None
+        cdef double grid
         cdef cnp.npy_intp count, n_counts = y.shape[0] + 1
         self.goal.criterion = CRITERIA[criterion]
         self.goal.width = width
@@ -39,7 +42,8 @@ cdef class Targets:
             self.goal.weights = <const double*>weights.data
         elif uses_entropy(self.goal.criterion) and width > 2:
             table = cnp.PyArray_EMPTY(1, &n_counts, cnp.NPY_FLOAT64, False)
+            grid = 3 * 2.0 ** bit_length(<uint64_t>xlogx(n_counts))  # so that sums are exact
             for count in range(n_counts):
-                (<double*>table.data)[count] = xlogx(count)
+                (<double*>table.data)[count] = snap(xlogx(count), grid)
             self.goal.xlogx_of_count = <const double*>table.data
         self.owners = y, weights, table

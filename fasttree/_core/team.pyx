@@ -46,7 +46,7 @@ cdef class Team:
             if crew.beds[member].lock == NULL:
                 raise MemoryError
             PyThread_acquire_lock(crew.beds[member].lock, NOWAIT_LOCK)
-        for member in range(1, n_threads):
+        for _ in range(1, n_threads):
             atomic_add(&crew.n_present, 1)
             # A helper that cannot start costs only time: the others claim its items.
             if PyThread_start_new_thread(help_out, crew) == PYTHREAD_INVALID_THREAD_ID:

@@ -51,7 +51,8 @@ class Levels:
 
     def recode(self, new_codes: NDArray[Any]) -> NDArray[np.int32]:
         """Each row's entry in ``new_codes``, which has one per level; missing rows stay -1."""
-        return np.concatenate((new_codes, [-1]), dtype=np.int32).take(self.codes)
+        recoded: NDArray[np.int32] = np.append(new_codes, -1).astype(np.int32)[self.codes]
+        return recoded
 
     def without(self, missing: NDArray[np.bool_]) -> "Levels":
         """The column with the flagged levels taken as missing."""
@@ -69,7 +70,7 @@ class Levels:
 
     def spread(self, per_level: NDArray[Any]) -> tuple[NDArray[Any], Gaps]:
         """Each row's entry in ``per_level``, and the gaps."""
-        return per_level.take(self.codes), any_gaps(self.codes < 0)
+        return per_level[self.codes], any_gaps(self.codes < 0)
 
 
 Column: TypeAlias = Numbers | Times | Levels

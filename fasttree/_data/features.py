@@ -28,7 +28,7 @@ from .times import TIME_TYPES, coarsest_unit, read_time, ticks_in
 # Values, gaps, and whether the values are category numbers.
 Converted: TypeAlias = tuple[NDArray[Any], Gaps, bool]
 
-_BOOLEAN_WORDS = {"true": True, "false": False}
+_BOOLEAN_WORDS: dict[object, object] = {"true": True, "false": False}
 
 
 def all_missing(n_rows: int) -> Converted:

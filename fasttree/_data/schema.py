@@ -174,13 +174,18 @@ def _refuse_repeats(names: Iterable[Hashable]) -> None:
 
 
 def _report_unused(schema: Schema) -> None:
-    advice = "To use one as categories, give it a categorical dtype or name it in categorical_features"
+    advice = (
+        "To use one as categories, give it a categorical dtype or name it in categorical_features"
+    )
     ignored = ", ".join(map(repr, schema.ignored))
     if not schema.used:
         cause = f"the values of {ignored} seldom repeat. {advice}" if ignored else "all are empty"
         raise ValueError(f"X has no column to learn from: {cause}")
     if ignored:
-        warn(f"Left out text columns whose values seldom repeat: {ignored}. {advice}.", IgnoredColumnsWarning)
+        warn(
+            f"Left out text columns whose values seldom repeat: {ignored}. {advice}.",
+            IgnoredColumnsWarning,
+        )
 
 
 def _describe_absent(absent: list[Hashable], spare: set[Hashable]) -> str:

@@ -45,10 +45,10 @@ def open_table(X: Any) -> Source:
         return _open_mapping(X)
     if isinstance(X, list | tuple):
         return _open_records(X) if X and isinstance(X[0], Mapping) else _open_rows(X)
-    frame = None if is_pandas(X, "Series") else as_narwhals(X)
+    frame: Any = None if is_pandas(X, "Series") else as_narwhals(X)
     if hasattr(frame, "columns"):
         names = frame.columns
-        return Source(*frame.shape, names, lambda i: read_narwhals(frame.get_column(names[i])))
+        return Source(len(frame), len(names), names, lambda i: read_narwhals(frame[names[i]]))
     if not hasattr(X, "__array__"):
         raise TypeError(
             "X must be an array, a data frame, a sparse matrix, a list of rows or a dict; "
@@ -138,7 +138,9 @@ def _open_mapping(columns: Mapping[Any, Any]) -> Source:
     lengths = list(map(_length, values))
     for name, length in zip(names, lengths, strict=True):
         if length != lengths[0]:
-            first, other = ("a single value" if n is None else f"{n} rows" for n in (lengths[0], length))
+            first, other = (
+                "a single value" if n is None else f"{n} rows" for n in (lengths[0], length)
+            )
             raise ValueError(f"column {name!r} has {other}, but column {names[0]!r} has {first}")
     if not names or lengths[0] is None:
         return Source(1, len(names), names, lambda i: read_array(object_array([values[i]])))

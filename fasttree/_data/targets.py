@@ -118,7 +118,8 @@ def match_classes(classes: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp
     """The index of each class among a model's ``known`` ones, or -1."""
     if isinstance(classes[0], str) != isinstance(known[0], str) and not set(classes) & set(known):
         raise ValueError(
-            f"y holds labels like {plain(classes[0])!r}, but the classes are like {plain(known[0])!r}"
+            f"y holds labels like {plain(classes[0])!r}, "
+            f"but the classes are like {plain(known[0])!r}"
         )
     if isinstance(known[0], TIME_TYPES):  # one moment has many types
         classes, known = (object_array(list(map(plain, labels))) for labels in (classes, known))
@@ -184,4 +185,4 @@ def _object_classes(column: Levels) -> tuple[NDArray[Any], NDArray[np.int32]]:
         _refuse_continuous(classes)
     ranks = np.zeros(len(column.levels), np.int32)
     ranks[order] = np.arange(len(order))
-    return classes, ranks.take(column.codes)
+    return classes, ranks[column.codes]

@@ -66,7 +66,7 @@ def parse(column: Levels) -> Numbers | Times | Levels:
 def seldom_repeats(column: Levels) -> bool:
     """Whether a column is like names or ids: fewer than two rows to a value, on average."""
     n_levels = len(column.levels)
-    return n_levels > FEW_VALUES and 2 * n_levels > np.count_nonzero(column.codes >= 0)
+    return n_levels > FEW_VALUES and 2 * n_levels > int(np.count_nonzero(column.codes >= 0))
 
 
 def refuse_if_mostly_numeric(column: Levels) -> None:
@@ -75,7 +75,7 @@ def refuse_if_mostly_numeric(column: Levels) -> None:
         return
     known = _without_missing_words(column)
     numeric, counts = _flags(_LOOKS_NUMERIC.fullmatch, known.levels), known.counts()
-    n_numeric, n_other = np.count_nonzero(numeric), np.count_nonzero(~numeric)
+    n_numeric, n_other = int(numeric.sum()), int((~numeric).sum())
     mostly = 2 * counts[numeric].sum() > counts.sum() or n_numeric > max(FEW_VALUES, 9 * n_other)
     # Ticket numbers and the like: all but unique, and many of them have letters.
     codes = seldom_repeats(known) and n_other >= 5 and 9 * n_other > n_numeric

@@ -41,7 +41,7 @@ class Estimator:
         dict
             The value of each of the constructor's parameters.
         """
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, which the next ``fit`` checks.
@@ -55,10 +55,10 @@ class Estimator:
         -------
         self
         """
-        if unknown := params.keys() - _defaults(type(self)):
+        if unknown := params.keys() - self._defaults():
             raise ValueError(
                 f"Invalid parameter {min(unknown)!r} for estimator {type(self).__name__}. "
-                f"Valid parameters are: {', '.join(_defaults(type(self)))}"
+                f"Valid parameters are: {', '.join(self._defaults())}"
             )
         vars(self).update(params)
         return self
@@ -77,10 +77,15 @@ class Estimator:
 
         write_model(path, self._contents())
 
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
     def _recipe(self) -> tuple[str, dict[str, Any]]:
         """The name and parameters of the fasttree class that this is, or that it extends."""
-        cls = next(c for c in type(self).__mro__ if c.__module__.startswith("fasttree."))
-        return cls.__name__, {name: getattr(self, name) for name in _defaults(cls)}
+        cls: Any = next(c for c in type(self).__mro__ if c.__module__.startswith("fasttree."))
+        return cls.__name__, {name: getattr(self, name) for name in cls._defaults()}
 
     def _contents(self) -> "Contents":
         raise NotImplementedError
@@ -110,7 +115,7 @@ class Estimator:
     def __repr__(self) -> str:
         changed = (
             f"{name}={getattr(self, name)!r}"
-            for name, default in _defaults(type(self)).items()
+            for name, default in self._defaults().items()
             if repr(getattr(self, name)) != repr(default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
@@ -157,7 +162,8 @@ class Classifier(Estimator):
         ndarray of shape (n_rows,)
         """
         best = self._best_classes(X)
-        return self.classes_.take(best)
+        labels: NDArray[Any] = self.classes_[best]
+        return labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure accuracy.
@@ -236,8 +242,3 @@ class Regressor(Estimator):
         tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         tags.target_tags.multi_output = True
         return tags
-
-
-@cache
-def _defaults(estimator: type) -> dict[str, Any]:
-    return {name: p.default for name, p in inspect.signature(estimator).parameters.items()}

@@ -68,7 +68,9 @@ _SHARED_ATTRIBUTES = """tree_ : Tree
 
 def _documented(cls: type) -> None:
     if cls.__doc__:  # absent under -OO
-        cls.__doc__ = cls.__doc__.format(parameters=_SHARED_PARAMETERS, attributes=_SHARED_ATTRIBUTES)
+        cls.__doc__ = cls.__doc__.format(
+            parameters=_SHARED_PARAMETERS, attributes=_SHARED_ATTRIBUTES
+        )
 
 
 class _Cart(SingleTree):
@@ -108,7 +110,9 @@ class _Cart(SingleTree):
         seed = parameters.seed(self.random_state, needed=max_features < matrix.n_columns)
         trends = parameters.trends(self.monotonic_cst, schema)
         if trends is not None and width > (2 if isinstance(self, TreeClassifier) else 1):
-            raise ValueError("monotonic_cst cannot be used with several outputs or over two classes")
+            raise ValueError(
+                "monotonic_cst cannot be used with several outputs or over two classes"
+            )
 
         targets = Targets(criterion, y, width, weights)
         with Team(count_threads(self.n_jobs, matrix.n_values // _VALUES_PER_THREAD)) as team:

@@ -92,5 +92,7 @@ def trends(monotonic_cst: Any, schema: Schema) -> NDArray[np.int8] | None:
         _refuse("monotonic_cst", f"-1, 0 or 1 for each of {len(names)} columns", monotonic_cst)
     for i in np.flatnonzero(signs).tolist():
         if isinstance(schema.features[i], CategoryFeature):
-            raise ValueError(f"monotonic_cst constrains {names[i]!r}, whose categories have no order")
+            raise ValueError(
+                f"monotonic_cst constrains {names[i]!r}, whose categories have no order"
+            )
     return signs[schema.used].astype(np.int8) if signs.any() else None

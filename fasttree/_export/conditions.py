@@ -19,7 +19,9 @@ def printable(value: object) -> str:
 
 def listed_categories(tree: Tree, node: int) -> list[int]:
     """The numbers of the categories that go to a node's first child."""
-    listed: list[int] = tree.categories[tree.category_start[node] : tree.category_start[node + 1]].tolist()
+    listed: list[int] = tree.categories[
+        tree.category_start[node] : tree.category_start[node + 1]
+    ].tolist()
     return listed
 
 
@@ -37,7 +39,7 @@ def describe_sides(tree: Tree, node: int, schema: Schema, possible: Set[int] | N
         first = _category_set(feature, listed)
         if possible is None and len(feature.categories) - len(listed) <= _MOST_NAMED:
             possible = set(range(len(feature.categories)))
-        others = sorted((possible or set()).difference(listed))
+        others = sorted(set(possible or ()).difference(listed))
         sides = [f"{name} in {first}", f"{name} not in {first}"]
         if 0 < len(others) <= _MOST_NAMED:
             sides[1] = f"{name} in {_category_set(feature, others)} or unseen"

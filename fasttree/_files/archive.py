@@ -44,7 +44,9 @@ def read_model(path: str | os.PathLike[str]) -> Contents:
         except (MemoryError, ImportError):
             raise
         except Exception as error:  # damage surfaces as errors of almost any type
-            cause = error if type(error) is ValueError else f"it is damaged, or not a model ({error!r})"
+            cause = (
+                error if type(error) is ValueError else f"it is damaged, or not a model ({error!r})"
+            )
             raise ModelFileError(f"cannot load {os.fspath(path)!r}: {cause}") from error
 
 

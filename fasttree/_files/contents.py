@@ -104,12 +104,18 @@ def _feature_from_json(data: Any) -> Feature:
     return feature
 
 
-def _check_tree_fits(tree: Tree, features: tuple[Feature, ...], classes: NDArray[Any] | None) -> None:
+def _check_tree_fits(
+    tree: Tree, features: tuple[Feature, ...], classes: NDArray[Any] | None
+) -> None:
     if classes is None and len(tree.value_data) != tree.n_nodes * tree.n_values:
         raise ValueError("a node lacks an output")
     if classes is not None and tree.n_values != len(classes):
         raise ValueError("a tree does not have a value for each class")
-    kinds = {NumberFeature: Tree.THRESHOLD, TimeFeature: Tree.THRESHOLD, CategoryFeature: Tree.CATEGORY_SET}
+    kinds = {
+        NumberFeature: Tree.THRESHOLD,
+        TimeFeature: Tree.THRESHOLD,
+        CategoryFeature: Tree.CATEGORY_SET,
+    }
     allowed = np.array([kinds.get(type(feature), Tree.LEAF) for feature in features])
     inner = tree.kind != Tree.LEAF
     if (allowed[tree.feature[inner]] != tree.kind[inner]).any():

@@ -1,0 +1,49 @@
+"""Tables to time: generated ones, and the public ones in FASTTREE_DATA if it is set."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+GENERATED = {
+    f"generated_{task}_{label}": (task, n_rows)
+    for task in ("classes", "values")
+    for label, n_rows in (("1k", 1000), ("200k", 200_000), ("2m", 2_000_000))
+}
+
+
+def generate(task, n_rows, n_columns=28, seed=0):
+    """Continuous float32 columns and a noisy target that depends on a third of them."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n_rows, n_columns), np.float32)
+    informative = X[:, : max(2, n_columns // 3)]
+    signal = np.sin(informative).sum(axis=1) + X[:, 0] * X[:, 1] + rng.normal(size=n_rows)
+    return X, (signal > 0).astype(int) if task == "classes" else signal
+
+
+def public_tables():
+    folder = os.environ.get("FASTTREE_DATA")
+    paths = sorted(Path(folder, "data", "tables").glob("*.parquet")) if folder else []
+    return {path.stem: path for path in paths}
+
+
+def load(name):
+    """A shuffled frame and its target: float64 for regression, integers for classes."""
+    if name in GENERATED:
+        task, n_rows = GENERATED[name]
+        X, y = generate(task, n_rows * 5 // 4)  # a fifth is held out
+        return pd.DataFrame(X, columns=[f"x{i}" for i in range(X.shape[1])]), y
+    frame = pd.read_parquet(public_tables()[name]).sample(frac=1, random_state=0, ignore_index=True)
+    y = frame.pop("target")
+    return frame, y.to_numpy() if y.dtype == np.float64 else pd.factorize(y)[0]
+
+
+def with_codes(frame):
+    """Categories as their codes, for libraries that take only numbers."""
+    categorical = frame.select_dtypes("category")
+    return frame.assign(**{name: column.cat.codes for name, column in categorical.items()})
+
+
+def as_array(frame):
+    return np.ascontiguousarray(with_codes(frame).to_numpy(np.float32))
