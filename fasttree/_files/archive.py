@@ -1,6 +1,7 @@
 """The container: a ZIP archive of a JSON header and raw little-endian arrays."""
 
 import contextlib
+import errno
 import json
 import os
 import secrets
@@ -27,7 +28,9 @@ def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
     with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
 
         def add(name: str, data: bytes) -> None:
-            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+            member = zipfile.ZipInfo(name)
+            member.create_system = 3  # Unix; left alone, it depends on who writes
+            archive.writestr(member, data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
         add(_HEADER, json.dumps(header, allow_nan=False).encode())
         for name, dtype in DTYPES.items():
@@ -57,8 +60,9 @@ def _read_archive(archive: zipfile.ZipFile) -> Contents:
     header = json.loads(archive.read(_HEADER))
     if header["format"] != FORMAT:
         raise ValueError("it is not a fasttree model")
-    if header["version"] != VERSION:
-        raise ValueError(f"its format version is {header['version']}, which needs a newer fasttree")
+    if (version := header["version"]) != VERSION:
+        remark = "needs a newer fasttree" if version > VERSION else "is not a known one"
+        raise ValueError(f"its format version is {version}, which {remark}")
 
     def read_array(name: str, length: int) -> NDArray[Any]:
         dtype = np.dtype("<" + DTYPES[name])
@@ -76,6 +80,8 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".fasttree-{secrets.token_hex(8)}")
     try:
+        if os.path.exists(target) and not os.path.isfile(target):  # a device must stay a device
+            raise OSError(errno.EEXIST, "Exists and is not an ordinary file")
         with open(draft, "xb") as file:
             with contextlib.suppress(FileNotFoundError):
                 shutil.copymode(target, draft)

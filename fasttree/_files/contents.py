@@ -93,12 +93,16 @@ def _feature_from_json(data: Any) -> Feature:
         return NUMBER
     fields = {name: from_json(value) for name, value in data.items()}
     feature = _FEATURES[fields.pop("kind")](**fields)
+    if not all(isinstance(fields.get(flag, False), bool) for flag in ("boolean", "ignored")):
+        raise ValueError("a column has a flag that is not true or false")
     if isinstance(feature, TimeFeature) and not (
         feature.unit in NANOSECONDS and feature.clock in get_args(Clock)
     ):
         raise ValueError("a time column has an unknown unit or kind")
     if isinstance(feature, CategoryFeature) and not (
-        isinstance(feature.categories, list) and len(feature.cell_reader) == len(feature.categories)
+        isinstance(feature.categories, list)
+        and set(map(type, feature.categories)) <= {str, int, float, bool}
+        and len(feature.cell_reader) == len(feature.categories)
     ):
         raise ValueError("a column's categories are not a list of distinct values")
     return feature
@@ -111,6 +115,8 @@ def _check_tree_fits(
         raise ValueError("a node lacks an output")
     if classes is not None and tree.n_values != len(classes):
         raise ValueError("a tree does not have a value for each class")
+    if not tree.weight[0]:
+        raise ValueError("a tree has no weight")
     kinds = {
         NumberFeature: Tree.THRESHOLD,
         TimeFeature: Tree.THRESHOLD,

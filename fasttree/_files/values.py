@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, KeysView, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -33,22 +33,23 @@ def to_json(value: Any) -> Any:
         return value
     if type(value) is float and math.isfinite(value):
         return value
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and value.ndim == 1 and _is_portable(value.dtype):
         return {"array": _array_to_json(value)}
-    if isinstance(value, np.generic):
+    if isinstance(value, np.generic) and _is_portable(value.dtype):
         return {"scalar": _array_to_json(np.array([value]))}
-    if isinstance(value, list | range) or is_pandas(value, "Index", "Series"):
+    if isinstance(value, list | range | KeysView) or is_pandas(value, "Index", "Series"):
         return [to_json(item) for item in value]
     if isinstance(value, tuple | set | frozenset):
         tag = next(tag for tag, kind in _COLLECTIONS.items() if isinstance(value, kind))
-        return {tag: [to_json(item) for item in value]}
+        items = [to_json(item) for item in value]
+        return {tag: items if tag == "tuple" else sorted(items, key=repr)}  # not in hash order
     if isinstance(value, Mapping):
         return {"dict": [[to_json(key), to_json(item)] for key, item in value.items()]}
     if isinstance(value, dt.timedelta) and not getattr(value, "nanoseconds", 0):
         return {"timedelta": [value.days, value.seconds, value.microseconds]}
     if isinstance(value, Fraction):
         return {"fraction": [value.numerator, value.denominator]}
-    if isinstance(value, np.random.RandomState):
+    if isinstance(value, np.random.RandomState) and _is_mersenne_twister(value):
         return {"random_state": to_json(value.get_state())}
     if is_pandas(value, "Interval"):  # what pandas.cut makes
         return {"interval": [to_json(value.left), to_json(value.right), value.closed]}
@@ -93,17 +94,27 @@ def from_json(data: Any) -> Any:
     raise ValueError(f"it holds a value of unknown type {tag!r}")
 
 
+def _is_portable(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biuMmUSTO" or (dtype.kind == "f" and dtype.itemsize <= 8)
+
+
+def _is_mersenne_twister(generator: np.random.RandomState) -> bool:
+    return bool(generator.get_state(legacy=False)["bit_generator"] == "MT19937")
+
+
 def _array_to_json(array: Any) -> list[Any]:
     items = array.astype(np.int64) if array.dtype.kind in "Mm" else array
-    return [array.dtype.str, to_json(items.tolist())]
+    return ["T" if array.dtype.kind == "T" else array.dtype.str, to_json(items.tolist())]
 
 
 def _array_from_json(name: str, items: list[Any]) -> Any:
     dtype = np.dtype(name)
-    if dtype.kind not in "biufMmUSO" or dtype.itemsize * len(items) > 2**30:
+    if not _is_portable(dtype) or dtype.itemsize * len(items) > 2**30:
         raise ValueError(f"it holds an array of dtype {name!r}")
     if dtype.kind == "O":
         return object_array(items)
+    if not all(isinstance(item, str | bytes | int | float) for item in items):
+        raise ValueError("it holds an array that is not flat")  # and so escapes the limit above
     return np.array(items, np.int64).astype(dtype) if dtype.kind in "Mm" else np.array(items, dtype)
 
 
