@@ -1,0 +1,98 @@
+"""Every estimator works inside scikit-learn, and none needs it."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.validation import check_is_fitted
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame({"colour": RNG.choice(["red", "blue", None], 300), "size": RNG.random(300)})
+Y = np.where(TABLE["colour"] == "red", 1, 0)
+NOISY = Y ^ (RNG.random(300) < 0.2)
+
+
+@pytest.mark.filterwarnings("ignore:.*does not inherit from `sklearn.base.BaseEstimator`")
+def test_estimator_checks_pass(estimator):
+    results = check_estimator(estimator, on_skip=None, on_fail=None)
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+    assert sum(r["status"] == "passed" for r in results) > 40  # a wrong tag can switch them off
+
+
+def test_the_task_is_recognised(estimator):
+    classifies = hasattr(estimator.fit(TABLE, Y), "classes_")
+    assert (is_classifier(estimator), is_regressor(estimator)) == (classifies, not classifies)
+
+
+def test_a_pipeline_passes_a_raw_table_through(estimator):
+    pipeline = make_pipeline(FunctionTransformer(lambda table: table[["colour"]]), estimator)
+    assert_allclose(pipeline.fit(TABLE, Y).predict(TABLE), Y, atol=0.2)
+    assert pipeline[-1].feature_names_in_.tolist() == ["colour"]
+    assert type(estimator).__name__ in sklearn.utils.estimator_html_repr(pipeline)
+
+
+def test_a_grid_search_finds_the_depth_that_is_needed(estimator):
+    X = np.random.default_rng(1).integers(0, 2, (300, 3))
+    y = (X.sum(axis=1) % 3 == 0).astype(int)  # no sum of one-column effects gives this
+    search = GridSearchCV(estimator, {"max_depth": [1, 4]}, cv=3, error_score="raise").fit(X, y)
+    assert search.best_params_ == {"max_depth": 4}
+    assert search.score(X, y) > 0.9
+
+
+def test_a_clone_has_the_parameters_but_not_the_fit(estimator):
+    check_is_fitted(estimator.set_params(max_depth=2).fit(TABLE, NOISY))
+    twin = clone(estimator)
+    assert twin.get_params() == estimator.get_params()
+    with pytest.raises(NotFittedError):
+        check_is_fitted(twin)
+    with pytest.raises(NotFittedError):
+        twin.predict(TABLE)
+    assert_array_equal(twin.fit(TABLE, NOISY).predict(TABLE), estimator.predict(TABLE))
+
+
+@pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
+def test_a_model_that_has_predicted_can_be_pickled(estimator, protocol):
+    row = {"colour": "red", "size": 0.5}
+    expected = estimator.fit(TABLE, NOISY).predict(TABLE), estimator.predict(row)
+    twin = pickle.loads(pickle.dumps(estimator, protocol))
+    assert_array_equal(twin.predict(TABLE), expected[0], strict=True)
+    assert_array_equal(twin.predict(row), expected[1], strict=True)
+
+
+def test_metadata_routing_brings_weights_to_fit_and_score(estimator):
+    weights = np.random.default_rng(2).lognormal(size=len(Y)) * (1 + 9 * NOISY)
+    folds = list(KFold(3).split(TABLE))
+    expected = [
+        clone(estimator)
+        .fit(TABLE.iloc[seen], NOISY[seen], weights[seen])
+        .score(TABLE.iloc[held], NOISY[held], weights[held])
+        for seen, held in folds
+    ]
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = cross_validate(
+            make_pipeline(estimator), TABLE, NOISY, cv=folds, params={"sample_weight": weights}
+        )
+    assert routed["test_score"].tolist() == expected
+    assert cross_val_score(estimator, TABLE, NOISY, cv=folds).tolist() != expected
+
+
+def test_importing_and_using_arrays_loads_no_other_library(estimator):
+    script = f"""
+import sys, numpy, fasttree
+X = numpy.arange(40.0)[:, None]
+fasttree.{type(estimator).__name__}().fit(X, X[:, 0] // 20).predict(X)
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"sklearn", "pandas", "scipy", "narwhals", "fasttree"} & set(loaded) == {"fasttree"}
