@@ -1,6 +1,7 @@
 """Loops over Python objects that would be too slow in Python."""
 
 cimport numpy as cnp
+from cpython.datetime cimport PyDateTime_Check, import_datetime
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
@@ -10,8 +11,10 @@ from libc.stdint cimport int32_t
 import numpy as np
 
 cnp.import_array()
+import_datetime()
 
 cdef tuple PLAIN_NUMBERS = (bool, np.float32, np.float64, np.integer, np.bool_)
+cdef type DURATION = np.timedelta64  # which NumPy counts among the integers
 
 
 def factorize(cnp.ndarray values not None):
@@ -23,6 +26,7 @@ def factorize(cnp.ndarray values not None):
     cdef cnp.ndarray result = np.empty(n, np.int32)
     cdef int32_t* codes = <int32_t*>result.data
     cdef dict seen = {}
+    cdef list distinct = []
     cdef PyObject* known
     for i in range(n):
         if i & 0xFFFF == 0:
@@ -31,13 +35,16 @@ def factorize(cnp.ndarray values not None):
         if isinstance(value, float) and value != value:
             codes[i] = -1
             continue
-        known = PyDict_GetItemWithError(seen, value)
+        # When clocks go back, Python takes the repeated hour for equal to the first.
+        key = (value, ...) if PyDateTime_Check(value) and value.fold else value
+        known = PyDict_GetItemWithError(seen, key)
         if known != NULL:
             codes[i] = <object>known
         else:
             codes[i] = len(seen)
-            seen[value] = codes[i]
-    return result, list(seen)
+            seen[key] = codes[i]
+            distinct.append(value)
+    return result, distinct
 
 
 def read_record(dict record not None, tuple keys not None, tuple readers not None):
@@ -66,6 +73,8 @@ def read_record(dict record not None, tuple keys not None, tuple readers not Non
             row[i] = value
         elif type(value) is int and -(1 << 53) < value < 1 << 53:
             row[i] = value
+        elif isinstance(value, DURATION):
+            return None
         elif isinstance(value, PLAIN_NUMBERS) and not fabs(value) >= 2.0 ** 53:
             row[i] = value
         else:

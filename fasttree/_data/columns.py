@@ -51,7 +51,7 @@ class Levels:
 
     def recode(self, new_codes: NDArray[Any]) -> NDArray[np.int32]:
         """Each row's entry in ``new_codes``, which has one per level; missing rows stay -1."""
-        recoded: NDArray[np.int32] = np.append(new_codes, -1).astype(np.int32)[self.codes]
+        recoded: NDArray[np.int32] = np.append(new_codes, [-1]).astype(np.int32)[self.codes]
         return recoded
 
     def without(self, missing: NDArray[np.bool_]) -> "Levels":

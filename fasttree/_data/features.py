@@ -1,5 +1,6 @@
 """What a model knows of each column, and how it turns that column into numbers for the core."""
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -28,7 +29,7 @@ from .times import TIME_TYPES, coarsest_unit, read_time, ticks_in
 # Values, gaps, and whether the values are category numbers.
 Converted: TypeAlias = tuple[NDArray[Any], Gaps, bool]
 
-_BOOLEAN_WORDS: dict[object, object] = {"true": True, "false": False}
+_BOOLEAN_WORDS: dict[object, object] = {"true": 1, "false": 0}
 
 
 def all_missing(n_rows: int) -> Converted:
@@ -77,9 +78,10 @@ class TimeFeature:
     def cell_reader(self, value: object) -> object:
         """How `read_record` reads one value."""
         if isinstance(value, TIME_TYPES) and not is_missing(value):
-            nanoseconds, clock = read_time(value)
-            if clock == self.clock:
-                return -(-nanoseconds // NANOSECONDS[self.unit])
+            with contextlib.suppress(ColumnError):  # `convert` will raise it, under the name
+                nanoseconds, clock = read_time(value)
+                if clock == self.clock:
+                    return -(-nanoseconds // NANOSECONDS[self.unit])
         return NotImplemented
 
 
@@ -147,15 +149,16 @@ NUMBER = NumberFeature()
 def learn_feature(column: Column, categorical: bool) -> tuple[Feature, Converted | None]:
     """Decide what a training column is, and convert it unless it is of no use."""
     feature: Feature
-    if isinstance(column, Levels) and column.declared:
+    declared = isinstance(column, Levels) and column.declared
+    if isinstance(column, Levels) and not (declared or categorical):
+        column = interpret(column)
+    if is_empty(column):
+        return UnusedFeature(ignored=False), None
+    if declared:
         column = as_categories(column)
         return CategoryFeature(column.levels), (column.codes, None, True)
     if categorical:
         return _learn_categories(as_categories(column))
-    if isinstance(column, Levels):
-        column = interpret(column)
-    if is_empty(column):
-        return UnusedFeature(ignored=False), None
     if isinstance(column, Numbers):
         feature = NumberFeature(boolean=True) if column.values.dtype.kind == "b" else NUMBER
     elif isinstance(column, Times):

@@ -1,13 +1,14 @@
 """What a column of Python objects holds."""
 
 from decimal import Decimal
-from numbers import Complex, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from . import text
 from .columns import Column, ColumnError, Levels, Numbers, Times, exact_numbers, find_gaps
+from .series import is_pandas
 from .times import TIME_TYPES, coarsest_unit, format_time, read_time_objects, ticks_in
 
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
@@ -24,11 +25,13 @@ def interpret(column: Levels) -> Column:
         return Times(*column.spread(times.ticks), times.unit, times.clock)
     if types <= {bool, np.bool_}:
         return Numbers(*column.spread(np.array(column.levels, bool)))
-    if all(issubclass(kind, _NUMBER_TYPES) for kind in types):
+    # NumPy counts its durations among the integers.
+    if np.timedelta64 not in types and all(issubclass(kind, _NUMBER_TYPES) for kind in types):
         return Numbers(*column.spread(exact_numbers(column.levels)))
-    if any(issubclass(kind, Complex) and not issubclass(kind, Real) for kind in types):
-        raise ColumnError("holds complex numbers. Complex data not supported")
     if types != {str}:  # a mixture, as spreadsheets give: read it as its CSV file would be read
+        known = column.without(np.fromiter(map(text.is_missing_word, column.levels), bool))
+        if known is not column and not isinstance(typed := interpret(known), Levels):
+            return typed
         column = column.renamed([str(plain(value)) for value in column.levels])
     return text.parse(text.without_blanks(column))
 
@@ -50,16 +53,22 @@ def as_categories(column: Column) -> Levels:
 
 def plain(value: Any) -> str | int | float | bool:
     """A category in a type that compares, prints and saves the same everywhere."""
+    if is_pandas(value, "Period"):
+        value = value.start_time
     if isinstance(value, TIME_TYPES):
         times = read_time_objects([value])
         return _name_time(int(times.ticks[0]), times)
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, complex):
+        raise ColumnError("holds complex numbers. Complex data not supported")
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, str):
         return str.__str__(value)
-    return value if type(value) in _PLAIN_TYPES else str(value)
+    if type(value) in _PLAIN_TYPES:
+        return value  # type: ignore[no-any-return]
+    return value.real if isinstance(value, int | float) else str(value)  # `real` sheds a subclass
 
 
 def _name_time(tick: int, times: Times) -> str:

@@ -1,7 +1,7 @@
 """A schema is what a model remembers of its training table, in order to read later ones."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,6 @@ from .features import (
     all_missing,
     learn_feature,
 )
-from .objects import plain
 from .sources import Source, check_size, is_sparse, open_table, read_sparse
 
 
@@ -64,6 +63,10 @@ class Schema:
                 raise ValueError("X is sparse, but the model has columns that are not numbers")
             return matrix
 
+        if isinstance(X, Mapping) and self.names is not None:
+            needed = [self.names[i] for i in self.used]
+            if all(name in X for name in needed):  # other keys may hold anything
+                X = {name: X[name] for name in needed}
         source = open_table(X)
         places = self._find_columns(source, reader)
         if source.numbers is not None and self._all_numbers and isinstance(places, range):
@@ -140,18 +143,21 @@ def select_columns(selection: Any, names: tuple[Hashable, ...] | None, n_columns
     """The columns that ``categorical_features`` picks: by name, by position or with a mask."""
     if selection is None or (isinstance(selection, str) and selection == "from_dtype"):
         return set()
-    if isinstance(selection, str) or not isinstance(selection, Iterable):
+    if isinstance(selection, str | Mapping) or not isinstance(selection, Iterable):
         raise ValueError(
             "categorical_features must be None, 'from_dtype', or a list of names, positions or "
             f"booleans; got {selection!r}"
         )
-    items = list(map(plain, selection))
+    items = [item.item() if isinstance(item, np.generic) else item for item in selection]
     if items and all(isinstance(item, bool) for item in items):
         if len(items) != n_columns:
             raise ValueError(f"categorical_features has {len(items)} flags for {n_columns} columns")
         return set(np.flatnonzero(items).tolist())
     places = dict(zip(names or (), range(n_columns), strict=False))
-    positions = [item if type(item) is int else places.get(item, -1) for item in items]
+    positions = [
+        item if type(item) is int else places.get(item, -1) if isinstance(item, Hashable) else -1
+        for item in items
+    ]
     for item, position in zip(items, positions, strict=True):
         if not 0 <= position < n_columns:
             raise ValueError(f"categorical_features names {item!r}, which is not a column of X")

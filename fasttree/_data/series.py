@@ -1,6 +1,7 @@
 """Read one column from any library."""
 
 import sys
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from .columns import (
     ColumnError,
     Levels,
     Numbers,
+    Times,
     any_gaps,
-    is_missing,
     object_array,
     read_array,
     read_times,
@@ -23,6 +24,14 @@ def is_pandas(source: object, *kinds: str) -> bool:
     """Whether ``source`` is of one of the named pandas classes, without importing pandas."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and any(isinstance(source, getattr(pandas, kind)) for kind in kinds)
+
+
+def is_reordered(one: Any, other: Any) -> bool:
+    """Whether two pandas objects have the same index labels in different orders."""
+    one, other = one.index, other.index
+    if len(one) != len(other) or one.nlevels != other.nlevels or one.equals(other):
+        return False
+    return bool(one.isin(other).all() and other.isin(one).all())
 
 
 def as_narwhals(source: object) -> Any:
@@ -70,6 +79,9 @@ def array_of_list(items: Any, ndim: int) -> Any:
         except ValueError:  # ragged
             array = np.empty(0, object)
         exact = array.dtype.kind != "f" or not (np.abs(array) >= np.float64(2**53)).any()
+        if array.dtype.kind in "Mm":  # NumPy forces whatever is beside a time into its dtype
+            cells = np.array(items, dtype=object).flat
+            exact = len(set(map(getattr, cells, repeat("dtype"), repeat(None)))) == 1
         if array.dtype.kind in "biufcMm" and exact and (ndim > 1 or array.ndim == 1):
             return array
     return object_array(items) if ndim == 1 else np.array(items, dtype=object)
@@ -89,7 +101,7 @@ def _read_pandas(series: Any) -> Column:
     if is_pandas(dtype, "PeriodDtype"):
         return read_array(array.to_timestamp().to_numpy())
     if is_pandas(dtype, "SparseDtype"):
-        return read_array(array.to_dense())
+        return read_array(np.asarray(array))  # `to_dense` would cast a NaN to the stored dtype
     if dtype.kind in "biuf":  # nullable
         values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Numbers(values, any_gaps(array.isna()))
@@ -102,7 +114,7 @@ def read_narwhals(series: Any) -> Column:
     import narwhals.stable.v2 as nw
 
     dtype, n_gaps = series.dtype, series.null_count()
-    if n_gaps == len(series) and dtype not in (nw.Categorical, nw.Enum):
+    if n_gaps == len(series):
         return Levels(np.full(n_gaps, -1, np.int8), [])
     if dtype.is_float():
         return read_array(series.to_numpy())
@@ -115,6 +127,9 @@ def read_narwhals(series: Any) -> Column:
         return read_times(series.to_numpy(), "zoned datetime")
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return read_array(series.to_numpy())
+    if dtype == nw.Time:  # as Python objects they would lose their nanoseconds
+        ticks = series.cast(nw.Time).cast(nw.Int64).fill_null(0).to_numpy()
+        return Times(ticks, any_gaps(series.is_null().to_numpy()), "ns", "time of day")
     if dtype.is_nested():
         raise ColumnError(f"has dtype {dtype}, which holds several values to a cell")
     if dtype in (nw.String, nw.Categorical, nw.Enum):
@@ -128,12 +143,12 @@ def _read_text(series: Any) -> Levels:
 
     native, declared = series.to_native(), series.dtype != nw.String
     if series.implementation.is_pyarrow():
-        encoded = (native if declared else native.dictionary_encode()).unify_dictionaries()
-        encoded = encoded.combine_chunks()
+        if declared and any(chunk.dictionary.null_count for chunk in native.chunks):
+            native = native.cast(native.type.value_type)  # Arrow cannot unify those dictionaries
+        encoded = native.dictionary_encode().unify_dictionaries().combine_chunks()
         codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
         levels = encoded.dictionary.to_pylist()
-        column = Levels(codes, levels, declared).renamed(levels)  # Arrow allows repeats and nulls
-        return column.without(np.fromiter(map(is_missing, column.levels), bool))
+        return Levels(codes, levels, declared).renamed(levels)  # Arrow allows repeats and NaN
     polars = sys.modules["polars"]
     if series.dtype != nw.Enum:  # a Categorical shares its dictionary with unrelated columns
         native = native.cast(polars.Enum(native.drop_nulls().unique().cast(polars.String).sort()))

@@ -1,10 +1,10 @@
 """Read a table from any library, a column at a time or, where it can be, all at once."""
 
 import sys
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from itertools import chain, repeat
-from operator import methodcaller
+from operator import length_hint, methodcaller
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .columns import Column, ColumnError, object_array, read_array, readable_numbers
-from .series import array_of_list, as_narwhals, is_pandas, read_narwhals, read_series
+from .series import array_of_list, as_narwhals, is_pandas, is_reordered, read_narwhals, read_series
 
 MOST_ROWS = 1_000_000_000
 MOST_COLUMNS = 100_000_000
@@ -44,6 +44,8 @@ def open_table(X: Any) -> Source:
     if isinstance(X, Mapping):
         return _open_mapping(X)
     if isinstance(X, list | tuple):
+        if X and all(map(is_pandas, X, repeat("Series"))):  # rows that have names
+            X = list(map(methodcaller("to_dict"), X))
         return _open_records(X) if X and isinstance(X[0], Mapping) else _open_rows(X)
     frame: Any = None if is_pandas(X, "Series") else as_narwhals(X)
     if hasattr(frame, "columns"):
@@ -61,10 +63,10 @@ def read_sparse(X: Any, by: str) -> Matrix:
     """Borrow a sparse matrix as ``"csc"`` or ``"csr"``, leaving the caller's untouched."""
     _require_two_dimensions(X)
     check_size(*X.shape)
-    if X.format in ("csr", "csc", "bsr"):  # SciPy's own routines trust these indices too
-        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-        X.check_format(full_check=True)
-    X = X.asformat(by)
+    try:
+        X = _with_checked_indices(X).asformat(by)
+    except ValueError as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}") from None
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -82,6 +84,19 @@ def check_size(n_rows: int, n_columns: int) -> None:
             f"X has {n_rows:,} rows and {n_columns:,} columns; "
             f"the limits are {MOST_ROWS:,} and {MOST_COLUMNS:,}"
         )
+
+
+def _with_checked_indices(X: Any) -> Any:
+    """The same matrix, checked: SciPy's conversions trust the indices, as the core does."""
+    if X.format == "coo":
+        return type(X)((X.data, (X.row, X.col)), shape=X.shape)
+    if X.format not in ("csr", "csc", "bsr"):
+        X = X.tocsr()
+    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+    X.check_format(full_check=True)
+    if (X.indptr[1:] < X.indptr[:-1]).any():  # which SciPy overlooks if the last is zero
+        raise ValueError("indptr must not decrease")
+    return X
 
 
 def _readable(numbers: NDArray[Any]) -> NDArray[Any]:
@@ -115,8 +130,10 @@ def _open_array(array: NDArray[Any]) -> Source:
 def _open_rows(rows: list[Any] | tuple[Any, ...]) -> Source:
     array = array_of_list(rows, 2)
     if array.ndim == 1 and len(array) and isinstance(rows[0], list | tuple | np.ndarray):
-        uneven = next(i for i, row in enumerate(rows) if np.shape(row) != np.shape(rows[0]))
+        uneven = np.argmax(np.fromiter(map(length_hint, rows), int) != len(rows[0]))
         raise ValueError(f"row {uneven} of X does not have the {len(rows[0])} values of row 0")
+    if any(hasattr(kind, "mask") and issubclass(kind, np.ndarray) for kind in set(map(type, rows))):
+        array = np.ma.array(array, mask=list(map(np.ma.getmaskarray, rows)))
     return _open_array(array)
 
 
@@ -135,22 +152,31 @@ def _open_pandas(frame: Any) -> Source:
 def _open_mapping(columns: Mapping[Any, Any]) -> Source:
     """A dict of columns, or of the single values of one row."""
     names, values = list(columns), list(columns.values())
-    lengths = list(map(_length, values))
+    lengths = list(map(_length, names, values))
     for name, length in zip(names, lengths, strict=True):
         if length != lengths[0]:
             first, other = (
                 "a single value" if n is None else f"{n} rows" for n in (lengths[0], length)
             )
             raise ValueError(f"column {name!r} has {other}, but column {names[0]!r} has {first}")
+    indexed = [name for name in names if is_pandas(columns[name], "Series")]
+    for name in indexed[1:]:
+        if is_reordered(columns[indexed[0]], columns[name]):
+            raise ValueError(
+                f"columns {indexed[0]!r} and {name!r} have the same index in different orders. "
+                "Pass pandas.DataFrame(X) to match their rows by index"
+            )
     if not names or lengths[0] is None:
         return Source(1, len(names), names, lambda i: read_array(object_array([values[i]])))
     return Source(lengths[0], len(names), names, lambda i: read_series(values[i]))
 
 
-def _length(value: Any) -> int | None:
+def _length(name: Hashable, value: Any) -> int | None:
     single = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
     if not single and getattr(value, "ndim", 1) > 1:
-        raise ValueError(f"a column of X must be one-dimensional; got shape {value.shape}")
+        raise ValueError(f"column {name!r} must be one-dimensional; got shape {value.shape}")
+    if isinstance(value, Mapping | Set | Iterator):
+        raise ValueError(f"column {name!r} is a {type(value).__name__}; give its values as a list")
     return None if single or not hasattr(value, "__len__") else len(value)
 
 

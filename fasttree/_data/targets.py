@@ -1,6 +1,8 @@
 """Read and check what a model is fitted to: labels or values."""
 
 import contextlib
+from decimal import Decimal
+from itertools import combinations, repeat
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from .._core.ranks import rank
 from .._errors import data_conversion_warning, warn
 from .columns import Column, ColumnError, Levels, Numbers, Times, find_gaps, object_array
 from .objects import interpret, plain
-from .series import array_of_list, as_narwhals, is_pandas, read_series
+from .series import array_of_list, as_narwhals, is_pandas, is_reordered, read_series
 from .sources import is_sparse, open_table
 from .text import first_unreadable
 from .times import TIME_TYPES
@@ -36,7 +38,7 @@ def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
         return _number_classes(column.values)
     if isinstance(column, Times):
         if column.clock == "zoned datetime":  # only objects can keep the zone
-            return read_labels(object_array(list(y)), n_rows)
+            return read_labels(_as_objects(y).ravel(), n_rows)
         kind = "m" if column.clock == "duration" else "M"
         ticks, labels = _number_classes(column.ticks)
         return ticks.view(f"{kind}8[{column.unit}]"), labels
@@ -129,15 +131,22 @@ def match_classes(classes: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp
 
 def require_same_order(X: Any, **others: Any) -> None:
     """Refuse pandas objects whose indexes hold the same labels in different orders."""
-    for name, other in others.items() if is_pandas(X, "DataFrame") else ():
-        if not is_pandas(other, "Series", "DataFrame") or X.index.equals(other.index):
-            continue
-        if len(X) == len(other) and X.index.isin(other.index).all():
+    given = {"X": X, **others}
+    indexed = [name for name, value in given.items() if is_pandas(value, "Series", "DataFrame")]
+    for first, name in combinations(indexed, 2):
+        if is_reordered(given[first], given[name]):
             raise ValueError(
-                f"X and {name} have the same index in different orders, so it is unclear which "
-                f"rows belong together. Pass {name}.loc[X.index] to match them by index, or "
-                f"{name}.to_numpy() to match them by position"
+                f"{first} and {name} have the same index in different orders, so it is unclear "
+                f"which rows belong together. Pass {name}.loc[{first}.index] to match them by "
+                f"index, or {name}.to_numpy() to match them by position"
             )
+
+
+def _as_objects(source: Any) -> NDArray[np.object_]:
+    if not (hasattr(source, "factorize") or is_pandas(source, "DataFrame")):
+        source = as_narwhals(source)
+        source = source.rows() if len(source.shape) == 2 else source.to_list()
+    return np.array(source, dtype=object)
 
 
 def _as_columnar(source: Any) -> Any:
@@ -179,10 +188,11 @@ def _object_classes(column: Levels) -> tuple[NDArray[Any], NDArray[np.int32]]:
         order = sorted(order, key=column.levels.__getitem__)
     labels = [column.levels[i] for i in order]
     classes = object_array(labels)
-    if set(map(type, labels)) in ({int}, {float}, {bool}) or isinstance(labels[0], np.number):
+    if all(map(isinstance, labels, repeat(int | float | np.number | np.bool_))):
         classes = array_of_list(labels, 1)
     if not column.declared:
-        _refuse_continuous(classes)
+        inexact = [label for label in labels if isinstance(label, float | np.floating | Decimal)]
+        _refuse_continuous(np.array(inexact, np.float64))
     ranks = np.zeros(len(column.levels), np.int32)
     ranks[order] = np.arange(len(order))
     return classes, ranks[column.codes]

@@ -1,5 +1,6 @@
 """The rules for plain text: when it is numbers or dates, when it is refused or left out."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.objects import factorize
-from .columns import ColumnError, Levels, Numbers, Times, exact_numbers, object_array, read_times
+from .columns import (
+    NANOSECONDS,
+    ColumnError,
+    Levels,
+    Numbers,
+    Times,
+    exact_numbers,
+    object_array,
+    read_times,
+)
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"})
 FEW_VALUES = 10
@@ -16,8 +26,9 @@ FEW_VALUES = 10
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.A | re.I)
 _INTEGER = re.compile(r"[+-]?\d{1,100}", re.A)
 _ISO_TIME = re.compile(r"\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?", re.A)
+_ISO_ZONE = r"Z|UTC|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?"
 _ISO_DATE = re.compile(  # the moment, then the zone, which only a time can have
-    rf"(\d{{4}}-\d\d-\d\d(?:$|[T ]{_ISO_TIME.pattern}))(?: ?(Z|UTC|[+-]\d\d(?::?\d\d)?))?", re.A
+    rf"(\d{{4}}-\d\d-\d\d(?:$|[T ]{_ISO_TIME.pattern}))(?: ?({_ISO_ZONE}))?", re.A
 )
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -37,6 +48,11 @@ _LOOKS_NUMERIC = re.compile(
     """,
     re.I | re.X,
 )
+
+
+def is_missing_word(value: object) -> bool:
+    """Whether a value is text that stands for a gap among numbers or times."""
+    return isinstance(value, str) and value.strip().lower() in MISSING_WORDS
 
 
 def without_blanks(column: Levels) -> Levels:
@@ -71,7 +87,7 @@ def seldom_repeats(column: Levels) -> bool:
 
 def refuse_if_mostly_numeric(column: Levels) -> None:
     """Raise for text that did not parse, though it is mostly numbers or dates."""
-    if not any(map(str.isdigit, "".join(column.levels[:1000]))):
+    if not re.search(r"\d", "".join(column.levels)):
         return
     known = _without_missing_words(column)
     numeric, counts = _flags(_LOOKS_NUMERIC.fullmatch, known.levels), known.counts()
@@ -81,8 +97,8 @@ def refuse_if_mostly_numeric(column: Levels) -> None:
     codes = seldom_repeats(known) and n_other >= 5 and 9 * n_other > n_numeric
     if mostly and not codes:
         raise ColumnError(
-            f"is mostly numbers or dates, but {first_unreadable(known)!r} is neither a plain "
-            "number (1234.5) nor an ISO date (2024-12-31) like the rest. Correct or convert the "
+            f"is mostly numbers or dates, but {first_unreadable(known)!r} cannot be read: all must "
+            "be plain numbers (1234.5), or all ISO dates (2024-12-31). Correct or convert the "
             "column; if it holds categories, give it a categorical dtype or name it in "
             "categorical_features"
         )
@@ -96,10 +112,14 @@ def first_unreadable(column: Levels) -> str:
 
 
 def loosely(value: object) -> object:
-    """What is left of a category when case, outer spaces and the spelling of numbers are not."""
+    """A category apart from its case, outer spaces and the spelling of a number or date."""
     text = str(value).strip().casefold()
     if _INTEGER.fullmatch(text):
         return int(text)
+    if match := _ISO_DATE.fullmatch(text.upper()):
+        with contextlib.suppress(ColumnError):
+            times = _parse_dates([match])
+            return int(times.ticks[0]) * NANOSECONDS[times.unit], times.clock
     return float(text) if _NUMBER.fullmatch(text) else text
 
 

@@ -27,7 +27,11 @@ def read_time(value: Any) -> tuple[int, Clock]:
         return microseconds * 1000 + getattr(value, "nanoseconds", 0), "duration"
     nanoseconds = getattr(value, "nanosecond", 0)  # a pandas Timestamp has them
     if isinstance(value, dt.time):
+        if value.tzinfo is not None:
+            raise ColumnError(f"holds {value}, a time with a zone but no date; drop the zone")
         value, clock = dt.datetime.combine(_EPOCH, value), "time of day"
+    elif not dt.MINYEAR <= value.year <= dt.MAXYEAR:  # a Timestamp, which only poses as a datetime
+        return read_time(value.asm8)[0], "zoned datetime" if value.tzinfo else "datetime"
     elif isinstance(value, dt.datetime):
         clock = "datetime" if value.utcoffset() is None else "zoned datetime"
     else:
