@@ -22,8 +22,9 @@ class Criteria(_Fit):
     params = (list(CRITERIA), [None, 8])
 
     def setup(self, criterion, max_depth):
-        # Fewer rows, because some criteria peel off a few at a time and grow very deep.
-        self.X, y = problem(CRITERIA[criterion], n_rows=10_000)
+        # Gain ratio peels off a few rows at a time, so its full tree takes quadratic work.
+        n_rows = 2000 if criterion == "gain_ratio" else 10_000
+        self.X, y = problem(CRITERIA[criterion], n_rows=n_rows)
         self.y = np.abs(y).round() if criterion == "poisson" else y
         self.model = tree(CRITERIA[criterion], criterion=criterion, max_depth=max_depth)
 
