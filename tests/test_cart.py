@@ -133,6 +133,14 @@ def test_a_draw_of_constant_columns_does_not_end_growth():
     assert tree_for("gini", max_features=1, random_state=0).fit(X, y).score(X, y) == 1
 
 
+def test_constant_columns_do_not_favour_their_neighbour_in_the_draw():
+    X = np.pad(np.random.default_rng(2).normal(size=(100, 5)), [(0, 0), (15, 0)])
+    y = np.arange(100) % 2
+    stump = tree_for("gini", max_depth=1, max_features=1)
+    roots = [stump.set_params(random_state=seed).fit(X, y).tree_.feature[0] for seed in range(500)]
+    assert_allclose(np.bincount(roots)[15:] / 500, 0.2, atol=0.07)
+
+
 @pytest.mark.parametrize("seeded", [int, np.random.RandomState])
 def test_the_seed_decides_the_draw(seeded):
     X, y, _ = tie_free("gini", 2)
