@@ -10,14 +10,18 @@ if _find_spec("fasttree._core.growth") is None:
     )
 
 from ._errors import IgnoredColumnsWarning, ModelFileError, NotFittedError
+from ._estimators.c45 import C45Classifier
 from ._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from ._estimators.id3 import ID3Classifier
 from ._estimators.loading import load
 from ._tree.tree import Tree
 from ._version import __version__
 
 __all__ = [
+    "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ID3Classifier",
     "IgnoredColumnsWarning",
     "ModelFileError",
     "NotFittedError",

@@ -86,8 +86,9 @@ def best_merit(criterion, X, categorical, y, w, min_rows=1, min_weight=0.0):
 def goes_left(tree, node, x):
     """Apply a node's test as the documentation of `Tree` describes it."""
     if tree.kind[node] == tree.CATEGORY_SET:
+        first = tree.first_child[node]
         left = np.isin(
-            x, tree.categories[tree.category_start[node] : tree.category_start[node + 1]]
+            x, tree.categories[tree.category_start[first] : tree.category_start[first + 1]]
         )
     else:
         left = x <= tree.threshold[node]

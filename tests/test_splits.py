@@ -17,7 +17,7 @@ from tables import (
     tree_for,
 )
 
-from fasttree._estimators import cart
+from fasttree._estimators import training
 
 TASKS = [(c, width) for c in CLASS_CRITERIA for width in (2, 4)]
 TASKS += [(c, width) for c in VALUE_CRITERIA for width in (1, 2)]
@@ -78,10 +78,10 @@ def test_every_search_path_grows_the_same_tree(monkeypatch, criterion, width, we
     w = rng.integers(0, 4, len(X)) if weighted else None
     model = tree_for(criterion, random_state=0, **params)
     expected = model.fit(as_frame(X), y, w).tree_
-    encode, search = cart.encode, cart.Search
+    encode, search = training.encode, training.Search
     for layout, buckets in [("listed", True), ("counted", True), ("counted", False)]:
-        monkeypatch.setattr(cart, "encode", functools.partial(encode, layout=layout))
-        monkeypatch.setattr(cart, "Search", functools.partial(search, buckets=buckets))
+        monkeypatch.setattr(training, "encode", functools.partial(encode, layout=layout))
+        monkeypatch.setattr(training, "Search", functools.partial(search, buckets=buckets))
         assert_same_tree(model.fit(as_frame(X), y, w).tree_, expected)
 
 

@@ -39,7 +39,7 @@ def words(n):
 )
 def test_numbers_held_as_text(table, texts, numbers):
     model, expected = fit(texts, table), fit(np.array(numbers))
-    assert_same_tree(model.tree_, expected.tree_, (*SHAPE, "threshold_remainder"))
+    assert_same_tree(model.tree_, expected.tree_, (*SHAPE, "upper_remainder"))
     np.testing.assert_array_equal(expected.apply(table({"x": texts})), model.apply({"x": numbers}))
 
 

@@ -12,8 +12,6 @@ import pytest
 import scipy.sparse
 from tables import as_frame, mixed_numbers, targets_for, tree_for
 
-from fasttree import _threads
-
 N = 17_000  # enough for eight threads, in fitting and in predicting
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -126,13 +124,13 @@ else:
 @posix_only
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_a_fit_and_keeps_the_earlier_model(estimator, n_jobs):
-    # Alternating labels make a chain, whose cost is quadratic: left alone it would take hours.
     script = f"""
-rows = np.arange(1_000_000)
+large = rng.random((3_000_000, 12), np.float32)  # seconds of work for any learner
+noise = rng.integers(0, 2, len(large))
 signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
-    model.set_params(n_jobs={n_jobs}).fit(rows[:, None], rows % 2)
+    model.set_params(n_jobs={n_jobs}).fit(large, noise)
 except KeyboardInterrupt:
     print("kept", np.array_equal(model.predict(X), expected))
     print("refitted", np.array_equal(model.fit(X, y).predict(X), expected))
@@ -171,82 +169,5 @@ def test_other_python_threads_run_meanwhile(estimator, method):
 
 def calls_core(code, line, method):
     """NumPy lets go of the GIL too, so look for the line that does the real work."""
-    return {"fit": "grow(", "predict": "_router."}[method] in linecache.getline(
-        code.co_filename, line
-    )
-
-
-@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux's list of threads")
-def test_predict_starts_threads_only_if_allowed_and_worthwhile(estimator):
-    X, y, _ = problem("continuous")
-    estimator.fit(X[:500], y[:500])
-
-    def starts_threads(rows, n_jobs, attempts):
-        estimator.set_params(n_jobs=n_jobs)
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(int).result()
-            before, seen = set(os.listdir("/proc/self/task")), set()
-            for _ in range(attempts):
-                call = pool.submit(estimator.predict, rows)
-                while not call.done():
-                    seen.update(os.listdir("/proc/self/task"))
-                if seen - before:
-                    return True
-        return False
-
-    assert not starts_threads(X[:1], n_jobs=8, attempts=200)
-    assert not starts_threads(X, n_jobs=1, attempts=20)
-    assert starts_threads(X, n_jobs=2, attempts=5000)  # so the watch does see them
-
-
-@pytest.fixture
-def cgroup(monkeypatch, tmp_path):
-    """The empty folder of limits of a process that may use 16 of 64 cores."""
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(16)), raising=False)
-    monkeypatch.setattr(os, "cpu_count", lambda: 64)
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    (tmp_path / "cpu").mkdir()
-    read_quota = _threads._container_quota
-    monkeypatch.setattr(_threads, "_container_quota", lambda: read_quota(tmp_path))
-    return tmp_path
-
-
-@pytest.mark.usefixtures("cgroup")
-@pytest.mark.parametrize(
-    ("n_jobs", "n_portions", "expected"),
-    [(None, 99, 16), (-1, 99, 16), (-3, 99, 14), (-99, 99, 1), (20, 99, 20), (8, 3, 3), (8, 0, 1)],
-)
-def test_threads_follow_n_jobs_the_affinity_and_the_size_of_the_job(n_jobs, n_portions, expected):
-    assert _threads.count_threads(n_jobs, n_portions) == expected
-
-
-@pytest.mark.usefixtures("cgroup")
-@pytest.mark.parametrize(
-    ("setting", "expected"), [("3", 3), (" 4,2", 4), ("99", 16), ("0", 16), ("", 16), ("all", 16)]
-)
-def test_omp_num_threads_limits_only_the_default(monkeypatch, setting, expected):
-    monkeypatch.setenv("OMP_NUM_THREADS", setting)
-    assert _threads.count_threads(None, 99) == expected
-    assert _threads.count_threads(7, 99) == 7
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({"cpu.max": "250000 100000"}, 3),
-        ({"cpu.max": "10000 100000"}, 1),
-        ({"cpu.max": "max 100000"}, 16),
-        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16),
-    ],
-)
-def test_a_container_quota_limits_the_default(cgroup, files, expected):
-    for name, text in files.items():
-        (cgroup / name).write_text(text + "\n")
-    assert _threads.count_threads(None, 99) == expected
-
-
-@pytest.mark.parametrize("n_jobs", [0, 1.5, "2"])
-def test_a_bad_n_jobs_is_refused_even_for_a_small_fit(estimator, n_jobs):
-    with pytest.raises(ValueError, match="n_jobs must be"):
-        estimator.set_params(n_jobs=n_jobs).fit([[0], [1]], [0, 1])
+    call = {"fit": "grow_", "predict": "._router"}[method]
+    return call in linecache.getline(code.co_filename, line)

@@ -32,8 +32,8 @@ def conditions(model):
         ([2**64 - 2, 2**64 - 1], "x <= 18446744073709551614", "x > 18446744073709551614"),
         ([-inf, 0], "x <= -inf", "x > -inf"),
         ([False, True], "x is false", "x is true"),
-        (["a", "b, c"], "x in {'a'}", "x in {'b, c'} or unseen"),
-        (pd.Categorical([1, 2]), "x in {1}", "x in {2} or unseen"),
+        (["a", "b, c"], "x = 'a'", "x = 'b, c' or unseen"),
+        (pd.Categorical([1, 2]), "x = 1", "x = 2 or unseen"),
         (["2024-02-28", "2024-03-01"], "x <= 2024-02-29", "x > 2024-02-29"),
         (
             np.array([1, 3], "M8[ns]"),
@@ -139,7 +139,7 @@ def test_an_impure_leaf_is_never_rounded_to_pure():
 def test_a_long_second_side_is_not_listed():
     values = pd.Categorical([0] * 30 + list(range(1, 15)) * 30)
     model = classify({"x": values}, values == 0)
-    assert conditions(model) == ["x in {0}", "x not in {0} or missing"]
+    assert conditions(model) == ["x = 0", "x != 0 or missing"]
 
 
 def test_a_chain_deeper_than_the_recursion_limit_is_printed():
@@ -182,7 +182,7 @@ def read_threshold(name, text):
 def holds(condition, row):
     """Whether a row meets a printed condition, going by the words alone."""
     test, *also = condition.split(" or ")
-    name, verb, operand = re.fullmatch(r"(\w+) (<=|>|in|not in|is) (.+)", test).groups()
+    name, verb, operand = re.fullmatch(r"(\w+) (<=|>|=|!=|in|not in|is) (.+)", test).groups()
     value = row[name]
     if value is None:
         return "missing" in also or operand == "missing"
@@ -190,8 +190,8 @@ def holds(condition, row):
         return {"missing": False, "not missing": True, "true": value, "false": not value}[operand]
     if verb in ("<=", ">"):
         return (value <= read_threshold(name, operand)) == (verb == "<=")
-    listed = operand != "{}" and value in ast.literal_eval(operand)
-    return listed == (verb == "in") or ("unseen" in also and value == "never seen")
+    listed = value in ast.literal_eval(operand if verb.endswith("in") else f"[{operand}]")
+    return listed == (verb in ("=", "in")) or ("unseen" in also and value == "never seen")
 
 
 def follow(lines, row):

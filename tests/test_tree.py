@@ -16,15 +16,15 @@ LEAF, THRESHOLD, CATEGORY_SET = ft.Tree.LEAF, ft.Tree.THRESHOLD, ft.Tree.CATEGOR
 ARRAYS = {
     "kind": [THRESHOLD, LEAF, CATEGORY_SET, LEAF, LEAF],
     "feature": [0, -1, 1, -1, -1],
-    "threshold": [2.5, nan, nan, nan, nan],
-    "threshold_remainder": [0, 0, 0, 0, 0],
     "first_child": [1, -1, 3, -1, -1],
     "n_children": [2, 0, 2, 0, 0],
     "missing_child": [1, 0, 0, 0, 0],
+    "upper": [nan, 2.5, inf, nan, nan],
+    "upper_remainder": [0, 0, 0, 0, 0],
     "n_samples": [8, 4, 4, 3, 1],
     "weight": [8.0, 4.0, 4.0, 3.0, 1.0],
     "impurity": [0.46875, 0.0, 0.375, 0.0, 0.0],
-    "category_start": [0, 0, 0, 2, 2, 2],
+    "category_start": [0, 0, 0, 0, 2, 2],
     "categories": [0, 2],
     "value_start": [0, 2, 3, 5, 6, 7],
     "value_index": [0, 1, 0, 0, 1, 1, 0],
@@ -70,15 +70,18 @@ def test_a_hand_made_tree_routes_rows(tree):
         ("feature", 0, 0.5, "feature must fit int32"),
         ("feature", 0, nan, "feature must fit int32"),
         ("feature", 0, 2**32, "feature must fit int32"),
-        ("missing_child", 0, -1, "missing_child is out of range"),
+        ("missing_child", 0, -3, "missing_child is out of range"),
+        ("missing_child", 1, -1, "missing_child is out of range"),
         ("missing_child", 2, 2, "missing_child is out of range"),
-        ("threshold", 0, nan, "threshold is NaN"),
-        ("threshold", 0, "2.5", "threshold must be a row of numbers"),
-        ("threshold_remainder", 0, 1, "has a remainder"),
+        ("upper", 1, nan, "need a bound"),
+        ("upper", 3, 1.0, "need a bound"),
+        ("upper", 2, 9.0, "must be infinity"),
+        ("upper", 1, "2.5", "upper must be a row of numbers"),
+        ("upper_remainder", 1, 1, "has a remainder"),
         ("category_start", 0, -1, "category_start must divide"),
         ("category_start", 3, 3, "category_start must divide"),
         ("category_start", 5, 3, "category_start must divide"),
-        ("category_start", 2, 1, "only a category set"),
+        ("category_start", 3, 1, "only the child of a category set"),
         ("categories", 0, -1, "categories is out of range"),
         ("categories", 1, 2**31 - 1, "categories is out of range"),
         ("categories", 0, 2, "categories must ascend"),
@@ -103,6 +106,8 @@ def test_a_bad_entry_is_refused(name, place, value, rule):
     [
         ({**ARRAYS, "colour": [1]}, "its arrays must be"),
         ({"kind": ARRAYS["kind"]}, "its arrays must be"),
+        ({**ARRAYS, "category_start": [0, 0, 0, 0, 1, 2], "categories": [1, 1]}, "same category"),
+        ({**ARRAYS, "missing_child": [1, 0, -1, 0, 0], "weight": [8, 8, 0, 0, 0]}, "have weights"),
         ({name: [] for name in ARRAYS}, "number of nodes"),
         ({**ARRAYS, "weight": [ARRAYS["weight"]]}, "weight must be a row"),
         ({**ARRAYS, "kind": [THRESHOLD, *[LEAF] * 4], "n_children": [2, 0, 0, 0, 0]}, "one parent"),
@@ -175,5 +180,5 @@ def test_a_tree_that_has_predicted_can_be_pickled(protocol):
 
 def test_unpickling_checks_the_arrays(tree):
     damaged = pickle.dumps(tree).replace(np.float64(2.5).tobytes(), np.float64(nan).tobytes())
-    with pytest.raises(ValueError, match="threshold is NaN"):
+    with pytest.raises(ValueError, match="need a bound"):
         pickle.loads(damaged)

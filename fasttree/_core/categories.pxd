@@ -4,6 +4,7 @@
 #   otherwise by trying every subset. A column with more is ordered along the direction in which
 #   its categories differ most, and its score is discounted for chance.
 # - `groups` are in ascending order of code, at least two, and cover the sample.
+# - The contest's bench is a `CategoryScratch`.
 # - If the feature takes the lead, `Split.categories` points at `chosen`: the lighter side.
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
@@ -28,6 +29,5 @@ cdef void categories_allocate(
     CategoryScratch* scratch, Py_ssize_t most_groups, Py_ssize_t most_lanes, Arena* arena
 ) noexcept nogil
 cdef void scan_categories(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n,
-    CategoryScratch* scratch,
+    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
 ) noexcept nogil

@@ -33,10 +33,10 @@ cdef void categories_allocate(
 
 
 cdef void scan_categories(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n,
-    CategoryScratch* scratch,
+    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
 ) noexcept nogil:
     cdef const Sample* sample = contest.sample
+    cdef CategoryScratch* scratch = <CategoryScratch*>contest.bench
     cdef bint exhaustive = column.layout == COUNTED and (n <= 3 or not order_suffices(contest))
     if column.layout != COUNTED:
         contest.credit = credit_beyond_chance(sample, groups, n, contest.scratch.lanes)

@@ -45,6 +45,7 @@ cdef struct Contest:
     const Sample* sample
     Limits limits
     SweepScratch scratch
+    void* bench  # whatever else the judge needs
     Split best
     # Of the feature being scanned:
     int32_t turn

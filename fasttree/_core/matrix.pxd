@@ -5,6 +5,7 @@
 # - A view of a sparse matrix holds the stored values of one column (CSC) or one row (CSR), in
 #   ascending order of `indices` and without duplicates. All other values are zero.
 # - A 64-bit integer need not fit a double. It equals its nearest double plus a `remainder`.
+from libc.math cimport fabs
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
@@ -35,6 +36,11 @@ cdef enum Dtype:
     UINT64
 
 
+cdef struct Exact:  # any value or threshold
+    double nearest
+    int32_t remainder
+
+
 cdef struct View:
     const char* data
     Py_ssize_t stride
@@ -51,12 +57,14 @@ cdef class Matrix:
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly Py_ssize_t n_values  # stored ones, if sparse
     cdef readonly bint sparse
+    cdef bint by_rows  # CSR
     cdef View* views  # one per column, for dense input
     cdef View stored  # all stored values, for sparse input
     cdef const int64_t* starts
     cdef object owners
 
     cdef View view(self, Py_ssize_t index) noexcept nogil
+    cdef Exact cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil
 
 
 cdef void load_keys(
@@ -72,3 +80,13 @@ cdef inline double double_at(const View* view, Py_ssize_t index) noexcept nogil:
     cdef double value
     load_doubles(view, index, 1, &value)
     return value
+
+
+cdef inline Exact exact_at(const View* view, Py_ssize_t index) noexcept nogil:
+    """An index of -1 stands for the zero of a sparse matrix."""
+    cdef double nearest = double_at(view, index) if index >= 0 else 0
+    return Exact(nearest, remainder_at(view, index) if fabs(nearest) >= 2.0 ** 53 else 0)
+
+
+cdef inline bint exceeds(Exact a, Exact b) noexcept nogil:
+    return (a.nearest > b.nearest) | ((a.nearest == b.nearest) & (a.remainder > b.remainder))

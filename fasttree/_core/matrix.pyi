@@ -22,4 +22,5 @@ class Matrix:
         values: NDArray[Any],
         indices: NDArray[np.int32],
         starts: NDArray[np.int64],
+        by_rows: bool,
     ) -> Matrix: ...

@@ -64,11 +64,13 @@ cdef class Matrix:
         return matrix
 
     @staticmethod
-    def from_compressed(shape, cnp.ndarray values, cnp.ndarray indices, cnp.ndarray starts):
+    def from_compressed(
+        shape, cnp.ndarray values, cnp.ndarray indices, cnp.ndarray starts, bint by_rows
+    ):
         """Borrow canonical CSC (to fit) or CSR (to predict): int32 indices, int64 starts."""
         cdef Matrix matrix = Matrix.__new__(Matrix)
         matrix.n_rows, matrix.n_columns = shape
-        matrix.sparse = True
+        matrix.sparse, matrix.by_rows = True, by_rows
         matrix.stored = view_of(values)
         matrix.stored.indices = <const int32_t*>indices.data
         matrix.starts = <const int64_t*>starts.data
@@ -85,6 +87,19 @@ cdef class Matrix:
         view.indices += self.starts[index]
         view.length = self.starts[index + 1] - self.starts[index]
         return view
+
+    cdef Exact cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        cdef Py_ssize_t half, n, place = 0, wanted = column if self.by_rows else row
+        cdef View view
+        if not self.sparse:
+            return exact_at(&self.views[column], row)
+        view = self.view(row if self.by_rows else column)
+        n = view.length
+        while n > 1:
+            half = n >> 1
+            place += half if view.indices[place + half] <= wanted else 0
+            n -= half
+        return exact_at(&view, place if n and view.indices[place] == wanted else -1)
 
 
 cdef Matrix borrow(cnp.ndarray array):

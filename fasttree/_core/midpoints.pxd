@@ -1,15 +1,13 @@
-# A threshold is midway between two values of a view: at least the lower, and under the higher.
-# It is exact for 64-bit integers. An index of -1 stands for the zero of a sparse matrix.
-from libc.stdint cimport int16_t
+# A threshold lies `step` out of `n_steps` of the way from one code's value to another's.
+#
+# - It is at least the lower value and, if they differ, under the higher.
+# - It never falls as `step` rises, and it is exact for 64-bit integers.
+from libc.stdint cimport uint32_t
 
-from .matrix cimport View
-
-
-cdef struct Threshold:
-    double nearest
-    int16_t remainder
+from .matrix cimport Exact
+from .table cimport Column
 
 
-cdef Threshold threshold_between(
-    const View* view, Py_ssize_t low_index, Py_ssize_t high_index
+cdef Exact threshold_between(
+    const Column* column, uint32_t low_code, uint32_t high_code, int step, int n_steps
 ) noexcept nogil

@@ -1,31 +1,40 @@
 """Where between two values a threshold goes."""
 
-from libc.math cimport fabs, frexp
+from libc.math cimport fabs, frexp, isinf, nextafter
 from libc.stdint cimport uint64_t
 
 from .criteria cimport snap
-from .matrix cimport FLOAT64, INT64, UINT64, double_at, remainder_at
+from .matrix cimport FLOAT64, INT64, UINT64, View, double_at, exact_at
+from .table cimport index_of_code
 
 cdef double[23] POWERS_OF_TEN = [float(10 ** exponent) for exponent in range(23)]
 
 
-cdef Threshold threshold_between(
-    const View* view, Py_ssize_t low_index, Py_ssize_t high_index
+cdef Exact threshold_between(
+    const Column* column, uint32_t low_code, uint32_t high_code, int step, int n_steps
 ) noexcept nogil:
+    cdef const View* view = &column.view
+    cdef Py_ssize_t low_index = index_of_code(column, low_code)
+    cdef Py_ssize_t high_index = index_of_code(column, high_code)
     cdef double low = double_at(view, low_index) if low_index >= 0 else 0
     cdef double high = double_at(view, high_index) if high_index >= 0 else 0
-    cdef double middle = low / 2 + high / 2
-    cdef uint64_t word
+    cdef double share = <double>step / n_steps, point = low + (high - low) * share
+    cdef uint64_t word, gap
     cdef View of_word
     if (view.dtype == INT64 or view.dtype == UINT64) and max(-low, high) >= 2.0 ** 52:
         word = word_at(view, low_index)
-        word += (word_at(view, high_index) - word) >> 1
+        gap = word_at(view, high_index) - word
+        word += gap // n_steps * step + gap % n_steps * step // n_steps
         of_word = view[0]
         of_word.data, of_word.gaps = <const char*>&word, NULL
-        return Threshold(double_at(&of_word, 0), remainder_at(&of_word, 0))
-    if view.dtype == FLOAT64 and low <= as_short_decimal(middle) < high:
-        middle = as_short_decimal(middle)
-    return Threshold(middle if low <= middle < high else low, 0)
+        return exact_at(&of_word, 0)
+    if n_steps == 2 or isinf(point):  # the same point, without overflow
+        point = low * (1 - share) + high * share
+    if view.dtype == FLOAT64 and low <= as_short_decimal(point) < high:
+        point = as_short_decimal(point)
+    if low <= point < high:
+        return Exact(point, 0)
+    return Exact(low if n_steps == 2 else nextafter(high, low), 0)
 
 
 cdef inline uint64_t word_at(const View* view, Py_ssize_t index) noexcept nogil:

@@ -47,6 +47,7 @@ cdef struct Sample:
     Statistic statistic
     Py_ssize_t n_lanes
     double* weights  # NULL if all are 1
+    double unit  # what a weight of 1 has become
     double* amounts  # n_rows x n_lanes; unused by CLASSES
     int32_t* lanes  # CLASSES
     Ranking ranking  # MEDIANS
@@ -62,6 +63,7 @@ cdef struct Sample:
     double spread
 
     # Scratch. `tally` is all zero between calls.
+    double* weight_room
     int32_t* tally
     double* lowest
     int64_t* keys
@@ -72,7 +74,11 @@ cdef struct Sample:
 cdef void sample_allocate(
     Sample* sample, const Goal* goal, Py_ssize_t most_rows, Arena* arena
 ) noexcept nogil
-cdef void sample_take(Sample* sample, const uint32_t* rows, Py_ssize_t n_rows) noexcept nogil
+
+# `weights` are by position, and stand in for the goal's; NULL keeps those.
+cdef void sample_take(
+    Sample* sample, const uint32_t* rows, const double* weights, Py_ssize_t n_rows
+) noexcept nogil
 
 
 cdef inline double term_of(

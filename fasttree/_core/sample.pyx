@@ -32,8 +32,7 @@ cdef void sample_allocate(
     sample.amounts = <double*>arena_take(arena, n_amounts * sizeof(double))
     sample.entries = <Entry*>arena_take(arena, n_sorted * sizeof(Entry))
     sample.spare = <Entry*>arena_take(arena, n_sorted * sizeof(Entry))
-    if goal.weights != NULL:
-        sample.weights = <double*>arena_take(arena, most_rows * sizeof(double))
+    sample.weight_room = <double*>arena_take(arena, most_rows * sizeof(double))
     if goal.labels != NULL:
         sample.lanes = <int32_t*>arena_take(arena, most_rows * sizeof(int32_t))
     if goal.criterion == ABSOLUTE_ERROR:
@@ -44,12 +43,14 @@ cdef void sample_allocate(
         sample.ranking.totals = <double*>arena_take(arena, width * sizeof(double))
 
 
-cdef void sample_take(Sample* sample, const uint32_t* rows, Py_ssize_t n_rows) noexcept nogil:
+cdef void sample_take(
+    Sample* sample, const uint32_t* rows, const double* weights, Py_ssize_t n_rows
+) noexcept nogil:
     sample.rows = rows
     sample.n_rows = n_rows
     sample.summary.impurity = sample.origin = sample.spread = 0
     sample.amount_scale = 1
-    take_weights(sample)
+    take_weights(sample, weights)
     if sample.goal.labels != NULL:
         take_labels(sample)
     else:
@@ -65,20 +66,21 @@ cdef inline double scale_below_one(double size) noexcept nogil:
     return size
 
 
-cdef inline void take_weights(Sample* sample) noexcept nogil:
+cdef inline void take_weights(Sample* sample, const double* given) noexcept nogil:
     cdef Py_ssize_t i
     cdef double total = 0, scale = 1
-    if sample.weights == NULL:
-        total = sample.n_rows
+    if given == NULL and sample.goal.weights == NULL:
+        sample.weights, total = NULL, sample.n_rows
     else:
+        sample.weights = sample.weight_room
         for i in range(sample.n_rows):
-            sample.weights[i] = sample.goal.weights[sample.rows[i]]
+            sample.weights[i] = sample.goal.weights[sample.rows[i]] if given == NULL else given[i]
             total += sample.weights[i]
         scale = scale_below_one(total)
         for i in range(sample.n_rows):
             sample.weights[i] *= scale
     sample.summary.weight = total
-    sample.weight = total * scale
+    sample.weight, sample.unit = total * scale, scale
     sample.grid = 3 / scale_below_one(sample.weight)
 
 

@@ -1,22 +1,27 @@
 # A tree while it grows: nodes linked by pointers, in the arenas of whichever threads made them.
 # `flatten` numbers them by the tree's shape alone, so threads leave no trace.
 #
-# - A node with a `fork` has both children filled in.
+# - A fork is followed in memory by its children, all filled in, and then by its test.
 # - A test is in codes. `flatten` turns them all into the matrix's own values in one pass, where
 #   their cache misses overlap.
 from libc.stdint cimport int32_t, uint32_t
 
-from .arena cimport Arena
-from .contest cimport Cut
+from .arena cimport Arena, arena_take
 from .sample cimport Summary
 from .table cimport Table
 from .team cimport Team
 
 
-cdef enum Kind:  # of a node; the values are part of the model file
-    LEAF = 0
-    THRESHOLD = 1
-    CATEGORY_SET = 2
+cdef enum Test:  # what a fork's codes are
+    # For each child but the last, two codes with its upper bound midway between them. A second
+    # code of NO_CODE stands for infinity.
+    MIDPOINTS
+    EQUAL_WIDTHS  # two codes, whose range the children divide evenly
+    CATEGORIES  # for each child, how many codes it lists, and then those
+
+
+cdef enum:
+    HEAVIER_CHILD = -3  # of two: for missing values, where the node had none
 
 
 cdef struct Node:
@@ -30,17 +35,38 @@ cdef struct Node:
 
 cdef struct Fork:
     int32_t feature
-    Cut cut
-    int32_t n_categories
-    const uint32_t* categories  # NULL for a threshold
-    Node[2] children
+    int32_t n_children
+    int32_t missing_child  # or a Route, or HEAVIER_CHILD
+    Test test
 
 
 cdef struct Census:  # what has been made, to size the arrays
-    Py_ssize_t n_nodes, n_values, n_categories, depth
+    Py_ssize_t n_nodes, n_values, n_categories
 
 
 cdef void describe_node(
     Node* node, const Summary* summary, bint classes, Py_ssize_t n_rows, Arena* arena
 ) noexcept nogil
 cdef dict flatten(const Node* root, Census census, bint classes, Table table, Team team)
+
+
+cdef inline Fork* add_fork(Node* node, Fork fork, Py_ssize_t n_codes, Arena* arena) noexcept nogil:
+    """Give a node a fork, with room for its children and codes; NULL if memory ran out."""
+    node.fork = <Fork*>arena_take(
+        arena, sizeof(Fork) + fork.n_children * sizeof(Node) + n_codes * sizeof(uint32_t)
+    )
+    if node.fork != NULL:
+        node.fork[0] = fork
+    return node.fork
+
+
+cdef inline int32_t* classes_of(const Node* node) noexcept nogil:
+    return <int32_t*>(node.values + node.n_values)
+
+
+cdef inline Node* children_of(const Fork* fork) noexcept nogil:
+    return <Node*>(fork + 1)
+
+
+cdef inline uint32_t* codes_of(const Fork* fork) noexcept nogil:
+    return <uint32_t*>(children_of(fork) + fork.n_children)

@@ -2,13 +2,12 @@
 # order of code in the cheapest way: a LISTED column already has them; a COUNTED one is counted
 # into buckets, or sorted on the spot if buckets would be wide and nearly empty.
 #
-# - Results gather in `contest`, which the caller opens for each node.
+# - The `judge` gets them next. Results gather in `contest`, which the caller opens for each node.
 # - A span found to be constant is given length 0.
 from libc.stdint cimport int8_t, int32_t, uint8_t
 
 from .arena cimport Arena
 from .buckets cimport WIDEST_BATCH, Batch
-from .categories cimport CategoryScratch
 from .contest cimport Contest
 from .sorting cimport Entry
 from .spans cimport Span
@@ -17,7 +16,18 @@ from .table cimport Column, Table
 from .targets cimport Goal
 
 
+ctypedef void (*OnEntries)(Contest*, const Column*, const Entry*, Py_ssize_t) noexcept nogil
+ctypedef void (*OnGroups)(Contest*, const Column*, const Group*, Py_ssize_t) noexcept nogil
+
+
+cdef struct Judge:
+    OnEntries on_entries  # of numbers, without those of the common value
+    OnGroups on_groups  # of numbers: two or more buckets
+    OnGroups on_categories  # two or more groups
+
+
 cdef struct Scanner:
+    Judge judge
     Contest contest
     const Column* columns
     const uint8_t* codes
@@ -33,7 +43,7 @@ cdef struct Scanner:
     Group* groups
     Entry* entries
     Entry* spare
-    CategoryScratch categories
+    Py_ssize_t most_groups
 
 
 cdef void scanner_allocate(

@@ -4,13 +4,12 @@ from libc.stdint cimport uint32_t
 
 from .arena cimport arena_take, arena_take_zeroed
 from .buckets cimport batch_fill, bucket_size, clear_groups, groups_from_buckets, groups_from_rows
-from .categories cimport categories_allocate, scan_categories
 from .criteria cimport ABSOLUTE_ERROR, PERFECT, Sums
+from .items cimport group_entries
 from .platform cimport bit_length
 from .sample cimport CLASSES, PAIR, Sample
-from .sorting cimport code_of, make_entry, sort_entries
+from .sorting cimport make_entry, sort_entries
 from .table cimport COUNTED, MOST_COUNTED_CODES
-from .thresholds cimport scan_entries, scan_groups
 
 cdef enum:
     MOST_BUCKET_DOUBLES = 1 << 16  # stays in the second-level cache
@@ -42,7 +41,7 @@ cdef void scanner_allocate(
         scanner.contest.scratch.cells = <Sums*>arena_take_zeroed(
             arena, goal.width * (most_rows + 1) * sizeof(Sums)
         )
-    categories_allocate(&scanner.categories, most_groups, goal.width, arena)
+    scanner.most_groups = most_groups
 
 
 cdef void scan_features(
@@ -127,11 +126,9 @@ cdef void scan_batch(Scanner* scanner, Span** drawn) noexcept nogil:
         elif not is_beaten(&scanner.contest, scanner.batch_turns[i]):
             enter(scanner, span, scanner.batch_turns[i])
             if column.view.categorical:
-                scan_categories(
-                    &scanner.contest, column, scanner.groups, n_groups, &scanner.categories
-                )
+                scanner.judge.on_categories(&scanner.contest, column, scanner.groups, n_groups)
             else:
-                scan_groups(&scanner.contest, column, scanner.groups, n_groups)
+                scanner.judge.on_groups(&scanner.contest, column, scanner.groups, n_groups)
         clear_groups(sample, scanner.groups, n_groups)
     scanner.batch.size = 0
     scanner.batch_room = scanner.bucket_room
@@ -162,20 +159,6 @@ cdef inline void scan_sorted(
     enter(scanner, span, turn)
     if column.view.categorical:
         n = group_entries(entries, n, scanner.groups)
-        scan_categories(&scanner.contest, column, scanner.groups, n, &scanner.categories)
+        scanner.judge.on_categories(&scanner.contest, column, scanner.groups, n)
     else:
-        scan_entries(&scanner.contest, column, entries, n)
-
-
-cdef Py_ssize_t group_entries(const Entry* entries, Py_ssize_t n, Group* groups) noexcept nogil:
-    cdef Py_ssize_t i, n_groups = 1
-    groups[0].entries = entries
-    for i in range(1, n):
-        groups[n_groups].entries = entries + i
-        n_groups += code_of(entries[i]) != code_of(entries[i - 1])
-    groups[n_groups].entries = entries + n
-    for i in range(n_groups):
-        groups[i].code = code_of(groups[i].entries[0])
-        groups[i].n_rows = groups[i + 1].entries - groups[i].entries
-        groups[i].bucket = NULL
-    return n_groups
+        scanner.judge.on_entries(&scanner.contest, column, entries, n)

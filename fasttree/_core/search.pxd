@@ -9,7 +9,8 @@ from libc.stdint cimport int32_t, uint64_t
 from .arena cimport Arena
 from .contest cimport Limits, Split
 from .sample cimport Sample
-from .scanner cimport Scanner
+from .scanner cimport Judge, Scanner
+from .sorting cimport Entry
 from .spans cimport Span
 from .table cimport Table
 from .team cimport Team
@@ -20,6 +21,7 @@ cdef struct Seeker:  # one member's state
     Span** drawn
     int32_t* deck  # every feature in order, between draws
     int32_t* swaps
+    Entry* order
 
 
 cdef class Search:
@@ -31,10 +33,12 @@ cdef class Search:
     cdef int32_t* portions  # of a shared search: where each starts in member 0's draw
     cdef object owners
 
+    cdef void appoint(self, Judge judge, void* bench, int member) noexcept
     cdef Split best_split(
         self, const Sample* sample, Limits limits, Span* spans, Py_ssize_t n_spans, uint64_t seed,
         int member, bint shared,
     ) noexcept nogil
+    cdef void scan_one(self, Span* span, int member) noexcept nogil
     cdef Py_ssize_t draw(
         self, Seeker* seeker, Span* spans, Py_ssize_t n_spans, uint64_t seed
     ) noexcept nogil

@@ -8,6 +8,7 @@ from .arena cimport arena_free, arena_take, arena_take_zeroed
 from .buckets cimport WIDEST_BATCH
 from .contest cimport Contest, outranks
 from .scanner cimport scan_features, scanner_allocate
+from .sorting cimport make_entry, position_of, sort_entries
 from .spans cimport find_span
 from .targets cimport Targets
 
@@ -48,6 +49,7 @@ cdef class Search:
                 seeker.scanner.trends = <const int8_t*>trends.data
             seeker.drawn = <Span**>arena_take(arena, n_columns * sizeof(Span*))
             seeker.deck = <int32_t*>arena_take(arena, n_columns * sizeof(int32_t))
+            seeker.order = <Entry*>arena_take(arena, 2 * n_columns * sizeof(Entry))
             seeker.swaps = <int32_t*>arena_take(arena, max_features * sizeof(int32_t))
             if arena.exhausted:
                 raise MemoryError
@@ -57,13 +59,17 @@ cdef class Search:
     def __dealloc__(self):
         arena_free(&self.arena)
 
+    cdef void appoint(self, Judge judge, void* bench, int member) noexcept:
+        self.seekers[member].scanner.judge = judge
+        self.seekers[member].scanner.contest.bench = bench
+
     cdef Split best_split(
         self, const Sample* sample, Limits limits, Span* spans, Py_ssize_t n_spans, uint64_t seed,
         int member, bint shared,
     ) noexcept nogil:
         cdef Seeker* seeker = self.seekers[member]
         cdef Contest* contest = &seeker.scanner.contest
-        cdef Py_ssize_t i, first, n_drawn = self.draw(seeker, spans, n_spans, seed)
+        cdef Py_ssize_t i, n_drawn = self.draw(seeker, spans, n_spans, seed)
         cdef Split best
         open_contest(contest, sample, limits)
         if shared:
@@ -74,16 +80,20 @@ cdef class Search:
         if best.score >= 0 or self.max_features == self.table.n_columns:
             return best
 
-        # No drawn feature can split. Take the first that can, going round from a random one.
-        first = scramble(seed) % self.table.n_columns
-        first = find_span(spans, n_spans, first) - spans + (spans[n_spans - 1].feature < first)
+        # No drawn feature can split. Take the first that can, in a random order.
         for i in range(n_spans):
-            seeker.drawn[0] = &spans[(first + i) % n_spans]
-            if seeker.drawn[0].length:
-                scan_features(&seeker.scanner, seeker.drawn, 0, 1)
+            seeker.order[i] = make_entry(scramble(~seed + spans[i].feature) >> 40, i)
+        sort_entries(seeker.order, seeker.order + n_spans, n_spans, 24)
+        for i in range(n_spans):
+            self.scan_one(&spans[position_of(seeker.order[i])], member)
             if contest.best.score >= 0:
                 break
         return contest.best
+
+    cdef void scan_one(self, Span* span, int member) noexcept nogil:
+        """Go on with the member's last search, with this feature in the first turn."""
+        if span.length:
+            scan_features(&self.seekers[member].scanner, &span, 0, 1)
 
     cdef Py_ssize_t draw(
         self, Seeker* seeker, Span* spans, Py_ssize_t n_spans, uint64_t seed

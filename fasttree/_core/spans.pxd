@@ -1,5 +1,5 @@
-# A node is a slice of one array of rows, in ascending order, and a span for each feature that
-# may still vary in it, in ascending order of feature.
+# A node is a slice of an array of rows, and a span for each feature that may still vary in it,
+# in ascending order of feature. Partitions are stable, so that reads by row run forward.
 #
 # - The span of a LISTED column is the node's own stretch of that column's entries, in ascending
 #   order. Positions count from the node's first row. Rows with the common value have no entry.
@@ -8,7 +8,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from .contest cimport Split
-from .sorting cimport Entry
+from .sorting cimport Entry, code_of
 from .table cimport Column
 
 
@@ -41,6 +41,20 @@ cdef void choose_sides_listed(
 # Stable partitions. `spill` has room for the right side and one more.
 cdef void move_rows(Move* move, uint32_t* rows, Py_ssize_t n_rows, uint32_t* spill) noexcept nogil
 cdef void move_span(const Move* move, Span* left, Span* right, Entry* spill) noexcept nogil
+
+
+cdef inline void set_length(Span* span, Py_ssize_t n, Py_ssize_t n_rows) noexcept nogil:
+    if n == n_rows and n and code_of(span.entries[0]) == code_of(span.entries[n - 1]):
+        n = 0
+    span.length = n
+
+
+cdef inline Py_ssize_t drop_constant(Span* spans, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, n_kept = 0
+    for i in range(n):
+        spans[n_kept] = spans[i]
+        n_kept += spans[n_kept].length != 0
+    return n_kept
 
 
 cdef inline Span* find_span(Span* spans, Py_ssize_t n, int32_t feature) noexcept nogil:

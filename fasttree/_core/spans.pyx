@@ -29,12 +29,6 @@ cdef void span_start(
     set_length(span, n, n_rows)
 
 
-cdef inline void set_length(Span* span, Py_ssize_t n, Py_ssize_t n_rows) noexcept nogil:
-    if n == n_rows and code_of(span.entries[0]) == code_of(span.entries[n - 1]):
-        n = 0
-    span.length = n
-
-
 cdef void choose_sides_counted(
     const Split* split, const Column* column, const uint8_t* codes, Py_ssize_t width,
     const uint32_t* rows, Py_ssize_t n_rows, uint32_t* destinations,

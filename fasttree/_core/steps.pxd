@@ -1,12 +1,13 @@
 # The form of a tree that prediction walks: its inner nodes only, 24 bytes each.
 #
-# - A child is a later step, or the complement (~) of a leaf's node number.
+# - A child is a later step, or the complement (~) of the node at which the row ends.
 # - Features are renumbered as slots: only those that the tree tests.
 # - A block of rows descends together, one level per round, with no branch that depends on the
 #   data. The processor overlaps their cache misses, and finished rows drop out.
-from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from .matrix cimport Dtype
+from .nodes cimport Nodes
 
 
 cdef enum:
@@ -18,14 +19,14 @@ cdef enum:
 cdef enum Rule:
     COMPARE
     MASK  # a set of low categories, as the bits of those that go right
-    SEARCH  # any other set
-    COMPARE_WIDE  # a threshold past 2**53, where remainders break ties
+    SEARCH  # any other set against the rest
+    GENERAL  # many branches, or a threshold past 2**53, where remainders break ties
 
 
 cdef union Operand:
     double threshold
     uint64_t mask
-    int64_t node  # SEARCH and COMPARE_WIDE read the tree's own arrays
+    int64_t node  # to read the tree's own arrays at: this node, or for SEARCH its first child
 
 
 cdef struct Step:
@@ -36,12 +37,9 @@ cdef struct Step:
 
 cdef struct Steps:
     Step* steps
-    int32_t root
+    int32_t* places  # by node: what a child that is this node holds
     bint compares_only
-    const double* thresholds
-    const int16_t* remainders
-    const int64_t* category_start
-    const int32_t* categories
+    const Nodes* nodes
 
 
 cdef struct Block:

@@ -2,7 +2,8 @@
 
 from libc.stdint cimport uint8_t
 
-from .matrix cimport FLOAT32, FLOAT64, INT32, INT64
+from .matrix cimport FLOAT32, FLOAT64, INT32, INT64, Exact
+from .nodes cimport branch_for
 
 ctypedef fused Value:
     float
@@ -36,9 +37,10 @@ cdef void walk_values(
     cdef Walker[BLOCK_ROWS] walkers
     cdef Py_ssize_t i, n_left, n = block.n_rows
     cdef Walker walker
+    cdef int32_t root = tree.places[0]
     for i in range(n):
-        walkers[i].row, walkers[i].place, leaves[i] = i, tree.root, ~tree.root
-    while n and tree.root >= 0:
+        walkers[i].row, walkers[i].place, leaves[i] = i, root, ~root
+    while n and root >= 0:
         if tree.compares_only:
             step_down(kind, tree, block[0], walkers, n, True)
         else:
@@ -69,34 +71,34 @@ cdef inline void step_down(
         value = (<const Value*>address)[0]
         if compares_only:
             side = value > step.operand.threshold
+            walkers[i].place = step.children[side + 2 * (value != value)]
         else:
-            side = side_by_rule(tree, step, value, address, block.remainders)
-        walkers[i].place = step.children[side + 2 * (value != value)]
+            walkers[i].place = place_by_rule(tree, step, value, address, block.remainders)
 
 
-cdef inline uint32_t side_by_rule(
+cdef inline int32_t place_by_rule(
     const Steps* tree, const Step* step, double value, const char* address, Py_ssize_t remainders
 ) noexcept nogil:
-    """0 for left or missing, 1 for right."""
-    cdef uint32_t rule = step.slot >> SLOT_BITS, by_mask, by_threshold
-    cdef double remainder
+    cdef uint32_t rule = step.slot >> SLOT_BITS, by_mask, by_threshold, side
+    cdef Py_ssize_t branch, node = step.operand.node
     cdef Operand category
+    cdef int32_t remainder
     if rule <= MASK:
         by_threshold = value > step.operand.threshold
         category.threshold = value + 2.0 ** 52  # leaves a whole number in the low bits
         by_mask = step.operand.mask >> min(<uint32_t>category.mask, <uint32_t>MASKED_CATEGORIES)
-        return ((by_mask & rule) | (by_threshold & ~rule)) & (value == value)
+        side = ((by_mask & rule) | (by_threshold & ~rule)) & (value == value)
+        return step.children[side + 2 * (value != value)]
     if value != value:
-        return 0
+        return step.children[2]
     if rule == SEARCH:
-        return not is_listed(tree, step.operand.node, value)
-    if value != tree.thresholds[step.operand.node]:
-        return value > tree.thresholds[step.operand.node]
-    remainder = (<const double*>(address + remainders))[0] if remainders else 0
-    return remainder > tree.remainders[step.operand.node]
+        return step.children[not is_listed(tree.nodes, node, value)]
+    remainder = <int32_t>(<const double*>(address + remainders))[0] if remainders else 0
+    branch = branch_for(tree.nodes, node, Exact(value, remainder))
+    return ~node if branch < 0 else tree.places[tree.nodes.first_child[node] + branch]
 
 
-cdef inline bint is_listed(const Steps* tree, Py_ssize_t node, double value) noexcept nogil:
+cdef inline bint is_listed(const Nodes* tree, Py_ssize_t node, double value) noexcept nogil:
     cdef const int32_t* first = tree.categories + tree.category_start[node]
     cdef Py_ssize_t half, n = tree.category_start[node + 1] - tree.category_start[node]
     cdef int32_t category = <int32_t>value

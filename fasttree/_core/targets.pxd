@@ -3,8 +3,8 @@
 # - Labels lie in [0, width). Values are finite, row-major and `width` to a row; for POISSON
 #   they are not negative.
 # - Weights are finite and not negative, and at least one is positive. A row of weight zero
-#   takes no part.
-from libc.stdint cimport int32_t
+#   takes no part, nor does one that is left out; at least one row does.
+from libc.stdint cimport int32_t, uint8_t
 
 from .criteria cimport Criterion
 
@@ -15,9 +15,18 @@ cdef struct Goal:
     const int32_t* labels  # NULL in regression
     const double* values  # NULL in classification
     const double* weights  # NULL if all are 1
+    const uint8_t* left_out  # or NULL
     const double* xlogx_of_count  # NULL unless entropy is taken of whole counts
 
 
 cdef class Targets:
     cdef Goal goal
     cdef object owners
+
+
+cdef inline double weight_of_row(const Goal* goal, Py_ssize_t row) noexcept nogil:
+    return 1.0 if goal.weights == NULL else goal.weights[row]
+
+
+cdef inline bint takes_part(const Goal* goal, Py_ssize_t row) noexcept nogil:
+    return weight_of_row(goal, row) > 0 and (goal.left_out == NULL or not goal.left_out[row])

@@ -26,9 +26,12 @@ cdef dict CRITERIA = {
 
 @cython.final
 cdef class Targets:
-    """Borrows contiguous int32 labels or float64 values, and float64 weights or None."""
+    """Borrows contiguous int32 labels or float64 values, float64 weights, and flags."""
 
-    def __cinit__(self, str criterion, cnp.ndarray y not None, width, cnp.ndarray weights):
+    def __cinit__(
+        self, str criterion, cnp.ndarray y not None, width, cnp.ndarray weights,
+        cnp.ndarray left_out=None,
+    ):
         cdef cnp.ndarray table = None
         cdef double grid
         cdef cnp.npy_intp count, n_counts = y.shape[0] + 1
@@ -38,12 +41,14 @@ cdef class Targets:
             self.goal.labels = <const int32_t*>y.data
         else:
             self.goal.values = <const double*>y.data
+        if left_out is not None:
+            self.goal.left_out = <const uint8_t*>left_out.data
         if weights is not None:
             self.goal.weights = <const double*>weights.data
-        elif uses_entropy(self.goal.criterion) and width > 2:
+        elif uses_entropy(self.goal.criterion):
             table = cnp.PyArray_EMPTY(1, &n_counts, cnp.NPY_FLOAT64, False)
             grid = 3 * 2.0 ** bit_length(<uint64_t>xlogx(n_counts))  # so that sums are exact
             for count in range(n_counts):
                 (<double*>table.data)[count] = snap(xlogx(count), grid)
             self.goal.xlogx_of_count = <const double*>table.data
-        self.owners = y, weights, table
+        self.owners = y, weights, left_out, table

@@ -39,6 +39,7 @@ cdef class Team:
 
     cdef void run(self, Job job, void* context, Py_ssize_t n_items) noexcept nogil
     cdef bint stopped(self, int member) noexcept nogil
+    cdef bint stopped_already(self) noexcept nogil
     cdef int raise_if_stopped(self) except -1
     cdef void out_of_memory(self) noexcept nogil
     cdef void check_signals(self) noexcept with gil

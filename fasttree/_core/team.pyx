@@ -92,6 +92,9 @@ cdef class Team:
         if member == 0 and monotonic_ns() > self.next_signal_check:
             self.check_signals()
             self.next_signal_check = monotonic_ns() + SIGNAL_CHECK_NANOSECONDS
+        return self.stopped_already()
+
+    cdef bint stopped_already(self) noexcept nogil:
         return atomic_load(&self.crew.stopped)
 
     cdef void out_of_memory(self) noexcept nogil:

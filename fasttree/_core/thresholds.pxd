@@ -1,8 +1,7 @@
-# The best threshold on one feature, from a node's rows in ascending order of code.
+# The best threshold on one feature, from a node's items.
 #
-# - Items are single entries or groups. Missing ones come last.
-# - Rows that no item covers hold the column's common value. They are never visited: the items
-#   below it are swept upwards, and those above it downwards.
+# Rows that no item covers hold the column's common value. They are never visited: the items
+# below it are swept upwards, and those above it downwards.
 from .contest cimport Contest
 from .sorting cimport Entry
 from .sweeps cimport Group

@@ -3,17 +3,13 @@
 from libc.stdint cimport uint32_t
 
 from .contest cimport LEFT, RIGHT, UNLEARNT, Cut, Side, contest_aim, contest_offer
+from .items cimport Item, code_at, count_below, count_known, sweep_item
 from .sample cimport CLASSES, OUTPUTS, PAIR
-from .sorting cimport code_of, position_of
 from .sweeps cimport (
-    ClassSweep, MedianSweep, OutputSweep, PairSweep, Sweep, sweep_forget, sweep_group,
-    sweep_may_reach, sweep_row, sweep_start,
+    ClassSweep, MedianSweep, OutputSweep, PairSweep, Sweep, sweep_forget, sweep_may_reach,
+    sweep_start,
 )
 from .table cimport NO_CODE
-
-ctypedef fused Item:
-    Entry
-    Group
 
 
 cdef struct Pass:  # one sweep over some of the known items, with a cut after each
@@ -45,39 +41,11 @@ cdef void scan_groups(
         scan(<ClassSweep*>NULL, contest, column, groups, n, False)
 
 
-cdef inline uint32_t code_at(const Item* item) noexcept nogil:
-    if Item is Entry:
-        return code_of(item[0])
-    else:
-        return item.code
-
-
-cdef inline Py_ssize_t sweep_item(Sweep* sweep, const Item* item) noexcept nogil:
-    """Sweep an item and return its number of rows."""
-    if Item is Entry:
-        sweep_row(sweep, position_of(item[0]), 1)
-        return 1
-    else:
-        sweep_group(sweep, item, 1)
-        return item.n_rows
-
-
-cdef inline Py_ssize_t count_below(const Item* items, Py_ssize_t n, uint32_t code) noexcept nogil:
-    cdef Py_ssize_t half, first = 0
-    while n > 1:
-        half = n >> 1
-        first += half if code_at(items + first + half - 1) < code else 0
-        n -= half
-    return first + (n == 1 and code_at(items + first) < code)
-
-
 cdef inline void scan(
     Sweep* kind, Contest* contest, const Column* column, const Item* items, Py_ssize_t n,
     bint has_common,
 ) noexcept nogil:
-    cdef Py_ssize_t n_known = n, n_below
-    if code_at(items + n - 1) == column.missing_code:
-        n_known = count_below(items, n, column.missing_code)
+    cdef Py_ssize_t n_known = count_known(items, n, column), n_below
     if has_common:
         n_below = count_below(items, n_known, column.common_code)
         sweep_both_ways(kind, contest, items, n_known, n, Pass(0, n_below, 1, column.common_code))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._core.objects import read_record
@@ -47,6 +48,13 @@ class Schema:
         if self._all_numbers:
             return []
         return [self.name(i) for i, f in enumerate(self.features) if f == UnusedFeature(True)]
+
+    def count_categories(self) -> NDArray[np.int32]:
+        """The number of categories in each used column; 0 in one of numbers or times."""
+        if self._all_numbers:
+            return np.zeros(len(self.features), np.int32)
+        sizes = [len(getattr(self.features[i], "categories", ())) for i in self.used]
+        return np.array(sizes, np.int32)
 
     def read(self, X: Any, reader: str) -> Matrix:
         """Read rows to predict, one matrix column per feature. ``reader`` is named in errors."""

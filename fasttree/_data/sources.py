@@ -74,7 +74,7 @@ def read_sparse(X: Any, by: str) -> Matrix:
         raise ValueError("X holds complex numbers. Complex data not supported")
     indices = np.ascontiguousarray(X.indices, np.int32)
     starts = np.ascontiguousarray(X.indptr, np.int64)
-    return Matrix.from_compressed(X.shape, _readable(X.data), indices, starts)
+    return Matrix.from_compressed(X.shape, _readable(X.data), indices, starts, by == "csr")
 
 
 def check_size(n_rows: int, n_columns: int) -> None:

@@ -48,9 +48,23 @@ def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     return classes, labels
 
 
-def read_values(y: Any, n_rows: int) -> NDArray[np.float64]:
+def declared_ranks(y: Any, classes: NDArray[Any], n_rows: int) -> tuple[NDArray[np.intp], int]:
+    """Each class's place among those that a categorical ``y`` declares, and their number.
+
+    Labels that are not categorical count as declared in the order of ``classes``.
+    """
+    if not isinstance(y, np.ndarray | list | tuple):
+        column = read_columns(y, "y", n_rows)[0][0]
+        if isinstance(column, Levels) and column.declared:
+            return match_classes(classes, object_array(column.levels)), len(column.levels)
+    return np.arange(len(classes)), len(classes)
+
+
+def read_values(y: Any, n_rows: int, n_outputs: int | None = None) -> NDArray[np.float64]:
     """Regression targets as a contiguous array of rows by outputs."""
     values = read_numbers(y, "y", n_rows)
+    if n_outputs not in (None, values.shape[1]):
+        raise ValueError(f"y has {values.shape[1]} outputs; the model has {n_outputs}")
     lowest, highest = values.min(), values.max()
     if max(-lowest, highest) > LARGEST_TARGET:
         row = np.abs(values).max(axis=1).argmax()

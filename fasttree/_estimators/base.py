@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections.abc import Mapping
 from functools import cache
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Self
@@ -28,6 +29,10 @@ class Estimator:
     feature_names_in_: NDArray[np.object_]
     ignored_features_: list[Any]
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table."""
+        raise NotImplementedError
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters.
 
@@ -43,7 +48,7 @@ class Estimator:
         """
         return {name: getattr(self, name) for name in self._defaults()}
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, /, **params: Any) -> Self:
         """Set parameters, which the next ``fit`` checks.
 
         Parameters
@@ -76,6 +81,11 @@ class Estimator:
         from .._files.archive import write_model
 
         write_model(path, self._contents())
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's ``locals()`` as they are, as scikit-learn requires."""
+        del arguments["self"]
+        vars(self).update(arguments)
 
     @classmethod
     @cache
@@ -144,6 +154,7 @@ class Estimator:
 class Classifier(Estimator):
     """What every classifier shares."""
 
+    class_weight: Mapping[Any, float] | str | None
     classes_: NDArray[Any]
 
     def _best_classes(self, X: Any) -> NDArray[np.intp]:
@@ -230,9 +241,7 @@ class Regressor(Estimator):
         """
         estimates = self._estimates(X)
         require_same_order(X, y=y, sample_weight=sample_weight)
-        values = read_values(y, len(estimates))
-        if values.shape != estimates.shape:
-            raise ValueError(f"y has {values.shape[1]} outputs; the model has {estimates.shape[1]}")
+        values = read_values(y, *estimates.shape)
         return r2(values, estimates, read_weights(sample_weight, len(values)))
 
     def __sklearn_tags__(self) -> Any:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from .._data.features import CategoryFeature
 from .._data.schema import Schema
 
 UNLIMITED = 2**40  # beyond any count of rows or nodes
+
+_Option = TypeVar("_Option", bound=str | None)
 
 
 def _refuse(name: str, allowed: str, value: object) -> NoReturn:
@@ -26,11 +28,56 @@ def _is_float(value: object) -> bool:
     return type(value) is float or (isinstance(value, Real) and not isinstance(value, Integral))
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> str:
+def choice(name: str, value: Any, options: Collection[_Option]) -> _Option:
     """One of a few words."""
-    if not isinstance(value, str) or value not in options:
-        _refuse(name, "one of " + ", ".join(map(repr, options)), value)
-    return str(value)
+    for option in options:
+        if isinstance(value, str | None) and value == option:
+            return option
+    _refuse(name, "one of " + ", ".join(map(repr, options)), value)
+
+
+def flag(name: str, value: Any) -> bool:
+    """True or False."""
+    if not isinstance(value, bool | np.bool_):
+        _refuse(name, "True or False", value)
+    return bool(value)
+
+
+def integer(name: str, value: Any, least: int, most: int | None = None) -> int:
+    """An integer within limits."""
+    if not (_is_integer(value) and least <= value and (most is None or value <= most)):
+        limits = f"of at least {least}" if most is None else f"from {least} to {most}"
+        _refuse(name, f"an integer {limits}", value)
+    return min(int(value), UNLIMITED)
+
+
+def nodes(name: str, value: Any, n_nodes: int) -> NDArray[np.intp]:
+    """One node number, or any number of them."""
+    numbers = np.asarray(value).ravel()
+    if numbers.size and not (
+        numbers.dtype.kind in "iu" and 0 <= numbers.min() <= numbers.max() < n_nodes
+    ):
+        _refuse(name, f"one or more integers from 0 to {n_nodes - 1}", value)
+    return numbers.astype(np.intp)
+
+
+def depth(max_depth: Any) -> int:
+    """The most tests on a path."""
+    return limit("max_depth", max_depth, 1) or UNLIMITED
+
+
+def alpha(ccp_alpha: Any) -> float | str:
+    """A cost for each leaf, or the rule that chooses one."""
+    if isinstance(ccp_alpha, str):
+        return choice("ccp_alpha", ccp_alpha, ("cv", "cv_1se"))
+    return number("ccp_alpha", ccp_alpha)
+
+
+def confidence(value: Any) -> float:
+    """The confidence level of error-based pruning."""
+    if not (_is_float(value) and 0 < value <= 0.5):
+        _refuse("confidence", "a number in (0, 0.5]", value)
+    return float(value)
 
 
 def limit(name: str, value: Any, least: int) -> int | None:
@@ -76,6 +123,11 @@ def seed(random_state: Any, needed: bool) -> int:
     if random_state is not None and not isinstance(random_state, np.random.RandomState):
         _refuse("random_state", "None, a non-negative integer or a RandomState", random_state)
     return int.from_bytes((random_state or np.random).bytes(8), "little") if needed else 0
+
+
+def fold_seed(random_state: Any) -> int:
+    """A seed for dealing folds. Without one they are the same on every run."""
+    return seed(random_state, needed=random_state is not None)
 
 
 def trends(monotonic_cst: Any, schema: Schema) -> NDArray[np.int8] | None:

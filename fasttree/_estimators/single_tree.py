@@ -1,17 +1,21 @@
 """What every model made of one tree can do once it is fitted."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.journey import find_best_classes, find_ends, find_values
 from .._core.paths import paths_to
 from .._data.schema import Schema
 from .._threads import count_threads
 from .._tree.importance import impurity_importances
 from .._tree.tree import Tree
-from .base import Classifier, Estimator, Regressor
+from .base import Classifier, Regressor
+from .editing import Editable, EditableClassifier
 from .parameters import limit
+from .training import Rows, for_all_columns, read_classification
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
@@ -19,15 +23,20 @@ if TYPE_CHECKING:
 _ROWS_PER_THREAD = 2048
 
 
-class SingleTree(Estimator):
+class SingleTree(Editable):
     """A model whose whole state is a schema and a tree."""
 
+    max_depth: int | None
+    categorical_features: Collection[Any] | None
     n_jobs: int | None
-    tree_: Tree
+
+    _learnt: tuple[str, ...] = ()  # the numbers that a fit finds, besides the tree
     n_outputs_: int
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the leaf that each row ends in.
+
+        In C4.5 and ID3, a row that has no one branch to take at a test ends at that test's node.
 
         Parameters
         ----------
@@ -39,7 +48,7 @@ class SingleTree(Estimator):
             Node numbers in ``tree_``.
         """
         matrix = self._read(X)
-        return self.tree_._router.leaves(matrix, self._count_threads(matrix.n_rows))
+        return find_ends(self.tree_._router, matrix, self._count_threads(matrix.n_rows))
 
     def decision_path(self, X: Any) -> Any:
         """Find the nodes that each row passes through. Needs SciPy.
@@ -114,7 +123,7 @@ class SingleTree(Estimator):
 
     def _estimates(self, X: Any) -> NDArray[np.float64]:
         matrix = self._read(X)
-        return self.tree_._router.values(matrix, self._count_threads(matrix.n_rows))
+        return find_values(self.tree_._router, matrix, self._count_threads(matrix.n_rows))
 
     def _keep(self, schema: Schema, tree: Tree, classes: NDArray[Any] | None) -> None:
         """Become fitted. Nothing changes before this, so a failed fit loses nothing."""
@@ -129,16 +138,46 @@ class SingleTree(Estimator):
 
         self._require_fitted()
         classes = getattr(self, "classes_", None)
-        return Contents(*self._recipe(), self._schema, classes, [self.tree_])
+        learnt = {name: getattr(self, name) for name in self._learnt}
+        return Contents(*self._recipe(), self._schema, classes, learnt, [self.tree_])
 
     def _restore(self, contents: "Contents") -> None:
         if len(contents.trees) != 1 or (contents.classes is None) == isinstance(self, Classifier):
             raise ValueError(f"its trees or classes are not those of a {type(self).__name__}")
+        if contents.learnt.keys() != set(self._learnt):
+            raise ValueError(f"its attributes are not those of a {type(self).__name__}")
+        vars(self).update(contents.learnt)
         self._keep(contents.schema, contents.trees[0], contents.classes)
 
 
-class TreeClassifier(SingleTree, Classifier):
+class TreeClassifier(SingleTree, EditableClassifier):
     """A single tree whose leaves hold class shares."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree.
+
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix, list of rows or dict of columns
+            Numbers, booleans, text, categories and times, with or without gaps.
+        y : array-like of shape (n_rows,)
+            Labels of any type.
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight zero takes no part.
+
+        Returns
+        -------
+        self
+        """
+        schema, classes, rows = read_classification(
+            X, y, sample_weight, self.categorical_features, self.class_weight
+        )
+        tree = self._grow_classifier(schema, classes, rows, y)
+        self._keep(schema, for_all_columns(tree, schema), classes)
+        return self
+
+    def _grow_classifier(self, schema: Schema, classes: NDArray[Any], rows: Rows, y: Any) -> Tree:
+        raise NotImplementedError
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Predict class probabilities: the weighted shares in each row's leaf.
@@ -170,7 +209,7 @@ class TreeClassifier(SingleTree, Classifier):
 
     def _best_classes(self, X: Any) -> NDArray[np.intp]:
         matrix = self._read(X)
-        return self.tree_._router.best_classes_of(matrix, self._count_threads(matrix.n_rows))
+        return find_best_classes(self.tree_._router, matrix, self._count_threads(matrix.n_rows))
 
 
 class TreeRegressor(SingleTree, Regressor):

@@ -1,14 +1,106 @@
-"""A node's test in words, with the user's own names, categories and dates."""
+"""What a branch asks of a column: as a set of values, and in the user's own words."""
 
 import math
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
-from .._data.features import CategoryFeature, NumberFeature, TimeFeature
+from .._data.features import CategoryFeature, Feature, NumberFeature, TimeFeature
 from .._data.schema import Schema
 from .._data.times import format_time
 from .._tree.tree import Tree
 
-_MOST_NAMED = 12  # past this many, the second side is "not in" the first
+_MOST_NAMED = 12  # past this many, the rest of the categories are "not in" the others
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Numbers over ``lower``, if there is one, and up to ``upper``. Large bounds are exact ints."""
+
+    column: int
+    lower: float | None
+    upper: float
+    missing: bool
+
+    def __and__(self, other: Any) -> "Interval":
+        lower = max((side for side in (self.lower, other.lower) if side is not None), default=None)
+        missing = self.missing and other.missing
+        return Interval(self.column, lower, min(self.upper, other.upper), missing)
+
+
+@dataclass(frozen=True)
+class CategorySet:
+    """The ``listed`` category numbers or, if ``negated``, all others, unseen ones included."""
+
+    column: int
+    listed: frozenset[int]
+    negated: bool
+    missing: bool
+
+    def __and__(self, other: Any) -> "CategorySet":
+        if self.negated and other.negated:
+            listed = self.listed | other.listed
+        elif self.negated or other.negated:
+            listed = other.listed - self.listed if self.negated else self.listed - other.listed
+        else:
+            listed = self.listed & other.listed
+        negated, missing = self.negated and other.negated, self.missing and other.missing
+        return CategorySet(self.column, listed, negated, missing)
+
+
+Condition: TypeAlias = Interval | CategorySet
+
+
+def branch_conditions(tree: Tree, node: int) -> list[Condition]:
+    """The values that lead, whole, to each of a node's children."""
+    column, children = int(tree.feature[node]), tree.children(node)
+    missing = [branch == tree.missing_child[node].item() for branch in range(len(children))]
+    if tree.kind[node] == Tree.THRESHOLD:
+        uppers = [_exact_bound(tree, child) for child in children]
+        bounds = zip([None, *uppers], uppers, missing, strict=False)
+        return [Interval(column, *branch) for branch in bounds]
+    starts = tree.category_start
+    sets = [frozenset(tree.categories[starts[i] : starts[i + 1]].tolist()) for i in children]
+    conditions: list[Condition] = [
+        CategorySet(column, listed, False, flag) for listed, flag in zip(sets, missing, strict=True)
+    ]
+    if not sets[-1]:
+        conditions[-1] = CategorySet(column, frozenset().union(*sets), True, missing[-1])
+    return conditions
+
+
+def narrowed(path: dict[int, Condition], condition: Condition) -> dict[int, Condition]:
+    """One condition per column, with one more merged in."""
+    before = path.get(condition.column)
+    return {**path, condition.column: condition if before is None else before & condition}
+
+
+def names_the_rest(condition: Condition, schema: Schema) -> bool:
+    """Whether a negated set leaves few enough categories to name them instead."""
+    if not (isinstance(condition, CategorySet) and condition.negated and condition.listed):
+        return False
+    return 0 < len(_categories(schema, condition)) - len(condition.listed) <= _MOST_NAMED
+
+
+def describe(condition: Condition, schema: Schema) -> str:
+    """The condition with real names, categories and dates."""
+    column = condition.column
+    name = f"x[{column}]" if schema.names is None else printable(schema.names[column])
+    if isinstance(condition, Interval):
+        nothing = condition.lower is not None and condition.lower >= condition.upper
+        everything = condition.lower is None and condition.upper == math.inf
+    else:
+        everything = condition.negated and not condition.listed
+        nothing = not condition.negated and not condition.listed
+    if nothing and condition.missing:
+        return f"{name} is missing"
+    if everything and not condition.missing:
+        return f"{name} is not missing"
+    if isinstance(condition, Interval):
+        text = _describe_interval(condition, name, schema.features[column])
+    else:
+        text = _describe_set(condition, name, schema)
+    return text + " or missing" * condition.missing
 
 
 def printable(value: object) -> str:
@@ -17,50 +109,47 @@ def printable(value: object) -> str:
     return text if text and text.isprintable() and text == text.strip() else repr(text)
 
 
-def listed_categories(tree: Tree, node: int) -> list[int]:
-    """The numbers of the categories that go to a node's first child."""
-    listed: list[int] = tree.categories[
-        tree.category_start[node] : tree.category_start[node + 1]
-    ].tolist()
-    return listed
+def _exact_bound(tree: Tree, node: int) -> float:
+    upper = float(tree.upper[node])
+    whole = upper.is_integer() and abs(upper) <= 2**64
+    return int(upper) + int(tree.upper_remainder[node]) if whole else upper
 
 
-def describe_sides(tree: Tree, node: int, schema: Schema, possible: Set[int] | None) -> list[str]:
-    """The condition for each child. Only ``possible`` categories can get here, if that is known."""
-    index = int(tree.feature[node])
-    feature, missing_side = schema.features[index], tree.missing_child[node]
-    name = f"x[{index}]" if schema.names is None else printable(schema.names[index])
-    threshold = float(tree.threshold[node])
-
-    if isinstance(feature, CategoryFeature):
-        listed = listed_categories(tree, node)
-        if not listed and missing_side == 0:
-            return [f"{name} is missing", f"{name} is not missing"]
-        first = _category_set(feature, listed)
-        if possible is None and len(feature.categories) - len(listed) <= _MOST_NAMED:
-            possible = set(range(len(feature.categories)))
-        others = sorted(set(possible or ()).difference(listed))
-        sides = [f"{name} in {first}", f"{name} not in {first}"]
-        if 0 < len(others) <= _MOST_NAMED:
-            sides[1] = f"{name} in {_category_set(feature, others)} or unseen"
-    elif threshold == math.inf and missing_side == 1:
-        return [f"{name} is not missing", f"{name} is missing"]
-    elif feature == NumberFeature(boolean=True) and threshold == 0.5:
-        sides = [f"{name} is false", f"{name} is true"]
-    else:
-        text = _format_threshold(feature, threshold, int(tree.threshold_remainder[node]))
-        sides = [f"{name} <= {text}", f"{name} > {text}"]
-    sides[missing_side] += " or missing"
-    return sides
+def _categories(schema: Schema, condition: CategorySet) -> list[Any]:
+    feature = schema.features[condition.column]
+    return feature.categories if isinstance(feature, CategoryFeature) else []
 
 
-def _category_set(feature: CategoryFeature, numbers: Iterable[int]) -> str:
-    return "{" + ", ".join(repr(feature.categories[number]) for number in numbers) + "}"
+def _describe_set(condition: CategorySet, name: str, schema: Schema) -> str:
+    categories = _categories(schema, condition)
+
+    def among(numbers: Iterable[int], one: str, many: str) -> str:
+        words = [repr(categories[number]) for number in sorted(numbers)]
+        return f"{one} {words[0]}" if len(words) == 1 else f"{many} {{{', '.join(words)}}}"
+
+    if names_the_rest(condition, schema):
+        return (
+            f"{name} {among(set(range(len(categories))) - condition.listed, '=', 'in')} or unseen"
+        )
+    words = ("!=", "not in") if condition.negated else ("=", "in")
+    return f"{name} {among(condition.listed, *words)}"
 
 
-def _format_threshold(feature: object, threshold: float, remainder: int) -> str:
-    if isinstance(feature, TimeFeature) and abs(threshold) < 2**63:
-        return format_time(math.floor(threshold) + remainder, feature.unit, feature.clock)
-    if threshold.is_integer() and abs(threshold) <= 2**64:
-        return str(int(threshold) + remainder)
-    return repr(threshold)
+def _describe_interval(interval: Interval, name: str, feature: Feature) -> str:
+    lower, upper = interval.lower, interval.upper
+    if feature == NumberFeature(boolean=True):
+        if lower is None and 0 <= upper < 1:
+            return f"{name} is false"
+        if lower is not None and 0 <= lower < 1 <= upper:
+            return f"{name} is true"
+    if lower is None:
+        return f"{name} <= {_format_bound(upper, feature)}"
+    if upper == math.inf:
+        return f"{name} > {_format_bound(lower, feature)}"
+    return f"{_format_bound(lower, feature)} < {name} <= {_format_bound(upper, feature)}"
+
+
+def _format_bound(bound: float, feature: Feature) -> str:
+    if isinstance(feature, TimeFeature) and abs(bound) < 2**63:
+        return format_time(math.floor(bound), feature.unit, feature.clock)
+    return repr(bound)

@@ -1,6 +1,6 @@
 """A tree as indented text."""
 
-import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,60 +8,66 @@ from numpy.typing import NDArray
 
 from .._data.schema import Schema
 from .._tree.tree import Tree
-from .conditions import describe_sides, listed_categories, printable
+from .conditions import (
+    CategorySet,
+    Condition,
+    branch_conditions,
+    describe,
+    names_the_rest,
+    narrowed,
+)
+from .outcomes import describe_class, describe_estimates, digits_to_tell_apart
 
-# For each column tested above a node, the only categories that can reach it.
-_Possible = dict[int, frozenset[int]]
+_ROUTES = {
+    Tree.EVERY_CHILD: "A missing or unseen value goes down every branch of its test, by weight.",
+    Tree.NO_CHILD: "A missing or unlisted value gets the answer of all the rows at its test.",
+}
 
 
 def tree_to_text(
     tree: Tree, schema: Schema, classes: NDArray[Any] | None, max_depth: int | None
 ) -> str:
     """One line for each branch, ending in the prediction if the branch goes no further."""
-    digits = _digits_to_tell_apart(tree.value_data)
-    lines = []
-    pending: list[tuple[int, int, str, _Possible]] = [(0, 0, "all rows", {})]
+    digits = digits_to_tell_apart(tree.value) if classes is None else []
+    lines, sizes = [], sizes_of_nodes(tree)
+    pending: list[tuple[int, int, str, dict[int, Condition]]] = [(0, 0, "all rows", {})]
     while pending:
-        node, depth, condition, possible = pending.pop()
-        line = "|   " * (depth - 1) + condition
+        node, depth, words, path = pending.pop()
+        line = "|   " * (depth - 1) + words
         if tree.kind[node] == Tree.LEAF or depth == max_depth:
             cut_off = "" if tree.kind[node] == Tree.LEAF else " ..."
-            lines.append(f"{line}: {_describe_prediction(tree, node, classes, digits)}{cut_off}")
+            lines.append(f"{line}: {_describe_node(tree, node, classes, digits, sizes)}{cut_off}")
             continue
         lines += [line] if depth else []
-        feature = int(tree.feature[node])
-        conditions = describe_sides(tree, node, schema, possible.get(feature))
-        narrowed = _narrow(tree, node, schema, possible)
-        for side in (1, 0):
-            child = int(tree.first_child[node]) + side
-            pending.append((child, depth + 1, conditions[side], narrowed[side]))
-    return "\n".join(lines)
+        branches = zip(tree.children(node), branch_conditions(tree, node), strict=True)
+        for child, condition in reversed(list(branches)):
+            below = narrowed(path, condition) if tree.kind[node] == Tree.CATEGORY_SET else path
+            possible = below.get(condition.column, condition)
+            pending.append((child, depth + 1, _describe_branch(condition, possible, schema), below))
+    notes = [note for route, note in _ROUTES.items() if route in tree.missing_child]
+    return "\n".join([*lines, "", *notes] if notes else lines)
 
 
-def _narrow(tree: Tree, node: int, schema: Schema, possible: _Possible) -> list[_Possible]:
-    if tree.kind[node] != Tree.CATEGORY_SET:
-        return [possible, possible]
-    feature, listed = int(tree.feature[node]), frozenset(listed_categories(tree, node))
-    n_categories = len(getattr(schema.features[feature], "categories", ()))
-    before = possible.get(feature, frozenset(range(n_categories)) if n_categories <= 100 else None)
-    rest = possible if before is None else {**possible, feature: before - listed}
-    return [{**possible, feature: listed}, rest]
+def sizes_of_nodes(tree: Tree) -> NDArray[Any]:
+    """The rows in each node, counted by weight if the tree divides them."""
+    return tree.weight if np.any(tree.missing_child == Tree.EVERY_CHILD) else tree.n_samples
 
 
-def _digits_to_tell_apart(values: NDArray[np.float64]) -> int:
-    """Six significant digits, and more if the values share leading ones."""
-    size, extent = float(np.abs(values).max()), float(values.max()) - float(values.min())
-    shared = int(math.log10(size / extent)) if 0 < extent < size else 0
-    return min(6 + shared, 17) if extent else 15
+def _describe_branch(condition: Condition, possible: Condition, schema: Schema) -> str:
+    """For "all other categories", name those that can get this far, if they are few."""
+    if isinstance(condition, CategorySet) and isinstance(possible, CategorySet):
+        nameable = names_the_rest(possible, schema) if possible.negated else possible.listed
+        if condition.negated and condition.listed and nameable:
+            condition = replace(possible, missing=condition.missing)
+    return describe(condition, schema)
 
 
-def _describe_prediction(tree: Tree, node: int, classes: NDArray[Any] | None, digits: int) -> str:
+def _describe_node(
+    tree: Tree, node: int, classes: NDArray[Any] | None, digits: list[int], sizes: NDArray[Any]
+) -> str:
     start, stop = tree.value_start[node : node + 2]
-    values, n_rows = tree.value_data[start:stop], tree.n_samples[node]
-    rows = f"{n_rows} row{'' if n_rows == 1 else 's'}"
+    values = tree.value_data[start:stop]
     if classes is None:
-        estimates = ", ".join(f"{value:.{digits}g}" for value in values)
-        return f"{estimates} ({rows})" if len(values) == 1 else f"[{estimates}] ({rows})"
+        return describe_estimates(values, digits, sizes[node])
     best = values.argmax()
-    share = 1 if values[best] == 1 else min(values[best], 0.999)  # rounding must not claim purity
-    return f"{printable(classes[tree.value_index[start + best]])} ({100 * share:.3g}% of {rows})"
+    return describe_class(classes[tree.value_index[start + best]], values[best], sizes[node])

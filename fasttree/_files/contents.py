@@ -1,7 +1,6 @@
 """What a model file holds, and how that maps to a JSON header and named arrays."""
 
 import dataclasses
-import operator
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -39,6 +38,7 @@ class Contents:
     params: dict[str, Any]
     schema: Schema
     classes: NDArray[Any] | None
+    learnt: dict[str, float]
     trees: list[Tree]
 
 
@@ -50,6 +50,7 @@ def to_header(contents: Contents) -> dict[str, Any]:
         "names": None if contents.schema.names is None else to_json(list(contents.schema.names)),
         "features": list(map(_feature_to_json, contents.schema.features)),
         "classes": to_json(contents.classes),
+        "learnt": {name: to_json(value) for name, value in contents.learnt.items()},
         "n_values": [tree.n_values for tree in contents.trees],
         "lengths": {name: [len(getattr(t, name)) for t in contents.trees] for name in DTYPES},
     }
@@ -72,13 +73,15 @@ def from_header(header: dict[str, Any], read_array: Callable[[str, int], NDArray
             raise ValueError(f"the lengths of {name} do not match its trees")
         pieces[name] = np.split(read_array(name, sum(lengths)), np.cumsum(lengths)[:-1])
     trees = [
-        Tree({name: pieces[name][i] for name in DTYPES}, len(features), operator.index(n_values))
+        Tree({name: pieces[name][i] for name in DTYPES}, len(features), n_values)
         for i, n_values in enumerate(header["n_values"])
     ]
     for tree in trees:
         _check_tree_fits(tree, features, classes)
     params = {name: from_json(value) for name, value in header["params"].items()}
-    return Contents(str(header["estimator"]), params, Schema(names, features), classes, trees)
+    learnt = {name: float(from_json(value)) for name, value in header["learnt"].items()}
+    schema = Schema(names, features)
+    return Contents(str(header["estimator"]), params, schema, classes, learnt, trees)
 
 
 def _feature_to_json(feature: Feature) -> Any:
@@ -127,5 +130,7 @@ def _check_tree_fits(
     if (allowed[tree.feature[inner]] != tree.kind[inner]).any():
         raise ValueError("a test does not suit its column")
     sizes = np.array([len(getattr(feature, "categories", ())) for feature in features])
-    if (tree.categories >= sizes[np.repeat(tree.feature, np.diff(tree.category_start))]).any():
+    if (
+        tree.categories >= sizes[np.repeat(tree.feature[tree.parent], np.diff(tree.category_start))]
+    ).any():
         raise ValueError("a test lists a category that its column lacks")

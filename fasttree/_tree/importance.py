@@ -1,4 +1,4 @@
-"""Impurity-based importance."""
+"""What each test achieves, and impurity-based importance."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,10 +6,32 @@ from numpy.typing import NDArray
 from .tree import Tree
 
 
+def fall_in(tree: Tree, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By how much each node's test lowers a total over its rows, such as impurity or errors."""
+    parent = tree.parent[1:]
+    passed_on = np.ones(tree.n_nodes)
+    if (keeps_rows := (tree.missing_child == Tree.NO_CHILD) & (tree.weight > 0)).any():
+        below = np.bincount(parent, tree.weight[1:], tree.n_nodes)
+        np.divide(below, tree.weight, out=passed_on, where=keeps_rows)
+    fall = totals * passed_on - np.bincount(parent, totals[1:], tree.n_nodes)
+    return np.where(tree.kind == Tree.LEAF, 0.0, fall)
+
+
+def impurity_masses(tree: Tree) -> NDArray[np.float64]:
+    """Each node's impurity, times its share of the weight."""
+    masses: NDArray[np.float64] = tree.impurity * (tree.weight / tree.weight[0])
+    return masses
+
+
+def impurity_removed(tree: Tree) -> NDArray[np.float64]:
+    """The fall in impurity at each test, times the node's share of the weight."""
+    masses = impurity_masses(tree)
+    removed = fall_in(tree, masses)
+    return np.where(removed > 1e-12 * masses, removed, 0.0)  # the rest is rounding
+
+
 def impurity_importances(tree: Tree) -> NDArray[np.float64]:
     """Each feature's share of the impurity that the tree removes; zeros if it removes none."""
-    mass = tree.impurity * (tree.weight / tree.weight[0])
-    removed = mass - np.bincount(tree.parent[1:], mass[1:], tree.n_nodes)
-    gainful = (tree.kind != Tree.LEAF) & (removed > 1e-12 * mass)  # the rest is rounding
-    totals = np.bincount(tree.feature[gainful], removed[gainful], tree.n_features)
+    inner = tree.kind != Tree.LEAF
+    totals = np.bincount(tree.feature[inner], impurity_removed(tree)[inner], tree.n_features)
     return totals / (totals.sum() or 1.0)

@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 LEAF, THRESHOLD, CATEGORY_SET = range(3)
+EVERY_CHILD, NO_CHILD = -1, -2
 
 DTYPES = {
     "kind": "u1",
     "feature": "i4",
-    "threshold": "f8",
-    "threshold_remainder": "i2",
     "first_child": "i4",
     "n_children": "i4",
     "missing_child": "i4",
+    "upper": "f8",
+    "upper_remainder": "i2",
     "n_samples": "i4",
     "weight": "f8",
     "impurity": "f8",
@@ -25,7 +26,7 @@ DTYPES = {
     "value_index": "i4",
     "value_data": "f8",
 }
-_PER_NODE = list(DTYPES)[:10]
+PER_NODE = list(DTYPES)[:10]
 
 
 def parents(first_child: NDArray[np.int32], n_children: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -44,11 +45,14 @@ def checked_copy(
     arrays = {name: _copy(name, given[name]) for name in DTYPES}
     n_nodes = len(arrays["kind"])
     _require(0 < n_nodes < 2**31, "the number of nodes is out of range")
-    for name in _PER_NODE:
+    for name in PER_NODE:
         _require(len(arrays[name]) == n_nodes, f"{name} must have one entry per node")
     _check_shape(arrays)
-    _check_tests(arrays, n_features)
     _check_statistics(arrays, n_values)
+    parent = parents(arrays["first_child"], arrays["n_children"])
+    _check_tests(arrays, parent, n_features)
+    _check_bounds(arrays, parent)
+    _check_categories(arrays, parent)
     return arrays
 
 
@@ -70,29 +74,59 @@ def _copy(name: str, given: NDArray[Any]) -> NDArray[Any]:
 def _check_shape(arrays: dict[str, NDArray[Any]]) -> None:
     kind, n_children = arrays["kind"], arrays["n_children"]
     _require(kind <= CATEGORY_SET, "a node is of an unknown kind")
-    _require(n_children == 2 * (kind != LEAF), "a test must have two children, and a leaf none")
+    _require(
+        np.where(kind == LEAF, n_children == 0, n_children >= 2),
+        "a test must have two children or more, and a leaf none",
+    )
     inner = np.flatnonzero(n_children)
     first = arrays["first_child"][inner]
     _require(first > inner, "children must come after their parent")
     order = np.argsort(first, kind="stable")
-    starts = np.cumsum(np.concatenate(([1], n_children[inner][order])))
+    starts = np.cumsum(np.concatenate(([1], n_children[inner][order])), dtype=np.int64)
     _require(
         starts[-1] == len(kind) and (first[order] == starts[:-1]).all(),
         "every node but the root must have exactly one parent",
     )
 
 
-def _check_tests(arrays: dict[str, NDArray[Any]], n_features: int) -> None:
-    kind = arrays["kind"]
-    inner = kind != LEAF
-    feature, missing_child = arrays["feature"][inner], arrays["missing_child"][inner]
+def _check_tests(
+    arrays: dict[str, NDArray[Any]], parent: NDArray[np.int32], n_features: int
+) -> None:
+    inner, missing_child = arrays["kind"] != LEAF, arrays["missing_child"]
+    feature = arrays["feature"][inner]
     _require((feature >= 0) & (feature < n_features), "a feature is out of range")
-    _require((missing_child >= 0) & (missing_child < 2), "missing_child is out of range")
-    _require(~np.isnan(arrays["threshold"][kind == THRESHOLD]), "a threshold is NaN")
-    wide = np.isfinite(arrays["threshold"]) & (np.abs(arrays["threshold"]) >= 2**53)
-    _require(wide | (arrays["threshold_remainder"] == 0), "a small threshold has a remainder")
+    _require(
+        (missing_child >= NO_CHILD * inner) & (missing_child < np.maximum(arrays["n_children"], 1)),
+        "missing_child is out of range",
+    )
+    below = np.bincount(parent[1:], arrays["weight"][1:], len(parent))[missing_child == EVERY_CHILD]
+    _require((below > 1e-300) & (below < np.inf), "children that are mixed must have weights")
+
+
+def _check_bounds(arrays: dict[str, NDArray[Any]], parent: NDArray[np.int32]) -> None:
+    upper, remainder = arrays["upper"], arrays["upper_remainder"]
+    bounded = (arrays["kind"][parent] == THRESHOLD) & (parent >= 0)
+    _require(np.isnan(upper) != bounded, "the children of thresholds, and only they, need a bound")
+    wide = np.isfinite(upper) & (np.abs(upper) >= 2**53)
+    _require(wide | (remainder == 0), "a small bound has a remainder")
+    has_next = np.append(parent[:-1] == parent[1:], False)
+    _require(upper[bounded & ~has_next] == np.inf, "a last child's bound must be infinity")
+    i = np.flatnonzero(bounded & has_next)
+    in_order = np.where(
+        upper[i] == upper[i + 1], remainder[i] <= remainder[i + 1], upper[i] < upper[i + 1]
+    )
+    _require(in_order, "the bounds of siblings must not fall")
+
+
+def _check_categories(arrays: dict[str, NDArray[Any]], parent: NDArray[np.int32]) -> None:
     lengths = _check_runs(arrays, "category_start", "categories", 2**31 - 1)
-    _require((lengths == 0) | (kind == CATEGORY_SET), "only a category set can list categories")
+    tests = np.repeat(parent, lengths)
+    _require(
+        (tests >= 0) & (arrays["kind"][tests] == CATEGORY_SET),
+        "only the child of a category set can list categories",
+    )
+    pairs = np.sort(tests.astype(np.int64) << 32 | arrays["categories"])
+    _require(pairs[:-1] < pairs[1:], "siblings must not list the same category")
 
 
 def _check_statistics(arrays: dict[str, NDArray[Any]], n_values: int) -> None:

@@ -1,5 +1,6 @@
 """The tree structure."""
 
+import operator
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.nodes import TreeView
 from .._core.paths import node_depths
 from .._core.router import Router
 from . import layout
@@ -15,7 +17,8 @@ from . import layout
 class Tree:
     """A fitted tree, as read-only arrays with one entry per node.
 
-    Node 0 is the root. A node's children are adjacent and come after it.
+    Node 0 is the root. A node's children are adjacent and come after it. A node says which column
+    it tests, and each of its children says which values lead to it.
 
     Parameters
     ----------
@@ -32,19 +35,22 @@ class Tree:
         ``Tree.LEAF``, ``Tree.THRESHOLD`` or ``Tree.CATEGORY_SET``.
     feature : ndarray of int32
         The column that is tested; -1 in a leaf.
-    threshold : ndarray of float64
-        Values up to and including it go to the first child. NaN in other kinds of node.
-    threshold_remainder : ndarray of int16
-        What to add to ``threshold`` for an exact integer past 2**53; otherwise 0.
     first_child, n_children : ndarray of int32
-        -1 and 0 in a leaf.
+        -1 and 0 in a leaf. A test has two or more children.
     missing_child : ndarray of int32
-        Which child, counted from 0, takes missing values.
+        Which child, counted from 0, takes missing values. ``Tree.EVERY_CHILD`` mixes the
+        children's answers by their weights, and ``Tree.NO_CHILD`` lets the node answer itself.
+    upper : ndarray of float64
+        In the child of a threshold test, its bound: a value goes to the first child whose bound
+        it does not exceed. Infinity in the last child, and NaN in other nodes.
+    upper_remainder : ndarray of int16
+        What to add to ``upper`` for an exact integer past 2**53; otherwise 0.
     n_samples, weight, impurity : ndarray
         Of the training rows with positive weight that reached the node.
     category_start, categories : ndarray
         ``categories[category_start[i]:category_start[i + 1]]`` are the numbers of the categories
-        that go to node ``i``'s first child, in ascending order. All others go to the second.
+        that lead to node ``i``, in ascending order. A category that no child lists goes to the
+        last child if that lists none, and otherwise the way of missing values.
     value_start, value_index, value_data : ndarray
         The rows of ``value`` in compressed sparse form, which omits absent classes.
     """
@@ -52,14 +58,16 @@ class Tree:
     LEAF = layout.LEAF
     THRESHOLD = layout.THRESHOLD
     CATEGORY_SET = layout.CATEGORY_SET
+    EVERY_CHILD = layout.EVERY_CHILD
+    NO_CHILD = layout.NO_CHILD
 
     kind: NDArray[np.uint8]
     feature: NDArray[np.int32]
-    threshold: NDArray[np.float64]
-    threshold_remainder: NDArray[np.int16]
     first_child: NDArray[np.int32]
     n_children: NDArray[np.int32]
     missing_child: NDArray[np.int32]
+    upper: NDArray[np.float64]
+    upper_remainder: NDArray[np.int16]
     n_samples: NDArray[np.int32]
     weight: NDArray[np.float64]
     impurity: NDArray[np.float64]
@@ -72,6 +80,7 @@ class Tree:
     n_values: int
 
     def __init__(self, arrays: Mapping[str, NDArray[Any]], n_features: int, n_values: int) -> None:
+        n_features, n_values = operator.index(n_features), operator.index(n_values)
         self._adopt(layout.checked_copy(arrays, n_features, n_values), n_features, n_values)
 
     @classmethod
@@ -86,8 +95,10 @@ class Tree:
             array.setflags(write=False)
         vars(self).update(arrays, n_features=n_features, n_values=n_values)
 
-    def __setattr__(self, name: str, value: object) -> None:
+    def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError("a Tree cannot be changed; make a new one from edited arrays")
+
+    __delattr__ = __setattr__
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         return type(self), (self.arrays, self.n_features, self.n_values)
@@ -126,6 +137,11 @@ class Tree:
         return _frozen(node_depths(self.parent))
 
     @cached_property
+    def threshold(self) -> NDArray[np.float64]:
+        """The bound of each node's first child; NaN unless the node tests a threshold."""
+        return _frozen(np.where(self.kind == self.THRESHOLD, self.upper[self.first_child], np.nan))
+
+    @cached_property
     def value(self) -> NDArray[np.float64]:
         """What each node predicts, of shape (n_nodes, n_values): class shares, or outputs."""
         dense = np.zeros((self.n_nodes, self.n_values))
@@ -133,9 +149,26 @@ class Tree:
         dense[nodes, self.value_index] = self.value_data
         return _frozen(dense)
 
+    def children(self, node: int) -> range:
+        """List a node's children.
+
+        Parameters
+        ----------
+        node : int
+
+        Returns
+        -------
+        range
+        """
+        return range(self.first_child[node], self.first_child[node] + self.n_children[node])
+
+    @cached_property
+    def _view(self) -> TreeView:
+        return TreeView(self.arrays, self.n_features, self.n_values)
+
     @cached_property
     def _router(self) -> Router:
-        return Router(self.arrays, self.n_features, self.n_values)
+        return Router(self._view)
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:

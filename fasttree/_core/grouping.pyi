@@ -5,6 +5,6 @@ from numpy.typing import NDArray
 from .search import Search
 from .targets import Targets
 
-def grow(
-    search: Search, targets: Targets, rules: dict[str, float], max_leaves: int | None, seed: int
+def grow_grouped(
+    search: Search, targets: Targets, policy: dict[str, float]
 ) -> dict[str, NDArray[Any]]: ...

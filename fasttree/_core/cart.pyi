@@ -1,0 +1,10 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .search import Search
+from .targets import Targets
+
+def grow_cart(
+    search: Search, targets: Targets, rules: dict[str, float], max_leaves: int | None, seed: int
+) -> dict[str, NDArray[Any]]: ...

@@ -1,0 +1,127 @@
+"""ID3's choice of a test: the highest gain, with numbers in intervals of equal width."""
+
+cimport cython
+cimport numpy as cnp
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint32_t
+
+from .buds cimport Bud
+from .contest cimport Contest
+from .growth cimport grow_fully
+from .matrix cimport Exact, exceeds
+from .merits cimport TOLERANCE, Bench, Merit, Plan, as_groups, judge_branches, judge_categories
+from .midpoints cimport threshold_between
+from .multiway cimport MultiwayGrower
+from .nodes cimport NO_CHILD
+from .sapling cimport EQUAL_WIDTHS
+from .scanner cimport Judge
+from .search cimport Search
+from .sorting cimport Entry, make_entry
+from .spans cimport Span
+from .sweeps cimport Group
+from .table cimport NO_CODE, Column
+from .targets cimport Targets
+
+cnp.import_array()
+
+cdef double TIE = 1e-12  # of the node's entropy: gains this close differ by rounding alone
+
+
+cdef struct Intervals:  # of one numeric column
+    int32_t n
+    uint32_t lowest, highest  # the codes whose range is divided
+    uint32_t* bounds  # the highest code of each interval
+
+
+def grow_id3(Search search, Targets targets, max_depth, least_weight, cnp.ndarray n_bins not None):
+    """Grow a tree and return its arrays. `n_bins` is a contiguous int32 per column, 2 or more."""
+    return grow_fully(Id3Grower(search, targets, max_depth, least_weight, n_bins), 0)
+
+
+@cython.final
+@cython.internal
+cdef class Id3Grower(MultiwayGrower):
+    cdef Intervals* intervals  # by feature
+
+    def __cinit__(self, search, targets, max_depth, least_weight, cnp.ndarray n_bins):
+        cdef Py_ssize_t feature
+        cdef Intervals* intervals
+        self.max_depth, self.least_weight, self.route = max_depth, least_weight, NO_CHILD
+        self.intervals = <Intervals*>self.take(self.table.n_columns * sizeof(Intervals))
+        self.furnish(
+            Judge(judge_entries, judge_intervals, judge_categories), self.intervals, n_bins.max()
+        )
+        for feature in range(self.table.n_columns):
+            if not self.table.columns[feature].view.categorical:
+                intervals = &self.intervals[feature]
+                intervals.n = (<const int32_t*>n_bins.data)[feature]
+                intervals.bounds = <uint32_t*>self.take(intervals.n * sizeof(uint32_t))
+                self.divide_range(feature, intervals)
+
+    cdef void divide_range(self, Py_ssize_t feature, Intervals* intervals) noexcept:
+        cdef Py_ssize_t i, n_places = self.spectrum.count_places(feature)
+        cdef Exact bound
+        for i in range(intervals.n):
+            intervals.bounds[i] = NO_CODE
+        if not self.find_finite_range(feature, intervals):
+            intervals.lowest = self.spectrum.next_held(feature, 0, 1)
+            intervals.highest = self.spectrum.next_held(feature, n_places - 1, -1)
+            if intervals.lowest >= n_places:
+                return
+        for i in range(intervals.n - 1):
+            bound = threshold_between(
+                self.table.columns + feature, intervals.lowest, intervals.highest,
+                i + 1, intervals.n,
+            )
+            intervals.bounds[i] = self.spectrum.last_within(
+                feature, bound, intervals.lowest, n_places
+            )
+
+    cdef bint find_finite_range(self, Py_ssize_t feature, Intervals* intervals) noexcept:
+        """Note the extremes of the finite values, and return whether they differ."""
+        cdef Py_ssize_t lowest, highest, n_places = self.spectrum.count_places(feature)
+        lowest = self.spectrum.last_within(feature, Exact(-INFINITY, 0), -1, n_places) + 1
+        highest = self.spectrum.last_within(feature, Exact(DBL_MAX, 0), -1, n_places)
+        lowest = self.spectrum.next_held(feature, lowest, 1)
+        highest = self.spectrum.next_held(feature, highest, -1)
+        intervals.lowest, intervals.highest = lowest, highest
+        return lowest < highest and exceeds(
+            self.spectrum.value_at(feature, highest), self.spectrum.value_at(feature, lowest)
+        )
+
+    cdef Py_ssize_t choose(self, Bud* bud, int member, bint shared) noexcept nogil:
+        cdef const Merit* merits = self.judge_all(bud, member, shared)
+        cdef double entropy = self.gardeners[member].sample.summary.impurity
+        cdef double to_beat = TOLERANCE * entropy
+        cdef Py_ssize_t i, winner = -1
+        for i in range(bud.n_spans):
+            if merits[i].gain > to_beat:
+                winner, to_beat = i, merits[i].gain + TIE * entropy
+        return winner
+
+    cdef void plan(self, Span* winner, const Merit* merit, int member) noexcept nogil:
+        cdef const Intervals* intervals = &self.intervals[winner.feature]
+        cdef Plan* plan = &self.desks[member].plan
+        cdef Py_ssize_t i
+        if self.table.columns[winner.feature].view.categorical:
+            MultiwayGrower.plan(self, winner, merit, member)
+            return
+        plan.test, plan.n_branches, plan.n_entries = EQUAL_WIDTHS, intervals.n, intervals.n
+        plan.cuts[0], plan.cuts[1] = intervals.lowest, intervals.highest
+        for i in range(intervals.n):
+            plan.entries[i] = make_entry(intervals.bounds[i], i)
+
+
+cdef void judge_entries(
+    Contest* contest, const Column* column, const Entry* entries, Py_ssize_t n
+) noexcept nogil:
+    n = as_groups(contest, column, entries, n)
+    judge_intervals(contest, column, (<Bench*>contest.bench).groups, n)
+
+
+cdef void judge_intervals(
+    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+) noexcept nogil:
+    cdef const Intervals* intervals = <const Intervals*>(<Bench*>contest.bench).policy
+    judge_branches(contest, column, groups, n, intervals[contest.feature].bounds)

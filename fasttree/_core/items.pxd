@@ -1,0 +1,62 @@
+# Items are a node's rows in ascending order of one column's code: single entries, or groups.
+# Missing ones come last.
+from libc.stdint cimport uint32_t
+
+from .sorting cimport Entry, code_of, position_of
+from .sweeps cimport Group, Sweep, sweep_group, sweep_row
+from .table cimport Column
+
+ctypedef fused Item:
+    Entry
+    Group
+
+
+cdef inline uint32_t code_at(const Item* item) noexcept nogil:
+    if Item is Entry:
+        return code_of(item[0])
+    else:
+        return item.code
+
+
+cdef inline Py_ssize_t sweep_item(Sweep* sweep, const Item* item) noexcept nogil:
+    """Sweep an item and return its number of rows."""
+    if Item is Entry:
+        sweep_row(sweep, position_of(item[0]), 1)
+        return 1
+    else:
+        sweep_group(sweep, item, 1)
+        return item.n_rows
+
+
+cdef inline Py_ssize_t count_below(const Item* items, Py_ssize_t n, uint32_t code) noexcept nogil:
+    cdef Py_ssize_t half, first = 0
+    while n > 1:
+        half = n >> 1
+        first += half if code_at(items + first + half - 1) < code else 0
+        n -= half
+    return first + (n == 1 and code_at(items + first) < code)
+
+
+cdef inline Py_ssize_t count_known(
+    const Item* items, Py_ssize_t n, const Column* column
+) noexcept nogil:
+    if code_at(items + n - 1) != column.missing_code:
+        return n
+    return count_below(items, n, column.missing_code)
+
+
+cdef inline Py_ssize_t group_entries(
+    const Entry* entries, Py_ssize_t n, Group* groups
+) noexcept nogil:
+    """`groups` needs room for one more than there turn out to be."""
+    cdef Py_ssize_t i, n_groups = 1
+    groups[0].entries = entries
+    for i in range(1, n):
+        groups[n_groups].entries = entries + i
+        n_groups += code_of(entries[i]) != code_of(entries[i - 1])
+    groups[n_groups].entries = entries + n
+    for i in range(n_groups):
+        groups[i].code = code_of(groups[i].entries[0])
+        groups[i].n_rows = groups[i + 1].entries - groups[i].entries
+        groups[i].bucket = NULL
+    return n_groups

@@ -1,0 +1,9 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .matrix import Matrix
+from .router import Router
+
+def find_ends(router: Router, matrix: Matrix, n_threads: int) -> NDArray[np.intp]: ...
+def find_best_classes(router: Router, matrix: Matrix, n_threads: int) -> NDArray[np.intp]: ...
+def find_values(router: Router, matrix: Matrix, n_threads: int) -> NDArray[np.float64]: ...

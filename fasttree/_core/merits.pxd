@@ -1,0 +1,137 @@
+# What a feature is worth to a multiway tree, in information. Every feature gets a `Merit`, and
+# the grower chooses among them; then it has the winner judged again to draw up a `Plan`.
+#
+# - Samples are of classes, under ENTROPY. Weights are in the sample's units.
+# - Only rows with a known value are divided, but gains are per unit of all the node's weight.
+# - A column with one known value could never split a node that way. Its branches are "present"
+#   and "missing" instead.
+# - The contest's bench is a `Bench`.
+from libc.math cimport M_LN2
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from .contest cimport Contest
+from .sample cimport Sample, term_of
+from .sapling cimport Test
+from .scanner cimport Judge
+from .sorting cimport Entry
+from .sweeps cimport ClassSweep, Group, PairSweep
+from .table cimport Column
+
+
+cdef extern from *:
+    const double TOLERANCE "1e-6"  # on gains in bits and on weights in rows, as J48 has it
+
+
+cdef struct Merit:
+    double gain  # in bits; negative if the feature cannot split the node
+    double split_information  # in bits, with the missing rows as one more branch
+    double error  # the share of the divided weight outside its branch's heaviest class
+    uint32_t low, high  # the codes next to a lone threshold
+
+
+cdef struct Plan:
+    Test test
+    int32_t n_branches
+    int32_t missing_child  # or a Route
+    # A row takes the branch of the first entry whose code is no lower than its own.
+    Entry* entries  # each a code and a branch, in ascending order
+    Py_ssize_t n_entries
+    uint32_t* cuts  # a fork's codes, unless the test is of CATEGORIES
+
+
+cdef struct Question:  # what one search asks of every member that takes part
+    Merit* merits  # by turn
+    int n_branches  # for grouping
+    Plan* plan  # NULL unless the winner is being judged again
+
+
+cdef struct Bench:  # one member's
+    const Question* question
+    Judge judge  # the grower's own
+    const uint8_t* tells_presence  # by feature: all its known values are equal
+    const void* policy  # the grower's own settings
+    double least_weight  # in rows
+    bint weighs_every_branch  # or else only two need that much
+    double* lanes  # zero between calls
+    double* totals
+    double* common  # the bucket of a column's common value
+    Group* groups  # one per row, and two more
+    int64_t* keys  # one per row
+    Entry* order  # two per row
+
+
+cdef struct Mix:  # of classes
+    double weight
+    double information  # weight times entropy, in nats
+    double heaviest
+    double of_lane  # the weight of the one class that was asked about
+
+
+ctypedef fused ClassicSweep:
+    PairSweep
+    ClassSweep
+
+
+cdef Mix mix_of(
+    const Contest* contest, const Group* groups, Py_ssize_t n, Py_ssize_t lane
+) noexcept nogil
+
+# Entries as groups on the bench, with a bucket for the rows that they leave out.
+cdef Py_ssize_t as_groups(
+    Contest* contest, const Column* column, const Entry* entries, Py_ssize_t n
+) noexcept nogil
+
+# One branch for each group or, given `bounds`, for the groups up to each bound.
+cdef void judge_branches(
+    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n,
+    const uint32_t* bounds,
+) noexcept nogil
+cdef void judge_categories(
+    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+) noexcept nogil
+
+# Passes each feature on to the bench's judge, but for those that only tell presence.
+cdef Judge judge_of_presence() noexcept
+
+
+cdef inline Merit* merit_of(const Contest* contest) noexcept nogil:
+    return (<Bench*>contest.bench).question.merits + contest.turn
+
+
+cdef inline double term(const Sample* sample, double weight) noexcept nogil:
+    return term_of(sample.goal, weight, True, sample.weights != NULL)
+
+
+cdef inline double in_bits(const Contest* contest, double information) noexcept nogil:
+    return information / (contest.sample.weight * M_LN2)
+
+
+cdef inline Sample narrowed(
+    const ClassicSweep* sweep, bint to_swept, double* totals
+) noexcept nogil:
+    """The sample as if it held only one side of a sweep, for sweeping that side in turn."""
+    cdef Sample part = sweep.sample[0]
+    cdef Py_ssize_t lane
+    part.weight = sweep.weight if to_swept else part.weight - sweep.weight
+    if ClassicSweep is PairSweep:
+        totals[0] = sweep.amount if to_swept else part.totals[0] - sweep.amount
+        part.spread = totals[0] * (part.weight - totals[0]) / max(part.weight, 1e-300)
+    else:
+        for lane in range(part.n_lanes):
+            totals[lane] = sweep.lanes[lane] if to_swept else part.totals[lane] - sweep.lanes[lane]
+        part.terms = sweep.terms if to_swept else sweep.rest_terms
+    part.totals = totals
+    return part
+
+
+cdef inline double information_left(const ClassicSweep* sweep) noexcept nogil:
+    """Weight times entropy, summed over both sides."""
+    cdef const Sample* sample = sweep.sample
+    cdef double terms, weight = sweep.weight, rest = sample.weight - weight, amount
+    if ClassicSweep is PairSweep:
+        amount = sweep.total.amount - sweep.amount
+        terms = term(sample, sweep.amount) + term(sample, weight - sweep.amount)
+        terms += term(sample, amount) + term(sample, rest - amount)
+    else:
+        terms = sweep.terms + sweep.rest_terms
+    return term(sample, weight) + term(sample, rest) - terms

@@ -1,0 +1,47 @@
+# Grows classification trees in which a test has any number of branches. A subclass brings a
+# judge and says which feature wins.
+#
+# - A category that no row of the node holds gets no branch. An empty interval gets a leaf with
+#   the node's own class shares.
+# - `route` is where missing values go, in growing as in predicting.
+from libc.stdint cimport int32_t
+
+from .buds cimport Bud, Buds
+from .grower cimport Grower
+from .merits cimport Bench, Merit, Plan, Question
+from .nodes cimport Route
+from .parts cimport Division
+from .scanner cimport Judge
+from .spans cimport Span
+from .spectrum cimport Spectrum
+
+
+cdef struct Desk:  # one member's state
+    Bench bench
+    Question question
+    Plan plan
+    Division division
+    int32_t* cursors
+
+
+cdef class MultiwayGrower(Grower):
+    cdef Py_ssize_t max_depth
+    cdef double least_weight  # of each branch with rows; if rows are divided, of any two
+    cdef Route route
+    cdef Spectrum spectrum
+    cdef Desk** desks
+
+    # The index of the winning span, or -1.
+    cdef Py_ssize_t choose(self, Bud* bud, int member, bint shared) noexcept nogil
+    # Fill in the member's plan; by default, by having the winner judged again.
+    cdef void plan(self, Span* winner, const Merit* merit, int member) noexcept nogil
+
+    cdef int furnish(self, Judge judge, const void* policy, Py_ssize_t most_branches) except -1
+    cdef const Merit* judge_all(self, Bud* bud, int member, bint shared) noexcept nogil
+
+    cdef void plan_presence(self, Plan* plan, Py_ssize_t feature) noexcept nogil
+    cdef bint may_split(self, Py_ssize_t depth, double weight) noexcept nogil
+    cdef bint divide(
+        self, Bud* bud, Py_ssize_t winner, Buds* children, int member, bint shared
+    ) noexcept nogil
+    cdef bint add_children(self, Bud* bud, Buds* children, int member) noexcept nogil

@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+class TreeView:
+    def __init__(self, arrays: dict[str, NDArray[Any]], n_features: int, n_values: int) -> None: ...

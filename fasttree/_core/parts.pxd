@@ -1,0 +1,51 @@
+# A division sorts a bud's rows and entries, in place, into one part per branch and a last part
+# of strays, which lack the tested value.
+#
+# - A child without strays keeps its part where it is. One with strays copies both into a lot of
+#   its own, but only when its turn comes: a thousand branches cost no thousand copies at once.
+# - The spans of a part are not known to be constant until its strays have been taken in.
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+from .buds cimport Bud
+from .merits cimport Plan
+from .sample cimport Sample
+from .sorting cimport Entry
+from .spans cimport Span
+from .table cimport Column
+from .targets cimport Goal
+
+
+cdef struct Part:
+    int32_t start, n_rows
+    double weight  # in the sample's units
+    Span* spans  # the child's; NULL if it needs none
+
+
+cdef struct Division:
+    Py_ssize_t n_parts
+    Part* parts
+    Entry* moves  # by old position: the part, and the position in it
+    Py_ssize_t n_rows, n_spans
+    bint with_strays  # whether the children get them
+
+
+# Write each row's part into `destinations`. `codes` points at the column's byte in row 0.
+cdef void choose_parts_counted(
+    const Plan* plan, const Column* column, const uint8_t* codes, Py_ssize_t width,
+    const Bud* bud, uint32_t* destinations,
+) noexcept nogil
+cdef void choose_parts_listed(
+    const Plan* plan, const Column* column, const Span* span, const Bud* bud,
+    uint32_t* destinations,
+) noexcept nogil
+
+# `spill` has room for every row, and `cursors` for every part.
+cdef void divide_rows(
+    Division* division, Bud* bud, const Sample* sample, const uint32_t* destinations, Entry* spill
+) noexcept nogil
+cdef void divide_span(
+    const Division* division, const Span* spans, Py_ssize_t index, Entry* spill, int32_t* cursors
+) noexcept nogil
+
+# False if memory ran out, and then the bud is as it was.
+cdef bint take_in_strays(Bud* bud, const Goal* goal) noexcept nogil

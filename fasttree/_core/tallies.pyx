@@ -1,0 +1,121 @@
+"""What a table's rows say about each node of a finished tree."""
+
+cimport numpy as cnp
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+import numpy as np
+
+from .arena cimport Arena, arena_free, arena_take_zeroed
+from .criteria cimport ABSOLUTE_ERROR
+from .descent cimport NO_NODE, Descent, Visit
+from .nodes cimport LEAF, Nodes, best_class
+from .sample cimport Sample, sample_allocate, sample_take
+from .sapling cimport Node, classes_of, describe_node
+
+cnp.import_array()
+
+
+def losses_saved(Descent descent not None, double unit):
+    """For each node, the fall in weighted loss and squared loss that its own test brings about.
+
+    A last row holds the totals at the root. Residuals are measured in `unit`.
+    """
+    cdef Py_ssize_t n_nodes = descent.nodes.size
+    cdef double[:, ::1] saved = np.zeros((n_nodes + 1, 2))
+    cdef Visit visit
+    cdef Loss here, above
+    with nogil:
+        while descent.n_visits:
+            visit = descent.pop()
+            if visit.node == NO_NODE:
+                continue
+            here = loss_at(descent, visit, visit.node, unit)
+            if visit.node == 0:
+                saved[n_nodes, 0], saved[n_nodes, 1] = here.total, here.squares
+            else:
+                above = loss_at(descent, visit, visit.parent, unit)
+                saved[visit.parent, 0] += above.total - here.total
+                saved[visit.parent, 1] += above.squares - here.squares
+            if descent.nodes.kind[visit.node] != LEAF:
+                descent.divide(visit, visit.node)
+    descent.team.raise_if_stopped()
+    return saved.base
+
+
+cdef struct Loss:
+    double total, squares
+
+
+cdef Loss loss_at(Descent descent, Visit visit, Py_ssize_t node, double unit) noexcept nogil:
+    """Wrong classes, or absolute or squared error."""
+    cdef const Nodes* nodes = descent.nodes
+    cdef const double* estimates = nodes.value_data + nodes.value_start[node]
+    cdef const int32_t* labels = descent.goal.labels
+    cdef Py_ssize_t i, output, row, best = best_class(nodes, node)
+    cdef double loss, residual
+    cdef Loss sums = Loss(0, 0)
+    for i in range(visit.start, visit.start + visit.n_rows):
+        row = descent.rows[i]
+        loss = labels != NULL and labels[row] != best
+        for output in range(nodes.n_values if labels == NULL else 0):
+            residual = descent.goal.values[row * nodes.n_values + output] - estimates[output]
+            residual /= unit
+            loss += fabs(residual) if descent.goal.criterion == ABSOLUTE_ERROR else residual ** 2
+        sums.total += descent.weights[i] * loss
+        sums.squares += descent.weights[i] * loss * loss
+    return sums
+
+
+def recount_classes(Descent descent not None, const int32_t[::1] parent):
+    """The arrays of each node's statistics. A node that no row reaches has its parent's shares."""
+    cdef Arena arena = Arena(NULL, NULL, 0, 0, False)
+    cdef Node* records = <Node*>arena_take_zeroed(&arena, descent.nodes.size * sizeof(Node))
+    cdef Sample sample
+    cdef Visit visit
+    try:
+        with nogil:
+            memset(&sample, 0, sizeof(Sample))
+            sample_allocate(&sample, descent.goal, descent.matrix.n_rows, &arena)
+            while descent.n_visits and not arena.exhausted:
+                visit = descent.pop()
+                if visit.node == NO_NODE:
+                    continue
+                sample_take(
+                    &sample, descent.rows + visit.start, descent.weights + visit.start, visit.n_rows
+                )
+                describe_node(records + visit.node, &sample.summary, True, visit.n_rows, &arena)
+                if descent.nodes.kind[visit.node] != LEAF:
+                    descent.divide(visit, visit.node)
+        if arena.exhausted:
+            raise MemoryError
+        descent.team.raise_if_stopped()
+        return as_arrays(records, parent)
+    finally:
+        arena_free(&arena)
+
+
+cdef dict as_arrays(Node* records, const int32_t[::1] parent):
+    cdef Py_ssize_t node, i, n = len(parent)
+    cdef int32_t[::1] n_samples = np.empty(n, np.int32), classes
+    cdef double[::1] weight = np.empty(n), impurity = np.empty(n), shares
+    cdef int64_t[::1] starts = np.zeros(n + 1, np.int64)
+    cdef Node* record
+    for node in range(n):
+        record = records + node
+        if record.n_rows == 0:
+            record.values = records[parent[node]].values
+            record.n_values = records[parent[node]].n_values
+        n_samples[node], weight[node] = record.n_rows, record.weight
+        impurity[node] = record.impurity
+        starts[node + 1] = starts[node] + record.n_values
+    classes, shares = np.empty(starts[n], np.int32), np.empty(starts[n])
+    for node in range(n):
+        for i in range(records[node].n_values):
+            classes[starts[node] + i] = classes_of(records + node)[i]
+            shares[starts[node] + i] = records[node].values[i]
+    return {
+        "n_samples": n_samples.base, "weight": weight.base, "impurity": impurity.base,
+        "value_start": starts.base, "value_index": classes.base, "value_data": shares.base,
+    }

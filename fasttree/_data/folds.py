@@ -1,0 +1,17 @@
+"""Deal rows into folds."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def deal_folds(
+    eligible: NDArray[np.bool_], labels: NDArray[np.int32] | None, n_folds: int, seed: int
+) -> NDArray[np.int32]:
+    """Each row's fold, or -1 if it is not eligible. Every class is spread evenly over them."""
+    # Unlike the newer generators, RandomState promises the same stream in every NumPy.
+    rows = np.random.RandomState(divmod(seed, 2**32)).permutation(np.flatnonzero(eligible))
+    if labels is not None:
+        rows = rows[np.argsort(labels[rows], kind="stable")]
+    folds = np.full(len(eligible), -1, np.int32)
+    folds[rows] = np.arange(len(rows)) % n_folds
+    return folds

@@ -1,0 +1,148 @@
+"""C4.5: gain ratio, multiway splits, fractional rows and pessimistic pruning."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.c45 import grow_c45
+from .._data.schema import Schema
+from .._data.targets import declared_ranks
+from .._tree import edits, pruning
+from .._tree.tree import Tree
+from . import parameters
+from .docstrings import documented
+from .single_tree import TreeClassifier
+from .training import Rows
+
+MOST_NODES = 30_000_000
+
+
+@documented()
+class C45Classifier(TreeClassifier):
+    """Quinlan's C4.5 tree, release 8, with the arithmetic of Weka's J48.
+
+    A category test has a branch for every declared value. A row that lacks the tested value goes
+    down all the branches, in proportion to their weights.
+
+    Parameters
+    ----------
+    min_samples_leaf : int, default=2
+        The weight that at least two branches of a test must have. Weights count as rows; if their
+        mean is under 1 they are first scaled to make it 1.
+    confidence : float, default=0.25
+        For error-based pruning, in (0, 0.5]. Lower prunes more.
+    pruning : {"error_based", "reduced_error", None}, default="error_based"
+        "reduced_error" grows on two thirds of the rows and prunes on the rest. Even with None,
+        subtrees that make no fewer training errors than a leaf are collapsed.
+    subtree_raising : bool, default=True
+        Whether error-based pruning may replace a test by its heaviest branch.
+    threshold_criterion : {"gain", "gain_ratio"}, default="gain"
+        How a numeric column's threshold is chosen: by gain, which then pays for the choice, or
+        by gain ratio with no penalty, as before release 8.
+    {max_depth}
+    random_state : int or RandomState, optional
+        Seeds the rows held out for reduced-error pruning. None is the same as 0.
+    {table_parameters}
+    {class_weight}
+
+    Attributes
+    ----------
+    {class_attributes}
+    {tree_attributes}
+
+    Examples
+    --------
+    >>> import fasttree as ft
+    >>> X = {"sky": ["sun", "sun", "cloud", "cloud", "rain", "rain"]}
+    >>> model = ft.C45Classifier().fit(X, ["play", "play", "play", "play", "stay", "stay"])
+    >>> model.predict_proba({"sky": ["rain", None]}).round(2).tolist()
+    [[0.0, 1.0], [0.67, 0.33]]
+    """
+
+    min_samples_leaf: int
+    confidence: float
+    pruning: str | None
+    subtree_raising: bool
+    threshold_criterion: str
+    random_state: "int | np.random.RandomState | None"
+
+    def __init__(
+        self,
+        *,
+        min_samples_leaf: int = 2,
+        confidence: float = 0.25,
+        pruning: str | None = "error_based",
+        subtree_raising: bool = True,
+        threshold_criterion: str = "gain",
+        max_depth: int | None = None,
+        random_state: "int | np.random.RandomState | None" = None,
+        categorical_features: Collection[Any] | None = None,
+        n_jobs: int | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+    ) -> None:
+        self._store(dict(locals()))
+
+    def _grow_classifier(self, schema: Schema, classes: NDArray[Any], rows: Rows, y: Any) -> Tree:
+        method = parameters.choice("pruning", self.pruning, ("error_based", "reduced_error", None))
+        confidence = parameters.confidence(self.confidence)
+        raising = parameters.flag("subtree_raising", self.subtree_raising)
+        rows, n_categories = rows.counted_as_rows(), schema.count_categories()
+        ranks, n_declared = declared_ranks(y, classes, len(rows.y))
+
+        held_out = None
+        if method == "reduced_error":
+            held_out = rows.folds(3, parameters.fold_seed(self.random_state)) == 2
+        tree = self._grow_unpruned(rows, held_out, n_categories, n_declared)
+
+        # Empty branches can outnumber the others a thousandfold, so they are added last.
+        targets, raised = rows.targets("entropy"), False
+        if held_out is not None:
+            tree = edits.favour_classes(tree, ranks)
+            validation = rows.targets("entropy", left_out=~held_out)
+            tree = pruning.reduced_error(tree, rows.matrix, validation, has_all_branches=False)
+        else:
+            tree = pruning.without_idle_subtrees(tree)
+        if method == "error_based":
+            tree, raised = pruning.error_based_on_rows(
+                tree, rows.matrix, targets, confidence, raising
+            )
+        tree = _with_all_branches(tree, n_categories, schema)
+        if raised:
+            tree = pruning.recount(tree, rows.matrix, targets)
+        return tree if held_out is not None else edits.favour_classes(tree, ranks)
+
+    def _grow_unpruned(
+        self,
+        rows: Rows,
+        left_out: NDArray[np.bool_] | None,
+        n_categories: NDArray[np.int32],
+        n_classes: int,
+    ) -> Tree:
+        by = parameters.choice(
+            "threshold_criterion", self.threshold_criterion, ("gain", "gain_ratio")
+        )
+        policy: dict[str, float] = {
+            "max_depth": parameters.depth(self.max_depth),
+            "min_samples_leaf": parameters.integer("min_samples_leaf", self.min_samples_leaf, 1),
+            "n_classes": n_classes,
+            "thresholds_by_ratio": by == "gain_ratio",
+        }
+        many_valued = n_categories > 0.3 * rows.total_weight - 1e-6
+        many_valued &= (n_categories > 0) & ~many_valued.all()
+        targets = rows.targets("entropy", left_out)
+        with rows.search(targets, self.n_jobs) as search:
+            return rows.tree(grow_c45(search, targets, policy, many_valued))
+
+
+def _with_all_branches(tree: Tree, n_categories: NDArray[np.int32], schema: Schema) -> Tree:
+    n_children = edits.count_with_all_branches(tree, n_categories)
+    if (n_nodes := n_children.sum(dtype=np.int64)) > max(MOST_NODES, 2 * tree.n_nodes):
+        column = np.bincount(tree.feature + 1, n_children).argmax() - 1
+        raise ValueError(
+            f"column {schema.name(schema.used[column])!r} has {n_categories[column]:,} categories, "
+            f"and with a branch for each the tree would have {n_nodes:,} nodes; the limit is "
+            f"{MOST_NODES:,}. Drop the column, raise min_samples_leaf, or use CART"
+        )
+    return edits.with_all_branches(tree, n_children)

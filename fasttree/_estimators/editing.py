@@ -1,0 +1,237 @@
+"""Pruning and grafting a fitted tree. Every method returns a new model."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.targets import match_classes, read_labels, read_values, require_same_order
+from .._data.weights import read_weights, weigh_classes
+from .._tree import complexity, edits, pruning
+from .._tree.tree import Tree
+from . import parameters
+from .base import Classifier, Estimator
+from .grafting import translate
+from .training import Rows, rows_per_weight
+
+
+class PruningPath(dict[str, NDArray[np.float64]]):
+    """The steps of cost-complexity pruning, by attribute or by key."""
+
+    @property
+    def ccp_alphas(self) -> NDArray[np.float64]:
+        """Zero, then each alpha at which one more subtree collapses."""
+        return self["ccp_alphas"]
+
+    @property
+    def impurities(self) -> NDArray[np.float64]:
+        """The weighted impurity of the leaves after each step."""
+        return self["impurities"]
+
+
+class Editable(Estimator):
+    """A model of one tree, which can be changed without refitting."""
+
+    tree_: Tree
+
+    def collapse(self, nodes: Any) -> Self:
+        """Turn nodes into leaves, each of which predicts from all its training rows.
+
+        Parameters
+        ----------
+        nodes : int or array-like of int
+            Node numbers in ``tree_``.
+
+        Returns
+        -------
+        estimator
+            A new model, with its nodes numbered afresh.
+        """
+        self._require_fitted()
+        keep = np.ones(self.tree_.n_nodes, bool)
+        keep[parameters.nodes("nodes", nodes, self.tree_.n_nodes)] = False
+        return self._with_tree(edits.collapse(self.tree_, keep))
+
+    def graft(self, node: int, source: "Editable", source_node: int = 0) -> Self:
+        """Put a subtree of this or another model in a node's place.
+
+        Columns are matched by name, and categories and classes by value. The subtree keeps its
+        own predictions; its weights are scaled to those of the node that it replaces.
+
+        Parameters
+        ----------
+        node : int
+            The node in ``tree_`` to replace.
+        source : fitted tree model
+            With no column, category or class in the subtree that this model lacks.
+        source_node : int, default=0
+            The subtree's root in ``source.tree_``.
+
+        Returns
+        -------
+        estimator
+            A new model, with its nodes numbered afresh.
+        """
+        self._require_fitted()
+        if not isinstance(source, Editable):
+            raise TypeError(f"source must be a fitted fasttree tree; got {type(source).__name__}")
+        source._require_fitted()
+        node = parameters.integer("node", node, 0, self.tree_.n_nodes - 1)
+        root = parameters.integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
+        scion = translate(
+            edits.subtree(source.tree_, root),
+            (source._schema, getattr(source, "classes_", None)),
+            (self._schema, getattr(self, "classes_", None)),
+            self.tree_.n_values,
+        )
+        return self._with_tree(edits.graft(self.tree_, node, scion))
+
+    def merge_leaves(self) -> Self:
+        """Collapse every subtree that predicts one class, or one value, throughout.
+
+        Returns
+        -------
+        estimator
+            A new model. A merged leaf has the class shares of all its rows.
+        """
+        self._require_fitted()
+        return self._with_tree(pruning.merge_leaves(self.tree_, isinstance(self, Classifier)))
+
+    def prune_reduced_error(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Keep the smallest subtree with the least loss on rows that the fit did not see.
+
+        The loss is the weight of wrong classes or, in regression, the squared error; under
+        "absolute_error" it is that.
+
+        Parameters
+        ----------
+        X : table
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplied by the model's ``class_weight``.
+
+        Returns
+        -------
+        estimator
+            A new model. Its nodes keep their training statistics.
+        """
+        rows = self._read_rows(X, y, sample_weight)
+        targets = rows.weighted(1 / rows.total_weight).targets(self._criterion())
+        return self._with_tree(
+            pruning.reduced_error(self.tree_, rows.matrix, targets, rows.loss_unit)
+        )
+
+    def prune_cost_complexity(self, alpha: float) -> Self:
+        """Keep the subtree with the least weighted impurity plus ``alpha`` for each leaf.
+
+        Parameters
+        ----------
+        alpha : float
+            As scikit-learn's ``ccp_alpha``; 0 prunes nothing.
+
+        Returns
+        -------
+        estimator
+            A new model.
+        """
+        self._require_fitted()
+        return self._with_tree(complexity.prune(self.tree_, parameters.number("alpha", alpha)))
+
+    def cost_complexity_pruning_path(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None
+    ) -> PruningPath:
+        """List the alphas at which cost-complexity pruning shrinks the tree.
+
+        Parameters
+        ----------
+        X, y, sample_weight : optional
+            If given, the path is that of a copy fitted to them, as in scikit-learn. Otherwise it
+            is that of the fitted tree.
+
+        Returns
+        -------
+        dict
+            ``ccp_alphas`` and ``impurities``, which are also attributes.
+        """
+        model = self
+        if X is not None or y is not None:
+            unpruned = {"ccp_alpha": 0.0} if hasattr(self, "ccp_alpha") else {}
+            model = copy.copy(self).set_params(**unpruned).fit(X, y, sample_weight)
+        model._require_fitted()
+        alphas, impurities = complexity.path(model.tree_)
+        return PruningPath(ccp_alphas=alphas, impurities=impurities)
+
+    def _criterion(self) -> str:
+        return "entropy"
+
+    def _with_tree(self, tree: Tree) -> Self:
+        model = copy.copy(self)
+        model.tree_ = tree
+        return model
+
+    def _read_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        """Rows as the fitted model reads them. A class that it lacks has the label -1."""
+        matrix, width = self._read(X), self.tree_.n_values
+        require_same_order(X, y=y, sample_weight=sample_weight)
+        if not isinstance(self, Classifier):
+            values = read_values(y, matrix.n_rows, width)
+            return Rows(matrix, values, width, read_weights(sample_weight, matrix.n_rows))
+        classes, labels = read_labels(y, matrix.n_rows)
+        weights = read_weights(sample_weight, matrix.n_rows)
+        weights = weigh_classes(self.class_weight, classes, labels, weights)
+        return Rows(
+            matrix, match_classes(classes, self.classes_).astype(np.int32)[labels], width, weights
+        )
+
+    def _read_known_classes(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        """Training rows again, with weights that count as rows."""
+        rows = self._read_rows(X, y, sample_weight)
+        if rows.y.min() < 0:
+            raise ValueError(f"y has a class at row {rows.y.argmin()} that the model does not know")
+        return rows.counted_as_rows()
+
+
+class EditableClassifier(Editable, Classifier):
+    """Adds the pruning that needs classes."""
+
+    def prune_error_based(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        confidence: float = 0.25,
+        subtree_raising: bool = True,
+    ) -> Self:
+        """Prune as C4.5 does, by a pessimistic estimate of each leaf's errors.
+
+        Parameters
+        ----------
+        X, y, sample_weight : optional
+            The training rows. Only subtree raising needs them; without them the tree's own
+            statistics are used, and nothing is raised.
+        confidence : float, default=0.25
+            In (0, 0.5]. Lower prunes more.
+        subtree_raising : bool, default=True
+            Whether a test may be replaced by its heaviest branch.
+
+        Returns
+        -------
+        estimator
+            A new model.
+        """
+        self._require_fitted()
+        tree, level = self.tree_, parameters.confidence(confidence)
+        raising = parameters.flag("subtree_raising", subtree_raising)
+        if X is None and y is None:
+            scale = rows_per_weight(tree.n_samples[0], tree.weight[0])
+            return self._with_tree(pruning.error_based(tree, level, scale))
+        if raising and getattr(self, "monotonic_cst", None) is not None:
+            raise ValueError(
+                "raising a subtree could break monotonic_cst; pass subtree_raising=False"
+            )
+        rows = self._read_known_classes(X, y, sample_weight)
+        targets = rows.targets(self._criterion())
+        tree, raised = pruning.error_based_on_rows(tree, rows.matrix, targets, level, raising)
+        return self._with_tree(pruning.recount(tree, rows.matrix, targets) if raised else tree)

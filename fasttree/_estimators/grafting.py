@@ -1,0 +1,62 @@
+"""Restate one model's tree in the columns, categories and classes of another."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.features import CategoryFeature, NumberFeature
+from .._data.schema import Schema
+from .._data.targets import match_classes
+from .._tree.edits import renumbered
+from .._tree.tree import Tree
+
+Terms: TypeAlias = tuple[Schema, NDArray[Any] | None]  # with the classes, if there are any
+
+
+def translate(tree: Tree, source: Terms, host: Terms, n_values: int) -> Tree:
+    """The tree for the host, which has ``n_values`` classes or outputs."""
+    values = _match_values(tree, source[1], host[1], n_values)
+    features, categories = np.zeros(tree.n_features, np.intp), tree.categories.astype(np.intp)
+    listed_for = np.repeat(tree.feature[tree.parent], np.diff(tree.category_start))
+    for column in np.unique(tree.feature[tree.kind != Tree.LEAF]).tolist():
+        features[column] = _match_column(column, source[0], host[0])
+        theirs, ours = source[0].features[column], host[0].features[features[column]]
+        if isinstance(theirs, CategoryFeature) and isinstance(ours, CategoryFeature):
+            numbers = np.array([ours.cell_reader.get(value, -1) for value in theirs.categories])
+            listed = tree.categories[listed_for == column]
+            if (lacking := listed[numbers[listed] < 0]).size:
+                raise ValueError(
+                    f"the subtree names the category {theirs.categories[lacking[0]]!r} of column "
+                    f"{source[0].name(column)!r}, which the model lacks"
+                )
+            categories[listed_for == column] = numbers[listed]
+        elif theirs != ours and not type(theirs) is type(ours) is NumberFeature:
+            raise ValueError(
+                f"column {source[0].name(column)!r} is of a different kind or unit of time in the "
+                "two models"
+            )
+    return renumbered(tree, features, categories, values, (len(host[0].features), n_values))
+
+
+def _match_column(column: int, source: Schema, host: Schema) -> int:
+    if source.names is None or host.names is None:
+        if len(source.features) != len(host.features):
+            raise ValueError("without names, the two models must have the same number of columns")
+        return column
+    if source.names[column] not in host.names:
+        raise ValueError(f"the subtree tests {source.names[column]!r}, which the model lacks")
+    return host.names.index(source.names[column])
+
+
+def _match_values(
+    tree: Tree, theirs: NDArray[Any] | None, ours: NDArray[Any] | None, n_values: int
+) -> NDArray[np.intp]:
+    if theirs is None and ours is None and tree.n_values == n_values:
+        return np.arange(n_values)
+    if theirs is None or ours is None:
+        raise ValueError("the models must both classify, or both have the same number of outputs")
+    places = match_classes(theirs, ours)
+    if (lacking := tree.value_index[places[tree.value_index] < 0]).size:
+        raise ValueError(f"the subtree has the class {theirs[lacking[0]]}, which the model lacks")
+    return places

@@ -1,0 +1,130 @@
+"""A table and its targets, read once and ready for the core."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.encoding import encode
+from .._core.matrix import Matrix
+from .._core.search import Search
+from .._core.targets import Targets
+from .._core.team import Team
+from .._data.folds import deal_folds
+from .._data.schema import Schema, learn_schema
+from .._data.targets import read_labels, read_values, require_same_order
+from .._data.weights import read_weights, weigh_classes
+from .._threads import count_threads
+from .._tree.tree import Tree
+
+_VALUES_PER_THREAD = 4096
+
+
+@dataclass(slots=True)
+class Rows:
+    """A matrix with its labels or values, of ``width`` classes or outputs, and their weights."""
+
+    matrix: Matrix
+    y: NDArray[Any]
+    width: int
+    weights: NDArray[np.float64] | None
+
+    @property
+    def classifies(self) -> bool:
+        """Whether ``y`` holds labels."""
+        return self.y.ndim == 1
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of the weights."""
+        return len(self.y) if self.weights is None else float(self.weights.sum())
+
+    @property
+    def taking_part(self) -> NDArray[np.bool_]:
+        """Which rows have a positive weight."""
+        return np.ones(len(self.y), bool) if self.weights is None else self.weights > 0
+
+    @property
+    def loss_unit(self) -> float:
+        """A size of residual in which losses can be squared without overflow."""
+        return 1.0 if self.classifies else float(np.abs(self.y).max()) or 1.0
+
+    def weighted(self, scale: float) -> "Rows":
+        """The same rows with their weights multiplied."""
+        if scale == 1:
+            return self
+        weights = np.full(len(self.y), scale) if self.weights is None else self.weights * scale
+        return Rows(self.matrix, self.y, self.width, weights)
+
+    def counted_as_rows(self) -> "Rows":
+        """The same rows, with weights that are at least 1 on average."""
+        if self.weights is None:
+            return self
+        return self.weighted(
+            rows_per_weight(int(np.count_nonzero(self.weights)), self.total_weight)
+        )
+
+    def targets(self, criterion: str, left_out: NDArray[np.bool_] | None = None) -> Targets:
+        """What a tree is fitted to, or judged on."""
+        return Targets(criterion, self.y, self.width, self.weights, left_out)
+
+    def folds(self, n_folds: int, seed: int) -> NDArray[np.int32]:
+        """Each row's fold, stratified by class; -1 for a row of no weight."""
+        return deal_folds(self.taking_part, self.y if self.classifies else None, n_folds, seed)
+
+    @contextmanager
+    def search(
+        self,
+        targets: Targets,
+        n_jobs: int | None,
+        max_features: int | None = None,
+        trends: NDArray[np.int8] | None = None,
+    ) -> Iterator[Search]:
+        """Encode the matrix once, for any number of trees under the criterion of ``targets``."""
+        matrix = self.matrix
+        with Team(count_threads(n_jobs, matrix.n_values // _VALUES_PER_THREAD)) as team:
+            yield Search(
+                encode(matrix, team), targets, team, max_features or matrix.n_columns, trends
+            )
+
+    def tree(self, arrays: dict[str, NDArray[Any]]) -> Tree:
+        """The tree that the core has grown from these rows."""
+        return Tree._from_core(arrays, self.matrix.n_columns, self.width)
+
+
+def rows_per_weight(n_rows: int, total_weight: float) -> float:
+    """Whole weights count as repeated rows; shares of a whole are scaled up to the rows."""
+    return min(max(n_rows / total_weight, 1.0), 1e308)
+
+
+def read_classification(
+    X: Any, y: Any, sample_weight: Any, categorical_features: Any, class_weight: Any
+) -> tuple[Schema, NDArray[Any], Rows]:
+    """The schema, the classes and the rows of a training table."""
+    require_same_order(X, y=y, sample_weight=sample_weight)
+    schema, matrix = learn_schema(X, categorical_features)
+    classes, labels = read_labels(y, matrix.n_rows)
+    weights = read_weights(sample_weight, matrix.n_rows)
+    weights = weigh_classes(class_weight, classes, labels, weights)
+    return schema, classes, Rows(matrix, labels, len(classes), weights)
+
+
+def read_regression(
+    X: Any, y: Any, sample_weight: Any, categorical_features: Any
+) -> tuple[Schema, Rows]:
+    """The schema and the rows of a training table."""
+    require_same_order(X, y=y, sample_weight=sample_weight)
+    schema, matrix = learn_schema(X, categorical_features)
+    values = read_values(y, matrix.n_rows)
+    return schema, Rows(matrix, values, values.shape[1], read_weights(sample_weight, len(values)))
+
+
+def for_all_columns(tree: Tree, schema: Schema) -> Tree:
+    """A tree grown on the schema's used columns, with its features numbered among them all."""
+    if tree.n_features == len(schema.features):
+        return tree
+    feature = np.array([*schema.used, -1], np.int32)[tree.feature]
+    return Tree._from_core({**tree.arrays, "feature": feature}, len(schema.features), tree.n_values)

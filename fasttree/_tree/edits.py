@@ -1,0 +1,171 @@
+"""New trees from old: collapse, raise, graft, and fill in branches."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.subtrees import lay_out
+from .tree import Tree
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+_OF_TEST = {"kind": Tree.LEAF, "feature": -1, "n_children": 0, "missing_child": 0}  # in a leaf
+_OF_BRANCH = "upper", "upper_remainder"
+_OF_ROWS = "n_samples", "weight", "impurity"
+_RUNS = {"category_start": ["categories"], "value_start": ["value_index", "value_data"]}
+
+
+def own_tests(tree: Tree, keep: NDArray[np.bool_] | bool = True) -> NDArray[np.int32]:
+    """For `with_tests`: each test where it is, if it is to be kept."""
+    nodes = np.arange(tree.n_nodes, dtype=np.int32)
+    return np.where((tree.kind != Tree.LEAF) & keep, nodes, np.int32(-1))
+
+
+def collapse(tree: Tree, keep: NDArray[np.bool_]) -> Tree:
+    """Make a leaf of every node that is not flagged."""
+    return with_tests(tree, own_tests(tree, keep))
+
+
+def with_tests(tree: Tree, tests: NDArray[np.int32]) -> Tree:
+    """Give each node the test and children of ``tests[node]``: itself, one below it, or -1."""
+    if np.array_equal(tests, own_tests(tree)):
+        return tree
+    old, first_child = lay_out(tests, tree.first_child, tree.n_children)
+    return _like(tree, _assemble(tree.arrays, first_child, old, old, tests[old]))
+
+
+def subtree(tree: Tree, node: int) -> Tree:
+    """The tree that has a node as its root."""
+    return _transplant(tree, tree.arrays, own_tests(tree), 0, node)
+
+
+def graft(tree: Tree, node: int, scion: Tree) -> Tree:
+    """Put ``scion``, scaled to the same weight if both have any, in a node's place."""
+    weight, offset = scion.weight.copy(), tree.n_nodes
+    if tree.weight[node] and weight[0]:
+        weight = weight / weight[0] * tree.weight[node]
+    weight[0] = tree.weight[node] or weight[0]
+    both = _join(tree.arrays, {**scion.arrays, "weight": weight})
+    tests = np.concatenate((own_tests(tree), own_tests(scion)))
+    tests[offset:] += offset * (tests[offset:] >= 0)
+    return Tree(_transplant(tree, both, tests, node, offset).arrays, *_sizes(tree))
+
+
+def _transplant(
+    like: Tree, source: Arrays, tests: NDArray[np.int32], place: int, node: int
+) -> Tree:
+    """Move a node, with its statistics and all below it, to the end of another's branch."""
+    tests[place] = tests[node]
+    old, first_child = lay_out(tests, source["first_child"], source["n_children"])
+    rows_from = np.where(old == place, node, old)
+    return _like(like, _assemble(source, first_child, old, rows_from, tests[old]))
+
+
+def count_with_all_branches(tree: Tree, n_categories: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Each node's children once a test that divides rows has a branch for every category."""
+    divides = (tree.kind == Tree.CATEGORY_SET) & (tree.missing_child == Tree.EVERY_CHILD)
+    return np.where(divides, n_categories[tree.feature], tree.n_children)
+
+
+def with_all_branches(tree: Tree, n_children: NDArray[np.int32]) -> Tree:
+    """Add a leaf of no weight, which answers as its parent does, for each category that lacks one.
+
+    The tests that gain children must have one category to a branch.
+    """
+    widened = n_children > tree.n_children
+    if not widened.any():
+        return tree
+    inner = np.flatnonzero(n_children)
+    inner = inner[np.argsort(tree.first_child[inner], kind="stable")]
+    first_child = np.full(tree.n_nodes, -1, np.int32)
+    first_child[inner] = 1 + np.cumsum(n_children[inner]) - n_children[inner]
+    parent = np.concatenate(([0], np.repeat(inner, n_children[inner])), dtype=np.int32)
+
+    old = np.arange(tree.n_nodes, dtype=np.int32)
+    branch = old - tree.first_child[tree.parent]
+    moved = np.flatnonzero(widened[tree.parent[1:]]) + 1
+    branch[moved] = tree.categories[tree.category_start[moved]]
+    new = np.where(old, first_child[tree.parent] + branch, 0)
+
+    # An added leaf is a copy of its parent without the test, on the branch of its first sibling.
+    rows_from, branch_from = parent.copy(), tree.first_child[parent]
+    tests, firsts = np.full(len(parent), -1, np.int32), np.full(len(parent), -1, np.int32)
+    rows_from[new], branch_from[new], tests[new], firsts[new] = old, old, old, first_child
+    source = {**tree.arrays, "n_children": n_children}
+    arrays = _assemble(source, firsts, branch_from, rows_from, tests)
+    added = np.flatnonzero(tests < 0)
+    for name in _OF_ROWS:
+        arrays[name][added] = 0
+    arrays["categories"][arrays["category_start"][added]] = added - first_child[parent[added]]
+    return _like(tree, arrays)
+
+
+def with_arrays(tree: Tree, **arrays: NDArray[Any]) -> Tree:
+    """The tree with some arrays replaced by ones that are known to be sound."""
+    return _like(tree, {**tree.arrays, **arrays})
+
+
+def favour_classes(tree: Tree, ranks: NDArray[np.intp]) -> Tree:
+    """Break ties for the largest share in order of rank, by the least that a double can."""
+    starts, lengths = tree.value_start[:-1], np.diff(tree.value_start)
+    largest = np.repeat(np.maximum.reduceat(tree.value_data, starts), lengths)
+    tied = tree.value_data >= largest * (1 - 1e-12)
+    contenders = np.where(tied, ranks[tree.value_index], len(ranks))
+    wins = contenders == np.repeat(np.minimum.reduceat(contenders, starts), lengths)
+    wins &= np.repeat(np.add.reduceat(tied, starts) > 1, lengths)
+    return with_arrays(tree, value_data=np.where(wins, np.nextafter(largest, 1), tree.value_data))
+
+
+def renumbered(
+    tree: Tree,
+    features: NDArray[np.intp],
+    categories: NDArray[np.intp],
+    values: NDArray[np.intp],
+    sizes: tuple[int, int],
+) -> Tree:
+    """The tree for another table, given new numbers for features, listed categories and values."""
+    arrays = tree.arrays
+    arrays["feature"] = np.append(features, -1)[tree.feature]
+    arrays["categories"], arrays["value_index"] = categories, values[tree.value_index]
+    for starts, names in _RUNS.items():
+        nodes = np.repeat(np.arange(tree.n_nodes), np.diff(arrays[starts]))
+        order = np.lexsort((arrays[names[0]], nodes))
+        arrays |= {name: arrays[name][order] for name in names}
+    return Tree(arrays, *sizes)
+
+
+def _assemble(
+    source: Arrays,
+    first_child: NDArray[np.int32],
+    branch_from: NDArray[Any],
+    rows_from: NDArray[Any],
+    test_from: NDArray[Any],
+) -> Arrays:
+    """Nodes that each take their branch, their statistics and their test from some old node."""
+    arrays: Arrays = {"first_child": first_child}
+    for name, in_leaf in _OF_TEST.items():
+        arrays[name] = np.where(test_from < 0, in_leaf, source[name][test_from])
+    arrays |= {name: source[name][branch_from] for name in _OF_BRANCH}
+    arrays |= {name: source[name][rows_from] for name in _OF_ROWS}
+    for (starts, names), nodes in zip(_RUNS.items(), (branch_from, rows_from), strict=True):
+        lengths = np.diff(source[starts])[nodes]
+        arrays[starts] = np.concatenate(([0], np.cumsum(lengths)))
+        places = np.repeat(source[starts][nodes] - arrays[starts][:-1], lengths)
+        places += np.arange(len(places))
+        arrays |= {name: source[name][places] for name in names}
+    return arrays
+
+
+def _join(first: Arrays, second: Arrays) -> Arrays:
+    second = {**second, "first_child": second["first_child"] + len(first["kind"])}
+    second |= {starts: second[starts][1:] + first[starts][-1] for starts in _RUNS}
+    return {name: np.concatenate((first[name], second[name])) for name in first}
+
+
+def _sizes(tree: Tree) -> tuple[int, int]:
+    return tree.n_features, tree.n_values
+
+
+def _like(tree: Tree, arrays: Arrays) -> Tree:
+    return Tree._from_core(arrays, *_sizes(tree))

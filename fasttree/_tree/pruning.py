@@ -1,0 +1,94 @@
+"""Pruning by errors: held-out, estimated, or none at all. Each is a function from tree to tree."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.descent import Descent
+from .._core.matrix import Matrix
+from .._core.raising import estimate_errors, prune_and_raise
+from .._core.subtrees import subtree_sums, worth_keeping
+from .._core.tallies import losses_saved, recount_classes
+from .._core.targets import Targets
+from . import edits
+from .importance import fall_in
+from .tree import Tree
+
+_MARGIN = 0.1 + 1e-6  # estimated errors by which the smaller tree may be worse
+
+
+def confidence_limits(level: float) -> dict[str, float]:
+    """A confidence level, as the core takes it."""
+    return {"log_level": math.log(level), "z": -NormalDist().inv_cdf(level)}
+
+
+def held_out_losses(
+    tree: Tree, matrix: Matrix, targets: Targets, unit: float, has_all_branches: bool = True
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The loss and squared loss at the root, and how much of both each node's test saves."""
+    saved = losses_saved(Descent(tree._view, matrix, targets, False, has_all_branches), unit)
+    return saved[-1], saved[:-1]
+
+
+def reduced_error(
+    tree: Tree, matrix: Matrix, targets: Targets, unit: float = 1, has_all_branches: bool = True
+) -> Tree:
+    """The smallest subtree with the least loss on these rows."""
+    at_root, saved = held_out_losses(tree, matrix, targets, unit, has_all_branches)
+    benefits = np.ascontiguousarray(saved[:, 0])
+    return edits.collapse(tree, worth_keeping(benefits, tree.parent, 1e-12 * at_root[0]))
+
+
+def error_based(tree: Tree, level: float, scale: float) -> Tree:
+    """Prune by the errors that the tree's own statistics predict; ``scale`` makes weights rows."""
+    weights, errors = tree.weight * scale, _training_errors(tree) * scale
+    benefits = fall_in(tree, estimate_errors(weights, errors, confidence_limits(level)))
+    return edits.collapse(tree, worth_keeping(benefits, tree.parent, _MARGIN))
+
+
+def error_based_on_rows(
+    tree: Tree, matrix: Matrix, targets: Targets, level: float, raising: bool
+) -> tuple[Tree, bool]:
+    """Prune by the errors on these rows, and say whether a subtree was raised.
+
+    If one was, the statistics below it are stale until `recount`.
+    """
+    tests = edits.own_tests(tree)
+    descent = Descent(tree._view, matrix, targets, True, False)
+    prune_and_raise(descent, tests, tree.depth, confidence_limits(level), raising)
+    return edits.with_tests(tree, tests), bool((tests > np.arange(tree.n_nodes)).any())
+
+
+def recount(tree: Tree, matrix: Matrix, targets: Targets) -> Tree:
+    """A classification tree with the statistics of these rows."""
+    descent = Descent(tree._view, matrix, targets, True, False)
+    return edits.with_arrays(tree, **recount_classes(descent, tree.parent))
+
+
+def without_idle_subtrees(tree: Tree) -> Tree:
+    """C4.5's collapse: drop the subtrees that make no fewer training errors than a leaf."""
+    errors_saved = subtree_sums(fall_in(tree, _training_errors(tree)), tree.parent)
+    return edits.collapse(tree, errors_saved > 1e-3)
+
+
+def merge_leaves(tree: Tree, classifies: bool) -> Tree:
+    """Collapse the subtrees in which every node predicts the same class, or the same values."""
+    if classifies:
+        nodes = np.repeat(np.arange(tree.n_nodes), np.diff(tree.value_start))
+        best = np.flatnonzero(tree.value_data == _largest_shares(tree)[nodes])
+        answers = tree.value_index[best[np.searchsorted(best, tree.value_start[:-1])]]
+        differs = answers[1:] != answers[tree.parent[1:]]
+    else:
+        differs = (tree.value[1:] != tree.value[tree.parent[1:]]).any(axis=1)
+    dissent = np.bincount(tree.parent[1:], differs, tree.n_nodes).astype(np.float64)
+    return edits.collapse(tree, subtree_sums(dissent, tree.parent) > 0)
+
+
+def _largest_shares(tree: Tree) -> NDArray[np.float64]:
+    return np.maximum.reduceat(tree.value_data, tree.value_start[:-1])
+
+
+def _training_errors(tree: Tree) -> NDArray[np.float64]:
+    return tree.weight * (1 - _largest_shares(tree))
