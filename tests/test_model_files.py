@@ -70,14 +70,19 @@ def table():
     return pd.DataFrame({name: COLUMNS[name] for name in ("text", "date", "boolean", "empty")})
 
 
-@pytest.fixture(scope="module", params=["classifier", "regressor"])
+@pytest.fixture(scope="module", params=["classifier", "regressor", "c45", "id3"])
 def model(request, table):
     """A small model with tests on categories, times and numbers."""
     X = table.assign(noise=NOISE[:, 0])
-    if request.param == "classifier":
-        y = np.array(["p", "q", "r"])[(STEP + (NOISE[:, 0] > 1)) % 3]
-        return ft.DecisionTreeClassifier(max_depth=3, class_weight={"p": 2}).fit(X, y)
-    return ft.DecisionTreeRegressor(max_depth=3).fit(X, NOISE + 3 * np.sin(STEP * 2)[:, None])
+    if request.param == "regressor":
+        return ft.DecisionTreeRegressor(max_depth=3).fit(X, NOISE + 3 * np.sin(STEP * 2)[:, None])
+    cls = {"c45": ft.C45Classifier, "id3": ft.ID3Classifier}.get(
+        request.param, ft.DecisionTreeClassifier
+    )
+    y = np.array(["p", "q", "r"])[(STEP + (NOISE[:, 0] > 1)) % 3]
+    if request.param != "classifier":  # or C4.5 would have no use for the text
+        X = X.assign(date=X["date"][0], boolean=NOISE[:, 1] > 0)
+    return cls(max_depth=3, class_weight={"p": 2}).fit(X, y)
 
 
 def behaviour(model, X):
@@ -107,6 +112,11 @@ def assert_survives(model, X, path):
     loaded.save(path)
     assert path.read_bytes() == saved
     return loaded
+
+
+def test_a_model_survives(model, table, path):
+    assert {ft.Tree.THRESHOLD, ft.Tree.CATEGORY_SET} < set(model.tree_.kind)
+    assert_survives(model, table.assign(noise=NOISE[:, 0]), path)
 
 
 @pytest.mark.parametrize("cls", [ft.DecisionTreeClassifier, ft.DecisionTreeRegressor])
@@ -345,7 +355,7 @@ def edited(node, route, value):
     if not route:
         return value
     node = copy.copy(node)
-    node[route[0]] = edited(node[route[0]], route[1:], value)
+    node[route[0]] = edited(node[route[0]], route[1:], value) if route[1:] else value
     return node
 
 
@@ -396,7 +406,8 @@ def refused_or_works(path, table):
         if "column" not in str(error):
             raise
     else:
-        assert (model.tree_.kind[leaves] == ft.Tree.LEAF).all()
+        tree = model.tree_
+        assert ((tree.kind == tree.LEAF) | (tree.missing_child < 0))[leaves].all()
     return False
 
 
@@ -425,9 +436,10 @@ def test_any_edit_of_the_arrays_is_refused_or_works(model, table, path):
     rng, outcomes = np.random.default_rng(0), set()
     for name, array in arrays.items():
         if array.dtype.kind == "f":
-            values = [0, -1, 2, 2.0**63, -1e300, np.inf, np.nan]
+            values = [0, -1, 2, 2.0**63, 1e-320, 1e308, -1e300, np.inf, np.nan]
         else:
             values = [0, 1, 2, 64, np.iinfo(array.dtype).min, np.iinfo(array.dtype).max]
+            values += [ft.Tree.EVERY_CHILD, ft.Tree.NO_CHILD] * (name == "missing_child")
         for value in values:
             for place in 0, rng.integers(len(array)):
                 pack(path, header, edited(arrays, [name, place], value))

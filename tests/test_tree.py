@@ -54,6 +54,68 @@ def test_a_hand_made_tree_routes_rows(tree):
     assert model.feature_importances_ == pytest.approx([0.6, 0.4])
 
 
+# The root has three intervals. The second has a branch for each of three categories, one empty.
+MULTIWAY = {
+    "kind": [THRESHOLD, LEAF, CATEGORY_SET, LEAF, LEAF, LEAF, LEAF],
+    "feature": [0, -1, 1, -1, -1, -1, -1],
+    "first_child": [1, -1, 4, -1, -1, -1, -1],
+    "n_children": [3, 0, 3, 0, 0, 0, 0],
+    "upper": [nan, 1, 2, inf, nan, nan, nan],
+    "upper_remainder": [0] * 7,
+    "n_samples": [8, 2, 4, 2, 3, 1, 0],
+    "weight": [8, 2, 4, 2, 3, 1, 0],
+    "impurity": [0.5, 0, 0.375, 0, 0, 0, 0],
+    "category_start": [0, 0, 0, 0, 0, 1, 2, 3],
+    "categories": [2, 0, 1],
+    "value_start": [0, 2, 3, 5, 6, 7, 8, 9],
+    "value_index": [0, 1, 0, 0, 1, 1, 0, 1, 0],
+    "value_data": [0.5, 0.5, 1, 0.6, 0.4, 1, 1, 1, 1],  # unlike the mixtures, to tell them apart
+}
+EVERY_CHILD, NO_CHILD = ft.Tree.EVERY_CHILD, ft.Tree.NO_CHILD
+
+
+def multiway(at_root, below, **arrays):
+    return ft.Tree({**MULTIWAY, "missing_child": [at_root, 0, below, 0, 0, 0, 0], **arrays}, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("routes", "ends", "shares"),
+    [
+        ((2, 1), [3, 3, 5, 5], [0, 0, 0, 0]),
+        ((NO_CHILD, NO_CHILD), [0, 0, 2, 2], [0.5, 0.5, 0.6, 0.6]),
+        ((EVERY_CHILD, EVERY_CHILD), [0, 0, 2, 2], [0.75, 0.625, 0.75, 0.75]),
+        ((EVERY_CHILD, NO_CHILD), [0, 0, 2, 2], [0.75, 0.55, 0.6, 0.6]),
+        ((1, EVERY_CHILD), [4, 2, 2, 2], [1, 0.75, 0.75, 0.75]),
+    ],
+)
+def test_a_multiway_tree_routes_rows(routes, ends, shares):
+    model = ft.DecisionTreeClassifier(categorical_features=[1])
+    model.fit([[0, 0], [0, 1], [0, 2]], [0, 1, 1]).tree_ = multiway(*routes)
+    plain = [[-inf, 0], [1, 0], [1.5, 2], [2, 0], [2, 1], [2.5, 0], [inf, 0]]
+    rows = [*plain, [nan, 2], [nan, nan], [2, nan], [2, 7]]
+    assert model.apply(rows).tolist() == [1, 1, 4, 5, 6, 3, 3, *ends]
+    expected = np.array([1, 1, 1, 0, 1, 0, 0, *shares])
+    assert model.predict_proba(rows)[:, 0] == pytest.approx(expected)
+    assert model.predict(rows).tolist() == (expected < 0.5).tolist()
+    assert model.tree_.parent.tolist() == [-1, 0, 0, 0, 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("routes", "arrays", "rule"),
+    [
+        ((3, 0), {}, "missing_child is out of range"),
+        ((0, 0), {"upper": [nan, 2, 1, inf, nan, nan, nan]}, "must not fall"),
+        ((0, 0), {"upper": [nan, 1, nan, inf, nan, nan, nan]}, "need a bound"),
+        ((0, 0), {"categories": [2, 0, 2]}, "same category"),
+        ((0, EVERY_CHILD), {"weight": [8, 2, 4, 2, 0, 0, 0]}, "must have weights"),
+        ((EVERY_CHILD, 0), {"weight": [1e308] * 7}, "must have weights"),
+    ],
+)
+def test_a_bad_multiway_tree_is_refused(routes, arrays, rule):
+    with pytest.raises(ValueError, match=rule):
+        multiway(*routes, **arrays)
+
+
 @pytest.mark.parametrize(
     ("name", "place", "value", "rule"),
     [

@@ -14,13 +14,13 @@ def subtree_sums(const double[::1] values, const int32_t[::1] parent):
     return sums.base
 
 
-def worth_keeping(const double[::1] benefits, const int32_t[::1] parent, double margin):
-    """Whether each node's benefit, with that of the tests kept below it, exceeds the margin."""
+def worth_keeping(const double[::1] benefits, const int32_t[::1] parent, const double[::1] margins):
+    """Whether each node's benefit, with that of the tests kept below it, exceeds its margin."""
     cdef double[::1] sums = np.array(benefits)
     cdef Py_ssize_t node
     for node in range(len(parent) - 1, 0, -1):
-        sums[parent[node]] += sums[node] if sums[node] > margin else 0
-    return sums.base > margin
+        sums[parent[node]] += sums[node] if sums[node] > margins[node] else 0
+    return np.greater(sums, margins)
 
 
 def lay_out(

@@ -18,12 +18,11 @@ cnp.import_array()
 
 
 def losses_saved(Descent descent not None, double unit):
-    """For each node, the fall in weighted loss and squared loss that its own test brings about.
+    """Each node's weighted loss and squared loss as a leaf, and how much of both its test saves.
 
-    A last row holds the totals at the root. Residuals are measured in `unit`.
+    Residuals are measured in `unit`.
     """
-    cdef Py_ssize_t n_nodes = descent.nodes.size
-    cdef double[:, ::1] saved = np.zeros((n_nodes + 1, 2))
+    cdef double[:, ::1] losses = np.zeros((descent.nodes.size, 2)), saved = losses.copy()
     cdef Visit visit
     cdef Loss here, above
     with nogil:
@@ -32,16 +31,15 @@ def losses_saved(Descent descent not None, double unit):
             if visit.node == NO_NODE:
                 continue
             here = loss_at(descent, visit, visit.node, unit)
-            if visit.node == 0:
-                saved[n_nodes, 0], saved[n_nodes, 1] = here.total, here.squares
-            else:
+            losses[visit.node, 0], losses[visit.node, 1] = here.total, here.squares
+            if visit.node:
                 above = loss_at(descent, visit, visit.parent, unit)
                 saved[visit.parent, 0] += above.total - here.total
                 saved[visit.parent, 1] += above.squares - here.squares
             if descent.nodes.kind[visit.node] != LEAF:
                 descent.divide(visit, visit.node)
     descent.team.raise_if_stopped()
-    return saved.base
+    return np.asarray(losses), np.asarray(saved)
 
 
 cdef struct Loss:

@@ -133,7 +133,7 @@ def _choose_alpha(
 ) -> float:
     if tree.n_nodes == 1:
         return 0.0
-    shares, unit = rows.weighted(1 / rows.total_weight), rows.loss_unit
+    shares, unit = rows.as_shares(), rows.loss_unit(tree)
 
     def try_fold(fold: int) -> tuple[Tree, NDArray[np.float64], NDArray[np.float64]]:
         grown, judges = grow_without(folds == fold), shares.targets(criterion, folds != fold)
@@ -191,6 +191,9 @@ class DecisionTreeClassifier(_Cart, TreeClassifier):
 
     def _grow_classifier(self, schema: Schema, classes: NDArray[Any], rows: Rows, y: Any) -> Tree:
         return self._grow(schema, rows, self._criterion())
+
+    def _settle_ties(self, tree: Tree, y: Any, n_rows: int) -> Tree:
+        return tree
 
     def _criterion(self) -> str:
         criteria = "gini", "entropy", "log_loss", "misclassification", "gain_ratio"

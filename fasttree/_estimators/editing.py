@@ -1,19 +1,26 @@
 """Pruning and grafting a fitted tree. Every method returns a new model."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.targets import match_classes, read_labels, read_values, require_same_order
+from .._data.targets import (
+    declared_ranks,
+    match_classes,
+    read_labels,
+    read_values,
+    require_same_order,
+)
 from .._data.weights import read_weights, weigh_classes
 from .._tree import complexity, edits, pruning
 from .._tree.tree import Tree
 from . import parameters
 from .base import Classifier, Estimator
 from .grafting import translate
-from .training import Rows, rows_per_weight
+from .training import Rows, in_rows
 
 
 class PruningPath(dict[str, NDArray[np.float64]]):
@@ -93,7 +100,8 @@ class Editable(Estimator):
         Returns
         -------
         estimator
-            A new model. A merged leaf has the class shares of all its rows.
+            A new model. A merged leaf has the class shares of all its rows. Predictions stay the
+            same, except where C4.5 mixes those shares for a row with a missing value.
         """
         self._require_fitted()
         return self._with_tree(pruning.merge_leaves(self.tree_, isinstance(self, Classifier)))
@@ -117,9 +125,9 @@ class Editable(Estimator):
             A new model. Its nodes keep their training statistics.
         """
         rows = self._read_rows(X, y, sample_weight)
-        targets = rows.weighted(1 / rows.total_weight).targets(self._criterion())
+        targets = rows.as_shares().targets(self._criterion())
         return self._with_tree(
-            pruning.reduced_error(self.tree_, rows.matrix, targets, rows.loss_unit)
+            pruning.reduced_error(self.tree_, rows.matrix, targets, rows.loss_unit(self.tree_))
         )
 
     def prune_cost_complexity(self, alpha: float) -> Self:
@@ -155,9 +163,10 @@ class Editable(Estimator):
             ``ccp_alphas`` and ``impurities``, which are also attributes.
         """
         model = self
-        if X is not None or y is not None:
+        if not X is y is sample_weight is None:
             unpruned = {"ccp_alpha": 0.0} if hasattr(self, "ccp_alpha") else {}
-            model = copy.copy(self).set_params(**unpruned).fit(X, y, sample_weight)
+            params = copy.deepcopy(self.get_params()) | unpruned  # a fit may advance random_state
+            model = copy.copy(self).set_params(**params).fit(X, y, sample_weight)
         model._require_fitted()
         alphas, impurities = complexity.path(model.tree_)
         return PruningPath(ccp_alphas=alphas, impurities=impurities)
@@ -179,7 +188,10 @@ class Editable(Estimator):
             return Rows(matrix, values, width, read_weights(sample_weight, matrix.n_rows))
         classes, labels = read_labels(y, matrix.n_rows)
         weights = read_weights(sample_weight, matrix.n_rows)
-        weights = weigh_classes(self.class_weight, classes, labels, weights)
+        factors = self.class_weight
+        if isinstance(factors, Mapping):  # these rows may lack any of the classes that it names
+            factors = {**dict.fromkeys(classes, 1), **factors}
+        weights = weigh_classes(factors, classes, labels, weights)
         return Rows(
             matrix, match_classes(classes, self.classes_).astype(np.int32)[labels], width, weights
         )
@@ -210,7 +222,8 @@ class EditableClassifier(Editable, Classifier):
         ----------
         X, y, sample_weight : optional
             The training rows. Only subtree raising needs them; without them the tree's own
-            statistics are used, and nothing is raised.
+            statistics are used, and nothing is raised. If a subtree is raised, every node gets
+            the statistics of these rows.
         confidence : float, default=0.25
             In (0, 0.5]. Lower prunes more.
         subtree_raising : bool, default=True
@@ -224,14 +237,22 @@ class EditableClassifier(Editable, Classifier):
         self._require_fitted()
         tree, level = self.tree_, parameters.confidence(confidence)
         raising = parameters.flag("subtree_raising", subtree_raising)
-        if X is None and y is None:
-            scale = rows_per_weight(tree.n_samples[0], tree.weight[0])
-            return self._with_tree(pruning.error_based(tree, level, scale))
+        if X is y is sample_weight is None:
+            weights = in_rows(tree.weight, tree.n_samples[0], tree.weight[0])
+            return self._with_tree(pruning.error_based(tree, level, weights))
         if raising and getattr(self, "monotonic_cst", None) is not None:
             raise ValueError(
                 "raising a subtree could break monotonic_cst; pass subtree_raising=False"
             )
         rows = self._read_known_classes(X, y, sample_weight)
         targets = rows.targets(self._criterion())
-        tree, raised = pruning.error_based_on_rows(tree, rows.matrix, targets, level, raising)
-        return self._with_tree(pruning.recount(tree, rows.matrix, targets) if raised else tree)
+        tree, raised = pruning.error_based_on_rows(
+            tree, rows.matrix, targets, level, raising, has_all_branches=True
+        )
+        if raised:
+            tree = self._settle_ties(pruning.recount(tree, rows.matrix, targets), y, len(rows.y))
+        return self._with_tree(tree)
+
+    def _settle_ties(self, tree: Tree, y: Any, n_rows: int) -> Tree:
+        """Break ties between classes as a fit does."""
+        return edits.favour_classes(tree, declared_ranks(y, self.classes_, n_rows)[0])

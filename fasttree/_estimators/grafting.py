@@ -56,7 +56,10 @@ def _match_values(
         return np.arange(n_values)
     if theirs is None or ours is None:
         raise ValueError("the models must both classify, or both have the same number of outputs")
-    places = match_classes(theirs, ours)
+    try:
+        places = match_classes(theirs, ours)
+    except ValueError:  # words and numbers
+        places = np.full(len(theirs), -1)
     if (lacking := tree.value_index[places[tree.value_index] < 0]).size:
         raise ValueError(f"the subtree has the class {theirs[lacking[0]]}, which the model lacks")
     return places

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,25 +47,22 @@ class Rows:
         """Which rows have a positive weight."""
         return np.ones(len(self.y), bool) if self.weights is None else self.weights > 0
 
-    @property
-    def loss_unit(self) -> float:
-        """A size of residual in which losses can be squared without overflow."""
-        return 1.0 if self.classifies else float(np.abs(self.y).max()) or 1.0
+    def loss_unit(self, tree: Tree) -> float:
+        """A size of residual in which a tree's losses can be squared without overflow."""
+        sizes = np.abs(self.y[self.taking_part]).max(), np.abs(tree.value_data).max()
+        return float(max(sizes)) or 1.0
 
-    def weighted(self, scale: float) -> "Rows":
-        """The same rows with their weights multiplied."""
-        if scale == 1:
-            return self
-        weights = np.full(len(self.y), scale) if self.weights is None else self.weights * scale
-        return Rows(self.matrix, self.y, self.width, weights)
+    def as_shares(self) -> "Rows":
+        """The same rows, with weights that sum to 1."""
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        return replace(self, weights=weights / self.total_weight)
 
     def counted_as_rows(self) -> "Rows":
         """The same rows, with weights that are at least 1 on average."""
         if self.weights is None:
             return self
-        return self.weighted(
-            rows_per_weight(int(np.count_nonzero(self.weights)), self.total_weight)
-        )
+        n_rows = int(np.count_nonzero(self.weights))
+        return replace(self, weights=in_rows(self.weights, n_rows, self.total_weight))
 
     def targets(self, criterion: str, left_out: NDArray[np.bool_] | None = None) -> Targets:
         """What a tree is fitted to, or judged on."""
@@ -95,9 +92,11 @@ class Rows:
         return Tree._from_core(arrays, self.matrix.n_columns, self.width)
 
 
-def rows_per_weight(n_rows: int, total_weight: float) -> float:
+def in_rows(weights: NDArray[np.float64], n_rows: int, total: float) -> NDArray[np.float64]:
     """Whole weights count as repeated rows; shares of a whole are scaled up to the rows."""
-    return min(max(n_rows / total_weight, 1.0), 1e308)
+    if total < 1e-290:  # too small to divide by
+        weights, total = weights * 2.0**900, total * 2.0**900
+    return weights if total >= n_rows else weights * (n_rows / total)
 
 
 def read_classification(

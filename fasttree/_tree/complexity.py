@@ -41,19 +41,22 @@ def cross_validate(
 
     A fold is a tree with its `held_out_losses`, under weights that sum to 1 over all the folds.
     """
-    steps = np.unique(path(tree)[0])
+    steps = path(tree)[0]
+    steps = steps[np.append(steps[1:] > steps[:-1] * _SLACK, True)]  # ties, however rounded
     # One alpha from each stretch over which the pruned tree is the same; the last has no end.
     candidates = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf)
+    limits = np.where(candidates, candidates * _SLACK, -1)  # as in `prune`
     totals = np.zeros((2, len(candidates)))
-    for fold_tree, at_root, saved in folds:
-        n_keeping = np.searchsorted(candidates * _SLACK, _links(fold_tree)[0])
-        for moment in range(2):
-            ending = np.bincount(n_keeping, saved[:, moment], len(candidates) + 1)
-            totals[moment] += at_root[moment] - np.cumsum(ending[:0:-1])[::-1]
+    for fold_tree, as_leaf, saved in folds:
+        # From the leaves up, so that a large loss at the root cannot drown the small ones.
+        totals += as_leaf[fold_tree.kind == Tree.LEAF].sum(axis=0)[:, None]
+        first_to_prune = np.searchsorted(limits, _links(fold_tree)[0])
+        for total, savings in zip(totals, saved.T, strict=True):
+            total += np.cumsum(np.bincount(first_to_prune, savings, len(candidates)))
     losses, squares = totals
     best = losses.argmin()
     error = np.sqrt(max(squares[best] - losses[best] ** 2, 0) / n_rows) * one_standard_error
-    chosen = np.flatnonzero(losses <= losses[best] + error + 1e-12 * losses[-1])[-1]
+    chosen = np.flatnonzero(losses <= losses[best] + error + 1e-9 * losses[0])[-1]
     return float(min(candidates[chosen], 2 * steps[-1]))
 
 

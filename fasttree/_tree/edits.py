@@ -41,11 +41,12 @@ def subtree(tree: Tree, node: int) -> Tree:
 
 
 def graft(tree: Tree, node: int, scion: Tree) -> Tree:
-    """Put ``scion``, scaled to the same weight if both have any, in a node's place."""
+    """Put ``scion``, in a node's place, scaled to that node's weight, or to one row's if it has none."""
     weight, offset = scion.weight.copy(), tree.n_nodes
-    if tree.weight[node] and weight[0]:
-        weight = weight / weight[0] * tree.weight[node]
-    weight[0] = tree.weight[node] or weight[0]
+    if weight.any():
+        weight /= weight.max()
+        weight *= tree.weight[node] or tree.weight[0] / max(tree.n_samples[0], 1)
+    weight[0] = tree.weight[node]  # which is its share of the rows that miss a value above
     both = _join(tree.arrays, {**scion.arrays, "weight": weight})
     tests = np.concatenate((own_tests(tree), own_tests(scion)))
     tests[offset:] += offset * (tests[offset:] >= 0)

@@ -12,14 +12,14 @@ def fall_in(tree: Tree, totals: NDArray[np.float64]) -> NDArray[np.float64]:
     passed_on = np.ones(tree.n_nodes)
     if (keeps_rows := (tree.missing_child == Tree.NO_CHILD) & (tree.weight > 0)).any():
         below = np.bincount(parent, tree.weight[1:], tree.n_nodes)
-        np.divide(below, tree.weight, out=passed_on, where=keeps_rows)
+        np.divide(np.minimum(below, tree.weight), tree.weight, out=passed_on, where=keeps_rows)
     fall = totals * passed_on - np.bincount(parent, totals[1:], tree.n_nodes)
     return np.where(tree.kind == Tree.LEAF, 0.0, fall)
 
 
 def impurity_masses(tree: Tree) -> NDArray[np.float64]:
     """Each node's impurity, times its share of the weight."""
-    masses: NDArray[np.float64] = tree.impurity * (tree.weight / tree.weight[0])
+    masses: NDArray[np.float64] = tree.impurity * (tree.weight / tree.weight.max())
     return masses
 
 

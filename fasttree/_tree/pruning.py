@@ -27,43 +27,49 @@ def confidence_limits(level: float) -> dict[str, float]:
 def held_out_losses(
     tree: Tree, matrix: Matrix, targets: Targets, unit: float, has_all_branches: bool = True
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The loss and squared loss at the root, and how much of both each node's test saves."""
-    saved = losses_saved(Descent(tree._view, matrix, targets, False, has_all_branches), unit)
-    return saved[-1], saved[:-1]
+    """Each node's loss and squared loss as a leaf, and how much of both its test saves."""
+    return losses_saved(Descent(tree._view, matrix, targets, False, has_all_branches), unit)
 
 
 def reduced_error(
     tree: Tree, matrix: Matrix, targets: Targets, unit: float = 1, has_all_branches: bool = True
 ) -> Tree:
     """The smallest subtree with the least loss on these rows."""
-    at_root, saved = held_out_losses(tree, matrix, targets, unit, has_all_branches)
+    losses, saved = held_out_losses(tree, matrix, targets, unit, has_all_branches)
     benefits = np.ascontiguousarray(saved[:, 0])
-    return edits.collapse(tree, worth_keeping(benefits, tree.parent, 1e-12 * at_root[0]))
+    return edits.collapse(tree, worth_keeping(benefits, tree.parent, 1e-12 * losses[:, 0]))
 
 
-def error_based(tree: Tree, level: float, scale: float) -> Tree:
-    """Prune by the errors that the tree's own statistics predict; ``scale`` makes weights rows."""
-    weights, errors = tree.weight * scale, _training_errors(tree) * scale
+def error_based(tree: Tree, level: float, weights: NDArray[np.float64]) -> Tree:
+    """Prune by the errors that the tree's own statistics predict, given its weights in rows."""
+    errors = weights * (1 - _largest_shares(tree))
     benefits = fall_in(tree, estimate_errors(weights, errors, confidence_limits(level)))
-    return edits.collapse(tree, worth_keeping(benefits, tree.parent, _MARGIN))
+    return edits.collapse(
+        tree, worth_keeping(benefits, tree.parent, np.full(tree.n_nodes, _MARGIN))
+    )
 
 
 def error_based_on_rows(
-    tree: Tree, matrix: Matrix, targets: Targets, level: float, raising: bool
+    tree: Tree,
+    matrix: Matrix,
+    targets: Targets,
+    level: float,
+    raising: bool,
+    has_all_branches: bool = False,
 ) -> tuple[Tree, bool]:
     """Prune by the errors on these rows, and say whether a subtree was raised.
 
     If one was, the statistics below it are stale until `recount`.
     """
     tests = edits.own_tests(tree)
-    descent = Descent(tree._view, matrix, targets, True, False)
+    descent = Descent(tree._view, matrix, targets, True, has_all_branches)
     prune_and_raise(descent, tests, tree.depth, confidence_limits(level), raising)
     return edits.with_tests(tree, tests), bool((tests > np.arange(tree.n_nodes)).any())
 
 
 def recount(tree: Tree, matrix: Matrix, targets: Targets) -> Tree:
-    """A classification tree with the statistics of these rows."""
-    descent = Descent(tree._view, matrix, targets, True, False)
+    """A classification tree, which has all its branches, with the statistics of these rows."""
+    descent = Descent(tree._view, matrix, targets, True, True)
     return edits.with_arrays(tree, **recount_classes(descent, tree.parent))
 
 
