@@ -41,7 +41,7 @@ def subtree(tree: Tree, node: int) -> Tree:
 
 
 def graft(tree: Tree, node: int, scion: Tree) -> Tree:
-    """Put ``scion``, in a node's place, scaled to that node's weight, or to one row's if it has none."""
+    """Put ``scion`` in a node's place, scaled to its weight, or to one row's if it has none."""
     weight, offset = scion.weight.copy(), tree.n_nodes
     if weight.any():
         weight /= weight.max()
