@@ -14,6 +14,8 @@ from ._estimators.c45 import C45Classifier
 from ._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from ._estimators.id3 import ID3Classifier
 from ._estimators.loading import load
+from ._rules.rule import Rule
+from ._rules.rule_list import RuleList
 from ._tree.tree import Tree
 from ._version import __version__
 
@@ -25,6 +27,8 @@ __all__ = [
     "IgnoredColumnsWarning",
     "ModelFileError",
     "NotFittedError",
+    "Rule",
+    "RuleList",
     "Tree",
     "__version__",
     "load",

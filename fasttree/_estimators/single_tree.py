@@ -1,6 +1,6 @@
 """What every model made of one tree can do once it is fitted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,13 +12,15 @@ from .._data.schema import Schema
 from .._threads import count_threads
 from .._tree.importance import impurity_importances
 from .._tree.tree import Tree
+from . import parameters
 from .base import Classifier, Regressor
 from .editing import Editable, EditableClassifier
-from .parameters import limit
 from .training import Rows, for_all_columns, read_classification
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
+    from .._rules.rule import Rule
+    from .._rules.rule_list import RuleList
 
 _ROWS_PER_THREAD = 2048
 
@@ -116,7 +118,32 @@ class SingleTree(Editable):
 
         self._require_fitted()
         classes = getattr(self, "classes_", None)
-        return tree_to_text(self.tree_, self._schema, classes, limit("max_depth", max_depth, 0))
+        depth = parameters.limit("max_depth", max_depth, 0)
+        return tree_to_text(self.tree_, self._schema, classes, depth)
+
+    def to_rules(self) -> "Sequence[Rule]":
+        """Write the tree as rules, one for each leaf that has rows.
+
+        A row that goes down one branch of every test meets its leaf's rule and no other.
+
+        Returns
+        -------
+        sequence of Rule
+            It prints one rule to a line.
+
+        Examples
+        --------
+        >>> import fasttree as ft
+        >>> X = {"age": [10, 20, 30, 40]}
+        >>> model = ft.C45Classifier().fit(X, ["no", "no", "yes", "yes"])
+        >>> print(model.to_rules())
+        if age <= 20 then no (100% of 2 rows)
+        if age > 20 then yes (100% of 2 rows)
+        """
+        from .._rules.leaves import tree_to_rules
+
+        self._require_fitted()
+        return tree_to_rules(self.tree_, self._schema, getattr(self, "classes_", None))
 
     def _count_threads(self, n_rows: int) -> int:
         return 1 if n_rows == 1 else count_threads(self.n_jobs, n_rows // _ROWS_PER_THREAD)
@@ -206,6 +233,33 @@ class TreeClassifier(SingleTree, EditableClassifier):
         """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
+
+    def simplify_rules(
+        self, X: Any, y: Any, sample_weight: Any = None, *, confidence: float = 0.25
+    ) -> "RuleList":
+        """Simplify the tree's rules into an ordered list with a default class, as C4.5rules does.
+
+        Parameters
+        ----------
+        X : table
+            The training rows.
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplied by the model's ``class_weight``. Weights count as rows; if their mean is
+            under 1 they are first scaled to make it 1.
+        confidence : float, default=0.25
+            In (0, 0.5]. Lower drops more conditions.
+
+        Returns
+        -------
+        RuleList
+            It predicts by itself, and not always as the tree does.
+        """
+        from .._rules.simplifying import simplify
+
+        level = parameters.confidence(confidence)
+        rows = self._read_known_classes(X, y, sample_weight)
+        return simplify(self.tree_, self._schema, self.classes_, rows, level, self.n_jobs)
 
     def _best_classes(self, X: Any) -> NDArray[np.intp]:
         matrix = self._read(X)

@@ -64,8 +64,10 @@ def branch_conditions(tree: Tree, node: int) -> list[Condition]:
     conditions: list[Condition] = [
         CategorySet(column, listed, False, flag) for listed, flag in zip(sets, missing, strict=True)
     ]
-    if not sets[-1]:
-        conditions[-1] = CategorySet(column, frozenset().union(*sets), True, missing[-1])
+    rest = int(tree.missing_child[node]) if sets[-1] else len(sets) - 1  # takes unlisted ones
+    if rest >= 0:
+        others = frozenset().union(*sets[:rest], *sets[rest + 1 :])
+        conditions[rest] = CategorySet(column, others, True, missing[rest])
     return conditions
 
 

@@ -6,7 +6,44 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._tree.tree import Tree
 from .conditions import printable
+
+
+class Outcomes:
+    """The predictions of a tree's nodes. ``classes`` is None in regression."""
+
+    def __init__(self, tree: Tree, classes: NDArray[Any] | None) -> None:
+        self._tree, self._classes = tree, classes
+        self._digits = digits_to_tell_apart(tree.value) if classes is None else []
+        self.sizes = sizes_of_nodes(tree)
+
+    def predict(self, node: int) -> tuple[Any, float | None]:
+        """A class and its share; or an estimate, or a tuple of them, and None."""
+        start, stop = self._tree.value_start[node : node + 2]
+        values = self._tree.value_data[start:stop]
+        if self._classes is None:
+            return values.item() if len(values) == 1 else tuple(values.tolist()), None
+        best = values.argmax()
+        return label_at(self._classes, self._tree.value_index[start + best]), values[best].item()
+
+    def describe(self, node: int) -> str:
+        """The prediction, with the rows that it rests on."""
+        prediction, share = self.predict(node)
+        if share is None:
+            return describe_estimates(np.atleast_1d(prediction), self._digits, self.sizes[node])
+        return describe_class(prediction, share, self.sizes[node])
+
+
+def sizes_of_nodes(tree: Tree) -> NDArray[Any]:
+    """The rows in each node, counted by weight if the tree divides them."""
+    return tree.weight if np.any(tree.missing_child == Tree.EVERY_CHILD) else tree.n_samples
+
+
+def label_at(classes: NDArray[Any], index: int) -> Any:
+    """A class, as a Python value unless that would change its meaning or how it prints."""
+    plain = classes.dtype.kind in "biuUS" or classes.dtype == np.float64
+    return classes[index].item() if plain else classes[index]
 
 
 def digits_to_tell_apart(estimates: NDArray[np.float64]) -> list[int]:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from .._data.schema import Schema
@@ -16,7 +15,7 @@ from .conditions import (
     names_the_rest,
     narrowed,
 )
-from .outcomes import describe_class, describe_estimates, digits_to_tell_apart
+from .outcomes import Outcomes
 
 _ROUTES = {
     Tree.EVERY_CHILD: "A missing or unseen value goes down every branch of its test, by weight.",
@@ -28,15 +27,14 @@ def tree_to_text(
     tree: Tree, schema: Schema, classes: NDArray[Any] | None, max_depth: int | None
 ) -> str:
     """One line for each branch, ending in the prediction if the branch goes no further."""
-    digits = digits_to_tell_apart(tree.value) if classes is None else []
-    lines, sizes = [], sizes_of_nodes(tree)
+    lines, outcomes = [], Outcomes(tree, classes)
     pending: list[tuple[int, int, str, dict[int, Condition]]] = [(0, 0, "all rows", {})]
     while pending:
         node, depth, words, path = pending.pop()
         line = "|   " * (depth - 1) + words
         if tree.kind[node] == Tree.LEAF or depth == max_depth:
             cut_off = "" if tree.kind[node] == Tree.LEAF else " ..."
-            lines.append(f"{line}: {_describe_node(tree, node, classes, digits, sizes)}{cut_off}")
+            lines.append(f"{line}: {outcomes.describe(node)}{cut_off}")
             continue
         lines += [line] if depth else []
         branches = zip(tree.children(node), branch_conditions(tree, node), strict=True)
@@ -48,11 +46,6 @@ def tree_to_text(
     return "\n".join([*lines, "", *notes] if notes else lines)
 
 
-def sizes_of_nodes(tree: Tree) -> NDArray[Any]:
-    """The rows in each node, counted by weight if the tree divides them."""
-    return tree.weight if np.any(tree.missing_child == Tree.EVERY_CHILD) else tree.n_samples
-
-
 def _describe_branch(condition: Condition, possible: Condition, schema: Schema) -> str:
     """For "all other categories", name those that can get this far, if they are few."""
     if isinstance(condition, CategorySet) and isinstance(possible, CategorySet):
@@ -60,14 +53,3 @@ def _describe_branch(condition: Condition, possible: Condition, schema: Schema) 
         if condition.negated and condition.listed and nameable:
             condition = replace(possible, missing=condition.missing)
     return describe(condition, schema)
-
-
-def _describe_node(
-    tree: Tree, node: int, classes: NDArray[Any] | None, digits: list[int], sizes: NDArray[Any]
-) -> str:
-    start, stop = tree.value_start[node : node + 2]
-    values = tree.value_data[start:stop]
-    if classes is None:
-        return describe_estimates(values, digits, sizes[node])
-    best = values.argmax()
-    return describe_class(classes[tree.value_index[start + best]], values[best], sizes[node])

@@ -1,0 +1,11 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .evidence import Evidence
+
+def choose_subsets(
+    evidence: Evidence,
+    rules: NDArray[np.int32],
+    class_starts: NDArray[np.int64],
+    condition_bits: NDArray[np.float64],
+) -> NDArray[np.bool_]: ...

@@ -1,0 +1,49 @@
+"""Rules in the form that the core matches against rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.branches import Branches
+from .._core.matrix import Matrix
+from .._threads import count_threads
+from .._tree.tree import Tree
+
+END = -1  # pads a rule's conditions
+ROWS_PER_THREAD = 1024
+
+
+def as_branches(tree: Tree, nodes: NDArray[np.int32]) -> Branches:
+    """The conditions that lead to some nodes from their parents."""
+    tests = tree.parent[nodes]
+    return Branches(tree._view, tests, nodes - tree.first_child[tests])
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """Rules in order. Each is a row of places in ``nodes``, whose branches are its conditions."""
+
+    tree: Tree
+    nodes: NDArray[np.int32]
+    rules: NDArray[np.int32]
+
+    def without_spare_nodes(self) -> Self:
+        """The same rules, with no condition to evaluate that none of them has."""
+        used = np.unique(self.rules[self.rules != END])
+        rules = np.where(self.rules == END, END, np.searchsorted(used, self.rules))
+        return type(self)(self.tree, self.nodes[used], np.ascontiguousarray(rules, np.int32))
+
+    def first_rules(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.intp]:
+        """The first rule that each row meets, or the number of rules if it meets none."""
+        n_threads = count_threads(n_jobs, matrix.n_rows // ROWS_PER_THREAD)
+        return self._branches.first_rules(self.rules, matrix, n_threads)
+
+    @cached_property
+    def _branches(self) -> Branches:
+        return as_branches(self.tree, self.nodes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.tree, self.nodes, self.rules)

@@ -1,0 +1,49 @@
+"""One rule, and a sequence of them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """Conditions, and what is predicted for a row that meets them all.
+
+    Attributes
+    ----------
+    conditions : tuple of str
+        One for each column that the rule tests.
+    prediction : label, float, or tuple of floats if there are several outputs
+    support : float
+        The number of training rows, or their weight where rows are divided or weighed.
+    confidence : float or None
+        The predicted class's share of their weight; None in regression.
+    impurity : float or None
+        The leaf's impurity in regression; otherwise None.
+    leaf : int
+        The node of the model's ``tree_`` that the rule came from.
+    """
+
+    conditions: tuple[str, ...]
+    prediction: Any
+    support: float
+    confidence: float | None
+    impurity: float | None
+    leaf: int
+    _outcome: str = field(repr=False)
+
+    def __str__(self) -> str:
+        if not self.conditions:
+            return f"always {self._outcome}"
+        clauses = map(_bracketed, self.conditions) if self.conditions[1:] else self.conditions
+        return f"if {' and '.join(clauses)} then {self._outcome}"
+
+
+class Rules(tuple[Rule, ...]):
+    """A tuple of rules that prints one to a line."""
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self))
+
+
+def _bracketed(condition: str) -> str:
+    return f"({condition})" if condition.endswith((" or missing", " or unseen")) else condition
