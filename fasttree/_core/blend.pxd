@@ -2,10 +2,11 @@
 # proportion to its training weight.
 #
 # `pending` has room for `count_most_pending` items.
+from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport int32_t
 
 from .matrix cimport Matrix
-from .nodes cimport EVERY_CHILD, LEAF, Nodes, branch_for, weight_of_children
+from .nodes cimport EVERY_CHILD, LEAF, Nodes, best_class, branch_for, weight_of_children
 
 
 cdef struct Pending:
@@ -29,7 +30,7 @@ cdef inline void blend(
     double* values,
 ) noexcept nogil:
     """Add what the subtree at `node` predicts for a row to `values`."""
-    cdef Py_ssize_t i, branch, first, height = 1
+    cdef Py_ssize_t i, branch, first, height = 1, top = node
     cdef double share
     pending[0] = Pending(node, 1)
     while height:
@@ -48,3 +49,18 @@ cdef inline void blend(
         for i in range(first, first + nodes.n_children[node]):
             pending[height] = Pending(i, share * nodes.weight[i])
             height += nodes.weight[i] > 0
+    keep_favourite(nodes, top, values)
+
+
+cdef inline void keep_favourite(const Nodes* nodes, Py_ssize_t node, double* values) noexcept nogil:
+    """If a node breaks a tie between classes and the mixture has that tie too, break it alike."""
+    cdef Py_ssize_t i, first = nodes.value_start[node], stop = nodes.value_start[node + 1]
+    cdef double* favourite = values + best_class(nodes, node)
+    cdef double rival, largest = 0
+    for i in range(first, stop):
+        largest = max(largest, nodes.value_data[i])
+    for i in range(first, stop):
+        rival = values[nodes.value_index[i]]
+        if largest * (1 - 2e-12) < nodes.value_data[i] < largest:
+            if rival * (1 - 2e-12) < favourite[0] <= rival:
+                favourite[0] = nextafter(rival, INFINITY)

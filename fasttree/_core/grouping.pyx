@@ -63,6 +63,7 @@ cdef class GroupingGrower(MultiwayGrower):
     cdef Py_ssize_t choose(self, Bud* bud, int member, bint shared) noexcept nogil:
         cdef Question* question = &self.desks[member].question
         cdef double best = 0, entropy = self.gardeners[member].sample.summary.impurity
+        cdef double good_error = self.policy.good_error + 1e-12  # 1 - 19 / 20 is over 0.05
         cdef Py_ssize_t i, leader, winner = -1
         cdef int n_branches, best_n_branches = 0
         cdef const Merit* merits
@@ -76,7 +77,7 @@ cdef class GroupingGrower(MultiwayGrower):
                 winner, best, best_n_branches = leader, merits[leader].gain, n_branches
             if merits[leader].gain < 0 or merits[leader].gain >= self.policy.good_gain * entropy:
                 break
-            if merits[leader].gain > 0 and merits[leader].error <= self.policy.good_error:
+            if merits[leader].gain > 0 and merits[leader].error <= good_error:
                 break
         question.n_branches = best_n_branches  # for the plan
         return winner

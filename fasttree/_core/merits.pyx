@@ -82,7 +82,7 @@ cdef void judge_branches(
     cdef Py_ssize_t n_known = count_known(groups, n, column), first = 0, size = 1
     cdef Py_ssize_t n_heavy = 0, n_light = 0
     cdef double least = ((<Bench*>contest.bench).least_weight - TOLERANCE) * sample.unit
-    cdef double gain, split_information = term(sample, sample.weight)
+    cdef double gain, split_information = term(sample, sample.weight), known = 0, right = 0
     cdef Mix mix
     if n_known < 2:
         return
@@ -101,10 +101,13 @@ cdef void judge_branches(
         split_information -= term(sample, mix.weight)
         n_heavy += mix.weight >= least
         n_light += mix.weight < least
+        known += mix.weight
+        right += mix.heaviest
         first += size
     if n_heavy >= 2 and not (n_light and (<Bench*>contest.bench).weighs_every_branch):
         merit_of(contest).gain = max(in_bits(contest, gain), 0.0)
         merit_of(contest).split_information = in_bits(contest, split_information)
+        merit_of(contest).error = 1 - right / known
 
 
 cdef void judge_categories(
@@ -142,7 +145,7 @@ cdef void screen_groups(
     cdef Column all_known
     if bench.tells_presence[contest.feature]:
         all_known = column[0]
-        all_known.missing_code, merit_of(contest).error = NO_CODE, 1
+        all_known.missing_code = NO_CODE
         judge_branches(contest, &all_known, groups, n, NULL)
     elif column.view.categorical:
         bench.judge.on_categories(contest, column, groups, n)

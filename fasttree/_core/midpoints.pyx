@@ -4,7 +4,7 @@ from libc.math cimport fabs, frexp, isinf, nextafter
 from libc.stdint cimport uint64_t
 
 from .criteria cimport snap
-from .matrix cimport FLOAT64, INT64, UINT64, View, double_at, exact_at
+from .matrix cimport FLOAT32, FLOAT64, INT64, UINT64, View, double_at, exact_at
 from .table cimport index_of_code
 
 cdef double[23] POWERS_OF_TEN = [float(10 ** exponent) for exponent in range(23)]
@@ -18,10 +18,12 @@ cdef Exact threshold_between(
     cdef Py_ssize_t high_index = index_of_code(column, high_code)
     cdef double low = double_at(view, low_index) if low_index >= 0 else 0
     cdef double high = double_at(view, high_index) if high_index >= 0 else 0
-    cdef double share = <double>step / n_steps, point = low + (high - low) * share
+    cdef double share = <double>step / n_steps, size = max(-low, high), rounded
+    cdef double point = low + (high - low) * step / n_steps  # 90 * 0.7 would fall short of 63
+    cdef double too_large = 2.0 ** 52 if n_steps == 2 else 2.0 ** 44  # to hold the fraction too
     cdef uint64_t word, gap
     cdef View of_word
-    if (view.dtype == INT64 or view.dtype == UINT64) and max(-low, high) >= 2.0 ** 52:
+    if (view.dtype == INT64 or view.dtype == UINT64) and size >= too_large:
         word = word_at(view, low_index)
         gap = word_at(view, high_index) - word
         word += gap // n_steps * step + gap % n_steps * step // n_steps
@@ -30,24 +32,34 @@ cdef Exact threshold_between(
         return exact_at(&of_word, 0)
     if n_steps == 2 or isinf(point):  # the same point, without overflow
         point = low * (1 - share) + high * share
-    if view.dtype == FLOAT64 and low <= as_short_decimal(point) < high:
-        point = as_short_decimal(point)
-    if low <= point < high:
-        return Exact(point, 0)
-    return Exact(low if n_steps == 2 else nextafter(high, low), 0)
+    rounded = point
+    if view.dtype == FLOAT64:
+        rounded = as_short_decimal(point, size, 10, 4e-16)
+    elif view.dtype == FLOAT32 and n_steps > 2:
+        rounded = <float>as_short_decimal(point, size, 4, 1.2e-7)
+    if low <= rounded < high:
+        return Exact(rounded, 0)
+    if n_steps == 2:
+        return Exact(point if low <= point < high else low, 0)
+    return Exact(low if rounded < low else nextafter(high, low), 0)
 
 
 cdef inline uint64_t word_at(const View* view, Py_ssize_t index) noexcept nogil:
     return (<const uint64_t*>(view.data + index * view.stride))[0] if index >= 0 else 0
 
 
-cdef inline double as_short_decimal(double value) noexcept nogil:
-    """Undo rounding error: between 0.1 and 0.2 the threshold is 0.15, not 0.15000000000000002."""
-    cdef int exponent, decimals
+cdef inline double as_short_decimal(
+    double value, double size, int digits, double error
+) noexcept nogil:
+    """Undo rounding error: between 0.1 and 0.2 the threshold is 0.15, not 0.15000000000000002.
+
+    The error is a share of the `size` of the ends, however near to zero the value is.
+    """
+    cdef int exponent = 0, decimals
     cdef double rounded
-    frexp(value, &exponent)
-    decimals = 10 - exponent * 3 // 10
+    frexp(size, &exponent)
+    decimals = digits - exponent * 3 // 10
     if not 0 <= decimals <= 22:
         return value
     rounded = snap(value * POWERS_OF_TEN[decimals], 3 * 2.0 ** 51) / POWERS_OF_TEN[decimals]
-    return rounded if fabs(rounded - value) <= 4e-16 * fabs(value) else value
+    return rounded if fabs(rounded - value) <= error * size else value

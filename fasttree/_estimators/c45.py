@@ -92,6 +92,7 @@ class C45Classifier(TreeClassifier):
         ranks, n_declared = declared_ranks(y, classes, len(rows.y))
 
         held_out = None
+        parameters.seed(self.random_state, needed=False)  # checked even if it is not used
         if method == "reduced_error":
             held_out = rows.folds(3, parameters.fold_seed(self.random_state)) == 2
         tree = self._grow_unpruned(rows, held_out, n_categories, n_declared)
@@ -138,7 +139,7 @@ class C45Classifier(TreeClassifier):
 
 def _with_all_branches(tree: Tree, n_categories: NDArray[np.int32], schema: Schema) -> Tree:
     n_children = edits.count_with_all_branches(tree, n_categories)
-    if (n_nodes := n_children.sum(dtype=np.int64)) > max(MOST_NODES, 2 * tree.n_nodes):
+    if (n_nodes := 1 + n_children.sum(dtype=np.int64)) > max(MOST_NODES, 2 * tree.n_nodes):
         column = np.bincount(tree.feature + 1, n_children).argmax() - 1
         raise ValueError(
             f"column {schema.name(schema.used[column])!r} has {n_categories[column]:,} categories, "
