@@ -36,7 +36,7 @@ class ID3Classifier(TreeClassifier):
     grouping : bool, default=False
         Give every column two branches, then three and so on, by grouping its values, until the
         best is good enough. A column pays for the bits that its grouping takes to state, so one
-        with a value per row never wins.
+        with a category per row never wins unless rows weigh more than 1.
     max_groups : int, default=4
         With ``grouping``, the most branches of a test; up to 16.
     good_gain : float, default=0.5
