@@ -216,6 +216,13 @@ def test_fewer_rows_than_folds_are_left_out_one_by_one(kind, n_rows):
     assert fit(kind, *rows, ccp_alpha="cv").ccp_alpha_ == pytest.approx(expected)
 
 
+def test_the_candidate_zero_keeps_the_tests_that_remove_nothing():
+    X, y = np.c_[[2, 3, 4, 3, 3, 2, 2, 4, 1, 4, 3, 0]], np.repeat([1, 0, 1], [3, 6, 3])
+    rows = X, y, np.ones(12)
+    expected = alphas_by_a_plain_loop(lambda *r: fit("misclassification", *r), *rows, 10, 0)
+    assert fit("misclassification", X, y, ccp_alpha="cv").ccp_alpha_ == expected["cv"] == 0
+
+
 def test_a_fold_may_hold_all_the_counts():
     model = fit("counts", np.arange(9)[:, None], np.eye(9)[8], ccp_alpha="cv")
     assert model.predict([[8]]) == pytest.approx(1 / 9)
@@ -251,7 +258,7 @@ def test_scale_and_offset_change_nothing(method, scale, offset, weight):
     assert_same_tree(prune(scale, offset, weight), prune(1, 0, 1), SHAPE)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [66, 107])  # where alphas that tie are rounded differently
 def test_the_rounding_of_tied_links_does_not_move_alpha(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(150, 1))
@@ -368,10 +375,11 @@ def test_error_based_pruning_on_foreign_rows_gives_a_sound_model(kind, tmp_path)
         assert_sound(pruned, X, tmp_path)
 
 
-def test_unseen_categories_are_no_reason_to_keep_a_test():
+def test_error_based_pruning_treats_an_unseen_category_as_missing():
     model = ft.C45Classifier().fit({"x": list("aabb")}, list("aabb"))
-    rows = {"x": ["c"] * 9 + ["d"] * 9 + [None]}, ["a"] * 9 + ["b"] * 10
-    assert model.prune_error_based(*rows).get_n_leaves() == 1
+    for other in "c", None:
+        rows = {"x": ["a"] * 4 + ["b"] * 4 + [other] * 20}, ["a"] * 8 + ["b"] * 20
+        assert model.prune_error_based(*rows).get_n_leaves() == 1
 
 
 @pytest.mark.parametrize("kind", KINDS)
