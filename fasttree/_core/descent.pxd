@@ -51,7 +51,11 @@ cdef class Descent:
     cdef Visit pop(self) noexcept nogil
     # Push a visit for each branch that the rows take at the node `test`, in order.
     cdef void divide(self, Visit visit, Py_ssize_t test) noexcept nogil
+    cdef bint is_weighted(self) noexcept nogil
 
-    cdef void sort_by_branch(self, Visit visit, Py_ssize_t test) noexcept nogil
+    cdef Py_ssize_t find_keys(self, Visit visit, Py_ssize_t test) noexcept nogil
+    cdef void halve(self, Visit visit, Py_ssize_t test) noexcept nogil
+    cdef void permute(self, Visit visit) noexcept nogil
+    cdef double weigh(self, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil
     cdef void add_strays(self, Visit strays, Py_ssize_t test, Py_ssize_t base) noexcept nogil
     cdef bint reserve(self, Py_ssize_t n_rows) noexcept nogil

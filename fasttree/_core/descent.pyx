@@ -1,10 +1,11 @@
 """Send a table's rows down a finished tree, for pruning."""
 
 cimport cython
+from libc.math cimport fabs
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
-from .matrix cimport Exact
+from .matrix cimport Exact, gather_doubles
 from .nodes cimport EVERY_CHILD, TreeView, branch_for, weight_of_children
 from .platform cimport bit_length
 from .sorting cimport code_of, make_entry, position_of, sort_entries
@@ -94,13 +95,18 @@ cdef class Descent:
     cdef void divide(self, Visit visit, Py_ssize_t test) noexcept nogil:
         cdef Py_ssize_t key, i = 0, base = self.n_visits
         cdef Visit run = Visit(NO_NODE, test, visit.start, 0, 0, 0, 0, 0, visit.top), strays = run
-        self.sort_by_branch(visit, test)
+        cdef Py_ssize_t highest = self.find_keys(visit, test)
+        if highest == 0:
+            self.halve(visit, test)
+            return
+        sort_entries(self.order, self.spare, visit.n_rows, bit_length(highest))
+        self.permute(visit)
         while i < visit.n_rows:
-            key, run.start, run.weight = code_of(self.order[i]), visit.start + i, 0
+            key, run.start = code_of(self.order[i]), visit.start + i
             while i < visit.n_rows and code_of(self.order[i]) == key:
-                run.weight += self.weights[visit.start + i]
                 i += 1
             run.n_rows, run.node = visit.start + i - run.start, NO_NODE
+            run.weight = self.weigh(run.start, run.n_rows)
             if MISSING < key <= self.nodes.n_children[test]:
                 run.node = self.nodes.first_child[test] + key - 1
             if key == MISSING and self.nodes.missing_child[test] == EVERY_CHILD:
@@ -110,28 +116,74 @@ cdef class Descent:
         if strays.n_rows:
             self.add_strays(strays, test, base)
 
-    cdef void sort_by_branch(self, Visit visit, Py_ssize_t test) noexcept nogil:
-        """Leave in `order` each row's key: MISSING, a branch, or else a category."""
+    cdef Py_ssize_t find_keys(self, Visit visit, Py_ssize_t test) noexcept nogil:
+        """Put each row's key in `order`: MISSING, its branch plus one, or else a category.
+
+        Returns a bound on the keys, or 0 if they are all of the first two branches.
+        """
         cdef const Nodes* nodes = self.nodes
-        cdef uint32_t* rows = self.rows + visit.start
-        cdef double* weights = self.weights + visit.start
-        cdef Py_ssize_t i, key, keys = 0, n = visit.n_rows
+        cdef const uint32_t* rows = self.rows + visit.start
+        cdef double* values = <double*>self.spare
+        cdef Py_ssize_t i, key, lowest = 1, highest = 1, feature = nodes.feature[test]
+        cdef bint sparse = self.matrix.sparse
         cdef Exact value
-        for i in range(n):
-            value = self.matrix.cell(rows[i], nodes.feature[test])
+        if not sparse:
+            gather_doubles(&self.matrix.views[feature], rows, visit.n_rows, values)
+        for i in range(visit.n_rows):
+            if sparse or fabs(values[i]) >= 2.0 ** 53:
+                value = self.matrix.cell(rows[i], feature)
+            else:
+                value = Exact(values[i], 0)
             key = max(branch_for(nodes, test, value) + 1, MISSING)
             if key == MISSING and value.nearest == value.nearest and not self.has_all_branches:
                 key = nodes.n_children[test] + 1 + <Py_ssize_t>value.nearest
             self.order[i] = make_entry(key, i)
-            keys |= key
-        sort_entries(self.order, self.spare, n, bit_length(keys))
-        for i in range(n):
+            lowest, highest = min(lowest, key), max(highest, key)
+        return highest if lowest == MISSING or highest > 2 else 0
+
+    cdef void halve(self, Visit visit, Py_ssize_t test) noexcept nogil:
+        """The usual case, in a third of the time that sorting takes."""
+        cdef Py_ssize_t i, side, n_right = 0
+        cdef Visit half = Visit(NO_NODE, test, visit.start, 0, 0, 0, 0, 0, visit.top)
+        cdef Entry entry
+        for i in range(visit.n_rows):
+            entry = self.order[i]
+            self.order[i - n_right] = self.spare[n_right] = entry
+            n_right += code_of(entry) - 1
+        memcpy(self.order + visit.n_rows - n_right, self.spare, n_right * sizeof(Entry))
+        self.permute(visit)
+        for side in range(2):
+            half.node = self.nodes.first_child[test] + side
+            half.start += half.n_rows
+            half.n_rows = n_right if side else visit.n_rows - n_right
+            half.weight = self.weigh(half.start, half.n_rows)
+            if half.n_rows:
+                self.push(half)
+
+    cdef void permute(self, Visit visit) noexcept nogil:
+        """Put the visit's rows in `order`."""
+        cdef uint32_t* rows = self.rows + visit.start
+        cdef double* weights = self.weights + visit.start
+        cdef Py_ssize_t i
+        for i in range(visit.n_rows):
             (<uint32_t*>self.spare)[i] = rows[position_of(self.order[i])]
-        memcpy(rows, self.spare, n * sizeof(uint32_t))
-        if self.met_strays or self.goal.weights != NULL:
-            for i in range(n):
+        memcpy(rows, self.spare, visit.n_rows * sizeof(uint32_t))
+        if self.is_weighted():
+            for i in range(visit.n_rows):
                 (<double*>self.spare)[i] = weights[position_of(self.order[i])]
-            memcpy(weights, self.spare, n * sizeof(double))
+            memcpy(weights, self.spare, visit.n_rows * sizeof(double))
+
+    cdef bint is_weighted(self) noexcept nogil:
+        return self.met_strays or self.goal.weights != NULL
+
+    cdef double weigh(self, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
+        cdef double total = 0
+        cdef Py_ssize_t i
+        if not self.is_weighted():
+            return n_rows
+        for i in range(start, start + n_rows):
+            total += self.weights[i]
+        return total
 
     cdef void add_strays(self, Visit strays, Py_ssize_t test, Py_ssize_t base) noexcept nogil:
         """Share the strays out among the visits from `base` on, or among all the children."""

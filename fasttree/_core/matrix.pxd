@@ -73,6 +73,9 @@ cdef void load_keys(
 cdef void load_doubles(
     const View* view, Py_ssize_t start, Py_ssize_t n, double* values
 ) noexcept nogil
+cdef void gather_doubles(
+    const View* view, const uint32_t* rows, Py_ssize_t n, double* values
+) noexcept nogil
 cdef int32_t remainder_at(const View* view, Py_ssize_t index) noexcept nogil
 
 

@@ -15,6 +15,12 @@ cnp.import_array()
 cdef enum:
     ROWS_AHEAD = 48
 
+ctypedef const uint32_t* RowList
+
+ctypedef fused Rows:
+    Py_ssize_t  # the first of a run
+    RowList
+
 ctypedef fused Loaded:
     int64_t
     double
@@ -165,17 +171,25 @@ cdef inline int64_t key_of(Number value) noexcept nogil:
         return value
 
 
+cdef inline Py_ssize_t row_at(Rows rows, Py_ssize_t i) noexcept nogil:
+    if Rows is Py_ssize_t:
+        return rows + i
+    else:
+        return rows[i]
+
+
 cdef inline void convert(
-    const Number* first, const View* view, Py_ssize_t n, Loaded* out, Loaded missing
+    const Number* first, const View* view, Rows rows, Py_ssize_t n, Loaded* out, Loaded missing
 ) noexcept nogil:
     cdef Py_ssize_t i, stride = view.stride
     cdef bint categorical = view.categorical
     cdef Number value
     cdef Loaded loaded
     for i in range(n):
-        if stride > <Py_ssize_t>sizeof(Number):  # the hardware does not look far enough ahead
-            prefetch(<const char*>(<size_t>first + (i + ROWS_AHEAD) * stride))
-        value = (<const Number*>(<const char*>first + i * stride))[0]
+        # The hardware does not look far enough ahead.
+        if Rows is Py_ssize_t and stride > <Py_ssize_t>sizeof(Number):
+            prefetch(<const char*>(<size_t>first + row_at(rows, i + ROWS_AHEAD) * stride))
+        value = (<const Number*>(<const char*>first + row_at(rows, i) * stride))[0]
         if Loaded is double:
             loaded = <double>value
         else:
@@ -187,46 +201,52 @@ cdef inline void convert(
 
 
 cdef inline void load(
-    const View* view, Py_ssize_t start, Py_ssize_t n, Loaded* out, Loaded missing
+    const View* view, Rows rows, Py_ssize_t n, Loaded* out, Loaded missing
 ) noexcept nogil:
-    cdef const char* first = view.data + start * view.stride
+    cdef const char* first = view.data
     cdef const uint8_t* gaps = view.gaps
     cdef Py_ssize_t i
     if view.dtype == FLOAT32:
-        convert(<const float*>first, view, n, out, missing)
+        convert(<const float*>first, view, rows, n, out, missing)
     elif view.dtype == FLOAT64:
-        convert(<const double*>first, view, n, out, missing)
+        convert(<const double*>first, view, rows, n, out, missing)
     elif view.dtype == INT8:
-        convert(<const int8_t*>first, view, n, out, missing)
+        convert(<const int8_t*>first, view, rows, n, out, missing)
     elif view.dtype == INT16:
-        convert(<const int16_t*>first, view, n, out, missing)
+        convert(<const int16_t*>first, view, rows, n, out, missing)
     elif view.dtype == INT32:
-        convert(<const int32_t*>first, view, n, out, missing)
+        convert(<const int32_t*>first, view, rows, n, out, missing)
     elif view.dtype == INT64:
-        convert(<const int64_t*>first, view, n, out, missing)
+        convert(<const int64_t*>first, view, rows, n, out, missing)
     elif view.dtype == UINT8:
-        convert(<const uint8_t*>first, view, n, out, missing)
+        convert(<const uint8_t*>first, view, rows, n, out, missing)
     elif view.dtype == UINT16:
-        convert(<const uint16_t*>first, view, n, out, missing)
+        convert(<const uint16_t*>first, view, rows, n, out, missing)
     elif view.dtype == UINT32:
-        convert(<const uint32_t*>first, view, n, out, missing)
+        convert(<const uint32_t*>first, view, rows, n, out, missing)
     else:
-        convert(<const uint64_t*>first, view, n, out, missing)
+        convert(<const uint64_t*>first, view, rows, n, out, missing)
     if gaps != NULL:
         for i in range(n):
-            out[i] = missing if gaps[start + i] else out[i]
+            out[i] = missing if gaps[row_at(rows, i)] else out[i]
 
 
 cdef void load_keys(
     const View* view, Py_ssize_t start, Py_ssize_t n, int64_t* keys
 ) noexcept nogil:
-    load[int64_t](view, start, n, keys, view.missing_key)
+    load[Py_ssize_t, int64_t](view, start, n, keys, view.missing_key)
 
 
 cdef void load_doubles(
     const View* view, Py_ssize_t start, Py_ssize_t n, double* values
 ) noexcept nogil:
-    load[double](view, start, n, values, NAN)
+    load[Py_ssize_t, double](view, start, n, values, NAN)
+
+
+cdef void gather_doubles(
+    const View* view, const uint32_t* rows, Py_ssize_t n, double* values
+) noexcept nogil:
+    load[RowList, double](view, rows, n, values, NAN)
 
 
 cdef int32_t remainder_at(const View* view, Py_ssize_t index) noexcept nogil:

@@ -10,6 +10,7 @@ cdef class Router:
     cdef TreeView tree
     cdef Arena arena
     cdef Steps steps
+    cdef Py_ssize_t bytes_left  # of `steps.bits`, while compiling
     cdef bint has_wide_thresholds
     cdef Py_ssize_t most_pending  # for `blend`; 0 if no row is ever divided
     cdef Py_ssize_t n_slots

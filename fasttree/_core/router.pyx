@@ -2,13 +2,18 @@
 
 cimport cython
 from libc.math cimport fabs, isinf
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from .arena cimport arena_free, arena_take
 from .blend cimport count_most_pending
-from .nodes cimport EVERY_CHILD, LEAF, THRESHOLD, Nodes, best_class
-from .steps cimport COMPARE, GENERAL, MASK, MASKED_CATEGORIES, SEARCH, SLOT_BITS
+from .nodes cimport CATEGORY_SET, EVERY_CHILD, LEAF, THRESHOLD, Nodes, best_class
+from .steps cimport COMPARE, GENERAL, LOOK_UP, SLOT_BITS, Bits
+
+cdef enum:
+    MOST_BYTES = 1 << 30
+    BYTES_PER_SET = 512  # these two cap a set's bits; past them, it is searched
+    BYTES_PER_CATEGORY = 64
 
 
 @cython.final
@@ -17,7 +22,11 @@ cdef class Router:
 
     def __cinit__(self, TreeView tree not None):
         cdef const Nodes* nodes = &tree.nodes
-        self.tree = tree
+        cdef Py_ssize_t node, n_bytes = 1
+        for node in range(nodes.size):
+            n_bytes += count_bytes(nodes, node)
+        self.tree, self.bytes_left = tree, min(n_bytes, MOST_BYTES)
+        self.steps.bits = <uint8_t*>arena_take(&self.arena, self.bytes_left)
         self.steps.nodes = nodes
         self.steps.steps = <Step*>arena_take(&self.arena, nodes.size // 2 * sizeof(Step))
         self.steps.places = <int32_t*>arena_take(&self.arena, nodes.size * sizeof(int32_t))
@@ -27,6 +36,7 @@ cdef class Router:
         if self.arena.exhausted:
             raise MemoryError
         memset(self.slots, -1, nodes.n_features * sizeof(int32_t))
+        memset(self.steps.bits, -1, self.bytes_left)
         self.compile()
 
     def __dealloc__(self):
@@ -63,6 +73,7 @@ cdef class Router:
         cdef const Nodes* nodes = self.steps.nodes
         cdef Py_ssize_t i, first = nodes.first_child[node], n = nodes.n_children[node]
         cdef const int64_t* starts = nodes.category_start + first
+        cdef Py_ssize_t n_bytes = count_bytes(nodes, node)
         cdef bint wide = False
         step.operand.node = node
         if nodes.kind[node] == THRESHOLD:
@@ -73,15 +84,15 @@ cdef class Router:
                 return GENERAL
             step.operand.threshold = nodes.upper[first]
             return COMPARE
-        if n > 2 or starts[1] < starts[2]:
+        if not 0 < n_bytes <= self.bytes_left:
             return GENERAL
-        if starts[0] < starts[1] and nodes.categories[starts[1] - 1] >= MASKED_CATEGORIES:
-            step.operand.node = first
-            return SEARCH
-        step.operand.mask = ~0ULL
+        self.bytes_left -= n_bytes
+        step.operand.bits = Bits(self.bytes_left, 8 * n_bytes - 1)
         for i in range(starts[0], starts[1]):
-            step.operand.mask &= ~(1ULL << nodes.categories[i])
-        return MASK
+            self.steps.bits[self.bytes_left + (nodes.categories[i] >> 3)] ^= (
+                1 << (nodes.categories[i] & 7)
+            )
+        return LOOK_UP
 
     cdef uint32_t slot_of(self, int32_t feature) noexcept:
         if self.slots[feature] < 0:
@@ -89,3 +100,13 @@ cdef class Router:
             self.features[self.n_slots] = feature
             self.n_slots += 1
         return self.slots[feature]
+
+
+cdef inline Py_ssize_t count_bytes(const Nodes* nodes, Py_ssize_t node) noexcept:
+    """The room for a node's Bits; 0 if it is to have none."""
+    cdef const int64_t* starts = nodes.category_start + nodes.first_child[node]
+    cdef Py_ssize_t n_bytes
+    if nodes.kind[node] != CATEGORY_SET or nodes.n_children[node] > 2 or starts[1] < starts[2]:
+        return 0
+    n_bytes = 1 if starts[0] == starts[1] else (nodes.categories[starts[1] - 1] + 1) // 8 + 1
+    return n_bytes * (n_bytes <= BYTES_PER_SET + BYTES_PER_CATEGORY * (starts[1] - starts[0]))

@@ -4,7 +4,7 @@
 # - Features are renumbered as slots: only those that the tree tests.
 # - A block of rows descends together, one level per round, with no branch that depends on the
 #   data. The processor overlaps their cache misses, and finished rows drop out.
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from .matrix cimport Dtype
 from .nodes cimport Nodes
@@ -13,20 +13,24 @@ from .nodes cimport Nodes
 cdef enum:
     BLOCK_ROWS = 256
     SLOT_BITS = 30
-    MASKED_CATEGORIES = 63  # the last bit of a mask stands for all higher categories
 
 
 cdef enum Rule:
     COMPARE
-    MASK  # a set of low categories, as the bits of those that go right
-    SEARCH  # any other set against the rest
-    GENERAL  # many branches, or a threshold past 2**53, where remainders break ties
+    LOOK_UP  # a set of categories against the rest
+    GENERAL  # many branches, a few very high categories, or a threshold past 2**53
+
+
+cdef struct Bits:  # in `Steps.bits`: one per category, set if it goes right
+    uint32_t start  # a byte
+    uint32_t last  # stands for all higher categories too
 
 
 cdef union Operand:
     double threshold
-    uint64_t mask
-    int64_t node  # to read the tree's own arrays at: this node, or for SEARCH its first child
+    Bits bits
+    uint64_t word
+    int64_t node  # GENERAL reads the tree's own arrays
 
 
 cdef struct Step:
@@ -38,6 +42,7 @@ cdef struct Step:
 cdef struct Steps:
     Step* steps
     int32_t* places  # by node: what a child that is this node holds
+    uint8_t* bits
     bint compares_only
     const Nodes* nodes
 

@@ -1,7 +1,5 @@
 """Send a block of rows down a tree."""
 
-from libc.stdint cimport uint8_t
-
 from .matrix cimport FLOAT32, FLOAT64, INT32, INT64, Exact
 from .nodes cimport branch_for
 
@@ -79,31 +77,17 @@ cdef inline void step_down(
 cdef inline int32_t place_by_rule(
     const Steps* tree, const Step* step, double value, const char* address, Py_ssize_t remainders
 ) noexcept nogil:
-    cdef uint32_t rule = step.slot >> SLOT_BITS, by_mask, by_threshold, side
+    cdef uint32_t rule = step.slot >> SLOT_BITS, category, by_bit, side
     cdef Py_ssize_t branch, node = step.operand.node
-    cdef Operand category
+    cdef Operand shifted, operand
     cdef int32_t remainder
-    if rule <= MASK:
-        by_threshold = value > step.operand.threshold
-        category.threshold = value + 2.0 ** 52  # leaves a whole number in the low bits
-        by_mask = step.operand.mask >> min(<uint32_t>category.mask, <uint32_t>MASKED_CATEGORIES)
-        side = ((by_mask & rule) | (by_threshold & ~rule)) & (value == value)
-        return step.children[side + 2 * (value != value)]
-    if value != value:
-        return step.children[2]
-    if rule == SEARCH:
-        return step.children[not is_listed(tree.nodes, node, value)]
+    if rule != GENERAL:  # take both answers and choose, since a guess would often be wrong
+        shifted.threshold = value + 2.0 ** 52  # leaves a whole number in the low bits
+        operand.word = step.operand.word & -<uint64_t>rule
+        category = min(<uint32_t>shifted.word, operand.bits.last)
+        by_bit = tree.bits[operand.bits.start + (category >> 3)] >> (category & 7)
+        side = (by_bit & rule) | ((value > step.operand.threshold) & ~rule)
+        return step.children[(side & (value == value)) + 2 * (value != value)]
     remainder = <int32_t>(<const double*>(address + remainders))[0] if remainders else 0
     branch = branch_for(tree.nodes, node, Exact(value, remainder))
     return ~node if branch < 0 else tree.places[tree.nodes.first_child[node] + branch]
-
-
-cdef inline bint is_listed(const Nodes* tree, Py_ssize_t node, double value) noexcept nogil:
-    cdef const int32_t* first = tree.categories + tree.category_start[node]
-    cdef Py_ssize_t half, n = tree.category_start[node + 1] - tree.category_start[node]
-    cdef int32_t category = <int32_t>value
-    while n > 1:
-        half = n >> 1
-        first += half if first[half] <= category else 0
-        n -= half
-    return first[0] == category

@@ -93,7 +93,7 @@ def _read_pandas(series: Any) -> Column:
         return read_array(np.asarray(series.values))
     array = series.array
     if is_pandas(dtype, "CategoricalDtype"):
-        return Levels(array.codes, dtype.categories.tolist(), declared=True)
+        return Levels(array.codes, _as_list(dtype.categories), declared=True)
     if is_pandas(dtype, "ArrowDtype"):
         return read_narwhals(as_narwhals(array.__arrow_array__()))
     if is_pandas(dtype, "DatetimeTZDtype"):
@@ -106,7 +106,13 @@ def _read_pandas(series: Any) -> Column:
         values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Numbers(values, any_gaps(array.isna()))
     codes, levels = array.factorize()
-    return Levels(codes, levels.tolist())
+    return Levels(codes, _as_list(levels))
+
+
+def _as_list(levels: Any) -> list[Any]:
+    """Through NumPy, which for Arrow-backed text is several times quicker than pandas' own way."""
+    objects: list[Any] = levels.to_numpy(object).tolist()
+    return objects
 
 
 def read_narwhals(series: Any) -> Column:

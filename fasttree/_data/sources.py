@@ -139,9 +139,9 @@ def _open_rows(rows: list[Any] | tuple[Any, ...]) -> Source:
 
 def _open_pandas(frame: Any) -> Source:
     names = frame.columns.tolist()
-    dtypes = set(frame.dtypes.values)
-    dtype = dtypes.pop() if len(dtypes) == 1 else None
-    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+    dtypes = frame.dtypes.values
+    dtype = dtypes[0] if len(dtypes) else None
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and len(set(dtypes)) == 1:
         source = _open_array(frame.to_numpy())
         source.names = names
         return source

@@ -1,0 +1,103 @@
+"""Memory, growth with size, a busy core and Ctrl-C. Needs Linux."""
+
+import functools
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+from benchmarks import datasets
+
+import fasttree as ft
+
+from .timing import THREADS, Report, in_own_process, in_turn
+
+MODELS = {
+    "CART, classes": (ft.DecisionTreeClassifier, "classes"),
+    "CART, values": (ft.DecisionTreeRegressor, "values"),
+    "C4.5": (ft.C45Classifier, "classes"),
+}
+
+
+def megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def measure(cls, make, runs):
+    """Seconds, peak megabytes above the input, and the megabytes that are allowed."""
+    X, y = make()
+    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
+    before, model = megabytes("VmRSS"), cls(n_jobs=THREADS).fit(X, y)
+    peak = megabytes("VmHWM") - before
+    seconds, _ = in_turn({"fit": lambda: model.fit(X, y)}, runs)
+    size = sum(array.nbytes for array in model.tree_.arrays.values())
+    return seconds["fit"], peak, (4 * 4 * X.size + size + 48 * len(y)) / 2**20
+
+
+def text_like(n_rows, n_columns=100_000, words_per_row=50):
+    """Counts of words whose frequencies follow Zipf's law, and a label that 200 of them decide."""
+    rng = np.random.default_rng(0)
+    words = (n_columns ** rng.random(n_rows * words_per_row)).astype(np.int32)
+    cells = np.ones(len(words), np.float32), (np.arange(len(words)) // words_per_row, words)
+    X = scipy.sparse.csc_array(cells, shape=(n_rows, n_columns))
+    return X, (X[:, :200] @ rng.normal(size=200) > 0).astype(int)
+
+
+def seconds_to_stop(fit, delay):
+    """From Ctrl-C, sent `delay` seconds into the fit, to the exception; 0 if the fit ends first."""
+    timer = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT))
+    start = time.perf_counter()
+    try:
+        timer.start()
+        fit()
+        timer.cancel()
+    except KeyboardInterrupt:
+        return time.perf_counter() - start - delay
+    return 0
+
+
+def race_scale(_tables, runs):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    report = Report(
+        "Growth",
+        "model",
+        "rows",
+        "s",
+        "peak MB",
+        "allowed MB",
+        "time, 10x rows",
+        "memory, 10x rows",
+    )
+    cases = [
+        (name, cls, functools.partial(datasets.generate, task), 200_000)
+        for name, (cls, task) in MODELS.items()
+    ]
+    for name, cls, make, n in [
+        *cases,
+        ("CART, sparse", ft.DecisionTreeClassifier, text_like, 10_000),
+    ]:
+        small, large = (
+            in_own_process(measure, cls, functools.partial(make, k), runs) for k in (n, 10 * n)
+        )
+        for k, (seconds, peak, allowed), growth in (
+            (n, small, ["", ""]),
+            (10 * n, large, [large[0] / small[0], large[1] / small[1]]),
+        ):
+            report.add(name, f"{k:,}", f"{seconds:.2f}", f"{peak:.0f}", f"{allowed:.0f}", *growth)
+
+    report = Report("Sharing the machine", "model", "with a busy core", "slowest Ctrl-C: s")
+    for name, (cls, task) in MODELS.items():
+        fit = functools.partial(cls(n_jobs=THREADS).fit, *datasets.generate(task, 200_000))
+        alone, _ = in_turn({"fit": fit}, 2 * runs + 1)
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+            crowded, _ = in_turn({"fit": fit}, 2 * runs + 1)
+            rival.kill()
+        fit = functools.partial(cls(n_jobs=THREADS).fit, *datasets.generate(task, 2_000_000))
+        slowest = max(seconds_to_stop(fit, delay) for delay in (0.1, 0.4, 0.8, 1.5, 3, 5))
+        report.add(name, crowded["fit"] / alone["fit"], f"{slowest:.2f}")
