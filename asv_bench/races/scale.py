@@ -37,7 +37,8 @@ def measure(cls, make, runs):
     peak = megabytes("VmHWM") - before
     seconds, _ = in_turn({"fit": lambda: model.fit(X, y)}, runs)
     size = sum(array.nbytes for array in model.tree_.arrays.values())
-    return seconds["fit"], peak, (4 * 4 * X.size + size + 48 * len(y)) / 2**20
+    as_float32 = X.size * (8 if scipy.sparse.issparse(X) else 4)  # a stored entry has an index
+    return seconds["fit"], peak, (4 * as_float32 + size + 48 * len(y)) / 2**20
 
 
 def text_like(n_rows, n_columns=100_000, words_per_row=50):
@@ -80,7 +81,12 @@ def race_scale(_tables, runs):
     ]
     for name, cls, make, n in [
         *cases,
-        ("CART, sparse", ft.DecisionTreeClassifier, text_like, 10_000),
+        (
+            "CART, sparse, depth 20",
+            functools.partial(ft.DecisionTreeClassifier, max_depth=20),
+            text_like,
+            10_000,
+        ),
     ]:
         small, large = (
             in_own_process(measure, cls, functools.partial(make, k), runs) for k in (n, 10 * n)

@@ -18,17 +18,21 @@ from .merits cimport (
 from .midpoints cimport threshold_between
 from .multiway cimport MultiwayGrower
 from .nodes cimport EVERY_CHILD
+from .platform cimport prefetch
 from .sample cimport PAIR, Sample, Summary
 from .sapling cimport MIDPOINTS
 from .scanner cimport Judge
 from .search cimport Search
-from .sorting cimport Entry, make_entry
+from .sorting cimport Entry, make_entry, position_of
 from .spans cimport Span
 from .sweeps cimport ClassSweep, Group, PairSweep, sweep_aim, sweep_may_reach, sweep_start
 from .table cimport NO_CODE, Column
 from .targets cimport Targets
 
 cnp.import_array()
+
+cdef enum:
+    ENTRIES_AHEAD = 32
 
 cdef double BELOW_AVERAGE_GAIN = 1e-3  # how far a feature's gain may be, and still compete
 cdef double HIGHEST_LEAST_SIDE = 25
@@ -165,6 +169,8 @@ cdef inline void judge_thresholds(
     most = sweep.sample.weight - least
 
     for i in range(n_known - 1):
+        if Item is Entry and ClassicSweep is PairSweep:  # a wrong guess below stalls the reads
+            prefetch(sweep.amounts + position_of(items[min(i + ENTRIES_AHEAD, n - 1)]))
         sweep_item(&sweep, items + i)
         is_candidate = code_at(items + i) != code_at(items + i + 1)
         is_candidate &= (sweep.weight >= least) & (sweep.weight <= most)

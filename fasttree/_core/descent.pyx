@@ -129,6 +129,8 @@ cdef class Descent:
         cdef Exact value
         if not sparse:
             gather_doubles(&self.matrix.views[feature], rows, visit.n_rows, values)
+            if compare_all(nodes, test, values, visit.n_rows, self.order):
+                return 0
         for i in range(visit.n_rows):
             if sparse or fabs(values[i]) >= 2.0 ** 53:
                 value = self.matrix.cell(rows[i], feature)
@@ -214,3 +216,18 @@ cdef class Descent:
             elif visit.node != NO_NODE:
                 visit.share = self.nodes.weight[visit.node] / total
             visit.stray_start, visit.n_strays = strays.start, strays.n_rows * (visit.share > 0)
+
+
+cdef inline bint compare_all(
+    const Nodes* nodes, Py_ssize_t test, const double* values, Py_ssize_t n, Entry* order
+) noexcept nogil:
+    """Find the keys quickly, if the test is one plain threshold and no value is missing."""
+    cdef double threshold = nodes.upper[nodes.first_child[test]]
+    cdef bint any_missing = False
+    cdef Py_ssize_t i
+    if nodes.n_children[test] > 2 or not fabs(threshold) < 2.0 ** 53:
+        return False
+    for i in range(n):
+        order[i] = make_entry(1 + (values[i] > threshold), i)
+        any_missing |= values[i] != values[i]
+    return not any_missing

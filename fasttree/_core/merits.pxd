@@ -57,7 +57,7 @@ cdef struct Bench:  # one member's
     double* common  # the bucket of a column's common value
     Group* groups  # one per row, and two more
     int64_t* keys  # one per row
-    Entry* order  # two per row
+    Entry* order  # two per category
 
 
 cdef struct Mix:  # of classes

@@ -20,7 +20,7 @@ from .sapling cimport (
 from .sorting cimport Entry, code_of, make_entry, position_of
 from .spans cimport drop_constant
 from .sweeps cimport Group
-from .table cimport COUNTED, MOST_COUNTED_CODES, NO_CODE, Column
+from .table cimport COUNTED, NO_CODE, Column
 
 
 cdef class MultiwayGrower(Grower):
@@ -29,7 +29,7 @@ cdef class MultiwayGrower(Grower):
     cdef int furnish(self, Judge judge, const void* policy, Py_ssize_t most_branches) except -1:
         """`most_branches` is of a test on numbers."""
         cdef Py_ssize_t n_lanes = self.targets.goal.width + 1, n_rows = self.table.n_rows
-        cdef Py_ssize_t n_groups = max(n_rows, MOST_COUNTED_CODES, most_branches) + 2
+        cdef Py_ssize_t n_groups = max(self.search.seekers[0].scanner.most_groups, most_branches) + 2
         cdef Desk* desk
         cdef uint8_t* tells_presence = <uint8_t*>self.take(self.table.n_columns)
         cdef Py_ssize_t i, member, n_telling = 0
@@ -48,7 +48,7 @@ cdef class MultiwayGrower(Grower):
                 <double*>memset(self.take(n_lanes * sizeof(double)), 0, n_lanes * sizeof(double)),
                 <double*>self.take(n_lanes * sizeof(double)),
                 <double*>self.take(n_lanes * sizeof(double)),
-                <Group*>self.take(n_groups * sizeof(Group)),
+                <Group*>self.take((n_rows + 2) * sizeof(Group)),
                 <int64_t*>self.gardeners[member].spill,
                 <Entry*>self.take(2 * n_groups * sizeof(Entry)),
             )

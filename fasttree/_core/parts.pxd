@@ -10,7 +10,7 @@ from .buds cimport Bud
 from .merits cimport Plan
 from .sample cimport Sample
 from .sorting cimport Entry
-from .spans cimport Span
+from .spans cimport Move, Span
 from .table cimport Column
 from .targets cimport Goal
 
@@ -25,6 +25,7 @@ cdef struct Division:
     Py_ssize_t n_parts
     Part* parts
     Entry* moves  # by old position: the part, and the position in it
+    Move halving  # the same in half the space, if all rows are in two parts; else no destinations
     Py_ssize_t n_rows, n_spans
     bint with_strays  # whether the children get them
 
@@ -41,7 +42,7 @@ cdef void choose_parts_listed(
 
 # `spill` has room for every row, and `cursors` for every part.
 cdef void divide_rows(
-    Division* division, Bud* bud, const Sample* sample, const uint32_t* destinations, Entry* spill
+    Division* division, Bud* bud, const Sample* sample, uint32_t* destinations, Entry* spill
 ) noexcept nogil
 cdef void divide_span(
     const Division* division, const Span* spans, Py_ssize_t index, Entry* spill, int32_t* cursors

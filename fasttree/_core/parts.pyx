@@ -7,7 +7,7 @@ from .buds cimport Lot, lot_release
 from .items cimport count_below
 from .sample cimport weight_at
 from .sorting cimport code_of, make_entry, position_of
-from .spans cimport drop_constant, set_length
+from .spans cimport drop_constant, move_span, set_length
 from .table cimport MOST_COUNTED_CODES
 from .targets cimport weight_of_row
 
@@ -57,7 +57,7 @@ cdef void choose_parts_listed(
 
 
 cdef void divide_rows(
-    Division* division, Bud* bud, const Sample* sample, const uint32_t* destinations, Entry* spill
+    Division* division, Bud* bud, const Sample* sample, uint32_t* destinations, Entry* spill
 ) noexcept nogil:
     cdef Part* parts = division.parts
     cdef Part* part
@@ -78,6 +78,12 @@ cdef void divide_rows(
         for i in range(n):
             (<double*>spill)[new_place(division, i)] = bud.weights[i]
         memcpy(bud.weights, spill, n * sizeof(double))
+    division.halving.destinations = NULL
+    if division.n_parts == 3 and parts[2].n_rows == 0:
+        for i in range(n):
+            destinations[i] += 2 * position_of(division.moves[i])
+        division.halving.destinations = destinations
+        division.halving.n_rows[0], division.halving.n_rows[1] = parts[0].n_rows, parts[1].n_rows
 
 
 cdef inline Py_ssize_t new_place(const Division* division, Py_ssize_t position) noexcept nogil:
@@ -91,6 +97,14 @@ cdef void divide_span(
     cdef Span span = spans[index], strays = span
     cdef Py_ssize_t i, start = 0, last = division.n_parts - 1
     cdef const Part* part
+    cdef Span[2] halves
+    if span.entries != NULL and division.halving.destinations != NULL:
+        halves[0] = span
+        move_span(&division.halving, &halves[0], &halves[1], spill)
+        for i in range(2):
+            if division.parts[i].spans != NULL:
+                division.parts[i].spans[index] = halves[i]
+        return
     if span.entries != NULL:
         scatter(division, span, spill, cursors)
         strays.entries += cursors[last - 1]
