@@ -7,6 +7,7 @@
 # - A bucket holds the sums of a group: `Sums` for a PAIR, a weight per lane for CLASSES. Other
 #   statistics have no buckets.
 # - A sweep of MEDIANS must end with `sweep_forget`, which leaves `SweepScratch.cells` zero.
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
@@ -18,6 +19,10 @@ from .criteria cimport (
 from .fenwick cimport Middle, absolute_loss, fenwick_add, fenwick_middles
 from .sample cimport Sample, term_of, weight_at
 from .sorting cimport Entry, position_of
+
+
+cdef enum:
+    LEAP = 16
 
 
 cdef struct Group:  # the rows that share a code: a bucket, or else a run of entries
@@ -185,6 +190,36 @@ cdef inline bint sweep_may_reach(const Sweep* sweep) noexcept nogil:
         ) or sweep.bar == 0
     else:
         return True
+
+
+cdef inline bint sweep_leap(PairSweep* sweep, const Entry* entries, Py_ssize_t step) noexcept nogil:
+    """Sweep LEAP entries at once, but only if no cut after any of them could reach the bar."""
+    cdef const double* weights = sweep.weights
+    cdef double mean = sweep.total.amount / sweep.total.weight, amount, weight, widest
+    cdef double[2] sums = [0, 0], swings = [0, 0]
+    cdef Sums swept = Sums(sweep.weight + LEAP * (weights == NULL), 0)
+    cdef Py_ssize_t i, lane, position
+    for i in range(0, LEAP, 2):
+        for lane in range(2):
+            position = position_of(entries[(i + lane) * step])
+            amount, weight = sweep.amounts[position], weight_at(weights, position)
+            sums[lane] += amount
+            swings[lane] += fabs(amount - mean * weight)
+            if weights != NULL:
+                swept.weight += weight
+    swept.amount = sweep.amount + (sums[0] + sums[1])
+    # A path of this length strays furthest from the mean if it goes straight out and back.
+    widest = (
+        fabs(sweep.amount - mean * sweep.weight) + fabs(swept.amount - mean * swept.weight)
+        + swings[0] + swings[1]
+    ) * sweep.total.weight * 0.5000001
+    if widest * widest >= sweep.bar * min(
+        sweep.weight * (sweep.total.weight - sweep.weight),
+        swept.weight * (sweep.total.weight - swept.weight),
+    ):
+        return False
+    sweep.weight, sweep.amount = swept.weight, swept.amount
+    return True
 
 
 cdef inline double sweep_score(const Sweep* sweep) noexcept nogil:

@@ -6,10 +6,13 @@ from .contest cimport LEFT, RIGHT, UNLEARNT, Cut, Side, contest_aim, contest_off
 from .items cimport Item, code_at, count_below, count_known, sweep_item
 from .sample cimport CLASSES, OUTPUTS, PAIR
 from .sweeps cimport (
-    ClassSweep, MedianSweep, OutputSweep, PairSweep, Sweep, sweep_forget, sweep_may_reach,
-    sweep_start,
+    LEAP, ClassSweep, MedianSweep, OutputSweep, PairSweep, Sweep, sweep_forget, sweep_leap,
+    sweep_may_reach, sweep_start,
 )
 from .table cimport NO_CODE
+
+cdef enum:
+    SHORTEST_LEAPING_PASS = 6 * LEAP  # in shorter ones too many leaps fail
 
 
 cdef struct Pass:  # one sweep over some of the known items, with a cut after each
@@ -81,23 +84,34 @@ cdef inline void sweep_once(
 ) noexcept nogil:
     cdef Sweep sweep
     cdef const Item* item = items + plan.first
-    cdef Py_ssize_t i, n_swept = 0
+    cdef Py_ssize_t i, stop, n_swept = 0, n_left = plan.count, fewest_to_leap = plan.count + 1
     cdef uint32_t code, following
+    if Sweep is PairSweep and Item is Entry:
+        if plan.count >= SHORTEST_LEAPING_PASS:
+            fewest_to_leap = LEAP
     sweep_start(&sweep, contest.sample, contest.scratch)
     contest_aim(contest, &sweep)
     for i in range(first_missing, n):
         n_swept += sweep_item(&sweep, items + i)
-    for i in range(plan.count, 0, -1):
-        n_swept += sweep_item(&sweep, item)
-        if sweep_may_reach(&sweep):
-            code = code_at(item)
-            following = code_at(item + plan.step) if i > 1 else plan.beyond
-            if code != following:
-                contest_offer(
-                    contest, &sweep, n_swept,
-                    Cut(min(code, following), max(code, following), missing),
-                )
-        item += plan.step
+    while n_left:
+        if Sweep is PairSweep and Item is Entry:
+            while n_left >= fewest_to_leap and sweep_leap(&sweep, item, plan.step):
+                item += LEAP * plan.step
+                n_swept += LEAP
+                n_left -= LEAP
+        stop = n_left - LEAP if n_left >= fewest_to_leap else 0
+        while n_left > stop:
+            n_left -= 1
+            n_swept += sweep_item(&sweep, item)
+            if sweep_may_reach(&sweep):
+                code = code_at(item)
+                following = code_at(item + plan.step) if n_left else plan.beyond
+                if code != following:
+                    contest_offer(
+                        contest, &sweep, n_swept,
+                        Cut(min(code, following), max(code, following), missing),
+                    )
+            item += plan.step
     if Item is Entry:
         sweep_forget(&sweep, items, n)
 
