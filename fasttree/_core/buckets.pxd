@@ -3,20 +3,25 @@
 #
 # - Only PAIR and CLASSES samples have buckets; see sweeps.pxd for what one holds.
 # - All buckets are zero outside `batch_fill` ... `clear_groups`.
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from .sample cimport PAIR, Sample
 from .sweeps cimport Group
 
 
 cdef enum:
-    WIDEST_BATCH = 16
+    WIDEST_BATCH = 64
+
+
+cdef struct Slot:  # one column's
+    uint32_t byte  # its place in a row of codes
+    uint32_t start  # of its buckets, in doubles
 
 
 cdef struct Batch:
     int size
-    int32_t[WIDEST_BATCH] bytes  # each column's place in a row of codes
-    (double*)[WIDEST_BATCH] buckets
+    double* buckets
+    Slot[WIDEST_BATCH] slots
 
 
 cdef void batch_fill(

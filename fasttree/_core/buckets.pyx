@@ -8,29 +8,44 @@ from .sample cimport weight_at
 
 cdef enum:
     ROWS_AHEAD = 16
+    UNROLLED = 4
 
 
 cdef void batch_fill(
     const Batch* batch, const Sample* sample, const uint8_t* codes, Py_ssize_t width
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, lane, n_rows = sample.n_rows, n_lanes = sample.n_lanes
+    cdef Py_ssize_t i, j, k, n_rows = sample.n_rows, n_lanes = sample.n_lanes
+    cdef Py_ssize_t size = batch.size, unrolled = size - size % UNROLLED
+    cdef const Slot* slots = &batch.slots[0]
     cdef const uint8_t* row
-    cdef double* bucket
+    cdef double* buckets = batch.buckets
     cdef double weight, amount
     for i in range(n_rows):
-        prefetch(codes + sample.rows[min(i + ROWS_AHEAD, n_rows - 1)] * width + batch.bytes[0])
+        prefetch(codes + sample.rows[min(i + ROWS_AHEAD, n_rows - 1)] * width + slots.byte)
         row = codes + sample.rows[i] * width
         weight = weight_at(sample.weights, i)
         if sample.statistic == PAIR:
             amount = sample.amounts[i]
-            for j in range(batch.size):
-                bucket = batch.buckets[j] + 2 * row[batch.bytes[j]]
-                bucket[0] += weight
-                bucket[1] += amount
+            for j in range(0, unrolled, 4):
+                for k in range(UNROLLED):
+                    add_pair(buckets, slots[j + k], row, weight, amount)
+            for j in range(unrolled, size):
+                add_pair(buckets, slots[j], row, weight, amount)
         else:
-            lane = sample.lanes[i]
-            for j in range(batch.size):
-                batch.buckets[j][row[batch.bytes[j]] * n_lanes + lane] += weight
+            buckets = batch.buckets + sample.lanes[i]
+            for j in range(0, unrolled, 4):
+                for k in range(UNROLLED):
+                    buckets[slots[j + k].start + row[slots[j + k].byte] * n_lanes] += weight
+            for j in range(unrolled, size):
+                buckets[slots[j].start + row[slots[j].byte] * n_lanes] += weight
+
+
+cdef inline void add_pair(
+    double* buckets, Slot slot, const uint8_t* row, double weight, double amount
+) noexcept nogil:
+    cdef double* bucket = buckets + slot.start + 2 * row[slot.byte]
+    bucket[0] += weight
+    bucket[1] += amount
 
 
 cdef Py_ssize_t groups_from_buckets(

@@ -34,7 +34,6 @@ cdef struct Scanner:
     Py_ssize_t width
     const int8_t* trends  # per feature, or NULL
 
-    double* buckets
     Py_ssize_t bucket_room  # in doubles; 0 forces sorting
     Batch batch
     int32_t[WIDEST_BATCH] batch_turns

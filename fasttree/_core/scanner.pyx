@@ -3,7 +3,9 @@
 from libc.stdint cimport uint32_t
 
 from .arena cimport arena_take, arena_take_zeroed
-from .buckets cimport batch_fill, bucket_size, clear_groups, groups_from_buckets, groups_from_rows
+from .buckets cimport (
+    Slot, batch_fill, bucket_size, clear_groups, groups_from_buckets, groups_from_rows,
+)
 from .criteria cimport ABSOLUTE_ERROR, PERFECT, Sums
 from .items cimport group_entries
 from .platform cimport bit_length
@@ -13,6 +15,7 @@ from .table cimport COUNTED, MOST_COUNTED_CODES
 
 cdef enum:
     MOST_BUCKET_DOUBLES = 1 << 16  # stays in the second-level cache
+    MOST_BATCHED_CODES = 16 * MOST_COUNTED_CODES
     LANES_PER_SORTED_ROW = 4  # sorting and sweeping a row costs about this many lanes of a bucket
 
 
@@ -29,9 +32,9 @@ cdef void scanner_allocate(
         elif table.columns[i].view.categorical:
             most_groups = max(most_groups, most_rows)
     scanner.bucket_room = min(
-        min(n_codes, WIDEST_BATCH * MOST_COUNTED_CODES) * max(goal.width, 2), MOST_BUCKET_DOUBLES
+        min(n_codes, MOST_BATCHED_CODES) * max(goal.width, 2), MOST_BUCKET_DOUBLES
     )
-    scanner.buckets = <double*>arena_take_zeroed(arena, scanner.bucket_room * sizeof(double))
+    scanner.batch.buckets = <double*>arena_take_zeroed(arena, scanner.bucket_room * sizeof(double))
     scanner.tally = <int32_t*>arena_take_zeroed(arena, MOST_COUNTED_CODES * sizeof(int32_t))
     scanner.groups = <Group*>arena_take(arena, (most_groups + 1) * sizeof(Group))
     scanner.entries = <Entry*>arena_take(arena, most_rows * sizeof(Entry))
@@ -97,8 +100,7 @@ cdef inline void join_batch(Scanner* scanner, const Column* column, Py_ssize_t t
     cdef Batch* batch = &scanner.batch
     scanner.batch_room -= column.length * bucket_size(scanner.contest.sample)
     scanner.batch_turns[batch.size] = turn
-    batch.bytes[batch.size] = column.byte
-    batch.buckets[batch.size] = scanner.buckets + scanner.batch_room
+    batch.slots[batch.size] = Slot(column.byte, scanner.batch_room)
     batch.size += 1
 
 
@@ -107,20 +109,20 @@ cdef void scan_batch(Scanner* scanner, Span** drawn) noexcept nogil:
     cdef bint must_count_rows = sample.weights != NULL and scanner.contest.limits.fewest_rows > 1
     cdef const Column* column
     cdef Span* span
+    cdef double* buckets
     cdef Py_ssize_t i, n_groups
     batch_fill(&scanner.batch, sample, scanner.codes, scanner.width)
     for i in range(scanner.batch.size):
         span = drawn[scanner.batch_turns[i]]
         column = &scanner.columns[span.feature]
+        buckets = scanner.batch.buckets + scanner.batch.slots[i].start
         if must_count_rows or 2 * sample.n_rows < column.length * bucket_size(sample):
             n_groups = groups_from_rows(
-                sample, scanner.batch.buckets[i], column.length, scanner.groups,
+                sample, buckets, column.length, scanner.groups,
                 scanner.codes + column.byte, scanner.width, scanner.tally,
             )
         else:
-            n_groups = groups_from_buckets(
-                sample, scanner.batch.buckets[i], column.length, scanner.groups
-            )
+            n_groups = groups_from_buckets(sample, buckets, column.length, scanner.groups)
         if n_groups == 1:
             span.length = 0
         elif not is_beaten(&scanner.contest, scanner.batch_turns[i]):

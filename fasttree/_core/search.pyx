@@ -5,7 +5,6 @@ cimport numpy as cnp
 from libc.stdint cimport INT32_MAX, int8_t
 
 from .arena cimport arena_free, arena_take, arena_take_zeroed
-from .buckets cimport WIDEST_BATCH
 from .contest cimport Contest, outranks
 from .scanner cimport scan_features, scanner_allocate
 from .sorting cimport make_entry, position_of, sort_entries
@@ -17,6 +16,7 @@ cnp.import_array()
 cdef enum:
     COST_OF_ENTRY = 3  # in rows counted into buckets
     COST_OF_CATEGORY_ENTRY = 8
+    COUNTED_PER_PORTION = 32
     PORTIONS_PER_MEMBER = 8
 
 
@@ -125,7 +125,7 @@ cdef class Search:
         # Small portions balance best, but counting wants wide batches.
         portion = max(
             total // (PORTIONS_PER_MEMBER * self.team.size),
-            min(total // self.team.size, WIDEST_BATCH // 2 * sample.n_rows),
+            min(total // self.team.size, COUNTED_PER_PORTION * sample.n_rows),
         )
         self.portions[0] = 0
         for i in range(n_drawn):
