@@ -29,7 +29,8 @@ cdef class MultiwayGrower(Grower):
     cdef int furnish(self, Judge judge, const void* policy, Py_ssize_t most_branches) except -1:
         """`most_branches` is of a test on numbers."""
         cdef Py_ssize_t n_lanes = self.targets.goal.width + 1, n_rows = self.table.n_rows
-        cdef Py_ssize_t n_groups = max(self.search.seekers[0].scanner.most_groups, most_branches) + 2
+        cdef Py_ssize_t most_groups = self.search.seekers[0].scanner.most_groups
+        cdef Py_ssize_t n_groups = max(most_groups, most_branches) + 2
         cdef Desk* desk
         cdef uint8_t* tells_presence = <uint8_t*>self.take(self.table.n_columns)
         cdef Py_ssize_t i, member, n_telling = 0
