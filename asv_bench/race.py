@@ -9,7 +9,14 @@ import importlib
 
 from benchmarks import datasets
 
-RACES = {"fit": "cart", "predict": "cart", "small": "cart", "c45": "c45", "scale": "scale"}
+RACES = {
+    "fit": "cart",
+    "predict": "cart",
+    "small": "cart",
+    "c45": "c45",
+    "forest": "forest",
+    "scale": "scale",
+}
 
 if __name__ == "__main__":
     tables = [*datasets.public_tables(), *datasets.GENERATED]

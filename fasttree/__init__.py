@@ -1,6 +1,8 @@
 """Fast, exact decision trees for raw tables."""
 
+from importlib import import_module as _import_module
 from importlib.util import find_spec as _find_spec
+from typing import TYPE_CHECKING
 
 if _find_spec("fasttree._core.growth") is None:
     raise ImportError(
@@ -10,14 +12,42 @@ if _find_spec("fasttree._core.growth") is None:
     )
 
 from ._errors import IgnoredColumnsWarning, ModelFileError, NotFittedError
-from ._estimators.c45 import C45Classifier
-from ._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from ._estimators.id3 import ID3Classifier
-from ._estimators.loading import load
-from ._rules.rule import Rule
-from ._rules.rule_list import RuleList
-from ._tree.tree import Tree
 from ._version import __version__
+
+# Imported on first use, so that a program pays only for what it needs.
+_HOMES = {
+    "C45Classifier": "._estimators.c45",
+    "DecisionTreeClassifier": "._estimators.cart",
+    "DecisionTreeRegressor": "._estimators.cart",
+    "ID3Classifier": "._estimators.id3",
+    "RandomForestClassifier": "._estimators.forest",
+    "RandomForestRegressor": "._estimators.forest",
+    "Rule": "._rules.rule",
+    "RuleList": "._rules.rule_list",
+    "Tree": "._tree.tree",
+    "load": "._estimators.loading",
+}
+
+if TYPE_CHECKING:
+    from ._estimators.c45 import C45Classifier
+    from ._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+    from ._estimators.forest import RandomForestClassifier, RandomForestRegressor
+    from ._estimators.id3 import ID3Classifier
+    from ._estimators.loading import load
+    from ._rules.rule import Rule
+    from ._rules.rule_list import RuleList
+    from ._tree.tree import Tree
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fasttree' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(_import_module(_HOMES[name], __name__), name))
+
+
+def __dir__() -> list[str]:
+    return __all__
+
 
 __all__ = [
     "C45Classifier",
@@ -27,6 +57,8 @@ __all__ = [
     "IgnoredColumnsWarning",
     "ModelFileError",
     "NotFittedError",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "Rule",
     "RuleList",
     "Tree",

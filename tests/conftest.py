@@ -5,13 +5,14 @@ import pytest
 import fasttree as ft
 
 ESTIMATORS = [cls for name in ft.__all__ if hasattr(cls := getattr(ft, name), "fit")]
+QUICK = {"random_state": 0, "n_estimators": 12}
 
 
 def one_of_each(classes):
     @pytest.fixture(params=classes, ids=lambda cls: cls.__name__)
     def unfitted(request):
         model = request.param()
-        return model.set_params(random_state=0) if "random_state" in model.get_params() else model
+        return model.set_params(**{name: QUICK[name] for name in QUICK.keys() & model.get_params()})
 
     return unfitted
 

@@ -79,10 +79,34 @@ def test_every_search_path_grows_the_same_tree(monkeypatch, criterion, width, we
     model = tree_for(criterion, random_state=0, **params)
     expected = model.fit(as_frame(X), y, w).tree_
     encode, search = training.encode, training.Search
-    for layout, buckets in [("listed", True), ("counted", True), ("counted", False)]:
+    for layout, buckets in [
+        ("listed", True),
+        ("counted", True),
+        ("counted", False),
+        ("ranked", True),
+    ]:
         monkeypatch.setattr(training, "encode", functools.partial(encode, layout=layout))
         monkeypatch.setattr(training, "Search", functools.partial(search, buckets=buckets))
         assert_same_tree(model.fit(as_frame(X), y, w).tree_, expected)
+
+
+@pytest.mark.parametrize("params", [*LIMITS, {"monotonic_cst": [1, 0, 0, -1, 0]}], ids=str)
+@pytest.mark.parametrize("weights", ["none", "whole", "fractional"])
+@pytest.mark.parametrize(
+    ("criterion", "width"), [t for t in TASKS if t[1] == 1 + (t[0] in CLASS_CRITERIA)]
+)
+def test_bounding_a_ranked_column_loses_no_split(monkeypatch, criterion, width, weights, params):
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(4000, 5)) * [1, 1, 50, 1, 1]
+    X[:, 2], X[::50, 3], X[:, 4] = X[:, 2].round(), np.nan, np.abs(100 * X[:, 4]) // 1
+    y = targets_for(criterion, rng, X / [1, 1, 50, 1, 100], width)
+    w = {"none": None, "whole": rng.poisson(1, 4000), "fractional": rng.lognormal(0, 3, 4000)}[
+        weights
+    ]
+    model = tree_for(criterion, max_depth=12, categorical_features=[4], **params)
+    expected = model.fit(X, y, w).tree_
+    monkeypatch.setattr(training, "encode", functools.partial(training.encode, layout="ranked"))
+    assert_same_tree(model.fit(X, y, w).tree_, expected)
 
 
 @pytest.mark.parametrize("params", [{}, {"max_features": 2}], ids=str)

@@ -165,12 +165,12 @@ def race_small(_tables, runs):
         ours, peer = (each(functools.partial(f, X, y, None)) for f in (fit_fasttree, fit_sklearn))
         report.add(f"fit 150 rows, {name}", f"{ours * 1e6:.0f}", peer / ours)
 
+    statements = "import numpy", "import fasttree", "from fasttree import DecisionTreeClassifier"
     imports = {
-        module: functools.partial(
-            subprocess.run, [sys.executable, "-c", f"import {module}"], check=True
-        )
-        for module in ("fasttree", "numpy")
+        statement: functools.partial(subprocess.run, [sys.executable, "-c", statement], check=True)
+        for statement in statements
     }
     seconds, _ = in_turn(imports, 5 * runs)
-    ratio = seconds["fasttree"] / seconds["numpy"]
-    print(f"\n`import fasttree` takes {ratio:.2f} times as long as `import numpy`.")
+    for statement in statements[1:]:
+        ratio = seconds[statement] / seconds["import numpy"]
+        print(f"\n`{statement}` takes {ratio:.2f} times as long as `import numpy`.")

@@ -59,7 +59,7 @@ cdef Py_ssize_t groups_from_buckets(
         for lane in range(n_weights):
             weight += buckets[lane]
         groups[n].code = code
-        groups[n].n_rows = max(<int32_t>weight, 1)
+        groups[n].n_rows = <int32_t>weight if sample.weights == NULL else 1
         groups[n].bucket = buckets
         n += weight > 0
         buckets += size

@@ -19,10 +19,10 @@ from .scanner cimport Judge
 from .search cimport Search, scramble
 from .sorting cimport Entry
 from .spans cimport (
-    Move, Span, choose_sides_counted, choose_sides_listed, drop_constant, find_span, move_rows,
-    move_span,
+    Move, Span, choose_sides_counted, choose_sides_listed, choose_sides_ranked, drop_constant,
+    find_span, move_rows, move_span,
 )
-from .table cimport COUNTED, Column
+from .table cimport COUNTED, RANKED, Column
 from .targets cimport Targets
 from .thresholds cimport scan_entries, scan_groups
 
@@ -161,6 +161,10 @@ cdef class CartGrower(Grower):
             choose_sides_counted(
                 &bud.split, column, self.table.codes + column.byte, self.table.n_counted,
                 bud.rows, bud.n_rows, move.destinations,
+            )
+        elif column.layout == RANKED:
+            choose_sides_ranked(
+                &bud.split, column, bud.rows, bud.n_rows, move.destinations, codes_of(bud.node.fork)
             )
         else:
             choose_sides_listed(

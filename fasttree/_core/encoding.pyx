@@ -3,13 +3,14 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc
+from libc.string cimport memcpy
 
 from .arena cimport Arena, arena_free, arena_take, arena_take_zeroed
 from .distinct cimport Distinct, distinct_number, distinct_start
-from .matrix cimport UINT64, Matrix, View, load_keys
+from .matrix cimport UINT64, Matrix, View, double_at, load_keys
 from .sorting cimport Entry, code_of, position_of, sort_keys
 from .table cimport (
-    COUNTED, FEW_CATEGORIES, LISTED, MOST_COUNTED_CODES, NO_CODE, Column, Table,
+    COUNTED, FEW_CATEGORIES, LISTED, MOST_COUNTED_CODES, NO_CODE, RANKED, Column, Table,
 )
 from .team cimport Team
 
@@ -31,7 +32,10 @@ cdef struct Scratch:
 
 
 def encode(Matrix matrix not None, Team team not None, layout=None):
-    """Encode a matrix. Tests force `layout` to "counted" or "listed" wherever it can apply."""
+    """Encode a matrix, with RANKED columns if `layout` is "ranked".
+
+    Tests force it to "counted" or "listed" wherever that can apply.
+    """
     cdef Encoder encoder = Encoder(matrix, team, layout)
     with nogil:
         encoder.encode()
@@ -51,6 +55,7 @@ cdef class Encoder:
     cdef Py_ssize_t tile_columns
     cdef int code_limit
     cdef int mostly_one_value
+    cdef bint ranks
 
     def __cinit__(self, Matrix matrix, Team team, layout):
         cdef Table table = Table.__new__(Table)
@@ -71,6 +76,7 @@ cdef class Encoder:
         self.tile_columns = min(TILE_COLUMNS, (n_columns + team.size - 1) // team.size)
         self.code_limit = min(MOST_COUNTED_CODES, n_rows // ROWS_PER_COUNTED_CODE)
         self.mostly_one_value = PROBES_OF_MOSTLY_ONE_VALUE
+        self.ranks = layout == "ranked"
         if layout == "counted":
             self.code_limit, self.mostly_one_value = MOST_COUNTED_CODES, N_PROBES + 1
         elif layout == "listed":
@@ -146,6 +152,8 @@ cdef class Encoder:
             start += n
         for i in range(n_columns):
             n_common = 0 if columns[i].view.categorical else find_common_value(&columns[i])
+            if self.ranks and n_common < self.mostly_one_value:
+                columns[i].layout, columns[i].common_index = RANKED, -1
             if distinct[i].count > distinct[i].limit:
                 continue
             if n_common >= self.mostly_one_value:
@@ -213,6 +221,8 @@ cdef class Encoder:
         for i in range(column.view.length):
             scratch.indices[i] = i
         self.list_keys(column, column.view.length, member)
+        if column.layout == RANKED and column.indices != NULL:
+            turn_list_into_codes(column, scratch.indices)
 
     cdef void list_keys(self, Column* column, Py_ssize_t n, int member) noexcept nogil:
         """List the `n` keys and indices in the scratch, which include all but common values."""
@@ -256,6 +266,20 @@ cdef class Encoder:
                 (position_of(entry) if known == NULL else known[position_of(entry)]) << 1
                 | (code_of(entry) == i)
             )
+
+
+cdef void turn_list_into_codes(Column* column, uint32_t* listed) noexcept nogil:
+    cdef uint32_t place, code = 0, n_categories = 0
+    memcpy(listed, column.indices, column.length * sizeof(uint32_t))
+    for place in range(<uint32_t>column.length):
+        if listed[place] & 1 and not column.view.categorical:
+            code = place
+        elif listed[place] & 1 and place < column.missing_code:
+            code = <uint32_t>double_at(&column.view, listed[place] >> 1)
+            n_categories = code + 1
+        elif listed[place] & 1:
+            code = column.missing_code = n_categories
+        column.indices[listed[place] >> 1] = code
 
 
 cdef inline int count_known(const Distinct* distinct, const View* view) noexcept nogil:

@@ -10,7 +10,7 @@ from .sample cimport sample_allocate
 from .sapling cimport describe_node, flatten
 from .search cimport scramble
 from .spans cimport drop_constant, span_start
-from .table cimport COUNTED
+from .table cimport LISTED
 from .targets cimport takes_part
 
 cdef enum:
@@ -69,7 +69,7 @@ cdef class Grower:
             n_rows += positions[i] >= 0
         self.n_rows, self.positions = n_rows, positions if n_rows < self.table.n_rows else NULL
         for i in range(n_columns):
-            if self.table.columns[i].layout != COUNTED:
+            if self.table.columns[i].layout == LISTED:
                 n_entries += self.table.columns[i].length
         entries = <Entry*>self.take(n_entries * sizeof(Entry))
         root.spans = <Span*>malloc(n_columns * sizeof(Span))
@@ -77,7 +77,7 @@ cdef class Grower:
             raise MemoryError
         for i in range(n_columns):
             root.spans[i] = Span(i, self.table.columns[i].length > 1, NULL)
-            if self.table.columns[i].layout != COUNTED:
+            if self.table.columns[i].layout == LISTED:
                 root.spans[i].entries = entries
                 entries += self.table.columns[i].length
         with nogil:
@@ -125,7 +125,7 @@ cdef void start_job(void* grower, Py_ssize_t item, int _member) noexcept nogil:
     cdef Py_ssize_t i, first, stop
     first, stop = spans_of_item(<Grower>grower, item)
     for i in range(first, stop):
-        if (<Grower>grower).table.columns[i].layout != COUNTED:
+        if (<Grower>grower).table.columns[i].layout == LISTED:
             span_start(
                 (<Grower>grower).shared_spans + i, (<Grower>grower).table.columns + i,
                 (<Grower>grower).positions, (<Grower>grower).n_rows,

@@ -1,17 +1,18 @@
-"""Predict with one tree: read blocks of rows, walk them, and write what their leaves hold."""
+"""Predict: read blocks of rows, walk them down each tree, and average what their leaves hold."""
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from .arena cimport Arena, arena_free, arena_take, arena_take_zeroed
+from .answers cimport add_values, first_largest, write_best_classes
+from .arena cimport Arena, arena_free, arena_take
 from .blend cimport Pending, blend
 from .matrix cimport FLOAT64, Matrix, View, double_at, load_doubles, remainder_at
-from .nodes cimport EVERY_CHILD, Nodes
+from .nodes cimport EVERY_CHILD
 from .platform cimport prefetch
 from .router cimport Router
-from .steps cimport BLOCK_ROWS, Block, is_walkable, walk
+from .steps cimport BLOCK_ROWS, Block, Steps, is_walkable, walk
 from .team cimport Team
 
 cnp.import_array()
@@ -19,6 +20,9 @@ cnp.import_array()
 cdef enum:
     MOST_STAGED_VALUES = 1 << 16  # stay in the second-level cache
     ROWS_PER_ITEM = 4 * BLOCK_ROWS
+    # Among many trees, each has to be fetched again for every block, so blocks are larger.
+    FOREST_FACTOR = 16
+    MOST_STEPS_PER_ITEM = 1 << 21  # rows times trees; between items Ctrl-C is heeded
     WIDEST_PREFETCHED_ROW = 640  # bytes; a walk reads too little of a wider one
 
 
@@ -32,22 +36,26 @@ cdef struct Stage:
     const char** columns
     double* values
     Pending* pending
-    double* blended
+    double* sums  # for finding the best classes
 
 
 def find_ends(Router router not None, Matrix matrix not None, int n_threads):
-    """The last node that each row reaches whole."""
-    return Journey(router, matrix, ENDS, n_threads).answers
+    """The last node that each row reaches whole, in each tree."""
+    return Journey(router, matrix, ENDS, n_threads, None).answers
 
 
 def find_best_classes(Router router not None, Matrix matrix not None, int n_threads):
-    """The class with the largest share for each row; the first of equals."""
-    return Journey(router, matrix, BEST_CLASSES, n_threads).answers
+    """The class with the largest mean share for each row; the first of equals."""
+    return Journey(router, matrix, BEST_CLASSES, n_threads, None).answers
 
 
-def find_values(Router router not None, Matrix matrix not None, int n_threads):
-    """The vector that is predicted for each row."""
-    return Journey(router, matrix, VALUES, n_threads).answers
+def find_values(Router router not None, Matrix matrix not None, int n_threads, in_bag=None):
+    """The mean of the vectors that the trees predict for each row.
+
+    Given `in_bag`, a contiguous row of little-endian bits for each tree, it is their sum instead,
+    over the trees in which the row's bit is clear.
+    """
+    return Journey(router, matrix, VALUES, n_threads, in_bag).answers
 
 
 cdef inline void prefetch_range(const char* first, Py_ssize_t size) noexcept nogil:
@@ -70,24 +78,27 @@ cdef class Journey:
     cdef Stage* stages  # one per member
     cdef bint in_place
     cdef bint reads_ahead  # a walk jumps about too much for the hardware to do so
-    cdef Py_ssize_t block_rows
+    cdef Py_ssize_t block_rows, item_rows
+    cdef cnp.ndarray in_bag
 
-    def __cinit__(self, Router router, Matrix matrix, Answer answer, int n_threads):
-        cdef cnp.npy_intp[2] shape = [matrix.n_rows, router.tree.nodes.n_values]
-        cdef Py_ssize_t n_items = (matrix.n_rows + ROWS_PER_ITEM - 1) // ROWS_PER_ITEM
+    def __cinit__(self, Router router, Matrix matrix, Answer answer, int n_threads, in_bag):
+        cdef cnp.npy_intp[2] shape = [matrix.n_rows, router.n_values]
         cdef Team team
-        self.router, self.matrix, self.answer = router, matrix, answer
+        self.router, self.matrix, self.answer, self.in_bag = router, matrix, answer, in_bag
         if answer == VALUES:
             self.answers = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, False)
         else:
-            self.answers = cnp.PyArray_EMPTY(1, shape, cnp.NPY_INTP, False)
-        self.prepare_blocks(n_threads)
-        if n_items == 1:  # quicker than letting go of the GIL
-            self.route_item(0, 0)
-        elif n_items:
+            shape[1] = router.n_trees
+            self.answers = cnp.PyArray_EMPTY(1 + (answer == ENDS), shape, cnp.NPY_INTP, False)
+        self.choose_form()
+        self.choose_sizes(n_threads)
+        self.prepare_stages(n_threads)
+        if matrix.n_rows * router.n_trees <= ROWS_PER_ITEM and matrix.n_rows <= self.item_rows:
+            self.route_item(0, 0)  # quicker than letting go of the GIL
+        else:
             team = Team(n_threads)
             with team, nogil:
-                team.run(route_job, <void*>self, n_items)
+                team.run(route_job, <void*>self, (matrix.n_rows - 1) // self.item_rows + 1)
 
     def __dealloc__(self):
         arena_free(&self.arena)
@@ -114,53 +125,52 @@ cdef class Journey:
             or view.gaps != NULL or view.categorical or self.router.has_wide_thresholds
         )
 
-    cdef int prepare_blocks(self, int n_threads) except -1:
-        cdef Py_ssize_t member, n_slots = self.router.n_slots, n_staged = 0
-        self.choose_form()
-        self.reads_ahead = self.matrix.n_rows > BLOCK_ROWS and not self.matrix.sparse and (
+    cdef void choose_sizes(self, int n_threads) noexcept:
+        cdef Py_ssize_t n_rows = self.matrix.n_rows, n_slots = self.router.n_slots
+        cdef Py_ssize_t factor = 1 if self.router.n_trees == 1 else FOREST_FACTOR
+        cdef Py_ssize_t per_row = n_slots * (not self.in_place) + self.router.n_values
+        self.block_rows = min(
+            factor * BLOCK_ROWS, 1 + factor * MOST_STAGED_VALUES // per_row,
+            1 + MOST_STEPS_PER_ITEM // self.router.n_trees, 1 + n_rows // n_threads,
+        )
+        self.item_rows = ROWS_PER_ITEM if factor == 1 else self.block_rows
+        self.reads_ahead = n_rows > BLOCK_ROWS and factor == 1 and not self.matrix.sparse and (
             self.form.stride * (n_slots if self.form.stride <= 8 else 1) <= WIDEST_PREFETCHED_ROW
         )
-        self.block_rows = min(BLOCK_ROWS, self.matrix.n_rows)
-        if not self.in_place:
-            self.block_rows = min(self.block_rows, 1 + MOST_STAGED_VALUES // (n_slots + 1))
-            n_staged = n_slots * self.block_rows
+
+    cdef int prepare_stages(self, int n_threads) except -1:
+        cdef Py_ssize_t n_slots = self.router.n_slots
+        cdef Py_ssize_t member, n_staged = 0 if self.in_place else n_slots * self.block_rows
+        cdef Py_ssize_t n_sums = self.block_rows * self.router.n_values * (self.answer != VALUES)
+        cdef Arena* arena = &self.arena
         self.form.remainders = n_staged * sizeof(double) * self.router.has_wide_thresholds
-        self.stages = <Stage*>arena_take(&self.arena, n_threads * sizeof(Stage))
+        self.stages = <Stage*>arena_take(arena, n_threads * sizeof(Stage))
         for member in range(n_threads if self.stages != NULL else 0):
-            self.stages[member].columns = <const char**>arena_take(
-                &self.arena, n_slots * sizeof(char*) + 64
+            self.stages[member] = Stage(
+                <const char**>arena_take(arena, n_slots * sizeof(char*) + 64),
+                <double*>arena_take(arena, n_staged * sizeof(double) + self.form.remainders),
+                <Pending*>arena_take(arena, self.router.most_pending * sizeof(Pending)),
+                <double*>arena_take(arena, n_sums * sizeof(double)),
             )
-            self.stages[member].values = <double*>arena_take_zeroed(
-                &self.arena, n_staged * sizeof(double) + self.form.remainders
-            )
-            if self.router.most_pending:
-                self.stages[member].pending = <Pending*>arena_take(
-                    &self.arena, self.router.most_pending * sizeof(Pending)
-                )
-                self.stages[member].blended = <double*>arena_take(
-                    &self.arena, self.router.tree.nodes.n_values * sizeof(double)
-                )
-        if self.arena.exhausted:
+            if self.matrix.sparse and not arena.exhausted:
+                memset(self.stages[member].values, 0, n_staged * 8 + self.form.remainders)
+        if arena.exhausted:
             raise MemoryError
         return 0
 
     cdef void route_item(self, Py_ssize_t item, int member) noexcept nogil:
-        cdef int32_t[BLOCK_ROWS] leaves
         cdef Block block = self.form
-        cdef Py_ssize_t start = item * ROWS_PER_ITEM
-        cdef Py_ssize_t stop = min(start + ROWS_PER_ITEM, self.matrix.n_rows)
+        cdef Py_ssize_t start = item * self.item_rows
+        cdef Py_ssize_t stop = min(start + self.item_rows, self.matrix.n_rows)
         block.columns = self.stages[member].columns
         while start < stop:
             block.n_rows = min(self.block_rows, stop - start)
             self.find_columns(&block, start, self.stages[member].values)
             if self.matrix.sparse:
                 self.stage_sparse(&block, start, False)
-            walk(&self.router.steps, &block, leaves)
+            self.route_block(&block, start, &self.stages[member])
             if self.matrix.sparse:
                 self.stage_sparse(&block, start, True)
-            self.write_answers(leaves, start, block.n_rows)
-            if self.router.most_pending and self.answer != ENDS:
-                self.blend_answers(leaves, start, block.n_rows, &self.stages[member])
             start += block.n_rows
 
     cdef void find_columns(self, Block* block, Py_ssize_t start, double* stage) noexcept nogil:
@@ -202,49 +212,61 @@ cdef class Journey:
                         0 if erase else remainder_at(&view, i)
                     )
 
-    cdef void write_answers(
-        self, const int32_t* leaves, Py_ssize_t start, Py_ssize_t n
-    ) noexcept nogil:
-        cdef const Nodes* nodes = self.router.steps.nodes
-        cdef Py_ssize_t row, i, width = nodes.n_values
-        cdef cnp.npy_intp* numbers = <cnp.npy_intp*>self.answers.data + start
-        cdef double* values = <double*>self.answers.data
-        cdef const int64_t* value_start = nodes.value_start
-        if self.answer == ENDS:
-            for row in range(n):
-                numbers[row] = leaves[row]
-        elif self.answer == BEST_CLASSES:
-            for row in range(n):
-                numbers[row] = self.router.best_classes[leaves[row]]
-        elif width == 1:  # every node has its one value
-            for row in range(n):
-                values[start + row] = nodes.value_data[leaves[row]]
-        else:
-            values += start * width
-            memset(values, 0, n * width * sizeof(double))
-            for row in range(n):
-                for i in range(value_start[leaves[row]], value_start[leaves[row] + 1]):
-                    values[row * width + nodes.value_index[i]] = nodes.value_data[i]
+    cdef void route_block(self, const Block* block, Py_ssize_t start, Stage* stage) noexcept nogil:
+        cdef Py_ssize_t width = self.router.n_values, n_trees = self.router.n_trees
+        cdef Py_ssize_t tree, first, n, i
+        cdef cnp.npy_intp* numbers = <cnp.npy_intp*>self.answers.data
+        cdef double* sums = stage.sums
+        cdef int32_t[BLOCK_ROWS] ends
+        cdef const Steps* steps
+        if self.answer == VALUES:
+            sums = <double*>self.answers.data + start * width
+        for tree in range(n_trees):
+            steps, first = self.router.steps + tree, 0
+            while first < block.n_rows:
+                n = min(block.n_rows - first, <Py_ssize_t>BLOCK_ROWS)
+                walk(steps, block, first, ends)
+                if self.answer == ENDS:
+                    for i in range(n):
+                        numbers[(start + first + i) * n_trees + tree] = ends[i]
+                elif self.answer == BEST_CLASSES and n_trees == 1 and not self.divides(ends, n):
+                    write_best_classes(steps, ends, n, numbers + start)
+                    return
+                else:
+                    if tree == 0:
+                        memset(sums + first * width, 0, n * width * sizeof(double))
+                    self.add_answers(tree, ends, start + first, n, sums + first * width, stage)
+                first += n
+        if self.answer != ENDS and n_trees > 1 and self.in_bag is None:
+            for i in range(block.n_rows * width):
+                sums[i] /= n_trees
+        for i in range(block.n_rows if self.answer == BEST_CLASSES else 0):
+            numbers[start + i] = first_largest(sums + i * width, width)
 
-    cdef void blend_answers(
-        self, const int32_t* ends, Py_ssize_t start, Py_ssize_t n, Stage* stage
+    cdef inline bint divides(self, const int32_t* ends, Py_ssize_t n) noexcept nogil:
+        """Whether the only tree divides any of these rows."""
+        cdef Py_ssize_t i
+        for i in range(n if self.router.most_pending else 0):
+            if self.router.steps.nodes.missing_child[ends[i]] == EVERY_CHILD:
+                return True
+        return False
+
+    cdef void add_answers(
+        self, Py_ssize_t tree, int32_t* ends, Py_ssize_t start, Py_ssize_t n, double* sums,
+        Stage* stage,
     ) noexcept nogil:
-        """Answer again for the rows that ended at a node which divides them."""
-        cdef const Nodes* nodes = self.router.steps.nodes
-        cdef Py_ssize_t row, i, best, width = nodes.n_values
-        cdef double* values = stage.blended
-        for row in range(start, start + n):
-            if nodes.missing_child[ends[row - start]] != EVERY_CHILD:
-                continue
-            if self.answer == VALUES:
-                values = <double*>self.answers.data + row * width
-            memset(values, 0, width * sizeof(double))
-            blend(nodes, self.matrix, row, ends[row - start], stage.pending, values)
-            if self.answer == BEST_CLASSES:
-                best = 0
-                for i in range(width):
-                    best = i if values[i] > values[best] else best
-                (<cnp.npy_intp*>self.answers.data)[row] = best
+        cdef const Steps* steps = self.router.steps + tree
+        cdef const uint8_t* bits
+        cdef Py_ssize_t i, width = self.router.n_values
+        if self.in_bag is not None:
+            bits = <const uint8_t*>self.in_bag.data + tree * ((self.matrix.n_rows + 7) >> 3)
+            for i in range(n):
+                ends[i] |= -(bits[(start + i) >> 3] >> ((start + i) & 7) & 1)
+        for i in range(n if self.router.most_pending else 0):
+            if ends[i] >= 0 and steps.nodes.missing_child[ends[i]] == EVERY_CHILD:
+                blend(steps.nodes, self.matrix, start + i, ends[i], stage.pending, sums + i * width)
+                ends[i] = -1
+        add_values(steps, ends, n, sums)
 
 
 cdef void route_job(void* journey, Py_ssize_t item, int member) noexcept nogil:

@@ -99,7 +99,7 @@ cdef inline Merit* merit_of(const Contest* contest) noexcept nogil:
 
 
 cdef inline double term(const Sample* sample, double weight) noexcept nogil:
-    return term_of(sample.goal, weight, True, sample.weights != NULL)
+    return term_of(sample.goal, weight, True, sample.fractional)
 
 
 cdef inline double in_bits(const Contest* contest, double information) noexcept nogil:

@@ -3,6 +3,7 @@
 #
 # - A category that no row of the node holds gets no branch. An empty interval gets a leaf with
 #   the node's own class shares.
+# - The table has no RANKED column.
 # - `route` is where missing values go, in growing as in predicting.
 from libc.stdint cimport int32_t
 

@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from .arena cimport arena_free, arena_take
 from .blend cimport count_most_pending
-from .nodes cimport CATEGORY_SET, EVERY_CHILD, LEAF, THRESHOLD, Nodes, best_class
+from .nodes cimport CATEGORY_SET, EVERY_CHILD, LEAF, THRESHOLD, TreeView, best_class
 from .steps cimport COMPARE, GENERAL, LOOK_UP, SLOT_BITS, Bits
 
 cdef enum:
@@ -18,33 +18,46 @@ cdef enum:
 
 @cython.final
 cdef class Router:
-    """A tree, ready to predict."""
+    """Trees, ready to predict."""
 
-    def __cinit__(self, TreeView tree not None):
-        cdef const Nodes* nodes = &tree.nodes
-        cdef Py_ssize_t node, n_bytes = 1
-        for node in range(nodes.size):
-            n_bytes += count_bytes(nodes, node)
-        self.tree, self.bytes_left = tree, min(n_bytes, MOST_BYTES)
-        self.steps.bits = <uint8_t*>arena_take(&self.arena, self.bytes_left)
-        self.steps.nodes = nodes
-        self.steps.steps = <Step*>arena_take(&self.arena, nodes.size // 2 * sizeof(Step))
-        self.steps.places = <int32_t*>arena_take(&self.arena, nodes.size * sizeof(int32_t))
-        self.features = <int32_t*>arena_take(&self.arena, nodes.n_features * sizeof(int32_t))
-        self.slots = <int32_t*>arena_take(&self.arena, nodes.n_features * sizeof(int32_t))
-        self.best_classes = <int32_t*>arena_take(&self.arena, nodes.size * sizeof(int32_t))
+    def __cinit__(self, list trees not None):
+        cdef const Nodes* first = &(<TreeView?>trees[0]).nodes
+        cdef Py_ssize_t i
+        self.trees, self.n_trees, self.n_values = list(trees), len(trees), first.n_values
+        self.steps = <Steps*>arena_take(&self.arena, self.n_trees * sizeof(Steps))
+        self.features = <int32_t*>arena_take(&self.arena, first.n_features * sizeof(int32_t))
+        self.slots = <int32_t*>arena_take(&self.arena, first.n_features * sizeof(int32_t))
         if self.arena.exhausted:
             raise MemoryError
-        memset(self.slots, -1, nodes.n_features * sizeof(int32_t))
-        memset(self.steps.bits, -1, self.bytes_left)
-        self.compile()
+        memset(self.slots, -1, first.n_features * sizeof(int32_t))
+        for i in range(self.n_trees):
+            self.allocate(self.steps + i, &(<TreeView?>trees[i]).nodes)
+            self.compile(self.steps + i)
 
     def __dealloc__(self):
         arena_free(&self.arena)
 
-    cdef void compile(self) noexcept:
-        cdef const Nodes* nodes = self.steps.nodes
-        cdef int32_t* places = self.steps.places
+    cdef int allocate(self, Steps* steps, const Nodes* nodes) except -1:
+        cdef Py_ssize_t node, n_bytes = 1
+        if (nodes.n_features, nodes.n_values) != (
+            (<TreeView>self.trees[0]).nodes.n_features, self.n_values
+        ):
+            raise ValueError("the trees do not all have the same columns and values")
+        for node in range(nodes.size):
+            n_bytes += count_bytes(nodes, node)
+        steps.nodes, self.bytes_left = nodes, min(n_bytes, MOST_BYTES)
+        steps.bits = <uint8_t*>arena_take(&self.arena, self.bytes_left)
+        steps.steps = <Step*>arena_take(&self.arena, nodes.size // 2 * sizeof(Step))
+        steps.places = <int32_t*>arena_take(&self.arena, nodes.size * sizeof(int32_t))
+        steps.best_classes = <int32_t*>arena_take(&self.arena, nodes.size * sizeof(int32_t))
+        if self.arena.exhausted:
+            raise MemoryError
+        memset(steps.bits, -1, self.bytes_left)
+        return 0
+
+    cdef void compile(self, Steps* steps) noexcept:
+        cdef const Nodes* nodes = steps.nodes
+        cdef int32_t* places = steps.places
         cdef Py_ssize_t node, first, missing, n_steps = 0
         cdef bint blends = False
         cdef uint32_t rule
@@ -54,23 +67,25 @@ cdef class Router:
             n_steps += nodes.kind[node] != LEAF
             blends |= nodes.missing_child[node] == EVERY_CHILD
         if blends:
-            self.most_pending = count_most_pending(nodes, self.best_classes)
-        self.steps.compares_only = True
+            self.most_pending = max(
+                self.most_pending, count_most_pending(nodes, steps.best_classes)
+            )
+        steps.compares_only = True
         for node in range(nodes.size):
             first, missing = nodes.first_child[node], nodes.missing_child[node]
             if nodes.kind[node] == LEAF or missing < 0:
-                self.best_classes[node] = best_class(nodes, node)
+                steps.best_classes[node] = best_class(nodes, node) ^ -<int32_t>is_mixed(nodes, node)
             if nodes.kind[node] == LEAF:
                 continue
-            step = &self.steps.steps[places[node]]
+            step = &steps.steps[places[node]]
             step.children[0], step.children[1] = places[first], places[first + 1]
             step.children[2] = ~node if missing < 0 else places[first + missing]
-            rule = self.compile_test(step, node)
+            rule = self.compile_test(steps, step, node)
             step.slot = self.slot_of(nodes.feature[node]) | rule << SLOT_BITS
-            self.steps.compares_only &= rule == COMPARE
+            steps.compares_only &= rule == COMPARE
 
-    cdef uint32_t compile_test(self, Step* step, Py_ssize_t node) noexcept:
-        cdef const Nodes* nodes = self.steps.nodes
+    cdef uint32_t compile_test(self, Steps* steps, Step* step, Py_ssize_t node) noexcept:
+        cdef const Nodes* nodes = steps.nodes
         cdef Py_ssize_t i, first = nodes.first_child[node], n = nodes.n_children[node]
         cdef const int64_t* starts = nodes.category_start + first
         cdef Py_ssize_t n_bytes = count_bytes(nodes, node)
@@ -89,7 +104,7 @@ cdef class Router:
         self.bytes_left -= n_bytes
         step.operand.bits = Bits(self.bytes_left, 8 * n_bytes - 1)
         for i in range(starts[0], starts[1]):
-            self.steps.bits[self.bytes_left + (nodes.categories[i] >> 3)] ^= (
+            steps.bits[self.bytes_left + (nodes.categories[i] >> 3)] ^= (
                 1 << (nodes.categories[i] & 7)
             )
         return LOOK_UP
@@ -110,3 +125,11 @@ cdef inline Py_ssize_t count_bytes(const Nodes* nodes, Py_ssize_t node) noexcept
         return 0
     n_bytes = 1 if starts[0] == starts[1] else (nodes.categories[starts[1] - 1] + 1) // 8 + 1
     return n_bytes * (n_bytes <= BYTES_PER_SET + BYTES_PER_CATEGORY * (starts[1] - starts[0]))
+
+
+cdef inline bint is_mixed(const Nodes* nodes, Py_ssize_t node) noexcept:
+    cdef Py_ssize_t start = nodes.value_start[node]
+    return (
+        nodes.kind[node] != LEAF or nodes.value_start[node + 1] > start + 1
+        or nodes.value_data[start] != 1
+    )

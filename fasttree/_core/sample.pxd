@@ -47,6 +47,7 @@ cdef struct Sample:
     Statistic statistic
     Py_ssize_t n_lanes
     double* weights  # NULL if all are 1
+    bint fractional  # or else they are whole, and need neither scale nor grid
     double unit  # what a weight of 1 has become
     double* amounts  # n_rows x n_lanes; unused by CLASSES
     int32_t* lanes  # CLASSES
@@ -82,9 +83,9 @@ cdef void sample_take(
 
 
 cdef inline double term_of(
-    const Goal* goal, double weight, bint entropy, bint weighted
+    const Goal* goal, double weight, bint entropy, bint fractional
 ) noexcept nogil:
-    if weighted:
+    if fractional:
         return weighted_term(weight, entropy)
     return goal.xlogx_of_count[<Py_ssize_t>weight] if entropy else weight * weight
 

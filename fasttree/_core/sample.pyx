@@ -69,6 +69,7 @@ cdef inline double scale_below_one(double size) noexcept nogil:
 cdef inline void take_weights(Sample* sample, const double* given) noexcept nogil:
     cdef Py_ssize_t i
     cdef double total = 0, scale = 1
+    sample.fractional = given != NULL or sample.goal.fractional
     if given == NULL and sample.goal.weights == NULL:
         sample.weights, total = NULL, sample.n_rows
     else:
@@ -76,6 +77,7 @@ cdef inline void take_weights(Sample* sample, const double* given) noexcept nogi
         for i in range(sample.n_rows):
             sample.weights[i] = sample.goal.weights[sample.rows[i]] if given == NULL else given[i]
             total += sample.weights[i]
+    if sample.fractional:
         scale = scale_below_one(total)
         for i in range(sample.n_rows):
             sample.weights[i] *= scale
@@ -88,7 +90,7 @@ cdef inline void snap_weights(Sample* sample) noexcept nogil:
     """Called once the node's estimate has been made from the weights as they were given."""
     cdef Py_ssize_t i
     cdef double total = 0
-    if sample.weights != NULL:
+    if sample.fractional:
         for i in range(sample.n_rows):
             sample.weights[i] = max(snap(sample.weights[i], 3.0), QUANTUM)
             total += sample.weights[i]
@@ -149,8 +151,9 @@ cdef void take_labels(Sample* sample) noexcept nogil:
     weigh_classes(sample)
     for lane in range(n_classes):
         summary.values[lane] = sample.totals[lane] / sample.weight
-    snap_weights(sample)
-    weigh_classes(sample)
+    if sample.fractional:
+        snap_weights(sample)
+        weigh_classes(sample)
     measure_classes(sample)
     if n_classes == 2:
         for i in range(sample.n_rows):
@@ -162,7 +165,13 @@ cdef void take_labels(Sample* sample) noexcept nogil:
 
 cdef inline void weigh_classes(Sample* sample) noexcept nogil:
     cdef Py_ssize_t i
-    if sample.weights != NULL:
+    cdef double first = 0, second = 0
+    if sample.weights != NULL and sample.n_lanes == 2:  # in registers
+        for i in range(sample.n_rows):
+            first += (1 - sample.lanes[i]) * sample.weights[i]
+            second += sample.lanes[i] * sample.weights[i]
+        sample.totals[0], sample.totals[1] = first, second
+    elif sample.weights != NULL:
         for i in range(sample.n_lanes):
             sample.totals[i] = 0
         for i in range(sample.n_rows):
@@ -181,7 +190,7 @@ cdef inline void measure_classes(Sample* sample) noexcept nogil:
         if entropy:
             sample.mass -= weight * xlogx(total / weight)
         if not two:
-            sample.terms += term_of(sample.goal, total, entropy, sample.weights != NULL)
+            sample.terms += term_of(sample.goal, total, entropy, sample.fractional)
     sample.gini_mass = mixed / weight
     if not entropy:
         sample.mass = sample.gini_mass if sample.criterion == GINI else weight - heaviest
@@ -306,7 +315,7 @@ cdef inline double sorted_median(const Sample* sample, const double* values) noe
     """The weighted median of `entries`; midway between two values that split the weight evenly."""
     cdef Py_ssize_t rank = 0, width = sample.n_lanes
     # Snapping moved each weight by up to a quantum, which must not break an even split.
-    cdef double slack = 0 if sample.weights == NULL else sample.n_rows * QUANTUM
+    cdef double slack = sample.n_rows * QUANTUM * sample.fractional
     cdef double lower, shortfall = sample.weight / 2
     while True:
         shortfall -= weight_at(sample.weights, position_of(sample.entries[rank]))

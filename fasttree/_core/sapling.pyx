@@ -10,7 +10,7 @@ from .matrix cimport Exact, double_at
 from .midpoints cimport threshold_between
 from .nodes cimport CATEGORY_SET, LEAF, THRESHOLD
 from .platform cimport prefetch
-from .table cimport NO_CODE, Column, index_of_code
+from .table cimport NO_CODE, RANKED, Column, index_of_code
 
 cnp.import_array()
 
@@ -169,7 +169,7 @@ cdef inline void decode_categories(Arrays* out, Py_ssize_t node) noexcept nogil:
     cdef const Column* column = &out.columns[out.feature[node]]
     cdef const int64_t* starts = out.category_start + out.first_child[node]
     cdef Py_ssize_t i
-    for i in range(starts[0], starts[out.n_children[node]]):
+    for i in range(starts[0], starts[0 if column.layout == RANKED else out.n_children[node]]):
         out.categories[i] = <int32_t>double_at(
             &column.view, index_of_code(column, out.categories[i])
         )

@@ -1,6 +1,7 @@
 # A scanner is one thread's means of searching features. For each it gets the node's rows in
 # order of code in the cheapest way: a LISTED column already has them; a COUNTED one is counted
-# into buckets, or sorted on the spot if buckets would be wide and nearly empty.
+# into buckets, or sorted on the spot if buckets would be wide and nearly empty; a RANKED one is
+# sorted on the spot, and in part if that is enough.
 #
 # - The `judge` gets them next. Results gather in `contest`, which the caller opens for each node.
 # - A span found to be constant is given length 0.
@@ -9,6 +10,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t
 from .arena cimport Arena
 from .buckets cimport WIDEST_BATCH, Batch
 from .contest cimport Contest
+from .ranked cimport Ranges
 from .sorting cimport Entry
 from .spans cimport Span
 from .sweeps cimport Group
@@ -39,6 +41,7 @@ cdef struct Scanner:
     int32_t[WIDEST_BATCH] batch_turns
     Py_ssize_t batch_room
     int32_t* tally
+    Ranges* ranges
     Group* groups
     Entry* entries
     Entry* spare

@@ -9,13 +9,15 @@ from .buckets cimport (
 from .criteria cimport ABSOLUTE_ERROR, PERFECT, Sums
 from .items cimport group_entries
 from .platform cimport bit_length
+from .ranked cimport scan_ranges, sort_spread
 from .sample cimport CLASSES, PAIR, Sample
 from .sorting cimport make_entry, sort_entries
-from .table cimport COUNTED, MOST_COUNTED_CODES
+from .table cimport COUNTED, LISTED, MOST_COUNTED_CODES, NO_CODE, RANKED
 
 cdef enum:
     MOST_BUCKET_DOUBLES = 1 << 16  # stays in the second-level cache
     MOST_BATCHED_CODES = 16 * MOST_COUNTED_CODES
+    FEWEST_ROWS_IN_RANGES = 64
     LANES_PER_SORTED_ROW = 4  # sorting and sweeping a row costs about this many lanes of a bucket
 
 
@@ -36,6 +38,7 @@ cdef void scanner_allocate(
     )
     scanner.batch.buckets = <double*>arena_take_zeroed(arena, scanner.bucket_room * sizeof(double))
     scanner.tally = <int32_t*>arena_take_zeroed(arena, MOST_COUNTED_CODES * sizeof(int32_t))
+    scanner.ranges = <Ranges*>arena_take(arena, sizeof(Ranges))
     scanner.groups = <Group*>arena_take(arena, (most_groups + 1) * sizeof(Group))
     scanner.entries = <Entry*>arena_take(arena, most_rows * sizeof(Entry))
     scanner.spare = <Entry*>arena_take(arena, most_rows * sizeof(Entry))
@@ -60,8 +63,10 @@ cdef void scan_features(
         if is_beaten(&scanner.contest, turn):
             break
         column = &scanner.columns[drawn[turn].feature]
-        if column.layout != COUNTED:
+        if column.layout == LISTED:
             scan_sorted(scanner, drawn[turn], turn, drawn[turn].entries, drawn[turn].length)
+        elif column.layout == RANKED:
+            scan_ranked(scanner, drawn[turn], turn)
         elif not suits_buckets(scanner, column):
             sort_and_scan(scanner, drawn[turn], turn)
         else:
@@ -152,6 +157,31 @@ cdef void sort_and_scan(Scanner* scanner, Span* span, Py_ssize_t turn) noexcept 
         return
     sort_entries(entries, scanner.spare, n_rows, bit_length(varying))
     scan_sorted(scanner, span, turn, entries, n_rows)
+
+
+cdef void scan_ranked(Scanner* scanner, Span* span, Py_ssize_t turn) noexcept nogil:
+    cdef const Column* column = &scanner.columns[span.feature]
+    cdef const Sample* sample = scanner.contest.sample
+    cdef const uint32_t* rows = sample.rows
+    cdef const uint32_t* codes = column.indices
+    cdef Entry* entries = scanner.entries
+    cdef Py_ssize_t i, n_rows = sample.n_rows
+    cdef uint32_t code, lowest = NO_CODE, highest = 0
+    for i in range(n_rows):
+        code = codes[rows[i]]
+        lowest, highest = min(lowest, code), max(highest, code)
+        entries[i] = make_entry(code, i)
+    if lowest == highest:
+        span.length = 0
+        return
+    enter(scanner, span, turn)
+    if n_rows >= FEWEST_ROWS_IN_RANGES and sample.statistic == PAIR and sample.spread and not (
+        scanner.contest.trend or column.view.categorical or highest == column.missing_code
+    ):
+        scan_ranges(&scanner.contest, scanner.ranges, entries, scanner.spare, lowest, highest)
+    else:
+        sort_spread(entries, scanner.spare, n_rows, lowest, highest)
+        scan_sorted(scanner, span, turn, entries, n_rows)
 
 
 cdef inline void scan_sorted(

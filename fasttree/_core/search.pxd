@@ -28,6 +28,7 @@ cdef class Search:
     cdef Table table
     cdef Team team
     cdef Py_ssize_t max_features
+    cdef bint shuffles
     cdef Arena arena
     cdef Seeker** seekers
     cdef int32_t* portions  # of a shared search: where each starts in member 0's draw

@@ -13,5 +13,6 @@ class Search:
         team: Team,
         max_features: int,
         trends: NDArray[np.int8] | None,
+        shuffles: bool = False,
         buckets: bool = True,
     ) -> None: ...

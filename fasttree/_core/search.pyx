@@ -24,17 +24,19 @@ cdef enum:
 cdef class Search:
     """Searches nodes of one table. `trends` is an int8 monotonic constraint per column, or None.
 
+    Ties go to the first column unless columns are drawn, or the search `shuffles` them all.
     Tests turn `buckets` off to force COUNTED columns to be sorted.
     """
 
     def __cinit__(
         self, Table table not None, Targets targets not None, Team team not None,
-        Py_ssize_t max_features, cnp.ndarray trends, bint buckets=True,
+        Py_ssize_t max_features, cnp.ndarray trends, bint shuffles=False, bint buckets=True,
     ):
         cdef Py_ssize_t feature, member, n_columns = table.n_columns
         cdef Arena* arena = &self.arena
         cdef Seeker* seeker
         self.table, self.team, self.max_features = table, team, max_features
+        self.shuffles = shuffles or max_features < n_columns
         self.owners = targets, trends
         self.portions = <int32_t*>arena_take(arena, (n_columns + 1) * sizeof(int32_t))
         self.seekers = <Seeker**>arena_take(arena, team.size * sizeof(Seeker*))
@@ -100,7 +102,7 @@ cdef class Search:
     ) noexcept nogil:
         cdef Py_ssize_t i, other, n_drawn = 0, n_columns = self.table.n_columns
         cdef int32_t* deck = seeker.deck
-        if self.max_features == n_columns:
+        if not self.shuffles:
             for i in range(n_spans):
                 seeker.drawn[i] = &spans[i]
             return n_spans

@@ -3,7 +3,7 @@
 #
 # - The span of a LISTED column is the node's own stretch of that column's entries, in ascending
 #   order. Positions count from the node's first row. Rows with the common value have no entry.
-# - The span of a COUNTED column has no entries.
+# - The span of a COUNTED or RANKED column has no entries.
 # - A span of length 0 is known to be constant, and is dropped from the node's children.
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
@@ -36,6 +36,12 @@ cdef void choose_sides_counted(
 cdef void choose_sides_listed(
     const Split* split, const Column* column, const Span* span, Py_ssize_t n_rows,
     uint32_t* destinations,
+) noexcept nogil
+
+# Also turns the codes of a threshold in `cut` into rows that have them.
+cdef void choose_sides_ranked(
+    const Split* split, const Column* column, const uint32_t* rows, Py_ssize_t n_rows,
+    uint32_t* destinations, uint32_t* cut,
 ) noexcept nogil
 
 # Stable partitions. `spill` has room for the right side and one more.

@@ -70,6 +70,36 @@ cdef void choose_sides_listed(
         destinations[position_of(span.entries[i])] = missing_side if code == missing else side
 
 
+cdef void choose_sides_ranked(
+    const Split* split, const Column* column, const uint32_t* rows, Py_ssize_t n_rows,
+    uint32_t* destinations, uint32_t* cut,
+) noexcept nogil:
+    cdef uint32_t code, side, low = split.cut.low, high = split.cut.high, low_row = 0, high_row = 0
+    cdef uint32_t missing = column.missing_code, missing_side = split.cut.missing
+    cdef const uint32_t* codes = column.indices
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        code = codes[rows[i]]
+        if split.categories == NULL:
+            side = code > low
+            low_row = rows[i] if code == low else low_row
+            high_row = rows[i] if code == high else high_row
+        else:
+            side = not is_among(code, split.categories, split.n_categories)
+        destinations[i] = missing_side if code == missing else side
+    if split.categories == NULL and high != NO_CODE:
+        cut[0], cut[1] = low_row, high_row
+
+
+cdef inline bint is_among(uint32_t code, const uint32_t* ascending, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t half
+    while n > 1:
+        half = n >> 1
+        ascending += half if ascending[half] <= code else 0
+        n -= half
+    return n and ascending[0] == code
+
+
 cdef void move_rows(Move* move, uint32_t* rows, Py_ssize_t n_rows, uint32_t* spill) noexcept nogil:
     cdef uint32_t* destinations = move.destinations
     cdef size_t i, side, n_left = 0, n_right = 0

@@ -43,6 +43,7 @@ cdef struct Steps:
     Step* steps
     int32_t* places  # by node: what a child that is this node holds
     uint8_t* bits
+    int32_t* best_classes  # by node, where a row can end; complemented unless it has all the share
     bint compares_only
     const Nodes* nodes
 
@@ -55,7 +56,10 @@ cdef struct Block:
     Py_ssize_t remainders  # how far on the value's remainder is, as a double; 0 if it has none
 
 
-cdef void walk(const Steps* steps, const Block* block, int32_t* leaves) noexcept nogil
+# Walk the block's rows from `first` on, or BLOCK_ROWS of them if there are more.
+cdef void walk(
+    const Steps* steps, const Block* block, Py_ssize_t first, int32_t* leaves
+) noexcept nogil
 
 
 cdef inline bint is_walkable(Dtype dtype) noexcept nogil:

@@ -16,28 +16,30 @@ cdef struct Walker:
     int32_t place
 
 
-cdef void walk(const Steps* steps, const Block* block, int32_t* leaves) noexcept nogil:
+cdef void walk(
+    const Steps* steps, const Block* block, Py_ssize_t first, int32_t* leaves
+) noexcept nogil:
     if block.dtype == FLOAT32:
-        walk_values(<float*>NULL, steps, block, leaves)
+        walk_values(<float*>NULL, steps, block, first, leaves)
     elif block.dtype == FLOAT64:
-        walk_values(<double*>NULL, steps, block, leaves)
+        walk_values(<double*>NULL, steps, block, first, leaves)
     elif block.dtype == INT32:
-        walk_values(<int32_t*>NULL, steps, block, leaves)
+        walk_values(<int32_t*>NULL, steps, block, first, leaves)
     elif block.dtype == INT64:
-        walk_values(<int64_t*>NULL, steps, block, leaves)
+        walk_values(<int64_t*>NULL, steps, block, first, leaves)
     else:
-        walk_values(<uint8_t*>NULL, steps, block, leaves)
+        walk_values(<uint8_t*>NULL, steps, block, first, leaves)
 
 
 cdef void walk_values(
-    Value* kind, const Steps* tree, const Block* block, int32_t* leaves
+    Value* kind, const Steps* tree, const Block* block, Py_ssize_t first, int32_t* leaves
 ) noexcept nogil:
     cdef Walker[BLOCK_ROWS] walkers
-    cdef Py_ssize_t i, n_left, n = block.n_rows
+    cdef Py_ssize_t i, n_left, n = min(block.n_rows - first, <Py_ssize_t>BLOCK_ROWS)
     cdef Walker walker
     cdef int32_t root = tree.places[0]
     for i in range(n):
-        walkers[i].row, walkers[i].place, leaves[i] = i, root, ~root
+        walkers[i].row, walkers[i].place, leaves[i] = first + i, root, ~root
     while n and root >= 0:
         if tree.compares_only:
             step_down(kind, tree, block[0], walkers, n, True)
@@ -48,7 +50,7 @@ cdef void walk_values(
             n_left += 1
         for i in range(n_left, n):
             walker = walkers[n_left] = walkers[i]
-            leaves[walker.row] = ~walker.place
+            leaves[walker.row - first] = ~walker.place
             n_left += walker.place >= 0
         n = n_left
 

@@ -52,7 +52,7 @@ cdef struct ClassSweep:
     double weight, bar
     double* lanes
     double terms, rest_terms  # `class_term` summed over each side
-    bint entropy
+    bint entropy, fractional
 
 
 cdef struct OutputSweep:
@@ -93,13 +93,13 @@ cdef inline void sweep_start(
     if Sweep is ClassSweep:
         sweep.terms = 0
         sweep.rest_terms = sample.terms
-        sweep.entropy = uses_entropy(sample.criterion)
+        sweep.entropy, sweep.fractional = uses_entropy(sample.criterion), sample.fractional
     elif Sweep is MedianSweep:
         sweep.cells = scratch.cells
 
 
 cdef inline double class_term(const ClassSweep* sweep, double weight) noexcept nogil:
-    return term_of(sweep.sample.goal, weight, sweep.entropy, sweep.weights != NULL)
+    return term_of(sweep.sample.goal, weight, sweep.entropy, sweep.fractional)
 
 
 cdef inline void sweep_row(Sweep* sweep, Py_ssize_t position, double sign) noexcept nogil:
@@ -192,10 +192,26 @@ cdef inline bint sweep_may_reach(const Sweep* sweep) noexcept nogil:
         return True
 
 
+cdef inline bint sweep_may_reach_between(
+    const PairSweep* sweep, Sums start, Sums end, double swing
+) noexcept nogil:
+    """Whether any cut from one state to another may, if the rows' residuals total `swing` in size.
+
+    A path of that length strays furthest from the mean if it goes straight out and back.
+    """
+    cdef Sums total = sweep.total
+    cdef double widest = 0.5000001 * (
+        fabs(contrast(start, total)) + fabs(contrast(end, total)) + swing * total.weight
+    )
+    return widest * widest >= sweep.bar * min(
+        start.weight * (total.weight - start.weight), end.weight * (total.weight - end.weight)
+    )
+
+
 cdef inline bint sweep_leap(PairSweep* sweep, const Entry* entries, Py_ssize_t step) noexcept nogil:
     """Sweep LEAP entries at once, but only if no cut after any of them could reach the bar."""
     cdef const double* weights = sweep.weights
-    cdef double mean = sweep.total.amount / sweep.total.weight, amount, weight, widest
+    cdef double mean = sweep.total.amount / sweep.total.weight, amount, weight
     cdef double[2] sums = [0, 0], swings = [0, 0]
     cdef Sums swept = Sums(sweep.weight + LEAP * (weights == NULL), 0)
     cdef Py_ssize_t i, lane, position
@@ -208,14 +224,8 @@ cdef inline bint sweep_leap(PairSweep* sweep, const Entry* entries, Py_ssize_t s
             if weights != NULL:
                 swept.weight += weight
     swept.amount = sweep.amount + (sums[0] + sums[1])
-    # A path of this length strays furthest from the mean if it goes straight out and back.
-    widest = (
-        fabs(sweep.amount - mean * sweep.weight) + fabs(swept.amount - mean * swept.weight)
-        + swings[0] + swings[1]
-    ) * sweep.total.weight * 0.5000001
-    if widest * widest >= sweep.bar * min(
-        sweep.weight * (sweep.total.weight - sweep.weight),
-        swept.weight * (sweep.total.weight - swept.weight),
+    if sweep_may_reach_between(
+        sweep, Sums(sweep.weight, sweep.amount), swept, swings[0] + swings[1]
     ):
         return False
     sweep.weight, sweep.amount = swept.weight, swept.amount

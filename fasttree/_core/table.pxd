@@ -2,16 +2,18 @@
 # orders like it; a missing value gets the column's highest code. Values are not copied: a
 # threshold is read from the matrix, through the index of a value that has the code.
 #
-# A column is held in one of two ways. The choice changes speed, never a tree.
+# A column is held in one of three ways. The choice changes speed, never a tree.
 #
 # - COUNTED, for few distinct values: one byte per row, in a row-major block shared by all such
 #   columns. Codes run from 0 without holes. A node's rows are counted into buckets.
 # - LISTED: the indices of its values in ascending order, missing ones last. A value's code is
 #   the place in that list of the first equal one. If one value is common (zero, in a sparse
 #   matrix) its rows are left out, and it takes a place of its own.
+# - RANKED, in place of LISTED where many CART trees each look at few columns of a node: the
+#   code of each row, which for a category is its number. A tree holds no copy of it.
 #
 # A categorical column is COUNTED if it has at most FEW_CATEGORIES categories; otherwise it is
-# LISTED in full.
+# RANKED, or LISTED in full.
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from .arena cimport Arena
@@ -27,6 +29,7 @@ cdef enum:
 cdef enum Layout:
     COUNTED
     LISTED
+    RANKED
 
 
 cdef struct Column:
@@ -38,6 +41,7 @@ cdef struct Column:
     int32_t length  # of `indices`
     int32_t byte  # COUNTED: its place within a row of `Table.codes`
     # COUNTED: one index per code. LISTED: all of them, doubled, plus 1 where a new value starts.
+    # RANKED: the codes.
     uint32_t* indices
 
 
@@ -52,7 +56,12 @@ cdef class Table:
 
 
 cdef inline Py_ssize_t index_of_code(const Column* column, uint32_t code) noexcept nogil:
-    """Where in the column's view a value with this code is; -1 for a sparse zero."""
+    """Where in the column's view a value with this code is; -1 for a sparse zero.
+
+    A RANKED column cannot tell, so a fork on its numbers holds rows in place of codes.
+    """
+    if column.layout == RANKED:
+        return code
     if column.layout == COUNTED:
         return column.indices[code]
     if code == column.common_code:

@@ -45,10 +45,23 @@ cdef class Targets:
             self.goal.left_out = <const uint8_t*>left_out.data
         if weights is not None:
             self.goal.weights = <const double*>weights.data
-        elif uses_entropy(self.goal.criterion):
+            n_counts = sum_if_whole(self.goal.weights, y.shape[0]) + 1
+            self.goal.fractional = n_counts == 0
+        if uses_entropy(self.goal.criterion) and not self.goal.fractional:
             table = cnp.PyArray_EMPTY(1, &n_counts, cnp.NPY_FLOAT64, False)
             grid = 3 * 2.0 ** bit_length(<uint64_t>xlogx(n_counts))  # so that sums are exact
             for count in range(n_counts):
                 (<double*>table.data)[count] = snap(xlogx(count), grid)
             self.goal.xlogx_of_count = <const double*>table.data
         self.owners = y, weights, left_out, table
+
+
+cdef Py_ssize_t sum_if_whole(const double* weights, Py_ssize_t n) noexcept:
+    """The sum of weights that can be treated as counts of rows; otherwise -1."""
+    cdef double total = 0
+    cdef bint whole = True
+    cdef Py_ssize_t i
+    for i in range(n):
+        total += weights[i]
+        whole &= snap(weights[i], 3 * 2.0 ** 51) == weights[i]
+    return <Py_ssize_t>total if whole and total <= 4 * n else -1

@@ -65,6 +65,11 @@ cdef class Team:
         if exception[0] is None:
             self.raise_if_stopped()
 
+    def interrupt(self):
+        """From any thread: stop the work, which then raises KeyboardInterrupt."""
+        self.interruption = KeyboardInterrupt()
+        atomic_swap(&self.crew.stopped, True)
+
     cdef int raise_if_stopped(self) except -1:
         interruption, self.interruption = self.interruption, None
         if interruption is not None:

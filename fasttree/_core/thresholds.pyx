@@ -4,7 +4,9 @@ from libc.stdint cimport uint32_t
 
 from .contest cimport LEFT, RIGHT, UNLEARNT, Cut, Side, contest_aim, contest_offer
 from .items cimport Item, code_at, count_below, count_known, sweep_item
+from .platform cimport prefetch
 from .sample cimport CLASSES, OUTPUTS, PAIR
+from .sorting cimport position_of
 from .sweeps cimport (
     LEAP, ClassSweep, MedianSweep, OutputSweep, PairSweep, Sweep, sweep_forget, sweep_leap,
     sweep_may_reach, sweep_start,
@@ -13,6 +15,7 @@ from .table cimport NO_CODE
 
 cdef enum:
     SHORTEST_LEAPING_PASS = 6 * LEAP  # in shorter ones too many leaps fail
+    MOST_CACHED_ROWS = 1 << 17
 
 
 cdef struct Pass:  # one sweep over some of the known items, with a cut after each
@@ -99,6 +102,9 @@ cdef inline void sweep_once(
                 item += LEAP * plan.step
                 n_swept += LEAP
                 n_left -= LEAP
+                if contest.sample.n_rows > MOST_CACHED_ROWS and n_left >= 4 * LEAP:
+                    for i in range(3 * LEAP, 4 * LEAP):
+                        prefetch(sweep.amounts + position_of(item[i * plan.step]))
         stop = n_left - LEAP if n_left >= fewest_to_leap else 0
         while n_left > stop:
             n_left -= 1

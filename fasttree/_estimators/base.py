@@ -26,6 +26,7 @@ class Estimator:
 
     _schema: Schema
     n_features_in_: int
+    n_outputs_: int
     feature_names_in_: NDArray[np.object_]
     ignored_features_: list[Any]
 
@@ -103,7 +104,10 @@ class Estimator:
     def _restore(self, contents: "Contents") -> None:
         raise NotImplementedError
 
-    def _remember(self, schema: Schema) -> None:
+    def _remember(self, schema: Schema, classes: NDArray[Any] | None, n_values: int) -> None:
+        self.n_outputs_ = n_values if classes is None else 1
+        if classes is not None:
+            self.classes_, self.n_classes_ = classes, len(classes)
         self._schema = schema
         self.n_features_in_ = len(schema.features)
         self.ignored_features_ = schema.ignored
@@ -202,6 +206,41 @@ class Classifier(Estimator):
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         return tags
+
+
+class ProbabilisticClassifier(Classifier):
+    """A classifier whose estimates are class probabilities."""
+
+    def _estimates(self, X: Any) -> NDArray[np.float64]:
+        raise NotImplementedError
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Predict class probabilities: the shares in each row's leaf, or their mean over the trees.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._estimates(X)
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """Predict the natural logarithms of the class probabilities.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
 
 class Regressor(Estimator):

@@ -8,6 +8,20 @@ _Documented = TypeVar("_Documented", bound=Callable[..., object])
 _PARTS = {
     "max_depth": """max_depth : int, optional
         The most tests on any path.""",
+    "cart_limits": """min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split; a float is a share of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows on each side of a split; a float is a share of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total weight on each side of a split.
+    max_leaf_nodes : int, optional
+        Grow at most this many leaves, always making the split that removes most impurity.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's share of the weight, that earns a split.""",
+    "monotonic_cst": """monotonic_cst : array-like or dict, optional
+        1, -1 or 0 for each column, or by column name: the prediction (of the second class's
+        probability) may only rise with it, only fall, or is free. For one output or two
+        classes.""",
     "table_parameters": """categorical_features : array-like, optional
         Names, positions or a mask of columns to take as categories whatever they hold, besides
         those that are categories by their dtype or as text.
@@ -24,12 +38,37 @@ _PARTS = {
         The fitted tree.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the impurity that the tree removes.
-    n_features_in_ : int
+    {table_attributes}""",
+    "table_attributes": """n_features_in_ : int
         The number of columns in the training table.
     feature_names_in_ : ndarray of str
         Their names, if all of them were strings.
     ignored_features_ : list
         The text columns that were left out because their values seldom repeat.""",
+    "fit_classes": """Parameters
+        ----------
+        X : array, data frame, sparse matrix, list of rows or dict of columns
+            Numbers, booleans, text, categories and times, with or without gaps.
+        y : array-like of shape (n_rows,)
+            Labels of any type.
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight zero takes no part.
+
+        Returns
+        -------
+        self""",
+    "fit_values": """Parameters
+        ----------
+        X : array, data frame, sparse matrix, list of rows or dict of columns
+            Numbers, booleans, text, categories and times, with or without gaps.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            Finite numbers; none negative under "poisson".
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight zero takes no part.
+
+        Returns
+        -------
+        self""",
 }
 
 

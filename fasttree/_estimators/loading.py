@@ -7,11 +7,19 @@ from .._errors import ModelFileError
 from .base import Estimator
 from .c45 import C45Classifier
 from .cart import DecisionTreeClassifier, DecisionTreeRegressor
+from .forest import RandomForestClassifier, RandomForestRegressor
 from .id3 import ID3Classifier
 
 ESTIMATORS: dict[str, type[Estimator]] = {
     cls.__name__: cls
-    for cls in (C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier)
+    for cls in (
+        C45Classifier,
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        ID3Classifier,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
 }
 
 

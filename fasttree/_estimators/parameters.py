@@ -125,6 +125,25 @@ def seed(random_state: Any, needed: bool) -> int:
     return int.from_bytes((random_state or np.random).bytes(8), "little") if needed else 0
 
 
+def seeds(random_state: Any, count: int) -> list[int]:
+    """Seeds under 2**63. A longer list from the same integer starts with the shorter one."""
+    generator = np.random.RandomState(divmod(seed(random_state, needed=True), 2**32))
+    drawn: list[int] = (np.frombuffer(generator.bytes(8 * count), "<u8") >> 1).tolist()
+    return drawn
+
+
+def draw_count(max_samples: Any, n_rows: int) -> int:
+    """The size of a bootstrap sample, which may be up to 100 times that of the table."""
+    if max_samples is None:
+        return n_rows
+    if _is_float(max_samples) and 0 < max_samples <= 100:
+        return max(1, round(max_samples * n_rows))
+    if _is_integer(max_samples) and 1 <= max_samples <= 100 * n_rows:
+        return int(max_samples)
+    allowed = f"None, an integer from 1 to {100 * n_rows} or a float in (0, 100]"
+    _refuse("max_samples", allowed, max_samples)
+
+
 def fold_seed(random_state: Any) -> int:
     """A seed for dealing folds. Without one they are the same on every run."""
     return seed(random_state, needed=random_state is not None)

@@ -13,7 +13,8 @@ from .._threads import count_threads
 from .._tree.importance import impurity_importances
 from .._tree.tree import Tree
 from . import parameters
-from .base import Classifier, Regressor
+from .base import Classifier, ProbabilisticClassifier, Regressor
+from .docstrings import documented
 from .editing import Editable, EditableClassifier
 from .training import Rows, for_all_columns, read_classification
 
@@ -33,7 +34,6 @@ class SingleTree(Editable):
     n_jobs: int | None
 
     _learnt: tuple[str, ...] = ()  # the numbers that a fit finds, besides the tree
-    n_outputs_: int
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the leaf that each row ends in.
@@ -50,7 +50,7 @@ class SingleTree(Editable):
             Node numbers in ``tree_``.
         """
         matrix = self._read(X)
-        return find_ends(self.tree_._router, matrix, self._count_threads(matrix.n_rows))
+        return find_ends(self.tree_._router, matrix, self._count_threads(matrix.n_rows))[:, 0]
 
     def decision_path(self, X: Any) -> Any:
         """Find the nodes that each row passes through. Needs SciPy.
@@ -154,11 +154,8 @@ class SingleTree(Editable):
 
     def _keep(self, schema: Schema, tree: Tree, classes: NDArray[Any] | None) -> None:
         """Become fitted. Nothing changes before this, so a failed fit loses nothing."""
-        self._remember(schema)
+        self._remember(schema, classes, tree.n_values)
         self.tree_ = tree
-        self.n_outputs_ = tree.n_values if classes is None else 1
-        if classes is not None:
-            self.classes_, self.n_classes_ = classes, len(classes)
 
     def _contents(self) -> "Contents":
         from .._files.contents import Contents
@@ -177,24 +174,14 @@ class SingleTree(Editable):
         self._keep(contents.schema, contents.trees[0], contents.classes)
 
 
-class TreeClassifier(SingleTree, EditableClassifier):
+class TreeClassifier(SingleTree, EditableClassifier, ProbabilisticClassifier):
     """A single tree whose leaves hold class shares."""
 
+    @documented()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree.
 
-        Parameters
-        ----------
-        X : array, data frame, sparse matrix, list of rows or dict of columns
-            Numbers, booleans, text, categories and times, with or without gaps.
-        y : array-like of shape (n_rows,)
-            Labels of any type.
-        sample_weight : array-like of shape (n_rows,), optional
-            A row of weight zero takes no part.
-
-        Returns
-        -------
-        self
+        {fit_classes}
         """
         schema, classes, rows = read_classification(
             X, y, sample_weight, self.categorical_features, self.class_weight
@@ -205,34 +192,6 @@ class TreeClassifier(SingleTree, EditableClassifier):
 
     def _grow_classifier(self, schema: Schema, classes: NDArray[Any], rows: Rows, y: Any) -> Tree:
         raise NotImplementedError
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Predict class probabilities: the weighted shares in each row's leaf.
-
-        Parameters
-        ----------
-        X : table, or one row as a dict
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            In the order of ``classes_``.
-        """
-        return self._estimates(X)
-
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """Predict the natural logarithms of the class probabilities.
-
-        Parameters
-        ----------
-        X : table, or one row as a dict
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
     def simplify_rules(
         self, X: Any, y: Any, sample_weight: Any = None, *, confidence: float = 0.25

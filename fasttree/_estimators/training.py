@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._core.encoding import encode
 from .._core.matrix import Matrix
 from .._core.search import Search
+from .._core.table import Table
 from .._core.targets import Targets
 from .._core.team import Team
 from .._data.folds import deal_folds
@@ -72,6 +73,11 @@ class Rows:
         """Each row's fold, stratified by class; -1 for a row of no weight."""
         return deal_folds(self.taking_part, self.y if self.classifies else None, n_folds, seed)
 
+    def encode(self, n_jobs: int | None, layout: Literal["ranked"] | None) -> Table:
+        """The matrix as codes, for many trees that grow on a thread each."""
+        with self._team(n_jobs) as team:
+            return encode(self.matrix, team, layout)
+
     @contextmanager
     def search(
         self,
@@ -82,10 +88,13 @@ class Rows:
     ) -> Iterator[Search]:
         """Encode the matrix once, for any number of trees under the criterion of ``targets``."""
         matrix = self.matrix
-        with Team(count_threads(n_jobs, matrix.n_values // _VALUES_PER_THREAD)) as team:
+        with self._team(n_jobs) as team:
             yield Search(
                 encode(matrix, team), targets, team, max_features or matrix.n_columns, trends
             )
+
+    def _team(self, n_jobs: int | None) -> Team:
+        return Team(count_threads(n_jobs, self.matrix.n_values // _VALUES_PER_THREAD))
 
     def tree(self, arrays: dict[str, NDArray[Any]]) -> Tree:
         """The tree that the core has grown from these rows."""

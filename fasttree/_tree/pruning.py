@@ -1,7 +1,6 @@
 """Pruning by errors: held-out, estimated, or none at all. Each is a function from tree to tree."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +20,8 @@ _MARGIN = 0.1 + 1e-6  # estimated errors by which the smaller tree may be worse
 
 def confidence_limits(level: float) -> dict[str, float]:
     """A confidence level, as the core takes it."""
+    from statistics import NormalDist  # slow to import, and CART has no need of it
+
     return {"log_level": math.log(level), "z": -NormalDist().inv_cdf(level)}
 
 

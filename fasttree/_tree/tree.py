@@ -168,7 +168,7 @@ class Tree:
 
     @cached_property
     def _router(self) -> Router:
-        return Router(self._view)
+        return Router([self._view])
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:
