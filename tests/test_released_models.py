@@ -1,0 +1,70 @@
+"""Files that earlier releases wrote open whole, and predict as they did.
+
+`models/VERSION` holds one file per estimator and what each predicted. They are never rewritten.
+Run this module to add the files that the current format version lacks.
+"""
+
+import datetime as dt
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import ESTIMATORS
+
+import fasttree as ft
+from fasttree._files.archive import VERSION
+
+FOLDER = Path(__file__).parent / "models"
+
+
+def table(rows):
+    """Every kind of column, with gaps, by arithmetic that no library's version can change."""
+    columns = {
+        "number": [i * 37 % 101 / 10 for i in rows],
+        "huge": [2**62 + i * 7 % 13 for i in rows],
+        "flag": [i % 5 < 2 for i in rows],
+        "word": [f"w{i * 3 % (4 if i < 120 else 5)}" for i in rows],
+        "day": [dt.date(2024, 1, 1) + dt.timedelta(i * 11 % 29) for i in rows],
+        "empty": [None for _ in rows],
+    }
+    return {
+        name: [
+            None if (i + 3 * k) % 17 == 0 else value for i, value in zip(rows, values, strict=True)
+        ]
+        for k, (name, values) in enumerate(columns.items())
+    }
+
+
+def record(model):
+    fresh = table(range(100, 140))
+    estimates = getattr(model, "predict_proba", model.predict)(fresh)
+    return {"labels": model.predict(fresh).tolist(), "estimates": estimates.tolist()}
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*/*.ftree")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_a_released_file_predicts_as_it_did(path):
+    model = ft.load(path)
+    assert type(model).__name__ == path.stem
+    assert record(model) == json.loads(path.with_suffix(".json").read_text())
+
+
+def test_every_estimator_has_a_file_of_the_current_format():
+    kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
+    assert kept == {cls.__name__ for cls in ESTIMATORS}
+
+
+if __name__ == "__main__":
+    i = np.arange(120)
+    y = (i * 37 % 101 > 50) * 1 + (i * 7 % 13 > 6) + (i * 3 % 4 == 1) + (i * 11 % 29 > 20)
+    for cls in ESTIMATORS:
+        path, model = FOLDER / str(VERSION) / f"{cls.__name__}.ftree", cls(max_depth=4)
+        if not path.exists():
+            if "n_estimators" in model.get_params():
+                model.set_params(n_estimators=3, random_state=0)
+            labels = np.array(list("abcde"))[y] if hasattr(model, "predict_proba") else y
+            path.parent.mkdir(parents=True, exist_ok=True)
+            model.fit(table(range(120)), labels).save(path)
+            path.with_suffix(".json").write_text(json.dumps(record(model)) + "\n")
