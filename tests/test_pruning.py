@@ -70,9 +70,9 @@ def test_pruning_gives_a_new_sound_model(kind, method, tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_lone_leaf_stays(method, classifier):
+def test_a_lone_leaf_stays(method, tree_classifier):
     rows = [[0], [0], [0]], [0, 1, 1]
-    assert METHODS[method](classifier.fit(*rows), rows).predict([[1]]) == [1]
+    assert METHODS[method](tree_classifier.fit(*rows), rows).predict([[1]]) == [1]
 
 
 @pytest.mark.parametrize("method", ["cost", "reduced", "merge"])
@@ -449,9 +449,9 @@ def test_a_bad_argument_is_named(call, cause):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_an_unfitted_model_is_not_pruned(method, classifier):
+def test_an_unfitted_model_is_not_pruned(method, tree_classifier):
     with pytest.raises(ft.NotFittedError):
-        METHODS[method](classifier, (X, Y))
+        METHODS[method](tree_classifier, (X, Y))
 
 
 @pytest.mark.filterwarnings("ignore::fasttree.IgnoredColumnsWarning")

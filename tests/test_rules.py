@@ -43,16 +43,16 @@ def test_rules_read_well():
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_row_meets_the_rule_of_its_leaf_and_no_other(estimator, seed):
+def test_a_row_meets_the_rule_of_its_leaf_and_no_other(single_tree, seed):
     X, y, later = mixed_table(seed)
-    rules = estimator.fit(X, y).to_rules()
+    rules = single_tree.fit(X, y).to_rules()
     printed, leaves = read_rules(str(rules), KNOWN), [rule.leaf for rule in rules]
-    ends, predictions = estimator.apply(later), estimator.predict(later)
+    ends, predictions = single_tree.apply(later), single_tree.predict(later)
     for row, end, prediction in zip(later.to_dict("records"), ends, predictions, strict=True):
         met = [rules[place] for place in rules_met(printed, row)]
         expected = [(end, prediction)] if end in leaves else []
         assert [(rule.leaf, rule.prediction) for rule in met] == expected
-    tree = estimator.tree_
+    tree = single_tree.tree_
     assert sorted(leaves) == np.flatnonzero((tree.kind == tree.LEAF) & (tree.weight > 0)).tolist()
     assert [rule.support for rule in rules] == pytest.approx(tree.weight[leaves])
 
@@ -74,10 +74,10 @@ def test_a_regression_rule_gives_the_impurity():
     assert str(rule).endswith("then [12, 1] (2 rows)")
 
 
-def test_a_lone_leaf_is_a_rule_without_conditions(classifier):
+def test_a_lone_leaf_is_a_rule_without_conditions(tree_classifier):
     X, y = [[0]] * 4, ["a", "b", "b", "b"]
-    rules = classifier.fit(X, y).simplify_rules(X, y)
-    assert str(classifier.to_rules()) == str(rules) == "always b (75% of 4 rows)"
+    rules = tree_classifier.fit(X, y).simplify_rules(X, y)
+    assert str(tree_classifier.to_rules()) == str(rules) == "always b (75% of 4 rows)"
     assert (len(rules), rules.default, rules.predict([[1]]).tolist()) == (0, "b", ["b"])
 
 
@@ -90,9 +90,9 @@ def test_a_deep_chain_has_one_condition_to_a_rule():
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_rule_list_predicts_and_counts_as_it_prints(classifier, seed):
+def test_a_rule_list_predicts_and_counts_as_it_prints(tree_classifier, seed):
     X, y, later = mixed_table(seed, 700)
-    rules = classifier.fit(X, y).simplify_rules(X, y)
+    rules = tree_classifier.fit(X, y).simplify_rules(X, y)
     printed = read_rules(str(rules), KNOWN)
     assert len(printed) - 1 == len(rules) > 2
     firsts = [rules_met(printed, row)[0] for row in later.to_dict("records")]
