@@ -13,7 +13,7 @@ import fasttree as ft
 
 from .timing import THREADS, Report, in_own_process, in_turn
 
-LONGEST_TABLE = 240  # seconds
+LONGEST_TABLE = 100  # seconds
 WARM_UP = 2
 
 
@@ -73,6 +73,6 @@ def race_c45(tables, runs):
     for name in tables:
         if not name.endswith("2m") and datasets.load(name)[1].dtype.kind != "f":
             cells = in_own_process(race_on, name, runs, limit=LONGEST_TABLE)
-            cells = cells or f"J48 needs over {LONGEST_TABLE} s"
+            cells = cells or f"not finished in {LONGEST_TABLE} s"
             report.add(name, *(["", cells, "", ""] if isinstance(cells, str) else cells))
     report.close()
