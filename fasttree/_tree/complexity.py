@@ -50,8 +50,9 @@ def cross_validate(
     for fold_tree, as_leaf, saved in folds:
         # From the leaves up, so that a large loss at the root cannot drown the small ones.
         totals += as_leaf[fold_tree.kind == Tree.LEAF].sum(axis=0)[:, None]
-        first_to_prune = np.searchsorted(limits, _links(fold_tree)[0])
-        for total, savings in zip(totals, saved.T, strict=True):
+        judged = np.flatnonzero((saved[:, 0] != 0) | (saved[:, 1] != 0))  # few, in a full tree
+        first_to_prune = np.searchsorted(limits, _links(fold_tree)[0][judged])
+        for total, savings in zip(totals, saved[judged].T, strict=True):
             total += np.cumsum(np.bincount(first_to_prune, savings, len(candidates)))
     losses, squares = totals
     best = losses.argmin()
