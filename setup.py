@@ -1,5 +1,6 @@
 """Compiles the kernels. Everything else is in pyproject.toml."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -47,6 +48,8 @@ class BuildCore(build_ext):
             build_dir="build/cython",
             include_path=[".", "fasttree/include"],
             compiler_directives=DIRECTIVES,
+            # A process that is not forked would run this script again.
+            nthreads=os.cpu_count() * (multiprocessing.get_start_method() == "fork"),
         )
         for extension, result in zip(self.extensions, translated, strict=True):
             extension.sources, extension.depends = result.sources, result.depends

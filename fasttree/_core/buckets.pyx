@@ -19,6 +19,7 @@ cdef void batch_fill(
     cdef const Slot* slots = &batch.slots[0]
     cdef const uint8_t* row
     cdef double* buckets = batch.buckets
+    cdef double* found[UNROLLED]  # all first, or each would wait for the addition before it
     cdef double weight, amount
     for i in range(n_rows):
         prefetch(codes + sample.rows[min(i + ROWS_AHEAD, n_rows - 1)] * width + slots.byte)
@@ -28,22 +29,29 @@ cdef void batch_fill(
             amount = sample.amounts[i]
             for j in range(0, unrolled, 4):
                 for k in range(UNROLLED):
-                    add_pair(buckets, slots[j + k], row, weight, amount)
+                    found[k] = bucket_in(buckets, slots[j + k], row, 2)
+                for k in range(UNROLLED):
+                    add_pair(found[k], weight, amount)
             for j in range(unrolled, size):
-                add_pair(buckets, slots[j], row, weight, amount)
+                add_pair(bucket_in(buckets, slots[j], row, 2), weight, amount)
         else:
             buckets = batch.buckets + sample.lanes[i]
             for j in range(0, unrolled, 4):
                 for k in range(UNROLLED):
-                    buckets[slots[j + k].start + row[slots[j + k].byte] * n_lanes] += weight
+                    found[k] = bucket_in(buckets, slots[j + k], row, n_lanes)
+                for k in range(UNROLLED):
+                    found[k][0] += weight
             for j in range(unrolled, size):
-                buckets[slots[j].start + row[slots[j].byte] * n_lanes] += weight
+                bucket_in(buckets, slots[j], row, n_lanes)[0] += weight
 
 
-cdef inline void add_pair(
-    double* buckets, Slot slot, const uint8_t* row, double weight, double amount
+cdef inline double* bucket_in(
+    double* buckets, Slot slot, const uint8_t* row, Py_ssize_t size
 ) noexcept nogil:
-    cdef double* bucket = buckets + slot.start + 2 * row[slot.byte]
+    return buckets + slot.start + size * row[slot.byte]
+
+
+cdef inline void add_pair(double* bucket, double weight, double amount) noexcept nogil:
     bucket[0] += weight
     bucket[1] += amount
 

@@ -124,12 +124,13 @@ cdef class CartGrower(Grower):
         cdef bint found = False
         cdef Limits limits
         cdef double share
+        sample.only_summary = not (bud.n_spans and self.may_split(bud))
         sample_take(sample, bud.rows, NULL, bud.n_rows)
         if bud.lower > -INFINITY or bud.upper < INFINITY:
             clip_estimate(&sample.summary, sample.goal.labels != NULL, bud.lower, bud.upper)
         self.record(bud, member)
 
-        if not sample.summary.pure and bud.n_spans and self.may_split(bud):
+        if not (sample.summary.pure or sample.only_summary):
             share = max(sample.summary.weight / self.root.weight, 1e-300)
             limits = Limits(
                 self.rules.min_samples_leaf,

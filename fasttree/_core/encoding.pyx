@@ -8,7 +8,9 @@ from libc.string cimport memcpy
 
 from .arena cimport Arena, arena_free, arena_take, arena_take_zeroed
 from .distinct cimport Distinct, distinct_number, distinct_start
-from .matrix cimport INT64, UINT64, Matrix, View, double_at, load_doubles, load_keys
+from .matrix cimport (
+    FLOAT32, FLOAT64, INT64, UINT64, Matrix, View, double_at, load_doubles, load_keys,
+)
 from .sorting cimport Entry, code_of, position_of, sort_keys
 from .table cimport (
     COUNTED, FEW_CATEGORIES, LISTED, MOST_COUNTED_CODES, NO_CODE, RANKED, RAW, SLACK_BYTES,
@@ -24,6 +26,7 @@ cdef enum:
     PROBES_OF_MOSTLY_ONE_VALUE = N_PROBES * 15 // 16
     ROWS_PER_COUNTED_CODE = 4
     ROWS_APART_IN_COPY = 64  # a cache line
+    FLOATS_APART = 64
 
 
 cdef struct Scratch:
@@ -182,6 +185,28 @@ cdef class Encoder:
                 self.list_rare_ids(first + i, &distinct[i], member)
             else:
                 self.order_ids(first + i, &distinct[i], member)
+        if self.table.is_raw:
+            self.copy_as_floats(columns, n_columns, member)
+
+    cdef void copy_as_floats(self, Column* columns, int n_columns, int member) noexcept nogil:
+        """Those RAW columns that are slow to read as they are, if floats hold them exactly."""
+        cdef Py_ssize_t i, n, start = 0, n_rows = self.table.n_rows
+        cdef Column* column
+        for i in range(n_columns):
+            column = columns + i
+            column.copy = NULL
+            if column.layout == RAW and (column.view.stride > 8 or not is_plain(&column.view)):
+                column.copy = <uint8_t*>self.take(member, n_rows * sizeof(float))
+        while start < n_rows:
+            n = min(TILE_ROWS, n_rows - start)
+            for i in range(n_columns):
+                column = columns + i
+                if column.copy != NULL and not narrow(&column.view, start, n, <float*>column.copy):
+                    column.copy = NULL
+            start += n
+        for i in range(n_columns):
+            if columns[i].copy != NULL:  # a few rows are closer together where they lie
+                columns[i].fewest_for_copy = n_rows // FLOATS_APART * is_plain(&columns[i].view)
 
     cdef void order_ids(
         self, Py_ssize_t index, const Distinct* distinct, int member
@@ -315,6 +340,22 @@ cdef void turn_list_into_codes(Column* column, uint32_t* listed) noexcept nogil:
         for place in range(<uint32_t>column.length):
             narrow = codes[place]
             memcpy(<uint8_t*>codes + 2 * <size_t>place, &narrow, 2)
+
+
+cdef bint narrow(const View* view, Py_ssize_t start, Py_ssize_t n, float* floats) noexcept nogil:
+    """Copy a tile, and say whether nothing was rounded."""
+    cdef double[TILE_ROWS] values
+    cdef Py_ssize_t i
+    cdef bint is_rounded = False
+    load_doubles(view, start, n, values)
+    for i in range(n):
+        floats[start + i] = <float>values[i]
+        is_rounded |= (<float>values[i] != values[i]) & (values[i] == values[i])
+    return not is_rounded
+
+
+cdef inline bint is_plain(const View* view) noexcept nogil:
+    return (view.dtype == FLOAT32 or view.dtype == FLOAT64) and view.gaps == NULL
 
 
 cdef bint holds_wide_integers(const View* view) noexcept nogil:

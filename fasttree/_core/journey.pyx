@@ -242,7 +242,7 @@ cdef class Journey:
                 view = &self.matrix.views[self.router.features[slot]]
                 load_doubles(view, start + first, n, values)
                 has_missing |= kernels.make_keys(
-                    values, n, self.router.categorical[slot], keys + slot, width
+                    values, n, self.router.ladder.n_categories[slot], keys + slot, width
                 )
             for i in range(n):
                 keys[i * width + width - 1] = 0

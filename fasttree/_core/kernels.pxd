@@ -29,7 +29,7 @@ cdef struct Kernels:
         const Sample*, int32_t*, Py_ssize_t, Py_ssize_t, Ledger*
     ) noexcept nogil
     void (*hold_lottery)(Lottery*, const Sample*) noexcept nogil
-    bint (*make_keys)(const double*, Py_ssize_t, bint, uint32_t*, Py_ssize_t) noexcept nogil
+    bint (*make_keys)(const double*, Py_ssize_t, uint32_t, uint32_t*, Py_ssize_t) noexcept nogil
     void (*climb)(Climb*, Py_ssize_t) noexcept nogil
 
 

@@ -1,55 +1,88 @@
 """Compile an ensemble into rungs."""
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy, memset
 
-from .arena cimport arena_take
+from .arena cimport arena_take, arena_take_zeroed
 from .matrix cimport Matrix
-from .nodes cimport LEAF, THRESHOLD, Nodes, branch_for
+from .nodes cimport CATEGORY_SET, LEAF, THRESHOLD, Nodes, branch_for
 from .platform cimport bit_length
-from .rungs cimport LEAF_BAR, MASKED_CATEGORIES, Rung, bit_of_category, key_of_number
+from .rungs cimport (
+    LEAF_BAR, MASKED_CATEGORIES, MASKS, SETS, Rung, bit_of_category, key_of_number,
+)
 
 cdef enum:
     SLOTS_PER_TREE = 12  # with more, making the keys takes longer than they save
-    TESTS_PER_LOOK_UP = 8  # with fewer, so does looking up
+    SET_BYTES_PER_RUNG = 64  # past this the steps, whose sets are no longer than need be, take over
+    MOST_SET_BYTES = 1 << 28
 
 
 cdef int build_ladder(
     Ladder* ladder, const Steps* trees, Py_ssize_t n_trees, const int32_t* slots,
     Py_ssize_t n_slots, Arena* arena,
 ) except -1:
-    cdef Py_ssize_t tree, node, n_rungs = 0
-    cdef double unit, n_tests = 0, n_look_ups = 0
+    cdef Py_ssize_t tree, node, n_rungs = 0, n_bytes
     cdef const Nodes* nodes
     cdef int slot_bits = bit_length(n_slots)
     if n_trees == 1 or n_slots > SLOTS_PER_TREE * n_trees or slot_bits > 24:
         return 0
     for tree in range(n_trees):
-        nodes = trees[tree].nodes
-        n_rungs += nodes.size
-        if n_rungs >> 31 or not fits_links(nodes, 30 - slot_bits):
+        n_rungs += trees[tree].nodes.size
+        if n_rungs >> 31 or not fits_links(trees[tree].nodes, 30 - slot_bits):
             return 0
-        unit = 1 / max(nodes.weight[0], 1e-300)
-        for node in range(nodes.size):
-            n_tests += (nodes.kind[node] != LEAF) * nodes.weight[node] * unit
-            if nodes.kind[node] > THRESHOLD and not fits_a_mask(nodes, node):
-                n_look_ups += nodes.weight[node] * unit
-    if TESTS_PER_LOOK_UP * n_look_ups > n_tests:
-        return 0
-
-    ladder.rungs = <Rung*>arena_take(arena, n_rungs * sizeof(Rung))
-    ladder.roots = <uint32_t*>arena_take(arena, (n_trees + 1) * sizeof(uint32_t))
-    ladder.trees = <const Nodes**>arena_take(arena, n_trees * sizeof(Nodes*))
+    ladder.n_categories = <uint32_t*>arena_take_zeroed(arena, n_slots * sizeof(uint32_t))
     if arena.exhausted:
         raise MemoryError
+    n_bytes = measure_sets(trees, n_trees, slots, ladder.n_categories)
+    if n_bytes > min(SET_BYTES_PER_RUNG * n_rungs, <Py_ssize_t>MOST_SET_BYTES):
+        return 0
+
+    ladder.roots = <uint32_t*>arena_take(arena, (n_trees + 1) * sizeof(uint32_t))
+    ladder.trees = <const Nodes**>arena_take(arena, n_trees * sizeof(Nodes*))
+    ladder.sets = <uint8_t*>arena_take(arena, n_bytes)
+    ladder.rungs = <Rung*>arena_take(arena, n_rungs * sizeof(Rung))
+    if arena.exhausted:
+        raise MemoryError
+    memset(ladder.sets, -1, n_bytes)
     ladder.n_trees, ladder.slot_bits, ladder.roots[0] = n_trees, slot_bits, 0
     for tree in range(n_trees):
         nodes = ladder.trees[tree] = trees[tree].nodes
         ladder.roots[tree + 1] = ladder.roots[tree] + nodes.size
         for node in range(nodes.size):
-            ladder.rungs[ladder.roots[tree] + node] = make_rung(ladder, nodes, node, slots, n_slots)
+            ladder.rungs[ladder.roots[tree] + node] = make_rung(
+                ladder, nodes, node, slots, n_slots, &n_bytes
+            )
     return 0
+
+
+cdef Py_ssize_t measure_sets(
+    const Steps* trees, Py_ssize_t n_trees, const int32_t* slots, uint32_t* n_categories
+) noexcept:
+    """Fill in `n_categories`, and return the room that the sets take."""
+    cdef Py_ssize_t tree, node, n_bytes = 0
+    cdef const Nodes* nodes
+    cdef const int64_t* starts
+    cdef uint32_t* n
+    cdef bint is_measured
+    for is_measured in range(2):
+        for tree in range(n_trees):
+            nodes = trees[tree].nodes
+            for node in range(nodes.size):
+                if nodes.kind[node] != CATEGORY_SET:
+                    continue
+                n = &n_categories[slots[nodes.feature[node]]]
+                starts = nodes.category_start + nodes.first_child[node]
+                if is_measured:
+                    n_bytes += bytes_of_set(n[0])
+                elif starts[0] < starts[1]:
+                    n[0] = max(n[0], <uint32_t>nodes.categories[starts[1] - 1] + 1)
+                n[0] = max(n[0], 1U)
+    return n_bytes
+
+
+cdef inline Py_ssize_t bytes_of_set(Py_ssize_t n_categories) noexcept:
+    return (n_categories + 9) >> 3 if n_categories > MASKED_CATEGORIES else 0
 
 
 cdef bint fits_links(const Nodes* nodes, int distance_bits) noexcept:
@@ -62,29 +95,36 @@ cdef bint fits_links(const Nodes* nodes, int distance_bits) noexcept:
     return fits
 
 
-cdef inline bint fits_a_mask(const Nodes* nodes, Py_ssize_t node) noexcept:
-    cdef const int64_t* starts = nodes.category_start + nodes.first_child[node]
-    return starts[1] == starts[2] and (
-        starts[0] == starts[1] or nodes.categories[starts[1] - 1] < MASKED_CATEGORIES
-    )
-
-
 cdef inline Rung make_rung(
-    Ladder* ladder, const Nodes* nodes, Py_ssize_t node, const int32_t* slots, uint32_t zero_slot
+    Ladder* ladder, const Nodes* nodes, Py_ssize_t node, const int32_t* slots, uint32_t zero_slot,
+    Py_ssize_t* n_bytes_left,
 ) noexcept:
     cdef Py_ssize_t i, first = nodes.first_child[node]
-    cdef uint32_t bar = 0, slot = zero_slot, flags = 0
-    cdef uint32_t missing_left = nodes.missing_child[node] == 0
+    cdef const int64_t* starts = nodes.category_start + max(first, 0)
+    cdef uint32_t bar, slot, flags, missing_left = nodes.missing_child[node] == 0
     if nodes.kind[node] == LEAF:
         return Rung(LEAF_BAR, zero_slot)
+    slot = slots[nodes.feature[node]]
     if nodes.kind[node] == THRESHOLD:
-        bar, slot, flags = bar_for(nodes.upper[first]), slots[nodes.feature[node]], missing_left
-    elif fits_a_mask(nodes, node):
-        bar, slot, flags = ~(missing_left << 31), slots[nodes.feature[node]], 2
-        for i in range(nodes.category_start[first], nodes.category_start[first + 1]):
+        bar, flags = bar_for(nodes.upper[first]), missing_left
+    elif starts[1] < starts[2]:  # the right child has a list too
+        bar, slot, flags = 0, zero_slot, 0
+    elif ladder.n_categories[slot] <= MASKED_CATEGORIES:
+        bar, flags, ladder.tests = ~(missing_left << 31), 2, max(ladder.tests, MASKS)
+        for i in range(starts[0], starts[1]):
             bar ^= bit_of_category(nodes.categories[i])
-        ladder.has_masks = True
+    else:
+        n_bytes_left[0] -= bytes_of_set(ladder.n_categories[slot])
+        bar, flags, ladder.tests = 8 * n_bytes_left[0], 3, SETS
+        for i in range(starts[0], starts[1]):
+            send_left(ladder.sets, bar + nodes.categories[i])
+        if missing_left:
+            send_left(ladder.sets, bar + ladder.n_categories[slot] + 1)
     return Rung(bar, (<uint32_t>(first - node) << 2 | flags) << ladder.slot_bits | slot)
+
+
+cdef inline void send_left(uint8_t* sets, uint32_t place) noexcept:
+    sets[place >> 3] &= ~(1 << (place & 7))
 
 
 cdef inline uint32_t bar_for(double threshold) noexcept:

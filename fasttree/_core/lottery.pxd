@@ -15,7 +15,7 @@ from .lanes cimport N_LANES, Lanes, higher, if_below, if_nan, load, lower, sprea
 from .matrix cimport FLOAT32, View, double_at
 from .sample cimport CLASSES, PAIR, Sample, Statistic, weight_at
 from .seeds cimport as_share, scramble
-from .table cimport RAW, Codes, Column, code_in, codes_for
+from .table cimport COUNTED, RAW, Codes, Column, code_in, codes_for, view_for
 
 
 cdef enum:
@@ -122,20 +122,27 @@ cdef inline void read_column(
     """Into every TICKETS-th of `values`."""
     cdef Codes codes = codes_for(column, n_in_node)
     cdef const double* of_code = column.values
+    cdef double[ROWS_AT_ONCE] numbers
     cdef View view
-    cdef Py_ssize_t i
-    if column.view.categorical:
-        for i in range(n):
-            values[TICKETS * i] = number_for_category(ticket, code_in(codes, rows[i]))
-    elif column.layout != RAW:
-        for i in range(n):
-            values[TICKETS * i] = of_code[codes.first[<size_t>rows[i] * codes.stride]]
-    else:
-        view = column.view
+    cdef Py_ssize_t i, n_codes
+    if column.layout == RAW:
+        view = view_for(column, n_in_node)
         for i in range(n if view.dtype == FLOAT32 and view.gaps == NULL else 0):
             values[TICKETS * i] = (<const float*>(view.data + rows[i] * view.stride))[0]
         for i in range(0 if view.dtype == FLOAT32 and view.gaps == NULL else n):
             values[TICKETS * i] = double_at(&column.view, rows[i])
+        return
+    if column.view.categorical:
+        n_codes = column.length if column.layout == COUNTED else column.n_codes
+        if 2 * n_codes > n:
+            for i in range(n):
+                values[TICKETS * i] = number_for_category(ticket, code_in(codes, rows[i]))
+            return
+        for i in range(n_codes):
+            numbers[i] = number_for_category(ticket, i)
+        of_code = numbers
+    for i in range(n):
+        values[TICKETS * i] = of_code[code_in(codes, rows[i])]
 
 
 # Each of the rest is for the N_LANES columns from `first` on.

@@ -13,14 +13,12 @@ def weigh_errors(
     const cnp.npy_intp[::1] answers, const int32_t[::1] labels, const double[::1] weights
 ):
     """The weight of the rows that are answered rightly, and that of the others."""
-    cdef double wrong = 0, right = 0, is_wrong
+    cdef double[4][2] sums = [[0, 0], [0, 0], [0, 0], [0, 0]]  # so that none waits for the last
     cdef Py_ssize_t i
     with nogil:
         for i in range(labels.shape[0]):
-            is_wrong = answers[i] != labels[i]
-            wrong += is_wrong * weights[i]
-            right += (1 - is_wrong) * weights[i]
-    return right, wrong
+            sums[i & 3][answers[i] != labels[i]] += weights[i]
+    return tuple(np.sum(sums, axis=0).tolist())
 
 
 def stress_errors(

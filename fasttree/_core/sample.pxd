@@ -41,6 +41,7 @@ cdef struct Sample:
     const Goal* goal
     const uint32_t* rows
     Py_ssize_t n_rows
+    bint only_summary  # set by the caller, for a node that will not be searched
     Summary summary
 
     Criterion criterion

@@ -204,7 +204,10 @@ cdef void take_labels(Sample* sample, const double* by_row) noexcept nogil:
         return
     for lane in range(n_classes):
         summary.values[lane] = sample.totals[lane] / summary.weight
-    if sample.fractional:
+    if sample.only_summary:
+        for lane in range(n_classes):
+            sample.totals[lane] *= sample.unit
+    elif sample.fractional:
         snap_classes(sample)
     elif n_classes == 2 and sample.goal.width > 2:
         for i in range(sample.n_rows):
@@ -221,6 +224,7 @@ cdef inline void snap_classes(Sample* sample) noexcept nogil:
     cdef double* weights = sample.weights
     cdef double* amounts = sample.amounts
     cdef const int32_t* lanes = sample.lanes
+    cdef int64_t* tally = sample.tally
     cdef double weight, total = 0, second = 0, unit = sample.unit
     cdef Py_ssize_t i
     if sample.n_lanes == 2:  # in registers
@@ -231,13 +235,13 @@ cdef inline void snap_classes(Sample* sample) noexcept nogil:
             second += lanes[i] * weight
         sample.totals[0], sample.totals[1] = total - second, second
     else:
-        for i in range(sample.n_lanes):
-            sample.totals[i] = 0
         for i in range(sample.n_rows):
             weight = snapped(weights[i], unit)
             weights[i] = weight
-            total += weight
-            sample.totals[lanes[i]] += weight
+            tally[lanes[i]] += <int64_t>(weight * (1 / QUANTUM))
+        for i in range(sample.n_lanes):
+            sample.totals[i], tally[i] = tally[i] * QUANTUM, 0
+            total += sample.totals[i]
     sample.weight = total
 
 

@@ -5,9 +5,9 @@ from libc.string cimport memcpy
 
 from .contest cimport LEFT, RIGHT
 from .lottery cimport goes_left
-from .matrix cimport double_at
+from .matrix cimport View, double_at
 from .sorting cimport code_of, make_entry, position_of
-from .table cimport COUNTED, NO_CODE, RAW, Codes, code_in, codes_for
+from .table cimport COUNTED, NO_CODE, RAW, Codes, code_in, codes_for, view_for
 
 
 cdef void span_start(
@@ -86,6 +86,7 @@ cdef inline void part_by(
     cdef uint32_t first_right = column.missing_code if high == NO_CODE else low + 1
     cdef uint32_t* destinations = move.destinations
     cdef Codes codes = codes_for(column, n_rows)
+    cdef View view = view_for(column, n_rows)
     cdef size_t i, side, n_right = 0, going_right = 0
     if question == IN_FEW:
         going_right = ~(<size_t>(left_code != NO_CODE) << (left_code & 31))
@@ -98,7 +99,7 @@ cdef inline void part_by(
         elif question != ABOVE_VALUE:
             code = code_in(codes, row)
         if question == ABOVE_VALUE:
-            side = not goes_left(double_at(&column.view, row), threshold, missing_left)
+            side = not goes_left(double_at(&view, row), threshold, missing_left)
         elif question == IN_FEW:
             side = going_right >> code & 1
         elif question == IN_MANY:

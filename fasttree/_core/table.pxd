@@ -21,7 +21,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from .arena cimport Arena
-from .matrix cimport Matrix, View
+from .matrix cimport FLOAT32, Matrix, View
 
 
 cdef enum:
@@ -58,7 +58,7 @@ cdef struct Column:
     uint32_t* indices
     double* values  # COUNTED, in a raw table: by code
     Codes codes  # COUNTED or RANKED
-    const uint8_t* copy  # COUNTED: the codes again, next to each other; or NULL
+    const uint8_t* copy  # next to each other, COUNTED codes again or RAW values as floats; or NULL
     Py_ssize_t fewest_for_copy  # rows of a node; fewer are too far apart in it
 
 
@@ -84,6 +84,15 @@ cdef inline uint32_t code_in(Codes codes, size_t row) noexcept nogil:
 cdef inline Codes codes_for(const Column* column, Py_ssize_t n_rows) noexcept nogil:
     """The codes as a node of this size reads them quickest."""
     return Codes(column.copy, 1, 0xFF) if n_rows >= column.fewest_for_copy else column.codes
+
+
+cdef inline View view_for(const Column* column, Py_ssize_t n_rows) noexcept nogil:
+    """As `codes_for`, for the values of a RAW column."""
+    cdef View view = column.view
+    if n_rows >= column.fewest_for_copy:
+        view.data, view.stride = <const char*>column.copy, sizeof(float)
+        view.dtype, view.gaps = FLOAT32, NULL
+    return view
 
 
 cdef inline Py_ssize_t index_of_code(const Column* column, uint32_t code) noexcept nogil:
