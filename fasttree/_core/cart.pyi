@@ -1,5 +1,6 @@
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .search import Search
@@ -7,4 +8,4 @@ from .targets import Targets
 
 def grow_cart(
     search: Search, targets: Targets, rules: dict[str, float], max_leaves: int | None, seed: int
-) -> dict[str, NDArray[Any]]: ...
+) -> tuple[dict[str, NDArray[Any]], NDArray[np.uint32]]: ...

@@ -50,16 +50,21 @@ cdef struct Bench:  # one member's
 
 
 def grow_cart(Search search, Targets targets, dict rules, max_leaves, uint64_t seed):
-    """Grow a binary tree, best split first if `max_leaves` is not None, and return its arrays."""
+    """Grow a binary tree, best split first if `max_leaves` is not None.
+
+    Returns its arrays, and the rows that took part, leaf by leaf from the left.
+    """
     cdef CartGrower grower = CartGrower(search, targets, rules)
     cdef Py_ssize_t n_splits
     cdef Bud root
     if max_leaves is None:
-        return grow_fully(grower, seed)
-    n_splits, root = max_leaves - 1, grower.plant(seed)
-    with nogil:
-        grower.grow_best_first(root, n_splits)
-    return grower.harvest()
+        arrays = grow_fully(grower, seed)
+    else:
+        n_splits, root = max_leaves - 1, grower.plant(seed)
+        with nogil:
+            grower.grow_best_first(root, n_splits)
+        arrays = grower.harvest()
+    return arrays, grower.rows.base[:grower.n_rows]
 
 
 @cython.final

@@ -39,6 +39,7 @@ cdef class Grower:
     cdef Gardener** gardeners
     cdef Node root
     cdef Py_ssize_t n_rows  # that take part
+    cdef uint32_t[::1] rows  # those first; each node of a binary tree is a stretch of them
     cdef int32_t* positions
     cdef Arena workspace  # freed before the tree is laid out
     cdef Span* shared_spans  # what a shared step is working on

@@ -4,6 +4,8 @@ from libc.math cimport INFINITY
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
+import numpy as np
+
 from .arena cimport arena_free, arena_take, arena_take_zeroed
 from .buds cimport work_in
 from .sample cimport sample_allocate
@@ -63,7 +65,8 @@ cdef class Grower:
         cdef Entry* entries
         cdef Bud root
         memset(&root, 0, sizeof(Bud))
-        root.rows = <uint32_t*>self.take(self.table.n_rows * sizeof(uint32_t))
+        self.rows = np.empty(self.table.n_rows + 1, np.uint32)
+        root.rows = &self.rows[0]
         with nogil:
             n_rows = list_rows(self.targets.goal, self.table.n_rows, root.rows, positions)
         self.n_rows, self.positions = n_rows, positions if n_rows < self.table.n_rows else NULL

@@ -1,12 +1,32 @@
 """AdaBoost's passes over the rows."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 import numpy as np
 
+from .nodes cimport LEAF, Nodes, TreeView, best_class
+
 LEAST_SHARE = 1e-200  # of the weight: a row that is nearly forgotten can come back
 cdef double least_share = LEAST_SHARE
+
+
+def classes_of_leaves(TreeView tree not None, const int32_t[::1] sizes, const uint32_t[::1] order):
+    """Each row's answer. The `order` has them all, leaf by leaf of a binary tree."""
+    cdef cnp.npy_intp[::1] answers = np.empty(order.shape[0], np.intp)
+    cdef int32_t[::1] starts = np.zeros(sizes.shape[0], np.int32)
+    cdef const Nodes* nodes = &tree.nodes
+    cdef Py_ssize_t node, i, first, best
+    with nogil:
+        for node in range(nodes.size):
+            if nodes.kind[node] == LEAF:
+                best = best_class(nodes, node)
+                for i in range(starts[node], starts[node] + sizes[node]):
+                    answers[order[i]] = best
+            else:
+                first = nodes.first_child[node]
+                starts[first], starts[first + 1] = starts[node], starts[node] + sizes[first]
+    return answers.base
 
 
 def weigh_errors(

@@ -12,12 +12,13 @@ from .._core.bootstrap import count_weighted_draws
 from .._core.journey import find_best_classes, find_values
 from .._core.matrix import Matrix
 from .._core.quantiles import Distributions
-from .._core.reweighing import stress_by, stress_errors, weigh_errors
+from .._core.reweighing import classes_of_leaves, stress_by, stress_errors, weigh_errors
 from .._tree.tree import Tree
 from . import distributions, parameters
 from .base import ProbabilisticClassifier, Regressor, accuracy_of, r2_of
 from .cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
+from .plans import Grown
 from .reweighting import Reweighted, Verdict
 from .single_tree import SingleTree
 from .training import Rows, require_one_output
@@ -114,8 +115,12 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
         task = self._read_task(X, y, sample_weight)
         n_classes = np.count_nonzero(np.bincount(task.rows.y, task.rows.weights))
 
-        def judge(tree: Tree, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
-            answers = find_best_classes(tree._router, matrix, n_threads)
+        def judge(grown: Grown, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
+            tree, _, order = grown
+            if order is not None and len(order) == matrix.n_rows:  # spares a walk: a fifth of a round
+                answers = classes_of_leaves(tree._view, tree.n_samples, order)
+            else:
+                answers = find_best_classes(tree._router, matrix, n_threads)
             right, wrong = weigh_errors(answers, task.rows.y, weights)
             total = right + wrong
             error = wrong / total
@@ -261,8 +266,8 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
         require_one_output(y, task.rows, type(self).__name__)
         absent = None if task.rows.weights is None else ~task.rows.taking_part
 
-        def judge(tree: Tree, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
-            losses = find_values(tree._router, matrix, n_threads).ravel()
+        def judge(grown: Grown, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
+            losses = find_values(grown.tree._router, matrix, n_threads).ravel()
             losses -= task.rows.y.ravel()
             np.abs(losses, out=losses)
             if absent is not None:

@@ -89,15 +89,16 @@ class _Cart(SingleTree):
             def grow_without(held_out: NDArray[np.bool_]) -> Tree:
                 targets = rows.targets(criterion, held_out)
                 fold_rules = self._stopping_rules(int(np.sum(~held_out)))
-                return rows.tree(grow_cart(search, targets, fold_rules, max_leaves, seed))
+                return rows.tree(grow_cart(search, targets, fold_rules, max_leaves, seed)[0])
 
-            tree = rows.tree(grow_cart(search, rows.targets(criterion), rules, max_leaves, seed))
+            arrays, order = grow_cart(search, rows.targets(criterion), rules, max_leaves, seed)
+            tree = rows.tree(arrays)
             if isinstance(alpha, str):
                 folds = rows.folds(n_folds, seed)
                 best = _choose_alpha(tree, rows, criterion, folds, grow_without, alpha == "cv_1se")
             else:
                 best = alpha
-            return Grown(complexity.prune(tree, best), {"ccp_alpha_": best})
+            return Grown(complexity.prune(tree, best), {"ccp_alpha_": best}, order)
 
         seeds_folds = isinstance(alpha, str) and self.random_state is not None
         needs_seed = at_random or n_drawn < n_columns or seeds_folds

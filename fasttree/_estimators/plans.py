@@ -33,6 +33,7 @@ class Grown(NamedTuple):
 
     tree: Tree
     learnt: dict[str, float]
+    order: NDArray[np.uint32] | None = None  # of the rows, leaf by leaf, where no row is divided
 
 
 @dataclass(slots=True)

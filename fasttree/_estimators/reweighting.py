@@ -16,7 +16,7 @@ from . import parameters
 from .ensemble import MOST_TREES
 from .members import OfMembers, as_member_sees
 from .nursery import progress
-from .plans import Task
+from .plans import Grown, Task
 from .single_tree import SingleTree
 from .training import Rows
 
@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
 
 
 # Takes a tree, a matrix that it can read, the round's weights, and a number of threads.
-Judge: TypeAlias = Callable[[Tree, Matrix, NDArray[np.float64], int], Verdict]
+Judge: TypeAlias = Callable[[Grown, Matrix, NDArray[np.float64], int], Verdict]
 
 
 class Reweighted(OfMembers):
@@ -65,11 +65,11 @@ class Reweighted(OfMembers):
             ):
                 for seed in rounds:
                     sample = as_member_sees(member, task, self._sample(rows, weights, seed))
-                    tree = grower.grow(sample, seed + 1).tree
-                    verdict = judge(tree, matrix, weights, n_threads)
+                    grown = grower.grow(sample, seed + 1)
+                    verdict = judge(grown, matrix, weights, n_threads)
                     if verdict.vote or not trees:  # a useless first tree is still the best there is
                         verdicts.append(Verdict(verdict.error, verdict.vote or 1.0, None))
-                        trees.append(tree)
+                        trees.append(grown.tree)
                     if verdict.weights is None:
                         break
                     weights = verdict.weights

@@ -145,7 +145,7 @@ class SingleTree(Editable, Routed, Shown):
         plan = self._plan(task, rows.matrix.n_columns)
         seed = parameters.seed(getattr(self, "random_state", None), plan.needs_seed)
         with Table._of(task, self.n_jobs)._grower(plan, rows, plan.layout) as grower:
-            tree, learnt = grower.grow(rows, seed)
+            tree, learnt, _ = grower.grow(rows, seed)
         self._keep(task.schema, tree, task.classes, learnt)
         return self
 

@@ -23,5 +23,5 @@ class Grower:
         """``columns`` ascend, count only the used ones, and hold until others are given."""
         if columns is not None:
             self.search.allow(columns.astype(np.int32))
-        tree, learnt = self.plan.grow(self.search, rows, seed)
-        return Grown(for_all_columns(tree, self.schema), learnt)
+        grown = self.plan.grow(self.search, rows, seed)
+        return grown._replace(tree=for_all_columns(grown.tree, self.schema))
