@@ -26,6 +26,9 @@ RACES = {
     "forest_scale": "forest_scale",
     "recall": "recall",
     "recall_scale": "recall",
+    "dask": "distributed",
+    "spark": "distributed",
+    "traffic": "distributed",
 }
 
 if __name__ == "__main__":

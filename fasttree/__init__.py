@@ -43,10 +43,10 @@ _HOMES = {
     "permutation_importance": "._explain.permutation",
     "train_test_split": "._evaluation.splitting",
 }
-_MODULES = ("audit", "backend", "metrics", "plots")
+_MODULES = ("audit", "backend", "distributed", "metrics", "plots")
 
 if TYPE_CHECKING:
-    from . import audit, backend, metrics, plots
+    from . import audit, backend, distributed, metrics, plots
     from ._estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from ._estimators.bagging import BaggingClassifier, BaggingRegressor
     from ._estimators.c45 import C45Classifier
@@ -106,6 +106,7 @@ __all__ = [
     "audit",
     "backend",
     "describe",
+    "distributed",
     "evaluate",
     "folds",
     "get_include",

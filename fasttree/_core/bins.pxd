@@ -47,5 +47,6 @@ cdef class Bins:
     cdef Slab* slabs
     cdef readonly double cells_per_row  # how many one row adds to, on average
     cdef Arena arena
+    cdef object borrowed
 
     cdef void* take(self, size_t size) except NULL

@@ -1,3 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
 from .cuts import Cuts
 from .matrix import Matrix
 from .team import Team
@@ -10,3 +13,5 @@ class Bins:
     cells_per_row: float
 
 def bin_rows(matrices: list[Matrix], cuts: Cuts, team: Team) -> Bins: ...
+def borrow_bins(columns: NDArray[np.uint8], cuts: Cuts) -> Bins: ...
+def outline_bins(cuts: Cuts) -> Bins: ...

@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 from .arena cimport arena_free, arena_take
 from .cuts cimport MOST_AT_ONCE
+from .ledger cimport in_whole_vectors
 from .matrix cimport Matrix, View
 from .team cimport Team
 
@@ -43,6 +44,44 @@ def bin_rows(list matrices not None, Cuts cuts not None, Team team not None):
     return binner.bins
 
 
+def borrow_bins(const uint8_t[:, ::1] columns, Cuts cuts not None):
+    """As `bin_rows`, given a row of bins for each column."""
+    cdef Bins bins = new_bins(cuts, columns.shape[1], columns.shape[1])
+    cdef Py_ssize_t column
+    bins.borrowed = columns
+    with nogil:
+        for column in range(bins.n_columns):
+            bins.lanes[column].bins = <uint8_t*>&columns[column, 0]
+            survey(&bins.lanes[column], bins.n_counted)
+    return bins
+
+
+def outline_bins(Cuts cuts not None):
+    """Finished bins of no rows, with a lane for each column, in order."""
+    cdef Bins bins = new_bins(cuts, 0, 0)
+    cdef Py_ssize_t column
+    for column in range(bins.n_columns):
+        bins.lanes[column].rank, bins.lanes[column].first_cell = column, bins.n_cells
+        bins.n_cells += in_whole_vectors(bins.lanes[column].n_bins)
+    bins.n_lanes = bins.n_columns
+    return bins
+
+
+cdef Bins new_bins(Cuts cuts, Py_ssize_t n_rows, Py_ssize_t n_counted):
+    cdef Bins bins = Bins.__new__(Bins)
+    cdef Py_ssize_t column
+    cdef Lane* lane
+    bins.cuts, bins.n_columns = cuts, len(cuts.categorical)
+    bins.n_rows, bins.n_counted = n_rows, n_counted
+    bins.lanes = <Lane*>bins.take((bins.n_columns + 1) * sizeof(Lane))
+    memset(bins.lanes, 0, (bins.n_columns + 1) * sizeof(Lane))
+    for column in range(bins.n_columns):
+        lane = &bins.lanes[column]
+        lane.column, lane.n_bins = column, cuts.count_edges(column) + 2
+        lane.categorical, lane.common_bin = cuts.categorical[column], cuts.bin_of_zero(column)
+    return bins
+
+
 @cython.final
 @cython.internal
 cdef class Binner:
@@ -52,19 +91,13 @@ cdef class Binner:
     cdef Py_ssize_t first_row  # of that matrix
 
     def __cinit__(self, list matrices, Cuts cuts, Team team):
-        cdef Bins bins = Bins.__new__(Bins)
         cdef Matrix matrix, first = matrices[0]
+        cdef Bins bins = new_bins(cuts, sum([matrix.n_rows for matrix in matrices]), first.n_rows)
         cdef Py_ssize_t column, size
         cdef Lane* lane
         self.bins, self.team = bins, team
-        bins.cuts, bins.n_columns, bins.n_counted = cuts, first.n_columns, first.n_rows
-        bins.n_rows = sum([matrix.n_rows for matrix in matrices])
-        bins.lanes = <Lane*>bins.take((bins.n_columns + 1) * sizeof(Lane))
-        memset(bins.lanes, 0, (bins.n_columns + 1) * sizeof(Lane))
         for column in range(bins.n_columns):
-            lane, size = &self.bins.lanes[column], bins.n_rows
-            lane.column, lane.n_bins = column, cuts.count_edges(column) + 2
-            lane.categorical, lane.common_bin = cuts.categorical[column], cuts.bin_of_zero(column)
+            lane, size = &bins.lanes[column], bins.n_rows
             if first.sparse:
                 size = 0
                 for matrix in matrices:
@@ -100,25 +133,26 @@ cdef class Binner:
                 lane.n_listed += found[i] != lane.common_bin
             start += n
 
-    cdef void survey(self, Lane* lane) noexcept nogil:
-        """Find how the counted rows fall."""
-        cdef int32_t[4][256] counts
-        cdef Py_ssize_t i, count, most = 0, n = self.bins.n_counted
-        if lane.rows != NULL:
-            lane.radix = lane.common_bin + 1
-            while lane.n_uncommon < lane.n_listed and lane.rows[lane.n_uncommon] < n:
-                lane.radix = max(lane.radix, lane.bins[lane.n_uncommon] + 1)
-                lane.n_uncommon += 1
-            return
-        memset(counts, 0, sizeof(counts))
-        for i in range(n):
-            counts[i & 3][lane.bins[i]] += 1
-        for i in range(lane.n_bins):
-            count = counts[0][i] + counts[1][i] + counts[2][i] + counts[3][i]
-            lane.radix = i + 1 if count else lane.radix
-            if count > most:
-                most, lane.common_bin = count, i
-        lane.n_uncommon = n - most
+
+cdef void survey(Lane* lane, Py_ssize_t n) noexcept nogil:
+    """Find how the `n` counted rows fall."""
+    cdef int32_t[4][256] counts
+    cdef Py_ssize_t i, count, most = 0
+    if lane.rows != NULL:
+        lane.radix = lane.common_bin + 1
+        while lane.n_uncommon < lane.n_listed and lane.rows[lane.n_uncommon] < n:
+            lane.radix = max(lane.radix, lane.bins[lane.n_uncommon] + 1)
+            lane.n_uncommon += 1
+        return
+    memset(counts, 0, sizeof(counts))
+    for i in range(n):
+        counts[i & 3][lane.bins[i]] += 1
+    for i in range(lane.n_bins):
+        count = counts[0][i] + counts[1][i] + counts[2][i] + counts[3][i]
+        lane.radix = i + 1 if count else lane.radix
+        if count > most:
+            most, lane.common_bin = count, i
+    lane.n_uncommon = n - most
 
 
 cdef void tile_job(void* binner, Py_ssize_t tile, int _member) noexcept nogil:
@@ -130,4 +164,4 @@ cdef void stored_job(void* binner, Py_ssize_t column, int _member) noexcept nogi
 
 
 cdef void survey_job(void* binner, Py_ssize_t column, int _member) noexcept nogil:
-    (<Binner>binner).survey(&(<Binner>binner).bins.lanes[column])
+    survey(&(<Binner>binner).bins.lanes[column], (<Binner>binner).bins.n_counted)

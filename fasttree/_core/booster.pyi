@@ -4,21 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .bins import Bins
+from .slopes import Slopes
 from .team import Team
 
 class Booster:
-    scores: NDArray[np.float64]
-    slopes: NDArray[np.float32]
-    sizes: NDArray[np.float64]
+    slopes: Slopes
     round: int
     def __init__(
         self,
         bins: Bins,
-        loss: dict[str, Any],
-        targets: NDArray[np.float64],
-        weights: NDArray[np.float64] | None,
-        held_out: NDArray[np.uint8],
-        scores: NDArray[np.float64],
+        slopes: Slopes,
         shape: dict[str, Any],
         trends: NDArray[np.int8],
         stepping: dict[str, float],

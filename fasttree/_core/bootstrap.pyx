@@ -1,10 +1,14 @@
 """Draw rows. Each function returns how often each row is drawn, the same on every platform."""
 
+from libc.math cimport exp
 from libc.stdint cimport uint32_t, uint64_t
 
 import numpy as np
 
 from .seeds cimport as_share, below, scramble
+
+cdef enum:
+    MOST_DRAWS = 256  # of one row, whose mean is at most 100
 
 
 def count_draws(Py_ssize_t n_rows, Py_ssize_t n_draws, uint64_t seed):
@@ -27,6 +31,36 @@ def choose_rows(Py_ssize_t n_rows, Py_ssize_t n_draws, uint64_t seed):
         for i in range(n_rows):
             chosen = below(n_rows - i, scramble(start + i)) < n_draws
             counts[i], n_draws = chosen, n_draws - chosen
+    return counts.base
+
+
+def share_by_key(const uint64_t[::1] keys, uint64_t seed):
+    """Not a count, but a number from 0 to 1 for each row, wherever it is in the table."""
+    cdef double[::1] shares = np.empty(len(keys))
+    cdef uint64_t start = scramble(seed)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(keys.shape[0]):
+            shares[i] = as_share(scramble(keys[i] ^ start))
+    return shares.base
+
+
+def count_draws_by_key(const uint64_t[::1] keys, double mean, uint64_t seed):
+    """With replacement, from a table too large to see whole: Poisson's counts."""
+    cdef double[::1] counts = share_by_key(keys, seed)
+    cdef double[MOST_DRAWS] limits
+    cdef double chance = exp(-mean), total = 0
+    cdef Py_ssize_t i, count
+    for i in range(MOST_DRAWS):
+        total += chance
+        limits[i], chance = total, chance * mean / (i + 1)
+    limits[MOST_DRAWS - 1] = 1
+    with nogil:
+        for i in range(counts.shape[0]):
+            count = (counts[i] >= limits[0]) + (counts[i] >= limits[1]) + (counts[i] >= limits[2])
+            while counts[i] >= limits[count]:
+                count += 1
+            counts[i] = count
     return counts.base
 
 

@@ -1,25 +1,22 @@
 """Grow a binary tree: examine a bud, then divide it."""
 
 cimport cython
-from libc.math cimport INFINITY, M_LN2, floor
+from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, uint32_t, uint64_t
 from libc.stdlib cimport malloc
 from libc.string cimport memcpy
 
 from .arena cimport Arena, arena_take
+from .binary cimport Rules, decrease_in_impurity, is_enough, limits_for, record_split
 from .buds cimport Bud, Buds, bud_free, buds_append, buds_free, heap_pop, heap_push
 from .categories cimport (
     CategoryScratch, categories_allocate, scan_categories, scan_categories_at_random,
 )
-from .contest cimport UNLEARNT, Limits, Split
-from .criteria cimport GAIN_RATIO, MISCLASSIFICATION, PERFECT, split_information
+from .contest cimport Limits, Split
 from .grower cimport Gardener, Grower, spans_of_item
 from .growth cimport grow_fully
-from .matrix cimport Exact
 from .sample cimport Sample, Summary, sample_take
-from .sapling cimport (
-    CATEGORIES, HEAVIER_CHILD, MIDPOINTS, VALUE, Fork, add_fork, children_of, codes_of,
-)
+from .sapling cimport children_of, codes_of
 from .scanner cimport AT_RANDOM, FOR_THE_BEST, Judge
 from .search cimport Search
 from .seeds cimport scramble
@@ -31,16 +28,6 @@ from .table cimport LISTED, Column
 from .targets cimport Targets
 from .thresholds cimport scan_entries, scan_groups
 from .tickets cimport scan_entries_at_random
-
-cdef double SLACK = 1 - 1e-10  # a limit that is met exactly is met, whatever the rounding
-
-
-cdef struct Rules:
-    Py_ssize_t max_depth
-    Py_ssize_t min_samples_split
-    Py_ssize_t min_samples_leaf
-    double min_weight_fraction_leaf
-    double min_impurity_decrease
 
 
 cdef struct Bench:  # one member's
@@ -137,17 +124,13 @@ cdef class CartGrower(Grower):
 
         if not (sample.summary.pure or sample.only_summary):
             share = max(sample.summary.weight / self.root.weight, 1e-300)
-            limits = Limits(
-                self.rules.min_samples_leaf,
-                self.rules.min_weight_fraction_leaf * SLACK * sample.weight / share,
-                bud.lower, bud.upper,
-            )
+            limits = limits_for(&self.rules, sample, share, bud.lower, bud.upper)
             bud.split = self.search.best_split(
                 sample, limits, bud.spans, bud.n_spans, bud.seed, member, shared
             )
             if bud.split.score >= 0:
                 bud.priority = share * decrease_in_impurity(&bud.split, sample)
-                found = bud.priority >= self.rules.min_impurity_decrease * SLACK
+                found = is_enough(&self.rules, bud.priority)
         if found:
             keep_categories(&bud.split, &gardener.nodes)
         if gardener.nodes.exhausted:
@@ -165,7 +148,9 @@ cdef class CartGrower(Grower):
         cdef const int8_t* trends = self.search.seekers[member].scanner.trends
         cdef Bud* child
         cdef int side, trend = 0 if trends == NULL else trends[bud.split.feature]
-        if not record_split(bud, gardener, self.table.is_raw):
+        if not record_split(
+            bud.node, &bud.split, self.table.is_raw, &gardener.census, &gardener.nodes
+        ):
             self.team.out_of_memory()
             bud_free(bud)
             return False
@@ -245,29 +230,6 @@ cdef inline void move_spans(
             move_span(&bench.move, spans + i, bench.right_spans + i, spill)
 
 
-cdef inline bint record_split(const Bud* bud, Gardener* gardener, bint drawn) noexcept nogil:
-    cdef const Split* split = &bud.split
-    cdef Py_ssize_t n_listed = 0 if split.categories == NULL else split.n_categories
-    cdef Fork fork = Fork(split.feature, 2, split.cut.missing, MIDPOINTS)
-    cdef uint32_t* codes
-    if split.cut.missing == UNLEARNT:
-        fork.missing_child = HEAVIER_CHILD
-    if add_fork(bud.node, fork, 2 + max(n_listed, 2 * drawn), &gardener.nodes) == NULL:
-        return False
-    codes = codes_of(bud.node.fork)
-    if split.categories == NULL and drawn:
-        bud.node.fork.test = VALUE
-        memcpy(codes, &split.threshold, sizeof(Exact))
-    elif split.categories == NULL:
-        codes[0], codes[1] = split.cut.low, split.cut.high
-    else:
-        bud.node.fork.test = CATEGORIES
-        codes[0], codes[1 + n_listed] = n_listed, 0
-        memcpy(codes + 1, split.categories, n_listed * sizeof(uint32_t))
-        gardener.census.n_categories += n_listed
-    return True
-
-
 cdef inline void keep_categories(Split* split, Arena* arena) noexcept nogil:
     """Copy the chosen codes out of the scratch that the next search will reuse."""
     cdef uint32_t* chosen = split.categories
@@ -275,15 +237,6 @@ cdef inline void keep_categories(Split* split, Arena* arena) noexcept nogil:
         split.categories = <uint32_t*>arena_take(arena, split.n_categories * sizeof(uint32_t))
         if split.categories != NULL:
             memcpy(split.categories, chosen, split.n_categories * sizeof(uint32_t))
-
-
-cdef inline double decrease_in_impurity(const Split* split, const Sample* sample) noexcept nogil:
-    cdef double share = split.score / PERFECT, rest = sample.weight - split.swept_weight
-    if sample.criterion == GAIN_RATIO:
-        return share * split_information(split.swept_weight, rest) / M_LN2 / sample.weight
-    if sample.criterion == MISCLASSIFICATION:
-        share = floor(split.score) / PERFECT
-    return share * sample.summary.impurity
 
 
 cdef void clip_estimate(Summary* summary, bint classes, double lower, double upper) noexcept nogil:

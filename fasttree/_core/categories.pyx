@@ -164,7 +164,7 @@ cdef void order_by_effect(
     """Order by mean; with several lanes, along the first principal axis of the means."""
     cdef Py_ssize_t i
     cdef double centre = sample.totals[0] / sample.weight
-    if groups[0].bucket != NULL:
+    if groups[0].bucket != NULL and sample.statistic == PAIR:
         for i in range(n):
             scratch.scores[i] = groups[i].bucket[1] / groups[i].bucket[0] - centre
     elif sample.n_lanes == 1:
@@ -192,7 +192,10 @@ cdef void project(
         centre += sample.totals[lane] * direction[lane] / sample.weight
     for group in range(n):
         weight = total = 0
-        for i in range(groups[group].n_rows):
+        for lane in range(n_lanes if groups[group].bucket != NULL else 0):
+            weight += groups[group].bucket[lane]
+            total += groups[group].bucket[lane] * direction[lane]
+        for i in range(groups[group].n_rows if groups[group].bucket == NULL else 0):
             position = position_of(groups[group].entries[i])
             weight += weight_at(sample.weights, position)
             if sample.statistic == CLASSES:
@@ -211,7 +214,9 @@ cdef void turn_towards_scores(
     cdef double longest = 0
     memset(direction, 0, n_lanes * sizeof(double))
     for group in range(n):
-        for i in range(groups[group].n_rows):
+        for lane in range(n_lanes if groups[group].bucket != NULL else 0):
+            direction[lane] += groups[group].bucket[lane] * scores[group]
+        for i in range(groups[group].n_rows if groups[group].bucket == NULL else 0):
             position = position_of(groups[group].entries[i])
             if sample.statistic == CLASSES:
                 direction[sample.lanes[position]] += (

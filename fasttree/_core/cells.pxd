@@ -8,7 +8,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from .bins cimport WIDEST_SLAB, Lane, Slab
+from .bins cimport WIDEST_SLAB, Bins, Lane, Slab
 from .ledger cimport in_whole_vectors
 from .platform cimport prefetch
 
@@ -29,6 +29,13 @@ cdef inline double gradient_of(Cell cell) noexcept nogil:
 
 cdef inline double hessian_of(Cell cell) noexcept nogil:
     return <int32_t>cell
+
+
+cdef inline Py_ssize_t size_of_tray(Bins bins) noexcept:
+    cdef Py_ssize_t n_cells = WIDEST_SLAB * TRAY_STRIDE
+    if bins.n_slabs and bins.slabs[bins.n_slabs - 1].bytes_ == NULL:
+        n_cells += bins.n_cells - bins.lanes[bins.slabs[bins.n_slabs - 1].first_lane].first_cell
+    return n_cells
 
 
 cdef inline void count_rows(

@@ -8,8 +8,8 @@
 # The credit is (U - 3 standard deviations) / B. A row never vouches for itself, so neither a
 # large weight nor an outlier can pass for evidence.
 #
-# `groups` hold entries, or for a PAIR a `Category` as their bucket. `lanes` is scratch for one
-# value per lane of the sample.
+# `groups` hold entries, or a bucket that is followed by the sums of its rows' |a_i|^2 and |a_i|^4.
+# `lanes` is scratch for one value per lane of the sample.
 from libc.stdint cimport uint32_t
 
 from .sample cimport Sample
@@ -23,7 +23,7 @@ cdef enum:
 
 cdef struct Category:  # starts as a bucket does
     double weight, amount
-    double residual, squares, fourth_powers
+    double squares, fourth_powers
     double n_rows
 
 

@@ -30,7 +30,7 @@ cdef Explained explain_beyond_chance(
         purity += (sample.totals[i] / sample.weight) ** 2
     for i in range(n):
         if groups[i].bucket != NULL:
-            category = tallied_residuals(<const Category*>groups[i].bucket)
+            category = tallied_residuals(sample, groups[i].bucket)
         elif sample.statistic == CLASSES:
             category = class_residuals(sample, &groups[i], purity, lanes)
         elif sample.n_lanes == 1:
@@ -60,17 +60,23 @@ cdef Py_ssize_t tally_categories(
         n += category.n_rows == 0
         category.weight += weight
         category.amount += amount
-        category.residual += residual
         category.squares += residual * residual
         category.fourth_powers += (residual * residual) * (residual * residual)
         category.n_rows += 1
     return n
 
 
-cdef inline Residuals tallied_residuals(const Category* category) noexcept nogil:
-    return Residuals(
-        category.weight, category.residual ** 2, category.squares, category.fourth_powers
-    )
+cdef inline Residuals tallied_residuals(const Sample* sample, const double* bucket) noexcept nogil:
+    cdef double weight = 0, squared_sum = 0, inverse = 1 / sample.weight
+    cdef Py_ssize_t lane, n = sample.n_lanes
+    if sample.statistic != CLASSES:
+        squared_sum = (bucket[1] - bucket[0] * sample.totals[0] * inverse) ** 2
+        return Residuals(bucket[0], squared_sum, bucket[2], bucket[3])
+    for lane in range(n):
+        weight += bucket[lane]
+    for lane in range(n):
+        squared_sum += (bucket[lane] - weight * sample.totals[lane] * inverse) ** 2
+    return Residuals(weight, squared_sum, bucket[n], bucket[n + 1])
 
 
 cdef inline Residuals amount_residuals(

@@ -4,7 +4,7 @@
 #   then by the lower threshold, then with missing values on the right. The winner is therefore
 #   the same whichever thread, layout or direction of scan came upon it.
 # - `best.score` is negative until a split is found.
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 
 from .criteria cimport PERFECT
 from .ledger cimport Ledger
@@ -58,6 +58,16 @@ cdef struct Contest:
     int32_t feature
     int trend  # 1 if the swept side must predict no more than the rest, -1 no less, 0 if free
     double credit  # the share of a score that is not put down to chance
+
+
+cdef inline void open_contest(
+    Contest* contest, const Sample* sample, Limits limits, uint64_t seed
+) noexcept nogil:
+    contest.seed = seed
+    contest.sample = sample
+    contest.limits = limits
+    contest.best.score = -1
+    contest.best.turn = INT32_MAX
 
 
 cdef inline bint outranks(const Split* split, const Split* other) noexcept nogil:

@@ -3,6 +3,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .matrix import Matrix
+
 class Cuts:
     arrays: tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]
     def __init__(
@@ -12,3 +14,4 @@ class Cuts:
         remainders: NDArray[np.int16],
         categorical: NDArray[np.uint8],
     ) -> None: ...
+    def bins_of(self, matrix: Matrix) -> NDArray[np.uint8]: ...

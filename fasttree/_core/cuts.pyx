@@ -4,7 +4,9 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
-from .matrix cimport Exact, exact_at, exceeds, load_doubles
+import numpy as np
+
+from .matrix cimport Exact, Matrix, exact_at, exceeds, load_doubles
 
 
 @cython.final
@@ -14,6 +16,21 @@ cdef class Cuts:
     def __cinit__(self, starts, edges, remainders, categorical):
         self.arrays = starts, edges, remainders, categorical
         self.starts, self.edges, self.remainders, self.categorical = self.arrays
+
+    def __reduce__(self):
+        return Cuts, self.arrays
+
+    def bins_of(self, Matrix matrix not None):
+        """Of a dense matrix, by column and row."""
+        cdef uint8_t[:, ::1] bins = np.empty((matrix.n_columns, matrix.n_rows), np.uint8)
+        cdef Py_ssize_t column, tile, start, n
+        with nogil:
+            for tile in range((matrix.n_rows + MOST_AT_ONCE - 1) // MOST_AT_ONCE):
+                start = tile * MOST_AT_ONCE
+                n = min(matrix.n_rows - start, <Py_ssize_t>MOST_AT_ONCE)
+                for column in range(matrix.n_columns):
+                    self.find_bins(column, &matrix.views[column], start, n, &bins[column, start])
+        return bins.base
 
     cdef Py_ssize_t count_edges(self, Py_ssize_t column) noexcept nogil:
         return self.starts[column + 1] - self.starts[column]

@@ -89,7 +89,7 @@ cdef inline void scan_many_categories(
         group_categories(scanner, present, n)
         scanner.judge.on_categories(contest, column, scanner.groups, n)
     for i in range(n):
-        scanner.categories[code_of(present[i])] = Category(0, 0, 0, 0, 0, 0)
+        scanner.categories[code_of(present[i])] = Category(0, 0, 0, 0, 0)
 
 
 cdef inline bint could_win(

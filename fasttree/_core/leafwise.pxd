@@ -1,18 +1,19 @@
-# Grows one tree from gradients, always making the split that gains most.
+# Grows one tree from histograms of gradients, always making the split that gains most. It never
+# sees a row: a subclass divides the rows and counts them, wherever they are.
 #
 # - Nodes are numbered as they are made, so siblings are adjacent.
-# - A leaf that may yet be split keeps a histogram. Its smaller child's is counted, and the larger
-#   child takes over what is left.
-# - The tree is the same however many shards and threads there are.
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+# - A node's random numbers depend on its path alone.
+from libc.math cimport ldexp, logb
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
 
 from .arena cimport Arena
 from .bins cimport Bins
 from .cells cimport Cell
-from .losses cimport Sizes, Slope
+from .losses cimport Sizes
 from .offers cimport Offer, Question
-from .shards cimport Draw, Shard, Slices
-from .team cimport Job, Team
+from .records cimport Record
+from .seeds cimport scramble
+from .shards cimport Slices, Units
 
 
 cdef struct Shape:  # the limits and penalties, in the units of the slopes
@@ -23,73 +24,61 @@ cdef struct Shape:  # the limits and penalties, in the units of the slopes
 cdef struct Sprout:  # a node
     Question question
     Offer offer
+    bint is_open  # a leaf whose offer is worth taking
     Cell* histogram  # or NULL
-    Slices* slices  # by shard
+    Slices* slices  # by shard, if the rows are here
     int32_t first_child  # 0 in a leaf
     int32_t depth
     Py_ssize_t n_rows  # of the sample
     uint8_t* is_drawn  # by rank of lane, while it is searched; NULL for all
 
 
-cdef struct Desk:  # one member's
-    Cell* tray
-    Offer[2] offers
-    char[128] padding
-
-
 cdef class Leafwise:
     cdef Bins bins
-    cdef Team team  # None to work alone
-    cdef int64_t last_stall, alone_until  # times
     cdef Shape shape
     cdef const int8_t[::1] trends  # by column; empty if there are none
     cdef Arena arena
     cdef bint failed  # for want of memory
-    cdef Py_ssize_t n_members, n_shards, n_nodes, n_spare
-    cdef Shard* shards
-    cdef Desk* desks
+    cdef Py_ssize_t n_nodes, most_nodes
     cdef Sprout* nodes
-    cdef Cell** spare  # histograms
-    cdef Cell** parts  # by shard; the first is the node's own
     cdef uint8_t* drawn  # two rows of flags
-    cdef uint8_t* unpacked  # a listed lane's bins, by row
-    # Of the tree:
-    cdef Cell* of_row
-    cdef Draw draw
-    cdef uint64_t seed
+    cdef Units units
     cdef double chance_gain
-    # Of the step that is being shared:
-    cdef Sprout* parent
-    cdef Sprout* smaller
-    cdef Sprout* larger  # NULL at the root
-    cdef Py_ssize_t n_parts, n_portions
-    cdef const uint8_t* lane_bins
-    cdef uint8_t[256] sides
 
-    cdef void grow(
-        self, Slope* slopes, Sizes sizes, const uint8_t* held_out, uint64_t seed
-    ) noexcept nogil
-    cdef double step_of(self, const Sprout* node) noexcept nogil
-    cdef double gain_of(self, const Sprout* node) noexcept nogil
-    cdef void run(self, Job job, void* context, Py_ssize_t n_items, double work) noexcept nogil
+    # For a subclass to supply. `divide` sets the children's `n_rows` and may correct their totals,
+    # or else says that it cannot. A search ends with `weigh_offer` for each node that may split.
+    cdef bint divide(self, Sprout* node, Sprout* children, Cell* totals) noexcept nogil
+    cdef void search(self, Sprout* node) noexcept nogil
+    cdef void search_children(self, Sprout* node, Sprout* smaller, Sprout* larger) noexcept nogil
+    cdef void close(self, Sprout* node) noexcept nogil
 
-    cdef void note_pace(self, int64_t started, double work) noexcept nogil
-    cdef Sprout* best_leaf(self) noexcept nogil
-    cdef bint split(self, Sprout* node) noexcept nogil
-    cdef void unpack(self, const Offer* offer, bint erase) noexcept nogil
-    cdef void open(self, Sprout* node, Cell total) noexcept nogil
+    # The root has its `n_rows`, and `squares` is the sum of those of their gradients.
+    cdef void grow_from(self, Cell total, double squares, uint64_t seed) noexcept nogil
+    cdef void describe(self, Py_ssize_t place, Record* record) noexcept nogil
     cdef bint may_split(self, const Sprout* node) noexcept nogil
-    cdef void search(self, Sprout* smaller, Sprout* larger) noexcept nogil
-    cdef bint suits_slabs(self, double work) noexcept nogil
-    cdef void think_again(self, Sprout* node, Cell too_few) noexcept nogil
-    cdef void prepare_offers(self) noexcept nogil
-    cdef void scan_all(self) noexcept nogil
-    cdef void gather_offers(self) noexcept nogil
-    cdef void sharpen(self, Sprout* node) noexcept nogil
     cdef void draw_columns(self, Sprout* node, uint8_t* flags) noexcept nogil
-    cdef void count(self, Py_ssize_t item, int member) noexcept nogil
-    cdef void scan(self, Py_ssize_t first, Py_ssize_t stop, int member) noexcept nogil
-    cdef void offer_lane(self, const Sprout* node, Py_ssize_t lane, Offer* best) noexcept nogil
+    cdef void offer_lanes(
+        self, const Sprout* node, Py_ssize_t first, Py_ssize_t stop, Offer* best
+    ) noexcept nogil
+    cdef void weigh_offer(self, Sprout* node) noexcept nogil
+
+    cdef double gain_of(self, const Sprout* node) noexcept nogil
+    cdef void open(self, Sprout* node, Cell total, uint64_t seed) noexcept nogil
+    cdef Sprout* best_leaf(self) noexcept nogil
+    cdef void split(self, Sprout* node) noexcept nogil
+    cdef void think_again(self, Sprout* node, Cell too_few) noexcept nogil
+    cdef void sharpen(self, Sprout* node) noexcept nogil
     cdef int trend_of(self, Py_ssize_t column) noexcept nogil
-    cdef Cell* take_histogram(self) noexcept nogil
-    cdef void release(self, Sprout* node) noexcept nogil
+
+
+cdef inline uint64_t seed_of_tree(uint64_t seed, uint64_t round_, uint64_t output) noexcept nogil:
+    return scramble(scramble(seed + round_) + output)
+
+
+cdef inline Units units_for(Sizes sizes, Py_ssize_t n_rows) noexcept nogil:
+    """Powers of two, so that the order in which the sizes were summed does not show."""
+    cdef double room = 2147483647.0 * 0.999 - n_rows  # for rounding
+    return Units(
+        ldexp(1, <int>logb(room / max(sizes.gradients, 1e-30))),
+        ldexp(1, <int>logb(room / max(sizes.hessians, 1e-30))),
+    )

@@ -44,3 +44,13 @@ cdef inline bint beats(double gain, int32_t column, const Offer* other) noexcept
 
 cdef inline bint has_bin(const uint64_t* bins, size_t bin_) noexcept nogil:
     return bins[bin_ >> 6] >> (bin_ & 63) & 1
+
+
+cdef inline void add_bin(uint64_t* bins, size_t bin_) noexcept nogil:
+    bins[bin_ >> 6] |= 1ULL << (bin_ & 63)
+
+
+cdef inline bint goes_right(const Offer* offer, const Lane* lane, Py_ssize_t bin_) noexcept nogil:
+    if bin_ == lane.n_bins - 1:
+        return offer.missing_side
+    return not has_bin(offer.left_bins, bin_) if lane.categorical else bin_ > offer.bin_

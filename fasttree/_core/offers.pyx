@@ -112,7 +112,3 @@ cdef inline Py_ssize_t list_categories(
 
 cdef inline Cell cell_of(const Cell* cells, Py_ssize_t bin_) noexcept nogil:
     return cells[bin_] - (cells[bin_ - 1] if bin_ else 0)
-
-
-cdef inline void add_bin(uint64_t* bins, size_t bin_) noexcept nogil:
-    bins[bin_ >> 6] |= 1ULL << (bin_ & 63)

@@ -1,7 +1,11 @@
 # A record is a finished node of a boosted tree. Siblings are adjacent and after their parent.
 # Its `value` is first a step, in the units of the slopes, and once settled a change of score.
 from libc.math cimport INFINITY
-from libc.stdint cimport int8_t, int32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+
+
+cdef enum:
+    WEIGHT_UNITS = 1 << 24  # sums of whole numbers do not depend on the shards
 
 
 cdef struct Record:
@@ -12,10 +16,21 @@ cdef struct Record:
     int32_t place  # in its tree
 
 
+cdef struct Stepping:
+    double rate  # from a step in the units of the slopes to a change of score
+    double rise  # of the rate, with each round
+    double longest  # change of score
+
+
+cdef inline int64_t units_of_weight(const double* weights, Py_ssize_t row) noexcept nogil:
+    return WEIGHT_UNITS if weights == NULL else max(<int64_t>(weights[row] * WEIGHT_UNITS + 0.5), 1)
+
+
 cdef inline void settle_values(
-    Record* records, Py_ssize_t n, double rate, double longest
+    Record* records, Py_ssize_t n, Stepping stepping, Py_ssize_t round_
 ) noexcept nogil:
     """An inner node gets the mean of its leaves."""
+    cdef double rate = stepping.rate + stepping.rise * round_, longest = stepping.longest
     cdef Record* record
     cdef const Record* left
     cdef Py_ssize_t i

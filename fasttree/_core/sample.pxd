@@ -6,12 +6,17 @@
 #   and no offset or scale of the targets costs precision. No weight is snapped to zero.
 # - A lane is one sum kept for each side of a split: an output, or a class present in the node.
 # - Only `summary` is valid for a pure node.
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from .arena cimport Arena
-from .criteria cimport Criterion, Sums, weighted_term
+from .criteria cimport Criterion, Sums, snap, weighted_term
 from .sorting cimport Entry
 from .targets cimport Goal
+
+
+cdef extern from *:
+    const double QUANTUM "(1.0 / (1LL << 51))"  # the grid of weights, which sum to under 1
 
 
 cdef enum Statistic:
@@ -82,6 +87,29 @@ cdef void sample_allocate(
 cdef void sample_take(
     Sample* sample, const uint32_t* rows, const double* weights, Py_ssize_t n_rows
 ) noexcept nogil
+
+# From the `totals` of two or more lanes, and their `weight`, to all else that judging classes needs.
+cdef void measure_classes(Sample* sample) noexcept nogil
+
+
+cdef inline double scale_below_one(double size) noexcept nogil:
+    """The power of two that takes `size` into [0.5, 1). Scaling by it is exact."""
+    cdef uint64_t bits
+    memcpy(&bits, &size, 8)
+    bits = (2045 - min(bits >> 52, 2044U)) << 52
+    memcpy(&size, &bits, 8)
+    return size
+
+
+cdef inline void set_weight(Sample* sample, double total) noexcept nogil:
+    if sample.fractional:
+        sample.unit = scale_below_one(total)
+    sample.summary.weight, sample.weight = total, total * sample.unit
+
+
+cdef inline double snapped(double weight, double unit) noexcept nogil:
+    """For the search; the node's estimate is made from the weights as they were given."""
+    return max(snap(weight * unit, 3.0), QUANTUM)
 
 
 cdef inline double term_of(

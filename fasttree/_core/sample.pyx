@@ -1,7 +1,6 @@
 """Summarise a node's rows and restate them for the split search."""
 
 from libc.math cimport M_LN2, fabs
-from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from .arena cimport arena_take, arena_take_zeroed
@@ -13,8 +12,6 @@ from .fenwick cimport fenwick_build
 from .platform cimport bit_length, lowest_bit
 from .sorting cimport code_of, key_of_double, make_entry, position_of, sort_entries, sort_keys
 from .targets cimport weight_of_row
-
-cdef double QUANTUM = 2.0 ** -51  # the spacing of the grid of weights, which sum to under 1
 
 
 cdef void sample_allocate(
@@ -77,15 +74,6 @@ cdef inline void take_lone_row(Sample* sample, Py_ssize_t row) noexcept nogil:
         summary.values[output] = sample.goal.values[row * summary.n_values + output]
 
 
-cdef inline double scale_below_one(double size) noexcept nogil:
-    """The power of two that takes `size` into [0.5, 1). Scaling by it is exact."""
-    cdef uint64_t bits
-    memcpy(&bits, &size, 8)
-    bits = (2045 - min(bits >> 52, 2044U)) << 52
-    memcpy(&size, &bits, 8)
-    return size
-
-
 cdef inline double take_weight(
     const double* by_row, double* weights, Py_ssize_t position, uint32_t row
 ) noexcept nogil:
@@ -96,17 +84,6 @@ cdef inline double take_weight(
     weight = by_row[row]
     weights[position] = weight
     return weight
-
-
-cdef inline void set_weight(Sample* sample, double total) noexcept nogil:
-    if sample.fractional:
-        sample.unit = scale_below_one(total)
-    sample.summary.weight, sample.weight = total, total * sample.unit
-
-
-cdef inline double snapped(double weight, double unit) noexcept nogil:
-    """For the search; the node's estimate is made from the weights as they were given."""
-    return max(snap(weight * unit, 3.0), QUANTUM)
 
 
 cdef inline Py_ssize_t count_two_classes(Sample* sample, const double* by_row) noexcept nogil:
@@ -213,11 +190,6 @@ cdef void take_labels(Sample* sample, const double* by_row) noexcept nogil:
         for i in range(sample.n_rows):
             sample.amounts[i] = sample.lanes[i] * weight_at(sample.weights, i)
     measure_classes(sample)
-    if n_classes == 2:
-        sample.reach = max(sample.totals[0], sample.totals[1]) / sample.weight
-        sample.totals[0] = sample.totals[1]
-        sample.n_lanes = 1
-    sample.statistic = PAIR if n_classes == 2 else CLASSES
 
 
 cdef inline void snap_classes(Sample* sample) noexcept nogil:
@@ -245,7 +217,7 @@ cdef inline void snap_classes(Sample* sample) noexcept nogil:
     sample.weight = total
 
 
-cdef inline void measure_classes(Sample* sample) noexcept nogil:
+cdef void measure_classes(Sample* sample) noexcept nogil:
     cdef double weight = sample.weight, total, mixed = 0, heaviest = 0
     cdef Py_ssize_t lane
     cdef bint two = sample.n_lanes == 2, entropy = uses_entropy(sample.criterion)
@@ -266,6 +238,11 @@ cdef inline void measure_classes(Sample* sample) noexcept nogil:
         sample.spread = weight / 2
     elif two and sample.criterion == ENTROPY:  # chi-squared bounds the information gain
         sample.spread = sample.gini_mass / 2
+    if two:
+        sample.reach = max(sample.totals[0], sample.totals[1]) / sample.weight
+        sample.totals[0] = sample.totals[1]
+        sample.n_lanes = 1
+    sample.statistic = PAIR if two else CLASSES
 
 
 cdef void take_values(Sample* sample, const double* by_row) noexcept nogil:

@@ -10,6 +10,7 @@ from .arena cimport Arena
 from .contest cimport Limits, Split
 from .sample cimport Sample
 from .scanner cimport Judge, Scanner
+from .seeds cimport scramble
 from .sorting cimport Entry
 from .spans cimport Span
 from .table cimport Table
@@ -48,3 +49,20 @@ cdef class Search:
         self, Seeker* seeker, Span* spans, Py_ssize_t n_spans, uint64_t seed
     ) noexcept nogil
     cdef Split scan_together(self, Py_ssize_t n_drawn) noexcept nogil
+
+
+cdef inline void shuffle_deck(
+    int32_t* deck, int32_t* swaps, Py_ssize_t n_draws, Py_ssize_t size, uint64_t seed
+) noexcept nogil:
+    """Bring a random few to the front of a deck that is in order."""
+    cdef Py_ssize_t i, other
+    for i in range(n_draws):
+        other = i + ((scramble(seed + 1 + i) >> 32) * (size - i) >> 32)
+        deck[i], deck[other], swaps[i] = deck[other], deck[i], other
+
+
+cdef inline void gather_deck(int32_t* deck, const int32_t* swaps, Py_ssize_t n) noexcept nogil:
+    """Put it back in order."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        deck[i], deck[swaps[i]] = i, swaps[i]

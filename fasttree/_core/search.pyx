@@ -2,14 +2,13 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport INT32_MAX, int8_t, uint8_t
+from libc.stdint cimport int8_t, uint8_t
 from libc.string cimport memcpy, memmove
 
 from .arena cimport arena_free, arena_take, arena_take_zeroed
-from .contest cimport Contest, outranks
+from .contest cimport Contest, open_contest, outranks
 from .platform cimport lowest_bit
 from .scanner cimport AT_RANDOM
-from .seeds cimport scramble
 from .sorting cimport make_entry, position_of, sort_entries
 from .spans cimport find_span
 from .table cimport LISTED
@@ -131,25 +130,21 @@ cdef class Search:
     cdef Py_ssize_t draw(
         self, Seeker* seeker, Span* spans, Py_ssize_t n_spans, uint64_t seed
     ) noexcept nogil:
-        cdef Py_ssize_t i, other, n_drawn = 0, n_draws = min(self.max_features, self.n_allowed)
+        cdef Py_ssize_t i, n_drawn = 0, n_draws = min(self.max_features, self.n_allowed)
         cdef int32_t* deck = seeker.deck
         if not self.shuffles:
             for i in range(n_spans):
                 seeker.drawn[i] = &spans[i]
             return n_spans
+        shuffle_deck(deck, seeker.swaps, n_draws, self.n_allowed, seed)
         for i in range(n_draws):
-            other = i + ((scramble(seed + 1 + i) >> 32) * (self.n_allowed - i) >> 32)
-            deck[i], deck[other] = deck[other], deck[i]
-            seeker.swaps[i] = other
             if spans == NULL:
                 seeker.stand_ins[i] = Span(deck[i], 1, NULL)
                 seeker.drawn[i], n_drawn = &seeker.stand_ins[i], n_draws
             else:
                 seeker.drawn[n_drawn] = find_span(spans, n_spans, self.allowed[deck[i]])
                 n_drawn += seeker.drawn[n_drawn].feature == self.allowed[deck[i]]
-        for i in range(n_draws):
-            deck[i] = i
-            deck[seeker.swaps[i]] = seeker.swaps[i]
+        gather_deck(deck, seeker.swaps, n_draws)
         return n_drawn
 
     cdef Split scan_together(self, Py_ssize_t n_drawn) noexcept nogil:
@@ -225,16 +220,6 @@ cdef inline void compare_rows(
         memcpy(other, codes + sample.rows[i] * width, 16)
         varying[0] |= first[0] ^ other[0]
         varying[1] |= first[1] ^ other[1]
-
-
-cdef inline void open_contest(
-    Contest* contest, const Sample* sample, Limits limits, uint64_t seed
-) noexcept nogil:
-    contest.seed = seed
-    contest.sample = sample
-    contest.limits = limits
-    contest.best.score = -1
-    contest.best.turn = INT32_MAX
 
 
 cdef inline Py_ssize_t cost_of_scan(const Seeker* seeker, const Span* span) noexcept nogil:

@@ -29,8 +29,12 @@ cdef struct Shard:
     char[128] padding  # so that two threads never write to the same cache line
 
 
+cdef struct Units:  # of a tree's cells
+    double per_gradient, per_hessian
+
+
 cdef struct Draw:  # of one tree's sample
-    double per_gradient, per_hessian  # units
+    Units units
     const uint8_t* held_out
     uint32_t seed
     uint32_t highest_drawn  # a row is drawn if its random number is no higher
@@ -56,8 +60,8 @@ cdef inline Slices start_shard(Shard* shard, Slope* slopes, const Draw* given) n
     for i in range(n):
         memcpy(&cell, slopes + i, 8)
         cell = make_cell(
-            rounded(float_of_bits(<int32_t>cell) * draw.per_gradient),
-            max(rounded(float_of_bits(cell >> 32) * draw.per_hessian), 1),
+            rounded(float_of_bits(<int32_t>cell) * draw.units.per_gradient),
+            max(rounded(float_of_bits(cell >> 32) * draw.units.per_hessian), 1),
         ) & -<int64_t>is_drawn[i]
         memcpy(slopes + i, &cell, 8)
         total += cell
@@ -80,6 +84,27 @@ cdef inline int64_t rounded(double value) noexcept nogil:
     value += 6755399441055744.0
     memcpy(&bits, &value, 8)
     return bits - 0x4338000000000000LL
+
+
+cdef inline void add_to_rows(
+    const Shard* shard, Slices node, double value, double* scores
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(node.sample.start, node.sample.start + node.sample.n):
+        scores[shard.sample[i]] += value
+    for i in range(node.riders.start, node.riders.start + node.riders.n):
+        scores[shard.riders[i]] += value
+
+
+cdef inline void divide_slices(
+    Shard* shard, Slices whole, const uint8_t* bins, const uint8_t* sides, Slices* left,
+    Slices* right,
+) noexcept nogil:
+    cdef Slice sample = whole.sample, riders = whole.riders
+    cdef int32_t n = divide_slice(shard.sample + sample.start, sample.n, shard.spill, bins, sides)
+    left.sample, right.sample = Slice(sample.start, n), Slice(sample.start + n, sample.n - n)
+    n = divide_slice(shard.riders + riders.start, riders.n, shard.spill, bins, sides)
+    left.riders, right.riders = Slice(riders.start, n), Slice(riders.start + n, riders.n - n)
 
 
 cdef inline Py_ssize_t divide_slice(

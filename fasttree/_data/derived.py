@@ -24,6 +24,19 @@ class Derived:
     keys: NDArray[np.int64]
     values: NDArray[np.float32]
 
+    @classmethod
+    def of(
+        cls,
+        sources: NDArray[np.int32],
+        keys: Sequence[NDArray[np.int64]],
+        values: Sequence[NDArray[np.float32]],
+    ) -> Self:
+        """From each table's keys and values."""
+        starts = np.cumsum([0, *map(len, keys)], dtype=np.int64)
+        return cls(
+            sources, starts, np.concatenate(keys), np.ascontiguousarray(np.concatenate(values))
+        )
+
     @property
     def n_columns(self) -> int:
         """How many the tables give between them."""
@@ -89,35 +102,44 @@ def learn_statistics(
     for columns, group in zip(own, sources, strict=True):
         keys, places = number_keys(matrix, *group)
         halves[takes_part] = generator.randint(0, 2, np.count_nonzero(weights), np.uint8)
-        counts = np.bincount(places, takes_part, len(keys))
-        columns[0] = counts[places] - takes_part
-        if np.count_nonzero(counts == 1) < _FEWEST_LONE_ROWS:
-            counts[0] = np.median(columns[0, takes_part])
-        means = [_means(places, len(keys), halves, weights, row) for row in targets]
-        for column, (_, by_half) in zip(columns[1:], means, strict=True):
-            column[:] = by_half[places, 1 - halves]
+        values, by_half = statistics_of(tally(places, len(keys), halves, weights, targets))
+        columns[:] = by_half.reshape(-1, len(columns)).take(2 * places + halves, axis=0).T
+        columns[0] -= takes_part
         all_keys.append(keys)
-        all_values.append(np.stack([counts, *(whole for whole, _ in means)], 1, dtype=np.float32))
-    starts = np.cumsum([0, *map(len, all_keys)], dtype=np.int64)
-    derived = Derived(sources, starts, np.concatenate(all_keys), np.concatenate(all_values))
-    return derived, own.reshape(-1, matrix.n_rows).T
+        all_values.append(values)
+    return Derived.of(sources, all_keys, all_values), own.reshape(-1, matrix.n_rows).T
 
 
-def _means(
-    places: NDArray[Any], n_keys: int, halves: NDArray[Any], weights: NDArray[Any], y: NDArray[Any]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """By key: over all the rows, and over each half."""
-    cells = 2 * places + halves
-    sums, totals = (
-        np.bincount(cells, w, 2 * n_keys).reshape(-1, 2) for w in (weights * y, weights)
-    )
-    return (
-        _shrunk(sums.sum(axis=1), totals.sum(axis=1), _PRIOR_ROWS),
-        _shrunk(sums, totals, _PRIOR_ROWS / 2),
-    )
+def tally(
+    places: NDArray[Any],
+    n_keys: int,
+    halves: NDArray[Any],
+    weights: NDArray[np.float64],
+    targets: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """By key and half: the rows, their weight, and their weighted targets."""
+    cells, sums = 2 * places + halves, np.empty((2 + len(targets), 2 * n_keys))
+    for total, factors in zip(sums, (None, 1.0, *targets), strict=True):
+        total[:] = np.bincount(
+            cells, weights > 0 if factors is None else weights * factors, len(total)
+        )
+    return sums.T.reshape(n_keys, 2, -1)
 
 
-def _shrunk(sums: NDArray[Any], totals: NDArray[Any], prior_rows: float) -> NDArray[np.float64]:
-    overall = sums.sum(axis=0) / np.maximum(totals.sum(axis=0), 1e-300)
-    means: NDArray[np.float64] = (sums + prior_rows * overall) / (totals + prior_rows)
+def statistics_of(sums: NDArray[np.float64]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """A count and means by key: for new rows, and by half for the rows that were tallied."""
+    whole = sums.sum(axis=1)
+    counts = whole[:, :1]
+    values = np.concatenate((counts, _shrunk(whole, _PRIOR_ROWS)), axis=1, dtype=np.float32)
+    by_half = np.empty((len(sums), 2, values.shape[1]), np.float32)
+    by_half[:, :, 0], by_half[:, ::-1, 1:] = counts, _shrunk(sums, _PRIOR_ROWS / 2)
+    if np.count_nonzero(counts == 1) < _FEWEST_LONE_ROWS:
+        values[0, 0] = np.quantile(counts - 1, 0.5, weights=counts, method="inverted_cdf")
+    return values, by_half
+
+
+def _shrunk(tallied: NDArray[np.float64], prior_rows: float) -> NDArray[np.float64]:
+    weights, sums = tallied[..., 1:2], tallied[..., 2:]
+    overall = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
+    means: NDArray[np.float64] = (sums + prior_rows * overall) / (weights + prior_rows)
     return means

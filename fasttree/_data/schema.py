@@ -15,6 +15,7 @@ from .._errors import IgnoredColumnsWarning, warn
 from .columns import ColumnError
 from .features import (
     NUMBER,
+    Converted,
     Feature,
     NumberFeature,
     UnusedFeature,
@@ -102,13 +103,17 @@ class Schema:
         places = self._find_columns(source, reader)
         if source.numbers is not None and self._all_numbers and isinstance(places, range):
             return Matrix.from_array(source.numbers)
+        return Matrix.from_columns(source.n_rows, self.convert(source, places))
+
+    def convert(self, source: Source, places: Sequence[int]) -> list[Converted]:
+        """Each feature's column for the core, from its place in the source."""
         columns = [all_missing(source.n_rows)] * len(self.features)
         for i in self.used:
             try:
                 columns[i] = self.features[i].convert(source.column(places[i]))  # type: ignore[union-attr]
             except ColumnError as error:
                 raise ValueError(f"column {self.name(i)!r} {error}") from None
-        return Matrix.from_columns(source.n_rows, columns)
+        return columns
 
     @cached_property
     def _all_numbers(self) -> bool:
@@ -157,17 +162,24 @@ def learn_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matr
     if source.numbers is not None and not declared:
         return Schema(names, (NUMBER,) * source.n_columns), Matrix.from_array(source.numbers)
 
+    features, columns = learn_features(source, declared)
+    schema = Schema(names, tuple(features))
+    report_unused(schema)
+    return schema, Matrix.from_columns(source.n_rows, columns)
+
+
+def learn_features(source: Source, declared: set[int]) -> tuple[list[Feature], list[Converted]]:
+    """Each column's, and the columns that are of use."""
     features, columns = [], []
     for i in range(source.n_columns):
         try:
             feature, column = learn_feature(source.column(i), i in declared)
         except ColumnError as error:
-            raise ValueError(f"column {i if names is None else names[i]!r} {error}") from None
+            name = i if source.names is None else source.names[i]
+            raise ValueError(f"column {name!r} {error}") from None
         features.append(feature)
         columns += [] if column is None else [column]
-    schema = Schema(names, tuple(features))
-    _report_unused(schema)
-    return schema, Matrix.from_columns(source.n_rows, columns)
+    return features, columns
 
 
 def select_columns(selection: Any, names: tuple[Hashable, ...] | None, n_columns: int) -> set[int]:
@@ -211,7 +223,8 @@ def refuse_repeats(names: Iterable[Hashable]) -> None:
             raise ValueError(f"X has {count} columns named {name!r}; names must be unique")
 
 
-def _report_unused(schema: Schema) -> None:
+def report_unused(schema: Schema) -> None:
+    """Warn of columns that were left out, and refuse a table that has no others."""
     advice = (
         "To use one as categories, give it a categorical dtype or name it in categorical_features"
     )

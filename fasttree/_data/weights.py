@@ -17,10 +17,17 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
         return None
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
+    return _checked(read_some_weights(sample_weight, n_rows), "sample_weight")
+
+
+def read_some_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+    """Those of part of a table, which may all be zero."""
     weights = read_numbers(sample_weight, "sample_weight", n_rows)
     if weights.shape[1] > 1:
         raise ValueError(f"sample_weight must be one-dimensional; got shape {weights.shape}")
-    return _checked(weights[:, 0], "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative at row {weights.argmin()}")
+    return weights[:, 0]
 
 
 def weigh_classes(
@@ -32,14 +39,21 @@ def weigh_classes(
     """Multiply each row's weight by its class's."""
     if class_weight is None:
         return weights
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        factors = len(labels) / (len(classes) * np.bincount(labels))
-    elif isinstance(class_weight, Mapping):
-        factors = _look_up(class_weight, classes)
-    else:
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}")
+    factors = class_factors(class_weight, classes, np.bincount(labels))
     with np.errstate(over="ignore"):
         return _checked(factors[labels] * (1.0 if weights is None else weights), "class_weight")
+
+
+def class_factors(
+    class_weight: Any, classes: NDArray[Any], counts: NDArray[Any]
+) -> NDArray[np.float64]:
+    """Each class's weight, given its number of rows."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        factors: NDArray[np.float64] = counts.sum() / (len(classes) * counts)
+        return factors
+    if isinstance(class_weight, Mapping):
+        return _look_up(class_weight, classes)
+    raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}")
 
 
 def _look_up(class_weight: Mapping[Any, Any], classes: NDArray[Any]) -> NDArray[np.float64]:
@@ -57,8 +71,6 @@ def _look_up(class_weight: Mapping[Any, Any], classes: NDArray[Any]) -> NDArray[
 
 
 def _checked(weights: NDArray[np.float64], name: str) -> NDArray[np.float64]:
-    if weights.min() < 0:
-        raise ValueError(f"{name} is negative at row {weights.argmin()}")
     with np.errstate(over="ignore"):
         total = weights.sum()
     if total == 0:

@@ -13,7 +13,6 @@ from .._core.journey import find_best_classes, find_values
 from .._core.matrix import Matrix
 from .._core.quantiles import Distributions
 from .._core.reweighing import classes_of_leaves, stress_by, stress_errors, weigh_errors
-from .._tree.tree import Tree
 from . import distributions, parameters
 from .base import ProbabilisticClassifier, Regressor, accuracy_of, r2_of
 from .cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -117,7 +116,9 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
 
         def judge(grown: Grown, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
             tree, _, order = grown
-            if order is not None and len(order) == matrix.n_rows:  # spares a walk: a fifth of a round
+            if (
+                order is not None and len(order) == matrix.n_rows
+            ):  # spares a walk: a fifth of a round
                 answers = classes_of_leaves(tree._view, tree.n_samples, order)
             else:
                 answers = find_best_classes(tree._router, matrix, n_threads)

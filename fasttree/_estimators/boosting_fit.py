@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._core.bootstrap import choose_rows
 from .._core.edges import choose_cuts
 from .._core.matrix import Matrix
 from .._core.slabs import lay_out
+from .._core.slopes import Slopes
 from .._core.team import Team
 from .._threads import count_threads
 from .boosting_settings import Settings
@@ -21,7 +22,7 @@ from .losses import Floats, Loss
 from .rounds import Rounds
 from .steering import Steered
 
-_MOST_ROWS_FOR_CUTS = 100_000
+MOST_ROWS_FOR_CUTS = 100_000
 _VALUES_PER_THREAD = 4096
 
 
@@ -42,8 +43,8 @@ def bin_table(
     matrices: list[Matrix], rows: NDArray[np.intp], max_bins: int, team: Team, leaf_rows: int = 1
 ) -> Bins:
     """Cut the columns by these ascending rows of the first matrix. Any other rides along."""
-    if len(rows) > _MOST_ROWS_FOR_CUTS:
-        rows = rows[choose_rows(len(rows), _MOST_ROWS_FOR_CUTS, 0) > 0]
+    if len(rows) > MOST_ROWS_FOR_CUTS:
+        rows = rows[choose_rows(len(rows), MOST_ROWS_FOR_CUTS, 0) > 0]
     cuts = choose_cuts(matrices[0], rows.astype(np.uint32), max_bins, team)
     bins = bin_rows(matrices, cuts, team)
     lay_out(bins, leaf_rows, team)
@@ -60,22 +61,20 @@ def make_booster(
     sibling: Booster | None = None,
 ) -> Booster:
     """The last of the models takes over the material's scores."""
-    shape = asdict(settings.shape)
-    if loss.family != "pinball":  # whose gradients have no unit
-        shape["l1"] = min(shape["l1"] / loss.step, 1e100)
-        shape["min_gain"] = shape["min_gain"] / loss.step / loss.step
-    rate = settings.learning_rate * loss.step
-    return Booster(
-        bins,
+    slopes = Slopes(
         loss.for_core(),
         material.targets,
         None if (material.weights == 1).all() else material.weights,
         material.held_out[model].view(np.uint8),
         material.scores if model + 1 == len(material.held_out) else material.scores.copy(),
-        shape,
+    )
+    return Booster(
+        bins,
+        slopes,
+        settings.shape_for(loss),
         np.empty(0, np.int8) if material.trends is None else material.trends,
-        {"rate": rate, "rise": rate / settings.rounds_to_double, "longest": loss.longest_step},
-        (settings.seed + (model << 32)) % 2**64,
+        settings.stepping_for(loss),
+        settings.seed_of(model),
         material.first_round,
         team,
         sibling,

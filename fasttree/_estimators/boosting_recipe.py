@@ -1,10 +1,12 @@
 """One fit of gradient boosting, from a task to a stack of trees."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .._data.schema import Schema
 from .._tree.stack import Stack
 from . import parameters
 from .boosted import Boosted
@@ -17,6 +19,17 @@ from .plans import Task
 from .rounds import Rounds
 from .stacking import interleave, stack_of
 from .training import Rows
+
+
+class Outline(NamedTuple):
+    """All that a model needs besides its rounds."""
+
+    schema: Schema
+    features: NDArray[np.intp]  # the schema's column for each that was binned
+    classes: NDArray[Any] | None
+    loss: Loss
+    masses: Floats  # as `Loss.masses` gives them
+    first_round: int = 0
 
 
 class Boosting(BoostingParameters, Boosted):
@@ -46,16 +59,22 @@ class Boosting(BoostingParameters, Boosted):
         else:
             material.scores = np.repeat(loss.bases[:, None], len(material.targets), axis=1)
 
+        masses = loss.masses(material.targets, material.weights, material.held_out)
+        features, first = np.array(columns.features), material.first_round
         with boosting(material, loss, settings, self.n_jobs) as rounds:
-            try:
-                with progress(rounds.run(), rounds.most, self.verbose, "round") as counted:
-                    for _ in counted:
-                        pass
-            except KeyboardInterrupt:
-                self._keep_rounds(rounds, columns, task, material, loss)
-                raise
-        self._keep_rounds(rounds, columns, task, material, loss)
+            outline = Outline(columns.schema, features, task.classes, loss, masses, first)
+            self._take_rounds(rounds, outline)
         return self
+
+    def _take_rounds(self, rounds: Rounds, outline: Outline) -> None:
+        try:
+            with progress(rounds.run(), rounds.most, self.verbose, "round") as counted:
+                for _ in counted:
+                    pass
+        except KeyboardInterrupt:
+            self._keep_rounds(rounds, outline)
+            raise
+        self._keep_rounds(rounds, outline)
 
     def _is_warm(self, task: Task) -> bool:
         if not (parameters.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
@@ -85,25 +104,22 @@ class Boosting(BoostingParameters, Boosted):
         material.scores = np.concatenate(list(map(self._scores, matrices))).T.copy()
         material.first_round = self.n_iter_
 
-    def _keep_rounds(
-        self, rounds: Rounds, columns: Columns, task: Task, material: Material, loss: Loss
-    ) -> None:
-        schema, n_rounds = columns.schema, rounds.n_to_keep()
+    def _keep_rounds(self, rounds: Rounds, outline: Outline) -> None:
+        schema, loss, n_rounds = outline.schema, outline.loss, rounds.n_to_keep()
         n_models, n_outputs = len(rounds.boosters), len(loss.bases)
         if n_rounds == 0:
             return
         nodes = interleave([booster.nodes() for booster in rounds.boosters], n_rounds, n_outputs)
         shape = schema.n_columns, n_outputs
-        stack = stack_of(nodes, rounds.cuts, np.array(columns.features), shape, 1 / n_models)
+        stack = stack_of(nodes, rounds.cuts, outline.features, shape, 1 / n_models)
         gains = np.bincount(stack.arrays["feature"] + 1, nodes["own_gain"], shape[0] + 1)[1:]
         learnt: dict[str, Any] = {
             "_gains": schema.credit_sources(gains / n_models),
             "_round_ends": np.arange(1, n_rounds + 1) * n_models * n_outputs,
         }
         for is_held, name in enumerate(("train_loss_", "validation_loss_")):
-            weights = material.weights * (material.held_out == is_held).sum(axis=0, dtype=np.int8)
-            learnt[name] = loss.means(rounds.history()[:, is_held], material.targets, weights)
-        if material.first_round:
+            learnt[name] = loss.means(rounds.history()[:, is_held], outline.masses[is_held])
+        if outline.first_round:
             learnt["_gains"] += self._gains
             learnt["_round_ends"] += len(self._trees)
             for name in ("_round_ends", "train_loss_", "validation_loss_"):
@@ -112,7 +128,7 @@ class Boosting(BoostingParameters, Boosted):
         else:  # where the scores started goes into the first tree of each output
             bases = np.repeat(loss.bases, stack.sizes[:n_outputs])
             stack.arrays["value_data"][: len(bases)] += bases
-        self._keep(schema, stack, task.classes, **learnt)
+        self._keep(schema, stack, outline.classes, **learnt)
 
 
 def _about_one(rows: Rows) -> Floats:

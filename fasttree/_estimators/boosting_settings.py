@@ -1,6 +1,6 @@
 """Gradient boosting's parameters, checked, and with every "auto" decided."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,23 @@ class Settings:
     shape: Shape
     max_bins: int
     seed: int
+
+    def shape_for(self, loss: Loss) -> dict[str, Any]:
+        """As the core takes it, in the units of the slopes."""
+        shape = asdict(self.shape)
+        if loss.family != "pinball":  # whose gradients have no unit
+            shape["l1"] = min(shape["l1"] / loss.step, 1e100)
+            shape["min_gain"] = shape["min_gain"] / loss.step / loss.step
+        return shape
+
+    def stepping_for(self, loss: Loss) -> dict[str, float]:
+        """Likewise."""
+        rate = self.learning_rate * loss.step
+        return {"rate": rate, "rise": rate / self.rounds_to_double, "longest": loss.longest_step}
+
+    def seed_of(self, model: int) -> int:
+        """For one of the models."""
+        return (self.seed + (model << 32)) % 2**64
 
 
 def is_auto(value: object) -> bool:
@@ -116,9 +133,12 @@ class BoostingParameters:
             parameters.positive(*chosen("learning_rate"), _HIGHEST_RATE),
             defaults.rounds_to_double,
             shape,
-            min(parameters.integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS),
+            self._count_bins(),
             seed,
         )
+
+    def _count_bins(self) -> int:
+        return min(parameters.integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS)
 
     def _stops_early(self, has_validation: bool) -> bool:
         if is_auto(self.early_stopping):
@@ -151,15 +171,20 @@ class BoostingParameters:
         return trends
 
 
+def classes_that_judge(counts: NDArray[Any]) -> NDArray[np.bool_]:
+    """A rare class needs all its rows, and may weigh enough to end the fit."""
+    judges: NDArray[np.bool_] = counts >= min(_FEWEST_TO_JUDGE, counts.max() / 4)
+    return judges
+
+
 def deal_out(rows: Rows, settings: Settings) -> NDArray[np.bool_]:
     """By model and row, whether it is held out. No two models judge themselves on the same row."""
     eligible, share, seed = rows.taking_part, settings.held_out_share, settings.seed
     labels = rows.y if rows.classifies else None
     if not share:
         return ~eligible[None]
-    if labels is not None:  # a rare class needs all its rows, and may weigh enough to end the fit
-        counts = np.bincount(labels[eligible], minlength=rows.width)
-        eligible &= (counts >= min(_FEWEST_TO_JUDGE, counts.max() / 4))[labels]
+    if labels is not None:
+        eligible &= classes_that_judge(np.bincount(labels[eligible], minlength=rows.width))[labels]
     held_out: NDArray[np.bool_]
     if settings.n_models > 1:
         folds = deal_folds(eligible, labels, round(1 / share), seed)

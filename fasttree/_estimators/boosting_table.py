@@ -1,6 +1,8 @@
 """The columns that gradient boosting splits: the table's own, and statistics of its categories."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,6 @@ from .._data.schema import Schema
 from .._data.sources import is_sparse, read_sparse
 from .losses import Floats, Loss
 from .plans import Task
-from .training import Rows
 
 _MOST_CLASSES_WITH_SHARES = 32
 
@@ -47,7 +48,8 @@ def choose_columns(
     schema, rows = task.schema, task.rows
     if not groups:
         return Columns(schema, schema.used, rows.matrix)
-    targets = _to_average(rows, loss, weights)
+    y = rows.y.ravel()
+    targets = averager(y[weights > 0], rows.width * rows.classifies, loss)(y)
     tables, own = learn_statistics(rows.matrix, groups, targets, weights, seed)
     tables = replace(tables, sources=np.array([*schema.used, -1], np.int32)[tables.sources])
     schema, derived = replace(schema, derived=tables), Matrix.from_array(own)
@@ -55,13 +57,19 @@ def choose_columns(
     return Columns(schema, features, rows.matrix.beside(derived), derived)
 
 
-def _to_average(rows: Rows, loss: Loss, weights: Floats) -> Floats:
-    """By output and row: values on a common scale, or flags of the first classes."""
-    if rows.classifies:
-        n_flags = 1 if rows.width == 2 else rows.width * (rows.width <= _MOST_CLASSES_WITH_SHARES)
-        flags: NDArray[np.bool_] = rows.y == np.arange(n_flags)[:, None]
-        return flags.astype(float)
+def averager(y: NDArray[Any], n_classes: int, loss: Loss) -> Callable[[NDArray[Any]], Floats]:
+    """From targets like these to what is averaged, by output and row. Values have 0 classes."""
+    if n_classes:
+        n_flags = 1 if n_classes == 2 else n_classes * (n_classes <= _MOST_CLASSES_WITH_SHARES)
+        return partial(_flags, n_flags)
     tail = 0.05 if loss.family in ("pinball", "huber") else 0  # outliers must not return this way
-    low, centre, high = np.quantile(rows.y[weights > 0], [tail, 0.5, 1 - tail])
-    scaled: Floats = (rows.y.T.clip(low, high) - centre) / (max(high - centre, centre - low) or 1.0)
-    return scaled
+    return partial(_on_one_scale, *np.quantile(y, [tail, 0.5, 1 - tail]))
+
+
+def _flags(n_flags: int, labels: NDArray[Any]) -> Floats:
+    flags: NDArray[np.bool_] = labels == np.arange(n_flags)[:, None]
+    return flags.astype(float)
+
+
+def _on_one_scale(low: float, centre: float, high: float, y: Floats) -> Floats:
+    return (y[None].clip(low, high) - centre) / (max(high - centre, centre - low) or 1.0)

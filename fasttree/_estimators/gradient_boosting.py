@@ -366,9 +366,11 @@ class GradientBoostingRegressor(Boosting, Regressor):
         return "gamma" if name == "tweedie" and self.tweedie_power == 2 else name
 
     def _loss_for(self, rows: Rows, weights: Floats) -> Loss:
+        return losses.of_values(self._loss_name(), rows.y[:, 0], weights, *self._loss_parameters())
+
+    def _loss_parameters(self) -> tuple[float, float]:
         alpha = parameters.between("alpha", self.alpha, 1e-9, 1 - 1e-9)
-        power = parameters.between("tweedie_power", self.tweedie_power, 1, 2)
-        return losses.of_values(self._loss_name(), rows.y[:, 0], weights, alpha, power)
+        return alpha, parameters.between("tweedie_power", self.tweedie_power, 1, 2)
 
     def _is_warm(self, task: Task) -> bool:
         is_warm = super()._is_warm(task)

@@ -33,20 +33,24 @@ class Loss:
         unit, origin = 1 / self.size, float(self.bases[0])
         return {"family": self.family, "parameter": self.parameter, "unit": unit, "origin": origin}
 
-    def means(self, totals: Floats, y: Floats, weights: Floats) -> Floats:
-        """The user's mean losses, from the core's totals over these rows; none if no row counts."""
-        if not weights.any():
-            return np.empty(0)
-        least = self._least_tweedie_loss(y, weights) if self.family == "tweedie" else 0
-        means: Floats = (totals / weights.sum() - least) * self.factor
+    def masses(self, y: Floats, weights: Floats, held_out: NDArray[Any]) -> Floats:
+        """For all models' fitted and held-out rows: their weight, and their least total loss."""
+        least = self._least_tweedie_losses(y) if self.family == "tweedie" else None
+        sides = (weights * (held_out == side).sum(axis=0, dtype=np.int8) for side in range(2))
+        return np.array([(w.sum(), 0 if least is None else (w * least).sum()) for w in sides])
+
+    def means(self, totals: Floats, mass: Floats) -> Floats:
+        """The user's mean losses, from the core's totals over some rows; none if there are none."""
+        weight, least = mass
+        means: Floats = (totals - least) / weight * self.factor if weight else np.empty(0)
         return means
 
-    def _least_tweedie_loss(self, y: Floats, weights: Floats) -> float:
+    def _least_tweedie_losses(self, y: Floats) -> Floats:
         y, power = y / self.size, self.parameter
-        logs = np.log(np.maximum(y, 1e-300))
+        logs: Floats = np.log(np.maximum(y, 1e-300))
         if power in (1, 2):
-            return float(np.average(y * (1 - logs) if power == 1 else 1 + logs, weights=weights))
-        return float(np.average(y ** (2 - power), weights=weights)) / (2 - power) / (power - 1)
+            return y * (1 - logs) if power == 1 else 1 + logs
+        return y ** (2 - power) / (2 - power) / (power - 1)
 
 
 def of_classes(labels: NDArray[Any], weights: Floats, n_classes: int) -> Loss:
@@ -60,22 +64,28 @@ def of_classes(labels: NDArray[Any], weights: Floats, n_classes: int) -> Loss:
 
 def of_values(name: str, y: Floats, weights: Floats, quantile: float, power: float) -> Loss:
     """One of VALUE_LOSSES."""
-    mean = float(y[0] + np.average(y - y[0], weights=weights))
+    centre = float(y[0] + np.average(y - y[0], weights=weights))
+    if name not in ("squared_error", *POWERS):
+        level = quantile if name == "quantile" else 0.5
+        centre = float(np.quantile(y, level, weights=weights, method="inverted_cdf"))
+    size = float(np.average(np.abs(y - centre), weights=weights))
+    return about(name, centre, size, quantile, power)
+
+
+def about(name: str, centre: float, size: float, quantile: float, power: float) -> Loss:
+    """One of VALUE_LOSSES, given the best constant and the targets' mean distance from it."""
     if name in POWERS:
         power = POWERS[name] or power
-        factor = 2 * mean ** (2 - power)
-        return Loss("tweedie", np.log([mean]), power, mean, longest_step=1.0, factor=factor)
-    level = quantile if name == "quantile" else 0.5
-    if name != "squared_error":
-        mean = float(np.quantile(y, level, weights=weights, method="inverted_cdf"))
-    size = float(np.average(np.abs(y - mean), weights=weights)) or 1.0
+        factor = 2 * centre ** (2 - power)
+        return Loss("tweedie", np.log([centre]), power, centre, longest_step=1.0, factor=factor)
+    size = size or 1.0
     family, parameter, factor = {
         "squared_error": ("squared", 0.0, size**2),
-        "absolute_error": ("pinball", level, 2 * size),
-        "quantile": ("pinball", level, size),
+        "absolute_error": ("pinball", 0.5, 2 * size),
+        "quantile": ("pinball", quantile, size),
         "huber": ("huber", quantile, size),
     }[name]
-    return Loss(family, np.array([mean]), parameter, size, size, factor=factor)
+    return Loss(family, np.array([centre]), parameter, size, size, factor=factor)
 
 
 def check_targets(name: str, y: Floats, weights: Floats | None, label: str) -> None:

@@ -3,21 +3,30 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.booster import Booster
 from .._core.cuts import Cuts
 
 _SECONDS_BETWEEN_LOOKS = 0.05
+
+
+class Recorder(Protocol):
+    """One model in the making."""
+
+    round: int
+
+    def nodes(self) -> NDArray[Any]:
+        """Of all its trees so far, by round and output."""
 
 
 @dataclass
 class Rounds:
     """They run in stretches, whose lengths depend on the clock. The result does not."""
 
-    boosters: Sequence[Booster]
+    boosters: Sequence[Recorder]
     cuts: Cuts
     most: int
     patience: int | None

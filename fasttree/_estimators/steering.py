@@ -14,8 +14,8 @@ def replace_slopes(booster: Booster, gradients: Floats, hessians: Floats) -> Non
     """For the next round. They are by output and counted row, weighted, and about 1 at most."""
     for part, slopes in enumerate((gradients, hessians)):
         bounded = np.clip(slopes, -1e30, 1e30)
-        booster.slopes[:, : slopes.shape[1], part] = bounded
-        booster.sizes[:, part] = np.abs(bounded).sum(axis=1)
+        booster.slopes.values[:, : slopes.shape[1], part] = bounded
+        booster.slopes.sizes[:, part] = np.abs(bounded).sum(axis=1)
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Steered:
     n_counted: int  # the rest were given for validation
 
     def __post_init__(self) -> None:
+        self._scores = self.booster.slopes.scores
         self._y = self.targets.astype(float if self.loss.family == "squared" else int)
         self._y.setflags(write=False)
         self._sides = np.array([~self.held_out, self.held_out]) * self.weights
@@ -40,7 +41,7 @@ class Steered:
         """As `Booster.advance`."""
         counted = slice(self.n_counted)
         for totals in losses:
-            scores, (gradients, hessians) = self.booster.scores.copy(), self._slopes
+            scores, (gradients, hessians) = self._scores.copy(), self._slopes
             if not hessians[:, counted].any():
                 raise ValueError("loss must return some hessians above 0")
             weighted = self._slopes[:, :, counted] * self._sides[0, counted]
@@ -48,14 +49,14 @@ class Steered:
             totals[:] = self._changes  # in case Ctrl-C comes before the round is judged
             self.booster.advance(np.empty((1, 2)))
             self._look()
-            by_row = ((gradients + self._slopes[0]) * (self.booster.scores - scores)).sum(axis=0)
+            by_row = ((gradients + self._slopes[0]) * (self._scores - scores)).sum(axis=0)
             totals[:] = self._changes = self._changes + (self._sides * by_row).sum(axis=1) / 2
 
     def _look(self) -> None:
         derivatives: Any = self.loss.derivatives
         parts = [slice(self.n_counted), slice(self.n_counted, None)]
         found = [
-            _checked_slopes(derivatives, self._y[rows], self.booster.scores[:, rows])
+            _checked_slopes(derivatives, self._y[rows], self._scores[:, rows])
             for rows in parts[: 1 + (self.n_counted < len(self._y))]
         ]
         self._slopes = np.concatenate(found, axis=2)

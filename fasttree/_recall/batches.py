@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._data.columns import Column, ColumnError
 from .._data.features import CategoryFeature, Feature, UnusedFeature, learn_feature
 from .._data.objects import as_categories, plain
-from .._data.schema import Schema, _report_unused, select_columns
+from .._data.schema import Schema, report_unused, select_columns
 from .._data.sources import is_sparse, open_table
 from .._data.targets import match_classes, read_labels
 
@@ -39,7 +39,7 @@ def widen_schema(schema: Schema, X: Any, categorical_features: Any, reader: str)
         return schema
     widened = replace(schema, features=tuple(features))
     if widened.ignored != schema.ignored:
-        _report_unused(widened)
+        report_unused(widened)
     return widened
 
 

@@ -1,11 +1,14 @@
 """New trees from old: collapse, raise, graft, and fill in branches."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core.subtrees import lay_out
+from .layout import run_lengths
+from .stack import Stack
 from .tree import Tree
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -37,30 +40,36 @@ def with_tests(tree: Tree, tests: NDArray[np.int32]) -> Tree:
 
 def subtree(tree: Tree, node: int) -> Tree:
     """The tree that has a node as its root."""
-    return _transplant(tree, tree.arrays, own_tests(tree), 0, node)
+    return _transplant(tree, tree.arrays, 0, node)
 
 
 def graft(tree: Tree, node: int, scion: Tree) -> Tree:
     """Put ``scion`` in a node's place, scaled to its weight, or to one row's if it has none."""
-    weight, offset = scion.weight.copy(), tree.n_nodes
+    weight = scion.weight.copy()
     if weight.any():
         weight /= weight.max()
         weight *= tree.weight[node] or tree.weight[0] / max(tree.n_samples[0], 1)
     weight[0] = tree.weight[node]  # which is its share of the rows that miss a value above
-    both = _join(tree.arrays, {**scion.arrays, "weight": weight})
-    tests = np.concatenate((own_tests(tree), own_tests(scion)))
-    tests[offset:] += offset * (tests[offset:] >= 0)
-    return Tree(_transplant(tree, both, tests, node, offset).arrays, *_sizes(tree))
+    both = _join(tree, Stack.joining([with_arrays(scion, weight=weight)]))
+    return Tree(_transplant(tree, both, node, tree.n_nodes).arrays, *_sizes(tree))
 
 
-def _transplant(
-    like: Tree, source: Arrays, tests: NDArray[np.int32], place: int, node: int
-) -> Tree:
-    """Move a node, with its statistics and all below it, to the end of another's branch."""
-    tests[place] = tests[node]
+def graft_all(tree: Tree, nodes: NDArray[np.intp], scions: Sequence[Stack]) -> Tree:
+    """Put the scions, as they are, in the places of these leaves."""
+    if not scions:
+        return tree
+    joined = Stack.joining(scions)
+    roots = tree.n_nodes + np.cumsum(joined.sizes) - joined.sizes
+    return _transplant(tree, _join(tree, joined), nodes, roots)
+
+
+def _transplant(like: Tree, source: Arrays, places: Any, nodes: Any) -> Tree:
+    """Move nodes, with their statistics and all below them, to the ends of others' branches."""
+    moved = np.arange(len(source["kind"]), dtype=np.int32)
+    moved[places] = nodes
+    tests = np.where(source["kind"][moved] != Tree.LEAF, moved, np.int32(-1))
     old, first_child = lay_out(tests, source["first_child"], source["n_children"])
-    rows_from = np.where(old == place, node, old)
-    return _like(like, _assemble(source, first_child, old, rows_from, tests[old]))
+    return _like(like, _assemble(source, first_child, old, moved[old], tests[old]))
 
 
 def count_with_all_branches(tree: Tree, n_categories: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -158,10 +167,13 @@ def _assemble(
     return arrays
 
 
-def _join(first: Arrays, second: Arrays) -> Arrays:
-    second = {**second, "first_child": second["first_child"] + len(first["kind"])}
-    second |= {starts: second[starts][1:] + first[starts][-1] for starts in _RUNS}
-    return {name: np.concatenate((first[name], second[name])) for name in first}
+def _join(tree: Tree, others: Stack) -> Arrays:
+    """All their nodes, numbered in one run."""
+    stack = Stack.joining([tree, others])
+    joined = stack.arrays | {"first_child": stack.first_children().astype(np.int32)}
+    for starts in _RUNS:
+        joined[starts] = np.append(0, np.cumsum(run_lengths(joined[starts], stack.sizes)))
+    return joined
 
 
 def _sizes(tree: Tree) -> tuple[int, int]:

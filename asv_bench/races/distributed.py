@@ -1,0 +1,190 @@
+"""Boosting on Dask against LightGBM's and XGBoost's, and trees on Spark against MLlib's.
+
+Each engine has two workers of one thread, and holds the frame in memory before the clock starts.
+"""
+
+import functools
+import os
+import pickle
+import sys
+from collections import Counter
+
+import dask.dataframe as dd
+import distributed
+import lightgbm.dask
+import pandas as pd
+import pyarrow as pa
+import xgboost.dask
+from benchmarks import datasets
+
+import fasttree as ft
+from fasttree.distributed._engines import Partitions, open_frame
+from fasttree.distributed._fitting import fit_frame
+
+from .boosting import MOST_TREES, N_ROUNDS, kind, loss
+from .cart import quality
+from .timing import THREADS, Report, Share, in_turn
+
+TABLES = "adult", "covertype_50k", "diamonds", "flights_delay", "protein_homology"
+TABLES += "generated_values_200k", "generated_classes_2m"
+DEPTH, N_TREES = 10, 20
+
+
+def split(name, as_numbers):
+    X, y = datasets.load(name)
+    X, n = pd.DataFrame(datasets.as_filled_array(X), columns=X.columns) if as_numbers else X, len(y)
+    return X[: n * 4 // 5].assign(target=y[: n * 4 // 5]), X[n * 4 // 5 :], y[n * 4 // 5 :]
+
+
+def dask_client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    return distributed.Client(n_workers=THREADS, threads_per_worker=1, **options)
+
+
+def on_workers(client, table):
+    pieces = dd.from_pandas(table, npartitions=THREADS).to_delayed()
+    homes = zip(pieces, client.nthreads(), strict=True)
+    held = [client.scatter(piece.compute(scheduler="sync"), workers=[home]) for piece, home in homes]
+    return dd.from_delayed(held, meta=table[:0], verify_meta=False)
+
+
+def boost_fasttree(frame, task, n_rounds):
+    model = getattr(ft, "GradientBoosting" + task)(n_estimators=n_rounds, random_state=0)
+    return ft.distributed.fit(model, frame, "target")
+
+
+def boost_lightgbm(frame, task, n_rounds):
+    model = getattr(lightgbm.dask, "DaskLGBM" + task)(n_estimators=n_rounds, reg_lambda=1)
+    return model.set_params(verbose=-1).fit(frame.drop(columns="target"), frame["target"]).to_local()
+
+
+def boost_xgboost(frame, task, n_rounds):
+    shape = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
+    model = getattr(xgboost.dask, "DaskXGB" + task)(learning_rate=0.1, enable_categorical=True, **shape)
+    return model.set_params(n_estimators=n_rounds).fit(frame.drop(columns="target"), frame["target"])
+
+
+def race_dask(tables, runs):
+    fits = {"fasttree": boost_fasttree, "LightGBM": boost_lightgbm, "XGBoost": boost_xgboost}
+    report = Report(
+        "Boosting on Dask",
+        "table", "rounds", "s", "vs LightGBM", "vs XGBoost", "vs faster", "loss over LightGBM's",
+    )  # fmt: skip
+    with dask_client() as client:
+        small = on_workers(client, split("generated_values_1k", False)[0])
+        for fit in fits.values():  # a first call imports modules
+            fit(small, "Regressor", 1)
+        for name in filter(tables.__contains__, TABLES):
+            seen, X, y = split(name, False)
+            n_outputs = 1 if y.dtype.kind == "f" or y.max() < 2 else int(y.max()) + 1
+            job = on_workers(client, seen), kind(y), min(N_ROUNDS, MOST_TREES // n_outputs)
+            seconds, models = in_turn({k: functools.partial(f, *job) for k, f in fits.items()}, runs)
+            ours, peer = (
+                loss(y, getattr(models[k], "predict_proba", models[k].predict)(X))
+                for k in ("fasttree", "LightGBM")
+            )
+            own = seconds.pop("fasttree")
+            ratios = [each / own for each in seconds.values()]
+            report.add(name, str(job[2]), f"{own:.1f}", *ratios, min(ratios), Share(ours / peer))
+    report.close()
+
+
+def grow_fasttree(frame, family, task):
+    options = {"n_estimators": N_TREES} if family == "RandomForest" else {}
+    model = getattr(ft, family + task)(max_depth=DEPTH, random_state=0, **options)
+    return ft.distributed.fit(model, frame, "target")
+
+
+def grow_mllib(frame, family, task):
+    from pyspark.ml import Pipeline, classification, feature, regression
+
+    options = {"labelCol": "target", "maxDepth": DEPTH, "maxBins": 255}
+    if family == "RandomForest":
+        drawn = "all" if task == "Regressor" else "sqrt"
+        options |= {"numTrees": N_TREES, "featureSubsetStrategy": drawn}
+    model = getattr(regression if task == "Regressor" else classification, family + task)(**options)
+    assembler = feature.VectorAssembler(inputCols=frame.columns[:-1], outputCol="features")
+    return Pipeline(stages=[assembler, model]).fit(frame)
+
+
+def race_spark(tables, runs):
+    from pyspark.sql import SparkSession
+
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    builder = SparkSession.builder.master(f"local[{THREADS}]").config("spark.driver.memory", "8g")
+    builder.config("spark.ui.enabled", False).config("spark.ui.showConsoleProgress", False)
+    builder.config("spark.sql.execution.arrow.localRelationThreshold", 0)
+    spark = builder.getOrCreate()
+
+    def cached(table):
+        table = table.set_axis([*(f"x{i}" for i in range(table.shape[1] - 1)), "target"], axis=1)
+        frame = spark.createDataFrame(pa.Table.from_pandas(table, preserve_index=False))
+        return frame.repartition(THREADS).localCheckpoint()
+
+    def run(name, family):
+        seen, X, y = split(name, True)
+        job = cached(seen), family, kind(y)
+        fits = {"fasttree": grow_fasttree, "MLlib": grow_mllib}
+        seconds, models = in_turn({k: functools.partial(f, *job) for k, f in fits.items()}, runs)
+        X, y = X[:20_000], y[:20_000]
+        theirs = models["MLlib"].transform(cached(X.assign(target=y))).select("target", "prediction")
+        pairs = (y, models["fasttree"].predict(X.to_numpy())), theirs.toPandas().to_numpy(y.dtype).T
+        scores = " / ".join(f"{quality(*pair):.3f}" for pair in pairs)
+        return f"{seconds['fasttree']:.1f}", seconds["MLlib"] / seconds["fasttree"], scores
+
+    for family, title in {"DecisionTree": "A tree", "RandomForest": "A forest"}.items():
+        run("generated_classes_1k", family)  # for the JVM's compiler
+        report = Report(f"{title} on Spark", "table", "s", "vs MLlib", "scores")
+        for name in filter(tables.__contains__, TABLES):
+            report.add(name, *run(name, family))
+        report.close()
+
+
+class Metered(Partitions):
+    """A frame, or its partitions, with a count of the passes and of the bytes of each partition."""
+
+    def __init__(self, inner, meter):
+        self.inner, self.meter, self.columns = inner, meter, getattr(inner, "columns", None)
+
+    def partitions(self, columns):
+        return Metered(self.inner.partitions(columns), self.meter)
+
+    def release(self):
+        self.inner.release()
+
+    def exchange(self, scatter, gather, n_bundles):
+        self.meter.update(passes=1, asked=len(pickle.dumps(scatter)))
+        self.meter.update(moved=self.inner.reduce(lambda p: len(pickle.dumps(scatter(p))), int.__add__))
+        return self.inner.exchange(scatter, gather, n_bundles)
+
+    def _keep(self, function):
+        self.meter.update(asked=len(pickle.dumps(function)))
+        return Metered(self.inner._keep(function), self.meter)
+
+    def _reduce(self, function, combine):
+        result = self.inner._reduce(function, combine)
+        if not hasattr(result, "sample"):  # which is sent once, however many trees there are
+            self.meter.update(passes=1, asked=len(pickle.dumps(function)))
+            self.meter.update(answered=len(pickle.dumps(result)))
+        return result
+
+
+def race_traffic(_tables, _runs):
+    models = {
+        "boosting, 31 leaves": ft.GradientBoostingClassifier(n_estimators=24),
+        "tree, depth 10": ft.DecisionTreeClassifier(max_depth=DEPTH),
+        "forest of 20, depth 10": ft.RandomForestClassifier(N_TREES, max_depth=DEPTH),
+        "forest of 4, full depth": ft.RandomForestClassifier(4),
+    }
+    report = Report(
+        "Traffic for each tree",
+        "model", "passes", "kB to each partition", "MB from each", "MB of rows between workers",
+    )  # fmt: skip
+    with dask_client() as client:
+        frame = open_frame(on_workers(client, split("generated_classes_2m", False)[0]))
+        for name, model in models.items():
+            meter = Counter()
+            fit_frame(model.set_params(random_state=0), Metered(frame, meter), "target", None)
+            units = {"passes": 1, "asked": 1e3, "answered": 1e6, "moved": 1e6}
+            n_trees = getattr(model, "n_estimators", 1)
+            report.print([name, *(f"{meter[k] / n_trees / unit:.1f}" for k, unit in units.items())])

@@ -1,0 +1,74 @@
+# When a node of a binary tree is split, and how the split is written down.
+#
+# - A node's `share` is its part of the root's weight.
+from libc.math cimport M_LN2, floor
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
+
+from .arena cimport Arena
+from .contest cimport UNLEARNT, Limits, Split
+from .criteria cimport GAIN_RATIO, MISCLASSIFICATION, PERFECT, split_information
+from .matrix cimport Exact
+from .sample cimport Sample
+from .sapling cimport (
+    CATEGORIES, HEAVIER_CHILD, MIDPOINTS, VALUE, Census, Fork, Node, add_fork, codes_of,
+)
+
+
+cdef struct Rules:
+    Py_ssize_t max_depth
+    Py_ssize_t min_samples_split
+    Py_ssize_t min_samples_leaf
+    double min_weight_fraction_leaf
+    double min_impurity_decrease
+
+
+cdef inline double slackened(double limit) noexcept nogil:
+    """A limit that is met exactly is met, whatever the rounding."""
+    return limit * (1 - 1e-10)
+
+
+cdef inline Limits limits_for(
+    const Rules* rules, const Sample* sample, double share, double lower, double upper
+) noexcept nogil:
+    cdef double least_weight = slackened(rules.min_weight_fraction_leaf) * sample.weight
+    return Limits(rules.min_samples_leaf, least_weight / max(share, 1e-300), lower, upper)
+
+
+cdef inline bint is_enough(const Rules* rules, double decrease) noexcept nogil:
+    """`decrease` is weighted by the node's share."""
+    return decrease >= slackened(rules.min_impurity_decrease)
+
+
+cdef inline double decrease_in_impurity(const Split* split, const Sample* sample) noexcept nogil:
+    cdef double share = split.score / PERFECT, rest = sample.weight - split.swept_weight
+    if sample.criterion == GAIN_RATIO:
+        return share * split_information(split.swept_weight, rest) / M_LN2 / sample.weight
+    if sample.criterion == MISCLASSIFICATION:
+        share = floor(split.score) / PERFECT
+    return share * sample.summary.impurity
+
+
+cdef inline bint record_split(
+    Node* node, const Split* split, bint drawn, Census* census, Arena* arena
+) noexcept nogil:
+    """False if memory ran out."""
+    cdef Py_ssize_t n_listed = 0 if split.categories == NULL else split.n_categories
+    cdef Fork fork = Fork(split.feature, 2, split.cut.missing, MIDPOINTS)
+    cdef uint32_t* codes
+    if split.cut.missing == UNLEARNT:
+        fork.missing_child = HEAVIER_CHILD
+    if add_fork(node, fork, 2 + max(n_listed, 2 * drawn), arena) == NULL:
+        return False
+    codes = codes_of(node.fork)
+    if split.categories == NULL and drawn:
+        node.fork.test = VALUE
+        memcpy(codes, &split.threshold, sizeof(Exact))
+    elif split.categories == NULL:
+        codes[0], codes[1] = split.cut.low, split.cut.high
+    else:
+        node.fork.test = CATEGORIES
+        codes[0], codes[1 + n_listed] = n_listed, 0
+        memcpy(codes + 1, split.categories, n_listed * sizeof(uint32_t))
+        census.n_categories += n_listed
+    return True

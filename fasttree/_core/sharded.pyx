@@ -1,0 +1,297 @@
+"""Divide and count the rows of a boosted tree, on any number of threads."""
+
+cimport cython
+from cpython.time cimport monotonic_ns
+from libc.stdint cimport uint32_t
+from libc.string cimport memset
+
+from .arena cimport Arena, arena_take, arena_take_aligned, arena_take_zeroed
+from .bins cimport Bins, Lane, Slab
+from .boosting_cpu cimport boosting
+from .cells cimport ROWS_AHEAD, size_of_tray
+from .leafwise cimport Shape, units_for
+from .offers cimport beats, goes_right
+from .seeds cimport scramble
+from .shards cimport Slice, Slices, divide_slices
+
+cdef enum:
+    ROWS_PER_SHARD = 2048
+    LEAST_SHARED_WORK = 6000  # in additions to a cell; less is done before a helper could start
+    MOST_LONE_WORK = 10_000_000  # the team also looks out for Ctrl-C
+    STALL_NANOSECONDS = 1_000_000
+    CELLS_PER_PORTION = 4096
+    FEWEST_HISTOGRAMS = 6
+    HISTOGRAM_BYTES = 1 << 23  # in all, beyond one for each addition that the root takes
+
+
+@cython.final
+cdef class Sharded(Leafwise):
+    """Scratch for any number of trees, one at a time."""
+
+    def __cinit__(self, Bins bins, Shape shape, _trends, Team team):
+        cdef Py_ssize_t i, first, n, n_nodes = 2 * shape.max_leaves, n_tray = size_of_tray(bins)
+        cdef double room = HISTOGRAM_BYTES + bins.n_counted * bins.cells_per_row
+        cdef Arena* arena = &self.arena
+        self.team = team
+        self.n_unmade = <Py_ssize_t>max(room / (bins.n_cells + 1) / sizeof(Cell), FEWEST_HISTOGRAMS)
+        self.n_members = 1 if team is None else team.size
+        self.n_shards = max(1, min(self.n_members, bins.n_rows // ROWS_PER_SHARD))
+        self.shards = <Shard*>arena_take_zeroed(arena, self.n_shards * sizeof(Shard))
+        self.desks = <Desk*>arena_take_zeroed(arena, self.n_members * sizeof(Desk))
+        self.parts = <Cell**>arena_take(arena, self.n_shards * sizeof(Cell*))
+        self.spare = <Cell**>arena_take(arena, n_nodes * sizeof(Cell*))
+        self.unpacked = <uint8_t*>arena_take_zeroed(arena, bins.n_rows)
+        if arena.exhausted:
+            raise MemoryError
+        for i in range(self.n_members):
+            self.desks[i].tray = <Cell*>arena_take_zeroed(arena, n_tray * sizeof(Cell))
+        for i in range(self.n_shards):
+            first = bins.n_rows * i // self.n_shards
+            n = bins.n_rows * (i + 1) // self.n_shards - first
+            self.shards[i].first_row, self.shards[i].n_rows = first, n
+            self.shards[i].sample = <uint32_t*>arena_take_zeroed(arena, 4 * (n + ROWS_AHEAD + 1))
+            self.shards[i].riders = <uint32_t*>arena_take_aligned(arena, 4 * (n + 1))
+            self.shards[i].spill = <uint32_t*>arena_take_aligned(arena, 4 * (n + 1))
+            self.parts[i] = <Cell*>arena_take_aligned(arena, (i > 0) * bins.n_cells * sizeof(Cell))
+        for i in range(n_nodes):
+            self.nodes[i].slices = <Slices*>arena_take(arena, self.n_shards * sizeof(Slices))
+        if arena.exhausted:
+            raise MemoryError
+
+    cdef void run(self, Job job, void* context, Py_ssize_t n_items, double work) noexcept nogil:
+        cdef Py_ssize_t item
+        cdef int64_t started
+        if self.team is not None and work >= (LEAST_SHARED_WORK if n_items > 1 else MOST_LONE_WORK):
+            started = monotonic_ns()
+            if started >= self.alone_until or work > MOST_LONE_WORK:
+                self.team.run(job, context, n_items)
+                self.failed |= self.team.stopped_already()
+                self.note_pace(started, work)
+                return
+        for item in range(n_items):
+            job(context, item, 0)
+
+    cdef void note_pace(self, int64_t started, double work) noexcept nogil:
+        """A helper that keeps losing its core holds up every step; do without it for a while."""
+        cdef int64_t taken = monotonic_ns() - started
+        if taken > STALL_NANOSECONDS + 16 * work:  # even if every addition missed the cache
+            if started - self.last_stall < 2 * taken:
+                self.alone_until = started + min(30 * taken, 200 * STALL_NANOSECONDS)
+            self.last_stall = started + taken
+
+    cdef void grow(
+        self, Slope* slopes, Sizes sizes, const uint8_t* held_out, uint64_t seed
+    ) noexcept nogil:
+        cdef Cell total = 0
+        cdef int64_t squares = 0
+        cdef Py_ssize_t i
+        self.of_row, self.units = <Cell*>slopes, units_for(sizes, self.bins.n_counted)
+        self.draw = Draw(
+            self.units, held_out, <uint32_t>scramble(~seed),
+            <uint32_t>(self.shape.subsample * 4294967295.0),
+        )
+        self.run(start_job, <void*>self, self.n_shards, 2.0 * self.bins.n_rows)
+        if self.failed:
+            return
+        for i in range(self.n_shards):
+            total, squares = total + self.shards[i].total, squares + self.shards[i].squares
+        count_rows_of(self.nodes, self.n_shards)
+        self.grow_from(total, squares, seed)
+
+    cdef bint divide(self, Sprout* node, Sprout* children, Cell* totals) noexcept nogil:
+        self.parent = node
+        self.unpack(&node.offer, False)
+        self.run(divide_job, <void*>self, self.n_shards, 3.0 * node.n_rows)
+        self.unpack(&node.offer, True)
+        if not self.failed:
+            count_rows_of(children, self.n_shards)
+            count_rows_of(children + 1, self.n_shards)
+        return not self.failed
+
+    cdef void unpack(self, const Offer* offer, bint erase) noexcept nogil:
+        """Set `lane_bins` and `sides`. Listed bins are spread out, less the common one."""
+        cdef const Lane* lane = &self.bins.lanes[offer.lane]
+        cdef uint8_t flip = 0 if lane.rows == NULL else lane.common_bin
+        cdef Py_ssize_t i
+        self.lane_bins = lane.bins if lane.rows == NULL else self.unpacked
+        for i in range(0 if lane.rows == NULL else lane.n_listed):
+            self.unpacked[lane.rows[i]] = 0 if erase else lane.bins[i] ^ flip
+        if erase:
+            return
+        if lane.categorical or flip:
+            for i in range(lane.n_bins):
+                self.sides[i ^ flip] = goes_right(offer, lane, i)
+        else:  # the same, in less time than a small node takes to divide
+            memset(self.sides, 0, 256)
+            memset(&self.sides[offer.bin_ + 1], 1, 255 - offer.bin_)
+            self.sides[lane.n_bins - 1] = offer.missing_side
+
+    cdef void search(self, Sprout* node) noexcept nogil:
+        if node.histogram == NULL:
+            self.count_and_scan(node, NULL)
+            return
+        self.n_parts = 1
+        self.prepare_offers(node, NULL)
+        self.scan_all()
+        self.gather_offers()
+
+    cdef void search_children(self, Sprout* node, Sprout* smaller, Sprout* larger) noexcept nogil:
+        if node.histogram == NULL:
+            Leafwise.search_children(self, node, smaller, larger)
+        elif self.may_split(smaller) or self.may_split(larger):
+            larger.histogram, node.histogram = node.histogram, NULL
+            self.count_and_scan(smaller, larger)
+
+    cdef void close(self, Sprout* node) noexcept nogil:
+        node.is_open = False
+        self.release(node)
+
+    cdef void count_and_scan(self, Sprout* smaller, Sprout* larger) noexcept nogil:
+        """Count the smaller's histogram, take it from the larger's, and find both their offers."""
+        cdef double work = smaller.n_rows * (2 + self.bins.cells_per_row)
+        cdef Py_ssize_t n_cells = self.bins.n_cells
+        self.prepare_offers(smaller, larger)
+        self.parts[0] = smaller.histogram = self.take_histogram()
+        if self.failed:
+            return
+        if self.suits_slabs(work):
+            self.n_parts = 1
+            self.run(slab_job, <void*>self, self.bins.n_slabs, work + 4.0 * n_cells)
+        else:
+            # Each shard's own histogram has to be added up, but its rows stay in one cache.
+            self.n_parts = self.n_shards if work > max(4 * n_cells, LEAST_SHARED_WORK) else 1
+            self.run(
+                count_job, <void*>self, self.n_parts if self.n_parts > 1 else self.bins.n_slabs,
+                work + n_cells,
+            )
+            self.scan_all()
+        self.gather_offers()
+
+    cdef bint suits_slabs(self, double work) noexcept nogil:
+        """Whether whole slabs make even shares, and cost less than a histogram for each shard."""
+        cdef Py_ssize_t n_slabs = self.bins.n_slabs, n = self.n_members
+        if n > 1 and self.bins.slabs[n_slabs - 1].bytes_ == NULL:
+            return False
+        return n_slabs >= 8 * n or (n_slabs % n == 0 and (n == 1 or work < 16 * self.bins.n_cells))
+
+    cdef void prepare_offers(self, Sprout* smaller, Sprout* larger) noexcept nogil:
+        cdef Py_ssize_t member, side
+        self.smaller, self.larger = smaller, larger
+        for side in range(1 + (larger != NULL)):
+            self.draw_columns(larger if side else smaller, self.drawn + side * self.bins.n_lanes)
+            for member in range(self.n_members):
+                self.desks[member].offers[side].gain = -1
+
+    cdef void scan_all(self) noexcept nogil:
+        cdef Py_ssize_t n_cells = self.bins.n_cells
+        self.n_portions = min(self.bins.n_lanes, max(self.n_members, n_cells // CELLS_PER_PORTION))
+        if not self.failed:
+            self.run(scan_job, <void*>self, self.n_portions, 3.0 * n_cells + 50 * self.bins.n_lanes)
+
+    cdef void gather_offers(self) noexcept nogil:
+        cdef Py_ssize_t member, side
+        cdef Sprout* node
+        cdef Offer* offer
+        for side in range(1 + (self.larger != NULL)):
+            node = self.larger if side else self.smaller
+            for member in range(self.n_members):
+                offer = &self.desks[member].offers[side]
+                if offer.gain >= 0 and beats(offer.gain, offer.column, &node.offer):
+                    node.offer = offer[0]
+            self.weigh_offer(node)
+
+    cdef void count(self, Py_ssize_t item, int member) noexcept nogil:
+        """All the slabs of one shard if each has a part, and otherwise all the shards of a slab."""
+        cdef bint by_shard = self.n_parts > 1
+        cdef Cell* tray = self.desks[member].tray
+        cdef Py_ssize_t slab, shard
+        cdef Slice rows
+        for slab in range(0 if by_shard else item, self.bins.n_slabs if by_shard else item + 1):
+            for shard in range(item if by_shard else 0, item + 1 if by_shard else self.n_shards):
+                rows = self.smaller.slices[shard].sample
+                boosting.count_rows(
+                    &self.bins.slabs[slab], self.shards[shard].sample + rows.start, rows.n,
+                    self.of_row, tray,
+                )
+            shard = item * by_shard
+            boosting.empty_tray(
+                &self.bins.slabs[slab], self.bins.lanes, tray,
+                0 if shard else self.smaller.question.total, self.parts[shard],
+            )
+
+    cdef void scan(self, Py_ssize_t first, Py_ssize_t stop, int member) noexcept nogil:
+        cdef Py_ssize_t part
+        cdef Py_ssize_t start = self.bins.lanes[first].first_cell
+        cdef Py_ssize_t n_cells = self.bins.lanes[stop].first_cell - start
+        cdef Cell* cells = self.smaller.histogram + start
+        for part in range(1, self.n_parts):
+            boosting.add_cells(cells, self.parts[part] + start, n_cells)
+        if self.may_split(self.smaller):
+            self.offer_lanes(self.smaller, first, stop, &self.desks[member].offers[0])
+        if self.larger != NULL and self.may_split(self.larger):
+            boosting.subtract_cells(self.larger.histogram + start, cells, n_cells)
+            self.offer_lanes(self.larger, first, stop, &self.desks[member].offers[1])
+
+    cdef Cell* take_histogram(self) noexcept nogil:
+        """If there is no room for another, that of the open leaf which gains least."""
+        cdef Sprout* least = NULL
+        cdef Sprout* node
+        cdef Cell* histogram
+        cdef Py_ssize_t i
+        for i in range(0 if self.n_spare or self.n_unmade > 0 else self.n_nodes):
+            node = &self.nodes[i]
+            if node.is_open and node.histogram != NULL:
+                least = node if least == NULL or node.offer.gain < least.offer.gain else least
+        if least != NULL:
+            self.release(least)
+        if self.n_spare:
+            self.n_spare -= 1
+            return self.spare[self.n_spare]
+        histogram = <Cell*>arena_take_aligned(&self.arena, self.bins.n_cells * sizeof(Cell))
+        self.n_unmade -= 1
+        self.failed |= histogram == NULL
+        return histogram
+
+    cdef void release(self, Sprout* node) noexcept nogil:
+        if node.histogram != NULL:
+            self.spare[self.n_spare], node.histogram = node.histogram, NULL
+            self.n_spare += 1
+
+
+cdef inline void count_rows_of(Sprout* node, Py_ssize_t n_shards) noexcept nogil:
+    cdef Py_ssize_t i
+    node.n_rows = 0
+    for i in range(n_shards):
+        node.n_rows += node.slices[i].sample.n
+
+
+cdef void start_job(void* grower, Py_ssize_t shard, int _member) noexcept nogil:
+    (<Sharded>grower).nodes.slices[shard] = boosting.start_shard(
+        &(<Sharded>grower).shards[shard], <Slope*>(<Sharded>grower).of_row,
+        &(<Sharded>grower).draw,
+    )
+
+
+cdef void divide_job(void* grower, Py_ssize_t i, int _member) noexcept nogil:
+    cdef Sprout* children = (<Sharded>grower).nodes + (<Sharded>grower).n_nodes
+    divide_slices(
+        &(<Sharded>grower).shards[i], (<Sharded>grower).parent.slices[i],
+        (<Sharded>grower).lane_bins, (<Sharded>grower).sides, &children[0].slices[i],
+        &children[1].slices[i],
+    )
+
+
+cdef void count_job(void* grower, Py_ssize_t item, int member) noexcept nogil:
+    (<Sharded>grower).count(item, member)
+
+
+cdef void scan_job(void* grower, Py_ssize_t portion, int member) noexcept nogil:
+    cdef Py_ssize_t n_lanes = (<Sharded>grower).bins.n_lanes, n = (<Sharded>grower).n_portions
+    (<Sharded>grower).scan(n_lanes * portion // n, n_lanes * (portion + 1) // n, member)
+
+
+cdef void slab_job(void* grower, Py_ssize_t place, int member) noexcept nogil:
+    """Scan it while its cells are still in the cache."""
+    cdef const Slab* slab = &(<Sharded>grower).bins.slabs[place]
+    (<Sharded>grower).count(place, member)
+    (<Sharded>grower).scan(slab.first_lane, slab.first_lane + slab.n_lanes, member)

@@ -1,0 +1,20 @@
+# A loss's derivatives for every row, found block by block so that threads can share them out.
+#
+# - `add_up` follows a call of `find_blocks` for each block. Its sums are in one order.
+from .arena cimport Arena
+from .losses cimport Loss, Sizes
+
+
+cdef class Slopes:
+    cdef Loss loss
+    cdef readonly object scores, values, sizes  # by output; the last as `Sizes`
+    cdef readonly double[2] totals  # of the loss, over the fitted and the held-out rows
+    cdef Sizes* output_sizes
+    cdef Py_ssize_t n_blocks
+    cdef Sizes* block_sizes
+    cdef double* block_totals
+    cdef Arena arena
+    cdef object owners
+
+    cdef void find_blocks(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
+    cdef void add_up(self) noexcept nogil

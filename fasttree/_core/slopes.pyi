@@ -1,0 +1,19 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Slopes:
+    scores: NDArray[np.float64]
+    values: NDArray[np.float32]
+    sizes: NDArray[np.float64]
+    totals: list[float]
+    def __init__(
+        self,
+        loss: dict[str, Any],
+        targets: NDArray[np.float64],
+        weights: NDArray[np.float64] | None,
+        held_out: NDArray[np.uint8],
+        scores: NDArray[np.float64],
+    ) -> None: ...
+    def find(self) -> None: ...

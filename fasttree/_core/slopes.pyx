@@ -1,0 +1,76 @@
+"""Differentiate a loss."""
+
+cimport cython
+from libc.stdint cimport uint8_t
+
+import numpy as np
+
+from .arena cimport arena_free, arena_take
+from .boosting_cpu cimport boosting
+from .losses cimport HUBER, LOGISTIC, LOSS_ROWS, PINBALL, SOFTMAX, SQUARED, TWEEDIE, Slope
+
+cdef dict FAMILIES = {
+    "squared": SQUARED, "pinball": PINBALL, "huber": HUBER, "tweedie": TWEEDIE,
+    "logistic": LOGISTIC, "softmax": SOFTMAX,
+}
+
+
+@cython.final
+cdef class Slopes:
+    """Borrows its arrays. `scores` is by output and row, and weights are about 1."""
+
+    def __cinit__(
+        self, dict loss, const double[::1] targets, const double[::1] weights,
+        const uint8_t[::1] held_out, scores,
+    ):
+        cdef Py_ssize_t n_outputs = len(scores), n_rows = len(targets)
+        cdef const double[:, ::1] sums = scores
+        cdef float[:, :, ::1] values = np.empty((n_outputs, n_rows, 2), np.float32)
+        cdef double[:, ::1] sizes = np.empty((n_outputs, 2))
+        self.scores, self.values, self.sizes = scores, values.base, sizes.base
+        self.owners, self.output_sizes = (targets, weights, held_out), <Sizes*>&sizes[0, 0]
+        self.loss = Loss(
+            FAMILIES[loss["family"]], loss["parameter"], loss["unit"], loss["origin"], n_outputs,
+            n_rows, &targets[0], NULL, &held_out[0], &sums[0, 0], <Slope*>&values[0, 0, 0],
+        )
+        if weights is not None:
+            self.loss.weights = &weights[0]
+        self.n_blocks = (n_rows - 1) // LOSS_ROWS + 1
+        self.block_sizes = <Sizes*>arena_take(
+            &self.arena, self.n_blocks * n_outputs * sizeof(Sizes)
+        )
+        self.block_totals = <double*>arena_take(&self.arena, 2 * self.n_blocks * sizeof(double))
+        if self.arena.exhausted:
+            raise MemoryError
+
+    def __dealloc__(self):
+        arena_free(&self.arena)
+
+    def find(self):
+        """For the scores as they are, on this thread."""
+        with nogil:
+            self.find_blocks(0, self.n_blocks)
+            self.add_up()
+
+    cdef void find_blocks(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t block, start
+        for block in range(first, stop):
+            start = block * LOSS_ROWS
+            boosting.differentiate(
+                &self.loss, start, min(self.loss.n_rows - start, <Py_ssize_t>LOSS_ROWS),
+                self.block_totals + 2 * block, self.block_sizes + block * self.loss.n_outputs,
+            )
+
+    cdef void add_up(self) noexcept nogil:
+        cdef Py_ssize_t block, output, n_outputs = self.loss.n_outputs
+        cdef const Sizes* sizes
+        self.totals[0] = self.totals[1] = 0
+        for output in range(n_outputs):
+            self.output_sizes[output] = Sizes(0, 0)
+        for block in range(self.n_blocks):
+            self.totals[0] += self.block_totals[2 * block]
+            self.totals[1] += self.block_totals[2 * block + 1]
+            sizes = self.block_sizes + block * n_outputs
+            for output in range(n_outputs):
+                self.output_sizes[output].gradients += sizes[output].gradients
+                self.output_sizes[output].hessians += sizes[output].hessians

@@ -1,0 +1,175 @@
+"""Set gradient boosting up on the partitions, as its recipe does on one machine."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.bootstrap import share_by_key
+from .._core.cuts import Cuts
+from .._core.edges import choose_cuts
+from .._core.team import Team
+from .._data.schema import Schema
+from .._estimators import losses, parameters
+from .._estimators.boosting_recipe import Outline
+from .._estimators.boosting_settings import Settings, classes_that_judge
+from .._estimators.boosting_table import averager
+from .._estimators.losses import Floats, Loss
+from .._estimators.rounds import Rounds
+from . import _statistics
+from ._boosting_jobs import Boosted
+from ._boosting_rounds import Driver
+from ._encoding import Encoded, Encoder, Totals, add, add_up
+from ._engines import Frame, Partitions
+from ._survey import Survey
+
+MOST_ROWS_IN_ONE_UNIT = 1 << 24  # with more, a row's gradient would be too few of the tree's units
+
+
+def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
+    """In place."""
+    seed = parameters.seed(model.random_state, needed=True)
+    encoder = Encoder(survey, getattr(model, "class_weight", None), model._count_bins())
+    with frame.partitions(survey.roles.names).keep(encoder) as encoded:
+        totals = add_up(encoded, len(survey.class_counts))
+        loss = _find_loss(model, encoded, totals, survey)
+        schema, binner = _derive(model, encoded, encoder, survey, totals, loss, seed)
+        features = np.array([*schema.used, *range(len(schema.features), schema.n_columns)])
+        settings = model._settings(totals.n_rows, len(features), loss, False, seed)
+        trends = model._trends(schema, len(loss.bases))
+        kept = _splittable(encoded.reduce(binner.count, add), settings.shape.min_samples_leaf)
+        n_drawn = (settings.shape.max_features * len(kept) - 1) // len(features) + 1
+        settings = replace(settings, shape=replace(settings.shape, max_features=n_drawn))
+        cuts, features = _some_cuts(binner.cuts, kept), features[kept]
+        judges = None if survey.classes is None else classes_that_judge(survey.class_counts)
+        parts = encoded.keep(_Preparer(binner, kept, cuts, loss, settings, totals, judges))
+
+    trends = np.empty(0, np.int8) if trends is None else trends[features]
+    with closing(Driver(parts, cuts, loss, settings, trends, totals.n_rows)) as driver:
+        masses = parts.reduce(_masses, add)
+        del parts  # the driver lets go of them as it makes later ones
+        if settings.patience is not None and not masses[:, 0].all():
+            raise ValueError(
+                "there are too few rows to hold some out; give a number of n_estimators"
+            )
+        rounds = Rounds(driver.models, cuts, settings.n_rounds, settings.patience, driver.advance)
+        model._take_rounds(rounds, Outline(schema, features, survey.classes, loss, masses))
+
+
+def _find_loss(model: Any, parts: Partitions[Encoded], totals: Totals, survey: Survey) -> Loss:
+    if survey.classes is not None:
+        parameters.choice("loss", model.loss, ("log_loss",))
+        return losses.of_classes(np.arange(len(survey.classes)), totals.centre, len(survey.classes))
+    name, mean = model._loss_name(), float(totals.centre[0])
+    label = f"column {survey.roles.target!r}"
+    size = parts.reduce(partial(_deviation, name, label, mean, totals.weight), add)
+    losses.check_targets(name, np.array([totals.highest]), None, "y")
+    return losses.about(name, mean, size, *model._loss_parameters())
+
+
+def _deviation(name: str, label: str, mean: float, weight: float, part: Encoded) -> float:
+    losses.check_targets(name, part.y, None, label)
+    return float(np.sum(np.abs(part.y - mean) * (part.weights / weight)))
+
+
+@dataclass(frozen=True)
+class _Binner:
+    """Gives a partition's bins, with those of any derived columns after its own."""
+
+    cuts: Cuts
+    derive: _statistics.OwnColumns | None = None
+
+    def __call__(self, part: Encoded) -> NDArray[np.uint8]:
+        if self.derive is None:
+            return part.bins
+        derived = np.arange(len(part.bins), len(self.cuts.arrays[3]))
+        return np.concatenate(
+            (part.bins, _some_cuts(self.cuts, derived).bins_of(self.derive(part)))
+        )
+
+    def count(self, part: Encoded) -> NDArray[np.int64]:
+        return np.array([np.bincount(column, minlength=256) for column in self(part)])
+
+
+def _derive(
+    model: Any,
+    parts: Partitions[Encoded],
+    encoder: Encoder,
+    survey: Survey,
+    totals: Totals,
+    loss: Loss,
+    seed: int,
+) -> tuple[Schema, _Binner]:
+    schema, groups = survey.schema, model._groups(survey.schema, len(loss.bases))
+    if not groups or (sample := encoder(survey.sample)) is None:
+        return schema, _Binner(encoder.cuts)
+    is_categorical = schema.count_categories() > 0
+    places = np.append(np.cumsum(is_categorical) - 1, -1)
+    sources = places[[[*group, -1][:2] for group in groups]].astype(np.int32)
+    to_average = averager(sample.y, len(survey.class_counts), loss)
+    tallier = _statistics.Tallier(sources, to_average, totals.weight / totals.n_rows, seed)
+    tables, derive = _statistics.learn(
+        parts, tallier, np.array(schema.used, np.int32)[is_categorical]
+    )
+    every_row = np.arange(len(sample.y), dtype=np.uint32)
+    own, more = (
+        encoder.cuts.arrays,
+        choose_cuts(derive(sample), every_row, model._count_bins(), Team(1)).arrays,
+    )
+    cuts = Cuts(np.append(own[0], own[0][-1] + more[0][1:]), *map(np.append, own[1:], more[1:]))
+    return replace(schema, derived=tables), _Binner(cuts, derive)
+
+
+def _splittable(counts: NDArray[np.int64], leaf_rows: int) -> NDArray[np.intp]:
+    """The columns that could give two leaves, as `lay_out` keeps them; but at least one."""
+    n_uncommon = counts.sum(axis=1) - counts.max(axis=1)
+    kept = np.flatnonzero(n_uncommon >= leaf_rows)
+    return kept if len(kept) else np.array([n_uncommon.argmin()])
+
+
+def _some_cuts(cuts: Cuts, kept: NDArray[np.intp]) -> Cuts:
+    """Those of some ascending columns."""
+    starts, edges, remainders, categorical = cuts.arrays
+    is_kept = np.repeat(np.isin(np.arange(len(categorical)), kept), np.diff(starts))
+    new_starts = np.append(0, np.cumsum(np.diff(starts)[kept]))
+    return Cuts(new_starts, edges[is_kept], remainders[is_kept], categorical[kept])
+
+
+@dataclass(frozen=True)
+class _Preparer:
+    binner: _Binner
+    kept: NDArray[np.intp]
+    cuts: Cuts
+    loss: Loss
+    settings: Settings
+    totals: Totals
+    judges: NDArray[np.bool_] | None  # by class, whether its rows may be held out
+
+    def __call__(self, part: Encoded) -> Boosted:
+        columns, n_rows = self.binner(part), self.totals.n_rows
+        return Boosted(
+            part.y,
+            part.weights / (self.totals.weight / n_rows),
+            part.keys,
+            columns if len(self.kept) == len(columns) else columns[self.kept],
+            self._held_out(part).view(np.uint8),
+            self.cuts,
+            self.loss,
+            self.settings,
+            n_rows > MOST_ROWS_IN_ONE_UNIT,
+        )
+
+    def _held_out(self, part: Encoded) -> NDArray[np.bool_]:
+        """By model and row. No two models judge themselves on the same row."""
+        share, n_models = self.settings.held_out_share, self.settings.n_models
+        lots = share_by_key(part.keys, self.settings.seed ^ 1 << 63)
+        ends = np.arange(n_models + 1)[:, None] * (1 / round(1 / share) if n_models > 1 else share)
+        held_out: NDArray[np.bool_] = (ends[:-1] <= lots) & (lots < ends[1:])
+        return held_out if self.judges is None else held_out & self.judges[part.y.astype(np.intp)]
+
+
+def _masses(part: Boosted) -> Floats:
+    return part.loss.masses(part.y, part.weights, part.held_out)

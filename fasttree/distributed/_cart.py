@@ -1,0 +1,212 @@
+"""Grow trees and forests: the large nodes from histograms, and the small ones each on a worker."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from operator import or_
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.remote_cart import Crown
+from .._core.remote_counts import SHOOT
+from .._core.remote_search import RemoteSearch
+from .._core.targets import Targets
+from .._estimators import parameters
+from .._estimators.boosting_settings import MOST_BINS
+from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from .._estimators.ensemble import MOST_TREES
+from .._estimators.forest import RandomForestClassifier, RandomForestRegressor
+from .._estimators.losses import Floats
+from .._estimators.nursery import progress
+from .._estimators.training import for_all_columns
+from .._tree import complexity, edits
+from .._tree.stack import Stack
+from .._tree.tree import Tree
+from ._cart_jobs import Bundle, Jobs, Order
+from ._codebook import Codebook, Coded
+from ._encoding import Encoder, Totals, add_up
+from ._engines import Frame, Partitions
+from ._survey import Survey
+
+PASS_BYTES = 1 << 26  # of histograms, from each partition
+LARGEST_HISTOGRAM = 1 << 30
+BUNDLE_BYTES = 1 << 25  # of rows, for one worker to finish; no node is handed over with more
+EXCHANGE_BYTES = 1 << 28  # of rows on the move at once, unless one tree has more
+_TREES_TOGETHER = 256
+
+
+def fit_tree(
+    model: DecisionTreeClassifier | DecisionTreeRegressor, frame: Frame, survey: Survey
+) -> None:
+    """In place."""
+    n_draws = parameters.feature_count(model.max_features, len(survey.schema.used))
+    seed = parameters.seed(model.random_state, n_draws < len(survey.schema.used))
+    (tree,) = _grow(model, None, frame, survey, [seed])
+    model._keep(survey.schema, tree, survey.classes, {"ccp_alpha_": float(model.ccp_alpha)})
+
+
+def fit_forest(
+    model: RandomForestClassifier | RandomForestRegressor, frame: Frame, survey: Survey
+) -> None:
+    """In place."""
+    n_trees = parameters.integer("n_estimators", model.n_estimators, 1, MOST_TREES)
+    parameters.flag("bootstrap", model.bootstrap)
+    seeds = [seed + 1 for seed in parameters.seeds(model.random_state, n_trees)]
+    grown = _grow(model._member(), model, frame, survey, seeds)
+    with progress(grown, n_trees, model.verbose) as trees:
+        model._keep(survey.schema, list(trees), survey.classes, _bags=())
+
+
+def _grow(
+    member: Any, forest: Any, frame: Frame, survey: Survey, seeds: list[int]
+) -> Iterator[Tree]:
+    schema, n_classes = survey.schema, len(survey.class_counts)
+    criterion, rules = member._criterion(), member._stopping_rules(survey.n_rows)
+    alpha = parameters.number("ccp_alpha", member.ccp_alpha)
+    n_draws = parameters.feature_count(member.max_features, len(schema.used))
+    encoder = Encoder(survey, getattr(forest or member, "class_weight", None), MOST_BINS)
+    codebook = Codebook(
+        encoder.cuts, encoder.convert(survey.sample), schema.count_categories(), encoder.in_sample
+    )
+    with frame.partitions(survey.roles.names).keep(partial(_coded, encoder, codebook)) as parts:
+        totals = add_up(parts, n_classes)
+        n_sampled = None if forest is None else forest._count_draws(totals.n_rows)
+        jobs = Jobs(
+            codebook,
+            n_classes,
+            criterion,
+            rules,
+            n_draws,
+            forest is not None or n_draws < len(schema.used),
+            None if n_sampled is None else n_sampled / totals.n_rows,
+            2.0 ** -min(max(math.frexp(totals.weight / totals.n_rows)[1], -1000), 1000),
+        )
+        grower = _Grower(parts, survey.n_partitions, jobs, totals)
+        for first in range(0, len(seeds), _TREES_TOGETHER):
+            for tree in grower.grow(seeds[first : first + _TREES_TOGETHER]):
+                yield for_all_columns(complexity.prune(codebook.finished(tree), alpha), schema)
+
+
+def _coded(encoder: Encoder, codebook: Codebook, frame: Any) -> Coded | None:
+    encoded = encoder(frame)
+    return None if encoded is None else codebook.encode(encoded)
+
+
+@dataclass
+class _Growing:
+    """One tree, with the shoots that are yet to be counted and those that are to be handed over."""
+
+    crown: Crown
+    seed: int
+    shoots: NDArray[Any]
+    centres: Floats
+    small: NDArray[Any] = field(default_factory=lambda: np.empty(0, SHOOT))
+
+
+class _Grower:
+    def __init__(
+        self, parts: Partitions[Coded], n_partitions: int, jobs: Jobs, totals: Totals
+    ) -> None:
+        self._parts, self._n_partitions, self._jobs = parts, n_partitions, jobs
+        self._totals, self._counter = totals, jobs.counter()
+        self._sizes = len(jobs.codebook.n_codes), jobs.n_classes or 1
+        no_rows = np.empty(0, np.int32 if jobs.n_classes else float)
+        targets = Targets(jobs.criterion, no_rows, self._sizes[1], None)
+        self._search = RemoteSearch(
+            self._counter, targets, *jobs.codebook.samples(), jobs.weight_unit
+        )
+
+    def grow(self, seeds: list[int]) -> Iterator[Tree]:
+        trees = list(map(self._plant, seeds))
+        while any(len(tree.shoots) for tree in trees):
+            self._count_and_split(trees)
+        sizes = [tree.small["n_rows"].sum() * self._jobs.codebook.row_bytes for tree in trees]
+        for start, stop in _stretches(np.array(sizes), EXCHANGE_BYTES):
+            yield from self._finish(trees[start:stop])
+
+    def _plant(self, seed: int) -> _Growing:
+        totals, jobs, root = self._totals, self._jobs, np.zeros(1, SHOOT)
+        n_rows, sample_seed = totals.n_rows, seed
+        if (mean := jobs.draws_per_row) is not None:
+            n_rows = math.ceil(n_rows * -math.expm1(-mean))
+            while n_rows < 40 and not self._parts.reduce(partial(jobs.draws_any, sample_seed), or_):
+                sample_seed += 1  # so small a sample can be empty
+        root["seed"], root["n_rows"], root["n_draws"] = seed, n_rows, jobs.n_draws
+        root["scale"] = 2.0 ** -math.frexp(totals.highest - totals.lowest)[1]
+        if 8 * self._counter.sizes(root)[0] > LARGEST_HISTOGRAM:
+            raise ValueError("the columns' categories times the classes are too many to count")
+        root["n_draws"] *= n_rows >= jobs.rules["min_samples_split"] or mean is not None
+        crown = Crown(self._search, jobs.rules, jobs.n_draws)
+        tree = _Growing(crown, sample_seed, root[:0], totals.centre[None][:0])
+        self._add_shoots(tree, root, totals.centre[None])
+        return tree
+
+    def _add_shoots(self, tree: _Growing, shoots: NDArray[Any], centres: Floats) -> None:
+        """A node is small once its rows are fewer bytes than three levels of its histograms."""
+        n_levels = np.minimum(self._jobs.rules["max_depth"] - shoots["depth"].astype(float), 3)
+        histograms = (2**n_levels - 1) * 8 * self._counter.sizes(shoots) * self._n_partitions
+        rows = shoots["n_rows"] * float(self._jobs.codebook.row_bytes)
+        is_small = (shoots["n_draws"] > 0) & (rows <= np.minimum(histograms, BUNDLE_BYTES))
+        tree.small = np.append(tree.small, shoots[is_small])
+        tree.shoots = np.append(tree.shoots, shoots[~is_small])
+        tree.centres = np.concatenate((tree.centres, centres[~is_small]))
+
+    def _count_and_split(self, trees: list[_Growing]) -> None:
+        """One pass, for as many shoots as it has room."""
+        asked, orders, room = [], [], PASS_BYTES // 8
+        for tree in trees:
+            sizes = self._counter.sizes(tree.shoots)
+            if n := np.count_nonzero(np.cumsum(sizes) - sizes < room):
+                asked.append(tree)
+                orders.append(self._order(tree, tree.shoots[:n], tree.centres[:n]))
+                tree.shoots, tree.centres = tree.shoots[n:], tree.centres[n:]
+                room -= sizes[:n].sum()
+        counted = self._parts.reduce(partial(self._jobs.count, orders), _join_counts)
+        for tree, order, counts in zip(asked, orders, counted, strict=True):
+            self._add_shoots(tree, *tree.crown.grow(order.shoots, order.centres, *counts))
+
+    def _order(self, tree: _Growing, shoots: NDArray[Any], centres: Floats) -> Order:
+        arrays = tree.crown.arrays(self._search.of_codes)
+        places = np.full(len(arrays["kind"]), -1, np.int32)
+        places[_nodes_of(shoots, arrays)] = np.arange(len(shoots))
+        return Order(arrays, places, shoots, centres, tree.seed, tree.crown.weight)
+
+    def _finish(self, trees: list[_Growing]) -> Iterator[Tree]:
+        orders = [self._order(tree, tree.small, tree.centres) for tree in trees]
+        sizes = [tree.small["n_rows"] * float(self._jobs.codebook.row_bytes) for tree in trees]
+        most = min(BUNDLE_BYTES, sum(map(np.sum, sizes)) / (2 * self._n_partitions))
+        bundles = [Bundle(i, *s) for i, each in enumerate(sizes) for s in _stretches(each, most)]
+        scions: list[Stack] = []
+        if bundles:
+            jobs = (
+                partial(job, orders, bundles) for job in (self._jobs.scatter, self._jobs.finish)
+            )
+            scions = self._parts.exchange(*jobs, len(bundles))
+        for i, tree in enumerate(trees):
+            top = Tree._from_core(tree.crown.arrays(self._search.of_values), *self._sizes)
+            own = [s for s, bundle in zip(scions, bundles, strict=True) if bundle.order == i]
+            yield edits.graft_all(top, _nodes_of(tree.small, top.arrays), own)
+
+
+def _join_counts(
+    one: list[tuple[Floats, Floats]], other: list[tuple[Floats, Floats]]
+) -> list[tuple[Floats, Floats]]:
+    return [(a[0] + b[0], np.maximum(a[1], b[1])) for a, b in zip(one, other, strict=True)]
+
+
+def _nodes_of(shoots: NDArray[Any], arrays: dict[str, NDArray[Any]]) -> NDArray[np.intp]:
+    """Where they are in a crown's arrays."""
+    nodes = np.flatnonzero(arrays["n_samples"] == 0)
+    numbers = arrays["value_data"][arrays["value_start"][nodes]]
+    in_order = np.argsort(numbers)
+    return nodes[in_order[np.searchsorted(numbers, shoots["number"], sorter=in_order)]]
+
+
+def _stretches(sizes: NDArray[Any], most: float) -> Iterator[tuple[int, int]]:
+    """Adjacent items, whose sizes pass ``most`` by no more than the last of them."""
+    numbers = (np.cumsum(sizes) - sizes) // max(most, 1)
+    return pairwise([*np.flatnonzero(np.diff(numbers, prepend=-1)).tolist(), len(sizes)])

@@ -1,0 +1,171 @@
+"""Partitions as Dask's delayed objects."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import pandas as pd
+
+from ._engines import Partitions, Piece, Result
+from ._predicting import Scorer
+
+_FAN_IN = 8
+_MOST_WORKERS_ASKED_DIRECTLY = 16  # past this their answers are better added up among themselves
+
+
+@dataclass(frozen=True)
+class DaskFrame:
+    """A `Frame`."""
+
+    frame: Any
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """Their names."""
+        return list(self.frame.columns)
+
+    def partitions(self, columns: list[Hashable]) -> Partitions[Any]:
+        """Pandas frames, which are read again for each use."""
+        return _Delayed(self.frame[columns].to_delayed())
+
+    def predict(self, scorer: Scorer) -> Any:
+        """A series, or a frame if a row has several answers."""
+        empty = _scored(self.frame._meta, scorer)
+        return self.frame.map_partitions(functools.partial(_scored, scorer=scorer), meta=empty)
+
+
+def _scored(frame: Any, scorer: Scorer) -> Any:
+    answers = scorer(frame)
+    if answers.ndim == 1:
+        return pd.Series(answers, frame.index, answers.dtype, "prediction")
+    return pd.DataFrame(answers, frame.index, scorer.headings)
+
+
+class _Delayed(Partitions[Any]):
+    def __init__(self, parts: list[Any]) -> None:
+        self._parts = parts
+
+    def exchange(
+        self,
+        scatter: Callable[[Any], Mapping[int, Piece]],
+        gather: Callable[[int, list[Piece]], Result],
+        n_bundles: int,
+    ) -> list[Result]:
+        pieces, shared = self._map(functools.partial(_scattered, scatter)), _sent_once(gather)
+        bundles = [
+            dask.delayed(_gathered)(shared, bundle, *(each.get(bundle) for each in pieces))
+            for bundle in range(n_bundles)
+        ]
+        return list(dask.compute(*bundles))
+
+    def release(self) -> None:
+        self._parts = []
+
+    def _keep(self, function: Callable[[Any], Any]) -> Partitions[Any]:
+        parts = list(dask.persist(*self._map(function)))
+        try:
+            import distributed
+
+            client = distributed.get_client()
+        except (ImportError, ValueError):  # Dask's own threads have computed them
+            return _Delayed(parts)
+        return _OnWorkers(parts, client)
+
+    def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
+        results, fold = self._map(function), dask.delayed(_folded)
+        while len(results) > 1:
+            starts = range(0, len(results), _FAN_IN)
+            results = [fold(_Opaque(combine), *results[i : i + _FAN_IN]) for i in starts]
+        return results[0].compute() if results else None
+
+    def _map(self, function: Callable[[Any], Any]) -> list[Any]:
+        shared = _sent_once(function)
+        return [dask.delayed(_applied)(shared, part) for part in self._parts]
+
+
+class _OnWorkers(_Delayed):
+    """Asks the workers directly, which takes a quarter of the time of scheduling tasks.
+
+    If anything goes wrong the tasks are scheduled after all, and Dask recovers what was lost.
+    """
+
+    def __init__(self, parts: list[Any], client: Any) -> None:
+        super().__init__(parts)
+        self._client = client
+        self._find_homes()
+
+    def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
+        if 0 < len(self._homes) <= _MOST_WORKERS_ASKED_DIRECTLY:
+            job = self._homes, function, combine
+            answers = self._client.run(_reduce_own, *job, on_error="ignore")
+            if self._homes.keys() <= answers.keys():
+                return functools.reduce(combine, map(answers.get, self._homes))
+        result = super()._reduce(function, combine)
+        self._find_homes()
+        return result
+
+    def _find_homes(self) -> None:
+        """The keys that each worker is to answer for; none at all unless every key has one."""
+        import distributed
+
+        futures = distributed.futures_of(self._parts)
+        distributed.wait(futures)
+        holders = self._client.who_has(futures)
+        self._homes: dict[str, list[Any]] = {}
+        for future in futures if all(holders.values()) else ():
+            self._homes.setdefault(min(holders[future.key]), []).append(future.key)
+
+
+async def _reduce_own(
+    homes: dict[str, list[Any]],
+    function: Callable[[Any], Any],
+    combine: Callable[[Any, Any], Any],
+    dask_worker: Any,
+) -> Any:
+    """One partition to a thread at a time, so that spilled ones stay on disk until their turn."""
+    keys, loop = list(homes.get(dask_worker.address, ())), asyncio.get_running_loop()
+
+    async def work() -> Any:
+        total = None
+        while keys:
+            part = dask_worker.data[keys.pop()]
+            total = combine(total, await loop.run_in_executor(dask_worker.executor, function, part))
+        return total
+
+    # Every thread must have finished before a failure lets tasks at the same partitions.
+    workers = (work() for _ in range(dask_worker.state.nthreads))
+    totals = await asyncio.gather(*workers, return_exceptions=True)
+    for total in totals:
+        if isinstance(total, BaseException):
+            raise total
+    return functools.reduce(combine, totals)
+
+
+class _Opaque:
+    """A function that Dask will neither look into nor run."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+
+def _sent_once(function: Callable[..., Any]) -> Any:
+    return dask.delayed(_Opaque(function), traverse=False)
+
+
+def _applied(shared: _Opaque, part: Any) -> Any:
+    return shared.function(part)
+
+
+def _folded(combine: _Opaque, *results: Any) -> Any:
+    return functools.reduce(combine.function, results)
+
+
+def _scattered(scatter: Callable[[Any], Any], part: Any) -> Any:
+    return {} if part is None else scatter(part)
+
+
+def _gathered(gather: _Opaque, bundle: int, *pieces: Any) -> Any:
+    return gather.function(bundle, [piece for piece in pieces if piece is not None])

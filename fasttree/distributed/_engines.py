@@ -1,0 +1,113 @@
+"""All that the algorithms ask of Dask or Spark."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
+
+if TYPE_CHECKING:
+    from ._predicting import Scorer
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+Piece = TypeVar("Piece")
+
+
+class Frame(Protocol):
+    """An engine's frame."""
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """Their names."""
+
+    def partitions(self, columns: list[Hashable]) -> "Partitions[Any]":
+        """Pandas frames, which are read again for each use."""
+
+    def predict(self, scorer: "Scorer") -> Any:
+        """The engine's own lazy result."""
+
+
+def open_frame(frame: Any) -> Frame:
+    """Neither engine is imported unless the frame is its own."""
+    library = type(frame).__module__.partition(".")[0]
+    if library.startswith("dask") and hasattr(frame, "columns"):
+        from ._dask import DaskFrame
+
+        return DaskFrame(frame)
+    if library == "pyspark" and hasattr(frame, "mapInArrow"):
+        from ._spark import SparkFrame
+
+        return SparkFrame(frame)
+    raise TypeError(
+        f"frame must be a Dask or Spark DataFrame; got {library}'s {type(frame).__name__}. "
+        "For a table in memory, call the model's own fit or predict"
+    )
+
+
+class Partitions(Generic[Part]):
+    """Functions may be run again, anywhere. One that returns None drops its partition.
+
+    As a context manager, it frees what the workers keep.
+    """
+
+    def keep(self, function: Callable[[Part], Result | None]) -> "Partitions[Result]":
+        """Map, and leave the results on the workers."""
+        return self._keep(partial(_guarded, function))
+
+    def reduce(
+        self, function: Callable[[Part], Result | None], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Map, and combine the results in any order. Neither argument may be changed."""
+        result = self._reduce(partial(_guarded, function), partial(_combined, combine))
+        if isinstance(result, _Refusal):
+            raise result.error
+        if result is None:
+            raise ValueError("the frame has no rows, or none with a weight above zero")
+        return result  # type: ignore[no-any-return]
+
+    def exchange(
+        self,
+        scatter: Callable[[Part], Mapping[int, Piece]],
+        gather: Callable[[int, list[Piece]], Result],
+        n_bundles: int,
+    ) -> list[Result]:
+        """Bring every partition's piece of each bundle to one worker, and gather them there."""
+        raise NotImplementedError
+
+    def release(self) -> None:
+        """Free what the workers keep."""
+        raise NotImplementedError
+
+    def _keep(self, function: Callable[[Any], Any]) -> "Partitions[Any]":
+        raise NotImplementedError
+
+    def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    """Bad input travels as a value, or an engine would retry it and wrap it in its own error."""
+
+    error: ValueError
+
+
+def _guarded(function: Callable[[Any], Any], part: Any) -> Any:
+    if part is None or isinstance(part, _Refusal):
+        return part
+    try:
+        return function(part)
+    except ValueError as error:
+        return _Refusal(ValueError(f"in one partition, {error}"))
+
+
+def _combined(combine: Callable[[Any, Any], Any], one: Any, other: Any) -> Any:
+    if one is None or isinstance(other, _Refusal):
+        return other
+    return one if other is None else _guarded(partial(combine, other), one)

@@ -1,0 +1,97 @@
+"""Read one partition's targets and weights, and give each row a key."""
+
+import zlib
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.columns import Column, ColumnError, Levels, Numbers, find_gaps
+from .._data.series import read_series
+from .._data.targets import read_labels, read_values
+from .._data.weights import read_some_weights
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names of a frame's columns."""
+
+    features: list[Hashable]
+    target: Hashable
+    weight: Hashable | None
+    classifies: bool
+
+    @property
+    def names(self) -> list[Hashable]:
+        """All of them."""
+        weights = [] if self.weight in (None, self.target) else [self.weight]
+        return [*self.features, self.target, *weights]
+
+    def labels(self, frame: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
+        """The partition's own classes, and each row's place among them."""
+        with naming(self.target):
+            return read_labels(frame[self.target], len(frame))
+
+    def values(self, frame: Any) -> NDArray[np.float64]:
+        """A regressor's targets."""
+        with naming(self.target):
+            return read_values(frame[self.target], len(frame))[:, 0]
+
+    def weights(self, frame: Any) -> NDArray[np.float64]:
+        """One for each row. They may all be zero."""
+        if self.weight is None:
+            return np.ones(len(frame))
+        with naming(self.weight):
+            return read_some_weights(frame[self.weight], len(frame))
+
+    def keys(self, frame: Any) -> NDArray[np.uint64]:
+        """A hash of each row's features, which stands in for its place in the table.
+
+        Equal rows get different keys, or a sample would take all of them or none. The target is
+        left out, or the rows that share a fold with one would tell of its target.
+        """
+        keys = np.zeros(len(frame), np.uint64)
+        for name in self.features:
+            with naming(name):
+                _mix_in(keys, _words(read_series(frame[name])))
+        in_order = np.sort(keys)
+        repeats = np.append(False, in_order[1:] == in_order[:-1])
+        if repeats.any():
+            is_repeated = repeats | np.append(repeats[1:], False)
+            turns = np.empty_like(keys)
+            turns[np.argsort(keys, kind="stable")] = is_repeated * (
+                np.arange(len(keys), dtype=np.uint64) + keys.sum()  # which differs by partition
+            )
+            keys ^= turns
+        return keys
+
+
+@contextmanager
+def naming(column: Hashable) -> Iterator[None]:
+    """Put the column's name before any complaint about it."""
+    try:
+        yield
+    except ValueError as error:
+        joint = " " if isinstance(error, ColumnError) else ": "
+        raise ValueError(f"column {column!r}{joint}{error}") from None
+
+
+def _words(column: Column) -> NDArray[np.uint64]:
+    if isinstance(column, Levels):
+        texts = map(str.encode, map(ascii, column.levels))
+        return np.array([*map(zlib.crc32, texts), 0], np.uint64)[column.codes]
+    numbers = (column.values if isinstance(column, Numbers) else column.ticks).astype(np.float64)
+    numbers[find_gaps(column)] = np.nan
+    return numbers.view(np.uint64)
+
+
+def _mix_in(keys: NDArray[np.uint64], words: NDArray[np.uint64]) -> None:
+    keys ^= words
+    keys ^= keys >> np.uint64(32)
+    keys *= _ODD
+    keys ^= keys >> np.uint64(29)

@@ -1,0 +1,123 @@
+"""Partitions as Spark's RDDs, each of one object."""
+
+import pickle
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.sql.pandas.types import from_arrow_type
+from pyspark.sql.types import StructField, StructType
+
+from ._engines import Partitions, Piece, Result
+from ._predicting import Scorer
+
+_LONGEST_LINEAGE = 64  # of RDDs; Spark recurses over it, and overflows its stack at a few hundred
+
+
+@dataclass(frozen=True)
+class SparkFrame:
+    """A `Frame`."""
+
+    frame: Any
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """Their names."""
+        return list(self.frame.columns)
+
+    def partitions(self, columns: list[Hashable]) -> Partitions[Any]:
+        """Pandas frames, which are read again for each use."""
+        return _Raw(self.frame.select(*map(_quoted, columns)))
+
+    def predict(self, scorer: Scorer) -> Any:
+        """The frame with one more column, of arrays if a row has several answers."""
+        name = "prediction" if scorer.method == "predict" else "probability"
+        if name in map(str.lower, self.frame.columns):
+            raise ValueError(f"the frame already has a column {name!r}; rename or drop it")
+        kind = _as_arrow(scorer.example).type
+        schema = StructType([*self.frame.schema, StructField(name, from_arrow_type(kind))])
+        # By position, since Spark reads a dot in a name as a path.
+        plain = self.frame.toDF(*map(str, range(len(self.columns))))
+        return plain.mapInArrow(partial(_scored, scorer, schema.names), schema)
+
+
+def _quoted(name: Hashable) -> str:
+    return "`" + str(name).replace("`", "``") + "`"
+
+
+def _as_arrow(answers: Any) -> Any:
+    if answers.ndim == 1:
+        return pa.array(answers)
+    starts = np.arange(0, answers.size + 1, answers.shape[1], dtype=np.int32)
+    return pa.ListArray.from_arrays(starts, answers.ravel())
+
+
+def _scored(scorer: Scorer, names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
+    for batch in batches:
+        if batch.num_rows:
+            named = batch.rename_columns(names[:-1])
+            yield named.append_column(names[-1], _as_arrow(scorer(named)))
+
+
+class _Kept(Partitions[Any]):
+    """``source`` is what ``steps`` have made of ``origin``."""
+
+    def __init__(self, source: Any, origin: Any = None, steps: tuple[Any, ...] = ()) -> None:
+        self._source, self._origin, self._steps = source, origin or self, steps
+
+    def exchange(
+        self,
+        scatter: Callable[[Any], Mapping[int, Piece]],
+        gather: Callable[[int, list[Piece]], Result],
+        n_bundles: int,
+    ) -> list[Result]:
+        pieces = self._source.flatMap(lambda part: () if part is None else scatter(part).items())
+        bundles = pieces.groupByKey(min(n_bundles, 2 * pieces.getNumPartitions()))
+        results = bundles.map(lambda pair: (pair[0], gather(pair[0], list(pair[1])))).collectAsMap()
+        return [results[bundle] for bundle in range(n_bundles)]
+
+    def release(self) -> None:
+        self._source.unpersist()
+
+    def _keep(self, function: Callable[[Any], Any]) -> Partitions[Any]:
+        steps = (*self._steps, function)
+        if len(steps) % _LONGEST_LINEAGE:
+            kept = self._map(function)
+        else:
+            kept = self._origin._map(partial(reduce, lambda part, step: step(part), steps))
+        kept.persist(StorageLevel.MEMORY_AND_DISK)._jrdd.count()  # without a trip through Python
+        return _Kept(kept, self._origin, steps)
+
+    def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
+        results = self._map(function)
+        if results.getNumPartitions() <= 16:  # a tree would cost a second stage
+            return results.fold(None, combine)
+        return results.treeAggregate(None, combine, combine)
+
+    def _map(self, function: Callable[[Any], Any]) -> Any:
+        return self._source.map(function)
+
+
+class _Raw(_Kept):
+    """Its source is still a DataFrame, whose rows only Arrow brings to Python quickly."""
+
+    def release(self) -> None:
+        pass
+
+    def _map(self, function: Callable[[Any], Any]) -> Any:
+        plain = self._source.toDF(*map(str, range(len(self._source.columns))))
+        results = plain.mapInArrow(partial(_applied, function, self._source.columns), "it binary")
+        return results.rdd.map(lambda row: pickle.loads(row[0]))
+
+
+def _applied(
+    function: Callable[[Any], Any], names: list[str], batches: Iterator[Any]
+) -> Iterator[Any]:
+    if read := list(batches):
+        table = pa.Table.from_batches(read).rename_columns(names)
+        frame = table.to_pandas(integer_object_nulls=True, date_as_object=False)
+        yield pa.record_batch({"it": [pickle.dumps(function(frame), pickle.HIGHEST_PROTOCOL)]})

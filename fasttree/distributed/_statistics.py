@@ -1,0 +1,89 @@
+"""Boosting's target statistics, summed over the partitions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.bootstrap import share_by_key
+from .._core.lookups import number_keys
+from .._core.matrix import Matrix
+from .._data.derived import Derived, statistics_of, tally
+from .._estimators.losses import Floats
+from ._encoding import Encoded
+from ._engines import Partitions
+from ._survey import MOST_CATEGORIES
+
+_Tally: TypeAlias = tuple[NDArray[np.int64], Floats]  # ascending keys, and the sums of each
+
+
+@dataclass(frozen=True)
+class Tallier:
+    """``sources`` are of `Encoded.categories`, and a second of -1 is none."""
+
+    sources: NDArray[np.int32]
+    to_average: Callable[[Floats], Floats]
+    mean_weight: float
+    seed: int
+
+    def __call__(self, part: Encoded) -> list[_Tally | None]:
+        targets, weights = self.to_average(part.y), part.weights / self.mean_weight
+        tallies = []
+        for table in range(len(self.sources)):
+            keys, places, halves = self.locate(part, table)
+            tallies.append(_merged(keys, tally(places, len(keys), halves, weights, targets)))
+        return tallies
+
+    def locate(
+        self, part: Encoded, table: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.uint8]]:
+        """The partition's keys, each row's place among them, and its half."""
+        matrix = Matrix.from_columns(len(part.y), [(row, None, True) for row in part.categories])
+        halves = share_by_key(part.keys, (self.seed - 1 - table) % 2**64) < 0.5
+        return *number_keys(matrix, *self.sources[table]), halves.view(np.uint8)
+
+
+@dataclass(frozen=True)
+class OwnColumns:
+    """Gives the training rows their derived columns, without their own targets."""
+
+    tallier: Tallier
+    tables: dict[int, tuple[NDArray[np.int64], NDArray[np.float32]]]
+
+    def __call__(self, part: Encoded) -> Matrix:
+        columns = []
+        for table, (all_keys, by_half) in self.tables.items():
+            keys, places, halves = self.tallier.locate(part, table)
+            columns.append(by_half[np.searchsorted(all_keys, keys)[places], halves])
+            columns[-1][:, 0] -= 1
+        return Matrix.from_array(np.concatenate(columns, axis=1))
+
+
+def learn(
+    parts: Partitions[Encoded], tallier: Tallier, columns: NDArray[np.int32]
+) -> tuple[Derived, OwnColumns]:
+    """``columns`` are the schema's for the categorical ones. A pair of too many keys is dropped."""
+    tallies = {i: t for i, t in enumerate(parts.reduce(tallier, _join)) if t is not None}
+    all_keys, sums = zip(*tallies.values(), strict=True)
+    values, by_half = zip(*map(statistics_of, sums), strict=True)
+    sources = np.append(columns, np.int32(-1))[tallier.sources[list(tallies)]]
+    tables = dict(zip(tallies, zip(all_keys, by_half, strict=True), strict=True))
+    return Derived.of(sources, all_keys, values), OwnColumns(tallier, tables)
+
+
+def _join(one: list[_Tally | None], other: list[_Tally | None]) -> list[_Tally | None]:
+    return [
+        None if a is None or b is None else _merged(*map(partial(np.append, axis=0), a, b))
+        for a, b in zip(one, other, strict=True)
+    ]
+
+
+def _merged(keys: NDArray[np.int64], sums: Floats) -> _Tally | None:
+    in_order = np.argsort(keys, kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[in_order], prepend=-2))
+    if len(firsts) > MOST_CATEGORIES + 2:  # with those for missing and for unseen
+        return None
+    return keys[in_order[firsts]], np.add.reduceat(sums[in_order], firsts)

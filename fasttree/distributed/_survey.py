@@ -1,0 +1,176 @@
+"""Agree on a frame's schema and classes, from a sample of its rows and lists of its categories."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.bootstrap import share_by_key
+from .._data.columns import Levels
+from .._data.features import CategoryFeature, Feature, UnusedFeature, learn_feature
+from .._data.objects import as_categories, interpret
+from .._data.schema import Schema, learn_features, report_unused, select_columns
+from .._data.series import is_pandas, read_series
+from .._data.sources import check_size, open_table
+from .._data.targets import read_labels
+from .._estimators.boosting_fit import MOST_ROWS_FOR_CUTS
+from ._engines import Frame
+from ._reading import Roles, naming
+
+MOST_CATEGORIES = 1_000_000
+MOST_SAMPLED_CELLS = 20_000_000
+MOST_ROWS_IN_A_PARTITION = 1 << 25  # keeps the rounding of boosting's sums within their room
+
+_Listed: TypeAlias = tuple[set[Any] | None, int]  # the values, unless too many; the known rows
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the driver knows of a frame."""
+
+    roles: Roles
+    schema: Schema
+    classes: NDArray[Any] | None
+    class_counts: NDArray[np.float64]
+    n_rows: int
+    n_partitions: int  # that have any
+    sample: Any  # a pandas frame
+
+
+class _Glimpse(NamedTuple):
+    """Of some partitions."""
+
+    n_rows: int
+    n_partitions: int
+    sample: Any  # the rows of the lowest lots, in that order
+    lots: NDArray[np.float64]
+    categorical: frozenset[Hashable]  # joining samples can lose that dtype
+    classes: NDArray[Any] | None
+    class_counts: NDArray[np.float64]
+
+
+def survey(frame: Frame, roles: Roles, categorical_features: Any) -> Survey:
+    """It reads the frame once, and its text and categories again if the sample is not all of it."""
+    if not roles.features:
+        raise ValueError("the frame has no column to learn from")
+    names = tuple(roles.features)
+    declared = select_columns(categorical_features, names, len(names))
+    size = min(MOST_ROWS_FOR_CUTS, 1000 + MOST_SAMPLED_CELLS // len(names))
+    seen = frame.partitions(roles.names).reduce(
+        partial(_glimpse, roles, size), partial(_join, size)
+    )
+    check_size(seen.n_rows, len(names))
+    declared |= {i for i, name in enumerate(names) if name in seen.categorical}
+    features, _ = learn_features(open_table(seen.sample[roles.features]), declared)
+    if seen.n_rows > len(seen.sample):
+        features = _with_all_categories(frame, seen.sample, names, features, declared)
+    schema = Schema(names, tuple(features))
+    report_unused(schema)
+    return Survey(
+        roles, schema, seen.classes, seen.class_counts, seen.n_rows, seen.n_partitions, seen.sample
+    )
+
+
+def _glimpse(roles: Roles, size: int, frame: Any) -> _Glimpse | None:
+    if not len(frame):
+        return None
+    if len(frame) > MOST_ROWS_IN_A_PARTITION:
+        raise ValueError(
+            f"there are {len(frame):,} rows, and the limit is {MOST_ROWS_IN_A_PARTITION:,}; "
+            "repartition the frame"
+        )
+    classes, counts = None, np.empty(0)
+    if roles.classifies:
+        classes, labels = roles.labels(frame)
+        counts = np.bincount(labels).astype(float)
+    else:
+        roles.values(frame)  # so that a fault is found here, and not in the sample
+    lots = share_by_key(roles.keys(frame), 0) + (roles.weights(frame) == 0)
+    categorical = [name for name, t in frame.dtypes.items() if is_pandas(t, "CategoricalDtype")]
+    lowest = _lowest(lots, size)
+    sample = frame.take(lowest).reset_index(drop=True)
+    return _Glimpse(len(frame), 1, sample, lots[lowest], frozenset(categorical), classes, counts)
+
+
+def _join(size: int, one: _Glimpse, other: _Glimpse) -> _Glimpse:
+    import pandas as pd
+
+    classes, counts = None, np.append(one.class_counts, other.class_counts)
+    if one.classes is not None and other.classes is not None:
+        both = pd.concat([pd.Series(one.classes), pd.Series(other.classes)])
+        classes, labels = read_labels(both.astype("category"), len(both))
+        classes, counts = classes.astype(both.to_numpy().dtype), np.bincount(labels, counts)
+    lots = np.append(one.lots, other.lots)
+    lowest = _lowest(lots, size)
+    return _Glimpse(
+        one.n_rows + other.n_rows,
+        one.n_partitions + other.n_partitions,
+        pd.concat([one.sample, other.sample]).take(lowest).reset_index(drop=True),
+        lots[lowest],
+        one.categorical | other.categorical,
+        classes,
+        counts,
+    )
+
+
+def _lowest(lots: NDArray[np.float64], size: int) -> NDArray[np.intp]:
+    chosen = np.argpartition(lots, min(size, len(lots)) - 1)[:size]
+    return chosen[np.argsort(lots[chosen])]
+
+
+def _with_all_categories(
+    frame: Frame,
+    sample: Any,
+    names: tuple[Hashable, ...],
+    features: list[Feature],
+    declared: set[int],
+) -> list[Feature]:
+    """Values that seldom repeat in the sample may yet do so in the frame, unless they never do."""
+    places = [
+        i
+        for i, feature in enumerate(features)
+        if isinstance(feature, CategoryFeature)
+        or (feature == UnusedFeature(True) and not sample[names[i]].dropna().is_unique)
+    ]
+    if not places:
+        return features
+    columns, features = [names[i] for i in places], list(features)
+    listed = frame.partitions(columns).reduce(_list_values, _join_values)
+    for i, (values, n_known) in zip(places, listed, strict=True):
+        known = features[i]
+        if not isinstance(known, CategoryFeature):
+            if values is not None and 2 * len(values) <= n_known:
+                features[i] = _of_categories(values, False)
+        elif values is None:
+            raise ValueError(f"column {names[i]!r} has over {MOST_CATEGORIES:,} categories")
+        elif not values <= set(known.categories):
+            features[i] = _of_categories(values, i in declared)
+    return features
+
+
+def _list_values(frame: Any) -> list[_Listed]:
+    listed = []
+    for name, series in frame.items():
+        with naming(name):
+            column = as_categories(read_series(series))
+        listed.append((_unless_too_many(set(column.levels)), int((column.codes >= 0).sum())))
+    return listed
+
+
+def _join_values(one: list[_Listed], other: list[_Listed]) -> list[_Listed]:
+    return [
+        (None if these is None or those is None else _unless_too_many(these | those), m + n)
+        for (these, m), (those, n) in zip(one, other, strict=True)
+    ]
+
+
+def _unless_too_many(values: set[Any]) -> set[Any] | None:
+    return values if len(values) <= MOST_CATEGORIES else None
+
+
+def _of_categories(values: set[Any], is_declared: bool) -> Feature:
+    column = Levels(np.arange(len(values)), list(values))
+    return learn_feature(column if is_declared else interpret(column), True)[0]

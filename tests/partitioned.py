@@ -1,0 +1,115 @@
+"""Tables for the distributed tests, and an engine that lives in this process."""
+
+import functools
+import pickle
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fasttree as ft
+from fasttree.distributed._engines import Partitions
+from fasttree.distributed._fitting import fit_frame
+
+UNSAMPLED = {"bootstrap": False, "max_features": None, "random_state": 0}
+EXACT_MODELS = [
+    ("three", ft.DecisionTreeClassifier()),
+    ("values", ft.RandomForestRegressor(3, max_depth=6, **UNSAMPLED)),
+    ("three", ft.GradientBoostingClassifier(n_estimators=9, max_depth=2)),
+]
+
+
+def raw_table(n_rows, task, seed=0, n_cities=40, steps=10):
+    """Text, dates, gaps and a flag. With few `steps` every value of a number gets its own bin."""
+    rng = np.random.default_rng(seed)
+    a, b = (np.round(rng.normal(size=n_rows) * steps) ** 3 / steps**3 for _ in range(2))
+    city, colour = rng.integers(0, n_cities, n_rows), rng.integers(0, 4, n_rows)
+    day, flag = rng.integers(0, 90, n_rows), rng.random(n_rows) < 0.3
+    signal = np.tanh(a) + np.tanh(a * b) + np.sin(city * 7.0) + (colour == 2) + day / 90 - flag
+    noisy = signal + rng.normal(size=n_rows) / 2
+    frame = pd.DataFrame(
+        {
+            "a": np.where(rng.random(n_rows) < 0.1, np.nan, a),
+            "b": b,
+            "city": np.array([f"city {i}" for i in range(n_cities)], object)[city],
+            "colour": np.array(["red", "green", "blue", None], object)[colour],
+            "day": np.datetime64("2024-01-01", "us") + day.astype("m8[D]"),
+            "flag": flag,
+            "w": rng.integers(0, 4, n_rows) * 0.75,
+        }
+    )
+    labels = np.array(["high", "low", "middle"], object)
+    targets = {"values": noisy, "two": noisy > 0.5, "three": labels[np.digitize(noisy, [0, 1])]}
+    return frame.assign(y=targets[task])
+
+
+def fit_here(model, frame, weight=None):
+    weights = None if weight is None else frame[weight]
+    return model.fit(frame.drop(columns=["y", weight or "y"]), frame["y"], weights)
+
+
+def assert_same_model(model, other):
+    """The same tests in the same places, and the same numbers to rounding."""
+    assert model._schema.features == other._schema.features
+    assert_array_equal(getattr(model, "classes_", 0), getattr(other, "classes_", 0), strict=True)
+    trees, others = ([m.tree_] if hasattr(m, "tree_") else m.trees_ for m in (model, other))
+    assert len(trees) == len(others)
+    for tree, expected in zip(trees, others, strict=True):
+        for name, array in expected.arrays.items():
+            if name in ("weight", "impurity", "value_data"):
+                assert_allclose(tree.arrays[name], array, 1e-6, 1e-9 * abs(array).max(), name)
+            else:
+                assert_array_equal(tree.arrays[name], array, name, strict=True)
+
+
+def copied(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+class InProcess(Partitions):
+    """If it `forgets`, each job gets a fresh copy of its partition, as on Spark."""
+
+    def __init__(self, parts, forgets, log):
+        self.parts, self.forgets, self.log = parts, forgets, log
+
+    def exchange(self, scatter, gather, n_bundles):
+        bundles = defaultdict(list)
+        for pieces in self.map(lambda part: {} if part is None else copied(scatter)(part)):
+            for bundle, piece in pieces.items():
+                bundles[bundle].append(piece)
+        self.log.append("exchange")
+        return [copied(gather)(bundle, bundles[bundle]) for bundle in range(n_bundles)]
+
+    def release(self):
+        self.parts = None
+
+    def _keep(self, function):
+        return InProcess(self.map(copied(function)), self.forgets, self.log)
+
+    def _reduce(self, function, combine):
+        self.log.append("reduce")
+        return functools.reduce(copied(combine), self.map(copied(function))[::-1])
+
+    def map(self, function):
+        return [function(copied(part) if self.forgets else part) for part in self.parts]
+
+
+class Pieces:
+    """A frame, as these pandas frames."""
+
+    def __init__(self, frames, forgets=False):
+        self.frames, self.forgets, self.log = frames, forgets, []
+        self.columns = list(frames[0].columns)
+
+    def partitions(self, columns):
+        return InProcess([frame[columns] for frame in self.frames], self.forgets, self.log)
+
+    def fit(self, model, weight=None):
+        return fit_frame(model, self, "y", weight)
+
+
+def unevenly(frame):
+    """Sorted, so that partitions lack some classes and categories; with a tiny and an empty one."""
+    frame, n = frame.sort_values(["y", *frame.columns.intersection(["city"])]), len(frame)
+    return [frame[i:j] for i, j in [(0, 0), (0, 1), (1, n // 7), (n // 7, n // 2), (n // 2, n)]]

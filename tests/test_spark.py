@@ -1,0 +1,85 @@
+"""Fitting and predicting on Spark in local mode, on loopback."""
+
+import os
+import shutil
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+from partitioned import EXACT_MODELS, assert_same_model, fit_here, raw_table
+from sklearn.base import clone
+
+import fasttree as ft
+from fasttree.distributed import _boosting_rounds, _cart, _survey
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java"),
+    pytest.mark.xdist_group("spark"),
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
+    pytest.mark.filterwarnings("ignore::ResourceWarning"),  # it leaves sockets to the collector
+    pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
+]
+
+
+@pytest.fixture(scope="module")
+def spark():
+    sql = pytest.importorskip("pyspark.sql")
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    builder = sql.SparkSession.builder.master("local[2]").config("spark.ui.enabled", False)
+    builder.config("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1")  # starts sooner
+    with builder.config("spark.sql.session.timeZone", "UTC").getOrCreate() as session:
+        yield session
+
+
+def spread(spark, frame):
+    """One partition is empty, and the others lack some classes and categories."""
+    table = pa.Table.from_pandas(frame.sort_values("y"), preserve_index=False)
+    table = table.set_column(4, "day", table["day"].cast(pa.date32()))
+    rows = spark.createDataFrame(table).coalesce(2)
+    return rows.union(rows.coalesce(1).where("rand(0) > 1"))
+
+
+@pytest.mark.parametrize(("task", "model"), EXACT_MODELS, ids=str)
+def test_the_model_is_that_of_one_machine(spark, monkeypatch, task, model):
+    from fasttree.distributed import _spark
+
+    monkeypatch.setattr(_cart, "BUNDLE_BYTES", 20_000)
+    monkeypatch.setattr(_boosting_rounds, "ROUNDS_BETWEEN_KEEPS", 3)
+    monkeypatch.setattr(_spark, "_LONGEST_LINEAGE", 3)
+    frame = raw_table(3000, task).rename(columns={"b": "b.`c"})
+    fitted = ft.distributed.fit(clone(model), spread(spark, frame), "y", sample_weight="w")
+    assert_same_model(fitted, fit_here(clone(model), frame, "w"))
+    assert not spark.sparkContext._jsc.getPersistentRDDs()
+
+
+def test_a_forest_on_its_own_bins_and_many_categories_is_as_accurate(spark, monkeypatch):
+    monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 5000)
+    frame = raw_table(40_000, "two", n_cities=600, steps=1e4)
+    seen, held = frame[:15_000], frame[15_000:]
+    model = ft.RandomForestClassifier(10, random_state=0)
+    expected = fit_here(clone(model), seen).score(held, held["y"])
+    assert (
+        ft.distributed.fit(model, spread(spark, seen), "y").score(held, held["y"]) > expected - 0.01
+    )
+
+
+def test_a_bad_cell_is_a_value_error(spark):
+    frame = raw_table(100, "values")
+    frame.loc[70, "y"] = np.nan
+    with pytest.raises(ValueError, match="in one partition, column 'y': y is missing"):
+        ft.distributed.fit(ft.DecisionTreeRegressor(), spread(spark, frame), "y")
+
+
+def test_predictions_join_the_frame(spark):
+    frame = raw_table(300, "three").assign(**{"row.number": np.arange(300)})
+    model = fit_here(ft.RandomForestClassifier(5), frame)
+    scored = ft.distributed.predict(model, spread(spark, frame))
+    scored = ft.distributed.predict(model, scored, method="predict_proba")
+    table = scored.toArrow().sort_by([(8, "ascending")])
+    assert table.column_names == [*frame.columns, "prediction", "probability"]
+    assert_array_equal(table["prediction"], model.predict(frame))
+    assert_array_equal(table["probability"].to_pylist(), model.predict_proba(frame))
+    with pytest.raises(ValueError, match="already has a column 'prediction'"):
+        ft.distributed.predict(model, scored)
