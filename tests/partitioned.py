@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import fasttree as ft
 from fasttree.distributed._engines import Partitions
@@ -61,6 +62,17 @@ def assert_same_model(model, other):
                 assert_allclose(tree.arrays[name], array, 1e-6, 1e-9 * abs(array).max(), name)
             else:
                 assert_array_equal(tree.arrays[name], array, name, strict=True)
+
+
+def assert_as_good_on_many_categories(fit):
+    frame = raw_table(60_000, "two", n_cities=600, steps=1e4)
+    seen, held = frame[:30_000], frame[30_000:]
+    model = fit(ft.GradientBoostingClassifier(n_estimators=20, random_state=0), seen)
+    own, expected = (each.predict_proba(held) for each in (model, fit_here(clone(model), seen)))
+    assert ft.metrics.log_loss(held["y"], own) < 1.01 * ft.metrics.log_loss(held["y"], expected)
+    model = fit(ft.RandomForestClassifier(10, random_state=0), seen)
+    own, expected = (each.score(held, held["y"]) for each in (model, fit_here(clone(model), seen)))
+    assert own > expected - 0.01
 
 
 def copied(value):

@@ -8,11 +8,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from partitioned import EXACT_MODELS, assert_same_model, fit_here, raw_table, unevenly
+from partitioned import (
+    EXACT_MODELS,
+    assert_as_good_on_many_categories,
+    assert_same_model,
+    fit_here,
+    raw_table,
+    unevenly,
+)
 from sklearn.base import clone
 
 import fasttree as ft
-from fasttree.distributed import _cart, _survey
+from fasttree.distributed import _boosting, _cart, _survey
 
 dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
@@ -37,14 +44,20 @@ def client():
         yield client
 
 
+@pytest.fixture(autouse=True)
+def _count_in_passes(monkeypatch):
+    """Although these tables are so small that one worker could do it all."""
+    monkeypatch.setattr(_boosting, "MOST_WORK_FOR_ONE_WORKER", 0)
+    monkeypatch.setattr(_cart, "BUNDLE_BYTES", 20_000)
+
+
 def spread(frames):
     """With text as objects, and categories that differ by partition, as reading files gives."""
     return dd.from_map(pd.DataFrame.copy, frames, meta=frames[0][:0], enforce_metadata=False)
 
 
 @pytest.mark.parametrize(("task", "model"), EXACT_MODELS, ids=str)
-def test_the_model_is_that_of_one_machine(client, monkeypatch, task, model):
-    monkeypatch.setattr(_cart, "BUNDLE_BYTES", 10_000)
+def test_the_model_is_that_of_one_machine(client, task, model):
     frame = raw_table(3000, task)
     fitted = ft.distributed.fit(clone(model), spread(unevenly(frame)), "y", sample_weight="w")
     assert_same_model(fitted, fit_here(clone(model), frame, "w"))
@@ -59,20 +72,10 @@ def test_many_workers_add_their_answers_up_as_tasks(client, monkeypatch):
 
 
 def test_its_own_bins_and_many_categories_lose_under_one_per_cent(client, monkeypatch):
+    monkeypatch.undo()
     monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 10_000)
-    frame = raw_table(60_000, "two", n_cities=600, steps=1e4)
-    seen, held = frame[:30_000], frame[30_000:]
-    boosting = ft.GradientBoostingClassifier(n_estimators=20, random_state=0)
-    forest = ft.RandomForestClassifier(10, random_state=0)
-    for model in boosting, forest:
-        ft.distributed.fit(model, dd.from_pandas(seen, npartitions=4), "y")
-    own, expected = (
-        ft.metrics.log_loss(held["y"], model.predict_proba(held))
-        for model in (boosting, fit_here(clone(boosting), seen))
-    )
-    assert own < 1.01 * expected
-    assert (
-        forest.score(held, held["y"]) > fit_here(clone(forest), seen).score(held, held["y"]) - 0.01
+    assert_as_good_on_many_categories(
+        lambda model, seen: ft.distributed.fit(model, dd.from_pandas(seen, npartitions=4), "y")
     )
 
 
@@ -94,7 +97,6 @@ def test_a_worker_that_is_killed_in_mid_fit_changes_nothing(client, monkeypatch,
             os.kill(client.run(os.getpid)[min(parts._homes)], signal.SIGKILL)
         return reduce(parts, *job)
 
-    monkeypatch.setattr(_cart, "BUNDLE_BYTES", 10_000)
     monkeypatch.setattr(_dask._OnWorkers, "_reduce", reduce_or_kill)
     ft.distributed.fit(model, dd.from_pandas(frame, npartitions=6), "y")
     assert len(passes) > fatal_pass
@@ -150,7 +152,7 @@ def test_any_model_predicts_lazily(client, estimator):
     frames, model = unevenly(frame), fit_here(estimator, frame)
     lazy, whole = ft.distributed.predict(model, spread(frames)), pd.concat(frames)
     expected = model.predict(whole)
-    fit_here(model, frame[:50])
+    fit_here(model, frame[:150])
     pd.testing.assert_series_equal(
         lazy.compute(), pd.Series(expected, whole.index, expected.dtype, "prediction")
     )
@@ -162,9 +164,8 @@ def test_probabilities_have_a_column_for_each_class_and_absent_columns_are_named
     answers = ft.distributed.predict(model, table, method="predict_proba").compute()
     assert answers.columns.tolist() == ["high", "low", "middle"]
     assert_array_equal(answers, model.predict_proba(frame))
-    assert_array_equal(
-        ft.distributed.predict(model.to_rules(), table), model.to_rules().predict(frame)
-    )
+    rules = model.simplify_rules(frame, frame["y"])
+    assert_array_equal(ft.distributed.predict(rules, table), rules.predict(frame))
     with pytest.raises(ValueError, match="lacks columns that the model was fitted with: 'city'"):
         ft.distributed.predict(model, table.drop(columns="city"))
     with pytest.raises(ft.NotFittedError):

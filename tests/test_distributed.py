@@ -40,6 +40,11 @@ def bundle_bytes(request, monkeypatch):
     return request.param
 
 
+@pytest.fixture(autouse=True)
+def _boost_in_passes(monkeypatch):
+    monkeypatch.setattr(_boosting, "MOST_WORK_FOR_ONE_WORKER", 0)
+
+
 @pytest.mark.parametrize("weight", [None, "w"])
 @pytest.mark.parametrize("task", TASKS)
 def test_a_full_tree_is_that_of_one_machine(bundle_bytes, task, weight):
@@ -152,6 +157,20 @@ def test_boosting_under_a_loss_of_logarithms_is_that_of_one_machine(loss):
     model = ft.GradientBoostingRegressor(loss=loss, n_estimators=5)
     _, expected = assert_as_on_one_machine(model, frame.assign(y=np.exp(frame["y"])), "w")
     assert_allclose(model.train_loss_, expected.train_loss_, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"n_estimators": 9, "monotonic_cst": {"a": 1}}, {"subsample": 1, "learning_rate": 0.5}],
+)
+def test_a_small_table_gets_the_same_model_from_one_worker(monkeypatch, params):
+    frame, model = raw_table(2000, "two", steps=1e4), ft.GradientBoostingClassifier(**params)
+    expected = Pieces(unevenly(frame)).fit(clone(model.set_params(random_state=0)), "w")
+    monkeypatch.undo()
+    pieces = Pieces(unevenly(frame))
+    assert_same_model(pieces.fit(model, "w"), expected)
+    assert_allclose(model.validation_loss_, expected.validation_loss_, 1e-5)
+    assert pieces.log[-1] == "exchange"
 
 
 def test_classes_in_batches_and_one_hot_columns_change_nothing(monkeypatch):

@@ -8,11 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
-from partitioned import EXACT_MODELS, assert_same_model, fit_here, raw_table
+from partitioned import (
+    EXACT_MODELS,
+    assert_as_good_on_many_categories,
+    assert_same_model,
+    fit_here,
+    raw_table,
+)
 from sklearn.base import clone
 
 import fasttree as ft
-from fasttree.distributed import _boosting_rounds, _cart, _survey
+from fasttree.distributed import _boosting, _boosting_rounds, _cart, _survey
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java"),
@@ -46,6 +52,7 @@ def test_the_model_is_that_of_one_machine(spark, monkeypatch, task, model):
     from fasttree.distributed import _spark
 
     monkeypatch.setattr(_cart, "BUNDLE_BYTES", 20_000)
+    monkeypatch.setattr(_boosting, "MOST_WORK_FOR_ONE_WORKER", 0)
     monkeypatch.setattr(_boosting_rounds, "ROUNDS_BETWEEN_KEEPS", 3)
     monkeypatch.setattr(_spark, "_LONGEST_LINEAGE", 3)
     frame = raw_table(3000, task).rename(columns={"b": "b.`c"})
@@ -54,14 +61,10 @@ def test_the_model_is_that_of_one_machine(spark, monkeypatch, task, model):
     assert not spark.sparkContext._jsc.getPersistentRDDs()
 
 
-def test_a_forest_on_its_own_bins_and_many_categories_is_as_accurate(spark, monkeypatch):
-    monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 5000)
-    frame = raw_table(40_000, "two", n_cities=600, steps=1e4)
-    seen, held = frame[:15_000], frame[15_000:]
-    model = ft.RandomForestClassifier(10, random_state=0)
-    expected = fit_here(clone(model), seen).score(held, held["y"])
-    assert (
-        ft.distributed.fit(model, spread(spark, seen), "y").score(held, held["y"]) > expected - 0.01
+def test_its_own_bins_and_many_categories_lose_under_one_per_cent(spark, monkeypatch):
+    monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 10_000)
+    assert_as_good_on_many_categories(
+        lambda model, seen: ft.distributed.fit(model, spread(spark, seen), "y")
     )
 
 

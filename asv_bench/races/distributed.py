@@ -38,13 +38,17 @@ def split(name, as_numbers):
 
 def dask_client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    return distributed.Client(n_workers=THREADS, threads_per_worker=1, **options)
+    client = distributed.Client(n_workers=THREADS, threads_per_worker=1, **options)
+    client.run(os.dup2, 2, 1)  # the peers' workers chatter, and the tables go to the same place
+    return client
 
 
 def on_workers(client, table):
     pieces = dd.from_pandas(table, npartitions=THREADS).to_delayed()
     homes = zip(pieces, client.nthreads(), strict=True)
-    held = [client.scatter(piece.compute(scheduler="sync"), workers=[home]) for piece, home in homes]
+    held = [
+        client.scatter(piece.compute(scheduler="sync"), workers=[home]) for piece, home in homes
+    ]
     return dd.from_delayed(held, meta=table[:0], verify_meta=False)
 
 
@@ -55,13 +59,19 @@ def boost_fasttree(frame, task, n_rounds):
 
 def boost_lightgbm(frame, task, n_rounds):
     model = getattr(lightgbm.dask, "DaskLGBM" + task)(n_estimators=n_rounds, reg_lambda=1)
-    return model.set_params(verbose=-1).fit(frame.drop(columns="target"), frame["target"]).to_local()
+    return (
+        model.set_params(verbose=-1).fit(frame.drop(columns="target"), frame["target"]).to_local()
+    )
 
 
 def boost_xgboost(frame, task, n_rounds):
     shape = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
-    model = getattr(xgboost.dask, "DaskXGB" + task)(learning_rate=0.1, enable_categorical=True, **shape)
-    return model.set_params(n_estimators=n_rounds).fit(frame.drop(columns="target"), frame["target"])
+    model = getattr(xgboost.dask, "DaskXGB" + task)(
+        learning_rate=0.1, enable_categorical=True, **shape
+    )
+    return model.set_params(n_estimators=n_rounds).fit(
+        frame.drop(columns="target"), frame["target"]
+    )
 
 
 def race_dask(tables, runs):
@@ -78,7 +88,9 @@ def race_dask(tables, runs):
             seen, X, y = split(name, False)
             n_outputs = 1 if y.dtype.kind == "f" or y.max() < 2 else int(y.max()) + 1
             job = on_workers(client, seen), kind(y), min(N_ROUNDS, MOST_TREES // n_outputs)
-            seconds, models = in_turn({k: functools.partial(f, *job) for k, f in fits.items()}, runs)
+            seconds, models = in_turn(
+                {k: functools.partial(f, *job) for k, f in fits.items()}, runs
+            )
             ours, peer = (
                 loss(y, getattr(models[k], "predict_proba", models[k].predict)(X))
                 for k in ("fasttree", "LightGBM")
@@ -115,6 +127,7 @@ def race_spark(tables, runs):
     builder.config("spark.ui.enabled", False).config("spark.ui.showConsoleProgress", False)
     builder.config("spark.sql.execution.arrow.localRelationThreshold", 0)
     spark = builder.getOrCreate()
+    spark.sparkContext.setLogLevel("ERROR")
 
     def cached(table):
         table = table.set_axis([*(f"x{i}" for i in range(table.shape[1] - 1)), "target"], axis=1)
@@ -127,7 +140,9 @@ def race_spark(tables, runs):
         fits = {"fasttree": grow_fasttree, "MLlib": grow_mllib}
         seconds, models = in_turn({k: functools.partial(f, *job) for k, f in fits.items()}, runs)
         X, y = X[:20_000], y[:20_000]
-        theirs = models["MLlib"].transform(cached(X.assign(target=y))).select("target", "prediction")
+        theirs = (
+            models["MLlib"].transform(cached(X.assign(target=y))).select("target", "prediction")
+        )
         pairs = (y, models["fasttree"].predict(X.to_numpy())), theirs.toPandas().to_numpy(y.dtype).T
         scores = " / ".join(f"{quality(*pair):.3f}" for pair in pairs)
         return f"{seconds['fasttree']:.1f}", seconds["MLlib"] / seconds["fasttree"], scores
@@ -154,7 +169,9 @@ class Metered(Partitions):
 
     def exchange(self, scatter, gather, n_bundles):
         self.meter.update(passes=1, asked=len(pickle.dumps(scatter)))
-        self.meter.update(moved=self.inner.reduce(lambda p: len(pickle.dumps(scatter(p))), int.__add__))
+        self.meter.update(
+            moved=self.inner.reduce(lambda p: len(pickle.dumps(scatter(p))), int.__add__)
+        )
         return self.inner.exchange(scatter, gather, n_bundles)
 
     def _keep(self, function):

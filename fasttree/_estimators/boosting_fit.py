@@ -37,6 +37,7 @@ class Material:
     scores: Floats  # by output and row
     trends: NDArray[np.int8] | None = None  # by column
     first_round: int = 0
+    bins: Bins | None = None  # of the matrices, if they have been binned already
 
 
 def bin_table(
@@ -95,7 +96,7 @@ def boosting(
     with ExitStack() as stack:
         teams = [stack.enter_context(Team(n_threads))]
         rows = np.flatnonzero(material.weights[: table.n_rows])
-        bins = bin_table(
+        bins = material.bins or bin_table(
             material.matrices, rows, settings.max_bins, teams[0], settings.shape.min_samples_leaf
         )
         mapping: Any = map

@@ -20,12 +20,14 @@ from .._estimators.boosting_table import averager
 from .._estimators.losses import Floats, Loss
 from .._estimators.rounds import Rounds
 from . import _statistics
+from ._boosting_alone import Replay
 from ._boosting_jobs import Boosted
 from ._boosting_rounds import Driver
 from ._encoding import Encoded, Encoder, Totals, add, add_up
 from ._engines import Frame, Partitions
 from ._survey import Survey
 
+MOST_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as its passes wait
 MOST_ROWS_IN_ONE_UNIT = 1 << 24  # with more, a row's gradient would be too few of the tree's units
 
 
@@ -48,13 +50,16 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         parts = encoded.keep(_Preparer(binner, kept, cuts, loss, settings, totals, judges))
 
     trends = np.empty(0, np.int8) if trends is None else trends[features]
-    with closing(Driver(parts, cuts, loss, settings, trends, totals.n_rows)) as driver:
-        masses = parts.reduce(_masses, add)
-        del parts  # the driver lets go of them as it makes later ones
-        if settings.patience is not None and not masses[:, 0].all():
-            raise ValueError(
-                "there are too few rows to hold some out; give a number of n_estimators"
-            )
+    masses = parts.reduce(_masses, add)
+    if settings.patience is not None and not masses[:, 0].all():
+        parts.release()
+        raise ValueError("there are too few rows to hold some out; give a number of n_estimators")
+    driver: Driver | Replay
+    if totals.n_rows * len(kept) * len(loss.bases) * settings.n_models <= MOST_WORK_FOR_ONE_WORKER:
+        driver = Replay(parts, trends)
+    else:
+        driver = Driver(parts, cuts, loss, settings, trends, totals.n_rows)
+    with closing(driver):
         rounds = Rounds(driver.models, cuts, settings.n_rounds, settings.patience, driver.advance)
         model._take_rounds(rounds, Outline(schema, features, survey.classes, loss, masses))
 

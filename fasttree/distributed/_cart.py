@@ -36,6 +36,7 @@ PASS_BYTES = 1 << 26  # of histograms, from each partition
 LARGEST_HISTOGRAM = 1 << 30
 BUNDLE_BYTES = 1 << 25  # of rows, for one worker to finish; no node is handed over with more
 EXCHANGE_BYTES = 1 << 28  # of rows on the move at once, unless one tree has more
+LATENCY_BYTES = 1 << 22  # could be sent in the time that it takes to start three passes
 _TREES_TOGETHER = 256
 
 
@@ -121,6 +122,7 @@ class _Grower:
         )
 
     def grow(self, seeds: list[int]) -> Iterator[Tree]:
+        self._latency_bytes = LATENCY_BYTES / len(seeds)
         trees = list(map(self._plant, seeds))
         while any(len(tree.shoots) for tree in trees):
             self._count_and_split(trees)
@@ -150,7 +152,8 @@ class _Grower:
         n_levels = np.minimum(self._jobs.rules["max_depth"] - shoots["depth"].astype(float), 3)
         histograms = (2**n_levels - 1) * 8 * self._counter.sizes(shoots) * self._n_partitions
         rows = shoots["n_rows"] * float(self._jobs.codebook.row_bytes)
-        is_small = (shoots["n_draws"] > 0) & (rows <= np.minimum(histograms, BUNDLE_BYTES))
+        most = np.minimum(histograms + self._latency_bytes, BUNDLE_BYTES)
+        is_small = (shoots["n_draws"] > 0) & (rows <= most)
         tree.small = np.append(tree.small, shoots[is_small])
         tree.shoots = np.append(tree.shoots, shoots[~is_small])
         tree.centres = np.concatenate((tree.centres, centres[~is_small]))
