@@ -53,6 +53,8 @@ class BuildCore(build_ext):
         )
         for extension, result in zip(self.extensions, translated, strict=True):
             extension.sources, extension.depends = result.sources, result.depends
+            if sys.platform == "linux" and not (self.inplace or self.editable_mode):
+                extension.extra_link_args.append("-s")  # only a profiler needs the symbols
         super().run()
 
 

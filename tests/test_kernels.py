@@ -94,7 +94,7 @@ def test_rungs_equal_steps_on_awkward_numbers(use_level, kind, cls, level):
 
 
 @pytest.mark.parametrize("level", cpu.LEVELS)
-@pytest.mark.parametrize("n_categories", [3, 27, 28, 29, 30, 33, 70])
+@pytest.mark.parametrize("n_categories", [3, 27, 28, 29, 30, 31, 33, 70, 250])
 def test_rungs_equal_steps_on_categories(use_level, n_categories, level):
     use_level(level)
     rng = np.random.default_rng(0)

@@ -113,8 +113,11 @@ cdef class Booster:
         self.team.raise_if_stopped()
 
     def nodes(self):
-        """Of all the trees so far, by round and output."""
-        return np.frombuffer((<char*>self.records)[:self.n_records * sizeof(Record)], RECORD)
+        """Of all the trees, by round and output. The booster is freed, and goes no further."""
+        nodes = np.frombuffer((<char*>self.records)[:self.n_records * sizeof(Record)], RECORD)
+        free(self.records)
+        self.records, self.n_records, self.growers, self.slopes = NULL, 0, None, None
+        return nodes
 
     cdef bint has_stopped(self) noexcept nogil:
         if self.failed:

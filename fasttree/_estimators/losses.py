@@ -58,7 +58,8 @@ def of_classes(labels: NDArray[Any], weights: Floats, n_classes: int) -> Loss:
     totals = np.bincount(labels, weights, max(n_classes, 2))
     logs = np.log(np.maximum(totals / totals.sum(), 1e-12))
     if n_classes > 2:
-        return Loss("softmax", logs - logs.max(), longest_step=2.5)
+        longest = max(2.5, math.log(n_classes))  # enough to take an even share to a half
+        return Loss("softmax", logs - logs.max(), longest_step=longest)
     return Loss("logistic", np.diff(logs), longest_step=2.5)
 
 

@@ -19,7 +19,7 @@ class Recorder(Protocol):
     round: int
 
     def nodes(self) -> NDArray[Any]:
-        """Of all its trees so far, by round and output."""
+        """Of all its trees, by round and output. Called once, at the end."""
 
 
 @dataclass

@@ -16,10 +16,14 @@ def interleave(models: Sequence[NDArray[Any]], n_rounds: int, n_outputs: int) ->
     if len(models) == 1:
         roots = np.append(np.flatnonzero(models[0]["place"] == 0), len(models[0]))
         return models[0][: roots[n_rounds * n_outputs]]
-    rounds = np.concatenate([(np.cumsum(m["place"] == 0) - 1) // n_outputs for m in models])
-    order = np.argsort(rounds, kind="stable")[: np.count_nonzero(rounds < n_rounds)]
-    nodes: NDArray[Any] = np.concatenate([m.view(f"V{m.itemsize}") for m in models]).take(order)
-    return nodes.view(models[0].dtype)
+    rounds = [(np.cumsum(nodes["place"] == 0) - 1) // n_outputs for nodes in models]
+    rounds = [each[each < n_rounds] for each in rounds]
+    model_of_node = np.repeat(np.arange(len(models)), list(map(len, rounds)))
+    model_of_node = model_of_node[np.argsort(np.concatenate(rounds), kind="stable")]
+    joined = np.empty(len(model_of_node), f"V{models[0].itemsize}")  # quicker to copy than fields
+    for i, nodes in enumerate(models):
+        joined[model_of_node == i] = nodes[: len(rounds[i])].view(joined.dtype)
+    return joined.view(models[0].dtype)
 
 
 def stack_of(
