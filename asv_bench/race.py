@@ -26,6 +26,8 @@ RACES = {
     "forest_scale": "forest_scale",
     "recall": "recall",
     "recall_scale": "recall",
+    "wide": "wide",
+    "afterwards": "wide",
     "dask": "distributed",
     "spark": "distributed",
     "traffic": "distributed",

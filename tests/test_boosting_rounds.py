@@ -196,3 +196,18 @@ def test_a_heavy_class_of_one_row_does_not_end_the_fit():
     y[0] = 2
     model = Classifier(class_weight="balanced", random_state=0).fit(X[FIT], y[FIT])
     assert ft.metrics.log_loss(y[HELD], model.predict_proba(X[HELD]), classes=range(3)) < 0.05
+
+
+def test_held_out_rows_with_gaps_that_training_lacked_are_judged_as_they_are_predicted():
+    gappy = np.where(np.random.default_rng(0).random(X[HELD].shape) < 0.3, np.nan, X[HELD])
+    model = Regressor(n_estimators=12, early_stopping=False)
+    model.fit(np.nan_to_num(X[FIT]), Y[FIT], X_val=gappy, y_val=Y[HELD])
+    errors = [np.mean((stage - Y[HELD]) ** 2) for stage in model.staged_predict(gappy)]
+    assert_allclose(model.validation_loss_, errors, 1e-5)
+
+
+def test_one_round_can_lift_a_class_from_an_even_share_of_many():
+    labels = np.arange(4000) % 200
+    model = Classifier(n_estimators=1, l2_regularization=0).fit(labels[:, None], labels)
+    own = model.predict_proba(labels[:200, None]).diagonal()
+    assert np.median(own) > 0.45  # a step of 2.5 would give 0.06

@@ -359,3 +359,11 @@ def test_frames_with_nothing_to_learn_from_and_those_past_the_limits_are_refused
     monkeypatch.setattr(_survey, "MOST_ROWS_IN_A_PARTITION", 299)
     with pytest.raises(ValueError, match="repartition"):
         Pieces([frame]).fit(model)
+
+
+def test_a_machine_that_keeps_too_few_histograms_grows_the_trees_of_a_driver_that_keeps_all():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(700, 300))).add_prefix("x")  # 0.6 MB for each leaf
+    model = ft.GradientBoostingRegressor(n_estimators=1, max_leaf_nodes=120, min_samples_leaf=3)
+    assert_as_on_one_machine(model, frame.assign(y=rng.normal(size=700)))
+    assert model.trees_[0].n_leaves == 120

@@ -161,3 +161,16 @@ def test_it_scores_and_grows_as_scikit_learn_does(criterion, width):
     assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=0.02)
     sizes = [sum(tree.get_n_leaves() for tree in model.estimators_) for model in (ours, theirs)]
     assert sizes[0] == pytest.approx(sizes[1], rel=0.03)
+
+
+@pytest.mark.parametrize("last", [0, 2**24 + 1], ids=["floats hold it", "floats would round it"])
+def test_numbers_that_are_copied_give_the_trees_of_those_that_are_read_in_place(last):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2**24 - 9000, 2**24, (3000, 3)), rng.normal(size=3000)
+    X[-1] = last
+    in_place, *copied = (
+        ft.ExtraTreesRegressor(2, random_state=0).fit(table, y).trees_[1]
+        for table in (np.asfortranarray(X, float), X, X.astype(float))
+    )
+    for tree in copied:
+        assert_same_tree(tree, in_place)

@@ -124,10 +124,10 @@ def race_recall_scale(_tables, runs):
             each = r.fit / len(y) / PASSES, r.predict / len(X_held)
             cells = [f"{seconds * 1e6:.2f}" for seconds in each]
             report.print([f"{n_classes:,}", name, *cells, f"{r.accuracy:.1%}"])
-        if n_classes > MOST_FOR_SLOW_MODELS:
-            report.print([f"{n_classes:,}", PEER, "", "", "not run: too slow"])
-        if n_classes == 10 * MOST_FOR_SLOW_MODELS:  # beyond, even meeting every class takes minutes
-            report.print([f"{n_classes:,}", FLAT, *sample_flat(X, y), "timed on 1,000 rows"])
+        if n_classes == 10 * MOST_FOR_SLOW_MODELS:  # beyond, each would take hours
+            report.print([f"{n_classes:,}", PEER, "", "", f"{run_peer(*data).accuracy:.1%}"])
+            accuracy = f"{run_ours(linear(max_depth=0), *data).accuracy:.1%}"
+            report.print([f"{n_classes:,}", FLAT, *sample_flat(X, y), accuracy])
 
 
 def sample_flat(X, y, n_rows=1000):

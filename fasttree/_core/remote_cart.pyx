@@ -118,7 +118,9 @@ cdef class Crown:
                 return self.ask_again(shoot, centre)
         describe_node(node, &sample.summary, has_classes, sample.n_rows, &self.arena)
         self.census.n_values += sample.summary.n_values - 1
-        if split.score >= 0 and is_enough(&self.rules, share * decrease_in_impurity(&split, sample)):
+        if split.score >= 0 and is_enough(
+            &self.rules, share * decrease_in_impurity(&split, sample)
+        ):
             if not record_split(node, &split, False, &self.census, &self.arena):
                 raise MemoryError
             self.add_children(&shoot, centre, &split, highest - lowest)

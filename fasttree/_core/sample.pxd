@@ -88,7 +88,7 @@ cdef void sample_take(
     Sample* sample, const uint32_t* rows, const double* weights, Py_ssize_t n_rows
 ) noexcept nogil
 
-# From the `totals` of two or more lanes, and their `weight`, to all else that judging classes needs.
+# From the `totals` of two or more lanes, and their `weight`, to all else that a judge needs.
 cdef void measure_classes(Sample* sample) noexcept nogil
 
 

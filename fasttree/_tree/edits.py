@@ -170,7 +170,7 @@ def _assemble(
 def _join(tree: Tree, others: Stack) -> Arrays:
     """All their nodes, numbered in one run."""
     stack = Stack.joining([tree, others])
-    joined = stack.arrays | {"first_child": stack.first_children().astype(np.int32)}
+    joined: Arrays = stack.arrays | {"first_child": stack.first_children().astype(np.int32)}
     for starts in _RUNS:
         joined[starts] = np.append(0, np.cumsum(run_lengths(joined[starts], stack.sizes)))
     return joined
@@ -182,3 +182,13 @@ def _sizes(tree: Tree) -> tuple[int, int]:
 
 def _like(tree: Tree, arrays: Arrays) -> Tree:
     return Tree._from_core(arrays, *_sizes(tree))
+
+
+def value_arrays(values: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """A tree's arrays for these values, which have a row for each node."""
+    n_nodes, width = values.shape
+    return {
+        "value_start": np.arange(n_nodes + 1) * width,
+        "value_index": np.tile(np.arange(width), n_nodes),
+        "value_data": values.ravel(),
+    }

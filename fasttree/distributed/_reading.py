@@ -84,7 +84,8 @@ def naming(column: Hashable) -> Iterator[None]:
 def _words(column: Column) -> NDArray[np.uint64]:
     if isinstance(column, Levels):
         texts = map(str.encode, map(ascii, column.levels))
-        return np.array([*map(zlib.crc32, texts), 0], np.uint64)[column.codes]
+        words: NDArray[np.uint64] = np.array([*map(zlib.crc32, texts), 0], np.uint64)[column.codes]
+        return words
     numbers = (column.values if isinstance(column, Numbers) else column.ticks).astype(np.float64)
     numbers[find_gaps(column)] = np.nan
     return numbers.view(np.uint64)

@@ -1,0 +1,115 @@
+"""Awkward shapes of table, each form of input, and what is done with a large model afterwards."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.sparse
+import sklearn.ensemble
+import sklearn.tree
+from benchmarks import datasets
+
+import fasttree as ft
+
+from .scale import text_like
+from .timing import THREADS, Report, in_turn
+
+N_ROWS = 60_000
+SHARED = {"n_jobs": THREADS, "random_state": 0}
+MODELS = {
+    "tree": (
+        ft.DecisionTreeClassifier(max_depth=8, n_jobs=THREADS),
+        sklearn.tree.DecisionTreeClassifier(max_depth=8),
+    ),
+    "forest": (
+        ft.RandomForestClassifier(4, max_depth=16, **SHARED),
+        sklearn.ensemble.RandomForestClassifier(4, max_depth=16, **SHARED),
+    ),
+    "boosting": (
+        ft.GradientBoostingClassifier(n_estimators=30, **SHARED),
+        lightgbm.LGBMClassifier(n_estimators=30, reg_lambda=1, verbose=-1, **SHARED),
+    ),
+}
+
+
+def changed(change):
+    X, y = datasets.generate("classes", N_ROWS, seed=1)
+    return change(X), y
+
+
+def in_order():
+    X, y = changed(np.asarray)
+    order = np.lexsort((X[:, 0], y))
+    return X[order], y[order]
+
+
+def many_categories():
+    X, y = datasets.generate("classes", 400_000, 4, seed=1)
+    codes = np.random.default_rng(1).integers(0, 100_000, len(y))
+    frame = pd.DataFrame(X).add_prefix("x").assign(c=pd.Categorical(codes))
+    return frame, y ^ (codes % 5 == 0)
+
+
+SHAPES = {
+    "float32, by row": lambda: changed(np.asarray),
+    "float32, by column": lambda: changed(np.asfortranarray),
+    "float64, by row": lambda: changed(lambda X: X.astype(float)),
+    "float64, by column": lambda: changed(lambda X: np.asfortranarray(X, float)),
+    "pandas": lambda: changed(lambda X: pd.DataFrame(X).add_prefix("x")),
+    "polars": lambda: changed(pl.DataFrame),
+    "sparse, a tenth full": lambda: changed(lambda X: scipy.sparse.csr_matrix(X * (X > 1.28))),
+    "half missing": lambda: changed(lambda X: np.where(X[::-1] > 0, np.nan, X)),
+    "sorted rows": in_order,
+    "heavy ties": lambda: changed(lambda X: (X / 2).round()),
+    "weights": lambda: (*changed(np.asarray), np.random.default_rng(1).exponential(size=N_ROWS)),
+    "5,000 columns": lambda: datasets.generate("classes", 1000, 5000, seed=1),
+    "100,000 categories": many_categories,
+    "text, 100,000 by 100,000": lambda: text_like(100_000),
+    "5,000,000 rows of 4": lambda: datasets.generate("classes", 5_000_000, 4, seed=1),
+}
+
+
+def as_peer_takes(X, family):
+    return datasets.with_codes(X) if isinstance(X, pd.DataFrame) and family != "boosting" else X
+
+
+def race_wide(_tables, runs):
+    jobs = [f"{family}: {job}" for family in MODELS for job in ("fit", "predict")]
+    report = Report("Other shapes and forms", "table", *jobs)
+    for name, make in SHAPES.items():
+        (X, *others), ratios = make(), []
+        for family, (ours, peer) in MODELS.items():
+            inputs = {ours: X, peer: as_peer_takes(X, family)}
+            for method, rest in ("fit", others), ("predict_proba", ()):
+                calls = {
+                    m: functools.partial(getattr(m, method), x, *rest) for m, x in inputs.items()
+                }
+                seconds, _ = in_turn(calls, runs)
+                ratios.append(seconds[peer] / seconds[ours])
+        report.add(name, *ratios)
+    report.close()
+
+
+def race_afterwards(_tables, runs):
+    report = Report("A large tree, afterwards", "job", "ms", "ms, 10x rows", "time, 10x rows")
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.ftree")
+        for n_rows in 20_000, 200_000:
+            X, y = datasets.generate("classes", n_rows)
+            model = ft.DecisionTreeClassifier().fit(X, y)
+            calls = {
+                "save": functools.partial(model.save, path),
+                "load": functools.partial(ft.load, path),
+                "pruning path": functools.partial(model.cost_complexity_pruning_path, X, y),
+                "to_sql": functools.partial(model.to_sql, "rows"),
+            }
+            for name in "to_text", "to_rules", "to_dot", "to_html", "to_onnx", "plot":
+                calls[name] = getattr(model, name)
+            seconds.append(in_turn(calls, runs)[0])
+    for job, (small, large) in {job: [each[job] for each in seconds] for job in calls}.items():
+        report.print([job, f"{small * 1e3:.0f}", f"{large * 1e3:.0f}", large / small])
