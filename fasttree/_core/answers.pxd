@@ -1,11 +1,20 @@
 # From the nodes at which some rows ended in one tree to what the caller asked for.
 #
-# `values` holds `n_values` doubles for each of the rows.
+# `values` holds `n_values` doubles for each of the rows. A negative end adds nothing.
 cimport numpy as cnp
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
-from .nodes cimport Nodes
+from .blend cimport Pending, blend
+from .matrix cimport Matrix
+from .nodes cimport EVERY_CHILD, Nodes
+from .router cimport Router
 from .steps cimport Steps
+
+
+cdef struct Blender:  # one caller's room to mix the answers of a divided row
+    Pending* pending  # the router's `most_pending`
+    double* values  # of one row
 
 
 cdef inline void write_best_classes(
@@ -19,7 +28,7 @@ cdef inline void write_best_classes(
 cdef inline void add_values(
     const Steps* steps, const int32_t* ends, Py_ssize_t n, double* values
 ) noexcept nogil:
-    """Add each end's vector. A negative end adds nothing."""
+    """Add each end's vector."""
     cdef const Nodes* nodes = steps.nodes
     cdef Py_ssize_t row, i, end, width = nodes.n_values
     for row in range(n):
@@ -38,7 +47,7 @@ cdef inline void add_values(
 cdef inline void add_votes(
     const Steps* steps, const int32_t* ends, Py_ssize_t n, double vote, double* values
 ) noexcept nogil:
-    """Add the vote to each end's best class. A negative end adds nothing."""
+    """Add the vote to each end's best class."""
     cdef Py_ssize_t row, width = steps.nodes.n_values
     cdef int32_t best
     for row in range(n):
@@ -52,3 +61,35 @@ cdef inline Py_ssize_t first_largest(const double* values, Py_ssize_t n) noexcep
     for i in range(n):
         best = i if values[i] > values[best] else best
     return best
+
+
+cdef inline void add_blend(
+    Router router, Py_ssize_t tree, Py_ssize_t node, Matrix matrix, Py_ssize_t row,
+    const Blender* blender, double* values,
+) noexcept nogil:
+    """Add the answer for one row that `node` divides."""
+    cdef Py_ssize_t i, width = router.n_values
+    memset(blender.values, 0, width * sizeof(double))
+    blend(router.steps[tree].nodes, matrix, row, node, blender.pending, blender.values)
+    if router.votes != NULL:
+        values[first_largest(blender.values, width)] += router.votes[tree]
+    for i in range(width if router.votes == NULL else 0):
+        values[i] += blender.values[i]
+
+
+cdef inline void add_answers(
+    Router router, Py_ssize_t tree, int32_t* ends, Py_ssize_t n, Matrix matrix,
+    Py_ssize_t first_row, Py_ssize_t row_step, const Blender* blender, double* values,
+) noexcept nogil:
+    """Add one tree's answers for `n` rows of the matrix. A divided row's end becomes -1."""
+    cdef const Steps* steps = router.steps + tree
+    cdef Py_ssize_t i, row
+    for i in range(n if router.most_pending else 0):
+        if ends[i] >= 0 and steps.nodes.missing_child[ends[i]] == EVERY_CHILD:
+            row = first_row + i * row_step
+            add_blend(router, tree, ends[i], matrix, row, blender, values + i * router.n_values)
+            ends[i] = -1
+    if router.votes == NULL:
+        add_values(steps, ends, n, values)
+    else:
+        add_votes(steps, ends, n, router.votes[tree], values)

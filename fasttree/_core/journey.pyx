@@ -5,17 +5,17 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from .answers cimport add_values, add_votes, first_largest, write_best_classes
+from .answers cimport Blender, add_answers, first_largest, write_best_classes
 from .arena cimport Arena, arena_free, arena_take
-from .blend cimport Pending, blend
+from .blend cimport Pending
 from .cpu cimport kernels
 from .ladder cimport look_up
 from .matrix cimport FLOAT64, Matrix, View, double_at, load_doubles, remainder_at
-from .nodes cimport EVERY_CHILD, Nodes
+from .nodes cimport EVERY_CHILD
 from .platform cimport prefetch
 from .router cimport Router
 from .rungs cimport MOST_CLIMBERS, Climb, Ladder
-from .steps cimport BLOCK_ROWS, Block, Steps, is_walkable, walk
+from .steps cimport BLOCK_ROWS, Block, is_walkable, walk
 from .team cimport Team
 
 cnp.import_array()
@@ -37,9 +37,8 @@ cdef enum Answer:
 cdef struct Stage:
     const char** columns
     double* values
-    Pending* pending
     uint32_t* keys  # in place of the values, to climb
-    double* blended
+    Blender blender
     double* sums
     Py_ssize_t first_row  # of the block
 
@@ -163,9 +162,11 @@ cdef class Journey:
             self.stages[member] = Stage(
                 <const char**>arena_take(arena, n_slots * sizeof(char*) + 64),
                 <double*>arena_take(arena, n_staged * sizeof(double) + self.form.remainders),
-                <Pending*>arena_take(arena, self.router.most_pending * sizeof(Pending)),
                 <uint32_t*>arena_take(arena, n_keys * sizeof(uint32_t)),
-                <double*>arena_take(arena, self.router.n_values * sizeof(double)),
+                Blender(
+                    <Pending*>arena_take(arena, self.router.most_pending * sizeof(Pending)),
+                    <double*>arena_take(arena, self.router.n_values * sizeof(double)),
+                ),
                 <double*>arena_take(arena, n_summed * self.router.n_values * sizeof(double)),
                 0,
             )
@@ -305,7 +306,7 @@ cdef class Journey:
                         party.ends[i] -= root
                 else:
                     walk(self.router.steps + tree, block, first, party.ends)
-                self.add_answers(tree, party.ends, first, n, stage)
+                self.record(tree, party.ends, first, n, stage)
                 first += n
 
     cdef inline void route_by_rows(self, Climb* party, Py_ssize_t row, Stage* stage) noexcept nogil:
@@ -320,7 +321,7 @@ cdef class Journey:
             kernels.climb(party, n)
             for i in range(n):
                 party.ends[i] -= ladder.roots[first + i]
-                self.add_answers(first + i, &party.ends[i], row, 1, stage)
+                self.record(first + i, &party.ends[i], row, 1, stage)
             first += n
 
     cdef inline bint divides(self, const int32_t* ends, Py_ssize_t n) noexcept nogil:
@@ -331,11 +332,10 @@ cdef class Journey:
                 return True
         return False
 
-    cdef inline void add_answers(
+    cdef inline void record(
         self, Py_ssize_t tree, int32_t* ends, Py_ssize_t first, Py_ssize_t n, Stage* stage
     ) noexcept nogil:
-        """For the rows of the block from `first` on."""
-        cdef const Steps* steps = self.router.steps + tree
+        """One tree's ends, for the rows of the block from `first` on."""
         cdef const uint8_t* bits
         cdef Py_ssize_t i, width = self.router.n_values, start = stage.first_row + first
         cdef double* sums = stage.sums + first * width
@@ -347,26 +347,7 @@ cdef class Journey:
             bits = <const uint8_t*>self.in_bag.data + tree * ((self.matrix.n_rows + 7) >> 3)
             for i in range(n):
                 ends[i] |= -(bits[(start + i) >> 3] >> ((start + i) & 7) & 1)
-        for i in range(n if self.router.most_pending else 0):
-            if ends[i] >= 0 and steps.nodes.missing_child[ends[i]] == EVERY_CHILD:
-                self.add_blend(tree, start + i, ends[i], sums + i * width, stage)
-                ends[i] = -1
-        if self.router.votes == NULL:
-            add_values(steps, ends, n, sums)
-        else:
-            add_votes(steps, ends, n, self.router.votes[tree], sums)
-
-    cdef inline void add_blend(
-        self, Py_ssize_t tree, Py_ssize_t row, Py_ssize_t node, double* sums, Stage* stage
-    ) noexcept nogil:
-        cdef const Nodes* nodes = self.router.steps[tree].nodes
-        cdef Py_ssize_t i
-        memset(stage.blended, 0, nodes.n_values * sizeof(double))
-        blend(nodes, self.matrix, row, node, stage.pending, stage.blended)
-        if self.router.votes != NULL:
-            sums[first_largest(stage.blended, nodes.n_values)] += self.router.votes[tree]
-        for i in range(nodes.n_values if self.router.votes == NULL else 0):
-            sums[i] += stage.blended[i]
+        add_answers(self.router, tree, ends, n, self.matrix, start, 1, &stage.blender, sums)
 
 
 cdef void route_job(void* journey, Py_ssize_t item, int member) noexcept nogil:

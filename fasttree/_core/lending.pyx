@@ -6,16 +6,14 @@ from cpython.pycapsule cimport PyCapsule_New
 from fasttree_predict cimport BAD_CATEGORY, OK, OUT_OF_MEMORY, Model, Status
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
 
 import numpy as np
 
-from .answers cimport add_values, add_votes, first_largest
-from .blend cimport Pending, blend
+from .answers cimport Blender, add_answers
+from .blend cimport Pending
 from .matrix cimport FLOAT64, Exact, Matrix
-from .nodes cimport EVERY_CHILD
 from .router cimport Router
-from .steps cimport BLOCK_ROWS, Block, Steps, walk
+from .steps cimport BLOCK_ROWS, Block, walk
 
 cnp.import_array()
 
@@ -33,8 +31,7 @@ cdef struct Call:  # all that a call changes is here, so calls need no lock
     const double* rows  # these three are of the block
     double* values  # NULL if the nodes are wanted
     Py_ssize_t* nodes
-    Pending* pending
-    double* blended
+    Blender blender
 
 
 @cython.final
@@ -66,15 +63,15 @@ cdef class Lender:
         cdef Model* model = &self.loan.model
         cdef Py_ssize_t start = 0
         cdef Call call
-        call.blended = <double*>malloc(
+        cdef double* room = <double*>malloc(
             model.n_values * sizeof(double) + self.router.most_pending * sizeof(Pending)
             + self.router.n_slots * sizeof(char*)
         )
-        if call.blended == NULL:
+        if room == NULL:
             return OUT_OF_MEMORY
-        call.pending = <Pending*>(call.blended + model.n_values)
+        call.blender = Blender(<Pending*>(room + model.n_values), room)
         call.block = Block(
-            0, FLOAT64, <const char**>(call.pending + self.router.most_pending),
+            0, FLOAT64, <const char**>(call.blender.pending + self.router.most_pending),
             model.n_features * sizeof(double), 0,
         )
         while start < n_rows:
@@ -86,7 +83,7 @@ cdef class Lender:
                 break
             self.route(&call)
             start += call.block.n_rows
-        free(call.blended)
+        free(room)
         return BAD_CATEGORY if start < n_rows else OK
 
     cdef bint find_columns(self, Call* call) noexcept nogil:
@@ -115,44 +112,24 @@ cdef class Lender:
                 n = min(n_rows - first, <Py_ssize_t>BLOCK_ROWS)
                 walk(self.router.steps + tree, &call.block, first, ends)
                 if call.values != NULL:
-                    self.add_answers(call, tree, ends, first, n)
+                    self.record(call, tree, ends, first, n)
                 for i in range(n if call.nodes != NULL else 0):
                     call.nodes[(first + i) * self.router.n_trees + tree] = ends[i]
                 first += n
         for i in range(n_sums):
             call.values[i] /= self.router.divisor
 
-    cdef void add_answers(
+    cdef void record(
         self, Call* call, Py_ssize_t tree, int32_t* ends, Py_ssize_t first, Py_ssize_t n
     ) noexcept nogil:
-        cdef const Steps* steps = self.router.steps + tree
-        cdef double* sums = call.values + first * self.router.n_values
-        cdef Py_ssize_t i
-        for i in range(n if self.router.most_pending else 0):
-            if steps.nodes.missing_child[ends[i]] == EVERY_CHILD:
-                self.add_blend(call, tree, first + i, ends[i])
-                ends[i] = -1
-        if self.router.votes == NULL:
-            add_values(steps, ends, n, sums)
-        else:
-            add_votes(steps, ends, n, self.router.votes[tree], sums)
-
-    cdef void add_blend(
-        self, Call* call, Py_ssize_t tree, Py_ssize_t row, Py_ssize_t node
-    ) noexcept nogil:
-        cdef Py_ssize_t i, width = self.router.n_values
-        cdef double* sums = call.values + row * width
+        cdef Py_ssize_t stride = call.block.stride
         cdef Py_ssize_t distance = <Py_ssize_t>(
-            <size_t>call.rows + row * call.block.stride - <size_t>self.anywhere.views.data
+            <size_t>call.rows + first * stride - <size_t>self.anywhere.views.data
         )
-        memset(call.blended, 0, width * sizeof(double))
-        blend(
-            self.router.steps[tree].nodes, self.anywhere, distance, node, call.pending, call.blended
+        cdef double* sums = call.values + first * self.router.n_values
+        add_answers(
+            self.router, tree, ends, n, self.anywhere, distance, stride, &call.blender, sums
         )
-        if self.router.votes != NULL:
-            sums[first_largest(call.blended, width)] += self.router.votes[tree]
-        for i in range(width if self.router.votes == NULL else 0):
-            sums[i] += call.blended[i]
 
 
 cdef Status predict(
