@@ -11,7 +11,7 @@ from ._estimators import parameters
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ._estimators.one_member import Member
+    from ._export.member import Member
 
 __all__ = [
     "confusion_matrix",
@@ -49,7 +49,7 @@ def member(model: Any, index: int) -> "Member":
     Answer: 3
     """
     from ._estimators.ensemble import Ensemble
-    from ._estimators.one_member import member_of
+    from ._export.member import member_of
 
     if not isinstance(model, Ensemble):
         raise TypeError(f"model must be a fasttree ensemble; got {type(model).__name__}")

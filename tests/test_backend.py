@@ -16,7 +16,8 @@ from tables import assert_same_tree
 from trees import KINDS, estimates, fit, halves
 
 import fasttree as ft
-from fasttree.backend import Predictor, Table, _table, with_values
+from fasttree._estimators import growers
+from fasttree.backend import Predictor, Table, with_values
 
 FRAME, VALUES = mixed_frame(200)
 LABELS = np.digitize(VALUES, [3, 4.5])
@@ -64,16 +65,16 @@ def test_every_form_of_table_is_taken(form):
 
 
 def test_a_table_is_encoded_once(monkeypatch):
-    calls, encode = [], _table.encode
-    monkeypatch.setattr(_table, "encode", lambda *args: calls.append(1) or encode(*args))
+    calls, encode = [], growers.encode
+    monkeypatch.setattr(growers, "encode", lambda *args: calls.append(1) or encode(*args))
     table = Table(FRAME)
     for depth in range(1, 5):
         table.grow(Regressor(max_depth=depth), VALUES * depth)
     assert len(calls) == 1
 
 
-def test_every_exact_tree_and_forest_grows_through_a_table(monkeypatch):
-    monkeypatch.setattr(Table, "_encoded", None)
+def test_every_exact_tree_and_forest_grows_as_a_table_does(monkeypatch):
+    monkeypatch.setattr(growers.Growers, "_encoded", None)
     for cls in Classifier, ft.C45Classifier, ft.RandomForestClassifier, ft.AdaBoostClassifier:
         with pytest.raises(TypeError, match="not callable"):
             cls().fit(FRAME, LABELS)

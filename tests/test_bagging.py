@@ -13,8 +13,7 @@ from trees import estimates
 import fasttree as ft
 from fasttree._core.bootstrap import choose_rows
 from fasttree._core.search import Search
-from fasttree._estimators import parameters
-from fasttree.backend import _table
+from fasttree._estimators import growers, parameters
 
 MEMBERS = [
     ft.DecisionTreeClassifier(),
@@ -65,7 +64,7 @@ def test_each_member_is_the_single_tree_of_its_sample(monkeypatch, member, sampl
         """Ties go to the first column, as in a single tree."""
         return Search(table, targets, team, table.n_columns, trends)
 
-    monkeypatch.setattr(_table, "Search", in_order)
+    monkeypatch.setattr(growers, "Search", in_order)
     assert_members_are_single_trees(bagging_of(member, **sampling), *problem_for(member))
 
 

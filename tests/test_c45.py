@@ -13,9 +13,8 @@ from tables import SHAPE, assert_same_tree, data_file, encoding_as
 import fasttree as ft
 from fasttree._core.raising import estimate_errors
 from fasttree._data.folds import deal_folds
-from fasttree._estimators import c45
+from fasttree._estimators import c45, growers
 from fasttree._tree.pruning import confidence_limits
-from fasttree.backend import _table
 
 J48_SETS = """
     anneal audiology autos balance-scale breast-cancer breast-w car colic contact-lenses credit-a
@@ -176,10 +175,10 @@ def test_every_search_path_grows_the_same_tree(monkeypatch, seed, mode):
     _, frame, y, w, *_ = plain.random_table(seed, 900)
     model = ft.C45Classifier(**mode)
     expected = model.fit(frame, y, w).tree_
-    search = _table.Search
+    search = growers.Search
     for layout, buckets in [("listed", True), ("counted", True), ("counted", False)]:
-        monkeypatch.setattr(_table, "encode", encoding_as(layout))
-        monkeypatch.setattr(_table, "Search", functools.partial(search, buckets=buckets))
+        monkeypatch.setattr(growers, "encode", encoding_as(layout))
+        monkeypatch.setattr(growers, "Search", functools.partial(search, buckets=buckets))
         assert_same_tree(model.fit(frame, y, w).tree_, expected)
 
 

@@ -10,7 +10,7 @@ from trees import CART, KINDS, fit, halves
 
 import fasttree as ft
 from fasttree._data.folds import deal_folds
-from fasttree.backend import _table
+from fasttree._estimators import growers
 
 
 @pytest.mark.parametrize(
@@ -159,8 +159,8 @@ def test_folds_are_stratified_seeded_and_even():
 
 
 def test_cross_validation_encodes_the_table_once(monkeypatch):
-    calls, encode = [], _table.encode
-    monkeypatch.setattr(_table, "encode", lambda *args: calls.append(1) or encode(*args))
+    calls, encode = [], growers.encode
+    monkeypatch.setattr(growers, "encode", lambda *args: calls.append(1) or encode(*args))
     fit("classes", ccp_alpha="cv")
     assert len(calls) == 1
 

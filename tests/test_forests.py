@@ -13,8 +13,7 @@ from tables import as_frame, assert_same_tree, mixed_numbers, targets_for, tree_
 
 import fasttree as ft
 from fasttree._core.bootstrap import count_draws
-from fasttree._estimators import cart
-from fasttree.backend import _table
+from fasttree._estimators import cart, growers
 
 TASKS = [("gini", 2), ("entropy", 5), ("squared_error", 1), ("poisson", 1), ("absolute_error", 2)]
 tasks = pytest.mark.parametrize(("criterion", "width"), TASKS)
@@ -51,8 +50,8 @@ def draws(model):
 @tasks
 @pytest.mark.parametrize("weighted", [False, True])
 def test_each_tree_is_the_cart_tree_of_its_sample(monkeypatch, criterion, width, weighted):
-    search = _table.Search
-    monkeypatch.setattr(_table, "Search", lambda *arguments, shuffles: search(*arguments))
+    search = growers.Search
+    monkeypatch.setattr(growers, "Search", lambda *arguments, shuffles: search(*arguments))
     X, y = problem(criterion, width)
     w = np.random.default_rng(1).lognormal(size=len(X)) if weighted else np.ones(len(X))
     model = forest_for(criterion, max_features=None, min_samples_leaf=2).fit(as_frame(X, 14), y, w)

@@ -11,7 +11,7 @@ import scipy.sparse
 from tables import SHAPE, assert_same_tree, data_file, encoding_as
 
 import fasttree as ft
-from fasttree.backend import _table
+from fasttree._estimators import growers
 
 PLAIN = [{}, {"n_bins": 2}, {"n_bins": 5, "max_depth": 2}, {"min_weight_fraction_leaf": 0.03}]
 PLAIN += [{"n_bins": 3}]
@@ -74,10 +74,10 @@ def test_nominal_tables_give_trees_of_wekas_size(name, n_nodes, n_leaves):
 def test_every_search_path_grows_the_same_tree(monkeypatch, seed, grouping):
     _, frame, y, w, *_ = plain.random_table(seed, 900)
     expected = fit(frame, y, w, grouping=grouping).tree_
-    search = _table.Search
+    search = growers.Search
     for layout, buckets in [("listed", True), ("counted", True), ("counted", False)]:
-        monkeypatch.setattr(_table, "encode", encoding_as(layout))
-        monkeypatch.setattr(_table, "Search", functools.partial(search, buckets=buckets))
+        monkeypatch.setattr(growers, "encode", encoding_as(layout))
+        monkeypatch.setattr(growers, "Search", functools.partial(search, buckets=buckets))
         assert_same_tree(fit(frame, y, w, grouping=grouping).tree_, expected)
 
 

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from .._data.schema import Schema
 from .._threads import count_threads
 from .._tree.tree import Tree
-from ..backend import Table
-from ..backend._grower import Grower
 from . import out_of_bag, parameters
 from .bags import Bag, checksum
 from .ensemble import MOST_TREES
+from .growers import Grower, Growers
 from .members import OfMembers, as_member_sees
 from .nursery import one_to_a_thread, progress
 from .plans import Task
@@ -51,7 +50,7 @@ class Bagged(OfMembers):
         bags = self._choose_bags(rows, seeds, len(trees))
         column_bags = self._choose_column_bags(n_columns, seeds)
         plan = member._plan(task, column_bags[0].n_draws if column_bags else n_columns)
-        equip = Table._of(task, self.n_jobs)._growers(plan, rows)
+        equip = Growers(schema, rows.matrix, self.n_jobs).side_by_side(plan, rows)
 
         def grow(grower: Grower, number: int) -> Tree:
             columns = np.flatnonzero(column_bags[number].draws()) if column_bags else None

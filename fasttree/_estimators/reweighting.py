@@ -11,9 +11,9 @@ from .._core.matrix import Matrix
 from .._core.reweighing import LEAST_SHARE
 from .._threads import count_threads
 from .._tree.tree import Tree
-from ..backend import Table
 from . import parameters
 from .ensemble import MOST_TREES
+from .growers import Growers
 from .members import OfMembers, as_member_sees
 from .nursery import progress
 from .plans import Grown, Task
@@ -55,12 +55,12 @@ class Reweighted(OfMembers):
         seeds = parameters.seeds(self.random_state, n_rounds)
         matrix = task.schema.read(X, type(self).__name__)
         n_threads = count_threads(self.n_jobs, matrix.n_rows // _ROWS_PER_THREAD)
-        table = Table._of(task, self.n_jobs)
+        growers = Growers(task.schema, rows.matrix, self.n_jobs)
         trees: list[Tree] = []
         verdicts: list[Verdict] = []
         try:
             with (
-                table._grower(plan, rows, plan.layout_in_turn(rows)) as grower,
+                growers.in_turn(plan, rows, plan.layout_in_turn(rows)) as grower,
                 progress(seeds, n_rounds, self.verbose) as rounds,
             ):
                 for seed in rounds:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._tree.routing import Routing
 from .._tree.stack import Stack
-from ..backend._routing import Routing
 from .base import Classifier, Estimator
 from .exported import Exported
 

@@ -11,11 +11,11 @@ from .._core.router import Router
 from .._data.schema import Schema
 from .._tree.importance import impurity_importances
 from .._tree.tree import Tree
-from ..backend import Table
 from . import parameters
 from .base import ProbabilisticClassifier, Regressor
 from .docstrings import documented
 from .editing import Editable, EditableClassifier
+from .growers import Growers
 from .plans import Plan, Task
 from .routed import Routed
 from .shown import Shown
@@ -144,7 +144,8 @@ class SingleTree(Editable, Routed, Shown):
         rows = task.rows
         plan = self._plan(task, rows.matrix.n_columns)
         seed = parameters.seed(getattr(self, "random_state", None), plan.needs_seed)
-        with Table._of(task, self.n_jobs)._grower(plan, rows, plan.layout) as grower:
+        growers = Growers(task.schema, rows.matrix, self.n_jobs)
+        with growers.in_turn(plan, rows, plan.layout) as grower:
             tree, learnt, _ = grower.grow(rows, seed)
         self._keep(task.schema, tree, task.classes, learnt)
         return self

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.journey import find_values
 from .._core.matrix import Matrix
-from .._rules.matching import END, as_branches
+from .._tree.branches import END, as_branches
 from .._tree.tree import Tree
 from .conditions import column_name, printable
 from .diagram import Diagram

@@ -10,16 +10,10 @@ from numpy.typing import NDArray
 from .._core.branches import Branches
 from .._core.matrix import Matrix
 from .._threads import count_threads
+from .._tree.branches import END, as_branches
 from .._tree.tree import Tree
 
-END = -1  # pads a rule's conditions
 ROWS_PER_THREAD = 1024
-
-
-def as_branches(tree: Tree, nodes: NDArray[np.int32]) -> Branches:
-    """The conditions that lead to some nodes from their parents."""
-    tests = tree.parent[nodes]
-    return Branches(tree._view, tests, nodes - tree.first_child[tests])
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,10 @@ from .._estimators.training import Rows
 from .._export.conditions import Condition, branch_conditions, describe, narrowed
 from .._export.outcomes import describe_class, label_at, sizes_of_nodes
 from .._threads import count_threads
+from .._tree.branches import END, as_branches
 from .._tree.pruning import confidence_limits
 from .._tree.tree import Tree
-from .matching import END, ROWS_PER_THREAD, Matcher, as_branches
+from .matching import ROWS_PER_THREAD, Matcher
 from .rule import Rule, Rules
 from .rule_list import RuleList
 

@@ -1,4 +1,4 @@
-"""The layer that the estimators stand on, for writing new ones. See docs/backend.md."""
+"""The estimators' own engine, for writing new ones. See docs/backend.md."""
 
 from ._predictor import Predictor
 from ._table import Table

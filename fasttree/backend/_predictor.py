@@ -11,12 +11,13 @@ from .._core.router import Router
 from .._data.features import NUMBER
 from .._data.schema import Schema
 from .._estimators import parameters
+from .._estimators.single_tree import SingleTree
 from .._threads import count_threads
+from .._tree.routing import Routing
 from .._tree.stack import Stack
 from .._tree.suiting import require_suited
 from .._tree.tree import Tree
 from ._columns import Columns
-from ._routing import Routing
 from ._table import Table
 
 
@@ -76,10 +77,9 @@ class Predictor(Columns, Routing):
         -------
         Predictor
         """
-        from .._estimators.adaboost import AdaBoostRegressor  # these import the backend
+        from .._estimators.adaboost import AdaBoostRegressor  # slow to import
         from .._estimators.boosted import Boosted
         from .._estimators.ensemble import Ensemble
-        from .._estimators.single_tree import SingleTree
 
         if not isinstance(model, SingleTree | Ensemble) or isinstance(model, AdaBoostRegressor):
             raise TypeError(
@@ -158,7 +158,7 @@ class Predictor(Columns, Routing):
         ValueError
             If rounding an integer past 2**53 could send its row the other way.
         """
-        from .._core.lending import as_doubles  # the estimators do not need to load it
+        from .._core.lending import as_doubles
 
         values, rounded = as_doubles(self._read(X))
         bounds = Stack.of(self._trees).arrays["upper"] if rounded.any() else np.empty(0)

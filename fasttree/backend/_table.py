@@ -1,32 +1,23 @@
 """A table that is read and encoded once, for any number of trees."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.encoding import encode
-from .._core.matrix import Matrix
-from .._core.search import Search
-from .._core.table import Table as Codes
-from .._core.team import Team
-from .._data.schema import Schema, learn_schema
+from .._data.schema import learn_schema
 from .._data.targets import require_same_order
 from .._estimators import parameters
-from .._estimators.plans import Plan, Task
-from .._estimators.training import Layout, Rows, with_labels, with_outputs
+from .._estimators.growers import Growers
+from .._estimators.plans import Task
+from .._estimators.single_tree import SingleTree, TreeClassifier
+from .._estimators.training import with_labels, with_outputs
 from .._threads import count_threads
 from .._tree.tree import Tree
 from ._columns import Columns
-from ._grower import Grower
 
 if TYPE_CHECKING:
     from .._core.bins import Bins
-    from .._estimators.single_tree import SingleTree
-
-_VALUES_PER_THREAD = 4096
 
 
 class Table(Columns):
@@ -58,21 +49,10 @@ class Table(Columns):
     ) -> None:
         count_threads(n_jobs, 1)
         schema, matrix = learn_schema(X, categorical_features)
-        self._adopt(schema, matrix, n_jobs)
+        self._schema, self._matrix, self._growers = schema, matrix, Growers(schema, matrix, n_jobs)
+        self._bins: dict[int, Bins] = {}
         is_whole = not matrix.sparse and matrix.n_columns == len(schema.features)
         self._given, self._to_predict = X, matrix if is_whole else schema.read(X, "Table")
-
-    @classmethod
-    def _of(cls, task: Task, n_jobs: int | None) -> Self:
-        """For an estimator, which has read and checked its input already."""
-        table = cls.__new__(cls)
-        table._adopt(task.schema, task.rows.matrix, n_jobs)
-        return table
-
-    def _adopt(self, schema: Schema, matrix: Matrix, n_jobs: int | None) -> None:
-        self._schema, self._matrix, self._n_jobs = schema, matrix, n_jobs
-        self._codes: dict[Layout, Codes] = {}
-        self._bins: dict[int, Bins] = {}
 
     @property
     def n_rows(self) -> int:
@@ -86,7 +66,7 @@ class Table(Columns):
         raise TypeError("a Table cannot be pickled or copied; make another from the same X")
 
     def grow(
-        self, estimator: "SingleTree", y: Any, sample_weight: Any = None, *, features: Any = None
+        self, estimator: SingleTree, y: Any, sample_weight: Any = None, *, features: Any = None
     ) -> Tree:
         """Grow the tree that ``estimator.fit(X, y, sample_weight)`` would.
 
@@ -109,7 +89,7 @@ class Table(Columns):
         columns = self._among_used(features)
         plan = estimator._plan(task, self._matrix.n_columns if columns is None else len(columns))
         seed = parameters.seed(getattr(estimator, "random_state", None), plan.needs_seed)
-        with self._grower(plan, task.rows, plan.layout_in_turn(task.rows)) as grower:
+        with self._growers.in_turn(plan, task.rows, plan.layout_in_turn(task.rows)) as grower:
             return grower.grow(task.rows, seed, columns).tree
 
     def grow_from_gradients(
@@ -169,14 +149,12 @@ class Table(Columns):
         given = {name: options.pop(name) for name in ("gradients", "hessians", "sample_weight")}
         require_same_order(self._given, **given)
         this_round = Round(self._schema, self._matrix, given, options)
-        with self._team() as team:
+        with self._growers.team() as team:
             if (n_bins := this_round.settings.max_bins) not in self._bins:
                 self._bins[n_bins] = this_round.make_bins(team)
             return this_round.grow(self._bins[n_bins], team)
 
     def _task(self, estimator: Any, y: Any, sample_weight: Any) -> Task:
-        from .._estimators.single_tree import SingleTree, TreeClassifier  # they import this module
-
         if not isinstance(estimator, SingleTree):
             raise TypeError(
                 "estimator must be one of fasttree's single trees, such as "
@@ -198,32 +176,3 @@ class Table(Columns):
         if not len(columns):
             raise ValueError("features must include a column that a tree can learn from")
         return columns
-
-    @contextmanager
-    def _grower(self, plan: Plan, rows: Rows, layout: Layout) -> Iterator[Grower]:
-        """For any number of trees that each have all the threads."""
-        with self._team() as team:
-            yield self._equip(plan, rows, self._encoded(layout, team), False)(team)
-
-    def _growers(self, plan: Plan, rows: Rows) -> Callable[[Team], Grower]:
-        """For the members of an ensemble, which grow on a thread each."""
-        with self._team() as team:
-            codes = self._encoded(plan.shared_layout, team)
-        # Were the first column to win every tie, it would seem to matter more than it does.
-        return self._equip(plan, rows, codes, shuffles=plan.is_binary)
-
-    def _equip(
-        self, plan: Plan, rows: Rows, codes: Codes, shuffles: bool
-    ) -> Callable[[Team], Grower]:
-        targets, drawn = rows.targets(plan.criterion), plan.max_features or self._matrix.n_columns
-        return lambda team: Grower(
-            self._schema, plan, Search(codes, targets, team, drawn, plan.trends, shuffles=shuffles)
-        )
-
-    def _encoded(self, layout: Layout, team: Team) -> Codes:
-        if layout not in self._codes:
-            self._codes[layout] = encode(self._matrix, team, layout)
-        return self._codes[layout]
-
-    def _team(self) -> Team:
-        return Team(count_threads(self._n_jobs, self._matrix.n_values // _VALUES_PER_THREAD))

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from .._core.matrix import Matrix
 from .._data.features import NUMBER
 from .._data.schema import Schema
-from .._export.conditions import column_name, printable
-from .._export.diagram import Diagram
-from .._export.outcomes import label_at
+from .._estimators.boosted import Boosted
+from .._estimators.ensemble import Ensemble
+from .._estimators.shown import Shown
 from .._tree.tree import Tree
-from .boosted import Boosted
-from .ensemble import Ensemble
-from .shown import Shown
+from .conditions import column_name, printable
+from .diagram import Diagram
+from .outcomes import label_at
 
 
 @dataclass(frozen=True, eq=False, repr=False)
