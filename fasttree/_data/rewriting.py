@@ -16,9 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .columns import Column, ColumnError, Numbers, Times, object_array, read_array
-from .schema import refuse_repeats
 from .series import as_narwhals, is_pandas
-from .sources import is_sparse, open_table, read_sparse
+from .sources import is_sparse, open_table, read_sparse, refuse_repeats
 from .times import coarsest_unit, ticks_in
 
 RowNumbers: TypeAlias = NDArray[np.integer[Any]]

@@ -1,6 +1,5 @@
 """A schema is what a model remembers of its training table, in order to read later ones."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,7 +21,17 @@ from .features import (
     all_missing,
     learn_feature,
 )
-from .sources import Source, check_size, is_sparse, open_table, read_sparse
+from .series import is_pandas
+from .sources import (
+    Source,
+    as_record,
+    check_size,
+    is_row,
+    is_sparse,
+    open_table,
+    read_sparse,
+    refuse_repeats,
+)
 
 if TYPE_CHECKING:
     from .derived import Derived
@@ -95,7 +104,12 @@ class Schema:
                 raise ValueError("X is sparse, but the model has columns that are not numbers")
             return matrix
 
-        if isinstance(X, Mapping) and self.names is not None:
+        if self.names is not None and is_pandas(X, "Series") and is_row(X, self.names):
+            record = as_record(X)
+            if (row := read_record(record, self.names, self._cell_readers)) is not None:
+                return Matrix.from_array(row)
+            X = [record]
+        elif isinstance(X, Mapping) and self.names is not None:
             needed = [self.names[i] for i in self.used]
             if all(name in X for name in needed):  # other keys may hold anything
                 X = {name: X[name] for name in needed}
@@ -214,13 +228,6 @@ def _require_cells(n_rows: int, n_columns: int) -> None:
             f"X has 0 {'feature' if n_rows else 'sample'}(s) (shape=({n_rows}, {n_columns})) "
             "while a minimum of 1 is required."
         )
-
-
-def refuse_repeats(names: Iterable[Hashable]) -> None:
-    """Of column names."""
-    for name, count in Counter(names).most_common(1):
-        if count > 1:
-            raise ValueError(f"X has {count} columns named {name!r}; names must be unique")
 
 
 def report_unused(schema: Schema) -> None:

@@ -1,9 +1,11 @@
 """Read a table from any library, a column at a time or, where it can be, all at once."""
 
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping, Set
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from itertools import chain, repeat
+from numbers import Number
 from operator import length_hint, methodcaller
 from typing import Any
 
@@ -45,9 +47,14 @@ def open_table(X: Any) -> Source:
         return _open_mapping(X)
     if isinstance(X, list | tuple):
         if X and all(map(is_pandas, X, repeat("Series"))):  # rows that have names
-            X = list(map(methodcaller("to_dict"), X))
+            X = list(map(as_record, X))
         return _open_records(X) if X and isinstance(X[0], Mapping) else _open_rows(X)
-    frame: Any = None if is_pandas(X, "Series") else as_narwhals(X)
+    if is_pandas(X, "Series"):
+        raise ValueError(
+            "Expected a 2D array, got a Series. Reshape your data with X.to_frame() if it is one "
+            "column, or [X] if it is one row"
+        )
+    frame: Any = as_narwhals(X)
     if hasattr(frame, "columns"):
         names = frame.columns
         return Source(len(frame), len(names), names, lambda i: read_narwhals(frame[names[i]]))
@@ -57,6 +64,29 @@ def open_table(X: Any) -> Source:
             f"got {type(X).__name__}"
         )
     return _open_array(np.asarray(X))
+
+
+def is_row(series: Any, names: tuple[Hashable, ...]) -> bool:
+    """Whether a pandas Series is a row of a table with these names, rather than a column."""
+    labels = series.index.tolist()
+    shared = set(labels).intersection(names)
+    # The index of any long column holds 0, 1, 2, so names that are numbers must match in full.
+    return not all(map(isinstance, shared, repeat(Number))) or tuple(labels) == names
+
+
+def as_record(row: Any) -> dict[Hashable, Any]:
+    """A pandas row as a dict."""
+    record: dict[Hashable, Any] = row.to_dict()
+    if len(record) < len(row):
+        refuse_repeats(row.index)
+    return record
+
+
+def refuse_repeats(names: Iterable[Hashable]) -> None:
+    """Of column names."""
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise ValueError(f"X has {count} columns named {name!r}; names must be unique")
 
 
 def read_sparse(X: Any, by: str) -> Matrix:

@@ -24,8 +24,8 @@ from .._data.columns import (
 from .._data.features import CategoryFeature, UnusedFeature, learn_feature
 from .._data.objects import as_categories, interpret
 from .._data.rewriting import as_array
-from .._data.schema import refuse_repeats, select_columns
-from .._data.sources import is_sparse, open_table, read_sparse
+from .._data.schema import select_columns
+from .._data.sources import is_sparse, open_table, read_sparse, refuse_repeats
 from .._data.times import format_time
 from .layout import MOST_LINES, Block, Grid, Printed, count, figure, label, percent
 

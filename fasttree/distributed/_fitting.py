@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
-from .._data.schema import refuse_repeats
+from .._data.sources import refuse_repeats
 from .._estimators.boosting_recipe import Boosting
 from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._estimators.forest import RandomForestClassifier, RandomForestRegressor
