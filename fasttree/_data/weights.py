@@ -44,6 +44,18 @@ def weigh_classes(
         return _checked(factors[labels] * (1.0 if weights is None else weights), "class_weight")
 
 
+def weigh_later_rows(
+    class_weight: Any,
+    classes: NDArray[Any],
+    labels: NDArray[np.int32],
+    weights: NDArray[np.float64] | None,
+) -> NDArray[np.float64] | None:
+    """As `weigh_classes`, for rows that may lack any of the classes that ``class_weight`` names."""
+    if isinstance(class_weight, Mapping):
+        class_weight = {**dict.fromkeys(classes, 1), **class_weight}
+    return weigh_classes(class_weight, classes, labels, weights)
+
+
 def class_factors(
     class_weight: Any, classes: NDArray[Any], counts: NDArray[Any]
 ) -> NDArray[np.float64]:

@@ -1,8 +1,7 @@
 """Pruning and grafting a fitted tree. Every method returns a new model."""
 
 import copy
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +13,10 @@ from .._data.targets import (
     read_values,
     require_same_order,
 )
-from .._data.weights import read_weights, weigh_classes
+from .._data.weights import read_weights, weigh_later_rows
 from .._tree import complexity, edits, pruning
+from .._tree.stack import Stack
+from .._tree.suiting import require_whole_model
 from .._tree.tree import Tree
 from . import parameters
 from .base import Classifier, Estimator
@@ -176,8 +177,27 @@ class Editable(Estimator):
 
     def _with_tree(self, tree: Tree) -> Self:
         model = copy.copy(self)
-        model.tree_ = tree
+        vars(model)["tree_"] = tree  # an edit of a sound tree needs no check
         return model
+
+    if not TYPE_CHECKING:  # which would then allow any attribute
+
+        def __setattr__(self, name, value):
+            if name == "tree_":
+                self._require_suited(value)
+            super().__setattr__(name, value)
+
+    def _require_suited(self, tree: object) -> None:
+        """The kernels trust ``tree_``, even if the user has assigned it."""
+        self._require_fitted()
+        if not isinstance(tree, Tree):
+            raise TypeError(f"tree_ must be a fasttree.Tree; got {type(tree).__name__}")
+        if (tree.n_features, tree.n_values) != (self.tree_.n_features, self.tree_.n_values):
+            raise ValueError(
+                f"tree_ must have {self.tree_.n_features} features and {self.tree_.n_values} "
+                f"values; got {tree.n_features} and {tree.n_values}"
+            )
+        require_whole_model(Stack.of([tree]), self._schema, hasattr(self, "classes_"))
 
     def _read_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Rows as the fitted model reads them. A class that it lacks has the label -1."""
@@ -188,10 +208,7 @@ class Editable(Estimator):
             return Rows(matrix, values, width, read_weights(sample_weight, matrix.n_rows))
         classes, labels = read_labels(y, matrix.n_rows)
         weights = read_weights(sample_weight, matrix.n_rows)
-        factors = self.class_weight
-        if isinstance(factors, Mapping):  # these rows may lack any of the classes that it names
-            factors = {**dict.fromkeys(classes, 1), **factors}
-        weights = weigh_classes(factors, classes, labels, weights)
+        weights = weigh_later_rows(self.class_weight, classes, labels, weights)
         return Rows(
             matrix, match_classes(classes, self.classes_).astype(np.int32)[labels], width, weights
         )

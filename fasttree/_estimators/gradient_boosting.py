@@ -10,7 +10,7 @@ from .._core.softmax import probabilities
 from .._data.objects import plain
 from .._data.schema import Schema
 from .._data.targets import match_classes, read_labels, read_values, require_same_order
-from .._data.weights import read_weights, weigh_classes
+from .._data.weights import read_weights, weigh_later_rows
 from .._threads import count_threads
 from . import losses, parameters
 from .base import ProbabilisticClassifier, Regressor
@@ -186,11 +186,8 @@ class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
                 raise ValueError(
                     f"y_val has the class {plain(own_classes[places.argmin()])!r}; y does not"
                 )
-            factors = self.class_weight
-            if isinstance(factors, Mapping):  # these rows may lack any of the classes that it names
-                factors = {**dict.fromkeys(own_classes, 1), **factors}
             weights = read_weights(sample_weight_val, matrix.n_rows)
-            weights = weigh_classes(factors, own_classes, labels, weights)
+            weights = weigh_later_rows(self.class_weight, own_classes, labels, weights)
             validation = Rows(matrix, places[labels], len(classes), weights)
         return self._boost(X, Task(schema, rows, classes), X_val, validation)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._core.journey import find_ends
 from .._core.subtrees import subtree_sums
+from .._tree.edits import value_arrays
 from .._tree.tree import Tree
 from ._cuts import Cut, Cutter
 from ._grid import GAP, Axis, Codes, Grid
@@ -137,8 +138,6 @@ def _with_values(tree: Tree, values: NDArray[Any], ends: NDArray[np.intp]) -> Tr
         "n_samples": totals,
         "weight": totals,
         "impurity": np.where(is_leaf, 0, np.maximum(average(squares) - squares, 0)),
-        "value_start": np.arange(tree.n_nodes + 1) * means.shape[1],
-        "value_index": np.tile(np.arange(means.shape[1]), tree.n_nodes),
-        "value_data": means.ravel(),
+        **value_arrays(means),
     }
     return Tree(tree.arrays | arrays, tree.n_features, means.shape[1])

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._tree.edits import value_arrays
 from .._tree.tree import Tree
 
 
@@ -32,10 +33,5 @@ def with_values(tree: Tree, values: Any) -> Tree:
     dense = np.asarray(values)
     if dense.ndim not in (1, 2) or len(dense) != tree.n_nodes or not dense.size:
         raise ValueError(f"values has shape {dense.shape}, but the tree has {tree.n_nodes} nodes")
-    width = dense.size // tree.n_nodes
-    arrays = {
-        "value_start": np.arange(tree.n_nodes + 1) * width,
-        "value_index": np.tile(np.arange(width), tree.n_nodes),
-        "value_data": dense.ravel(),
-    }
-    return Tree(tree.arrays | arrays, tree.n_features, width)
+    dense = dense.reshape(tree.n_nodes, -1)
+    return Tree(tree.arrays | value_arrays(dense), tree.n_features, dense.shape[1])
