@@ -26,6 +26,8 @@ from .columns import (
 from .objects import as_categories, interpret
 from .times import TIME_TYPES, coarsest_unit, read_time, ticks_in
 
+MOST_CATEGORIES = 100_000_000
+
 # Values, gaps, and whether the values are category numbers.
 Converted: TypeAlias = tuple[NDArray[Any], Gaps, bool]
 
@@ -90,6 +92,10 @@ class CategoryFeature:
     """Categories, numbered in this order. Any other value gets the next number."""
 
     categories: list[Any]
+
+    def __post_init__(self) -> None:
+        if (n := len(self.categories)) > MOST_CATEGORIES:
+            raise ColumnError(f"has {n:,} categories; the limit is {MOST_CATEGORIES:,}")
 
     def convert(self, column: Column) -> Converted:
         """The column for the core."""

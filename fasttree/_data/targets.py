@@ -19,10 +19,18 @@ from .text import first_unreadable
 from .times import TIME_TYPES
 
 LARGEST_TARGET = 1e150  # and its inverse the least range: squared errors must fit a double
+MOST_VALUES = 10_000_000  # classes or outputs
 
 
 def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The sorted classes, and each row's index among them."""
+    classes, labels = _read_labels(y, n_rows)
+    if len(classes) > MOST_VALUES:
+        raise ValueError(f"y has {len(classes):,} classes; the limit is {MOST_VALUES:,}")
+    return classes, labels
+
+
+def _read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     if isinstance(y, list | tuple) and y and isinstance(y[0], tuple):
         y = object_array(y)  # tuples are labels; lists are rows
     columns, is_table = read_columns(y, "y", n_rows)
@@ -65,17 +73,22 @@ def declared_ranks(y: Any, classes: NDArray[Any], n_rows: int) -> tuple[NDArray[
 
 def read_values(y: Any, n_rows: int, n_outputs: int | None = None) -> NDArray[np.float64]:
     """Regression targets as a contiguous array of rows by outputs."""
-    values = read_numbers(y, "y", n_rows)
+    values = read_some_values(y, n_rows)
     if n_outputs not in (None, values.shape[1]):
         raise ValueError(f"y has {values.shape[1]} outputs; the model has {n_outputs}")
-    lowest, highest = values.min(), values.max()
-    if max(-lowest, highest) > LARGEST_TARGET:
-        row = np.abs(values).max(axis=1).argmax()
-        raise ValueError(
-            f"y holds infinity or a value beyond {LARGEST_TARGET:g}, at row {row}; rescale it"
-        )
-    if 0 < highest - lowest < 1 / LARGEST_TARGET:
+    if 0 < values.max() - values.min() < 1 / LARGEST_TARGET:
         raise ValueError(f"y varies by less than {1 / LARGEST_TARGET:g}; rescale it")
+    return values
+
+
+def read_some_values(y: Any, n_rows: int) -> NDArray[np.float64]:
+    """Those of part of a table, which may vary as little as they like."""
+    values = read_numbers(y, "y", n_rows)
+    if (sizes := np.abs(values)).max() > LARGEST_TARGET:
+        raise ValueError(
+            f"y holds infinity or a value beyond {LARGEST_TARGET:g}, "
+            f"at row {sizes.max(axis=1).argmax()}; rescale it"
+        )
     return values
 
 
@@ -121,6 +134,8 @@ def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], boo
         raise ValueError(f"{name} has shape {shape}, but X has {n_rows} rows")
     if not n_rows:
         raise ValueError(f"X and {name} have no rows")
+    if len(shape) == 2 and shape[1] > MOST_VALUES:
+        raise ValueError(f"{name} has {shape[1]:,} columns; the limit is {MOST_VALUES:,}")
     try:
         if len(shape) == 1:
             columns = [read_series(source)]

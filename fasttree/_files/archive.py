@@ -7,6 +7,7 @@ import os
 import secrets
 import shutil
 import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -16,26 +17,42 @@ from numpy.typing import NDArray
 from .._errors import ModelFileError
 from .._tree.layout import DTYPES
 from .contents import Contents, put_together, take_apart
+from .values import parse
 
 FORMAT = "fasttree model"
 VERSION = 2
 _HEADER = "model.json"
+_NO_MEMORY_TO_INFLATE = "Error -4 "  # Z_MEM_ERROR, which Python tells apart only in the message
 
 
 def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
     """Write a model file. Equal contents give equal bytes."""
     header, members = take_apart(contents)
-    header = {"format": FORMAT, "version": VERSION, **header}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    text = json.dumps({"format": FORMAT, "version": VERSION, **header}, allow_nan=False).encode()
+    try:
+        parse(text)
+    except ValueError as error:
+        raise TypeError(f"cannot save the model: {error}") from None
+    with replacing(path) as file, _archiving(file) as archive:
 
         def add(name: str, data: bytes) -> None:
             member = zipfile.ZipInfo(name)
             member.create_system = 3  # Unix; left alone, it depends on who writes
             archive.writestr(member, data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
-        add(_HEADER, json.dumps(header, allow_nan=False).encode())
+        add(_HEADER, text)
         for name, array in members.items():
             add(name, array.tobytes())
+
+
+@contextlib.contextmanager
+def _archiving(file: IO[bytes]) -> Iterator[zipfile.ZipFile]:
+    archive = zipfile.ZipFile(file, "w")
+    try:
+        yield archive
+        archive.close()
+    finally:  # closing one that failed to start a member would raise an error that hides the cause
+        archive.fp = None
 
 
 def read_model(path: str | os.PathLike[str]) -> Contents:
@@ -43,21 +60,25 @@ def read_model(path: str | os.PathLike[str]) -> Contents:
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read_archive(archive)
+                return _read_archive(archive, os.fstat(file.fileno()).st_size)
         except (MemoryError, ImportError):
             raise
         except Exception as error:  # damage surfaces as errors of almost any type
+            if isinstance(error, zlib.error) and str(error).startswith(_NO_MEMORY_TO_INFLATE):
+                raise MemoryError(f"there is no memory to load {os.fspath(path)!r}") from error
             cause = (
                 error if type(error) is ValueError else f"it is damaged, or not a model ({error!r})"
             )
             raise ModelFileError(f"cannot load {os.fspath(path)!r}: {cause}") from error
 
 
-def _read_archive(archive: zipfile.ZipFile) -> Contents:
+def _read_archive(archive: zipfile.ZipFile, size: int) -> Contents:
     # Deflate expands data at most about a thousandfold; other methods have no such bound.
     if {m.compress_type for m in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
         raise ValueError("it uses an unknown kind of compression")
-    header = json.loads(archive.read(_HEADER))
+    if sum(member.compress_size for member in archive.infolist()) > size:
+        raise ValueError("it is damaged: its members claim more bytes than it has")
+    header = parse(_read_member(archive, _HEADER))
     if header["format"] != FORMAT:
         raise ValueError("it is not a fasttree model")
     if (version := header["version"]) not in (1, VERSION):
@@ -69,12 +90,18 @@ def _read_archive(archive: zipfile.ZipFile) -> Contents:
     def read_array(name: str, kind: str, length: int) -> NDArray[Any]:
         if kind not in (*DTYPES.values(), "f4"):
             raise ValueError(f"its array {name} is of an unknown type")
-        dtype, data = np.dtype("<" + kind), archive.read(name)
-        if len(data) != length * dtype.itemsize:
+        dtype = np.dtype("<" + kind)
+        if archive.getinfo(name).file_size != length * dtype.itemsize:
             raise ValueError(f"its array {name} does not have the length that its header gives")
-        return np.frombuffer(data, dtype)
+        return np.frombuffer(_read_member(archive, name), dtype, length)
 
     return put_together(header, read_array)
+
+
+def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Expanded no further than the size that the archive declares."""
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size + 1)
 
 
 @contextlib.contextmanager

@@ -20,9 +20,9 @@ from .._data.features import (
     UnusedFeature,
 )
 from .._data.schema import Schema
-from .._tree.layout import DTYPES, checked_copy
+from .._tree.layout import DTYPES, MOST_NODES, checked_copy
 from .._tree.stack import Stack
-from .._tree.suiting import require_suited
+from .._tree.suiting import require_whole_model
 from .._tree.tree import Tree
 from .values import from_json, to_json
 
@@ -65,6 +65,8 @@ def take_apart(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[An
     members = {}
     if contents.trees:
         stack = Stack.of(contents.trees)
+        if (n_nodes := stack.sizes.sum()) > MOST_NODES:
+            raise ValueError(f"the trees have {n_nodes:,} nodes; a file holds {MOST_NODES:,}")
         header["n_values"] = [stack.n_values] * len(stack)
         header["lengths"] = {name: stack.lengths(name).tolist() for name in DTYPES}
         members = {f"trees/{name}": stack.arrays[name] for name in DTYPES}
@@ -85,7 +87,7 @@ def put_together(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
         raise ValueError("its classes are not an array")
     arrays, derived = (
         {
-            name: read_array(f"{group}/{name}", dtype, math.prod(shape)).reshape(shape).copy()
+            name: read_array(f"{group}/{name}", dtype, _size_of(shape)).reshape(shape).copy()
             for name, (dtype, shape) in header[group].items()
         }
         for group in ("arrays", "derived")
@@ -97,10 +99,14 @@ def put_together(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
     trees: Sequence[Tree] = ()
     if "n_values" in header or "lengths" in header:
         trees = _read_trees(header, read_array, schema.n_columns)
-        _check_trees_fit(trees, schema, classes)
+        require_whole_model(trees, schema, classes is not None)
     params = {name: from_json(value) for name, value in header["params"].items()}
     learnt = {name: float(from_json(value)) for name, value in header["learnt"].items()}
     return Contents(str(header["estimator"]), params, schema, classes, learnt, trees, arrays)
+
+
+def _size_of(shape: list[int]) -> int:
+    return math.prod(map(operator.index, shape))  # a string would be repeated
 
 
 def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int) -> Stack:
@@ -144,12 +150,3 @@ def _feature_from_json(data: Any) -> Feature:
     ):
         raise ValueError("a column's categories are not a list of distinct values")
     return feature
-
-
-def _check_trees_fit(stack: Stack, schema: Schema, classes: NDArray[Any] | None) -> None:
-    arrays = stack.arrays
-    if classes is None and len(arrays["value_data"]) != len(arrays["kind"]) * stack.n_values:
-        raise ValueError("a node lacks an output")
-    if not arrays["weight"][np.cumsum(stack.sizes) - stack.sizes].all():
-        raise ValueError("a tree has no weight")
-    require_suited(stack, schema)

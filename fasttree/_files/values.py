@@ -1,7 +1,9 @@
 """Labels, names and parameters as JSON that gives back the same types."""
 
 import datetime as dt
+import json
 import math
+import operator
 from collections.abc import Callable, KeysView, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -25,6 +27,26 @@ _AS_TEXT: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 _FROM_TEXT = {tag: read for tag, _, read in _AS_TEXT.values()}
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_MOST_PADDING, _PADDING_PER_BYTE = 1 << 26, 64
+
+
+def parse(text: bytes) -> Any:
+    """JSON, if its arrays are in proportion to it: a dtype of text may ask for any width."""
+    room = _MOST_PADDING + _PADDING_PER_BYTE * len(text)
+
+    def measure(data: dict[str, Any]) -> dict[str, Any]:
+        nonlocal room
+        match data:
+            case {"array": [dtype, items]} | {"scalar": [dtype, items]}:
+                room -= np.dtype(dtype).itemsize * len(items)
+                if room < 0:
+                    raise ValueError(
+                        f"it holds an array of dtype {dtype!r}, which is far wider than its text; "
+                        "give labels and names as objects"
+                    )
+        return data
+
+    return json.loads(text, object_hook=measure)
 
 
 def to_json(value: Any) -> Any:
@@ -71,6 +93,8 @@ def from_json(data: Any) -> Any:
     ((tag, contents),) = data.items()
     if tag in _FROM_TEXT:
         return _FROM_TEXT[tag](contents)
+    if tag in ("array", "scalar") and list(map(type, contents)) != [str, list]:
+        raise ValueError("it holds an array that is not a dtype and a list")
     contents = from_json(contents)
     if tag in _COLLECTIONS:
         return _COLLECTIONS[tag](contents)
@@ -84,7 +108,7 @@ def from_json(data: Any) -> Any:
         case "timedelta":
             return dt.timedelta(*contents)
         case "fraction":
-            return Fraction(*map(int, contents))
+            return Fraction(*map(operator.index, contents))
         case "random_state":
             return _random_state(*contents)
         case "interval":
@@ -95,7 +119,9 @@ def from_json(data: Any) -> Any:
 
 
 def _is_portable(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind in "biuMmUSTO" or (dtype.kind == "f" and dtype.itemsize <= 8)
+    if dtype.kind == "M":  # a date of no unit cannot even be printed
+        return np.datetime_data(dtype)[0] != "generic"
+    return dtype.kind in "biumUSTO" or (dtype.kind == "f" and dtype.itemsize <= 8)
 
 
 def _is_mersenne_twister(generator: np.random.RandomState) -> bool:
@@ -109,12 +135,12 @@ def _array_to_json(array: Any) -> list[Any]:
 
 def _array_from_json(name: str, items: list[Any]) -> Any:
     dtype = np.dtype(name)
-    if not _is_portable(dtype) or dtype.itemsize * len(items) > 2**30:
+    if not _is_portable(dtype) or not dtype.itemsize:
         raise ValueError(f"it holds an array of dtype {name!r}")
     if dtype.kind == "O":
         return object_array(items)
     if not all(isinstance(item, str | bytes | int | float) for item in items):
-        raise ValueError("it holds an array that is not flat")  # and so escapes the limit above
+        raise ValueError("it holds an array that is not flat")  # and so escapes `parse`
     return np.array(items, np.int64).astype(dtype) if dtype.kind in "Mm" else np.array(items, dtype)
 
 

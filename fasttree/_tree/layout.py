@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.sources import MOST_COLUMNS
+from .._data.targets import MOST_VALUES
+
 LEAF, THRESHOLD, CATEGORY_SET = range(3)
 EVERY_CHILD, NO_CHILD = -1, -2
+MOST_NODES = 2**31 - 1
 
 DTYPES = {
     "kind": "u1",
@@ -57,11 +61,16 @@ def checked_copy(
 ) -> dict[str, NDArray[Any]]:
     """Copy arrays, raising ValueError unless they describe a sound tree, or some of ``sizes``."""
     _require(given.keys() == DTYPES.keys(), f"its arrays must be {', '.join(DTYPES)}")
-    _require(0 < n_features < 2**30 and 0 < n_values < 2**31, "a size is out of range")
+    _require(
+        0 < n_features <= MOST_COLUMNS and 0 < n_values <= MOST_VALUES,
+        f"a size is out of range: n_features is from 1 to {MOST_COLUMNS:,}, "
+        f"and n_values from 1 to {MOST_VALUES:,}",
+    )
+    _require(np.size(given["kind"]) <= MOST_NODES, f"it has over {MOST_NODES:,} nodes")
     arrays = {name: _copy(name, given[name]) for name in DTYPES}
     n_nodes = len(arrays["kind"])
     sizes = np.array([n_nodes]) if sizes is None else sizes
-    _require((sizes > 0) & (sizes.sum() == n_nodes < 2**31), "the number of nodes is out of range")
+    _require((sizes > 0) & (sizes.sum() == n_nodes), "the number of nodes is out of range")
     for name in PER_NODE:
         _require(len(arrays[name]) == n_nodes, f"{name} must have one entry per node")
     parent = _check_shape(arrays, sizes)

@@ -21,3 +21,13 @@ def require_suited(stack: Stack, schema: Schema) -> None:
     sizes = np.array([len(getattr(feature, "categories", ())) for feature in features])
     if (arrays["categories"] >= sizes[stack.columns_of_categories()]).any():
         raise ValueError("a test lists a category that its column lacks")
+
+
+def require_whole_model(stack: Stack, schema: Schema, classifies: bool) -> None:
+    """An estimator also needs weights to explain its answers, and a regressor every output."""
+    arrays = stack.arrays
+    if not classifies and len(arrays["value_data"]) != len(arrays["kind"]) * stack.n_values:
+        raise ValueError("a node lacks an output")
+    if not arrays["weight"][np.cumsum(stack.sizes) - stack.sizes].all():
+        raise ValueError("a tree has no weight")
+    require_suited(stack, schema)
