@@ -1,12 +1,17 @@
 """How many threads a call may use."""
 
 import math
+import mmap
 import numbers
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 MOST_THREADS = 256
+_ADDRESSES_PER_THREAD = 1 << 27  # for its stack and its heap
 
 
 def count_threads(n_jobs: int | None, n_portions: int) -> int:
@@ -20,6 +25,32 @@ def count_threads(n_jobs: int | None, n_portions: int) -> int:
     elif n_jobs < 0:
         n_jobs = _usable_cores() + 1 + n_jobs
     return max(1, min(n_jobs, n_portions, MOST_THREADS))
+
+
+@contextmanager
+def mapping_on(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` that uses threads. Leaving the block drops the items that have not been started."""
+    if n_threads == 1 or not _has_room_for(n_threads):
+        yield map
+        return
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, and only fitting needs it
+
+    pool = ThreadPoolExecutor(n_threads, "fasttree")
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _has_room_for(n_threads: int) -> bool:
+    """Python waits for ever on a thread that runs out of memory as it starts."""
+    if not hasattr(mmap, "MAP_PRIVATE"):  # Windows
+        return True
+    try:
+        mmap.mmap(-1, n_threads * _ADDRESSES_PER_THREAD, mmap.MAP_PRIVATE, prot=0).close()
+    except OSError:
+        return False
+    return True
 
 
 def _usable_cores() -> int:

@@ -70,8 +70,9 @@ class Bagged(OfMembers):
             if len(trees) > numbers.start:
                 self._keep(schema, trees, classes, _bags=bags[: len(trees)])
             raise
-        self._keep(schema, trees, classes, _bags=bags)
-        self._look_back(X, task._replace(rows=rows))
+        with self._all_or_nothing():
+            self._keep(schema, trees, classes, _bags=bags)
+            self._look_back(X, task._replace(rows=rows))
         return self
 
     def _wants_out_of_bag(self) -> str | None:

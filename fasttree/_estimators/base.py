@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Self
@@ -118,16 +119,29 @@ class Estimator:
     def _restore(self, contents: "Contents") -> None:
         raise NotImplementedError
 
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Undo the block's changes to the attributes if it fails, as for want of memory."""
+        earlier = dict(vars(self))
+        try:
+            yield
+        except Exception:
+            self.__dict__ = earlier
+            raise
+
     def _remember(self, schema: Schema, classes: NDArray[Any] | None, n_values: int) -> None:
+        """What can fail comes first, so that a failure changes nothing."""
+        are_text = schema.names is not None and all(map(isinstance, schema.names, repeat(str)))
+        names, ignored = np.array(schema.names, dtype=object) if are_text else None, schema.ignored
         self.n_outputs_ = n_values if classes is None else 1
         if classes is not None:
             self.classes_, self.n_classes_ = classes, len(classes)
         self._schema = schema
         self.n_features_in_ = len(schema.features)
-        self.ignored_features_ = schema.ignored
+        self.ignored_features_ = ignored
         vars(self).pop("feature_names_in_", None)
-        if schema.names is not None and all(map(isinstance, schema.names, repeat(str))):
-            self.feature_names_in_ = np.array(schema.names, dtype=object)
+        if names is not None:
+            self.feature_names_in_ = names
 
     def _read(self, X: Any) -> Matrix:
         self._require_fitted()

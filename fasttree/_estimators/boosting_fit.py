@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from .._core.matrix import Matrix
 from .._core.slabs import lay_out
 from .._core.slopes import Slopes
 from .._core.team import Team
-from .._threads import count_threads
+from .._threads import count_threads, mapping_on
 from .boosting_settings import Settings
 from .losses import Floats, Loss
 from .rounds import Rounds
@@ -87,8 +86,6 @@ def boosting(
     material: Material, loss: Loss, settings: Settings, n_jobs: int | None
 ) -> Iterator[Rounds]:
     """The rounds, ready to run. The threads form crews, each of which takes some of the models."""
-    from concurrent.futures import ThreadPoolExecutor  # slow to import, and only fitting needs it
-
     n_models, table = len(material.held_out), material.matrices[0]
     n_portions = n_models * len(loss.bases) * table.n_values // _VALUES_PER_THREAD
     n_threads = count_threads(n_jobs, n_portions)
@@ -99,9 +96,8 @@ def boosting(
         bins = material.bins or bin_table(
             material.matrices, rows, settings.max_bins, teams[0], settings.shape.min_samples_leaf
         )
-        mapping: Any = map
+        mapping = stack.enter_context(mapping_on(n_crews))
         if n_crews > 1:
-            mapping = stack.enter_context(ThreadPoolExecutor(n_crews, "fasttree")).map
             teams = [Team(n_threads // n_crews) for _ in range(n_crews)]
             for team in teams:
                 stack.callback(team.interrupt)

@@ -91,11 +91,12 @@ class Ensemble(Routed):
         self, schema: Schema, trees: Sequence[Tree], classes: NDArray[Any] | None, **learnt: Any
     ) -> None:
         """Become fitted. Nothing changes before this, so a failed fit loses nothing."""
-        for stale in (*self._numbers, *self._arrays):
-            vars(self).pop(stale, None)
-        vars(self).update(learnt)
-        self._grove = self._make_grove(trees, classes is not None)
-        self._remember(schema, classes, self._grove.n_values)
+        with self._all_or_nothing():
+            for stale in (*self._numbers, *self._arrays):
+                vars(self).pop(stale, None)
+            vars(self).update(learnt)
+            self._grove = self._make_grove(trees, classes is not None)
+            self._remember(schema, classes, self._grove.n_values)
 
     def _make_grove(self, trees: Sequence[Tree], classifies: bool) -> Grove:
         return Grove(tuple(trees), self._tree_weights() if classifies else None)

@@ -6,6 +6,7 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from .._core.team import Team
+from .._threads import mapping_on
 
 _Result = TypeVar("_Result")
 _Tools = TypeVar("_Tools")
@@ -19,8 +20,6 @@ def one_to_a_thread(
     n_threads: int,
 ) -> Iterator[Iterator[_Result]]:
     """The result for each number, in order. Leaving the block stops whatever is still running."""
-    from concurrent.futures import ThreadPoolExecutor  # slow to import, and only fitting needs it
-
     teams = [Team(1) for _ in range(n_threads)]
     idle: SimpleQueue[_Tools] = SimpleQueue()
     for team in teams:
@@ -33,13 +32,12 @@ def one_to_a_thread(
         finally:
             idle.put(tools)
 
-    pool = ThreadPoolExecutor(n_threads, "fasttree")  # it starts no thread until it is used
-    try:
-        yield pool.map(do_one, numbers) if n_threads > 1 else map(do_one, numbers)
-    finally:
-        for team in teams:
-            team.interrupt()
-        pool.shutdown(cancel_futures=True)
+    with mapping_on(n_threads) as mapping:
+        try:
+            yield mapping(do_one, numbers)
+        finally:
+            for team in teams:
+                team.interrupt()
 
 
 @contextmanager

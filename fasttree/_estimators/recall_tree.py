@@ -283,10 +283,10 @@ class RecallTreeClassifier(ProbabilisticClassifier):
                     state.learn(course, order, rate, room)
 
     def _keep(self, state: State, classes: NDArray[Any], n_iter: int) -> None:
+        self._remember(state.encoding.schema, classes, len(classes))
         self._state, self.n_iter_, learner = state, n_iter, state.learner
         self.max_candidates_, self.max_depth_ = learner.max_candidates, learner.max_depth
         self.n_nodes_ = learner.n_nodes
-        self._remember(state.encoding.schema, classes, len(classes))
 
     def _contents(self) -> "Contents":
         from .._files.contents import Contents
