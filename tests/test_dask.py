@@ -49,6 +49,7 @@ def _count_in_passes(monkeypatch):
     """Although these tables are so small that one worker could do it all."""
     monkeypatch.setattr(_boosting, "MOST_WORK_FOR_ONE_WORKER", 0)
     monkeypatch.setattr(_cart, "BUNDLE_BYTES", 20_000)
+    monkeypatch.setattr(_dask, "_LONGEST_DIRECT_PASS", 1000)  # whatever the machine's load
 
 
 def spread(frames):
@@ -64,7 +65,7 @@ def test_the_model_is_that_of_one_machine(client, task, model):
 
 
 def test_many_workers_add_their_answers_up_as_tasks(client, monkeypatch):
-    monkeypatch.setattr(_dask, "_MOST_WORKERS_ASKED_DIRECTLY", 1)
+    monkeypatch.setattr(_dask, "_MOST_DIRECT_WORKERS", 1)
     frame = raw_table(1000, "two").drop(columns="w")
     model = ft.GradientBoostingClassifier(n_estimators=2, max_depth=2)
     fitted = ft.distributed.fit(clone(model), dd.from_pandas(frame, npartitions=11), "y")

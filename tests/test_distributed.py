@@ -277,6 +277,39 @@ def test_partitions_may_disagree_on_dtypes():
     assert model.predict(pd.concat([one, other])).tolist() == [0, 1, 2, 1]
 
 
+def test_large_integers_stay_exact_when_partitions_disagree_on_dtypes():
+    ids = 2**60 + np.arange(4)
+    frames = [
+        pd.DataFrame(
+            {"c": pd.Categorical.from_codes([-1, 0, 1], ids[i : i + 2]), "y": [9, i, i + 1]}
+        )
+        for i in (0, 2)
+    ]
+    frames[0]["n"], frames[1]["n"] = pd.array(ids[:3], "Int64"), np.nan
+    assert Pieces(frames).fit(model := ft.DecisionTreeRegressor())._schema.features[
+        0
+    ].categories == [*ids]
+    assert model.predict(frames[1]).tolist() == [9, 2, 3]
+    Pieces([frame[["n", "y"]] for frame in frames]).fit(model)
+    assert model.predict({"n": ids[:3]}).tolist() == [9, 0, 1]
+
+
+@pytest.mark.parametrize(("usual", "rare"), [(None, "fraud"), (False, True), (0.0, np.nan)])
+def test_a_column_that_varies_only_outside_the_sample_is_learnt_from(monkeypatch, usual, rare):
+    monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 10)
+    y = np.arange(5000) % 1000 == 0
+    frame = pd.DataFrame({"x": np.arange(5000) % 7, "flag": np.where(y, rare, usual), "y": y})
+    assert Pieces(unevenly(frame)).fit(ft.DecisionTreeClassifier()).score(frame, y) == 1
+
+
+def test_the_range_of_the_target_is_judged_over_the_whole_frame():
+    tiny = pd.DataFrame({"x": [0, 1], "y": [0, 1e-200]})
+    model = Pieces([tiny, tiny.assign(x=2, y=1)]).fit(ft.DecisionTreeRegressor(max_depth=1))
+    assert model.predict({"x": 2}) == 1
+    with pytest.raises(ValueError, match="y varies by less than"):
+        Pieces([tiny, tiny]).fit(model)
+
+
 def test_a_key_depends_on_the_features_alone_unless_rows_repeat():
     frame, roles = raw_table(500, "two", steps=1e6), Roles(["a", "b", "city"], "y", None, True)
     keys = roles.keys(frame)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -73,6 +74,13 @@ def test_a_bad_cell_is_a_value_error(spark):
     frame.loc[70, "y"] = np.nan
     with pytest.raises(ValueError, match="in one partition, column 'y': y is missing"):
         ft.distributed.fit(ft.DecisionTreeRegressor(), spread(spark, frame), "y")
+
+
+@pytest.mark.parametrize("labels", [np.uint8([1, 200]), np.array([Decimal(1), Decimal(4000)])])
+def test_predictions_have_one_type_whichever_classes_a_partition_gets(spark, labels):
+    model = ft.DecisionTreeClassifier().fit({"id": [0, 1]}, labels)
+    scored = ft.distributed.predict(model, spark.range(2, numPartitions=2))
+    assert [row.prediction for row in scored.collect()] == labels.tolist()
 
 
 def test_predictions_join_the_frame(spark):

@@ -90,8 +90,9 @@ class Boosted(Kept):
         self._underway = _Underway()
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "_bins"}
-        return state | {"_underway": _Underway()}
+        state = vars(self) | {"_underway": _Underway()}  # at a stroke, since a job may be running
+        state.pop("_bins", None)
+        return state
 
     def __sizeof__(self) -> int:
         return super().__sizeof__() + self.columns.nbytes + 5 * self._scores.by_model.nbytes

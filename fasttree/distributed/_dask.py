@@ -2,6 +2,8 @@
 
 import asyncio
 import functools
+import math
+import time
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +15,8 @@ from ._engines import Partitions, Piece, Result
 from ._predicting import Scorer
 
 _FAN_IN = 8
-_MOST_WORKERS_ASKED_DIRECTLY = 16  # past this their answers are better added up among themselves
+_MOST_DIRECT_WORKERS = 8  # past this their answers are better added up among themselves
+_LONGEST_DIRECT_PASS = 1  # seconds; the scheduler takes such workers for idle
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def _scored(frame: Any, scorer: Scorer) -> Any:
     answers = scorer(frame)
     if answers.ndim == 1:
         return pd.Series(answers, frame.index, answers.dtype, "prediction")
-    return pd.DataFrame(answers, frame.index, scorer.headings)
+    return pd.DataFrame(answers, frame.index, scorer.classes)
 
 
 class _Delayed(Partitions[Any]):
@@ -87,24 +90,27 @@ class _Delayed(Partitions[Any]):
 
 
 class _OnWorkers(_Delayed):
-    """Asks the workers directly, which takes a quarter of the time of scheduling tasks.
+    """While passes are short it asks the workers directly, in a quarter of the time of tasks.
 
     If anything goes wrong the tasks are scheduled after all, and Dask recovers what was lost.
     """
 
     def __init__(self, parts: list[Any], client: Any) -> None:
         super().__init__(parts)
-        self._client = client
+        self._client, self._seconds = client, math.inf
         self._find_homes()
 
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
-        if 0 < len(self._homes) <= _MOST_WORKERS_ASKED_DIRECTLY:
+        started, answers = time.perf_counter(), {}
+        if self._seconds < _LONGEST_DIRECT_PASS and len(self._homes) <= _MOST_DIRECT_WORKERS:
             job = self._homes, function, combine
             answers = self._client.run(_reduce_own, *job, on_error="ignore")
-            if self._homes.keys() <= answers.keys():
-                return functools.reduce(combine, map(answers.get, self._homes))
-        result = super()._reduce(function, combine)
-        self._find_homes()
+        if self._homes and self._homes.keys() <= answers.keys():
+            result = functools.reduce(combine, map(answers.get, self._homes))
+        else:
+            result = super()._reduce(function, combine)
+            self._find_homes()
+        self._seconds = time.perf_counter() - started
         return result
 
     def _find_homes(self) -> None:

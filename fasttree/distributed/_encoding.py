@@ -15,7 +15,7 @@ from .._data.features import Converted
 from .._data.objects import plain
 from .._data.schema import Schema
 from .._data.sources import open_table
-from .._data.targets import match_classes
+from .._data.targets import match_classes, read_values
 from .._data.weights import class_factors
 from ._engines import Partitions
 from ._reading import Roles, naming
@@ -103,6 +103,7 @@ def add_up(parts: Partitions[Any], n_classes: int) -> Totals:
     totals = parts.reduce(partial(_totals_of, n_classes), _join_totals)
     if not totals.weight < 1e308:
         raise ValueError("sample_weight or class_weight is infinite, or too large to add up")
+    read_values([totals.lowest, totals.highest], 2)  # refuses too small a range
     return totals
 
 

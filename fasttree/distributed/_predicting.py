@@ -48,7 +48,7 @@ class Scorer:
             self._model.n_jobs = 1  # the engine already gives each core a partition
         # A row of gaps tells of absent columns now, and shows the form of the answers.
         self.example = self._answers({name: [None] for name in columns})
-        self.headings = getattr(model, "classes_", None)
+        self.classes = getattr(model, "classes_", None)
 
     def __call__(self, frame: Any) -> NDArray[Any]:
         return self._answers(frame) if len(frame) else self.example[:0]

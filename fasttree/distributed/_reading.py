@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._data.columns import Column, ColumnError, Levels, Numbers, find_gaps
 from .._data.series import read_series
-from .._data.targets import read_labels, read_values
+from .._data.targets import read_labels, read_some_values
 from .._data.weights import read_some_weights
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -40,7 +40,7 @@ class Roles:
     def values(self, frame: Any) -> NDArray[np.float64]:
         """A regressor's targets."""
         with naming(self.target):
-            return read_values(frame[self.target], len(frame))[:, 0]
+            return read_some_values(frame[self.target], len(frame))[:, 0]
 
     def weights(self, frame: Any) -> NDArray[np.float64]:
         """One for each row. They may all be zero."""

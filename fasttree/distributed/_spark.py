@@ -1,5 +1,6 @@
 """Partitions as Spark's RDDs, each of one object."""
 
+import math
 import pickle
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pyspark.sql.types import StructField, StructType
 from ._engines import Partitions, Piece, Result
 from ._predicting import Scorer
 
+_FAN_IN = 8
 _LONGEST_LINEAGE = 64  # of RDDs; Spark recurses over it, and overflows its stack at a few hundred
 
 
@@ -38,15 +40,22 @@ class SparkFrame:
         name = "prediction" if scorer.method == "predict" else "probability"
         if name in map(str.lower, self.frame.columns):
             raise ValueError(f"the frame already has a column {name!r}; rename or drop it")
-        kind = _as_arrow(scorer.example).type
+        kind = _type_for(scorer)
         schema = StructType([*self.frame.schema, StructField(name, from_arrow_type(kind))])
         # By position, since Spark reads a dot in a name as a path.
         plain = self.frame.toDF(*map(str, range(len(self.columns))))
-        return plain.mapInArrow(partial(_scored, scorer, schema.names), schema)
+        return plain.mapInArrow(partial(_scored, scorer, schema.names, kind), schema)
 
 
 def _quoted(name: Hashable) -> str:
     return "`" + str(name).replace("`", "``") + "`"
+
+
+def _type_for(scorer: Scorer) -> Any:
+    """One that Spark has, and that holds every class."""
+    is_class = scorer.method == "predict" and scorer.classes is not None
+    kind = _as_arrow(scorer.classes if is_class else scorer.example).type
+    return pa.int64() if pa.types.is_unsigned_integer(kind) else kind
 
 
 def _as_arrow(answers: Any) -> Any:
@@ -56,15 +65,17 @@ def _as_arrow(answers: Any) -> Any:
     return pa.ListArray.from_arrays(starts, answers.ravel())
 
 
-def _scored(scorer: Scorer, names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
+def _scored(scorer: Scorer, names: list[str], kind: Any, batches: Iterator[Any]) -> Iterator[Any]:
     for batch in batches:
         if batch.num_rows:
             named = batch.rename_columns(names[:-1])
-            yield named.append_column(names[-1], _as_arrow(scorer(named)))
+            yield named.append_column(names[-1], _as_arrow(scorer(named)).cast(kind))
 
 
 class _Kept(Partitions[Any]):
     """``source`` is what ``steps`` have made of ``origin``."""
+
+    _most_collected = _FAN_IN  # results; more could pass the driver's default limit of 1 GB
 
     def __init__(self, source: Any, origin: Any = None, steps: tuple[Any, ...] = ()) -> None:
         self._source, self._origin, self._steps = source, origin or self, steps
@@ -94,9 +105,10 @@ class _Kept(Partitions[Any]):
 
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
         results = self._map(function)
-        if results.getNumPartitions() <= 16:  # a tree would cost a second stage
-            return results.fold(None, combine)
-        return results.treeAggregate(None, combine, combine)
+        while (n := results.getNumPartitions()) > self._most_collected:
+            fewer = results.coalesce(math.ceil(n / _FAN_IN), shuffle=True)
+            results = fewer.mapPartitions(lambda some: [reduce(combine, some, None)])
+        return reduce(combine, results.collect(), None)
 
     def _map(self, function: Callable[[Any], Any]) -> Any:
         return self._source.map(function)
@@ -104,6 +116,8 @@ class _Kept(Partitions[Any]):
 
 class _Raw(_Kept):
     """Its source is still a DataFrame, whose rows only Arrow brings to Python quickly."""
+
+    _most_collected = 2  # these are samples of rows
 
     def release(self) -> None:
         pass

@@ -16,6 +16,7 @@ from .._data.schema import Schema, learn_features, report_unused, select_columns
 from .._data.series import is_pandas, read_series
 from .._data.sources import check_size, open_table
 from .._data.targets import read_labels
+from .._data.text import FEW_VALUES
 from .._estimators.boosting_fit import MOST_ROWS_FOR_CUTS
 from ._engines import Frame
 from ._reading import Roles, naming
@@ -53,7 +54,7 @@ class _Glimpse(NamedTuple):
 
 
 def survey(frame: Frame, roles: Roles, categorical_features: Any) -> Survey:
-    """It reads the frame once, and its text and categories again if the sample is not all of it."""
+    """It reads the frame once, and some of its columns again if the sample is not all of it."""
     if not roles.features:
         raise ValueError("the frame has no column to learn from")
     names = tuple(roles.features)
@@ -64,14 +65,16 @@ def survey(frame: Frame, roles: Roles, categorical_features: Any) -> Survey:
     )
     check_size(seen.n_rows, len(names))
     declared |= {i for i, name in enumerate(names) if name in seen.categorical}
-    features, _ = learn_features(open_table(seen.sample[roles.features]), declared)
-    if seen.n_rows > len(seen.sample):
-        features = _with_all_categories(frame, seen.sample, names, features, declared)
+    sample, is_whole = seen.sample, seen.n_rows == len(seen.sample)
+    if not is_whole:
+        sample = _with_rare_values(frame, sample, names)
+    features, _ = learn_features(open_table(sample[roles.features]), declared)
+    if not is_whole:
+        features = _with_all_categories(frame, sample, names, features, declared)
     schema = Schema(names, tuple(features))
     report_unused(schema)
-    return Survey(
-        roles, schema, seen.classes, seen.class_counts, seen.n_rows, seen.n_partitions, seen.sample
-    )
+    counts = seen.class_counts, seen.n_rows, seen.n_partitions
+    return Survey(roles, schema, seen.classes, *counts, sample)
 
 
 def _glimpse(roles: Roles, size: int, frame: Any) -> _Glimpse | None:
@@ -108,7 +111,7 @@ def _join(size: int, one: _Glimpse, other: _Glimpse) -> _Glimpse:
     return _Glimpse(
         one.n_rows + other.n_rows,
         one.n_partitions + other.n_partitions,
-        pd.concat([one.sample, other.sample]).take(lowest).reset_index(drop=True),
+        _stacked([one.sample, other.sample]).take(lowest).reset_index(drop=True),
         lots[lowest],
         one.categorical | other.categorical,
         classes,
@@ -116,9 +119,40 @@ def _join(size: int, one: _Glimpse, other: _Glimpse) -> _Glimpse:
     )
 
 
+def _stacked(frames: list[Any]) -> Any:
+    """Columns that differ in dtype become objects, since pandas would round integers to floats."""
+    import pandas as pd
+
+    dtypes = zip(frames[0].columns, *(frame.dtypes for frame in frames), strict=True)
+    mixed = {name: object for name, first, *others in dtypes if any(t != first for t in others)}
+    return pd.concat([frame.astype(mixed) if mixed else frame for frame in frames])
+
+
 def _lowest(lots: NDArray[np.float64], size: int) -> NDArray[np.intp]:
     chosen = np.argpartition(lots, min(size, len(lots)) - 1)[:size]
     return chosen[np.argsort(lots[chosen])]
+
+
+def _with_rare_values(frame: Frame, sample: Any, names: tuple[Hashable, ...]) -> Any:
+    """A column that never varies in the sample gets a row for each of a few of its values."""
+    columns = [name for name in names if sample[name][:99].nunique(dropna=False) == 1]
+    columns = [name for name in columns if sample[name].nunique(dropna=False) == 1]
+    if not columns:
+        return sample
+    added = []
+    for name, values in frame.partitions(columns).reduce(_list_few, _join_few).items():
+        if len(values) > 1:
+            added.append(sample.take([0] * len(values)).reset_index(drop=True))
+            added[-1][name] = values[name].array
+    return _stacked([sample, *added])
+
+
+def _list_few(frame: Any) -> dict[Hashable, Any]:
+    return {name: frame[[name]].drop_duplicates()[:FEW_VALUES] for name in frame.columns}
+
+
+def _join_few(one: dict[Hashable, Any], other: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    return {name: _list_few(_stacked([one[name], other[name]]))[name] for name in one}
 
 
 def _with_all_categories(
