@@ -1,0 +1,135 @@
+"""The API reference lists what the package has, and the manual's links lead somewhere."""
+
+import inspect
+import re
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fasttree as ft
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+SECTIONS = dict(re.findall(r"^#+ (.*)\n((?:(?!#).*\n)*)", REFERENCE, re.MULTILINE))
+ESTIMATORS = [name for name in ft.__all__ if name.endswith(("Classifier", "Regressor"))]
+
+# What the reference means by a heading, or by a word under "Only in".
+FAMILIES = {
+    "": "",
+    "Every estimator": "",
+    "Every estimator but the Recall Tree": "^(?!Recall)",
+    "Single trees": "Decision|C45|ID3",
+    "Ensembles": "Forest|Extra|Bagging|Boost",
+    "The Recall Tree": "Recall",
+    "CART": "Decision",
+    "forests": "Forest|Extra",
+    "bagging": "Bagging",
+    "AdaBoost": "AdaBoost",
+    "gradient boosting": "Gradient",
+    "classifiers": "Classifier",
+    "regressors": "Regressor",
+}
+
+
+def rows_of(text):
+    """For each row of a table: the parameters of each name in its first cell, and its second."""
+    for first, second in re.findall(r"^\| (`.*?) \|(.*?)\|", text, re.MULTILINE):
+        yield dict(re.findall(r"`([\w.]+)(\(.*?\))?`", first)), second.strip()
+
+
+def entries_of(text):
+    return {name: call for entries, _ in rows_of(text) for name, call in entries.items()}
+
+
+def is_among(estimator, families):
+    """Commas offer a choice, and a semicolon narrows it."""
+    choices = ("|".join(map(FAMILIES.__getitem__, c.split(", "))) for c in families.split("; "))
+    return all(re.search(choice, estimator) for choice in choices)
+
+
+def public_names(module, prefix):
+    for name in module.__all__:
+        yield f"{prefix}.{name}"
+        if inspect.ismodule(inner := getattr(module, name)):
+            yield from public_names(inner, f"{prefix}.{name}")
+
+
+def find(name):
+    return reduce(getattr, name.split(".")[1:], ft)
+
+
+def parameters_of(function):
+    signature = inspect.signature(function)
+    bare = [
+        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
+    ]
+    return str(inspect.Signature(bare)).replace("'", '"').replace("(/, ", "(")
+
+
+def assert_called_as(member, call):
+    """A call that ends in dots gives only the first parameters."""
+    if call or inspect.isfunction(member) or inspect.ismethod(member):
+        pattern = re.escape(call).replace(re.escape(", ...)"), r"(, .*)?\)")
+        assert re.fullmatch(pattern, parameters_of(member)), member
+
+
+def test_the_reference_lists_the_public_names_and_no_others():
+    listed = dict.fromkeys((title.strip("`") for title in SECTIONS), "") | entries_of(REFERENCE)
+    listed = {name: call for name, call in listed.items() if name.startswith("ft.")}
+    assert listed.keys() == set(public_names(ft, "ft"))
+    for name, call in listed.items():
+        assert_called_as(find(name), call)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_the_reference_lists_an_estimators_members_and_no_others(name):
+    model, rng = getattr(ft, name)(), np.random.default_rng(0)
+    parameters = model.get_params().keys()
+    everything = {"n_estimators": 20, "bootstrap": True, "oob_score": True, "oob_importance": True}
+    model.set_params(**{key: everything[key] for key in everything.keys() & parameters})
+    model.set_params(**dict.fromkeys(parameters & {"random_state"}, 0))
+    model.fit({"x": rng.normal(size=40)}, np.arange(40) % 2)
+    listed = {
+        member: call
+        for title in SECTIONS.keys() & FAMILIES.keys()
+        for entries, only in rows_of(SECTIONS[title])
+        if is_among(name, title) and is_among(name, only)
+        for member, call in entries.items()
+    }
+    assert listed.keys() == {member for member in dir(model) if member[0] != "_"} - parameters
+    for member, call in listed.items():
+        assert_called_as(getattr(type(model), member, None), call)
+
+
+def test_the_reference_lists_the_members_of_the_other_classes():
+    for name in public_names(ft, "ft"):
+        cls = find(name)
+        if not inspect.isclass(cls) or issubclass(cls, Exception) or name[3:] in ESTIMATORS:
+            continue
+        own = [base for base in cls.__mro__ if base.__module__.startswith("fasttree")]
+        members = {member for base in own for member in vars(base)}
+        members |= inspect.get_annotations(cls).keys()
+        listed = entries_of(SECTIONS[f"`{name}`"])
+        assert listed.keys() == {member for member in members if member[0] != "_"}, name
+        for member, call in listed.items():
+            assert_called_as(getattr(cls, member, None), call)
+
+
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+
+
+def anchors_of(page):
+    titles = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_relative_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
