@@ -100,6 +100,9 @@ cdef class MultiwayGrower(Grower):
     cdef void grow(self, Bud* bud, Buds* children, int member, bint shared) noexcept nogil:
         cdef Sample* sample = &self.gardeners[member].sample
         cdef Py_ssize_t winner = -1
+        if self.team.stopped_already():  # its parent may never have filled in its spans
+            bud_free(bud)
+            return
         if bud.strays.n_rows and not take_in_strays(bud, &self.targets.goal):
             self.team.out_of_memory()
         else:

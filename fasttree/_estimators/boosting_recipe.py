@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.schema import Schema
+from .._memory import require_memory
 from .._tree.stack import Stack
 from . import parameters
 from .boosted import Boosted
@@ -51,6 +52,9 @@ class Boosting(BoostingParameters, Boosted):
         columns = choose_columns(task, loss, weights, groups, seed)
         settings = self._settings(n_rows, len(columns.features), loss, X_val is not None, seed)
 
+        if n_outputs > 1:
+            subject = f"Scores for {len(weights):,} rows and {n_outputs:,} classes"
+            require_memory(8 * len(weights) * n_outputs, subject, "Use RecallTreeClassifier")
         material = _gather(columns, rows, weights, deal_out(rows, settings), X_val, validation)
         if (trends := self._trends(columns.schema, n_outputs)) is not None:
             material.trends = trends[columns.features]
