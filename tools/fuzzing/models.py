@@ -1,0 +1,107 @@
+"""Small valid models of every kind, and what a working model must be able to do."""
+
+import json
+import zipfile
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fasttree as ft
+
+N_ROWS = 80  # enough for the kernels that take rows in blocks
+RNG = np.random.default_rng(0)
+CODES = RNG.integers(0, [4, 40, 3], (N_ROWS, 3))
+NUMBERS = np.where(
+    RNG.random((N_ROWS, 5)) < 0.1, np.nan, np.c_[RNG.normal(size=(N_ROWS, 2)), CODES]
+)
+TABLE = {
+    "size": NUMBERS[:, 0],
+    "day": np.datetime64("2024-01-01") + CODES[:, 1],
+    "colour": np.array(["red", "green", "blue", None])[CODES[:, 0]],
+    "flag": CODES[:, 2] > 0,
+    "serial": 2**60 + CODES[:, 1],
+}
+VALUES = np.nan_to_num(NUMBERS[:, 0]) + CODES[:, 0] % 2 + CODES[:, 1] % 3
+CLASSES = np.array(["low", "middle", "high"])[np.digitize(VALUES, [1, 2])]
+CODED = {"categorical_features": [2, 3, 4]}  # with few categories, and too many for a mask
+
+
+class Specimen(NamedTuple):
+    model: Any
+    X: Any
+    data: bytes
+    header: dict
+    arrays: dict  # by member
+
+
+def _recipes():
+    few = {"n_estimators": 3, "random_state": 0}
+    forest, boosted = few | {"max_depth": 3}, few | {"max_leaf_nodes": 5, "min_samples_leaf": 2}
+    derives, recall = {"target_statistics": True}, {"n_passes": 2, "random_state": 0}
+    out_of_bag = {"oob_score": True, "oob_importance": True}
+    c45 = ft.C45Classifier(max_depth=2)
+    return [
+        (ft.DecisionTreeClassifier(max_depth=3, class_weight={"low": 2}), TABLE, CLASSES),
+        (ft.DecisionTreeClassifier(max_depth=3, **CODED), NUMBERS, VALUES > 1),
+        (ft.DecisionTreeRegressor(max_depth=3, **CODED), NUMBERS, np.c_[VALUES, -VALUES]),
+        (ft.C45Classifier(max_depth=3), TABLE, CLASSES),
+        (ft.ID3Classifier(max_depth=2, n_bins=3), NUMBERS, CLASSES),
+        (ft.RandomForestClassifier(**forest, **out_of_bag, **CODED), NUMBERS, CLASSES),
+        (ft.RandomForestRegressor(**forest, keep_targets=True), NUMBERS, VALUES),
+        (ft.ExtraTreesClassifier(**forest), TABLE, VALUES > 1),
+        (ft.ExtraTreesRegressor(**forest, **CODED, keep_targets=True), NUMBERS, VALUES),
+        (ft.BaggingClassifier(c45, **few), NUMBERS, CLASSES),
+        (ft.BaggingRegressor(ft.DecisionTreeRegressor(max_depth=2), **few), NUMBERS, VALUES),
+        (ft.AdaBoostClassifier(c45, **few, **CODED), NUMBERS, CLASSES),
+        (ft.AdaBoostRegressor(**few), NUMBERS, VALUES),
+        (ft.GradientBoostingClassifier(**boosted, **derives, **CODED), NUMBERS, CLASSES),
+        (ft.GradientBoostingClassifier(**boosted), TABLE, VALUES > 1),
+        (ft.GradientBoostingRegressor(**boosted, **derives, **CODED), NUMBERS, VALUES),
+        (ft.GradientBoostingRegressor(**boosted, loss="poisson"), NUMBERS, np.abs(VALUES)),
+        (ft.RecallTreeClassifier(**recall, max_candidates=3, **CODED), NUMBERS, CODES[:, 1] % 9),
+        (ft.RecallTreeClassifier(**recall), TABLE, CLASSES),
+    ]
+
+
+def specimens(path):
+    found = []
+    for model, X, y in _recipes():
+        model.fit(X, y).save(path)
+        exercise(model, X, path)  # so that all is imported before memory is limited
+        with zipfile.ZipFile(path) as archive:
+            header = json.loads(archive.read("model.json"))
+            arrays = {
+                name: np.frombuffer(archive.read(name), _dtype_of(name, header))
+                for name in archive.namelist()[1:]
+            }
+        found.append(Specimen(model, X, path.read_bytes(), header, arrays))
+    return found
+
+
+def _dtype_of(member, header):
+    group, name = member.split("/")
+    return ft._tree.layout.DTYPES[name] if group == "trees" else header[group][name][0]
+
+
+def first_row(X):
+    return {name: column[0] for name, column in X.items()} if isinstance(X, dict) else X[:1]
+
+
+def exercise(model, X, path):
+    """Use everything that reads the fitted state."""
+    estimate = getattr(model, "predict_proba", model.predict)
+    batch = estimate(X)
+    assert len(batch) == len(model.predict(X)) == N_ROWS
+    assert estimate(first_row(X)).shape == batch[:1].shape
+    if hasattr(model, "apply"):
+        assert model.apply(X).min() >= 0
+        assert len(model.feature_importances_) == model.n_features_in_
+        if not isinstance(model, ft.AdaBoostRegressor):
+            assert model.shap_values(X).shape[:2] == (N_ROWS, model.n_features_in_)
+    if hasattr(model, "to_text"):
+        assert model.to_text()
+    if hasattr(model, "_targets"):
+        assert np.isin(model.predict_interval(X), model._targets).all()
+    model.save(path)
+    if hasattr(model, "partial_fit"):
+        assert model.predict_top_k(X, 1)[0].shape == (N_ROWS, 1)
