@@ -31,7 +31,8 @@ def problem(width, criterion="gini", n_rows=300):
 def holding(tree, X):
     """A regressor that reads tables like X, and answers with this tree."""
     model = ft.DecisionTreeRegressor(max_depth=1).fit(X, np.zeros((len(X), tree.n_values)))
-    model.tree_ = tree
+    weights = np.append(tree.weight[0] or 1.0, tree.weight[1:])  # a model's root must have some
+    model.tree_ = ft.Tree(tree.arrays | {"weight": weights}, tree.n_features, tree.n_values)
     return model
 
 
