@@ -256,6 +256,18 @@ def test_a_stump_groups_categories_and_gaps():
     assert_allclose(model.fit({"x": names}, y).predict({"x": names}), y, atol=1e-6)
 
 
+@pytest.mark.parametrize("n_missing", [17, 18, 22, 23])
+def test_gaps_go_left_though_counting_them_twice_would_overflow(n_missing):
+    """In the units of 120 rows, the node's 110 and 18 more make 2**31."""
+    x = np.r_[np.arange(120 - n_missing) % 5, np.full(n_missing, np.nan)]
+    apart = np.arange(120) < 10
+    X, y = np.c_[x, apart], np.where(apart, 50.0, ~(x >= 2))
+    model = Regressor(
+        n_estimators=1, learning_rate=1, max_leaf_nodes=3, min_samples_leaf=5, l2_regularization=0
+    )
+    assert_allclose(model.fit(X, y).predict(X), y, atol=1e-3)
+
+
 @pytest.mark.parametrize("n_rows", [200, 20_000])
 @pytest.mark.parametrize("density", [0.01, 0.1, 0.6])
 def test_every_layout_of_bins_finds_the_best_stump(n_rows, density):

@@ -4,8 +4,10 @@
 #   takes off the objective. A split's gain is its sides' scores less the node's.
 # - A lane's cuts are compared by ratings: the bits of a float, which are negative if the cut is not
 #   allowed. The gain of the one that wins is then found in double precision.
+# - Cells are read in whole vectors. Those past the last cut may hold `also_left` already: no such
+#   cut is allowed, and its sums must not overflow a signed type.
 from libc.math cimport fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from .cells cimport Cell, gradient_of, hessian_of
 from .exponentials cimport bits_of_float
@@ -63,15 +65,16 @@ cdef inline int32_t rate_plain_cuts(
     int32_t* ratings,
 ) noexcept nogil:
     """With a and b the sides' H + l2, the scores are G²/(a + b), plus (a + b) times the rating."""
-    cdef int32_t more_g = also_left >> 32, more_h = <int32_t>also_left, all_h = <int32_t>total
+    cdef uint32_t more_g = <uint32_t>(also_left >> 32)
+    cdef int32_t more_h = <int32_t>also_left, all_h = <int32_t>total
     cdef int32_t left_h, shortfall, best = -1, least = <int32_t>aim.least_hessian
     cdef float a, b, excess, l2 = min(aim.l2, 1e18)
     cdef float mean = gradient_of(total) / (hessian_of(total) + 2.0 * l2)
     cdef int32_t i
     for i in range(<int32_t>in_whole_vectors(n)):
-        left_h = <int32_t>cells[i] + more_h
+        left_h = min(<int32_t>cells[i], all_h - more_h) + more_h
         a, b = <float>left_h + l2, <float>(all_h - left_h) + l2
-        excess = <float>(<int32_t>(cells[i] >> 32) + more_g) - mean * a
+        excess = <float><int32_t>(<uint32_t>(cells[i] >> 32) + more_g) - mean * a
         shortfall = min(left_h, all_h - left_h) - least
         ratings[i] = bits_of_float(excess * excess / (a * b)) | shortfall >> 31
         best = max(best, ratings[i])
@@ -86,8 +89,10 @@ cdef inline int32_t rate_bounded_cuts(
     cdef double left_g, left_h, right_g, right_h, left, right, gain, own = score_of(&aim, total)
     cdef int32_t best = -1
     cdef Py_ssize_t i
+    cdef Cell sent
     for i in range(in_whole_vectors(n)):
-        left_g, left_h = gradient_of(cells[i] + also_left), hessian_of(cells[i] + also_left)
+        sent = <Cell>(<uint64_t>cells[i] + <uint64_t>also_left)
+        left_g, left_h = gradient_of(sent), hessian_of(sent)
         right_g, right_h = gradient_of(total) - left_g, hessian_of(total) - left_h
         left, right = step_for(&aim, left_g, left_h), step_for(&aim, right_g, right_h)
         gain = score_for(&aim, left_g, left_h, left) + score_for(&aim, right_g, right_h, right)
