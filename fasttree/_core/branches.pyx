@@ -24,6 +24,8 @@ cdef class Branches:
 
     def first_rules(self, const int32_t[:, ::1] rules, Matrix matrix not None, int n_threads):
         """For each row, the first rule that it meets, or the number of rules if it meets none."""
+        if self.size == 0:  # no rule has a condition
+            return np.zeros(matrix.n_rows, np.intp)
         cdef Matcher matcher = Matcher(self, rules, matrix, n_threads)
         cdef Team team = Team(n_threads)
         with team, nogil:

@@ -45,7 +45,7 @@ cdef class Cuts:
         self, Py_ssize_t column, const View* view, Py_ssize_t start, Py_ssize_t n, uint8_t* bins
     ) noexcept nogil:
         cdef Py_ssize_t i, first = self.starts[column], n_edges = self.count_edges(column)
-        cdef const double* edges = &self.edges[first]
+        cdef const double* edges = &self.edges[first] if n_edges else NULL
         cdef double[MOST_AT_ONCE + 3] values
         cdef int32_t[MOST_AT_ONCE + 3] places
         cdef bint is_listed

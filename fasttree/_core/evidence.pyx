@@ -31,7 +31,7 @@ cdef class Evidence:
         with nogil:
             for row in range(self.n_rows):
                 self.of_class[labels[row], row // WORD_ROWS] |= <Word>1 << row % WORD_ROWS
-            team.run(mark_job, <void*>self, count_blocks(matrix))
+            team.run(mark_job, <void*>self, count_blocks(matrix) if branches.size else 0)
         team.raise_if_stopped()
 
     cdef void cover(self, const int32_t* rule, Word* rows) noexcept nogil:

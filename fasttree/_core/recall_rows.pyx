@@ -36,7 +36,8 @@ cdef class Coder:
         self.has_places = np.max(places) >= 0
         self.n_features = 2 * self.n_columns + category_features.shape[0]
         self.kinds, self.places, self.scales = &kinds[0], &places[0], <const Scale*>&scales[0, 0]
-        self.category_starts, self.category_features = &category_starts[0], &category_features[0]
+        self.category_starts = &category_starts[0]
+        self.category_features = &category_features[0] if category_features.shape[0] else NULL
         self.arguments = (
             width, kinds.base, places.base, scales.base, category_starts.base,
             category_features.base,

@@ -86,6 +86,8 @@ cdef class Counter:
         cdef const int32_t* drawn
         cdef double* heading = &sums[0]
         cdef double* end
+        if rows.shape[0] == 0:
+            return sums.base, extremes.base
         with nogil:
             for i in range(shoots.shape[0]):
                 drawn, end = self.draw(&shoots[i]), heading + self.n_lanes + 2

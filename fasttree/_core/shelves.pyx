@@ -77,10 +77,10 @@ cdef tuple list_shelves(const Shelves* table):
         if shelf != NULL:
             sizes[index] = (shelf.size // 2 if shelf.shift else shelf.size) - shelf.room
     words = slots = np.empty((np.sum(sizes, dtype=np.int64), 3), np.int32)
-    listed = <Slot*>&words[0, 0]
+    listed = <Slot*>&words[0, 0] if words.shape[0] else NULL
     for index in range(table.n_shelves):
         shelf = table.shelves[index]
-        if shelf != NULL:
+        if sizes[index]:
             for i in range(shelf.size):
                 if slots_of(shelf)[i].tag:
                     listed[0] = slots_of(shelf)[i]
