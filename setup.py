@@ -22,6 +22,12 @@ COMPILER = os.environ.get("CC", sysconfig.get_config_var("CC") or "")
 if COMPILER and "Free Software Foundation" in subprocess.getoutput(f"{COMPILER} --version"):
     GCC_OR_CLANG.append("-fno-loop-unroll-and-jam")  # it runs first, and spoils vector loops
 
+# tools/sanitize.py names the sanitizers. Python's own flags would excuse a signed overflow.
+SANITIZERS = os.environ.get("FASTTREE_SANITIZERS", "")
+SANITIZE = [f"-fsanitize={SANITIZERS}"] if SANITIZERS else []
+if SANITIZE:
+    GCC_OR_CLANG += [*SANITIZE, "-Og", "-g1", "-fstrict-overflow", "-fsanitize-recover=all"]
+
 # These modules are imported only where the CPU has what they need.
 AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
@@ -31,7 +37,7 @@ DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,
     "binding": False,
-    "boundscheck": False,
+    "boundscheck": "address" in SANITIZERS,
     "wraparound": False,
     "cdivision": True,
     "cpow": True,
@@ -73,6 +79,7 @@ extensions = [
         include_dirs=[str(CORE), numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=compiler_flags(source.stem),
+        extra_link_args=[*SANITIZE],
     )
     for source in sorted(CORE.rglob("*.pyx"))
 ]

@@ -5,6 +5,22 @@ from libc.string cimport memset
 
 from .platform cimport prefer_huge_pages
 
+# AddressSanitizer sees an overrun only if what lies beyond is forbidden, so in such a build
+# no block is shared, and headers and padding are forbidden too.
+cdef extern from * nogil:
+    """
+    #if defined(__SANITIZE_ADDRESS__)
+    #include <sanitizer/asan_interface.h>
+    #define FT_SHARES_BLOCKS 0
+    #define ft_forbid __asan_poison_memory_region
+    #else
+    #define FT_SHARES_BLOCKS 1
+    #define ft_forbid(start, size) ((void)0)
+    #endif
+    """
+    const bint SHARES_BLOCKS "FT_SHARES_BLOCKS"
+    void forbid "ft_forbid"(void* start, size_t size)
+
 cdef enum:
     HEADER = 64
     SMALLEST_BLOCK = 1 << 14
@@ -13,13 +29,14 @@ cdef enum:
 
 cdef void* arena_take_from_new_block(Arena* arena, size_t size) noexcept nogil:
     cdef size_t shared = min(max(<Py_ssize_t>arena.total, SMALLEST_BLOCK), LARGEST_SHARED_BLOCK)
-    cdef size_t capacity = max(size, shared)
+    cdef size_t capacity = max(size, shared) if SHARES_BLOCKS else size
     cdef char* block = <char*>malloc(HEADER + capacity)
     if block == NULL:
         arena.exhausted = True
         return NULL
     prefer_huge_pages(block, HEADER + capacity)
     (<void**>block)[0] = arena.newest_block
+    forbid(block + sizeof(void*), HEADER - sizeof(void*))
     arena.newest_block = block
     arena.total += capacity
     if capacity - size > arena.room:
@@ -29,7 +46,13 @@ cdef void* arena_take_from_new_block(Arena* arena, size_t size) noexcept nogil:
 
 
 cdef void* arena_take_aligned(Arena* arena, size_t size) noexcept nogil:
-    return <void*>((<size_t>arena_take(arena, size + 63) + 63) & ~(<size_t>63))
+    cdef char* padded = <char*>arena_take(arena, size + 64)
+    if padded == NULL:
+        return NULL
+    cdef size_t skipped = -<size_t>padded & 63
+    forbid(padded, skipped)
+    forbid(padded + skipped + size, 64 - skipped)
+    return padded + skipped
 
 
 cdef void* arena_take_zeroed(Arena* arena, size_t size) noexcept nogil:
