@@ -136,6 +136,7 @@ def test_a_bad_cell_is_a_value_error_and_nothing_stays_on_the_workers(client):
         ft.distributed.fit(ft.DecisionTreeRegressor(), dd.from_pandas(frame, npartitions=3), "y")
     model = ft.GradientBoostingRegressor(n_estimators=9, max_depth=1)
     ft.distributed.fit(model, dd.from_pandas(frame[:70], npartitions=3), "y")
+    client.nthreads()  # futures are let go of on the client's own thread, before this is answered
     assert not client.futures
 
 

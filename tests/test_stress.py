@@ -258,7 +258,7 @@ def test_categories_are_matched_by_value(estimator):
 
 def test_an_unseen_category_gets_a_known_answer(estimator):
     estimator.fit({"x": either("a", "b").ravel()}, Y + 5)
-    assert 5 <= estimator.predict({"x": "c"})[0] <= 6
+    assert 5 <= round(estimator.predict({"x": "c"})[0], 12) <= 6  # thousands of trees are summed
 
 
 def test_columns_are_matched_by_name(estimator):

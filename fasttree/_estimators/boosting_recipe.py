@@ -1,5 +1,6 @@
 """One fit of gradient boosting, from a task to a stack of trees."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -65,18 +66,23 @@ class Boosting(BoostingParameters, Boosted):
 
         masses = loss.masses(material.targets, material.weights, material.held_out)
         features, first = np.array(columns.features), material.first_round
-        with boosting(material, loss, settings, self.n_jobs) as rounds:
-            outline = Outline(columns.schema, features, task.classes, loss, masses, first)
-            self._take_rounds(rounds, outline)
+        outline = Outline(columns.schema, features, task.classes, loss, masses, first)
+        self._take_rounds(boosting(material, loss, settings, self.n_jobs), outline)
         return self
 
-    def _take_rounds(self, rounds: Rounds, outline: Outline) -> None:
+    def _take_rounds(self, running: AbstractContextManager[Rounds], outline: Outline) -> None:
+        """They are kept only after the block, since until then other threads may be adding some."""
+        rounds = None
         try:
-            with progress(rounds.run(), rounds.most, self.verbose, "round") as counted:
+            with (
+                running as rounds,
+                progress(rounds.run(), rounds.most, self.verbose, "round") as counted,
+            ):
                 for _ in counted:
                     pass
         except KeyboardInterrupt:
-            self._keep_rounds(rounds, outline)
+            if rounds is not None:
+                self._keep_rounds(rounds, outline)
             raise
         self._keep_rounds(rounds, outline)
 

@@ -1,6 +1,6 @@
 """Set gradient boosting up on the partitions, as its recipe does on one machine."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -61,7 +61,9 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         driver = Driver(parts, cuts, loss, settings, trends, totals.n_rows)
     with closing(driver):
         rounds = Rounds(driver.models, cuts, settings.n_rounds, settings.patience, driver.advance)
-        model._take_rounds(rounds, Outline(schema, features, survey.classes, loss, masses))
+        model._take_rounds(
+            nullcontext(rounds), Outline(schema, features, survey.classes, loss, masses)
+        )
 
 
 def _find_loss(model: Any, parts: Partitions[Encoded], totals: Totals, survey: Survey) -> Loss:

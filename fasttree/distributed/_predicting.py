@@ -45,7 +45,7 @@ class Scorer:
             raise ValueError(f"a {type(model).__name__} has no {method}")
         self._model = copy.copy(model)  # so that a later fit does not change a lazy result
         if isinstance(model, Estimator):
-            self._model.n_jobs = 1  # the engine already gives each core a partition
+            vars(self._model)["n_jobs"] = 1  # the engine already gives each core a partition
         # A row of gaps tells of absent columns now, and shows the form of the answers.
         self.example = self._answers({name: [None] for name in columns})
         self.classes = getattr(model, "classes_", None)
