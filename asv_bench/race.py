@@ -29,7 +29,8 @@ RACES = {
     "wide": "wide",
     "afterwards": "wide",
     "dask": "distributed",
-    "spark": "distributed",
+    "spark_tree": "distributed",
+    "spark_forest": "distributed",
     "traffic": "distributed",
 }
 

@@ -286,9 +286,8 @@ def test_large_integers_stay_exact_when_partitions_disagree_on_dtypes():
         for i in (0, 2)
     ]
     frames[0]["n"], frames[1]["n"] = pd.array(ids[:3], "Int64"), np.nan
-    assert Pieces(frames).fit(model := ft.DecisionTreeRegressor())._schema.features[
-        0
-    ].categories == [*ids]
+    model = Pieces(frames).fit(ft.DecisionTreeRegressor())
+    assert model._schema.features[0].categories == ids.tolist()
     assert model.predict(frames[1]).tolist() == [9, 2, 3]
     Pieces([frame[["n", "y"]] for frame in frames]).fit(model)
     assert model.predict({"n": ids[:3]}).tolist() == [9, 0, 1]

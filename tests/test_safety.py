@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from families import FAMILIES, problem
+from numpy.testing import assert_array_equal
 
 import fasttree as ft
 from fasttree._data import features, sources, targets
@@ -88,8 +89,6 @@ def assert_refused_cheaply(path, cause):
 @pytest.mark.parametrize(
     ("header", "cause"),
     [
-        ({"classes": {"array": ["<U80000000", ["a", "b", "c"]]}}, "far wider than its text"),
-        ({"names": [{"scalar": ["<U10000000", ["a"]]}] * 5}, "far wider than its text"),
         ({"classes": {"array": ["U", ["a" * 5000] + [""] * 5000]}}, "array of dtype"),
         ({"classes": {"array": ["<U9000000", {"tuple": ["a"] * 9}]}}, "dtype and a list"),
         ({"classes": {"array": ["<M8", [1, 2, 3, 4]]}}, "array of dtype"),
@@ -115,10 +114,12 @@ def test_a_member_cannot_claim_more_than_the_file_holds(path):
     assert_refused_cheaply(path, "more bytes than it has")
 
 
-def test_labels_too_padded_to_load_are_not_saved(model, path):
-    model.classes_ = np.zeros(4, "U5000000")
-    with pytest.raises(TypeError, match=r"cannot save.*far wider"):
-        model.save(path)
+def test_labels_that_are_mostly_padding_are_loaded_as_objects(path):
+    names = [{"scalar": ["<U100000000", [name]]} for name in "vwxyz"]
+    rewrite(path, {"classes": {"array": ["<U80000000", list("abcd")]}, "names": names})
+    model = ft.load(path)
+    assert_array_equal(model.classes_, np.array(list("abcd"), object), strict=True)
+    assert model.feature_names_in_.tolist() == list("vwxyz")
 
 
 def stump(n_features=5, n_values=4, column=2, category=0):

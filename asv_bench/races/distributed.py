@@ -119,7 +119,7 @@ def grow_mllib(frame, family, task):
     return Pipeline(stages=[assembler, model]).fit(frame)
 
 
-def race_spark(tables, runs):
+def race_on_spark(family, title, tables, runs):
     from pyspark.sql import SparkSession
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
@@ -134,7 +134,7 @@ def race_spark(tables, runs):
         frame = spark.createDataFrame(pa.Table.from_pandas(table, preserve_index=False))
         return frame.repartition(THREADS).localCheckpoint()
 
-    def run(name, family):
+    def run(name):
         seen, X, y = split(name, True)
         job = cached(seen), family, kind(y)
         fits = {"fasttree": grow_fasttree, "MLlib": grow_mllib}
@@ -147,12 +147,15 @@ def race_spark(tables, runs):
         scores = " / ".join(f"{quality(*pair):.3f}" for pair in pairs)
         return f"{seconds['fasttree']:.1f}", seconds["MLlib"] / seconds["fasttree"], scores
 
-    for family, title in {"DecisionTree": "A tree", "RandomForest": "A forest"}.items():
-        run("generated_classes_1k", family)  # for the JVM's compiler
-        report = Report(f"{title} on Spark", "table", "s", "vs MLlib", "scores")
-        for name in filter(tables.__contains__, TABLES):
-            report.add(name, *run(name, family))
-        report.close()
+    run("generated_classes_1k")  # for the JVM's compiler
+    report = Report(title, "table", "s", "vs MLlib", "scores")
+    for name in filter(tables.__contains__, TABLES):
+        report.add(name, *run(name))
+    report.close()
+
+
+race_spark_tree = functools.partial(race_on_spark, "DecisionTree", "A tree on Spark")
+race_spark_forest = functools.partial(race_on_spark, "RandomForest", "A forest on Spark")
 
 
 class Metered(Partitions):

@@ -29,10 +29,6 @@ def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
     """Write a model file. Equal contents give equal bytes."""
     header, members = take_apart(contents)
     text = json.dumps({"format": FORMAT, "version": VERSION, **header}, allow_nan=False).encode()
-    try:
-        parse(text)
-    except ValueError as error:
-        raise TypeError(f"cannot save the model: {error}") from None
     with replacing(path) as file, _archiving(file) as archive:
 
         def add(name: str, data: bytes) -> None:

@@ -31,19 +31,18 @@ _MOST_PADDING, _PADDING_PER_BYTE = 1 << 26, 64
 
 
 def parse(text: bytes) -> Any:
-    """JSON, if its arrays are in proportion to it: a dtype of text may ask for any width."""
+    """JSON. A dtype of text may ask for any width, so labels too padded become objects."""
     room = _MOST_PADDING + _PADDING_PER_BYTE * len(text)
 
     def measure(data: dict[str, Any]) -> dict[str, Any]:
         nonlocal room
         match data:
-            case {"array": [dtype, items]} | {"scalar": [dtype, items]}:
-                room -= np.dtype(dtype).itemsize * len(items)
-                if room < 0:
-                    raise ValueError(
-                        f"it holds an array of dtype {dtype!r}, which is far wider than its text; "
-                        "give labels and names as objects"
-                    )
+            case {"array": [dtype, items] as array} | {"scalar": [dtype, items] as array}:
+                size = np.dtype(dtype).itemsize * len(items)
+                if size > room and np.dtype(dtype).kind in "US":
+                    array[0] = "O"
+                else:
+                    room -= size
         return data
 
     return json.loads(text, object_hook=measure)

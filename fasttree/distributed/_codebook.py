@@ -66,10 +66,9 @@ class Codebook:
 
     def samples(self) -> tuple[Matrix, Matrix]:
         """Row i has each number's code i: as a value, and as the code itself."""
-        values, codes = (
-            [(column, None, flag) for column, flag in zip(each, self._is_categorical, strict=True)]
-            for each in (self._values, [np.arange(256.0)] * len(self._values))
-        )
+        flags, rows = self._is_categorical.tolist(), np.arange(256.0)
+        values: list[Converted] = [(v, None, f) for v, f in zip(self._values, flags, strict=True)]
+        codes: list[Converted] = [(rows, None, flag) for flag in flags]
         return Matrix.from_columns(256, values), Matrix.from_columns(256, codes)
 
     def as_codes(self, codes: NDArray[Any]) -> Matrix:

@@ -71,7 +71,7 @@ class Encoder:
         bins = self.cuts.bins_of(Matrix.from_columns(len(frame), columns))
         numbers = [values for values, _, categorical in columns if categorical]
         categories = np.array(numbers, np.int32).reshape(-1, len(frame))
-        arrays = y, weights, self._roles.keys(frame), bins, categories
+        arrays: tuple[NDArray[Any], ...] = y, weights, self._roles.keys(frame), bins, categories
         if weights.all():
             return Encoded(y.copy(), weights, *arrays[2:])  # a view would keep the whole frame
         return Encoded(*(a.compress(weights > 0, -1) for a in arrays)) if weights.any() else None

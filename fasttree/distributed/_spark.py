@@ -33,7 +33,8 @@ class SparkFrame:
 
     def partitions(self, columns: list[Hashable]) -> Partitions[Any]:
         """Pandas frames, which are read again for each use."""
-        return _Raw(self.frame.select(*map(_quoted, columns)))
+        numbered = [f"{_quoted(name)} AS `{i}`" for i, name in enumerate(columns)]
+        return _Raw(self.frame.selectExpr(numbered), columns)
 
     def predict(self, scorer: Scorer) -> Any:
         """The frame with one more column, of arrays if a row has several answers."""
@@ -119,17 +120,28 @@ class _Raw(_Kept):
 
     _most_collected = 2  # these are samples of rows
 
+    def __init__(self, source: Any, names: list[Hashable]) -> None:
+        super().__init__(source)
+        self._names = names
+
     def release(self) -> None:
         pass
 
+    def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
+        if self._source.rdd.getNumPartitions() > self._most_collected:
+            return super()._reduce(function, combine)
+        results = self._pickled(function).toArrow()["it"]  # spares a second trip through Python
+        return reduce(combine, (pickle.loads(each.as_buffer()) for each in results), None)
+
     def _map(self, function: Callable[[Any], Any]) -> Any:
-        plain = self._source.toDF(*map(str, range(len(self._source.columns))))
-        results = plain.mapInArrow(partial(_applied, function, self._source.columns), "it binary")
-        return results.rdd.map(lambda row: pickle.loads(row[0]))
+        return self._pickled(function).rdd.map(lambda row: pickle.loads(row[0]))
+
+    def _pickled(self, function: Callable[[Any], Any]) -> Any:
+        return self._source.mapInArrow(partial(_applied, function, self._names), "it binary")
 
 
 def _applied(
-    function: Callable[[Any], Any], names: list[str], batches: Iterator[Any]
+    function: Callable[[Any], Any], names: list[Hashable], batches: Iterator[Any]
 ) -> Iterator[Any]:
     if read := list(batches):
         table = pa.Table.from_batches(read).rename_columns(names)
