@@ -117,5 +117,6 @@ def race_boosting_scale(_tables, runs):
     )
     models = {"boosting, classes": (classes, "classes"), "boosting, values": (values, "values")}
     sparse = "boosting, sparse", classes, text_like, 10_000
-    report_growth("Boosting's growth", [*generated_cases(models), sparse], runs)
+    default = generated_cases({"boosting by default": (ft.GradientBoostingClassifier, "classes")})
+    report_growth("Boosting's growth", [*generated_cases(models), sparse, *default], runs)
     report_sharing("Boosting sharing the machine", models, runs)
