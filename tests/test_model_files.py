@@ -368,7 +368,7 @@ def edited(node, route, value):
         (["estimator"], "os.system", "has no os.system"),
         (["params"], {"colour": 1}, "Invalid parameter 'colour'"),
         (["params", "max_depth"], {"pickle": "gASV"}, "unknown type 'pickle'"),
-        (["params", "max_depth"], {"array": ["<U500000000", ["a"]]}, "array of dtype"),
+        (["params", "max_depth"], {"array": ["|V500000000", ["a"]]}, "array of dtype"),
         (["params", "max_depth"], {"array": ["<U9", [["a"], ["b"]]]}, "not flat"),
         (["params", "random_state"], {"random_state": ["MT19937", [1] * 624, 999]}, "range"),
         (["names", 1], "text", "names do not match"),

@@ -6,7 +6,7 @@ from libc.string cimport memset
 from .arena cimport arena_free, arena_take
 from .cuts cimport MOST_AT_ONCE
 from .ledger cimport in_whole_vectors
-from .matrix cimport Matrix, View
+from .matrix cimport Exact, Matrix, View
 from .team cimport Team
 
 cdef enum:
@@ -78,7 +78,8 @@ cdef Bins new_bins(Cuts cuts, Py_ssize_t n_rows, Py_ssize_t n_counted):
     for column in range(bins.n_columns):
         lane = &bins.lanes[column]
         lane.column, lane.n_bins = column, cuts.count_edges(column) + 2
-        lane.categorical, lane.common_bin = cuts.categorical[column], cuts.bin_of_zero(column)
+        lane.categorical = cuts.categorical[column]
+        lane.common_bin = cuts.bin_of(column, Exact(0, 0))
     return bins
 
 

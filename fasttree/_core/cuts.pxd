@@ -6,7 +6,7 @@
 # - Missing values have the bin after those. Nothing here changes once it is made.
 from libc.stdint cimport int16_t, int64_t, uint8_t
 
-from .matrix cimport View
+from .matrix cimport Exact, View
 
 
 cdef enum:
@@ -22,7 +22,7 @@ cdef class Cuts:
     cdef readonly tuple arrays
 
     cdef Py_ssize_t count_edges(self, Py_ssize_t column) noexcept nogil
-    cdef uint8_t bin_of_zero(self, Py_ssize_t column) noexcept nogil
+    cdef uint8_t bin_of(self, Py_ssize_t column, Exact value) noexcept nogil  # a number, or listed
     cdef void find_bins(
         self, Py_ssize_t column, const View* view, Py_ssize_t start, Py_ssize_t n, uint8_t* bins
     ) noexcept nogil

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
-from .matrix cimport Exact, Matrix, exact_at, exceeds, load_doubles
+from .matrix cimport Matrix, exact_at, exceeds, load_doubles
 
 
 @cython.final
@@ -35,11 +35,19 @@ cdef class Cuts:
     cdef Py_ssize_t count_edges(self, Py_ssize_t column) noexcept nogil:
         return self.starts[column + 1] - self.starts[column]
 
-    cdef uint8_t bin_of_zero(self, Py_ssize_t column) noexcept nogil:
-        cdef Py_ssize_t i, n_below = 0
-        for i in range(self.starts[column], self.starts[column + 1]):
-            n_below += self.edges[i] < 0
-        return n_below
+    cdef uint8_t bin_of(self, Py_ssize_t column, Exact value) noexcept nogil:
+        cdef Py_ssize_t half, last, first = self.starts[column], place = first
+        cdef Py_ssize_t n_left = self.count_edges(column) + 1
+        if value.nearest != value.nearest:
+            return n_left
+        while n_left > 1:
+            half = n_left >> 1
+            last = place + half - 1
+            place += half & -<Py_ssize_t>exceeds(
+                value, Exact(self.edges[last], self.remainders[last])
+            )
+            n_left -= half
+        return place - first
 
     cdef void find_bins(
         self, Py_ssize_t column, const View* view, Py_ssize_t start, Py_ssize_t n, uint8_t* bins
@@ -57,11 +65,7 @@ cdef class Cuts:
                 places[i] = places[i] if is_listed else n_edges
         elif n_edges and max(fabs(edges[0]), fabs(edges[n_edges - 1])) >= 2.0 ** 53:
             for i in range(n):
-                while places[i] < n_edges and exceeds(
-                    exact_at(view, start + i),
-                    Exact(edges[places[i]], self.remainders[first + places[i]]),
-                ):
-                    places[i] += 1
+                places[i] = self.bin_of(column, exact_at(view, start + i))
         for i in range(n):
             bins[i] = places[i] if values[i] == values[i] else n_edges + 1
 

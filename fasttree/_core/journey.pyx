@@ -16,6 +16,7 @@ from .platform cimport prefetch
 from .router cimport Router
 from .rungs cimport MOST_CLIMBERS, Climb, Ladder
 from .steps cimport BLOCK_ROWS, Block, is_walkable, walk
+from .stored cimport Stored, list_stored, room_to_list
 from .team cimport Team
 
 cnp.import_array()
@@ -38,6 +39,7 @@ cdef struct Stage:
     const char** columns
     double* values
     uint32_t* keys  # in place of the values, to climb
+    Stored* stored
     Blender blender
     double* sums
     Py_ssize_t first_row  # of the block
@@ -155,6 +157,7 @@ cdef class Journey:
         cdef Py_ssize_t member, n_keys = (n_slots + 1) * self.block_rows * self.climbs
         cdef Py_ssize_t n_staged = 0 if self.in_place or self.climbs else n_slots * self.block_rows
         cdef Py_ssize_t n_summed = self.block_rows * (self.answer == BEST_CLASSES)
+        cdef size_t n_stored = room_to_list(self.matrix, n_staged)
         cdef Arena* arena = &self.arena
         self.form.remainders = n_staged * sizeof(double) * self.router.has_wide_thresholds
         self.stages = <Stage*>arena_take(arena, n_threads * sizeof(Stage))
@@ -163,6 +166,7 @@ cdef class Journey:
                 <const char**>arena_take(arena, n_slots * sizeof(char*) + 64),
                 <double*>arena_take(arena, n_staged * sizeof(double) + self.form.remainders),
                 <uint32_t*>arena_take(arena, n_keys * sizeof(uint32_t)),
+                <Stored*>arena_take(arena, n_stored * sizeof(Stored)),
                 Blender(
                     <Pending*>arena_take(arena, self.router.most_pending * sizeof(Pending)),
                     <double*>arena_take(arena, self.router.n_values * sizeof(double)),
@@ -171,29 +175,36 @@ cdef class Journey:
                 0,
             )
             if self.matrix.sparse and not arena.exhausted:
-                memset(self.stages[member].values, 0, n_staged * 8 + self.form.remainders)
+                self.lay_zeros(&self.stages[member], n_staged)
         if arena.exhausted:
             raise MemoryError
         return 0
 
+    cdef void lay_zeros(self, Stage* stage, Py_ssize_t n_staged) noexcept:
+        cdef Py_ssize_t slot
+        memset(stage.values, 0, n_staged * sizeof(double) + self.form.remainders)
+        for slot in range(self.router.n_slots):
+            stage.columns[slot] = <const char*>(stage.values + slot * self.block_rows)
+
     cdef void route_item(self, Py_ssize_t item, int member) noexcept nogil:
         cdef Block block = self.form
-        cdef Py_ssize_t start = item * self.item_rows
+        cdef Stored* stored = self.stages[member].stored
+        cdef Py_ssize_t n_stored = 0, start = item * self.item_rows
         cdef Py_ssize_t stop = min(start + self.item_rows, self.matrix.n_rows)
         block.columns = self.stages[member].columns
         while start < stop:
             block.n_rows = min(self.block_rows, stop - start)
-            if not self.climbs:
+            if self.matrix.sparse:
+                n_stored = list_stored(self.matrix, start, block.n_rows, self.router.slots, stored)
+            elif not self.climbs:
                 self.find_columns(&block, start, self.stages[member].values)
-            if self.matrix.sparse:
-                self.stage_sparse(&block, start, False)
+            self.stage_stored(&block, stored, n_stored, False)
             self.route_block(&block, start, member)
-            if self.matrix.sparse:
-                self.stage_sparse(&block, start, True)
+            self.stage_stored(&block, stored, n_stored, True)
             start += block.n_rows
 
     cdef void find_columns(self, Block* block, Py_ssize_t start, double* stage) noexcept nogil:
-        """Point each slot at the matrix, or at its place on the stage, converted if dense."""
+        """Point each slot at the matrix, or at its place on the stage, converted."""
         cdef Py_ssize_t slot, row
         cdef const View* view
         cdef double* staged
@@ -203,8 +214,6 @@ cdef class Journey:
         for slot in range(self.router.n_slots):
             staged = stage + slot * self.block_rows
             block.columns[slot] = <const char*>staged
-            if self.matrix.sparse:
-                continue
             view = &self.matrix.views[self.router.features[slot]]
             if self.in_place or not self.must_stage(slot):
                 block.columns[slot] = view.data + start * view.stride
@@ -215,21 +224,19 @@ cdef class Journey:
             for row in range(block.n_rows if block.remainders else 0):
                 (<double*>(<char*>staged + block.remainders))[row] = remainder_at(view, start + row)
 
-    cdef void stage_sparse(self, const Block* block, Py_ssize_t start, bint erase) noexcept nogil:
+    cdef inline void stage_stored(
+        self, const Block* block, const Stored* stored, Py_ssize_t n, bint erase
+    ) noexcept nogil:
         """Write the stored values over the staged zeros, or the zeros back over them."""
-        cdef Py_ssize_t row, i, slot
-        cdef View view
-        for row in range(block.n_rows):
-            view = self.matrix.view(start + row)
-            for i in range(view.length):
-                slot = self.router.slots[view.indices[i]]
-                if slot < 0:
-                    continue
-                (<double*>block.columns[slot])[row] = 0 if erase else double_at(&view, i)
-                if block.remainders:
-                    (<double*>(block.columns[slot] + block.remainders))[row] = (
-                        0 if erase else remainder_at(&view, i)
-                    )
+        cdef const View* view = &self.matrix.stored
+        cdef double* place
+        cdef Py_ssize_t i
+        for i in range(n):
+            place = <double*>block.columns[stored[i].slot] + stored[i].row
+            place[0] = 0 if erase else double_at(view, stored[i].index)
+            if block.remainders:
+                place = <double*>(<char*>place + block.remainders)
+                place[0] = 0 if erase else remainder_at(view, stored[i].index)
 
     cdef bint make_keys(self, Py_ssize_t start, Py_ssize_t n_rows, uint32_t* keys) noexcept nogil:
         """Says whether any number is missing."""

@@ -2,8 +2,8 @@
 #
 # - A value is missing if it is NaN, if its `gaps` flag is set, or if it is a negative
 #   category number.
-# - A view of a sparse matrix holds the stored values of one column (CSC) or one row (CSR), in
-#   ascending order of `indices` and without duplicates. All other values are zero.
+# - A view of a sparse matrix holds the stored values of one column (CSC) or one row (CSR), without
+#   duplicates. All other values are zero. A column's `indices` ascend; a row's need not.
 # - A 64-bit integer need not fit a double. It equals its nearest double plus a `remainder`.
 from libc.math cimport fabs
 from libc.stdint cimport (
@@ -58,6 +58,7 @@ cdef class Matrix:
     cdef readonly Py_ssize_t n_values  # stored ones, if sparse
     cdef readonly bint sparse
     cdef bint by_rows  # CSR
+    cdef bint ascending  # the indices of every view
     cdef View* views  # one per column, for dense input
     cdef View stored  # all stored values, for sparse input
     cdef const int64_t* starts

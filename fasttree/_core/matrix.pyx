@@ -71,12 +71,13 @@ cdef class Matrix:
 
     @staticmethod
     def from_compressed(
-        shape, cnp.ndarray values, cnp.ndarray indices, cnp.ndarray starts, bint by_rows
+        shape, cnp.ndarray values, cnp.ndarray indices, cnp.ndarray starts, bint by_rows,
+        bint ascending,
     ):
-        """Borrow canonical CSC (to fit) or CSR (to predict): int32 indices, int64 starts."""
+        """Borrow CSC (to fit) or CSR (to predict): int32 indices, int64 starts."""
         cdef Matrix matrix = Matrix.__new__(Matrix)
         matrix.n_rows, matrix.n_columns = shape
-        matrix.sparse, matrix.by_rows = True, by_rows
+        matrix.sparse, matrix.by_rows, matrix.ascending = True, by_rows, ascending
         matrix.stored = view_of(values)
         matrix.stored.indices = <const int32_t*>indices.data
         matrix.starts = <const int64_t*>starts.data
@@ -97,6 +98,7 @@ cdef class Matrix:
         if self.sparse:
             part.sparse, part.by_rows, part.n_columns = True, True, self.n_columns
             part.stored, part.starts = self.stored, self.starts + start
+            part.ascending = self.ascending
         return part
 
     def beside(self, Matrix other not None):
@@ -126,12 +128,16 @@ cdef class Matrix:
         return view
 
     cdef Exact cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        cdef Py_ssize_t half, n, place = 0, wanted = column if self.by_rows else row
+        cdef int32_t i, half, n, found = 0, place = 0, wanted = column if self.by_rows else row
         cdef View view
         if not self.sparse:
             return exact_at(&self.views[column], row)
         view = self.view(row if self.by_rows else column)
         n = view.length
+        if not self.ascending:
+            for i in range(n):  # no early exit, so that it takes a vector at a time
+                found |= (i + 1) & -<int32_t>(view.indices[i] == wanted)
+            return exact_at(&view, found - 1)
         while n > 1:
             half = n >> 1
             place += half if view.indices[place + half] <= wanted else 0

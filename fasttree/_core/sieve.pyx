@@ -9,9 +9,10 @@ import numpy as np
 from .arena cimport Arena, arena_free, arena_take, arena_take_zeroed
 from .boosting_cpu cimport boosting
 from .cuts cimport Cuts
-from .matrix cimport Exact, Matrix, exceeds
+from .matrix cimport Exact, Matrix, exact_at
 from .meshes cimport SIFTED_ROWS, Hole, Mesh
 from .nodes cimport CATEGORY_SET, LEAF, Nodes, TreeView
+from .stored cimport Stored, list_stored, room_to_list
 from .team cimport Team
 
 
@@ -29,18 +30,18 @@ cdef class Sieve:
     cdef Mesh* meshes
     cdef Py_ssize_t n_trees, n_outputs, n_slots
     cdef int32_t[::1] columns  # by slot
+    cdef int32_t[::1] slots  # by column; -1 if it is not tested
 
     def __cinit__(self, list trees not None, Cuts cuts not None):
         cdef const Nodes* first = &(<TreeView?>trees[0]).nodes
-        cdef int32_t[::1] slots = np.zeros(first.n_features, np.int32)
         cdef Py_ssize_t i
         self.trees, self.cuts = list(trees), cuts
         self.n_trees, self.n_outputs = len(trees), first.n_values
         self.columns = np.empty(first.n_features, np.int32)
+        self.slots = np.full(first.n_features, -1, np.int32)
         self.meshes = <Mesh*>arena_take(&self.arena, self.n_trees * sizeof(Mesh))
-        slots[:] = -1
         for i in range(self.n_trees):
-            self.weave(i, &(<TreeView?>trees[i]).nodes, &slots[0])
+            self.weave(i, &(<TreeView?>trees[i]).nodes, &self.slots[0])
 
     def __dealloc__(self):
         arena_free(&self.arena)
@@ -67,7 +68,7 @@ cdef class Sieve:
             if nodes.kind[node] == CATEGORY_SET:
                 hole.n_listed = 0
                 for i in range(nodes.category_start[first], nodes.category_start[first + 1]):
-                    listed[hole.n_listed] = self.place_of(column, Exact(nodes.categories[i], 0))
+                    listed[hole.n_listed] = self.cuts.bin_of(column, Exact(nodes.categories[i], 0))
                     hole.n_listed += 1
                 if nodes.missing_child[node] == 0:
                     listed[hole.n_listed] = missing_bin
@@ -75,24 +76,14 @@ cdef class Sieve:
                 listed += hole.n_listed
             else:
                 hole.bias = 256 - missing_bin if nodes.missing_child[node] == 0 else 0
-                hole.bar = hole.bias + self.place_of(
+                hole.bar = hole.bias + self.cuts.bin_of(
                     column, Exact(nodes.upper[first], nodes.upper_remainder[first])
                 )
             hole += 1
         return 0
 
-    cdef Py_ssize_t place_of(self, Py_ssize_t column, Exact edge) noexcept:
-        cdef Py_ssize_t middle, low = self.cuts.starts[column], high = self.cuts.starts[column + 1]
-        while low < high:
-            middle = (low + high) >> 1
-            if exceeds(edge, Exact(self.cuts.edges[middle], self.cuts.remainders[middle])):
-                low = middle + 1
-            else:
-                high = middle
-        return low - self.cuts.starts[column]
-
     def sums(self, Matrix matrix not None, int n_threads):
-        """For each row of a dense matrix, and each output."""
+        """For each row and each output."""
         cdef Sifting sifting = Sifting(self, matrix, n_threads)
         cdef Py_ssize_t n_tiles = (matrix.n_rows + SIFTED_ROWS - 1) // SIFTED_ROWS
         cdef Team team = Team(n_threads)
@@ -110,31 +101,54 @@ cdef class Sifting:
     cdef Arena arena
     cdef uint8_t* bins  # by member
     cdef double* sums
+    cdef Stored* stored
+    cdef size_t n_stored
+    cdef uint8_t* zero_bins  # by slot, for a sparse matrix
 
     def __cinit__(self, Sieve sieve, Matrix matrix, int n_threads):
         cdef size_t n_rows = n_threads * SIFTED_ROWS
+        cdef Py_ssize_t slot, member
         self.sieve, self.matrix = sieve, matrix
         self.answers = np.empty((matrix.n_rows, sieve.n_outputs))
         self.bins = <uint8_t*>arena_take_zeroed(&self.arena, n_rows * sieve.n_slots)
         self.sums = <double*>arena_take_zeroed(&self.arena, n_rows * sieve.n_outputs * 8)
+        self.n_stored = room_to_list(matrix, SIFTED_ROWS * sieve.n_slots)
+        self.stored = <Stored*>arena_take(&self.arena, n_threads * self.n_stored * sizeof(Stored))
+        self.zero_bins = <uint8_t*>arena_take(&self.arena, sieve.n_slots)
         if self.arena.exhausted:
             raise MemoryError
+        for slot in range(sieve.n_slots if matrix.sparse else 0):
+            self.zero_bins[slot] = sieve.cuts.bin_of(sieve.columns[slot], Exact(0, 0))
+            for member in range(n_threads):
+                memset(self.bins_of(member) + slot * SIFTED_ROWS, self.zero_bins[slot], SIFTED_ROWS)
 
     def __dealloc__(self):
         arena_free(&self.arena)
 
+    cdef inline uint8_t* bins_of(self, Py_ssize_t member) noexcept nogil:
+        return self.bins + member * SIFTED_ROWS * self.sieve.n_slots
+
     cdef void sift_tile(self, Py_ssize_t start, int member) noexcept nogil:
         cdef Py_ssize_t n = min(self.matrix.n_rows - start, <Py_ssize_t>SIFTED_ROWS)
-        cdef Py_ssize_t slot, column, row, output, n_outputs = self.sieve.n_outputs
-        cdef uint8_t* bins = self.bins + member * SIFTED_ROWS * self.sieve.n_slots
+        cdef Py_ssize_t i, slot, column, row, output, n_stored = 0, n_outputs = self.sieve.n_outputs
+        cdef uint8_t* bins = self.bins_of(member)
         cdef double* sums = self.sums + member * SIFTED_ROWS * n_outputs
-        for slot in range(self.sieve.n_slots):
+        cdef Stored* stored = self.stored + member * self.n_stored
+        if self.matrix.sparse:
+            n_stored = list_stored(self.matrix, start, n, &self.sieve.slots[0], stored)
+        for i in range(n_stored):
+            bins[stored[i].slot * SIFTED_ROWS + stored[i].row] = self.sieve.cuts.bin_of(
+                self.sieve.columns[stored[i].slot], exact_at(&self.matrix.stored, stored[i].index)
+            )
+        for slot in range(0 if self.matrix.sparse else self.sieve.n_slots):
             column = self.sieve.columns[slot]
             self.sieve.cuts.find_bins(
                 column, &self.matrix.views[column], start, n, bins + slot * SIFTED_ROWS
             )
         memset(sums, 0, SIFTED_ROWS * n_outputs * sizeof(double))
         boosting.sift(self.sieve.meshes, self.sieve.n_trees, bins, n, sums)
+        for i in range(n_stored):
+            bins[stored[i].slot * SIFTED_ROWS + stored[i].row] = self.zero_bins[stored[i].slot]
         for row in range(n):
             for output in range(n_outputs):
                 self.answers[start + row, output] = sums[output * SIFTED_ROWS + row]

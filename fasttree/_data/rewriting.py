@@ -205,7 +205,7 @@ class _Lists(Rewriter):
 
 class _Sparse(Rewriter):
     def __init__(self, X: Any) -> None:
-        read_sparse(X, "csr")  # for its checks, since SciPy trusts the indices
+        read_sparse(X, "csr", ordered=False)  # for its checks, since SciPy trusts the indices
         (self.n_rows, self.n_columns), self.names = X.shape, None
         self._table, self._format = X.tocsr(), X.format
         self._read = lambda place: read_array(self._dense(place))

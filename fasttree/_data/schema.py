@@ -85,12 +85,15 @@ class Schema:
         spread = np.repeat(shares, is_source.sum(axis=1))
         return own + np.bincount(self.derived.sources[is_source], spread, len(own))
 
-    def read(self, X: Any, reader: str) -> Matrix:
-        """Read rows to predict, as ``n_columns`` columns. ``reader`` is named in errors."""
-        matrix = self._read(X, reader)
+    def read(self, X: Any, reader: str, ordered: bool = False) -> Matrix:
+        """Read rows to predict, as ``n_columns`` columns. ``reader`` is named in errors.
+
+        ``ordered`` asks for the values of a sparse row in the order of their columns.
+        """
+        matrix = self._read(X, reader, ordered)
         return matrix if self.derived is None else self.derived.extend(matrix)
 
-    def _read(self, X: Any, reader: str) -> Matrix:
+    def _read(self, X: Any, reader: str, ordered: bool) -> Matrix:
         if type(X) is dict and self.names is not None:
             row = read_record(X, self.names, self._cell_readers)
             if row is not None:
@@ -98,7 +101,7 @@ class Schema:
         elif self._all_numbers and (matrix := Matrix.from_plain_array(X, len(self.features))):
             return matrix
         elif is_sparse(X):
-            matrix = read_sparse(X, "csr")
+            matrix = read_sparse(X, "csr", ordered)
             self._check_width(matrix.n_columns, reader)
             if not self._all_numbers:
                 raise ValueError("X is sparse, but the model has columns that are not numbers")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.compressed import check_indices
 from .._core.matrix import Matrix
 from .columns import Column, ColumnError, object_array, read_array, readable_numbers
 from .series import array_of_list, as_narwhals, is_pandas, is_reordered, read_narwhals, read_series
@@ -89,22 +90,30 @@ def refuse_repeats(names: Iterable[Hashable]) -> None:
             raise ValueError(f"X has {count} columns named {name!r}; names must be unique")
 
 
-def read_sparse(X: Any, by: str) -> Matrix:
-    """Borrow a sparse matrix as ``"csc"`` or ``"csr"``, leaving the caller's untouched."""
+def read_sparse(X: Any, by: str, ordered: bool = True) -> Matrix:
+    """Borrow a sparse matrix as ``"csc"`` or ``"csr"``, leaving the caller's untouched.
+
+    Unless it must be ``ordered``, the values of a row stay in the order in which they are stored.
+    """
     _require_two_dimensions(X)
     check_size(*X.shape)
-    try:
-        X = _with_checked_indices(X).asformat(by)
-    except ValueError as error:
-        raise ValueError(f"X is a malformed sparse matrix: {error}") from None
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
     if X.dtype.kind == "c":
         raise ValueError("X holds complex numbers. Complex data not supported")
+    try:
+        X = _compressed(X)
+        indices, starts = np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
+        ascending, distinct = check_indices(indices, starts, X.shape[X.format == "csr"])
+    except ValueError as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}") from None
+    if X.format != by:
+        X, ascending = X.asformat(by), True
+    if not distinct or (ordered and not ascending):
+        X, ascending = X.copy(), True
+        X.sum_duplicates()
     indices = np.ascontiguousarray(X.indices, np.int32)
     starts = np.ascontiguousarray(X.indptr, np.int64)
-    return Matrix.from_compressed(X.shape, _readable(X.data), indices, starts, by == "csr")
+    values = _readable(X.data)
+    return Matrix.from_compressed(X.shape, values, indices, starts, by == "csr", ascending)
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -116,17 +125,17 @@ def check_size(n_rows: int, n_columns: int) -> None:
         )
 
 
-def _with_checked_indices(X: Any) -> Any:
-    """The same matrix, checked: SciPy's conversions trust the indices, as the core does."""
-    if X.format == "coo":
-        return type(X)((X.data, (X.row, X.col)), shape=X.shape)
-    if X.format not in ("csr", "csc", "bsr"):
-        X = X.tocsr()
-    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-    X.check_format(full_check=True)
-    if (X.indptr[1:] < X.indptr[:-1]).any():  # which SciPy overlooks if the last is zero
-        raise ValueError("indptr must not decrease")
-    return X
+def _compressed(X: Any) -> Any:
+    """As a new CSR or CSC matrix, whose constructor checks the lengths and types of its arrays."""
+    if X.format == "coo":  # SciPy's conversions trust the indices
+        X = type(X)((X.data, (X.row, X.col)), shape=X.shape)
+    elif X.format == "bsr":
+        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+        X.check_format(full_check=True)
+        if (X.indptr[1:] < X.indptr[:-1]).any():  # which SciPy overlooks if the last is zero
+            raise ValueError("indptr must not decrease")
+    X = X if X.format == "csc" else X.tocsr()
+    return type(X)((X.data, X.indices, X.indptr), shape=X.shape)
 
 
 def _readable(numbers: NDArray[Any]) -> NDArray[Any]:

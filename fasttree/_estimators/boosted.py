@@ -72,7 +72,7 @@ class Boosted(Ensemble):
     def _scores(self, matrix: Matrix) -> NDArray[np.float64]:
         """By row and output."""
         n_rows = matrix.n_rows
-        if n_rows >= _FEWEST_SIFTED_ROWS and not matrix.sparse and (sieve := self._grove.sieve):
+        if n_rows >= _FEWEST_SIFTED_ROWS and (sieve := self._grove.sieve):
             n_portions = min(n_rows // 256, n_rows * len(self._trees) // _SIFTS_PER_THREAD)
             return sieve.sums(matrix, count_threads(self.n_jobs, n_portions))
         return find_values(self._router, matrix, self._count_threads(n_rows))

@@ -1,0 +1,5 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def check_indices(indices: NDArray[Any], starts: NDArray[Any], size: int) -> tuple[bool, bool]: ...
