@@ -21,9 +21,7 @@ from .scanner cimport AT_RANDOM, FOR_THE_BEST, Judge
 from .search cimport Search
 from .seeds cimport scramble
 from .sorting cimport Entry
-from .spans cimport (
-    Move, Span, choose_sides_listed, drop_constant, find_span, move_rows, move_span, part_rows,
-)
+from .spans cimport Move, Span, choose_sides_listed, drop_constant, move_rows, move_span, part_rows
 from .table cimport LISTED, Column
 from .targets cimport Targets
 from .thresholds cimport scan_entries, scan_groups
@@ -157,7 +155,7 @@ cdef class CartGrower(Grower):
 
         if column.layout == LISTED:
             choose_sides_listed(
-                &bud.split, column, find_span(bud.spans, bud.n_spans, bud.split.feature),
+                &bud.split, column, self.search.span_of(bud, bud.split.feature, member),
                 bud.n_rows, move.destinations,
             )
             move_rows(move, bud.rows, bud.n_rows, <uint32_t*>gardener.spill)

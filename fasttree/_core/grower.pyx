@@ -70,6 +70,11 @@ cdef class Grower:
         with nogil:
             n_rows = list_rows(self.targets.goal, self.table.n_rows, root.rows, positions)
         self.n_rows, self.positions = n_rows, positions if n_rows < self.table.n_rows else NULL
+        root.node, root.seed, root.n_rows = &self.root, scramble(seed), n_rows
+        root.lower, root.upper = -INFINITY, INFINITY
+        if self.search.gleans:  # the number is then only a measure of work
+            root.n_spans = 1 + self.table.matrix.n_values // self.table.n_rows
+            return root
         for i in range(n_spans):
             column = &self.table.columns[self.search.allowed[i]]
             n_entries += column.length * (column.layout == LISTED)
@@ -85,12 +90,10 @@ cdef class Grower:
                 entries += column.length
         with nogil:
             self.share_spans(start_job, root.spans, n_spans)
-        root.node, root.seed = &self.root, scramble(seed)
-        root.n_rows, root.n_spans = n_rows, drop_constant(root.spans, n_spans)
+        root.n_spans = drop_constant(root.spans, n_spans)
         if not self.search.needs_spans:
             free(root.spans)
             root.spans = NULL
-        root.lower, root.upper = -INFINITY, INFINITY
         return root
 
     cdef void record(self, const Bud* bud, int member) noexcept nogil:

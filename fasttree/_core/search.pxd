@@ -7,7 +7,9 @@
 from libc.stdint cimport int32_t, uint64_t
 
 from .arena cimport Arena
+from .buds cimport Bud
 from .contest cimport Limits, Split
+from .gleaning cimport Gleaner
 from .sample cimport Sample
 from .scanner cimport Judge, Scanner
 from .seeds cimport scramble
@@ -24,6 +26,7 @@ cdef struct Seeker:  # one member's state
     int32_t* deck  # every feature in order, between draws
     int32_t* swaps
     Entry* order
+    Gleaner gleaner
 
 
 cdef class Search:
@@ -33,7 +36,8 @@ cdef class Search:
     cdef int32_t* allowed  # the features that a tree may use
     cdef Py_ssize_t n_allowed
     cdef bint shuffles
-    cdef bint needs_spans  # or buds have none: columns are drawn from all, and none is LISTED
+    cdef bint gleans  # the few columns of a sparse table that a node draws
+    cdef bint needs_spans  # or buds have none: it gleans, or draws from all and none is LISTED
     cdef Arena arena
     cdef Seeker** seekers
     cdef int32_t* portions  # of a shared search: where each starts in member 0's draw
@@ -44,9 +48,10 @@ cdef class Search:
         self, const Sample* sample, Limits limits, Span* spans, Py_ssize_t n_spans, uint64_t seed,
         int member, bint shared,
     ) noexcept nogil
+    cdef const Span* span_of(self, const Bud* bud, int32_t feature, int member) noexcept nogil
     cdef void scan_one(self, Span* span, int member) noexcept nogil
     cdef Py_ssize_t draw(
-        self, Seeker* seeker, Span* spans, Py_ssize_t n_spans, uint64_t seed
+        self, Seeker* seeker, const Sample* sample, Span* spans, Py_ssize_t n_spans, uint64_t seed
     ) noexcept nogil
     cdef Split scan_together(self, Py_ssize_t n_drawn) noexcept nogil
 

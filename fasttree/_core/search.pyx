@@ -7,6 +7,7 @@ from libc.string cimport memcpy, memmove
 
 from .arena cimport arena_free, arena_take, arena_take_zeroed
 from .contest cimport Contest, open_contest, outranks
+from .gleaning cimport glean, glean_all, gleaner_allocate
 from .platform cimport lowest_bit
 from .scanner cimport AT_RANDOM
 from .sorting cimport make_entry, position_of, sort_entries
@@ -22,6 +23,7 @@ cdef enum:
     COST_OF_CATEGORY_ENTRY = 8
     COUNTED_PER_PORTION = 32
     PORTIONS_PER_MEMBER = 8
+    COLUMNS_PER_GLEANED = 8  # where more are drawn, handing spans down is quicker
 
 
 @cython.final
@@ -46,6 +48,8 @@ cdef class Search:
         self.allowed = <int32_t*>arena_take(arena, n_columns * sizeof(int32_t))
         for feature in range(n_columns):
             self.needs_spans |= table.columns[feature].layout == LISTED
+        self.gleans = table.matrix.sparse and COLUMNS_PER_GLEANED * max_features <= n_columns
+        self.needs_spans &= not self.gleans
         self.owners = targets, trends
         self.portions = <int32_t*>arena_take(arena, (n_columns + 1) * sizeof(int32_t))
         self.seekers = <Seeker**>arena_take(arena, team.size * sizeof(Seeker*))
@@ -69,6 +73,8 @@ cdef class Search:
             seeker.swaps = <int32_t*>arena_take(arena, max_features * sizeof(int32_t))
             if arena.exhausted:
                 raise MemoryError
+            if self.gleans:
+                gleaner_allocate(&seeker.gleaner, table, arena)
             for feature in range(n_columns):
                 seeker.deck[feature] = self.allowed[feature] = feature
 
@@ -78,7 +84,7 @@ cdef class Search:
     def allow(self, const int32_t[::1] features):
         """Let the next trees use only these features, which ascend."""
         cdef Py_ssize_t i
-        self.n_allowed, self.needs_spans = len(features), True
+        self.n_allowed, self.needs_spans, self.gleans = len(features), True, False
         for i in range(self.n_allowed):
             self.allowed[i] = features[i]
 
@@ -96,7 +102,7 @@ cdef class Search:
     ) noexcept nogil:
         cdef Seeker* seeker = self.seekers[member]
         cdef Contest* contest = &seeker.scanner.contest
-        cdef Py_ssize_t i, n_tried, n_drawn = self.draw(seeker, spans, n_spans, seed)
+        cdef Py_ssize_t i, n_tried, n_drawn = self.draw(seeker, sample, spans, n_spans, seed)
         cdef Split best
         open_contest(contest, sample, limits, seed)
         if shared:
@@ -108,7 +114,10 @@ cdef class Search:
             return best
 
         # No drawn feature can split. Take the first that can, in a random order.
-        if spans == NULL:
+        if self.gleans:
+            spans = seeker.stand_ins
+            n_spans = glean_all(&seeker.gleaner, sample.rows, sample.n_rows, spans)
+        elif spans == NULL:
             spans, n_spans = seeker.stand_ins, list_varying(self.table, sample, seeker.stand_ins)
         for i in range(n_spans):
             seeker.order[i] = make_entry(scramble(~seed + spans[i].feature) >> 40, i)
@@ -122,13 +131,22 @@ cdef class Search:
                 break
         return contest.best
 
+    cdef const Span* span_of(self, const Bud* bud, int32_t feature, int member) noexcept nogil:
+        """Of a LISTED column that varies in the bud."""
+        cdef Seeker* seeker = self.seekers[member]
+        if not self.gleans:
+            return find_span(bud.spans, bud.n_spans, feature)
+        seeker.stand_ins.feature = feature
+        glean(&seeker.gleaner, bud.rows, bud.n_rows, seeker.stand_ins, 1)
+        return seeker.stand_ins
+
     cdef void scan_one(self, Span* span, int member) noexcept nogil:
         """Go on with the member's last search, with this feature in the first turn."""
         if span.length:
             scan_features(&self.seekers[member].scanner, &span, 0, 1)
 
     cdef Py_ssize_t draw(
-        self, Seeker* seeker, Span* spans, Py_ssize_t n_spans, uint64_t seed
+        self, Seeker* seeker, const Sample* sample, Span* spans, Py_ssize_t n_spans, uint64_t seed
     ) noexcept nogil:
         cdef Py_ssize_t i, n_drawn = 0, n_draws = min(self.max_features, self.n_allowed)
         cdef int32_t* deck = seeker.deck
@@ -145,6 +163,8 @@ cdef class Search:
                 seeker.drawn[n_drawn] = find_span(spans, n_spans, self.allowed[deck[i]])
                 n_drawn += seeker.drawn[n_drawn].feature == self.allowed[deck[i]]
         gather_deck(deck, seeker.swaps, n_draws)
+        if self.gleans:
+            return glean(&seeker.gleaner, sample.rows, sample.n_rows, seeker.stand_ins, n_draws)
         return n_drawn
 
     cdef Split scan_together(self, Py_ssize_t n_drawn) noexcept nogil:

@@ -17,11 +17,12 @@
 #
 # A categorical column is COUNTED if it has at most FEW_CATEGORIES categories; otherwise it is
 # RANKED, or LISTED in full.
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from .arena cimport Arena
 from .matrix cimport FLOAT32, Matrix, View
+from .sorting cimport Entry
 
 
 cdef enum:
@@ -70,6 +71,8 @@ cdef class Table:
     cdef Column* columns
     cdef int32_t* by_layout  # the COUNTED columns in order, and then the others
     cdef uint8_t* codes  # n_rows x n_counted, and SLACK_BYTES
+    cdef Entry* by_rows  # sparse: each row's codes and features, once a search has asked for them
+    cdef int64_t* row_starts
     cdef Arena* arenas  # one per thread that encoded
     cdef int n_arenas
 

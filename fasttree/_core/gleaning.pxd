@@ -1,0 +1,38 @@
+# Where nodes draw few of a sparse table's columns, handing down every span is most of the work.
+# Buds then have none, and a node gleans those that it needs: out of the columns' whole lists if it
+# is large, and out of its own rows if it is small.
+#
+# - A gleaned span is the one that would have been handed down. It lasts until the next gleaning.
+# - Between calls every `position` and every `place` is -1.
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from .arena cimport Arena
+from .sorting cimport Entry
+from .spans cimport Span
+from .table cimport Column, Table
+
+
+cdef struct Gleaner:  # one member's
+    const Column* columns
+    const int64_t* row_starts
+    const Entry* by_rows
+    Py_ssize_t n_rows
+    double per_row, per_column  # entries, on average
+    int32_t* positions  # by row
+    int32_t* places  # by feature: among the spans
+    Entry* entries
+    Entry* spare
+
+
+# Holds the GIL throughout, since other searches may share the table.
+cdef int gleaner_allocate(Gleaner* gleaner, Table table, Arena* arena) except -1
+
+# Fill in spans of which only the features are given, and drop the constant ones.
+cdef Py_ssize_t glean(
+    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, Span* spans, Py_ssize_t n_spans
+) noexcept nogil
+
+# The spans of all the features that vary, in ascending order.
+cdef Py_ssize_t glean_all(
+    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, Span* spans
+) noexcept nogil
