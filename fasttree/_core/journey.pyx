@@ -2,21 +2,21 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int32_t, uint8_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memset
 
 from .answers cimport Blender, add_answers, first_largest, write_best_classes
 from .arena cimport Arena, arena_free, arena_take
 from .blend cimport Pending
 from .cpu cimport kernels
 from .ladder cimport look_up
-from .matrix cimport FLOAT64, Matrix, View, double_at, load_doubles, remainder_at
+from .matrix cimport FLOAT64, Matrix, View, load_doubles, remainder_at
 from .nodes cimport EVERY_CHILD
 from .platform cimport prefetch
 from .router cimport Router
 from .rungs cimport MOST_CLIMBERS, Climb, Ladder
 from .steps cimport BLOCK_ROWS, Block, is_walkable, walk
-from .stored cimport Stored, list_stored, room_to_list
+from .strands cimport follow_strands
 from .team cimport Team
 
 cnp.import_array()
@@ -39,7 +39,8 @@ cdef struct Stage:
     const char** columns
     double* values
     uint32_t* keys  # in place of the values, to climb
-    Stored* stored
+    int64_t* marks  # in their place, for sparse rows
+    int32_t* ends  # of those, by tree
     Blender blender
     double* sums
     Py_ssize_t first_row  # of the block
@@ -83,7 +84,7 @@ cdef class Journey:
     cdef Block form  # what all blocks share
     cdef Stage* stages  # one per member
     cdef Team team  # None for a job too small to share
-    cdef bint climbs  # the router's ladder, rather than its steps
+    cdef bint climbs, walks  # the router's ladder, or its steps; sparse rows follow its strands
     cdef bint in_place
     cdef bint reads_ahead  # a walk jumps about too much for the hardware to do so
     cdef Py_ssize_t block_rows, item_rows
@@ -98,7 +99,10 @@ cdef class Journey:
             shape[1] = router.n_trees
             self.answers = cnp.PyArray_EMPTY(1 + (answer == ENDS), shape, cnp.NPY_INTP, False)
         self.climbs = router.ladder.rungs != NULL and not matrix.sparse
-        if not self.climbs:
+        self.walks = not (self.climbs or matrix.sparse)
+        if matrix.sparse:
+            router.compile_strands()
+        elif self.walks:
             router.compile_steps()
         self.choose_form()
         self.choose_sizes(n_threads)
@@ -118,7 +122,7 @@ cdef class Journey:
         cdef const View* view
         cdef Py_ssize_t slot
         self.form.dtype, self.form.stride = FLOAT64, sizeof(double)
-        if self.climbs or self.matrix.sparse or not self.router.n_slots:
+        if not self.walks or not self.router.n_slots:
             return
         view = &self.matrix.views[self.router.features[0]]
         self.form.dtype, self.form.stride = view.dtype, view.stride
@@ -139,25 +143,29 @@ cdef class Journey:
         cdef Py_ssize_t n_rows = self.matrix.n_rows, n_slots = self.router.n_slots
         cdef Py_ssize_t per_row = self.router.n_values * sizeof(double), n_blocks
         cdef bint is_alone = self.router.n_trees == 1
-        per_row += n_slots * (sizeof(uint32_t) if self.climbs else sizeof(double))
-        if is_alone:
+        if self.matrix.sparse:
+            per_row += self.router.n_trees * sizeof(int32_t)
+        else:
+            per_row += n_slots * (sizeof(uint32_t) if self.climbs else sizeof(double))
+        if is_alone or self.matrix.sparse:
             per_row = self.router.n_values * sizeof(double) if self.in_place else per_row
             self.block_rows = min(n_rows, LONE_BLOCK_BYTES // per_row) + 1
             self.block_rows = min(self.block_rows, <Py_ssize_t>BLOCK_ROWS)
-            self.item_rows = ROWS_PER_ITEM
+            self.item_rows = ROWS_PER_ITEM if is_alone else self.block_rows
         else:
             n_blocks = n_threads * (1 + n_rows * per_row // (n_threads * SHARED_BLOCK_BYTES))
             self.block_rows = self.item_rows = 1 + n_rows // n_blocks
-        self.reads_ahead = n_rows > BLOCK_ROWS and is_alone and not self.matrix.sparse and (
+        self.reads_ahead = n_rows > BLOCK_ROWS and is_alone and self.walks and (
             self.form.stride * (n_slots if self.form.stride <= 8 else 1) <= WIDEST_PREFETCHED_ROW
         )
 
     cdef int prepare_stages(self, int n_threads) except -1:
         cdef Py_ssize_t n_slots = self.router.n_slots
         cdef Py_ssize_t member, n_keys = (n_slots + 1) * self.block_rows * self.climbs
-        cdef Py_ssize_t n_staged = 0 if self.in_place or self.climbs else n_slots * self.block_rows
+        cdef Py_ssize_t n_staged = n_slots * self.block_rows * (self.walks and not self.in_place)
         cdef Py_ssize_t n_summed = self.block_rows * (self.answer == BEST_CLASSES)
-        cdef size_t n_stored = room_to_list(self.matrix, n_staged)
+        cdef Py_ssize_t n_marks = (n_slots + 2) * self.matrix.sparse
+        cdef Py_ssize_t n_ends = self.router.n_trees * self.block_rows * self.matrix.sparse
         cdef Arena* arena = &self.arena
         self.form.remainders = n_staged * sizeof(double) * self.router.has_wide_thresholds
         self.stages = <Stage*>arena_take(arena, n_threads * sizeof(Stage))
@@ -166,7 +174,8 @@ cdef class Journey:
                 <const char**>arena_take(arena, n_slots * sizeof(char*) + 64),
                 <double*>arena_take(arena, n_staged * sizeof(double) + self.form.remainders),
                 <uint32_t*>arena_take(arena, n_keys * sizeof(uint32_t)),
-                <Stored*>arena_take(arena, n_stored * sizeof(Stored)),
+                <int64_t*>arena_take(arena, n_marks * sizeof(int64_t)),
+                <int32_t*>arena_take(arena, n_ends * sizeof(int32_t)),
                 Blender(
                     <Pending*>arena_take(arena, self.router.most_pending * sizeof(Pending)),
                     <double*>arena_take(arena, self.router.n_values * sizeof(double)),
@@ -174,33 +183,29 @@ cdef class Journey:
                 <double*>arena_take(arena, n_summed * self.router.n_values * sizeof(double)),
                 0,
             )
-            if self.matrix.sparse and not arena.exhausted:
-                self.lay_zeros(&self.stages[member], n_staged)
+            if not arena.exhausted:
+                memset(self.stages[member].marks, -1, n_marks * sizeof(int64_t))
         if arena.exhausted:
             raise MemoryError
         return 0
 
-    cdef void lay_zeros(self, Stage* stage, Py_ssize_t n_staged) noexcept:
-        cdef Py_ssize_t slot
-        memset(stage.values, 0, n_staged * sizeof(double) + self.form.remainders)
-        for slot in range(self.router.n_slots):
-            stage.columns[slot] = <const char*>(stage.values + slot * self.block_rows)
-
     cdef void route_item(self, Py_ssize_t item, int member) noexcept nogil:
         cdef Block block = self.form
-        cdef Stored* stored = self.stages[member].stored
-        cdef Py_ssize_t n_stored = 0, start = item * self.item_rows
+        cdef Py_ssize_t start = item * self.item_rows
         cdef Py_ssize_t stop = min(start + self.item_rows, self.matrix.n_rows)
-        block.columns = self.stages[member].columns
+        cdef Stage* stage = &self.stages[member]
+        block.columns = stage.columns
         while start < stop:
             block.n_rows = min(self.block_rows, stop - start)
-            if self.matrix.sparse:
-                n_stored = list_stored(self.matrix, start, block.n_rows, self.router.slots, stored)
-            elif not self.climbs:
-                self.find_columns(&block, start, self.stages[member].values)
-            self.stage_stored(&block, stored, n_stored, False)
+            if self.walks:
+                self.find_columns(&block, start, stage.values)
+            elif self.matrix.sparse:
+                follow_strands(
+                    self.router.strands, self.router.n_trees, self.router.slots,
+                    self.router.n_slots, self.matrix, start, block.n_rows, stage.marks + 1,
+                    stage.ends,
+                )
             self.route_block(&block, start, member)
-            self.stage_stored(&block, stored, n_stored, True)
             start += block.n_rows
 
     cdef void find_columns(self, Block* block, Py_ssize_t start, double* stage) noexcept nogil:
@@ -223,20 +228,6 @@ cdef class Journey:
             load_doubles(view, start, block.n_rows, staged)
             for row in range(block.n_rows if block.remainders else 0):
                 (<double*>(<char*>staged + block.remainders))[row] = remainder_at(view, start + row)
-
-    cdef inline void stage_stored(
-        self, const Block* block, const Stored* stored, Py_ssize_t n, bint erase
-    ) noexcept nogil:
-        """Write the stored values over the staged zeros, or the zeros back over them."""
-        cdef const View* view = &self.matrix.stored
-        cdef double* place
-        cdef Py_ssize_t i
-        for i in range(n):
-            place = <double*>block.columns[stored[i].slot] + stored[i].row
-            place[0] = 0 if erase else double_at(view, stored[i].index)
-            if block.remainders:
-                place = <double*>(<char*>place + block.remainders)
-                place[0] = 0 if erase else remainder_at(view, stored[i].index)
 
     cdef bint make_keys(self, Py_ssize_t start, Py_ssize_t n_rows, uint32_t* keys) noexcept nogil:
         """Says whether any number is missing."""
@@ -265,7 +256,7 @@ cdef class Journey:
         if self.answer == VALUES:
             stage.sums = <double*>self.answers.data + start * width
         if self.router.n_trees == 1 and self.answer == BEST_CLASSES:
-            walk(self.router.steps, block, 0, party.ends)
+            self.descend(0, block, 0, stage, party.ends)
             if not self.divides(party.ends, n_rows):
                 write_best_classes(self.router.steps, party.ends, n_rows, self.numbers() + start)
                 return
@@ -312,9 +303,17 @@ cdef class Journey:
                     for i in range(n):
                         party.ends[i] -= root
                 else:
-                    walk(self.router.steps + tree, block, first, party.ends)
+                    self.descend(tree, block, first, stage, party.ends)
                 self.record(tree, party.ends, first, n, stage)
                 first += n
+
+    cdef inline void descend(
+        self, Py_ssize_t tree, const Block* block, Py_ssize_t first, Stage* stage, int32_t* ends
+    ) noexcept nogil:
+        if self.walks:
+            walk(self.router.steps + tree, block, first, ends)
+        else:  # a block of sparse rows is never longer than `ends`
+            memcpy(ends, stage.ends + tree * block.n_rows, block.n_rows * sizeof(int32_t))
 
     cdef inline void route_by_rows(self, Climb* party, Py_ssize_t row, Stage* stage) noexcept nogil:
         cdef const Ladder* ladder = &self.router.ladder

@@ -8,19 +8,21 @@ from .cpu cimport kernels
 from .criteria cimport PERFECT, bits_of
 from .ledger cimport MOST_CUTS, Ledger, place_of
 from .pages cimport PAGE, settle_page, write_cut
-from .platform cimport bit_length
+from .platform cimport bit_length, prefetch
 from .ranges cimport Range
 from .sorting cimport (
     MOST_TO_COUNT_LOWER, WIDEST_TO_COUNT_LOWER, code_of, make_entry, position_of, sort_entries,
 )
 from .sweeps cimport PairSweep, sweep_aim, sweep_gain, sweep_row, sweep_start
 from .table cimport NO_CODE
+from .thresholds cimport MOST_CACHED_ROWS
 
 cdef enum:
     FEWEST_TO_SPREAD = 6
     SPREAD_BITS = 11
     MOST_IN_A_SLOT = 48
     LOG_ROWS_PER_RANGE = 3
+    ROWS_AHEAD = 32
 
 
 cdef Entry* sort_spread(
@@ -192,7 +194,12 @@ cdef inline void sweep_open_ranges(
     cdef const Ledger* edges = contest.edges
     cdef Py_ssize_t i, place, current = -1, n_swept = 0, n_cuts = 0
     cdef uint32_t code, following = 0
+    cdef Py_ssize_t n_fetched = n - ROWS_AHEAD if contest.sample.n_rows > MOST_CACHED_ROWS else 0
     for i in range(n - 1):
+        if i < n_fetched:
+            prefetch(sweep.amounts + position_of(entries[i + ROWS_AHEAD]))
+            if sweep.weights != NULL:
+                prefetch(sweep.weights + position_of(entries[i + ROWS_AHEAD]))
         code, following = code_of(entries[i]), code_of(entries[i + 1])
         place = (code - ranges.lowest) >> ranges.shift
         if place != current:

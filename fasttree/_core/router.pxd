@@ -1,12 +1,13 @@
 # A router is one or more trees, of the same table and values, compiled for prediction. Its steps
-# are compiled under the GIL when they are first needed, and nothing else ever changes, so threads
-# may share one.
+# and strands are compiled under the GIL when they are first needed, and nothing else ever changes,
+# so threads may share one.
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from .arena cimport Arena
 from .nodes cimport Nodes
 from .rungs cimport Ladder
 from .steps cimport Step, Steps
+from .strands cimport Strands
 
 
 cdef class Router:
@@ -17,7 +18,8 @@ cdef class Router:
     cdef double* votes  # by tree, for its best class; NULL if it answers with its vector
     cdef double divisor  # of the sums over the trees
     cdef Steps* steps  # by tree
-    cdef Py_ssize_t n_compiled
+    cdef Strands* strands  # by tree
+    cdef Py_ssize_t n_compiled, n_threaded  # the trees that have steps, and strands
     cdef Ladder ladder  # without rungs, if the steps are quicker
     cdef Py_ssize_t bytes_left  # of `Steps.bits`, while compiling
     cdef bint has_wide_thresholds
@@ -29,6 +31,7 @@ cdef class Router:
 
     cdef int survey(self, Steps* steps, const Nodes* nodes) except -1
     cdef int compile_steps(self) except -1
+    cdef int compile_strands(self) except -1
     cdef int allocate(self, Steps* steps) except -1
     cdef void compile(self, Steps* steps) noexcept
     cdef uint32_t compile_test(self, Steps* steps, Step* step, Py_ssize_t node) noexcept

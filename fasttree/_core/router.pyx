@@ -1,4 +1,4 @@
-"""Compile trees into the steps or the rungs that prediction walks."""
+"""Compile trees into the steps, rungs or strands that prediction follows."""
 
 cimport cython
 from libc.math cimport fabs, isinf
@@ -10,6 +10,7 @@ from .blend cimport count_most_pending
 from .ladder cimport build_ladder
 from .nodes cimport CATEGORY_SET, EVERY_CHILD, LEAF, THRESHOLD, TreeView, best_class
 from .steps cimport COMPARE, GENERAL, LOOK_UP, SLOT_BITS, Bits
+from .strands cimport thread_beads
 
 cdef enum:
     MOST_BYTES = 1 << 30
@@ -30,6 +31,7 @@ cdef class Router:
         cdef Py_ssize_t i
         self.trees, self.n_trees, self.n_values = list(trees), len(trees), first.n_values
         self.steps = <Steps*>arena_take(&self.arena, self.n_trees * sizeof(Steps))
+        self.strands = <Strands*>arena_take(&self.arena, self.n_trees * sizeof(Strands))
         self.features = <int32_t*>arena_take(&self.arena, first.n_features * sizeof(int32_t))
         self.slots = <int32_t*>arena_take(&self.arena, first.n_features * sizeof(int32_t))
         self.categorical = <uint8_t*>arena_take(&self.arena, first.n_features)
@@ -94,6 +96,15 @@ cdef class Router:
             self.allocate(self.steps + self.n_compiled)
             self.compile(self.steps + self.n_compiled)
             self.n_compiled += 1
+        return 0
+
+    cdef int compile_strands(self) except -1:
+        while self.n_threaded < self.n_trees:
+            thread_beads(
+                self.strands + self.n_threaded, self.steps[self.n_threaded].nodes, self.slots,
+                self.n_slots, &self.arena,
+            )
+            self.n_threaded += 1
         return 0
 
     cdef int allocate(self, Steps* steps) except -1:

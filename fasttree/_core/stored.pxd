@@ -1,5 +1,5 @@
-# Sparse rows are predicted on a dense block that holds zeros between uses. Their stored values
-# are listed once, written over it, and then erased by the same list.
+# Sparse rows are sifted on a dense block that holds zeros between uses. Their stored values are
+# listed once, written over it, and then erased by the same list.
 from libc.stdint cimport int32_t
 
 from .matrix cimport Matrix

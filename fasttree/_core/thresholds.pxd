@@ -8,6 +8,10 @@ from .sweeps cimport Group
 from .table cimport Column
 
 
+cdef enum:
+    MOST_CACHED_ROWS = 1 << 17  # a sweep over a larger sample fetches its rows ahead
+
+
 cdef void scan_entries(
     Contest* contest, const Column* column, const Entry* entries, Py_ssize_t n
 ) noexcept nogil

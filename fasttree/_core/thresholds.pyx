@@ -19,7 +19,6 @@ from .table cimport NO_CODE
 cdef enum:
     SHORTEST_LEAPING_PASS = 6 * LEAP  # in shorter ones too many leaps fail
     FEWEST_ON_A_PAGE = 5
-    MOST_CACHED_ROWS = 1 << 17
 
 
 cdef struct Pass:  # one sweep over some of the known items, with a cut after each
