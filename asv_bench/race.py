@@ -27,6 +27,7 @@ RACES = {
     "recall": "recall",
     "recall_scale": "recall",
     "wide": "wide",
+    "command_line": "wide",
     "afterwards": "wide",
     "dask": "distributed",
     "spark_tree": "distributed",

@@ -1,6 +1,9 @@
 """Awkward shapes of table, each form of input, and what is done with a large model afterwards."""
 
 import functools
+import itertools
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -20,20 +23,31 @@ from .timing import THREADS, Report, in_turn
 
 N_ROWS = 60_000
 SHARED = {"n_jobs": THREADS, "random_state": 0}
-MODELS = {
-    "tree": (
-        ft.DecisionTreeClassifier(max_depth=8, n_jobs=THREADS),
-        sklearn.tree.DecisionTreeClassifier(max_depth=8),
-    ),
-    "forest": (
-        ft.RandomForestClassifier(4, max_depth=16, **SHARED),
-        sklearn.ensemble.RandomForestClassifier(4, max_depth=16, **SHARED),
-    ),
-    "boosting": (
-        ft.GradientBoostingClassifier(n_estimators=30, **SHARED),
-        lightgbm.LGBMClassifier(n_estimators=30, reg_lambda=1, verbose=-1, **SHARED),
-    ),
-}
+FAMILIES = "tree", "forest", "AdaBoost", "boosting"
+
+
+def rivals(family, n_rows):
+    """fasttree's model, and scikit-learn's or LightGBM's."""
+    forest = {"n_estimators": 20 if n_rows < 200_000 else 2, "max_depth": 16, **SHARED}
+    rounds = {"n_estimators": 20 if n_rows < 200_000 else 5}
+    return {
+        "tree": (
+            ft.DecisionTreeClassifier(max_depth=8, n_jobs=THREADS),
+            sklearn.tree.DecisionTreeClassifier(max_depth=8),
+        ),
+        "forest": (
+            ft.RandomForestClassifier(**forest),
+            sklearn.ensemble.RandomForestClassifier(**forest),
+        ),
+        "AdaBoost": (
+            ft.AdaBoostClassifier(**rounds, **SHARED),
+            sklearn.ensemble.AdaBoostClassifier(**rounds),
+        ),
+        "boosting": (
+            ft.GradientBoostingClassifier(n_estimators=30, **SHARED),
+            lightgbm.LGBMClassifier(n_estimators=30, reg_lambda=1, verbose=-1, **SHARED),
+        ),
+    }[family]
 
 
 def changed(change):
@@ -83,15 +97,18 @@ SHAPES = {
 
 
 def as_peer_takes(X, family):
+    if family == "AdaBoost" and isinstance(X, np.ndarray):  # it refuses gaps
+        return np.nan_to_num(X)
     return datasets.with_codes(X) if isinstance(X, pd.DataFrame) and family != "boosting" else X
 
 
 def race_wide(_tables, runs):
-    jobs = [f"{family}: {job}" for family in MODELS for job in ("fit", "predict")]
+    jobs = [f"{family}: {job}" for family in FAMILIES for job in ("fit", "predict")]
     report = Report("Other shapes and forms", "table", *jobs)
     for name, make in SHAPES.items():
         (X, *others), ratios = make(), []
-        for family, (ours, peer) in MODELS.items():
+        for family in FAMILIES:
+            ours, peer = rivals(family, X.shape[0])
             inputs = {ours: X, peer: as_peer_takes(X, family)}
             for method, rest in ("fit", others), ("predict_proba", ()):
                 calls = {
@@ -101,6 +118,47 @@ def race_wide(_tables, runs):
                 ratios.append(seconds[peer] / seconds[ours])
         report.add(name, *ratios)
     report.close()
+
+
+SCRIPT = """
+import pickle, sys
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+job, path = sys.argv[1:]
+table = pd.read_csv(path, engine="pyarrow") if path.endswith("csv") else pd.read_parquet(path)
+y = table.pop("y")
+if job == "fit":
+    pickle.dump(DecisionTreeClassifier(max_depth=8).fit(table, y), open("model.pickle", "wb"))
+else:
+    pd.Series(pickle.load(open("model.pickle", "rb")).predict(table)).to_csv("out.csv", index=False)
+"""
+
+
+def race_command_line(_tables, runs):
+    report = Report("From the shell", "file", "fit: s", "vs a script", "predict: s", "vs a script")
+    tree = "--target=y", "--set=ccp_alpha=0", "--set=max_depth=8", "--folds=0", "--save=model.ftree"
+    with tempfile.TemporaryDirectory() as folder:
+        run = functools.partial(subprocess.run, cwd=folder, check=True, capture_output=True)
+        for n_rows, suffix in itertools.product((150, 500_000), ("csv", "parquet")):
+            X, y = datasets.generate("classes", n_rows, seed=1)
+            path, cells = f"{folder}/table.{suffix}", []
+            table = pl.DataFrame(X).with_columns(y=y)
+            getattr(table, f"write_{suffix}")(path)
+            for job, ours in (
+                ("fit", [path, *tree]),
+                ("predict", ["model.ftree", path, "-oout.csv"]),
+            ):
+                commands = {
+                    "ours": ["-m", "fasttree", job, *ours],
+                    "peer": ["-c", SCRIPT, job, path],
+                }
+                seconds, _ = in_turn(
+                    {k: functools.partial(run, [sys.executable, *c]) for k, c in commands.items()},
+                    runs,
+                )
+                cells += f"{seconds['ours']:.2f}", seconds["peer"] / seconds["ours"]
+            report.add(f"{n_rows:,} rows, {suffix}", *cells)
 
 
 def race_afterwards(_tables, runs):

@@ -7,6 +7,9 @@ import numpy as np
 
 cnp.import_array()
 
+cdef enum:
+    LINES_AT_ONCE = 128
+
 ctypedef fused Index:
     int32_t
     int64_t
@@ -25,31 +28,47 @@ def check_indices(cnp.ndarray indices not None, cnp.ndarray starts not None, Py_
 
 
 cdef tuple check(Index* indices, Py_ssize_t n, Index* starts, Py_ssize_t n_lines, Py_ssize_t size):
-    cdef Py_ssize_t i, line, first
-    cdef Index n_falls = 0, highest = size - 1, outside = 0
+    cdef Py_ssize_t line
     if starts[0] != 0 or starts[n_lines] != n:
         raise ValueError("indptr must run from 0 to the number of stored values")
     for line in range(n_lines):
-        first = starts[line]
-        if not first <= starts[line + 1] <= n:
+        if starts[line] > starts[line + 1]:
             raise ValueError("indptr must not decrease")
-        if 0 < first < starts[line + 1]:
-            n_falls -= indices[first] <= indices[first - 1]  # from one line to the next
-    for i in range(1, n):
-        n_falls += indices[i] <= indices[i - 1]
-        outside |= (indices[i] < 0) | (indices[i] > highest)
-    if outside or (n and not 0 <= indices[0] <= highest):
-        raise ValueError(f"indices must be from 0 to {highest}")
-    return n_falls == 0, n_falls == 0 or are_distinct(indices, starts, n_lines, size)
+    if ascend_within(indices, starts, n_lines, size):
+        return True, True
+    return False, are_distinct(indices, starts, n_lines, size)
 
 
-cdef bint are_distinct(Index* indices, Index* starts, Py_ssize_t n_lines, size) except -1:
+cdef bint ascend_within(Index* indices, Index* starts, Py_ssize_t n_lines, size_t size) noexcept:
+    """Some lines at a time: a loop over all their indices is long, however short they are."""
+    cdef Py_ssize_t i, line, first, stop
+    cdef Index n_falls = 0
+    for first in range(0, n_lines, LINES_AT_ONCE):
+        stop = min(first + LINES_AT_ONCE, n_lines)
+        for i in range(max(starts[first], 1), starts[stop]):
+            n_falls += indices[i] <= indices[i - 1]
+        for line in range(first, stop):
+            i = starts[line]
+            if i < starts[line + 1]:
+                if indices[i] < 0 or <size_t>indices[starts[line + 1] - 1] >= size:
+                    return False
+                n_falls -= indices[i] <= indices[i - 1] if i else 0  # from one line to the next
+        if n_falls:
+            return False
+    return True
+
+
+cdef bint are_distinct(Index* indices, Index* starts, Py_ssize_t n_lines, size_t size) except -1:
     cdef cnp.ndarray room = np.zeros(size, np.int32)
     cdef int32_t* seen_in = <int32_t*>room.data  # the last line with each index, from 1
     cdef Py_ssize_t i, line
+    cdef size_t index
     cdef bint repeats = False
     for line in range(n_lines):
         for i in range(starts[line], starts[line + 1]):
-            repeats |= seen_in[indices[i]] > line
-            seen_in[indices[i]] = line + 1
+            index = indices[i]
+            if index >= size:
+                raise ValueError(f"indices must be at least 0 and under {size}")
+            repeats |= seen_in[index] > line
+            seen_in[index] = line + 1
     return not repeats

@@ -3,7 +3,7 @@
 # runs along the strand, with no load that waits for another, until it has a value for one.
 #
 # - A strand ends in a bead whose slot is the one past the last, which every row has.
-# - A row `marks` each slot for which it stores a value with the value's index plus the row's number.
+# - A row `marks` the slot of each value that it stores with the value's index plus the row's number.
 #   So no two rows share a mark, and none needs to be erased.
 from libc.stdint cimport int32_t, int64_t
 

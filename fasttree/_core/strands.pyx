@@ -6,7 +6,10 @@ from libc.string cimport memset
 from .arena cimport arena_take
 from .matrix cimport Exact, View, double_at, exact_at
 from .nodes cimport LEAF, THRESHOLD, branch_for
-from .platform cimport rarely
+from .platform cimport prefetch, rarely
+
+cdef enum:
+    BYTES_AHEAD = 1024
 
 
 cdef int thread_beads(
@@ -60,7 +63,10 @@ cdef void follow_strands(
     cdef Py_ssize_t i, tree, number
     cdef int64_t first_mark
     for number in range(n_rows):
-        row, first_mark = matrix.view(start + number), matrix.starts[start + number] + start + number
+        row = matrix.view(start + number)
+        first_mark = matrix.starts[start + number] + start + number
+        for i in range(0, row.length * row.stride, 64):  # too few are read for the hardware to see
+            prefetch(row.data + i + BYTES_AHEAD)
         for i in range(row.length):
             marks[slots[row.indices[i]]] = first_mark + i
         marks[n_slots] = first_mark + row.length
