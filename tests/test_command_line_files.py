@@ -5,14 +5,18 @@ import gzip
 import os
 import unicodedata
 from decimal import Decimal
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from commands import as_csv, loans, refusal, succeed, write
 
 import fasttree as ft
+from fasttree._cli.spelling import _finite_numbers
+from fasttree._data.text import NUMBER
 
 pytest.importorskip("duckdb")
 
@@ -211,6 +215,13 @@ def test_cells_are_read_exactly_as_the_library_reads_them(cells):
     expected = ft.DecisionTreeClassifier().fit({"x": cells}, labels)
     assert ft.load("m.ftree").to_text() == expected.to_text()
     assert succeed("predict", "m.ftree", "table.csv").out.split()[1:] == labels
+
+
+def test_arrow_reads_no_finite_number_that_the_library_would_not():
+    words = ["".join(w) for n in range(1, 5) for w in product("01.e+-xd_ ", repeat=n)]
+    read = [word for word in words if _finite_numbers(pa.array([word])) is not None]
+    assert "1e-1" in read
+    assert all(map(NUMBER.fullmatch, read))
 
 
 def test_parquet_and_gzip_give_the_same_result(clean):

@@ -82,7 +82,7 @@ class Spelling:
         if self.date_format:
             cells = _with_iso_dates(cells, self.date_format)
         plain = self._with_plain_numbers(cells)
-        if self.decimal != "." and pc.all(_is_number_or_gap(plain)).as_py():
+        if self.decimal != "." and _are_numbers_or_gaps(plain):
             self._refuse_points(cells)
         return plain
 
@@ -156,19 +156,31 @@ def _is_gap(cells: Cells) -> Cells:
     return pc.is_in(pc.ascii_lower(cells), pa.array(sorted(text.MISSING_WORDS)))
 
 
-def _is_number_or_gap(cells: Cells) -> Cells:
+def _are_numbers_or_gaps(cells: Cells) -> bool:
     form = "|".join([text.NUMBER.pattern, *text.MISSING_WORDS])
-    return pc.match_substring_regex(cells, f"^({form})$", ignore_case=True)
+    matches = pc.match_substring_regex(cells, f"^({form})$", ignore_case=True)
+    return bool(pc.all(matches, min_count=0).as_py())
+
+
+def _finite_numbers(cells: Cells) -> Cells | None:
+    """Whatever Arrow reads as finite is a `text.NUMBER`, so most columns need no matching."""
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return numbers if pc.all(pc.is_finite(numbers)).as_py() else None
 
 
 def _plain_numbers(cells: Cells) -> Cells | None:
     """As `text.parse` reads them, without a Python object for each. None leaves it to that."""
-    for part in (cells[:_SAMPLE], cells):
-        if not pc.all(_is_number_or_gap(part), min_count=0).as_py():
-            return None
-    numbers = nulled(cells, _is_gap(cells)).cast(pa.float64())
-    if (pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53:  # where float64 would merge integers
+    if not _are_numbers_or_gaps(cells[:_SAMPLE]):
         return None
+    if (numbers := _finite_numbers(cells)) is None:
+        if not _are_numbers_or_gaps(cells):
+            return None
+        numbers = nulled(cells, _is_gap(cells)).cast(pa.float64())
+    if any(abs(end.as_py() or 0) >= 2**53 for end in pc.min_max(numbers).values()):
+        return None  # float64 would merge integers
     is_whole = pc.all(pc.equal(pc.floor(numbers), numbers)).as_py()
     return numbers.cast(pa.int64()) if is_whole else numbers
 
