@@ -39,12 +39,14 @@ cdef tuple check(Index* indices, Py_ssize_t n, Index* starts, Py_ssize_t n_lines
     return False, are_distinct(indices, starts, n_lines, size)
 
 
-cdef bint ascend_within(Index* indices, Index* starts, Py_ssize_t n_lines, size_t size) noexcept:
+cdef bint ascend_within(
+    Index* indices, Index* starts, Py_ssize_t n_lines, size_t size
+) noexcept nogil:
     """Some lines at a time: a loop over all their indices is long, however short they are."""
-    cdef Py_ssize_t i, line, first, stop
+    cdef Py_ssize_t i, line, first, stop = 0
     cdef Index n_falls = 0
-    for first in range(0, n_lines, LINES_AT_ONCE):
-        stop = min(first + LINES_AT_ONCE, n_lines)
+    while stop < n_lines:
+        first, stop = stop, min(stop + LINES_AT_ONCE, n_lines)
         for i in range(max(starts[first], 1), starts[stop]):
             n_falls += indices[i] <= indices[i - 1]
         for line in range(first, stop):
@@ -52,7 +54,7 @@ cdef bint ascend_within(Index* indices, Index* starts, Py_ssize_t n_lines, size_
             if i < starts[line + 1]:
                 if indices[i] < 0 or <size_t>indices[starts[line + 1] - 1] >= size:
                     return False
-                n_falls -= indices[i] <= indices[i - 1] if i else 0  # from one line to the next
+                n_falls -= i > 0 and indices[i] <= indices[i - 1]  # from one line to the next
         if n_falls:
             return False
     return True
