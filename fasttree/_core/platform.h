@@ -32,6 +32,14 @@ static inline int ft_bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x)
 #define ft_pause() ((void)0)
 #endif
 
+#if defined(_WIN32)
+__declspec(dllimport) int __stdcall SwitchToThread(void);
+#define ft_give_way() ((void)SwitchToThread())
+#else
+#include <sched.h>
+#define ft_give_way() ((void)sched_yield())
+#endif
+
 #if defined(__x86_64__) && defined(__GNUC__)
 static inline int ft_vector_level(void) {
 #define HAS(feature) __builtin_cpu_supports(feature)

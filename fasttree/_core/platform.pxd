@@ -12,4 +12,5 @@ cdef extern from "platform.h" nogil:
     int vector_level "ft_vector_level" ()  # 0, 1 with AVX2, 2 with AVX-512
     bint rarely "ft_rarely" (bint condition)
     void pause "ft_pause" ()
+    void give_way "ft_give_way" ()  # to any thread that waits for this core
     void prefer_huge_pages "ft_prefer_huge_pages" (void* block, size_t size)

@@ -73,8 +73,9 @@ cdef class Sharded(Leafwise):
 
     cdef void note_pace(self, int64_t started, double work) noexcept nogil:
         """A helper that keeps losing its core holds up every step; do without it for a while."""
-        cdef int64_t taken = monotonic_ns() - started
-        if taken > STALL_NANOSECONDS + 16 * work:  # even if every addition missed the cache
+        cdef int64_t taken = monotonic_ns() - started, worked = self.team.idle_since - started
+        # Longer than doing it all alone, or than if every addition had missed the cache.
+        if taken > STALL_NANOSECONDS + min(2.0 * worked, 16 * work):
             if started - self.last_stall < 2 * taken:
                 self.alone_until = started + min(30 * taken, 200 * STALL_NANOSECONDS)
             self.last_stall = started + taken

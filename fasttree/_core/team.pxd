@@ -35,6 +35,7 @@ cdef class Team:
     cdef Crew* crew
     cdef readonly int size
     cdef int64_t next_signal_check
+    cdef int64_t idle_since  # when member 0 ran out of items in the last run
     cdef object interruption
 
     cdef void run(self, Job job, void* context, Py_ssize_t n_items) noexcept nogil

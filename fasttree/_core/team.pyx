@@ -6,7 +6,7 @@ from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_relea
 from cpython.time cimport monotonic_ns
 from libc.stdlib cimport calloc, free
 
-from .platform cimport atomic_add, atomic_load, atomic_swap, pause
+from .platform cimport atomic_add, atomic_load, atomic_swap, give_way, pause
 
 
 cdef extern from "pythread.h" nogil:
@@ -18,6 +18,7 @@ cdef extern from "pythread.h" nogil:
 
 
 cdef enum:
+    EAGER_NANOSECONDS = 10_000  # after these a waiting thread offers its core, which may be shared
     SPIN_NANOSECONDS = 200_000  # bridges the serial work between two jobs
     NAP_MICROSECONDS = 50_000
     SIGNAL_CHECK_NANOSECONDS = 50_000_000
@@ -92,6 +93,7 @@ cdef class Team:
         self.stopped(0)
         while do_next_item(crew, 0):
             self.stopped(0)
+        self.idle_since = monotonic_ns()
         while not wait_a_while(crew, 0, all_finished):
             self.stopped(0)
 
@@ -149,14 +151,18 @@ cdef bint all_finished(Crew* crew) noexcept nogil:
 cdef bint wait_a_while(Crew* crew, int member, Condition holds) noexcept nogil:
     """Spin briefly, then sleep, so that a waiting thread does not starve a working one."""
     cdef Bed* bed = &crew.beds[member]
-    cdef int64_t deadline
+    cdef int64_t started, waited = 0
     if holds(crew):
         return True
-    deadline = monotonic_ns() + SPIN_NANOSECONDS
-    while monotonic_ns() < deadline:
+    started = monotonic_ns()
+    while waited < SPIN_NANOSECONDS:
         if holds(crew):
             return True
-        pause()
+        if waited < EAGER_NANOSECONDS:
+            pause()
+        else:
+            give_way()
+        waited = monotonic_ns() - started
     atomic_swap(&bed.occupied, True)
     if not holds(crew) and PyThread_acquire_lock_timed(bed.lock, NAP_MICROSECONDS, 0) == 1:
         return holds(crew)
