@@ -213,3 +213,15 @@ def test_a_new_ensemble_method_takes_about_thirty_lines():
     bagging = ft.BaggingRegressor(Regressor(max_depth=3), n_estimators=20, random_state=0)
     assert error(Iterated(n_trees=20, n_stages=1)) == pytest.approx(error(bagging), rel=0.2)
     assert error(Iterated(n_trees=20, n_stages=4)) < error(bagging) / 3
+
+
+@pytest.mark.parametrize("classifies", [False, True])
+def test_a_sum_of_small_trees_is_the_sum_of_their_answers(classifies):
+    table, fresh = Table(FRAME), mixed_frame(300)[0]
+    cls, y = (Classifier, LABELS) if classifies else (Regressor, VALUES)
+    trees = [table.grow(cls(max_depth=4, max_features=2, random_state=i), y) for i in range(6)]
+    summed = Predictor(trees, table, average=False)
+    assert (summed._sieve is None) == classifies
+    assert_array_equal(
+        summed.predict(fresh), sum(Predictor(t, table).predict(fresh) for t in trees)
+    )

@@ -55,6 +55,7 @@ def test_every_path_gives_the_plain_walks_bits(n_classes, max_leaf_nodes, each_l
     assert (model._grove.sieve is None) == (max_leaf_nodes > 128)
     for _ in each_level:
         assert_array_equal(model._scores(matrix), expected)
+        assert_array_equal(ft.backend.Predictor.of(model).predict(fresh), expected)
         assert_array_equal(model._scores(matrix.rows(0, 5)), expected[:5])
     for i, row in enumerate(fresh.astype(object).to_dict("records")[:20]):
         assert_array_equal(model._scores(model._read(row)), expected[[i]])

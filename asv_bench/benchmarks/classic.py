@@ -1,4 +1,4 @@
-"""C4.5, ID3 and pruning."""
+"""C4.5, ID3, pruning and rules."""
 
 import numpy as np
 
@@ -47,3 +47,19 @@ class Pruning(Benchmark):
 
     def time_cross_validated_fit(self, task):
         tree(task, ccp_alpha="cv").fit(*self.table)
+
+
+class Rules(Benchmark):
+    def setup(self):
+        self.table = problem("classes", "categories", n_rows=10_000)
+        self.model = ft.C45Classifier().fit(*self.table)
+        self.rules = self.model.simplify_rules(*self.table)
+
+    def time_to_rules(self):
+        self.model.to_rules()
+
+    def time_simplify(self):
+        self.model.simplify_rules(*self.table)
+
+    def time_predict(self):
+        self.rules.predict(self.table[0])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 GENERATED = {
     f"generated_{task}_{label}": (task, n_rows)
@@ -29,6 +30,22 @@ def clusters(n_classes, rows_each=40, n_held_out=10_000, n_columns=32, noise=0.5
     y = np.append(rng.permutation(np.arange(n) % n_classes), rng.integers(0, n_classes, n_held_out))
     X = centres[y] + np.float32(noise) * rng.standard_normal((len(y), n_columns), np.float32)
     return X[:n], y[:n], X[n:], y[n:]
+
+
+def text_like(n_rows, n_columns=100_000, words_per_row=50):
+    """Counts of words whose frequencies follow Zipf's law, and a label that 200 of them decide."""
+    rng = np.random.default_rng(0)
+    drawn = (n_columns ** rng.random(n_rows * words_per_row)).astype(np.int32)
+    cells = np.ones(len(drawn), np.float32), (np.arange(len(drawn)) // words_per_row, drawn)
+    X = scipy.sparse.csc_array(cells, shape=(n_rows, n_columns))
+    return X, (X[:, :200] @ rng.normal(size=200) > 0).astype(int)
+
+
+def words(n_rows):
+    """The same as scikit-learn's vectorisers leave them: by row, in no order within one."""
+    X, y = text_like(n_rows)
+    X, order = X.tocsr(), np.random.default_rng(1).permutation(X.shape[1])
+    return scipy.sparse.csr_matrix((X.data, order[X.indices], X.indptr), X.shape), y
 
 
 def public_tables():

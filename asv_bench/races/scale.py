@@ -10,7 +10,6 @@ import threading
 import time
 from pathlib import Path
 
-import numpy as np
 import scipy.sparse
 from benchmarks import datasets
 
@@ -43,15 +42,6 @@ def measure(cls, make, runs):
     size = sum(array.nbytes for tree in trees for array in tree.arrays.values())
     as_float32 = X.size * (8 if scipy.sparse.issparse(X) else 4)  # a stored entry has an index
     return seconds, peak, (n_copies * as_float32 + size + per_row * len(y)) / 2**20
-
-
-def text_like(n_rows, n_columns=100_000, words_per_row=50):
-    """Counts of words whose frequencies follow Zipf's law, and a label that 200 of them decide."""
-    rng = np.random.default_rng(0)
-    words = (n_columns ** rng.random(n_rows * words_per_row)).astype(np.int32)
-    cells = np.ones(len(words), np.float32), (np.arange(len(words)) // words_per_row, words)
-    X = scipy.sparse.csc_array(cells, shape=(n_rows, n_columns))
-    return X, (X[:, :200] @ rng.normal(size=200) > 0).astype(int)
 
 
 def seconds_to_stop(fit, delay):
@@ -105,7 +95,7 @@ def report_sharing(title, models, runs):
 
 def race_scale(_tables, runs):
     shallow = functools.partial(ft.DecisionTreeClassifier, max_depth=20)
-    sparse = "CART, sparse, depth 20", shallow, text_like, 10_000
+    sparse = "CART, sparse, depth 20", shallow, datasets.text_like, 10_000
     report_growth("Growth", [*generated_cases(MODELS), sparse], runs)
     report_sharing("Sharing the machine", MODELS, runs)
 
@@ -116,7 +106,7 @@ def race_boosting_scale(_tables, runs):
         for cls in (ft.GradientBoostingClassifier, ft.GradientBoostingRegressor)
     )
     models = {"boosting, classes": (classes, "classes"), "boosting, values": (values, "values")}
-    sparse = "boosting, sparse", classes, text_like, 10_000
+    sparse = "boosting, sparse", classes, datasets.text_like, 10_000
     default = generated_cases({"boosting by default": (ft.GradientBoostingClassifier, "classes")})
     report_growth("Boosting's growth", [*generated_cases(models), sparse, *default], runs)
     report_sharing("Boosting sharing the machine", models, runs)

@@ -18,7 +18,6 @@ from benchmarks import datasets
 
 import fasttree as ft
 
-from . import scale
 from .timing import THREADS, Report, in_turn
 
 N_ROWS = 60_000
@@ -61,13 +60,6 @@ def in_order():
     return X[order], y[order]
 
 
-def words():
-    """As scikit-learn's vectorisers leave them: by row, in no order within one."""
-    X, y = scale.text_like(100_000)
-    X, order = X.tocsr(), np.random.default_rng(1).permutation(X.shape[1])
-    return scipy.sparse.csr_matrix((X.data, order[X.indices], X.indptr), X.shape), y
-
-
 def many_categories():
     X, y = datasets.generate("classes", 400_000, 4, seed=1)
     codes = np.random.default_rng(1).integers(0, 100_000, len(y))
@@ -89,7 +81,7 @@ SHAPES = {
     "weights": lambda: (*changed(np.asarray), np.random.default_rng(1).exponential(size=N_ROWS)),
     "5,000 columns": lambda: datasets.generate("classes", 1000, 5000, seed=1),
     "100,000 categories": many_categories,
-    "text, 100,000 by 100,000": words,
+    "text, 100,000 by 100,000": lambda: datasets.words(100_000),
     "369 classes": lambda: datasets.clusters(369, 20)[:2],
     "150 rows": lambda: datasets.generate("classes", 150, seed=1),
     "5,000,000 rows of 4": lambda: datasets.generate("classes", 5_000_000, 4, seed=1),

@@ -28,7 +28,8 @@ cdef class Sieve:
     cdef Cuts cuts
     cdef Arena arena
     cdef Mesh* meshes
-    cdef Py_ssize_t n_trees, n_outputs, n_slots
+    cdef readonly Py_ssize_t n_trees
+    cdef Py_ssize_t n_outputs, n_slots
     cdef int32_t[::1] columns  # by slot
     cdef int32_t[::1] slots  # by column; -1 if it is not tested
 

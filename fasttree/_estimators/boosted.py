@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.journey import find_values
-from .._core.matrix import Matrix
 from .._core.router import Router
 from .._core.sieve import Sieve
 from .._threads import count_threads
+from .._tree.routing import SIFTS_PER_THREAD
 from .._tree.sifting import sieve_for
 from .._tree.stack import Stack
 from .._tree.tree import Tree
@@ -21,9 +21,6 @@ from .ensemble import Ensemble, Grove
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
-
-_FEWEST_SIFTED_ROWS = 24
-_SIFTS_PER_THREAD = 1 << 16  # rows times trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,18 +66,14 @@ class Boosted(Ensemble):
         shares: NDArray[np.float64] = self._gains / (self._gains.sum() or 1.0)
         return shares
 
-    def _scores(self, matrix: Matrix) -> NDArray[np.float64]:
-        """By row and output."""
-        n_rows = matrix.n_rows
-        if n_rows >= _FEWEST_SIFTED_ROWS and (sieve := self._grove.sieve):
-            n_portions = min(n_rows // 256, n_rows * len(self._trees) // _SIFTS_PER_THREAD)
-            return sieve.sums(matrix, count_threads(self.n_jobs, n_portions))
-        return find_values(self._router, matrix, self._count_threads(n_rows))
+    @property
+    def _sieve(self) -> Sieve | None:
+        return self._grove.sieve
 
     def _staged_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
         matrix, views = self._read(X), self._grove.trees.views
         scores = np.zeros((matrix.n_rows, self._grove.n_values))
-        n_threads = count_threads(self.n_jobs, matrix.n_rows // _SIFTS_PER_THREAD)
+        n_threads = count_threads(self.n_jobs, matrix.n_rows // SIFTS_PER_THREAD)
         for start, stop in pairwise([0, *self._round_ends.tolist()]):
             scores += find_values(Router(views[start:stop], sums=True), matrix, n_threads)
             yield scores.copy()

@@ -10,7 +10,12 @@ from .._core.matrix import Matrix
 from .._core.router import Router
 from .._threads import count_threads
 
+if TYPE_CHECKING:
+    from .._core.sieve import Sieve
+
 _WALKS_PER_THREAD = 2048
+SIFTS_PER_THREAD = 1 << 16  # rows times trees
+_FEWEST_SIFTED_ROWS = 24
 
 
 class Routing:
@@ -26,6 +31,11 @@ class Routing:
     def _router(self) -> Router:
         raise NotImplementedError
 
+    @property
+    def _sieve(self) -> "Sieve | None":
+        """A quicker way to the router's values, which small trees that are summed may have."""
+        return None
+
     def _count_threads(self, n_rows: int) -> int:
         if n_rows == 1:
             return 1
@@ -37,8 +47,15 @@ class Routing:
         return find_ends(self._router, matrix, self._count_threads(matrix.n_rows))
 
     def _estimates(self, X: Any) -> NDArray[np.float64]:
-        matrix = self._read(X)
-        return find_values(self._router, matrix, self._count_threads(matrix.n_rows))
+        return self._scores(self._read(X))
+
+    def _scores(self, matrix: Matrix) -> NDArray[np.float64]:
+        """By row and value."""
+        n_rows = matrix.n_rows
+        if n_rows >= _FEWEST_SIFTED_ROWS and (sieve := self._sieve):
+            n_portions = min(n_rows // 256, n_rows * sieve.n_trees // SIFTS_PER_THREAD)
+            return sieve.sums(matrix, count_threads(self.n_jobs, n_portions))
+        return find_values(self._router, matrix, self._count_threads(n_rows))
 
     def _best_classes(self, X: Any) -> NDArray[np.intp]:
         matrix = self._read(X)

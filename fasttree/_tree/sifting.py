@@ -11,7 +11,7 @@ _MOST_NODES, _MOST_EDGES = 256, 254
 
 
 def sieve_for(stack: Stack) -> Sieve | None:
-    """Of trees whose nodes have one value each; None if they do not suit a sieve."""
+    """None if the trees do not suit one."""
     cuts = _cuts_of(stack) if _suits_a_sieve(stack) else None
     return None if cuts is None else Sieve(stack.views, cuts)
 
@@ -23,6 +23,7 @@ def _suits_a_sieve(stack: Stack) -> bool:
         stack.sizes.max() <= _MOST_NODES
         and arrays["n_children"].max() <= 2
         and arrays["missing_child"].min() >= 0
+        and len(outputs) == len(arrays["kind"])
         and (outputs == np.repeat(outputs[np.cumsum(stack.sizes) - 1], stack.sizes)).all()
         and not stack.count_listed()[right_of_sets].any()
     )

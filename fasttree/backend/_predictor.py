@@ -1,6 +1,7 @@
 """Predict with any trees, from Python or from another package's Cython."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +9,14 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._core.router import Router
+from .._core.sieve import Sieve
 from .._data.features import NUMBER
 from .._data.schema import Schema
 from .._estimators import parameters
 from .._estimators.single_tree import SingleTree
 from .._threads import count_threads
 from .._tree.routing import Routing
+from .._tree.sifting import sieve_for
 from .._tree.stack import Stack
 from .._tree.suiting import require_suited
 from .._tree.tree import Tree
@@ -181,6 +184,11 @@ class Predictor(Columns, Routing):
     @property
     def _router(self) -> Router:
         return self._compiled
+
+    @cached_property
+    def _sieve(self) -> Sieve | None:
+        is_a_sum = not self._average and self._votes is None and len(self._trees) > 1
+        return sieve_for(Stack.of(self._trees)) if is_a_sum else None
 
     def _read(self, X: Any) -> Matrix:
         if not isinstance(X, Table):

@@ -6,6 +6,8 @@ import random
 import zipfile
 
 import numpy as np
+import scipy.sparse
+from numpy.testing import assert_array_equal
 
 import fasttree as ft
 
@@ -90,7 +92,8 @@ def tree_arrays(rng, specimens, path):
         predictor = ft.backend.Predictor(tree)
     except (TypeError, ValueError):
         return False
-    _check_predictor(rng, predictor, np.resize(NUMBERS, (N_ROWS, tree.n_features)))
+    _check_predictor(rng, predictor, X := np.resize(NUMBERS, (N_ROWS, tree.n_features)))
+    assert_array_equal(predictor.predict(scipy.sparse.csr_array(X)), predictor.predict(X))
     return True
 
 
@@ -192,8 +195,9 @@ def _loads(specimen, path):
 
 def _check_predictor(rng, predictor, X):
     members, row = predictor.trees, rng.randrange(N_ROWS)
-    assert predictor.predict(X).shape == (N_ROWS, members[0].n_values)
-    assert predictor.predict(X[:1]).shape == (1, members[0].n_values)
+    answers = predictor.predict(X)
+    assert answers.shape == (N_ROWS, members[0].n_values)
+    assert_array_equal(predictor.predict(X[row : row + 1]), answers[row : row + 1])
     expected = [trees.walk(tree, predictor.to_array(X[row : row + 1])[0]) for tree in members]
     assert predictor.apply(X)[row].tolist() == expected
     assert predictor.apply(X[row : row + 1])[0].tolist() == expected
