@@ -347,6 +347,8 @@ def test_an_option_that_cannot_be_honoured_is_refused_by_name(model, name):
 
 
 def test_other_models_and_frames_are_refused():
+    with pytest.raises(ValueError, match="n_jobs"):
+        ft.distributed.fit(ft.DecisionTreeClassifier(n_jobs=0), None, "y")
     with pytest.raises(TypeError, match="got ExtraTreesClassifier"):
         ft.distributed.fit(ft.ExtraTreesClassifier(), None, "y")
     with pytest.raises(TypeError, match="Dask or Spark DataFrame; got pandas's DataFrame"):

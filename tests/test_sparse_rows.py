@@ -1,5 +1,6 @@
 """Sparse rows get the dense rows' answers, in whatever order their values are stored."""
 
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 
 import fasttree as ft
 from fasttree._core.compressed import check_indices
+from fasttree._data.sources import read_sparse
 
 
 def thinned(n_rows):
@@ -49,6 +51,25 @@ def test_integers_are_compared_exactly(cls, offset):
     model = cls(random_state=0).fit(dense[:1000], y[:1000])
     assert model.score(dense[:1000], y[:1000]) > 0.9
     assert_array_equal(model.predict(disordered(dense)), model.predict(dense))
+
+
+@pytest.mark.parametrize("dtype", [object, str])
+def test_stored_objects_are_not_taken_for_numbers(dtype):
+    model, X = ft.DecisionTreeRegressor().fit(np.eye(2), [0, 1]), sparse.csr_array(np.eye(2))
+    X.data = X.data.astype(dtype)
+    for use in model.predict, lambda X: model.fit(X, [0, 1]):
+        with pytest.raises(ValueError, match="must hold numbers"):
+            use(X)
+
+
+def test_a_few_values_among_many_columns_need_no_table_of_them():
+    X = sparse.csr_array(([1.0, 2, 3], [9, 2**26 - 1, 9], [0, 3]), (1, 2**26))
+    tracemalloc.start()
+    matrix = read_sparse(X, "csr", ordered=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert matrix.n_values == 2
+    assert peak < 2**20
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])

@@ -18,6 +18,9 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "fasttr
 SANITIZERS = {"address": "address,undefined,float-cast-overflow", "thread": "thread"}
 RUNTIMES = {"address": "libasan.so", "thread": "libtsan.so"}
 
+# Their processes do not start under a sanitizer. test_distributed.py runs the same kernels.
+ENGINES = "tests/test_dask.py", "tests/test_spark.py"
+
 # Beside AddressSanitizer, GCC's UBSan ignores `log_path`, and pytest would swallow its reports.
 REDIRECT_UBSAN = """\
 import ctypes
@@ -68,7 +71,13 @@ def run_tests(copy, kind, arguments, reports):
         "_RJEM_MALLOC_CONF": "background_thread:false",  # Polars starts one behind TSan's back
         "PYTHONPATH": str(copy),
     }
-    command = [sys.executable, "-m", "pytest", *arguments]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        *(f"--ignore={path}" for path in ENGINES),
+        *arguments,
+    ]
     return subprocess.run(command, cwd=copy, env=environment).returncode
 
 

@@ -28,7 +28,7 @@ cdef struct Bud:
     uint32_t* rows
     int32_t n_rows
     int32_t depth
-    int32_t n_spans
+    int32_t n_spans  # 0 if it is not to be split; without `spans`, only a measure of work
     Span* spans  # followed by as many for any strays; NULL if the search needs none
     double priority
     # In a binary tree:

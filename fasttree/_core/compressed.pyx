@@ -9,6 +9,7 @@ cnp.import_array()
 
 cdef enum:
     LINES_AT_ONCE = 128
+    MOST_SIZE_PER_INDEX = 16  # fewer indices are sorted sooner than a table of them all is cleared
 
 ctypedef fused Index:
     int32_t
@@ -16,7 +17,7 @@ ctypedef fused Index:
 
 
 def check_indices(cnp.ndarray indices not None, cnp.ndarray starts not None, Py_ssize_t size):
-    """Whether those of every line ascend, and whether they are distinct.
+    """Whether those of each line (a CSR row or CSC column) ascend, and are known to be distinct.
 
     The arrays are contiguous, and both int32 or both int64. Raises ValueError unless `starts`
     divides the indices into lines, and they are all below `size`.
@@ -61,16 +62,17 @@ cdef bint ascend_within(
 
 
 cdef bint are_distinct(Index* indices, Index* starts, Py_ssize_t n_lines, size_t size) except -1:
-    cdef cnp.ndarray room = np.zeros(size, np.int32)
+    cdef bint looks = size <= MOST_SIZE_PER_INDEX * <size_t>starts[n_lines], repeats = not looks
+    cdef cnp.ndarray room = np.zeros(size * looks, np.int32)
     cdef int32_t* seen_in = <int32_t*>room.data  # the last line with each index, from 1
     cdef Py_ssize_t i, line
     cdef size_t index
-    cdef bint repeats = False
     for line in range(n_lines):
         for i in range(starts[line], starts[line + 1]):
             index = indices[i]
             if index >= size:
                 raise ValueError(f"indices must be at least 0 and under {size}")
-            repeats |= seen_in[index] > line
-            seen_in[index] = line + 1
+            if looks:
+                repeats |= seen_in[index] > line
+                seen_in[index] = line + 1
     return not repeats

@@ -22,7 +22,8 @@ cdef class Cuts:
     cdef readonly tuple arrays
 
     cdef Py_ssize_t count_edges(self, Py_ssize_t column) noexcept nogil
-    cdef uint8_t bin_of(self, Py_ssize_t column, Exact value) noexcept nogil  # a number, or listed
+    # Of any number, but only of a category that is listed.
+    cdef uint8_t bin_of(self, Py_ssize_t column, Exact value) noexcept nogil
     cdef void find_bins(
         self, Py_ssize_t column, const View* view, Py_ssize_t start, Py_ssize_t n, uint8_t* bins
     ) noexcept nogil

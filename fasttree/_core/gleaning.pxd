@@ -2,7 +2,8 @@
 # Buds then have none, and a node gleans those that it needs: out of the columns' whole lists if it
 # is large, and out of its own rows if it is small.
 #
-# - A gleaned span is the one that would have been handed down. It lasts until the next gleaning.
+# - Rows ascend, so a gleaned span is the one that would have been handed down.
+# - Its entries last until the member's next gleaning.
 # - Between calls every `position` and every `place` is -1.
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
@@ -27,7 +28,7 @@ cdef struct Gleaner:  # one member's
 # Holds the GIL throughout, since other searches may share the table.
 cdef int gleaner_allocate(Gleaner* gleaner, Table table, Arena* arena) except -1
 
-# Fill in spans of which only the features are given, and drop the constant ones.
+# Fill in spans of which only the features are given, drop the constant ones, and count the rest.
 cdef Py_ssize_t glean(
     Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, Span* spans, Py_ssize_t n_spans
 ) noexcept nogil

@@ -39,8 +39,8 @@ cdef struct Stage:
     const char** columns
     double* values
     uint32_t* keys  # in place of the values, to climb
-    int64_t* marks  # in their place, for sparse rows
-    int32_t* ends  # of those, by tree
+    int64_t* marks  # in place of the values, for sparse rows
+    int32_t* ends  # where the block's sparse rows ended, by tree
     Blender blender
     double* sums
     Py_ssize_t first_row  # of the block
@@ -312,7 +312,7 @@ cdef class Journey:
     ) noexcept nogil:
         if self.walks:
             walk(self.router.steps + tree, block, first, ends)
-        else:  # a block of sparse rows is never longer than `ends`
+        else:  # sparse rows come in blocks of at most BLOCK_ROWS, so `first` is 0
             memcpy(ends, stage.ends + tree * block.n_rows, block.n_rows * sizeof(int32_t))
 
     cdef inline void route_by_rows(self, Climb* party, Py_ssize_t row, Stage* stage) noexcept nogil:

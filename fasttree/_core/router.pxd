@@ -19,7 +19,7 @@ cdef class Router:
     cdef double divisor  # of the sums over the trees
     cdef Steps* steps  # by tree
     cdef Strands* strands  # by tree
-    cdef Py_ssize_t n_compiled, n_threaded  # the trees that have steps, and strands
+    cdef Py_ssize_t n_compiled, n_strung  # the trees that have steps, and strands
     cdef Ladder ladder  # without rungs, if the steps are quicker
     cdef Py_ssize_t bytes_left  # of `Steps.bits`, while compiling
     cdef bint has_wide_thresholds

@@ -10,7 +10,7 @@ from .blend cimport count_most_pending
 from .ladder cimport build_ladder
 from .nodes cimport CATEGORY_SET, EVERY_CHILD, LEAF, THRESHOLD, TreeView, best_class
 from .steps cimport COMPARE, GENERAL, LOOK_UP, SLOT_BITS, Bits
-from .strands cimport thread_beads
+from .strands cimport string_beads
 
 cdef enum:
     MOST_BYTES = 1 << 30
@@ -99,12 +99,12 @@ cdef class Router:
         return 0
 
     cdef int compile_strands(self) except -1:
-        while self.n_threaded < self.n_trees:
-            thread_beads(
-                self.strands + self.n_threaded, self.steps[self.n_threaded].nodes, self.slots,
+        while self.n_strung < self.n_trees:
+            string_beads(
+                self.strands + self.n_strung, self.steps[self.n_strung].nodes, self.slots,
                 self.n_slots, &self.arena,
             )
-            self.n_threaded += 1
+            self.n_strung += 1
         return 0
 
     cdef int allocate(self, Steps* steps) except -1:

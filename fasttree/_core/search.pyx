@@ -132,7 +132,7 @@ cdef class Search:
         return contest.best
 
     cdef const Span* span_of(self, const Bud* bud, int32_t feature, int member) noexcept nogil:
-        """Of a LISTED column that varies in the bud."""
+        """Of a LISTED column that varies in the bud. It may take the place of the last draw."""
         cdef Seeker* seeker = self.seekers[member]
         if not self.gleans:
             return find_span(bud.spans, bud.n_spans, feature)

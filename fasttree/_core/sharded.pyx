@@ -75,7 +75,7 @@ cdef class Sharded(Leafwise):
         """A helper that keeps losing its core holds up every step; do without it for a while."""
         cdef int64_t taken = monotonic_ns() - started, worked = self.team.idle_since - started
         # Longer than doing it all alone, or than if every addition had missed the cache.
-        if taken > STALL_NANOSECONDS + min(2.0 * worked, 16 * work):
+        if taken > STALL_NANOSECONDS + min(<double>self.n_members * worked, 16 * work):
             if started - self.last_stall < 2 * taken:
                 self.alone_until = started + min(30 * taken, 200 * STALL_NANOSECONDS)
             self.last_stall = started + taken

@@ -103,7 +103,7 @@ cdef class Sifting:
     cdef uint8_t* bins  # by member
     cdef double* sums
     cdef Stored* stored
-    cdef size_t n_stored
+    cdef size_t room  # in each member's part of that
     cdef uint8_t* zero_bins  # by slot, for a sparse matrix
 
     def __cinit__(self, Sieve sieve, Matrix matrix, int n_threads):
@@ -113,8 +113,8 @@ cdef class Sifting:
         self.answers = np.empty((matrix.n_rows, sieve.n_outputs))
         self.bins = <uint8_t*>arena_take_zeroed(&self.arena, n_rows * sieve.n_slots)
         self.sums = <double*>arena_take_zeroed(&self.arena, n_rows * sieve.n_outputs * 8)
-        self.n_stored = room_to_list(matrix, SIFTED_ROWS * sieve.n_slots)
-        self.stored = <Stored*>arena_take(&self.arena, n_threads * self.n_stored * sizeof(Stored))
+        self.room = room_to_list(matrix, SIFTED_ROWS * sieve.n_slots)
+        self.stored = <Stored*>arena_take(&self.arena, n_threads * self.room * sizeof(Stored))
         self.zero_bins = <uint8_t*>arena_take(&self.arena, sieve.n_slots)
         if self.arena.exhausted:
             raise MemoryError
@@ -134,7 +134,7 @@ cdef class Sifting:
         cdef Py_ssize_t i, slot, column, row, output, n_stored = 0, n_outputs = self.sieve.n_outputs
         cdef uint8_t* bins = self.bins_of(member)
         cdef double* sums = self.sums + member * SIFTED_ROWS * n_outputs
-        cdef Stored* stored = self.stored + member * self.n_stored
+        cdef Stored* stored = self.stored + member * self.room
         if self.matrix.sparse:
             n_stored = list_stored(self.matrix, start, n, &self.sieve.slots[0], stored)
         for i in range(n_stored):

@@ -1,5 +1,5 @@
-# A node is a slice of an array of rows, and a span for each feature that may still vary in it,
-# in ascending order of feature. Partitions are stable, so that reads by row run forward.
+# A node is a slice of an array of rows and, if its search needs them, a span for each feature that
+# may still vary in it, in ascending order. Partitions are stable, so that reads by row run forward.
 #
 # - The span of a LISTED column is the node's own stretch of that column's entries, in ascending
 #   order. Positions count from the node's first row. Rows with the common value have no entry.

@@ -1,5 +1,5 @@
-# Sparse rows are sifted on a dense block that holds zeros between uses. Their stored values are
-# listed once, written over it, and then erased by the same list.
+# Sparse rows are sifted on a dense block that holds the bins of zero between uses. Their stored
+# values are listed once, written over it, and then erased by the same list.
 from libc.stdint cimport int32_t
 
 from .matrix cimport Matrix
@@ -11,7 +11,7 @@ cdef struct Stored:
 
 
 cdef inline size_t room_to_list(Matrix matrix, Py_ssize_t n_cells) noexcept:
-    """The length of a list for a block of this many cells."""
+    """For a block of this many cells: each is listed at most once, and one more is written."""
     if not matrix.sparse:
         return 0
     return min(n_cells, matrix.starts[matrix.n_rows] - matrix.starts[0]) + 1

@@ -3,8 +3,8 @@
 # runs along the strand, with no load that waits for another, until it has a value for one.
 #
 # - A strand ends in a bead whose slot is the one past the last, which every row has.
-# - A row `marks` the slot of each value that it stores with the value's index plus the row's number.
-#   So no two rows share a mark, and none needs to be erased.
+# - A row `marks` the slot of each value that it stores with the value's index plus the row's
+#   number. So no two rows share a mark, and none needs to be erased.
 from libc.stdint cimport int32_t, int64_t
 
 from .arena cimport Arena
@@ -25,12 +25,12 @@ cdef struct Strands:  # of one tree
     const Nodes* nodes
 
 
-cdef int thread_beads(
+cdef int string_beads(
     Strands* tree, const Nodes* nodes, const int32_t* slots, int32_t n_slots, Arena* arena
 ) except -1
 
-# Write where some rows of a CSR matrix end, `n_rows` for one tree and then for the next. `marks` has
-# a place before the first slot and one after the last; all are -1 before a matrix's first rows.
+# Write where some rows of a CSR matrix end, `n_rows` for one tree and then for the next. `marks`
+# has a place before the first slot and one after the last; all start as -1 for a matrix.
 cdef void follow_strands(
     const Strands* trees, Py_ssize_t n_trees, const int32_t* slots, int32_t n_slots, Matrix matrix,
     Py_ssize_t start, Py_ssize_t n_rows, int64_t* marks, int32_t* ends,

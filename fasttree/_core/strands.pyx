@@ -12,7 +12,7 @@ cdef enum:
     BYTES_AHEAD = 1024
 
 
-cdef int thread_beads(
+cdef int string_beads(
     Strands* tree, const Nodes* nodes, const int32_t* slots, int32_t n_slots, Arena* arena
 ) except -1:
     cdef Py_ssize_t node, n_beads = 0, room = nodes.size + nodes.size // 2
@@ -27,7 +27,7 @@ cdef int thread_beads(
     memset(tree.places, -1, nodes.size * sizeof(int32_t))
     for node in range(nodes.size):  # a parent comes before its children
         if tree.places[node] < 0:
-            n_beads = thread_strand(tree, node, n_beads, slots, n_slots)
+            n_beads = string_strand(tree, node, n_beads, slots, n_slots)
     for node in range(nodes.size):
         bead, first = tree.beads + tree.places[node], nodes.first_child[node]
         if nodes.kind[node] == THRESHOLD and nodes.n_children[node] == 2:
@@ -37,7 +37,7 @@ cdef int thread_beads(
     return 0
 
 
-cdef Py_ssize_t thread_strand(
+cdef Py_ssize_t string_strand(
     Strands* tree, Py_ssize_t node, Py_ssize_t place, const int32_t* slots, int32_t n_slots
 ) noexcept:
     """Returns the place after its end."""

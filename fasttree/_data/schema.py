@@ -85,10 +85,10 @@ class Schema:
         spread = np.repeat(shares, is_source.sum(axis=1))
         return own + np.bincount(self.derived.sources[is_source], spread, len(own))
 
-    def read(self, X: Any, reader: str, ordered: bool = False) -> Matrix:
+    def read(self, X: Any, reader: str, ordered: bool = True) -> Matrix:
         """Read rows to predict, as ``n_columns`` columns. ``reader`` is named in errors.
 
-        ``ordered`` asks for the values of a sparse row in the order of their columns.
+        Sparse rows are sorted by column, unless they need not be ``ordered``.
         """
         matrix = self._read(X, reader, ordered)
         return matrix if self.derived is None else self.derived.extend(matrix)

@@ -99,6 +99,8 @@ def read_sparse(X: Any, by: str, ordered: bool = True) -> Matrix:
     check_size(*X.shape)
     if X.dtype.kind == "c":
         raise ValueError("X holds complex numbers. Complex data not supported")
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X is sparse, and so must hold numbers; its dtype is {X.dtype}")
     try:
         X = _compressed(X)
         indices, starts = np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)

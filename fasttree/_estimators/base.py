@@ -143,9 +143,9 @@ class Estimator:
         if names is not None:
             self.feature_names_in_ = names
 
-    def _read(self, X: Any) -> Matrix:
+    def _read(self, X: Any, ordered: bool = True) -> Matrix:
         self._require_fitted()
-        return self._schema.read(X, type(self).__name__)
+        return self._schema.read(X, type(self).__name__, ordered)
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "_schema"):

@@ -158,7 +158,7 @@ class RecallTreeClassifier(ProbabilisticClassifier):
         known, name = self._known_classes(classes), type(self).__name__
         if is_fitted := self.__sklearn_is_fitted__():
             schema = widen_schema(self._schema, X, self.categorical_features, name)
-            matrix = self._read_with(schema, X)
+            matrix = schema.read(X, name)
         else:
             schema, matrix = self._read_first(X)
         batch = self._weigh(matrix, known, number_labels(y, matrix.n_rows, known), sample_weight)
@@ -228,19 +228,11 @@ class RecallTreeClassifier(ProbabilisticClassifier):
             subject = f"Probabilities for {matrix.n_rows:,} rows and {n_classes:,} classes"
             require_memory(size, subject, "Ask predict_top_k for fewer, or pass fewer rows")
 
-    def _read(self, X: Any) -> Matrix:
-        self._require_fitted()
-        return self._read_with(self._schema, X)
-
-    def _read_with(self, schema: Schema, X: Any) -> Matrix:
-        """A sum is rounded according to the order of its terms, so sparse rows are sorted."""
-        return schema.read(X, type(self).__name__, ordered=True)
-
     def _read_first(self, X: Any) -> tuple[Schema, Matrix]:
         """The matrix has all the columns, and is stored by rows if it is sparse."""
         schema, matrix = learn_schema(X, self.categorical_features)
         if matrix.sparse or matrix.n_columns < len(schema.features):
-            matrix = self._read_with(schema, X)
+            matrix = schema.read(X, type(self).__name__)
         return schema, matrix
 
     def _weigh(

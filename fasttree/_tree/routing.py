@@ -25,7 +25,7 @@ class Routing:
 
     if TYPE_CHECKING:
 
-        def _read(self, X: Any) -> Matrix: ...
+        def _read(self, X: Any, ordered: bool = True) -> Matrix: ...
 
     @property
     def _router(self) -> Router:
@@ -43,11 +43,11 @@ class Routing:
         return count_threads(self.n_jobs, min(n_rows, n_walks // _WALKS_PER_THREAD))
 
     def _ends(self, X: Any) -> NDArray[np.intp]:
-        matrix = self._read(X)
+        matrix = self._read(X, ordered=False)
         return find_ends(self._router, matrix, self._count_threads(matrix.n_rows))
 
     def _estimates(self, X: Any) -> NDArray[np.float64]:
-        return self._scores(self._read(X))
+        return self._scores(self._read(X, ordered=False))
 
     def _scores(self, matrix: Matrix) -> NDArray[np.float64]:
         """By row and value."""
@@ -58,5 +58,5 @@ class Routing:
         return find_values(self._router, matrix, self._count_threads(n_rows))
 
     def _best_classes(self, X: Any) -> NDArray[np.intp]:
-        matrix = self._read(X)
+        matrix = self._read(X, ordered=False)
         return find_best_classes(self._router, matrix, self._count_threads(matrix.n_rows))

@@ -190,10 +190,10 @@ class Predictor(Columns, Routing):
         is_a_sum = not self._average and self._votes is None and len(self._trees) > 1
         return sieve_for(Stack.of(self._trees)) if is_a_sum else None
 
-    def _read(self, X: Any) -> Matrix:
+    def _read(self, X: Any, ordered: bool = True) -> Matrix:
         if not isinstance(X, Table):
-            return self._schema.read(X, "Predictor")
-        return X._to_predict if X._schema is self._schema else self._read(X._given)
+            return self._schema.read(X, "Predictor", ordered)
+        return X._to_predict if X._schema is self._schema else self._read(X._given, ordered)
 
 
 def _read_trees(trees: Any) -> list[Tree]:

@@ -7,6 +7,7 @@ from .._data.sources import refuse_repeats
 from .._estimators.boosting_recipe import Boosting
 from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._estimators.forest import RandomForestClassifier, RandomForestRegressor
+from .._threads import count_threads
 from ._boosting import fit_boosting
 from ._cart import fit_forest, fit_tree
 from ._engines import Frame, open_frame
@@ -89,6 +90,7 @@ def _require_supported(model: object) -> None:
             "model must be a fasttree decision tree (CART), random forest or gradient boosting; "
             f"got {type(model).__name__}"
         )
+    count_threads(model.n_jobs, 1)  # for its check: the model will predict with them
     fixed = _ONLY_AS_BY_DEFAULT + (() if isinstance(model, Boosting) else _ALSO_IN_CART)
     defaults = model._defaults()
     for name, value in model.get_params().items():
