@@ -90,7 +90,7 @@ def test_every_way_of_growing_cart_gives_the_same_bits(criterion, width, kind, p
 def test_many_threads_can_predict_from_one_new_model(estimator):
     X, y, _ = problem("categorical")
     parts = [X[start::8] for start in range(8)] + [X] * 8
-    whole = outputs(estimator.set_params(n_jobs=2).fit(X, y), X)
+    whole = outputs(with_few_rounds(estimator).set_params(n_jobs=2).fit(X, y), X)
     expected = [whole[start::8] for start in range(8)] + [whole] * 8
     estimator = pickle.loads(pickle.dumps(estimator))  # so that they also race to fill its caches
     barrier = threading.Barrier(len(parts), timeout=60)
@@ -151,7 +151,7 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize("method", ["fit", "predict"])
 def test_other_python_threads_run_meanwhile(estimator, method):
     X, y, _ = problem("continuous")
-    estimator.set_params(n_jobs=1).fit(X, y)
+    with_few_rounds(estimator).set_params(n_jobs=1).fit(X, y)
     arguments = (X, y) if method == "fit" else (np.tile(X, (20, 1)),)
     finished, places = threading.Event(), set()
     caller = threading.get_ident()

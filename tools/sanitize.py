@@ -18,7 +18,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "fasttr
 SANITIZERS = {"address": "address,undefined,float-cast-overflow", "thread": "thread"}
 RUNTIMES = {"address": "libasan.so", "thread": "libtsan.so"}
 
-# Their processes do not start under a sanitizer. test_distributed.py runs the same kernels.
+# Under a sanitizer Spark does not start, and Dask's workers pass their limit on memory.
+# test_distributed.py runs the same kernels.
 ENGINES = "tests/test_dask.py", "tests/test_spark.py"
 
 # Beside AddressSanitizer, GCC's UBSan ignores `log_path`, and pytest would swallow its reports.
