@@ -52,12 +52,17 @@ def train_ydf(learner_class, X, y, **options):
     task = ydf.Task.REGRESSION if regression else ydf.Task.CLASSIFICATION
     learner = learner_class(label="y", task=task, min_examples=1, num_threads=THREADS, **options)
     model = learner.train({"x": X, "y": y} if isinstance(X, np.ndarray) else X.assign(y=y))
+    answer = functools.partial(model.predict, num_threads=THREADS)
+    try:
+        answer(columns(X[:1]))
+    except ValueError:  # its quick engines limit the nodes of a tree
+        answer = functools.partial(answer, use_slow_engine=True)
     if regression:
-        return lambda table: model.predict(columns(table), num_threads=THREADS)
+        return lambda table: answer(columns(table))
     classes = np.array(model.label_classes(), int)
 
     def predict(table):
-        shares = model.predict(columns(table), num_threads=THREADS)
+        shares = answer(columns(table))
         return classes[shares.argmax(axis=1) if shares.ndim == 2 else (shares > 0.5).astype(int)]
 
     return predict
