@@ -84,7 +84,7 @@ class Driver:
     def _open(self, batch: int) -> Opening:
         guess = self._units[batch]
         opening = self._reduce_opening(guess)
-        units = [choose_units(*sizes, self._rounding) for sizes in opening.sizes]
+        units = [choose_units(sizes[0], sizes[1], self._rounding) for sizes in opening.sizes]
         self._units[batch] = dict(zip(guess, units, strict=True))
         return opening if self._units[batch] == guess else self._reduce_opening(self._units[batch])
 

@@ -167,7 +167,7 @@ class _Grower:
                 asked.append(tree)
                 orders.append(self._order(tree, tree.shoots[:n], tree.centres[:n]))
                 tree.shoots, tree.centres = tree.shoots[n:], tree.centres[n:]
-                room -= sizes[:n].sum()
+                room -= int(sizes[:n].sum())
         counted = self._parts.reduce(partial(self._jobs.count, orders), _join_counts)
         for tree, order, counts in zip(asked, orders, counted, strict=True):
             self._add_shoots(tree, *tree.crown.grow(order.shoots, order.centres, *counts))
@@ -185,10 +185,9 @@ class _Grower:
         bundles = [Bundle(i, *s) for i, each in enumerate(sizes) for s in _stretches(each, most)]
         scions: list[Stack] = []
         if bundles:
-            jobs = (
-                partial(job, orders, bundles) for job in (self._jobs.scatter, self._jobs.finish)
-            )
-            scions = self._parts.exchange(*jobs, len(bundles))
+            scatter = partial(self._jobs.scatter, orders, bundles)
+            finish = partial(self._jobs.finish, orders, bundles)
+            scions = self._parts.exchange(scatter, finish, len(bundles))
         for i, tree in enumerate(trees):
             top = Tree._from_core(tree.crown.arrays(self._search.of_values), *self._sizes)
             own = [s for s, bundle in zip(scions, bundles, strict=True) if bundle.order == i]
@@ -206,7 +205,8 @@ def _nodes_of(shoots: NDArray[Any], arrays: dict[str, NDArray[Any]]) -> NDArray[
     nodes = np.flatnonzero(arrays["n_samples"] == 0)
     numbers = arrays["value_data"][arrays["value_start"][nodes]]
     in_order = np.argsort(numbers)
-    return nodes[in_order[np.searchsorted(numbers, shoots["number"], sorter=in_order)]]
+    places: NDArray[np.intp] = np.searchsorted(numbers, shoots["number"], sorter=in_order)
+    return nodes[in_order[places]]
 
 
 def _stretches(sizes: NDArray[Any], most: float) -> Iterator[tuple[int, int]]:
