@@ -61,6 +61,7 @@ class BuildCore(build_ext):
             extension.sources, extension.depends = result.sources, result.depends
             if sys.platform == "linux" and not (self.inplace or self.editable_mode):
                 extension.extra_link_args.append("-s")  # only a profiler needs the symbols
+        self.parallel = os.cpu_count()
         super().run()
 
 
@@ -87,5 +88,4 @@ extensions = [
 setup(
     ext_modules=extensions,
     cmdclass={"build_ext": BuildCore},
-    options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -72,4 +72,5 @@ def _flags(n_flags: int, labels: NDArray[Any]) -> Floats:
 
 
 def _on_one_scale(low: float, centre: float, high: float, y: Floats) -> Floats:
-    return (y[None].clip(low, high) - centre) / (max(high - centre, centre - low) or 1.0)
+    offsets: Floats = y[None].clip(low, high) - centre
+    return offsets / (max(high - centre, centre - low) or 1.0)

@@ -205,8 +205,9 @@ def _nodes_of(shoots: NDArray[Any], arrays: dict[str, NDArray[Any]]) -> NDArray[
     nodes = np.flatnonzero(arrays["n_samples"] == 0)
     numbers = arrays["value_data"][arrays["value_start"][nodes]]
     in_order = np.argsort(numbers)
-    places: NDArray[np.intp] = np.searchsorted(numbers, shoots["number"], sorter=in_order)
-    return nodes[in_order[places]]
+    places = np.searchsorted(numbers, shoots["number"], sorter=in_order)
+    found: NDArray[np.intp] = nodes[in_order[places]]
+    return found
 
 
 def _stretches(sizes: NDArray[Any], most: float) -> Iterator[tuple[int, int]]:

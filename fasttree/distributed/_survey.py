@@ -101,7 +101,8 @@ def _glimpse(roles: Roles, size: int, frame: Any) -> _Glimpse | None:
 def _join(size: int, one: _Glimpse, other: _Glimpse) -> _Glimpse:
     import pandas as pd
 
-    classes, counts = None, np.append(one.class_counts, other.class_counts)
+    classes = None
+    counts: NDArray[Any] = np.append(one.class_counts, other.class_counts)
     if one.classes is not None and other.classes is not None:
         both = pd.concat([pd.Series(one.classes), pd.Series(other.classes)])
         classes, labels = read_labels(both.astype("category"), len(both))
