@@ -70,6 +70,10 @@ class Boosted(Ensemble):
     def _sieve(self) -> Sieve | None:
         return self._grove.sieve
 
+    def _read_scores(self, X: Any) -> NDArray[np.float64]:
+        """Before any link, which subclasses add to `_estimates`."""
+        return super()._estimates(X)
+
     def _staged_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
         matrix, views = self._read(X), self._grove.trees.views
         scores = np.zeros((matrix.n_rows, self._grove.n_values))

@@ -203,7 +203,7 @@ class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two
             With two classes, the log-odds of the second.
         """
-        return _flat_if_single(self._scores(self._read(X, ordered=False)))
+        return _flat_if_single(self._read_scores(X))
 
     @documented()
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
@@ -235,10 +235,10 @@ class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
         return losses.of_classes(rows.y, weights, rows.width)
 
     def _estimates(self, X: Any) -> Floats:
-        return self._probabilities(self._scores(self._read(X, ordered=False)))
+        return self._probabilities(self._read_scores(X))
 
     def _best_classes(self, X: Any) -> NDArray[np.intp]:
-        return self._choose(self._scores(self._read(X, ordered=False)))
+        return self._choose(self._read_scores(X))
 
     def _choose(self, scores: Floats) -> NDArray[np.intp]:
         if scores.shape[1] > 1:
@@ -383,7 +383,7 @@ class GradientBoostingRegressor(Boosting, Regressor):
         super()._keep(schema, trees, classes, **learnt)
 
     def _estimates(self, X: Any) -> Floats:
-        return self._from_scores(self._scores(self._read(X, ordered=False)))
+        return self._from_scores(self._read_scores(X))
 
     def _from_scores(self, scores: Floats) -> Floats:
         return np.exp(scores) if self._is_logarithmic else scores
