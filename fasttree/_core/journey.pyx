@@ -298,7 +298,7 @@ cdef class Journey:
                     party.keys = stage.keys + first * party.width
                     party.first_row = stage.first_row + first
                     for i in range(n):
-                        party.places[i] = root
+                        party.ends[i] = root
                     kernels.climb(party, n)
                     for i in range(n):
                         party.ends[i] -= root
@@ -323,7 +323,7 @@ cdef class Journey:
         while first < ladder.n_trees:
             n = min(ladder.n_trees - first, <Py_ssize_t>MOST_CLIMBERS)
             for i in range(n):
-                party.places[i] = ladder.roots[first + i]
+                party.ends[i] = ladder.roots[first + i]
             kernels.climb(party, n)
             for i in range(n):
                 party.ends[i] -= ladder.roots[first + i]

@@ -1,5 +1,5 @@
 # Makes the rungs of rungs.pxd, and settles the tests that they leave open.
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t
 
 from .arena cimport Arena
 from .rungs cimport Climb, Ladder
@@ -12,4 +12,4 @@ cdef int build_ladder(
     Py_ssize_t n_slots, Arena* arena,
 ) except -1
 
-cdef size_t look_up(const Climb* party, const uint32_t* keys, size_t place) noexcept nogil
+cdef size_t look_up(const Climb* party, size_t climber, size_t place) noexcept nogil

@@ -1,7 +1,7 @@
 """Compile an ensemble into rungs."""
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from .arena cimport arena_take, arena_take_zeroed
@@ -136,10 +136,10 @@ cdef inline uint32_t bar_for(double threshold) noexcept:
     return key + ((rounded == threshold) & ~bits & 1)
 
 
-cdef size_t look_up(const Climb* party, const uint32_t* keys, size_t place) noexcept nogil:
+cdef size_t look_up(const Climb* party, size_t climber, size_t place) noexcept nogil:
     cdef const Ladder* ladder = party.ladder
     cdef Py_ssize_t half, node, tree = 0, n = ladder.n_trees
-    cdef Py_ssize_t row = party.first_row + (keys - party.keys) // max(party.width, 1)
+    cdef Py_ssize_t row = party.first_row + (climber if party.width else 0)
     cdef const Nodes* nodes
     while n > 1:
         half = n >> 1

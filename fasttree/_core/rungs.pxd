@@ -11,11 +11,11 @@
 #   and zero as its bar.
 # - A link holds, from the top: how far on the left child is, a flag for a mask, a flag that turns
 #   MISSING_KEY into zero, and the slot. A leaf has no distance and the highest bar, so it stays.
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from .nodes cimport Nodes
-from .platform cimport rarely
+from .platform cimport lowest_bit
 
 
 cdef extern from *:
@@ -25,7 +25,7 @@ cdef extern from *:
 
 cdef enum:
     MOST_CLIMBERS = 256
-    ABREAST = 4  # climbers whose steps are interleaved, in registers
+    ABREAST = 16  # a rank of climbers fills the widest vector
     STEPS_AT_ONCE = 4  # before those that have arrived drop out
     MASKED_CATEGORIES = 28  # all higher ones share the next bit, and missing has the last
 
@@ -52,22 +52,19 @@ cdef struct Ladder:
 
 
 cdef struct Climb:  # some rows up one tree, or one row up some trees
-    uint32_t[MOST_CLIMBERS + ABREAST] places  # among the rungs
-    uint32_t[MOST_CLIMBERS + ABREAST] numbers  # which climber each still is
-    int32_t[MOST_CLIMBERS] ends  # by number: its last place
+    int32_t[MOST_CLIMBERS] ends  # by climber, among the rungs; at first its root
     const uint32_t* keys  # of the first row
     Py_ssize_t width  # from one climber's keys to the next's: 0 if they share a row
     bint has_missing
-    size_t (*look_up)(const Climb*, const uint32_t* keys, size_t place) noexcept nogil  # the next
+    size_t (*look_up)(const Climb*, size_t climber, size_t place) noexcept nogil  # the next place
     const Ladder* ladder
     void* matrix
     Py_ssize_t first_row
 
 
-cdef struct Rope:  # what every step needs, for keeping in registers
-    const Rung* rungs
-    const uint8_t* sets
-    uint32_t shift, slots
+cdef struct Climbers:  # those still on their way, and then a rank of leaves
+    Rung[MOST_CLIMBERS + ABREAST] rungs
+    uint32_t[MOST_CLIMBERS + ABREAST] places, numbers, keys, is_open
 
 
 cdef inline uint32_t key_of_number(double value) noexcept nogil:
@@ -110,67 +107,94 @@ cdef inline bint make_keys(
 
 
 cdef inline void climb(Climb* party, Py_ssize_t n) noexcept nogil:
-    """Take the first `n` from their places to their ends."""
+    """Take the first `n` from their roots to their ends."""
     if party.ladder.tests == SETS:
-        climb_until_done(party.ladder, party, n, SETS)
+        climb_until_done(party, n, SETS)
     elif party.ladder.tests == MASKS or party.has_missing:
-        climb_until_done(party.ladder, party, n, MASKS)
+        climb_until_done(party, n, MASKS)
     else:
-        climb_until_done(party.ladder, party, n, NUMBERS)
+        climb_until_done(party, n, NUMBERS)
 
 
-cdef inline void climb_until_done(
-    const Ladder* ladder, Climb* party, Py_ssize_t n, Tests tests
-) noexcept nogil:
-    cdef const Rung* rungs = ladder.rungs
-    cdef uint32_t place, number, least_inner_link = 4U << ladder.slot_bits
-    cdef Py_ssize_t i, n_left
+cdef inline void climb_until_done(Climb* party, Py_ssize_t n, Tests tests) noexcept nogil:
+    """A step is three loops, so that loads overlap, tests fill vectors, and neither branches."""
+    cdef Climbers climbers
+    cdef Py_ssize_t i
     for i in range(n):
-        party.numbers[i] = i
+        climbers.places[i], climbers.numbers[i] = party.ends[i], i
     while n:
         for i in range(n, n + ABREAST):
-            party.places[i], party.numbers[i] = party.places[n - 1], party.numbers[n - 1]
-        for i in range((n + ABREAST - 1) // ABREAST):
-            climb_abreast(ladder, party, ABREAST * i, tests)
-        n_left = 0
-        for i in range(n):
-            place, number = party.places[i], party.numbers[i]
-            party.places[n_left], party.numbers[n_left], party.ends[number] = place, number, place
-            n_left += (rungs[place].link >= least_inner_link)
-        n = n_left
+            climbers.rungs[i], climbers.keys[i], climbers.places[i] = Rung(LEAF_BAR, 0), 0, 0
+        for _ in range(STEPS_AT_ONCE):
+            fetch(&climbers, party, n)
+            if advance(&climbers, n, party.ladder.slot_bits, tests):
+                settle(&climbers, party, n, tests)
+        n = drop_arrived(&climbers, party, n)
 
 
-cdef inline void climb_abreast(
-    const Ladder* ladder, Climb* party, Py_ssize_t first, Tests tests
+cdef inline void fetch(Climbers* climbers, const Climb* party, size_t n) noexcept nogil:
+    cdef const Rung* rungs = party.ladder.rungs
+    cdef const uint32_t* keys = party.keys
+    cdef size_t i, width = party.width, slots = (1U << party.ladder.slot_bits) - 1
+    cdef Rung rung
+    for i in range(n):
+        rung = climbers.rungs[i] = rungs[climbers.places[i]]
+        climbers.keys[i] = keys[climbers.numbers[i] * width + (rung.link & slots)]
+
+
+cdef inline bint advance(
+    Climbers* climbers, Py_ssize_t n, uint32_t slot_bits, Tests tests
 ) noexcept nogil:
-    cdef Rope rope = Rope(ladder.rungs, ladder.sets, ladder.slot_bits, (1U << ladder.slot_bits) - 1)
-    cdef uint32_t* places = &party.places[first]
-    cdef const uint32_t* numbers = &party.numbers[first]
-    cdef size_t a = places[0], b = places[1], c = places[2], d = places[3]
-    cdef const uint32_t* keys_a = party.keys + numbers[0] * party.width
-    cdef const uint32_t* keys_b = party.keys + numbers[1] * party.width
-    cdef const uint32_t* keys_c = party.keys + numbers[2] * party.width
-    cdef const uint32_t* keys_d = party.keys + numbers[3] * party.width
-    for _ in range(STEPS_AT_ONCE):
-        a = step(rope, party, keys_a, a, tests)
-        b = step(rope, party, keys_b, b, tests)
-        c = step(rope, party, keys_c, c, tests)
-        d = step(rope, party, keys_d, d, tests)
-    places[0], places[1], places[2], places[3] = a, b, c, d
+    """One whose test is left open goes left for now. Says whether there are any."""
+    cdef uint32_t bar, link, key, is_mask, is_open, any_open = False
+    cdef Py_ssize_t i
+    for i in range(in_whole_ranks(n)):
+        bar, link = climbers.rungs[i].bar, climbers.rungs[i].link >> slot_bits
+        key = climbers.keys[i]
+        if tests != NUMBERS:
+            is_mask = -(link >> 1 & 1)
+            key = (key + 2 * (link & 1)) & (bar | ~is_mask)
+            bar = (bar & ~is_mask) + 2 * ((link & 3) != 0)
+        is_open = (key == bar) | ((tests == SETS) & (link & 3 == 3))
+        climbers.places[i] += (link >> 2) + ((key > bar) & ~is_open)
+        climbers.is_open[i] = is_open
+        any_open |= is_open
+    return any_open
 
 
-cdef inline size_t step(
-    Rope rope, const Climb* party, const uint32_t* keys, size_t place, Tests tests
+cdef inline void settle(
+    Climbers* climbers, const Climb* party, Py_ssize_t n, Tests tests
 ) noexcept nogil:
-    cdef uint32_t bar = rope.rungs[place].bar, link = rope.rungs[place].link, is_mask
-    cdef uint32_t key = keys[link & rope.slots]
-    link >>= rope.shift
-    if tests == SETS and rarely(link & 3 == 3):  # twice as quick as reading a bit at every step
-        return place + (link >> 2) + (rope.sets[(bar + key) >> 3] >> ((bar + key) & 7) & 1)
-    if tests != NUMBERS:
-        is_mask = -(link >> 1 & 1)
-        key = (key + 2 * (link & 1)) & (bar | ~is_mask)
-        bar = (bar & ~is_mask) + 2 * ((link & 3) != 0)
-    if rarely(key == bar):
-        return party.look_up(party, keys, place)
-    return place + (link >> 2) + (key > bar)
+    cdef const uint8_t* sets = party.ladder.sets
+    cdef uint32_t link, bit, slot_bits = party.ladder.slot_bits
+    cdef uint64_t unsettled
+    cdef Py_ssize_t i, first
+    for first in range(0, n, 64):
+        unsettled = 0
+        for i in range(min(64, in_whole_ranks(n - first))):
+            unsettled |= <uint64_t>climbers.is_open[first + i] << i
+        while unsettled:
+            i, unsettled = first + lowest_bit(unsettled), unsettled & (unsettled - 1)
+            link = climbers.rungs[i].link >> slot_bits
+            if tests == SETS and link & 3 == 3:
+                bit = climbers.rungs[i].bar + climbers.keys[i]
+                climbers.places[i] += sets[bit >> 3] >> (bit & 7) & 1
+            else:
+                climbers.places[i] = party.look_up(
+                    party, climbers.numbers[i], climbers.places[i] - (link >> 2)
+                )
+
+
+cdef inline Py_ssize_t drop_arrived(Climbers* climbers, Climb* party, Py_ssize_t n) noexcept nogil:
+    cdef const Rung* rungs = party.ladder.rungs
+    cdef uint32_t place, number, least_inner_link = 4U << party.ladder.slot_bits
+    cdef Py_ssize_t i, n_left = 0
+    for i in range(n):
+        place, number = climbers.places[i], climbers.numbers[i]
+        climbers.places[n_left], climbers.numbers[n_left], party.ends[number] = place, number, place
+        n_left += rungs[place].link >= least_inner_link
+    return n_left
+
+
+cdef inline Py_ssize_t in_whole_ranks(Py_ssize_t n) noexcept nogil:
+    return (n + ABREAST - 1) & -ABREAST
