@@ -82,6 +82,15 @@ def test_boosting_refuses_scores_that_the_machine_cannot_hold(monkeypatch):
         ft.GradientBoostingClassifier(n_estimators=1).fit(problem(2000)[0], np.arange(2000) % 500)
 
 
+def test_rules_are_refused_if_the_machine_cannot_hold_the_rows_that_they_cover(monkeypatch):
+    X, y = problem(8000)
+    full, pruned = (ft.DecisionTreeClassifier(max_depth=depth).fit(X, y) for depth in (None, 4))
+    monkeypatch.setattr(_memory, "count_memory", lambda: 10**6)
+    with pytest.raises(MemoryError, match=rf"{full.get_n_leaves():,} leaves.*8,000 rows.*Prune"):
+        full.simplify_rules(X, y)
+    assert pruned.simplify_rules(X, y).score(X, y) > 0.5
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_threads_may_race_to_every_first_use_of_a_model(family, tmp_path):
     X, y = problem(200)

@@ -17,6 +17,7 @@ from .._data.schema import Schema
 from .._estimators.training import Rows
 from .._export.conditions import Condition, branch_conditions, describe, narrowed
 from .._export.outcomes import describe_class, label_at, sizes_of_nodes
+from .._memory import require_memory
 from .._threads import count_threads
 from .._tree.branches import END, as_branches
 from .._tree.pruning import confidence_limits
@@ -56,7 +57,13 @@ def simplify(
     """The rule list of a tree, judged on its training rows at a confidence level."""
     has_rule = (tree.kind == Tree.LEAF) & (sizes_of_nodes(tree) > 0)
     vocabulary = _read_vocabulary(tree, has_rule)
-    with Team(count_threads(n_jobs, len(rows.y) // ROWS_PER_THREAD)) as team:
+    n_rows, n_leaves = len(rows.y), int(has_rule.sum())
+    require_memory(
+        (len(vocabulary.conditions) + n_leaves) * n_rows / 8,
+        f"The rules of {n_leaves:,} leaves, judged on {n_rows:,} rows,",
+        "Prune the tree first",
+    )
+    with Team(count_threads(n_jobs, n_rows // ROWS_PER_THREAD)) as team:
         branches = as_branches(tree, vocabulary.nodes)
         evidence = Evidence(branches, rows.matrix, rows.y, rows.width, rows.weights, team)
         drafts = _widen(evidence, tree, has_rule, vocabulary, level)
