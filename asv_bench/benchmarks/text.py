@@ -8,6 +8,7 @@ from .inputs import Benchmark
 MODELS = {
     "tree": ft.DecisionTreeClassifier(max_depth=20),
     "forest": ft.RandomForestClassifier(4, random_state=0),
+    "AdaBoost": ft.AdaBoostClassifier(n_estimators=20),
     "boosting": ft.GradientBoostingClassifier(n_estimators=20),
 }
 
