@@ -121,6 +121,21 @@ def test_sparse_input_grows_the_dense_tree(criterion, width, params):
     assert_same_tree(model.fit(scipy.sparse.csr_array(X), y).tree_, expected)
 
 
+@pytest.mark.parametrize("weights", ["none", "whole", "fractional"])
+@pytest.mark.parametrize(("criterion", "width"), TASKS)
+def test_no_rare_column_that_could_win_is_passed_over(criterion, width, weights):
+    """Each marks a few more of the heaviest and most extreme rows, so each wins narrowly."""
+    rng = np.random.default_rng(width)
+    y = np.append(np.zeros(12), rng.integers(1, max(width, 2), 388))
+    y = y if criterion in CLASS_CRITERIA else np.tile((y[:, None] == 0) * 50.0 + 1, width)
+    w = {"none": None, "whole": rng.integers(1, 4, 400), "fractional": rng.random(400)}[weights]
+    if w is not None:
+        w[:12] = w.max()
+    X = scipy.sparse.csr_array(np.arange(400)[:, None] < np.arange(1, 13), dtype=float)
+    tree = tree_for(criterion, max_depth=1).fit(X, y, w).tree_
+    assert (tree.feature[0], tree.n_samples.tolist()) == (11, [400, 388, 12])
+
+
 @pytest.mark.parametrize(("criterion", "width"), TASKS)
 def test_integer_weights_are_repeated_rows_in_any_order(criterion, width):
     rng = np.random.default_rng(3)

@@ -1,12 +1,18 @@
 # An arena hands out memory that is all freed at once.
 #
 # - A zeroed struct is an empty arena. One thread uses it at a time.
-# - Addresses are 8-byte aligned and stay valid until `arena_free`.
+# - Addresses are 8-byte aligned and stay valid until `arena_free` or `arena_clear`.
 # - A request that cannot be met returns NULL and sets `exhausted`, so a run of requests
 #   needs only one check.
 
+cdef struct Header:  # of a block
+    Header* next
+    size_t capacity
+
+
 cdef struct Arena:
-    void* newest_block  # each block starts with a pointer to the one before it
+    Header* used  # the newest first
+    Header* idle  # since `arena_clear`
     char* cursor
     size_t room
     size_t total
@@ -18,6 +24,8 @@ cdef void* arena_take_from_new_block(Arena* arena, size_t size) noexcept nogil
 cdef void* arena_take_aligned(Arena* arena, size_t size) noexcept nogil
 cdef void* arena_take_zeroed(Arena* arena, size_t size) noexcept nogil
 cdef void arena_free(Arena* arena) noexcept nogil
+# Take everything back. The blocks are used again for as long as the same requests come again.
+cdef void arena_clear(Arena* arena) noexcept nogil
 
 
 cdef inline void* arena_take(Arena* arena, size_t size) noexcept nogil:

@@ -22,7 +22,7 @@ cdef extern from * nogil:
     void forbid "ft_forbid"(void* start, size_t size)
 
 cdef enum:
-    HEADER = 64
+    HEADER_SIZE = 64
     SMALLEST_BLOCK = 1 << 14
     LARGEST_SHARED_BLOCK = 1 << 24
 
@@ -30,19 +30,16 @@ cdef enum:
 cdef void* arena_take_from_new_block(Arena* arena, size_t size) noexcept nogil:
     cdef size_t shared = min(max(<Py_ssize_t>arena.total, SMALLEST_BLOCK), LARGEST_SHARED_BLOCK)
     cdef size_t capacity = max(size, shared) if SHARES_BLOCKS else size
-    cdef char* block = <char*>malloc(HEADER + capacity)
+    cdef Header* block = find_block(arena, capacity)
     if block == NULL:
         arena.exhausted = True
         return NULL
-    prefer_huge_pages(block, HEADER + capacity)
-    (<void**>block)[0] = arena.newest_block
-    forbid(block + sizeof(void*), HEADER - sizeof(void*))
-    arena.newest_block = block
+    push(&arena.used, block)
     arena.total += capacity
     if capacity - size > arena.room:
-        arena.cursor = block + HEADER + size
+        arena.cursor = <char*>block + HEADER_SIZE + size
         arena.room = capacity - size
-    return block + HEADER
+    return <char*>block + HEADER_SIZE
 
 
 cdef void* arena_take_aligned(Arena* arena, size_t size) noexcept nogil:
@@ -63,9 +60,42 @@ cdef void* arena_take_zeroed(Arena* arena, size_t size) noexcept nogil:
 
 
 cdef void arena_free(Arena* arena) noexcept nogil:
-    cdef void* block
-    while arena.newest_block != NULL:
-        block = arena.newest_block
-        arena.newest_block = (<void**>block)[0]
-        free(block)
+    free_blocks(arena.used)
+    free_blocks(arena.idle)
     memset(arena, 0, sizeof(Arena))
+
+
+cdef void arena_clear(Arena* arena) noexcept nogil:
+    cdef Header* idle = NULL
+    while SHARES_BLOCKS and arena.used != NULL:  # which puts the oldest first
+        push(&idle, pop(&arena.used))
+    arena_free(arena)
+    arena.idle = idle
+
+
+cdef Header* find_block(Arena* arena, size_t capacity) noexcept nogil:
+    cdef Header* block
+    if arena.idle != NULL and arena.idle.capacity == capacity:
+        return pop(&arena.idle)
+    free_blocks(arena.idle)
+    arena.idle, block = NULL, <Header*>malloc(HEADER_SIZE + capacity)
+    if block != NULL:
+        prefer_huge_pages(block, HEADER_SIZE + capacity)
+        block.capacity = capacity
+        forbid(block + 1, HEADER_SIZE - sizeof(Header))
+    return block
+
+
+cdef inline void push(Header** blocks, Header* block) noexcept nogil:
+    block.next, blocks[0] = blocks[0], block
+
+
+cdef inline Header* pop(Header** blocks) noexcept nogil:
+    cdef Header* block = blocks[0]
+    blocks[0] = block.next
+    return block
+
+
+cdef void free_blocks(Header* blocks) noexcept nogil:
+    while blocks != NULL:
+        free(pop(&blocks))

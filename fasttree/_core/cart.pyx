@@ -155,8 +155,7 @@ cdef class CartGrower(Grower):
 
         if column.layout == LISTED:
             choose_sides_listed(
-                &bud.split, column, self.search.span_of(bud, bud.split.feature, member),
-                bud.n_rows, move.destinations,
+                &bud.split, column, self.search.span_of(bud, member), bud.n_rows, move.destinations
             )
             move_rows(move, bud.rows, bud.n_rows, <uint32_t*>gardener.spill)
         else:

@@ -9,7 +9,7 @@ from .chance cimport (
 from .contest cimport Contest
 from .counted cimport join_batch
 from .cpu cimport kernels
-from .criteria cimport PERFECT
+from .criteria cimport GINI, PERFECT, POISSON
 from .items cimport group_entries
 from .ranges cimport Ranges
 from .ranked cimport scan_ranges, sort_spread
@@ -17,7 +17,7 @@ from .sample cimport CLASSES, PAIR, Sample
 from .scanner cimport AT_RANDOM, FOR_THE_BEST, enter
 from .sorting cimport Entry, code_of, make_entry
 from .sweeps cimport Group
-from .table cimport LISTED, RANKED, Column, codes_for
+from .table cimport RANKED, Column, codes_for
 
 cdef enum:
     FEWEST_ROWS_IN_RANGES = 64
@@ -26,12 +26,39 @@ cdef enum:
 
 cdef void scan_feature(Scanner* scanner, Span** drawn, Py_ssize_t turn) noexcept nogil:
     cdef const Column* column = &scanner.columns[drawn[turn].feature]
-    if column.layout == LISTED:
-        scan_sorted(scanner, drawn[turn], turn, drawn[turn].entries, drawn[turn].length)
+    if drawn[turn].entries != NULL:
+        if scanner.aim != FOR_THE_BEST or are_enough_to_win(&scanner.contest, drawn[turn].length):
+            scan_sorted(scanner, drawn[turn], turn, drawn[turn].entries, drawn[turn].length)
     elif column.layout == RANKED or not suits_buckets(scanner, column):
         scan_unsorted(scanner, drawn[turn], turn)
     else:
         join_batch(scanner, drawn, turn)
+
+
+cdef inline bint are_enough_to_win(const Contest* contest, Py_ssize_t n_listed) noexcept nogil:
+    """A cut parts some listed rows from all the others, and a light side can gain little.
+
+    That spares reading most of the words of a text.
+    """
+    cdef const Sample* sample = contest.sample
+    cdef double weight = n_listed * sample.goal.heaviest * sample.unit, factor
+    if 2 * weight > sample.weight:
+        return True
+    if sample.statistic == CLASSES and sample.criterion == GINI:
+        factor = 2
+    elif sample.statistic == PAIR and sample.spread and sample.criterion != POISSON:
+        factor = sample.reach * sample.reach * sample.weight / sample.spread
+    else:
+        return True
+    return (
+        1.001 * factor * weight * sample.weight
+        >= gain_to_match(contest) * (sample.weight - weight)
+    )
+
+
+cdef inline double gain_to_match(const Contest* contest) noexcept nogil:
+    """Any less would lose, however it were rounded."""
+    return (contest.best.score - 1) * (contest.sample.mass / PERFECT)
 
 
 cdef inline bint suits_buckets(const Scanner* scanner, const Column* column) noexcept nogil:
@@ -100,7 +127,7 @@ cdef inline bint could_win(
     cdef Explained explained = explain_beyond_chance(sample, groups, n, contest.scratch.lanes)
     return explained.credit > 0 and (
         explained.credit * explained.in_all * sample.weight * (1 + 1e-9)
-        >= (contest.best.score - 1) / PERFECT * sample.mass * sample.spread
+        >= gain_to_match(contest) * sample.spread
     )
 
 

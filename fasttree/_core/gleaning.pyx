@@ -6,6 +6,7 @@ from .arena cimport arena_take, arena_take_zeroed
 from .platform cimport bit_length, prefetch
 from .sorting cimport code_of, make_entry, position_of, sort_entries
 from .spans cimport drop_constant, set_length, span_start
+from .table cimport row_of
 
 cdef enum:
     # In entries of a row that are passed over:
@@ -48,7 +49,7 @@ cdef int list_by_rows(Table table, Entry* scratch) except -1:
     for feature in range(table.n_columns):
         column = table.columns + feature
         for i in range(column.length):
-            starts[column.view.indices[column.indices[i] >> 1] + 2] += 1
+            starts[row_of(column, column.indices[i] >> 1) + 2] += 1
     for row in range(table.n_rows):
         starts[row + 2] += starts[row + 1]
     for feature in range(table.n_columns):  # which moves each start back to its place

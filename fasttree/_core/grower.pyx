@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 import numpy as np
 
-from .arena cimport arena_free, arena_take, arena_take_zeroed
+from .arena cimport arena_clear, arena_free, arena_take, arena_take_zeroed
 from .buds cimport work_in
 from .sample cimport sample_allocate
 from .sapling cimport describe_node, flatten
@@ -27,6 +27,7 @@ cdef class Grower:
         cdef Gardener* gardener
         self.table, self.team = search.table, search.team
         self.search, self.targets = search, targets
+        self.workspace, search.idle_workspace = search.idle_workspace, self.workspace
         self.gardeners = <Gardener**>arena_take_zeroed(
             &self.arena, (self.team.size + 1) * sizeof(Gardener*)
         )
@@ -121,6 +122,9 @@ cdef class Grower:
         cdef Census total = Census(0, 0, 0), part
         cdef int member
         self.team.raise_if_stopped()
+        if self.search.keeps_workspace:
+            arena_clear(&self.workspace)
+            self.workspace, self.search.idle_workspace = self.search.idle_workspace, self.workspace
         arena_free(&self.workspace)
         for member in range(self.team.size):
             part = self.gardeners[member].census

@@ -39,6 +39,8 @@ cdef class Search:
     cdef bint gleans  # the few columns of a sparse table that a node draws
     cdef bint needs_spans  # or buds have none: it gleans, or draws from all and none is LISTED
     cdef Arena arena
+    cdef public bint keeps_workspace  # from tree to tree, since fresh pages are slow to touch
+    cdef Arena idle_workspace
     cdef Seeker** seekers
     cdef int32_t* portions  # of a shared search: where each starts in member 0's draw
     cdef object owners
@@ -48,7 +50,7 @@ cdef class Search:
         self, const Sample* sample, Limits limits, Span* spans, Py_ssize_t n_spans, uint64_t seed,
         int member, bint shared,
     ) noexcept nogil
-    cdef const Span* span_of(self, const Bud* bud, int32_t feature, int member) noexcept nogil
+    cdef const Span* span_of(self, const Bud* bud, int member) noexcept nogil
     cdef void scan_one(self, Span* span, int member) noexcept nogil
     cdef Py_ssize_t draw(
         self, Seeker* seeker, const Sample* sample, Span* spans, Py_ssize_t n_spans, uint64_t seed

@@ -6,6 +6,7 @@ from .targets import Targets
 from .team import Team
 
 class Search:
+    keeps_workspace: bool
     def __init__(
         self,
         table: Table,

@@ -80,6 +80,7 @@ cdef class Search:
 
     def __dealloc__(self):
         arena_free(&self.arena)
+        arena_free(&self.idle_workspace)
 
     def allow(self, const int32_t[::1] features):
         """Let the next trees use only these features, which ascend."""
@@ -126,17 +127,21 @@ cdef class Search:
                 bring_least_forward(seeker.order, n_spans)
             elif n_tried == 1:
                 sort_entries(seeker.order + 1, seeker.order + n_spans, n_spans - 1, 24)
-            self.scan_one(&spans[position_of(seeker.order[n_tried])], member)
+            seeker.drawn[0] = &spans[position_of(seeker.order[n_tried])]
+            self.scan_one(seeker.drawn[0], member)
             if contest.best.score >= 0:
                 break
         return contest.best
 
-    cdef const Span* span_of(self, const Bud* bud, int32_t feature, int member) noexcept nogil:
-        """Of a LISTED column that varies in the bud. It may take the place of the last draw."""
+    cdef const Span* span_of(self, const Bud* bud, int member) noexcept nogil:
+        """Of the LISTED column that splits the bud. It may take the place of the last draw."""
         cdef Seeker* seeker = self.seekers[member]
+        cdef const Sample* last = seeker.scanner.contest.sample
         if not self.gleans:
-            return find_span(bud.spans, bud.n_spans, feature)
-        seeker.stand_ins.feature = feature
+            return find_span(bud.spans, bud.n_spans, bud.split.feature)
+        if last.rows == bud.rows and last.n_rows == bud.n_rows:
+            return seeker.drawn[bud.split.turn]
+        seeker.stand_ins.feature = bud.split.feature
         glean(&seeker.gleaner, bud.rows, bud.n_rows, seeker.stand_ins, 1)
         return seeker.stand_ins
 
@@ -243,9 +248,10 @@ cdef inline void compare_rows(
 
 
 cdef inline Py_ssize_t cost_of_scan(const Seeker* seeker, const Span* span) noexcept nogil:
+    cdef Py_ssize_t n_rows = seeker.scanner.contest.sample.n_rows
     if span.entries == NULL:
-        return seeker.scanner.contest.sample.n_rows
-    if seeker.scanner.columns[span.feature].view.categorical:
+        return n_rows
+    if span.length == n_rows and seeker.scanner.columns[span.feature].view.categorical:
         return COST_OF_CATEGORY_ENTRY * <Py_ssize_t>span.length
     return COST_OF_ENTRY * <Py_ssize_t>span.length
 

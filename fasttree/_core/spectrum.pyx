@@ -4,7 +4,7 @@ cimport cython
 
 from .arena cimport arena_free, arena_take, arena_take_zeroed
 from .matrix cimport exact_at, exceeds
-from .table cimport COUNTED, MOST_COUNTED_CODES, NO_CODE, Column, index_of_code
+from .table cimport COUNTED, MOST_COUNTED_CODES, NO_CODE, Column, index_of_code, row_of
 from .targets cimport takes_part
 
 
@@ -94,7 +94,3 @@ cdef class Spectrum:
                 break
             place += step
         return place
-
-
-cdef inline Py_ssize_t row_of(const Column* column, Py_ssize_t index) noexcept nogil:
-    return index if column.view.indices == NULL else column.view.indices[index]

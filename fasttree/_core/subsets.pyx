@@ -67,7 +67,7 @@ cdef class Chooser:
     cdef uint8_t[::1] kept
 
     cdef void choose(self, Py_ssize_t label, int member) noexcept nogil:
-        cdef Arena arena = Arena(NULL, NULL, 0, 0, False)
+        cdef Arena arena = Arena(NULL, NULL, NULL, 0, 0, False)
         cdef Subset subset
         if self.class_starts[label] == self.class_starts[label + 1]:
             return

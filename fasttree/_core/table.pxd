@@ -98,6 +98,10 @@ cdef inline View view_for(const Column* column, Py_ssize_t n_rows) noexcept nogi
     return view
 
 
+cdef inline Py_ssize_t row_of(const Column* column, Py_ssize_t index) noexcept nogil:
+    return index if column.view.indices == NULL else column.view.indices[index]
+
+
 cdef inline Py_ssize_t index_of_code(const Column* column, uint32_t code) noexcept nogil:
     """Where in the column's view a value with this code is; -1 for a sparse zero.
 

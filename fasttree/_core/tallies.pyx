@@ -68,7 +68,7 @@ cdef Loss loss_at(Descent descent, Visit visit, Py_ssize_t node, double unit) no
 
 def recount_classes(Descent descent not None, const int32_t[::1] parent):
     """The arrays of each node's statistics. A node that no row reaches has its parent's shares."""
-    cdef Arena arena = Arena(NULL, NULL, 0, 0, False)
+    cdef Arena arena = Arena(NULL, NULL, NULL, 0, 0, False)
     cdef Node* records = <Node*>arena_take_zeroed(&arena, descent.nodes.size * sizeof(Node))
     cdef Sample sample
     cdef Visit visit

@@ -15,6 +15,7 @@ cdef struct Goal:
     const int32_t* labels  # NULL in regression
     const double* values  # NULL in classification
     const double* weights  # NULL if all are 1
+    double heaviest  # of them
     bint fractional  # or else they are whole numbers, of a sum that is not much over the rows
     const uint8_t* left_out  # or NULL
     const double* xlogx_of_count  # NULL unless entropy is taken of whole counts

@@ -36,7 +36,7 @@ cdef class Targets:
         cdef double grid
         cdef cnp.npy_intp count, n_counts = y.shape[0] + 1
         self.goal.criterion = CRITERIA[criterion]
-        self.goal.width = width
+        self.goal.width, self.goal.heaviest = width, 1
         if self.goal.criterion < SQUARED_ERROR:
             self.goal.labels = <const int32_t*>y.data
         else:
@@ -47,6 +47,7 @@ cdef class Targets:
             self.goal.weights = <const double*>weights.data
             with nogil:
                 n_counts = sum_if_whole(self.goal.weights, y.shape[0]) + 1
+                self.goal.heaviest = largest(self.goal.weights, y.shape[0])
             self.goal.fractional = n_counts == 0
         if uses_entropy(self.goal.criterion) and not self.goal.fractional:
             table = cnp.PyArray_EMPTY(1, &n_counts, cnp.NPY_FLOAT64, False)
@@ -66,3 +67,11 @@ cdef Py_ssize_t sum_if_whole(const double* weights, Py_ssize_t n) noexcept nogil
         if snap(weights[i], 3 * 2.0 ** 51) != weights[i]:
             return -1
     return <Py_ssize_t>total if total <= 4 * n else -1
+
+
+cdef double largest(const double* weights, Py_ssize_t n) noexcept nogil:
+    cdef double[2] most = [weights[0], weights[n - 1]]  # two, which do not wait for each other
+    cdef Py_ssize_t i
+    for i in range(n // 2):
+        most[0], most[1] = max(most[0], weights[2 * i]), max(most[1], weights[2 * i + 1])
+    return max(most[0], most[1])

@@ -53,7 +53,7 @@ class Reweighted(OfMembers):
         member, rows, weights = self._member(), task.rows, _first_weights(task.rows)
         plan = member._plan(task, rows.matrix.n_columns)
         seeds = parameters.seeds(self.random_state, n_rounds)
-        matrix = task.schema.read(X, type(self).__name__)
+        matrix = task.schema.read(X, type(self).__name__, ordered=False)
         n_threads = count_threads(self.n_jobs, matrix.n_rows // _ROWS_PER_THREAD)
         growers = Growers(task.schema, rows.matrix, self.n_jobs)
         trees: list[Tree] = []
@@ -63,6 +63,7 @@ class Reweighted(OfMembers):
                 growers.in_turn(plan, rows, plan.layout_in_turn(rows)) as grower,
                 progress(seeds, n_rounds, self.verbose) as rounds,
             ):
+                grower.search.keeps_workspace = True
                 for seed in rounds:
                     sample = as_member_sees(member, task, self._sample(rows, weights, seed))
                     grown = grower.grow(sample, seed + 1)
