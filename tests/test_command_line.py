@@ -320,3 +320,11 @@ def test_standard_input_is_read_and_a_closed_pipe_is_no_error():
     result = python("-m", "fasttree", "predict", "m.ftree", "-", **streams)
     os.close(writer)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_consecutive_years_are_not_row_numbers():
+    years = np.arange(1980, 2020)
+    table = {"year": years, "row": years - 1979, "user_id": years, "y": 2.5 * years}
+    out = " ".join(succeed("fit", write(table), "-t", "y", "--folds=0").out.split())
+    assert "Using 1 of 3 columns, and 40 of 40 rows. --use keeps a column that is left out" in out
+    assert "year <= 1999.5" in out

@@ -60,6 +60,8 @@ def test_a_spreadsheet_mixture_of_numbers_and_text():
         (["1", "2", "\u0663"], "\u0663"),
         (["01/02/2024"] * 3, "01/02/2024"),
         (["5 Jan 2024"] * 3, "5 Jan 2024"),
+        *(([text] * 3, text) for text in ("2024-11", "3/2024", "December, 2024", "Jan-24")),
+        *(([text] * 3, text) for text in ("USD 5", "EUR1.234,5")),
         (["2024-01-01", "2024-01-02", "soon"], "soon"),
         (["2024-01-01", "2024-01-02", "17"], "17"),
         (["2024-01-01T10:00Z", "2024-01-01T10:00+25:00"], "2024-01-01T10:00+25:00"),
@@ -74,6 +76,14 @@ def test_mostly_numbers_or_dates_are_refused_with_the_value(table, texts, culpri
 
 
 @libraries
+@pytest.mark.parametrize("repeats", [1, 3])
+@pytest.mark.parametrize("unit", [" kg", ".5°C", "k", " m²", " km/h"])
+def test_many_numbers_with_one_unit_are_refused(table, unit, repeats):
+    with pytest.raises(ValueError, match=rf"column 'x' is mostly numbers.*'\d+{unit}'"):
+        fit(["unknown", *(f"{i}{unit}" for i in range(11))] * repeats, table)
+
+
+@libraries
 @pytest.mark.parametrize(
     "texts",
     [
@@ -81,6 +91,9 @@ def test_mostly_numbers_or_dates_are_refused_with_the_value(table, texts, culpri
         ["NA", "None", "US"],
         ["a", "A", " a"],
         ["0-9", "10-19", "20+"],
+        ["2018-19", "2019-20", "decile 10", "market 2000"],
+        ["16 GB", "32 GB", "64 GB"],
+        [f"{row}{seat}" for row in range(12) for seat in "AB"] * 2,
         ["é", "e", "木"],
         words(10),
         words(11) * 2,
@@ -94,6 +107,16 @@ def test_other_text_is_categories(table, texts):
     assert_same_tree(model.tree_, declared.tree_)
     if len(set(texts)) <= 10:  # beyond that a split must also beat chance
         np.testing.assert_allclose(model.predict({"x": texts}), means)
+
+
+def test_a_word_for_a_gap_is_missing_unless_it_is_a_category():
+    model = fit(["a", "a", "a", None, "none"])
+    assert model.predict({"x": ["NA", " null", "NONE", "other"]}).tolist() == [3, 3, 4, 1]
+
+
+def test_the_name_of_a_target_is_not_taken_for_it():
+    with pytest.raises(ValueError, match="y is the text 'y'; pass the column itself"):
+        ft.DecisionTreeClassifier().fit({"x": [1, 2], "y": [0, 1]}, "y")
 
 
 @libraries

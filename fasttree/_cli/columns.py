@@ -26,8 +26,10 @@ from .spelling import (
 )
 from .terminal import note, quote
 
+BY_DROP, EMPTY = "by --drop", "it has no values"
+
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id$|^id[\W_])|[a-z]Id$|ID$|^column \d+$")
-_AMOUNT = r"^[-+]?\d+(?:[.,]\d+)*[\s\pZ]?(?P<unit>[\pL\pS][\pL\pS/²³]{0,7})\.?$"
+_YEARS = range(1700, 2201)
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale)\W*")
 
 
@@ -63,7 +65,7 @@ def take_column(table: Table, place: int, spelling: Spelling, as_written: bool) 
         else:
             taken = Taken(cells, _why_an_id(name, cells))
         is_blank = not is_text(taken.cells) and is_empty(read_series(taken.cells))
-        return Taken(taken.cells, "it has no values") if is_blank else taken
+        return Taken(taken.cells, EMPTY) if is_blank else taken
 
 
 def refuse_totals(table: Table, spelling: Spelling) -> None:
@@ -101,7 +103,6 @@ def _take_text(name: str, cells: Cells, spelling: Spelling) -> Taken:
         text.refuse_if_mostly_numeric(judged)
         if not text.seldom_repeats(judged):  # a few numbers may hide among many marks for a gap
             text.refuse_if_mostly_numeric(replace(judged, codes=np.arange(len(judged.levels))))
-        _refuse_amounts(judged)
     except text.MostlyNumericError as error:
         raise ColumnError(
             f"is mostly numbers or dates, but holds {describe_unreadable(error.value, plain)}. "
@@ -110,16 +111,6 @@ def _take_text(name: str, cells: Cells, spelling: Spelling) -> Taken:
     if text.seldom_repeats(column):
         return Taken(cells, "its values seldom repeat")
     return Taken(as_declared(_in_one_spelling(name, column)))
-
-
-def _refuse_amounts(column: Levels) -> None:
-    """Raise for many numbers that have one unit, such as 3750 g."""
-    values = pa.array(column.levels, pa.string())
-    units = pc.extract_regex(values, _AMOUNT).flatten()[0]
-    for unit in units.drop_null()[:1]:
-        has_unit = pc.equal(units, unit)
-        if pc.sum(has_unit).as_py() > max(text.FEW_VALUES, 0.9 * len(values)):
-            raise text.MostlyNumericError(values.filter(has_unit)[0].as_py())
 
 
 def _in_one_spelling(name: str, column: Levels) -> Levels:
@@ -142,7 +133,9 @@ def _in_one_spelling(name: str, column: Levels) -> Levels:
 def _why_an_id(name: str, cells: Cells) -> str | None:
     if not pa.types.is_integer(cells.type) or cells.null_count or len(cells) <= text.FEW_VALUES:
         return None
-    if (np.diff(cells.to_numpy()) == 1).all():
+    numbers = cells.to_numpy()
+    are_years = numbers[0] in _YEARS and numbers[-1] in _YEARS and not _ID_NAME.search(name)
+    if (np.diff(numbers) == 1).all() and not are_years:
         return "it numbers the rows"
     if _ID_NAME.search(name) and pc.count_distinct(cells).as_py() == len(cells):
         return "it is an id"
@@ -162,7 +155,7 @@ def take_features(
     features = {}
     for place, name in enumerate(table.names):
         if place in drop:
-            features[name] = Taken(table.columns[place], "by --drop")
+            features[name] = Taken(table.columns[place], BY_DROP)
         elif place != target:
             table.find(name)  # which refuses a name that two columns have
             taken = take_column(table, place, spelling, place in categorical)

@@ -13,7 +13,7 @@ from .._evaluation.description import describe
 from .._evaluation.layout import Grid, count, label
 from .._evaluation.report import Report, classification_report, regression_report
 from .._evaluation.splitting import folds
-from .columns import Taken, refuse_totals, take_features
+from .columns import BY_DROP, EMPTY, Taken, refuse_totals, take_features
 from .output import check_output
 from .reading import read_table
 from .recipes import classes_named, make_model
@@ -101,6 +101,8 @@ def _columns(features: dict[str, Taken], X: Any, n_rows: int) -> str:
         rows.append([label(name, 60), *facts])
     title = f"Using {X.num_columns:,} of {count(len(features), 'column')}, and "
     title += f"{len(X):,} of {count(n_rows, 'row')}."
+    if any(taken.left_out not in (None, BY_DROP, EMPTY) for taken in features.values()):
+        title += " --use keeps a column that is left out."
     return f"{title}\n\n{Grid(rows, left=(0, 1, 4)).text()}"
 
 

@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 
 from .._data import text
 from .._data.columns import Column, ColumnError, Levels, Numbers
+from .._data.features import NUMBER
+from .._data.marks import numbers_among
 from .._data.objects import interpret
 from .._data.rewriting import as_array
 from .._data.series import read_series
@@ -52,7 +54,7 @@ class Spelling:
             cells = Spelling().read(cells.cast(pa.string()))
         if is_text(cells):
             cells = without(cells, self.missing)
-        marks = [float(word) for word in self.missing if text.NUMBER.fullmatch(word)]
+        marks = numbers_among(self.missing, NUMBER)
         if marks and (numbers := self.numbers(cells)) is not None:
             is_mark = pc.is_in(numbers.cast(pa.float64(), safe=False), pa.array(marks))
             cells = nulled(cells, is_mark)

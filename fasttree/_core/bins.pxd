@@ -45,7 +45,7 @@ cdef class Bins:
     cdef Py_ssize_t n_lanes, n_slabs, n_cells
     cdef Lane* lanes  # and one more, whose first cell is the end
     cdef Slab* slabs
-    cdef readonly double cells_per_row  # how many one row adds to, on average
+    cdef double cells_per_row  # how many one row adds to, on average
     cdef Arena arena
     cdef object borrowed
 

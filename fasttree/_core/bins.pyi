@@ -10,7 +10,6 @@ class Bins:
     n_rows: int
     n_counted: int
     n_columns: int
-    cells_per_row: float
 
 def bin_rows(matrices: list[Matrix], cuts: Cuts, team: Team) -> Bins: ...
 def borrow_bins(columns: NDArray[np.uint8], cuts: Cuts) -> Bins: ...

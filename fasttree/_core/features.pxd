@@ -1,6 +1,8 @@
 # Gets one feature's rows to the judge in order of code, in the cheapest way: a LISTED column
 # already has them; a COUNTED one joins the batch, unless its buckets would be wide and nearly
 # empty; any other is sorted on the spot, and in part if that is enough.
+#
+# A search for the best split passes over a LISTED column whose entries are too few to win.
 from .scanner cimport Scanner
 from .spans cimport Span
 

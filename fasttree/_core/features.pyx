@@ -36,9 +36,10 @@ cdef void scan_feature(Scanner* scanner, Span** drawn, Py_ssize_t turn) noexcept
 
 
 cdef inline bint are_enough_to_win(const Contest* contest, Py_ssize_t n_listed) noexcept nogil:
-    """A cut parts some listed rows from all the others, and a light side can gain little.
+    """A cut parts listed rows of weight w from the rest, and gains under factor * w * W / (W - w).
 
-    That spares reading most of the words of a text.
+    That is if their mean is as far from the node's as any row is; two vectors of class shares are
+    at most the root of 2 apart. A thousandth more outweighs rounding.
     """
     cdef const Sample* sample = contest.sample
     cdef double weight = n_listed * sample.goal.heaviest * sample.unit, factor

@@ -41,7 +41,7 @@ cdef class Grower:
     cdef Py_ssize_t n_rows  # that take part
     cdef uint32_t[::1] rows  # those first; each node of a binary tree is a stretch of them
     cdef int32_t* positions
-    cdef Arena workspace  # freed before the tree is laid out
+    cdef Arena workspace  # freed, or left with the search, before the tree is laid out
     cdef Span* shared_spans  # what a shared step is working on
     cdef Py_ssize_t n_shared_spans, spans_per_item
 

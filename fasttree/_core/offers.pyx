@@ -12,7 +12,7 @@ from .seeds cimport below, scramble
 from .sorting cimport Entry, make_entry, position_of
 
 cdef enum:
-    FEW_CATEGORIES = 4
+    MOST_UNPENALISED = 4
     FREE_CATEGORIES = 8  # about as many ways to fit noise as a column of numbers has
     MOST_LEFT = 32  # categories; a longer list is mostly fitted noise
     PRIOR_ROWS = 10  # of the node's own step, which each category starts with
@@ -73,7 +73,7 @@ cdef void offer_categories(
     cdef const Entry* order = sort_spread(entries, spare, n, 0, (1 << 24) - 2)
     cdef Py_ssize_t most = min((n + 1) >> 1, <Py_ssize_t>MOST_LEFT)
     cdef Cell so_far
-    if lane.n_bins - 2 > FEW_CATEGORIES:
+    if lane.n_bins - 2 > MOST_UNPENALISED:
         stricter.objective.l2 += question.category_l2
     stricter.score += CHANCE_PER_CATEGORY * question.chance_gain * max(n - FREE_CATEGORIES, 0)
     for end in range(2 if n else 0):

@@ -8,7 +8,7 @@
 # - The lanes are the classes' weights; or the weight, and the weighted residual.
 # - A residual is taken from the node's `centre`, which has a value for each class or the one
 #   output, and for values it is then multiplied by the node's `scale`.
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 
 cdef struct Shoot:  # a node that is yet to be described

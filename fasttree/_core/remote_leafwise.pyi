@@ -5,8 +5,6 @@ from numpy.typing import NDArray
 
 from .bins import Bins
 
-DIVISION: np.dtype[Any]
-
 def choose_units(gradients: float, hessians: float, n_rows: int) -> tuple[float, float]: ...
 def count_report_words(outline: Bins) -> int: ...
 

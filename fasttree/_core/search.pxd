@@ -4,6 +4,7 @@
 #   same either way.
 # - The draw depends on the node's seed alone, not on which features are known to be constant.
 # - `Split.categories` is valid until the next search by any member that took part.
+# - `drawn[Split.turn]` is the winner's span until the member next searches or gleans.
 from libc.stdint cimport int32_t, uint64_t
 
 from .arena cimport Arena

@@ -251,6 +251,7 @@ cdef inline Py_ssize_t cost_of_scan(const Seeker* seeker, const Span* span) noex
     cdef Py_ssize_t n_rows = seeker.scanner.contest.sample.n_rows
     if span.entries == NULL:
         return n_rows
+    # Categories are listed in full, and asking that first spares a sparse column's cache miss.
     if span.length == n_rows and seeker.scanner.columns[span.feature].view.categorical:
         return COST_OF_CATEGORY_ENTRY * <Py_ssize_t>span.length
     return COST_OF_ENTRY * <Py_ssize_t>span.length

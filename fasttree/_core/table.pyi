@@ -1,3 +1,5 @@
+MOST_FEW_CATEGORIES: int
+
 class Table:
     n_rows: int
     n_columns: int

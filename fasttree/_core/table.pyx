@@ -5,6 +5,8 @@ from libc.stdlib cimport free
 
 from .arena cimport arena_free
 
+MOST_FEW_CATEGORIES = FEW_CATEGORIES
+
 
 @cython.final
 cdef class Table:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._core.lookups import Lookups, number_keys
 from .._core.matrix import Matrix
+from .seeds import generator_for
 
 _FEWEST_LONE_ROWS = 30  # to teach what a count of 0 means; with fewer, the unseen get a typical one
 _PRIOR_ROWS = 2  # of the mean target, which each category starts with
@@ -80,6 +81,11 @@ class Derived:
         return type(self), tuple(self.arrays.values())
 
 
+def as_sources(groups: Sequence[Sequence[int]]) -> NDArray[np.int32]:
+    """Two columns for each group; the second is -1 if it has only one."""
+    return np.array([[*group, -1][:2] for group in groups], np.int32)
+
+
 def learn_statistics(
     matrix: Matrix,
     groups: Sequence[Sequence[int]],
@@ -95,9 +101,9 @@ def learn_statistics(
 
     ``targets`` is by output and row. Weights are about 1; rows of no weight count for nothing.
     """
-    sources = np.array([[*group, -1][:2] for group in groups], np.int32)
+    sources = as_sources(groups)
     own = np.empty((len(groups), 1 + len(targets), matrix.n_rows), np.float32)
-    generator, takes_part = np.random.RandomState(divmod(seed, 2**32)), weights > 0
+    generator, takes_part = generator_for(seed), weights > 0
     halves, all_keys, all_values = np.zeros(matrix.n_rows, np.uint8), [], []
     for columns, group in zip(own, sources, strict=True):
         keys, places = number_keys(matrix, *group)

@@ -122,7 +122,8 @@ class CategoryFeature:
                 f"holds the number {value!r}, but held categories such as "
                 f"{self.categories[0]!r} when the model was fitted"
             )
-        return self._loose_numbers.get(key, len(self.categories))
+        otherwise = -1 if key in text.MISSING_WORDS else len(self.categories)
+        return self._loose_numbers.get(key, otherwise)
 
     @cached_property
     def _loose_numbers(self) -> dict[object, int]:

@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .seeds import generator_for
+
 
 def deal_folds(
     eligible: NDArray[np.bool_], labels: NDArray[np.int32] | None, n_folds: int, seed: int
 ) -> NDArray[np.int32]:
     """Each row's fold, or -1 if it is not eligible. Every class is spread evenly over them."""
-    # Unlike the newer generators, RandomState promises the same stream in every NumPy.
-    rows = np.random.RandomState(divmod(seed, 2**32)).permutation(np.flatnonzero(eligible))
+    rows = generator_for(seed).permutation(np.flatnonzero(eligible))
     if labels is not None:
         rows = rows[np.argsort(labels[rows], kind="stable")]
     folds = np.full(len(eligible), -1, np.int32)

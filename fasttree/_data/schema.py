@@ -21,6 +21,7 @@ from .features import (
     all_missing,
     learn_feature,
 )
+from .marks import numbers_among, without_marks
 from .series import is_pandas
 from .sources import (
     Source,
@@ -44,6 +45,7 @@ class Schema:
     names: tuple[Hashable, ...] | None
     features: tuple[Feature, ...]
     derived: "Derived | None" = field(default=None, compare=False)  # columns after the table's
+    gap_marks: tuple[str, ...] = field(default=(), compare=False)  # the command's `--missing`
 
     def name(self, index: int) -> Hashable:
         """A column's name, or its position if it has none."""
@@ -75,6 +77,15 @@ class Schema:
         """Those of the table, and any derived ones."""
         return len(self.features) + (self.derived.n_columns if self.derived else 0)
 
+    @property
+    def learnt_from(self) -> list[int]:
+        """The used columns, and then the derived ones."""
+        return [*self.used, *range(len(self.features), self.n_columns)]
+
+    def renumber(self, among_used: NDArray[np.int32]) -> NDArray[np.int32]:
+        """From places among the used columns to places among them all; -1 stays."""
+        return np.array([*self.used, -1], np.int32)[among_used]
+
     def credit_sources(self, amounts: NDArray[np.float64]) -> NDArray[np.float64]:
         """By column of the table, with each derived one's amount shared among its sources."""
         own, rest = np.split(amounts, [len(self.features)])
@@ -94,22 +105,25 @@ class Schema:
         return matrix if self.derived is None else self.derived.extend(matrix)
 
     def _read(self, X: Any, reader: str, ordered: bool) -> Matrix:
-        if type(X) is dict and self.names is not None:
+        if type(X) is dict and self.names is not None and not self.gap_marks:
             row = read_record(X, self.names, self._cell_readers)
             if row is not None:
                 return Matrix.from_array(row)
-        elif self._all_numbers and (matrix := Matrix.from_plain_array(X, len(self.features))):
+        elif self._plain_numbers and (matrix := Matrix.from_plain_array(X, len(self.features))):
             return matrix
         elif is_sparse(X):
             matrix = read_sparse(X, "csr", ordered)
             self._check_width(matrix.n_columns, reader)
             if not self._all_numbers:
                 raise ValueError("X is sparse, but the model has columns that are not numbers")
+            if numbers := numbers_among(self.gap_marks, NUMBER):
+                raise ValueError(f"X is sparse, but the model takes {numbers[0]:g} for a gap")
             return matrix
 
         if self.names is not None and is_pandas(X, "Series") and is_row(X, self.names):
             record = as_record(X)
-            if (row := read_record(record, self.names, self._cell_readers)) is not None:
+            row = None if self.gap_marks else read_record(record, self.names, self._cell_readers)
+            if row is not None:
                 return Matrix.from_array(row)
             X = [record]
         elif isinstance(X, Mapping) and self.names is not None:
@@ -118,7 +132,7 @@ class Schema:
                 X = {name: X[name] for name in needed}
         source = open_table(X)
         places = self._find_columns(source, reader)
-        if source.numbers is not None and self._all_numbers and isinstance(places, range):
+        if source.numbers is not None and self._plain_numbers and isinstance(places, range):
             return Matrix.from_array(source.numbers)
         return Matrix.from_columns(source.n_rows, self.convert(source, places))
 
@@ -127,7 +141,10 @@ class Schema:
         columns = [all_missing(source.n_rows)] * len(self.features)
         for i in self.used:
             try:
-                columns[i] = self.features[i].convert(source.column(places[i]))  # type: ignore[union-attr]
+                column = source.column(places[i])
+                if self.gap_marks:
+                    column = without_marks(column, self.gap_marks, self.features[i])
+                columns[i] = self.features[i].convert(column)  # type: ignore[union-attr]
             except ColumnError as error:
                 raise ValueError(f"column {self.name(i)!r} {error}") from None
         return columns
@@ -135,6 +152,10 @@ class Schema:
     @cached_property
     def _all_numbers(self) -> bool:
         return set(map(type, self.features)) == {NumberFeature}
+
+    @cached_property
+    def _plain_numbers(self) -> bool:
+        return self._all_numbers and not self.gap_marks
 
     @cached_property
     def _cell_readers(self) -> tuple[object, ...]:

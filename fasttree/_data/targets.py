@@ -123,6 +123,8 @@ def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], boo
     """The columns of a series or table that has ``n_rows`` and no gaps, and which it was."""
     if source is None:
         raise ValueError(f"The model requires {name} to be passed, but the target {name} is None")
+    if isinstance(source, str):
+        raise ValueError(f"{name} is the text {source!r}; pass the column itself, apart from X")
     if is_sparse(source):
         raise ValueError(f"{name} must be dense; got a sparse matrix")
     if isinstance(source, list | tuple | range):

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -33,6 +34,12 @@ _ISO_DATE = re.compile(  # the moment, then the zone, which only a time can have
 )
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_MONTH_NAME = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_YEAR, _MONTH_NUMBER = r"(?:19|20)\d\d", r"(?:0?[1-9]|1[0-2])"
+_AMOUNT = re.compile(r"[-+]?\d+(?:[.,]\d+)*\s?((?:[^\W\d_]|[°$€£¥₹])(?:[^\W\d_]|[°/]){0,7})\.?")
 _CLOCK = r"\d{1,2}:\d\d[\d:.,]*(?:\s?[ap]m)?(?:\s?[a-z]{1,4}|\s?[+-][\d:]+)?"
 # What people would call a number or a date, however it is spelt.
 _LOOKS_NUMERIC = re.compile(
@@ -40,6 +47,8 @@ _LOOKS_NUMERIC = re.compile(
     {NUMBER.pattern}
     | [-+(\u2212]?(?:[$€£¥₹]\s?)?[-\u2212]?[.,]?\d+(?:[.,'\u2019_\s]\d+)*(?:e[+-]?\d+)?
       (?:\s?[%$€£¥₹])?[-)]?
+    | (?-i:USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD)\s?-?\d+(?:[.,'\u2019\s]\d+)*
+    | {_YEAR}[-/]{_MONTH_NUMBER} | {_MONTH_NUMBER}[-/]{_YEAR} | {_MONTH_NAME}[-/, ]+(?:{_YEAR}|\d\d)
     | (?:[a-z]{{3,9}},?[ ])?
       (?: \d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}
         | \d{{1,2}}(?:st|nd|rd|th)?[-/. ]*{_MONTH}[-/., ]*\d{{2,4}}
@@ -110,6 +119,15 @@ def refuse_if_mostly_numeric(column: Levels) -> None:
     codes = seldom_repeats(known) and n_other >= 5 and 9 * n_other > n_numeric
     if mostly and not codes:
         raise MostlyNumericError(first_unreadable(known))
+    _refuse_amounts(known.levels)
+
+
+def _refuse_amounts(texts: list[str]) -> None:
+    """Raise for many numbers that have one unit, such as 3750 g."""
+    amounts = list(filter(None, map(_AMOUNT.fullmatch, texts)))
+    for unit, n in Counter(amount[1] for amount in amounts).most_common(1):
+        if n > max(FEW_VALUES, 0.9 * len(texts)):
+            raise MostlyNumericError(next(amount[0] for amount in amounts if amount[1] == unit))
 
 
 def first_unreadable(column: Levels) -> str:

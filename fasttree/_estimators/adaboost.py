@@ -198,18 +198,26 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
             yield votes / total
 
 
+def slope_and_offset(n_classes: int) -> tuple[float, float]:
+    """A score is slope * share of the votes - offset. Of two classes, only the second has one."""
+    n_rivals = max(n_classes - 1, 1)
+    return (4, 2) if n_classes == 2 else (n_classes / n_rivals, 1 / n_rivals)
+
+
+def sharpness(n_classes: int) -> float:
+    """On shares of the votes. Their softmax is then Zhu et al.'s, of scores / (n_classes - 1)."""
+    return n_classes / max(n_classes - 1, 1) ** 2
+
+
 def _scores(shares: Floats) -> Floats:
-    n_classes = shares.shape[1]
-    if n_classes == 2:
-        return 2 * (shares[:, 1] - shares[:, 0])
-    scores: Floats = (n_classes * shares - 1) / max(n_classes - 1, 1)
-    return scores
+    slope, offset = slope_and_offset(shares.shape[1])
+    if shares.shape[1] == 2:  # the same, but with the sign that `predict` sees
+        return offset * (shares[:, 1] - shares[:, 0])
+    return slope * shares - offset
 
 
 def _probabilities(shares: Floats) -> Floats:
-    """The softmax of the scores over n_classes - 1, as in Zhu et al."""
-    n_classes = shares.shape[1]
-    odds: Floats = np.exp(shares * (n_classes / max(n_classes - 1, 1) ** 2))
+    odds: Floats = np.exp(shares * sharpness(shares.shape[1]))
     odds /= odds.sum(axis=1, keepdims=True)
     return odds
 

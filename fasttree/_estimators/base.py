@@ -259,7 +259,7 @@ class ProbabilisticClassifier(Classifier):
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Predict class probabilities: the shares in each row's leaf, or their mean over the trees.
+        """Predict class probabilities.
 
         Parameters
         ----------

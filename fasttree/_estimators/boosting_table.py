@@ -51,10 +51,9 @@ def choose_columns(
     y = rows.y.ravel()
     targets = averager(y[weights > 0], rows.width * rows.classifies, loss)(y)
     tables, own = learn_statistics(rows.matrix, groups, targets, weights, seed)
-    tables = replace(tables, sources=np.array([*schema.used, -1], np.int32)[tables.sources])
+    tables = replace(tables, sources=schema.renumber(tables.sources))
     schema, derived = replace(schema, derived=tables), Matrix.from_array(own)
-    features = [*schema.used, *range(len(schema.features), schema.n_columns)]
-    return Columns(schema, features, rows.matrix.beside(derived), derived)
+    return Columns(schema, schema.learnt_from, rows.matrix.beside(derived), derived)
 
 
 def averager(y: NDArray[Any], n_classes: int, loss: Loss) -> Callable[[NDArray[Any]], Floats]:

@@ -124,7 +124,7 @@ class _Cart(SingleTree):
 def _check_targets(rows: Rows, criterion: str, is_monotonic: bool) -> None:
     if criterion == "poisson":
         require_counts(rows.y, rows.weights)
-    if is_monotonic and rows.width > 1 + rows.classifies:
+    if is_monotonic and not rows.has_one_answer:
         raise ValueError("monotonic_cst cannot be used with several outputs or over two classes")
 
 

@@ -2,11 +2,14 @@
 
 import os
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._errors import ModelFileError
 from .base import Estimator
 from .routed import Routed
+
+if TYPE_CHECKING:
+    from .._files.contents import Contents
 
 
 def _build(name: str, params: dict[str, Any]) -> Estimator:
@@ -40,7 +43,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     from .._files.archive import read_model
 
-    contents = read_model(path)
+    return restore(read_model(path), path)
+
+
+def restore(contents: "Contents", path: str | os.PathLike[str]) -> Any:
+    """The estimator that was read from a file."""
     try:
         model = _build(contents.estimator, contents.params)
         if bool(contents.trees) != isinstance(model, Routed):

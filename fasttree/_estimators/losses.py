@@ -29,7 +29,7 @@ class Loss:
     derivatives: Derivatives | None = None  # a user's, which take the place of the family's
 
     def for_core(self) -> dict[str, Any]:
-        """As `Booster` takes it."""
+        """As `Slopes` takes it."""
         unit, origin = 1 / self.size, float(self.bases[0])
         return {"family": self.family, "parameter": self.parameter, "unit": unit, "origin": origin}
 

@@ -11,6 +11,7 @@ from .._core.matrix import Matrix
 from .._core.router import Router
 from .._core.shuffling import losses_from_shuffling
 from .._core.team import Team
+from .._data.seeds import generator_for
 from .._errors import warn
 from .._tree.tree import Tree
 from ..metrics._values import Values
@@ -57,7 +58,7 @@ def importances(
         unseen = np.flatnonzero((bags[number].counts(rows) == 0) & taking_part)
         if len(unseen) < 2:
             return None
-        generator = np.random.RandomState(divmod(bags[number].seed, 2**32))
+        generator = generator_for(bags[number].seed)
         generator.shuffle(unseen)
         shifts = generator.randint(1, len(unseen), matrix.n_columns, np.int64)
         rises = losses_from_shuffling(trees[number]._view, matrix, targets, unseen, shifts, team)

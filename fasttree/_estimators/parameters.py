@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._data.features import CategoryFeature
 from .._data.schema import Schema
+from .._data.seeds import generator_for
 
 UNLIMITED = 2**40  # beyond any count of rows or nodes
 
@@ -127,7 +128,7 @@ def seed(random_state: Any, needed: bool) -> int:
 
 def seeds(random_state: Any, count: int) -> list[int]:
     """Seeds under 2**63. A longer list from the same integer starts with the shorter one."""
-    generator = np.random.RandomState(divmod(seed(random_state, needed=True), 2**32))
+    generator = generator_for(seed(random_state, needed=True))
     drawn: list[int] = (np.frombuffer(generator.bytes(8 * count), "<u8") >> 1).tolist()
     return drawn
 
@@ -181,6 +182,6 @@ def trends(monotonic_cst: Any, schema: Schema) -> NDArray[np.int8] | None:
     for i in np.flatnonzero(signs).tolist():
         if isinstance(schema.features[i], CategoryFeature):
             raise ValueError(
-                f"monotonic_cst constrains {names[i]!r}, whose categories have no order"
+                f"monotonic_cst constrains {names[i]!r}, whose categories are used in no order"
             )
     return signs[schema.used].astype(np.int8) if signs.any() else None

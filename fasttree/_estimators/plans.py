@@ -29,7 +29,7 @@ class Task(NamedTuple):
 
 
 class Grown(NamedTuple):
-    """A tree over the schema's used columns, and the other numbers that its fit found."""
+    """A tree, and the other numbers that its fit found."""
 
     tree: Tree
     learnt: dict[str, float]
@@ -38,7 +38,10 @@ class Grown(NamedTuple):
 
 @dataclass(slots=True)
 class Plan:
-    """Checked parameters. ``grow`` takes a search, the task's rows with any weights, and a seed."""
+    """Checked parameters. ``grow`` takes a search, the task's rows with any weights, and a seed.
+
+    Its tree is over the schema's used columns, until a `Grower` renumbers them.
+    """
 
     grow: Callable[[Search, Rows, int], Grown]
     criterion: str
@@ -56,4 +59,4 @@ class Plan:
     def layout_in_turn(self, rows: Rows) -> Layout:
         """For trees that grow one after another, each with all the threads."""
         # Ranks are searched without sorting them only for one output or two classes.
-        return self.shared_layout if rows.width <= 1 + rows.classifies else self.layout
+        return self.shared_layout if rows.has_one_answer else self.layout

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._core.matrix import Matrix
 from .._core.reweighing import LEAST_SHARE
 from .._threads import count_threads
+from .._tree.routing import are_votes
 from .._tree.tree import Tree
 from . import parameters
 from .ensemble import MOST_TREES
@@ -96,9 +97,8 @@ class Reweighted(OfMembers):
 
     def _are_sound(self, contents: "Contents") -> bool:
         arrays = [contents.arrays.get(name, np.empty(())) for name in self._arrays]
-        return all(a.shape == (len(contents.trees),) and a.dtype == float for a in arrays) and bool(
-            ((arrays[0] > 0) & (arrays[0] < 1e300)).all()
-        )
+        fits = all(a.shape == (len(contents.trees),) and a.dtype == float for a in arrays)
+        return fits and are_votes(arrays[0])
 
 
 def _first_weights(rows: Rows) -> NDArray[np.float64]:

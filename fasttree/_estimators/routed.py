@@ -1,6 +1,6 @@
 """Predicting through compiled trees."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .._tree.routing import Routing
 from .._tree.stack import Stack
+from .._tree.tree import Tree
 from .base import Classifier, Estimator
 from .exported import Exported
 
@@ -54,6 +55,10 @@ class Routed(Routing, Estimator, Exported):
         from .._explain.shap import expected_value
 
         return expected_value(self)
+
+    @property
+    def _trees(self) -> Sequence[Tree]:
+        raise NotImplementedError
 
     def _count_values(self, classes: NDArray[Any]) -> int:
         """The length of a node's vector."""

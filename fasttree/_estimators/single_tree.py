@@ -133,6 +133,10 @@ class SingleTree(Editable, Routed, Shown):
         return super()._repr_html_() if self.__sklearn_is_fitted__() else None
 
     @property
+    def _trees(self) -> Sequence[Tree]:
+        return [self.tree_]
+
+    @property
     def _router(self) -> Router:
         return self.tree_._router
 

@@ -38,6 +38,11 @@ class Rows:
         return self.y.ndim == 1
 
     @property
+    def has_one_answer(self) -> bool:
+        """Whether one number says all: for one output, or two classes."""
+        return self.width <= 1 + self.classifies
+
+    @property
     def total_weight(self) -> float:
         """The sum of the weights."""
         return len(self.y) if self.weights is None else float(self.weights.sum())
@@ -130,5 +135,5 @@ def for_all_columns(tree: Tree, schema: Schema) -> Tree:
     """A tree grown on the schema's used columns, with its features numbered among them all."""
     if tree.n_features == len(schema.features):
         return tree
-    feature = np.array([*schema.used, -1], np.int32)[tree.feature]
+    feature = schema.renumber(tree.feature)
     return Tree._from_core({**tree.arrays, "feature": feature}, len(schema.features), tree.n_values)

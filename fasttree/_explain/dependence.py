@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from .._data.features import CategoryFeature
 from .._data.rewriting import Rewriter, rewriter
 from .._data.schema import select_columns
+from .._data.seeds import generator_for
 from .._data.targets import match_classes, require_same_order
 from .._data.weights import read_weights
 from .._estimators import parameters
@@ -203,7 +204,7 @@ def _has_categories(model: Any, table: Rewriter, place: int) -> bool:
 
 def _sample(rows: NDArray[np.intp], most: int | None, random_state: Any) -> NDArray[np.intp]:
     too_many = most is not None and len(rows) > most
-    generator = np.random.RandomState(divmod(parameters.seed(random_state, too_many), 2**32))
+    generator = generator_for(parameters.seed(random_state, too_many))
     return np.sort(generator.permutation(rows)[:most]) if too_many else rows
 
 

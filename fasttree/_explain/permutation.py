@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.rewriting import Rewriter, rewriter
+from .._data.seeds import generator_for
 from .._data.targets import require_same_order
 from .._estimators import parameters
 from .._estimators.routed import Routed
@@ -169,8 +170,7 @@ def _heeded_columns(model: Any, table: Rewriter) -> NDArray[np.bool_]:
     """The columns that can change an answer: for fasttree's own models, those that a tree tests."""
     if not (isinstance(model, Routed) and type(model).__module__.startswith("fasttree.")):
         return np.ones(table.n_columns, bool)
-    schema, trees = model._schema, getattr(model, "trees_", None) or [model.tree_]  # type: ignore[attr-defined]
-    tested = np.concatenate([tree.feature for tree in trees])
+    schema, tested = model._schema, np.concatenate([tree.feature for tree in model._trees])
     if schema.derived is not None:
         tested = np.append(tested, schema.derived.sources)
     places = np.unique(tested[(tested >= 0) & (tested < len(schema.features))]).tolist()
@@ -186,7 +186,7 @@ def _shuffles(
     taking_part = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     for seed in seeds:
         order = np.arange(n_rows)
-        order[taking_part] = np.random.RandomState(divmod(seed, 2**32)).permutation(taking_part)
+        order[taking_part] = generator_for(seed).permutation(taking_part)
         yield order
 
 

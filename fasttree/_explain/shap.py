@@ -45,8 +45,7 @@ def _compile(model: Any) -> Explainer:
         return Explainer(programs, 1.0, programs.means)
     if isinstance(model, Ensemble) and model._grove.votes is not None:
         return explain_votes(model._trees, model._grove.votes)
-    trees = model._trees if isinstance(model, Ensemble) else [model.tree_]
-    return _explain_mean(trees, isinstance(model, Classifier))
+    return _explain_mean(model._trees, isinstance(model, Classifier))
 
 
 def _explain_mean(trees: Sequence[Tree], classifies: bool) -> Explainer:

@@ -10,7 +10,9 @@ from .._core.forks import Programs
 from .._core.journey import find_best_classes, find_ends, find_values
 from .._core.matrix import Matrix
 from .._data.schema import Schema
+from .._estimators.adaboost import slope_and_offset
 from .._tree.edits import with_arrays
+from .._tree.shares import best_classes
 from .._tree.tree import Tree
 from .shap_sums import Explainer, Floats
 
@@ -38,9 +40,8 @@ class _Votes(Explainer):
 
 def explain_votes(trees: Sequence[Tree], votes: NDArray[np.float64]) -> Explainer:
     """Of trees that each cast their vote for one class."""
-    n_classes, n_rivals = trees[0].n_values, max(trees[0].n_values - 1, 1)
-    # A score is slope * (a class's share of the votes) - offset. Of two, only the second has one.
-    slope, offset = (4, 2) if n_classes == 2 else (n_classes / n_rivals, 1 / n_rivals)
+    n_classes = trees[0].n_values
+    slope, offset = slope_and_offset(n_classes)
     members = [(tree, _ballots(tree, vote), vote) for tree, vote in zip(trees, votes, strict=True)]
     programs = Programs([ballots._view for _, ballots, _ in members], n_classes == 2)
     divisor = float(votes.sum()) / slope
@@ -49,12 +50,10 @@ def explain_votes(trees: Sequence[Tree], votes: NDArray[np.float64]) -> Explaine
 
 
 def _ballots(tree: Tree, vote: float) -> Tree:
-    """The tree, with each node holding the vote for its best class: the first of equals."""
-    nodes = np.repeat(np.arange(tree.n_nodes), np.diff(tree.value_start))
-    best = np.lexsort((-tree.value_data, nodes))[tree.value_start[:-1]]
+    """The tree, with each node holding the vote for its best class."""
     return with_arrays(
         tree,
         value_start=np.arange(tree.n_nodes + 1, dtype=np.int64),
-        value_index=tree.value_index[best],
+        value_index=best_classes(tree),
         value_data=np.full(tree.n_nodes, vote),
     )

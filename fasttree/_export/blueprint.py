@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from .._data.objects import plain
 from .._data.schema import Schema
-from .._estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+from .._estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor, sharpness
 from .._estimators.boosted import Boosted
-from .._estimators.ensemble import Ensemble
 from .._tree.stack import Stack
 from .._tree.tree import Tree
 
@@ -48,15 +47,14 @@ class Blueprint:
     def of(cls, model: Any) -> Self:
         """For any tree model."""
         model._require_fitted()
-        trees = Stack.of(model._trees if isinstance(model, Ensemble) else [model.tree_])
+        trees = Stack.of(model._trees)
         classes = getattr(model, "classes_", None)
         votes = getattr(model, "estimator_weights_", np.ones(len(trees)))
         parts = model._schema, trees, classes, votes
         if isinstance(model, AdaBoostRegressor):
             return cls(*parts, "median")
         if isinstance(model, AdaBoostClassifier):
-            n = trees.n_values
-            return cls(*parts, "vote", "softmax", n / max(n - 1, 1) ** 2)
+            return cls(*parts, "vote", "softmax", sharpness(trees.n_values))
         if not isinstance(model, Boosted):
             return cls(*parts)
         if classes is not None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._data.columns import Levels
 from .._data.features import CategoryFeature
-from .._data.text import loosely
+from .._data.text import MISSING_WORDS, loosely
 
 MISSING = -1
 
@@ -29,8 +29,8 @@ def exact_texts(feature: CategoryFeature) -> dict[str, int]:
 
 def loose_texts(feature: CategoryFeature) -> dict[str, int]:
     """Other usual ways to write the categories, once outer spaces have been removed."""
-    texts = [""]
-    for category in feature.categories:
+    texts = ["NaN", "NaT"]
+    for category in *sorted(MISSING_WORDS), *feature.categories:
         if not isinstance(category, float):
             for text in str(category).strip(), *_spell_moment(loosely(category)):
                 texts += text, text.lower(), text.upper(), text.capitalize(), text.title()

@@ -9,6 +9,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from .values import parse
 
 FORMAT = "fasttree model"
 VERSION = 2
-_HEADER = "model.json"
+_HEADER, _COMMAND = "model.json", "command.json"
 _NO_MEMORY_TO_INFLATE = "Error -4 "  # Z_MEM_ERROR, which Python tells apart only in the message
 
 
@@ -39,6 +40,8 @@ def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
         add(_HEADER, text)
         for name, array in members.items():
             add(name, array.tobytes())
+        if (marks := contents.schema.gap_marks) or contents.target is not None:
+            add(_COMMAND, json.dumps({"target": contents.target, "missing": marks}).encode())
 
 
 @contextlib.contextmanager
@@ -91,7 +94,14 @@ def _read_archive(archive: zipfile.ZipFile, size: int) -> Contents:
             raise ValueError(f"its array {name} does not have the length that its header gives")
         return np.frombuffer(_read_member(archive, name), dtype, length)
 
-    return put_together(header, read_array)
+    contents = put_together(header, read_array)
+    if _COMMAND in archive.namelist():
+        told = parse(_read_member(archive, _COMMAND))
+        if not (isinstance(told["missing"], list) and set(map(type, told["missing"])) <= {str}):
+            raise ValueError("its marks for gaps are not a list of texts")
+        contents.schema = replace(contents.schema, gap_marks=tuple(told["missing"]))
+        contents.target = None if told["target"] is None else str(told["target"])
+    return contents
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -48,6 +48,7 @@ class Contents:
     learnt: dict[str, float]
     trees: Sequence[Tree]
     arrays: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
+    target: str | None = None  # its name, which only the command knows
 
 
 def take_apart(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:

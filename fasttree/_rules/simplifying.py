@@ -21,6 +21,7 @@ from .._memory import require_memory
 from .._threads import count_threads
 from .._tree.branches import END, as_branches
 from .._tree.pruning import confidence_limits
+from .._tree.shares import best_classes
 from .._tree.tree import Tree
 from .matching import ROWS_PER_THREAD, Matcher
 from .rule import Rule, Rules
@@ -116,7 +117,7 @@ def _widen(
 ) -> _Drafts:
     """The distinct rules that beat guessing, by class and then by pessimistic error."""
     leaves = np.flatnonzero(has_rule).astype(np.int32)
-    classes = _best_classes(tree)[leaves]
+    classes = best_classes(tree)[leaves]
     rules, rates = widen_paths(
         evidence,
         leaves,
@@ -131,12 +132,6 @@ def _widen(
     distinct = np.unique(np.column_stack([classes, rules]), axis=0, return_index=True)[1]
     useful = distinct[np.isfinite(rates[distinct])]
     return _Drafts(rules, classes, leaves)[useful[np.lexsort((rates[useful], classes[useful]))]]
-
-
-def _best_classes(tree: Tree) -> NDArray[np.int32]:
-    """Each node's class: the first of those with the largest share."""
-    nodes = np.repeat(np.arange(tree.n_nodes), np.diff(tree.value_start))
-    return tree.value_index[np.lexsort((-tree.value_data, nodes))[tree.value_start[:-1]]]
 
 
 def _bits_of_conditions(columns: NDArray[np.int32]) -> NDArray[np.float64]:

@@ -13,6 +13,7 @@ from .._core.tallies import losses_saved, recount_classes
 from .._core.targets import Targets
 from . import edits
 from .importance import fall_in
+from .shares import best_classes, largest_shares
 from .tree import Tree
 
 _MARGIN = 0.1 + 1e-6  # estimated errors by which the smaller tree may be worse
@@ -43,7 +44,7 @@ def reduced_error(
 
 def error_based(tree: Tree, level: float, weights: NDArray[np.float64]) -> Tree:
     """Prune by the errors that the tree's own statistics predict, given its weights in rows."""
-    errors = weights * (1 - _largest_shares(tree))
+    errors = weights * (1 - largest_shares(tree))
     benefits = fall_in(tree, estimate_errors(weights, errors, confidence_limits(level)))
     return edits.collapse(
         tree, worth_keeping(benefits, tree.parent, np.full(tree.n_nodes, _MARGIN))
@@ -83,9 +84,7 @@ def without_idle_subtrees(tree: Tree) -> Tree:
 def merge_leaves(tree: Tree, classifies: bool) -> Tree:
     """Collapse the subtrees in which every node predicts the same class, or the same values."""
     if classifies:
-        nodes = np.repeat(np.arange(tree.n_nodes), np.diff(tree.value_start))
-        best = np.flatnonzero(tree.value_data == _largest_shares(tree)[nodes])
-        answers = tree.value_index[best[np.searchsorted(best, tree.value_start[:-1])]]
+        answers = best_classes(tree)
         differs = answers[1:] != answers[tree.parent[1:]]
     else:
         differs = (tree.value[1:] != tree.value[tree.parent[1:]]).any(axis=1)
@@ -93,9 +92,5 @@ def merge_leaves(tree: Tree, classifies: bool) -> Tree:
     return edits.collapse(tree, subtree_sums(dissent, tree.parent) > 0)
 
 
-def _largest_shares(tree: Tree) -> NDArray[np.float64]:
-    return np.maximum.reduceat(tree.value_data, tree.value_start[:-1])
-
-
 def _training_errors(tree: Tree) -> NDArray[np.float64]:
-    return tree.weight * (1 - _largest_shares(tree))
+    return tree.weight * (1 - largest_shares(tree))

@@ -18,6 +18,11 @@ SIFTS_PER_THREAD = 1 << 16  # rows times trees
 _FEWEST_SIFTED_ROWS = 24
 
 
+def are_votes(numbers: NDArray[np.float64]) -> bool:
+    """Whether they are positive, and too small for their sum to overflow."""
+    return bool(((numbers > 0) & (numbers < 1e300)).all())
+
+
 class Routing:
     """Needs a router, and a way to read rows for it."""
 

@@ -15,7 +15,7 @@ from .._data.schema import Schema
 from .._estimators import parameters
 from .._estimators.single_tree import SingleTree
 from .._threads import count_threads
-from .._tree.routing import Routing
+from .._tree.routing import Routing, are_votes
 from .._tree.sifting import sieve_for
 from .._tree.stack import Stack
 from .._tree.suiting import require_suited
@@ -90,13 +90,9 @@ class Predictor(Columns, Routing):
                 f"got {type(model).__name__}"
             )
         model._require_fitted()
-        trees, votes = (
-            (model._trees, model._grove.votes)
-            if isinstance(model, Ensemble)
-            else ([model.tree_], None)
-        )
+        votes = model._grove.votes if isinstance(model, Ensemble) else None
         predictor, average = cls.__new__(cls), not isinstance(model, Boosted)
-        predictor.__setstate__((model._schema, trees, average, votes, model.n_jobs))
+        predictor.__setstate__((model._schema, model._trees, average, votes, model.n_jobs))
         return predictor
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -232,6 +228,6 @@ def _read_votes(votes: Any, trees: list[Tree]) -> NDArray[np.float64] | None:
     numbers = np.array(votes)
     is_sound = numbers.shape == (len(trees),) and numbers.dtype.kind in "iuf"
     numbers = numbers.astype(np.float64) if is_sound else numbers
-    if not (is_sound and ((numbers > 0) & (numbers < 1e300)).all()):
+    if not (is_sound and are_votes(numbers)):
         raise ValueError(f"votes must be a positive number for each of the {len(trees)} trees")
     return numbers

@@ -12,6 +12,7 @@ from .._core.bootstrap import share_by_key
 from .._core.cuts import Cuts
 from .._core.edges import choose_cuts
 from .._core.team import Team
+from .._data.derived import as_sources
 from .._data.schema import Schema
 from .._estimators import losses, parameters
 from .._estimators.boosting_recipe import Outline
@@ -39,7 +40,7 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         totals = add_up(encoded, len(survey.class_counts))
         loss = _find_loss(model, encoded, totals, survey)
         schema, binner = _derive(model, encoded, encoder, survey, totals, loss, seed)
-        features = np.array([*schema.used, *range(len(schema.features), schema.n_columns)])
+        features = np.array(schema.learnt_from)
         settings = model._settings(totals.n_rows, len(features), loss, False, seed)
         trends = model._trends(schema, len(loss.bases))
         kept = _splittable(encoded.reduce(binner.count, add), settings.shape.min_samples_leaf)
@@ -115,7 +116,7 @@ def _derive(
         return schema, _Binner(encoder.cuts)
     is_categorical = schema.count_categories() > 0
     places = np.append(np.cumsum(is_categorical) - 1, -1)
-    sources = places[[[*group, -1][:2] for group in groups]].astype(np.int32)
+    sources = places[as_sources(groups)].astype(np.int32)
     to_average = averager(sample.y, len(survey.class_counts), loss)
     tallier = _statistics.Tallier(sources, to_average, totals.weight / totals.n_rows, seed)
     tables, derive = _statistics.learn(

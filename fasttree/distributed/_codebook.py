@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from .._core.cuts import Cuts
 from .._core.matrix import Matrix
+from .._core.table import MOST_FEW_CATEGORIES
 from .._data.columns import any_gaps
 from .._data.features import Converted
 from .._tree import edits
 from .._tree.tree import Tree
 from ._encoding import Encoded, Kept
-
-_FEW_CATEGORIES = 10  # as in the core, which divides more with less trust
 
 
 @dataclass
@@ -41,7 +40,7 @@ class Codebook:
         self._cuts, self._is_categorical = cuts, n_categories > 0
         n_edges = np.diff(cuts.arrays[0])
         self.n_codes = np.where(n_categories, n_categories + 1, n_edges + 2).astype(np.int32)
-        self.has_many = (self._is_categorical & (n_edges > _FEW_CATEGORIES)).view(np.uint8)
+        self.has_many = (self._is_categorical & (n_edges > MOST_FEW_CATEGORIES)).view(np.uint8)
         self._values: list[NDArray[Any]] = []
         self._is_coarse = np.zeros(len(sample), bool)
         for i, (values, gaps, categorical) in enumerate(sample):
@@ -87,7 +86,7 @@ class Codebook:
 
     def ballast(self) -> NDArray[Any]:
         """Rows to give no weight, beside which a column's many categories never seem few."""
-        turns = np.arange((_FEW_CATEGORIES + 1) * self.has_many.any())
+        turns = np.arange((MOST_FEW_CATEGORIES + 1) * self.has_many.any())
         return np.where(self.has_many, turns[:, None], self.n_codes - 1).astype(self._dtype)
 
     def finished(self, tree: Tree) -> Tree:

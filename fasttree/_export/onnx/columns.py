@@ -1,7 +1,7 @@
 """From the graph's inputs to one matrix of doubles, in which NaN is missing."""
 
 import math
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from onnx import TensorProto
 
 from ..._data.columns import NANOSECONDS
 from ..._data.features import CategoryFeature, NumberFeature, TimeFeature
+from ..._data.marks import numbers_among
 from ..._tree.layout import THRESHOLD, parents
 from .. import spellings
 from ..blueprint import Blueprint
@@ -80,14 +81,21 @@ class _Reader:
         if isinstance(feature, TimeFeature):
             unit, word = ("ns", "nano") if feature.unit == "ns" else ("us", "micro")
             graph.input(name, INT64, f"{word}seconds{_ORIGINS[feature.clock]}{_OR_MISSING}")
-            return self._rank(column, NANOSECONDS[feature.unit] // NANOSECONDS[unit])
+            return self._rank(column, name, NANOSECONDS[feature.unit] // NANOSECONDS[unit])
+        marks = numbers_among(self._model.schema.gap_marks, feature)
         if column not in self.integers:
-            return graph.input(name, DOUBLE, "numbers; NaN if missing")
-        graph.input(name, INT64, "integers" + _OR_MISSING)
+            x = graph.input(name, DOUBLE, "numbers; NaN if missing")
+            return self._without(marks, x, math.nan)
+        x = graph.input(name, INT64, "integers" + _OR_MISSING)
         bounds = self.upper[self._nodes_of(column)]
         if ((bounds > 2.0**63) & (bounds < np.inf)).any():
             raise ValueError(f"column {name!r} needs exact integers, but its own are past int64")
-        return self._rank(column, 1)
+        return self._rank(column, self._without(_whole(marks), x, _MISSING_INTEGER), 1)
+
+    def _without(self, marks: Sequence[float], x: str, gap: float) -> str:
+        for mark in marks:
+            x = self._graph.Where(self._graph.Equal(x, mark), gap, x)
+        return x
 
     def _find(self, item: Hashable) -> int:
         schema = self._model.schema
@@ -102,9 +110,9 @@ class _Reader:
         nodes: NDArray[np.intp] = self._bounded[start:stop]
         return nodes
 
-    def _rank(self, column: int, factor: int) -> str:
+    def _rank(self, column: int, x: str, factor: int) -> str:
         """An int64 may not fit a double, but its rank among the column's bounds does."""
-        graph, x, nodes = self._graph, self._model.name(column), self._nodes_of(column)
+        graph, nodes = self._graph, self._nodes_of(column)
         uppers = np.clip(self.upper[nodes], -(2.0**64), 2.0**64).tolist()
         remainders = self._model.trees.arrays["upper_remainder"][nodes].tolist()
         exact = [
@@ -123,15 +131,18 @@ class _Reader:
 
     def _read_categories(self, name: str, feature: CategoryFeature) -> str:
         graph, categories, unseen = self._graph, feature.categories, len(feature.categories)
+        words = self._model.schema.gap_marks
+        marks = numbers_among(words, feature)
         if not any(isinstance(category, str) for category in categories):
             if all(isinstance(c, float) or abs(c) < 2**53 for c in categories):
                 graph.input(name, DOUBLE, "categories; NaN if missing")
-                number = graph.look_up(name, spellings.doubles(feature), np.float64, unseen)
+                doubles = spellings.doubles(feature) | dict.fromkeys(marks, spellings.MISSING)
+                number = graph.look_up(name, doubles, np.float64, unseen)
                 return graph.Where(graph.IsNaN(name), spellings.MISSING, number)
             if all(isinstance(c, int) and abs(c) <= _LARGEST_INTEGER for c in categories):
                 graph.input(name, INT64, "categories" + _OR_MISSING)
-                numbers = feature.cell_reader | {_MISSING_INTEGER: spellings.MISSING}
-                return graph.look_up(name, numbers, np.int64, unseen)
+                gaps = dict.fromkeys([_MISSING_INTEGER, *_whole(marks)], spellings.MISSING)
+                return graph.look_up(name, feature.cell_reader | gaps, np.int64, unseen)
 
         graph.input(name, TensorProto.STRING, "categories; a blank that is not one, if missing")
         texts = spellings.numbers_of(feature, map(str, categories))
@@ -140,8 +151,13 @@ class _Reader:
         one_word = graph.Concat(name, np.array(["x"], object), axis=0)
         stripped = graph.apply("StringSplit", [one_word], 2, maxsplit=0)[0]
         stripped = graph.Slice(graph.Reshape(stripped, [-1]), [0], [-1])
-        loose = graph.look_up(stripped, spellings.loose_texts(feature), object, unseen)
+        texts = spellings.loose_texts(feature) | dict.fromkeys(words, spellings.MISSING)
+        loose = graph.look_up(stripped, texts, object, unseen)
         return graph.Where(graph.Equal(exact, unseen), loose, exact)
+
+
+def _whole(numbers: list[float]) -> list[int]:
+    return [int(n) for n in numbers if n.is_integer() and abs(n) <= _LARGEST_INTEGER]
 
 
 def _listed(integers: Collection[Hashable]) -> Collection[Hashable]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..._data.columns import NANOSECONDS
 from ..._data.features import CategoryFeature, NumberFeature, TimeFeature
+from ..._data.marks import numbers_among
 from .. import spellings
 from ..blueprint import Blueprint, Lookup
 from ..conditions import CategorySet, Condition, Interval
@@ -88,7 +89,15 @@ class Columns:
 
     def _source(self, column: int) -> str:
         # Unqualified, SQLite would take the name of an absent column for a string.
-        return f"{SOURCE}.{self._dialect.name(self._model.name(column))}"
+        schema, dialect = self._model.schema, self._dialect
+        x = f"{SOURCE}.{dialect.name(self._model.name(column))}"
+        if not schema.gap_marks:
+            return x
+        test = f"trim(CAST({x} AS TEXT)) IN ({', '.join(map(dialect.text, schema.gap_marks))})"
+        if numbers := numbers_among(schema.gap_marks, schema.features[column]):
+            listed = ", ".join(map(dialect.double, numbers))
+            test += f" OR {dialect.number_or_null(x)} IN ({listed})"
+        return f"(CASE WHEN {test} THEN NULL ELSE {x} END)"
 
     def _read(self, column: int) -> str:
         feature, dialect = self._model.schema.features[column], self._dialect

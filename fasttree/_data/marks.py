@@ -1,0 +1,32 @@
+"""Marks such as ``?`` or ``-999``, which stood for gaps in the file that a model was fitted to."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import text
+from .columns import Column, Levels, Numbers, any_gaps, find_gaps
+from .features import CategoryFeature, Feature, NumberFeature
+from .objects import as_categories, interpret
+
+
+def numbers_among(marks: Sequence[str], feature: Feature) -> list[float]:
+    """The marks that a feature's numbers can equal, however they are spelt."""
+    numbers = [float(mark) for mark in marks if text.NUMBER.fullmatch(mark)]
+    if isinstance(feature, CategoryFeature):
+        return [number for number in numbers if number not in feature._loose_numbers]
+    return numbers if isinstance(feature, NumberFeature) else []
+
+
+def without_marks(column: Column, marks: Sequence[str], feature: Feature) -> Column:
+    """The column with gaps in their place."""
+    numbers = numbers_among(marks, feature)
+    if isinstance(feature, CategoryFeature):
+        column = as_categories(column)
+        column = column.without(np.array([text.loosely(v) in numbers for v in column.levels], bool))
+    if isinstance(column, Levels):
+        column = column.without(np.array([str(v).strip() in marks for v in column.levels], bool))
+        column = column if isinstance(feature, CategoryFeature) else interpret(column)
+    if isinstance(column, Numbers):
+        return Numbers(column.values, any_gaps(find_gaps(column) | np.isin(column.values, numbers)))
+    return column
