@@ -25,33 +25,41 @@ SHARED = {"n_jobs": THREADS, "random_state": 0}
 FAMILIES = "tree", "forest", "AdaBoost", "boosting"
 
 
-def rivals(family, n_rows):
+def rivals(family, n_rows, task):
     """fasttree's model, and scikit-learn's or LightGBM's."""
+
+    def make(library, name, **params):
+        return getattr(library, name + task)(**params)
+
     forest = {"n_estimators": 20 if n_rows < 200_000 else 2, "max_depth": 16, **SHARED}
-    rounds = {"n_estimators": 20 if n_rows < 200_000 else 5}
+    rounds = {"n_estimators": 20 if n_rows < 200_000 else 5, "random_state": 0}
     return {
         "tree": (
-            ft.DecisionTreeClassifier(max_depth=8, n_jobs=THREADS),
-            sklearn.tree.DecisionTreeClassifier(max_depth=8),
+            make(ft, "DecisionTree", max_depth=8, n_jobs=THREADS),
+            make(sklearn.tree, "DecisionTree", max_depth=8),
         ),
         "forest": (
-            ft.RandomForestClassifier(**forest),
-            sklearn.ensemble.RandomForestClassifier(**forest),
+            make(ft, "RandomForest", **forest),
+            make(sklearn.ensemble, "RandomForest", **forest),
         ),
         "AdaBoost": (
-            ft.AdaBoostClassifier(**rounds, **SHARED),
-            sklearn.ensemble.AdaBoostClassifier(**rounds),
+            make(ft, "AdaBoost", **rounds, n_jobs=THREADS),
+            make(sklearn.ensemble, "AdaBoost", **rounds),
         ),
         "boosting": (
-            ft.GradientBoostingClassifier(n_estimators=30, **SHARED),
-            lightgbm.LGBMClassifier(n_estimators=30, reg_lambda=1, verbose=-1, **SHARED),
+            make(ft, "GradientBoosting", n_estimators=30, **SHARED),
+            make(lightgbm, "LGBM", n_estimators=30, reg_lambda=1, verbose=-1, **SHARED),
         ),
     }[family]
 
 
-def changed(change):
-    X, y = datasets.generate("classes", N_ROWS, seed=1)
+def changed(change, task="classes"):
+    X, y = datasets.generate(task, N_ROWS, seed=1)
     return change(X), y
+
+
+def a_tenth_full(X):
+    return scipy.sparse.csr_matrix(X * (X > 1.28))
 
 
 def in_order():
@@ -74,7 +82,9 @@ SHAPES = {
     "float64, by column": lambda: changed(lambda X: np.asfortranarray(X, float)),
     "pandas": lambda: changed(lambda X: pd.DataFrame(X).add_prefix("x")),
     "polars": lambda: changed(pl.DataFrame),
-    "sparse, a tenth full": lambda: changed(lambda X: scipy.sparse.csr_matrix(X * (X > 1.28))),
+    "sparse, a tenth full": lambda: changed(a_tenth_full),
+    "values, polars": lambda: changed(pl.DataFrame, "values"),
+    "values, sparse": lambda: changed(a_tenth_full, "values"),
     "half missing": lambda: changed(lambda X: np.where(X[::-1] > 0, np.nan, X)),
     "sorted rows": in_order,
     "heavy ties": lambda: changed(lambda X: (X / 2).round()),
@@ -99,10 +109,12 @@ def race_wide(_tables, runs):
     report = Report("Other shapes and forms", "table", *jobs)
     for name, make in SHAPES.items():
         (X, *others), ratios = make(), []
+        classifies = others[0].dtype.kind != "f"
+        task, predict = ("Classifier", "predict_proba") if classifies else ("Regressor", "predict")
         for family in FAMILIES:
-            ours, peer = rivals(family, X.shape[0])
+            ours, peer = rivals(family, X.shape[0], task)
             inputs = {ours: X, peer: as_peer_takes(X, family)}
-            for method, rest in ("fit", others), ("predict_proba", ()):
+            for method, rest in ("fit", others), (predict, ()):
                 calls = {
                     m: functools.partial(getattr(m, method), x, *rest) for m, x in inputs.items()
                 }
