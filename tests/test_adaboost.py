@@ -7,7 +7,7 @@ import sklearn.datasets
 import sklearn.ensemble
 import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
-from tables import SHAPE, assert_same_tree, problem_for, targets_for
+from tables import SHAPE, as_frame, assert_same_tree, mixed_numbers, problem_for, targets_for
 
 import fasttree as ft
 from fasttree._core.bootstrap import count_weighted_draws
@@ -211,3 +211,16 @@ def test_stages_take_one_row_or_none(cls):
 def test_a_bad_argument_is_named(model, y, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         model.fit([[0], [1]], y)
+
+
+@pytest.mark.parametrize("member", [None, ft.C45Classifier(max_depth=2)], ids=repr)
+def test_few_rows_to_a_class_give_the_same_trees_from_sorted_lists(member, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = mixed_numbers(rng, 600)
+    y = targets_for("gini", rng, X, 40)
+    model = ft.AdaBoostClassifier(member, n_estimators=6)
+    listed = model.fit(as_frame(X), y).trees_
+    monkeypatch.setattr("fasttree._estimators.plans._FEW_ROWS_PER_CLASS", 0)
+    assert len(listed) == 6
+    for tree, other in zip(listed, model.fit(as_frame(X), y).trees_, strict=True):
+        assert_same_tree(tree, other, SHAPE)

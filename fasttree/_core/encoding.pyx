@@ -40,7 +40,7 @@ cdef struct Scratch:
 def encode(Matrix matrix not None, Team team not None, layout=None):
     """Encode a matrix, with RANKED columns if `layout` is "ranked", and RAW ones too if "raw".
 
-    Tests force it to "counted" or "listed" wherever that can apply.
+    "counted" and "listed" force those wherever they can apply.
     """
     cdef Encoder encoder = Encoder(matrix, team, layout)
     with nogil:

@@ -1,7 +1,7 @@
 """Summarise a node's rows and restate them for the split search."""
 
 from libc.math cimport M_LN2, fabs
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from .arena cimport arena_take, arena_take_zeroed
 from .criteria cimport (
@@ -12,6 +12,9 @@ from .fenwick cimport fenwick_build
 from .platform cimport bit_length, lowest_bit
 from .sorting cimport code_of, key_of_double, make_entry, position_of, sort_entries, sort_keys
 from .targets cimport weight_of_row
+
+cdef enum:
+    FEW_LANES = 16
 
 
 cdef void sample_allocate(
@@ -134,14 +137,29 @@ cdef inline Py_ssize_t count_classes(Sample* sample, const double* by_row) noexc
     if 1 < n_classes < sample.goal.width or (n_classes == 1 and not whole):
         for i in range(n_rows):
             lanes[i] = tally[lanes[i]]
-    for i in range(0 if whole else n_rows):
-        sample.totals[lanes[i]] += weights[i]
+    if not whole:
+        add_up_lanes(sample, n_classes)
     weight = 0
     for lane in range(n_classes):
         tally[classes[lane]] = 0
         weight += sample.totals[lane]
     set_weight(sample, weight)
     return n_classes
+
+
+cdef inline void add_up_lanes(Sample* sample, Py_ssize_t n_lanes) noexcept nogil:
+    """Few classes get four sums each, since a row's class is often that of the row before."""
+    cdef double[FEW_LANES][4] sums
+    cdef Py_ssize_t i
+    if n_lanes > FEW_LANES or sample.n_rows < 8 * FEW_LANES:
+        for i in range(sample.n_rows):
+            sample.totals[sample.lanes[i]] += sample.weights[i]
+        return
+    memset(sums, 0, sizeof(sums))
+    for i in range(sample.n_rows):
+        sums[sample.lanes[i]][i & 3] += sample.weights[i]
+    for i in range(n_lanes):
+        sample.totals[i] = (sums[i][0] + sums[i][1]) + (sums[i][2] + sums[i][3])
 
 
 cdef inline Py_ssize_t list_classes(Sample* sample, uint64_t seen) noexcept nogil:

@@ -27,6 +27,7 @@ from .sweeps cimport (
 from .table cimport COUNTED, LISTED, NO_CODE, index_of_code
 
 cdef enum:
+    FEWEST_ROWS_TO_COUNT = 128  # from here on, counting categories is quicker than a lottery
     WIDE_STEPS = 1 << 30  # between two integers that doubles cannot hold
 
 
@@ -36,13 +37,15 @@ cdef void scan_tickets(
     cdef Lottery* lottery = scanner.lottery
     cdef Py_ssize_t[TICKETS] turns
     cdef Py_ssize_t turn, n = 0
+    cdef bint is_large = scanner.contest.sample.n_rows >= FEWEST_ROWS_TO_COUNT
     for turn in range(first, stop):
         lottery.columns[n] = &scanner.columns[drawn[turn].feature]
         lottery.tickets[n], turns[n] = ticket_for(scanner.contest.seed, drawn[turn].feature), turn
-        if lottery.columns[n].layout == LISTED:
+        if lottery.columns[n].layout == LISTED or (is_large & lottery.columns[n].view.categorical):
             scan_feature(scanner, drawn, turn)
         else:
             n += 1
+    finish_batch(scanner, drawn)
     if n == 0:
         return
     lottery.n_columns = n

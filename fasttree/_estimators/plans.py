@@ -13,6 +13,8 @@ from .._data.targets import declared_ranks
 from .._tree.tree import Tree
 from .training import Layout, Rows
 
+_FEW_ROWS_PER_CLASS = 32
+
 
 class Task(NamedTuple):
     """What is to be learnt."""
@@ -59,4 +61,8 @@ class Plan:
     def layout_in_turn(self, rows: Rows) -> Layout:
         """For trees that grow one after another, each with all the threads."""
         # Ranks are searched without sorting them only for one output or two classes.
-        return self.shared_layout if rows.has_one_answer else self.layout
+        if rows.has_one_answer:
+            return self.shared_layout
+        # The buckets of a root with few rows to a class would be nearly all empty.
+        is_spread_thin = rows.classifies and len(rows.y) < _FEW_ROWS_PER_CLASS * rows.width
+        return self.layout or ("listed" if is_spread_thin else None)

@@ -20,7 +20,7 @@ from .._data.targets import (
 from .._data.weights import read_weights, weigh_classes
 from .._tree.tree import Tree
 
-Layout: TypeAlias = Literal["ranked", "raw"] | None
+Layout: TypeAlias = Literal["listed", "ranked", "raw"] | None
 
 
 @dataclass(slots=True)
