@@ -72,6 +72,14 @@ def test_an_array_of_numbers_is_no_exception(tmp_path, monkeypatch):
     assert model.fit(X, [0, 1, 2] * 9).predict([[-999]]) == [1]  # a new fit has no marks
 
 
+def test_false_is_not_a_mark_of_zero(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"x": pd.array([True, False, None] * 9), "y": [*"abc"] * 9})
+    frame.to_parquet("table.parquet")
+    succeed("fit", "table.parquet", "-ty", "--missing=0", "--save=model.ftree")
+    assert ft.load("model.ftree").score(frame[["x"]], frame["y"]) == 1
+
+
 @pytest.mark.parametrize("told", ['{"target": "y", "missing": [1]}', '{"target": "y"}', "["])
 def test_damaged_marks_are_refused(tmp_path, told):
     ft.DecisionTreeClassifier().fit([[0], [1]], [0, 1]).save(path := tmp_path / "model.ftree")

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import text
 from .columns import Column, Levels, Numbers, any_gaps, find_gaps
-from .features import CategoryFeature, Feature, NumberFeature
+from .features import NUMBER, CategoryFeature, Feature
 from .objects import as_categories, interpret
 
 
@@ -15,7 +15,7 @@ def numbers_among(marks: Sequence[str], feature: Feature) -> list[float]:
     numbers = [float(mark) for mark in marks if text.NUMBER.fullmatch(mark)]
     if isinstance(feature, CategoryFeature):
         return [number for number in numbers if number not in feature._loose_numbers]
-    return numbers if isinstance(feature, NumberFeature) else []
+    return numbers if feature == NUMBER else []
 
 
 def without_marks(column: Column, marks: Sequence[str], feature: Feature) -> Column:

@@ -88,8 +88,8 @@ class Columns:
         return self._dialect.at_run_time(literal, column) if self._is_large else literal
 
     def _source(self, column: int) -> str:
-        # Unqualified, SQLite would take the name of an absent column for a string.
         schema, dialect = self._model.schema, self._dialect
+        # Unqualified, SQLite would take the name of an absent column for a string.
         x = f"{SOURCE}.{dialect.name(self._model.name(column))}"
         if not schema.gap_marks:
             return x
