@@ -68,7 +68,8 @@ def run_tests(copy, kind, arguments, reports):
         "LD_PRELOAD": " ".join(output_of("gcc", f"-print-file-name={n}")[0] for n in libraries),
         "ASAN_OPTIONS": f"{options} detect_leaks=0",  # Python frees little as it exits
         "UBSAN_OPTIONS": f"{options} print_stacktrace=1",
-        "TSAN_OPTIONS": f"{options} die_after_fork=0",  # a worker may still be exiting at a fork
+        # At a fork a helper may still be exiting, and jemalloc takes more locks than TSan can list.
+        "TSAN_OPTIONS": f"{options} die_after_fork=0 detect_deadlocks=0",
         "_RJEM_MALLOC_CONF": "background_thread:false",  # Polars starts one behind TSan's back
         "PYTHONPATH": str(copy),
     }
