@@ -13,6 +13,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 CORE = Path("fasttree/_core")
+# Cython generates this module. A copy of its code in each of the others would double the wheel.
+UTILITIES = "fasttree._core._cython"
 
 # Without fused multiply-add every CPU rounds alike, and so chooses the same splits.
 GCC_OR_CLANG = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
@@ -54,13 +56,14 @@ class BuildCore(build_ext):
             build_dir="build/cython",
             include_path=[".", "fasttree/include"],
             compiler_directives=DIRECTIVES,
+            shared_utility_qualified_name=UTILITIES,
             # A process that is not forked would run this script again.
             nthreads=os.cpu_count() * (multiprocessing.get_start_method() == "fork"),
         )
-        for extension, result in zip(self.extensions, translated, strict=True):
-            extension.sources, extension.depends = result.sources, result.depends
+        for module, result in zip(self.extensions, translated, strict=True):
+            module.sources, module.depends = result.sources, result.depends
             if sys.platform == "linux" and not (self.inplace or self.editable_mode):
-                extension.extra_link_args.append("-s")  # only a profiler needs the symbols
+                module.extra_link_args.append("-s")  # only a profiler needs the symbols
         self.parallel = os.cpu_count()
         super().run()
 
@@ -73,19 +76,24 @@ def compiler_flags(module):
     return GCC_OR_CLANG + (VECTORS.get(level, []) if is_x86 else [])
 
 
-extensions = [
-    Extension(
-        ".".join(source.with_suffix("").parts),
-        [source.as_posix()],
+def extension(name, sources):
+    """One module of the core."""
+    return Extension(
+        name,
+        sources,
         include_dirs=[str(CORE), numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=compiler_flags(source.stem),
+        extra_compile_args=compiler_flags(name),
         extra_link_args=[*SANITIZE],
     )
+
+
+extensions = [
+    extension(".".join(source.with_suffix("").parts), [source.as_posix()])
     for source in sorted(CORE.rglob("*.pyx"))
 ]
 
 setup(
-    ext_modules=extensions,
+    ext_modules=[*extensions, extension(UTILITIES, [])],
     cmdclass={"build_ext": BuildCore},
 )
