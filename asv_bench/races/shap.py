@@ -16,10 +16,6 @@ import fasttree as ft
 
 from .timing import THREADS, Report, in_turn
 
-TABLES = (
-    "adult", "california_housing", "covertype_50k", "diamonds", "letter", "magic",
-    "generated_classes_1k", "generated_values_200k",
-)  # fmt: skip
 MOST_FITTED_ROWS = 10_000
 FEWEST_ROWS, MOST_ROWS = 32, 2000
 
@@ -91,16 +87,21 @@ def as_xgboost_tree(number, tree, value):
     }
 
 
-def with_xgboost(trees, values):
+def with_xgboost(trees, values, n_scores):
+    """The trees add to each of the scores in turn."""
     blank = xgboost.DMatrix(np.zeros((2, trees[0].n_features)), [0, 0])
-    document = json.loads(xgboost.train({}, blank, len(trees)).save_raw("json"))
+    task = {"objective": "multi:softprob", "num_class": n_scores} if n_scores > 1 else {}
+    document = json.loads(xgboost.train(task, blank, len(trees) // n_scores).save_raw("json"))
     members = map(as_xgboost_tree, range(len(trees)), trees, values)
     document["learner"]["gradient_booster"]["model"]["trees"] = list(members)
     booster = xgboost.Booster(model_file=bytearray(json.dumps(document), "ascii"))
     booster.set_param("nthread", THREADS)
-    return lambda X: booster.predict(xgboost.DMatrix(X, nthread=THREADS), pred_contribs=True)[
-        :, :-1
-    ]
+
+    def explain(X):
+        found = booster.predict(xgboost.DMatrix(X, nthread=THREADS), pred_contribs=True)
+        return found[..., :-1].swapaxes(1, -1)
+
+    return explain
 
 
 def run(name, fit_model, work, runs):
@@ -112,21 +113,22 @@ def run(name, fit_model, work, runs):
     n_leaves = sum(tree.n_leaves for tree in trees)
     X = X[n_fitted:][: int(np.clip(work / n_leaves, FEWEST_ROWS, MOST_ROWS))]
 
-    # The peers get the least to do: one output for boosting, and the second of two classes.
+    # The peers get only the second of two classes, and shap only the sum of boosting's scores.
     is_boosted, first = fit_model is fit_boosting, int(trees[0].n_values == 2)
     values = [
         t.value_data[:, None] if is_boosted else t.value[:, first:] / len(trees) for t in trees
     ]
     calls = {"fasttree": model.shap_values, "shap": with_shap(trees, values)}
     if values[0].shape[1] == 1:
-        calls["XGBoost"] = with_xgboost(trees, values)
+        calls["XGBoost"] = with_xgboost(trees, values, trees[0].n_values if is_boosted else 1)
     for call in calls.values():  # each prepares something on its first
         call(X[:1])
     seconds, found = in_turn({k: functools.partial(call, X) for k, call in calls.items()}, runs)
 
     ours, our_seconds = np.atleast_3d(found.pop("fasttree")), seconds.pop("fasttree")
-    ours = ours.sum(axis=2, keepdims=True) if is_boosted else ours[:, :, first:]
-    gap = max(np.abs(np.atleast_3d(theirs) - ours).max() for theirs in found.values())
+    ours = ours[:, :, first:]
+    expected = {"XGBoost": ours, "shap": ours.sum(axis=2, keepdims=True) if is_boosted else ours}
+    gap = max(np.abs(np.atleast_3d(found[peer]) - expected[peer]).max() for peer in found)
     ratios = (
         seconds[peer] / our_seconds if peer in seconds else "" for peer in ("XGBoost", "shap")
     )
@@ -142,6 +144,7 @@ def race_shap(tables, runs):
             f"SHAP values of {title}",
             "table", "leaves", "rows", "ms", "vs XGBoost", "vs shap", "vs faster", "largest gap",
         )  # fmt: skip
-        for name in [name for name in tables if name in TABLES] or tables:
-            report.add(name, *run(name, fit_model, work, runs))
+        for name in tables:
+            if not name.endswith("2m"):  # only the first rows are used
+                report.add(name, *run(name, fit_model, work, runs))
         report.close()
