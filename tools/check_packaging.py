@@ -73,7 +73,9 @@ def check_bits(python, clone, folder):
     script = clone / "tools/fingerprints.py"
     (folder / "bits.txt").write_text(bits := run(python, script, cwd=folder))
     print(bits, end="")
-    without_avx = run("qemu-x86_64", "-cpu", "Nehalem", python, script, cwd=folder)
+    # Left to guess, NumPy's OpenBLAS may pick kernels that the emulated CPU cannot run.
+    emulator = "qemu-x86_64", "-cpu", "Nehalem", "-E", "OPENBLAS_CORETYPE=Nehalem"
+    without_avx = run(*emulator, python, script, cwd=folder)
     require(without_avx == bits, f"A CPU without AVX gives other bits:\n{without_avx}")
     for other in folder.parent.glob("*/bits.txt"):
         require(other.read_text() == bits, f"{other} has other bits.")
@@ -106,7 +108,7 @@ def main():
     print(run(python, "-W", "error", clone / "tools/try_installed.py", cwd=folder), end="")
     check_instructions(next(folder.glob("environment/lib/*/site-packages/fasttree")))
     if arguments.route == "wheel":
-        run(*install, *oldest, "Cython", "setuptools", "pytest", "polars", "pyarrow", "scipy")
+        run(*install, *oldest, "Cython", "setuptools", "pytest-xdist", "polars", "pyarrow", "scipy")
         tests = clone / "tests/test_cython_interface.py"
         print(run(python, "-m", "pytest", "-q", tests, cwd=folder), end="")
     check_bits(python, clone, folder)
