@@ -23,7 +23,9 @@ def without_marks(column: Column, marks: Sequence[str], feature: Feature) -> Col
     numbers = numbers_among(marks, feature)
     if isinstance(feature, CategoryFeature):
         column = as_categories(column)
-        column = column.without(np.array([text.loosely(v) in numbers for v in column.levels], bool))
+        if numbers:  # reading every level loosely is slow
+            is_mark = [text.loosely(level) in numbers for level in column.levels]
+            column = column.without(np.array(is_mark, bool))
     if isinstance(column, Levels):
         column = column.without(np.array([str(v).strip() in marks for v in column.levels], bool))
         column = column if isinstance(feature, CategoryFeature) else interpret(column)

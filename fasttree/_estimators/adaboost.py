@@ -210,9 +210,9 @@ def sharpness(n_classes: int) -> float:
 
 
 def _scores(shares: Floats) -> Floats:
+    if shares.shape[1] == 2:  # as a difference, so that its sign is the one that `predict` sees
+        return 2 * (shares[:, 1] - shares[:, 0])
     slope, offset = slope_and_offset(shares.shape[1])
-    if shares.shape[1] == 2:  # the same, but with the sign that `predict` sees
-        return offset * (shares[:, 1] - shares[:, 0])
     return slope * shares - offset
 
 

@@ -27,7 +27,7 @@ class Grove:
 
     trees: Sequence[Tree]
     votes: NDArray[np.float64] | None = None
-    compiled: dict[str, Any] = field(default_factory=dict)  # by what needs them; never pickled
+    compiled: dict[str, Any] = field(default_factory=dict)  # other forms; never pickled
 
     @property
     def n_values(self) -> int:
