@@ -17,7 +17,7 @@ from families import FAMILIES, problem
 from numpy.testing import assert_array_equal
 
 import fasttree as ft
-from fasttree._data import features, sources, targets
+from fasttree._data import categories, sources, targets
 from fasttree._estimators import boosting_settings, ensemble
 from fasttree._files import contents
 from fasttree._tree import layout
@@ -181,7 +181,7 @@ def test_too_many_classes_or_categories_are_refused(family, monkeypatch):
     monkeypatch.setattr(targets, "MOST_VALUES", 3)
     with pytest.raises(ValueError, match="y has 4 classes; the limit is 3"):
         FAMILIES[family]().fit(X, Y)
-    monkeypatch.setattr(features, "MOST_CATEGORIES", 10)
+    monkeypatch.setattr(categories, "MOST_CATEGORIES", 10)
     with pytest.raises(ValueError, match=r"column 3 has \d+ categories; the limit is 10"):
         FAMILIES[family]().fit(X, Y % 2)
 
@@ -197,7 +197,7 @@ def test_more_nodes_than_a_file_holds_are_not_saved(model, path, monkeypatch):
     [
         ("Rows", sources.MOST_ROWS),
         ("Columns", sources.MOST_COLUMNS),
-        ("Categories", features.MOST_CATEGORIES),
+        ("Categories", categories.MOST_CATEGORIES),
         ("Classes", targets.MOST_VALUES),
         ("Nodes", layout.MOST_NODES),
         ("Trees", ensemble.MOST_TREES),

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._data.features import NUMBER, CategoryFeature
+from .._data.categories import CategoryFeature
+from .._data.features import NUMBER
 from .._data.objects import as_categories, plain
 from .._data.series import read_series
 from .._evaluation.report import Report, classification_report, regression_report

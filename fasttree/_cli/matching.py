@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from .._data import text
+from .._data.categories import CategoryFeature
 from .._data.columns import ColumnError, Levels
-from .._data.features import CategoryFeature, Feature, NumberFeature
+from .._data.features import Feature, NumberFeature
 from .._data.objects import as_categories, interpret
 from .._data.schema import Schema
 from .._data.series import read_series

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from .._core.objects import factorize
 
 Gaps: TypeAlias = NDArray[np.bool_] | None
+# Values, gaps, and whether the values are category numbers.
+Converted: TypeAlias = tuple[NDArray[Any], Gaps, bool]
 Clock: TypeAlias = Literal["datetime", "zoned datetime", "duration", "time of day"]
 
 NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from . import text
+from .categories import CategoryFeature
 from .columns import Column, Levels, Numbers, any_gaps, find_gaps
-from .features import NUMBER, CategoryFeature, Feature
+from .features import NUMBER, Feature
 from .objects import as_categories, interpret
 
 

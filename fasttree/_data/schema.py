@@ -11,16 +11,8 @@ from numpy.typing import NDArray
 from .._core.matrix import Matrix
 from .._core.objects import read_record
 from .._errors import IgnoredColumnsWarning, warn
-from .columns import ColumnError
-from .features import (
-    NUMBER,
-    Converted,
-    Feature,
-    NumberFeature,
-    UnusedFeature,
-    all_missing,
-    learn_feature,
-)
+from .columns import ColumnError, Converted
+from .features import NUMBER, Feature, NumberFeature, UnusedFeature, all_missing, learn_feature
 from .marks import numbers_among, without_marks
 from .series import is_pandas
 from .sources import (

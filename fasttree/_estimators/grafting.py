@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.features import CategoryFeature, NumberFeature
+from .._data.categories import CategoryFeature
+from .._data.features import NumberFeature
 from .._data.schema import Schema
 from .._data.targets import match_classes
 from .._tree.edits import renumbered

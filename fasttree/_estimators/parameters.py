@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.features import CategoryFeature
+from .._data.categories import CategoryFeature
 from .._data.schema import Schema
 from .._data.seeds import generator_for
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.categories import CategoryFeature
 from .._data.columns import (
     Column,
     ColumnError,
@@ -21,7 +22,7 @@ from .._data.columns import (
     object_array,
     readable_numbers,
 )
-from .._data.features import CategoryFeature, UnusedFeature, learn_feature
+from .._data.features import UnusedFeature, learn_feature
 from .._data.objects import as_categories, interpret
 from .._data.rewriting import as_array
 from .._data.schema import select_columns

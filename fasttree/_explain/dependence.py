@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.features import CategoryFeature
+from .._data.categories import CategoryFeature
 from .._data.rewriting import Rewriter, rewriter
 from .._data.schema import select_columns
 from .._data.seeds import generator_for

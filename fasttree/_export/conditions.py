@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from .._data.features import CategoryFeature, Feature, NumberFeature, TimeFeature
+from .._data.categories import CategoryFeature
+from .._data.features import Feature, NumberFeature, TimeFeature
 from .._data.schema import Schema
 from .._data.times import format_time
 from .._tree.tree import Tree

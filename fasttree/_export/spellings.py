@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .._data.categories import CategoryFeature
 from .._data.columns import Levels
-from .._data.features import CategoryFeature
 from .._data.text import MISSING_WORDS, loosely
 
 MISSING = -1

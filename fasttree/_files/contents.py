@@ -9,16 +9,10 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.categories import CategoryFeature
 from .._data.columns import NANOSECONDS, Clock
 from .._data.derived import Derived
-from .._data.features import (
-    NUMBER,
-    CategoryFeature,
-    Feature,
-    NumberFeature,
-    TimeFeature,
-    UnusedFeature,
-)
+from .._data.features import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
 from .._data.schema import Schema
 from .._tree.layout import DTYPES, MOST_NODES, checked_copy
 from .._tree.stack import Stack

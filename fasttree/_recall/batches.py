@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.categories import CategoryFeature
 from .._data.columns import Column, ColumnError
-from .._data.features import CategoryFeature, Feature, UnusedFeature, learn_feature
+from .._data.features import Feature, UnusedFeature, learn_feature
 from .._data.objects import as_categories, plain
 from .._data.schema import Schema, report_unused, select_columns
 from .._data.sources import is_sparse, open_table

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._core.recall_rows import CATEGORY, NUMBER, UNUSED, Coder, measure_sizes
-from .._data.features import CategoryFeature, UnusedFeature
+from .._data.categories import CategoryFeature
+from .._data.features import UnusedFeature
 from .._data.schema import Schema
 from .scales import COUNT, refine_scales
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._data.features import NUMBER, CategoryFeature, NumberFeature, TimeFeature
+from .._data.categories import CategoryFeature
+from .._data.features import NUMBER, NumberFeature, TimeFeature
 from .._data.schema import Schema
 from .layout import CATEGORY_SET, LEAF, THRESHOLD
 from .stack import Stack

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
-from .._data.features import CategoryFeature
+from .._data.categories import CategoryFeature
 from .._data.schema import Schema
 from .._estimators import parameters
 

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from .._core.cuts import Cuts
 from .._core.matrix import Matrix
 from .._core.table import MOST_FEW_CATEGORIES
-from .._data.columns import any_gaps
-from .._data.features import Converted
+from .._data.columns import Converted, any_gaps
 from .._tree import edits
 from .._tree.tree import Tree
 from ._encoding import Encoded, Kept

@@ -11,7 +11,7 @@ from .._core.cuts import Cuts
 from .._core.edges import choose_cuts
 from .._core.matrix import Matrix
 from .._core.team import Team
-from .._data.features import Converted
+from .._data.columns import Converted
 from .._data.objects import plain
 from .._data.schema import Schema
 from .._data.sources import open_table

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.bootstrap import share_by_key
+from .._data.categories import CategoryFeature
 from .._data.columns import Levels
-from .._data.features import CategoryFeature, Feature, UnusedFeature, learn_feature
+from .._data.features import Feature, UnusedFeature, learn_feature
 from .._data.objects import as_categories, interpret
 from .._data.schema import Schema, learn_features, report_unused, select_columns
 from .._data.series import is_pandas, read_series

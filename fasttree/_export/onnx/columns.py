@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
+from ..._data.categories import CategoryFeature
 from ..._data.columns import NANOSECONDS
-from ..._data.features import CategoryFeature, NumberFeature, TimeFeature
+from ..._data.features import NumberFeature, TimeFeature
 from ..._data.marks import numbers_among
 from ..._tree.layout import THRESHOLD, parents
 from .. import spellings

@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from ..._data.categories import CategoryFeature
 from ..._data.columns import NANOSECONDS
-from ..._data.features import CategoryFeature, NumberFeature, TimeFeature
+from ..._data.features import NumberFeature, TimeFeature
 from ..._data.marks import numbers_among
 from .. import spellings
 from ..blueprint import Blueprint, Lookup
