@@ -11,12 +11,14 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_validate
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score, cross_validate
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
 from tables import draws_rows, with_depth
+
+import fasttree as ft
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"colour": RNG.choice(["red", "blue", None], 300), "size": RNG.random(300)})
@@ -90,6 +92,43 @@ def test_metadata_routing_brings_weights_to_fit_and_score(estimator):
         )
     assert routed["test_score"].tolist() == expected
     assert cross_val_score(estimator, TABLE, NOISY, cv=folds).tolist() != expected
+
+
+@pytest.mark.parametrize("searches", [False, True])
+@pytest.mark.parametrize("cls", [ft.GradientBoostingClassifier, ft.GradientBoostingRegressor])
+def test_metadata_routing_brings_transformed_validation_rows(cls, searches):
+    X = np.random.default_rng(3).normal(size=(300, 3)) * 100
+    model = cls(n_estimators=5, random_state=0)
+    scaled = StandardScaler().fit(X[:200]).transform(X)
+    held = {"y_val": NOISY[200:], "sample_weight_val": np.arange(100.0)}
+    expected = clone(model).fit(scaled[:200], NOISY[:200], X_val=scaled[200:], **held)
+    with sklearn.config_context(enable_metadata_routing=True):
+        steps = Pipeline([("scale", StandardScaler()), ("trees", model)], transform_input=["X_val"])
+        outer = GridSearchCV(steps, {}, cv=2, error_score="raise") if searches else steps
+        outer.fit(X[:200], NOISY[:200], X_val=X[200:], **held)
+    routed = getattr(outer, "best_estimator_", outer)[-1]
+    assert_array_equal(routed.validation_loss_, expected.validation_loss_)
+
+
+@pytest.mark.parametrize("n_groups", [2, 30])
+def test_groups_that_are_meant_for_the_splitter_do_no_harm(estimator, n_groups):
+    groups = np.arange(len(Y)) % n_groups
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = GridSearchCV(estimator, {}, cv=GroupKFold(2), error_score="raise")
+        assert search.fit(TABLE, Y, groups=groups).best_score_ > 0.9
+
+
+def test_requests_can_be_renamed_or_withdrawn_and_survive_a_clone():
+    weights = 1.0 + 9 * NOISY
+    model = ft.DecisionTreeClassifier(max_depth=2).set_fit_request(sample_weight="cost")
+    model.set_score_request(sample_weight=False)
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = clone(make_pipeline(model)).fit(TABLE, NOISY, cost=weights)
+        with pytest.raises(TypeError, match="not routed"):
+            pipeline.score(TABLE, NOISY, sample_weight=weights)
+    assert pipeline[-1].tree_.weight[0] == weights.sum()
+    with pytest.raises(TypeError, match="fit takes no 'X_val'"):
+        model.set_fit_request(X_val=True)
 
 
 def test_importing_and_using_arrays_loads_no_other_library(estimator):

@@ -1,5 +1,6 @@
 """Scikit-learn's estimator protocol, without importing scikit-learn."""
 
+import copy
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -27,6 +28,7 @@ class Estimator:
     """Parameters, the memory of the training table, and saving."""
 
     _schema: Schema
+    _metadata_request: Any
     n_features_in_: int
     n_outputs_: int
     feature_names_in_: NDArray[np.object_]
@@ -121,11 +123,11 @@ class Estimator:
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        """Undo the block's changes to the attributes if it fails, as for want of memory."""
+        """Undo the block's changes to the attributes if it fails or is interrupted."""
         earlier = dict(vars(self))
         try:
             yield
-        except Exception:
+        except (Exception, KeyboardInterrupt, SystemExit):  # GeneratorExit could come much later
             self.__dict__ = earlier
             raise
 
@@ -169,7 +171,7 @@ class Estimator:
         return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
 
     def get_metadata_routing(self) -> Any:
-        """Ask scikit-learn's metadata routing for ``sample_weight`` in ``fit`` and ``score``.
+        """Ask scikit-learn's routing for every keyword of ``fit``, ``partial_fit`` and ``score``.
 
         Returns
         -------
@@ -177,10 +179,58 @@ class Estimator:
         """
         from sklearn.utils.metadata_routing import MetadataRequest
 
+        if hasattr(self, "_metadata_request"):
+            return copy.deepcopy(self._metadata_request)
         request = MetadataRequest(owner=type(self).__name__)
-        for method in (request.fit, request.score):
-            method.add_request(param="sample_weight", alias=True)
+        for method in ("fit", "partial_fit", "score"):
+            for name in self._metadata_of(method):
+                getattr(request, method).add_request(param=name, alias=True)
         return request
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Change what scikit-learn's metadata routing passes to ``fit``.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            For a keyword of ``fit``: True to get it, which is the default; False not to; the name
+            under which the meta-estimator is given it; or None to make passing it an error.
+
+        Returns
+        -------
+        self
+        """
+        return self._set_request("fit", aliases)
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """Change what scikit-learn's metadata routing passes to ``score``.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            As in `set_fit_request`.
+
+        Returns
+        -------
+        self
+        """
+        return self._set_request("score", aliases)
+
+    def _set_request(self, method: str, aliases: dict[str, bool | str | None]) -> Self:
+        if unknown := aliases.keys() - self._metadata_of(method):
+            raise TypeError(f"{type(self).__name__}.{method} takes no {min(unknown)!r}")
+        request = self.get_metadata_routing()
+        for name, alias in aliases.items():
+            getattr(request, method).add_request(param=name, alias=alias)
+        self._metadata_request = request  # scikit-learn's `clone` copies the attribute of this name
+        return self
+
+    def _metadata_of(self, method: str) -> list[str]:
+        """The named parameters after ``X`` and ``y``; none if there is no such method."""
+        if not hasattr(self, method):
+            return []
+        given = list(inspect.signature(getattr(self, method)).parameters.values())
+        return [p.name for p in given[2:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
 
 def accuracy_of(

@@ -283,10 +283,11 @@ class RecallTreeClassifier(ProbabilisticClassifier):
                     state.learn(course, order, rate, room)
 
     def _keep(self, state: State, classes: NDArray[Any], n_iter: int) -> None:
-        self._remember(state.encoding.schema, classes, len(classes))
-        self._state, self.n_iter_, learner = state, n_iter, state.learner
-        self.max_candidates_, self.max_depth_ = learner.max_candidates, learner.max_depth
-        self.n_nodes_ = learner.n_nodes
+        with self._all_or_nothing():
+            self._remember(state.encoding.schema, classes, len(classes))
+            self._state, self.n_iter_, learner = state, n_iter, state.learner
+            self.max_candidates_, self.max_depth_ = learner.max_candidates, learner.max_depth
+            self.n_nodes_ = learner.n_nodes
 
     def _contents(self) -> "Contents":
         from .._files.contents import Contents
@@ -306,15 +307,3 @@ class RecallTreeClassifier(ProbabilisticClassifier):
         self._keep(
             from_arrays(contents.arrays, contents.schema, len(classes)), classes, int(n_iter)
         )
-
-    def get_metadata_routing(self) -> Any:
-        """Ask scikit-learn's metadata routing for ``sample_weight``, and for ``classes``.
-
-        Returns
-        -------
-        sklearn.utils.metadata_routing.MetadataRequest
-        """
-        request = super().get_metadata_routing()
-        for name in ("classes", "sample_weight"):
-            request.partial_fit.add_request(param=name, alias=True)
-        return request
