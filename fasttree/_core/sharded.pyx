@@ -1,7 +1,7 @@
 """Divide and count the rows of a boosted tree, on any number of threads."""
 
 cimport cython
-from cpython.time cimport monotonic_ns
+from cpython.time cimport perf_counter_ns
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
@@ -62,7 +62,7 @@ cdef class Sharded(Leafwise):
         cdef Py_ssize_t item
         cdef int64_t started
         if self.team is not None and work >= (LEAST_SHARED_WORK if n_items > 1 else MOST_LONE_WORK):
-            started = monotonic_ns()
+            started = perf_counter_ns()
             if started >= self.alone_until or work > MOST_LONE_WORK:
                 self.team.run(job, context, n_items)
                 self.failed |= self.team.stopped_already()
@@ -73,7 +73,7 @@ cdef class Sharded(Leafwise):
 
     cdef void note_pace(self, int64_t started, double work) noexcept nogil:
         """A helper that keeps losing its core holds up every step; do without it for a while."""
-        cdef int64_t taken = monotonic_ns() - started, worked = self.team.idle_since - started
+        cdef int64_t taken = perf_counter_ns() - started, worked = self.team.idle_since - started
         # Longer than doing it all alone, or than if every addition had missed the cache.
         if taken > STALL_NANOSECONDS + min(<double>self.n_members * worked, 16 * work):
             if started - self.last_stall < 2 * taken:

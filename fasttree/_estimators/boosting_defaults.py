@@ -38,7 +38,7 @@ def for_automatic_rounds(n_rows: int, loss: Loss, rate_is_given: bool) -> Defaul
     """Many small, varied steps. docs/boosting.md gives the reason for each."""
     n_scores = n_rows * len(loss.bases)
     tail = min(loss.parameter, 1 - loss.parameter) if loss.family == "pinball" else 1
-    telling = 1 / math.cosh(loss.bases[0] / 2) ** 2 if loss.family == "logistic" else 1  # 4p(1 - p)
+    telling = 1 - math.tanh(loss.bases[0] / 2) ** 2 if loss.family == "logistic" else 1  # 4p(1 - p)
     chosen = Defaults(
         n_estimators=600,
         learning_rate=0.05,

@@ -1,6 +1,7 @@
 """Boost on gradients and hessians that a caller works out."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,25 @@ from numpy.typing import NDArray
 
 from .._core.booster import Booster
 from .losses import Derivatives, Floats, Loss
+from .starting import best_constant
+
+
+def custom_loss(usual: Loss, derivatives: Derivatives, y: NDArray[Any], weights: Floats) -> Loss:
+    """A user's loss, in the units of the usual one, and starting from its own best constant."""
+    targets, n_outputs = _as_given(y, usual), len(usual.bases)
+
+    def at_constant(scores: Floats) -> Floats:
+        return _call(derivatives, targets, np.broadcast_to(scores[:, None], (n_outputs, len(y))))
+
+    guesses = usual.bases, np.zeros(n_outputs), np.ones(n_outputs)
+    bases = best_constant(at_constant, weights, guesses, usual.size)
+    loss = replace(usual, derivatives=derivatives, factor=1.0)
+    if bases is None:  # the first round will say what is wrong
+        return loss
+    mean = usual.bases[0]
+    if usual.family == "squared" and mean > 0 and abs(bases[0] - math.log(mean)) < 1e-6:
+        loss = replace(loss, longest_step=1.0)  # a log link, on which Newton's steps overshoot
+    return replace(loss, bases=bases)
 
 
 def replace_slopes(booster: Booster, gradients: Floats, hessians: Floats) -> None:
@@ -31,8 +51,7 @@ class Steered:
 
     def __post_init__(self) -> None:
         self._scores = self.booster.slopes.scores
-        self._y = self.targets.astype(float if self.loss.family == "squared" else int)
-        self._y.setflags(write=False)
+        self._y = _as_given(self.targets, self.loss)
         self._sides = np.array([~self.held_out, self.held_out]) * self.weights
         self._changes = np.zeros(2)
         self._look()
@@ -62,7 +81,14 @@ class Steered:
         self._slopes = np.concatenate(found, axis=2)
 
 
-def _checked_slopes(derivatives: Derivatives, y: NDArray[Any], scores: Floats) -> Floats:
+def _as_given(targets: NDArray[Any], loss: Loss) -> NDArray[Any]:
+    """Values or class numbers, which a user's function cannot overwrite."""
+    y = targets.astype(float if loss.family == "squared" else int)
+    y.setflags(write=False)
+    return y
+
+
+def _call(derivatives: Derivatives, y: NDArray[Any], scores: Floats) -> Floats:
     """The gradients and the hessians, each by output and row as ``scores`` are."""
     given = scores[0].copy() if len(scores) == 1 else scores.T.copy()
     answer = derivatives(y, given)
@@ -72,8 +98,13 @@ def _checked_slopes(derivatives: Derivatives, y: NDArray[Any], scores: Floats) -
         raise ValueError(
             f"loss must return gradients and hessians of shape {given.shape}"
         ) from None
-    if not (np.isfinite(gradients).all() and np.isfinite(hessians).all()):
-        raise ValueError("loss returned a gradient or hessian that is not finite")
-    if hessians.min() < 0:
-        raise ValueError("loss must return hessians of at least 0")
     return np.array([gradients.T, hessians.T]).reshape(2, *scores.shape)
+
+
+def _checked_slopes(derivatives: Derivatives, y: NDArray[Any], scores: Floats) -> Floats:
+    slopes = _call(derivatives, y, scores)
+    if not np.isfinite(slopes).all():
+        raise ValueError("loss returned a gradient or hessian that is not finite")
+    if slopes[1].min() < 0:
+        raise ValueError("loss must return hessians of at least 0")
+    return slopes
