@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from .._data import text
 from .._data.columns import ColumnError, Levels, is_empty
 from .._data.series import read_series
+from .._data.text import folded
 from .._evaluation.layout import count
 from .reading import Table
 from .spelling import (
@@ -20,7 +21,6 @@ from .spelling import (
     Spelling,
     as_declared,
     as_levels,
-    folded,
     is_text,
     without,
 )

@@ -13,10 +13,11 @@ from .._data.features import Feature, NumberFeature
 from .._data.objects import as_categories, interpret
 from .._data.schema import Schema
 from .._data.series import read_series
+from .._data.text import folded
 from .._evaluation.layout import count
 from .columns import about, describe_unreadable
 from .reading import Table
-from .spelling import CSV_GAPS, Cells, Spelling, as_levels, folded, is_text, without
+from .spelling import CSV_GAPS, Cells, Spelling, as_levels, is_text, without
 from .terminal import note, quote
 
 

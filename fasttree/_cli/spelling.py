@@ -1,6 +1,5 @@
 """Put cells in the forms that the data layer reads: plain numbers, ISO dates, one spelling."""
 
-import unicodedata
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from .._data.marks import numbers_among
 from .._data.objects import interpret
 from .._data.rewriting import as_array
 from .._data.series import read_series
+from .._data.text import folded as folded
 from .._data.times import ticks_in
 from .terminal import quote
 
@@ -52,7 +52,7 @@ class Spelling:
             raise ColumnError("holds intervals, whose months differ in length; store seconds")
         if pa.types.is_decimal(cells.type):  # by way of text, which is rounded correctly
             cells = Spelling().read(cells.cast(pa.string()))
-        if is_text(cells):
+        if is_text(cells) or pa.types.is_dictionary(cells.type):
             cells = without(cells, self.missing)
         marks = numbers_among(self.missing, NUMBER)
         if marks and (numbers := self.numbers(cells)) is not None:
@@ -120,11 +120,6 @@ def is_text(cells: Cells) -> bool:
 def is_numeric(cells: Cells) -> bool:
     """Whether the cells are integers or floats."""
     return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
-
-
-def folded(value: str) -> str:
-    """Text apart from its case, its Unicode form and a closing full stop."""
-    return unicodedata.normalize("NFKC", value).casefold().strip().removesuffix(".")
 
 
 def nulled(cells: Cells, is_gap: Cells) -> Cells:

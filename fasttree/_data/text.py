@@ -149,6 +149,11 @@ def loosely(value: object) -> object:
     return float(text) if NUMBER.fullmatch(text) else text
 
 
+def folded(value: str) -> str:
+    """Text apart from its case, its Unicode form and a closing full stop."""
+    return unicodedata.normalize("NFKC", value).casefold().strip().removesuffix(".")
+
+
 def _flags(test: Callable[[str], object], texts: Iterable[str]) -> NDArray[np.bool_]:
     return np.fromiter(map(bool, map(test, texts)), bool)
 

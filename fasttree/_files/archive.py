@@ -21,7 +21,7 @@ from .contents import Contents, put_together, take_apart
 from .values import parse
 
 FORMAT = "fasttree model"
-VERSION = 2
+VERSION = 3
 _HEADER, _COMMAND = "model.json", "command.json"
 _NO_MEMORY_TO_INFLATE = "Error -4 "  # Z_MEM_ERROR, which Python tells apart only in the message
 
@@ -80,7 +80,7 @@ def _read_archive(archive: zipfile.ZipFile, size: int) -> Contents:
     header = parse(_read_member(archive, _HEADER))
     if header["format"] != FORMAT:
         raise ValueError("it is not a fasttree model")
-    if (version := header["version"]) not in (1, VERSION):
+    if (version := header["version"]) not in range(1, VERSION + 1):
         remark = "needs a newer fasttree" if version > VERSION else "is not a known one"
         raise ValueError(f"its format version is {version}, which {remark}")
     if version == 1:

@@ -27,6 +27,7 @@ _FEATURES: dict[str, type[Feature]] = {
     "unused": UnusedFeature,
 }
 _KINDS = {feature: kind for kind, feature in _FEATURES.items()}
+_FLAGS = "boolean", "ignored", "ordered", "pooled"
 
 _ArrayReader: TypeAlias = Callable[[str, str, int], NDArray[Any]]  # of a member, dtype and length
 
@@ -123,7 +124,8 @@ def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int
 def _feature_to_json(feature: Feature) -> Any:
     if feature == NUMBER:  # there can be millions of these
         return None
-    fields = {f.name: to_json(getattr(feature, f.name)) for f in dataclasses.fields(feature)}
+    values = ((f, getattr(feature, f.name)) for f in dataclasses.fields(feature))
+    fields = {f.name: to_json(value) for f, value in values if value != f.default}
     return {"kind": _KINDS[type(feature)], **fields}
 
 
@@ -132,7 +134,7 @@ def _feature_from_json(data: Any) -> Feature:
         return NUMBER
     fields = {name: from_json(value) for name, value in data.items()}
     feature = _FEATURES[fields.pop("kind")](**fields)
-    if not all(isinstance(fields.get(flag, False), bool) for flag in ("boolean", "ignored")):
+    if not all(isinstance(fields.get(flag, False), bool) for flag in _FLAGS):
         raise ValueError("a column has a flag that is not true or false")
     if isinstance(feature, TimeFeature) and not (
         feature.unit in NANOSECONDS and feature.clock in get_args(Clock)
