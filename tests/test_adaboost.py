@@ -224,3 +224,19 @@ def test_few_rows_to_a_class_give_the_same_trees_from_sorted_lists(member, monke
     assert len(listed) == 6
     for tree, other in zip(listed, model.fit(as_frame(X), y).trees_, strict=True):
         assert_same_tree(tree, other, SHAPE)
+
+
+@both
+def test_equal_columns_win_ties_equally_often(cls):
+    x = np.random.default_rng(0).normal(size=300)
+    y = np.sin(3 * x) > 0 if cls is Classifier else np.sin(3 * x)
+    models = [cls(random_state=seed).fit(np.c_[x, x, x], y) for seed in range(4)]
+    columns = np.concatenate([tree.feature for model in models for tree in model.trees_])
+    assert_allclose(np.bincount(columns[columns >= 0]) / np.sum(columns >= 0), 1 / 3, atol=0.1)
+    assert not np.array_equal(models[0].feature_importances_, models[1].feature_importances_)
+
+
+def test_a_classifier_without_a_seed_breaks_ties_as_seed_0_does():
+    x = np.random.default_rng(0).normal(size=300)
+    models = [Classifier(random_state=s).fit(np.c_[x, x], np.sin(3 * x) > 0) for s in (None, 0)]
+    assert_array_equal(*([tree.feature for tree in model.trees_] for model in models))

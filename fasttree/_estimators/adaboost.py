@@ -39,7 +39,8 @@ _PARAMETERS = """n_estimators : int, default=50
     learning_rate : float, default=1.0
         A factor on each tree's vote, and so on how much the weights change.
     random_state : int or RandomState, optional
-        Seeds whatever is drawn.
+        Seeds whatever is drawn, and the choice among equally good splits. If nothing else is drawn,
+        None is as 0.
     {verbose}
     {table_parameters}"""
 
@@ -248,6 +249,8 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
     """
 
     loss: str
+
+    _draws_rows = True
 
     def __init__(
         self,

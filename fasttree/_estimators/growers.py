@@ -44,10 +44,12 @@ class Growers:
         self._codes: dict[Layout, Codes] = {}
 
     @contextmanager
-    def in_turn(self, plan: Plan, rows: Rows, layout: Layout) -> Iterator[Grower]:
+    def in_turn(
+        self, plan: Plan, rows: Rows, layout: Layout, shuffles: bool = False
+    ) -> Iterator[Grower]:
         """For any number of trees that each have all the threads."""
         with self.team() as team:
-            yield self._equip(plan, rows, self._encoded(layout, team), False)(team)
+            yield self._equip(plan, rows, self._encoded(layout, team), shuffles)(team)
 
     def side_by_side(self, plan: Plan, rows: Rows) -> Callable[[Team], Grower]:
         """For the members of an ensemble, which grow on a thread each."""

@@ -48,12 +48,15 @@ class Reweighted(OfMembers):
     estimator_errors_: NDArray[np.float64]
 
     _arrays = ("estimator_weights_", "estimator_errors_")
+    _draws_rows = False
 
     def _boost(self, X: Any, task: Task, judge: Judge) -> Self:
         n_rounds = parameters.integer("n_estimators", self.n_estimators, 1, MOST_TREES)
         member, rows, weights = self._member(), task.rows, _first_weights(task.rows)
         plan = member._plan(task, rows.matrix.n_columns)
-        seeds = parameters.seeds(self.random_state, n_rounds)
+        # A fit that draws nothing but the winners of ties is repeatable without a random_state.
+        is_random = plan.needs_seed or self._draws_rows or self.random_state is not None
+        seeds = parameters.seeds(parameters.seed(self.random_state, is_random), n_rounds)
         matrix = task.schema.read(X, type(self).__name__, ordered=False)
         n_threads = count_threads(self.n_jobs, matrix.n_rows // _ROWS_PER_THREAD)
         growers = Growers(task.schema, rows.matrix, self.n_jobs)
@@ -61,7 +64,7 @@ class Reweighted(OfMembers):
         verdicts: list[Verdict] = []
         try:
             with (
-                growers.in_turn(plan, rows, plan.layout_in_turn(rows)) as grower,
+                growers.in_turn(plan, rows, plan.layout_in_turn(rows), plan.is_binary) as grower,
                 progress(seeds, n_rounds, self.verbose) as rounds,
             ):
                 grower.search.keeps_workspace = True
