@@ -14,6 +14,7 @@ import fasttree as ft
 from fasttree._core.bootstrap import choose_rows
 from fasttree._core.search import Search
 from fasttree._estimators import growers, parameters
+from fasttree._estimators.training import Rows
 
 MEMBERS = [
     ft.DecisionTreeClassifier(),
@@ -38,19 +39,27 @@ def bagging_of(member, n_estimators=4, **params):
     return cls(member, n_estimators, random_state=0, **params)
 
 
-def samples_of(model, n_rows, n_columns):
+def samples_of(model, X, y):
     """Each member's rows, with repeats, and its columns."""
+    (n_rows, n_columns), weights = X.shape, None
+    if class_weight := getattr(model.estimator, "class_weight", None):
+        weights = np.array([class_weight.get(label, 1.0) for label in y], float)
     column_bags = model._choose_column_bags(n_columns, parameters.seeds(0, model.n_estimators))
     for i, bag in enumerate(model._bags):
-        rows = np.repeat(range(n_rows), bag.draws().astype(int) if bag else 1)
+        rows = np.repeat(
+            range(n_rows), bag.counts(Rows(None, y, 1, weights)).astype(int) if bag else 1
+        )
         yield rows, np.flatnonzero(column_bags[i].draws() if column_bags else np.ones(n_columns))
 
 
 def assert_members_are_single_trees(model, X, y):
     model.fit(X, y)
     answers = []
-    for tree, (rows, columns) in zip(model.trees_, samples_of(model, *X.shape), strict=True):
-        single = clone(model.estimator).fit(X.iloc[rows, columns], y[rows])
+    for tree, (rows, columns) in zip(model.trees_, samples_of(model, X, y), strict=True):
+        single = clone(model.estimator)
+        if model.bootstrap and hasattr(single, "class_weight"):
+            single.class_weight = None  # it has already decided the draws
+        single.fit(X.iloc[rows, columns], y[rows])
         assert_array_equal(tree.feature, np.append(columns, -1)[single.tree_.feature])
         assert_same_tree(tree, single.tree_, set(SHAPE) - {"feature"})
         answers.append(estimates(single, X))
@@ -90,8 +99,9 @@ def test_a_member_draws_its_max_features_from_its_own_columns():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 9))
     model = bagging_of(ft.DecisionTreeRegressor(max_features=1), 8, max_features=3)
-    model.fit(X, X.sum(axis=1))
-    for tree, (_, columns) in zip(model.trees_, samples_of(model, *X.shape), strict=True):
+    y = X.sum(axis=1)
+    model.fit(X, y)
+    for tree, (_, columns) in zip(model.trees_, samples_of(model, X, y), strict=True):
         assert set(tree.feature) == {-1, *columns}
 
 
@@ -109,7 +119,7 @@ def test_draws_without_replacement_are_even(n_draws):
 def test_a_row_is_judged_only_by_members_that_left_it_out(member, sampling):
     X, y = problem_for(member)
     model = bagging_of(member, oob_score=True, **sampling).fit(X, y)
-    unseen = np.array([~np.isin(range(len(y)), rows) for rows, _ in samples_of(model, *X.shape)])
+    unseen = np.array([~np.isin(range(len(y)), rows) for rows, _ in samples_of(model, X, y)])
     answers = np.array([estimates(each, X).reshape(len(y), -1) for each in model.estimators_])
     with np.errstate(invalid="ignore"):
         expected = np.einsum("tr,trv->rv", unseen, answers) / unseen.sum(axis=0)[:, None]

@@ -107,6 +107,57 @@ def test_a_warm_start_ends_where_one_fit_would(bagged):
     assert behaviour(model.set_params(n_estimators=12).fit(X, y), X) == expected
 
 
+def test_a_warm_start_that_adds_nothing_warns(bagged):
+    X, y = problem_for(bagged.set_params(warm_start=True), 100)
+    expected = behaviour(bagged.fit(X, y), X)
+    with pytest.warns(UserWarning, match="without increasing n_estimators"):
+        assert behaviour(bagged.fit(X, y), X) == expected
+
+
+def constrain(model, constraints):
+    if "estimator" in model.get_params():
+        return model.set_params(estimator=ft.DecisionTreeRegressor(monotonic_cst=constraints))
+    return model.set_params(monotonic_cst=constraints)
+
+
+@pytest.mark.parametrize("saved", [None, "before the change", "after the change"])
+@pytest.mark.parametrize(
+    ("old", "new", "is_refused"),
+    [
+        (None, {"b": 1}, True),
+        ([1, 0], [1, 1], True),
+        ([0, 1], [0, -1], True),
+        ([0, 1], [0, 1], False),
+        ([0, 1], None, False),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("name", ["RandomForest", "Bagging", "GradientBoosting"])
+def test_a_warm_start_cannot_add_a_constraint(name, old, new, is_refused, saved, tmp_path):
+    def reloaded(model):
+        model.save(tmp_path / "model")
+        return ft.load(tmp_path / "model")
+
+    X = dict(zip("ab", np.random.default_rng(0).normal(size=(2, 100)), strict=True))
+    model = getattr(ft, f"{name}Regressor")(n_estimators=2, warm_start=True, random_state=0)
+    constrain(model, old).fit(X, np.sin(3 * X["b"]))
+    model = constrain(reloaded(model) if saved == "before the change" else model, new)
+    model = reloaded(model) if saved == "after the change" else model
+    refusal = pytest.raises(ValueError, match="cannot add or reverse a constraint")
+    with refusal if is_refused else contextlib.nullcontext():
+        model.set_params(n_estimators=4).fit(X, np.sin(3 * X["b"]))
+    assert len(model.trees_) == (2 if is_refused else 4)
+
+
+def test_a_constraint_may_be_respelled_but_not_changed_in_place():
+    X = dict(zip("ab", np.random.default_rng(0).normal(size=(2, 100)), strict=True))
+    model = ft.RandomForestRegressor(2, monotonic_cst=[1, 1], warm_start=True).fit(X, X["a"])
+    model.set_params(n_estimators=3, monotonic_cst={"b": 1}).fit(X, X["a"])
+    model.monotonic_cst["a"] = 1
+    with pytest.raises(ValueError, match="constrains 'a'"):
+        model.set_params(n_estimators=4).fit(X, X["a"])
+
+
 def test_a_sample_of_the_lightest_rows_still_has_weight(bagged, tmp_path):
     X, y = np.arange(40)[:, None], np.arange(40) // 20
     bagged.set_params(bootstrap=True).fit(X, y, [1e300] + [1e-310] * 39).save(tmp_path / "model")

@@ -14,6 +14,7 @@ from tables import as_frame, assert_same_tree, mixed_numbers, targets_for, tree_
 import fasttree as ft
 from fasttree._core.bootstrap import count_draws
 from fasttree._estimators import cart, growers
+from fasttree._estimators.training import Rows
 
 TASKS = [("gini", 2), ("entropy", 5), ("squared_error", 1), ("poisson", 1), ("absolute_error", 2)]
 tasks = pytest.mark.parametrize(("criterion", "width"), TASKS)
@@ -53,10 +54,11 @@ def test_each_tree_is_the_cart_tree_of_its_sample(monkeypatch, criterion, width,
     search = growers.Search
     monkeypatch.setattr(growers, "Search", lambda *arguments, shuffles: search(*arguments))
     X, y = problem(criterion, width)
-    w = np.random.default_rng(1).lognormal(size=len(X)) if weighted else np.ones(len(X))
+    w = np.random.default_rng(1).uniform(0.2, 1.8, len(X)) if weighted else np.ones(len(X))
     model = forest_for(criterion, max_features=None, min_samples_leaf=2).fit(as_frame(X, 14), y, w)
-    for tree, counts in zip(model.trees_, draws(model), strict=True):
-        single = tree_for(criterion, min_samples_leaf=2).fit(as_frame(X, 14), y, counts * w)
+    for tree, bag in zip(model.trees_, model._bags, strict=True):
+        counts = bag.counts(Rows(None, y, width, w))
+        single = tree_for(criterion, min_samples_leaf=2).fit(as_frame(X, 14), y, counts)
         assert_same_tree(tree, single.tree_)
 
 
@@ -95,8 +97,10 @@ def test_draws_are_even_and_independent():
 @tasks
 def test_a_row_is_judged_only_by_trees_that_left_it_out(criterion, width):
     X, y = problem(criterion, width, 1203)
-    model = forest_for(criterion, 4, oob_score=True).fit(X, y)
+    with pytest.warns(UserWarning, match="do not have OOB scores") as caught:
+        model = forest_for(criterion, 4, oob_score=True).fit(X, y)
     left_out = (draws(model) == 0)[:, :, None]
+    assert f"drew {np.sum(~left_out.any(axis=0))} of the 1,203 rows" in str(caught[0].message)
     values = np.array([tree.value[plain_leaves(tree, X)] for tree in model.trees_])
     with np.errstate(invalid="ignore"):
         expected = (values * left_out).sum(axis=0) / left_out.sum(axis=0)

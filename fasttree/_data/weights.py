@@ -44,6 +44,13 @@ def weigh_classes(
         return _checked(factors[labels] * (1.0 if weights is None else weights), "class_weight")
 
 
+def balance_weights(labels: NDArray[np.int32], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Scale each class's weights so that all have the same total, and the sum is kept."""
+    totals = np.bincount(labels, weights)
+    of_class: NDArray[np.float64] = weights / np.where(totals > 0, totals, 1)[labels]
+    return of_class * float(totals.sum() / np.count_nonzero(totals))
+
+
 def weigh_later_rows(
     class_weight: Any,
     classes: NDArray[Any],

@@ -10,7 +10,7 @@ from .._data.schema import Schema
 from .._threads import count_threads
 from .._tree.tree import Tree
 from . import out_of_bag, parameters
-from .bags import Bag, checksum
+from .bags import Bag, checksum, has_uneven_weights
 from .ensemble import MOST_TREES
 from .growers import Grower, Growers
 from .members import OfMembers, as_member_sees
@@ -58,6 +58,8 @@ class Bagged(OfMembers):
             return grower.grow(sample, seeds[number] + 1, columns).tree
 
         numbers = range(len(trees), n_trees)
+        if not numbers:
+            self._warn_of_no_new_trees()
         n_threads = count_threads(self.n_jobs, len(numbers) * (len(rows.y) >= _ROWS_WORTH_A_THREAD))
         try:
             with (
@@ -66,13 +68,13 @@ class Bagged(OfMembers):
             ):
                 for tree in counted:
                     trees.append(tree)
+            with self._all_or_nothing():
+                self._keep(schema, trees, classes, _bags=bags)
+                self._look_back(X, task._replace(rows=rows))
         except KeyboardInterrupt:
             if len(trees) > numbers.start:
                 self._keep(schema, trees, classes, _bags=bags[: len(trees)])
             raise
-        with self._all_or_nothing():
-            self._keep(schema, trees, classes, _bags=bags)
-            self._look_back(X, task._replace(rows=rows))
         return self
 
     def _wants_out_of_bag(self) -> str | None:
@@ -95,10 +97,12 @@ class Bagged(OfMembers):
             bag and (bag.n_eligible, bag.source) == (n_rows, source) for bag in kept
         ):
             raise ValueError(
-                f"{asker} with warm_start needs the same rows as before, and a model that was "
-                "fitted with bootstrap=True and not loaded from a file"
+                f"{asker} with warm_start needs the same rows and weights as before, and a model "
+                "that was fitted with bootstrap=True and not loaded from a file"
             )
-        return (*kept, *(Bag(seed, n_draws, n_rows, replaces, source) for seed in seeds[n_kept:]))
+        by_weight = replaces and has_uneven_weights(rows)
+        new = (Bag(seed, n_draws, n_rows, replaces, source, by_weight) for seed in seeds[n_kept:])
+        return (*kept, *new)
 
     def _choose_column_bags(self, n_columns: int, seeds: list[int]) -> list[Bag]:
         """One for each tree; none if every tree has all the columns."""
@@ -122,6 +126,7 @@ class Bagged(OfMembers):
     def _keep(
         self, schema: Schema, trees: Sequence[Tree], classes: NDArray[Any] | None, **learnt: Any
     ) -> None:
-        for unsaved in ("oob_prediction_", "oob_decision_function_"):
-            vars(self).pop(unsaved, None)
-        super()._keep(schema, trees, classes, **learnt)
+        with self._all_or_nothing():
+            for unsaved in ("oob_prediction_", "oob_decision_function_"):
+                vars(self).pop(unsaved, None)
+            super()._keep(schema, trees, classes, **learnt)

@@ -1,5 +1,6 @@
 """What every model of many trees can do once it is fitted."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from .._core.router import Router
 from .._data.schema import Schema
+from .._errors import warn
 from .._tree.importance import impurity_importances
 from .._tree.tree import Tree
+from . import parameters
 from .plans import Task
 from .routed import Routed
 
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     from .._files.contents import Contents
 
 MOST_TREES = 1_000_000
+
+_CONSTRAINTS_CHANGED = "_constraints_changed"  # in a file: monotonic_cst was set after the fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +54,7 @@ class Ensemble(Routed):
     _grove: Grove
     _numbers: tuple[str, ...] = ()  # the attributes that a fit may set, and a model file keeps
     _arrays: tuple[str, ...] = ()
+    _fitted_constraints: Any = None  # the monotonic_cst that every tree is known to obey
 
     @property
     def trees_(self) -> list[Tree]:
@@ -94,7 +100,7 @@ class Ensemble(Routed):
         with self._all_or_nothing():
             for stale in (*self._numbers, *self._arrays):
                 vars(self).pop(stale, None)
-            vars(self).update(learnt)
+            vars(self).update(learnt, _fitted_constraints=copy.deepcopy(self._constraints()))
             self._grove = self._make_grove(trees, classes is not None)
             self._remember(schema, classes, self._grove.n_values)
 
@@ -109,6 +115,29 @@ class Ensemble(Routed):
         width = self.n_outputs_ if known is None else len(known)
         if task.rows.width != width or np.any(task.classes != known):
             raise ValueError("warm_start needs the same classes or number of outputs")
+        self._require_obeyed_constraints(task.schema)
+
+    def _constraints(self) -> Any:
+        """The ``monotonic_cst`` of the next trees: this model's, or its ``estimator``'s."""
+        return getattr(getattr(self, "estimator", self), "monotonic_cst", None)
+
+    def _require_obeyed_constraints(self, schema: Schema) -> None:
+        """A constraint may be dropped, but new trees cannot make the old ones obey a new one."""
+        wanted = parameters.trends(self._constraints(), schema)
+        if wanted is None:
+            return
+        obeyed = parameters.trends(self._fitted_constraints, schema)
+        if (is_new := (wanted != 0) & (wanted != obeyed)).any():
+            raise ValueError(
+                f"monotonic_cst constrains {schema.name(schema.used[is_new.argmax()])!r} in a way "
+                "that the fitted trees need not obey; warm_start cannot add or reverse a constraint"
+            )
+
+    def _warn_of_no_new_trees(self) -> None:
+        warn(
+            "Warm-start fitting without increasing n_estimators adds no trees, so nothing is "
+            "learnt from these rows. Raise n_estimators, or set warm_start=False to refit."
+        )
 
     def _contents(self) -> "Contents":
         from .._files.contents import Contents
@@ -117,15 +146,21 @@ class Ensemble(Routed):
         trees, classes, state = self._trees, getattr(self, "classes_", None), vars(self)
         numbers = {name: state[name] for name in self._numbers if name in state}
         arrays = {name: state[name] for name in self._arrays if name in state}
+        fitted, current = self._fitted_constraints, self._constraints()
+        if current is not None and not np.array_equal(fitted, current):
+            numbers[_CONSTRAINTS_CHANGED] = 1.0
         return Contents(*self._recipe(), self._schema, classes, numbers, trees, arrays)
 
     def _restore(self, contents: "Contents") -> None:
+        have_changed = contents.learnt.pop(_CONSTRAINTS_CHANGED, None)
         is_known = contents.learnt.keys() <= set(self._numbers)
         is_known &= contents.arrays.keys() <= set(self._arrays)
         self._check_contents(contents, True, is_known and self._are_sound(contents))
         self._keep(
             contents.schema, contents.trees, contents.classes, **contents.learnt, **contents.arrays
         )
+        if have_changed:
+            self._fitted_constraints = None
 
     def _are_sound(self, contents: "Contents") -> bool:
         """Whether the kernels can trust a file's arrays."""

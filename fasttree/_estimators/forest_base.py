@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.quantiles import Distributions
+from .._data.weights import balance_weights
 from .._tree.tree import Tree
 from . import distributions, out_of_bag, parameters
 from .bagged import SAMPLING, Bagged
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _PARAMETERS = f"""{{max_depth}}
     {{cart_limits}}
     bootstrap : bool, default={{bootstrap}}
-        Whether each tree gets its own sample of the rows, drawn with replacement.
+        Whether each tree gets its own sample of the rows, drawn by weight with replacement.
     max_samples : int or float, optional
         The size of that sample, or its share of the rows. By default it is as large as the table.
     oob_importance : bool, default=False
@@ -50,8 +51,9 @@ CLASSIFIER_SECTIONS = f"""Parameters
         How many columns to draw at random for each split.
     {_PARAMETERS}
     class_weight : dict, "balanced" or "balanced_subsample", optional
-        A factor on the weights of each class's rows. "balanced" is inverse to their number, and
-        "balanced_subsample" to their number in each tree's sample.
+        A factor on the weights of each class's rows, by which a bootstrap sample is drawn.
+        "balanced" gives every class the same total weight. "balanced_subsample" does not change
+        the draws, and weighs each class inversely to its number in each tree's sample.
 
     Attributes
     ----------
@@ -133,11 +135,16 @@ class ForestClassifier(_Forest, ProbabilisticClassifier):
 
         {fit_classes}
         """
-        class_weight = self.class_weight
-        per_bag = isinstance(class_weight, str) and class_weight == "balanced_subsample"
-        if per_bag:
-            class_weight = None if self.bootstrap else "balanced"
-        return self._grow(X, self._read_task(X, y, sample_weight, class_weight), per_bag)
+        preset = self.class_weight if isinstance(self.class_weight, str) else None
+        if preset not in ("balanced", "balanced_subsample"):
+            return self._grow(X, self._read_task(X, y, sample_weight, self.class_weight))
+        task = self._read_task(X, y, sample_weight)
+        per_bag = preset == "balanced_subsample" and bool(self.bootstrap)
+        if not per_bag:
+            rows = task.rows
+            weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+            rows.weights = balance_weights(rows.y, weights)
+        return self._grow(X, task, per_bag)
 
 
 class ForestRegressor(_Forest, distributions.Distributing, Regressor):

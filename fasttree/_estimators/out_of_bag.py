@@ -42,6 +42,12 @@ def _score(means: NDArray[np.float64], rows: Rows, scored: NDArray[np.bool_]) ->
     if not scored.any():
         warn("No row was left out of any tree's sample, so oob_score_ is NaN.")
         return np.nan
+    if n_unscored := np.count_nonzero(rows.taking_part & ~scored):
+        warn(
+            f"Some inputs do not have OOB scores: every tree drew {n_unscored:,} of the "
+            f"{len(scored):,} rows. Their predictions are NaN, and oob_score_ leaves them out. "
+            "Raise n_estimators."
+        )
     if rows.classifies:
         return float(np.mean((means.argmax(axis=1) == rows.y)[scored]))
     return Values(rows.y[scored], means[scored], None).r2()
@@ -52,10 +58,9 @@ def importances(
 ) -> dict[str, Any]:
     """Breiman's: what a tree loses on its unseen rows when a column is shuffled among them."""
     targets = rows.targets("gini" if rows.classifies else "squared_error")
-    taking_part = rows.taking_part
 
     def judge(team: Team, number: int) -> NDArray[np.float64] | None:
-        unseen = np.flatnonzero((bags[number].counts(rows) == 0) & taking_part)
+        unseen = bags[number].unseen(rows)
         if len(unseen) < 2:
             return None
         generator = generator_for(bags[number].seed)
