@@ -3,9 +3,16 @@
 import pytest
 
 import fasttree as ft
+from fasttree import _threads
 
 ESTIMATORS = [getattr(ft, n) for n in ft.__all__ if n.endswith(("Classifier", "Regressor"))]
 QUICK = {"random_state": 0, "n_estimators": 12}
+
+
+@pytest.fixture(autouse=True)
+def more_threads_than_cores(monkeypatch):
+    """A test that asks for eight threads gets them, on any machine."""
+    monkeypatch.setattr(_threads, "most_threads", lambda: _threads.MOST_THREADS, raising=False)
 
 
 def one_of_each(classes):

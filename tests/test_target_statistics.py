@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
 from fasttree._data.derived import learn_statistics
+from fasttree._data.folds import Division
 from fasttree._data.schema import learn_schema
 
 RNG = np.random.default_rng(0)
@@ -15,9 +16,11 @@ TABLE = pd.DataFrame({name: pd.Categorical(RNG.integers(0, 40, N)) for name in "
 NOISE = RNG.integers(0, 2, N)
 
 
-def statistics(y, weights, table=TABLE):
+def statistics(y, weights, table=TABLE, min_count=1):
     matrix = learn_schema(table)[1]
-    derived, own = learn_statistics(matrix, [(0,), (0, 1)], y[None], weights, 0)
+    derived, own = learn_statistics(
+        matrix, [(0,), (0, 1)], y[None], weights, Division(), min_count, 0
+    )
     return derived._lookups.look_up(matrix), own
 
 
@@ -28,9 +31,10 @@ def test_the_tables_hold_counts_and_shrunk_means():
     sums = pd.DataFrame({"n": weights > 0, "w": weights, "wy": weights * y})
     for place, names in ((0, "a"), (2, "ab")):
         alike = sums.groupby([table[name].cat.codes for name in names]).transform("sum")
-        means = (alike["wy"] + 2 * np.average(y, weights=weights)) / (alike["w"] + 2)
+        prior = 2 * weights[weights > 0].mean()
+        means = (alike["wy"] + prior * np.average(y, weights=weights)) / (alike["w"] + prior)
         assert_allclose(found[:, place : place + 2], np.c_[alike["n"], means], rtol=1e-6)
-        assert_array_equal(own[:, place], alike["n"] - (weights > 0))
+        assert_array_equal(own[weights > 0, place], alike["n"][weights > 0] - 1)
 
 
 @pytest.mark.parametrize("row", range(5))
@@ -53,7 +57,7 @@ def test_categories_of_noise_seem_no_better_than_chance(n_categories):
 
 
 def test_a_pair_is_learnt_and_credited_to_its_two_columns():
-    table = pd.concat([TABLE] * 4, ignore_index=True)
+    table = pd.DataFrame({name: pd.Categorical(RNG.integers(0, 40, 4 * N)) for name in "abc"})
     y = RNG.integers(0, 2, (40, 40))[table["a"], table["c"]]
     model = ft.GradientBoostingClassifier(random_state=0, learning_rate=0.5, n_iter_no_change=3)
     assert model.fit(table, y).score(table, y) > 0.97
@@ -98,5 +102,5 @@ def test_outliers_do_not_reach_a_robust_loss_through_them():
 def test_many_categories_can_tell_many_classes():
     kinds = np.random.default_rng(0).integers(600, size=5000)
     table = pd.DataFrame({"kind": pd.Categorical(kinds)})
-    model = ft.GradientBoostingClassifier(n_estimators=10, random_state=0)
+    model = ft.GradientBoostingClassifier(n_estimators=10, min_samples_statistic=1)
     assert model.fit(table[:4000], kinds[:4000] % 12).score(table[4000:], kinds[4000:] % 12) > 0.98

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from .._core.lookups import Lookups, number_keys
 from .._core.matrix import Matrix
-from .seeds import generator_for
+from .folds import Division
+from .repeats import number_values
 
 _FEWEST_LONE_ROWS = 30  # to teach what a count of 0 means; with fewer, the unseen get a typical one
 _PRIOR_ROWS = 2  # of the mean target, which each category starts with
@@ -88,64 +89,87 @@ def as_sources(groups: Sequence[Sequence[int]]) -> NDArray[np.int32]:
 
 def learn_statistics(
     matrix: Matrix,
-    groups: Sequence[Sequence[int]],
+    column_sets: Sequence[Sequence[int]],
     targets: NDArray[np.float64],
     weights: NDArray[np.float64],
+    division: Division,
+    min_count: int,
     seed: int,
 ) -> tuple[Derived, NDArray[np.float32]]:
-    """For each column or pair, the number of rows alike in it, and their mean ``targets``.
+    """For each column or pair, the number of groups alike in it, and their mean ``targets``.
 
-    Also returns those columns for the rows themselves. There a row does not count itself, and its
-    means are of the other half of the rows. With more folds than two, a category's means would
-    fall as its own fold's targets rise, and trees learn to read that.
+    Also returns those columns for the rows themselves. There a row does not count its own group,
+    and its means are of the other half of the rows. With more folds than two, a category's means
+    would fall as its own fold's targets rise, and trees learn to read that.
 
     ``targets`` is by output and row. Weights are about 1; rows of no weight count for nothing.
     """
-    sources = as_sources(groups)
-    own = np.empty((len(groups), 1 + len(targets), matrix.n_rows), np.float32)
-    generator, takes_part = generator_for(seed), weights > 0
-    halves, all_keys, all_values = np.zeros(matrix.n_rows, np.uint8), [], []
-    for columns, group in zip(own, sources, strict=True):
-        keys, places = number_keys(matrix, *group)
-        halves[takes_part] = generator.randint(0, 2, np.count_nonzero(weights), np.uint8)
-        values, by_half = statistics_of(tally(places, len(keys), halves, weights, targets))
+    sources, takes_part = as_sources(column_sets), weights > 0
+    own = np.empty((len(sources), 1 + len(targets), matrix.n_rows), np.float32)
+    all_keys, all_values = [], []
+    for columns, source, halves in zip(
+        own, sources, division.halves(takes_part, seed), strict=False
+    ):
+        keys, places = number_keys(matrix, *source)
+        counted = first_of_each_group(places, division.groups, takes_part)
+        sums = tally(places, len(keys), halves, counted, weights, targets)
+        is_kept, values, by_half = statistics_of(sums, min_count)
         columns[:] = by_half.reshape(-1, len(columns)).take(2 * places + halves, axis=0).T
-        columns[0] -= takes_part
-        all_keys.append(keys)
-        all_values.append(values)
+        all_keys.append(keys[is_kept])
+        all_values.append(values[is_kept])
     return Derived.of(sources, all_keys, all_values), own.reshape(-1, matrix.n_rows).T
+
+
+def first_of_each_group(
+    places: NDArray[Any], groups: NDArray[np.int32] | None, takes_part: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Among the rows that take part, one for each group and key: copies must not add to a count."""
+    if groups is None:
+        return takes_part
+    counted: NDArray[np.bool_] = takes_part & (np.bincount(groups)[groups] == 1)
+    if len(rows := np.flatnonzero(takes_part & ~counted)):
+        counted[rows[number_values(groups[rows].astype(np.int64) << 32 | places[rows])[0]]] = True
+    return counted
 
 
 def tally(
     places: NDArray[Any],
     n_keys: int,
     halves: NDArray[Any],
+    counted: NDArray[np.bool_],
     weights: NDArray[np.float64],
     targets: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """By key and half: the rows, their weight, and their weighted targets."""
+    """By key and half: the counted rows, and all the rows' weight and weighted targets."""
     cells, sums = 2 * places + halves, np.empty((2 + len(targets), 2 * n_keys))
     for total, factors in zip(sums, (None, 1.0, *targets), strict=True):
-        total[:] = np.bincount(
-            cells, weights > 0 if factors is None else weights * factors, len(total)
-        )
+        total[:] = np.bincount(cells, counted if factors is None else weights * factors, len(total))
     return sums.T.reshape(n_keys, 2, -1)
 
 
-def statistics_of(sums: NDArray[np.float64]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """A count and means by key: for new rows, and by half for the rows that were tallied."""
+def statistics_of(
+    sums: NDArray[np.float64], min_count: int
+) -> tuple[NDArray[np.bool_], NDArray[np.float32], NDArray[np.float32]]:
+    """Which keys to keep; and a count and means by key, for new rows and by half for tallied ones.
+
+    A key with a count under ``min_count`` would reveal its few rows, so it is treated as the
+    first key, which stands for the unseen.
+    """
     whole = sums.sum(axis=1)
-    counts = whole[:, :1]
-    values = np.concatenate((counts, _shrunk(whole, _PRIOR_ROWS)), axis=1, dtype=np.float32)
+    counts = whole[:, 0]
+    prior_weight = _PRIOR_ROWS * whole[:, 1].sum() / counts.sum()
+    values = np.column_stack((counts, _shrunk(whole, prior_weight))).astype(np.float32)
     by_half = np.empty((len(sums), 2, values.shape[1]), np.float32)
-    by_half[:, :, 0], by_half[:, ::-1, 1:] = counts, _shrunk(sums, _PRIOR_ROWS / 2)
-    if np.count_nonzero(counts == 1) < _FEWEST_LONE_ROWS:
+    by_half[:, :, 0], by_half[:, ::-1, 1:] = counts[:, None] - 1, _shrunk(sums, prior_weight / 2)
+    by_half[0, :, 0], is_alone = 0, counts < max(min_count, 2)
+    by_half[is_alone] = by_half[0]
+    if counts[is_alone].sum() < _FEWEST_LONE_ROWS:
         values[0, 0] = np.quantile(counts - 1, 0.5, weights=counts, method="inverted_cdf")
-    return values, by_half
+    return np.append(True, counts[1:] >= min_count), values, by_half
 
 
-def _shrunk(tallied: NDArray[np.float64], prior_rows: float) -> NDArray[np.float64]:
+def _shrunk(tallied: NDArray[np.float64], prior_weight: float) -> NDArray[np.float64]:
     weights, sums = tallied[..., 1:2], tallied[..., 2:]
     overall = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
-    means: NDArray[np.float64] = (sums + prior_rows * overall) / (weights + prior_rows)
+    means: NDArray[np.float64] = (sums + prior_weight * overall) / (weights + prior_weight)
     return means

@@ -1,27 +1,200 @@
-"""Deal rows into folds."""
+"""The one way in which rows are divided, by everything that holds some out or cross-fits."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.matrix import Matrix
+from .columns import Levels, Numbers
+from .repeats import find_repeats, number_values
+from .row_order import neighbours_are_dependent
+from .row_sample import Sampler
 from .seeds import generator_for
+from .targets import read_columns
+
+Method = Literal["random", "blocks", "last"]
+Labels = NDArray[np.int32] | None
+
+_MIN_BLOCKS = 10
+_MIN_RUNS_PER_CLASS = 5
+_HALF_BLOCK_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Division:
+    """Which rows stay together, and whether their order matters.
+
+    "random" deals the groups at random. "blocks" gives each fold runs of neighbouring groups.
+    "last" is as "blocks", but holds out the final rows.
+    """
+
+    method: Method = "random"
+    groups: NDArray[np.int32] | None = None  # by row; None if each row is a group
+
+    @classmethod
+    def infer(
+        cls, matrix: Matrix, y: NDArray[Any], takes_part: NDArray[np.bool_], groups: Labels = None
+    ) -> Self:
+        """Look for copies, unless ``groups`` are given, and for dependent neighbours.
+
+        ``y`` holds labels, or is by row and output. Rows that take no part are not looked at.
+        """
+        classifies, rows = y.ndim == 1, np.flatnonzero(takes_part)
+        sampler = Sampler(matrix, y if classifies else y[:, 0], classifies, rows)
+        if groups is not None and np.ptp(groups[rows]) == 0:  # a lone group cannot be kept whole
+            groups = None
+        if groups is not None:
+            sampler = replace(sampler, rows=np.sort(rows[number_values(groups[rows])[0]]))
+        elif repeats := find_repeats(sampler):
+            groups = np.zeros(len(y), np.int32)
+            groups[rows] = repeats.groups
+        return cls("blocks" if neighbours_are_dependent(sampler) else "random", groups)
+
+    def count_groups(self, eligible: NDArray[np.bool_]) -> int:
+        """Among these rows."""
+        if self.groups is None:
+            return int(np.count_nonzero(eligible))
+        return int(np.count_nonzero(np.bincount(self.groups[eligible])))
+
+    def folds(
+        self, eligible: NDArray[np.bool_], labels: Labels, n_folds: int, seed: int
+    ) -> NDArray[np.int32]:
+        """Each row's fold, or -1 if it is not eligible. With too few groups, some are empty."""
+        if self.method == "random" and self.groups is None:
+            return deal_folds(eligible, labels, n_folds, seed)
+        groups = _Groups.among(self.groups, eligible, labels)
+        if self.method == "random":
+            order = groups.shuffled(seed, largest_first=True)
+            turns = np.arange(len(order))
+            # Back and forth, so that the first fold does not get the largest of every round.
+            return groups.by_row(order, np.where(turns // n_folds % 2, ~turns, turns) % n_folds)
+        order, blocks = groups.blocks(n_folds * math.ceil(_MIN_BLOCKS / n_folds))
+        return groups.by_row(order, blocks % n_folds)
+
+    def hold_out(
+        self, eligible: NDArray[np.bool_], labels: Labels, share: float, seed: int
+    ) -> NDArray[np.bool_]:
+        """A share of the eligible groups, rounded down but at least one, and so of each class."""
+        groups = _Groups.among(self.groups, eligible, labels)
+        if self.method == "last":
+            order = np.argsort(groups.first_rows, kind="stable")
+            ends = np.cumsum(groups.sizes[order])
+            is_held = ends > ends[-1] - max(int(share * ends[-1]), 1)
+            return groups.by_row(order, is_held & (ends > ends[0])) > 0
+        if self.method == "random":
+            order, turns = groups.shuffled(seed), np.arange(len(groups.sizes))
+        else:
+            order, turns = groups.blocks(round(_MIN_BLOCKS / share))
+        share = max(share, 1.001 / (turns.max() + 1))
+        return groups.by_row(order, np.floor((turns + 1) * share) > np.floor(turns * share)) > 0
+
+    def halves(self, eligible: NDArray[np.bool_], seed: int) -> Iterator[NDArray[np.uint8]]:
+        """One random halving after another, as 0 or 1 for each row."""
+        parts: NDArray[Any] = np.arange(np.count_nonzero(eligible))
+        if self.method != "random":  # short blocks, so that most categories are in both halves
+            groups = _Groups.among(self.groups, eligible, None)
+            n_blocks = max(len(parts) // _HALF_BLOCK_ROWS, 2 * _MIN_BLOCKS)
+            parts = groups.by_row(*groups.blocks(n_blocks))[eligible]
+        elif self.groups is not None:
+            parts = self.groups[eligible]
+        generator, n_parts = generator_for(seed), parts.max() + 1
+        while True:
+            halves = np.zeros(len(eligible), np.uint8)
+            halves[eligible] = generator.randint(0, 2, n_parts, np.uint8)[parts]
+            yield halves
 
 
 def deal_folds(
-    eligible: NDArray[np.bool_], labels: NDArray[np.int32] | None, n_folds: int, seed: int
+    eligible: NDArray[np.bool_], labels: Labels, n_folds: int, seed: int
 ) -> NDArray[np.int32]:
-    """Each row's fold, or -1 if it is not eligible. Every class is spread evenly over them."""
-    rows = generator_for(seed).permutation(np.flatnonzero(eligible))
-    if labels is not None:
-        rows = rows[np.argsort(labels[rows], kind="stable")]
+    """`Division.folds` for independent rows. Every class is spread evenly."""
+    rows = _by_class(generator_for(seed).permutation(np.flatnonzero(eligible)), labels)
     folds = np.full(len(eligible), -1, np.int32)
     folds[rows] = np.arange(len(rows)) % n_folds
     return folds
 
 
-def hold_out(
-    eligible: NDArray[np.bool_], labels: NDArray[np.int32] | None, share: float, seed: int
-) -> NDArray[np.bool_]:
-    """A share of the eligible rows, rounded down, and of each class to within a row."""
-    turns = deal_folds(eligible, labels, int(eligible.sum()), seed)  # in the order of the classes
-    held: NDArray[np.bool_] = eligible & (np.floor((turns + 1) * share) > np.floor(turns * share))
-    return held
+@dataclass(frozen=True)
+class _Groups:
+    """The groups of the eligible rows. A group has the label of its first row."""
+
+    n_rows: int  # eligible or not
+    rows: NDArray[np.intp]
+    group_of_row: NDArray[Any]  # for each of ``rows``
+    first_rows: NDArray[np.intp]
+    sizes: NDArray[np.intp]
+    labels: Labels
+
+    @classmethod
+    def among(cls, groups: Labels, eligible: NDArray[np.bool_], labels: Labels) -> Self:
+        rows = np.flatnonzero(eligible)
+        numbers: NDArray[Any] = np.arange(len(rows))
+        firsts = numbers
+        if groups is not None:
+            firsts, numbers = number_values(groups[rows])
+        own_labels = None if labels is None else labels[rows[firsts]]
+        return cls(len(eligible), rows, numbers, rows[firsts], np.bincount(numbers), own_labels)
+
+    def shuffled(self, seed: int, largest_first: bool = False) -> NDArray[np.intp]:
+        """The groups, class by class, so that dealing them in turn spreads each class evenly."""
+        order = generator_for(seed).permutation(len(self.sizes))
+        if largest_first and len(self.sizes) < len(self.rows):
+            order = order[np.argsort(-self.sizes[order], kind="stable")]
+        return _by_class(order, self.labels)
+
+    def blocks(self, n_blocks: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The groups in order, and the block of each. Blocks have about equally many rows.
+
+        In a table that is sorted by class, a block is a run of each class.
+        """
+        order = np.argsort(self.first_rows, kind="stable")
+        if len(order) <= n_blocks:
+            return order, np.arange(len(order))
+        sizes = self.sizes[order]
+        blocks = ((np.cumsum(sizes) - sizes / 2) * n_blocks // len(self.rows)).astype(np.intp)
+        if self.labels is not None and _is_sorted_by_class(self.labels[order], blocks):
+            order = _by_class(order, self.labels)
+            sizes, labels = self.sizes[order], self.labels[order]
+            totals = np.bincount(labels, sizes)
+            within_class = np.cumsum(sizes) - sizes / 2 - (np.cumsum(totals) - totals)[labels]
+            blocks = (within_class * n_blocks // totals[labels]).astype(np.intp)
+        return order, number_values(blocks)[1].astype(np.intp)
+
+    def by_row(self, order: NDArray[np.intp], numbers: NDArray[Any]) -> NDArray[np.int32]:
+        """Give each row the number of its group, where the groups are in this order; else -1."""
+        by_group, by_row = np.empty(len(order), np.int32), np.full(self.n_rows, -1, np.int32)
+        by_group[order] = numbers
+        by_row[self.rows] = by_group[self.group_of_row]
+        return by_row
+
+
+def _by_class(order: NDArray[np.intp], labels: Labels) -> NDArray[np.intp]:
+    return order if labels is None else order[np.argsort(labels[order], kind="stable")]
+
+
+def _is_sorted_by_class(labels: NDArray[np.int32], blocks: NDArray[np.intp]) -> bool:
+    """Whether the classes come in a few runs, or one block has most of some class."""
+    counts = np.bincount(labels)
+    if np.count_nonzero(np.diff(labels)) < _MIN_RUNS_PER_CLASS * np.count_nonzero(counts):
+        return True
+    firsts, cells = number_values(blocks << 32 | labels)
+    in_class = counts[labels[firsts]]
+    return bool(np.any((2 * np.bincount(cells) > in_class) & (in_class >= _MIN_BLOCKS)))
+
+
+def read_groups(groups: Any, n_rows: int) -> Labels:
+    """Number the user's groups. With several columns, a group is a combination of their values."""
+    if groups is None:
+        return None
+    numbers = np.zeros(n_rows, np.int32)
+    for column in read_columns(groups, "groups", n_rows)[0]:
+        if isinstance(column, Levels):
+            values = column.codes
+        else:
+            values = column.values if isinstance(column, Numbers) else column.ticks
+        numbers = number_values(numbers.astype(np.int64) << 32 | number_values(values)[1])[1]
+    return numbers

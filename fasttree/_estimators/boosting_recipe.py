@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,15 +12,19 @@ from .._data.schema import Schema
 from .._memory import require_memory
 from .._tree.stack import Stack
 from . import parameters
+from .balancing import MeanPrediction, balance, mean_prediction
 from .boosted import Boosted
 from .boosting_fit import Material, boosting
-from .boosting_settings import BoostingParameters, deal_out, is_auto
+from .boosting_settings import BoostingParameters, is_auto
 from .boosting_table import Columns, choose_columns
+from .boosting_validation import Given, choose_division, hold_out
+from .heavy_weights import with_light_rows_resolved
 from .losses import Floats, Loss
 from .nursery import progress
 from .plans import Task
 from .rounds import Rounds
 from .stacking import interleave, stack_of
+from .steering import custom_loss
 from .training import Rows
 
 
@@ -32,6 +37,7 @@ class Outline(NamedTuple):
     loss: Loss
     masses: Floats  # as `Loss.masses` gives them
     first_round: int = 0
+    mean_prediction: MeanPrediction | None = None
 
 
 class Boosting(BoostingParameters, Boosted):
@@ -40,23 +46,30 @@ class Boosting(BoostingParameters, Boosted):
     def _loss_for(self, rows: Rows, weights: Floats) -> Loss:
         raise NotImplementedError
 
-    def _boost(self, X: Any, task: Task, X_val: Any, validation: Rows | None) -> Self:
-        is_warm, seed = self._is_warm(task), parameters.seed(self.random_state, needed=True)
-        rows, weights = task.rows, _about_one(task.rows)
+    def _boost(self, given: Given, task: Task, validation: Rows | None) -> Self:
+        X, X_val = given.X, given.X_val
+        is_warm, seed = self._is_warm(task), self._seed()
+        rows, weights = task.rows, with_light_rows_resolved(_about_one(task.rows))
         if rows.weights is not None:  # one that is too small to count may have become zero
             rows = replace(rows, weights=weights)
         loss = self._loss_for(rows, weights)
         if callable(self.loss):
-            loss = replace(loss, derivatives=self.loss, factor=1.0)
+            loss = custom_loss(loss, self.loss, rows.y.ravel(), weights)
         n_rows, n_outputs = int(np.count_nonzero(weights)), len(loss.bases)
-        groups = self._groups_so_far() if is_warm else self._groups(task.schema, n_outputs)
-        columns = choose_columns(task, loss, weights, groups, seed)
+        encoded = (
+            self._encoded_so_far() if is_warm else self._encoded_columns(task.schema, n_outputs)
+        )
+        holds_out = self._stops_early(False) and X_val is None
+        division = choose_division(self.validation, rows, holds_out or bool(encoded))
+        min_count = self._min_samples_statistic()
+        columns = choose_columns(task, loss, weights, encoded, division, min_count, seed)
         settings = self._settings(n_rows, len(columns.features), loss, X_val is not None, seed)
+        held_out = hold_out(rows, division, settings)
 
         if n_outputs > 1:
             subject = f"Scores for {len(weights):,} rows and {n_outputs:,} classes"
             require_memory(8 * len(weights) * n_outputs, subject, "Use RecallTreeClassifier")
-        material = _gather(columns, rows, weights, deal_out(rows, settings), X_val, validation)
+        material = _gather(columns, rows, weights, held_out, X_val, validation)
         if (trends := self._trends(columns.schema, n_outputs)) is not None:
             material.trends = trends[columns.features]
         if is_warm:
@@ -66,7 +79,15 @@ class Boosting(BoostingParameters, Boosted):
 
         masses = loss.masses(material.targets, material.weights, material.held_out)
         features, first = np.array(columns.features), material.first_round
-        outline = Outline(columns.schema, features, task.classes, loss, masses, first)
+        outline = Outline(
+            columns.schema,
+            features,
+            task.classes,
+            loss,
+            masses,
+            first,
+            partial(mean_prediction, X, weights),
+        )
         self._take_rounds(boosting(material, loss, settings, self.n_jobs), outline)
         return self
 
@@ -94,7 +115,7 @@ class Boosting(BoostingParameters, Boosted):
         self._require_like_table(task)
         return True
 
-    def _groups_so_far(self) -> list[tuple[int, ...]]:
+    def _encoded_so_far(self) -> list[tuple[int, ...]]:
         derived, used = self._schema.derived, self._schema.used
         sources = [] if derived is None else derived.sources.tolist()
         return [tuple(used.index(column) for column in group if column >= 0) for group in sources]
@@ -138,6 +159,8 @@ class Boosting(BoostingParameters, Boosted):
         else:  # where the scores started goes into the first tree of each output
             bases = np.repeat(loss.bases, stack.sizes[:n_outputs])
             stack.arrays["value_data"][: len(bases)] += bases
+        if outline.mean_prediction is not None:
+            balance(self, schema, stack, loss, (n_rounds, n_models), outline.mean_prediction)
         self._keep(schema, stack, outline.classes, **learnt)
 
 

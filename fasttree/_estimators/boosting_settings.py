@@ -6,16 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.folds import deal_folds, hold_out
 from .._data.schema import Schema
 from . import boosting_defaults, parameters
 from .cart import Constraints
 from .losses import Loss
-from .training import Rows
 
 MOST_ROUNDS, MOST_LEAVES, MOST_BINS = 1_000_000, 16_384, 255
 _HIGHEST_RATE = 1.99  # from 2 on, each step overshoots by more than it mends
-_FEWEST_TO_JUDGE = 10  # rows of a class
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +28,7 @@ class Shape:
     l2: float
     min_gain: float
     subsample: float
+    typical_weight: float = 1.0  # of a row, if a few heavy ones hold much of the total
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,9 +86,11 @@ class BoostingParameters:
     max_bins: int
     monotonic_cst: Constraints
     target_statistics: bool | str
+    min_samples_statistic: int
     early_stopping: bool | str
+    validation: Any
     validation_fraction: float
-    n_iter_no_change: int | str
+    n_iter_no_change: int | str | None
     warm_start: bool
     verbose: int
     random_state: Any
@@ -108,6 +108,8 @@ class BoostingParameters:
 
         leaf_rows = parameters.row_count(*chosen("min_samples_leaf"), 1, n_rows)
         leaves = parameters.limit(*chosen("max_leaf_nodes"), 2) or MOST_LEAVES
+        if is_auto(self.max_leaf_nodes) and self.max_depth is not None:
+            leaves = MOST_LEAVES  # the depth is the limit that was asked for
         leaves = parameters.integer("max_leaf_nodes", leaves, 2, MOST_LEAVES)
         depth = parameters.depth(self.max_depth)
         shape = Shape(
@@ -121,7 +123,7 @@ class BoostingParameters:
             parameters.number("min_split_gain", self.min_split_gain),
             parameters.positive(*chosen("subsample"), 1),
         )
-        patience = parameters.integer(*chosen("n_iter_no_change"), 1)
+        patience = parameters.limit(*chosen("n_iter_no_change"), 1) or MOST_ROUNDS
         share = parameters.between("validation_fraction", self.validation_fraction, 1e-9, 0.5)
         stops = self._stops_early(has_validation) and (has_validation or n_rows > 1)
         holds_out = stops and not has_validation
@@ -137,19 +139,28 @@ class BoostingParameters:
             seed,
         )
 
+    def _seed(self) -> int:
+        """None is as 0, so that two default fits are equal."""
+        return parameters.seed(self.random_state, needed=self.random_state is not None)
+
+    def _min_samples_statistic(self) -> int:
+        return parameters.integer("min_samples_statistic", self.min_samples_statistic, 1)
+
     def _count_bins(self) -> int:
         return min(parameters.integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS)
 
     def _stops_early(self, has_validation: bool) -> bool:
         if is_auto(self.early_stopping):
-            return has_validation or is_auto(self.n_estimators)
+            has_patience = not (is_auto(self.n_iter_no_change) or self.n_iter_no_change is None)
+            is_asked_for = has_patience or not is_auto(self.validation)
+            return has_validation or is_auto(self.n_estimators) or is_asked_for
         stops = parameters.flag("early_stopping", self.early_stopping)
         if is_auto(self.n_estimators) and not stops:
             raise ValueError('early_stopping=False needs a number of n_estimators, not "auto"')
         return stops
 
-    def _groups(self, schema: Schema, n_outputs: int) -> list[tuple[int, ...]]:
-        """Of used columns, for target statistics."""
+    def _encoded_columns(self, schema: Schema, n_outputs: int) -> list[tuple[int, ...]]:
+        """The used columns, alone or in pairs, that get target statistics."""
         thorough = is_auto(self.n_estimators)
         if not is_auto(self.target_statistics):
             thorough = parameters.flag("target_statistics", self.target_statistics)
@@ -169,27 +180,3 @@ class BoostingParameters:
         trends = np.zeros(schema.n_columns, np.int8)
         trends[schema.used] = used
         return trends
-
-
-def classes_that_judge(counts: NDArray[Any]) -> NDArray[np.bool_]:
-    """A rare class needs all its rows, and may weigh enough to end the fit."""
-    judges: NDArray[np.bool_] = counts >= min(_FEWEST_TO_JUDGE, counts.max() / 4)
-    return judges
-
-
-def deal_out(rows: Rows, settings: Settings) -> NDArray[np.bool_]:
-    """By model and row, whether it is held out. No two models judge themselves on the same row."""
-    eligible, share, seed = rows.taking_part, settings.held_out_share, settings.seed
-    labels = rows.y if rows.classifies else None
-    if not share:
-        return ~eligible[None]
-    if labels is not None:
-        eligible &= classes_that_judge(np.bincount(labels[eligible], minlength=rows.width))[labels]
-    held_out: NDArray[np.bool_]
-    if settings.n_models > 1:
-        folds = deal_folds(eligible, labels, round(1 / share), seed)
-        held_out = folds == np.arange(settings.n_models)[:, None]
-    else:
-        share = max(share, 1.001 / np.count_nonzero(eligible))
-        held_out = hold_out(eligible, labels, share, seed)[None]
-    return held_out | ~rows.taking_part

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._data.derived import learn_statistics
+from .._data.folds import Division
 from .._data.schema import Schema
 from .._data.sources import is_sparse, read_sparse
 from .losses import Floats, Loss
@@ -42,15 +43,23 @@ class Columns:
 
 
 def choose_columns(
-    task: Task, loss: Loss, weights: Floats, groups: list[tuple[int, ...]], seed: int
+    task: Task,
+    loss: Loss,
+    weights: Floats,
+    column_sets: list[tuple[int, ...]],
+    division: Division,
+    min_count: int,
+    seed: int,
 ) -> Columns:
-    """``groups`` are of used columns."""
+    """``column_sets`` are the used columns, alone or in pairs, that get target statistics."""
     schema, rows = task.schema, task.rows
-    if not groups:
+    if not column_sets:
         return Columns(schema, schema.used, rows.matrix)
     y = rows.y.ravel()
     targets = averager(y[weights > 0], rows.width * rows.classifies, loss)(y)
-    tables, own = learn_statistics(rows.matrix, groups, targets, weights, seed)
+    tables, own = learn_statistics(
+        rows.matrix, column_sets, targets, weights, division, min_count, seed
+    )
     tables = replace(tables, sources=schema.renumber(tables.sources))
     schema, derived = replace(schema, derived=tables), Matrix.from_array(own)
     return Columns(schema, schema.learnt_from, rows.matrix.beside(derived), derived)

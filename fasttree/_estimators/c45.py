@@ -91,10 +91,13 @@ class C45Classifier(TreeClassifier):
         raising = parameters.flag("subtree_raising", self.subtree_raising)
         ranks, n_declared = task.class_ranks()
         policy, n_categories = self._policy(n_declared), task.schema.count_categories()
+        division = task.rows.division() if method == "reduced_error" else None
 
         def grow(search: Search, rows: Rows, seed: int) -> Grown:
             rows = rows.counted_as_rows()
-            held_out = rows.folds(3, seed) == 2 if method == "reduced_error" else None
+            held_out = None
+            if division is not None:
+                held_out = division.folds(rows.taking_part, rows.labels, 3, seed) == 2
             many_valued = n_categories > 0.3 * rows.total_weight - 1e-6
             many_valued &= (n_categories > 0) & ~many_valued[search.allowed_features()].all()
             targets, raised = rows.targets("entropy", held_out), False

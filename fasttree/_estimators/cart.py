@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .._core.cart import grow_cart
 from .._core.search import Search
+from .._data.folds import Division
 from .._data.targets import require_counts
 from .._tree import complexity
 from .._tree.pruning import held_out_losses
@@ -84,6 +85,7 @@ class _Cart(SingleTree):
         trends = parameters.trends(self.monotonic_cst, task.schema)
         _check_targets(task.rows, criterion, trends is not None)
         rules = self._stopping_rules(len(task.rows.y))
+        division = task.rows.division() if isinstance(alpha, str) else Division()
 
         def grow(search: Search, rows: Rows, seed: int) -> Grown:
             def grow_without(held_out: NDArray[np.bool_]) -> Tree:
@@ -94,7 +96,7 @@ class _Cart(SingleTree):
             arrays, order = grow_cart(search, rows.targets(criterion), rules, max_leaves, seed)
             tree = rows.tree(arrays)
             if isinstance(alpha, str):
-                folds = rows.folds(n_folds, seed)
+                folds = division.folds(rows.taking_part, rows.labels, n_folds, seed)
                 best = _choose_alpha(tree, rows, criterion, folds, grow_without, alpha == "cv_1se")
             else:
                 best = alpha

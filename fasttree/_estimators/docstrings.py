@@ -87,6 +87,16 @@ _PARTS = {
         -------
         self""",
 }
+_GROUPS = """
+        groups : array-like of shape (n_rows,), optional
+            Rows with the same value, such as a patient's, are held out together by any pruning that
+            holds rows out.
+
+        Returns"""
+_PARTS |= {
+    f"{name}_in_groups": _PARTS[name].replace("\n\n        Returns", _GROUPS)
+    for name in ("fit_classes", "fit_values")
+}
 
 
 def documented(**own_parts: str) -> Callable[[_Documented], _Documented]:

@@ -15,6 +15,7 @@ from .._threads import count_threads
 from . import losses, parameters
 from .base import ProbabilisticClassifier, Regressor
 from .boosting_recipe import Boosting
+from .boosting_validation import Given
 from .cart import Constraints
 from .docstrings import documented
 from .losses import Derivatives, Floats, Loss
@@ -30,7 +31,7 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
     learning_rate : float or "auto", default="auto"
         A factor on each tree's values.
     max_leaf_nodes : int, None or "auto", default="auto"
-        The most leaves in a tree; None allows 16,384.
+        The most leaves in a tree. None allows 16,384, as does "auto" if ``max_depth`` is given.
     {max_depth}
     min_samples_leaf : int, float or "auto", default="auto"
         The fewest rows in a leaf, which must also have that many rows' share of its parent's
@@ -54,18 +55,25 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
         Whether to derive counts and mean targets from columns of many categories, alone and
         in pairs. "auto" does so if ``n_estimators`` is "auto", and otherwise only for a column
         with more categories than bins.
+    min_samples_statistic : int, default=3
+        The fewest distinct rows, or groups, that a target statistic may rest on. A rarer category
+        or pair is treated as unseen, so that a saved model does not reveal its targets.
     early_stopping : bool or "auto", default="auto"
         Whether to keep only the rounds up to the least validation loss. "auto" does so if
-        ``n_estimators`` is "auto" or ``X_val`` is given.
+        ``n_estimators`` is "auto", or ``X_val``, ``validation`` or ``n_iter_no_change`` is given.
+    validation : {"auto", "random", "blocks", "last"} or splitter, default="auto"
+        Which rows to stop on, if ``X_val`` is not given: random ones, contiguous blocks, the last
+        ones, or the test rows of a scikit-learn splitter. "auto" keeps copies of a row together,
+        and takes blocks if neighbouring rows are dependent.
     validation_fraction : float, default=0.1
         The share of the rows that each model stops on, if ``X_val`` is not given.
-    n_iter_no_change : int or "auto", default="auto"
-        How many rounds to wait for a lower validation loss.
+    n_iter_no_change : int, None or "auto", default="auto"
+        How many rounds to wait for a lower validation loss; None waits through them all.
     warm_start : bool, default=False
         Whether ``fit`` keeps the rounds that there are, and adds the rest of ``n_estimators``.
     {verbose}
     random_state : int or RandomState, optional
-        Seeds the folds, and the samples of rows and columns.
+        Seeds the folds, and the samples of rows and columns. None is the same as 0.
     {table_parameters}"""
 
 _ATTRIBUTES = """trees_ : list of Tree
@@ -87,6 +95,9 @@ _FIT = """Parameters
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
             Only their proportions count. A row of weight zero takes no part.
+        groups : array-like of shape (n_rows,), optional
+            Rows with the same value, such as a patient's, are held out together, and never give
+            each other their target statistics.
         X_val, y_val, sample_weight_val : optional
             Rows to judge each round on, and so to stop on. Nothing is fitted to them.
 
@@ -147,9 +158,11 @@ class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
         max_bins: int = 255,
         monotonic_cst: Constraints = None,
         target_statistics: bool | str = "auto",
+        min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",
+        validation: Any = "auto",
         validation_fraction: float = 0.1,
-        n_iter_no_change: int | str = "auto",
+        n_iter_no_change: int | str | None = "auto",
         warm_start: bool = False,
         verbose: int = 0,
         random_state: "int | np.random.RandomState | None" = None,
@@ -166,6 +179,7 @@ class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
@@ -175,7 +189,7 @@ class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
         {fit}
         """
         schema, classes, rows = read_classification(
-            X, y, sample_weight, self.categorical_features, self.class_weight
+            X, y, sample_weight, self.categorical_features, self.class_weight, groups
         )
         validation = None
         if _is_given(X_val, y_val, sample_weight_val):
@@ -189,7 +203,7 @@ class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
             weights = read_weights(sample_weight_val, matrix.n_rows)
             weights = weigh_later_rows(self.class_weight, own_classes, labels, weights)
             validation = Rows(matrix, places[labels], len(classes), weights)
-        return self._boost(X, Task(schema, rows, classes), X_val, validation)
+        return self._boost(Given(X, y, groups, X_val), Task(schema, rows, classes), validation)
 
     def decision_function(self, X: Any) -> Floats:
         """Sum the trees.
@@ -310,9 +324,11 @@ class GradientBoostingRegressor(Boosting, Regressor):
         max_bins: int = 255,
         monotonic_cst: Constraints = None,
         target_statistics: bool | str = "auto",
+        min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",
+        validation: Any = "auto",
         validation_fraction: float = 0.1,
-        n_iter_no_change: int | str = "auto",
+        n_iter_no_change: int | str | None = "auto",
         warm_start: bool = False,
         verbose: int = 0,
         random_state: "int | np.random.RandomState | None" = None,
@@ -328,6 +344,7 @@ class GradientBoostingRegressor(Boosting, Regressor):
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
@@ -336,7 +353,7 @@ class GradientBoostingRegressor(Boosting, Regressor):
 
         {fit}
         """
-        schema, rows = read_regression(X, y, sample_weight, self.categorical_features)
+        schema, rows = read_regression(X, y, sample_weight, self.categorical_features, groups)
         require_one_output(y, rows, type(self).__name__)
         losses.check_targets(self._loss_name(), rows.y[:, 0], rows.weights, "y")
         validation = None
@@ -346,7 +363,7 @@ class GradientBoostingRegressor(Boosting, Regressor):
             losses.check_targets(self._loss_name(), values[:, 0], None, "y_val")
             weights = read_weights(sample_weight_val, matrix.n_rows)
             validation = Rows(matrix, values, 1, weights)
-        return self._boost(X, Task(schema, rows), X_val, validation)
+        return self._boost(Given(X, y, groups, X_val), Task(schema, rows), validation)
 
     @documented()
     def staged_predict(self, X: Any) -> Iterator[Floats]:

@@ -158,8 +158,9 @@ class SingleTree(Editable, Routed, Shown):
         self, schema: Schema, tree: Tree, classes: NDArray[Any] | None, learnt: dict[str, float]
     ) -> None:
         """Become fitted. Nothing changes before this, so a failed fit loses nothing."""
-        self._remember(schema, classes, tree.n_values)
-        vars(self).update(learnt, tree_=tree)
+        with self._all_or_nothing():
+            self._remember(schema, classes, tree.n_values)
+            vars(self).update(learnt, tree_=tree)
 
     def _contents(self) -> "Contents":
         from .._files.contents import Contents
@@ -179,13 +180,13 @@ class TreeClassifier(SingleTree, EditableClassifier, ProbabilisticClassifier):
     """A single tree whose leaves hold class shares."""
 
     @documented()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the tree.
 
-        {fit_classes}
+        {fit_classes_in_groups}
         """
         schema, classes, rows = read_classification(
-            X, y, sample_weight, self.categorical_features, self.class_weight
+            X, y, sample_weight, self.categorical_features, self.class_weight, groups
         )
         return self._fit(Task(schema, rows, classes, y))
 
@@ -221,9 +222,10 @@ class TreeRegressor(SingleTree, Regressor):
     """A single tree whose leaves hold an estimate for each output."""
 
     @documented()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the tree.
 
-        {fit_values}
+        {fit_values_in_groups}
         """
-        return self._fit(Task(*read_regression(X, y, sample_weight, self.categorical_features)))
+        schema, rows = read_regression(X, y, sample_weight, self.categorical_features, groups)
+        return self._fit(Task(schema, rows))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._core.targets import Targets
-from .._data.folds import deal_folds
+from .._data.folds import Division, read_groups
 from .._data.schema import Schema, learn_schema
 from .._data.targets import (
     read_columns,
@@ -31,6 +31,7 @@ class Rows:
     y: NDArray[Any]
     width: int
     weights: NDArray[np.float64] | None
+    groups: NDArray[np.int32] | None = None  # as the user gave them
 
     @property
     def classifies(self) -> bool:
@@ -73,9 +74,14 @@ class Rows:
         """What a tree is fitted to, or judged on."""
         return Targets(criterion, self.y, self.width, self.weights, left_out)
 
-    def folds(self, n_folds: int, seed: int) -> NDArray[np.int32]:
-        """Each row's fold, stratified by class; -1 for a row of no weight."""
-        return deal_folds(self.taking_part, self.y if self.classifies else None, n_folds, seed)
+    @property
+    def labels(self) -> NDArray[np.int32] | None:
+        """The classes that folds spread evenly; None in regression."""
+        return self.y if self.classifies else None
+
+    def division(self) -> Division:
+        """How these rows may be divided, judging by their groups, copies and order."""
+        return Division.infer(self.matrix, self.y, self.taking_part, self.groups)
 
     def tree(self, arrays: dict[str, NDArray[Any]]) -> Tree:
         """The tree that the core has grown from these rows."""
@@ -90,21 +96,30 @@ def in_rows(weights: NDArray[np.float64], n_rows: int, total: float) -> NDArray[
 
 
 def read_classification(
-    X: Any, y: Any, sample_weight: Any, categorical_features: Any, class_weight: Any
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    categorical_features: Any,
+    class_weight: Any,
+    groups: Any = None,
 ) -> tuple[Schema, NDArray[Any], Rows]:
     """The schema, the classes and the rows of a training table."""
-    require_same_order(X, y=y, sample_weight=sample_weight)
+    require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
     schema, matrix = learn_schema(X, categorical_features)
-    return schema, *with_labels(matrix, y, sample_weight, class_weight)
+    classes, rows = with_labels(matrix, y, sample_weight, class_weight)
+    rows.groups = read_groups(groups, matrix.n_rows)
+    return schema, classes, rows
 
 
 def read_regression(
-    X: Any, y: Any, sample_weight: Any, categorical_features: Any
+    X: Any, y: Any, sample_weight: Any, categorical_features: Any, groups: Any = None
 ) -> tuple[Schema, Rows]:
     """The schema and the rows of a training table."""
-    require_same_order(X, y=y, sample_weight=sample_weight)
+    require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
     schema, matrix = learn_schema(X, categorical_features)
-    return schema, with_outputs(matrix, y, sample_weight)
+    rows = with_outputs(matrix, y, sample_weight)
+    rows.groups = read_groups(groups, matrix.n_rows)
+    return schema, rows
 
 
 def with_labels(

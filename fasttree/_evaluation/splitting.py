@@ -1,6 +1,8 @@
 """Set rows aside for testing, as pruning and early stopping do."""
 
+import contextlib
 import math
+import warnings
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -8,13 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.matrix import Matrix
 from .._data.columns import Levels, Numbers
-from .._data.folds import deal_folds, hold_out
+from .._data.folds import Division, read_groups
+from .._data.repeats import number_values
 from .._data.rewriting import take_rows
+from .._data.schema import learn_schema
 from .._data.sources import open_table
 from .._data.targets import read_columns, read_labels, require_same_order
+from .._errors import IgnoredColumnsWarning
 from .._estimators import parameters
 from ..metrics._reading import read_named_labels, read_rows
+
+_MAX_NUMBERED_CLASSES = 30  # numbers with more distinct values are taken for amounts
 
 
 def train_test_split(
@@ -23,6 +31,7 @@ def train_test_split(
     *others: Any,
     test_size: float = 0.25,
     stratify: Any = "auto",
+    groups: Any = None,
     random_state: Any = None,
 ) -> list[Any]:
     """Split rows at random, giving each class the same share of both parts.
@@ -38,6 +47,9 @@ def train_test_split(
     stratify : "auto", bool or array-like of shape (n_rows,), default="auto"
         Whether to spread the classes of ``y`` evenly, or other labels to spread. ``"auto"`` does so
         if ``y`` could be labels and has at least two rows to a value, on average.
+    groups : array-like of shape (n_rows,), optional
+        Rows with the same value go to the same part, and ``test_size`` is then met only roughly.
+        Without it, rows that are copies of each other do.
     random_state : int or RandomState, optional
 
     Returns
@@ -53,26 +65,41 @@ def train_test_split(
     >>> y_test
     ['a', 'b']
     """
-    require_same_order(X, y=y, stratify=stratify)
+    require_same_order(X, y=y, stratify=stratify, groups=groups)
     named = {f"argument {place}": other for place, other in enumerate(others, 3)}
     named["X"] = range(open_table(X).n_rows) if isinstance(X, Mapping) else X
     n_rows, _ = read_rows(y, None, **named)
     share = (_count_test_rows(test_size, n_rows) + 0.001) / n_rows  # safe from rounding down
     seed = parameters.seed(random_state, needed=True)
-    held = hold_out(np.ones(n_rows, bool), _strata(y, stratify, n_rows), share, seed)
+    division = Division("random", _division(X, y, groups, n_rows, 2).groups)
+    held = division.hold_out(np.ones(n_rows, bool), _strata(y, stratify, n_rows), share, seed)
     parts = np.flatnonzero(~held), np.flatnonzero(held)
     return [take_rows(source, rows) for source in (X, y, *others) for rows in parts]
 
 
 def folds(
-    y: Any, n_folds: int = 5, *, stratify: Any = "auto", random_state: Any = None
+    y: Any,
+    n_folds: int = 5,
+    *,
+    X: Any = None,
+    groups: Any = None,
+    stratify: Any = "auto",
+    random_state: Any = None,
 ) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """Deal rows into folds for cross-validation, spreading each class evenly.
+    """Deal rows into folds for cross-validation, as the estimators do.
+
+    The folds are random, with each class spread evenly. If neighbouring rows are dependent, as in
+    time order, they are contiguous blocks.
 
     Parameters
     ----------
     y : array-like of shape (n_rows,) or (n_rows, n_outputs)
     n_folds : int, default=5
+    X : table, optional
+        The columns. With them, copies of a row stay in one fold, and dependent neighbours are
+        noticed more surely than from ``y`` alone.
+    groups : array-like of shape (n_rows,), optional
+        Rows with the same value stay in one fold.
     stratify : "auto", bool or array-like of shape (n_rows,), default="auto"
         As for `train_test_split`.
     random_state : int or RandomState, optional
@@ -87,8 +114,39 @@ def folds(
     if (n_folds := parameters.integer("n_folds", n_folds, 2)) > n_rows:
         raise ValueError(f"n_folds is {n_folds}, but y has only {n_rows} rows")
     seed = parameters.seed(random_state, needed=True)
-    dealt = deal_folds(np.ones(n_rows, bool), _strata(y, stratify, n_rows), n_folds, seed)
+    require_same_order(X, y=y, stratify=stratify, groups=groups)
+    division, strata = _division(X, y, groups, n_rows, n_folds), _strata(y, stratify, n_rows)
+    dealt = division.folds(np.ones(n_rows, bool), strata, n_folds, seed)
     return [(np.flatnonzero(dealt != i), np.flatnonzero(dealt == i)) for i in range(n_folds)]
+
+
+def _division(X: Any, y: Any, groups: Any, n_rows: int, n_parts: int) -> Division:
+    numbers, every_row = read_groups(groups, n_rows), np.ones(n_rows, bool)
+    if numbers is not None and (n_groups := numbers.max() + 1) < n_parts:
+        raise ValueError(f"groups has {n_groups} distinct values, too few for {n_parts} parts")
+    division = Division.infer(_comparable(X, n_rows), _targets(y, n_rows), every_row, numbers)
+    return division if division.count_groups(every_row) >= n_parts else Division(division.method)
+
+
+def _comparable(X: Any, n_rows: int) -> Matrix:
+    """The columns as a model would read them; none if a model would refuse them."""
+    if X is not None:
+        with contextlib.suppress(ValueError, TypeError), warnings.catch_warnings():
+            warnings.simplefilter("ignore", IgnoredColumnsWarning)
+            matrix = learn_schema(X)[1]
+            if matrix.n_rows == n_rows:
+                return matrix
+    return Matrix.from_columns(n_rows, [])
+
+
+def _targets(y: Any, n_rows: int) -> NDArray[Any]:
+    """The first output as `Division.infer` takes it: labels, or a column of values."""
+    column = read_columns(y, "y", n_rows)[0][0]
+    if isinstance(column, Levels):
+        return column.codes
+    values = column.values if isinstance(column, Numbers) else column.ticks
+    firsts, labels = number_values(values)
+    return labels if len(firsts) <= _MAX_NUMBERED_CLASSES else labels[:, None]
 
 
 def _count_test_rows(test_size: Any, n_rows: int) -> int:

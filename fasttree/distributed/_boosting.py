@@ -16,8 +16,9 @@ from .._data.derived import as_sources
 from .._data.schema import Schema
 from .._estimators import losses, parameters
 from .._estimators.boosting_recipe import Outline
-from .._estimators.boosting_settings import Settings, classes_that_judge
+from .._estimators.boosting_settings import Settings
 from .._estimators.boosting_table import averager
+from .._estimators.boosting_validation import classes_that_judge
 from .._estimators.losses import Floats, Loss
 from .._estimators.rounds import Rounds
 from . import _statistics
@@ -34,7 +35,7 @@ MOST_ROWS_IN_ONE_UNIT = 1 << 24  # with more, a row's gradient would be too few 
 
 def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
     """In place."""
-    seed = parameters.seed(model.random_state, needed=True)
+    seed = model._seed()
     encoder = Encoder(survey, getattr(model, "class_weight", None), model._count_bins())
     with frame.partitions(survey.roles.names).keep(encoder) as encoded:
         totals = add_up(encoded, len(survey.class_counts))
@@ -111,7 +112,7 @@ def _derive(
     loss: Loss,
     seed: int,
 ) -> tuple[Schema, _Binner]:
-    schema, groups = survey.schema, model._groups(survey.schema, len(loss.bases))
+    schema, groups = survey.schema, model._encoded_columns(survey.schema, len(loss.bases))
     if not groups or (sample := encoder(survey.sample)) is None:
         return schema, _Binner(encoder.cuts)
     is_categorical = schema.count_categories() > 0
@@ -120,7 +121,10 @@ def _derive(
     to_average = averager(sample.y, len(survey.class_counts), loss)
     tallier = _statistics.Tallier(sources, to_average, totals.weight / totals.n_rows, seed)
     tables, derive = _statistics.learn(
-        parts, tallier, np.array(schema.used, np.int32)[is_categorical]
+        parts,
+        tallier,
+        np.array(schema.used, np.int32)[is_categorical],
+        model._min_samples_statistic(),
     )
     every_row = np.arange(len(sample.y), dtype=np.uint32)
     own, more = (

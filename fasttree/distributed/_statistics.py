@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import getitem
 from typing import TypeAlias
 
 import numpy as np
@@ -34,7 +35,9 @@ class Tallier:
         tallies = []
         for table in range(len(self.sources)):
             keys, places, halves = self.locate(part, table)
-            tallies.append(_merged(keys, tally(places, len(keys), halves, weights, targets)))
+            tallies.append(
+                _merged(keys, tally(places, len(keys), halves, weights > 0, weights, targets))
+            )
         return tallies
 
     def locate(
@@ -58,20 +61,21 @@ class OwnColumns:
         for table, (all_keys, by_half) in self.tables.items():
             keys, places, halves = self.tallier.locate(part, table)
             columns.append(by_half[np.searchsorted(all_keys, keys)[places], halves])
-            columns[-1][:, 0] -= 1
         return Matrix.from_array(np.concatenate(columns, axis=1))
 
 
 def learn(
-    parts: Partitions[Encoded], tallier: Tallier, columns: NDArray[np.int32]
+    parts: Partitions[Encoded], tallier: Tallier, columns: NDArray[np.int32], min_count: int
 ) -> tuple[Derived, OwnColumns]:
     """``columns`` are the schema's for the categorical ones. A pair of too many keys is dropped."""
     tallies = {i: t for i, t in enumerate(parts.reduce(tallier, _join)) if t is not None}
     all_keys, sums = zip(*tallies.values(), strict=True)
-    values, by_half = zip(*map(statistics_of, sums), strict=True)
+    kept, values, by_half = zip(*(statistics_of(each, min_count) for each in sums), strict=True)
     sources = np.append(columns, np.int32(-1))[tallier.sources[list(tallies)]]
     tables = dict(zip(tallies, zip(all_keys, by_half, strict=True), strict=True))
-    return Derived.of(sources, all_keys, values), OwnColumns(tallier, tables)
+    return Derived.of(
+        sources, list(map(getitem, all_keys, kept)), list(map(getitem, values, kept))
+    ), OwnColumns(tallier, tables)
 
 
 def _join(one: list[_Tally | None], other: list[_Tally | None]) -> list[_Tally | None]:

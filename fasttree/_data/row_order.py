@@ -1,0 +1,56 @@
+"""Test whether neighbouring rows are dependent, as they are in groups or in time order."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .row_sample import Sampler
+
+_MIN_ROWS = 20
+_TARGET_Z, _COLUMN_Z = 3.0, 4.0  # the second is higher because there are many columns
+_SORTED_SHARE = 0.9  # of the target's steps that go one way
+
+
+def neighbours_are_dependent(sampler: Sampler) -> bool:
+    """Whether a model could tell a row's neighbours by their columns, and so learn its target.
+
+    A row is compared with its neighbour and with another row whose target is like its own. So a
+    table that is merely sorted by the target does not count.
+    """
+    if len(sampler.rows) < _MIN_ROWS:
+        return False
+    rows, next_rows = sampler.neighbours
+    if not sampler.classifies and _is_sorted(rows.y, next_rows.y):
+        return False
+    target_z = _nearness(rows.y, next_rows.y, np.roll(rows.y, 1), sampler.classifies)
+    if not sampler.matrix.n_columns:  # only the target is known
+        return bool(target_z > _COLUMN_Z)
+    by_target = np.argsort(next_rows.y, kind="stable")
+    controls = np.empty_like(by_target)
+    controls[by_target] = np.roll(by_target, 1)
+    column_z = [
+        _nearness(own, after, after[controls], is_categorical)
+        for own, after, is_categorical in zip(
+            rows.values, next_rows.values, rows.categorical, strict=True
+        )
+    ]
+    # One ordered column alone may be a row number, which says nothing of the target.
+    return bool(np.count_nonzero(np.greater(column_z, _COLUMN_Z)) + (target_z > _TARGET_Z) >= 2)
+
+
+def _is_sorted(y: NDArray[Any], next_y: NDArray[Any]) -> bool:
+    n_rises, n_falls = np.count_nonzero(next_y > y), np.count_nonzero(next_y < y)
+    return bool(max(n_rises, n_falls) >= _SORTED_SHARE * (n_rises + n_falls))
+
+
+def _nearness(
+    values: NDArray[Any], neighbours: NDArray[Any], controls: NDArray[Any], is_categorical: bool
+) -> float:
+    """A sign test's z-score that values are nearer to their neighbours than to the controls."""
+    if is_categorical:
+        near, far = values != neighbours, values != controls
+    else:
+        near, far = np.abs(values - neighbours), np.abs(values - controls)
+    wins, losses = np.count_nonzero(near < far), np.count_nonzero(near > far)
+    return float((wins - losses) / np.sqrt(np.maximum(wins + losses, 1)))
