@@ -1,6 +1,7 @@
 """Rules mean what they print, and are simplified as C4.5rules prescribes."""
 
 import pickle
+import re
 import runpy
 from functools import partial
 from pathlib import Path
@@ -139,7 +140,8 @@ def test_weights_count_as_rows():
     counts = np.random.default_rng(0).integers(0, 4, len(y))
     repeated = np.repeat(np.arange(len(y)), counts)
     simplify = ft.C45Classifier(pruning=None).fit(X, y, counts).simplify_rules
-    assert str(simplify(X, y, counts)) == str(simplify(X.iloc[repeated], y[repeated]))
+    expected = re.sub(r"(\d+) rows?", r"weight \1", str(simplify(X.iloc[repeated], y[repeated])))
+    assert str(simplify(X, y, counts)) == expected
     assert str(simplify(X, y, np.full(len(y), 1 / 512))) == str(simplify(X, y))
     assert str(simplify(X, y, counts)) != str(simplify(X, y))
     assert str(simplify(X, y, confidence=0.001)) != str(simplify(X, y))

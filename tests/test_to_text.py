@@ -133,7 +133,7 @@ def test_each_output_has_enough_digits_to_differ():
 
 def test_an_impure_leaf_is_never_rounded_to_pure():
     model = classify([[0], [0]], "ab", sample_weight=[1e6, 1])
-    assert model.to_text() == "all rows: a (99.9% of 2 rows)"
+    assert model.to_text() == "all rows: a (99.9% by weight, 2 rows)"
 
 
 def test_a_long_second_side_is_not_listed():

@@ -33,6 +33,7 @@ class Diagram:
     title: str
     remarks: list[str] = field(default_factory=list)  # on what its columns and answers mean
     shown: list[int] = field(default_factory=list)
+    class_weight: Any = None
 
     def showing(self, nodes: list[int]) -> Self:
         """For a view of these nodes, which set the scale of its colours and fill its key."""
@@ -41,7 +42,7 @@ class Diagram:
     @cached_property
     def outcomes(self) -> Outcomes:
         """What the nodes predict."""
-        return Outcomes(self.tree, self.classes)
+        return Outcomes(self.tree, self.classes, self.class_weight)
 
     @cached_property
     def notes(self) -> list[str]:

@@ -40,7 +40,8 @@ def member_of(model: Ensemble, index: int) -> Member:
     tree, schema, classes = model._trees[index], model._schema, getattr(model, "classes_", None)
     title = f"Tree {index} of {model!r}"
     if not isinstance(model, Boosted):
-        return Member(Diagram(tree, schema, classes, title), schema)
+        class_weight = getattr(getattr(model, "estimator", model), "class_weight", None)
+        return Member(Diagram(tree, schema, classes, title, class_weight=class_weight), schema)
 
     whose = ""
     if classes is not None:

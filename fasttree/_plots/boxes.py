@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .._export.diagram import Diagram
-from .._export.outcomes import count_rows
 from .._export.style import left_to_right, wrap
 from .._export.walk import Branch, walk
 
@@ -88,7 +87,7 @@ def choose_boxes(
     for node, box in by_node.items():
         if box.children and (rest := np.setdiff1d(tree.children(node), follow(node))).size:
             n_rows = float(sizes[rest].sum())
-            words = f"… {len(rest):,} more branches", count_rows(n_rows)
+            words = f"… {len(rest):,} more branches", diagram.outcomes.describe_size(n_rows)
             boxes.append(Box(None, box.depth + 1, n_rows, [Line(Words(each)) for each in words]))
             box.children.append(boxes[-1])
     return boxes

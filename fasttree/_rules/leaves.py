@@ -13,9 +13,11 @@ from .._tree.tree import Tree
 from .rule import Rule, Rules
 
 
-def tree_to_rules(tree: Tree, schema: Schema, classes: NDArray[Any] | None) -> Rules:
+def tree_to_rules(
+    tree: Tree, schema: Schema, classes: NDArray[Any] | None, class_weight: Any = None
+) -> Rules:
     """The rules, in the order in which the tree prints its leaves."""
-    outcomes, words = Outcomes(tree, classes), cache(partial(describe, schema=schema))
+    outcomes, words = Outcomes(tree, classes, class_weight), cache(partial(describe, schema=schema))
 
     def rule(leaf: int, path: dict[int, Condition]) -> Rule:
         prediction, share = outcomes.predict(leaf)

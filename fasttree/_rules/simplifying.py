@@ -79,6 +79,7 @@ def simplify(
     matcher = Matcher(tree, vocabulary.nodes, drafts.rules).without_spare_nodes()
     answers = np.concatenate((drafts.classes, [default]), dtype=np.intp)
     supports, shares = _recount(matcher.first_rules(rows.matrix, n_jobs), answers, rows)
+    is_weighted = rows.weights is not None and not np.isin(rows.weights, (0, 1)).all()
 
     def rule(place: int, numbers: NDArray[np.int32], leaf: int) -> Rule:
         conditions = (vocabulary.conditions[number] for number in numbers if number != END)
@@ -86,7 +87,8 @@ def simplify(
         label = label_at(classes, answers[place])
         support, share = supports[place].item(), shares[place].item()
         words = tuple(describe(condition, schema) for condition in merged.values())
-        return Rule(words, label, support, share, None, leaf, describe_class(label, share, support))
+        outcome = describe_class(label, share, support, is_weighted)
+        return Rule(words, label, support, share, None, leaf, outcome)
 
     rules = Rules(map(rule, range(len(order)), drafts.rules, drafts.leaves.tolist()))
     otherwise = rule(len(rules), np.empty(0, np.int32), 0)
