@@ -11,7 +11,7 @@ if _find_spec("fasttree._core.growth") is None:
         "there and start Python from another folder."
     )
 
-from ._errors import IgnoredColumnsWarning, ModelFileError, NotFittedError
+from ._errors import IgnoredColumnsWarning, ModelFileError, NotFittedError, UnseenCategoriesWarning
 from ._version import __version__
 
 # Imported on first use, so that a program pays only for what it needs.
@@ -102,6 +102,7 @@ __all__ = [
     "Rule",
     "RuleList",
     "Tree",
+    "UnseenCategoriesWarning",
     "__version__",
     "audit",
     "backend",

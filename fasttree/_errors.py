@@ -25,6 +25,10 @@ class IgnoredColumnsWarning(UserWarning):
     """Text columns whose values seldom repeat were left out of a model."""
 
 
+class UnseenCategoriesWarning(UserWarning):
+    """In a batch to predict, a column holds only categories that the model has not seen."""
+
+
 def not_fitted(message: str) -> NotFittedError:
     """Make an error that scikit-learn recognises, without importing scikit-learn."""
     exceptions = sys.modules.get("sklearn.exceptions")

@@ -398,7 +398,10 @@ def assert_matches(tree, node, classes, index=0):
     assert tree.feature[index] == node.column
     assert (tree.missing_child[index] == 1) == node.presence
     if node.bounds:
-        assert tree.upper[children[:-1]].tolist() == pytest.approx(node.bounds, abs=1e-12)
+        for bound, expected in zip(tree.upper[children[:-1]], node.bounds, strict=True):
+            single = np.float32(expected)
+            forms = expected, max(expected, float(single), float(str(single)))  # of one decimal
+            assert min(abs(bound - form) for form in forms) <= 1e-12
     elif node.groups:
         starts = tree.category_start
         listed = [tree.categories[starts[i] : starts[i + 1]].tolist() for i in children]

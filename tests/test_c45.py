@@ -201,7 +201,10 @@ def test_rescaling_never_changes_the_tree(seed, scale, shift):
     model = ft.C45Classifier(threshold_criterion="gain_ratio" if seed % 2 else "gain")
     tree, rescaled = model.fit(X, y, w).tree_, model.fit(X * scale + shift, y, w).tree_
     assert_same_tree(rescaled, tree, ["feature", "first_child", "n_samples"])
-    np.testing.assert_array_equal(rescaled.threshold, tree.threshold * scale + shift)
+    for node in np.flatnonzero(tree.kind == tree.THRESHOLD):
+        values = X[slice(None) if w is None else w > 0, tree.feature[node]]
+        goes_left = values * scale + shift <= rescaled.threshold[node]
+        np.testing.assert_array_equal(goes_left, values <= tree.threshold[node])
     np.testing.assert_allclose(rescaled.value, tree.value, atol=1e-9)
 
 

@@ -238,3 +238,17 @@ def test_a_column_that_the_model_never_saw_matters_in_the_primaries():
     X["noise"] = np.random.default_rng(0).random(len(X))
     found = indirect_influence(model.predict, X[1::2], y[1::2], features=["Black", "noise"])
     assert found.influence["Black"] > 0.08 > 0.04 > found.influence["noise"]
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_both_audits_ignore_an_empty_column(form):
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    X[:, 1], y = np.nan, X[:, 0] > 0
+    predict = ft.DecisionTreeClassifier().fit(X, y).predict
+    found = ft.audit.indirect_influence(predict, form(X), y)
+    assert (found.ignored, found.influence[0]) == ([1], 0.5)
+    copy = ft.audit.extract_tree(predict, form(X))
+    assert copy.ignored == [1]
+    assert copy.model.predict(X).tolist() == y.tolist()
+    with pytest.raises(ValueError, match="all are empty"):
+        ft.audit.extract_tree(predict, form(X * np.nan))

@@ -28,7 +28,7 @@ CLASSES = {
     "large": [2**62, 2**62 + 1, 2**62 + 2],
     "floats": [0.0, 1.0, 7.0],
     "booleans": [False, True, True],
-    "strings": ["", "10", "NA"],
+    "strings": [" a", "10", "NA"],
     "bytes": [b"a", b"b", b"c"],
     "zoned": ZONED,
 }
@@ -222,3 +222,33 @@ def test_scores_agree_with_scikit_learn(weights):
 def test_scoring_against_labels_of_another_type_is_refused():
     with pytest.raises(ValueError, match="labels like '0', but the classes are like 0"):
         ft.DecisionTreeClassifier().fit(X, CODES).score(X, CODES.astype(str))
+
+
+@pytest.mark.parametrize("blank", ["", "  "])
+@pytest.mark.parametrize("form", [list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array])
+def test_a_blank_label_is_missing(form, blank):
+    with pytest.raises(ValueError, match=r"y is missing \(blank\) in 1 of 3 rows, first at row 1"):
+        ft.DecisionTreeClassifier().fit([[0], [1], [2]], form(["a", blank, "b"]))
+
+
+def test_a_blank_category_that_no_row_holds_is_harmless():
+    y = pd.Categorical(["a", "b"], categories=["", "a", "b"])
+    assert ft.C45Classifier().fit([[0], [1]], y).classes_.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        pd.Series,
+        pd.Index,
+        list,
+        pd.Categorical,
+        pa.array,
+        lambda y: pd.Series(pd.arrays.ArrowExtensionArray(pa.array(y))),
+    ],
+)
+def test_periods_come_back_as_periods(form):
+    X, y = [[0], [1], [2]], pd.array(["2021Q2", "2020Q1", "2021Q2"], dtype="period[Q]")
+    model = ft.DecisionTreeClassifier().fit(X, form(y))
+    assert model.predict(X).tolist() == list(y)
+    assert model.score(X, form(y)) == model.score(X, y.to_timestamp()) == 1

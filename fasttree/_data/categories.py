@@ -32,6 +32,7 @@ class CategoryFeature:
     categories: list[Any]
     omitted_kinds: tuple[str, ...] = ()
     ordered: bool = False
+    pooled: bool = False  # categories[0] stands for rare training values and for unseen ones
 
     def __post_init__(self) -> None:
         if (n := len(self.categories)) > MOST_CATEGORIES:
@@ -46,6 +47,8 @@ class CategoryFeature:
         numbers = np.fromiter(found, np.int32, len(column.levels))
         for i in np.flatnonzero(numbers < 0).tolist():
             numbers[i] = self._number_loosely(column.levels[i])
+        if self.pooled:
+            numbers[numbers == len(self.categories)] = 0
         return column.recode(numbers), None, True
 
     @cached_property
@@ -159,7 +162,7 @@ def learn_categories(column: Levels) -> tuple[CategoryFeature, Converted]:
 def learn_declared_categories(column: Column) -> tuple[CategoryFeature, Converted]:
     """Those of a categorical dtype, in the order that it declares."""
     column = as_categories(column)
-    return CategoryFeature(column.levels), (column.codes, None, True)
+    return CategoryFeature(column.levels, ordered=column.ordered), (column.codes, None, True)
 
 
 def _folded(numeral: str) -> str:

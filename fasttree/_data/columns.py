@@ -45,7 +45,8 @@ class Levels:
 
     codes: NDArray[np.signedinteger[Any]]
     levels: list[Any]
-    declared: bool = False
+    declared: bool = False  # by a categorical dtype
+    ordered: bool = False  # as the levels are listed
 
     def counts(self) -> NDArray[np.intp]:
         """How many rows hold each level."""
@@ -62,13 +63,13 @@ class Levels:
             return self
         levels = object_array(self.levels)[~missing].tolist()
         new_codes = np.where(missing, -1, np.cumsum(~missing) - 1)
-        return Levels(self.recode(new_codes), levels, self.declared)
+        return Levels(self.recode(new_codes), levels, self.declared, self.ordered)
 
     def renamed(self, names: list[Any]) -> "Levels":
         """The column with each level replaced by its name; levels with one name become one."""
         new_codes, levels = factorize(object_array(names))
         codes = self.codes if len(levels) == len(names) else self.recode(new_codes)
-        return Levels(codes, levels, self.declared)
+        return Levels(codes, levels, self.declared, self.ordered)
 
     def spread(self, per_level: NDArray[Any]) -> tuple[NDArray[Any], Gaps]:
         """Each row's entry in ``per_level``, and the gaps."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import arrow
 from .columns import (
     Column,
     ColumnError,
@@ -93,7 +94,9 @@ def _read_pandas(series: Any) -> Column:
         return read_array(np.asarray(series.values))
     array = series.array
     if is_pandas(dtype, "CategoricalDtype"):
-        return Levels(array.codes, _as_list(dtype.categories), declared=True)
+        return Levels(
+            array.codes, _as_list(dtype.categories), declared=True, ordered=dtype.ordered is True
+        )
     if is_pandas(dtype, "ArrowDtype"):
         return read_narwhals(as_narwhals(array.__arrow_array__()))
     if is_pandas(dtype, "DatetimeTZDtype"):
@@ -136,11 +139,33 @@ def read_narwhals(series: Any) -> Column:
     if dtype == nw.Time:  # as Python objects they would lose their nanoseconds
         ticks = series.cast(nw.Time).cast(nw.Int64).fill_null(0).to_numpy()
         return Times(ticks, any_gaps(series.is_null().to_numpy()), "ns", "time of day")
+    if dtype == nw.Unknown and (array := as_pandas_array(series)) is not None:
+        return read_series(array)
     if dtype.is_nested():
         raise ColumnError(f"has dtype {dtype}, which holds several values to a cell")
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _read_text(series)
     return read_array(object_array(series.to_list()))
+
+
+def as_pandas_array(series: Any) -> Any:
+    """A narwhals series of pandas' periods or intervals as pandas holds them; otherwise None."""
+    native = series.to_native()
+    if series.implementation.is_pyarrow():
+        return arrow.as_pandas_array(native)
+    if not hasattr(native.dtype, "ext_name"):
+        return None
+    table = native.to_frame().to_arrow()
+    return arrow.as_pandas_array(table.column(0), table.field(0).metadata)
+
+
+def read_frame_column(frame: Any, name: str) -> Column:
+    """Read a column of a narwhals frame."""
+    if frame.implementation.is_pyarrow():
+        table = frame.to_native()
+        if (array := arrow.as_pandas_array(table[name], table.field(name).metadata)) is not None:
+            return read_series(array)
+    return read_narwhals(frame[name])
 
 
 def _read_text(series: Any) -> Levels:
@@ -149,14 +174,9 @@ def _read_text(series: Any) -> Levels:
 
     native, declared = series.to_native(), series.dtype != nw.String
     if series.implementation.is_pyarrow():
-        if declared and any(chunk.dictionary.null_count for chunk in native.chunks):
-            native = native.cast(native.type.value_type)  # Arrow cannot unify those dictionaries
-        encoded = native.dictionary_encode().unify_dictionaries().combine_chunks()
-        codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
-        levels = encoded.dictionary.to_pylist()
-        return Levels(codes, levels, declared).renamed(levels)  # Arrow allows repeats and NaN
+        return arrow.read_dictionary(native) if declared else arrow.read_values(native)
     polars = sys.modules["polars"]
     if series.dtype != nw.Enum:  # a Categorical shares its dictionary with unrelated columns
         native = native.cast(polars.Enum(native.drop_nulls().unique().cast(polars.String).sort()))
     codes = native.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
-    return Levels(codes, native.dtype.categories.to_list(), declared)
+    return Levels(codes, native.dtype.categories.to_list(), declared, series.dtype == nw.Enum)

@@ -1,8 +1,9 @@
 """Read a table from any library, a column at a time or, where it can be, all at once."""
 
+import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from itertools import chain, repeat
 from numbers import Number
@@ -15,10 +16,20 @@ from numpy.typing import NDArray
 from .._core.compressed import check_indices
 from .._core.matrix import Matrix
 from .columns import Column, ColumnError, object_array, read_array, readable_numbers
-from .series import array_of_list, as_narwhals, is_pandas, is_reordered, read_narwhals, read_series
+from .series import (
+    array_of_list,
+    as_narwhals,
+    is_pandas,
+    is_reordered,
+    read_frame_column,
+    read_series,
+)
 
 MOST_ROWS = 1_000_000_000
 MOST_COLUMNS = 100_000_000
+
+# pyarrow stores a pandas index that has no name as a column of this name, and polars reads it so.
+UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 @dataclass(slots=True)
@@ -31,6 +42,12 @@ class Source:
     column: Callable[[int], Column]
     numbers: NDArray[Any] | None = None  # the whole table, if it is numbers of one dtype
 
+    @property
+    def is_probe(self) -> bool:
+        """Whether it is one unnamed row of zeros, which MAPIE sends to see if a model is fitted."""
+        is_bare_row = self.n_rows == 1 and self.names is None
+        return is_bare_row and self.numbers is not None and not self.numbers.any()
+
 
 def is_sparse(X: object) -> bool:
     """Whether ``X`` is a SciPy sparse matrix or array, without importing SciPy."""
@@ -38,8 +55,8 @@ def is_sparse(X: object) -> bool:
     return sparse is not None and sparse.issparse(X)
 
 
-def open_table(X: Any) -> Source:
-    """Open any dense table."""
+def open_table(X: Any, keep: Container[Hashable] = ()) -> Source:
+    """Open any dense table. A stored pandas index is no column of it, unless named in ``keep``."""
     if isinstance(X, np.ndarray):
         return _open_array(X)
     if is_pandas(X, "DataFrame"):
@@ -57,8 +74,10 @@ def open_table(X: Any) -> Source:
         )
     frame: Any = as_narwhals(X)
     if hasattr(frame, "columns"):
-        names = frame.columns
-        return Source(len(frame), len(names), names, lambda i: read_narwhals(frame[names[i]]))
+        names = [
+            name for name in frame.columns if name in keep or not UNNAMED_INDEX.fullmatch(name)
+        ]
+        return Source(len(frame), len(names), names, lambda i: read_frame_column(frame, names[i]))
     if not hasattr(X, "__array__"):
         raise TypeError(
             "X must be an array, a data frame, a sparse matrix, a list of rows or a dict; "

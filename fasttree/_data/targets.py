@@ -13,13 +13,23 @@ from .._core.ranks import rank
 from .._errors import data_conversion_warning, warn
 from .columns import Column, ColumnError, Levels, Numbers, Times, find_gaps, object_array
 from .objects import interpret, plain
-from .series import array_of_list, as_narwhals, is_pandas, is_reordered, read_series
+from .series import (
+    array_of_list,
+    as_narwhals,
+    as_pandas_array,
+    is_pandas,
+    is_reordered,
+    read_series,
+)
 from .sources import is_sparse, open_table
 from .text import first_unreadable
 from .times import TIME_TYPES
 
 LARGEST_TARGET = 1e150  # and its inverse the least range: squared errors must fit a double
 MOST_VALUES = 10_000_000  # classes or outputs
+
+_FEW_CLASSES = 1000
+_FEW_ROWS = 10  # to a class
 
 
 def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
@@ -39,6 +49,9 @@ def _read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     if is_table:
         warn_of_column_vector()
     column = columns[0]
+    if isinstance(column, Times) and (periods := _as_periods(y)) is not None:
+        codes, distinct = periods.factorize()
+        column = Levels(codes, list(distinct))
     if isinstance(column, Numbers):
         return _number_classes(column.values)
     if isinstance(column, Times):
@@ -47,10 +60,34 @@ def _read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
         kind = "m" if column.clock == "duration" else "M"
         ticks, labels = _number_classes(column.ticks)
         return ticks.view(f"{kind}8[{column.unit}]"), labels
+    column = column.without(np.fromiter(map(_is_blank, column.levels), bool))
+    _refuse_gaps(column, "y", "blank")
     classes, labels = _object_classes(column)
     if isinstance(y, np.ndarray) and y.dtype.kind in "US":
         classes = classes.astype(y.dtype)
     return classes, labels
+
+
+def refuse_amounts(y: Any, classes: NDArray[Any], n_rows: int) -> None:
+    """Refuse labels that look like a regression target, on which a fit would take quadratic time.
+
+    They are many numbers with few rows each, which do not count up from about 0 as codes do.
+    """
+    n_classes = len(classes)
+    if classes.dtype.kind not in "iuf" or n_classes <= max(_FEW_CLASSES, n_rows / _FEW_ROWS):
+        return
+    lowest, highest = classes[0].item(), classes[-1].item()
+    are_codes = abs(lowest) < n_classes / 100 and highest < 2 * n_classes
+    if not (are_codes or highest - lowest < n_classes or _is_categorical(y)):
+        raise ValueError(
+            f"y has {n_classes:,} different numbers, from {lowest:,} to {highest:,}, in "
+            f"{n_rows:,} rows, so it looks like an amount and not like classes. Use a regressor. "
+            "If they are classes, give y a categorical or string dtype"
+        )
+
+
+def _is_categorical(y: Any) -> bool:
+    return isinstance(column := read_columns(y, "y", len(y))[0][0], Levels) and column.declared
 
 
 def warn_of_column_vector() -> None:
@@ -157,7 +194,9 @@ def match_classes(classes: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp
             f"y holds labels like {plain(classes[0])!r}, "
             f"but the classes are like {plain(known[0])!r}"
         )
-    if isinstance(known[0], TIME_TYPES):  # one moment has many types
+    if isinstance(known[0], TIME_TYPES) or is_pandas(
+        known[0], "Period"
+    ):  # one moment has many types
         classes, known = (object_array(list(map(plain, labels))) for labels in (classes, known))
     places = dict(zip(known.tolist(), range(len(known)), strict=True))
     return np.array([places.get(label, -1) for label in classes.tolist()])
@@ -188,13 +227,30 @@ def _as_columnar(source: Any) -> Any:
     return np.asarray(source) if wrapped is None else wrapped
 
 
-def _refuse_gaps(column: Column, name: str) -> None:
+def _as_periods(source: Any) -> Any:
+    """One column as pandas' array of periods, if it holds those; otherwise None."""
+    if is_pandas(source, "DataFrame"):
+        source = source.iloc[:, 0]
+    if is_pandas(getattr(source, "dtype", None), "ArrowDtype"):
+        source = source.array.__arrow_array__()
+    if hasattr(source, "factorize"):
+        return source if is_pandas(source.dtype, "PeriodDtype") else None
+    if (series := as_narwhals(source)) is None:
+        return None
+    return as_pandas_array(series[series.columns[0]] if len(series.shape) == 2 else series)
+
+
+def _is_blank(label: object) -> bool:
+    return isinstance(label, str | bytes) and not label.strip()
+
+
+def _refuse_gaps(column: Column, name: str, form: str = "NaN or null") -> None:
     if isinstance(column, Numbers) and column.gaps is None and column.values.dtype.kind != "f":
         return
     gaps = find_gaps(column)
     if gaps.any():
         raise ValueError(
-            f"{name} is missing (NaN or null) in {gaps.sum()} of {len(gaps)} rows, "
+            f"{name} is missing ({form}) in {gaps.sum()} of {len(gaps)} rows, "
             f"first at row {gaps.argmax()}"
         )
 

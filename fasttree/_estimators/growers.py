@@ -14,7 +14,9 @@ from .._core.table import Table as Codes
 from .._core.team import Team
 from .._data.schema import Schema
 from .._threads import count_threads
+from .._tree.ordinal import ordered_columns, tree_with_category_sets, with_ranks
 from .plans import Grown, Plan
+from .thresholds import for_both_precisions
 from .training import Layout, Rows, for_all_columns
 
 _VALUES_PER_THREAD = 4096
@@ -33,7 +35,14 @@ class Grower:
         if columns is not None:
             self.search.allow(columns.astype(np.int32))
         grown = self.plan.grow(self.search, rows, seed)
-        return grown._replace(tree=for_all_columns(grown.tree, self.schema))
+        if not self.plan.is_binary:
+            tree = for_both_precisions(grown.tree, self.search, rows)
+            return grown._replace(tree=for_all_columns(tree, self.schema))
+        tree = for_all_columns(grown.tree, self.schema)
+        if ordered_columns(self.schema):
+            # Siblings may change places, so the rows are no longer in the order of the leaves.
+            return Grown(tree_with_category_sets(tree, self.schema), grown.learnt)
+        return grown._replace(tree=tree)
 
 
 class Growers:
@@ -41,7 +50,7 @@ class Growers:
 
     def __init__(self, schema: Schema, matrix: Matrix, n_jobs: int | None) -> None:
         self._schema, self._matrix, self._n_jobs = schema, matrix, n_jobs
-        self._codes: dict[Layout, Codes] = {}
+        self._codes: dict[tuple[Layout, bool], Codes] = {}
 
     @contextmanager
     def in_turn(
@@ -49,12 +58,12 @@ class Growers:
     ) -> Iterator[Grower]:
         """For any number of trees that each have all the threads."""
         with self.team() as team:
-            yield self._equip(plan, rows, self._encoded(layout, team), shuffles)(team)
+            yield self._equip(plan, rows, self._encoded(plan, layout, team), shuffles)(team)
 
     def side_by_side(self, plan: Plan, rows: Rows) -> Callable[[Team], Grower]:
         """For the members of an ensemble, which grow on a thread each."""
         with self.team() as team:
-            codes = self._encoded(plan.shared_layout, team)
+            codes = self._encoded(plan, plan.shared_layout, team)
         # Were the first column to win every tie, it would seem to matter more than it does.
         return self._equip(plan, rows, codes, shuffles=plan.is_binary)
 
@@ -70,7 +79,10 @@ class Growers:
             self._schema, plan, Search(codes, targets, team, drawn, plan.trends, shuffles=shuffles)
         )
 
-    def _encoded(self, layout: Layout, team: Team) -> Codes:
-        if layout not in self._codes:
-            self._codes[layout] = encode(self._matrix, team, layout)
-        return self._codes[layout]
+    def _encoded(self, plan: Plan, layout: Layout, team: Team) -> Codes:
+        """C4.5 and ID3 give each category a branch, so they have no use for an order."""
+        in_order = plan.is_binary and bool(ordered_columns(self._schema))
+        if (layout, in_order) not in self._codes:
+            matrix = with_ranks(self._matrix, self._schema) if in_order else self._matrix
+            self._codes[layout, in_order] = encode(matrix, team, layout)
+        return self._codes[layout, in_order]

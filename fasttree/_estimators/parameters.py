@@ -180,8 +180,9 @@ def trends(monotonic_cst: Any, schema: Schema) -> NDArray[np.int8] | None:
     if signs.shape != (len(names),) or not np.isin(signs, (-1, 0, 1)).all():
         _refuse("monotonic_cst", f"-1, 0 or 1 for each of {len(names)} columns", monotonic_cst)
     for i in np.flatnonzero(signs).tolist():
-        if isinstance(schema.features[i], CategoryFeature):
+        if isinstance(feature := schema.features[i], CategoryFeature) and not feature.ordered:
             raise ValueError(
-                f"monotonic_cst constrains {names[i]!r}, whose categories are used in no order"
+                f"monotonic_cst constrains {names[i]!r}, whose categories are used in no order. "
+                "Give it an ordered categorical dtype"
             )
     return signs[schema.used].astype(np.int8) if signs.any() else None

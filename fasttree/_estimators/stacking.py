@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.cuts import Cuts
-from .._tree.layout import CATEGORY_SET, DTYPES, THRESHOLD
+from .._tree.layout import CATEGORY_SET, DTYPES, THRESHOLD, run_starts
 from .._tree.stack import Stack
 
 
@@ -48,8 +48,8 @@ def stack_of(
     arrays["upper_remainder"][bounded[is_finite]] = remainders[edge[is_finite]]
 
     n_listed, arrays["categories"] = _list_categories(nodes, tests[is_set], lefts[is_set], cuts)
-    arrays["category_start"] = _starts(n_listed, tree, sizes)
-    arrays["value_start"] = _starts(np.ones(len(nodes), np.int64), tree, sizes)
+    arrays["category_start"] = run_starts(n_listed, sizes)
+    arrays["value_start"] = run_starts(np.ones(len(nodes), np.int64), sizes)
     arrays |= {
         "feature": np.append(features, -1)[nodes["column"]],
         "first_child": np.where(first_child, first_child, -1),
@@ -77,12 +77,3 @@ def _list_categories(
     has_name = starts[columns] + bins < starts[columns + 1]
     n_listed = np.bincount(lefts[which[has_name]], minlength=len(nodes))
     return n_listed, edges[(starts[columns] + bins)[has_name]]
-
-
-def _starts(lengths: NDArray[Any], tree: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.int64]:
-    """For each tree, zero and then the running total of its nodes' lengths."""
-    starts = np.zeros(len(lengths) + len(sizes), np.int64)
-    starts[np.arange(len(lengths)) + tree + 1] = lengths
-    starts = np.cumsum(starts)
-    starts -= np.repeat(starts[np.cumsum(sizes + 1) - sizes - 1], sizes + 1)
-    return starts

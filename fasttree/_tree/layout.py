@@ -53,6 +53,15 @@ def run_lengths(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[
     return np.delete(np.diff(starts), np.cumsum(sizes + 1)[:-1] - 1)
 
 
+def run_starts(lengths: NDArray[Any], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The inverse of `run_lengths`: for each tree, zero and then the running total."""
+    starts = np.zeros(len(lengths) + len(sizes), np.int64)
+    starts[np.arange(len(lengths)) + np.repeat(np.arange(len(sizes)), sizes) + 1] = lengths
+    starts = np.cumsum(starts)
+    starts -= np.repeat(starts[np.cumsum(sizes + 1) - sizes - 1], sizes + 1)
+    return starts
+
+
 def checked_copy(
     given: Mapping[str, NDArray[Any]],
     n_features: int,

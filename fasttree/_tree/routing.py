@@ -1,5 +1,6 @@
 """Send rows through compiled trees, for an estimator or a `Predictor`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from .._core.journey import find_best_classes, find_ends, find_values
 from .._core.matrix import Matrix
 from .._core.router import Router
 from .._threads import count_threads
+from .stack import Stack
+from .tree import Tree
 
 if TYPE_CHECKING:
     from .._core.sieve import Sieve
@@ -32,6 +35,9 @@ class Routing:
 
         def _read(self, X: Any, ordered: bool = True) -> Matrix: ...
 
+        @property
+        def _trees(self) -> Sequence[Tree]: ...
+
     @property
     def _router(self) -> Router:
         raise NotImplementedError
@@ -40,6 +46,14 @@ class Routing:
     def _sieve(self) -> "Sieve | None":
         """A quicker way to the router's values, which small trees that are summed may have."""
         return None
+
+    def _find_used_columns(self) -> NDArray[np.bool_]:
+        """Those that some tree splits."""
+        parts = [trees] if isinstance(trees := self._trees, Stack) else trees
+        is_used = np.zeros(parts[0].n_features + 1, bool)  # the last is for leaves
+        for part in parts:
+            is_used[part.arrays["feature"]] = True
+        return is_used[:-1]
 
     def _count_threads(self, n_rows: int) -> int:
         if n_rows == 1:

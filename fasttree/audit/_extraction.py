@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.rewriting import rewriter
+from .._data.unseen import warning_once
 from .._estimators import parameters
 from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._estimators.plans import Task
@@ -86,6 +87,7 @@ class Extraction:
         return "\n".join(f"{name:<29}{value}" for name, value in lines.items())
 
 
+@warning_once()
 def extract_tree(
     predict: Callable[[Any], Any],
     X: Any,

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._data.columns import Column, Numbers, find_gaps
+from .._data.columns import Column, Numbers, find_gaps, is_empty
+from .._data.features import UnusedFeature
 from .._data.rewriting import rewriter
-from .._data.schema import learn_schema
+from .._data.schema import Schema, learn_schema, report_unused
 from .._data.text import FEW_VALUES
 from .._evaluation.predictors import copies_per_batch
 
@@ -26,6 +27,7 @@ _MOST_COLUMNS = 4096  # the work grows with their square
 _MOST_CELLS = 2**28
 _MOST_FINE_VALUES = 2**16
 _MOST_HALVINGS = 6
+_EMPTY = UnusedFeature(ignored=False)
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Grid:
                 f"X has {self.n_rows:,} rows and {n_columns:,} columns; an audit takes up to "
                 f"{_MOST_COLUMNS:,} columns and {_MOST_CELLS:,} cells"
             )
-        self.schema = learn_schema(X, categorical_features)[0]
+        self.schema = self._without_empty_columns(learn_schema(X, categorical_features)[0])
         self.rows_per_call = copies_per_batch(1, n_columns)
         self.axes = [self._read_axis(place, fine) for place in self.schema.used]
 
@@ -103,6 +105,15 @@ class Grid:
     def matrix(self, points: Codes) -> Matrix:
         """Points as the core reads them, with a column for each axis."""
         return Matrix.from_columns(len(points), list(map(Axis.read, self.axes, points.T)))
+
+    def _without_empty_columns(self, schema: Schema) -> Schema:
+        """A table of nothing but numbers is taken whole, even a column of it that is all NaN."""
+        empty = {place for place in schema.used if is_empty(self._table.column(place))}
+        if not empty:
+            return schema
+        features = (_EMPTY if i in empty else f for i, f in enumerate(schema.features))
+        report_unused(schema := replace(schema, features=tuple(features)))
+        return schema
 
     def _read_axis(self, place: int, fine: bool) -> Axis:
         column = self._table.column(place)

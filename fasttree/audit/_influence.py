@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.targets import read_columns, require_same_order
+from .._data.unseen import warning_once
 from .._estimators import parameters
 from .._evaluation.predictors import Predictor, Task, ask, copies_per_batch
 from .._evaluation.scoring import Scorer, choose_scorer
@@ -80,6 +81,7 @@ class IndirectInfluence:
         return "\n".join(lines)
 
 
+@warning_once()
 def indirect_influence(
     predict: Callable[[Any], Any],
     X: Any,

@@ -17,6 +17,7 @@ from .._estimators.gradient_boosting import GradientBoostingRegressor
 from .._estimators.losses import Floats, Loss
 from .._estimators.stacking import stack_of
 from .._estimators.steering import replace_slopes
+from .._tree.ordinal import with_category_sets, with_ranks
 from .._tree.tree import Tree
 
 _LARGEST = 1e50  # and its inverse the least: a gain, which is G² / H, must fit a double
@@ -67,7 +68,9 @@ class Round:
     def make_bins(self, team: Team) -> Bins:
         """Of every row, so that they serve any weights."""
         rows = np.arange(self._matrix.n_rows)
-        return bin_table([self._matrix], rows, self.settings.max_bins, team)
+        return bin_table(
+            [with_ranks(self._matrix, self._schema)], rows, self.settings.max_bins, team
+        )
 
     def grow(self, bins: Bins, team: Team) -> Tree:
         """With its weights and gains in the caller's units."""
@@ -78,7 +81,8 @@ class Round:
         nodes, schema = booster.nodes().copy(), self._schema
         nodes["gain"] *= self._step * self._unit * self._step
         nodes["weight"] *= self._mean_weight
-        tree: Tree = stack_of(nodes, bins.cuts, np.array(schema.used), (schema.n_columns, 1), 1)[0]
+        stack = stack_of(nodes, bins.cuts, np.array(schema.used), (schema.n_columns, 1), 1)
+        tree: Tree = with_category_sets(stack, schema)[0]
         return tree
 
 

@@ -1,0 +1,43 @@
+"""Loops for ordered categories, which trees split as numbers and then store as sets."""
+
+from libc.stdint cimport int32_t, int64_t
+
+import numpy as np
+
+from .matrix cimport Matrix, load_doubles
+
+
+def read_column(Matrix matrix not None, Py_ssize_t column):
+    """One column of a dense matrix, as doubles. NaN is missing."""
+    cdef double[::1] values = np.empty(matrix.n_rows)
+    if matrix.n_rows:
+        load_doubles(&matrix.views[column], 0, matrix.n_rows, &values[0])
+    return values.base
+
+
+def reachable_ranges(
+    const int64_t[::1] splits,
+    const int64_t[::1] n_left,
+    const int32_t[::1] parent,
+    const int64_t[::1] first_child,
+    const int32_t[::1] feature,
+):
+    """For each split, the start and stop of the categories that its ancestors let through.
+
+    The other arrays are by node. A split sends the categories under `n_left` to its first child.
+    """
+    cdef int64_t[::1] starts = np.zeros(splits.shape[0], np.int64)
+    cdef int64_t[::1] stops = np.full(splits.shape[0], np.iinfo(np.int64).max)
+    cdef Py_ssize_t i, node, above
+    with nogil:
+        for i in range(splits.shape[0]):
+            node = splits[i]
+            while parent[node] >= 0:
+                above = parent[node]
+                if feature[above] == feature[splits[i]]:
+                    if node == first_child[above]:
+                        stops[i] = min(stops[i], n_left[above])
+                    else:
+                        starts[i] = max(starts[i], n_left[above])
+                node = above
+    return starts.base, stops.base

@@ -1,0 +1,80 @@
+"""Warn of a batch in which a model knows none of a column's categories."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import UnseenCategoriesWarning, warn
+from .categories import CategoryFeature
+from .columns import Converted
+from .objects import as_categories
+from .sources import Source
+
+if TYPE_CHECKING:
+    from .schema import Schema
+
+# Flags the columns, derived ones included, that a model's predictions depend on.
+FindUsed: TypeAlias = Callable[[], NDArray[np.bool_]]
+
+_MOST_NAMED = 5
+_reported: ContextVar[set[int] | None] = ContextVar("reported", default=None)
+
+
+@contextmanager
+def warning_once() -> Iterator[None]:
+    """For a function that predicts many times from one table: each column is reported once."""
+    token = _reported.set(set() if (outer := _reported.get()) is None else outer)
+    try:
+        yield
+    finally:
+        _reported.reset(token)
+
+
+def warn_of_unseen(
+    schema: "Schema",
+    source: Source,
+    places: Sequence[int],
+    columns: list[Converted],
+    find_used: FindUsed,
+) -> None:
+    """One new category is ordinary, but a column of nothing else has probably been recoded."""
+    if source.n_rows < 2:
+        return
+    suspects = {
+        i: feature
+        for i, feature in enumerate(schema.features)
+        if isinstance(feature, CategoryFeature) and _is_all_unseen(feature, columns[i][0])
+    }
+    if not suspects:
+        return
+    is_used, reported = schema.credit_sources(find_used().astype(float)) > 0, _reported.get()
+    examples = {}
+    for i, feature in suspects.items():
+        if is_used[i] and i not in (reported or ()):
+            column = as_categories(source.column(places[i]))
+            unseen = np.unique(column.codes[columns[i][0] >= 0])
+            if len(unseen) > feature.n_omitted:  # or they might all be ones that a file left out
+                new, old = column.levels[unseen[0]], next(iter(feature.cell_reader))
+                examples[i] = f"{schema.name(i)!r} holds {new!r} where it held {old!r}"
+    if reported is not None:
+        reported.update(examples)
+    if examples:
+        listed = list(examples.values())
+        listed[_MOST_NAMED:] = ["..."] * (len(listed) > _MOST_NAMED)
+        warn(
+            f"The model has seen none of the categories in {len(examples)} of its columns, so it "
+            f"predicts without them. For example, {'; '.join(listed)}.",
+            UnseenCategoriesWarning,
+        )
+
+
+def _is_all_unseen(feature: CategoryFeature, codes: NDArray[np.int32]) -> bool:
+    """Whether a column has several values, and none that is known."""
+    unseen = len(feature.categories)
+    if 0 <= codes[0] < unseen or not feature.cell_reader:  # which spares reading the rest
+        return False
+    return bool(1 < np.count_nonzero(codes == unseen) == np.count_nonzero(codes >= 0))

@@ -1,0 +1,129 @@
+"""Ordered categories: binary trees grow on their ranks, and store those splits as category sets.
+
+Whatever reads a fitted tree therefore needs to know nothing of the order. The first child of such
+a split lists its categories. The second takes the others, with missing and unseen values.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.matrix import Matrix
+from .._core.ordinal import reachable_ranges, read_column
+from .._data.categories import CategoryFeature
+from .._data.columns import Converted, any_gaps
+from .._data.schema import Schema
+from .._memory import require_memory
+from .layout import CATEGORY_SET, PER_NODE, parents, run_lengths, run_starts
+from .stack import Stack
+from .tree import Tree
+
+_BYTES_PER_CATEGORY = 24  # of one that is listed, while the lists are made
+
+
+def ordered_columns(schema: Schema) -> dict[int, int]:
+    """The number of categories in each ordered column, by its position among the used ones."""
+    if schema._all_numbers:
+        return {}
+    return {
+        i: len(feature.categories)
+        for i, feature in enumerate(map(schema.features.__getitem__, schema.used))
+        if isinstance(feature, CategoryFeature) and feature.ordered
+    }
+
+
+def count_unordered(schema: Schema) -> NDArray[np.int32]:
+    """The number of categories in each used column; 0 in one that is split as numbers."""
+    counts = schema.count_categories().copy()
+    counts[list(ordered_columns(schema))] = 0
+    return counts
+
+
+def as_ranks(codes: NDArray[Any], n_categories: int) -> Converted:
+    """A column of category numbers as plain numbers. An unseen category has no rank."""
+    is_known = (codes >= 0) & (codes < n_categories)
+    return np.where(is_known, codes, 0).astype(np.int32), any_gaps(~is_known), False
+
+
+def with_ranks(matrix: Matrix, schema: Schema) -> Matrix:
+    """A matrix that starts with the used columns, with the ordered ones as ranks."""
+    if not (ordered := ordered_columns(schema)):
+        return matrix
+    ranks = [as_ranks(read_column(matrix, i), n) for i, n in ordered.items()]
+    sources = np.arange(matrix.n_columns)
+    sources[list(ordered)] = matrix.n_columns + np.arange(len(ranks))
+    return matrix.beside(Matrix.from_columns(matrix.n_rows, ranks)).columns(sources.tolist())
+
+
+def tree_with_category_sets(tree: Tree, schema: Schema) -> Tree:
+    """`with_category_sets` for one tree."""
+    if not ordered_columns(schema):
+        return tree
+    stack = Stack(tree.arrays, np.array([tree.n_nodes]), tree.n_features, tree.n_values)
+    converted: Tree = with_category_sets(stack, schema)[0]
+    return converted
+
+
+def with_category_sets(stack: Stack, schema: Schema) -> Stack:
+    """Restate the thresholds on ranks of binary trees that read all the schema's columns."""
+    if not (ordered := ordered_columns(schema)):
+        return stack
+    sizes = np.zeros(stack.n_features + 1, np.int64)  # the last is for leaves
+    sizes[[schema.used[i] for i in ordered]] = list(ordered.values())
+    arrays, first_child = stack.arrays, stack.first_children()
+    splits = np.flatnonzero(sizes[arrays["feature"]])
+    lefts, n_categories = first_child[splits], sizes[arrays["feature"][splits]]
+
+    # Categories that cannot reach a split are not listed, which keeps deep trees small.
+    n_left = np.zeros(len(first_child), np.int64)
+    n_left[splits] = np.clip(np.floor(arrays["upper"][lefts]) + 1, 0, n_categories)
+    parent = parents(first_child, arrays["n_children"])
+    starts, stops = reachable_ranges(splits, n_left, parent, first_child, arrays["feature"])
+    stops = np.minimum(stops, n_categories)
+    middles = np.clip(n_left[splits], starts, stops)
+    is_swapped = arrays["missing_child"][splits] == 0
+    starts, stops = np.where(is_swapped, (middles, stops), (starts, middles))
+
+    arrays = {name: array.copy() for name, array in arrays.items()}
+    arrays["kind"][splits], arrays["missing_child"][splits] = CATEGORY_SET, 1
+    arrays["upper"][lefts] = arrays["upper"][lefts + 1] = np.nan
+    arrays |= _with_lists(stack, lefts, starts, np.maximum(stops - starts, 0))
+    return _swap_siblings(replace(stack, arrays=arrays), lefts[is_swapped])
+
+
+def _with_lists(
+    stack: Stack, nodes: NDArray[np.int64], firsts: NDArray[np.int64], counts: NDArray[np.int64]
+) -> dict[str, NDArray[Any]]:
+    """The arrays of categories, once these nodes list so many from their first."""
+    subject = "The sets of ordered categories"
+    require_memory(_BYTES_PER_CATEGORY * float(counts.sum()), subject, "Pass their codes instead")
+    lengths = stack.count_listed()
+    lengths[nodes] = counts
+    listed = stack.arrays["categories"]
+    sources = np.cumsum(stack.count_listed()) - stack.count_listed()
+    sources[nodes] = len(listed) + firsts
+    ranks = np.arange((firsts + counts).max(initial=0), dtype=np.int32)
+    return {
+        "category_start": run_starts(lengths, stack.sizes),
+        "categories": np.append(listed, ranks)[_runs(sources, lengths)],
+    }
+
+
+def _swap_siblings(stack: Stack, lefts: NDArray[np.int64]) -> Stack:
+    """Exchange these nodes with the next. The lists of categories stay where they are."""
+    old = np.arange(len(stack.arrays["kind"]))
+    old[lefts], old[lefts + 1] = lefts + 1, lefts
+    arrays = stack.arrays | {name: stack.arrays[name][old] for name in PER_NODE}
+    lengths = run_lengths(arrays["value_start"], stack.sizes)
+    values = _runs((np.cumsum(lengths) - lengths)[old], lengths[old])
+    arrays |= {name: arrays[name][values] for name in ("value_index", "value_data")}
+    return replace(stack, arrays=arrays | {"value_start": run_starts(lengths[old], stack.sizes)})
+
+
+def _runs(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Ranges of indices, end to end."""
+    indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    indices += np.arange(len(indices))
+    return indices
