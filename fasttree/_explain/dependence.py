@@ -16,6 +16,7 @@ from .._data.rewriting import Rewriter, rewriter
 from .._data.schema import select_columns
 from .._data.seeds import generator_for
 from .._data.targets import match_classes, require_same_order
+from .._data.unseen import warning_once
 from .._data.weights import read_weights
 from .._estimators import parameters
 from .._estimators.base import Estimator
@@ -80,6 +81,7 @@ class PartialDependence(Printed):
         return [title, Grid([[*map(label, self.features), *heads], *rows], range(len(shape)))]
 
 
+@warning_once()
 def partial_dependence(
     model: Any,
     X: Any,

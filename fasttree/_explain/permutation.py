@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._data.rewriting import Rewriter, rewriter
 from .._data.seeds import generator_for
 from .._data.targets import require_same_order
+from .._data.unseen import warning_once
 from .._estimators import parameters
 from .._estimators.routed import Routed
 from .._evaluation.layout import MOST_LINES, Block, Grid, Printed, aligned, count, figure, label
@@ -76,6 +77,7 @@ class PermutationImportance(Printed):
         return [title, Grid([["feature", "mean", "std"], *rows]), *more]
 
 
+@warning_once()
 def permutation_importance(
     model: Any,
     X: Any,

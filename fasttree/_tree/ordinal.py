@@ -41,17 +41,17 @@ def count_unordered(schema: Schema) -> NDArray[np.int32]:
     return counts
 
 
-def as_ranks(codes: NDArray[Any], n_categories: int) -> Converted:
-    """A column of category numbers as plain numbers. An unseen category has no rank."""
-    is_known = (codes >= 0) & (codes < n_categories)
-    return np.where(is_known, codes, 0).astype(np.int32), any_gaps(~is_known), False
+def columns_with_ranks(columns: list[Converted], schema: Schema) -> list[Converted]:
+    """The used columns, with the ordered ones as ranks."""
+    ordered = ordered_columns(schema)
+    return [_ranks(c[0], ordered[i]) if i in ordered else c for i, c in enumerate(columns)]
 
 
 def with_ranks(matrix: Matrix, schema: Schema) -> Matrix:
     """A matrix that starts with the used columns, with the ordered ones as ranks."""
     if not (ordered := ordered_columns(schema)):
         return matrix
-    ranks = [as_ranks(read_column(matrix, i), n) for i, n in ordered.items()]
+    ranks = [_ranks(read_column(matrix, i), n) for i, n in ordered.items()]
     sources = np.arange(matrix.n_columns)
     sources[list(ordered)] = matrix.n_columns + np.arange(len(ranks))
     return matrix.beside(Matrix.from_columns(matrix.n_rows, ranks)).columns(sources.tolist())
@@ -91,6 +91,12 @@ def with_category_sets(stack: Stack, schema: Schema) -> Stack:
     arrays["upper"][lefts] = arrays["upper"][lefts + 1] = np.nan
     arrays |= _with_lists(stack, lefts, starts, np.maximum(stops - starts, 0))
     return _swap_siblings(replace(stack, arrays=arrays), lefts[is_swapped])
+
+
+def _ranks(codes: NDArray[Any], n_categories: int) -> Converted:
+    """A column of category numbers as plain numbers. An unseen category has no rank."""
+    is_known = (codes >= 0) & (codes < n_categories)
+    return np.where(is_known, codes, 0).astype(np.int32), any_gaps(~is_known), False
 
 
 def _with_lists(
