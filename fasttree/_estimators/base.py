@@ -170,6 +170,10 @@ class Estimator:
         inputs = InputTags(sparse=True, allow_nan=True, string=True)
         return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
 
+    def _more_tags(self) -> dict[str, Any]:
+        """With ``_estimator_type``, what scikit-learn reads in place of tags before version 1.6."""
+        return {"allow_nan": True, "requires_y": True, "X_types": ["2darray", "sparse", "string"]}
+
     def get_metadata_routing(self) -> Any:
         """Ask scikit-learn's routing for every keyword of ``fit``, ``partial_fit`` and ``score``.
 
@@ -258,6 +262,8 @@ class Classifier(Estimator):
     class_weight: Mapping[Any, float] | str | None
     classes_: NDArray[Any]
 
+    _estimator_type = "classifier"
+
     def _best_classes(self, X: Any) -> NDArray[np.intp]:
         raise NotImplementedError
 
@@ -339,6 +345,8 @@ class ProbabilisticClassifier(Classifier):
 
 class Regressor(Estimator):
     """What every regressor shares."""
+
+    _estimator_type = "regressor"
 
     def _estimates(self, X: Any) -> NDArray[np.float64]:
         raise NotImplementedError

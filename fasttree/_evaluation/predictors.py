@@ -12,7 +12,6 @@ from .._data.objects import interpret
 from .._data.series import array_of_list
 from .._data.targets import read_columns, read_labels
 from .._estimators import parameters
-from .._estimators.base import Estimator, Regressor
 from ..metrics._reading import read_classes
 
 Task: TypeAlias = Literal["auto", "classification", "regression"]
@@ -123,7 +122,8 @@ def copies_per_batch(n_rows: int, width: int) -> int:
 
 
 def _is_regressor(model: Any) -> bool:
-    if isinstance(model, Estimator):  # asking for its tags would import scikit-learn
-        return isinstance(model, Regressor)
+    # fasttree's models say so without importing scikit-learn, as do scikit-learn's before 1.6.
+    if kind := getattr(model, "_estimator_type", None):
+        return bool(kind == "regressor")
     tags = getattr(model, "__sklearn_tags__", None)
     return tags is not None and bool(tags().estimator_type == "regressor")
