@@ -1,5 +1,6 @@
 """What each command does."""
 
+import gzip
 import io
 import json
 import os
@@ -208,6 +209,8 @@ def test_predictions_keep_their_ids_in_each_format():
     for name, read in {
         "out.csv": lambda path: pd.read_csv(path, dtype={"id": str}),
         "out.tsv": lambda path: pd.read_csv(path, dtype={"id": str}, sep="\t"),
+        "out.csv.gz": lambda path: pd.read_csv(path, dtype={"id": str}),
+        "out.TSV.GZ": lambda path: pd.read_csv(path, dtype={"id": str}, sep="\t"),
         "out.parquet": pd.read_parquet,
     }.items():
         succeed(*PREDICT, *options, "-o", name)
@@ -215,6 +218,30 @@ def test_predictions_keep_their_ids_in_each_format():
         assert list(written) == ["id", "name", "guess", "probability_no", "probability_yes"]
         assert written[["id", "name"]].to_dict("list") == {k: loans()[k] for k in ("id", "name")}
         np.testing.assert_allclose(written.iloc[:, 3:], chances)
+
+
+@pytest.mark.parametrize(
+    ("command", "names"),
+    [
+        (" ".join(PREDICT) + " -o", "o.xlsx o.json o.feather o.csv.bz2 o.csv.zip o.xlsx.gz"),
+        (" ".join(FIT) + " --save", "o.onnx o.pkl o.json o.csv o.ftree.gz"),
+        ("export m.ftree -f sql -o", "o.png o.html o.sql.xz o.xlsx"),
+        ("export m.ftree -o", "o.jpg o.sql.zip"),
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused(command, names):
+    succeed(*FIT, *QUICK)
+    for name in names.split():
+        message = refusal(*command.split(), name)
+        assert name in message or "--format" in message
+        assert not os.path.exists(name)
+
+
+def test_an_export_is_compressed_if_its_name_says_so():
+    succeed(*FIT, *QUICK)
+    succeed("export", "m.ftree", "-o", "m.sql.gz")
+    succeed("export", "m.ftree", "-f", "sql", "-o", "m.txt")
+    assert gzip.decompress(Path("m.sql.gz").read_bytes()) == Path("m.txt").read_bytes()
 
 
 def test_text_stays_text_in_a_spreadsheet_and_ids_stay_whole():

@@ -1,8 +1,11 @@
 """A file as people save it gives the clean file's result, or one line that names the cause."""
 
+import bz2
 import csv
 import gzip
 import os
+import sys
+import threading
 import unicodedata
 from decimal import Decimal
 from itertools import product
@@ -80,6 +83,12 @@ SAME = {
     "outer spaces": respelt("home", " {} ".format),
     "one in capitals": CLEAN.replace(",own,", ",OWN.,", 1),
     "one accent apart": CLEAN.replace("café", unicodedata.normalize("NFD", "café"), 1),
+    "joined": f"{HEADER}\n{FIRST}\n{HEADER}\n{REST}{HEADER}\n",
+    "joined with byte-order marks": f'\ufeff{HEADER}\n{FIRST}\n\ufeff"id"{HEADER[2:]}\n{REST}',
+    "sep line": "sep=;\r\n" + as_csv(loans(), delimiter=";"),
+    "sep line of another mark": '\ufeff"sep=^"\n' + as_csv(loans(), delimiter="^"),
+    "joined with sep lines": f"sep=,\n{HEADER}\n{FIRST}\nsep=,\n{HEADER}\n{REST}",
+    "indented": CLEAN.replace("\n", "\n  "),
     "exponents": respelt("income", lambda number: f"{float(number):+E}"),
 }
 
@@ -125,7 +134,15 @@ REFUSED = {
     "currency": (respelt("income", "${}".format), "plain number"),
     "units": (respelt("income", "{} kg".format), "kg' in row 1"),
     "impossible date": (with_cell("opened", "2024-02-30"), "'opened' holds a date or time that"),
-    "second header": (f"{CLEAN}{HEADER}\n", "in row 61"),
+    "joined in another order": (
+        CLEAN + as_csv(dict(reversed(loans(4).items()))),
+        "row 61 is a second header",
+    ),
+    "joined with another name": (
+        CLEAN + CLEAN.replace("home", "house", 1),
+        "row 61 is a second header",
+    ),
+    "only empty cells": (",,\n,,\n", "no rows"),
     "totals": (f"{CLEAN},Total,{TOTAL},,,\n", "sums the others"),
     "short row": (f"{CLEAN}060,Lee\n", "line 62, '060,Lee', has fewer cells"),
     "cut off": (f"{CLEAN}060,Lee,1", "line 62"),
@@ -145,6 +162,66 @@ def test_a_faulty_variant_is_refused_with_the_cause(variant, clean):
     text, cause = REFUSED[variant]
     assert cause in refusal(*fitting(write(text)))
     assert cause in refusal("predict", clean[0], "table.csv")
+
+
+@pytest.mark.parametrize("names", ["AB", "01"])
+def test_a_row_of_data_that_looks_like_the_header_is_kept(names):
+    rows = [",".join(row) for row in product(names, repeat=2)] * 3
+    write("\n".join([",".join(names), *rows]))
+    result = succeed("fit", "table.csv", "-t", names[1], "--folds=0")
+    assert "12 of 12 rows" in result.out
+
+
+def test_lines_are_counted_from_the_sep_line(clean):
+    assert_as_clean(clean, write(f"sep=,\n{CLEAN}"), "--skip=1")
+    assert "line 63" in refusal(*fitting(write(f"sep=,\n{CLEAN}060,Lee\n")))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_the_lines_of_a_quoted_cell_are_kept_as_written(separator, clean):
+    table = loans()
+    table["name"][:4] = "a\n  b\n   \n c", 'say "x",\n  "y"', "a\nsep=;\nb", "INCHES"
+    text = as_csv(table, delimiter=separator).replace("INCHES", '5" pipe')
+    table["name"][3], table["name"][9] = '5" pipe', "c\n  d"
+    text = text.replace('"Lee, J. A."', "Lee, J. A.").replace("Lee, J. A.", '"c\n  d"')
+    write(f"sep={separator}\n{text}   \n")
+    rows = succeed("predict", clean[0], "table.csv", "--id", "name").rows
+    assert [row[0] for row in rows[1:]] == table["name"]
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_standard_input_may_be_gzipped_or_parquet(compress, clean, monkeypatch):
+    for contents in CLEAN.encode(), pd.DataFrame(loans()).to_parquet():
+        reader, writer = os.pipe()
+        Path("piped").write_bytes(compress(contents))
+        feeder = threading.Thread(target=feed, args=(writer, compress(contents)))
+        feeder.start()
+        with open(reader) as stdin:
+            monkeypatch.setattr(sys, "stdin", stdin)
+            assert succeed(*fitting("-")).out == clean[1]
+        feeder.join()
+        assert_as_clean(clean, "piped")
+
+
+def feed(pipe, contents):
+    with open(pipe, "wb") as file:
+        file.write(contents)
+
+
+def test_other_compression_and_a_cut_off_gzip_file_are_named():
+    Path("table.csv.bz2").write_bytes(bz2.compress(CLEAN.encode()))
+    assert ".bz2 archive" in refusal(*fitting("table.csv.bz2"))
+    Path("table.csv.gz").write_bytes(gzip.compress(CLEAN.encode())[:-20])
+    assert "Compressed file ended" in refusal(*fitting("table.csv.gz"))
+
+
+def test_the_index_that_pandas_writes_to_csv_is_left_out(clean):
+    frame = pd.DataFrame(loans()).set_axis(np.arange(60) % 30)
+    frame.to_csv("once.csv")
+    pd.read_csv("once.csv").to_csv("twice.csv", index=False)
+    for name in "once.csv", "twice.csv":
+        assert "it is a data frame's index" in succeed(*fitting(name)).out
+        assert Path("m.ftree").read_bytes() == clean[0].read_bytes()
 
 
 def test_numbers_among_many_marks_are_not_categories():
@@ -225,7 +302,7 @@ def test_arrow_reads_no_finite_number_that_the_library_would_not():
 
 
 def test_parquet_and_gzip_give_the_same_result(clean):
-    frame = pd.DataFrame(loans()).astype({"home": "category", "opened": "M8[ns]"})
+    frame = pd.DataFrame(loans()).astype({"opened": "M8[ns]"})
     for income in frame["income"].astype(np.float32), frame["income"].map(Decimal):
         frame.assign(income=income).to_parquet("table.PARQUET")
         assert_as_clean(clean, "table.PARQUET")

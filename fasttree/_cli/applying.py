@@ -23,17 +23,18 @@ from .saved import read_saved
 from .spelling import Cells, Spelling
 from .target import known_answers
 from .terminal import quote, working
-from .writing import write_table
+from .writing import check_table_name, write_table
 
 
 def predict(options: Namespace) -> None:
     """Write a row of predictions for each row of the file, in its order."""
     check_output(options.output, options.file, options.model)
+    check_table_name(options.output)
     saved = read_saved(options.model)
     model, name = saved.model, options.name or saved.target or "prediction"
     if options.probabilities and not hasattr(model, "predict_proba"):
         raise ValueError(f"a {type(model).__name__} gives no --probabilities")
-    table, spelling = read_table(options), Spelling.of(options, saved.missing)
+    table, spelling = read_table(options).decoded(), Spelling.of(options, saved.missing)
     ids = list(map(table.find, options.id))
     columns = [(table.names[place], table.columns[place]) for place in ids]
     with working("Predicting"):
@@ -54,7 +55,7 @@ def evaluate(options: Namespace) -> None:
         raise ValueError("the model does not record its target; pass --target COLUMN")
     if model.n_outputs_ > 1:
         raise ValueError(f"the model has {model.n_outputs_} outputs; use fasttree.evaluate")
-    table, spelling = read_table(options), Spelling.of(options, saved.missing)
+    table, spelling = read_table(options).decoded(), Spelling.of(options, saved.missing)
     place = table.find(name)
     with working("Evaluating"):
         X = _features(table, model, spelling, [place])
@@ -71,7 +72,7 @@ def _features(
     table: Table, model: Any, spelling: Spelling, reserved: list[int]
 ) -> dict[Hashable, Cells]:
     refuse_totals(table, spelling)
-    return match_features(table, model._schema, spelling, reserved)
+    return match_features(table, model._schema, spelling, [*reserved, *table.indexes])
 
 
 def _labels(model: Any) -> NDArray[Any]:

@@ -76,7 +76,12 @@ def _fit(command: argparse.ArgumentParser) -> None:
 def _predict(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     _repeatable(command, "--id", "COLUMN", "copy a column to the output")
-    add("-o", "--output", metavar="FILE", help="CSV, .tsv or .parquet (default: standard output)")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help=".csv, .tsv or .parquet, then .gz to compress (default: standard output)",
+    )
     add("--name", help="of the column of predictions (default: the target's)")
     add("--probabilities", action="store_true", help="add a column for each class")
     add("--verbatim", action="store_true", help="put no ' before text that is like a formula")
@@ -117,7 +122,9 @@ def _part(command: argparse.ArgumentParser) -> None:
 
 
 def _table(command: argparse.ArgumentParser) -> None:
-    command.add_argument("file", metavar="FILE", help="CSV, TSV or Parquet; - is standard input")
+    command.add_argument(
+        "file", metavar="FILE", help="CSV, TSV, Parquet or a folder of Parquet; - is standard input"
+    )
     add = command.add_argument_group("how FILE is written").add_argument
     add(
         "--encoding",

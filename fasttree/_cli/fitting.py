@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .._data.sources import UNNAMED_INDEX
 from .._data.targets import match_classes
 from .._evaluation.description import describe
 from .._evaluation.layout import Grid, count, label
 from .._evaluation.report import Report, classification_report, regression_report
 from .._evaluation.splitting import folds
 from .columns import BY_DROP, EMPTY, Taken, refuse_totals, take_features
-from .output import check_output
+from .output import check_output, check_suffix, split_suffix
 from .reading import read_table
 from .recipes import classes_named, make_model
 from .saved import Saved
@@ -22,6 +23,8 @@ from .showing import overview
 from .spelling import Spelling
 from .target import Target, take_target
 from .terminal import listing, quote, working
+
+_AN_INDEX = "it is a data frame's index"
 
 
 def fit(options: Namespace) -> None:
@@ -31,6 +34,7 @@ def fit(options: Namespace) -> None:
     if options.save == "-":
         raise ValueError("--save needs the name of a file")
     check_output(options.save, options.file)
+    _check_model_name(options.save)
     spelling = Spelling.of(options)
     name, target, features = _read(options, spelling)
     model = make_model(options.model, target.task, options.set)
@@ -56,6 +60,13 @@ def fit(options: Namespace) -> None:
     print("\n\n".join(parts))
 
 
+def _check_model_name(path: str | None) -> None:
+    if split_suffix(path)[1]:
+        raise ValueError(f"cannot write {path!r}: a model file is compressed already. Drop the .gz")
+    if split_suffix(path) != (".zip", False):  # which a model file is
+        check_suffix(path, "a model file", [".ftree"])
+
+
 def _read(options: Namespace, spelling: Spelling) -> tuple[str, Target, dict[str, Taken]]:
     """The target's name, the target and the other columns. The file's text is then let go."""
     tasks = list(classes_named(options.model))
@@ -64,6 +75,10 @@ def _read(options: Namespace, spelling: Spelling) -> tuple[str, Target, dict[str
     drop, use, categorical = (
         set(map(table.find, names)) for names in (options.drop, options.use, options.categorical)
     )
+    unused = dict.fromkeys(table.indexes - use, _AN_INDEX) | dict.fromkeys(drop, BY_DROP)
+    unused.pop(place, None)
+    for name in filter(UNNAMED_INDEX.fullmatch, (table.names[i] for i in use - drop)):
+        raise ValueError(f"no model learns from {quote(name)}; give the index a name to --use it")
     refuse_totals(table, spelling)
     with working("Reading the columns"):
         target = take_target(table, place, spelling, place in categorical, options.task)
@@ -73,8 +88,9 @@ def _read(options: Namespace, spelling: Spelling) -> tuple[str, Target, dict[str
                 f"{target.reason}. Choose another, or pass --task {tasks[0]}"
             )
         features = take_features(
-            table, spelling, place, drop=drop - {place}, use=use, categorical=categorical
+            table, spelling, place, drop=unused, use=use, categorical=categorical
         )
+    features |= {table.names[i]: Taken(table.columns[i], why) for i, why in unused.items()}
     if all(taken.left_out for taken in features.values()):
         cause = (
             f"{listing(features)} would be left out; see --use" if features else "it has no other"

@@ -2,7 +2,6 @@
 
 import io
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from .. import plots
 from .._evaluation.layout import Grid, count, fixed, label
 from .arguments import FORMATS
-from .output import check_output, opened
+from .output import check_output, check_suffix, opened, split_suffix
 from .saved import read_saved
 
 _MOST_BRANCHES = 60  # about a page
@@ -30,13 +29,16 @@ def show(options: Namespace) -> None:
 
 def export(options: Namespace) -> None:
     """Write the model in another format."""
-    suffix = Path(options.output or "").suffix.lower().removeprefix(".")
+    suffix = split_suffix(options.output)[0].removeprefix(".")
     form = options.format or _SUFFIXES.get(suffix, suffix)
     if form not in FORMATS:
         raise ValueError(f"pass --format, or an --output that ends in one: {', '.join(FORMATS)}")
     if form in ("sql", "onnx") and (options.tree, options.depth) != (None, None):
         raise ValueError(f"{form} holds the whole model, so takes no --tree or --depth")
     check_output(options.output, options.model)
+    if _SUFFIXES.get(suffix, suffix) != form:
+        suffixes = [".txt", ".md"] if form in ("text", "rules") else [f".{form}"]
+        check_suffix(options.output, form, suffixes)
     with opened(options.output) as file:
         if form in _BINARY and file.isatty():
             raise ValueError(f"{form} is not text; pass --output FILE")

@@ -3,27 +3,32 @@
 import csv
 import io
 from collections.abc import Iterable
-from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._evaluation.layout import count
-from .output import opened
-from .reading import PARQUET
+from .output import PARQUET, check_suffix, opened, split_suffix
 from .spelling import Cells, is_text
 from .terminal import note, working
 
+_TSV = (".tsv", ".tab")
 _BATCH_ROWS = 2**16
 # After + - or @, words and numbers can call nothing, so -12, +44 20 7946 and @ann stay as they are.
 _FORMULA = r"^\s*(=|[-+@].*[^\pL\pN_ .,%/:-])"
 _SCIENTIFIC = r"^[-+][\d.]+[eE]\+\d+$"
 
 
+def check_table_name(path: str | None) -> None:
+    """Refuse a name that promises a format that `write_table` cannot give."""
+    if split_suffix(path)[0] not in (*_TSV, *PARQUET):
+        check_suffix(path, "CSV, TSV or Parquet", (".csv", ".tsv", ".parquet"))
+
+
 def write_table(columns: dict[str, Cells], path: str | None, verbatim: bool) -> None:
     """Write UTF-8 text with a header, unless the suffix asks for Parquet."""
-    suffix = Path(path or "").suffix.lower()
+    suffix, _ = split_suffix(path)
     if suffix in PARQUET:
         import pyarrow.parquet
 
@@ -33,7 +38,7 @@ def write_table(columns: dict[str, Cells], path: str | None, verbatim: bool) -> 
     parts = [pa.array(list(columns)), *columns.values()]
     header, *body = parts if verbatim else _disarmed(parts)
     table = pa.table(body, names=header.to_pylist())
-    separator = "\t" if suffix == ".tsv" else ","
+    separator = "\t" if suffix in _TSV else ","
     with opened(path) as file, working("Writing", len(table), hidden=file.isatty()) as advance:
         _write_rows([table.column_names], separator, file)
         for batch in table.to_batches(_BATCH_ROWS):

@@ -1,0 +1,167 @@
+"""Parquet as columns. pyarrow reads it, and so restores the types that its writer recorded."""
+
+import os
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+from uuid import UUID
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from .._data.sources import UNNAMED_INDEX
+from .delimited import trimmed
+from .spelling import Cells, is_text, nulled
+from .terminal import listing, quote
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# These formats keep replaced and deleted rows in files that only their log tells from the others.
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_TEXT_TYPES = (pa.large_string(), pa.string_view())
+_MILLISECONDS_A_DAY = 86_400_000
+
+
+def read_parquet(file: Any) -> tuple[list[str], list[Cells], set[int]]:
+    """The names, the columns, and which of them were the index of a pandas frame."""
+    return _as_columns(*_read_file(file))
+
+
+def read_parquet_folder(folder: str) -> tuple[list[str], list[Cells], set[int]]:
+    """The files below a folder as one table, with a column for each ``name=value`` subfolder."""
+    for log, owner in _TABLE_LOGS.items():
+        if os.path.isdir(os.path.join(folder, log)):
+            raise ValueError(f"it is a {owner} table; export its current rows as Parquet")
+    tables: list[Any] = []
+    index_names: set[str] = set()
+    parts = _list_parts(folder)
+    for part in parts:
+        try:
+            with open(Path(folder, part), "rb") as file:
+                table, indexes = _read_file(file)
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"{quote(part)}: {error}") from None
+        tables.append(_with_partition_columns(table, part))
+        index_names |= indexes
+        if odd := _data_names(tables[0]) ^ _data_names(tables[-1]):
+            raise ValueError(
+                f"only one of {quote(parts[0])} and {quote(part)} has {listing(sorted(odd))}"
+            )
+    if not tables:
+        raise ValueError("it is a folder with no Parquet files")
+    return _as_columns(pa.concat_tables(tables, promote_options="permissive"), index_names)
+
+
+def _list_parts(folder: str) -> list[Path]:
+    """With part 2 before part 10, and without files such as _SUCCESS and .crc."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    parts: list[Path] = []
+    for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+        folders[:] = [name for name in folders if "=" in name or not name.startswith(("_", "."))]
+        within = Path(parent).relative_to(folder)
+        parts += (within / name for name in files if not name.startswith(("_", ".")))
+    return sorted(parts, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.as_posix()))
+
+
+def _data_names(table: Any) -> set[str]:
+    """Without an unnamed index, which pandas stores only in files in which it is not a range."""
+    return {name for name in table.column_names if not UNNAMED_INDEX.fullmatch(name)}
+
+
+def _with_partition_columns(table: Any, part: Path) -> Any:
+    for name, equals, value in (folder.partition("=") for folder in part.parent.parts):
+        if equals and unquote(name) not in table.column_names:
+            text = pa.scalar(None if value == _HIVE_NULL else unquote(value), pa.string())
+            table = table.append_column(unquote(name), pa.repeat(text, len(table)))
+    return table
+
+
+def _read_file(file: Any) -> tuple[Any, set[str]]:
+    """A table of plain Arrow types, and the names of the columns that were a pandas index."""
+    reader = pq.ParquetFile(file)
+    table = reader.read()
+    stored_as = {column.path: str(column.logical_type) for column in reader.schema}
+    names = table.column_names
+    columns = [
+        _from_pandas_type(table.select([place]))
+        if _extension_name(field).startswith("pandas.")
+        else _plain(table.column(place), stored_as.get(field.name))
+        for place, field in enumerate(table.schema)
+    ]
+    indexes = set()
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, str):
+            indexes.add(index)
+        elif index["name"] is not None and (name := str(index["name"])) not in names:
+            # Of evenly spaced ids, pandas stores only the ends and the step.
+            ids = range(index["start"], index["stop"], index["step"])
+            if len(ids) == len(table):
+                names.append(name)
+                columns.append(pa.array(np.arange(ids.start, ids.stop, ids.step)))
+                indexes.add(name)
+    return pa.table(columns, names=names), indexes
+
+
+def _extension_name(field: Any) -> str:
+    """An extension type that no library has registered in this process is only named."""
+    unregistered = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return str(getattr(field.type, "extension_name", unregistered))
+
+
+def _from_pandas_type(table: Any) -> Cells:
+    """A column of periods as their starts, or one of intervals as categories."""
+    if not find_spec("pandas"):
+        raise ValueError(f"column {quote(table.column_names[0])} needs pandas: pip install pandas")
+    values = table.to_pandas().reset_index()[table.column_names[0]].array
+    if hasattr(values, "to_timestamp"):
+        return pa.array(values.to_timestamp().to_numpy())
+    codes, intervals = values.factorize()
+    return pa.array(map(str, intervals), pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _plain(cells: Cells, stored_as: str | None) -> Cells:
+    """In the one type that the rest of the command knows for such values."""
+    if isinstance(cells.type, pa.BaseExtensionType):
+        cells = cells.cast(cells.type.storage_type)
+    if stored_as == "UUID":
+        return pa.chunked_array([[v and str(UUID(bytes=v)) for v in cells.to_pylist()]], "string")
+    if stored_as == "Interval":
+        return _as_durations(cells)
+    if pa.types.is_dictionary(cells.type):
+        values = pa.string() if cells.type.value_type in _TEXT_TYPES else cells.type.value_type
+        # Together, the row groups or files may have more categories than 8 bits can number.
+        return cells.cast(pa.dictionary(pa.int32(), values, cells.type.ordered))
+    return cells.cast(pa.string()) if cells.type in _TEXT_TYPES else cells
+
+
+def _as_durations(intervals: Cells) -> Cells:
+    """Parquet's INTERVAL, which DuckDB writes and pyarrow leaves as 12 bytes."""
+    filled = intervals.fill_null(pa.scalar(bytes(12), intervals.type)).combine_chunks()
+    fields = np.frombuffer(filled.buffers()[1], "<u4", 3 * len(filled), 12 * filled.offset)
+    months, days, milliseconds = fields.reshape(-1, 3).T.astype(np.int64)
+    is_null = intervals.is_null().to_numpy()
+    if months.any():  # months have no one length, so the column is refused if it is used
+        parts = zip(months.tolist(), days.tolist(), (milliseconds * 10**6).tolist(), strict=True)
+        return pa.array(list(parts), pa.month_day_nano_interval(), mask=is_null)
+    lengths = days * _MILLISECONDS_A_DAY + milliseconds
+    return pa.array(lengths, pa.duration("ms"), mask=is_null)
+
+
+def _as_columns(table: Any, index_names: set[str]) -> tuple[list[str], list[Cells], set[int]]:
+    names = table.column_names
+    indexes = {place for place, name in enumerate(names) if name in index_names}
+    return names, list(map(_without_blanks, table.columns)), indexes
+
+
+def _without_blanks(cells: Cells) -> Cells:
+    if pa.types.is_dictionary(cells.type) and pa.types.is_string(cells.type.value_type):
+        cells = cells.unify_dictionaries().combine_chunks()
+        is_blank = pc.is_null(trimmed(cells.dictionary))
+        return nulled(cells, is_blank.take(cells.indices).fill_null(False))
+    return trimmed(cells) if is_text(cells) else cells
