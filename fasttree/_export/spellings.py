@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data.categories import CategoryFeature
+from .._data.categories import CategoryFeature, loose_key
 from .._data.columns import Levels
-from .._data.text import MISSING_WORDS, loosely
+from .._data.text import MISSING_WORDS
 
 MISSING = -1
 
@@ -22,31 +22,39 @@ def numbers_of(feature: CategoryFeature, values: Iterable[Any]) -> dict[Any, int
     return {v: n for v, n in zip(levels, numbers, strict=True) if n < len(feature.categories)}
 
 
+def number_of_others(feature: CategoryFeature) -> int:
+    """The number of a value that matches no category."""
+    return 0 if getattr(feature, "pooled", False) else len(feature.categories)
+
+
 def exact_texts(feature: CategoryFeature) -> dict[str, int]:
     """The categories as they are written. Floats are not among them: engines round their text."""
-    return numbers_of(feature, (str(c) for c in feature.categories if not isinstance(c, float)))
+    return numbers_of(feature, (str(c) for c in feature.cell_reader if not isinstance(c, float)))
 
 
 def loose_texts(feature: CategoryFeature) -> dict[str, int]:
-    """Other usual ways to write the categories, once outer spaces have been removed."""
+    """Other usual ways to write the categories, once they are stripped and in lower case."""
     texts = ["NaN", "NaT"]
-    for category in *sorted(MISSING_WORDS), *feature.categories:
+    for category in *sorted(MISSING_WORDS), *feature.cell_reader:
         if not isinstance(category, float):
-            for text in str(category).strip(), *_spell_moment(loosely(category)):
+            for text in str(category).strip(), *_spell_moment(loose_key(category)):
                 texts += text, text.lower(), text.upper(), text.capitalize(), text.title()
     # With a space after it, a text cannot pass for a category that it happens to equal.
-    padding = " " * (
-        1 + max(len(text) - len(text.rstrip()) for text in map(str, feature.categories))
-    )
+    n_spaces = (len(text) - len(text.rstrip()) for text in map(str, feature.cell_reader))
+    padding = " " * (1 + max(n_spaces, default=0))
     found = numbers_of(feature, (text + padding for text in texts))
-    return {text.removesuffix(padding): number for text, number in found.items()}
+    # Some engines lower only ASCII letters, so both results are listed.
+    return {
+        lowered.removesuffix(padding): number
+        for text, number in found.items()
+        for lowered in (text.lower(), text.encode(errors="replace").lower().decode())
+    }
 
 
 def doubles(feature: CategoryFeature) -> dict[float, int]:
-    """The categories that are numbers, or spell them, and that no other integer rounds to."""
-    keys = (loosely(c) if isinstance(c, str) else c for c in feature.categories)
-    numbers = (k for k in keys if isinstance(k, float) or (isinstance(k, int) and abs(k) < 2**53))
-    return numbers_of(feature, map(float, numbers))
+    """The doubles that find a category, and that no other integer rounds to."""
+    booleans = {float(c): number for c, number in feature.cell_reader.items() if type(c) is bool}
+    return feature.numeric_spellings(as_text=False) | booleans
 
 
 def _spell_moment(key: object) -> list[str]:

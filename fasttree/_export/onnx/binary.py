@@ -11,6 +11,8 @@ from .graph import ML, Graph
 _AT_MOST, _MEMBER = 0, 6  # modes of a node
 _BYTES_PER_NODE = 24  # of the attributes that are lists
 _MOST_DEPTH = 500  # onnxruntime recurses to load a tree
+# onnxruntime 1.21 and 1.22 answer wrongly for sets of categories, and refuse to load this version.
+_IR_VERSION_FOR_SETS = 11
 
 
 def fits_operator(trees: Stack) -> bool:
@@ -48,6 +50,8 @@ def sum_leaves(
 
     n_listed = trees.count_listed()
     is_member = (n_listed[left] > 0) & (left != right)
+    if is_member.any():
+        graph.ir_version = _IR_VERSION_FOR_SETS
     return graph.TreeEnsemble(
         table.matrix,
         domain=ML,

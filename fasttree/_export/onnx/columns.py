@@ -13,6 +13,7 @@ from ..._data.categories import CategoryFeature
 from ..._data.columns import NANOSECONDS
 from ..._data.features import NumberFeature, TimeFeature
 from ..._data.marks import numbers_among
+from ..._data.omitted import kinds_of
 from ..._tree.layout import THRESHOLD, parents
 from .. import spellings
 from ..blueprint import Blueprint
@@ -131,30 +132,40 @@ class _Reader:
         return graph.Where(graph.Equal(x, _MISSING_INTEGER), math.nan, graph.Cast(rank, to=DOUBLE))
 
     def _read_categories(self, name: str, feature: CategoryFeature) -> str:
-        graph, categories, unseen = self._graph, feature.categories, len(feature.categories)
+        graph, kinds, other = self._graph, kinds_of(feature), spellings.number_of_others(feature)
         words = self._model.schema.gap_marks
         marks = numbers_among(words, feature)
-        if not any(isinstance(category, str) for category in categories):
-            if all(isinstance(c, float) or abs(c) < 2**53 for c in categories):
-                graph.input(name, DOUBLE, "categories; NaN if missing")
-                doubles = spellings.doubles(feature) | dict.fromkeys(marks, spellings.MISSING)
-                number = graph.look_up(name, doubles, np.float64, unseen)
-                return graph.Where(graph.IsNaN(name), spellings.MISSING, number)
-            if all(isinstance(c, int) and abs(c) <= _LARGEST_INTEGER for c in categories):
-                graph.input(name, INT64, "categories" + _OR_MISSING)
-                gaps = dict.fromkeys([_MISSING_INTEGER, *_whole(marks)], spellings.MISSING)
-                return graph.look_up(name, feature.cell_reader | gaps, np.int64, unseen)
+        if kinds <= {"float", "integer"}:
+            graph.input(name, DOUBLE, "categories; NaN if missing")
+            doubles = spellings.doubles(feature) | dict.fromkeys(marks, spellings.MISSING)
+            number = graph.look_up(name, doubles, np.float64, other)
+            return graph.Where(graph.IsNaN(name), spellings.MISSING, number)
+        if kinds <= {"integer", "int64"}:
+            graph.input(name, INT64, "categories" + _OR_MISSING)
+            gaps = dict.fromkeys([_MISSING_INTEGER, *_whole(marks)], spellings.MISSING)
+            return graph.look_up(name, feature.cell_reader | gaps, np.int64, other)
 
         graph.input(name, TensorProto.STRING, "categories; a blank that is not one, if missing")
-        texts = spellings.numbers_of(feature, map(str, categories))
+        texts = spellings.numbers_of(feature, map(str, feature.cell_reader))
+        unseen = len(feature.categories)
         exact = graph.look_up(name, texts, object, unseen)
-        # Not splitting at spaces strips them. It gives no column if all the rows are blank.
-        one_word = graph.Concat(name, np.array(["x"], object), axis=0)
-        stripped = graph.apply("StringSplit", [one_word], 2, maxsplit=0)[0]
-        stripped = graph.Slice(graph.Reshape(stripped, [-1]), [0], [-1])
-        texts = spellings.loose_texts(feature) | dict.fromkeys(words, spellings.MISSING)
-        loose = graph.look_up(stripped, texts, object, unseen)
-        return graph.Where(graph.Equal(exact, unseen), loose, exact)
+        loose = graph.look_up(
+            _stripped(graph, name, lower=True), spellings.loose_texts(feature), object, other
+        )
+        number = graph.Where(graph.Equal(exact, unseen), loose, exact)
+        if not words:
+            return number
+        is_mark = graph.look_up(_stripped(graph, name), dict.fromkeys(words, 1), object, 0)
+        return graph.Where(graph.Equal(is_mark, 1), spellings.MISSING, number)
+
+
+def _stripped(graph: Graph, texts: str, lower: bool = False) -> str:
+    # These operators change the shape if there are no rows, or if all of them are blank.
+    texts = graph.Concat(texts, np.array(["x"], object), axis=0)
+    if lower:  # every system has the locale "C", which changes only ASCII letters
+        texts = graph.StringNormalizer(texts, case_change_action="LOWER", locale="C")
+    texts = graph.apply("StringSplit", [texts], 2, maxsplit=0)[0]  # not splitting strips spaces
+    return graph.Slice(graph.Reshape(texts, [-1]), [0], [-1])
 
 
 def _whole(numbers: list[float]) -> list[int]:

@@ -33,6 +33,7 @@ class Graph:
         self._outputs: list[onnx.ValueInfoProto] = []
         self._names: Iterator[str] = map("fasttree/{}".format, count())
         self._n_bytes = 0
+        self.ir_version = _IR_VERSION
 
     def __getattr__(self, operator: str) -> Callable[..., str]:
         return lambda *inputs, **attributes: self.apply(operator, inputs, 1, **attributes)[0]
@@ -115,7 +116,7 @@ class Graph:
                 self._nodes, "fasttree", self._inputs, self._outputs, self._constants
             ),
             opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
-            ir_version=_IR_VERSION,
+            ir_version=self.ir_version,
             producer_name="fasttree",
             producer_version=__version__,
         )

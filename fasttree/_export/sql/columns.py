@@ -94,7 +94,7 @@ class Columns:
         x = f"{SOURCE}.{dialect.name(self._model.name(column))}"
         if not schema.gap_marks:
             return x
-        test = f"trim(CAST({x} AS TEXT)) IN ({', '.join(map(dialect.text, schema.gap_marks))})"
+        test = f"trim({dialect.as_text(x)}) IN ({', '.join(map(dialect.text, schema.gap_marks))})"
         if numbers := numbers_among(schema.gap_marks, schema.features[column]):
             listed = ", ".join(map(dialect.double, numbers))
             test += f" OR {dialect.number_or_null(x)} IN ({listed})"
@@ -110,44 +110,58 @@ class Columns:
             self._ticks_per_unit[column] = NANOSECONDS[feature.unit] // NANOSECONDS[unit]
             return self._query.read(name, ticks)
         if feature == NumberFeature(boolean=True):
-            text = f"lower(trim(CAST({x} AS TEXT)))"
+            text = f"lower(trim({dialect.as_text(x)}))"
             x = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
             return self._query.let(name, dialect.number(self._query.read(name, x), name))
-        return self._query.read(name, dialect.number(x, name))
+        number = dialect.number(x, name)
+        if getattr(feature, "is_formatted", False):  # a cast would not know that 1.234 is 1234
+            failure = dialect.unreadable(x, name, "a numeric type")
+            number = (
+                f"CASE WHEN {x} IS NULL OR {dialect.is_number(x)} THEN {number} ELSE {failure} END"
+            )
+        return self._query.read(name, number)
 
     def _read_categories(self, x: str, name: str, feature: CategoryFeature) -> str:
         query, dialect = self._query, self._dialect
-        kind, text = dialect.type_of(x), f"CAST({x} AS TEXT)"
-        is_nan = f"{kind} IN ({dialect.float_types}) AND lower({text}) = 'nan'"
+        kind, text, doubles = dialect.type_of(x), dialect.as_text(x), spellings.doubles(feature)
+        is_nan = f"{kind} IN ({dialect.float_types}) AND lower({text}) IN ('nan', '-nan')"
         cases = [f"WHEN {x} IS NULL OR {is_nan} THEN NULL"]
-        refused = [dialect.unspelt_types] * bool(dialect.unspelt_types)
-        if feature._is_words and not spellings.doubles(feature):
-            refused.append(dialect.number_types)  # they are probably codes
+        refused = [f"{kind} IN ({dialect.unspelt_types})"] * bool(dialect.unspelt_types)
+        if feature._is_words and not doubles:
+            refused.append(dialect.is_number(x))  # they are probably codes
         if refused:
-            message = dialect.text(f"column {name} must hold its categories as text, not ")
-            failure = f"CAST({dialect.failure(f'{message} || {text}')} AS TEXT)"
-            cases.append(f"WHEN {kind} IN ({', '.join(refused)}) THEN {failure}")
+            failure = f"CAST({dialect.unreadable(x, name, 'its categories as text')} AS TEXT)"
+            cases.append(f"WHEN {' OR '.join(refused)} THEN {failure}")
         text = query.read(name, f"CASE {' '.join(cases)} ELSE {text} END")
 
-        # Some engines lower only ASCII letters, so both results are listed.
-        loose = {
-            lowered: number
-            for spelling, number in spellings.loose_texts(feature).items()
-            for lowered in (spelling.lower(), spelling.encode(errors="replace").lower().decode())
-        }
+        loose = spellings.loose_texts(feature)
         exact = {
             spelling: number
             for spelling, number in spellings.exact_texts(feature).items()
             if not spelling.isascii() or loose.get(spelling.lower().strip(" ")) != number
         }
         tries = [self._match(text, exact)] if exact else []
-        if numbers := spellings.doubles(feature):
-            tries.append(self._match(query.read(name, dialect.number_or_null(x)), numbers))
         tries.append(self._match(f"lower(trim({text}, {dialect.spaces}))", loose))
-        number = f"coalesce({', '.join(tries)}, {len(feature.categories)})"
-        return query.let(
-            name, f"CASE WHEN {text} IS NULL THEN {spellings.MISSING} ELSE {number} END"
-        )
+        other = str(spellings.number_of_others(feature))
+        cases = [f"WHEN {text} IS NULL THEN {spellings.MISSING}"]
+        if not feature._is_words or doubles:
+            value = query.read(name, dialect.number_or_null(x))
+            by_value = self._match(value, doubles)
+            # A number is matched by value, unless only its digits tell it from the next integer.
+            is_number = query.read(name, dialect.is_number(x))
+            is_narrow = f"{value} > {-(2**53)} AND {value} < {2**53}"
+            cases.append(f"WHEN {is_number} AND {is_narrow} THEN coalesce({by_value}, {other})")
+            typed = feature.numeric_spellings(as_text=True)
+            by_typed = by_value if typed == doubles else self._match(value, typed)
+            # Text such as 1E-999 is a code, though a cast would make it zero or infinity.
+            extremes = ", ".join(map(dialect.double, (0.0, math.inf, -math.inf)))
+            first_digit = f"substr(ltrim({text}, ' +-.0'), 1, 1)"
+            is_code = f"{value} IN ({extremes}) AND {first_digit} BETWEEN '1' AND '9'"
+            tries.append(
+                f"CASE WHEN {is_number} THEN {by_value} WHEN NOT ({is_code}) THEN {by_typed} END"
+            )
+        cases.append(f"ELSE coalesce({', '.join(tries)}, {other})")
+        return query.let(name, f"CASE {' '.join(cases)} END")
 
     def _match(self, key: str, numbers: Mapping[Any, int]) -> str:
         rows = {self._dialect.literal(value): [str(number)] for value, number in numbers.items()}

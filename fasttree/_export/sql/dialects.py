@@ -13,6 +13,13 @@ _TIME_TYPES = {
     "duration": "INTERVAL",
     "time of day": "TIME",
 }
+_DAY, _HOUR = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "[0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"
+_ISO_TEXT = {  # the spellings that a cast reads alike under any settings
+    "datetime": f"{_DAY}([T ]{_HOUR})?",
+    "zoned datetime": f"{_DAY}[T ]{_HOUR} ?(Z|UTC|[+-][0-9]{{2}}(:?[0-9]{{2}})?)",
+    "time of day": _HOUR,
+}
+_NUMERAL = "[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{1,4})?|inf|infinity)"
 
 
 class Dialect:
@@ -25,8 +32,10 @@ class Dialect:
     greatest = "greatest"
     find = "strpos"
     spaces = "' ' || chr(9) || chr(10) || chr(13)"
+    binary_collation = '"C"'
     float_types: ClassVar[str]
     number_types: ClassVar[str]
+    time_types: ClassVar[dict[str, str]]  # by clock
     unspelt_types: ClassVar[str] = ""  # whose text depends on the session's settings
 
     def name(self, name: str) -> str:
@@ -61,6 +70,18 @@ class Dialect:
         """The name of a value's type."""
         return f"typeof({x})"
 
+    def is_number(self, x: str) -> str:
+        """Whether a value has a numeric type."""
+        return f"{self.type_of(x)} IN ({self.number_types})"
+
+    def as_text(self, x: str) -> str:
+        """A value of any type as text that is compared byte by byte."""
+        return f"(CAST({x} AS TEXT) COLLATE {self.binary_collation})"
+
+    def matches(self, text: str, pattern: str) -> str:
+        """Whether a regular expression matches all of a text, apart from its outer spaces."""
+        return f"{text} ~ '^ *{pattern} *$'"
+
     def number(self, x: str, name: str) -> str:
         """A column as numbers. NaN becomes NULL, and what is no number an error."""
         return f"nullif(CAST({x} AS DOUBLE PRECISION), 'NaN')"
@@ -81,6 +102,11 @@ class Dialect:
         """An integer that stops the query with a message, which must depend on the row."""
         raise NotImplementedError
 
+    def unreadable(self, x: str, name: str, expected: str) -> str:
+        """A `failure` that shows the value."""
+        message = self.text(f"column {name} must hold {expected}, not ")
+        return self.failure(f"{message} || {self.as_text(x)}")
+
     def at_run_time(self, constant: str, column: str) -> str:
         """A constant, as a large model should write it."""
         return constant
@@ -92,6 +118,17 @@ class Dialect:
     def shield(self, total: str) -> str:
         """A long sum, hidden from an optimiser that would take long over it."""
         return total
+
+    def _if_time(self, x: str, feature: TimeFeature, name: str, ticks: str) -> str:
+        """A cast from any other kind of time, or other text, would depend on the session."""
+        text, test = self.as_text(x), f"{self.type_of(x)} IN ({self.time_types[feature.clock]})"
+        if feature.clock in _ISO_TEXT:
+            test += f" OR {self.matches(text, _ISO_TEXT[feature.clock])}"
+        return (
+            f"CASE WHEN {test} THEN {ticks}"
+            f" WHEN {x} IS NULL OR lower(trim({text})) IN ({_MISSING_WORDS}) THEN NULL"
+            f" ELSE {self.unreadable(x, name, _expected_times(feature))} END"
+        )
 
     def _checked(self, text: str) -> str:
         if "\0" in text or text.encode(errors="replace").decode() != text:
@@ -107,18 +144,14 @@ class _SQLite(Dialect):
     greatest = "max"
     find = "instr"
     spaces = "char(32, 9, 10, 13)"
+    binary_collation = "BINARY"
     float_types = "'real'"
     number_types = "'integer', 'real'"
 
     def double(self, value: float) -> str:
         if math.isinf(value):
             return "9e999" if value > 0 else "-9e999"
-        if value and not 1e-60 < abs(value) < 1e60:  # its parser misreads some of these
-            n_steps = int(math.frexp(value)[1] / 62)
-            steps = f" {'*' if n_steps > 0 else '/'} {2**62}" * abs(n_steps)
-            return f"({self.double(math.ldexp(value, -62 * n_steps))}{steps})"
-        text = f"{value:.18g}"  # it rounds twice, so the shortest digits are too near the edge
-        return text + ".0" * text.lstrip("-").isdigit()
+        return _exact_decimal(value) or _exact_product(value)
 
     def integer(self, value: int) -> str:
         return str(value) if -(2**63) <= value < 2**63 else self.double(double_at_most(value))
@@ -130,7 +163,7 @@ class _SQLite(Dialect):
             f" WHEN {word} IN ({_MISSING_WORDS}) THEN NULL"
             f" WHEN {word} IN ('inf', '+inf', 'infinity', '+infinity') THEN 9e999"
             f" WHEN {word} IN ('-inf', '-infinity') THEN -9e999"
-            f" ELSE coalesce({self.number_or_null(x)}, {self._unreadable(x, name, 'numbers')}) END"
+            f" ELSE coalesce({self.number_or_null(x)}, {self.unreadable(x, name, 'numbers')}) END"
         )
 
     def number_or_null(self, x: str) -> str:
@@ -156,10 +189,12 @@ class _SQLite(Dialect):
         ticks = (
             f"1000000000 + {fraction}" if unit == "ns" else f"1000000 + ({fraction} + 999) / 1000"
         )
+        zone = f"substr({iso}, 11) {'NOT ' * (feature.clock != 'zoned datetime')}GLOB '*[-+Zz]*'"
         return (
             f"CASE WHEN {x} IS NULL OR lower(trim({x})) IN ({_MISSING_WORDS}) THEN NULL"
-            f" WHEN {iso} GLOB '????-??-??*' AND {seconds} NOT NULL THEN {seconds} * {ticks}"
-            f" ELSE {self._unreadable(x, name, 'ISO 8601 text')} END"
+            f" WHEN {iso} GLOB '????-??-??*' AND {zone} AND {seconds} NOT NULL"
+            f" THEN {seconds} * {ticks}"
+            f" ELSE {self.unreadable(x, name, _expected_times(feature))} END"
         ), unit
 
     def failure(self, message: str) -> str:
@@ -172,15 +207,17 @@ class _SQLite(Dialect):
     def step(self, select: str, number: int) -> str:
         return f"(\n{select} LIMIT -1 OFFSET 0\n)"
 
-    def _unreadable(self, x: str, name: str, expected: str) -> str:
-        return self.failure(f"{self.text(f'column {name} must hold {expected}, not ')} || {x}")
-
 
 class _DuckDB(Dialect):
     title = "DuckDB"
     most_columns = 100_000
     float_types = "'FLOAT', 'DOUBLE'"
-    number_types = f"{float_types}, 'TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT'"
+    time_types: ClassVar = {
+        "datetime": "'DATE', 'TIMESTAMP', 'TIMESTAMP_S', 'TIMESTAMP_MS', 'TIMESTAMP_NS'",
+        "zoned datetime": "'TIMESTAMP WITH TIME ZONE'",
+        "duration": "'INTERVAL'",
+        "time of day": "'TIME', 'TIME_NS'",
+    }
     unspelt_types = "'TIMESTAMP WITH TIME ZONE', 'INTERVAL'"
 
     def double(self, value: float) -> str:
@@ -189,8 +226,17 @@ class _DuckDB(Dialect):
         text = repr(value)
         return text if "e" in text else text + "e0"  # or it would be a DECIMAL
 
+    def is_number(self, x: str) -> str:
+        return self.matches(f"typeof({x})", "([A-Z]*INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL.*)")
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_full_match({text}, ' *{pattern} *')"
+
     def number_or_null(self, x: str) -> str:
-        return f"TRY_CAST({x} AS DOUBLE)"
+        is_numeral = self.matches(f"lower({self.as_text(x)})", _NUMERAL)  # a cast also reads 1_0
+        return (
+            f"CASE WHEN typeof({x}) <> 'VARCHAR' OR {is_numeral} THEN TRY_CAST({x} AS DOUBLE) END"
+        )
 
     def whole(self, x: str) -> str:
         return (
@@ -205,7 +251,10 @@ class _DuckDB(Dialect):
             if feature.unit == "ns":
                 is_fine += f" OR typeof({x}) = 'VARCHAR'"
             ticks = f"CASE WHEN {is_fine} THEN epoch_ns(CAST({x} AS {kind}_NS)) ELSE {ticks} END"
-        return ticks, "ns"
+        if kind.startswith("TIMESTAMP"):  # the epoch of an infinite one is NULL
+            sign = f"CASE {self.as_text(x)} WHEN 'infinity' THEN 1 ELSE -1 END"
+            ticks = f"coalesce({ticks}, CASE WHEN {x} IS NOT NULL THEN {2**126} * {sign} END)"
+        return self._if_time(x, feature, name, ticks), "ns"
 
     def failure(self, message: str) -> str:
         return f"error({message})"
@@ -220,7 +269,13 @@ class _PostgreSQL(Dialect):
     most_columns = 1664
     float_types = "'real', 'double precision'"
     number_types = f"{float_types}, 'smallint', 'integer', 'bigint', 'numeric'"
-    unspelt_types = "'timestamp with time zone', 'interval'"
+    time_types: ClassVar = {
+        "datetime": "'date', 'timestamp without time zone'",
+        "zoned datetime": "'timestamp with time zone'",
+        "duration": "'interval'",
+        "time of day": "'time without time zone'",
+    }
+    unspelt_types = "'timestamp with time zone', 'interval', 'money', 'bytea'"
 
     def identity(self, name: str) -> bytes:
         return name.encode(errors="replace")[:63]
@@ -233,15 +288,26 @@ class _PostgreSQL(Dialect):
         return f"float8 '{value!r}'"
 
     def type_of(self, x: str) -> str:
-        return f"CAST(pg_typeof({x}) AS TEXT)"
+        return f"CAST(pg_typeof(coalesce({x}, NULL)) AS TEXT)"  # coalesce sees through a domain
+
+    def as_text(self, x: str) -> str:
+        is_moment = f"{self.type_of(x)} IN ({self.time_types['datetime']})"
+        iso = f"replace(to_json({x}) #>> '{{}}', 'T', ' ')"  # a cast would follow datestyle
+        return f'(CASE WHEN {is_moment} THEN {iso} ELSE CAST({x} AS TEXT) END COLLATE "C")'
 
     def number_or_null(self, x: str) -> str:
-        text = f"CAST({x} AS TEXT)"  # the one cast that every type has
-        pattern = "^ *[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]+)?|inf|infinity) *$"
+        text = super().as_text(x)  # the one cast that every type has
+        is_numeral = self.matches(f"lower({text})", _NUMERAL)
+        # It takes a number that no double can hold for an error.
+        size = f"abs(CAST({text} AS NUMERIC))"
+        is_double = f"{size} = 0 OR {size} BETWEEN 2.5e-324 AND 1.7976931348623158e308"
         return (
-            f"CASE WHEN {self.type_of(x)} = 'real' THEN CAST(CAST({text} AS REAL) AS FLOAT8)"
-            f" WHEN {self.type_of(x)} = 'boolean' THEN CAST({text} = 'true' AS INTEGER)"
-            f" WHEN {text} ~* '{pattern}' THEN CAST({text} AS FLOAT8) END"
+            f"CASE WHEN {self.type_of(x)} = 'boolean' THEN CAST({text} = 'true' AS INTEGER)"
+            f" WHEN length({text}) > 4000 OR NOT {is_numeral} THEN NULL"
+            f" WHEN {text} ~* 'inf' THEN CAST({text} AS FLOAT8)"
+            f" WHEN {self.type_of(x)} = 'real' THEN {self._decode_float(x, 32, 23)}"
+            f" WHEN {self.type_of(x)} = 'double precision' THEN {self._decode_float(x, 64, 52)}"
+            f" WHEN {is_double} THEN CAST({text} AS FLOAT8) END"
         )
 
     def whole(self, x: str) -> str:
@@ -249,7 +315,8 @@ class _PostgreSQL(Dialect):
         return f"CASE WHEN {is_exact} THEN nullif(CAST({x} AS NUMERIC), 'NaN') END"
 
     def ticks(self, x: str, feature: TimeFeature, name: str) -> tuple[str, str]:
-        return f"extract(epoch FROM CAST({x} AS {_TIME_TYPES[feature.clock]})) * 1000000000", "ns"
+        ticks = f"extract(epoch FROM CAST({x} AS {_TIME_TYPES[feature.clock]})) * 1000000000"
+        return self._if_time(x, feature, name, ticks), "ns"
 
     def failure(self, message: str) -> str:
         return f"CAST({message} AS INTEGER)"
@@ -258,12 +325,64 @@ class _PostgreSQL(Dialect):
         # To plan a step it copies all those before it, as far back as one that is stored.
         return f"MATERIALIZED (\n{select}\n)" if number % 12 == 11 else f"(\n{select} OFFSET 0\n)"
 
+    def _decode_float(self, x: str, n_bits: int, n_fraction_bits: int) -> str:
+        """A finite float, from its bits.
+
+        Its text is rounded if extra_float_digits is low, and a direct cast would not even compile
+        for a column of another type. The bits follow 12 bytes that describe the row.
+        """
+        digits = f"encode(substr(record_send(ROW({x})), 13), 'hex')"
+        bits = f"CAST(CAST('x' || {digits} AS BIT({n_bits})) AS BIGINT)"
+        n_exponent_bits, one = n_bits - 1 - n_fraction_bits, 1 << n_fraction_bits
+        exponent = f"(bits >> {n_fraction_bits} & {(1 << n_exponent_bits) - 1})"
+        bias = (1 << n_exponent_bits - 1) - 1 + n_fraction_bits
+        return (
+            f"(SELECT (1 - 2 * (bits >> {n_bits - 1} & 1))"
+            f" * ((bits & {one - 1}) + least({exponent}, 1) * {one})"
+            f" * power(float8 '2', greatest({exponent}, 1) - {bias})"
+            f" FROM (SELECT {bits} AS bits OFFSET 0) AS decoded)"
+        )
+
 
 DIALECTS: dict[str, Dialect] = {
     "sqlite": _SQLite(),
     "duckdb": _DuckDB(),
     "postgresql": _PostgreSQL(),
 }
+
+
+def _exact_decimal(value: float) -> str | None:
+    """A literal that every build of SQLite reads as this double, if one is found.
+
+    Builds whose long double has 64 bits round the digits to a double, and divide that by a power
+    of ten. That is right if both are exact. Other builds round twice, which is right unless the
+    decimal is nearly halfway between two doubles.
+    """
+    if value.is_integer():
+        return f"{value:.1f}" if abs(value) < 1e17 else None
+    size, first = abs(value), 14 - math.floor(math.log10(abs(value)))
+    numerator, denominator = size.as_integer_ratio()
+    spacing = size - math.nextafter(size, 0)
+    for n_places in range(max(first, 1), min(first + 4, 23)):  # 15 to 18 digits; 1e22 is exact
+        scale = 10**n_places
+        digits = int(float((2 * numerator * scale + denominator) // (2 * denominator)))
+        if abs(digits * denominator - numerator * scale) / (denominator * scale) < 0.45 * spacing:
+            whole, fraction = divmod(digits, scale)
+            return f"{'-' * (value < 0)}{whole}.{fraction:0{n_places}}".rstrip("0")
+    return None
+
+
+def _exact_product(value: float) -> str:
+    """A double as an integer times powers of two, each of which SQLite reads as an integer."""
+    fraction, exponent = math.frexp(value)
+    n_steps, rest = divmod(abs(exponent - 53), 62)
+    steps = (f" {'*' if exponent > 53 else '/'} {2**n}" for n in [rest, *[62] * n_steps])
+    # It compares each plain constant with all those before it, but not one in a function.
+    return f"(abs({int(abs(fraction) * 2**53)}) * {math.copysign(1, value)}{''.join(steps)})"
+
+
+def _expected_times(feature: TimeFeature) -> str:
+    return "intervals" if feature.clock == "duration" else f"{feature.clock} values in ISO 8601"
 
 
 def double_at_most(value: float) -> float:

@@ -54,7 +54,8 @@ class Query:
         """Expressions for the row that has a key; NULL if none does."""
         if len(rows) <= _MOST_CASES:
             cases = ([f"WHEN {k} THEN {row[i]}" for k, row in rows.items()] for i in range(width))
-            return [f"CASE {key} {' '.join(each)} END" if rows else "NULL" for each in cases]
+            nothing = "CAST(NULL AS INTEGER)"  # PostgreSQL can take a bare NULL for text
+            return [f"CASE {key} {' '.join(each)} END" if rows else nothing for each in cases]
         key, columns = self.let("key", key), [f"value{i}" for i in range(width)]
         table = self.table(["entry", *columns], ([k, *row] for k, row in rows.items()))
         step = self._place(key)

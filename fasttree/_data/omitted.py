@@ -1,0 +1,113 @@
+"""Leave the names of categories out of a schema, without changing any prediction.
+
+An omitted category keeps its number, with None for its name, so that nothing which refers to
+categories by number has to change. Its values are then read as unseen.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.lookups import number_keys
+from .._core.matrix import Matrix
+from . import text
+from .categories import CategoryFeature, loose_key
+from .decimals import through_float32
+from .features import Feature
+from .schema import Schema
+
+
+def no_categories(schema: Schema) -> dict[int, NDArray[np.bool_]]:
+    """For each categorical column, a flag for each category, all false."""
+    return {
+        column: np.zeros(len(feature.categories), bool)
+        for column, feature in enumerate(() if schema._all_numbers else schema.features)
+        if isinstance(feature, CategoryFeature)
+    }
+
+
+def keep_categories(schema: Schema, used: Mapping[int, NDArray[np.bool_]]) -> Schema:
+    """The schema for a model that treats every category but the ``used`` ones as unseen."""
+    features = list(schema.features)
+    for column, is_used in used.items():
+        feature = features[column]
+        assert isinstance(feature, CategoryFeature)
+        features[column] = _keeping(feature, _must_be_named(feature, is_used, schema.gap_marks))
+    return replace(schema, features=tuple(features)) if used else schema
+
+
+def reads_like(saved: Schema, whole: Schema) -> bool:
+    """Whether two schemas are equal, apart from any categories that the first omits."""
+    return saved == whole or (
+        (saved.names, len(saved.features)) == (whole.names, len(whole.features))
+        and all(map(_is_part, saved.features, whole.features))
+    )
+
+
+def weightless_categories(
+    matrix: Matrix, weights: NDArray[np.float64] | None, n_categories: NDArray[np.int32]
+) -> NDArray[np.int64]:
+    """The categories that occur only in rows of weight 0, each as column << 32 | number."""
+    found = [np.empty(0, np.int64)]
+    if weights is not None and not weights.all():
+        for column in np.flatnonzero(n_categories).tolist():
+            keys, key_of_row = number_keys(matrix, column, -1)
+            is_weightless = np.bincount(key_of_row, weights, len(keys)) == 0
+            found.append(column << 32 | keys[is_weightless & (keys > 0)] - 1)
+    return np.concatenate(found)
+
+
+def kinds_of(feature: CategoryFeature) -> set[str]:
+    """Those of its categories, the omitted ones included."""
+    return {*feature.omitted_kinds, *map(_kind_of, feature.cell_reader)}
+
+
+def _kind_of(category: Any) -> str:
+    if isinstance(category, str):
+        return "word" if isinstance(loose_key(category), str) else "text"
+    if isinstance(category, float):
+        return "float"
+    return "integer" if abs(category) < 2**53 else "int64" if abs(category) < 2**63 else "text"
+
+
+def _keeping(feature: CategoryFeature, is_kept: NDArray[np.bool_]) -> CategoryFeature:
+    categories = [
+        name if flag else None for name, flag in zip(feature.categories, is_kept, strict=True)
+    ]
+    omitted = (name for name, number in feature.cell_reader.items() if not is_kept[number])
+    kinds = tuple(sorted({*feature.omitted_kinds, *map(_kind_of, omitted)}))
+    return replace(feature, categories=categories, omitted_kinds=kinds)
+
+
+def _must_be_named(
+    feature: CategoryFeature, is_used: NDArray[np.bool_], marks: tuple[str, ...]
+) -> NDArray[np.bool_]:
+    """The used categories, and any that would otherwise be taken for one of them or for missing."""
+    if getattr(feature, "pooled", False) and is_used[0]:  # an omitted one would join the pool
+        return np.ones_like(is_used)
+    taken: set[object] = {*text.MISSING_WORDS, *map(loose_key, marks)}
+    for name, number in feature.cell_reader.items():
+        if is_used[number]:
+            taken.update(_keys_of(name))
+    is_named = is_used.copy()
+    is_named[0] |= getattr(feature, "pooled", False)
+    for name, number in feature.cell_reader.items():
+        # A column of booleans refuses other numbers, and an omitted boolean would be one.
+        is_named[number] |= isinstance(name, bool) or not taken.isdisjoint(_keys_of(name))
+    return is_named
+
+
+def _keys_of(category: object) -> tuple[object, ...]:
+    """Categories that share none of these cannot be confused, in Python or in the command."""
+    key = loose_key(category)
+    return key, text.folded(str(category)), through_float32(key) if type(key) is float else key
+
+
+def _is_part(saved: Feature, whole: Feature) -> bool:
+    if not (isinstance(saved, CategoryFeature) and isinstance(whole, CategoryFeature)):
+        return saved == whole
+    is_named = np.array([name is not None for name in saved.categories])
+    return len(is_named) == len(whole.categories) and _keeping(whole, is_named) == saved
