@@ -12,11 +12,10 @@ Z = NormalDist().inv_cdf(0.75)
 RULE = re.compile(r"(?:if (.*) then|always|otherwise) (.*) \((.*)\)")
 
 
-def read_condition(text, known):
-    """The column, and a test of its value. `known` holds each column's categories."""
+def read_condition(text):
+    """The column, and a test of its value."""
     text = text.strip("()")
     or_missing, text = text.endswith(" or missing"), text.removesuffix(" or missing")
-    or_unseen, text = text.endswith(" or unseen"), text.removesuffix(" or unseen")
     if match := re.fullmatch(r"(\w+) is (not )?missing", text):
         return match[1], lambda value: pd.isna(value) != bool(match[2])
     name = re.search(r"\b[a-z]\w*", text)[0]
@@ -25,19 +24,18 @@ def read_condition(text, known):
     def holds(value):
         if pd.isna(value):
             return or_missing
-        unseen = or_unseen and value not in known[name]
-        return unseen or eval(code, {name: value, "true": True, "false": False})
+        return eval(code, {name: value, "true": True, "false": False})
 
     return name, holds
 
 
-def read_rules(text, known=None):
+def read_rules(text):
     """For each line, its tests by column, and its prediction."""
     rules = []
     for line in text.splitlines():
         conditions, prediction, _ = RULE.fullmatch(line).groups()
         clauses = conditions.split(" and ") if conditions else []
-        tests = dict(read_condition(clause, known) for clause in clauses)
+        tests = dict(read_condition(clause) for clause in clauses)
         assert len(tests) == len(clauses), "a column is named twice"
         rules.append((tests, prediction))
     return rules

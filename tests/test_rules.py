@@ -15,8 +15,6 @@ from tables import as_frame, data_file, mixed_numbers, targets_for
 
 import fasttree as ft
 
-KNOWN = {"x5": range(5), "x6": range(5)}
-
 
 def mixed_table(seed, n_rows=300):
     """Training rows, their labels, and those rows again with others that hold unseen values."""
@@ -47,7 +45,7 @@ def test_rules_read_well():
 def test_a_row_meets_the_rule_of_its_leaf_and_no_other(single_tree, seed):
     X, y, later = mixed_table(seed)
     rules = single_tree.fit(X, y).to_rules()
-    printed, leaves = read_rules(str(rules), KNOWN), [rule.leaf for rule in rules]
+    printed, leaves = read_rules(str(rules)), [rule.leaf for rule in rules]
     ends, predictions = single_tree.apply(later), single_tree.predict(later)
     for row, end, prediction in zip(later.to_dict("records"), ends, predictions, strict=True):
         met = [rules[place] for place in rules_met(printed, row)]
@@ -63,7 +61,7 @@ def test_unlisted_categories_follow_missing_values():
     arrays = {**model.tree_.arrays, "missing_child": model.tree_.missing_child.copy()}
     arrays["missing_child"][0] = 0
     model.tree_ = ft.Tree(arrays, 1, 2)
-    assert model.to_rules()[0].conditions == ("c = 'a' or unseen or missing",)
+    assert model.to_rules()[0].conditions == ("c != 'b' or missing",)
     assert model.apply({"c": ["z"]}).tolist() == [model.to_rules()[0].leaf]
 
 
@@ -94,7 +92,7 @@ def test_a_deep_chain_has_one_condition_to_a_rule():
 def test_a_rule_list_predicts_and_counts_as_it_prints(tree_classifier, seed):
     X, y, later = mixed_table(seed, 700)
     rules = tree_classifier.fit(X, y).simplify_rules(X, y)
-    printed = read_rules(str(rules), KNOWN)
+    printed = read_rules(str(rules))
     assert len(printed) - 1 == len(rules) > 2
     firsts = [rules_met(printed, row)[0] for row in later.to_dict("records")]
     assert rules.apply(later).tolist() == firsts

@@ -1,5 +1,6 @@
 """Restate one model's tree in the columns, categories and classes of another."""
 
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,16 +11,33 @@ from .._data.features import NumberFeature
 from .._data.schema import Schema
 from .._data.targets import match_classes
 from .._tree.edits import renumbered
+from .._tree.stack import Stack
 from .._tree.tree import Tree
 
 Terms: TypeAlias = tuple[Schema, NDArray[Any] | None]  # with the classes, if there are any
+
+
+def with_categories_of(tree: Tree, source: Schema, host: Schema) -> Schema:
+    """The host, with the tree's categories in place of any that its model file omitted."""
+    features, listed_for = list(host.features), Stack.of([tree]).columns_of_categories()
+    for column in np.unique(listed_for).tolist():
+        match = _match_column(column, source, host)
+        theirs, ours = source.features[column], features[match]
+        if isinstance(theirs, CategoryFeature) and isinstance(ours, CategoryFeature):
+            listed = (
+                theirs.categories[i] for i in np.unique(tree.categories[listed_for == column])
+            )
+            new = (name for name in listed if name not in ours.cell_reader)
+            names = [next(new, None) if name is None else name for name in ours.categories]
+            features[match] = replace(ours, categories=names) if ours.n_omitted else ours
+    return replace(host, features=tuple(features))
 
 
 def translate(tree: Tree, source: Terms, host: Terms, n_values: int) -> Tree:
     """The tree for the host, which has ``n_values`` classes or outputs."""
     values = _match_values(tree, source[1], host[1], n_values)
     features, categories = np.zeros(tree.n_features, np.intp), tree.categories.astype(np.intp)
-    listed_for = np.repeat(tree.feature[tree.parent], np.diff(tree.category_start))
+    listed_for = Stack.of([tree]).columns_of_categories()
     for column in np.unique(tree.feature[tree.kind != Tree.LEAF]).tolist():
         features[column] = _match_column(column, source[0], host[0])
         theirs, ours = source[0].features[column], host[0].features[features[column]]

@@ -12,6 +12,7 @@ from .._data.objects import plain
 from .._data.schema import Schema
 from .._estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor, sharpness
 from .._estimators.boosted import Boosted
+from .._tree.omitting import without_unused_categories
 from .._tree.stack import Stack
 from .._tree.tree import Tree
 
@@ -50,7 +51,7 @@ class Blueprint:
         trees = Stack.of(model._trees)
         classes = getattr(model, "classes_", None)
         votes = getattr(model, "estimator_weights_", np.ones(len(trees)))
-        parts = model._schema, trees, classes, votes
+        parts = without_unused_categories(model._schema, trees), trees, classes, votes
         if isinstance(model, AdaBoostRegressor):
             return cls(*parts, "median")
         if isinstance(model, AdaBoostClassifier):

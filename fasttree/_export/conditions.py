@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from .._data.categories import CategoryFeature
+from .._data.decimals import shortest_decimal
 from .._data.features import Feature, NumberFeature, TimeFeature
 from .._data.schema import Schema
 from .._data.times import format_time
 from .._tree.tree import Tree
 from .style import shorten
 
-_MOST_NAMED = 12  # past this many, the rest of the categories are "not in" the others
 _BRIEF_NAME, _BRIEF_CATEGORY, _BRIEF_SET = 40, 24, 6
 _SPARE_DECIMALS = re.compile(r"^(-?(?:0\.0*|\d+\.)\d{4})\d{2,}")
 
@@ -81,13 +81,6 @@ def narrowed(path: dict[int, Condition], condition: Condition) -> dict[int, Cond
     return {**path, condition.column: condition if before is None else before & condition}
 
 
-def names_the_rest(condition: Condition, schema: Schema) -> bool:
-    """Whether a negated set leaves few enough categories to name them instead."""
-    if not (isinstance(condition, CategorySet) and condition.negated and condition.listed):
-        return False
-    return 0 < len(_categories(schema, condition)) - len(condition.listed) <= _MOST_NAMED
-
-
 def describe(condition: Condition, schema: Schema) -> str:
     """The condition with real names, categories and dates."""
     return " ".join(filter(None, describe_in_parts(condition, schema)))
@@ -111,8 +104,7 @@ def describe_in_parts(condition: Condition, schema: Schema, brief: bool = False)
         test = _describe_interval(condition, name, schema.features[condition.column], brief)
     else:
         test = _describe_set(condition, name, schema, brief)
-    others = ["or unseen"] * names_the_rest(condition, schema) + ["or missing"] * condition.missing
-    return test, " ".join(others)
+    return test, "or missing" * condition.missing
 
 
 def column_name(schema: Schema, column: int) -> str:
@@ -132,19 +124,14 @@ def _exact_bound(tree: Tree, node: int) -> float:
     return int(upper) + int(tree.upper_remainder[node]) if whole else upper
 
 
-def _categories(schema: Schema, condition: CategorySet) -> list[Any]:
-    feature = schema.features[condition.column]
-    return feature.categories if isinstance(feature, CategoryFeature) else []
-
-
 def _describe_set(condition: CategorySet, name: str, schema: Schema, brief: bool) -> str:
-    categories, listed, negated = (
-        _categories(schema, condition),
+    """Only listed categories are named, since the others go the way of unseen ones."""
+    feature, listed, negated = (
+        schema.features[condition.column],
         condition.listed,
         condition.negated,
     )
-    if names_the_rest(condition, schema):
-        listed, negated = frozenset(range(len(categories))) - listed, False
+    categories = feature.categories if isinstance(feature, CategoryFeature) else []
     n_named = _BRIEF_SET - 1 if brief and len(listed) > _BRIEF_SET else len(listed)
     words = [repr(categories[number]) for number in sorted(listed)[:n_named]]
     if brief:
@@ -173,5 +160,7 @@ def _describe_interval(interval: Interval, name: str, feature: Feature, brief: b
 def _format_bound(bound: float, feature: Feature, brief: bool) -> str:
     if isinstance(feature, TimeFeature) and abs(bound) < 2**63:
         return format_time(math.floor(bound), feature.unit, feature.clock)
+    if len(repr(bound)) > 12:  # a bound that admits the float32 form of 0.1 reads as 0.1
+        bound = min(bound, shortest_decimal(bound))
     # Cut, not rounded: "29.9999…" is true of a bound that 30 exceeds.
     return _SPARE_DECIMALS.sub(r"\1…", repr(bound)) if brief else repr(bound)

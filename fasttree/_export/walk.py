@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._data.schema import Schema
 from .._tree.tree import Tree
-from .conditions import CategorySet, Condition, branch_conditions, names_the_rest, narrowed
+from .conditions import CategorySet, Condition, branch_conditions, narrowed
 
 
 class Branch(NamedTuple):
@@ -41,13 +41,12 @@ def walk(
             condition = conditions[child]
             below = narrowed(path, condition) if tree.kind[node] == Tree.CATEGORY_SET else path
             possible = below.get(condition.column, condition)
-            pending.append((child, depth + 1, _plainest(condition, possible, schema), below))
+            pending.append((child, depth + 1, _plainest(condition, possible), below))
 
 
-def _plainest(condition: Condition, possible: Condition, schema: Schema) -> Condition:
-    """For "all other categories", name those that can get this far, if they are few."""
-    if isinstance(condition, CategorySet) and isinstance(possible, CategorySet):
-        nameable = names_the_rest(possible, schema) if possible.negated else possible.listed
-        if condition.negated and condition.listed and nameable:
-            return replace(possible, missing=condition.missing)
+def _plainest(condition: Condition, possible: Condition) -> Condition:
+    """For "all other categories", name those that can get this far, if a split above has."""
+    is_rest = isinstance(condition, CategorySet) and condition.negated and condition.listed
+    if is_rest and isinstance(possible, CategorySet) and possible.listed and not possible.negated:
+        return replace(possible, missing=condition.missing)
     return condition

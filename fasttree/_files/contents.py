@@ -14,7 +14,9 @@ from .._data.columns import NANOSECONDS, Clock
 from .._data.derived import Derived
 from .._data.features import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
 from .._data.schema import Schema
+from .._recall.omitting import without_unweighted_categories
 from .._tree.layout import DTYPES, MOST_NODES, checked_copy
+from .._tree.omitting import without_unused_categories
 from .._tree.stack import Stack
 from .._tree.suiting import require_whole_model
 from .._tree.tree import Tree
@@ -48,13 +50,14 @@ class Contents:
 
 def take_apart(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """The header, and the arrays by the names of their members."""
-    derived = contents.schema.derived
+    schema = _without_unused(contents)
+    derived = schema.derived
     groups = {"arrays": contents.arrays, "derived": {} if derived is None else derived.arrays}
     header = {
         "estimator": contents.estimator,
         "params": {name: to_json(value) for name, value in contents.params.items()},
-        "names": None if contents.schema.names is None else to_json(list(contents.schema.names)),
-        "features": list(map(_feature_to_json, contents.schema.features)),
+        "names": None if schema.names is None else to_json(list(schema.names)),
+        "features": list(map(_feature_to_json, schema.features)),
         "classes": to_json(contents.classes),
         "learnt": {name: to_json(value) for name, value in contents.learnt.items()},
     }
@@ -70,6 +73,13 @@ def take_apart(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[An
         header[group] = {name: [a.dtype.str[1:], a.shape] for name, a in arrays.items()}
         members |= {f"{group}/{name}": array for name, array in arrays.items()}
     return header, members
+
+
+def _without_unused(contents: Contents) -> Schema:
+    """The schema, less the categories that cannot change a prediction."""
+    if contents.trees:
+        return without_unused_categories(contents.schema, contents.trees)
+    return without_unweighted_categories(contents.schema, contents.arrays)
 
 
 def put_together(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
@@ -142,8 +152,10 @@ def _feature_from_json(data: Any) -> Feature:
         raise ValueError("a time column has an unknown unit or kind")
     if isinstance(feature, CategoryFeature) and not (
         isinstance(feature.categories, list)
-        and set(map(type, feature.categories)) <= {str, int, float, bool}
-        and len(feature.cell_reader) == len(feature.categories)
+        and set(map(type, feature.categories)) <= {str, int, float, bool, type(None)}
+        and feature.n_omitted == feature.categories.count(None)
+        and type(feature.omitted_kinds) is tuple
+        and set(map(type, feature.omitted_kinds)) <= {str}
     ):
         raise ValueError("a column's categories are not a list of distinct values")
     return feature

@@ -111,6 +111,24 @@ def with_all_branches(tree: Tree, n_children: NDArray[np.int32]) -> Tree:
     return _like(tree, arrays)
 
 
+def without_empty_branches(tree: Tree, categories: NDArray[np.int64]) -> Tree:
+    """Remove the leaves of no weight for some categories, each given as column << 32 | number.
+
+    The tests must have one category to a branch.
+    """
+    if not len(categories):
+        return tree
+    nodes = np.flatnonzero(np.diff(tree.category_start))
+    keys = tree.feature[tree.parent[nodes]].astype(np.int64) << 32 | tree.categories
+    is_kept = np.ones(tree.n_nodes, bool)
+    is_kept[nodes] = (tree.weight[nodes] > 0) | ~np.isin(keys, categories)
+    old, n_before = np.flatnonzero(is_kept), np.cumsum(is_kept, dtype=np.int32) - is_kept
+    first_child = np.where(tree.n_children > 0, n_before[tree.first_child], np.int32(-1))
+    n_removed = np.bincount(tree.parent[~is_kept], minlength=tree.n_nodes).astype(np.int32)
+    source = {**tree.arrays, "n_children": tree.n_children - n_removed}
+    return _like(tree, _assemble(source, first_child[old], old, old, old))
+
+
 def with_arrays(tree: Tree, **arrays: NDArray[Any]) -> Tree:
     """The tree with some arrays replaced by ones that are known to be sound."""
     return _like(tree, {**tree.arrays, **arrays})

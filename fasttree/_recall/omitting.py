@@ -1,0 +1,21 @@
+"""Which categories can change what a Recall Tree predicts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.omitted import keep_categories, no_categories
+from .._data.schema import Schema
+
+
+def without_unweighted_categories(schema: Schema, arrays: Mapping[str, NDArray[Any]]) -> Schema:
+    """A schema that omits the categories for which no router or scorer has a weight.
+
+    ``arrays`` are those of the model file.
+    """
+    with_weights = np.flatnonzero(arrays["router_sizes"] | arrays["scorer_sizes"])
+    is_used, used = np.isin(arrays["category_features"], with_weights), no_categories(schema)
+    ends = np.cumsum([len(flags) for flags in used.values()], dtype=np.intp)
+    return keep_categories(schema, dict(zip(used, np.split(is_used, ends)[:-1], strict=True)))
