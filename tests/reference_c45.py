@@ -441,6 +441,10 @@ def random_table(seed, n_rows=90):
         rng.lognormal(size=n_rows) * (rng.random(n_rows) < 0.9),
         rng.dirichlet(np.ones(n_rows)),
     ][seed % 4]
+    for values in X.T[np.flatnonzero(sizes)] if w is not None else ():
+        # A category of no weight gets no branch, unlike one that is only declared.
+        for value in set(values[values >= 0]) - set(values[w > 0]):
+            w[np.argmax(values == value)] = 1
     frame = pd.DataFrame(X).add_prefix("x")
     for column in np.flatnonzero(sizes):
         codes = np.nan_to_num(X[:, column], nan=-1).astype(int)

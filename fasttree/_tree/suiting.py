@@ -20,8 +20,15 @@ def require_suited(stack: Stack, schema: Schema) -> None:
     if (allowed[arrays["feature"][inner]] != arrays["kind"][inner]).any():
         raise ValueError("a test does not suit its column")
     sizes = np.array([len(getattr(feature, "categories", ())) for feature in features])
-    if (arrays["categories"] >= sizes[stack.columns_of_categories()]).any():
+    columns, listed = stack.columns_of_categories(), arrays["categories"]
+    if (listed >= sizes[columns]).any():
         raise ValueError("a test lists a category that its column lacks")
+    for column in np.unique(columns).tolist():
+        feature = features[column]
+        if isinstance(feature, CategoryFeature) and feature.n_omitted:
+            names = np.array(feature.categories, object)[listed[columns == column]]
+            if None in names:
+                raise ValueError("a test lists a category that the model's file omitted")
 
 
 def require_whole_model(stack: Stack, schema: Schema, classifies: bool) -> None:
