@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from .._data.schema import Schema
 from .._memory import require_memory
+from .._tree.omitting import used_statistics
+from .._tree.ordinal import with_category_sets
 from .._tree.stack import Stack
 from . import parameters
 from .balancing import MeanPrediction, balance, mean_prediction
@@ -126,7 +128,11 @@ class Boosting(BoostingParameters, Boosted):
         """Start from the scores of the rounds so far."""
         if n_rounds < self.n_iter_:
             raise ValueError(f"n_estimators is {n_rounds}, but {self.n_iter_} rounds are fitted")
-        if columns.schema.derived != self._schema.derived:
+        if n_rounds == self.n_iter_:
+            self._warn_of_no_new_trees()
+        # A model file holds only the statistics that its trees use.
+        given, known = (used_statistics(s, self._trees) for s in (columns.schema, self._schema))
+        if given != known:
             raise ValueError(
                 "this model has target statistics, so warm_start needs the same rows, targets and "
                 "weights; fit with target_statistics=False to go on with others"
@@ -144,6 +150,7 @@ class Boosting(BoostingParameters, Boosted):
         shape = schema.n_columns, n_outputs
         stack = stack_of(nodes, rounds.cuts, outline.features, shape, 1 / n_models)
         gains = np.bincount(stack.arrays["feature"] + 1, nodes["own_gain"], shape[0] + 1)[1:]
+        stack = with_category_sets(stack, schema)  # which reorders nodes, so after the gains
         learnt: dict[str, Any] = {
             "_gains": schema.credit_sources(gains / n_models),
             "_round_ends": np.arange(1, n_rounds + 1) * n_models * n_outputs,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.schema import Schema
+from .._tree.ordinal import count_unordered
 from . import boosting_defaults, parameters
 from .cart import Constraints
 from .losses import Loss
@@ -166,9 +167,7 @@ class BoostingParameters:
             thorough = parameters.flag("target_statistics", self.target_statistics)
             if not thorough:
                 return []
-        return boosting_defaults.groups_of_categories(
-            schema.count_categories(), thorough, n_outputs
-        )
+        return boosting_defaults.groups_of_categories(count_unordered(schema), thorough, n_outputs)
 
     def _trends(self, schema: Schema, n_outputs: int) -> NDArray[np.int8] | None:
         """By column, derived ones included."""

@@ -13,6 +13,7 @@ from .._data.derived import learn_statistics
 from .._data.folds import Division
 from .._data.schema import Schema
 from .._data.sources import is_sparse, read_sparse
+from .._tree.ordinal import with_ranks
 from .losses import Floats, Loss
 from .plans import Task
 
@@ -39,7 +40,7 @@ class Columns:
             raise ValueError("X and X_val must both be sparse, or both dense")
         if is_sparse(X):
             return read_sparse(X, "csc")
-        return self.schema.read(X, "").columns(self.features)
+        return with_ranks(self.schema.read(X, "").columns(self.features), self.schema)
 
 
 def choose_columns(
@@ -53,8 +54,9 @@ def choose_columns(
 ) -> Columns:
     """``column_sets`` are the used columns, alone or in pairs, that get target statistics."""
     schema, rows = task.schema, task.rows
+    matrix = with_ranks(rows.matrix, schema)
     if not column_sets:
-        return Columns(schema, schema.used, rows.matrix)
+        return Columns(schema, schema.used, matrix)
     y = rows.y.ravel()
     targets = averager(y[weights > 0], rows.width * rows.classifies, loss)(y)
     tables, own = learn_statistics(
@@ -62,7 +64,7 @@ def choose_columns(
     )
     tables = replace(tables, sources=schema.renumber(tables.sources))
     schema, derived = replace(schema, derived=tables), Matrix.from_array(own)
-    return Columns(schema, schema.learnt_from, rows.matrix.beside(derived), derived)
+    return Columns(schema, schema.learnt_from, matrix.beside(derived), derived)
 
 
 def averager(y: NDArray[Any], n_classes: int, loss: Loss) -> Callable[[NDArray[Any]], Floats]:

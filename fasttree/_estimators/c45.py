@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .._core.c45 import grow_c45
 from .._core.search import Search
+from .._data.omitted import weightless_categories
 from .._data.schema import Schema
 from .._tree import edits, pruning
 from .._tree.tree import Tree
@@ -91,6 +92,8 @@ class C45Classifier(TreeClassifier):
         raising = parameters.flag("subtree_raising", self.subtree_raising)
         ranks, n_declared = task.class_ranks()
         policy, n_categories = self._policy(n_declared), task.schema.count_categories()
+        weightless = weightless_categories(task.rows.matrix, task.rows.weights, n_categories)
+        n_weighted = n_categories - np.bincount(weightless >> 32, minlength=len(n_categories))
         division = task.rows.division() if method == "reduced_error" else None
 
         def grow(search: Search, rows: Rows, seed: int) -> Grown:
@@ -98,7 +101,7 @@ class C45Classifier(TreeClassifier):
             held_out = None
             if division is not None:
                 held_out = division.folds(rows.taking_part, rows.labels, 3, seed) == 2
-            many_valued = n_categories > 0.3 * rows.total_weight - 1e-6
+            many_valued = n_weighted > 0.3 * rows.total_weight - 1e-6
             many_valued &= (n_categories > 0) & ~many_valued[search.allowed_features()].all()
             targets, raised = rows.targets("entropy", held_out), False
             tree = rows.tree(grow_c45(search, targets, policy, many_valued))
@@ -115,6 +118,7 @@ class C45Classifier(TreeClassifier):
                 )
             # Empty branches can outnumber the others a thousandfold, so they are added last.
             tree = _with_all_branches(tree, n_categories, task.schema)
+            tree = edits.without_empty_branches(tree, weightless)
             if raised:
                 tree = pruning.recount(tree, rows.matrix, targets)
             return Grown(tree if held_out is not None else edits.favour_classes(tree, ranks), {})

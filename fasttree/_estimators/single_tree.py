@@ -121,13 +121,15 @@ class SingleTree(Editable, Routed, Shown):
         from .._rules.leaves import tree_to_rules
 
         self._require_fitted()
-        return tree_to_rules(self.tree_, self._schema, getattr(self, "classes_", None))
+        classes, class_weight = getattr(self, "classes_", None), getattr(self, "class_weight", None)
+        return tree_to_rules(self.tree_, self._schema, classes, class_weight)
 
     def _diagram(self) -> "Diagram":
         from .._export.diagram import Diagram
 
         self._require_fitted()
-        return Diagram(self.tree_, self._schema, getattr(self, "classes_", None), repr(self))
+        classes, class_weight = getattr(self, "classes_", None), getattr(self, "class_weight", None)
+        return Diagram(self.tree_, self._schema, classes, repr(self), class_weight=class_weight)
 
     def _repr_html_(self) -> str | None:
         return super()._repr_html_() if self.__sklearn_is_fitted__() else None

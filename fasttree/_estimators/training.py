@@ -14,6 +14,7 @@ from .._data.targets import (
     read_columns,
     read_labels,
     read_values,
+    refuse_amounts,
     require_same_order,
     warn_of_column_vector,
 )
@@ -127,6 +128,7 @@ def with_labels(
 ) -> tuple[NDArray[Any], Rows]:
     """The classes, and the rows of a matrix that has been read."""
     classes, labels = read_labels(y, matrix.n_rows)
+    refuse_amounts(y, classes, matrix.n_rows)
     weights = read_weights(sample_weight, matrix.n_rows)
     weights = weigh_classes(class_weight, classes, labels, weights)
     return classes, Rows(matrix, labels, len(classes), weights)
