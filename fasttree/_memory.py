@@ -5,6 +5,8 @@ import os
 from functools import cache
 from pathlib import Path
 
+from ._cgroups import MEMBERSHIP, MOUNT, UNIFIED, read_limits
+
 
 def require_memory(size: float, subject: str, advice: str) -> None:
     """A system may grant more memory than it has, and kill the process when that is filled."""
@@ -16,11 +18,13 @@ def require_memory(size: float, subject: str, advice: str) -> None:
 
 
 @cache
-def count_memory(root: Path = Path("/sys/fs/cgroup")) -> float:
-    """The bytes of the machine, or of the container if those are fewer."""
+def count_memory(mount: Path = MOUNT, membership: Path = MEMBERSHIP) -> float:
+    """The bytes of the machine, or of a control group that the process is in if those are fewer."""
     if not hasattr(os, "sysconf"):  # Windows grants only what it has
         return math.inf
-    files = root / "memory.max", root / "memory/memory.limit_in_bytes"
-    limits = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
+    limits = [
+        *read_limits(UNIFIED, ["memory.max"], mount, membership),
+        *read_limits("memory", ["memory.limit_in_bytes"], mount, membership),
+    ]
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([installed, *map(int, filter(str.isdecimal, limits))])
+    return min([installed, *(size for [size] in limits)])

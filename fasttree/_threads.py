@@ -10,21 +10,28 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ._cgroups import MEMBERSHIP, MOUNT, UNIFIED, read_limits
+
 MOST_THREADS = 256
 _ADDRESSES_PER_THREAD = 1 << 27  # for its stack and its heap
 
 
 def count_threads(n_jobs: int | None, n_portions: int) -> int:
-    """Threads for ``n_jobs``, but no more than the job has portions that are worth one each."""
+    """Threads for ``n_jobs``, but no more than there are cores, or portions worth one each."""
     if n_jobs is not None and (not isinstance(n_jobs, int | numbers.Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}")
     if n_portions < 2:
         return 1
     if n_jobs is None:
-        n_jobs = _usable_cores()
+        n_jobs = _default_threads()
     elif n_jobs < 0:
-        n_jobs = _usable_cores() + 1 + n_jobs
-    return max(1, min(n_jobs, n_portions, MOST_THREADS))
+        n_jobs = _default_threads() + 1 + n_jobs
+    return max(1, min(n_jobs, n_portions, most_threads()))
+
+
+def most_threads() -> int:
+    """Each thread has its own memory, and one without a core adds no speed. Tests lift this."""
+    return _usable_cores()
 
 
 @contextmanager
@@ -53,21 +60,22 @@ def _has_room_for(n_threads: int) -> bool:
     return True
 
 
-def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+def _default_threads() -> int:
     # joblib sets this in its workers, so that nested work does not oversubscribe.
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     asked = int(limit) if limit.isdecimal() else 0
-    return min(cores or 1, asked or MOST_THREADS, _container_quota())
+    return min(_usable_cores(), asked or MOST_THREADS)
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _cpu_quota())
 
 
 @cache
-def _container_quota(root: Path = Path("/sys/fs/cgroup")) -> int:
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        try:
-            quota, period = map(int, " ".join((root / name).read_text() for name in names).split())
-        except (OSError, ValueError):  # another version of cgroups, or "max"
-            continue
-        if quota > 0:
-            return math.ceil(quota / period)
-    return MOST_THREADS
+def _cpu_quota(mount: Path = MOUNT, membership: Path = MEMBERSHIP) -> int:
+    limits = [
+        *read_limits(UNIFIED, ["cpu.max"], mount, membership),
+        *read_limits("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"], mount, membership),
+    ]
+    return min([MOST_THREADS, *(math.ceil(quota / period) for quota, period in limits)])

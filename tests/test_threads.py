@@ -13,6 +13,11 @@ import pytest
 import scipy.sparse
 from tables import as_frame, mixed_numbers, targets_for, tree_for
 
+import fasttree as ft
+from fasttree import _threads
+from fasttree._estimators import growers
+
+MOST_THREADS = _threads.most_threads  # as users have it; conftest.py lifts it for every test
 N = 17_000  # enough for eight threads, in fitting and in predicting
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -85,6 +90,27 @@ def test_any_number_of_threads_gives_the_same_bits(estimator, kind):
 def test_every_way_of_growing_cart_gives_the_same_bits(criterion, width, kind, params):
     model = tree_for(criterion, max_depth=10, **params)
     assert_same_bits_on_any_threads(model, *problem(kind, criterion, width))
+
+
+def threads_of_a_fit(monkeypatch, n_jobs):
+    sizes, team = [], growers.Team
+    monkeypatch.setattr(growers, "Team", lambda size: sizes.append(size) or team(size))
+    ft.DecisionTreeClassifier(max_depth=1, n_jobs=n_jobs).fit(*problem("continuous"))
+    return max(sizes)
+
+
+def test_the_suite_runs_more_threads_than_there_are_cores(monkeypatch):
+    monkeypatch.setattr(_threads, "_usable_cores", lambda: 2)
+    assert threads_of_a_fit(monkeypatch, 8) == 8
+
+
+@pytest.mark.parametrize(("n_jobs", "expected"), [(64, 3), (2, 2), (None, 1), (-1, 1)])
+def test_there_are_no_more_threads_than_cores(monkeypatch, n_jobs, expected):
+    monkeypatch.setattr(_threads, "most_threads", MOST_THREADS)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3), raising=False)
+    monkeypatch.setattr(_threads, "_cpu_quota", lambda: 4)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # which only sets the default
+    assert threads_of_a_fit(monkeypatch, n_jobs) == expected
 
 
 def test_many_threads_can_predict_from_one_new_model(estimator):

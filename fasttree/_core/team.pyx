@@ -3,7 +3,8 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock
-from cpython.time cimport monotonic_ns
+# Before Python 3.13 the monotonic clock of Windows ticks every 15.6 ms, far longer than a spin.
+from cpython.time cimport perf_counter_ns
 from libc.stdlib cimport calloc, free
 
 from .platform cimport atomic_add, atomic_load, atomic_swap, give_way, pause
@@ -36,7 +37,7 @@ cdef class Team:
         if crew == NULL:
             raise MemoryError
         self.crew = crew
-        self.next_signal_check = monotonic_ns() + SIGNAL_CHECK_NANOSECONDS
+        self.next_signal_check = perf_counter_ns() + SIGNAL_CHECK_NANOSECONDS
         crew.beds = <Bed*>(crew + 1)
         crew.n_present = 1
         crew.size = self.size = n_threads
@@ -93,14 +94,14 @@ cdef class Team:
         self.stopped(0)
         while do_next_item(crew, 0):
             self.stopped(0)
-        self.idle_since = monotonic_ns()
+        self.idle_since = perf_counter_ns()
         while not wait_a_while(crew, 0, all_finished):
             self.stopped(0)
 
     cdef bint stopped(self, int member) noexcept nogil:
-        if member == 0 and monotonic_ns() > self.next_signal_check:
+        if member == 0 and perf_counter_ns() > self.next_signal_check:
             self.check_signals()
-            self.next_signal_check = monotonic_ns() + SIGNAL_CHECK_NANOSECONDS
+            self.next_signal_check = perf_counter_ns() + SIGNAL_CHECK_NANOSECONDS
         return self.stopped_already()
 
     cdef bint stopped_already(self) noexcept nogil:
@@ -154,7 +155,7 @@ cdef bint wait_a_while(Crew* crew, int member, Condition holds) noexcept nogil:
     cdef int64_t started, waited = 0
     if holds(crew):
         return True
-    started = monotonic_ns()
+    started = perf_counter_ns()
     while waited < SPIN_NANOSECONDS:
         if holds(crew):
             return True
@@ -162,7 +163,7 @@ cdef bint wait_a_while(Crew* crew, int member, Condition holds) noexcept nogil:
             pause()
         else:
             give_way()
-        waited = monotonic_ns() - started
+        waited = perf_counter_ns() - started
     atomic_swap(&bed.occupied, True)
     if not holds(crew) and PyThread_acquire_lock_timed(bed.lock, NAP_MICROSECONDS, 0) == 1:
         return holds(crew)
