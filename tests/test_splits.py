@@ -171,3 +171,52 @@ def test_a_threshold_is_midway_and_separates_its_neighbours(low, high, threshold
     model = tree_for("gini").fit([[low], [high]], [0, 1])
     assert model.tree_.threshold[0] == threshold
     assert model.predict([[low], [threshold], [high]]).tolist() == [0, 0, 1]
+
+
+def tied_problem(kind, n=1000):
+    """Tables on which nearly every split is as good as any other."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 3))
+    if kind == "mostly zero":
+        return X, rng.exponential(size=n) * (rng.random(n) < 0.1)
+    if kind == "sorted classes":
+        return np.sort(X, axis=0), np.arange(n) // 4
+    return np.repeat(X[::2], 2, axis=0), np.arange(n) % 2  # each row has both labels
+
+
+@pytest.mark.parametrize(
+    ("criterion", "kind"),
+    [
+        ("absolute_error", "mostly zero"),
+        ("gini", "sorted classes"),
+        ("misclassification", "sorted classes"),
+        *[(criterion, "contradictions") for criterion in CLASS_CRITERIA + VALUE_CRITERIA],
+    ],
+)
+def test_ties_do_not_grow_a_chain(criterion, kind):
+    X, y = tied_problem(kind)
+    model = tree_for(criterion).fit(X, y)
+    assert model.get_n_leaves() >= 200
+    assert model.get_depth() <= 40
+
+
+def test_absolute_error_takes_the_most_even_of_the_best_splits():
+    X, y = tied_problem("mostly zero", 90)
+    X[:, 0] = X[:, 0] > 1.5  # the first column has only an uneven split
+    weights = np.random.default_rng(0).integers(1, 4, len(y)) * 1.0
+    tree = tree_for("absolute_error").fit(X, y, weights).tree_
+    for node, rows in reference.rows_of_nodes(tree, X).items():
+        if tree.n_children[node]:
+            w = weights[rows]
+            splits = [s for x in X[rows].T for s in reference.every_split(x, False) if not s.all()]
+            merits = np.array(
+                [reference.merit("absolute_error", y[rows, None], w, s) for s in splits]
+            )
+            lighter = np.array([min(w[s].sum(), w[~s].sum()) for s in splits])
+            chosen = tree.weight[list(tree.children(node))].min()
+            assert chosen == lighter[merits > merits.max() - 1e-12].max()
+
+
+def test_balance_does_not_count_as_a_decrease_in_impurity():
+    X, y = tied_problem("contradictions")
+    assert tree_for("absolute_error", min_impurity_decrease=1e-300).fit(X, y).get_depth() == 0

@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 from .arena cimport Arena
 from .contest cimport UNLEARNT, Limits, Split
-from .criteria cimport GAIN_RATIO, MISCLASSIFICATION, PERFECT, split_information
+from .criteria cimport ABSOLUTE_ERROR, GAIN_RATIO, MISCLASSIFICATION, PERFECT, split_information
 from .matrix cimport Exact
 from .sample cimport Sample
 from .sapling cimport (
@@ -44,7 +44,7 @@ cdef inline double decrease_in_impurity(const Split* split, const Sample* sample
     cdef double share = split.score / PERFECT, rest = sample.weight - split.swept_weight
     if sample.criterion == GAIN_RATIO:
         return share * split_information(split.swept_weight, rest) / M_LN2 / sample.weight
-    if sample.criterion == MISCLASSIFICATION:
+    if sample.criterion == MISCLASSIFICATION or sample.criterion == ABSOLUTE_ERROR:
         share = floor(split.score) / PERFECT
     return share * sample.summary.impurity
 

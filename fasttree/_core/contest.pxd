@@ -1,16 +1,23 @@
 # A contest keeps the best split that one thread has found in one node.
 #
 # - Splits are totally ordered: by score, then by the order in which their features were drawn,
-#   then by the lower threshold, then with missing values on the right. The winner is therefore
-#   the same whichever thread, layout or direction of scan came upon it.
+#   then by balance, then by the lower threshold, then with missing values on the right. The winner
+#   is therefore the same whichever thread, layout or direction of scan came upon it.
+# - Balance keeps a node in which many splits tie from growing a chain. It counts only in nodes of
+#   over MOST_ROWS_OF_CHAIN rows. Under absolute error, where most splits tie, it is also part of
+#   the score.
 # - `best.score` is negative until a split is found.
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 
-from .criteria cimport PERFECT
+from .criteria cimport PERFECT, balance_of
 from .ledger cimport Ledger
 from .matrix cimport Exact
 from .sample cimport Sample
 from .sweeps cimport Sweep, SweepScratch, sweep_aim, sweep_estimates, sweep_score
+
+
+cdef enum:
+    MOST_ROWS_OF_CHAIN = 64  # at least TWIG_ROWS, since a twig's splits are not offered here
 
 
 cdef enum Side:
@@ -31,6 +38,7 @@ cdef struct Split:
     int32_t turn  # the feature's place in the draw
     int32_t feature
     Cut cut
+    float balance
     Exact threshold  # only if it was drawn at random; then only `cut.low` is a code, unless RAW
     double swept_weight
     double middle  # between the two sides' estimates, under a monotonic constraint
@@ -75,6 +83,8 @@ cdef inline bint outranks(const Split* split, const Split* other) noexcept nogil
         return split.score > other.score
     if split.turn != other.turn:
         return split.turn < other.turn
+    if split.balance != other.balance:
+        return split.balance > other.balance
     if split.cut.low != other.cut.low:
         return split.cut.low < other.cut.low
     return split.cut.missing > other.cut.missing
@@ -100,9 +110,12 @@ cdef inline void contest_offer(
     if min(sweep.weight, contest.sample.weight - sweep.weight) < limits.least_weight:
         return
     split.score = sweep_score(sweep) * contest.credit
-    split.turn = contest.turn
-    split.cut = cut
-    if split.score < 0 or not outranks(&split, &contest.best):
+    if split.score < 0 or split.score < contest.best.score:
+        return
+    split.turn, split.cut, split.balance = contest.turn, cut, 0
+    if contest.sample.n_rows > MOST_ROWS_OF_CHAIN:
+        split.balance = <float>balance_of(sweep.weight, contest.sample.weight)
+    if not outranks(&split, &contest.best):
         return
     if contest.trend:
         sweep_estimates(sweep, estimates)
@@ -117,6 +130,7 @@ cdef inline void contest_offer(
     contest.best.turn = contest.turn
     contest.best.feature = contest.feature
     contest.best.cut = cut
+    contest.best.balance = split.balance
     contest.best.swept_weight = sweep.weight
     contest.best.categories = NULL
     contest_aim(contest, sweep)

@@ -105,6 +105,16 @@ cdef inline double split_information(double weight_a, double weight_b) noexcept 
     return weight_a * log1p(weight_b / weight_a) + weight_b * log1p(weight_a / weight_b)
 
 
+cdef inline double balance_of(double weight, double total) noexcept nogil:
+    """The lighter side's share, in steps of 2 ** -12, which a score can hold beside its points."""
+    return snap(min(weight, total - weight) / total, 3 * 2.0 ** 39)
+
+
+cdef inline double with_balance_tie_break(double points, double balance) noexcept nogil:
+    """Most splits leave both medians as they are. Under one point, rank them by balance."""
+    return min(whole_points(points) + balance, PERFECT)
+
+
 cdef inline double with_gini_tie_break(double points, double gini_share) noexcept nogil:
     """Most splits leave the error count as it is. Under one point, rank them by Gini."""
     return min(whole_points(points) + whole_points(gini_share * PERFECT) / (2 * PERFECT), PERFECT)

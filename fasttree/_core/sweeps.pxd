@@ -12,9 +12,9 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from .criteria cimport (
-    ENTROPY, GAIN_RATIO, GINI, MISCLASSIFICATION, PERFECT, POISSON, SQUARED_ERROR, Sums, contrast,
-    poisson_gain, rest_of, snap, split_information, squared_gain, two_class_entropy_gain,
-    two_class_error_gain, uses_entropy, whole_points, with_gini_tie_break,
+    ENTROPY, GAIN_RATIO, GINI, MISCLASSIFICATION, PERFECT, POISSON, SQUARED_ERROR, Sums, balance_of,
+    contrast, poisson_gain, rest_of, snap, split_information, squared_gain, two_class_entropy_gain,
+    two_class_error_gain, uses_entropy, whole_points, with_balance_tie_break, with_gini_tie_break,
 )
 from .fenwick cimport Middle, absolute_loss, fenwick_add, fenwick_middles
 from .sample cimport Sample, term_of, weight_at
@@ -243,13 +243,18 @@ cdef inline double sweep_score(const Sweep* sweep) noexcept nogil:
     """The score of the current split, or -1 if the criterion forbids it."""
     cdef const Sample* sample = sweep.sample
     cdef double gain = sweep_gain(sweep), mass = sample.mass
-    if gain == -1 and sample.criterion == POISSON:
-        return -1
-    if sample.criterion == MISCLASSIFICATION:
-        return with_gini_tie_break(error_gain(sweep) / mass * PERFECT, gain / sample.gini_mass)
-    if sample.criterion == GAIN_RATIO:
-        mass = split_information(sweep.weight, sample.weight - sweep.weight)
-    return whole_points(gain / mass * PERFECT)
+    if Sweep is MedianSweep:
+        return with_balance_tie_break(
+            gain / mass * PERFECT, balance_of(sweep.weight, sample.weight)
+        )
+    else:
+        if gain == -1 and sample.criterion == POISSON:
+            return -1
+        if sample.criterion == MISCLASSIFICATION:
+            return with_gini_tie_break(error_gain(sweep) / mass * PERFECT, gain / sample.gini_mass)
+        if sample.criterion == GAIN_RATIO:
+            mass = split_information(sweep.weight, sample.weight - sweep.weight)
+        return whole_points(gain / mass * PERFECT)
 
 
 cdef inline double pair_gain(const Sample* sample, Sums swept, Sums total) noexcept nogil:

@@ -160,7 +160,7 @@ cdef inline uint32_t offer_twig(
     if twig.score < 0:
         return twig.categorical
     if not twig.categorical >> place & 1:
-        split.score, split.turn = twig.score, turns[place]
+        split.score, split.turn, split.balance = twig.score, turns[place], 0
         split.feature = drawn[split.turn].feature
         split.cut, split.categories = Cut(twig.low, twig.high, UNLEARNT), NULL
         if outranks(&split, &scanner.contest.best):
