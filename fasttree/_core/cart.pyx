@@ -139,7 +139,7 @@ cdef class CartGrower(Grower):
         return False
 
     cdef bint divide(self, Bud* bud, Bud* children, int member, bint shared) noexcept nogil:
-        """Make the split that `examine` found, and free the bud. False if memory ran out."""
+        """Make the split that `examine` found, and free the bud. False if it stays a leaf."""
         cdef Gardener* gardener = self.gardeners[member]
         cdef Move* move = &self.benches[member].move
         cdef const Column* column = &self.table.columns[bud.split.feature]
@@ -163,6 +163,10 @@ cdef class CartGrower(Grower):
                 move, &bud.split, column, bud.rows, bud.n_rows, <uint32_t*>gardener.spill,
                 codes_of(bud.node.fork), bud.spans != NULL,
             )
+        if move.n_rows[0] == 0 or move.n_rows[1] == 0:  # another thread has changed the values
+            bud.node.fork = NULL
+            bud_free(bud)
+            return False
 
         for side in range(2):
             child = &children[side]

@@ -71,13 +71,13 @@ cdef class Id3Grower(MultiwayGrower):
             intervals.highest = self.spectrum.next_held(feature, n_places - 1, -1)
             if intervals.lowest >= n_places:
                 return
-        for i in range(intervals.n - 1):
+        for i in range(intervals.n - 1):  # the bounds ascend even if the values have changed
             bound = threshold_between(
                 self.table.columns + feature, intervals.lowest, intervals.highest,
                 i + 1, intervals.n,
             )
             intervals.bounds[i] = self.spectrum.last_within(
-                feature, bound, intervals.lowest, n_places
+                feature, bound, intervals.bounds[i - 1] if i else intervals.lowest, n_places
             )
 
     cdef bint find_finite_range(self, Py_ssize_t feature, Intervals* intervals) noexcept:

@@ -4,6 +4,9 @@
 #   category number.
 # - A view of a sparse matrix holds the stored values of one column (CSC) or one row (CSR), without
 #   duplicates. All other values are zero. A column's `indices` ascend; a row's need not.
+# - Another thread may write to the numbers, so two reads of one need not agree. Category numbers,
+#   `starts` and a column's `indices` are private. A CSR matrix that is only sent down trees may
+#   borrow its `indices`: those are read with `column_at`, and may turn out to repeat.
 # - A 64-bit integer need not fit a double. It equals its nearest double plus a `remainder`.
 from libc.math cimport fabs
 from libc.stdint cimport (
@@ -97,6 +100,13 @@ cdef inline Exact exact_at(const View* view, Py_ssize_t index) noexcept nogil:
     """An index of -1 stands for the zero of a sparse matrix."""
     cdef double nearest = double_at(view, index) if index >= 0 else 0
     return Exact(nearest, remainder_at(view, index) if fabs(nearest) >= 2.0 ** 53 else 0)
+
+
+cdef inline uint32_t column_at(
+    const int32_t* indices, Py_ssize_t index, uint32_t last_column
+) noexcept nogil:
+    """In range, whatever has been written to the indices since they were checked."""
+    return min(<uint32_t>indices[index], last_column)
 
 
 cdef inline bint exceeds(Exact a, Exact b) noexcept nogil:

@@ -7,6 +7,8 @@ from libc.stdint cimport INT32_MAX, INT64_MAX
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
+import numpy as np
+
 from .platform cimport lowest_bit, prefetch
 from .sorting cimport key_of_double
 
@@ -110,12 +112,20 @@ cdef class Matrix:
         return both
 
     def columns(self, list kept not None):
-        """Some of the columns of a dense matrix."""
-        cdef Matrix part = dense_matrix(self.n_rows, len(kept), self)
+        """Some of the columns of a matrix that is dense or CSC, in ascending order."""
+        cdef Matrix part
         cdef Py_ssize_t i
+        if self.sparse:
+            return self if len(kept) == self.n_columns else sparse_columns(self, np.array(kept))
+        part = dense_matrix(self.n_rows, len(kept), self)
         for i in range(part.n_columns):
             part.views[i] = self.views[<Py_ssize_t>kept[i]]
         return part
+
+    def occupied_columns(self):
+        """Those of a CSC matrix that store a value."""
+        starts = self.owners[2]
+        return np.flatnonzero(starts[1:] > starts[:self.n_columns])
 
     cdef View view(self, Py_ssize_t index) noexcept nogil:
         cdef View view
@@ -137,7 +147,7 @@ cdef class Matrix:
         if not self.ascending:
             for i in range(n):  # no early exit, so that it takes a vector at a time
                 found |= (i + 1) & -<int32_t>(view.indices[i] == wanted)
-            return exact_at(&view, found - 1)
+            return exact_at(&view, min(found, n) - 1)  # repeats would mix their bits
         while n > 1:
             half = n >> 1
             place += half if view.indices[place + half] <= wanted else 0
@@ -153,6 +163,17 @@ cdef Matrix borrow(cnp.ndarray array):
         matrix.views[column] = view
         view.data += array.strides[1]
     return matrix
+
+
+cdef Matrix sparse_columns(Matrix matrix, kept):
+    values, indices, starts = matrix.owners
+    lengths = starts[kept + 1] - starts[kept]
+    new_starts = np.append(0, np.cumsum(lengths))
+    if lengths.sum() < matrix.n_values:
+        places = np.repeat(starts[kept + 1] - new_starts[1:], lengths) + np.arange(lengths.sum())
+        values, indices = values[places], indices[places]
+    shape = matrix.n_rows, len(kept)
+    return Matrix.from_compressed(shape, values, indices, new_starts, False, True)
 
 
 cdef Matrix dense_matrix(Py_ssize_t n_rows, Py_ssize_t n_columns, owners):

@@ -2,6 +2,7 @@
 #
 # - It is at least the lower value and, if they differ, under the higher.
 # - It never falls as `step` rises, and it is exact for 64-bit integers.
+# - If the values have changed since they were given their codes, it is any number but NaN.
 from libc.stdint cimport uint32_t
 
 from .matrix cimport Exact, View

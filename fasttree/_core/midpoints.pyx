@@ -19,6 +19,8 @@ cdef Exact threshold_between_rows(
     cdef double too_large = 2.0 ** 52 if n_steps == 2 else 2.0 ** 44  # to hold the fraction too
     cdef uint64_t word, gap
     cdef View of_word
+    if low != low or high != high:  # another thread has written it
+        return Exact(0, 0)
     if (view.dtype == INT64 or view.dtype == UINT64) and size >= too_large:
         word = word_at(view, low_index)
         gap = word_at(view, high_index) - word

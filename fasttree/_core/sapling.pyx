@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from .matrix cimport Exact, double_at
+from .matrix cimport Exact, double_at, exceeds
 from .midpoints cimport threshold_between
 from .nodes cimport CATEGORY_SET, LEAF, THRESHOLD
 from .platform cimport prefetch
@@ -190,7 +190,7 @@ cdef inline void decode_thresholds(Arrays* out, Py_ssize_t node) noexcept nogil:
     cdef const Fork* fork = out.forks[node]
     cdef const uint32_t* codes = codes_of(fork)
     cdef Py_ssize_t branch, first = out.first_child[node], n = fork.n_children
-    cdef Exact upper
+    cdef Exact upper, previous = Exact(-INFINITY, 0)
     for branch in range(n):
         if fork.test == VALUE and branch == 0:
             memcpy(&upper, codes, sizeof(Exact))
@@ -201,5 +201,8 @@ cdef inline void decode_thresholds(Arrays* out, Py_ssize_t node) noexcept nogil:
             codes += 2
         else:
             upper = threshold_between(column, codes[0], codes[1], branch + 1, n)
+        if upper.nearest != upper.nearest or exceeds(previous, upper):
+            upper = previous  # another thread has changed the values
+        previous = upper
         out.upper[first + branch] = upper.nearest
         out.upper_remainder[first + branch] = upper.remainder

@@ -113,7 +113,7 @@ cdef class Sifting:
         self.answers = np.empty((matrix.n_rows, sieve.n_outputs))
         self.bins = <uint8_t*>arena_take_zeroed(&self.arena, n_rows * sieve.n_slots)
         self.sums = <double*>arena_take_zeroed(&self.arena, n_rows * sieve.n_outputs * 8)
-        self.room = room_to_list(matrix, SIFTED_ROWS * sieve.n_slots)
+        self.room = room_to_list(matrix, SIFTED_ROWS)
         self.stored = <Stored*>arena_take(&self.arena, n_threads * self.room * sizeof(Stored))
         self.zero_bins = <uint8_t*>arena_take(&self.arena, sieve.n_slots)
         if self.arena.exhausted:

@@ -1,8 +1,8 @@
 # Sparse rows are sifted on a dense block that holds the bins of zero between uses. Their stored
 # values are listed once, written over it, and then erased by the same list.
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
-from .matrix cimport Matrix
+from .matrix cimport Matrix, column_at
 
 
 cdef struct Stored:
@@ -10,11 +10,13 @@ cdef struct Stored:
     int32_t slot, row  # in the block
 
 
-cdef inline size_t room_to_list(Matrix matrix, Py_ssize_t n_cells) noexcept:
-    """For a block of this many cells: each is listed at most once, and one more is written."""
-    if not matrix.sparse:
-        return 0
-    return min(n_cells, matrix.starts[matrix.n_rows] - matrix.starts[0]) + 1
+cdef inline size_t room_to_list(Matrix matrix, Py_ssize_t block_rows) noexcept:
+    """For all the values of any block, whatever their columns turn out to be, and one more."""
+    cdef Py_ssize_t start = 0, stop, most = 0
+    while matrix.sparse and start < matrix.n_rows:
+        stop = min(start + block_rows, matrix.n_rows)
+        most, start = max(most, matrix.starts[stop] - matrix.starts[start] + 1), stop
+    return most
 
 
 cdef inline Py_ssize_t list_stored(
@@ -24,9 +26,10 @@ cdef inline Py_ssize_t list_stored(
     cdef const int32_t* columns = matrix.stored.indices
     cdef Py_ssize_t row, index, n = 0
     cdef int32_t slot
+    cdef uint32_t last_column = matrix.n_columns - 1
     for row in range(n_rows):
         for index in range(matrix.starts[start + row], matrix.starts[start + row + 1]):
-            slot = slots[columns[index]]
+            slot = slots[column_at(columns, index, last_column)]
             listed[n] = Stored(index, slot, row)
             n += slot >= 0
     return n

@@ -1,10 +1,11 @@
 """Send sparse rows down trees."""
 
 from libc.math cimport NAN, fabs
+from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from .arena cimport arena_take
-from .matrix cimport Exact, View, double_at, exact_at
+from .matrix cimport Exact, View, column_at, double_at, exact_at
 from .nodes cimport LEAF, THRESHOLD, branch_for
 from .platform cimport prefetch, rarely
 
@@ -62,13 +63,16 @@ cdef void follow_strands(
     cdef View row
     cdef Py_ssize_t i, tree, number
     cdef int64_t first_mark
+    cdef const int32_t* indices
+    cdef uint32_t last_column = matrix.n_columns - 1
     for number in range(n_rows):
         row = matrix.view(start + number)
+        indices = row.indices  # in a register, whatever is written to the marks
         first_mark = matrix.starts[start + number] + start + number
         for i in range(0, row.length * row.stride, 64):  # too few are read for the hardware to see
             prefetch(row.data + i + BYTES_AHEAD)
         for i in range(row.length):
-            marks[slots[row.indices[i]]] = first_mark + i
+            marks[slots[column_at(indices, i, last_column)]] = first_mark + i
         marks[n_slots] = first_mark + row.length
         for tree in range(n_trees):
             ends[tree * n_rows + number] = follow(trees + tree, &row, marks, first_mark)

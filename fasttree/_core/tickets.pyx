@@ -106,15 +106,15 @@ cdef inline void offer_outcome(Scanner* scanner, Py_ssize_t place) noexcept nogi
         for lane in range(sample.n_lanes):
             left.bucket[lane] = lottery.classes[TICKETS * lane + place]
     else:
-        left.bucket = NULL
-        list_left(sample, lottery, place, scanner.entries)
+        left.bucket, left.n_rows = NULL, list_left(sample, lottery, place, scanner.entries)
     if offer_groups(contest, &left, 1, cut, threshold) and lottery.columns[place].layout == COUNTED:
         contest.best.cut = as_codes(lottery.columns[place], cut, threshold.nearest)
 
 
-cdef void list_left(
+cdef Py_ssize_t list_left(
     const Sample* sample, const Lottery* lottery, Py_ssize_t place, Entry* entries
 ) noexcept nogil:
+    """Count them again, since the values are read again."""
     cdef Py_ssize_t i, n = 0
     cdef double value
     for i in range(sample.n_rows):
@@ -123,6 +123,7 @@ cdef void list_left(
         n += goes_left(
             value, lottery.outcomes.thresholds[place], lottery.outcomes.missing_left[place]
         )
+    return n
 
 
 cdef inline Cut as_codes(const Column* column, Cut cut, double threshold) noexcept nogil:
