@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+import fasttree as ft
+
 SQL_TYPES = {
     "double": "DOUBLE PRECISION",
     "float": "REAL",
@@ -26,7 +28,7 @@ NAT = -(2**63)
 
 
 class Typed(list):
-    """A column's values, with None for NULL, and which of SQL_TYPES it has."""
+    """A column's values, with None for NULL, and one of SQL_TYPES or a type in SQL."""
 
     def __init__(self, kind, values):
         super().__init__(values.tolist() if isinstance(values, np.ndarray) else values)
@@ -48,7 +50,9 @@ class Database:
 
     def load(self, table):
         self.connection.execute(f"DROP TABLE IF EXISTS {quoted(TABLE)}")
-        columns = ", ".join(f"{quoted(name)} {SQL_TYPES[c.kind]}" for name, c in table.items())
+        columns = ", ".join(
+            f"{quoted(name)} {SQL_TYPES.get(c.kind, c.kind)}" for name, c in table.items()
+        )
         self.connection.execute(f"CREATE TEMPORARY TABLE {quoted(TABLE)} ({columns})")
         rows = list(zip(*table.values(), strict=True))
         if self.name == "postgresql":
@@ -133,6 +137,11 @@ def start(name):
         pytest.skip("FASTTREE_POSTGRESQL names no PostgreSQL server; .ci/run starts one")
     with contextlib.closing(connection):
         yield Database(name, connection)
+
+
+def memorising(column, **params):
+    """A tree that tells all of a column's values apart."""
+    return ft.DecisionTreeRegressor(**params).fit({"x": column}, np.arange(len(column)) * 1.0)
 
 
 def assert_agrees(engine, model, table, tolerance=1e-12, **options):

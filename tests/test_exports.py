@@ -9,13 +9,14 @@ import warnings
 
 import numpy as np
 import pytest
-from engines import TABLE, Typed, assert_agrees, quoted, start
+from engines import TABLE, Typed, assert_agrees, memorising, quoted, start
 
 import fasttree as ft
 
 DATABASES = ["sqlite", "duckdb", "postgresql"]
 AWKWARD = ["it's", 'say "hi"', "back\\slash\\", "Žižkov", "東京", "%s ? :a $1", "--\n;", "sum_1"]
 DAY, MICROSECOND = dt.date(2024, 1, 1), dt.timedelta(microseconds=1)
+MOMENT = dt.datetime(2024, 6, 1, 10, tzinfo=dt.UTC)
 
 
 @pytest.fixture(scope="module", params=[*DATABASES, "onnx"])
@@ -145,11 +146,6 @@ def test_more_trees_than_an_engine_has_columns(engine):
     assert_agrees(engine, model.fit(table, np.arange(30) // 10), table)
 
 
-def memorising(column, **params):
-    """A tree that tells all of a column's values apart."""
-    return ft.DecisionTreeRegressor(**params).fit({"x": column}, np.arange(len(column)) * 1.0)
-
-
 @pytest.mark.parametrize("shape", ["deep", "bushy"])
 def test_trees_past_the_parsers_depth(engine, shape):
     n = 1100 if shape == "deep" else 1024
@@ -228,7 +224,7 @@ def test_nanoseconds(engine):
         assert_agrees(engine, model, {"x": Typed("text", probes.astype(str))})
 
 
-SPELLINGS = ["own", " own\t", "OWN", "Rent", "rent ", "éa", "ÉA", "", " ", "other", None]
+SPELLINGS = ["own", " own\t", "OWN", "Rent", "rent ", "oWn", "éa", "ÉA", "", " ", "other", None]
 
 
 @pytest.mark.parametrize(
@@ -242,6 +238,10 @@ SPELLINGS = ["own", " own\t", "OWN", "Rent", "rent ", "éa", "ÉA", "", " ", "ot
         ([1, 2, 30], Typed("double", [1.0, 1.5, 30.0, math.nan])),
         ([2**60, 2**60 + 1, 5], Typed("integer", [2**60, 2**60 + 1, 2**60 + 2, 5, None])),
         (["01067", "10115", "x"], Typed("text", ["01067", "10115", "X", "3"])),
+        (["9E3456", "1E5", "7"], Typed("text", ["9e3456", "9E5000", "1E-999", "100000", "7.0"])),
+        (["3.1", "3.10", "01", "x"], Typed("text", ["3.1", " 3.10", "3.100", "1", "01"])),
+        ([1.2, 1.6, 5.0], Typed("float", np.float32([1.2, 1.6, 1.3, 5]))),
+        (np.float32([1.2, 1.6]).tolist(), Typed("double", [1.2, 1.6, 1.3])),
         ([True, False], Typed("boolean", [True, False, None])),
         (
             [DAY, dt.date(2025, 1, 1)],
@@ -262,6 +262,11 @@ def test_numbers_and_text_stand_for_each_other(database):
     assert_agrees(database, postcodes, {"x": Typed("integer", [1067, 80331, 5])})
     codes = memorising([7, 8, 9], categorical_features=["x"])
     assert_agrees(database, codes, {"x": Typed("text", ["007", "9.0", "8a"])})
+    extremes = memorising([0.0, 1.0, math.inf], categorical_features=["x"])
+    texts = ["0.0", "1E-999", "9E3456", "inf", "1e99999", "0" * 5000 + "2", "0_1"]
+    assert_agrees(database, extremes, {"x": Typed("text", texts)})
+    twins = memorising(["1", "01", "2", "x"], categorical_features=["x"])
+    assert_agrees(database, twins, {"x": Typed("integer", [1, 2, 3])})
     assert_agrees(database, memorising([1, 9, 20]), {"x": Typed("text", ["10", " 2e1", "-inf"])})
     assert_agrees(database, memorising([True, False]), {"x": Typed("text", ["TRUE", "false"])})
 
@@ -272,13 +277,17 @@ def test_numbers_and_text_stand_for_each_other(database):
         ([1.0, 2.0], Typed("text", ["1,5"])),
         ([DAY, dt.date(2025, 1, 1)], Typed("text", ["soon"])),
         (["own", "rent"], Typed("integer", [17])),
+        ([DAY, dt.date(2025, 1, 1)], Typed("text", ["01/02/2024"])),
+        ([DAY, dt.date(2025, 1, 1)], Typed("text", ["2024-06-01 10:00:00+02:00"])),
+        ([DAY, dt.date(2025, 1, 1)], Typed("zoned", [MOMENT])),
+        ([MOMENT, MOMENT + MICROSECOND], Typed("datetime", [MOMENT.replace(tzinfo=None)])),
     ],
 )
 def test_what_predict_refuses_stops_the_query(database, training, given):
     model = memorising(training)
     with pytest.raises(ValueError, match="column 'x'"):
         model.predict({"x": given})
-    with pytest.raises(Exception, match=str(given[0])):
+    with pytest.raises(Exception, match=str(given[0])[:10]):
         database.run(model, {"x": given})
     with pytest.raises(Exception, match=r"(?i)column"):
         database.run(model, {"y": given})
