@@ -29,6 +29,9 @@ def fitted(categories):
     [
         (["9E3456", "a"], "9E5000", UNSEEN),
         (["9E3456", "a"], "9e3456 ", 0),
+        (["Café", "NA", ""], " CAFE\u0301", 0),
+        (["Café", "NA", ""], "na", 1),
+        (["Café", "NA", ""], " ", UNSEEN),
         (["9E3456", "7"], np.inf, UNSEEN),
         (["1E-999", "7"], 0, UNSEEN),
         (["inf", "7"], np.inf, 0),

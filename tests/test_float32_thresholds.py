@@ -63,3 +63,9 @@ def test_other_numbers_stay_exact():
     for low in 16_777_219.0, 1_600_000_100.5, 123_456.781:
         model = ft.C45Classifier().fit({"x": [low, low, low + 500, low + 500]}, list("aabb"))
         assert model.tree_.threshold[0] == low
+
+
+def test_a_threshold_prints_as_its_decimal():
+    for dtype in np.float32, np.float64:
+        model = ft.C45Classifier().fit({"x": np.array([0.1, 0.1, 0.2, 0.2], dtype)}, list("aabb"))
+        assert model.to_text().startswith("x <= 0.1:")

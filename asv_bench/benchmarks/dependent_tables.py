@@ -180,7 +180,9 @@ def cases():
             "people_amounts": partial(people, target="amount"),
             "towns_and_jobs": towns_and_jobs,
         }
-        | each(new_groups, "PSID7682 Guns Males Cigar gapminder airfare rwm5yr pbcseq VerbAgg Exam"),
+        | each(
+            new_groups, "PSID7682 Guns Males Cigar gapminder airfare rwm5yr pbcseq VerbAgg Exam"
+        ),
         "later rows": each(
             later_rows,
             "PSID7682 Guns Males Cigar gapminder airfare rwm5yr txhousing Chicago Smarket Computers "

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Context, Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from .objects import as_categories
 
 MOST_CATEGORIES = 100_000_000
 
+_IF_MISSING = dict.fromkeys(text.MISSING_WORDS, -1)
 _NO_TRAPS = Context(traps=[])
 
 
@@ -45,8 +47,9 @@ class CategoryFeature:
             return column.codes, None, True
         found = map(self.cell_reader.get, column.levels, repeat(-1))
         numbers = np.fromiter(found, np.int32, len(column.levels))
-        for i in np.flatnonzero(numbers < 0).tolist():
-            numbers[i] = self._number_loosely(column.levels[i])
+        if len(others := np.flatnonzero(numbers < 0)):
+            values = list(map(column.levels.__getitem__, others.tolist()))
+            numbers[others] = np.fromiter(self._numbers_loosely(values), np.int32, len(values))
         if self.pooled:
             numbers[numbers == len(self.categories)] = 0
         return column.recode(numbers), None, True
@@ -75,10 +78,16 @@ class CategoryFeature:
         found = {d: self.cell_reader.get(d, find(d)) for d in doubles}
         return {double: number for double, number in found.items() if number < len(self.categories)}
 
+    def _numbers_loosely(self, values: list[Any]) -> Iterable[int]:
+        if not (self._is_words and set(map(type, values)) == {str}):
+            return map(self._number_loosely, values)
+        # No word is a number or a date, which spares parsing each of a million new names.
+        keys = list(map(partial(normalize, "NFC"), map(str.casefold, map(str.strip, values))))
+        otherwise = map(_IF_MISSING.get, keys, repeat(len(self.categories)))
+        return map(self._loose_numbers.get, keys, otherwise)
+
     def _number_loosely(self, value: object) -> int:
         key, unseen = loose_key(value), len(self.categories)
-        if key == "":
-            return -1
         if not isinstance(value, str) and self._is_words and key not in self._loose_numbers:
             example = next(iter(self.cell_reader), None)
             held = "words" if example is None else f"categories such as {example!r}"
@@ -99,7 +108,8 @@ class CategoryFeature:
 
     @cached_property
     def _loose_numbers(self) -> dict[object, int]:
-        return _index(((key, number) for _, key, number in self._keys), len(self.categories))
+        pairs = ((key, number) for _, key, number in self._keys)
+        return _index(pairs, len(self.categories)) | {"": -1}  # only an exact blank is a category
 
     @cached_property
     def _numerals(self) -> dict[object, int]:

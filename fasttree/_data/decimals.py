@@ -2,17 +2,17 @@
 
 import numpy as np
 
-ALL_WHOLE = 2**23  # a float32 of this size has no fraction
+_ALL_WHOLE = 2**23  # a float32 of this size has no fraction
 
 
 def through_float32(number: float) -> float:
     """A fraction rounded to float32. Whole numbers may be ids, so they stay exact."""
-    return float(np.float32(number)) if abs(number) < ALL_WHOLE else number
+    return float(np.float32(number)) if abs(number) < _ALL_WHOLE else number
 
 
 def shortest_decimal(number: float) -> float:
     """The decimal that a float32 prints as; any other number is returned as it is."""
-    is_float32 = abs(number) < ALL_WHOLE and through_float32(number) == number
+    is_float32 = abs(number) < _ALL_WHOLE and through_float32(number) == number
     return float(str(np.float32(number))) if is_float32 else number
 
 

@@ -232,7 +232,7 @@ def _as_periods(source: Any) -> Any:
     if is_pandas(source, "DataFrame"):
         source = source.iloc[:, 0]
     if is_pandas(getattr(source, "dtype", None), "ArrowDtype"):
-        source = source.array.__arrow_array__()
+        source = getattr(source, "array", source).__arrow_array__()
     if hasattr(source, "factorize"):
         return source if is_pandas(source.dtype, "PeriodDtype") else None
     if (series := as_narwhals(source)) is None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.decimals import raise_bounds
 from .._core.encoding import encode
 from .._core.matrix import Matrix
 from .._core.search import Search
@@ -14,9 +15,10 @@ from .._core.table import Table as Codes
 from .._core.team import Team
 from .._data.schema import Schema
 from .._threads import count_threads
+from .._tree.edits import with_arrays
 from .._tree.ordinal import ordered_columns, tree_with_category_sets, with_ranks
+from .._tree.tree import Tree
 from .plans import Grown, Plan
-from .thresholds import for_both_precisions
 from .training import Layout, Rows, for_all_columns
 
 _VALUES_PER_THREAD = 4096
@@ -36,13 +38,21 @@ class Grower:
             self.search.allow(columns.astype(np.int32))
         grown = self.plan.grow(self.search, rows, seed)
         if not self.plan.is_binary:
-            tree = for_both_precisions(grown.tree, self.search, rows)
+            tree = self._for_both_precisions(grown.tree, rows)
             return grown._replace(tree=for_all_columns(tree, self.schema))
         tree = for_all_columns(grown.tree, self.schema)
         if ordered_columns(self.schema):
             # Siblings may change places, so the rows are no longer in the order of the leaves.
             return Grown(tree_with_category_sets(tree, self.schema), grown.learnt)
         return grown._replace(tree=tree)
+
+    def _for_both_precisions(self, tree: Tree, rows: Rows) -> Tree:
+        """With no threshold between the float32 and the float64 form of one decimal."""
+        if not (tree.kind == Tree.THRESHOLD).any():
+            return tree
+        arrays = tree.upper, tree.feature, tree.first_child, tree.n_children
+        upper = raise_bounds(self.search, rows.targets(self.plan.criterion), *arrays)
+        return with_arrays(tree, upper=upper)
 
 
 class Growers:
