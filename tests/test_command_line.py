@@ -79,7 +79,7 @@ def test_the_model_and_its_report_are_those_of_the_library():
     model = ft.DecisionTreeClassifier(ccp_alpha="cv_1se", random_state=0).fit(X, y)
     assert model.to_text() in out
     assert ft.load("m.ftree").to_text() == model.to_text()
-    predicted = cross_val_predict(model, X, y, cv=ft.folds(y, random_state=0))
+    predicted = cross_val_predict(model, X, y, cv=ft.folds(y, X=X, random_state=0))
     accuracy = f"accuracy {metrics.accuracy_score(y, predicted):.4f}"
     assert accuracy in " ".join(out.split())
 
@@ -127,6 +127,19 @@ def test_the_task_follows_the_rule_and_labels_come_back_as_written(values, optio
     assert succeed(*PREDICT).rows[1] == [first]
     scores = json.loads(succeed("evaluate", "m.ftree", "table.csv", "--json").out)["scores"]
     assert scores["accuracy" if task == "classification" else "r2"] == 1
+
+
+def test_prices_are_classes_only_if_they_are_declared_categorical():
+    write({"x": [0, 1] * 600, "y": range(10_000, 22_000, 10)})
+    command = "fit", "table.csv", "-t", "y", "--task=classification", "--set=ccp_alpha=0", *QUICK
+    assert "--categorical" in refusal(*command)
+    succeed(*command, "--categorical=y")
+
+
+def test_a_column_of_unseen_categories_gets_one_note():
+    succeed(*FIT, *QUICK)
+    write(loans() | {"home": ["boat", "tent"] * 30})
+    assert succeed(*PREDICT).err.count("'home'") == 1
 
 
 def test_a_class_that_a_fold_never_saw_is_scored():

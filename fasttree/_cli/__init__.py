@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from .._errors import UnseenCategoriesWarning
 from .arguments import make_parser
 from .terminal import tell
 
@@ -21,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = make_parser().parse_args(arguments)
     try:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+            warnings.simplefilter("ignore", UnseenCategoriesWarning)  # a note counts those rows
             getattr(import_module(options.module, __name__), options.command)(options)
         sys.stdout.flush()
     except KeyboardInterrupt:

@@ -66,9 +66,10 @@ def _fit(command: argparse.ArgumentParser) -> None:
         metavar="N",
         help="of the cross-validated report; 0 skips it (default: 5)",
     )
+    _repeatable(command, "--groups", "COLUMN", "keep rows with the same value in the same fold")
     add("--depth", type=_whole_number, metavar="N", help="print the tree down to this depth")
     _repeatable(command, "--drop", "COLUMN", "leave a column out")
-    _repeatable(command, "--use", "COLUMN", "use a column that would be left out as an id")
+    _repeatable(command, "--use", "COLUMN", "use a column that would be left out")
     _repeatable(command, "--categorical", "COLUMN", "take a column as categories, as written")
     _table(command)
 

@@ -1,13 +1,16 @@
 """``fasttree fit``."""
 
 import copy
+import inspect
 from argparse import Namespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._data.folds import read_groups
 from .._data.sources import UNNAMED_INDEX
 from .._data.targets import match_classes
 from .._evaluation.description import describe
@@ -16,7 +19,7 @@ from .._evaluation.report import Report, classification_report, regression_repor
 from .._evaluation.splitting import folds
 from .columns import BY_DROP, EMPTY, Taken, refuse_totals, take_features
 from .output import check_output, check_suffix, split_suffix
-from .reading import read_table
+from .reading import Table, read_table
 from .recipes import classes_named, make_model
 from .saved import Saved
 from .showing import overview
@@ -24,7 +27,9 @@ from .spelling import Spelling
 from .target import Target, take_target
 from .terminal import listing, quote, working
 
-_AN_INDEX = "it is a data frame's index"
+_AN_INDEX, _BY_GROUPS = "it is a data frame's index", "by --groups"
+
+Groups: TypeAlias = NDArray[np.int32] | None
 
 
 def fit(options: Namespace) -> None:
@@ -36,24 +41,29 @@ def fit(options: Namespace) -> None:
     check_output(options.save, options.file)
     _check_model_name(options.save)
     spelling = Spelling.of(options)
-    name, target, features = _read(options, spelling)
+    name, target, features, groups = _read(options, spelling)
     model = make_model(options.model, target.task, options.set)
     X = pa.table({name: taken.cells for name, taken in features.items() if not taken.left_out})
     if len(target.y) < len(X):
         X = X.filter(target.is_known)
     if options.folds > len(X):
         raise ValueError(f"{count(len(X), 'row')} cannot make {options.folds} folds; see --folds")
+    if groups is not None and options.folds > (n_groups := int(groups.max()) + 1):
+        raise ValueError(
+            f"{count(n_groups, 'group')} cannot make {options.folds} folds; see --folds"
+        )
 
     print(f"Task: {target.task}{_why(options, name, target)}")
     print(_columns(features, X, len(target.is_known)), end="\n\n", flush=True)
     unfitted = copy.deepcopy(model)
     with working("Fitting"):
-        model.fit(X, target.y)
+        _fit(model, X, target.y, groups)
     parts = [overview(model, options.depth, briefly=True)]
     if options.folds:
         classes = getattr(model, "classes_", None)
-        report = _cross_validate(unfitted, X, target.y, classes, options.folds)
-        parts.append(f"Cross-validated in {options.folds} folds: {report}")
+        report = _cross_validate(unfitted, X, target.y, groups, classes, options.folds)
+        of_groups = "" if groups is None else f" of {count(n_groups, 'group')}"
+        parts.append(f"Cross-validated in {options.folds} folds{of_groups}: {report}")
     if options.save:  # before printing, which a closed pipe would cut short
         Saved(model, name, spelling.missing).write(options.save)
         parts.append(f"Saved the model as {options.save}")
@@ -67,15 +77,19 @@ def _check_model_name(path: str | None) -> None:
         check_suffix(path, "a model file", [".ftree"])
 
 
-def _read(options: Namespace, spelling: Spelling) -> tuple[str, Target, dict[str, Taken]]:
-    """The target's name, the target and the other columns. The file's text is then let go."""
+def _read(options: Namespace, spelling: Spelling) -> tuple[str, Target, dict[str, Taken], Groups]:
+    """The target's name, the target, the other columns and the groups. The text is then let go."""
     tasks = list(classes_named(options.model))
     table = read_table(options)
     place = table.find(options.target)
-    drop, use, categorical = (
-        set(map(table.find, names)) for names in (options.drop, options.use, options.categorical)
+    drop, use, categorical, grouping = (
+        set(map(table.find, names))
+        for names in (options.drop, options.use, options.categorical, options.groups)
     )
-    unused = dict.fromkeys(table.indexes - use, _AN_INDEX) | dict.fromkeys(drop, BY_DROP)
+    if place in grouping:
+        raise ValueError("the target cannot be one of the --groups")
+    unused = dict.fromkeys(table.indexes - use, _AN_INDEX)
+    unused |= dict.fromkeys(grouping - use, _BY_GROUPS) | dict.fromkeys(drop, BY_DROP)
     unused.pop(place, None)
     for name in filter(UNNAMED_INDEX.fullmatch, (table.names[i] for i in use - drop)):
         raise ValueError(f"no model learns from {quote(name)}; give the index a name to --use it")
@@ -96,7 +110,21 @@ def _read(options: Namespace, spelling: Spelling) -> tuple[str, Target, dict[str
             f"{listing(features)} would be left out; see --use" if features else "it has no other"
         )
         raise ValueError(f"{table.title} has no column to learn from: {cause}")
-    return table.names[place], target, features
+    return table.names[place], target, features, _number_groups(table, grouping, target)
+
+
+def _number_groups(table: Table, places: set[int], target: Target) -> Groups:
+    """For the rows that have a target. Values are compared as they are written."""
+    if not places:
+        return None
+    columns = {table.names[i]: table.columns[i].filter(target.is_known) for i in sorted(places)}
+    for name, cells in columns.items():
+        if n_missing := pc.sum(cells.is_null(nan_is_null=True)).as_py():
+            raise ValueError(f"--groups {quote(name)} is missing in {count(n_missing, 'row')}")
+    groups = read_groups(pa.table(columns), len(target.y))
+    if groups is not None and not groups.any():
+        raise ValueError(f"--groups {listing(columns)} puts every row in the same group")
+    return groups
 
 
 def _why(options: Namespace, name: str, target: Target) -> str:
@@ -117,13 +145,25 @@ def _columns(features: dict[str, Taken], X: Any, n_rows: int) -> str:
         rows.append([label(name, 60), *facts])
     title = f"Using {X.num_columns:,} of {count(len(features), 'column')}, and "
     title += f"{len(X):,} of {count(n_rows, 'row')}."
-    if any(taken.left_out not in (None, BY_DROP, EMPTY) for taken in features.values()):
+    if any(taken.left_out not in (None, BY_DROP, _BY_GROUPS, EMPTY) for taken in features.values()):
         title += " --use keeps a column that is left out."
     return f"{title}\n\n{Grid(rows, left=(0, 1, 4)).text()}"
 
 
+def _fit(model: Any, X: Any, y: NDArray[Any], groups: Groups) -> Any:
+    """A model that holds no rows out takes no groups."""
+    if groups is not None and "groups" in inspect.signature(model.fit).parameters:
+        return model.fit(X, y, groups=groups)
+    return model.fit(X, y)
+
+
 def _cross_validate(
-    unfitted: Any, X: Any, y: NDArray[Any], classes: NDArray[Any] | None, n_folds: int
+    unfitted: Any,
+    X: Any,
+    y: NDArray[Any],
+    groups: Groups,
+    classes: NDArray[Any] | None,
+    n_folds: int,
 ) -> Report:
     """Score each row by a model that was grown, and pruned, without it."""
     predicted = np.empty(len(y), np.float64 if classes is None else classes.dtype)
@@ -131,8 +171,11 @@ def _cross_validate(
     if classes is not None and hasattr(unfitted, "predict_proba"):
         chances = np.zeros((len(y), len(classes)))
     with working("Cross-validating", n_folds) as advance:
-        for train, test in folds(y, n_folds, stratify=classes is not None, random_state=0):
-            model, held_out = copy.deepcopy(unfitted).fit(X.take(train), y[train]), X.take(test)
+        stratify = classes is not None
+        for train, test in folds(y, n_folds, X=X, groups=groups, stratify=stratify, random_state=0):
+            own_groups = None if groups is None else groups[train]
+            model = _fit(copy.deepcopy(unfitted), X.take(train), y[train], own_groups)
+            held_out = X.take(test)
             predicted[test] = model.predict(held_out)
             if chances is not None and classes is not None:  # a rare class may not have been seen
                 places = match_classes(model.classes_, classes)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from .._data.arrow import as_pandas_array
+from .._data.columns import ColumnError
 from .._data.sources import UNNAMED_INDEX
 from .delimited import trimmed
 from .spelling import Cells, is_text, nulled
@@ -89,10 +90,8 @@ def _read_file(file: Any) -> tuple[Any, set[str]]:
     stored_as = {column.path: str(column.logical_type) for column in reader.schema}
     names = table.column_names
     columns = [
-        _from_pandas_type(table.select([place]))
-        if _extension_name(field).startswith("pandas.")
-        else _plain(table.column(place), stored_as.get(field.name))
-        for place, field in enumerate(table.schema)
+        _plain(cells, field, stored_as.get(field.name))
+        for field, cells in zip(table.schema, table.columns, strict=True)
     ]
     indexes = set()
     for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
@@ -108,25 +107,14 @@ def _read_file(file: Any) -> tuple[Any, set[str]]:
     return pa.table(columns, names=names), indexes
 
 
-def _extension_name(field: Any) -> str:
-    """An extension type that no library has registered in this process is only named."""
-    unregistered = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
-    return str(getattr(field.type, "extension_name", unregistered))
-
-
-def _from_pandas_type(table: Any) -> Cells:
-    """A column of periods as their starts, or one of intervals as categories."""
-    if not find_spec("pandas"):
-        raise ValueError(f"column {quote(table.column_names[0])} needs pandas: pip install pandas")
-    values = table.to_pandas().reset_index()[table.column_names[0]].array
-    if hasattr(values, "to_timestamp"):
-        return pa.array(values.to_timestamp().to_numpy())
-    codes, intervals = values.factorize()
-    return pa.array(map(str, intervals), pa.string()).take(pa.array(codes, mask=codes < 0))
-
-
-def _plain(cells: Cells, stored_as: str | None) -> Cells:
+def _plain(cells: Cells, field: Any, stored_as: str | None) -> Cells:
     """In the one type that the rest of the command knows for such values."""
+    try:
+        array = as_pandas_array(cells, field.metadata)
+    except ColumnError as error:
+        raise ValueError(f"column {quote(field.name)} {error}") from None
+    if array is not None:
+        return _from_pandas_array(array)
     if isinstance(cells.type, pa.BaseExtensionType):
         cells = cells.cast(cells.type.storage_type)
     if stored_as == "UUID":
@@ -138,6 +126,14 @@ def _plain(cells: Cells, stored_as: str | None) -> Cells:
         # Together, the row groups or files may have more categories than 8 bits can number.
         return cells.cast(pa.dictionary(pa.int32(), values, cells.type.ordered))
     return cells.cast(pa.string()) if cells.type in _TEXT_TYPES else cells
+
+
+def _from_pandas_array(array: Any) -> Cells:
+    """Periods as their starts, or intervals as text."""
+    if hasattr(array, "to_timestamp"):
+        return pa.array(array.to_timestamp().to_numpy())
+    codes, intervals = array.factorize()
+    return pa.array(map(str, intervals), pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
 def _as_durations(intervals: Cells) -> Cells:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._data.targets import refuse_amounts
 from .._evaluation.layout import count
 from .columns import in_use, take_column
 from .reading import Table
@@ -57,7 +58,20 @@ def take_target(
         y = known.to_numpy(zero_copy_only=False)
     if y.dtype.kind == "f" and np.isinf(y).any():
         raise ValueError(f"the target {quote(name)} holds infinity")
+    if task == "classification" and y.dtype.kind in "iu":
+        _refuse_amounts(name, y, reason)
     return Target(y, is_known, task, reason)
+
+
+def _refuse_amounts(name: str, y: NDArray[Any], reason: str) -> None:
+    """As a classifier would, but with advice that can be followed on the command line."""
+    try:
+        refuse_amounts(y, np.unique(y), len(y))
+    except ValueError:
+        raise ValueError(
+            f"the target {quote(name)} {reason}, which look like amounts. Pass --task regression "
+            "or, if they are classes, name it in --categorical"
+        ) from None
 
 
 def known_answers(name: str, cells: Cells) -> Cells:
