@@ -88,6 +88,12 @@ def test_the_path_of_a_copy_ignores_alpha_and_leaves_the_generator_alone():
     np.testing.assert_equal(path, model.cost_complexity_pruning_path())
 
 
+def proper_losses(model, X, y):
+    if not hasattr(model, "classes_"):
+        return row_losses(model, model.predict(X), y)
+    return ((model.predict_proba(X) - (y[:, None] == model.classes_)) ** 2).sum(axis=1)
+
+
 def alphas_by_a_plain_loop(grow, X, y, weights, n_folds, seed):
     whole = grow(X, y, weights)
     alphas = whole.cost_complexity_pruning_path().ccp_alphas
@@ -99,11 +105,14 @@ def alphas_by_a_plain_loop(grow, X, y, weights, n_folds, seed):
         model, held_out = grow(X, y, weights * (folds != fold)), folds == fold
         X_out = X[held_out]
         for i, alpha in enumerate(candidates):
-            predicted = model.prune_cost_complexity(alpha).predict(X_out)
-            losses[i, held_out] = row_losses(model, predicted, y[held_out])
+            losses[i, held_out] = proper_losses(
+                model.prune_cost_complexity(alpha), X_out, y[held_out]
+            )
     means = np.average(losses, axis=1, weights=weights)
     variance = np.average((losses[means.argmin()] - means.min()) ** 2, weights=weights)
-    error = np.sqrt(variance / np.count_nonzero(weights))
+    gains = (losses[-1] - losses[means.argmin()]) * weights / weights.sum()
+    fold_gains = np.bincount(folds[folds >= 0], gains[folds >= 0])
+    error = np.sqrt(min(variance / np.count_nonzero(weights), n_folds * fold_gains.var(ddof=1)))
     return {
         rule: min(candidates[np.flatnonzero(means <= limit * (1 + 1e-10))[-1]], 2 * steps[-1])
         for rule, limit in {"cv": means.min(), "cv_1se": means.min() + error}.items()
@@ -139,7 +148,7 @@ def test_fewer_rows_than_folds_are_left_out_one_by_one(kind, n_rows):
 
 
 def test_the_candidate_zero_keeps_the_tests_that_remove_nothing():
-    X, y = np.c_[[2, 3, 4, 3, 3, 2, 2, 4, 1, 4, 3, 0]], np.repeat([1, 0, 1], [3, 6, 3])
+    X, y = np.c_[[4, 3, 2, 1, 1, 0, 0, 0, 0, 4, 3, 4]], np.repeat([1, 0, 1, 0], [8, 1, 2, 1])
     rows = X, y, np.ones(12)
     expected = alphas_by_a_plain_loop(lambda *r: fit("misclassification", *r), *rows, 10, 0)
     assert fit("misclassification", X, y, ccp_alpha="cv").ccp_alpha_ == expected["cv"] == 0

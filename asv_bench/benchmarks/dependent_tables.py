@@ -32,6 +32,7 @@ R_TABLES = {
     "mlc_churn": ("modeldata", "churn", None, None, []),
     "attrition": ("modeldata", "Attrition", None, None, []),
 }
+PANELS = "PSID7682 Guns Males Cigar gapminder airfare rwm5yr"
 
 
 def read(name):
@@ -180,13 +181,10 @@ def cases():
             "people_amounts": partial(people, target="amount"),
             "towns_and_jobs": towns_and_jobs,
         }
-        | each(
-            new_groups, "PSID7682 Guns Males Cigar gapminder airfare rwm5yr pbcseq VerbAgg Exam"
-        ),
+        | each(new_groups, f"{PANELS} pbcseq VerbAgg Exam"),
         "later rows": each(
             later_rows,
-            "PSID7682 Guns Males Cigar gapminder airfare rwm5yr txhousing Chicago Smarket Computers "
-            "weather",
+            f"{PANELS} txhousing Chicago Smarket Computers weather",
             "electricity bike_hourly bank_marketing online_shoppers",
         ),
         "order kept, same pool": {"curve": curve, "by_column": partial(sorted_by, noisy, "x0")}

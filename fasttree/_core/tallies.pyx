@@ -17,12 +17,14 @@ from .sapling cimport Node, classes_of, describe_node
 cnp.import_array()
 
 
-def losses_saved(Descent descent not None, double unit):
+def losses_saved(Descent descent not None, double unit, bint brier):
     """Each node's weighted loss and squared loss as a leaf, and how much of both its test saves.
 
-    Residuals are measured in `unit`.
+    Residuals are measured in `unit`. Classes are judged by their errors, or by the `brier` score.
     """
     cdef double[:, ::1] losses = np.zeros((descent.nodes.size, 2)), saved = losses.copy()
+    cdef double[::1] zeros = np.zeros(descent.nodes.n_values)
+    cdef double* shares = &zeros[0] if brier and descent.goal.labels != NULL else NULL
     cdef Visit visit
     cdef Loss here, above
     with nogil:
@@ -30,10 +32,10 @@ def losses_saved(Descent descent not None, double unit):
             visit = descent.pop()
             if visit.node == NO_NODE:
                 continue
-            here = loss_at(descent, visit, visit.node, unit)
+            here = loss_at(descent, visit, visit.node, unit, shares)
             losses[visit.node, 0], losses[visit.node, 1] = here.total, here.squares
             if visit.node:
-                above = loss_at(descent, visit, visit.parent, unit)
+                above = loss_at(descent, visit, visit.parent, unit, shares)
                 saved[visit.parent, 0] += above.total - here.total
                 saved[visit.parent, 1] += above.squares - here.squares
             if descent.nodes.kind[visit.node] != LEAF:
@@ -46,8 +48,12 @@ cdef struct Loss:
     double total, squares
 
 
-cdef Loss loss_at(Descent descent, Visit visit, Py_ssize_t node, double unit) noexcept nogil:
-    """Wrong classes, or absolute or squared error."""
+cdef Loss loss_at(
+    Descent descent, Visit visit, Py_ssize_t node, double unit, double* shares
+) noexcept nogil:
+    """Wrong classes, or absolute or squared error; given scratch for `shares`, the Brier score."""
+    if shares != NULL:
+        return brier_at(descent, visit, node, shares)
     cdef const Nodes* nodes = descent.nodes
     cdef const double* estimates = nodes.value_data + nodes.value_start[node]
     cdef const int32_t* labels = descent.goal.labels
@@ -63,6 +69,24 @@ cdef Loss loss_at(Descent descent, Visit visit, Py_ssize_t node, double unit) no
             loss += fabs(residual) if descent.goal.criterion == ABSOLUTE_ERROR else residual ** 2
         sums.total += descent.weights[i] * loss
         sums.squares += descent.weights[i] * loss * loss
+    return sums
+
+
+cdef Loss brier_at(Descent descent, Visit visit, Py_ssize_t node, double* shares) noexcept nogil:
+    """`shares` has a zero for each class, before and after."""
+    cdef const Nodes* nodes = descent.nodes
+    cdef Py_ssize_t i
+    cdef double loss, squares = 0
+    cdef Loss sums = Loss(0, 0)
+    for i in range(nodes.value_start[node], nodes.value_start[node + 1]):
+        shares[nodes.value_index[i]] = nodes.value_data[i]
+        squares += nodes.value_data[i] ** 2
+    for i in range(visit.start, visit.start + visit.n_rows):
+        loss = 1 + squares - 2 * shares[descent.goal.labels[descent.rows[i]]]
+        sums.total += descent.weights[i] * loss
+        sums.squares += descent.weights[i] * loss * loss
+    for i in range(nodes.value_start[node], nodes.value_start[node + 1]):
+        shares[nodes.value_index[i]] = 0
     return sums
 
 

@@ -54,6 +54,10 @@ class Division:
             groups[rows] = repeats.groups
         return cls("blocks" if neighbours_are_dependent(sampler) else "random", groups)
 
+    def at_random(self) -> Self:
+        """The same groups, whatever their order."""
+        return replace(self, method="random")
+
     def count_groups(self, eligible: NDArray[np.bool_]) -> int:
         """Among these rows."""
         if self.groups is None:

@@ -29,19 +29,28 @@ def neighbours_are_dependent(sampler: Sampler) -> bool:
     by_target = np.argsort(next_rows.y, kind="stable")
     controls = np.empty_like(by_target)
     controls[by_target] = np.roll(by_target, 1)
-    column_z = [
-        _nearness(own, after, after[controls], is_categorical)
+    n_dependent = sum(
+        _nearness(own, after, after[controls], is_categorical) > _COLUMN_Z
+        and (is_categorical or not _is_index(own, after))
         for own, after, is_categorical in zip(
             rows.values, next_rows.values, rows.categorical, strict=True
         )
-    ]
-    # One ordered column alone may be a row number, which says nothing of the target.
-    return bool(np.count_nonzero(np.greater(column_z, _COLUMN_Z)) + (target_z > _TARGET_Z) >= 2)
+    )
+    return n_dependent >= (1 if target_z > _TARGET_Z else 2)
 
 
 def _is_sorted(y: NDArray[Any], next_y: NDArray[Any]) -> bool:
     n_rises, n_falls = np.count_nonzero(next_y > y), np.count_nonzero(next_y < y)
     return bool(max(n_rises, n_falls) >= _SORTED_SHARE * (n_rises + n_falls))
+
+
+def _is_index(values: NDArray[Any], next_values: NDArray[Any]) -> bool:
+    """Whether it is a row number, or the x of a curve. Blocks could only extrapolate along it."""
+    n_rises, n_falls = (
+        np.count_nonzero(next_values > values),
+        np.count_nonzero(next_values < values),
+    )
+    return bool(max(n_rises, n_falls) >= _SORTED_SHARE * len(values))
 
 
 def _nearness(

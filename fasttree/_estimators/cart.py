@@ -1,6 +1,7 @@
 """CART: binary trees with exact splits."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from operator import methodcaller
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +25,9 @@ Selection: TypeAlias = Collection[Any] | None
 
 _CLASS_CRITERIA = "gini", "entropy", "log_loss", "misclassification", "gain_ratio"
 _VALUE_CRITERIA = "squared_error", "poisson", "absolute_error"
+# How far the loss on held-out blocks may rise, for a greater gain on random rows. A tree that
+# learns each group's level gives a new group another's, which at most doubles a squared error.
+_CLASS_TOLERANCE, _VALUE_TOLERANCE = 1.1, 2.0
 
 _PARAMETERS = """splitter : {"best", "random"}, default="best"
         Whether to try every split on each column, or only one at random, as an extra tree does.
@@ -36,8 +40,8 @@ _PARAMETERS = """splitter : {"best", "random"}, default="best"
         Seeds those draws, and the folds of ``ccp_alpha``. If nothing is drawn, None is as 0.
     ccp_alpha : float, "cv" or "cv_1se", default=0.0
         Prune the subtrees that remove no more impurity than this for each leaf that they add.
-        "cv" picks the value with the least cross-validated loss, and "cv_1se" the largest whose
-        loss is within one standard error of that.
+        "cv" picks the value with the least cross-validated loss (the Brier score, for classes), and
+        "cv_1se" the largest whose loss is within one standard error of that.
     n_folds : int, default=10
         The number of folds for that choice.
     {monotonic_cst}
@@ -96,8 +100,9 @@ class _Cart(SingleTree):
             arrays, order = grow_cart(search, rows.targets(criterion), rules, max_leaves, seed)
             tree = rows.tree(arrays)
             if isinstance(alpha, str):
-                folds = division.folds(rows.taking_part, rows.labels, n_folds, seed)
-                best = _choose_alpha(tree, rows, criterion, folds, grow_without, alpha == "cv_1se")
+                deal = methodcaller("folds", rows.taking_part, rows.labels, n_folds, seed)
+                by_error = alpha == "cv_1se"
+                best = _choose_alpha(tree, rows, criterion, division, deal, grow_without, by_error)
             else:
                 best = alpha
             return Grown(complexity.prune(tree, best), {"ccp_alpha_": best}, order)
@@ -134,20 +139,27 @@ def _choose_alpha(
     tree: Tree,
     rows: Rows,
     criterion: str,
-    folds: NDArray[np.int32],
+    division: Division,
+    deal: Callable[[Division], NDArray[np.int32]],
     grow_without: Callable[[NDArray[np.bool_]], Tree],
     one_standard_error: bool,
 ) -> float:
-    if tree.n_nodes == 1:
+    n_groups = division.count_groups(rows.taking_part)
+    if tree.n_nodes == 1 or n_groups == 1:
         return 0.0
     shares, unit = rows.as_shares(), rows.loss_unit(tree)
 
-    def try_fold(fold: int) -> tuple[Tree, NDArray[np.float64], NDArray[np.float64]]:
-        grown, judges = grow_without(folds == fold), shares.targets(criterion, folds != fold)
-        return grown, *held_out_losses(grown, rows.matrix, judges, unit)
+    def try_folds(division: Division) -> Iterator[complexity.Fold]:
+        folds = deal(division)
+        for fold in range(folds.max() + 1):
+            grown, judges = grow_without(folds == fold), shares.targets(criterion, folds != fold)
+            yield grown, *held_out_losses(grown, rows.matrix, judges, unit, brier=True)
 
-    trials = map(try_fold, range(folds.max() + 1))
-    return complexity.cross_validate(tree, trials, tree.n_samples[0], one_standard_error)
+    at_random = try_folds(division.at_random()) if division.method == "blocks" else None
+    tolerance = _CLASS_TOLERANCE if rows.classifies else _VALUE_TOLERANCE
+    return complexity.cross_validate(
+        tree, try_folds(division), at_random, tolerance, n_groups, one_standard_error
+    )
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)

@@ -21,7 +21,7 @@ _PARTS = {
     "monotonic_cst": """monotonic_cst : array-like or dict, optional
         1, -1 or 0 for each column, or by column name: the prediction (of the second class's
         probability) may only rise with it, only fall, or is free. For one output or two
-        classes.""",
+        classes, and for columns of numbers, times or ordered categories.""",
     "table_parameters": """categorical_features : array-like, optional
         Names, positions or a mask of columns to take as categories whatever they hold, besides
         those that are categories by their dtype or as text.

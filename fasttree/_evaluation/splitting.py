@@ -71,7 +71,7 @@ def train_test_split(
     n_rows, _ = read_rows(y, None, **named)
     share = (_count_test_rows(test_size, n_rows) + 0.001) / n_rows  # safe from rounding down
     seed = parameters.seed(random_state, needed=True)
-    division = Division("random", _division(X, y, groups, n_rows, 2).groups)
+    division = _division(X, y, groups, n_rows, 2).at_random()
     held = division.hold_out(np.ones(n_rows, bool), _strata(y, stratify, n_rows), share, seed)
     parts = np.flatnonzero(~held), np.flatnonzero(held)
     return [take_rows(source, rows) for source in (X, y, *others) for rows in parts]
