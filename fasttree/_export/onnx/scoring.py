@@ -89,10 +89,12 @@ def _tabulate(
 
 
 def _median(model: Blueprint, graph: Graph, estimates: str) -> str:
+    # The TopK of onnxruntime 1.23 and 1.24 crashes if there are no rows, so one is added.
+    estimates = graph.Concat(estimates, np.zeros((1, len(model.trees))), axis=0)
     ascending, trees = graph.apply("TopK", [estimates, [len(model.trees)]], 2, largest=0)
     so_far = graph.CumSum(graph.Gather(model.votes, trees), 1)
     is_past = graph.GreaterOrEqual(so_far, MEDIAN_SHARE * model.divisor)
-    return graph.ReduceMin(graph.Where(is_past, ascending, np.inf), [1])
+    return graph.Slice(graph.ReduceMin(graph.Where(is_past, ascending, np.inf), [1]), [0], [-1])
 
 
 def _output_estimates(model: Blueprint, graph: Graph, scores: str) -> None:
