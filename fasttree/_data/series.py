@@ -94,9 +94,9 @@ def _read_pandas(series: Any) -> Column:
         return read_array(np.asarray(series.values))
     array = series.array
     if is_pandas(dtype, "CategoricalDtype"):
-        return Levels(
-            array.codes, _as_list(dtype.categories), declared=True, ordered=dtype.ordered is True
-        )
+        # A copy, since the core indexes with the codes and another thread could write to them.
+        codes, levels = array.codes.copy(), _as_list(dtype.categories)
+        return Levels(codes, levels, declared=True, ordered=bool(dtype.ordered))
     if is_pandas(dtype, "ArrowDtype"):
         return read_narwhals(as_narwhals(array.__arrow_array__()))
     if is_pandas(dtype, "DatetimeTZDtype"):

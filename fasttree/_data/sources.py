@@ -113,6 +113,7 @@ def read_sparse(X: Any, by: str, ordered: bool = True) -> Matrix:
     """Borrow a sparse matrix as ``"csc"`` or ``"csr"``, leaving the caller's untouched.
 
     Unless it must be ``ordered``, the values of a row stay in the order in which they are stored.
+    Only then are its indices borrowed too, since another thread could change them.
     """
     _require_two_dimensions(X)
     check_size(*X.shape)
@@ -120,12 +121,15 @@ def read_sparse(X: Any, by: str, ordered: bool = True) -> Matrix:
         raise ValueError("X holds complex numbers. Complex data not supported")
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X is sparse, and so must hold numbers; its dtype is {X.dtype}")
+    borrows_indices = not ordered and X.format == by
     try:
-        X = _compressed(X)
+        X = _compressed(X, borrows_indices)
         indices, starts = np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
         ascending, distinct = check_indices(indices, starts, X.shape[X.format == "csr"])
     except ValueError as error:
         raise ValueError(f"X is a malformed sparse matrix: {error}") from None
+    if borrows_indices and not distinct:
+        return read_sparse(X, by)
     if X.format != by:
         X, ascending = X.asformat(by), True
     if not distinct or (ordered and not ascending):
@@ -146,8 +150,9 @@ def check_size(n_rows: int, n_columns: int) -> None:
         )
 
 
-def _compressed(X: Any) -> Any:
+def _compressed(X: Any, borrows_indices: bool) -> Any:
     """As a new CSR or CSC matrix, whose constructor checks the lengths and types of its arrays."""
+    X = X if X.format in ("csr", "csc") else X.copy()
     if X.format == "coo":  # SciPy's conversions trust the indices
         X = type(X)((X.data, (X.row, X.col)), shape=X.shape)
     elif X.format == "bsr":
@@ -156,7 +161,8 @@ def _compressed(X: Any) -> Any:
         if (X.indptr[1:] < X.indptr[:-1]).any():  # which SciPy overlooks if the last is zero
             raise ValueError("indptr must not decrease")
     X = X if X.format == "csc" else X.tocsr()
-    return type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+    indices = X.indices if borrows_indices else np.array(X.indices)
+    return type(X)((X.data, indices, np.array(X.indptr)), shape=X.shape)
 
 
 def _readable(numbers: NDArray[Any]) -> NDArray[Any]:

@@ -153,7 +153,11 @@ def read_numbers(source: Any, name: str, n_rows: int) -> NDArray[np.float64]:
             raise ValueError(f"{name} must hold numbers, but holds {found}")
         arrays.append(numbers.values)
     table = arrays[0][:, None] if len(arrays) == 1 else np.stack(arrays, axis=1)
-    return np.ascontiguousarray(table, np.float64)
+    # A copy, so that later checks still hold if another thread writes to the source.
+    table = np.array(table, np.float64, order="C", copy=len(arrays) == 1 or None)
+    if np.isnan(table.min()):
+        raise ValueError(f"{name} was changed while it was being read")
+    return table
 
 
 def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], bool]:
