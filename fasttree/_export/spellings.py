@@ -24,7 +24,7 @@ def numbers_of(feature: CategoryFeature, values: Iterable[Any]) -> dict[Any, int
 
 def number_of_others(feature: CategoryFeature) -> int:
     """The number of a value that matches no category."""
-    return 0 if getattr(feature, "pooled", False) else len(feature.categories)
+    return 0 if feature.pooled else len(feature.categories)
 
 
 def exact_texts(feature: CategoryFeature) -> dict[str, int]:
