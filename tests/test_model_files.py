@@ -374,7 +374,7 @@ def edited(node, route, value):
         (["names", 1], "text", "names do not match"),
         (["features", 0, "categories"], ["a", "a"], "distinct"),
         (["features", 0, "categories"], [], "category that its column lacks"),
-        (["features", 0, "categories", 0], None, "distinct"),
+        (["features", 0, "categories", 0], ["a"], "distinct"),
         (["features", 0], None, "does not suit its column"),
         (["features", 1, "unit"], "fortnight", "unknown unit"),
         (["features", 2, "boolean"], {"array": ["<i8", [1, 2]]}, "true or false"),

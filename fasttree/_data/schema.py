@@ -12,6 +12,7 @@ from .._core.matrix import Matrix
 from .._core.objects import read_record
 from .._errors import IgnoredColumnsWarning, warn
 from .columns import ColumnError, Converted
+from .empty_columns import without_empty_columns
 from .features import NUMBER, Feature, NumberFeature, UnusedFeature, all_missing, learn_feature
 from .marks import numbers_among, without_marks
 from .series import is_pandas
@@ -25,6 +26,7 @@ from .sources import (
     read_sparse,
     refuse_repeats,
 )
+from .unseen import FindUsed, warn_of_unseen
 
 if TYPE_CHECKING:
     from .derived import Derived
@@ -38,6 +40,8 @@ class Schema:
     features: tuple[Feature, ...]
     derived: "Derived | None" = field(default=None, compare=False)  # columns after the table's
     gap_marks: tuple[str, ...] = field(default=(), compare=False)  # the command's `--missing`
+    # If most columns of a wide sparse table stored nothing: the others, which alone are used.
+    occupied: tuple[int, ...] | None = field(default=None, compare=False)
 
     def name(self, index: int) -> Hashable:
         """A column's name, or its position if it has none."""
@@ -46,6 +50,8 @@ class Schema:
     @cached_property
     def used(self) -> list[int]:
         """The columns that a model can learn from."""
+        if self.occupied is not None:
+            return list(self.occupied)
         if self._all_numbers:
             return list(range(len(self.features)))
         return [i for i, feature in enumerate(self.features) if type(feature) is not UnusedFeature]
@@ -60,7 +66,7 @@ class Schema:
     def count_categories(self) -> NDArray[np.int32]:
         """The number of categories in each used column; 0 in one of numbers or times."""
         if self._all_numbers:
-            return np.zeros(len(self.features), np.int32)
+            return np.zeros(len(self.used), np.int32)
         sizes = [len(getattr(self.features[i], "categories", ())) for i in self.used]
         return np.array(sizes, np.int32)
 
@@ -88,15 +94,18 @@ class Schema:
         spread = np.repeat(shares, is_source.sum(axis=1))
         return own + np.bincount(self.derived.sources[is_source], spread, len(own))
 
-    def read(self, X: Any, reader: str, ordered: bool = True) -> Matrix:
+    def read(
+        self, X: Any, reader: str, ordered: bool = True, find_used: FindUsed | None = None
+    ) -> Matrix:
         """Read rows to predict, as ``n_columns`` columns. ``reader`` is named in errors.
 
         Sparse rows are sorted by column, unless they need not be ``ordered``.
+        With ``find_used``, it warns of a used column whose categories are all unseen.
         """
-        matrix = self._read(X, reader, ordered)
+        matrix = self._read(X, reader, ordered, find_used)
         return matrix if self.derived is None else self.derived.extend(matrix)
 
-    def _read(self, X: Any, reader: str, ordered: bool) -> Matrix:
+    def _read(self, X: Any, reader: str, ordered: bool, find_used: FindUsed | None) -> Matrix:
         if type(X) is dict and self.names is not None and not self.gap_marks:
             row = read_record(X, self.names, self._cell_readers)
             if row is not None:
@@ -122,23 +131,28 @@ class Schema:
             needed = [self.names[i] for i in self.used]
             if all(name in X for name in needed):  # other keys may hold anything
                 X = {name: X[name] for name in needed}
-        source = open_table(X)
+        source = open_table(X, keep=self.names or ())
         places = self._find_columns(source, reader)
         if source.numbers is not None and self._plain_numbers and isinstance(places, range):
             return Matrix.from_array(source.numbers)
-        return Matrix.from_columns(source.n_rows, self.convert(source, places))
+        columns = self.convert(source, places)
+        if find_used is not None:
+            warn_of_unseen(self, source, places, columns, find_used)
+        return Matrix.from_columns(source.n_rows, columns)
 
     def convert(self, source: Source, places: Sequence[int]) -> list[Converted]:
         """Each feature's column for the core, from its place in the source."""
         columns = [all_missing(source.n_rows)] * len(self.features)
-        for i in self.used:
+        # Trees that a warm start has kept may test columns that were empty in the latest table.
+        for i in self.used if self.occupied is None else range(len(columns)):
             try:
                 column = source.column(places[i])
                 if self.gap_marks:
                     column = without_marks(column, self.gap_marks, self.features[i])
                 columns[i] = self.features[i].convert(column)  # type: ignore[union-attr]
             except ColumnError as error:
-                raise ValueError(f"column {self.name(i)!r} {error}") from None
+                if not source.is_probe:  # whose zero is missing where no number belongs
+                    raise ValueError(f"column {self.name(i)!r} {error}") from None
         return columns
 
     @cached_property
@@ -182,7 +196,8 @@ def learn_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matr
         _require_cells(matrix.n_rows, matrix.n_columns)
         if select_columns(categorical_features, None, matrix.n_columns):
             raise ValueError("categorical_features cannot be used with sparse input")
-        return Schema(None, (NUMBER,) * matrix.n_columns), matrix
+        n_columns, (occupied, matrix) = matrix.n_columns, without_empty_columns(matrix)
+        return Schema(None, (NUMBER,) * n_columns, occupied=occupied), matrix
 
     source = open_table(X)
     _require_cells(source.n_rows, source.n_columns)

@@ -74,6 +74,8 @@ def to_json(value: Any) -> Any:
         return {"random_state": to_json(value.get_state())}
     if is_pandas(value, "Interval"):  # what pandas.cut makes
         return {"interval": [to_json(value.left), to_json(value.right), value.closed]}
+    if is_pandas(value, "Period"):
+        return {"period": [value.ordinal, value.freqstr]}
     for kind, (tag, write, _) in _AS_TEXT.items():
         if isinstance(value, kind) and not getattr(value, "nanosecond", 0):
             return {tag: write(value)}
@@ -114,6 +116,10 @@ def from_json(data: Any) -> Any:
             import pandas
 
             return pandas.Interval(*contents)
+        case "period":
+            import pandas
+
+            return pandas.Period(ordinal=operator.index(contents[0]), freq=contents[1])
     raise ValueError(f"it holds a value of unknown type {tag!r}")
 
 
