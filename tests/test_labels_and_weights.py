@@ -252,3 +252,36 @@ def test_periods_come_back_as_periods(form):
     model = ft.DecisionTreeClassifier().fit(X, form(y))
     assert model.predict(X).tolist() == list(y)
     assert model.score(X, form(y)) == model.score(X, y.to_timestamp()) == 1
+
+
+PRICES = np.random.default_rng(0).lognormal(8, 1, 4000).astype(int) + 300
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float64, list])
+@pytest.mark.parametrize(
+    "kind", [ft.C45Classifier, ft.RandomForestClassifier, ft.GradientBoostingClassifier]
+)
+def test_prices_are_not_classes(kind, form):
+    with pytest.raises(ValueError, match="Use a regressor"):
+        kind().fit(PRICES[:, None], form(PRICES))
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.Categorical(PRICES),
+        PRICES.astype(str),
+        np.repeat(np.unique(PRICES)[:1623], 20),
+        np.arange(5000, 7000),
+        np.random.default_rng(0).integers(0, 2500, 2500),
+    ],
+    ids=["categorical", "text", "many rows each", "consecutive", "codes, some absent"],
+)
+def test_many_classes_are_still_classes(y):
+    model = ft.DecisionTreeClassifier(max_depth=1).fit(np.arange(len(y))[:, None], y)
+    assert model.n_classes_ == len(set(y))
+
+
+def test_the_recall_tree_takes_any_numbers_as_classes():
+    model = ft.RecallTreeClassifier(n_passes=1, random_state=0).fit(PRICES[:, None], PRICES)
+    assert model.n_classes_ == len(set(PRICES))

@@ -188,7 +188,7 @@ class Predictor(Columns, Routing):
 
     def _read(self, X: Any, ordered: bool = True) -> Matrix:
         if not isinstance(X, Table):
-            return self._schema.read(X, "Predictor", ordered)
+            return self._schema.read(X, "Predictor", ordered, self._find_used_columns)
         return X._to_predict if X._schema is self._schema else self._read(X._given, ordered)
 
 
