@@ -174,6 +174,25 @@ except KeyboardInterrupt:
     assert run(script, estimator) == "kept True\nrefitted True\n"
 
 
+@posix_only
+def test_signals_are_heeded_within_one_slow_node():
+    script = """
+import linecache
+wide, outputs = rng.random((5000, 200)), rng.random((5000, 4))
+model.set_params(criterion="absolute_error", max_depth=1, n_jobs=1)
+calls = []
+def note(_, frame):
+    if "grow_cart" in linecache.getline(frame.f_code.co_filename, frame.f_lineno):
+        calls.append(1)
+signal.signal(signal.SIGALRM, note)
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+model.fit(wide, outputs)
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(len(calls))
+"""
+    assert int(run(script, ft.DecisionTreeRegressor())) > 3
+
+
 @pytest.mark.parametrize("method", ["fit", "predict"])
 def test_other_python_threads_run_meanwhile(estimator, method):
     X, y, _ = problem("continuous")

@@ -7,8 +7,10 @@ from libc.string cimport memcpy, memmove
 
 from .arena cimport arena_free, arena_take, arena_take_zeroed
 from .contest cimport Contest, open_contest, outranks
+from .criteria cimport MISCLASSIFICATION
 from .gleaning cimport glean, glean_all, gleaner_allocate
 from .platform cimport lowest_bit
+from .sample cimport MEDIANS, OUTPUTS
 from .scanner cimport AT_RANDOM
 from .sorting cimport make_entry, position_of, sort_entries
 from .spans cimport find_span
@@ -24,6 +26,8 @@ cdef enum:
     COUNTED_PER_PORTION = 32
     PORTIONS_PER_MEMBER = 8
     COLUMNS_PER_GLEANED = 8  # where more are drawn, handing spans down is quicker
+    MOST_SCORES_UNCHECKED = 1 << 12
+    FEW_CLASSES = 8
 
 
 @cython.final
@@ -109,9 +113,9 @@ cdef class Search:
         if shared:
             best = self.scan_together(n_drawn)
         else:
-            scan_features(&seeker.scanner, seeker.drawn, 0, n_drawn)
+            scan_until_stopped(self.team, member, &seeker.scanner, seeker.drawn, 0, n_drawn)
             best = contest.best
-        if best.score >= 0 or self.max_features >= self.n_allowed:
+        if best.score >= 0 or self.max_features >= self.n_allowed or self.team.stopped_already():
             return best
 
         # No drawn feature can split. Take the first that can, in a random order.
@@ -203,6 +207,28 @@ cdef class Search:
         return best[0]
 
 
+cdef inline void scan_until_stopped(
+    Team team, int member, Scanner* scanner, Span** drawn, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    """Where one feature takes long, look for Ctrl-C before each."""
+    cdef Py_ssize_t turn
+    if scanner.aim == AT_RANDOM or not is_slow_to_scan(scanner.contest.sample):
+        scan_features(scanner, drawn, first, stop)
+        return
+    for turn in range(first, stop):
+        if team.stopped(member):
+            return
+        scan_features(scanner, drawn, turn, turn + 1)
+
+
+cdef inline bint is_slow_to_scan(const Sample* sample) noexcept nogil:
+    """Some criteria score every threshold in full, over all the outputs or classes."""
+    return sample.n_rows * sample.n_lanes > MOST_SCORES_UNCHECKED and (
+        sample.statistic == MEDIANS or sample.statistic == OUTPUTS
+        or (sample.criterion == MISCLASSIFICATION and sample.n_lanes > FEW_CLASSES)
+    )
+
+
 cdef inline void bring_least_forward(Entry* entries, Py_ssize_t n) noexcept nogil:
     """The others keep their order. Positions are places."""
     cdef Entry least = entries[0]
@@ -258,7 +284,9 @@ cdef inline Py_ssize_t cost_of_scan(const Seeker* seeker, const Span* span) noex
 
 
 cdef void scan_job(void* search, Py_ssize_t portion, int member) noexcept nogil:
-    scan_features(
+    scan_until_stopped(
+        (<Search>search).team,
+        member,
         &(<Search>search).seekers[member].scanner,
         (<Search>search).seekers[0].drawn,
         (<Search>search).portions[portion],
