@@ -78,9 +78,12 @@ class Reference:
             steps[rows] = self.step(g[rows], h[rows])
         return steps
 
-    def boost(self, X, y, weights, slopes, bases, n_rounds, rate):
+    def boost(self, X, y, weights, slopes, bases, n_rounds, rate, balances=False):
+        """If it ``balances``, each round ends with the weighted total of y as that of e**scores."""
         scores = np.tile(np.asarray(bases, float), (len(y), 1))
         for _ in range(n_rounds):
             g, h = (weights[:, None] / weights.mean() * part for part in slopes(y, scores))
             scores += rate * np.array([self.tree(X, *one) for one in zip(g.T, h.T, strict=True)]).T
+            if balances:
+                scores += np.round(4096 * np.log(weights @ y / (weights @ np.exp(scores)))) / 4096
         return scores

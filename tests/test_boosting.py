@@ -79,7 +79,9 @@ def test_losses_of_logarithms_equal_brute_force(loss, power):
     X, signal, weights = coarse_problem(0)
     y = np.exp(signal / 2)
     y /= np.average(y, weights=weights)
-    expected = reference.Reference(4).boost(X, y, weights, reference.tweedie(power), [0], 3, 0.3)
+    expected = reference.Reference(4).boost(
+        X, y, weights, reference.tweedie(power), [0], 3, 0.3, True
+    )
     model = Regressor(loss=loss, tweedie_power=1.3, n_estimators=3, learning_rate=0.3)
     model.set_params(max_leaf_nodes=4, min_samples_leaf=1).fit(X, 50 * y, weights)
     assert_allclose(model.predict(X), 50 * np.exp(expected[:, 0]), rtol=1e-4)

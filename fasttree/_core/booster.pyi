@@ -7,9 +7,12 @@ from .bins import Bins
 from .slopes import Slopes
 from .team import Team
 
+def balancing_shift(excess: float) -> float: ...
+
 class Booster:
     slopes: Slopes
     round: int
+    drift: list[float]
     def __init__(
         self,
         bins: Bins,

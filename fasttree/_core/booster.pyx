@@ -1,6 +1,7 @@
 """Gradient boosting's rounds: differentiate the loss, grow a tree for each output, and step."""
 
 cimport cython
+from libc.math cimport log, rint
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
@@ -10,7 +11,7 @@ import numpy as np
 from .arena cimport Arena, arena_free, arena_take
 from .bins cimport Bins
 from .leafwise cimport Shape, Sprout, seed_of_tree
-from .losses cimport HUBER, PINBALL, Loss
+from .losses cimport HUBER, N_TOTALS, PINBALL, TWEEDIE, Loss
 from .records cimport (
     WEIGHT_UNITS, Bounds, Record, Stepping, keep_trends, settle_values, units_of_weight,
 )
@@ -18,7 +19,7 @@ from .selection cimport Weighed, select_quantile
 from .sharded cimport Sharded
 from .shards cimport Shard, Slice, add_to_rows
 from .slopes cimport Slopes
-from .team cimport Team
+from .team cimport Job, Team
 
 cdef enum:
     HUBER_SAMPLE = 4096
@@ -28,6 +29,11 @@ RECORD = np.dtype(
     + [(name, "f8") for name in ("value", "weight", "own_gain", "gain")]
     + [(name, "i4") for name in ("column", "first_child", "bin", "missing_side", "n_rows", "place")]
 )
+
+
+cpdef double balancing_shift(double excess) noexcept nogil:
+    """The logarithm of this ratio, rounded so that the order of its sums does not show."""
+    return rint(log(excess) * 4096) / 4096
 
 
 @cython.final
@@ -42,6 +48,10 @@ cdef class Booster:
     cdef Loss* loss
     cdef Stepping stepping
     cdef double quantile
+    cdef Py_ssize_t n_counted  # the training rows, which come first
+    cdef double total_weight  # of those, for a log link
+    cdef double recorded_origin  # `loss.origin` when the last tree was recorded; see `balance`
+    cdef readonly double[N_TOTALS] drift  # what moving Huber's threshold has taken off the totals
     cdef Team team
     cdef bint by_output  # each member grows whole trees; otherwise the team shares each
     cdef list growers
@@ -81,6 +91,9 @@ cdef class Booster:
         if self.loss.family == PINBALL or self.loss.family == HUBER:
             self.residuals = <Weighed*>self.take(n_rows * sizeof(Weighed))
             self.bounds = <Bounds*>self.take(self.most_nodes * sizeof(Bounds))
+        self.n_counted, self.recorded_origin = bins.n_counted, self.loss.origin
+        for i in range(self.n_counted if self.loss.family == TWEEDIE else 0):
+            self.total_weight += 1 if self.loss.weights == NULL else self.loss.weights[i]
         with nogil:
             self.differentiate()
         team.raise_if_stopped()
@@ -96,19 +109,23 @@ cdef class Booster:
         return memory
 
     def advance(self, double[:, ::1] losses):
-        """A round for each row of `losses`: its total over the fitted and the held-out rows.
+        """A round for each row of `losses`: as many of its totals as there is room for.
 
-        After Ctrl-C the rounds that were finished are still recorded, and counted in `round`.
+        Huber's totals include `drift`, so each differs from the last by what the round did to the
+        loss that it was fitting. After Ctrl-C the rounds that were finished are still recorded,
+        and counted in `round`.
         """
-        cdef Py_ssize_t i
+        cdef double[N_TOTALS] totals
+        cdef Py_ssize_t i, j
         with nogil:
             for i in range(losses.shape[0]):
                 self.grow_trees()
                 if not self.has_stopped():
-                    self.differentiate()
+                    self.evaluate_round(totals)
                 if self.has_stopped() or not self.keep_drafts():
                     break
-                losses[i, 0], losses[i, 1] = self.slopes.totals[0], self.slopes.totals[1]
+                for j in range(min(losses.shape[1], <Py_ssize_t>N_TOTALS)):
+                    losses[i, j] = totals[j]
                 self.round += 1
         self.team.raise_if_stopped()
 
@@ -124,19 +141,49 @@ cdef class Booster:
             self.team.out_of_memory()
         return self.team.stopped(0)
 
+    cdef void evaluate_round(self, double* totals) noexcept nogil:
+        """Write the totals of the loss, and differentiate for the next round."""
+        cdef int side
+        if self.loss.family == HUBER:  # first under the threshold that this round was fitted with
+            self.find_slopes()
+        else:
+            self.differentiate()
+        for side in range(N_TOTALS):
+            totals[side] = self.slopes.totals[side] + self.drift[side]
+        if self.loss.family == HUBER:
+            self.differentiate()
+            for side in range(N_TOTALS):
+                self.drift[side] = totals[side] - self.slopes.totals[side]
+
     cdef void differentiate(self) noexcept nogil:
-        cdef double work = 4.0 * self.loss.n_outputs * self.loss.n_rows
         if self.loss.family == HUBER:
             self.loss.parameter = max(self.typical_residual(), 1e-12)
-        if self.by_output:
-            self.team.run(slopes_job, <void*>self, self.n_portions)
-        else:
-            (<Sharded>self.grower_of_member[0]).run(slopes_job, <void*>self, self.n_portions, work)
+        if self.loss.family == TWEEDIE:
+            self.balance()
+        self.find_slopes()
+
+    cdef void find_slopes(self) noexcept nogil:
+        self.run_on_blocks(slopes_job)
         self.slopes.add_up()
+
+    cdef void balance(self) noexcept nogil:
+        """Shift the model so that its predictions have the training targets' weighted total.
+
+        Moving the origin does that without a pass over the scores; `keep_drafts` tells the tree.
+        """
+        self.run_on_blocks(predictions_job)
+        self.loss.origin += balancing_shift(self.slopes.add_up_predictions() / self.total_weight)
+
+    cdef void run_on_blocks(self, Job job) noexcept nogil:
+        cdef double work = 4.0 * self.loss.n_outputs * self.loss.n_rows
+        if self.by_output:
+            self.team.run(job, <void*>self, self.n_portions)
+        else:
+            (<Sharded>self.grower_of_member[0]).run(job, <void*>self, self.n_portions, work)
 
     cdef double typical_residual(self) noexcept nogil:
         """The quantile of their sizes past which Huber's loss is straight. Zeros set no scale."""
-        cdef Py_ssize_t row, n = 0, n_rows = (<Sharded>self.grower_of_member[0]).bins.n_counted
+        cdef Py_ssize_t row, n = 0, n_rows = self.n_counted
         cdef Py_ssize_t step = (n_rows // HUBER_SAMPLE) | 1
         cdef double residual
         for row in range(n_rows // step):
@@ -208,7 +255,7 @@ cdef class Booster:
         settle_values(records, grower.n_nodes, self.stepping, self.round)
 
     cdef bint keep_drafts(self) noexcept nogil:
-        cdef Py_ssize_t output, needed = self.n_records + self.loss.n_outputs * self.most_nodes
+        cdef Py_ssize_t i, output, needed = self.n_records + self.loss.n_outputs * self.most_nodes
         cdef Record* records
         if needed > self.room:
             records = <Record*>realloc(self.records, 2 * needed * sizeof(Record))
@@ -216,6 +263,9 @@ cdef class Booster:
                 self.team.out_of_memory()
                 return False
             self.records, self.room = records, 2 * needed
+        for i in range(self.n_drafted[0] if self.loss.family == TWEEDIE else 0):
+            self.drafts[i].value += self.recorded_origin - self.loss.origin
+        self.recorded_origin = self.loss.origin
         for output in range(self.loss.n_outputs):
             memcpy(
                 self.records + self.n_records, self.drafts + output * self.most_nodes,
@@ -235,6 +285,13 @@ cdef struct Step:  # one tree's, on its way into the scores
 cdef void slopes_job(void* booster, Py_ssize_t portion, int _member) noexcept nogil:
     cdef Py_ssize_t n_blocks = (<Booster>booster).slopes.n_blocks, n = (<Booster>booster).n_portions
     (<Booster>booster).slopes.find_blocks(n_blocks * portion // n, n_blocks * (portion + 1) // n)
+
+
+cdef void predictions_job(void* booster, Py_ssize_t portion, int _member) noexcept nogil:
+    cdef Py_ssize_t n_blocks = (<Booster>booster).slopes.n_blocks, n = (<Booster>booster).n_portions
+    (<Booster>booster).slopes.predict_blocks(
+        n_blocks * portion // n, n_blocks * (portion + 1) // n, (<Booster>booster).n_counted
+    )
 
 
 cdef void tree_job(void* booster, Py_ssize_t output, int member) noexcept nogil:

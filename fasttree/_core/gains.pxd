@@ -17,6 +17,7 @@ from .ledger cimport in_whole_vectors
 cdef struct Objective:
     double l1, l2
     double least_hessian  # on each side; whole, and at least 1
+    double[2] more_hessian  # that the left and the right side need besides; whole
     double lower, upper  # on steps
     bint is_plain  # no l1, and no bound or trend anywhere in the tree
 
@@ -67,7 +68,9 @@ cdef inline int32_t rate_plain_cuts(
     """With a and b the sides' H + l2, the scores are G²/(a + b), plus (a + b) times the rating."""
     cdef uint32_t more_g = <uint32_t>(also_left >> 32)
     cdef int32_t more_h = <int32_t>also_left, all_h = <int32_t>total
-    cdef int32_t left_h, shortfall, best = -1, least = <int32_t>aim.least_hessian
+    cdef int32_t left_h, shortfall, best = -1
+    cdef int32_t least_left = <int32_t>(aim.least_hessian + aim.more_hessian[0])
+    cdef int32_t most_left = all_h - <int32_t>(aim.least_hessian + aim.more_hessian[1])
     cdef float a, b, excess, l2 = min(aim.l2, 1e18)
     cdef float mean = gradient_of(total) / (hessian_of(total) + 2.0 * l2)
     cdef int32_t i
@@ -75,7 +78,7 @@ cdef inline int32_t rate_plain_cuts(
         left_h = min(<int32_t>cells[i], all_h - more_h) + more_h
         a, b = <float>left_h + l2, <float>(all_h - left_h) + l2
         excess = <float><int32_t>(<uint32_t>(cells[i] >> 32) + more_g) - mean * a
-        shortfall = min(left_h, all_h - left_h) - least
+        shortfall = (left_h - least_left) | (most_left - left_h)
         ratings[i] = bits_of_float(excess * excess / (a * b)) | shortfall >> 31
         best = max(best, ratings[i])
     return best
@@ -87,6 +90,7 @@ cdef inline int32_t rate_bounded_cuts(
 ) noexcept nogil:
     """By their gains."""
     cdef double left_g, left_h, right_g, right_h, left, right, gain, own = score_of(&aim, total)
+    cdef double spare
     cdef int32_t best = -1
     cdef Py_ssize_t i
     cdef Cell sent
@@ -96,7 +100,8 @@ cdef inline int32_t rate_bounded_cuts(
         right_g, right_h = gradient_of(total) - left_g, hessian_of(total) - left_h
         left, right = step_for(&aim, left_g, left_h), step_for(&aim, right_g, right_h)
         gain = score_for(&aim, left_g, left_h, left) + score_for(&aim, right_g, right_h, right)
-        gain = gain - own if min(left_h, right_h) >= aim.least_hessian else -1.0
+        spare = min(left_h - aim.more_hessian[0], right_h - aim.more_hessian[1])
+        gain = gain - own if spare >= aim.least_hessian else -1.0
         ratings[i] = bits_of_float(gain if trend * (right - left) >= 0 else -1.0)
         best = max(best, ratings[i])
     return best

@@ -19,6 +19,16 @@ from .shards cimport Slices, Units
 cdef struct Shape:  # the limits and penalties, in the units of the slopes
     Py_ssize_t max_leaves, max_depth, min_samples_leaf, max_features, max_thresholds
     double l1, l2, min_gain, subsample
+    double typical_weight  # of a row: under 1 if a few heavy ones hold much of the total
+
+
+cdef enum:
+    MAX_RETRIES = 32  # columns of one node
+
+
+cdef struct Retry:  # a column whose best split gave a side too few rows, one of them heavy
+    int32_t lane
+    double[2] more_hessian  # as in `Objective`
 
 
 cdef struct Sprout:  # a node
@@ -31,6 +41,8 @@ cdef struct Sprout:  # a node
     int32_t depth
     Py_ssize_t n_rows  # of the sample
     uint8_t* is_drawn  # by rank of lane, while it is searched; NULL for all
+    Retry* retries  # NULL unless some rows are heavy
+    Py_ssize_t n_retries
 
 
 cdef class Leafwise:
@@ -44,6 +56,7 @@ cdef class Leafwise:
     cdef uint8_t* drawn  # two rows of flags
     cdef Units units
     cdef double chance_gain
+    cdef double max_hessian_per_row  # so that a heavy row does not count as many rows of a leaf
 
     # For a subclass to supply. `divide` sets the children's `n_rows` and may correct their totals,
     # or else says that it cannot. A search ends with `weigh_offer` for each node that may split.
@@ -66,7 +79,11 @@ cdef class Leafwise:
     cdef void open(self, Sprout* node, Cell total, uint64_t seed) noexcept nogil
     cdef Sprout* best_leaf(self) noexcept nogil
     cdef void split(self, Sprout* node) noexcept nogil
-    cdef void think_again(self, Sprout* node, Cell too_few) noexcept nogil
+    cdef void think_again(self, Sprout* node, const Sprout* too_few, int side) noexcept nogil
+    cdef Retry* retry_of(self, const Sprout* node, Py_ssize_t lane) noexcept nogil
+    cdef const Question* question_for(
+        self, const Sprout* node, Py_ssize_t lane, Question* scratch
+    ) noexcept nogil
     cdef void sharpen(self, Sprout* node) noexcept nogil
     cdef int trend_of(self, Py_ssize_t column) noexcept nogil
 

@@ -19,9 +19,14 @@ cdef class Leafwise:
     """Scratch for any number of trees, one at a time."""
 
     def __cinit__(self, Bins bins not None, Shape shape, trends, *_others):
+        cdef Py_ssize_t i
         self.bins, self.shape, self.trends = bins, shape, trends
         self.nodes = <Sprout*>arena_take_zeroed(&self.arena, 2 * shape.max_leaves * sizeof(Sprout))
         self.drawn = <uint8_t*>arena_take(&self.arena, 2 * bins.n_lanes)
+        if self.arena.exhausted:
+            raise MemoryError
+        for i in range(2 * shape.max_leaves if shape.typical_weight < 1 else 0):
+            self.nodes[i].retries = <Retry*>arena_take(&self.arena, MAX_RETRIES * sizeof(Retry))
         if self.arena.exhausted:
             raise MemoryError
 
@@ -49,9 +54,14 @@ cdef class Leafwise:
         cdef Py_ssize_t i
         self.n_nodes, self.most_nodes = 1, 2 * self.shape.max_leaves - 1
         self.chance_gain = squares / max(hessian_of(total), 1.0)
+        self.max_hessian_per_row = INFINITY
+        if self.shape.typical_weight < 1:
+            self.max_hessian_per_row = (
+                self.shape.typical_weight * hessian_of(total) / max(root.n_rows, 1)
+            )
         root.depth, root.question.objective = 0, Objective(
             self.shape.l1 * self.units.per_gradient, self.shape.l2 * self.units.per_hessian + 1e-9,
-            1, -INFINITY, INFINITY, self.shape.l1 == 0 and self.trends.shape[0] == 0,
+            1, [0, 0], -INFINITY, INFINITY, self.shape.l1 == 0 and self.trends.shape[0] == 0,
         )
         self.open(root, total, seed)
         if self.may_split(root):
@@ -86,16 +96,19 @@ cdef class Leafwise:
     cdef void open(self, Sprout* node, Cell total, uint64_t seed) noexcept nogil:
         """Make a leaf of a node that has its rows, depth and objective."""
         cdef Question* question = &node.question
-        node.first_child, node.is_open = 0, False
+        cdef double per_typical_row = self.shape.typical_weight * self.units.per_hessian
+        node.first_child, node.is_open, node.n_retries = 0, False, 0
         node.histogram, node.offer.gain = NULL, -1
         question.seed = scramble(seed)
         question.max_thresholds, question.chance_gain = self.shape.max_thresholds, self.chance_gain
         question.total, question.score = total, score_of(&question.objective, total)
-        question.hessian_per_row = hessian_of(total) / max(node.n_rows, 1)
-        question.category_l2 = CATEGORY_L2 * self.units.per_hessian
+        question.hessian_per_row = min(
+            hessian_of(total) / max(node.n_rows, 1), self.max_hessian_per_row
+        )
+        question.category_l2 = CATEGORY_L2 * per_typical_row
         question.objective.least_hessian = ceil(max(
             (self.shape.min_samples_leaf - 0.5) * question.hessian_per_row,
-            LEAST_HESSIAN * self.units.per_hessian, 1.0,
+            LEAST_HESSIAN * per_typical_row, 1.0,
         ))
 
     cdef bint may_split(self, const Sprout* node) noexcept nogil:
@@ -138,23 +151,59 @@ cdef class Leafwise:
             self.open(&children[side], totals[side], node.question.seed - 1 - side)
         side = children[1].n_rows < children[0].n_rows
         if children[side].n_rows < self.shape.min_samples_leaf:
-            self.think_again(node, totals[side])
+            self.think_again(node, &children[side], side)
             return
         node.first_child, self.n_nodes = self.n_nodes, self.n_nodes + 2
         self.search_children(node, &children[side], &children[not side])
         self.close(node)
 
-    cdef void think_again(self, Sprout* node, Cell too_few) noexcept nogil:
-        """Histograms count no rows. A side with enough of the hessian turned out to lack them."""
+    cdef void think_again(self, Sprout* node, const Sprout* too_few, int side) noexcept nogil:
+        """Histograms count no rows. A side with enough of the hessian turned out to lack them.
+
+        Asking as much of every side could rule out all splits, if that one held a heavy row. So
+        then only that side of that column has to grow.
+        """
         cdef Objective* objective = &node.question.objective
-        objective.least_hessian = min(
-            max(ceil(1.5 * objective.least_hessian), hessian_of(too_few) + 1), 2.0 ** 31 - 1
-        )
+        cdef Retry* retry = self.retry_of(node, node.offer.lane)
+        cdef double hessian = hessian_of(too_few.question.total)
+        cdef double n_lacking = self.shape.min_samples_leaf - too_few.n_rows - 0.5
+        cdef bint is_heavy = hessian > 2 * objective.least_hessian and node.retries != NULL
+        if is_heavy and retry == NULL and node.n_retries < MAX_RETRIES:
+            retry, node.n_retries = node.retries + node.n_retries, node.n_retries + 1
+            retry[0] = Retry(node.offer.lane, [0, 0])
+        if is_heavy and retry != NULL:
+            hessian = max(hessian - objective.least_hessian, retry.more_hessian[side])
+            retry.more_hessian[side] = hessian + ceil(n_lacking * node.question.hessian_per_row)
+        else:
+            objective.least_hessian = min(
+                max(ceil(1.5 * objective.least_hessian), hessian + 1), 2.0 ** 31 - 1
+            )
         node.offer.gain = -1
         if self.may_split(node):
             self.search(node)
         else:
             self.close(node)
+
+    cdef Retry* retry_of(self, const Sprout* node, Py_ssize_t lane) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(node.n_retries):
+            if node.retries[i].lane == lane:
+                return node.retries + i
+        return NULL
+
+    cdef const Question* question_for(
+        self, const Sprout* node, Py_ssize_t lane, Question* scratch
+    ) noexcept nogil:
+        """The node's, with any retry's demands, of which none exceeds the node's hessian."""
+        cdef const Retry* retry = self.retry_of(node, lane)
+        cdef double most = hessian_of(node.question.total) - node.question.objective.least_hessian
+        cdef int side
+        if retry == NULL:
+            return &node.question
+        scratch[0] = node.question
+        for side in range(2):
+            scratch.objective.more_hessian[side] = min(retry.more_hessian[side], most)
+        return scratch
 
     cdef void draw_columns(self, Sprout* node, uint8_t* flags) noexcept nogil:
         """The same share of those that can be split."""
@@ -171,16 +220,20 @@ cdef class Leafwise:
     ) noexcept nogil:
         cdef const Lane* lane
         cdef const Cell* cells
+        cdef const Question* question = &node.question
+        cdef Question scratch
         cdef Py_ssize_t place
         for place in range(first, stop):
             lane = &self.bins.lanes[place]
             cells = node.histogram + lane.first_cell
             if node.is_drawn != NULL and not node.is_drawn[lane.rank]:
                 continue
+            if node.n_retries:
+                question = self.question_for(node, place, &scratch)
             if lane.categorical:
-                offer_categories(&node.question, lane, cells, best)
+                offer_categories(question, lane, cells, best)
             else:
-                offer_threshold(&node.question, lane, cells, self.trend_of(lane.column), best)
+                offer_threshold(question, lane, cells, self.trend_of(lane.column), best)
             if best.column == lane.column:
                 best.lane = place
 
@@ -196,7 +249,7 @@ cdef class Leafwise:
     cdef void sharpen(self, Sprout* node) noexcept nogil:
         """Move the offer to a threshold that was not tried, if that is better beyond chance."""
         cdef const Lane* lane = &self.bins.lanes[node.offer.lane]
-        cdef Question question = node.question
+        cdef Question scratch, question = self.question_for(node, node.offer.lane, &scratch)[0]
         cdef Offer offer = node.offer
         if lane.categorical or lane.n_bins - 2 <= question.max_thresholds:
             return

@@ -12,12 +12,13 @@ from .exponentials cimport ONE, ZERO, exp, log, log_of_one_plus
 cdef enum:
     LOSS_ROWS = 512
     STRANDS = 32
+    N_TOTALS = 3  # of the loss: over the fitted rows, and under two weightings of the held-out
 
 
 cdef enum Family:
     SQUARED
     PINBALL  # the parameter is the quantile
-    HUBER  # where the loss turns straight; what is summed is the absolute error
+    HUBER  # where the loss turns straight
     TWEEDIE  # the power, from 1 to 2; scores are logarithms
     LOGISTIC
     SOFTMAX
@@ -32,12 +33,14 @@ cdef struct Loss:
     double parameter
     double unit
     double origin  # TWEEDIE: the score that predicts 1 / unit
+    double tie_gradient  # PINBALL: at a residual of zero, where the loss has a kink
     Py_ssize_t n_outputs, n_rows
     const double* targets  # values, or labels
     const double* weights  # or NULL
     const uint8_t* held_out  # 1 for a row that only judges the model
     const double* scores
     Slope* slopes
+    const float* validation_weights  # by weighting and row; or NULL for the rows' own, and zeros
 
 
 cdef struct Sizes:  # the sums of some rows' gradients, without their signs, and hessians
@@ -55,7 +58,7 @@ cdef struct Block:
 cdef inline void differentiate(
     const Loss* loss, Py_ssize_t start, Py_ssize_t n, double* totals, Sizes* sizes
 ) noexcept nogil:
-    """Write the slopes, the loss of the fitted and the held-out rows, and each output's sizes."""
+    """Write the slopes, the N_TOTALS totals of the loss, and each output's sizes."""
     cdef Block block
     cdef float[LOSS_ROWS] judged
     cdef const uint8_t* held_out = loss.held_out + start
@@ -72,7 +75,11 @@ cdef inline void differentiate(
         one_output(loss, &block)
         sizes[0] = keep_slopes(&block, loss.slopes + start)
     totals[0] = dot(block.losses, block.weights, n)
-    totals[1] = dot(block.losses, judged, n)
+    if loss.validation_weights == NULL:
+        totals[1], totals[2] = dot(block.losses, judged, n), 0
+    else:
+        for i in range(2):
+            totals[1 + i] = dot(block.losses, loss.validation_weights + i * loss.n_rows + start, n)
 
 
 cdef inline void one_output(const Loss* loss, Block* block) noexcept nogil:
@@ -80,18 +87,20 @@ cdef inline void one_output(const Loss* loss, Block* block) noexcept nogil:
     cdef const double* targets = loss.targets + block.start
     cdef double unit = loss.unit, origin = loss.origin
     cdef float a, b, s, sign, level = loss.parameter, up = 2 - level, down = level - 1
+    cdef float tie = loss.tie_gradient
     cdef Py_ssize_t i, n = block.n
     for i in range(n if loss.family == SQUARED else 0):
         a = bounded((scores[i] - targets[i]) * unit)
         block.losses[i], block.gradients[i], block.hessians[i] = a * a, a, ONE
     for i in range(n if loss.family == PINBALL else 0):
         a = bounded((scores[i] - targets[i]) * unit)
-        b = ONE - level if a > ZERO else -level if a < ZERO else ZERO
+        b = ONE - level if a > ZERO else -level if a < ZERO else tie
         block.losses[i], block.gradients[i], block.hessians[i] = a * b, b, ONE
     for i in range(n if loss.family == HUBER else 0):
         a = bounded((scores[i] - targets[i]) * unit)
         b = level / max(fabsf(a), level)
-        block.losses[i], block.gradients[i], block.hessians[i] = fabsf(a), a * b, b
+        s = a * b
+        block.losses[i], block.gradients[i], block.hessians[i] = s * (a - <float>0.5 * s), s, b
     for i in range(n if loss.family == TWEEDIE else 0):
         s = <float>(scores[i] - origin)
         a, b = exp(up * s), bounded(targets[i] * unit) * exp(-down * s)
@@ -104,6 +113,19 @@ cdef inline void one_output(const Loss* loss, Block* block) noexcept nogil:
         b = ONE / (ONE + a)
         block.losses[i] = max(s, ZERO) + log_of_one_plus(a)
         block.gradients[i], block.hessians[i] = (b if s > ZERO else a * b) * sign, a * b * b
+
+
+cdef inline double sum_predictions(const Loss* loss, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+    """TWEEDIE: of a block of rows, weighted, and as multiples of the origin's."""
+    cdef float[LOSS_ROWS] predictions, weights
+    cdef const double* scores = loss.scores + start
+    cdef double origin = loss.origin
+    cdef Py_ssize_t i
+    for i in range(n):
+        weights[i] = ONE if loss.weights == NULL else <float>loss.weights[start + i]
+    for i in range(n):
+        predictions[i] = exp(<float>(scores[i] - origin))
+    return dot(predictions, weights, n)
 
 
 cdef inline float bounded(double value) noexcept nogil:

@@ -1,14 +1,15 @@
 # A loss's derivatives for every row, found block by block so that threads can share them out.
 #
 # - `add_up` follows a call of `find_blocks` for each block. Its sums are in one order.
+# - Likewise `add_up_predictions` follows `predict_blocks`, for a loss with a log link.
 from .arena cimport Arena
-from .losses cimport Loss, Sizes
+from .losses cimport N_TOTALS, Loss, Sizes
 
 
 cdef class Slopes:
     cdef Loss loss
     cdef readonly object scores, values, sizes  # by output; the last as `Sizes`
-    cdef readonly double[2] totals  # of the loss, over the fitted and the held-out rows
+    cdef readonly double[N_TOTALS] totals
     cdef Sizes* output_sizes
     cdef Py_ssize_t n_blocks
     cdef Sizes* block_sizes
@@ -18,3 +19,7 @@ cdef class Slopes:
 
     cdef void find_blocks(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
     cdef void add_up(self) noexcept nogil
+    cdef void predict_blocks(
+        self, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t n_rows
+    ) noexcept nogil
+    cdef double add_up_predictions(self) noexcept nogil

@@ -15,5 +15,6 @@ class Slopes:
         weights: NDArray[np.float64] | None,
         held_out: NDArray[np.uint8],
         scores: NDArray[np.float64],
+        validation_weights: NDArray[np.float32] | None = None,
     ) -> None: ...
     def find(self) -> None: ...

@@ -7,7 +7,10 @@ import numpy as np
 
 from .arena cimport arena_free, arena_take
 from .boosting_cpu cimport boosting
-from .losses cimport HUBER, LOGISTIC, LOSS_ROWS, PINBALL, SOFTMAX, SQUARED, TWEEDIE, Slope
+from .losses cimport (
+    HUBER, LOGISTIC, LOSS_ROWS, N_TOTALS, PINBALL, SOFTMAX, SQUARED, TWEEDIE, Slope,
+    sum_predictions,
+)
 
 cdef dict FAMILIES = {
     "squared": SQUARED, "pinball": PINBALL, "huber": HUBER, "tweedie": TWEEDIE,
@@ -21,25 +24,33 @@ cdef class Slopes:
 
     def __cinit__(
         self, dict loss, const double[::1] targets, const double[::1] weights,
-        const uint8_t[::1] held_out, scores,
+        const uint8_t[::1] held_out, scores, const float[:, ::1] validation_weights=None,
     ):
         cdef Py_ssize_t n_outputs = len(scores), n_rows = len(targets)
         cdef const double[:, ::1] sums = scores
         cdef float[:, :, ::1] values = np.empty((n_outputs, n_rows, 2), np.float32)
         cdef double[:, ::1] sizes = np.empty((n_outputs, 2))
         self.scores, self.values, self.sizes = scores, values.base, sizes.base
-        self.owners, self.output_sizes = (targets, weights, held_out), <Sizes*>&sizes[0, 0]
+        self.owners = targets, weights, held_out, validation_weights
+        self.output_sizes = <Sizes*>&sizes[0, 0]
         self.loss = Loss(
-            FAMILIES[loss["family"]], loss["parameter"], loss["unit"], loss["origin"], n_outputs,
-            n_rows, &targets[0], NULL, &held_out[0], &sums[0, 0], <Slope*>&values[0, 0, 0],
+            FAMILIES[loss["family"]], loss["parameter"], loss["unit"], loss["origin"],
+            loss["tie_gradient"], n_outputs, n_rows, &targets[0], NULL, &held_out[0], &sums[0, 0],
+            <Slope*>&values[0, 0, 0], NULL,
         )
         if weights is not None:
             self.loss.weights = &weights[0]
+        if validation_weights is not None:
+            if (validation_weights.shape[0], validation_weights.shape[1]) != (2, n_rows):
+                raise ValueError(f"validation_weights must be of shape (2, {n_rows})")
+            self.loss.validation_weights = &validation_weights[0, 0]
         self.n_blocks = (n_rows - 1) // LOSS_ROWS + 1
         self.block_sizes = <Sizes*>arena_take(
             &self.arena, self.n_blocks * n_outputs * sizeof(Sizes)
         )
-        self.block_totals = <double*>arena_take(&self.arena, 2 * self.n_blocks * sizeof(double))
+        self.block_totals = <double*>arena_take(
+            &self.arena, N_TOTALS * self.n_blocks * sizeof(double)
+        )
         if self.arena.exhausted:
             raise MemoryError
 
@@ -58,18 +69,38 @@ cdef class Slopes:
             start = block * LOSS_ROWS
             boosting.differentiate(
                 &self.loss, start, min(self.loss.n_rows - start, <Py_ssize_t>LOSS_ROWS),
-                self.block_totals + 2 * block, self.block_sizes + block * self.loss.n_outputs,
+                self.block_totals + N_TOTALS * block,
+                self.block_sizes + block * self.loss.n_outputs,
             )
 
+    cdef void predict_blocks(
+        self, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t n_rows
+    ) noexcept nogil:
+        """Only the first `n_rows` rows count."""
+        cdef Py_ssize_t block, start
+        for block in range(first, stop):
+            start = min(block * LOSS_ROWS, n_rows)
+            self.block_totals[block] = sum_predictions(
+                &self.loss, start, min(n_rows - start, <Py_ssize_t>LOSS_ROWS)
+            )
+
+    cdef double add_up_predictions(self) noexcept nogil:
+        cdef Py_ssize_t block
+        cdef double total = 0
+        for block in range(self.n_blocks):
+            total += self.block_totals[block]
+        return total
+
     cdef void add_up(self) noexcept nogil:
-        cdef Py_ssize_t block, output, n_outputs = self.loss.n_outputs
+        cdef Py_ssize_t block, output, i, n_outputs = self.loss.n_outputs
         cdef const Sizes* sizes
-        self.totals[0] = self.totals[1] = 0
+        for i in range(N_TOTALS):
+            self.totals[i] = 0
         for output in range(n_outputs):
             self.output_sizes[output] = Sizes(0, 0)
         for block in range(self.n_blocks):
-            self.totals[0] += self.block_totals[2 * block]
-            self.totals[1] += self.block_totals[2 * block + 1]
+            for i in range(N_TOTALS):
+                self.totals[i] += self.block_totals[N_TOTALS * block + i]
             sizes = self.block_sizes + block * n_outputs
             for output in range(n_outputs):
                 self.output_sizes[output].gradients += sizes[output].gradients

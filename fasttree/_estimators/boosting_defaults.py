@@ -1,4 +1,4 @@
-"""What "auto" means in gradient boosting. Each rule reads only the problem's dimensions."""
+"""What "auto" means in gradient boosting. Each rule reads only the dimensions and the loss."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from .losses import Loss
 
 _MOST_PLAIN_CATEGORIES, _MOST_BINNED_CATEGORIES = 32, 254
 _MOST_PAIRED_COLUMNS, _MOST_PAIRED_OUTPUTS = 9, 4
+_MIN_TIED_SHARE = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,10 @@ def for_automatic_rounds(n_rows: int, loss: Loss, rate_is_given: bool) -> Defaul
         max_thresholds=16,
         n_models=10 if n_rows < 1000 else 4 if n_scores < 100_000 else 2 if n_scores < 1e6 else 1,
     )
+    if loss.tied_share >= _MIN_TIED_SHARE:
+        # A leaf that mixes in tied rows moves them off their value, and a quantile's steps seldom
+        # bring them back. So splits have to be exact rather than varied.
+        chosen = replace(chosen, subsample=1.0, max_features=1.0, max_thresholds=None)
     if rate_is_given:
         return replace(chosen, n_estimators=10_000, rounds_to_double=math.inf)
     return chosen

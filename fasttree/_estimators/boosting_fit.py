@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from .._core.slopes import Slopes
 from .._core.team import Team
 from .._threads import count_threads, mapping_on
 from .boosting_settings import Settings
+from .heavy_weights import typical_weight
 from .losses import Floats, Loss
 from .rounds import Rounds
 from .steering import Steered
@@ -37,15 +39,40 @@ class Material:
     trends: NDArray[np.int8] | None = None  # by column
     first_round: int = 0
     bins: Bins | None = None  # of the matrices, if they have been binned already
+    validation_weights: NDArray[np.float32] | None = None  # by model, weighting and row
+
+    def validation_weights_of(self, model: int) -> NDArray[np.float32] | None:
+        """As `Slopes` takes them."""
+        return None if self.validation_weights is None else self.validation_weights[model]
+
+
+class _HuberRounds(Rounds):
+    """Huber's threshold moves, so each round is credited with its change under its own."""
+
+    def history(self) -> Floats:
+        """It ends at the loss under the last threshold."""
+        boosters: Any = self.boosters
+        history: Floats = super().history() - np.sum([each.drift for each in boosters], axis=0)
+        return history
+
+
+def for_typical_weight(settings: Settings, weight: float) -> Settings:
+    """With the penalties measured in rows of this weight, as they otherwise are in mean rows."""
+    shape = settings.shape
+    penalties = {name: getattr(shape, name) * weight for name in ("l1", "l2", "min_gain")}
+    return replace(settings, shape=replace(shape, typical_weight=weight, **penalties))
 
 
 def bin_table(
     matrices: list[Matrix], rows: NDArray[np.intp], max_bins: int, team: Team, leaf_rows: int = 1
 ) -> Bins:
     """Cut the columns by these ascending rows of the first matrix. Any other rides along."""
+    eligible = None
     if len(rows) > MOST_ROWS_FOR_CUTS:
+        eligible = np.zeros(matrices[0].n_rows, np.uint8)
+        eligible[rows] = 1
         rows = rows[choose_rows(len(rows), MOST_ROWS_FOR_CUTS, 0) > 0]
-    cuts = choose_cuts(matrices[0], rows.astype(np.uint32), max_bins, team)
+    cuts = choose_cuts(matrices[0], rows.astype(np.uint32), max_bins, team, eligible)
     bins = bin_rows(matrices, cuts, team)
     lay_out(bins, leaf_rows, team)
     return bins
@@ -67,6 +94,7 @@ def make_booster(
         None if (material.weights == 1).all() else material.weights,
         material.held_out[model].view(np.uint8),
         material.scores if model + 1 == len(material.held_out) else material.scores.copy(),
+        material.validation_weights_of(model),
     )
     return Booster(
         bins,
@@ -90,6 +118,7 @@ def boosting(
     n_portions = n_models * len(loss.bases) * table.n_values // _VALUES_PER_THREAD
     n_threads = count_threads(n_jobs, n_portions)
     n_crews = 1 if loss.derivatives else min(n_threads, n_models)
+    settings = for_typical_weight(settings, typical_weight(material.weights[: table.n_rows]))
     with ExitStack() as stack:
         teams = [stack.enter_context(Team(n_threads))]
         rows = np.flatnonzero(material.weights[: table.n_rows])
@@ -108,8 +137,16 @@ def boosting(
         runners: Sequence[Booster | Steered] = boosters
         if loss.derivatives:
             runners = [
-                Steered(booster, loss, material.targets, material.weights, held_out, table.n_rows)
-                for booster, held_out in zip(boosters, material.held_out, strict=True)
+                Steered(
+                    booster,
+                    loss,
+                    material.targets,
+                    material.weights,
+                    material.held_out[i],
+                    table.n_rows,
+                    material.validation_weights_of(i),
+                )
+                for i, booster in enumerate(boosters)
             ]
 
         def advance(losses: Floats) -> None:
@@ -120,4 +157,5 @@ def boosting(
             list(mapping(advance_crew, range(n_crews)))
 
         n_rounds = settings.n_rounds - material.first_round
-        yield Rounds(boosters, bins.cuts, n_rounds, settings.patience, advance)
+        kind = _HuberRounds if loss.family == "huber" else Rounds
+        yield kind(boosters, bins.cuts, n_rounds, settings.patience, advance)

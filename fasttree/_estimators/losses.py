@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .heavy_weights import with_typical_weight
 
 Floats: TypeAlias = NDArray[np.float64]
 Derivatives: TypeAlias = Callable[[NDArray[Any], Floats], tuple[Any, Any]]
 
 POWERS = {"poisson": 1.0, "gamma": 2.0, "tweedie": None}  # of the losses whose scores are logs
 VALUE_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", *POWERS)
+# A start that a few heavy rows dictate leaves the rest with hessians near zero, and wild steps.
+_MIN_TYPICAL_WEIGHT_AT_START = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,17 +31,29 @@ class Loss:
     longest_step: float = math.inf  # of a score in one round; Newton overshoots for rare targets
     factor: float = 1.0  # from the core's loss to the user's
     derivatives: Derivatives | None = None  # a user's, which take the place of the family's
+    tied_share: float = 0.0  # pinball: the weight of the median target, or of the least or greatest
+    tie_gradient: float = 0.0  # pinball: at a residual of zero
 
     def for_core(self) -> dict[str, Any]:
         """As `Slopes` takes it."""
-        unit, origin = 1 / self.size, float(self.bases[0])
-        return {"family": self.family, "parameter": self.parameter, "unit": unit, "origin": origin}
+        own = {name: getattr(self, name) for name in ("family", "parameter", "tie_gradient")}
+        return own | {"unit": 1 / self.size, "origin": float(self.bases[0])}
 
-    def masses(self, y: Floats, weights: Floats, held_out: NDArray[Any]) -> Floats:
-        """For all models' fitted and held-out rows: their weight, and their least total loss."""
+    def masses(
+        self,
+        y: Floats,
+        weights: Floats,
+        held_out: NDArray[Any],
+        validation_weights: NDArray[np.float32] | None = None,
+    ) -> Floats:
+        """For each of the core's three totals, over all models: the weight, and the least loss."""
         least = self._least_tweedie_losses(y) if self.family == "tweedie" else None
-        sides = (weights * (held_out == side).sum(axis=0, dtype=np.int8) for side in range(2))
-        return np.array([(w.sum(), 0 if least is None else (w * least).sum()) for w in sides])
+        sides = [weights * (held_out == side).sum(axis=0, dtype=np.int8) for side in range(2)]
+        if validation_weights is not None:
+            sides[1:] = validation_weights.sum(axis=0, dtype=float)
+        masses = np.zeros((3, 2))
+        masses[: len(sides)] = [(w.sum(), 0 if least is None else (w * least).sum()) for w in sides]
+        return masses
 
     def means(self, totals: Floats, mass: Floats) -> Floats:
         """The user's mean losses, from the core's totals over some rows; none if there are none."""
@@ -55,7 +71,13 @@ class Loss:
 
 def of_classes(labels: NDArray[Any], weights: Floats, n_classes: int) -> Loss:
     """Log loss: one score for two classes, and otherwise one for each."""
-    totals = np.bincount(labels, weights, max(n_classes, 2))
+    weights = with_typical_weight(weights, _MIN_TYPICAL_WEIGHT_AT_START)
+    return of_class_totals(np.bincount(labels, weights, n_classes))
+
+
+def of_class_totals(totals: NDArray[Any]) -> Loss:
+    """The same, given each class's weight."""
+    n_classes, totals = len(totals), np.pad(totals, (0, int(len(totals) == 1)))
     logs = np.log(np.maximum(totals / totals.sum(), 1e-12))
     if n_classes > 2:
         longest = max(2.5, math.log(n_classes))  # enough to take an even share to a half
@@ -70,7 +92,23 @@ def of_values(name: str, y: Floats, weights: Floats, quantile: float, power: flo
         level = quantile if name == "quantile" else 0.5
         centre = float(np.quantile(y, level, weights=weights, method="inverted_cdf"))
     size = float(np.average(np.abs(y - centre), weights=weights))
-    return about(name, centre, size, quantile, power)
+    loss = about(name, centre, size, quantile, power)
+    return _with_ties(loss, y, weights) if loss.family == "pinball" else loss
+
+
+def _with_ties(loss: Loss, y: Floats, weights: Floats) -> Loss:
+    """Rows that tie with the start may take any gradient between the two slopes of the loss.
+
+    If most rows do, and the others lie mostly above, then trees have to raise scores. The slope
+    on that side says what raising a tied row costs. Likewise if the others lie mostly below.
+    """
+    level, start, present = loss.parameter, loss.bases[0], y[weights > 0]
+    common = present.min(), np.quantile(present, 0.5, method="lower"), present.max()
+    tied_share = max(np.average(y == value, weights=weights) for value in common)
+    below, above = (np.average(side, weights=weights) for side in (y < start, y > start))
+    lean = (above - below) / (above + below) if 0 < above + below < 0.5 else 0
+    tie_gradient = lean * (1 - level if lean > 0 else level)
+    return replace(loss, tied_share=float(tied_share), tie_gradient=float(tie_gradient))
 
 
 def about(name: str, centre: float, size: float, quantile: float, power: float) -> Loss:
@@ -84,7 +122,7 @@ def about(name: str, centre: float, size: float, quantile: float, power: float) 
         "squared_error": ("squared", 0.0, size**2),
         "absolute_error": ("pinball", 0.5, 2 * size),
         "quantile": ("pinball", quantile, size),
-        "huber": ("huber", quantile, size),
+        "huber": ("huber", quantile, size**2),
     }[name]
     return Loss(family, np.array([centre]), parameter, size, size, factor=factor)
 

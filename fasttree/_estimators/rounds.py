@@ -34,7 +34,7 @@ class Rounds:
 
     def __post_init__(self) -> None:
         self._first = self.boosters[0].round
-        self._losses = np.zeros((len(self.boosters), self.most, 2))
+        self._losses = np.zeros((len(self.boosters), self.most, 3))
 
     def run(self) -> Iterator[None]:
         """Yield once for each round."""
@@ -47,7 +47,7 @@ class Rounds:
             yield from [None] * n
 
     def history(self) -> NDArray[np.float64]:
-        """For each finished round, the total loss of the fitted and of the held-out rows."""
+        """For each finished round, the total loss of the fitted rows, and two of the held-out."""
         history: NDArray[np.float64] = self._losses[:, : self._n_finished()].sum(axis=0)
         return history
 

@@ -76,12 +76,12 @@ def _search_line(
         if point is None or not point.scale:
             high = distance
         else:
-            best, slope = point, point.gradient @ direction
+            best, slope = point, float(point.gradient @ direction)
             if point.is_stationary or abs(slope) <= _TOLERANCE * np.abs(point.gradient).sum():
                 return point
             low, high = (distance, high) if slope < 0 else (low, distance)
             has_turned |= slope > 0
-            move = -slope / (point.hessian @ direction**2)
+            move = float(-slope / (point.hessian @ direction**2))
         if high == math.inf:
             if trial >= _MAX_DOUBLINGS:
                 break

@@ -48,12 +48,17 @@ class Steered:
     weights: Floats
     held_out: NDArray[np.bool_]
     n_counted: int  # the rest were given for validation
+    validation_weights: NDArray[np.float32] | None = None  # as `Slopes` takes them
 
     def __post_init__(self) -> None:
         self._scores = self.booster.slopes.scores
         self._y = _as_given(self.targets, self.loss)
-        self._sides = np.array([~self.held_out, self.held_out]) * self.weights
-        self._changes = np.zeros(2)
+        self._sides = (
+            np.array([~self.held_out, self.held_out, np.zeros_like(self.held_out)]) * self.weights
+        )
+        if self.validation_weights is not None:
+            self._sides[1:] = self.validation_weights
+        self._changes = np.zeros(3)
         self._look()
 
     def advance(self, losses: Floats) -> None:
@@ -66,7 +71,7 @@ class Steered:
             weighted = self._slopes[:, :, counted] * self._sides[0, counted]
             replace_slopes(self.booster, weighted[0] / self.loss.step, weighted[1])
             totals[:] = self._changes  # in case Ctrl-C comes before the round is judged
-            self.booster.advance(np.empty((1, 2)))
+            self.booster.advance(np.empty((1, 0)))
             self._look()
             by_row = ((gradients + self._slopes[0]) * (self._scores - scores)).sum(axis=0)
             totals[:] = self._changes = self._changes + (self._sides * by_row).sum(axis=1) / 2

@@ -15,10 +15,12 @@ from .._core.team import Team
 from .._data.derived import as_sources
 from .._data.schema import Schema
 from .._estimators import losses, parameters
+from .._estimators.boosting_fit import for_typical_weight
 from .._estimators.boosting_recipe import Outline
 from .._estimators.boosting_settings import Settings
 from .._estimators.boosting_table import averager
 from .._estimators.boosting_validation import classes_that_judge
+from .._estimators.heavy_weights import Heaviest, heaviest_of, join_heaviest, typical_among
 from .._estimators.losses import Floats, Loss
 from .._estimators.rounds import Rounds
 from . import _statistics
@@ -27,6 +29,8 @@ from ._boosting_jobs import Boosted
 from ._boosting_rounds import Driver
 from ._encoding import Encoded, Encoder, Totals, add, add_up
 from ._engines import Frame, Partitions
+from ._predicting import Scorer
+from ._reading import Roles
 from ._survey import Survey
 
 MOST_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as its passes wait
@@ -53,25 +57,46 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
 
     trends = np.empty(0, np.int8) if trends is None else trends[features]
     masses = parts.reduce(_masses, add)
-    if settings.patience is not None and not masses[:, 0].all():
+    if settings.patience is not None and not masses[:2, 0].all():
         parts.release()
         raise ValueError("there are too few rows to hold some out; give a number of n_estimators")
     driver: Driver | Replay
     if totals.n_rows * len(kept) * len(loss.bases) * settings.n_models <= MOST_WORK_FOR_ONE_WORKER:
         driver = Replay(parts, trends)
     else:
+        settings = for_typical_weight(settings, _typical_weight(parts, totals.n_rows))
         driver = Driver(parts, cuts, loss, settings, trends, totals.n_rows)
     with closing(driver):
         rounds = Rounds(driver.models, cuts, settings.n_rounds, settings.patience, driver.advance)
-        model._take_rounds(
-            nullcontext(rounds), Outline(schema, features, survey.classes, loss, masses)
-        )
+        mean = partial(_mean_prediction, frame, survey.roles, totals.weight)
+        outline = Outline(schema, features, survey.classes, loss, masses, mean_prediction=mean)
+        model._take_rounds(nullcontext(rounds), outline)
+
+
+def _typical_weight(parts: Partitions[Boosted], n_rows: int) -> float:
+    heaviest = parts.reduce(_heaviest, join_heaviest)
+    return typical_among(heaviest, n_rows)
+
+
+def _heaviest(part: Boosted) -> Heaviest:
+    return heaviest_of(part.weights)
+
+
+def _mean_prediction(frame: Frame, roles: Roles, weight: float, model: Any) -> float:
+    scorer = Scorer(model, "predict", roles.features)
+    return (
+        frame.partitions(roles.names).reduce(partial(_sum_predictions, scorer, roles), add) / weight
+    )
+
+
+def _sum_predictions(scorer: Scorer, roles: Roles, rows: Any) -> float | None:
+    return float(scorer(rows) @ roles.weights(rows)) if len(rows) else None
 
 
 def _find_loss(model: Any, parts: Partitions[Encoded], totals: Totals, survey: Survey) -> Loss:
     if survey.classes is not None:
         parameters.choice("loss", model.loss, ("log_loss",))
-        return losses.of_classes(np.arange(len(survey.classes)), totals.centre, len(survey.classes))
+        return losses.of_class_totals(totals.centre)
     name, mean = model._loss_name(), float(totals.centre[0])
     label = f"column {survey.roles.target!r}"
     size = parts.reduce(partial(_deviation, name, label, mean, totals.weight), add)

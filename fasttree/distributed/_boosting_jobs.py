@@ -48,6 +48,7 @@ class Batch(NamedTuple):
 
     past: Past
     units: dict[Place, Units]
+    origins: tuple[float, ...]  # by model, as `Slopes` takes them
 
 
 class Opening(NamedTuple):
@@ -111,9 +112,15 @@ class Boosted(Kept):
             self._scores = _Scores(past.end, scores)
         return self
 
+    def sum_predictions(self, past: Past) -> Floats:
+        """Under a log link: by model, weighted, and as multiples of the mean target."""
+        scores = self.caught_up(past)._scores.by_model[:, 0]
+        sums: Floats = (np.exp(scores - self.loss.bases[0]) * self.weights).sum(axis=1)
+        return sums
+
     def open(self, batch: Batch) -> Opening:
         """Differentiate the loss, and report on the roots."""
-        key = batch.past.end, batch.units
+        key = batch.past.end, batch.units, batch.origins
         if self.caught_up(batch.past)._underway.key != key:
             self._underway = _Underway()
             self._underway = self._start(batch, key)
@@ -135,8 +142,10 @@ class Boosted(Kept):
     def _start(self, batch: Batch, key: object) -> _Underway:
         weights = None if (self.weights == 1).all() else self.weights
         slopes = [
-            Slopes(self.loss.for_core(), self.y, weights, held_out, scores)
-            for held_out, scores in zip(self.held_out, self._scores.by_model, strict=True)
+            Slopes(self.loss.for_core() | {"origin": origin}, self.y, weights, held_out, scores)
+            for origin, held_out, scores in zip(
+                batch.origins, self.held_out, self._scores.by_model, strict=True
+            )
         ]
         for each in slopes:
             each.find()

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.bins import outline_bins
+from .._core.booster import balancing_shift
 from .._core.cuts import Cuts
 from .._core.remote_leafwise import RemoteTree, choose_units, count_report_words
 from .._estimators.boosting_settings import Settings
@@ -60,6 +61,8 @@ class Driver:
             }
             for first in range(0, n_outputs, size)
         ]
+        self._loss, self._n_rows = loss, n_rows
+        self._origins = (float(loss.bases[0]),) * settings.n_models
         self._past = Past(0, [])
         self._opening: Opening | None = None  # of the next round's first batch
 
@@ -74,12 +77,22 @@ class Driver:
             for batch in range(1, len(self._units)):
                 finished |= self._grow(batch, self._open(batch))
             self._remember({place: step for place, (_, step) in finished.items()})
+            if self._loss.family == "tweedie":
+                self._balance([records for records, _ in finished.values()])
             self._opening = self._open(0)
             totals[:] = self._opening.losses
             for (model, _), (records, _) in finished.items():
                 self.models[model].records.append(records)
             for recorded in self.models:
                 recorded.round += 1
+
+    def _balance(self, trees: list[NDArray[Any]]) -> None:
+        """As `Booster.balance`. Each model has one tree, which takes its shift."""
+        sums = self._parts.reduce(methodcaller("sum_predictions", self._past), add)
+        origins = self._loss.bases[0] + np.array([*map(balancing_shift, sums / self._n_rows)])
+        for records, shift in zip(trees, self._origins - origins, strict=True):
+            records["value"] += shift
+        self._origins = tuple(origins.tolist())
 
     def _open(self, batch: int) -> Opening:
         guess = self._units[batch]
@@ -89,10 +102,12 @@ class Driver:
         return opening if self._units[batch] == guess else self._reduce_opening(self._units[batch])
 
     def _reduce_opening(self, units: dict[Place, Units]) -> Opening:
-        return Opening(*self._parts.reduce(methodcaller("open", Batch(self._past, units)), add))
+        return Opening(
+            *self._parts.reduce(methodcaller("open", Batch(self._past, units, self._origins)), add)
+        )
 
     def _grow(self, number: int, opening: Opening) -> dict[Place, tuple[NDArray[Any], Step]]:
-        batch, round_ = Batch(self._past, self._units[number]), self._past.end
+        batch, round_ = Batch(self._past, self._units[number], self._origins), self._past.end
         trees = {
             (model, output): RemoteTree(
                 self._outline, self._shape, self._trends, units,
