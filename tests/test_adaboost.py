@@ -240,3 +240,12 @@ def test_a_classifier_without_a_seed_breaks_ties_as_seed_0_does():
     x = np.random.default_rng(0).normal(size=300)
     models = [Classifier(random_state=s).fit(np.c_[x, x], np.sin(3 * x) > 0) for s in (None, 0)]
     assert_array_equal(*([tree.feature for tree in model.trees_] for model in models))
+
+
+@pytest.mark.parametrize("n_rounds", [1, 2, 16, 37])
+def test_each_stage_of_r2_is_the_model_of_so_many_rounds(monkeypatch, n_rounds):
+    monkeypatch.setattr("fasttree._estimators.distributions._MOST_ENDS", 1000)  # several blocks
+    X, y = sklearn.datasets.make_friedman1(300, noise=1, random_state=0)
+    stages = list(Regressor(n_estimators=37, random_state=0).fit(X, y).staged_predict(X))
+    shorter = Regressor(n_estimators=n_rounds, random_state=0).fit(X, y)
+    assert_array_equal(stages[n_rounds - 1], shorter.predict(X))

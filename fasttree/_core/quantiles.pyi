@@ -13,3 +13,7 @@ class Distributions:
     def find_quantiles(
         self, ends: NDArray[np.intp], levels: NDArray[np.float64], n_threads: int
     ) -> NDArray[np.float64]: ...
+
+def running_medians(
+    estimates: NDArray[np.float64], order: NDArray[np.intp], votes: NDArray[np.float64]
+) -> NDArray[np.float64]: ...

@@ -39,7 +39,7 @@ cdef class Distributions:
         self.ranks, self.weights = ranks, weights
 
     def find_quantiles(self, ends, levels, int n_threads):
-        """For each row of `ends` in the first few trees, the least values that reach `levels`.
+        """For each row of `ends`, the least values that reach `levels`.
 
         Those ascend. Each row has some weight in its nodes.
         """
@@ -110,3 +110,36 @@ cdef void mix_job(void* mixer, Py_ssize_t item, int member) noexcept nogil:
     cdef Py_ssize_t row, first = item * ROWS_PER_ITEM
     for row in range(first, min(first + ROWS_PER_ITEM, (<Mixer>mixer).ends.shape[0])):
         (<Mixer>mixer).mix(row, (<Mixer>mixer).pools[member])
+
+
+def running_medians(
+    const double[:, ::1] estimates, const Py_ssize_t[:, ::1] order, const double[::1] votes
+):
+    """By tree and row, the weighted median of the row's estimates up to that tree.
+
+    `order` sorts each row of `estimates`. The votes so far are in a Fenwick tree, by rank.
+    """
+    cdef Py_ssize_t row, tree, i, step, top = 1, n_trees = estimates.shape[1]
+    cdef double[:, ::1] medians = np.empty((n_trees, estimates.shape[0]))
+    cdef double[::1] sums = np.empty(n_trees + 1), totals = np.cumsum(votes)
+    cdef Py_ssize_t[::1] ranks = np.empty(n_trees, np.intp)
+    cdef double needed
+    while 2 * top <= n_trees:
+        top *= 2
+    with nogil:
+        for row in range(estimates.shape[0]):
+            for i in range(n_trees):
+                ranks[order[row, i]], sums[i + 1] = i, 0
+            for tree in range(n_trees):
+                i = ranks[tree] + 1
+                while i <= n_trees:
+                    sums[i] += votes[tree]
+                    i += i & -i
+                i, step, needed = 0, top, 0.5 * totals[tree] * SLACK
+                while step:  # count the ranks whose votes together fall short
+                    if i + step < n_trees and sums[i + step] < needed:
+                        i += step
+                        needed -= sums[i]
+                    step >>= 1
+                medians[tree, row] = estimates[row, order[row, i]]
+    return medians.base

@@ -106,13 +106,13 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
         self._store(dict(locals()))
 
     @documented()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the trees, one after another.
 
-        {fit_classes}
+        {fit_classes_in_groups}
         """
         rate = parameters.positive("learning_rate", self.learning_rate)
-        task = self._read_task(X, y, sample_weight)
+        task = self._read_task(X, y, sample_weight, groups)
         n_classes = np.count_nonzero(np.bincount(task.rows.y, task.rows.weights))
 
         def judge(grown: Grown, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
@@ -267,14 +267,14 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
         self._store(dict(locals()))
 
     @documented()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the trees, one after another. There can be only one output.
 
-        {fit_values}
+        {fit_values_in_groups}
         """
         rate = parameters.positive("learning_rate", self.learning_rate)
         loss = parameters.choice("loss", self.loss, ("linear", "square", "exponential"))
-        task = self._read_task(X, y, sample_weight)
+        task = self._read_task(X, y, sample_weight, groups)
         require_one_output(y, task.rows, type(self).__name__)
         absent = None if task.rows.weights is None else ~task.rows.taking_part
 
@@ -303,10 +303,9 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
 
         {staged}
         """
-        ends = self._ends(X)
-        n_threads = self._count_threads(len(ends))
-        for n_trees in range(1, len(self._trees) + 1):
-            yield self._distributions.find_quantiles(ends[:, :n_trees], _MEDIAN, n_threads)[:, 0]
+        self._require_fitted()
+        for medians in self._staged_medians(X, self.estimator_weights_):
+            yield medians.copy()  # so that keeping one stage does not keep them all
 
     @documented(staged=_STAGED_SCORE)
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:

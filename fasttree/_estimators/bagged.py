@@ -1,6 +1,7 @@
 """Averages of trees that grow independently, each on its own sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._data.schema import Schema
 from .._threads import count_threads
 from .._tree.tree import Tree
 from . import out_of_bag, parameters
-from .bags import Bag, checksum, has_uneven_weights
+from .bags import Bag, checksum, groups_to_set_aside, has_uneven_weights
 from .ensemble import MOST_TREES
 from .growers import Grower, Growers
 from .members import OfMembers, as_member_sees
@@ -47,6 +48,10 @@ class Bagged(OfMembers):
         schema, rows, classes = task.schema, as_member_sees(member, task, task.rows), task.classes
         trees = self._trees_to_keep(X, task, n_trees)
         seeds = parameters.seeds(self.random_state, n_trees)
+        # A tree that drew a copy of a row, or another row of its group, has as good as seen it.
+        rows = replace(
+            rows, groups=task.rows.division().groups if self._wants_out_of_bag() else None
+        )
         bags = self._choose_bags(rows, seeds, len(trees))
         column_bags = self._choose_column_bags(n_columns, seeds)
         plan = member._plan(task, column_bags[0].n_draws if column_bags else n_columns)
@@ -101,8 +106,8 @@ class Bagged(OfMembers):
                 "that was fitted with bootstrap=True and not loaded from a file"
             )
         by_weight = replaces and has_uneven_weights(rows)
-        new = (Bag(seed, n_draws, n_rows, replaces, source, by_weight) for seed in seeds[n_kept:])
-        return (*kept, *new)
+        recipe = n_draws, n_rows, replaces, source, by_weight, groups_to_set_aside(rows, by_weight)
+        return (*kept, *(Bag(seed, *recipe) for seed in seeds[n_kept:]))
 
     def _choose_column_bags(self, n_columns: int, seeds: list[int]) -> list[Bag]:
         """One for each tree; none if every tree has all the columns."""

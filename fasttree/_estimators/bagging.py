@@ -102,12 +102,12 @@ class BaggingClassifier(_Bagging, ProbabilisticClassifier):
         return self._given_member(self.estimator, DecisionTreeClassifier())
 
     @documented()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the trees. A row is out of bag only where its whole group is.
 
-        {fit_classes}
+        {fit_classes_in_groups}
         """
-        return self._grow(X, self._read_task(X, y, sample_weight))
+        return self._grow(X, self._read_task(X, y, sample_weight, groups))
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
@@ -141,9 +141,9 @@ class BaggingRegressor(_Bagging, Regressor):
         return self._given_member(self.estimator, DecisionTreeRegressor())
 
     @documented()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the trees. A row is out of bag only where its whole group is.
 
-        {fit_values}
+        {fit_values_in_groups}
         """
-        return self._grow(X, self._read_task(X, y, sample_weight))
+        return self._grow(X, self._read_task(X, y, sample_weight, groups))

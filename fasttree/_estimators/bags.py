@@ -1,16 +1,17 @@
 """Which rows each tree of an ensemble is given."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core.bootstrap import choose_rows, count_draws, count_weighted_draws
+from .._data.repeats import number_values
 from .training import Rows
 
 _MIN_RATE = 0.1  # without a floor, a few very heavy rows would be the whole of every sample
-_ROWS_PER_SET_ASIDE = 10
+_SET_ASIDE_ONE_IN = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,8 @@ class Bag:
     replaces: bool = True
     source: int = 0  # the `checksum` of the rows that it was drawn from
     by_weight: bool = False  # otherwise it is drawn evenly
+    # By eligible row, numbered from 0, if whole groups are set aside.
+    groups: NDArray[np.int32] | None = field(default=None, compare=False)
 
     def draws(self) -> NDArray[np.float64]:
         """How often each of those is drawn, if they are drawn evenly."""
@@ -44,19 +47,37 @@ class Bag:
             weights *= factors if factors.max() < 1e280 else factors / 2**64
         return replace(rows, weights=weights)
 
+    def seen(self, rows: Rows) -> NDArray[np.bool_]:
+        """Which rows were drawn, or share one of ``rows.groups`` with a row that was."""
+        counts = self.counts(rows)
+        if rows.groups is None:
+            return counts > 0
+        seen: NDArray[np.bool_] = (np.bincount(rows.groups, counts) > 0)[rows.groups]
+        return seen & rows.taking_part
+
     def unseen(self, rows: Rows) -> NDArray[np.intp]:
-        """Rows that were not drawn, among which heavy rows are as common as in the table."""
-        is_unseen = self._set_aside() if self.by_weight else self.draws() == 0
-        found: NDArray[np.intp] = np.flatnonzero(rows.taking_part)[is_unseen]
-        return found
+        """Rows that were not seen, among which heavy rows are as common as in the table."""
+        is_unseen = rows.taking_part & ~self.seen(rows)
+        if self._sets_rows_aside:
+            is_unseen[rows.taking_part] &= self._set_aside()
+        return np.flatnonzero(is_unseen)
+
+    @property
+    def _sets_rows_aside(self) -> bool:
+        return self.by_weight or self.groups is not None
 
     def _counts_and_factors(
         self, rows: Rows
     ) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
         """How often each row is drawn, and the weight of one draw of it."""
-        if not self.by_weight:
+        if not self._sets_rows_aside:
             return self._for_all_rows(self.draws(), rows), rows.weights
-        assert rows.weights is not None
+        if rows.weights is None or not self.by_weight:
+            counts = np.zeros(self.n_eligible)
+            kept = np.flatnonzero(~self._set_aside())
+            n_draws = self.n_draws if self.replaces else min(self.n_draws, len(kept))
+            counts[kept] = replace(self, n_eligible=len(kept), n_draws=n_draws).draws()
+            return self._for_all_rows(counts, rows), rows.weights
         weights = rows.weights if self.n_eligible == len(rows.y) else rows.weights[rows.taking_part]
         mean = weights.mean()
         rates, factors = split_weights(weights, mean)
@@ -66,9 +87,15 @@ class Bag:
         return self._for_all_rows(counts, rows), self._for_all_rows(factors, rows)
 
     def _set_aside(self) -> NDArray[np.bool_]:
-        """Rows that cannot be drawn. Otherwise no heavy row would ever be out of bag."""
-        n_rows = self.n_eligible
-        return choose_rows(n_rows, n_rows // _ROWS_PER_SET_ASIDE, self.seed + 3) > 0
+        """Rows that cannot be drawn. Otherwise no heavy row or large group would be out of bag."""
+        if self.groups is None:
+            return (
+                choose_rows(self.n_eligible, self.n_eligible // _SET_ASIDE_ONE_IN, self.seed + 3)
+                > 0
+            )
+        n_groups = int(self.groups.max()) + 1
+        chosen = choose_rows(n_groups, max(n_groups // _SET_ASIDE_ONE_IN, 1), self.seed + 3)
+        return chosen[self.groups] > 0
 
     def _for_all_rows(self, of_eligible: NDArray[np.float64], rows: Rows) -> NDArray[np.float64]:
         if self.n_eligible == len(rows.y):
@@ -85,6 +112,14 @@ def split_weights(
     relative = weights / mean
     rates = np.maximum(relative, _MIN_RATE)
     return rates, np.maximum(relative / rates, 1e-300)
+
+
+def groups_to_set_aside(rows: Rows, by_weight: bool) -> NDArray[np.int32] | None:
+    """None if chance is enough: an even sample leaves out a pair of rows one time in seven."""
+    if rows.groups is None:
+        return None
+    groups = number_values(rows.groups[rows.taking_part])[1]
+    return groups if by_weight or np.bincount(groups).max() > 2 else None
 
 
 def has_uneven_weights(rows: Rows) -> bool:

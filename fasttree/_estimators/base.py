@@ -220,6 +220,10 @@ class Estimator:
         """
         return self._set_request("score", aliases)
 
+    def _get_default_requests(self) -> Any:
+        """The default scorer of scikit-learn 1.5 and 1.6 asks this for what ``score`` takes."""
+        return self.get_metadata_routing()
+
     def _set_request(self, method: str, aliases: dict[str, bool | str | None]) -> Self:
         if unknown := aliases.keys() - self._metadata_of(method):
             raise TypeError(f"{type(self).__name__}.{method} takes no {min(unknown)!r}")

@@ -1,13 +1,14 @@
 """The distributions that leaves hold, from which quantiles are read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core.journey import find_ends
-from .._core.quantiles import Distributions
+from .._core.matrix import Matrix
+from .._core.quantiles import Distributions, running_medians
 from .._tree.tree import Tree
 from .ensemble import Ensemble
 
@@ -61,12 +62,26 @@ class Distributing(Ensemble):
 
     def _quantiles(self, X: Any, ascending: NDArray[np.float64]) -> NDArray[np.float64]:
         matrix = self._read(X)
-        n_rows, n_threads = matrix.n_rows, self._count_threads(matrix.n_rows)
-        found, step = np.empty((n_rows, len(ascending))), 1 + _MOST_ENDS // len(self._trees)
-        for start in range(0, n_rows, step):
-            rows = matrix.rows(start, min(start + step, n_rows))
-            ends = find_ends(self._router, rows, n_threads)
-            found[start : start + step] = self._distributions.find_quantiles(
-                ends, ascending, n_threads
-            )
+        found = np.empty((matrix.n_rows, len(ascending)))
+        n_threads = self._count_threads(matrix.n_rows)
+        for rows, ends in self._ends_in_blocks(matrix, n_threads):
+            found[rows] = self._distributions.find_quantiles(ends, ascending, n_threads)
         return found
+
+    def _staged_medians(self, X: Any, votes: NDArray[np.float64]) -> NDArray[np.float64]:
+        """By tree and row, the weighted median of the estimates of the trees up to that one."""
+        matrix, first_nodes = self._read(X), _roots(self._trees)[:-1]
+        values = np.concatenate([tree.value_data for tree in self._trees])
+        found = np.empty((len(votes), matrix.n_rows))
+        for rows, ends in self._ends_in_blocks(matrix, self._count_threads(matrix.n_rows)):
+            estimates = np.ascontiguousarray(values[first_nodes + ends])
+            found[:, rows] = running_medians(estimates, estimates.argsort(axis=1), votes)
+        return found
+
+    def _ends_in_blocks(
+        self, matrix: Matrix, n_threads: int
+    ) -> Iterator[tuple[slice, NDArray[np.intp]]]:
+        step = 1 + _MOST_ENDS // len(self._trees)
+        for start in range(0, matrix.n_rows, step):
+            stop = min(start + step, matrix.n_rows)
+            yield slice(start, stop), find_ends(self._router, matrix.rows(start, stop), n_threads)

@@ -130,15 +130,15 @@ class ForestClassifier(_Forest, ProbabilisticClassifier):
     _tree_class = DecisionTreeClassifier
 
     @documented()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the trees. A row is out of bag only where its whole group is.
 
-        {fit_classes}
+        {fit_classes_in_groups}
         """
         preset = self.class_weight if isinstance(self.class_weight, str) else None
         if preset not in ("balanced", "balanced_subsample"):
-            return self._grow(X, self._read_task(X, y, sample_weight, self.class_weight))
-        task = self._read_task(X, y, sample_weight)
+            return self._grow(X, self._read_task(X, y, sample_weight, groups, self.class_weight))
+        task = self._read_task(X, y, sample_weight, groups)
         per_bag = preset == "balanced_subsample" and bool(self.bootstrap)
         if not per_bag:
             rows = task.rows
@@ -159,12 +159,12 @@ class ForestRegressor(_Forest, distributions.Distributing, Regressor):
     _target_weights: NDArray[np.float64]
 
     @documented()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the trees. A row is out of bag only where its whole group is.
 
-        {fit_values}
+        {fit_values_in_groups}
         """
-        task = self._read_task(X, y, sample_weight)
+        task = self._read_task(X, y, sample_weight, groups)
         if parameters.flag("keep_targets", self.keep_targets) and task.rows.width > 1:
             raise ValueError(f"keep_targets needs one output; y has {task.rows.width}")
         return self._grow(X, task)

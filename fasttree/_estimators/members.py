@@ -52,13 +52,17 @@ class OfMembers(Ensemble):
             )
         return type(estimator)(**estimator.get_params())
 
-    def _read_task(self, X: Any, y: Any, sample_weight: Any, class_weight: Any = None) -> Task:
+    def _read_task(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, class_weight: Any = None
+    ) -> Task:
         declared = self.categorical_features
         if declared is None:
             declared = self._member().categorical_features
         if not isinstance(self, Classifier):
-            return Task(*read_regression(X, y, sample_weight, declared))
-        schema, classes, rows = read_classification(X, y, sample_weight, declared, class_weight)
+            return Task(*read_regression(X, y, sample_weight, declared, groups))
+        schema, classes, rows = read_classification(
+            X, y, sample_weight, declared, class_weight, groups
+        )
         return Task(schema, rows, classes, y)
 
 

@@ -27,9 +27,9 @@ def predictions(
     in_bag = np.empty((len(bags), (len(rows.y) + 7) // 8), np.uint8)
     n_judges = np.zeros(len(rows.y))
     for bits, bag in zip(in_bag, bags, strict=True):
-        drawn = bag.counts(rows) > 0
-        bits[:] = np.packbits(drawn, bitorder="little")
-        n_judges += ~drawn
+        seen = bag.seen(rows)
+        bits[:] = np.packbits(seen, bitorder="little")
+        n_judges += ~seen
     means = find_values(router, matrix, n_threads, in_bag)
     means /= np.where(n_judges, n_judges, np.nan)[:, None]
     score = _score(means, rows, (n_judges > 0) & rows.taking_part)
@@ -45,8 +45,8 @@ def _score(means: NDArray[np.float64], rows: Rows, scored: NDArray[np.bool_]) ->
     if n_unscored := np.count_nonzero(rows.taking_part & ~scored):
         warn(
             f"Some inputs do not have OOB scores: every tree drew {n_unscored:,} of the "
-            f"{len(scored):,} rows. Their predictions are NaN, and oob_score_ leaves them out. "
-            "Raise n_estimators."
+            f"{len(scored):,} rows, or others of their groups. Their predictions are NaN, and "
+            "oob_score_ leaves them out. Raise n_estimators."
         )
     if rows.classifies:
         return float(np.mean((means.argmax(axis=1) == rows.y)[scored]))
