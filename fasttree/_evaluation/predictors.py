@@ -49,6 +49,11 @@ class Predictor:
             task = "regression"
         return cls(predict, predict_proba, None if classes is None else read_classes(classes), task)
 
+    @property
+    def n_classes(self) -> int:
+        """0 if the model does not say."""
+        return 0 if self.classes is None else len(self.classes)
+
     def task_for(self, y: Any, answers: NDArray[Any]) -> Task:
         """The task, told from the truth and the answers if the model does not say."""
         if self.task != "auto":

@@ -1,6 +1,7 @@
 """How good a model's predictions are, beside those of a model that knows nothing."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,12 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.objects import plain
+from .._data.rewriting import take_rows
 from .._data.targets import match_classes, require_same_order
+from .._data.unseen import warning_once
 from .._export.outcomes import label_at
 from ..metrics._labels import ConfusionMatrix, Labels
 from ..metrics._probabilities import Probabilities, RocCurve
 from ..metrics._reading import mean, read_classes, read_rows, unite
 from ..metrics._values import Values
+from .blocks import ProbabilitiesInBlocks, needs_blocks, row_blocks
 from .layout import Block, Grid, Printed, count, figure, fixed, label
 from .predictors import Predictor, Task, are_probabilities, ask, most_probable
 from .scoring import OF_LABELS, OF_VALUES
@@ -103,7 +107,7 @@ class ClassificationReport(Report):
     positive: Any
     per_class: dict[str, NDArray[Any]]
     _labels: Labels = field(kw_only=True)
-    _probabilities: Probabilities | None = field(kw_only=True)
+    _probabilities: Probabilities | None = field(kw_only=True)  # None too if they came in blocks
 
     @cached_property
     def confusion_matrix(self) -> ConfusionMatrix:
@@ -114,6 +118,11 @@ class ClassificationReport(Report):
     def roc_curves(self) -> dict[Any, RocCurve]:
         """The curve of each class that has one, against the rest; none without probabilities."""
         if (read := self._probabilities) is None:
+            if "roc_auc" in self.scores:
+                raise ValueError(
+                    "The probabilities were too many to keep, so the report has no ROC curves. "
+                    "Evaluate fewer rows, or use fasttree.metrics.roc_curve for one class"
+                )
             return {}
         return {label_at(read.classes, i): read.roc_curve(i) for i in read.rankable()}
 
@@ -204,7 +213,7 @@ def evaluate(
         Anything with ``predict`` or ``predict_proba``, or a function from a table to labels,
         probabilities or numbers.
     X : table
-        Handed to the model as it is.
+        Handed to the model as it is; in blocks of rows if their probabilities are very many.
     y : array-like of shape (n_rows,), or (n_rows, n_outputs) in regression
     sample_weight : array-like of shape (n_rows,), optional
     task : {"auto", "classification", "regression"}, default="auto"
@@ -225,6 +234,8 @@ def evaluate(
     predictor = Predictor.of(model, task)
     require_same_order(X, y=y, sample_weight=sample_weight)
     n_rows, _ = read_rows(y, sample_weight)
+    if predictor.task == "classification" and needs_blocks(n_rows, predictor.n_classes):
+        return _evaluate_in_blocks(predictor, X, y, sample_weight, n_rows)
     answers = ask(predictor.predict, X, n_rows)
     if predictor.task_for(y, answers) == "regression":
         return regression_report(y, answers, sample_weight)
@@ -234,6 +245,22 @@ def evaluate(
         return classification_report(y, predicted, answers, classes, sample_weight)
     probabilities = predictor.predict_proba and ask(predictor.predict_proba, X, n_rows)
     return classification_report(y, answers, probabilities, classes, sample_weight)
+
+
+@warning_once()
+def _evaluate_in_blocks(
+    predictor: Predictor, X: Any, y: Any, sample_weight: Any, n_rows: int
+) -> ClassificationReport:
+    """Labels are asked for in blocks too, since a model may find them from all probabilities."""
+    read_rows(y, None, X=next(iter(X.values()), ()) if isinstance(X, Mapping) else X)
+    classes, predict_proba, labels = predictor.classes_for(y, n_rows), predictor.predict_proba, []
+    for rows in row_blocks(n_rows, len(classes)):
+        answers = ask(predictor.predict, take_rows(X, rows), len(rows))
+        if are_probabilities(answers, classes):
+            answers, predict_proba = classes[most_probable(answers, classes)], predictor.predict
+        labels.append(answers)
+    ask_rows = predict_proba and (lambda rows: ask(predict_proba, take_rows(X, rows), len(rows)))
+    return classification_report(y, np.concatenate(labels), ask_rows, classes, sample_weight)
 
 
 def regression_report(y: Any, predicted: Any, sample_weight: Any = None) -> RegressionReport:
@@ -255,7 +282,10 @@ def classification_report(
     classes: Any = None,
     sample_weight: Any = None,
 ) -> ClassificationReport:
-    """The report of predictions from anywhere. ``classes`` are the model's, in its order."""
+    """The report of predictions from anywhere. ``classes`` are the model's, in its order.
+
+    ``probabilities`` may be a function of row numbers, which is asked in blocks if they are many.
+    """
     labels = Labels.read(y, predicted, sample_weight)
     possible = labels.classes if classes is None else unite(labels.classes, read_classes(classes))
     binary, overall = len(possible) == 2, labels.among(possible)
@@ -271,9 +301,12 @@ def classification_report(
         "recall": labels.recalls(),
     }
 
-    read = None
+    read: Probabilities | ProbabilitiesInBlocks | None = None
+    if callable(probabilities) and not needs_blocks(len(labels.truth), len(classes)):
+        probabilities = probabilities(np.arange(len(labels.truth)))
     if probabilities is not None:
-        read = Probabilities.read(y, probabilities, classes, sample_weight)
+        reader = ProbabilitiesInBlocks if callable(probabilities) else Probabilities
+        read = reader.read(y, probabilities, classes, sample_weight)
         scores |= {"roc_auc": read.roc_auc(), "log_loss": read.log_loss()}
         shares = labels.support[labels.support > 0] / labels.support.sum()
         chance = math.nan if math.isnan(scores["roc_auc"]) else 0.5
@@ -289,7 +322,7 @@ def classification_report(
         label_at(labels.classes, 1) if binary else None,
         per_class,
         _labels=labels,
-        _probabilities=read,
+        _probabilities=read if isinstance(read, Probabilities) else None,
     )
 
 

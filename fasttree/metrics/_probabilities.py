@@ -64,26 +64,28 @@ class Probabilities:
 
     def log_loss(self) -> float:
         """See `log_loss`."""
+        return log_loss_of(self.of_truth(), self.weights)
+
+    def of_truth(self, first_row: int = 0) -> Floats:
+        """The probability of each row's true class. An error counts rows from ``first_row``."""
         scores = self.scores
         if scores.shape[1] < len(self.classes):
             scores = np.hstack([1 - scores, scores])
         wrong = (np.abs(scores.sum(axis=1) - 1) > _ROUNDING) | (scores.min(axis=1) < -_ROUNDING)
         if wrong.any():
             raise ValueError(
-                f"probabilities must be from 0 to 1 and sum to 1; row {wrong.argmax()} is not so"
+                "probabilities must be from 0 to 1 and sum to 1; "
+                f"row {first_row + wrong.argmax()} is not so"
             )
-        given = np.where(self.truth < 0, 0, scores[np.arange(len(scores)), self.truth])
-        return float(mean(np.abs(np.log(given.clip(_LEAST_PROBABILITY, 1))), self.weights))
+        return np.where(self.truth < 0, 0, scores[np.arange(len(scores)), self.truth])
 
     def support(self) -> NDArray[Any]:
         """The weight that each class truly has."""
         return np.bincount(self.truth + 1, self.weights, len(self.classes) + 1)[1:]
 
     def rankable(self) -> list[int]:
-        """The classes that have a curve: some rows are in them, and some are not."""
-        present = np.unique(self.truth if self.weights is None else self.truth[self.weights > 0])
-        places: list[int] = present[present >= 0].tolist()
-        return places if len(present) > 1 else []
+        """See `rankable_classes`."""
+        return rankable_classes(self.truth, self.weights)
 
     def roc_curve(self, place: int) -> RocCurve:
         """The curve of one of the `rankable` classes against the rest."""
@@ -107,6 +109,18 @@ class Probabilities:
         if len(self.classes) == 2 and len(places) == 2 and self.truth.min() >= 0:
             return self.roc_curve(1).auc
         return float(self.roc_aucs[places].mean()) if places else np.nan
+
+
+def log_loss_of(of_truth: Floats, weights: Weights) -> float:
+    """From the probability of each row's true class."""
+    return float(mean(np.abs(np.log(of_truth.clip(_LEAST_PROBABILITY, 1))), weights))
+
+
+def rankable_classes(truth: Codes, weights: Weights) -> list[int]:
+    """The classes that have a curve: some rows are in them, and some are not."""
+    present = np.unique(truth if weights is None else truth[weights > 0])
+    places: list[int] = present[present >= 0].tolist()
+    return places if len(present) > 1 else []
 
 
 def _roc_curve(positive: NDArray[np.bool_], scores: Floats, weights: Weights) -> RocCurve:

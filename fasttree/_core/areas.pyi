@@ -1,0 +1,12 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def add_ordered_pairs(
+    scores: NDArray[np.float64],
+    truth: NDArray[np.int64],
+    weights: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    positives: NDArray[np.float64],
+    weight_before: NDArray[np.float64],
+    totals: NDArray[np.float64],
+) -> None: ...
