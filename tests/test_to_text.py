@@ -32,8 +32,8 @@ def conditions(model):
         ([2**64 - 2, 2**64 - 1], "x <= 18446744073709551614", "x > 18446744073709551614"),
         ([-inf, 0], "x <= -inf", "x > -inf"),
         ([False, True], "x is false", "x is true"),
-        (["a", "b, c"], "x = 'a'", "x = 'b, c' or unseen"),
-        (pd.Categorical([1, 2]), "x = 1", "x = 2 or unseen"),
+        (["a", "b, c"], "x = 'a'", "x != 'a'"),
+        (pd.Categorical([1, 2]), "x = 1", "x != 1"),
         (["2024-02-28", "2024-03-01"], "x <= 2024-02-29", "x > 2024-02-29"),
         (
             np.array([1, 3], "M8[ns]"),
@@ -76,12 +76,11 @@ def test_the_route_of_missing_values_is_shown(values, labels, expected):
         ("größe (m²)", "größe (m²)"),
         ("two\nlines", r"'two\nlines'"),
         (" padded", "' padded'"),
-        ("", "''"),
         (("a", 1), "('a', 1)"),
     ],
 )
 def test_names_and_labels_are_quoted_only_if_they_would_mislead(name, shown):
-    model = classify({name: [1, 1, 3]}, [name] * 2 + [name * 2 or "other"])
+    model = classify({name: [1, 1, 3]}, [name] * 2 + [name * 2])
     assert model.to_text().splitlines()[0] == f"{shown} <= 2 or missing: {shown} (100% of 2 rows)"
 
 
@@ -243,3 +242,7 @@ def test_following_the_text_predicts_as_the_model_does(seed):
 
     for row in rows:
         assert follow(lines, row) == model.predict(row).tolist(), row
+
+
+def test_an_empty_name_is_quoted():
+    assert classify({"": [1, 1, 3]}, "aab").to_text().startswith("'' <= 2")

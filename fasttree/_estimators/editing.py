@@ -20,7 +20,7 @@ from .._tree.suiting import require_whole_model
 from .._tree.tree import Tree
 from . import parameters
 from .base import Classifier, Estimator
-from .grafting import translate
+from .grafting import translate, with_categories_of
 from .training import Rows, in_rows
 
 
@@ -87,13 +87,17 @@ class Editable(Estimator):
         source._require_fitted()
         node = parameters.integer("node", node, 0, self.tree_.n_nodes - 1)
         root = parameters.integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
+        subtree = edits.subtree(source.tree_, root)
+        schema = with_categories_of(subtree, source._schema, self._schema)
         scion = translate(
-            edits.subtree(source.tree_, root),
+            subtree,
             (source._schema, getattr(source, "classes_", None)),
-            (self._schema, getattr(self, "classes_", None)),
+            (schema, getattr(self, "classes_", None)),
             self.tree_.n_values,
         )
-        return self._with_tree(edits.graft(self.tree_, node, scion))
+        model = self._with_tree(edits.graft(self.tree_, node, scion))
+        model._schema = schema
+        return model
 
     def merge_leaves(self) -> Self:
         """Collapse every subtree that predicts one class, or one value, throughout.

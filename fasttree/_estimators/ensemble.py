@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.router import Router
+from .._data.omitted import reads_like
 from .._data.schema import Schema
 from .._errors import warn
 from .._tree.importance import impurity_importances
@@ -109,7 +110,7 @@ class Ensemble(Routed):
 
     def _require_like_table(self, task: Task) -> None:
         """For adding trees to those that there are."""
-        if task.schema != self._schema:
+        if not reads_like(self._schema, task.schema):
             raise ValueError("warm_start needs the same columns, categories and units of time")
         known = getattr(self, "classes_", None)
         width = self.n_outputs_ if known is None else len(known)

@@ -226,6 +226,8 @@ class ForestRegressor(_Forest, distributions.Distributing, Regressor):
             return
         rows, kept = task.rows, task.rows.taking_part
         leaves = self._find_leaves(X, task)
+        if not _fill_every_leaf(leaves, self._trees):
+            raise ValueError("X was changed during fit, so keep_targets cannot place its rows")
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         self._leaves, self._targets, self._target_weights = leaves, rows.y[kept, 0], weights[kept]
 

@@ -202,6 +202,7 @@ class ClassificationReport(Report):
         return ["The commonest mistakes:", Grid([heading, *rows], left=(0, 1))] if rows else []
 
 
+@warning_once()
 def evaluate(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, task: Task = "auto"
 ) -> ClassificationReport | RegressionReport:
@@ -247,7 +248,6 @@ def evaluate(
     return classification_report(y, answers, probabilities, classes, sample_weight)
 
 
-@warning_once()
 def _evaluate_in_blocks(
     predictor: Predictor, X: Any, y: Any, sample_weight: Any, n_rows: int
 ) -> ClassificationReport:

@@ -17,7 +17,7 @@ def tree_to_dot(diagram: Diagram, max_depth: int | None) -> str:
         f'edge [color="{MUTED}", arrowsize=0.6]',
         f"label={_quoted(*diagram.notes)}",
     ]
-    branches = list(walk(diagram.tree, diagram.schema, max_depth))
+    branches = list(walk(diagram.tree, max_depth))
     diagram = diagram.showing([branch.node for branch in branches])
     for node, _, condition, is_end in branches:
         test, others = diagram.heading(condition)

@@ -62,7 +62,7 @@ def _figure(diagram: Diagram, max_depth: int | None, kind: str) -> str:
     size = f"nodes: {tree.n_nodes:,}, leaves: {tree.n_leaves:,}, depth: {tree.depth}"
     if max_depth is not None and max_depth < tree.depth:
         notes = [*notes, f"Shown to depth {max_depth}; to_html() gives the whole tree."]
-    branches = list(walk(tree, diagram.schema, max_depth))
+    branches = list(walk(tree, max_depth))
     diagram = diagram.showing([branch.node for branch in branches])
     key = "".join(
         f'<span><i style="background:{colour}"></i>{_escape(label)}</span> '

@@ -19,7 +19,7 @@ def path_to_text(diagram: Diagram, row: Matrix) -> str:
     tree = diagram.tree
     onward = cache(partial(_onward, tree, row))
     lines, shares, indents = [], {0: 1.0}, {0: ""}
-    for node, _, condition, is_end in walk(tree, diagram.schema, follow=lambda n: onward(n)[0]):
+    for node, _, condition, is_end in walk(tree, follow=lambda n: onward(n)[0]):
         indent, words = indents[node], diagram.words(condition)
         if node and not onward(int(tree.parent[node]))[1]:
             words, indent = f"{percent(shares[node])} as if {words}", indent + "|   "

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._data.schema import Schema
 from .._tree.tree import Tree
 from .conditions import CategorySet, Condition, branch_conditions, narrowed
 
@@ -20,7 +19,6 @@ class Branch(NamedTuple):
 
 def walk(
     tree: Tree,
-    schema: Schema,
     max_depth: int | None = None,
     top: int = 0,
     follow: Callable[[int], Iterable[int]] | None = None,

@@ -73,7 +73,7 @@ def choose_boxes(
     depth = _fitting_depth(diagram, top, follow) if max_depth == "auto" else max_depth
     boxes: list[Box] = []
     by_node: dict[int, Box] = {}
-    for branch in walk(tree, diagram.schema, depth, top, follow):
+    for branch in walk(tree, depth, top, follow):
         node = branch.node
         box = by_node[node] = Box(node, branch.depth, float(sizes[node]), _lines(diagram, branch))
         boxes.append(box)

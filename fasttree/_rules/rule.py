@@ -46,4 +46,4 @@ class Rules(tuple[Rule, ...]):
 
 
 def _bracketed(condition: str) -> str:
-    return f"({condition})" if condition.endswith((" or missing", " or unseen")) else condition
+    return f"({condition})" if condition.endswith(" or missing") else condition
