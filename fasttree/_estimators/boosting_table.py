@@ -39,7 +39,7 @@ class Columns:
         if is_sparse(X) != self.matrix.sparse:
             raise ValueError("X and X_val must both be sparse, or both dense")
         if is_sparse(X):
-            return read_sparse(X, "csc")
+            return read_sparse(X, "csc").columns(self.features)
         return with_ranks(self.schema.read(X, "").columns(self.features), self.schema)
 
 

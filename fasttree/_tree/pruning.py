@@ -77,7 +77,11 @@ def error_based_on_rows(
 def recount(tree: Tree, matrix: Matrix, targets: Targets) -> Tree:
     """A classification tree, which has all its branches, with the statistics of these rows."""
     descent = Descent(tree._view, matrix, targets, True, True)
-    return edits.with_arrays(tree, **recount_classes(descent, tree.parent))
+    tree = edits.with_arrays(tree, **recount_classes(descent, tree.parent))
+    below = np.bincount(tree.parent[1:], tree.weight[1:], tree.n_nodes)
+    if not below[tree.missing_child == Tree.EVERY_CHILD].all():  # pruning left no such test
+        raise ValueError("X was changed while the tree was being pruned")
+    return tree
 
 
 def without_idle_subtrees(tree: Tree) -> Tree:
