@@ -257,6 +257,16 @@ def test_categories_are_matched_as_predict_does(engine, categories, probes):
         assert_agrees(engine, model, {"x": probes})
 
 
+def test_letters_beyond_ascii_match_in_any_case(database):
+    names = ["São Paulo", "Санкт-Петербург и область", "STRASSE", "ΟΔΟΣ", "Izmir", "Şırnak"]  # noqa: RUF001
+    model = ft.ID3Classifier().fit({"x": names}, range(len(names)))
+    mixed_case = [
+        "".join(c.upper() if i % 2 else c for i, c in enumerate(n.lower())) for n in names
+    ]
+    probes = [*mixed_case, *map(str.upper, names), "Straße", "οδοσ", "İzmir", "ızmir"]  # noqa: RUF001
+    assert_agrees(database, model, {"x": Typed("text", probes)})
+
+
 def test_numbers_and_text_stand_for_each_other(database):
     postcodes = memorising(["01067", "10115", "80331"], categorical_features=["x"])
     assert_agrees(database, postcodes, {"x": Typed("integer", [1067, 80331, 5])})

@@ -88,15 +88,15 @@ def _must_be_named(
     """The used categories, and any that would otherwise be taken for one of them or for missing."""
     if feature.pooled and is_used[0]:  # an omitted one would join the pool
         return np.ones_like(is_used)
-    taken: set[object] = {*text.MISSING_WORDS, *map(loose_key, marks)}
+    # A column of words refuses a boolean unless it has that word.
+    taken: set[object] = {*text.MISSING_WORDS, "true", "false", *map(loose_key, marks)}
     for name, number in feature.cell_reader.items():
         if is_used[number]:
             taken.update(_keys_of(name))
     is_named = is_used.copy()
     is_named[0] |= feature.pooled
     for name, number in feature.cell_reader.items():
-        # A column of booleans refuses other numbers, and an omitted boolean would be one.
-        is_named[number] |= isinstance(name, bool) or not taken.isdisjoint(_keys_of(name))
+        is_named[number] |= not taken.isdisjoint(_keys_of(name))
     return is_named
 
 

@@ -43,11 +43,34 @@ def loose_texts(feature: CategoryFeature) -> dict[str, int]:
     n_spaces = (len(text) - len(text.rstrip()) for text in map(str, feature.cell_reader))
     padding = " " * (1 + max(n_spaces, default=0))
     found = numbers_of(feature, (text + padding for text in texts))
-    # Some engines lower only ASCII letters, so both results are listed.
+    # Some engines lower only ASCII letters, so each result is listed.
     return {
         lowered.removesuffix(padding): number
         for text, number in found.items()
-        for lowered in (text.lower(), text.encode(errors="replace").lower().decode())
+        for lowered in (
+            text.casefold(),
+            text.lower(),
+            text.encode(errors="replace").lower().decode(),
+        )
+    }
+
+
+def case_folds(feature: CategoryFeature) -> dict[str, str]:
+    """For the letters beyond ASCII that can spell a category, the form that ignores case."""
+    text = " ".join(map(str, feature.cell_reader))
+    folded = text.casefold()
+    letters = {
+        *text,
+        *folded,
+        *text.lower(),
+        *"ß" * ("ss" in folded),
+        *"ς" * ("ς".casefold() in folded),
+    }
+    letters |= {letter.upper() for letter in letters}
+    return {
+        letter: letter.casefold()
+        for letter in sorted(letters)
+        if len(letter) == 1 and not letter.isascii() and letter.casefold() != letter
     }
 
 

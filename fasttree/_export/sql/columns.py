@@ -15,6 +15,7 @@ from .dialects import double_at_most
 from .query import SOURCE, Query
 
 _MOST_PLAIN_NODES = 4000
+_MOST_NESTED_CALLS = 8  # SQLite's parser has a small stack
 _LONGEST_LIST = 2  # for each longer IN, SQLite builds an index; from 6, DuckDB plans a join
 
 
@@ -141,7 +142,7 @@ class Columns:
             if not spelling.isascii() or loose.get(spelling.lower().strip(" ")) != number
         }
         tries = [self._match(text, exact)] if exact else []
-        tries.append(self._match(f"lower(trim({text}, {dialect.spaces}))", loose))
+        tries.append(self._match(self._fold_case(text, feature), loose))
         other = str(spellings.number_of_others(feature))
         cases = [f"WHEN {text} IS NULL THEN {spellings.MISSING}"]
         if not feature._is_words or doubles:
@@ -162,6 +163,14 @@ class Columns:
             )
         cases.append(f"ELSE coalesce({', '.join(tries)}, {other})")
         return query.let(name, f"CASE {' '.join(cases)} END")
+
+    def _fold_case(self, text: str, feature: CategoryFeature) -> str:
+        """Stripped, and in lower case. Only ASCII letters are left to the engine."""
+        dialect = self._dialect
+        for i, pair in enumerate(spellings.case_folds(feature).items(), 1):
+            text = f"replace({text}, {', '.join(map(dialect.text, pair))})"
+            text = text if i % _MOST_NESTED_CALLS else self._query.let("folded", text)
+        return dialect.lower(f"trim({text}, {dialect.spaces})")
 
     def _match(self, key: str, numbers: Mapping[Any, int]) -> str:
         rows = {self._dialect.literal(value): [str(number)] for value, number in numbers.items()}

@@ -78,6 +78,10 @@ class Dialect:
         """A value of any type as text that is compared byte by byte."""
         return f"(CAST({x} AS TEXT) COLLATE {self.binary_collation})"
 
+    def lower(self, text: str) -> str:
+        """A text with its ASCII letters in lower case, and perhaps others too."""
+        return f"lower({text})"
+
     def matches(self, text: str, pattern: str) -> str:
         """Whether a regular expression matches all of a text, apart from its outer spaces."""
         return f"{text} ~ '^ *{pattern} *$'"
@@ -228,6 +232,10 @@ class _DuckDB(Dialect):
 
     def is_number(self, x: str) -> str:
         return self.matches(f"typeof({x})", "([A-Z]*INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL.*)")
+
+    def lower(self, text: str) -> str:
+        # It would lower the Turkish capital I with a dot to a plain i, which Python does not.
+        return f"lower(replace({text}, chr(304), 'i' || chr(775)))"
 
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_full_match({text}, ' *{pattern} *')"
