@@ -11,7 +11,7 @@ from ..._data.marks import numbers_among
 from .. import spellings
 from ..blueprint import Blueprint, Lookup
 from ..conditions import CategorySet, Condition, Interval
-from .dialects import double_at_most
+from .dialect import double_at_most
 from .query import SOURCE, Query
 
 _MOST_PLAIN_NODES = 4000

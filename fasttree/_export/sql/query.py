@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .dialects import Dialect
+from .dialect import Dialect
 
 SOURCE = "source"  # what the user's table is called in the first step
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from ..._tree.tree import Tree
 from ..blueprint import MEDIAN_SHARE, Blueprint
 from .columns import Columns
-from .dialects import Dialect
+from .dialect import Dialect
 from .query import SOURCE, Query, Totals, pick
 from .trees import blend_of, vector_of, vectors
 

@@ -1,0 +1,150 @@
+"""What differs between the engines: literals, the reading of types, and limits."""
+
+import math
+from typing import ClassVar
+
+from ..._data.features import TimeFeature
+from ..._data.text import MISSING_WORDS
+
+MISSING_TEXTS = ", ".join(f"'{word}'" for word in sorted(MISSING_WORDS))
+TIME_TYPES = {
+    "datetime": "TIMESTAMP",
+    "zoned datetime": "TIMESTAMPTZ",
+    "duration": "INTERVAL",
+    "time of day": "TIME",
+}
+_DAY, _HOUR = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "[0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"
+_ISO_TEXT = {  # the spellings that a cast reads alike under any settings
+    "datetime": f"{_DAY}([T ]{_HOUR})?",
+    "zoned datetime": f"{_DAY}[T ]{_HOUR} ?(Z|UTC|[+-][0-9]{{2}}(:?[0-9]{{2}})?)",
+    "time of day": _HOUR,
+}
+NUMERAL = "[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{1,4})?|inf|infinity)"
+
+
+class Dialect:
+    """Methods take and return SQL, apart from those that write a Python value."""
+
+    title: str
+    most_columns: int
+    most_nested = 64  # CASEs within each other
+    joins_shuffle = True
+    greatest = "greatest"
+    find = "strpos"
+    spaces = "' ' || chr(9) || chr(10) || chr(13)"
+    binary_collation = '"C"'
+    float_types: ClassVar[str]
+    number_types: ClassVar[str]
+    time_types: ClassVar[dict[str, str]]  # by clock
+    unspelt_types: ClassVar[str] = ""  # whose text depends on the session's settings
+
+    def name(self, name: str) -> str:
+        """An identifier."""
+        if not name:
+            raise ValueError(f"{self.title} cannot have an empty name")
+        return '"' + self._checked(name).replace('"', '""') + '"'
+
+    def identity(self, name: str) -> bytes:
+        """What two names share if the engine takes them for one."""
+        return name.encode(errors="replace").lower()
+
+    def text(self, text: str) -> str:
+        """A string."""
+        return "'" + self._checked(text).replace("'", "''") + "'"
+
+    def double(self, value: float) -> str:
+        """A double, exactly."""
+        raise NotImplementedError
+
+    def integer(self, value: int) -> str:
+        """An integer, to compare others with."""
+        return str(value)
+
+    def literal(self, value: object) -> str:
+        """A string, boolean or number."""
+        if isinstance(value, str):
+            return self.text(value)
+        return self.double(value) if isinstance(value, float) else str(value).upper()
+
+    def type_of(self, x: str) -> str:
+        """The name of a value's type."""
+        return f"typeof({x})"
+
+    def is_number(self, x: str) -> str:
+        """Whether a value has a numeric type."""
+        return f"{self.type_of(x)} IN ({self.number_types})"
+
+    def as_text(self, x: str) -> str:
+        """A value of any type as text that is compared byte by byte."""
+        return f"(CAST({x} AS TEXT) COLLATE {self.binary_collation})"
+
+    def lower(self, text: str) -> str:
+        """A text with its ASCII letters in lower case, and perhaps others too."""
+        return f"lower({text})"
+
+    def matches(self, text: str, pattern: str) -> str:
+        """Whether a regular expression matches all of a text, apart from its outer spaces."""
+        return f"{text} ~ '^ *{pattern} *$'"
+
+    def number(self, x: str, name: str) -> str:
+        """A column as numbers. NaN becomes NULL, and what is no number an error."""
+        return f"nullif(CAST({x} AS DOUBLE PRECISION), 'NaN')"
+
+    def number_or_null(self, x: str) -> str:
+        """The number that a value of any type is or spells."""
+        raise NotImplementedError
+
+    def whole(self, x: str) -> str:
+        """A column that is not of floats as exact integers; otherwise NULL."""
+        raise NotImplementedError
+
+    def ticks(self, x: str, feature: TimeFeature, name: str) -> tuple[str, str]:
+        """A column of times as whole numbers of some unit, and the unit."""
+        raise NotImplementedError
+
+    def failure(self, message: str) -> str:
+        """An integer that stops the query with a message, which must depend on the row."""
+        raise NotImplementedError
+
+    def unreadable(self, x: str, name: str, expected: str) -> str:
+        """A `failure` that shows the value."""
+        message = self.text(f"column {name} must hold {expected}, not ")
+        return self.failure(f"{message} || {self.as_text(x)}")
+
+    def at_run_time(self, constant: str, column: str) -> str:
+        """A constant, as a large model should write it."""
+        return constant
+
+    def step(self, select: str, number: int) -> str:
+        """A query's step, kept from being pasted into the next once for each use of a column."""
+        return f"(\n{select}\n)"
+
+    def shield(self, total: str) -> str:
+        """A long sum, hidden from an optimiser that would take long over it."""
+        return total
+
+    def _if_time(self, x: str, feature: TimeFeature, name: str, ticks: str) -> str:
+        """A cast from any other kind of time, or other text, would depend on the session."""
+        text, test = self.as_text(x), f"{self.type_of(x)} IN ({self.time_types[feature.clock]})"
+        if feature.clock in _ISO_TEXT:
+            test += f" OR {self.matches(text, _ISO_TEXT[feature.clock])}"
+        return (
+            f"CASE WHEN {test} THEN {ticks}"
+            f" WHEN {x} IS NULL OR lower(trim({text})) IN ({MISSING_TEXTS}) THEN NULL"
+            f" ELSE {self.unreadable(x, name, expected_times(feature))} END"
+        )
+
+    def _checked(self, text: str) -> str:
+        if "\0" in text or text.encode(errors="replace").decode() != text:
+            raise ValueError(f"SQL cannot hold {text!r}, which has a NUL or is not valid Unicode")
+        return text
+
+
+def expected_times(feature: TimeFeature) -> str:
+    return "intervals" if feature.clock == "duration" else f"{feature.clock} values in ISO 8601"
+
+
+def double_at_most(value: float) -> float:
+    """The largest double that does not exceed a number."""
+    nearest = float(value)
+    return nearest if nearest <= value else math.nextafter(nearest, -math.inf)

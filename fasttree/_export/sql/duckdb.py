@@ -1,0 +1,67 @@
+"""DuckDB."""
+
+import math
+from typing import ClassVar
+
+from ..._data.features import TimeFeature
+from .dialect import NUMERAL, TIME_TYPES, Dialect
+
+
+class DuckDB(Dialect):
+    title = "DuckDB"
+    most_columns = 100_000
+    float_types = "'FLOAT', 'DOUBLE'"
+    time_types: ClassVar = {
+        "datetime": "'DATE', 'TIMESTAMP', 'TIMESTAMP_S', 'TIMESTAMP_MS', 'TIMESTAMP_NS'",
+        "zoned datetime": "'TIMESTAMP WITH TIME ZONE'",
+        "duration": "'INTERVAL'",
+        "time of day": "'TIME', 'TIME_NS'",
+    }
+    unspelt_types = "'TIMESTAMP WITH TIME ZONE', 'INTERVAL'"
+
+    def double(self, value: float) -> str:
+        if math.isinf(value):
+            return f"CAST('{value}' AS DOUBLE)"
+        text = repr(value)
+        return text if "e" in text else text + "e0"  # or it would be a DECIMAL
+
+    def is_number(self, x: str) -> str:
+        return self.matches(f"typeof({x})", "([A-Z]*INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL.*)")
+
+    def lower(self, text: str) -> str:
+        # It would lower the Turkish capital I with a dot to a plain i, which Python does not.
+        return f"lower(replace({text}, chr(304), 'i' || chr(775)))"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_full_match({text}, ' *{pattern} *')"
+
+    def number_or_null(self, x: str) -> str:
+        is_numeral = self.matches(f"lower({self.as_text(x)})", NUMERAL)  # a cast also reads 1_0
+        return (
+            f"CASE WHEN typeof({x}) <> 'VARCHAR' OR {is_numeral} THEN TRY_CAST({x} AS DOUBLE) END"
+        )
+
+    def whole(self, x: str) -> str:
+        return (
+            f"CASE WHEN typeof({x}) NOT IN ({self.float_types}) THEN TRY_CAST({x} AS HUGEINT) END"
+        )
+
+    def ticks(self, x: str, feature: TimeFeature, name: str) -> tuple[str, str]:
+        kind = TIME_TYPES[feature.clock]
+        ticks = f"CAST(epoch_us(CAST({x} AS {kind})) AS HUGEINT) * 1000"
+        if kind in ("TIMESTAMP", "TIME"):
+            is_fine = f"typeof({x}) = '{kind}_NS'"
+            if feature.unit == "ns":
+                is_fine += f" OR typeof({x}) = 'VARCHAR'"
+            ticks = f"CASE WHEN {is_fine} THEN epoch_ns(CAST({x} AS {kind}_NS)) ELSE {ticks} END"
+        if kind.startswith("TIMESTAMP"):  # the epoch of an infinite one is NULL
+            sign = f"CASE {self.as_text(x)} WHEN 'infinity' THEN 1 ELSE -1 END"
+            ticks = f"coalesce({ticks}, CASE WHEN {x} IS NOT NULL THEN {2**126} * {sign} END)"
+        return self._if_time(x, feature, name, ticks), "ns"
+
+    def failure(self, message: str) -> str:
+        return f"error({message})"
+
+    def shield(self, total: str) -> str:
+        # It hashes every prefix of a sum to find repeats, but does not look inside a coalesce.
+        return f"coalesce({total}, 0e0)"
