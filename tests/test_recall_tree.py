@@ -291,7 +291,7 @@ def test_a_file_of_the_wrong_kind_is_refused(fitted, tmp_path):
     )
     for contents in (
         dataclasses.replace(ours, trees=cart.trees),
-        dataclasses.replace(cart, trees=[]),
+        dataclasses.replace(ours, estimator=cart.estimator, params=cart.params),
         dataclasses.replace(ours, classes=None),
         dataclasses.replace(ours, arrays=ours.arrays | {"parents": ours.arrays["parents"] * 0}),
     ):

@@ -181,7 +181,8 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
 
         {staged}
         """
-        score = accuracy_of(X, y, sample_weight, self.classes_, self._read(X).n_rows)
+        n_rows = self._count_rows(X)
+        score = accuracy_of(X, y, sample_weight, self.classes_, n_rows)
         return (score(shares.argmax(axis=1)) for shares in self._staged_shares(X))
 
     def _member(self) -> SingleTree:
@@ -313,7 +314,7 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
 
         {staged}
         """
-        score = r2_of(X, y, sample_weight, self._read(X).n_rows, 1)
+        score = r2_of(X, y, sample_weight, self._count_rows(X), 1)
         return (score(estimates[:, None]) for estimates in self.staged_predict(X))
 
     def shap_values(self, X: Any) -> NoReturn:

@@ -147,7 +147,11 @@ class Estimator:
 
     def _read(self, X: Any, ordered: bool = True) -> Matrix:
         self._require_fitted()
-        return self._schema.read(X, type(self).__name__, ordered)
+        return self._schema.read(X, type(self).__name__, ordered, self._find_used_columns)
+
+    def _find_used_columns(self) -> NDArray[np.bool_]:
+        """Those that predictions depend on."""
+        return np.ones(self._schema.n_columns, bool)
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "_schema"):

@@ -95,6 +95,11 @@ class Reweighted(OfMembers):
             task.schema, trees, task.classes, estimator_errors_=errors, estimator_weights_=votes
         )
 
+    def _count_rows(self, X: Any) -> int:
+        """Without the warnings of `_read`, which predicting will give."""
+        self._require_fitted()
+        return self._schema.read(X, type(self).__name__).n_rows
+
     def _tree_weights(self) -> NDArray[np.float64]:
         return self.estimator_weights_
 

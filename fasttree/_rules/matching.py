@@ -35,6 +35,11 @@ class Matcher:
         n_threads = count_threads(n_jobs, matrix.n_rows // ROWS_PER_THREAD)
         return self._branches.first_rules(self.rules, matrix, n_threads)
 
+    def find_used_columns(self) -> NDArray[np.bool_]:
+        """Those that some condition is on."""
+        columns = self.tree.feature[self.tree.parent[self.nodes]]
+        return np.bincount(columns, minlength=self.tree.n_features) > 0
+
     @cached_property
     def _branches(self) -> Branches:
         return as_branches(self.tree, self.nodes)

@@ -55,7 +55,9 @@ class RuleList(Sequence[Rule]):
         ndarray of shape (n_rows,)
             Places in the list; its length for a row that gets the default.
         """
-        return self._matcher.first_rules(self._schema.read(X, type(self).__name__), self._n_jobs)
+        matcher = self._matcher
+        matrix = self._schema.read(X, type(self).__name__, find_used=matcher.find_used_columns)
+        return matcher.first_rules(matrix, self._n_jobs)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row's class.
