@@ -86,7 +86,7 @@ def _search_line(
             if trial >= _MAX_DOUBLINGS:
                 break
             move = distance
-        elif high - low <= 1e-13 * high:
+        elif high - low <= 1e-15 * high:
             break
         elif not (low < distance + move < high and abs(move) < last_move / 2):
             move = (low + high) / 2 - distance

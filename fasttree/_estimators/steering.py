@@ -53,9 +53,8 @@ class Steered:
     def __post_init__(self) -> None:
         self._scores = self.booster.slopes.scores
         self._y = _as_given(self.targets, self.loss)
-        self._sides = (
-            np.array([~self.held_out, self.held_out, np.zeros_like(self.held_out)]) * self.weights
-        )
+        self._sides = np.zeros((3, len(self.weights)))
+        self._sides[:2] = np.array([~self.held_out, self.held_out]) * self.weights
         if self.validation_weights is not None:
             self._sides[1:] = self.validation_weights
         self._changes = np.zeros(3)
