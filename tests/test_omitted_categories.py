@@ -81,6 +81,7 @@ def test_rows_of_no_weight_are_not_named(kind, reload):
     assert max(named) < 24
 
 
+@pytest.mark.filterwarnings("ignore::fasttree.UnseenCategoriesWarning")
 @pytest.mark.parametrize("kind", ["cart", "forest", "extra trees", "id3", "boosting", "statistics"])
 def test_each_name_sends_some_row_another_way_than_an_unseen_one(kind, reload):
     model = MODELS[kind]().fit(*problem()[:2])

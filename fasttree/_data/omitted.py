@@ -60,6 +60,26 @@ def weightless_categories(
     return np.concatenate(found)
 
 
+def pool_weightless(schema: Schema, matrix: Matrix, weights: NDArray[np.float64] | None) -> Schema:
+    """Let categories that occur only in rows of weight 0 join their column's pool, if it has one.
+
+    Elsewhere they go the way of unseen values by themselves. ``matrix`` has the used columns.
+    """
+    if weights is None or schema._all_numbers:
+        return schema
+    features = list(schema.features)
+    is_pooled = np.array([getattr(features[column], "pooled", False) for column in schema.used])
+    keys = weightless_categories(matrix, weights, schema.count_categories() * is_pooled)
+    indices, numbers = np.divmod(keys, 1 << 32)
+    for index in np.unique(indices).tolist():
+        feature = features[schema.used[index]]
+        assert isinstance(feature, CategoryFeature)
+        is_kept = np.ones(len(feature.categories), bool)
+        is_kept[numbers[(indices == index) & (numbers > 0)]] = False
+        features[schema.used[index]] = _keeping(feature, is_kept)
+    return replace(schema, features=tuple(features)) if len(keys) else schema
+
+
 def kinds_of(feature: CategoryFeature) -> set[str]:
     """Those of its categories, the omitted ones included."""
     return {*feature.omitted_kinds, *map(_kind_of, feature.cell_reader)}
