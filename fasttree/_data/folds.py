@@ -64,6 +64,13 @@ class Division:
             return int(np.count_nonzero(eligible))
         return int(np.count_nonzero(np.bincount(self.groups[eligible])))
 
+    def group_sizes(self, eligible: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """For each row, how many of these rows its group has; at least 1."""
+        if self.groups is None:
+            return np.ones(len(eligible), np.intp)
+        sizes = np.bincount(self.groups[eligible], minlength=self.groups.max() + 1)
+        return np.maximum(sizes, 1)[self.groups]
+
     def folds(
         self, eligible: NDArray[np.bool_], labels: Labels, n_folds: int, seed: int
     ) -> NDArray[np.int32]:

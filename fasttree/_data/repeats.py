@@ -20,7 +20,9 @@ from .row_sample import Sampler
 _MIN_DISTINCT_ROWS, _MIN_ENTITIES, _MIN_PAIRS = 20, 100, 16
 _COPY_AGREEMENT, _JOIN_AGREEMENT = 0.8, 0.4  # beyond chance, from 0 to 1
 _MAX_DISCRETE_VALUES = 255
-_MAX_MIXED_ROWS = 20  # equal rows with different targets; more are a common case, not copies
+# More equal rows than this are a common case, such as all zeros, unless several rows are repeated
+# about as often, as oversampling does.
+_MAX_COPIES, _MIN_REPEATED = 20, 5
 
 
 class Repeats(NamedTuple):
@@ -63,7 +65,8 @@ def _copies(
     chance = _chance_of_one_target(y, firsts, sizes, is_repeated)
     shares_target = _beyond_chance(1 - is_mixed[is_repeated].mean(), chance) >= _COPY_AGREEMENT
     if shares_target and not _fills_its_grid(sampler, sampler.rows[firsts], columns):
-        stays_whole = ~is_mixed | (sizes <= _MAX_MIXED_ROWS)
+        usual_size = np.median(sizes[is_repeated]) if is_repeated.sum() >= _MIN_REPEATED else 0
+        stays_whole = (sizes <= _MAX_COPIES) | (~is_mixed & (sizes <= 10 * usual_size))
         return _renumber(groups, np.where(stays_whole[groups], 0, np.arange(len(y))))
     return _whole_table_copies(groups, y) if is_mixed.any() else None
 

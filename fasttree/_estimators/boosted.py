@@ -17,10 +17,14 @@ from .._tree.routing import SIFTS_PER_THREAD
 from .._tree.sifting import sieve_for
 from .._tree.stack import Stack
 from .._tree.tree import Tree
+from .boosting_validation import is_splitter
 from .ensemble import Ensemble, Grove
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
+
+VALIDATIONS = (None, "random", "blocks", "last", "splitter")  # a model file holds a place in this
+_REQUIRED_ARRAYS = "train_loss_", "validation_loss_", "_gains", "_round_ends"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +54,15 @@ class Boosted(Ensemble):
     _grove: _Summed
     _gains: NDArray[np.float64]  # by column of the table
     _round_ends: NDArray[np.int64]  # the number of trees after each round
+    _validation = np.zeros(1, np.int64)  # a place in VALIDATIONS
 
-    _arrays = ("train_loss_", "validation_loss_", "_gains", "_round_ends")
+    _arrays = (*_REQUIRED_ARRAYS, "_validation")
+
+    @property
+    def validation_(self) -> str | None:
+        """How rows were held out: "random", "blocks", "last" or "splitter"; None if none were."""
+        self._require_fitted()
+        return VALIDATIONS[int(self._validation[0])]
 
     @property
     def n_iter_(self) -> int:
@@ -90,17 +101,26 @@ class Boosted(Ensemble):
 
     def _recipe(self) -> tuple[str, dict[str, Any]]:
         name, params = super()._recipe()
-        return name, params | ({"loss": "custom"} if callable(params["loss"]) else {})
+        if callable(params["loss"]):
+            params["loss"] = "custom"
+        if is_splitter(params["validation"]):
+            params["validation"] = "splitter"
+        return name, params
 
     def _are_sound(self, contents: "Contents") -> bool:
-        if contents.learnt.keys() != set(self._numbers) or len(contents.arrays) < len(self._arrays):
+        if (
+            contents.learnt.keys() != set(self._numbers)
+            or set(_REQUIRED_ARRAYS) - contents.arrays.keys()
+        ):
             return False
         nodes, ends = Stack.of(contents.trees).arrays, contents.arrays["_round_ends"]
+        places = [[place] for place in range(len(VALIDATIONS))]
         return bool(
             len(nodes["value_data"]) == len(nodes["kind"])
             and nodes["missing_child"].min() >= 0
             and all(array.ndim == 1 for array in contents.arrays.values())
             and len(contents.arrays["_gains"]) == len(contents.schema.features)
+            and contents.arrays.get("_validation", self._validation).tolist() in places
             and ends.dtype.kind == "i"
             and ends[-1:].tolist() == [len(contents.trees)]
             and (np.diff(ends, prepend=0) > 0).all()

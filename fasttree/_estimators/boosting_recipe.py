@@ -15,7 +15,7 @@ from .._tree.ordinal import with_category_sets
 from .._tree.stack import Stack
 from . import parameters
 from .balancing import MeanPrediction, balance, mean_prediction
-from .boosted import Boosted
+from .boosted import VALIDATIONS, Boosted
 from .boosting_fit import Material, boosting
 from .boosting_settings import BoostingParameters, is_auto
 from .boosting_table import Columns, choose_columns
@@ -24,7 +24,7 @@ from .heavy_weights import with_light_rows_resolved
 from .losses import Floats, Loss
 from .nursery import progress
 from .plans import Task
-from .rounds import Rounds
+from .rounds import Rounds, compromise_for
 from .stacking import interleave, stack_of
 from .steering import custom_loss
 from .training import Rows
@@ -40,6 +40,8 @@ class Outline(NamedTuple):
     masses: Floats  # as `Loss.masses` gives them
     first_round: int = 0
     mean_prediction: MeanPrediction | None = None
+    n_discarded: int = 0  # of the models, which come first
+    validation: str | None = None  # how their rows were held out
 
 
 class Boosting(BoostingParameters, Boosted):
@@ -66,12 +68,13 @@ class Boosting(BoostingParameters, Boosted):
         min_count = self._min_samples_statistic()
         columns = choose_columns(task, loss, weights, encoded, division, min_count, seed)
         settings = self._settings(n_rows, len(columns.features), loss, X_val is not None, seed)
-        held_out = hold_out(rows, division, settings)
+        held_out = hold_out(self.validation, given, rows, weights, division, settings)
 
         if n_outputs > 1:
             subject = f"Scores for {len(weights):,} rows and {n_outputs:,} classes"
             require_memory(8 * len(weights) * n_outputs, subject, "Use RecallTreeClassifier")
-        material = _gather(columns, rows, weights, held_out, X_val, validation)
+        material = _gather(columns, rows, weights, held_out.rows, X_val, validation)
+        material.validation_weights = held_out.weights
         if (trends := self._trends(columns.schema, n_outputs)) is not None:
             material.trends = trends[columns.features]
         if is_warm:
@@ -79,16 +82,16 @@ class Boosting(BoostingParameters, Boosted):
         else:
             material.scores = np.repeat(loss.bases[:, None], len(material.targets), axis=1)
 
-        masses = loss.masses(material.targets, material.weights, material.held_out)
-        features, first = np.array(columns.features), material.first_round
         outline = Outline(
             columns.schema,
-            features,
+            np.array(columns.features),
             task.classes,
             loss,
-            masses,
-            first,
+            loss.masses(material.targets, material.weights, material.held_out, held_out.weights),
+            material.first_round,
             partial(mean_prediction, X, weights),
+            held_out.n_discarded,
+            held_out.method,
         )
         self._take_rounds(boosting(material, loss, settings, self.n_jobs), outline)
         return self
@@ -101,6 +104,7 @@ class Boosting(BoostingParameters, Boosted):
                 running as rounds,
                 progress(rounds.run(), rounds.most, self.verbose, "round") as counted,
             ):
+                rounds.compromise = compromise_for(outline.loss, outline.masses)
                 for _ in counted:
                     pass
         except KeyboardInterrupt:
@@ -143,10 +147,11 @@ class Boosting(BoostingParameters, Boosted):
 
     def _keep_rounds(self, rounds: Rounds, outline: Outline) -> None:
         schema, loss, n_rounds = outline.schema, outline.loss, rounds.n_to_keep()
-        n_models, n_outputs = len(rounds.boosters), len(loss.bases)
+        boosters = rounds.boosters[outline.n_discarded :]
+        n_models, n_outputs = len(boosters), len(loss.bases)
         if n_rounds == 0:
             return
-        nodes = interleave([booster.nodes() for booster in rounds.boosters], n_rounds, n_outputs)
+        nodes = interleave([booster.nodes() for booster in boosters], n_rounds, n_outputs)
         shape = schema.n_columns, n_outputs
         stack = stack_of(nodes, rounds.cuts, outline.features, shape, 1 / n_models)
         gains = np.bincount(stack.arrays["feature"] + 1, nodes["own_gain"], shape[0] + 1)[1:]
@@ -157,6 +162,8 @@ class Boosting(BoostingParameters, Boosted):
         }
         for is_held, name in enumerate(("train_loss_", "validation_loss_")):
             learnt[name] = loss.means(rounds.history()[:, is_held], outline.masses[is_held])
+        if outline.validation is not None:
+            learnt["_validation"] = np.array([VALIDATIONS.index(outline.validation)])
         if outline.first_round:
             learnt["_gains"] += self._gains
             learnt["_round_ends"] += len(self._trees)

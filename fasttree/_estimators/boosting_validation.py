@@ -1,5 +1,9 @@
-"""Which rows each of a booster's models holds out, to stop on."""
+"""Which rows each of a booster's models holds out to stop on, and what those rows weigh."""
 
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -8,9 +12,16 @@ from numpy.typing import NDArray
 from .._data.folds import Division, Method
 from . import parameters
 from .boosting_settings import Settings, is_auto
+from .losses import Floats
 from .training import Rows
 
+MAX_SPLITS = 100
 _FEWEST_TO_JUDGE = 10  # rows of a class
+_LARGE_GROUP_SHARE = 0.01
+_FAMILIAR_FOLDS = 10  # one of which a model holds out at random, beside its blocks
+_N_CAPPED, _MIN_CAP_IN_MEDIANS = 100, 10
+
+Masks = NDArray[np.bool_]  # by model and row
 
 
 class Given(NamedTuple):
@@ -22,12 +33,33 @@ class Given(NamedTuple):
     X_val: Any
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """A model that lacks a whole period or a large group is no good to predict with.
+
+    Such models come first. They only find the round to stop at, and the rest fit all the rows.
+    """
+
+    rows: Masks  # a row of no weight is held out of every model
+    weights: NDArray[np.float32] | None = None  # as `Material.validation_weights`
+    n_discarded: int = 0
+    method: str | None = None
+
+
+def is_splitter(validation: Any) -> bool:
+    """Whether it is a scikit-learn splitter, or a list of training and test rows."""
+    return not isinstance(validation, str) and (
+        hasattr(validation, "split") or isinstance(validation, Iterable)
+    )
+
+
 def choose_division(validation: Any, rows: Rows, is_needed: bool) -> Division:
-    """As ``validation`` says. Only "auto" looks at the rows."""
-    if is_auto(validation):
+    """As ``validation`` says. Only "auto" and a splitter leave anything to be inferred."""
+    if is_splitter(validation) or is_auto(validation):
         return rows.division() if is_needed else Division()
-    method: Any = parameters.choice("validation", validation, get_args(Method))
-    return Division(method, rows.groups)
+    method: Any = parameters.choice("validation", validation, ("auto", *get_args(Method)))
+    is_divisible = rows.groups is not None and np.ptp(rows.groups[rows.taking_part]) > 0
+    return Division(method, rows.groups if is_divisible else None)
 
 
 def classes_that_judge(counts: NDArray[Any]) -> NDArray[np.bool_]:
@@ -36,18 +68,124 @@ def classes_that_judge(counts: NDArray[Any]) -> NDArray[np.bool_]:
     return judges
 
 
-def hold_out(rows: Rows, division: Division, settings: Settings) -> NDArray[np.bool_]:
-    """By model and row, whether it is held out. No two models judge themselves on the same row."""
-    eligible, share, seed = rows.taking_part, settings.held_out_share, settings.seed
-    labels = rows.labels
-    if not share:
-        return ~eligible[None]
+def count_models(settings: Settings, discards: bool) -> tuple[int, int]:
+    """Those that hold rows out, and those that do not. Together they take about as long as ever."""
+    half = (settings.n_models + 1) // 2
+    return (half, half) if discards else (settings.n_models, 0)
+
+
+def hold_out(
+    validation: Any,
+    given: Given,
+    rows: Rows,
+    weights: Floats,
+    division: Division,
+    settings: Settings,
+) -> HeldOut:
+    """``weights`` are the rows', scaled for the core."""
+    if not settings.held_out_share:
+        return HeldOut(~rows.taking_part[None])
+    if is_splitter(validation):
+        left_out, tests = _splits(validation, given, rows.taking_part)
+        n_final = count_models(settings, discards=True)[1]
+        return _assemble(left_out, [tests * weights], n_final, "splitter", rows)
+
+    has_copies = rows.groups is None and division.groups is not None
+    once = 1 / division.group_sizes(rows.taking_part) if has_copies else np.ones(len(weights))
+    judges = _judging_rows(rows, once)
+    eligible = judges if rows.groups is None else rows.taking_part
+    n_judging, n_final = count_models(settings, _leaves_large_gaps(division, eligible))
+    held = _deal(division, eligible, rows.labels, settings, n_judging)
+    capped = _without_heavy_rows(weights, rows.labels) * judges
+    sets = [held * (capped * once)]
+    if is_auto(validation) and division.method == "blocks":
+        folds = division.at_random().folds(eligible, rows.labels, _FAMILIAR_FOLDS, settings.seed)
+        familiar = (folds == np.arange(len(held))[:, None]) & ~held
+        if _all_have_some(familiar * capped) and _all_have_some(eligible & ~held & ~familiar):
+            held, sets = held | familiar, [*sets, familiar * capped]
+    elif has_copies:  # oversampling asks for the copies to count, though new rows will have none
+        sets.append(held * capped)
+    if len(sets) == 1 and np.array_equal(capped[eligible], weights[eligible]):
+        sets = []
+    return _assemble(held, sets, n_final, division.method, rows)
+
+
+def _judging_rows(rows: Rows, counts: Floats) -> NDArray[np.bool_]:
+    if rows.labels is None:
+        return rows.taking_part
+    by_class = np.bincount(rows.labels, counts * rows.taking_part).round()
+    judges: NDArray[np.bool_] = rows.taking_part & classes_that_judge(by_class)[rows.labels]
+    return judges
+
+
+def _leaves_large_gaps(division: Division, eligible: NDArray[np.bool_]) -> bool:
+    if division.method != "random":
+        return True
+    largest = 0 if division.groups is None else np.bincount(division.groups[eligible]).max()
+    return bool(largest > max(_LARGE_GROUP_SHARE * np.count_nonzero(eligible), 10))
+
+
+def _deal(
+    division: Division, eligible: NDArray[np.bool_], labels: Any, settings: Settings, n_judging: int
+) -> Masks:
+    """The folds of ``settings.n_models`` models, shared among ``n_judging`` of them."""
+    share, seed = settings.held_out_share, settings.seed
+    if settings.n_models == 1 or division.method == "last":
+        return division.hold_out(eligible, labels, share, seed)[None]
+    folds = division.folds(eligible, labels, round(1 / share), seed)
+    n_folds = folds.max() + 1
+    chosen = np.arange(min(settings.n_models, n_folds))
+    if division.method == "blocks":  # evenly spaced, back from the latest
+        chosen = n_folds - 1 - chosen * n_folds // len(chosen)
+    n_needed = math.ceil(len(chosen) / max(n_folds // 2, 1))  # for each to fit half of the folds
+    n_judging = min(max(n_judging, n_needed), len(chosen))
+    return np.array([np.isin(folds, chosen[i::n_judging]) for i in range(n_judging)])
+
+
+def _without_heavy_rows(weights: Floats, labels: NDArray[np.int32] | None) -> Floats:
+    """Capped, lest the stop rest on a few rows. The cap follows any weight of a whole class."""
+    present = weights > 0
+    if weights.max() <= _MIN_CAP_IN_MEDIANS * weights[present].min():
+        return weights
+    typical: Any = np.median(weights[present])
     if labels is not None:
-        eligible &= classes_that_judge(np.bincount(labels[eligible], minlength=rows.width))[labels]
-    held_out: NDArray[np.bool_]
-    if settings.n_models > 1 and division.method != "last":
-        folds = division.folds(eligible, labels, round(1 / share), seed)
-        held_out = folds == np.arange(min(settings.n_models, folds.max() + 1))[:, None]
-    else:
-        held_out = division.hold_out(eligible, labels, share, seed)[None]
-    return held_out | ~rows.taking_part
+        logs = np.bincount(labels[present], np.log(weights[present]), labels.max() + 1)
+        typical = np.exp(logs / np.maximum(np.bincount(labels, present), 1))[labels]
+    heavy = np.quantile(weights[present], max(1 - _N_CAPPED / np.count_nonzero(present), 0))
+    capped: Floats = np.minimum(weights, np.maximum(heavy, _MIN_CAP_IN_MEDIANS * typical))
+    return capped
+
+
+def _splits(splitter: Any, given: Given, takes_part: NDArray[np.bool_]) -> tuple[Masks, Masks]:
+    """For each split, the rows that are not fitted and the rows that test."""
+    if hasattr(splitter, "split"):
+        X = given.X if hasattr(given.X, "shape") else np.empty((len(takes_part), 0))
+        splitter = splitter.split(X, given.y, given.groups)
+    splits = list(islice(splitter, MAX_SPLITS + 1))
+    if not 0 < len(splits) <= MAX_SPLITS:
+        raise ValueError(f"validation must give from 1 to {MAX_SPLITS} splits")
+    masks = np.zeros((2, len(splits), len(takes_part)), bool)
+    try:
+        for i, (train, test) in enumerate(splits):
+            masks[0, i, train], masks[1, i, test] = True, True
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"validation must give pairs of training and test rows of X ({error})"
+        ) from None
+    trains, tests = masks & takes_part
+    if (trains & tests).any() or not (_all_have_some(trains) and tests.any()):
+        raise ValueError("validation must give training rows, and other rows to test on")
+    return ~trains, tests
+
+
+def _all_have_some(by_model: NDArray[Any]) -> bool:
+    return bool(by_model.any(axis=1).all())
+
+
+def _assemble(held: Masks, sets: list[Floats], n_final: int, method: str, rows: Rows) -> HeldOut:
+    """``sets`` are the weights of up to two validation losses; none if they are the rows' own."""
+    left_out = np.pad(held, ((0, n_final), (0, 0))) | ~rows.taking_part
+    weights = np.zeros((len(left_out), 2, held.shape[1]), np.float32) if sets else None
+    if weights is not None:
+        weights[: len(held), : len(sets)] = np.stack(sets, axis=1)
+    return HeldOut(left_out, weights, len(held) if n_final else 0, method)

@@ -84,6 +84,8 @@ _ATTRIBUTES = """trees_ : list of Tree
     train_loss_, validation_loss_ : ndarray
         The mean loss after each round, including those tried after the last that was kept. The
         second is empty if no rows were held out.
+    validation_ : str or None
+        How rows were held out: "random", "blocks", "last" or "splitter". None if none were.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the gain of all the splits.
     {table_attributes}"""

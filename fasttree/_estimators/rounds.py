@@ -9,8 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.cuts import Cuts
+from .._data.compromise import compromise
+from .losses import Floats, Loss
 
 _SECONDS_BETWEEN_LOOKS = 0.05
+# How far the loss on new rows may rise, for a greater gain on familiar ones. Learning groups by
+# heart costs a new group a bounded error, but a log loss without bound.
+_TOLERANCES = dict.fromkeys(("logistic", "softmax"), 1.05) | {"pinball": 1.2}
+_TOLERANCES |= dict.fromkeys(("squared", "huber", "tweedie"), 1.44)
 
 
 class Recorder(Protocol):
@@ -31,6 +37,7 @@ class Rounds:
     most: int
     patience: int | None
     advance: Callable[[NDArray[np.float64]], None]  # fills in losses, by booster and round
+    compromise: Callable[[Floats], Floats] | None = None
 
     def __post_init__(self) -> None:
         self._first = self.boosters[0].round
@@ -55,12 +62,35 @@ class Rounds:
         """Up to the best round, if that is being looked for."""
         if self.patience is None or not self._n_finished():
             return self._n_finished()
-        return int(self.history()[:, 1].argmin()) + 1
+        history = self.history()
+        losses = history[:, 1] if self.compromise is None else self.compromise(history)
+        return int(losses.argmin()) + 1
 
     def _n_finished(self) -> int:
         return min(booster.round for booster in self.boosters) - self._first
 
     def _n_certain(self) -> int:
         """The rounds that are to come whatever their losses."""
-        last = self.most if self.patience is None else self.n_to_keep() + self.patience
+        last = self.most if self.patience is None else self._n_promising() + self.patience
         return min(last, self.most) - self._n_finished()
+
+    def _n_promising(self) -> int:
+        """Up to the last round that gave a reason to go on."""
+        if self.compromise is None or not self._n_finished():
+            return self.n_to_keep()
+        # The compromise may worsen for a while, and still be won by the second loss in the end.
+        history = self.history()
+        is_best = history[:, 2] < np.minimum.accumulate(np.append(np.inf, history[:-1, 2]))
+        promising = np.flatnonzero(is_best & np.isfinite(self.compromise(history)))
+        return max(self.n_to_keep(), int(promising.max(initial=0)) + 1)
+
+
+def compromise_for(loss: Loss, masses: Floats) -> Callable[[Floats], Floats] | None:
+    """From a history to the loss to stop on, if there are two validation losses to weigh."""
+    if not masses[2, 0] or loss.derivatives:  # of a custom loss, only the change is known
+        return None
+    return lambda history: compromise(
+        loss.means(history[:, 1], masses[1]),
+        loss.means(history[:, 2], masses[2]),
+        _TOLERANCES[loss.family],
+    )
