@@ -103,14 +103,6 @@ AMBIGUOUS = {
     "title": ("Loans\n\n" + CLEAN, "--skip", ["--skip=2"]),
     "title in a sheet": ("Loans,,,,,\n,,,,,\n" + CLEAN, "--skip", ["--skip=2"]),
     "colons": (as_csv(loans(), delimiter=":"), "--separator", ["--separator=:"]),
-    "decimal commas": (
-        respelt("income", lambda number: number.replace(".", ","), delimiter=";"),
-        "--decimal",
-        ["--decimal=,"],
-    ),
-    "thousands": (respelt("income", lambda n: f"{float(n):,}"), "--thousands", ["--thousands=,"]),
-    "both marks": (respelt("income", german), "--decimal", ["--decimal=,", "--thousands=."]),
-    "day first": (respelt("opened", day_first), "--date-format", ["--date-format=%d/%m/%Y"]),
 }
 
 
@@ -122,6 +114,23 @@ def test_an_ambiguous_variant_asks_for_the_option_that_reads_it(variant, clean):
     assert_as_clean(clean, "table.csv", *options)
 
 
+FORMATTED = {
+    "decimal commas": (
+        respelt("income", lambda number: number.replace(".", ","), delimiter=";"),
+        ["--decimal=,"],
+    ),
+    "thousands": (respelt("income", lambda n: f"{float(n):,}"), ["--thousands=,"]),
+    "both marks": (respelt("income", german), ["--decimal=,", "--thousands=."]),
+    "day first": (respelt("opened", day_first), ["--date-format=%d/%m/%Y"]),
+}
+
+
+@pytest.mark.parametrize("variant", FORMATTED)
+def test_an_option_reads_a_file_that_is_written_unlike_the_training_file(variant, clean):
+    text, options = FORMATTED[variant]
+    assert_as_clean(clean, write(text), *options)
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_must_be_named(encoding, clean):
     assert "--encoding" in refusal(*fitting(write(CLEAN, encoding=encoding)))
@@ -130,9 +139,6 @@ def test_another_encoding_must_be_named(encoding, clean):
 
 TOTAL = sum(map(float, loans()["income"]))
 REFUSED = {
-    "stray word": (with_cell("income", "unknown"), "'unknown' in row 41"),
-    "currency": (respelt("income", "${}".format), "plain number"),
-    "units": (respelt("income", "{} kg".format), "kg' in row 1"),
     "impossible date": (with_cell("opened", "2024-02-30"), "'opened' holds a date or time that"),
     "joined in another order": (
         CLEAN + as_csv(dict(reversed(loans(4).items()))),
@@ -224,9 +230,18 @@ def test_the_index_that_pandas_writes_to_csv_is_left_out(clean):
         assert Path("m.ftree").read_bytes() == clean[0].read_bytes()
 
 
+@pytest.mark.parametrize("stray", ["withheld", "5 kg", "about 2"])
+def test_an_exception_among_many_numbers_is_refused_with_its_row(stray):
+    table = loans() | {"income": [str(n + 0.5) for n in range(60)]}
+    succeed(*fitting(write(table)))
+    table["income"][40] = stray
+    assert f"'{stray}' in row 41" in refusal(*fitting(write(table)))
+    assert f"'{stray}' in row 41" in refusal("predict", "m.ftree", "table.csv")
+
+
 def test_numbers_among_many_marks_are_not_categories():
     write({"x": ["?"] * 20 + ["1", "2", "3"] * 2, "repaid": ["yes", "no"] * 13})
-    assert "--missing='?'" in refusal(*fitting("table.csv"))
+    assert "1 to 3" in succeed(*fitting("table.csv")).out
 
 
 def test_a_point_is_not_read_as_the_decimal_mark_if_that_is_a_comma():
@@ -236,7 +251,7 @@ def test_a_point_is_not_read_as_the_decimal_mark_if_that_is_a_comma():
 
 def test_nothing_is_decided_from_the_first_rows_alone():
     start = "x,repaid\n" + "1,yes\n2,no\n" * 15_000
-    assert "'some' in row 30,001" in refusal(*fitting(write(start + "some,no\n")))
+    assert "category" in succeed(*fitting(write(start + "some,no\n"))).out
     assert "line 30002" in refusal(*fitting(write(start + '"3,no\n4,no\n')))
     assert "1 to 2.5" in succeed(*fitting(write(start + '"2.5",no\n'))).out
 
@@ -245,9 +260,9 @@ def test_predict_reads_a_column_as_it_was_read_in_training():
     codes, sizes = ["007", "7", "A1", "B2", "C3"], ["1", "2", "3", "4", "-999"]
     write({"code": codes * 2, "size": sizes * 2, "repaid": list("abcde") * 2})
     succeed(*fitting("table.csv", "--missing=-999", "--drop", "size"))
-    result = succeed("predict", "m.ftree", write("CODE\n7\n007\n8\n"))
+    result = succeed("predict", "m.ftree", write("CODE\n7\n007\n8\n9\n"))
     assert result.rows[1:3] == [["b"], ["a"]]
-    assert "has not seen in 1 row, such as '8'" in result.err
+    assert "has at least 1 value that the model has not seen" in result.err
 
     write({"size": sizes * 2, "repaid": list("abcde") * 2})
     succeed(*fitting("table.csv", "--missing=-999"))

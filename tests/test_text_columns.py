@@ -49,42 +49,6 @@ def test_a_spreadsheet_mixture_of_numbers_and_text():
 
 @libraries
 @pytest.mark.parametrize(
-    ("texts", "culprit"),
-    [
-        (["1", "2", "?", "3"], "?"),
-        (["1", "2", "1,234"], "1,234"),
-        (["1,5", "2,5"] * 2, "1,5"),
-        (["$5"] * 3, "$5"),
-        (["5%"] * 3, "5%"),
-        (["1", "2", "1_000"], "1_000"),
-        (["1", "2", "\u0663"], "\u0663"),
-        (["01/02/2024"] * 3, "01/02/2024"),
-        (["5 Jan 2024"] * 3, "5 Jan 2024"),
-        *(([text] * 3, text) for text in ("2024-11", "3/2024", "December, 2024", "Jan-24")),
-        *(([text] * 3, text) for text in ("USD 5", "EUR1.234,5")),
-        (["2024-01-01", "2024-01-02", "soon"], "soon"),
-        (["2024-01-01", "2024-01-02", "17"], "17"),
-        (["2024-01-01T10:00Z", "2024-01-01T10:00+25:00"], "2024-01-01T10:00+25:00"),
-        (["unknown"] * 50 + list(map(str, range(11))), "unknown"),
-        (words(1000) + ["7"] * 1500, "word "),
-    ],
-)
-def test_mostly_numbers_or_dates_are_refused_with_the_value(table, texts, culprit):
-    with pytest.raises(ValueError, match="column 'x' is mostly numbers or dates") as error:
-        fit(texts, table)
-    assert repr(culprit)[:-1] in str(error.value)
-
-
-@libraries
-@pytest.mark.parametrize("repeats", [1, 3])
-@pytest.mark.parametrize("unit", [" kg", ".5°C", "k", " m²", " km/h"])
-def test_many_numbers_with_one_unit_are_refused(table, unit, repeats):
-    with pytest.raises(ValueError, match=rf"column 'x' is mostly numbers.*'\d+{unit}'"):
-        fit(["unknown", *(f"{i}{unit}" for i in range(11))] * repeats, table)
-
-
-@libraries
-@pytest.mark.parametrize(
     "texts",
     [
         ["1", "2", "a", "b"],
@@ -127,7 +91,7 @@ def test_blanks_are_missing(table):
 @libraries
 def test_values_that_seldom_repeat_are_left_out_with_one_warning(table):
     X = {
-        "name": words(11) + words(10) + [None] * 9,
+        "name": words(20) + words(10),
         "size": list(range(30)),
         "ticket": [f"PC {i}" if i % 5 == 0 else str(i) for i in range(30)],
         "empty": [""] * 30,
@@ -198,6 +162,6 @@ def test_titanic_read_as_text_gives_the_same_tree():
     path, trees = data_file("csv/titanic_train.csv"), []
     for X in (pd.read_csv(path), pd.read_csv(path, dtype=str, keep_default_na=False)):
         y = X.pop("Survived")
-        with pytest.warns(ft.IgnoredColumnsWarning, match="'Name', 'Ticket', 'Cabin'"):
+        with pytest.warns(ft.IgnoredColumnsWarning, match=": 'Name', 'Ticket'\\. "):
             trees.append(ft.DecisionTreeClassifier().fit(X, y).tree_)
     assert_same_tree(*trees)

@@ -155,7 +155,7 @@ def test_kinds_of_time_do_not_stand_in_for_each_other(trained):
         ([MOMENTS[0], ZONED[0]], "mixes different kinds of time"),
         (["2024-01-01T10:00", "2024-01-01T10:00Z"], "mixes times with and without a time zone"),
         (["2024-01-01", "2023-02-29"], "does not exist.*2023-02-29"),
-        (["10:00", "25:00"], "does not exist.*25:00"),
+        (["10:00", "10:61"], "does not exist.*10:61"),
         (["2024-01-01T00:00:00.000000001", "3000-01-01"], "outside 1678 to 2261"),
         ([pd.Timestamp(1), dt.date(3000, 1, 1)], "too long a time"),
         ([np.datetime64(1, "ns"), np.datetime64("3000-01-01")], "too long a time"),

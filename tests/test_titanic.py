@@ -24,7 +24,8 @@ import fasttree as ft
 def test_the_raw_table_scores_as_well_as_a_tidied_one(model, least, n_seeds):
     whole = pd.read_csv(data_file("csv/titanic_train.csv"))
     y = whole.pop("Survived").to_numpy()
-    tidy = whole.drop(columns=["PassengerId", "Name", "Ticket", "Cabin"])
+    has_cabin = whole["Cabin"].notna()  # which is all that a model keeps of that column
+    tidy = whole.drop(columns=["PassengerId", "Name", "Ticket"]).assign(Cabin=has_cabin)
     seeds = (
         RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=i) for i in range(n_seeds)
     )

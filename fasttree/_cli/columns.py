@@ -11,6 +11,11 @@ import pyarrow.compute as pc
 
 from .._data import text
 from .._data.columns import ColumnError, Levels, is_empty
+from .._data.features import NumberFeature, TimeFeature
+from .._data.formats import TextFormat
+from .._data.numerals import NumberFormat
+from .._data.pooling import find_rare, pool_rare, seldom_repeats
+from .._data.schema import Schema
 from .._data.series import read_series
 from .._data.text import folded
 from .._evaluation.layout import count
@@ -39,6 +44,7 @@ class Taken:
 
     cells: Cells
     left_out: str | None = None
+    text_format: TextFormat | None = None  # in which the file wrote these numbers or times
 
 
 @contextmanager
@@ -57,15 +63,25 @@ def take_column(table: Table, place: int, spelling: Spelling, as_written: bool) 
         cells = spelling.with_gaps(table.columns[place])
         if as_written:
             return Taken(as_declared(as_levels(cells.cast(pa.string()))))
-        cells = spelling.read(cells)
+        cells, text_format = spelling.read(cells if table.is_typed else without(cells, CSV_GAPS))
         if is_text(cells):
-            taken = _take_text(
-                name, cells if table.is_typed else without(cells, CSV_GAPS), spelling
-            )
+            taken = _take_text(name, cells)
         else:
-            taken = Taken(cells, _why_an_id(name, cells))
+            taken = Taken(cells, _why_an_id(name, cells), text_format)
         is_blank = not is_text(taken.cells) and is_empty(read_series(taken.cells))
         return Taken(taken.cells, EMPTY) if is_blank else taken
+
+
+def with_text_formats(schema: Schema, features: dict[str, Taken]) -> Schema:
+    """The schema of a model that was fitted to these columns, able to read the file's own text."""
+    formats = (taken.text_format for taken in features.values() if not taken.left_out)
+    restated = (
+        replace(feature, text_format=text_format)  # type: ignore[arg-type]
+        if isinstance(feature, NumberFeature | TimeFeature)
+        else feature
+        for feature, text_format in zip(schema.features, formats, strict=True)
+    )
+    return replace(schema, features=tuple(restated))
 
 
 def refuse_totals(table: Table, spelling: Spelling) -> None:
@@ -82,35 +98,20 @@ def refuse_totals(table: Table, spelling: Spelling) -> None:
             )
 
 
-def describe_unreadable(value: str, cells: Cells) -> str:
-    """A cell that is no number or date, where it is, and the option that would read it."""
-    if re.search(r"\d[-/.]\d+[-/.]\d|\d.*[a-z]{3}.*\d|^[a-z]{3,9}\W+\d+\W+\d", value, re.I):
-        advice = "If it is a date, pass its --date-format, such as %d/%m/%Y or %m/%d/%Y"
-    elif re.fullmatch(r"[+-]?\d*([.,'\u2019\s]\d+)+", value, re.A):
-        advice = "Say what its marks mean, with --decimal or --thousands"
-    elif re.search(r"\d", value):
-        advice = "Write it as a plain number (1234.5) or date (2024-12-31)"
-    else:
-        advice = f"Correct it or, if it stands for a gap, pass --missing={quote(value)}"
-    row = pc.index(cells, value).as_py() + 1
-    return f"{quote(value)}{f' in row {row:,}' * bool(row)}. {advice}"
+def _take_text(name: str, cells: Cells) -> Taken:
+    column = as_levels(cells)
+    if not seldom_repeats(counts := column.counts()):
+        return Taken(as_declared(_in_one_spelling(name, column)))
+    is_constant = pool_rare(column.levels, counts, bool(cells.null_count)) is None
+    return Taken(cells, "its values seldom repeat" if is_constant else None)
 
 
-def _take_text(name: str, cells: Cells, spelling: Spelling) -> Taken:
-    column, plain = as_levels(cells), spelling.respelt(cells)
-    judged = column if plain is cells else as_levels(plain)
-    try:
-        text.refuse_if_mostly_numeric(judged)
-        if not text.seldom_repeats(judged):  # a few numbers may hide among many marks for a gap
-            text.refuse_if_mostly_numeric(replace(judged, codes=np.arange(len(judged.levels))))
-    except text.MostlyNumericError as error:
-        raise ColumnError(
-            f"is mostly numbers or dates, but holds {describe_unreadable(error.value, plain)}. "
-            "If the column holds categories, name it in --categorical"
-        ) from None
-    if text.seldom_repeats(column):
-        return Taken(cells, "its values seldom repeat")
-    return Taken(as_declared(_in_one_spelling(name, column)))
+def _with_long_tail_as_text(taken: Taken) -> Taken:
+    """A model pools the rare values of text, but never those of declared categories."""
+    is_labels = pa.types.is_dictionary(taken.cells.type)
+    if is_labels and find_rare(as_levels(taken.cells).counts()).any():
+        return Taken(taken.cells.cast(pa.string()))
+    return taken
 
 
 def _in_one_spelling(name: str, column: Levels) -> Levels:
@@ -159,12 +160,34 @@ def take_features(
         elif place != target:
             table.find(name)  # which refuses a name that two columns have
             taken = take_column(table, place, spelling, place in categorical)
-            if taken.left_out and place in use:
+            if place in use:
                 taken = in_use(taken)
+            elif is_text(table.columns[place]) and place not in categorical:
+                taken = _with_long_tail_as_text(taken)
             features[name] = taken
+    if spelling.decimal == ".":
+        _refuse_two_decimal_marks(table, features)
     return features
 
 
+def _refuse_two_decimal_marks(table: Table, features: dict[str, Taken]) -> None:
+    """Where one column writes 12,5, another's 1.234 may well be over a thousand."""
+    formats = {name: taken.text_format for name, taken in features.items()}
+    marks = {name: f.decimal for name, f in formats.items() if isinstance(f, NumberFormat)}
+    with_comma = next((name for name, mark in marks.items() if mark == ","), None)
+    for name in marks if with_comma else ():
+        cells = table.columns[table.find(name)]
+        with_point = cells.filter(pc.match_substring(cells, "."))
+        is_grouped = pc.match_substring_regex(with_point, r"\d\.\d{3}(\D|$)|^\.$")
+        if marks[name] == "." and pc.all(is_grouped).as_py():
+            raise ValueError(
+                f"column {quote(with_comma)} has a decimal comma, but column {quote(name)} holds "
+                f"{quote(with_point[0])}. If the point marks thousands, pass --decimal , "
+                "--thousands ."
+            )
+
+
 def in_use(taken: Taken) -> Taken:
-    """A column that is wanted, though it is like an id."""
-    return Taken(as_declared(as_levels(taken.cells)) if is_text(taken.cells) else taken.cells)
+    """A column that is wanted whole, though it is like an id."""
+    cells = as_declared(as_levels(taken.cells)) if is_text(taken.cells) else taken.cells
+    return Taken(cells, None, taken.text_format)

@@ -17,7 +17,7 @@ from .._evaluation.description import describe
 from .._evaluation.layout import Grid, count, label
 from .._evaluation.report import Report, classification_report, regression_report
 from .._evaluation.splitting import folds
-from .columns import BY_DROP, EMPTY, Taken, refuse_totals, take_features
+from .columns import BY_DROP, EMPTY, Taken, refuse_totals, take_features, with_text_formats
 from .output import check_output, check_suffix, split_suffix
 from .reading import Table, read_table
 from .recipes import classes_named, make_model
@@ -65,6 +65,7 @@ def fit(options: Namespace) -> None:
         of_groups = "" if groups is None else f" of {count(n_groups, 'group')}"
         parts.append(f"Cross-validated in {options.folds} folds{of_groups}: {report}")
     if options.save:  # before printing, which a closed pipe would cut short
+        model._schema = with_text_formats(model._schema, features)
         Saved(model, name, spelling.missing).write(options.save)
         parts.append(f"Saved the model as {options.save}")
     print("\n\n".join(parts))

@@ -1,24 +1,41 @@
 """Read a file's columns as a fitted model's were read, whatever they look like by themselves."""
 
 from collections.abc import Collection, Hashable
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from .._data import text
 from .._data.categories import CategoryFeature
-from .._data.columns import ColumnError, Levels
-from .._data.features import Feature, NumberFeature
+from .._data.columns import ColumnError, Levels, find_gaps
+from .._data.features import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
+from .._data.formats import UnreadableTextError
+from .._data.numerals import NumberFormat
 from .._data.objects import as_categories, interpret
 from .._data.schema import Schema
 from .._data.series import read_series
 from .._data.text import folded
 from .._evaluation.layout import count
-from .columns import about, describe_unreadable
+from .columns import about
 from .reading import Table
-from .spelling import CSV_GAPS, Cells, Spelling, as_levels, is_text, without
+from .spelling import (
+    CSV_GAPS,
+    Cells,
+    Spelling,
+    advise,
+    as_arrow,
+    as_levels,
+    is_text,
+    locate,
+    plain_numbers,
+    without,
+)
 from .terminal import note, quote
+
+_Ordered: TypeAlias = NumberFeature | TimeFeature
 
 
 def match_features(
@@ -37,13 +54,25 @@ def match_features(
         names = set(map(str, schema.names))
         places = {i: table.find(str(schema.names[i]), names) for i in schema.used}
     return {
-        schema.name(i): match_column(table, place, schema.features[i], spelling)
+        schema.name(i): _match(table, place, schema.features[i], spelling)
         for i, place in places.items()
     }
 
 
 def match_column(table: Table, place: int, feature: Feature, spelling: Spelling) -> Cells:
-    """One column, in a form that ``feature`` takes."""
+    """The target, in a form that ``feature`` takes. No model keeps the format of its numbers."""
+    if feature == NUMBER:
+        with about(table.names[place]):
+            feature = NumberFeature(text_format=_number_format(table.columns[place], spelling))
+    return _match(table, place, feature, spelling)
+
+
+def _number_format(cells: Cells, spelling: Spelling) -> NumberFormat | None:
+    found = spelling.read(spelling.with_gaps(cells))[1]
+    return found if isinstance(found, NumberFormat) else None
+
+
+def _match(table: Table, place: int, feature: Feature, spelling: Spelling) -> Cells:
     name = table.names[place]
     with about(name):
         cells = spelling.with_gaps(table.columns[place])
@@ -51,20 +80,47 @@ def match_column(table: Table, place: int, feature: Feature, spelling: Spelling)
             if is_text(cells) and not table.is_typed:
                 cells = without(cells, [w for w in CSV_GAPS if w not in feature.cell_reader])
             return _match_categories(name, cells, feature)
-        cells = spelling.read(cells)
-        if is_text(cells) and feature == NumberFeature(boolean=True):
-            return without(cells, CSV_GAPS)
-        if is_text(cells) and cells.null_count < len(cells) and hasattr(feature, "convert"):
-            _refuse_text(spelling.respelt(cells), feature)
+        if is_text(cells) and not isinstance(feature, UnusedFeature):
+            return _read_text(name, spelling.respelt(cells), _as_told(feature, spelling))
         return cells
 
 
-def _refuse_text(cells: Cells, feature: Feature) -> None:
-    column = as_levels(cells)
-    if not all(map(text.is_missing_word, column.levels)):
+def _as_told(feature: _Ordered, spelling: Spelling) -> _Ordered:
+    """The options override the marks that the model learnt, and leave the numbers with a point."""
+    is_told = spelling.decimal != "." or spelling.thousands
+    if is_told and isinstance(feature, NumberFeature) and feature.text_format:
+        return replace(feature, text_format=replace(feature.text_format, decimal="."))
+    return feature
+
+
+def _read_text(name: str, cells: Cells, feature: _Ordered) -> Cells:
+    if not feature.is_formatted and (numbers := plain_numbers(cells)) is not None:
+        return numbers
+    written = as_levels(cells)
+    try:
+        column = feature.read(written)
+    except UnreadableTextError as error:
+        raise _unreadable(error.value, cells, error.expected) from None
+    if isinstance(column, Levels) and column.levels:
+        if feature == NumberFeature(boolean=True):
+            return without(cells, CSV_GAPS)
         kind = "numbers" if isinstance(feature, NumberFeature) else "dates or times"
-        found = describe_unreadable(text.first_unreadable(column), cells)
-        raise ColumnError(f"should hold {kind}, but holds {found}")
+        raise _unreadable(text.first_unreadable(column), cells, kind)
+    is_label = find_gaps(column) & ~find_gaps(text.without_words(written, text.MISSING_MARKERS))
+    _note_unseen(name, cells, is_label)
+    return as_arrow(column)
+
+
+def _unreadable(value: str, cells: Cells, expected: str) -> ColumnError:
+    return ColumnError(f"should hold {expected}, but holds {locate(value, cells)}. {advise(value)}")
+
+
+def _note_unseen(name: str, cells: Cells, is_new: NDArray[np.bool_]) -> None:
+    if n_new := int(is_new.sum()):
+        note(
+            f"column {quote(name)} has a value that the model has not seen in "
+            f"{count(n_new, 'row')}, such as {quote(cells[int(np.argmax(is_new))])}"
+        )
 
 
 def _match_categories(name: str, cells: Cells, feature: CategoryFeature) -> Cells:
@@ -75,16 +131,16 @@ def _match_categories(name: str, cells: Cells, feature: CategoryFeature) -> Cell
             pa.array(column.codes, mask=column.codes < 0)
         )
     is_new = feature.convert(column)[0] == len(feature.categories)
-    if n_new := int(is_new.sum()):
-        if n_new == len(cells) - cells.null_count and not isinstance(
-            read := interpret(column), Levels
-        ):
-            feature.convert(read)  # which refuses numbers in place of words
-        example = cells[int(np.argmax(is_new))]
-        note(
-            f"column {quote(name)} has a value that the model has not seen in "
-            f"{count(n_new, 'row')}, such as {quote(example)}"
-        )
+    are_all_new = 0 < is_new.sum() == len(cells) - cells.null_count
+    if are_all_new and not isinstance(read := interpret(column), Levels):
+        feature.convert(read)  # which refuses numbers in place of words
+    # A loaded model cannot tell a category that its file omitted from one that it never saw.
+    n_unseen = len(np.unique(column.codes[is_new])) - feature.n_omitted
+    if not feature.n_omitted:
+        _note_unseen(name, cells, is_new)
+    elif feature.cell_reader and n_unseen > 0:
+        values = count(n_unseen, "value")
+        note(f"column {quote(name)} has at least {values} that the model has not seen")
     return cells
 
 

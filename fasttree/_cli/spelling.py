@@ -1,5 +1,6 @@
 """Put cells in the forms that the data layer reads: plain numbers, ISO dates, one spelling."""
 
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +13,14 @@ import pyarrow.compute as pc
 
 from .._data import text
 from .._data.columns import Column, ColumnError, Levels, Numbers
-from .._data.features import NUMBER
+from .._data.dates import looks_like_time
+from .._data.features import NUMBER, understand
+from .._data.formats import MAX_LABELS, TextFormat
 from .._data.marks import numbers_among
+from .._data.numerals import AMOUNT, NumberFormat
 from .._data.objects import interpret
 from .._data.rewriting import as_array
 from .._data.series import read_series
-from .._data.text import folded as folded
 from .._data.times import ticks_in
 from .terminal import quote
 
@@ -51,7 +54,8 @@ class Spelling:
         if pa.types.is_interval(cells.type):
             raise ColumnError("holds intervals, whose months differ in length; store seconds")
         if pa.types.is_decimal(cells.type):  # by way of text, which is rounded correctly
-            cells = Spelling().read(cells.cast(pa.string()))
+            plain = cells.cast(pa.string())
+            cells = plain_numbers(plain) or as_arrow(interpret(as_levels(plain)))
         if is_text(cells) or pa.types.is_dictionary(cells.type):
             cells = without(cells, self.missing)
         marks = numbers_among(self.missing, NUMBER)
@@ -63,21 +67,26 @@ class Spelling:
     def numbers(self, cells: Cells) -> Cells | None:
         """The cells as numbers, if plainly that is what they are."""
         if is_text(cells):
-            return _plain_numbers(self._with_plain_numbers(cells))
+            return plain_numbers(self._with_plain_numbers(cells))
         return cells if is_numeric(cells) else None
 
-    def read(self, cells: Cells) -> Cells:
-        """Text as the numbers or times that it holds; unchanged if any of it is something else."""
+    def read(self, cells: Cells) -> tuple[Cells, TextFormat | None]:
+        """Text as the numbers or times that it holds, and their format; other cells as they are."""
         if not is_text(cells):
-            return cells
+            return cells, None
         plain = self.respelt(cells)
-        if (numbers := _plain_numbers(plain)) is not None:
-            return numbers
-        for part in (plain[:_SAMPLE], plain):
-            column = interpret(as_levels(part))
-            if isinstance(column, Levels) and column.levels:
-                break
-        return cells if isinstance(column, Levels) else _as_arrow(column)
+        numbers = plain_numbers(plain)
+        if numbers is not None and not _may_be_labels(plain, numbers):
+            decimal = "" if pa.types.is_integer(numbers.type) else "."
+            return numbers, NumberFormat(decimal, few=_are_few(numbers))
+        try:
+            column, text_format = understand(as_levels(plain))
+        except text.AmbiguousTextError as error:
+            raise ColumnError(
+                f"holds {locate(error.value, plain)}, {error.doubt}. {advise(error.value)}. "
+                "If the column holds categories, name it in --categorical"
+            ) from None
+        return (cells if isinstance(column, Levels) else as_arrow(column)), text_format
 
     def respelt(self, cells: Cells) -> Cells:
         """Text with each number and date in its plain form."""
@@ -90,7 +99,8 @@ class Spelling:
 
     def _is_number(self, cells: Cells) -> Cells:
         whole = r"\d*" + (rf"|[1-9]\d{{0,2}}({self._group_mark}\d{{3}})+" if self.thousands else "")
-        form = rf"^[+-]?({whole})([{self.decimal}]\d+)?([eE][+-]?\d+)?$"
+        unit = r"[^\d.,]*"  # or a sign
+        form = rf"^{unit}({whole})([{self.decimal}]\d+)?([eE][+-]?\d+)?{unit}$"
         return pc.match_substring_regex(cells, form)
 
     @property
@@ -149,6 +159,32 @@ def as_declared(column: Levels) -> Cells:
     return pa.DictionaryArray.from_arrays(codes, pa.array(names, pa.string()), mask=codes < 0)
 
 
+def locate(value: str, cells: Cells) -> str:
+    """A cell, and the first row that holds it."""
+    row = pc.index(cells, value).as_py() + 1
+    return quote(value) + f" in row {row:,}" * bool(row)
+
+
+def advise(value: str) -> str:
+    """The option that would read a cell as a number or date."""
+    if looks_like_time(value):
+        return "If it is a date, pass its --date-format, such as %d/%m/%Y or %m/%d/%Y"
+    if AMOUNT.fullmatch(value) and re.search(r"\d[.,]\d{3}|\d,\d", value):
+        return "Say what its marks mean, with --decimal or --thousands"
+    return f"Correct it or, if it stands for a missing value, pass --missing={quote(value)}"
+
+
+def _are_few(numbers: Cells) -> bool:
+    return all(pc.count_distinct(part).as_py() <= MAX_LABELS for part in (numbers[:1000], numbers))
+
+
+def _may_be_labels(cells: Cells, numbers: Cells) -> bool:
+    """Whether texts such as 01 and 001 are one number, and so need the data layer's verdict."""
+    if not (_are_few(numbers) or pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py()):
+        return False
+    return bool(pc.count_distinct(cells).as_py() > pc.count_distinct(numbers).as_py())
+
+
 def _is_gap(cells: Cells) -> Cells:
     return pc.is_in(pc.ascii_lower(cells), pa.array(sorted(text.MISSING_WORDS)))
 
@@ -168,7 +204,7 @@ def _finite_numbers(cells: Cells) -> Cells | None:
     return numbers if pc.all(pc.is_finite(numbers)).as_py() else None
 
 
-def _plain_numbers(cells: Cells) -> Cells | None:
+def plain_numbers(cells: Cells) -> Cells | None:
     """As `text.parse` reads them, without a Python object for each. None leaves it to that."""
     if not _are_numbers_or_gaps(cells[:_SAMPLE]):
         return None
@@ -197,14 +233,16 @@ def _with_iso_dates(cells: Cells, date_format: str) -> Cells:
     return dates.take(pc.index_in(cells, distinct))
 
 
-def _as_arrow(column: Column) -> Cells:
-    assert not isinstance(column, Levels)
+def as_arrow(column: Column) -> Cells:
+    """Numbers or times, or levels of which every row is missing."""
+    if isinstance(column, Levels):
+        return pa.nulls(len(column.codes), pa.float64())
     if isinstance(column, Numbers):
         return pa.array(column.values, mask=column.gaps)
     if column.clock == "time of day":
         return pa.array(ticks_in(column, "ns"), pa.time64("ns"), mask=column.gaps)
-    moments = as_array(column)
     if column.clock == "datetime":
-        return pa.array(moments, mask=column.gaps)
+        return pa.array(as_array(column), mask=column.gaps)
     unit = column.unit.replace("D", "s")
-    return pa.array(ticks_in(column, unit), pa.timestamp(unit, "UTC"), mask=column.gaps)
+    dtype = pa.duration(unit) if column.clock == "duration" else pa.timestamp(unit, "UTC")
+    return pa.array(ticks_in(column, unit), dtype, mask=column.gaps)

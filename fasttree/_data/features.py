@@ -1,7 +1,7 @@
 """What a model knows of each column, and how it turns that column into numbers for the core."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -21,7 +21,11 @@ from .columns import (
     is_empty,
     is_missing,
 )
-from .objects import as_categories, interpret
+from .dates import TimeFormat
+from .formats import TextFormat, learn_format, read_in_format
+from .numerals import NumberFormat
+from .objects import as_categories, interpret, read_objects
+from .pooling import learn_text_categories
 from .times import TIME_TYPES, coarsest_unit, read_time, ticks_in
 
 _BOOLEAN_WORDS: dict[object, object] = {"true": 1, "false": 0}
@@ -32,16 +36,36 @@ def all_missing(n_rows: int) -> Converted:
     return np.broadcast_to(np.float32("nan"), n_rows), None, False
 
 
+class _Ordered:
+    """What features of numbers and of times have in common."""
+
+    text_format: TextFormat | None
+
+    def read(self, column: Column) -> Column:
+        """Text as numbers or times, in the format of the training text if there was any."""
+        if not isinstance(column, Levels):
+            return column
+        if self.text_format is None:
+            return interpret(column)
+        column = read_objects(column)
+        return read_in_format(column, self.text_format) if isinstance(column, Levels) else column
+
+    @property
+    def is_formatted(self) -> bool:
+        """Whether another program might misread the text that this was learnt from."""
+        return self.text_format is not None and not self.text_format.is_plain
+
+
 @dataclass(frozen=True)
-class NumberFeature:
+class NumberFeature(_Ordered):
     """Numbers, or booleans as 0 and 1."""
 
     boolean: bool = False
+    text_format: NumberFormat | None = field(default=None, compare=False)
 
     def convert(self, column: Column) -> Converted:
         """The column for the core."""
-        if isinstance(column, Levels):
-            column = interpret(column)
+        column = self.read(column)
         if isinstance(column, Levels) and self.boolean:
             words = map(text.loosely, column.levels)
             column = interpret(column.renamed(list(map(_BOOLEAN_WORDS.get, words, column.levels))))
@@ -56,16 +80,16 @@ class NumberFeature:
 
 
 @dataclass(frozen=True)
-class TimeFeature:
+class TimeFeature(_Ordered):
     """Times as whole numbers of ``unit``."""
 
     clock: Clock
     unit: str
+    text_format: TimeFormat | None = field(default=None, compare=False)
 
     def convert(self, column: Column) -> Converted:
         """The column for the core."""
-        if isinstance(column, Levels):
-            column = interpret(column)
+        column = self.read(column)
         if isinstance(column, Times) and column.clock == self.clock:
             return ticks_in(column, self.unit), column.gaps, False
         return _missing_or_refuse(column, f"{self.clock} values")
@@ -100,24 +124,31 @@ def learn_feature(column: Column, categorical: bool) -> tuple[Feature, Converted
     """Decide what a training column is, and convert it unless it is of no use."""
     feature: Feature
     declared = isinstance(column, Levels) and column.declared
-    if isinstance(column, Levels) and not (declared or categorical):
-        column = interpret(column)
+    column, text_format = (column, None) if categorical else understand(column)
     if is_empty(column):
         return UnusedFeature(ignored=False), None
     if declared:
         return learn_declared_categories(column)
     if categorical:
         return learn_categories(as_categories(column))
-    if isinstance(column, Numbers):
-        feature = NumberFeature(boolean=True) if column.values.dtype.kind == "b" else NUMBER
-    elif isinstance(column, Times):
-        feature = TimeFeature(column.clock, coarsest_unit(column))
+    if isinstance(column, Levels):
+        return learn_text_categories(column) or (UnusedFeature(ignored=True), None)
+    if isinstance(column, Times):
+        time_format = text_format if isinstance(text_format, TimeFormat) else None
+        feature = TimeFeature(column.clock, coarsest_unit(column), time_format)
+    elif isinstance(text_format, NumberFormat):
+        feature = NumberFeature(text_format=text_format)
     else:
-        text.refuse_if_mostly_numeric(column)
-        if text.seldom_repeats(column):
-            return UnusedFeature(ignored=True), None
-        return learn_categories(column)
+        feature = NumberFeature(boolean=True) if column.values.dtype.kind == "b" else NUMBER
     return feature, feature.convert(column)
+
+
+def understand(column: Column) -> tuple[Column, TextFormat | None]:
+    """A training column as numbers, times or labels; and its format, if it was read from text."""
+    if not isinstance(column, Levels) or column.declared:
+        return column, None
+    column = read_objects(column)
+    return learn_format(column) if isinstance(column, Levels) else (column, None)
 
 
 def _missing_or_refuse(column: Column, expected: str) -> Converted:

@@ -7,8 +7,8 @@ import numpy as np
 from . import text
 from .categories import CategoryFeature
 from .columns import Column, Levels, Numbers, any_gaps, find_gaps
-from .features import NUMBER, Feature
-from .objects import as_categories, interpret
+from .features import NUMBER, Feature, NumberFeature, TimeFeature
+from .objects import as_categories
 
 
 def numbers_among(marks: Sequence[str], feature: Feature) -> list[float]:
@@ -29,7 +29,8 @@ def without_marks(column: Column, marks: Sequence[str], feature: Feature) -> Col
             column = column.without(np.array(is_mark, bool))
     if isinstance(column, Levels):
         column = column.without(np.array([str(v).strip() in marks for v in column.levels], bool))
-        column = column if isinstance(feature, CategoryFeature) else interpret(column)
+    if isinstance(feature, NumberFeature | TimeFeature):
+        column = feature.read(column)
     if isinstance(column, Numbers):
         return Numbers(column.values, any_gaps(find_gaps(column) | np.isin(column.values, numbers)))
     return column

@@ -16,7 +16,13 @@ _PLAIN_TYPES = {str, int, float, bool}
 
 
 def interpret(column: Levels) -> Column:
-    """Levels as numbers or times if that is what they all are; otherwise as distinct texts."""
+    """Levels as numbers or times if they all plainly are such; otherwise as distinct texts."""
+    read = read_objects(column)
+    return text.parse(read) if isinstance(read, Levels) else read
+
+
+def read_objects(column: Levels) -> Column:
+    """Levels as numbers or times if their types say so; otherwise as texts, none of them blank."""
     types = set(map(type, column.levels))
     if not types:
         return column
@@ -30,10 +36,16 @@ def interpret(column: Levels) -> Column:
         return Numbers(*column.spread(exact_numbers(column.levels)))
     if types != {str}:  # a mixture, as spreadsheets give: read it as its CSV file would be read
         known = column.without(np.fromiter(map(text.is_missing_word, column.levels), bool))
-        if known is not column and not isinstance(typed := interpret(known), Levels):
+        if known is not column and not isinstance(typed := read_objects(known), Levels):
             return typed
+    return as_text(column)
+
+
+def as_text(column: Levels) -> Levels:
+    """Any levels as distinct texts, with blanks as missing values."""
+    if set(map(type, column.levels)) != {str}:
         column = column.renamed([str(plain(value)) for value in column.levels])
-    return text.parse(text.without_blanks(column))
+    return text.without_blanks(column)
 
 
 def as_categories(column: Column) -> Levels:

@@ -22,8 +22,8 @@ from .._data.columns import (
     object_array,
     readable_numbers,
 )
-from .._data.features import UnusedFeature, learn_feature
-from .._data.objects import as_categories, interpret
+from .._data.features import UnusedFeature, learn_feature, understand
+from .._data.objects import as_categories
 from .._data.rewriting import as_array
 from .._data.schema import select_columns
 from .._data.sources import is_sparse, open_table, read_sparse, refuse_repeats
@@ -224,8 +224,7 @@ def describe(X: Any, *, categorical_features: Any = None) -> Description:
 
 
 def _summarise(name: Hashable, column: Column, categorical: bool) -> ColumnSummary:
-    if isinstance(column, Levels) and not (column.declared or categorical):
-        column = interpret(column)
+    column = column if categorical else understand(column)[0]
     feature, _ = learn_feature(column, categorical)
     gaps = find_gaps(column)
     n_missing = int(gaps.sum())

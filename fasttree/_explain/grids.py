@@ -1,5 +1,6 @@
 """The values at which a column is tried."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from .._data.columns import (
     find_gaps,
     object_array,
 )
+from .._data.features import understand
 from .._data.objects import as_categories, interpret
 from .._data.rewriting import Rewriter, as_array
 from .._data.series import array_of_list, read_series
@@ -32,7 +34,11 @@ def observed_points(
     table: Rewriter, place: int, rows: NDArray[np.intp], most: int, categorical: bool
 ) -> Points:
     """Values that these rows hold. Copied from there, they need no conversion to suit a model."""
-    column = _understood(table.column(place), table, place, categorical)
+    column = table.column(place)
+    if not categorical:
+        with contextlib.suppress(ColumnError):  # another library's model may take any text
+            column = understand(column)[0]
+    column = _understood(column, table, place, categorical or isinstance(column, Levels))
     gaps = find_gaps(column)[rows]
     known = rows[~gaps]
     keys = column.codes if isinstance(column, Levels) else as_array(column)

@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 
 from .._data.categories import CategoryFeature
 from .._data.columns import NANOSECONDS, Clock
+from .._data.dates import TimeFormat
 from .._data.derived import Derived
 from .._data.features import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
+from .._data.formats import TextFormat
+from .._data.numerals import NumberFormat
 from .._data.schema import Schema
 from .._recall.omitting import without_unweighted_categories
 from .._tree.layout import DTYPES, MOST_NODES, checked_copy
@@ -132,17 +135,27 @@ def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int
 
 
 def _feature_to_json(feature: Feature) -> Any:
-    if feature == NUMBER:  # there can be millions of these
+    if feature == NUMBER and feature.text_format is None:  # there can be millions of these
         return None
-    values = ((f, getattr(feature, f.name)) for f in dataclasses.fields(feature))
-    fields = {f.name: to_json(value) for f, value in values if value != f.default}
-    return {"kind": _KINDS[type(feature)], **fields}
+    return {"kind": _KINDS[type(feature)], **_fields_to_json(feature)}
+
+
+def _fields_to_json(record: Any) -> dict[str, Any]:
+    """Those that differ from their defaults, which are also what older files mean."""
+    values = ((f, getattr(record, f.name)) for f in dataclasses.fields(record))
+    return {
+        f.name: _fields_to_json(value) if f.name == "text_format" else to_json(value)
+        for f, value in values
+        if value != f.default
+    }
 
 
 def _feature_from_json(data: Any) -> Feature:
     if data is None:
         return NUMBER
-    fields = {name: from_json(value) for name, value in data.items()}
+    fields = {name: from_json(value) for name, value in data.items() if name != "text_format"}
+    if "text_format" in data:
+        fields["text_format"] = _format_from_json(data)
     feature = _FEATURES[fields.pop("kind")](**fields)
     if not all(isinstance(fields.get(flag, False), bool) for flag in _FLAGS):
         raise ValueError("a column has a flag that is not true or false")
@@ -158,4 +171,14 @@ def _feature_from_json(data: Any) -> Feature:
         and set(map(type, feature.omitted_kinds)) <= {str}
     ):
         raise ValueError("a column's categories are not a list of distinct values")
+    if isinstance(feature, CategoryFeature) and feature.pooled and not feature.categories:
+        raise ValueError("a pooled column has no category for its rare values")
     return feature
+
+
+def _format_from_json(feature: dict[str, Any]) -> TextFormat:
+    is_time = feature["kind"] == "time"
+    text_format = (TimeFormat if is_time else NumberFormat)(**feature["text_format"])
+    if not text_format.is_sound() or getattr(text_format, "clock", None) != feature.get("clock"):
+        raise ValueError("a column has an unknown format of text")
+    return text_format

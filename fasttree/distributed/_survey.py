@@ -1,5 +1,6 @@
 """Agree on a frame's schema and classes, from a sample of its rows and lists of its categories."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,8 @@ from .._core.bootstrap import share_by_key
 from .._data.categories import CategoryFeature
 from .._data.columns import Levels
 from .._data.features import Feature, UnusedFeature, learn_feature
-from .._data.objects import as_categories, interpret
+from .._data.objects import as_categories, as_text
+from .._data.pooling import pool_rare
 from .._data.schema import Schema, learn_features, report_unused, select_columns
 from .._data.series import is_pandas, read_series
 from .._data.sources import check_size, open_table
@@ -26,7 +28,8 @@ MOST_CATEGORIES = 1_000_000
 MOST_SAMPLED_CELLS = 20_000_000
 MOST_ROWS_IN_A_PARTITION = 1 << 25  # keeps the rounding of boosting's sums within their room
 
-_Listed: TypeAlias = tuple[set[Any] | None, int]  # the values, unless too many; the known rows
+# The rows of each value, and of None for missing ones; or None if there are too many values.
+_Counts: TypeAlias = Counter[Any] | None
 
 
 @dataclass(frozen=True)
@@ -174,39 +177,53 @@ def _with_all_categories(
     if not places:
         return features
     columns, features = [names[i] for i in places], list(features)
-    listed = frame.partitions(columns).reduce(_list_values, _join_values)
-    for i, (values, n_known) in zip(places, listed, strict=True):
+    listed = frame.partitions(columns).reduce(_count_values, _join_counts)
+    for i, counts in zip(places, listed, strict=True):
         known = features[i]
-        if not isinstance(known, CategoryFeature):
-            if values is not None and 2 * len(values) <= n_known:
-                features[i] = _of_categories(values, False)
-        elif values is None:
-            raise ValueError(f"column {names[i]!r} has over {MOST_CATEGORIES:,} categories")
-        elif not values <= set(known.categories):
-            features[i] = _of_categories(values, i in declared)
+        if counts is None:
+            if isinstance(known, CategoryFeature) and not known.pooled:
+                raise ValueError(f"column {names[i]!r} has over {MOST_CATEGORIES:,} categories")
+        elif i not in declared:
+            features[i] = _of_text(counts)
+        elif not (values := counts.keys() - {None}) <= set(getattr(known, "categories", ())):
+            features[i] = learn_feature(Levels(np.arange(len(values)), list(values)), True)[0]
     return features
 
 
-def _list_values(frame: Any) -> list[_Listed]:
+def _count_values(frame: Any) -> list[_Counts]:
     listed = []
     for name, series in frame.items():
         with naming(name):
             column = as_categories(read_series(series))
-        listed.append((_unless_too_many(set(column.levels)), int((column.codes >= 0).sum())))
+        counts = Counter(dict(zip(column.levels, column.counts().tolist(), strict=True)))
+        counts[None] = int((column.codes < 0).sum())
+        listed.append(_unless_too_many(counts))
     return listed
 
 
-def _join_values(one: list[_Listed], other: list[_Listed]) -> list[_Listed]:
+def _join_counts(one: list[_Counts], other: list[_Counts]) -> list[_Counts]:
     return [
-        (None if these is None or those is None else _unless_too_many(these | those), m + n)
-        for (these, m), (those, n) in zip(one, other, strict=True)
+        None if these is None or those is None else _unless_too_many(_added(these, those))
+        for these, those in zip(one, other, strict=True)
     ]
 
 
-def _unless_too_many(values: set[Any]) -> set[Any] | None:
-    return values if len(values) <= MOST_CATEGORIES else None
+def _added(one: Counter[Any], other: Counter[Any]) -> Counter[Any]:
+    """Unlike ``+``, it keeps a declared category that no row has."""
+    total = one.copy()
+    total.update(other)
+    return total
 
 
-def _of_categories(values: set[Any], is_declared: bool) -> Feature:
-    column = Levels(np.arange(len(values)), list(values))
-    return learn_feature(column if is_declared else interpret(column), True)[0]
+def _unless_too_many(counts: Counter[Any]) -> _Counts:
+    return counts if len(counts) <= MOST_CATEGORIES + 1 else None  # one is for missing values
+
+
+def _of_text(counts: Counter[Any]) -> Feature:
+    """Of a column of text that the sample has shown to be labels."""
+    values = list(counts.keys() - {None})
+    texts = as_text(Levels(np.arange(len(values)), values))
+    rows = np.fromiter(map(counts.__getitem__, values), np.intp)
+    by_text = np.bincount(texts.codes + 1, rows, len(texts.levels) + 1).astype(np.intp)
+    any_missing = bool(counts[None] or by_text[0])
+    return pool_rare(texts.levels, by_text[1:], any_missing) or UnusedFeature(ignored=True)

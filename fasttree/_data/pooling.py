@@ -1,0 +1,43 @@
+"""Categories of text that has a long tail: common values are kept, and the rest become one."""
+
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .categories import CategoryFeature
+from .columns import Converted, Levels
+from .text import FEW_VALUES
+
+POOL = "(other)"
+
+
+def seldom_repeats(counts: NDArray[np.intp]) -> bool:
+    """Whether values with these counts are like names or ids: under two rows each, on average."""
+    return len(counts) > FEW_VALUES and 2 * len(counts) > int(counts.sum())
+
+
+def find_rare(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Which of the values with these counts belong to a long tail."""
+    if seldom_repeats(counts):
+        # Two people may well have one name, and a family one ticket.
+        return counts < min(max(3, int(counts.sum()) / 100), 10)
+    occurs_once: NDArray[np.bool_] = counts == 1
+    return occurs_once & (np.count_nonzero(occurs_once) > FEW_VALUES)
+
+
+def pool_rare(
+    texts: list[str], counts: NDArray[np.intp], any_missing: bool
+) -> CategoryFeature | None:
+    """The feature of texts with these counts, or None if pooling would leave it constant."""
+    is_rare = find_rare(counts)
+    if not is_rare.any():
+        return CategoryFeature(sorted(texts))
+    common = sorted(set(compress(texts, ~is_rare)) - {POOL})
+    return CategoryFeature([POOL, *common], pooled=True) if common or any_missing else None
+
+
+def learn_text_categories(column: Levels) -> tuple[CategoryFeature, Converted] | None:
+    """The feature and the converted column, or None if the column is of no use."""
+    feature = pool_rare(column.levels, column.counts(), bool((column.codes < 0).any()))
+    return None if feature is None else (feature, feature.convert(column))
