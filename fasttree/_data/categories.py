@@ -1,10 +1,10 @@
 """Categorical features: which categories a model knows, and how later values match them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 from functools import cached_property, partial
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 from unicodedata import normalize
 
@@ -17,6 +17,7 @@ from .objects import as_categories
 
 MOST_CATEGORIES = 100_000_000
 
+_UNSEEN = MOST_CATEGORIES  # in an index, where it stays true when categories are added
 _IF_MISSING = dict.fromkeys(text.MISSING_WORDS, -1)
 _NO_TRAPS = Context(traps=[])
 
@@ -50,9 +51,23 @@ class CategoryFeature:
         if len(others := np.flatnonzero(numbers < 0)):
             values = list(map(column.levels.__getitem__, others.tolist()))
             numbers[others] = np.fromiter(self._numbers_loosely(values), np.int32, len(values))
-        if self.pooled:
-            numbers[numbers == len(self.categories)] = 0
+        numbers[numbers == _UNSEEN] = 0 if self.pooled else len(self.categories)
         return column.recode(numbers), None, True
+
+    def extended(self, new: list[Any]) -> "CategoryFeature":
+        """With more categories after these.
+
+        It takes over this feature's indexes, so that a stream indexes each category only once.
+        """
+        wider = replace(self, categories=self.categories + new)
+        added = dict(zip(new, count(len(self.categories))))
+        if (numbers := vars(self).pop("cell_reader", None)) is not None:
+            numbers.update(added)
+            vars(wider)["cell_reader"] = numbers
+        if (keys := vars(self).pop("_keys", None)) is not None:
+            keys.add(added)
+            vars(wider)["_keys"] = keys
+        return wider
 
     @cached_property
     def cell_reader(self) -> dict[Any, int]:
@@ -71,10 +86,10 @@ class CategoryFeature:
 
         If they are given ``as_text``, they find only the categories that are numbers.
         """
-        keys = (self._typed_values if as_text else self._all_values).exact
+        keys = (self._keys.typed_values if as_text else self._keys.all_values).exact
         doubles = [float(key) for key in keys if isinstance(key, float) or abs(key) < 2**53]
         doubles += [*map(through_float32, doubles), *map(shortest_decimal, doubles)]
-        find = self._typed_values.find if as_text else self._all_values.find
+        find = self._keys.typed_values.find if as_text else self._keys.all_values.find
         found = {d: self.cell_reader.get(d, find(d)) for d in doubles}
         return {double: number for double, number in found.items() if number < len(self.categories)}
 
@@ -83,11 +98,11 @@ class CategoryFeature:
             return map(self._number_loosely, values)
         # No word is a number or a date, which spares parsing each of a million new names.
         keys = list(map(partial(normalize, "NFC"), map(str.casefold, map(str.strip, values))))
-        otherwise = map(_IF_MISSING.get, keys, repeat(len(self.categories)))
+        otherwise = map(_IF_MISSING.get, keys, repeat(_UNSEEN))
         return map(self._loose_numbers.get, keys, otherwise)
 
     def _number_loosely(self, value: object) -> int:
-        key, unseen = loose_key(value), len(self.categories)
+        key = loose_key(value)
         if not isinstance(value, str) and self._is_words and key not in self._loose_numbers:
             example = next(iter(self.cell_reader), None)
             held = "words" if example is None else f"categories such as {example!r}"
@@ -95,62 +110,65 @@ class CategoryFeature:
                 f"holds the number {value!r}, but held {held} when the model was fitted"
             )
         if not isinstance(key, int | float):
-            return self._loose_numbers.get(key, -1 if key in text.MISSING_WORDS else unseen)
+            return self._loose_numbers.get(key, -1 if key in text.MISSING_WORDS else _UNSEEN)
         if not isinstance(value, str):
-            return self._all_values.find(key)
+            return self._keys.all_values.find(key)
         # Versions 3.1 and 3.10 differ, so one text never finds another by its value.
-        return self._numerals.get(_folded(value), self._typed_values.find(key))
+        return self._keys.numerals.get(_folded(value), self._keys.typed_values.find(key))
 
     @cached_property
-    def _keys(self) -> list[tuple[Any, Any, int]]:
-        """Each category, its loose key and its number."""
-        return [(value, loose_key(value), number) for value, number in self.cell_reader.items()]
+    def _keys(self) -> "_LooseKeys":
+        keys = _LooseKeys()
+        keys.add(self.cell_reader)
+        return keys
 
-    @cached_property
+    @property
     def _loose_numbers(self) -> dict[object, int]:
-        pairs = ((key, number) for _, key, number in self._keys)
-        return _index(pairs, len(self.categories)) | {"": -1}  # only an exact blank is a category
+        return self._keys.numbers
 
-    @cached_property
-    def _numerals(self) -> dict[object, int]:
-        """The texts that spell numbers."""
-        pairs = (
-            (_folded(value), number)
-            for value, key, number in self._keys
-            if isinstance(value, str) and isinstance(key, int | float)
-        )
-        return _index(pairs, len(self.categories))
-
-    @cached_property
-    def _all_values(self) -> "_Values":
-        """The categories that are numbers or spell them."""
-        return _Values([(key, number) for _, key, number in self._keys], len(self.categories))
-
-    @cached_property
-    def _typed_values(self) -> "_Values":
-        """The categories that are numbers."""
-        pairs = [(key, number) for value, key, number in self._keys if not isinstance(value, str)]
-        return _Values(pairs, len(self.categories))
-
-    @cached_property
+    @property
     def _is_words(self) -> bool:
-        return set(map(type, self._loose_numbers)) <= {str} and set(self.omitted_kinds) <= {"word"}
+        return self._keys.are_words and set(self.omitted_kinds) <= {"word"}
+
+
+class _LooseKeys:
+    """Category numbers, by each of the ways in which a value can match one inexactly."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[object, int] = {}  # by `loose_key`
+        self.numerals: dict[object, int] = {}  # the texts that spell numbers
+        self.all_values = _Values()  # the categories that are numbers or spell them
+        self.typed_values = _Values()  # the categories that are numbers
+        self.are_words = True
+
+    def add(self, numbers: dict[Any, int]) -> None:
+        keyed = [(value, loose_key(value), number) for value, number in numbers.items()]
+        _index(self.numbers, ((key, number) for _, key, number in keyed))
+        self.numbers[""] = -1  # only an exact blank is a category
+        self.are_words &= all(type(key) is str for _, key, _ in keyed)
+        numeric = [(value, key, n) for value, key, n in keyed if isinstance(key, int | float)]
+        _index(self.numerals, ((_folded(v), n) for v, _, n in numeric if isinstance(v, str)))
+        self.all_values.add([(key, n) for _, key, n in numeric])
+        self.typed_values.add([(key, n) for v, key, n in numeric if not isinstance(v, str)])
 
 
 class _Values:
     """Finds a category by its numeric value, even if one of the two has been a float32."""
 
-    def __init__(self, pairs: list[tuple[object, int]], unseen: int) -> None:
-        numeric = [(key, number) for key, number in pairs if isinstance(key, int | float)]
-        self.exact, self._unseen = _index(numeric, unseen), unseen
-        self._rounded = _index(((through_float32(key), n) for key, n in numeric), unseen)
+    def __init__(self) -> None:
+        self.exact: dict[float, int] = {}
+        self._rounded: dict[float, int] = {}
+
+    def add(self, pairs: list[tuple[float, int]]) -> None:
+        _index(self.exact, pairs)
+        _index(self._rounded, ((through_float32(key), n) for key, n in pairs))
 
     def find(self, value: float) -> int:
         if value in self.exact:
             return self.exact[value]
         if not was_float32(rounded := through_float32(value)):
-            return self._unseen
-        return (self._rounded if rounded == value else self.exact).get(rounded, self._unseen)
+            return _UNSEEN
+        return (self._rounded if rounded == value else self.exact).get(rounded, _UNSEEN)
 
 
 def loose_key(value: object) -> object:
@@ -179,9 +197,7 @@ def _folded(numeral: str) -> str:
     return numeral.strip().casefold()
 
 
-def _index(pairs: Iterable[tuple[Any, int]], unseen: int) -> dict[Any, int]:
-    """Category numbers by key. A key that fits several categories is ``unseen``."""
-    numbers: dict[Any, int] = {}
+def _index(numbers: dict[Any, int], pairs: Iterable[tuple[Any, int]]) -> None:
+    """Add category numbers by key. A key that fits several categories is unseen."""
     for key, number in pairs:
-        numbers[key] = unseen if key in numbers else number
-    return numbers
+        numbers[key] = _UNSEEN if key in numbers else number

@@ -48,7 +48,7 @@ def _with_new_categories(feature: CategoryFeature, column: Column) -> CategoryFe
     column = as_categories(column)
     unknown = feature.convert(column)[0] == len(feature.categories)
     new = sorted(map(column.levels.__getitem__, np.unique(column.codes[unknown])), key=repr)
-    return replace(feature, categories=feature.categories + new) if new else feature
+    return feature.extended(new) if new else feature
 
 
 def read_classes(classes: Any) -> NDArray[Any]:
