@@ -122,7 +122,9 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
-def test_an_unsound_file_is_refused(damage, tmp_path):
+def test_an_unsound_file_is_refused(damage, tmp_path, monkeypatch):
+    # Finding what a model does not use needs a sound model, so all of it is written.
+    monkeypatch.setattr("fasttree._files.contents._without_unused", lambda c: c.schema)
     contents = fitted(2)._contents()
     damage(contents)
     write_model(tmp_path / "model", contents)
