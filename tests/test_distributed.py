@@ -401,3 +401,32 @@ def test_a_machine_that_keeps_too_few_histograms_grows_the_trees_of_a_driver_tha
     model = ft.GradientBoostingRegressor(n_estimators=1, max_leaf_nodes=120, min_samples_leaf=3)
     assert_as_on_one_machine(model, frame.assign(y=rng.normal(size=700)))
     assert model.trees_[0].n_leaves == 120
+
+
+@pytest.mark.parametrize("family", ["GradientBoosting", "DecisionTree"])
+def test_values_that_the_sample_misses_are_found(monkeypatch, family):
+    monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 10_000)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"far": rng.random(100_000), "few": rng.integers(0, 2, 100_000)})
+    frame = frame.assign(kind=rng.choice(["a", "b"], len(frame)), y=0.0)
+    for name, value in {"far": 99, "few": 2, "kind": "c"}.items():
+        frame.loc[rng.choice(len(frame), 6), [name, "y"]] = value, 100
+    params = {"n_estimators": 4, "learning_rate": 1} if family == "GradientBoosting" else {}
+    model = Pieces(unevenly(frame)).fit(model_for(family, "values", min_samples_leaf=5, **params))
+    assert_allclose(model.predict(frame), frame["y"], atol=1)
+
+
+@pytest.mark.parametrize("ratio", [9, 1e9])
+def test_boosting_learns_from_the_rest_beside_one_heavy_row(ratio):
+    frame = raw_table(2000, "two", steps=1e4).assign(w=np.r_[2000 * ratio, np.ones(1999)])
+    model = ft.GradientBoostingClassifier(n_estimators=20)
+    expected = fit_here(clone(model), frame, "w")
+    assert loss_of(Pieces(unevenly(frame)).fit(model, "w"), frame) < 1.02 * loss_of(expected, frame)
+
+
+def test_default_boosting_under_a_log_link_reproduces_the_total():
+    frame = raw_table(2000, "values")
+    frame["y"] = np.exp(frame["y"]) * (np.arange(2000) % 20 == 0)
+    model = ft.GradientBoostingRegressor(loss="tweedie", random_state=0)
+    predicted = Pieces(unevenly(frame)).fit(model, "w").predict(frame)
+    assert frame["w"] @ predicted == pytest.approx(frame["w"] @ frame["y"], rel=1e-3)

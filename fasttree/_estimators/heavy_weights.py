@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-N_HEAVIEST = 100  # a row is heavy if it has more than one part in this many of the total weight
-_MIN_TIMES_MEAN = 10  # and, for the sake of small tables, this many times the mean
+N_HEAVIEST = 100  # a row is heavy if it has more than one part in this many of the capped total
+_MIN_TIMES_MEAN = 10  # and, for the sake of small tables, this many times the capped mean
 _MIN_SHARE_PER_ROW = 2.0**-26  # of the total: about 16 of the units in which a tree sums hessians
+_MIN_TYPICAL_AT_START = 0.25
 
 
 class Heaviest(NamedTuple):
@@ -30,39 +31,63 @@ def join_heaviest(one: Heaviest, other: Heaviest) -> Heaviest:
     return heaviest_of(np.append(one.weights, other.weights), one.rest + other.rest)
 
 
+class WeightScale(NamedTuple):
+    """Of a table's positive weights. Its methods take those of any of its rows."""
+
+    n_rows: int
+    typical: float = 1.0  # their mean once they are capped, over their plain mean
+    cap: float = np.inf  # above which a row is heavy
+
+    @classmethod
+    def of(cls, weights: Floats) -> "WeightScale":
+        """Of a whole table."""
+        n_rows = int(np.count_nonzero(weights))
+        if weights.max() <= weights.sum() / N_HEAVIEST:
+            return cls(n_rows)
+        return cls.among(heaviest_of(weights), n_rows)
+
+    @classmethod
+    def among(cls, summary: Heaviest, n_rows: int) -> "WeightScale":
+        """The same, from a summary."""
+        share = max(1 / N_HEAVIEST, _MIN_TIMES_MEAN / n_rows)
+        heaviest = np.sort(summary.weights)[::-1]
+        # If k rows are capped, each has `share` of the capped total, and the others have `room`.
+        others = summary.rest + np.cumsum(heaviest[::-1])[::-1]
+        room = 1 - share * np.arange(len(heaviest))
+        k = np.argmax(heaviest * room <= share * others)
+        capped_total = float(others[k] / room[k])
+        return cls(n_rows, capped_total / float(others[0]), share * capped_total)
+
+    def for_start(self, weights: Floats) -> Floats:
+        """Class shares that a few rows dictate leave the rest tiny hessians, and so wild steps."""
+        return self._shrunk(weights, _MIN_TYPICAL_AT_START)
+
+    def for_sums(self, weights: Floats) -> Floats:
+        """They change only if a tree's integer sums would otherwise lose the light rows."""
+        return self._shrunk(weights, self._typical_for_sums())
+
+    def typical_in_sums(self) -> float:
+        """About the typical weight that `for_sums` leaves."""
+        return max(self.typical, self._typical_for_sums())
+
+    def _typical_for_sums(self) -> float:
+        return min(self.n_rows * _MIN_SHARE_PER_ROW, 0.01)
+
+    def _shrunk(self, weights: Floats, typical: float) -> Floats:
+        """The same total, of which at least this share lies under the cap."""
+        if self.typical >= typical:
+            return weights
+        capped = np.minimum(weights, self.cap)
+        excess = (weights - capped) * ((1 - typical) / (1 - self.typical))
+        shrunk: Floats = capped / self.typical * typical + excess
+        return shrunk
+
+
 def typical_weight(weights: Floats) -> float:
-    """The mean of the positive weights once the heavy ones are capped, over their plain mean."""
-    if weights.max() <= weights.sum() / N_HEAVIEST:
-        return 1.0
-    return typical_among(heaviest_of(weights), int(np.count_nonzero(weights)))
-
-
-def typical_among(summary: Heaviest, n_rows: int) -> float:
-    """The same, from a summary."""
-    share, heaviest = _heavy_share(n_rows), np.sort(summary.weights)[::-1]
-    remaining = summary.rest + np.cumsum(heaviest[::-1])[::-1]  # without the k heaviest
-    room = 1 - share * np.arange(len(heaviest))  # each capped row has `share` of the capped total
-    n_capped = np.argmax(heaviest * room <= share * remaining)
-    return float(remaining[n_capped] / room[n_capped] / remaining[0])
+    """`WeightScale.typical`, of a whole table."""
+    return WeightScale.of(weights).typical
 
 
 def with_light_rows_resolved(weights: Floats) -> Floats:
-    """The same total, with heavy rows shrunk only if a tree's integer sums would lose the rest."""
-    n_rows = int(np.count_nonzero(weights))
-    return with_typical_weight(weights, min(n_rows * _MIN_SHARE_PER_ROW, 0.01))
-
-
-def with_typical_weight(weights: Floats, needed: float) -> Floats:
-    """The same total, with the heavy rows shrunk until `typical_weight` is about this, or more."""
-    typical = typical_weight(weights)
-    if typical >= needed:
-        return weights
-    capped = np.minimum(
-        weights, _heavy_share(int(np.count_nonzero(weights))) * typical * weights.sum()
-    )
-    resolved: Floats = capped / typical * needed + (weights - capped) * (1 - needed) / (1 - typical)
-    return resolved
-
-
-def _heavy_share(n_rows: int) -> float:
-    return max(1 / N_HEAVIEST, _MIN_TIMES_MEAN / n_rows)
+    """`WeightScale.for_sums`, of a whole table."""
+    return WeightScale.of(weights).for_sums(weights)

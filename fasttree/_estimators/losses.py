@@ -8,15 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .heavy_weights import with_typical_weight
+from .heavy_weights import WeightScale
 
 Floats: TypeAlias = NDArray[np.float64]
 Derivatives: TypeAlias = Callable[[NDArray[Any], Floats], tuple[Any, Any]]
 
 POWERS = {"poisson": 1.0, "gamma": 2.0, "tweedie": None}  # of the losses whose scores are logs
 VALUE_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", *POWERS)
-# A start that a few heavy rows dictate leaves the rest with hessians near zero, and wild steps.
-_MIN_TYPICAL_WEIGHT_AT_START = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +69,7 @@ class Loss:
 
 def of_classes(labels: NDArray[Any], weights: Floats, n_classes: int) -> Loss:
     """Log loss: one score for two classes, and otherwise one for each."""
-    weights = with_typical_weight(weights, _MIN_TYPICAL_WEIGHT_AT_START)
+    weights = WeightScale.of(weights).for_start(weights)
     return of_class_totals(np.bincount(labels, weights, n_classes))
 
 

@@ -20,7 +20,7 @@ from .._estimators.boosting_recipe import Outline
 from .._estimators.boosting_settings import Settings
 from .._estimators.boosting_table import averager
 from .._estimators.boosting_validation import classes_that_judge
-from .._estimators.heavy_weights import Heaviest, heaviest_of, join_heaviest, typical_among
+from .._estimators.heavy_weights import Heaviest, WeightScale, heaviest_of, join_heaviest
 from .._estimators.losses import Floats, Loss
 from .._estimators.rounds import Rounds
 from . import _statistics
@@ -40,10 +40,11 @@ MOST_ROWS_IN_ONE_UNIT = 1 << 24  # with more, a row's gradient would be too few 
 def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
     """In place."""
     seed = model._seed()
-    encoder = Encoder(survey, getattr(model, "class_weight", None), model._count_bins())
+    encoder = Encoder(frame, survey, getattr(model, "class_weight", None), model._count_bins())
     with frame.partitions(survey.roles.names).keep(encoder) as encoded:
         totals = add_up(encoded, len(survey.class_counts))
-        loss = _find_loss(model, encoded, totals, survey)
+        scale = WeightScale.among(encoded.reduce(_heaviest, join_heaviest), totals.n_rows)
+        loss = _find_loss(model, encoded, totals, survey, scale)
         schema, binner = _derive(model, encoded, encoder, survey, totals, loss, seed)
         features = np.array(schema.learnt_from)
         settings = model._settings(totals.n_rows, len(features), loss, False, seed)
@@ -53,7 +54,7 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         settings = replace(settings, shape=replace(settings.shape, max_features=n_drawn))
         cuts, features = _some_cuts(binner.cuts, kept), features[kept]
         judges = None if survey.classes is None else classes_that_judge(survey.class_counts)
-        parts = encoded.keep(_Preparer(binner, kept, cuts, loss, settings, totals, judges))
+        parts = encoded.keep(_Preparer(binner, kept, cuts, loss, settings, totals, scale, judges))
 
     trends = np.empty(0, np.int8) if trends is None else trends[features]
     masses = parts.reduce(_masses, add)
@@ -64,7 +65,7 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
     if totals.n_rows * len(kept) * len(loss.bases) * settings.n_models <= MOST_WORK_FOR_ONE_WORKER:
         driver = Replay(parts, trends)
     else:
-        settings = for_typical_weight(settings, _typical_weight(parts, totals.n_rows))
+        settings = for_typical_weight(settings, scale.typical_in_sums())
         driver = Driver(parts, cuts, loss, settings, trends, totals.n_rows)
     with closing(driver):
         rounds = Rounds(driver.models, cuts, settings.n_rounds, settings.patience, driver.advance)
@@ -73,30 +74,31 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         model._take_rounds(nullcontext(rounds), outline)
 
 
-def _typical_weight(parts: Partitions[Boosted], n_rows: int) -> float:
-    heaviest = parts.reduce(_heaviest, join_heaviest)
-    return typical_among(heaviest, n_rows)
+def _class_totals(scale: WeightScale, n_classes: int, part: Encoded) -> NDArray[Any]:
+    return np.bincount(part.y.astype(np.intp), scale.for_start(part.weights), n_classes)
 
 
-def _heaviest(part: Boosted) -> Heaviest:
+def _heaviest(part: Encoded) -> Heaviest:
     return heaviest_of(part.weights)
 
 
 def _mean_prediction(frame: Frame, roles: Roles, weight: float, model: Any) -> float:
     scorer = Scorer(model, "predict", roles.features)
-    return (
-        frame.partitions(roles.names).reduce(partial(_sum_predictions, scorer, roles), add) / weight
-    )
+    total = frame.partitions(roles.names).reduce(partial(_sum_predictions, scorer, roles), add)
+    return float(total / weight)
 
 
 def _sum_predictions(scorer: Scorer, roles: Roles, rows: Any) -> float | None:
     return float(scorer(rows) @ roles.weights(rows)) if len(rows) else None
 
 
-def _find_loss(model: Any, parts: Partitions[Encoded], totals: Totals, survey: Survey) -> Loss:
+def _find_loss(
+    model: Any, parts: Partitions[Encoded], totals: Totals, survey: Survey, scale: WeightScale
+) -> Loss:
     if survey.classes is not None:
         parameters.choice("loss", model.loss, ("log_loss",))
-        return losses.of_class_totals(totals.centre)
+        class_totals = parts.reduce(partial(_class_totals, scale, len(survey.classes)), add)
+        return losses.of_class_totals(class_totals)
     name, mean = model._loss_name(), float(totals.centre[0])
     label = f"column {survey.roles.target!r}"
     size = parts.reduce(partial(_deviation, name, label, mean, totals.weight), add)
@@ -183,13 +185,14 @@ class _Preparer:
     loss: Loss
     settings: Settings
     totals: Totals
+    scale: WeightScale
     judges: NDArray[np.bool_] | None  # by class, whether its rows may be held out
 
     def __call__(self, part: Encoded) -> Boosted:
         columns, n_rows = self.binner(part), self.totals.n_rows
         return Boosted(
             part.y,
-            part.weights / (self.totals.weight / n_rows),
+            self.scale.for_sums(part.weights) / (self.totals.weight / n_rows),
             part.keys,
             columns if len(self.kept) == len(columns) else columns[self.kept],
             self._held_out(part).view(np.uint8),

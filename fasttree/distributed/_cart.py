@@ -69,9 +69,9 @@ def _grow(
     criterion, rules = member._criterion(), member._stopping_rules(survey.n_rows)
     alpha = parameters.number("ccp_alpha", member.ccp_alpha)
     n_draws = parameters.feature_count(member.max_features, len(schema.used))
-    encoder = Encoder(survey, getattr(forest or member, "class_weight", None), MOST_BINS)
+    encoder = Encoder(frame, survey, getattr(forest or member, "class_weight", None), MOST_BINS)
     codebook = Codebook(
-        encoder.cuts, encoder.convert(survey.sample), schema.count_categories(), encoder.in_sample
+        encoder.cuts, encoder.convert(encoder.sample), schema.count_categories(), encoder.in_sample
     )
     with frame.partitions(survey.roles.names).keep(partial(_coded, encoder, codebook)) as parts:
         totals = add_up(parts, n_classes)

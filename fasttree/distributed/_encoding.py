@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.cuts import Cuts
-from .._core.edges import choose_cuts
+from .._core.edges import choose_cuts, find_coverage
 from .._core.matrix import Matrix
 from .._core.team import Team
 from .._data.columns import Converted
@@ -17,7 +17,8 @@ from .._data.schema import Schema
 from .._data.sources import open_table
 from .._data.targets import match_classes, read_values
 from .._data.weights import class_factors
-from ._engines import Partitions
+from ._engines import Frame, Partitions
+from ._missed import with_missed_values
 from ._reading import Roles, naming
 from ._survey import Survey
 
@@ -43,20 +44,35 @@ class Encoded(Kept):
 
 
 class Encoder:
-    """It has cut the columns by a survey's sample."""
+    """It has cut the columns by ``sample``: a survey's, and then the values that it missed."""
 
-    def __init__(self, survey: Survey, class_weight: Any, max_bins: int) -> None:
+    def __init__(self, frame: Frame, survey: Survey, class_weight: Any, max_bins: int) -> None:
         self._roles: Roles = survey.roles
         self._schema: Schema = survey.schema
         self._classes, self._factors = survey.classes, np.ones(len(survey.class_counts))
         if survey.classes is not None and class_weight is not None:
             self._factors = class_factors(class_weight, survey.classes, survey.class_counts)
-        self.in_sample = self._targets_and_weights(survey.sample)[1] > 0
+        matrix, self.in_sample = self._read(survey.sample)
         rows = np.flatnonzero(self.in_sample).astype(np.uint32)
         if not len(rows):
             raise ValueError("sample_weight or class_weight leaves every row with a weight of zero")
-        matrix = Matrix.from_columns(len(survey.sample), self.convert(survey.sample))
-        self.cuts: Cuts = choose_cuts(matrix, rows, max_bins, Team(1))
+        sample, eligible = survey.sample, None
+        if survey.n_rows > len(sample):
+            coverage = find_coverage(matrix, rows, max_bins, Team(1))
+            sample = with_missed_values(frame, survey, self._read, coverage)
+            matrix = Matrix.from_columns(len(sample), self.convert(sample))
+            n_added = len(sample) - len(survey.sample)
+            self.in_sample = np.pad(self.in_sample, (0, n_added), constant_values=True)
+            eligible = self.in_sample.view(np.uint8)
+        self.sample = sample
+        self.cuts: Cuts = choose_cuts(matrix, rows, max_bins, Team(1), eligible)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"sample": None, "in_sample": None}  # the workers need neither
+
+    def _read(self, frame: Any) -> tuple[Matrix, NDArray[np.bool_]]:
+        weights = self._targets_and_weights(frame)[1]
+        return Matrix.from_columns(len(frame), self.convert(frame)), weights > 0
 
     def convert(self, frame: Any) -> list[Converted]:
         """The used columns."""
