@@ -23,6 +23,7 @@ from .._estimators.boosting_validation import classes_that_judge
 from .._estimators.heavy_weights import Heaviest, WeightScale, heaviest_of, join_heaviest
 from .._estimators.losses import Floats, Loss
 from .._estimators.rounds import Rounds
+from .._tree.ordinal import count_unordered
 from . import _statistics
 from ._boosting_alone import Replay
 from ._boosting_jobs import Boosted
@@ -142,7 +143,7 @@ def _derive(
     schema, groups = survey.schema, model._encoded_columns(survey.schema, len(loss.bases))
     if not groups or (sample := encoder(survey.sample)) is None:
         return schema, _Binner(encoder.cuts)
-    is_categorical = schema.count_categories() > 0
+    is_categorical = count_unordered(schema) > 0
     places = np.append(np.cumsum(is_categorical) - 1, -1)
     sources = places[as_sources(groups)].astype(np.int32)
     to_average = averager(sample.y, len(survey.class_counts), loss)

@@ -24,6 +24,7 @@ from .._estimators.losses import Floats
 from .._estimators.nursery import progress
 from .._estimators.training import for_all_columns
 from .._tree import complexity, edits
+from .._tree.ordinal import count_unordered, tree_with_category_sets
 from .._tree.stack import Stack
 from .._tree.tree import Tree
 from ._cart_jobs import Bundle, Jobs, Order
@@ -71,7 +72,7 @@ def _grow(
     n_draws = parameters.feature_count(member.max_features, len(schema.used))
     encoder = Encoder(frame, survey, getattr(forest or member, "class_weight", None), MOST_BINS)
     codebook = Codebook(
-        encoder.cuts, encoder.convert(encoder.sample), schema.count_categories(), encoder.in_sample
+        encoder.cuts, encoder.convert(encoder.sample), count_unordered(schema), encoder.in_sample
     )
     with frame.partitions(survey.roles.names).keep(partial(_coded, encoder, codebook)) as parts:
         totals = add_up(parts, n_classes)
@@ -89,7 +90,8 @@ def _grow(
         grower = _Grower(parts, survey.n_partitions, jobs, totals)
         for first in range(0, len(seeds), _TREES_TOGETHER):
             for tree in grower.grow(seeds[first : first + _TREES_TOGETHER]):
-                yield for_all_columns(complexity.prune(codebook.finished(tree), alpha), schema)
+                pruned = complexity.prune(codebook.finished(tree), alpha)
+                yield tree_with_category_sets(for_all_columns(pruned, schema), schema)
 
 
 def _coded(encoder: Encoder, codebook: Codebook, frame: Any) -> Coded | None:

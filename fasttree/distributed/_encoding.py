@@ -17,6 +17,7 @@ from .._data.schema import Schema
 from .._data.sources import open_table
 from .._data.targets import match_classes, read_values
 from .._data.weights import class_factors
+from .._tree.ordinal import columns_with_ranks
 from ._engines import Frame, Partitions
 from ._missed import with_missed_values
 from ._reading import Roles, naming
@@ -77,7 +78,7 @@ class Encoder:
     def convert(self, frame: Any) -> list[Converted]:
         """The used columns."""
         columns = self._schema.convert(open_table(frame), range(len(self._roles.features)))
-        return [columns[i] for i in self._schema.used]
+        return columns_with_ranks([columns[i] for i in self._schema.used], self._schema)
 
     def __call__(self, frame: Any) -> Encoded | None:
         if not len(frame):

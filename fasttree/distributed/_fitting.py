@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any, TypeVar
 
 from .._data.sources import refuse_repeats
+from .._data.targets import refuse_amounts
 from .._estimators.boosting_recipe import Boosting
 from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._estimators.forest import RandomForestClassifier, RandomForestRegressor
@@ -75,6 +76,8 @@ def fit_frame(model: _Model, frame: Frame, target: Hashable, weight: Hashable | 
     features = [name for name in names if name not in (target, weight)]
     roles = Roles(features, target, weight, hasattr(model, "predict_proba"))
     surveyed = survey(frame, roles, getattr(model, "categorical_features", None))
+    if surveyed.classes is not None:
+        refuse_amounts(surveyed.sample[target], surveyed.classes, surveyed.n_rows)
     if isinstance(model, Boosting):
         fit_boosting(model, frame, surveyed)
     elif isinstance(model, _FORESTS):
