@@ -41,6 +41,13 @@ def test_the_task_is_recognised(estimator):
     assert (is_classifier(estimator), is_regressor(estimator)) == (classifies, not classifies)
 
 
+def test_scikit_learn_before_1_6_is_told_what_the_tags_say(estimator):
+    tags, older = sklearn.utils.get_tags(estimator), estimator._more_tags()
+    assert estimator._estimator_type == tags.estimator_type
+    assert older["allow_nan"] == tags.input_tags.allow_nan
+    assert older["requires_y"] == tags.target_tags.required
+
+
 def test_a_pipeline_passes_a_raw_table_through(estimator):
     pipeline = make_pipeline(FunctionTransformer(lambda table: table[["colour"]]), estimator)
     assert_allclose(pipeline.fit(TABLE, Y).predict(TABLE), Y, atol=0.2)

@@ -81,7 +81,10 @@ class Bag:
         weights = rows.weights if self.n_eligible == len(rows.y) else rows.weights[rows.taking_part]
         mean = weights.mean()
         rates, factors = split_weights(weights, mean)
-        counts = count_weighted_draws(rates * ~self._set_aside(), self.n_draws, self.seed)
+        # The other rows keep their chances: extra draws would add mostly light rows to the tree.
+        is_kept = ~self._set_aside()
+        n_draws = max(round(self.n_draws * np.count_nonzero(is_kept) / self.n_eligible), 1)
+        counts = count_weighted_draws(rates * is_kept, n_draws, self.seed)
         # C4.5 counts weight as rows, so the total is roughly kept. Whole weights are quicker.
         factors *= max(np.rint(mean), 1)
         return self._for_all_rows(counts, rows), self._for_all_rows(factors, rows)
