@@ -8,6 +8,7 @@ import sys
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from engines import TABLE, Typed, assert_agrees, memorising, quoted, start
 
@@ -301,6 +302,44 @@ def test_what_predict_refuses_stops_the_query(database, training, given):
         database.run(model, {"x": given})
     with pytest.raises(Exception, match=r"(?i)column"):
         database.run(model, {"y": given})
+
+
+FORMATTED = {
+    "currency": ([f"${i:,}.50" for i in range(900, 1300, 20)], Typed("double", [950, 1200.5])),
+    "decimal comma": ([f"1.{i},5" for i in range(100, 300, 10)], Typed("double", [1150, 1250.5])),
+    "unit": ([f"{i} g" for i in range(0, 200, 10)], Typed("integer", [15, 150, None])),
+    "day first": ([f"{i:02}/02/2024" for i in range(1, 21)], Typed("date", [DAY.replace(month=2)])),
+    "month": ([f"Jan-{i}" for i in range(2010, 2030)], Typed("date", [DAY, None])),
+    "quarter": ([f"{i} Q1" for i in range(2010, 2030)], Typed("text", [str(DAY)])),
+    "clock": ([f"{i}:50" for i in range(20)], Typed("time", [dt.time(9, 50), dt.time(11)])),
+}
+
+
+@pytest.mark.parametrize("kind", FORMATTED)
+def test_a_column_fitted_as_formatted_text_takes_its_plain_type(engine, kind):
+    texts, plain = FORMATTED[kind]
+    model = memorising(texts)
+    assert ft.Tree.THRESHOLD in model.tree_.kind
+    if engine.name == "onnx":
+        plain = Typed("date", [DAY]) if plain.kind == "text" else plain
+    else:
+        for text in texts[0], "1.150":
+            with pytest.raises(Exception, match="column x must hold"):
+                engine.run(model, {"x": Typed("text", [text])})
+    assert_agrees(engine, model, {"x": plain}, tolerance=0)
+
+
+@pytest.mark.parametrize("kind", ["cart", "c45", "id3", "forest", "boosting"])
+@pytest.mark.parametrize("column", ["pooled", "ordered"])
+def test_pooled_and_ordered_categories(engine, column, kind):
+    common = ["small", "medium", "large", "huge", None]
+    values, y = common * 20 + [f"rare {i}" for i in range(60)], [0, 1, 0, 1, 1] * 20 + [2] * 60
+    if column == "ordered":
+        values = pd.Categorical(values, [*common[:-1], *values[100:]], ordered=True)
+    model = copy.deepcopy(MODELS[kind][0]).set_params(categorical_features=None)
+    model.fit({"x": values}, y)
+    probes = Typed("text", [*common, "rare 3", "RARE 4", "new", " Huge", "(other)", "NA"])
+    assert_agrees(engine, model, {"x": probes})
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])  # in each, some node breaks a tie by a hair

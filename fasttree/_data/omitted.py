@@ -65,7 +65,7 @@ def pool_weightless(schema: Schema, matrix: Matrix, weights: NDArray[np.float64]
 
     Elsewhere they go the way of unseen values by themselves. ``matrix`` has the used columns.
     """
-    if weights is None or schema._all_numbers:
+    if weights is None or matrix.sparse or schema._all_numbers:
         return schema
     features = list(schema.features)
     is_pooled = np.array([getattr(features[column], "pooled", False) for column in schema.used])

@@ -115,7 +115,7 @@ class Columns:
             x = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
             return self._query.let(name, dialect.number(self._query.read(name, x), name))
         number = dialect.number(x, name)
-        if getattr(feature, "is_formatted", False):  # a cast would not know that 1.234 is 1234
+        if isinstance(feature, NumberFeature) and feature.is_formatted:  # its 1.234 may be 1234
             failure = dialect.unreadable(x, name, "a numeric type")
             number = (
                 f"CASE WHEN {x} IS NULL OR {dialect.is_number(x)} THEN {number} ELSE {failure} END"
