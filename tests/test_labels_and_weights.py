@@ -247,9 +247,10 @@ def test_a_blank_category_that_no_row_holds_is_harmless():
         lambda y: pd.Series(pd.arrays.ArrowExtensionArray(pa.array(y))),
     ],
 )
-def test_periods_come_back_as_periods(form):
+def test_periods_come_back_as_periods(form, tmp_path):
     X, y = [[0], [1], [2]], pd.array(["2021Q2", "2020Q1", "2021Q2"], dtype="period[Q]")
-    model = ft.DecisionTreeClassifier().fit(X, form(y))
+    ft.DecisionTreeClassifier().fit(X, form(y)).save(tmp_path / "model")
+    model = ft.load(tmp_path / "model")
     assert model.predict(X).tolist() == list(y)
     assert model.score(X, form(y)) == model.score(X, y.to_timestamp()) == 1
 

@@ -103,7 +103,8 @@ class CategoryFeature:
 
     def _number_loosely(self, value: object) -> int:
         key = loose_key(value)
-        if not isinstance(value, str) and self._is_words and key not in self._loose_numbers:
+        may_be_code = not (isinstance(value, str) or self.pooled)  # the pool may have held numbers
+        if may_be_code and self._is_words and key not in self._loose_numbers:
             example = next(iter(self.cell_reader), None)
             held = "words" if example is None else f"categories such as {example!r}"
             raise ColumnError(
