@@ -57,11 +57,16 @@ cdef class Spectrum:
         return exact_at(&column.view, index_of_code(column, place))
 
     cdef bint has_one_value(self, Py_ssize_t feature) noexcept nogil:
-        cdef Py_ssize_t lowest = self.next_held(feature, 0, 1)
+        """By the codes, which divide the rows, since another thread could change the values."""
+        cdef const Column* column = &self.table.columns[feature]
+        cdef Py_ssize_t place, lowest = self.next_held(feature, 0, 1)
         cdef Py_ssize_t highest = self.next_held(feature, self.count_places(feature) - 1, -1)
-        return highest >= 0 and not exceeds(
-            self.value_at(feature, highest), self.value_at(feature, lowest)
-        )
+        if highest < 0 or column.layout == COUNTED or lowest <= column.common_code <= highest:
+            return lowest == highest
+        for place in range(lowest + 1, highest + 1):
+            if column.indices[place - (place > column.common_code)] & 1:  # a new value starts
+                return False
+        return True
 
     cdef Py_ssize_t last_within(
         self, Py_ssize_t feature, Exact bound, Py_ssize_t low, Py_ssize_t high
