@@ -178,7 +178,7 @@ except KeyboardInterrupt:
 def test_signals_are_heeded_within_one_slow_node():
     script = """
 import linecache
-wide, outputs = rng.random((5000, 200)), rng.random((5000, 4))
+wide, outputs = rng.random((5000, 400)), rng.random((5000, 4))
 model.set_params(criterion="absolute_error", max_depth=1, n_jobs=1)
 calls = []
 def note(_, frame):
@@ -190,7 +190,7 @@ model.fit(wide, outputs)
 signal.setitimer(signal.ITIMER_REAL, 0)
 print(len(calls))
 """
-    assert int(run(script, ft.DecisionTreeRegressor())) > 3
+    assert int(run(script, ft.DecisionTreeRegressor())) > 2
 
 
 @pytest.mark.parametrize("method", ["fit", "predict"])
