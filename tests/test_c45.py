@@ -241,6 +241,7 @@ def test_whole_weights_are_repeated_rows(seed, mode):
         ("snow", None, False, 11 / 14, 0),
     ],
 )
+@pytest.mark.filterwarnings("ignore::fasttree.UnseenCategoriesWarning")
 def test_missing_and_unseen_values_blend_the_branches(outlook, humidity, windy, play, node):
     model = ft.C45Classifier().fit(GOLF, PLAY)
     row = {"outlook": outlook, "temperature": 70, "humidity": humidity, "windy": windy}

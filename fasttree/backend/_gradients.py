@@ -14,6 +14,7 @@ from .._data.weights import read_weights
 from .._estimators import parameters
 from .._estimators.boosting_fit import Material, bin_table, make_booster
 from .._estimators.gradient_boosting import GradientBoostingRegressor
+from .._estimators.heavy_weights import typical_weight
 from .._estimators.losses import Floats, Loss
 from .._estimators.stacking import stack_of
 from .._estimators.steering import replace_slopes
@@ -54,6 +55,7 @@ class Round:
         shape = settings.shape
         l2 = min(shape.l2 / unit, 1e100)
         shape = replace(shape, l1=shape.l1 / unit, l2=l2, min_gain=shape.min_gain / unit)
+        shape = replace(shape, typical_weight=typical_weight(weights))
         self.settings = replace(settings, shape=shape, seed=seed, rounds_to_double=np.inf)
         self._mean_weight = float(weights.sum()) / n_rows
         self._material = Material(
