@@ -115,10 +115,10 @@ LABELS = [
     ["2010-11", "2011-12", "2012-13"],
     ["2024-01-01", "2024-01-02", "soon"],
     [*map(str, range(40)), "136A"],
-    [*map(str, range(40)), "V57", "other"],
     [*(f"{250 + n / 100:.2f}" for n in range(40)), "V57.1"],
     [*map(str, range(98100, 98140)), "98109-2907"],
     [*map(str, range(40)), "01"],
+    [str(10**25 + n) for n in range(3)],
     [f"{row}{seat}" for row in range(30) for seat in "AB"],
 ]
 
@@ -128,12 +128,16 @@ def test_labels_with_digits_are_categories(labels):
     assert_same_tree(fit(labels * 2).tree_, fit(labels * 2, categorical_features=[0]).tree_)
 
 
-@pytest.mark.parametrize("labels", [*LABELS[:17], *LABELS[18:]], ids=lambda labels: labels[-1])
+@pytest.mark.parametrize("labels", LABELS, ids=lambda labels: labels[-1])
 def test_any_part_of_a_column_of_labels_predicts_the_rest(labels):
     for left_out in {0, 1, len(labels) - 1}:
         for part in labels[:left_out] + labels[left_out + 1 :], labels[left_out : left_out + 1]:
             model = fit(part * 2)
             assert np.isfinite([model.predict({"x": label}) for label in labels]).all()
+
+
+def test_one_code_makes_many_numbers_and_a_word_categories():
+    assert kind_of([*map(str, range(40)), "V57", "other"] * 2) == "category"
 
 
 def test_no_fold_hangs_on_a_majority():

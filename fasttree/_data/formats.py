@@ -4,6 +4,7 @@ Cross-validation fits on part of a column and predicts the rest. So a format tha
 numbers or times alone accepts the texts that would have made the whole column one of labels.
 """
 
+import contextlib
 import re
 from dataclasses import replace
 from itertools import compress, filterfalse, islice
@@ -37,9 +38,10 @@ def learn_format(column: Levels) -> tuple[Column, TextFormat | None]:
     texts = known.levels
     few = len(texts) <= MAX_LABELS
     if texts and (number_format := find_number_format(texts)):
-        numbers = number_format.parse(texts)[0]
-        if not _merges_labels(texts, numbers):
-            return _spread(known, numbers), replace(number_format, few=few)
+        with contextlib.suppress(ColumnError):  # more digits than any number type tells apart
+            numbers = number_format.parse(texts)[0]
+            if not _merges_labels(texts, numbers):
+                return _spread(known, numbers), replace(number_format, few=few)
     elif texts and (dates := read_dates(texts)):
         return _spread(known, dates[1]), replace(dates[0], few=few)
     else:

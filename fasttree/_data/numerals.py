@@ -100,7 +100,7 @@ class NumberFormat:
         sign = "[-+\u2212]"
         return re.compile(
             rf"(?:{sign}?{prefix}|{prefix}{sign}){digits}{suffix}|\({prefix}{digits}{suffix}\)"
-            r"|[-+]?(?i:inf|infinity)",
+            + r"|[-+]?(?i:inf|infinity)" * (not self.has_unit),
             re.A,
         )
 
