@@ -114,6 +114,7 @@ def test_a_vote_on_a_blend_is_credited_to_the_missing_column():
     np.testing.assert_allclose(model.shap_values({"unused": 0, "x": None}), [[0, -4 / 3]])
 
 
+@pytest.mark.filterwarnings("ignore::fasttree.UnseenCategoriesWarning")
 def test_every_estimator_adds_up_or_says_why_not(tree_model, tmp_path):
     _, X, y = problem(3)
     if isinstance(tree_model, ft.AdaBoostRegressor):
