@@ -35,3 +35,15 @@ def test_partial_fit_parses_each_category_once_even_between_predictions(monkeypa
         model.partial_fit({"user": users}, np.arange(50) % 2, classes=[0, 1])
         model.predict({"user": [users[0], "a stranger"]})
     assert len(model._schema.features[0].categories) == len(parsed) == 200
+
+
+def test_a_stream_adds_only_common_values_to_a_pooled_column():
+    def batch(common, n_rows):
+        y = np.arange(n_rows) % 2
+        return {"firm": [common if k else f"firm {n_rows} {i}" for i, k in enumerate(y)]}, y
+
+    model = ft.RecallTreeClassifier(random_state=0).partial_fit(*batch("Acme", 200), [0, 1])
+    model.partial_fit(*batch("Dyne", 2000))
+    assert model.predict({"firm": ["Dyne", "new"]}).tolist() == [1, 0]
+    model.partial_fit(*batch("(other)", 6))
+    assert model._schema.features[0].categories == ["(other)", "Acme", "Dyne"]

@@ -10,6 +10,7 @@ from .._core.matrix import Matrix
 from .._core.recall_answers import find_best, find_probabilities
 from .._core.recall_learner import DEEPEST
 from .._core.team import Team
+from .._data.omitted import pool_weightless
 from .._data.schema import Schema, learn_schema
 from .._data.targets import match_classes, read_labels, require_same_order
 from .._data.weights import read_weights, weigh_classes
@@ -127,6 +128,8 @@ class RecallTreeClassifier(ProbabilisticClassifier):
         batch = self._weigh(matrix, classes, labels, sample_weight)
         if n_passes is None:
             n_passes = min(max(3, 300_000 // len(batch.taking_part())), 20)
+        if not matrix.sparse:
+            schema = pool_weightless(schema, matrix.columns(schema.used), batch.weights)
         state = self._start(schema, batch, len(classes))
         self._learn(state, state.encoding, batch, n_passes, self.verbose)
         self._keep(state, classes, n_passes)

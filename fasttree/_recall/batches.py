@@ -11,6 +11,7 @@ from .._data.categories import CategoryFeature
 from .._data.columns import Column, ColumnError
 from .._data.features import Feature, UnusedFeature, learn_feature
 from .._data.objects import as_categories, plain
+from .._data.pooling import POOL, find_rare
 from .._data.schema import Schema, report_unused, select_columns
 from .._data.sources import is_sparse, open_table
 from .._data.targets import match_classes, read_labels
@@ -46,8 +47,13 @@ def widen_schema(schema: Schema, X: Any, categorical_features: Any, reader: str)
 
 def _with_new_categories(feature: CategoryFeature, column: Column) -> CategoryFeature:
     column = as_categories(column)
-    unknown = feature.convert(column)[0] == len(feature.categories)
-    new = sorted(map(column.levels.__getitem__, np.unique(column.codes[unknown])), key=repr)
+    unknown = feature.convert(column)[0] == (0 if feature.pooled else len(feature.categories))
+    codes = np.unique(column.codes[unknown])
+    if feature.pooled:  # rare values stay in the pool, even if the batch is too small for a tail
+        counts = column.counts()
+        codes = codes[((counts > 1) & ~find_rare(counts))[codes]]
+    values = map(column.levels.__getitem__, codes)
+    new = sorted((value for value in values if not feature.pooled or value != POOL), key=repr)
     return feature.extended(new) if new else feature
 
 
