@@ -138,7 +138,8 @@ def test_prices_are_classes_only_if_they_are_declared_categorical():
 
 def test_a_column_of_unseen_categories_gets_one_note():
     succeed(*FIT, *QUICK)
-    write(loans() | {"home": ["boat", "tent"] * 30})
+    assert not succeed(*PREDICT).err
+    write(loans() | {"home": ["boat", "tent", "van"] * 20})
     assert succeed(*PREDICT).err.count("'home'") == 1
 
 

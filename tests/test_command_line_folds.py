@@ -9,6 +9,7 @@ from commands import refusal, succeed
 
 import fasttree as ft
 from fasttree._cli.recipes import model_names
+from fasttree._evaluation import blocks
 
 pytest.importorskip("duckdb")
 
@@ -71,6 +72,17 @@ def test_every_model_can_be_given_groups(model):
     people(10, 3, jitter=1).to_csv("table.csv", index=False)
     result = succeed(*FIT, "--groups=person", "--folds=2", "--model", model)
     assert "2 folds of 10 groups" in result.out
+
+
+def test_reports_are_the_same_when_probabilities_are_scored_in_blocks(monkeypatch):
+    frame = people(100, 1, jitter=0)
+    frame.assign(y=np.rint(2 * frame["a"])).to_csv("table.csv", index=False)
+    commands = (*FIT, "--set=max_depth=2", "--save=m.ftree"), ("evaluate", "m.ftree", "table.csv")
+    whole = [succeed(*command).out for command in commands]
+    monkeypatch.setattr(blocks, "_CELLS_PER_BLOCK", 50)
+    monkeypatch.setattr(blocks, "_MAX_CLASSES_WHOLE", 2)
+    assert blocks.needs_blocks(100, ft.load("m.ftree").n_classes_)
+    assert [succeed(*command).out for command in commands] == whole
 
 
 def test_groups_that_cannot_make_folds_are_refused():

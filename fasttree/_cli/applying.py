@@ -107,5 +107,9 @@ def _report(model: Any, X: Any, truth: Cells) -> Report:
         places = CategoryFeature(labels.tolist()).convert(column)[0]
         as_written = np.array(list(map(str, column.levels)), object)[column.codes]
         y = np.where(places < len(labels), labels.take(places, mode="clip"), as_written)
-    chances = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+
+    def predict_rows(rows: NDArray[np.intp]) -> Any:
+        return model.predict_proba({key: cells.take(rows) for key, cells in X.items()})
+
+    chances = predict_rows if hasattr(model, "predict_proba") else None
     return classification_report(y, labels[model._best_classes(X)], chances, labels)

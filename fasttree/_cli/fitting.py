@@ -1,22 +1,16 @@
 """``fasttree fit``."""
 
 import copy
-import inspect
 from argparse import Namespace
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from .._data.folds import read_groups
 from .._data.sources import UNNAMED_INDEX
-from .._data.targets import match_classes
 from .._evaluation.description import describe
 from .._evaluation.layout import Grid, count, label
-from .._evaluation.report import Report, classification_report, regression_report
-from .._evaluation.splitting import folds
 from .columns import BY_DROP, EMPTY, Taken, refuse_totals, take_features, with_text_formats
 from .output import check_output, check_suffix, split_suffix
 from .reading import Table, read_table
@@ -26,10 +20,9 @@ from .showing import overview
 from .spelling import Spelling
 from .target import Target, take_target
 from .terminal import listing, quote, working
+from .validation import Groups, cross_validate, fit_in_groups
 
 _AN_INDEX, _BY_GROUPS = "it is a data frame's index", "by --groups"
-
-Groups: TypeAlias = NDArray[np.int32] | None
 
 
 def fit(options: Namespace) -> None:
@@ -57,11 +50,11 @@ def fit(options: Namespace) -> None:
     print(_columns(features, X, len(target.is_known)), end="\n\n", flush=True)
     unfitted = copy.deepcopy(model)
     with working("Fitting"):
-        _fit(model, X, target.y, groups)
+        fit_in_groups(model, X, target.y, groups)
     parts = [overview(model, options.depth, briefly=True)]
     if options.folds:
         classes = getattr(model, "classes_", None)
-        report = _cross_validate(unfitted, X, target.y, groups, classes, options.folds)
+        report = cross_validate(unfitted, X, target.y, groups, classes, options.folds)
         of_groups = "" if groups is None else f" of {count(n_groups, 'group')}"
         parts.append(f"Cross-validated in {options.folds} folds{of_groups}: {report}")
     if options.save:  # before printing, which a closed pipe would cut short
@@ -149,39 +142,3 @@ def _columns(features: dict[str, Taken], X: Any, n_rows: int) -> str:
     if any(taken.left_out not in (None, BY_DROP, _BY_GROUPS, EMPTY) for taken in features.values()):
         title += " --use keeps a column that is left out."
     return f"{title}\n\n{Grid(rows, left=(0, 1, 4)).text()}"
-
-
-def _fit(model: Any, X: Any, y: NDArray[Any], groups: Groups) -> Any:
-    """A model that holds no rows out takes no groups."""
-    if groups is not None and "groups" in inspect.signature(model.fit).parameters:
-        return model.fit(X, y, groups=groups)
-    return model.fit(X, y)
-
-
-def _cross_validate(
-    unfitted: Any,
-    X: Any,
-    y: NDArray[Any],
-    groups: Groups,
-    classes: NDArray[Any] | None,
-    n_folds: int,
-) -> Report:
-    """Score each row by a model that was grown, and pruned, without it."""
-    predicted = np.empty(len(y), np.float64 if classes is None else classes.dtype)
-    chances = None
-    if classes is not None and hasattr(unfitted, "predict_proba"):
-        chances = np.zeros((len(y), len(classes)))
-    with working("Cross-validating", n_folds) as advance:
-        stratify = classes is not None
-        for train, test in folds(y, n_folds, X=X, groups=groups, stratify=stratify, random_state=0):
-            own_groups = None if groups is None else groups[train]
-            model = _fit(copy.deepcopy(unfitted), X.take(train), y[train], own_groups)
-            held_out = X.take(test)
-            predicted[test] = model.predict(held_out)
-            if chances is not None and classes is not None:  # a rare class may not have been seen
-                places = match_classes(model.classes_, classes)
-                chances[np.ix_(test, places)] = model.predict_proba(held_out)
-            advance(1)
-    if classes is None:
-        return regression_report(y, predicted)
-    return classification_report(y, predicted, chances, classes)
