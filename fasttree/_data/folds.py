@@ -108,8 +108,7 @@ class Division:
         parts: NDArray[Any] = np.arange(np.count_nonzero(eligible))
         if self.method != "random":  # short blocks, so that most categories are in both halves
             groups = _Groups.among(self.groups, eligible, None)
-            n_blocks = max(len(parts) // _HALF_BLOCK_ROWS, 2 * _MIN_BLOCKS)
-            parts = groups.by_row(*groups.blocks(n_blocks))[eligible]
+            parts = groups.by_row(*groups.blocks(count_short_blocks(len(parts))))[eligible]
         elif self.groups is not None:
             parts = self.groups[eligible]
         generator, n_parts = generator_for(seed), parts.max() + 1
@@ -117,6 +116,11 @@ class Division:
             halves = np.zeros(len(eligible), np.uint8)
             halves[eligible] = generator.randint(0, 2, n_parts, np.uint8)[parts]
             yield halves
+
+
+def count_short_blocks(n_rows: int) -> int:
+    """Those that `Division.halves` deals if the order matters."""
+    return max(n_rows // _HALF_BLOCK_ROWS, 2 * _MIN_BLOCKS)
 
 
 def deal_folds(

@@ -46,6 +46,23 @@ class HeldOut:
     method: str | None = None
 
 
+class Dealt(NamedTuple):
+    """The rows that are held out, by each of the models that hold any out."""
+
+    held: Masks
+    familiar: Masks | None  # random rows, which are held out as well if ``held`` are blocks
+    judges: NDArray[np.bool_]  # by row, whether it counts in a validation loss
+    n_final: int  # models that fit all the rows
+
+    def weigh(self, weights: Floats, once: Floats | None) -> tuple[Masks, list[Floats]]:
+        """All the rows that are held out, and their weights in each validation loss."""
+        first = self.held * (weights if once is None else weights * once)
+        if self.familiar is not None:
+            return self.held | self.familiar, [first, (self.familiar & ~self.held) * weights]
+        # Oversampling asks for the copies to count, though new rows will have none.
+        return self.held, [first] if once is None else [first, self.held * weights]
+
+
 def is_splitter(validation: Any) -> bool:
     """Whether it is a scikit-learn splitter, or a list of training and test rows."""
     return not isinstance(validation, str) and (
@@ -88,26 +105,40 @@ def hold_out(
     if is_splitter(validation):
         left_out, tests = _splits(validation, given, rows.taking_part)
         n_final = count_models(settings, discards=True)[1]
-        return _assemble(left_out, [tests * weights], n_final, "splitter", rows)
+        return assemble(left_out, [tests * weights], n_final, "splitter", rows.taking_part)
 
-    has_copies = rows.groups is None and division.groups is not None
-    once = 1 / division.group_sizes(rows.taking_part) if has_copies else np.ones(len(weights))
-    judges = _judging_rows(rows, once)
+    once = copies_as_one(rows, division)
+    dealt = deal_rows(validation, rows, division, once, settings)
+    capped = without_heavy_rows(weights, rows.labels) * dealt.judges
+    held, sets = dealt.weigh(capped, once)
+    if len(sets) == 1 and np.array_equal(sets[0], held * weights):
+        sets = []
+    return assemble(held, sets, dealt.n_final, division.method, rows.taking_part)
+
+
+def copies_as_one(rows: Rows, division: Division) -> Floats | None:
+    """Each row's share of its set of copies; None if there are no copies."""
+    if rows.groups is not None or division.groups is None:
+        return None
+    return 1 / division.group_sizes(rows.taking_part)
+
+
+def deal_rows(
+    validation: Any, rows: Rows, division: Division, once: Floats | None, settings: Settings
+) -> Dealt:
+    """``once`` is as `copies_as_one` gives it."""
+    judges = _judging_rows(rows, np.ones(len(rows.y)) if once is None else once)
     eligible = judges if rows.groups is None else rows.taking_part
     n_judging, n_final = count_models(settings, _leaves_large_gaps(division, eligible))
     held = _deal(division, eligible, rows.labels, settings, n_judging)
-    capped = _without_heavy_rows(weights, rows.labels) * judges
-    sets = [held * (capped * once)]
     if is_auto(validation) and division.method == "blocks":
         folds = division.at_random().folds(eligible, rows.labels, _FAMILIAR_FOLDS, settings.seed)
-        familiar = (folds == np.arange(len(held))[:, None]) & ~held
-        if _all_have_some(familiar * capped) and _all_have_some(eligible & ~held & ~familiar):
-            held, sets = held | familiar, [*sets, familiar * capped]
-    elif has_copies:  # oversampling asks for the copies to count, though new rows will have none
-        sets.append(held * capped)
-    if len(sets) == 1 and np.array_equal(capped[eligible], weights[eligible]):
-        sets = []
-    return _assemble(held, sets, n_final, division.method, rows)
+        familiar = folds == np.arange(len(held))[:, None]
+        if _all_have_some(familiar & ~held & judges) and _all_have_some(
+            eligible & ~held & ~familiar
+        ):
+            return Dealt(held, familiar, judges, n_final)
+    return Dealt(held, None, judges, n_final)
 
 
 def _judging_rows(rows: Rows, counts: Floats) -> NDArray[np.bool_]:
@@ -142,7 +173,7 @@ def _deal(
     return np.array([np.isin(folds, chosen[i::n_judging]) for i in range(n_judging)])
 
 
-def _without_heavy_rows(weights: Floats, labels: NDArray[np.int32] | None) -> Floats:
+def without_heavy_rows(weights: Floats, labels: NDArray[np.int32] | None) -> Floats:
     """Capped, lest the stop rest on a few rows. The cap follows any weight of a whole class."""
     present = weights > 0
     if weights.max() <= _MIN_CAP_IN_MEDIANS * weights[present].min():
@@ -182,9 +213,11 @@ def _all_have_some(by_model: NDArray[Any]) -> bool:
     return bool(by_model.any(axis=1).all())
 
 
-def _assemble(held: Masks, sets: list[Floats], n_final: int, method: str, rows: Rows) -> HeldOut:
+def assemble(
+    held: Masks, sets: list[Floats], n_final: int, method: str, takes_part: NDArray[np.bool_]
+) -> HeldOut:
     """``sets`` are the weights of up to two validation losses; none if they are the rows' own."""
-    left_out = np.pad(held, ((0, n_final), (0, 0))) | ~rows.taking_part
+    left_out = np.pad(held, ((0, n_final), (0, 0))) | ~takes_part
     weights = np.zeros((len(left_out), 2, held.shape[1]), np.float32) if sets else None
     if weights is not None:
         weights[: len(held), : len(sets)] = np.stack(sets, axis=1)
