@@ -178,22 +178,22 @@ def test_a_description_says_what_fit_would_leave_out_or_refuse():
     X = {
         "id": [f"name {chr(65 + i)}" for i in n],
         "nothing": [None] * 40,
-        "price": [f"${i}" for i in n],
+        "price": [f"{i + 1},000" for i in n],
         "nested": [[i] for i in n],
         "zip": [i % 3 for i in n],
     }
     description = ft.describe(X, categorical_features=["zip"])
     kinds = ["ignored", "empty", "unreadable", "unreadable", "category"]
     assert description.to_dict()["kind"] == kinds
-    assert "'$0' cannot be read" in str(description)
+    assert "'1,000', whose comma could" in str(description)
     assert ft.describe(FRAME[:0])["size"].kind == "empty"
 
 
 def test_a_wide_description_lists_the_columns_that_need_attention():
     X = {f"{SCRIPT}{i}": [SCRIPT, "b", "b"] if i % 2 else [1, 2, 3] for i in range(5000)}
-    description = ft.describe(X | {"last": ["1", "2", "2,5"]})
+    description = ft.describe(X | {"last": ["1/2/2024"] * 3})
     assert_readable(description)
-    assert "last is mostly numbers" in str(description)
+    assert "last holds '1/2/2024'" in str(description)
 
 
 def test_every_kind_of_column_is_drawn():

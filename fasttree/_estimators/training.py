@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._core.matrix import Matrix
 from .._core.targets import Targets
 from .._data.folds import Division, read_groups
+from .._data.omitted import pool_weightless
 from .._data.schema import Schema, learn_schema
 from .._data.targets import (
     read_columns,
@@ -109,7 +110,7 @@ def read_classification(
     schema, matrix = learn_schema(X, categorical_features)
     classes, rows = with_labels(matrix, y, sample_weight, class_weight)
     rows.groups = read_groups(groups, matrix.n_rows)
-    return schema, classes, rows
+    return pool_weightless(schema, matrix, rows.weights), classes, rows
 
 
 def read_regression(
@@ -120,7 +121,7 @@ def read_regression(
     schema, matrix = learn_schema(X, categorical_features)
     rows = with_outputs(matrix, y, sample_weight)
     rows.groups = read_groups(groups, matrix.n_rows)
-    return schema, rows
+    return pool_weightless(schema, matrix, rows.weights), rows
 
 
 def with_labels(
