@@ -81,6 +81,18 @@ def test_rows_of_no_weight_are_not_named(kind, reload):
     assert max(named) < 24
 
 
+@pytest.mark.parametrize("kind", MODELS)
+def test_rows_of_no_weight_join_the_pool_of_rare_values(kind, reload):
+    shops = ["big"] * 200 + [f"rare{i}" for i in range(100)] + ["secret"] * 30
+    X, y = {"shop": shops}, np.arange(330) // 200
+    model = MODELS[kind]().fit(X, y, np.array(shops) != "secret")
+    assert "secret" not in all_that_is_written(model, reload)
+    probes = {"shop": ["big", "rare1", "secret", "new"]}
+    found = reload(model).predict_proba(probes)
+    assert np.array_equal(found, model.predict_proba(probes))
+    assert (found[1] == found[2:]).all()
+
+
 @pytest.mark.filterwarnings("ignore::fasttree.UnseenCategoriesWarning")
 @pytest.mark.parametrize("kind", ["cart", "forest", "extra trees", "id3", "boosting", "statistics"])
 def test_each_name_sends_some_row_another_way_than_an_unseen_one(kind, reload):
