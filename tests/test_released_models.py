@@ -73,6 +73,22 @@ def test_a_released_file_predicts_as_it_did(path):
     assert_allclose(found["estimates"], expected["estimates"], rtol=slack)
 
 
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_file_of_format_2_reads_text_as_it_did(saved_again, tmp_path):
+    """The release that wrote the file gave these answers."""
+    model = ft.load(FOLDER / "text" / "format-2.model")
+    if saved_again:
+        model.save(tmp_path / "model")
+        model = ft.load(tmp_path / "model")
+    recorded = json.loads((FOLDER / "text" / "format-2.json").read_text())
+    for row, expected in recorded:
+        if expected is None:
+            with pytest.raises(ValueError, match="when the model was fitted"):
+                model.predict(row)
+        else:
+            assert model.predict(row) == expected
+
+
 def test_every_estimator_has_a_file_of_the_current_format():
     kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
     assert kept == {cls.__name__ for cls in ESTIMATORS}

@@ -239,6 +239,12 @@ def test_a_column_that_is_unique_or_missing_keeps_its_missingness():
     assert model.score({"x": x[150:]}, y[150:]) == 1
 
 
+def test_a_pool_takes_the_numbers_of_a_mixed_column():
+    x = [None] * 10 + [f"A{i}" if i % 2 else i for i in range(20)]
+    model = ft.DecisionTreeClassifier().fit({"x": x}, [value is None for value in x])
+    assert model.predict({"x": [99, None, "B7"]}).tolist() == [False, True, False]
+
+
 @pytest.mark.parametrize("name", ["sqlite", "duckdb", "postgresql", "onnx"])
 def test_exports_pool_unseen_values(name):
     model = ft.DecisionTreeClassifier().fit(*employers(100, 0.2, 0))

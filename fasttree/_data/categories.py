@@ -1,7 +1,7 @@
 """Categorical features: which categories a model knows, and how later values match them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Context, Decimal
 from functools import cached_property, partial
 from itertools import count, repeat
@@ -36,6 +36,8 @@ class CategoryFeature:
     omitted_kinds: tuple[str, ...] = ()
     ordered: bool = False
     pooled: bool = False  # categories[0] stands for rare training values and for unseen ones
+    # As in files before format 3: any number or numeral finds the category of exactly its value.
+    by_value: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if (n := len(self.categories)) > MOST_CATEGORIES:
@@ -86,11 +88,11 @@ class CategoryFeature:
 
         If they are given ``as_text``, they find only the categories that are numbers.
         """
-        keys = (self._keys.typed_values if as_text else self._keys.all_values).exact
-        doubles = [float(key) for key in keys if isinstance(key, float) or abs(key) < 2**53]
-        doubles += [*map(through_float32, doubles), *map(shortest_decimal, doubles)]
-        find = self._keys.typed_values.find if as_text else self._keys.all_values.find
-        found = {d: self.cell_reader.get(d, find(d)) for d in doubles}
+        values = self._keys.typed_values if as_text and not self.by_value else self._keys.all_values
+        doubles = [float(key) for key in values.exact if isinstance(key, float) or abs(key) < 2**53]
+        if not self.by_value:
+            doubles += [*map(through_float32, doubles), *map(shortest_decimal, doubles)]
+        found = {d: self.cell_reader.get(d, values.find(d)) for d in doubles}
         return {double: number for double, number in found.items() if number < len(self.categories)}
 
     def _numbers_loosely(self, values: list[Any]) -> Iterable[int]:
@@ -110,7 +112,7 @@ class CategoryFeature:
             raise ColumnError(
                 f"holds the number {value!r}, but held {held} when the model was fitted"
             )
-        if not isinstance(key, int | float):
+        if self.by_value or not isinstance(key, int | float):
             return self._loose_numbers.get(key, -1 if key in text.MISSING_WORDS else _UNSEEN)
         if not isinstance(value, str):
             return self._keys.all_values.find(key)

@@ -83,8 +83,7 @@ def _read_archive(archive: zipfile.ZipFile, size: int) -> Contents:
     if (version := header["version"]) not in range(1, VERSION + 1):
         remark = "needs a newer fasttree" if version > VERSION else "is not a known one"
         raise ValueError(f"its format version is {version}, which {remark}")
-    if version == 1:
-        header |= {"arrays": {}, "derived": {}}
+    _upgrade(header, version)
 
     def read_array(name: str, kind: str, length: int) -> NDArray[Any]:
         if kind not in (*DTYPES.values(), "f4"):
@@ -102,6 +101,16 @@ def _read_archive(archive: zipfile.ZipFile, size: int) -> Contents:
         contents.schema = replace(contents.schema, gap_marks=tuple(told["missing"]))
         contents.target = None if told["target"] is None else str(told["target"])
     return contents
+
+
+def _upgrade(header: dict[str, Any], version: int) -> None:
+    """Restate an older header in the current format."""
+    if version < 2:
+        header |= {"arrays": {}, "derived": {}}
+    if version < 3:
+        for feature in filter(None, header["features"]):
+            if feature["kind"] == "category":
+                feature["by_value"] = True
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:

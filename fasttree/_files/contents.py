@@ -32,7 +32,7 @@ _FEATURES: dict[str, type[Feature]] = {
     "unused": UnusedFeature,
 }
 _KINDS = {feature: kind for kind, feature in _FEATURES.items()}
-_FLAGS = "boolean", "ignored", "ordered", "pooled"
+_FLAGS = "boolean", "ignored", "ordered", "pooled", "by_value"
 
 _ArrayReader: TypeAlias = Callable[[str, str, int], NDArray[Any]]  # of a member, dtype and length
 
