@@ -12,6 +12,8 @@ from tables import SHAPE, as_frame, assert_same_tree, mixed_numbers, problem_for
 import fasttree as ft
 from fasttree._core.bootstrap import count_weighted_draws
 from fasttree._estimators import parameters
+from fasttree._estimators.growers import Grower
+from fasttree._estimators.members import OfMembers
 
 Classifier, Regressor = ft.AdaBoostClassifier, ft.AdaBoostRegressor
 both = pytest.mark.parametrize("cls", [Classifier, Regressor])
@@ -55,7 +57,8 @@ def test_samme_equals_scikit_learns(n_classes, depth, rate, weighted):
     ],
     ids=repr,
 )
-def test_samme_equals_a_plain_loop_over_single_trees(member):
+def test_samme_equals_a_plain_loop_over_single_trees(monkeypatch, member):
+    monkeypatch.setattr(OfMembers, "_grow_member", staticmethod(Grower.grow))  # as one tree does
     (X, y), (fresh, _) = problem_for(member), problem_for(member, seed=1)
     model = Classifier(member, n_estimators=8).fit(X, y)
     assert not hasattr(member, "tree_")

@@ -14,6 +14,7 @@ import fasttree as ft
 from fasttree._core.bootstrap import choose_rows
 from fasttree._core.search import Search
 from fasttree._estimators import growers, parameters
+from fasttree._estimators.members import OfMembers
 from fasttree._estimators.training import Rows
 
 MEMBERS = [
@@ -74,6 +75,7 @@ def test_each_member_is_the_single_tree_of_its_sample(monkeypatch, member, sampl
         return Search(table, targets, team, table.n_columns, trends)
 
     monkeypatch.setattr(growers, "Search", in_order)
+    monkeypatch.setattr(OfMembers, "_grow_member", staticmethod(growers.Grower.grow))
     assert_members_are_single_trees(bagging_of(member, **sampling), *problem_for(member))
 
 

@@ -83,6 +83,22 @@ def test_members_are_models_that_read_the_same_table(ensemble, tmp_path):
     assert behaviour(ensemble, X) == expected
 
 
+@pytest.mark.parametrize("cls", [ft.BaggingClassifier, ft.AdaBoostClassifier])
+@pytest.mark.parametrize(
+    "member",
+    [
+        ft.C45Classifier(max_depth=1),
+        *(ft.ID3Classifier(max_depth=1, grouping=g) for g in (False, True)),
+    ],
+    ids=repr,
+)
+def test_equal_columns_share_the_splits_of_multiway_members(cls, member):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    models = (cls(member, n_estimators=5, random_state=seed) for seed in range(30))
+    roots = [t.feature[0] for m in models for t in m.fit(np.c_[x, x], x + noise > 0).trees_]
+    assert roots.count(1) / (roots.count(0) + roots.count(1)) == pytest.approx(0.5, abs=0.2)
+
+
 def assert_same_on_any_threads(model):
     X, y = problem_for(model, 600, 14)
     first, *others = (behaviour(model.set_params(n_jobs=n).fit(X, y), X) for n in (1, 2, 5))

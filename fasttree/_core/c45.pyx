@@ -80,7 +80,7 @@ cdef class C45Grower(MultiwayGrower):
             if merits[i].gain >= max(total / n_averaged - BELOW_AVERAGE_GAIN, 0.0):
                 if merits[i].gain > (best + TOLERANCE) * merits[i].split_information:
                     winner, best = i, merits[i].gain / merits[i].split_information
-        return winner
+        return self.break_tie(bud, merits, winner, True)
 
     cdef void plan(self, Span* winner, const Merit* merit, int member) noexcept nogil:
         if self.table.columns[winner.feature].view.categorical:

@@ -73,6 +73,7 @@ cdef class GroupingGrower(MultiwayGrower):
             for i in range(bud.n_spans):
                 if merits[i].gain > merits[leader].gain + LEAST_SCORE:
                     leader = i
+            leader = self.break_tie(bud, merits, leader, False)
             if merits[leader].gain > best + LEAST_SCORE:
                 winner, best, best_n_branches = leader, merits[leader].gain, n_branches
             if merits[leader].gain < 0 or merits[leader].gain >= self.policy.good_gain * entropy:

@@ -100,7 +100,7 @@ cdef class Id3Grower(MultiwayGrower):
         for i in range(bud.n_spans):
             if merits[i].gain > to_beat:
                 winner, to_beat = i, merits[i].gain + TIE * entropy
-        return winner
+        return self.break_tie(bud, merits, winner, False)
 
     cdef void plan(self, Span* winner, const Merit* merit, int member) noexcept nogil:
         cdef const Intervals* intervals = &self.intervals[winner.feature]

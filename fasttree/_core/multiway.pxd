@@ -39,6 +39,9 @@ cdef class MultiwayGrower(Grower):
 
     cdef int furnish(self, Judge judge, const void* policy, Py_ssize_t most_branches) except -1
     cdef const Merit* judge_all(self, Bud* bud, int member, bint shared) noexcept nogil
+    cdef Py_ssize_t break_tie(
+        self, const Bud* bud, const Merit* merits, Py_ssize_t winner, bint by_ratio
+    ) noexcept nogil
 
     cdef void plan_presence(self, Plan* plan, Py_ssize_t feature) noexcept nogil
     cdef bint may_split(self, Py_ssize_t depth, double weight) noexcept nogil

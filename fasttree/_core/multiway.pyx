@@ -1,6 +1,7 @@
 """Grow a tree whose tests have any number of branches."""
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.math cimport fabs
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport malloc
 from libc.string cimport memcpy, memset
 
@@ -17,6 +18,7 @@ from .sample cimport Sample, sample_take
 from .sapling cimport (
     CATEGORIES, EQUAL_WIDTHS, MIDPOINTS, Fork, Node, add_fork, children_of, codes_of,
 )
+from .seeds cimport scramble
 from .sorting cimport Entry, code_of, make_entry, position_of
 from .spans cimport drop_constant
 from .sweeps cimport Group
@@ -81,6 +83,26 @@ cdef class MultiwayGrower(Grower):
             member, shared,
         )
         return question.merits
+
+    cdef Py_ssize_t break_tie(
+        self, const Bud* bud, const Merit* merits, Py_ssize_t winner, bint by_ratio
+    ) noexcept nogil:
+        """The winner, or with a `tie_seed` any span of equal merit, drawn evenly."""
+        cdef uint64_t key, least = UINT64_MAX, seed = scramble(self.search.tie_seed + bud.n_rows)
+        cdef Py_ssize_t i
+        cdef Merit best
+        if winner < 0 or not self.search.tie_seed:
+            return winner
+        best = merits[winner]
+        for i in range(bud.n_spans):
+            if not are_equal(merits[i].gain, best.gain):
+                continue
+            if by_ratio and not are_equal(merits[i].split_information, best.split_information):
+                continue
+            key = scramble(seed + bud.spans[i].feature)
+            if key < least:
+                winner, least = i, key
+        return winner
 
     cdef void plan(self, Span* winner, const Merit* merit, int member) noexcept nogil:
         cdef Desk* desk = self.desks[member]
@@ -241,3 +263,8 @@ cdef bint record_plan(
         codes[cursors[position_of(plan.entries[i])]] = code_of(plan.entries[i])
         cursors[position_of(plan.entries[i])] += 1
     return True
+
+
+cdef inline bint are_equal(double one, double other) noexcept nogil:
+    """But for rounding."""
+    return fabs(one - other) <= 1e-12 * fabs(other)

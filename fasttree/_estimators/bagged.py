@@ -60,7 +60,7 @@ class Bagged(OfMembers):
         def grow(grower: Grower, number: int) -> Tree:
             columns = np.flatnonzero(column_bags[number].draws()) if column_bags else None
             sample = bag.draw(rows, balanced) if (bag := bags[number]) else rows
-            return grower.grow(sample, seeds[number] + 1, columns).tree
+            return self._grow_member(grower, sample, seeds[number] + 1, columns).tree
 
         numbers = range(len(trees), n_trees)
         if not numbers:

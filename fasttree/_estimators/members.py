@@ -5,10 +5,14 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._data.weights import weigh_classes
 from .base import Classifier
 from .ensemble import Ensemble
-from .plans import Task
+from .growers import Grower
+from .plans import Grown, Task
 from .single_tree import SingleTree
 from .training import Rows, read_classification, read_regression
 
@@ -39,6 +43,13 @@ class OfMembers(Ensemble):
 
     def _member(self) -> SingleTree:
         raise NotImplementedError
+
+    def _grow_member(
+        self, grower: Grower, rows: Rows, seed: int, columns: NDArray[np.intp] | None = None
+    ) -> Grown:
+        """Unlike a single ID3 or C4.5 tree, a member draws among equally good columns."""
+        grower.search.tie_seed = seed
+        return grower.grow(rows, seed, columns)
 
     def _given_member(self, estimator: Any, default: SingleTree) -> SingleTree:
         """An unfitted copy of the ``estimator`` parameter, if it suits."""

@@ -70,7 +70,7 @@ class Reweighted(OfMembers):
                 grower.search.keeps_workspace = True
                 for seed in rounds:
                     sample = as_member_sees(member, task, self._sample(rows, weights, seed))
-                    grown = grower.grow(sample, seed + 1)
+                    grown = self._grow_member(grower, sample, seed + 1)
                     verdict = judge(grown, matrix, weights, n_threads)
                     if verdict.vote or not trees:  # a useless first tree is still the best there is
                         verdicts.append(Verdict(verdict.error, verdict.vote or 1.0, None))
