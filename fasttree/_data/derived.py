@@ -14,6 +14,7 @@ from .folds import Division
 from .repeats import number_values
 
 _FEWEST_LONE_ROWS = 30  # to teach what a count of 0 means; with fewer, the unseen get a typical one
+_LONG_RUN = 16
 _PRIOR_ROWS = 2  # of the mean target, which each category starts with
 
 
@@ -107,10 +108,13 @@ def learn_statistics(
     sources, takes_part = as_sources(column_sets), weights > 0
     own = np.empty((len(sources), 1 + len(targets), matrix.n_rows), np.float32)
     all_keys, all_values = [], []
-    for columns, source, halves in zip(
-        own, sources, division.halves(takes_part, seed), strict=False
-    ):
+    as_divided, at_random = (
+        each.halves(takes_part, seed) for each in (division, division.at_random())
+    )
+    for columns, source in zip(own, sources, strict=True):
         keys, places = number_keys(matrix, *source)
+        is_sorted = division.method != "random" and comes_in_long_runs(places[takes_part])
+        halves = next(at_random if is_sorted else as_divided)
         counted = first_of_each_group(places, division.groups, takes_part)
         sums = tally(places, len(keys), halves, counted, weights, targets)
         is_kept, values, by_half = statistics_of(sums, min_count)
@@ -118,6 +122,12 @@ def learn_statistics(
         all_keys.append(keys[is_kept])
         all_values.append(values[is_kept])
     return Derived.of(sources, all_keys, all_values), own.reshape(-1, matrix.n_rows).T
+
+
+def comes_in_long_runs(places: NDArray[Any]) -> bool:
+    """As a panel's stores do. Blocks would leave each in one half, with no means from the other."""
+    n_runs, n_keys = 1 + np.count_nonzero(np.diff(places)), np.count_nonzero(np.bincount(places))
+    return bool(n_runs <= min(len(places) / _LONG_RUN, 2 * n_keys))
 
 
 def first_of_each_group(
