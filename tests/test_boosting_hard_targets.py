@@ -297,3 +297,19 @@ def test_the_typical_weight_is_the_mean_under_a_cap_that_no_row_exceeds(n_rows, 
     for _ in range(5000):
         capped = np.minimum(weights, max(0.01, 10 / n_rows) * capped.sum())
     assert typical_weight(weights) == pytest.approx(capped.sum() / weights.sum())
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_one_huge_target_at_the_end_of_a_column_does_not_stop_the_trees(loss):
+    X, _, _ = interactions(1)
+    means = np.exp(X[:, 0] / 2)
+    y = means * np.random.default_rng(0).gamma(3, 1 / 3, len(X))
+    y[0] = 10_000
+    predicted = Regressor(loss=loss, n_estimators=100).fit(X[:2000], y[:2000]).predict(X[2000:])
+    assert np.median(abs(np.log(predicted / means[2000:]))) < 0.25
+
+
+def test_the_backend_splits_beside_a_row_that_outweighs_all_others():
+    X, y, _ = interactions(0)
+    weights = np.r_[1e7, np.ones(len(y) - 1)]
+    assert ft.backend.Table(X).grow_from_gradients(-y, None, weights).n_leaves == 31

@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t, uint32_t
 from .bins cimport Lane, Slab
 from .cells cimport Cell, add_cells, count_rows, empty_tray, subtract_cells
 from .gains cimport Objective, find_best_cut
-from .losses cimport Loss, Sizes, Slope, differentiate
+from .losses cimport Loss, Sizes, Slope, differentiate, sum_predictions
 from .meshes cimport Mesh, sift
 from .shards cimport Draw, Shard, Slices, start_shard
 from .shares cimport share_out
@@ -12,6 +12,7 @@ from .shares cimport share_out
 
 cdef struct BoostingKernels:
     void (*differentiate)(const Loss*, Py_ssize_t, Py_ssize_t, double*, Sizes*) noexcept nogil
+    double (*sum_predictions)(const Loss*, Py_ssize_t, Py_ssize_t) noexcept nogil
     Slices (*start_shard)(Shard*, Slope*, const Draw*) noexcept nogil
     void (*count_rows)(const Slab*, const uint32_t*, Py_ssize_t, const Cell*, Cell*) noexcept nogil
     void (*empty_tray)(const Slab*, const Lane*, Cell*, Cell, Cell*) noexcept nogil
@@ -26,6 +27,6 @@ cdef struct BoostingKernels:
 
 cdef inline void install_boosting_kernels(BoostingKernels* kernels) noexcept:
     kernels[0] = BoostingKernels(
-        differentiate, start_shard, count_rows, empty_tray, add_cells, subtract_cells,
-        find_best_cut, sift, share_out,
+        differentiate, sum_predictions, start_shard, count_rows, empty_tray, add_cells,
+        subtract_cells, find_best_cut, sift, share_out,
     )

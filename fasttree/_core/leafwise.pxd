@@ -20,6 +20,7 @@ cdef struct Shape:  # the limits and penalties, in the units of the slopes
     Py_ssize_t max_leaves, max_depth, min_samples_leaf, max_features, max_thresholds
     double l1, l2, min_gain, subsample
     double typical_weight  # of a row: under 1 if a few heavy ones hold much of the total
+    bint has_heavy_rows  # by their weights, or possibly by their hessians
 
 
 cdef enum:

@@ -25,7 +25,7 @@ cdef class Leafwise:
         self.drawn = <uint8_t*>arena_take(&self.arena, 2 * bins.n_lanes)
         if self.arena.exhausted:
             raise MemoryError
-        for i in range(2 * shape.max_leaves if shape.typical_weight < 1 else 0):
+        for i in range(2 * shape.max_leaves if shape.has_heavy_rows else 0):
             self.nodes[i].retries = <Retry*>arena_take(&self.arena, MAX_RETRIES * sizeof(Retry))
         if self.arena.exhausted:
             raise MemoryError

@@ -9,7 +9,6 @@ from .arena cimport arena_free, arena_take
 from .boosting_cpu cimport boosting
 from .losses cimport (
     HUBER, LOGISTIC, LOSS_ROWS, N_TOTALS, PINBALL, SOFTMAX, SQUARED, TWEEDIE, Slope,
-    sum_predictions,
 )
 
 cdef dict FAMILIES = {
@@ -80,7 +79,7 @@ cdef class Slopes:
         cdef Py_ssize_t block, start
         for block in range(first, stop):
             start = min(block * LOSS_ROWS, n_rows)
-            self.block_totals[block] = sum_predictions(
+            self.block_totals[block] = boosting.sum_predictions(
                 &self.loss, start, min(n_rows - start, <Py_ssize_t>LOSS_ROWS)
             )
 
