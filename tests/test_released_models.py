@@ -29,6 +29,10 @@ def table(rows):
         "word": [f"w{i * 3 % (4 if i < 120 else 5)}" for i in rows],
         "day": [dt.date(2024, 1, 1) + dt.timedelta(i * 11 % 29) for i in rows],
         "empty": [None for _ in rows],
+        # Files before format 3 do not use these.
+        "price": [f"{i * 13 % 31}.{i % 7}00,5 €" if i * 13 % 31 else "?" for i in rows],
+        "placed": [f"{i * 5 % 28 + 1}/{i % 12 + 1}/2024" for i in rows],
+        "firm": [f"firm {i if i % 3 else i % 2}" for i in rows],
     }
     return {
         name: [
@@ -53,6 +57,7 @@ def fitted(cls):
     """A small model that has everything that its file can hold."""
     i = np.arange(120)
     y = (i * 37 % 101 > 50) * 1 + (i * 7 % 13 > 6) + (i * 3 % 4 == 1) + (i * 11 % 29 > 20)
+    y = (y + (i * 13 % 31 > 15) + (i % 12 > 5) + (i % 3 > 0)) * 4 // 7
     model = with_depth(cls(), 4)
     params = dict.fromkeys(["bootstrap", "oob_score", "oob_importance", "keep_targets"], True)
     params |= {"n_estimators": 3, "random_state": 0}

@@ -91,7 +91,7 @@ def test_blanks_are_missing(table):
 @libraries
 def test_values_that_seldom_repeat_are_left_out_with_one_warning(table):
     X = {
-        "name": words(20) + words(10),
+        "name": words(19) + words(9) + [None] * 2,
         "size": list(range(30)),
         "ticket": [f"PC {i}" if i % 5 == 0 else str(i) for i in range(30)],
         "empty": [""] * 30,

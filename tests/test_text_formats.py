@@ -152,6 +152,13 @@ def test_a_label_that_numbers_never_met_is_missing():
     assert fit([*map(str, range(40)), None]).predict({"x": ["V57", "7"]}).tolist() == [40, 7]
 
 
+def test_a_batch_of_labels_in_place_of_numbers_gives_a_warning():
+    model = fit(["1", "2", None])
+    with pytest.warns(ft.UnseenCategoriesWarning, match="'x' holds 'two' where it held numbers"):
+        model.predict({"x": ["one", "two", "?"]})
+    assert model.predict({"x": ["?", "NA", None]}).tolist() == [2, 2, 2]
+
+
 NUMERALS, DATES = list(map(str, AMOUNTS)), [f"{day:%d/%m/%Y}" for day in DAYS]
 
 

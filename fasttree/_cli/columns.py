@@ -102,7 +102,7 @@ def _take_text(name: str, cells: Cells) -> Taken:
     column = as_levels(cells)
     if not seldom_repeats(counts := column.counts()):
         return Taken(as_declared(_in_one_spelling(name, column)))
-    is_constant = pool_rare(column.levels, counts, bool(cells.null_count)) is None
+    is_constant = pool_rare(column.levels, counts, cells.null_count) is None
     return Taken(cells, "its values seldom repeat" if is_constant else None)
 
 

@@ -20,24 +20,27 @@ def seldom_repeats(counts: NDArray[np.intp]) -> bool:
 def find_rare(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Which of the values with these counts belong to a long tail."""
     if seldom_repeats(counts):
-        # Two people may well have one name, and a family one ticket.
-        return counts < min(max(3, int(counts.sum()) / 100), 10)
+        return counts < _min_common_rows(counts)
     occurs_once: NDArray[np.bool_] = counts == 1
     return occurs_once & (np.count_nonzero(occurs_once) > FEW_VALUES)
 
 
-def pool_rare(
-    texts: list[str], counts: NDArray[np.intp], any_missing: bool
-) -> CategoryFeature | None:
-    """The feature of texts with these counts, or None if pooling would leave it constant."""
+def pool_rare(texts: list[str], counts: NDArray[np.intp], n_missing: int) -> CategoryFeature | None:
+    """The feature of texts with these counts, or None if they are all names or ids."""
     is_rare = find_rare(counts)
     if not is_rare.any():
         return CategoryFeature(sorted(texts))
     common = sorted(set(compress(texts, ~is_rare)) - {POOL})
-    return CategoryFeature([POOL, *common], pooled=True) if common or any_missing else None
+    is_informative = common or n_missing >= _min_common_rows(counts)
+    return CategoryFeature([POOL, *common], pooled=True) if is_informative else None
 
 
 def learn_text_categories(column: Levels) -> tuple[CategoryFeature, Converted] | None:
     """The feature and the converted column, or None if the column is of no use."""
-    feature = pool_rare(column.levels, column.counts(), bool((column.codes < 0).any()))
+    feature = pool_rare(column.levels, column.counts(), int((column.codes < 0).sum()))
     return None if feature is None else (feature, feature.convert(column))
+
+
+def _min_common_rows(counts: NDArray[np.intp]) -> float:
+    """Among names or ids. Two people may well have one name, and a family one ticket."""
+    return min(max(3, int(counts.sum()) / 100), 10)

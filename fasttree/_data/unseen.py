@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from .._errors import UnseenCategoriesWarning, warn
 from .categories import CategoryFeature
-from .columns import Converted
-from .objects import as_categories
+from .columns import Converted, Levels, Numbers, is_empty
+from .features import Feature
+from .objects import as_categories, as_text
 from .sources import Source
+from .text import MISSING_MARKERS, without_words
 
 if TYPE_CHECKING:
     from .schema import Schema
@@ -47,7 +49,7 @@ def warn_of_unseen(
     suspects = {
         i: feature
         for i, feature in enumerate(schema.features)
-        if isinstance(feature, CategoryFeature) and _is_all_unseen(feature, columns[i][0])
+        if _may_be_all_unseen(feature, columns[i])
     }
     if not suspects:
         return
@@ -56,10 +58,12 @@ def warn_of_unseen(
     for i, feature in suspects.items():
         if is_used[i] and i not in (reported or ()):
             column = as_categories(source.column(places[i]))
-            unseen = np.unique(column.codes[columns[i][0] >= 0])
-            if len(unseen) > feature.n_omitted:  # or they might all be ones that a file left out
-                new, old = column.levels[unseen[0]], next(iter(feature.cell_reader))
-                examples[i] = f"{schema.name(i)!r} holds {new!r} where it held {old!r}"
+            if isinstance(feature, CategoryFeature):
+                change = _change_of_categories(feature, column, columns[i][0])
+            else:
+                change = _change_to_labels(column, schema.gap_marks)
+            if change:
+                examples[i] = f"{schema.name(i)!r} holds {change}"
     if reported is not None:
         reported.update(examples)
     if examples:
@@ -70,6 +74,31 @@ def warn_of_unseen(
             f"predicts without them. For example, {'; '.join(listed)}.",
             UnseenCategoriesWarning,
         )
+
+
+def _may_be_all_unseen(feature: Feature, column: Converted) -> bool:
+    if isinstance(feature, CategoryFeature):
+        return _is_all_unseen(feature, column[0])
+    if getattr(feature, "text_format", None) is None:  # any other refuses labels
+        return False
+    return is_empty(Numbers(*column[:2]))
+
+
+def _change_of_categories(
+    feature: CategoryFeature, column: Levels, codes: NDArray[np.int32]
+) -> str | None:
+    unseen = np.unique(column.codes[codes >= 0])
+    if len(unseen) <= feature.n_omitted:  # they might all be ones that a file left out
+        return None
+    return f"{column.levels[unseen[0]]!r} where it held {next(iter(feature.cell_reader))!r}"
+
+
+def _change_to_labels(column: Levels, marks: tuple[str, ...]) -> str | None:
+    """Of a column that gave no number or time."""
+    labels = without_words(as_text(column), MISSING_MARKERS.union(map(str.lower, marks)))
+    if np.count_nonzero(labels.codes >= 0) < 2:
+        return None
+    return f"{labels.levels[labels.codes.max()]!r} where it held numbers or times"
 
 
 def _is_all_unseen(feature: CategoryFeature, codes: NDArray[np.int32]) -> bool:

@@ -225,5 +225,5 @@ def _of_text(counts: Counter[Any]) -> Feature:
     texts = as_text(Levels(np.arange(len(values)), values))
     rows = np.fromiter(map(counts.__getitem__, values), np.intp)
     by_text = np.bincount(texts.codes + 1, rows, len(texts.levels) + 1).astype(np.intp)
-    any_missing = bool(counts[None] or by_text[0])
-    return pool_rare(texts.levels, by_text[1:], any_missing) or UnusedFeature(ignored=True)
+    n_missing = counts[None] + int(by_text[0])
+    return pool_rare(texts.levels, by_text[1:], n_missing) or UnusedFeature(ignored=True)
