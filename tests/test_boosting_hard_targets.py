@@ -14,6 +14,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import mean_pinball_loss, mean_poisson_deviance
 
 import fasttree as ft
+from fasttree._core.edges import choose_cuts
+from fasttree._core.matrix import Matrix
+from fasttree._core.team import Team
+from fasttree._data.sources import read_sparse
 from fasttree._estimators import boosting_fit
 from fasttree._estimators.heavy_weights import typical_weight
 
@@ -313,3 +317,24 @@ def test_the_backend_splits_beside_a_row_that_outweighs_all_others():
     X, y, _ = interactions(0)
     weights = np.r_[1e7, np.ones(len(y) - 1)]
     assert ft.backend.Table(X).grow_from_gradients(-y, None, weights).n_leaves == 31
+
+
+@pytest.mark.parametrize("max_bins", [2, 40, 255])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16, np.int64, np.uint64])
+def test_a_sampled_table_is_cut_alike_dense_or_sparse(dtype, max_bins):
+    rng = np.random.default_rng(max_bins)
+    scales, densities = 10 ** rng.uniform(0, 3, 60), np.minimum(10 ** rng.uniform(-3, 1, 60), 0.999)
+    X = (rng.pareto(1.5, (20_000, 60)) * scales + 1).clip(0, 30_000)
+    X = (X * (rng.random(X.shape) < densities)).astype(dtype)
+    eligible = (rng.random(len(X)) < 0.9).view(np.uint8)
+    rows = np.flatnonzero(eligible)[::9].astype(np.uint32)
+    with Team(2) as team:
+        dense, sparse = (
+            choose_cuts(matrix, rows, max_bins, team, eligible).arrays
+            for matrix in (Matrix.from_array(X), read_sparse(scipy.sparse.csc_array(X), "csc"))
+        )
+    for ours, theirs in zip(dense, sparse, strict=True):
+        assert_array_equal(ours, theirs)
+    for column, edges in zip(X[eligible > 0].T, np.split(dense[1], dense[0][1:-1]), strict=True):
+        assert (np.diff(edges) > 0).all()
+        assert (len(np.unique(column)) > 1) <= len(edges) < max_bins
