@@ -211,3 +211,25 @@ def test_one_round_can_lift_a_class_from_an_even_share_of_many():
     model = Classifier(n_estimators=1, l2_regularization=0).fit(labels[:, None], labels)
     own = model.predict_proba(labels[:200, None]).diagonal()
     assert np.median(own) > 0.45  # a step of 2.5 would give 0.06
+
+
+def test_a_patience_turns_stopping_on_and_none_waits_through_every_round():
+    noise = np.random.default_rng(5).normal(size=len(X))
+    assert Regressor(n_estimators=1000, n_iter_no_change=5).fit(X, noise).n_iter_ < 20
+    assert Regressor(n_estimators=60, n_iter_no_change=None).fit(X, noise).n_iter_ == 60
+    model = Regressor(n_estimators=60, n_iter_no_change=None, early_stopping=True).fit(X, noise)
+    assert len(model.validation_loss_) == 60 > 3 * model.n_iter_
+
+
+@pytest.mark.parametrize("n_estimators", ["auto", 3])
+def test_a_given_depth_lifts_the_automatic_limit_on_leaves(n_estimators):
+    model = Regressor(n_estimators=n_estimators, max_depth=7, min_samples_leaf=2)
+    tree = model.fit(X, Y).trees_[0]
+    assert (tree.depth, tree.n_leaves > 31) == (7, True)
+    assert model.set_params(max_leaf_nodes=9).fit(X, Y).trees_[0].n_leaves == 9
+
+
+def test_two_default_fits_are_equal():
+    first, again, other = (Regressor(random_state=s).fit(X, Y).predict(X) for s in (None, None, 1))
+    assert_array_equal(first, again)
+    assert (first != other).any()

@@ -104,3 +104,24 @@ def test_many_categories_can_tell_many_classes():
     table = pd.DataFrame({"kind": pd.Categorical(kinds)})
     model = ft.GradientBoostingClassifier(n_estimators=10, min_samples_statistic=1)
     assert model.fit(table[:4000], kinds[:4000] % 12).score(table[4000:], kinds[4000:] % 12) > 0.98
+
+
+@pytest.mark.parametrize("n_copies", [1, 3])
+@pytest.mark.parametrize("least", [1, 3, 6])
+def test_a_saved_statistic_rests_on_enough_distinct_rows(n_copies, least, tmp_path):
+    rng = np.random.default_rng(0)
+    codes = pd.DataFrame(rng.integers(0, [700, 35], (3000, 2)) ** 2 // [700, 1], columns=["a", "b"])
+    table = codes.astype("category").assign(x=rng.random(3000))
+    y = rng.normal(size=700)[codes["a"]] + rng.normal(size=3000) * codes["b"] / 1000
+    settings = {} if least == 3 else {"min_samples_statistic": least}
+    model = ft.GradientBoostingRegressor(n_estimators=20, target_statistics=True, **settings)
+    model.fit(pd.concat([table] * n_copies), np.tile(y, n_copies)).save(tmp_path / "model")
+    derived = ft.load(tmp_path / "model")._schema.derived
+    numbers = [table[name].cat.codes.to_numpy(np.int64) + 1 for name in "ab"]
+    supports = []
+    for (first, second), keys in zip(
+        derived.sources, np.split(derived.keys, derived.starts[1:-1]), strict=True
+    ):
+        own = numbers[first] | (numbers[second] << 31 if second >= 0 else 0)
+        supports += [np.count_nonzero(own == key) for key in keys[1:]]
+    assert min(supports) == least

@@ -127,7 +127,7 @@ def learn_statistics(
 def comes_in_long_runs(places: NDArray[Any]) -> bool:
     """As a panel's stores do. Blocks would leave each in one half, with no means from the other."""
     n_runs, n_keys = 1 + np.count_nonzero(np.diff(places)), np.count_nonzero(np.bincount(places))
-    return bool(n_runs <= min(len(places) / _LONG_RUN, 2 * n_keys))
+    return bool(n_runs * _LONG_RUN <= len(places) and n_runs <= 2 * n_keys)
 
 
 def first_of_each_group(
