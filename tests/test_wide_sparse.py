@@ -64,6 +64,13 @@ def test_a_warm_start_keeps_the_columns_of_earlier_trees(cls):
     assert_allclose(model.predict(dict(enumerate(first[:9].toarray().T))), model.predict(first[:9]))
 
 
+def test_out_of_bag_importance_finds_the_columns_that_matter():
+    _, wide, places, y = problem()
+    model = ft.RandomForestClassifier(30, oob_importance=True, random_state=0).fit(wide, y)
+    assert sorted(np.argsort(model.oob_importances_)[-3:]) == places[:3].tolist()
+    assert np.flatnonzero(model.oob_importances_std_).tolist() == places.tolist()
+
+
 def test_a_table_of_nothing_gives_the_mean():
     X = scipy.sparse.csr_array((4, WIDTH))
     assert ft.DecisionTreeRegressor().fit(X, [1, 2, 3, 6]).predict(X).tolist() == [3] * 4
@@ -77,14 +84,16 @@ def peak():
     return int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) * 1024
 rng, before = np.random.default_rng(0), peak()
 places = rng.integers(0, [[500], [2**24]], (2, 20_000))
+places[:, :200] = np.arange(0, 400, 2), np.full(200, 9)  # one column that tells
 X = scipy.sparse.csr_array((rng.random(20_000), places), (500, 2**24))
 for model in (
     ft.DecisionTreeClassifier(max_depth=5),
-    ft.RandomForestRegressor(n_estimators=2, max_depth=5),
+    ft.RandomForestRegressor(n_estimators=8, max_depth=5, oob_importance=True),
     ft.GradientBoostingClassifier(n_estimators=2),
 ):
     model.fit(X, np.arange(500) % 2).predict(X)
+    assert model.feature_importances_.sum() > 0
     vars(model).clear()
 print(peak() - before)
 """
-    assert int(subprocess.check_output([sys.executable, "-c", script], timeout=300)) < 0.7e9
+    assert int(subprocess.check_output([sys.executable, "-c", script], timeout=300)) < 0.8e9

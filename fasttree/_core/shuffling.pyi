@@ -11,6 +11,7 @@ def losses_from_shuffling(
     matrix: Matrix,
     targets: Targets,
     rows: NDArray[np.int64],
+    slots: NDArray[np.intp],
     shifts: NDArray[np.int64],
     team: Team,
 ) -> NDArray[np.float64]: ...

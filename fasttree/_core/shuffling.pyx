@@ -17,14 +17,16 @@ from .team cimport Team
 
 def losses_from_shuffling(
     TreeView tree not None, Matrix matrix not None, Targets targets not None,
-    const int64_t[::1] rows, const int64_t[::1] shifts, Team team not None,
+    const int64_t[::1] rows, const Py_ssize_t[::1] slots, const int64_t[::1] shifts,
+    Team team not None,
 ):
-    """The total rise in errors, or in squared error, for each column.
+    """The total rise in errors, or in squared error, for each of some columns.
 
-    Row i of `rows` takes column j from row i + shifts[j], around the end; no shift is as large as
-    their number. The tree sends each row down one branch.
+    `slots` has, for each node that is not a leaf, its column's index among those. Row i of `rows`
+    takes column j from row i + shifts[j], around the end; no shift is as large as their number.
+    The tree sends each row down one branch.
     """
-    cdef Shuffler shuffler = Shuffler(tree, matrix, targets, rows, shifts)
+    cdef Shuffler shuffler = Shuffler(tree, matrix, targets, rows, slots, shifts)
     cdef Py_ssize_t place
     with nogil:
         for place in range(rows.shape[0]):
@@ -42,19 +44,20 @@ cdef class Shuffler:
     cdef const Goal* goal
     cdef Matrix matrix
     cdef const int64_t[::1] rows, shifts
-    cdef int64_t[::1] last_turned  # by column: the place of the last row whose path it changed
+    cdef const Py_ssize_t[::1] slots
+    cdef int64_t[::1] last_turned  # by slot: the place of the last row whose path it changed
     cdef int32_t[::1] path
     cdef double[::1] rises
 
-    def __cinit__(self, TreeView tree, Matrix matrix, Targets targets, rows, shifts):
+    def __cinit__(self, TreeView tree, Matrix matrix, Targets targets, rows, slots, shifts):
         self.nodes, self.goal, self.matrix = &tree.nodes, &targets.goal, matrix
-        self.rows, self.shifts = rows, shifts
-        self.last_turned = np.full(matrix.n_columns, -1, np.int64)
+        self.rows, self.slots, self.shifts = rows, slots, shifts
+        self.last_turned = np.full(len(shifts), -1, np.int64)
         self.path = np.empty(tree.nodes.size, np.int32)
-        self.rises = np.zeros(matrix.n_columns)
+        self.rises = np.zeros(len(shifts))
 
     cdef void judge_row(self, Py_ssize_t place) noexcept nogil:
-        cdef Py_ssize_t i, feature, donor, node = 0, depth = 0, row = self.rows[place]
+        cdef Py_ssize_t i, slot, donor, node = 0, depth = 0, row = self.rows[place]
         cdef double loss
         self.path[0] = 0
         while self.nodes.kind[node] != LEAF:
@@ -62,17 +65,17 @@ cdef class Shuffler:
             self.path[depth] = node
         loss = self.loss_at(node, row)
         for i in range(depth):
-            feature = self.nodes.feature[self.path[i]]
-            if self.last_turned[feature] == place:
+            slot = self.slots[self.path[i]]
+            if self.last_turned[slot] == place:
                 continue
-            donor = self.rows[(place + self.shifts[feature]) % self.rows.shape[0]]
+            donor = self.rows[(place + self.shifts[slot]) % self.rows.shape[0]]
             node = self.child_for(self.path[i], donor)
             if node == self.path[i + 1]:
                 continue
             while self.nodes.kind[node] != LEAF:
-                node = self.child_for(node, donor if self.nodes.feature[node] == feature else row)
-            self.last_turned[feature] = place
-            self.rises[feature] += self.loss_at(node, row) - loss
+                node = self.child_for(node, donor if self.slots[node] == slot else row)
+            self.last_turned[slot] = place
+            self.rises[slot] += self.loss_at(node, row) - loss
 
     cdef inline Py_ssize_t child_for(self, Py_ssize_t node, Py_ssize_t row) noexcept nogil:
         return self.nodes.first_child[node] + branch_for(

@@ -13,7 +13,7 @@ from .._core.router import Router
 from .._data.omitted import reads_like
 from .._data.schema import Schema
 from .._errors import warn
-from .._tree.importance import impurity_importances
+from .._tree.importance import mean_importances
 from .._tree.tree import Tree
 from . import parameters
 from .plans import Task
@@ -66,9 +66,7 @@ class Ensemble(Routed):
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the impurity that a tree removes, averaged over the trees."""
-        shares = list(map(impurity_importances, self.trees_))
-        totals: NDArray[np.float64] = np.average(shares, axis=0, weights=self._tree_weights())
-        return totals / (totals.sum() or 1.0)
+        return mean_importances(self.trees_, self._tree_weights())
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the leaf that each row ends in, in each tree.

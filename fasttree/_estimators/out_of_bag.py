@@ -11,6 +11,7 @@ from .._core.matrix import Matrix
 from .._core.router import Router
 from .._core.shuffling import losses_from_shuffling
 from .._core.team import Team
+from .._data.empty_columns import MOST_EMPTY_COLUMNS
 from .._data.seeds import generator_for
 from .._errors import warn
 from .._tree.tree import Tree
@@ -58,6 +59,7 @@ def importances(
 ) -> dict[str, Any]:
     """Breiman's: what a tree loses on its unseen rows when a column is shuffled among them."""
     targets = rows.targets("gini" if rows.classifies else "squared_error")
+    columns = _columns_to_shuffle(trees, matrix)
 
     def judge(team: Team, number: int) -> NDArray[np.float64] | None:
         unseen = bags[number].unseen(rows)
@@ -65,15 +67,25 @@ def importances(
             return None
         generator = generator_for(bags[number].seed)
         generator.shuffle(unseen)
-        shifts = generator.randint(1, len(unseen), matrix.n_columns, np.int64)
-        rises = losses_from_shuffling(trees[number]._view, matrix, targets, unseen, shifts, team)
+        shifts = generator.randint(1, len(unseen), len(columns), np.int64)
+        tree, slots = trees[number]._view, np.searchsorted(columns, trees[number].feature)
+        rises = losses_from_shuffling(tree, matrix, targets, unseen, slots, shifts, team)
         return rises / len(unseen)
 
     with one_to_a_thread(judge, range(len(trees)), lambda team: team, n_threads) as results:
         judged = [rises for rises in results if rises is not None]
     if not judged:
         warn("No tree left two rows out of its sample, so oob_importances_ is NaN.")
-        judged = [np.full(matrix.n_columns, np.nan)]
+        judged, columns = [np.full(matrix.n_columns, np.nan)], np.arange(matrix.n_columns)
     unit = np.abs(judged).max() or 1.0  # squares of squared errors could overflow
-    spread = np.std(np.divide(judged, unit), axis=0) * unit
-    return {"oob_importances_": np.mean(judged, axis=0), "oob_importances_std_": spread}
+    means, spreads = np.zeros(matrix.n_columns), np.zeros(matrix.n_columns)
+    means[columns] = np.mean(judged, axis=0)
+    spreads[columns] = np.std(np.divide(judged, unit), axis=0) * unit
+    return {"oob_importances_": means, "oob_importances_std_": spreads}
+
+
+def _columns_to_shuffle(trees: Sequence[Tree], matrix: Matrix) -> NDArray[np.intp]:
+    """All of them; but of a wide sparse table only those that are tested, and the first."""
+    if not matrix.sparse or matrix.n_columns <= MOST_EMPTY_COLUMNS:
+        return np.arange(matrix.n_columns)
+    return np.unique(np.concatenate([tree.feature.clip(0) for tree in trees])).astype(np.intp)

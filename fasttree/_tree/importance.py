@@ -1,5 +1,7 @@
 """What each test achieves, and impurity-based importance."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,3 +37,18 @@ def impurity_importances(tree: Tree) -> NDArray[np.float64]:
     inner = tree.kind != Tree.LEAF
     totals = np.bincount(tree.feature[inner], impurity_removed(tree)[inner], tree.n_features)
     return totals / (totals.sum() or 1.0)
+
+
+def mean_importances(
+    trees: Sequence[Tree], weights: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """The trees' mean `impurity_importances`, scaled to sum to 1, without an array for each."""
+    totals = np.zeros(trees[0].n_features)
+    for tree, weight in zip(
+        trees, np.ones(len(trees)) if weights is None else weights, strict=True
+    ):
+        inner = tree.kind != Tree.LEAF
+        removed = impurity_removed(tree)[inner]
+        np.add.at(totals, tree.feature[inner], removed / (removed.sum() or 1.0) * weight)
+    totals /= totals.sum() or 1.0
+    return totals
