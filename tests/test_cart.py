@@ -378,7 +378,7 @@ def test_titanic_fits_as_it_is_distributed():
     with pytest.warns(ft.IgnoredColumnsWarning) as warned:
         model = ft.DecisionTreeClassifier(max_depth=3).fit(table[:600], y[:600])
     assert len(warned) == 1
-    assert model.ignored_features_ == ["Name", "Ticket", "Cabin"]
+    assert model.ignored_features_ == ["Name", "Ticket"]  # Cabin tells by being missing
     assert model.feature_names_in_[model.tree_.feature[0]] == "Sex"
     assert model.score(table[600:], y[600:]) > 0.78  # 0.63 for always guessing death
 

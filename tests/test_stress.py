@@ -157,7 +157,7 @@ MISTAKES = {
     "no rows": ((X[:0], Y[:0]), "0 sample"),
     "no columns": ((X[:, :0], Y), "0 feature"),
     "a word among numbers": (
-        (frame(np.resize(np.array([1, "1", 2.5, "a"], object), N)), Y),
+        (frame(np.array([*np.arange(N - 2) + 0.5, "1", "a"], object)), Y),
         "column 'x'.*'a'",
     ),
     "a shuffled index": (
@@ -337,7 +337,9 @@ def test_printed_thresholds_tell_close_values_apart(estimator):
     if not hasattr(estimator, "tree_"):
         pytest.skip("only a single tree is printed whole")
     thresholds = estimator.tree_.threshold[estimator.tree_.kind == ft.Tree.THRESHOLD]
-    assert all(repr(threshold) in estimator.to_text() for threshold in thresholds.tolist())
+    for threshold in thresholds.tolist():  # C4.5 and ID3 print a float32 as its own decimal
+        is_single = float(np.float32(threshold)) == threshold
+        assert str(np.float32(threshold) if is_single else threshold) in estimator.to_text()
 
 
 def test_a_split_on_missingness_is_printed_as_one(estimator):
