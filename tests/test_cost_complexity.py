@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 import sklearn.tree
 from subtrees import assert_best_subtree, row_losses, small
 from tables import SHAPE, assert_same_tree, tree_for
@@ -88,10 +89,12 @@ def test_the_path_of_a_copy_ignores_alpha_and_leaves_the_generator_alone():
     np.testing.assert_equal(path, model.cost_complexity_pruning_path())
 
 
-def proper_losses(model, X, y):
+def both_losses(model, X, y):
+    """Each row's error, and its proper score."""
+    errors = row_losses(model, model.predict(X), y)
     if not hasattr(model, "classes_"):
-        return row_losses(model, model.predict(X), y)
-    return ((model.predict_proba(X) - (y[:, None] == model.classes_)) ** 2).sum(axis=1)
+        return errors, errors
+    return errors, ((model.predict_proba(X) - (y[:, None] == model.classes_)) ** 2).sum(axis=1)
 
 
 def alphas_by_a_plain_loop(grow, X, y, weights, n_folds, seed):
@@ -100,23 +103,18 @@ def alphas_by_a_plain_loop(grow, X, y, weights, n_folds, seed):
     steps = np.unique([float(f"{alpha:.10g}") for alpha in alphas])
     candidates = [*np.sqrt(steps[1:] * steps[:-1]), np.inf]
     folds = deal_folds(weights > 0, y if hasattr(whole, "classes_") else None, n_folds, seed)
-    losses = np.zeros((len(candidates), len(y)))
-    for fold in range(folds.max() + 1):
+    losses = np.zeros((len(candidates), 2, n_folds))
+    for fold in range(n_folds):
         model, held_out = grow(X, y, weights * (folds != fold)), folds == fold
-        X_out = X[held_out]
         for i, alpha in enumerate(candidates):
-            losses[i, held_out] = proper_losses(
-                model.prune_cost_complexity(alpha), X_out, y[held_out]
-            )
-    means = np.average(losses, axis=1, weights=weights)
-    variance = np.average((losses[means.argmin()] - means.min()) ** 2, weights=weights)
-    gains = (losses[-1] - losses[means.argmin()]) * weights / weights.sum()
-    fold_gains = np.bincount(folds[folds >= 0], gains[folds >= 0])
-    error = np.sqrt(min(variance / np.count_nonzero(weights), n_folds * fold_gains.var(ddof=1)))
-    return {
-        rule: min(candidates[np.flatnonzero(means <= limit * (1 + 1e-10))[-1]], 2 * steps[-1])
-        for rule, limit in {"cv": means.min(), "cv_1se": means.min() + error}.items()
-    }
+            by_row = both_losses(model.prune_cost_complexity(alpha), X[held_out], y[held_out])
+            losses[i, :, fold] = np.dot(by_row, weights[held_out])
+    excess = losses - losses[losses[:, 1].sum(axis=1).argmin()]
+    chosen = {}
+    for rule, limit in {"cv": 0, "cv_1se": scipy.stats.sem(excess, axis=2)}.items():
+        is_as_good = (excess.mean(axis=2) <= limit + 1e-10 * losses[0, 1].mean()).all(axis=1)
+        chosen[rule] = min(candidates[np.flatnonzero(is_as_good)[-1]], 2 * steps[-1])
+    return chosen
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -15,7 +15,7 @@ import fasttree as ft
     [
         (ft.C45Classifier(), 0.80, 5),
         (ft.DecisionTreeClassifier(ccp_alpha="cv"), 0.80, 5),
-        (ft.DecisionTreeClassifier(ccp_alpha="cv_1se"), 0.79, 5),
+        (ft.DecisionTreeClassifier(ccp_alpha="cv_1se"), 0.80, 5),
         (ft.RandomForestClassifier(random_state=0), 0.81, 2),
         (ft.GradientBoostingClassifier(random_state=0), 0.82, 2),
     ],

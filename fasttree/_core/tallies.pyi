@@ -6,6 +6,6 @@ from numpy.typing import NDArray
 from .descent import Descent
 
 def losses_saved(
-    descent: Descent, unit: float, brier: bool
+    descent: Descent, unit: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def recount_classes(descent: Descent, parent: NDArray[np.int32]) -> dict[str, NDArray[Any]]: ...

@@ -17,14 +17,14 @@ from .sapling cimport Node, classes_of, describe_node
 cnp.import_array()
 
 
-def losses_saved(Descent descent not None, double unit, bint brier):
-    """Each node's weighted loss and squared loss as a leaf, and how much of both its test saves.
+def losses_saved(Descent descent not None, double unit):
+    """Each node's two weighted losses as a leaf, and how much of both its test saves.
 
-    Residuals are measured in `unit`. Classes are judged by their errors, or by the `brier` score.
+    For classes they are the errors and the Brier score. For values both are the absolute or squared
+    error, with residuals measured in `unit`.
     """
     cdef double[:, ::1] losses = np.zeros((descent.nodes.size, 2)), saved = losses.copy()
     cdef double[::1] zeros = np.zeros(descent.nodes.n_values)
-    cdef double* shares = &zeros[0] if brier and descent.goal.labels != NULL else NULL
     cdef Visit visit
     cdef Loss here, above
     with nogil:
@@ -32,12 +32,12 @@ def losses_saved(Descent descent not None, double unit, bint brier):
             visit = descent.pop()
             if visit.node == NO_NODE:
                 continue
-            here = loss_at(descent, visit, visit.node, unit, shares)
-            losses[visit.node, 0], losses[visit.node, 1] = here.total, here.squares
+            here = loss_at(descent, visit, visit.node, unit, &zeros[0])
+            losses[visit.node, 0], losses[visit.node, 1] = here.error, here.proper
             if visit.node:
-                above = loss_at(descent, visit, visit.parent, unit, shares)
-                saved[visit.parent, 0] += above.total - here.total
-                saved[visit.parent, 1] += above.squares - here.squares
+                above = loss_at(descent, visit, visit.parent, unit, &zeros[0])
+                saved[visit.parent, 0] += above.error - here.error
+                saved[visit.parent, 1] += above.proper - here.proper
             if descent.nodes.kind[visit.node] != LEAF:
                 descent.divide(visit, visit.node)
     descent.team.raise_if_stopped()
@@ -45,46 +45,43 @@ def losses_saved(Descent descent not None, double unit, bint brier):
 
 
 cdef struct Loss:
-    double total, squares
+    double error, proper
 
 
 cdef Loss loss_at(
-    Descent descent, Visit visit, Py_ssize_t node, double unit, double* shares
+    Descent descent, Visit visit, Py_ssize_t node, double unit, double* zeros
 ) noexcept nogil:
-    """Wrong classes, or absolute or squared error; given scratch for `shares`, the Brier score."""
-    if shares != NULL:
-        return brier_at(descent, visit, node, shares)
     cdef const Nodes* nodes = descent.nodes
     cdef const double* estimates = nodes.value_data + nodes.value_start[node]
-    cdef const int32_t* labels = descent.goal.labels
-    cdef Py_ssize_t i, output, row, best = best_class(nodes, node)
-    cdef double loss, residual
-    cdef Loss sums = Loss(0, 0)
+    cdef Py_ssize_t i, output, row
+    cdef double loss, residual, total = 0
+    if descent.goal.labels != NULL:
+        return class_loss_at(descent, visit, node, zeros)
     for i in range(visit.start, visit.start + visit.n_rows):
-        row = descent.rows[i]
-        loss = labels != NULL and labels[row] != best
-        for output in range(nodes.n_values if labels == NULL else 0):
+        row, loss = descent.rows[i], 0
+        for output in range(nodes.n_values):
             residual = descent.goal.values[row * nodes.n_values + output] - estimates[output]
             residual /= unit
             loss += fabs(residual) if descent.goal.criterion == ABSOLUTE_ERROR else residual ** 2
-        sums.total += descent.weights[i] * loss
-        sums.squares += descent.weights[i] * loss * loss
-    return sums
+        total += descent.weights[i] * loss
+    return Loss(total, total)
 
 
-cdef Loss brier_at(Descent descent, Visit visit, Py_ssize_t node, double* shares) noexcept nogil:
-    """`shares` has a zero for each class, before and after."""
+cdef Loss class_loss_at(
+    Descent descent, Visit visit, Py_ssize_t node, double* shares
+) noexcept nogil:
+    """`shares` has a zero for each class, before and after. A label of -1 is an unknown class."""
     cdef const Nodes* nodes = descent.nodes
-    cdef Py_ssize_t i
-    cdef double loss, squares = 0
+    cdef Py_ssize_t i, label, best = best_class(nodes, node)
+    cdef double squares = 0
     cdef Loss sums = Loss(0, 0)
     for i in range(nodes.value_start[node], nodes.value_start[node + 1]):
         shares[nodes.value_index[i]] = nodes.value_data[i]
         squares += nodes.value_data[i] ** 2
     for i in range(visit.start, visit.start + visit.n_rows):
-        loss = 1 + squares - 2 * shares[descent.goal.labels[descent.rows[i]]]
-        sums.total += descent.weights[i] * loss
-        sums.squares += descent.weights[i] * loss * loss
+        label = descent.goal.labels[descent.rows[i]]
+        sums.error += descent.weights[i] * (label != best)
+        sums.proper += descent.weights[i] * (1 + squares - 2 * (shares[label] if label >= 0 else 0))
     for i in range(nodes.value_start[node], nodes.value_start[node + 1]):
         shares[nodes.value_index[i]] = 0
     return sums

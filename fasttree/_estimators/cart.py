@@ -144,8 +144,7 @@ def _choose_alpha(
     grow_without: Callable[[NDArray[np.bool_]], Tree],
     one_standard_error: bool,
 ) -> float:
-    n_groups = division.count_groups(rows.taking_part)
-    if tree.n_nodes == 1 or n_groups == 1:
+    if tree.n_nodes == 1 or division.count_groups(rows.taking_part) == 1:
         return 0.0
     shares, unit = rows.as_shares(), rows.loss_unit(tree)
 
@@ -153,12 +152,12 @@ def _choose_alpha(
         folds = deal(division)
         for fold in range(folds.max() + 1):
             grown, judges = grow_without(folds == fold), shares.targets(criterion, folds != fold)
-            yield grown, *held_out_losses(grown, rows.matrix, judges, unit, brier=True)
+            yield grown, *held_out_losses(grown, rows.matrix, judges, unit)
 
     at_random = try_folds(division.at_random()) if division.method == "blocks" else None
     tolerance = _CLASS_TOLERANCE if rows.classifies else _VALUE_TOLERANCE
     return complexity.cross_validate(
-        tree, try_folds(division), at_random, tolerance, n_groups, one_standard_error
+        tree, try_folds(division), at_random, tolerance, one_standard_error
     )
 
 

@@ -1,7 +1,7 @@
 """Cost-complexity pruning: the least impurity plus alpha for each leaf."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from .importance import impurity_masses, impurity_removed
 from .tree import Tree
 
 _SLACK = 1 + 1e-9  # an alpha from the path prunes its link, whoever rounded it
+_MAX_CURVES = 100
+_PROPER = 1  # the place of the proper score among `held_out_losses`, after the error
 
 # A tree with its `held_out_losses`, under weights that sum to 1 over all the folds.
 Fold: TypeAlias = tuple[Tree, NDArray[np.float64], NDArray[np.float64]]
@@ -41,10 +43,9 @@ def cross_validate(
     folds: Iterable[Fold],
     random_folds: Iterable[Fold] | None,
     tolerance: float,
-    n_groups: int,
     one_standard_error: bool,
 ) -> float:
-    """The alpha with the least held-out loss, or the largest within a standard error of that.
+    """The alpha with the best held-out score, or the largest that is within a standard error.
 
     If the ``folds`` are blocks of dependent rows, ``random_folds`` give a second opinion; see
     `compromise` for the ``tolerance``.
@@ -54,44 +55,32 @@ def cross_validate(
     # One alpha from each stretch over which the pruned tree is the same; the last has no end.
     candidates = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf)
     limits = np.where(candidates, candidates * _SLACK, -1)  # as in `prune`
-    curves = [_loss_curve(each, limits, n_groups) for each in (folds, random_folds) if each]
-    best = curves[0].losses.argmin()
-    if random_folds is not None:
-        new, familiar = (curve.losses[::-1] for curve in curves)  # from the smallest tree
-        best = compromise(new, familiar, tolerance)[::-1].argmin()
+    curves = [_losses_by_fold(each, limits) for each in (folds, random_folds) if each]
+    scores = [curve[:, _PROPER].sum(axis=0) for curve in curves]
+    best = scores[0].argmin()
+    if random_folds is not None:  # `compromise` goes from the smallest tree
+        best = compromise(scores[0][::-1], scores[1][::-1], tolerance)[::-1].argmin()
     is_as_good = np.ones(len(candidates), bool)
-    for losses, errors in curves:
-        is_as_good &= losses <= losses[best] + errors[best] * one_standard_error + 1e-9 * losses[0]
+    for curve in curves:
+        # Trees are compared fold by fold, since most of a loss's variance is common to them all.
+        excess = curve - curve[:, :, best, None]
+        errors = np.sqrt(len(curve)) * excess.std(axis=0, ddof=1) if one_standard_error else 0
+        is_as_good &= (excess.sum(axis=0) <= errors + 1e-9 * curve[:, _PROPER, 0].sum()).all(axis=0)
     return float(min(candidates[np.flatnonzero(is_as_good)[-1]], 2 * steps[-1]))
 
 
-class _Curve(NamedTuple):
-    """By candidate alpha."""
-
-    losses: NDArray[np.float64]
-    errors: NDArray[np.float64]
-
-
-def _loss_curve(folds: Iterable[Fold], limits: NDArray[np.float64], n_groups: int) -> _Curve:
-    """The standard error is that of the loss or, if less, of the gain over a lone leaf.
-
-    With a rare class or a skewed target, most of a loss's variance is common to every tree.
-    """
-    totals, squared_gains, n_folds = np.zeros((2, len(limits))), np.zeros(len(limits)), 0
-    for fold_tree, as_leaf, saved in folds:
+def _losses_by_fold(folds: Iterable[Fold], limits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By fold, kind of loss and candidate. A great many folds are pooled, to bound the memory."""
+    curves: dict[int, NDArray[np.float64]] = {}
+    for number, (fold_tree, as_leaf, saved) in enumerate(folds):
+        curve = curves.setdefault(number % _MAX_CURVES, np.zeros((2, len(limits))))
         # From the leaves up, so that a large loss at the root cannot drown the small ones.
-        own = np.repeat(as_leaf[fold_tree.kind == Tree.LEAF].sum(axis=0)[:, None], len(limits), 1)
+        curve += as_leaf[fold_tree.kind == Tree.LEAF].sum(axis=0)[:, None]
         judged = np.flatnonzero((saved[:, 0] != 0) | (saved[:, 1] != 0))  # few, in a full tree
         first_to_prune = np.searchsorted(limits, _links(fold_tree)[0][judged])
-        for total, savings in zip(own, saved[judged].T, strict=True):
-            total += np.cumsum(np.bincount(first_to_prune, savings, len(limits)))
-        totals += own
-        squared_gains += (own[0, -1] - own[0]) ** 2
-        n_folds += 1
-    losses, squares = totals
-    of_loss = (squares - losses**2) / n_groups
-    of_gain = (n_folds * squared_gains - (losses[-1] - losses) ** 2) / max(n_folds - 1, 1)
-    return _Curve(losses, np.sqrt(np.maximum(np.minimum(of_loss, of_gain), 0)))
+        for losses, savings in zip(curve, saved[judged].T, strict=True):
+            losses += np.cumsum(np.bincount(first_to_prune, savings, len(limits)))
+    return np.array(list(curves.values()))
 
 
 def _links(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

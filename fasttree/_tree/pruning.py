@@ -27,15 +27,10 @@ def confidence_limits(level: float) -> dict[str, float]:
 
 
 def held_out_losses(
-    tree: Tree,
-    matrix: Matrix,
-    targets: Targets,
-    unit: float,
-    has_all_branches: bool = True,
-    brier: bool = False,
+    tree: Tree, matrix: Matrix, targets: Targets, unit: float, has_all_branches: bool = True
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each node's loss and squared loss as a leaf, and how much of both its test saves."""
-    return losses_saved(Descent(tree._view, matrix, targets, False, has_all_branches), unit, brier)
+    """Each node's error and proper score as a leaf, and how much of both its test saves."""
+    return losses_saved(Descent(tree._view, matrix, targets, False, has_all_branches), unit)
 
 
 def reduced_error(
