@@ -66,6 +66,15 @@ def test_sorting_is_not_dependence(by):
     assert division_of(X, y) == Division()
 
 
+@pytest.mark.parametrize("ascending", [True, False])
+@pytest.mark.parametrize("column", ["town", "age"])
+def test_nor_is_sorting_by_class_and_then_by_a_column(column, ascending):
+    (X, y), rng = noisy(6000), np.random.default_rng(1)
+    table = pd.DataFrame(X).assign(town=pd.Categorical(rng.integers(0, 400, 6000)), y=y)
+    table = table.assign(age=(10 * X[:, 0]).round()).sort_values(["y", column], ascending=ascending)
+    assert division_of(table.drop(columns="y"), table["y"]) == Division()
+
+
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array, pd.DataFrame])
 @pytest.mark.parametrize("how", ["twice", "resampled", "one class", "one row"])
 def test_copies_are_found(how, form):

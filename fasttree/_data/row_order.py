@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .row_sample import Sampler
+from .row_sample import RowSample, Sampler
 
-_MIN_ROWS = 20
+_MIN_ROWS, _MIN_STEPS = 20, 20
 _TARGET_Z, _COLUMN_Z = 3.0, 4.0  # the second is higher because there are many columns
 _SORTED_SHARE = 0.9  # of the target's steps that go one way
 
@@ -22,6 +22,8 @@ def neighbours_are_dependent(sampler: Sampler) -> bool:
         return False
     rows, next_rows = sampler.neighbours
     if not sampler.classifies and _is_sorted(rows.y, next_rows.y):
+        return False
+    if sampler.classifies and _is_sorted_by_class_and_column(rows):
         return False
     target_z = _nearness(rows.y, next_rows.y, np.roll(rows.y, 1), sampler.classifies)
     if not sampler.matrix.n_columns:  # only the target is known
@@ -42,6 +44,20 @@ def neighbours_are_dependent(sampler: Sampler) -> bool:
 def _is_sorted(y: NDArray[Any], next_y: NDArray[Any]) -> bool:
     n_rises, n_falls = np.count_nonzero(next_y > y), np.count_nonzero(next_y < y)
     return bool(max(n_rises, n_falls) >= _SORTED_SHARE * (n_rises + n_falls))
+
+
+def _is_sorted_by_class_and_column(sample: RowSample) -> bool:
+    """Blocks would then hold out a value's rows of one class, and fit its rows of another."""
+    order = np.argsort(sample.positions)
+    is_within_class = np.diff(sample.y[order]) == 0
+    if np.count_nonzero(~is_within_class) >= len(np.unique(sample.y)):
+        return False
+    steps = np.sign(np.diff(sample.values[:, order]))
+    n_steps, net = np.abs(steps) @ is_within_class, steps @ is_within_class
+    restarts = (steps[:, ~is_within_class] * net[:, None] < 0).any(axis=1)
+    return bool(
+        np.any(restarts & (n_steps >= _MIN_STEPS) & (np.abs(net) >= _SORTED_SHARE * n_steps))
+    )
 
 
 def _is_index(values: NDArray[Any], next_values: NDArray[Any]) -> bool:

@@ -22,6 +22,7 @@ class RowSample:
     values: NDArray[np.float64]
     categorical: NDArray[np.bool_]  # by column
     y: NDArray[Any]
+    positions: NDArray[np.intp]  # in the table
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Sampler:
         )
         np.fmax(values, _MISSING, out=values)
         np.minimum(values, 1e307, out=values)
-        return RowSample(values, categorical, self.y[rows])
+        return RowSample(values, categorical, self.y[rows], rows)
 
     @staticmethod
     def _draw(n: int, size: int) -> NDArray[np.intp]:
