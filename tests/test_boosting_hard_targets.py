@@ -313,6 +313,24 @@ def test_one_huge_target_at_the_end_of_a_column_does_not_stop_the_trees(loss):
     assert np.median(abs(np.log(predicted / means[2000:]))) < 0.25
 
 
+@pytest.mark.parametrize("n_outliers", [1, 3])
+@pytest.mark.parametrize("params", [{"loss": "gamma"}, {"loss": "tweedie", "tweedie_power": 1.8}])
+def test_outliers_that_are_most_of_the_total_do_not_inflate_the_other_rows(params, n_outliers):
+    X, _, _ = interactions(1)
+    means = np.exp(X[:, 0] / 2)
+    y = means * np.random.default_rng(0).gamma(3, 1 / 3, len(X))
+    y[:n_outliers] = 10_000 / n_outliers
+    predicted = Regressor(random_state=0, **params).fit(X[:2000], y[:2000]).predict(X[2000:])
+    assert np.median(predicted / means[2000:]) == pytest.approx(1, abs=0.15)
+
+
+def test_gamma_reproduces_the_total_of_a_heavy_tail():
+    X, _, _ = interactions(1)
+    y = np.random.default_rng(0).lognormal(X[:, 0] / 2, 2)
+    predicted = Regressor(loss="gamma", random_state=0).fit(X, y).predict(X)
+    assert predicted.sum() == pytest.approx(y.sum(), rel=1e-3)
+
+
 def test_the_backend_splits_beside_a_row_that_outweighs_all_others():
     X, y, _ = interactions(0)
     weights = np.r_[1e7, np.ones(len(y) - 1)]

@@ -11,7 +11,7 @@ import numpy as np
 from .arena cimport Arena, arena_free, arena_take
 from .bins cimport Bins
 from .leafwise cimport Shape, Sprout, seed_of_tree
-from .losses cimport HUBER, N_TOTALS, PINBALL, TWEEDIE, Loss
+from .losses cimport HUBER, N_TOTALS, PINBALL, Loss
 from .records cimport (
     WEIGHT_UNITS, Bounds, Record, Stepping, keep_trends, settle_values, units_of_weight,
 )
@@ -92,7 +92,7 @@ cdef class Booster:
             self.residuals = <Weighed*>self.take(n_rows * sizeof(Weighed))
             self.bounds = <Bounds*>self.take(self.most_nodes * sizeof(Bounds))
         self.n_counted, self.recorded_origin = bins.n_counted, self.loss.origin
-        for i in range(self.n_counted if self.loss.family == TWEEDIE else 0):
+        for i in range(self.n_counted if self.slopes.keeps_total else 0):
             self.total_weight += 1 if self.loss.weights == NULL else self.loss.weights[i]
         with nogil:
             self.differentiate()
@@ -158,7 +158,7 @@ cdef class Booster:
     cdef void differentiate(self) noexcept nogil:
         if self.loss.family == HUBER:
             self.loss.parameter = max(self.typical_residual(), 1e-12)
-        if self.loss.family == TWEEDIE:
+        if self.slopes.keeps_total:
             self.balance()
         self.find_slopes()
 
@@ -263,7 +263,7 @@ cdef class Booster:
                 self.team.out_of_memory()
                 return False
             self.records, self.room = records, 2 * needed
-        for i in range(self.n_drafted[0] if self.loss.family == TWEEDIE else 0):
+        for i in range(self.n_drafted[0] if self.slopes.keeps_total else 0):
             self.drafts[i].value += self.recorded_origin - self.loss.origin
         self.recorded_origin = self.loss.origin
         for output in range(self.loss.n_outputs):

@@ -8,6 +8,7 @@ from .losses cimport N_TOTALS, Loss, Sizes
 
 cdef class Slopes:
     cdef Loss loss
+    cdef bint keeps_total  # whether a log link's scores are shifted to give the targets' total
     cdef readonly object scores, values, sizes  # by output; the last as `Sizes`
     cdef readonly double[N_TOTALS] totals
     cdef Sizes* output_sizes

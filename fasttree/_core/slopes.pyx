@@ -37,6 +37,7 @@ cdef class Slopes:
             loss["tie_gradient"], n_outputs, n_rows, &targets[0], NULL, &held_out[0], &sums[0, 0],
             <Slope*>&values[0, 0, 0], NULL,
         )
+        self.keeps_total = loss["keeps_total"]
         if weights is not None:
             self.loss.weights = &weights[0]
         if validation_weights is not None:

@@ -37,7 +37,7 @@ def balance(
     of the shift, and staged predictions stay near the total too.
     """
     n_rounds, n_models = shape
-    if loss.family != "tweedie" or (n_models == 1 and schema.derived is None):
+    if not loss.keeps_total or (n_models == 1 and schema.derived is None):
         return
     trial, n_trees = copy.copy(model), n_rounds * n_models
     trial._keep(schema, stack, None)

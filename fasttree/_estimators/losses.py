@@ -16,6 +16,8 @@ Derivatives: TypeAlias = Callable[[NDArray[Any], Floats], tuple[Any, Any]]
 POWERS = {"poisson": 1.0, "gamma": 2.0, "tweedie": None}  # of the losses whose scores are logs
 VALUE_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", *POWERS)
 
+_MAX_POWER_FITTING_OUTLIERS = 1.6  # nearer to gamma, a row's pull fades as its prediction grows
+
 
 @dataclass(frozen=True, slots=True)
 class Loss:
@@ -31,10 +33,12 @@ class Loss:
     derivatives: Derivatives | None = None  # a user's, which take the place of the family's
     tied_share: float = 0.0  # pinball: the weight of the median target, or of the least or greatest
     tie_gradient: float = 0.0  # pinball: at a residual of zero
+    keeps_total: bool = False  # whether a log link's scores are shifted to give the targets' total
 
     def for_core(self) -> dict[str, Any]:
         """As `Slopes` takes it."""
-        own = {name: getattr(self, name) for name in ("family", "parameter", "tie_gradient")}
+        names = "family", "parameter", "tie_gradient", "keeps_total"
+        own = {name: getattr(self, name) for name in names}
         return own | {"unit": 1 / self.size, "origin": float(self.bases[0])}
 
     def masses(
@@ -91,7 +95,20 @@ def of_values(name: str, y: Floats, weights: Floats, quantile: float, power: flo
         centre = float(np.quantile(y, level, weights=weights, method="inverted_cdf"))
     size = float(np.average(np.abs(y - centre), weights=weights))
     loss = about(name, centre, size, quantile, power)
-    return _with_ties(loss, y, weights) if loss.family == "pinball" else loss
+    if loss.family == "pinball":
+        return _with_ties(loss, y, weights)
+    return unless_outliers_dominate(loss, lambda: WeightScale.of(weights * y))
+
+
+def unless_outliers_dominate(loss: Loss, amounts: Callable[[], WeightScale]) -> Loss:
+    """Give up reproducing a total that is mostly a few outliers, if the loss will not fit those.
+
+    The shift would multiply the predictions for all other rows. ``amounts`` describes the products
+    of the weights and the targets.
+    """
+    if loss.keeps_total and loss.parameter > _MAX_POWER_FITTING_OUTLIERS:
+        return replace(loss, keeps_total=amounts().typical >= 0.5)
+    return loss
 
 
 def _with_ties(loss: Loss, y: Floats, weights: Floats) -> Loss:
@@ -114,7 +131,8 @@ def about(name: str, centre: float, size: float, quantile: float, power: float) 
     if name in POWERS:
         power = POWERS[name] or power
         factor = 2 * centre ** (2 - power)
-        return Loss("tweedie", np.log([centre]), power, centre, longest_step=1.0, factor=factor)
+        loss = Loss("tweedie", np.log([centre]), power, centre, longest_step=1.0, factor=factor)
+        return replace(loss, keeps_total=True)
     size = size or 1.0
     family, parameter, factor = {
         "squared_error": ("squared", 0.0, size**2),
