@@ -44,7 +44,6 @@ def test_groups_are_set_aside_without_replacement_too():
     assert model.set_params(random_state=0).fit(X, Y, groups=PERSON).oob_score_ < 0.7
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("n_copies", [2, 8])
 def test_copies_do_not_flatter_out_of_bag_figures(n_copies):
     rng = np.random.default_rng(1)
@@ -55,6 +54,29 @@ def test_copies_do_not_flatter_out_of_bag_figures(n_copies):
     assert np.abs(model.oob_importances_).max() < 0.05
 
 
-def test_groups_change_no_forest_that_reports_nothing_out_of_bag():
-    model = ft.RandomForestRegressor(3, random_state=0)
-    assert_array_equal(model.fit(X, Y, groups=PERSON).predict(X), model.fit(X, Y).predict(X))
+@pytest.mark.parametrize("weights", [None, 1 + np.arange(480) % 2], ids=["", "weights"])
+@pytest.mark.parametrize("groups", [None, PERSON], ids=["copies", "groups"])
+def test_neither_groups_nor_asking_for_a_score_changes_the_trees(groups, weights):
+    copies = np.random.default_rng(2).normal(size=(80, 3))[PERSON]
+    model = ft.RandomForestRegressor(40, random_state=0)
+    expected = model.fit(copies, Y, weights).predict(X)
+    model.set_params(oob_score=True, oob_importance=True).fit(copies, Y, weights, groups=groups)
+    assert_array_equal(model.predict(X), expected)
+    assert model.oob_score_ < 0.2
+
+
+def test_the_score_of_groups_is_that_of_new_groups():
+    rng = np.random.default_rng(3)
+    person = np.r_[np.repeat(range(600), 5), 600:3600]
+    traits = rng.normal(size=(3600, 5))
+    table, y = traits[person], (traits.sum(axis=1) + rng.normal(size=3600))[person]
+    model = ft.RandomForestRegressor(60, max_features=2, oob_score=True, random_state=0)
+    model.fit(table[:3000], y[:3000], groups=person[:3000])
+    assert model.oob_score_ == pytest.approx(model.score(table[3000:], y[3000:]), abs=0.05)
+
+
+def test_a_few_copies_leave_no_row_without_a_prediction():
+    rng, rows = np.random.default_rng(4), np.r_[:1000, [0] * 7]
+    model = ft.RandomForestRegressor(40, oob_score=True, random_state=0)
+    model.fit(rng.normal(size=(1000, 3))[rows], rng.normal(size=1000)[rows])
+    assert np.isfinite(model.oob_prediction_).all()

@@ -1,8 +1,9 @@
 """Averages of trees that grow independently, each on its own sample."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,8 @@ from .._data.schema import Schema
 from .._threads import count_threads
 from .._tree.tree import Tree
 from . import out_of_bag, parameters
-from .bags import Bag, checksum, groups_to_set_aside, has_uneven_weights
-from .ensemble import MOST_TREES
+from .bags import Bag, checksum, has_uneven_weights, out_of_bag_groups, setting_groups_aside
+from .ensemble import MOST_TREES, Grove
 from .growers import Grower, Growers
 from .members import OfMembers, as_member_sees
 from .nursery import one_to_a_thread, progress
@@ -20,6 +21,9 @@ from .plans import Task
 from .training import Rows
 
 _ROWS_WORTH_A_THREAD = 256  # smaller trees take less time than passing the GIL about
+
+# Given every tree's bag and the number of the first tree to grow, yields the trees in order.
+Growing: TypeAlias = Callable[[Sequence[Bag | None], int], AbstractContextManager[Iterator[Tree]]]
 
 SAMPLING = """oob_score : bool, default=False
         Whether to predict each training row from the trees that did not see it, and score that.
@@ -48,36 +52,41 @@ class Bagged(OfMembers):
         schema, rows, classes = task.schema, as_member_sees(member, task, task.rows), task.classes
         trees = self._trees_to_keep(X, task, n_trees)
         seeds = parameters.seeds(self.random_state, n_trees)
-        # A tree that drew a copy of a row, or another row of its group, has as good as seen it.
-        rows = replace(
-            rows, groups=task.rows.division().groups if self._wants_out_of_bag() else None
-        )
         bags = self._choose_bags(rows, seeds, len(trees))
         column_bags = self._choose_column_bags(n_columns, seeds)
         plan = member._plan(task, column_bags[0].n_draws if column_bags else n_columns)
         equip = Growers(schema, rows.matrix, self.n_jobs).side_by_side(plan, rows)
 
-        def grow(grower: Grower, number: int) -> Tree:
-            columns = np.flatnonzero(column_bags[number].draws()) if column_bags else None
-            sample = bag.draw(rows, balanced) if (bag := bags[number]) else rows
-            return self._grow_member(grower, sample, seeds[number] + 1, columns).tree
+        @contextmanager
+        def growing(bags: Sequence[Bag | None], first: int) -> Iterator[Iterator[Tree]]:
+            def grow(grower: Grower, number: int) -> Tree:
+                columns = np.flatnonzero(column_bags[number].draws()) if column_bags else None
+                sample = bag.draw(rows, balanced) if (bag := bags[number]) else rows
+                return self._grow_member(grower, sample, seeds[number] + 1, columns).tree
 
-        numbers = range(len(trees), n_trees)
-        if not numbers:
-            self._warn_of_no_new_trees()
-        n_threads = count_threads(self.n_jobs, len(numbers) * (len(rows.y) >= _ROWS_WORTH_A_THREAD))
-        try:
+            numbers = range(first, n_trees)
+            n_tasks = len(numbers) * (len(rows.y) >= _ROWS_WORTH_A_THREAD)
             with (
-                one_to_a_thread(grow, numbers, equip, n_threads) as grown,
+                one_to_a_thread(grow, numbers, equip, count_threads(self.n_jobs, n_tasks)) as grown,
                 progress(grown, len(numbers), self.verbose) as counted,
             ):
-                for tree in counted:
+                yield counted
+
+        if (n_kept := len(trees)) == n_trees:
+            self._warn_of_no_new_trees()
+        try:
+            with growing(bags, n_kept) as grown:
+                for tree in grown:
                     trees.append(tree)
             with self._all_or_nothing():
                 self._keep(schema, trees, classes, _bags=bags)
+                if self._wants_out_of_bag():
+                    # A tree that drew a copy of a row, or one of its group, has as good as seen it.
+                    grouped = replace(rows, groups=out_of_bag_groups(task.rows))
+                    self._score_out_of_bag(X, grouped, *self._out_of_bag_trees(grouped, growing))
                 self._look_back(X, task._replace(rows=rows))
         except KeyboardInterrupt:
-            if len(trees) > numbers.start:
+            if len(trees) > n_kept:
                 self._keep(schema, trees, classes, _bags=bags[: len(trees)])
             raise
         return self
@@ -106,7 +115,7 @@ class Bagged(OfMembers):
                 "that was fitted with bootstrap=True and not loaded from a file"
             )
         by_weight = replaces and has_uneven_weights(rows)
-        recipe = n_draws, n_rows, replaces, source, by_weight, groups_to_set_aside(rows, by_weight)
+        recipe = n_draws, n_rows, replaces, source, by_weight
         return (*kept, *(Bag(seed, *recipe) for seed in seeds[n_kept:]))
 
     def _choose_column_bags(self, n_columns: int, seeds: list[int]) -> list[Bag]:
@@ -121,12 +130,25 @@ class Bagged(OfMembers):
         self._require_like_table(task)
         return self.trees_
 
-    def _look_back(self, X: Any, task: Task) -> None:
-        """Learn what needs both the finished trees and their training rows."""
+    def _out_of_bag_trees(self, rows: Rows, growing: Growing) -> tuple[Grove, list[Bag]]:
+        """The model's own; or, if they have all seen most groups, others grown for the purpose.
+
+        Asking for out-of-bag figures therefore never changes the model.
+        """
+        bags = list(filter(None, self._bags))
+        if (without_groups := setting_groups_aside(bags, rows)) is None:
+            return self._grove, bags
+        with growing(without_groups, 0) as grown:
+            return self._make_grove(list(grown), rows.classifies), without_groups
+
+    def _score_out_of_bag(self, X: Any, rows: Rows, grove: Grove, bags: list[Bag]) -> None:
         if self.oob_score:
-            bags, n_threads = list(filter(None, self._bags)), self._count_threads(len(task.rows.y))
-            found = out_of_bag.predictions(self._router, self._read(X), task.rows, bags, n_threads)
+            n_threads = self._count_threads(len(rows.y))
+            found = out_of_bag.predictions(grove.router, self._read(X), rows, bags, n_threads)
             vars(self).update(found)
+
+    def _look_back(self, X: Any, task: Task) -> None:
+        """Learn whatever else needs both the finished trees and their training rows."""
 
     def _keep(
         self, schema: Schema, trees: Sequence[Tree], classes: NDArray[Any] | None, **learnt: Any

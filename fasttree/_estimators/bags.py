@@ -1,6 +1,7 @@
 """Which rows each tree of an ensemble is given."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +12,8 @@ from .._data.repeats import number_values
 from .training import Rows
 
 _MIN_RATE = 0.1  # without a floor, a few very heavy rows would be the whole of every sample
-_SET_ASIDE_ONE_IN = 10
+_ONE_ROW_IN, _ONE_GROUP_IN = 10, 3  # are set aside
+_MAX_COPIES_IGNORED = 0.01  # of the rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,7 @@ class Bag:
         return seen & rows.taking_part
 
     def unseen(self, rows: Rows) -> NDArray[np.intp]:
-        """Rows that were not seen, among which heavy rows are as common as in the table."""
+        """Rows that are out of bag, among which heavy rows are as common as in the table."""
         is_unseen = rows.taking_part & ~self.seen(rows)
         if self._sets_rows_aside:
             is_unseen[rows.taking_part] &= self._set_aside()
@@ -72,33 +74,30 @@ class Bag:
         """How often each row is drawn, and the weight of one draw of it."""
         if not self._sets_rows_aside:
             return self._for_all_rows(self.draws(), rows), rows.weights
+        # The other rows keep their chances: extra draws would add mostly light rows to the tree.
+        is_kept = ~self._set_aside()
+        n_kept = int(np.count_nonzero(is_kept))
+        n_draws = max(round(self.n_draws * n_kept / self.n_eligible), 1)
         if rows.weights is None or not self.by_weight:
             counts = np.zeros(self.n_eligible)
-            kept = np.flatnonzero(~self._set_aside())
-            n_draws = self.n_draws if self.replaces else min(self.n_draws, len(kept))
-            counts[kept] = replace(self, n_eligible=len(kept), n_draws=n_draws).draws()
+            counts[is_kept] = replace(self, n_eligible=n_kept, n_draws=n_draws).draws()
             return self._for_all_rows(counts, rows), rows.weights
         weights = rows.weights if self.n_eligible == len(rows.y) else rows.weights[rows.taking_part]
         mean = weights.mean()
-        rates, factors = split_weights(weights, mean)
-        # The other rows keep their chances: extra draws would add mostly light rows to the tree.
-        is_kept = ~self._set_aside()
-        n_draws = max(round(self.n_draws * np.count_nonzero(is_kept) / self.n_eligible), 1)
+        relative = weights / mean
+        rates = np.maximum(relative, _MIN_RATE)
         counts = count_weighted_draws(rates * is_kept, n_draws, self.seed)
         # C4.5 counts weight as rows, so the total is roughly kept. Whole weights are quicker.
-        factors *= max(np.rint(mean), 1)
+        factors = np.maximum(relative / rates, 1e-300) * max(np.rint(mean), 1)
         return self._for_all_rows(counts, rows), self._for_all_rows(factors, rows)
 
     def _set_aside(self) -> NDArray[np.bool_]:
         """Rows that cannot be drawn. Otherwise no heavy row or large group would be out of bag."""
+        seed = self.seed + 3
         if self.groups is None:
-            return (
-                choose_rows(self.n_eligible, self.n_eligible // _SET_ASIDE_ONE_IN, self.seed + 3)
-                > 0
-            )
+            return choose_rows(self.n_eligible, self.n_eligible // _ONE_ROW_IN, seed) > 0
         n_groups = int(self.groups.max()) + 1
-        chosen = choose_rows(n_groups, max(n_groups // _SET_ASIDE_ONE_IN, 1), self.seed + 3)
-        return chosen[self.groups] > 0
+        return choose_rows(n_groups, max(n_groups // _ONE_GROUP_IN, 1), seed)[self.groups] > 0
 
     def _for_all_rows(self, of_eligible: NDArray[np.float64], rows: Rows) -> NDArray[np.float64]:
         if self.n_eligible == len(rows.y):
@@ -108,21 +107,27 @@ class Bag:
         return values
 
 
-def split_weights(
-    weights: NDArray[np.float64], mean: float
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Positive weights as a relative rate of being drawn, and a factor of at most 1 on a draw."""
-    relative = weights / mean
-    rates = np.maximum(relative, _MIN_RATE)
-    return rates, np.maximum(relative / rates, 1e-300)
+def out_of_bag_groups(rows: Rows) -> NDArray[np.int32] | None:
+    """The user's groups, or else the copies of a row unless they are too few to change a score."""
+    groups = rows.division().groups
+    if groups is None or rows.groups is not None:
+        return groups
+    sizes = np.bincount(groups[rows.taking_part])
+    return groups if sizes[sizes > 1].sum() > _MAX_COPIES_IGNORED * sizes.sum() else None
 
 
-def groups_to_set_aside(rows: Rows, by_weight: bool) -> NDArray[np.int32] | None:
-    """None if chance is enough: an even sample leaves out a pair of rows one time in seven."""
+def setting_groups_aside(bags: Sequence[Bag], rows: Rows) -> list[Bag] | None:
+    """Bags like these that leave out whole ``rows.groups``; None if these often do so by chance.
+
+    An even bootstrap sample leaves out a pair of rows one time in seven.
+    """
     if rows.groups is None:
         return None
     groups = number_values(rows.groups[rows.taking_part])[1]
-    return groups if by_weight or np.bincount(groups).max() > 2 else None
+    is_bootstrap = bags[0].replaces and not bags[0].by_weight
+    if not groups.any() or (is_bootstrap and np.bincount(groups).max() <= 2):
+        return None
+    return [replace(bag, groups=groups) for bag in bags]
 
 
 def has_uneven_weights(rows: Rows) -> bool:

@@ -11,11 +11,14 @@ from .._data.weights import balance_weights
 from .._tree.tree import Tree
 from . import distributions, out_of_bag, parameters
 from .bagged import SAMPLING, Bagged
+from .bags import Bag
 from .base import ProbabilisticClassifier, Regressor
 from .cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
+from .ensemble import Grove
 from .plans import Task
 from .single_tree import SingleTree
+from .training import Rows
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
@@ -110,11 +113,11 @@ class _Forest(Bagged):
             raise ValueError("max_samples needs bootstrap=True")
         return parameters.draw_count(self.max_samples, n_rows) if self.bootstrap else None
 
-    def _look_back(self, X: Any, task: Task) -> None:
-        super()._look_back(X, task)
+    def _score_out_of_bag(self, X: Any, rows: Rows, grove: Grove, bags: list[Bag]) -> None:
+        super()._score_out_of_bag(X, rows, grove, bags)
         if self.oob_importance:
-            bags, n_threads = list(filter(None, self._bags)), self._count_threads(len(task.rows.y))
-            found = out_of_bag.importances(self._trees, self._read(X), task.rows, bags, n_threads)
+            n_threads = self._count_threads(len(rows.y))
+            found = out_of_bag.importances(grove.trees, self._read(X), rows, bags, n_threads)
             vars(self).update(found)
 
     def _are_sound(self, contents: "Contents") -> bool:
@@ -221,7 +224,6 @@ class ForestRegressor(_Forest, distributions.Distributing, Regressor):
         return trees
 
     def _look_back(self, X: Any, task: Task) -> None:
-        super()._look_back(X, task)
         if not self.keep_targets:
             return
         rows, kept = task.rows, task.rows.taking_part
