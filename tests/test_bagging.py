@@ -118,6 +118,7 @@ def test_draws_without_replacement_are_even(n_draws):
 
 @members
 @pytest.mark.parametrize("sampling", SAMPLINGS[1:], ids=str)
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_a_row_is_judged_only_by_members_that_left_it_out(member, sampling):
     X, y = problem_for(member)
     model = bagging_of(member, oob_score=True, **sampling).fit(X, y)

@@ -19,6 +19,9 @@ from trees import estimates
 
 import fasttree as ft
 
+# These ensembles have too few trees to leave every row out of some sample.
+pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
+
 EXTRAS = ["bootstrap", "oob_score", "oob_importance", "keep_targets"]
 CLASSIC = [
     cls(member, n_estimators=6, random_state=0)

@@ -78,6 +78,7 @@ def test_predictions_are_the_mean_of_the_leaves(criterion, width, n_rows):
 
 
 @tasks
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_sparse_input_gives_the_dense_forest(criterion, width):
     X, y = problem(criterion, width)
     sparse = scipy.sparse.csr_array(X)
@@ -155,6 +156,7 @@ def test_a_monotonic_forest_is_monotonic():
     assert np.ptp(sweeps, axis=0).mean() > 0.5
 
 
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_a_warm_start_ends_where_one_fit_would():
     X, y = problem("gini", 2)
     whole = forest_for("gini", 7, oob_score=True).fit(X, y)
@@ -210,6 +212,7 @@ def test_the_trees_finished_before_ctrl_c_are_a_model(monkeypatch, n_jobs):
 
 
 @tasks
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_a_saved_forest_comes_back_whole(criterion, width, tmp_path):
     X, y = problem(criterion, width)
     model = forest_for(criterion, oob_score=True).fit(as_frame(X, 14), y)

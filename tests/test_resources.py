@@ -62,6 +62,7 @@ def test_fits_leak_nothing():
         assert growth["heap"] < 50_000  # caches take some; an arena's smallest block is 16 kB
 
 
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_a_forest_is_unchanged_if_memory_runs_out_after_its_trees_are_grown(monkeypatch):
     def fail(*_):
         raise MemoryError
@@ -92,6 +93,7 @@ def test_rules_are_refused_if_the_machine_cannot_hold_the_rows_that_they_cover(m
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_threads_may_race_to_every_first_use_of_a_model(family, tmp_path):
     X, y = problem(200)
     fitted = FAMILIES[family]().fit(X, y)

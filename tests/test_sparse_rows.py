@@ -30,6 +30,7 @@ def disordered(dense):
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_the_order_within_a_row_changes_nothing(family, n_jobs):
     dense, y = thinned(2000)
     X, plain = disordered(dense), sparse.csr_array(dense)
