@@ -20,6 +20,7 @@ RACES = {
     "adaboost": "adaboost",
     "boosting": "boosting",
     "boosting_defaults": "boosting",
+    "dependent_rows": "dependent",
     "shap": "shap",
     "scale": "scale",
     "boosting_scale": "scale",

@@ -52,3 +52,21 @@ class Losses(Benchmark):
 
     def time_fit(self, _):
         self.model.fit(self.X, self.y)
+
+
+class DependentRows(Benchmark):
+    param_names = ("rows",)
+    params = (("independent", "twice", "in groups"),)
+
+    def setup(self, rows):
+        X, y = problem("classes", "categories", n_rows=N_ROWS)
+        chosen = np.arange(N_ROWS) // {"independent": 1, "twice": 2, "in groups": 8}[rows]
+        self.X, self.y = X.iloc[chosen], y[chosen]
+        if rows == "in groups":
+            self.X = self.X.assign(own=np.random.default_rng(0).random(N_ROWS))
+
+    def time_fit(self, _):
+        ft.GradientBoostingClassifier().fit(self.X, self.y)
+
+    def time_folds(self, _):
+        ft.folds(self.y, X=self.X)

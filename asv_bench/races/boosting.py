@@ -36,6 +36,13 @@ def fit_xgboost(X, y, n_trees):
     return model.set_params(n_estimators=n_trees, n_jobs=THREADS).fit(X, y).predict
 
 
+def with_text_categories(X):
+    """CatBoost takes neither missing nor numeric categories."""
+    names = X.select_dtypes("category")
+    text = X.assign(**{name: X[name].astype(object).fillna("?").astype(str) for name in names})
+    return text.astype(dict.fromkeys(names, "category"))
+
+
 def fit_catboost(X, y):
     options = {"verbose": 0, "allow_writing_files": False, "thread_count": THREADS}
     names = list(X.select_dtypes("category"))
@@ -102,9 +109,7 @@ def race_boosting(tables, runs):
 def race_boosting_defaults(tables, runs):
     def run(name):
         X, y = datasets.load(name)
-        n, names = len(y) * 4 // 5, X.select_dtypes("category")
-        text = X.assign(**{c: X[c].astype(object).fillna("?").astype(str) for c in names})
-        text = text.astype(dict.fromkeys(names, "category"))  # CatBoost takes no missing category
+        n, text = len(y) * 4 // 5, with_text_categories(X)
         calls = {
             "fasttree": functools.partial(fit_fasttree, X[:n], y[:n], "auto"),
             "CatBoost": functools.partial(fit_catboost, text[:n], y[:n]),
