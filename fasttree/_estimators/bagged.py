@@ -1,6 +1,6 @@
 """Averages of trees that grow independently, each on its own sample."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any, Self, TypeAlias
@@ -23,7 +23,7 @@ from .training import Rows
 _ROWS_WORTH_A_THREAD = 256  # smaller trees take less time than passing the GIL about
 
 # Given every tree's bag and the number of the first tree to grow, yields the trees in order.
-Growing: TypeAlias = Callable[[Sequence[Bag | None], int], AbstractContextManager[Iterator[Tree]]]
+Growing: TypeAlias = Callable[[Sequence[Bag | None], int], AbstractContextManager[Iterable[Tree]]]
 
 SAMPLING = """oob_score : bool, default=False
         Whether to predict each training row from the trees that did not see it, and score that.
@@ -58,7 +58,7 @@ class Bagged(OfMembers):
         equip = Growers(schema, rows.matrix, self.n_jobs).side_by_side(plan, rows)
 
         @contextmanager
-        def growing(bags: Sequence[Bag | None], first: int) -> Iterator[Iterator[Tree]]:
+        def growing(bags: Sequence[Bag | None], first: int) -> Iterator[Iterable[Tree]]:
             def grow(grower: Grower, number: int) -> Tree:
                 columns = np.flatnonzero(column_bags[number].draws()) if column_bags else None
                 sample = bag.draw(rows, balanced) if (bag := bags[number]) else rows
