@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from commands import succeed, write
 
 import fasttree as ft
 
@@ -51,6 +52,44 @@ def test_a_recoded_column_gives_one_warning(model, is_loaded, tmp_path):
         *(X[X["home"] == home] for home in ("own", "rent", "free")),
     ):
         assert not warnings_of(lambda ordinary=ordinary: model.predict(ordinary))
+
+
+def towns(tail):
+    """60 towns of 10 rows, half of which matter, and so many towns of one row."""
+    numbers = np.append(np.arange(600) % 60, 60 + np.arange(tail))
+    return pd.DataFrame({"town": [f"town {n}" for n in numbers]}), (numbers < 60) & (
+        numbers % 2 > 0
+    )
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+@pytest.mark.parametrize(("dtype", "tail"), [(object, 0), ("category", 0), (object, 30)])
+def test_a_small_recoded_batch_is_noticed_among_unnamed_categories(
+    dtype, tail, is_loaded, tmp_path
+):
+    table, y = towns(tail)
+    model = ft.DecisionTreeClassifier().fit(table.astype(dtype), y)
+    model.save(tmp_path / "model")
+    model = ft.load(tmp_path / "model") if is_loaded else model
+    (warning,) = warnings_of(lambda: model.predict("old " + table[:15]))
+    assert "holds 'old town 0' where it held 'town" in str(warning.message)
+    rng = np.random.default_rng(0)
+    for size in [2, 3, 5, 15] * 10:
+        batch = table.sample(size, random_state=rng)
+        assert not warnings_of(lambda batch=batch: model.predict(batch))
+    for _, batch in table.groupby("town"):
+        assert not warnings_of(lambda batch=batch: model.predict(batch))
+
+
+@pytest.mark.parametrize("tail", [0, 30])
+def test_the_command_notes_a_small_recoded_batch(tail, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table, y = towns(tail)
+    file = write(table.assign(y=y).to_dict("list"))
+    succeed("fit", file, "-t", "y", "--model", "tree", "--folds", "0", "--save", "m.ftree")
+    assert not succeed("predict", "m.ftree", file).err
+    recoded = write(("old " + table[:15]).to_dict("list"))
+    assert "not seen in 15 rows" in succeed("predict", "m.ftree", recoded).err
 
 
 def test_a_column_that_no_tree_splits_may_change():

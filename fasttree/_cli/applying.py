@@ -15,7 +15,7 @@ from .._data.features import NUMBER
 from .._data.objects import as_categories, plain
 from .._data.series import read_series
 from .._evaluation.report import Report, classification_report, regression_report
-from .columns import refuse_totals
+from .columns import refuse_totals, refuse_units
 from .matching import match_column, match_features
 from .output import check_output
 from .reading import Table, read_table
@@ -71,6 +71,7 @@ def evaluate(options: Namespace) -> None:
 def _features(
     table: Table, model: Any, spelling: Spelling, reserved: list[int]
 ) -> dict[Hashable, Cells]:
+    refuse_units(table, spelling)
     refuse_totals(table, spelling)
     return match_features(table, model._schema, spelling, [*reserved, *table.indexes])
 

@@ -98,6 +98,28 @@ def refuse_totals(table: Table, spelling: Spelling) -> None:
             )
 
 
+def refuse_units(table: Table, spelling: Spelling) -> None:
+    """Refuse a first row of units: words that no other row has, above columns of numbers."""
+    if table.is_typed or table.n_rows <= text.FEW_VALUES:
+        return
+    firsts = [cells[0].as_py() or "" for cells in table.columns]
+    if any(first[:1].isdigit() or text.NUMBER.fullmatch(first) for first in firsts):
+        return
+    above_numbers = []
+    for first, cells in zip(firsts, table.columns, strict=True):
+        if pc.index(cells, first, start=1).as_py() >= 0:
+            return
+        if cells.null_count < len(cells) - 1 and spelling.numbers(cells[1:]) is not None:
+            above_numbers.append(first)
+    markers = text.MISSING_MARKERS.union(map(str.lower, spelling.missing))
+    units = [first for first in above_numbers if first.lower() not in markers]
+    if units and len(above_numbers) > 1:
+        raise ValueError(
+            f"the first row of {table.title} holds units such as {quote(units[0])}, not data; "
+            "delete it"
+        )
+
+
 def _take_text(name: str, cells: Cells) -> Taken:
     column = as_levels(cells)
     if not seldom_repeats(counts := column.counts()):

@@ -11,7 +11,15 @@ from .._data.folds import read_groups
 from .._data.sources import UNNAMED_INDEX
 from .._evaluation.description import describe
 from .._evaluation.layout import Grid, count, label
-from .columns import BY_DROP, EMPTY, Taken, refuse_totals, take_features, with_text_formats
+from .columns import (
+    BY_DROP,
+    EMPTY,
+    Taken,
+    refuse_totals,
+    refuse_units,
+    take_features,
+    with_text_formats,
+)
 from .output import check_output, check_suffix, split_suffix
 from .reading import Table, read_table
 from .recipes import classes_named, make_model
@@ -87,6 +95,7 @@ def _read(options: Namespace, spelling: Spelling) -> tuple[str, Target, dict[str
     unused.pop(place, None)
     for name in filter(UNNAMED_INDEX.fullmatch, (table.names[i] for i in use - drop)):
         raise ValueError(f"no model learns from {quote(name)}; give the index a name to --use it")
+    refuse_units(table, spelling)
     refuse_totals(table, spelling)
     with working("Reading the columns"):
         target = take_target(table, place, spelling, place in categorical, options.task)

@@ -130,17 +130,19 @@ def _match_categories(name: str, cells: Cells, feature: CategoryFeature) -> Cell
         cells = pa.array(column.levels, pa.string()).take(
             pa.array(column.codes, mask=column.codes < 0)
         )
-    is_new = feature.convert(column)[0] == len(feature.categories)
+    is_new = feature.convert(column)[0] == feature.unseen_number
     are_all_new = 0 < is_new.sum() == len(cells) - cells.null_count
     if are_all_new and not isinstance(read := interpret(column), Levels):
         feature.convert(read)  # which refuses numbers in place of words
-    # A loaded model cannot tell a category that its file omitted from one that it never saw.
-    n_unseen = len(np.unique(column.codes[is_new])) - feature.n_omitted
-    if not feature.n_omitted:
+    # A model cannot tell a category that it pooled or omitted from one that it never saw.
+    n_values = len(np.unique(column.codes[is_new]))
+    if not (feature.n_omitted or feature.pooled):
         _note_unseen(name, cells, is_new)
-    elif feature.cell_reader and n_unseen > 0:
-        values = count(n_unseen, "value")
+    elif feature.cell_reader and not feature.pooled and n_values > feature.n_omitted:
+        values = count(n_values - feature.n_omitted, "value")
         note(f"column {quote(name)} has at least {values} that the model has not seen")
+    elif are_all_new and feature.are_surely_new(n_values):
+        _note_unseen(name, cells, is_new)
     return cells
 
 

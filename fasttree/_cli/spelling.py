@@ -77,8 +77,7 @@ class Spelling:
         plain = self.respelt(cells)
         numbers = plain_numbers(plain)
         if numbers is not None and not _may_be_labels(plain, numbers):
-            decimal = "" if pa.types.is_integer(numbers.type) else "."
-            return numbers, NumberFormat(decimal, few=_are_few(numbers))
+            return numbers, NumberFormat("" if pa.types.is_integer(numbers.type) else ".")
         try:
             column, text_format = understand(as_levels(plain))
         except text.AmbiguousTextError as error:
@@ -86,7 +85,9 @@ class Spelling:
                 f"holds {locate(error.value, plain)}, {error.doubt}. {advise(error.value)}. "
                 "If the column holds categories, name it in --categorical"
             ) from None
-        return (cells if isinstance(column, Levels) else as_arrow(column)), text_format
+        if isinstance(column, Levels):
+            return (cells if column.levels or numbers is None else numbers), None
+        return (as_arrow(column) if numbers is None else numbers), text_format
 
     def respelt(self, cells: Cells) -> Cells:
         """Text with each number and date in its plain form."""
@@ -174,15 +175,11 @@ def advise(value: str) -> str:
     return f"Correct it or, if it stands for a missing value, pass --missing={quote(value)}"
 
 
-def _are_few(numbers: Cells) -> bool:
-    return all(pc.count_distinct(part).as_py() <= MAX_LABELS for part in (numbers[:1000], numbers))
-
-
 def _may_be_labels(cells: Cells, numbers: Cells) -> bool:
-    """Whether texts such as 01 and 001 are one number, and so need the data layer's verdict."""
-    if not (_are_few(numbers) or pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py()):
-        return False
-    return bool(pc.count_distinct(cells).as_py() > pc.count_distinct(numbers).as_py())
+    """Whether the numbers are few or have leading zeros, and so need the data layer's rules."""
+    if all(pc.count_distinct(part).as_py() <= MAX_LABELS for part in (numbers[:1000], numbers)):
+        return True
+    return bool(pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py())
 
 
 def _is_gap(cells: Cells) -> Cells:

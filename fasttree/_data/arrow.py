@@ -1,6 +1,5 @@
 """Arrow columns that need more than narwhals offers: dictionaries, and pandas' extension types."""
 
-import json
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -26,6 +25,8 @@ def as_pandas_array(column: Any, metadata: Mapping[bytes, bytes] | None = None) 
         import pandas as pd
     except ImportError:
         raise ColumnError(f"has the Arrow type {name}, which only pandas can read") from None
+    import json  # which is slow to import, and seldom needed
+
     is_registered = hasattr(column.type, "extension_name")
     options = json.loads(
         column.type.__arrow_ext_serialize__()

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from decimal import Context, Decimal
 from functools import cached_property, partial
-from itertools import count, repeat
+from itertools import compress, count, repeat
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import text
 from .columns import Column, ColumnError, Converted, Levels
@@ -19,6 +20,7 @@ MOST_CATEGORIES = 100_000_000
 
 _UNSEEN = MOST_CATEGORIES  # in an index, where it stays true when categories are added
 _IF_MISSING = dict.fromkeys(text.MISSING_WORDS, -1)
+_FALSE_ALARMS = 1e-3  # the chance that ordinary rows are reported as recoded
 _NO_TRAPS = Context(traps=[])
 
 
@@ -38,6 +40,10 @@ class CategoryFeature:
     pooled: bool = False  # categories[0] stands for rare training values and for unseen ones
     # As in files before format 3: any number or numeral finds the category of exactly its value.
     by_value: bool = field(default=False, compare=False)
+    # The training rows of each category, if known. A file keeps only what follows from them:
+    counts: NDArray[np.intp] | None = field(default=None, compare=False, repr=False)
+    # the fraction of rows, at most, whose category is pooled or omitted.
+    unnamed_fraction: float = field(default=1.0, compare=False)
 
     def __post_init__(self) -> None:
         if (n := len(self.categories)) > MOST_CATEGORIES:
@@ -53,7 +59,7 @@ class CategoryFeature:
         if len(others := np.flatnonzero(numbers < 0)):
             values = list(map(column.levels.__getitem__, others.tolist()))
             numbers[others] = np.fromiter(self._numbers_loosely(values), np.int32, len(values))
-        numbers[numbers == _UNSEEN] = 0 if self.pooled else len(self.categories)
+        numbers[numbers == _UNSEEN] = self.unseen_number
         return column.recode(numbers), None, True
 
     def extended(self, new: list[Any]) -> "CategoryFeature":
@@ -61,7 +67,7 @@ class CategoryFeature:
 
         It takes over this feature's indexes, so that a stream indexes each category only once.
         """
-        wider = replace(self, categories=self.categories + new)
+        wider = replace(self, categories=self.categories + new, counts=None)
         added = dict(zip(new, count(len(self.categories))))
         if (numbers := vars(self).pop("cell_reader", None)) is not None:
             numbers.update(added)
@@ -83,6 +89,17 @@ class CategoryFeature:
         """How many of the training categories have no name here."""
         return len(self.categories) - len(self.cell_reader)
 
+    @property
+    def unseen_number(self) -> int:
+        """The number of a value that matches no category."""
+        return 0 if self.pooled else len(self.categories)
+
+    def are_surely_new(self, n_values: int) -> bool:
+        """Whether a batch of so many unknown values is too unlikely for pooled or omitted ones."""
+        if not self.pooled and n_values > self.n_omitted:
+            return True
+        return self.unnamed_fraction**n_values < _FALSE_ALARMS
+
     def numeric_spellings(self, as_text: bool) -> dict[float, int]:
         """The doubles that find a category, and that no other integer rounds to.
 
@@ -98,8 +115,7 @@ class CategoryFeature:
     def _numbers_loosely(self, values: list[Any]) -> Iterable[int]:
         if not (self._is_words and set(map(type, values)) == {str}):
             return map(self._number_loosely, values)
-        # No word is a number or a date, which spares parsing each of a million new names.
-        keys = list(map(partial(normalize, "NFC"), map(str.casefold, map(str.strip, values))))
+        keys = _word_keys(values)  # no word is a number or a date, so none need be parsed
         otherwise = map(_IF_MISSING.get, keys, repeat(_UNSEEN))
         return map(self._loose_numbers.get, keys, otherwise)
 
@@ -145,10 +161,13 @@ class _LooseKeys:
         self.are_words = True
 
     def add(self, numbers: dict[Any, int]) -> None:
-        keyed = [(value, loose_key(value), number) for value, number in numbers.items()]
-        _index(self.numbers, ((key, number) for _, key, number in keyed))
+        keys = loose_keys(list(numbers))
+        _index(self.numbers, zip(keys, numbers.values(), strict=True))
         self.numbers[""] = -1  # only an exact blank is a category
-        self.are_words &= all(type(key) is str for _, key, _ in keyed)
+        if set(map(type, keys)) <= {str}:
+            return
+        self.are_words = False
+        keyed = zip(numbers, keys, numbers.values(), strict=True)
         numeric = [(value, key, n) for value, key, n in keyed if isinstance(key, int | float)]
         _index(self.numerals, ((_folded(v), n) for v, _, n in numeric if isinstance(v, str)))
         self.all_values.add([(key, n) for _, key, n in numeric])
@@ -183,17 +202,39 @@ def loose_key(value: object) -> object:
     return key
 
 
+def loose_keys(values: list[Any]) -> list[Any]:
+    """The `loose_key` of each. Those of integers and of words need no parsing."""
+    types = set(map(type, values))
+    if types != {str}:
+        return values if types == {int} else list(map(loose_key, values))
+    keys: list[Any] = _word_keys(values)
+    for i in compress(count(), map(str.startswith, keys, repeat(text.NUMBER_STARTS))):
+        keys[i] = loose_key(values[i])
+    return keys
+
+
+def _word_keys(words: list[str]) -> list[str]:
+    return list(map(partial(normalize, "NFC"), map(str.casefold, map(str.strip, words))))
+
+
 def learn_categories(column: Levels) -> tuple[CategoryFeature, Converted]:
     """Sorted, so that the order of the rows does not matter."""
     by_type = len(set(map(type, column.levels))) > 1
     feature = CategoryFeature(sorted(column.levels, key=repr if by_type else None))
-    return feature, feature.convert(column)
+    converted = feature.convert(column)
+    return replace(feature, counts=Levels(converted[0], feature.categories).counts()), converted
 
 
 def learn_declared_categories(column: Column) -> tuple[CategoryFeature, Converted]:
     """Those of a categorical dtype, in the order that it declares."""
     column = as_categories(column)
-    return CategoryFeature(column.levels, ordered=column.ordered), (column.codes, None, True)
+    feature = CategoryFeature(column.levels, ordered=column.ordered, counts=column.counts())
+    return feature, (column.codes, None, True)
+
+
+def unnamed_fraction(counts: NDArray[np.intp], is_named: NDArray[np.bool_]) -> float:
+    """Rounded up to a whole percentage, which says next to nothing of any one row."""
+    return -(-100 * int(counts[~is_named].sum()) // max(int(counts.sum()), 1)) / 100
 
 
 def _folded(numeral: str) -> str:

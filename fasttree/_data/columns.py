@@ -47,6 +47,7 @@ class Levels:
     levels: list[Any]
     declared: bool = False  # by a categorical dtype
     ordered: bool = False  # as the levels are listed
+    untyped: bool = False  # a pandas column of objects, which may be part of a mixture
 
     def counts(self) -> NDArray[np.intp]:
         """How many rows hold each level."""

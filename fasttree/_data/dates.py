@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from .._core.objects import factorize
 from . import text
-from .columns import Clock, ColumnError, Levels, Times, object_array
+from .columns import Clock, ColumnError, Times, object_array
 
 _Formats: TypeAlias = str | dict[str, str]
 
@@ -188,8 +188,7 @@ def _parse_iso(texts: list[str]) -> Times | None:
     """By NumPy, which is quicker and keeps nanoseconds."""
     if "-" not in texts[0] and max(texts) >= "24":
         return None  # past midnight, or no time at all
-    times = text.parse(Levels(np.arange(len(texts)), texts))
-    return times if isinstance(times, Times) else None
+    return text.parse_times(texts)
 
 
 def _layout_of(date: str) -> tuple[_Formats, str] | None:

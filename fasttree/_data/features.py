@@ -22,7 +22,7 @@ from .columns import (
     is_missing,
 )
 from .dates import TimeFormat
-from .formats import TextFormat, learn_format, read_in_format
+from .formats import MAX_LABELS, TextFormat, learn_format, read_in_format
 from .numerals import NumberFormat
 from .objects import as_categories, interpret, read_objects
 from .pooling import learn_text_categories
@@ -147,8 +147,13 @@ def understand(column: Column) -> tuple[Column, TextFormat | None]:
     """A training column as numbers, times or labels; and its format, if it was read from text."""
     if not isinstance(column, Levels) or column.declared:
         return column, None
-    column = read_objects(column)
-    return learn_format(column) if isinstance(column, Levels) else (column, None)
+    read = read_objects(column)
+    if isinstance(read, Levels):
+        return learn_format(read)
+    if column.untyped and isinstance(read, Numbers) and read.values.dtype.kind == "i":
+        # Perhaps the 1 and 2 of a column that also has "a", in another fold.
+        return read, NumberFormat("", few=len(column.levels) <= MAX_LABELS)
+    return read, None
 
 
 def _missing_or_refuse(column: Column, expected: str) -> Converted:

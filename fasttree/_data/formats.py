@@ -7,7 +7,7 @@ numbers or times alone accepts the texts that would have made the whole column o
 import contextlib
 import re
 from dataclasses import replace
-from itertools import compress, filterfalse, islice
+from itertools import compress, filterfalse, islice, repeat
 from typing import TypeAlias
 
 import numpy as np
@@ -22,11 +22,14 @@ TextFormat: TypeAlias = NumberFormat | TimeFormat
 MAX_LABELS = 20  # more distinct numbers than this are not a list of labels, such as 0 1 2 3+
 
 _NUMERIC_CODE = re.compile(r"\d+(?:[A-Z]+|[a-f]|st|nd|rd|th)|\d+(?:[-/]\d+)+|0\d[\d.]*", re.A)
+_DECIMAL_CODE = re.compile(r"(?:[A-Za-z]+|0)\d[\d.]*", re.A)  # V57.1 and 038.9, beside 250.01
 _LETTER_AND_DIGIT = re.compile(r"(?=.*?[^\W\d_]).*?\d", re.S)
 _PHRASE = re.compile(r"[a-z]{2}\.? | [a-z]{2}")  # about 12, 5 or more
 _SEASON = re.compile(r"\d{4}[-/](?:00|1[3-9]|[2-9]\d)", re.A)  # 2012-13 is no month
 _ZERO_FRACTION = re.compile(r"\.0*$")
 _LEADING_ZERO = re.compile(r"0\d", re.A)
+_PRECISE = re.compile(r"\d{3}\.\d|\.\d\d", re.A)  # unlike a shoe size or a rating
+_FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-.,:/%$"}
 
 
 def learn_format(column: Levels) -> tuple[Column, TextFormat | None]:
@@ -34,16 +37,15 @@ def learn_format(column: Levels) -> tuple[Column, TextFormat | None]:
     if not re.search(r"(?i)\d|inf", "".join(column.levels)):  # so most columns cost one search
         is_blank = all(map(text.is_missing_word, column.levels))
         return text.without_words(column) if is_blank else column, None
-    known = text.without_words(column, text.MISSING_MARKERS)
+    known = _known_texts(column)
     texts = known.levels
-    few = len(texts) <= MAX_LABELS
     if texts and (number_format := find_number_format(texts)):
         with contextlib.suppress(ColumnError):  # more digits than any number type tells apart
             numbers = number_format.parse(texts)[0]
             if not _merges_labels(texts, numbers):
-                return _spread(known, numbers), replace(number_format, few=few)
+                return _spread(known, numbers), replace(number_format, few=_may_be_labels(texts))
     elif texts and (dates := read_dates(texts)):
-        return _spread(known, dates[1]), replace(dates[0], few=few)
+        return _spread(known, dates[1]), replace(dates[0], few=len(texts) <= MAX_LABELS)
     else:
         _refuse_exceptions(texts)
     return column, None
@@ -51,7 +53,7 @@ def learn_format(column: Levels) -> tuple[Column, TextFormat | None]:
 
 def read_in_format(column: Levels, text_format: TextFormat) -> Column:
     """Later text. A label among numbers or times is missing; other unreadable text is refused."""
-    known = text.without_words(column, text.MISSING_MARKERS)
+    known = _known_texts(column)
     if not known.levels:
         return known
     values, fits = text_format.parse(known.levels)
@@ -80,14 +82,37 @@ def _describe(text_format: TextFormat) -> str:
     return f"numbers such as {example.strip()!r}"
 
 
+def _known_texts(column: Levels) -> Levels:
+    """Without the markers of missing values, and with full-width digits as ordinary ones."""
+    known = text.without_words(column, text.MISSING_MARKERS)
+    if all(map(str.isascii, known.levels)):
+        return known
+    return known.renamed([value.translate(_FULL_WIDTH) for value in known.levels])
+
+
 def _spread(column: Levels, per_level: Numbers | Times) -> Column:
     if isinstance(per_level, Numbers):
         return Numbers(*column.spread(per_level.values))
     return Times(*column.spread(per_level.ticks), per_level.unit, per_level.clock)
 
 
-def _is_code(value: str) -> bool:
-    """Such as V57, 136A, 007 or 98109-2907."""
+def _may_be_labels(numbers: list[str]) -> bool:
+    """Whether a word among these texts would make them all labels."""
+    if len(numbers) <= MAX_LABELS and not _are_measurements(numbers):
+        return True
+    return any(map(_LEADING_ZERO.match, numbers))
+
+
+def _are_measurements(texts: list[str]) -> bool:
+    """Whether there are several plain numbers, which are too precise to be labels."""
+    numbers = list(filter(text.NUMBER.fullmatch, texts))
+    return len(numbers) > text.FEW_VALUES and any(map(_PRECISE.search, numbers))
+
+
+def _is_code(value: str, among_fractions: bool) -> bool:
+    """Such as V57, 136A, 007 or 98109-2907. Among fractions, 1O5.5 or 5K is rather a mistake."""
+    if among_fractions:
+        return bool(_DECIMAL_CODE.fullmatch(value))
     if _NUMERIC_CODE.fullmatch(value):
         return bool(_SEASON.fullmatch(value)) or not looks_like_time(value)
     return bool(_LETTER_AND_DIGIT.match(value)) and not (
@@ -105,7 +130,7 @@ def _is_label(value: str, text_format: TextFormat) -> bool:
         return _is_season(value) or (text_format.few and not looks_like_time(value))
     if text_format.few and text_format.decimal:  # 1,5 beside 2.5 is a number from another locale
         return not replace(text_format, decimal="").parse([value])[1][0]
-    return text_format.few or _is_code(value)
+    return text_format.few or _is_code(value, among_fractions=text_format.decimal == ".")
 
 
 def _is_season(value: str) -> bool:
@@ -127,14 +152,14 @@ def _merges_labels(texts: list[str], numbers: Numbers) -> bool:
 def _refuse_exceptions(texts: list[str]) -> None:
     """Raise for many numbers or times that a few exceptions, or two formats, keep from parsing."""
     others = list(islice(filterfalse(_is_quantity, texts), MAX_LABELS + 1))
-    if len(others) > MAX_LABELS or len(texts) - len(others) <= MAX_LABELS:
+    if len(others) > MAX_LABELS:
         return
     amounts = list(filter(AMOUNT.fullmatch, texts))
-    if len(amounts) > MAX_LABELS:
-        if any(map(_is_code, others)) or any(map(_NUMERIC_CODE.fullmatch, amounts)):
-            return
-        raise text.AmbiguousTextError(first_odd_number(texts), _among("numbers"))
-    if not any(map(_is_season, texts)):
+    if len(amounts) > MAX_LABELS or _are_measurements(amounts):
+        has_fractions = "." in "".join(filter(text.NUMBER.fullmatch, amounts))
+        if not any(map(_is_code, others + amounts, repeat(has_fractions))):
+            raise text.AmbiguousTextError(first_odd_number(texts), _among("numbers"))
+    elif len(texts) - len(others) > MAX_LABELS and not any(map(_is_season, texts)):
         raise text.AmbiguousTextError(first_odd_time(texts), _among("dates or times"))
 
 

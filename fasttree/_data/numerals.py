@@ -21,7 +21,7 @@ _WRITTEN_WITH_A_POINT = ("$", "£", "USD", "GBP")
 # A number in any format, or a bound such as <5 or 90+. The groups are its currency and its unit.
 AMOUNT = re.compile(
     rf"(?:[<>≤≥~]=? ?)?[-+(\u2212]?(?:({_CURRENCY})[{_SPACES}]?)?[-\u2212]?"
-    rf"(?:[0-9]+(?:[.,'\u2019{_SPACES}][0-9]{{2,3}})*(?:[.,][0-9]*)?|[.,][0-9]+)"
+    rf"(?:[0-9]+(?:,[0-9]{{2}}|[.,'\u2019{_SPACES}][0-9]{{3}})*(?:[.,][0-9]*)?|[.,][0-9]+)"
     rf"(?:[eE][+-]?[0-9]+)?\+?(?:[{_SPACES}]?({_UNIT}))?\)?"
 )
 _HAS_NONZERO_DIGIT = re.compile("[1-9]").search

@@ -6,6 +6,7 @@ categories by number has to change. Its values are then read as unseen.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 from .._core.lookups import number_keys
 from .._core.matrix import Matrix
 from . import text
-from .categories import CategoryFeature, loose_key
+from .categories import CategoryFeature, loose_key, loose_keys, unnamed_fraction
+from .columns import object_array
 from .decimals import through_float32
 from .features import Feature
 from .schema import Schema
@@ -82,24 +84,42 @@ def pool_weightless(schema: Schema, matrix: Matrix, weights: NDArray[np.float64]
 
 def kinds_of(feature: CategoryFeature) -> set[str]:
     """Those of its categories, the omitted ones included."""
-    return {*feature.omitted_kinds, *map(_kind_of, feature.cell_reader)}
+    return {*feature.omitted_kinds, *_kinds_among(list(feature.cell_reader))}
+
+
+def _kinds_among(categories: list[Any]) -> set[str]:
+    if set(map(type, categories)) == {str}:
+        return {
+            "word" if kind is str else "text" for kind in set(map(type, loose_keys(categories)))
+        }
+    return set(map(_kind_of, categories))
 
 
 def _kind_of(category: Any) -> str:
     if isinstance(category, str):
-        return "word" if isinstance(loose_key(category), str) else "text"
+        return _kinds_among([category]).pop()
     if isinstance(category, float):
         return "float"
     return "integer" if abs(category) < 2**53 else "int64" if abs(category) < 2**63 else "text"
 
 
+def _has_name(categories: NDArray[np.object_]) -> NDArray[np.bool_]:
+    return np.not_equal(categories, np.array(None))  # type: ignore[no-any-return]
+
+
 def _keeping(feature: CategoryFeature, is_kept: NDArray[np.bool_]) -> CategoryFeature:
-    categories = [
-        name if flag else None for name, flag in zip(feature.categories, is_kept, strict=True)
-    ]
-    omitted = (name for name, number in feature.cell_reader.items() if not is_kept[number])
-    kinds = tuple(sorted({*feature.omitted_kinds, *map(_kind_of, omitted)}))
-    return replace(feature, categories=categories, omitted_kinds=kinds)
+    names = object_array(feature.categories)
+    is_dropped = ~is_kept & _has_name(names)
+    if not is_dropped.any():
+        return feature
+    kinds = tuple(sorted({*feature.omitted_kinds, *_kinds_among(names[is_dropped].tolist())}))
+    names[is_dropped] = None
+    is_named = _has_name(names)
+    is_named[0] &= not feature.pooled
+    fraction = 1.0 if feature.counts is None else unnamed_fraction(feature.counts, is_named)
+    return replace(
+        feature, categories=names.tolist(), omitted_kinds=kinds, unnamed_fraction=fraction
+    )
 
 
 def _must_be_named(
@@ -108,26 +128,30 @@ def _must_be_named(
     """The used categories, and any that would otherwise be taken for one of them or for missing."""
     if feature.pooled and is_used[0]:  # an omitted one would join the pool
         return np.ones_like(is_used)
+    names = object_array(feature.categories)
+    numbers = np.flatnonzero(_has_name(names))
+    forms = _matching_forms(names[numbers].tolist())
     # A column of words refuses a boolean unless it has that word.
     taken: set[object] = {*text.MISSING_WORDS, "true", "false", *map(loose_key, marks)}
-    for name, number in feature.cell_reader.items():
-        if is_used[number]:
-            taken.update(_keys_of(name))
+    taken.update(*(compress(keys, is_used[numbers].tolist()) for keys in forms))
     is_named = is_used.copy()
     is_named[0] |= feature.pooled
-    for name, number in feature.cell_reader.items():
-        is_named[number] |= not taken.isdisjoint(_keys_of(name))
+    for keys in forms:
+        is_named[numbers] |= np.fromiter(map(taken.__contains__, keys), bool, len(keys))
     return is_named
 
 
-def _keys_of(category: object) -> tuple[object, ...]:
+def _matching_forms(categories: list[Any]) -> list[list[Any]]:
     """Categories that share none of these cannot be confused, in Python or in the command."""
-    key = loose_key(category)
-    return key, text.folded(str(category)), through_float32(key) if type(key) is float else key
+    keys = loose_keys(categories)
+    forms = [keys, list(map(text.folded, map(str, categories)))]
+    if float in set(map(type, keys)):
+        forms.append([through_float32(key) if type(key) is float else key for key in keys])
+    return forms
 
 
 def _is_part(saved: Feature, whole: Feature) -> bool:
     if not (isinstance(saved, CategoryFeature) and isinstance(whole, CategoryFeature)):
         return saved == whole
-    is_named = np.array([name is not None for name in saved.categories])
+    is_named = _has_name(object_array(saved.categories))
     return len(is_named) == len(whole.categories) and _keeping(whole, is_named) == saved

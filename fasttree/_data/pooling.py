@@ -1,12 +1,10 @@
 """Categories of text that has a long tail: common values are kept, and the rest become one."""
 
-from itertools import compress
-
 import numpy as np
 from numpy.typing import NDArray
 
-from .categories import CategoryFeature
-from .columns import Converted, Levels
+from .categories import CategoryFeature, unnamed_fraction
+from .columns import Converted, Levels, object_array
 from .text import FEW_VALUES
 
 POOL = "(other)"
@@ -28,11 +26,20 @@ def find_rare(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
 def pool_rare(texts: list[str], counts: NDArray[np.intp], n_missing: int) -> CategoryFeature | None:
     """The feature of texts with these counts, or None if they are all names or ids."""
     is_rare = find_rare(counts)
-    if not is_rare.any():
-        return CategoryFeature(sorted(texts))
-    common = sorted(set(compress(texts, ~is_rare)) - {POOL})
-    is_informative = common or n_missing >= _min_common_rows(counts)
-    return CategoryFeature([POOL, *common], pooled=True) if is_informative else None
+    if pooled := bool(is_rare.any()):
+        is_rare |= object_array(texts) == POOL
+        if is_rare.all() and n_missing < _min_common_rows(counts):
+            return None
+    common = sorted(np.flatnonzero(~is_rare).tolist(), key=texts.__getitem__)
+    categories = list(map(texts.__getitem__, common))
+    if not pooled:
+        return CategoryFeature(categories, counts=counts[common])
+    return CategoryFeature(
+        [POOL, *categories],
+        pooled=True,
+        counts=np.append(counts[is_rare].sum(), counts[common]),
+        unnamed_fraction=unnamed_fraction(counts, ~is_rare),
+    )
 
 
 def learn_text_categories(column: Levels) -> tuple[CategoryFeature, Converted] | None:

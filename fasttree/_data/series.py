@@ -91,7 +91,10 @@ def array_of_list(items: Any, ndim: int) -> Any:
 def _read_pandas(series: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
-        return read_array(np.asarray(series.values))
+        column = read_array(np.asarray(series.values))
+        if isinstance(column, Levels):
+            column.untyped = dtype.kind == "O"
+        return column
     array = series.array
     if is_pandas(dtype, "CategoricalDtype"):
         # A copy, since the core indexes with the codes and another thread could write to them.

@@ -4,6 +4,7 @@ import contextlib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ MISSING_MARKERS = MISSING_WORDS | {
 FEW_VALUES = 10
 
 NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.A | re.I)
+NUMBER_STARTS = (*"+-.0123456789", "inf")  # in lower case; ISO times start so too
 _INTEGER = re.compile(r"[+-]?\d{1,100}", re.A)
 _ISO_TIME = re.compile(r"\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?", re.A)
 ISO_ZONE = r"Z|UTC|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?"
@@ -69,13 +71,17 @@ def parse(column: Levels) -> Numbers | Times | Levels:
         return known
     if all(map(NUMBER.fullmatch, texts)):
         return Numbers(*known.spread(parse_numbers(texts)))
-    if all(map(_ISO_TIME.fullmatch, texts)):
-        times = read_times(_parse_moments(list(map("1970-01-01T{}".format, texts))), "time of day")
-    elif all(matches := list(map(_ISO_DATE.fullmatch, texts))):
-        times = _parse_dates(matches)
-    else:
+    if (times := parse_times(texts)) is None:
         return column
     return Times(*known.spread(times.ticks), times.unit, times.clock)
+
+
+def parse_times(texts: list[str]) -> Times | None:
+    """The texts as times, if they all are ISO times of day or all ISO dates."""
+    if all(map(_ISO_TIME.fullmatch, texts)):
+        return read_times(_parse_moments(list(map("1970-01-01T{}".format, texts))), "time of day")
+    matches = list(takewhile(bool, map(_ISO_DATE.fullmatch, texts)))
+    return _parse_dates(matches) if len(matches) == len(texts) else None
 
 
 def first_unreadable(column: Levels) -> str:
@@ -109,7 +115,7 @@ def flags(test: Callable[[str], object], texts: Iterable[str]) -> NDArray[np.boo
 
 def _may_parse(text: str) -> bool:
     text = text.strip().lower()
-    return text in MISSING_WORDS or text[0] in "+-.0123456789" or text.startswith("inf")
+    return text in MISSING_WORDS or text.startswith(NUMBER_STARTS)
 
 
 def without_words(column: Levels, words: frozenset[str] = MISSING_WORDS) -> Levels:

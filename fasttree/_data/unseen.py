@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import islice
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -88,9 +89,10 @@ def _change_of_categories(
     feature: CategoryFeature, column: Levels, codes: NDArray[np.int32]
 ) -> str | None:
     unseen = np.unique(column.codes[codes >= 0])
-    if len(unseen) <= feature.n_omitted:  # they might all be ones that a file left out
+    if not feature.are_surely_new(len(unseen)):
         return None
-    return f"{column.levels[unseen[0]]!r} where it held {next(iter(feature.cell_reader))!r}"
+    known = next(islice(feature.cell_reader, feature.pooled, None))  # not the pool
+    return f"{column.levels[unseen[0]]!r} where it held {known!r}"
 
 
 def _change_to_labels(column: Levels, marks: tuple[str, ...]) -> str | None:
@@ -103,7 +105,7 @@ def _change_to_labels(column: Levels, marks: tuple[str, ...]) -> str | None:
 
 def _is_all_unseen(feature: CategoryFeature, codes: NDArray[np.int32]) -> bool:
     """Whether a column has several values, and none that is known."""
-    unseen = len(feature.categories)
-    if 0 <= codes[0] < unseen or not feature.cell_reader:  # which spares reading the rest
+    unseen = feature.unseen_number
+    if 0 <= codes[0] != unseen or len(feature.cell_reader) <= feature.pooled:  # without a full pass
         return False
     return bool(1 < np.count_nonzero(codes == unseen) == np.count_nonzero(codes >= 0))

@@ -22,11 +22,6 @@ def numbers_of(feature: CategoryFeature, values: Iterable[Any]) -> dict[Any, int
     return {v: n for v, n in zip(levels, numbers, strict=True) if n < len(feature.categories)}
 
 
-def number_of_others(feature: CategoryFeature) -> int:
-    """The number of a value that matches no category."""
-    return 0 if feature.pooled else len(feature.categories)
-
-
 def exact_texts(feature: CategoryFeature) -> dict[str, int]:
     """The categories as they are written. Floats are not among them: engines round their text."""
     return numbers_of(feature, (str(c) for c in feature.cell_reader if not isinstance(c, float)))

@@ -142,7 +142,7 @@ def _feature_to_json(feature: Feature) -> Any:
 
 def _fields_to_json(record: Any) -> dict[str, Any]:
     """Those that differ from their defaults, which are also what older files mean."""
-    values = ((f, getattr(record, f.name)) for f in dataclasses.fields(record))
+    values = ((f, getattr(record, f.name)) for f in dataclasses.fields(record) if f.repr)
     return {
         f.name: _fields_to_json(value) if f.name == "text_format" else to_json(value)
         for f, value in values
@@ -169,6 +169,8 @@ def _feature_from_json(data: Any) -> Feature:
         and feature.n_omitted == feature.categories.count(None)
         and type(feature.omitted_kinds) is tuple
         and set(map(type, feature.omitted_kinds)) <= {str}
+        and feature.counts is None
+        and 0 <= feature.unnamed_fraction <= 1
     ):
         raise ValueError("a column's categories are not a list of distinct values")
     if isinstance(feature, CategoryFeature) and feature.pooled and not feature.categories:

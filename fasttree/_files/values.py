@@ -59,7 +59,8 @@ def to_json(value: Any) -> Any:
     if isinstance(value, np.generic) and _is_portable(value.dtype):
         return {"scalar": _array_to_json(np.array([value]))}
     if isinstance(value, list | range | KeysView) or is_pandas(value, "Index", "Series"):
-        return [to_json(item) for item in value]
+        is_plain = set(map(type, value)) <= {str, int, bool, type(None)}
+        return list(value if is_plain else map(to_json, value))
     if isinstance(value, tuple | set | frozenset):
         tag = next(tag for tag, kind in _COLLECTIONS.items() if isinstance(value, kind))
         items = [to_json(item) for item in value]

@@ -132,7 +132,7 @@ class _Reader:
         return graph.Where(graph.Equal(x, _MISSING_INTEGER), math.nan, graph.Cast(rank, to=DOUBLE))
 
     def _read_categories(self, name: str, feature: CategoryFeature) -> str:
-        graph, kinds, other = self._graph, kinds_of(feature), spellings.number_of_others(feature)
+        graph, kinds, other = self._graph, kinds_of(feature), feature.unseen_number
         words = self._model.schema.gap_marks
         marks = numbers_among(words, feature)
         if kinds <= {"float", "integer"}:

@@ -143,7 +143,7 @@ class Columns:
         }
         tries = [self._match(text, exact)] if exact else []
         tries.append(self._match(self._fold_case(text, feature), loose))
-        other = str(spellings.number_of_others(feature))
+        other = str(feature.unseen_number)
         cases = [f"WHEN {text} IS NULL THEN {spellings.MISSING}"]
         if not feature._is_words or doubles:
             value = query.read(name, dialect.number_or_null(x))
