@@ -81,7 +81,7 @@ def test_the_command_refuses_mistakes_and_units(tmp_path, monkeypatch):
         write(table | {"income": ["about 2100.5", *table["income"][1:]]})
         assert "'about 2100.5' in row 1" in refusal(*command)
         write({name: ["EUR" * (name == "income"), *cells] for name, cells in table.items()})
-        assert "units such as 'EUR'" in refusal(*command)
+        assert "'EUR' above columns of numbers" in refusal(*command)
 
     grades = {"grade": ["K", *"123" * 5], "floor": ["G", *"12345" * 3], "repaid": [*"ny" * 8]}
     write(grades)

@@ -68,6 +68,8 @@ FORMATS = {
         [t.replace(tzinfo=dt.timezone(dt.timedelta(hours=t.day % 3))) for t in MOMENTS],
         strftime("%d %b %Y %H:%M %z"),
     ),
+    "-1 days +23:00:00": ([(s - SPANS[4]) * 100 for s in SPANS], lambda s: str(pd.Timedelta(s))),
+    "1 day, 2:00:00": ([(s - SPANS[4]) * 100 for s in SPANS], str),
     "Jan-2018": (MONTHS, strftime("%b-%Y")),
     "Jan-18": (MONTHS, strftime("%b-%y")),
     "2024-12": (MONTHS, strftime("%Y-%m")),

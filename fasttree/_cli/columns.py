@@ -19,6 +19,7 @@ from .._data.schema import Schema
 from .._data.series import read_series
 from .._data.text import folded
 from .._evaluation.layout import count
+from .delimited import SKIP_HINT
 from .reading import Table
 from .spelling import (
     CSV_GAPS,
@@ -115,8 +116,8 @@ def refuse_units(table: Table, spelling: Spelling) -> None:
     units = [first for first in above_numbers if first.lower() not in markers]
     if units and len(above_numbers) > 1:
         raise ValueError(
-            f"the first row of {table.title} holds units such as {quote(units[0])}, not data; "
-            "delete it"
+            f"the first row of {table.title} has words such as {quote(units[0])} above columns of "
+            f"numbers. If they are units, delete the row. {SKIP_HINT}"
         )
 
 

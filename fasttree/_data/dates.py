@@ -22,7 +22,10 @@ _Formats: TypeAlias = str | dict[str, str]
 
 _ORDERS = "dmy", "mdy", "ymd"
 
-_PARTS = re.compile(r"(.{0,40}?)(?:(?:^|T|,? (?:at )?)([0-9]+:[0-9][0-9].{0,30}))?|.*", re.S)
+_PARTS = re.compile(
+    r"(.{0,40}?)(?:(?:^|T|,? (?:at )?|(?<=days) \+)([0-9]+:[0-9][0-9].{0,30}))?|.*", re.S
+)
+_WHOLE_DAYS = re.compile(r"(?:(-?[0-9]{1,6}) days?)?")  # of a duration, as pandas writes it
 _CLOCK = re.compile(
     r"(\d{1,4}):([0-5]\d)(?::([0-5]\d))?(?:\.(\d{1,6})0{0,3})?"
     rf"(?:[ \u202f]?([AaPp])\.?[Mm]\.?)?(?: ?({text.ISO_ZONE}|GMT))?",
@@ -101,7 +104,7 @@ def read_dates(texts: list[str]) -> tuple[TimeFormat, Times] | None:
     if not all(map(looks_like_time, texts[: text.FEW_VALUES])):
         return None
     parts = _Parts(texts)
-    if not all(map(_layout_of, filter(None, parts.dates))):
+    if not (parts.has_no_date or all(map(_layout_of, filter(None, parts.dates)))):
         return None
     clock = parts.clock()
     readings = {order: parts.ticks(clock, order) for order in _ORDERS}
@@ -114,7 +117,7 @@ def read_dates(texts: list[str]) -> tuple[TimeFormat, Times] | None:
 def looks_like_time(value: str) -> bool:
     """Whether a text is laid out as a date or time, even one that does not exist."""
     date, clock = _PARTS.fullmatch(value).groups("")  # type: ignore[union-attr]
-    return bool(_layout_of(date) if date else _CLOCK.fullmatch(clock))
+    return bool(_CLOCK.fullmatch(clock) if _WHOLE_DAYS.fullmatch(date) else _layout_of(date))
 
 
 def first_odd_time(texts: list[str]) -> str:
@@ -135,10 +138,16 @@ class _Parts:
         fields = np.array(list(map(_parse_clock, clocks)), np.int64).reshape(-1, 3)
         self._since_midnight, self._duration, self._offset = fields.T
 
+    @property
+    def has_no_date(self) -> bool:
+        """Whether the texts can only be times of day or durations."""
+        return all(map(_WHOLE_DAYS.fullmatch, filter(None, self.dates)))
+
     def clock(self) -> Clock:
         """The kind of time that the texts are, if they are of one kind."""
-        if not any(self.dates):
-            return "time of day" if self._is_within_a_day.all() else "duration"
+        if self.has_no_date:
+            is_clock_time = self._is_within_a_day.all() and not any(self.dates)
+            return "time of day" if is_clock_time else "duration"
         is_zoned = self._offset != _UNREAD
         if is_zoned.any() and (is_local := ~is_zoned & self._is_within_a_day).any():
             example = self._texts[is_local[self._clock_codes].argmax()]
@@ -148,10 +157,12 @@ class _Parts:
     def ticks(self, clock: Clock, order: str) -> NDArray[np.int64]:
         """Each text in microseconds, or `_UNREAD` if it is no time of this kind."""
         is_zoned = self._offset != _UNREAD
-        if clock in ("duration", "time of day"):
+        if clock == "duration":
+            days = np.fromiter(map(_parse_whole_days, self.dates), np.int64)
+            times = np.where(is_zoned, _UNREAD, self._duration)
+        elif clock == "time of day":
             days = np.array([0 if date == "" else _UNREAD for date in self.dates], np.int64)
-            times = self._duration if clock == "duration" else self._since_midnight
-            times = np.where(is_zoned, _UNREAD, times)
+            times = np.where(is_zoned, _UNREAD, self._since_midnight)
         else:
             days = np.fromiter(map(partial(_parse_date, order=order), self.dates), np.int64)
             fits = self._is_within_a_day & (is_zoned == (clock == "zoned datetime"))
@@ -216,6 +227,11 @@ def _symbol_of(field: re.Match[str]) -> str:
     if not field[0].isdigit():
         return "B" if field[0] in _MONTHS else field[0] if field[0] in ("m", "q", "w") else "x"
     return {1: "n", 2: "N", 4: "Y"}.get(len(field[0]), "x")
+
+
+def _parse_whole_days(days: str | None) -> int:
+    match = None if days is None else _WHOLE_DAYS.fullmatch(days)
+    return int(match[1] or 0) if match else _UNREAD
 
 
 def _parse_date(date: str | None, order: str) -> int:
