@@ -99,6 +99,7 @@ def test_every_estimator_has_a_file_of_the_current_format():
     assert kept == {cls.__name__ for cls in ESTIMATORS}
 
 
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_a_file_written_today_would_pass(estimator, tmp_path):
     model = fitted(type(estimator))
     model.save(tmp_path / "model")

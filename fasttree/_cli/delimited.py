@@ -141,7 +141,7 @@ def trimmed(cells: Cells) -> Cells:
 
 
 def _drop_empty_rows(columns: list[Cells]) -> None:
-    if len(columns) == 1:  # where an empty line is a row with a gap
+    if len(columns) == 1:  # where an empty line is a row with a missing value
         return
     is_filled = pa.scalar(False)
     for cells in columns:

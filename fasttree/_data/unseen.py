@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # Flags the columns, derived ones included, that a model's predictions depend on.
 FindUsed: TypeAlias = Callable[[], NDArray[np.bool_]]
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 _reported: ContextVar[set[int] | None] = ContextVar("reported", default=None)
 
 
@@ -69,7 +69,7 @@ def warn_of_unseen(
         reported.update(examples)
     if examples:
         listed = list(examples.values())
-        listed[_MOST_NAMED:] = ["..."] * (len(listed) > _MOST_NAMED)
+        listed[_MAX_NAMED:] = ["..."] * (len(listed) > _MAX_NAMED)
         warn(
             f"The model has seen none of the categories in {len(examples)} of its columns, so it "
             f"predicts without them. For example, {'; '.join(listed)}.",

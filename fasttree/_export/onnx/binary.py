@@ -11,7 +11,7 @@ from .graph import ML, Graph
 _AT_MOST, _MEMBER = 0, 6  # modes of a node
 _BYTES_PER_NODE = 24  # of the attributes that are lists
 _MOST_DEPTH = 500  # onnxruntime recurses to load a tree
-# onnxruntime 1.21 and 1.22 answer wrongly for sets of categories, and refuse to load this version.
+# onnxruntime 1.21 and 1.22 get sets of categories wrong, and refuse to load this version.
 _IR_VERSION_FOR_SETS = 11
 
 

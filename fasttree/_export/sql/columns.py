@@ -15,7 +15,7 @@ from .dialect import double_at_most
 from .query import SOURCE, Query
 
 _MOST_PLAIN_NODES = 4000
-_MOST_NESTED_CALLS = 8  # SQLite's parser has a small stack
+_MAX_NESTED_CALLS = 8  # SQLite's parser has a small stack
 _LONGEST_LIST = 2  # for each longer IN, SQLite builds an index; from 6, DuckDB plans a join
 
 
@@ -169,7 +169,7 @@ class Columns:
         dialect = self._dialect
         for i, pair in enumerate(spellings.case_folds(feature).items(), 1):
             text = f"replace({text}, {', '.join(map(dialect.text, pair))})"
-            text = text if i % _MOST_NESTED_CALLS else self._query.let("folded", text)
+            text = text if i % _MAX_NESTED_CALLS else self._query.let("folded", text)
         return dialect.lower(f"trim({text}, {dialect.spaces})")
 
     def _match(self, key: str, numbers: Mapping[Any, int]) -> str:
