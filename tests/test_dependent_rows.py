@@ -186,6 +186,18 @@ def test_few_groups_still_give_a_model_of_them_all(validation, n_groups, n_rows)
     assert model.score(x, np.sign(x[:, 0])) > 0.6
 
 
+@pytest.mark.parametrize("odd_one", ["has a class of its own", "is most of the table"])
+def test_an_odd_group_does_not_end_the_fit_early(odd_one):
+    X, groups = noisy(3000, n_columns=3)[0], np.arange(3000) % 10
+    y = np.digitize(X[:, 0] * X[:, 1], [-0.3, 0.3])
+    if odd_one == "has a class of its own":
+        X[groups == 0, 2], y[groups == 0] = X[groups == 0, 2] + 8, 3
+    else:
+        groups = np.maximum(np.arange(3000), 2900)
+    for seed in range(3):
+        assert log_loss(Classifier(random_state=seed).fit(X, y, groups=groups), X, y) < 0.1
+
+
 @pytest.mark.parametrize("loss", ["absolute_error", "huber", "poisson", lambda y, f: (f - y, 1)])
 def test_every_loss_stops_on_blocks_alike_on_any_threads(loss):
     X, y = drifting(3000)

@@ -66,6 +66,35 @@ def test_sorting_is_not_dependence(by):
     assert division_of(X, y) == Division()
 
 
+@pytest.mark.parametrize("dtype", ["category", int])
+def test_nor_is_sorting_by_a_column_that_matters(dtype):
+    (X, y), rng = noisy(3000), np.random.default_rng(1)
+    city = np.sort(rng.integers(0, 100, 3000))
+    table = pd.DataFrame(X).assign(city=pd.Series(city).astype(dtype))
+    assert division_of(table, rng.normal(size=100)[city] + y / 2 > 0) == Division()
+
+
+def test_nor_is_the_order_of_a_grid():
+    X = np.indices((6, 6, 6, 6)).reshape(4, -1).T
+    assert division_of(X, np.sin(X).sum(axis=1)) == Division()
+
+
+@pytest.mark.parametrize("noise", [1e-7, 1e-4, 0.01])
+def test_near_copies_are_found(noise):
+    (X, y), rng = noisy(1500), np.random.default_rng(1)
+    rows = rng.permutation(np.tile(np.arange(1500), 3))
+    groups = division_of(X[rows] + noise * rng.normal(size=(4500, 12)), y[rows]).groups
+    assert adjusted_rand_score(groups, rows) > 0.95
+
+
+@pytest.mark.parametrize("n_columns", [2, 3, 5])
+@pytest.mark.parametrize("n_rows", [300, 20_000])
+def test_close_rows_of_a_smooth_target_are_not_near_copies(n_rows, n_columns):
+    X = np.random.default_rng(0).normal(size=(n_rows, n_columns))
+    for table in (X, X[:, :1] + X / 100):
+        assert division_of(table, table[:, 0] > 0) == Division()
+
+
 @pytest.mark.parametrize("ascending", [True, False])
 @pytest.mark.parametrize("column", ["town", "age"])
 def test_nor_is_sorting_by_class_and_then_by_a_column(column, ascending):
@@ -221,6 +250,13 @@ def test_bad_groups_are_refused(groups, message):
             model.fit(X, y, groups=groups)
     with pytest.raises(ValueError, match=message):
         ft.folds(y, groups=groups)
+
+
+def test_a_large_group_leaves_no_fold_empty_and_no_test_part_tiny():
+    X, y = drifting(1000)
+    groups = np.maximum(np.arange(1000) // 5, 140)
+    assert is_undivided(groups, fold_numbers(ft.folds(y, 10, X=X, groups=groups), 1000))
+    assert 225 <= len(ft.train_test_split(X, y, groups=groups)[1]) <= 275
 
 
 def test_folds_need_as_many_groups():

@@ -10,6 +10,13 @@ from numpy.typing import NDArray
 
 _FAMILIAR_WEIGHT = 0.6  # of a relative gain on familiar rows, against a relative loss on new ones
 
+# How far the loss on new rows may rise, for a greater gain on familiar ones. Learning groups by
+# heart costs a new group a bounded error, but a log loss without bound. A single tree gives a new
+# group the level of another, which at most doubles a squared error.
+BOOSTING_TOLERANCES = {"logistic": 1.05, "softmax": 1.05, "pinball": 1.2}
+BOOSTING_TOLERANCES |= dict.fromkeys(("squared", "huber", "tweedie"), 1.44)
+CLASSIFICATION_TREE_TOLERANCE, REGRESSION_TREE_TOLERANCE = 1.1, 2.0
+
 
 def compromise(
     new: NDArray[np.float64], familiar: NDArray[np.float64], tolerance: float

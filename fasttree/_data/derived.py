@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._core.lookups import Lookups, number_keys
 from .._core.matrix import Matrix
 from .folds import Division
-from .repeats import number_values
+from .repeats import number_pairs
 
 _FEWEST_LONE_ROWS = 30  # to teach what a count of 0 means; with fewer, the unseen get a typical one
 _LONG_RUN = 16
@@ -138,7 +138,7 @@ def first_of_each_group(
         return takes_part
     counted: NDArray[np.bool_] = takes_part & (np.bincount(groups)[groups] == 1)
     if len(rows := np.flatnonzero(takes_part & ~counted)):
-        counted[rows[number_values(groups[rows].astype(np.int64) << 32 | places[rows])[0]]] = True
+        counted[rows[number_pairs(groups[rows], places[rows])[0]]] = True
     return counted
 
 

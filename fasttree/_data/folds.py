@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .columns import Levels, Numbers
-from .repeats import find_repeats, number_values
+from .near_copies import find_near_copies
+from .repeats import find_repeats, is_grid, number_pairs, number_values
 from .row_order import neighbours_are_dependent
 from .row_sample import Sampler
 from .seeds import generator_for
@@ -45,14 +46,13 @@ class Division:
         """
         classifies, rows = y.ndim == 1, np.flatnonzero(takes_part)
         sampler = Sampler(matrix, y if classifies else y[:, 0], classifies, rows)
-        if groups is not None and np.ptp(groups[rows]) == 0:  # a lone group cannot be kept whole
-            groups = None
-        if groups is not None:
+        if (groups := if_several(groups, takes_part)) is not None:
             sampler = replace(sampler, rows=np.sort(rows[number_values(groups[rows])[0]]))
-        elif repeats := find_repeats(sampler):
+        elif (copies := _find_copies(sampler)) is not None:
             groups = np.zeros(len(y), np.int32)
-            groups[rows] = repeats.groups
-        return cls("blocks" if neighbours_are_dependent(sampler) else "random", groups)
+            groups[rows] = copies
+        is_ordered = neighbours_are_dependent(sampler) and not is_grid(sampler)
+        return cls("blocks" if is_ordered else "random", groups)
 
     def at_random(self) -> Self:
         """The same groups, whatever their order."""
@@ -84,24 +84,31 @@ class Division:
             # Back and forth, so that the first fold does not get the largest of every round.
             return groups.by_row(order, np.where(turns // n_folds % 2, ~turns, turns) % n_folds)
         order, blocks = groups.blocks(n_folds * math.ceil(_MIN_BLOCKS / n_folds))
+        if blocks.max() + 1 < min(n_folds, len(order)):  # a large group has filled several
+            return self.at_random().folds(eligible, labels, n_folds, seed)
         return groups.by_row(order, blocks % n_folds)
 
     def hold_out(
         self, eligible: NDArray[np.bool_], labels: Labels, share: float, seed: int
     ) -> NDArray[np.bool_]:
-        """A share of the eligible groups, rounded down but at least one, and so of each class."""
+        """About this share of the eligible rows, and of each class; at least one group."""
         groups = _Groups.among(self.groups, eligible, labels)
         if self.method == "last":
             order = np.argsort(groups.first_rows, kind="stable")
             ends = np.cumsum(groups.sizes[order])
             is_held = ends > ends[-1] - max(int(share * ends[-1]), 1)
             return groups.by_row(order, is_held & (ends > ends[0])) > 0
-        if self.method == "random":
-            order, turns = groups.shuffled(seed), np.arange(len(groups.sizes))
-        else:
+        if self.method == "blocks":
             order, turns = groups.blocks(round(_MIN_BLOCKS / share))
-        share = max(share, 1.001 / (turns.max() + 1))
-        return groups.by_row(order, np.floor((turns + 1) * share) > np.floor(turns * share)) > 0
+        else:
+            order, turns = groups.shuffled(seed), np.arange(len(groups.sizes))
+            too_large = groups.sizes[order] > 2 * share * len(groups.rows)
+            if self.groups is not None and 0 < too_large.sum() < len(order):
+                share = min(share * len(groups.rows) / groups.sizes[order[~too_large]].sum(), 1)
+                turns = np.where(too_large, -1, np.cumsum(~too_large) - 1)
+        share = max(share, 1.001 / (turns.max() + 1))  # one of them, however it is rounded
+        is_held = (np.floor((turns + 1) * share) > np.floor(turns * share)) & (turns >= 0)
+        return groups.by_row(order, is_held) > 0
 
     def halves(self, eligible: NDArray[np.bool_], seed: int) -> Iterator[NDArray[np.uint8]]:
         """One random halving after another, as 0 or 1 for each row."""
@@ -116,6 +123,13 @@ class Division:
             halves = np.zeros(len(eligible), np.uint8)
             halves[eligible] = generator.randint(0, 2, n_parts, np.uint8)[parts]
             yield halves
+
+
+def _find_copies(sampler: Sampler) -> NDArray[np.int32] | None:
+    """Exact or near ones, whichever put more rows together."""
+    repeats = find_repeats(sampler)
+    found = (repeats.groups if repeats else None), find_near_copies(sampler)
+    return min((groups for groups in found if groups is not None), key=np.max, default=None)
 
 
 def count_short_blocks(n_rows: int) -> int:
@@ -196,9 +210,14 @@ def _is_sorted_by_class(labels: NDArray[np.int32], blocks: NDArray[np.intp]) -> 
     counts = np.bincount(labels)
     if np.count_nonzero(np.diff(labels)) < _MIN_RUNS_PER_CLASS * np.count_nonzero(counts):
         return True
-    firsts, cells = number_values(blocks << 32 | labels)
+    firsts, cells = number_pairs(blocks, labels)
     in_class = counts[labels[firsts]]
     return bool(np.any((2 * np.bincount(cells) > in_class) & (in_class >= _MIN_BLOCKS)))
+
+
+def if_several(groups: Labels, takes_part: NDArray[np.bool_]) -> Labels:
+    """None in place of a lone group, which could not be kept whole."""
+    return groups if groups is not None and np.ptp(groups[takes_part]) else None
 
 
 def read_groups(groups: Any, n_rows: int) -> Labels:
@@ -211,5 +230,5 @@ def read_groups(groups: Any, n_rows: int) -> Labels:
             values = column.codes
         else:
             values = column.values if isinstance(column, Numbers) else column.ticks
-        numbers = number_values(numbers.astype(np.int64) << 32 | number_values(values)[1])[1]
+        numbers = number_pairs(numbers, number_values(values)[1])[1]
     return numbers

@@ -28,8 +28,7 @@ def joined_columns(sampler: Sampler) -> Iterator[NDArray[np.intp]]:
             sampler, shared >= max(_NEARLY_ALL * shared.max(), _NEIGHBOURS)
         )
 
-    # A sample of k * sqrt(n) rows holds about k * k / 2 pairs of copies if each row has one.
-    sample = sampler.random(max(2048, 16 * math.isqrt(len(sampler.rows))))
+    sample = sampler.scattered
     promise = np.array([_promise_as_key(values, sample.y) for values in sample.values])
     for column in np.argsort(-promise, kind="stable")[:_MAX_KEYS]:
         if promise[column] >= _SOME:
@@ -80,7 +79,8 @@ def _tied_pairs(key: NDArray[np.float64]) -> Pairs:
 
 
 def _some_but_not_all(sampler: Sampler, is_shared: NDArray[np.bool_]) -> Iterator[NDArray[np.intp]]:
-    if is_shared.any() and not is_shared.all():
+    """One column alone that fixes the target is more likely to be what the model should learn."""
+    if 2 <= np.count_nonzero(is_shared) < len(is_shared):
         yield sampler.columns[is_shared]
 
 

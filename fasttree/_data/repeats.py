@@ -50,6 +50,13 @@ def number_values(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]
     return rank(Matrix.from_array(values[:, None]))
 
 
+def number_pairs(
+    first: NDArray[Any], second: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """`number_values`, for pairs of numbers from 0 to 2**31."""
+    return number_values(first.astype(np.int64) << 32 | second)
+
+
 def _copies(
     sampler: Sampler, columns: NDArray[np.intp], min_groups: int
 ) -> NDArray[np.int32] | None:
@@ -60,35 +67,47 @@ def _copies(
     firsts, groups = number_values(hashes)
     if len(firsts) < min_groups:
         return None
-    y, sizes = sampler.y[sampler.rows], np.bincount(groups)
-    is_mixed = np.bincount(groups, y != y[firsts][groups]) > 0
-    is_repeated = sizes > 1
-    chance = _chance_of_one_target(y, firsts, sizes, is_repeated)
-    shares_target = beyond_chance(1 - is_mixed[is_repeated].mean(), chance) >= _COPY_AGREEMENT
-    distinct = sampler.rows[firsts]
-    if shares_target and not (
+    y, distinct = sampler.y[sampler.rows], sampler.rows[firsts]
+    if shares_target(firsts, groups, y) and not (
         _fills_its_grid(sampler, distinct, columns) or _is_lookup(sampler, distinct)
     ):
         return split_common_cases(groups, y)
-    return _whole_table_copies(groups, y) if is_mixed.any() else None
+    return _whole_table_copies(groups, y) if _is_mixed(firsts, groups, y).any() else None
+
+
+def shares_target(firsts: NDArray[Any], groups: NDArray[np.int32], y: NDArray[Any]) -> bool:
+    """Whether nearly all the groups of several rows have one target, beyond chance."""
+    sizes, targets = np.bincount(groups), number_values(y)[1]
+    is_repeated = sizes > 1
+    shares = np.bincount(targets)[targets[firsts[is_repeated]]] / len(y)
+    by_chance = np.mean(shares ** (sizes[is_repeated] - 1))
+    observed = 1 - _is_mixed(firsts, groups, y)[is_repeated].mean()
+    return bool(beyond_chance(observed, by_chance) >= _COPY_AGREEMENT)
 
 
 def split_common_cases(groups: NDArray[np.int32], y: NDArray[Any]) -> NDArray[np.int32]:
     """Sets of equal rows that are too large to be copies become a group for each row."""
     sizes = np.bincount(groups)
-    is_mixed = np.bincount(groups, y != y[number_values(groups)[0]][groups]) > 0
+    is_mixed = _is_mixed(number_values(groups)[0], groups, y)
     usual_size = np.median(sizes[sizes > 1]) if np.sum(sizes > 1) >= _MIN_REPEATED else 0
     stays_whole = (sizes <= _MAX_COPIES) | (~is_mixed & (sizes <= 10 * usual_size))
-    return _renumber(groups, np.where(stays_whole[groups], 0, np.arange(len(y))))
+    return number_pairs(groups, np.where(stays_whole[groups], 0, np.arange(len(y))))[1]
 
 
-def _chance_of_one_target(
-    y: NDArray[Any], firsts: NDArray[Any], sizes: NDArray[Any], is_repeated: NDArray[np.bool_]
-) -> float:
-    """How many of the repeated groups would have one target, were their other rows random."""
-    _, targets = number_values(y)
-    shares = np.bincount(targets)[targets[firsts[is_repeated]]] / len(y)
-    return float(np.mean(shares ** (sizes[is_repeated] - 1)))
+def is_grid(sampler: Sampler) -> bool:
+    """Whether the rows are about every combination of the columns' values, as in an experiment."""
+    columns = np.arange(sampler.matrix.n_columns)
+    if not len(columns):
+        return False
+    firsts = number_values(hash_rows(sampler.matrix, columns)[sampler.rows])[0]
+    return _fills_its_grid(sampler, sampler.rows[firsts], columns)
+
+
+def _is_mixed(
+    firsts: NDArray[Any], groups: NDArray[np.int32], y: NDArray[Any]
+) -> NDArray[np.bool_]:
+    """By group, whether its targets differ."""
+    return np.bincount(groups, y != y[firsts][groups]) > 0
 
 
 def _fills_its_grid(
@@ -122,14 +141,9 @@ def _is_lookup(sampler: Sampler, distinct: NDArray[np.intp]) -> bool:
 
 def _whole_table_copies(groups: NDArray[np.int32], y: NDArray[Any]) -> NDArray[np.int32] | None:
     """Among rows that also repeat by chance: the copies, if every row is there k times over."""
-    equal = _renumber(groups, number_values(y)[1])
+    equal = number_pairs(groups, number_values(y)[1])[1]
     if (n_copies := np.gcd.reduce(np.bincount(equal))) == 1:
         return None
     copies = np.empty(len(y), np.int32)
     copies[np.argsort(equal, kind="stable")] = np.arange(len(y)) // n_copies
     return copies
-
-
-def _renumber(groups: NDArray[np.int32], parts: NDArray[Any]) -> NDArray[np.int32]:
-    """Divide each group by ``parts``."""
-    return number_values(groups.astype(np.int64) << 32 | parts)[1]

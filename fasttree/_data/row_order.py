@@ -9,7 +9,7 @@ from .row_sample import RowSample, Sampler
 
 _MIN_ROWS, _MIN_STEPS = 20, 20
 _TARGET_Z, _COLUMN_Z = 3.0, 4.0  # the second is higher because there are many columns
-_SORTED_SHARE = 0.9  # of the target's steps that go one way
+_SORTED_SHARE = 0.9  # of the steps that go one way
 
 
 def neighbours_are_dependent(sampler: Sampler) -> bool:
@@ -21,7 +21,7 @@ def neighbours_are_dependent(sampler: Sampler) -> bool:
     if len(sampler.rows) < _MIN_ROWS:
         return False
     rows, next_rows = sampler.neighbours
-    if not sampler.classifies and _is_sorted(rows.y, next_rows.y):
+    if not sampler.classifies and _goes_one_way(rows.y, next_rows.y):
         return False
     if sampler.classifies and _is_sorted_by_class_and_column(rows):
         return False
@@ -31,18 +31,28 @@ def neighbours_are_dependent(sampler: Sampler) -> bool:
     by_target = np.argsort(next_rows.y, kind="stable")
     controls = np.empty_like(by_target)
     controls[by_target] = np.roll(by_target, 1)
-    n_dependent = sum(
+    is_dependent = np.array([
         _nearness(own, after, after[controls], is_categorical) > _COLUMN_Z
-        and (is_categorical or not _is_index(own, after))
         for own, after, is_categorical in zip(
             rows.values, next_rows.values, rows.categorical, strict=True
         )
-    )
-    return n_dependent >= (1 if target_z > _TARGET_Z else 2)
+    ])  # fmt: skip
+    # Sorting by a column makes neighbours alike in it, however independent the rows are.
+    in_order = rows.values[is_dependent][:, np.argsort(rows.positions)]
+    if all(map(_is_sorted, in_order, rows.categorical[is_dependent])):
+        return False
+    return bool(target_z > _TARGET_Z or is_dependent.sum() >= 2)
 
 
-def _is_sorted(y: NDArray[Any], next_y: NDArray[Any]) -> bool:
-    n_rises, n_falls = np.count_nonzero(next_y > y), np.count_nonzero(next_y < y)
+def _is_sorted(values: NDArray[np.float64], is_categorical: bool) -> bool:
+    """Categories may be in any order, as long as each has one run."""
+    if is_categorical:
+        return bool(_SORTED_SHARE * np.count_nonzero(np.diff(values)) < len(np.unique(values)))
+    return _goes_one_way(values[:-1], values[1:])
+
+
+def _goes_one_way(values: NDArray[Any], next_values: NDArray[Any]) -> bool:
+    n_rises, n_falls = np.sum(next_values > values), np.sum(next_values < values)
     return bool(max(n_rises, n_falls) >= _SORTED_SHARE * (n_rises + n_falls))
 
 
@@ -58,15 +68,6 @@ def _is_sorted_by_class_and_column(sample: RowSample) -> bool:
     return bool(
         np.any(restarts & (n_steps >= _MIN_STEPS) & (np.abs(net) >= _SORTED_SHARE * n_steps))
     )
-
-
-def _is_index(values: NDArray[Any], next_values: NDArray[Any]) -> bool:
-    """Whether it is a row number, or the x of a curve. Blocks could only extrapolate along it."""
-    n_rises, n_falls = (
-        np.count_nonzero(next_values > values),
-        np.count_nonzero(next_values < values),
-    )
-    return bool(max(n_rises, n_falls) >= _SORTED_SHARE * len(values))
 
 
 def _nearness(

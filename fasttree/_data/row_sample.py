@@ -1,5 +1,6 @@
 """Samples of a training table, small enough to test for dependent rows at little cost."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from .._core.row_values import copy_values
 from .seeds import generator_for
 
 _MAX_COLUMNS, _MAX_NEIGHBOURS = 128, 4096
-_MISSING = -1e308  # unlike NaN it equals itself, and its distance from any value is finite
+MISSING = -1e308  # unlike NaN it equals itself, and its distance from any value is finite
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,10 @@ class Sampler:
         places = self._draw(len(self.rows) - 1, _MAX_NEIGHBOURS)
         return self.take(self.rows[places]), self.take(self.rows[places + 1])
 
-    def random(self, size: int) -> RowSample:
-        """Up to ``size`` distinct rows, in a random order."""
+    @cached_property
+    def scattered(self) -> RowSample:
+        """Random rows: k * sqrt(n) hold about k * k / 2 pairs of copies, if each row has one."""
+        size = max(2048, 16 * math.isqrt(len(self.rows)))
         return self.take(self.rows[self._draw(len(self.rows), size)])
 
     def take(self, rows: NDArray[np.intp], columns: NDArray[np.intp] | None = None) -> RowSample:
@@ -55,7 +58,7 @@ class Sampler:
         values, categorical = copy_values(
             self.matrix, rows.astype(np.uint32), self.columns if columns is None else columns
         )
-        np.fmax(values, _MISSING, out=values)
+        np.fmax(values, MISSING, out=values)
         np.minimum(values, 1e307, out=values)
         return RowSample(values, categorical, self.y[rows], rows)
 

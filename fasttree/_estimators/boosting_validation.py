@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.folds import Division, Method
+from .._data.folds import Division, Method, if_several
+from .._data.repeats import number_pairs
 from . import parameters
 from .boosting_settings import Settings, is_auto
 from .losses import Floats
@@ -75,8 +76,7 @@ def choose_division(validation: Any, rows: Rows, is_needed: bool) -> Division:
     if is_splitter(validation) or is_auto(validation):
         return rows.division() if is_needed else Division()
     method: Any = parameters.choice("validation", validation, ("auto", *get_args(Method)))
-    is_divisible = rows.groups is not None and np.ptp(rows.groups[rows.taking_part]) > 0
-    return Division(method, rows.groups if is_divisible else None)
+    return Division(method, if_several(rows.groups, rows.taking_part))
 
 
 def classes_that_judge(counts: NDArray[Any]) -> NDArray[np.bool_]:
@@ -86,7 +86,7 @@ def classes_that_judge(counts: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def count_models(settings: Settings, discards: bool) -> tuple[int, int]:
-    """Those that hold rows out, and those that do not. Together they take about as long as ever."""
+    """Those that hold rows out, and those that do not. Discarding does not double the work."""
     half = (settings.n_models + 1) // 2
     return (half, half) if discards else (settings.n_models, 0)
 
@@ -127,8 +127,13 @@ def deal_rows(
     validation: Any, rows: Rows, division: Division, once: Floats | None, settings: Settings
 ) -> Dealt:
     """``once`` is as `copies_as_one` gives it."""
-    judges = _judging_rows(rows, np.ones(len(rows.y)) if once is None else once)
-    eligible = judges if rows.groups is None else rows.taking_part
+    eligible = judges = _judging_rows(rows, np.ones(len(rows.y)) if once is None else once)
+    if rows.groups is not None:  # without a group that is most of the table, little would be fitted
+        sizes = division.group_sizes(rows.taking_part)
+        eligible = rows.taking_part & (2 * sizes <= np.count_nonzero(rows.taking_part))
+        judges = _in_several_groups(rows, judges) & eligible
+        if not judges.any():
+            judges = eligible
     n_judging, n_final = count_models(settings, _leaves_large_gaps(division, eligible))
     held = _deal(division, eligible, rows.labels, settings, n_judging)
     if is_auto(validation) and division.method == "blocks":
@@ -147,6 +152,18 @@ def _judging_rows(rows: Rows, counts: Floats) -> NDArray[np.bool_]:
     by_class = np.bincount(rows.labels, counts * rows.taking_part).round()
     judges: NDArray[np.bool_] = rows.taking_part & classes_that_judge(by_class)[rows.labels]
     return judges
+
+
+def _in_several_groups(rows: Rows, judges: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A class of one group is unknown to the model that holds it out, whatever the round."""
+    if rows.labels is None or rows.groups is None:
+        return judges
+    labels = rows.labels[judges]
+    n_groups = np.bincount(
+        labels[number_pairs(labels, rows.groups[judges])[0]], minlength=rows.width
+    )
+    spread: NDArray[np.bool_] = judges & (n_groups > 1)[rows.labels]
+    return spread
 
 
 def _leaves_large_gaps(division: Division, eligible: NDArray[np.bool_]) -> bool:

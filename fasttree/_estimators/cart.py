@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._core.cart import grow_cart
 from .._core.search import Search
+from .._data.compromise import CLASSIFICATION_TREE_TOLERANCE, REGRESSION_TREE_TOLERANCE
 from .._data.folds import Division
 from .._data.targets import require_counts
 from .._tree import complexity
@@ -25,9 +26,6 @@ Selection: TypeAlias = Collection[Any] | None
 
 _CLASS_CRITERIA = "gini", "entropy", "log_loss", "misclassification", "gain_ratio"
 _VALUE_CRITERIA = "squared_error", "poisson", "absolute_error"
-# How far the loss on held-out blocks may rise, for a greater gain on random rows. A tree that
-# learns each group's level gives a new group another's, which at most doubles a squared error.
-_CLASS_TOLERANCE, _VALUE_TOLERANCE = 1.1, 2.0
 
 _PARAMETERS = """splitter : {"best", "random"}, default="best"
         Whether to try every split on each column, or only one at random, as an extra tree does.
@@ -155,7 +153,7 @@ def _choose_alpha(
             yield grown, *held_out_losses(grown, rows.matrix, judges, unit)
 
     at_random = try_folds(division.at_random()) if division.method == "blocks" else None
-    tolerance = _CLASS_TOLERANCE if rows.classifies else _VALUE_TOLERANCE
+    tolerance = CLASSIFICATION_TREE_TOLERANCE if rows.classifies else REGRESSION_TREE_TOLERANCE
     return complexity.cross_validate(
         tree, try_folds(division), at_random, tolerance, one_standard_error
     )

@@ -9,14 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.cuts import Cuts
-from .._data.compromise import compromise
+from .._data.compromise import BOOSTING_TOLERANCES, compromise
 from .losses import Floats, Loss
 
 _SECONDS_BETWEEN_LOOKS = 0.05
-# How far the loss on new rows may rise, for a greater gain on familiar ones. Learning groups by
-# heart costs a new group a bounded error, but a log loss without bound.
-_TOLERANCES = dict.fromkeys(("logistic", "softmax"), 1.05) | {"pinball": 1.2}
-_TOLERANCES |= dict.fromkeys(("squared", "huber", "tweedie"), 1.44)
 
 
 class Recorder(Protocol):
@@ -92,5 +88,5 @@ def compromise_for(loss: Loss, masses: Floats) -> Callable[[Floats], Floats] | N
     return lambda history: compromise(
         loss.means(history[:, 1], masses[1]),
         loss.means(history[:, 2], masses[2]),
-        _TOLERANCES[loss.family],
+        BOOSTING_TOLERANCES[loss.family],
     )
