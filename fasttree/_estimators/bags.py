@@ -84,11 +84,10 @@ class Bag:
             return self._for_all_rows(counts, rows), rows.weights
         weights = rows.weights if self.n_eligible == len(rows.y) else rows.weights[rows.taking_part]
         mean = weights.mean()
-        relative = weights / mean
-        rates = np.maximum(relative, _MIN_RATE)
+        rates, factors = split_weights(weights, mean)
         counts = count_weighted_draws(rates * is_kept, n_draws, self.seed)
         # C4.5 counts weight as rows, so the total is roughly kept. Whole weights are quicker.
-        factors = np.maximum(relative / rates, 1e-300) * max(np.rint(mean), 1)
+        factors *= max(np.rint(mean), 1)
         return self._for_all_rows(counts, rows), self._for_all_rows(factors, rows)
 
     def _set_aside(self) -> NDArray[np.bool_]:
@@ -105,6 +104,15 @@ class Bag:
         values = np.zeros(len(rows.y))
         values[rows.taking_part] = of_eligible
         return values
+
+
+def split_weights(
+    weights: NDArray[np.float64], mean: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Positive weights as a relative rate of being drawn, and a factor of at most 1 on a draw."""
+    relative = weights / mean
+    rates = np.maximum(relative, _MIN_RATE)
+    return rates, np.maximum(relative / rates, 1e-300)
 
 
 def out_of_bag_groups(rows: Rows) -> NDArray[np.int32] | None:
