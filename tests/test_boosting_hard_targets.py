@@ -324,6 +324,20 @@ def test_outliers_that_are_most_of_the_total_do_not_inflate_the_other_rows(param
     assert np.median(predicted / means[2000:]) == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.parametrize("weight", [1e30, 1e50, 1e200])
+def test_huber_follows_a_row_that_has_nearly_all_the_weight(weight):
+    model = Regressor(loss="huber").fit([[0], [1], [2]], [0.5, 1.8, 1.0], [1, 1, weight])
+    assert model.predict([[2]]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("n_rows", [30, 70])
+def test_weights_that_each_dwarf_the_rest_are_capped_at_the_last_that_can_be(n_rows):
+    weights = np.maximum(1e-20 ** np.arange(n_rows), 1e-300)
+    n_capped = n_rows // 10
+    assert typical_weight(weights) >= n_capped * weights[n_capped - 1] * 0.99
+    assert typical_weight(weights) <= n_rows * weights[n_capped - 1] * 1.01
+
+
 def test_gamma_reproduces_the_total_of_a_heavy_tail():
     X, _, _ = interactions(1)
     y = np.random.default_rng(0).lognormal(X[:, 0] / 2, 2)

@@ -157,7 +157,8 @@ cdef class Booster:
 
     cdef void differentiate(self) noexcept nogil:
         if self.loss.family == HUBER:
-            self.loss.parameter = max(self.typical_residual(), 1e-12)
+            # The loss clips residuals at 1e13, and squares them in single precision.
+            self.loss.parameter = min(max(self.typical_residual(), 1e-12), 1e13)
         if self.slopes.keeps_total:
             self.balance()
         self.find_slopes()

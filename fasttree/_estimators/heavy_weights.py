@@ -54,7 +54,7 @@ class WeightScale(NamedTuple):
         # If k rows are capped, each has `share` of the capped total, and the others have `room`.
         others = summary.rest + np.cumsum(heaviest[::-1])[::-1]
         room = 1 - share * np.arange(len(heaviest))
-        k = np.argmax(heaviest * room <= share * others)
+        k = np.argmax(heaviest * room <= share * others * (1 + 1e-12))  # the last may be a tie
         capped_total = float(others[k] / room[k])
         return cls(n_rows, capped_total / float(others[0]), share * capped_total)
 
