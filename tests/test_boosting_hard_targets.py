@@ -324,6 +324,15 @@ def test_outliers_that_are_most_of_the_total_do_not_inflate_the_other_rows(param
     assert np.median(predicted / means[2000:]) == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.parametrize("weight", [1e4, 1e9, 1e50])
+def test_one_heavy_row_does_not_set_hubers_threshold(weight):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    y = X[:, 0] + rng.normal(0, 0.1, 1000)
+    model = Regressor(loss="huber", n_estimators=100).fit(X, y, [weight] + [1] * 999)
+    assert model.score(X, y) > 0.95
+
+
 @pytest.mark.parametrize("weight", [1e30, 1e50, 1e200])
 def test_huber_follows_a_row_that_has_nearly_all_the_weight(weight):
     model = Regressor(loss="huber").fit([[0], [1], [2]], [0.5, 1.8, 1.0], [1, 1, weight])

@@ -48,6 +48,7 @@ cdef class Booster:
     cdef Loss* loss
     cdef Stepping stepping
     cdef double quantile
+    cdef double max_weight  # of a row, in the quantile that sets Huber's threshold
     cdef Py_ssize_t n_counted  # the training rows, which come first
     cdef double total_weight  # of those, for a log link
     cdef double recorded_origin  # `loss.origin` when the last tree was recorded; see `balance`
@@ -75,6 +76,8 @@ cdef class Booster:
         cdef Py_ssize_t i, n_outputs = slopes.loss.n_outputs, n_rows = bins.n_rows
         self.slopes, self.loss, self.quantile = slopes, &slopes.loss, slopes.loss.parameter
         self.team, self.stepping, self.seed, self.round = team, stepping, seed, first_round
+        # Otherwise one heavy row, once it is fitted, would shrink the threshold to nothing.
+        self.max_weight = shape.typical_weight * max(bins.n_counted / 100.0, 10.0)
         self.by_output = n_outputs >= 2 * team.size
         self.growers = sibling.growers if sibling is not None else [
             Sharded(bins, shape, trends, None if self.by_output else team)
@@ -186,11 +189,13 @@ cdef class Booster:
         """The quantile of their sizes past which Huber's loss is straight. Zeros set no scale."""
         cdef Py_ssize_t row, n = 0, n_rows = self.n_counted
         cdef Py_ssize_t step = (n_rows // HUBER_SAMPLE) | 1
+        cdef int64_t units, max_units = units_of_weight(&self.max_weight, 0)
         cdef double residual
         for row in range(n_rows // step):
             row *= step
             residual = (self.loss.targets[row] - self.loss.scores[row]) * self.loss.unit
-            self.residuals[n] = Weighed(abs(residual), units_of_weight(self.loss.weights, row))
+            units = min(units_of_weight(self.loss.weights, row), max_units)
+            self.residuals[n] = Weighed(abs(residual), units)
             n += residual != 0 and not self.loss.held_out[row]
         return select_quantile(self.residuals, n, self.quantile) if n else 1
 
