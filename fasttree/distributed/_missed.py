@@ -13,7 +13,8 @@ from .._core.team import Team
 from ._engines import Frame
 from ._survey import Survey, _stacked
 
-_MAX_MISSED_VALUES = 4096  # of a column
+# Of a column. A wide frame keeps fewer, since a worker holds several partitions' at once.
+_MIN_KEPT, _MAX_KEPT, _KEPT_CELLS = 256, 4096, 1 << 18
 
 
 def with_missed_values(
@@ -24,8 +25,9 @@ def with_missed_values(
     ``read`` gives a partition's used columns, and flags for its rows of positive weight.
     """
     names = [survey.roles.features[i] for i in survey.schema.used]
-    find = partial(_find, read, names, coverage)
-    missed = frame.partitions(survey.roles.names).reduce(find, _join)
+    limit = min(max(_KEPT_CELLS // max(len(names), 1), _MIN_KEPT), _MAX_KEPT)
+    find = partial(_find, read, names, coverage, limit)
+    missed = frame.partitions(survey.roles.names).reduce(find, partial(_join, limit))
     if not missed:
         return survey.sample
     n_rows = max(map(len, missed.values()))
@@ -36,21 +38,30 @@ def with_missed_values(
 
 
 def _find(
-    read: Callable[[Any], tuple[Matrix, Any]], names: list[Hashable], coverage: Cuts, rows: Any
+    read: Callable[[Any], tuple[Matrix, Any]],
+    names: list[Hashable],
+    coverage: Cuts,
+    limit: int,
+    rows: Any,
 ) -> dict[Hashable, Any] | None:
     if not len(rows):
         return None
     matrix, eligible = read(rows)
     starts, indices = find_missed(matrix, coverage, eligible.view(np.uint8), Team(1))
     return {
-        names[i]: rows[[names[i]]].take(indices[starts[i] : starts[i + 1]][:_MAX_MISSED_VALUES])
+        names[i]: _taken(rows[[names[i]]], indices[starts[i] : starts[i + 1]][:limit])
         for i in np.flatnonzero(np.diff(starts))
     }
 
 
-def _join(one: dict[Hashable, Any], other: dict[Hashable, Any]) -> dict[Hashable, Any]:
-    both = {
-        name: _stacked([one[name], other[name]]).iloc[:_MAX_MISSED_VALUES]
-        for name in one.keys() & other.keys()
-    }
-    return one | other | both
+def _join(limit: int, one: dict[Hashable, Any], other: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    joined = one | other
+    for name in one.keys() & other.keys():
+        both = _stacked([one[name], other[name]])
+        joined[name] = _taken(both, np.arange(min(len(both), limit)))
+    return joined
+
+
+def _taken(frame: Any, rows: Any) -> Any:
+    """A copy with no index, which would double its size."""
+    return frame.take(rows).reset_index(drop=True)
