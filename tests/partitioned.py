@@ -2,7 +2,6 @@
 
 import functools
 import pickle
-from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import fasttree as ft
-from fasttree.distributed._engines import Partitions
+from fasttree.distributed._engines import Partitions, with_places
 from fasttree.distributed._fitting import fit_frame
 
 UNSAMPLED = {"bootstrap": False, "max_features": None, "random_state": 0}
@@ -75,6 +74,17 @@ def assert_as_good_on_many_categories(fit):
     assert own > expected - 0.01
 
 
+def assert_groups_stay_whole(fit):
+    """The engine's shuffle and its order of rows give the model of the engine in this process."""
+    frame = raw_table(1500, "two", steps=1e6).assign(w=np.arange(1500) % 200).sort_values("y")
+    frame = frame.drop(columns="day")  # to which Spark would add a time zone
+    params = {"n_estimators": 3, "validation": "blocks", "target_statistics": True}
+    model = fit(ft.GradientBoostingClassifier(**params), frame, "w")
+    expected = Pieces([frame]).fit(clone(model), groups="w")
+    assert_allclose(model.validation_loss_, expected.validation_loss_, 1e-6)
+    assert_same_model(model, expected)
+
+
 def copied(value):
     return pickle.loads(pickle.dumps(value))
 
@@ -86,12 +96,16 @@ class InProcess(Partitions):
         self.parts, self.forgets, self.log = parts, forgets, log
 
     def exchange(self, scatter, gather, n_bundles):
-        bundles = defaultdict(list)
+        bundles = self._bundles(scatter, n_bundles).parts
+        return [copied(gather)(*numbered) for numbered in enumerate(bundles)]
+
+    def _bundles(self, scatter, n_bundles):
+        bundles = [[] for _ in range(n_bundles)]
         for pieces in self.map(lambda part: {} if part is None else copied(scatter)(part)):
             for bundle, piece in pieces.items():
                 bundles[bundle].append(piece)
         self.log.append("exchange")
-        return [copied(gather)(bundle, bundles[bundle]) for bundle in range(n_bundles)]
+        return InProcess(bundles, self.forgets, self.log)
 
     def release(self):
         self.parts = None
@@ -115,10 +129,11 @@ class Pieces:
         self.columns = list(frames[0].columns)
 
     def partitions(self, columns):
-        return InProcess([frame[columns] for frame in self.frames], self.forgets, self.log)
+        parts = [with_places(frame[columns], i) for i, frame in enumerate(self.frames)]
+        return InProcess(parts, self.forgets, self.log)
 
-    def fit(self, model, weight=None):
-        return fit_frame(model, self, "y", weight)
+    def fit(self, model, weight=None, groups=None):
+        return fit_frame(model, self, "y", weight, groups)
 
 
 def unevenly(frame):

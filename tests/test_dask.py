@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from partitioned import (
     EXACT_MODELS,
     assert_as_good_on_many_categories,
+    assert_groups_stay_whole,
     assert_same_model,
     fit_here,
     raw_table,
@@ -62,6 +63,14 @@ def test_the_model_is_that_of_one_machine(client, task, model):
     frame = raw_table(3000, task)
     fitted = ft.distributed.fit(clone(model), spread(unevenly(frame)), "y", sample_weight="w")
     assert_same_model(fitted, fit_here(clone(model), frame, "w"))
+
+
+def test_groups_are_brought_together(client):
+    def fit(model, frame, groups):
+        frames = [frame[:0], frame[:400], frame[400:]]
+        return ft.distributed.fit(model, spread(frames), "y", groups=groups)
+
+    assert_groups_stay_whole(fit)
 
 
 def test_many_workers_add_their_answers_up_as_tasks(client, monkeypatch):
@@ -156,8 +165,16 @@ def test_any_model_predicts_lazily(client, estimator):
     expected = model.predict(whole)
     fit_here(model, frame[:150])
     pd.testing.assert_series_equal(
-        lazy.compute(), pd.Series(expected, whole.index, expected.dtype, "prediction")
+        lazy.compute(), pd.Series(expected, whole.index, name="prediction")
     )
+
+
+def test_text_labels_can_be_written_to_parquet(client, tmp_path):
+    frame = raw_table(300, "three")
+    model = fit_here(ft.DecisionTreeClassifier(), frame)
+    lazy = ft.distributed.predict(model, dd.from_pandas(frame, npartitions=3))
+    lazy.to_frame().to_parquet(tmp_path)
+    assert_array_equal(pd.read_parquet(tmp_path)["prediction"], model.predict(frame))
 
 
 def test_probabilities_have_a_column_for_each_class_and_absent_columns_are_named_at_once(client):

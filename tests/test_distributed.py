@@ -10,6 +10,7 @@ from partitioned import Pieces, assert_same_model, fit_here, raw_table, unevenly
 from sklearn.base import clone
 
 import fasttree as ft
+from fasttree._core.bootstrap import count_uneven_draws_by_key
 from fasttree._core.cuts import Cuts
 from fasttree.distributed import _boosting, _boosting_rounds, _cart, _fitting, _statistics, _survey
 from fasttree.distributed._reading import Roles
@@ -124,6 +125,32 @@ def test_a_forest_draws_as_many_rows_as_it_is_asked_to_even_where_rows_repeat():
     assert np.var(sizes) < 2.5 * 1000  # Poisson's is 1000; twice that for two equal partitions
 
 
+def test_a_forest_draws_rows_by_weight_and_balances_the_weight_of_its_classes():
+    frame = raw_table(8000, "values", steps=1e4).drop(columns="city")
+    frame = frame.assign(y=frame["y"] + np.random.default_rng(1).normal(size=8000) > 2)
+    seen, rare = frame[:2000], frame[2000:].query("y")
+    model = ft.RandomForestClassifier(30, class_weight="balanced", random_state=0)
+    in_pieces = Pieces(unevenly(seen.drop(columns="w")))
+    recalls = [
+        each.predict(rare).mean()
+        for each in (
+            in_pieces.fit(clone(model).set_params(class_weight=None)),
+            in_pieces.fit(clone(model)),
+            fit_here(clone(model), seen.drop(columns="w")),
+        )
+    ]
+    assert 1.5 * recalls[0] < recalls[1] == pytest.approx(recalls[2], abs=0.06)
+    Pieces(unevenly(seen.assign(w=seen["w"] * (1 + 9 * seen["y"])))).fit(model, "w")
+    assert np.mean([tree.value[0, 1] for tree in model.trees_]) == pytest.approx(0.5, abs=0.02)
+
+
+def test_uneven_draws_are_poissons():
+    means = np.repeat([0.1, 1, 7, 100], 20_000)
+    counts = count_uneven_draws_by_key(np.arange(len(means), dtype=np.uint64), means, 0)
+    for moment in np.mean, np.var:
+        assert_allclose(moment(counts.reshape(4, -1), axis=1), means[::20_000], 0.06)
+
+
 @pytest.mark.parametrize("family", ["DecisionTree", "RandomForest", "GradientBoosting"])
 @pytest.mark.parametrize("task", ["values", "two"])
 def test_one_row_makes_a_model(bundle_bytes, family, task):
@@ -209,7 +236,7 @@ def test_boosting_on_its_own_bins_and_many_categories_has_the_same_loss(monkeypa
 def test_default_boosting_stops_on_rows_that_it_holds_out_wherever_they_are():
     frame = raw_table(12_000, "two", steps=1e4).assign(shop=np.arange(12_000) % 50)
     seen, held = frame[:2000], frame[2000:]
-    model = ft.GradientBoostingClassifier(random_state=0, categorical_features=["shop"])
+    model = ft.GradientBoostingClassifier(validation="random", categorical_features=["shop"])
     assert_same_model(Pieces(unevenly(seen)).fit(clone(model)), Pieces([seen]).fit(model))
     assert model.n_iter_ == model.validation_loss_.argmin() + 1 < 600
     assert len(model.trees_) == 4 * model.n_iter_
@@ -422,6 +449,14 @@ def test_boosting_learns_from_the_rest_beside_one_heavy_row(ratio):
     model = ft.GradientBoostingClassifier(n_estimators=20)
     expected = fit_here(clone(model), frame, "w")
     assert loss_of(Pieces(unevenly(frame)).fit(model, "w"), frame) < 1.02 * loss_of(expected, frame)
+
+
+def test_an_outlier_that_is_most_of_the_total_inflates_no_gamma_model():
+    frame = raw_table(1000, "values")
+    frame["y"] = np.r_[1e5, np.exp(frame["y"][1:])]
+    model = ft.GradientBoostingRegressor(loss="gamma", n_estimators=60)
+    predicted = Pieces(unevenly(frame)).fit(model).predict(frame)
+    assert np.median(predicted / frame["y"]) < 2
 
 
 def test_default_boosting_under_a_log_link_reproduces_the_total():

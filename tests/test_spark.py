@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from decimal import Decimal
+from operator import add
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from numpy.testing import assert_array_equal
 from partitioned import (
     EXACT_MODELS,
     assert_as_good_on_many_categories,
+    assert_groups_stay_whole,
     assert_same_model,
     fit_here,
     raw_table,
@@ -69,6 +71,42 @@ def test_its_own_bins_and_many_categories_lose_under_one_per_cent(spark, monkeyp
     )
 
 
+def test_groups_are_brought_together_from_partitions_that_are_read_in_pieces(spark, monkeypatch):
+    from fasttree.distributed import _spark
+
+    def fit(model, frame, groups):
+        rows = spark.createDataFrame(pa.Table.from_pandas(frame, preserve_index=False)).coalesce(2)
+        sizes = _spark.SparkFrame(rows).partitions(["y"]).reduce(lambda part: [len(part)], add)
+        assert max(sizes) == 400
+        return ft.distributed.fit(model, rows, "y", groups=groups)
+
+    monkeypatch.setattr(_spark, "_PIECE_BYTES", 1)
+    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 400)
+    try:
+        assert_groups_stay_whole(fit)
+    finally:
+        spark.conf.unset("spark.sql.execution.arrow.maxRecordsPerBatch")
+    assert not spark.sparkContext._jsc.getPersistentRDDs()
+
+
+def test_a_repeated_column_matters_only_if_the_model_uses_it(spark):
+    model, rows = ft.DecisionTreeClassifier().fit({"id": [0, 1]}, ["a", "b"]), spark.range(2)
+    scored = ft.distributed.predict(model, rows.selectExpr("1 AS k", "id", "'z' AS k"))
+    assert scored.columns == ["k", "id", "k", "prediction"]
+    assert scored.collect() == [(1, 0, "z", "a"), (1, 1, "z", "b")]
+    with pytest.raises(ValueError, match="2 columns named 'id'"):
+        ft.distributed.predict(model, rows.select("id", "id"))
+
+
+def test_times_that_spark_cannot_hold_and_a_fit_by_connect_are_refused(spark):
+    model = ft.DecisionTreeClassifier().fit({"id": [0, 1]}, np.array([1, 2], "M8[ns]"))
+    with pytest.raises(ValueError, match="finer than Spark's microseconds"):
+        ft.distributed.predict(model, spark.range(2))
+    members = {"__module__": "pyspark.sql.connect.dataframe", "columns": ["x", "y"]}
+    with pytest.raises(TypeError, match="Spark Connect"):
+        ft.distributed.fit(model, type("DataFrame", (), members | {"mapInArrow": None})(), "y")
+
+
 def test_a_bad_cell_is_a_value_error(spark):
     frame = raw_table(100, "values")
     frame.loc[70, "y"] = np.nan
@@ -76,7 +114,15 @@ def test_a_bad_cell_is_a_value_error(spark):
         ft.distributed.fit(ft.DecisionTreeRegressor(), spread(spark, frame), "y")
 
 
-@pytest.mark.parametrize("labels", [np.uint8([1, 200]), np.array([Decimal(1), Decimal(4000)])])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.uint8([1, 200]),
+        np.array([Decimal(1), Decimal(4000)]),
+        np.array([5, 10**9], "M8[s]"),
+        np.array([1, 2], "m8[D]"),
+    ],
+)
 def test_predictions_have_one_type_whichever_classes_a_partition_gets(spark, labels):
     model = ft.DecisionTreeClassifier().fit({"id": [0, 1]}, labels)
     scored = ft.distributed.predict(model, spark.range(2, numPartitions=2))

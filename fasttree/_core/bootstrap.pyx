@@ -64,6 +64,25 @@ def count_draws_by_key(const uint64_t[::1] keys, double mean, uint64_t seed):
     return counts.base
 
 
+def count_uneven_draws_by_key(const uint64_t[::1] keys, const double[::1] means, uint64_t seed):
+    """The same, with a mean for each row."""
+    cdef double[::1] counts = share_by_key(keys, seed)
+    cdef double chance, total
+    cdef Py_ssize_t i, count
+    if means.shape[0] != keys.shape[0]:
+        raise ValueError("there must be one mean for each key")
+    with nogil:
+        for i in range(counts.shape[0]):
+            count = 0
+            total = chance = exp(-means[i])
+            while counts[i] >= total and count < MOST_DRAWS - 1:
+                count += 1
+                chance *= means[i] / count
+                total += chance
+            counts[i] = count
+    return counts.base
+
+
 def count_weighted_draws(const double[::1] weights, Py_ssize_t n_draws, uint64_t seed):
     """With replacement, in proportion to the weights, at least one of which is positive."""
     cdef Py_ssize_t i, row, n_rows = len(weights)

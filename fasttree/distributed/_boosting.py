@@ -1,6 +1,6 @@
 """Set gradient boosting up on the partitions, as its recipe does on one machine."""
 
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import share_by_key
 from .._core.cuts import Cuts
 from .._core.edges import choose_cuts
 from .._core.team import Team
@@ -19,7 +18,7 @@ from .._estimators.boosting_fit import for_typical_weight
 from .._estimators.boosting_recipe import Outline
 from .._estimators.boosting_settings import Settings
 from .._estimators.boosting_table import averager
-from .._estimators.boosting_validation import classes_that_judge
+from .._estimators.boosting_validation import HeldOut
 from .._estimators.heavy_weights import Heaviest, WeightScale, heaviest_of, join_heaviest
 from .._estimators.losses import Floats, Loss
 from .._estimators.rounds import Rounds
@@ -28,11 +27,14 @@ from . import _statistics
 from ._boosting_alone import Replay
 from ._boosting_jobs import Boosted
 from ._boosting_rounds import Driver
+from ._dependence import find_dependence
 from ._encoding import Encoded, Encoder, Totals, add, add_up
 from ._engines import Frame, Partitions
 from ._predicting import Scorer
 from ._reading import Roles
+from ._regrouping import regroup
 from ._survey import Survey
+from ._validation import Dealer, Holding
 
 MOST_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as its passes wait
 MOST_ROWS_IN_ONE_UNIT = 1 << 24  # with more, a row's gradient would be too few of the tree's units
@@ -42,11 +44,18 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
     """In place."""
     seed = model._seed()
     encoder = Encoder(frame, survey, getattr(model, "class_weight", None), model._count_bins())
-    with frame.partitions(survey.roles.names).keep(encoder) as encoded:
+    divides_rows = model._stops_early(False) or bool(model._encoded_columns(survey.schema, 1))
+    dependence = find_dependence(model.validation, frame, survey, encoder, divides_rows)
+    encode = partial(encoder, find_groups=dependence.find_groups)
+    with ExitStack() as stack:
+        encoded = stack.enter_context(frame.partitions(survey.roles.names).keep(encode))
         totals = add_up(encoded, len(survey.class_counts))
         scale = WeightScale.among(encoded.reduce(_heaviest, join_heaviest), totals.n_rows)
         loss = _find_loss(model, encoded, totals, survey, scale)
-        schema, binner = _derive(model, encoded, encoder, survey, totals, loss, seed)
+        if divides_rows:
+            encoded = stack.enter_context(regroup(encoded, dependence, survey.n_partitions))
+        dealer = Dealer(encoded, dependence, survey.class_counts, totals.n_rows)
+        schema, binner = _derive(model, encoded, encoder, survey, totals, loss, dealer)
         features = np.array(schema.learnt_from)
         settings = model._settings(totals.n_rows, len(features), loss, False, seed)
         trends = model._trends(schema, len(loss.bases))
@@ -54,8 +63,9 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         n_drawn = (settings.shape.max_features * len(kept) - 1) // len(features) + 1
         settings = replace(settings, shape=replace(settings.shape, max_features=n_drawn))
         cuts, features = _some_cuts(binner.cuts, kept), features[kept]
-        judges = None if survey.classes is None else classes_that_judge(survey.class_counts)
-        parts = encoded.keep(_Preparer(binner, kept, cuts, loss, settings, totals, scale, judges))
+        if holding := dealer.holding(model.validation, settings):
+            settings = replace(settings, n_models=holding.n_models)
+        parts = encoded.keep(_Preparer(binner, kept, cuts, loss, settings, totals, scale, holding))
 
     trends = np.empty(0, np.int8) if trends is None else trends[features]
     masses = parts.reduce(_masses, add)
@@ -64,7 +74,7 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         raise ValueError("there are too few rows to hold some out; give a number of n_estimators")
     driver: Driver | Replay
     if totals.n_rows * len(kept) * len(loss.bases) * settings.n_models <= MOST_WORK_FOR_ONE_WORKER:
-        driver = Replay(parts, trends)
+        driver = Replay(parts, trends, masses)
     else:
         settings = for_typical_weight(settings, scale.typical_in_sums())
         driver = Driver(parts, cuts, loss, settings, trends, totals.n_rows)
@@ -72,6 +82,8 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         rounds = Rounds(driver.models, cuts, settings.n_rounds, settings.patience, driver.advance)
         mean = partial(_mean_prediction, frame, survey.roles, totals.weight)
         outline = Outline(schema, features, survey.classes, loss, masses, mean_prediction=mean)
+        if holding:
+            outline = outline._replace(n_discarded=holding.n_discarded, validation=holding.method)
         model._take_rounds(nullcontext(rounds), outline)
 
 
@@ -104,7 +116,22 @@ def _find_loss(
     label = f"column {survey.roles.target!r}"
     size = parts.reduce(partial(_deviation, name, label, mean, totals.weight), add)
     losses.check_targets(name, np.array([totals.highest]), None, "y")
-    return losses.about(name, mean, size, *model._loss_parameters())
+    loss = losses.about(name, mean, size, *model._loss_parameters())
+    return losses.unless_outliers_dominate(loss, partial(_scale_of_amounts, parts))
+
+
+def _scale_of_amounts(parts: Partitions[Encoded]) -> WeightScale:
+    """Of the products of the weights and the targets."""
+    largest = parts.reduce(_largest_amounts, join_heaviest)
+    return WeightScale.among(largest, parts.reduce(_count_amounts, add))
+
+
+def _largest_amounts(part: Encoded) -> Heaviest:
+    return heaviest_of(part.weights * part.y)
+
+
+def _count_amounts(part: Encoded) -> int:
+    return int(np.count_nonzero(part.weights * part.y))
 
 
 def _deviation(name: str, label: str, mean: float, weight: float, part: Encoded) -> float:
@@ -138,7 +165,7 @@ def _derive(
     survey: Survey,
     totals: Totals,
     loss: Loss,
-    seed: int,
+    dealer: Dealer,
 ) -> tuple[Schema, _Binner]:
     schema, groups = survey.schema, model._encoded_columns(survey.schema, len(loss.bases))
     if not groups or (sample := encoder(survey.sample)) is None:
@@ -147,7 +174,9 @@ def _derive(
     places = np.append(np.cumsum(is_categorical) - 1, -1)
     sources = places[as_sources(groups)].astype(np.int32)
     to_average = averager(sample.y, len(survey.class_counts), loss)
-    tallier = _statistics.Tallier(sources, to_average, totals.weight / totals.n_rows, seed)
+    mean_weight = totals.weight / totals.n_rows
+    halves = dealer.halving(), _statistics.find_sorted(dealer.dependence.runs, sources)
+    tallier = _statistics.Tallier(sources, to_average, mean_weight, *halves, model._seed())
     tables, derive = _statistics.learn(
         parts,
         tallier,
@@ -187,30 +216,29 @@ class _Preparer:
     settings: Settings
     totals: Totals
     scale: WeightScale
-    judges: NDArray[np.bool_] | None  # by class, whether its rows may be held out
+    holding: Holding | None
 
     def __call__(self, part: Encoded) -> Boosted:
         columns, n_rows = self.binner(part), self.totals.n_rows
+        mean_weight, held_out = (
+            self.totals.weight / n_rows,
+            HeldOut(np.zeros((1, len(part.y)), bool)),
+        )
+        if self.holding is not None:
+            held_out = self.holding(part, mean_weight)
         return Boosted(
             part.y,
-            self.scale.for_sums(part.weights) / (self.totals.weight / n_rows),
+            self.scale.for_sums(part.weights) / mean_weight,
             part.keys,
             columns if len(self.kept) == len(columns) else columns[self.kept],
-            self._held_out(part).view(np.uint8),
+            np.ascontiguousarray(held_out.rows, np.uint8),
+            held_out.weights,
             self.cuts,
             self.loss,
             self.settings,
             n_rows > MOST_ROWS_IN_ONE_UNIT,
         )
 
-    def _held_out(self, part: Encoded) -> NDArray[np.bool_]:
-        """By model and row. No two models judge themselves on the same row."""
-        share, n_models = self.settings.held_out_share, self.settings.n_models
-        lots = share_by_key(part.keys, self.settings.seed ^ 1 << 63)
-        ends = np.arange(n_models + 1)[:, None] * (1 / round(1 / share) if n_models > 1 else share)
-        held_out: NDArray[np.bool_] = (ends[:-1] <= lots) & (lots < ends[1:])
-        return held_out if self.judges is None else held_out & self.judges[part.y.astype(np.intp)]
-
 
 def _masses(part: Boosted) -> Floats:
-    return part.loss.masses(part.y, part.weights, part.held_out)
+    return part.loss.masses(part.y, part.weights, part.held_out, part.validation_weights)

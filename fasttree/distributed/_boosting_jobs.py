@@ -54,7 +54,7 @@ class Batch(NamedTuple):
 class Opening(NamedTuple):
     """What a batch starts from. Those of partitions add up."""
 
-    losses: Floats  # by model: over the fitted and the held-out rows
+    losses: Floats  # by model: over the fitted rows, and twice over the held-out
     sizes: Floats  # by tree, as are the rest
     squares: Floats
     reports: NDArray[np.int64]
@@ -80,6 +80,7 @@ class Boosted(Kept):
 
     columns: NDArray[np.uint8]
     held_out: NDArray[np.uint8]  # by model and row
+    validation_weights: NDArray[np.float32] | None  # as `Material`'s
     cuts: Cuts
     loss: Loss
     settings: Settings
@@ -142,10 +143,15 @@ class Boosted(Kept):
     def _start(self, batch: Batch, key: object) -> _Underway:
         weights = None if (self.weights == 1).all() else self.weights
         slopes = [
-            Slopes(self.loss.for_core() | {"origin": origin}, self.y, weights, held_out, scores)
-            for origin, held_out, scores in zip(
-                batch.origins, self.held_out, self._scores.by_model, strict=True
+            Slopes(
+                self.loss.for_core() | {"origin": origin},
+                self.y,
+                weights,
+                self.held_out[model],
+                self._scores.by_model[model],
+                None if self.validation_weights is None else self.validation_weights[model],
             )
+            for model, origin in enumerate(batch.origins)
         ]
         for each in slopes:
             each.find()

@@ -77,7 +77,7 @@ class Driver:
             for batch in range(1, len(self._units)):
                 finished |= self._grow(batch, self._open(batch))
             self._remember({place: step for place, (_, step) in finished.items()})
-            if self._loss.family == "tweedie":
+            if self._loss.keeps_total:
                 self._balance([records for records, _ in finished.values()])
             self._opening = self._open(0)
             totals[:] = self._opening.losses

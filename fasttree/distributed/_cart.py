@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from operator import or_
+from operator import add, or_
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._core.remote_cart import Crown
 from .._core.remote_counts import SHOOT
 from .._core.remote_search import RemoteSearch
 from .._core.targets import Targets
+from .._data.weights import balance_weights
 from .._estimators import parameters
 from .._estimators.boosting_settings import MOST_BINS
 from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -27,10 +28,12 @@ from .._tree import complexity, edits
 from .._tree.ordinal import count_unordered, tree_with_category_sets
 from .._tree.stack import Stack
 from .._tree.tree import Tree
+from ._bootstrap import plan_bootstrap
 from ._cart_jobs import Bundle, Jobs, Order
 from ._codebook import Codebook, Coded
 from ._encoding import Encoder, Totals, add_up
 from ._engines import Frame, Partitions
+from ._reading import Roles
 from ._survey import Survey
 
 PASS_BYTES = 1 << 26  # of histograms, from each partition
@@ -70,7 +73,10 @@ def _grow(
     criterion, rules = member._criterion(), member._stopping_rules(survey.n_rows)
     alpha = parameters.number("ccp_alpha", member.ccp_alpha)
     n_draws = parameters.feature_count(member.max_features, len(schema.used))
-    encoder = Encoder(frame, survey, getattr(forest or member, "class_weight", None), MOST_BINS)
+    class_weight = getattr(forest or member, "class_weight", None)
+    if forest is not None and survey.roles.weight is not None and class_weight == "balanced":
+        class_weight = _balancing_factors(frame, survey)
+    encoder = Encoder(frame, survey, class_weight, MOST_BINS)
     codebook = Codebook(
         encoder.cuts, encoder.convert(encoder.sample), count_unordered(schema), encoder.in_sample
     )
@@ -84,7 +90,7 @@ def _grow(
             rules,
             n_draws,
             forest is not None or n_draws < len(schema.used),
-            None if n_sampled is None else n_sampled / totals.n_rows,
+            None if n_sampled is None else plan_bootstrap(parts, totals, n_sampled),
             2.0 ** -min(max(math.frexp(totals.weight / totals.n_rows)[1], -1000), 1000),
         )
         grower = _Grower(parts, survey.n_partitions, jobs, totals)
@@ -92,6 +98,21 @@ def _grow(
             for tree in grower.grow(seeds[first : first + _TREES_TOGETHER]):
                 pruned = complexity.prune(codebook.finished(tree), alpha)
                 yield tree_with_category_sets(for_all_columns(pruned, schema), schema)
+
+
+def _balancing_factors(frame: Frame, survey: Survey) -> dict[Any, float]:
+    """A forest gives its classes equal weight, whereas a single tree counts their rows."""
+    roles, classes = survey.roles, np.asarray(survey.classes)
+    parts = frame.partitions(list(dict.fromkeys([roles.target, roles.weight])))
+    totals = parts.reduce(partial(_class_totals, roles, classes), add)
+    balanced = balance_weights(np.arange(len(classes), dtype=np.int32), totals)
+    return dict(zip(classes, balanced / np.where(totals > 0, totals, 1), strict=True))
+
+
+def _class_totals(roles: Roles, classes: NDArray[Any], frame: Any) -> NDArray[Any] | None:
+    if not len(frame):
+        return None
+    return np.bincount(roles.places_among(classes, frame), roles.weights(frame), len(classes))
 
 
 def _coded(encoder: Encoder, codebook: Codebook, frame: Any) -> Coded | None:
@@ -135,15 +156,15 @@ class _Grower:
     def _plant(self, seed: int) -> _Growing:
         totals, jobs, root = self._totals, self._jobs, np.zeros(1, SHOOT)
         n_rows, sample_seed = totals.n_rows, seed
-        if (mean := jobs.draws_per_row) is not None:
-            n_rows = math.ceil(n_rows * -math.expm1(-mean))
+        if jobs.bootstrap is not None:
+            n_rows = math.ceil(n_rows * -math.expm1(-jobs.bootstrap.draws_per_row))
             while n_rows < 40 and not self._parts.reduce(partial(jobs.draws_any, sample_seed), or_):
                 sample_seed += 1  # so small a sample can be empty
         root["seed"], root["n_rows"], root["n_draws"] = seed, n_rows, jobs.n_draws
         root["scale"] = 2.0 ** -math.frexp(totals.highest - totals.lowest)[1]
         if 8 * self._counter.sizes(root)[0] > LARGEST_HISTOGRAM:
             raise ValueError("the columns' categories times the classes are too many to count")
-        root["n_draws"] *= n_rows >= jobs.rules["min_samples_split"] or mean is not None
+        root["n_draws"] *= n_rows >= jobs.rules["min_samples_split"] or jobs.bootstrap is not None
         crown = Crown(self._search, jobs.rules, jobs.n_draws)
         tree = _Growing(crown, sample_seed, root[:0], totals.centre[None][:0])
         self._add_shoots(tree, root, totals.centre[None])

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import count_draws_by_key
 from .._core.cart import grow_cart
 from .._core.encoding import encode
 from .._core.journey import find_ends
@@ -21,6 +20,7 @@ from .._estimators.losses import Floats
 from .._estimators.training import Rows
 from .._tree.stack import Stack
 from .._tree.tree import Tree
+from ._bootstrap import Bootstrap
 from ._codebook import Codebook, Coded
 
 _TREES_AT_ONCE = 8  # share one reading of the rows; each takes 8 bytes a row
@@ -65,7 +65,7 @@ class Jobs:
     rules: dict[str, float]
     n_draws: int
     shuffles: bool
-    draws_per_row: float | None  # None for the rows as they are
+    bootstrap: Bootstrap | None  # None for the rows as they are
     weight_unit: float  # a power of two that brings the weights to about 1
 
     def counter(self) -> Counter:
@@ -151,6 +151,4 @@ class Jobs:
                 yield order, weights, *sort_rows(ends, order.places, len(order.shoots), weights)
 
     def _weights(self, seed: int, part: Coded) -> Floats:
-        if self.draws_per_row is None:
-            return part.weights
-        return part.weights * count_draws_by_key(part.keys, self.draws_per_row, seed)
+        return part.weights if self.bootstrap is None else self.bootstrap.weights(seed, part)

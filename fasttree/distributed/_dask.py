@@ -11,7 +11,7 @@ from typing import Any
 import dask
 import pandas as pd
 
-from ._engines import Partitions, Piece, Result
+from ._engines import Partitions, Piece, Result, with_places
 from ._predicting import Scorer
 
 _FAN_IN = 8
@@ -32,7 +32,7 @@ class DaskFrame:
 
     def partitions(self, columns: list[Hashable]) -> Partitions[Any]:
         """Pandas frames, which are read again for each use."""
-        return _Delayed(self.frame[columns].to_delayed())
+        return _Raw(self.frame[columns].to_delayed())
 
     def predict(self, scorer: Scorer) -> Any:
         """A series, or a frame if a row has several answers."""
@@ -43,7 +43,7 @@ class DaskFrame:
 def _scored(frame: Any, scorer: Scorer) -> Any:
     answers = scorer(frame)
     if answers.ndim == 1:
-        return pd.Series(answers, frame.index, answers.dtype, "prediction")
+        return pd.Series(answers, frame.index, scorer.dtype, "prediction")
     return pd.DataFrame(answers, frame.index, scorer.classes)
 
 
@@ -57,15 +57,16 @@ class _Delayed(Partitions[Any]):
         gather: Callable[[int, list[Piece]], Result],
         n_bundles: int,
     ) -> list[Result]:
-        pieces, shared = self._map(functools.partial(_scattered, scatter)), _sent_once(gather)
-        bundles = [
-            dask.delayed(_gathered)(shared, bundle, *(each.get(bundle) for each in pieces))
-            for bundle in range(n_bundles)
-        ]
-        return list(dask.compute(*bundles))
+        bundles, shared = self._bundles(scatter, n_bundles)._parts, _sent_once(gather)
+        gathered = (dask.delayed(_applied)(shared, *numbered) for numbered in enumerate(bundles))
+        return list(dask.compute(*gathered))
 
     def release(self) -> None:
         self._parts = []
+
+    def _bundles(self, scatter: Callable[[Any], Mapping[int, Any]], n_bundles: int) -> "_Delayed":
+        pieces, present = self._map(functools.partial(_scattered, scatter)), dask.delayed(_present)
+        return _Delayed([present(*(each.get(i) for each in pieces)) for i in range(n_bundles)])
 
     def _keep(self, function: Callable[[Any], Any]) -> Partitions[Any]:
         parts = list(dask.persist(*self._map(function)))
@@ -87,6 +88,14 @@ class _Delayed(Partitions[Any]):
     def _map(self, function: Callable[[Any], Any]) -> list[Any]:
         shared = _sent_once(function)
         return [dask.delayed(_applied)(shared, part) for part in self._parts]
+
+
+class _Raw(_Delayed):
+    """Pandas frames. One task indexes and maps each, so that no more of them wait in memory."""
+
+    def _map(self, function: Callable[[Any], Any]) -> list[Any]:
+        shared = _sent_once(lambda part, number: function(with_places(part, number)))
+        return [dask.delayed(_applied)(shared, part, i) for i, part in enumerate(self._parts)]
 
 
 class _OnWorkers(_Delayed):
@@ -161,8 +170,8 @@ def _sent_once(function: Callable[..., Any]) -> Any:
     return dask.delayed(_Opaque(function), traverse=False)
 
 
-def _applied(shared: _Opaque, part: Any) -> Any:
-    return shared.function(part)
+def _applied(shared: _Opaque, *arguments: Any) -> Any:
+    return shared.function(*arguments)
 
 
 def _folded(combine: _Opaque, *results: Any) -> Any:
@@ -173,5 +182,5 @@ def _scattered(scatter: Callable[[Any], Any], part: Any) -> Any:
     return {} if part is None else scatter(part)
 
 
-def _gathered(gather: _Opaque, bundle: int, *pieces: Any) -> Any:
-    return gather.function(bundle, [piece for piece in pieces if piece is not None])
+def _present(*pieces: Any) -> list[Any]:
+    return [piece for piece in pieces if piece is not None]

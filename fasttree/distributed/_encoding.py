@@ -1,8 +1,9 @@
 """Turn each partition into the bins and numbers that its worker keeps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +13,18 @@ from .._core.edges import choose_cuts, find_coverage
 from .._core.matrix import Matrix
 from .._core.team import Team
 from .._data.columns import Converted
-from .._data.objects import plain
 from .._data.schema import Schema
 from .._data.sources import open_table
-from .._data.targets import match_classes, read_values
+from .._data.targets import read_values
 from .._data.weights import class_factors
 from .._tree.ordinal import columns_with_ranks
 from ._engines import Frame, Partitions
 from ._missed import with_missed_values
-from ._reading import Roles, naming
+from ._reading import Roles
 from ._survey import Survey
+
+# From a partition, its used columns and its rows' keys, to a key for each row's group.
+FindGroups: TypeAlias = Callable[[Any, Matrix, NDArray[np.uint64]], NDArray[np.uint64]]
 
 
 @dataclass
@@ -42,6 +45,25 @@ class Encoded(Kept):
 
     bins: NDArray[np.uint8]  # by used column and row
     categories: NDArray[np.int32]  # by categorical column and row; -1 is missing
+    places: NDArray[np.int64]  # they rise through the frame
+    groups: NDArray[np.uint64] | None  # a key of each row's group; None if each row is one
+
+    @classmethod
+    def joining(cls, parts: list[Self]) -> Self:
+        """The rows of them all."""
+        by_field = zip(*(vars(part).values() for part in parts), strict=True)
+        arrays: list[Any] = [None if a[0] is None else np.concatenate(a, -1) for a in by_field]
+        return cls(*arrays)
+
+    @property
+    def group_keys(self) -> NDArray[np.uint64]:
+        """One for each row."""
+        return self.keys if self.groups is None else self.groups
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        """These rows."""
+        arrays: list[Any] = [None if a is None else a.take(rows, -1) for a in vars(self).values()]
+        return type(self)(*arrays)
 
 
 class Encoder:
@@ -72,7 +94,7 @@ class Encoder:
         return vars(self) | {"sample": None, "in_sample": None}  # the workers need neither
 
     def _read(self, frame: Any) -> tuple[Matrix, NDArray[np.bool_]]:
-        weights = self._targets_and_weights(frame)[1]
+        weights = self.targets_and_weights(frame)[1]
         return Matrix.from_columns(len(frame), self.convert(frame)), weights > 0
 
     def convert(self, frame: Any) -> list[Converted]:
@@ -80,29 +102,34 @@ class Encoder:
         columns = self._schema.convert(open_table(frame), range(len(self._roles.features)))
         return columns_with_ranks([columns[i] for i in self._schema.used], self._schema)
 
-    def __call__(self, frame: Any) -> Encoded | None:
+    def __call__(self, frame: Any, find_groups: FindGroups | None = None) -> Encoded | None:
         if not len(frame):
             return None
-        y, weights = self._targets_and_weights(frame)
+        y, weights = self.targets_and_weights(frame)
         columns = self.convert(frame)
-        bins = self.cuts.bins_of(Matrix.from_columns(len(frame), columns))
+        matrix, keys = Matrix.from_columns(len(frame), columns), self._roles.keys(frame)
         numbers = [values for values, _, categorical in columns if categorical]
         categories = np.array(numbers, np.int32).reshape(-1, len(frame))
-        arrays: tuple[NDArray[Any], ...] = y, weights, self._roles.keys(frame), bins, categories
+        part = Encoded(
+            y.copy(),  # a view would keep the whole frame
+            weights,
+            keys,
+            self.cuts.bins_of(matrix),
+            categories,
+            frame.index.to_numpy(np.int64),
+            None if find_groups is None else find_groups(frame, matrix, keys),
+        )
         if weights.all():
-            return Encoded(y.copy(), weights, *arrays[2:])  # a view would keep the whole frame
-        return Encoded(*(a.compress(weights > 0, -1) for a in arrays)) if weights.any() else None
+            return part
+        return part.take(np.flatnonzero(weights)) if weights.any() else None
 
-    def _targets_and_weights(self, frame: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def targets_and_weights(self, frame: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """With the classes' weights in the rows'."""
         weights = self._roles.weights(frame).copy()
         if self._classes is None:
             return self._roles.values(frame), weights
-        own, labels = self._roles.labels(frame)
-        with naming(self._roles.target):
-            places = match_classes(own, self._classes)
-            if places.min() < 0:
-                raise ValueError(f"{plain(own[places.argmin()])!r} was not there when first read")
-        return places[labels].astype(float), weights * self._factors[places][labels]
+        labels = self._roles.places_among(self._classes, frame)
+        return labels.astype(float), weights * self._factors[labels]
 
 
 class Totals(NamedTuple):
@@ -113,6 +140,8 @@ class Totals(NamedTuple):
     centre: NDArray[np.float64]  # the classes' shares, or the mean
     lowest: float
     highest: float
+    lightest: float  # weight of a row
+    heaviest: float
 
 
 def add_up(parts: Partitions[Any], n_classes: int) -> Totals:
@@ -130,7 +159,7 @@ def _totals_of(n_classes: int, part: Kept) -> Totals:
     centre: Any = y[:1] + np.sum((y - y[0]) * (part.weights / weight))
     if n_classes:
         centre = np.bincount(y.astype(np.intp), part.weights, n_classes) / weight
-    return Totals(len(y), weight, centre, y.min(), y.max())
+    return Totals(len(y), weight, centre, y.min(), y.max(), part.weights.min(), part.weights.max())
 
 
 @np.errstate(invalid="ignore")
@@ -143,6 +172,8 @@ def _join_totals(one: Totals, other: Totals) -> Totals:
         heavier.centre + (lighter.centre - heavier.centre) * (lighter.weight / weight),
         min(one.lowest, other.lowest),
         max(one.highest, other.highest),
+        min(one.lightest, other.lightest),
+        max(one.heaviest, other.heaviest),
     )
 
 

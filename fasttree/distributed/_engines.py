@@ -21,7 +21,7 @@ class Frame(Protocol):
         """Their names."""
 
     def partitions(self, columns: list[Hashable]) -> "Partitions[Any]":
-        """Pandas frames, which are read again for each use."""
+        """Pandas frames, as `with_places` indexes them. They are read again for each use."""
 
     def predict(self, scorer: "Scorer") -> Any:
         """The engine's own lazy result."""
@@ -42,6 +42,13 @@ def open_frame(frame: Any) -> Frame:
         f"frame must be a Dask or Spark DataFrame; got {library}'s {type(frame).__name__}. "
         "For a table in memory, call the model's own fit or predict"
     )
+
+
+def with_places(frame: Any, partition: int, first_row: int = 0) -> Any:
+    """The pandas frame, with an index that rises through all the partitions."""
+    placed, start = frame.copy(deep=False), (partition << 36) + first_row
+    placed.index = range(start, start + len(frame))
+    return placed
 
 
 class Partitions(Generic[Part]):
@@ -74,8 +81,22 @@ class Partitions(Generic[Part]):
         """Bring every partition's piece of each bundle to one worker, and gather them there."""
         raise NotImplementedError
 
+    def shuffle(
+        self,
+        scatter: Callable[[Part], Mapping[int, Piece]],
+        gather: Callable[[list[Piece]], Result],
+        n_bundles: int,
+    ) -> "Partitions[Result]":
+        """As `exchange`, but each bundle that has any pieces stays where it is, as a partition."""
+        return self._bundles(scatter, n_bundles).keep(partial(_unless_empty, gather))
+
     def release(self) -> None:
         """Free what the workers keep."""
+        raise NotImplementedError
+
+    def _bundles(
+        self, scatter: Callable[[Any], Mapping[int, Any]], n_bundles: int
+    ) -> "Partitions[list[Any]]":
         raise NotImplementedError
 
     def _keep(self, function: Callable[[Any], Any]) -> "Partitions[Any]":
@@ -105,6 +126,10 @@ def _guarded(function: Callable[[Any], Any], part: Any) -> Any:
         return function(part)
     except ValueError as error:
         return _Refusal(ValueError(f"in one partition, {error}"))
+
+
+def _unless_empty(gather: Callable[[list[Any]], Any], pieces: list[Any]) -> Any:
+    return gather(pieces) if pieces else None
 
 
 def _combined(combine: Callable[[Any, Any], Any], one: Any, other: Any) -> Any:

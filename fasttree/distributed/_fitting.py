@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from .._data.sources import refuse_repeats
 from .._data.targets import refuse_amounts
 from .._estimators.boosting_recipe import Boosting
+from .._estimators.boosting_validation import is_splitter
 from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._estimators.forest import RandomForestClassifier, RandomForestRegressor
 from .._threads import count_threads
@@ -32,7 +33,12 @@ _REFUSED_WORDS = {
 
 
 def fit(
-    model: _Model, frame: Any, target: Hashable, *, sample_weight: Hashable | None = None
+    model: _Model,
+    frame: Any,
+    target: Hashable,
+    *,
+    sample_weight: Hashable | None = None,
+    groups: Hashable | None = None,
 ) -> _Model:
     """Fit a tree, a random forest or gradient boosting to a Dask or Spark frame.
 
@@ -43,11 +49,14 @@ def fit(
     model : estimator
         A ``DecisionTree``, ``RandomForest`` or ``GradientBoosting`` classifier or regressor.
     frame : Dask or Spark DataFrame
-        The model learns from every column but the target and the weights.
+        The model learns from every column but the target, the weights and the groups.
     target : str
         The name of the column to predict.
     sample_weight : str, optional
         The name of a column of weights.
+    groups : str, optional
+        The name of a column that tells which rows belong together, such as a person's. Boosting
+        divides no group when it holds rows out or builds target statistics, wherever its rows lie.
 
     Returns
     -------
@@ -60,21 +69,23 @@ def fit(
         If a parameter cannot be honoured on partitioned rows, or a column cannot be read.
     """
     _require_supported(model)
-    return fit_frame(model, open_frame(frame), target, sample_weight)
+    return fit_frame(model, open_frame(frame), target, sample_weight, groups)
 
 
-def fit_frame(model: _Model, frame: Frame, target: Hashable, weight: Hashable | None) -> _Model:
+def fit_frame(
+    model: _Model, frame: Frame, target: Hashable, weight: Hashable | None, groups: Hashable | None
+) -> _Model:
     """For any engine, and a model that is supported."""
     names = frame.columns
     refuse_repeats(names)
-    for role, name in {"target": target, "sample_weight": weight}.items():
+    for role, name in {"target": target, "sample_weight": weight, "groups": groups}.items():
         if (name is not None or role == "target") and not (
             isinstance(name, Hashable) and name in names
         ):
             given = repr(name) if isinstance(name, str | int) else f"a {type(name).__name__}"
             raise ValueError(f"{role} must name a column of the frame; got {given}")
-    features = [name for name in names if name not in (target, weight)]
-    roles = Roles(features, target, weight, hasattr(model, "predict_proba"))
+    features = [name for name in names if name not in (target, weight, groups)]
+    roles = Roles(features, target, weight, hasattr(model, "predict_proba"), groups)
     surveyed = survey(frame, roles, getattr(model, "categorical_features", None))
     if surveyed.classes is not None:
         refuse_amounts(surveyed.sample[target], surveyed.classes, surveyed.n_rows)
@@ -95,6 +106,11 @@ def _require_supported(model: object) -> None:
         )
     count_threads(model.n_jobs, 1)  # for its check: the model will predict with them
     fixed = _ONLY_AS_BY_DEFAULT + (() if isinstance(model, Boosting) else _ALSO_IN_CART)
+    if isinstance(model, Boosting) and is_splitter(model.validation):
+        raise ValueError(
+            f"validation={type(model.validation).__name__}(...) cannot be used in a distributed "
+            'fit; give "random", "blocks" or "last", and any groups as groups="column"'
+        )
     defaults = model._defaults()
     for name, value in model.get_params().items():
         default = defaults[name]

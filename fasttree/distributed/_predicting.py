@@ -38,6 +38,8 @@ class Scorer:
     """A model's method, for partitions that may be empty."""
 
     def __init__(self, model: Any, method: str, columns: list[Any]) -> None:
+        import pandas as pd
+
         if not isinstance(model, Estimator | RuleList):
             raise TypeError(f"model must be a fasttree model; got {type(model).__name__}")
         self.method = parameters.choice("method", method, ("predict", "predict_proba"))
@@ -46,9 +48,13 @@ class Scorer:
         self._model = copy.copy(model)  # so that a later fit does not change a lazy result
         if isinstance(model, Estimator):
             vars(self._model)["n_jobs"] = 1  # the engine already gives each core a partition
-        # A row of gaps tells of absent columns now, and shows the form of the answers.
-        self.example = self._answers({name: [None] for name in columns})
+        # A row of gaps tells of absent or repeated columns now, and shows the form of the answers.
+        self.example = self._answers(pd.DataFrame([[None] * len(columns)], columns=columns))
         self.classes = getattr(model, "classes_", None)
+        # For pandas. Dask cannot write a column of objects, since it does not know what they are.
+        self.dtype = self.example.dtype
+        if self.classes is not None and self.dtype.kind in "OU":
+            self.dtype = pd.Series(self.classes.tolist()).dtype
 
     def __call__(self, frame: Any) -> NDArray[Any]:
         return self._answers(frame) if len(frame) else self.example[:0]

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.columns import Column, ColumnError, Levels, Numbers, find_gaps
+from .._data.objects import as_categories, plain
 from .._data.series import read_series
-from .._data.targets import read_labels, read_some_values
+from .._data.targets import match_classes, read_labels, read_some_values
 from .._data.weights import read_some_weights
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_MISSING_GROUP = -1  # which no number hashes to
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,27 @@ class Roles:
     target: Hashable
     weight: Hashable | None
     classifies: bool
+    groups: Hashable | None = None
 
     @property
     def names(self) -> list[Hashable]:
         """All of them."""
-        weights = [] if self.weight in (None, self.target) else [self.weight]
-        return [*self.features, self.target, *weights]
+        optional = [name for name in (self.weight, self.groups) if name is not None]
+        return list(dict.fromkeys([*self.features, self.target, *optional]))
 
     def labels(self, frame: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
         """The partition's own classes, and each row's place among them."""
         with naming(self.target):
             return read_labels(frame[self.target], len(frame))
+
+    def places_among(self, classes: NDArray[Any], frame: Any) -> NDArray[Any]:
+        """Each row's label, as a place among the whole frame's classes."""
+        own, labels = self.labels(frame)
+        with naming(self.target):
+            places = match_classes(own, classes)
+            if places.min() < 0:
+                raise ValueError(f"{plain(own[places.argmin()])!r} was not there when first read")
+        return places.take(labels)
 
     def values(self, frame: Any) -> NDArray[np.float64]:
         """A regressor's targets."""
@@ -48,6 +60,13 @@ class Roles:
             return np.ones(len(frame))
         with naming(self.weight):
             return read_some_weights(frame[self.weight], len(frame))
+
+    def group_keys(self, frame: Any) -> NDArray[np.uint64]:
+        """A hash of each row's group, whatever the partition's dtype. Missing is one group."""
+        with naming(self.groups):
+            column = as_categories(read_series(frame[self.groups]))
+        words = np.array([*map(_hash_level, column.levels), _MISSING_GROUP], np.int64)
+        return words.view(np.uint64).take(column.codes)
 
     def keys(self, frame: Any) -> NDArray[np.uint64]:
         """A hash of each row's features, which stands in for its place in the table.
@@ -79,6 +98,11 @@ def naming(column: Hashable) -> Iterator[None]:
     except ValueError as error:
         joint = " " if isinstance(error, ColumnError) else ": "
         raise ValueError(f"column {column!r}{joint}{error}") from None
+
+
+def _hash_level(level: str | float) -> int:
+    """Python hashes equal numbers alike in every process and type, but not strings."""
+    return zlib.crc32(ascii(level).encode()) << 31 if isinstance(level, str) else hash(level)
 
 
 def _words(column: Column) -> NDArray[np.uint64]:

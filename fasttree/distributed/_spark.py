@@ -1,7 +1,8 @@
-"""Partitions as Spark's RDDs, each of one object."""
+"""Partitions as Spark's RDDs. A large one of Spark's own becomes several objects."""
 
 import math
 import pickle
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -9,14 +10,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark import StorageLevel
+from pyspark import StorageLevel, TaskContext
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
-from ._engines import Partitions, Piece, Result
+from ._engines import Partitions, Piece, Result, with_places
 from ._predicting import Scorer
 
 _FAN_IN = 8
+_PIECE_BYTES = 1 << 28
+_MIN_ROW_BYTES = 256  # a narrow row still has scores, for each class
 _LONGEST_LINEAGE = 64  # of RDDs; Spark recurses over it, and overflows its stack at a few hundred
 
 
@@ -33,33 +36,58 @@ class SparkFrame:
 
     def partitions(self, columns: list[Hashable]) -> Partitions[Any]:
         """Pandas frames, which are read again for each use."""
-        numbered = [f"{_quoted(name)} AS `{i}`" for i, name in enumerate(columns)]
-        return _Raw(self.frame.selectExpr(numbered), columns)
+        if type(self.frame).__module__.startswith("pyspark.sql.connect"):
+            raise TypeError(
+                "a distributed fit needs RDDs, which Spark Connect does not have; fit in a classic "
+                "Spark session. ft.distributed.predict works with either"
+            )
+        numbers = {name: str(i) for i, name in enumerate(self.columns)}
+        return _Raw(self._numbered().select([numbers[name] for name in columns]), columns)
 
     def predict(self, scorer: Scorer) -> Any:
         """The frame with one more column, of arrays if a row has several answers."""
-        name = "prediction" if scorer.method == "predict" else "probability"
+        name = _added(scorer)
         if name in map(str.lower, self.frame.columns):
             raise ValueError(f"the frame already has a column {name!r}; rename or drop it")
         kind = _type_for(scorer)
-        schema = StructType([*self.frame.schema, StructField(name, from_arrow_type(kind))])
-        # By position, since Spark reads a dot in a name as a path.
-        plain = self.frame.toDF(*map(str, range(len(self.columns))))
-        return plain.mapInArrow(partial(_scored, scorer, schema.names, kind), schema)
+        added = StructField(name, from_arrow_type(kind, prefer_timestamp_ntz=True))
+        # The model uses no repeated column, but an Arrow table is read only if its names differ.
+        counts = Counter(self.frame.columns)
+        names = [n if counts[n] == 1 else f"{n} ({i})" for i, n in enumerate(self.frame.columns)]
+        fields = [
+            StructField(str(i), f.dataType, f.nullable, f.metadata)
+            for i, f in enumerate(self.frame.schema)
+        ]
+        score = partial(_scored, scorer, names, kind)
+        scored = self._numbered().mapInArrow(score, StructType([*fields, added]))
+        return scored.toDF(*self.frame.columns, name)
+
+    def _numbered(self) -> Any:
+        """Spark reads a dot in a name as a path, and ignores case."""
+        return self.frame.toDF(*map(str, range(len(self.columns))))
 
 
-def _quoted(name: Hashable) -> str:
-    return "`" + str(name).replace("`", "``") + "`"
+def _added(scorer: Scorer) -> str:
+    return "prediction" if scorer.method == "predict" else "probability"
 
 
 def _type_for(scorer: Scorer) -> Any:
     """One that Spark has, and that holds every class."""
     is_class = scorer.method == "predict" and scorer.classes is not None
-    kind = _as_arrow(scorer.classes if is_class else scorer.example).type
+    answers: Any = scorer.classes if is_class else scorer.example
+    kind = _as_arrow(answers).type
+    if answers.dtype.kind in "mM" and (answers != answers.astype(_microseconds(answers))).any():
+        raise ValueError("the model's classes are times finer than Spark's microseconds")
     return pa.int64() if pa.types.is_unsigned_integer(kind) else kind
 
 
+def _microseconds(times: Any) -> str:
+    return f"{times.dtype.kind}8[us]"
+
+
 def _as_arrow(answers: Any) -> Any:
+    if answers.dtype.kind in "mM" and answers.dtype != "M8[D]":  # which are dates
+        answers = answers.astype(_microseconds(answers))
     if answers.ndim == 1:
         return pa.array(answers)
     starts = np.arange(0, answers.size + 1, answers.shape[1], dtype=np.int32)
@@ -69,8 +97,8 @@ def _as_arrow(answers: Any) -> Any:
 def _scored(scorer: Scorer, names: list[str], kind: Any, batches: Iterator[Any]) -> Iterator[Any]:
     for batch in batches:
         if batch.num_rows:
-            named = batch.rename_columns(names[:-1])
-            yield named.append_column(names[-1], _as_arrow(scorer(named)).cast(kind))
+            answers = _as_arrow(scorer(batch.rename_columns(names)))
+            yield batch.append_column(_added(scorer), answers.cast(kind))
 
 
 class _Kept(Partitions[Any]):
@@ -87,13 +115,19 @@ class _Kept(Partitions[Any]):
         gather: Callable[[int, list[Piece]], Result],
         n_bundles: int,
     ) -> list[Result]:
-        pieces = self._source.flatMap(lambda part: () if part is None else scatter(part).items())
-        bundles = pieces.groupByKey(min(n_bundles, 2 * pieces.getNumPartitions()))
-        results = bundles.map(lambda pair: (pair[0], gather(pair[0], list(pair[1])))).collectAsMap()
+        bundles = self._grouped(scatter, min(n_bundles, 2 * self._source.getNumPartitions()))
+        results = bundles.map(lambda pair: (pair[0], gather(*pair))).collectAsMap()
         return [results[bundle] for bundle in range(n_bundles)]
 
     def release(self) -> None:
         self._source.unpersist()
+
+    def _bundles(self, scatter: Callable[[Any], Mapping[int, Any]], n_bundles: int) -> "_Kept":
+        return _Kept(self._grouped(scatter, n_bundles).values())
+
+    def _grouped(self, scatter: Callable[[Any], Mapping[int, Any]], n_partitions: int) -> Any:
+        pieces = self._source.flatMap(lambda part: () if part is None else scatter(part).items())
+        return pieces.groupByKey(n_partitions).mapValues(list)
 
     def _keep(self, function: Callable[[Any], Any]) -> Partitions[Any]:
         steps = (*self._steps, function)
@@ -105,7 +139,10 @@ class _Kept(Partitions[Any]):
         return _Kept(kept, self._origin, steps)
 
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
-        results = self._map(function)
+        results = self._source.mapPartitions(partial(_folded, function, combine))
+        return self._combine(results, combine)
+
+    def _combine(self, results: Any, combine: Callable[[Any, Any], Any]) -> Any:
         while (n := results.getNumPartitions()) > self._most_collected:
             fewer = results.coalesce(math.ceil(n / _FAN_IN), shuffle=True)
             results = fewer.mapPartitions(lambda some: [reduce(combine, some, None)])
@@ -128,22 +165,56 @@ class _Raw(_Kept):
         pass
 
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
+        results = self._pickled(partial(_folded, function, combine))
         if self._source.rdd.getNumPartitions() > self._most_collected:
-            return super()._reduce(function, combine)
-        results = self._pickled(function).toArrow()["it"]  # spares a second trip through Python
-        return reduce(combine, (pickle.loads(each.as_buffer()) for each in results), None)
+            return self._combine(results.rdd.map(_unpickled), combine)
+        return reduce(combine, map(_unpickled, results.collect()), None)  # with no second trip
 
     def _map(self, function: Callable[[Any], Any]) -> Any:
-        return self._pickled(function).rdd.map(lambda row: pickle.loads(row[0]))
+        return self._pickled(partial(map, function)).rdd.map(_unpickled)
 
-    def _pickled(self, function: Callable[[Any], Any]) -> Any:
-        return self._source.mapInArrow(partial(_applied, function, self._names), "it binary")
+    def _pickled(self, job: Callable[[Iterator[Any]], Iterator[Any]]) -> Any:
+        return self._source.mapInArrow(
+            partial(_applied, job, self._names, _PIECE_BYTES), "it binary"
+        )
+
+
+def _folded(
+    function: Callable[[Any], Any], combine: Callable[[Any, Any], Any], parts: Iterator[Any]
+) -> Iterator[Any]:
+    yield reduce(combine, map(function, parts), None)
+
+
+def _unpickled(row: Any) -> Any:
+    return pickle.loads(row[0])
 
 
 def _applied(
-    function: Callable[[Any], Any], names: list[Hashable], batches: Iterator[Any]
+    job: Callable[[Iterator[Any]], Iterator[Any]],
+    names: list[Hashable],
+    max_bytes: int,
+    batches: Iterator[Any],
 ) -> Iterator[Any]:
-    if read := list(batches):
-        table = pa.Table.from_batches(read).rename_columns(names)
+    for result in job(_frames(names, max_bytes, batches)):
+        yield pa.record_batch({"it": [pickle.dumps(result, pickle.HIGHEST_PROTOCOL)]})
+
+
+def _frames(names: list[Hashable], max_bytes: int, batches: Iterator[Any]) -> Iterator[Any]:
+    """A partition, in pieces. Neither Arrow nor Spark can pass on an object of over 2 GB."""
+    context: Any = TaskContext.get()
+    first_row = 0
+    while piece := _take_piece(batches, max_bytes):
+        table = pa.Table.from_batches(piece).rename_columns(names)
         frame = table.to_pandas(integer_object_nulls=True, date_as_object=False)
-        yield pa.record_batch({"it": [pickle.dumps(function(frame), pickle.HIGHEST_PROTOCOL)]})
+        yield with_places(frame, context.partitionId(), first_row)
+        first_row += len(frame)
+
+
+def _take_piece(batches: Iterator[Any], max_bytes: int) -> list[Any]:
+    piece, n_bytes = [], 0
+    for batch in batches:
+        piece.append(batch)
+        n_bytes += max(batch.nbytes, batch.num_rows * max(batch.num_columns, _MIN_ROW_BYTES))
+        if n_bytes >= max_bytes:
+            break
+    return piece

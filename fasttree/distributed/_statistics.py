@@ -1,6 +1,6 @@
 """Boosting's target statistics, summed over the partitions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from operator import getitem
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from .._core.bootstrap import share_by_key
 from .._core.lookups import number_keys
 from .._core.matrix import Matrix
-from .._data.derived import Derived, statistics_of, tally
+from .._data.derived import Derived, comes_in_long_runs, first_of_each_group, statistics_of, tally
+from .._data.repeats import number_values
 from .._estimators.losses import Floats
 from ._encoding import Encoded
 from ._engines import Partitions
@@ -23,30 +24,37 @@ _Tally: TypeAlias = tuple[NDArray[np.int64], Floats]  # ascending keys, and the 
 
 @dataclass(frozen=True)
 class Tallier:
-    """``sources`` are of `Encoded.categories`, and a second of -1 is none."""
+    """``sources`` are of `Encoded.categories`, and a second of -1 is none.
+
+    Each group must lie in one partition, to be counted once.
+    """
 
     sources: NDArray[np.int32]
     to_average: Callable[[Floats], Floats]
     mean_weight: float
+    halving: Callable[[Encoded], NDArray[np.uint64]]  # rows with one key share a half
+    is_sorted: list[bool]  # by table; if so, its halves are of groups whatever their order
     seed: int
 
     def __call__(self, part: Encoded) -> list[_Tally | None]:
         targets, weights = self.to_average(part.y), part.weights / self.mean_weight
+        groups = None if part.groups is None else number_values(part.groups)[1]
         tallies = []
-        for table in range(len(self.sources)):
-            keys, places, halves = self.locate(part, table)
-            tallies.append(
-                _merged(keys, tally(places, len(keys), halves, weights > 0, weights, targets))
-            )
+        for keys, places, halves in self.locate(part, range(len(self.sources))):
+            counted = first_of_each_group(places, groups, weights > 0)
+            sums = tally(places, len(keys), halves, counted, weights, targets)
+            tallies.append(_merged(keys, sums))
         return tallies
 
     def locate(
-        self, part: Encoded, table: int
-    ) -> tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.uint8]]:
-        """The partition's keys, each row's place among them, and its half."""
-        matrix = Matrix.from_columns(len(part.y), [(row, None, True) for row in part.categories])
-        halves = share_by_key(part.keys, (self.seed - 1 - table) % 2**64) < 0.5
-        return *number_keys(matrix, *self.sources[table]), halves.view(np.uint8)
+        self, part: Encoded, tables: Iterable[int]
+    ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.uint8]]]:
+        """For each table: the partition's keys, each row's place among them, and its half."""
+        matrix, as_divided = _categories_of(part), self.halving(part)
+        for table in tables:
+            together = part.group_keys if self.is_sorted[table] else as_divided
+            halves = share_by_key(together, (self.seed - 1 - table) % 2**64) < 0.5
+            yield *number_keys(matrix, *self.sources[table]), halves.view(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -57,11 +65,23 @@ class OwnColumns:
     tables: dict[int, tuple[NDArray[np.int64], NDArray[np.float32]]]
 
     def __call__(self, part: Encoded) -> Matrix:
-        columns = []
-        for table, (all_keys, by_half) in self.tables.items():
-            keys, places, halves = self.tallier.locate(part, table)
+        columns, located = [], self.tallier.locate(part, self.tables)
+        for (all_keys, by_half), (keys, places, halves) in zip(
+            self.tables.values(), located, strict=True
+        ):
             columns.append(by_half[np.searchsorted(all_keys, keys)[places], halves])
         return Matrix.from_array(np.concatenate(columns, axis=1))
+
+
+def find_sorted(runs: Encoded | None, sources: NDArray[np.int32]) -> list[bool]:
+    """`Tallier.is_sorted`, from `Dependence.runs`."""
+    if runs is None:
+        return [False] * len(sources)
+    return [comes_in_long_runs(number_keys(_categories_of(runs), *each)[1]) for each in sources]
+
+
+def _categories_of(part: Encoded) -> Matrix:
+    return Matrix.from_columns(len(part.y), [(row, None, True) for row in part.categories])
 
 
 def learn(
