@@ -167,6 +167,20 @@ def test_copies_count_once_in_one_validation_loss_and_a_common_row_is_no_copy(pr
     assert_array_equal(judged[0, 1], is_held)
 
 
+def test_near_copies_stay_together(prepared):
+    frame = people(600, 3, drift=1e-4).assign(y=lambda frame: frame.pop("person") * 1.0)
+    person, _, held_out, _ = prepared(shuffled(frame))
+    assert set(Counter(person[held_out[0] > 0]).values()) == {3}
+
+
+def test_a_table_of_few_distinct_rows_that_is_there_three_times_has_sets_of_three(prepared):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 4, (1500, 4)), columns=["a", "b", "c", "y"])
+    y, _, held_out, judged = prepared(pd.concat([frame] * 3))
+    assert_array_equal(np.bincount(y.astype(int), held_out[0]) % 3, 0)
+    assert judged[0, 0, held_out[0] > 0] == pytest.approx(1 / 3)
+
+
 @pytest.mark.parametrize("groups", [None, "person"])
 def test_statistics_count_a_group_or_a_set_of_copies_once(sample, groups):
     frame = people(600, 4, drift=bool(groups))

@@ -1,7 +1,7 @@
 """Judge from samples whether a frame's rows are copies of each other, or like their neighbours."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from operator import add
 from typing import Any, get_args
@@ -13,7 +13,7 @@ from .._core.bootstrap import share_by_key
 from .._core.matrix import Matrix
 from .._core.row_values import hash_rows
 from .._data.folds import Division, Method
-from .._data.repeats import find_repeats, number_values
+from .._data.repeats import Repeats, find_repeats, number_values
 from .._data.row_sample import Sampler
 from .._estimators import parameters
 from ._encoding import Encoded, Encoder, FindGroups
@@ -29,11 +29,14 @@ class Copies:
     """Rows that are equal in ``columns`` are copies, with the exceptions that a sample showed."""
 
     columns: NDArray[np.intp]
-    common: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))  # hashes
-    times: int | None = None  # that every row is there, if rows are also equal by chance
+    common: NDArray[np.uint64]  # hashes of rows that are equal, but no copies
+    aliases: NDArray[np.uint64]  # the ascending hashes of near copies, and under them their groups'
+    times: int | None  # that every row is there, if rows are also equal by chance
 
     def __call__(self, _: Any, matrix: Matrix, keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
         hashes = hash_rows(matrix, self.columns)
+        near = np.flatnonzero(np.isin(hashes, self.aliases[0]))
+        hashes[near] = self.aliases[1, np.searchsorted(self.aliases[0], hashes[near])]
         return np.where(np.isin(hashes, self.common), keys, hashes)
 
 
@@ -70,8 +73,9 @@ def find_dependence(
         return Dependence("random", given)
     groups = None if given is None else number_values(roles.group_keys(runs))[1]
     y = sampler.y if roles.classifies else sampler.y[:, None]
-    method = Division.infer(sampler.matrix, y, takes_part, groups).method
-    found = given or _find_copies(sampler)
+    division = Division.infer(sampler.matrix, y, takes_part, groups)
+    inferred = None if scattered or division.groups is None else division.groups[takes_part]
+    method, found = division.method, given or _find_copies(sampler, inferred)
     if found is None and scattered:
         found = _find_copies(_read(encoder, roles, scattered[0])[0])
     return Dependence(method, found, None if method == "random" else encoder(runs))
@@ -105,12 +109,20 @@ def _read(encoder: Encoder, roles: Roles, sample: Any) -> tuple[Sampler, NDArray
     return Sampler(matrix, targets, roles.classifies, np.flatnonzero(weights)), weights > 0
 
 
-def _find_copies(sampler: Sampler) -> Copies | None:
-    if (repeats := find_repeats(sampler)) is None:
+def _find_copies(sampler: Sampler, inferred: NDArray[np.int32] | None = None) -> Copies | None:
+    """``inferred`` are the groups of a whole frame's division, which may be of near copies."""
+    repeats = find_repeats(sampler)
+    if inferred is not None and (repeats is None or (repeats.groups != inferred).any()):
+        repeats = Repeats(inferred, np.arange(sampler.matrix.n_columns))
+    if repeats is None:
         return None
-    hashes = hash_rows(sampler.matrix, repeats.columns)[sampler.rows]
-    equal, sizes = number_values(hashes)[1], np.bincount(repeats.groups)[repeats.groups]
+    hashes, groups = hash_rows(sampler.matrix, repeats.columns)[sampler.rows], repeats.groups
+    (firsts, equal), sizes = number_values(hashes), np.bincount(groups)[groups]
     is_divided = sizes < np.bincount(equal)[equal]
-    if (times := int(sizes[is_divided].max(initial=1))) > 1:
-        return Copies(repeats.columns, times=times)
-    return Copies(repeats.columns, np.unique(hashes[is_divided]))
+    times = int(sizes[is_divided].max(initial=1))
+    common = np.unique(hashes[is_divided & (times == 1)])
+    least = np.full(groups.max() + 1, hashes.max())
+    np.minimum.at(least, groups, hashes)
+    near = firsts[hashes[firsts] != least[groups[firsts]]]
+    aliases = np.stack((hashes[near], least[groups[near]]))
+    return Copies(repeats.columns, common, aliases, times if times > 1 else None)
