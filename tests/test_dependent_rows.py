@@ -186,6 +186,16 @@ def test_few_groups_still_give_a_model_of_them_all(validation, n_groups, n_rows)
     assert model.score(x, np.sign(x[:, 0])) > 0.6
 
 
+@pytest.mark.parametrize("n_first", [100, 200])
+def test_the_last_group_is_held_out_whatever_its_size(n_first):
+    X = noisy(300)[0]
+    model = Regressor(validation="last", n_estimators=1, learning_rate=1e-9)
+    model.fit(X, X[:, 0], groups=np.arange(300) >= n_first)
+    assert model.validation_loss_[0] == pytest.approx(
+        np.mean((X[n_first:, 0] - X[:, 0].mean()) ** 2)
+    )
+
+
 @pytest.mark.parametrize("odd_one", ["has a class of its own", "is most of the table"])
 def test_an_odd_group_does_not_end_the_fit_early(odd_one):
     X, groups = noisy(3000, n_columns=3)[0], np.arange(3000) % 10

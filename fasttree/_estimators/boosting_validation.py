@@ -129,8 +129,8 @@ def deal_rows(
     """``once`` is as `copies_as_one` gives it."""
     eligible = judges = _judging_rows(rows, np.ones(len(rows.y)) if once is None else once)
     if rows.groups is not None:  # without a group that is most of the table, little would be fitted
-        sizes = division.group_sizes(rows.taking_part)
-        eligible = rows.taking_part & (2 * sizes <= np.count_nonzero(rows.taking_part))
+        is_most = 2 * division.group_sizes(rows.taking_part) > np.count_nonzero(rows.taking_part)
+        eligible = rows.taking_part & (~is_most | (division.method == "last"))
         judges = _in_several_groups(rows, judges) & eligible
         if not judges.any():
             judges = eligible
