@@ -52,7 +52,7 @@ def test_scattered_groups_stay_whole_if_they_are_named():
 
 
 def test_the_groups_reach_the_model_and_are_no_feature():
-    frame = people(100, 6, jitter=0.01).sample(frac=1, random_state=0)
+    frame = people(100, 6, jitter=0.1).sample(frac=1, random_state=0)
     frame["a"] += 2 * (frame["y"] == "yes")
     frame.iloc[::50, -1] = None
     frame.to_csv("table.csv", index=False)

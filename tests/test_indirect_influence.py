@@ -225,7 +225,7 @@ def test_the_raw_titanic_frame(name):
     found = indirect_influence(model.fit(X[::2], y[::2]).predict, X[1::2], y[1::2])
     assert next(iter(found.influence)) == "Sex"
     assert found.influence["PassengerId"] < found.influence["Sex"] / 3
-    assert found.ignored == ["Name", "Ticket", "Cabin"]
+    assert found.ignored == ["Name", "Ticket"]
 
 
 @pytest.mark.filterwarnings("ignore::fasttree.IgnoredColumnsWarning")

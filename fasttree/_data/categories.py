@@ -98,6 +98,8 @@ class CategoryFeature:
         """Whether a batch of so many unknown values is too unlikely for pooled or omitted ones."""
         if not self.pooled and n_values > self.n_omitted:
             return True
+        if self.pooled and self.unnamed_fraction > 0.75:  # the few with names may never recur
+            return False
         return self.unnamed_fraction**n_values < _FALSE_ALARMS
 
     def numeric_spellings(self, as_text: bool) -> dict[float, int]:
