@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 import sklearn.base
 import sklearn.datasets
 import sklearn.ensemble
@@ -252,3 +253,16 @@ def test_each_stage_of_r2_is_the_model_of_so_many_rounds(monkeypatch, n_rounds):
     stages = list(Regressor(n_estimators=37, random_state=0).fit(X, y).staged_predict(X))
     shorter = Regressor(n_estimators=n_rounds, random_state=0).fit(X, y)
     assert_array_equal(stages[n_rounds - 1], shorter.predict(X))
+
+
+def test_equal_columns_of_a_very_wide_table_share_the_trees():
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((300, 1500), density=0.01, rng=rng).toarray()
+    X[:, 700] = X[:, 701] = rng.normal(size=300)
+    y = np.sin(3 * X[:, 700]) > 0
+    dense, sparse = (
+        ft.AdaBoostClassifier(n_estimators=60).fit(form(X), y)
+        for form in (np.asarray, scipy.sparse.csc_array)
+    )
+    assert dense.feature_importances_[700:702].min() > 0.2
+    np.testing.assert_allclose(sparse.feature_importances_, dense.feature_importances_)

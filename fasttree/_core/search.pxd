@@ -37,6 +37,7 @@ cdef class Search:
     cdef int32_t* allowed  # the features that a tree may use
     cdef Py_ssize_t n_allowed
     cdef bint shuffles
+    cdef public bint rotates  # the columns, if it does not shuffle them
     cdef public uint64_t tie_seed  # for multiway trees; with 0, the first of equal columns wins
     cdef bint gleans  # the few columns of a sparse table that a node draws
     cdef bint needs_spans  # or buds have none: it gleans, or draws from all and none is LISTED

@@ -7,6 +7,7 @@ from .team import Team
 
 class Search:
     keeps_workspace: bool
+    rotates: bool
     tie_seed: int
     def __init__(
         self,

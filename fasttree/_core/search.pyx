@@ -12,6 +12,7 @@ from .gleaning cimport glean, glean_all, gleaner_allocate
 from .platform cimport lowest_bit
 from .sample cimport MEDIANS, OUTPUTS
 from .scanner cimport AT_RANDOM
+from .seeds cimport below
 from .sorting cimport make_entry, position_of, sort_entries
 from .spans cimport find_span
 from .table cimport LISTED
@@ -35,7 +36,7 @@ cdef class Search:
     """Searches nodes of one table. `trends` is an int8 monotonic constraint per column, or None.
 
     In a raw table it tries one random split on each column.
-    Ties go to the first column unless columns are drawn, or the search `shuffles` them all.
+    Ties go to the first column unless columns are drawn, shuffled or rotated.
     Tests turn `buckets` off to force COUNTED columns to be sorted.
     """
 
@@ -162,6 +163,8 @@ cdef class Search:
         if not self.shuffles:
             for i in range(n_spans):
                 seeker.drawn[i] = &spans[i]
+            if self.rotates:
+                rotate(seeker.drawn, spans, n_spans, self.table.n_columns, seed)
             return n_spans
         shuffle_deck(deck, seeker.swaps, n_draws, self.n_allowed, seed)
         for i in range(n_draws):
@@ -205,6 +208,23 @@ cdef class Search:
             if outranks(&self.seekers[i].scanner.contest.best, best):
                 best = &self.seekers[i].scanner.contest.best
         return best[0]
+
+
+cdef void rotate(
+    Span** drawn, Span* spans, Py_ssize_t n_spans, Py_ssize_t n_columns, uint64_t seed
+) noexcept nogil:
+    """From a random column, in a random direction: either of two tied columns is as likely to win.
+
+    Unlike a shuffle, this reads a very wide table in the order of its memory.
+    """
+    cdef uint64_t word = scramble(seed)
+    cdef Py_ssize_t i, place = 0, first = below(n_columns, word)
+    while place < n_spans and spans[place].feature < first:
+        place += 1
+    for i in range(n_spans):
+        place = 0 if place == n_spans else place
+        drawn[n_spans - 1 - i if word & 1 else i] = &spans[place]
+        place += 1
 
 
 cdef inline void scan_until_stopped(

@@ -21,6 +21,7 @@ MOST_CATEGORIES = 100_000_000
 _UNSEEN = MOST_CATEGORIES  # in an index, where it stays true when categories are added
 _IF_MISSING = dict.fromkeys(text.MISSING_WORDS, -1)
 _FALSE_ALARMS = 1e-3  # the chance that ordinary rows are reported as recoded
+_COUNTED_ROWS = 4096
 _NO_TRAPS = Context(traps=[])
 
 
@@ -40,7 +41,8 @@ class CategoryFeature:
     pooled: bool = False  # categories[0] stands for rare training values and for unseen ones
     # As in files before format 3: any number or numeral finds the category of exactly its value.
     by_value: bool = field(default=False, compare=False)
-    # The training rows of each category, if known. A file keeps only what follows from them:
+    # In proportion to the training rows of each category, if known. A file keeps only
+    # what follows from them:
     counts: NDArray[np.intp] | None = field(default=None, compare=False, repr=False)
     # the fraction of rows, at most, whose category is pooled or omitted.
     unnamed_fraction: float = field(default=1.0, compare=False)
@@ -224,14 +226,24 @@ def learn_categories(column: Levels) -> tuple[CategoryFeature, Converted]:
     by_type = len(set(map(type, column.levels))) > 1
     feature = CategoryFeature(sorted(column.levels, key=repr if by_type else None))
     converted = feature.convert(column)
-    return replace(feature, counts=Levels(converted[0], feature.categories).counts()), converted
+    return replace(
+        feature, counts=_estimate_counts(Levels(converted[0], feature.categories))
+    ), converted
 
 
 def learn_declared_categories(column: Column) -> tuple[CategoryFeature, Converted]:
     """Those of a categorical dtype, in the order that it declares."""
     column = as_categories(column)
-    feature = CategoryFeature(column.levels, ordered=column.ordered, counts=column.counts())
+    feature = CategoryFeature(
+        column.levels, ordered=column.ordered, counts=_estimate_counts(column)
+    )
     return feature, (column.codes, None, True)
+
+
+def _estimate_counts(column: Levels) -> NDArray[np.intp]:
+    """In proportion, from evenly spaced rows. Counting them all would slow a quick fit."""
+    step = len(column.codes) // _COUNTED_ROWS | 1
+    return Levels(column.codes[::step], column.levels).counts()
 
 
 def unnamed_fraction(counts: NDArray[np.intp], is_named: NDArray[np.bool_]) -> float:

@@ -29,7 +29,7 @@ def joined_columns(sampler: Sampler) -> Iterator[NDArray[np.intp]]:
         )
 
     sample = sampler.scattered
-    promise = np.array([_promise_as_key(values, sample.y) for values in sample.values])
+    promise = np.array([_promise_as_key(values, sample.y) for values in sample.ranks])
     for column in np.argsort(-promise, kind="stable")[:_MAX_KEYS]:
         if promise[column] >= _SOME:
             yield from _some_but_not_all(sampler, _shared_with_key(sample, column))
@@ -40,9 +40,9 @@ def beyond_chance(observed: Any, chance: Any) -> Any:
     return (observed - chance) / np.maximum(1 - chance, 1e-9)
 
 
-def _promise_as_key(values: NDArray[np.float64], y: NDArray[Any]) -> float:
+def _promise_as_key(values: NDArray[np.uint16], y: NDArray[Any]) -> float:
     """How much more often equal values share their target than adjacent ones do, at the least."""
-    if np.count_nonzero(np.diff(np.sort(values)) == 0) < _MIN_PAIRS:
+    if len(values) - 1 - int(values.max()) < _MIN_PAIRS:
         return 0.0
     order = np.argsort(values, kind="stable")
     is_tied, shares_target = values[order[1:]] == values[order[:-1]], y[order[1:]] == y[order[:-1]]
@@ -55,22 +55,22 @@ def _promise_as_key(values: NDArray[np.float64], y: NDArray[Any]) -> float:
 
 def _shared_with_key(sample: RowSample, column: int) -> NDArray[np.bool_]:
     """Different customers can tie in one column, so more are added until ties share the target."""
-    key, chance = [column], _chance_of_a_tie(sample.values)
+    key, chance = [column], _chance_of_a_tie(sample.ranks)
     while len(key) <= _MAX_KEY_COLUMNS:
-        first, second = _tied_pairs(sample.values[key])
+        first, second = _tied_pairs(sample.ranks[key])
         if len(first) < _MIN_PAIRS:
             break
-        shared = _agreement(sample.values[:, first], sample.values[:, second], sample.values)
+        shared = _agreement(sample.ranks[:, first], sample.ranks[:, second], sample.ranks)
         candidates = np.flatnonzero((shared >= _SOME) & (shared < _NEARLY_ALL))
         if _agreement(sample.y[first], sample.y[second], sample.y) >= 1 - _SOME:
             return np.asarray(shared >= _NEARLY_ALL)
         if not len(candidates):
             break
         key.append(candidates[chance[candidates].argmin()])
-    return np.zeros(len(sample.values), bool)
+    return np.zeros(len(sample.ranks), bool)
 
 
-def _tied_pairs(key: NDArray[np.float64]) -> Pairs:
+def _tied_pairs(key: NDArray[np.uint16]) -> Pairs:
     """Two rows for each combination of values that is repeated."""
     order = np.lexsort(key)
     is_tied = (key[:, order[1:]] == key[:, order[:-1]]).all(axis=0)

@@ -23,15 +23,14 @@ _SHIFTS = 0.13, 0.46, 0.79  # copies that one grid parts share a cell of another
 
 def find_near_copies(sampler: Sampler) -> NDArray[np.int32] | None:
     """The group of each of the sampler's rows; None unless many rows are near copies."""
-    if len(sampler.rows) <= _MIN_GROUPS:
+    if len(sampler.rows) <= _MIN_GROUPS or not sampler.matrix.n_columns:
         return None
     sample = sampler.scattered
-    in_order = np.sort(sample.values[~sample.categorical], axis=1)
-    is_continuous = 2 * np.count_nonzero(np.diff(in_order), axis=1) > len(sample.y)
-    columns = np.flatnonzero(~sample.categorical)[is_continuous][:_MAX_COLUMNS]
+    is_continuous = ~sample.categorical & (sample.ranks.max(axis=1) > len(sample.y) // 2)
+    columns = np.flatnonzero(is_continuous)[:_MAX_COLUMNS]
     if len(columns) < 2:
         return None
-    known = (values[values > MISSING] for values in in_order[is_continuous][:_MAX_COLUMNS])
+    known = (values[values > MISSING] for values in np.sort(sample.values[columns]))
     spreads = np.array(
         [[values[3 * len(values) // 4] - values[len(values) // 4]] for values in known]
     )

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._core.row_values import copy_values
-from .seeds import generator_for
+from .._core.ranks import rank
+from .._core.row_values import copy_values, hash_rows
 
 _MAX_COLUMNS, _MAX_NEIGHBOURS = 128, 4096
+_MAX_SCATTERED = 2**16
 MISSING = -1e308  # unlike NaN it equals itself, and its distance from any value is finite
 
 
@@ -24,6 +25,12 @@ class RowSample:
     categorical: NDArray[np.bool_]  # by column
     y: NDArray[Any]
     positions: NDArray[np.intp]  # in the table
+
+    @cached_property
+    def ranks(self) -> NDArray[np.uint16]:
+        """Of the values in each column. NumPy sorts so narrow a type many times as fast."""
+        columns = (rank(Matrix.from_array(values[:, None]))[1] for values in self.values)
+        return np.array(list(columns), np.uint16)
 
 
 @dataclass(frozen=True)
@@ -44,14 +51,14 @@ class Sampler:
     @cached_property
     def neighbours(self) -> tuple[RowSample, RowSample]:
         """Random rows, and the row after each."""
-        places = self._draw(len(self.rows) - 1, _MAX_NEIGHBOURS)
+        places = _draw(len(self.rows) - 1, _MAX_NEIGHBOURS)
         return self.take(self.rows[places]), self.take(self.rows[places + 1])
 
     @cached_property
     def scattered(self) -> RowSample:
         """Random rows: k * sqrt(n) hold about k * k / 2 pairs of copies, if each row has one."""
-        size = max(2048, 16 * math.isqrt(len(self.rows)))
-        return self.take(self.rows[self._draw(len(self.rows), size)])
+        size = min(max(2048, 16 * math.isqrt(len(self.rows))), _MAX_SCATTERED)
+        return self.take(self.rows[_draw(len(self.rows), size)])
 
     def take(self, rows: NDArray[np.intp], columns: NDArray[np.intp] | None = None) -> RowSample:
         """These rows of the matrix."""
@@ -62,9 +69,11 @@ class Sampler:
         np.minimum(values, 1e307, out=values)
         return RowSample(values, categorical, self.y[rows], rows)
 
-    @staticmethod
-    def _draw(n: int, size: int) -> NDArray[np.intp]:
-        generator = generator_for(0)
-        if n <= 4 * size:
-            return generator.permutation(n)[:size]
-        return generator.permutation(np.unique(generator.randint(0, n, size)))
+
+def _draw(n: int, size: int) -> NDArray[np.intp]:
+    """Distinct numbers under ``n``, in a random order: all of them, or nearly ``size``."""
+    words = hash_rows(Matrix.from_array(np.arange(1, min(n, size) + 1)[:, None]), np.arange(1))
+    if n <= size:
+        return words.argsort()
+    drawn = (words % n).astype(np.intp)
+    return drawn[np.sort(rank(Matrix.from_array(drawn[:, None]))[0])]

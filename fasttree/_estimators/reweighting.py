@@ -24,6 +24,7 @@ from .training import Rows
 if TYPE_CHECKING:
     from .._files.contents import Contents
 
+_MAX_SHUFFLED_COLUMNS = 1024  # to break ties; scanning more at random would miss the cache
 _ROWS_PER_THREAD = 1 << 16
 
 
@@ -62,12 +63,14 @@ class Reweighted(OfMembers):
         growers = Growers(task.schema, rows.matrix, self.n_jobs)
         trees: list[Tree] = []
         verdicts: list[Verdict] = []
+        shuffles = plan.is_binary and rows.matrix.n_columns <= _MAX_SHUFFLED_COLUMNS
         try:
             with (
-                growers.in_turn(plan, rows, plan.layout_in_turn(rows), plan.is_binary) as grower,
+                growers.in_turn(plan, rows, plan.layout_in_turn(rows), shuffles) as grower,
                 progress(seeds, n_rounds, self.verbose) as rounds,
             ):
                 grower.search.keeps_workspace = True
+                grower.search.rotates = plan.is_binary and not shuffles
                 for seed in rounds:
                     sample = as_member_sees(member, task, self._sample(rows, weights, seed))
                     grown = self._grow_member(grower, sample, seed + 1)
