@@ -445,3 +445,10 @@ def test_any_edit_of_the_arrays_is_refused_or_works(model, table, path):
                 pack(path, header, edited(arrays, [name, place], value))
                 outcomes.add(refused_or_works(path, table))
     assert outcomes == {False, True}
+
+
+def test_a_parameter_that_cannot_be_compared_is_refused(tmp_path):
+    model = ft.RandomForestRegressor(n_estimators=1).fit([[0], [1]], [0, 1])
+    model.set_params(max_depth=Decimal("sNaN")).save(tmp_path / "model")
+    with pytest.raises(ft.ModelFileError, match="signalling NaN"):
+        ft.load(tmp_path / "model")

@@ -54,8 +54,8 @@ class Derived:
         """The matrix, and then the derived columns."""
         return matrix.beside(Matrix.from_array(self._lookups.look_up(matrix)))
 
-    def is_sound(self, categorical: NDArray[np.bool_]) -> bool:
-        """Whether the kernels can trust it, given which columns hold categories."""
+    def is_sound(self, n_categories: NDArray[np.int64]) -> bool:
+        """Whether the kernels can trust it, given each column's categories; 0 for numbers."""
         sources, starts, n_keys = self.sources, self.starts, self.keys.size
         return bool(
             [array.dtype.str[1:] for array in self.arrays.values()] == ["i4", "i8", "i8", "f4"]
@@ -65,10 +65,19 @@ class Derived:
             and len(self.values) == n_keys < 2**29
             and (len(starts), starts[0], starts[-1]) == (len(sources) + 1, 0, n_keys)
             and (starts[:-1] < starts[1:]).all()
-            and ((sources >= -1) & (sources < len(categorical))).all()
+            and ((sources >= -1) & (sources < len(n_categories))).all()
             and (sources[:, 0] >= 0).all()
-            and categorical[sources[sources >= 0]].all()
+            and n_categories[sources[sources >= 0]].all()
+            and self._has_known_keys(n_categories)
         )
+
+    def _has_known_keys(self, n_categories: NDArray[np.int64]) -> bool:
+        """Each part of a key is 0 if missing, or else a category's number plus 1."""
+        limits = np.repeat(np.append(n_categories, 0)[self.sources], np.diff(self.starts), 0)
+        second, first = np.divmod(self.keys, 1 << 31)
+        is_known = (self.keys >= 0) & (first <= limits[:, 0]) & (second <= limits[:, 1])
+        is_known[self.starts[:-1]] = self.keys[self.starts[:-1]] == -1
+        return bool(is_known.all())
 
     @cached_property
     def _lookups(self) -> Lookups:

@@ -135,7 +135,7 @@ def _must_be_named(
     taken: set[object] = {*text.MISSING_WORDS, "true", "false", *map(loose_key, marks)}
     taken.update(*(compress(keys, is_used[numbers].tolist()) for keys in forms))
     is_named = is_used.copy()
-    is_named[0] |= feature.pooled
+    is_named[:1] |= feature.pooled
     for keys in forms:
         is_named[numbers] |= np.fromiter(map(taken.__contains__, keys), bool, len(keys))
     return is_named

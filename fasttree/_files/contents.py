@@ -102,9 +102,10 @@ def put_together(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
         for group in ("arrays", "derived")
     )
     schema = Schema(names, features, Derived(**derived) if derived else None)
-    has_categories = np.array([isinstance(feature, CategoryFeature) for feature in features])
-    if schema.derived is not None and not schema.derived.is_sound(has_categories):
-        raise ValueError("its derived columns do not suit its table")
+    if schema.derived is not None:
+        n_categories = np.array([len(getattr(feature, "categories", ())) for feature in features])
+        if not schema.derived.is_sound(n_categories):
+            raise ValueError("its derived columns do not suit its table")
     trees: Sequence[Tree] = ()
     if "n_values" in header or "lengths" in header:
         trees = _read_trees(header, read_array, schema.n_columns)

@@ -94,7 +94,10 @@ def from_json(data: Any) -> Any:
         return data
     ((tag, contents),) = data.items()
     if tag in _FROM_TEXT:
-        return _FROM_TEXT[tag](contents)
+        value = _FROM_TEXT[tag](contents)
+        if isinstance(value, Decimal) and value.is_snan():
+            raise ValueError("it holds a signalling NaN, which cannot even be compared")
+        return value
     if tag in ("array", "scalar") and list(map(type, contents)) != [str, list]:
         raise ValueError("it holds an array that is not a dtype and a list")
     contents = from_json(contents)
