@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._core.lookups import Lookups, number_keys
 from .._core.matrix import Matrix
 from .folds import Division
-from .repeats import number_pairs
+from .numbering import number_pairs
 
 _FEWEST_LONE_ROWS = 30  # to teach what a count of 0 means; with fewer, the unseen get a typical one
 _LONG_RUN = 16

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from .._core.matrix import Matrix
 from .columns import Levels, Numbers
 from .near_copies import find_near_copies
-from .repeats import find_repeats, is_grid, number_pairs, number_values
+from .numbering import number_pairs, number_values
+from .repeats import find_repeats, is_grid
 from .row_order import neighbours_are_dependent
 from .row_sample import Sampler
 from .seeds import generator_for

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._core.row_values import hash_rows
-from .repeats import number_values, shares_target, split_common_cases
+from .numbering import number_values
+from .repeats import shares_target, split_common_cases
 from .row_sample import MISSING, Sampler
 
 _MIN_GROUPS, _MIN_PAIRS = 100, 16

@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
-from .._core.ranks import rank
 from .._core.row_values import hash_rows
 from .joins import beyond_chance, joined_columns
+from .numbering import number_pairs, number_values
 from .row_sample import Sampler
 
 _MIN_DISTINCT_ROWS, _MIN_ENTITIES = 20, 100
@@ -43,18 +42,6 @@ def find_repeats(sampler: Sampler) -> Repeats | None:
     columns = np.arange(sampler.matrix.n_columns)
     groups = _copies(sampler, columns, _MIN_DISTINCT_ROWS)
     return None if groups is None else Repeats(groups, columns)
-
-
-def number_values(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """The first place of each distinct value, and each value's number among them."""
-    return rank(Matrix.from_array(values[:, None]))
-
-
-def number_pairs(
-    first: NDArray[Any], second: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """`number_values`, for pairs of numbers from 0 to 2**31."""
-    return number_values(first.astype(np.int64) << 32 | second)
 
 
 def _copies(

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._core.ranks import rank
 from .._core.row_values import copy_values, hash_rows
+from .numbering import number_values
 
 _MAX_COLUMNS, _MAX_NEIGHBOURS = 128, 4096
 _MAX_SCATTERED = 2**16
@@ -29,8 +29,7 @@ class RowSample:
     @cached_property
     def ranks(self) -> NDArray[np.uint16]:
         """Of the values in each column. NumPy sorts so narrow a type many times as fast."""
-        columns = (rank(Matrix.from_array(values[:, None]))[1] for values in self.values)
-        return np.array(list(columns), np.uint16)
+        return np.array([number_values(values)[1] for values in self.values], np.uint16)
 
 
 @dataclass(frozen=True)
@@ -76,4 +75,4 @@ def _draw(n: int, size: int) -> NDArray[np.intp]:
     if n <= size:
         return words.argsort()
     drawn = (words % n).astype(np.intp)
-    return drawn[np.sort(rank(Matrix.from_array(drawn[:, None]))[0])]
+    return drawn.take(np.sort(number_values(drawn)[0]))

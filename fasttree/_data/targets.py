@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
-from .._core.ranks import rank
 from .._errors import data_conversion_warning, warn
 from .columns import Column, ColumnError, Levels, Numbers, Times, find_gaps, object_array
+from .numbering import number_values
 from .objects import interpret, plain
 from .series import (
     array_of_list,
@@ -270,7 +269,7 @@ def _refuse_continuous(classes: NDArray[Any]) -> None:
 
 
 def _number_classes(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    first_rows, labels = rank(Matrix.from_array(values[:, None]))
+    first_rows, labels = number_values(values)
     classes = values.take(first_rows)
     _refuse_continuous(classes)
     return classes, labels

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.bootstrap import choose_rows, count_draws, count_weighted_draws
-from .._data.repeats import number_values
+from .._data.numbering import number_values
 from .training import Rows
 
 _MIN_RATE = 0.1  # without a floor, a few very heavy rows would be the whole of every sample

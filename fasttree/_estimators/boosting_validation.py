@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.folds import Division, Method, if_several
-from .._data.repeats import number_pairs
+from .._data.numbering import number_pairs
 from . import parameters
 from .boosting_settings import Settings, is_auto
 from .losses import Floats

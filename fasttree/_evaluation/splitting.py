@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .._core.matrix import Matrix
 from .._data.columns import Levels, Numbers
 from .._data.folds import Division, read_groups
-from .._data.repeats import number_values
+from .._data.numbering import number_values
 from .._data.rewriting import take_rows
 from .._data.schema import learn_schema
 from .._data.sources import open_table

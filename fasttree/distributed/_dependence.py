@@ -13,7 +13,8 @@ from .._core.bootstrap import share_by_key
 from .._core.matrix import Matrix
 from .._core.row_values import hash_rows
 from .._data.folds import Division, Method
-from .._data.repeats import Repeats, find_repeats, number_values
+from .._data.numbering import number_values
+from .._data.repeats import Repeats, find_repeats
 from .._data.row_sample import Sampler
 from .._estimators import parameters
 from ._encoding import Encoded, Encoder, FindGroups

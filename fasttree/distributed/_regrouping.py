@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.bootstrap import share_by_key
-from .._data.repeats import number_values
+from .._data.numbering import number_values
 from ._dependence import Dependence
 from ._encoding import Encoded
 from ._engines import Partitions

@@ -13,7 +13,7 @@ from .._core.bootstrap import share_by_key
 from .._core.lookups import number_keys
 from .._core.matrix import Matrix
 from .._data.derived import Derived, comes_in_long_runs, first_of_each_group, statistics_of, tally
-from .._data.repeats import number_values
+from .._data.numbering import number_values
 from .._estimators.losses import Floats
 from ._encoding import Encoded
 from ._engines import Partitions

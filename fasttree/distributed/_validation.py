@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .._core.bootstrap import share_by_key
 from .._core.matrix import Matrix
 from .._data.folds import Division, count_short_blocks
-from .._data.repeats import number_values
+from .._data.numbering import number_values
 from .._estimators.boosting_settings import Settings
 from .._estimators.boosting_validation import (
     Dealt,
