@@ -49,7 +49,7 @@ def find_near_copies(sampler: Sampler) -> NDArray[np.int32] | None:
     y = sampler.y[sampler.rows]
     if len(firsts) < _MIN_GROUPS or not shares_target(firsts, numbers, y):
         return None
-    return split_common_cases(numbers, y)
+    return split_common_cases(firsts, numbers, y)
 
 
 def _find_width(values: NDArray[np.float64], spreads: NDArray[np.float64]) -> float | None:

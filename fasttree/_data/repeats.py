@@ -58,7 +58,7 @@ def _copies(
     if shares_target(firsts, groups, y) and not (
         _fills_its_grid(sampler, distinct, columns) or _is_lookup(sampler, distinct)
     ):
-        return split_common_cases(groups, y)
+        return split_common_cases(firsts, groups, y)
     return _whole_table_copies(groups, y) if _is_mixed(firsts, groups, y).any() else None
 
 
@@ -72,10 +72,12 @@ def shares_target(firsts: NDArray[Any], groups: NDArray[np.int32], y: NDArray[An
     return bool(beyond_chance(observed, by_chance) >= _COPY_AGREEMENT)
 
 
-def split_common_cases(groups: NDArray[np.int32], y: NDArray[Any]) -> NDArray[np.int32]:
+def split_common_cases(
+    firsts: NDArray[Any], groups: NDArray[np.int32], y: NDArray[Any]
+) -> NDArray[np.int32]:
     """Sets of equal rows that are too large to be copies become a group for each row."""
     sizes = np.bincount(groups)
-    is_mixed = _is_mixed(number_values(groups)[0], groups, y)
+    is_mixed = _is_mixed(firsts, groups, y)
     usual_size = np.median(sizes[sizes > 1]) if np.sum(sizes > 1) >= _MIN_REPEATED else 0
     stays_whole = (sizes <= _MAX_COPIES) | (~is_mixed & (sizes <= 10 * usual_size))
     return number_pairs(groups, np.where(stays_whole[groups], 0, np.arange(len(y))))[1]

@@ -105,11 +105,9 @@ def _with_lists(
     """The arrays of categories, once these nodes list so many from their first."""
     subject = "The sets of ordered categories"
     require_memory(_BYTES_PER_CATEGORY * float(counts.sum()), subject, "Pass their codes instead")
-    lengths = stack.count_listed()
-    lengths[nodes] = counts
-    listed = stack.arrays["categories"]
-    sources = np.cumsum(stack.count_listed()) - stack.count_listed()
-    sources[nodes] = len(listed) + firsts
+    listed, lengths = stack.arrays["categories"], stack.count_listed()
+    sources = np.cumsum(lengths) - lengths
+    sources[nodes], lengths[nodes] = len(listed) + firsts, counts
     ranks = np.arange((firsts + counts).max(initial=0), dtype=np.int32)
     return {
         "category_start": run_starts(lengths, stack.sizes),
