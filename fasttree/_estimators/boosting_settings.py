@@ -52,9 +52,8 @@ class Settings:
         if loss.family != "pinball":  # whose gradients have no unit
             shape["l1"] = min(shape["l1"] / loss.step, 1e100)
             shape["min_gain"] = shape["min_gain"] / loss.step / loss.step
-        shape["has_heavy_rows"] = (
-            self.shape.typical_weight < 1 or loss.longest_step == 1
-        )  # log link
+        has_log_link = loss.longest_step == 1
+        shape["has_heavy_rows"] = self.shape.typical_weight < 1 or has_log_link
         return shape
 
     def stepping_for(self, loss: Loss) -> dict[str, float]:

@@ -220,11 +220,10 @@ class _Preparer:
 
     def __call__(self, part: Encoded) -> Boosted:
         columns, n_rows = self.binner(part), self.totals.n_rows
-        mean_weight, held_out = (
-            self.totals.weight / n_rows,
-            HeldOut(np.zeros((1, len(part.y)), bool)),
-        )
-        if self.holding is not None:
+        mean_weight = self.totals.weight / n_rows
+        if self.holding is None:
+            held_out = HeldOut(np.zeros((1, len(part.y)), bool))
+        else:
             held_out = self.holding(part, mean_weight)
         return Boosted(
             part.y,
