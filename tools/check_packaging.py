@@ -71,11 +71,11 @@ def check_instructions(package):
 
 def check_bits(python, clone, folder):
     script = clone / "tools/fingerprints.py"
-    (folder / "bits.txt").write_text(bits := run(python, script, cwd=folder))
+    (folder / "bits.txt").write_text(bits := run(python, script, "portable", cwd=folder))
     print(bits, end="")
     # Left to guess, NumPy's OpenBLAS may pick kernels that the emulated CPU cannot run.
     emulator = "qemu-x86_64", "-cpu", "Nehalem", "-E", "OPENBLAS_CORETYPE=Nehalem"
-    without_avx = run(*emulator, python, script, cwd=folder)
+    without_avx = run(*emulator, python, script, "portable", cwd=folder)
     require(without_avx == bits, f"A CPU without AVX gives other bits:\n{without_avx}")
     for other in folder.parent.glob("*/bits.txt"):
         require(other.read_text() == bits, f"{other} has other bits.")

@@ -1,31 +1,72 @@
-"""Print a hash of some models' trees and answers. Builds that give the same bits print the same."""
+"""Print hashes of fitted models and their outputs, one line for each case.
 
-import hashlib
+Two builds that print the same lines give the same bits. To check that a change alters no result:
 
-import numpy as np
+    python tools/fingerprints.py > before.txt
+    python tools/fingerprints.py --check before.txt
 
-import fasttree as ft
+The cases use only the public API. Those of the group "portable" need only NumPy, and print the same
+on every x86-64 CPU and with every version of NumPy.
+"""
 
-# RandomState's stream is the same in every NumPy, and these sums round alike on every CPU.
-rng = np.random.RandomState(0)
-numbers = rng.randint(-9999, 9999, (6, 3000)) / 997
-towns = rng.randint(0, 12, 3000)
-values = numbers[0] * numbers[1] / 10 + numbers[2] + towns % 3 + numbers[5] / 4
-labels = np.digitize(values, [-2, 4])
-numbers[1, ::7] = np.nan
-X = {"town": [f"town {town}" for town in towns], **dict(zip("abcde", numbers, strict=False))}
+import argparse
+import sys
+import warnings
+from pathlib import Path
 
-few = {"n_estimators": 10, "random_state": 0}
-for model, y in [
-    (ft.DecisionTreeClassifier(criterion="entropy"), labels),
-    (ft.DecisionTreeRegressor(ccp_alpha="cv"), values),
-    (ft.C45Classifier(), labels),
-    (ft.RandomForestClassifier(**few), labels),
-    (ft.ExtraTreesRegressor(**few), values),
-    (ft.GradientBoostingRegressor(**few), values),
-    (ft.GradientBoostingClassifier(**few), labels),
-]:
-    predictor = ft.backend.Predictor.of(model.fit(X, y))
-    arrays = [array for tree in predictor.trees for array in tree.arrays.values()]
-    digest = hashlib.sha256(b"".join(a.tobytes() for a in [*arrays, predictor.predict(X)]))
-    print(type(model).__name__, digest.hexdigest()[:16])
+from fingerprinting.cases import GROUPS
+from fingerprinting.hashing import format_hashes
+
+
+def select_cases(patterns):
+    """Yield the name and function of each case whose name starts with one of the patterns."""
+    for group, make_cases in GROUPS.items():
+        if not patterns or any(pattern.partition("/")[0] == group for pattern in patterns):
+            for name, run in make_cases():
+                if not patterns or f"{group}/{name}".startswith(tuple(patterns)):
+                    yield f"{group}/{name}", run
+
+
+def describe_difference(found, expected):
+    """The names of the outputs whose hashes differ."""
+    if expected is None:
+        return "not in the reference"
+    differing = set(found.split()) ^ set(expected.split())
+    return " ".join(sorted({item.partition("=")[0] for item in differing}))
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "cases", nargs="*", help=f"a group, or group/start-of-name. Groups: {', '.join(GROUPS)}"
+    )
+    parser.add_argument("--check", type=Path, metavar="FILE", help="compare with an earlier output")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.cases if not any(select_cases([name]))]:
+        parser.error(f"no case matches {', '.join(unknown)}")
+    warnings.simplefilter("ignore")
+
+    if arguments.check is None:
+        for name, run in select_cases(arguments.cases):
+            print(name, format_hashes(run()), flush=True)
+        return 0
+
+    reference = dict(line.split(" ", 1) for line in arguments.check.read_text().splitlines())
+    n_cases = n_different = 0
+    for name, run in select_cases(arguments.cases):
+        try:
+            difference = describe_difference(format_hashes(run()), reference.get(name))
+        except Exception as error:
+            difference = f"raised {error!r}"
+        n_cases += 1
+        if difference:
+            n_different += 1
+            print(f"{name}: {difference}", flush=True)
+    print(f"{n_different} of {n_cases} cases differ.")
+    return 1 if n_different else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

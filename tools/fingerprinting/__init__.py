@@ -1,0 +1,1 @@
+"""The inputs, cases and hashing of tools/fingerprints.py."""
