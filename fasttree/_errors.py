@@ -14,7 +14,7 @@ class NotFittedError(ValueError, AttributeError):
     """
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
-        return not_fitted, self.args
+        return not_fitted_error, self.args
 
 
 class ModelFileError(ValueError):
@@ -29,7 +29,7 @@ class UnseenCategoriesWarning(UserWarning):
     """In a batch to predict, a column holds only categories that the model has not seen."""
 
 
-def not_fitted(message: str) -> NotFittedError:
+def not_fitted_error(message: str) -> NotFittedError:
     """Make an error that scikit-learn recognises, without importing scikit-learn."""
     exceptions = sys.modules.get("sklearn.exceptions")
     kind = _also(exceptions.NotFittedError) if exceptions else NotFittedError

@@ -8,9 +8,9 @@ from pathlib import Path
 from ._cgroups import MEMBERSHIP, MOUNT, UNIFIED, read_limits
 
 
-def require_memory(size: float, subject: str, advice: str) -> None:
+def check_memory(size: float, subject: str, advice: str) -> None:
     """A system may grant more memory than it has, and kill the process when that is filled."""
-    if size > (room := count_memory()):
+    if size > (room := memory_limit()):
         raise MemoryError(
             f"{subject} take {size / 1e9:,.1f} GB, and there are {room / 1e9:,.1f} GB of memory. "
             + advice
@@ -18,7 +18,7 @@ def require_memory(size: float, subject: str, advice: str) -> None:
 
 
 @cache
-def count_memory(mount: Path = MOUNT, membership: Path = MEMBERSHIP) -> float:
+def memory_limit(mount: Path = MOUNT, membership: Path = MEMBERSHIP) -> float:
     """The bytes of the machine, or of a control group that the process is in if those are fewer."""
     if not hasattr(os, "sysconf"):  # Windows grants only what it has
         return math.inf

@@ -12,7 +12,7 @@ from typing import Any
 
 from ._cgroups import MEMBERSHIP, MOUNT, UNIFIED, read_limits
 
-MOST_THREADS = 256
+MAX_THREADS = 256
 _ADDRESSES_PER_THREAD = 1 << 27  # for its stack and its heap
 
 
@@ -26,16 +26,16 @@ def count_threads(n_jobs: int | None, n_portions: int) -> int:
         n_jobs = _default_threads()
     elif n_jobs < 0:
         n_jobs = _default_threads() + 1 + n_jobs
-    return max(1, min(n_jobs, n_portions, most_threads()))
+    return max(1, min(n_jobs, n_portions, max_threads()))
 
 
-def most_threads() -> int:
+def max_threads() -> int:
     """Each thread has its own memory, and one without a core adds no speed. Tests lift this."""
     return _usable_cores()
 
 
 @contextmanager
-def mapping_on(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
+def thread_map(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
     """A `map` that uses threads. Leaving the block drops the items that have not been started."""
     if n_threads == 1 or not _has_room_for(n_threads):
         yield map
@@ -64,7 +64,7 @@ def _default_threads() -> int:
     # joblib sets this in its workers, so that nested work does not oversubscribe.
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     asked = int(limit) if limit.isdecimal() else 0
-    return min(_usable_cores(), asked or MOST_THREADS)
+    return min(_usable_cores(), asked or MAX_THREADS)
 
 
 def _usable_cores() -> int:
@@ -78,4 +78,4 @@ def _cpu_quota(mount: Path = MOUNT, membership: Path = MEMBERSHIP) -> int:
         *read_limits(UNIFIED, ["cpu.max"], mount, membership),
         *read_limits("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"], mount, membership),
     ]
-    return min([MOST_THREADS, *(math.ceil(quota / period) for quota, period in limits)])
+    return min([MAX_THREADS, *(math.ceil(quota / period) for quota, period in limits)])

@@ -53,9 +53,9 @@ def member(model: Any, index: int) -> "Member":
 
     if not isinstance(model, Ensemble):
         raise TypeError(f"model must be a fasttree ensemble; got {type(model).__name__}")
-    model._require_fitted()
+    model._check_is_fitted()
     n_trees = len(model._trees)
-    return member_of(model, parameters.integer("index", index, -n_trees, n_trees - 1) % n_trees)
+    return member_of(model, parameters.check_integer("index", index, -n_trees, n_trees - 1) % n_trees)
 
 
 def roc(result: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -95,7 +95,7 @@ def confusion_matrix(result: Any, *, max_classes: int = 20, ax: "Axes | None" = 
     """
     from ._plots.scores import draw_confusion_matrix
 
-    return draw_confusion_matrix(result, parameters.integer("max_classes", max_classes, 2, 50), ax)
+    return draw_confusion_matrix(result, parameters.check_integer("max_classes", max_classes, 2, 50), ax)
 
 
 def importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None) -> "Axes":
@@ -116,7 +116,7 @@ def importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None
     """
     from ._plots.effects import draw_importances
 
-    return draw_importances(source, parameters.integer("max_features", max_features, 1, 200), ax)
+    return draw_importances(source, parameters.check_integer("max_features", max_features, 1, 200), ax)
 
 
 def partial_dependence(result: Any, *, output: Any = None, ax: "Axes | None" = None) -> "Axes":

@@ -12,7 +12,7 @@ QUICK = {"random_state": 0, "n_estimators": 12}
 @pytest.fixture(autouse=True)
 def more_threads_than_cores(monkeypatch):
     """A test that asks for eight threads gets them, on any machine."""
-    monkeypatch.setattr(_threads, "most_threads", lambda: _threads.MOST_THREADS, raising=False)
+    monkeypatch.setattr(_threads, "max_threads", lambda: _threads.MAX_THREADS, raising=False)
 
 
 def one_of_each(classes):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import fasttree as ft
-from fasttree.distributed._engines import Partitions, with_places
+from fasttree.distributed._engines import Partitions, with_global_index
 from fasttree.distributed._fitting import fit_frame
 
 UNSAMPLED = {"bootstrap": False, "max_features": None, "random_state": 0}
@@ -44,7 +44,7 @@ def raw_table(n_rows, task, seed=0, n_cities=40, steps=10):
     return frame.assign(y=targets[task])
 
 
-def fit_here(model, frame, weight=None):
+def fit_locally(model, frame, weight=None):
     weights = None if weight is None else frame[weight]
     return model.fit(frame.drop(columns=["y", weight or "y"]), frame["y"], weights)
 
@@ -67,10 +67,10 @@ def assert_as_good_on_many_categories(fit):
     frame = raw_table(60_000, "two", n_cities=600, steps=1e4)
     seen, held = frame[:30_000], frame[30_000:]
     model = fit(ft.GradientBoostingClassifier(n_estimators=20, random_state=0), seen)
-    own, expected = (each.predict_proba(held) for each in (model, fit_here(clone(model), seen)))
+    own, expected = (each.predict_proba(held) for each in (model, fit_locally(clone(model), seen)))
     assert ft.metrics.log_loss(held["y"], own) < 1.01 * ft.metrics.log_loss(held["y"], expected)
     model = fit(ft.RandomForestClassifier(10, random_state=0), seen)
-    own, expected = (each.score(held, held["y"]) for each in (model, fit_here(clone(model), seen)))
+    own, expected = (each.score(held, held["y"]) for each in (model, fit_locally(clone(model), seen)))
     assert own > expected - 0.01
 
 
@@ -80,7 +80,7 @@ def assert_groups_stay_whole(fit):
     frame = frame.drop(columns="day")  # to which Spark would add a time zone
     params = {"n_estimators": 3, "validation": "blocks", "target_statistics": True}
     model = fit(ft.GradientBoostingClassifier(**params), frame, "w")
-    expected = Pieces([frame]).fit(clone(model), groups="w")
+    expected = InProcessFrame([frame]).fit(clone(model), groups="w")
     assert_allclose(model.validation_loss_, expected.validation_loss_, 1e-6)
     assert_same_model(model, expected)
 
@@ -89,7 +89,7 @@ def copied(value):
     return pickle.loads(pickle.dumps(value))
 
 
-class InProcess(Partitions):
+class InProcessPartitions(Partitions):
     """If it `forgets`, each job gets a fresh copy of its partition, as on Spark."""
 
     def __init__(self, parts, forgets, log):
@@ -105,13 +105,13 @@ class InProcess(Partitions):
             for bundle, piece in pieces.items():
                 bundles[bundle].append(piece)
         self.log.append("exchange")
-        return InProcess(bundles, self.forgets, self.log)
+        return InProcessPartitions(bundles, self.forgets, self.log)
 
     def release(self):
         self.parts = None
 
     def _keep(self, function):
-        return InProcess(self.map(copied(function)), self.forgets, self.log)
+        return InProcessPartitions(self.map(copied(function)), self.forgets, self.log)
 
     def _reduce(self, function, combine):
         self.log.append("reduce")
@@ -121,7 +121,7 @@ class InProcess(Partitions):
         return [function(copied(part) if self.forgets else part) for part in self.parts]
 
 
-class Pieces:
+class InProcessFrame:
     """A frame, as these pandas frames."""
 
     def __init__(self, frames, forgets=False):
@@ -129,14 +129,14 @@ class Pieces:
         self.columns = list(frames[0].columns)
 
     def partitions(self, columns):
-        parts = [with_places(frame[columns], i) for i, frame in enumerate(self.frames)]
-        return InProcess(parts, self.forgets, self.log)
+        parts = [with_global_index(frame[columns], i) for i, frame in enumerate(self.frames)]
+        return InProcessPartitions(parts, self.forgets, self.log)
 
     def fit(self, model, weight=None, groups=None):
         return fit_frame(model, self, "y", weight, groups)
 
 
-def unevenly(frame):
+def split_unevenly(frame):
     """Sorted, so that partitions lack some classes and categories; with a tiny and an empty one."""
     frame, n = frame.sort_values(["y", *frame.columns.intersection(["city"])]), len(frame)
     return [frame[i:j] for i, j in [(0, 0), (0, 1), (1, n // 7), (n // 7, n // 2), (n // 2, n)]]

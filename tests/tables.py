@@ -94,4 +94,4 @@ SHAPE = "feature", "threshold", "first_child", "missing_child", "categories"
 
 def encoding_as(layout):
     """A stand-in for `encode` that forces a layout."""
-    return lambda matrix, team, _chosen: encode(matrix, team, layout)
+    return lambda matrix, pool, _chosen: encode(matrix, pool, layout)

@@ -11,13 +11,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tables import SHAPE, as_frame, assert_same_tree, mixed_numbers, problem_for, targets_for
 
 import fasttree as ft
-from fasttree._core.bootstrap import count_weighted_draws
+from fasttree._core.bootstrap import weighted_bootstrap_counts
 from fasttree._estimators import parameters
-from fasttree._estimators.growers import Grower
-from fasttree._estimators.members import OfMembers
+from fasttree._estimators.growers import TreeBuilder
+from fasttree._estimators.members import BaseEnsemble
 
-Classifier, Regressor = ft.AdaBoostClassifier, ft.AdaBoostRegressor
-both = pytest.mark.parametrize("cls", [Classifier, Regressor])
+BaseClassifier, BaseRegressor = ft.AdaBoostClassifier, ft.AdaBoostRegressor
+both = pytest.mark.parametrize("cls", [BaseClassifier, BaseRegressor])
 
 
 def assert_same_stages(ours, theirs, method, *arguments):
@@ -36,7 +36,7 @@ def test_samme_equals_scikit_learns(n_classes, depth, rate, weighted):
     weights = rng.lognormal(size=len(y)) * (rng.random(len(y)) < 0.9) if weighted else None
     limits = {"max_depth": depth, "min_samples_leaf": 20}  # tiny leaves tie between columns
     params = {"n_estimators": 15, "learning_rate": rate, "random_state": 0}
-    ours = Classifier(ft.DecisionTreeClassifier(**limits), **params).fit(X, y, weights)
+    ours = BaseClassifier(ft.DecisionTreeClassifier(**limits), **params).fit(X, y, weights)
     theirs = sklearn.ensemble.AdaBoostClassifier(
         sklearn.tree.DecisionTreeClassifier(**limits), **params
     ).fit(X, y, weights)
@@ -59,9 +59,9 @@ def test_samme_equals_scikit_learns(n_classes, depth, rate, weighted):
     ids=repr,
 )
 def test_samme_equals_a_plain_loop_over_single_trees(monkeypatch, member):
-    monkeypatch.setattr(OfMembers, "_grow_member", staticmethod(Grower.grow))  # as one tree does
+    monkeypatch.setattr(BaseEnsemble, "_grow_member", staticmethod(TreeBuilder.grow))  # as one tree does
     (X, y), (fresh, _) = problem_for(member), problem_for(member, seed=1)
-    model = Classifier(member, n_estimators=8).fit(X, y)
+    model = BaseClassifier(member, n_estimators=8).fit(X, y)
     assert not hasattr(member, "tree_")
     assert len(model.trees_) == 8
     weights, votes = np.ones(len(y)), np.zeros((len(fresh), 3))
@@ -99,7 +99,7 @@ def test_r2_weighs_and_combines_its_trees_as_scikit_learn_would(loss, rate, weig
     X, y = sklearn.datasets.make_friedman1(400, noise=1, random_state=0)
     weights = np.random.default_rng(0).integers(0, 4, len(y)) if weighted else None
     params = {"n_estimators": 12, "learning_rate": rate, "loss": loss, "random_state": 0}
-    ours = Regressor(**params).fit(X, y, weights)
+    ours = BaseRegressor(**params).fit(X, y, weights)
     members = iter(ours.estimators_)
     theirs = sklearn.ensemble.AdaBoostRegressor(Replay(lambda: next(members)), **params)
     theirs.fit(X, y, weights)
@@ -110,11 +110,11 @@ def test_r2_weighs_and_combines_its_trees_as_scikit_learn_would(loss, rate, weig
 
 
 def test_r2_fits_each_tree_to_rows_drawn_by_the_rounds_weights():
-    model = Regressor(n_estimators=8, random_state=0)
+    model = BaseRegressor(n_estimators=8, random_state=0)
     X, y = problem_for(model)
     weights = np.ones(len(y))
-    for tree, seed in zip(model.fit(X, y).trees_, parameters.seeds(0, 8), strict=True):
-        rows = np.repeat(range(len(y)), count_weighted_draws(weights, len(y), seed).astype(int))
+    for tree, seed in zip(model.fit(X, y).trees_, parameters.draw_seeds(0, 8), strict=True):
+        rows = np.repeat(range(len(y)), weighted_bootstrap_counts(weights, len(y), seed).astype(int))
         single = ft.DecisionTreeRegressor(max_depth=3).fit(X.iloc[rows], y[rows])
         assert_same_tree(tree, single.tree_, SHAPE)
         losses = np.abs(single.predict(X) - y)
@@ -128,7 +128,7 @@ def test_r2_fits_each_tree_to_rows_drawn_by_the_rounds_weights():
 )
 def test_rows_are_drawn_in_proportion_to_their_weights(weights):
     weights, n_draws = np.array(weights, float), 200_000
-    counts, expected = count_weighted_draws(weights, n_draws, 1), weights / weights.sum() * n_draws
+    counts, expected = weighted_bootstrap_counts(weights, n_draws, 1), weights / weights.sum() * n_draws
     assert counts.sum() == n_draws
     assert (np.abs(counts - expected) <= 4 * np.sqrt(expected)).all()
 
@@ -140,7 +140,7 @@ def test_r2_scores_as_scikit_learn_does():
             cls(n_estimators=20, random_state=seed).fit(X[:500], y[:500]).score(X[500:], y[500:])
             for seed in range(5)
         ]
-        for cls in (Regressor, sklearn.ensemble.AdaBoostRegressor)
+        for cls in (BaseRegressor, sklearn.ensemble.AdaBoostRegressor)
     )
     assert np.mean(ours) == pytest.approx(np.mean(theirs), abs=0.02)
 
@@ -160,7 +160,7 @@ def test_a_useless_first_tree_is_the_model(cls):
 
 @pytest.mark.parametrize("y", [[0] * 7 + [1] * 3, [0] * 5 + [1] * 4 + [2] * 2], ids=len)
 def test_a_later_tree_at_chance_is_dropped(y):
-    model = Classifier().fit(np.ones((len(y), 1)), y)
+    model = BaseClassifier().fit(np.ones((len(y), 1)), y)
     errors = model.estimator_errors_
     assert errors[0] == pytest.approx(np.mean(np.array(y) != 0))
     assert (errors < 1 - 1 / len(set(y)) - 1e-13).all()
@@ -169,10 +169,10 @@ def test_a_later_tree_at_chance_is_dropped(y):
 
 
 def test_a_class_of_no_weight_does_not_raise_the_votes():
-    X, y = problem_for(Classifier())
-    expected = Classifier(n_estimators=5).fit(X[y < 2], y[y < 2]).estimator_weights_
+    X, y = problem_for(BaseClassifier())
+    expected = BaseClassifier(n_estimators=5).fit(X[y < 2], y[y < 2]).estimator_weights_
     assert_allclose(
-        Classifier(n_estimators=5).fit(X, y, 1.0 * (y < 2)).estimator_weights_, expected
+        BaseClassifier(n_estimators=5).fit(X, y, 1.0 * (y < 2)).estimator_weights_, expected
     )
 
 
@@ -201,14 +201,14 @@ def test_stages_take_one_row_or_none(cls):
 @pytest.mark.parametrize(
     ("model", "y", "cause"),
     [
-        (Classifier(learning_rate=0), [0, 1], "learning_rate must"),
-        (Regressor(learning_rate=np.nan), [0, 1], "learning_rate must"),
-        (Regressor(loss="huber"), [0, 1], "loss must"),
-        (Regressor(), [[0, 1], [1, 0]], "one output; y has 2"),
-        (Classifier(ft.DecisionTreeClassifier(max_depth=0)), [0, 1], "max_depth must"),
-        (Regressor(ft.C45Classifier()), [0, 1], "regression tree; got fasttree's C45"),
-        (Classifier(sklearn.tree.DecisionTreeClassifier()), [0, 1], "got sklearn's"),
-        (Classifier(ft.RandomForestClassifier()), [0, 1], "classification tree"),
+        (BaseClassifier(learning_rate=0), [0, 1], "learning_rate must"),
+        (BaseRegressor(learning_rate=np.nan), [0, 1], "learning_rate must"),
+        (BaseRegressor(loss="huber"), [0, 1], "loss must"),
+        (BaseRegressor(), [[0, 1], [1, 0]], "one output; y has 2"),
+        (BaseClassifier(ft.DecisionTreeClassifier(max_depth=0)), [0, 1], "max_depth must"),
+        (BaseRegressor(ft.C45Classifier()), [0, 1], "regression tree; got fasttree's C45"),
+        (BaseClassifier(sklearn.tree.DecisionTreeClassifier()), [0, 1], "got sklearn's"),
+        (BaseClassifier(ft.RandomForestClassifier()), [0, 1], "classification tree"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -233,7 +233,7 @@ def test_few_rows_to_a_class_give_the_same_trees_from_sorted_lists(member, monke
 @both
 def test_equal_columns_win_ties_equally_often(cls):
     x = np.random.default_rng(0).normal(size=300)
-    y = np.sin(3 * x) > 0 if cls is Classifier else np.sin(3 * x)
+    y = np.sin(3 * x) > 0 if cls is BaseClassifier else np.sin(3 * x)
     models = [cls(random_state=seed).fit(np.c_[x, x, x], y) for seed in range(4)]
     columns = np.concatenate([tree.feature for model in models for tree in model.trees_])
     assert_allclose(np.bincount(columns[columns >= 0]) / np.sum(columns >= 0), 1 / 3, atol=0.1)
@@ -242,7 +242,7 @@ def test_equal_columns_win_ties_equally_often(cls):
 
 def test_a_classifier_without_a_seed_breaks_ties_as_seed_0_does():
     x = np.random.default_rng(0).normal(size=300)
-    models = [Classifier(random_state=s).fit(np.c_[x, x], np.sin(3 * x) > 0) for s in (None, 0)]
+    models = [BaseClassifier(random_state=s).fit(np.c_[x, x], np.sin(3 * x) > 0) for s in (None, 0)]
     assert_array_equal(*([tree.feature for tree in model.trees_] for model in models))
 
 
@@ -250,8 +250,8 @@ def test_a_classifier_without_a_seed_breaks_ties_as_seed_0_does():
 def test_each_stage_of_r2_is_the_model_of_so_many_rounds(monkeypatch, n_rounds):
     monkeypatch.setattr("fasttree._estimators.distributions._MOST_ENDS", 1000)  # several blocks
     X, y = sklearn.datasets.make_friedman1(300, noise=1, random_state=0)
-    stages = list(Regressor(n_estimators=37, random_state=0).fit(X, y).staged_predict(X))
-    shorter = Regressor(n_estimators=n_rounds, random_state=0).fit(X, y)
+    stages = list(BaseRegressor(n_estimators=37, random_state=0).fit(X, y).staged_predict(X))
+    shorter = BaseRegressor(n_estimators=n_rounds, random_state=0).fit(X, y)
     assert_array_equal(stages[n_rounds - 1], shorter.predict(X))
 
 

@@ -74,7 +74,7 @@ def test_a_table_is_encoded_once(monkeypatch):
 
 
 def test_every_exact_tree_and_forest_grows_as_a_table_does(monkeypatch):
-    monkeypatch.setattr(growers.Growers, "_encoded", None)
+    monkeypatch.setattr(growers.EncodedData, "_encoded", None)
     for cls in Classifier, ft.C45Classifier, ft.RandomForestClassifier, ft.AdaBoostClassifier:
         with pytest.raises(TypeError, match="not callable"):
             cls().fit(FRAME, LABELS)

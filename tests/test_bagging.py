@@ -11,11 +11,11 @@ from tables import SHAPE, assert_same_tree, problem_for, targets_for
 from trees import estimates
 
 import fasttree as ft
-from fasttree._core.bootstrap import choose_rows
-from fasttree._core.search import Search
+from fasttree._core.bootstrap import subsample_counts
+from fasttree._core.search import Splitter
 from fasttree._estimators import growers, parameters
-from fasttree._estimators.members import OfMembers
-from fasttree._estimators.training import Rows
+from fasttree._estimators.members import BaseEnsemble
+from fasttree._estimators.training import Dataset
 
 MEMBERS = [
     ft.DecisionTreeClassifier(),
@@ -45,10 +45,10 @@ def samples_of(model, X, y):
     (n_rows, n_columns), weights = X.shape, None
     if class_weight := getattr(model.estimator, "class_weight", None):
         weights = np.array([class_weight.get(label, 1.0) for label in y], float)
-    column_bags = model._choose_column_bags(n_columns, parameters.seeds(0, model.n_estimators))
-    for i, bag in enumerate(model._bags):
+    column_bags = model._choose_column_bags(n_columns, parameters.draw_seeds(0, model.n_estimators))
+    for i, bag in enumerate(model._row_samples):
         rows = np.repeat(
-            range(n_rows), bag.counts(Rows(None, y, 1, weights)).astype(int) if bag else 1
+            range(n_rows), bag.counts(Dataset(None, y, 1, weights)).astype(int) if bag else 1
         )
         yield rows, np.flatnonzero(column_bags[i].draws() if column_bags else np.ones(n_columns))
 
@@ -70,12 +70,12 @@ def assert_members_are_single_trees(model, X, y):
 @members
 @pytest.mark.parametrize("sampling", SAMPLINGS, ids=str)
 def test_each_member_is_the_single_tree_of_its_sample(monkeypatch, member, sampling):
-    def in_order(table, targets, team, _n_drawn, trends, shuffles):
+    def in_order(table, targets, pool, _n_drawn, trends, shuffle_features):
         """Ties go to the first column, as in a single tree."""
-        return Search(table, targets, team, table.n_columns, trends)
+        return Splitter(table, targets, pool, table.n_columns, trends)
 
-    monkeypatch.setattr(growers, "Search", in_order)
-    monkeypatch.setattr(OfMembers, "_grow_member", staticmethod(growers.Grower.grow))
+    monkeypatch.setattr(growers, "Splitter", in_order)
+    monkeypatch.setattr(BaseEnsemble, "_grow_member", staticmethod(growers.TreeBuilder.grow))
     assert_members_are_single_trees(bagging_of(member, **sampling), *problem_for(member))
 
 
@@ -109,7 +109,7 @@ def test_a_member_draws_its_max_features_from_its_own_columns():
 
 @pytest.mark.parametrize("n_draws", [1, 30, 100])
 def test_draws_without_replacement_are_even(n_draws):
-    chosen = np.array([choose_rows(100, n_draws, seed) for seed in range(2000)])
+    chosen = np.array([subsample_counts(100, n_draws, seed) for seed in range(2000)])
     share = n_draws / 100
     assert set(chosen.flat) <= {0, 1}
     assert (chosen.sum(axis=1) == n_draws).all()

@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import mean_pinball_loss, mean_poisson_deviance
 
 import fasttree as ft
-from fasttree._core.edges import choose_cuts
+from fasttree._core.edges import find_bins
 from fasttree._core.matrix import Matrix
-from fasttree._core.team import Team
+from fasttree._core.team import ThreadPool
 from fasttree._data.sources import read_sparse
 from fasttree._estimators import boosting_fit
 from fasttree._estimators.heavy_weights import typical_weight
@@ -168,7 +168,7 @@ def rare_values(rng, n_rows):
 
 @pytest.mark.parametrize("layout", ["C", "F", "sparse"])
 def test_every_kind_of_value_that_the_bin_sample_misses_is_found(monkeypatch, layout):
-    monkeypatch.setattr(boosting_fit, "MOST_ROWS_FOR_CUTS", 10_000)
+    monkeypatch.setattr(boosting_fit, "MAX_ROWS_FOR_BINNING", 10_000)
     rng, n_rows = np.random.default_rng(0), 100_000
     columns = rare_values(rng, n_rows)
     X = np.column_stack([usual for usual, _ in columns.values()])
@@ -186,7 +186,7 @@ def test_every_kind_of_value_that_the_bin_sample_misses_is_found(monkeypatch, la
 
 @pytest.mark.parametrize("convert", [np.asarray, scipy.sparse.csr_array])
 def test_rows_of_no_weight_add_no_rare_values(monkeypatch, convert):
-    monkeypatch.setattr(boosting_fit, "MOST_ROWS_FOR_CUTS", 100)
+    monkeypatch.setattr(boosting_fit, "MAX_ROWS_FOR_BINNING", 100)
     x = np.r_[np.arange(2000) % 2 * 4 + 1, np.arange(40) % 5][:, None]
     model = Regressor(n_estimators=1).fit(convert(x), x[:, 0], np.arange(len(x)) < 2000)
     expected = Regressor(n_estimators=1).fit(x[:2000], x[:2000, 0])
@@ -369,9 +369,9 @@ def test_a_sampled_table_is_cut_alike_dense_or_sparse(dtype, max_bins):
     X = (X * (rng.random(X.shape) < densities)).astype(dtype)
     eligible = (rng.random(len(X)) < 0.9).view(np.uint8)
     rows = np.flatnonzero(eligible)[::9].astype(np.uint32)
-    with Team(2) as team:
+    with ThreadPool(2) as pool:
         dense, sparse = (
-            choose_cuts(matrix, rows, max_bins, team, eligible).arrays
+            find_bins(matrix, rows, max_bins, pool, eligible).arrays
             for matrix in (Matrix.from_array(X), read_sparse(scipy.sparse.csc_array(X), "csc"))
         )
     for ours, theirs in zip(dense, sparse, strict=True):

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
 from fasttree._core import cpu
-from fasttree._core.journey import find_values
-from fasttree._core.router import Router
+from fasttree._core.journey import predict_values
+from fasttree._core.router import CompiledModel
 from fasttree._core.softmax import probabilities
 from fasttree._files.archive import write_model
 
@@ -51,12 +51,12 @@ def each_level():
 def test_every_path_gives_the_plain_walks_bits(n_classes, max_leaf_nodes, each_level):
     model, fresh = fitted(n_classes, max_leaf_nodes=max_leaf_nodes), awkward_table(700, 1)
     matrix, views = model._read(fresh), [tree._view for tree in model.trees_]
-    expected = find_values(Router(views, climbs=False, sums=True), matrix, 1)
+    expected = predict_values(CompiledModel(views, climbs=False, average=False), matrix, 1)
     assert (model._grove.sieve is None) == (max_leaf_nodes > 128)
     for _ in each_level:
         assert_array_equal(model._scores(matrix), expected)
         assert_array_equal(ft.backend.Predictor.of(model).predict(fresh), expected)
-        assert_array_equal(model._scores(matrix.rows(0, 5)), expected[:5])
+        assert_array_equal(model._scores(matrix.slice_rows(0, 5)), expected[:5])
     for i, row in enumerate(fresh.astype(object).to_dict("records")[:20]):
         assert_array_equal(model._scores(model._read(row)), expected[[i]])
 
@@ -128,7 +128,7 @@ DAMAGE = {
 def test_an_unsound_file_is_refused(damage, tmp_path, monkeypatch):
     # Finding what a model does not use needs a sound model, so all of it is written.
     monkeypatch.setattr("fasttree._files.contents._without_unused", lambda c: c.schema)
-    contents = fitted(2)._contents()
+    contents = fitted(2)._to_contents()
     damage(contents)
     write_model(tmp_path / "model", contents)
     with pytest.raises(ft.ModelFileError):

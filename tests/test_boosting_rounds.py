@@ -117,7 +117,7 @@ def test_a_warm_start_equals_one_longer_fit(y, tmp_path):
     whole = cls(n_estimators=9, **params).fit(table, y)
     cls(n_estimators=4, warm_start=True, **params).fit(table, y).save(tmp_path / "model")
     model = ft.load(tmp_path / "model").set_params(n_estimators=9).fit(table, y)
-    assert_allclose(model._estimates(table), whole._estimates(table), atol=1e-6)
+    assert_allclose(model._predict_values(table), whole._predict_values(table), atol=1e-6)
     assert_allclose(model.train_loss_, whole.train_loss_, rtol=1e-6)
     assert_allclose(model.feature_importances_, whole.feature_importances_, rtol=1e-5)
     with pytest.raises(ValueError, match="same rows, targets and weights"):

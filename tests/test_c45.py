@@ -12,7 +12,7 @@ from tables import SHAPE, assert_same_tree, data_file, encoding_as
 
 import fasttree as ft
 from fasttree._core.raising import estimate_errors
-from fasttree._data.folds import deal_folds
+from fasttree._data.folds import assign_stratified_folds
 from fasttree._estimators import c45, growers
 from fasttree._tree.pruning import confidence_limits
 
@@ -126,7 +126,7 @@ def compare_with_plain(seed, **params):
     labels = y.to_numpy(int)
     cases, held_out = plain.as_cases(X, labels, w), []
     if model.pruning == "reduced_error":
-        folds = deal_folds(np.full(len(y), True) if w is None else w > 0, labels, 3, seed)
+        folds = assign_stratified_folds(np.full(len(y), True) if w is None else w > 0, labels, 3, seed)
         dealt = list(zip(cases, folds[folds >= 0], strict=True))
         cases, held_out = ([c for c, fold in dealt if (fold == 2) == out] for out in (False, True))
     expected = plain.C45(cases, sizes, n_classes, held_out, **params)
@@ -175,10 +175,10 @@ def test_every_search_path_grows_the_same_tree(monkeypatch, seed, mode):
     _, frame, y, w, *_ = plain.random_table(seed, 900)
     model = ft.C45Classifier(**mode)
     expected = model.fit(frame, y, w).tree_
-    search = growers.Search
-    for layout, buckets in [("listed", True), ("counted", True), ("counted", False)]:
+    search = growers.Splitter
+    for layout, buckets in [("presorted", True), ("byte_codes", True), ("byte_codes", False)]:
         monkeypatch.setattr(growers, "encode", encoding_as(layout))
-        monkeypatch.setattr(growers, "Search", functools.partial(search, buckets=buckets))
+        monkeypatch.setattr(growers, "Splitter", functools.partial(search, buckets=buckets))
         assert_same_tree(model.fit(frame, y, w).tree_, expected)
 
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from fasttree._memory import count_memory
-from fasttree._threads import MOST_THREADS, _cpu_quota
+from fasttree._memory import memory_limit
+from fasttree._threads import MAX_THREADS, _cpu_quota
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="Windows has no control groups")
 
@@ -39,7 +39,7 @@ def limits_of(mount, version, path):
         2: f"0::{path}\n",
     }
     (membership := mount / "membership").write_text(lines[version])
-    return _cpu_quota(mount, membership), count_memory(mount, membership) / MEGABYTE
+    return _cpu_quota(mount, membership), memory_limit(mount, membership) / MEGABYTE
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -65,5 +65,5 @@ def test_without_limits_there_is_the_whole_machine(tmp_path, version):
     for group in GROUPS:
         set_limit(tmp_path, version, group, None)
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    assert limits_of(tmp_path, version, "/slurm") == (MOST_THREADS, installed / MEGABYTE)
-    assert count_memory(tmp_path / "absent", tmp_path / "absent") == installed
+    assert limits_of(tmp_path, version, "/slurm") == (MAX_THREADS, installed / MEGABYTE)
+    assert memory_limit(tmp_path / "absent", tmp_path / "absent") == installed

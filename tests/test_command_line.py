@@ -19,7 +19,8 @@ from sklearn.model_selection import cross_val_predict
 from tables import data_file
 
 import fasttree as ft
-from fasttree._cli import recipes, terminal
+from fasttree._cli import terminal
+from fasttree._cli import models as cli_models
 
 pytest.importorskip("duckdb")
 
@@ -86,7 +87,7 @@ def test_the_model_and_its_report_are_those_of_the_library():
 
 def test_every_estimator_can_be_chosen_and_gives_the_same_file_each_time(estimator):
     name = type(estimator).__name__
-    offered = [recipes.classes_named(short).values() for short in recipes.model_names()]
+    offered = [cli_models.classes_named(short).values() for short in cli_models.model_names()]
     assert any(type(estimator) in classes for classes in offered)
     target = "repaid" if name.endswith("Classifier") else "income"
     small = ["--set", "n_estimators=3"] * ("n_estimators" in estimator.get_params())

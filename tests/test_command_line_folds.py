@@ -9,7 +9,7 @@ from commands import refusal, succeed
 
 import fasttree as ft
 from fasttree._cli.recipes import model_names
-from fasttree._evaluation import blocks
+from fasttree._evaluation import batched
 
 pytest.importorskip("duckdb")
 
@@ -79,9 +79,9 @@ def test_reports_are_the_same_when_probabilities_are_scored_in_blocks(monkeypatc
     frame.assign(y=np.rint(2 * frame["a"])).to_csv("table.csv", index=False)
     commands = (*FIT, "--set=max_depth=2", "--save=m.ftree"), ("evaluate", "m.ftree", "table.csv")
     whole = [succeed(*command).out for command in commands]
-    monkeypatch.setattr(blocks, "_CELLS_PER_BLOCK", 50)
-    monkeypatch.setattr(blocks, "_MAX_CLASSES_WHOLE", 2)
-    assert blocks.needs_blocks(100, ft.load("m.ftree").n_classes_)
+    monkeypatch.setattr(batched, "_CELLS_PER_BATCH", 50)
+    monkeypatch.setattr(batched, "_MAX_UNBATCHED_CLASSES", 2)
+    assert batched.needs_batches(100, ft.load("m.ftree").n_classes_)
     assert [succeed(*command).out for command in commands] == whole
 
 

@@ -10,7 +10,7 @@ from tables import SHAPE, assert_same_tree, tree_for
 from trees import CART, KINDS, fit, halves
 
 import fasttree as ft
-from fasttree._data.folds import deal_folds
+from fasttree._data.folds import assign_stratified_folds
 from fasttree._estimators import growers
 
 
@@ -102,7 +102,7 @@ def alphas_by_a_plain_loop(grow, X, y, weights, n_folds, seed):
     alphas = whole.cost_complexity_pruning_path().ccp_alphas
     steps = np.unique([float(f"{alpha:.10g}") for alpha in alphas])
     candidates = [*np.sqrt(steps[1:] * steps[:-1]), np.inf]
-    folds = deal_folds(weights > 0, y if hasattr(whole, "classes_") else None, n_folds, seed)
+    folds = assign_stratified_folds(weights > 0, y if hasattr(whole, "classes_") else None, n_folds, seed)
     losses = np.zeros((len(candidates), 2, n_folds))
     for fold in range(n_folds):
         model, held_out = grow(X, y, weights * (folds != fold)), folds == fold
@@ -159,10 +159,10 @@ def test_a_fold_may_hold_all_the_counts():
 
 def test_folds_are_stratified_seeded_and_even():
     labels, eligible = np.arange(103) % 4 // 3, np.arange(103) > 2
-    folds = deal_folds(eligible, labels, 5, 2**40)
+    folds = assign_stratified_folds(eligible, labels, 5, 2**40)
     assert (folds[:3] == -1).all()
     assert pd.crosstab(labels[3:], folds[3:]).to_numpy().tolist() == [[15] * 5, [5] * 5]
-    assert (folds != deal_folds(eligible, labels, 5, 0)).any()
+    assert (folds != assign_stratified_folds(eligible, labels, 5, 0)).any()
 
 
 def test_cross_validation_encodes_the_table_once(monkeypatch):

@@ -13,14 +13,14 @@ from partitioned import (
     assert_as_good_on_many_categories,
     assert_groups_stay_whole,
     assert_same_model,
-    fit_here,
+    fit_locally,
     raw_table,
-    unevenly,
+    split_unevenly,
 )
 from sklearn.base import clone
 
 import fasttree as ft
-from fasttree.distributed import _boosting, _cart, _survey
+from fasttree.distributed import _boosting, _cart, _schema_inference
 
 dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
@@ -48,7 +48,7 @@ def client():
 @pytest.fixture(autouse=True)
 def _count_in_passes(monkeypatch):
     """Although these tables are so small that one worker could do it all."""
-    monkeypatch.setattr(_boosting, "MOST_WORK_FOR_ONE_WORKER", 0)
+    monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", 0)
     monkeypatch.setattr(_cart, "BUNDLE_BYTES", 20_000)
     monkeypatch.setattr(_dask, "_LONGEST_DIRECT_PASS", 1000)  # whatever the machine's load
 
@@ -61,8 +61,8 @@ def spread(frames):
 @pytest.mark.parametrize(("task", "model"), EXACT_MODELS, ids=str)
 def test_the_model_is_that_of_one_machine(client, task, model):
     frame = raw_table(3000, task)
-    fitted = ft.distributed.fit(clone(model), spread(unevenly(frame)), "y", sample_weight="w")
-    assert_same_model(fitted, fit_here(clone(model), frame, "w"))
+    fitted = ft.distributed.fit(clone(model), spread(split_unevenly(frame)), "y", sample_weight="w")
+    assert_same_model(fitted, fit_locally(clone(model), frame, "w"))
 
 
 def test_groups_are_brought_together(client):
@@ -78,12 +78,12 @@ def test_many_workers_add_their_answers_up_as_tasks(client, monkeypatch):
     frame = raw_table(1000, "two").drop(columns="w")
     model = ft.GradientBoostingClassifier(n_estimators=2, max_depth=2)
     fitted = ft.distributed.fit(clone(model), dd.from_pandas(frame, npartitions=11), "y")
-    assert_same_model(fitted, fit_here(model, frame))
+    assert_same_model(fitted, fit_locally(model, frame))
 
 
 def test_its_own_bins_and_many_categories_lose_under_one_per_cent(client, monkeypatch):
     monkeypatch.undo()
-    monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 10_000)
+    monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 10_000)
     assert_as_good_on_many_categories(
         lambda model, seen: ft.distributed.fit(model, dd.from_pandas(seen, npartitions=4), "y")
     )
@@ -110,7 +110,7 @@ def test_a_worker_that_is_killed_in_mid_fit_changes_nothing(client, monkeypatch,
     monkeypatch.setattr(_dask._OnWorkers, "_reduce", reduce_or_kill)
     ft.distributed.fit(model, dd.from_pandas(frame, npartitions=6), "y")
     assert len(passes) > fatal_pass
-    assert_same_model(model, fit_here(clone(model), frame))
+    assert_same_model(model, fit_locally(clone(model), frame))
     client.wait_for_workers(2)
 
 
@@ -127,7 +127,7 @@ def test_parquet_larger_than_the_workers_memory_trains_with_a_flat_driver(client
     for some in paths[:11], paths:
         model = ft.GradientBoostingClassifier(n_estimators=2, max_depth=3)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 2000)
+            patch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 2000)
             tracemalloc.start()
             ft.distributed.fit(model, dd.read_parquet(some), "y")
             peaks.append(tracemalloc.get_traced_memory()[1])
@@ -154,16 +154,16 @@ def test_dasks_own_threads_will_do():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(distributed, "get_client", lambda: int("no client"))
         with dask.config.set(scheduler="threads"):
-            ft.distributed.fit(model, spread(unevenly(frame)), "y")
-    assert_same_model(model, fit_here(clone(model), frame))
+            ft.distributed.fit(model, spread(split_unevenly(frame)), "y")
+    assert_same_model(model, fit_locally(clone(model), frame))
 
 
 def test_any_model_predicts_lazily(client, estimator):
     frame = raw_table(300, "three" if hasattr(estimator, "predict_proba") else "values")
-    frames, model = unevenly(frame), fit_here(estimator, frame)
+    frames, model = split_unevenly(frame), fit_locally(estimator, frame)
     lazy, whole = ft.distributed.predict(model, spread(frames)), pd.concat(frames)
     expected = model.predict(whole)
-    fit_here(model, frame[:150])
+    fit_locally(model, frame[:150])
     pd.testing.assert_series_equal(
         lazy.compute(), pd.Series(expected, whole.index, name="prediction")
     )
@@ -171,7 +171,7 @@ def test_any_model_predicts_lazily(client, estimator):
 
 def test_text_labels_can_be_written_to_parquet(client, tmp_path):
     frame = raw_table(300, "three")
-    model = fit_here(ft.DecisionTreeClassifier(), frame)
+    model = fit_locally(ft.DecisionTreeClassifier(), frame)
     lazy = ft.distributed.predict(model, dd.from_pandas(frame, npartitions=3))
     lazy.to_frame().to_parquet(tmp_path)
     assert_array_equal(pd.read_parquet(tmp_path)["prediction"], model.predict(frame))
@@ -179,7 +179,7 @@ def test_text_labels_can_be_written_to_parquet(client, tmp_path):
 
 def test_probabilities_have_a_column_for_each_class_and_absent_columns_are_named_at_once(client):
     frame = raw_table(300, "three")
-    model, table = fit_here(ft.C45Classifier(), frame), dd.from_pandas(frame, npartitions=3)
+    model, table = fit_locally(ft.C45Classifier(), frame), dd.from_pandas(frame, npartitions=3)
     answers = ft.distributed.predict(model, table, method="predict_proba").compute()
     assert answers.columns.tolist() == ["high", "low", "middle"]
     assert_array_equal(answers, model.predict_proba(frame))

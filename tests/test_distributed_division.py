@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from partitioned import Pieces, assert_same_model, fit_here
+from partitioned import InProcessFrame, assert_same_model, fit_locally
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import fasttree as ft
-from fasttree.distributed import _boosting, _fitting, _regrouping, _statistics, _survey, _validation
+from fasttree.distributed import _boosting, _fit, _shuffle, _target_encoding, _schema_inference, _validation
 from fasttree.distributed._reading import Roles
 
 QUICK = {"learning_rate": 0.2, "n_iter_no_change": 10}
 
 
 def in_pieces(frame, n=3):
-    return Pieces([frame.iloc[rows] for rows in np.array_split(np.arange(len(frame)), n)])
+    return InProcessFrame([frame.iloc[rows] for rows in np.array_split(np.arange(len(frame)), n)])
 
 
 def shuffled(frame):
@@ -42,7 +42,7 @@ def log_loss(model, frame):
 @pytest.fixture(params=["whole", "sampled"])
 def sample(request, monkeypatch):
     if request.param == "sampled":
-        monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 500)
+        monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 500)
         monkeypatch.setattr(_validation, "MAX_DEALT_ROWS", 500)
         monkeypatch.setattr(_validation, "_MIN_DEALT_OF_CLASS", 30)
 
@@ -78,10 +78,10 @@ def test_dependent_rows_cost_no_more_than_on_one_machine(
     monkeypatch, sample, frame, method, in_passes
 ):
     if in_passes:
-        monkeypatch.setattr(_boosting, "MOST_WORK_FOR_ONE_WORKER", 0)
+        monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", 0)
     frame, new = frame.drop(columns="person"), people(4000, 1, seed=1)
     model = in_pieces(frame).fit(ft.GradientBoostingClassifier(**QUICK))
-    expected = fit_here(clone(model), frame)
+    expected = fit_locally(clone(model), frame)
     assert model.validation_ == expected.validation_ == method
     assert len(model.trees_) / model.n_iter_ == len(expected.trees_) / expected.n_iter_
     assert log_loss(model, new) < min(1.04 * log_loss(expected, new), np.log(2))
@@ -90,7 +90,7 @@ def test_dependent_rows_cost_no_more_than_on_one_machine(
 def test_passes_and_one_worker_weigh_both_validation_losses_alike(monkeypatch):
     frame = people(150, 8, drift=0.02).drop(columns="person")
     expected = in_pieces(frame).fit(ft.GradientBoostingClassifier(subsample=1, **QUICK))
-    monkeypatch.setattr(_boosting, "MOST_WORK_FOR_ONE_WORKER", 0)
+    monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", 0)
     assert_same_model(in_pieces(frame, 5).fit(clone(expected)), expected)
     assert expected.trees_[0].n_samples[0] == len(frame)  # the final models fit all the rows
 
@@ -192,7 +192,7 @@ def test_statistics_count_a_group_or_a_set_of_copies_once(sample, groups):
 
 
 def test_a_group_lies_in_one_half_of_each_statistic(monkeypatch):
-    learn, cells = _statistics.learn, []
+    learn, cells = _target_encoding.learn, []
 
     def halves_by_person(tallier, part):
         return [*zip(part.y, next(tallier.locate(part, [0]))[2], strict=True)]
@@ -201,7 +201,7 @@ def test_a_group_lies_in_one_half_of_each_statistic(monkeypatch):
         cells.append(set(add(*(halves_by_person(tallier, part) for part in parts.parts))))
         return learn(parts, tallier, *others)
 
-    monkeypatch.setattr(_statistics, "learn", learn_and_look)
+    monkeypatch.setattr(_target_encoding, "learn", learn_and_look)
     frame = shuffled(people(300, 4, drift=1)).assign(y=lambda frame: frame["person"] * 1.0)
     frame["town"] = pd.Categorical(frame["person"] % 50)
     for validation in "random", "blocks":
@@ -221,11 +221,11 @@ def test_a_few_groups_make_a_model(n_groups):
 def test_what_cannot_be_divided_is_refused_by_name(monkeypatch):
     frame, model = people(20, 20), ft.GradientBoostingClassifier()
     with pytest.raises(ValueError, match=r"^validation=KFold\(...\) cannot be used"):
-        _fitting._require_supported(ft.GradientBoostingClassifier(validation=KFold()))
+        _fit._require_supported(ft.GradientBoostingClassifier(validation=KFold()))
     with pytest.raises(ValueError, match="validation must be"):
         in_pieces(frame).fit(ft.GradientBoostingClassifier(validation="first"))
     with pytest.raises(ValueError, match="groups must name a column of the frame; got a Series"):
         in_pieces(frame).fit(model, groups=frame["person"])
-    monkeypatch.setattr(_regrouping, "MOST_ROWS_IN_A_PARTITION", 100)
+    monkeypatch.setattr(_shuffle, "MAX_PARTITION_ROWS", 100)
     with pytest.raises(ValueError, match="use smaller groups"):
         in_pieces(frame).fit(model, groups="person")

@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_val_score
 from tables import data_file
 
 import fasttree as ft
-from fasttree._data.folds import deal_folds
+from fasttree._data.folds import assign_stratified_folds
 from fasttree._evaluation.report import classification_report
 
 FRAME, AMOUNTS = forms.mixed_frame()
@@ -245,7 +245,7 @@ def test_a_split_keeps_types_and_rows_together(form):
 def test_folds_are_those_of_pruning_and_serve_scikit_learn():
     y = grades(3)
     folds = ft.folds(y, 4, random_state=7)
-    dealt = deal_folds(np.full(len(y), True), np.unique(y, return_inverse=True)[1], 4, 7)
+    dealt = assign_stratified_folds(np.full(len(y), True), np.unique(y, return_inverse=True)[1], 4, 7)
     for number, (train, test) in enumerate(folds):
         assert_array_equal(test, np.flatnonzero(dealt == number))
         assert_array_equal(train, np.flatnonzero(dealt != number))

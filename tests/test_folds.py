@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 import fasttree as ft
 from fasttree._core.matrix import Matrix
 from fasttree._core.row_values import hash_rows
-from fasttree._data.folds import Division
+from fasttree._data.folds import ValidationScheme
 from fasttree._data.sources import read_sparse
 from fasttree._estimators.training import read_classification, read_regression
 
@@ -54,7 +54,7 @@ def test_hashes_are_equal_just_where_rows_are(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_independent_rows_are_dealt_at_random(n_rows, seed):
     X, y = noisy(n_rows, seed)
-    assert division_of(X, y) == division_of(X, X[:, 0] + y) == Division()
+    assert division_of(X, y) == division_of(X, X[:, 0] + y) == ValidationScheme()
 
 
 @pytest.mark.parametrize("by", ["class", "value", "column", "row number"])
@@ -63,7 +63,7 @@ def test_sorting_is_not_dependence(by):
     y = X[:, 0] + y if by == "value" else y
     order = np.argsort(X[:, 0] if by == "column" else y, kind="stable")
     X, y = (np.c_[np.arange(3000), X], y) if by == "row number" else (X[order], y[order])
-    assert division_of(X, y) == Division()
+    assert division_of(X, y) == ValidationScheme()
 
 
 @pytest.mark.parametrize("dtype", ["category", int])
@@ -71,12 +71,12 @@ def test_nor_is_sorting_by_a_column_that_matters(dtype):
     (X, y), rng = noisy(3000), np.random.default_rng(1)
     city = np.sort(rng.integers(0, 100, 3000))
     table = pd.DataFrame(X).assign(city=pd.Series(city).astype(dtype))
-    assert division_of(table, rng.normal(size=100)[city] + y / 2 > 0) == Division()
+    assert division_of(table, rng.normal(size=100)[city] + y / 2 > 0) == ValidationScheme()
 
 
 def test_nor_is_the_order_of_a_grid():
     X = np.indices((6, 6, 6, 6)).reshape(4, -1).T
-    assert division_of(X, np.sin(X).sum(axis=1)) == Division()
+    assert division_of(X, np.sin(X).sum(axis=1)) == ValidationScheme()
 
 
 @pytest.mark.parametrize("noise", [1e-7, 1e-4, 0.01])
@@ -92,7 +92,7 @@ def test_near_copies_are_found(noise):
 def test_close_rows_of_a_smooth_target_are_not_near_copies(n_rows, n_columns):
     X = np.random.default_rng(0).normal(size=(n_rows, n_columns))
     for table in (X, X[:, :1] + X / 100):
-        assert division_of(table, table[:, 0] > 0) == Division()
+        assert division_of(table, table[:, 0] > 0) == ValidationScheme()
 
 
 @pytest.mark.parametrize("ascending", [True, False])
@@ -101,7 +101,7 @@ def test_nor_is_sorting_by_class_and_then_by_a_column(column, ascending):
     (X, y), rng = noisy(6000), np.random.default_rng(1)
     table = pd.DataFrame(X).assign(town=pd.Categorical(rng.integers(0, 400, 6000)), y=y)
     table = table.assign(age=(10 * X[:, 0]).round()).sort_values(["y", column], ascending=ascending)
-    assert division_of(table.drop(columns="y"), table["y"]) == Division()
+    assert division_of(table.drop(columns="y"), table["y"]) == ValidationScheme()
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array, pd.DataFrame])
@@ -139,7 +139,7 @@ def test_rows_that_are_equal_by_chance_are_not_copies(shape, noise):
     cells = rng.integers(0, shape, (4000, len(shape)))
     y = rng.integers(0, 2, shape)[tuple(cells.T)] ^ (rng.random(4000) < noise)
     table = pd.DataFrame(cells).astype("category")
-    assert division_of(table, y) == Division()
+    assert division_of(table, y) == ValidationScheme()
     if noise:  # among them, a second copy of the whole table is still found
         groups = division_of(pd.concat([table, table]), np.tile(y, 2)).groups
         assert (np.bincount(groups) == 2).all()
@@ -172,7 +172,7 @@ def test_groups_and_time_order_are_noticed_until_they_are_shuffled(seed):
 
 def test_rows_of_no_weight_are_not_looked_at():
     X, y = noisy(400)
-    assert division_of(np.repeat(X, 2, axis=0), np.repeat(y, 2), np.arange(800) % 2) == Division()
+    assert division_of(np.repeat(X, 2, axis=0), np.repeat(y, 2), np.arange(800) % 2) == ValidationScheme()
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -182,7 +182,7 @@ def test_no_group_is_divided(method, seed):
     n_rows, n_groups = rng.integers(40, 400), rng.integers(2, 40)
     groups = (rng.random(n_rows) ** 2 * n_groups).astype(np.int32)
     labels = np.sort(rng.integers(0, 3, n_rows, np.int32)) if seed % 2 else None
-    division, eligible = Division(method, groups), rng.random(n_rows) < 0.9
+    division, eligible = ValidationScheme(method, groups), rng.random(n_rows) < 0.9
     folds = division.folds(eligible, labels, 5, seed)
     held = division.hold_out(eligible, labels, 0.2, seed)
     assert (folds[~eligible] == -1).all()
@@ -194,13 +194,13 @@ def test_no_group_is_divided(method, seed):
 
 def test_blocks_are_contiguous_and_the_last_rows_are_last():
     every_row = np.full(200, True)
-    assert_array_equal(Division("blocks").folds(every_row, None, 10, 0), np.arange(200) // 20)
-    assert_array_equal(Division("last").hold_out(every_row, None, 0.1, 0), np.arange(200) >= 180)
+    assert_array_equal(ValidationScheme("blocks").folds(every_row, None, 10, 0), np.arange(200) // 20)
+    assert_array_equal(ValidationScheme("last").hold_out(every_row, None, 0.1, 0), np.arange(200) >= 180)
 
 
 def test_blocks_of_a_table_sorted_by_class_have_every_class():
     labels = np.repeat(np.int32([0, 1, 2]), [100, 60, 20])
-    folds = Division("blocks").folds(np.full(180, True), labels, 10, 0)
+    folds = ValidationScheme("blocks").folds(np.full(180, True), labels, 10, 0)
     assert pd.crosstab(labels, folds).to_numpy().tolist() == [[10] * 10, [6] * 10, [2] * 10]
 
 

@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tables import as_frame, assert_same_tree, mixed_numbers, targets_for, tree_for
 
 import fasttree as ft
-from fasttree._core.bootstrap import count_draws
+from fasttree._core.bootstrap import bootstrap_counts
 from fasttree._estimators import cart, growers
-from fasttree._estimators.training import Rows
+from fasttree._estimators.training import Dataset
 
 TASKS = [("gini", 2), ("entropy", 5), ("squared_error", 1), ("poisson", 1), ("absolute_error", 2)]
 tasks = pytest.mark.parametrize(("criterion", "width"), TASKS)
@@ -45,19 +45,19 @@ def plain_leaves(tree, X):
 
 
 def draws(model):
-    return np.array([count_draws(bag.n_eligible, bag.n_draws, bag.seed) for bag in model._bags])
+    return np.array([bootstrap_counts(bag.n_eligible, bag.n_draws, bag.seed) for bag in model._row_samples])
 
 
 @tasks
 @pytest.mark.parametrize("weighted", [False, True])
 def test_each_tree_is_the_cart_tree_of_its_sample(monkeypatch, criterion, width, weighted):
-    search = growers.Search
-    monkeypatch.setattr(growers, "Search", lambda *arguments, shuffles: search(*arguments))
+    search = growers.Splitter
+    monkeypatch.setattr(growers, "Splitter", lambda *arguments, shuffle_features: search(*arguments))
     X, y = problem(criterion, width)
     w = np.random.default_rng(1).uniform(0.2, 1.8, len(X)) if weighted else np.ones(len(X))
     model = forest_for(criterion, max_features=None, min_samples_leaf=2).fit(as_frame(X, 14), y, w)
-    for tree, bag in zip(model.trees_, model._bags, strict=True):
-        counts = bag.counts(Rows(None, y, width, w))
+    for tree, bag in zip(model.trees_, model._row_samples, strict=True):
+        counts = bag.counts(Dataset(None, y, width, w))
         single = tree_for(criterion, min_samples_leaf=2).fit(as_frame(X, 14), y, counts)
         assert_same_tree(tree, single.tree_)
 
@@ -89,7 +89,7 @@ def test_sparse_input_gives_the_dense_forest(criterion, width):
 
 
 def test_draws_are_even_and_independent():
-    counts = np.array([count_draws(1000, 1000, seed) for seed in range(400)])
+    counts = np.array([bootstrap_counts(1000, 1000, seed) for seed in range(400)])
     assert (counts.sum(axis=1) == 1000).all()
     assert (counts == 0).mean() == pytest.approx(0.999**1000, abs=0.004)
     assert counts.mean(axis=0).std() == pytest.approx(400**-0.5, rel=0.1)
@@ -197,7 +197,7 @@ def test_a_fit_that_cannot_go_on_names_the_cause(params, change, cause):
 def test_the_trees_finished_before_ctrl_c_are_a_model(monkeypatch, n_jobs):
     X, y = problem("gini", 2)
     expected = forest_for("gini", 3).fit(X, y)
-    fourth_seed, grow = forest_for("gini", 4).fit(X, y)._bags[3].seed + 1, cart.grow_cart
+    fourth_seed, grow = forest_for("gini", 4).fit(X, y)._row_samples[3].seed + 1, cart.grow_cart
 
     def grow_three(*arguments):
         if arguments[-1] == fourth_seed:

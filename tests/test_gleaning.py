@@ -6,7 +6,7 @@ from scipy import sparse
 from trees import assert_same_tree
 
 import fasttree as ft
-from fasttree._estimators.growers import Grower
+from fasttree._estimators.growers import TreeBuilder
 
 
 def words(seed):
@@ -40,9 +40,9 @@ def test_the_trees_are_the_same(model, max_features, seed, monkeypatch):
         return getattr(model, "trees_", None) or [model.tree_]
 
     X, y, weights = words(seed)
-    gleaned, grow = grown(), Grower.grow
+    gleaned, grow = grown(), TreeBuilder.grow
     # A search that has been told its columns hands their spans down.
-    monkeypatch.setattr(Grower, "grow", lambda *given: grow(*given[:3], np.arange(X.shape[1])))
+    monkeypatch.setattr(TreeBuilder, "grow", lambda *given: grow(*given[:3], np.arange(X.shape[1])))
     for tree, expected in zip(gleaned, grown(), strict=True):
         assert len(expected.arrays["kind"]) > 50
         assert_same_tree(tree, expected, tree.arrays.keys() - {"impurity"})

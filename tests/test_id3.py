@@ -74,10 +74,10 @@ def test_nominal_tables_give_trees_of_wekas_size(name, n_nodes, n_leaves):
 def test_every_search_path_grows_the_same_tree(monkeypatch, seed, grouping):
     _, frame, y, w, *_ = plain.random_table(seed, 900)
     expected = fit(frame, y, w, grouping=grouping).tree_
-    search = growers.Search
-    for layout, buckets in [("listed", True), ("counted", True), ("counted", False)]:
+    search = growers.Splitter
+    for layout, buckets in [("presorted", True), ("byte_codes", True), ("byte_codes", False)]:
         monkeypatch.setattr(growers, "encode", encoding_as(layout))
-        monkeypatch.setattr(growers, "Search", functools.partial(search, buckets=buckets))
+        monkeypatch.setattr(growers, "Splitter", functools.partial(search, buckets=buckets))
         assert_same_tree(fit(frame, y, w, grouping=grouping).tree_, expected)
 
 

@@ -161,7 +161,7 @@ def test_the_function_gets_the_type_that_was_given(numbers, convert):
 def test_a_result_depends_on_neither_the_other_features_nor_the_batches(numbers, monkeypatch):
     X, y = numbers
     whole = indirect_influence(lambda t: t[:, 1], X, y)
-    monkeypatch.setattr("fasttree._evaluation.predictors._BATCH_CELLS", 3000)
+    monkeypatch.setattr("fasttree._evaluation.model_adapter._BATCH_CELLS", 3000)
     part = indirect_influence(lambda t: t[:, 1], X, y, features=[1])
     assert list(part.scores) == [1]
     np.testing.assert_array_equal(part.scores[1], whole.scores[1])

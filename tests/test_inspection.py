@@ -15,7 +15,7 @@ from test_evaluation import SCRIPT, assert_readable
 
 import fasttree as ft
 from fasttree._estimators import parameters
-from fasttree._evaluation import predictors
+from fasttree._evaluation import model_adapter
 
 FRAME, AMOUNTS = forms.mixed_frame()
 GRADES = np.array(["low", "mid", "top"])[pd.qcut(AMOUNTS, 3, labels=False)]
@@ -31,7 +31,7 @@ def tree():
 def by_brute_force(score, columns, n_repeats):
     """What a score, of which more is better, loses under the shuffles of seed 0."""
     losses = []
-    for seed in parameters.seeds(0, n_repeats):
+    for seed in parameters.draw_seeds(0, n_repeats):
         order = np.random.RandomState(divmod(seed, 2**32)).permutation(len(FRAME))
         shuffled = FRAME.assign(**{name: FRAME[name].array[order] for name in columns})
         losses.append(score(FRAME) - score(shuffled))
@@ -135,7 +135,7 @@ def test_the_size_of_a_batch_changes_nothing(tree, monkeypatch):
 
     expected = results()
     for n_rows in (1, 3 * len(FRAME)):
-        monkeypatch.setattr(predictors, "_BATCH_ROWS", n_rows)
+        monkeypatch.setattr(model_adapter, "_BATCH_ROWS", n_rows)
         for found, wanted in zip(results(), expected, strict=True):
             assert_array_equal(found, wanted)
 

@@ -8,8 +8,8 @@ from tables import as_frame, mixed_numbers, targets_for, tree_for
 
 import fasttree as ft
 from fasttree._core import cpu
-from fasttree._core.journey import find_ends, find_values
-from fasttree._core.router import Router
+from fasttree._core.journey import predict_leaves, predict_values
+from fasttree._core.router import CompiledModel
 
 
 @pytest.fixture
@@ -70,11 +70,11 @@ def around_thresholds(model):
 
 
 def assert_rungs_equal_steps(model, X):
-    rungs, steps = model._router, Router([tree._view for tree in model.trees_], climbs=False)
-    assert (rungs.climbs, steps.climbs) == (True, False)
+    rungs, steps = model._compiled, CompiledModel([tree._view for tree in model.trees_], climbs=False)
+    assert (rungs.is_packed, steps.is_packed) == (True, False)
     for rows in X, X[:1], X[-7:]:  # a few rows are walked one by one
         matrix = model._read(rows)
-        for find in find_ends, find_values:
+        for find in predict_leaves, predict_values:
             assert_array_equal(find(rungs, matrix, 1), find(steps, matrix, 1))
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import RidgeClassifier
 
 import fasttree as ft
-from fasttree._evaluation import blocks
+from fasttree._evaluation import batched
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(600, 3)), columns=list("abc"))
@@ -19,8 +19,8 @@ FOREST = ft.RandomForestClassifier(4, max_depth=4, random_state=0).fit(X[:200], 
 
 
 def force_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "_CELLS_PER_BLOCK", 500)
-    monkeypatch.setattr(blocks, "_MAX_CLASSES_WHOLE", 2)
+    monkeypatch.setattr(batched, "_CELLS_PER_BATCH", 500)
+    monkeypatch.setattr(batched, "_MAX_UNBATCHED_CLASSES", 2)
 
 
 @pytest.mark.parametrize("weights", [None, RNG.lognormal(size=600) * (Y != 2)], ids=["", "weights"])

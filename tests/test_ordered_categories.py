@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from partitioned import Pieces, unevenly
+from partitioned import InProcessFrame, split_unevenly
 from sklearn.base import clone
 
 import fasttree as ft
@@ -168,8 +168,8 @@ def test_the_backend_grows_the_same_trees():
 )
 def test_a_distributed_fit_keeps_the_order(model):
     (frame, coded, y), (later, later_coded) = tables(), later_tables()
-    own = Pieces(unevenly(frame.assign(y=y))).fit(clone(model))
-    expected = Pieces(unevenly(coded.assign(y=y))).fit(clone(model))
+    own = InProcessFrame(split_unevenly(frame.assign(y=y))).fit(clone(model))
+    expected = InProcessFrame(split_unevenly(coded.assign(y=y))).fit(clone(model))
     assert_allclose(own.predict(later), expected.predict(later_coded), atol=1e-9)
 
 

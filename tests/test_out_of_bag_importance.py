@@ -23,7 +23,7 @@ def loss(member, X, y):
 
 def rises_by_brute_force(model, X, y, eligible):
     """By tree and column. Only the choice of the shuffles follows the model's own code."""
-    for member, bag in zip(model.estimators_, model._bags, strict=True):
+    for member, bag in zip(model.estimators_, model._row_samples, strict=True):
         unseen = np.flatnonzero(eligible)[bag._set_aside() if bag.by_weight else bag.draws() == 0]
         generator = np.random.RandomState(divmod(bag.seed, 2**32))
         generator.shuffle(unseen)

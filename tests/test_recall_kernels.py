@@ -11,10 +11,10 @@ import fasttree as ft
 from fasttree._core import cpu
 from fasttree._core.matrix import Matrix
 from fasttree._core.recall_answers import find_probabilities
-from fasttree._core.recall_learner import Learner, restore
-from fasttree._core.recall_rows import NUMBER, Coder
-from fasttree._core.recall_training import Course, shuffle
-from fasttree._core.team import Team
+from fasttree._core.recall_learner import RecallModel, model_from_arrays
+from fasttree._core.recall_rows import NUMBER, RowEncoder
+from fasttree._core.recall_training import TrainingSet, shuffle
+from fasttree._core.team import ThreadPool
 
 N_CLASSES, N_COLUMNS = 24, 10
 
@@ -31,14 +31,14 @@ def unscaled(n_dense):
     places = np.where(np.arange(N_COLUMNS) < n_dense, np.arange(N_COLUMNS) + 1, -1)
     kinds, starts = np.full(N_COLUMNS, NUMBER, np.uint8), np.zeros(N_COLUMNS + 1, np.int64)
     scales, none = np.zeros((N_COLUMNS, 5)), np.zeros(0, np.int32)
-    return Coder(n_dense // 8 * 8 + 8, kinds, places.astype(np.int32), scales, starts, none)
+    return RowEncoder(n_dense // 8 * 8 + 8, kinds, places.astype(np.int32), scales, starts, none)
 
 
 def taught(coder, X, y, weights, shape, rate=1.0):
-    learner = Learner(N_CLASSES, coder.width, *shape)
-    with Team(1) as team:
-        course = Course(coder, Matrix.from_array(X), y, weights, team)
-        course.teach(learner, np.arange(len(y), dtype=np.uint32), rate, np.inf)
+    learner = RecallModel(N_CLASSES, coder.width, *shape)
+    with ThreadPool(1) as pool:
+        course = TrainingSet(coder, Matrix.from_array(X), y, weights, pool)
+        course.train_epoch(learner, np.arange(len(y), dtype=np.uint32), rate, np.inf)
     return learner
 
 
@@ -84,7 +84,7 @@ def test_descent_halts_where_the_formula_says(factor):
         arrays["sums"] = np.column_stack([n, n * recall, n])
         root, left, right = (bernstein_bound(*pair, factor) for pair in zip(recall, n, strict=True))
         row = Matrix.from_array(np.zeros((1, N_COLUMNS)))  # which goes right
-        halted.append(find_probabilities(restore(arrays), coder, row, 1, 1).argmax() == 0)
+        halted.append(find_probabilities(model_from_arrays(arrays), coder, row, 1, 1).argmax() == 0)
         assert halted[-1] == (right == 0 or root >= max(left, right))
     assert 20 < sum(halted) < 180
 
@@ -127,7 +127,7 @@ def test_every_cpu_level_and_number_of_threads_gives_the_same_bits(form):
         model = ft.RecallTreeClassifier(
             n_passes=2, max_candidates=13, n_jobs=n_jobs, random_state=0
         )
-        arrays = model.fit(X, y, weights)._contents().arrays
+        arrays = model.fit(X, y, weights)._to_contents().arrays
         return [array.tobytes() for array in (model.predict_proba(X), *arrays.values())]
 
     try:

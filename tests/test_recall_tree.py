@@ -141,7 +141,7 @@ def test_what_cannot_fit_is_refused(monkeypatch):
         wide.predict_proba(np.broadcast_to(0.0, (10_000_000, 16)))
     with pytest.raises(MemoryError, match=r"Weights for 1,000,000 classes.*4,000\.\d GB"):
         tree().partial_fit(np.zeros((1, 1_000_000)), [0], np.arange(1_000_000))
-    monkeypatch.setattr("fasttree._recall.state.count_memory", lambda: 1.2e6)
+    monkeypatch.setattr("fasttree._recall.state.memory_limit", lambda: 1.2e6)
     with pytest.raises(MemoryError, match="has grown"):
         tree(max_candidates=12).fit(FRAME, Y)
 
@@ -206,10 +206,10 @@ def test_weights_keep_one_scale_across_batches():
     ],
 )
 def test_mistakes_are_named_and_change_nothing(fitted, call, cause):
-    before = pickle.dumps(fitted._contents().arrays), fitted._schema
+    before = pickle.dumps(fitted._to_contents().arrays), fitted._schema
     with pytest.raises(ValueError, match=cause):
         call(fitted)
-    assert (pickle.dumps(fitted._contents().arrays), fitted._schema) == before
+    assert (pickle.dumps(fitted._to_contents().arrays), fitted._schema) == before
 
 
 def test_a_loaded_or_pickled_model_goes_on_learning_alike(tmp_path):
@@ -268,12 +268,12 @@ def damages(array):
 def test_damaged_arrays_are_refused_or_harmless():
     table, y = FRAME[:300], Y[:300] % 20
     model = tree(max_candidates=4).fit(table, y)
-    contents, n_refused = model._contents(), 0
+    contents, n_refused = model._to_contents(), 0
     for name, array in contents.arrays.items():
         for damaged in damages(array):
             arrays = {k: a for k, a in (contents.arrays | {name: damaged}).items() if a is not None}
             try:
-                (twin := copy.copy(model))._restore(dataclasses.replace(contents, arrays=arrays))
+                (twin := copy.copy(model))._from_contents(dataclasses.replace(contents, arrays=arrays))
             except ValueError as error:
                 n_refused += str(error).startswith("its ")
             else:
@@ -286,8 +286,8 @@ def test_damaged_arrays_are_refused_or_harmless():
 
 def test_a_file_of_the_wrong_kind_is_refused(fitted, tmp_path):
     ours, cart = (
-        fitted._contents(),
-        ft.DecisionTreeClassifier(max_depth=1).fit(FRAME, Y)._contents(),
+        fitted._to_contents(),
+        ft.DecisionTreeClassifier(max_depth=1).fit(FRAME, Y)._to_contents(),
     )
     for contents in (
         dataclasses.replace(ours, trees=cart.trees),

@@ -178,10 +178,10 @@ def test_a_size_past_its_limit_is_refused(call, cause):
 @pytest.mark.parametrize("family", ["cart", "c45", "bagging", "boosting", "recall tree"])
 def test_too_many_classes_or_categories_are_refused(family, monkeypatch):
     """Lower limits stand in for ones that take gigabytes to reach."""
-    monkeypatch.setattr(targets, "MOST_VALUES", 3)
+    monkeypatch.setattr(targets, "MAX_VALUES", 3)
     with pytest.raises(ValueError, match="y has 4 classes; the limit is 3"):
         FAMILIES[family]().fit(X, Y)
-    monkeypatch.setattr(categories, "MOST_CATEGORIES", 10)
+    monkeypatch.setattr(categories, "MAX_CATEGORIES", 10)
     with pytest.raises(ValueError, match=r"column 3 has \d+ categories; the limit is 10"):
         FAMILIES[family]().fit(X, Y % 2)
 
@@ -195,12 +195,12 @@ def test_more_nodes_than_a_file_holds_are_not_saved(model, path, monkeypatch):
 @pytest.mark.parametrize(
     ("row", "limit"),
     [
-        ("Rows", sources.MOST_ROWS),
-        ("Columns", sources.MOST_COLUMNS),
-        ("Categories", categories.MOST_CATEGORIES),
-        ("Classes", targets.MOST_VALUES),
-        ("Nodes", layout.MOST_NODES),
-        ("Trees", ensemble.MOST_TREES),
+        ("Rows", sources.MAX_ROWS),
+        ("Columns", sources.MAX_COLUMNS),
+        ("Categories", categories.MAX_CATEGORIES),
+        ("Classes", targets.MAX_VALUES),
+        ("Nodes", layout.MAX_NODES),
+        ("Trees", ensemble.MAX_TREES),
         ("Rounds", boosting_settings.MOST_ROUNDS),
         ("Leaves", boosting_settings.MOST_LEAVES),
     ],

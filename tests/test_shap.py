@@ -17,7 +17,7 @@ from trees import KINDS, fit, halves
 
 import fasttree as ft
 from fasttree._core import cpu
-from fasttree._memory import count_memory
+from fasttree._memory import memory_limit
 
 EVERY_CHILD, NO_CHILD = ft.Tree.EVERY_CHILD, ft.Tree.NO_CHILD
 
@@ -160,11 +160,11 @@ def test_a_derived_column_is_credited_to_its_sources_equally():
     ).fit(X, y)
     schema, matrix = model._schema, model._read(X[:4])
     derived = schema.derived._lookups.look_up(matrix)
-    codes = [X[name][:4].map(schema.features[i].cell_reader) for i, name in ((1, "a"), (2, "b"))]
+    codes = [X[name][:4].map(schema.features[i].category_codes) for i, name in ((1, "a"), (2, "b"))]
     values, expected = summed(model.trees_, np.column_stack([X["x"][:4], *codes, derived]))
     of_pairs = np.repeat(schema.derived.sources[:, 1] >= 0, schema.derived.values.shape[1])
     assert values[:, 3:][:, of_pairs].any()
-    credited = np.array([schema.credit_sources(row) for row in values[:, :, 0]])
+    credited = np.array([schema.attribute_to_sources(row) for row in values[:, :, 0]])
     assert_is_shapley(model, X[:4], credited, expected)
 
 
@@ -274,7 +274,7 @@ def test_an_answer_too_large_for_memory_is_refused():
 @pytest.mark.parametrize("text", ["4096\n", "max\n"])
 def test_a_container_limits_the_memory(tmp_path, text):
     (tmp_path / "memory.max").write_text(text)
-    assert (count_memory(tmp_path) == 4096) == (text != "max\n")
+    assert (memory_limit(tmp_path) == 4096) == (text != "max\n")
 
 
 def test_the_shap_package_agrees():

@@ -15,13 +15,13 @@ from partitioned import (
     assert_as_good_on_many_categories,
     assert_groups_stay_whole,
     assert_same_model,
-    fit_here,
+    fit_locally,
     raw_table,
 )
 from sklearn.base import clone
 
 import fasttree as ft
-from fasttree.distributed import _boosting, _boosting_rounds, _cart, _survey
+from fasttree.distributed import _boosting, _boosting_driver, _cart, _schema_inference
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java"),
@@ -55,17 +55,17 @@ def test_the_model_is_that_of_one_machine(spark, monkeypatch, task, model):
     from fasttree.distributed import _spark
 
     monkeypatch.setattr(_cart, "BUNDLE_BYTES", 20_000)
-    monkeypatch.setattr(_boosting, "MOST_WORK_FOR_ONE_WORKER", 0)
-    monkeypatch.setattr(_boosting_rounds, "ROUNDS_BETWEEN_KEEPS", 3)
+    monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", 0)
+    monkeypatch.setattr(_boosting_driver, "ROUNDS_BETWEEN_KEEPS", 3)
     monkeypatch.setattr(_spark, "_LONGEST_LINEAGE", 3)
     frame = raw_table(3000, task).rename(columns={"b": "b.`c"})
     fitted = ft.distributed.fit(clone(model), spread(spark, frame), "y", sample_weight="w")
-    assert_same_model(fitted, fit_here(clone(model), frame, "w"))
+    assert_same_model(fitted, fit_locally(clone(model), frame, "w"))
     assert not spark.sparkContext._jsc.getPersistentRDDs()
 
 
 def test_its_own_bins_and_many_categories_lose_under_one_per_cent(spark, monkeypatch):
-    monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 10_000)
+    monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 10_000)
     assert_as_good_on_many_categories(
         lambda model, seen: ft.distributed.fit(model, spread(spark, seen), "y")
     )
@@ -131,7 +131,7 @@ def test_predictions_have_one_type_whichever_classes_a_partition_gets(spark, lab
 
 def test_predictions_join_the_frame(spark):
     frame = raw_table(300, "three").assign(**{"row.number": np.arange(300)})
-    model = fit_here(ft.RandomForestClassifier(5), frame)
+    model = fit_locally(ft.RandomForestClassifier(5), frame)
     scored = ft.distributed.predict(model, spread(spark, frame))
     scored = ft.distributed.predict(model, scored, method="predict_proba")
     table = scored.toArrow().sort_by([(8, "ascending")])

@@ -79,15 +79,15 @@ def test_every_search_path_grows_the_same_tree(monkeypatch, criterion, width, we
     w = rng.integers(0, 4, len(X)) if weighted else None
     model = tree_for(criterion, random_state=0, **params)
     expected = model.fit(as_frame(X), y, w).tree_
-    search = growers.Search
+    search = growers.Splitter
     for layout, buckets in [
-        ("listed", True),
-        ("counted", True),
-        ("counted", False),
-        ("ranked", True),
+        ("presorted", True),
+        ("byte_codes", True),
+        ("byte_codes", False),
+        ("ranks", True),
     ]:
         monkeypatch.setattr(growers, "encode", encoding_as(layout))
-        monkeypatch.setattr(growers, "Search", functools.partial(search, buckets=buckets))
+        monkeypatch.setattr(growers, "Splitter", functools.partial(search, buckets=buckets))
         assert_same_tree(model.fit(as_frame(X), y, w).tree_, expected)
 
 
@@ -106,7 +106,7 @@ def test_bounding_a_ranked_column_loses_no_split(monkeypatch, criterion, width, 
     ]
     model = tree_for(criterion, max_depth=12, categorical_features=[4], **params)
     expected = model.fit(X, y, w).tree_
-    monkeypatch.setattr(growers, "encode", encoding_as("ranked"))
+    monkeypatch.setattr(growers, "encode", encoding_as("ranks"))
     assert_same_tree(model.fit(X, y, w).tree_, expected)
 
 

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
-from fasttree._data.derived import learn_statistics
-from fasttree._data.folds import Division
-from fasttree._data.schema import learn_schema
+from fasttree._data.derived import fit_derived_features
+from fasttree._data.folds import ValidationScheme
+from fasttree._data.schema import infer_schema
 
 RNG = np.random.default_rng(0)
 N = 4000
@@ -17,9 +17,9 @@ NOISE = RNG.integers(0, 2, N)
 
 
 def statistics(y, weights, table=TABLE, min_count=1):
-    matrix = learn_schema(table)[1]
-    derived, own = learn_statistics(
-        matrix, [(0,), (0, 1)], y[None], weights, Division(), min_count, 0
+    matrix = infer_schema(table)[1]
+    derived, own = fit_derived_features(
+        matrix, [(0,), (0, 1)], y[None], weights, ValidationScheme(), min_count, 0
     )
     return derived._lookups.look_up(matrix), own
 

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 from commands import refusal, succeed, write
 from engines import Typed, assert_agrees, start
-from partitioned import Pieces, unevenly
+from partitioned import InProcessFrame, split_unevenly
 from sklearn.model_selection import KFold, cross_val_score
 from tables import SHAPE, assert_same_tree
 
 import fasttree as ft
-from fasttree.distributed import _survey
+from fasttree.distributed import _schema_inference
 
 RNG = np.random.default_rng(0)
 AMOUNTS = np.append(0, RNG.permutation(np.arange(1, 30) ** 4 * 7 + 0.5) * np.resize([1, -1], 29))
@@ -276,13 +276,13 @@ def test_sql_needs_a_typed_column_for_formatted_text(name, written, kind, misrea
 
 
 def test_partitions_are_read_as_one_table(monkeypatch):
-    monkeypatch.setattr(_survey, "MOST_ROWS_FOR_CUTS", 200)
+    monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 200)
     X, y = employers(1200, 0.6, 0)
     for name in "1.234,5", "23.01.2017":
         X[name] = sorted(list(map(FORMATS[name][1], FORMATS[name][0])) * 40)
     X["labels"] = np.resize(["3.1", "3.10"], 1200)
     X["receipt"] = [f"r{i}" if i % 2 else None for i in range(1200)]
-    model = Pieces(unevenly(X.assign(y=y))).fit(ft.DecisionTreeClassifier())
+    model = InProcessFrame(split_unevenly(X.assign(y=y))).fit(ft.DecisionTreeClassifier())
     assert repr(model._schema.features) == repr(
         ft.DecisionTreeClassifier().fit(X, y)._schema.features
     )

@@ -17,7 +17,7 @@ import fasttree as ft
 from fasttree import _threads
 from fasttree._estimators import growers
 
-MOST_THREADS = _threads.most_threads  # as users have it; conftest.py lifts it for every test
+MAX_THREADS = _threads.max_threads  # as users have it; conftest.py lifts it for every test
 N = 17_000  # enough for eight threads, in fitting and in predicting
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -93,8 +93,8 @@ def test_every_way_of_growing_cart_gives_the_same_bits(criterion, width, kind, p
 
 
 def threads_of_a_fit(monkeypatch, n_jobs):
-    sizes, team = [], growers.Team
-    monkeypatch.setattr(growers, "Team", lambda size: sizes.append(size) or team(size))
+    sizes, pool = [], growers.ThreadPool
+    monkeypatch.setattr(growers, "ThreadPool", lambda size: sizes.append(size) or pool(size))
     ft.DecisionTreeClassifier(max_depth=1, n_jobs=n_jobs).fit(*problem("continuous"))
     return max(sizes)
 
@@ -106,7 +106,7 @@ def test_the_suite_runs_more_threads_than_there_are_cores(monkeypatch):
 
 @pytest.mark.parametrize(("n_jobs", "expected"), [(64, 3), (2, 2), (None, 1), (-1, 1)])
 def test_there_are_no_more_threads_than_cores(monkeypatch, n_jobs, expected):
-    monkeypatch.setattr(_threads, "most_threads", MOST_THREADS)
+    monkeypatch.setattr(_threads, "most_threads", MAX_THREADS)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3), raising=False)
     monkeypatch.setattr(_threads, "_cpu_quota", lambda: 4)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # which only sets the default
@@ -225,7 +225,7 @@ def test_other_python_threads_run_meanwhile(estimator, method):
 def calls_core(code, line, method):
     """NumPy lets go of the GIL too, so look for the line that does the real work."""
     calls = {
-        "fit": ("grow_", ".advance(", ".teach("),
-        "predict": ("._router", "sieve.sums(", "find_best("),
+        "fit": ("grow_", ".advance(", ".train_epoch("),
+        "predict": ("._router", "sieve.predict_values(", "find_best("),
     }[method]
     return any(call in linecache.getline(code.co_filename, line) for call in calls)

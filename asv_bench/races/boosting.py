@@ -11,7 +11,7 @@ import fasttree as ft
 
 from .timing import THREADS, Report, Share, in_turn
 
-N_ROUNDS, MOST_TREES = 100, 300
+N_ROUNDS, MAX_TREES = 100, 300
 # CatBoost needs many minutes for each of the others, or they have next to no loss to compare.
 NOT_BY_DEFAULT = "connect4", "fashion", "generated", "hasy", "omniglot", "shuttle"
 
@@ -83,7 +83,7 @@ def race_boosting(tables, runs):
         X, y = datasets.load(name)
         X, n = datasets.as_array(X) if name in datasets.GENERATED else X, len(y) * 4 // 5
         n_outputs = 1 if y.dtype.kind == "f" or y.max() < 2 else int(y.max()) + 1
-        n_rounds = max(1, min(N_ROUNDS, MOST_TREES // n_outputs))
+        n_rounds = max(1, min(N_ROUNDS, MAX_TREES // n_outputs))
         calls = {k: functools.partial(fit, X[:n], y[:n], n_rounds) for k, fit in fits.items()}
         fitting, models = in_turn(calls, runs)
         predicting, estimates = predict_in_turn(models, X[n:], runs)

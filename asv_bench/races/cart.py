@@ -49,7 +49,7 @@ def train_ydf(learner_class, X, y, **options):
         return {"x": table} if isinstance(table, np.ndarray) else table
 
     regression = y.dtype.kind == "f"
-    task = ydf.Task.REGRESSION if regression else ydf.Task.CLASSIFICATION
+    task = ydf.FitData.REGRESSION if regression else ydf.FitData.CLASSIFICATION
     learner = learner_class(label="y", task=task, min_examples=1, num_threads=THREADS, **options)
     model = learner.train({"x": X, "y": y} if isinstance(X, np.ndarray) else X.assign(y=y))
     answer = functools.partial(model.predict, num_threads=THREADS)

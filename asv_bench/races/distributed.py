@@ -21,7 +21,7 @@ import fasttree as ft
 from fasttree.distributed._engines import Partitions, open_frame
 from fasttree.distributed._fitting import fit_frame
 
-from .boosting import MOST_TREES, N_ROUNDS, kind, loss
+from .boosting import MAX_TREES, N_ROUNDS, kind, loss
 from .cart import quality
 from .timing import THREADS, Report, Share, in_turn
 
@@ -87,7 +87,7 @@ def race_dask(tables, runs):
         for name in filter(tables.__contains__, TABLES):
             seen, X, y = split(name, False)
             n_outputs = 1 if y.dtype.kind == "f" or y.max() < 2 else int(y.max()) + 1
-            job = on_workers(client, seen), kind(y), min(N_ROUNDS, MOST_TREES // n_outputs)
+            job = on_workers(client, seen), kind(y), min(N_ROUNDS, MAX_TREES // n_outputs)
             seconds, models = in_turn(
                 {k: functools.partial(f, *job) for k, f in fits.items()}, runs
             )

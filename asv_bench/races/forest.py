@@ -13,7 +13,7 @@ import fasttree as ft
 from .cart import quality, train_ydf
 from .timing import THREADS, Report, in_turn
 
-MOST_TREES = 20
+MAX_TREES = 20
 LONGEST_FIT = 6  # seconds
 LARGEST_MODEL = 2e9  # bytes
 
@@ -56,7 +56,7 @@ def count_trees(peers, X, y):
     in_time = LONGEST_FIT / max(in_turn(trials, 1)[0].values())
     n_values = 1 if y.dtype.kind == "f" else y.max() + 1
     in_room = LARGEST_MODEL / (THREADS * len(y) * n_values * 8)  # a peer's node lists every class
-    return THREADS * max(1, int(min(MOST_TREES / THREADS, in_time, in_room)))
+    return THREADS * max(1, int(min(MAX_TREES / THREADS, in_time, in_room)))
 
 
 class Heat:

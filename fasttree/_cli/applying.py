@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._data.categories import CategoryFeature
 from .._data.features import NUMBER
-from .._data.objects import as_categories, plain
+from .._data.objects import as_categories, as_builtin
 from .._data.series import read_series
 from .._evaluation.report import Report, classification_report, regression_report
 from .columns import refuse_totals, refuse_units
@@ -81,7 +81,7 @@ def _labels(model: Any) -> NDArray[Any]:
     classes: NDArray[Any] = model.classes_
     if classes.dtype.kind in "iuf":
         return classes
-    return np.array([str(plain(label)) for label in classes], object)
+    return np.array([str(as_builtin(label)) for label in classes], object)
 
 
 def _answers(model: Any, X: Any, name: str, with_chances: bool) -> list[tuple[str, Cells]]:
@@ -91,7 +91,7 @@ def _answers(model: Any, X: Any, name: str, with_chances: bool) -> list[tuple[st
             return [(name, pa.array(values))]
         return [(f"{name}_{i}", pa.array(output)) for i, output in enumerate(values.T)]
     labels = _labels(model)
-    columns = [(name, pa.array(labels).take(model._best_classes(X)))]
+    columns = [(name, pa.array(labels).take(model._predict_class_indices(X)))]
     if with_chances:
         headings = (f"probability_{label}" for label in labels)
         columns += zip(headings, map(pa.array, model.predict_proba(X).T), strict=True)
@@ -113,4 +113,4 @@ def _report(model: Any, X: Any, truth: Cells) -> Report:
         return model.predict_proba({key: cells.take(rows) for key, cells in X.items()})
 
     chances = predict_rows if hasattr(model, "predict_proba") else None
-    return classification_report(y, labels[model._best_classes(X)], chances, labels)
+    return classification_report(y, labels[model._predict_class_indices(X)], chances, labels)

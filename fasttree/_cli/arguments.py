@@ -32,11 +32,11 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"fasttree {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module, add_options, summary in (
-        ("fit", ".fitting", _fit, "fit a model, and print it with its cross-validated scores"),
-        ("predict", ".applying", _predict, "write a saved model's predictions as CSV"),
-        ("evaluate", ".applying", _evaluate, "score a saved model on a file that has the answers"),
-        ("show", ".showing", _show, "print a saved model"),
-        ("export", ".showing", _export, "write a saved model as SQL, ONNX, a page or a picture"),
+        ("fit", ".fit", _fit, "fit a model, and print it with its cross-validated scores"),
+        ("predict", ".predict", _predict, "write a saved model's predictions as CSV"),
+        ("evaluate", ".predict", _evaluate, "score a saved model on a file that has the answers"),
+        ("show", ".show", _show, "print a saved model"),
+        ("export", ".show", _export, "write a saved model as SQL, ONNX, a page or a picture"),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.set_defaults(module=module)

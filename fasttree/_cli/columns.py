@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._data import text
-from .._data.columns import ColumnError, Levels, is_empty
+from .._data.columns import ColumnError, FactorColumn, is_empty
 from .._data.features import NumberFeature, TimeFeature
 from .._data.formats import TextFormat
 from .._data.numerals import NumberFormat
-from .._data.pooling import find_rare, pool_rare, seldom_repeats
+from .._data.pooling import find_rare, pool_rare_categories, seldom_repeats
 from .._data.schema import Schema
 from .._data.series import read_series
 from .._data.text import folded
-from .._evaluation.layout import count
+from .._evaluation.layout import format_count
 from .delimited import SKIP_HINT
 from .reading import Table
 from .spelling import (
@@ -125,7 +125,7 @@ def _take_text(name: str, cells: Cells) -> Taken:
     column = as_levels(cells)
     if not seldom_repeats(counts := column.counts()):
         return Taken(as_declared(_in_one_spelling(name, column)))
-    is_constant = pool_rare(column.levels, counts, cells.null_count) is None
+    is_constant = pool_rare_categories(column.levels, counts, cells.null_count) is None
     return Taken(cells, "its values seldom repeat" if is_constant else None)
 
 
@@ -137,7 +137,7 @@ def _with_long_tail_as_text(taken: Taken) -> Taken:
     return taken
 
 
-def _in_one_spelling(name: str, column: Levels) -> Levels:
+def _in_one_spelling(name: str, column: FactorColumn) -> FactorColumn:
     """Values that differ only as `folded` allows, all in their commonest spelling."""
     keys, sizes = list(map(folded, column.levels)), column.counts()
     if len(set(keys)) == len(keys):
@@ -148,7 +148,7 @@ def _in_one_spelling(name: str, column: Levels) -> Levels:
     changed = np.flatnonzero(np.array(names, object) != np.array(column.levels, object))
     note(
         f"column {quote(name)} has another spelling of a value in "
-        f"{count(int(sizes[changed].sum()), 'row')}: took {quote(column.levels[changed[0]])} for "
+        f"{format_count(int(sizes[changed].sum()), 'row')}: took {quote(column.levels[changed[0]])} for "
         f"{quote(names[changed[0]])}. --categorical keeps them apart"
     )
     return column.renamed(names)

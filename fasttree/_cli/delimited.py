@@ -16,7 +16,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._evaluation.layout import count
+from .._evaluation.layout import format_count
 from .spelling import Cells, nulled
 from .terminal import listing, note, quote
 
@@ -147,7 +147,7 @@ def _drop_empty_rows(columns: list[Cells]) -> None:
     for cells in columns:
         is_filled = pc.or_(is_filled, cells.is_valid())
     if n_empty := len(is_filled) - pc.sum(is_filled).as_py():
-        note(f"passed over {count(n_empty, 'row')} of empty cells")
+        note(f"passed over {format_count(n_empty, 'row')} of empty cells")
         for place, cells in enumerate(columns):
             columns[place] = cells.filter(is_filled)
 
@@ -162,7 +162,7 @@ def _drop_repeated_headers(columns: list[Cells]) -> None:
             return
     # Under the names 0,1 or A,B such a row may well be data, and then other rows hold them too.
     if any(_is_word(c[0].as_py()) and _count(c, c[0]) == n_headers for c in columns):
-        note(f"passed over {count(n_headers - 1, 'repeat')} of the header")
+        note(f"passed over {format_count(n_headers - 1, 'repeat')} of the header")
         is_kept = pc.invert(is_header).to_numpy()
         is_kept[0] = True
         for place, cells in enumerate(columns):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from .._data.folds import read_groups
 from .._data.sources import UNNAMED_INDEX
 from .._evaluation.description import describe
-from .._evaluation.layout import Grid, count, label
+from .._evaluation.layout import TextTable, format_count, format_name
 from .columns import (
     BY_DROP,
     EMPTY,
@@ -48,10 +48,10 @@ def fit(options: Namespace) -> None:
     if len(target.y) < len(X):
         X = X.filter(target.is_known)
     if options.folds > len(X):
-        raise ValueError(f"{count(len(X), 'row')} cannot make {options.folds} folds; see --folds")
+        raise ValueError(f"{format_count(len(X), 'row')} cannot make {options.folds} folds; see --folds")
     if groups is not None and options.folds > (n_groups := int(groups.max()) + 1):
         raise ValueError(
-            f"{count(n_groups, 'group')} cannot make {options.folds} folds; see --folds"
+            f"{format_count(n_groups, 'group')} cannot make {options.folds} folds; see --folds"
         )
 
     print(f"Task: {target.task}{_why(options, name, target)}")
@@ -63,7 +63,7 @@ def fit(options: Namespace) -> None:
     if options.folds:
         classes = getattr(model, "classes_", None)
         report = cross_validate(unfitted, X, target.y, groups, classes, options.folds)
-        of_groups = "" if groups is None else f" of {count(n_groups, 'group')}"
+        of_groups = "" if groups is None else f" of {format_count(n_groups, 'group')}"
         parts.append(f"Cross-validated in {options.folds} folds{of_groups}: {report}")
     if options.save:  # before printing, which a closed pipe would cut short
         model._schema = with_text_formats(model._schema, features)
@@ -123,7 +123,7 @@ def _number_groups(table: Table, places: set[int], target: Target) -> Groups:
     columns = {table.names[i]: table.columns[i].filter(target.is_known) for i in sorted(places)}
     for name, cells in columns.items():
         if n_missing := pc.sum(cells.is_null(nan_is_null=True)).as_py():
-            raise ValueError(f"--groups {quote(name)} is missing in {count(n_missing, 'row')}")
+            raise ValueError(f"--groups {quote(name)} is missing in {format_count(n_missing, 'row')}")
     groups = read_groups(pa.table(columns), len(target.y))
     if groups is not None and not groups.any():
         raise ValueError(f"--groups {listing(columns)} puts every row in the same group")
@@ -132,8 +132,8 @@ def _number_groups(table: Table, places: set[int], target: Target) -> Groups:
 
 def _why(options: Namespace, name: str, target: Target) -> str:
     if options.task:
-        return f" of {label(name)}, by --task."
-    return f", since {label(name)} {target.reason}. --task overrides this."
+        return f" of {format_name(name)}, by --task."
+    return f", since {format_name(name)} {target.reason}. --task overrides this."
 
 
 def _columns(features: dict[str, Taken], X: Any, n_rows: int) -> str:
@@ -145,9 +145,9 @@ def _columns(features: dict[str, Taken], X: Any, n_rows: int) -> str:
             facts = ["left out", f"{taken.cells.null_count:,}", "-", taken.left_out]
         else:
             facts = description._row(description[name])[1:]
-        rows.append([label(name, 60), *facts])
-    title = f"Using {X.num_columns:,} of {count(len(features), 'column')}, and "
-    title += f"{len(X):,} of {count(n_rows, 'row')}."
+        rows.append([format_name(name, 60), *facts])
+    title = f"Using {X.num_columns:,} of {format_count(len(features), 'column')}, and "
+    title += f"{len(X):,} of {format_count(n_rows, 'row')}."
     if any(taken.left_out not in (None, BY_DROP, _BY_GROUPS, EMPTY) for taken in features.values()):
         title += " --use keeps a column that is left out."
-    return f"{title}\n\n{Grid(rows, left=(0, 1, 4)).text()}"
+    return f"{title}\n\n{TextTable(rows, left=(0, 1, 4)).text()}"

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from .._data import text
 from .._data.categories import CategoryFeature
-from .._data.columns import ColumnError, Levels, find_gaps
+from .._data.columns import ColumnError, FactorColumn, find_missing
 from .._data.features import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
 from .._data.formats import UnreadableTextError
 from .._data.numerals import NumberFormat
-from .._data.objects import as_categories, interpret
+from .._data.objects import as_categories, parse_objects
 from .._data.schema import Schema
 from .._data.series import read_series
 from .._data.text import folded
-from .._evaluation.layout import count
+from .._evaluation.layout import format_count
 from .columns import about
 from .reading import Table
 from .spelling import (
@@ -46,13 +46,13 @@ def match_features(
         spare = [place for place in range(len(table.names)) if place not in reserved]
         if len(spare) != len(schema.features):
             raise ValueError(
-                f"the model takes {count(len(schema.features), 'column')} by position, "
+                f"the model takes {format_count(len(schema.features), 'column')} by position, "
                 f"but {table.title} has {len(spare)}"
             )
         places = dict(enumerate(spare))
     else:
         names = set(map(str, schema.names))
-        places = {i: table.find(str(schema.names[i]), names) for i in schema.used}
+        places = {i: table.find(str(schema.names[i]), names) for i in schema.used_columns}
     return {
         schema.name(i): _match(table, place, schema.features[i], spelling)
         for i, place in places.items()
@@ -78,7 +78,7 @@ def _match(table: Table, place: int, feature: Feature, spelling: Spelling) -> Ce
         cells = spelling.with_gaps(table.columns[place])
         if isinstance(feature, CategoryFeature):
             if is_text(cells) and not table.is_typed:
-                cells = without(cells, [w for w in CSV_GAPS if w not in feature.cell_reader])
+                cells = without(cells, [w for w in CSV_GAPS if w not in feature.category_codes])
             return _match_categories(name, cells, feature)
         if is_text(cells) and not isinstance(feature, UnusedFeature):
             return _read_text(name, spelling.respelt(cells), _as_told(feature, spelling))
@@ -94,19 +94,19 @@ def _as_told(feature: _Ordered, spelling: Spelling) -> _Ordered:
 
 
 def _read_text(name: str, cells: Cells, feature: _Ordered) -> Cells:
-    if not feature.is_formatted and (numbers := plain_numbers(cells)) is not None:
+    if not feature.has_custom_format and (numbers := plain_numbers(cells)) is not None:
         return numbers
     written = as_levels(cells)
     try:
         column = feature.read(written)
     except UnreadableTextError as error:
         raise _unreadable(error.value, cells, error.expected) from None
-    if isinstance(column, Levels) and column.levels:
+    if isinstance(column, FactorColumn) and column.levels:
         if feature == NumberFeature(boolean=True):
             return without(cells, CSV_GAPS)
         kind = "numbers" if isinstance(feature, NumberFeature) else "dates or times"
         raise _unreadable(text.first_unreadable(column), cells, kind)
-    is_label = find_gaps(column) & ~find_gaps(text.without_words(written, text.MISSING_MARKERS))
+    is_label = find_missing(column) & ~find_missing(text.without_words(written, text.MISSING_MARKERS))
     _note_unseen(name, cells, is_label)
     return as_arrow(column)
 
@@ -119,7 +119,7 @@ def _note_unseen(name: str, cells: Cells, is_new: NDArray[np.bool_]) -> None:
     if n_new := int(is_new.sum()):
         note(
             f"column {quote(name)} has a value that the model has not seen in "
-            f"{count(n_new, 'row')}, such as {quote(cells[int(np.argmax(is_new))])}"
+            f"{format_count(n_new, 'row')}, such as {quote(cells[int(np.argmax(is_new))])}"
         )
 
 
@@ -130,16 +130,16 @@ def _match_categories(name: str, cells: Cells, feature: CategoryFeature) -> Cell
         cells = pa.array(column.levels, pa.string()).take(
             pa.array(column.codes, mask=column.codes < 0)
         )
-    is_new = feature.convert(column)[0] == feature.unseen_number
+    is_new = feature.convert(column)[0] == feature.unseen_code
     are_all_new = 0 < is_new.sum() == len(cells) - cells.null_count
-    if are_all_new and not isinstance(read := interpret(column), Levels):
+    if are_all_new and not isinstance(read := parse_objects(column), FactorColumn):
         feature.convert(read)  # which refuses numbers in place of words
     # A model cannot tell a category that it pooled or omitted from one that it never saw.
     n_values = len(np.unique(column.codes[is_new]))
     if not (feature.n_omitted or feature.pooled):
         _note_unseen(name, cells, is_new)
-    elif feature.cell_reader and not feature.pooled and n_values > feature.n_omitted:
-        values = count(n_values - feature.n_omitted, "value")
+    elif feature.category_codes and not feature.pooled and n_values > feature.n_omitted:
+        values = format_count(n_values - feature.n_omitted, "value")
         note(f"column {quote(name)} has at least {values} that the model has not seen")
     elif are_all_new and feature.are_surely_new(n_values):
         _note_unseen(name, cells, is_new)
@@ -152,5 +152,5 @@ def _in_known_spelling(levels: list[str], feature: CategoryFeature) -> list[Any]
         if isinstance(category, str):
             key = folded(category)
             spellings[key] = None if key in spellings else category  # else ambiguous
-    known = feature.cell_reader
+    known = feature.category_codes
     return [level if level in known else spellings.get(folded(level)) or level for level in levels]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import PurePath
 from typing import IO, cast
 
-from .._files.archive import replacing
+from .._files.archive import atomic_write
 
 PARQUET = (".parquet", ".pq", ".parq")
 
@@ -68,8 +68,8 @@ def opened(path: str | None) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
     elif split_suffix(path)[1]:
         # With no name and no time in the header, equal results give equal bytes.
-        with replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
+        with atomic_write(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
             yield cast(IO[bytes], compressed)
     else:
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             yield file

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._estimators.loading import restore
+from .._estimators.loading import estimator_from_contents
 from .._files.archive import read_model, write_model
 
 
@@ -18,12 +18,12 @@ class Saved:
 
     def write(self, path: str) -> None:
         """Write a file that `fasttree.load` reads too. Equal models give equal bytes."""
-        contents = self.model._contents()
-        schema = replace(contents.schema, gap_marks=tuple(self.missing))
+        contents = self.model._to_contents()
+        schema = replace(contents.schema, missing_markers=tuple(self.missing))
         write_model(path, replace(contents, schema=schema, target=self.target))
 
 
 def read_saved(path: str) -> Saved:
     """Read any model file."""
     contents = read_model(path)
-    return Saved(restore(contents, path), contents.target, contents.schema.gap_marks)
+    return Saved(estimator_from_contents(contents, path), contents.target, contents.schema.missing_markers)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import plots
-from .._evaluation.layout import Grid, count, fixed, label
+from .._evaluation.layout import TextTable, format_count, format_score, format_name
 from .arguments import FORMATS
 from .output import check_output, check_suffix, opened, split_suffix
 from .saved import read_saved
@@ -58,13 +58,13 @@ def overview(model: Any, depth: int | None, *, briefly: bool) -> str:
         return f"{model!r}: {size}\n\n{model.to_text(depth)}"
     title = repr(model)
     if hasattr(model, "trees_"):
-        title += f": {count(len(model.trees_), 'tree')}"
+        title += f": {format_count(len(model.trees_), 'tree')}"
     if not hasattr(model, "feature_importances_"):
         return title
     shares = model.feature_importances_
     order = np.argsort(-shares, kind="stable")[: _MOST_IMPORTANCES if briefly else None]
-    rows = [[label(model._schema.name(i), 60), fixed(shares[i])] for i in order.tolist()]
-    return f"{title}\n\n{Grid([['column', 'importance'], *rows]).text()}"
+    rows = [[format_name(model._schema.name(i), 60), format_score(shares[i])] for i in order.tolist()]
+    return f"{title}\n\n{TextTable([['column', 'importance'], *rows]).text()}"
 
 
 def _as_bytes(model: Any, form: str, options: Namespace) -> bytes:

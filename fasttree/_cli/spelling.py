@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._data import text
-from .._data.columns import Column, ColumnError, Levels, Numbers
+from .._data.columns import Column, ColumnError, FactorColumn, NumberColumn
 from .._data.dates import looks_like_time
-from .._data.features import NUMBER, understand
+from .._data.features import NUMBER, parse_training_column
 from .._data.formats import MAX_LABELS, TextFormat
-from .._data.marks import numbers_among
+from .._data.marks import numeric_markers
 from .._data.numerals import AMOUNT, NumberFormat
-from .._data.objects import interpret
+from .._data.objects import parse_objects
 from .._data.rewriting import as_array
 from .._data.series import read_series
 from .._data.times import ticks_in
@@ -55,10 +55,10 @@ class Spelling:
             raise ColumnError("holds intervals, whose months differ in length; store seconds")
         if pa.types.is_decimal(cells.type):  # by way of text, which is rounded correctly
             plain = cells.cast(pa.string())
-            cells = plain_numbers(plain) or as_arrow(interpret(as_levels(plain)))
+            cells = plain_numbers(plain) or as_arrow(parse_objects(as_levels(plain)))
         if is_text(cells) or pa.types.is_dictionary(cells.type):
             cells = without(cells, self.missing)
-        marks = numbers_among(self.missing, NUMBER)
+        marks = numeric_markers(self.missing, NUMBER)
         if marks and (numbers := self.numbers(cells)) is not None:
             is_mark = pc.is_in(numbers.cast(pa.float64(), safe=False), pa.array(marks))
             cells = nulled(cells, is_mark)
@@ -79,13 +79,13 @@ class Spelling:
         if numbers is not None and not _may_be_labels(plain, numbers):
             return numbers, NumberFormat("" if pa.types.is_integer(numbers.type) else ".")
         try:
-            column, text_format = understand(as_levels(plain))
+            column, text_format = parse_training_column(as_levels(plain))
         except text.AmbiguousTextError as error:
             raise ColumnError(
                 f"holds {locate(error.value, plain)}, {error.doubt}. {advise(error.value)}. "
                 "If the column holds categories, name it in --categorical"
             ) from None
-        if isinstance(column, Levels):
+        if isinstance(column, FactorColumn):
             return (cells if column.levels or numbers is None else numbers), None
         return (as_arrow(column) if numbers is None else numbers), text_format
 
@@ -145,14 +145,14 @@ def without(cells: Cells, words: Sequence[str]) -> Cells:
     return nulled(cells, pc.is_in(cells, pa.array(words))) if words else cells
 
 
-def as_levels(cells: Cells) -> Levels:
+def as_levels(cells: Cells) -> FactorColumn:
     """Text as the data layer sees it."""
     column = read_series(cells)
-    assert isinstance(column, Levels)
+    assert isinstance(column, FactorColumn)
     return column
 
 
-def as_declared(column: Levels) -> Cells:
+def as_declared(column: FactorColumn) -> Cells:
     """Categories in sorted order, which a model then takes without judging them again."""
     names = sorted(column.levels)
     places = dict(zip(names, range(len(names)), strict=True))
@@ -232,14 +232,14 @@ def _with_iso_dates(cells: Cells, date_format: str) -> Cells:
 
 def as_arrow(column: Column) -> Cells:
     """Numbers or times, or levels of which every row is missing."""
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         return pa.nulls(len(column.codes), pa.float64())
-    if isinstance(column, Numbers):
-        return pa.array(column.values, mask=column.gaps)
+    if isinstance(column, NumberColumn):
+        return pa.array(column.values, mask=column.missing)
     if column.clock == "time of day":
-        return pa.array(ticks_in(column, "ns"), pa.time64("ns"), mask=column.gaps)
+        return pa.array(ticks_in(column, "ns"), pa.time64("ns"), mask=column.missing)
     if column.clock == "datetime":
-        return pa.array(as_array(column), mask=column.gaps)
+        return pa.array(as_array(column), mask=column.missing)
     unit = column.unit.replace("D", "s")
     dtype = pa.duration(unit) if column.clock == "duration" else pa.timestamp(unit, "UTC")
-    return pa.array(ticks_in(column, unit), dtype, mask=column.gaps)
+    return pa.array(ticks_in(column, unit), dtype, mask=column.missing)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._data.targets import refuse_amounts
-from .._evaluation.layout import count
+from .._data.targets import check_discrete_target
+from .._evaluation.layout import format_count
 from .columns import in_use, take_column
 from .reading import Table
 from .spelling import Cells, Spelling, is_numeric, is_text
@@ -66,7 +66,7 @@ def take_target(
 def _refuse_amounts(name: str, y: NDArray[Any], reason: str) -> None:
     """As a classifier would, but with advice that can be followed on the command line."""
     try:
-        refuse_amounts(y, np.unique(y), len(y))
+        check_discrete_target(y, np.unique(y), len(y))
     except ValueError:
         raise ValueError(
             f"the target {quote(name)} {reason}, which look like amounts. Pass --task regression "
@@ -81,7 +81,7 @@ def known_answers(name: str, cells: Cells) -> Cells:
     if n_missing == len(cells):
         raise ValueError(f"the target {quote(name)} has no values")
     if n_missing:
-        note(f"left out {count(n_missing, 'row')} in which the target {quote(name)} is missing")
+        note(f"left out {format_count(n_missing, 'row')} in which the target {quote(name)} is missing")
     return is_known
 
 
@@ -92,14 +92,14 @@ def _implied_task(known: Cells, is_coded: bool, seldom_repeats: bool) -> tuple[s
     if pa.types.is_temporal(known.type):
         return None, "holds dates or times"
     if not is_numeric(known):
-        return "classification", f"holds {count(n_distinct, 'label')}"
+        return "classification", f"holds {format_count(n_distinct, 'label')}"
     if not _is_whole(known):
         return "regression", "holds fractions"
     if is_coded:
-        return "classification", f"holds {count(n_distinct, 'code')}, some with leading zeros"
+        return "classification", f"holds {format_count(n_distinct, 'code')}, some with leading zeros"
     are_few = n_distinct <= max(2, min(MOST_WHOLE_CLASSES, len(known) // 2))
     task = "classification" if are_few else "regression"
-    return task, f"holds {count(n_distinct, 'distinct whole number')}"
+    return task, f"holds {format_count(n_distinct, 'distinct whole number')}"
 
 
 def _is_whole(numbers: Cells) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.targets import match_classes
-from .._evaluation.blocks import needs_blocks
+from .._evaluation.blocks import needs_batches
 from .._evaluation.report import Report, classification_report, regression_report
 from .._evaluation.splitting import folds
 from .terminal import working
@@ -56,7 +56,7 @@ class _OutOfFoldProbabilities:
     def __init__(self, X: Any, classes: NDArray[Any]) -> None:
         self._X, self._classes = X, classes
         shape = len(X), len(classes)
-        self._whole = None if needs_blocks(*shape) else np.zeros(shape)
+        self._whole = None if needs_batches(*shape) else np.zeros(shape)
         self._folds: list[tuple[Any, NDArray[np.intp]]] = []
 
     def add(self, model: Any, test: NDArray[np.intp]) -> None:

@@ -8,7 +8,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._evaluation.layout import count
+from .._evaluation.layout import format_count
 from .output import PARQUET, check_suffix, opened, split_suffix
 from .spelling import Cells, is_text
 from .terminal import note, working
@@ -66,7 +66,7 @@ def _disarmed(parts: list[Cells]) -> list[Cells]:
         safe.append(cells)
     if n_changed:
         note(
-            f"put ' before {count(n_changed, 'cell')} that a spreadsheet would run as a formula; "
+            f"put ' before {format_count(n_changed, 'cell')} that a spreadsheet would run as a formula; "
             "--verbatim does not"
         )
     return safe

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from .blend cimport Pending, blend
 from .matrix cimport Matrix
 from .nodes cimport EVERY_CHILD, Nodes
-from .router cimport Router
+from .router cimport CompiledModel
 from .steps cimport Steps
 
 
@@ -64,7 +64,7 @@ cdef inline Py_ssize_t first_largest(const double* values, Py_ssize_t n) noexcep
 
 
 cdef inline void add_blend(
-    Router router, Py_ssize_t tree, Py_ssize_t node, Matrix matrix, Py_ssize_t row,
+    CompiledModel router, Py_ssize_t tree, Py_ssize_t node, Matrix matrix, Py_ssize_t row,
     const Blender* blender, double* values,
 ) noexcept nogil:
     """Add the answer for one row that `node` divides."""
@@ -78,7 +78,7 @@ cdef inline void add_blend(
 
 
 cdef inline void add_answers(
-    Router router, Py_ssize_t tree, int32_t* ends, Py_ssize_t n, Matrix matrix,
+    CompiledModel router, Py_ssize_t tree, int32_t* ends, Py_ssize_t n, Matrix matrix,
     Py_ssize_t first_row, Py_ssize_t row_step, const Blender* blender, double* values,
 ) noexcept nogil:
     """Add one tree's answers for `n` rows of the matrix. A divided row's end becomes -1."""

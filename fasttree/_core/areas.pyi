@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-def add_ordered_pairs(
+def add_concordant_pairs(
     scores: NDArray[np.float64],
     truth: NDArray[np.int64],
     weights: NDArray[np.float64],

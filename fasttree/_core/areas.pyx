@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 
-def add_ordered_pairs(
+def add_concordant_pairs(
     const double[:, :] scores, const int64_t[::1] truth, const double[::1] weights,
     const int64_t[::1] starts, const double[::1] positives, const double[::1] weight_before,
     double[::1] totals,

@@ -42,8 +42,8 @@ cdef void* arena_take_from_new_block(Arena* arena, size_t size) noexcept nogil:
     return <char*>block + HEADER_SIZE
 
 
-cdef void* arena_take_aligned(Arena* arena, size_t size) noexcept nogil:
-    cdef char* padded = <char*>arena_take(arena, size + 64)
+cdef void* arena_alloc_aligned(Arena* arena, size_t size) noexcept nogil:
+    cdef char* padded = <char*>arena_alloc(arena, size + 64)
     if padded == NULL:
         return NULL
     cdef size_t skipped = -<size_t>padded & 63
@@ -52,8 +52,8 @@ cdef void* arena_take_aligned(Arena* arena, size_t size) noexcept nogil:
     return padded + skipped
 
 
-cdef void* arena_take_zeroed(Arena* arena, size_t size) noexcept nogil:
-    cdef void* memory = arena_take_aligned(arena, size)
+cdef void* arena_alloc_zeroed(Arena* arena, size_t size) noexcept nogil:
+    cdef void* memory = arena_alloc_aligned(arena, size)
     if memory != NULL:
         memset(memory, 0, size)
     return memory
@@ -65,7 +65,7 @@ cdef void arena_free(Arena* arena) noexcept nogil:
     memset(arena, 0, sizeof(Arena))
 
 
-cdef void arena_clear(Arena* arena) noexcept nogil:
+cdef void arena_reset(Arena* arena) noexcept nogil:
     cdef Header* idle = NULL
     while SHARES_BLOCKS and arena.used != NULL:  # which puts the oldest first
         push(&idle, pop(&arena.used))

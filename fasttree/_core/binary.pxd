@@ -6,16 +6,16 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from .arena cimport Arena
-from .contest cimport UNLEARNT, Limits, Split
+from .contest cimport UNLEARNT, SplitLimits, Split
 from .criteria cimport ABSOLUTE_ERROR, GAIN_RATIO, MISCLASSIFICATION, PERFECT, split_information
-from .matrix cimport Exact
-from .sample cimport Sample
+from .matrix cimport ExactValue
+from .sample cimport NodeStats
 from .sapling cimport (
-    CATEGORIES, HEAVIER_CHILD, MIDPOINTS, VALUE, Census, Fork, Node, add_fork, codes_of,
+    CATEGORIES, HEAVIER_CHILD, MIDPOINTS, VALUE, TreeSize, SplitRecord, LinkedNode, add_split, codes_of,
 )
 
 
-cdef struct Rules:
+cdef struct StoppingRules:
     Py_ssize_t max_depth
     Py_ssize_t min_samples_split
     Py_ssize_t min_samples_leaf
@@ -28,47 +28,47 @@ cdef inline double slackened(double limit) noexcept nogil:
     return limit * (1 - 1e-10)
 
 
-cdef inline Limits limits_for(
-    const Rules* rules, const Sample* sample, double share, double lower, double upper
+cdef inline SplitLimits limits_for(
+    const StoppingRules* rules, const NodeStats* stats, double share, double lower, double upper
 ) noexcept nogil:
-    cdef double least_weight = slackened(rules.min_weight_fraction_leaf) * sample.weight
-    return Limits(rules.min_samples_leaf, least_weight / max(share, 1e-300), lower, upper)
+    cdef double least_weight = slackened(rules.min_weight_fraction_leaf) * stats.weight
+    return SplitLimits(rules.min_samples_leaf, least_weight / max(share, 1e-300), lower, upper)
 
 
-cdef inline bint is_enough(const Rules* rules, double decrease) noexcept nogil:
+cdef inline bint is_enough(const StoppingRules* rules, double decrease) noexcept nogil:
     """`decrease` is weighted by the node's share."""
     return decrease >= slackened(rules.min_impurity_decrease)
 
 
-cdef inline double decrease_in_impurity(const Split* split, const Sample* sample) noexcept nogil:
-    cdef double share = split.score / PERFECT, rest = sample.weight - split.swept_weight
-    if sample.criterion == GAIN_RATIO:
-        return share * split_information(split.swept_weight, rest) / M_LN2 / sample.weight
-    if sample.criterion == MISCLASSIFICATION or sample.criterion == ABSOLUTE_ERROR:
+cdef inline double decrease_in_impurity(const Split* split, const NodeStats* stats) noexcept nogil:
+    cdef double share = split.score / PERFECT, rest = stats.weight - split.swept_weight
+    if stats.criterion == GAIN_RATIO:
+        return share * split_information(split.swept_weight, rest) / M_LN2 / stats.weight
+    if stats.criterion == MISCLASSIFICATION or stats.criterion == ABSOLUTE_ERROR:
         share = floor(split.score) / PERFECT
-    return share * sample.summary.impurity
+    return share * stats.summary.impurity
 
 
 cdef inline bint record_split(
-    Node* node, const Split* split, bint drawn, Census* census, Arena* arena
+    LinkedNode* node, const Split* split, bint drawn, TreeSize* tree_size, Arena* arena
 ) noexcept nogil:
     """False if memory ran out."""
     cdef Py_ssize_t n_listed = 0 if split.categories == NULL else split.n_categories
-    cdef Fork fork = Fork(split.feature, 2, split.cut.missing, MIDPOINTS)
+    cdef SplitRecord fork = SplitRecord(split.feature, 2, split.cut.missing, MIDPOINTS)
     cdef uint32_t* codes
     if split.cut.missing == UNLEARNT:
         fork.missing_child = HEAVIER_CHILD
-    if add_fork(node, fork, 2 + max(n_listed, 2 * drawn), arena) == NULL:
+    if add_split(node, fork, 2 + max(n_listed, 2 * drawn), arena) == NULL:
         return False
-    codes = codes_of(node.fork)
+    codes = codes_of(node.split)
     if split.categories == NULL and drawn:
-        node.fork.test = VALUE
-        memcpy(codes, &split.threshold, sizeof(Exact))
+        node.split.kind = VALUE
+        memcpy(codes, &split.threshold, sizeof(ExactValue))
     elif split.categories == NULL:
         codes[0], codes[1] = split.cut.low, split.cut.high
     else:
-        node.fork.test = CATEGORIES
+        node.split.kind = CATEGORIES
         codes[0], codes[1 + n_listed] = n_listed, 0
         memcpy(codes + 1, split.categories, n_listed * sizeof(uint32_t))
-        census.n_categories += n_listed
+        tree_size.n_categories += n_listed
     return True

@@ -1,6 +1,6 @@
 # The rows of a table as bins, once by column for dividing them and once by row for counting them.
 #
-# - Rows past `n_counted` only ride along: they are never counted.
+# - Rows past `n_train` only ride along: they are never counted.
 # - A lane is a column that could be split. A histogram has a stretch of cells for each, one per
 #   bin, rounded up to whole vectors.
 # - Lanes come in slabs that are counted together. A dense slab has a few bytes for each row.
@@ -9,7 +9,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from .arena cimport Arena
-from .cuts cimport Cuts
+from .cuts cimport BinMapper
 
 
 cdef enum:
@@ -39,9 +39,9 @@ cdef struct Slab:
     uint32_t* cells  # counted from its first
 
 
-cdef class Bins:
-    cdef readonly Cuts cuts
-    cdef readonly Py_ssize_t n_rows, n_counted, n_columns
+cdef class BinnedData:
+    cdef readonly BinMapper bin_mapper
+    cdef readonly Py_ssize_t n_rows, n_train, n_columns
     cdef Py_ssize_t n_lanes, n_slabs, n_cells
     cdef Lane* lanes  # and one more, whose first cell is the end
     cdef Slab* slabs

@@ -3,62 +3,62 @@
 cimport cython
 from libc.string cimport memset
 
-from .arena cimport arena_free, arena_take
+from .arena cimport arena_free, arena_alloc
 from .cuts cimport MOST_AT_ONCE
 from .ledger cimport in_whole_vectors
-from .matrix cimport Exact, Matrix, View
-from .team cimport Team
+from .matrix cimport ExactValue, Matrix, ColumnView
+from .team cimport ThreadPool
 
 cdef enum:
     TILE_ROWS = MOST_AT_ONCE
 
 
 @cython.final
-cdef class Bins:
-    """Made by `bin_rows`, and finished by `slabs.lay_out`."""
+cdef class BinnedData:
+    """Made by `bin_matrices`, and finished by `slabs.lay_out`."""
 
     def __dealloc__(self):
         arena_free(&self.arena)
 
     cdef void* take(self, size_t size) except NULL:
-        cdef void* memory = arena_take(&self.arena, size)
+        cdef void* memory = arena_alloc(&self.arena, size)
         if memory == NULL:
             raise MemoryError
         return memory
 
 
-def bin_rows(list matrices not None, Cuts cuts not None, Team team not None):
+def bin_matrices(list matrices not None, BinMapper bin_mapper not None, ThreadPool pool not None):
     """The rows of the first matrix are counted, and those of any other ride along.
 
     The matrices are all dense or all CSC. The result has a lane for each column, and no slabs.
     """
-    cdef Binner binner = Binner(matrices, cuts, team)
+    cdef Binner binner = Binner(matrices, bin_mapper, pool)
     cdef Matrix matrix
     for matrix in matrices:
         binner.matrix = matrix
         with nogil:
             binner.bin_matrix()
     with nogil:
-        team.run(survey_job, <void*>binner, binner.bins.n_columns)
-    team.raise_if_stopped()
+        pool.run(survey_job, <void*>binner, binner.bins.n_columns)
+    pool.raise_if_stopped()
     return binner.bins
 
 
-def borrow_bins(const uint8_t[:, ::1] columns, Cuts cuts not None):
-    """As `bin_rows`, given a row of bins for each column."""
-    cdef Bins bins = new_bins(cuts, columns.shape[1], columns.shape[1])
+def from_binned_columns(const uint8_t[:, ::1] columns, BinMapper bin_mapper not None):
+    """As `bin_matrices`, given a row of bins for each column."""
+    cdef BinnedData bins = new_bins(bin_mapper, columns.shape[1], columns.shape[1])
     cdef Py_ssize_t column
     bins.borrowed = columns
     with nogil:
         for column in range(bins.n_columns):
             bins.lanes[column].bins = <uint8_t*>&columns[column, 0]
-            survey(&bins.lanes[column], bins.n_counted)
+            survey(&bins.lanes[column], bins.n_train)
     return bins
 
 
-def outline_bins(Cuts cuts not None):
+def make_histogram_layout(BinMapper bin_mapper not None):
     """Finished bins of no rows, with a lane for each column, in order."""
-    cdef Bins bins = new_bins(cuts, 0, 0)
+    cdef BinnedData bins = new_bins(bin_mapper, 0, 0)
     cdef Py_ssize_t column
     for column in range(bins.n_columns):
         bins.lanes[column].rank, bins.lanes[column].first_cell = column, bins.n_cells
@@ -67,36 +67,36 @@ def outline_bins(Cuts cuts not None):
     return bins
 
 
-cdef Bins new_bins(Cuts cuts, Py_ssize_t n_rows, Py_ssize_t n_counted):
-    cdef Bins bins = Bins.__new__(Bins)
+cdef BinnedData new_bins(BinMapper bin_mapper, Py_ssize_t n_rows, Py_ssize_t n_train):
+    cdef BinnedData bins = BinnedData.__new__(BinnedData)
     cdef Py_ssize_t column
     cdef Lane* lane
-    bins.cuts, bins.n_columns = cuts, len(cuts.categorical)
-    bins.n_rows, bins.n_counted = n_rows, n_counted
+    bins.bin_mapper, bins.n_columns = bin_mapper, len(bin_mapper.categorical)
+    bins.n_rows, bins.n_train = n_rows, n_train
     bins.lanes = <Lane*>bins.take((bins.n_columns + 1) * sizeof(Lane))
     memset(bins.lanes, 0, (bins.n_columns + 1) * sizeof(Lane))
     for column in range(bins.n_columns):
         lane = &bins.lanes[column]
-        lane.column, lane.n_bins = column, cuts.count_edges(column) + 2
-        lane.categorical = cuts.categorical[column]
-        lane.common_bin = cuts.bin_of(column, Exact(0, 0))
+        lane.column, lane.n_bins = column, bin_mapper.count_edges(column) + 2
+        lane.categorical = bin_mapper.categorical[column]
+        lane.common_bin = bin_mapper.value_to_bin(column, ExactValue(0, 0))
     return bins
 
 
 @cython.final
 @cython.internal
 cdef class Binner:
-    cdef Bins bins
-    cdef Team team
+    cdef BinnedData bins
+    cdef ThreadPool pool
     cdef Matrix matrix
     cdef Py_ssize_t first_row  # of that matrix
 
-    def __cinit__(self, list matrices, Cuts cuts, Team team):
+    def __cinit__(self, list matrices, BinMapper bin_mapper, ThreadPool pool):
         cdef Matrix matrix, first = matrices[0]
-        cdef Bins bins = new_bins(cuts, sum([matrix.n_rows for matrix in matrices]), first.n_rows)
+        cdef BinnedData bins = new_bins(bin_mapper, sum([matrix.n_rows for matrix in matrices]), first.n_rows)
         cdef Py_ssize_t column, size
         cdef Lane* lane
-        self.bins, self.team = bins, team
+        self.bins, self.pool = bins, pool
         for column in range(bins.n_columns):
             lane, size = &bins.lanes[column], bins.n_rows
             if first.sparse:
@@ -108,26 +108,26 @@ cdef class Binner:
 
     cdef void bin_matrix(self) noexcept nogil:
         if self.matrix.sparse:
-            self.team.run(stored_job, <void*>self, self.matrix.n_columns)
+            self.pool.run(stored_job, <void*>self, self.matrix.n_columns)
         else:
-            self.team.run(tile_job, <void*>self, (self.matrix.n_rows + TILE_ROWS - 1) // TILE_ROWS)
+            self.pool.run(tile_job, <void*>self, (self.matrix.n_rows + TILE_ROWS - 1) // TILE_ROWS)
         self.first_row += self.matrix.n_rows
 
     cdef void bin_tile(self, Py_ssize_t start) noexcept nogil:
         cdef Py_ssize_t column, n = min(self.matrix.n_rows - start, <Py_ssize_t>TILE_ROWS)
         for column in range(self.matrix.n_columns):
-            self.bins.cuts.find_bins(
+            self.bins.bin_mapper.values_to_bins(
                 column, &self.matrix.views[column], start, n,
                 self.bins.lanes[column].bins + self.first_row + start,
             )
 
     cdef void bin_stored(self, Lane* lane) noexcept nogil:
-        cdef View view = self.matrix.view(lane.column)
+        cdef ColumnView view = self.matrix.view(lane.column)
         cdef uint8_t[TILE_ROWS] found
         cdef Py_ssize_t i, n, start = 0
         while start < view.length:
             n = min(view.length - start, <Py_ssize_t>TILE_ROWS)
-            self.bins.cuts.find_bins(lane.column, &view, start, n, found)
+            self.bins.bin_mapper.values_to_bins(lane.column, &view, start, n, found)
             for i in range(n):
                 lane.bins[lane.n_listed] = found[i]
                 lane.rows[lane.n_listed] = self.first_row + view.indices[start + i]
@@ -156,13 +156,13 @@ cdef void survey(Lane* lane, Py_ssize_t n) noexcept nogil:
     lane.n_uncommon = n - most
 
 
-cdef void tile_job(void* binner, Py_ssize_t tile, int _member) noexcept nogil:
+cdef void tile_job(void* binner, Py_ssize_t tile, int _thread_id) noexcept nogil:
     (<Binner>binner).bin_tile(tile * TILE_ROWS)
 
 
-cdef void stored_job(void* binner, Py_ssize_t column, int _member) noexcept nogil:
+cdef void stored_job(void* binner, Py_ssize_t column, int _thread_id) noexcept nogil:
     (<Binner>binner).bin_stored(&(<Binner>binner).bins.lanes[column])
 
 
-cdef void survey_job(void* binner, Py_ssize_t column, int _member) noexcept nogil:
-    survey(&(<Binner>binner).bins.lanes[column], (<Binner>binner).bins.n_counted)
+cdef void survey_job(void* binner, Py_ssize_t column, int _thread_id) noexcept nogil:
+    survey(&(<Binner>binner).bins.lanes[column], (<Binner>binner).bins.n_train)

@@ -38,7 +38,7 @@ cdef inline void blend(
         node, share = pending[height].node, pending[height].share
         branch = 0
         while branch >= 0 and nodes.kind[node] != LEAF:
-            branch = branch_for(nodes, node, matrix.cell(row, nodes.feature[node]))
+            branch = branch_for(nodes, node, matrix.value_at(row, nodes.feature[node]))
             node = nodes.first_child[node] + branch if branch >= 0 else node
         if branch != EVERY_CHILD:
             for i in range(nodes.value_start[node], nodes.value_start[node + 1]):

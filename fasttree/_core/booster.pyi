@@ -3,26 +3,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .bins import Bins
-from .slopes import Slopes
-from .team import Team
+from .bins import BinnedData
+from .slopes import Gradients
+from .team import ThreadPool
 
 def balancing_shift(excess: float) -> float: ...
 
 class Booster:
-    slopes: Slopes
+    slopes: Gradients
     round: int
     drift: list[float]
     def __init__(
         self,
-        bins: Bins,
-        slopes: Slopes,
+        bins: BinnedData,
+        slopes: Gradients,
         shape: dict[str, Any],
         trends: NDArray[np.int8],
-        stepping: dict[str, float],
+        shrinkage: dict[str, float],
         seed: int,
         first_round: int,
-        team: Team,
+        pool: ThreadPool,
         sibling: Booster | None,
     ) -> None: ...
     def advance(self, losses: NDArray[np.float64]) -> None: ...

@@ -4,16 +4,16 @@ from libc.stdint cimport uint8_t, uint32_t
 from .bins cimport Lane, Slab
 from .cells cimport Cell, add_cells, count_rows, empty_tray, subtract_cells
 from .gains cimport Objective, find_best_cut
-from .losses cimport Loss, Sizes, Slope, differentiate, sum_predictions
+from .losses cimport LossContext, GradientSums, GradHess, compute_gradients, sum_predictions
 from .meshes cimport Mesh, sift
-from .shards cimport Draw, Shard, Slices, start_shard
-from .shares cimport share_out
+from .shards cimport Draw, Shard, NodeRows, start_shard
+from .shares cimport softmax_rows
 
 
 cdef struct BoostingKernels:
-    void (*differentiate)(const Loss*, Py_ssize_t, Py_ssize_t, double*, Sizes*) noexcept nogil
-    double (*sum_predictions)(const Loss*, Py_ssize_t, Py_ssize_t) noexcept nogil
-    Slices (*start_shard)(Shard*, Slope*, const Draw*) noexcept nogil
+    void (*compute_gradients)(const LossContext*, Py_ssize_t, Py_ssize_t, double*, GradientSums*) noexcept nogil
+    double (*sum_predictions)(const LossContext*, Py_ssize_t, Py_ssize_t) noexcept nogil
+    NodeRows (*start_shard)(Shard*, GradHess*, const Draw*) noexcept nogil
     void (*count_rows)(const Slab*, const uint32_t*, Py_ssize_t, const Cell*, Cell*) noexcept nogil
     void (*empty_tray)(const Slab*, const Lane*, Cell*, Cell, Cell*) noexcept nogil
     void (*add_cells)(Cell*, const Cell*, Py_ssize_t) noexcept nogil
@@ -22,11 +22,11 @@ cdef struct BoostingKernels:
         const Objective*, const Cell*, Py_ssize_t, Cell, Cell, double, double
     ) noexcept nogil
     void (*sift)(const Mesh*, Py_ssize_t, const uint8_t*, Py_ssize_t, double*) noexcept nogil
-    void (*share_out)(double*, Py_ssize_t, Py_ssize_t) noexcept nogil
+    void (*softmax_rows)(double*, Py_ssize_t, Py_ssize_t) noexcept nogil
 
 
 cdef inline void install_boosting_kernels(BoostingKernels* kernels) noexcept:
     kernels[0] = BoostingKernels(
-        differentiate, sum_predictions, start_shard, count_rows, empty_tray, add_cells,
-        subtract_cells, find_best_cut, sift, share_out,
+        compute_gradients, sum_predictions, start_shard, count_rows, empty_tray, add_cells,
+        subtract_cells, find_best_cut, sift, softmax_rows,
     )

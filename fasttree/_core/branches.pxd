@@ -17,7 +17,7 @@ cdef enum:
     BLOCK_WORDS = 8  # a block of rows fills one cache line of each set
 
 
-cdef class Branches:
+cdef class BranchConditions:
     cdef TreeView tree
     cdef const int32_t[::1] tests  # the node that each condition branches from
     cdef const int32_t[::1] ranks  # and which of its children it leads to, counted from 0

@@ -4,11 +4,11 @@ from numpy.typing import NDArray
 from .matrix import Matrix
 from .nodes import TreeView
 
-class Branches:
+class BranchConditions:
     size: int
     def __init__(
         self, tree: TreeView, tests: NDArray[np.int32], ranks: NDArray[np.int32]
     ) -> None: ...
-    def first_rules(
+    def find_first_match(
         self, rules: NDArray[np.int32], matrix: Matrix, n_threads: int
     ) -> NDArray[np.intp]: ...

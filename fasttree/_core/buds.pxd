@@ -1,104 +1,104 @@
-# A bud is a node that may yet be split. It owns its `spans`, which come from `malloc`, and a
-# claim on its `lot`; `bud_free` gives up both.
+# A bud is a node that may yet be split. It owns its `slices`, which come from `malloc`, and a
+# claim on its `row_buffer`; `open_node_free` gives up both.
 #
-# `Buds` is a growing array of them, used as a stack or as a heap with the highest `priority` on
+# `Frontier` is a growing array of them, used as a stack or as a heap with the highest `priority` on
 # top. Equal priorities are ordered by `rows`, which no two buds share. A zeroed struct is empty.
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 
 from .contest cimport Split
 from .platform cimport atomic_add
-from .sapling cimport Node
-from .spans cimport Span
+from .sapling cimport LinkedNode
+from .spans cimport ColumnSlice
 
 
-cdef struct Lot:  # the head of a block that holds rows, weights and entries
-    int32_t n_claims
+cdef struct SharedRowBuffer:  # the head of a block that holds rows, weights and entries
+    int32_t ref_count
     int32_t padding
 
 
-cdef struct Strays:  # the parent's rows that lack the tested value, and are yet to be taken in
+cdef struct MissingRows:  # the parent's rows that lack the tested value, and are yet to be taken in
     int32_t offset  # from the bud's own rows and weights
     int32_t n_rows
-    double share  # of their weight
+    double fraction  # of their weight
 
 
-cdef struct Bud:
-    Node* node
+cdef struct OpenNode:
+    LinkedNode* record
     uint32_t* rows
     int32_t n_rows
     int32_t depth
-    int32_t n_spans  # 0 if it is not to be split; without `spans`, only a measure of work
-    Span* spans  # followed by as many for any strays; NULL if the search needs none
+    int32_t n_slices  # 0 if it is not to be split; without `slices`, only a measure of work
+    ColumnSlice* slices  # followed by as many for any strays; NULL if the search needs none
     double priority
     # In a binary tree:
     uint64_t seed
     double lower, upper  # on its estimate, from monotonic splits above
     Split split  # once it has been searched
     # Where rows are divided by weight:
-    Lot* lot  # NULL if its rows are the grower's own
+    SharedRowBuffer* row_buffer  # NULL if its rows are the grower's own
     double* weights  # by position; NULL without a lot
-    Strays strays
+    MissingRows missing_rows
 
 
-cdef struct Buds:
-    Bud* items
+cdef struct Frontier:
+    OpenNode* items
     Py_ssize_t size, capacity
 
 
-cdef inline void lot_release(Lot* lot) noexcept nogil:
-    if lot != NULL and atomic_add(&lot.n_claims, -1) == 0:
-        free(lot)
+cdef inline void row_buffer_release(SharedRowBuffer* row_buffer) noexcept nogil:
+    if row_buffer != NULL and atomic_add(&row_buffer.ref_count, -1) == 0:
+        free(row_buffer)
 
 
-cdef inline void bud_free(const Bud* bud) noexcept nogil:
-    free(bud.spans)
-    lot_release(bud.lot)
+cdef inline void open_node_free(const OpenNode* node) noexcept nogil:
+    free(node.slices)
+    row_buffer_release(node.row_buffer)
 
 
-cdef inline Py_ssize_t work_in(const Bud* bud) noexcept nogil:
-    return (<Py_ssize_t>bud.n_rows + bud.strays.n_rows) * bud.n_spans
+cdef inline Py_ssize_t work_in(const OpenNode* node) noexcept nogil:
+    return (<Py_ssize_t>node.n_rows + node.missing_rows.n_rows) * node.n_slices
 
 
-cdef inline bint buds_append(Buds* buds, const Bud* bud) noexcept nogil:
+cdef inline bint frontier_append(Frontier* buds, const OpenNode* node) noexcept nogil:
     """Take the bud over. If memory has run out, free it and return False."""
-    cdef Bud* items
+    cdef OpenNode* items
     if buds.size == buds.capacity:
-        items = <Bud*>realloc(buds.items, (2 * buds.size + 16) * sizeof(Bud))
+        items = <OpenNode*>realloc(buds.items, (2 * buds.size + 16) * sizeof(OpenNode))
         if items == NULL:
-            bud_free(bud)
+            open_node_free(node)
             return False
         buds.items, buds.capacity = items, 2 * buds.size + 16
-    buds.items[buds.size] = bud[0]
+    buds.items[buds.size] = node[0]
     buds.size += 1
     return True
 
 
-cdef inline void buds_free(Buds* buds) noexcept nogil:
+cdef inline void buds_free(Frontier* buds) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(buds.size):
-        bud_free(&buds.items[i])
+        open_node_free(&buds.items[i])
     free(buds.items)
-    buds[0] = Buds(NULL, 0, 0)
+    buds[0] = Frontier(NULL, 0, 0)
 
 
-cdef inline bint precedes(const Bud* a, const Bud* b) noexcept nogil:
+cdef inline bint precedes(const OpenNode* a, const OpenNode* b) noexcept nogil:
     return a.priority > b.priority or (a.priority == b.priority and a.rows < b.rows)
 
 
-cdef inline bint heap_push(Buds* heap, const Bud* bud) noexcept nogil:
+cdef inline bint heap_push(Frontier* heap, const OpenNode* node) noexcept nogil:
     cdef Py_ssize_t hole = heap.size
-    if not buds_append(heap, bud):
+    if not frontier_append(heap, node):
         return False
-    while hole and precedes(bud, &heap.items[(hole - 1) >> 1]):
+    while hole and precedes(node, &heap.items[(hole - 1) >> 1]):
         heap.items[hole] = heap.items[(hole - 1) >> 1]
         hole = (hole - 1) >> 1
-    heap.items[hole] = bud[0]
+    heap.items[hole] = node[0]
     return True
 
 
-cdef inline Bud heap_pop(Buds* heap) noexcept nogil:
-    cdef Bud top = heap.items[0]
+cdef inline OpenNode heap_pop(Frontier* heap) noexcept nogil:
+    cdef OpenNode top = heap.items[0]
     cdef Py_ssize_t hole = 0, child = 1
     heap.size -= 1
     while child < heap.size:

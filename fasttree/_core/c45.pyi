@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .search import Search
+from .search import Splitter
 from .targets import Targets
 
 def grow_c45(
-    search: Search, targets: Targets, policy: dict[str, float], many_valued: NDArray[np.bool_]
+    splitter: Splitter, targets: Targets, policy: dict[str, float], many_valued: NDArray[np.bool_]
 ) -> dict[str, NDArray[Any]]: ...

@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .search import Search
+from .search import Splitter
 from .targets import Targets
 
 def grow_cart(
-    search: Search, targets: Targets, rules: dict[str, float], max_leaves: int | None, seed: int
+    splitter: Splitter, targets: Targets, rules: dict[str, float], max_leaves: int | None, seed: int
 ) -> tuple[dict[str, NDArray[Any]], NDArray[np.uint32]]: ...

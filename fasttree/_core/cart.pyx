@@ -6,23 +6,24 @@ from libc.stdint cimport int8_t, uint32_t, uint64_t
 from libc.stdlib cimport malloc
 from libc.string cimport memcpy
 
-from .arena cimport Arena, arena_take
-from .binary cimport Rules, decrease_in_impurity, is_enough, limits_for, record_split
-from .buds cimport Bud, Buds, bud_free, buds_append, buds_free, heap_pop, heap_push
+from .arena cimport Arena, arena_alloc
+from .binary cimport StoppingRules, decrease_in_impurity, is_enough, limits_for, record_split
+from .buds cimport OpenNode, Frontier, open_node_free, frontier_append, buds_free, heap_pop, heap_push
 from .categories cimport (
     CategoryScratch, categories_allocate, scan_categories, scan_categories_at_random,
 )
-from .contest cimport Limits, Split
-from .grower cimport Gardener, Grower, spans_of_item
-from .growth cimport grow_fully
-from .sample cimport Sample, Summary, sample_take
+from .contest cimport SplitLimits, Split
+from .grower cimport GrowerWorkspace, Grower, slice_range
+from .growth cimport grow_depth_first
+from .sample cimport NodeStats, NodeSummary, node_stats_compute
 from .sapling cimport children_of, codes_of
-from .scanner cimport AT_RANDOM, FOR_THE_BEST, Judge
-from .search cimport Search
-from .seeds cimport scramble
-from .sorting cimport Entry
-from .spans cimport Move, Span, choose_sides_listed, drop_constant, move_rows, move_span, part_rows
-from .table cimport LISTED, Column
+from .scanner cimport AT_RANDOM, FOR_THE_BEST, ScanCallbacks
+from .search cimport Splitter
+from .seeds cimport splitmix64
+from .sorting cimport SortedEntry
+from .partition cimport BinaryPartition, choose_sides_listed, move_rows, partition_slice, part_rows
+from .spans cimport ColumnSlice, drop_constant
+from .table cimport PRESORTED, EncodedColumn
 from .targets cimport Targets
 from .thresholds cimport scan_entries, scan_groups
 from .tickets cimport scan_entries_at_random
@@ -30,20 +31,20 @@ from .tickets cimport scan_entries_at_random
 
 cdef struct Bench:  # one member's
     CategoryScratch categories
-    Move move
-    Span* right_spans
+    BinaryPartition move
+    ColumnSlice* right_spans
 
 
-def grow_cart(Search search, Targets targets, dict rules, max_leaves, uint64_t seed):
+def grow_cart(Splitter splitter, Targets targets, dict rules, max_leaves, uint64_t seed):
     """Grow a binary tree, best split first if `max_leaves` is not None.
 
     Returns its arrays, and the rows that took part, leaf by leaf from the left.
     """
-    cdef CartGrower grower = CartGrower(search, targets, rules)
+    cdef CartGrower grower = CartGrower(splitter, targets, rules)
     cdef Py_ssize_t n_splits
-    cdef Bud root
+    cdef OpenNode root
     if max_leaves is None:
-        arrays = grow_fully(grower, seed)
+        arrays = grow_depth_first(grower, seed)
     else:
         n_splits, root = max_leaves - 1, grower.plant(seed)
         with nogil:
@@ -55,192 +56,192 @@ def grow_cart(Search search, Targets targets, dict rules, max_leaves, uint64_t s
 @cython.final
 @cython.internal
 cdef class CartGrower(Grower):
-    cdef Rules rules
+    cdef StoppingRules rules
     cdef Bench** benches
 
-    def __cinit__(self, Search search, Targets targets, Rules rules):
+    def __cinit__(self, Splitter splitter, Targets targets, StoppingRules rules):
         cdef Bench* bench
-        cdef Judge judge = Judge(scan_entries, scan_groups, scan_categories)
-        cdef int member
+        cdef ScanCallbacks judge = ScanCallbacks(scan_entries, scan_groups, scan_categories)
+        cdef int thread_id
         if self.table.is_raw:
-            judge = Judge(scan_entries_at_random, NULL, scan_categories_at_random)
+            judge = ScanCallbacks(scan_entries_at_random, NULL, scan_categories_at_random)
         self.rules = rules
-        self.benches = <Bench**>self.take(self.team.size * sizeof(Bench*))
-        for member in range(self.team.size):
-            bench = self.benches[member] = <Bench*>self.take(sizeof(Bench))
+        self.benches = <Bench**>self.allocate(self.pool.n_threads * sizeof(Bench*))
+        for thread_id in range(self.pool.n_threads):
+            bench = self.benches[thread_id] = <Bench*>self.allocate(sizeof(Bench))
             categories_allocate(
-                &bench.categories, search.seekers[0].scanner.most_groups, targets.goal.width,
-                &self.workspace,
+                &bench.categories, splitter.max_bins, targets.data.width,
+                &self.scratch_arena,
             )
-            bench.move.destinations = self.gardeners[member].destinations
-            bench.right_spans = <Span*>self.take(self.table.n_columns * sizeof(Span))
-            search.appoint(judge, &bench.categories, member)
-            search.seekers[member].scanner.aim = AT_RANDOM if self.table.is_raw else FOR_THE_BEST
+            bench.move.destinations = self.workspaces[thread_id].destinations
+            bench.right_spans = <ColumnSlice*>self.allocate(self.table.n_columns * sizeof(ColumnSlice))
+            splitter.set_callbacks(judge, &bench.categories, thread_id)
+            splitter.seekers[thread_id].scanner.aim = AT_RANDOM if self.table.is_raw else FOR_THE_BEST
 
-    cdef void grow(self, Bud* bud, Buds* children, int member, bint shared) noexcept nogil:
-        cdef Bud[2] pair
+    cdef void grow_node(self, OpenNode* node, Frontier* children, int thread_id, bint parallel) noexcept nogil:
+        cdef OpenNode[2] pair
         cdef bint larger
-        if self.examine(bud, member, shared) and self.divide(bud, pair, member, shared):
+        if self.examine(node, thread_id, parallel) and self.divide(node, pair, thread_id, parallel):
             larger = pair[1].n_rows > pair[0].n_rows  # waits, so that few buds ever do
-            if not buds_append(children, &pair[larger]) & buds_append(children, &pair[not larger]):
-                self.team.out_of_memory()
+            if not frontier_append(children, &pair[larger]) & frontier_append(children, &pair[not larger]):
+                self.pool.out_of_memory()
 
-    cdef void grow_best_first(self, Bud root, Py_ssize_t n_splits) noexcept nogil:
-        cdef Buds waiting = Buds(NULL, 0, 0)
-        cdef Bud bud
-        cdef Bud[2] pair
+    cdef void grow_best_first(self, OpenNode root, Py_ssize_t n_splits) noexcept nogil:
+        cdef Frontier waiting = Frontier(NULL, 0, 0)
+        cdef OpenNode node
+        cdef OpenNode[2] pair
         self.enqueue(&root, &waiting, n_splits)
-        while n_splits and waiting.size and not self.team.stopped(0):
-            bud = heap_pop(&waiting)
+        while n_splits and waiting.size and not self.pool.should_stop(0):
+            node = heap_pop(&waiting)
             n_splits -= 1
-            if self.divide(&bud, pair, 0, self.worth_sharing(&bud)):
+            if self.divide(&node, pair, 0, self.worth_sharing(&node)):
                 self.enqueue(&pair[0], &waiting, n_splits)
                 self.enqueue(&pair[1], &waiting, n_splits)
         buds_free(&waiting)
 
-    cdef void enqueue(self, Bud* bud, Buds* waiting, Py_ssize_t n_splits_left) noexcept nogil:
-        if n_splits_left == 0 or self.team.stopped(0):
-            bud.n_spans = 0
-        if self.examine(bud, 0, self.worth_sharing(bud)) and not heap_push(waiting, bud):
-            self.team.out_of_memory()
+    cdef void enqueue(self, OpenNode* node, Frontier* waiting, Py_ssize_t n_splits_left) noexcept nogil:
+        if n_splits_left == 0 or self.pool.should_stop(0):
+            node.n_slices = 0
+        if self.examine(node, 0, self.worth_sharing(node)) and not heap_push(waiting, node):
+            self.pool.out_of_memory()
 
-    cdef bint may_split(self, const Bud* bud) noexcept nogil:
-        return bud.depth < self.rules.max_depth and bud.n_rows >= self.rules.min_samples_split
+    cdef bint may_split(self, const OpenNode* node) noexcept nogil:
+        return node.depth < self.rules.max_depth and node.n_rows >= self.rules.min_samples_split
 
-    cdef bint examine(self, Bud* bud, int member, bint shared) noexcept nogil:
+    cdef bint examine(self, OpenNode* node, int thread_id, bint parallel) noexcept nogil:
         """Fill in the bud's node and look for a split. Free the bud if there is none to make."""
-        cdef Gardener* gardener = self.gardeners[member]
-        cdef Sample* sample = &gardener.sample
+        cdef GrowerWorkspace* workspace = self.workspaces[thread_id]
+        cdef NodeStats* stats = &workspace.stats
         cdef bint found = False
-        cdef Limits limits
+        cdef SplitLimits limits
         cdef double share
-        sample.only_summary = not (bud.n_spans and self.may_split(bud))
-        sample_take(sample, bud.rows, NULL, bud.n_rows)
-        if bud.lower > -INFINITY or bud.upper < INFINITY:
-            clip_estimate(&sample.summary, sample.goal.labels != NULL, bud.lower, bud.upper)
-        self.record(bud, member)
+        stats.only_summary = not (node.n_slices and self.may_split(node))
+        node_stats_compute(stats, node.rows, NULL, node.n_rows)
+        if node.lower > -INFINITY or node.upper < INFINITY:
+            clip_estimate(&stats.summary, stats.targets.labels != NULL, node.lower, node.upper)
+        self.record_node(node, thread_id)
 
-        if not (sample.summary.pure or sample.only_summary):
-            share = max(sample.summary.weight / self.root.weight, 1e-300)
-            limits = limits_for(&self.rules, sample, share, bud.lower, bud.upper)
-            bud.split = self.search.best_split(
-                sample, limits, bud.spans, bud.n_spans, bud.seed, member, shared
+        if not (stats.summary.pure or stats.only_summary):
+            share = max(stats.summary.weight / self.root.weight, 1e-300)
+            limits = limits_for(&self.rules, stats, share, node.lower, node.upper)
+            node.split = self.splitter.find_best_split(
+                stats, limits, node.slices, node.n_slices, node.seed, thread_id, parallel
             )
-            if bud.split.score >= 0:
-                bud.priority = share * decrease_in_impurity(&bud.split, sample)
-                found = is_enough(&self.rules, bud.priority)
+            if node.split.score >= 0:
+                node.priority = share * decrease_in_impurity(&node.split, stats)
+                found = is_enough(&self.rules, node.priority)
         if found:
-            keep_categories(&bud.split, &gardener.nodes)
-        if gardener.nodes.exhausted:
-            self.team.out_of_memory()
+            keep_categories(&node.split, &workspace.node_arena)
+        if workspace.node_arena.exhausted:
+            self.pool.out_of_memory()
         elif found:
             return True
-        bud_free(bud)
+        open_node_free(node)
         return False
 
-    cdef bint divide(self, Bud* bud, Bud* children, int member, bint shared) noexcept nogil:
+    cdef bint divide(self, OpenNode* node, OpenNode* children, int thread_id, bint parallel) noexcept nogil:
         """Make the split that `examine` found, and free the bud. False if it stays a leaf."""
-        cdef Gardener* gardener = self.gardeners[member]
-        cdef Move* move = &self.benches[member].move
-        cdef const Column* column = &self.table.columns[bud.split.feature]
-        cdef const int8_t* trends = self.search.seekers[member].scanner.trends
-        cdef Bud* child
-        cdef int side, trend = 0 if trends == NULL else trends[bud.split.feature]
+        cdef GrowerWorkspace* workspace = self.workspaces[thread_id]
+        cdef BinaryPartition* move = &self.benches[thread_id].move
+        cdef const EncodedColumn* column = &self.table.columns[node.split.feature]
+        cdef const int8_t* trends = self.splitter.seekers[thread_id].scanner.trends
+        cdef OpenNode* child
+        cdef int side, trend = 0 if trends == NULL else trends[node.split.feature]
         if not record_split(
-            bud.node, &bud.split, self.table.is_raw, &gardener.census, &gardener.nodes
+            node.record, &node.split, self.table.is_raw, &workspace.tree_size, &workspace.node_arena
         ):
-            self.team.out_of_memory()
-            bud_free(bud)
+            self.pool.out_of_memory()
+            open_node_free(node)
             return False
 
-        if column.layout == LISTED:
+        if column.layout == PRESORTED:
             choose_sides_listed(
-                &bud.split, column, self.search.span_of(bud, member), bud.n_rows, move.destinations
+                &node.split, column, self.splitter.span_of(node, thread_id), node.n_rows, move.destinations
             )
-            move_rows(move, bud.rows, bud.n_rows, <uint32_t*>gardener.spill)
+            move_rows(move, node.rows, node.n_rows, <uint32_t*>workspace.scratch)
         else:
             part_rows(
-                move, &bud.split, column, bud.rows, bud.n_rows, <uint32_t*>gardener.spill,
-                codes_of(bud.node.fork), bud.spans != NULL,
+                move, &node.split, column, node.rows, node.n_rows, <uint32_t*>workspace.scratch,
+                codes_of(node.record.split), node.slices != NULL,
             )
         if move.n_rows[0] == 0 or move.n_rows[1] == 0:  # another thread has changed the values
-            bud.node.fork = NULL
-            bud_free(bud)
+            node.record.split = NULL
+            open_node_free(node)
             return False
 
         for side in range(2):
             child = &children[side]
-            child[0] = bud[0]
-            child.node = children_of(bud.node.fork) + side
+            child[0] = node[0]
+            child.record = children_of(node.record.split) + side
             child.rows += side * move.n_rows[0]
             child.n_rows = move.n_rows[side]
             child.depth += 1
-            child.seed = scramble(bud.seed - 1 - side)
-            if bud.spans != NULL:
-                child.spans, child.n_spans = NULL, 0
+            child.seed = splitmix64(node.seed - 1 - side)
+            if node.slices != NULL:
+                child.slices, child.n_slices = NULL, 0
         if trend:
-            children[trend < 0].upper = children[trend > 0].lower = bud.split.middle
-        return bud.spans == NULL or self.hand_down_spans(bud, children, member, shared)
+            children[trend < 0].upper = children[trend > 0].lower = node.split.middle
+        return node.slices == NULL or self.hand_down_spans(node, children, thread_id, parallel)
 
     cdef bint hand_down_spans(
-        self, Bud* bud, Bud* children, int member, bint shared
+        self, OpenNode* node, OpenNode* children, int thread_id, bint parallel
     ) noexcept nogil:
-        cdef Bench* bench = self.benches[member]
+        cdef Bench* bench = self.benches[thread_id]
         cdef Py_ssize_t n_left, n_right
         if not self.may_split(&children[0]) and not self.may_split(&children[1]):
-            bud_free(bud)
+            open_node_free(node)
             return True
-        if shared:
-            self.share_spans(move_job, bud.spans, bud.n_spans)
+        if parallel:
+            self.run_on_slices(move_job, node.slices, node.n_slices)
         else:
-            move_spans(bench, bud.spans, 0, bud.n_spans, self.gardeners[member].spill)
-        n_left = drop_constant(bud.spans, bud.n_spans * self.may_split(&children[0]))
-        n_right = drop_constant(bench.right_spans, bud.n_spans * self.may_split(&children[1]))
+            move_spans(bench, node.slices, 0, node.n_slices, self.workspaces[thread_id].scratch)
+        n_left = drop_constant(node.slices, node.n_slices * self.may_split(&children[0]))
+        n_right = drop_constant(bench.right_spans, node.n_slices * self.may_split(&children[1]))
 
         # The parent's array passes to a child; a second is needed only if both will use one.
-        children[n_left == 0].spans = bud.spans
+        children[n_left == 0].slices = node.slices
         if n_left and n_right:
-            children[1].spans = <Span*>malloc(n_right * sizeof(Span))
-            if children[1].spans == NULL:
-                self.team.out_of_memory()
-                bud_free(bud)
+            children[1].slices = <ColumnSlice*>malloc(n_right * sizeof(ColumnSlice))
+            if children[1].slices == NULL:
+                self.pool.out_of_memory()
+                open_node_free(node)
                 return False
         if n_right:
-            memcpy(children[1].spans, bench.right_spans, n_right * sizeof(Span))
-        children[0].n_spans, children[1].n_spans = n_left, n_right
+            memcpy(children[1].slices, bench.right_spans, n_right * sizeof(ColumnSlice))
+        children[0].n_slices, children[1].n_slices = n_left, n_right
         return True
 
 
-cdef void move_job(void* grower, Py_ssize_t item, int member) noexcept nogil:
+cdef void move_job(void* grower, Py_ssize_t item, int thread_id) noexcept nogil:
     cdef Py_ssize_t first, stop
-    first, stop = spans_of_item(<Grower>grower, item)
+    first, stop = slice_range(<Grower>grower, item)
     move_spans(
-        (<CartGrower>grower).benches[0], (<Grower>grower).shared_spans, first, stop,
-        (<Grower>grower).gardeners[member].spill,
+        (<CartGrower>grower).benches[0], (<Grower>grower).parallel_slices, first, stop,
+        (<Grower>grower).workspaces[thread_id].scratch,
     )
 
 
 cdef inline void move_spans(
-    const Bench* bench, Span* spans, Py_ssize_t first, Py_ssize_t stop, Entry* spill
+    const Bench* bench, ColumnSlice* slices, Py_ssize_t first, Py_ssize_t stop, SortedEntry* spill
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(first, stop):
-        if spans[i].entries == NULL:
-            bench.right_spans[i] = spans[i]
+        if slices[i].entries == NULL:
+            bench.right_spans[i] = slices[i]
         else:
-            move_span(&bench.move, spans + i, bench.right_spans + i, spill)
+            partition_slice(&bench.move, slices + i, bench.right_spans + i, spill)
 
 
 cdef inline void keep_categories(Split* split, Arena* arena) noexcept nogil:
     """Copy the chosen codes out of the scratch that the next search will reuse."""
     cdef uint32_t* chosen = split.categories
     if chosen != NULL:
-        split.categories = <uint32_t*>arena_take(arena, split.n_categories * sizeof(uint32_t))
+        split.categories = <uint32_t*>arena_alloc(arena, split.n_categories * sizeof(uint32_t))
         if split.categories != NULL:
             memcpy(split.categories, chosen, split.n_categories * sizeof(uint32_t))
 
 
-cdef void clip_estimate(Summary* summary, bint classes, double lower, double upper) noexcept nogil:
+cdef void clip_estimate(NodeSummary* summary, bint classes, double lower, double upper) noexcept nogil:
     """Keep the one output, or the second class's share, within monotonic bounds."""
     cdef Py_ssize_t last = summary.n_values - 1
     cdef double estimate = summary.values[last] * (summary.classes[last] if classes else 1)

@@ -9,17 +9,17 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from .arena cimport Arena
-from .contest cimport Contest
-from .sorting cimport Entry
-from .sweeps cimport Group
-from .table cimport Column
+from .contest cimport SplitSearch
+from .sorting cimport SortedEntry
+from .sweeps cimport Bin
+from .table cimport EncodedColumn
 
 
 cdef struct CategoryScratch:
     double* scores  # per group
     int64_t* keys
-    Entry* order
-    Entry* spare
+    SortedEntry* order
+    SortedEntry* spare
     uint8_t* swept
     uint32_t* chosen
     double* direction  # per lane
@@ -29,10 +29,10 @@ cdef void categories_allocate(
     CategoryScratch* scratch, Py_ssize_t most_groups, Py_ssize_t most_lanes, Arena* arena
 ) noexcept nogil
 cdef void scan_categories(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
 ) noexcept nogil
 
 # Only the division that the feature's ticket gives; see lottery.pxd.
 cdef void scan_categories_at_random(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
 ) noexcept nogil

@@ -8,7 +8,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from .bins cimport WIDEST_SLAB, Bins, Lane, Slab
+from .bins cimport WIDEST_SLAB, BinnedData, Lane, Slab
 from .ledger cimport in_whole_vectors
 from .platform cimport prefetch
 
@@ -31,7 +31,7 @@ cdef inline double hessian_of(Cell cell) noexcept nogil:
     return <int32_t>cell
 
 
-cdef inline Py_ssize_t size_of_tray(Bins bins) noexcept:
+cdef inline Py_ssize_t size_of_tray(BinnedData bins) noexcept:
     cdef Py_ssize_t n_cells = WIDEST_SLAB * TRAY_STRIDE
     if bins.n_slabs and bins.slabs[bins.n_slabs - 1].bytes_ == NULL:
         n_cells += bins.n_cells - bins.lanes[bins.slabs[bins.n_slabs - 1].first_lane].first_cell

@@ -12,9 +12,9 @@
 # `lanes` is scratch for one value per lane of the sample.
 from libc.stdint cimport uint32_t
 
-from .sample cimport Sample
-from .sorting cimport Entry
-from .sweeps cimport Group
+from .sample cimport NodeStats
+from .sorting cimport SortedEntry
+from .sweeps cimport Bin
 
 
 cdef enum:
@@ -22,7 +22,7 @@ cdef enum:
 
 
 cdef struct Category:  # starts as a bucket does
-    double weight, amount
+    double weight, sum_y
     double squares, fourth_powers
     double n_rows
 
@@ -33,11 +33,11 @@ cdef struct Explained:
 
 
 cdef Explained explain_beyond_chance(
-    const Sample* sample, const Group* groups, Py_ssize_t n, double* lanes
+    const NodeStats* stats, const Bin* groups, Py_ssize_t n, double* lanes
 ) noexcept nogil
 
 # Add a PAIR's rows to the `categories` that their codes number, which start at zero. Put an entry
 # in `present` for each of those, in no order, and return how many.
 cdef Py_ssize_t tally_categories(
-    const Sample* sample, const uint32_t* codes, Category* categories, Entry* present
+    const NodeStats* stats, const uint32_t* codes, Category* categories, SortedEntry* present
 ) noexcept nogil

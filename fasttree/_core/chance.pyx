@@ -3,7 +3,7 @@
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from .sample cimport CLASSES, weight_at
+from .sample cimport MULTICLASS, weight_at
 from .sorting cimport make_entry, position_of
 
 cdef double STANDARD_DEVIATIONS = 3
@@ -17,26 +17,26 @@ cdef struct Residuals:  # of one category
 
 
 cdef Explained explain_beyond_chance(
-    const Sample* sample, const Group* groups, Py_ssize_t n, double* lanes
+    const NodeStats* stats, const Bin* groups, Py_ssize_t n, double* lanes
 ) noexcept nogil:
     cdef double explained = 0, between_rows = 0, variance = 0, purity = 0, inverse
     cdef double only_lane = 0  # in a register, unlike `lanes`
     cdef Residuals category
     cdef Py_ssize_t i
-    if n == sample.n_rows:
+    if n == stats.n_rows:
         return Explained(0, 0)
-    memset(lanes, 0, sample.n_lanes * sizeof(double))
-    for i in range(sample.n_lanes):
-        purity += (sample.totals[i] / sample.weight) ** 2
+    memset(lanes, 0, stats.n_sums * sizeof(double))
+    for i in range(stats.n_sums):
+        purity += (stats.totals[i] / stats.weight) ** 2
     for i in range(n):
-        if groups[i].bucket != NULL:
-            category = tallied_residuals(sample, groups[i].bucket)
-        elif sample.statistic == CLASSES:
-            category = class_residuals(sample, &groups[i], purity, lanes)
-        elif sample.n_lanes == 1:
-            category = amount_residuals(sample, &groups[i], 1, &only_lane)
+        if groups[i].sums != NULL:
+            category = tallied_residuals(stats, groups[i].sums)
+        elif stats.kind == MULTICLASS:
+            category = class_residuals(stats, &groups[i], purity, lanes)
+        elif stats.n_sums == 1:
+            category = amount_residuals(stats, &groups[i], 1, &only_lane)
         else:
-            category = amount_residuals(sample, &groups[i], sample.n_lanes, lanes)
+            category = amount_residuals(stats, &groups[i], stats.n_sums, lanes)
         inverse = 1 / category.weight
         explained += category.squared_sum * inverse
         between_rows += (category.squared_sum - category.squares) * inverse
@@ -46,76 +46,76 @@ cdef Explained explain_beyond_chance(
 
 
 cdef Py_ssize_t tally_categories(
-    const Sample* sample, const uint32_t* codes, Category* categories, Entry* present
+    const NodeStats* stats, const uint32_t* codes, Category* categories, SortedEntry* present
 ) noexcept nogil:
-    cdef double weight, amount, residual, total = sample.totals[0], inverse = 1 / sample.weight
-    cdef const double* weights = sample.weights
-    cdef const double* amounts = sample.amounts
+    cdef double weight, sum_y, residual, total = stats.totals[0], inverse = 1 / stats.weight
+    cdef const double* weights = stats.weights
+    cdef const double* weighted_y = stats.weighted_y
     cdef Category* category
     cdef Py_ssize_t i, n = 0
-    for i in range(sample.n_rows):
-        weight, amount, category = weight_at(weights, i), amounts[i], categories + codes[i]
-        residual = amount - weight * total * inverse
+    for i in range(stats.n_rows):
+        weight, sum_y, category = weight_at(weights, i), weighted_y[i], categories + codes[i]
+        residual = sum_y - weight * total * inverse
         present[n] = make_entry(codes[i], 0)
         n += category.n_rows == 0
         category.weight += weight
-        category.amount += amount
+        category.sum_y += sum_y
         category.squares += residual * residual
         category.fourth_powers += (residual * residual) * (residual * residual)
         category.n_rows += 1
     return n
 
 
-cdef inline Residuals tallied_residuals(const Sample* sample, const double* bucket) noexcept nogil:
-    cdef double weight = 0, squared_sum = 0, inverse = 1 / sample.weight
-    cdef Py_ssize_t lane, n = sample.n_lanes
-    if sample.statistic != CLASSES:
-        squared_sum = (bucket[1] - bucket[0] * sample.totals[0] * inverse) ** 2
-        return Residuals(bucket[0], squared_sum, bucket[2], bucket[3])
+cdef inline Residuals tallied_residuals(const NodeStats* stats, const double* sums) noexcept nogil:
+    cdef double weight = 0, squared_sum = 0, inverse = 1 / stats.weight
+    cdef Py_ssize_t lane, n = stats.n_sums
+    if stats.kind != MULTICLASS:
+        squared_sum = (sums[1] - sums[0] * stats.totals[0] * inverse) ** 2
+        return Residuals(sums[0], squared_sum, sums[2], sums[3])
     for lane in range(n):
-        weight += bucket[lane]
+        weight += sums[lane]
     for lane in range(n):
-        squared_sum += (bucket[lane] - weight * sample.totals[lane] * inverse) ** 2
-    return Residuals(weight, squared_sum, bucket[n], bucket[n + 1])
+        squared_sum += (sums[lane] - weight * stats.totals[lane] * inverse) ** 2
+    return Residuals(weight, squared_sum, sums[n], sums[n + 1])
 
 
 cdef inline Residuals amount_residuals(
-    const Sample* sample, const Group* group, Py_ssize_t n_lanes, double* sums
+    const NodeStats* stats, const Bin* group, Py_ssize_t n_sums, double* sums
 ) noexcept nogil:
     cdef Residuals category = Residuals(0, 0, 0, 0)
     cdef Py_ssize_t i, lane, position
-    cdef double weight, residual, square, inverse = 1 / sample.weight
+    cdef double weight, residual, square, inverse = 1 / stats.weight
     for i in range(group.n_rows):
         position = position_of(group.entries[i])
-        weight = weight_at(sample.weights, position)
+        weight = weight_at(stats.weights, position)
         square = 0
-        for lane in range(n_lanes):
+        for lane in range(n_sums):
             residual = (
-                sample.amounts[position * n_lanes + lane] - weight * sample.totals[lane] * inverse
+                stats.weighted_y[position * n_sums + lane] - weight * stats.totals[lane] * inverse
             )
             sums[lane] += residual
             square += residual * residual
         category.weight += weight
         category.squares += square
         category.fourth_powers += square * square
-    for lane in range(n_lanes):
+    for lane in range(n_sums):
         category.squared_sum += sums[lane] ** 2
         sums[lane] = 0
     return category
 
 
 cdef inline Residuals class_residuals(
-    const Sample* sample, const Group* group, double purity, double* class_weights
+    const NodeStats* stats, const Bin* group, double purity, double* class_weights
 ) noexcept nogil:
     """A residual is a row's class indicator less the shares, whose squares sum to `purity`."""
     cdef Residuals category = Residuals(0, 0, 0, 0)
     cdef Py_ssize_t i, lane, position
-    cdef double weight, share, square, inverse = 1 / sample.weight, agreement = 0
+    cdef double weight, share, square, inverse = 1 / stats.weight, agreement = 0
     for i in range(group.n_rows):
         position = position_of(group.entries[i])
-        weight = weight_at(sample.weights, position)
-        lane = sample.lanes[position]
-        share = sample.totals[lane] * inverse
+        weight = weight_at(stats.weights, position)
+        lane = stats.class_index[position]
+        share = stats.totals[lane] * inverse
         square = weight * weight * (1 - 2 * share + purity)
         category.weight += weight
         category.squares += square
@@ -124,6 +124,6 @@ cdef inline Residuals class_residuals(
         class_weights[lane] += weight
         agreement += weight * share
     for i in range(group.n_rows):
-        class_weights[sample.lanes[position_of(group.entries[i])]] = 0
+        class_weights[stats.class_index[position_of(group.entries[i])]] = 0
     category.squared_sum += category.weight * (category.weight * purity - 2 * agreement)
     return category

@@ -11,9 +11,9 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 
 from .criteria cimport PERFECT, balance_of
 from .ledger cimport Ledger
-from .matrix cimport Exact
-from .sample cimport Sample
-from .sweeps cimport Sweep, SweepScratch, sweep_aim, sweep_estimates, sweep_score
+from .matrix cimport ExactValue
+from .sample cimport NodeStats
+from .sweeps cimport Accumulator, SweepScratch, set_gain_to_beat, sweep_estimates, sweep_score
 
 
 cdef enum:
@@ -35,54 +35,54 @@ cdef struct Cut:
 
 cdef struct Split:
     double score
-    int32_t turn  # the feature's place in the draw
+    int32_t draw_index  # the feature's place in the draw
     int32_t feature
     Cut cut
     float balance
-    Exact threshold  # only if it was drawn at random; then only `cut.low` is a code, unless RAW
+    ExactValue threshold  # only if it was drawn at random; then only `cut.low` is a code, unless RAW
     double swept_weight
     double middle  # between the two sides' estimates, under a monotonic constraint
     int32_t n_categories
     uint32_t* categories  # the codes that go left, in ascending order; NULL on numbers
 
 
-cdef struct Limits:  # on each side of a split
+cdef struct SplitLimits:  # on each side of a split
     Py_ssize_t fewest_rows
     double least_weight  # in the sample's units
     double lower, upper  # on estimates, where the feature is constrained
 
 
-cdef struct Contest:
-    const Sample* sample
-    Limits limits
+cdef struct SplitSearch:
+    const NodeStats* stats
+    SplitLimits limits
     uint64_t seed  # the node's
     SweepScratch scratch
     Ledger* ledger
     Ledger* edges  # of ranges
-    void* bench  # whatever else the judge needs
+    void* context  # whatever else the judge needs
     Split best
     # Of the feature being scanned:
-    int32_t turn
+    int32_t draw_index
     int32_t feature
     int trend  # 1 if the swept side must predict no more than the rest, -1 no less, 0 if free
     double credit  # the share of a score that is not put down to chance
 
 
 cdef inline void open_contest(
-    Contest* contest, const Sample* sample, Limits limits, uint64_t seed
+    SplitSearch* search, const NodeStats* stats, SplitLimits limits, uint64_t seed
 ) noexcept nogil:
-    contest.seed = seed
-    contest.sample = sample
-    contest.limits = limits
-    contest.best.score = -1
-    contest.best.turn = INT32_MAX
+    search.seed = seed
+    search.stats = stats
+    search.limits = limits
+    search.best.score = -1
+    search.best.draw_index = INT32_MAX
 
 
 cdef inline bint outranks(const Split* split, const Split* other) noexcept nogil:
     if split.score != other.score:
         return split.score > other.score
-    if split.turn != other.turn:
-        return split.turn < other.turn
+    if split.draw_index != other.draw_index:
+        return split.draw_index < other.draw_index
     if split.balance != other.balance:
         return split.balance > other.balance
     if split.cut.low != other.cut.low:
@@ -90,47 +90,47 @@ cdef inline bint outranks(const Split* split, const Split* other) noexcept nogil
     return split.cut.missing > other.cut.missing
 
 
-cdef inline void contest_aim(const Contest* contest, Sweep* sweep) noexcept nogil:
+cdef inline void contest_aim(const SplitSearch* search, Accumulator* acc) noexcept nogil:
     """Let through what could round to the best score, or past it if a tie would lose."""
-    cdef double points = contest.best.score
-    if contest.credit != 1:
-        points = min(points / contest.credit, PERFECT)
-    points = <int64_t>points + (0.25 if contest.turn > contest.best.turn else -0.75)
-    sweep_aim(sweep, points * (contest.sample.mass / PERFECT))
+    cdef double points = search.best.score
+    if search.credit != 1:
+        points = min(points / search.credit, PERFECT)
+    points = <int64_t>points + (0.25 if search.draw_index > search.best.draw_index else -0.75)
+    set_gain_to_beat(acc, points * (search.stats.total_impurity / PERFECT))
 
 
 cdef inline void contest_offer(
-    Contest* contest, Sweep* sweep, Py_ssize_t n_swept, Cut cut
+    SplitSearch* search, Accumulator* acc, Py_ssize_t n_swept, Cut cut
 ) noexcept nogil:
-    cdef const Limits* limits = &contest.limits
+    cdef const SplitLimits* limits = &search.limits
     cdef double[2] estimates
     cdef Split split
-    if min(n_swept, contest.sample.n_rows - n_swept) < limits.fewest_rows:
+    if min(n_swept, search.stats.n_rows - n_swept) < limits.fewest_rows:
         return
-    if min(sweep.weight, contest.sample.weight - sweep.weight) < limits.least_weight:
+    if min(acc.weight, search.stats.weight - acc.weight) < limits.least_weight:
         return
-    split.score = sweep_score(sweep) * contest.credit
-    if split.score < 0 or split.score < contest.best.score:
+    split.score = sweep_score(acc) * search.credit
+    if split.score < 0 or split.score < search.best.score:
         return
-    split.turn, split.cut, split.balance = contest.turn, cut, 0
-    if contest.sample.n_rows > MOST_ROWS_OF_CHAIN:
-        split.balance = <float>balance_of(sweep.weight, contest.sample.weight)
-    if not outranks(&split, &contest.best):
+    split.draw_index, split.cut, split.balance = search.draw_index, cut, 0
+    if search.stats.n_rows > MOST_ROWS_OF_CHAIN:
+        split.balance = <float>balance_of(acc.weight, search.stats.weight)
+    if not outranks(&split, &search.best):
         return
-    if contest.trend:
-        sweep_estimates(sweep, estimates)
+    if search.trend:
+        sweep_estimates(acc, estimates)
         if (
-            contest.trend * (estimates[1] - estimates[0]) < 0
+            search.trend * (estimates[1] - estimates[0]) < 0
             or min(estimates[0], estimates[1]) < limits.lower
             or max(estimates[0], estimates[1]) > limits.upper
         ):
             return
-        contest.best.middle = estimates[0] / 2 + estimates[1] / 2
-    contest.best.score = split.score
-    contest.best.turn = contest.turn
-    contest.best.feature = contest.feature
-    contest.best.cut = cut
-    contest.best.balance = split.balance
-    contest.best.swept_weight = sweep.weight
-    contest.best.categories = NULL
-    contest_aim(contest, sweep)
+        search.best.middle = estimates[0] / 2 + estimates[1] / 2
+    search.best.score = split.score
+    search.best.draw_index = search.draw_index
+    search.best.feature = search.feature
+    search.best.cut = cut
+    search.best.balance = split.balance
+    search.best.swept_weight = acc.weight
+    search.best.categories = NULL
+    contest_aim(search, acc)

@@ -1,10 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .cuts import Cuts
+from .cuts import BinMapper
 from .matrix import Matrix
-from .team import Team
+from .team import ThreadPool
 
-def find_missed(
-    matrix: Matrix, coverage: Cuts, eligible: NDArray[np.uint8], team: Team
+def find_uncovered(
+    matrix: Matrix, coverage: BinMapper, eligible: NDArray[np.uint8], pool: ThreadPool
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...

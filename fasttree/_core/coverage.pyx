@@ -1,6 +1,6 @@
 """Find the values that a sample of rows does not stand for.
 
-What a sample covers is given as `Cuts`. A column that is flagged as categorical lists every value
+What a sample covers is given as `BinMapper`. A column that is flagged as categorical lists every value
 that is covered. Any other has the two ends of a range, or no edges if all values are covered.
 """
 
@@ -11,17 +11,17 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from .cuts cimport MOST_AT_ONCE, Cuts
-from .matrix cimport Exact, Matrix, View, load_doubles
-from .team cimport Team
+from .cuts cimport MOST_AT_ONCE, BinMapper
+from .matrix cimport ExactValue, Matrix, ColumnView, load_doubles
+from .team cimport ThreadPool
 
 cdef enum:
     TILE_ROWS = MOST_AT_ONCE
     HASH_BITS = 10
 
 
-def find_missed(
-    Matrix matrix not None, Cuts coverage not None, const uint8_t[::1] eligible, Team team not None
+def find_uncovered(
+    Matrix matrix not None, BinMapper coverage not None, const uint8_t[::1] eligible, ThreadPool pool not None
 ):
     """The known values outside the coverage, in the eligible rows of a dense or CSC matrix.
 
@@ -30,17 +30,17 @@ def find_missed(
     cdef Finder finder = Finder(matrix, coverage, eligible)
     cdef Py_ssize_t n_tiles = finder.by_tile.shape[0]
     with nogil:
-        team.run(tile_job, <void*>finder, n_tiles)
-        team.run(column_job, <void*>finder, matrix.n_columns if matrix.sparse else 0)
-    team.raise_if_stopped()
+        pool.run(tile_job, <void*>finder, n_tiles)
+        pool.run(column_job, <void*>finder, matrix.n_columns if matrix.sparse else 0)
+    pool.raise_if_stopped()
     if not matrix.sparse:
         finder.by_tile.base.sum(axis=0, dtype=np.int64, out=finder.starts.base[1:])
     np.cumsum(finder.starts.base, out=finder.starts.base)
     finder.indices = np.empty(finder.starts[matrix.n_columns] + 1, np.int32)
     finder.is_listing = True
     with nogil:
-        team.run(column_job, <void*>finder, matrix.n_columns)
-    team.raise_if_stopped()
+        pool.run(column_job, <void*>finder, matrix.n_columns)
+    pool.raise_if_stopped()
     return finder.starts.base, finder.indices.base[:finder.starts[matrix.n_columns]]
 
 
@@ -50,7 +50,7 @@ cdef class Finder:
     """It counts first and then lists. Dense rows are counted in tiles, which suit any layout."""
 
     cdef Matrix matrix
-    cdef Cuts coverage
+    cdef BinMapper coverage
     cdef const uint8_t[::1] eligible
     cdef Py_ssize_t n_eligible
     cdef uint16_t[:, ::1] by_tile  # and by column; no tiles if the matrix is sparse
@@ -59,7 +59,7 @@ cdef class Finder:
     cdef int32_t[::1] indices
     cdef bint is_listing
 
-    def __cinit__(self, Matrix matrix, Cuts coverage, const uint8_t[::1] eligible):
+    def __cinit__(self, Matrix matrix, BinMapper coverage, const uint8_t[::1] eligible):
         cdef Py_ssize_t column, i
         cdef Py_ssize_t n_tiles = 0 if matrix.sparse else (matrix.n_rows - 1) // TILE_ROWS + 1
         self.matrix, self.coverage, self.eligible = matrix, coverage, eligible
@@ -79,7 +79,7 @@ cdef class Finder:
 
     cdef void visit_column(self, Py_ssize_t column) noexcept nogil:
         """Count a sparse column, or list any. Sparse zeros take the room that is left."""
-        cdef View view = self.matrix.view(column)
+        cdef ColumnView view = self.matrix.view(column)
         cdef int32_t[TILE_ROWS] found
         cdef Py_ssize_t tile, i, n = 0, first = 0, room = 0
         if self.is_listing:
@@ -98,7 +98,7 @@ cdef class Finder:
             self.starts[column + 1] = n + self.count_missed_zeros(column, &view)
 
     cdef Py_ssize_t scan(
-        self, Py_ssize_t column, const View* view, Py_ssize_t tile, int32_t* found
+        self, Py_ssize_t column, const ColumnView* view, Py_ssize_t tile, int32_t* found
     ) noexcept nogil:
         """Write the indices of the tile's missed values, and say how many there are."""
         cdef Py_ssize_t i, index, start = tile * TILE_ROWS, n_found = 0
@@ -140,11 +140,11 @@ cdef class Finder:
         cdef Py_ssize_t first = self.coverage.starts[column]
         cdef Py_ssize_t n_edges = self.coverage.count_edges(column), n_lower
         if self.coverage.categorical[column]:
-            n_lower = self.coverage.bin_of(column, Exact(value, 0))
+            n_lower = self.coverage.value_to_bin(column, ExactValue(value, 0))
             return n_lower < n_edges and self.coverage.edges[first + n_lower] == value
         return n_edges == 0 or self.coverage.edges[first] <= value <= self.coverage.edges[first + 1]
 
-    cdef Py_ssize_t count_missed_zeros(self, Py_ssize_t column, const View* view) noexcept nogil:
+    cdef Py_ssize_t count_missed_zeros(self, Py_ssize_t column, const ColumnView* view) noexcept nogil:
         cdef Py_ssize_t i, n = self.n_eligible
         if self.covers(column, 0):
             return 0
@@ -159,9 +159,9 @@ cdef inline Py_ssize_t slot_of(double value) noexcept nogil:
     return ((bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL) >> (64 - HASH_BITS)
 
 
-cdef void tile_job(void* finder, Py_ssize_t tile, int _member) noexcept nogil:
+cdef void tile_job(void* finder, Py_ssize_t tile, int _thread_id) noexcept nogil:
     (<Finder>finder).count_tile(tile)
 
 
-cdef void column_job(void* finder, Py_ssize_t column, int _member) noexcept nogil:
+cdef void column_job(void* finder, Py_ssize_t column, int _thread_id) noexcept nogil:
     (<Finder>finder).visit_column(column)

@@ -26,7 +26,7 @@ cdef enum Criterion:
 
 cdef struct Sums:
     double weight
-    double amount  # the weighted sum of a target, or the weight of one class
+    double sum_y  # the weighted sum of a target, or the weight of one class
 
 
 cdef inline int64_t bits_of(double value) noexcept nogil:
@@ -64,12 +64,12 @@ cdef inline double weighted_term(double weight, bint entropy) noexcept nogil:
 
 
 cdef inline Sums rest_of(Sums total, Sums part) noexcept nogil:
-    return Sums(total.weight - part.weight, total.amount - part.amount)
+    return Sums(total.weight - part.weight, total.sum_y - part.sum_y)
 
 
 cdef inline double contrast(Sums a, Sums b) noexcept nogil:
     """The difference of the two means, times both weights."""
-    return a.amount * b.weight - b.amount * a.weight
+    return a.sum_y * b.weight - b.sum_y * a.weight
 
 
 cdef inline double squared_gain(Sums a, Sums b) noexcept nogil:
@@ -85,18 +85,18 @@ cdef inline double half_deviance(double observed, double expected) noexcept nogi
 
 
 cdef inline double poisson_gain(Sums a, Sums b) noexcept nogil:
-    cdef double mean = (a.amount + b.amount) / (a.weight + b.weight)
-    return half_deviance(a.amount, mean * a.weight) + half_deviance(b.amount, mean * b.weight)
+    cdef double mean = (a.sum_y + b.sum_y) / (a.weight + b.weight)
+    return half_deviance(a.sum_y, mean * a.weight) + half_deviance(b.sum_y, mean * b.weight)
 
 
 cdef inline double two_class_entropy_gain(Sums a, Sums b) noexcept nogil:
     return poisson_gain(a, b) + poisson_gain(
-        Sums(a.weight, a.weight - a.amount), Sums(b.weight, b.weight - b.amount)
+        Sums(a.weight, a.weight - a.sum_y), Sums(b.weight, b.weight - b.sum_y)
     )
 
 
 cdef inline double two_class_error_gain(Sums a, Sums b) noexcept nogil:
-    cdef double lead_a = 2 * a.amount - a.weight, lead_b = 2 * b.amount - b.weight
+    cdef double lead_a = 2 * a.sum_y - a.weight, lead_b = 2 * b.sum_y - b.weight
     return (fabs(lead_a) + fabs(lead_b) - fabs(lead_a + lead_b)) / 2
 
 

@@ -6,7 +6,7 @@
 # - Missing values have the bin after those. Nothing here changes once it is made.
 from libc.stdint cimport int16_t, int64_t, uint8_t
 
-from .matrix cimport Exact, View
+from .matrix cimport ExactValue, ColumnView
 
 
 cdef enum:
@@ -14,7 +14,7 @@ cdef enum:
     MOST_AT_ONCE = 256  # values
 
 
-cdef class Cuts:
+cdef class BinMapper:
     cdef const int64_t[::1] starts  # by column, and then the end
     cdef const double[::1] edges
     cdef const int16_t[::1] remainders
@@ -23,7 +23,7 @@ cdef class Cuts:
 
     cdef Py_ssize_t count_edges(self, Py_ssize_t column) noexcept nogil
     # Of any number, but only of a category that is listed.
-    cdef uint8_t bin_of(self, Py_ssize_t column, Exact value) noexcept nogil
-    cdef void find_bins(
-        self, Py_ssize_t column, const View* view, Py_ssize_t start, Py_ssize_t n, uint8_t* bins
+    cdef uint8_t value_to_bin(self, Py_ssize_t column, ExactValue value) noexcept nogil
+    cdef void values_to_bins(
+        self, Py_ssize_t column, const ColumnView* view, Py_ssize_t start, Py_ssize_t n, uint8_t* bins
     ) noexcept nogil

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .matrix import Matrix
 
-class Cuts:
+class BinMapper:
     arrays: tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]
     def __init__(
         self,
@@ -14,4 +14,4 @@ class Cuts:
         remainders: NDArray[np.int16],
         categorical: NDArray[np.uint8],
     ) -> None: ...
-    def bins_of(self, matrix: Matrix) -> NDArray[np.uint8]: ...
+    def transform(self, matrix: Matrix) -> NDArray[np.uint8]: ...

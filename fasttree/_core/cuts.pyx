@@ -10,7 +10,7 @@ from .matrix cimport Matrix, exact_at, exceeds, load_doubles
 
 
 @cython.final
-cdef class Cuts:
+cdef class BinMapper:
     """Borrows contiguous arrays: int64 starts, float64 edges, int16 remainders, uint8 flags."""
 
     def __cinit__(self, starts, edges, remainders, categorical):
@@ -18,9 +18,9 @@ cdef class Cuts:
         self.starts, self.edges, self.remainders, self.categorical = self.arrays
 
     def __reduce__(self):
-        return Cuts, self.arrays
+        return BinMapper, self.arrays
 
-    def bins_of(self, Matrix matrix not None):
+    def transform(self, Matrix matrix not None):
         """Of a dense matrix, by column and row."""
         cdef uint8_t[:, ::1] bins = np.empty((matrix.n_columns, matrix.n_rows), np.uint8)
         cdef Py_ssize_t column, tile, start, n
@@ -29,13 +29,13 @@ cdef class Cuts:
                 start = tile * MOST_AT_ONCE
                 n = min(matrix.n_rows - start, <Py_ssize_t>MOST_AT_ONCE)
                 for column in range(matrix.n_columns):
-                    self.find_bins(column, &matrix.views[column], start, n, &bins[column, start])
+                    self.values_to_bins(column, &matrix.views[column], start, n, &bins[column, start])
         return bins.base
 
     cdef Py_ssize_t count_edges(self, Py_ssize_t column) noexcept nogil:
         return self.starts[column + 1] - self.starts[column]
 
-    cdef uint8_t bin_of(self, Py_ssize_t column, Exact value) noexcept nogil:
+    cdef uint8_t value_to_bin(self, Py_ssize_t column, ExactValue value) noexcept nogil:
         cdef Py_ssize_t half, last, first = self.starts[column], place = first
         cdef Py_ssize_t n_left = self.count_edges(column) + 1
         if value.nearest != value.nearest:
@@ -44,13 +44,13 @@ cdef class Cuts:
             half = n_left >> 1
             last = place + half - 1
             place += half & -<Py_ssize_t>exceeds(
-                value, Exact(self.edges[last], self.remainders[last])
+                value, ExactValue(self.edges[last], self.remainders[last])
             )
             n_left -= half
         return place - first
 
-    cdef void find_bins(
-        self, Py_ssize_t column, const View* view, Py_ssize_t start, Py_ssize_t n, uint8_t* bins
+    cdef void values_to_bins(
+        self, Py_ssize_t column, const ColumnView* view, Py_ssize_t start, Py_ssize_t n, uint8_t* bins
     ) noexcept nogil:
         cdef Py_ssize_t i, first = self.starts[column], n_edges = self.count_edges(column)
         cdef const double* edges = &self.edges[first] if n_edges else NULL
@@ -65,7 +65,7 @@ cdef class Cuts:
                 places[i] = places[i] if is_listed else n_edges
         elif n_edges and max(fabs(edges[0]), fabs(edges[n_edges - 1])) >= 2.0 ** 53:
             for i in range(n):
-                places[i] = self.bin_of(column, exact_at(view, start + i))
+                places[i] = self.value_to_bin(column, exact_at(view, start + i))
         for i in range(n):
             bins[i] = places[i] if values[i] == values[i] else n_edges + 1
 

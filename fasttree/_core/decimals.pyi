@@ -1,11 +1,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .search import Search
+from .search import Splitter
 from .targets import Targets
 
-def raise_bounds(
-    search: Search,
+def round_up_thresholds(
+    splitter: Splitter,
     targets: Targets,
     upper: NDArray[np.float64],
     feature: NDArray[np.int32],

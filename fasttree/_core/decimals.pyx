@@ -9,9 +9,9 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
-from .matrix cimport Exact
-from .search cimport Search
-from .spectrum cimport Spectrum
+from .matrix cimport ExactValue
+from .search cimport Splitter
+from .spectrum cimport SortedValues
 from .targets cimport Targets
 
 cdef enum:
@@ -22,8 +22,8 @@ cdef enum:
 cdef double[EXACT_POWERS] POWERS_OF_TEN = [float(10 ** i) for i in range(EXACT_POWERS)]
 
 
-def raise_bounds(
-    Search search not None,
+def round_up_thresholds(
+    Splitter splitter not None,
     Targets targets not None,
     const double[::1] upper,
     const int32_t[::1] feature,
@@ -31,7 +31,7 @@ def raise_bounds(
     const int32_t[::1] n_children,
 ):
     """A tree's bounds, each raised to its larger form unless a training row would change sides."""
-    cdef Spectrum spectrum = Spectrum(search.table, targets)
+    cdef SortedValues spectrum = SortedValues(splitter.table, targets)
     cdef double[::1] bounds = np.array(upper)
     cdef Py_ssize_t node, child
     cdef double raised
@@ -65,9 +65,9 @@ cdef double larger_form(double bound) noexcept nogil:
     return bound
 
 
-cdef double next_value(Spectrum spectrum, Py_ssize_t feature, double bound) noexcept nogil:
+cdef double next_value(SortedValues spectrum, Py_ssize_t feature, double bound) noexcept nogil:
     """The least value above a bound among the rows that take part."""
-    cdef Py_ssize_t n_indices = spectrum.count_places(feature)
-    cdef Py_ssize_t index = spectrum.last_within(feature, Exact(bound, 0), -1, n_indices)
-    index = spectrum.next_held(feature, index + 1, 1)
+    cdef Py_ssize_t n_indices = spectrum.count_positions(feature)
+    cdef Py_ssize_t index = spectrum.find_last_at_most(feature, ExactValue(bound, 0), -1, n_indices)
+    index = spectrum.find_present(feature, index + 1, 1)
     return spectrum.value_at(feature, index).nearest if index < n_indices else INFINITY

@@ -10,9 +10,9 @@ from libc.stdint cimport int32_t, uint32_t
 
 from .matrix cimport Matrix
 from .nodes cimport Nodes
-from .sorting cimport Entry
-from .targets cimport Goal
-from .team cimport Team
+from .sorting cimport SortedEntry
+from .targets cimport TargetData
+from .team cimport ThreadPool
 
 
 cdef enum:
@@ -28,11 +28,11 @@ cdef struct Visit:
     Py_ssize_t top  # of the rows in use
 
 
-cdef class Descent:
+cdef class RowTraversal:
     cdef const Nodes* nodes
-    cdef const Goal* goal
+    cdef const TargetData* goal
     cdef Matrix matrix
-    cdef Team team
+    cdef ThreadPool pool
     cdef object owners
     cdef bint learns_shares  # from the rows at hand, rather than from the tree's weights
     cdef bint has_all_branches  # so that a category without one is unseen, and counts as missing
@@ -44,8 +44,8 @@ cdef class Descent:
     cdef Py_ssize_t room
     cdef Visit* visits
     cdef Py_ssize_t n_visits, visit_room
-    cdef Entry* order  # these two have one per row of the matrix
-    cdef Entry* spare
+    cdef SortedEntry* order  # these two have one per row of the matrix
+    cdef SortedEntry* spare
 
     cdef void push(self, Visit visit) noexcept nogil
     cdef Visit pop(self) noexcept nogil

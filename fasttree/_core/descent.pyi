@@ -2,7 +2,7 @@ from .matrix import Matrix
 from .nodes import TreeView
 from .targets import Targets
 
-class Descent:
+class RowTraversal:
     def __init__(
         self,
         tree: TreeView,

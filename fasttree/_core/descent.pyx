@@ -5,11 +5,11 @@ from libc.math cimport fabs
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
-from .matrix cimport Exact, gather_doubles
+from .matrix cimport ExactValue, gather_doubles
 from .nodes cimport EVERY_CHILD, TreeView, branch_for, weight_of_children
 from .platform cimport bit_length
 from .sorting cimport code_of, make_entry, position_of, sort_entries
-from .targets cimport Targets, takes_part, weight_of_row
+from .targets cimport Targets, is_included, row_weight
 
 cdef enum:
     ROWS_BETWEEN_CHECKS = 1 << 16
@@ -17,7 +17,7 @@ cdef enum:
 
 
 @cython.final
-cdef class Descent:
+cdef class RowTraversal:
     """Starts with one visit: to the root, by all the rows that take part."""
 
     def __cinit__(
@@ -26,17 +26,17 @@ cdef class Descent:
     ):
         cdef Visit root = Visit(0, NO_NODE, 0, 0, 0, 0, 0, 0, matrix.n_rows)
         cdef Py_ssize_t row
-        self.nodes, self.goal, self.owners = &tree.nodes, &targets.goal, (tree, targets)
-        self.matrix, self.team = matrix, Team(1)
+        self.nodes, self.goal, self.owners = &tree.nodes, &targets.data, (tree, targets)
+        self.matrix, self.pool = matrix, ThreadPool(1)
         self.learns_shares, self.has_all_branches = learns_shares, has_all_branches
-        self.order = <Entry*>malloc(2 * (matrix.n_rows + 1) * sizeof(Entry))
+        self.order = <SortedEntry*>malloc(2 * (matrix.n_rows + 1) * sizeof(SortedEntry))
         if self.order == NULL or not self.reserve(matrix.n_rows + 1):
             raise MemoryError
         self.spare = self.order + matrix.n_rows
         for row in range(matrix.n_rows):
-            if takes_part(self.goal, row):
+            if is_included(self.goal, row):
                 self.rows[root.n_rows] = row
-                self.weights[root.n_rows] = weight_of_row(self.goal, row)
+                self.weights[root.n_rows] = row_weight(self.goal, row)
                 root.weight += self.weights[root.n_rows]
                 root.n_rows += 1
         self.push(root)
@@ -57,7 +57,7 @@ cdef class Descent:
             self.rows = <uint32_t*>block
             block = realloc(self.weights, n_rows * sizeof(double))
         if block == NULL:
-            self.team.out_of_memory()
+            self.pool.out_of_memory()
             return False
         self.weights, self.room = <double*>block, n_rows
         return True
@@ -67,11 +67,11 @@ cdef class Descent:
         if self.n_visits == self.visit_room:
             block = realloc(self.visits, (2 * self.n_visits + 64) * sizeof(Visit))
             if block == NULL:
-                self.team.out_of_memory()
+                self.pool.out_of_memory()
                 return
             self.visits, self.visit_room = <Visit*>block, 2 * self.n_visits + 64
         self.visits[self.n_visits] = visit
-        self.n_visits += not self.team.stopped_already()
+        self.n_visits += not self.pool.is_stopped()
 
     cdef Visit pop(self) noexcept nogil:
         cdef Visit visit = self.visits[self.n_visits - 1]
@@ -89,7 +89,7 @@ cdef class Descent:
         self.rows_since_check += visit.n_rows
         if self.rows_since_check > ROWS_BETWEEN_CHECKS:
             self.rows_since_check = 0
-            self.team.stopped(0)
+            self.pool.should_stop(0)
         return visit
 
     cdef void divide(self, Visit visit, Py_ssize_t test) noexcept nogil:
@@ -126,16 +126,16 @@ cdef class Descent:
         cdef double* values = <double*>self.spare
         cdef Py_ssize_t i, key, lowest = 1, highest = 1, feature = nodes.feature[test]
         cdef bint sparse = self.matrix.sparse
-        cdef Exact value
+        cdef ExactValue value
         if not sparse:
             gather_doubles(&self.matrix.views[feature], rows, visit.n_rows, values)
             if compare_all(nodes, test, values, visit.n_rows, self.order):
                 return 0
         for i in range(visit.n_rows):
             if sparse or fabs(values[i]) >= 2.0 ** 53:
-                value = self.matrix.cell(rows[i], feature)
+                value = self.matrix.value_at(rows[i], feature)
             else:
-                value = Exact(values[i], 0)
+                value = ExactValue(values[i], 0)
             key = max(branch_for(nodes, test, value) + 1, MISSING)
             if key == MISSING and value.nearest == value.nearest and not self.has_all_branches:
                 key = nodes.n_children[test] + 1 + <Py_ssize_t>value.nearest
@@ -147,12 +147,12 @@ cdef class Descent:
         """The usual case, in a third of the time that sorting takes."""
         cdef Py_ssize_t i, side, n_right = 0
         cdef Visit half = Visit(NO_NODE, test, visit.start, 0, 0, 0, 0, 0, visit.top)
-        cdef Entry entry
+        cdef SortedEntry entry
         for i in range(visit.n_rows):
             entry = self.order[i]
             self.order[i - n_right] = self.spare[n_right] = entry
             n_right += code_of(entry) - 1
-        memcpy(self.order + visit.n_rows - n_right, self.spare, n_right * sizeof(Entry))
+        memcpy(self.order + visit.n_rows - n_right, self.spare, n_right * sizeof(SortedEntry))
         self.permute(visit)
         for side in range(2):
             half.node = self.nodes.first_child[test] + side
@@ -219,7 +219,7 @@ cdef class Descent:
 
 
 cdef inline bint compare_all(
-    const Nodes* nodes, Py_ssize_t test, const double* values, Py_ssize_t n, Entry* order
+    const Nodes* nodes, Py_ssize_t test, const double* values, Py_ssize_t n, SortedEntry* order
 ) noexcept nogil:
     """Find the keys quickly, if the test is one plain threshold and no value is missing."""
     cdef double threshold = nodes.upper[nodes.first_child[test]]

@@ -6,16 +6,16 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from .platform cimport bit_length
-from .table cimport MOST_COUNTED_CODES
+from .table cimport MAX_BYTE_CODES
 
 
 cdef struct Distinct:
     int count
     int limit
     int slot_bits
-    int64_t[MOST_COUNTED_CODES] keys
-    uint32_t[MOST_COUNTED_CODES] first_rows
-    uint16_t[8 * MOST_COUNTED_CODES] slots
+    int64_t[MAX_BYTE_CODES] keys
+    uint32_t[MAX_BYTE_CODES] first_rows
+    uint16_t[8 * MAX_BYTE_CODES] slots
 
 
 cdef inline void distinct_start(Distinct* distinct, int limit) noexcept nogil:

@@ -1,15 +1,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .cuts import Cuts
+from .cuts import BinMapper
 from .matrix import Matrix
-from .team import Team
+from .team import ThreadPool
 
-def choose_cuts(
+def find_bins(
     matrix: Matrix,
     rows: NDArray[np.uint32],
     max_bins: int,
-    team: Team,
+    pool: ThreadPool,
     eligible: NDArray[np.uint8] | None = None,
-) -> Cuts: ...
-def find_coverage(matrix: Matrix, rows: NDArray[np.uint32], max_bins: int, team: Team) -> Cuts: ...
+) -> BinMapper: ...
+def find_coverage(matrix: Matrix, rows: NDArray[np.uint32], max_bins: int, pool: ThreadPool) -> BinMapper: ...

@@ -11,14 +11,14 @@ from libc.string cimport memmove
 
 import numpy as np
 
-from .arena cimport Arena, arena_clear, arena_free, arena_take
-from .cuts cimport MOST_EDGES, Cuts
-from .matrix cimport UINT64, Exact, Matrix, View, exact_at, gather_keys, load_keys
+from .arena cimport Arena, arena_reset, arena_free, arena_alloc
+from .cuts cimport MOST_EDGES, BinMapper
+from .matrix cimport UINT64, ExactValue, Matrix, ColumnView, exact_at, gather_keys, load_keys
 from .midpoints cimport threshold_between_rows
-from .sorting cimport Entry, code_of, make_entry, position_of, sort_entries, sort_keys
-from .team cimport Job, Team
+from .sorting cimport SortedEntry, code_of, make_entry, position_of, sort_entries, sort_keys
+from .team cimport Job, ThreadPool
 
-from .coverage import find_missed
+from .coverage import find_uncovered
 
 cdef enum:
     MIN_ROWS_FOR_A_BIN = 5  # of a value that the sample missed, or of a group that lies far out
@@ -35,33 +35,33 @@ cdef struct Value:
 cdef struct Scratch:  # each has room for the sample, a column's missed values, and one more
     int64_t* keys
     uint32_t* indices
-    Entry* entries
-    Entry* spare
+    SortedEntry* entries
+    SortedEntry* spare
     Value* values
 
 
-def choose_cuts(
-    Matrix matrix not None, const uint32_t[::1] rows, Py_ssize_t max_bins, Team team not None,
+def find_bins(
+    Matrix matrix not None, const uint32_t[::1] rows, Py_ssize_t max_bins, ThreadPool pool not None,
     const uint8_t[::1] eligible=None,
 ):
     """At most `max_bins` bins of known values, about equally full of these ascending rows.
 
     If they are a sample, `eligible` flags all the rows that it was drawn from.
     """
-    cdef Cutter cutter = Cutter(matrix, rows, max_bins, team, eligible is not None)
+    cdef Cutter cutter = Cutter(matrix, rows, max_bins, pool, eligible is not None)
     cutter.run(cut_job, 0)
     if eligible is not None:
-        starts, cutter.missed = find_missed(matrix, cutter.coverage(), eligible, team)
+        starts, cutter.missed = find_uncovered(matrix, cutter.coverage(), eligible, pool)
         cutter.missed_starts = starts
         cutter.run(recut_job, np.diff(starts).max(initial=0))
-    return cutter.cuts()
+    return cutter.bin_mapper()
 
 
 def find_coverage(
-    Matrix matrix not None, const uint32_t[::1] rows, Py_ssize_t max_bins, Team team not None
+    Matrix matrix not None, const uint32_t[::1] rows, Py_ssize_t max_bins, ThreadPool pool not None
 ):
-    """What these rows cover, for `find_missed` to seek in rows that are elsewhere."""
-    cdef Cutter cutter = Cutter(matrix, rows, max_bins, team, True)
+    """What these rows cover, for `find_uncovered` to seek in rows that are elsewhere."""
+    cdef Cutter cutter = Cutter(matrix, rows, max_bins, pool, True)
     cutter.run(cut_job, 0)
     return cutter.coverage()
 
@@ -70,7 +70,7 @@ def find_coverage(
 @cython.internal
 cdef class Cutter:
     cdef Matrix matrix
-    cdef Team team
+    cdef ThreadPool pool
     cdef const uint32_t[::1] rows
     cdef const uint8_t[::1] is_sampled  # by row, if the matrix is sparse
     cdef Py_ssize_t max_bins
@@ -85,12 +85,12 @@ cdef class Cutter:
     cdef int64_t[::1] n_covered  # the coverage, laid out as the edges are
     cdef double[::1] covered
     cdef uint8_t[::1] is_listed
-    cdef const int64_t[::1] missed_starts  # as `find_missed` gives them
+    cdef const int64_t[::1] missed_starts  # as `find_uncovered` gives them
     cdef const int32_t[::1] missed
 
-    def __cinit__(self, Matrix matrix, rows, Py_ssize_t max_bins, Team team, bint is_sample):
+    def __cinit__(self, Matrix matrix, rows, Py_ssize_t max_bins, ThreadPool pool, bint is_sample):
         cdef Py_ssize_t column, n
-        self.matrix, self.rows, self.team, self.is_sample = matrix, rows, team, is_sample
+        self.matrix, self.rows, self.pool, self.is_sample = matrix, rows, pool, is_sample
         self.max_bins = min(max_bins, MOST_EDGES + 1)
         if matrix.sparse:
             self.is_sampled = np.bincount(rows, minlength=matrix.n_rows).astype(np.uint8)
@@ -110,38 +110,38 @@ cdef class Cutter:
         arena_free(&self.arena)
 
     cdef int run(self, Job job, Py_ssize_t n_missed) except -1:
-        cdef Py_ssize_t member, n = self.rows.shape[0] + n_missed + 1
-        arena_clear(&self.arena)
-        self.scratch = <Scratch*>arena_take(&self.arena, self.team.size * sizeof(Scratch))
-        for member in range(self.team.size if self.scratch != NULL else 0):
-            self.scratch[member] = Scratch(
-                <int64_t*>arena_take(&self.arena, n * sizeof(int64_t)),
-                <uint32_t*>arena_take(&self.arena, n * sizeof(uint32_t)),
-                <Entry*>arena_take(&self.arena, n * sizeof(Entry)),
-                <Entry*>arena_take(&self.arena, n * sizeof(Entry)),
-                <Value*>arena_take(&self.arena, n * sizeof(Value)),
+        cdef Py_ssize_t thread_id, n = self.rows.shape[0] + n_missed + 1
+        arena_reset(&self.arena)
+        self.scratch = <Scratch*>arena_alloc(&self.arena, self.pool.n_threads * sizeof(Scratch))
+        for thread_id in range(self.pool.n_threads if self.scratch != NULL else 0):
+            self.scratch[thread_id] = Scratch(
+                <int64_t*>arena_alloc(&self.arena, n * sizeof(int64_t)),
+                <uint32_t*>arena_alloc(&self.arena, n * sizeof(uint32_t)),
+                <SortedEntry*>arena_alloc(&self.arena, n * sizeof(SortedEntry)),
+                <SortedEntry*>arena_alloc(&self.arena, n * sizeof(SortedEntry)),
+                <Value*>arena_alloc(&self.arena, n * sizeof(Value)),
             )
         if self.arena.exhausted:
             raise MemoryError
         with nogil:
-            self.team.run(job, <void*>self, self.matrix.n_columns)
-        return self.team.raise_if_stopped()
+            self.pool.run(job, <void*>self, self.matrix.n_columns)
+        return self.pool.raise_if_stopped()
 
-    cdef Cuts cuts(self):
+    cdef BinMapper bin_mapper(self):
         return self.collect(self.n_edges, self.edges, self.remainders.base, self.categorical)
 
-    cdef Cuts coverage(self):
+    cdef BinMapper coverage(self):
         remainders = np.zeros_like(self.remainders)
         return self.collect(self.n_covered, self.covered, remainders, self.is_listed)
 
-    cdef Cuts collect(self, int64_t[::1] counts, double[::1] edges, remainders, uint8_t[::1] flags):
+    cdef BinMapper collect(self, int64_t[::1] counts, double[::1] edges, remainders, uint8_t[::1] flags):
         starts = np.concatenate(([0], np.cumsum(counts)), dtype=np.int64)
         places = np.repeat((self.room.base - starts)[:self.matrix.n_columns], counts)
         places += np.arange(len(places))
-        return Cuts(starts, edges.base[places], remainders[places], flags.base)
+        return BinMapper(starts, edges.base[places], remainders[places], flags.base)
 
     cdef void cut(self, Py_ssize_t column, Scratch scratch) noexcept nogil:
-        cdef View view = self.matrix.view(column)
+        cdef ColumnView view = self.matrix.view(column)
         cdef Py_ssize_t n = self.list_values(&view, scratch, NULL, 0)
         self.categorical[column] = view.categorical
         if view.categorical:
@@ -152,7 +152,7 @@ cdef class Cutter:
             self.note_coverage(column, &view, scratch.values, n)
 
     cdef void note_coverage(
-        self, Py_ssize_t column, const View* view, const Value* values, Py_ssize_t n
+        self, Py_ssize_t column, const ColumnView* view, const Value* values, Py_ssize_t n
     ) noexcept nogil:
         cdef double* covered = &self.covered[self.room[column]]
         cdef const double* edges = &self.edges[self.room[column]]
@@ -167,7 +167,7 @@ cdef class Cutter:
             covered[1] = find_fence(view, values, n, edges[n_edges - 1], 1)
 
     cdef void recut(self, Py_ssize_t column, Scratch scratch) noexcept nogil:
-        cdef View view = self.matrix.view(column)
+        cdef ColumnView view = self.matrix.view(column)
         cdef Py_ssize_t n, first = self.missed_starts[column]
         cdef Py_ssize_t n_missed = self.missed_starts[column + 1] - first
         if n_missed == 0:
@@ -183,7 +183,7 @@ cdef class Cutter:
             self.cut_evenly(column, &view, scratch.values, n, self.max_bins)
 
     cdef void fence_off(
-        self, Py_ssize_t column, const View* view, Scratch scratch, const int32_t* missed,
+        self, Py_ssize_t column, const ColumnView* view, Scratch scratch, const int32_t* missed,
         Py_ssize_t n_missed,
     ) noexcept nogil:
         """Give a bin to the values beyond either end of the coverage, if there are enough."""
@@ -209,11 +209,11 @@ cdef class Cutter:
         self.n_edges[column] = n
 
     cdef Py_ssize_t list_values(
-        self, const View* view, Scratch scratch, const int32_t* missed, Py_ssize_t n_missed
+        self, const ColumnView* view, Scratch scratch, const int32_t* missed, Py_ssize_t n_missed
     ) noexcept nogil:
         """The distinct known values of the sample and of any that it missed, in order."""
         cdef Py_ssize_t i, position, n = 0, n_known = 0, n_values = 0, n_zeros, n_sampled
-        cdef int64_t zero_key = <int64_t>(<Entry>(view.dtype == UINT64) << 63)
+        cdef int64_t zero_key = <int64_t>(<SortedEntry>(view.dtype == UINT64) << 63)
         if view.indices == NULL:
             n = self.rows.shape[0]
             gather_keys(view, &self.rows[0], n, scratch.keys)
@@ -225,7 +225,7 @@ cdef class Cutter:
             n += self.is_sampled[view.indices[i]]
         for i in range(n):
             scratch.keys[n_known], scratch.indices[n_known] = scratch.keys[i], scratch.indices[i]
-            n_known += not (view.may_miss and scratch.keys[i] == view.missing_key)
+            n_known += not (view.may_be_missing and scratch.keys[i] == view.missing_key)
         n_zeros = self.rows.shape[0] - n
         scratch.keys[n_known], scratch.indices[n_known] = zero_key, -1
         n_sampled = n_known + (n_zeros > 0)
@@ -243,7 +243,7 @@ cdef class Cutter:
         return n_values
 
     cdef void keep_commonest(
-        self, Py_ssize_t column, const View* view, Scratch scratch, Py_ssize_t n
+        self, Py_ssize_t column, const ColumnView* view, Scratch scratch, Py_ssize_t n
     ) noexcept nogil:
         cdef Py_ssize_t i, n_kept = min(n, <Py_ssize_t>MOST_EDGES)
         for i in range(n):
@@ -259,12 +259,12 @@ cdef class Cutter:
         self.n_edges[column] = n_kept
 
     cdef void cut_evenly(
-        self, Py_ssize_t column, const View* view, const Value* values, Py_ssize_t n,
+        self, Py_ssize_t column, const ColumnView* view, const Value* values, Py_ssize_t n,
         Py_ssize_t max_bins,
     ) noexcept nogil:
         """A value that would fill a bin gets one, and the other rows share the other bins."""
         cdef Py_ssize_t i, n_edges = 0, n_rows = 0, n_held = 0, n_shared = max_bins, heavy
-        cdef Exact edge
+        cdef ExactValue edge
         for i in range(n):
             n_rows += values[i].count
         heavy = n_rows // max_bins + 1
@@ -286,7 +286,7 @@ cdef class Cutter:
 
 
 cdef double find_fence(
-    const View* view, const Value* values, Py_ssize_t n, double edge, int direction
+    const ColumnView* view, const Value* values, Py_ssize_t n, double edge, int direction
 ) noexcept nogil:
     """Where a value lies far out, in the bin past this outermost edge.
 
@@ -323,9 +323,9 @@ cdef Py_ssize_t drop_scattered(Value* values, Py_ssize_t n) noexcept nogil:
     return n_kept
 
 
-cdef void recut_job(void* cutter, Py_ssize_t column, int member) noexcept nogil:
-    (<Cutter>cutter).recut(column, (<Cutter>cutter).scratch[member])
+cdef void recut_job(void* cutter, Py_ssize_t column, int thread_id) noexcept nogil:
+    (<Cutter>cutter).recut(column, (<Cutter>cutter).scratch[thread_id])
 
 
-cdef void cut_job(void* cutter, Py_ssize_t column, int member) noexcept nogil:
-    (<Cutter>cutter).cut(column, (<Cutter>cutter).scratch[member])
+cdef void cut_job(void* cutter, Py_ssize_t column, int thread_id) noexcept nogil:
+    (<Cutter>cutter).cut(column, (<Cutter>cutter).scratch[thread_id])

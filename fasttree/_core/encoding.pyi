@@ -1,9 +1,9 @@
 from typing import Literal
 
 from .matrix import Matrix
-from .table import Table
-from .team import Team
+from .table import EncodedTable
+from .team import ThreadPool
 
 def encode(
-    matrix: Matrix, team: Team, layout: Literal["counted", "listed", "ranked", "raw"] | None = None
-) -> Table: ...
+    matrix: Matrix, pool: ThreadPool, layout: Literal["byte_codes", "presorted", "ranks", "raw"] | None = None
+) -> EncodedTable: ...

@@ -5,16 +5,16 @@
 # - Nothing here changes once it is made, so any number of threads may share it.
 from libc.stdint cimport int32_t
 
-from .branches cimport Branches
+from .branches cimport BranchConditions
 from .matrix cimport Matrix
 from .rowsets cimport Word
-from .team cimport Team
+from .team cimport ThreadPool
 
 
-cdef class Evidence:
-    cdef Branches branches
+cdef class RuleCoverage:
+    cdef BranchConditions branches
     cdef Matrix matrix
-    cdef Team team
+    cdef ThreadPool pool
     cdef Py_ssize_t n_rows, n_words, n_classes
     cdef Word[:, ::1] meeting  # by condition
     cdef Word[:, ::1] of_class

@@ -1,17 +1,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .branches import Branches
+from .branches import BranchConditions
 from .matrix import Matrix
-from .team import Team
+from .team import ThreadPool
 
-class Evidence:
+class RuleCoverage:
     def __init__(
         self,
-        branches: Branches,
+        branches: BranchConditions,
         matrix: Matrix,
         labels: NDArray[np.int32],
         n_classes: int,
         weights: NDArray[np.float64] | None,
-        team: Team,
+        pool: ThreadPool,
     ) -> None: ...

@@ -11,15 +11,15 @@ from .rowsets cimport WORD_ROWS, words_for
 
 
 @cython.final
-cdef class Evidence:
+cdef class RuleCoverage:
     """What rules are judged on, and the team that judges them."""
 
     def __cinit__(
-        self, Branches branches not None, Matrix matrix not None, const int32_t[::1] labels,
-        Py_ssize_t n_classes, const double[::1] weights, Team team not None,
+        self, BranchConditions branches not None, Matrix matrix not None, const int32_t[::1] labels,
+        Py_ssize_t n_classes, const double[::1] weights, ThreadPool pool not None,
     ):
         cdef Py_ssize_t row
-        self.branches, self.matrix, self.labels, self.team = branches, matrix, labels, team
+        self.branches, self.matrix, self.labels, self.pool = branches, matrix, labels, pool
         self.n_rows, self.n_words = matrix.n_rows, words_for(matrix.n_rows)
         self.n_classes = n_classes
         if weights is not None:
@@ -31,8 +31,8 @@ cdef class Evidence:
         with nogil:
             for row in range(self.n_rows):
                 self.of_class[labels[row], row // WORD_ROWS] |= <Word>1 << row % WORD_ROWS
-            team.run(mark_job, <void*>self, count_blocks(matrix) if branches.size else 0)
-        team.raise_if_stopped()
+            pool.run(mark_job, <void*>self, count_blocks(matrix) if branches.size else 0)
+        pool.raise_if_stopped()
 
     cdef void cover(self, const int32_t* rule, Word* rows) noexcept nogil:
         """Write the rows that meet a rule."""
@@ -46,8 +46,8 @@ cdef class Evidence:
             rule += 1
 
 
-cdef void mark_job(void* evidence, Py_ssize_t block, int member) noexcept nogil:
-    cdef Word* sets = &(<Evidence>evidence).meeting[0, block * BLOCK_WORDS]
-    (<Evidence>evidence).branches.mark(
-        (<Evidence>evidence).matrix, block, sets, (<Evidence>evidence).n_words
+cdef void mark_job(void* evidence, Py_ssize_t block, int thread_id) noexcept nogil:
+    cdef Word* sets = &(<RuleCoverage>evidence).meeting[0, block * BLOCK_WORDS]
+    (<RuleCoverage>evidence).branches.mark(
+        (<RuleCoverage>evidence).matrix, block, sets, (<RuleCoverage>evidence).n_words
     )

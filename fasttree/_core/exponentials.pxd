@@ -9,13 +9,13 @@ cdef extern from *:  # Cython's own literals are doubles
     const float ONE "1.0f"
 
 
-cdef inline int32_t bits_of_float(float value) noexcept nogil:
+cdef inline int32_t float_to_bits(float value) noexcept nogil:
     cdef int32_t bits
     memcpy(&bits, &value, 4)
     return bits
 
 
-cdef inline float float_of_bits(int32_t bits) noexcept nogil:
+cdef inline float bits_to_float(int32_t bits) noexcept nogil:
     cdef float value
     memcpy(&value, &bits, 4)
     return value
@@ -31,10 +31,10 @@ cdef inline float exp(float x) noexcept nogil:
     r = ONE + r * (ONE + r * (<float>(1 / 2.0) + r * (<float>(1 / 6.0) + r * (
         <float>(1 / 24.0) + r * (<float>(1 / 120.0) + r * <float>(1 / 720.0))
     ))))
-    return float_of_bits(bits_of_float(r) + <int32_t>(<uint32_t>bits_of_float(shifted) << 23))
+    return bits_to_float(float_to_bits(r) + <int32_t>(<uint32_t>float_to_bits(shifted) << 23))
 
 
-cdef inline float log_of_one_plus(float x) noexcept nogil:
+cdef inline float log1p(float x) noexcept nogil:
     """For x from -0.5 to 1, as twice an inverse hyperbolic tangent."""
     cdef float z = x / (x + <float>2), zz = z * z
     return z * (<float>2 + zz * (<float>(2 / 3.0) + zz * (<float>(2 / 5.0) + zz * (
@@ -44,6 +44,6 @@ cdef inline float log_of_one_plus(float x) noexcept nogil:
 
 cdef inline float log(float x) noexcept nogil:
     """From 1 on."""
-    cdef int32_t exponent = (bits_of_float(x) >> 23) - 127
-    cdef float rest = float_of_bits(bits_of_float(x) - (exponent << 23))
-    return <float>exponent * <float>0.693147181 + log_of_one_plus(rest - ONE)
+    cdef int32_t exponent = (float_to_bits(x) >> 23) - 127
+    cdef float rest = bits_to_float(float_to_bits(x) - (exponent << 23))
+    return <float>exponent * <float>0.693147181 + log1p(rest - ONE)

@@ -18,14 +18,14 @@ cdef inline void fenwick_build(Sums* cells, Py_ssize_t n) noexcept nogil:
         parent = cell + (cell & -cell)
         if parent <= n:
             cells[parent].weight += cells[cell].weight
-            cells[parent].amount += cells[cell].amount
+            cells[parent].sum_y += cells[cell].sum_y
 
 
 cdef inline void fenwick_add(Sums* cells, Py_ssize_t n, Py_ssize_t rank, Sums sums) noexcept nogil:
     cdef Py_ssize_t cell = rank + 1
     while cell <= n:
         cells[cell].weight += sums.weight
-        cells[cell].amount += sums.amount
+        cells[cell].sum_y += sums.sum_y
         cell += cell & -cell
 
 
@@ -33,7 +33,7 @@ cdef inline void descend(Middle* middle, Py_ssize_t step, Sums cell, double half
     cdef Py_ssize_t passed = middle.below.weight + cell.weight < half
     middle.rank += step & -passed
     middle.below.weight += passed * cell.weight
-    middle.below.amount += passed * cell.amount
+    middle.below.sum_y += passed * cell.sum_y
 
 
 cdef inline void fenwick_middles(
@@ -54,4 +54,4 @@ cdef inline void fenwick_middles(
 
 
 cdef inline double absolute_loss(Sums all_ranks, Sums below, double median) noexcept nogil:
-    return all_ranks.amount - 2 * below.amount + median * (2 * below.weight - all_ranks.weight)
+    return all_ranks.sum_y - 2 * below.sum_y + median * (2 * below.weight - all_ranks.weight)

@@ -64,7 +64,7 @@ cdef struct Program:  # one tree
     const double* weights
 
 
-cdef class Programs:
+cdef class ShapPrograms:
     cdef list trees
     cdef Arena arena
     cdef Program* programs
@@ -75,5 +75,5 @@ cdef class Programs:
     cdef Py_ssize_t* n_categories  # by slot: one more than the largest that is listed
     cdef bint has_wide_bounds
     cdef bint retests_blends  # a row that EVERY_CHILD divides may go one way at a later test
-    cdef readonly Py_ssize_t n_steps  # forks and merges, times their points
-    cdef readonly object means  # by output, summed over the trees
+    cdef readonly Py_ssize_t n_operations  # forks and merges, times their points
+    cdef readonly object expected_values  # by output, summed over the trees

@@ -3,7 +3,7 @@ from numpy.typing import NDArray
 
 from .nodes import TreeView
 
-class Programs:
-    n_steps: int
-    means: NDArray[np.float64]
+class ShapPrograms:
+    n_operations: int
+    expected_values: NDArray[np.float64]
     def __init__(self, trees: list[TreeView], first_output: int) -> None: ...

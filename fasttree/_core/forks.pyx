@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from .arena cimport arena_free, arena_take, arena_take_zeroed
+from .arena cimport arena_free, arena_alloc, arena_alloc_zeroed
 from .nodes cimport EVERY_CHILD, NO_CHILD, THRESHOLD, Nodes, TreeView
 from .quadrature cimport count_points, find_points
 
@@ -27,7 +27,7 @@ cdef struct Frame:  # a fork on the current path
 
 
 @cython.final
-cdef class Programs:
+cdef class ShapPrograms:
     """Trees of the same table, ready to explain. Outputs before `first_output` are left out."""
 
     def __cinit__(self, list trees not None, Py_ssize_t first_output):
@@ -35,10 +35,10 @@ cdef class Programs:
         cdef Py_ssize_t i
         self.trees, self.n_trees = list(trees), len(trees)
         self.n_outputs = first.n_values - first_output
-        self.means = np.zeros(self.n_outputs)
-        self.programs = <Program*>arena_take_zeroed(&self.arena, self.n_trees * sizeof(Program))
-        self.features = <int32_t*>arena_take(&self.arena, first.n_features * sizeof(int32_t))
-        self.n_categories = <Py_ssize_t*>arena_take_zeroed(
+        self.expected_values = np.zeros(self.n_outputs)
+        self.programs = <Program*>arena_alloc_zeroed(&self.arena, self.n_trees * sizeof(Program))
+        self.features = <int32_t*>arena_alloc(&self.arena, first.n_features * sizeof(int32_t))
+        self.n_categories = <Py_ssize_t*>arena_alloc_zeroed(
             &self.arena, first.n_features * sizeof(Py_ssize_t)
         )
         if self.arena.exhausted:
@@ -57,8 +57,8 @@ cdef class Programs:
 cdef class Writer:
     """Walks one tree after another, depth first."""
 
-    cdef Programs whole
-    cdef double[::1] means
+    cdef ShapPrograms whole
+    cdef double[::1] expected_values
     cdef Py_ssize_t first_output
     cdef int32_t[::1] slots, last_ways  # by feature
     cdef dict rules  # by number of points, their address
@@ -72,8 +72,8 @@ cdef class Writer:
     cdef int32_t* spare_buffers
     cdef Py_ssize_t n_subtotals, n_spare, n_buffers, room_for_merges
 
-    def __cinit__(self, Programs whole, Py_ssize_t n_features, Py_ssize_t first_output):
-        self.whole, self.means, self.first_output, self.rules = whole, whole.means, first_output, {}
+    def __cinit__(self, ShapPrograms whole, Py_ssize_t n_features, Py_ssize_t first_output):
+        self.whole, self.expected_values, self.first_output, self.rules = whole, whole.expected_values, first_output, {}
         self.slots = np.full(n_features, -1, np.int32)
         self.last_ways = np.zeros(n_features, np.int32)
 
@@ -81,7 +81,7 @@ cdef class Writer:
         arena_free(&self.scratch)
 
     cdef int write(self, const Nodes* nodes, Program* program) except -1:
-        cdef Programs whole = self.whole
+        cdef ShapPrograms whole = self.whole
         cdef Py_ssize_t i
         self.nodes, self.program = nodes, program
         with nogil:
@@ -92,11 +92,11 @@ cdef class Writer:
         if not self.has_room():
             raise MemoryError
         for i in range(self.n_subtotals):
-            self.means[self.subtotals[i].output] += self.subtotals[i].mean
+            self.expected_values[self.subtotals[i].output] += self.subtotals[i].mean
         self.choose_points()
         whole.n_buffers = max(whole.n_buffers, self.n_buffers)
         whole.most_points = max(whole.most_points, program.n_points)
-        whole.n_steps += (program.n_forks + program.n_merges) * program.n_points
+        whole.n_operations += (program.n_forks + program.n_merges) * program.n_points
         arena_free(&self.scratch)
         return 0
 
@@ -107,15 +107,15 @@ cdef class Writer:
         cdef Py_ssize_t node, n_forks = 0, n_held = self.nodes.value_start[self.nodes.size]
         for node in range(self.nodes.size):
             n_forks += max(all_branches(self.nodes, node).stop - 1, 0)
-        self.program.forks = <Fork*>arena_take_zeroed(&self.whole.arena, n_forks * sizeof(Fork))
-        self.path = <Frame*>arena_take(&self.scratch, (n_forks + 1) * sizeof(Frame))
-        self.subtotals = <Subtotal*>arena_take(&self.scratch, n_held * sizeof(Subtotal))
-        self.spare_buffers = <int32_t*>arena_take(&self.scratch, n_held * sizeof(int32_t))
+        self.program.forks = <Fork*>arena_alloc_zeroed(&self.whole.arena, n_forks * sizeof(Fork))
+        self.path = <Frame*>arena_alloc(&self.scratch, (n_forks + 1) * sizeof(Frame))
+        self.subtotals = <Subtotal*>arena_alloc(&self.scratch, n_held * sizeof(Subtotal))
+        self.spare_buffers = <int32_t*>arena_alloc(&self.scratch, n_held * sizeof(int32_t))
         self.most_distinct = self.n_subtotals = self.n_spare = self.n_buffers = 0
         self.move_merges(&self.scratch, n_forks)
 
     cdef void move_merges(self, Arena* arena, Py_ssize_t room) noexcept nogil:
-        cdef Merge* merges = <Merge*>arena_take(arena, room * sizeof(Merge))
+        cdef Merge* merges = <Merge*>arena_alloc(arena, room * sizeof(Merge))
         if merges != NULL and self.program.n_merges:
             memcpy(merges, self.program.merges, self.program.n_merges * sizeof(Merge))
         if merges != NULL:
@@ -195,7 +195,7 @@ cdef class Writer:
         cdef const int64_t* starts = nodes.category_start + nodes.first_child[run.node]
         cdef Py_ssize_t i, n = nodes.n_children[run.node], first = starts[run.start]
         cdef Py_ssize_t* n_categories = &self.whole.n_categories[fork.slot]
-        cdef Lists* lists = <Lists*>arena_take(&self.whole.arena, sizeof(Lists))
+        cdef Lists* lists = <Lists*>arena_alloc(&self.whole.arena, sizeof(Lists))
         if lists == NULL:
             return
         lists[0] = Lists(
@@ -259,7 +259,7 @@ cdef class Writer:
         cdef Py_ssize_t n = count_points(self.most_distinct)
         cdef double* points
         if n not in self.rules:
-            points = <double*>arena_take(&self.whole.arena, 2 * n * sizeof(double))
+            points = <double*>arena_alloc(&self.whole.arena, 2 * n * sizeof(double))
             if points == NULL:
                 raise MemoryError
             find_points(n, points, points + n)

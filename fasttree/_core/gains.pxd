@@ -10,7 +10,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from .cells cimport Cell, gradient_of, hessian_of
-from .exponentials cimport bits_of_float
+from .exponentials cimport float_to_bits
 from .ledger cimport in_whole_vectors
 
 
@@ -52,7 +52,7 @@ cdef inline Py_ssize_t find_best_cut(
     cdef int32_t i, best, first = 255
     if aim.is_plain:
         best = rate_plain_cuts(aim, cells, n, also_left, total, ratings)
-        if best < bits_of_float(max(least_scores - base, 0.0) * 0.999 / whole):
+        if best < float_to_bits(max(least_scores - base, 0.0) * 0.999 / whole):
             return -1
     else:
         best = rate_bounded_cuts(aim[0], cells, n, also_left, total, trend, ratings)
@@ -79,7 +79,7 @@ cdef inline int32_t rate_plain_cuts(
         a, b = <float>left_h + l2, <float>(all_h - left_h) + l2
         excess = <float><int32_t>(<uint32_t>(cells[i] >> 32) + more_g) - mean * a
         shortfall = (left_h - least_left) | (most_left - left_h)
-        ratings[i] = bits_of_float(excess * excess / (a * b)) | shortfall >> 31
+        ratings[i] = float_to_bits(excess * excess / (a * b)) | shortfall >> 31
         best = max(best, ratings[i])
     return best
 
@@ -102,6 +102,6 @@ cdef inline int32_t rate_bounded_cuts(
         gain = score_for(&aim, left_g, left_h, left) + score_for(&aim, right_g, right_h, right)
         spare = min(left_h - aim.more_hessian[0], right_h - aim.more_hessian[1])
         gain = gain - own if spare >= aim.least_hessian else -1.0
-        ratings[i] = bits_of_float(gain if trend * (right - left) >= 0 else -1.0)
+        ratings[i] = float_to_bits(gain if trend * (right - left) >= 0 else -1.0)
         best = max(best, ratings[i])
     return best

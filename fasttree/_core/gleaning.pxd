@@ -8,32 +8,32 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .arena cimport Arena
-from .sorting cimport Entry
-from .spans cimport Span
-from .table cimport Column, Table
+from .sorting cimport SortedEntry
+from .spans cimport ColumnSlice
+from .table cimport EncodedColumn, EncodedTable
 
 
 cdef struct Gleaner:  # one member's
-    const Column* columns
+    const EncodedColumn* columns
     const int64_t* row_starts
-    const Entry* by_rows
+    const SortedEntry* by_rows
     Py_ssize_t n_rows
     double per_row, per_column  # entries, on average
     int32_t* positions  # by row
     int32_t* places  # by feature: among the spans
-    Entry* entries
-    Entry* spare
+    SortedEntry* entries
+    SortedEntry* spare
 
 
 # Holds the GIL throughout, since other searches may share the table.
-cdef int gleaner_allocate(Gleaner* gleaner, Table table, Arena* arena) except -1
+cdef int gleaner_allocate(Gleaner* gleaner, EncodedTable table, Arena* arena) except -1
 
 # Fill in spans of which only the features are given, drop the constant ones, and count the rest.
 cdef Py_ssize_t glean(
-    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, Span* spans, Py_ssize_t n_spans
+    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices, Py_ssize_t n_slices
 ) noexcept nogil
 
 # The spans of all the features that vary, in ascending order.
 cdef Py_ssize_t glean_all(
-    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, Span* spans
+    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices
 ) noexcept nogil

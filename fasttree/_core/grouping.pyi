@@ -2,9 +2,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .search import Search
+from .search import Splitter
 from .targets import Targets
 
-def grow_grouped(
-    search: Search, targets: Targets, policy: dict[str, float]
+def grow_id3_grouped(
+    splitter: Splitter, targets: Targets, policy: dict[str, float]
 ) -> dict[str, NDArray[Any]]: ...

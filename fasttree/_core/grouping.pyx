@@ -3,9 +3,9 @@
 cimport cython
 from libc.math cimport M_LN2, log2
 
-from .buds cimport Bud
-from .contest cimport Contest
-from .growth cimport grow_fully
+from .buds cimport OpenNode
+from .contest cimport SplitSearch
+from .growth cimport grow_depth_first
 from .items cimport count_known
 from .merits cimport (
     TOLERANCE, Bench, ClassicSweep, Merit, Mix, Plan, Question, in_bits, information_left,
@@ -14,15 +14,15 @@ from .merits cimport (
 from .multiway cimport MultiwayGrower
 from .nodes cimport NO_CHILD
 from .platform cimport bit_length
-from .sample cimport PAIR, Sample
+from .sample cimport SCALAR, NodeStats
 from .sapling cimport CATEGORIES, MIDPOINTS
-from .scanner cimport Judge
-from .search cimport Search
-from .sorting cimport key_of_double, make_entry, position_of, sort_entries, sort_keys
+from .scanner cimport ScanCallbacks
+from .search cimport Splitter
+from .sorting cimport double_key, make_entry, position_of, sort_entries, sort_keys
 from .sweeps cimport (
-    ClassSweep, Group, PairSweep, sweep_aim, sweep_group, sweep_may_reach, sweep_start,
+    ClassAccumulator, Bin, ScalarAccumulator, set_gain_to_beat, add_bin, may_beat, reset_accumulator,
 )
-from .table cimport NO_CODE, Column
+from .table cimport NO_CODE, EncodedColumn
 from .targets cimport Targets
 
 cdef enum:
@@ -33,7 +33,7 @@ cdef double LEAST_SCORE = 1e-9  # in bits; also the least by which one gain beat
 
 cdef struct Policy:
     Py_ssize_t max_depth
-    double least_weight
+    double min_weight_leaf
     int max_groups
     double good_gain
     double good_error
@@ -45,9 +45,9 @@ cdef struct Run:  # of adjacent groups that share a branch, and the best place t
     double gain
 
 
-def grow_grouped(Search search, Targets targets, dict policy):
+def grow_id3_grouped(Splitter splitter, Targets targets, dict policy):
     """Grow a tree and return its arrays. `max_groups` is from 2 to 16."""
-    return grow_fully(GroupingGrower(search, targets, policy), 0)
+    return grow_depth_first(GroupingGrower(splitter, targets, policy), 0)
 
 
 @cython.final
@@ -55,25 +55,25 @@ def grow_grouped(Search search, Targets targets, dict policy):
 cdef class GroupingGrower(MultiwayGrower):
     cdef Policy policy
 
-    def __cinit__(self, search, targets, Policy policy):
+    def __cinit__(self, splitter, targets, Policy policy):
         self.policy, self.route = policy, NO_CHILD
-        self.max_depth, self.least_weight = policy.max_depth, policy.least_weight
-        self.furnish(Judge(judge_as_groups, judge_in_order, judge_categories), NULL, MOST_BRANCHES)
+        self.max_depth, self.least_weight = policy.max_depth, policy.min_weight_leaf
+        self.furnish(ScanCallbacks(judge_as_groups, judge_in_order, judge_categories), NULL, MOST_BRANCHES)
 
-    cdef Py_ssize_t choose(self, Bud* bud, int member, bint shared) noexcept nogil:
-        cdef Question* question = &self.desks[member].question
-        cdef double best = 0, entropy = self.gardeners[member].sample.summary.impurity
+    cdef Py_ssize_t choose(self, OpenNode* node, int thread_id, bint parallel) noexcept nogil:
+        cdef Question* question = &self.desks[thread_id].question
+        cdef double best = 0, entropy = self.workspaces[thread_id].stats.summary.impurity
         cdef double good_error = self.policy.good_error + 1e-12  # 1 - 19 / 20 is over 0.05
         cdef Py_ssize_t i, leader, winner = -1
         cdef int n_branches, best_n_branches = 0
         cdef const Merit* merits
         for n_branches in range(2, self.policy.max_groups + 1):
             question.n_branches = n_branches
-            merits, leader = self.judge_all(bud, member, shared), 0
-            for i in range(bud.n_spans):
+            merits, leader = self.judge_all(node, thread_id, parallel), 0
+            for i in range(node.n_slices):
                 if merits[i].gain > merits[leader].gain + LEAST_SCORE:
                     leader = i
-            leader = self.break_tie(bud, merits, leader, False)
+            leader = self.break_tie(node, merits, leader, False)
             if merits[leader].gain > best + LEAST_SCORE:
                 winner, best, best_n_branches = leader, merits[leader].gain, n_branches
             if merits[leader].gain < 0 or merits[leader].gain >= self.policy.good_gain * entropy:
@@ -85,36 +85,36 @@ cdef class GroupingGrower(MultiwayGrower):
 
 
 cdef void judge_categories(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
 ) noexcept nogil:
     """Order the categories by their share of the node's heaviest class."""
-    cdef Bench* bench = <Bench*>contest.bench
-    cdef const double* shares = contest.sample.summary.values
+    cdef Bench* bench = <Bench*>search.context
+    cdef const double* shares = search.stats.summary.values
     cdef Py_ssize_t i, heaviest = 0, n_known = count_known(groups, n, column)
     cdef Mix mix
-    for i in range(contest.sample.summary.n_values):
+    for i in range(search.stats.summary.n_values):
         heaviest = i if shares[i] > shares[heaviest] else heaviest
     for i in range(n_known):
-        mix = mix_of(contest, groups + i, 1, heaviest)
-        bench.keys[i] = key_of_double(mix.of_lane / mix.weight)
+        mix = mix_of(search, groups + i, 1, heaviest)
+        bench.keys[i] = double_key(mix.of_lane / mix.weight)
     sort_keys(bench.keys, bench.order, bench.order + n_known, n_known)
     for i in range(n_known):
         bench.groups[i] = groups[position_of(bench.order[i])]
-    judge_in_order(contest, column, bench.groups, n_known)
+    judge_in_order(search, column, bench.groups, n_known)
 
 
 cdef void judge_in_order(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
 ) noexcept nogil:
     """Cut the groups into as many runs as are asked for, one cut at a time."""
-    cdef const Question* question = (<Bench*>contest.bench).question
+    cdef const Question* question = (<Bench*>search.context).question
     cdef Py_ssize_t i, best, n_runs, n_values = count_known(groups, n, column)
     cdef double gain = 0, known = 0, right = 0, bits_to_state
     cdef Run[MOST_BRANCHES] runs
     cdef Mix mix
     if n_values < question.n_branches:
         return
-    runs[0] = make_run(contest, groups, 0, n_values, True)
+    runs[0] = make_run(search, groups, 0, n_values, True)
     for n_runs in range(2, question.n_branches + 1):
         best = 0
         for i in range(n_runs - 1):
@@ -125,64 +125,64 @@ cdef void judge_in_order(
         for i in range(n_runs - 1, best + 1, -1):
             runs[i] = runs[i - 1]
         runs[best + 1] = make_run(
-            contest, groups, runs[best].cut, runs[best].stop, n_runs < question.n_branches
+            search, groups, runs[best].cut, runs[best].stop, n_runs < question.n_branches
         )
         runs[best] = make_run(
-            contest, groups, runs[best].start, runs[best].cut, n_runs < question.n_branches
+            search, groups, runs[best].start, runs[best].cut, n_runs < question.n_branches
         )
     if question.plan != NULL:
-        plan_runs(question.plan, column, groups, runs, question.n_branches, <Bench*>contest.bench)
+        plan_runs(question.plan, column, groups, runs, question.n_branches, <Bench*>search.context)
         return
 
     if column.view.categorical:
         bits_to_state = n_values * log2(question.n_branches)
     else:
         bits_to_state = (question.n_branches - 1) * log2(n_values - 1)
-    gain = max(in_bits(contest, gain - bits_to_state * M_LN2 * contest.sample.unit), 0.0)
+    gain = max(in_bits(search, gain - bits_to_state * M_LN2 * search.stats.weight_scale), 0.0)
     for i in range(question.n_branches if gain else 0):
-        mix = mix_of(contest, groups + runs[i].start, runs[i].stop - runs[i].start, 0)
+        mix = mix_of(search, groups + runs[i].start, runs[i].stop - runs[i].start, 0)
         known += mix.weight
         right += mix.heaviest
-    merit_of(contest).gain, merit_of(contest).error = gain, 1 - right / known if gain else 1
+    merit_of(search).gain, merit_of(search).error = gain, 1 - right / known if gain else 1
 
 
 cdef inline Run make_run(
-    Contest* contest, const Group* groups, Py_ssize_t start, Py_ssize_t stop, bint may_be_cut
+    SplitSearch* search, const Bin* groups, Py_ssize_t start, Py_ssize_t stop, bint may_be_cut
 ) noexcept nogil:
     cdef Run run = Run(start, stop, start, 0)
-    if may_be_cut and contest.sample.statistic == PAIR:
-        find_cut(<PairSweep*>NULL, contest, groups, &run)
+    if may_be_cut and search.stats.kind == SCALAR:
+        find_cut(<ScalarAccumulator*>NULL, search, groups, &run)
     elif may_be_cut:
-        find_cut(<ClassSweep*>NULL, contest, groups, &run)
+        find_cut(<ClassAccumulator*>NULL, search, groups, &run)
     return run
 
 
 cdef inline void find_cut(
-    ClassicSweep* kind, Contest* contest, const Group* groups, Run* run
+    ClassicSweep* kind, SplitSearch* search, const Bin* groups, Run* run
 ) noexcept nogil:
-    cdef Bench* bench = <Bench*>contest.bench
-    cdef double least = (bench.least_weight - TOLERANCE) * contest.sample.unit
-    cdef double before, gain, margin = LEAST_SCORE * contest.sample.weight * M_LN2
-    cdef ClassicSweep sweep
-    cdef Sample part
+    cdef Bench* bench = <Bench*>search.context
+    cdef double least = (bench.least_weight - TOLERANCE) * search.stats.weight_scale
+    cdef double before, gain, margin = LEAST_SCORE * search.stats.weight * M_LN2
+    cdef ClassicSweep acc
+    cdef NodeStats part
     cdef Py_ssize_t i
-    sweep_start(&sweep, contest.sample, contest.scratch)
+    reset_accumulator(&acc, search.stats, search.scratch)
     for i in range(run.start, run.stop):
-        sweep_group(&sweep, groups + i, 1)
-    part = narrowed(&sweep, True, bench.totals)
-    sweep_start(&sweep, &part, contest.scratch)
-    before = information_left(&sweep)
+        add_bin(&acc, groups + i, 1)
+    part = narrowed(&acc, True, bench.totals)
+    reset_accumulator(&acc, &part, search.scratch)
+    before = information_left(&acc)
     for i in range(run.start, run.stop - 1):
-        sweep_group(&sweep, groups + i, 1)
-        if least <= sweep.weight <= part.weight - least and sweep_may_reach(&sweep):
-            gain = before - information_left(&sweep)
+        add_bin(&acc, groups + i, 1)
+        if least <= acc.weight <= part.weight - least and may_beat(&acc):
+            gain = before - information_left(&acc)
             if gain > run.gain + margin:
                 run.gain, run.cut = gain, i + 1
-                sweep_aim(&sweep, gain)
+                set_gain_to_beat(&acc, gain)
 
 
 cdef void plan_runs(
-    Plan* plan, const Column* column, const Group* groups, const Run* runs, int n_runs, Bench* bench
+    Plan* plan, const EncodedColumn* column, const Bin* groups, const Run* runs, int n_runs, Bench* bench
 ) noexcept nogil:
     cdef Py_ssize_t i, branch
     plan.n_branches = n_runs

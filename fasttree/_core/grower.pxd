@@ -1,19 +1,19 @@
 # A grower holds one tree's rows and sorted entries. A subclass says how a bud is split.
 #
 # - Buds cover disjoint rows and entries, so members may work on different ones at once.
-# - Only member 0 may pass `shared`, and only while the team is idle.
+# - Only member 0 may pass `parallel`, and only while the team is idle.
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from .arena cimport Arena
-from .buds cimport Bud, Buds
-from .sample cimport Sample
-from .sapling cimport Census, Node
-from .search cimport Search
-from .sorting cimport Entry
-from .spans cimport Span
-from .table cimport Table
+from .buds cimport OpenNode, Frontier
+from .sample cimport NodeStats
+from .sapling cimport TreeSize, LinkedNode
+from .search cimport Splitter
+from .sorting cimport SortedEntry
+from .spans cimport ColumnSlice
+from .table cimport EncodedTable
 from .targets cimport Targets
-from .team cimport Job, Team
+from .team cimport Job, ThreadPool
 
 
 cdef enum:  # work is rows times features
@@ -22,41 +22,41 @@ cdef enum:  # work is rows times features
     CACHE_LINES = 128  # of padding, so that two members never write to the same one
 
 
-cdef struct Gardener:  # one member's state
-    Sample sample
+cdef struct GrowerWorkspace:  # one member's state
+    NodeStats stats
     uint32_t* destinations  # one per row
-    Entry* spill  # one per row, and one more
-    Arena nodes
-    Census census
+    SortedEntry* scratch  # one per row, and one more
+    Arena node_arena
+    TreeSize tree_size
 
 
 cdef class Grower:
-    cdef Table table
+    cdef EncodedTable table
     cdef Targets targets
-    cdef Team team
-    cdef Search search
+    cdef ThreadPool pool
+    cdef Splitter splitter
     cdef Arena arena
-    cdef Gardener** gardeners
-    cdef Node root
+    cdef GrowerWorkspace** workspaces
+    cdef LinkedNode root
     cdef Py_ssize_t n_rows  # that take part
     cdef uint32_t[::1] rows  # those first; each node of a binary tree is a stretch of them
     cdef int32_t* positions
-    cdef Arena workspace  # freed, or left with the search, before the tree is laid out
-    cdef Span* shared_spans  # what a shared step is working on
+    cdef Arena scratch_arena  # freed, or left with the search, before the tree is laid out
+    cdef ColumnSlice* parallel_slices  # what a shared step is working on
     cdef Py_ssize_t n_shared_spans, spans_per_item
 
     # Describe the bud's node, append its children if it has any, and free it.
-    cdef void grow(self, Bud* bud, Buds* children, int member, bint shared) noexcept nogil
+    cdef void grow_node(self, OpenNode* node, Frontier* children, int thread_id, bint parallel) noexcept nogil
 
-    cdef void* take(self, size_t size) except NULL
-    cdef Bud plant(self, uint64_t seed) except *
-    cdef void record(self, const Bud* bud, int member) noexcept nogil
-    cdef bint worth_sharing(self, const Bud* bud) noexcept nogil
-    cdef void share_spans(self, Job job, Span* spans, Py_ssize_t n) noexcept nogil
+    cdef void* allocate(self, size_t size) except NULL
+    cdef OpenNode plant(self, uint64_t seed) except *
+    cdef void record_node(self, const OpenNode* node, int thread_id) noexcept nogil
+    cdef bint worth_sharing(self, const OpenNode* node) noexcept nogil
+    cdef void run_on_slices(self, Job job, ColumnSlice* slices, Py_ssize_t n) noexcept nogil
     cdef dict harvest(self)
 
 
-cdef inline (Py_ssize_t, Py_ssize_t) spans_of_item(Grower grower, Py_ssize_t item) noexcept nogil:
-    """The first and the end of the spans that one item of `share_spans` covers."""
+cdef inline (Py_ssize_t, Py_ssize_t) slice_range(Grower grower, Py_ssize_t item) noexcept nogil:
+    """The first and the end of the spans that one item of `run_on_slices` covers."""
     cdef Py_ssize_t first = item * grower.spans_per_item
     return first, min(first + grower.spans_per_item, grower.n_shared_spans)

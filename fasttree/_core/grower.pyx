@@ -6,14 +6,14 @@ from libc.string cimport memset
 
 import numpy as np
 
-from .arena cimport arena_clear, arena_free, arena_take, arena_take_zeroed
+from .arena cimport arena_reset, arena_free, arena_alloc, arena_alloc_zeroed
 from .buds cimport work_in
-from .sample cimport sample_allocate
-from .sapling cimport describe_node, flatten
-from .seeds cimport scramble
+from .sample cimport node_stats_allocate
+from .sapling cimport fill_record, flatten
+from .seeds cimport splitmix64
 from .spans cimport drop_constant, span_start
-from .table cimport LISTED, Column
-from .targets cimport Goal, takes_part
+from .table cimport PRESORTED, EncodedColumn
+from .targets cimport TargetData, is_included
 
 cdef enum:
     ITEMS_PER_MEMBER = 16
@@ -22,137 +22,137 @@ cdef enum:
 cdef class Grower:
     """The state of one growing tree."""
 
-    def __cinit__(self, Search search not None, Targets targets not None, *_rules):
-        cdef Py_ssize_t member, n_rows = search.table.n_rows
-        cdef Gardener* gardener
-        self.table, self.team = search.table, search.team
-        self.search, self.targets = search, targets
-        self.workspace, search.idle_workspace = search.idle_workspace, self.workspace
-        self.gardeners = <Gardener**>arena_take_zeroed(
-            &self.arena, (self.team.size + 1) * sizeof(Gardener*)
+    def __cinit__(self, Splitter splitter not None, Targets targets not None, *_rules):
+        cdef Py_ssize_t thread_id, n_rows = splitter.table.n_rows
+        cdef GrowerWorkspace* workspace
+        self.table, self.pool = splitter.table, splitter.pool
+        self.splitter, self.targets = splitter, targets
+        self.scratch_arena, splitter.idle_workspace = splitter.idle_workspace, self.scratch_arena
+        self.workspaces = <GrowerWorkspace**>arena_alloc_zeroed(
+            &self.arena, (self.pool.n_threads + 1) * sizeof(GrowerWorkspace*)
         )
-        for member in range(self.team.size):
-            gardener = <Gardener*>arena_take_zeroed(&self.arena, sizeof(Gardener) + CACHE_LINES)
+        for thread_id in range(self.pool.n_threads):
+            workspace = <GrowerWorkspace*>arena_alloc_zeroed(&self.arena, sizeof(GrowerWorkspace) + CACHE_LINES)
             if self.arena.exhausted:
                 raise MemoryError
-            self.gardeners[member] = gardener
-            sample_allocate(&gardener.sample, &targets.goal, n_rows, &self.workspace)
-            gardener.destinations = <uint32_t*>self.take(n_rows * sizeof(uint32_t))
-            gardener.spill = <Entry*>self.take((n_rows + 1) * sizeof(Entry))
+            self.workspaces[thread_id] = workspace
+            node_stats_allocate(&workspace.stats, &targets.data, n_rows, &self.scratch_arena)
+            workspace.destinations = <uint32_t*>self.allocate(n_rows * sizeof(uint32_t))
+            workspace.scratch = <SortedEntry*>self.allocate((n_rows + 1) * sizeof(SortedEntry))
 
     def __dealloc__(self):
-        cdef Gardener** gardener = self.gardeners
-        while gardener != NULL and gardener[0] != NULL:
-            arena_free(&gardener[0].nodes)
-            gardener += 1
-        arena_free(&self.workspace)
+        cdef GrowerWorkspace** workspace = self.workspaces
+        while workspace != NULL and workspace[0] != NULL:
+            arena_free(&workspace[0].node_arena)
+            workspace += 1
+        arena_free(&self.scratch_arena)
         arena_free(&self.arena)
 
-    cdef void grow(self, Bud* bud, Buds* children, int member, bint shared) noexcept nogil:
+    cdef void grow_node(self, OpenNode* node, Frontier* children, int thread_id, bint parallel) noexcept nogil:
         pass
 
-    cdef void* take(self, size_t size) except NULL:
+    cdef void* allocate(self, size_t size) except NULL:
         """Memory for as long as the tree grows. Also reports any earlier lack of it."""
-        cdef void* memory = arena_take(&self.workspace, size + CACHE_LINES)
-        if self.workspace.exhausted:
+        cdef void* memory = arena_alloc(&self.scratch_arena, size + CACHE_LINES)
+        if self.scratch_arena.exhausted:
             raise MemoryError
         return memory
 
-    cdef Bud plant(self, uint64_t seed) except *:
+    cdef OpenNode plant(self, uint64_t seed) except *:
         """The root, over all the rows that take part."""
-        cdef Py_ssize_t i, n_rows, n_entries = 0, n_spans = self.search.n_allowed
-        cdef const Column* column
-        cdef int32_t* positions = <int32_t*>self.gardeners[0].destinations
-        cdef Entry* entries
-        cdef Bud root
-        memset(&root, 0, sizeof(Bud))
+        cdef Py_ssize_t i, n_rows, n_entries = 0, n_slices = self.splitter.n_allowed
+        cdef const EncodedColumn* column
+        cdef int32_t* positions = <int32_t*>self.workspaces[0].destinations
+        cdef SortedEntry* entries
+        cdef OpenNode root
+        memset(&root, 0, sizeof(OpenNode))
         self.rows = np.empty(self.table.n_rows + 1, np.uint32)
         root.rows = &self.rows[0]
         with nogil:
-            n_rows = list_rows(self.targets.goal, self.table.n_rows, root.rows, positions)
+            n_rows = list_rows(self.targets.data, self.table.n_rows, root.rows, positions)
         self.n_rows, self.positions = n_rows, positions if n_rows < self.table.n_rows else NULL
-        root.node, root.seed, root.n_rows = &self.root, scramble(seed), n_rows
+        root.record, root.seed, root.n_rows = &self.root, splitmix64(seed), n_rows
         root.lower, root.upper = -INFINITY, INFINITY
-        if self.search.gleans:  # the number is then only a measure of work
-            root.n_spans = 1 + self.table.matrix.n_values // self.table.n_rows
+        if self.splitter.gleans:  # the number is then only a measure of work
+            root.n_slices = 1 + self.table.matrix.n_values // self.table.n_rows
             return root
-        for i in range(n_spans):
-            column = &self.table.columns[self.search.allowed[i]]
-            n_entries += column.length * (column.layout == LISTED)
-        entries = <Entry*>self.take(n_entries * sizeof(Entry))
-        root.spans = <Span*>malloc(n_spans * sizeof(Span))
-        if root.spans == NULL:
+        for i in range(n_slices):
+            column = &self.table.columns[self.splitter.allowed[i]]
+            n_entries += column.length * (column.layout == PRESORTED)
+        entries = <SortedEntry*>self.allocate(n_entries * sizeof(SortedEntry))
+        root.slices = <ColumnSlice*>malloc(n_slices * sizeof(ColumnSlice))
+        if root.slices == NULL:
             raise MemoryError
-        for i in range(n_spans):
-            column = &self.table.columns[self.search.allowed[i]]
-            root.spans[i] = Span(self.search.allowed[i], column.length > 1, NULL)
-            if column.layout == LISTED:
-                root.spans[i].entries = entries
+        for i in range(n_slices):
+            column = &self.table.columns[self.splitter.allowed[i]]
+            root.slices[i] = ColumnSlice(self.splitter.allowed[i], column.length > 1, NULL)
+            if column.layout == PRESORTED:
+                root.slices[i].entries = entries
                 entries += column.length
         with nogil:
-            self.share_spans(start_job, root.spans, n_spans)
-        root.n_spans = drop_constant(root.spans, n_spans)
-        if not self.search.needs_spans:
-            free(root.spans)
-            root.spans = NULL
+            self.run_on_slices(start_job, root.slices, n_slices)
+        root.n_slices = drop_constant(root.slices, n_slices)
+        if not self.splitter.needs_spans:
+            free(root.slices)
+            root.slices = NULL
         return root
 
-    cdef void record(self, const Bud* bud, int member) noexcept nogil:
+    cdef void record_node(self, const OpenNode* node, int thread_id) noexcept nogil:
         """Fill in the bud's node from the member's sample."""
-        cdef Gardener* gardener = self.gardeners[member]
-        describe_node(
-            bud.node, &gardener.sample.summary, self.targets.goal.labels != NULL, bud.n_rows,
-            &gardener.nodes,
+        cdef GrowerWorkspace* workspace = self.workspaces[thread_id]
+        fill_record(
+            node.record, &workspace.stats.summary, self.targets.data.labels != NULL, node.n_rows,
+            &workspace.node_arena,
         )
-        gardener.census.n_nodes += 1
-        gardener.census.n_values += gardener.sample.summary.n_values
-        if gardener.nodes.exhausted:
-            self.team.out_of_memory()
+        workspace.tree_size.n_nodes += 1
+        workspace.tree_size.n_values += workspace.stats.summary.n_values
+        if workspace.node_arena.exhausted:
+            self.pool.out_of_memory()
 
-    cdef bint worth_sharing(self, const Bud* bud) noexcept nogil:
-        return work_in(bud) >= (LEAST_SHARED_WORK if self.team.size > 1 else MOST_UNSHARED_WORK)
+    cdef bint worth_sharing(self, const OpenNode* node) noexcept nogil:
+        return work_in(node) >= (LEAST_SHARED_WORK if self.pool.n_threads > 1 else MOST_UNSHARED_WORK)
 
-    cdef void share_spans(self, Job job, Span* spans, Py_ssize_t n) noexcept nogil:
-        self.shared_spans, self.n_shared_spans = spans, n
-        self.spans_per_item = 1 + n // (ITEMS_PER_MEMBER * self.team.size)
-        self.team.run(job, <void*>self, (n - 1) // self.spans_per_item + 1)
+    cdef void run_on_slices(self, Job job, ColumnSlice* slices, Py_ssize_t n) noexcept nogil:
+        self.parallel_slices, self.n_shared_spans = slices, n
+        self.spans_per_item = 1 + n // (ITEMS_PER_MEMBER * self.pool.n_threads)
+        self.pool.run(job, <void*>self, (n - 1) // self.spans_per_item + 1)
 
     cdef dict harvest(self):
         """The finished tree, as the arrays of a `Tree`."""
-        cdef Census total = Census(0, 0, 0), part
-        cdef int member
-        self.team.raise_if_stopped()
-        if self.search.keeps_workspace:
-            arena_clear(&self.workspace)
-            self.workspace, self.search.idle_workspace = self.search.idle_workspace, self.workspace
-        arena_free(&self.workspace)
-        for member in range(self.team.size):
-            part = self.gardeners[member].census
+        cdef TreeSize total = TreeSize(0, 0, 0), part
+        cdef int thread_id
+        self.pool.raise_if_stopped()
+        if self.splitter.keep_workspace:
+            arena_reset(&self.scratch_arena)
+            self.scratch_arena, self.splitter.idle_workspace = self.splitter.idle_workspace, self.scratch_arena
+        arena_free(&self.scratch_arena)
+        for thread_id in range(self.pool.n_threads):
+            part = self.workspaces[thread_id].tree_size
             total.n_nodes += part.n_nodes
             total.n_values += part.n_values
             total.n_categories += part.n_categories
-        return flatten(&self.root, total, self.targets.goal.labels != NULL, self.table, self.team)
+        return flatten(&self.root, total, self.targets.data.labels != NULL, self.table, self.pool)
 
 
 cdef Py_ssize_t list_rows(
-    Goal goal, Py_ssize_t n, uint32_t* rows, int32_t* positions
+    TargetData targets, Py_ssize_t n, uint32_t* rows, int32_t* positions
 ) noexcept nogil:
     cdef Py_ssize_t i, taking_part, n_rows = 0
     for i in range(n):
-        taking_part = takes_part(&goal, i)
+        taking_part = is_included(&targets, i)
         rows[n_rows], positions[i] = i, n_rows | (taking_part - 1)
         n_rows += taking_part
     return n_rows
 
 
-cdef void start_job(void* grower, Py_ssize_t item, int _member) noexcept nogil:
+cdef void start_job(void* grower, Py_ssize_t item, int _thread_id) noexcept nogil:
     cdef Py_ssize_t i, first, stop
-    cdef Span* span
-    first, stop = spans_of_item(<Grower>grower, item)
+    cdef ColumnSlice* slice
+    first, stop = slice_range(<Grower>grower, item)
     for i in range(first, stop):
-        span = (<Grower>grower).shared_spans + i
-        if span.entries != NULL:
+        slice = (<Grower>grower).parallel_slices + i
+        if slice.entries != NULL:
             span_start(
-                span, (<Grower>grower).table.columns + span.feature, (<Grower>grower).positions,
+                slice, (<Grower>grower).table.columns + slice.feature, (<Grower>grower).positions,
                 (<Grower>grower).n_rows,
             )

@@ -5,4 +5,4 @@ from .grower cimport Grower
 
 
 # Grow every bud that can be split, and return the tree's arrays.
-cdef dict grow_fully(Grower grower, uint64_t seed)
+cdef dict grow_depth_first(Grower grower, uint64_t seed)

@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .search import Search
+from .search import Splitter
 from .targets import Targets
 
 def grow_id3(
-    search: Search, targets: Targets, max_depth: int, least_weight: float, n_bins: NDArray[np.int32]
+    splitter: Splitter, targets: Targets, max_depth: int, least_weight: float, n_bins: NDArray[np.int32]
 ) -> dict[str, NDArray[Any]]: ...

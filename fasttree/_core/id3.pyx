@@ -6,10 +6,10 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 
-from .buds cimport Bud
-from .contest cimport Contest
-from .growth cimport grow_fully
-from .matrix cimport Exact, exceeds
+from .buds cimport OpenNode
+from .contest cimport SplitSearch
+from .growth cimport grow_depth_first
+from .matrix cimport ExactValue, exceeds
 from .merits cimport (
     TOLERANCE, Bench, Merit, Plan, judge_as_groups, judge_branches, judge_categories,
 )
@@ -17,12 +17,12 @@ from .midpoints cimport threshold_between
 from .multiway cimport MultiwayGrower
 from .nodes cimport NO_CHILD
 from .sapling cimport EQUAL_WIDTHS
-from .scanner cimport Judge
-from .search cimport Search
+from .scanner cimport ScanCallbacks
+from .search cimport Splitter
 from .sorting cimport make_entry
-from .spans cimport Span
-from .sweeps cimport Group
-from .table cimport NO_CODE, Column
+from .spans cimport ColumnSlice
+from .sweeps cimport Bin
+from .table cimport NO_CODE, EncodedColumn
 from .targets cimport Targets
 
 cnp.import_array()
@@ -36,9 +36,9 @@ cdef struct Intervals:  # of one numeric column
     uint32_t* bounds  # the highest code of each interval
 
 
-def grow_id3(Search search, Targets targets, max_depth, least_weight, cnp.ndarray n_bins not None):
+def grow_id3(Splitter splitter, Targets targets, max_depth, least_weight, cnp.ndarray n_bins not None):
     """Grow a tree and return its arrays. `n_bins` is a contiguous int32 per column, 2 or more."""
-    return grow_fully(Id3Grower(search, targets, max_depth, least_weight, n_bins), 0)
+    return grow_depth_first(Id3Grower(splitter, targets, max_depth, least_weight, n_bins), 0)
 
 
 @cython.final
@@ -46,29 +46,29 @@ def grow_id3(Search search, Targets targets, max_depth, least_weight, cnp.ndarra
 cdef class Id3Grower(MultiwayGrower):
     cdef Intervals* intervals  # by feature
 
-    def __cinit__(self, search, targets, max_depth, least_weight, cnp.ndarray n_bins):
+    def __cinit__(self, splitter, targets, max_depth, least_weight, cnp.ndarray n_bins):
         cdef Py_ssize_t feature
         cdef Intervals* intervals
         self.max_depth, self.least_weight, self.route = max_depth, least_weight, NO_CHILD
-        self.intervals = <Intervals*>self.take(self.table.n_columns * sizeof(Intervals))
+        self.intervals = <Intervals*>self.allocate(self.table.n_columns * sizeof(Intervals))
         self.furnish(
-            Judge(judge_as_groups, judge_intervals, judge_categories), self.intervals, n_bins.max()
+            ScanCallbacks(judge_as_groups, judge_intervals, judge_categories), self.intervals, n_bins.max()
         )
         for feature in range(self.table.n_columns):
             if not self.table.columns[feature].view.categorical:
                 intervals = &self.intervals[feature]
                 intervals.n = (<const int32_t*>n_bins.data)[feature]
-                intervals.bounds = <uint32_t*>self.take(intervals.n * sizeof(uint32_t))
+                intervals.bounds = <uint32_t*>self.allocate(intervals.n * sizeof(uint32_t))
                 self.divide_range(feature, intervals)
 
     cdef void divide_range(self, Py_ssize_t feature, Intervals* intervals) noexcept:
-        cdef Py_ssize_t i, n_places = self.spectrum.count_places(feature)
-        cdef Exact bound
+        cdef Py_ssize_t i, n_places = self.spectrum.count_positions(feature)
+        cdef ExactValue bound
         for i in range(intervals.n):
             intervals.bounds[i] = NO_CODE
         if not self.find_finite_range(feature, intervals):
-            intervals.lowest = self.spectrum.next_held(feature, 0, 1)
-            intervals.highest = self.spectrum.next_held(feature, n_places - 1, -1)
+            intervals.lowest = self.spectrum.find_present(feature, 0, 1)
+            intervals.highest = self.spectrum.find_present(feature, n_places - 1, -1)
             if intervals.lowest >= n_places:
                 return
         for i in range(intervals.n - 1):  # the bounds ascend even if the values have changed
@@ -76,38 +76,38 @@ cdef class Id3Grower(MultiwayGrower):
                 self.table.columns + feature, intervals.lowest, intervals.highest,
                 i + 1, intervals.n,
             )
-            intervals.bounds[i] = self.spectrum.last_within(
+            intervals.bounds[i] = self.spectrum.find_last_at_most(
                 feature, bound, intervals.bounds[i - 1] if i else intervals.lowest, n_places
             )
 
     cdef bint find_finite_range(self, Py_ssize_t feature, Intervals* intervals) noexcept:
         """Note the extremes of the finite values, and return whether they differ."""
-        cdef Py_ssize_t lowest, highest, n_places = self.spectrum.count_places(feature)
-        lowest = self.spectrum.last_within(feature, Exact(-INFINITY, 0), -1, n_places) + 1
-        highest = self.spectrum.last_within(feature, Exact(DBL_MAX, 0), -1, n_places)
-        lowest = self.spectrum.next_held(feature, lowest, 1)
-        highest = self.spectrum.next_held(feature, highest, -1)
+        cdef Py_ssize_t lowest, highest, n_places = self.spectrum.count_positions(feature)
+        lowest = self.spectrum.find_last_at_most(feature, ExactValue(-INFINITY, 0), -1, n_places) + 1
+        highest = self.spectrum.find_last_at_most(feature, ExactValue(DBL_MAX, 0), -1, n_places)
+        lowest = self.spectrum.find_present(feature, lowest, 1)
+        highest = self.spectrum.find_present(feature, highest, -1)
         intervals.lowest, intervals.highest = lowest, highest
         return lowest < highest and exceeds(
             self.spectrum.value_at(feature, highest), self.spectrum.value_at(feature, lowest)
         )
 
-    cdef Py_ssize_t choose(self, Bud* bud, int member, bint shared) noexcept nogil:
-        cdef const Merit* merits = self.judge_all(bud, member, shared)
-        cdef double entropy = self.gardeners[member].sample.summary.impurity
+    cdef Py_ssize_t choose(self, OpenNode* node, int thread_id, bint parallel) noexcept nogil:
+        cdef const Merit* merits = self.judge_all(node, thread_id, parallel)
+        cdef double entropy = self.workspaces[thread_id].stats.summary.impurity
         cdef double to_beat = TOLERANCE * entropy
         cdef Py_ssize_t i, winner = -1
-        for i in range(bud.n_spans):
+        for i in range(node.n_slices):
             if merits[i].gain > to_beat:
                 winner, to_beat = i, merits[i].gain + TIE * entropy
-        return self.break_tie(bud, merits, winner, False)
+        return self.break_tie(node, merits, winner, False)
 
-    cdef void plan(self, Span* winner, const Merit* merit, int member) noexcept nogil:
+    cdef void plan(self, ColumnSlice* winner, const Merit* merit, int thread_id) noexcept nogil:
         cdef const Intervals* intervals = &self.intervals[winner.feature]
-        cdef Plan* plan = &self.desks[member].plan
+        cdef Plan* plan = &self.desks[thread_id].plan
         cdef Py_ssize_t i
         if self.table.columns[winner.feature].view.categorical:
-            MultiwayGrower.plan(self, winner, merit, member)
+            MultiwayGrower.plan(self, winner, merit, thread_id)
             return
         plan.test, plan.n_branches, plan.n_entries = EQUAL_WIDTHS, intervals.n, intervals.n
         plan.cuts[0], plan.cuts[1] = intervals.lowest, intervals.highest
@@ -116,7 +116,7 @@ cdef class Id3Grower(MultiwayGrower):
 
 
 cdef void judge_intervals(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
 ) noexcept nogil:
-    cdef const Intervals* intervals = <const Intervals*>(<Bench*>contest.bench).policy
-    judge_branches(contest, column, groups, n, intervals[contest.feature].bounds)
+    cdef const Intervals* intervals = <const Intervals*>(<Bench*>search.context).policy
+    judge_branches(search, column, groups, n, intervals[search.feature].bounds)

@@ -2,51 +2,51 @@
 # Missing ones come last.
 from libc.stdint cimport uint32_t
 
-from .sorting cimport Entry, code_of, position_of
-from .sweeps cimport Group, Sweep, sweep_group, sweep_row
-from .table cimport Column
+from .sorting cimport SortedEntry, code_of, position_of
+from .sweeps cimport Bin, Accumulator, add_bin, add_row
+from .table cimport EncodedColumn
 
-ctypedef fused Item:
-    Entry
-    Group
+ctypedef fused ScanItem:
+    SortedEntry
+    Bin
 
 
-cdef inline uint32_t code_at(const Item* item) noexcept nogil:
-    if Item is Entry:
+cdef inline uint32_t item_code(const ScanItem* item) noexcept nogil:
+    if ScanItem is SortedEntry:
         return code_of(item[0])
     else:
         return item.code
 
 
-cdef inline Py_ssize_t sweep_item(Sweep* sweep, const Item* item) noexcept nogil:
+cdef inline Py_ssize_t add_item(Accumulator* acc, const ScanItem* item) noexcept nogil:
     """Sweep an item and return its number of rows."""
-    if Item is Entry:
-        sweep_row(sweep, position_of(item[0]), 1)
+    if ScanItem is SortedEntry:
+        add_row(acc, position_of(item[0]), 1)
         return 1
     else:
-        sweep_group(sweep, item, 1)
+        add_bin(acc, item, 1)
         return item.n_rows
 
 
-cdef inline Py_ssize_t count_below(const Item* items, Py_ssize_t n, uint32_t code) noexcept nogil:
+cdef inline Py_ssize_t count_below(const ScanItem* items, Py_ssize_t n, uint32_t code) noexcept nogil:
     cdef Py_ssize_t half, first = 0
     while n > 1:
         half = n >> 1
-        first += half if code_at(items + first + half - 1) < code else 0
+        first += half if item_code(items + first + half - 1) < code else 0
         n -= half
-    return first + (n == 1 and code_at(items + first) < code)
+    return first + (n == 1 and item_code(items + first) < code)
 
 
 cdef inline Py_ssize_t count_known(
-    const Item* items, Py_ssize_t n, const Column* column
+    const ScanItem* items, Py_ssize_t n, const EncodedColumn* column
 ) noexcept nogil:
-    if code_at(items + n - 1) != column.missing_code:
+    if item_code(items + n - 1) != column.missing_code:
         return n
     return count_below(items, n, column.missing_code)
 
 
-cdef inline Py_ssize_t group_entries(
-    const Entry* entries, Py_ssize_t n, Group* groups
+cdef inline Py_ssize_t entries_to_bins(
+    const SortedEntry* entries, Py_ssize_t n, Bin* groups
 ) noexcept nogil:
     """`groups` needs room for one more than there turn out to be."""
     cdef Py_ssize_t i, n_groups = 1
@@ -58,5 +58,5 @@ cdef inline Py_ssize_t group_entries(
     for i in range(n_groups):
         groups[i].code = code_of(groups[i].entries[0])
         groups[i].n_rows = groups[i + 1].entries - groups[i].entries
-        groups[i].bucket = NULL
+        groups[i].sums = NULL
     return n_groups

@@ -6,18 +6,18 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from .answers cimport Blender, add_answers, first_largest, write_best_classes
-from .arena cimport Arena, arena_free, arena_take
+from .arena cimport Arena, arena_free, arena_alloc
 from .blend cimport Pending
 from .cpu cimport kernels
 from .ladder cimport look_up
-from .matrix cimport FLOAT64, Matrix, View, load_doubles, remainder_at
+from .matrix cimport FLOAT64, Matrix, ColumnView, load_doubles, remainder_at
 from .nodes cimport EVERY_CHILD
 from .platform cimport prefetch
-from .router cimport Router
+from .router cimport CompiledModel
 from .rungs cimport MOST_CLIMBERS, Climb, Ladder
 from .steps cimport BLOCK_ROWS, Block, is_walkable, walk
 from .strands cimport follow_strands
-from .team cimport Team
+from .team cimport ThreadPool
 
 cnp.import_array()
 
@@ -46,17 +46,17 @@ cdef struct Stage:
     Py_ssize_t first_row  # of the block
 
 
-def find_ends(Router router not None, Matrix matrix not None, int n_threads):
+def predict_leaves(CompiledModel router not None, Matrix matrix not None, int n_threads):
     """The last node that each row reaches whole, in each tree."""
     return Journey(router, matrix, ENDS, n_threads, None).answers
 
 
-def find_best_classes(Router router not None, Matrix matrix not None, int n_threads):
+def predict_classes(CompiledModel router not None, Matrix matrix not None, int n_threads):
     """The class with the largest mean share for each row; the first of equals."""
     return Journey(router, matrix, BEST_CLASSES, n_threads, None).answers
 
 
-def find_values(Router router not None, Matrix matrix not None, int n_threads, in_bag=None):
+def predict_values(CompiledModel router not None, Matrix matrix not None, int n_threads, in_bag=None):
     """The mean of the vectors that the trees predict for each row.
 
     Given `in_bag`, a contiguous row of little-endian bits for each tree, it is their sum instead,
@@ -76,21 +76,21 @@ cdef inline void prefetch_range(const char* first, Py_ssize_t size) noexcept nog
 cdef class Journey:
     """One call's rows on their way through a router."""
 
-    cdef Router router
+    cdef CompiledModel router
     cdef Matrix matrix
     cdef Answer answer
     cdef readonly cnp.ndarray answers
     cdef Arena arena
     cdef Block form  # what all blocks share
     cdef Stage* stages  # one per member
-    cdef Team team  # None for a job too small to share
+    cdef ThreadPool pool  # None for a job too small to share
     cdef bint climbs, walks  # the router's ladder, or its steps; sparse rows follow its strands
     cdef bint in_place
     cdef bint reads_ahead  # a walk jumps about too much for the hardware to do so
     cdef Py_ssize_t block_rows, item_rows
     cdef cnp.ndarray in_bag
 
-    def __cinit__(self, Router router, Matrix matrix, Answer answer, int n_threads, in_bag):
+    def __cinit__(self, CompiledModel router, Matrix matrix, Answer answer, int n_threads, in_bag):
         cdef cnp.npy_intp[2] shape = [matrix.n_rows, router.n_values]
         self.router, self.matrix, self.answer, self.in_bag = router, matrix, answer, in_bag
         if answer == VALUES:
@@ -110,16 +110,16 @@ cdef class Journey:
         if matrix.n_rows * router.n_trees <= ROWS_PER_ITEM and matrix.n_rows <= self.item_rows:
             self.route_item(0, 0)  # quicker than letting go of the GIL
         else:
-            self.team = Team(n_threads)
-            with self.team, nogil:
-                self.team.run(route_job, <void*>self, (matrix.n_rows - 1) // self.item_rows + 1)
+            self.pool = ThreadPool(n_threads)
+            with self.pool, nogil:
+                self.pool.run(route_job, <void*>self, (matrix.n_rows - 1) // self.item_rows + 1)
 
     def __dealloc__(self):
         arena_free(&self.arena)
 
     cdef void choose_form(self) noexcept:
         """Walk the columns' own dtype and stride if they all share them; otherwise doubles."""
-        cdef const View* view
+        cdef const ColumnView* view
         cdef Py_ssize_t slot
         self.form.dtype, self.form.stride = FLOAT64, sizeof(double)
         if not self.walks or not self.router.n_slots:
@@ -133,10 +133,10 @@ cdef class Journey:
         self.in_place = True
 
     cdef inline bint must_stage(self, Py_ssize_t slot) noexcept nogil:
-        cdef const View* view = &self.matrix.views[self.router.features[slot]]
+        cdef const ColumnView* view = &self.matrix.views[self.router.features[slot]]
         return (
             view.dtype != self.form.dtype or view.stride != self.form.stride
-            or view.gaps != NULL or view.categorical or self.router.has_wide_thresholds
+            or view.missing_mask != NULL or view.categorical or self.router.has_wide_thresholds
         )
 
     cdef void choose_sizes(self, int n_threads) noexcept:
@@ -161,39 +161,39 @@ cdef class Journey:
 
     cdef int prepare_stages(self, int n_threads) except -1:
         cdef Py_ssize_t n_slots = self.router.n_slots
-        cdef Py_ssize_t member, n_keys = (n_slots + 1) * self.block_rows * self.climbs
+        cdef Py_ssize_t thread_id, n_keys = (n_slots + 1) * self.block_rows * self.climbs
         cdef Py_ssize_t n_staged = n_slots * self.block_rows * (self.walks and not self.in_place)
         cdef Py_ssize_t n_summed = self.block_rows * (self.answer == BEST_CLASSES)
         cdef Py_ssize_t n_marks = (n_slots + 2) * self.matrix.sparse
         cdef Py_ssize_t n_ends = self.router.n_trees * self.block_rows * self.matrix.sparse
         cdef Arena* arena = &self.arena
         self.form.remainders = n_staged * sizeof(double) * self.router.has_wide_thresholds
-        self.stages = <Stage*>arena_take(arena, n_threads * sizeof(Stage))
-        for member in range(n_threads if self.stages != NULL else 0):
-            self.stages[member] = Stage(
-                <const char**>arena_take(arena, n_slots * sizeof(char*) + 64),
-                <double*>arena_take(arena, n_staged * sizeof(double) + self.form.remainders),
-                <uint32_t*>arena_take(arena, n_keys * sizeof(uint32_t)),
-                <int64_t*>arena_take(arena, n_marks * sizeof(int64_t)),
-                <int32_t*>arena_take(arena, n_ends * sizeof(int32_t)),
+        self.stages = <Stage*>arena_alloc(arena, n_threads * sizeof(Stage))
+        for thread_id in range(n_threads if self.stages != NULL else 0):
+            self.stages[thread_id] = Stage(
+                <const char**>arena_alloc(arena, n_slots * sizeof(char*) + 64),
+                <double*>arena_alloc(arena, n_staged * sizeof(double) + self.form.remainders),
+                <uint32_t*>arena_alloc(arena, n_keys * sizeof(uint32_t)),
+                <int64_t*>arena_alloc(arena, n_marks * sizeof(int64_t)),
+                <int32_t*>arena_alloc(arena, n_ends * sizeof(int32_t)),
                 Blender(
-                    <Pending*>arena_take(arena, self.router.most_pending * sizeof(Pending)),
-                    <double*>arena_take(arena, self.router.n_values * sizeof(double)),
+                    <Pending*>arena_alloc(arena, self.router.most_pending * sizeof(Pending)),
+                    <double*>arena_alloc(arena, self.router.n_values * sizeof(double)),
                 ),
-                <double*>arena_take(arena, n_summed * self.router.n_values * sizeof(double)),
+                <double*>arena_alloc(arena, n_summed * self.router.n_values * sizeof(double)),
                 0,
             )
             if not arena.exhausted:
-                memset(self.stages[member].marks, -1, n_marks * sizeof(int64_t))
+                memset(self.stages[thread_id].marks, -1, n_marks * sizeof(int64_t))
         if arena.exhausted:
             raise MemoryError
         return 0
 
-    cdef void route_item(self, Py_ssize_t item, int member) noexcept nogil:
+    cdef void route_item(self, Py_ssize_t item, int thread_id) noexcept nogil:
         cdef Block block = self.form
         cdef Py_ssize_t start = item * self.item_rows
         cdef Py_ssize_t stop = min(start + self.item_rows, self.matrix.n_rows)
-        cdef Stage* stage = &self.stages[member]
+        cdef Stage* stage = &self.stages[thread_id]
         block.columns = stage.columns
         while start < stop:
             block.n_rows = min(self.block_rows, stop - start)
@@ -205,13 +205,13 @@ cdef class Journey:
                     self.router.n_slots, self.matrix, start, block.n_rows, stage.marks + 1,
                     stage.ends,
                 )
-            self.route_block(&block, start, member)
+            self.route_block(&block, start, thread_id)
             start += block.n_rows
 
     cdef void find_columns(self, Block* block, Py_ssize_t start, double* stage) noexcept nogil:
         """Point each slot at the matrix, or at its place on the stage, converted."""
         cdef Py_ssize_t slot, row
-        cdef const View* view
+        cdef const ColumnView* view
         cdef double* staged
         if self.reads_ahead and block.stride > 8:  # row-major
             view = self.matrix.views
@@ -233,7 +233,7 @@ cdef class Journey:
         """Says whether any number is missing."""
         cdef Py_ssize_t slot, i, n, first = 0, width = self.router.n_slots + 1
         cdef double[BLOCK_ROWS] values
-        cdef const View* view
+        cdef const ColumnView* view
         cdef bint has_missing = False
         while first < n_rows:
             n = min(n_rows - first, <Py_ssize_t>BLOCK_ROWS)
@@ -248,9 +248,9 @@ cdef class Journey:
             first, keys = first + n, keys + n * width
         return has_missing
 
-    cdef void route_block(self, const Block* block, Py_ssize_t start, int member) noexcept nogil:
+    cdef void route_block(self, const Block* block, Py_ssize_t start, int thread_id) noexcept nogil:
         cdef Py_ssize_t i, width = self.router.n_values, n_rows = block.n_rows
-        cdef Stage* stage = &self.stages[member]
+        cdef Stage* stage = &self.stages[thread_id]
         cdef Climb party
         stage.first_row = start
         if self.answer == VALUES:
@@ -270,7 +270,7 @@ cdef class Journey:
             for i in range(n_rows):
                 self.route_by_rows(&party, i, stage)
         else:
-            self.route_by_trees(&party, block, member)
+            self.route_by_trees(&party, block, thread_id)
         if self.answer != ENDS and self.router.divisor != 1 and self.in_bag is None:
             for i in range(n_rows * width):
                 stage.sums[i] /= self.router.divisor
@@ -281,14 +281,14 @@ cdef class Journey:
         return <cnp.npy_intp*>self.answers.data
 
     cdef inline void route_by_trees(
-        self, Climb* party, const Block* block, int member
+        self, Climb* party, const Block* block, int thread_id
     ) noexcept nogil:
-        cdef Stage* stage = &self.stages[member]
+        cdef Stage* stage = &self.stages[thread_id]
         cdef Py_ssize_t tree, first, n, i
         cdef uint32_t root
         party.width = self.router.n_slots + 1
         for tree in range(self.router.n_trees):
-            if block.n_rows > BLOCK_ROWS and self.team is not None and self.team.stopped(member):
+            if block.n_rows > BLOCK_ROWS and self.pool is not None and self.pool.should_stop(thread_id):
                 return
             first = 0
             while first < block.n_rows:
@@ -356,5 +356,5 @@ cdef class Journey:
         add_answers(self.router, tree, ends, n, self.matrix, start, 1, &stage.blender, sums)
 
 
-cdef void route_job(void* journey, Py_ssize_t item, int member) noexcept nogil:
-    (<Journey>journey).route_item(item, member)
+cdef void route_job(void* journey, Py_ssize_t item, int thread_id) noexcept nogil:
+    (<Journey>journey).route_item(item, thread_id)

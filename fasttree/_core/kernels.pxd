@@ -8,27 +8,27 @@ from .ledger cimport Ledger, rate_classes, rate_pairs
 from .lottery cimport Lottery, hold_lottery
 from .ranges cimport Ranges, add_up, gather_codes, open_ranges
 from .rungs cimport Climb, climb, make_keys
-from .sample cimport Sample
-from .sorting cimport Entry, sort_by_counting_lower
-from .table cimport Codes
+from .sample cimport NodeStats
+from .sorting cimport SortedEntry, sort_by_counting_lower
+from .table cimport CodeView
 from .twigs cimport Twig, judge_twig
 
 
 cdef struct Kernels:
     int64_t (*rate_pairs)(Ledger*, Py_ssize_t, Sums) noexcept nogil
     int64_t (*rate_classes)(Ledger*, Py_ssize_t, double) noexcept nogil
-    void (*judge_twig)(Twig*, const Sample*) noexcept nogil
-    void (*gather_codes)(Ranges*, Codes, const Sample*, uint32_t*) noexcept nogil
-    void (*add_up)(Ranges*, const Sample*, const uint32_t*) noexcept nogil
-    bint (*open_ranges)(Ranges*, const Ledger*, const Sample*, double) noexcept nogil
-    void (*sort_by_counting_lower)(const Entry*, Entry*, Py_ssize_t, uint32_t) noexcept nogil
+    void (*judge_twig)(Twig*, const NodeStats*) noexcept nogil
+    void (*gather_codes)(Ranges*, CodeView, const NodeStats*, uint32_t*) noexcept nogil
+    void (*add_up)(Ranges*, const NodeStats*, const uint32_t*) noexcept nogil
+    bint (*open_ranges)(Ranges*, const Ledger*, const NodeStats*, double) noexcept nogil
+    void (*sort_by_counting_lower)(const SortedEntry*, SortedEntry*, Py_ssize_t, uint32_t) noexcept nogil
     void (*count_columns)(
-        const Sample*, const Codes*, Py_ssize_t, Py_ssize_t, int32_t*
+        const NodeStats*, const CodeView*, Py_ssize_t, Py_ssize_t, int32_t*
     ) noexcept nogil
     Py_ssize_t (*counts_to_ledger)(
-        const Sample*, int32_t*, Py_ssize_t, Py_ssize_t, Ledger*
+        const NodeStats*, int32_t*, Py_ssize_t, Py_ssize_t, Ledger*
     ) noexcept nogil
-    void (*hold_lottery)(Lottery*, const Sample*) noexcept nogil
+    void (*hold_lottery)(Lottery*, const NodeStats*) noexcept nogil
     bint (*make_keys)(const double*, Py_ssize_t, uint32_t, uint32_t*, Py_ssize_t) noexcept nogil
     void (*climb)(Climb*, Py_ssize_t) noexcept nogil
 

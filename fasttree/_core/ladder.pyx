@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from .arena cimport arena_take, arena_take_zeroed
+from .arena cimport arena_alloc, arena_alloc_zeroed
 from .matrix cimport Matrix
 from .nodes cimport CATEGORY_SET, LEAF, THRESHOLD, Nodes, branch_for
 from .platform cimport bit_length
@@ -31,17 +31,17 @@ cdef int build_ladder(
         n_rungs += trees[tree].nodes.size
         if n_rungs >> 31 or not fits_links(trees[tree].nodes, 30 - slot_bits):
             return 0
-    ladder.n_categories = <uint32_t*>arena_take_zeroed(arena, n_slots * sizeof(uint32_t))
+    ladder.n_categories = <uint32_t*>arena_alloc_zeroed(arena, n_slots * sizeof(uint32_t))
     if arena.exhausted:
         raise MemoryError
     n_bytes = measure_sets(trees, n_trees, slots, ladder.n_categories)
     if n_bytes > min(SET_BYTES_PER_RUNG * n_rungs, <Py_ssize_t>MOST_SET_BYTES):
         return 0
 
-    ladder.roots = <uint32_t*>arena_take(arena, (n_trees + 1) * sizeof(uint32_t))
-    ladder.trees = <const Nodes**>arena_take(arena, n_trees * sizeof(Nodes*))
-    ladder.sets = <uint8_t*>arena_take(arena, n_bytes)
-    ladder.rungs = <Rung*>arena_take(arena, n_rungs * sizeof(Rung))
+    ladder.roots = <uint32_t*>arena_alloc(arena, (n_trees + 1) * sizeof(uint32_t))
+    ladder.trees = <const Nodes**>arena_alloc(arena, n_trees * sizeof(Nodes*))
+    ladder.sets = <uint8_t*>arena_alloc(arena, n_bytes)
+    ladder.rungs = <Rung*>arena_alloc(arena, n_rungs * sizeof(Rung))
     if arena.exhausted:
         raise MemoryError
     memset(ladder.sets, -1, n_bytes)
@@ -147,5 +147,5 @@ cdef size_t look_up(const Climb* party, size_t climber, size_t place) noexcept n
         n -= half
     nodes, node = ladder.trees[tree], place - ladder.roots[tree]
     return ladder.roots[tree] + nodes.first_child[node] + branch_for(
-        nodes, node, (<Matrix>party.matrix).cell(row, nodes.feature[node])
+        nodes, node, (<Matrix>party.matrix).value_at(row, nodes.feature[node])
     )

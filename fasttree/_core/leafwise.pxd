@@ -7,16 +7,16 @@ from libc.math cimport ldexp, logb
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
 
 from .arena cimport Arena
-from .bins cimport Bins
+from .bins cimport BinnedData
 from .cells cimport Cell
-from .losses cimport Sizes
+from .losses cimport GradientSums
 from .offers cimport Offer, Question
-from .records cimport Record
-from .seeds cimport scramble
-from .shards cimport Slices, Units
+from .records cimport NodeRecord
+from .seeds cimport splitmix64
+from .shards cimport NodeRows, Units
 
 
-cdef struct Shape:  # the limits and penalties, in the units of the slopes
+cdef struct GrowerParams:  # the limits and penalties, in the units of the slopes
     Py_ssize_t max_leaves, max_depth, min_samples_leaf, max_features, max_thresholds
     double l1, l2, min_gain, subsample
     double typical_weight  # of a row: under 1 if a few heavy ones hold much of the total
@@ -32,12 +32,12 @@ cdef struct Retry:  # a column whose best split gave a side too few rows, one of
     double[2] more_hessian  # as in `Objective`
 
 
-cdef struct Sprout:  # a node
+cdef struct GrowingNode:  # a node
     Question question
     Offer offer
     bint is_open  # a leaf whose offer is worth taking
     Cell* histogram  # or NULL
-    Slices* slices  # by shard, if the rows are here
+    NodeRows* row_ranges  # by shard, if the rows are here
     int32_t first_child  # 0 in a leaf
     int32_t depth
     Py_ssize_t n_rows  # of the sample
@@ -46,14 +46,14 @@ cdef struct Sprout:  # a node
     Py_ssize_t n_retries
 
 
-cdef class Leafwise:
-    cdef Bins bins
-    cdef Shape shape
-    cdef const int8_t[::1] trends  # by column; empty if there are none
+cdef class LeafwiseGrower:
+    cdef BinnedData bins
+    cdef GrowerParams shape
+    cdef const int8_t[::1] monotonic_cst  # by column; empty if there are none
     cdef Arena arena
     cdef bint failed  # for want of memory
     cdef Py_ssize_t n_nodes, most_nodes
-    cdef Sprout* nodes
+    cdef GrowingNode* nodes
     cdef uint8_t* drawn  # two rows of flags
     cdef Units units
     cdef double chance_gain
@@ -61,39 +61,39 @@ cdef class Leafwise:
 
     # For a subclass to supply. `divide` sets the children's `n_rows` and may correct their totals,
     # or else says that it cannot. A search ends with `weigh_offer` for each node that may split.
-    cdef bint divide(self, Sprout* node, Sprout* children, Cell* totals) noexcept nogil
-    cdef void search(self, Sprout* node) noexcept nogil
-    cdef void search_children(self, Sprout* node, Sprout* smaller, Sprout* larger) noexcept nogil
-    cdef void close(self, Sprout* node) noexcept nogil
+    cdef bint divide(self, GrowingNode* node, GrowingNode* children, Cell* totals) noexcept nogil
+    cdef void search(self, GrowingNode* node) noexcept nogil
+    cdef void search_children(self, GrowingNode* node, GrowingNode* smaller, GrowingNode* larger) noexcept nogil
+    cdef void close(self, GrowingNode* node) noexcept nogil
 
     # The root has its `n_rows`, and `squares` is the sum of those of their gradients.
     cdef void grow_from(self, Cell total, double squares, uint64_t seed) noexcept nogil
-    cdef void describe(self, Py_ssize_t place, Record* record) noexcept nogil
-    cdef bint may_split(self, const Sprout* node) noexcept nogil
-    cdef void draw_columns(self, Sprout* node, uint8_t* flags) noexcept nogil
+    cdef void write_record(self, Py_ssize_t place, NodeRecord* record) noexcept nogil
+    cdef bint may_split(self, const GrowingNode* node) noexcept nogil
+    cdef void draw_columns(self, GrowingNode* node, uint8_t* flags) noexcept nogil
     cdef void offer_lanes(
-        self, const Sprout* node, Py_ssize_t first, Py_ssize_t stop, Offer* best
+        self, const GrowingNode* node, Py_ssize_t first, Py_ssize_t stop, Offer* best
     ) noexcept nogil
-    cdef void weigh_offer(self, Sprout* node) noexcept nogil
+    cdef void weigh_offer(self, GrowingNode* node) noexcept nogil
 
-    cdef double gain_of(self, const Sprout* node) noexcept nogil
-    cdef void open(self, Sprout* node, Cell total, uint64_t seed) noexcept nogil
-    cdef Sprout* best_leaf(self) noexcept nogil
-    cdef void split(self, Sprout* node) noexcept nogil
-    cdef void think_again(self, Sprout* node, const Sprout* too_few, int side) noexcept nogil
-    cdef Retry* retry_of(self, const Sprout* node, Py_ssize_t lane) noexcept nogil
+    cdef double gain_of(self, const GrowingNode* node) noexcept nogil
+    cdef void open(self, GrowingNode* node, Cell total, uint64_t seed) noexcept nogil
+    cdef GrowingNode* best_leaf(self) noexcept nogil
+    cdef void split(self, GrowingNode* node) noexcept nogil
+    cdef void think_again(self, GrowingNode* node, const GrowingNode* too_few, int side) noexcept nogil
+    cdef Retry* retry_of(self, const GrowingNode* node, Py_ssize_t lane) noexcept nogil
     cdef const Question* question_for(
-        self, const Sprout* node, Py_ssize_t lane, Question* scratch
+        self, const GrowingNode* node, Py_ssize_t lane, Question* scratch
     ) noexcept nogil
-    cdef void sharpen(self, Sprout* node) noexcept nogil
+    cdef void sharpen(self, GrowingNode* node) noexcept nogil
     cdef int trend_of(self, Py_ssize_t column) noexcept nogil
 
 
-cdef inline uint64_t seed_of_tree(uint64_t seed, uint64_t round_, uint64_t output) noexcept nogil:
-    return scramble(scramble(seed + round_) + output)
+cdef inline uint64_t tree_seed(uint64_t seed, uint64_t round_, uint64_t output) noexcept nogil:
+    return splitmix64(splitmix64(seed + round_) + output)
 
 
-cdef inline Units units_for(Sizes sizes, Py_ssize_t n_rows) noexcept nogil:
+cdef inline Units units_for(GradientSums sizes, Py_ssize_t n_rows) noexcept nogil:
     """Powers of two, so that the order in which the sizes were summed does not show."""
     cdef double room = 2147483647.0 * 0.999 - n_rows  # for rounding
     return Units(

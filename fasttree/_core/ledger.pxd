@@ -1,7 +1,7 @@
 # A ledger is the states of a sweep at many cuts, written down so that all can be rated at once.
 # A sweep that judged each cut in turn would stop at every one that beats the last.
 #
-# - A rate is what `sweep_may_reach` compares with the sweep's bar, rounded up. It is kept as
+# - A rate is what `may_beat` compares with the sweep's bar, rounded up. It is kept as
 #   the bits of a double, which order like it; the lowest bits are the cut's place.
 # - Both sides of every cut hold a row. Places past the last cut hold anything.
 from libc.stdint cimport int32_t, int64_t, uint32_t
@@ -16,7 +16,7 @@ cdef enum:
 
 cdef struct Ledger:
     double[COLUMN] weights
-    double[COLUMN] amounts  # for classes, the swept side's terms
+    double[COLUMN] weighted_y  # for classes, the swept side's terms
     double[COLUMN] rest_terms
     int64_t[COLUMN] rates
     int32_t[COLUMN] n_rows
@@ -29,7 +29,7 @@ cdef inline int64_t rate_pairs(Ledger* ledger, Py_ssize_t n, Sums total) noexcep
     cdef Py_ssize_t i
     cdef Sums swept, rest
     for i in range(in_whole_vectors(n)):
-        swept = Sums(ledger.weights[i], ledger.amounts[i])
+        swept = Sums(ledger.weights[i], ledger.weighted_y[i])
         rest = rest_of(total, swept)
         ledger.rates[i] = as_rate(
             contrast(swept, rest) * contrast(swept, rest) / (swept.weight * rest.weight), i, n
@@ -44,7 +44,7 @@ cdef inline int64_t rate_classes(Ledger* ledger, Py_ssize_t n, double total) noe
     cdef double weight, rest, terms
     for i in range(in_whole_vectors(n)):
         weight, rest = ledger.weights[i], total - ledger.weights[i]
-        terms = ledger.amounts[i] * rest + ledger.rest_terms[i] * weight
+        terms = ledger.weighted_y[i] * rest + ledger.rest_terms[i] * weight
         ledger.rates[i] = as_rate(terms / (weight * rest), i, n)
         best = max(best, ledger.rates[i])
     return best

@@ -11,8 +11,8 @@ import numpy as np
 
 from .answers cimport Blender, add_answers
 from .blend cimport Pending
-from .matrix cimport FLOAT64, Exact, Matrix
-from .router cimport Router
+from .matrix cimport FLOAT64, ExactValue, Matrix
+from .router cimport CompiledModel
 from .steps cimport BLOCK_ROWS, Block, walk
 
 cnp.import_array()
@@ -35,16 +35,16 @@ cdef struct Call:  # all that a call changes is here, so calls need no lock
 
 
 @cython.final
-cdef class Lender:
+cdef class CApiOwner:
     """Its capsules are valid for as long as it is alive."""
 
-    cdef Router router
+    cdef CompiledModel router
     cdef Loan loan
     # `blend` reads a Matrix, and making one takes the GIL. In this one a row's number is its
     # distance in bytes from the bottom of memory, so it is positive for any row that a caller has.
     cdef Matrix anywhere
 
-    def __cinit__(self, Router router not None):
+    def __cinit__(self, CompiledModel router not None):
         cdef Py_ssize_t i, n_features = router.steps.nodes.n_features
         router.compile_steps()
         self.router, self.anywhere = router, Matrix.from_array(np.zeros((1, n_features)))
@@ -135,25 +135,25 @@ cdef class Lender:
 cdef Status predict(
     const Model* model, const double* rows, Py_ssize_t n_rows, double* values
 ) noexcept nogil:
-    return (<Lender>(<const Loan*>model).lender).answer(rows, n_rows, values, NULL)
+    return (<CApiOwner>(<const Loan*>model).lender).answer(rows, n_rows, values, NULL)
 
 
 cdef Status apply(
     const Model* model, const double* rows, Py_ssize_t n_rows, Py_ssize_t* nodes
 ) noexcept nogil:
-    return (<Lender>(<const Loan*>model).lender).answer(rows, n_rows, NULL, nodes)
+    return (<CApiOwner>(<const Loan*>model).lender).answer(rows, n_rows, NULL, nodes)
 
 
-def as_doubles(Matrix matrix not None):
+def matrix_to_doubles(Matrix matrix not None):
     """The matrix by row and column, and flags on the integers that had to be rounded."""
     cdef cnp.ndarray values = np.empty((matrix.n_rows, matrix.n_columns))
     cdef cnp.ndarray rounded = np.empty((matrix.n_rows, matrix.n_columns), bool)
     cdef Py_ssize_t row, column
-    cdef Exact cell
+    cdef ExactValue cell
     with nogil:
         for row in range(matrix.n_rows):
             for column in range(matrix.n_columns):
-                cell = matrix.cell(row, column)
+                cell = matrix.value_at(row, column)
                 (<double*>values.data)[row * matrix.n_columns + column] = cell.nearest
                 rounded.data[row * matrix.n_columns + column] = cell.remainder != 0
     return values, rounded

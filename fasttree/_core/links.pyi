@@ -1,6 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-def weakest_links(
+def find_weakest_links(
     removed: NDArray[np.float64], n_children: NDArray[np.int32], parent: NDArray[np.int32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...

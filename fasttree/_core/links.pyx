@@ -21,7 +21,7 @@ cdef struct Link:
     int32_t below  # the heap of its subtree's other links
 
 
-def weakest_links(
+def find_weakest_links(
     const double[::1] removed, const int32_t[::1] n_children, const int32_t[::1] parent
 ):
     """For each node, the alpha from which it is no test, and the impurity that then comes back.

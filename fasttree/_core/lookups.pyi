@@ -3,11 +3,11 @@ from numpy.typing import NDArray
 
 from .matrix import Matrix
 
-def number_keys(
+def factorize_keys(
     matrix: Matrix, first: int, second: int
 ) -> tuple[NDArray[np.int64], NDArray[np.intp]]: ...
 
-class Lookups:
+class TargetEncodingTables:
     def __init__(
         self,
         sources: NDArray[np.int32],

@@ -7,7 +7,7 @@ import numpy as np
 
 from .matrix cimport Matrix, load_doubles
 from .platform cimport prefetch
-from .seeds cimport scramble
+from .seeds cimport splitmix64
 
 cdef enum:
     TILE_ROWS = 256
@@ -21,7 +21,7 @@ cdef struct Index:  # an open-addressing table of places among some keys
 
 cdef inline int32_t* slot_for(Index index, int64_t key) noexcept nogil:
     """The key's own, or the empty one that it would get."""
-    cdef uint64_t slot = scramble(key) & index.mask
+    cdef uint64_t slot = splitmix64(key) & index.mask
     while index.slots[slot] and index.keys[index.slots[slot]] != key:
         slot = (slot + 1) & index.mask
     return index.slots + slot
@@ -47,7 +47,7 @@ cdef Py_ssize_t make_keys(
     return n
 
 
-def number_keys(Matrix matrix not None, int32_t first, int32_t second):
+def factorize_keys(Matrix matrix not None, int32_t first, int32_t second):
     """-1 and then the distinct keys, as they first occur; and each row's place among them."""
     cdef int64_t[::1] keys = np.full(matrix.n_rows + 1, -1, np.int64)
     cdef Py_ssize_t[::1] places = np.empty(matrix.n_rows, np.intp)
@@ -68,7 +68,7 @@ def number_keys(Matrix matrix not None, int32_t first, int32_t second):
 
 
 @cython.final
-cdef class Lookups:
+cdef class TargetEncodingTables:
     """Table t reads the columns `sources[t]`, and has the `keys` at `starts[t]:starts[t + 1]`.
 
     A second column of -1 is none. Each key has a row of `values`. The first key of each table is
@@ -115,7 +115,7 @@ cdef class Lookups:
             matrix, self.sources[table, 0], self.sources[table, 1], start, keys
         )
         for i in range(n):
-            prefetch(index.slots + (scramble(keys[i]) & index.mask))
+            prefetch(index.slots + (splitmix64(keys[i]) & index.mask))
         for i in range(n):
             place = self.starts[table] + slot_for(index, keys[i])[0]
             for j in range(self.values.shape[1]):

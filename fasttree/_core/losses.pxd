@@ -6,7 +6,7 @@
 from libc.math cimport fabsf
 from libc.stdint cimport uint8_t
 
-from .exponentials cimport ONE, ZERO, exp, log, log_of_one_plus
+from .exponentials cimport ONE, ZERO, exp, log, log1p
 
 
 cdef enum:
@@ -24,11 +24,11 @@ cdef enum Family:
     SOFTMAX
 
 
-cdef struct Slope:
+cdef struct GradHess:
     float gradient, hessian
 
 
-cdef struct Loss:
+cdef struct LossContext:
     Family family
     double parameter
     double unit
@@ -39,11 +39,11 @@ cdef struct Loss:
     const double* weights  # or NULL
     const uint8_t* held_out  # 1 for a row that only judges the model
     const double* scores
-    Slope* slopes
+    GradHess* grad_hess
     const float* validation_weights  # by weighting and row; or NULL for the rows' own, and zeros
 
 
-cdef struct Sizes:  # the sums of some rows' gradients, without their signs, and hessians
+cdef struct GradientSums:  # the sums of some rows' gradients, without their signs, and hessians
     double gradients, hessians
 
 
@@ -55,8 +55,8 @@ cdef struct Block:
     float[LOSS_ROWS] hessians
 
 
-cdef inline void differentiate(
-    const Loss* loss, Py_ssize_t start, Py_ssize_t n, double* totals, Sizes* sizes
+cdef inline void compute_gradients(
+    const LossContext* loss, Py_ssize_t start, Py_ssize_t n, double* totals, GradientSums* sizes
 ) noexcept nogil:
     """Write the slopes, the N_TOTALS totals of the loss, and each output's sizes."""
     cdef Block block
@@ -73,7 +73,7 @@ cdef inline void differentiate(
         softmax(loss, &block, sizes)
     else:
         one_output(loss, &block)
-        sizes[0] = keep_slopes(&block, loss.slopes + start)
+        sizes[0] = keep_slopes(&block, loss.grad_hess + start)
     totals[0] = dot(block.losses, block.weights, n)
     if loss.validation_weights == NULL:
         totals[1], totals[2] = dot(block.losses, judged, n), 0
@@ -82,7 +82,7 @@ cdef inline void differentiate(
             totals[1 + i] = dot(block.losses, loss.validation_weights + i * loss.n_rows + start, n)
 
 
-cdef inline void one_output(const Loss* loss, Block* block) noexcept nogil:
+cdef inline void one_output(const LossContext* loss, Block* block) noexcept nogil:
     cdef const double* scores = loss.scores + block.start
     cdef const double* targets = loss.targets + block.start
     cdef double unit = loss.unit, origin = loss.origin
@@ -111,11 +111,11 @@ cdef inline void one_output(const Loss* loss, Block* block) noexcept nogil:
         s = <float>scores[i] * sign
         a = exp(-fabsf(s))
         b = ONE / (ONE + a)
-        block.losses[i] = max(s, ZERO) + log_of_one_plus(a)
+        block.losses[i] = max(s, ZERO) + log1p(a)
         block.gradients[i], block.hessians[i] = (b if s > ZERO else a * b) * sign, a * b * b
 
 
-cdef inline double sum_predictions(const Loss* loss, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+cdef inline double sum_predictions(const LossContext* loss, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
     """TWEEDIE: of a block of rows, weighted, and as multiples of the origin's."""
     cdef float[LOSS_ROWS] predictions, weights
     cdef const double* scores = loss.scores + start
@@ -133,12 +133,12 @@ cdef inline float bounded(double value) noexcept nogil:
     return min(max(<float>value, <float>-1e13), <float>1e13)
 
 
-cdef inline void softmax(const Loss* loss, Block* block, Sizes* sizes) noexcept nogil:
+cdef inline void softmax(const LossContext* loss, Block* block, GradientSums* sizes) noexcept nogil:
     """Each output's odds wait in its slopes until their total is known."""
     cdef float[LOSS_ROWS] labels, highest, totals
     cdef float share, factor = loss.n_outputs / (loss.n_outputs - 1.0)  # one score is redundant
     cdef const double* scores = loss.scores + block.start
-    cdef Slope* slopes = loss.slopes + block.start
+    cdef GradHess* slopes = loss.grad_hess + block.start
     cdef Py_ssize_t i, output, n = block.n, stride = loss.n_rows
     cdef float* odds
     for i in range(n):
@@ -165,13 +165,13 @@ cdef inline void softmax(const Loss* loss, Block* block, Sizes* sizes) noexcept 
         sizes[output] = keep_slopes(block, slopes + output * stride)
 
 
-cdef inline Sizes keep_slopes(Block* block, Slope* slopes) noexcept nogil:
+cdef inline GradientSums keep_slopes(Block* block, GradHess* slopes) noexcept nogil:
     cdef Py_ssize_t i, n = block.n
     for i in range(n):
         slopes[i].gradient = block.gradients[i] * block.weights[i]
         slopes[i].hessian = block.hessians[i] * block.weights[i]
         block.gradients[i] = fabsf(block.gradients[i])
-    return Sizes(dot(block.gradients, block.weights, n), dot(block.hessians, block.weights, n))
+    return GradientSums(dot(block.gradients, block.weights, n), dot(block.hessians, block.weights, n))
 
 
 cdef inline double dot(const float* a, const float* b, Py_ssize_t n) noexcept nogil:

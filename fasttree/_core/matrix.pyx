@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 from .platform cimport lowest_bit, prefetch
-from .sorting cimport key_of_double
+from .sorting cimport double_key
 
 cnp.import_array()
 
@@ -58,36 +58,36 @@ cdef class Matrix:
     def from_columns(Py_ssize_t n_rows, list columns not None):
         """Borrow `(values, gaps or None, is_categorical)` for each column; gaps are contiguous."""
         cdef Matrix matrix = dense_matrix(n_rows, len(columns), tuple(columns))
-        cdef View* view = matrix.views
-        cdef cnp.ndarray values, gaps
-        for values, gaps, categorical in columns:
+        cdef ColumnView* view = matrix.views
+        cdef cnp.ndarray values, missing_mask
+        for values, missing_mask, categorical in columns:
             view[0] = view_of(values)
             view.categorical = categorical
-            view.may_miss |= view.categorical
-            if gaps is not None:
-                view.gaps = <const uint8_t*>gaps.data
-                view.may_miss = True
+            view.may_be_missing |= view.categorical
+            if missing_mask is not None:
+                view.missing_mask = <const uint8_t*>missing_mask.data
+                view.may_be_missing = True
                 avoid_missing_key(view)
             view += 1
         return matrix
 
     @staticmethod
     def from_compressed(
-        shape, cnp.ndarray values, cnp.ndarray indices, cnp.ndarray starts, bint by_rows,
+        shape, cnp.ndarray values, cnp.ndarray indices, cnp.ndarray indptr, bint is_csr,
         bint ascending,
     ):
         """Borrow CSC (to fit) or CSR (to predict): int32 indices, int64 starts."""
         cdef Matrix matrix = Matrix.__new__(Matrix)
         matrix.n_rows, matrix.n_columns = shape
-        matrix.sparse, matrix.by_rows, matrix.ascending = True, by_rows, ascending
+        matrix.sparse, matrix.is_csr, matrix.ascending = True, is_csr, ascending
         matrix.stored = view_of(values)
         matrix.stored.indices = <const int32_t*>indices.data
-        matrix.starts = <const int64_t*>starts.data
+        matrix.indptr = <const int64_t*>indptr.data
         matrix.n_values = matrix.stored.length
-        matrix.owners = values, indices, starts
+        matrix.owners = values, indices, indptr
         return matrix
 
-    def rows(self, Py_ssize_t start, Py_ssize_t stop):
+    def slice_rows(self, Py_ssize_t start, Py_ssize_t stop):
         """Some of the rows of a matrix that is dense or CSR."""
         cdef Matrix part = dense_matrix(stop - start, self.n_columns * (not self.sparse), self)
         cdef Py_ssize_t i
@@ -95,23 +95,23 @@ cdef class Matrix:
             part.views[i] = self.views[i]
             part.views[i].data += start * part.views[i].stride
             part.views[i].length = part.n_rows
-            if part.views[i].gaps != NULL:
-                part.views[i].gaps += start
+            if part.views[i].missing_mask != NULL:
+                part.views[i].missing_mask += start
         if self.sparse:
-            part.sparse, part.by_rows, part.n_columns = True, True, self.n_columns
-            part.stored, part.starts = self.stored, self.starts + start
+            part.sparse, part.is_csr, part.n_columns = True, True, self.n_columns
+            part.stored, part.indptr = self.stored, self.indptr + start
             part.ascending = self.ascending
         return part
 
-    def beside(self, Matrix other not None):
+    def hstack(self, Matrix other not None):
         """This dense matrix, and then the columns of another with as many rows."""
         cdef Py_ssize_t n_columns = self.n_columns + other.n_columns
         cdef Matrix both = dense_matrix(self.n_rows, n_columns, (self, other))
-        memcpy(both.views, self.views, self.n_columns * sizeof(View))
-        memcpy(both.views + self.n_columns, other.views, other.n_columns * sizeof(View))
+        memcpy(both.views, self.views, self.n_columns * sizeof(ColumnView))
+        memcpy(both.views + self.n_columns, other.views, other.n_columns * sizeof(ColumnView))
         return both
 
-    def columns(self, list kept not None):
+    def select_columns(self, list kept not None):
         """Some of the columns of a matrix that is dense or CSC, in ascending order."""
         cdef Matrix part
         cdef Py_ssize_t i
@@ -122,27 +122,27 @@ cdef class Matrix:
             part.views[i] = self.views[<Py_ssize_t>kept[i]]
         return part
 
-    def occupied_columns(self):
+    def nonempty_columns(self):
         """Those of a CSC matrix that store a value."""
-        starts = self.owners[2]
-        return np.flatnonzero(starts[1:] > starts[:self.n_columns])
+        indptr = self.owners[2]
+        return np.flatnonzero(indptr[1:] > indptr[:self.n_columns])
 
-    cdef View view(self, Py_ssize_t index) noexcept nogil:
-        cdef View view
+    cdef ColumnView view(self, Py_ssize_t index) noexcept nogil:
+        cdef ColumnView view
         if not self.sparse:
             return self.views[index]
         view = self.stored
-        view.data += self.starts[index] * view.stride
-        view.indices += self.starts[index]
-        view.length = self.starts[index + 1] - self.starts[index]
+        view.data += self.indptr[index] * view.stride
+        view.indices += self.indptr[index]
+        view.length = self.indptr[index + 1] - self.indptr[index]
         return view
 
-    cdef Exact cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        cdef int32_t i, half, n, found = 0, place = 0, wanted = column if self.by_rows else row
-        cdef View view
+    cdef ExactValue value_at(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        cdef int32_t i, half, n, found = 0, place = 0, wanted = column if self.is_csr else row
+        cdef ColumnView view
         if not self.sparse:
             return exact_at(&self.views[column], row)
-        view = self.view(row if self.by_rows else column)
+        view = self.view(row if self.is_csr else column)
         n = view.length
         if not self.ascending:
             for i in range(n):  # no early exit, so that it takes a vector at a time
@@ -157,7 +157,7 @@ cdef class Matrix:
 
 cdef Matrix borrow(cnp.ndarray array):
     cdef Matrix matrix = dense_matrix(array.shape[0], array.shape[1], array)
-    cdef View view = view_of(array)
+    cdef ColumnView view = view_of(array)
     cdef Py_ssize_t column
     for column in range(matrix.n_columns):
         matrix.views[column] = view
@@ -166,11 +166,11 @@ cdef Matrix borrow(cnp.ndarray array):
 
 
 cdef Matrix sparse_columns(Matrix matrix, kept):
-    values, indices, starts = matrix.owners
-    lengths = starts[kept + 1] - starts[kept]
+    values, indices, indptr = matrix.owners
+    lengths = indptr[kept + 1] - indptr[kept]
     new_starts = np.append(0, np.cumsum(lengths))
     if lengths.sum() < matrix.n_values:
-        places = np.repeat(starts[kept + 1] - new_starts[1:], lengths) + np.arange(lengths.sum())
+        places = np.repeat(indptr[kept + 1] - new_starts[1:], lengths) + np.arange(lengths.sum())
         values, indices = values[places], indices[places]
     shape = matrix.n_rows, len(kept)
     return Matrix.from_compressed(shape, values, indices, new_starts, False, True)
@@ -182,31 +182,31 @@ cdef Matrix dense_matrix(Py_ssize_t n_rows, Py_ssize_t n_columns, owners):
     matrix.n_columns = n_columns
     matrix.n_values = n_rows * n_columns
     matrix.owners = owners
-    matrix.views = <View*>calloc(n_columns + 1, sizeof(View))
+    matrix.views = <ColumnView*>calloc(n_columns + 1, sizeof(ColumnView))
     if matrix.views == NULL:
         raise MemoryError
     return matrix
 
 
-cdef View view_of(cnp.ndarray array):
+cdef ColumnView view_of(cnp.ndarray array):
     cdef int log_size = lowest_bit(cnp.PyArray_ITEMSIZE(array))
     cdef Dtype dtype = <Dtype>(UINT8 + log_size)
     if cnp.PyArray_ISFLOAT(array):
         dtype = FLOAT32 if log_size == 2 else FLOAT64
     elif cnp.PyArray_ISSIGNED(array):
         dtype = <Dtype>(INT8 + log_size)
-    return View(
-        data=array.data, stride=array.strides[0], length=array.shape[0], gaps=NULL, indices=NULL,
-        missing_key=INT64_MAX, dtype=dtype, categorical=False, may_miss=dtype <= FLOAT64,
+    return ColumnView(
+        data=array.data, stride=array.strides[0], length=array.shape[0], missing_mask=NULL, indices=NULL,
+        missing_key=INT64_MAX, dtype=dtype, categorical=False, may_be_missing=dtype <= FLOAT64,
     )
 
 
-cdef void avoid_missing_key(View* view) noexcept nogil:
+cdef void avoid_missing_key(ColumnView* view) noexcept nogil:
     """Any key can be a 64-bit integer's, so look for one that this column lacks."""
-    cdef View unmasked = view[0]
+    cdef ColumnView unmasked = view[0]
     cdef Py_ssize_t row = 0
     cdef int64_t key
-    unmasked.gaps = NULL
+    unmasked.missing_mask = NULL
     while (view.dtype == INT64 or view.dtype == UINT64) and row < view.length:
         load_keys(&unmasked, row, 1, &key)
         row += 1
@@ -222,7 +222,7 @@ cdef inline int64_t key_of(Number value) noexcept nogil:
         magnitude = bits & INT32_MAX
         return (magnitude ^ (bits >> 31)) - (bits >> 31)
     elif Number is double:
-        return key_of_double(value)
+        return double_key(value)
     elif Number is uint64_t:
         return <int64_t>(value ^ (<uint64_t>1 << 63))
     else:
@@ -237,7 +237,7 @@ cdef inline Py_ssize_t row_at(Rows rows, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline void convert(
-    const Number* first, const View* view, Rows rows, Py_ssize_t n, Loaded* out, Loaded missing
+    const Number* first, const ColumnView* view, Rows rows, Py_ssize_t n, Loaded* out, Loaded missing
 ) noexcept nogil:
     cdef Py_ssize_t i, stride = view.stride
     cdef bint categorical = view.categorical
@@ -259,10 +259,10 @@ cdef inline void convert(
 
 
 cdef inline void load(
-    const View* view, Rows rows, Py_ssize_t n, Loaded* out, Loaded missing
+    const ColumnView* view, Rows rows, Py_ssize_t n, Loaded* out, Loaded missing
 ) noexcept nogil:
     cdef const char* first = view.data
-    cdef const uint8_t* gaps = view.gaps
+    cdef const uint8_t* missing_mask = view.missing_mask
     cdef Py_ssize_t i
     if view.dtype == FLOAT32:
         convert(<const float*>first, view, rows, n, out, missing)
@@ -284,36 +284,36 @@ cdef inline void load(
         convert(<const uint32_t*>first, view, rows, n, out, missing)
     else:
         convert(<const uint64_t*>first, view, rows, n, out, missing)
-    if gaps != NULL:
+    if missing_mask != NULL:
         for i in range(n):
-            out[i] = missing if gaps[row_at(rows, i)] else out[i]
+            out[i] = missing if missing_mask[row_at(rows, i)] else out[i]
 
 
 cdef void load_keys(
-    const View* view, Py_ssize_t start, Py_ssize_t n, int64_t* keys
+    const ColumnView* view, Py_ssize_t start, Py_ssize_t n, int64_t* keys
 ) noexcept nogil:
     load[Py_ssize_t, int64_t](view, start, n, keys, view.missing_key)
 
 
 cdef void load_doubles(
-    const View* view, Py_ssize_t start, Py_ssize_t n, double* values
+    const ColumnView* view, Py_ssize_t start, Py_ssize_t n, double* values
 ) noexcept nogil:
     load[Py_ssize_t, double](view, start, n, values, NAN)
 
 
 cdef void gather_keys(
-    const View* view, const uint32_t* rows, Py_ssize_t n, int64_t* keys
+    const ColumnView* view, const uint32_t* rows, Py_ssize_t n, int64_t* keys
 ) noexcept nogil:
     load[RowList, int64_t](view, rows, n, keys, view.missing_key)
 
 
 cdef void gather_doubles(
-    const View* view, const uint32_t* rows, Py_ssize_t n, double* values
+    const ColumnView* view, const uint32_t* rows, Py_ssize_t n, double* values
 ) noexcept nogil:
     load[RowList, double](view, rows, n, values, NAN)
 
 
-cdef int32_t remainder_at(const View* view, Py_ssize_t index) noexcept nogil:
+cdef int32_t remainder_at(const ColumnView* view, Py_ssize_t index) noexcept nogil:
     cdef uint64_t word, coarse
     if view.dtype != INT64 and view.dtype != UINT64:
         return 0

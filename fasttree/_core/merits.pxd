@@ -9,13 +9,13 @@
 from libc.math cimport M_LN2
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from .contest cimport Contest
-from .sample cimport Sample, term_of
-from .sapling cimport Test
-from .scanner cimport Judge
-from .sorting cimport Entry
-from .sweeps cimport ClassSweep, Group, PairSweep
-from .table cimport Column
+from .contest cimport SplitSearch
+from .sample cimport NodeStats, class_term
+from .sapling cimport SplitKind
+from .scanner cimport ScanCallbacks
+from .sorting cimport SortedEntry
+from .sweeps cimport ClassAccumulator, Bin, ScalarAccumulator
+from .table cimport EncodedColumn
 
 
 cdef extern from *:
@@ -30,11 +30,11 @@ cdef struct Merit:
 
 
 cdef struct Plan:
-    Test test
+    SplitKind test
     int32_t n_branches
     int32_t missing_child  # or a Route
     # A row takes the branch of the first entry whose code is no lower than its own.
-    Entry* entries  # each a code and a branch, in ascending order
+    SortedEntry* entries  # each a code and a branch, in ascending order
     Py_ssize_t n_entries
     uint32_t* cuts  # a fork's codes, unless the test is of CATEGORIES
 
@@ -47,7 +47,7 @@ cdef struct Question:  # what one search asks of every member that takes part
 
 cdef struct Bench:  # one member's
     const Question* question
-    Judge judge  # the grower's own
+    ScanCallbacks judge  # the grower's own
     const uint8_t* tells_presence  # by feature: all its known values are equal
     const void* policy  # the grower's own settings
     double least_weight  # in rows
@@ -55,9 +55,9 @@ cdef struct Bench:  # one member's
     double* lanes  # zero between calls
     double* totals
     double* common  # the bucket of a column's common value
-    Group* groups  # one per row, and two more
+    Bin* groups  # one per row, and two more
     int64_t* keys  # one per row
-    Entry* order  # two per category
+    SortedEntry* order  # two per category
 
 
 cdef struct Mix:  # of classes
@@ -68,75 +68,75 @@ cdef struct Mix:  # of classes
 
 
 ctypedef fused ClassicSweep:
-    PairSweep
-    ClassSweep
+    ScalarAccumulator
+    ClassAccumulator
 
 
 cdef Mix mix_of(
-    const Contest* contest, const Group* groups, Py_ssize_t n, Py_ssize_t lane
+    const SplitSearch* search, const Bin* groups, Py_ssize_t n, Py_ssize_t lane
 ) noexcept nogil
 
 # Entries as groups on the bench, with a bucket for the rows that they leave out.
 cdef Py_ssize_t as_groups(
-    Contest* contest, const Column* column, const Entry* entries, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n
 ) noexcept nogil
 
 # Passes those groups to the bench's judge.
 cdef void judge_as_groups(
-    Contest* contest, const Column* column, const Entry* entries, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n
 ) noexcept nogil
 
 # One branch for each group or, given `bounds`, for the groups up to each bound.
 cdef void judge_branches(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n,
+    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n,
     const uint32_t* bounds,
 ) noexcept nogil
 cdef void judge_categories(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
 ) noexcept nogil
 
 # Passes each feature on to the bench's judge, but for those that only tell presence.
-cdef Judge judge_of_presence() noexcept
+cdef ScanCallbacks judge_of_presence() noexcept
 
 
-cdef inline Merit* merit_of(const Contest* contest) noexcept nogil:
-    return (<Bench*>contest.bench).question.merits + contest.turn
+cdef inline Merit* merit_of(const SplitSearch* search) noexcept nogil:
+    return (<Bench*>search.context).question.merits + search.draw_index
 
 
-cdef inline double term(const Sample* sample, double weight) noexcept nogil:
-    return term_of(sample.goal, weight, True, sample.fractional)
+cdef inline double term(const NodeStats* stats, double weight) noexcept nogil:
+    return class_term(stats.targets, weight, True, stats.fractional)
 
 
-cdef inline double in_bits(const Contest* contest, double information) noexcept nogil:
-    return information / (contest.sample.weight * M_LN2)
+cdef inline double in_bits(const SplitSearch* search, double information) noexcept nogil:
+    return information / (search.stats.weight * M_LN2)
 
 
-cdef inline Sample narrowed(
-    const ClassicSweep* sweep, bint to_swept, double* totals
+cdef inline NodeStats narrowed(
+    const ClassicSweep* acc, bint to_swept, double* totals
 ) noexcept nogil:
     """The sample as if it held only one side of a sweep, for sweeping that side in turn."""
-    cdef Sample part = sweep.sample[0]
+    cdef NodeStats part = acc.stats[0]
     cdef Py_ssize_t lane
-    part.weight = sweep.weight if to_swept else part.weight - sweep.weight
-    if ClassicSweep is PairSweep:
-        totals[0] = sweep.amount if to_swept else part.totals[0] - sweep.amount
-        part.spread = totals[0] * (part.weight - totals[0]) / max(part.weight, 1e-300)
+    part.weight = acc.weight if to_swept else part.weight - acc.weight
+    if ClassicSweep is ScalarAccumulator:
+        totals[0] = acc.sum_y if to_swept else part.totals[0] - acc.sum_y
+        part.bound_scale = totals[0] * (part.weight - totals[0]) / max(part.weight, 1e-300)
     else:
-        for lane in range(part.n_lanes):
-            totals[lane] = sweep.lanes[lane] if to_swept else part.totals[lane] - sweep.lanes[lane]
-        part.terms = sweep.terms if to_swept else sweep.rest_terms
+        for lane in range(part.n_sums):
+            totals[lane] = acc.sums[lane] if to_swept else part.totals[lane] - acc.sums[lane]
+        part.terms = acc.terms if to_swept else acc.rest_terms
     part.totals = totals
     return part
 
 
-cdef inline double information_left(const ClassicSweep* sweep) noexcept nogil:
+cdef inline double information_left(const ClassicSweep* acc) noexcept nogil:
     """Weight times entropy, summed over both sides."""
-    cdef const Sample* sample = sweep.sample
-    cdef double terms, weight = sweep.weight, rest = sample.weight - weight, amount
-    if ClassicSweep is PairSweep:
-        amount = sweep.total.amount - sweep.amount
-        terms = term(sample, sweep.amount) + term(sample, weight - sweep.amount)
-        terms += term(sample, amount) + term(sample, rest - amount)
+    cdef const NodeStats* stats = acc.stats
+    cdef double terms, weight = acc.weight, rest = stats.weight - weight, sum_y
+    if ClassicSweep is ScalarAccumulator:
+        sum_y = acc.total.sum_y - acc.sum_y
+        terms = term(stats, acc.sum_y) + term(stats, weight - acc.sum_y)
+        terms += term(stats, sum_y) + term(stats, rest - sum_y)
     else:
-        terms = sweep.terms + sweep.rest_terms
-    return term(sample, weight) + term(sample, rest) - terms
+        terms = acc.terms + acc.rest_terms
+    return term(stats, weight) + term(stats, rest) - terms

@@ -5,18 +5,18 @@
 # - If the values have changed since they were given their codes, it is any number but NaN.
 from libc.stdint cimport uint32_t
 
-from .matrix cimport Exact, View
-from .table cimport Column, index_of_code
+from .matrix cimport ExactValue, ColumnView
+from .table cimport EncodedColumn, index_of_code
 
 
 # The values are at these indices of the view, of which -1 is a sparse zero.
-cdef Exact threshold_between_rows(
-    const View* view, Py_ssize_t low_index, Py_ssize_t high_index, int step, int n_steps
+cdef ExactValue threshold_between_rows(
+    const ColumnView* view, Py_ssize_t low_index, Py_ssize_t high_index, int step, int n_steps
 ) noexcept nogil
 
 
-cdef inline Exact threshold_between(
-    const Column* column, uint32_t low_code, uint32_t high_code, int step, int n_steps
+cdef inline ExactValue threshold_between(
+    const EncodedColumn* column, uint32_t low_code, uint32_t high_code, int step, int n_steps
 ) noexcept nogil:
     return threshold_between_rows(
         &column.view, index_of_code(column, low_code), index_of_code(column, high_code), step,

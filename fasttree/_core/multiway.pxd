@@ -3,18 +3,18 @@
 #
 # - A category that no row of the node holds gets no branch. An empty interval gets a leaf with
 #   the node's own class shares.
-# - The table has no RANKED column.
+# - The table has no RANKS column.
 # - `route` is where missing values go, in growing as in predicting.
 from libc.stdint cimport int32_t
 
-from .buds cimport Bud, Buds
+from .buds cimport OpenNode, Frontier
 from .grower cimport Grower
 from .merits cimport Bench, Merit, Plan, Question
 from .nodes cimport Route
 from .parts cimport Division
-from .scanner cimport Judge
-from .spans cimport Span
-from .spectrum cimport Spectrum
+from .scanner cimport ScanCallbacks
+from .spans cimport ColumnSlice
+from .spectrum cimport SortedValues
 
 
 cdef struct Desk:  # one member's state
@@ -29,23 +29,23 @@ cdef class MultiwayGrower(Grower):
     cdef Py_ssize_t max_depth
     cdef double least_weight  # of each branch with rows; if rows are divided, of any two
     cdef Route route
-    cdef Spectrum spectrum
+    cdef SortedValues spectrum
     cdef Desk** desks
 
     # The index of the winning span, or -1.
-    cdef Py_ssize_t choose(self, Bud* bud, int member, bint shared) noexcept nogil
+    cdef Py_ssize_t choose(self, OpenNode* node, int thread_id, bint parallel) noexcept nogil
     # Fill in the member's plan; by default, by having the winner judged again.
-    cdef void plan(self, Span* winner, const Merit* merit, int member) noexcept nogil
+    cdef void plan(self, ColumnSlice* winner, const Merit* merit, int thread_id) noexcept nogil
 
-    cdef int furnish(self, Judge judge, const void* policy, Py_ssize_t most_branches) except -1
-    cdef const Merit* judge_all(self, Bud* bud, int member, bint shared) noexcept nogil
+    cdef int furnish(self, ScanCallbacks judge, const void* policy, Py_ssize_t most_branches) except -1
+    cdef const Merit* judge_all(self, OpenNode* node, int thread_id, bint parallel) noexcept nogil
     cdef Py_ssize_t break_tie(
-        self, const Bud* bud, const Merit* merits, Py_ssize_t winner, bint by_ratio
+        self, const OpenNode* node, const Merit* merits, Py_ssize_t winner, bint by_ratio
     ) noexcept nogil
 
     cdef void plan_presence(self, Plan* plan, Py_ssize_t feature) noexcept nogil
     cdef bint may_split(self, Py_ssize_t depth, double weight) noexcept nogil
     cdef bint divide(
-        self, Bud* bud, Py_ssize_t winner, Buds* children, int member, bint shared
+        self, OpenNode* node, Py_ssize_t winner, Frontier* children, int thread_id, bint parallel
     ) noexcept nogil
-    cdef bint add_children(self, Bud* bud, Buds* children, int member) noexcept nogil
+    cdef bint add_children(self, OpenNode* node, Frontier* children, int thread_id) noexcept nogil

@@ -4,8 +4,8 @@
 # - `lookup` is `categories` again, each paired with its branch, and sorted among siblings.
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
 
-from .matrix cimport Exact, exceeds
-from .sorting cimport Entry, code_of, position_of
+from .matrix cimport ExactValue, exceeds
+from .sorting cimport SortedEntry, code_of, position_of
 
 
 cdef enum Kind:  # these values, and those of Route, are part of the model file
@@ -35,7 +35,7 @@ cdef struct Nodes:
     const int64_t* value_start
     const int32_t* value_index
     const double* value_data
-    Entry* lookup
+    SortedEntry* lookup
 
 
 cdef class TreeView:
@@ -47,7 +47,7 @@ cdef class TreeView:
     cdef int sort_categories(self) except -1
 
 
-cdef inline int32_t branch_for(const Nodes* nodes, Py_ssize_t node, Exact value) noexcept nogil:
+cdef inline int32_t branch_for(const Nodes* nodes, Py_ssize_t node, ExactValue value) noexcept nogil:
     """The child that a value goes to, counted from 0, or a Route."""
     if value.nearest != value.nearest:
         return nodes.missing_child[node]
@@ -57,13 +57,13 @@ cdef inline int32_t branch_for(const Nodes* nodes, Py_ssize_t node, Exact value)
 
 
 cdef inline int32_t branch_for_number(
-    const Nodes* nodes, Py_ssize_t node, Exact value
+    const Nodes* nodes, Py_ssize_t node, ExactValue value
 ) noexcept nogil:
     cdef Py_ssize_t half, child = nodes.first_child[node], n = nodes.n_children[node]
-    cdef Exact upper
+    cdef ExactValue upper
     while n > 1:
         half = n >> 1
-        upper = Exact(nodes.upper[child + half - 1], nodes.upper_remainder[child + half - 1])
+        upper = ExactValue(nodes.upper[child + half - 1], nodes.upper_remainder[child + half - 1])
         child += half & -<Py_ssize_t>exceeds(value, upper)
         n -= half
     return child - nodes.first_child[node]
@@ -73,7 +73,7 @@ cdef inline int32_t branch_for_category(
     const Nodes* nodes, Py_ssize_t node, uint32_t category
 ) noexcept nogil:
     cdef const int64_t* starts = nodes.category_start + nodes.first_child[node]
-    cdef const Entry* entry = nodes.lookup + starts[0]
+    cdef const SortedEntry* entry = nodes.lookup + starts[0]
     cdef Py_ssize_t half, last = nodes.n_children[node] - 1, n = starts[last + 1] - starts[0]
     if category < n and code_of(entry[category]) == category:  # as with one branch per value
         return position_of(entry[category])

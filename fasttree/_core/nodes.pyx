@@ -50,7 +50,7 @@ cdef class TreeView:
         cdef Py_ssize_t node, branch, i, n, n_categories = nodes.category_start[nodes.size]
         cdef const int64_t* starts
         cdef bint in_order
-        nodes.lookup = <Entry*>malloc(2 * n_categories * sizeof(Entry) + 1)
+        nodes.lookup = <SortedEntry*>malloc(2 * n_categories * sizeof(SortedEntry) + 1)
         if nodes.lookup == NULL:
             raise MemoryError
         for node in range(nodes.size if n_categories else 0):
@@ -68,7 +68,7 @@ cdef class TreeView:
         return 0
 
 
-def views_of_stack(dict arrays not None, sizes, Py_ssize_t n_features, Py_ssize_t n_values):
+def view_stacked_trees(dict arrays not None, sizes, Py_ssize_t n_features, Py_ssize_t n_values):
     """For valid trees of these sizes, whose arrays are joined end to end."""
     cdef TreeView view, whole = TreeView(None, 0, 0)
     cdef Py_ssize_t size

@@ -8,8 +8,8 @@ from .gains cimport score_of
 from .ledger cimport in_whole_vectors
 from .ranked cimport sort_spread
 from .rungs cimport key_of_number
-from .seeds cimport below, scramble
-from .sorting cimport Entry, make_entry, position_of
+from .seeds cimport uniform_index, splitmix64
+from .sorting cimport SortedEntry, make_entry, position_of
 
 cdef enum:
     MOST_UNPENALISED = 4
@@ -29,7 +29,7 @@ cdef void offer_threshold(
     cdef Cell[256] some
     if n_known - 1 > question.max_thresholds:
         step = (n_known - 2) // question.max_thresholds + 1
-        start, tried = below(step, scramble(question.seed + lane.column)), some
+        start, tried = uniform_index(step, splitmix64(question.seed + lane.column)), some
         n = (n_known - 1 - start) // step + 1
         for first in range(in_whole_vectors(n)):
             some[first] = cells[start + min(first, n - 1) * step]
@@ -66,11 +66,11 @@ cdef void offer_categories(
     const Question* question, const Lane* lane, const Cell* cells, Offer* best
 ) noexcept nogil:
     """Order the categories by their steps, and try the first few, and the last few."""
-    cdef Entry[257] entries, spare
+    cdef SortedEntry[257] entries, spare
     cdef Cell[MOST_LEFT] lefts
     cdef Question stricter = question[0]
     cdef Py_ssize_t i, n_left, end, n = list_categories(question, lane, cells, entries)
-    cdef const Entry* order = sort_spread(entries, spare, n, 0, (1 << 24) - 2)
+    cdef const SortedEntry* order = sort_spread(entries, spare, n, 0, (1 << 24) - 2)
     cdef Py_ssize_t most = min((n + 1) >> 1, <Py_ssize_t>MOST_LEFT)
     cdef Cell so_far
     if lane.n_bins - 2 > MOST_UNPENALISED:
@@ -94,7 +94,7 @@ cdef void offer_categories(
 
 
 cdef inline Py_ssize_t list_categories(
-    const Question* question, const Lane* lane, const Cell* cells, Entry* entries
+    const Question* question, const Lane* lane, const Cell* cells, SortedEntry* entries
 ) noexcept nogil:
     """Those with enough rows to judge, keyed by their steps."""
     cdef double prior = PRIOR_ROWS * question.hessian_per_row

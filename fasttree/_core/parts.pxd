@@ -6,47 +6,48 @@
 # - The spans of a part are not known to be constant until its strays have been taken in.
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
-from .buds cimport Bud
+from .buds cimport OpenNode
 from .merits cimport Plan
-from .sample cimport Sample
-from .sorting cimport Entry
-from .spans cimport Move, Span
-from .table cimport Column
-from .targets cimport Goal
+from .sample cimport NodeStats
+from .sorting cimport SortedEntry
+from .partition cimport BinaryPartition
+from .spans cimport ColumnSlice
+from .table cimport EncodedColumn
+from .targets cimport TargetData
 
 
 cdef struct Part:
     int32_t start, n_rows
     double weight  # in the sample's units
-    Span* spans  # the child's; NULL if it needs none
+    ColumnSlice* slices  # the child's; NULL if it needs none
 
 
 cdef struct Division:
     Py_ssize_t n_parts
     Part* parts
-    Entry* moves  # by old position: the part, and the position in it
-    Move halving  # the same in half the space, if all rows are in two parts; else no destinations
-    Py_ssize_t n_rows, n_spans
+    SortedEntry* moves  # by old position: the part, and the position in it
+    BinaryPartition halving  # the same in half the space, if all rows are in two parts; else no destinations
+    Py_ssize_t n_rows, n_slices
     bint with_strays  # whether the children get them
 
 
 # Write each row's part into `destinations`. `codes` points at the column's byte in row 0.
 cdef void choose_parts_counted(
-    const Plan* plan, const Column* column, const uint8_t* codes, Py_ssize_t width,
-    const Bud* bud, uint32_t* destinations,
+    const Plan* plan, const EncodedColumn* column, const uint8_t* codes, Py_ssize_t width,
+    const OpenNode* node, uint32_t* destinations,
 ) noexcept nogil
 cdef void choose_parts_listed(
-    const Plan* plan, const Column* column, const Span* span, const Bud* bud,
+    const Plan* plan, const EncodedColumn* column, const ColumnSlice* slice, const OpenNode* node,
     uint32_t* destinations,
 ) noexcept nogil
 
 # `spill` has room for every row, and `cursors` for every part.
 cdef void divide_rows(
-    Division* division, Bud* bud, const Sample* sample, uint32_t* destinations, Entry* spill
+    Division* division, OpenNode* node, const NodeStats* stats, uint32_t* destinations, SortedEntry* spill
 ) noexcept nogil
 cdef void divide_span(
-    const Division* division, const Span* spans, Py_ssize_t index, Entry* spill, int32_t* cursors
+    const Division* division, const ColumnSlice* slices, Py_ssize_t index, SortedEntry* spill, int32_t* cursors
 ) noexcept nogil
 
 # False if memory ran out, and then the bud is as it was.
-cdef bint take_in_strays(Bud* bud, const Goal* goal) noexcept nogil
+cdef bint take_in_strays(OpenNode* node, const TargetData* goal) noexcept nogil

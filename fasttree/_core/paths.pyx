@@ -19,7 +19,7 @@ def node_depths(cnp.ndarray parent not None):
     return result
 
 
-def paths_to(cnp.ndarray leaves not None, cnp.ndarray parent not None, cnp.ndarray stops not None):
+def decision_paths(cnp.ndarray leaves not None, cnp.ndarray parent not None, cnp.ndarray stops not None):
     """The nodes from the root to each intp leaf, end to end; int64 `stops` says where each ends."""
     cdef Py_ssize_t row, place, node, n = leaves.shape[0]
     cdef cnp.ndarray result = np.empty(stops[n - 1] if n else 0, np.int32)

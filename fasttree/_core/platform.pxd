@@ -10,7 +10,7 @@ cdef extern from "platform.h" nogil:
     int bit_length "ft_bit_length" (uint64_t word)
     void prefetch "ft_prefetch" (const void* address)
     int vector_level "ft_vector_level" ()  # 0, 1 with AVX2, 2 with AVX-512
-    bint rarely "ft_rarely" (bint condition)
+    bint unlikely "ft_rarely" (bint condition)
     void pause "ft_pause" ()
     void give_way "ft_give_way" ()  # to any thread that waits for this core
     void prefer_huge_pages "ft_prefer_huge_pages" (void* block, size_t size)

@@ -1,10 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .evidence import Evidence
+from .evidence import RuleCoverage
 
-def arrange(
-    evidence: Evidence,
+def order_rules(
+    evidence: RuleCoverage,
     rules: NDArray[np.int32],
     classes: NDArray[np.int32],
     class_starts: NDArray[np.int64],

@@ -8,14 +8,14 @@ from libc.string cimport memmove
 
 import numpy as np
 
-from .evidence cimport Evidence, weight_of_row
+from .evidence cimport RuleCoverage, weight_of_row
 from .rowsets cimport Word, pop_row, weigh
 
 cdef double TOLERANCE = 1e-6  # rows
 
 
-def arrange(
-    Evidence evidence not None, const int32_t[:, ::1] rules, const int32_t[::1] classes,
+def order_rules(
+    RuleCoverage evidence not None, const int32_t[:, ::1] rules, const int32_t[::1] classes,
     const int64_t[::1] class_starts,
 ):
     """The rules of the list, in order, and its default class.
@@ -27,16 +27,16 @@ def arrange(
         arranger.find_covers(rules)
         arranger.order_classes()
         arranger.choose_default()
-        while not evidence.team.stopped(0) and arranger.drop_worst_rule():
+        while not evidence.pool.should_stop(0) and arranger.drop_worst_rule():
             arranger.choose_default()
-    evidence.team.raise_if_stopped()
+    evidence.pool.raise_if_stopped()
     return arranger.order.base[:arranger.size], arranger.default
 
 
 @cython.final
 @cython.internal
 cdef class Arranger:
-    cdef Evidence evidence
+    cdef RuleCoverage evidence
     cdef const int32_t[::1] classes
     cdef const int64_t[::1] class_starts
     cdef Word[:, ::1] covers  # by rule
@@ -50,7 +50,7 @@ cdef class Arranger:
     cdef double[::1] uncovered  # by class
 
     def __cinit__(
-        self, Evidence evidence, const int32_t[::1] classes, const int64_t[::1] class_starts
+        self, RuleCoverage evidence, const int32_t[::1] classes, const int64_t[::1] class_starts
     ):
         self.evidence, self.classes, self.class_starts = evidence, classes, class_starts
         self.covers = np.empty((len(classes), evidence.n_words), np.uint64)
@@ -76,7 +76,7 @@ cdef class Arranger:
         """Next comes the class with the fewest false positives among the rows still uncovered."""
         cdef Py_ssize_t i, best, n_waiting = self.waiting.shape[0]
         cdef double errors, fewest
-        while n_waiting and not self.evidence.team.stopped(0):
+        while n_waiting and not self.evidence.pool.should_stop(0):
             best, fewest = 0, INFINITY
             for i in range(n_waiting):
                 errors = self.weigh_uncovered(&self.mistaken[self.waiting[i], 0])

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-class Distributions:
+class LeafDistributions:
     def __init__(
         self,
         values: NDArray[np.float64],

@@ -5,10 +5,10 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
-from .arena cimport Arena, arena_free, arena_take, arena_take_zeroed
+from .arena cimport Arena, arena_free, arena_alloc, arena_alloc_zeroed
 from .ranked cimport sort_spread
-from .sorting cimport Entry, code_of, make_entry
-from .team cimport Team
+from .sorting cimport SortedEntry, code_of, make_entry
+from .team cimport ThreadPool
 
 cdef enum:
     ROWS_PER_ITEM = 16
@@ -18,12 +18,12 @@ cdef double SLACK = 1 - 1e-12  # a level that is met exactly is met, whatever th
 
 cdef struct Pool:  # one member's
     double* masses  # by rank; zero between rows
-    Entry* present
-    Entry* spare
+    SortedEntry* present
+    SortedEntry* spare
 
 
 @cython.final
-cdef class Distributions:
+cdef class LeafDistributions:
     """For each node of some trees, a weight on each of some `values`, which ascend.
 
     Nodes are numbered through all the trees, and tree t starts at `roots[t]`. The weights of node
@@ -45,32 +45,32 @@ cdef class Distributions:
         """
         cdef Mixer mixer = Mixer(self, ends, levels, n_threads)
         cdef Py_ssize_t n_items = (len(ends) + ROWS_PER_ITEM - 1) // ROWS_PER_ITEM
-        cdef Team team = Team(n_threads)
-        with team, nogil:
-            team.run(mix_job, <void*>mixer, n_items)
+        cdef ThreadPool pool = ThreadPool(n_threads)
+        with pool, nogil:
+            pool.run(mix_job, <void*>mixer, n_items)
         return mixer.quantiles.base
 
 
 @cython.final
 @cython.internal
 cdef class Mixer:
-    cdef Distributions leaves
+    cdef LeafDistributions leaves
     cdef const Py_ssize_t[:, :] ends
     cdef const double[::1] levels
     cdef double[:, ::1] quantiles
     cdef Arena arena
     cdef Pool* pools
 
-    def __cinit__(self, Distributions leaves, ends, levels, int n_threads):
-        cdef Py_ssize_t member, n = len(leaves.values) + 1
+    def __cinit__(self, LeafDistributions leaves, ends, levels, int n_threads):
+        cdef Py_ssize_t thread_id, n = len(leaves.values) + 1
         self.leaves, self.ends, self.levels = leaves, ends, levels
         self.quantiles = np.empty((len(ends), len(levels)))
-        self.pools = <Pool*>arena_take(&self.arena, n_threads * sizeof(Pool))
-        for member in range(n_threads if self.pools != NULL else 0):
-            self.pools[member] = Pool(
-                <double*>arena_take_zeroed(&self.arena, n * sizeof(double)),
-                <Entry*>arena_take(&self.arena, n * sizeof(Entry)),
-                <Entry*>arena_take(&self.arena, n * sizeof(Entry)),
+        self.pools = <Pool*>arena_alloc(&self.arena, n_threads * sizeof(Pool))
+        for thread_id in range(n_threads if self.pools != NULL else 0):
+            self.pools[thread_id] = Pool(
+                <double*>arena_alloc_zeroed(&self.arena, n * sizeof(double)),
+                <SortedEntry*>arena_alloc(&self.arena, n * sizeof(SortedEntry)),
+                <SortedEntry*>arena_alloc(&self.arena, n * sizeof(SortedEntry)),
             )
         if self.arena.exhausted:
             raise MemoryError
@@ -80,7 +80,7 @@ cdef class Mixer:
 
     cdef void mix(self, Py_ssize_t row, Pool pool) noexcept nogil:
         cdef Py_ssize_t i, level = 0, n = self.pour(row, pool)
-        cdef const Entry* in_order = sort_spread(
+        cdef const SortedEntry* in_order = sort_spread(
             pool.present, pool.spare, n, 0, self.leaves.values.shape[0] - 1
         )
         cdef double total = 0, so_far = 0
@@ -106,10 +106,10 @@ cdef class Mixer:
         return n
 
 
-cdef void mix_job(void* mixer, Py_ssize_t item, int member) noexcept nogil:
+cdef void mix_job(void* mixer, Py_ssize_t item, int thread_id) noexcept nogil:
     cdef Py_ssize_t row, first = item * ROWS_PER_ITEM
     for row in range(first, min(first + ROWS_PER_ITEM, (<Mixer>mixer).ends.shape[0])):
-        (<Mixer>mixer).mix(row, (<Mixer>mixer).pools[member])
+        (<Mixer>mixer).mix(row, (<Mixer>mixer).pools[thread_id])
 
 
 def running_medians(

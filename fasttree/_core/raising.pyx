@@ -6,8 +6,8 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
-from .arena cimport Arena, arena_free, arena_take_zeroed
-from .descent cimport NO_NODE, Descent, Visit
+from .arena cimport Arena, arena_free, arena_alloc_zeroed
+from .descent cimport NO_NODE, RowTraversal, Visit
 from .pessimism cimport Confidence, estimated_errors
 
 cnp.import_array()
@@ -39,7 +39,7 @@ def estimate_errors(const double[::1] weights, const double[::1] errors, Confide
 
 
 def prune_and_raise(
-    Descent descent not None, int32_t[::1] tests, Py_ssize_t depth, Confidence confidence,
+    RowTraversal descent not None, int32_t[::1] tests, Py_ssize_t depth, Confidence confidence,
     bint raising,
 ):
     """Update `tests`: for each node, whose test it has, or -1 if it is a leaf."""
@@ -51,13 +51,13 @@ def prune_and_raise(
         for node in range(descent.nodes.size):
             if pruner.verdicts[node].n_rows == 0:
                 tests[node] = -1
-    descent.team.raise_if_stopped()
+    descent.pool.raise_if_stopped()
 
 
 @cython.final
 @cython.internal
 cdef class Pruner:
-    cdef Descent descent
+    cdef RowTraversal descent
     cdef Confidence confidence
     cdef bint raising
     cdef Arena arena
@@ -66,12 +66,12 @@ cdef class Pruner:
     cdef Verdict* verdicts  # by node
     cdef double* class_weights  # zero between calls
 
-    def __cinit__(self, Descent descent, Py_ssize_t depth):
+    def __cinit__(self, RowTraversal descent, Py_ssize_t depth):
         cdef Arena* arena = &self.arena
         self.descent = descent
-        self.frames = <Frame*>arena_take_zeroed(arena, (depth + 2) * sizeof(Frame))
-        self.verdicts = <Verdict*>arena_take_zeroed(arena, descent.nodes.size * sizeof(Verdict))
-        self.class_weights = <double*>arena_take_zeroed(arena, descent.goal.width * sizeof(double))
+        self.frames = <Frame*>arena_alloc_zeroed(arena, (depth + 2) * sizeof(Frame))
+        self.verdicts = <Verdict*>arena_alloc_zeroed(arena, descent.nodes.size * sizeof(Verdict))
+        self.class_weights = <double*>arena_alloc_zeroed(arena, descent.goal.width * sizeof(double))
         if arena.exhausted:
             raise MemoryError
 

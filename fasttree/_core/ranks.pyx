@@ -7,8 +7,8 @@ import numpy as np
 
 from .distinct cimport Distinct, distinct_number, distinct_start
 from .matrix cimport Matrix, load_keys
-from .sorting cimport Entry, code_of, position_of, sort_keys
-from .table cimport MOST_COUNTED_CODES
+from .sorting cimport SortedEntry, code_of, position_of, sort_keys
+from .table cimport MAX_BYTE_CODES
 
 cnp.import_array()
 
@@ -16,16 +16,16 @@ cdef enum:
     TILE_ROWS = 512
 
 
-def rank(Matrix matrix not None):
+def dense_rank(Matrix matrix not None):
     """For the first column: the first row with each value, in order, and each row's int32 rank."""
     cdef Py_ssize_t i, start = 0, size, n = matrix.n_rows
     cdef cnp.ndarray result = np.empty(n, np.int32), firsts
     cdef int32_t* ranks = <int32_t*>result.data
     cdef int64_t[TILE_ROWS] keys
     cdef uint8_t[TILE_ROWS] ids
-    cdef int32_t[MOST_COUNTED_CODES] ranks_of_ids
+    cdef int32_t[MAX_BYTE_CODES] ranks_of_ids
     cdef Distinct distinct
-    distinct_start(&distinct, MOST_COUNTED_CODES)
+    distinct_start(&distinct, MAX_BYTE_CODES)
     while start < n:
         size = min(TILE_ROWS, n - start)
         load_keys(matrix.views, start, size, keys)
@@ -53,10 +53,10 @@ cdef cnp.ndarray rank_keys(const int64_t* keys, Py_ssize_t n, int32_t* ranks):
     """Write each key's rank, and return the first place of each distinct one."""
     cdef cnp.ndarray scratch = np.empty(2 * n, np.int64)
     cdef int64_t* firsts = <int64_t*>scratch.data
-    cdef Entry* entries = <Entry*>firsts + n
+    cdef SortedEntry* entries = <SortedEntry*>firsts + n
     cdef Py_ssize_t i, n_values = 0
     with nogil:
-        sort_keys(keys, entries, <Entry*>firsts, n)
+        sort_keys(keys, entries, <SortedEntry*>firsts, n)
         for i in range(n):
             if code_of(entries[i]) == i:
                 firsts[n_values] = position_of(entries[i])

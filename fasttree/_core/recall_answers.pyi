@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .matrix import Matrix
-from .recall_learner import Learner
-from .recall_rows import Coder
+from .recall_learner import RecallModel
+from .recall_rows import RowEncoder
 
-def find_best(
-    learner: Learner,
-    coder: Coder,
+def find_top_k(
+    learner: RecallModel,
+    coder: RowEncoder,
     matrix: Matrix,
     n_probes: int,
     n_threads: int,
@@ -17,5 +17,5 @@ def find_best(
     with_probabilities: bool,
 ) -> tuple[NDArray[np.intp], Any]: ...
 def find_probabilities(
-    learner: Learner, coder: Coder, matrix: Matrix, n_probes: int, n_threads: int
+    learner: RecallModel, coder: RowEncoder, matrix: Matrix, n_probes: int, n_threads: int
 ) -> NDArray[np.float64]: ...

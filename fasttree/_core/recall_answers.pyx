@@ -4,15 +4,15 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from .arena cimport Arena, arena_free, arena_take, arena_take_aligned, arena_take_zeroed
-from .exponentials cimport bits_of_float, float_of_bits
+from .arena cimport Arena, arena_free, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
+from .exponentials cimport float_to_bits, bits_to_float
 from .matrix cimport Matrix
 from .octets cimport padded
 from .recall_cpu cimport recall
-from .recall_learner cimport Learner
-from .recall_rows cimport Coder, Reader, Row
+from .recall_learner cimport RecallModel
+from .recall_rows cimport RowEncoder, Reader, Row
 from .recall_search cimport Field, Fork, has_entered
-from .team cimport Team
+from .team cimport ThreadPool
 
 cnp.import_array()
 
@@ -33,8 +33,8 @@ cdef struct Mixture:  # a label's probability is its odds times `factor`, plus `
     double floor
 
 
-def find_best(
-    Learner learner not None, Coder coder not None, Matrix matrix not None, Py_ssize_t n_probes,
+def find_top_k(
+    RecallModel learner not None, RowEncoder coder not None, Matrix matrix not None, Py_ssize_t n_probes,
     int n_threads, Py_ssize_t k, bint with_probabilities,
 ):
     """Each row's `k` most probable labels, and their probabilities or None."""
@@ -50,7 +50,7 @@ def find_best(
 
 
 def find_probabilities(
-    Learner learner not None, Coder coder not None, Matrix matrix not None, Py_ssize_t n_probes,
+    RecallModel learner not None, RowEncoder coder not None, Matrix matrix not None, Py_ssize_t n_probes,
     int n_threads,
 ):
     """By row and label."""
@@ -64,8 +64,8 @@ def find_probabilities(
 
 @cython.final
 cdef class Inquiry:
-    cdef Learner learner
-    cdef Coder coder
+    cdef RecallModel learner
+    cdef RowEncoder coder
     cdef Matrix matrix
     cdef Arena arena
     cdef Desk* desks
@@ -78,16 +78,16 @@ cdef class Inquiry:
         arena_free(&self.arena)
 
     cdef int run(
-        self, Learner learner, Coder coder, Matrix matrix, Py_ssize_t n_probes, int n_threads
+        self, RecallModel learner, RowEncoder coder, Matrix matrix, Py_ssize_t n_probes, int n_threads
     ) except -1:
         cdef Py_ssize_t most = min(n_probes * learner.tree.max_candidates, learner.n_classes)
-        cdef Py_ssize_t member
-        cdef Team team
+        cdef Py_ssize_t thread_id
+        cdef ThreadPool pool
         self.learner, self.coder, self.matrix = learner, coder, matrix
         self.item_size = min(1 + LABELS_IN_ITEM // most, MOST_IN_ITEM)
-        self.desks = <Desk*>arena_take_zeroed(&self.arena, n_threads * sizeof(Desk))
-        for member in range(0 if self.desks == NULL else n_threads):
-            self.furnish(&self.desks[member], n_probes, padded(most + 1))
+        self.desks = <Desk*>arena_alloc_zeroed(&self.arena, n_threads * sizeof(Desk))
+        for thread_id in range(0 if self.desks == NULL else n_threads):
+            self.furnish(&self.desks[thread_id], n_probes, padded(most + 1))
         if self.arena.exhausted:
             raise MemoryError
         learner.enter(False)
@@ -96,8 +96,8 @@ cdef class Inquiry:
             if matrix.n_rows == 1:
                 self.answer(0, self.desks)
             else:
-                with Team(n_threads) as team, nogil:
-                    team.run(answer_rows, <void*>self, 1 + matrix.n_rows // self.item_size)
+                with ThreadPool(n_threads) as pool, nogil:
+                    pool.run(answer_rows, <void*>self, 1 + matrix.n_rows // self.item_size)
         finally:
             learner.leave()
         return 0
@@ -106,13 +106,13 @@ cdef class Inquiry:
         cdef Arena* arena = &self.arena
         cdef Py_ssize_t n_forks = 1 + n_probes * self.learner.tree.max_depth
         desk.reader = self.coder.open(self.matrix, arena)
-        desk.ranks = <uint64_t*>arena_take(arena, room * sizeof(uint64_t))
+        desk.ranks = <uint64_t*>arena_alloc(arena, room * sizeof(uint64_t))
         desk.field.n_probes = n_probes
-        desk.field.forks = <Fork*>arena_take(arena, n_forks * sizeof(Fork))
-        desk.field.entered = <uint64_t*>arena_take_zeroed(arena, 8 + self.learner.n_classes // 8)
-        desk.field.labels = <int32_t*>arena_take_aligned(arena, room * sizeof(int32_t))
-        desk.field.offsets = <float*>arena_take_aligned(arena, room * sizeof(float))
-        desk.field.odds = <float*>arena_take_aligned(arena, room * sizeof(float) + 64)
+        desk.field.forks = <Fork*>arena_alloc(arena, n_forks * sizeof(Fork))
+        desk.field.entered = <uint64_t*>arena_alloc_zeroed(arena, 8 + self.learner.n_classes // 8)
+        desk.field.labels = <int32_t*>arena_alloc_aligned(arena, room * sizeof(int32_t))
+        desk.field.offsets = <float*>arena_alloc_aligned(arena, room * sizeof(float))
+        desk.field.odds = <float*>arena_alloc_aligned(arena, room * sizeof(float) + 64)
 
     cdef void answer(self, Py_ssize_t item, Desk* desk) noexcept nogil:
         cdef Py_ssize_t i, start = item * self.item_size, n_classes = self.learner.n_classes
@@ -129,8 +129,8 @@ cdef class Inquiry:
                 )
 
 
-cdef void answer_rows(void* context, Py_ssize_t item, int member) noexcept nogil:
-    (<Inquiry>context).answer(item, &(<Inquiry>context).desks[member])
+cdef void answer_rows(void* context, Py_ssize_t item, int thread_id) noexcept nogil:
+    (<Inquiry>context).answer(item, &(<Inquiry>context).desks[thread_id])
 
 
 cdef Mixture mix(const Field* field, Py_ssize_t n_classes) noexcept nogil:
@@ -162,7 +162,7 @@ cdef void write_best(
     cdef Mixture mixture = Mixture(0, 0) if chances == NULL else mix(field, n_classes)
     cdef uint64_t best = 0
     for i in range(n):
-        ranks[i] = <uint64_t>bits_of_float(field.odds[i]) << 32 | <uint32_t>~field.labels[i]
+        ranks[i] = <uint64_t>float_to_bits(field.odds[i]) << 32 | <uint32_t>~field.labels[i]
         best = max(best, ranks[i])
     for i in range(n // 2 - 1 if k > 1 else -1, -1, -1):
         sink(ranks, n, i)
@@ -178,7 +178,7 @@ cdef void write_best(
             best = ranks[0]
         labels[i] = ~<int32_t>best
         if chances != NULL:
-            chances[i] = mixture.floor + float_of_bits(<int32_t>(best >> 32)) * mixture.factor
+            chances[i] = mixture.floor + bits_to_float(<int32_t>(best >> 32)) * mixture.factor
 
 
 cdef inline void sink(uint64_t* heap, Py_ssize_t n, Py_ssize_t place) noexcept nogil:

@@ -5,7 +5,7 @@ from .arena cimport Arena
 from .recall_nodes cimport Routing, Scoring
 
 
-cdef class Learner:
+cdef class RecallModel:
     cdef Routing tree
     cdef char[64] gap  # so that the threads of the two halves share no cache line
     cdef Scoring scorers

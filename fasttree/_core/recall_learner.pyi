@@ -2,9 +2,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-DEEPEST: int
+MAX_DEPTH: int
 
-class Learner:
+class RecallModel:
     n_classes: int
     n_nodes: int
     n_rows_seen: int
@@ -21,4 +21,4 @@ class Learner:
     ) -> None: ...
     def arrays(self) -> dict[str, NDArray[Any]]: ...
 
-def restore(arrays: dict[str, NDArray[Any]]) -> Learner: ...
+def model_from_arrays(arrays: dict[str, NDArray[Any]]) -> RecallModel: ...

@@ -6,18 +6,18 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
-from .arena cimport arena_free, arena_take_zeroed
+from .arena cimport arena_free, arena_alloc_zeroed
 from .recall_nodes cimport MOST_DEPTH, Node, family_of, new_nodes, recall_bound, sprout
 from .shelves cimport fill_shelves, free_shelves, lengthen, list_shelves
 
-DEEPEST = MOST_DEPTH
+MAX_DEPTH = MOST_DEPTH
 BUSY = "a model cannot be used by another thread during partial_fit"
 SHELVES = "count", "router", "scorer"
 PARTS = "sizes", "keys", "pairs"
 
 
 @cython.final
-cdef class Learner:
+cdef class RecallModel:
     """An untaught tree."""
 
     def __cinit__(
@@ -30,8 +30,8 @@ cdef class Learner:
         self.tree.bernstein_factor = bernstein_factor
         self.tree.counts.n_keys = self.tree.weights.n_keys = INT32_MAX
         self.tree.root = new_nodes(&self.tree, 1, 0)
-        self.scorers.dense = <float*>arena_take_zeroed(&self.arena, n_classes * width * 4)
-        self.scorers.squares = <float*>arena_take_zeroed(&self.arena, n_classes * 4)
+        self.scorers.dense = <float*>arena_alloc_zeroed(&self.arena, n_classes * width * 4)
+        self.scorers.squares = <float*>arena_alloc_zeroed(&self.arena, n_classes * 4)
         lengthen(&self.tree.counts, n_classes)
         if self.exhausted():
             raise MemoryError
@@ -44,7 +44,7 @@ cdef class Learner:
         arena_free(&self.arena)
 
     def __reduce__(self):
-        return restore, (self.arrays(),)
+        return model_from_arrays, (self.arrays(),)
 
     @property
     def n_nodes(self):
@@ -95,7 +95,7 @@ cdef class Learner:
         )
 
     def arrays(self):
-        """All of its state, which `restore` takes."""
+        """All of its state, which `model_from_arrays` takes."""
         self.enter(False)
         try:
             return list_nodes(&self.tree) | list_weights(self)
@@ -103,7 +103,7 @@ cdef class Learner:
             self.leave()
 
 
-cdef dict list_weights(Learner learner):
+cdef dict list_weights(RecallModel learner):
     cdef Py_ssize_t n = learner.n_classes, width = learner.tree.width
     listed = (
         list_shelves(&learner.tree.counts), list_shelves(&learner.tree.weights),
@@ -202,12 +202,12 @@ cdef int fill_nodes(Routing* tree, NodeArrays listed) except -1:
     return 0
 
 
-def restore(dict arrays not None):
+def model_from_arrays(dict arrays not None):
     """The learner that had these arrays. Only the shape of its tree is checked here."""
     arrays = {name: np.require(array, None, ["C", "A", "W"]) for name, array in arrays.items()}
     cdef const float[:, ::1] scorers = arrays["scorers"]
     cdef const float[::1] squares = arrays["scorer_squares"]
-    cdef Learner learner = Learner(
+    cdef RecallModel learner = RecallModel(
         scorers.shape[0], scorers.shape[1], arrays["labels"].shape[2], arrays["progress"][0],
         arrays["bernstein_factor"][0],
     )

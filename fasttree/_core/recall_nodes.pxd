@@ -8,8 +8,8 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
 
-from .arena cimport Arena, arena_take_zeroed
-from .exponentials cimport bits_of_float, float_of_bits
+from .arena cimport Arena, arena_alloc_zeroed
+from .exponentials cimport float_to_bits, bits_to_float
 from .octets cimport padded
 from .shelves cimport Shelves
 
@@ -70,8 +70,8 @@ cdef inline int side_of(const Node* node) noexcept nogil:
 
 cdef inline Node* new_nodes(Routing* tree, Py_ssize_t n, int32_t depth) noexcept nogil:
     cdef Py_ssize_t i, room = padded(tree.max_candidates)
-    cdef Node* nodes = <Node*>arena_take_zeroed(&tree.arena, n * sizeof(Node))
-    cdef float* words = <float*>arena_take_zeroed(&tree.arena, n * 5 * room * sizeof(float))
+    cdef Node* nodes = <Node*>arena_alloc_zeroed(&tree.arena, n * sizeof(Node))
+    cdef float* words = <float*>arena_alloc_zeroed(&tree.arena, n * 5 * room * sizeof(float))
     if nodes == NULL or words == NULL:
         return NULL
     for i in range(n):
@@ -84,7 +84,7 @@ cdef inline Node* new_nodes(Routing* tree, Py_ssize_t n, int32_t depth) noexcept
 
 
 cdef inline void sprout(Routing* tree, Node* node) noexcept nogil:
-    node.router = <float*>arena_take_zeroed(&tree.arena, tree.width * sizeof(float))
+    node.router = <float*>arena_alloc_zeroed(&tree.arena, tree.width * sizeof(float))
     if node.router != NULL:
         node.children = new_nodes(tree, 2, node.depth + 1)
 
@@ -121,12 +121,12 @@ cdef inline Py_ssize_t place_of(const int32_t* values, int32_t n, int32_t value)
 
 cdef inline Py_ssize_t find_lightest(Node* node) noexcept nogil:
     """Counts are compared by their bits, since a minimum of floats is not vectorised."""
-    cdef int32_t i, found = 0, least = bits_of_float(node.counts[0])
+    cdef int32_t i, found = 0, least = float_to_bits(node.counts[0])
     for i in range(node.n_labels):
-        least = min(least, bits_of_float(node.counts[i]))
+        least = min(least, float_to_bits(node.counts[i]))
     for i in range(node.n_labels):
-        found = max(found, i & -<int32_t>(bits_of_float(node.counts[i]) == least))
-    node.floor = float_of_bits(least)
+        found = max(found, i & -<int32_t>(float_to_bits(node.counts[i]) == least))
+    node.floor = bits_to_float(least)
     return found
 
 

@@ -41,7 +41,7 @@ cdef struct Reader:  # one thread's scratch space, for one matrix
     Term* terms
 
 
-cdef class Coder:
+cdef class RowEncoder:
     cdef readonly Py_ssize_t width, n_features
     cdef Py_ssize_t n_columns
     cdef bint has_places

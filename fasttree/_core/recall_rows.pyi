@@ -6,9 +6,9 @@ from .matrix import Matrix
 UNUSED: int
 NUMBER: int
 CATEGORY: int
-SETTLED: int
+MAX_SCALE_COUNT: int
 
-class Coder:
+class RowEncoder:
     width: int
     n_features: int
     def __init__(
@@ -24,6 +24,6 @@ class Coder:
 def read_distances(
     matrix: Matrix, rows: NDArray[np.uint32], columns: NDArray[np.intp], scales: NDArray[np.float64]
 ) -> NDArray[np.float64]: ...
-def measure_sizes(
+def update_magnitudes(
     matrix: Matrix, rows: NDArray[np.uint32], scales: NDArray[np.float64]
 ) -> None: ...

@@ -7,16 +7,16 @@ from libc.math cimport copysign, fabs, fabsf
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
-from .arena cimport arena_take, arena_take_zeroed
-from .matrix cimport Exact, View, double_at, load_doubles, remainder_at
+from .arena cimport arena_alloc, arena_alloc_zeroed
+from .matrix cimport ExactValue, ColumnView, double_at, load_doubles, remainder_at
 from .octets cimport dot
-from .platform cimport rarely
+from .platform cimport unlikely
 
 cpdef enum:
     UNUSED
     NUMBER
     CATEGORY
-    SETTLED = 1000  # values, after which a column's scale stays as it is
+    MAX_SCALE_COUNT = 1000  # values, after which a column's scale stays as it is
 
 cdef enum:
     ROWS_AT_ONCE = 48
@@ -24,7 +24,7 @@ cdef enum:
 
 
 @cython.final
-cdef class Coder:
+cdef class RowEncoder:
     """How each column of a table becomes part of a row. It borrows the arrays."""
 
     def __init__(
@@ -44,20 +44,20 @@ cdef class Coder:
         )
 
     def __reduce__(self):
-        return Coder, self.arguments
+        return RowEncoder, self.arguments
 
     cdef Reader open(self, Matrix matrix, Arena* arena) noexcept nogil:
         cdef Py_ssize_t row, n = self.n_columns, height = min(matrix.n_rows, ROWS_AT_ONCE)
         cdef Reader reader = Reader(0, 0, 1 if matrix.sparse else height, NULL, NULL, 0, NULL, NULL)
-        reader.dense = <float*>arena_take_zeroed(arena, reader.height * self.width * sizeof(float))
+        reader.dense = <float*>arena_alloc_zeroed(arena, reader.height * self.width * sizeof(float))
         if not matrix.sparse:
-            reader.pending = <int32_t*>arena_take(arena, n * sizeof(int32_t))
-            reader.cells = <double*>arena_take(arena, n * height * sizeof(double))
+            reader.pending = <int32_t*>arena_alloc(arena, n * sizeof(int32_t))
+            reader.cells = <double*>arena_alloc(arena, n * height * sizeof(double))
         else:
             n = 0
             for row in range(matrix.n_rows):
-                n = max(n, matrix.starts[row + 1] - matrix.starts[row])
-        reader.terms = <Term*>arena_take(arena, n * sizeof(Term))
+                n = max(n, matrix.indptr[row + 1] - matrix.indptr[row])
+        reader.terms = <Term*>arena_alloc(arena, n * sizeof(Term))
         return reader
 
     cdef Row read(self, Matrix matrix, Py_ssize_t index, Reader* reader) noexcept nogil:
@@ -83,7 +83,7 @@ cdef class Coder:
         return Row(dense, reader.terms, end - reader.terms, norm)
 
 
-cdef Term* read_stored(Coder coder, View row, float* dense, Term* end) noexcept nogil:
+cdef Term* read_stored(RowEncoder coder, ColumnView row, float* dense, Term* end) noexcept nogil:
     cdef Py_ssize_t column, i
     cdef const Scale* scale
     cdef double distance
@@ -101,7 +101,7 @@ cdef Term* read_stored(Coder coder, View row, float* dense, Term* end) noexcept 
     return end
 
 
-cdef void load_rows(Coder coder, Matrix matrix, Py_ssize_t start, Reader* reader) noexcept nogil:
+cdef void load_rows(RowEncoder coder, Matrix matrix, Py_ssize_t start, Reader* reader) noexcept nogil:
     cdef Py_ssize_t column, place, n = min(reader.height, matrix.n_rows - start)
     cdef const Scale* scale
     cdef double* cells
@@ -120,13 +120,13 @@ cdef void load_rows(Coder coder, Matrix matrix, Py_ssize_t start, Reader* reader
 
 
 cdef inline void load_distances(
-    const View* view, Py_ssize_t start, Py_ssize_t n, double origin, double* cells
+    const ColumnView* view, Py_ssize_t start, Py_ssize_t n, double origin, double* cells
 ) noexcept nogil:
     cdef Py_ssize_t i
     load_doubles(view, start, n, cells)
     for i in range(n):
         cells[i] -= origin
-    if rarely(fabs(origin) >= 2.0 ** 53):  # where integers differ by less than doubles do
+    if unlikely(fabs(origin) >= 2.0 ** 53):  # where integers differ by less than doubles do
         for i in range(n):
             cells[i] += remainder_at(view, start + i)
 
@@ -144,13 +144,13 @@ cdef inline bint fill_place(
         plain[i] = <float>((cells[i] - centre) / spread)
     for i in range(n):
         first[i * width] = plain[i]
-        if rarely(not fabsf(plain[i]) < limit):
+        if unlikely(not fabsf(plain[i]) < limit):
             first[i * width] = standardised(cells[i], scale)
             has_gap |= cells[i] != cells[i]
     return has_gap
 
 
-cdef inline Term* add_term(Coder coder, Py_ssize_t column, double cell, Term* end) noexcept nogil:
+cdef inline Term* add_term(RowEncoder coder, Py_ssize_t column, double cell, Term* end) noexcept nogil:
     """At `end`, if the cell gives one. Returns the new end."""
     cdef Py_ssize_t start
     if cell != cell:
@@ -189,7 +189,7 @@ cdef inline double bent(double distance, const Scale* scale) noexcept nogil:
 cdef inline float standardised(double distance, const Scale* scale) noexcept nogil:
     """Beyond three spreads it grows slowly, so that no outlier can upset the weights."""
     cdef double z = (bent(distance, scale) - scale.centre) / (scale.spread or 1.0)
-    if rarely(fabs(z) > 3):
+    if unlikely(fabs(z) > 3):
         z = copysign(min(3 + rough_log2(fabs(z) - 2), 8.0), z)
     return <float>z if z == z else 0
 
@@ -201,31 +201,31 @@ def read_distances(
     """By column and row: the values from their origins, bent at their knees."""
     cdef double[:, ::1] distances = np.empty((columns.shape[0], rows.shape[0]))
     cdef const Scale* scale
-    cdef Exact cell
+    cdef ExactValue cell
     cdef Py_ssize_t i, j
     with nogil:
         for i in range(rows.shape[0]):
             for j in range(columns.shape[0]):
-                cell, scale = matrix.cell(rows[i], columns[j]), <const Scale*>&scales[columns[j], 0]
+                cell, scale = matrix.value_at(rows[i], columns[j]), <const Scale*>&scales[columns[j], 0]
                 distances[j, i] = bent(cell.nearest - scale.origin + cell.remainder, scale)
     return np.asarray(distances)
 
 
-def measure_sizes(Matrix matrix not None, const uint32_t[::1] rows, double[:, ::1] scales):
+def update_magnitudes(Matrix matrix not None, const uint32_t[::1] rows, double[:, ::1] scales):
     """Keep each spread at about the geometric mean of the column's values that are not zero."""
     cdef Scale* columns = <Scale*>&scales[0, 0]
-    cdef View view
+    cdef ColumnView view
     cdef Py_ssize_t i, j
     with nogil:
         for i in range(rows.shape[0]):
             if matrix.sparse:
                 view = matrix.view(rows[i])
                 for j in range(view.length):
-                    if columns[view.indices[j]].count < SETTLED:
+                    if columns[view.indices[j]].count < MAX_SCALE_COUNT:
                         add_size(&columns[view.indices[j]], fabs(double_at(&view, j)))
             else:
                 for j in range(matrix.n_columns):
-                    if columns[j].count < SETTLED:
+                    if columns[j].count < MAX_SCALE_COUNT:
                         add_size(&columns[j], fabs(double_at(&matrix.views[j], rows[i])))
 
 

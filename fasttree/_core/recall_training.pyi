@@ -2,21 +2,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .matrix import Matrix
-from .recall_learner import Learner
-from .recall_rows import Coder
-from .team import Team
+from .recall_learner import RecallModel
+from .recall_rows import RowEncoder
+from .team import ThreadPool
 
-class Course:
+class TrainingSet:
     def __init__(
         self,
-        coder: Coder,
+        coder: RowEncoder,
         matrix: Matrix,
         labels: NDArray[np.int32],
         weights: NDArray[np.float32] | None,
-        team: Team,
+        pool: ThreadPool,
     ) -> None: ...
-    def teach(
-        self, learner: Learner, order: NDArray[np.uint32], rate: float, room: float
+    def train_epoch(
+        self, learner: RecallModel, order: NDArray[np.uint32], rate: float, room: float
     ) -> None: ...
 
 def shuffle(order: NDArray[np.uint32], seed: int) -> None: ...

@@ -8,31 +8,31 @@ cdef enum:
     WEIGHT_UNITS = 1 << 24  # sums of whole numbers do not depend on the shards
 
 
-cdef struct Record:
+cdef struct NodeRecord:
     uint64_t[4] left_bins
     double value, weight
-    double own_gain, gain  # of its split, and of all those at or below it
+    double split_gain, gain  # of its split, and of all those at or below it
     int32_t column, first_child, bin_, missing_side, n_rows  # a leaf's first child is 0
-    int32_t place  # in its tree
+    int32_t node_id  # in its tree
 
 
-cdef struct Stepping:
+cdef struct Shrinkage:
     double rate  # from a step in the units of the slopes to a change of score
     double rise  # of the rate, with each round
     double longest  # change of score
 
 
-cdef inline int64_t units_of_weight(const double* weights, Py_ssize_t row) noexcept nogil:
+cdef inline int64_t quantize_weight(const double* weights, Py_ssize_t row) noexcept nogil:
     return WEIGHT_UNITS if weights == NULL else max(<int64_t>(weights[row] * WEIGHT_UNITS + 0.5), 1)
 
 
-cdef inline void settle_values(
-    Record* records, Py_ssize_t n, Stepping stepping, Py_ssize_t round_
+cdef inline void apply_shrinkage(
+    NodeRecord* records, Py_ssize_t n, Shrinkage shrinkage, Py_ssize_t round_
 ) noexcept nogil:
     """An inner node gets the mean of its leaves."""
-    cdef double rate = stepping.rate + stepping.rise * round_, longest = stepping.longest
-    cdef Record* record
-    cdef const Record* left
+    cdef double rate = shrinkage.rate + shrinkage.rise * round_, longest = shrinkage.longest
+    cdef NodeRecord* record
+    cdef const NodeRecord* left
     cdef Py_ssize_t i
     for i in range(n - 1, -1, -1):
         record, left = records + i, records + records[i].first_child
@@ -40,7 +40,7 @@ cdef inline void settle_values(
             record.value = min(max(record.value * rate, -longest), longest)
             continue
         record.weight = left[0].weight + left[1].weight
-        record.gain = record.own_gain + left[0].gain + left[1].gain
+        record.gain = record.split_gain + left[0].gain + left[1].gain
         record.value = left.value + (left[1].value - left.value) * (left[1].weight / record.weight)
 
 
@@ -49,7 +49,7 @@ cdef struct Bounds:
 
 
 cdef inline void keep_trends(
-    Record* records, Py_ssize_t n, const int8_t* trends, Bounds* bounds
+    NodeRecord* records, Py_ssize_t n, const int8_t* trends, Bounds* bounds
 ) noexcept nogil:
     """Quantiles need not be in the order that the gradients were, so bound them from the top."""
     cdef Py_ssize_t i, first

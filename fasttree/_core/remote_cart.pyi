@@ -3,15 +3,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .remote_search import RemoteSearch
-from .table import Table
+from .remote_search import HistogramSplitter
+from .table import EncodedTable
 
-class Crown:
-    def __init__(self, search: RemoteSearch, rules: dict[str, float], n_draws: int) -> None: ...
+class DriverTree:
+    def __init__(self, splitter: HistogramSplitter, rules: dict[str, float], n_draws: int) -> None: ...
     @property
-    def weight(self) -> float: ...
-    def arrays(self, table: Table) -> dict[str, NDArray[Any]]: ...
-    def grow(
+    def root_weight(self) -> float: ...
+    def to_arrays(self, table: EncodedTable) -> dict[str, NDArray[Any]]: ...
+    def split_nodes(
         self,
         shoots: NDArray[Any],
         centres: NDArray[np.float64],

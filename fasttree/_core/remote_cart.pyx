@@ -8,37 +8,37 @@ from libc.stdlib cimport free, realloc
 import numpy as np
 
 from .arena cimport Arena, arena_free
-from .binary cimport Rules, decrease_in_impurity, is_enough, limits_for, record_split
+from .binary cimport StoppingRules, decrease_in_impurity, is_enough, limits_for, record_split
 from .contest cimport LEFT, Split
-from .remote_counts cimport Shoot
-from .remote_search cimport RemoteSearch
-from .sample cimport Sample, Summary, scale_below_one
-from .sapling cimport Census, Node, children_of, describe_node, flatten
-from .seeds cimport scramble
-from .table cimport Table
-from .team cimport Team
+from .remote_counts cimport PendingNode
+from .remote_search cimport HistogramSplitter
+from .sample cimport NodeStats, NodeSummary, scale_below_one
+from .sapling cimport TreeSize, LinkedNode, children_of, fill_record, flatten
+from .seeds cimport splitmix64
+from .table cimport EncodedTable
+from .team cimport ThreadPool
 
-from .remote_counts import SHOOT
+from .remote_counts import PENDING_NODE
 
 
 @cython.final
-cdef class Crown:
+cdef class DriverTree:
     """It starts as shoot 0. A shoot is a leaf of no rows, with its number as its one value."""
 
-    cdef RemoteSearch search
-    cdef Rules rules
+    cdef HistogramSplitter splitter
+    cdef StoppingRules rules
     cdef Py_ssize_t n_draws
     cdef Arena arena
-    cdef Census census
-    cdef Node root
-    cdef Node** nodes  # by number of shoot
+    cdef TreeSize tree_size
+    cdef LinkedNode root
+    cdef LinkedNode** nodes  # by number of shoot
     cdef Py_ssize_t n_shoots
-    cdef Shoot[::1] born  # in this call
+    cdef PendingNode[::1] born  # in this call
     cdef double[:, ::1] centres
     cdef Py_ssize_t n_born
 
-    def __cinit__(self, RemoteSearch search not None, Rules rules, Py_ssize_t n_draws):
-        self.search, self.rules, self.n_draws = search, rules, n_draws
+    def __cinit__(self, HistogramSplitter splitter not None, StoppingRules rules, Py_ssize_t n_draws):
+        self.splitter, self.rules, self.n_draws = splitter, rules, n_draws
         self.make_room(1)
         self.add_shoot(&self.root, 1)
 
@@ -47,86 +47,86 @@ cdef class Crown:
         free(self.nodes)
 
     @property
-    def weight(self):
+    def root_weight(self):
         """Of the root, once it is described."""
         return self.root.weight
 
-    def arrays(self, Table table not None):
+    def to_arrays(self, EncodedTable table not None):
         """Of the tree so far, with thresholds among the values of one of the search's tables."""
         if self.arena.exhausted:
             raise MemoryError
-        return flatten(&self.root, self.census, self.search.counter.n_classes > 0, table, Team(1))
+        return flatten(&self.root, self.tree_size, self.splitter.counter.n_classes > 0, table, ThreadPool(1))
 
-    def grow(
-        self, const Shoot[::1] shoots, const double[:, ::1] centres, const double[::1] sums,
+    def split_nodes(
+        self, const PendingNode[::1] shoots, const double[:, ::1] centres, const double[::1] sums,
         const double[:, ::1] extremes,
     ):
         """Describe and split shoots, and return the shoots that come of them and their centres."""
         cdef const double* heading = &sums[0]
         cdef Py_ssize_t i
         self.make_room(2 * len(shoots))
-        self.born, self.n_born = np.zeros(2 * len(shoots), SHOOT), 0
+        self.born, self.n_born = np.zeros(2 * len(shoots), PENDING_NODE), 0
         self.centres = np.zeros((2 * len(shoots), centres.shape[1]))
         for i in range(len(shoots)):
             self.examine(shoots[i], &centres[i, 0], heading, -extremes[i, 0], extremes[i, 1])
-            heading += self.search.counter.size_of(&shoots[i])
+            heading += self.splitter.counter.size_of(&shoots[i])
         return self.born.base[:self.n_born], self.centres.base[:self.n_born]
 
     cdef int make_room(self, Py_ssize_t n_more) except -1:
-        cdef Node** nodes = <Node**>realloc(self.nodes, (self.n_shoots + n_more) * sizeof(Node*))
+        cdef LinkedNode** nodes = <LinkedNode**>realloc(self.nodes, (self.n_shoots + n_more) * sizeof(LinkedNode*))
         if nodes == NULL:
             raise MemoryError
         self.nodes = nodes
         return 0
 
-    cdef Py_ssize_t add_shoot(self, Node* node, double weight) noexcept:
+    cdef Py_ssize_t add_shoot(self, LinkedNode* node, double weight) noexcept:
         cdef double number = self.n_shoots
         cdef int32_t first_class = 0
-        cdef Summary summary = Summary(True, weight, 0, 1, &number, &first_class)
-        describe_node(node, &summary, True, 0, &self.arena)
-        self.census.n_nodes += 1
-        self.census.n_values += 1
+        cdef NodeSummary summary = NodeSummary(True, weight, 0, 1, &number, &first_class)
+        fill_record(node, &summary, True, 0, &self.arena)
+        self.tree_size.n_nodes += 1
+        self.tree_size.n_values += 1
         self.nodes[self.n_shoots], self.n_shoots = node, self.n_shoots + 1
         return self.n_shoots - 1
 
     cdef int examine(
-        self, Shoot shoot, const double* centre, const double* heading, double lowest,
+        self, PendingNode shoot, const double* centre, const double* heading, double lowest,
         double highest,
     ) except -1:
-        cdef Sample* sample = &self.search.sample
-        cdef bint has_classes = self.search.counter.n_classes > 0
-        cdef Node* node = self.nodes[shoot.number]
+        cdef NodeStats* stats = &self.splitter.stats
+        cdef bint has_classes = self.splitter.counter.n_classes > 0
+        cdef LinkedNode* node = self.nodes[shoot.number]
         cdef Split split
         cdef double share
         if has_classes:
-            self.search.take_classes(heading)
+            self.splitter.take_classes(heading)
         else:
-            self.search.take_values(heading, centre[0], shoot.scale, lowest, highest)
+            self.splitter.take_values(heading, centre[0], shoot.scale, lowest, highest)
             if lowest < highest and not (
                 lowest <= centre[0] <= highest and (highest - lowest) * shoot.scale > 1e-30
             ):  # an outlier that has gone elsewhere took these sums' precision
                 shoot.scale = scale_below_one(highest - lowest)
-                return self.ask_again(shoot, sample.summary.values)
-        share = sample.summary.weight / self.root.weight if shoot.depth else 1
+                return self.ask_again(shoot, stats.summary.values)
+        share = stats.summary.weight / self.root.weight if shoot.depth else 1
         split.score = -1
-        if shoot.n_draws and not sample.summary.pure:
-            split = self.search.best_split(
-                &shoot, heading, limits_for(&self.rules, sample, share, -INFINITY, INFINITY)
+        if shoot.n_draws and not stats.summary.pure:
+            split = self.splitter.find_best_split(
+                &shoot, heading, limits_for(&self.rules, stats, share, -INFINITY, INFINITY)
             )
-            if split.score < 0 and shoot.n_draws < len(self.search.counter.n_codes):
-                shoot.n_draws = len(self.search.counter.n_codes)
+            if split.score < 0 and shoot.n_draws < len(self.splitter.counter.n_codes):
+                shoot.n_draws = len(self.splitter.counter.n_codes)
                 return self.ask_again(shoot, centre)
-        describe_node(node, &sample.summary, has_classes, sample.n_rows, &self.arena)
-        self.census.n_values += sample.summary.n_values - 1
+        fill_record(node, &stats.summary, has_classes, stats.n_rows, &self.arena)
+        self.tree_size.n_values += stats.summary.n_values - 1
         if split.score >= 0 and is_enough(
-            &self.rules, share * decrease_in_impurity(&split, sample)
+            &self.rules, share * decrease_in_impurity(&split, stats)
         ):
-            if not record_split(node, &split, False, &self.census, &self.arena):
+            if not record_split(node, &split, False, &self.tree_size, &self.arena):
                 raise MemoryError
             self.add_children(&shoot, centre, &split, highest - lowest)
         return 0
 
-    cdef int ask_again(self, Shoot shoot, const double* centre) except -1:
+    cdef int ask_again(self, PendingNode shoot, const double* centre) except -1:
         cdef Py_ssize_t i
         for i in range(self.centres.shape[1]):
             self.centres[self.n_born, i] = centre[i]
@@ -134,9 +134,9 @@ cdef class Crown:
         return 0
 
     cdef void add_children(
-        self, const Shoot* parent, const double* centre, const Split* split, double extent
+        self, const PendingNode* parent, const double* centre, const Split* split, double extent
     ) noexcept:
-        cdef Shoot* child
+        cdef PendingNode* child
         cdef double* own
         cdef Py_ssize_t side, i
         self.sum_sides(split)
@@ -144,23 +144,23 @@ cdef class Crown:
             child, own = &self.born[self.n_born], &self.centres[self.n_born, 0]
             for i in range(self.centres.shape[1]):
                 own[i] /= child.weight
-            if not self.search.counter.n_classes:
+            if not self.splitter.counter.n_classes:
                 own[0], child.scale = centre[0] + own[0] / parent.scale, scale_below_one(extent)
-            child.weight /= self.search.weight_unit
-            child.seed, child.depth = scramble(parent.seed) - 1 - side, parent.depth + 1
+            child.weight /= self.splitter.weight_unit
+            child.seed, child.depth = splitmix64(parent.seed) - 1 - side, parent.depth + 1
             child.n_draws = self.n_draws * (
                 child.depth < self.rules.max_depth and child.n_rows >= self.rules.min_samples_split
             )
             child.number = self.add_shoot(
-                children_of(self.nodes[parent.number].fork) + side, child.weight
+                children_of(self.nodes[parent.number].split) + side, child.weight
             )
             self.n_born += 1
 
     cdef void sum_sides(self, const Split* split) noexcept:
         """Into the next two shoots and their centres."""
-        cdef Py_ssize_t n_codes = self.search.counter.n_codes[split.feature]
-        cdef Py_ssize_t code, i, child, n_passed = 0, n_classes = self.search.counter.n_classes
-        cdef const double* cell = self.search.best_cells
+        cdef Py_ssize_t n_codes = self.splitter.counter.n_codes[split.feature]
+        cdef Py_ssize_t code, i, child, n_passed = 0, n_classes = self.splitter.counter.n_classes
+        cdef const double* cell = self.splitter.best_cells
         cdef bint goes_left
         for code in range(n_codes):
             if code == n_codes - 1:
@@ -175,4 +175,4 @@ cdef class Crown:
             for i in range(n_classes or 1):
                 self.born[child].weight += cell[1 + i]
                 self.centres[child, i] += cell[1 + i if n_classes else 2]
-            cell += self.search.counter.size_of_cell(split.feature)
+            cell += self.splitter.counter.size_of_cell(split.feature)

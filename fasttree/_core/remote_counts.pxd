@@ -11,7 +11,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 
-cdef struct Shoot:  # a node that is yet to be described
+cdef struct PendingNode:  # a node that is yet to be described
     uint64_t seed  # as `grow_cart` takes it
     double scale
     double weight
@@ -21,14 +21,14 @@ cdef struct Shoot:  # a node that is yet to be described
     int32_t n_draws  # of columns; 0 if it is to be a leaf
 
 
-cdef class Counter:
+cdef class CartHistogramBuilder:
     cdef const int32_t[::1] n_codes  # by column
     cdef const uint8_t[::1] has_many
     cdef Py_ssize_t n_classes  # 0 for values
-    cdef Py_ssize_t n_lanes
+    cdef Py_ssize_t n_sums
     cdef bint shuffles
     cdef int32_t[::1] deck, swaps, drawn
 
-    cdef const int32_t* draw(self, const Shoot* shoot) noexcept nogil  # valid until the next
+    cdef const int32_t* draw(self, const PendingNode* shoot) noexcept nogil  # valid until the next
     cdef Py_ssize_t size_of_cell(self, Py_ssize_t column) noexcept nogil
-    cdef Py_ssize_t size_of(self, const Shoot* shoot) noexcept nogil
+    cdef Py_ssize_t size_of(self, const PendingNode* shoot) noexcept nogil

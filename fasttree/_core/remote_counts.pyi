@@ -3,13 +3,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-SHOOT: np.dtype[Any]
+PENDING_NODE: np.dtype[Any]
 
-def sort_rows(
+def group_rows_by_node(
     ends: NDArray[np.intp], places: NDArray[np.int32], n: int, weights: NDArray[np.float64]
 ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
 
-class Counter:
+class CartHistogramBuilder:
     def __init__(
         self,
         n_codes: NDArray[np.int32],
@@ -17,8 +17,8 @@ class Counter:
         n_classes: int,
         shuffles: bool,
     ) -> None: ...
-    def sizes(self, shoots: NDArray[Any]) -> NDArray[np.int64]: ...
-    def count(
+    def histogram_sizes(self, shoots: NDArray[Any]) -> NDArray[np.int64]: ...
+    def build(
         self,
         codes: NDArray[Any],
         y: NDArray[np.float64],

@@ -11,17 +11,17 @@ from libc.string cimport memset
 
 import numpy as np
 
-from .arena cimport arena_take, arena_take_zeroed
-from .bins cimport Bins, Lane
+from .arena cimport arena_alloc, arena_alloc_zeroed
+from .bins cimport BinnedData, Lane
 from .cells cimport Cell, hessian_of
-from .leafwise cimport Leafwise, Shape, Sprout, seed_of_tree, units_for
-from .losses cimport Sizes
+from .leafwise cimport LeafwiseGrower, GrowerParams, GrowingNode, tree_seed, units_for
+from .losses cimport GradientSums
 from .offers cimport Offer, add_bin, goes_right
-from .records cimport WEIGHT_UNITS, Record, Stepping, settle_values
+from .records cimport WEIGHT_UNITS, NodeRecord, Shrinkage, apply_shrinkage
 from .remote_divisions cimport HEADING_WORDS, Division, Heading
 from .shards cimport Units
 
-from .booster import RECORD
+from .booster import NODE_RECORD_DTYPE
 
 DIVISION = np.dtype([("right_bins", "u8", 4), ("node", "i4"), ("column", "i4"), ("side", "i8")])
 
@@ -40,19 +40,19 @@ cdef struct Place:  # of a node of this run
     Known** pair  # where the children of its next division are, or will be
 
 
-def choose_units(double gradients, double hessians, Py_ssize_t n_rows):
+def choose_quantization_scale(double gradients, double hessians, Py_ssize_t n_rows):
     """For slopes of these sizes, each of which may be rounded up."""
-    cdef Units units = units_for(Sizes(gradients, hessians), n_rows)
+    cdef Units units = units_for(GradientSums(gradients, hessians), n_rows)
     return units.per_gradient, units.per_hessian
 
 
-def count_report_words(Bins outline not None):
+def report_size(BinnedData outline not None):
     """In one node's."""
     return HEADING_WORDS + outline.n_cells
 
 
 @cython.final
-cdef class RemoteTree(Leafwise):
+cdef class DriverGrower(LeafwiseGrower):
     """`outline` has the columns in order, and no rows. Reports are borrowed, and are int64."""
 
     cdef Known root
@@ -65,24 +65,24 @@ cdef class RemoteTree(Leafwise):
     cdef list reports
 
     def __cinit__(
-        self, Bins outline, Shape shape, trends, tuple units, tuple seeds,
+        self, BinnedData outline, GrowerParams shape, monotonic_cst, tuple units, tuple seeds,
         const int64_t[::1] report, double squares,
     ):
         self.units, self.squares = Units(units[0], units[1]), squares
-        self.seed = seed_of_tree(seeds[0], seeds[1], seeds[2])
+        self.seed = tree_seed(seeds[0], seeds[1], seeds[2])
         self.reports, self.root.report = [report], <const Heading*>&report[0]
         self.listed = np.zeros(shape.max_leaves, DIVISION)
-        self.places = <Place*>arena_take(&self.arena, 2 * shape.max_leaves * sizeof(Place))
-        self.asked = <Known**>arena_take(&self.arena, 2 * shape.max_leaves * sizeof(Known*))
+        self.places = <Place*>arena_alloc(&self.arena, 2 * shape.max_leaves * sizeof(Place))
+        self.asked = <Known**>arena_alloc(&self.arena, 2 * shape.max_leaves * sizeof(Known*))
         if self.arena.exhausted:
             raise MemoryError
 
     @property
-    def divisions(self):
+    def requested_splits(self):
         """All that have been asked for."""
         return self.listed.base[:self.n_divisions]
 
-    def plan(self):
+    def request_splits(self):
         """Add the divisions that are wanted next, and say how many."""
         if self.n_divisions + self.shape.max_leaves > len(self.listed):
             self.listed = np.resize(self.listed.base, 2 * len(self.listed))
@@ -94,8 +94,8 @@ cdef class RemoteTree(Leafwise):
             raise MemoryError
         return self.n_asked
 
-    def learn(self, const int64_t[:, ::1] reports):
-        """On the divisions that `plan` has just added."""
+    def add_reports(self, const int64_t[:, ::1] reports):
+        """On the divisions that `request_splits` has just added."""
         cdef int64_t[:, ::1] others = np.empty_like(reports)
         cdef const int64_t* whole
         cdef Py_ssize_t i, word, side
@@ -108,21 +108,21 @@ cdef class RemoteTree(Leafwise):
             self.asked[2 * i + 1][side].report = <const Heading*>&reports[i, 0]
             self.asked[2 * i + 1][1 - side].report = <const Heading*>&others[i, 0]
 
-    def finish(self, Stepping stepping, Py_ssize_t round_):
-        """Once `plan` adds nothing: the tree's records, and the partitions' number for each."""
-        cdef uint8_t[::1] room = np.zeros(self.n_nodes * sizeof(Record), np.uint8)
-        cdef Record* records = <Record*>&room[0]
+    def finish(self, Shrinkage shrinkage, Py_ssize_t round_):
+        """Once `request_splits` adds nothing: the tree's records, and the partitions' number for each."""
+        cdef uint8_t[::1] room = np.zeros(self.n_nodes * sizeof(NodeRecord), np.uint8)
+        cdef NodeRecord* records = <NodeRecord*>&room[0]
         cdef int32_t[::1] numbers = np.empty(self.n_nodes, np.int32)
         cdef Py_ssize_t i
         for i in range(self.n_nodes):
-            self.describe(i, &records[i])
+            self.write_record(i, &records[i])
             numbers[i] = self.places[i].known.number
             if self.nodes[i].n_rows:
                 records[i].weight = self.places[i].known.report.weight / <double>WEIGHT_UNITS
-        settle_values(records, self.n_nodes, stepping, round_)
-        return room.base.view(RECORD), numbers.base
+        apply_shrinkage(records, self.n_nodes, shrinkage, round_)
+        return room.base.view(NODE_RECORD_DTYPE), numbers.base
 
-    cdef bint divide(self, Sprout* node, Sprout* children, Cell* totals) noexcept nogil:
+    cdef bint divide(self, GrowingNode* node, GrowingNode* children, Cell* totals) noexcept nogil:
         cdef Place* place = &self.places[node - self.nodes]
         cdef Known* pair = place.pair[0]
         cdef int side
@@ -136,10 +136,10 @@ cdef class RemoteTree(Leafwise):
             children[side].n_rows, totals[side] = pair[side].report.n_rows, pair[side].report.total
         return True
 
-    cdef void ask(self, const Sprout* node, Place* place, int lighter_side) noexcept nogil:
+    cdef void ask(self, const GrowingNode* node, Place* place, int lighter_side) noexcept nogil:
         cdef Division* division = &self.listed[self.n_divisions]
         cdef const Lane* lane = &self.bins.lanes[node.offer.lane]
-        cdef Known* pair = <Known*>arena_take_zeroed(&self.arena, 2 * sizeof(Known))
+        cdef Known* pair = <Known*>arena_alloc_zeroed(&self.arena, 2 * sizeof(Known))
         cdef Py_ssize_t bin_
         if pair == NULL:
             self.failed = True
@@ -155,7 +155,7 @@ cdef class RemoteTree(Leafwise):
         self.asked[2 * self.n_asked], self.asked[2 * self.n_asked + 1] = place.known, pair
         self.n_divisions, self.n_asked = self.n_divisions + 1, self.n_asked + 1
 
-    cdef void search(self, Sprout* node) noexcept nogil:
+    cdef void search(self, GrowingNode* node) noexcept nogil:
         cdef Place* place = &self.places[node - self.nodes]
         cdef Known* known = place.known
         cdef bint is_first = place.pair == &known.children

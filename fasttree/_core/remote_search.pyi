@@ -1,11 +1,11 @@
 from .matrix import Matrix
-from .remote_counts import Counter
-from .table import Table
+from .remote_counts import CartHistogramBuilder
+from .table import EncodedTable
 from .targets import Targets
 
-class RemoteSearch:
-    of_values: Table
-    of_codes: Table
+class HistogramSplitter:
+    value_table: EncodedTable
+    code_table: EncodedTable
     def __init__(
-        self, counter: Counter, targets: Targets, values: Matrix, codes: Matrix, weight_unit: float
+        self, counter: CartHistogramBuilder, targets: Targets, values: Matrix, codes: Matrix, weight_unit: float
     ) -> None: ...

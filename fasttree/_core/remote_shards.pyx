@@ -6,67 +6,67 @@ from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 import numpy as np
 
-from .bins cimport Bins, Lane
+from .bins cimport BinnedData, Lane
 from .boosting_cpu cimport boosting
 from .cells cimport ROWS_AHEAD, Cell, make_cell, size_of_tray
 from .leafwise cimport units_for
 from .ledger cimport in_whole_vectors
 from .offers cimport has_bin
-from .records cimport units_of_weight
+from .records cimport quantize_weight
 from .remote_divisions cimport HEADING_WORDS, Division, Heading
-from .shards cimport Draw, Shard, Slice, Slices, Units, add_to_rows, divide_slices
-from .slopes cimport Slopes
+from .shards cimport Draw, Shard, RowRange, NodeRows, Units, add_to_scores, divide_slices
+from .slopes cimport Gradients
 
 
 @cython.final
-cdef class RemoteShard:
+cdef class WorkerShard:
     """`columns` has a row of bins for each. Until `start`, it can only step the scores."""
 
     cdef const uint8_t[:, ::1] columns
     cdef uint32_t[:, ::1] lists
     cdef Shard shard
-    cdef int32_t[:, ::1] slices  # by node, as `Slices`
+    cdef int32_t[:, ::1] row_ranges  # by node, as `NodeRows`
     cdef Py_ssize_t n_divided
-    cdef Slopes slopes
+    cdef Gradients slopes
     cdef const Cell* of_row
     cdef int gradient_shift, hessian_shift  # from this shard's units to the tree's
 
     def __cinit__(self, const uint8_t[:, ::1] columns):
         cdef Py_ssize_t row, n_rows = columns.shape[1]
         self.columns, self.lists = columns, np.zeros((3, n_rows + ROWS_AHEAD + 1), np.uint32)
-        self.shard.n_rows, self.shard.sample = n_rows, &self.lists[0, 0]
-        self.shard.riders, self.shard.spill = &self.lists[1, 0], &self.lists[2, 0]
-        self.slices = np.array([[0, n_rows, 0, 0]], np.int32)
+        self.shard.n_rows, self.shard.sampled = n_rows, &self.lists[0, 0]
+        self.shard.unsampled, self.shard.spill = &self.lists[1, 0], &self.lists[2, 0]
+        self.row_ranges = np.array([[0, n_rows, 0, 0]], np.int32)
         for row in range(n_rows):
-            self.shard.sample[row] = row
+            self.shard.sampled[row] = row
 
     def start(
-        self, Slopes slopes not None, Py_ssize_t output, tuple units, bint refines,
+        self, Gradients slopes not None, Py_ssize_t output, tuple units, bint refines,
         const uint8_t[::1] left_out,
     ):
         """Turn the output's slopes into cells, and return the sum of the gradients' squares.
 
         If it `refines`, they are as fine as this shard allows, and only reports are rounded.
         """
-        cdef Units own = units_for(slopes.output_sizes[output], self.shard.n_rows)
+        cdef Units own = units_for(slopes.output_sums[output], self.shard.n_rows)
         cdef Draw draw = Draw(own, &left_out[0], 0, UINT32_MAX)
         # Units that are too fine here are a wrong guess, which the driver will see and correct.
         draw.units = Units(min(units[0], own.per_gradient), min(units[1], own.per_hessian))
         if refines:
             self.gradient_shift = refine(&draw.units.per_gradient, own.per_gradient)
             self.hessian_shift = refine(&draw.units.per_hessian, own.per_hessian)
-        self.slopes, self.of_row = slopes, <Cell*>slopes.loss.slopes + output * self.shard.n_rows
+        self.slopes, self.of_row = slopes, <Cell*>slopes.loss.grad_hess + output * self.shard.n_rows
         with nogil:
             self.node(0)[0] = boosting.start_shard(
-                &self.shard, slopes.loss.slopes + output * self.shard.n_rows, &draw
+                &self.shard, slopes.loss.grad_hess + output * self.shard.n_rows, &draw
             )
         return ldexp(self.shard.squares, -2 * self.gradient_shift)
 
-    def divide(self, const Division[::1] divisions):
+    def apply_splits(self, const Division[::1] divisions):
         """Make those that have not been made."""
         cdef Py_ssize_t i, bin_, n = len(divisions)
         cdef uint8_t[256] sides
-        self.slices = np.resize(self.slices.base, (2 * n + 1, 4))
+        self.row_ranges = np.resize(self.row_ranges.base, (2 * n + 1, 4))
         with nogil:
             for i in range(self.n_divided, n):
                 for bin_ in range(256):
@@ -78,15 +78,15 @@ cdef class RemoteShard:
                 )
         self.n_divided = n
 
-    def step(self, const int32_t[::1] leaves, const double[::1] values, double[::1] scores):
+    def add_leaf_values(self, const int32_t[::1] leaves, const double[::1] values, double[::1] scores):
         """Add each leaf's value to the scores of its rows."""
         cdef Py_ssize_t i
         with nogil:
             for i in range(leaves.shape[0]):
-                add_to_rows(&self.shard, self.node(leaves[i])[0], values[i], &scores[0])
+                add_to_scores(&self.shard, self.node(leaves[i])[0], values[i], &scores[0])
 
     def report(
-        self, Bins bins not None, Bins outline not None, const int64_t[::1] nodes,
+        self, BinnedData bins not None, BinnedData outline not None, const int64_t[::1] nodes,
         int64_t[:, ::1] reports,
     ):
         """On these nodes, of which `bins` has the rows."""
@@ -94,14 +94,14 @@ cdef class RemoteShard:
         cdef Cell[::1] histogram = np.empty(bins.n_cells + 1, np.int64)
         cdef Py_ssize_t i, slab
         cdef Heading* heading
-        cdef Slice rows
+        cdef RowRange rows
         with nogil:
             for i in range(nodes.shape[0]):
-                heading, rows = <Heading*>&reports[i, 0], self.node(nodes[i]).sample
+                heading, rows = <Heading*>&reports[i, 0], self.node(nodes[i]).sampled
                 heading[0] = self.add_up(rows)
                 for slab in range(bins.n_slabs):
                     boosting.count_rows(
-                        &bins.slabs[slab], self.shard.sample + rows.start, rows.n, self.of_row,
+                        &bins.slabs[slab], self.shard.sampled + rows.start, rows.n, self.of_row,
                         &tray[0],
                     )
                     boosting.empty_tray(
@@ -110,21 +110,21 @@ cdef class RemoteShard:
                 heading.total = self.coarsened(heading.total)
                 self.put_in_order(bins, outline, &histogram[0], heading)
 
-    cdef inline Slices* node(self, Py_ssize_t number) noexcept nogil:
-        return <Slices*>&self.slices[number, 0]
+    cdef inline NodeRows* node(self, Py_ssize_t number) noexcept nogil:
+        return <NodeRows*>&self.row_ranges[number, 0]
 
-    cdef Heading add_up(self, Slice part) noexcept nogil:
-        cdef const uint32_t* rows = self.shard.sample + part.start
+    cdef Heading add_up(self, RowRange part) noexcept nogil:
+        cdef const uint32_t* rows = self.shard.sampled + part.start
         cdef const double* weights = self.slopes.loss.weights
         cdef Heading heading = Heading(part.n, 0, 0)
         cdef Py_ssize_t i
         for i in range(part.n):
-            heading.weight += units_of_weight(weights, rows[i])
+            heading.weight += quantize_weight(weights, rows[i])
             heading.total += self.of_row[rows[i]]
         return heading
 
     cdef void put_in_order(
-        self, Bins bins, Bins outline, const Cell* histogram, Heading* heading
+        self, BinnedData bins, BinnedData outline, const Cell* histogram, Heading* heading
     ) noexcept nogil:
         cdef Cell* in_order = <Cell*>heading + HEADING_WORDS
         cdef Cell* cells

@@ -3,15 +3,15 @@ from numpy.typing import NDArray
 
 from .nodes import TreeView
 
-LEAST_SHARE: float
+MIN_WEIGHT_FRACTION: float
 
-def classes_of_leaves(
+def predict_training_classes(
     tree: TreeView, sizes: NDArray[np.int32], order: NDArray[np.uint32]
 ) -> NDArray[np.intp]: ...
-def weigh_errors(
+def sum_correct_and_wrong(
     answers: NDArray[np.intp], labels: NDArray[np.int32], weights: NDArray[np.float64]
 ) -> tuple[float, float]: ...
-def stress_errors(
+def update_weights(
     answers: NDArray[np.intp],
     labels: NDArray[np.int32],
     weights: NDArray[np.float64],
@@ -19,6 +19,6 @@ def stress_errors(
     if_wrong: float,
     total: float,
 ) -> NDArray[np.float64]: ...
-def stress_by(
+def multiply_weights(
     weights: NDArray[np.float64], factors: NDArray[np.float64], total: float
 ) -> NDArray[np.float64]: ...

@@ -7,11 +7,11 @@ import numpy as np
 
 from .nodes cimport LEAF, Nodes, TreeView, best_class
 
-LEAST_SHARE = 1e-200  # of the weight: a row that is nearly forgotten can come back
-cdef double least_share = LEAST_SHARE
+MIN_WEIGHT_FRACTION = 1e-200  # of the weight: a row that is nearly forgotten can come back
+cdef double least_share = MIN_WEIGHT_FRACTION
 
 
-def classes_of_leaves(TreeView tree not None, const int32_t[::1] sizes, const uint32_t[::1] order):
+def predict_training_classes(TreeView tree not None, const int32_t[::1] sizes, const uint32_t[::1] order):
     """Each row's answer. The `order` has them all, leaf by leaf of a binary tree."""
     cdef cnp.npy_intp[::1] answers = np.empty(order.shape[0], np.intp)
     cdef int32_t[::1] starts = np.zeros(sizes.shape[0], np.int32)
@@ -29,7 +29,7 @@ def classes_of_leaves(TreeView tree not None, const int32_t[::1] sizes, const ui
     return answers.base
 
 
-def weigh_errors(
+def sum_correct_and_wrong(
     const cnp.npy_intp[::1] answers, const int32_t[::1] labels, const double[::1] weights
 ):
     """The weight of the rows that are answered rightly, and that of the others."""
@@ -41,7 +41,7 @@ def weigh_errors(
     return tuple(np.sum(sums, axis=0).tolist())
 
 
-def stress_errors(
+def update_weights(
     const cnp.npy_intp[::1] answers, const int32_t[::1] labels, const double[::1] weights,
     double if_right, double if_wrong, double total,
 ):
@@ -55,7 +55,7 @@ def stress_errors(
     return stressed.base
 
 
-def stress_by(const double[::1] weights, const double[::1] factors, double total):
+def multiply_weights(const double[::1] weights, const double[::1] factors, double total):
     """The weights times the factors, scaled to sum to `total`."""
     cdef double[::1] stressed = np.empty(weights.shape[0])
     cdef double scale = 0

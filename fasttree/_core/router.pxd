@@ -10,7 +10,7 @@ from .steps cimport Step, Steps
 from .strands cimport Strands
 
 
-cdef class Router:
+cdef class CompiledModel:
     cdef list trees
     cdef Arena arena
     cdef readonly Py_ssize_t n_trees

@@ -3,12 +3,12 @@ from numpy.typing import NDArray
 
 from .nodes import TreeView
 
-class Router:
+class CompiledModel:
     n_trees: int
     def __init__(
         self,
         trees: list[TreeView],
         votes: NDArray[np.float64] | None = None,
         climbs: bool = True,
-        sums: bool = False,
+        average: bool = True,
     ) -> None: ...

@@ -5,7 +5,7 @@ from libc.math cimport fabs, isinf
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from .arena cimport arena_free, arena_take
+from .arena cimport arena_free, arena_alloc
 from .blend cimport count_most_pending
 from .ladder cimport build_ladder
 from .nodes cimport CATEGORY_SET, EVERY_CHILD, LEAF, THRESHOLD, TreeView, best_class
@@ -19,31 +19,31 @@ cdef enum:
 
 
 @cython.final
-cdef class Router:
+cdef class CompiledModel:
     """Trees, ready to predict. Given `votes`, each tree casts its own for its best class.
 
     Answers are averaged over the trees, unless it `sums` them.
     Tests turn `climbs` off to force an ensemble to be walked by its steps.
     """
 
-    def __cinit__(self, list trees not None, votes=None, bint climbs=True, bint sums=False):
+    def __cinit__(self, list trees not None, votes=None, bint climbs=True, bint average=True):
         cdef const Nodes* first = &(<TreeView?>trees[0]).nodes
         cdef Py_ssize_t i
         self.trees, self.n_trees, self.n_values = list(trees), len(trees), first.n_values
-        self.steps = <Steps*>arena_take(&self.arena, self.n_trees * sizeof(Steps))
-        self.strands = <Strands*>arena_take(&self.arena, self.n_trees * sizeof(Strands))
-        self.features = <int32_t*>arena_take(&self.arena, first.n_features * sizeof(int32_t))
-        self.slots = <int32_t*>arena_take(&self.arena, first.n_features * sizeof(int32_t))
-        self.categorical = <uint8_t*>arena_take(&self.arena, first.n_features)
+        self.steps = <Steps*>arena_alloc(&self.arena, self.n_trees * sizeof(Steps))
+        self.strands = <Strands*>arena_alloc(&self.arena, self.n_trees * sizeof(Strands))
+        self.features = <int32_t*>arena_alloc(&self.arena, first.n_features * sizeof(int32_t))
+        self.slots = <int32_t*>arena_alloc(&self.arena, first.n_features * sizeof(int32_t))
+        self.categorical = <uint8_t*>arena_alloc(&self.arena, first.n_features)
         if votes is not None:
-            self.votes = <double*>arena_take(&self.arena, self.n_trees * sizeof(double))
+            self.votes = <double*>arena_alloc(&self.arena, self.n_trees * sizeof(double))
         if self.arena.exhausted:
             raise MemoryError
         for i in range(self.n_trees):
             if votes is not None:
                 self.votes[i] = votes[i]
             self.divisor += 1 if votes is None else self.votes[i]
-        if sums:
+        if not average:
             self.divisor = 1
         memset(self.slots, -1, first.n_features * sizeof(int32_t))
         for i in range(self.n_trees):
@@ -57,7 +57,7 @@ cdef class Router:
         arena_free(&self.arena)
 
     @property
-    def climbs(self):
+    def is_packed(self):
         """Whether dense rows take the rungs."""
         return self.ladder.rungs != NULL
 
@@ -70,7 +70,7 @@ cdef class Router:
         ):
             raise ValueError("the trees do not all have the same columns and values")
         steps.nodes = nodes
-        steps.best_classes = <int32_t*>arena_take(&self.arena, nodes.size * sizeof(int32_t))
+        steps.best_classes = <int32_t*>arena_alloc(&self.arena, nodes.size * sizeof(int32_t))
         if self.arena.exhausted:
             raise MemoryError
         for node in range(nodes.size):
@@ -113,9 +113,9 @@ cdef class Router:
         for node in range(nodes.size):
             n_bytes += count_bytes(nodes, node)
         self.bytes_left = min(n_bytes, MOST_BYTES)
-        steps.bits = <uint8_t*>arena_take(&self.arena, self.bytes_left)
-        steps.steps = <Step*>arena_take(&self.arena, nodes.size // 2 * sizeof(Step))
-        steps.places = <int32_t*>arena_take(&self.arena, nodes.size * sizeof(int32_t))
+        steps.bits = <uint8_t*>arena_alloc(&self.arena, self.bytes_left)
+        steps.steps = <Step*>arena_alloc(&self.arena, nodes.size // 2 * sizeof(Step))
+        steps.places = <int32_t*>arena_alloc(&self.arena, nodes.size * sizeof(int32_t))
         if self.arena.exhausted:
             self.arena.exhausted = False  # a later call may find room
             raise MemoryError

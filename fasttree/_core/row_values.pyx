@@ -4,9 +4,9 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
-from .matrix cimport Matrix, View, gather_doubles, load_doubles
-from .seeds cimport scramble
-from .sorting cimport key_of_double
+from .matrix cimport Matrix, ColumnView, gather_doubles, load_doubles
+from .seeds cimport splitmix64
+from .sorting cimport double_key
 
 cdef enum:
     TILE_ROWS = 256
@@ -14,8 +14,8 @@ cdef enum:
 
 cdef inline uint64_t hash_value(double value, uint64_t salt) noexcept nogil:
     """Zero adds nothing, so that a sparse row has the hash of its dense copy."""
-    cdef uint64_t key = key_of_double(value) if value == value else 1
-    return scramble(key ^ key >> 32) * salt
+    cdef uint64_t key = double_key(value) if value == value else 1
+    return splitmix64(key ^ key >> 32) * salt
 
 
 def hash_rows(Matrix matrix not None, const Py_ssize_t[::1] columns):
@@ -25,19 +25,19 @@ def hash_rows(Matrix matrix not None, const Py_ssize_t[::1] columns):
     with nogil:
         if matrix.sparse:
             for j in range(columns.shape[0]):
-                add_sparse(matrix.view(columns[j]), scramble(columns[j] + 1) | 1, &hashes[0])
+                add_sparse(matrix.view(columns[j]), splitmix64(columns[j] + 1) | 1, &hashes[0])
         else:
             for tile in range((matrix.n_rows + TILE_ROWS - 1) // TILE_ROWS):
                 for j in range(columns.shape[0]):
                     add_dense(
-                        &matrix.views[columns[j]], tile * TILE_ROWS, scramble(columns[j] + 1) | 1,
+                        &matrix.views[columns[j]], tile * TILE_ROWS, splitmix64(columns[j] + 1) | 1,
                         &hashes[0],
                     )
     return hashes.base
 
 
 cdef void add_dense(
-    const View* view, Py_ssize_t start, uint64_t salt, uint64_t* hashes
+    const ColumnView* view, Py_ssize_t start, uint64_t salt, uint64_t* hashes
 ) noexcept nogil:
     cdef double[TILE_ROWS] values
     cdef Py_ssize_t i, n = min(view.length - start, <Py_ssize_t>TILE_ROWS)
@@ -46,7 +46,7 @@ cdef void add_dense(
         hashes[start + i] += hash_value(values[i], salt)
 
 
-cdef void add_sparse(View view, uint64_t salt, uint64_t* hashes) noexcept nogil:
+cdef void add_sparse(ColumnView view, uint64_t salt, uint64_t* hashes) noexcept nogil:
     cdef double[TILE_ROWS] values
     cdef Py_ssize_t i, n, start = 0
     while start < view.length:
@@ -66,7 +66,7 @@ def copy_values(Matrix matrix not None, const uint32_t[::1] rows, const Py_ssize
         for j in range(columns.shape[0] if rows.shape[0] else 0):
             if matrix.sparse:
                 for i in range(rows.shape[0]):
-                    values[j, i] = matrix.cell(rows[i], columns[j]).nearest
+                    values[j, i] = matrix.value_at(rows[i], columns[j]).nearest
             else:
                 gather_doubles(&matrix.views[columns[j]], &rows[0], rows.shape[0], &values[j, 0])
                 categorical[j] = matrix.views[columns[j]].categorical

@@ -11,22 +11,22 @@ from libc.string cimport memcpy
 
 from .arena cimport Arena
 from .criteria cimport Criterion, Sums, snap, weighted_term
-from .sorting cimport Entry
-from .targets cimport Goal
+from .sorting cimport SortedEntry
+from .targets cimport TargetData
 
 
 cdef extern from *:
     const double QUANTUM "(1.0 / (1LL << 51))"  # the grid of weights, which sum to under 1
 
 
-cdef enum Statistic:
-    PAIR  # one output, or two classes: a row's amount is then its weight in the second
-    CLASSES  # a row adds its weight to one lane
-    OUTPUTS  # a row adds an amount to each lane
-    MEDIANS  # as OUTPUTS, with the sign of the residual as the amount; and a `Ranking`
+cdef enum StatsKind:
+    SCALAR  # one output, or two classes: a row's amount is then its weight in the second
+    MULTICLASS  # a row adds its weight to one lane
+    MULTIOUTPUT  # a row adds an amount to each lane
+    MEDIAN  # as OUTPUTS, with the sign of the residual as the amount; and a `Ranking`
 
 
-cdef struct Summary:  # in the user's units
+cdef struct NodeSummary:  # in the user's units
     bint pure
     double weight
     double impurity
@@ -42,32 +42,32 @@ cdef struct Ranking:  # each array has one stretch of n_rows + 1 per output
     double* totals  # of weight times residual, per output
 
 
-cdef struct Sample:
-    const Goal* goal
+cdef struct NodeStats:
+    const TargetData* targets
     const uint32_t* rows
     Py_ssize_t n_rows
     bint only_summary  # set by the caller, for a node that will not be searched
-    Summary summary
+    NodeSummary summary
 
     Criterion criterion
-    Statistic statistic
-    Py_ssize_t n_lanes
+    StatsKind kind
+    Py_ssize_t n_sums
     double* weights  # NULL if all are 1
     bint fractional  # or else they are whole, and need neither scale nor grid
-    double unit  # what a weight of 1 has become
-    double* amounts  # n_rows x n_lanes; unused by CLASSES
-    int32_t* lanes  # CLASSES
+    double weight_scale  # what a weight of 1 has become
+    double* weighted_y  # n_rows x n_lanes; unused by CLASSES
+    int32_t* class_index  # CLASSES
     Ranking ranking  # MEDIANS
     double weight
     double* totals  # per lane
     double grid
     double origin, amount_scale  # first output = origin + amount / weight / amount_scale
 
-    double mass  # the gain of a perfect split
+    double total_impurity  # the gain of a perfect split
     double gini_mass  # the same under Gini
-    double terms  # CLASSES: the sum of `term_of` over the totals
+    double terms  # CLASSES: the sum of `class_term` over the totals
     # PAIR: no gain exceeds contrast**2 / (weight_a * weight_b * spread). 0 if there is no bound.
-    double spread
+    double bound_scale
     double reach  # PAIR: no row's amount, per unit of its weight, is further from the mean
 
     # Scratch. `tally` is all zero between calls.
@@ -75,21 +75,21 @@ cdef struct Sample:
     int64_t* tally
     double* lowest
     int64_t* keys
-    Entry* entries
-    Entry* spare
+    SortedEntry* entries
+    SortedEntry* spare
 
 
-cdef void sample_allocate(
-    Sample* sample, const Goal* goal, Py_ssize_t most_rows, Arena* arena
+cdef void node_stats_allocate(
+    NodeStats* stats, const TargetData* targets, Py_ssize_t most_rows, Arena* arena
 ) noexcept nogil
 
 # `weights` are by position, and stand in for the goal's; NULL keeps those.
-cdef void sample_take(
-    Sample* sample, const uint32_t* rows, const double* weights, Py_ssize_t n_rows
+cdef void node_stats_compute(
+    NodeStats* stats, const uint32_t* rows, const double* weights, Py_ssize_t n_rows
 ) noexcept nogil
 
 # From the `totals` of two or more lanes, and their `weight`, to all else that a judge needs.
-cdef void measure_classes(Sample* sample) noexcept nogil
+cdef void measure_classes(NodeStats* stats) noexcept nogil
 
 
 cdef inline double scale_below_one(double size) noexcept nogil:
@@ -101,23 +101,23 @@ cdef inline double scale_below_one(double size) noexcept nogil:
     return size
 
 
-cdef inline void set_weight(Sample* sample, double total) noexcept nogil:
-    if sample.fractional:
-        sample.unit = scale_below_one(total)
-    sample.summary.weight, sample.weight = total, total * sample.unit
+cdef inline void set_weight(NodeStats* stats, double total) noexcept nogil:
+    if stats.fractional:
+        stats.weight_scale = scale_below_one(total)
+    stats.summary.weight, stats.weight = total, total * stats.weight_scale
 
 
-cdef inline double snapped(double weight, double unit) noexcept nogil:
+cdef inline double snapped(double weight, double weight_scale) noexcept nogil:
     """For the search; the node's estimate is made from the weights as they were given."""
-    return max(snap(weight * unit, 3.0), QUANTUM)
+    return max(snap(weight * weight_scale, 3.0), QUANTUM)
 
 
-cdef inline double term_of(
-    const Goal* goal, double weight, bint entropy, bint fractional
+cdef inline double class_term(
+    const TargetData* targets, double weight, bint entropy, bint fractional
 ) noexcept nogil:
     if fractional:
         return weighted_term(weight, entropy)
-    return goal.xlogx_of_count[<Py_ssize_t>weight] if entropy else weight * weight
+    return targets.xlogx_of_count[<Py_ssize_t>weight] if entropy else weight * weight
 
 
 cdef inline double weight_at(const double* weights, Py_ssize_t position) noexcept nogil:

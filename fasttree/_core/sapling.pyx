@@ -7,11 +7,11 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from .matrix cimport Exact, double_at, exceeds
+from .matrix cimport ExactValue, double_at, exceeds
 from .midpoints cimport threshold_between
 from .nodes cimport CATEGORY_SET, LEAF, THRESHOLD
 from .platform cimport prefetch
-from .table cimport NO_CODE, RANKED, Column, index_of_code
+from .table cimport NO_CODE, RANKS, EncodedColumn, index_of_code
 
 cnp.import_array()
 
@@ -19,12 +19,12 @@ cdef enum:
     NODES_PER_ITEM = 256
 
 
-cdef void describe_node(
-    Node* node, const Summary* summary, bint classes, Py_ssize_t n_rows, Arena* arena
+cdef void fill_record(
+    LinkedNode* node, const NodeSummary* summary, bint classes, Py_ssize_t n_rows, Arena* arena
 ) noexcept nogil:
     cdef Py_ssize_t i, n = summary.n_values
-    cdef double* values = <double*>arena_take(arena, n * (8 + 4 * classes))
-    node[0] = Node(summary.weight, summary.impurity, NULL, values, n, n_rows)
+    cdef double* values = <double*>arena_alloc(arena, n * (8 + 4 * classes))
+    node[0] = LinkedNode(summary.weight, summary.impurity, NULL, values, n, n_rows)
     for i in range(n if values != NULL else 0):
         values[i] = summary.values[i]
         if classes:
@@ -48,8 +48,8 @@ cdef struct Arrays:
     int32_t* value_index
     double* value_data
     Py_ssize_t n_nodes
-    const Fork** forks  # by node
-    const Column* columns
+    const SplitRecord** forks  # by node
+    const EncodedColumn* columns
 
 
 cdef void* add_array(dict arrays, str name, dtype, Py_ssize_t length) except NULL:
@@ -58,10 +58,10 @@ cdef void* add_array(dict arrays, str name, dtype, Py_ssize_t length) except NUL
     return array.data
 
 
-cdef dict flatten(const Node* root, Census census, bint classes, Table table, Team team):
+cdef dict flatten(const LinkedNode* root, TreeSize tree_size, bint classes, EncodedTable table, ThreadPool pool):
     cdef dict arrays = {}
-    cdef Py_ssize_t n = census.n_nodes
-    cdef cnp.ndarray scratch = np.empty(n * (sizeof(Fork*) + sizeof(int32_t)), np.uint8)
+    cdef Py_ssize_t n = tree_size.n_nodes
+    cdef cnp.ndarray scratch = np.empty(n * (sizeof(SplitRecord*) + sizeof(int32_t)), np.uint8)
     cdef Arrays out = Arrays(
         <uint8_t*>add_array(arrays, "kind", np.uint8, n),
         <int32_t*>add_array(arrays, "feature", np.int32, n),
@@ -74,25 +74,25 @@ cdef dict flatten(const Node* root, Census census, bint classes, Table table, Te
         <double*>add_array(arrays, "weight", np.float64, n),
         <double*>add_array(arrays, "impurity", np.float64, n),
         <int64_t*>add_array(arrays, "category_start", np.int64, n + 1),
-        <int32_t*>add_array(arrays, "categories", np.int32, census.n_categories),
+        <int32_t*>add_array(arrays, "categories", np.int32, tree_size.n_categories),
         <int64_t*>add_array(arrays, "value_start", np.int64, n + 1),
-        <int32_t*>add_array(arrays, "value_index", np.int32, census.n_values),
-        <double*>add_array(arrays, "value_data", np.float64, census.n_values),
+        <int32_t*>add_array(arrays, "value_index", np.int32, tree_size.n_values),
+        <double*>add_array(arrays, "value_data", np.float64, tree_size.n_values),
         0,
-        <const Fork**>scratch.data,
+        <const SplitRecord**>scratch.data,
         table.columns,
     )
     with nogil:
         write_tree(&out, root, classes, <int32_t*>(out.forks + n))
-        team.run(decode_job, &out, (n - 1) // NODES_PER_ITEM + 1)
-    team.raise_if_stopped()
+        pool.run(decode_job, &out, (n - 1) // NODES_PER_ITEM + 1)
+    pool.raise_if_stopped()
     return arrays
 
 
-cdef void write_tree(Arrays* out, const Node* root, bint classes, int32_t* stack) noexcept nogil:
+cdef void write_tree(Arrays* out, const LinkedNode* root, bint classes, int32_t* stack) noexcept nogil:
     """Number siblings together, depth first, so that a path down the tree stays close in memory."""
-    cdef Py_ssize_t branch, first, height = root.fork != NULL
-    cdef const Fork* fork
+    cdef Py_ssize_t branch, first, height = root.split != NULL
+    cdef const SplitRecord* fork
     cdef const uint32_t* codes
     out.category_start[0] = out.value_start[0] = stack[0] = 0
     write_node(out, root, classes)
@@ -103,7 +103,7 @@ cdef void write_tree(Arrays* out, const Node* root, bint classes, int32_t* stack
         codes = codes_of(fork)
         for branch in range(fork.n_children):
             write_node(out, children_of(fork) + branch, classes)
-            if fork.test == CATEGORIES:
+            if fork.kind == CATEGORIES:
                 write_categories(out, first + branch, codes + 1, codes[0])
                 codes += 1 + codes[0]
         for branch in range(fork.n_children - 1, -1, -1):
@@ -111,11 +111,11 @@ cdef void write_tree(Arrays* out, const Node* root, bint classes, int32_t* stack
             height += out.forks[first + branch] != NULL
 
 
-cdef inline void write_node(Arrays* out, const Node* node, bint classes) noexcept nogil:
+cdef inline void write_node(Arrays* out, const LinkedNode* node, bint classes) noexcept nogil:
     """Write the next node, as a leaf for now."""
     cdef Py_ssize_t i, index = out.n_nodes, start = out.value_start[index]
     out.n_nodes += 1
-    out.forks[index] = node.fork
+    out.forks[index] = node.split
     out.n_samples[index] = node.n_rows
     out.weight[index] = node.weight
     out.impurity[index] = node.impurity
@@ -131,8 +131,8 @@ cdef inline void write_node(Arrays* out, const Node* node, bint classes) noexcep
     out.category_start[index + 1] = out.category_start[index]
 
 
-cdef inline void write_fork(Arrays* out, Py_ssize_t index, const Fork* fork) noexcept nogil:
-    out.kind[index] = CATEGORY_SET if fork.test == CATEGORIES else THRESHOLD
+cdef inline void write_fork(Arrays* out, Py_ssize_t index, const SplitRecord* fork) noexcept nogil:
+    out.kind[index] = CATEGORY_SET if fork.kind == CATEGORIES else THRESHOLD
     out.feature[index] = fork.feature
     out.first_child[index] = out.n_nodes
     out.n_children[index] = fork.n_children
@@ -150,11 +150,11 @@ cdef inline void write_categories(
     out.category_start[index + 1] += n
 
 
-cdef void decode_job(void* arrays, Py_ssize_t item, int _member) noexcept nogil:
+cdef void decode_job(void* arrays, Py_ssize_t item, int _thread_id) noexcept nogil:
     """Turn the codes in some nodes' tests into values, in stages, so that no read waits."""
     cdef Arrays* out = <Arrays*>arrays
     cdef int32_t[NODES_PER_ITEM] nodes
-    cdef const Fork* fork
+    cdef const SplitRecord* fork
     cdef Py_ssize_t i, node, n = 0
     for node in range(item * NODES_PER_ITEM, min((item + 1) * NODES_PER_ITEM, out.n_nodes)):
         nodes[n] = node
@@ -163,40 +163,40 @@ cdef void decode_job(void* arrays, Py_ssize_t item, int _member) noexcept nogil:
             decode_categories(out, node)
     for i in range(n):
         fork = out.forks[nodes[i]]
-        if fork.test != VALUE:
+        if fork.kind != VALUE:
             prefetch_neighbours(&out.columns[fork.feature], codes_of(fork))
     for i in range(n):
         decode_thresholds(out, nodes[i])
 
 
 cdef inline void decode_categories(Arrays* out, Py_ssize_t node) noexcept nogil:
-    cdef const Column* column = &out.columns[out.feature[node]]
+    cdef const EncodedColumn* column = &out.columns[out.feature[node]]
     cdef const int64_t* starts = out.category_start + out.first_child[node]
     cdef Py_ssize_t i
-    for i in range(starts[0], starts[0 if column.layout == RANKED else out.n_children[node]]):
+    for i in range(starts[0], starts[0 if column.layout == RANKS else out.n_children[node]]):
         out.categories[i] = <int32_t>double_at(
             &column.view, index_of_code(column, out.categories[i])
         )
 
 
-cdef inline void prefetch_neighbours(const Column* column, const uint32_t* codes) noexcept nogil:
+cdef inline void prefetch_neighbours(const EncodedColumn* column, const uint32_t* codes) noexcept nogil:
     cdef int side
     for side in range(2 if codes[1] != NO_CODE else 0):
         prefetch(column.view.data + max(index_of_code(column, codes[side]), 0) * column.view.stride)
 
 
 cdef inline void decode_thresholds(Arrays* out, Py_ssize_t node) noexcept nogil:
-    cdef const Column* column = &out.columns[out.feature[node]]
-    cdef const Fork* fork = out.forks[node]
+    cdef const EncodedColumn* column = &out.columns[out.feature[node]]
+    cdef const SplitRecord* fork = out.forks[node]
     cdef const uint32_t* codes = codes_of(fork)
     cdef Py_ssize_t branch, first = out.first_child[node], n = fork.n_children
-    cdef Exact upper, previous = Exact(-INFINITY, 0)
+    cdef ExactValue upper, previous = ExactValue(-INFINITY, 0)
     for branch in range(n):
-        if fork.test == VALUE and branch == 0:
-            memcpy(&upper, codes, sizeof(Exact))
+        if fork.kind == VALUE and branch == 0:
+            memcpy(&upper, codes, sizeof(ExactValue))
         elif branch == n - 1 or codes[1] == NO_CODE:
-            upper = Exact(INFINITY, 0)
-        elif fork.test == MIDPOINTS:
+            upper = ExactValue(INFINITY, 0)
+        elif fork.kind == MIDPOINTS:
             upper = threshold_between(column, codes[0], codes[1], 1, 2)
             codes += 2
         else:

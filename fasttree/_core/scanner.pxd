@@ -1,30 +1,30 @@
 # A scanner is one thread's means of searching features.
 #
-# - The `judge` gets each one's rows in order of code. Results gather in `contest`, which the
+# - The `judge` gets each one's rows in order of code. Results gather in `search`, which the
 #   caller opens for each node.
 # - A span found to be constant is given length 0.
 from libc.stdint cimport int8_t, int32_t, uint8_t
 
 from .buckets cimport WIDEST_BATCH, Batch
 from .chance cimport Category
-from .contest cimport Contest
+from .contest cimport SplitSearch
 from .criteria cimport PERFECT
 from .lottery cimport Lottery
 from .ranges cimport Ranges
-from .sorting cimport Entry
-from .spans cimport Span
-from .sweeps cimport Group
-from .table cimport Column
+from .sorting cimport SortedEntry
+from .spans cimport ColumnSlice
+from .sweeps cimport Bin
+from .table cimport EncodedColumn
 from .twigs cimport Twig
 
 
-ctypedef void (*OnEntries)(Contest*, const Column*, const Entry*, Py_ssize_t) noexcept nogil
-ctypedef void (*OnGroups)(Contest*, const Column*, const Group*, Py_ssize_t) noexcept nogil
+ctypedef void (*OnEntries)(SplitSearch*, const EncodedColumn*, const SortedEntry*, Py_ssize_t) noexcept nogil
+ctypedef void (*OnGroups)(SplitSearch*, const EncodedColumn*, const Bin*, Py_ssize_t) noexcept nogil
 
 
-cdef struct Judge:
+cdef struct ScanCallbacks:
     OnEntries on_entries  # of numbers, without those of the common value
-    OnGroups on_groups  # of numbers: two or more buckets
+    OnGroups on_bins  # of numbers: two or more buckets
     OnGroups on_categories  # two or more groups
 
 
@@ -35,10 +35,10 @@ cdef enum Aim:  # where the judge's aim is known, it need not see every feature 
 
 
 cdef struct Scanner:
-    Judge judge
+    ScanCallbacks judge
     Aim aim
-    Contest contest
-    const Column* columns
+    SplitSearch search
+    const EncodedColumn* columns
     const uint8_t* codes
     Py_ssize_t width
     const int8_t* trends  # per feature, or NULL
@@ -53,20 +53,20 @@ cdef struct Scanner:
     Ranges* ranges
     Twig* twig
     Lottery* lottery
-    double* bucket
+    double* sums
     Category* categories  # by code; zero between calls
-    Group* groups
-    Entry* entries
-    Entry* spare
+    Bin* groups
+    SortedEntry* entries
+    SortedEntry* spare
     Py_ssize_t most_groups
 
 
-cdef inline bint is_beaten(const Contest* contest, Py_ssize_t turn) noexcept nogil:
-    return contest.best.score == PERFECT and contest.best.turn < turn
+cdef inline bint is_beaten(const SplitSearch* search, Py_ssize_t draw_index) noexcept nogil:
+    return search.best.score == PERFECT and search.best.draw_index < draw_index
 
 
-cdef inline void enter(Scanner* scanner, const Span* span, Py_ssize_t turn) noexcept nogil:
-    scanner.contest.turn = turn
-    scanner.contest.feature = span.feature
-    scanner.contest.trend = 0 if scanner.trends == NULL else scanner.trends[span.feature]
-    scanner.contest.credit = 1
+cdef inline void enter(Scanner* scanner, const ColumnSlice* slice, Py_ssize_t draw_index) noexcept nogil:
+    scanner.search.draw_index = draw_index
+    scanner.search.feature = slice.feature
+    scanner.search.trend = 0 if scanner.trends == NULL else scanner.trends[slice.feature]
+    scanner.search.credit = 1

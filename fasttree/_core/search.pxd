@@ -8,55 +8,56 @@
 from libc.stdint cimport int32_t, uint64_t
 
 from .arena cimport Arena
-from .buds cimport Bud
-from .contest cimport Limits, Split
+from .buds cimport OpenNode
+from .contest cimport SplitLimits, Split
 from .gleaning cimport Gleaner
-from .sample cimport Sample
-from .scanner cimport Judge, Scanner
-from .seeds cimport scramble
-from .sorting cimport Entry
-from .spans cimport Span
-from .table cimport Table
-from .team cimport Team
+from .sample cimport NodeStats
+from .scanner cimport ScanCallbacks, Scanner
+from .seeds cimport splitmix64
+from .sorting cimport SortedEntry
+from .spans cimport ColumnSlice
+from .table cimport EncodedTable
+from .team cimport ThreadPool
 
 
 cdef struct Seeker:  # one member's state
     Scanner scanner
-    Span** drawn
-    Span* stand_ins  # for the drawn features of a bud that has no spans
+    ColumnSlice** drawn
+    ColumnSlice* stand_ins  # for the drawn features of a bud that has no spans
     int32_t* deck  # every feature in order, between draws
     int32_t* swaps
-    Entry* order
+    SortedEntry* order
     Gleaner gleaner
 
 
-cdef class Search:
-    cdef Table table
-    cdef Team team
+cdef class Splitter:
+    cdef EncodedTable table
+    cdef ThreadPool pool
     cdef Py_ssize_t max_features
+    cdef Py_ssize_t max_bins  # that a scan callback can be given
     cdef int32_t* allowed  # the features that a tree may use
     cdef Py_ssize_t n_allowed
-    cdef bint shuffles
-    cdef public bint rotates  # the columns, if it does not shuffle them
+    cdef bint shuffle_features
+    cdef public bint rotate_features  # the columns, if it does not shuffle them
     cdef public uint64_t tie_seed  # for multiway trees; with 0, the first of equal columns wins
     cdef bint gleans  # the few columns of a sparse table that a node draws
-    cdef bint needs_spans  # or buds have none: it gleans, or draws from all and none is LISTED
+    cdef bint needs_spans  # or buds have none: it gleans, or draws from all and none is PRESORTED
     cdef Arena arena
-    cdef public bint keeps_workspace  # from tree to tree, since fresh pages are slow to touch
+    cdef public bint keep_workspace  # from tree to tree, since fresh pages are slow to touch
     cdef Arena idle_workspace
     cdef Seeker** seekers
     cdef int32_t* portions  # of a shared search: where each starts in member 0's draw
     cdef object owners
 
-    cdef void appoint(self, Judge judge, void* bench, int member) noexcept
-    cdef Split best_split(
-        self, const Sample* sample, Limits limits, Span* spans, Py_ssize_t n_spans, uint64_t seed,
-        int member, bint shared,
+    cdef void set_callbacks(self, ScanCallbacks judge, void* bench, int thread_id) noexcept
+    cdef Split find_best_split(
+        self, const NodeStats* stats, SplitLimits limits, ColumnSlice* slices, Py_ssize_t n_slices, uint64_t seed,
+        int thread_id, bint parallel,
     ) noexcept nogil
-    cdef const Span* span_of(self, const Bud* bud, int member) noexcept nogil
-    cdef void scan_one(self, Span* span, int member) noexcept nogil
+    cdef const ColumnSlice* span_of(self, const OpenNode* node, int thread_id) noexcept nogil
+    cdef void rescan_feature(self, ColumnSlice* slice, int thread_id) noexcept nogil
     cdef Py_ssize_t draw(
-        self, Seeker* seeker, const Sample* sample, Span* spans, Py_ssize_t n_spans, uint64_t seed
+        self, Seeker* seeker, const NodeStats* stats, ColumnSlice* slices, Py_ssize_t n_slices, uint64_t seed
     ) noexcept nogil
     cdef Split scan_together(self, Py_ssize_t n_drawn) noexcept nogil
 
@@ -67,7 +68,7 @@ cdef inline void shuffle_deck(
     """Bring a random few to the front of a deck that is in order."""
     cdef Py_ssize_t i, other
     for i in range(n_draws):
-        other = i + ((scramble(seed + 1 + i) >> 32) * (size - i) >> 32)
+        other = i + ((splitmix64(seed + 1 + i) >> 32) * (size - i) >> 32)
         deck[i], deck[other], swaps[i] = deck[other], deck[i], other
 
 

@@ -1,23 +1,23 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .table import Table
+from .table import EncodedTable
 from .targets import Targets
-from .team import Team
+from .team import ThreadPool
 
-class Search:
-    keeps_workspace: bool
-    rotates: bool
+class Splitter:
+    keep_workspace: bool
+    rotate_features: bool
     tie_seed: int
     def __init__(
         self,
-        table: Table,
+        table: EncodedTable,
         targets: Targets,
-        team: Team,
+        pool: ThreadPool,
         max_features: int,
         trends: NDArray[np.int8] | None,
-        shuffles: bool = False,
+        shuffle_features: bool = False,
         buckets: bool = True,
     ) -> None: ...
-    def allow(self, features: NDArray[np.int32]) -> None: ...
+    def set_allowed_features(self, features: NDArray[np.int32]) -> None: ...
     def allowed_features(self) -> list[int]: ...

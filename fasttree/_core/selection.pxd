@@ -1,15 +1,15 @@
 # A weighted quantile in linear time. Weights are whole, so the order of the items cannot matter.
 from libc.stdint cimport int64_t
 
-from .seeds cimport below, scramble
+from .seeds cimport uniform_index, splitmix64
 
 
-cdef struct Weighed:
+cdef struct WeightedValue:
     double value
     int64_t weight
 
 
-cdef inline double select_quantile(Weighed* items, Py_ssize_t n, double level) noexcept nogil:
+cdef inline double select_quantile(WeightedValue* items, Py_ssize_t n, double level) noexcept nogil:
     """The least value with this share of the weight at or below it. Reorders the items."""
     cdef Py_ssize_t i, n_lower, n_equal
     cdef int64_t total = 0, lower, equal
@@ -18,7 +18,7 @@ cdef inline double select_quantile(Weighed* items, Py_ssize_t n, double level) n
         total += items[i].weight
     wanted = max(level * total, 0.5)
     while True:
-        pivot = items[below(n, scramble(n))].value
+        pivot = items[uniform_index(n, splitmix64(n))].value
         n_lower = bring_forward(items, n, pivot, False, &lower)
         if lower >= wanted:
             n = n_lower
@@ -31,12 +31,12 @@ cdef inline double select_quantile(Weighed* items, Py_ssize_t n, double level) n
 
 
 cdef inline Py_ssize_t bring_forward(
-    Weighed* items, Py_ssize_t n, double pivot, bint or_equal, int64_t* weight
+    WeightedValue* items, Py_ssize_t n, double pivot, bint or_equal, int64_t* weight
 ) noexcept nogil:
     """Those below the pivot, without a branch. Says how many they are, and what they weigh."""
     cdef Py_ssize_t i, comes, n_brought = 0
     cdef int64_t total = 0
-    cdef Weighed item
+    cdef WeightedValue item
     for i in range(n):
         item = items[i]
         comes = item.value <= pivot if or_equal else item.value < pivot

@@ -1,11 +1,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .forks import Programs
+from .forks import ShapPrograms
 from .matrix import Matrix
 
 def add_shap_values(
-    programs: Programs,
+    programs: ShapPrograms,
     matrix: Matrix,
     sources: NDArray[np.int32],
     divisor: float,

@@ -4,11 +4,11 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
-from .arena cimport Arena, arena_free, arena_take, arena_take_aligned, arena_take_zeroed
-from .forks cimport Program, Programs
-from .matrix cimport Matrix, View, double_at, load_doubles
+from .arena cimport Arena, arena_free, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
+from .forks cimport Program, ShapPrograms
+from .matrix cimport Matrix, ColumnView, double_at, load_doubles
 from .shapley_kernels cimport FEW_ROWS, MANY_ROWS, MOST_POINTS, REACH, Explain, Level, Workspace
-from .team cimport Team
+from .team cimport ThreadPool
 
 from .cpu import register
 
@@ -21,7 +21,7 @@ register("shapley", <size_t>&explain)
 
 
 def add_shap_values(
-    Programs programs not None, Matrix matrix not None, const int32_t[:, ::1] sources not None,
+    ShapPrograms programs not None, Matrix matrix not None, const int32_t[:, ::1] sources not None,
     double divisor, double[:, :, ::1] answers not None, int n_threads,
 ):
     """Add the trees' values, over `divisor`, to `answers`, which is by row, column and output.
@@ -38,13 +38,13 @@ def add_shap_values(
 cdef class Explanation:
     """One call's rows on their way through the programs."""
 
-    cdef Programs programs
+    cdef ShapPrograms programs
     cdef Matrix matrix
     cdef const int32_t[:, ::1] sources
     cdef double divisor
     cdef double[:, :, ::1] answers
     cdef Arena arena
-    cdef Team team
+    cdef ThreadPool pool
     cdef Workspace* spaces  # one per member
     cdef int32_t* slots  # by column, for sparse rows; one more than the slot, or 0
     cdef Py_ssize_t block_rows
@@ -57,14 +57,14 @@ cdef class Explanation:
         arena_free(&self.arena)
 
     def run(self, int n_threads):
-        cdef Programs programs = self.programs
+        cdef ShapPrograms programs = self.programs
         cdef Py_ssize_t i, width = self.choose_width(n_threads)
         self.block_rows = 1 if programs.retests_blends else width
         cdef Py_ssize_t n_blocks = (self.matrix.n_rows + self.block_rows - 1) // self.block_rows
-        self.slots = <int32_t*>arena_take_zeroed(
+        self.slots = <int32_t*>arena_alloc_zeroed(
             &self.arena, self.matrix.sparse * self.matrix.n_columns * sizeof(int32_t)
         )
-        self.spaces = <Workspace*>arena_take(&self.arena, n_threads * sizeof(Workspace))
+        self.spaces = <Workspace*>arena_alloc(&self.arena, n_threads * sizeof(Workspace))
         for i in range(n_threads):
             if not self.arena.exhausted:
                 self.prepare(&self.spaces[i], width)
@@ -72,15 +72,15 @@ cdef class Explanation:
             raise MemoryError
         for i in range(programs.n_slots if self.matrix.sparse else 0):
             self.slots[programs.features[i]] = i + 1
-        self.team = Team(n_threads)
-        with self.team, nogil:
-            self.team.run(explain_job, <void*>self, n_blocks)
+        self.pool = ThreadPool(n_threads)
+        with self.pool, nogil:
+            self.pool.run(explain_job, <void*>self, n_blocks)
 
     cdef Py_ssize_t count_points(self) noexcept:
         return min(self.programs.most_points, <Py_ssize_t>MOST_POINTS)
 
     cdef Py_ssize_t choose_width(self, int n_threads) noexcept:
-        cdef Programs programs = self.programs
+        cdef ShapPrograms programs = self.programs
         cdef Py_ssize_t per_row = programs.n_slots * programs.n_outputs
         per_row += (programs.n_levels + programs.n_buffers) * self.count_points()
         if programs.retests_blends or self.matrix.n_rows <= 2 * FEW_ROWS * n_threads:
@@ -88,28 +88,28 @@ cdef class Explanation:
         return FEW_ROWS if per_row * MANY_ROWS * 8 > MOST_BYTES_FOR_MANY_ROWS else MANY_ROWS
 
     cdef void prepare(self, Workspace* space, Py_ssize_t width) noexcept:
-        cdef Programs programs = self.programs
+        cdef ShapPrograms programs = self.programs
         cdef Arena* arena = &self.arena
         cdef Py_ssize_t i, n_slots = programs.n_slots, size = width * sizeof(double)
         cdef Py_ssize_t n_levels = programs.n_levels + 1, n_points = self.count_points()
         space[0] = Workspace(
-            <Level*>arena_take_aligned(arena, n_levels * sizeof(Level)),
-            <double*>arena_take_aligned(arena, programs.n_buffers * n_points * size),
-            <double*>arena_take_zeroed(arena, n_slots * size),
-            <double*>arena_take_zeroed(arena, n_slots * size * programs.has_wide_bounds),
-            <uint32_t**>arena_take(arena, n_slots * sizeof(uint32_t*)),
-            <double*>arena_take_zeroed(arena, n_slots * programs.n_outputs * size),
+            <Level*>arena_alloc_aligned(arena, n_levels * sizeof(Level)),
+            <double*>arena_alloc_aligned(arena, programs.n_buffers * n_points * size),
+            <double*>arena_alloc_zeroed(arena, n_slots * size),
+            <double*>arena_alloc_zeroed(arena, n_slots * size * programs.has_wide_bounds),
+            <uint32_t**>arena_alloc(arena, n_slots * sizeof(uint32_t*)),
+            <double*>arena_alloc_zeroed(arena, n_slots * programs.n_outputs * size),
             programs.n_outputs, width, programs.retests_blends,
         )
         for i in range(0 if arena.exhausted else n_levels):
-            space.levels[i].rows = <double*>arena_take_aligned(arena, (REACH + n_points) * size)
+            space.levels[i].rows = <double*>arena_alloc_aligned(arena, (REACH + n_points) * size)
         for i in range(0 if arena.exhausted else n_slots):
-            space.rows_with[i] = <uint32_t*>arena_take_zeroed(
+            space.rows_with[i] = <uint32_t*>arena_alloc_zeroed(
                 arena, programs.n_categories[i] * sizeof(uint32_t)
             )
 
-    cdef void explain_block(self, Py_ssize_t start, int member) noexcept nogil:
-        cdef Workspace* space = &self.spaces[member]
+    cdef void explain_block(self, Py_ssize_t start, int thread_id) noexcept nogil:
+        cdef Workspace* space = &self.spaces[thread_id]
         cdef Py_ssize_t n_rows = min(self.block_rows, self.matrix.n_rows - start)
         cdef Py_ssize_t tree, batch, n_steps = 0
         cdef const Program* program
@@ -122,7 +122,7 @@ cdef class Explanation:
                 n_steps += program.n_forks + program.n_merges
                 if n_steps > STEPS_BETWEEN_CHECKS:
                     n_steps = 0
-                    if self.team.stopped(member):
+                    if self.pool.should_stop(thread_id):
                         return
         self.mark_categories(space, n_rows, False)
         self.credit_columns(space, start, n_rows)
@@ -130,7 +130,7 @@ cdef class Explanation:
     cdef void stage(self, Workspace* space, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
         cdef Py_ssize_t i, row, slot, width = space.n_rows, n_slots = self.programs.n_slots
         cdef const int32_t* features = self.programs.features
-        cdef View view
+        cdef ColumnView view
         if self.matrix.sparse:
             memset(space.values, 0, n_slots * width * sizeof(double))
             for row in range(n_rows):
@@ -146,7 +146,7 @@ cdef class Explanation:
         for slot in range(n_slots if self.programs.has_wide_bounds else 0):
             for row in range(n_rows):
                 space.remainders[slot * width + row] = (
-                    self.matrix.cell(start + row, features[slot]).remainder
+                    self.matrix.value_at(start + row, features[slot]).remainder
                 )
 
     cdef void mark_categories(self, Workspace* space, Py_ssize_t n_rows, bint on) noexcept nogil:
@@ -196,5 +196,5 @@ cdef class Explanation:
             cells += self.answers.shape[1] * n_outputs
 
 
-cdef void explain_job(void* explanation, Py_ssize_t item, int member) noexcept nogil:
-    (<Explanation>explanation).explain_block(item * (<Explanation>explanation).block_rows, member)
+cdef void explain_job(void* explanation, Py_ssize_t item, int thread_id) noexcept nogil:
+    (<Explanation>explanation).explain_block(item * (<Explanation>explanation).block_rows, thread_id)

@@ -17,8 +17,8 @@
 from libc.stdint cimport int32_t, uint32_t
 
 from .forks cimport BOUND, CONSTANT, WIDE_BOUND, Fork, Lists, Merge, Program
-from .lanes cimport N_LANES, Lanes, if_below, if_nan, load, spread, store
-from .matrix cimport Exact, exceeds
+from .lanes cimport N_LANES, SimdDouble, where_less, where_nan, load, broadcast, store
+from .matrix cimport ExactValue, exceeds
 
 
 cdef enum:
@@ -131,21 +131,21 @@ cdef inline void divide_rows(Rows* rows, const Workspace* space, const Fork* for
     """Find the pull, and how much of each row has followed the path to each side."""
     cdef const Rows* values = <Rows*>space.values + fork.slot
     cdef const Rows* before = <Rows*>space.levels[fork.last_way >> 1].rows + (fork.last_way & 1)
-    cdef Lanes bound = spread(fork.bound), missing = spread(fork.missing)
-    cdef Lanes value, left, followed, share = spread(fork.share)
+    cdef SimdDouble bound = broadcast(fork.bound), missing = broadcast(fork.missing)
+    cdef SimdDouble value, left, followed, share = broadcast(fork.share)
     cdef Rows lefts
     cdef size_t i, row
     if fork.test == BOUND:
-        for i in range(sizeof(Rows) // sizeof(Lanes)):
+        for i in range(sizeof(Rows) // sizeof(SimdDouble)):
             value = load(values.of + i * N_LANES)
-            store(lefts.of + i * N_LANES, if_below(bound, value, spread(0.0), spread(1.0)))
+            store(lefts.of + i * N_LANES, where_less(bound, value, broadcast(0.0), broadcast(1.0)))
     elif fork.test == WIDE_BOUND:
         compare_exactly(&lefts, values, <Rows*>space.remainders + fork.slot, fork)
     else:
         look_up(&lefts, fork.lists, space.rows_with[fork.slot])
-    for i in range(sizeof(Rows) // sizeof(Lanes)):
+    for i in range(sizeof(Rows) // sizeof(SimdDouble)):
         row = i * N_LANES
-        left = if_nan(load(values.of + row), missing, load(lefts.of + row))
+        left = where_nan(load(values.of + row), missing, load(lefts.of + row))
         followed = load(before.of + row)
         store(rows[<int>PULL].of + row, followed * (left - share))
         store(rows[<int>FOLLOWED].of + row, followed * left)
@@ -155,10 +155,10 @@ cdef inline void divide_rows(Rows* rows, const Workspace* space, const Fork* for
 cdef inline void compare_exactly(
     Rows* lefts, const Rows* values, const Rows* remainders, const Fork* fork
 ) noexcept nogil:
-    cdef Exact bound = Exact(fork.bound, fork.remainder)
+    cdef ExactValue bound = ExactValue(fork.bound, fork.remainder)
     cdef size_t row
     for row in range(sizeof(Rows) // 8):
-        lefts.of[row] = not exceeds(Exact(values.of[row], <int32_t>remainders.of[row]), bound)
+        lefts.of[row] = not exceeds(ExactValue(values.of[row], <int32_t>remainders.of[row]), bound)
 
 
 cdef inline void look_up(Rows* lefts, const Lists* lists, const uint32_t* rows_with) noexcept nogil:
@@ -181,7 +181,7 @@ cdef inline void weigh_points(
 ) noexcept nogil:
     cdef const Level* last = &space.levels[fork.last_way >> 1]
     cdef double cover = last.covers[fork.last_way & 1], followed = 1
-    cdef Lanes t, inverse
+    cdef SimdDouble t, inverse
     cdef Py_ssize_t i = 0
     if space.lone_row:  # one that has left the path has no pull, and must not divide by zero
         followed = max(last.rows[(fork.last_way & 1) * space.n_rows], 1e-100)
@@ -189,7 +189,7 @@ cdef inline void weigh_points(
     level.covers[0], level.covers[1] = cover * level.shares[0], cover * level.shares[1]
     while i < n_points:
         t = load(points + i)
-        inverse = spread(1.0) / (cover * (spread(1.0) - t) + followed * t)
+        inverse = broadcast(1.0) / (cover * (broadcast(1.0) - t) + followed * t)
         store(level.known + i, t * inverse)
         store(level.credit + i, cover * inverse * inverse)
         i += N_LANES
@@ -205,7 +205,7 @@ cdef inline void carry_down(
     cdef size_t i, row
     for point in range(n_points):
         known = sign * parent.known[point]
-        for i in range(sizeof(Rows) // sizeof(Lanes)):
+        for i in range(sizeof(Rows) // sizeof(SimdDouble)):
             row = i * N_LANES
             store(
                 rows[REACH + point].of + row,
@@ -236,28 +236,28 @@ cdef inline void mix(
     cdef Rows* rows = <Rows*>level.rows
     cdef const double* pull = rows[<int>PULL].of
     cdef double known, credit, share = level.shares[0]
-    cdef Lanes[MANY_ROWS] gains
-    cdef Lanes base, gap
+    cdef SimdDouble[MANY_ROWS] gains
+    cdef SimdDouble base, gap
     cdef Py_ssize_t point
     cdef size_t i, row, place
-    for i in range(sizeof(Rows) // sizeof(Lanes)):
-        gains[i] = spread(0.0)
+    for i in range(sizeof(Rows) // sizeof(SimdDouble)):
+        gains[i] = broadcast(0.0)
     for point in range(n_points):
         known, credit = level.known[point], level.credit[point]
-        for i in range(sizeof(Rows) // sizeof(Lanes)):
+        for i in range(sizeof(Rows) // sizeof(SimdDouble)):
             row = i * N_LANES
             place = point * (sizeof(Rows) // 8) + row
             base = answer_at(right, place)
             gap = answer_at(left, place) - base
             gains[i] += credit * gap * load(rows[REACH + point].of + row)
             store(result[point].of + row, base + gap * (share + known * load(pull + row)))
-    for i in range(sizeof(Rows) // sizeof(Lanes)):
+    for i in range(sizeof(Rows) // sizeof(SimdDouble)):
         row = i * N_LANES
         store(sums.of + row, load(sums.of + row) + gains[i] * load(pull + row))
 
 
-cdef inline Lanes answer_at(Left answers, size_t place) noexcept nogil:
+cdef inline SimdDouble answer_at(Left answers, size_t place) noexcept nogil:
     if Left is double:
-        return spread(answers)
+        return broadcast(answers)
     else:
         return load(answers + place)

@@ -6,11 +6,11 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from .cells cimport Cell
-from .leafwise cimport Leafwise, Sprout
-from .losses cimport Sizes, Slope
+from .leafwise cimport LeafwiseGrower, GrowingNode
+from .losses cimport GradientSums, GradHess
 from .offers cimport Offer
 from .shards cimport Draw, Shard
-from .team cimport Job, Team
+from .team cimport Job, ThreadPool
 
 
 cdef struct Desk:  # one member's
@@ -19,8 +19,8 @@ cdef struct Desk:  # one member's
     char[128] padding
 
 
-cdef class Sharded(Leafwise):
-    cdef Team team  # None to work alone
+cdef class LocalGrower(LeafwiseGrower):
+    cdef ThreadPool pool  # None to work alone
     cdef int64_t last_stall, alone_until  # times
     cdef Py_ssize_t n_members, n_shards, n_spare
     cdef Py_ssize_t n_unmade  # histograms that there is still room for
@@ -33,26 +33,26 @@ cdef class Sharded(Leafwise):
     cdef Cell* of_row
     cdef Draw draw
     # Of the step that is being shared:
-    cdef Sprout* parent
-    cdef Sprout* smaller
-    cdef Sprout* larger  # or NULL
+    cdef GrowingNode* parent
+    cdef GrowingNode* smaller
+    cdef GrowingNode* larger  # or NULL
     cdef Py_ssize_t n_parts, n_portions
     cdef const uint8_t* lane_bins
     cdef uint8_t[256] sides
 
     cdef void grow(
-        self, Slope* slopes, Sizes sizes, const uint8_t* held_out, uint64_t seed
+        self, GradHess* slopes, GradientSums sizes, const uint8_t* held_out, uint64_t seed
     ) noexcept nogil
     cdef void run(self, Job job, void* context, Py_ssize_t n_items, double work) noexcept nogil
 
     cdef void note_pace(self, int64_t started, double work) noexcept nogil
     cdef void unpack(self, const Offer* offer, bint erase) noexcept nogil
-    cdef void count_and_scan(self, Sprout* smaller, Sprout* larger) noexcept nogil
+    cdef void count_and_scan(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil
     cdef bint suits_slabs(self, double work) noexcept nogil
-    cdef void prepare_offers(self, Sprout* smaller, Sprout* larger) noexcept nogil
+    cdef void prepare_offers(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil
     cdef void scan_all(self) noexcept nogil
     cdef void gather_offers(self) noexcept nogil
-    cdef void count(self, Py_ssize_t item, int member) noexcept nogil
-    cdef void scan(self, Py_ssize_t first, Py_ssize_t stop, int member) noexcept nogil
+    cdef void count(self, Py_ssize_t item, int thread_id) noexcept nogil
+    cdef void scan(self, Py_ssize_t first, Py_ssize_t stop, int thread_id) noexcept nogil
     cdef Cell* take_histogram(self) noexcept nogil
-    cdef void release(self, Sprout* node) noexcept nogil
+    cdef void release(self, GrowingNode* node) noexcept nogil

@@ -7,22 +7,22 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from .cells cimport Cell, make_cell
-from .exponentials cimport float_of_bits
-from .losses cimport Slope
+from .exponentials cimport bits_to_float
+from .losses cimport GradHess
 
 
-cdef struct Slice:
+cdef struct RowRange:
     int32_t start, n
 
 
-cdef struct Slices:
-    Slice sample, riders
+cdef struct NodeRows:
+    RowRange sampled, unsampled
 
 
 cdef struct Shard:
     Py_ssize_t first_row, n_rows
-    uint32_t* sample
-    uint32_t* riders
+    uint32_t* sampled
+    uint32_t* unsampled
     uint32_t* spill
     Cell total  # of the sample
     int64_t squares  # of its gradients
@@ -40,12 +40,12 @@ cdef struct Draw:  # of one tree's sample
     uint32_t highest_drawn  # a row is drawn if its random number is no higher
 
 
-cdef inline Slices start_shard(Shard* shard, Slope* slopes, const Draw* given) noexcept nogil:
+cdef inline NodeRows start_shard(Shard* shard, GradHess* slopes, const Draw* given) noexcept nogil:
     """Turn the slopes into cells, which are zero outside the sample, and list the rows."""
     cdef Draw draw = given[0]
     cdef Py_ssize_t i, n_drawn = 0, n = shard.n_rows, first = shard.first_row
-    cdef uint32_t* sample = shard.sample
-    cdef uint32_t* riders = shard.riders
+    cdef uint32_t* sampled = shard.sampled
+    cdef uint32_t* unsampled = shard.unsampled
     cdef uint32_t* is_drawn = shard.spill
     cdef uint32_t number
     cdef Cell cell, total = 0
@@ -60,8 +60,8 @@ cdef inline Slices start_shard(Shard* shard, Slope* slopes, const Draw* given) n
     for i in range(n):
         memcpy(&cell, slopes + i, 8)
         cell = make_cell(
-            rounded(float_of_bits(<int32_t>cell) * draw.units.per_gradient),
-            max(rounded(float_of_bits(cell >> 32) * draw.units.per_hessian), 1),
+            rounded(bits_to_float(<int32_t>cell) * draw.units.per_gradient),
+            max(rounded(bits_to_float(cell >> 32) * draw.units.per_hessian), 1),
         ) & -<int64_t>is_drawn[i]
         memcpy(slopes + i, &cell, 8)
         total += cell
@@ -70,13 +70,13 @@ cdef inline Slices start_shard(Shard* shard, Slope* slopes, const Draw* given) n
     shard.total, shard.squares = total, squares
     if n_drawn == n:
         for i in range(n):
-            sample[i] = first + i
+            sampled[i] = first + i
     else:
         n_drawn = 0
         for i in range(n):
-            sample[n_drawn], riders[i - n_drawn] = first + i, first + i
+            sampled[n_drawn], unsampled[i - n_drawn] = first + i, first + i
             n_drawn += is_drawn[i]
-    return Slices(Slice(0, n_drawn), Slice(0, n - n_drawn))
+    return NodeRows(RowRange(0, n_drawn), RowRange(0, n - n_drawn))
 
 
 cdef inline int64_t rounded(double value) noexcept nogil:
@@ -86,25 +86,25 @@ cdef inline int64_t rounded(double value) noexcept nogil:
     return bits - 0x4338000000000000LL
 
 
-cdef inline void add_to_rows(
-    const Shard* shard, Slices node, double value, double* scores
+cdef inline void add_to_scores(
+    const Shard* shard, NodeRows node, double value, double* scores
 ) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(node.sample.start, node.sample.start + node.sample.n):
-        scores[shard.sample[i]] += value
-    for i in range(node.riders.start, node.riders.start + node.riders.n):
-        scores[shard.riders[i]] += value
+    for i in range(node.sampled.start, node.sampled.start + node.sampled.n):
+        scores[shard.sampled[i]] += value
+    for i in range(node.unsampled.start, node.unsampled.start + node.unsampled.n):
+        scores[shard.unsampled[i]] += value
 
 
 cdef inline void divide_slices(
-    Shard* shard, Slices whole, const uint8_t* bins, const uint8_t* sides, Slices* left,
-    Slices* right,
+    Shard* shard, NodeRows whole, const uint8_t* bins, const uint8_t* sides, NodeRows* left,
+    NodeRows* right,
 ) noexcept nogil:
-    cdef Slice sample = whole.sample, riders = whole.riders
-    cdef int32_t n = divide_slice(shard.sample + sample.start, sample.n, shard.spill, bins, sides)
-    left.sample, right.sample = Slice(sample.start, n), Slice(sample.start + n, sample.n - n)
-    n = divide_slice(shard.riders + riders.start, riders.n, shard.spill, bins, sides)
-    left.riders, right.riders = Slice(riders.start, n), Slice(riders.start + n, riders.n - n)
+    cdef RowRange sampled = whole.sampled, unsampled = whole.unsampled
+    cdef int32_t n = divide_slice(shard.sampled + sampled.start, sampled.n, shard.spill, bins, sides)
+    left.sampled, right.sampled = RowRange(sampled.start, n), RowRange(sampled.start + n, sampled.n - n)
+    n = divide_slice(shard.unsampled + unsampled.start, unsampled.n, shard.spill, bins, sides)
+    left.unsampled, right.unsampled = RowRange(unsampled.start, n), RowRange(unsampled.start + n, unsampled.n - n)
 
 
 cdef inline Py_ssize_t divide_slice(

@@ -21,7 +21,7 @@ cdef inline double exp_of_negative(double x) noexcept nogil:
     return of_bits(bits_of(r) + <long long>(<unsigned long long>bits_of(shifted) << 52))
 
 
-cdef inline void share_out(double* scores, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+cdef inline void softmax_rows(double* scores, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t row, i
     cdef double highest, total
     cdef double* own

@@ -8,7 +8,7 @@
 from libc.stdint cimport int32_t, uint32_t
 
 from .arena cimport Arena
-from .platform cimport rarely
+from .platform cimport unlikely
 
 
 cdef struct Slot:
@@ -53,7 +53,7 @@ cdef inline Slot* first_choice(const Shelf* shelf, int32_t key) noexcept nogil:
 cdef inline Slot* slot_of(const Shelf* shelf, int32_t key) noexcept nogil:
     """The key's slot, or the free one that it would take."""
     cdef Slot* slot = first_choice(shelf, key)
-    while rarely(min(<uint32_t>slot.tag, <uint32_t>(slot.tag ^ (key + 1)))):  # one branch for two
+    while unlikely(min(<uint32_t>slot.tag, <uint32_t>(slot.tag ^ (key + 1)))):  # one branch for two
         slot = slots_of(shelf) if slot + 1 == slots_of(shelf) + shelf.size else slot + 1
     return slot
 

@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdlib cimport free, qsort, realloc
 from libc.string cimport memset
 
-from .arena cimport arena_free, arena_take
+from .arena cimport arena_free, arena_alloc
 from .platform cimport bit_length
 
 cdef enum:
@@ -55,7 +55,7 @@ cdef Shelf* empty_shelf(Shelves* table, Py_ssize_t size) noexcept nogil:
     if shelf != NULL:
         table.outgrown[header.shift] = (<void**>slots_of(shelf))[0]
     else:
-        shelf = <Shelf*>arena_take(&table.arena, sizeof(Shelf) + header.size * sizeof(Slot))
+        shelf = <Shelf*>arena_alloc(&table.arena, sizeof(Shelf) + header.size * sizeof(Slot))
     if shelf != NULL:
         shelf[0] = header
         memset(slots_of(shelf), 0, header.size * sizeof(Slot))

@@ -11,14 +11,14 @@ import numpy as np
 
 from .matrix cimport Matrix
 from .nodes cimport LEAF, Nodes, TreeView, best_class, branch_for
-from .targets cimport Goal, Targets
-from .team cimport Team
+from .targets cimport TargetData, Targets
+from .team cimport ThreadPool
 
 
-def losses_from_shuffling(
+def compute_permutation_losses(
     TreeView tree not None, Matrix matrix not None, Targets targets not None,
     const int64_t[::1] rows, const Py_ssize_t[::1] slots, const int64_t[::1] shifts,
-    Team team not None,
+    ThreadPool pool not None,
 ):
     """The total rise in errors, or in squared error, for each of some columns.
 
@@ -30,10 +30,10 @@ def losses_from_shuffling(
     cdef Py_ssize_t place
     with nogil:
         for place in range(rows.shape[0]):
-            if place % 256 == 0 and team.stopped(0):
+            if place % 256 == 0 and pool.should_stop(0):
                 break
             shuffler.judge_row(place)
-    team.raise_if_stopped()
+    pool.raise_if_stopped()
     return shuffler.rises.base
 
 
@@ -41,7 +41,7 @@ def losses_from_shuffling(
 @cython.internal
 cdef class Shuffler:
     cdef const Nodes* nodes
-    cdef const Goal* goal
+    cdef const TargetData* goal
     cdef Matrix matrix
     cdef const int64_t[::1] rows, shifts
     cdef const Py_ssize_t[::1] slots
@@ -50,7 +50,7 @@ cdef class Shuffler:
     cdef double[::1] rises
 
     def __cinit__(self, TreeView tree, Matrix matrix, Targets targets, rows, slots, shifts):
-        self.nodes, self.goal, self.matrix = &tree.nodes, &targets.goal, matrix
+        self.nodes, self.goal, self.matrix = &tree.nodes, &targets.data, matrix
         self.rows, self.slots, self.shifts = rows, slots, shifts
         self.last_turned = np.full(len(shifts), -1, np.int64)
         self.path = np.empty(tree.nodes.size, np.int32)
@@ -79,7 +79,7 @@ cdef class Shuffler:
 
     cdef inline Py_ssize_t child_for(self, Py_ssize_t node, Py_ssize_t row) noexcept nogil:
         return self.nodes.first_child[node] + branch_for(
-            self.nodes, node, self.matrix.cell(row, self.nodes.feature[node])
+            self.nodes, node, self.matrix.value_at(row, self.nodes.feature[node])
         )
 
     cdef inline double loss_at(self, Py_ssize_t leaf, Py_ssize_t row) noexcept nogil:

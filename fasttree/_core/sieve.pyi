@@ -1,11 +1,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .cuts import Cuts
+from .cuts import BinMapper
 from .matrix import Matrix
 from .nodes import TreeView
 
-class Sieve:
+class BinnedForest:
     n_trees: int
-    def __init__(self, trees: list[TreeView], cuts: Cuts) -> None: ...
-    def sums(self, matrix: Matrix, n_threads: int) -> NDArray[np.float64]: ...
+    def __init__(self, trees: list[TreeView], bin_mapper: BinMapper) -> None: ...
+    def predict_values(self, matrix: Matrix, n_threads: int) -> NDArray[np.float64]: ...

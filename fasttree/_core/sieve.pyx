@@ -6,26 +6,26 @@ from libc.string cimport memset
 
 import numpy as np
 
-from .arena cimport Arena, arena_free, arena_take, arena_take_zeroed
+from .arena cimport Arena, arena_free, arena_alloc, arena_alloc_zeroed
 from .boosting_cpu cimport boosting
-from .cuts cimport Cuts
-from .matrix cimport Exact, Matrix, exact_at
+from .cuts cimport BinMapper
+from .matrix cimport ExactValue, Matrix, exact_at
 from .meshes cimport SIFTED_ROWS, Hole, Mesh
 from .nodes cimport CATEGORY_SET, LEAF, Nodes, TreeView
 from .stored cimport Stored, list_stored, room_to_list
-from .team cimport Team
+from .team cimport ThreadPool
 
 
 @cython.final
-cdef class Sieve:
+cdef class BinnedForest:
     """Binary trees whose nodes each have one value, and one child for missing values.
 
     They have at most 256 nodes each. The first child of a category test lists its categories and
-    the other none. `cuts` has every threshold and every such category, and no others.
+    the other none. `bin_mapper` has every threshold and every such category, and no others.
     """
 
     cdef list trees
-    cdef Cuts cuts
+    cdef BinMapper bin_mapper
     cdef Arena arena
     cdef Mesh* meshes
     cdef readonly Py_ssize_t n_trees
@@ -33,14 +33,14 @@ cdef class Sieve:
     cdef int32_t[::1] columns  # by slot
     cdef int32_t[::1] slots  # by column; -1 if it is not tested
 
-    def __cinit__(self, list trees not None, Cuts cuts not None):
+    def __cinit__(self, list trees not None, BinMapper bin_mapper not None):
         cdef const Nodes* first = &(<TreeView?>trees[0]).nodes
         cdef Py_ssize_t i
-        self.trees, self.cuts = list(trees), cuts
+        self.trees, self.bin_mapper = list(trees), bin_mapper
         self.n_trees, self.n_outputs = len(trees), first.n_values
         self.columns = np.empty(first.n_features, np.int32)
         self.slots = np.full(first.n_features, -1, np.int32)
-        self.meshes = <Mesh*>arena_take(&self.arena, self.n_trees * sizeof(Mesh))
+        self.meshes = <Mesh*>arena_alloc(&self.arena, self.n_trees * sizeof(Mesh))
         for i in range(self.n_trees):
             self.weave(i, &(<TreeView?>trees[i]).nodes, &self.slots[0])
 
@@ -49,8 +49,8 @@ cdef class Sieve:
 
     cdef int weave(self, Py_ssize_t tree, const Nodes* nodes, int32_t* slots) except -1:
         cdef Py_ssize_t node, column, first, i, n_listed = nodes.category_start[nodes.size]
-        cdef Hole* hole = <Hole*>arena_take(&self.arena, nodes.size // 2 * sizeof(Hole))
-        cdef uint8_t* listed = <uint8_t*>arena_take(&self.arena, n_listed + nodes.size // 2)
+        cdef Hole* hole = <Hole*>arena_alloc(&self.arena, nodes.size // 2 * sizeof(Hole))
+        cdef uint8_t* listed = <uint8_t*>arena_alloc(&self.arena, n_listed + nodes.size // 2)
         cdef int missing_bin
         if self.arena.exhausted:
             raise MemoryError
@@ -64,12 +64,12 @@ cdef class Sieve:
             if slots[column] < 0:
                 slots[column], self.columns[self.n_slots] = self.n_slots, column
                 self.n_slots += 1
-            missing_bin = self.cuts.count_edges(column) + 1
+            missing_bin = self.bin_mapper.count_edges(column) + 1
             hole[0] = Hole(slots[column], node, first, 0, 0, -1)
             if nodes.kind[node] == CATEGORY_SET:
                 hole.n_listed = 0
                 for i in range(nodes.category_start[first], nodes.category_start[first + 1]):
-                    listed[hole.n_listed] = self.cuts.bin_of(column, Exact(nodes.categories[i], 0))
+                    listed[hole.n_listed] = self.bin_mapper.value_to_bin(column, ExactValue(nodes.categories[i], 0))
                     hole.n_listed += 1
                 if nodes.missing_child[node] == 0:
                     listed[hole.n_listed] = missing_bin
@@ -77,26 +77,26 @@ cdef class Sieve:
                 listed += hole.n_listed
             else:
                 hole.bias = 256 - missing_bin if nodes.missing_child[node] == 0 else 0
-                hole.bar = hole.bias + self.cuts.bin_of(
-                    column, Exact(nodes.upper[first], nodes.upper_remainder[first])
+                hole.bar = hole.bias + self.bin_mapper.value_to_bin(
+                    column, ExactValue(nodes.upper[first], nodes.upper_remainder[first])
                 )
             hole += 1
         return 0
 
-    def sums(self, Matrix matrix not None, int n_threads):
+    def predict_values(self, Matrix matrix not None, int n_threads):
         """For each row and each output."""
         cdef Sifting sifting = Sifting(self, matrix, n_threads)
         cdef Py_ssize_t n_tiles = (matrix.n_rows + SIFTED_ROWS - 1) // SIFTED_ROWS
-        cdef Team team = Team(n_threads)
-        with team, nogil:
-            team.run(sift_job, <void*>sifting, n_tiles)
+        cdef ThreadPool pool = ThreadPool(n_threads)
+        with pool, nogil:
+            pool.run(sift_job, <void*>sifting, n_tiles)
         return sifting.answers.base
 
 
 @cython.final
 @cython.internal
 cdef class Sifting:
-    cdef Sieve sieve
+    cdef BinnedForest sieve
     cdef Matrix matrix
     cdef double[:, ::1] answers
     cdef Arena arena
@@ -106,44 +106,44 @@ cdef class Sifting:
     cdef size_t room  # in each member's part of that
     cdef uint8_t* zero_bins  # by slot, for a sparse matrix
 
-    def __cinit__(self, Sieve sieve, Matrix matrix, int n_threads):
+    def __cinit__(self, BinnedForest sieve, Matrix matrix, int n_threads):
         cdef size_t n_rows = n_threads * SIFTED_ROWS
-        cdef Py_ssize_t slot, member
+        cdef Py_ssize_t slot, thread_id
         self.sieve, self.matrix = sieve, matrix
         self.answers = np.empty((matrix.n_rows, sieve.n_outputs))
-        self.bins = <uint8_t*>arena_take_zeroed(&self.arena, n_rows * sieve.n_slots)
-        self.sums = <double*>arena_take_zeroed(&self.arena, n_rows * sieve.n_outputs * 8)
+        self.bins = <uint8_t*>arena_alloc_zeroed(&self.arena, n_rows * sieve.n_slots)
+        self.sums = <double*>arena_alloc_zeroed(&self.arena, n_rows * sieve.n_outputs * 8)
         self.room = room_to_list(matrix, SIFTED_ROWS)
-        self.stored = <Stored*>arena_take(&self.arena, n_threads * self.room * sizeof(Stored))
-        self.zero_bins = <uint8_t*>arena_take(&self.arena, sieve.n_slots)
+        self.stored = <Stored*>arena_alloc(&self.arena, n_threads * self.room * sizeof(Stored))
+        self.zero_bins = <uint8_t*>arena_alloc(&self.arena, sieve.n_slots)
         if self.arena.exhausted:
             raise MemoryError
         for slot in range(sieve.n_slots if matrix.sparse else 0):
-            self.zero_bins[slot] = sieve.cuts.bin_of(sieve.columns[slot], Exact(0, 0))
-            for member in range(n_threads):
-                memset(self.bins_of(member) + slot * SIFTED_ROWS, self.zero_bins[slot], SIFTED_ROWS)
+            self.zero_bins[slot] = sieve.bin_mapper.value_to_bin(sieve.columns[slot], ExactValue(0, 0))
+            for thread_id in range(n_threads):
+                memset(self.transform(thread_id) + slot * SIFTED_ROWS, self.zero_bins[slot], SIFTED_ROWS)
 
     def __dealloc__(self):
         arena_free(&self.arena)
 
-    cdef inline uint8_t* bins_of(self, Py_ssize_t member) noexcept nogil:
-        return self.bins + member * SIFTED_ROWS * self.sieve.n_slots
+    cdef inline uint8_t* transform(self, Py_ssize_t thread_id) noexcept nogil:
+        return self.bins + thread_id * SIFTED_ROWS * self.sieve.n_slots
 
-    cdef void sift_tile(self, Py_ssize_t start, int member) noexcept nogil:
+    cdef void sift_tile(self, Py_ssize_t start, int thread_id) noexcept nogil:
         cdef Py_ssize_t n = min(self.matrix.n_rows - start, <Py_ssize_t>SIFTED_ROWS)
         cdef Py_ssize_t i, slot, column, row, output, n_stored = 0, n_outputs = self.sieve.n_outputs
-        cdef uint8_t* bins = self.bins_of(member)
-        cdef double* sums = self.sums + member * SIFTED_ROWS * n_outputs
-        cdef Stored* stored = self.stored + member * self.room
+        cdef uint8_t* bins = self.transform(thread_id)
+        cdef double* sums = self.sums + thread_id * SIFTED_ROWS * n_outputs
+        cdef Stored* stored = self.stored + thread_id * self.room
         if self.matrix.sparse:
             n_stored = list_stored(self.matrix, start, n, &self.sieve.slots[0], stored)
         for i in range(n_stored):
-            bins[stored[i].slot * SIFTED_ROWS + stored[i].row] = self.sieve.cuts.bin_of(
+            bins[stored[i].slot * SIFTED_ROWS + stored[i].row] = self.sieve.bin_mapper.value_to_bin(
                 self.sieve.columns[stored[i].slot], exact_at(&self.matrix.stored, stored[i].index)
             )
         for slot in range(0 if self.matrix.sparse else self.sieve.n_slots):
             column = self.sieve.columns[slot]
-            self.sieve.cuts.find_bins(
+            self.sieve.bin_mapper.values_to_bins(
                 column, &self.matrix.views[column], start, n, bins + slot * SIFTED_ROWS
             )
         memset(sums, 0, SIFTED_ROWS * n_outputs * sizeof(double))
@@ -155,5 +155,5 @@ cdef class Sifting:
                 self.answers[start + row, output] = sums[output * SIFTED_ROWS + row]
 
 
-cdef void sift_job(void* sifting, Py_ssize_t tile, int member) noexcept nogil:
-    (<Sifting>sifting).sift_tile(tile * SIFTED_ROWS, member)
+cdef void sift_job(void* sifting, Py_ssize_t tile, int thread_id) noexcept nogil:
+    (<Sifting>sifting).sift_tile(tile * SIFTED_ROWS, thread_id)

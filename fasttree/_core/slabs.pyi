@@ -1,4 +1,4 @@
-from .bins import Bins
-from .team import Team
+from .bins import BinnedData
+from .team import ThreadPool
 
-def lay_out(bins: Bins, leaf_rows: int, team: Team) -> None: ...
+def build_feature_groups(bins: BinnedData, leaf_rows: int, pool: ThreadPool) -> None: ...

@@ -6,11 +6,11 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .arena cimport arena_take_aligned
-from .bins cimport WIDEST_SLAB, Bins, Lane, Slab
+from .arena cimport arena_alloc_aligned
+from .bins cimport WIDEST_SLAB, BinnedData, Lane, Slab
 from .ledger cimport in_whole_vectors
 from .platform cimport bit_length
-from .team cimport Team
+from .team cimport ThreadPool
 
 cdef enum:
     TILE_ROWS = 512
@@ -19,9 +19,9 @@ cdef enum:
 cdef double COST_OF_A_LIST = 6, COST_OF_AN_ENTRY = 2  # in additions for bytes
 
 
-def lay_out(Bins bins not None, Py_ssize_t leaf_rows, Team team not None):
+def build_feature_groups(BinnedData bins not None, Py_ssize_t leaf_rows, ThreadPool pool not None):
     """Drop the lanes that cannot give two leaves, order the rest, and fill in the slabs."""
-    cdef Py_ssize_t i, most = min(max(bins.n_counted // ROWS_PER_SHARED_CELL, 4), 256)
+    cdef Py_ssize_t i, most = min(max(bins.n_train // ROWS_PER_SHARED_CELL, 4), 256)
     cdef Lane* columns = bins.lanes
     dense, listed = choose_listed(bins, most, leaf_rows)
     bins.lanes = <Lane*>bins.take((len(dense) + len(listed) + 1) * sizeof(Lane))
@@ -29,18 +29,18 @@ def lay_out(Bins bins not None, Py_ssize_t leaf_rows, Team team not None):
     make_dense_slabs(bins, pack(bins, columns, dense, most))
     for i in listed:
         add_lane(bins, &columns[i]).place_value = 1
-        bins.cells_per_row += <double>columns[i].n_uncommon / bins.n_counted
+        bins.cells_per_row += <double>columns[i].n_uncommon / bins.n_train
     bins.lanes[bins.n_lanes].first_cell = bins.n_cells
     with nogil:
-        team.run(fill_job, <void*>bins, (bins.n_counted - 1) // TILE_ROWS + 1)
-    team.raise_if_stopped()
+        pool.run(fill_job, <void*>bins, (bins.n_train - 1) // TILE_ROWS + 1)
+    pool.raise_if_stopped()
     if len(listed):
         bins.slabs[bins.n_slabs] = Slab(len(dense), len(listed), 0, 0, NULL, NULL, NULL)
         list_cells(bins, &bins.slabs[bins.n_slabs])
         bins.n_slabs += 1
 
 
-cdef tuple choose_listed(Bins bins, Py_ssize_t most, Py_ssize_t leaf_rows):
+cdef tuple choose_listed(BinnedData bins, Py_ssize_t most, Py_ssize_t leaf_rows):
     """The columns to keep dense, from the fewest bins up, and those to list."""
     cdef double[::1] savings = np.zeros(bins.n_columns)
     cdef int64_t[::1] radices = np.zeros(bins.n_columns, np.int64)
@@ -50,7 +50,7 @@ cdef tuple choose_listed(Bins bins, Py_ssize_t most, Py_ssize_t leaf_rows):
             bins.lanes[i].rank, n_kept = n_kept, n_kept + 1
             radices[i] = bins.lanes[i].radix
             savings[i] = min(log(radices[i]) / log(most), 1.0) - (
-                COST_OF_AN_ENTRY * bins.lanes[i].n_uncommon / bins.n_counted
+                COST_OF_AN_ENTRY * bins.lanes[i].n_uncommon / bins.n_train
             )
     is_listed = (savings.base > 0) & (savings.base.clip(0).sum() > COST_OF_A_LIST)
     dense = np.flatnonzero(radices.base * ~is_listed)
@@ -58,7 +58,7 @@ cdef tuple choose_listed(Bins bins, Py_ssize_t most, Py_ssize_t leaf_rows):
 
 
 cdef Py_ssize_t pack(
-    Bins bins, const Lane* columns, const Py_ssize_t[::1] dense, Py_ssize_t most
+    BinnedData bins, const Lane* columns, const Py_ssize_t[::1] dense, Py_ssize_t most
 ) except -1:
     """Each byte gets the lane of most bins, and those of fewest that fit. Returns their number."""
     cdef Py_ssize_t i, first, size, low = 0, high = dense.shape[0] - 1, n_bytes = 0
@@ -74,7 +74,7 @@ cdef Py_ssize_t pack(
     return n_bytes
 
 
-cdef Lane* add_lane(Bins bins, const Lane* column) except NULL:
+cdef Lane* add_lane(BinnedData bins, const Lane* column) except NULL:
     cdef Lane* lane = &bins.lanes[bins.n_lanes]
     if bins.n_cells >> 30:
         raise ValueError("X has too many columns, or bins in them, for gradient boosting")
@@ -84,7 +84,7 @@ cdef Lane* add_lane(Bins bins, const Lane* column) except NULL:
     return lane
 
 
-cdef Lane* add_dense_lane(Bins bins, const Lane* column) except NULL:
+cdef Lane* add_dense_lane(BinnedData bins, const Lane* column) except NULL:
     cdef Lane* lane = add_lane(bins, column)
     cdef Py_ssize_t i
     if column.rows != NULL:
@@ -95,7 +95,7 @@ cdef Lane* add_dense_lane(Bins bins, const Lane* column) except NULL:
     return lane
 
 
-cdef int make_dense_slabs(Bins bins, Py_ssize_t n_bytes) except -1:
+cdef int make_dense_slabs(BinnedData bins, Py_ssize_t n_bytes) except -1:
     cdef Py_ssize_t i, first, width, stride, stop = 0
     cdef uint8_t* bytes_
     bins.n_slabs, bins.cells_per_row = (n_bytes + WIDEST_SLAB - 1) // WIDEST_SLAB, n_bytes
@@ -106,18 +106,18 @@ cdef int make_dense_slabs(Bins bins, Py_ssize_t n_bytes) except -1:
                 stop += 1
             stop += 1
         stride = 1 << bit_length(width - 1)
-        bytes_ = <uint8_t*>arena_take_aligned(&bins.arena, bins.n_counted * stride + 3)
+        bytes_ = <uint8_t*>arena_alloc_aligned(&bins.arena, bins.n_train * stride + 3)
         if bytes_ == NULL:
             raise MemoryError
         bins.slabs[i] = Slab(first, stop - first, width, stride, bytes_, NULL, NULL)
     return 0
 
 
-cdef void fill_job(void* bins, Py_ssize_t tile, int _member) noexcept nogil:
+cdef void fill_job(void* bins, Py_ssize_t tile, int _thread_id) noexcept nogil:
     cdef Py_ssize_t i, start = tile * TILE_ROWS
-    cdef Py_ssize_t n = min((<Bins>bins).n_counted - start, <Py_ssize_t>TILE_ROWS)
-    for i in range((<Bins>bins).n_slabs):
-        fill_tile((<Bins>bins).slabs[i], (<Bins>bins).lanes, start, n)
+    cdef Py_ssize_t n = min((<BinnedData>bins).n_train - start, <Py_ssize_t>TILE_ROWS)
+    for i in range((<BinnedData>bins).n_slabs):
+        fill_tile((<BinnedData>bins).slabs[i], (<BinnedData>bins).lanes, start, n)
 
 
 cdef void fill_tile(Slab slab, const Lane* lanes, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
@@ -138,8 +138,8 @@ cdef void fill_tile(Slab slab, const Lane* lanes, Py_ssize_t start, Py_ssize_t n
         lane += 1
 
 
-cdef int list_cells(Bins bins, Slab* slab) except -1:
-    cdef Py_ssize_t i, n_rows = bins.n_counted, base = bins.lanes[slab.first_lane].first_cell
+cdef int list_cells(BinnedData bins, Slab* slab) except -1:
+    cdef Py_ssize_t i, n_rows = bins.n_train, base = bins.lanes[slab.first_lane].first_cell
     slab.starts = <int64_t*>bins.take((n_rows + 2) * sizeof(int64_t))
     memset(slab.starts, 0, (n_rows + 2) * sizeof(int64_t))
     for i in range(slab.first_lane, bins.n_lanes):

@@ -3,17 +3,17 @@
 # - `add_up` follows a call of `find_blocks` for each block. Its sums are in one order.
 # - Likewise `add_up_predictions` follows `predict_blocks`, for a loss with a log link.
 from .arena cimport Arena
-from .losses cimport N_TOTALS, Loss, Sizes
+from .losses cimport N_TOTALS, LossContext, GradientSums
 
 
-cdef class Slopes:
-    cdef Loss loss
+cdef class Gradients:
+    cdef LossContext loss
     cdef bint keeps_total  # whether a log link's scores are shifted to give the targets' total
-    cdef readonly object scores, values, sizes  # by output; the last as `Sizes`
+    cdef readonly object scores, values, sizes  # by output; the last as `GradientSums`
     cdef readonly double[N_TOTALS] totals
-    cdef Sizes* output_sizes
+    cdef GradientSums* output_sums
     cdef Py_ssize_t n_blocks
-    cdef Sizes* block_sizes
+    cdef GradientSums* block_sizes
     cdef double* block_totals
     cdef Arena arena
     cdef object owners

@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-class Slopes:
+class Gradients:
     scores: NDArray[np.float64]
     values: NDArray[np.float32]
     sizes: NDArray[np.float64]

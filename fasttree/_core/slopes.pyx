@@ -5,10 +5,10 @@ from libc.stdint cimport uint8_t
 
 import numpy as np
 
-from .arena cimport arena_free, arena_take
+from .arena cimport arena_free, arena_alloc
 from .boosting_cpu cimport boosting
 from .losses cimport (
-    HUBER, LOGISTIC, LOSS_ROWS, N_TOTALS, PINBALL, SOFTMAX, SQUARED, TWEEDIE, Slope,
+    HUBER, LOGISTIC, LOSS_ROWS, N_TOTALS, PINBALL, SOFTMAX, SQUARED, TWEEDIE, GradHess,
 )
 
 cdef dict FAMILIES = {
@@ -18,7 +18,7 @@ cdef dict FAMILIES = {
 
 
 @cython.final
-cdef class Slopes:
+cdef class Gradients:
     """Borrows its arrays. `scores` is by output and row, and weights are about 1."""
 
     def __cinit__(
@@ -31,11 +31,11 @@ cdef class Slopes:
         cdef double[:, ::1] sizes = np.empty((n_outputs, 2))
         self.scores, self.values, self.sizes = scores, values.base, sizes.base
         self.owners = targets, weights, held_out, validation_weights
-        self.output_sizes = <Sizes*>&sizes[0, 0]
-        self.loss = Loss(
+        self.output_sums = <GradientSums*>&sizes[0, 0]
+        self.loss = LossContext(
             FAMILIES[loss["family"]], loss["parameter"], loss["unit"], loss["origin"],
             loss["tie_gradient"], n_outputs, n_rows, &targets[0], NULL, &held_out[0], &sums[0, 0],
-            <Slope*>&values[0, 0, 0], NULL,
+            <GradHess*>&values[0, 0, 0], NULL,
         )
         self.keeps_total = loss["keeps_total"]
         if weights is not None:
@@ -45,10 +45,10 @@ cdef class Slopes:
                 raise ValueError(f"validation_weights must be of shape (2, {n_rows})")
             self.loss.validation_weights = &validation_weights[0, 0]
         self.n_blocks = (n_rows - 1) // LOSS_ROWS + 1
-        self.block_sizes = <Sizes*>arena_take(
-            &self.arena, self.n_blocks * n_outputs * sizeof(Sizes)
+        self.block_sizes = <GradientSums*>arena_alloc(
+            &self.arena, self.n_blocks * n_outputs * sizeof(GradientSums)
         )
-        self.block_totals = <double*>arena_take(
+        self.block_totals = <double*>arena_alloc(
             &self.arena, N_TOTALS * self.n_blocks * sizeof(double)
         )
         if self.arena.exhausted:
@@ -67,7 +67,7 @@ cdef class Slopes:
         cdef Py_ssize_t block, start
         for block in range(first, stop):
             start = block * LOSS_ROWS
-            boosting.differentiate(
+            boosting.compute_gradients(
                 &self.loss, start, min(self.loss.n_rows - start, <Py_ssize_t>LOSS_ROWS),
                 self.block_totals + N_TOTALS * block,
                 self.block_sizes + block * self.loss.n_outputs,
@@ -93,15 +93,15 @@ cdef class Slopes:
 
     cdef void add_up(self) noexcept nogil:
         cdef Py_ssize_t block, output, i, n_outputs = self.loss.n_outputs
-        cdef const Sizes* sizes
+        cdef const GradientSums* sizes
         for i in range(N_TOTALS):
             self.totals[i] = 0
         for output in range(n_outputs):
-            self.output_sizes[output] = Sizes(0, 0)
+            self.output_sums[output] = GradientSums(0, 0)
         for block in range(self.n_blocks):
             for i in range(N_TOTALS):
                 self.totals[i] += self.block_totals[N_TOTALS * block + i]
             sizes = self.block_sizes + block * n_outputs
             for output in range(n_outputs):
-                self.output_sizes[output].gradients += sizes[output].gradients
-                self.output_sizes[output].hessians += sizes[output].hessians
+                self.output_sums[output].gradients += sizes[output].gradients
+                self.output_sums[output].hessians += sizes[output].hessians

@@ -3,7 +3,7 @@
 cimport numpy as cnp
 
 from .boosting_cpu cimport boosting
-from .team cimport Team
+from .team cimport ThreadPool
 
 cnp.import_array()
 
@@ -25,7 +25,7 @@ def probabilities(cnp.ndarray scores not None, int n_threads):
     cdef cnp.ndarray shares = scores
     cdef Py_ssize_t row
     cdef Sheet sheet
-    cdef Team team
+    cdef ThreadPool pool
     if scores.shape[1] == 1:
         shares = cnp.PyArray_ZEROS(2, shape, cnp.NPY_FLOAT64, False)
         for row in range(shape[0]):
@@ -34,15 +34,15 @@ def probabilities(cnp.ndarray scores not None, int n_threads):
     if sheet.n_rows <= sheet.tile_rows:
         share_job(&sheet, 0, 0)
         return shares
-    team = Team(n_threads)
-    with team, nogil:
-        team.run(share_job, &sheet, (sheet.n_rows - 1) // sheet.tile_rows + 1)
+    pool = ThreadPool(n_threads)
+    with pool, nogil:
+        pool.run(share_job, &sheet, (sheet.n_rows - 1) // sheet.tile_rows + 1)
     return shares
 
 
-cdef void share_job(void* context, Py_ssize_t tile, int _member) noexcept nogil:
+cdef void share_job(void* context, Py_ssize_t tile, int _thread_id) noexcept nogil:
     cdef const Sheet* sheet = <Sheet*>context
     cdef Py_ssize_t first = tile * sheet.tile_rows
-    boosting.share_out(
+    boosting.softmax_rows(
         sheet.values + first * sheet.width, min(sheet.n_rows - first, sheet.tile_rows), sheet.width
     )

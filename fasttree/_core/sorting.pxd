@@ -7,33 +7,33 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-ctypedef uint64_t Entry
+ctypedef uint64_t SortedEntry
 
 cdef enum:
     MOST_TO_COUNT_LOWER = 128
     WIDEST_TO_COUNT_LOWER = (1 << 24) - 1  # a code and a place fit 31 bits
 
 
-cdef void sort_entries(Entry* entries, Entry* spare, Py_ssize_t n, int code_bits) noexcept nogil
+cdef void sort_entries(SortedEntry* entries, SortedEntry* spare, Py_ssize_t n, int code_bits) noexcept nogil
 
 # Fill `entries` with the positions of `keys` in ascending order. Each code is the index of
 # the first entry whose key is equal.
-cdef void sort_keys(const int64_t* keys, Entry* entries, Entry* spare, Py_ssize_t n) noexcept nogil
+cdef void sort_keys(const int64_t* keys, SortedEntry* entries, SortedEntry* spare, Py_ssize_t n) noexcept nogil
 
 
-cdef inline Entry make_entry(uint64_t code, uint32_t position) noexcept nogil:
+cdef inline SortedEntry make_entry(uint64_t code, uint32_t position) noexcept nogil:
     return code << 32 | position
 
 
-cdef inline uint32_t code_of(Entry entry) noexcept nogil:
+cdef inline uint32_t code_of(SortedEntry entry) noexcept nogil:
     return <uint32_t>(entry >> 32)
 
 
-cdef inline uint32_t position_of(Entry entry) noexcept nogil:
+cdef inline uint32_t position_of(SortedEntry entry) noexcept nogil:
     return <uint32_t>entry
 
 
-cdef inline int64_t key_of_double(double value) noexcept nogil:
+cdef inline int64_t double_key(double value) noexcept nogil:
     """Negating the magnitude keeps trailing zero bits, and gives both zeros one key."""
     cdef int64_t bits, magnitude
     cdef double size = fabs(value)
@@ -43,7 +43,7 @@ cdef inline int64_t key_of_double(double value) noexcept nogil:
 
 
 cdef inline void sort_by_counting_lower(
-    const Entry* entries, Entry* in_order, Py_ssize_t n, uint32_t lowest
+    const SortedEntry* entries, SortedEntry* in_order, Py_ssize_t n, uint32_t lowest
 ) noexcept nogil:
     """An entry's place is the number of lower ones: n * n steps, but many at once and no guess."""
     cdef int32_t[MOST_TO_COUNT_LOWER + 16] keys

@@ -9,12 +9,12 @@ cdef enum:
     WIDEST_DIGIT = 11
 
 
-cdef void sort_entries(Entry* entries, Entry* spare, Py_ssize_t n, int code_bits) noexcept nogil:
+cdef void sort_entries(SortedEntry* entries, SortedEntry* spare, Py_ssize_t n, int code_bits) noexcept nogil:
     cdef int widest = min(bit_length(n) + 1, WIDEST_DIGIT)
     cdef int n_passes = (code_bits + widest - 1) // widest
     cdef int digit_bits, digit
-    cdef Entry* source = entries
-    cdef Entry* target = spare
+    cdef SortedEntry* source = entries
+    cdef SortedEntry* target = spare
     if n <= LONGEST_INSERTION_SORT:
         sort_by_insertion(entries, n)
     elif code_bits:
@@ -23,13 +23,13 @@ cdef void sort_entries(Entry* entries, Entry* spare, Py_ssize_t n, int code_bits
             sort_by_digit(source, target, n, 32 + digit * digit_bits, 1 << digit_bits)
             source, target = target, source
         if source != entries:
-            memcpy(entries, source, n * sizeof(Entry))
+            memcpy(entries, source, n * sizeof(SortedEntry))
 
 
-cdef inline void sort_by_insertion(Entry* entries, Py_ssize_t n) noexcept nogil:
+cdef inline void sort_by_insertion(SortedEntry* entries, Py_ssize_t n) noexcept nogil:
     """Sink each entry with min and max: more steps than stopping early, but no guessing."""
     cdef Py_ssize_t i, j
-    cdef Entry sinking, other
+    cdef SortedEntry sinking, other
     for i in range(1, n):
         sinking = entries[i]
         for j in range(i, 0, -1):
@@ -40,12 +40,12 @@ cdef inline void sort_by_insertion(Entry* entries, Py_ssize_t n) noexcept nogil:
 
 
 cdef void sort_by_digit(
-    const Entry* source, Entry* target, Py_ssize_t n, int shift, uint32_t radix
+    const SortedEntry* source, SortedEntry* target, Py_ssize_t n, int shift, uint32_t radix
 ) noexcept nogil:
     cdef uint32_t[1 << WIDEST_DIGIT] cursors
     cdef uint32_t digit, count, start = 0
     cdef Py_ssize_t i
-    cdef Entry entry
+    cdef SortedEntry entry
     memset(cursors, 0, radix * sizeof(uint32_t))
     for i in range(n):
         cursors[(source[i] >> shift) & (radix - 1)] += 1
@@ -61,7 +61,7 @@ cdef void sort_by_digit(
         target[start] = entry
 
 
-cdef void sort_keys(const int64_t* keys, Entry* entries, Entry* spare, Py_ssize_t n) noexcept nogil:
+cdef void sort_keys(const int64_t* keys, SortedEntry* entries, SortedEntry* spare, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i, start = 0
     cdef int64_t least, greatest
     cdef uint64_t varying = 0, offset
@@ -94,7 +94,7 @@ cdef void sort_keys(const int64_t* keys, Entry* entries, Entry* spare, Py_ssize_
 
 
 cdef inline void sort_ties(
-    const int64_t* keys, int64_t least, int unused_bits, Entry* ties, Entry* spare, Py_ssize_t n
+    const int64_t* keys, int64_t least, int unused_bits, SortedEntry* ties, SortedEntry* spare, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef uint32_t position, varying = 0
@@ -106,7 +106,7 @@ cdef inline void sort_ties(
         sort_entries(ties, spare, n, bit_length(varying))
 
 
-cdef inline void number_runs(Entry* entries, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef inline void number_runs(SortedEntry* entries, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t i
     cdef uint32_t code, first = start, previous = code_of(entries[start])
     for i in range(start, stop):

@@ -1,6 +1,6 @@
 """Send a block of rows down a tree."""
 
-from .matrix cimport FLOAT32, FLOAT64, INT32, INT64, Exact
+from .matrix cimport FLOAT32, FLOAT64, INT32, INT64, ExactValue
 from .nodes cimport branch_for
 
 ctypedef fused Value:
@@ -91,5 +91,5 @@ cdef inline int32_t place_by_rule(
         side = (by_bit & rule) | ((value > step.operand.threshold) & ~rule)
         return step.children[(side & (value == value)) + 2 * (value != value)]
     remainder = <int32_t>(<const double*>(address + remainders))[0] if remainders else 0
-    branch = branch_for(tree.nodes, node, Exact(value, remainder))
+    branch = branch_for(tree.nodes, node, ExactValue(value, remainder))
     return ~node if branch < 0 else tree.places[tree.nodes.first_child[node] + branch]

@@ -15,7 +15,7 @@ cdef inline size_t room_to_list(Matrix matrix, Py_ssize_t block_rows) noexcept:
     cdef Py_ssize_t start = 0, stop, most = 0
     while matrix.sparse and start < matrix.n_rows:
         stop = min(start + block_rows, matrix.n_rows)
-        most, start = max(most, matrix.starts[stop] - matrix.starts[start] + 1), stop
+        most, start = max(most, matrix.indptr[stop] - matrix.indptr[start] + 1), stop
     return most
 
 
@@ -28,7 +28,7 @@ cdef inline Py_ssize_t list_stored(
     cdef int32_t slot
     cdef uint32_t last_column = matrix.n_columns - 1
     for row in range(n_rows):
-        for index in range(matrix.starts[start + row], matrix.starts[start + row + 1]):
+        for index in range(matrix.indptr[start + row], matrix.indptr[start + row + 1]):
             slot = slots[column_at(columns, index, last_column)]
             listed[n] = Stored(index, slot, row)
             n += slot >= 0

@@ -4,10 +4,10 @@ from libc.math cimport NAN, fabs
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from .arena cimport arena_take
-from .matrix cimport Exact, View, column_at, double_at, exact_at
+from .arena cimport arena_alloc
+from .matrix cimport ExactValue, ColumnView, column_at, double_at, exact_at
 from .nodes cimport LEAF, THRESHOLD, branch_for
-from .platform cimport prefetch, rarely
+from .platform cimport prefetch, unlikely
 
 cdef enum:
     BYTES_AHEAD = 1024
@@ -19,9 +19,9 @@ cdef int string_beads(
     cdef Py_ssize_t node, n_beads = 0, room = nodes.size + nodes.size // 2
     cdef int32_t first
     cdef Bead* bead
-    tree.beads = <Bead*>arena_take(arena, room * sizeof(Bead))
-    tree.nodes_at = <int32_t*>arena_take(arena, room * sizeof(int32_t))
-    tree.places, tree.nodes = <int32_t*>arena_take(arena, nodes.size * sizeof(int32_t)), nodes
+    tree.beads = <Bead*>arena_alloc(arena, room * sizeof(Bead))
+    tree.nodes_at = <int32_t*>arena_alloc(arena, room * sizeof(int32_t))
+    tree.places, tree.nodes = <int32_t*>arena_alloc(arena, nodes.size * sizeof(int32_t)), nodes
     if arena.exhausted:
         arena.exhausted = False  # a later call may find room
         raise MemoryError
@@ -47,7 +47,7 @@ cdef Py_ssize_t string_strand(
     tree.places[node] = place
     while nodes.kind[node] != LEAF:
         tree.beads[place], tree.nodes_at[place] = Bead(NAN, slots[nodes.feature[node]], 0), node
-        place, branch = place + 1, branch_for(nodes, node, Exact(0, 0))
+        place, branch = place + 1, branch_for(nodes, node, ExactValue(0, 0))
         if branch < 0:
             break
         node = nodes.first_child[node] + branch
@@ -60,7 +60,7 @@ cdef void follow_strands(
     const Strands* trees, Py_ssize_t n_trees, const int32_t* slots, int32_t n_slots, Matrix matrix,
     Py_ssize_t start, Py_ssize_t n_rows, int64_t* marks, int32_t* ends,
 ) noexcept nogil:
-    cdef View row
+    cdef ColumnView row
     cdef Py_ssize_t i, tree, number
     cdef int64_t first_mark
     cdef const int32_t* indices
@@ -68,7 +68,7 @@ cdef void follow_strands(
     for number in range(n_rows):
         row = matrix.view(start + number)
         indices = row.indices  # in a register, whatever is written to the marks
-        first_mark = matrix.starts[start + number] + start + number
+        first_mark = matrix.indptr[start + number] + start + number
         for i in range(0, row.length * row.stride, 64):  # too few are read for the hardware to see
             prefetch(row.data + i + BYTES_AHEAD)
         for i in range(row.length):
@@ -79,7 +79,7 @@ cdef void follow_strands(
 
 
 cdef inline int32_t follow(
-    const Strands* tree, const View* row, const int64_t* marks, int64_t first_mark
+    const Strands* tree, const ColumnView* row, const int64_t* marks, int64_t first_mark
 ) noexcept nogil:
     cdef const Bead* bead = tree.beads
     cdef size_t index, length = row.length
@@ -93,7 +93,7 @@ cdef inline int32_t follow(
         if index == length:
             return bead.other
         value = double_at(row, index)
-        if rarely(value != value or bead.threshold != bead.threshold):
+        if unlikely(value != value or bead.threshold != bead.threshold):
             node = tree.nodes_at[bead - tree.beads]
             branch = branch_for(tree.nodes, node, exact_at(row, index))
             if branch < 0:

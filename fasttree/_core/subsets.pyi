@@ -1,10 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .evidence import Evidence
+from .evidence import RuleCoverage
 
-def choose_subsets(
-    evidence: Evidence,
+def select_rules(
+    evidence: RuleCoverage,
     rules: NDArray[np.int32],
     class_starts: NDArray[np.int64],
     condition_bits: NDArray[np.float64],

@@ -8,9 +8,9 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from .arena cimport Arena, arena_free, arena_take_zeroed
+from .arena cimport Arena, arena_free, arena_alloc_zeroed
 from .branches cimport END
-from .evidence cimport Evidence, weight_of_row
+from .evidence cimport RuleCoverage, weight_of_row
 from .platform cimport lowest_bit
 from .rowsets cimport WORD_ROWS, Tally, Word, plus, pop_row, tally
 
@@ -43,8 +43,8 @@ cdef struct Subset:  # of one class's rules, kept up to date as they come and go
     double fewest_bits
 
 
-def choose_subsets(
-    Evidence evidence not None, const int32_t[:, ::1] rules, const int64_t[::1] class_starts,
+def select_rules(
+    RuleCoverage evidence not None, const int32_t[:, ::1] rules, const int64_t[::1] class_starts,
     const double[::1] condition_bits,
 ):
     """Which rules to keep. They are sorted by class."""
@@ -52,31 +52,31 @@ def choose_subsets(
     chooser.evidence, chooser.rules, chooser.class_starts = evidence, rules, class_starts
     chooser.condition_bits, chooser.kept = condition_bits, np.zeros(len(rules), np.uint8)
     with nogil:
-        evidence.team.run(choose_job, <void*>chooser, evidence.n_classes)
-    evidence.team.raise_if_stopped()
+        evidence.pool.run(choose_job, <void*>chooser, evidence.n_classes)
+    evidence.pool.raise_if_stopped()
     return chooser.kept.base.view(bool)
 
 
 @cython.final
 @cython.internal
 cdef class Chooser:
-    cdef Evidence evidence
+    cdef RuleCoverage evidence
     cdef const int32_t[:, ::1] rules
     cdef const int64_t[::1] class_starts
     cdef const double[::1] condition_bits
     cdef uint8_t[::1] kept
 
-    cdef void choose(self, Py_ssize_t label, int member) noexcept nogil:
+    cdef void choose(self, Py_ssize_t label, int thread_id) noexcept nogil:
         cdef Arena arena = Arena(NULL, NULL, NULL, 0, 0, False)
         cdef Subset subset
         if self.class_starts[label] == self.class_starts[label + 1]:
             return
         if not self.prepare(&subset, label, &arena):
-            self.evidence.team.out_of_memory()
+            self.evidence.pool.out_of_memory()
         elif subset.n_rules <= MOST_ENUMERATED:
             try_every_subset(&subset)
         else:
-            self.climb_from_every_start(&subset, member)
+            self.climb_from_every_start(&subset, thread_id)
         arena_free(&arena)
 
     cdef bint prepare(self, Subset* subset, Py_ssize_t label, Arena* arena) noexcept nogil:
@@ -85,14 +85,14 @@ cdef class Chooser:
         cdef Py_ssize_t n = self.class_starts[label + 1] - first
         cdef Py_ssize_t n_words = self.evidence.n_words, n_rows = self.evidence.n_rows
         cdef double class_weight = self.evidence.class_weights[label]
-        cdef Word* rows = <Word*>arena_take_zeroed(arena, n_words * sizeof(Word))
+        cdef Word* rows = <Word*>arena_alloc_zeroed(arena, n_words * sizeof(Word))
         subset[0] = Subset(
             n_rules=n, n_words=n_words, n_chosen=0,
-            candidates=<Candidate*>arena_take_zeroed(arena, n * sizeof(Candidate)),
-            chosen=<uint8_t*>arena_take_zeroed(arena, n),
-            covers=<Word*>arena_take_zeroed(arena, n * n_words * sizeof(Word)),
-            n_covering=<int32_t*>arena_take_zeroed(arena, n_rows * sizeof(int32_t)),
-            covering=<int32_t*>arena_take_zeroed(arena, n_rows * sizeof(int32_t)),
+            candidates=<Candidate*>arena_alloc_zeroed(arena, n * sizeof(Candidate)),
+            chosen=<uint8_t*>arena_alloc_zeroed(arena, n),
+            covers=<Word*>arena_alloc_zeroed(arena, n * n_words * sizeof(Word)),
+            n_covering=<int32_t*>arena_alloc_zeroed(arena, n_rows * sizeof(int32_t)),
+            covering=<int32_t*>arena_alloc_zeroed(arena, n_rows * sizeof(int32_t)),
             of_class=&self.evidence.of_class[label, 0], weights=self.evidence.weights,
             everything=Tally(class_weight, self.evidence.total_weight - class_weight),
             covered=Tally(0, 0), theory_bits=0, best=&self.kept[first], fewest_bits=INFINITY,
@@ -117,20 +117,20 @@ cdef class Chooser:
             size += 1
         return bits
 
-    cdef void climb_from_every_start(self, Subset* subset, int member) noexcept nogil:
+    cdef void climb_from_every_start(self, Subset* subset, int thread_id) noexcept nogil:
         """Start with none of the rules, a tenth of them, and so on up to all."""
         cdef uint64_t state = 0
         cdef Py_ssize_t start, rule
         cdef double bits
         for start in range(N_STARTS):
             for rule in range(subset.n_rules):
-                if self.evidence.team.stopped(member):
+                if self.evidence.pool.should_stop(thread_id):
                     return
                 state = state * 6364136223846793005ULL + 1442695040888963407ULL
                 if (<Py_ssize_t>((state >> 33) % (N_STARTS - 1)) < start) != subset.chosen[rule]:
                     toggle(subset, rule)
             bits = total_bits(subset)
-            while take_best_step(subset, &bits) and not self.evidence.team.stopped(member):
+            while take_best_step(subset, &bits) and not self.evidence.pool.should_stop(thread_id):
                 pass
             keep_if_best(subset)
 
@@ -237,5 +237,5 @@ cdef inline double bits_to_mark(double marked, double others) noexcept nogil:
     return marked * log2(1 + others / marked) + others * log2(1 + marked / others)
 
 
-cdef void choose_job(void* chooser, Py_ssize_t label, int member) noexcept nogil:
-    (<Chooser>chooser).choose(label, member)
+cdef void choose_job(void* chooser, Py_ssize_t label, int thread_id) noexcept nogil:
+    (<Chooser>chooser).choose(label, thread_id)

@@ -2,9 +2,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 def subtree_sums(values: NDArray[np.float64], parent: NDArray[np.int32]) -> NDArray[np.float64]: ...
-def worth_keeping(
+def find_splits_to_keep(
     benefits: NDArray[np.float64], parent: NDArray[np.int32], margins: NDArray[np.float64]
 ) -> NDArray[np.bool_]: ...
-def lay_out(
+def renumber_nodes(
     tests: NDArray[np.int32], first_child: NDArray[np.int32], n_children: NDArray[np.int32]
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

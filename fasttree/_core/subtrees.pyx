@@ -14,7 +14,7 @@ def subtree_sums(const double[::1] values, const int32_t[::1] parent):
     return sums.base
 
 
-def worth_keeping(const double[::1] benefits, const int32_t[::1] parent, const double[::1] margins):
+def find_splits_to_keep(const double[::1] benefits, const int32_t[::1] parent, const double[::1] margins):
     """Whether each node's benefit, with that of the tests kept below it, exceeds its margin."""
     cdef double[::1] sums = np.array(benefits)
     cdef Py_ssize_t node
@@ -23,7 +23,7 @@ def worth_keeping(const double[::1] benefits, const int32_t[::1] parent, const d
     return np.greater(sums, margins)
 
 
-def lay_out(
+def renumber_nodes(
     const int32_t[::1] tests, const int32_t[::1] first_child, const int32_t[::1] n_children
 ):
     """Number the nodes that remain when each has the test of node `tests[node]`, or -1 for none.

@@ -1,9 +1,9 @@
 # A sweep moves a sample's rows, singly or in groups, from "the rest" to "the swept side", and
-# scores the split between the two. There is one kind per `Statistic`, picked at compile time.
+# scores the split between the two. There is one kind per `StatsKind`, picked at compile time.
 #
 # - A sweep lives in the local variables of the loop that drives it, and so in registers.
-# - Scores need both sides to hold a row. `sweep_may_reach` is cheap, and true whenever the
-#   gain is at least the one last given to `sweep_aim`.
+# - Scores need both sides to hold a row. `may_beat` is cheap, and true whenever the
+#   gain is at least the one last given to `set_gain_to_beat`.
 # - A bucket holds the sums of a group: `Sums` for a PAIR, a weight per lane for CLASSES. Other
 #   statistics have no buckets.
 # - A sweep of MEDIANS must end with `sweep_forget`, which leaves `SweepScratch.cells` zero.
@@ -17,181 +17,181 @@ from .criteria cimport (
     two_class_error_gain, uses_entropy, whole_points, with_balance_tie_break, with_gini_tie_break,
 )
 from .fenwick cimport Middle, absolute_loss, fenwick_add, fenwick_middles
-from .sample cimport Sample, term_of, weight_at
-from .sorting cimport Entry, position_of
+from .sample cimport NodeStats, class_term, weight_at
+from .sorting cimport SortedEntry, position_of
 
 
 cdef enum:
     LEAP = 16
 
 
-cdef struct Group:  # the rows that share a code: a bucket, or else a run of entries
+cdef struct Bin:  # the rows that share a code: a bucket, or else a run of entries
     uint32_t code
     int32_t n_rows
-    double* bucket
-    const Entry* entries
+    double* sums
+    const SortedEntry* entries
 
 
 cdef struct SweepScratch:
-    double* lanes
+    double* sums
     Sums* cells
 
 
-cdef struct PairSweep:
-    const Sample* sample
+cdef struct ScalarAccumulator:
+    const NodeStats* stats
     const double* weights
     double weight, bar
-    const double* amounts
-    double amount
+    const double* weighted_y
+    double sum_y
     Sums total
 
 
-cdef struct ClassSweep:
-    const Sample* sample
+cdef struct ClassAccumulator:
+    const NodeStats* stats
     const double* weights
     double weight, bar
-    double* lanes
-    double terms, rest_terms  # `class_term` summed over each side
+    double* sums
+    double terms, rest_terms  # `accumulator_term` summed over each side
     bint entropy, fractional
 
 
-cdef struct OutputSweep:
-    const Sample* sample
+cdef struct OutputAccumulator:
+    const NodeStats* stats
     const double* weights
     double weight, bar
-    double* lanes
+    double* sums
 
 
-cdef struct MedianSweep:
-    const Sample* sample
+cdef struct MedianAccumulator:
+    const NodeStats* stats
     const double* weights
     double weight, bar
-    double* lanes
+    double* sums
     Sums* cells  # a Fenwick tree of the swept side, per output
 
 
-ctypedef fused Sweep:
-    PairSweep
-    ClassSweep
-    OutputSweep
-    MedianSweep
+ctypedef fused Accumulator:
+    ScalarAccumulator
+    ClassAccumulator
+    OutputAccumulator
+    MedianAccumulator
 
 
-cdef inline void sweep_start(
-    Sweep* sweep, const Sample* sample, SweepScratch scratch
+cdef inline void reset_accumulator(
+    Accumulator* acc, const NodeStats* stats, SweepScratch scratch
 ) noexcept nogil:
-    sweep.sample = sample
-    sweep.weights = sample.weights
-    sweep.weight = sweep.bar = 0
-    if Sweep is PairSweep:
-        sweep.amounts = sample.amounts
-        sweep.amount = 0
-        sweep.total = Sums(sample.weight, sample.totals[0])
+    acc.stats = stats
+    acc.weights = stats.weights
+    acc.weight = acc.bar = 0
+    if Accumulator is ScalarAccumulator:
+        acc.weighted_y = stats.weighted_y
+        acc.sum_y = 0
+        acc.total = Sums(stats.weight, stats.totals[0])
     else:
-        sweep.lanes = scratch.lanes
-        memset(sweep.lanes, 0, sample.n_lanes * sizeof(double))
-    if Sweep is ClassSweep:
-        sweep.terms = 0
-        sweep.rest_terms = sample.terms
-        sweep.entropy, sweep.fractional = uses_entropy(sample.criterion), sample.fractional
-    elif Sweep is MedianSweep:
-        sweep.cells = scratch.cells
+        acc.sums = scratch.sums
+        memset(acc.sums, 0, stats.n_sums * sizeof(double))
+    if Accumulator is ClassAccumulator:
+        acc.terms = 0
+        acc.rest_terms = stats.terms
+        acc.entropy, acc.fractional = uses_entropy(stats.criterion), stats.fractional
+    elif Accumulator is MedianAccumulator:
+        acc.cells = scratch.cells
 
 
-cdef inline double class_term(const ClassSweep* sweep, double weight) noexcept nogil:
-    return term_of(sweep.sample.goal, weight, sweep.entropy, sweep.fractional)
+cdef inline double accumulator_term(const ClassAccumulator* acc, double weight) noexcept nogil:
+    return class_term(acc.stats.targets, weight, acc.entropy, acc.fractional)
 
 
-cdef inline void sweep_row(Sweep* sweep, Py_ssize_t position, double sign) noexcept nogil:
+cdef inline void add_row(Accumulator* acc, Py_ssize_t position, double sign) noexcept nogil:
     """Move a row to the swept side (sign 1) or back (sign -1)."""
-    cdef const Sample* sample = sweep.sample
-    cdef double before, rest, amount, weight = sign * weight_at(sweep.weights, position)
+    cdef const NodeStats* stats = acc.stats
+    cdef double before, rest, sum_y, weight = sign * weight_at(acc.weights, position)
     cdef Py_ssize_t lane, stretch, rank
-    sweep.weight += weight
-    if Sweep is PairSweep:
-        sweep.amount += sign * sweep.amounts[position]
-    elif Sweep is ClassSweep:
-        lane = sample.lanes[position]
-        before = sweep.lanes[lane]
-        rest = sample.totals[lane] - before
-        sweep.lanes[lane] = before + weight
-        if sweep.entropy | sweep.fractional:
-            sweep.terms += class_term(sweep, before + weight) - class_term(sweep, before)
-            sweep.rest_terms += class_term(sweep, rest - weight) - class_term(sweep, rest)
+    acc.weight += weight
+    if Accumulator is ScalarAccumulator:
+        acc.sum_y += sign * acc.weighted_y[position]
+    elif Accumulator is ClassAccumulator:
+        lane = stats.class_index[position]
+        before = acc.sums[lane]
+        rest = stats.totals[lane] - before
+        acc.sums[lane] = before + weight
+        if acc.entropy | acc.fractional:
+            acc.terms += accumulator_term(acc, before + weight) - accumulator_term(acc, before)
+            acc.rest_terms += accumulator_term(acc, rest - weight) - accumulator_term(acc, rest)
         else:  # the same differences of squares
-            sweep.terms += weight * (weight + 2 * before)
-            sweep.rest_terms += weight * (weight - 2 * rest)
-    elif Sweep is OutputSweep:
-        for lane in range(sample.n_lanes):
-            sweep.lanes[lane] += sign * sample.amounts[position * sample.n_lanes + lane]
+            acc.terms += weight * (weight + 2 * before)
+            acc.rest_terms += weight * (weight - 2 * rest)
+    elif Accumulator is OutputAccumulator:
+        for lane in range(stats.n_sums):
+            acc.sums[lane] += sign * stats.weighted_y[position * stats.n_sums + lane]
     else:
-        for lane in range(sample.n_lanes):
-            stretch = lane * (sample.n_rows + 1)
-            rank = sample.ranking.ranks[stretch + position]
-            amount = sign * snap(
-                sign * weight * sample.ranking.residuals[stretch + rank], sample.grid
+        for lane in range(stats.n_sums):
+            stretch = lane * (stats.n_rows + 1)
+            rank = stats.ranking.ranks[stretch + position]
+            sum_y = sign * snap(
+                sign * weight * stats.ranking.residuals[stretch + rank], stats.grid
             )
-            sweep.lanes[lane] += amount
-            fenwick_add(sweep.cells + stretch, sample.n_rows, rank, Sums(weight, amount))
+            acc.sums[lane] += sum_y
+            fenwick_add(acc.cells + stretch, stats.n_rows, rank, Sums(weight, sum_y))
 
 
-cdef inline void sweep_group(Sweep* sweep, const Group* group, double sign) noexcept nogil:
+cdef inline void add_bin(Accumulator* acc, const Bin* group, double sign) noexcept nogil:
     cdef Py_ssize_t i
     cdef double swept, weight = 0, terms = 0, rest_terms = 0
-    if group.bucket == NULL:
+    if group.sums == NULL:
         for i in range(group.n_rows):
-            sweep_row(sweep, position_of(group.entries[i]), sign)
-    elif Sweep is PairSweep:
-        sweep.weight += sign * group.bucket[0]
-        sweep.amount += sign * group.bucket[1]
-    elif Sweep is ClassSweep:
-        for i in range(sweep.sample.n_lanes):
-            swept = sweep.lanes[i] = sweep.lanes[i] + sign * group.bucket[i]
+            add_row(acc, position_of(group.entries[i]), sign)
+    elif Accumulator is ScalarAccumulator:
+        acc.weight += sign * group.sums[0]
+        acc.sum_y += sign * group.sums[1]
+    elif Accumulator is ClassAccumulator:
+        for i in range(acc.stats.n_sums):
+            swept = acc.sums[i] = acc.sums[i] + sign * group.sums[i]
             weight += swept
-            terms += class_term(sweep, swept)
-            rest_terms += class_term(sweep, sweep.sample.totals[i] - swept)
-        sweep.weight, sweep.terms, sweep.rest_terms = weight, terms, rest_terms
+            terms += accumulator_term(acc, swept)
+            rest_terms += accumulator_term(acc, acc.stats.totals[i] - swept)
+        acc.weight, acc.terms, acc.rest_terms = weight, terms, rest_terms
 
 
-cdef inline void sweep_forget(Sweep* sweep, const Entry* entries, Py_ssize_t n) noexcept nogil:
+cdef inline void sweep_forget(Accumulator* acc, const SortedEntry* entries, Py_ssize_t n) noexcept nogil:
     """Finish a sweep in which no rows but these were moved, in time that follows their number."""
-    cdef Py_ssize_t i, lane, cell, n_cells = sweep.sample.n_rows + 1
-    if Sweep is MedianSweep:
+    cdef Py_ssize_t i, lane, cell, n_cells = acc.stats.n_rows + 1
+    if Accumulator is MedianAccumulator:
         if 32 * n > n_cells:
-            memset(sweep.cells, 0, sweep.sample.n_lanes * n_cells * sizeof(Sums))
+            memset(acc.cells, 0, acc.stats.n_sums * n_cells * sizeof(Sums))
             return
-        for lane in range(sweep.sample.n_lanes):
+        for lane in range(acc.stats.n_sums):
             for i in range(n):
-                cell = sweep.sample.ranking.ranks[lane * n_cells + position_of(entries[i])] + 1
+                cell = acc.stats.ranking.ranks[lane * n_cells + position_of(entries[i])] + 1
                 while cell < n_cells:
-                    sweep.cells[lane * n_cells + cell] = Sums(0, 0)
+                    acc.cells[lane * n_cells + cell] = Sums(0, 0)
                     cell += cell & -cell
 
 
-cdef inline void sweep_aim(Sweep* sweep, double gain) noexcept nogil:
-    cdef const Sample* sample = sweep.sample
-    if Sweep is PairSweep:
-        sweep.bar = gain * sample.spread
-    elif Sweep is ClassSweep:
-        if sample.criterion == GINI and gain > 0:  # the last factor outweighs rounding
-            sweep.bar = (gain + sample.terms / sample.weight) * (1 - 1e-14)
+cdef inline void set_gain_to_beat(Accumulator* acc, double gain) noexcept nogil:
+    cdef const NodeStats* stats = acc.stats
+    if Accumulator is ScalarAccumulator:
+        acc.bar = gain * stats.bound_scale
+    elif Accumulator is ClassAccumulator:
+        if stats.criterion == GINI and gain > 0:  # the last factor outweighs rounding
+            acc.bar = (gain + stats.terms / stats.weight) * (1 - 1e-14)
 
 
-cdef inline bint sweep_may_reach(const Sweep* sweep) noexcept nogil:
+cdef inline bint may_beat(const Accumulator* acc) noexcept nogil:
     """No division and no logarithm: all that most candidates cost."""
     cdef Sums swept, rest
     cdef double difference
-    if Sweep is PairSweep:
-        swept = Sums(sweep.weight, sweep.amount)
-        rest = rest_of(sweep.total, swept)
+    if Accumulator is ScalarAccumulator:
+        swept = Sums(acc.weight, acc.sum_y)
+        rest = rest_of(acc.total, swept)
         difference = contrast(swept, rest)
-        return difference * difference >= sweep.bar * swept.weight * rest.weight
-    elif Sweep is ClassSweep:
-        rest.weight = sweep.sample.weight - sweep.weight
+        return difference * difference >= acc.bar * swept.weight * rest.weight
+    elif Accumulator is ClassAccumulator:
+        rest.weight = acc.stats.weight - acc.weight
         return (
-            sweep.terms * rest.weight + sweep.rest_terms * sweep.weight
-            >= sweep.bar * sweep.weight * rest.weight
-        ) or sweep.bar == 0
+            acc.terms * rest.weight + acc.rest_terms * acc.weight
+            >= acc.bar * acc.weight * rest.weight
+        ) or acc.bar == 0
     else:
         return True
 
@@ -214,138 +214,138 @@ cdef inline bint may_reach_between(
     )
 
 
-cdef inline bint sweep_leap(PairSweep* sweep, const Entry* entries, Py_ssize_t step) noexcept nogil:
+cdef inline bint sweep_leap(ScalarAccumulator* acc, const SortedEntry* entries, Py_ssize_t step) noexcept nogil:
     """Sweep LEAP entries at once, but only if no cut after any of them could reach the bar."""
-    cdef const double* weights = sweep.weights
-    cdef double mean = sweep.total.amount / sweep.total.weight, amount, weight
+    cdef const double* weights = acc.weights
+    cdef double mean = acc.total.sum_y / acc.total.weight, sum_y, weight
     cdef double[2] sums = [0, 0], swings = [0, 0]
-    cdef Sums swept = Sums(sweep.weight + LEAP * (weights == NULL), 0)
+    cdef Sums swept = Sums(acc.weight + LEAP * (weights == NULL), 0)
     cdef Py_ssize_t i, lane, position
     for i in range(0, LEAP, 2):
         for lane in range(2):
             position = position_of(entries[(i + lane) * step])
-            amount, weight = sweep.amounts[position], weight_at(weights, position)
-            sums[lane] += amount
-            swings[lane] += fabs(amount - mean * weight)
+            sum_y, weight = acc.weighted_y[position], weight_at(weights, position)
+            sums[lane] += sum_y
+            swings[lane] += fabs(sum_y - mean * weight)
             if weights != NULL:
                 swept.weight += weight
-    swept.amount = sweep.amount + (sums[0] + sums[1])
+    swept.sum_y = acc.sum_y + (sums[0] + sums[1])
     if may_reach_between(
-        Sums(sweep.weight, sweep.amount), swept, sweep.total, swings[0] + swings[1],
-        sweep.sample.reach, sweep.bar,
+        Sums(acc.weight, acc.sum_y), swept, acc.total, swings[0] + swings[1],
+        acc.stats.reach, acc.bar,
     ):
         return False
-    sweep.weight, sweep.amount = swept.weight, swept.amount
+    acc.weight, acc.sum_y = swept.weight, swept.sum_y
     return True
 
 
-cdef inline double sweep_score(const Sweep* sweep) noexcept nogil:
+cdef inline double sweep_score(const Accumulator* acc) noexcept nogil:
     """The score of the current split, or -1 if the criterion forbids it."""
-    cdef const Sample* sample = sweep.sample
-    cdef double gain = sweep_gain(sweep), mass = sample.mass
-    if Sweep is MedianSweep:
+    cdef const NodeStats* stats = acc.stats
+    cdef double gain = sweep_gain(acc), total_impurity = stats.total_impurity
+    if Accumulator is MedianAccumulator:
         return with_balance_tie_break(
-            gain / mass * PERFECT, balance_of(sweep.weight, sample.weight)
+            gain / total_impurity * PERFECT, balance_of(acc.weight, stats.weight)
         )
     else:
-        if gain == -1 and sample.criterion == POISSON:
+        if gain == -1 and stats.criterion == POISSON:
             return -1
-        if sample.criterion == MISCLASSIFICATION:
-            return with_gini_tie_break(error_gain(sweep) / mass * PERFECT, gain / sample.gini_mass)
-        if sample.criterion == GAIN_RATIO:
-            mass = split_information(sweep.weight, sample.weight - sweep.weight)
-        return whole_points(gain / mass * PERFECT)
+        if stats.criterion == MISCLASSIFICATION:
+            return with_gini_tie_break(error_gain(acc) / total_impurity * PERFECT, gain / stats.gini_mass)
+        if stats.criterion == GAIN_RATIO:
+            total_impurity = split_information(acc.weight, stats.weight - acc.weight)
+        return whole_points(gain / total_impurity * PERFECT)
 
 
-cdef inline double pair_gain(const Sample* sample, Sums swept, Sums total) noexcept nogil:
+cdef inline double pair_gain(const NodeStats* stats, Sums swept, Sums total) noexcept nogil:
     cdef Sums rest = rest_of(total, swept)
-    if sample.criterion == SQUARED_ERROR:
+    if stats.criterion == SQUARED_ERROR:
         return squared_gain(swept, rest)
-    if sample.criterion == POISSON:  # a rate of zero has no likelihood
-        return poisson_gain(swept, rest) if swept.amount > 0 and rest.amount > 0 else -1
-    if sample.criterion == ENTROPY or sample.criterion == GAIN_RATIO:
+    if stats.criterion == POISSON:  # a rate of zero has no likelihood
+        return poisson_gain(swept, rest) if swept.sum_y > 0 and rest.sum_y > 0 else -1
+    if stats.criterion == ENTROPY or stats.criterion == GAIN_RATIO:
         return two_class_entropy_gain(swept, rest)
     return 2 * squared_gain(swept, rest)
 
 
-cdef inline double sweep_gain(const Sweep* sweep) noexcept nogil:
+cdef inline double sweep_gain(const Accumulator* acc) noexcept nogil:
     """The gain; Gini's for MISCLASSIFICATION; -1 for a Poisson side that sums to zero."""
-    cdef const Sample* sample = sweep.sample
-    cdef double part, gain = 0, weight = sweep.weight, rest = sample.weight - sweep.weight
+    cdef const NodeStats* stats = acc.stats
+    cdef double part, gain = 0, weight = acc.weight, rest = stats.weight - acc.weight
     cdef double[2] medians
     cdef Py_ssize_t lane
-    if Sweep is PairSweep:
-        return pair_gain(sample, Sums(weight, sweep.amount), sweep.total)
-    elif Sweep is ClassSweep:
-        if sweep.entropy:
+    if Accumulator is ScalarAccumulator:
+        return pair_gain(stats, Sums(weight, acc.sum_y), acc.total)
+    elif Accumulator is ClassAccumulator:
+        if acc.entropy:
             return (
-                (sweep.terms - class_term(sweep, weight))
-                + (sweep.rest_terms - class_term(sweep, rest))
-                - (sample.terms - class_term(sweep, sample.weight))
+                (acc.terms - accumulator_term(acc, weight))
+                + (acc.rest_terms - accumulator_term(acc, rest))
+                - (stats.terms - accumulator_term(acc, stats.weight))
             )
         # A very light side magnifies the rounding in its terms; its weight caps them.
-        gain = min(sweep.terms / weight, weight) + min(sweep.rest_terms / rest, rest)
-        return gain - sample.terms / sample.weight
-    elif Sweep is OutputSweep:
-        for lane in range(sample.n_lanes):
+        gain = min(acc.terms / weight, weight) + min(acc.rest_terms / rest, rest)
+        return gain - stats.terms / stats.weight
+    elif Accumulator is OutputAccumulator:
+        for lane in range(stats.n_sums):
             part = pair_gain(
-                sample, Sums(weight, sweep.lanes[lane]), Sums(sample.weight, sample.totals[lane])
+                stats, Sums(weight, acc.sums[lane]), Sums(stats.weight, stats.totals[lane])
             )
             if part == -1:
                 return -1
             gain += part
         return gain
     else:
-        for lane in range(sample.n_lanes):
-            gain -= median_loss(sweep, lane, medians)
-        return gain + sample.mass
+        for lane in range(stats.n_sums):
+            gain -= median_loss(acc, lane, medians)
+        return gain + stats.total_impurity
 
 
 cdef inline double median_loss(
-    const MedianSweep* sweep, Py_ssize_t lane, double* medians
+    const MedianAccumulator* acc, Py_ssize_t lane, double* medians
 ) noexcept nogil:
     """The absolute error left on both sides. Writes the swept side's median, then the rest's."""
-    cdef const Sample* sample = sweep.sample
-    cdef Py_ssize_t stretch = lane * (sample.n_rows + 1)
-    cdef Sums swept = Sums(sweep.weight, sweep.lanes[lane])
-    cdef Sums rest = rest_of(Sums(sample.weight, sample.ranking.totals[lane]), swept)
+    cdef const NodeStats* stats = acc.stats
+    cdef Py_ssize_t stretch = lane * (stats.n_rows + 1)
+    cdef Sums swept = Sums(acc.weight, acc.sums[lane])
+    cdef Sums rest = rest_of(Sums(stats.weight, stats.ranking.totals[lane]), swept)
     cdef Middle of_swept, of_rest
     fenwick_middles(
-        sweep.cells + stretch, sample.ranking.whole + stretch, sample.n_rows,
+        acc.cells + stretch, stats.ranking.whole + stretch, stats.n_rows,
         swept.weight, rest.weight, &of_swept, &of_rest,
     )
-    medians[0] = sample.ranking.residuals[stretch + of_swept.rank]
-    medians[1] = sample.ranking.residuals[stretch + of_rest.rank]
+    medians[0] = stats.ranking.residuals[stretch + of_swept.rank]
+    medians[1] = stats.ranking.residuals[stretch + of_rest.rank]
     return (
         absolute_loss(swept, of_swept.below, medians[0])
         + absolute_loss(rest, of_rest.below, medians[1])
     )
 
 
-cdef inline double error_gain(const Sweep* sweep) noexcept nogil:
-    cdef const Sample* sample = sweep.sample
+cdef inline double error_gain(const Accumulator* acc) noexcept nogil:
+    cdef const NodeStats* stats = acc.stats
     cdef double heaviest = 0, heaviest_of_rest = 0
     cdef Sums swept
     cdef Py_ssize_t lane
-    if Sweep is PairSweep:
-        swept = Sums(sweep.weight, sweep.amount)
-        return two_class_error_gain(swept, rest_of(sweep.total, swept))
+    if Accumulator is ScalarAccumulator:
+        swept = Sums(acc.weight, acc.sum_y)
+        return two_class_error_gain(swept, rest_of(acc.total, swept))
     else:
-        for lane in range(sample.n_lanes):
-            heaviest = max(heaviest, sweep.lanes[lane])
-            heaviest_of_rest = max(heaviest_of_rest, sample.totals[lane] - sweep.lanes[lane])
-        return heaviest + heaviest_of_rest - (sample.weight - sample.mass)
+        for lane in range(stats.n_sums):
+            heaviest = max(heaviest, acc.sums[lane])
+            heaviest_of_rest = max(heaviest_of_rest, stats.totals[lane] - acc.sums[lane])
+        return heaviest + heaviest_of_rest - (stats.weight - stats.total_impurity)
 
 
-cdef inline void sweep_estimates(const Sweep* sweep, double* estimates) noexcept nogil:
+cdef inline void sweep_estimates(const Accumulator* acc, double* estimates) noexcept nogil:
     """What the swept side and the rest would predict, for one output or the second class."""
-    cdef const Sample* sample = sweep.sample
+    cdef const NodeStats* stats = acc.stats
     cdef int side
     estimates[0] = estimates[1] = 0
-    if Sweep is PairSweep:
-        estimates[0] = sweep.amount / sweep.weight
-        estimates[1] = (sweep.total.amount - sweep.amount) / (sweep.total.weight - sweep.weight)
-    elif Sweep is MedianSweep:
-        median_loss(sweep, 0, estimates)
+    if Accumulator is ScalarAccumulator:
+        estimates[0] = acc.sum_y / acc.weight
+        estimates[1] = (acc.total.sum_y - acc.sum_y) / (acc.total.weight - acc.weight)
+    elif Accumulator is MedianAccumulator:
+        median_loss(acc, 0, estimates)
     for side in range(2):
-        estimates[side] = sample.origin + estimates[side] / sample.amount_scale
+        estimates[side] = stats.origin + estimates[side] / stats.amount_scale

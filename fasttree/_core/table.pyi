@@ -1,6 +1,6 @@
-MOST_FEW_CATEGORIES: int
+MAX_LOW_CARDINALITY: int
 
-class Table:
+class EncodedTable:
     n_rows: int
     n_columns: int
-    n_counted: int
+    n_byte_columns: int

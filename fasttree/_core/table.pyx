@@ -5,11 +5,11 @@ from libc.stdlib cimport free
 
 from .arena cimport arena_free
 
-MOST_FEW_CATEGORIES = FEW_CATEGORIES
+MAX_LOW_CARDINALITY = FEW_CATEGORIES
 
 
 @cython.final
-cdef class Table:
+cdef class EncodedTable:
     """A matrix as codes. Made by `encode`."""
 
     def __dealloc__(self):

@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .descent import Descent
+from .descent import RowTraversal
 
-def losses_saved(
-    descent: Descent, unit: float
+def compute_node_losses(
+    descent: RowTraversal, unit: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
-def recount_classes(descent: Descent, parent: NDArray[np.int32]) -> dict[str, NDArray[Any]]: ...
+def recount_classes(descent: RowTraversal, parent: NDArray[np.int32]) -> dict[str, NDArray[Any]]: ...

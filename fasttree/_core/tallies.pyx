@@ -7,17 +7,17 @@ from libc.string cimport memset
 
 import numpy as np
 
-from .arena cimport Arena, arena_free, arena_take_zeroed
+from .arena cimport Arena, arena_free, arena_alloc_zeroed
 from .criteria cimport ABSOLUTE_ERROR
-from .descent cimport NO_NODE, Descent, Visit
+from .descent cimport NO_NODE, RowTraversal, Visit
 from .nodes cimport LEAF, Nodes, best_class
-from .sample cimport Sample, sample_allocate, sample_take
-from .sapling cimport Node, classes_of, describe_node
+from .sample cimport NodeStats, node_stats_allocate, node_stats_compute
+from .sapling cimport LinkedNode, classes_of, fill_record
 
 cnp.import_array()
 
 
-def losses_saved(Descent descent not None, double unit):
+def compute_node_losses(RowTraversal descent not None, double unit):
     """Each node's two weighted losses as a leaf, and how much of both its test saves.
 
     For classes they are the errors and the Brier score. For values both are the absolute or squared
@@ -40,7 +40,7 @@ def losses_saved(Descent descent not None, double unit):
                 saved[visit.parent, 1] += above.proper - here.proper
             if descent.nodes.kind[visit.node] != LEAF:
                 descent.divide(visit, visit.node)
-    descent.team.raise_if_stopped()
+    descent.pool.raise_if_stopped()
     return np.asarray(losses), np.asarray(saved)
 
 
@@ -49,7 +49,7 @@ cdef struct Loss:
 
 
 cdef Loss loss_at(
-    Descent descent, Visit visit, Py_ssize_t node, double unit, double* zeros
+    RowTraversal descent, Visit visit, Py_ssize_t node, double unit, double* zeros
 ) noexcept nogil:
     cdef const Nodes* nodes = descent.nodes
     cdef const double* estimates = nodes.value_data + nodes.value_start[node]
@@ -68,7 +68,7 @@ cdef Loss loss_at(
 
 
 cdef Loss class_loss_at(
-    Descent descent, Visit visit, Py_ssize_t node, double* shares
+    RowTraversal descent, Visit visit, Py_ssize_t node, double* shares
 ) noexcept nogil:
     """`shares` has a zero for each class, before and after. A label of -1 is an unknown class."""
     cdef const Nodes* nodes = descent.nodes
@@ -87,40 +87,40 @@ cdef Loss class_loss_at(
     return sums
 
 
-def recount_classes(Descent descent not None, const int32_t[::1] parent):
+def recount_classes(RowTraversal descent not None, const int32_t[::1] parent):
     """The arrays of each node's statistics. A node that no row reaches has its parent's shares."""
     cdef Arena arena = Arena(NULL, NULL, NULL, 0, 0, False)
-    cdef Node* records = <Node*>arena_take_zeroed(&arena, descent.nodes.size * sizeof(Node))
-    cdef Sample sample
+    cdef LinkedNode* records = <LinkedNode*>arena_alloc_zeroed(&arena, descent.nodes.size * sizeof(LinkedNode))
+    cdef NodeStats stats
     cdef Visit visit
     try:
         with nogil:
-            memset(&sample, 0, sizeof(Sample))
-            sample_allocate(&sample, descent.goal, descent.matrix.n_rows, &arena)
+            memset(&stats, 0, sizeof(NodeStats))
+            node_stats_allocate(&stats, descent.goal, descent.matrix.n_rows, &arena)
             while descent.n_visits and not arena.exhausted:
                 visit = descent.pop()
                 if visit.node == NO_NODE:
                     continue
-                sample_take(
-                    &sample, descent.rows + visit.start, descent.weights + visit.start, visit.n_rows
+                node_stats_compute(
+                    &stats, descent.rows + visit.start, descent.weights + visit.start, visit.n_rows
                 )
-                describe_node(records + visit.node, &sample.summary, True, visit.n_rows, &arena)
+                fill_record(records + visit.node, &stats.summary, True, visit.n_rows, &arena)
                 if descent.nodes.kind[visit.node] != LEAF:
                     descent.divide(visit, visit.node)
         if arena.exhausted:
             raise MemoryError
-        descent.team.raise_if_stopped()
+        descent.pool.raise_if_stopped()
         return as_arrays(records, parent)
     finally:
         arena_free(&arena)
 
 
-cdef dict as_arrays(Node* records, const int32_t[::1] parent):
+cdef dict as_arrays(LinkedNode* records, const int32_t[::1] parent):
     cdef Py_ssize_t node, i, n = len(parent)
     cdef int32_t[::1] n_samples = np.empty(n, np.int32), classes
     cdef double[::1] weight = np.empty(n), impurity = np.empty(n), shares
     cdef int64_t[::1] starts = np.zeros(n + 1, np.int64)
-    cdef Node* record
+    cdef LinkedNode* record
     for node in range(n):
         record = records + node
         if record.n_rows == 0:

@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, uint8_t
 from .criteria cimport Criterion
 
 
-cdef struct Goal:
+cdef struct TargetData:
     Criterion criterion
     Py_ssize_t width
     const int32_t* labels  # NULL in regression
@@ -22,13 +22,13 @@ cdef struct Goal:
 
 
 cdef class Targets:
-    cdef Goal goal
+    cdef TargetData data
     cdef object owners
 
 
-cdef inline double weight_of_row(const Goal* goal, Py_ssize_t row) noexcept nogil:
-    return 1.0 if goal.weights == NULL else goal.weights[row]
+cdef inline double row_weight(const TargetData* targets, Py_ssize_t row) noexcept nogil:
+    return 1.0 if targets.weights == NULL else targets.weights[row]
 
 
-cdef inline bint takes_part(const Goal* goal, Py_ssize_t row) noexcept nogil:
-    return (weight_of_row(goal, row) > 0) & (goal.left_out == NULL or not goal.left_out[row])
+cdef inline bint is_included(const TargetData* targets, Py_ssize_t row) noexcept nogil:
+    return (row_weight(targets, row) > 0) & (targets.left_out == NULL or not targets.left_out[row])

@@ -35,26 +35,26 @@ cdef class Targets:
         cdef cnp.ndarray table = None
         cdef double grid
         cdef cnp.npy_intp count, n_counts = y.shape[0] + 1
-        self.goal.criterion = CRITERIA[criterion]
-        self.goal.width, self.goal.heaviest = width, 1
-        if self.goal.criterion < SQUARED_ERROR:
-            self.goal.labels = <const int32_t*>y.data
+        self.data.criterion = CRITERIA[criterion]
+        self.data.width, self.data.heaviest = width, 1
+        if self.data.criterion < SQUARED_ERROR:
+            self.data.labels = <const int32_t*>y.data
         else:
-            self.goal.values = <const double*>y.data
+            self.data.values = <const double*>y.data
         if left_out is not None:
-            self.goal.left_out = <const uint8_t*>left_out.data
+            self.data.left_out = <const uint8_t*>left_out.data
         if weights is not None:
-            self.goal.weights = <const double*>weights.data
+            self.data.weights = <const double*>weights.data
             with nogil:
-                n_counts = sum_if_whole(self.goal.weights, y.shape[0]) + 1
-                self.goal.heaviest = largest(self.goal.weights, y.shape[0])
-            self.goal.fractional = n_counts == 0
-        if uses_entropy(self.goal.criterion) and not self.goal.fractional:
+                n_counts = sum_if_whole(self.data.weights, y.shape[0]) + 1
+                self.data.heaviest = largest(self.data.weights, y.shape[0])
+            self.data.fractional = n_counts == 0
+        if uses_entropy(self.data.criterion) and not self.data.fractional:
             table = cnp.PyArray_EMPTY(1, &n_counts, cnp.NPY_FLOAT64, False)
             grid = 3 * 2.0 ** bit_length(<uint64_t>xlogx(n_counts))  # so that sums are exact
             for count in range(n_counts):
                 (<double*>table.data)[count] = snap(xlogx(count), grid)
-            self.goal.xlogx_of_count = <const double*>table.data
+            self.data.xlogx_of_count = <const double*>table.data
         self.owners = y, weights, left_out, table
 
 

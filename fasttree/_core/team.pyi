@@ -1,7 +1,7 @@
 from typing import Self
 
-class Team:
-    size: int
+class ThreadPool:
+    n_threads: int
     def __init__(self, n_threads: int) -> None: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, *exception: object) -> None: ...

@@ -28,26 +28,26 @@ ctypedef bint (*Condition)(Crew* crew) noexcept nogil
 
 
 @cython.final
-cdef class Team:
+cdef class ThreadPool:
     """The threads of one call. Use as a context manager."""
 
     def __cinit__(self, int n_threads):
         cdef Crew* crew = <Crew*>calloc(1, sizeof(Crew) + n_threads * sizeof(Bed))
-        cdef int member
+        cdef int thread_id
         if crew == NULL:
             raise MemoryError
         self.crew = crew
         self.next_signal_check = perf_counter_ns() + SIGNAL_CHECK_NANOSECONDS
         crew.beds = <Bed*>(crew + 1)
         crew.n_present = 1
-        crew.size = self.size = n_threads
+        crew.size = self.n_threads = n_threads
         if n_threads == 1:
             return
-        for member in range(n_threads):
-            crew.beds[member].lock = PyThread_allocate_lock()
-            if crew.beds[member].lock == NULL:
+        for thread_id in range(n_threads):
+            crew.beds[thread_id].lock = PyThread_allocate_lock()
+            if crew.beds[thread_id].lock == NULL:
                 raise MemoryError
-            PyThread_acquire_lock(crew.beds[member].lock, NOWAIT_LOCK)
+            PyThread_acquire_lock(crew.beds[thread_id].lock, NOWAIT_LOCK)
         for _ in range(1, n_threads):
             atomic_add(&crew.n_present, 1)
             # A helper that cannot start costs only time: the others claim its items.
@@ -82,29 +82,29 @@ cdef class Team:
 
     cdef void run(self, Job job, void* context, Py_ssize_t n_items) noexcept nogil:
         cdef Crew* crew = self.crew
-        cdef int member
+        cdef int thread_id
         if n_items <= 0:
             return
         crew.job, crew.context = job, context
         crew.n_items = crew.unfinished = <int32_t>n_items
         atomic_swap(&crew.unclaimed, crew.n_items - 1)  # the first stays in this thread's cache
-        for member in range(1, min(crew.size, n_items)):
-            wake(crew, member)
+        for thread_id in range(1, min(crew.size, n_items)):
+            wake(crew, thread_id)
         do_item(crew, 0, 0)
-        self.stopped(0)
+        self.should_stop(0)
         while do_next_item(crew, 0):
-            self.stopped(0)
+            self.should_stop(0)
         self.idle_since = perf_counter_ns()
         while not wait_a_while(crew, 0, all_finished):
-            self.stopped(0)
+            self.should_stop(0)
 
-    cdef bint stopped(self, int member) noexcept nogil:
-        if member == 0 and perf_counter_ns() > self.next_signal_check:
+    cdef bint should_stop(self, int thread_id) noexcept nogil:
+        if thread_id == 0 and perf_counter_ns() > self.next_signal_check:
             self.check_signals()
             self.next_signal_check = perf_counter_ns() + SIGNAL_CHECK_NANOSECONDS
-        return self.stopped_already()
+        return self.is_stopped()
 
-    cdef bint stopped_already(self) noexcept nogil:
+    cdef bint is_stopped(self) noexcept nogil:
         return atomic_load(&self.crew.stopped)
 
     cdef void out_of_memory(self) noexcept nogil:
@@ -120,24 +120,24 @@ cdef class Team:
 
 cdef void help_out(void* shared) noexcept nogil:
     cdef Crew* crew = <Crew*>shared
-    cdef int member = atomic_add(&crew.n_arrived, 1)
+    cdef int thread_id = atomic_add(&crew.n_arrived, 1)
     while not atomic_load(&crew.dismissed):
-        if wait_a_while(crew, member, has_news):
-            do_next_item(crew, member)
+        if wait_a_while(crew, thread_id, has_news):
+            do_next_item(crew, thread_id)
     leave(crew)
 
 
-cdef bint do_next_item(Crew* crew, int member) noexcept nogil:
+cdef bint do_next_item(Crew* crew, int thread_id) noexcept nogil:
     cdef int32_t n_left = atomic_add(&crew.unclaimed, -1)
     if n_left >= 0:  # the job cannot change while this item is unfinished
-        do_item(crew, crew.n_items - 1 - n_left, member)
+        do_item(crew, crew.n_items - 1 - n_left, thread_id)
     return n_left >= 0
 
 
-cdef inline void do_item(Crew* crew, Py_ssize_t item, int member) noexcept nogil:
+cdef inline void do_item(Crew* crew, Py_ssize_t item, int thread_id) noexcept nogil:
     if not atomic_load(&crew.stopped):
-        crew.job(crew.context, item, member)
-    if atomic_add(&crew.unfinished, -1) == 0 and member != 0:
+        crew.job(crew.context, item, thread_id)
+    if atomic_add(&crew.unfinished, -1) == 0 and thread_id != 0:
         wake(crew, 0)
 
 
@@ -149,9 +149,9 @@ cdef bint all_finished(Crew* crew) noexcept nogil:
     return atomic_load(&crew.unfinished) == 0
 
 
-cdef bint wait_a_while(Crew* crew, int member, Condition holds) noexcept nogil:
+cdef bint wait_a_while(Crew* crew, int thread_id, Condition holds) noexcept nogil:
     """Spin briefly, then sleep, so that a waiting thread does not starve a working one."""
-    cdef Bed* bed = &crew.beds[member]
+    cdef Bed* bed = &crew.beds[thread_id]
     cdef int64_t started, waited = 0
     if holds(crew):
         return True
@@ -172,23 +172,23 @@ cdef bint wait_a_while(Crew* crew, int member, Condition holds) noexcept nogil:
     return holds(crew)
 
 
-cdef void wake(Crew* crew, int member) noexcept nogil:
-    if atomic_swap(&crew.beds[member].occupied, False):
-        PyThread_release_lock(crew.beds[member].lock)
+cdef void wake(Crew* crew, int thread_id) noexcept nogil:
+    if atomic_swap(&crew.beds[thread_id].occupied, False):
+        PyThread_release_lock(crew.beds[thread_id].lock)
 
 
 cdef void dismiss(Crew* crew) noexcept nogil:
-    cdef int member
+    cdef int thread_id
     atomic_swap(&crew.dismissed, True)
-    for member in range(1, crew.size):
-        wake(crew, member)
+    for thread_id in range(1, crew.size):
+        wake(crew, thread_id)
 
 
 cdef void leave(Crew* crew) noexcept nogil:
-    cdef int member
+    cdef int thread_id
     if atomic_add(&crew.n_present, -1) == 0:
-        for member in range(crew.size):
-            if crew.beds[member].lock != NULL:
-                PyThread_release_lock(crew.beds[member].lock)
-                PyThread_free_lock(crew.beds[member].lock)
+        for thread_id in range(crew.size):
+            if crew.beds[thread_id].lock != NULL:
+                PyThread_release_lock(crew.beds[thread_id].lock)
+                PyThread_free_lock(crew.beds[thread_id].lock)
         free(crew)

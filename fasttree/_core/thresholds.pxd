@@ -2,10 +2,10 @@
 #
 # Rows that no item covers hold the column's common value. They are never visited: the items
 # below it are swept upwards, and those above it downwards.
-from .contest cimport Contest
-from .sorting cimport Entry
-from .sweeps cimport Group
-from .table cimport Column
+from .contest cimport SplitSearch
+from .sorting cimport SortedEntry
+from .sweeps cimport Bin
+from .table cimport EncodedColumn
 
 
 cdef enum:
@@ -13,8 +13,8 @@ cdef enum:
 
 
 cdef void scan_entries(
-    Contest* contest, const Column* column, const Entry* entries, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n
 ) noexcept nogil
 cdef void scan_groups(
-    Contest* contest, const Column* column, const Group* groups, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
 ) noexcept nogil

@@ -13,18 +13,18 @@ from .lottery cimport (
     TICKETS, Lottery, Outcomes, goes_left, read_column, sends_missing_left, threshold_within,
     ticket_for,
 )
-from .matrix cimport INT64, UINT64, Exact, exact_at, exceeds
+from .matrix cimport INT64, UINT64, ExactValue, exact_at, exceeds
 from .midpoints cimport threshold_between
 from .pages cimport PagedSweep
-from .sample cimport CLASSES, OUTPUTS, PAIR, Sample
+from .sample cimport MULTICLASS, MULTIOUTPUT, SCALAR, NodeStats
 from .scanner cimport enter
-from .seeds cimport as_share
+from .seeds cimport uniform_double
 from .sorting cimport code_of, make_entry
 from .sweeps cimport (
-    ClassSweep, Group, MedianSweep, OutputSweep, PairSweep, Sweep, sweep_forget, sweep_group,
-    sweep_start,
+    ClassAccumulator, Bin, MedianAccumulator, OutputAccumulator, ScalarAccumulator, Accumulator, sweep_forget, add_bin,
+    reset_accumulator,
 )
-from .table cimport COUNTED, LISTED, NO_CODE, index_of_code
+from .table cimport BYTE_CODES, PRESORTED, NO_CODE, index_of_code
 
 cdef enum:
     FEWEST_ROWS_TO_COUNT = 128  # from here on, counting categories is quicker than a lottery
@@ -32,43 +32,43 @@ cdef enum:
 
 
 cdef void scan_tickets(
-    Scanner* scanner, Span** drawn, Py_ssize_t first, Py_ssize_t stop
+    Scanner* scanner, ColumnSlice** drawn, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
     cdef Lottery* lottery = scanner.lottery
     cdef Py_ssize_t[TICKETS] turns
-    cdef Py_ssize_t turn, n = 0
-    cdef bint is_large = scanner.contest.sample.n_rows >= FEWEST_ROWS_TO_COUNT
-    for turn in range(first, stop):
-        lottery.columns[n] = &scanner.columns[drawn[turn].feature]
-        lottery.tickets[n], turns[n] = ticket_for(scanner.contest.seed, drawn[turn].feature), turn
-        if lottery.columns[n].layout == LISTED or (is_large & lottery.columns[n].view.categorical):
-            scan_feature(scanner, drawn, turn)
+    cdef Py_ssize_t draw_index, n = 0
+    cdef bint is_large = scanner.search.stats.n_rows >= FEWEST_ROWS_TO_COUNT
+    for draw_index in range(first, stop):
+        lottery.columns[n] = &scanner.columns[drawn[draw_index].feature]
+        lottery.tickets[n], turns[n] = ticket_for(scanner.search.seed, drawn[draw_index].feature), draw_index
+        if lottery.columns[n].layout == PRESORTED or (is_large & lottery.columns[n].view.categorical):
+            scan_feature(scanner, drawn, draw_index)
         else:
             n += 1
     finish_batch(scanner, drawn)
     if n == 0:
         return
     lottery.n_columns = n
-    kernels.hold_lottery(lottery, scanner.contest.sample)
-    if scanner.contest.sample.statistic == PAIR:
-        offer_winners(<PairSweep*>NULL, scanner, drawn, turns)
+    kernels.hold_lottery(lottery, scanner.search.stats)
+    if scanner.search.stats.kind == SCALAR:
+        offer_winners(<ScalarAccumulator*>NULL, scanner, drawn, turns)
     else:
-        offer_winners(<ClassSweep*>NULL, scanner, drawn, turns)
+        offer_winners(<ClassAccumulator*>NULL, scanner, drawn, turns)
 
 
 cdef inline void offer_winners(
-    PagedSweep* kind, Scanner* scanner, Span** drawn, const Py_ssize_t* turns
+    PagedSweep* kind, Scanner* scanner, ColumnSlice** drawn, const Py_ssize_t* turns
 ) noexcept nogil:
     """The highest rate first, since it usually rules the others out."""
     cdef Lottery* lottery = scanner.lottery
     cdef double* rates = lottery.outcomes.rates
     cdef Py_ssize_t i, best
     cdef double highest, slack
-    cdef PagedSweep sweep
-    sweep.sample, sweep.bar = scanner.contest.sample, 0
-    slack = 2 * sweep.sample.mass / PERFECT
-    if PagedSweep is PairSweep:
-        slack *= sweep.sample.spread
+    cdef PagedSweep acc
+    acc.stats, acc.bar = scanner.search.stats, 0
+    slack = 2 * acc.stats.total_impurity / PERFECT
+    if PagedSweep is ScalarAccumulator:
+        slack *= acc.stats.bound_scale
     while True:
         best, highest = 0, rates[0]
         for i in range(1, lottery.n_columns):
@@ -77,10 +77,10 @@ cdef inline void offer_winners(
             return
         rates[best] = -1
         enter(scanner, drawn[turns[best]], turns[best])
-        contest_aim(&scanner.contest, &sweep)
-        if highest < sweep.bar - slack:
+        contest_aim(&scanner.search, &acc)
+        if highest < acc.bar - slack:
             return
-        if highest < sweep.bar:
+        if highest < acc.bar:
             continue
         if lottery.columns[best].view.categorical:  # the judge names the categories
             scan_feature(scanner, drawn, turns[best])
@@ -90,35 +90,35 @@ cdef inline void offer_winners(
 
 
 cdef inline void offer_outcome(Scanner* scanner, Py_ssize_t place) noexcept nogil:
-    cdef Contest* contest = &scanner.contest
-    cdef const Sample* sample = contest.sample
+    cdef SplitSearch* search = &scanner.search
+    cdef const NodeStats* stats = search.stats
     cdef const Lottery* lottery = scanner.lottery
     cdef const Outcomes* outcomes = &lottery.outcomes
-    cdef Exact threshold = Exact(outcomes.thresholds[place], 0)
+    cdef ExactValue threshold = ExactValue(outcomes.thresholds[place], 0)
     cdef Cut cut = Cut(0, 0, LEFT if outcomes.missing_left[place] else RIGHT)
-    cdef Group left = Group(0, <int>outcomes.n_rows[place], scanner.bucket, scanner.entries)
+    cdef Bin left = Bin(0, <int>outcomes.n_rows[place], scanner.sums, scanner.entries)
     cdef Py_ssize_t lane
     if outcomes.n_missing[place] == 0:
         cut.missing = UNLEARNT
-    if sample.statistic == PAIR:
-        left.bucket[0], left.bucket[1] = outcomes.weights[place], outcomes.amounts[place]
-    elif sample.statistic == CLASSES:
-        for lane in range(sample.n_lanes):
-            left.bucket[lane] = lottery.classes[TICKETS * lane + place]
+    if stats.kind == SCALAR:
+        left.sums[0], left.sums[1] = outcomes.weights[place], outcomes.weighted_y[place]
+    elif stats.kind == MULTICLASS:
+        for lane in range(stats.n_sums):
+            left.sums[lane] = lottery.classes[TICKETS * lane + place]
     else:
-        left.bucket, left.n_rows = NULL, list_left(sample, lottery, place, scanner.entries)
-    if offer_groups(contest, &left, 1, cut, threshold) and lottery.columns[place].layout == COUNTED:
-        contest.best.cut = as_codes(lottery.columns[place], cut, threshold.nearest)
+        left.sums, left.n_rows = NULL, list_left(stats, lottery, place, scanner.entries)
+    if offer_groups(search, &left, 1, cut, threshold) and lottery.columns[place].layout == BYTE_CODES:
+        search.best.cut = as_codes(lottery.columns[place], cut, threshold.nearest)
 
 
 cdef Py_ssize_t list_left(
-    const Sample* sample, const Lottery* lottery, Py_ssize_t place, Entry* entries
+    const NodeStats* stats, const Lottery* lottery, Py_ssize_t place, SortedEntry* entries
 ) noexcept nogil:
     """Count them again, since the values are read again."""
     cdef Py_ssize_t i, n = 0
     cdef double value
-    for i in range(sample.n_rows):
-        read_column(lottery.columns[place], 0, sample.rows + i, 1, 1, &value)
+    for i in range(stats.n_rows):
+        read_column(lottery.columns[place], 0, stats.rows + i, 1, 1, &value)
         entries[n] = make_entry(0, i)
         n += goes_left(
             value, lottery.outcomes.thresholds[place], lottery.outcomes.missing_left[place]
@@ -126,7 +126,7 @@ cdef Py_ssize_t list_left(
     return n
 
 
-cdef inline Cut as_codes(const Column* column, Cut cut, double threshold) noexcept nogil:
+cdef inline Cut as_codes(const EncodedColumn* column, Cut cut, double threshold) noexcept nogil:
     cdef uint32_t half, n = column.length - (column.missing_code != NO_CODE)
     while n > 1:
         half = n >> 1
@@ -136,17 +136,17 @@ cdef inline Cut as_codes(const Column* column, Cut cut, double threshold) noexce
 
 
 cdef void scan_entries_at_random(
-    Contest* contest, const Column* column, const Entry* entries, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n
 ) noexcept nogil:
     """Sweep the side that does not have the common value."""
-    cdef uint64_t ticket = ticket_for(contest.seed, contest.feature)
+    cdef uint64_t ticket = ticket_for(search.seed, search.feature)
     cdef Py_ssize_t n_known = count_known(entries, n, column), n_left = n_known
     cdef uint32_t common = column.common_code, lowest = NO_CODE, highest = 0
-    cdef Exact threshold = Exact(INFINITY, 0)
+    cdef ExactValue threshold = ExactValue(INFINITY, 0)
     cdef Cut cut = Cut(0, 0, UNLEARNT if n_known == n else RIGHT)
     cdef Side swept = LEFT
-    cdef Group[2] groups
-    if n < contest.sample.n_rows:
+    cdef Bin[2] groups
+    if n < search.stats.n_rows:
         lowest = highest = common
     if n_known:
         lowest = min(lowest, code_of(entries[0]))
@@ -159,29 +159,29 @@ cdef void scan_entries_at_random(
     elif lowest > highest or n_known == n:
         return
     cut.low = code_of(entries[n_left - 1]) if n_left else 0
-    groups[0] = Group(0, n_left, NULL, entries)
-    if n < contest.sample.n_rows and not exceeds(value_of(column, common), threshold):
-        cut.low, swept, contest.trend = max(cut.low, common), RIGHT, -contest.trend
-        groups[0] = Group(0, n_known - n_left, NULL, entries + n_left)
-    groups[1] = Group(0, n - n_known, NULL, entries + n_known)
-    offer_groups(contest, groups, 1 + (cut.missing == swept), cut, threshold)
+    groups[0] = Bin(0, n_left, NULL, entries)
+    if n < search.stats.n_rows and not exceeds(value_of(column, common), threshold):
+        cut.low, swept, search.trend = max(cut.low, common), RIGHT, -search.trend
+        groups[0] = Bin(0, n_known - n_left, NULL, entries + n_left)
+    groups[1] = Bin(0, n - n_known, NULL, entries + n_known)
+    offer_groups(search, groups, 1 + (cut.missing == swept), cut, threshold)
 
 
-cdef inline Exact value_of(const Column* column, uint32_t code) noexcept nogil:
+cdef inline ExactValue value_of(const EncodedColumn* column, uint32_t code) noexcept nogil:
     return exact_at(&column.view, index_of_code(column, code))
 
 
-cdef inline Exact draw_threshold(
-    const Column* column, uint32_t lowest, uint32_t highest, uint64_t ticket
+cdef inline ExactValue draw_threshold(
+    const EncodedColumn* column, uint32_t lowest, uint32_t highest, uint64_t ticket
 ) noexcept nogil:
     cdef double low = value_of(column, lowest).nearest, high = value_of(column, highest).nearest
     if (column.view.dtype == INT64 or column.view.dtype == UINT64) and max(-low, high) >= 2.0 ** 53:
         return threshold_between(column, lowest, highest, ticket >> 34, WIDE_STEPS)
-    return Exact(threshold_within(low, high, as_share(ticket)), 0)
+    return ExactValue(threshold_within(low, high, uniform_double(ticket)), 0)
 
 
 cdef inline Py_ssize_t count_within(
-    const Column* column, const Entry* entries, Py_ssize_t n, Exact threshold
+    const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n, ExactValue threshold
 ) noexcept nogil:
     cdef Py_ssize_t middle, n_within = 0
     while n_within < n:
@@ -194,32 +194,32 @@ cdef inline Py_ssize_t count_within(
 
 
 cdef inline bint offer_groups(
-    Contest* contest, const Group* groups, Py_ssize_t n, Cut cut, Exact threshold
+    SplitSearch* search, const Bin* groups, Py_ssize_t n, Cut cut, ExactValue threshold
 ) noexcept nogil:
     """Offer these rows against the rest, and say if they have taken the lead."""
-    if contest.sample.statistic == PAIR:
-        sweep_and_offer(<PairSweep*>NULL, contest, groups, n, cut)
-    elif contest.sample.statistic == CLASSES:
-        sweep_and_offer(<ClassSweep*>NULL, contest, groups, n, cut)
-    elif contest.sample.statistic == OUTPUTS:
-        sweep_and_offer(<OutputSweep*>NULL, contest, groups, n, cut)
+    if search.stats.kind == SCALAR:
+        sweep_and_offer(<ScalarAccumulator*>NULL, search, groups, n, cut)
+    elif search.stats.kind == MULTICLASS:
+        sweep_and_offer(<ClassAccumulator*>NULL, search, groups, n, cut)
+    elif search.stats.kind == MULTIOUTPUT:
+        sweep_and_offer(<OutputAccumulator*>NULL, search, groups, n, cut)
     else:
-        sweep_and_offer(<MedianSweep*>NULL, contest, groups, n, cut)
-    if contest.best.turn == contest.turn and contest.best.score >= 0:
-        contest.best.threshold = threshold
+        sweep_and_offer(<MedianAccumulator*>NULL, search, groups, n, cut)
+    if search.best.draw_index == search.draw_index and search.best.score >= 0:
+        search.best.threshold = threshold
         return True
     return False
 
 
 cdef inline void sweep_and_offer(
-    Sweep* kind, Contest* contest, const Group* groups, Py_ssize_t n, Cut cut
+    Accumulator* kind, SplitSearch* search, const Bin* groups, Py_ssize_t n, Cut cut
 ) noexcept nogil:
-    cdef Sweep sweep
+    cdef Accumulator acc
     cdef Py_ssize_t i, n_swept = 0
-    sweep_start(&sweep, contest.sample, contest.scratch)
+    reset_accumulator(&acc, search.stats, search.scratch)
     for i in range(n):
-        sweep_group(&sweep, groups + i, 1)
+        add_bin(&acc, groups + i, 1)
         n_swept += groups[i].n_rows
-    contest_offer(contest, &sweep, n_swept, cut)
+    contest_offer(search, &acc, n_swept, cut)
     for i in range(n):
-        sweep_forget(&sweep, groups[i].entries, groups[i].n_rows)
+        sweep_forget(&acc, groups[i].entries, groups[i].n_rows)

@@ -3,14 +3,14 @@
 # each row's code is tried as a threshold against all the others, side by side in a vector.
 #
 # - Rows are padded to a size of 4, 8 or TWIG_ROWS with copies of the last that have no weight.
-# - Columns are COUNTED or RANKED. The key of a number is its code, and of a category its mean.
+# - Columns are BYTE_CODES or RANKS. The key of a number is its code, and of a category its mean.
 # - A merit is a score times TWIG_COLUMNS, less the column's place; NO_MERIT if there is no split.
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .criteria cimport GINI, PERFECT, Sums, rest_of, squared_gain, whole_points
 from .platform cimport lowest_bit
-from .sample cimport Sample, weight_at
-from .table cimport NO_CODE, Codes, Column, code_in
+from .sample cimport NodeStats, weight_at
+from .table cimport NO_CODE, CodeView, EncodedColumn, code_at
 
 
 cdef enum:
@@ -21,14 +21,14 @@ cdef enum:
 
 cdef struct Twig:
     double[TWIG_ROWS] weights
-    double[TWIG_ROWS] amounts
+    double[TWIG_ROWS] weighted_y
     double[TWIG_ROWS] merits  # of each row's key as a threshold: the best over the columns
     double[TWIG_COLUMNS][TWIG_ROWS] keys
     int32_t[TWIG_COLUMNS][TWIG_ROWS] codes
     Sums total
-    double mass  # the squared gain of a perfect split
+    double total_impurity  # the squared gain of a perfect split
     # The question: some columns, and a bit for each of them.
-    const Column* columns[TWIG_COLUMNS]
+    const EncodedColumn* columns[TWIG_COLUMNS]
     Py_ssize_t n_columns
     uint32_t categorical
     uint32_t incomplete  # numbers that may be missing; afterwards, those that are, and got no merit
@@ -38,31 +38,31 @@ cdef struct Twig:
     uint32_t low, high  # on numbers, the codes next to the threshold
 
 
-cdef inline void judge_twig(Twig* twig, const Sample* sample) noexcept nogil:
-    twig.total = Sums(sample.weight, sample.totals[0])
-    twig.mass = sample.mass * (0.5 if sample.criterion == GINI else 1)
-    if sample.n_rows <= 4:
-        judge_twig_of(twig, sample, 4)
-    elif sample.n_rows <= 8:
-        judge_twig_of(twig, sample, 8)
+cdef inline void judge_twig(Twig* twig, const NodeStats* stats) noexcept nogil:
+    twig.total = Sums(stats.weight, stats.totals[0])
+    twig.total_impurity = stats.total_impurity * (0.5 if stats.criterion == GINI else 1)
+    if stats.n_rows <= 4:
+        judge_twig_of(twig, stats, 4)
+    elif stats.n_rows <= 8:
+        judge_twig_of(twig, stats, 8)
     else:
-        judge_twig_of(twig, sample, TWIG_ROWS)
+        judge_twig_of(twig, stats, TWIG_ROWS)
 
 
-cdef inline void judge_twig_of(Twig* twig, const Sample* sample, Py_ssize_t size) noexcept nogil:
+cdef inline void judge_twig_of(Twig* twig, const NodeStats* stats, Py_ssize_t size) noexcept nogil:
     cdef uint32_t[TWIG_ROWS] rows
-    cdef Py_ssize_t place, row, last = sample.n_rows - 1
-    cdef Codes codes
+    cdef Py_ssize_t place, row, last = stats.n_rows - 1
+    cdef CodeView codes
     cdef uint32_t left
     for row in range(size):
         place = min(row, last) if 2 * row > size or size == 4 else row
-        rows[row], twig.merits[row] = sample.rows[place], NO_MERIT
-        twig.weights[row] = weight_at(sample.weights, place) * (place == row)
-        twig.amounts[row] = sample.amounts[place] * (place == row)
+        rows[row], twig.merits[row] = stats.rows[place], NO_MERIT
+        twig.weights[row] = weight_at(stats.weights, place) * (place == row)
+        twig.weighted_y[row] = stats.weighted_y[place] * (place == row)
     for place in range(twig.n_columns):
         codes = twig.columns[place].codes
         for row in range(size):
-            twig.codes[place][row] = code_in(codes, rows[row])
+            twig.codes[place][row] = code_at(codes, rows[row])
     for place in range(twig.n_columns):
         for row in range(size):
             twig.keys[place][row] = twig.codes[place][row]
@@ -86,7 +86,7 @@ cdef inline void judge_thresholds(Twig* twig, Py_ssize_t place, Py_ssize_t size)
     for row in range(size):
         swept = sum_rows(twig, place, twig.keys[place][row], size, False)
         rest = rest_of(twig.total, swept)
-        merit = whole_points(squared_gain(swept, rest) / twig.mass * PERFECT)
+        merit = whole_points(squared_gain(swept, rest) / twig.total_impurity * PERFECT)
         merit = merit * TWIG_COLUMNS - place if rest.weight > 0 else NO_MERIT
         twig.merits[row] = max(twig.merits[row], merit)
 
@@ -113,7 +113,7 @@ cdef inline void key_by_means(Twig* twig, Py_ssize_t place, Py_ssize_t size) noe
     cdef Sums alike
     for row in range(size):
         alike = sum_rows(twig, place, twig.keys[place][row], size, True)
-        means[row] = alike.amount / alike.weight
+        means[row] = alike.sum_y / alike.weight
     for row in range(size):
         twig.keys[place][row] = means[row]
 
@@ -133,11 +133,11 @@ cdef inline Sums sum_rows(
     """Over the rows whose key is no higher than this one."""
     cdef Sums sums = Sums(0, 0)
     cdef Py_ssize_t row
-    cdef double weight, amount
+    cdef double weight, sum_y
     cdef bint counts
     for row in range(size):
-        weight, amount = twig.weights[row], twig.amounts[row]
+        weight, sum_y = twig.weights[row], twig.weighted_y[row]
         counts = twig.keys[place][row] == key if only_equal else twig.keys[place][row] <= key
         sums.weight += weight if counts else 0
-        sums.amount += amount if counts else 0
+        sums.sum_y += sum_y if counts else 0
     return sums

@@ -1,10 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .evidence import Evidence
+from .evidence import RuleCoverage
 
-def widen_paths(
-    evidence: Evidence,
+def generalize_paths(
+    evidence: RuleCoverage,
     leaves: NDArray[np.int32],
     classes: NDArray[np.int32],
     parent: NDArray[np.int32],

@@ -9,15 +9,15 @@ from libc.string cimport memmove, memset
 import numpy as np
 
 from .branches cimport END
-from .evidence cimport Evidence
+from .evidence cimport RuleCoverage
 from .pessimism cimport Confidence, estimated_errors
 from .rowsets cimport WORD_ROWS, Tally, Word, plus, tally
 
 cdef double TOLERANCE = 1e-9  # rates that are this close are equal
 
 
-def widen_paths(
-    Evidence evidence not None, const int32_t[::1] leaves, const int32_t[::1] classes,
+def generalize_paths(
+    RuleCoverage evidence not None, const int32_t[::1] leaves, const int32_t[::1] classes,
     const int32_t[::1] parent, const int32_t[::1] condition_of_node, Py_ssize_t depth,
     Confidence confidence,
 ):
@@ -26,15 +26,15 @@ def widen_paths(
     widener.leaves, widener.classes, widener.confidence = leaves, classes, confidence
     widener.parent, widener.condition_of_node = parent, condition_of_node
     with nogil:
-        evidence.team.run(widen_job, <void*>widener, leaves.shape[0])
-    evidence.team.raise_if_stopped()
+        evidence.pool.run(widen_job, <void*>widener, leaves.shape[0])
+    evidence.pool.raise_if_stopped()
     return widener.rules.base, widener.rates.base
 
 
 @cython.final
 @cython.internal
 cdef class Widener:
-    cdef Evidence evidence
+    cdef RuleCoverage evidence
     cdef const int32_t[::1] leaves, classes, parent, condition_of_node
     cdef Confidence confidence
     cdef int32_t[:, ::1] rules
@@ -42,22 +42,22 @@ cdef class Widener:
     cdef Word[:, ::1] failing_one, failing_two  # by member: rows that fail so many, or more
     cdef double[:, :, ::1] kept_out  # by member: a Tally for each condition of its rule
 
-    def __cinit__(self, Evidence evidence, Py_ssize_t n_rules, Py_ssize_t depth):
+    def __cinit__(self, RuleCoverage evidence, Py_ssize_t n_rules, Py_ssize_t depth):
         self.evidence = evidence
         self.rules = np.full((n_rules, depth + 1), END, np.int32)
         self.rates = np.full(n_rules, INFINITY)
-        self.failing_one = np.empty((evidence.team.size, evidence.n_words), np.uint64)
+        self.failing_one = np.empty((evidence.pool.n_threads, evidence.n_words), np.uint64)
         self.failing_two = np.empty_like(self.failing_one)
-        self.kept_out = np.empty((evidence.team.size, depth + 1, 2))
+        self.kept_out = np.empty((evidence.pool.n_threads, depth + 1, 2))
 
-    cdef void widen(self, Py_ssize_t index, int member) noexcept nogil:
+    cdef void widen(self, Py_ssize_t index, int thread_id) noexcept nogil:
         cdef int32_t* rule = &self.rules[index, 0]
-        cdef Tally* kept_out = <Tally*>&self.kept_out[member, 0, 0]
+        cdef Tally* kept_out = <Tally*>&self.kept_out[thread_id, 0, 0]
         cdef int32_t label = self.classes[index]
         cdef Py_ssize_t weakest, size = self.read_path(self.leaves[index], rule)
         cdef Tally covered
-        while size and not self.evidence.team.stopped(member):
-            covered = self.count(rule, size, label, kept_out, member)
+        while size and not self.evidence.pool.should_stop(thread_id):
+            covered = self.count(rule, size, label, kept_out, thread_id)
             weakest = self.find_weakest(covered, kept_out, size)
             if weakest < 0:
                 if self.pessimistic_rate(covered) < self.rate_of_guessing(label):
@@ -90,12 +90,12 @@ cdef class Widener:
         return False
 
     cdef Tally count(
-        self, const int32_t* rule, Py_ssize_t size, int32_t label, Tally* kept_out, int member
+        self, const int32_t* rule, Py_ssize_t size, int32_t label, Tally* kept_out, int thread_id
     ) noexcept nogil:
         """Tally the rows that meet a rule, and those that each condition alone keeps out."""
         cdef Py_ssize_t i, word, n_words = self.evidence.n_words
-        cdef Word* failing_one = &self.failing_one[member, 0]
-        cdef Word* failing_two = &self.failing_two[member, 0]
+        cdef Word* failing_one = &self.failing_one[thread_id, 0]
+        cdef Word* failing_two = &self.failing_two[thread_id, 0]
         cdef const Word* of_class = &self.evidence.of_class[label, 0]
         cdef const double* weights = self.evidence.weights
         cdef const Word* meeting
@@ -160,5 +160,5 @@ cdef inline bint is_subset(const Word* some, const Word* rows, Py_ssize_t n_word
     return True
 
 
-cdef void widen_job(void* widener, Py_ssize_t index, int member) noexcept nogil:
-    (<Widener>widener).widen(index, member)
+cdef void widen_job(void* widener, Py_ssize_t index, int thread_id) noexcept nogil:
+    (<Widener>widener).widen(index, thread_id)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .columns import ColumnError, Levels
+from .columns import ColumnError, FactorColumn
 
 _PERIOD, _INTERVAL = "pandas.period", "pandas.interval"
 
@@ -37,19 +37,19 @@ def as_pandas_array(column: Any, metadata: Mapping[bytes, bytes] | None = None) 
     return dtype.__from_arrow__(column)
 
 
-def read_values(column: Any) -> Levels:
+def read_values(column: Any) -> FactorColumn:
     """An array or chunked array that is not of dictionary type, in order of appearance."""
     if (array := as_pandas_array(column)) is not None:
         codes, distinct = array.factorize()
-        return Levels(codes, list(distinct))
+        return FactorColumn(codes, list(distinct))
     encoded = column.dictionary_encode()
     if hasattr(encoded, "chunks"):
         encoded = encoded.combine_chunks()
     levels = encoded.dictionary.to_pylist()
-    return Levels(_indices(encoded), levels).renamed(levels)  # which makes NaN missing
+    return FactorColumn(_indices(encoded), levels).renamed(levels)  # which makes NaN missing
 
 
-def read_dictionary(column: Any) -> Levels:
+def read_dictionary(column: Any) -> FactorColumn:
     """A chunked array of dictionary type. Each chunk may have its own dictionary."""
     is_ordered = column.type.ordered
     dictionaries = [column.chunk(0).dictionary]
@@ -66,8 +66,8 @@ def read_dictionary(column: Any) -> Levels:
     is_ordered = is_ordered and len(entries.levels) <= len(dictionaries[0])
     for own in np.split(entries.codes, starts[1:]) if is_ordered else ():
         is_ordered &= bool((np.diff(own[own >= 0]) > 0).all())
-    joined = Levels(np.concatenate(codes), []).recode(entries.codes)
-    return Levels(joined, entries.levels, declared=True, ordered=is_ordered)
+    joined = FactorColumn(np.concatenate(codes), []).recode(entries.codes)
+    return FactorColumn(joined, entries.levels, declared=True, ordered=is_ordered)
 
 
 def _indices(encoded: Any) -> Any:

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import text
-from .columns import Column, ColumnError, Converted, Levels
+from .columns import Column, ColumnError, ConvertedColumn, FactorColumn
 from .decimals import shortest_decimal, through_float32, was_float32
 from .objects import as_categories
 
-MOST_CATEGORIES = 100_000_000
+MAX_CATEGORIES = 100_000_000
 
-_UNSEEN = MOST_CATEGORIES  # in an index, where it stays true when categories are added
+_UNSEEN = MAX_CATEGORIES  # in an index, where it stays true when categories are added
 _IF_MISSING = dict.fromkeys(text.MISSING_WORDS, -1)
 _FALSE_ALARMS = 1e-3  # the chance that ordinary rows are reported as recoded
 _COUNTED_ROWS = 4096
@@ -48,20 +48,20 @@ class CategoryFeature:
     unnamed_fraction: float = field(default=1.0, compare=False)
 
     def __post_init__(self) -> None:
-        if (n := len(self.categories)) > MOST_CATEGORIES:
-            raise ColumnError(f"has {n:,} categories; the limit is {MOST_CATEGORIES:,}")
+        if (n := len(self.categories)) > MAX_CATEGORIES:
+            raise ColumnError(f"has {n:,} categories; the limit is {MAX_CATEGORIES:,}")
 
-    def convert(self, column: Column) -> Converted:
+    def convert(self, column: Column) -> ConvertedColumn:
         """The column for the core."""
         column = as_categories(column)
         if column.levels == self.categories:
             return column.codes, None, True
-        found = map(self.cell_reader.get, column.levels, repeat(-1))
+        found = map(self.category_codes.get, column.levels, repeat(-1))
         numbers = np.fromiter(found, np.int32, len(column.levels))
         if len(others := np.flatnonzero(numbers < 0)):
             values = list(map(column.levels.__getitem__, others.tolist()))
             numbers[others] = np.fromiter(self._numbers_loosely(values), np.int32, len(values))
-        numbers[numbers == _UNSEEN] = self.unseen_number
+        numbers[numbers == _UNSEEN] = self.unseen_code
         return column.recode(numbers), None, True
 
     def extended(self, new: list[Any]) -> "CategoryFeature":
@@ -71,28 +71,33 @@ class CategoryFeature:
         """
         wider = replace(self, categories=self.categories + new, counts=None)
         added = dict(zip(new, count(len(self.categories))))
-        if (numbers := vars(self).pop("cell_reader", None)) is not None:
+        if (numbers := vars(self).pop("category_codes", None)) is not None:
             numbers.update(added)
-            vars(wider)["cell_reader"] = numbers
+            vars(wider)["category_codes"] = numbers
         if (keys := vars(self).pop("_keys", None)) is not None:
             keys.add(added)
             vars(wider)["_keys"] = keys
         return wider
 
     @cached_property
-    def cell_reader(self) -> dict[Any, int]:
+    def category_codes(self) -> dict[Any, int]:
         """How `read_record` reads one value."""
         numbers = dict(zip(self.categories, range(len(self.categories)), strict=True))
         numbers.pop(None, None)
         return numbers
 
     @property
-    def n_omitted(self) -> int:
-        """How many of the training categories have no name here."""
-        return len(self.categories) - len(self.cell_reader)
+    def cell_reader(self) -> dict[Any, int]:
+        """How `read_record` reads one value."""
+        return self.category_codes
 
     @property
-    def unseen_number(self) -> int:
+    def n_omitted(self) -> int:
+        """How many of the training categories have no name here."""
+        return len(self.categories) - len(self.category_codes)
+
+    @property
+    def unseen_code(self) -> int:
         """The number of a value that matches no category."""
         return 0 if self.pooled else len(self.categories)
 
@@ -104,7 +109,7 @@ class CategoryFeature:
             return False
         return self.unnamed_fraction**n_values < _FALSE_ALARMS
 
-    def numeric_spellings(self, as_text: bool) -> dict[float, int]:
+    def numeric_codes(self, as_text: bool) -> dict[float, int]:
         """The doubles that find a category, and that no other integer rounds to.
 
         If they are given ``as_text``, they find only the categories that are numbers.
@@ -113,7 +118,7 @@ class CategoryFeature:
         doubles = [float(key) for key in values.exact if isinstance(key, float) or abs(key) < 2**53]
         if not self.by_value:
             doubles += [*map(through_float32, doubles), *map(shortest_decimal, doubles)]
-        found = {d: self.cell_reader.get(d, values.find(d)) for d in doubles}
+        found = {d: self.category_codes.get(d, values.find(d)) for d in doubles}
         return {double: number for double, number in found.items() if number < len(self.categories)}
 
     def _numbers_loosely(self, values: list[Any]) -> Iterable[int]:
@@ -124,10 +129,10 @@ class CategoryFeature:
         return map(self._loose_numbers.get, keys, otherwise)
 
     def _number_loosely(self, value: object) -> int:
-        key = loose_key(value)
+        key = match_key(value)
         may_be_code = not (isinstance(value, str) or self.pooled)  # the pool may have held numbers
         if may_be_code and self._is_words and key not in self._loose_numbers:
-            example = next(iter(self.cell_reader), None)
+            example = next(iter(self.category_codes), None)
             held = "words" if example is None else f"categories such as {example!r}"
             raise ColumnError(
                 f"holds the number {value!r}, but held {held} when the model was fitted"
@@ -142,7 +147,7 @@ class CategoryFeature:
     @cached_property
     def _keys(self) -> "_LooseKeys":
         keys = _LooseKeys()
-        keys.add(self.cell_reader)
+        keys.add(self.category_codes)
         return keys
 
     @property
@@ -158,14 +163,14 @@ class _LooseKeys:
     """Category numbers, by each of the ways in which a value can match one inexactly."""
 
     def __init__(self) -> None:
-        self.numbers: dict[object, int] = {}  # by `loose_key`
+        self.numbers: dict[object, int] = {}  # by `match_key`
         self.numerals: dict[object, int] = {}  # the texts that spell numbers
         self.all_values = _Values()  # the categories that are numbers or spell them
         self.typed_values = _Values()  # the categories that are numbers
         self.are_words = True
 
     def add(self, numbers: dict[Any, int]) -> None:
-        keys = loose_keys(list(numbers))
+        keys = match_keys(list(numbers))
         _index(self.numbers, zip(keys, numbers.values(), strict=True))
         self.numbers[""] = -1  # only an exact blank is a category
         if set(map(type, keys)) <= {str}:
@@ -197,7 +202,7 @@ class _Values:
         return (self._rounded if rounded == value else self.exact).get(rounded, _UNSEEN)
 
 
-def loose_key(value: object) -> object:
+def match_key(value: object) -> object:
     """`text.loosely`, except that text such as 9E3456, which no double can hold, stays text."""
     key = text.loosely(value)
     if isinstance(value, str) and isinstance(key, float) and not 0 < abs(key) < 2**53:
@@ -206,14 +211,14 @@ def loose_key(value: object) -> object:
     return key
 
 
-def loose_keys(values: list[Any]) -> list[Any]:
-    """The `loose_key` of each. Those of integers and of words need no parsing."""
+def match_keys(values: list[Any]) -> list[Any]:
+    """The `match_key` of each. Those of integers and of words need no parsing."""
     types = set(map(type, values))
     if types != {str}:
-        return values if types == {int} else list(map(loose_key, values))
+        return values if types == {int} else list(map(match_key, values))
     keys: list[Any] = _word_keys(values)
     for i in compress(count(), map(str.startswith, keys, repeat(text.NUMBER_STARTS))):
-        keys[i] = loose_key(values[i])
+        keys[i] = match_key(values[i])
     return keys
 
 
@@ -221,17 +226,17 @@ def _word_keys(words: list[str]) -> list[str]:
     return list(map(partial(normalize, "NFC"), map(str.casefold, map(str.strip, words))))
 
 
-def learn_categories(column: Levels) -> tuple[CategoryFeature, Converted]:
+def learn_categories(column: FactorColumn) -> tuple[CategoryFeature, ConvertedColumn]:
     """Sorted, so that the order of the rows does not matter."""
     by_type = len(set(map(type, column.levels))) > 1
     feature = CategoryFeature(sorted(column.levels, key=repr if by_type else None))
     converted = feature.convert(column)
     return replace(
-        feature, counts=_estimate_counts(Levels(converted[0], feature.categories))
+        feature, counts=_estimate_counts(FactorColumn(converted[0], feature.categories))
     ), converted
 
 
-def learn_declared_categories(column: Column) -> tuple[CategoryFeature, Converted]:
+def learn_declared_categories(column: Column) -> tuple[CategoryFeature, ConvertedColumn]:
     """Those of a categorical dtype, in the order that it declares."""
     column = as_categories(column)
     feature = CategoryFeature(
@@ -240,10 +245,10 @@ def learn_declared_categories(column: Column) -> tuple[CategoryFeature, Converte
     return feature, (column.codes, None, True)
 
 
-def _estimate_counts(column: Levels) -> NDArray[np.intp]:
+def _estimate_counts(column: FactorColumn) -> NDArray[np.intp]:
     """In proportion, from evenly spaced rows. Counting them all would slow a quick fit."""
     step = len(column.codes) // _COUNTED_ROWS | 1
-    return Levels(column.codes[::step], column.levels).counts()
+    return FactorColumn(column.codes[::step], column.levels).counts()
 
 
 def unnamed_fraction(counts: NDArray[np.intp], is_named: NDArray[np.bool_]) -> float:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from .._core.objects import factorize
 
-Gaps: TypeAlias = NDArray[np.bool_] | None
+MissingMask: TypeAlias = NDArray[np.bool_] | None
 # Values, gaps, and whether the values are category numbers.
-Converted: TypeAlias = tuple[NDArray[Any], Gaps, bool]
+ConvertedColumn: TypeAlias = tuple[NDArray[Any], MissingMask, bool]
 Clock: TypeAlias = Literal["datetime", "zoned datetime", "duration", "time of day"]
 
 NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -22,25 +22,25 @@ class ColumnError(ValueError):
 
 
 @dataclass(slots=True)
-class Numbers:
+class NumberColumn:
     """Booleans, integers or floats that the core can read. NaN is missing too."""
 
     values: NDArray[Any]
-    gaps: Gaps = None
+    missing: MissingMask = None
 
 
 @dataclass(slots=True)
-class Times:
+class TimeColumn:
     """Whole units since 1970 (in UTC, if zoned), since midnight, or of a duration."""
 
     ticks: NDArray[np.int64]
-    gaps: Gaps
+    missing: MissingMask
     unit: str
     clock: Clock
 
 
 @dataclass(slots=True)
-class Levels:
+class FactorColumn:
     """Indices into a list of distinct objects; -1 is missing."""
 
     codes: NDArray[np.signedinteger[Any]]
@@ -58,26 +58,26 @@ class Levels:
         recoded: NDArray[np.int32] = np.append(new_codes, [-1]).astype(np.int32)[self.codes]
         return recoded
 
-    def without(self, missing: NDArray[np.bool_]) -> "Levels":
+    def without(self, missing: NDArray[np.bool_]) -> "FactorColumn":
         """The column with the flagged levels taken as missing."""
         if not missing.any():
             return self
         levels = object_array(self.levels)[~missing].tolist()
         new_codes = np.where(missing, -1, np.cumsum(~missing) - 1)
-        return Levels(self.recode(new_codes), levels, self.declared, self.ordered)
+        return FactorColumn(self.recode(new_codes), levels, self.declared, self.ordered)
 
-    def renamed(self, names: list[Any]) -> "Levels":
+    def renamed(self, names: list[Any]) -> "FactorColumn":
         """The column with each level replaced by its name; levels with one name become one."""
         new_codes, levels = factorize(object_array(names))
         codes = self.codes if len(levels) == len(names) else self.recode(new_codes)
-        return Levels(codes, levels, self.declared, self.ordered)
+        return FactorColumn(codes, levels, self.declared, self.ordered)
 
-    def spread(self, per_level: NDArray[Any]) -> tuple[NDArray[Any], Gaps]:
+    def spread(self, per_level: NDArray[Any]) -> tuple[NDArray[Any], MissingMask]:
         """Each row's entry in ``per_level``, and the gaps."""
-        return per_level[self.codes], any_gaps(self.codes < 0)
+        return per_level[self.codes], mask_or_none(self.codes < 0)
 
 
-Column: TypeAlias = Numbers | Times | Levels
+Column: TypeAlias = NumberColumn | TimeColumn | FactorColumn
 
 
 def object_array(items: list[Any] | tuple[Any, ...]) -> NDArray[np.object_]:
@@ -85,37 +85,37 @@ def object_array(items: list[Any] | tuple[Any, ...]) -> NDArray[np.object_]:
     return np.fromiter(items, dtype=object, count=len(items))
 
 
-def any_gaps(gaps: NDArray[np.bool_]) -> Gaps:
+def mask_or_none(gaps: NDArray[np.bool_]) -> MissingMask:
     """The flags as the core wants them: contiguous, or None if none is set."""
     return np.ascontiguousarray(gaps) if gaps.any() else None
 
 
-def find_gaps(column: Column) -> NDArray[np.bool_]:
+def find_missing(column: Column) -> NDArray[np.bool_]:
     """Which rows are missing."""
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         return column.codes < 0
-    values = column.values if isinstance(column, Numbers) else column.ticks
+    values = column.values if isinstance(column, NumberColumn) else column.ticks
     gaps: NDArray[np.bool_] = values != values
-    return gaps if column.gaps is None else gaps | column.gaps
+    return gaps if column.missing is None else gaps | column.missing
 
 
 def is_empty(column: Column) -> bool:
     """Whether every row is missing."""
-    if isinstance(column, Numbers) and column.gaps is None and len(column.values):
+    if isinstance(column, NumberColumn) and column.missing is None and len(column.values):
         first = column.values[0]
         if first == first:  # which spares reading the rest
             return False
-    return bool(find_gaps(column).all())
+    return bool(find_missing(column).all())
 
 
 def read_array(array: NDArray[Any]) -> Column:
     """Read a one-dimensional array of any dtype, masked or not."""
     gaps = None
     if type(array) is not np.ndarray:
-        gaps, array = any_gaps(np.ma.getmaskarray(array)), np.asarray(array)
+        gaps, array = mask_or_none(np.ma.getmaskarray(array)), np.asarray(array)
     kind = array.dtype.kind
     if kind in "biuf":
-        return Numbers(readable_numbers(array), gaps)
+        return NumberColumn(as_native_numbers(array), gaps)
     if kind in "Mm":
         return read_times(array, "datetime" if kind == "M" else "duration", gaps)
     if kind == "c":
@@ -125,7 +125,7 @@ def read_array(array: NDArray[Any]) -> Column:
         objects = objects.copy()
         objects[gaps] = None
     try:
-        column = Levels(*factorize(objects))
+        column = FactorColumn(*factorize(objects))
     except TypeError as error:
         raise ColumnError(f"holds something that is not a single value ({error})") from None
     if set(map(type, column.levels)) <= {str, int, float, bool}:
@@ -138,7 +138,7 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def readable_numbers(array: NDArray[Any]) -> NDArray[Any]:
+def as_native_numbers(array: NDArray[Any]) -> NDArray[Any]:
     """The same numbers in a dtype that the core reads, copied only if they must be."""
     dtype = array.dtype
     if dtype.kind == "f" and dtype.itemsize > 8:
@@ -176,7 +176,7 @@ def as_doubles(numbers: NDArray[Any]) -> NDArray[np.float64]:
     return doubles
 
 
-def read_times(array: NDArray[Any], clock: Clock, gaps: Gaps = None) -> Times:
+def read_times(array: NDArray[Any], clock: Clock, gaps: MissingMask = None) -> TimeColumn:
     """Read a datetime64 or timedelta64 array."""
     kind = array.dtype.kind
     unit, _ = np.datetime_data(array.dtype)
@@ -186,4 +186,4 @@ def read_times(array: NDArray[Any], clock: Clock, gaps: Gaps = None) -> Times:
         unit = "s" if unit in ("h", "m") else "D"
     array = np.require(array, f"={kind}8[{unit}]", "A")
     missing = np.isnat(array) if gaps is None else np.isnat(array) | gaps
-    return Times(array.view(np.int64), any_gaps(missing), unit, clock)
+    return TimeColumn(array.view(np.int64), mask_or_none(missing), unit, clock)

@@ -18,7 +18,7 @@ BOOSTING_TOLERANCES |= dict.fromkeys(("squared", "huber", "tweedie"), 1.44)
 CLASSIFICATION_TREE_TOLERANCE, REGRESSION_TREE_TOLERANCE = 1.1, 2.0
 
 
-def compromise(
+def combine_validation_losses(
     new: NDArray[np.float64], familiar: NDArray[np.float64], tolerance: float
 ) -> NDArray[np.float64]:
     """One loss to minimise, from the mean losses on both kinds of ever larger models.

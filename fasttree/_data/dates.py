@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from .._core.objects import factorize
 from . import text
-from .columns import Clock, ColumnError, Times, object_array
+from .columns import Clock, ColumnError, TimeColumn, object_array
 
 _Formats: TypeAlias = str | dict[str, str]
 
@@ -84,20 +84,20 @@ class TimeFormat:
     is_plain: bool = False
     few: bool = False
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         """Whether the fields, as a file gave them, are such as a fit could have learnt."""
         return self.order in (*_ORDERS, "") and type(self.is_plain) is type(self.few) is bool
 
-    def parse(self, texts: list[str]) -> tuple[Times, NDArray[np.bool_]]:
+    def parse(self, texts: list[str]) -> tuple[TimeColumn, NDArray[np.bool_]]:
         """The times of the texts that have one, and which texts those are."""
         times = None if self.clock == "duration" else _parse_iso(texts)
         if times is not None:
             return times, np.ones(len(texts), bool)
         ticks = _Parts(texts).ticks(self.clock, self.order)
-        return Times(ticks[ticks != _UNREAD], None, "us", self.clock), ticks != _UNREAD
+        return TimeColumn(ticks[ticks != _UNREAD], None, "us", self.clock), ticks != _UNREAD
 
 
-def read_dates(texts: list[str]) -> tuple[TimeFormat, Times] | None:
+def read_dates(texts: list[str]) -> tuple[TimeFormat, TimeColumn] | None:
     """The format in which all the texts are times, if there is one, and those times."""
     if (times := _parse_iso(texts)) is not None:
         return TimeFormat(times.clock, is_plain=True), times
@@ -111,7 +111,7 @@ def read_dates(texts: list[str]) -> tuple[TimeFormat, Times] | None:
     if not np.any([ticks != _UNREAD for ticks in readings.values()], axis=0).all():
         return None
     order, ticks = _choose_order(readings, texts)
-    return TimeFormat(clock, order), Times(ticks, None, "us", clock)
+    return TimeFormat(clock, order), TimeColumn(ticks, None, "us", clock)
 
 
 def looks_like_time(value: str) -> bool:
@@ -195,7 +195,7 @@ def _choose_order(
     return "" if others else order, ticks
 
 
-def _parse_iso(texts: list[str]) -> Times | None:
+def _parse_iso(texts: list[str]) -> TimeColumn | None:
     """By NumPy, which is quicker and keeps nanoseconds."""
     if "-" not in texts[0] and max(texts) >= "24":
         return None  # past midnight, or no time at all

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.lookups import Lookups, number_keys
+from .._core.lookups import TargetEncodingTables, factorize_keys
 from .._core.matrix import Matrix
-from .folds import Division
-from .numbering import number_pairs
+from .folds import ValidationScheme
+from .numbering import factorize_pairs
 
 _FEWEST_LONE_ROWS = 30  # to teach what a count of 0 means; with fewer, the unseen get a typical one
 _LONG_RUN = 16
@@ -19,8 +19,8 @@ _PRIOR_ROWS = 2  # of the mean target, which each category starts with
 
 
 @dataclass(frozen=True, eq=False)
-class Derived:
-    """Tables with a row of ``values`` for each of their ``keys``; see `Lookups`."""
+class DerivedFeatures:
+    """Tables with a row of ``values`` for each of their ``keys``; see `TargetEncodingTables`."""
 
     sources: NDArray[np.int32]
     starts: NDArray[np.int64]
@@ -28,7 +28,7 @@ class Derived:
     values: NDArray[np.float32]
 
     @classmethod
-    def of(
+    def from_tables(
         cls,
         sources: NDArray[np.int32],
         keys: Sequence[NDArray[np.int64]],
@@ -52,9 +52,9 @@ class Derived:
 
     def extend(self, matrix: Matrix) -> Matrix:
         """The matrix, and then the derived columns."""
-        return matrix.beside(Matrix.from_array(self._lookups.look_up(matrix)))
+        return matrix.hstack(Matrix.from_array(self._lookups.look_up(matrix)))
 
-    def is_sound(self, n_categories: NDArray[np.int64]) -> bool:
+    def is_valid(self, n_categories: NDArray[np.int64]) -> bool:
         """Whether the kernels can trust it, given each column's categories; 0 for numbers."""
         sources, starts, n_keys = self.sources, self.starts, self.keys.size
         return bool(
@@ -80,11 +80,11 @@ class Derived:
         return bool(is_known.all())
 
     @cached_property
-    def _lookups(self) -> Lookups:
-        return Lookups(**self.arrays)
+    def _lookups(self) -> TargetEncodingTables:
+        return TargetEncodingTables(**self.arrays)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Derived) and all(
+        return isinstance(other, DerivedFeatures) and all(
             map(np.array_equal, self.arrays.values(), other.arrays.values())
         )
 
@@ -92,20 +92,20 @@ class Derived:
         return type(self), tuple(self.arrays.values())
 
 
-def as_sources(groups: Sequence[Sequence[int]]) -> NDArray[np.int32]:
+def as_source_pairs(groups: Sequence[Sequence[int]]) -> NDArray[np.int32]:
     """Two columns for each group; the second is -1 if it has only one."""
     return np.array([[*group, -1][:2] for group in groups], np.int32)
 
 
-def learn_statistics(
+def fit_derived_features(
     matrix: Matrix,
     column_sets: Sequence[Sequence[int]],
     targets: NDArray[np.float64],
     weights: NDArray[np.float64],
-    division: Division,
+    division: ValidationScheme,
     min_count: int,
     seed: int,
-) -> tuple[Derived, NDArray[np.float32]]:
+) -> tuple[DerivedFeatures, NDArray[np.float32]]:
     """For each column or pair, the number of groups alike in it, and their mean ``targets``.
 
     Also returns those columns for the rows themselves. There a row does not count its own group,
@@ -114,32 +114,32 @@ def learn_statistics(
 
     ``targets`` is by output and row. Weights are about 1; rows of no weight count for nothing.
     """
-    sources, takes_part = as_sources(column_sets), weights > 0
+    sources, takes_part = as_source_pairs(column_sets), weights > 0
     own = np.empty((len(sources), 1 + len(targets), matrix.n_rows), np.float32)
     all_keys, all_values = [], []
     as_divided, at_random = (
-        each.halves(takes_part, seed) for each in (division, division.at_random())
+        each.halves(takes_part, seed) for each in (division, division.randomized())
     )
     for columns, source in zip(own, sources, strict=True):
-        keys, places = number_keys(matrix, *source)
-        is_sorted = division.method != "random" and comes_in_long_runs(places[takes_part])
+        keys, places = factorize_keys(matrix, *source)
+        is_sorted = division.method != "random" and has_long_runs(places[takes_part])
         halves = next(at_random if is_sorted else as_divided)
-        counted = first_of_each_group(places, division.groups, takes_part)
-        sums = tally(places, len(keys), halves, counted, weights, targets)
-        is_kept, values, by_half = statistics_of(sums, min_count)
+        counted = first_row_per_group(places, division.groups, takes_part)
+        sums = sum_by_key(places, len(keys), halves, counted, weights, targets)
+        is_kept, values, by_half = compute_encodings(sums, min_count)
         columns[:] = by_half.reshape(-1, len(columns)).take(2 * places + halves, axis=0).T
         all_keys.append(keys[is_kept])
         all_values.append(values[is_kept])
-    return Derived.of(sources, all_keys, all_values), own.reshape(-1, matrix.n_rows).T
+    return DerivedFeatures.from_tables(sources, all_keys, all_values), own.reshape(-1, matrix.n_rows).T
 
 
-def comes_in_long_runs(places: NDArray[Any]) -> bool:
+def has_long_runs(places: NDArray[Any]) -> bool:
     """As a panel's stores do. Blocks would leave each in one half, with no means from the other."""
     n_runs, n_keys = 1 + np.count_nonzero(np.diff(places)), np.count_nonzero(np.bincount(places))
     return bool(n_runs * _LONG_RUN <= len(places) and n_runs <= 2 * n_keys)
 
 
-def first_of_each_group(
+def first_row_per_group(
     places: NDArray[Any], groups: NDArray[np.int32] | None, takes_part: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
     """Among the rows that take part, one for each group and key: copies must not add to a count."""
@@ -147,11 +147,11 @@ def first_of_each_group(
         return takes_part
     counted: NDArray[np.bool_] = takes_part & (np.bincount(groups)[groups] == 1)
     if len(rows := np.flatnonzero(takes_part & ~counted)):
-        counted[rows[number_pairs(groups[rows], places[rows])[0]]] = True
+        counted[rows[factorize_pairs(groups[rows], places[rows])[0]]] = True
     return counted
 
 
-def tally(
+def sum_by_key(
     places: NDArray[Any],
     n_keys: int,
     halves: NDArray[Any],
@@ -166,7 +166,7 @@ def tally(
     return sums.T.reshape(n_keys, 2, -1)
 
 
-def statistics_of(
+def compute_encodings(
     sums: NDArray[np.float64], min_count: int
 ) -> tuple[NDArray[np.bool_], NDArray[np.float32], NDArray[np.float32]]:
     """Which keys to keep; and a count and means by key, for new rows and by half for tallied ones.

@@ -3,13 +3,13 @@
 from .._core.matrix import Matrix
 
 # So few cost little, and while they stay a table draws the same columns as its dense form does.
-MOST_EMPTY_COLUMNS = 1 << 14
+MAX_EMPTY_COLUMNS = 1 << 14
 
 
 def without_empty_columns(matrix: Matrix) -> tuple[tuple[int, ...] | None, Matrix]:
     """The columns of a CSC matrix that store a value, and a matrix of them. None stands for all."""
-    occupied = matrix.occupied_columns()
-    if matrix.n_columns - len(occupied) <= max(MOST_EMPTY_COLUMNS, len(occupied)):
+    occupied = matrix.nonempty_columns()
+    if matrix.n_columns - len(occupied) <= max(MAX_EMPTY_COLUMNS, len(occupied)):
         return None, matrix
     kept = occupied.tolist() or [0]
-    return tuple(kept), matrix.columns(kept)
+    return tuple(kept), matrix.select_columns(kept)

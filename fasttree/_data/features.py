@@ -13,25 +13,25 @@ from .columns import (
     Clock,
     Column,
     ColumnError,
-    Converted,
-    Levels,
-    Numbers,
-    Times,
-    find_gaps,
+    ConvertedColumn,
+    FactorColumn,
+    NumberColumn,
+    TimeColumn,
+    find_missing,
     is_empty,
     is_missing,
 )
 from .dates import TimeFormat
 from .formats import MAX_LABELS, TextFormat, learn_format, read_in_format
 from .numerals import NumberFormat
-from .objects import as_categories, interpret, read_objects
+from .objects import as_categories, parse_objects, read_objects
 from .pooling import learn_text_categories
 from .times import TIME_TYPES, coarsest_unit, read_time, ticks_in
 
 _BOOLEAN_WORDS: dict[object, object] = {"true": 1, "false": 0}
 
 
-def all_missing(n_rows: int) -> Converted:
+def all_missing(n_rows: int) -> ConvertedColumn:
     """A column of gaps that takes no memory."""
     return np.broadcast_to(np.float32("nan"), n_rows), None, False
 
@@ -43,15 +43,15 @@ class _Ordered:
 
     def read(self, column: Column) -> Column:
         """Text as numbers or times, in the format of the training text if there was any."""
-        if not isinstance(column, Levels):
+        if not isinstance(column, FactorColumn):
             return column
         if self.text_format is None:
-            return interpret(column)
+            return parse_objects(column)
         column = read_objects(column)
-        return read_in_format(column, self.text_format) if isinstance(column, Levels) else column
+        return read_in_format(column, self.text_format) if isinstance(column, FactorColumn) else column
 
     @property
-    def is_formatted(self) -> bool:
+    def has_custom_format(self) -> bool:
         """Whether another program might misread the text that this was learnt from."""
         return self.text_format is not None and not self.text_format.is_plain
 
@@ -63,14 +63,14 @@ class NumberFeature(_Ordered):
     boolean: bool = False
     text_format: NumberFormat | None = field(default=None, compare=False)
 
-    def convert(self, column: Column) -> Converted:
+    def convert(self, column: Column) -> ConvertedColumn:
         """The column for the core."""
         column = self.read(column)
-        if isinstance(column, Levels) and self.boolean:
+        if isinstance(column, FactorColumn) and self.boolean:
             words = map(text.loosely, column.levels)
-            column = interpret(column.renamed(list(map(_BOOLEAN_WORDS.get, words, column.levels))))
-        if isinstance(column, Numbers):
-            return column.values, column.gaps, False
+            column = parse_objects(column.renamed(list(map(_BOOLEAN_WORDS.get, words, column.levels))))
+        if isinstance(column, NumberColumn):
+            return column.values, column.missing, False
         return _missing_or_refuse(column, "booleans" if self.boolean else "numbers")
 
     @property
@@ -87,11 +87,11 @@ class TimeFeature(_Ordered):
     unit: str
     text_format: TimeFormat | None = field(default=None, compare=False)
 
-    def convert(self, column: Column) -> Converted:
+    def convert(self, column: Column) -> ConvertedColumn:
         """The column for the core."""
         column = self.read(column)
-        if isinstance(column, Times) and column.clock == self.clock:
-            return ticks_in(column, self.unit), column.gaps, False
+        if isinstance(column, TimeColumn) and column.clock == self.clock:
+            return ticks_in(column, self.unit), column.missing, False
         return _missing_or_refuse(column, f"{self.clock} values")
 
     def cell_reader(self, value: object) -> object:
@@ -120,20 +120,20 @@ Feature: TypeAlias = NumberFeature | TimeFeature | CategoryFeature | UnusedFeatu
 NUMBER = NumberFeature()
 
 
-def learn_feature(column: Column, categorical: bool) -> tuple[Feature, Converted | None]:
+def infer_feature(column: Column, categorical: bool) -> tuple[Feature, ConvertedColumn | None]:
     """Decide what a training column is, and convert it unless it is of no use."""
     feature: Feature
-    declared = isinstance(column, Levels) and column.declared
-    column, text_format = (column, None) if categorical else understand(column)
+    declared = isinstance(column, FactorColumn) and column.declared
+    column, text_format = (column, None) if categorical else parse_training_column(column)
     if is_empty(column):
         return UnusedFeature(ignored=False), None
     if declared:
         return learn_declared_categories(column)
     if categorical:
         return learn_categories(as_categories(column))
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         return learn_text_categories(column) or (UnusedFeature(ignored=True), None)
-    if isinstance(column, Times):
+    if isinstance(column, TimeColumn):
         time_format = text_format if isinstance(text_format, TimeFormat) else None
         feature = TimeFeature(column.clock, coarsest_unit(column), time_format)
     elif isinstance(text_format, NumberFormat):
@@ -143,24 +143,24 @@ def learn_feature(column: Column, categorical: bool) -> tuple[Feature, Converted
     return feature, feature.convert(column)
 
 
-def understand(column: Column) -> tuple[Column, TextFormat | None]:
+def parse_training_column(column: Column) -> tuple[Column, TextFormat | None]:
     """A training column as numbers, times or labels; and its format, if it was read from text."""
-    if not isinstance(column, Levels) or column.declared:
+    if not isinstance(column, FactorColumn) or column.declared:
         return column, None
     read = read_objects(column)
-    if isinstance(read, Levels):
+    if isinstance(read, FactorColumn):
         return learn_format(read)
-    if column.untyped and isinstance(read, Numbers) and read.values.dtype.kind == "i":
+    if column.untyped and isinstance(read, NumberColumn) and read.values.dtype.kind == "i":
         # Perhaps the 1 and 2 of a column that also has "a", in another fold.
         return read, NumberFormat("", few=len(column.levels) <= MAX_LABELS)
     return read, None
 
 
-def _missing_or_refuse(column: Column, expected: str) -> Converted:
+def _missing_or_refuse(column: Column, expected: str) -> ConvertedColumn:
     if is_empty(column):
-        return all_missing(len(find_gaps(column)))
-    if isinstance(column, Levels):
+        return all_missing(len(find_missing(column)))
+    if isinstance(column, FactorColumn):
         found = repr(text.first_unreadable(column))
     else:
-        found = "numbers" if isinstance(column, Numbers) else f"{column.clock} values"
+        found = "numbers" if isinstance(column, NumberColumn) else f"{column.clock} values"
     raise ColumnError(f"holds {found}, but held {expected} when the model was fitted")

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .columns import Levels, Numbers
+from .columns import FactorColumn, NumberColumn
 from .near_copies import find_near_copies
-from .numbering import number_pairs, number_values
-from .repeats import find_repeats, is_grid
+from .numbering import factorize_pairs, factorize_values
+from .repeats import find_duplicates, is_grid
 from .row_order import neighbours_are_dependent
-from .row_sample import Sampler
-from .seeds import generator_for
+from .row_sample import RowSampler
+from .seeds import make_random_state
 from .targets import read_columns
 
-Method = Literal["random", "blocks", "last"]
+ValidationMethod = Literal["random", "blocks", "last"]
 Labels = NDArray[np.int32] | None
 
 _MIN_BLOCKS = 10
@@ -27,14 +27,14 @@ _HALF_BLOCK_ROWS = 64
 
 
 @dataclass(frozen=True)
-class Division:
+class ValidationScheme:
     """Which rows stay together, and whether their order matters.
 
     "random" deals the groups at random. "blocks" gives each fold runs of neighbouring groups.
     "last" is as "blocks", but holds out the final rows.
     """
 
-    method: Method = "random"
+    method: ValidationMethod = "random"
     groups: NDArray[np.int32] | None = None  # by row; None if each row is a group
 
     @classmethod
@@ -46,16 +46,16 @@ class Division:
         ``y`` holds labels, or is by row and output. Rows that take no part are not looked at.
         """
         classifies, rows = y.ndim == 1, np.flatnonzero(takes_part)
-        sampler = Sampler(matrix, y if classifies else y[:, 0], classifies, rows)
-        if (groups := if_several(groups, takes_part)) is not None:
-            sampler = replace(sampler, rows=np.sort(rows[number_values(groups[rows])[0]]))
+        sampler = RowSampler(matrix, y if classifies else y[:, 0], classifies, rows)
+        if (groups := groups_if_several(groups, takes_part)) is not None:
+            sampler = replace(sampler, rows=np.sort(rows[factorize_values(groups[rows])[0]]))
         elif (copies := _find_copies(sampler)) is not None:
             groups = np.zeros(len(y), np.int32)
             groups[rows] = copies
         is_ordered = neighbours_are_dependent(sampler) and not is_grid(sampler)
         return cls("blocks" if is_ordered else "random", groups)
 
-    def at_random(self) -> Self:
+    def randomized(self) -> Self:
         """The same groups, whatever their order."""
         return replace(self, method="random")
 
@@ -77,7 +77,7 @@ class Division:
     ) -> NDArray[np.int32]:
         """Each row's fold, or -1 if it is not eligible. With too few groups, some are empty."""
         if self.method == "random" and self.groups is None:
-            return deal_folds(eligible, labels, n_folds, seed)
+            return assign_stratified_folds(eligible, labels, n_folds, seed)
         groups = _Groups.among(self.groups, eligible, labels)
         if self.method == "random":
             order = groups.shuffled(seed, largest_first=True)
@@ -86,7 +86,7 @@ class Division:
             return groups.by_row(order, np.where(turns // n_folds % 2, ~turns, turns) % n_folds)
         order, blocks = groups.blocks(n_folds * math.ceil(_MIN_BLOCKS / n_folds))
         if blocks.max() + 1 < min(n_folds, len(order)):  # a large group has filled several
-            return self.at_random().folds(eligible, labels, n_folds, seed)
+            return self.randomized().folds(eligible, labels, n_folds, seed)
         return groups.by_row(order, blocks % n_folds)
 
     def hold_out(
@@ -119,30 +119,30 @@ class Division:
             parts = groups.by_row(*groups.blocks(count_short_blocks(len(parts))))[eligible]
         elif self.groups is not None:
             parts = self.groups[eligible]
-        generator, n_parts = generator_for(seed), parts.max() + 1
+        generator, n_parts = make_random_state(seed), parts.max() + 1
         while True:
             halves = np.zeros(len(eligible), np.uint8)
             halves[eligible] = generator.randint(0, 2, n_parts, np.uint8)[parts]
             yield halves
 
 
-def _find_copies(sampler: Sampler) -> NDArray[np.int32] | None:
+def _find_copies(sampler: RowSampler) -> NDArray[np.int32] | None:
     """Exact or near ones, whichever put more rows together."""
-    repeats = find_repeats(sampler)
+    repeats = find_duplicates(sampler)
     found = (repeats.groups if repeats else None), find_near_copies(sampler)
     return min((groups for groups in found if groups is not None), key=np.max, default=None)
 
 
 def count_short_blocks(n_rows: int) -> int:
-    """Those that `Division.halves` deals if the order matters."""
+    """Those that `ValidationScheme.halves` deals if the order matters."""
     return max(n_rows // _HALF_BLOCK_ROWS, 2 * _MIN_BLOCKS)
 
 
-def deal_folds(
+def assign_stratified_folds(
     eligible: NDArray[np.bool_], labels: Labels, n_folds: int, seed: int
 ) -> NDArray[np.int32]:
-    """`Division.folds` for independent rows. Every class is spread evenly."""
-    rows = _by_class(generator_for(seed).permutation(np.flatnonzero(eligible)), labels)
+    """`ValidationScheme.folds` for independent rows. Every class is spread evenly."""
+    rows = _by_class(make_random_state(seed).permutation(np.flatnonzero(eligible)), labels)
     folds = np.full(len(eligible), -1, np.int32)
     folds[rows] = np.arange(len(rows)) % n_folds
     return folds
@@ -165,13 +165,13 @@ class _Groups:
         numbers: NDArray[Any] = np.arange(len(rows))
         firsts = numbers
         if groups is not None:
-            firsts, numbers = number_values(groups[rows])
+            firsts, numbers = factorize_values(groups[rows])
         own_labels = None if labels is None else labels[rows[firsts]]
         return cls(len(eligible), rows, numbers, rows[firsts], np.bincount(numbers), own_labels)
 
     def shuffled(self, seed: int, largest_first: bool = False) -> NDArray[np.intp]:
         """The groups, class by class, so that dealing them in turn spreads each class evenly."""
-        order = generator_for(seed).permutation(len(self.sizes))
+        order = make_random_state(seed).permutation(len(self.sizes))
         if largest_first and len(self.sizes) < len(self.rows):
             order = order[np.argsort(-self.sizes[order], kind="stable")]
         return _by_class(order, self.labels)
@@ -192,7 +192,7 @@ class _Groups:
             totals = np.bincount(labels, sizes)
             within_class = np.cumsum(sizes) - sizes / 2 - (np.cumsum(totals) - totals)[labels]
             blocks = (within_class * n_blocks // totals[labels]).astype(np.intp)
-        return order, number_values(blocks)[1].astype(np.intp)
+        return order, factorize_values(blocks)[1].astype(np.intp)
 
     def by_row(self, order: NDArray[np.intp], numbers: NDArray[Any]) -> NDArray[np.int32]:
         """Give each row the number of its group, where the groups are in this order; else -1."""
@@ -211,12 +211,12 @@ def _is_sorted_by_class(labels: NDArray[np.int32], blocks: NDArray[np.intp]) -> 
     counts = np.bincount(labels)
     if np.count_nonzero(np.diff(labels)) < _MIN_RUNS_PER_CLASS * np.count_nonzero(counts):
         return True
-    firsts, cells = number_pairs(blocks, labels)
+    firsts, cells = factorize_pairs(blocks, labels)
     in_class = counts[labels[firsts]]
     return bool(np.any((2 * np.bincount(cells) > in_class) & (in_class >= _MIN_BLOCKS)))
 
 
-def if_several(groups: Labels, takes_part: NDArray[np.bool_]) -> Labels:
+def groups_if_several(groups: Labels, takes_part: NDArray[np.bool_]) -> Labels:
     """None in place of a lone group, which could not be kept whole."""
     return groups if groups is not None and np.ptp(groups[takes_part]) else None
 
@@ -227,9 +227,9 @@ def read_groups(groups: Any, n_rows: int) -> Labels:
         return None
     numbers = np.zeros(n_rows, np.int32)
     for column in read_columns(groups, "groups", n_rows)[0]:
-        if isinstance(column, Levels):
+        if isinstance(column, FactorColumn):
             values = column.codes
         else:
-            values = column.values if isinstance(column, Numbers) else column.ticks
-        numbers = number_pairs(numbers, number_values(values)[1])[1]
+            values = column.values if isinstance(column, NumberColumn) else column.ticks
+        numbers = factorize_pairs(numbers, factorize_values(values)[1])[1]
     return numbers

@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from . import text
-from .columns import Column, ColumnError, Levels, Numbers, Times
+from .columns import Column, ColumnError, FactorColumn, NumberColumn, TimeColumn
 from .dates import TimeFormat, first_odd_time, looks_like_time, read_dates
 from .numerals import AMOUNT, NumberFormat, find_number_format, first_odd_number
 
@@ -32,7 +32,7 @@ _PRECISE = re.compile(r"\d{3}\.\d|\.\d\d", re.A)  # unlike a shoe size or a rati
 _FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-.,:/%$"}
 
 
-def learn_format(column: Levels) -> tuple[Column, TextFormat | None]:
+def learn_format(column: FactorColumn) -> tuple[Column, TextFormat | None]:
     """Text as the numbers or times that it holds, and their format. Labels stay as they are."""
     if not re.search(r"(?i)\d|inf", "".join(column.levels)):  # so most columns cost one search
         is_blank = all(map(text.is_missing_word, column.levels))
@@ -51,7 +51,7 @@ def learn_format(column: Levels) -> tuple[Column, TextFormat | None]:
     return column, None
 
 
-def read_in_format(column: Levels, text_format: TextFormat) -> Column:
+def read_in_format(column: FactorColumn, text_format: TextFormat) -> Column:
     """Later text. A label among numbers or times is missing; other unreadable text is refused."""
     known = _known_texts(column)
     if not known.levels:
@@ -82,7 +82,7 @@ def _describe(text_format: TextFormat) -> str:
     return f"numbers such as {example.strip()!r}"
 
 
-def _known_texts(column: Levels) -> Levels:
+def _known_texts(column: FactorColumn) -> FactorColumn:
     """Without the markers of missing values, and with full-width digits as ordinary ones."""
     known = text.without_words(column, text.MISSING_MARKERS)
     if all(map(str.isascii, known.levels)):
@@ -90,10 +90,10 @@ def _known_texts(column: Levels) -> Levels:
     return known.renamed([value.translate(_FULL_WIDTH) for value in known.levels])
 
 
-def _spread(column: Levels, per_level: Numbers | Times) -> Column:
-    if isinstance(per_level, Numbers):
-        return Numbers(*column.spread(per_level.values))
-    return Times(*column.spread(per_level.ticks), per_level.unit, per_level.clock)
+def _spread(column: FactorColumn, per_level: NumberColumn | TimeColumn) -> Column:
+    if isinstance(per_level, NumberColumn):
+        return NumberColumn(*column.spread(per_level.values))
+    return TimeColumn(*column.spread(per_level.ticks), per_level.unit, per_level.clock)
 
 
 def _may_be_labels(numbers: list[str]) -> bool:
@@ -137,7 +137,7 @@ def _is_season(value: str) -> bool:
     return bool(_SEASON.fullmatch(value))
 
 
-def _merges_labels(texts: list[str], numbers: Numbers) -> bool:
+def _merges_labels(texts: list[str], numbers: NumberColumn) -> bool:
     """Whether texts that are one number may be two labels, as 3.1 and 3.10 or 01 and 001 are."""
     ordered = np.sort(numbers.values)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .row_sample import RowSample, Sampler
+from .row_sample import RowSample, RowSampler
 
 _MIN_PAIRS, _MAX_KEYS, _MAX_KEY_COLUMNS = 16, 3, 3
 # Agreement beyond chance, from 0 to 1. Half of all neighbours are copies if each row has one.
@@ -19,7 +19,7 @@ _SOME, _NEIGHBOURS, _NEARLY_ALL = 0.1, 0.4, 0.8
 Pairs: TypeAlias = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
-def joined_columns(sampler: Sampler) -> Iterator[NDArray[np.intp]]:
+def joined_columns(sampler: RowSampler) -> Iterator[NDArray[np.intp]]:
     """Guesses from neighbouring rows, and then from rows that are tied in some column."""
     rows, next_rows = sampler.neighbours
     if _agreement(rows.y, next_rows.y, rows.y) >= _NEIGHBOURS:
@@ -78,7 +78,7 @@ def _tied_pairs(key: NDArray[np.uint16]) -> Pairs:
     return order[firsts], order[firsts + 1]
 
 
-def _some_but_not_all(sampler: Sampler, is_shared: NDArray[np.bool_]) -> Iterator[NDArray[np.intp]]:
+def _some_but_not_all(sampler: RowSampler, is_shared: NDArray[np.bool_]) -> Iterator[NDArray[np.intp]]:
     """One column alone that fixes the target is more likely to be what the model should learn."""
     if 2 <= np.count_nonzero(is_shared) < len(is_shared):
         yield sampler.columns[is_shared]

@@ -6,12 +6,12 @@ import numpy as np
 
 from . import text
 from .categories import CategoryFeature
-from .columns import Column, Levels, Numbers, any_gaps, find_gaps
+from .columns import Column, FactorColumn, NumberColumn, mask_or_none, find_missing
 from .features import NUMBER, Feature, NumberFeature, TimeFeature
 from .objects import as_categories
 
 
-def numbers_among(marks: Sequence[str], feature: Feature) -> list[float]:
+def numeric_markers(marks: Sequence[str], feature: Feature) -> list[float]:
     """The marks that a feature's numbers can equal, however they are spelt."""
     numbers = [float(mark) for mark in marks if text.NUMBER.fullmatch(mark)]
     if isinstance(feature, CategoryFeature):
@@ -19,18 +19,18 @@ def numbers_among(marks: Sequence[str], feature: Feature) -> list[float]:
     return numbers if feature == NUMBER else []
 
 
-def without_marks(column: Column, marks: Sequence[str], feature: Feature) -> Column:
+def mask_markers(column: Column, marks: Sequence[str], feature: Feature) -> Column:
     """The column with gaps in their place."""
-    numbers = numbers_among(marks, feature)
+    numbers = numeric_markers(marks, feature)
     if isinstance(feature, CategoryFeature):
         column = as_categories(column)
         if numbers:  # reading every level loosely is slow
             is_mark = [text.loosely(level) in numbers for level in column.levels]
             column = column.without(np.array(is_mark, bool))
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         column = column.without(np.array([str(v).strip() in marks for v in column.levels], bool))
     if isinstance(feature, NumberFeature | TimeFeature):
         column = feature.read(column)
-    if isinstance(column, Numbers):
-        return Numbers(column.values, any_gaps(find_gaps(column) | np.isin(column.values, numbers)))
+    if isinstance(column, NumberColumn):
+        return NumberColumn(column.values, mask_or_none(find_missing(column) | np.isin(column.values, numbers)))
     return column

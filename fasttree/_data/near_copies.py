@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._core.row_values import hash_rows
-from .numbering import number_values
+from .numbering import factorize_values
 from .repeats import shares_target, split_common_cases
-from .row_sample import MISSING, Sampler
+from .row_sample import MISSING, RowSampler
 
 _MIN_GROUPS, _MIN_PAIRS = 100, 16
 _MAX_COLUMNS = 12
@@ -22,7 +22,7 @@ _STAYING_SHARE, _MAX_CELL_GROWTH = 0.7, 1.3  # when the width is halved
 _SHIFTS = 0.13, 0.46, 0.79  # copies that one grid parts share a cell of another
 
 
-def find_near_copies(sampler: Sampler) -> NDArray[np.int32] | None:
+def find_near_copies(sampler: RowSampler) -> NDArray[np.int32] | None:
     """The group of each of the sampler's rows; None unless many rows are near copies."""
     if len(sampler.rows) <= _MIN_GROUPS or not sampler.matrix.n_columns:
         return None
@@ -45,7 +45,7 @@ def find_near_copies(sampler: Sampler) -> NDArray[np.int32] | None:
         least = np.full(cells.max() + 1, len(groups))
         np.minimum.at(least, cells, groups)
         groups = least[cells]
-    firsts, numbers = number_values(groups)
+    firsts, numbers = factorize_values(groups)
     y = sampler.y[sampler.rows]
     if len(firsts) < _MIN_GROUPS or not shares_target(firsts, numbers, y):
         return None
@@ -76,4 +76,4 @@ def _cells(
 
 
 def _number_rows(values: NDArray[np.float64]) -> NDArray[np.int32]:
-    return number_values(hash_rows(Matrix.from_array(values.T), np.arange(len(values))))[1]
+    return factorize_values(hash_rows(Matrix.from_array(values.T), np.arange(len(values))))[1]

@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._core.ranks import rank
+from .._core.ranks import dense_rank
 
 
-def number_values(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+def factorize_values(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The first index of each distinct value, and each value's number among them."""
-    return rank(Matrix.from_array(values[:, None]))
+    return dense_rank(Matrix.from_array(values[:, None]))
 
 
-def number_pairs(
+def factorize_pairs(
     first: NDArray[Any], second: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """`number_values`, for pairs of numbers from 0 to 2**31."""
-    return number_values(first.astype(np.int64) << 32 | second)
+    """`factorize_values`, for pairs of numbers from 0 to 2**31."""
+    return factorize_values(first.astype(np.int64) << 32 | second)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import text
-from .columns import Numbers, object_array
+from .columns import NumberColumn, object_array
 
 _SPACES = " \u00a0\u202f"
 _GROUP_MARKS = {".": ",'\u2019" + _SPACES, ",": ".'\u2019" + _SPACES}  # by the decimal mark
@@ -40,13 +40,13 @@ class NumberFormat:
     suffix: str = ""
     few: bool = False
 
-    def parse(self, texts: list[str]) -> tuple[Numbers, NDArray[np.bool_]]:
+    def parse(self, texts: list[str]) -> tuple[NumberColumn, NDArray[np.bool_]]:
         """The numbers of the texts that have one, and which texts those are."""
         if self.decimal != "," and all(map(text.NUMBER.fullmatch, texts)):
-            return Numbers(text.parse_numbers(texts)), np.ones(len(texts), bool)
+            return NumberColumn(text.parse_numbers(texts)), np.ones(len(texts), bool)
         if self.decimal:
             fits = self.fits(texts)
-            return Numbers(text.parse_numbers(self._as_plain(texts, fits))), fits
+            return NumberColumn(text.parse_numbers(self._as_plain(texts, fits))), fits
         point, comma = replace(self, decimal="."), replace(self, decimal=",")
         by_point, by_comma = point.fits(texts), comma.fits(texts)
         has_comma = text.flags(re.compile(",").search, texts)
@@ -55,9 +55,9 @@ class NumberFormat:
         plain[by_point] = point._as_plain(texts, by_point)
         plain[by_comma] = comma._as_plain(texts, by_comma)
         fits = by_point | by_comma
-        return Numbers(text.parse_numbers(plain[fits].tolist())), fits
+        return NumberColumn(text.parse_numbers(plain[fits].tolist())), fits
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         """Whether the fields, as a file gave them, are such as a fit could have learnt."""
         return (
             self.decimal in (".", ",", "")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import text
-from .columns import Column, ColumnError, Levels, Numbers, Times, exact_numbers, find_gaps
+from .columns import Column, ColumnError, FactorColumn, NumberColumn, TimeColumn, exact_numbers, find_missing
 from .series import is_pandas
 from .times import TIME_TYPES, coarsest_unit, format_time, read_time_objects, ticks_in
 
@@ -15,55 +15,55 @@ _NUMBER_TYPES = (Real, Decimal, np.bool_)
 _PLAIN_TYPES = {str, int, float, bool}
 
 
-def interpret(column: Levels) -> Column:
+def parse_objects(column: FactorColumn) -> Column:
     """Levels as numbers or times if they all plainly are such; otherwise as distinct texts."""
     read = read_objects(column)
-    return text.parse(read) if isinstance(read, Levels) else read
+    return text.parse(read) if isinstance(read, FactorColumn) else read
 
 
-def read_objects(column: Levels) -> Column:
+def read_objects(column: FactorColumn) -> Column:
     """Levels as numbers or times if their types say so; otherwise as texts, none of them blank."""
     types = set(map(type, column.levels))
     if not types:
         return column
     if all(issubclass(kind, TIME_TYPES) for kind in types):
         times = read_time_objects(column.levels)
-        return Times(*column.spread(times.ticks), times.unit, times.clock)
+        return TimeColumn(*column.spread(times.ticks), times.unit, times.clock)
     if types <= {bool, np.bool_}:
-        return Numbers(*column.spread(np.array(column.levels, bool)))
+        return NumberColumn(*column.spread(np.array(column.levels, bool)))
     # NumPy counts its durations among the integers.
     if np.timedelta64 not in types and all(issubclass(kind, _NUMBER_TYPES) for kind in types):
-        return Numbers(*column.spread(exact_numbers(column.levels)))
+        return NumberColumn(*column.spread(exact_numbers(column.levels)))
     if types != {str}:  # a mixture, as spreadsheets give: read it as its CSV file would be read
         known = column.without(np.fromiter(map(text.is_missing_word, column.levels), bool))
-        if known is not column and not isinstance(typed := read_objects(known), Levels):
+        if known is not column and not isinstance(typed := read_objects(known), FactorColumn):
             return typed
     return as_text(column)
 
 
-def as_text(column: Levels) -> Levels:
+def as_text(column: FactorColumn) -> FactorColumn:
     """Any levels as distinct texts, with blanks as missing values."""
     if set(map(type, column.levels)) != {str}:
-        column = column.renamed([str(plain(value)) for value in column.levels])
+        column = column.renamed([str(as_builtin(value)) for value in column.levels])
     return text.without_blanks(column)
 
 
-def as_categories(column: Column) -> Levels:
+def as_categories(column: Column) -> FactorColumn:
     """Any column as levels that are strings, numbers or booleans."""
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         if set(map(type, column.levels)) <= _PLAIN_TYPES:
             return column
-        return column.renamed(list(map(plain, column.levels)))
-    known = ~find_gaps(column)
-    values = column.values if isinstance(column, Numbers) else column.ticks
+        return column.renamed(list(map(as_builtin, column.levels)))
+    known = ~find_missing(column)
+    values = column.values if isinstance(column, NumberColumn) else column.ticks
     distinct = np.unique(values[known])
     codes = np.where(known, np.searchsorted(distinct, values), -1)
-    if isinstance(column, Numbers):
-        return Levels(codes, distinct.tolist())
-    return Levels(codes, [_name_time(tick, column) for tick in distinct.tolist()])
+    if isinstance(column, NumberColumn):
+        return FactorColumn(codes, distinct.tolist())
+    return FactorColumn(codes, [_name_time(tick, column) for tick in distinct.tolist()])
 
 
-def plain(value: Any) -> str | int | float | bool:
+def as_builtin(value: Any) -> str | int | float | bool:
     """A category in a type that compares, prints and saves the same everywhere."""
     if is_pandas(value, "Period"):
         value = value.start_time
@@ -83,7 +83,7 @@ def plain(value: Any) -> str | int | float | bool:
     return value.real if isinstance(value, int | float) else str(value)  # `real` sheds a subclass
 
 
-def _name_time(tick: int, times: Times) -> str:
-    one = Times(np.array([tick]), None, times.unit, times.clock)
+def _name_time(tick: int, times: TimeColumn) -> str:
+    one = TimeColumn(np.array([tick]), None, times.unit, times.clock)
     unit = coarsest_unit(one)
     return format_time(int(ticks_in(one, unit)[0]), unit, times.clock)

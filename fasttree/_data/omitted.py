@@ -12,21 +12,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.lookups import number_keys
+from .._core.lookups import factorize_keys
 from .._core.matrix import Matrix
 from . import text
-from .categories import CategoryFeature, loose_key, loose_keys, unnamed_fraction
+from .categories import CategoryFeature, match_key, match_keys, unnamed_fraction
 from .columns import object_array
 from .decimals import through_float32
 from .features import Feature
 from .schema import Schema
 
 
-def no_categories(schema: Schema) -> dict[int, NDArray[np.bool_]]:
+def empty_category_masks(schema: Schema) -> dict[int, NDArray[np.bool_]]:
     """For each categorical column, a flag for each category, all false."""
     return {
         column: np.zeros(len(feature.categories), bool)
-        for column, feature in enumerate(() if schema._all_numbers else schema.features)
+        for column, feature in enumerate(() if schema.is_all_numeric else schema.features)
         if isinstance(feature, CategoryFeature)
     }
 
@@ -37,11 +37,11 @@ def keep_categories(schema: Schema, used: Mapping[int, NDArray[np.bool_]]) -> Sc
     for column, is_used in used.items():
         feature = features[column]
         assert isinstance(feature, CategoryFeature)
-        features[column] = _keeping(feature, _must_be_named(feature, is_used, schema.gap_marks))
+        features[column] = _keeping(feature, _must_be_named(feature, is_used, schema.missing_markers))
     return replace(schema, features=tuple(features)) if used else schema
 
 
-def reads_like(saved: Schema, whole: Schema) -> bool:
+def schemas_match(saved: Schema, whole: Schema) -> bool:
     """Whether two schemas are equal, apart from any categories that the first omits."""
     return saved == whole or (
         (saved.names, len(saved.features)) == (whole.names, len(whole.features))
@@ -49,48 +49,48 @@ def reads_like(saved: Schema, whole: Schema) -> bool:
     )
 
 
-def weightless_categories(
+def find_zero_weight_categories(
     matrix: Matrix, weights: NDArray[np.float64] | None, n_categories: NDArray[np.int32]
 ) -> NDArray[np.int64]:
     """The categories that occur only in rows of weight 0, each as column << 32 | number."""
     found = [np.empty(0, np.int64)]
     if weights is not None and not weights.all():
         for column in np.flatnonzero(n_categories).tolist():
-            keys, key_of_row = number_keys(matrix, column, -1)
+            keys, key_of_row = factorize_keys(matrix, column, -1)
             is_weightless = np.bincount(key_of_row, weights, len(keys)) == 0
             found.append(column << 32 | keys[is_weightless & (keys > 0)] - 1)
     return np.concatenate(found)
 
 
-def pool_weightless(schema: Schema, matrix: Matrix, weights: NDArray[np.float64] | None) -> Schema:
+def pool_zero_weight_categories(schema: Schema, matrix: Matrix, weights: NDArray[np.float64] | None) -> Schema:
     """Let categories that occur only in rows of weight 0 join their column's pool, if it has one.
 
     Elsewhere they go the way of unseen values by themselves. ``matrix`` has the used columns.
     """
-    if weights is None or matrix.sparse or schema._all_numbers:
+    if weights is None or matrix.sparse or schema.is_all_numeric:
         return schema
     features = list(schema.features)
-    is_pooled = np.array([getattr(features[column], "pooled", False) for column in schema.used])
-    keys = weightless_categories(matrix, weights, schema.count_categories() * is_pooled)
+    is_pooled = np.array([getattr(features[column], "pooled", False) for column in schema.used_columns])
+    keys = find_zero_weight_categories(matrix, weights, schema.count_categories() * is_pooled)
     indices, numbers = np.divmod(keys, 1 << 32)
     for index in np.unique(indices).tolist():
-        feature = features[schema.used[index]]
+        feature = features[schema.used_columns[index]]
         assert isinstance(feature, CategoryFeature)
         is_kept = np.ones(len(feature.categories), bool)
         is_kept[numbers[(indices == index) & (numbers > 0)]] = False
-        features[schema.used[index]] = _keeping(feature, is_kept)
+        features[schema.used_columns[index]] = _keeping(feature, is_kept)
     return replace(schema, features=tuple(features)) if len(keys) else schema
 
 
-def kinds_of(feature: CategoryFeature) -> set[str]:
+def category_kinds(feature: CategoryFeature) -> set[str]:
     """Those of its categories, the omitted ones included."""
-    return {*feature.omitted_kinds, *_kinds_among(list(feature.cell_reader))}
+    return {*feature.omitted_kinds, *_kinds_among(list(feature.category_codes))}
 
 
 def _kinds_among(categories: list[Any]) -> set[str]:
     if set(map(type, categories)) == {str}:
         return {
-            "word" if kind is str else "text" for kind in set(map(type, loose_keys(categories)))
+            "word" if kind is str else "text" for kind in set(map(type, match_keys(categories)))
         }
     return set(map(_kind_of, categories))
 
@@ -132,7 +132,7 @@ def _must_be_named(
     numbers = np.flatnonzero(_has_name(names))
     forms = _matching_forms(names[numbers].tolist())
     # A column of words refuses a boolean unless it has that word.
-    taken: set[object] = {*text.MISSING_WORDS, "true", "false", *map(loose_key, marks)}
+    taken: set[object] = {*text.MISSING_WORDS, "true", "false", *map(match_key, marks)}
     taken.update(*(compress(keys, is_used[numbers].tolist()) for keys in forms))
     is_named = is_used.copy()
     is_named[:1] |= feature.pooled
@@ -143,7 +143,7 @@ def _must_be_named(
 
 def _matching_forms(categories: list[Any]) -> list[list[Any]]:
     """Categories that share none of these cannot be confused, in Python or in the command."""
-    keys = loose_keys(categories)
+    keys = match_keys(categories)
     forms = [keys, list(map(text.folded, map(str, categories)))]
     if float in set(map(type, keys)):
         forms.append([through_float32(key) if type(key) is float else key for key in keys])

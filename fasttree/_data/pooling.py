@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .categories import CategoryFeature, unnamed_fraction
-from .columns import Converted, Levels, object_array
+from .columns import ConvertedColumn, FactorColumn, object_array
 from .text import FEW_VALUES
 
 POOL = "(other)"
@@ -23,7 +23,7 @@ def find_rare(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
     return occurs_once & (np.count_nonzero(occurs_once) > FEW_VALUES)
 
 
-def pool_rare(texts: list[str], counts: NDArray[np.intp], n_missing: int) -> CategoryFeature | None:
+def pool_rare_categories(texts: list[str], counts: NDArray[np.intp], n_missing: int) -> CategoryFeature | None:
     """The feature of texts with these counts, or None if they are all names or ids."""
     is_rare = find_rare(counts)
     if pooled := bool(is_rare.any()):
@@ -42,9 +42,9 @@ def pool_rare(texts: list[str], counts: NDArray[np.intp], n_missing: int) -> Cat
     )
 
 
-def learn_text_categories(column: Levels) -> tuple[CategoryFeature, Converted] | None:
+def learn_text_categories(column: FactorColumn) -> tuple[CategoryFeature, ConvertedColumn] | None:
     """The feature and the converted column, or None if the column is of no use."""
-    feature = pool_rare(column.levels, column.counts(), int((column.codes < 0).sum()))
+    feature = pool_rare_categories(column.levels, column.counts(), int((column.codes < 0).sum()))
     return None if feature is None else (feature, feature.convert(column))
 
 

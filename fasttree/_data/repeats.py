@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from .._core.row_values import hash_rows
 from .joins import beyond_chance, joined_columns
-from .numbering import number_pairs, number_values
-from .row_sample import Sampler
+from .numbering import factorize_pairs, factorize_values
+from .row_sample import RowSampler
 
 _MIN_DISTINCT_ROWS, _MIN_ENTITIES = 20, 100
 _COPY_AGREEMENT = 0.8  # beyond chance, from 0 to 1
@@ -25,33 +25,33 @@ _MIN_LOOKUP_ROWS = 8
 _MAX_COPIES, _MIN_REPEATED = 20, 5
 
 
-class Repeats(NamedTuple):
+class Duplicates(NamedTuple):
     """The rows that are copies of each other."""
 
     groups: NDArray[np.int32]  # by row of the sampler, numbered from 0
     columns: NDArray[np.intp]  # those that copies share
 
 
-def find_repeats(sampler: Sampler) -> Repeats | None:
+def find_duplicates(sampler: RowSampler) -> Duplicates | None:
     """None if no row is a copy."""
     if len(sampler.rows) <= _MIN_DISTINCT_ROWS or not sampler.matrix.n_columns:
         return None
     for columns in joined_columns(sampler) if len(sampler.rows) > _MIN_ENTITIES else ():
         if (groups := _copies(sampler, columns, _MIN_ENTITIES)) is not None:
-            return Repeats(groups, columns)
+            return Duplicates(groups, columns)
     columns = np.arange(sampler.matrix.n_columns)
     groups = _copies(sampler, columns, _MIN_DISTINCT_ROWS)
-    return None if groups is None else Repeats(groups, columns)
+    return None if groups is None else Duplicates(groups, columns)
 
 
 def _copies(
-    sampler: Sampler, columns: NDArray[np.intp], min_groups: int
+    sampler: RowSampler, columns: NDArray[np.intp], min_groups: int
 ) -> NDArray[np.int32] | None:
     """The groups of rows that are equal in these columns, unless chance explains them."""
     hashes = hash_rows(sampler.matrix, columns)[sampler.rows]
     if np.diff(np.sort(hashes)).all():
         return None
-    firsts, groups = number_values(hashes)
+    firsts, groups = factorize_values(hashes)
     if len(firsts) < min_groups:
         return None
     y, distinct = sampler.y[sampler.rows], sampler.rows[firsts]
@@ -64,7 +64,7 @@ def _copies(
 
 def shares_target(firsts: NDArray[Any], groups: NDArray[np.int32], y: NDArray[Any]) -> bool:
     """Whether nearly all the groups of several rows have one target, beyond chance."""
-    sizes, targets = np.bincount(groups), number_values(y)[1]
+    sizes, targets = np.bincount(groups), factorize_values(y)[1]
     is_repeated = sizes > 1
     shares = np.bincount(targets)[targets[firsts[is_repeated]]] / len(y)
     by_chance = np.mean(shares ** (sizes[is_repeated] - 1))
@@ -80,15 +80,15 @@ def split_common_cases(
     is_mixed = _is_mixed(firsts, groups, y)
     usual_size = np.median(sizes[sizes > 1]) if np.sum(sizes > 1) >= _MIN_REPEATED else 0
     stays_whole = (sizes <= _MAX_COPIES) | (~is_mixed & (sizes <= 10 * usual_size))
-    return number_pairs(groups, np.where(stays_whole[groups], 0, np.arange(len(y))))[1]
+    return factorize_pairs(groups, np.where(stays_whole[groups], 0, np.arange(len(y))))[1]
 
 
-def is_grid(sampler: Sampler) -> bool:
+def is_grid(sampler: RowSampler) -> bool:
     """Whether the rows are about every combination of the columns' values, as in an experiment."""
     columns = np.arange(sampler.matrix.n_columns)
     if not len(columns):
         return False
-    firsts = number_values(hash_rows(sampler.matrix, columns)[sampler.rows])[0]
+    firsts = factorize_values(hash_rows(sampler.matrix, columns)[sampler.rows])[0]
     return _fills_its_grid(sampler, sampler.rows[firsts], columns)
 
 
@@ -100,7 +100,7 @@ def _is_mixed(
 
 
 def _fills_its_grid(
-    sampler: Sampler, distinct: NDArray[np.intp], columns: NDArray[np.intp]
+    sampler: RowSampler, distinct: NDArray[np.intp], columns: NDArray[np.intp]
 ) -> bool:
     """Whether the distinct rows are about all that their columns' values could combine to."""
     if len(columns) > _MAX_GRID_COLUMNS:
@@ -116,7 +116,7 @@ def _fills_its_grid(
     return True
 
 
-def _is_lookup(sampler: Sampler, distinct: NDArray[np.intp]) -> bool:
+def _is_lookup(sampler: RowSampler, distinct: NDArray[np.intp]) -> bool:
     """Whether the groups are a column's categories, such as merchants, with many rows to each.
 
     The task is then to learn each category's target, for new rows of the same ones.
@@ -130,7 +130,7 @@ def _is_lookup(sampler: Sampler, distinct: NDArray[np.intp]) -> bool:
 
 def _whole_table_copies(groups: NDArray[np.int32], y: NDArray[Any]) -> NDArray[np.int32] | None:
     """Among rows that also repeat by chance: the copies, if every row is there k times over."""
-    equal = number_pairs(groups, number_values(y)[1])[1]
+    equal = factorize_pairs(groups, factorize_values(y)[1])[1]
     if (n_copies := np.gcd.reduce(np.bincount(equal))) == 1:
         return None
     copies = np.empty(len(y), np.int32)

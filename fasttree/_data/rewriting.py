@@ -15,23 +15,23 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import Column, ColumnError, Numbers, Times, object_array, read_array
+from .columns import Column, ColumnError, NumberColumn, TimeColumn, object_array, read_array
 from .series import as_narwhals, is_pandas
-from .sources import is_sparse, open_table, read_sparse, refuse_repeats
+from .sources import is_sparse, open_table, read_sparse, check_unique_names
 from .times import coarsest_unit, ticks_in
 
 RowNumbers: TypeAlias = NDArray[np.integer[Any]]
 Changes: TypeAlias = Mapping[int, NDArray[Any]]
 
 
-class Rewriter:
-    """A table of any type that `open_table` takes, or a sparse one. `rewriter` makes these."""
+class ColumnReplacer:
+    """A table of any type that `open_table` takes, or a sparse one. `make_replacer` makes these."""
 
     def __init__(self, X: Any) -> None:
         source = open_table(X)
         self.n_rows, self.n_columns, self.names = source.n_rows, source.n_columns, source.names
         self._table, self._read = X, source.column
-        refuse_repeats(self.names or ())
+        check_unique_names(self.names or ())
 
     def take(
         self, rows: RowNumbers, borrowed: Changes | None = None, written: Changes | None = None
@@ -72,7 +72,7 @@ class Rewriter:
         return {name: place for place, name in enumerate(self.names or ())}
 
 
-def rewriter(X: Any) -> Rewriter:
+def make_replacer(X: Any) -> ColumnReplacer:
     """Open a table. One that only converts to a NumPy array is rebuilt as an array."""
     if is_sparse(X):
         return _Sparse(X)
@@ -105,16 +105,16 @@ def take_rows(source: Any, rows: RowNumbers) -> Any:
     return np.asarray(source)[rows] if wrapped is None else wrapped[rows].to_native()
 
 
-def as_array(column: Numbers | Times) -> NDArray[Any]:
+def as_array(column: NumberColumn | TimeColumn) -> NDArray[Any]:
     """A column's numbers, or its times in their coarsest unit. Its ``gaps`` hold anything."""
-    if isinstance(column, Numbers):
+    if isinstance(column, NumberColumn):
         return column.values
     kind = "m" if column.clock in ("duration", "time of day") else "M"
     unit = coarsest_unit(column)
     return ticks_in(column, unit).view(f"{kind}8[{unit}]")
 
 
-class _Array(Rewriter):
+class _Array(ColumnReplacer):
     def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
         array = self._table if np.ma.isMaskedArray(self._table) else np.asarray(self._table)
         dtypes = {_dtype_for(values, array.dtype) for values in written.values()}
@@ -126,7 +126,7 @@ class _Array(Rewriter):
         return taken
 
 
-class _Columns(Rewriter):
+class _Columns(ColumnReplacer):
     """A dict of columns. A dict of single values comes back as one of lists."""
 
     def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
@@ -153,7 +153,7 @@ class _Structured(_Columns):
         return taken
 
 
-class _Pandas(Rewriter):
+class _Pandas(ColumnReplacer):
     def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
         taken = _renumbered(self._table.take(rows))
         for place, donors in borrowed.items():
@@ -163,7 +163,7 @@ class _Pandas(Rewriter):
         return taken
 
 
-class _Frame(Rewriter):
+class _Frame(ColumnReplacer):
     """Polars or Arrow."""
 
     def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
@@ -177,7 +177,7 @@ class _Frame(Rewriter):
         return taken
 
 
-class _Lists(Rewriter):
+class _Lists(ColumnReplacer):
     """A list of rows, which are lists or dicts. A key that a dict lacks comes back as None."""
 
     def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
@@ -203,7 +203,7 @@ class _Lists(Rewriter):
         return [object_array(list(map(get, self._table))) for get in getters]
 
 
-class _Sparse(Rewriter):
+class _Sparse(ColumnReplacer):
     def __init__(self, X: Any) -> None:
         read_sparse(X, "csr", ordered=False)  # for its checks, since SciPy trusts the indices
         (self.n_rows, self.n_columns), self.names = X.shape, None

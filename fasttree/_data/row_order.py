@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .row_sample import RowSample, Sampler
+from .row_sample import RowSample, RowSampler
 
 _MIN_ROWS, _MIN_STEPS = 20, 20
 _TARGET_Z, _COLUMN_Z = 3.0, 4.0  # the second is higher because there are many columns
 _SORTED_SHARE = 0.9  # of the steps that go one way
 
 
-def neighbours_are_dependent(sampler: Sampler) -> bool:
+def neighbours_are_dependent(sampler: RowSampler) -> bool:
     """Whether a model could tell a row's neighbours by their columns, and so learn its target.
 
     A row is compared with its neighbour and with another row whose target is like its own. So a

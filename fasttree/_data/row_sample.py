@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._core.row_values import copy_values, hash_rows
-from .numbering import number_values
+from .numbering import factorize_values
 
 _MAX_COLUMNS, _MAX_NEIGHBOURS = 128, 4096
 _MAX_SCATTERED = 2**16
@@ -29,11 +29,11 @@ class RowSample:
     @cached_property
     def ranks(self) -> NDArray[np.uint16]:
         """Of the values in each column. NumPy sorts so narrow a type many times as fast."""
-        return np.array([number_values(values)[1] for values in self.values], np.uint16)
+        return np.array([factorize_values(values)[1] for values in self.values], np.uint16)
 
 
 @dataclass(frozen=True)
-class Sampler:
+class RowSampler:
     """Draws from ``rows`` of a table. The draws have no seed, so a table has one verdict."""
 
     matrix: Matrix
@@ -75,4 +75,4 @@ def _draw(n: int, size: int) -> NDArray[np.intp]:
     if n <= size:
         return words.argsort()
     drawn = (words % n).astype(np.intp)
-    return drawn.take(np.sort(number_values(drawn)[0]))
+    return drawn.take(np.sort(factorize_values(drawn)[0]))

@@ -11,25 +11,25 @@ from numpy.typing import NDArray
 from .._core.matrix import Matrix
 from .._core.objects import read_record
 from .._errors import IgnoredColumnsWarning, warn
-from .columns import ColumnError, Converted
+from .columns import ColumnError, ConvertedColumn
 from .empty_columns import without_empty_columns
-from .features import NUMBER, Feature, NumberFeature, UnusedFeature, all_missing, learn_feature
-from .marks import numbers_among, without_marks
+from .features import NUMBER, Feature, NumberFeature, UnusedFeature, all_missing, infer_feature
+from .marks import numeric_markers, mask_markers
 from .series import is_pandas
 from .sources import (
-    Source,
+    TableSource,
     as_record,
     check_size,
     is_row,
     is_sparse,
     open_table,
     read_sparse,
-    refuse_repeats,
+    check_unique_names,
 )
 from .unseen import FindUsed, warn_of_unseen
 
 if TYPE_CHECKING:
-    from .derived import Derived
+    from .derived import DerivedFeatures
 
 
 @dataclass(frozen=True)
@@ -38,36 +38,36 @@ class Schema:
 
     names: tuple[Hashable, ...] | None
     features: tuple[Feature, ...]
-    derived: "Derived | None" = field(default=None, compare=False)  # columns after the table's
-    gap_marks: tuple[str, ...] = field(default=(), compare=False)  # the command's `--missing`
+    derived: "DerivedFeatures | None" = field(default=None, compare=False)  # columns after the table's
+    missing_markers: tuple[str, ...] = field(default=(), compare=False)  # the command's `--missing`
     # If most columns of a wide sparse table stored nothing: the others, which alone are used.
-    occupied: tuple[int, ...] | None = field(default=None, compare=False)
+    nonempty_columns: tuple[int, ...] | None = field(default=None, compare=False)
 
     def name(self, index: int) -> Hashable:
         """A column's name, or its position if it has none."""
         return index if self.names is None else self.names[index]
 
     @cached_property
-    def used(self) -> list[int]:
+    def used_columns(self) -> list[int]:
         """The columns that a model can learn from."""
-        if self.occupied is not None:
-            return list(self.occupied)
-        if self._all_numbers:
+        if self.nonempty_columns is not None:
+            return list(self.nonempty_columns)
+        if self.is_all_numeric:
             return list(range(len(self.features)))
         return [i for i, feature in enumerate(self.features) if type(feature) is not UnusedFeature]
 
     @property
     def ignored(self) -> list[Hashable]:
         """The names of the columns that were left out because their values seldom repeat."""
-        if self._all_numbers:
+        if self.is_all_numeric:
             return []
         return [self.name(i) for i, f in enumerate(self.features) if f == UnusedFeature(True)]
 
     def count_categories(self) -> NDArray[np.int32]:
         """The number of categories in each used column; 0 in one of numbers or times."""
-        if self._all_numbers:
-            return np.zeros(len(self.used), np.int32)
-        sizes = [len(getattr(self.features[i], "categories", ())) for i in self.used]
+        if self.is_all_numeric:
+            return np.zeros(len(self.used_columns), np.int32)
+        sizes = [len(getattr(self.features[i], "categories", ())) for i in self.used_columns]
         return np.array(sizes, np.int32)
 
     @property
@@ -76,15 +76,15 @@ class Schema:
         return len(self.features) + (self.derived.n_columns if self.derived else 0)
 
     @property
-    def learnt_from(self) -> list[int]:
+    def training_columns(self) -> list[int]:
         """The used columns, and then the derived ones."""
-        return [*self.used, *range(len(self.features), self.n_columns)]
+        return [*self.used_columns, *range(len(self.features), self.n_columns)]
 
-    def renumber(self, among_used: NDArray[np.int32]) -> NDArray[np.int32]:
+    def from_used_indices(self, among_used: NDArray[np.int32]) -> NDArray[np.int32]:
         """From places among the used columns to places among them all; -1 stays."""
-        return np.array([*self.used, -1], np.int32)[among_used]
+        return np.array([*self.used_columns, -1], np.int32)[among_used]
 
-    def credit_sources(self, amounts: NDArray[np.float64]) -> NDArray[np.float64]:
+    def attribute_to_sources(self, amounts: NDArray[np.float64]) -> NDArray[np.float64]:
         """By column of the table, with each derived one's amount shared among its sources."""
         own, rest = np.split(amounts, [len(self.features)])
         if self.derived is None:
@@ -106,7 +106,7 @@ class Schema:
         return matrix if self.derived is None else self.derived.extend(matrix)
 
     def _read(self, X: Any, reader: str, ordered: bool, find_used: FindUsed | None) -> Matrix:
-        if type(X) is dict and self.names is not None and not self.gap_marks:
+        if type(X) is dict and self.names is not None and not self.missing_markers:
             row = read_record(X, self.names, self._cell_readers)
             if row is not None:
                 return Matrix.from_array(row)
@@ -115,24 +115,24 @@ class Schema:
         elif is_sparse(X):
             matrix = read_sparse(X, "csr", ordered)
             self._check_width(matrix.n_columns, reader)
-            if not self._all_numbers:
+            if not self.is_all_numeric:
                 raise ValueError("X is sparse, but the model has columns that are not numbers")
-            if numbers := numbers_among(self.gap_marks, NUMBER):
+            if numbers := numeric_markers(self.missing_markers, NUMBER):
                 raise ValueError(f"X is sparse, but the model takes {numbers[0]:g} for a gap")
             return matrix
 
         if self.names is not None and is_pandas(X, "Series") and is_row(X, self.names):
             record = as_record(X)
-            row = None if self.gap_marks else read_record(record, self.names, self._cell_readers)
+            row = None if self.missing_markers else read_record(record, self.names, self._cell_readers)
             if row is not None:
                 return Matrix.from_array(row)
             X = [record]
         elif isinstance(X, Mapping) and self.names is not None:
-            needed = [self.names[i] for i in self.used]
+            needed = [self.names[i] for i in self.used_columns]
             if all(name in X for name in needed):  # other keys may hold anything
                 X = {name: X[name] for name in needed}
         source = open_table(X, keep=self.names or ())
-        places = self._find_columns(source, reader)
+        places = self.find_columns(source, reader)
         if source.numbers is not None and self._plain_numbers and isinstance(places, range):
             return Matrix.from_array(source.numbers)
         columns = self.convert(source, places)
@@ -140,15 +140,15 @@ class Schema:
             warn_of_unseen(self, source, places, columns, find_used)
         return Matrix.from_columns(source.n_rows, columns)
 
-    def convert(self, source: Source, places: Sequence[int]) -> list[Converted]:
+    def convert(self, source: TableSource, places: Sequence[int]) -> list[ConvertedColumn]:
         """Each feature's column for the core, from its place in the source."""
         columns = [all_missing(source.n_rows)] * len(self.features)
         # Trees that a warm start has kept may test columns that were empty in the latest table.
-        for i in self.used if self.occupied is None else range(len(columns)):
+        for i in self.used_columns if self.nonempty_columns is None else range(len(columns)):
             try:
                 column = source.column(places[i])
-                if self.gap_marks:
-                    column = without_marks(column, self.gap_marks, self.features[i])
+                if self.missing_markers:
+                    column = mask_markers(column, self.missing_markers, self.features[i])
                 columns[i] = self.features[i].convert(column)  # type: ignore[union-attr]
             except ColumnError as error:
                 if not source.is_probe:  # whose zero is missing where no number belongs
@@ -156,29 +156,29 @@ class Schema:
         return columns
 
     @cached_property
-    def _all_numbers(self) -> bool:
+    def is_all_numeric(self) -> bool:
         return set(map(type, self.features)) == {NumberFeature}
 
     @cached_property
     def _plain_numbers(self) -> bool:
-        return self._all_numbers and not self.gap_marks
+        return self.is_all_numeric and not self.missing_markers
 
     @cached_property
     def _cell_readers(self) -> tuple[object, ...]:
         return tuple(feature.cell_reader for feature in self.features)
 
-    def _find_columns(self, source: Source, reader: str) -> Sequence[int]:
+    def find_columns(self, source: TableSource, reader: str) -> Sequence[int]:
         """Where each feature is: by name if both tables have names, otherwise by position."""
         if self.names is None or source.names is None:
             self._check_width(source.n_columns, reader)
         if self.names is None or source.names is None or tuple(source.names) == self.names:
             return range(source.n_columns)
         places = dict(zip(source.names, range(source.n_columns), strict=True))
-        needed = [self.names[i] for i in self.used]
+        needed = [self.names[i] for i in self.used_columns]
         if absent := [name for name in needed if name not in places]:
             raise ValueError(_describe_absent(absent, places.keys() - set(self.names)))
         if len(places) < source.n_columns:
-            refuse_repeats(filter(set(needed).__contains__, source.names))
+            check_unique_names(filter(set(needed).__contains__, source.names))
         return [places.get(name, -1) for name in self.names]
 
     def _check_width(self, n_columns: int, reader: str) -> None:
@@ -189,36 +189,36 @@ class Schema:
             )
 
 
-def learn_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matrix]:
-    """Read a training table. The matrix holds the columns in ``Schema.used``."""
+def infer_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matrix]:
+    """Read a training table. The matrix holds the columns in ``Schema.used_columns``."""
     if is_sparse(X):
         matrix = read_sparse(X, "csc")
         _require_cells(matrix.n_rows, matrix.n_columns)
         if select_columns(categorical_features, None, matrix.n_columns):
             raise ValueError("categorical_features cannot be used with sparse input")
-        n_columns, (occupied, matrix) = matrix.n_columns, without_empty_columns(matrix)
-        return Schema(None, (NUMBER,) * n_columns, occupied=occupied), matrix
+        n_columns, (nonempty_columns, matrix) = matrix.n_columns, without_empty_columns(matrix)
+        return Schema(None, (NUMBER,) * n_columns, nonempty_columns=nonempty_columns), matrix
 
     source = open_table(X)
     _require_cells(source.n_rows, source.n_columns)
     names = None if source.names is None else tuple(source.names)
-    refuse_repeats(names or ())
+    check_unique_names(names or ())
     declared = select_columns(categorical_features, names, source.n_columns)
     if source.numbers is not None and not declared:
         return Schema(names, (NUMBER,) * source.n_columns), Matrix.from_array(source.numbers)
 
-    features, columns = learn_features(source, declared)
+    features, columns = infer_features(source, declared)
     schema = Schema(names, tuple(features))
-    report_unused(schema)
+    check_unused_columns(schema)
     return schema, Matrix.from_columns(source.n_rows, columns)
 
 
-def learn_features(source: Source, declared: set[int]) -> tuple[list[Feature], list[Converted]]:
+def infer_features(source: TableSource, declared: set[int]) -> tuple[list[Feature], list[ConvertedColumn]]:
     """Each column's, and the columns that are of use."""
     features, columns = [], []
     for i in range(source.n_columns):
         try:
-            feature, column = learn_feature(source.column(i), i in declared)
+            feature, column = infer_feature(source.column(i), i in declared)
         except ColumnError as error:
             name = i if source.names is None else source.names[i]
             raise ValueError(f"column {name!r} {error}") from None
@@ -261,13 +261,13 @@ def _require_cells(n_rows: int, n_columns: int) -> None:
         )
 
 
-def report_unused(schema: Schema) -> None:
+def check_unused_columns(schema: Schema) -> None:
     """Warn of columns that were left out, and refuse a table that has no others."""
     advice = (
         "To use one as categories, give it a categorical dtype or name it in categorical_features"
     )
     ignored = ", ".join(map(repr, schema.ignored))
-    if not schema.used:
+    if not schema.used_columns:
         cause = f"the values of {ignored} seldom repeat. {advice}" if ignored else "all are empty"
         raise ValueError(f"X has no column to learn from: {cause}")
     if ignored:

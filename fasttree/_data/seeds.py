@@ -3,6 +3,6 @@
 import numpy as np
 
 
-def generator_for(seed: int) -> "np.random.RandomState":
+def make_random_state(seed: int) -> "np.random.RandomState":
     """Unlike the newer generators, RandomState promises the same stream in every NumPy."""
     return np.random.RandomState(divmod(seed, 2**32))

@@ -10,14 +10,14 @@ from . import arrow
 from .columns import (
     Column,
     ColumnError,
-    Levels,
-    Numbers,
-    Times,
-    any_gaps,
+    FactorColumn,
+    NumberColumn,
+    TimeColumn,
+    mask_or_none,
     object_array,
     read_array,
     read_times,
-    readable_numbers,
+    as_native_numbers,
 )
 
 
@@ -66,10 +66,10 @@ def read_series(source: Any) -> Column:
         return _read_pandas(sys.modules["pandas"].Series(source))
     if (series := as_narwhals(source)) is not None:
         return read_narwhals(series)
-    return read_array(array_of_list(list(source), 1))
+    return read_array(list_to_array(list(source), 1))
 
 
-def array_of_list(items: Any, ndim: int) -> Any:
+def list_to_array(items: Any, ndim: int) -> Any:
     """An array of nested lists, left as objects wherever NumPy's guess would change a value."""
     first = items[0] if len(items) else 0
     while isinstance(first, list | tuple) and first and ndim > 1:
@@ -92,14 +92,14 @@ def _read_pandas(series: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         column = read_array(np.asarray(series.values))
-        if isinstance(column, Levels):
+        if isinstance(column, FactorColumn):
             column.untyped = dtype.kind == "O"
         return column
     array = series.array
     if is_pandas(dtype, "CategoricalDtype"):
         # A copy, since the core indexes with the codes and another thread could write to them.
         codes, levels = array.codes.copy(), _as_list(dtype.categories)
-        return Levels(codes, levels, declared=True, ordered=bool(dtype.ordered))
+        return FactorColumn(codes, levels, declared=True, ordered=bool(dtype.ordered))
     if is_pandas(dtype, "ArrowDtype"):
         return read_narwhals(as_narwhals(array.__arrow_array__()))
     if is_pandas(dtype, "DatetimeTZDtype"):
@@ -110,9 +110,9 @@ def _read_pandas(series: Any) -> Column:
         return read_array(np.asarray(array))  # `to_dense` would cast a NaN to the stored dtype
     if dtype.kind in "biuf":  # nullable
         values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
-        return Numbers(values, any_gaps(array.isna()))
+        return NumberColumn(values, mask_or_none(array.isna()))
     codes, levels = array.factorize()
-    return Levels(codes, _as_list(levels))
+    return FactorColumn(codes, _as_list(levels))
 
 
 def _as_list(levels: Any) -> list[Any]:
@@ -127,21 +127,21 @@ def read_narwhals(series: Any) -> Column:
 
     dtype, n_gaps = series.dtype, series.null_count()
     if n_gaps == len(series):
-        return Levels(np.full(n_gaps, -1, np.int8), [])
+        return FactorColumn(np.full(n_gaps, -1, np.int8), [])
     if dtype.is_float():
         return read_array(series.to_numpy())
     if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
         if not n_gaps:
-            return Numbers(readable_numbers(series.to_numpy()))
+            return NumberColumn(as_native_numbers(series.to_numpy()))
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
-        return Numbers(filled.to_numpy(), any_gaps(series.is_null().to_numpy()))
+        return NumberColumn(filled.to_numpy(), mask_or_none(series.is_null().to_numpy()))
     if dtype == nw.Datetime and dtype.time_zone:
         return read_times(series.to_numpy(), "zoned datetime")
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return read_array(series.to_numpy())
     if dtype == nw.Time:  # as Python objects they would lose their nanoseconds
         ticks = series.cast(nw.Time).cast(nw.Int64).fill_null(0).to_numpy()
-        return Times(ticks, any_gaps(series.is_null().to_numpy()), "ns", "time of day")
+        return TimeColumn(ticks, mask_or_none(series.is_null().to_numpy()), "ns", "time of day")
     if dtype == nw.Unknown and (array := as_pandas_array(series)) is not None:
         return read_series(array)
     if dtype.is_nested():
@@ -171,7 +171,7 @@ def read_frame_column(frame: Any, name: str) -> Column:
     return read_narwhals(frame[name])
 
 
-def _read_text(series: Any) -> Levels:
+def _read_text(series: Any) -> FactorColumn:
     """Narwhals has no way to get at category codes, so each library is asked in its own words."""
     import narwhals.stable.v2 as nw
 
@@ -182,4 +182,4 @@ def _read_text(series: Any) -> Levels:
     if series.dtype != nw.Enum:  # a Categorical shares its dictionary with unrelated columns
         native = native.cast(polars.Enum(native.drop_nulls().unique().cast(polars.String).sort()))
     codes = native.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
-    return Levels(codes, native.dtype.categories.to_list(), declared, series.dtype == nw.Enum)
+    return FactorColumn(codes, native.dtype.categories.to_list(), declared, series.dtype == nw.Enum)

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from .._core.compressed import check_indices
 from .._core.matrix import Matrix
-from .columns import Column, ColumnError, object_array, read_array, readable_numbers
+from .columns import Column, ColumnError, object_array, read_array, as_native_numbers
 from .series import (
-    array_of_list,
+    list_to_array,
     as_narwhals,
     is_pandas,
     is_reordered,
@@ -25,15 +25,15 @@ from .series import (
     read_series,
 )
 
-MOST_ROWS = 1_000_000_000
-MOST_COLUMNS = 100_000_000
+MAX_ROWS = 1_000_000_000
+MAX_COLUMNS = 100_000_000
 
 # pyarrow stores a pandas index that has no name as a column of this name, and polars reads it so.
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 @dataclass(slots=True)
-class Source:
+class TableSource:
     """A table whose columns have not been read yet."""
 
     n_rows: int
@@ -55,7 +55,7 @@ def is_sparse(X: object) -> bool:
     return sparse is not None and sparse.issparse(X)
 
 
-def open_table(X: Any, keep: Container[Hashable] = ()) -> Source:
+def open_table(X: Any, keep: Container[Hashable] = ()) -> TableSource:
     """Open any dense table. A stored pandas index is no column of it, unless named in ``keep``."""
     if isinstance(X, np.ndarray):
         return _open_array(X)
@@ -77,7 +77,7 @@ def open_table(X: Any, keep: Container[Hashable] = ()) -> Source:
         names = [
             name for name in frame.columns if name in keep or not UNNAMED_INDEX.fullmatch(name)
         ]
-        return Source(len(frame), len(names), names, lambda i: read_frame_column(frame, names[i]))
+        return TableSource(len(frame), len(names), names, lambda i: read_frame_column(frame, names[i]))
     if not hasattr(X, "__array__"):
         raise TypeError(
             "X must be an array, a data frame, a sparse matrix, a list of rows or a dict; "
@@ -98,11 +98,11 @@ def as_record(row: Any) -> dict[Hashable, Any]:
     """A pandas row as a dict."""
     record: dict[Hashable, Any] = row.to_dict()
     if len(record) < len(row):
-        refuse_repeats(row.index)
+        check_unique_names(row.index)
     return record
 
 
-def refuse_repeats(names: Iterable[Hashable]) -> None:
+def check_unique_names(names: Iterable[Hashable]) -> None:
     """Of column names."""
     for name, count in Counter(names).most_common(1):
         if count > 1:
@@ -143,10 +143,10 @@ def read_sparse(X: Any, by: str, ordered: bool = True) -> Matrix:
 
 def check_size(n_rows: int, n_columns: int) -> None:
     """Refuse a table past the limits of the core's 32-bit indices."""
-    if n_rows > MOST_ROWS or n_columns > MOST_COLUMNS:
+    if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
         raise ValueError(
             f"X has {n_rows:,} rows and {n_columns:,} columns; "
-            f"the limits are {MOST_ROWS:,} and {MOST_COLUMNS:,}"
+            f"the limits are {MAX_ROWS:,} and {MAX_COLUMNS:,}"
         )
 
 
@@ -167,7 +167,7 @@ def _compressed(X: Any, borrows_indices: bool) -> Any:
 
 def _readable(numbers: NDArray[Any]) -> NDArray[Any]:
     try:
-        return readable_numbers(numbers)
+        return as_native_numbers(numbers)
     except ColumnError as error:
         raise ValueError(f"X {error}") from None
 
@@ -180,7 +180,7 @@ def _require_two_dimensions(array: Any) -> None:
         )
 
 
-def _open_array(array: NDArray[Any]) -> Source:
+def _open_array(array: NDArray[Any]) -> TableSource:
     names = array.dtype.names
     if names and array.ndim == 1:
         return _open_mapping({name: array[name] for name in names})
@@ -189,12 +189,12 @@ def _open_array(array: NDArray[Any]) -> Source:
         array = np.asarray(array)
     plain = type(array) is np.ndarray and array.dtype.kind in "biuf" and array.itemsize <= 8
     n_rows, n_columns = array.shape
-    numbers = readable_numbers(array) if plain else None
-    return Source(n_rows, n_columns, None, lambda i: read_array(array[:, i]), numbers)
+    numbers = as_native_numbers(array) if plain else None
+    return TableSource(n_rows, n_columns, None, lambda i: read_array(array[:, i]), numbers)
 
 
-def _open_rows(rows: list[Any] | tuple[Any, ...]) -> Source:
-    array = array_of_list(rows, 2)
+def _open_rows(rows: list[Any] | tuple[Any, ...]) -> TableSource:
+    array = list_to_array(rows, 2)
     if array.ndim == 1 and len(array) and isinstance(rows[0], list | tuple | np.ndarray):
         uneven = np.argmax(np.fromiter(map(length_hint, rows), int) != len(rows[0]))
         raise ValueError(f"row {uneven} of X does not have the {len(rows[0])} values of row 0")
@@ -203,7 +203,7 @@ def _open_rows(rows: list[Any] | tuple[Any, ...]) -> Source:
     return _open_array(array)
 
 
-def _open_pandas(frame: Any) -> Source:
+def _open_pandas(frame: Any) -> TableSource:
     names = frame.columns.tolist()
     dtypes = frame.dtypes.values
     dtype = dtypes[0] if len(dtypes) else None
@@ -212,10 +212,10 @@ def _open_pandas(frame: Any) -> Source:
         source.names = names
         return source
     series = [column for _, column in frame.items()]
-    return Source(len(frame), len(names), names, lambda i: read_series(series[i]))
+    return TableSource(len(frame), len(names), names, lambda i: read_series(series[i]))
 
 
-def _open_mapping(columns: Mapping[Any, Any]) -> Source:
+def _open_mapping(columns: Mapping[Any, Any]) -> TableSource:
     """A dict of columns, or of the single values of one row."""
     names, values = list(columns), list(columns.values())
     lengths = list(map(_length, names, values))
@@ -233,8 +233,8 @@ def _open_mapping(columns: Mapping[Any, Any]) -> Source:
                 "Pass pandas.DataFrame(X) to match their rows by index"
             )
     if not names or lengths[0] is None:
-        return Source(1, len(names), names, lambda i: read_array(object_array([values[i]])))
-    return Source(lengths[0], len(names), names, lambda i: read_series(values[i]))
+        return TableSource(1, len(names), names, lambda i: read_array(object_array([values[i]])))
+    return TableSource(lengths[0], len(names), names, lambda i: read_series(values[i]))
 
 
 def _length(name: Hashable, value: Any) -> int | None:
@@ -246,7 +246,7 @@ def _length(name: Hashable, value: Any) -> int | None:
     return None if single or not hasattr(value, "__len__") else len(value)
 
 
-def _open_records(records: list[Any] | tuple[Any, ...]) -> Source:
+def _open_records(records: list[Any] | tuple[Any, ...]) -> TableSource:
     """A list of dicts. A key that only some of them have is missing in the others."""
     if not all(map(isinstance, records, repeat(Mapping))):
         raise ValueError("X mixes dicts with other kinds of row")
@@ -255,4 +255,4 @@ def _open_records(records: list[Any] | tuple[Any, ...]) -> Source:
     def column(i: int) -> Column:
         return read_array(object_array(list(map(methodcaller("get", names[i]), records))))
 
-    return Source(len(records), len(names), names, column)
+    return TableSource(len(records), len(names), names, column)

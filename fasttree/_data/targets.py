@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import data_conversion_warning, warn
-from .columns import Column, ColumnError, Levels, Numbers, Times, find_gaps, object_array
-from .numbering import number_values
-from .objects import interpret, plain
+from .columns import Column, ColumnError, FactorColumn, NumberColumn, TimeColumn, find_missing, object_array
+from .numbering import factorize_values
+from .objects import parse_objects, as_builtin
 from .series import (
-    array_of_list,
+    list_to_array,
     as_narwhals,
     as_pandas_array,
     is_pandas,
@@ -25,7 +25,7 @@ from .text import first_unreadable
 from .times import TIME_TYPES
 
 LARGEST_TARGET = 1e150  # and its inverse the least range: squared errors must fit a double
-MOST_VALUES = 10_000_000  # classes or outputs
+MAX_VALUES = 10_000_000  # classes or outputs
 
 _FEW_CLASSES = 1000
 _FEW_ROWS = 10  # to a class
@@ -34,8 +34,8 @@ _FEW_ROWS = 10  # to a class
 def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The sorted classes, and each row's index among them."""
     classes, labels = _read_labels(y, n_rows)
-    if len(classes) > MOST_VALUES:
-        raise ValueError(f"y has {len(classes):,} classes; the limit is {MOST_VALUES:,}")
+    if len(classes) > MAX_VALUES:
+        raise ValueError(f"y has {len(classes):,} classes; the limit is {MAX_VALUES:,}")
     return classes, labels
 
 
@@ -46,14 +46,14 @@ def _read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     if len(columns) > 1:
         raise ValueError(f"y has {len(columns)} columns, but a classifier takes one label per row")
     if is_table:
-        warn_of_column_vector()
+        warn_column_vector()
     column = columns[0]
-    if isinstance(column, Times) and (periods := _as_periods(y)) is not None:
+    if isinstance(column, TimeColumn) and (periods := _as_periods(y)) is not None:
         codes, distinct = periods.factorize()
-        column = Levels(codes, list(distinct))
-    if isinstance(column, Numbers):
+        column = FactorColumn(codes, list(distinct))
+    if isinstance(column, NumberColumn):
         return _number_classes(column.values)
-    if isinstance(column, Times):
+    if isinstance(column, TimeColumn):
         if column.clock == "zoned datetime":  # only objects can keep the zone
             return read_labels(_as_objects(y).ravel(), n_rows)
         kind = "m" if column.clock == "duration" else "M"
@@ -67,7 +67,7 @@ def _read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     return classes, labels
 
 
-def refuse_amounts(y: Any, classes: NDArray[Any], n_rows: int) -> None:
+def check_discrete_target(y: Any, classes: NDArray[Any], n_rows: int) -> None:
     """Refuse labels that look like a regression target, on which a fit would take quadratic time.
 
     They are many numbers with few rows each, which do not count up from about 0 as codes do.
@@ -86,30 +86,30 @@ def refuse_amounts(y: Any, classes: NDArray[Any], n_rows: int) -> None:
 
 
 def _is_categorical(y: Any) -> bool:
-    return isinstance(column := read_columns(y, "y", len(y))[0][0], Levels) and column.declared
+    return isinstance(column := read_columns(y, "y", len(y))[0][0], FactorColumn) and column.declared
 
 
-def warn_of_column_vector() -> None:
+def warn_column_vector() -> None:
     """In the words that scikit-learn's checks look for."""
     message = "A column-vector y was passed when a 1d array was expected. It was flattened."
     warn(message, data_conversion_warning())
 
 
-def declared_ranks(y: Any, classes: NDArray[Any], n_rows: int) -> tuple[NDArray[np.intp], int]:
+def declared_class_order(y: Any, classes: NDArray[Any], n_rows: int) -> tuple[NDArray[np.intp], int]:
     """Each class's place among those that a categorical ``y`` declares, and their number.
 
     Labels that are not categorical count as declared in the order of ``classes``.
     """
     if not isinstance(y, np.ndarray | list | tuple):
         column = read_columns(y, "y", n_rows)[0][0]
-        if isinstance(column, Levels) and column.declared:
+        if isinstance(column, FactorColumn) and column.declared:
             return match_classes(classes, object_array(column.levels)), len(column.levels)
     return np.arange(len(classes)), len(classes)
 
 
-def read_values(y: Any, n_rows: int, n_outputs: int | None = None) -> NDArray[np.float64]:
+def read_regression_target(y: Any, n_rows: int, n_outputs: int | None = None) -> NDArray[np.float64]:
     """Regression targets as a contiguous array of rows by outputs."""
-    values = read_some_values(y, n_rows)
+    values = read_partition_target(y, n_rows)
     if n_outputs not in (None, values.shape[1]):
         raise ValueError(f"y has {values.shape[1]} outputs; the model has {n_outputs}")
     if 0 < values.max() - values.min() < 1 / LARGEST_TARGET:
@@ -117,7 +117,7 @@ def read_values(y: Any, n_rows: int, n_outputs: int | None = None) -> NDArray[np
     return values
 
 
-def read_some_values(y: Any, n_rows: int) -> NDArray[np.float64]:
+def read_partition_target(y: Any, n_rows: int) -> NDArray[np.float64]:
     """Those of part of a table, which may vary as little as they like."""
     values = read_numbers(y, "y", n_rows)
     if (sizes := np.abs(values)).max() > LARGEST_TARGET:
@@ -128,7 +128,7 @@ def read_some_values(y: Any, n_rows: int) -> NDArray[np.float64]:
     return values
 
 
-def require_counts(values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> None:
+def check_poisson_target(values: NDArray[np.float64], weights: NDArray[np.float64] | None) -> None:
     """Refuse targets that have no Poisson likelihood."""
     if values.min() < 0:
         row = values.min(axis=1).argmin()
@@ -142,13 +142,13 @@ def read_numbers(source: Any, name: str, n_rows: int) -> NDArray[np.float64]:
     arrays = []
     for column in read_columns(source, name, n_rows)[0]:
         try:
-            numbers = interpret(column) if isinstance(column, Levels) else column
+            numbers = parse_objects(column) if isinstance(column, FactorColumn) else column
         except ColumnError as error:
             raise ValueError(f"{name} {error}") from None
         if numbers is not column:
             _refuse_gaps(numbers, name)
-        if not isinstance(numbers, Numbers):
-            found = repr(first_unreadable(numbers)) if isinstance(numbers, Levels) else "times"
+        if not isinstance(numbers, NumberColumn):
+            found = repr(first_unreadable(numbers)) if isinstance(numbers, FactorColumn) else "times"
             raise ValueError(f"{name} must hold numbers, but holds {found}")
         arrays.append(numbers.values)
     table = arrays[0][:, None] if len(arrays) == 1 else np.stack(arrays, axis=1)
@@ -168,7 +168,7 @@ def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], boo
     if is_sparse(source):
         raise ValueError(f"{name} must be dense; got a sparse matrix")
     if isinstance(source, list | tuple | range):
-        source = array_of_list(source, 2)
+        source = list_to_array(source, 2)
     elif not (isinstance(source, np.ndarray) or hasattr(source, "factorize")):
         source = source if is_pandas(source, "DataFrame") else _as_columnar(source)
     shape = source.shape
@@ -176,8 +176,8 @@ def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], boo
         raise ValueError(f"{name} has shape {shape}, but X has {n_rows} rows")
     if not n_rows:
         raise ValueError(f"X and {name} have no rows")
-    if len(shape) == 2 and shape[1] > MOST_VALUES:
-        raise ValueError(f"{name} has {shape[1]:,} columns; the limit is {MOST_VALUES:,}")
+    if len(shape) == 2 and shape[1] > MAX_VALUES:
+        raise ValueError(f"{name} has {shape[1]:,} columns; the limit is {MAX_VALUES:,}")
     try:
         if len(shape) == 1:
             columns = [read_series(source)]
@@ -194,18 +194,18 @@ def match_classes(classes: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp
     """The index of each class among a model's ``known`` ones, or -1."""
     if isinstance(classes[0], str) != isinstance(known[0], str) and not set(classes) & set(known):
         raise ValueError(
-            f"y holds labels like {plain(classes[0])!r}, "
-            f"but the classes are like {plain(known[0])!r}"
+            f"y holds labels like {as_builtin(classes[0])!r}, "
+            f"but the classes are like {as_builtin(known[0])!r}"
         )
     if isinstance(known[0], TIME_TYPES) or is_pandas(
         known[0], "Period"
     ):  # one moment has many types
-        classes, known = (object_array(list(map(plain, labels))) for labels in (classes, known))
+        classes, known = (object_array(list(map(as_builtin, labels))) for labels in (classes, known))
     places = dict(zip(known.tolist(), range(len(known)), strict=True))
     return np.array([places.get(label, -1) for label in classes.tolist()])
 
 
-def require_same_order(X: Any, **others: Any) -> None:
+def check_index_alignment(X: Any, **others: Any) -> None:
     """Refuse pandas objects whose indexes hold the same labels in different orders."""
     given = {"X": X, **others}
     indexed = [name for name, value in given.items() if is_pandas(value, "Series", "DataFrame")]
@@ -248,9 +248,9 @@ def _is_blank(label: object) -> bool:
 
 
 def _refuse_gaps(column: Column, name: str, form: str = "NaN or null") -> None:
-    if isinstance(column, Numbers) and column.gaps is None and column.values.dtype.kind != "f":
+    if isinstance(column, NumberColumn) and column.missing is None and column.values.dtype.kind != "f":
         return
-    gaps = find_gaps(column)
+    gaps = find_missing(column)
     if gaps.any():
         raise ValueError(
             f"{name} is missing ({form}) in {gaps.sum()} of {len(gaps)} rows, "
@@ -269,20 +269,20 @@ def _refuse_continuous(classes: NDArray[Any]) -> None:
 
 
 def _number_classes(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    first_rows, labels = number_values(values)
+    first_rows, labels = factorize_values(values)
     classes = values.take(first_rows)
     _refuse_continuous(classes)
     return classes, labels
 
 
-def _object_classes(column: Levels) -> tuple[NDArray[Any], NDArray[np.int32]]:
+def _object_classes(column: FactorColumn) -> tuple[NDArray[Any], NDArray[np.int32]]:
     order = np.flatnonzero(column.counts()).tolist()
     with contextlib.suppress(TypeError):  # labels that cannot be compared keep their order
         order = sorted(order, key=column.levels.__getitem__)
     labels = [column.levels[i] for i in order]
     classes = object_array(labels)
     if all(map(isinstance, labels, repeat(int | float | np.number | np.bool_))):
-        classes = array_of_list(labels, 1)
+        classes = list_to_array(labels, 1)
     if not column.declared:
         inexact = [label for label in labels if isinstance(label, float | np.floating | Decimal)]
         _refuse_continuous(np.array(inexact, np.float64))

@@ -14,9 +14,9 @@ from .._core.objects import factorize
 from .columns import (
     NANOSECONDS,
     ColumnError,
-    Levels,
-    Numbers,
-    Times,
+    FactorColumn,
+    NumberColumn,
+    TimeColumn,
     exact_numbers,
     object_array,
     read_times,
@@ -56,12 +56,12 @@ def is_missing_word(value: object) -> bool:
     return isinstance(value, str) and value.strip().lower() in MISSING_WORDS
 
 
-def without_blanks(column: Levels) -> Levels:
+def without_blanks(column: FactorColumn) -> FactorColumn:
     """Text with empty and all-space cells taken as missing."""
     return column.without(~flags(str.strip, column.levels))
 
 
-def parse(column: Levels) -> Numbers | Times | Levels:
+def parse(column: FactorColumn) -> NumberColumn | TimeColumn | FactorColumn:
     """Text as the numbers or ISO times that it holds; unchanged if any of it is something else."""
     if not all(map(_may_parse, column.levels[:FEW_VALUES])):
         return column
@@ -70,13 +70,13 @@ def parse(column: Levels) -> Numbers | Times | Levels:
     if not texts:
         return known
     if all(map(NUMBER.fullmatch, texts)):
-        return Numbers(*known.spread(parse_numbers(texts)))
+        return NumberColumn(*known.spread(parse_numbers(texts)))
     if (times := parse_times(texts)) is None:
         return column
-    return Times(*known.spread(times.ticks), times.unit, times.clock)
+    return TimeColumn(*known.spread(times.ticks), times.unit, times.clock)
 
 
-def parse_times(texts: list[str]) -> Times | None:
+def parse_times(texts: list[str]) -> TimeColumn | None:
     """The texts as times, if they all are ISO times of day or all ISO dates."""
     if all(map(_ISO_TIME.fullmatch, texts)):
         return read_times(_parse_moments(list(map("1970-01-01T{}".format, texts))), "time of day")
@@ -84,7 +84,7 @@ def parse_times(texts: list[str]) -> Times | None:
     return _parse_dates(matches) if len(matches) == len(texts) else None
 
 
-def first_unreadable(column: Levels) -> str:
+def first_unreadable(column: FactorColumn) -> str:
     """The first text that keeps a column from being parsed."""
     texts = without_words(column).levels
     readings = [flags(form.fullmatch, texts) for form in (NUMBER, _ISO_DATE, _ISO_TIME)]
@@ -118,9 +118,9 @@ def _may_parse(text: str) -> bool:
     return text in MISSING_WORDS or text.startswith(NUMBER_STARTS)
 
 
-def without_words(column: Levels, words: frozenset[str] = MISSING_WORDS) -> Levels:
+def without_words(column: FactorColumn, words: frozenset[str] = MISSING_WORDS) -> FactorColumn:
     """Text without outer spaces, and with the lower-case ``words`` as missing values."""
-    stripped = Levels(column.codes, list(map(str.strip, column.levels)))
+    stripped = FactorColumn(column.codes, list(map(str.strip, column.levels)))
     return stripped.without(flags(words.__contains__, map(str.lower, stripped.levels)))
 
 
@@ -144,7 +144,7 @@ def _parse_moments(texts: list[str]) -> NDArray[np.datetime64]:
     return moments
 
 
-def _parse_dates(matches: list[Any]) -> Times:
+def _parse_dates(matches: list[Any]) -> TimeColumn:
     texts, zones = zip(*map(re.Match.groups, matches), strict=True)
     moments = _parse_moments(list(texts))
     if not any(zones):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import NANOSECONDS, Clock, ColumnError, Times, read_times
+from .columns import NANOSECONDS, Clock, ColumnError, TimeColumn, read_times
 
 TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
@@ -40,7 +40,7 @@ def read_time(value: Any) -> tuple[int, Clock]:
     return dt.datetime.__sub__(value, epoch) // _MICROSECOND * 1000 + nanoseconds, clock
 
 
-def read_time_objects(values: list[Any]) -> Times:
+def read_time_objects(values: list[Any]) -> TimeColumn:
     """Read distinct objects of the `TIME_TYPES`."""
     nanoseconds, clocks = zip(*map(read_time, values), strict=True)
     if len(set(clocks)) > 1:
@@ -49,14 +49,14 @@ def read_time_objects(values: list[Any]) -> Times:
     exact = np.array(nanoseconds, dtype=object)
     unit = next(unit for unit, size in NANOSECONDS.items() if not (exact % size).any())
     try:
-        return Times((exact // NANOSECONDS[unit]).astype(np.int64), None, unit, clocks[0])
+        return TimeColumn((exact // NANOSECONDS[unit]).astype(np.int64), None, unit, clocks[0])
     except OverflowError:
         raise ColumnError(f"spans too long a time to be counted in {unit}") from None
 
 
-def coarsest_unit(times: Times) -> str:
+def coarsest_unit(times: TimeColumn) -> str:
     """The largest unit in which every time is whole, so that storage does not affect a model."""
-    ticks = times.ticks if times.gaps is None else times.ticks[~times.gaps]
+    ticks = times.ticks if times.missing is None else times.ticks[~times.missing]
     for unit, size in NANOSECONDS.items():
         factor = size // NANOSECONDS[times.unit]
         if factor == 1 or not ((ticks[:64] % factor).any() or (ticks % factor).any()):
@@ -64,7 +64,7 @@ def coarsest_unit(times: Times) -> str:
     raise AssertionError("a column's own unit always fits")
 
 
-def ticks_in(times: Times, unit: str) -> NDArray[np.int64]:
+def ticks_in(times: TimeColumn, unit: str) -> NDArray[np.int64]:
     """The times in another unit, on the same side of every whole threshold as they were."""
     have, want = NANOSECONDS[times.unit], NANOSECONDS[unit]
     if have < want:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from .._errors import UnseenCategoriesWarning, warn
 from .categories import CategoryFeature
-from .columns import Converted, Levels, Numbers, is_empty
+from .columns import ConvertedColumn, FactorColumn, NumberColumn, is_empty
 from .features import Feature
 from .objects import as_categories, as_text
-from .sources import Source
+from .sources import TableSource
 from .text import MISSING_MARKERS, without_words
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _reported: ContextVar[set[int] | None] = ContextVar("reported", default=None)
 
 
 @contextmanager
-def warning_once() -> Iterator[None]:
+def warn_once_per_column() -> Iterator[None]:
     """For a function that predicts many times from one table: each column is reported once."""
     token = _reported.set(set() if (outer := _reported.get()) is None else outer)
     try:
@@ -39,9 +39,9 @@ def warning_once() -> Iterator[None]:
 
 def warn_of_unseen(
     schema: "Schema",
-    source: Source,
+    source: TableSource,
     places: Sequence[int],
-    columns: list[Converted],
+    columns: list[ConvertedColumn],
     find_used: FindUsed,
 ) -> None:
     """One new category is ordinary, but a column of nothing else has probably been recoded."""
@@ -54,7 +54,7 @@ def warn_of_unseen(
     }
     if not suspects:
         return
-    is_used, reported = schema.credit_sources(find_used().astype(float)) > 0, _reported.get()
+    is_used, reported = schema.attribute_to_sources(find_used().astype(float)) > 0, _reported.get()
     examples = {}
     for i, feature in suspects.items():
         if is_used[i] and i not in (reported or ()):
@@ -62,7 +62,7 @@ def warn_of_unseen(
             if isinstance(feature, CategoryFeature):
                 change = _change_of_categories(feature, column, columns[i][0])
             else:
-                change = _change_to_labels(column, schema.gap_marks)
+                change = _change_to_labels(column, schema.missing_markers)
             if change:
                 examples[i] = f"{schema.name(i)!r} holds {change}"
     if reported is not None:
@@ -77,25 +77,25 @@ def warn_of_unseen(
         )
 
 
-def _may_be_all_unseen(feature: Feature, column: Converted) -> bool:
+def _may_be_all_unseen(feature: Feature, column: ConvertedColumn) -> bool:
     if isinstance(feature, CategoryFeature):
         return _is_all_unseen(feature, column[0])
     if getattr(feature, "text_format", None) is None:  # any other refuses labels
         return False
-    return is_empty(Numbers(*column[:2]))
+    return is_empty(NumberColumn(*column[:2]))
 
 
 def _change_of_categories(
-    feature: CategoryFeature, column: Levels, codes: NDArray[np.int32]
+    feature: CategoryFeature, column: FactorColumn, codes: NDArray[np.int32]
 ) -> str | None:
     unseen = np.unique(column.codes[codes >= 0])
     if not feature.are_surely_new(len(unseen)):
         return None
-    known = next(islice(feature.cell_reader, feature.pooled, None))  # not the pool
+    known = next(islice(feature.category_codes, feature.pooled, None))  # not the pool
     return f"{column.levels[unseen[0]]!r} where it held {known!r}"
 
 
-def _change_to_labels(column: Levels, marks: tuple[str, ...]) -> str | None:
+def _change_to_labels(column: FactorColumn, marks: tuple[str, ...]) -> str | None:
     """Of a column that gave no number or time."""
     labels = without_words(as_text(column), MISSING_MARKERS.union(map(str.lower, marks)))
     if np.count_nonzero(labels.codes >= 0) < 2:
@@ -105,7 +105,7 @@ def _change_to_labels(column: Levels, marks: tuple[str, ...]) -> str | None:
 
 def _is_all_unseen(feature: CategoryFeature, codes: NDArray[np.int32]) -> bool:
     """Whether a column has several values, and none that is known."""
-    unseen = feature.unseen_number
-    if 0 <= codes[0] != unseen or len(feature.cell_reader) <= feature.pooled:  # without a full pass
+    unseen = feature.unseen_code
+    if 0 <= codes[0] != unseen or len(feature.category_codes) <= feature.pooled:  # without a full pass
         return False
     return bool(1 < np.count_nonzero(codes == unseen) == np.count_nonzero(codes >= 0))

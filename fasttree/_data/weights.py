@@ -17,10 +17,10 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
         return None
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
-    return _checked(read_some_weights(sample_weight, n_rows), "sample_weight")
+    return _checked(read_partition_weights(sample_weight, n_rows), "sample_weight")
 
 
-def read_some_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+def read_partition_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
     """Those of part of a table, which may all be zero."""
     weights = read_numbers(sample_weight, "sample_weight", n_rows)
     if weights.shape[1] > 1:
@@ -30,7 +30,7 @@ def read_some_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
     return weights[:, 0]
 
 
-def weigh_classes(
+def apply_class_weight(
     class_weight: Any,
     classes: NDArray[Any],
     labels: NDArray[np.int32],
@@ -39,7 +39,7 @@ def weigh_classes(
     """Multiply each row's weight by its class's."""
     if class_weight is None:
         return weights
-    factors = class_factors(class_weight, classes, np.bincount(labels))
+    factors = compute_class_weight(class_weight, classes, np.bincount(labels))
     with np.errstate(over="ignore"):
         return _checked(factors[labels] * (1.0 if weights is None else weights), "class_weight")
 
@@ -51,19 +51,19 @@ def balance_weights(labels: NDArray[np.int32], weights: NDArray[np.float64]) -> 
     return of_class * float(totals.sum() / np.count_nonzero(totals))
 
 
-def weigh_later_rows(
+def apply_partial_class_weight(
     class_weight: Any,
     classes: NDArray[Any],
     labels: NDArray[np.int32],
     weights: NDArray[np.float64] | None,
 ) -> NDArray[np.float64] | None:
-    """As `weigh_classes`, for rows that may lack any of the classes that ``class_weight`` names."""
+    """As `apply_class_weight`, for rows that may lack any of the classes that ``class_weight`` names."""
     if isinstance(class_weight, Mapping):
         class_weight = {**dict.fromkeys(classes, 1), **class_weight}
-    return weigh_classes(class_weight, classes, labels, weights)
+    return apply_class_weight(class_weight, classes, labels, weights)
 
 
-def class_factors(
+def compute_class_weight(
     class_weight: Any, classes: NDArray[Any], counts: NDArray[Any]
 ) -> NDArray[np.float64]:
     """Each class's weight, given its number of rows."""

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import count_weighted_draws
-from .._core.journey import find_best_classes, find_values
+from .._core.bootstrap import weighted_bootstrap_counts
+from .._core.journey import predict_classes, predict_values
 from .._core.matrix import Matrix
-from .._core.quantiles import Distributions
-from .._core.reweighing import classes_of_leaves, stress_by, stress_errors, weigh_errors
+from .._core.quantiles import LeafDistributions
+from .._core.reweighing import predict_training_classes, multiply_weights, update_weights, sum_correct_and_wrong
 from . import distributions, parameters
-from .base import ProbabilisticClassifier, Regressor, accuracy_of, r2_of
+from .base import BaseClassifier, BaseRegressor, accuracy_scorer, r2_scorer
 from .cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
-from .plans import Grown
-from .reweighting import Reweighted, Verdict
-from .single_tree import SingleTree
-from .training import Rows, require_one_output
+from .plans import GrownTree
+from .reweighting import BaseAdaBoost, Verdict
+from .single_tree import BaseDecisionTree
+from .training import Dataset, check_single_output
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
@@ -69,7 +69,7 @@ _STAGED_SCORE = """Parameters
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
+class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
     """SAMME: a weighted vote of trees, each fitted with more weight on the last one's errors.
 
     Parameters
@@ -94,7 +94,7 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
 
     def __init__(
         self,
-        estimator: SingleTree | None = None,
+        estimator: BaseDecisionTree | None = None,
         *,
         n_estimators: int = 50,
         learning_rate: float = 1.0,
@@ -111,19 +111,19 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
 
         {fit_classes_in_groups}
         """
-        rate = parameters.positive("learning_rate", self.learning_rate)
+        rate = parameters.check_positive("learning_rate", self.learning_rate)
         task = self._read_task(X, y, sample_weight, groups)
         n_classes = np.count_nonzero(np.bincount(task.rows.y, task.rows.weights))
 
-        def judge(grown: Grown, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
+        def judge(grown: GrownTree, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
             tree, _, order = grown
             if (
                 order is not None and len(order) == matrix.n_rows
             ):  # spares a walk: a fifth of a round
-                answers = classes_of_leaves(tree._view, tree.n_samples, order)
+                answers = predict_training_classes(tree._view, tree.n_samples, order)
             else:
-                answers = find_best_classes(tree._router, matrix, n_threads)
-            right, wrong = weigh_errors(answers, task.rows.y, weights)
+                answers = predict_classes(tree._compiled, matrix, n_threads)
+            right, wrong = sum_correct_and_wrong(answers, task.rows.y, weights)
             total = right + wrong
             error = wrong / total
             if error == 0 or error >= (1 - 1 / n_classes) * _CHANCE:
@@ -132,7 +132,7 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
             if_wrong = total / (wrong + right * math.exp(-vote))
             factors = if_wrong * math.exp(-vote), if_wrong
             return Verdict(
-                error, vote, stress_errors(answers, task.rows.y, weights, *factors, total)
+                error, vote, update_weights(answers, task.rows.y, weights, *factors, total)
             )
 
         return self._boost(X, task, judge)
@@ -149,7 +149,7 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two
             With two classes, the second's score less the first's.
         """
-        return _scores(super()._estimates(X))
+        return _scores(super()._predict_values(X))
 
     @documented(staged=_STAGED)
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
@@ -182,20 +182,20 @@ class AdaBoostClassifier(Reweighted, ProbabilisticClassifier):
         {staged}
         """
         n_rows = self._count_rows(X)
-        score = accuracy_of(X, y, sample_weight, self.classes_, n_rows)
+        score = accuracy_scorer(X, y, sample_weight, self.classes_, n_rows)
         return (score(shares.argmax(axis=1)) for shares in self._staged_shares(X))
 
-    def _member(self) -> SingleTree:
+    def _make_member(self) -> BaseDecisionTree:
         return self._given_member(self.estimator, DecisionTreeClassifier(max_depth=1))
 
-    def _estimates(self, X: Any) -> Floats:
-        return _probabilities(super()._estimates(X))
+    def _predict_values(self, X: Any) -> Floats:
+        return _probabilities(super()._predict_values(X))
 
     def _staged_shares(self, X: Any) -> Iterator[Floats]:
         matrix, total = self._read(X), 0.0
         votes, every_row = np.zeros((matrix.n_rows, len(self.classes_))), np.arange(matrix.n_rows)
         for tree, vote in zip(self._trees, self.estimator_weights_, strict=True):
-            votes[every_row, find_best_classes(tree._router, matrix, 1)] += vote
+            votes[every_row, predict_classes(tree._compiled, matrix, 1)] += vote
             total += vote
             yield votes / total
 
@@ -225,7 +225,7 @@ def _probabilities(shares: Floats) -> Floats:
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
+class AdaBoostRegressor(BaseAdaBoost, distributions.Distributing, BaseRegressor):
     """AdaBoost.R2: the weighted median of trees, each fitted to a sample that favours hard rows.
 
     Parameters
@@ -255,7 +255,7 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
 
     def __init__(
         self,
-        estimator: SingleTree | None = None,
+        estimator: BaseDecisionTree | None = None,
         *,
         n_estimators: int = 50,
         learning_rate: float = 1.0,
@@ -273,14 +273,14 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
 
         {fit_values_in_groups}
         """
-        rate = parameters.positive("learning_rate", self.learning_rate)
-        loss = parameters.choice("loss", self.loss, ("linear", "square", "exponential"))
+        rate = parameters.check_positive("learning_rate", self.learning_rate)
+        loss = parameters.check_choice("loss", self.loss, ("linear", "square", "exponential"))
         task = self._read_task(X, y, sample_weight, groups)
-        require_one_output(y, task.rows, type(self).__name__)
-        absent = None if task.rows.weights is None else ~task.rows.taking_part
+        check_single_output(y, task.rows, type(self).__name__)
+        absent = None if task.rows.weights is None else ~task.rows.has_weight
 
-        def judge(grown: Grown, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
-            losses = find_values(grown.tree._router, matrix, n_threads).ravel()
+        def judge(grown: GrownTree, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
+            losses = predict_values(grown.tree._compiled, matrix, n_threads).ravel()
             losses -= task.rows.y.ravel()
             np.abs(losses, out=losses)
             if absent is not None:
@@ -294,7 +294,7 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
                 return Verdict(error, float(error == 0), None)
             vote = rate * (math.log1p(-error) - math.log(error))
             factors = np.exp(vote * (losses - losses.max()))
-            return Verdict(error, vote, stress_by(weights, factors, total))
+            return Verdict(error, vote, multiply_weights(weights, factors, total))
 
         return self._boost(X, task, judge)
 
@@ -304,7 +304,7 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
 
         {staged}
         """
-        self._require_fitted()
+        self._check_is_fitted()
         for medians in self._staged_medians(X, self.estimator_weights_):
             yield medians.copy()  # so that keeping one stage does not keep them all
 
@@ -314,7 +314,7 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
 
         {staged}
         """
-        score = r2_of(X, y, sample_weight, self._count_rows(X), 1)
+        score = r2_scorer(X, y, sample_weight, self._count_rows(X), 1)
         return (score(estimates[:, None]) for estimates in self.staged_predict(X))
 
     def shap_values(self, X: Any) -> NoReturn:
@@ -335,17 +335,17 @@ class AdaBoostRegressor(Reweighted, distributions.Distributing, Regressor):
         """Absent, as ``shap_values`` are."""
         raise AttributeError(_NO_SHAP)
 
-    def _member(self) -> SingleTree:
+    def _make_member(self) -> BaseDecisionTree:
         return self._given_member(self.estimator, DecisionTreeRegressor(max_depth=3))
 
-    def _sample(self, rows: Rows, weights: Floats, seed: int) -> Rows:
+    def _sample(self, rows: Dataset, weights: Floats, seed: int) -> Dataset:
         n_draws = len(weights) if rows.weights is None else int(np.count_nonzero(weights))
-        return replace(rows, weights=count_weighted_draws(weights, n_draws, seed))
+        return replace(rows, weights=weighted_bootstrap_counts(weights, n_draws, seed))
 
-    def _distribute(self) -> Distributions:
+    def _distribute(self) -> LeafDistributions:
         return distributions.of_estimates(self._trees, self.estimator_weights_)
 
-    def _estimates(self, X: Any) -> Floats:
+    def _predict_values(self, X: Any) -> Floats:
         return self._quantiles(X, _MEDIAN)
 
     def _are_sound(self, contents: "Contents") -> bool:

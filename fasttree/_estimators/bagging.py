@@ -7,11 +7,11 @@ import numpy as np
 
 from . import parameters
 from .bagged import SAMPLING, Bagged
-from .bags import Bag
-from .base import ProbabilisticClassifier, Regressor
+from .bags import RandomSample
+from .base import BaseClassifier, BaseRegressor
 from .cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
-from .single_tree import SingleTree
+from .single_tree import BaseDecisionTree
 
 _PARAMETERS = f"""n_estimators : int, default=10
         The number of trees.
@@ -33,13 +33,13 @@ _ATTRIBUTES = """{ensemble_attributes}
 
 
 class _Bagging(Bagged):
-    estimator: SingleTree | None
+    estimator: BaseDecisionTree | None
     max_features: float
     bootstrap_features: bool
 
     def __init__(
         self,
-        estimator: SingleTree | None = None,
+        estimator: BaseDecisionTree | None = None,
         n_estimators: int = 10,
         *,
         max_samples: float | None = None,
@@ -56,23 +56,23 @@ class _Bagging(Bagged):
         self._store(dict(locals()))
 
     def _count_draws(self, n_rows: int) -> int | None:
-        n_draws = parameters.draw_count(self.max_samples, n_rows)
+        n_draws = parameters.resolve_max_samples(self.max_samples, n_rows)
         if not self.bootstrap and n_draws > n_rows:
             raise ValueError(
                 f"max_samples asks for {n_draws} of {n_rows} rows, which needs bootstrap=True"
             )
         return n_draws if self.bootstrap or n_draws < n_rows else None
 
-    def _choose_column_bags(self, n_columns: int, seeds: list[int]) -> list[Bag]:
-        replaces = parameters.flag("bootstrap_features", self.bootstrap_features)
-        n_draws = parameters.feature_count(self.max_features, n_columns)
+    def _choose_column_bags(self, n_columns: int, seeds: list[int]) -> list[RandomSample]:
+        replaces = parameters.check_bool("bootstrap_features", self.bootstrap_features)
+        n_draws = parameters.resolve_max_features(self.max_features, n_columns)
         if n_draws == n_columns and not replaces:
             return []
-        return [Bag(seed + 2, n_draws, n_columns, replaces) for seed in seeds]
+        return [RandomSample(seed + 2, n_draws, n_columns, replaces) for seed in seeds]
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class BaggingClassifier(_Bagging, ProbabilisticClassifier):
+class BaggingClassifier(_Bagging, BaseClassifier):
     """The mean of the class shares of CART, ID3 or C4.5 trees, each grown on its own sample.
 
     Parameters
@@ -98,7 +98,7 @@ class BaggingClassifier(_Bagging, ProbabilisticClassifier):
     ['play']
     """
 
-    def _member(self) -> SingleTree:
+    def _make_member(self) -> BaseDecisionTree:
         return self._given_member(self.estimator, DecisionTreeClassifier())
 
     @documented()
@@ -111,7 +111,7 @@ class BaggingClassifier(_Bagging, ProbabilisticClassifier):
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class BaggingRegressor(_Bagging, Regressor):
+class BaggingRegressor(_Bagging, BaseRegressor):
     """The mean of the estimates of CART trees, each grown on its own sample.
 
     Parameters
@@ -137,7 +137,7 @@ class BaggingRegressor(_Bagging, Regressor):
     [10.0, 30.0]
     """
 
-    def _member(self) -> SingleTree:
+    def _make_member(self) -> BaseDecisionTree:
         return self._given_member(self.estimator, DecisionTreeRegressor())
 
     @documented()

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._data.schema import Schema
-from .._tree.stack import Stack
+from .._tree.stack import TreeArrays
 from .losses import Floats, Loss
 
 MeanPrediction: TypeAlias = Callable[[Any], float]  # of a fitted model, over the training rows
@@ -26,7 +26,7 @@ def mean_prediction(X: Any, weights: Floats, model: Any) -> float:
 def balance(
     model: Any,
     schema: Schema,
-    stack: Stack,
+    stack: TreeArrays,
     loss: Loss,
     shape: tuple[int, int],
     mean: MeanPrediction,

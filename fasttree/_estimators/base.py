@@ -14,17 +14,17 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._data.schema import Schema
-from .._data.targets import match_classes, read_labels, read_values, require_same_order
+from .._data.targets import match_classes, read_labels, read_regression_target, check_index_alignment
 from .._data.weights import read_weights
-from .._errors import not_fitted
-from ..metrics._labels import Labels
-from ..metrics._values import Values
+from .._errors import not_fitted_error
+from ..metrics._labels import LabelMetrics
+from ..metrics._values import RegressionMetrics
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
 
 
-class Estimator:
+class BaseEstimator:
     """Parameters, the memory of the training table, and saving."""
 
     _schema: Schema
@@ -52,7 +52,7 @@ class Estimator:
             The value of each of the constructor's parameters.
         """
         params = {name: getattr(self, name) for name in self._defaults()}
-        if deep and isinstance(inner := params.get("estimator"), Estimator):
+        if deep and isinstance(inner := params.get("estimator"), BaseEstimator):
             params |= {f"estimator__{name}": value for name, value in inner.get_params().items()}
         return params
 
@@ -70,7 +70,7 @@ class Estimator:
         """
         inner: Any = params.get("estimator", getattr(self, "estimator", None))
         nested = {}
-        if isinstance(inner, Estimator):
+        if isinstance(inner, BaseEstimator):
             names = [name for name in params if name.startswith("estimator__")]
             nested = {name.removeprefix("estimator__"): params.pop(name) for name in names}
         if unknown := params.keys() - self._defaults():
@@ -95,7 +95,7 @@ class Estimator:
         """
         from .._files.archive import write_model
 
-        write_model(path, self._contents())
+        write_model(path, self._to_contents())
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's ``locals()`` as they are, as scikit-learn requires."""
@@ -107,18 +107,18 @@ class Estimator:
     def _defaults(cls) -> dict[str, Any]:
         return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
 
-    def _recipe(self) -> tuple[str, dict[str, Any]]:
+    def _class_and_params(self) -> tuple[str, dict[str, Any]]:
         """The name and parameters of the fasttree class that this is, or that it extends."""
         cls: Any = next(c for c in type(self).__mro__ if c.__module__.startswith("fasttree."))
         params = {name: getattr(self, name) for name in cls._defaults()}
-        if isinstance(params.get("estimator"), Estimator):
-            params["estimator"] = params["estimator"]._recipe()
+        if isinstance(params.get("estimator"), BaseEstimator):
+            params["estimator"] = params["estimator"]._class_and_params()
         return cls.__name__, params
 
-    def _contents(self) -> "Contents":
+    def _to_contents(self) -> "Contents":
         raise NotImplementedError
 
-    def _restore(self, contents: "Contents") -> None:
+    def _from_contents(self, contents: "Contents") -> None:
         raise NotImplementedError
 
     @contextmanager
@@ -146,16 +146,16 @@ class Estimator:
             self.feature_names_in_ = names
 
     def _read(self, X: Any, ordered: bool = True) -> Matrix:
-        self._require_fitted()
+        self._check_is_fitted()
         return self._schema.read(X, type(self).__name__, ordered, self._find_used_columns)
 
     def _find_used_columns(self) -> NDArray[np.bool_]:
         """Those that predictions depend on."""
         return np.ones(self._schema.n_columns, bool)
 
-    def _require_fitted(self) -> None:
+    def _check_is_fitted(self) -> None:
         if not hasattr(self, "_schema"):
-            raise not_fitted(f"This {type(self).__name__} is not fitted yet; call fit first")
+            raise not_fitted_error(f"This {type(self).__name__} is not fitted yet; call fit first")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_schema")
@@ -245,26 +245,26 @@ class Estimator:
         return [p.name for p in given[2:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
 
-def accuracy_of(
+def accuracy_scorer(
     X: Any, y: Any, sample_weight: Any, known: NDArray[Any], n_rows: int
 ) -> Callable[[NDArray[np.intp]], float]:
     """Read labels once, to score any number of answers, which are places in ``known``."""
-    require_same_order(X, y=y, sample_weight=sample_weight)
+    check_index_alignment(X, y=y, sample_weight=sample_weight)
     classes, labels = read_labels(y, n_rows)
     truth, weights = match_classes(classes, known)[labels], read_weights(sample_weight, n_rows)
-    return lambda best: Labels(known, truth, best, weights).accuracy()
+    return lambda best: LabelMetrics(known, truth, best, weights).accuracy()
 
 
-def r2_of(
+def r2_scorer(
     X: Any, y: Any, sample_weight: Any, n_rows: int, n_outputs: int
 ) -> Callable[[NDArray[np.float64]], float]:
     """Read targets once, to score any number of answers."""
-    require_same_order(X, y=y, sample_weight=sample_weight)
-    values, weights = read_values(y, n_rows, n_outputs), read_weights(sample_weight, n_rows)
-    return lambda estimates: Values(values, estimates, weights).r2()
+    check_index_alignment(X, y=y, sample_weight=sample_weight)
+    values, weights = read_regression_target(y, n_rows, n_outputs), read_weights(sample_weight, n_rows)
+    return lambda estimates: RegressionMetrics(values, estimates, weights).r2()
 
 
-class Classifier(Estimator):
+class BaseClassifier(BaseEstimator):
     """What every classifier shares."""
 
     class_weight: Mapping[Any, float] | str | None
@@ -272,7 +272,7 @@ class Classifier(Estimator):
 
     _estimator_type = "classifier"
 
-    def _best_classes(self, X: Any) -> NDArray[np.intp]:
+    def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
         raise NotImplementedError
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -287,7 +287,7 @@ class Classifier(Estimator):
         -------
         ndarray of shape (n_rows,)
         """
-        best = self._best_classes(X)
+        best = self._predict_class_indices(X)
         labels: NDArray[Any] = self.classes_[best]
         return labels
 
@@ -305,8 +305,8 @@ class Classifier(Estimator):
         float
             The weighted share of rows whose class is predicted.
         """
-        best = self._best_classes(X)
-        return accuracy_of(X, y, sample_weight, self.classes_, len(best))(best)
+        best = self._predict_class_indices(X)
+        return accuracy_scorer(X, y, sample_weight, self.classes_, len(best))(best)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags
@@ -316,10 +316,10 @@ class Classifier(Estimator):
         return tags
 
 
-class ProbabilisticClassifier(Classifier):
+class BaseClassifier(BaseClassifier):
     """A classifier whose estimates are class probabilities."""
 
-    def _estimates(self, X: Any) -> NDArray[np.float64]:
+    def _predict_values(self, X: Any) -> NDArray[np.float64]:
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -334,7 +334,7 @@ class ProbabilisticClassifier(Classifier):
         ndarray of shape (n_rows, n_classes)
             In the order of ``classes_``.
         """
-        return self._estimates(X)
+        return self._predict_values(X)
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """Predict the natural logarithms of the class probabilities.
@@ -351,12 +351,12 @@ class ProbabilisticClassifier(Classifier):
             return np.log(self.predict_proba(X))
 
 
-class Regressor(Estimator):
+class BaseRegressor(BaseEstimator):
     """What every regressor shares."""
 
     _estimator_type = "regressor"
 
-    def _estimates(self, X: Any) -> NDArray[np.float64]:
+    def _predict_values(self, X: Any) -> NDArray[np.float64]:
         raise NotImplementedError
 
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -371,7 +371,7 @@ class Regressor(Estimator):
         -------
         ndarray of shape (n_rows,), or (n_rows, n_outputs) if there are several
         """
-        estimates = self._estimates(X)
+        estimates = self._predict_values(X)
         return estimates.ravel() if estimates.shape[1] == 1 else estimates
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -388,8 +388,8 @@ class Regressor(Estimator):
         float
             The mean over the outputs.
         """
-        estimates = self._estimates(X)
-        return r2_of(X, y, sample_weight, *estimates.shape)(estimates)
+        estimates = self._predict_values(X)
+        return r2_scorer(X, y, sample_weight, *estimates.shape)(estimates)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import RegressorTags

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.journey import find_values
-from .._core.router import Router
-from .._core.sieve import Sieve
+from .._core.journey import predict_values
+from .._core.router import CompiledModel
+from .._core.sieve import BinnedForest
 from .._threads import count_threads
 from .._tree.routing import SIFTS_PER_THREAD
 from .._tree.sifting import sieve_for
-from .._tree.stack import Stack
+from .._tree.stack import TreeArrays
 from .._tree.tree import Tree
 from .boosting_validation import is_splitter
 from .ensemble import Ensemble, Grove
@@ -31,18 +31,18 @@ _REQUIRED_ARRAYS = "train_loss_", "validation_loss_", "_gains", "_round_ends"
 class _Summed(Grove):
     """Trees whose answers are added up."""
 
-    trees: Stack
+    trees: TreeArrays
 
     @property
     def n_values(self) -> int:
         return self.trees.n_values
 
     @cached_property
-    def router(self) -> Router:
-        return Router(self.trees.views, sums=True)
+    def router(self) -> CompiledModel:
+        return CompiledModel(self.trees.views, average=False)
 
     @cached_property
-    def sieve(self) -> Sieve | None:
+    def sieve(self) -> BinnedForest | None:
         return sieve_for(self.trees)
 
 
@@ -61,46 +61,46 @@ class Boosted(Ensemble):
     @property
     def validation_(self) -> str | None:
         """How rows were held out: "random", "blocks", "last" or "splitter"; None if none were."""
-        self._require_fitted()
+        self._check_is_fitted()
         return VALIDATIONS[int(self._validation[0])]
 
     @property
     def n_iter_(self) -> int:
         """The number of rounds that were kept."""
-        self._require_fitted()
+        self._check_is_fitted()
         return len(self._round_ends)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the gain of all the splits."""
-        self._require_fitted()
+        self._check_is_fitted()
         shares: NDArray[np.float64] = self._gains / (self._gains.sum() or 1.0)
         return shares
 
     @property
-    def _sieve(self) -> Sieve | None:
+    def _sieve(self) -> BinnedForest | None:
         return self._grove.sieve
 
     def _read_scores(self, X: Any) -> NDArray[np.float64]:
-        """Before any link, which subclasses add to `_estimates`."""
-        return super()._estimates(X)
+        """Before any link, which subclasses add to `_predict_values`."""
+        return super()._predict_values(X)
 
     def _staged_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
         matrix, views = self._read(X), self._grove.trees.views
         scores = np.zeros((matrix.n_rows, self._grove.n_values))
         n_threads = count_threads(self.n_jobs, matrix.n_rows // SIFTS_PER_THREAD)
         for start, stop in pairwise([0, *self._round_ends.tolist()]):
-            scores += find_values(Router(views[start:stop], sums=True), matrix, n_threads)
+            scores += predict_values(CompiledModel(views[start:stop], average=False), matrix, n_threads)
             yield scores.copy()
 
     def _make_grove(self, trees: Sequence[Tree], classifies: bool) -> Grove:
-        return _Summed(Stack.of(trees))
+        return _Summed(TreeArrays.of(trees))
 
     def _count_values(self, classes: NDArray[Any]) -> int:
         return len(classes) if len(classes) > 2 else 1
 
-    def _recipe(self) -> tuple[str, dict[str, Any]]:
-        name, params = super()._recipe()
+    def _class_and_params(self) -> tuple[str, dict[str, Any]]:
+        name, params = super()._class_and_params()
         if callable(params["loss"]):
             params["loss"] = "custom"
         if is_splitter(params["validation"]):
@@ -109,11 +109,11 @@ class Boosted(Ensemble):
 
     def _are_sound(self, contents: "Contents") -> bool:
         if (
-            contents.learnt.keys() != set(self._numbers)
+            contents.scalars.keys() != set(self._numbers)
             or set(_REQUIRED_ARRAYS) - contents.arrays.keys()
         ):
             return False
-        nodes, ends = Stack.of(contents.trees).arrays, contents.arrays["_round_ends"]
+        nodes, ends = TreeArrays.of(contents.trees).arrays, contents.arrays["_round_ends"]
         places = [[place] for place in range(len(VALIDATIONS))]
         return bool(
             len(nodes["value_data"]) == len(nodes["kind"])

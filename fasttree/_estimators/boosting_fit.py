@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bins import Bins, bin_rows
+from .._core.bins import BinnedData, bin_matrices
 from .._core.booster import Booster
-from .._core.bootstrap import choose_rows
-from .._core.edges import choose_cuts
+from .._core.bootstrap import subsample_counts
+from .._core.edges import find_bins
 from .._core.matrix import Matrix
-from .._core.slabs import lay_out
-from .._core.slopes import Slopes
-from .._core.team import Team
-from .._threads import count_threads, mapping_on
+from .._core.slabs import build_feature_groups
+from .._core.slopes import Gradients
+from .._core.team import ThreadPool
+from .._threads import count_threads, thread_map
 from .boosting_settings import Settings
 from .heavy_weights import typical_weight
 from .losses import Floats, Loss
 from .rounds import Rounds
 from .steering import Steered
 
-MOST_ROWS_FOR_CUTS = 100_000
+MAX_ROWS_FOR_BINNING = 100_000
 _VALUES_PER_THREAD = 4096
 
 
@@ -38,11 +38,11 @@ class Material:
     scores: Floats  # by output and row
     trends: NDArray[np.int8] | None = None  # by column
     first_round: int = 0
-    bins: Bins | None = None  # of the matrices, if they have been binned already
+    bins: BinnedData | None = None  # of the matrices, if they have been binned already
     validation_weights: NDArray[np.float32] | None = None  # by model, weighting and row
 
     def validation_weights_of(self, model: int) -> NDArray[np.float32] | None:
-        """As `Slopes` takes them."""
+        """As `Gradients` takes them."""
         return None if self.validation_weights is None else self.validation_weights[model]
 
 
@@ -64,31 +64,31 @@ def for_typical_weight(settings: Settings, weight: float) -> Settings:
 
 
 def bin_table(
-    matrices: list[Matrix], rows: NDArray[np.intp], max_bins: int, team: Team, leaf_rows: int = 1
-) -> Bins:
+    matrices: list[Matrix], rows: NDArray[np.intp], max_bins: int, pool: ThreadPool, leaf_rows: int = 1
+) -> BinnedData:
     """Cut the columns by these ascending rows of the first matrix. Any other rides along."""
     eligible = None
-    if len(rows) > MOST_ROWS_FOR_CUTS:
+    if len(rows) > MAX_ROWS_FOR_BINNING:
         eligible = np.zeros(matrices[0].n_rows, np.uint8)
         eligible[rows] = 1
-        rows = rows[choose_rows(len(rows), MOST_ROWS_FOR_CUTS, 0) > 0]
-    cuts = choose_cuts(matrices[0], rows.astype(np.uint32), max_bins, team, eligible)
-    bins = bin_rows(matrices, cuts, team)
-    lay_out(bins, leaf_rows, team)
+        rows = rows[subsample_counts(len(rows), MAX_ROWS_FOR_BINNING, 0) > 0]
+    bin_mapper = find_bins(matrices[0], rows.astype(np.uint32), max_bins, pool, eligible)
+    bins = bin_matrices(matrices, bin_mapper, pool)
+    build_feature_groups(bins, leaf_rows, pool)
     return bins
 
 
 def make_booster(
-    bins: Bins,
+    bins: BinnedData,
     material: Material,
     loss: Loss,
     settings: Settings,
-    team: Team,
+    pool: ThreadPool,
     model: int = 0,
     sibling: Booster | None = None,
 ) -> Booster:
     """The last of the models takes over the material's scores."""
-    slopes = Slopes(
+    slopes = Gradients(
         loss.for_core(),
         material.targets,
         None if (material.weights == 1).all() else material.weights,
@@ -104,7 +104,7 @@ def make_booster(
         settings.stepping_for(loss),
         settings.seed_of(model),
         material.first_round,
-        team,
+        pool,
         sibling,
     )
 
@@ -120,20 +120,20 @@ def boosting(
     n_crews = 1 if loss.derivatives else min(n_threads, n_models)
     settings = for_typical_weight(settings, typical_weight(material.weights[: table.n_rows]))
     with ExitStack() as stack:
-        teams = [stack.enter_context(Team(n_threads))]
+        teams = [stack.enter_context(ThreadPool(n_threads))]
         rows = np.flatnonzero(material.weights[: table.n_rows])
         bins = material.bins or bin_table(
             material.matrices, rows, settings.max_bins, teams[0], settings.shape.min_samples_leaf
         )
-        mapping = stack.enter_context(mapping_on(n_crews))
+        mapping = stack.enter_context(thread_map(n_crews))
         if n_crews > 1:
-            teams = [Team(n_threads // n_crews) for _ in range(n_crews)]
-            for team in teams:
-                stack.callback(team.interrupt)
+            teams = [ThreadPool(n_threads // n_crews) for _ in range(n_crews)]
+            for pool in teams:
+                stack.callback(pool.interrupt)
         boosters: list[Booster] = []
         for i in range(n_models):
-            team, sibling = teams[i % n_crews], boosters[i % n_crews] if i >= n_crews else None
-            boosters.append(make_booster(bins, material, loss, settings, team, i, sibling))
+            pool, sibling = teams[i % n_crews], boosters[i % n_crews] if i >= n_crews else None
+            boosters.append(make_booster(bins, material, loss, settings, pool, i, sibling))
         runners: Sequence[Booster | Steered] = boosters
         if loss.derivatives:
             runners = [
@@ -158,4 +158,4 @@ def boosting(
 
         n_rounds = settings.n_rounds - material.first_round
         kind = _HuberRounds if loss.family == "huber" else Rounds
-        yield kind(boosters, bins.cuts, n_rounds, settings.patience, advance)
+        yield kind(boosters, bins.bin_mapper, n_rounds, settings.patience, advance)

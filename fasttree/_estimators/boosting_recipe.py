@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.schema import Schema
-from .._memory import require_memory
-from .._tree.omitting import used_statistics
+from .._memory import check_memory
+from .._tree.omitting import used_target_encodings
 from .._tree.ordinal import with_category_sets
-from .._tree.stack import Stack
+from .._tree.stack import TreeArrays
 from . import parameters
 from .balancing import MeanPrediction, balance, mean_prediction
 from .boosted import VALIDATIONS, Boosted
@@ -23,11 +23,11 @@ from .boosting_validation import Given, choose_division, hold_out
 from .heavy_weights import with_light_rows_resolved
 from .losses import Floats, Loss
 from .nursery import progress
-from .plans import Task
+from .plans import FitData
 from .rounds import Rounds, compromise_for
 from .stacking import interleave, stack_of
 from .steering import custom_loss
-from .training import Rows
+from .training import Dataset
 
 
 class Outline(NamedTuple):
@@ -47,10 +47,10 @@ class Outline(NamedTuple):
 class Boosting(BoostingParameters, Boosted):
     """An estimator that grows a sum of trees."""
 
-    def _loss_for(self, rows: Rows, weights: Floats) -> Loss:
+    def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
         raise NotImplementedError
 
-    def _boost(self, given: Given, task: Task, validation: Rows | None) -> Self:
+    def _boost(self, given: Given, task: FitData, validation: Dataset | None) -> Self:
         X, X_val = given.X, given.X_val
         is_warm, seed = self._is_warm(task), self._seed()
         rows, weights = task.rows, with_light_rows_resolved(_about_one(task.rows))
@@ -72,7 +72,7 @@ class Boosting(BoostingParameters, Boosted):
 
         if n_outputs > 1:
             subject = f"Scores for {len(weights):,} rows and {n_outputs:,} classes"
-            require_memory(8 * len(weights) * n_outputs, subject, "Use RecallTreeClassifier")
+            check_memory(8 * len(weights) * n_outputs, subject, "Use RecallTreeClassifier")
         material = _gather(columns, rows, weights, held_out.rows, X_val, validation)
         material.validation_weights = held_out.weights
         if (trends := self._trends(columns.schema, n_outputs)) is not None:
@@ -113,8 +113,8 @@ class Boosting(BoostingParameters, Boosted):
             raise
         self._keep_rounds(rounds, outline)
 
-    def _is_warm(self, task: Task) -> bool:
-        if not (parameters.flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
+    def _is_warm(self, task: FitData) -> bool:
+        if not (parameters.check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
             return False
         if is_auto(self.n_estimators):  # the rounds so far have seen any rows that it would stop on
             raise ValueError('to add rounds, warm_start needs a number of n_estimators, not "auto"')
@@ -122,7 +122,7 @@ class Boosting(BoostingParameters, Boosted):
         return True
 
     def _encoded_so_far(self) -> list[tuple[int, ...]]:
-        derived, used = self._schema.derived, self._schema.used
+        derived, used = self._schema.derived, self._schema.used_columns
         sources = [] if derived is None else derived.sources.tolist()
         return [tuple(used.index(column) for column in group if column >= 0) for group in sources]
 
@@ -135,7 +135,7 @@ class Boosting(BoostingParameters, Boosted):
         if n_rounds == self.n_iter_:
             self._warn_of_no_new_trees()
         # A model file holds only the statistics that its trees use.
-        given, known = (used_statistics(s, self._trees) for s in (columns.schema, self._schema))
+        given, known = (used_target_encodings(s, self._trees) for s in (columns.schema, self._schema))
         if given != known:
             raise ValueError(
                 "this model has target statistics, so warm_start needs the same rows, targets and "
@@ -153,11 +153,11 @@ class Boosting(BoostingParameters, Boosted):
             return
         nodes = interleave([booster.nodes() for booster in boosters], n_rounds, n_outputs)
         shape = schema.n_columns, n_outputs
-        stack = stack_of(nodes, rounds.cuts, outline.features, shape, 1 / n_models)
-        gains = np.bincount(stack.arrays["feature"] + 1, nodes["own_gain"], shape[0] + 1)[1:]
+        stack = stack_of(nodes, rounds.bin_mapper, outline.features, shape, 1 / n_models)
+        gains = np.bincount(stack.arrays["feature"] + 1, nodes["split_gain"], shape[0] + 1)[1:]
         stack = with_category_sets(stack, schema)  # which reorders nodes, so after the gains
         learnt: dict[str, Any] = {
-            "_gains": schema.credit_sources(gains / n_models),
+            "_gains": schema.attribute_to_sources(gains / n_models),
             "_round_ends": np.arange(1, n_rounds + 1) * n_models * n_outputs,
         }
         for is_held, name in enumerate(("train_loss_", "validation_loss_")):
@@ -169,7 +169,7 @@ class Boosting(BoostingParameters, Boosted):
             learnt["_round_ends"] += len(self._trees)
             for name in ("_round_ends", "train_loss_", "validation_loss_"):
                 learnt[name] = _joined(getattr(self, name), self.n_iter_, learnt[name])
-            stack = Stack.joining([self._grove.trees, stack])
+            stack = TreeArrays.joining([self._grove.trees, stack])
         else:  # where the scores started goes into the first tree of each output
             bases = np.repeat(loss.bases, stack.sizes[:n_outputs])
             stack.arrays["value_data"][: len(bases)] += bases
@@ -178,7 +178,7 @@ class Boosting(BoostingParameters, Boosted):
         self._keep(schema, stack, outline.classes, **learnt)
 
 
-def _about_one(rows: Rows) -> Floats:
+def _about_one(rows: Dataset) -> Floats:
     """The weights, scaled to a mean of 1 over the rows that have any."""
     if rows.weights is None:
         return np.ones(len(rows.y))
@@ -187,7 +187,7 @@ def _about_one(rows: Rows) -> Floats:
 
 
 def _gather(
-    columns: Columns, rows: Rows, weights: Floats, held_out: Any, X_val: Any, others: Rows | None
+    columns: Columns, rows: Dataset, weights: Floats, held_out: Any, X_val: Any, others: Dataset | None
 ) -> Material:
     targets, matrices = rows.y.ravel().astype(float, copy=False), [columns.matrix]
     if others is not None:

@@ -109,33 +109,33 @@ class BoostingParameters:
         def chosen(name: str) -> tuple[str, Any]:
             return name, getattr(defaults if is_auto(getattr(self, name)) else self, name)
 
-        leaf_rows = parameters.row_count(*chosen("min_samples_leaf"), 1, n_rows)
-        leaves = parameters.limit(*chosen("max_leaf_nodes"), 2) or MOST_LEAVES
+        leaf_rows = parameters.resolve_min_samples(*chosen("min_samples_leaf"), 1, n_rows)
+        leaves = parameters.check_optional_integer(*chosen("max_leaf_nodes"), 2) or MOST_LEAVES
         if is_auto(self.max_leaf_nodes) and self.max_depth is not None:
             leaves = MOST_LEAVES  # the depth is the limit that was asked for
-        leaves = parameters.integer("max_leaf_nodes", leaves, 2, MOST_LEAVES)
-        depth = parameters.depth(self.max_depth)
+        leaves = parameters.check_integer("max_leaf_nodes", leaves, 2, MOST_LEAVES)
+        depth = parameters.check_max_depth(self.max_depth)
         shape = Shape(
             max(1, min(leaves, 2 ** min(depth, 30), n_rows // leaf_rows)),
             depth,
             leaf_rows,
-            parameters.feature_count(chosen("max_features")[1], n_columns),
-            parameters.limit(*chosen("max_thresholds"), 1) or MOST_BINS,
-            parameters.number("l1_regularization", self.l1_regularization, 1e200),
-            parameters.number("l2_regularization", self.l2_regularization, 1e100),
-            parameters.number("min_split_gain", self.min_split_gain),
-            parameters.positive(*chosen("subsample"), 1),
+            parameters.resolve_max_features(chosen("max_features")[1], n_columns),
+            parameters.check_optional_integer(*chosen("max_thresholds"), 1) or MOST_BINS,
+            parameters.check_non_negative("l1_regularization", self.l1_regularization, 1e200),
+            parameters.check_non_negative("l2_regularization", self.l2_regularization, 1e100),
+            parameters.check_non_negative("min_split_gain", self.min_split_gain),
+            parameters.check_positive(*chosen("subsample"), 1),
         )
-        patience = parameters.limit(*chosen("n_iter_no_change"), 1) or MOST_ROUNDS
-        share = parameters.between("validation_fraction", self.validation_fraction, 1e-9, 0.5)
+        patience = parameters.check_optional_integer(*chosen("n_iter_no_change"), 1) or MOST_ROUNDS
+        share = parameters.check_in_range("validation_fraction", self.validation_fraction, 1e-9, 0.5)
         stops = self._stops_early(has_validation) and (has_validation or n_rows > 1)
         holds_out = stops and not has_validation
         return Settings(
-            parameters.integer(*chosen("n_estimators"), 1, MOST_ROUNDS),
+            parameters.check_integer(*chosen("n_estimators"), 1, MOST_ROUNDS),
             patience if stops else None,
             min(defaults.n_models, round(1 / share), n_rows) if holds_out else 1,
             share * holds_out,
-            parameters.positive(*chosen("learning_rate"), _HIGHEST_RATE),
+            parameters.check_positive(*chosen("learning_rate"), _HIGHEST_RATE),
             defaults.rounds_to_double,
             shape,
             self._count_bins(),
@@ -144,20 +144,20 @@ class BoostingParameters:
 
     def _seed(self) -> int:
         """None is as 0, so that two default fits are equal."""
-        return parameters.seed(self.random_state, needed=self.random_state is not None)
+        return parameters.resolve_seed(self.random_state, needed=self.random_state is not None)
 
     def _min_samples_statistic(self) -> int:
-        return parameters.integer("min_samples_statistic", self.min_samples_statistic, 1)
+        return parameters.check_integer("min_samples_statistic", self.min_samples_statistic, 1)
 
     def _count_bins(self) -> int:
-        return min(parameters.integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS)
+        return min(parameters.check_integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS)
 
     def _stops_early(self, has_validation: bool) -> bool:
         if is_auto(self.early_stopping):
             has_patience = not (is_auto(self.n_iter_no_change) or self.n_iter_no_change is None)
             is_asked_for = has_patience or not is_auto(self.validation)
             return has_validation or is_auto(self.n_estimators) or is_asked_for
-        stops = parameters.flag("early_stopping", self.early_stopping)
+        stops = parameters.check_bool("early_stopping", self.early_stopping)
         if is_auto(self.n_estimators) and not stops:
             raise ValueError('early_stopping=False needs a number of n_estimators, not "auto"')
         return stops
@@ -166,18 +166,18 @@ class BoostingParameters:
         """The used columns, alone or in pairs, that get target statistics."""
         thorough = is_auto(self.n_estimators)
         if not is_auto(self.target_statistics):
-            thorough = parameters.flag("target_statistics", self.target_statistics)
+            thorough = parameters.check_bool("target_statistics", self.target_statistics)
             if not thorough:
                 return []
         return boosting_defaults.groups_of_categories(count_unordered(schema), thorough, n_outputs)
 
     def _trends(self, schema: Schema, n_outputs: int) -> NDArray[np.int8] | None:
         """By column, derived ones included."""
-        used = parameters.trends(self.monotonic_cst, schema)
+        used = parameters.resolve_monotonic_cst(self.monotonic_cst, schema)
         if used is None:
             return None
         if n_outputs > 1:
             raise ValueError("monotonic_cst cannot be used with over two classes")
         trends = np.zeros(schema.n_columns, np.int8)
-        trends[schema.used] = used
+        trends[schema.used_columns] = used
         return trends

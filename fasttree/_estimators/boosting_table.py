@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._data.derived import learn_statistics
-from .._data.folds import Division
+from .._data.derived import fit_derived_features
+from .._data.folds import ValidationScheme
 from .._data.schema import Schema
 from .._data.sources import is_sparse, read_sparse
 from .._tree.ordinal import with_ranks
 from .losses import Floats, Loss
-from .plans import Task
+from .plans import FitData
 
 _MOST_CLASSES_WITH_SHARES = 32
 
@@ -32,23 +32,23 @@ class Columns:
     def read_again(self, X: Any) -> Matrix:
         """The training rows, to be predicted as they were fitted."""
         own = replace(self.schema, derived=None).read(X, "")
-        return own if self.derived is None else own.beside(self.derived)
+        return own if self.derived is None else own.hstack(self.derived)
 
     def read_others(self, X: Any) -> Matrix:
         """Rows to validate on, laid out as ``matrix`` is."""
         if is_sparse(X) != self.matrix.sparse:
             raise ValueError("X and X_val must both be sparse, or both dense")
         if is_sparse(X):
-            return read_sparse(X, "csc").columns(self.features)
-        return with_ranks(self.schema.read(X, "").columns(self.features), self.schema)
+            return read_sparse(X, "csc").select_columns(self.features)
+        return with_ranks(self.schema.read(X, "").select_columns(self.features), self.schema)
 
 
 def choose_columns(
-    task: Task,
+    task: FitData,
     loss: Loss,
     weights: Floats,
     column_sets: list[tuple[int, ...]],
-    division: Division,
+    division: ValidationScheme,
     min_count: int,
     seed: int,
 ) -> Columns:
@@ -56,15 +56,15 @@ def choose_columns(
     schema, rows = task.schema, task.rows
     matrix = with_ranks(rows.matrix, schema)
     if not column_sets:
-        return Columns(schema, schema.used, matrix)
+        return Columns(schema, schema.used_columns, matrix)
     y = rows.y.ravel()
     targets = averager(y[weights > 0], rows.width * rows.classifies, loss)(y)
-    tables, own = learn_statistics(
+    tables, own = fit_derived_features(
         rows.matrix, column_sets, targets, weights, division, min_count, seed
     )
-    tables = replace(tables, sources=schema.renumber(tables.sources))
+    tables = replace(tables, sources=schema.from_used_indices(tables.sources))
     schema, derived = replace(schema, derived=tables), Matrix.from_array(own)
-    return Columns(schema, schema.learnt_from, matrix.beside(derived), derived)
+    return Columns(schema, schema.training_columns, matrix.hstack(derived), derived)
 
 
 def averager(y: NDArray[Any], n_classes: int, loss: Loss) -> Callable[[NDArray[Any]], Floats]:

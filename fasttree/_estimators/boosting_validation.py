@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.folds import Division, Method, if_several
-from .._data.numbering import number_pairs
+from .._data.folds import ValidationScheme, ValidationMethod, groups_if_several
+from .._data.numbering import factorize_pairs
 from . import parameters
 from .boosting_settings import Settings, is_auto
 from .losses import Floats
-from .training import Rows
+from .training import Dataset
 
 MAX_SPLITS = 100
 _FEWEST_TO_JUDGE = 10  # rows of a class
@@ -71,12 +71,12 @@ def is_splitter(validation: Any) -> bool:
     )
 
 
-def choose_division(validation: Any, rows: Rows, is_needed: bool) -> Division:
+def choose_division(validation: Any, rows: Dataset, is_needed: bool) -> ValidationScheme:
     """As ``validation`` says. Only "auto" and a splitter leave anything to be inferred."""
     if is_splitter(validation) or is_auto(validation):
-        return rows.division() if is_needed else Division()
-    method: Any = parameters.choice("validation", validation, ("auto", *get_args(Method)))
-    return Division(method, if_several(rows.groups, rows.taking_part))
+        return rows.division() if is_needed else ValidationScheme()
+    method: Any = parameters.check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
+    return ValidationScheme(method, groups_if_several(rows.groups, rows.has_weight))
 
 
 def classes_that_judge(counts: NDArray[Any]) -> NDArray[np.bool_]:
@@ -94,18 +94,18 @@ def count_models(settings: Settings, discards: bool) -> tuple[int, int]:
 def hold_out(
     validation: Any,
     given: Given,
-    rows: Rows,
+    rows: Dataset,
     weights: Floats,
-    division: Division,
+    division: ValidationScheme,
     settings: Settings,
 ) -> HeldOut:
     """``weights`` are the rows', scaled for the core."""
     if not settings.held_out_share:
-        return HeldOut(~rows.taking_part[None])
+        return HeldOut(~rows.has_weight[None])
     if is_splitter(validation):
-        left_out, tests = _splits(validation, given, rows.taking_part)
+        left_out, tests = _splits(validation, given, rows.has_weight)
         n_final = count_models(settings, discards=True)[1]
-        return assemble(left_out, [tests * weights], n_final, "splitter", rows.taking_part)
+        return assemble(left_out, [tests * weights], n_final, "splitter", rows.has_weight)
 
     once = copies_as_one(rows, division)
     dealt = deal_rows(validation, rows, division, once, settings)
@@ -113,31 +113,31 @@ def hold_out(
     held, sets = dealt.weigh(capped, once)
     if len(sets) == 1 and np.array_equal(sets[0], held * weights):
         sets = []
-    return assemble(held, sets, dealt.n_final, division.method, rows.taking_part)
+    return assemble(held, sets, dealt.n_final, division.method, rows.has_weight)
 
 
-def copies_as_one(rows: Rows, division: Division) -> Floats | None:
+def copies_as_one(rows: Dataset, division: ValidationScheme) -> Floats | None:
     """Each row's share of its set of copies; None if there are no copies."""
     if rows.groups is not None or division.groups is None:
         return None
-    return 1 / division.group_sizes(rows.taking_part)
+    return 1 / division.group_sizes(rows.has_weight)
 
 
 def deal_rows(
-    validation: Any, rows: Rows, division: Division, once: Floats | None, settings: Settings
+    validation: Any, rows: Dataset, division: ValidationScheme, once: Floats | None, settings: Settings
 ) -> Dealt:
     """``once`` is as `copies_as_one` gives it."""
     eligible = judges = _judging_rows(rows, np.ones(len(rows.y)) if once is None else once)
     if rows.groups is not None:  # without a group that is most of the table, little would be fitted
-        is_most = 2 * division.group_sizes(rows.taking_part) > np.count_nonzero(rows.taking_part)
-        eligible = rows.taking_part & (~is_most | (division.method == "last"))
+        is_most = 2 * division.group_sizes(rows.has_weight) > np.count_nonzero(rows.has_weight)
+        eligible = rows.has_weight & (~is_most | (division.method == "last"))
         judges = _in_several_groups(rows, judges) & eligible
         if not judges.any():
             judges = eligible
     n_judging, n_final = count_models(settings, _leaves_large_gaps(division, eligible))
     held = _deal(division, eligible, rows.labels, settings, n_judging)
     if is_auto(validation) and division.method == "blocks":
-        folds = division.at_random().folds(eligible, rows.labels, _FAMILIAR_FOLDS, settings.seed)
+        folds = division.randomized().folds(eligible, rows.labels, _FAMILIAR_FOLDS, settings.seed)
         familiar = folds == np.arange(len(held))[:, None]
         if _all_have_some(familiar & ~held & judges) and _all_have_some(
             eligible & ~held & ~familiar
@@ -146,27 +146,27 @@ def deal_rows(
     return Dealt(held, None, judges, n_final)
 
 
-def _judging_rows(rows: Rows, counts: Floats) -> NDArray[np.bool_]:
+def _judging_rows(rows: Dataset, counts: Floats) -> NDArray[np.bool_]:
     if rows.labels is None:
-        return rows.taking_part
-    by_class = np.bincount(rows.labels, counts * rows.taking_part).round()
-    judges: NDArray[np.bool_] = rows.taking_part & classes_that_judge(by_class)[rows.labels]
+        return rows.has_weight
+    by_class = np.bincount(rows.labels, counts * rows.has_weight).round()
+    judges: NDArray[np.bool_] = rows.has_weight & classes_that_judge(by_class)[rows.labels]
     return judges
 
 
-def _in_several_groups(rows: Rows, judges: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _in_several_groups(rows: Dataset, judges: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """A class of one group is unknown to the model that holds it out, whatever the round."""
     if rows.labels is None or rows.groups is None:
         return judges
     labels = rows.labels[judges]
     n_groups = np.bincount(
-        labels[number_pairs(labels, rows.groups[judges])[0]], minlength=rows.width
+        labels[factorize_pairs(labels, rows.groups[judges])[0]], minlength=rows.width
     )
     spread: NDArray[np.bool_] = judges & (n_groups > 1)[rows.labels]
     return spread
 
 
-def _leaves_large_gaps(division: Division, eligible: NDArray[np.bool_]) -> bool:
+def _leaves_large_gaps(division: ValidationScheme, eligible: NDArray[np.bool_]) -> bool:
     if division.method != "random":
         return True
     largest = 0 if division.groups is None else np.bincount(division.groups[eligible]).max()
@@ -174,7 +174,7 @@ def _leaves_large_gaps(division: Division, eligible: NDArray[np.bool_]) -> bool:
 
 
 def _deal(
-    division: Division, eligible: NDArray[np.bool_], labels: Any, settings: Settings, n_judging: int
+    division: ValidationScheme, eligible: NDArray[np.bool_], labels: Any, settings: Settings, n_judging: int
 ) -> Masks:
     """The folds of ``settings.n_models`` models, shared among ``n_judging`` of them."""
     share, seed = settings.held_out_share, settings.seed

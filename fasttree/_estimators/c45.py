@@ -7,22 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.c45 import grow_c45
-from .._core.search import Search
-from .._data.omitted import weightless_categories
+from .._core.search import Splitter
+from .._data.omitted import find_zero_weight_categories
 from .._data.schema import Schema
 from .._tree import edits, pruning
 from .._tree.tree import Tree
 from . import parameters
 from .docstrings import documented
-from .plans import Grown, Plan, Task
-from .single_tree import TreeClassifier
-from .training import Rows
+from .plans import GrownTree, TreeSpec, FitData
+from .single_tree import BaseTreeClassifier
+from .training import Dataset
 
-MOST_NODES = 30_000_000
+MAX_NODES = 30_000_000
 
 
 @documented()
-class C45Classifier(TreeClassifier):
+class C45Classifier(BaseTreeClassifier):
     """Quinlan's C4.5 tree, release 8, with the arithmetic of Weka's J48.
 
     A category test has a branch for every declared value. A row that lacks the tested value goes
@@ -86,32 +86,32 @@ class C45Classifier(TreeClassifier):
     ) -> None:
         self._store(dict(locals()))
 
-    def _plan(self, task: Task, n_columns: int) -> Plan:
-        method = parameters.choice("pruning", self.pruning, ("error_based", "reduced_error", None))
-        confidence = parameters.confidence(self.confidence)
-        raising = parameters.flag("subtree_raising", self.subtree_raising)
+    def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
+        method = parameters.check_choice("pruning", self.pruning, ("error_based", "reduced_error", None))
+        confidence = parameters.check_confidence(self.confidence)
+        raising = parameters.check_bool("subtree_raising", self.subtree_raising)
         ranks, n_declared = task.class_ranks()
         policy, n_categories = self._policy(n_declared), task.schema.count_categories()
-        weightless = weightless_categories(task.rows.matrix, task.rows.weights, n_categories)
+        weightless = find_zero_weight_categories(task.rows.matrix, task.rows.weights, n_categories)
         n_weighted = n_categories - np.bincount(weightless >> 32, minlength=len(n_categories))
         division = task.rows.division() if method == "reduced_error" else None
 
-        def grow(search: Search, rows: Rows, seed: int) -> Grown:
-            rows = rows.counted_as_rows()
+        def grow(splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
+            rows = rows.with_count_weights()
             held_out = None
             if division is not None:
-                held_out = division.folds(rows.taking_part, rows.labels, 3, seed) == 2
+                held_out = division.folds(rows.has_weight, rows.labels, 3, seed) == 2
             many_valued = n_weighted > 0.3 * rows.total_weight - 1e-6
-            many_valued &= (n_categories > 0) & ~many_valued[search.allowed_features()].all()
+            many_valued &= (n_categories > 0) & ~many_valued[splitter.allowed_features()].all()
             targets, raised = rows.targets("entropy", held_out), False
-            tree = rows.tree(grow_c45(search, targets, policy, many_valued))
+            tree = rows.tree(grow_c45(splitter, targets, policy, many_valued))
 
             if held_out is not None:
-                tree = edits.favour_classes(tree, ranks)
+                tree = edits.break_class_ties(tree, ranks)
                 judges = rows.targets("entropy", left_out=~held_out)
                 tree = pruning.reduced_error(tree, rows.matrix, judges, has_all_branches=False)
             else:
-                tree = pruning.without_idle_subtrees(tree)
+                tree = pruning.collapse_useless_subtrees(tree)
             if method == "error_based":
                 tree, raised = pruning.error_based_on_rows(
                     tree, rows.matrix, targets, confidence, raising
@@ -121,17 +121,17 @@ class C45Classifier(TreeClassifier):
             tree = edits.without_empty_branches(tree, weightless)
             if raised:
                 tree = pruning.recount(tree, rows.matrix, targets)
-            return Grown(tree if held_out is not None else edits.favour_classes(tree, ranks), {})
+            return GrownTree(tree if held_out is not None else edits.break_class_ties(tree, ranks), {})
 
-        return Plan(grow, "entropy", method == "reduced_error" and self.random_state is not None)
+        return TreeSpec(grow, "entropy", method == "reduced_error" and self.random_state is not None)
 
     def _policy(self, n_classes: int) -> dict[str, float]:
-        by = parameters.choice(
+        by = parameters.check_choice(
             "threshold_criterion", self.threshold_criterion, ("gain", "gain_ratio")
         )
         return {
-            "max_depth": parameters.depth(self.max_depth),
-            "min_samples_leaf": parameters.integer("min_samples_leaf", self.min_samples_leaf, 1),
+            "max_depth": parameters.check_max_depth(self.max_depth),
+            "min_samples_leaf": parameters.check_integer("min_samples_leaf", self.min_samples_leaf, 1),
             "n_classes": n_classes,
             "thresholds_by_ratio": by == "gain_ratio",
         }
@@ -139,11 +139,11 @@ class C45Classifier(TreeClassifier):
 
 def _with_all_branches(tree: Tree, n_categories: NDArray[np.int32], schema: Schema) -> Tree:
     n_children = edits.count_with_all_branches(tree, n_categories)
-    if (n_nodes := 1 + n_children.sum(dtype=np.int64)) > max(MOST_NODES, 2 * tree.n_nodes):
+    if (n_nodes := 1 + n_children.sum(dtype=np.int64)) > max(MAX_NODES, 2 * tree.n_nodes):
         column = np.bincount(tree.feature + 1, n_children).argmax() - 1
         raise ValueError(
-            f"column {schema.name(schema.used[column])!r} has {n_categories[column]:,} categories, "
+            f"column {schema.name(schema.used_columns[column])!r} has {n_categories[column]:,} categories, "
             f"and with a branch for each the tree would have {n_nodes:,} nodes; the limit is "
-            f"{MOST_NODES:,}. Drop the column, raise min_samples_leaf, or use CART"
+            f"{MAX_NODES:,}. Drop the column, raise min_samples_leaf, or use CART"
         )
     return edits.with_all_branches(tree, n_children)

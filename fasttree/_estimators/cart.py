@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.cart import grow_cart
-from .._core.search import Search
+from .._core.search import Splitter
 from .._data.compromise import CLASSIFICATION_TREE_TOLERANCE, REGRESSION_TREE_TOLERANCE
-from .._data.folds import Division
-from .._data.targets import require_counts
+from .._data.folds import ValidationScheme
+from .._data.targets import check_poisson_target
 from .._tree import complexity
 from .._tree.pruning import held_out_losses
 from .._tree.tree import Tree
 from . import parameters
 from .docstrings import documented
-from .plans import Grown, Plan, Task
-from .single_tree import SingleTree, TreeClassifier, TreeRegressor
-from .training import Layout, Rows
+from .plans import GrownTree, TreeSpec, FitData
+from .single_tree import BaseDecisionTree, BaseTreeClassifier, BaseTreeRegressor
+from .training import Layout, Dataset
 
 Constraints: TypeAlias = Sequence[int] | Mapping[Any, int] | None
 Selection: TypeAlias = Collection[Any] | None
@@ -52,7 +52,7 @@ _ATTRIBUTES = """{tree_attributes}
         The value of ``ccp_alpha`` that ``fit`` used."""
 
 
-class _Cart(SingleTree):
+class _Cart(BaseDecisionTree):
     criterion: str
     splitter: str
     min_samples_split: float
@@ -71,88 +71,88 @@ class _Cart(SingleTree):
 
     @property
     def max_features_(self) -> int:
-        self._require_fitted()
-        return parameters.feature_count(self.max_features, len(self._schema.used))
+        self._check_is_fitted()
+        return parameters.resolve_max_features(self.max_features, len(self._schema.used_columns))
 
     def _criterion(self) -> str:
         criteria = _CLASS_CRITERIA if hasattr(self, "predict_proba") else _VALUE_CRITERIA
-        return parameters.choice("criterion", self.criterion, criteria)
+        return parameters.check_choice("criterion", self.criterion, criteria)
 
-    def _plan(self, task: Task, n_columns: int) -> Plan:
-        criterion, alpha = self._criterion(), parameters.alpha(self.ccp_alpha)
-        at_random = parameters.choice("splitter", self.splitter, ("best", "random")) == "random"
-        n_drawn = parameters.feature_count(self.max_features, n_columns)
-        max_leaves = parameters.limit("max_leaf_nodes", self.max_leaf_nodes, 2)
-        n_folds = parameters.integer("n_folds", self.n_folds, 2)
-        trends = parameters.trends(self.monotonic_cst, task.schema)
+    def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
+        criterion, alpha = self._criterion(), parameters.check_ccp_alpha(self.ccp_alpha)
+        at_random = parameters.check_choice("splitter", self.splitter, ("best", "random")) == "random"
+        n_drawn = parameters.resolve_max_features(self.max_features, n_columns)
+        max_leaves = parameters.check_optional_integer("max_leaf_nodes", self.max_leaf_nodes, 2)
+        n_folds = parameters.check_integer("n_folds", self.n_folds, 2)
+        trends = parameters.resolve_monotonic_cst(self.monotonic_cst, task.schema)
         _check_targets(task.rows, criterion, trends is not None)
         rules = self._stopping_rules(len(task.rows.y))
-        division = task.rows.division() if isinstance(alpha, str) else Division()
+        division = task.rows.division() if isinstance(alpha, str) else ValidationScheme()
 
-        def grow(search: Search, rows: Rows, seed: int) -> Grown:
+        def grow(splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
             def grow_without(held_out: NDArray[np.bool_]) -> Tree:
                 targets = rows.targets(criterion, held_out)
                 fold_rules = self._stopping_rules(int(np.sum(~held_out)))
-                return rows.tree(grow_cart(search, targets, fold_rules, max_leaves, seed)[0])
+                return rows.tree(grow_cart(splitter, targets, fold_rules, max_leaves, seed)[0])
 
-            arrays, order = grow_cart(search, rows.targets(criterion), rules, max_leaves, seed)
+            arrays, order = grow_cart(splitter, rows.targets(criterion), rules, max_leaves, seed)
             tree = rows.tree(arrays)
             if isinstance(alpha, str):
-                deal = methodcaller("folds", rows.taking_part, rows.labels, n_folds, seed)
+                deal = methodcaller("folds", rows.has_weight, rows.labels, n_folds, seed)
                 by_error = alpha == "cv_1se"
                 best = _choose_alpha(tree, rows, criterion, division, deal, grow_without, by_error)
             else:
                 best = alpha
-            return Grown(complexity.prune(tree, best), {"ccp_alpha_": best}, order)
+            return GrownTree(complexity.prune(tree, best), {"ccp_alpha_": best}, order)
 
         seeds_folds = isinstance(alpha, str) and self.random_state is not None
         needs_seed = at_random or n_drawn < n_columns or seeds_folds
         layout: Layout = "raw" if at_random else None
-        return Plan(grow, criterion, needs_seed, n_drawn, trends, layout, is_binary=True)
+        return TreeSpec(grow, criterion, needs_seed, n_drawn, trends, layout, is_binary=True)
 
     def _stopping_rules(self, n_rows: int) -> dict[str, float]:
-        leaf = parameters.row_count("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
-        split = parameters.row_count("min_samples_split", self.min_samples_split, 2, n_rows)
+        leaf = parameters.resolve_min_samples("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
+        split = parameters.resolve_min_samples("min_samples_split", self.min_samples_split, 2, n_rows)
         return {
-            "max_depth": parameters.depth(self.max_depth),
+            "max_depth": parameters.check_max_depth(self.max_depth),
             "min_samples_leaf": leaf,
             "min_samples_split": max(split, 2 * leaf),
-            "min_weight_fraction_leaf": parameters.number(
+            "min_weight_fraction_leaf": parameters.check_non_negative(
                 "min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5
             ),
-            "min_impurity_decrease": parameters.number(
+            "min_impurity_decrease": parameters.check_non_negative(
                 "min_impurity_decrease", self.min_impurity_decrease
             ),
         }
 
 
-def _check_targets(rows: Rows, criterion: str, is_monotonic: bool) -> None:
+def _check_targets(rows: Dataset, criterion: str, is_monotonic: bool) -> None:
     if criterion == "poisson":
-        require_counts(rows.y, rows.weights)
-    if is_monotonic and not rows.has_one_answer:
+        check_poisson_target(rows.y, rows.weights)
+    if is_monotonic and not rows.has_one_score:
         raise ValueError("monotonic_cst cannot be used with several outputs or over two classes")
 
 
 def _choose_alpha(
     tree: Tree,
-    rows: Rows,
+    rows: Dataset,
     criterion: str,
-    division: Division,
-    deal: Callable[[Division], NDArray[np.int32]],
+    division: ValidationScheme,
+    deal: Callable[[ValidationScheme], NDArray[np.int32]],
     grow_without: Callable[[NDArray[np.bool_]], Tree],
     one_standard_error: bool,
 ) -> float:
-    if tree.n_nodes == 1 or division.count_groups(rows.taking_part) == 1:
+    if tree.n_nodes == 1 or division.count_groups(rows.has_weight) == 1:
         return 0.0
-    shares, unit = rows.as_shares(), rows.loss_unit(tree)
+    shares, unit = rows.with_normalized_weights(), rows.loss_unit(tree)
 
-    def try_folds(division: Division) -> Iterator[complexity.Fold]:
+    def try_folds(division: ValidationScheme) -> Iterator[complexity.Fold]:
         folds = deal(division)
         for fold in range(folds.max() + 1):
             grown, judges = grow_without(folds == fold), shares.targets(criterion, folds != fold)
             yield grown, *held_out_losses(grown, rows.matrix, judges, unit)
 
-    at_random = try_folds(division.at_random()) if division.method == "blocks" else None
+    at_random = try_folds(division.randomized()) if division.method == "blocks" else None
     tolerance = CLASSIFICATION_TREE_TOLERANCE if rows.classifies else REGRESSION_TREE_TOLERANCE
     return complexity.cross_validate(
         tree, try_folds(division), at_random, tolerance, one_standard_error
@@ -160,7 +160,7 @@ def _choose_alpha(
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class DecisionTreeClassifier(_Cart, TreeClassifier):
+class DecisionTreeClassifier(_Cart, BaseTreeClassifier):
     """A CART classification tree with exact splits, unpruned by default.
 
     Parameters
@@ -211,7 +211,7 @@ class DecisionTreeClassifier(_Cart, TreeClassifier):
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class DecisionTreeRegressor(_Cart, TreeRegressor):
+class DecisionTreeRegressor(_Cart, BaseTreeRegressor):
     """A CART regression tree with exact splits, unpruned by default.
 
     Parameters

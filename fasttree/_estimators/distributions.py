@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.journey import find_ends
+from .._core.journey import predict_leaves
 from .._core.matrix import Matrix
-from .._core.quantiles import Distributions, running_medians
+from .._core.quantiles import LeafDistributions, running_medians
 from .._tree.tree import Tree
 from .ensemble import Ensemble
 
@@ -24,7 +24,7 @@ def of_training_rows(
     leaves: NDArray[np.int32],
     targets: NDArray[np.float64],
     weights: NDArray[np.float64],
-) -> Distributions:
+) -> LeafDistributions:
     """Meinshausen's: a leaf shares a weight of 1 among the rows that ``leaves`` puts in it."""
     values, ranks = np.unique(targets, return_inverse=True)
     sizes, members, shares = [np.zeros(1, np.intp)], [], []
@@ -34,30 +34,30 @@ def of_training_rows(
         members.append(ranks[order].astype(np.int32))
         shares.append(np.maximum(weights / np.bincount(ends, weights)[ends], 1e-300)[order])
     starts = np.cumsum(np.concatenate(sizes), dtype=np.int64)
-    return Distributions(
+    return LeafDistributions(
         values, _roots(trees), starts, np.concatenate(members), np.concatenate(shares)
     )
 
 
-def of_estimates(trees: Sequence[Tree], votes: NDArray[np.float64]) -> Distributions:
+def of_estimates(trees: Sequence[Tree], votes: NDArray[np.float64]) -> LeafDistributions:
     """A node puts its tree's whole vote on its one estimate."""
     values, ranks = np.unique(np.concatenate([t.value_data for t in trees]), return_inverse=True)
     roots = _roots(trees)
     starts, weights = np.arange(len(ranks) + 1, dtype=np.int64), np.repeat(votes, np.diff(roots))
-    return Distributions(values, roots, starts, ranks.astype(np.int32), weights)
+    return LeafDistributions(values, roots, starts, ranks.astype(np.int32), weights)
 
 
 class Distributing(Ensemble):
     """An ensemble that reads quantiles from its leaves."""
 
-    def _distribute(self) -> Distributions:
+    def _distribute(self) -> LeafDistributions:
         raise NotImplementedError
 
     @property
-    def _distributions(self) -> Distributions:
+    def _distributions(self) -> LeafDistributions:
         if "distributions" not in self._grove.compiled:
             self._grove.compiled["distributions"] = self._distribute()
-        found: Distributions = self._grove.compiled["distributions"]
+        found: LeafDistributions = self._grove.compiled["distributions"]
         return found
 
     def _quantiles(self, X: Any, ascending: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -84,4 +84,4 @@ class Distributing(Ensemble):
         step = 1 + _MOST_ENDS // len(self._trees)
         for start in range(0, matrix.n_rows, step):
             stop = min(start + step, matrix.n_rows)
-            yield slice(start, stop), find_ends(self._router, matrix.rows(start, stop), n_threads)
+            yield slice(start, stop), predict_leaves(self._compiled, matrix.slice_rows(start, stop), n_threads)

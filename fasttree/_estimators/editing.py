@@ -7,21 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.targets import (
-    declared_ranks,
+    declared_class_order,
     match_classes,
     read_labels,
-    read_values,
-    require_same_order,
+    read_regression_target,
+    check_index_alignment,
 )
-from .._data.weights import read_weights, weigh_later_rows
+from .._data.weights import read_weights, apply_partial_class_weight
 from .._tree import complexity, edits, pruning
-from .._tree.stack import Stack
-from .._tree.suiting import require_whole_model
+from .._tree.stack import TreeArrays
+from .._tree.suiting import check_trees
 from .._tree.tree import Tree
 from . import parameters
-from .base import Classifier, Estimator
+from .base import BaseClassifier, BaseEstimator
 from .grafting import translate, with_categories_of
-from .training import Rows, in_rows
+from .training import Dataset, in_rows
 
 
 class PruningPath(dict[str, NDArray[np.float64]]):
@@ -38,7 +38,7 @@ class PruningPath(dict[str, NDArray[np.float64]]):
         return self["impurities"]
 
 
-class Editable(Estimator):
+class Editable(BaseEstimator):
     """A model of one tree, which can be changed without refitting."""
 
     tree_: Tree
@@ -56,9 +56,9 @@ class Editable(Estimator):
         estimator
             A new model, with its nodes numbered afresh.
         """
-        self._require_fitted()
+        self._check_is_fitted()
         keep = np.ones(self.tree_.n_nodes, bool)
-        keep[parameters.nodes("nodes", nodes, self.tree_.n_nodes)] = False
+        keep[parameters.check_indices("nodes", nodes, self.tree_.n_nodes)] = False
         return self._with_tree(edits.collapse(self.tree_, keep))
 
     def graft(self, node: int, source: "Editable", source_node: int = 0) -> Self:
@@ -81,12 +81,12 @@ class Editable(Estimator):
         estimator
             A new model, with its nodes numbered afresh.
         """
-        self._require_fitted()
+        self._check_is_fitted()
         if not isinstance(source, Editable):
             raise TypeError(f"source must be a fitted fasttree tree; got {type(source).__name__}")
-        source._require_fitted()
-        node = parameters.integer("node", node, 0, self.tree_.n_nodes - 1)
-        root = parameters.integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
+        source._check_is_fitted()
+        node = parameters.check_integer("node", node, 0, self.tree_.n_nodes - 1)
+        root = parameters.check_integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
         subtree = edits.subtree(source.tree_, root)
         schema = with_categories_of(subtree, source._schema, self._schema)
         scion = translate(
@@ -108,8 +108,8 @@ class Editable(Estimator):
             A new model. A merged leaf has the class shares of all its rows. Predictions stay the
             same, except where C4.5 mixes those shares for a row with a missing value.
         """
-        self._require_fitted()
-        return self._with_tree(pruning.merge_leaves(self.tree_, isinstance(self, Classifier)))
+        self._check_is_fitted()
+        return self._with_tree(pruning.merge_leaves(self.tree_, isinstance(self, BaseClassifier)))
 
     def prune_reduced_error(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Keep the smallest subtree with the least loss on rows that the fit did not see.
@@ -130,7 +130,7 @@ class Editable(Estimator):
             A new model. Its nodes keep their training statistics.
         """
         rows = self._read_rows(X, y, sample_weight)
-        targets = rows.as_shares().targets(self._criterion())
+        targets = rows.with_normalized_weights().targets(self._criterion())
         return self._with_tree(
             pruning.reduced_error(self.tree_, rows.matrix, targets, rows.loss_unit(self.tree_))
         )
@@ -148,8 +148,8 @@ class Editable(Estimator):
         estimator
             A new model.
         """
-        self._require_fitted()
-        return self._with_tree(complexity.prune(self.tree_, parameters.number("alpha", alpha)))
+        self._check_is_fitted()
+        return self._with_tree(complexity.prune(self.tree_, parameters.check_non_negative("alpha", alpha)))
 
     def cost_complexity_pruning_path(
         self, X: Any = None, y: Any = None, sample_weight: Any = None
@@ -172,7 +172,7 @@ class Editable(Estimator):
             unpruned = {"ccp_alpha": 0.0} if hasattr(self, "ccp_alpha") else {}
             params = copy.deepcopy(self.get_params()) | unpruned  # a fit may advance random_state
             model = copy.copy(self).set_params(**params).fit(X, y, sample_weight)
-        model._require_fitted()
+        model._check_is_fitted()
         alphas, impurities = complexity.path(model.tree_)
         return PruningPath(ccp_alphas=alphas, impurities=impurities)
 
@@ -193,7 +193,7 @@ class Editable(Estimator):
 
     def _require_suited(self, tree: object) -> None:
         """The kernels trust ``tree_``, even if the user has assigned it."""
-        self._require_fitted()
+        self._check_is_fitted()
         if not isinstance(tree, Tree):
             raise TypeError(f"tree_ must be a fasttree.Tree; got {type(tree).__name__}")
         if (tree.n_features, tree.n_values) != (self.tree_.n_features, self.tree_.n_values):
@@ -201,31 +201,31 @@ class Editable(Estimator):
                 f"tree_ must have {self.tree_.n_features} features and {self.tree_.n_values} "
                 f"values; got {tree.n_features} and {tree.n_values}"
             )
-        require_whole_model(Stack.of([tree]), self._schema, hasattr(self, "classes_"))
+        check_trees(TreeArrays.of([tree]), self._schema, hasattr(self, "classes_"))
 
-    def _read_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+    def _read_rows(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         """Rows as the fitted model reads them. A class that it lacks has the label -1."""
         matrix, width = self._read(X), self.tree_.n_values
-        require_same_order(X, y=y, sample_weight=sample_weight)
-        if not isinstance(self, Classifier):
-            values = read_values(y, matrix.n_rows, width)
-            return Rows(matrix, values, width, read_weights(sample_weight, matrix.n_rows))
+        check_index_alignment(X, y=y, sample_weight=sample_weight)
+        if not isinstance(self, BaseClassifier):
+            values = read_regression_target(y, matrix.n_rows, width)
+            return Dataset(matrix, values, width, read_weights(sample_weight, matrix.n_rows))
         classes, labels = read_labels(y, matrix.n_rows)
         weights = read_weights(sample_weight, matrix.n_rows)
-        weights = weigh_later_rows(self.class_weight, classes, labels, weights)
-        return Rows(
+        weights = apply_partial_class_weight(self.class_weight, classes, labels, weights)
+        return Dataset(
             matrix, match_classes(classes, self.classes_).astype(np.int32)[labels], width, weights
         )
 
-    def _read_known_classes(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+    def _read_known_classes(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         """Training rows again, with weights that count as rows."""
         rows = self._read_rows(X, y, sample_weight)
         if rows.y.min() < 0:
             raise ValueError(f"y has a class at row {rows.y.argmin()} that the model does not know")
-        return rows.counted_as_rows()
+        return rows.with_count_weights()
 
 
-class EditableClassifier(Editable, Classifier):
+class EditableClassifier(Editable, BaseClassifier):
     """Adds the pruning that needs classes."""
 
     def prune_error_based(
@@ -255,9 +255,9 @@ class EditableClassifier(Editable, Classifier):
         estimator
             A new model.
         """
-        self._require_fitted()
-        tree, level = self.tree_, parameters.confidence(confidence)
-        raising = parameters.flag("subtree_raising", subtree_raising)
+        self._check_is_fitted()
+        tree, level = self.tree_, parameters.check_confidence(confidence)
+        raising = parameters.check_bool("subtree_raising", subtree_raising)
         if X is y is sample_weight is None:
             weights = in_rows(tree.weight, tree.n_samples[0], tree.weight[0])
             return self._with_tree(pruning.error_based(tree, level, weights))
@@ -276,4 +276,4 @@ class EditableClassifier(Editable, Classifier):
 
     def _settle_ties(self, tree: Tree, y: Any, n_rows: int) -> Tree:
         """Break ties between classes as a fit does."""
-        return edits.favour_classes(tree, declared_ranks(y, self.classes_, n_rows)[0])
+        return edits.break_class_ties(tree, declared_class_order(y, self.classes_, n_rows)[0])

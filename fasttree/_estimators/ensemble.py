@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.router import Router
-from .._data.omitted import reads_like
+from .._core.router import CompiledModel
+from .._data.omitted import schemas_match
 from .._data.schema import Schema
 from .._errors import warn
 from .._tree.importance import mean_importances
 from .._tree.tree import Tree
 from . import parameters
-from .plans import Task
-from .routed import Routed
+from .plans import FitData
+from .routed import BaseTreeModel
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
 
-MOST_TREES = 1_000_000
+MAX_TREES = 1_000_000
 
 _CONSTRAINTS_CHANGED = "_constraints_changed"  # in a file: monotonic_cst was set after the fit
 
@@ -41,15 +41,15 @@ class Grove:
         return self.trees[0].n_values
 
     @cached_property
-    def router(self) -> Router:
+    def router(self) -> CompiledModel:
         """The trees, ready to predict."""
-        return Router([tree._view for tree in self.trees], self.votes)
+        return CompiledModel([tree._view for tree in self.trees], self.votes)
 
     def __reduce__(self) -> tuple[type["Grove"], tuple[object, ...]]:
         return type(self), (self.trees, self.votes)
 
 
-class Ensemble(Routed):
+class Ensemble(BaseTreeModel):
     """A model whose state is a schema, a list of trees, and what was learnt on the way."""
 
     _grove: Grove
@@ -60,7 +60,7 @@ class Ensemble(Routed):
     @property
     def trees_(self) -> list[Tree]:
         """The fitted trees."""
-        self._require_fitted()
+        self._check_is_fitted()
         return list(self._trees)
 
     @property
@@ -86,7 +86,7 @@ class Ensemble(Routed):
         return self._grove.trees
 
     @property
-    def _router(self) -> Router:
+    def _compiled(self) -> CompiledModel:
         return self._grove.router
 
     def _tree_weights(self) -> NDArray[np.float64] | None:
@@ -106,9 +106,9 @@ class Ensemble(Routed):
     def _make_grove(self, trees: Sequence[Tree], classifies: bool) -> Grove:
         return Grove(tuple(trees), self._tree_weights() if classifies else None)
 
-    def _require_like_table(self, task: Task) -> None:
+    def _require_like_table(self, task: FitData) -> None:
         """For adding trees to those that there are."""
-        if not reads_like(self._schema, task.schema):
+        if not schemas_match(self._schema, task.schema):
             raise ValueError("warm_start needs the same columns, categories and units of time")
         known = getattr(self, "classes_", None)
         width = self.n_outputs_ if known is None else len(known)
@@ -122,13 +122,13 @@ class Ensemble(Routed):
 
     def _require_obeyed_constraints(self, schema: Schema) -> None:
         """A constraint may be dropped, but new trees cannot make the old ones obey a new one."""
-        wanted = parameters.trends(self._constraints(), schema)
+        wanted = parameters.resolve_monotonic_cst(self._constraints(), schema)
         if wanted is None:
             return
-        obeyed = parameters.trends(self._fitted_constraints, schema)
+        obeyed = parameters.resolve_monotonic_cst(self._fitted_constraints, schema)
         if (is_new := (wanted != 0) & (wanted != obeyed)).any():
             raise ValueError(
-                f"monotonic_cst constrains {schema.name(schema.used[is_new.argmax()])!r} in a way "
+                f"monotonic_cst constrains {schema.name(schema.used_columns[is_new.argmax()])!r} in a way "
                 "that the fitted trees need not obey; warm_start cannot add or reverse a constraint"
             )
 
@@ -138,25 +138,25 @@ class Ensemble(Routed):
             "learnt from these rows. Raise n_estimators, or set warm_start=False to refit."
         )
 
-    def _contents(self) -> "Contents":
+    def _to_contents(self) -> "Contents":
         from .._files.contents import Contents
 
-        self._require_fitted()
+        self._check_is_fitted()
         trees, classes, state = self._trees, getattr(self, "classes_", None), vars(self)
         numbers = {name: state[name] for name in self._numbers if name in state}
         arrays = {name: state[name] for name in self._arrays if name in state}
         fitted, current = self._fitted_constraints, self._constraints()
         if current is not None and not np.array_equal(fitted, current):
             numbers[_CONSTRAINTS_CHANGED] = 1.0
-        return Contents(*self._recipe(), self._schema, classes, numbers, trees, arrays)
+        return Contents(*self._class_and_params(), self._schema, classes, numbers, trees, arrays)
 
-    def _restore(self, contents: "Contents") -> None:
-        have_changed = contents.learnt.pop(_CONSTRAINTS_CHANGED, None)
-        is_known = contents.learnt.keys() <= set(self._numbers)
+    def _from_contents(self, contents: "Contents") -> None:
+        have_changed = contents.scalars.pop(_CONSTRAINTS_CHANGED, None)
+        is_known = contents.scalars.keys() <= set(self._numbers)
         is_known &= contents.arrays.keys() <= set(self._arrays)
         self._check_contents(contents, True, is_known and self._are_sound(contents))
         self._keep(
-            contents.schema, contents.trees, contents.classes, **contents.learnt, **contents.arrays
+            contents.schema, contents.trees, contents.classes, **contents.scalars, **contents.arrays
         )
         if have_changed:
             self._fitted_constraints = None

@@ -57,7 +57,7 @@ class Exported:
         from .._export.sql.dialects import DIALECTS
         from .._export.sql.scoring import to_sql
 
-        chosen = DIALECTS[parameters.choice("dialect", dialect, DIALECTS)]
+        chosen = DIALECTS[parameters.check_choice("dialect", dialect, DIALECTS)]
         return to_sql(Blueprint.of(self), chosen, table, keep)
 
     def to_onnx(self, *, integers: Collection[Hashable] = ()) -> "ModelProto":

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.quantiles import Distributions
+from .._core.quantiles import LeafDistributions
 from .._data.weights import balance_weights
 from .._tree.tree import Tree
 from . import distributions, out_of_bag, parameters
 from .bagged import SAMPLING, Bagged
-from .bags import Bag
-from .base import ProbabilisticClassifier, Regressor
+from .bags import RandomSample
+from .base import BaseClassifier, BaseRegressor
 from .cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .docstrings import documented
 from .ensemble import Grove
-from .plans import Task
-from .single_tree import SingleTree
-from .training import Rows
+from .plans import FitData
+from .single_tree import BaseDecisionTree
+from .training import Dataset
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
@@ -95,25 +95,25 @@ class _Forest(Bagged):
     oob_importance: bool
 
     _splitter: str
-    _tree_class: type[SingleTree]
+    _tree_class: type[BaseDecisionTree]
     _arrays: tuple[str, ...] = _IMPORTANCES
 
-    def _member(self) -> SingleTree:
-        parameters.number("ccp_alpha", self.ccp_alpha)
+    def _make_member(self) -> BaseDecisionTree:
+        parameters.check_non_negative("ccp_alpha", self.ccp_alpha)
         shared = self._tree_class._defaults().keys() & self._defaults().keys()
         params = {name: getattr(self, name) for name in shared - {"class_weight", "random_state"}}
         return self._tree_class().set_params(**params, splitter=self._splitter)
 
     def _wants_out_of_bag(self) -> str | None:
-        measures = parameters.flag("oob_importance", self.oob_importance)
+        measures = parameters.check_bool("oob_importance", self.oob_importance)
         return super()._wants_out_of_bag() or ("oob_importance" if measures else None)
 
     def _count_draws(self, n_rows: int) -> int | None:
         if not self.bootstrap and self.max_samples is not None:
             raise ValueError("max_samples needs bootstrap=True")
-        return parameters.draw_count(self.max_samples, n_rows) if self.bootstrap else None
+        return parameters.resolve_max_samples(self.max_samples, n_rows) if self.bootstrap else None
 
-    def _score_out_of_bag(self, X: Any, rows: Rows, grove: Grove, bags: list[Bag]) -> None:
+    def _score_out_of_bag(self, X: Any, rows: Dataset, grove: Grove, bags: list[RandomSample]) -> None:
         super()._score_out_of_bag(X, rows, grove, bags)
         if self.oob_importance:
             n_threads = self._count_threads(len(rows.y))
@@ -127,7 +127,7 @@ class _Forest(Bagged):
         return all(a.shape == (len(contents.schema.features),) and a.dtype == float for a in arrays)
 
 
-class ForestClassifier(_Forest, ProbabilisticClassifier):
+class ForestClassifier(_Forest, BaseClassifier):
     """A forest whose class shares are averaged."""
 
     _tree_class = DecisionTreeClassifier
@@ -150,7 +150,7 @@ class ForestClassifier(_Forest, ProbabilisticClassifier):
         return self._grow(X, task, per_bag)
 
 
-class ForestRegressor(_Forest, distributions.Distributing, Regressor):
+class ForestRegressor(_Forest, distributions.Distributing, BaseRegressor):
     """A forest whose estimates are averaged."""
 
     keep_targets: bool
@@ -168,7 +168,7 @@ class ForestRegressor(_Forest, distributions.Distributing, Regressor):
         {fit_values_in_groups}
         """
         task = self._read_task(X, y, sample_weight, groups)
-        if parameters.flag("keep_targets", self.keep_targets) and task.rows.width > 1:
+        if parameters.check_bool("keep_targets", self.keep_targets) and task.rows.width > 1:
             raise ValueError(f"keep_targets needs one output; y has {task.rows.width}")
         return self._grow(X, task)
 
@@ -188,8 +188,8 @@ class ForestRegressor(_Forest, distributions.Distributing, Regressor):
         ndarray of shape (n_rows,), or (n_rows, n_quantiles) for an array of them
             The least training target that has this much of the weight at or below it.
         """
-        self._require_fitted()
-        levels = parameters.levels("quantiles", quantiles)
+        self._check_is_fitted()
+        levels = parameters.check_quantiles("quantiles", quantiles)
         if not hasattr(self, "_targets"):
             raise ValueError("quantiles need a forest that was fitted with keep_targets=True")
         ascending, places = np.unique(levels, return_inverse=True)
@@ -209,32 +209,32 @@ class ForestRegressor(_Forest, distributions.Distributing, Regressor):
         ndarray of shape (n_rows, 2)
             The lower and upper ends, which are included.
         """
-        tail = (1 - parameters.number("coverage", coverage, 1)) / 2
+        tail = (1 - parameters.check_non_negative("coverage", coverage, 1)) / 2
         return self.predict_quantiles(X, [tail, 1 - tail])
 
-    def _distribute(self) -> Distributions:
+    def _distribute(self) -> LeafDistributions:
         return distributions.of_training_rows(
             self._trees, self._leaves, self._targets, self._target_weights
         )
 
-    def _trees_to_keep(self, X: Any, task: Task, n_trees: int) -> list[Tree]:
+    def _trees_to_keep(self, X: Any, task: FitData, n_trees: int) -> list[Tree]:
         trees = super()._trees_to_keep(X, task, n_trees)
         if trees and self.keep_targets and not _fill_every_leaf(self._find_leaves(X, task), trees):
             raise ValueError("keep_targets with warm_start needs the same rows as before")
         return trees
 
-    def _look_back(self, X: Any, task: Task) -> None:
+    def _look_back(self, X: Any, task: FitData) -> None:
         if not self.keep_targets:
             return
-        rows, kept = task.rows, task.rows.taking_part
+        rows, kept = task.rows, task.rows.has_weight
         leaves = self._find_leaves(X, task)
         if not _fill_every_leaf(leaves, self._trees):
             raise ValueError("X was changed during fit, so keep_targets cannot place its rows")
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         self._leaves, self._targets, self._target_weights = leaves, rows.y[kept, 0], weights[kept]
 
-    def _find_leaves(self, X: Any, task: Task) -> NDArray[np.int32]:
-        return np.ascontiguousarray(self._ends(X)[task.rows.taking_part].T, np.int32)
+    def _find_leaves(self, X: Any, task: FitData) -> NDArray[np.int32]:
+        return np.ascontiguousarray(self._ends(X)[task.rows.has_weight].T, np.int32)
 
     def _are_sound(self, contents: "Contents") -> bool:
         if not contents.arrays.keys() & _TARGETS:

@@ -7,20 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.softmax import probabilities
-from .._data.objects import plain
+from .._data.objects import as_builtin
 from .._data.schema import Schema
-from .._data.targets import match_classes, read_labels, read_values, require_same_order
-from .._data.weights import read_weights, weigh_later_rows
+from .._data.targets import match_classes, read_labels, read_regression_target, check_index_alignment
+from .._data.weights import read_weights, apply_partial_class_weight
 from .._threads import count_threads
 from . import losses, parameters
-from .base import ProbabilisticClassifier, Regressor
+from .base import BaseClassifier, BaseRegressor
 from .boosting_recipe import Boosting
 from .boosting_validation import Given
 from .cart import Constraints
 from .docstrings import documented
 from .losses import Derivatives, Floats, Loss
-from .plans import Task
-from .training import Rows, read_classification, read_regression, require_one_output
+from .plans import FitData
+from .training import Dataset, read_classification, read_regression, check_single_output
 
 _SHARES_PER_THREAD = 1 << 15
 
@@ -112,12 +112,12 @@ def _is_given(X_val: Any, y_val: Any, sample_weight_val: Any) -> bool:
     if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
         raise ValueError("X_val and y_val must be given together")
     if X_val is not None:
-        require_same_order(X_val, y_val=y_val, sample_weight_val=sample_weight_val)
+        check_index_alignment(X_val, y_val=y_val, sample_weight_val=sample_weight_val)
     return X_val is not None
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
+class GradientBoostingClassifier(Boosting, BaseClassifier):
     """A sum of trees that is fitted to the log-odds of the classes.
 
     Parameters
@@ -200,12 +200,12 @@ class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
             places = match_classes(own_classes, classes)
             if places.min() < 0:
                 raise ValueError(
-                    f"y_val has the class {plain(own_classes[places.argmin()])!r}; y does not"
+                    f"y_val has the class {as_builtin(own_classes[places.argmin()])!r}; y does not"
                 )
             weights = read_weights(sample_weight_val, matrix.n_rows)
-            weights = weigh_later_rows(self.class_weight, own_classes, labels, weights)
-            validation = Rows(matrix, places[labels], len(classes), weights)
-        return self._boost(Given(X, y, groups, X_val), Task(schema, rows, classes), validation)
+            weights = apply_partial_class_weight(self.class_weight, own_classes, labels, weights)
+            validation = Dataset(matrix, places[labels], len(classes), weights)
+        return self._boost(Given(X, y, groups, X_val), FitData(schema, rows, classes), validation)
 
     def decision_function(self, X: Any) -> Floats:
         """Sum the trees.
@@ -245,15 +245,15 @@ class GradientBoostingClassifier(Boosting, ProbabilisticClassifier):
         """
         return (self.classes_[self._choose(scores)] for scores in self._staged_scores(X))
 
-    def _loss_for(self, rows: Rows, weights: Floats) -> Loss:
+    def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
         if not callable(self.loss):
-            parameters.choice("loss", self.loss, ("log_loss",))
+            parameters.check_choice("loss", self.loss, ("log_loss",))
         return losses.of_classes(rows.y, weights, rows.width)
 
-    def _estimates(self, X: Any) -> Floats:
+    def _predict_values(self, X: Any) -> Floats:
         return self._probabilities(self._read_scores(X))
 
-    def _best_classes(self, X: Any) -> NDArray[np.intp]:
+    def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
         return self._choose(self._read_scores(X))
 
     def _choose(self, scores: Floats) -> NDArray[np.intp]:
@@ -272,7 +272,7 @@ def _flat_if_single(scores: Floats) -> Floats:
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class GradientBoostingRegressor(Boosting, Regressor):
+class GradientBoostingRegressor(Boosting, BaseRegressor):
     """A sum of trees that is fitted to a target, or to its logarithm.
 
     Parameters
@@ -356,16 +356,16 @@ class GradientBoostingRegressor(Boosting, Regressor):
         {fit}
         """
         schema, rows = read_regression(X, y, sample_weight, self.categorical_features, groups)
-        require_one_output(y, rows, type(self).__name__)
+        check_single_output(y, rows, type(self).__name__)
         losses.check_targets(self._loss_name(), rows.y[:, 0], rows.weights, "y")
         validation = None
         if _is_given(X_val, y_val, sample_weight_val):
             matrix = schema.read(X_val, type(self).__name__)
-            values = read_values(y_val, matrix.n_rows, 1)
+            values = read_regression_target(y_val, matrix.n_rows, 1)
             losses.check_targets(self._loss_name(), values[:, 0], None, "y_val")
             weights = read_weights(sample_weight_val, matrix.n_rows)
-            validation = Rows(matrix, values, 1, weights)
-        return self._boost(Given(X, y, groups, X_val), Task(schema, rows), validation)
+            validation = Dataset(matrix, values, 1, weights)
+        return self._boost(Given(X, y, groups, X_val), FitData(schema, rows), validation)
 
     @documented()
     def staged_predict(self, X: Any) -> Iterator[Floats]:
@@ -378,17 +378,17 @@ class GradientBoostingRegressor(Boosting, Regressor):
     def _loss_name(self) -> str:
         if callable(self.loss):
             return "squared_error"
-        name = parameters.choice("loss", self.loss, losses.VALUE_LOSSES)
+        name = parameters.check_choice("loss", self.loss, losses.VALUE_LOSSES)
         return "gamma" if name == "tweedie" and self.tweedie_power == 2 else name
 
-    def _loss_for(self, rows: Rows, weights: Floats) -> Loss:
+    def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
         return losses.of_values(self._loss_name(), rows.y[:, 0], weights, *self._loss_parameters())
 
     def _loss_parameters(self) -> tuple[float, float]:
-        alpha = parameters.between("alpha", self.alpha, 1e-9, 1 - 1e-9)
-        return alpha, parameters.between("tweedie_power", self.tweedie_power, 1, 2)
+        alpha = parameters.check_in_range("alpha", self.alpha, 1e-9, 1 - 1e-9)
+        return alpha, parameters.check_in_range("tweedie_power", self.tweedie_power, 1, 2)
 
-    def _is_warm(self, task: Task) -> bool:
+    def _is_warm(self, task: FitData) -> bool:
         is_warm = super()._is_warm(task)
         if is_warm and self._is_logarithmic != (self._loss_name() in losses.POWERS):
             raise ValueError("warm_start needs a loss on the same scale: of logarithms, or not")
@@ -401,7 +401,7 @@ class GradientBoostingRegressor(Boosting, Regressor):
             learnt["_is_logarithmic"] = float(self._loss_name() in losses.POWERS)
         super()._keep(schema, trees, classes, **learnt)
 
-    def _estimates(self, X: Any) -> Floats:
+    def _predict_values(self, X: Any) -> Floats:
         return self._from_scores(self._read_scores(X))
 
     def _from_scores(self, scores: Floats) -> Floats:

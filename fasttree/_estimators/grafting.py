@@ -11,7 +11,7 @@ from .._data.features import NumberFeature
 from .._data.schema import Schema
 from .._data.targets import match_classes
 from .._tree.edits import renumbered
-from .._tree.stack import Stack
+from .._tree.stack import TreeArrays
 from .._tree.tree import Tree
 
 Terms: TypeAlias = tuple[Schema, NDArray[Any] | None]  # with the classes, if there are any
@@ -19,7 +19,7 @@ Terms: TypeAlias = tuple[Schema, NDArray[Any] | None]  # with the classes, if th
 
 def with_categories_of(tree: Tree, source: Schema, host: Schema) -> Schema:
     """The host, with the tree's categories in place of any that its model file omitted."""
-    features, listed_for = list(host.features), Stack.of([tree]).columns_of_categories()
+    features, listed_for = list(host.features), TreeArrays.of([tree]).category_features()
     for column in np.unique(listed_for).tolist():
         match = _match_column(column, source, host)
         theirs, ours = source.features[column], features[match]
@@ -27,7 +27,7 @@ def with_categories_of(tree: Tree, source: Schema, host: Schema) -> Schema:
             listed = (
                 theirs.categories[i] for i in np.unique(tree.categories[listed_for == column])
             )
-            new = (name for name in listed if name not in ours.cell_reader)
+            new = (name for name in listed if name not in ours.category_codes)
             names = [next(new, None) if name is None else name for name in ours.categories]
             features[match] = replace(ours, categories=names) if ours.n_omitted else ours
     return replace(host, features=tuple(features))
@@ -37,12 +37,12 @@ def translate(tree: Tree, source: Terms, host: Terms, n_values: int) -> Tree:
     """The tree for the host, which has ``n_values`` classes or outputs."""
     values = _match_values(tree, source[1], host[1], n_values)
     features, categories = np.zeros(tree.n_features, np.intp), tree.categories.astype(np.intp)
-    listed_for = Stack.of([tree]).columns_of_categories()
+    listed_for = TreeArrays.of([tree]).category_features()
     for column in np.unique(tree.feature[tree.kind != Tree.LEAF]).tolist():
         features[column] = _match_column(column, source[0], host[0])
         theirs, ours = source[0].features[column], host[0].features[features[column]]
         if isinstance(theirs, CategoryFeature) and isinstance(ours, CategoryFeature):
-            numbers = np.array([ours.cell_reader.get(value, -1) for value in theirs.categories])
+            numbers = np.array([ours.category_codes.get(value, -1) for value in theirs.categories])
             listed = tree.categories[listed_for == column]
             if (lacking := listed[numbers[listed] < 0]).size:
                 raise ValueError(

@@ -6,23 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.grouping import grow_grouped
+from .._core.grouping import grow_id3_grouped
 from .._core.id3 import grow_id3
-from .._core.search import Search
+from .._core.search import Splitter
 from .._data.schema import Schema
-from .._tree.edits import favour_classes
+from .._tree.edits import break_class_ties
 from . import parameters
 from .docstrings import documented
-from .plans import Grown, Plan, Task
-from .single_tree import TreeClassifier
-from .training import Rows
+from .plans import GrownTree, TreeSpec, FitData
+from .single_tree import BaseTreeClassifier
+from .training import Dataset
 
 MOST_BINS = 256
 MOST_GROUPS = 16
 
 
 @documented()
-class ID3Classifier(TreeClassifier):
+class ID3Classifier(BaseTreeClassifier):
     """Quinlan's ID3 tree: unpruned, by information gain, with one branch per value.
 
     A row whose value is missing, or is one that the node never saw, gets that node's own class
@@ -86,31 +86,31 @@ class ID3Classifier(TreeClassifier):
     ) -> None:
         self._store(dict(locals()))
 
-    def _plan(self, task: Task, n_columns: int) -> Plan:
-        grouping = parameters.flag("grouping", self.grouping)
-        bins = _count_bins(task.schema, parameters.integer("n_bins", self.n_bins, 2, MOST_BINS))
-        max_depth, ranks = parameters.depth(self.max_depth), task.class_ranks()[0]
-        share = parameters.number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5)
+    def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
+        grouping = parameters.check_bool("grouping", self.grouping)
+        bins = _count_bins(task.schema, parameters.check_integer("n_bins", self.n_bins, 2, MOST_BINS))
+        max_depth, ranks = parameters.check_max_depth(self.max_depth), task.class_ranks()[0]
+        share = parameters.check_non_negative("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5)
         policy = {
             "max_depth": max_depth,
-            "max_groups": parameters.integer("max_groups", self.max_groups, 2, MOST_GROUPS),
-            "good_gain": parameters.number("good_gain", self.good_gain, 1),
-            "good_error": parameters.number("good_error", self.good_error, 1),
+            "max_groups": parameters.check_integer("max_groups", self.max_groups, 2, MOST_GROUPS),
+            "good_gain": parameters.check_non_negative("good_gain", self.good_gain, 1),
+            "good_error": parameters.check_non_negative("good_error", self.good_error, 1),
         }
 
-        def grow(search: Search, rows: Rows, seed: int) -> Grown:
-            rows = rows.counted_as_rows()
+        def grow(splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
+            rows = rows.with_count_weights()
             targets, least = rows.targets("entropy"), share * rows.total_weight
             if grouping:
-                arrays = grow_grouped(search, targets, {**policy, "least_weight": max(least, 2)})
+                arrays = grow_id3_grouped(splitter, targets, {**policy, "min_weight_leaf": max(least, 2)})
             else:
-                arrays = grow_id3(search, targets, max_depth, least, bins)
-            return Grown(favour_classes(rows.tree(arrays), ranks), {})
+                arrays = grow_id3(splitter, targets, max_depth, least, bins)
+            return GrownTree(break_class_ties(rows.tree(arrays), ranks), {})
 
-        return Plan(grow, "entropy", needs_seed=False)
+        return TreeSpec(grow, "entropy", needs_seed=False)
 
 
 def _count_bins(schema: Schema, n_bins: int) -> NDArray[np.int32]:
     """For each used column; a boolean has no use for more than two."""
-    boolean = [getattr(schema.features[i], "boolean", False) for i in schema.used]
+    boolean = [getattr(schema.features[i], "boolean", False) for i in schema.used_columns]
     return np.where(boolean, 2, np.int32(n_bins))

@@ -5,16 +5,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ModelFileError
-from .base import Estimator
-from .routed import Routed
+from .base import BaseEstimator
+from .routed import BaseTreeModel
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
 
 
-def _build(name: str, params: dict[str, Any]) -> Estimator:
+def _build(name: str, params: dict[str, Any]) -> BaseEstimator:
     cls = getattr(import_module("fasttree"), name, None)
-    if not (isinstance(cls, type) and issubclass(cls, Estimator)):
+    if not (isinstance(cls, type) and issubclass(cls, BaseEstimator)):
         raise ValueError(f"this version of fasttree has no {name}")
     match params.get("estimator"):
         case (str(inner), dict(inner_params)):
@@ -43,16 +43,16 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     from .._files.archive import read_model
 
-    return restore(read_model(path), path)
+    return estimator_from_contents(read_model(path), path)
 
 
-def restore(contents: "Contents", path: str | os.PathLike[str]) -> Any:
+def estimator_from_contents(contents: "Contents", path: str | os.PathLike[str]) -> Any:
     """The estimator that was read from a file."""
     try:
         model = _build(contents.estimator, contents.params)
-        if bool(contents.trees) != isinstance(model, Routed):
+        if bool(contents.trees) != isinstance(model, BaseTreeModel):
             raise ValueError(f"its trees are not those of a {contents.estimator}")
-        model._restore(contents)
+        model._from_contents(contents)
     except (ValueError, TypeError) as error:
         raise ModelFileError(f"cannot load {os.fspath(path)!r}: {error}") from error
     return model

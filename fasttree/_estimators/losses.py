@@ -36,7 +36,7 @@ class Loss:
     keeps_total: bool = False  # whether a log link's scores are shifted to give the targets' total
 
     def for_core(self) -> dict[str, Any]:
-        """As `Slopes` takes it."""
+        """As `Gradients` takes it."""
         names = "family", "parameter", "tie_gradient", "keeps_total"
         own = {name: getattr(self, name) for name in names}
         return own | {"unit": 1 / self.size, "origin": float(self.bases[0])}

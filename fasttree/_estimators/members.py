@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.weights import weigh_classes
-from .base import Classifier
+from .._data.weights import apply_class_weight
+from .base import BaseClassifier
 from .ensemble import Ensemble
-from .growers import Grower
-from .plans import Grown, Task
-from .single_tree import SingleTree
-from .training import Rows, read_classification, read_regression
+from .growers import TreeBuilder
+from .plans import GrownTree, FitData
+from .single_tree import BaseDecisionTree
+from .training import Dataset, read_classification, read_regression
 
 
-class OfMembers(Ensemble):
+class BaseEnsemble(Ensemble):
     """An ensemble whose trees are all grown as ``estimator_`` would grow one."""
 
     n_estimators: int
@@ -25,13 +25,13 @@ class OfMembers(Ensemble):
     verbose: int
 
     @property
-    def estimator_(self) -> SingleTree:
+    def estimator_(self) -> BaseDecisionTree:
         """The unfitted tree model that the members follow."""
-        self._require_fitted()
-        return self._member()
+        self._check_is_fitted()
+        return self._make_member()
 
     @property
-    def estimators_(self) -> list[SingleTree]:
+    def estimators_(self) -> list[BaseDecisionTree]:
         """Each tree as a model of its own, which reads the same tables as the ensemble."""
         member, classes = self.estimator_, getattr(self, "classes_", None)
         alpha = getattr(member, "ccp_alpha", 0.0)
@@ -41,22 +41,22 @@ class OfMembers(Ensemble):
             each._keep(self._schema, tree, classes, learnt)
         return members
 
-    def _member(self) -> SingleTree:
+    def _make_member(self) -> BaseDecisionTree:
         raise NotImplementedError
 
     def _grow_member(
-        self, grower: Grower, rows: Rows, seed: int, columns: NDArray[np.intp] | None = None
-    ) -> Grown:
+        self, grower: TreeBuilder, rows: Dataset, seed: int, columns: NDArray[np.intp] | None = None
+    ) -> GrownTree:
         """Unlike a single ID3 or C4.5 tree, a member draws among equally good columns."""
-        grower.search.tie_seed = seed
+        grower.splitter.tie_seed = seed
         return grower.grow(rows, seed, columns)
 
-    def _given_member(self, estimator: Any, default: SingleTree) -> SingleTree:
+    def _given_member(self, estimator: Any, default: BaseDecisionTree) -> BaseDecisionTree:
         """An unfitted copy of the ``estimator`` parameter, if it suits."""
         if estimator is None:
             return default
-        classifies = isinstance(self, Classifier)
-        if not isinstance(estimator, SingleTree) or isinstance(estimator, Classifier) != classifies:
+        classifies = isinstance(self, BaseClassifier)
+        if not isinstance(estimator, BaseDecisionTree) or isinstance(estimator, BaseClassifier) != classifies:
             raise TypeError(
                 f"estimator must be a fasttree {'classification' if classifies else 'regression'} "
                 f"tree; got {type(estimator).__module__.partition('.')[0]}'s {estimator!r}"
@@ -65,21 +65,21 @@ class OfMembers(Ensemble):
 
     def _read_task(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, class_weight: Any = None
-    ) -> Task:
+    ) -> FitData:
         declared = self.categorical_features
         if declared is None:
-            declared = self._member().categorical_features
-        if not isinstance(self, Classifier):
-            return Task(*read_regression(X, y, sample_weight, declared, groups))
+            declared = self._make_member().categorical_features
+        if not isinstance(self, BaseClassifier):
+            return FitData(*read_regression(X, y, sample_weight, declared, groups))
         schema, classes, rows = read_classification(
             X, y, sample_weight, declared, class_weight, groups
         )
-        return Task(schema, rows, classes, y)
+        return FitData(schema, rows, classes, y)
 
 
-def as_member_sees(member: SingleTree, task: Task, rows: Rows) -> Rows:
+def as_member_sees(member: BaseDecisionTree, task: FitData, rows: Dataset) -> Dataset:
     """The rows, under the member's own ``class_weight``."""
     class_weight = getattr(member, "class_weight", None)
     if class_weight is None or task.classes is None:
         return rows
-    return replace(rows, weights=weigh_classes(class_weight, task.classes, rows.y, rows.weights))
+    return replace(rows, weights=apply_class_weight(class_weight, task.classes, rows.y, rows.weights))

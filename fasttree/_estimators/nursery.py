@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager
 from queue import SimpleQueue
 from typing import TypeVar
 
-from .._core.team import Team
-from .._threads import mapping_on
+from .._core.team import ThreadPool
+from .._threads import thread_map
 
 _Result = TypeVar("_Result")
 _Tools = TypeVar("_Tools")
@@ -16,14 +16,14 @@ _Tools = TypeVar("_Tools")
 def one_to_a_thread(
     job: Callable[[_Tools, int], _Result],
     numbers: range,
-    equip: Callable[[Team], _Tools],
+    equip: Callable[[ThreadPool], _Tools],
     n_threads: int,
 ) -> Iterator[Iterator[_Result]]:
     """The result for each number, in order. Leaving the block stops whatever is still running."""
-    teams = [Team(1) for _ in range(n_threads)]
+    teams = [ThreadPool(1) for _ in range(n_threads)]
     idle: SimpleQueue[_Tools] = SimpleQueue()
-    for team in teams:
-        idle.put(equip(team))
+    for pool in teams:
+        idle.put(equip(pool))
 
     def do_one(number: int) -> _Result:
         tools = idle.get()
@@ -32,12 +32,12 @@ def one_to_a_thread(
         finally:
             idle.put(tools)
 
-    with mapping_on(n_threads) as mapping:
+    with thread_map(n_threads) as mapping:
         try:
             yield mapping(do_one, numbers)
         finally:
-            for team in teams:
-                team.interrupt()
+            for pool in teams:
+                pool.interrupt()
 
 
 @contextmanager

@@ -6,23 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.journey import find_values
+from .._core.journey import predict_values
 from .._core.matrix import Matrix
-from .._core.router import Router
-from .._core.shuffling import losses_from_shuffling
-from .._core.team import Team
-from .._data.empty_columns import MOST_EMPTY_COLUMNS
-from .._data.seeds import generator_for
+from .._core.router import CompiledModel
+from .._core.shuffling import compute_permutation_losses
+from .._core.team import ThreadPool
+from .._data.empty_columns import MAX_EMPTY_COLUMNS
+from .._data.seeds import make_random_state
 from .._errors import warn
 from .._tree.tree import Tree
-from ..metrics._values import Values
-from .bags import Bag
+from ..metrics._values import RegressionMetrics
+from .bags import RandomSample
 from .nursery import one_to_a_thread
-from .training import Rows
+from .training import Dataset
 
 
 def predictions(
-    router: Router, matrix: Matrix, rows: Rows, bags: Sequence[Bag], n_threads: int
+    router: CompiledModel, matrix: Matrix, rows: Dataset, bags: Sequence[RandomSample], n_threads: int
 ) -> dict[str, Any]:
     """Each row's mean prediction from the trees that did not draw it, and their score."""
     in_bag = np.empty((len(bags), (len(rows.y) + 7) // 8), np.uint8)
@@ -31,19 +31,19 @@ def predictions(
         seen = bag.seen(rows)
         bits[:] = np.packbits(seen, bitorder="little")
         n_judges += ~seen
-    means = find_values(router, matrix, n_threads, in_bag)
+    means = predict_values(router, matrix, n_threads, in_bag)
     means /= np.where(n_judges, n_judges, np.nan)[:, None]
-    score = _score(means, rows, (n_judges > 0) & rows.taking_part)
+    score = _score(means, rows, (n_judges > 0) & rows.has_weight)
     if rows.classifies:
         return {"oob_score_": score, "oob_decision_function_": means}
     return {"oob_score_": score, "oob_prediction_": means[:, 0] if rows.width == 1 else means}
 
 
-def _score(means: NDArray[np.float64], rows: Rows, scored: NDArray[np.bool_]) -> float:
+def _score(means: NDArray[np.float64], rows: Dataset, scored: NDArray[np.bool_]) -> float:
     if not scored.any():
         warn("No row was left out of any tree's sample, so oob_score_ is NaN.")
         return np.nan
-    if n_unscored := np.count_nonzero(rows.taking_part & ~scored):
+    if n_unscored := np.count_nonzero(rows.has_weight & ~scored):
         warn(
             f"Some inputs do not have OOB scores: every tree drew {n_unscored:,} of the "
             f"{len(scored):,} rows, or others of their groups. Their predictions are NaN, and "
@@ -51,28 +51,28 @@ def _score(means: NDArray[np.float64], rows: Rows, scored: NDArray[np.bool_]) ->
         )
     if rows.classifies:
         return float(np.mean((means.argmax(axis=1) == rows.y)[scored]))
-    return Values(rows.y[scored], means[scored], None).r2()
+    return RegressionMetrics(rows.y[scored], means[scored], None).r2()
 
 
 def importances(
-    trees: Sequence[Tree], matrix: Matrix, rows: Rows, bags: Sequence[Bag], n_threads: int
+    trees: Sequence[Tree], matrix: Matrix, rows: Dataset, bags: Sequence[RandomSample], n_threads: int
 ) -> dict[str, Any]:
     """Breiman's: what a tree loses on its unseen rows when a column is shuffled among them."""
     targets = rows.targets("gini" if rows.classifies else "squared_error")
     columns = _columns_to_shuffle(trees, matrix)
 
-    def judge(team: Team, number: int) -> NDArray[np.float64] | None:
+    def judge(pool: ThreadPool, number: int) -> NDArray[np.float64] | None:
         unseen = bags[number].unseen(rows)
         if len(unseen) < 2:
             return None
-        generator = generator_for(bags[number].seed)
+        generator = make_random_state(bags[number].seed)
         generator.shuffle(unseen)
         shifts = generator.randint(1, len(unseen), len(columns), np.int64)
         tree, slots = trees[number]._view, np.searchsorted(columns, trees[number].feature)
-        rises = losses_from_shuffling(tree, matrix, targets, unseen, slots, shifts, team)
+        rises = compute_permutation_losses(tree, matrix, targets, unseen, slots, shifts, pool)
         return rises / len(unseen)
 
-    with one_to_a_thread(judge, range(len(trees)), lambda team: team, n_threads) as results:
+    with one_to_a_thread(judge, range(len(trees)), lambda pool: pool, n_threads) as results:
         judged = [rises for rises in results if rises is not None]
     if not judged:
         warn("No tree left two rows out of its sample, so oob_importances_ is NaN.")
@@ -86,6 +86,6 @@ def importances(
 
 def _columns_to_shuffle(trees: Sequence[Tree], matrix: Matrix) -> NDArray[np.intp]:
     """All of them; but of a wide sparse table only those that are tested, and the first."""
-    if not matrix.sparse or matrix.n_columns <= MOST_EMPTY_COLUMNS:
+    if not matrix.sparse or matrix.n_columns <= MAX_EMPTY_COLUMNS:
         return np.arange(matrix.n_columns)
     return np.unique(np.concatenate([tree.feature.clip(0) for tree in trees])).astype(np.intp)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._data.categories import CategoryFeature
 from .._data.schema import Schema
-from .._data.seeds import generator_for
+from .._data.seeds import make_random_state
 
 UNLIMITED = 2**40  # beyond any count of rows or nodes
 
@@ -29,7 +29,7 @@ def _is_float(value: object) -> bool:
     return type(value) is float or (isinstance(value, Real) and not isinstance(value, Integral))
 
 
-def choice(name: str, value: Any, options: Collection[_Option]) -> _Option:
+def check_choice(name: str, value: Any, options: Collection[_Option]) -> _Option:
     """One of a few words."""
     for option in options:
         if isinstance(value, str | None) and value == option:
@@ -37,14 +37,14 @@ def choice(name: str, value: Any, options: Collection[_Option]) -> _Option:
     _refuse(name, "one of " + ", ".join(map(repr, options)), value)
 
 
-def flag(name: str, value: Any) -> bool:
+def check_bool(name: str, value: Any) -> bool:
     """True or False."""
     if not isinstance(value, bool | np.bool_):
         _refuse(name, "True or False", value)
     return bool(value)
 
 
-def integer(name: str, value: Any, least: int, most: int | None = None) -> int:
+def check_integer(name: str, value: Any, least: int, most: int | None = None) -> int:
     """An integer within limits."""
     if not (_is_integer(value) and least <= value and (most is None or value <= most)):
         limits = f"of at least {least}" if most is None else f"from {least} to {most}"
@@ -52,7 +52,7 @@ def integer(name: str, value: Any, least: int, most: int | None = None) -> int:
     return min(int(value), UNLIMITED)
 
 
-def nodes(name: str, value: Any, n_nodes: int) -> NDArray[np.intp]:
+def check_indices(name: str, value: Any, n_nodes: int) -> NDArray[np.intp]:
     """One node number, or any number of them."""
     numbers = np.asarray(value).ravel()
     if numbers.size and not (
@@ -62,40 +62,40 @@ def nodes(name: str, value: Any, n_nodes: int) -> NDArray[np.intp]:
     return numbers.astype(np.intp)
 
 
-def depth(max_depth: Any) -> int:
+def check_max_depth(max_depth: Any) -> int:
     """The most tests on a path."""
-    return limit("max_depth", max_depth, 1) or UNLIMITED
+    return check_optional_integer("max_depth", max_depth, 1) or UNLIMITED
 
 
-def alpha(ccp_alpha: Any) -> float | str:
+def check_ccp_alpha(ccp_alpha: Any) -> float | str:
     """A cost for each leaf, or the rule that chooses one."""
     if isinstance(ccp_alpha, str):
-        return choice("ccp_alpha", ccp_alpha, ("cv", "cv_1se"))
-    return number("ccp_alpha", ccp_alpha)
+        return check_choice("ccp_alpha", ccp_alpha, ("cv", "cv_1se"))
+    return check_non_negative("ccp_alpha", ccp_alpha)
 
 
-def confidence(value: Any) -> float:
+def check_confidence(value: Any) -> float:
     """The confidence level of error-based pruning."""
     if not (_is_float(value) and 0 < value <= 0.5):
         _refuse("confidence", "a number in (0, 0.5]", value)
     return float(value)
 
 
-def limit(name: str, value: Any, least: int) -> int | None:
+def check_optional_integer(name: str, value: Any, least: int) -> int | None:
     """An integer, or None for no limit."""
     if value is not None and not (_is_integer(value) and value >= least):
         _refuse(name, f"None or an integer of at least {least}", value)
     return None if value is None else min(int(value), UNLIMITED)
 
 
-def number(name: str, value: Any, most: float = math.inf) -> float:
+def check_non_negative(name: str, value: Any, most: float = math.inf) -> float:
     """A number from 0 to ``most``."""
     if not ((_is_float(value) or _is_integer(value)) and 0 <= value <= most):
         _refuse(name, f"a number from 0 to {most}", value)
     return float(value)
 
 
-def row_count(name: str, value: Any, least: int, n_rows: int) -> int:
+def resolve_min_samples(name: str, value: Any, least: int, n_rows: int) -> int:
     """A number of rows, given as such or as a share of them all."""
     if _is_integer(value) and value >= least:
         return min(int(value), UNLIMITED)
@@ -104,7 +104,7 @@ def row_count(name: str, value: Any, least: int, n_rows: int) -> int:
     _refuse(name, f"an integer of at least {least} or a float in (0, 1]", value)
 
 
-def feature_count(value: Any, n_features: int) -> int:
+def resolve_max_features(value: Any, n_features: int) -> int:
     """How many features ``max_features`` draws for each split."""
     if value is None:
         return n_features
@@ -117,7 +117,7 @@ def feature_count(value: Any, n_features: int) -> int:
     _refuse("max_features", "None, 'sqrt', 'log2', a positive integer or a float in (0, 1]", value)
 
 
-def seed(random_state: Any, needed: bool) -> int:
+def resolve_seed(random_state: Any, needed: bool) -> int:
     """A seed for the core. No generator is drawn from unless one is ``needed``."""
     if _is_integer(random_state) and 0 <= random_state < 2**64:
         return int(random_state)
@@ -126,14 +126,14 @@ def seed(random_state: Any, needed: bool) -> int:
     return int.from_bytes((random_state or np.random).bytes(8), "little") if needed else 0
 
 
-def seeds(random_state: Any, count: int) -> list[int]:
+def draw_seeds(random_state: Any, count: int) -> list[int]:
     """Seeds under 2**63. A longer list from the same integer starts with the shorter one."""
-    generator = generator_for(seed(random_state, needed=True))
+    generator = make_random_state(resolve_seed(random_state, needed=True))
     drawn: list[int] = (np.frombuffer(generator.bytes(8 * count), "<u8") >> 1).tolist()
     return drawn
 
 
-def draw_count(max_samples: Any, n_rows: int) -> int:
+def resolve_max_samples(max_samples: Any, n_rows: int) -> int:
     """The size of a bootstrap sample, which may be up to 100 times that of the table."""
     if max_samples is None:
         return n_rows
@@ -145,7 +145,7 @@ def draw_count(max_samples: Any, n_rows: int) -> int:
     _refuse("max_samples", allowed, max_samples)
 
 
-def levels(name: str, value: Any) -> NDArray[np.float64]:
+def check_quantiles(name: str, value: Any) -> NDArray[np.float64]:
     """One probability, or a row of them."""
     numbers = np.asarray(value)
     if numbers.ndim > 1 or numbers.dtype.kind not in "iuf" or not np.all(abs(numbers - 0.5) <= 0.5):
@@ -153,21 +153,21 @@ def levels(name: str, value: Any) -> NDArray[np.float64]:
     return numbers.astype(np.float64)
 
 
-def between(name: str, value: Any, least: float, most: float) -> float:
+def check_in_range(name: str, value: Any, least: float, most: float) -> float:
     """A number within limits."""
     if not ((_is_float(value) or _is_integer(value)) and least <= value <= most):
         _refuse(name, f"a number from {least:g} to {most:.10g}", value)
     return float(value)
 
 
-def positive(name: str, value: Any, most: float = 1e6) -> float:
+def check_positive(name: str, value: Any, most: float = 1e6) -> float:
     """A number above 0."""
     if not ((_is_float(value) or _is_integer(value)) and 1e-100 <= value <= most):
         _refuse(name, f"a positive number of at most {most:g}", value)
     return float(value)
 
 
-def trends(monotonic_cst: Any, schema: Schema) -> NDArray[np.int8] | None:
+def resolve_monotonic_cst(monotonic_cst: Any, schema: Schema) -> NDArray[np.int8] | None:
     """The constraint on each used column, or None if there is none."""
     if monotonic_cst is None:
         return None
@@ -185,4 +185,4 @@ def trends(monotonic_cst: Any, schema: Schema) -> NDArray[np.int8] | None:
                 f"monotonic_cst constrains {names[i]!r}, whose categories are used in no order. "
                 "Give it an ordered categorical dtype"
             )
-    return signs[schema.used].astype(np.int8) if signs.any() else None
+    return signs[schema.used_columns].astype(np.int8) if signs.any() else None

@@ -7,20 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._core.recall_answers import find_best, find_probabilities
-from .._core.recall_learner import DEEPEST
-from .._core.team import Team
-from .._data.omitted import pool_weightless
-from .._data.schema import Schema, learn_schema
-from .._data.targets import match_classes, read_labels, require_same_order
-from .._data.weights import read_weights, weigh_classes
-from .._memory import require_memory
-from .._recall.batches import number_labels, read_classes, widen_schema
-from .._recall.encoding import Encoding
-from .._recall.state import Batch, State, new_learner
+from .._core.recall_answers import find_top_k, find_probabilities
+from .._core.recall_learner import MAX_DEPTH
+from .._core.team import ThreadPool
+from .._data.omitted import pool_zero_weight_categories
+from .._data.schema import Schema, infer_schema
+from .._data.targets import match_classes, read_labels, check_index_alignment
+from .._data.weights import read_weights, apply_class_weight
+from .._memory import check_memory
+from .._recall.batches import encode_labels, read_classes, extend_schema
+from .._recall.encoding import RecallEncoding
+from .._recall.state import RecallBatch, RecallState, make_learner
 from .._threads import count_threads
 from . import parameters
-from .base import ProbabilisticClassifier
+from .base import BaseClassifier
 from .docstrings import documented
 from .nursery import progress
 
@@ -33,7 +33,7 @@ _MOST_PROBES = 64
 
 
 @documented()
-class RecallTreeClassifier(ProbabilisticClassifier):
+class RecallTreeClassifier(BaseClassifier):
     """An online linear classifier whose time per row grows with the logarithm of the classes.
 
     Linear routers send a row down a tree, to a node that lists a few likely classes. Only those
@@ -85,7 +85,7 @@ class RecallTreeClassifier(ProbabilisticClassifier):
     True
     """
 
-    _state: State
+    _state: RecallState
 
     def __init__(
         self,
@@ -121,15 +121,15 @@ class RecallTreeClassifier(ProbabilisticClassifier):
 
         {fit_classes}
         """
-        n_passes = parameters.limit("n_passes", self.n_passes, 1)
-        require_same_order(X, y=y, sample_weight=sample_weight)
+        n_passes = parameters.check_optional_integer("n_passes", self.n_passes, 1)
+        check_index_alignment(X, y=y, sample_weight=sample_weight)
         schema, matrix = self._read_first(X)
         classes, labels = read_labels(y, matrix.n_rows)
         batch = self._weigh(matrix, classes, labels, sample_weight)
         if n_passes is None:
-            n_passes = min(max(3, 300_000 // len(batch.taking_part())), 20)
+            n_passes = min(max(3, 300_000 // len(batch.has_weight())), 20)
         if not matrix.sparse:
-            schema = pool_weightless(schema, matrix.columns(schema.used), batch.weights)
+            schema = pool_zero_weight_categories(schema, matrix.select_columns(schema.used_columns), batch.weights)
         state = self._start(schema, batch, len(classes))
         self._learn(state, state.encoding, batch, n_passes, self.verbose)
         self._keep(state, classes, n_passes)
@@ -157,17 +157,17 @@ class RecallTreeClassifier(ProbabilisticClassifier):
         """
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
             raise ValueError("class_weight='balanced' needs all rows at once; give a dict instead")
-        require_same_order(X, y=y, sample_weight=sample_weight)
+        check_index_alignment(X, y=y, sample_weight=sample_weight)
         known, name = self._known_classes(classes), type(self).__name__
         if is_fitted := self.__sklearn_is_fitted__():
-            schema = widen_schema(self._schema, X, self.categorical_features, name)
+            schema = extend_schema(self._schema, X, self.categorical_features, name)
             matrix = schema.read(X, name)
         else:
             schema, matrix = self._read_first(X)
-        batch = self._weigh(matrix, known, number_labels(y, matrix.n_rows, known), sample_weight)
+        batch = self._weigh(matrix, known, encode_labels(y, matrix.n_rows, known), sample_weight)
         state = self._state if is_fitted else self._start(schema, batch, len(known))
         try:
-            self._learn(state, state.encoding.widened(schema), batch, 1, False)
+            self._learn(state, state.encoding.extended(schema), batch, 1, False)
         finally:
             if state.learner.n_rows_seen:
                 self._keep(state, known, 1)
@@ -209,40 +209,40 @@ class RecallTreeClassifier(ProbabilisticClassifier):
             Theirs, as in `predict_proba`.
         """
         matrix = self._read(X)
-        k = parameters.integer("k", k, 1, self.n_classes_)
+        k = parameters.check_integer("k", k, 1, self.n_classes_)
         self._require_room(matrix, k, 16 + self.classes_.itemsize)
-        best, probabilities = find_best(*self._inquiry(matrix), k, True)
+        best, probabilities = find_top_k(*self._inquiry(matrix), k, True)
         return self.classes_[best], probabilities
 
-    def _best_classes(self, X: Any) -> NDArray[np.intp]:
-        return find_best(*self._inquiry(self._read(X)), 1, False)[0].ravel()
+    def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
+        return find_top_k(*self._inquiry(self._read(X)), 1, False)[0].ravel()
 
     def _inquiry(self, matrix: Matrix) -> tuple[Any, Any, Matrix, int, int]:
         state, n_rows, n_threads = self._state, matrix.n_rows, 1
         if n_rows > 1:
             n_portions = min(n_rows, n_rows * self.max_candidates_ // _SCORES_PER_THREAD)
             n_threads = count_threads(self.n_jobs, n_portions)
-        n_probes = parameters.integer("n_probes", self.n_probes, 1, _MOST_PROBES)
+        n_probes = parameters.check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
         return state.learner, state.encoding.coder, matrix, n_probes, n_threads
 
     @staticmethod
     def _require_room(matrix: Matrix, n_classes: int, size: int) -> None:
         if (size := size * matrix.n_rows * n_classes) > 1 << 20:
             subject = f"Probabilities for {matrix.n_rows:,} rows and {n_classes:,} classes"
-            require_memory(size, subject, "Ask predict_top_k for fewer, or pass fewer rows")
+            check_memory(size, subject, "Ask predict_top_k for fewer, or pass fewer rows")
 
     def _read_first(self, X: Any) -> tuple[Schema, Matrix]:
         """The matrix has all the columns, and is stored by rows if it is sparse."""
-        schema, matrix = learn_schema(X, self.categorical_features)
+        schema, matrix = infer_schema(X, self.categorical_features)
         if matrix.sparse or matrix.n_columns < len(schema.features):
             matrix = schema.read(X, type(self).__name__)
         return schema, matrix
 
     def _weigh(
         self, matrix: Matrix, classes: NDArray[Any], labels: NDArray[np.int32], sample_weight: Any
-    ) -> Batch:
+    ) -> RecallBatch:
         weights = read_weights(sample_weight, matrix.n_rows)
-        return Batch(matrix, labels, weigh_classes(self.class_weight, classes, labels, weights))
+        return RecallBatch(matrix, labels, apply_class_weight(self.class_weight, classes, labels, weights))
 
     def _known_classes(self, classes: Any) -> NDArray[Any]:
         if not self.__sklearn_is_fitted__():
@@ -255,56 +255,56 @@ class RecallTreeClassifier(ProbabilisticClassifier):
                 raise ValueError("classes is not the same as when the model was first fitted")
         return self.classes_
 
-    def _start(self, schema: Schema, batch: Batch, n_classes: int) -> State:
-        parameters.integer("n_probes", self.n_probes, 1, _MOST_PROBES)
-        factor = parameters.number("bernstein_factor", self.bernstein_factor, 1e6)
+    def _start(self, schema: Schema, batch: RecallBatch, n_classes: int) -> RecallState:
+        parameters.check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
+        factor = parameters.check_non_negative("bernstein_factor", self.bernstein_factor, 1e6)
         depth = self.max_depth
         if depth is not None:
-            depth = parameters.integer("max_depth", depth, 0, DEEPEST)
+            depth = parameters.check_integer("max_depth", depth, 0, MAX_DEPTH)
         usual = n_classes if depth == 0 else 8 * max(1, (n_classes - 1).bit_length())
-        n_candidates = parameters.limit("max_candidates", self.max_candidates, 1) or usual
+        n_candidates = parameters.check_optional_integer("max_candidates", self.max_candidates, 1) or usual
         n_candidates = min(n_candidates, n_classes)
         if depth is None:
             # Deeper nodes can list nearly every row that they saw, which flatters their recall.
-            depth = min(((n_classes - 1) // n_candidates).bit_length() + 4, DEEPEST)
+            depth = min(((n_classes - 1) // n_candidates).bit_length() + 4, MAX_DEPTH)
         shape = n_candidates, depth if n_candidates < n_classes else 0, factor
-        encoding = Encoding.plan(schema, batch.matrix)
-        seed = parameters.seed(self.random_state, needed=True)
-        return State(encoding, new_learner(batch, encoding, n_classes, shape), seed)
+        encoding = RecallEncoding.from_first_batch(schema, batch.matrix)
+        seed = parameters.resolve_seed(self.random_state, needed=True)
+        return RecallState(encoding, make_learner(batch, encoding, n_classes, shape), seed)
 
     def _learn(
-        self, state: State, encoding: Encoding, batch: Batch, n_passes: int, verbose: int
+        self, state: RecallState, encoding: RecallEncoding, batch: RecallBatch, n_passes: int, verbose: int
     ) -> None:
-        rate = parameters.positive("learning_rate", self.learning_rate, 1000)
-        order = batch.taking_part()
+        rate = parameters.check_positive("learning_rate", self.learning_rate, 1000)
+        order = batch.has_weight()
         # Only routing and scoring run side by side, so more threads would do nothing but wait.
-        with Team(count_threads(self.n_jobs, min(2, len(order) // _ROWS_PER_THREAD))) as team:
-            course = state.prepare(batch, encoding, team)
-            room = state.room_beside(batch)
+        with ThreadPool(count_threads(self.n_jobs, min(2, len(order) // _ROWS_PER_THREAD))) as pool:
+            course = state.prepare(batch, encoding, pool)
+            room = state.memory_budget(batch)
             with progress(range(n_passes), n_passes, verbose, "pass") as passes:
                 for _ in passes:
                     state.learn(course, order, rate, room)
 
-    def _keep(self, state: State, classes: NDArray[Any], n_iter: int) -> None:
+    def _keep(self, state: RecallState, classes: NDArray[Any], n_iter: int) -> None:
         with self._all_or_nothing():
             self._remember(state.encoding.schema, classes, len(classes))
             self._state, self.n_iter_, learner = state, n_iter, state.learner
             self.max_candidates_, self.max_depth_ = learner.max_candidates, learner.max_depth
             self.n_nodes_ = learner.n_nodes
 
-    def _contents(self) -> "Contents":
+    def _to_contents(self) -> "Contents":
         from .._files.contents import Contents
         from .._recall.storage import to_arrays
 
-        self._require_fitted()
+        self._check_is_fitted()
         learnt = {"n_iter_": float(self.n_iter_)}
         arrays = to_arrays(self._state)
-        return Contents(*self._recipe(), self._schema, self.classes_, learnt, [], arrays)
+        return Contents(*self._class_and_params(), self._schema, self.classes_, learnt, [], arrays)
 
-    def _restore(self, contents: "Contents") -> None:
+    def _from_contents(self, contents: "Contents") -> None:
         from .._recall.storage import from_arrays
 
-        classes, n_iter = contents.classes, contents.learnt.get("n_iter_", 0)
+        classes, n_iter = contents.classes, contents.scalars.get("n_iter_", 0)
         if classes is None or not len(classes) or not 1 <= n_iter < np.inf:
             raise ValueError(f"its contents are not those of a {type(self).__name__}")
         self._keep(

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._core.reweighing import LEAST_SHARE
+from .._core.reweighing import MIN_WEIGHT_FRACTION
 from .._threads import count_threads
 from .._tree.routing import are_votes
 from .._tree.tree import Tree
 from . import parameters
-from .ensemble import MOST_TREES
-from .growers import Growers
-from .members import OfMembers, as_member_sees
+from .ensemble import MAX_TREES
+from .growers import EncodedData
+from .members import BaseEnsemble, as_member_sees
 from .nursery import progress
-from .plans import Grown, Task
-from .single_tree import SingleTree
-from .training import Rows
+from .plans import GrownTree, FitData
+from .single_tree import BaseDecisionTree
+from .training import Dataset
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
@@ -37,13 +37,13 @@ class Verdict(NamedTuple):
 
 
 # Takes a tree, a matrix that it can read, the round's weights, and a number of threads.
-Judge: TypeAlias = Callable[[Grown, Matrix, NDArray[np.float64], int], Verdict]
+Judge: TypeAlias = Callable[[GrownTree, Matrix, NDArray[np.float64], int], Verdict]
 
 
-class Reweighted(OfMembers):
+class BaseAdaBoost(BaseEnsemble):
     """An ensemble whose members have votes."""
 
-    estimator: SingleTree | None
+    estimator: BaseDecisionTree | None
     learning_rate: float
     estimator_weights_: NDArray[np.float64]
     estimator_errors_: NDArray[np.float64]
@@ -51,16 +51,16 @@ class Reweighted(OfMembers):
     _arrays = ("estimator_weights_", "estimator_errors_")
     _draws_rows = False
 
-    def _boost(self, X: Any, task: Task, judge: Judge) -> Self:
-        n_rounds = parameters.integer("n_estimators", self.n_estimators, 1, MOST_TREES)
-        member, rows, weights = self._member(), task.rows, _first_weights(task.rows)
+    def _boost(self, X: Any, task: FitData, judge: Judge) -> Self:
+        n_rounds = parameters.check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
+        member, rows, weights = self._make_member(), task.rows, _first_weights(task.rows)
         plan = member._plan(task, rows.matrix.n_columns)
         # A fit that draws nothing but the winners of ties is repeatable without a random_state.
         is_random = plan.needs_seed or self._draws_rows or self.random_state is not None
-        seeds = parameters.seeds(parameters.seed(self.random_state, is_random), n_rounds)
+        seeds = parameters.draw_seeds(parameters.resolve_seed(self.random_state, is_random), n_rounds)
         matrix = task.schema.read(X, type(self).__name__, ordered=False)
         n_threads = count_threads(self.n_jobs, matrix.n_rows // _ROWS_PER_THREAD)
-        growers = Growers(task.schema, rows.matrix, self.n_jobs)
+        growers = EncodedData(task.schema, rows.matrix, self.n_jobs)
         trees: list[Tree] = []
         verdicts: list[Verdict] = []
         shuffles = plan.is_binary and rows.matrix.n_columns <= _MAX_SHUFFLED_COLUMNS
@@ -69,8 +69,8 @@ class Reweighted(OfMembers):
                 growers.in_turn(plan, rows, plan.layout_in_turn(rows), shuffles) as grower,
                 progress(seeds, n_rounds, self.verbose) as rounds,
             ):
-                grower.search.keeps_workspace = True
-                grower.search.rotates = plan.is_binary and not shuffles
+                grower.splitter.keep_workspace = True
+                grower.splitter.rotate_features = plan.is_binary and not shuffles
                 for seed in rounds:
                     sample = as_member_sees(member, task, self._sample(rows, weights, seed))
                     grown = self._grow_member(grower, sample, seed + 1)
@@ -88,11 +88,11 @@ class Reweighted(OfMembers):
         self._keep_rounds(task, trees, verdicts)
         return self
 
-    def _sample(self, rows: Rows, weights: NDArray[np.float64], seed: int) -> Rows:
+    def _sample(self, rows: Dataset, weights: NDArray[np.float64], seed: int) -> Dataset:
         """What a round's tree is fitted to."""
         return replace(rows, weights=weights)
 
-    def _keep_rounds(self, task: Task, trees: list[Tree], verdicts: list[Verdict]) -> None:
+    def _keep_rounds(self, task: FitData, trees: list[Tree], verdicts: list[Verdict]) -> None:
         errors, votes = np.array([verdict[:2] for verdict in verdicts]).T.copy()
         self._keep(
             task.schema, trees, task.classes, estimator_errors_=errors, estimator_weights_=votes
@@ -100,7 +100,7 @@ class Reweighted(OfMembers):
 
     def _count_rows(self, X: Any) -> int:
         """Without the warnings of `_read`, which predicting will give."""
-        self._require_fitted()
+        self._check_is_fitted()
         return self._schema.read(X, type(self).__name__).n_rows
 
     def _tree_weights(self) -> NDArray[np.float64]:
@@ -112,11 +112,11 @@ class Reweighted(OfMembers):
         return fits and are_votes(arrays[0])
 
 
-def _first_weights(rows: Rows) -> NDArray[np.float64]:
+def _first_weights(rows: Dataset) -> NDArray[np.float64]:
     """As given, so that whole ones count as rows, unless later factors could overflow them."""
     if rows.weights is None:
         return np.ones(len(rows.y))
     weights = rows.weights / (1 if 1e-50 < rows.total_weight < 1e50 else rows.weights.max())
-    least = rows.taking_part * (LEAST_SHARE * weights.sum())
+    least = rows.has_weight * (MIN_WEIGHT_FRACTION * weights.sum())
     floored: NDArray[np.float64] = np.maximum(weights, least)
     return floored

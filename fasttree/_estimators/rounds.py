@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.cuts import Cuts
-from .._data.compromise import BOOSTING_TOLERANCES, compromise
+from .._core.cuts import BinMapper
+from .._data.compromise import BOOSTING_TOLERANCES, combine_validation_losses
 from .losses import Floats, Loss
 
 _SECONDS_BETWEEN_LOOKS = 0.05
@@ -29,7 +29,7 @@ class Rounds:
     """They run in stretches, whose lengths depend on the clock. The result does not."""
 
     boosters: Sequence[Recorder]
-    cuts: Cuts
+    bin_mapper: BinMapper
     most: int
     patience: int | None
     advance: Callable[[NDArray[np.float64]], None]  # fills in losses, by booster and round
@@ -85,7 +85,7 @@ def compromise_for(loss: Loss, masses: Floats) -> Callable[[Floats], Floats] | N
     """From a history to the loss to stop on, if there are two validation losses to weigh."""
     if not masses[2, 0] or loss.derivatives:  # of a custom loss, only the change is known
         return None
-    return lambda history: compromise(
+    return lambda history: combine_validation_losses(
         loss.means(history[:, 1], masses[1]),
         loss.means(history[:, 2], masses[2]),
         BOOSTING_TOLERANCES[loss.family],

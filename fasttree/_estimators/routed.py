@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._tree.routing import Routing
-from .._tree.stack import Stack
+from .._tree.stack import TreeArrays
 from .._tree.tree import Tree
-from .base import Classifier, Estimator
+from .base import BaseClassifier, BaseEstimator
 from .exported import Exported
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
 
 
-class Routed(Routing, Estimator, Exported):
+class BaseTreeModel(Routing, BaseEstimator, Exported):
     """A model whose answers come from one tree or more."""
 
     categorical_features: Collection[Any] | None
@@ -67,9 +67,9 @@ class Routed(Routing, Estimator, Exported):
     def _check_contents(self, contents: "Contents", has_its_trees: bool, is_whole: bool) -> None:
         """Refuse a file that does not hold what this class needs."""
         classes = contents.classes
-        if not (has_its_trees and (classes is not None) == isinstance(self, Classifier)):
+        if not (has_its_trees and (classes is not None) == isinstance(self, BaseClassifier)):
             raise ValueError(f"its trees or classes are not those of a {type(self).__name__}")
-        if classes is not None and Stack.of(contents.trees).n_values != self._count_values(classes):
+        if classes is not None and TreeArrays.of(contents.trees).n_values != self._count_values(classes):
             raise ValueError("a tree does not have a value for each class")
         if not is_whole:
             raise ValueError(f"its attributes are not those of a {type(self).__name__}")

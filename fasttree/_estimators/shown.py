@@ -32,7 +32,7 @@ class Shown:
         """
         from .._export.text import tree_to_text
 
-        return tree_to_text(self._diagram(), parameters.limit("max_depth", max_depth, 0))
+        return tree_to_text(self._diagram(), parameters.check_optional_integer("max_depth", max_depth, 0))
 
     def describe_path(self, X: Any) -> str:
         """Tell one row's way through the tree: each condition that it meets, and the answer.
@@ -59,12 +59,12 @@ class Shown:
         60% as if age > 20: yes (100% of 3 rows)
         Answer: yes, with probability 60%
         """
-        from .._export.path import path_to_text
+        from .._export.path import decision_path_to_text
 
         row = self._read(X)
         if row.n_rows != 1:
             raise ValueError(f"X must be one row; got {row.n_rows}")
-        return path_to_text(self._diagram(), row)
+        return decision_path_to_text(self._diagram(), row)
 
     def plot(
         self,
@@ -92,17 +92,17 @@ class Shown:
         -------
         matplotlib Axes
         """
-        from .._plots.boxes import choose_boxes
+        from .._plots.boxes import build_boxes
         from .._plots.tree import draw_tree
 
         diagram = self._diagram()
         if isinstance(max_depth, str):
-            parameters.choice("max_depth", max_depth, ["auto"])
+            parameters.check_choice("max_depth", max_depth, ["auto"])
         else:
-            max_depth = parameters.limit("max_depth", max_depth, 0)
-        top = parameters.integer("node", node, 0, diagram.tree.n_nodes - 1)
-        most = parameters.limit("max_branches", max_branches, 2) or parameters.UNLIMITED
-        return draw_tree(diagram, choose_boxes(diagram, top, max_depth, most), ax)
+            max_depth = parameters.check_optional_integer("max_depth", max_depth, 0)
+        top = parameters.check_integer("node", node, 0, diagram.tree.n_nodes - 1)
+        most = parameters.check_optional_integer("max_branches", max_branches, 2) or parameters.UNLIMITED
+        return draw_tree(diagram, build_boxes(diagram, top, max_depth, most), ax)
 
     def to_dot(self, max_depth: int | None = None) -> str:
         """Write the tree in Graphviz's DOT language. Save it as UTF-8.
@@ -118,7 +118,7 @@ class Shown:
         """
         from .._export.dot import tree_to_dot
 
-        return tree_to_dot(self._diagram(), parameters.limit("max_depth", max_depth, 0))
+        return tree_to_dot(self._diagram(), parameters.check_optional_integer("max_depth", max_depth, 0))
 
     def to_html(self, max_depth: int | None = None) -> str:
         """Write the tree as a web page whose nodes fold. It has no script and loads nothing.
@@ -134,14 +134,14 @@ class Shown:
         -------
         str
         """
-        from .._export.html import tree_to_page
+        from .._export.html import tree_to_html
 
-        return tree_to_page(self._diagram(), parameters.limit("max_depth", max_depth, 0))
+        return tree_to_html(self._diagram(), parameters.check_optional_integer("max_depth", max_depth, 0))
 
     def _repr_html_(self) -> str | None:
-        from .._export.html import tree_to_cell
+        from .._export.html import tree_to_notebook_html
 
-        return tree_to_cell(self._diagram(), _MOST_NODES_IN_A_NOTEBOOK)
+        return tree_to_notebook_html(self._diagram(), _MOST_NODES_IN_A_NOTEBOOK)
 
     def _diagram(self) -> "Diagram":
         raise NotImplementedError

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.paths import paths_to
-from .._core.router import Router
+from .._core.paths import decision_paths
+from .._core.router import CompiledModel
 from .._data.schema import Schema
 from .._tree.importance import impurity_importances
 from .._tree.tree import Tree
 from . import parameters
-from .base import ProbabilisticClassifier, Regressor
+from .base import BaseClassifier, BaseRegressor
 from .docstrings import documented
 from .editing import Editable, EditableClassifier
-from .growers import Growers
-from .plans import Plan, Task
-from .routed import Routed
+from .growers import EncodedData
+from .plans import TreeSpec, FitData
+from .routed import BaseTreeModel
 from .shown import Shown
 from .training import read_classification, read_regression
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .._rules.rule_list import RuleList
 
 
-class SingleTree(Editable, Routed, Shown):
+class BaseDecisionTree(Editable, BaseTreeModel, Shown):
     """A model whose whole state is a schema and a tree."""
 
     max_depth: int | None
@@ -69,14 +69,14 @@ class SingleTree(Editable, Routed, Shown):
             raise ImportError("decision_path needs SciPy: pip install scipy") from error
         leaves = self.apply(X)
         stops = np.cumsum(self.tree_.node_depth[leaves] + 1, dtype=np.int64)
-        nodes = paths_to(leaves, self.tree_.parent, stops)
+        nodes = decision_paths(leaves, self.tree_.parent, stops)
         visits = np.ones(len(nodes), np.intp), nodes, np.concatenate(([0], stops))
         return csr_matrix(visits, shape=(len(leaves), self.tree_.n_nodes))
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the impurity that the tree removes; all zero for a lone leaf."""
-        self._require_fitted()
+        self._check_is_fitted()
         return impurity_importances(self.tree_)
 
     def get_depth(self) -> int:
@@ -86,7 +86,7 @@ class SingleTree(Editable, Routed, Shown):
         -------
         int
         """
-        self._require_fitted()
+        self._check_is_fitted()
         return self.tree_.depth
 
     def get_n_leaves(self) -> int:
@@ -96,7 +96,7 @@ class SingleTree(Editable, Routed, Shown):
         -------
         int
         """
-        self._require_fitted()
+        self._check_is_fitted()
         return self.tree_.n_leaves
 
     def to_rules(self) -> "Sequence[Rule]":
@@ -120,14 +120,14 @@ class SingleTree(Editable, Routed, Shown):
         """
         from .._rules.leaves import tree_to_rules
 
-        self._require_fitted()
+        self._check_is_fitted()
         classes, class_weight = getattr(self, "classes_", None), getattr(self, "class_weight", None)
         return tree_to_rules(self.tree_, self._schema, classes, class_weight)
 
     def _diagram(self) -> "Diagram":
         from .._export.diagram import Diagram
 
-        self._require_fitted()
+        self._check_is_fitted()
         classes, class_weight = getattr(self, "classes_", None), getattr(self, "class_weight", None)
         return Diagram(self.tree_, self._schema, classes, repr(self), class_weight=class_weight)
 
@@ -139,18 +139,18 @@ class SingleTree(Editable, Routed, Shown):
         return [self.tree_]
 
     @property
-    def _router(self) -> Router:
-        return self.tree_._router
+    def _compiled(self) -> CompiledModel:
+        return self.tree_._compiled
 
-    def _plan(self, task: Task, n_columns: int) -> Plan:
+    def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
         """Check the parameters, for trees that may each use this many of the task's columns."""
         raise NotImplementedError
 
-    def _fit(self, task: Task) -> Self:
+    def _fit(self, task: FitData) -> Self:
         rows = task.rows
         plan = self._plan(task, rows.matrix.n_columns)
-        seed = parameters.seed(getattr(self, "random_state", None), plan.needs_seed)
-        growers = Growers(task.schema, rows.matrix, self.n_jobs)
+        seed = parameters.resolve_seed(getattr(self, "random_state", None), plan.needs_seed)
+        growers = EncodedData(task.schema, rows.matrix, self.n_jobs)
         with growers.in_turn(plan, rows, plan.layout) as grower:
             tree, learnt, _ = grower.grow(rows, seed)
         self._keep(task.schema, tree, task.classes, learnt)
@@ -164,21 +164,21 @@ class SingleTree(Editable, Routed, Shown):
             self._remember(schema, classes, tree.n_values)
             vars(self).update(learnt, tree_=tree)
 
-    def _contents(self) -> "Contents":
+    def _to_contents(self) -> "Contents":
         from .._files.contents import Contents
 
-        self._require_fitted()
+        self._check_is_fitted()
         classes = getattr(self, "classes_", None)
         learnt = {name: getattr(self, name) for name in self._learnt}
-        return Contents(*self._recipe(), self._schema, classes, learnt, [self.tree_])
+        return Contents(*self._class_and_params(), self._schema, classes, learnt, [self.tree_])
 
-    def _restore(self, contents: "Contents") -> None:
-        is_whole = contents.learnt.keys() == set(self._learnt) and not contents.arrays
+    def _from_contents(self, contents: "Contents") -> None:
+        is_whole = contents.scalars.keys() == set(self._learnt) and not contents.arrays
         self._check_contents(contents, len(contents.trees) == 1, is_whole)
-        self._keep(contents.schema, contents.trees[0], contents.classes, contents.learnt)
+        self._keep(contents.schema, contents.trees[0], contents.classes, contents.scalars)
 
 
-class TreeClassifier(SingleTree, EditableClassifier, ProbabilisticClassifier):
+class BaseTreeClassifier(BaseDecisionTree, EditableClassifier, BaseClassifier):
     """A single tree whose leaves hold class shares."""
 
     @documented()
@@ -190,7 +190,7 @@ class TreeClassifier(SingleTree, EditableClassifier, ProbabilisticClassifier):
         schema, classes, rows = read_classification(
             X, y, sample_weight, self.categorical_features, self.class_weight, groups
         )
-        return self._fit(Task(schema, rows, classes, y))
+        return self._fit(FitData(schema, rows, classes, y))
 
     def simplify_rules(
         self, X: Any, y: Any, sample_weight: Any = None, *, confidence: float = 0.25
@@ -213,14 +213,14 @@ class TreeClassifier(SingleTree, EditableClassifier, ProbabilisticClassifier):
         RuleList
             It predicts by itself, and not always as the tree does.
         """
-        from .._rules.simplifying import simplify
+        from .._rules.simplifying import build_rule_list
 
-        level = parameters.confidence(confidence)
+        level = parameters.check_confidence(confidence)
         rows = self._read_known_classes(X, y, sample_weight)
-        return simplify(self.tree_, self._schema, self.classes_, rows, level, self.n_jobs)
+        return build_rule_list(self.tree_, self._schema, self.classes_, rows, level, self.n_jobs)
 
 
-class TreeRegressor(SingleTree, Regressor):
+class BaseTreeRegressor(BaseDecisionTree, BaseRegressor):
     """A single tree whose leaves hold an estimate for each output."""
 
     @documented()
@@ -230,4 +230,4 @@ class TreeRegressor(SingleTree, Regressor):
         {fit_values_in_groups}
         """
         schema, rows = read_regression(X, y, sample_weight, self.categorical_features, groups)
-        return self._fit(Task(schema, rows))
+        return self._fit(FitData(schema, rows))

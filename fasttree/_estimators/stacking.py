@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.cuts import Cuts
+from .._core.cuts import BinMapper
 from .._tree.layout import CATEGORY_SET, DTYPES, THRESHOLD, run_starts
-from .._tree.stack import Stack
+from .._tree.stack import TreeArrays
 
 
 def interleave(models: Sequence[NDArray[Any]], n_rounds: int, n_outputs: int) -> NDArray[Any]:
     """The nodes of the first rounds of some models: by round, then by model."""
     if len(models) == 1:
-        roots = np.append(np.flatnonzero(models[0]["place"] == 0), len(models[0]))
+        roots = np.append(np.flatnonzero(models[0]["node_id"] == 0), len(models[0]))
         return models[0][: roots[n_rounds * n_outputs]]
-    rounds = [(np.cumsum(nodes["place"] == 0) - 1) // n_outputs for nodes in models]
+    rounds = [(np.cumsum(nodes["node_id"] == 0) - 1) // n_outputs for nodes in models]
     rounds = [each[each < n_rounds] for each in rounds]
     model_of_node = np.repeat(np.arange(len(models)), list(map(len, rounds)))
     model_of_node = model_of_node[np.argsort(np.concatenate(rounds), kind="stable")]
@@ -27,11 +27,11 @@ def interleave(models: Sequence[NDArray[Any]], n_rounds: int, n_outputs: int) ->
 
 
 def stack_of(
-    nodes: NDArray[Any], cuts: Cuts, features: NDArray[Any], shape: tuple[int, int], share: float
-) -> Stack:
+    nodes: NDArray[Any], bin_mapper: BinMapper, features: NDArray[Any], shape: tuple[int, int], share: float
+) -> TreeArrays:
     """``features`` renumbers the columns, ``shape`` is a tree's, and ``share`` scales values."""
-    starts, edges, remainders, categorical = cuts.arrays
-    place, first_child = nodes["place"].copy(), nodes["first_child"].copy()
+    starts, edges, remainders, categorical = bin_mapper.arrays
+    place, first_child = nodes["node_id"].copy(), nodes["first_child"].copy()
     tree = np.cumsum(place == 0) - 1
     sizes, tests = np.bincount(tree), np.flatnonzero(first_child)
     lefts, columns = tests - place[tests] + first_child[tests], nodes["column"][tests]
@@ -47,7 +47,7 @@ def stack_of(
     arrays["upper"][bounded[is_finite]] = edges[edge[is_finite]]
     arrays["upper_remainder"][bounded[is_finite]] = remainders[edge[is_finite]]
 
-    n_listed, arrays["categories"] = _list_categories(nodes, tests[is_set], lefts[is_set], cuts)
+    n_listed, arrays["categories"] = _list_categories(nodes, tests[is_set], lefts[is_set], bin_mapper)
     arrays["category_start"] = run_starts(n_listed, sizes)
     arrays["value_start"] = run_starts(np.ones(len(nodes), np.int64), sizes)
     arrays |= {
@@ -62,13 +62,13 @@ def stack_of(
         "value_data": nodes["value"] * share,
     }
     contiguous = {name: np.ascontiguousarray(arrays[name], DTYPES[name]) for name in DTYPES}
-    return Stack(contiguous, sizes, *shape)
+    return TreeArrays(contiguous, sizes, *shape)
 
 
 def _list_categories(
-    nodes: NDArray[Any], tests: NDArray[np.intp], lefts: NDArray[np.intp], cuts: Cuts
+    nodes: NDArray[Any], tests: NDArray[np.intp], lefts: NDArray[np.intp], bin_mapper: BinMapper
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    starts, edges = cuts.arrays[:2]
+    starts, edges = bin_mapper.arrays[:2]
     order = np.argsort(lefts)
     tests, lefts = tests[order], lefts[order]
     flags = np.unpackbits(nodes["left_bins"][tests], bitorder="little").view(bool)

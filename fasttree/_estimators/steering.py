@@ -48,7 +48,7 @@ class Steered:
     weights: Floats
     held_out: NDArray[np.bool_]
     n_counted: int  # the rest were given for validation
-    validation_weights: NDArray[np.float32] | None = None  # as `Slopes` takes them
+    validation_weights: NDArray[np.float32] | None = None  # as `Gradients` takes them
 
     def __post_init__(self) -> None:
         self._scores = self.booster.slopes.scores

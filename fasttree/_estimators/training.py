@@ -8,25 +8,25 @@ from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
 from .._core.targets import Targets
-from .._data.folds import Division, read_groups
-from .._data.omitted import pool_weightless
-from .._data.schema import Schema, learn_schema
+from .._data.folds import ValidationScheme, read_groups
+from .._data.omitted import pool_zero_weight_categories
+from .._data.schema import Schema, infer_schema
 from .._data.targets import (
     read_columns,
     read_labels,
-    read_values,
-    refuse_amounts,
-    require_same_order,
-    warn_of_column_vector,
+    read_regression_target,
+    check_discrete_target,
+    check_index_alignment,
+    warn_column_vector,
 )
-from .._data.weights import read_weights, weigh_classes
+from .._data.weights import read_weights, apply_class_weight
 from .._tree.tree import Tree
 
-Layout: TypeAlias = Literal["listed", "ranked", "raw"] | None
+Layout: TypeAlias = Literal["presorted", "ranks", "raw"] | None
 
 
 @dataclass(slots=True)
-class Rows:
+class Dataset:
     """A matrix with its labels or values, of ``width`` classes or outputs, and their weights."""
 
     matrix: Matrix
@@ -41,7 +41,7 @@ class Rows:
         return self.y.ndim == 1
 
     @property
-    def has_one_answer(self) -> bool:
+    def has_one_score(self) -> bool:
         """Whether one number says all: for one output, or two classes."""
         return self.width <= 1 + self.classifies
 
@@ -51,21 +51,21 @@ class Rows:
         return len(self.y) if self.weights is None else float(self.weights.sum())
 
     @property
-    def taking_part(self) -> NDArray[np.bool_]:
+    def has_weight(self) -> NDArray[np.bool_]:
         """Which rows have a positive weight."""
         return np.ones(len(self.y), bool) if self.weights is None else self.weights > 0
 
     def loss_unit(self, tree: Tree) -> float:
         """A size of residual in which a tree's losses can be squared without overflow."""
-        sizes = np.abs(self.y[self.taking_part]).max(), np.abs(tree.value_data).max()
+        sizes = np.abs(self.y[self.has_weight]).max(), np.abs(tree.value_data).max()
         return float(max(sizes)) or 1.0
 
-    def as_shares(self) -> "Rows":
+    def with_normalized_weights(self) -> "Dataset":
         """The same rows, with weights that sum to 1."""
         weights = np.ones(len(self.y)) if self.weights is None else self.weights
         return replace(self, weights=weights / self.total_weight)
 
-    def counted_as_rows(self) -> "Rows":
+    def with_count_weights(self) -> "Dataset":
         """The same rows, with weights that are at least 1 on average."""
         if self.weights is None:
             return self
@@ -81,9 +81,9 @@ class Rows:
         """The classes that folds spread evenly; None in regression."""
         return self.y if self.classifies else None
 
-    def division(self) -> Division:
+    def division(self) -> ValidationScheme:
         """How these rows may be divided, judging by their groups, copies and order."""
-        return Division.infer(self.matrix, self.y, self.taking_part, self.groups)
+        return ValidationScheme.infer(self.matrix, self.y, self.has_weight, self.groups)
 
     def tree(self, arrays: dict[str, NDArray[Any]]) -> Tree:
         """The tree that the core has grown from these rows."""
@@ -104,54 +104,54 @@ def read_classification(
     categorical_features: Any,
     class_weight: Any,
     groups: Any = None,
-) -> tuple[Schema, NDArray[Any], Rows]:
+) -> tuple[Schema, NDArray[Any], Dataset]:
     """The schema, the classes and the rows of a training table."""
-    require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
-    schema, matrix = learn_schema(X, categorical_features)
-    classes, rows = with_labels(matrix, y, sample_weight, class_weight)
+    check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
+    schema, matrix = infer_schema(X, categorical_features)
+    classes, rows = read_labeled_rows(matrix, y, sample_weight, class_weight)
     rows.groups = read_groups(groups, matrix.n_rows)
-    return pool_weightless(schema, matrix, rows.weights), classes, rows
+    return pool_zero_weight_categories(schema, matrix, rows.weights), classes, rows
 
 
 def read_regression(
     X: Any, y: Any, sample_weight: Any, categorical_features: Any, groups: Any = None
-) -> tuple[Schema, Rows]:
+) -> tuple[Schema, Dataset]:
     """The schema and the rows of a training table."""
-    require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
-    schema, matrix = learn_schema(X, categorical_features)
-    rows = with_outputs(matrix, y, sample_weight)
+    check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
+    schema, matrix = infer_schema(X, categorical_features)
+    rows = read_regression_rows(matrix, y, sample_weight)
     rows.groups = read_groups(groups, matrix.n_rows)
-    return pool_weightless(schema, matrix, rows.weights), rows
+    return pool_zero_weight_categories(schema, matrix, rows.weights), rows
 
 
-def with_labels(
+def read_labeled_rows(
     matrix: Matrix, y: Any, sample_weight: Any, class_weight: Any
-) -> tuple[NDArray[Any], Rows]:
+) -> tuple[NDArray[Any], Dataset]:
     """The classes, and the rows of a matrix that has been read."""
     classes, labels = read_labels(y, matrix.n_rows)
-    refuse_amounts(y, classes, matrix.n_rows)
+    check_discrete_target(y, classes, matrix.n_rows)
     weights = read_weights(sample_weight, matrix.n_rows)
-    weights = weigh_classes(class_weight, classes, labels, weights)
-    return classes, Rows(matrix, labels, len(classes), weights)
+    weights = apply_class_weight(class_weight, classes, labels, weights)
+    return classes, Dataset(matrix, labels, len(classes), weights)
 
 
-def with_outputs(matrix: Matrix, y: Any, sample_weight: Any) -> Rows:
+def read_regression_rows(matrix: Matrix, y: Any, sample_weight: Any) -> Dataset:
     """The rows of a matrix that has been read."""
-    values = read_values(y, matrix.n_rows)
-    return Rows(matrix, values, values.shape[1], read_weights(sample_weight, len(values)))
+    values = read_regression_target(y, matrix.n_rows)
+    return Dataset(matrix, values, values.shape[1], read_weights(sample_weight, len(values)))
 
 
-def require_one_output(y: Any, rows: Rows, model: str) -> None:
+def check_single_output(y: Any, rows: Dataset, model: str) -> None:
     """For a regressor that cannot fit several."""
     if rows.width > 1:
         raise ValueError(f"{model} takes one output; y has {rows.width}")
     if read_columns(y, "y", len(rows.y))[1]:
-        warn_of_column_vector()
+        warn_column_vector()
 
 
-def for_all_columns(tree: Tree, schema: Schema) -> Tree:
+def with_input_features(tree: Tree, schema: Schema) -> Tree:
     """A tree grown on the schema's used columns, with its features numbered among them all."""
     if tree.n_features == len(schema.features):
         return tree
-    feature = schema.renumber(tree.feature)
+    feature = schema.from_used_indices(tree.feature)
     return Tree._from_core({**tree.arrays, "feature": feature}, len(schema.features), tree.n_values)

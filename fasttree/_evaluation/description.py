@@ -15,20 +15,20 @@ from .._data.categories import CategoryFeature
 from .._data.columns import (
     Column,
     ColumnError,
-    Levels,
-    Numbers,
-    Times,
-    find_gaps,
+    FactorColumn,
+    NumberColumn,
+    TimeColumn,
+    find_missing,
     object_array,
-    readable_numbers,
+    as_native_numbers,
 )
-from .._data.features import UnusedFeature, learn_feature, understand
+from .._data.features import UnusedFeature, infer_feature, parse_training_column
 from .._data.objects import as_categories
 from .._data.rewriting import as_array
 from .._data.schema import select_columns
-from .._data.sources import is_sparse, open_table, read_sparse, refuse_repeats
+from .._data.sources import is_sparse, open_table, read_sparse, check_unique_names
 from .._data.times import format_time
-from .layout import MOST_LINES, Block, Grid, Printed, count, figure, label, percent
+from .layout import MOST_LINES, Block, TextTable, Printed, format_count, figure, format_name, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -127,25 +127,25 @@ class Description(Printed):
     def _blocks(self) -> list[Block]:
         columns = list(self.columns.values())
         kinds = Counter(column.kind for column in columns).most_common()
-        title = f"{count(self.n_rows, 'row')}, {count(len(columns), 'column')}"
+        title = f"{format_count(self.n_rows, 'row')}, {format_count(len(columns), 'column')}"
         title += ":" * bool(kinds) + ",".join(f" {n:,} {kind}" for kind, n in kinds) + "."
         # In a wide table, the columns that need attention are the ones to list.
         urgency = [(column.kind != "unreadable", column.kind != "ignored") for column in columns]
         places = sorted(range(len(columns)), key=urgency.__getitem__)[:MOST_LINES]
         listed = [columns[place] for place in sorted(places)]
         heading = ["column", "kind", "missing", "distinct", "summary"]
-        blocks: list[Block] = [title, Grid([heading, *map(self._row, listed)], left=(0, 1, 4))]
+        blocks: list[Block] = [title, TextTable([heading, *map(self._row, listed)], left=(0, 1, 4))]
         if rest := len(columns) - len(listed):
-            blocks.append(f"And {count(rest, 'more column')}; to_dict() has them all.")
+            blocks.append(f"And {format_count(rest, 'more column')}; to_dict() has them all.")
         refused = [column for column in listed if column.kind == "unreadable"][:5]
         return blocks + [
-            textwrap.fill(f"{label(column.name)} {label(column.note, 400)}.", 100)
+            textwrap.fill(f"{format_name(column.name)} {format_name(column.note, 400)}.", 100)
             for column in refused
         ]
 
     def _row(self, column: ColumnSummary) -> list[str]:
         sizes = ("-" if n is None else f"{n:,}" for n in (column.n_missing, column.n_distinct))
-        return [label(column.name, 24), column.kind, *sizes, self._summary(column)]
+        return [format_name(column.name, 24), column.kind, *sizes, self._summary(column)]
 
     def _summary(self, column: ColumnSummary) -> str:
         if column.counts is None:
@@ -154,7 +154,7 @@ class Description(Printed):
             assert column.values is not None
             total = self.n_rows - (column.n_missing or 0)
             shares = [
-                f"{label(value, 16)} {percent(n / total)}"
+                f"{format_name(value, 16)} {percent(n / total)}"
                 for value, n in zip(column.values[:3], column.counts, strict=False)
             ]
             return _fitted(shares + ["…"] * (column.n_distinct != len(shares)))
@@ -212,7 +212,7 @@ def describe(X: Any, *, categorical_features: Any = None) -> Description:
         return Description(X.shape[0], dict(enumerate(_sparse_summaries(X))))
     source = open_table(X)
     names = None if source.names is None else tuple(source.names)
-    refuse_repeats(names or ())
+    check_unique_names(names or ())
     declared = select_columns(categorical_features, names, source.n_columns)
     columns = {}
     for place, name in enumerate(names or range(source.n_columns)):
@@ -224,21 +224,21 @@ def describe(X: Any, *, categorical_features: Any = None) -> Description:
 
 
 def _summarise(name: Hashable, column: Column, categorical: bool) -> ColumnSummary:
-    column = column if categorical else understand(column)[0]
-    feature, _ = learn_feature(column, categorical)
-    gaps = find_gaps(column)
+    column = column if categorical else parse_training_column(column)[0]
+    feature, _ = infer_feature(column, categorical)
+    gaps = find_missing(column)
     n_missing = int(gaps.sum())
     if feature == UnusedFeature(ignored=False):
         return ColumnSummary(name, "empty", n_missing, 0, note="left out: it has no values")
-    if isinstance(column, Levels) or isinstance(feature, CategoryFeature):
+    if isinstance(column, FactorColumn) or isinstance(feature, CategoryFeature):
         summary = _of_categories(name, "category", n_missing, as_categories(column))
         if isinstance(feature, CategoryFeature):
             return summary
         note = "left out: its values seldom repeat"
         return ColumnSummary(name, "ignored", n_missing, summary.n_distinct, note=note)
-    if isinstance(column, Numbers) and column.values.dtype.kind == "b":
+    if isinstance(column, NumberColumn) and column.values.dtype.kind == "b":
         return _of_categories(name, "boolean", n_missing, as_categories(column))
-    kind = column.clock if isinstance(column, Times) else "number"
+    kind = column.clock if isinstance(column, TimeColumn) else "number"
     return _of_ordered(
         name, kind, n_missing, *np.unique(as_array(column)[~gaps], return_counts=True)
     )
@@ -249,7 +249,7 @@ def _sparse_summaries(X: Any) -> Iterator[ColumnSummary]:
     X = X.tocsc(copy=True)
     X.sum_duplicates()
     X.eliminate_zeros()
-    data = readable_numbers(X.data.astype(np.uint8) if X.dtype.kind == "b" else X.data)
+    data = as_native_numbers(X.data.astype(np.uint8) if X.dtype.kind == "b" else X.data)
     for place, (start, stop) in enumerate(pairwise(X.indptr.tolist())):
         stored = data[start:stop]
         known = stored[stored == stored]
@@ -259,10 +259,10 @@ def _sparse_summaries(X: Any) -> Iterator[ColumnSummary]:
             n_missing = len(stored) - len(known)
             yield _of_ordered(place, "number", n_missing, values[counts > 0], counts[counts > 0])
         else:
-            yield _summarise(place, Numbers(stored), False)
+            yield _summarise(place, NumberColumn(stored), False)
 
 
-def _of_categories(name: Hashable, kind: str, n_missing: int, column: Levels) -> ColumnSummary:
+def _of_categories(name: Hashable, kind: str, n_missing: int, column: FactorColumn) -> ColumnSummary:
     counts = column.counts()
     n_distinct = int(np.count_nonzero(counts))
     order = np.argsort(-counts, kind="stable")[: min(n_distinct, _MOST_CATEGORIES)]

@@ -18,7 +18,7 @@ MOST_LINES = 40
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """Rows of cells, of which the first is the heading. Columns not in ``left`` are flush right."""
 
     rows: Sequence[Sequence[str]]
@@ -50,7 +50,7 @@ class Grid:
         return f"<table><thead>{line(self.rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
 
 
-Block: TypeAlias = str | Grid
+Block: TypeAlias = str | TextTable
 
 
 class Printed:
@@ -73,7 +73,7 @@ class Printed:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def label(value: object, width: int = 28) -> str:
+def format_name(value: object, width: int = 28) -> str:
     """A user's name or value, short and on one line."""
     return shorten(printable(value), width)
 
@@ -82,7 +82,7 @@ def shown(value: Any) -> str:
     """A value of a column. Numbers keep enough digits to be told apart."""
     if is_missing(value):
         return "(missing)"
-    return f"{value:.7g}" if isinstance(value, float | np.floating) else label(value, 30)
+    return f"{value:.7g}" if isinstance(value, float | np.floating) else format_name(value, 30)
 
 
 def figure(value: float) -> str:
@@ -92,7 +92,7 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
 
 
-def fixed(value: float) -> str:
+def format_score(value: float) -> str:
     """A score of about 0 to 1 to four decimals, never rounded up to a perfect one."""
     if not abs(value) < 1000:
         return figure(value)
@@ -113,7 +113,7 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def count(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     """A number of things."""
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 

@@ -7,14 +7,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.columns import Levels, Numbers
-from .._data.objects import interpret
-from .._data.series import array_of_list
+from .._data.columns import FactorColumn, NumberColumn
+from .._data.objects import parse_objects
+from .._data.series import list_to_array
 from .._data.targets import read_columns, read_labels
 from .._estimators import parameters
 from ..metrics._reading import read_classes
 
-Task: TypeAlias = Literal["auto", "classification", "regression"]
+FitData: TypeAlias = Literal["auto", "classification", "regression"]
 
 _FEW_CLASSES = 20
 _BATCH_CELLS = 2**22
@@ -22,18 +22,18 @@ _BATCH_ROWS = 2**17
 
 
 @dataclass(frozen=True)
-class Predictor:
+class ModelAdapter:
     """What can be asked of a model, and what it says of itself."""
 
     predict: Callable[[Any], Any]
     predict_proba: Callable[[Any], Any] | None
     classes: NDArray[Any] | None
-    task: Task
+    task: FitData
 
     @classmethod
-    def of(cls, model: Any, task: Task = "auto") -> "Predictor":
+    def of(cls, model: Any, task: FitData = "auto") -> "ModelAdapter":
         """Wrap a model, one of its methods, or a function of a table."""
-        task = parameters.choice("task", task, ("auto", "classification", "regression"))
+        task = parameters.check_choice("task", task, ("auto", "classification", "regression"))
         predict_proba = getattr(model, "predict_proba", None)
         predict = getattr(model, "predict", predict_proba or model)
         if isinstance(model, type) or not callable(predict):
@@ -54,7 +54,7 @@ class Predictor:
         """0 if the model does not say."""
         return 0 if self.classes is None else len(self.classes)
 
-    def task_for(self, y: Any, answers: NDArray[Any]) -> Task:
+    def task_for(self, y: Any, answers: NDArray[Any]) -> FitData:
         """The task, told from the truth and the answers if the model does not say."""
         if self.task != "auto":
             return self.task
@@ -62,9 +62,9 @@ class Predictor:
         if len(columns) > 1:
             return "regression"
         truth = columns[0]
-        if isinstance(truth, Levels) and not truth.declared and answers.dtype.kind in "iuf":
-            truth = interpret(truth)
-        if not isinstance(truth, Numbers) or answers.dtype.kind not in "iuf" or answers.ndim > 1:
+        if isinstance(truth, FactorColumn) and not truth.declared and answers.dtype.kind in "iuf":
+            truth = parse_objects(truth)
+        if not isinstance(truth, NumberColumn) or answers.dtype.kind not in "iuf" or answers.ndim > 1:
             return "classification"
         values = np.unique(truth.values).astype(np.float64)
         if (values != np.trunc(values)).any():
@@ -87,7 +87,7 @@ class Predictor:
 def ask(predict: Callable[[Any], Any], X: Any, n_rows: int) -> NDArray[Any]:
     """A model's answers as an array, which has a second axis only for several outputs."""
     given = predict(X)
-    answers = np.asarray(array_of_list(given, 2) if isinstance(given, list | tuple) else given)
+    answers = np.asarray(list_to_array(given, 2) if isinstance(given, list | tuple) else given)
     if answers.ndim not in (1, 2) or len(answers) != n_rows:
         raise ValueError(
             f"The model gave answers of shape {answers.shape}, where {n_rows} rows were due"

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.objects import plain
+from .._data.objects import as_builtin
 from .._data.rewriting import take_rows
-from .._data.targets import match_classes, require_same_order
-from .._data.unseen import warning_once
+from .._data.targets import match_classes, check_index_alignment
+from .._data.unseen import warn_once_per_column
 from .._export.outcomes import label_at
-from ..metrics._labels import ConfusionMatrix, Labels
-from ..metrics._probabilities import Probabilities, RocCurve
-from ..metrics._reading import mean, read_classes, read_rows, unite
-from ..metrics._values import Values
-from .blocks import ProbabilitiesInBlocks, needs_blocks, row_blocks
-from .layout import Block, Grid, Printed, count, figure, fixed, label
-from .predictors import Predictor, Task, are_probabilities, ask, most_probable
+from ..metrics._labels import ConfusionMatrix, LabelMetrics
+from ..metrics._probabilities import ProbabilityMetrics, RocCurve
+from ..metrics._reading import weighted_mean, read_classes, check_rows, union_classes
+from ..metrics._values import RegressionMetrics
+from .blocks import ProbabilitiesInBlocks, needs_batches, row_blocks
+from .layout import Block, TextTable, Printed, format_count, figure, format_score, format_name
+from .predictors import ModelAdapter, FitData, are_probabilities, ask, most_probable
 from .scoring import OF_LABELS, OF_VALUES
 
 _MOST_CLASSES_LISTED = 20
@@ -75,13 +75,13 @@ class RegressionReport(Report):
 
     def _blocks(self) -> list[Block]:
         rows = [
-            [name, *map(fixed if name == "r2" else figure, (score, self.baseline[name]))]
+            [name, *map(format_score if name == "r2" else figure, (score, self.baseline[name]))]
             for name, score in self.scores.items()
         ]
         notes = ["The baseline always predicts the mean."]
-        notes += [f"mape leaves out {count(self.n_zeros, 'target')} of zero."] * (self.n_zeros > 0)
-        title = f"{count(self.n_rows, 'row')}. {' '.join(notes)}"
-        return [title, Grid([["", "model", "baseline"], *rows])]
+        notes += [f"mape leaves out {format_count(self.n_zeros, 'target')} of zero."] * (self.n_zeros > 0)
+        title = f"{format_count(self.n_rows, 'row')}. {' '.join(notes)}"
+        return [title, TextTable([["", "model", "baseline"], *rows])]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,8 +106,8 @@ class ClassificationReport(Report):
     majority: Any
     positive: Any
     per_class: dict[str, NDArray[Any]]
-    _labels: Labels = field(kw_only=True)
-    _probabilities: Probabilities | None = field(kw_only=True)  # None too if they came in blocks
+    _labels: LabelMetrics = field(kw_only=True)
+    _probabilities: ProbabilityMetrics | None = field(kw_only=True)  # None too if they came in blocks
 
     @cached_property
     def confusion_matrix(self) -> ConfusionMatrix:
@@ -135,11 +135,11 @@ class ClassificationReport(Report):
             ``confusions`` lists the cells of the confusion matrix that hold mistakes, the largest
             first, as ``[true, predicted, rows]``.
         """
-        classes = list(map(plain, self.classes))
+        classes = list(map(as_builtin, self.classes))
         per_class = {name: _listed(values) for name, values in self.per_class.items()}
         return super().to_dict() | {
-            "majority": plain(self.majority),
-            "positive": None if self.positive is None else plain(self.positive),
+            "majority": as_builtin(self.majority),
+            "positive": None if self.positive is None else as_builtin(self.positive),
             "per_class": {"class": classes, **per_class},
             "confusions": [[classes[i], classes[j], n] for i, j, n in self._confusions()],
         }
@@ -147,10 +147,10 @@ class ClassificationReport(Report):
     def _confusions(self, most: int | None = None) -> list[tuple[int, int, float]]:
         """From the rows, since the matrix of very many classes would not fit in memory."""
         labels, size = self._labels, len(self.classes)
-        wrong = labels.truth != labels.answers
+        wrong = labels.y_true != labels.y_pred
         if labels.weights is not None:
             wrong &= labels.weights > 0
-        cells = labels.truth[wrong].astype(np.int64) * size + labels.answers[wrong]
+        cells = labels.y_true[wrong].astype(np.int64) * size + labels.y_pred[wrong]
         cells, places = np.unique(cells, return_inverse=True)
         sizes = np.bincount(places, None if labels.weights is None else labels.weights[wrong])
         order = np.argsort(-sizes, kind="stable")[:most]
@@ -159,52 +159,52 @@ class ClassificationReport(Report):
 
     def _blocks(self) -> list[Block]:
         title = (
-            f"{count(self.n_rows, 'row')}, {count(len(self.classes), 'class')}. "
-            f"The baseline always predicts {label(self.majority)}."
+            f"{format_count(self.n_rows, 'row')}, {format_count(len(self.classes), 'class')}. "
+            f"The baseline always predicts {format_name(self.majority)}."
         )
-        scope = " (mean)" if self.positive is None else f" ({label(self.positive)})"
+        scope = " (mean)" if self.positive is None else f" ({format_name(self.positive)})"
         rows = [
-            [name + scope * (name in ("precision", "recall")), fixed(score), fixed(baseline)]
+            [name + scope * (name in ("precision", "recall")), format_score(score), format_score(baseline)]
             for (name, score), baseline in zip(
                 self.scores.items(), self.baseline.values(), strict=True
             )
         ]
-        scores = Grid([["", "model", "baseline"], *rows])
+        scores = TextTable([["", "model", "baseline"], *rows])
         return [title, scores, *self._class_blocks(), *self._confusion_blocks()]
 
     def _class_blocks(self) -> list[Block]:
         (_, sizes), *scores = self.per_class.items()
         listed = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES_LISTED])
         rows = [
-            [label(self.classes[i]), figure(sizes[i]), *(fixed(values[i]) for _, values in scores)]
+            [format_name(self.classes[i]), figure(sizes[i]), *(format_score(values[i]) for _, values in scores)]
             for i in listed
         ]
         size = "rows" if self._labels.weights is None else "weight"
-        grid = Grid([["class", size, *(name for name, _ in scores)], *rows])
+        grid = TextTable([["class", size, *(name for name, _ in scores)], *rows])
         if len(listed) == len(sizes):
             return [grid]
         return [f"The {len(listed)} largest classes; per_class has them all.", grid]
 
     def _confusion_blocks(self) -> list[Block]:
         if len(self.classes) <= _MOST_CLASSES_CROSSED:
-            names, counts = list(map(label, self.classes)), self.confusion_matrix.counts
-            heads = [label(name, 72 // len(names) - 2) for name in self.classes]
+            names, counts = list(map(format_name, self.classes)), self.confusion_matrix.counts
+            heads = [format_name(name, 72 // len(names) - 2) for name in self.classes]
             if heads != names:  # shortened, they could be taken for one another
                 heads = [f"({i + 1})" for i in range(len(names))]
                 names = list(map("{} {}".format, heads, names))
             rows = [[name, *map(figure, row)] for name, row in zip(names, counts, strict=True)]
-            return [Grid([["true \\ predicted", *heads], *rows])]
+            return [TextTable([["true \\ predicted", *heads], *rows])]
         rows = [
-            [label(self.classes[i]), label(self.classes[j]), figure(size)]
+            [format_name(self.classes[i]), format_name(self.classes[j]), figure(size)]
             for i, j, size in self._confusions(_MOST_CLASSES_CROSSED)
         ]
         heading = ["true", "predicted", "rows" if self._labels.weights is None else "weight"]
-        return ["The commonest mistakes:", Grid([heading, *rows], left=(0, 1))] if rows else []
+        return ["The commonest mistakes:", TextTable([heading, *rows], left=(0, 1))] if rows else []
 
 
-@warning_once()
+@warn_once_per_column()
 def evaluate(
-    model: Any, X: Any, y: Any, *, sample_weight: Any = None, task: Task = "auto"
+    model: Any, X: Any, y: Any, *, sample_weight: Any = None, task: FitData = "auto"
 ) -> ClassificationReport | RegressionReport:
     """Score a model on rows that it was not fitted to, beside a baseline.
 
@@ -232,10 +232,10 @@ def evaluate(
     >>> report["cohen_kappa"], report.baseline["accuracy"]
     (0.5, 0.75)
     """
-    predictor = Predictor.of(model, task)
-    require_same_order(X, y=y, sample_weight=sample_weight)
-    n_rows, _ = read_rows(y, sample_weight)
-    if predictor.task == "classification" and needs_blocks(n_rows, predictor.n_classes):
+    predictor = ModelAdapter.of(model, task)
+    check_index_alignment(X, y=y, sample_weight=sample_weight)
+    n_rows, _ = check_rows(y, sample_weight)
+    if predictor.task == "classification" and needs_batches(n_rows, predictor.n_classes):
         return _evaluate_in_blocks(predictor, X, y, sample_weight, n_rows)
     answers = ask(predictor.predict, X, n_rows)
     if predictor.task_for(y, answers) == "regression":
@@ -249,10 +249,10 @@ def evaluate(
 
 
 def _evaluate_in_blocks(
-    predictor: Predictor, X: Any, y: Any, sample_weight: Any, n_rows: int
+    predictor: ModelAdapter, X: Any, y: Any, sample_weight: Any, n_rows: int
 ) -> ClassificationReport:
     """Labels are asked for in blocks too, since a model may find them from all probabilities."""
-    read_rows(y, None, X=next(iter(X.values()), ()) if isinstance(X, Mapping) else X)
+    check_rows(y, None, X=next(iter(X.values()), ()) if isinstance(X, Mapping) else X)
     classes, predict_proba, labels = predictor.classes_for(y, n_rows), predictor.predict_proba, []
     for rows in row_blocks(n_rows, len(classes)):
         answers = ask(predictor.predict, take_rows(X, rows), len(rows))
@@ -265,14 +265,14 @@ def _evaluate_in_blocks(
 
 def regression_report(y: Any, predicted: Any, sample_weight: Any = None) -> RegressionReport:
     """The report of predictions from anywhere, such as cross-validation."""
-    values = Values.read(y, predicted, sample_weight)
-    origin = values.truth[0 if values.weights is None else values.weights.argmax()]
-    average = origin + mean(values.truth - origin, values.weights)  # exact for a constant
+    values = RegressionMetrics.read(y, predicted, sample_weight)
+    origin = values.y_true[0 if values.weights is None else values.weights.argmax()]
+    average = origin + weighted_mean(values.y_true - origin, values.weights)  # exact for a constant
     scores, baseline = (
         {name: getattr(side, name)() for name in OF_VALUES}
-        for side in (values, replace(values, answers=average[None]))
+        for side in (values, replace(values, y_pred=average[None]))
     )
-    return RegressionReport(len(values.truth), scores, baseline, int((values.truth == 0).sum()))
+    return RegressionReport(len(values.y_true), scores, baseline, int((values.y_true == 0).sum()))
 
 
 def classification_report(
@@ -286,12 +286,12 @@ def classification_report(
 
     ``probabilities`` may be a function of row numbers, which is asked in blocks if they are many.
     """
-    labels = Labels.read(y, predicted, sample_weight)
-    possible = labels.classes if classes is None else unite(labels.classes, read_classes(classes))
-    binary, overall = len(possible) == 2, labels.among(possible)
+    labels = LabelMetrics.read(y, predicted, sample_weight)
+    possible = labels.classes if classes is None else union_classes(labels.classes, read_classes(classes))
+    binary, overall = len(possible) == 2, labels.with_classes(possible)
     labels = overall if binary else labels
     majority = int(labels.support.argmax())
-    guesses = replace(overall, answers=np.full_like(overall.answers, overall.support.argmax()))
+    guesses = replace(overall, y_pred=np.full_like(overall.y_pred, overall.support.argmax()))
     scores, baseline = (
         {name: getattr(side, name)() for name in OF_LABELS} for side in (overall, guesses)
     )
@@ -301,11 +301,11 @@ def classification_report(
         "recall": labels.recalls(),
     }
 
-    read: Probabilities | ProbabilitiesInBlocks | None = None
-    if callable(probabilities) and not needs_blocks(len(labels.truth), len(classes)):
-        probabilities = probabilities(np.arange(len(labels.truth)))
+    read: ProbabilityMetrics | ProbabilitiesInBlocks | None = None
+    if callable(probabilities) and not needs_batches(len(labels.y_true), len(classes)):
+        probabilities = probabilities(np.arange(len(labels.y_true)))
     if probabilities is not None:
-        reader = ProbabilitiesInBlocks if callable(probabilities) else Probabilities
+        reader = ProbabilitiesInBlocks if callable(probabilities) else ProbabilityMetrics
         read = reader.read(y, probabilities, classes, sample_weight)
         scores |= {"roc_auc": read.roc_auc(), "log_loss": read.log_loss()}
         shares = labels.support[labels.support > 0] / labels.support.sum()
@@ -314,7 +314,7 @@ def classification_report(
         places = match_classes(labels.classes, read.classes)
         per_class["roc_auc"] = np.append(read.roc_aucs, np.nan)[places]
     return ClassificationReport(
-        len(labels.truth),
+        len(labels.y_true),
         scores,
         baseline,
         labels.classes,
@@ -322,7 +322,7 @@ def classification_report(
         label_at(labels.classes, 1) if binary else None,
         per_class,
         _labels=labels,
-        _probabilities=read if isinstance(read, Probabilities) else None,
+        _probabilities=read if isinstance(read, ProbabilityMetrics) else None,
     )
 
 

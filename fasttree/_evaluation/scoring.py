@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from .. import metrics
 from .._data.targets import match_classes
 from .._estimators import parameters
-from ..metrics._labels import Labels
-from ..metrics._probabilities import Probabilities
-from ..metrics._reading import read_answers, read_finite, unite
-from ..metrics._values import Values
-from .predictors import Predictor, are_labels, are_probabilities, ask, most_probable
+from ..metrics._labels import LabelMetrics
+from ..metrics._probabilities import ProbabilityMetrics
+from ..metrics._reading import read_predicted_labels, read_finite, union_classes
+from ..metrics._values import RegressionMetrics
+from .predictors import ModelAdapter, are_labels, are_probabilities, ask, most_probable
 
 OF_LABELS = ("accuracy", "balanced_accuracy", "cohen_kappa", "precision", "recall")
 OF_PROBABILITIES = ("roc_auc", "log_loss")
@@ -36,13 +36,13 @@ class Scorer:
 
 
 def choose_scorer(
-    predictor: Predictor, metric: Any, X: Any, y: Any, sample_weight: Any, n_rows: int
+    predictor: ModelAdapter, metric: Any, X: Any, y: Any, sample_weight: Any, n_rows: int
 ) -> tuple[Scorer, NDArray[Any]]:
     """The scorer for a metric, its name or None; and the answers for ``X`` that it takes."""
     known = (*OF_LABELS, *OF_PROBABILITIES, *OF_VALUES)
     name = next((name for name in known if metric is getattr(metrics, name)), metric)
     if not callable(name):
-        parameters.choice("metric", name, (None, *known))
+        parameters.check_choice("metric", name, (None, *known))
     predict = (name in OF_PROBABILITIES and predictor.predict_proba) or predictor.predict
     answers = ask(predict, X, n_rows)
     if callable(name):
@@ -55,43 +55,43 @@ def choose_scorer(
     elif predictor.task == ("classification" if name in OF_VALUES else "regression"):
         raise ValueError(f"{name} is not a metric of {predictor.task}")
     if name in OF_VALUES:
-        score = _of_values(name, Values.read(y, answers, sample_weight))
+        score = _of_values(name, RegressionMetrics.read(y, answers, sample_weight))
     else:
         classes = predictor.classes_for(y, n_rows)
         soft = predict == predictor.predict_proba or are_probabilities(answers, classes)
         if name in OF_LABELS:
             predicted = classes[most_probable(answers, classes)] if soft else answers
-            score = _of_labels(name, Labels.read(y, predicted, sample_weight), classes, soft)
+            score = _of_labels(name, LabelMetrics.read(y, predicted, sample_weight), classes, soft)
         elif soft or not are_labels(answers, classes):
-            score = _of_probabilities(name, Probabilities.read(y, answers, classes, sample_weight))
+            score = _of_probabilities(name, ProbabilityMetrics.read(y, answers, classes, sample_weight))
         else:
             raise ValueError(f"{name} needs probabilities, but the model gives only labels")
     return Scorer(name, predict, score, name in _LOSSES), answers
 
 
-def _of_values(name: str, values: Values) -> Callable[[NDArray[Any]], Any]:
-    measure = getattr(Values, name)
-    return lambda new: measure(replace(values, answers=read_finite(new, "predicted", len(new))))
+def _of_values(name: str, values: RegressionMetrics) -> Callable[[NDArray[Any]], Any]:
+    measure = getattr(RegressionMetrics, name)
+    return lambda new: measure(replace(values, y_pred=read_finite(new, "predicted", len(new))))
 
 
-def _of_probabilities(name: str, read: Probabilities) -> Callable[[NDArray[Any]], Any]:
-    measure = getattr(Probabilities, name)
+def _of_probabilities(name: str, read: ProbabilityMetrics) -> Callable[[NDArray[Any]], Any]:
+    measure = getattr(ProbabilityMetrics, name)
     return lambda new: measure(replace(read, scores=read_finite(new, "probabilities", len(new))))
 
 
 def _of_labels(
-    name: str, labels: Labels, classes: NDArray[Any], soft: bool
+    name: str, labels: LabelMetrics, classes: NDArray[Any], soft: bool
 ) -> Callable[[NDArray[Any]], Any]:
-    possible = unite(labels.classes, classes)
-    labels, places = labels.among(possible), match_classes(classes, possible)
+    possible = union_classes(labels.classes, classes)
+    labels, places = labels.with_classes(possible), match_classes(classes, possible)
 
     def score(answers: NDArray[Any]) -> float:
         if soft:
-            new = replace(labels, answers=places[most_probable(answers, classes)])
+            new = replace(labels, y_pred=places[most_probable(answers, classes)])
         else:
-            answered, codes = read_answers(answers, possible, len(answers))
-            new = labels.among(unite(possible, answered))
-            new = replace(new, answers=match_classes(answered, new.classes)[codes])
+            answered, codes = read_predicted_labels(answers, possible, len(answers))
+            new = labels.with_classes(union_classes(possible, answered))
+            new = replace(new, y_pred=match_classes(answered, new.classes)[codes])
         return float(getattr(new, name)())
 
     return score

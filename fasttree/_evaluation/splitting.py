@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._data.columns import Levels, Numbers
-from .._data.folds import Division, read_groups
-from .._data.numbering import number_values
+from .._data.columns import FactorColumn, NumberColumn
+from .._data.folds import ValidationScheme, read_groups
+from .._data.numbering import factorize_values
 from .._data.rewriting import take_rows
-from .._data.schema import learn_schema
+from .._data.schema import infer_schema
 from .._data.sources import open_table
-from .._data.targets import read_columns, read_labels, require_same_order
+from .._data.targets import read_columns, read_labels, check_index_alignment
 from .._errors import IgnoredColumnsWarning
 from .._estimators import parameters
-from ..metrics._reading import read_named_labels, read_rows
+from ..metrics._reading import read_named_labels, check_rows
 
 _MAX_NUMBERED_CLASSES = 30  # numbers with more distinct values are taken for amounts
 
@@ -65,13 +65,13 @@ def train_test_split(
     >>> y_test
     ['a', 'b']
     """
-    require_same_order(X, y=y, stratify=stratify, groups=groups)
+    check_index_alignment(X, y=y, stratify=stratify, groups=groups)
     named = {f"argument {place}": other for place, other in enumerate(others, 3)}
     named["X"] = range(open_table(X).n_rows) if isinstance(X, Mapping) else X
-    n_rows, _ = read_rows(y, None, **named)
+    n_rows, _ = check_rows(y, None, **named)
     share = (_count_test_rows(test_size, n_rows) + 0.001) / n_rows  # safe from rounding down
-    seed = parameters.seed(random_state, needed=True)
-    division = _division(X, y, groups, n_rows, 2).at_random()
+    seed = parameters.resolve_seed(random_state, needed=True)
+    division = _division(X, y, groups, n_rows, 2).randomized()
     held = division.hold_out(np.ones(n_rows, bool), _strata(y, stratify, n_rows), share, seed)
     parts = np.flatnonzero(~held), np.flatnonzero(held)
     return [take_rows(source, rows) for source in (X, y, *others) for rows in parts]
@@ -110,22 +110,22 @@ def folds(
         For each fold, the positions of the rows to train on and of those to test on.
         Scikit-learn takes the list as ``cv``.
     """
-    n_rows, _ = read_rows(y, None)
-    if (n_folds := parameters.integer("n_folds", n_folds, 2)) > n_rows:
+    n_rows, _ = check_rows(y, None)
+    if (n_folds := parameters.check_integer("n_folds", n_folds, 2)) > n_rows:
         raise ValueError(f"n_folds is {n_folds}, but y has only {n_rows} rows")
-    seed = parameters.seed(random_state, needed=True)
-    require_same_order(X, y=y, stratify=stratify, groups=groups)
+    seed = parameters.resolve_seed(random_state, needed=True)
+    check_index_alignment(X, y=y, stratify=stratify, groups=groups)
     division, strata = _division(X, y, groups, n_rows, n_folds), _strata(y, stratify, n_rows)
     dealt = division.folds(np.ones(n_rows, bool), strata, n_folds, seed)
     return [(np.flatnonzero(dealt != i), np.flatnonzero(dealt == i)) for i in range(n_folds)]
 
 
-def _division(X: Any, y: Any, groups: Any, n_rows: int, n_parts: int) -> Division:
+def _division(X: Any, y: Any, groups: Any, n_rows: int, n_parts: int) -> ValidationScheme:
     numbers, every_row = read_groups(groups, n_rows), np.ones(n_rows, bool)
     if numbers is not None and (n_groups := numbers.max() + 1) < n_parts:
         raise ValueError(f"groups has {n_groups} distinct values, too few for {n_parts} parts")
-    division = Division.infer(_comparable(X, n_rows), _targets(y, n_rows), every_row, numbers)
-    return division if division.count_groups(every_row) >= n_parts else Division(division.method)
+    division = ValidationScheme.infer(_comparable(X, n_rows), _targets(y, n_rows), every_row, numbers)
+    return division if division.count_groups(every_row) >= n_parts else ValidationScheme(division.method)
 
 
 def _comparable(X: Any, n_rows: int) -> Matrix:
@@ -133,19 +133,19 @@ def _comparable(X: Any, n_rows: int) -> Matrix:
     if X is not None:
         with contextlib.suppress(ValueError, TypeError), warnings.catch_warnings():
             warnings.simplefilter("ignore", IgnoredColumnsWarning)
-            matrix = learn_schema(X)[1]
+            matrix = infer_schema(X)[1]
             if matrix.n_rows == n_rows:
                 return matrix
     return Matrix.from_columns(n_rows, [])
 
 
 def _targets(y: Any, n_rows: int) -> NDArray[Any]:
-    """The first output as `Division.infer` takes it: labels, or a column of values."""
+    """The first output as `ValidationScheme.infer` takes it: labels, or a column of values."""
     column = read_columns(y, "y", n_rows)[0][0]
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         return column.codes
-    values = column.values if isinstance(column, Numbers) else column.ticks
-    firsts, labels = number_values(values)
+    values = column.values if isinstance(column, NumberColumn) else column.ticks
+    firsts, labels = factorize_values(values)
     return labels if len(firsts) <= _MAX_NUMBERED_CLASSES else labels[:, None]
 
 
@@ -165,12 +165,12 @@ def _strata(y: Any, stratify: Any, n_rows: int) -> NDArray[np.int32] | None:
     if stratify is None or isinstance(stratify, bool | np.bool_):
         return read_labels(y, n_rows)[1] if stratify else None
     if not isinstance(stratify, str):
-        read_rows(y, None, stratify=stratify)
+        check_rows(y, None, stratify=stratify)
         return read_named_labels(stratify, "stratify", n_rows)[1].astype(np.int32)
     if stratify != "auto":
         raise ValueError(f"stratify must be 'auto', True, False or labels; got {stratify!r}")
     column, *others = read_columns(y, "y", n_rows)[0]
-    if others or not isinstance(column, Levels | Numbers):
+    if others or not isinstance(column, FactorColumn | NumberColumn):
         return None
     try:
         classes, labels = read_labels(y if np.ndim(y) == 1 else np.ravel(y), n_rows)

@@ -12,17 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.categories import CategoryFeature
-from .._data.rewriting import Rewriter, rewriter
+from .._data.rewriting import ColumnReplacer, make_replacer
 from .._data.schema import select_columns
-from .._data.seeds import generator_for
-from .._data.targets import match_classes, require_same_order
-from .._data.unseen import warning_once
+from .._data.seeds import make_random_state
+from .._data.targets import match_classes, check_index_alignment
+from .._data.unseen import warn_once_per_column
 from .._data.weights import read_weights
 from .._estimators import parameters
-from .._estimators.base import Estimator
-from .._evaluation.layout import MOST_LINES, Block, Grid, Printed, aligned, count, label, shown
-from .._evaluation.predictors import Predictor, are_labels, ask, copies_per_batch
-from ..metrics._reading import mean, read_answers, read_finite, unite
+from .._estimators.base import BaseEstimator
+from .._evaluation.layout import MOST_LINES, Block, TextTable, Printed, aligned, format_count, format_name, shown
+from .._evaluation.predictors import ModelAdapter, are_labels, ask, copies_per_batch
+from ..metrics._reading import weighted_mean, read_predicted_labels, read_finite, union_classes
 from .grids import Points, given_points, observed_points
 
 MOST_POINTS = 1_000_000
@@ -65,7 +65,7 @@ class PartialDependence(Printed):
         outputs = np.sort(np.argsort(-np.ptp(table, axis=0), kind="stable")[:_MOST_OUTPUTS_SHOWN])
         points = np.linspace(0, len(table) - 1, min(len(table), MOST_LINES)).round().astype(int)
         if self.classes is not None:
-            heads = [label(self.classes[i], 12) for i in outputs]
+            heads = [format_name(self.classes[i], 12) for i in outputs]
         else:
             heads = ["prediction"] if n_outputs == 1 else [f"output {i}" for i in outputs]
         figures = zip(*map(aligned, table[points][:, outputs].T), strict=True)
@@ -73,15 +73,15 @@ class PartialDependence(Printed):
             [shown(grid[i]) for grid, i in zip(self.grids, place, strict=True)] + list(cells)
             for cells, *place in zip(figures, *np.unravel_index(points, shape), strict=True)
         ]
-        title = f"The mean prediction over {count(self.n_rows, 'row')}."
+        title = f"The mean prediction over {format_count(self.n_rows, 'row')}."
         if len(points) < len(table):
             title += f" {len(points)} of {len(table):,} points are shown."
         if len(outputs) < n_outputs:
             title += f"\nThe {len(outputs)} of {n_outputs:,} outputs that move most are shown."
-        return [title, Grid([[*map(label, self.features), *heads], *rows], range(len(shape)))]
+        return [title, TextTable([[*map(format_name, self.features), *heads], *rows], range(len(shape)))]
 
 
-@warning_once()
+@warn_once_per_column()
 def partial_dependence(
     model: Any,
     X: Any,
@@ -130,12 +130,12 @@ def partial_dependence(
     >>> result.grids[0].tolist(), result.average[:, 0].tolist()
     ([1, 2, 3], [110.0, 210.0, 310.0])
     """
-    predictor, table = Predictor.of(model), rewriter(X)
-    individual = parameters.flag("individual", individual)
-    resolution = parameters.integer("grid_resolution", grid_resolution, 2, MOST_POINTS)
+    predictor, table = ModelAdapter.of(model), make_replacer(X)
+    individual = parameters.check_bool("individual", individual)
+    resolution = parameters.check_integer("grid_resolution", grid_resolution, 2, MOST_POINTS)
     if not table.n_rows:
         raise ValueError("X has no rows")
-    require_same_order(X, sample_weight=sample_weight)
+    check_index_alignment(X, sample_weight=sample_weight)
     weights = read_weights(sample_weight, table.n_rows)
     rows = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
 
@@ -154,7 +154,7 @@ def partial_dependence(
     if math.prod(shape) > MOST_POINTS:
         raise ValueError(f"The grid has {math.prod(shape):,} points; the limit is {MOST_POINTS:,}")
 
-    rows = _sample(rows, parameters.limit("max_samples", max_samples, 1), random_state)
+    rows = _sample(rows, parameters.check_optional_integer("max_samples", max_samples, 1), random_state)
     answers = _answers(predictor, table, rows, axes)
     classes, average, curves = _average(
         predictor, answers, None if weights is None else weights[rows], individual
@@ -169,7 +169,7 @@ def partial_dependence(
     )
 
 
-def _read_features(features: Any, table: Rewriter) -> list[int]:
+def _read_features(features: Any, table: ColumnReplacer) -> list[int]:
     is_name = isinstance(features, Hashable) and features in (table.names or ())
     is_list = isinstance(features, list | tuple | np.ndarray) and not is_name
     places = list(map(table.find, features if is_list else [features]))
@@ -180,7 +180,7 @@ def _read_features(features: Any, table: Rewriter) -> list[int]:
     return places
 
 
-def _read_grid(grid: Any, places: list[int], table: Rewriter) -> dict[int, Any]:
+def _read_grid(grid: Any, places: list[int], table: ColumnReplacer) -> dict[int, Any]:
     if grid is None:
         return {}
     if not isinstance(grid, Mapping):
@@ -193,11 +193,11 @@ def _read_grid(grid: Any, places: list[int], table: Rewriter) -> dict[int, Any]:
     return given
 
 
-def _has_categories(model: Any, table: Rewriter, place: int) -> bool:
+def _has_categories(model: Any, table: ColumnReplacer, place: int) -> bool:
     """Whether this is a fasttree model that took the column for categories."""
-    if not isinstance(model, Estimator):
+    if not isinstance(model, BaseEstimator):
         return False
-    model._require_fitted()
+    model._check_is_fitted()
     schema = model._schema
     by_name = schema.names is not None and table.names is not None
     columns = [i for i, feature in enumerate(schema.features) if type(feature) is CategoryFeature]
@@ -206,12 +206,12 @@ def _has_categories(model: Any, table: Rewriter, place: int) -> bool:
 
 def _sample(rows: NDArray[np.intp], most: int | None, random_state: Any) -> NDArray[np.intp]:
     too_many = most is not None and len(rows) > most
-    generator = generator_for(parameters.seed(random_state, too_many))
+    generator = make_random_state(parameters.resolve_seed(random_state, too_many))
     return np.sort(generator.permutation(rows)[:most]) if too_many else rows
 
 
 def _answers(
-    predictor: Predictor, table: Rewriter, rows: NDArray[np.intp], axes: dict[int, Points]
+    predictor: ModelAdapter, table: ColumnReplacer, rows: NDArray[np.intp], axes: dict[int, Points]
 ) -> Iterator[NDArray[Any]]:
     """The answers for the rows at each point of the grid in turn."""
     shape = [len(points.values) for points in axes.values()]
@@ -232,7 +232,7 @@ def _answers(
 
 
 def _average(
-    predictor: Predictor, answers: Iterator[NDArray[Any]], weights: Any, individual: bool
+    predictor: ModelAdapter, answers: Iterator[NDArray[Any]], weights: Any, individual: bool
 ) -> tuple[NDArray[Any] | None, NDArray[np.float64], NDArray[np.float64] | None]:
     """The classes, the mean at each point and, if wanted, the answers by row and point."""
     first = next(answers)
@@ -244,9 +244,9 @@ def _average(
         if classes is not None and first[0].size != len(classes):
             classes = classes[1:] if (first.ndim, len(classes)) == (1, 2) else None
     if not individual:
-        return classes, np.stack([mean(part, weights) for part in outputs]), None
+        return classes, np.stack([weighted_mean(part, weights) for part in outputs]), None
     curves = np.stack(list(outputs), axis=1)
-    return classes, mean(curves, weights), curves
+    return classes, weighted_mean(curves, weights), curves
 
 
 def _are_votes(answers: NDArray[Any], classes: NDArray[Any] | None) -> bool:
@@ -259,7 +259,7 @@ def _votes(
     answers: list[NDArray[Any]], known: NDArray[Any] | None
 ) -> tuple[NDArray[Any], Iterator[NDArray[np.float64]]]:
     """Labels as probabilities of 0 and 1. Which labels there are is known only at the end."""
-    read = [read_answers(part, part[:0] if known is None else known, len(part)) for part in answers]
-    classes = reduce(unite, (found for found, _ in read), read[0][0] if known is None else known)
+    read = [read_predicted_labels(part, part[:0] if known is None else known, len(part)) for part in answers]
+    classes = reduce(union_classes, (found for found, _ in read), read[0][0] if known is None else known)
     places = (match_classes(found, classes)[codes] for found, codes in read)
     return classes, ((row[:, None] == np.arange(len(classes))).astype(np.float64) for row in places)

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from .._data.columns import (
     Column,
     ColumnError,
-    Levels,
-    Numbers,
-    find_gaps,
+    FactorColumn,
+    NumberColumn,
+    find_missing,
     object_array,
 )
-from .._data.features import understand
-from .._data.objects import as_categories, interpret
-from .._data.rewriting import Rewriter, as_array
-from .._data.series import array_of_list, read_series
+from .._data.features import parse_training_column
+from .._data.objects import as_categories, parse_objects
+from .._data.rewriting import ColumnReplacer, as_array
+from .._data.series import list_to_array, read_series
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,21 @@ class Points:
 
 
 def observed_points(
-    table: Rewriter, place: int, rows: NDArray[np.intp], most: int, categorical: bool
+    table: ColumnReplacer, place: int, rows: NDArray[np.intp], most: int, categorical: bool
 ) -> Points:
     """Values that these rows hold. Copied from there, they need no conversion to suit a model."""
     column = table.column(place)
     if not categorical:
         with contextlib.suppress(ColumnError):  # another library's model may take any text
-            column = understand(column)[0]
-    column = _understood(column, table, place, categorical or isinstance(column, Levels))
-    gaps = find_gaps(column)[rows]
+            column = parse_training_column(column)[0]
+    column = _understood(column, table, place, categorical or isinstance(column, FactorColumn))
+    gaps = find_missing(column)[rows]
     known = rows[~gaps]
-    keys = column.codes if isinstance(column, Levels) else as_array(column)
+    keys = column.codes if isinstance(column, FactorColumn) else as_array(column)
     if keys.dtype.kind == "f" and np.isfinite(keys[known]).any():
         known = known[np.isfinite(keys[known])]
     _, firsts, counts = np.unique(keys[known], return_index=True, return_counts=True)
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         chosen = known[firsts[np.sort(np.argsort(-counts, kind="stable")[:most])]]
         if not column.declared:
             names = [column.levels[code] for code in keys[chosen]]
@@ -57,16 +57,16 @@ def observed_points(
     return Points(_shown(column, donors), donors, are_rows=True)
 
 
-def given_points(grid: Any, table: Rewriter, place: int, categorical: bool) -> Points:
+def given_points(grid: Any, table: ColumnReplacer, place: int, categorical: bool) -> Points:
     """Values that the user chose."""
     if isinstance(grid, str) or not hasattr(grid, "__len__") or np.ndim(grid) != 1 or not len(grid):
         raise ValueError(f"the grid of {table.name(place)!r} must be a list of at least one value")
-    cells = grid if isinstance(grid, np.ndarray) else array_of_list(list(grid), 1)
+    cells = grid if isinstance(grid, np.ndarray) else list_to_array(list(grid), 1)
     own, raw = table.column(place), read_series(cells)
     meant = _understood(own, table, place, categorical)
-    column = _understood(raw, table, place, isinstance(meant, Levels))
-    gaps = find_gaps(column)
-    if not gaps.all() and not isinstance(meant, Levels) and _kind(column) != _kind(meant):
+    column = _understood(raw, table, place, isinstance(meant, FactorColumn))
+    gaps = find_missing(column)
+    if not gaps.all() and not isinstance(meant, FactorColumn) and _kind(column) != _kind(meant):
         raise ValueError(
             f"the grid of {table.name(place)!r} holds {_kind(column)} values, "
             f"but the column holds {_kind(meant)} values"
@@ -76,30 +76,30 @@ def given_points(grid: Any, table: Rewriter, place: int, categorical: bool) -> P
         cells = _shown(_understood(raw, table, place, False), np.arange(len(cells)))
     elif cells.dtype.kind == "O":
         cells = cells.copy()
-        cells[find_gaps(raw)] = None
+        cells[find_missing(raw)] = None
     return Points(values, cells, are_rows=False)
 
 
-def _understood(column: Column, table: Rewriter, place: int, categorical: bool) -> Column:
+def _understood(column: Column, table: ColumnReplacer, place: int, categorical: bool) -> Column:
     try:
-        if isinstance(column, Levels) and not (column.declared or categorical):
-            column = interpret(column)
-        return as_categories(column) if categorical or isinstance(column, Levels) else column
+        if isinstance(column, FactorColumn) and not (column.declared or categorical):
+            column = parse_objects(column)
+        return as_categories(column) if categorical or isinstance(column, FactorColumn) else column
     except ColumnError as error:
         raise ValueError(f"column {table.name(place)!r} {error}") from None
 
 
 def _kind(column: Column) -> str:
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         return "text"
-    return "numeric" if isinstance(column, Numbers) else column.clock
+    return "numeric" if isinstance(column, NumberColumn) else column.clock
 
 
 def _shown(column: Column, rows: NDArray[np.intp]) -> NDArray[Any]:
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         return np.asarray(object_array([*column.levels, None])[column.codes[rows]])
     values: NDArray[Any] = as_array(column)[rows]
-    gaps = find_gaps(column)[rows]
+    gaps = find_missing(column)[rows]
     if values.dtype.kind == "b":
         values = values.astype(object)
     if gaps.any():

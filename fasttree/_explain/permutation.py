@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.rewriting import Rewriter, rewriter
-from .._data.seeds import generator_for
-from .._data.targets import require_same_order
-from .._data.unseen import warning_once
+from .._data.rewriting import ColumnReplacer, make_replacer
+from .._data.seeds import make_random_state
+from .._data.targets import check_index_alignment
+from .._data.unseen import warn_once_per_column
 from .._estimators import parameters
-from .._estimators.routed import Routed
-from .._evaluation.layout import MOST_LINES, Block, Grid, Printed, aligned, count, figure, label
-from .._evaluation.predictors import Predictor, Task, ask, copies_per_batch
+from .._estimators.routed import BaseTreeModel
+from .._evaluation.layout import MOST_LINES, Block, TextTable, Printed, aligned, format_count, figure, format_name
+from .._evaluation.predictors import ModelAdapter, FitData, ask, copies_per_batch
 from .._evaluation.scoring import choose_scorer
-from ..metrics._reading import read_rows
+from ..metrics._reading import check_rows
 
 MOST_REPEATS = 10_000
 
@@ -66,18 +66,18 @@ class PermutationImportance(Printed):
         listed = np.argsort(-means, kind="stable")[:MOST_LINES]
         figures = aligned(np.column_stack([means, spreads])[listed].ravel())
         rows = zip(
-            [label(self.features[i]) for i in listed], figures[::2], figures[1::2], strict=True
+            [format_name(self.features[i]) for i in listed], figures[::2], figures[1::2], strict=True
         )
         title = (
-            f"How much worse {label(self.metric)} gets, from {figure(self.score)}, "
-            f"over {count(self.importances.shape[1], 'shuffle')} of each feature."
+            f"How much worse {format_name(self.metric)} gets, from {figure(self.score)}, "
+            f"over {format_count(self.importances.shape[1], 'shuffle')} of each feature."
         )
         rest = len(means) - len(listed)
         more = [f"And {rest:,} more, none higher; to_dict() has them all."] * (rest > 0)
-        return [title, Grid([["feature", "mean", "std"], *rows]), *more]
+        return [title, TextTable([["feature", "mean", "std"], *rows]), *more]
 
 
-@warning_once()
+@warn_once_per_column()
 def permutation_importance(
     model: Any,
     X: Any,
@@ -87,7 +87,7 @@ def permutation_importance(
     features: Iterable[Any] | Mapping[Hashable, Iterable[Any]] | None = None,
     n_repeats: int = 5,
     sample_weight: Any = None,
-    task: Task = "auto",
+    task: FitData = "auto",
     random_state: Any = None,
 ) -> PermutationImportance:
     """Measure how much a model relies on each column, by shuffling it and scoring again.
@@ -122,13 +122,13 @@ def permutation_importance(
     >>> result.to_dict()["spare"]
     0.0
     """
-    predictor, table = Predictor.of(model, task), rewriter(X)
-    seeds = parameters.seeds(
-        random_state, parameters.integer("n_repeats", n_repeats, 1, MOST_REPEATS)
+    predictor, table = ModelAdapter.of(model, task), make_replacer(X)
+    seeds = parameters.draw_seeds(
+        random_state, parameters.check_integer("n_repeats", n_repeats, 1, MOST_REPEATS)
     )
     groups = _read_groups(features, table)
-    require_same_order(X, y=y, sample_weight=sample_weight)
-    n_rows, weights = read_rows(y, sample_weight)
+    check_index_alignment(X, y=y, sample_weight=sample_weight)
+    n_rows, weights = check_rows(y, sample_weight)
     if table.n_rows != n_rows:
         raise ValueError(f"X has {table.n_rows} rows, but y has {n_rows}")
     scorer, answers = choose_scorer(predictor, metric, X, y, sample_weight, n_rows)
@@ -152,7 +152,7 @@ def permutation_importance(
     return PermutationImportance(tuple(groups), importances, scorer.name, score)
 
 
-def _read_groups(features: Any, table: Rewriter) -> dict[Hashable, list[int]]:
+def _read_groups(features: Any, table: ColumnReplacer) -> dict[Hashable, list[int]]:
     def find(columns: Any) -> list[int]:
         if isinstance(columns, str) or not isinstance(columns, Iterable):
             columns = [columns]
@@ -168,9 +168,9 @@ def _read_groups(features: Any, table: Rewriter) -> dict[Hashable, list[int]]:
     return groups
 
 
-def _heeded_columns(model: Any, table: Rewriter) -> NDArray[np.bool_]:
+def _heeded_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
     """The columns that can change an answer: for fasttree's own models, those that a tree tests."""
-    if not (isinstance(model, Routed) and type(model).__module__.startswith("fasttree.")):
+    if not (isinstance(model, BaseTreeModel) and type(model).__module__.startswith("fasttree.")):
         return np.ones(table.n_columns, bool)
     schema, tested = model._schema, np.concatenate([tree.feature for tree in model._trees])
     if schema.derived is not None:
@@ -185,14 +185,14 @@ def _shuffles(
     weights: NDArray[np.float64] | None, n_rows: int, seeds: list[int]
 ) -> Iterator[NDArray[np.intp]]:
     """Every column gets the same ones, so its result does not depend on which others are asked."""
-    taking_part = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+    has_weight = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     for seed in seeds:
         order = np.arange(n_rows)
-        order[taking_part] = generator_for(seed).permutation(taking_part)
+        order[has_weight] = make_random_state(seed).permutation(has_weight)
         yield order
 
 
-def _copies(table: Rewriter, shuffles: list[tuple[list[int], NDArray[np.intp]]]) -> Any:
+def _copies(table: ColumnReplacer, shuffles: list[tuple[list[int], NDArray[np.intp]]]) -> Any:
     """The table several times over, each time with some columns in another order."""
     rows = np.tile(np.arange(table.n_rows), (len(shuffles), 1))
     donors = {place: rows.copy() for place in {p for places, _ in shuffles for p in places}}

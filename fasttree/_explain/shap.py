@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._core.forks import Programs
-from .._estimators.base import Classifier
+from .._core.forks import ShapPrograms
+from .._estimators.base import BaseClassifier
 from .._estimators.boosted import Boosted
 from .._estimators.ensemble import Ensemble
-from .._estimators.routed import Routed
+from .._estimators.routed import BaseTreeModel
 from .._tree.tree import Tree
 from .shap_sums import Explainer, Floats
 from .shap_votes import explain_votes
@@ -19,20 +19,20 @@ from .shap_votes import explain_votes
 _explainers: WeakKeyDictionary[object, Explainer] = WeakKeyDictionary()
 
 
-def shap_values(model: Routed, X: Any) -> Floats:
-    """See `Routed.shap_values`."""
+def shap_values(model: BaseTreeModel, X: Any) -> Floats:
+    """See `BaseTreeModel.shap_values`."""
     values = _explainer_of(model).explain(model._read(X), model._schema, model.n_jobs)
     return values[:, :, 0] if values.shape[2] == 1 else values
 
 
-def expected_value(model: Routed) -> float | Floats:
-    """See `Routed.expected_value_`."""
+def expected_value(model: BaseTreeModel) -> float | Floats:
+    """See `BaseTreeModel.expected_value_`."""
     expected = _explainer_of(model).expected
     return float(expected[0]) if len(expected) == 1 else expected.copy()
 
 
 def _explainer_of(model: Any) -> Explainer:
-    model._require_fitted()
+    model._check_is_fitted()
     source = model._grove if isinstance(model, Ensemble) else model.tree_
     if source not in _explainers:
         _explainers[source] = _compile(model)
@@ -41,15 +41,15 @@ def _explainer_of(model: Any) -> Explainer:
 
 def _compile(model: Any) -> Explainer:
     if isinstance(model, Boosted):
-        programs = Programs(model._grove.trees.views, 0)
-        return Explainer(programs, 1.0, programs.means)
+        programs = ShapPrograms(model._grove.trees.views, 0)
+        return Explainer(programs, 1.0, programs.expected_values)
     if isinstance(model, Ensemble) and model._grove.votes is not None:
         return explain_votes(model._trees, model._grove.votes)
-    return _explain_mean(model._trees, isinstance(model, Classifier))
+    return _explain_mean(model._trees, isinstance(model, BaseClassifier))
 
 
 def _explain_mean(trees: Sequence[Tree], classifies: bool) -> Explainer:
     is_binary = classifies and trees[0].n_values == 2  # one share says what the other is
-    programs = Programs([tree._view for tree in trees], is_binary)
-    means = programs.means / len(trees)
+    programs = ShapPrograms([tree._view for tree in trees], is_binary)
+    means = programs.expected_values / len(trees)
     return Explainer(programs, len(trees), np.append(1 - means, means) if is_binary else means)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.forks import Programs
-from .._core.journey import find_best_classes, find_ends, find_values
+from .._core.forks import ShapPrograms
+from .._core.journey import predict_classes, predict_leaves, predict_values
 from .._core.matrix import Matrix
 from .._data.schema import Schema
 from .._estimators.adaboost import slope_and_offset
@@ -29,11 +29,11 @@ class _Votes(Explainer):
     def explain(self, matrix: Matrix, schema: Schema, n_jobs: int | None) -> Floats:
         values = super().explain(matrix, schema, n_jobs)
         for tree, ballots, vote in self.blenders:
-            ends = find_ends(tree._router, matrix, 1)[:, 0]
+            ends = predict_leaves(tree._compiled, matrix, 1)[:, 0]
             rows = np.flatnonzero(tree.missing_child[ends] == Tree.EVERY_CHILD)
             if len(rows):
-                gaps = -find_values(ballots._router, matrix, 1)[rows]
-                gaps[np.arange(len(rows)), find_best_classes(tree._router, matrix, 1)[rows]] += vote
+                gaps = -predict_values(ballots._compiled, matrix, 1)[rows]
+                gaps[np.arange(len(rows)), predict_classes(tree._compiled, matrix, 1)[rows]] += vote
                 values[rows, tree.feature[ends[rows]]] += gaps[:, -values.shape[2] :] / self.divisor
         return values
 
@@ -43,10 +43,10 @@ def explain_votes(trees: Sequence[Tree], votes: NDArray[np.float64]) -> Explaine
     n_classes = trees[0].n_values
     slope, offset = slope_and_offset(n_classes)
     members = [(tree, _ballots(tree, vote), vote) for tree, vote in zip(trees, votes, strict=True)]
-    programs = Programs([ballots._view for _, ballots, _ in members], n_classes == 2)
+    programs = ShapPrograms([ballots._view for _, ballots, _ in members], n_classes == 2)
     divisor = float(votes.sum()) / slope
     blenders = [member for member in members if Tree.EVERY_CHILD in member[0].missing_child]
-    return _Votes(programs, divisor, programs.means / divisor - offset, blenders)
+    return _Votes(programs, divisor, programs.expected_values / divisor - offset, blenders)
 
 
 def _ballots(tree: Tree, vote: float) -> Tree:

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.objects import plain
+from .._data.objects import as_builtin
 from .._data.schema import Schema
 from .._estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor, sharpness
 from .._estimators.boosted import Boosted
 from .._tree.omitting import without_unused_categories
-from .._tree.stack import Stack
+from .._tree.stack import TreeArrays
 from .._tree.tree import Tree
 
 # These two are the kernels' own: see quantiles.pyx and blend.pxd.
@@ -37,7 +37,7 @@ class Blueprint:
     """Trees, how their answers are pooled, and the ``link`` from that to a prediction."""
 
     schema: Schema
-    trees: Stack
+    trees: TreeArrays
     classes: NDArray[Any] | None
     votes: NDArray[np.float64]
     pooling: Literal["mean", "sum", "vote", "median"] = "mean"
@@ -47,8 +47,8 @@ class Blueprint:
     @classmethod
     def of(cls, model: Any) -> Self:
         """For any tree model."""
-        model._require_fitted()
-        trees = Stack.of(model._trees)
+        model._check_is_fitted()
+        trees = TreeArrays.of(model._trees)
         classes = getattr(model, "classes_", None)
         votes = getattr(model, "estimator_weights_", np.ones(len(trees)))
         parts = without_unused_categories(model._schema, trees), trees, classes, votes
@@ -76,7 +76,7 @@ class Blueprint:
     def labels(self) -> list[Any]:
         """The classes, all of one type: bool, int, float, or failing those str."""
         assert self.classes is not None
-        labels: list[Any] = list(map(plain, self.classes))
+        labels: list[Any] = list(map(as_builtin, self.classes))
         types = set(map(type, labels))
         if len(types) == 1 and (types != {int} or -(2**63) <= min(labels) <= max(labels) < 2**63):
             return labels

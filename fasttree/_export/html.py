@@ -42,7 +42,7 @@ _STYLE = """
 """.replace("\n", "")
 
 
-def tree_to_page(diagram: Diagram, max_depth: int | None) -> str:
+def tree_to_html(diagram: Diagram, max_depth: int | None) -> str:
     """A whole document."""
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
@@ -52,7 +52,7 @@ def tree_to_page(diagram: Diagram, max_depth: int | None) -> str:
     )
 
 
-def tree_to_cell(diagram: Diagram, most_nodes: int) -> str:
+def tree_to_notebook_html(diagram: Diagram, most_nodes: int) -> str:
     """A notebook's output: the whole levels that hold no more nodes than this."""
     return _figure(diagram, diagram.depth_within(most_nodes), " ft-cell")
 

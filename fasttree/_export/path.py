@@ -4,7 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from .._core.journey import find_values
+from .._core.journey import predict_values
 from .._core.matrix import Matrix
 from .._tree.branches import END, as_branches
 from .._tree.tree import Tree
@@ -14,7 +14,7 @@ from .outcomes import label_at, percent
 from .walk import walk
 
 
-def path_to_text(diagram: Diagram, row: Matrix) -> str:
+def decision_path_to_text(diagram: Diagram, row: Matrix) -> str:
     """A line for each node that the row reaches, indented wherever the row is divided."""
     tree = diagram.tree
     onward = cache(partial(_onward, tree, row))
@@ -41,7 +41,7 @@ def _onward(tree: Tree, row: Matrix, node: int) -> tuple[dict[int, float], bool]
     """The part of the row that each child gets, and whether its value chose the child."""
     children = np.array(tree.children(node), np.int32)
     rules = np.column_stack((children - children[0], np.full_like(children, END)))
-    chosen = as_branches(tree, children).first_rules(rules, row, 1)[0]
+    chosen = as_branches(tree, children).find_first_match(rules, row, 1)[0]
     if chosen < len(children):
         return {int(children[chosen]): 1.0}, True
     if tree.missing_child[node] == Tree.NO_CHILD:
@@ -52,7 +52,7 @@ def _onward(tree: Tree, row: Matrix, node: int) -> tuple[dict[int, float], bool]
 
 
 def _conclusion(diagram: Diagram, row: Matrix) -> str:
-    values = find_values(diagram.tree._router, row, 1)[0]
+    values = predict_values(diagram.tree._compiled, row, 1)[0]
     if diagram.classes is None:
         answer = diagram.outcomes.describe_estimates(values)
     else:

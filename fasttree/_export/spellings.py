@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.categories import CategoryFeature, loose_key
-from .._data.columns import Levels
+from .._data.categories import CategoryFeature, match_key
+from .._data.columns import FactorColumn
 from .._data.text import MISSING_WORDS
 
 MISSING = -1
@@ -18,24 +18,24 @@ MISSING = -1
 def numbers_of(feature: CategoryFeature, values: Iterable[Any]) -> dict[Any, int]:
     """Each value's category number, or `MISSING`. Unseen values are left out."""
     levels = list(dict.fromkeys(values))
-    numbers = feature.convert(Levels(np.arange(len(levels)), levels))[0].tolist()
+    numbers = feature.convert(FactorColumn(np.arange(len(levels)), levels))[0].tolist()
     return {v: n for v, n in zip(levels, numbers, strict=True) if n < len(feature.categories)}
 
 
 def exact_texts(feature: CategoryFeature) -> dict[str, int]:
     """The categories as they are written. Floats are not among them: engines round their text."""
-    return numbers_of(feature, (str(c) for c in feature.cell_reader if not isinstance(c, float)))
+    return numbers_of(feature, (str(c) for c in feature.category_codes if not isinstance(c, float)))
 
 
 def loose_texts(feature: CategoryFeature) -> dict[str, int]:
     """Other usual ways to write the categories, once they are stripped and in lower case."""
     texts = ["NaN", "NaT"]
-    for category in *sorted(MISSING_WORDS), *feature.cell_reader:
+    for category in *sorted(MISSING_WORDS), *feature.category_codes:
         if not isinstance(category, float):
-            for text in str(category).strip(), *_spell_moment(loose_key(category)):
+            for text in str(category).strip(), *_spell_moment(match_key(category)):
                 texts += text, text.lower(), text.upper(), text.capitalize(), text.title()
     # With a space after it, a text cannot pass for a category that it happens to equal.
-    n_spaces = (len(text) - len(text.rstrip()) for text in map(str, feature.cell_reader))
+    n_spaces = (len(text) - len(text.rstrip()) for text in map(str, feature.category_codes))
     padding = " " * (1 + max(n_spaces, default=0))
     found = numbers_of(feature, (text + padding for text in texts))
     # Some engines lower only ASCII letters, so each result is listed.
@@ -52,7 +52,7 @@ def loose_texts(feature: CategoryFeature) -> dict[str, int]:
 
 def case_folds(feature: CategoryFeature) -> dict[str, str]:
     """For the letters beyond ASCII that can spell a category, the form that ignores case."""
-    text = " ".join(map(str, feature.cell_reader))
+    text = " ".join(map(str, feature.category_codes))
     folded = text.casefold()
     letters = {
         *text,
@@ -71,8 +71,8 @@ def case_folds(feature: CategoryFeature) -> dict[str, str]:
 
 def doubles(feature: CategoryFeature) -> dict[float, int]:
     """The doubles that find a category, and that no other integer rounds to."""
-    booleans = {float(c): number for c, number in feature.cell_reader.items() if type(c) is bool}
-    return feature.numeric_spellings(as_text=False) | booleans
+    booleans = {float(c): number for c, number in feature.category_codes.items() if type(c) is bool}
+    return feature.numeric_codes(as_text=False) | booleans
 
 
 def _spell_moment(key: object) -> list[str]:

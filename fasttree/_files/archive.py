@@ -30,7 +30,7 @@ def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
     """Write a model file. Equal contents give equal bytes."""
     header, members = take_apart(contents)
     text = json.dumps({"format": FORMAT, "version": VERSION, **header}, allow_nan=False).encode()
-    with replacing(path) as file, _archiving(file) as archive:
+    with atomic_write(path) as file, _archiving(file) as archive:
 
         def add(name: str, data: bytes) -> None:
             member = zipfile.ZipInfo(name)
@@ -40,7 +40,7 @@ def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
         add(_HEADER, text)
         for name, array in members.items():
             add(name, array.tobytes())
-        if (marks := contents.schema.gap_marks) or contents.target is not None:
+        if (marks := contents.schema.missing_markers) or contents.target is not None:
             add(_COMMAND, json.dumps({"target": contents.target, "missing": marks}).encode())
 
 
@@ -98,7 +98,7 @@ def _read_archive(archive: zipfile.ZipFile, size: int) -> Contents:
         told = parse(_read_member(archive, _COMMAND))
         if not (isinstance(told["missing"], list) and set(map(type, told["missing"])) <= {str}):
             raise ValueError("its marks for gaps are not a list of texts")
-        contents.schema = replace(contents.schema, gap_marks=tuple(told["missing"]))
+        contents.schema = replace(contents.schema, missing_markers=tuple(told["missing"]))
         contents.target = None if told["target"] is None else str(told["target"])
     return contents
 
@@ -120,7 +120,7 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A new file that takes the place of ``path`` only once it is whole and on disk."""
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".fasttree-{secrets.token_hex(8)}")

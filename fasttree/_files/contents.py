@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from .._data.categories import CategoryFeature
 from .._data.columns import NANOSECONDS, Clock
 from .._data.dates import TimeFormat
-from .._data.derived import Derived
+from .._data.derived import DerivedFeatures
 from .._data.features import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
 from .._data.formats import TextFormat
 from .._data.numerals import NumberFormat
 from .._data.schema import Schema
-from .._recall.omitting import without_unweighted_categories
-from .._tree.layout import DTYPES, MOST_NODES, checked_copy
+from .._recall.omitting import omit_unweighted_categories
+from .._tree.layout import DTYPES, MAX_NODES, checked_copy
 from .._tree.omitting import without_unused_categories
-from .._tree.stack import Stack
-from .._tree.suiting import require_whole_model
+from .._tree.stack import TreeArrays
+from .._tree.suiting import check_trees
 from .._tree.tree import Tree
 from .values import from_json, to_json
 
@@ -45,7 +45,7 @@ class Contents:
     params: dict[str, Any]
     schema: Schema
     classes: NDArray[Any] | None
-    learnt: dict[str, float]
+    scalars: dict[str, float]
     trees: Sequence[Tree]
     arrays: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
     target: str | None = None  # its name, which only the command knows
@@ -62,13 +62,13 @@ def take_apart(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[An
         "names": None if schema.names is None else to_json(list(schema.names)),
         "features": list(map(_feature_to_json, schema.features)),
         "classes": to_json(contents.classes),
-        "learnt": {name: to_json(value) for name, value in contents.learnt.items()},
+        "learnt": {name: to_json(value) for name, value in contents.scalars.items()},
     }
     members = {}
     if contents.trees:
-        stack = Stack.of(contents.trees)
-        if (n_nodes := stack.sizes.sum()) > MOST_NODES:
-            raise ValueError(f"the trees have {n_nodes:,} nodes; a file holds {MOST_NODES:,}")
+        stack = TreeArrays.of(contents.trees)
+        if (n_nodes := stack.sizes.sum()) > MAX_NODES:
+            raise ValueError(f"the trees have {n_nodes:,} nodes; a file holds {MAX_NODES:,}")
         header["n_values"] = [stack.n_values] * len(stack)
         header["lengths"] = {name: stack.lengths(name).tolist() for name in DTYPES}
         members = {f"trees/{name}": stack.arrays[name] for name in DTYPES}
@@ -82,7 +82,7 @@ def _without_unused(contents: Contents) -> Schema:
     """The schema, less the categories that cannot change a prediction."""
     if contents.trees:
         return without_unused_categories(contents.schema, contents.trees)
-    return without_unweighted_categories(contents.schema, contents.arrays)
+    return omit_unweighted_categories(contents.schema, contents.arrays)
 
 
 def put_together(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
@@ -101,15 +101,15 @@ def put_together(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
         }
         for group in ("arrays", "derived")
     )
-    schema = Schema(names, features, Derived(**derived) if derived else None)
+    schema = Schema(names, features, DerivedFeatures(**derived) if derived else None)
     if schema.derived is not None:
         n_categories = np.array([len(getattr(feature, "categories", ())) for feature in features])
-        if not schema.derived.is_sound(n_categories):
+        if not schema.derived.is_valid(n_categories):
             raise ValueError("its derived columns do not suit its table")
     trees: Sequence[Tree] = ()
     if "n_values" in header or "lengths" in header:
         trees = _read_trees(header, read_array, schema.n_columns)
-        require_whole_model(trees, schema, classes is not None)
+        check_trees(trees, schema, classes is not None)
     params = {name: from_json(value) for name, value in header["params"].items()}
     learnt = {name: float(from_json(value)) for name, value in header["learnt"].items()}
     return Contents(str(header["estimator"]), params, schema, classes, learnt, trees, arrays)
@@ -119,7 +119,7 @@ def _size_of(shape: list[int]) -> int:
     return math.prod(map(operator.index, shape))  # a string would be repeated
 
 
-def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int) -> Stack:
+def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int) -> TreeArrays:
     lengths, widths = header["lengths"], header["n_values"]
     for name in DTYPES:
         if len(lengths[name]) != len(widths) or min(lengths[name]) < 0:
@@ -128,7 +128,7 @@ def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int
         raise ValueError("its trees do not all have the same number of values")
     arrays = {k: read_array(f"trees/{k}", dtype, sum(lengths[k])) for k, dtype in DTYPES.items()}
     sizes, n_values = np.array(lengths["kind"], np.int64), operator.index(widths[0])
-    stack = Stack(checked_copy(arrays, n_columns, n_values, sizes), sizes, n_columns, n_values)
+    stack = TreeArrays(checked_copy(arrays, n_columns, n_values, sizes), sizes, n_columns, n_values)
     for name in DTYPES:
         if stack.lengths(name).tolist() != lengths[name]:
             raise ValueError(f"the lengths of {name} do not match its trees")
@@ -182,6 +182,6 @@ def _feature_from_json(data: Any) -> Feature:
 def _format_from_json(feature: dict[str, Any]) -> TextFormat:
     is_time = feature["kind"] == "time"
     text_format = (TimeFormat if is_time else NumberFormat)(**feature["text_format"])
-    if not text_format.is_sound() or getattr(text_format, "clock", None) != feature.get("clock"):
+    if not text_format.is_valid() or getattr(text_format, "clock", None) != feature.get("clock"):
         raise ValueError("a column has an unknown format of text")
     return text_format

@@ -64,7 +64,7 @@ class Box:
         return self.top + self.height / 2
 
 
-def choose_boxes(
+def build_boxes(
     diagram: Diagram, top: int, max_depth: int | Literal["auto"] | None, max_branches: int
 ) -> list[Box]:
     """The boxes, each before its children."""

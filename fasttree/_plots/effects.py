@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._estimators.base import Estimator
+from .._estimators.base import BaseEstimator
 from .._evaluation.layout import shown
 from .._explain.dependence import PartialDependence
 from .._explain.permutation import PermutationImportance
@@ -39,7 +39,7 @@ def _read_importances(source: Any) -> tuple[list[Any], NDArray[Any], NDArray[Any
     if isinstance(source, PermutationImportance):
         quantity = f"worsening of {plain(source.metric)} when shuffled"
         return list(source.features), source.importances_mean, source.importances_std, quantity
-    if isinstance(source, Estimator):
+    if isinstance(source, BaseEstimator):
         values = source.feature_importances_  # type: ignore[attr-defined]
         names = [column_name(source._schema, i) for i in range(len(values))]
         return names, values, None, "share of the splits' gain"

@@ -9,24 +9,24 @@ from numpy.typing import NDArray
 
 from .._data.categories import CategoryFeature
 from .._data.columns import Column, ColumnError
-from .._data.features import Feature, UnusedFeature, learn_feature
-from .._data.objects import as_categories, plain
+from .._data.features import Feature, UnusedFeature, infer_feature
+from .._data.objects import as_categories, as_builtin
 from .._data.pooling import POOL, find_rare
-from .._data.schema import Schema, report_unused, select_columns
+from .._data.schema import Schema, check_unused_columns, select_columns
 from .._data.sources import is_sparse, open_table
 from .._data.targets import match_classes, read_labels
 
 _EMPTY = UnusedFeature(ignored=False)
 
 
-def widen_schema(schema: Schema, X: Any, categorical_features: Any, reader: str) -> Schema:
+def extend_schema(schema: Schema, X: Any, categorical_features: Any, reader: str) -> Schema:
     """With the batch's new categories after the old, and the columns that were empty until now."""
-    if schema._all_numbers or is_sparse(X):
+    if schema.is_all_numeric or is_sparse(X):
         return schema
     if isinstance(X, Mapping) and schema.names is not None:  # other keys may hold anything
         X = {name: X[name] for name in schema.names if name in X}
     source = open_table(X)
-    places = schema._find_columns(source, reader)
+    places = schema.find_columns(source, reader)
     declared = select_columns(categorical_features, schema.names, len(schema.features))
     features: list[Feature] = list(schema.features)
     for i, feature in enumerate(schema.features):
@@ -34,14 +34,14 @@ def widen_schema(schema: Schema, X: Any, categorical_features: Any, reader: str)
             if isinstance(feature, CategoryFeature):
                 features[i] = _with_new_categories(feature, source.column(places[i]))
             elif feature == _EMPTY and places[i] >= 0:
-                features[i] = learn_feature(source.column(places[i]), i in declared)[0]
+                features[i] = infer_feature(source.column(places[i]), i in declared)[0]
         except ColumnError as error:
             raise ValueError(f"column {schema.name(i)!r} {error}") from None
     if tuple(features) == schema.features:
         return schema
     widened = replace(schema, features=tuple(features))
     if widened.ignored != schema.ignored:
-        report_unused(widened)
+        check_unused_columns(widened)
     return widened
 
 
@@ -69,7 +69,7 @@ def read_classes(classes: Any) -> NDArray[Any]:
         raise ValueError(f"classes is not a list of labels: {error}") from None
 
 
-def number_labels(y: Any, n_rows: int, known: NDArray[Any]) -> NDArray[np.int32]:
+def encode_labels(y: Any, n_rows: int, known: NDArray[Any]) -> NDArray[np.int32]:
     """Each row's place among the known classes."""
     classes, labels = read_labels(y, n_rows)
     if classes.dtype.kind == known.dtype.kind != "O":  # without a dict of all the classes
@@ -79,7 +79,7 @@ def number_labels(y: Any, n_rows: int, known: NDArray[Any]) -> NDArray[np.int32]
     places = match_classes(classes, known)
     if places.min() < 0:
         raise ValueError(
-            f"y holds {plain(classes[places.argmin()])!r}, which is not one of the model's "
+            f"y holds {as_builtin(classes[places.argmin()])!r}, which is not one of the model's "
             "classes. List them all as classes in the first call to partial_fit"
         )
     return places.astype(np.int32)[labels]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._core.recall_rows import CATEGORY, NUMBER, UNUSED, Coder, measure_sizes
+from .._core.recall_rows import CATEGORY, NUMBER, UNUSED, RowEncoder, update_magnitudes
 from .._data.categories import CategoryFeature
 from .._data.features import UnusedFeature
 from .._data.schema import Schema
@@ -18,7 +18,7 @@ _DENSE_ENOUGH = 1 / 8  # of a sparse matrix; a dense weight costs far less than 
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class RecallEncoding:
     """Features keep their numbers and places, since weights have been learnt for them."""
 
     schema: Schema
@@ -27,7 +27,7 @@ class Encoding:
     category_features: NDArray[np.int32]  # by column, then by category
 
     @classmethod
-    def plan(cls, schema: Schema, matrix: Matrix) -> Self:
+    def from_first_batch(cls, schema: Schema, matrix: Matrix) -> Self:
         """For a first batch, with no scales yet."""
         n_columns, (kinds, sizes) = len(schema.features), _describe(schema)
         dense = kinds == NUMBER
@@ -40,12 +40,12 @@ class Encoding:
         return cls(schema, places, np.zeros((n_columns, COUNT + 1)), features)
 
     @cached_property
-    def coder(self) -> Coder:
+    def coder(self) -> RowEncoder:
         """For the kernels."""
         kinds, sizes = _describe(self.schema)
         width = int(self.places.max(initial=0)) // 8 * 8 + 8
         starts = np.append(0, np.cumsum(sizes))
-        return Coder(width, kinds, self.places, self.scales, starts, self.category_features)
+        return RowEncoder(width, kinds, self.places, self.scales, starts, self.category_features)
 
     @property
     def is_number(self) -> NDArray[np.bool_]:
@@ -53,7 +53,7 @@ class Encoding:
         found: NDArray[np.bool_] = _describe(self.schema)[0] == NUMBER
         return found
 
-    def widened(self, schema: Schema) -> Self:
+    def extended(self, schema: Schema) -> Self:
         """For a schema that has all of this one's categories, and perhaps more after them."""
         if schema is self.schema:
             return self
@@ -66,8 +66,8 @@ class Encoding:
     def refined(self, matrix: Matrix, rows: NDArray[np.uint32]) -> Self:
         """With the scales that these rows suggest, for columns that have shown few values yet."""
         scales = self.scales.copy()
-        if self.places.max() < 0 and self.schema._all_numbers:
-            measure_sizes(matrix, rows, scales)
+        if self.places.max() < 0 and self.schema.is_all_numeric:
+            update_magnitudes(matrix, rows, scales)
         else:
             refine_scales(scales, matrix, rows, np.flatnonzero(self.is_number))
         return replace(self, scales=scales)
@@ -81,7 +81,7 @@ def _describe(schema: Schema) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """The kind of each column, and its number of categories."""
     kinds = np.full(len(schema.features), NUMBER, np.uint8)
     sizes = np.zeros(len(kinds), np.int64)
-    for i, feature in enumerate(() if schema._all_numbers else schema.features):
+    for i, feature in enumerate(() if schema.is_all_numeric else schema.features):
         if isinstance(feature, CategoryFeature):
             kinds[i], sizes[i] = CATEGORY, len(feature.categories)
         elif isinstance(feature, UnusedFeature):

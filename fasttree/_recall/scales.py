@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._core.recall_rows import SETTLED, read_distances
+from .._core.recall_rows import MAX_SCALE_COUNT, read_distances
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -26,7 +26,7 @@ def refine_scales(
     scales: Floats, matrix: Matrix, rows: NDArray[np.uint32], columns: NDArray[np.intp]
 ) -> None:
     """Update, from these rows, those of the columns whose scales have not settled."""
-    columns = columns[(scales[columns, COUNT] < SETTLED) | (scales[columns, SPREAD] == 0)]
+    columns = columns[(scales[columns, COUNT] < MAX_SCALE_COUNT) | (scales[columns, SPREAD] == 0)]
     if len(rows) > _SAMPLE:
         # Steps of the golden ratio cover the table evenly, and fall in with no period of it.
         places = np.arange(_SAMPLE) * 0.6180339887498949 % 1 * len(rows)
@@ -85,7 +85,7 @@ def _pool(old: tuple[Floats, ...], new: tuple[Floats, ...]) -> tuple[Floats, ...
     parts = (sizes / unit) ** 2 * [1 - share, share, 4 * share * (1 - share)]
     mean = old[0] * (1 - share) + new[0] * share
     spread = np.sqrt(parts.sum(axis=0)) * unit
-    return np.nan_to_num(mean), np.nan_to_num(spread), count.clip(0, SETTLED)
+    return np.nan_to_num(mean), np.nan_to_num(spread), count.clip(0, MAX_SCALE_COUNT)
 
 
 def _finite(values: Floats) -> Floats:

@@ -5,12 +5,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.recall_learner import DEEPEST, restore
-from .._core.recall_rows import SETTLED
+from .._core.recall_learner import MAX_DEPTH, model_from_arrays
+from .._core.recall_rows import MAX_SCALE_COUNT
 from .._data.schema import Schema
-from .encoding import Encoding
+from .encoding import RecallEncoding
 from .scales import COUNT, KNEE, ORIGIN, SPREAD
-from .state import State
+from .state import RecallState
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
@@ -18,7 +18,7 @@ _LARGEST_WEIGHT = 1e15  # no sum of products with features overflows
 _LARGEST = 1e38
 
 
-def to_arrays(state: State) -> Arrays:
+def to_arrays(state: RecallState) -> Arrays:
     """All but the schema."""
     own = {
         "seed": np.array([state.seed], np.uint64).view(np.int64),
@@ -27,7 +27,7 @@ def to_arrays(state: State) -> Arrays:
     return own | state.encoding.arrays() | state.learner.arrays()
 
 
-def from_arrays(arrays: Arrays, schema: Schema, n_classes: int) -> State:
+def from_arrays(arrays: Arrays, schema: Schema, n_classes: int) -> RecallState:
     """The inverse, which raises ValueError for arrays that no fit could have made."""
     take = _Taker(arrays)
     encoding = _read_encoding(take, schema)
@@ -40,7 +40,7 @@ def from_arrays(arrays: Arrays, schema: Schema, n_classes: int) -> State:
     _check_shelves(take, "router", n_features, n_nodes, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
     _check_shelves(take, "scorer", n_features, n_classes, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
     seed, rows = take("seed", "i8", (1,)), take("rows", "f8", (2,), 0)
-    return State(encoding, restore(arrays), int(seed.view(np.uint64)[0]), *rows.tolist())
+    return RecallState(encoding, model_from_arrays(arrays), int(seed.view(np.uint64)[0]), *rows.tolist())
 
 
 class _Taker:
@@ -64,25 +64,25 @@ class _Taker:
         return array
 
 
-def _read_encoding(take: _Taker, schema: Schema) -> Encoding:
+def _read_encoding(take: _Taker, schema: Schema) -> RecallEncoding:
     n_columns, n_categories = len(schema.features), int(schema.count_categories().sum())
     _require(n_columns > 0 and schema.derived is None, "places")
     first = 2 * n_columns
-    encoding = Encoding(
+    encoding = RecallEncoding(
         schema,
         take("places", "i4", (n_columns,), -1, n_columns),
         take("scales", "f8", (n_columns, COUNT + 1)),
         take("category_features", "i4", (n_categories,), first, first + n_categories - 1),
     )
     _require_within(encoding.scales[:, [KNEE, SPREAD]], 0, np.inf, "scales")
-    _require_within(encoding.scales[:, COUNT], 0, SETTLED, "scales")
+    _require_within(encoding.scales[:, COUNT], 0, MAX_SCALE_COUNT, "scales")
     _require(not encoding.scales[~encoding.is_number, ORIGIN].any(), "scales")  # codes stay codes
     return encoding
 
 
 def _check_nodes(take: _Taker, n_classes: int, width: int) -> int:
-    """Returns their number. `restore` checks that they form a tree."""
-    _require(take("progress", "i8", (2,), 0, 2**50)[0] <= DEEPEST, "progress")
+    """Returns their number. `model_from_arrays` checks that they form a tree."""
+    _require(take("progress", "i8", (2,), 0, 2**50)[0] <= MAX_DEPTH, "progress")
     take("bernstein_factor", "f8", (1,), 0, 1e6)
     n_pairs = len(take("parents", "i4", (None,)))
     n_nodes = 2 * n_pairs + 1

@@ -10,12 +10,12 @@ from .._data.schema import Schema
 from .._export.conditions import Condition, branch_conditions, describe, narrowed
 from .._export.outcomes import Outcomes
 from .._tree.tree import Tree
-from .rule import Rule, Rules
+from .rule import Rule, RuleSequence
 
 
 def tree_to_rules(
     tree: Tree, schema: Schema, classes: NDArray[Any] | None, class_weight: Any = None
-) -> Rules:
+) -> RuleSequence:
     """The rules, in the order in which the tree prints its leaves."""
     outcomes, words = Outcomes(tree, classes, class_weight), cache(partial(describe, schema=schema))
 
@@ -31,7 +31,7 @@ def tree_to_rules(
             _outcome=outcomes.describe(leaf),
         )
 
-    return Rules(rule(leaf, path) for leaf, path in _paths(tree) if outcomes.sizes[leaf])
+    return RuleSequence(rule(leaf, path) for leaf, path in _paths(tree) if outcomes.sizes[leaf])
 
 
 def _paths(tree: Tree) -> Iterator[tuple[int, dict[int, Condition]]]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.branches import Branches
+from .._core.branches import BranchConditions
 from .._core.matrix import Matrix
 from .._threads import count_threads
 from .._tree.branches import END, as_branches
@@ -33,7 +33,7 @@ class Matcher:
     def first_rules(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.intp]:
         """The first rule that each row meets, or the number of rules if it meets none."""
         n_threads = count_threads(n_jobs, matrix.n_rows // ROWS_PER_THREAD)
-        return self._branches.first_rules(self.rules, matrix, n_threads)
+        return self._branches.find_first_match(self.rules, matrix, n_threads)
 
     def find_used_columns(self) -> NDArray[np.bool_]:
         """Those that some condition is on."""
@@ -41,7 +41,7 @@ class Matcher:
         return np.bincount(columns, minlength=self.tree.n_features) > 0
 
     @cached_property
-    def _branches(self) -> Branches:
+    def _branches(self) -> BranchConditions:
         return as_branches(self.tree, self.nodes)
 
     def __reduce__(self) -> tuple[Any, ...]:

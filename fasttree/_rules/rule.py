@@ -38,7 +38,7 @@ class Rule:
         return f"if {' and '.join(clauses)} then {self._outcome}"
 
 
-class Rules(tuple[Rule, ...]):
+class RuleSequence(tuple[Rule, ...]):
     """A tuple of rules that prints one to a line."""
 
     def __repr__(self) -> str:

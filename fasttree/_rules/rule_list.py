@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.schema import Schema
-from .._estimators.base import accuracy_of
-from .rule import Rule, Rules
+from .._estimators.base import accuracy_scorer
+from .rule import Rule, RuleSequence
 
 if TYPE_CHECKING:
     from .matching import Matcher
@@ -31,7 +31,7 @@ class RuleList(Sequence[Rule]):
     """
 
     classes_: NDArray[Any]
-    _rules: Rules
+    _rules: RuleSequence
     _otherwise: Rule
     _answers: NDArray[np.intp]  # each rule's place in classes_, and then the default's
     _matcher: "Matcher"
@@ -71,7 +71,7 @@ class RuleList(Sequence[Rule]):
         -------
         ndarray of shape (n_rows,)
         """
-        labels: NDArray[Any] = self.classes_[self._best_classes(X)]
+        labels: NDArray[Any] = self.classes_[self._predict_class_indices(X)]
         return labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -88,10 +88,10 @@ class RuleList(Sequence[Rule]):
         float
             The weighted share of rows whose class is predicted.
         """
-        best = self._best_classes(X)
-        return accuracy_of(X, y, sample_weight, self.classes_, len(best))(best)
+        best = self._predict_class_indices(X)
+        return accuracy_scorer(X, y, sample_weight, self.classes_, len(best))(best)
 
-    def _best_classes(self, X: Any) -> NDArray[np.intp]:
+    def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
         return self._answers[self.apply(X)]
 
     def __len__(self) -> int:

@@ -7,24 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.evidence import Evidence
-from .._core.precedence import arrange
-from .._core.subsets import choose_subsets
+from .._core.evidence import RuleCoverage
+from .._core.precedence import order_rules
+from .._core.subsets import select_rules
 from .._core.subtrees import subtree_sums
-from .._core.team import Team
-from .._core.widening import widen_paths
+from .._core.team import ThreadPool
+from .._core.widening import generalize_paths
 from .._data.schema import Schema
-from .._estimators.training import Rows
+from .._estimators.training import Dataset
 from .._export.conditions import Condition, branch_conditions, describe, narrowed
 from .._export.outcomes import describe_class, label_at, sizes_of_nodes
-from .._memory import require_memory
+from .._memory import check_memory
 from .._threads import count_threads
 from .._tree.branches import END, as_branches
 from .._tree.pruning import confidence_limits
 from .._tree.shares import best_classes
 from .._tree.tree import Tree
 from .matching import ROWS_PER_THREAD, Matcher
-from .rule import Rule, Rules
+from .rule import Rule, RuleSequence
 from .rule_list import RuleList
 
 
@@ -52,27 +52,27 @@ class _Drafts:
         return np.searchsorted(self.classes, np.arange(n_classes + 1)).astype(np.int64)
 
 
-def simplify(
-    tree: Tree, schema: Schema, classes: NDArray[Any], rows: Rows, level: float, n_jobs: int | None
+def build_rule_list(
+    tree: Tree, schema: Schema, classes: NDArray[Any], rows: Dataset, level: float, n_jobs: int | None
 ) -> RuleList:
     """The rule list of a tree, judged on its training rows at a confidence level."""
     has_rule = (tree.kind == Tree.LEAF) & (sizes_of_nodes(tree) > 0)
     vocabulary = _read_vocabulary(tree, has_rule)
     n_rows, n_leaves = len(rows.y), int(has_rule.sum())
-    require_memory(
+    check_memory(
         (len(vocabulary.conditions) + n_leaves) * n_rows / 8,
         f"The rules of {n_leaves:,} leaves, judged on {n_rows:,} rows,",
         "Prune the tree first",
     )
-    with Team(count_threads(n_jobs, n_rows // ROWS_PER_THREAD)) as team:
+    with ThreadPool(count_threads(n_jobs, n_rows // ROWS_PER_THREAD)) as pool:
         branches = as_branches(tree, vocabulary.nodes)
-        evidence = Evidence(branches, rows.matrix, rows.y, rows.width, rows.weights, team)
+        evidence = RuleCoverage(branches, rows.matrix, rows.y, rows.width, rows.weights, pool)
         drafts = _widen(evidence, tree, has_rule, vocabulary, level)
         bits = _bits_of_conditions(tree.feature[tree.parent[vocabulary.nodes]])
         drafts = drafts[
-            choose_subsets(evidence, drafts.rules, drafts.class_starts(rows.width), bits)
+            select_rules(evidence, drafts.rules, drafts.class_starts(rows.width), bits)
         ]
-        order, default = arrange(
+        order, default = order_rules(
             evidence, drafts.rules, drafts.classes, drafts.class_starts(rows.width)
         )
     drafts = drafts[order]
@@ -90,7 +90,7 @@ def simplify(
         outcome = describe_class(label, share, support, is_weighted)
         return Rule(words, label, support, share, None, leaf, outcome)
 
-    rules = Rules(map(rule, range(len(order)), drafts.rules, drafts.leaves.tolist()))
+    rules = RuleSequence(map(rule, range(len(order)), drafts.rules, drafts.leaves.tolist()))
     otherwise = rule(len(rules), np.empty(0, np.int32), 0)
     return RuleList(classes, rules, otherwise, answers, matcher, schema, n_jobs)
 
@@ -111,7 +111,7 @@ def _read_vocabulary(tree: Tree, has_rule: NDArray[np.bool_]) -> _Vocabulary:
 
 
 def _widen(
-    evidence: Evidence,
+    evidence: RuleCoverage,
     tree: Tree,
     has_rule: NDArray[np.bool_],
     vocabulary: _Vocabulary,
@@ -120,7 +120,7 @@ def _widen(
     """The distinct rules that beat guessing, by class and then by pessimistic error."""
     leaves = np.flatnonzero(has_rule).astype(np.int32)
     classes = best_classes(tree)[leaves]
-    rules, rates = widen_paths(
+    rules, rates = generalize_paths(
         evidence,
         leaves,
         classes,
@@ -144,7 +144,7 @@ def _bits_of_conditions(columns: NDArray[np.int32]) -> NDArray[np.float64]:
 
 
 def _recount(
-    deciders: NDArray[np.intp], answers: NDArray[np.intp], rows: Rows
+    deciders: NDArray[np.intp], answers: NDArray[np.intp], rows: Dataset
 ) -> tuple[NDArray[Any], NDArray[np.float64]]:
     """The weight of the rows that each rule decides, and the share of it that is right."""
     right = answers[deciders] == rows.y

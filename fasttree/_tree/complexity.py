@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.links import weakest_links
-from .._data.compromise import compromise
+from .._core.links import find_weakest_links
+from .._data.compromise import combine_validation_losses
 from . import edits
-from .importance import impurity_masses, impurity_removed
+from .importance import weighted_impurities, impurity_decreases
 from .tree import Tree
 
 _SLACK = 1 + 1e-9  # an alpha from the path prunes its link, whoever rounded it
@@ -30,7 +30,7 @@ def path(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     alphas, restored = _links(tree)
     heads = np.flatnonzero(~np.isnan(restored))
     heads = heads[np.argsort(alphas[heads], kind="stable")]
-    masses = impurity_masses(tree)
+    masses = weighted_impurities(tree)
     if np.any(tree.missing_child == Tree.NO_CHILD):  # some rows end before the leaves
         unpruned = max(masses[0] - restored[heads].sum(), 0)
     else:
@@ -48,7 +48,7 @@ def cross_validate(
     """The alpha with the best held-out score, or the largest that is within a standard error.
 
     If the ``folds`` are blocks of dependent rows, ``random_folds`` give a second opinion; see
-    `compromise` for the ``tolerance``.
+    `combine_validation_losses` for the ``tolerance``.
     """
     steps = path(tree)[0]
     steps = steps[np.append(steps[1:] > steps[:-1] * _SLACK, True)]  # ties, however rounded
@@ -58,8 +58,8 @@ def cross_validate(
     curves = [_losses_by_fold(each, limits) for each in (folds, random_folds) if each]
     scores = [curve[:, _PROPER].sum(axis=0) for curve in curves]
     best = scores[0].argmin()
-    if random_folds is not None:  # `compromise` goes from the smallest tree
-        best = compromise(scores[0][::-1], scores[1][::-1], tolerance)[::-1].argmin()
+    if random_folds is not None:  # `combine_validation_losses` goes from the smallest tree
+        best = combine_validation_losses(scores[0][::-1], scores[1][::-1], tolerance)[::-1].argmin()
     is_as_good = np.ones(len(candidates), bool)
     for curve in curves:
         # Trees are compared fold by fold, since most of a loss's variance is common to them all.
@@ -84,4 +84,4 @@ def _losses_by_fold(folds: Iterable[Fold], limits: NDArray[np.float64]) -> NDArr
 
 
 def _links(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    return weakest_links(impurity_removed(tree), tree.n_children, tree.parent)
+    return find_weakest_links(impurity_decreases(tree), tree.n_children, tree.parent)

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.subtrees import lay_out
+from .._core.subtrees import renumber_nodes
 from .layout import run_lengths
-from .stack import Stack
+from .stack import TreeArrays
 from .tree import Tree
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -19,22 +19,22 @@ _OF_ROWS = "n_samples", "weight", "impurity"
 _RUNS = {"category_start": ["categories"], "value_start": ["value_index", "value_data"]}
 
 
-def own_tests(tree: Tree, keep: NDArray[np.bool_] | bool = True) -> NDArray[np.int32]:
-    """For `with_tests`: each test where it is, if it is to be kept."""
+def split_sources(tree: Tree, keep: NDArray[np.bool_] | bool = True) -> NDArray[np.int32]:
+    """For `with_splits`: each test where it is, if it is to be kept."""
     nodes = np.arange(tree.n_nodes, dtype=np.int32)
     return np.where((tree.kind != Tree.LEAF) & keep, nodes, np.int32(-1))
 
 
 def collapse(tree: Tree, keep: NDArray[np.bool_]) -> Tree:
     """Make a leaf of every node that is not flagged."""
-    return with_tests(tree, own_tests(tree, keep))
+    return with_splits(tree, split_sources(tree, keep))
 
 
-def with_tests(tree: Tree, tests: NDArray[np.int32]) -> Tree:
+def with_splits(tree: Tree, tests: NDArray[np.int32]) -> Tree:
     """Give each node the test and children of ``tests[node]``: itself, one below it, or -1."""
-    if np.array_equal(tests, own_tests(tree)):
+    if np.array_equal(tests, split_sources(tree)):
         return tree
-    old, first_child = lay_out(tests, tree.first_child, tree.n_children)
+    old, first_child = renumber_nodes(tests, tree.first_child, tree.n_children)
     return _like(tree, _assemble(tree.arrays, first_child, old, old, tests[old]))
 
 
@@ -50,15 +50,15 @@ def graft(tree: Tree, node: int, scion: Tree) -> Tree:
         weight /= weight.max()
         weight *= tree.weight[node] or tree.weight[0] / max(tree.n_samples[0], 1)
     weight[0] = tree.weight[node]  # which is its share of the rows that miss a value above
-    both = _join(tree, Stack.joining([with_arrays(scion, weight=weight)]))
+    both = _join(tree, TreeArrays.joining([with_arrays(scion, weight=weight)]))
     return Tree(_transplant(tree, both, node, tree.n_nodes).arrays, *_sizes(tree))
 
 
-def graft_all(tree: Tree, nodes: NDArray[np.intp], scions: Sequence[Stack]) -> Tree:
+def graft_all(tree: Tree, nodes: NDArray[np.intp], scions: Sequence[TreeArrays]) -> Tree:
     """Put the scions, as they are, in the places of these leaves."""
     if not scions:
         return tree
-    joined = Stack.joining(scions)
+    joined = TreeArrays.joining(scions)
     roots = tree.n_nodes + np.cumsum(joined.sizes) - joined.sizes
     return _transplant(tree, _join(tree, joined), nodes, roots)
 
@@ -68,7 +68,7 @@ def _transplant(like: Tree, source: Arrays, places: Any, nodes: Any) -> Tree:
     moved = np.arange(len(source["kind"]), dtype=np.int32)
     moved[places] = nodes
     tests = np.where(source["kind"][moved] != Tree.LEAF, moved, np.int32(-1))
-    old, first_child = lay_out(tests, source["first_child"], source["n_children"])
+    old, first_child = renumber_nodes(tests, source["first_child"], source["n_children"])
     return _like(like, _assemble(source, first_child, old, moved[old], tests[old]))
 
 
@@ -134,7 +134,7 @@ def with_arrays(tree: Tree, **arrays: NDArray[Any]) -> Tree:
     return _like(tree, {**tree.arrays, **arrays})
 
 
-def favour_classes(tree: Tree, ranks: NDArray[np.intp]) -> Tree:
+def break_class_ties(tree: Tree, ranks: NDArray[np.intp]) -> Tree:
     """Break ties for the largest share in order of rank, by the least that a double can."""
     starts, lengths = tree.value_start[:-1], np.diff(tree.value_start)
     largest = np.repeat(np.maximum.reduceat(tree.value_data, starts), lengths)
@@ -185,9 +185,9 @@ def _assemble(
     return arrays
 
 
-def _join(tree: Tree, others: Stack) -> Arrays:
+def _join(tree: Tree, others: TreeArrays) -> Arrays:
     """All their nodes, numbered in one run."""
-    stack = Stack.joining([tree, others])
+    stack = TreeArrays.joining([tree, others])
     joined: Arrays = stack.arrays | {"first_child": stack.first_children().astype(np.int32)}
     for starts in _RUNS:
         joined[starts] = np.append(0, np.cumsum(run_lengths(joined[starts], stack.sizes)))

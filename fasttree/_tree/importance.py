@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .tree import Tree
 
 
-def fall_in(tree: Tree, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+def decrease_by_split(tree: Tree, totals: NDArray[np.float64]) -> NDArray[np.float64]:
     """By how much each node's test lowers a total over its rows, such as impurity or errors."""
     parent = tree.parent[1:]
     passed_on = np.ones(tree.n_nodes)
@@ -19,23 +19,23 @@ def fall_in(tree: Tree, totals: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(tree.kind == Tree.LEAF, 0.0, fall)
 
 
-def impurity_masses(tree: Tree) -> NDArray[np.float64]:
+def weighted_impurities(tree: Tree) -> NDArray[np.float64]:
     """Each node's impurity, times its share of the weight."""
     masses: NDArray[np.float64] = tree.impurity * (tree.weight / tree.weight.max())
     return masses
 
 
-def impurity_removed(tree: Tree) -> NDArray[np.float64]:
+def impurity_decreases(tree: Tree) -> NDArray[np.float64]:
     """The fall in impurity at each test, times the node's share of the weight."""
-    masses = impurity_masses(tree)
-    removed = fall_in(tree, masses)
+    masses = weighted_impurities(tree)
+    removed = decrease_by_split(tree, masses)
     return np.where(removed > 1e-12 * masses, removed, 0.0)  # the rest is rounding
 
 
 def impurity_importances(tree: Tree) -> NDArray[np.float64]:
     """Each feature's share of the impurity that the tree removes; zeros if it removes none."""
     inner = tree.kind != Tree.LEAF
-    totals = np.bincount(tree.feature[inner], impurity_removed(tree)[inner], tree.n_features)
+    totals = np.bincount(tree.feature[inner], impurity_decreases(tree)[inner], tree.n_features)
     return totals / (totals.sum() or 1.0)
 
 
@@ -48,7 +48,7 @@ def mean_importances(
         trees, np.ones(len(trees)) if weights is None else weights, strict=True
     ):
         inner = tree.kind != Tree.LEAF
-        removed = impurity_removed(tree)[inner]
+        removed = impurity_decreases(tree)[inner]
         np.add.at(totals, tree.feature[inner], removed / (removed.sum() or 1.0) * weight)
     totals /= totals.sum() or 1.0
     return totals

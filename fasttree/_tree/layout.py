@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.sources import MOST_COLUMNS
-from .._data.targets import MOST_VALUES
+from .._data.sources import MAX_COLUMNS
+from .._data.targets import MAX_VALUES
 
 LEAF, THRESHOLD, CATEGORY_SET = range(3)
 EVERY_CHILD, NO_CHILD = -1, -2
-MOST_NODES = 2**31 - 1
+MAX_NODES = 2**31 - 1
 
 DTYPES = {
     "kind": "u1",
@@ -71,11 +71,11 @@ def checked_copy(
     """Copy arrays, raising ValueError unless they describe a sound tree, or some of ``sizes``."""
     _require(given.keys() == DTYPES.keys(), f"its arrays must be {', '.join(DTYPES)}")
     _require(
-        0 < n_features <= MOST_COLUMNS and 0 < n_values <= MOST_VALUES,
-        f"a size is out of range: n_features is from 1 to {MOST_COLUMNS:,}, "
-        f"and n_values from 1 to {MOST_VALUES:,}",
+        0 < n_features <= MAX_COLUMNS and 0 < n_values <= MAX_VALUES,
+        f"a size is out of range: n_features is from 1 to {MAX_COLUMNS:,}, "
+        f"and n_values from 1 to {MAX_VALUES:,}",
     )
-    _require(np.size(given["kind"]) <= MOST_NODES, f"it has over {MOST_NODES:,} nodes")
+    _require(np.size(given["kind"]) <= MAX_NODES, f"it has over {MAX_NODES:,} nodes")
     arrays = {name: _copy(name, given[name]) for name in DTYPES}
     n_nodes = len(arrays["kind"])
     sizes = np.array([n_nodes]) if sizes is None else sizes

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.derived import Derived
-from .._data.omitted import keep_categories, no_categories
+from .._data.derived import DerivedFeatures
+from .._data.omitted import keep_categories, empty_category_masks
 from .._data.schema import Schema
 from .layout import parents
-from .stack import Stack
+from .stack import TreeArrays
 from .tree import Tree
 
 
@@ -21,16 +21,16 @@ def without_unused_categories(schema: Schema, trees: Sequence[Tree]) -> Schema:
 
     A category that no split lists, and that is in no key that is used, goes the way of unseen ones.
     """
-    used = no_categories(schema)
+    used = empty_category_masks(schema)
     if not used:
         return schema
-    stack = Stack.of(trees)
-    pairs = stack.columns_of_categories().astype(np.int64) << 32 | stack.arrays["categories"]
+    stack = TreeArrays.of(trees)
+    pairs = stack.category_features().astype(np.int64) << 32 | stack.arrays["categories"]
     columns, categories = np.divmod(np.unique(pairs), 1 << 32)
     for column, flags in used.items():
         flags[categories[slice(*np.searchsorted(columns, [column, column + 1]))]] = True
 
-    if derived := used_statistics(schema, stack):
+    if derived := used_target_encodings(schema, stack):
         for sources, keys in zip(
             derived.sources.tolist(), np.split(derived.keys, derived.starts[1:-1]), strict=True
         ):
@@ -41,12 +41,12 @@ def without_unused_categories(schema: Schema, trees: Sequence[Tree]) -> Schema:
     return keep_categories(replace(schema, derived=derived), used)
 
 
-def used_statistics(schema: Schema, trees: Sequence[Tree]) -> Derived | None:
+def used_target_encodings(schema: Schema, trees: Sequence[Tree]) -> DerivedFeatures | None:
     """The schema's tables, less the keys that every split sends the way of an unlisted key."""
     derived = schema.derived
     if derived is None:
         return None
-    stack, width = Stack.of(trees), derived.values.shape[1]
+    stack, width = TreeArrays.of(trees), derived.values.shape[1]
     splits = parents(stack.first_children(), stack.arrays["n_children"])
     columns = np.where(splits >= 0, stack.arrays["feature"][splits], -1) - len(schema.features)
     columns, bounds = columns[columns >= 0], stack.arrays["upper"][columns >= 0]

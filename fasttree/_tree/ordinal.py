@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from .._core.matrix import Matrix
 from .._core.ordinal import reachable_ranges, read_column
 from .._data.categories import CategoryFeature
-from .._data.columns import Converted, any_gaps
+from .._data.columns import ConvertedColumn, mask_or_none
 from .._data.schema import Schema
-from .._memory import require_memory
+from .._memory import check_memory
 from .layout import CATEGORY_SET, PER_NODE, parents, run_lengths, run_starts
-from .stack import Stack
+from .stack import TreeArrays
 from .tree import Tree
 
 _BYTES_PER_CATEGORY = 24  # of one that is listed, while the lists are made
@@ -25,11 +25,11 @@ _BYTES_PER_CATEGORY = 24  # of one that is listed, while the lists are made
 
 def ordered_columns(schema: Schema) -> dict[int, int]:
     """The number of categories in each ordered column, by its position among the used ones."""
-    if schema._all_numbers:
+    if schema.is_all_numeric:
         return {}
     return {
         i: len(feature.categories)
-        for i, feature in enumerate(map(schema.features.__getitem__, schema.used))
+        for i, feature in enumerate(map(schema.features.__getitem__, schema.used_columns))
         if isinstance(feature, CategoryFeature) and feature.ordered
     }
 
@@ -41,7 +41,7 @@ def count_unordered(schema: Schema) -> NDArray[np.int32]:
     return counts
 
 
-def columns_with_ranks(columns: list[Converted], schema: Schema) -> list[Converted]:
+def columns_with_ranks(columns: list[ConvertedColumn], schema: Schema) -> list[ConvertedColumn]:
     """The used columns, with the ordered ones as ranks."""
     ordered = ordered_columns(schema)
     return [_ranks(c[0], ordered[i]) if i in ordered else c for i, c in enumerate(columns)]
@@ -54,24 +54,24 @@ def with_ranks(matrix: Matrix, schema: Schema) -> Matrix:
     ranks = [_ranks(read_column(matrix, i), n) for i, n in ordered.items()]
     sources = np.arange(matrix.n_columns)
     sources[list(ordered)] = matrix.n_columns + np.arange(len(ranks))
-    return matrix.beside(Matrix.from_columns(matrix.n_rows, ranks)).columns(sources.tolist())
+    return matrix.hstack(Matrix.from_columns(matrix.n_rows, ranks)).select_columns(sources.tolist())
 
 
 def tree_with_category_sets(tree: Tree, schema: Schema) -> Tree:
     """`with_category_sets` for one tree."""
     if not ordered_columns(schema):
         return tree
-    stack = Stack(tree.arrays, np.array([tree.n_nodes]), tree.n_features, tree.n_values)
+    stack = TreeArrays(tree.arrays, np.array([tree.n_nodes]), tree.n_features, tree.n_values)
     converted: Tree = with_category_sets(stack, schema)[0]
     return converted
 
 
-def with_category_sets(stack: Stack, schema: Schema) -> Stack:
+def with_category_sets(stack: TreeArrays, schema: Schema) -> TreeArrays:
     """Restate the thresholds on ranks of binary trees that read all the schema's columns."""
     if not (ordered := ordered_columns(schema)):
         return stack
     sizes = np.zeros(stack.n_features + 1, np.int64)  # the last is for leaves
-    sizes[[schema.used[i] for i in ordered]] = list(ordered.values())
+    sizes[[schema.used_columns[i] for i in ordered]] = list(ordered.values())
     arrays, first_child = stack.arrays, stack.first_children()
     splits = np.flatnonzero(sizes[arrays["feature"]])
     lefts, n_categories = first_child[splits], sizes[arrays["feature"][splits]]
@@ -93,19 +93,19 @@ def with_category_sets(stack: Stack, schema: Schema) -> Stack:
     return _swap_siblings(replace(stack, arrays=arrays), lefts[is_swapped])
 
 
-def _ranks(codes: NDArray[Any], n_categories: int) -> Converted:
+def _ranks(codes: NDArray[Any], n_categories: int) -> ConvertedColumn:
     """A column of category numbers as plain numbers. An unseen category has no rank."""
     is_known = (codes >= 0) & (codes < n_categories)
-    return np.where(is_known, codes, 0).astype(np.int32), any_gaps(~is_known), False
+    return np.where(is_known, codes, 0).astype(np.int32), mask_or_none(~is_known), False
 
 
 def _with_lists(
-    stack: Stack, nodes: NDArray[np.int64], firsts: NDArray[np.int64], counts: NDArray[np.int64]
+    stack: TreeArrays, nodes: NDArray[np.int64], firsts: NDArray[np.int64], counts: NDArray[np.int64]
 ) -> dict[str, NDArray[Any]]:
     """The arrays of categories, once these nodes list so many from their first."""
     subject = "The sets of ordered categories"
-    require_memory(_BYTES_PER_CATEGORY * float(counts.sum()), subject, "Pass their codes instead")
-    listed, lengths = stack.arrays["categories"], stack.count_listed()
+    check_memory(_BYTES_PER_CATEGORY * float(counts.sum()), subject, "Pass their codes instead")
+    listed, lengths = stack.arrays["categories"], stack.category_counts()
     sources = np.cumsum(lengths) - lengths
     sources[nodes], lengths[nodes] = len(listed) + firsts, counts
     ranks = np.arange((firsts + counts).max(initial=0), dtype=np.int32)
@@ -115,7 +115,7 @@ def _with_lists(
     }
 
 
-def _swap_siblings(stack: Stack, lefts: NDArray[np.int64]) -> Stack:
+def _swap_siblings(stack: TreeArrays, lefts: NDArray[np.int64]) -> TreeArrays:
     """Exchange these nodes with the next. The lists of categories stay where they are."""
     old = np.arange(len(stack.arrays["kind"]))
     old[lefts], old[lefts + 1] = lefts + 1, lefts

@@ -5,15 +5,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.descent import Descent
+from .._core.descent import RowTraversal
 from .._core.matrix import Matrix
 from .._core.raising import estimate_errors, prune_and_raise
-from .._core.subtrees import subtree_sums, worth_keeping
-from .._core.tallies import losses_saved, recount_classes
+from .._core.subtrees import subtree_sums, find_splits_to_keep
+from .._core.tallies import compute_node_losses, recount_classes
 from .._core.targets import Targets
 from . import edits
-from .importance import fall_in
-from .shares import best_classes, largest_shares
+from .importance import decrease_by_split
+from .shares import best_classes, max_probabilities
 from .tree import Tree
 
 _MARGIN = 0.1 + 1e-6  # estimated errors by which the smaller tree may be worse
@@ -30,7 +30,7 @@ def held_out_losses(
     tree: Tree, matrix: Matrix, targets: Targets, unit: float, has_all_branches: bool = True
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each node's error and proper score as a leaf, and how much of both its test saves."""
-    return losses_saved(Descent(tree._view, matrix, targets, False, has_all_branches), unit)
+    return compute_node_losses(RowTraversal(tree._view, matrix, targets, False, has_all_branches), unit)
 
 
 def reduced_error(
@@ -39,15 +39,15 @@ def reduced_error(
     """The smallest subtree with the least loss on these rows."""
     losses, saved = held_out_losses(tree, matrix, targets, unit, has_all_branches)
     benefits = np.ascontiguousarray(saved[:, 0])
-    return edits.collapse(tree, worth_keeping(benefits, tree.parent, 1e-12 * losses[:, 0]))
+    return edits.collapse(tree, find_splits_to_keep(benefits, tree.parent, 1e-12 * losses[:, 0]))
 
 
 def error_based(tree: Tree, level: float, weights: NDArray[np.float64]) -> Tree:
     """Prune by the errors that the tree's own statistics predict, given its weights in rows."""
-    errors = weights * (1 - largest_shares(tree))
-    benefits = fall_in(tree, estimate_errors(weights, errors, confidence_limits(level)))
+    errors = weights * (1 - max_probabilities(tree))
+    benefits = decrease_by_split(tree, estimate_errors(weights, errors, confidence_limits(level)))
     return edits.collapse(
-        tree, worth_keeping(benefits, tree.parent, np.full(tree.n_nodes, _MARGIN))
+        tree, find_splits_to_keep(benefits, tree.parent, np.full(tree.n_nodes, _MARGIN))
     )
 
 
@@ -63,15 +63,15 @@ def error_based_on_rows(
 
     If one was, the statistics below it are stale until `recount`.
     """
-    tests = edits.own_tests(tree)
-    descent = Descent(tree._view, matrix, targets, True, has_all_branches)
+    tests = edits.split_sources(tree)
+    descent = RowTraversal(tree._view, matrix, targets, True, has_all_branches)
     prune_and_raise(descent, tests, tree.depth, confidence_limits(level), raising)
-    return edits.with_tests(tree, tests), bool((tests > np.arange(tree.n_nodes)).any())
+    return edits.with_splits(tree, tests), bool((tests > np.arange(tree.n_nodes)).any())
 
 
 def recount(tree: Tree, matrix: Matrix, targets: Targets) -> Tree:
     """A classification tree, which has all its branches, with the statistics of these rows."""
-    descent = Descent(tree._view, matrix, targets, True, True)
+    descent = RowTraversal(tree._view, matrix, targets, True, True)
     tree = edits.with_arrays(tree, **recount_classes(descent, tree.parent))
     below = np.bincount(tree.parent[1:], tree.weight[1:], tree.n_nodes)
     if not below[tree.missing_child == Tree.EVERY_CHILD].all():  # pruning left no such test
@@ -79,9 +79,9 @@ def recount(tree: Tree, matrix: Matrix, targets: Targets) -> Tree:
     return tree
 
 
-def without_idle_subtrees(tree: Tree) -> Tree:
+def collapse_useless_subtrees(tree: Tree) -> Tree:
     """C4.5's collapse: drop the subtrees that make no fewer training errors than a leaf."""
-    errors_saved = subtree_sums(fall_in(tree, _training_errors(tree)), tree.parent)
+    errors_saved = subtree_sums(decrease_by_split(tree, _training_errors(tree)), tree.parent)
     return edits.collapse(tree, errors_saved > 1e-3)
 
 
@@ -97,4 +97,4 @@ def merge_leaves(tree: Tree, classifies: bool) -> Tree:
 
 
 def _training_errors(tree: Tree) -> NDArray[np.float64]:
-    return tree.weight * (1 - largest_shares(tree))
+    return tree.weight * (1 - max_probabilities(tree))

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.journey import find_best_classes, find_ends, find_values
+from .._core.journey import predict_classes, predict_leaves, predict_values
 from .._core.matrix import Matrix
-from .._core.router import Router
+from .._core.router import CompiledModel
 from .._threads import count_threads
-from .stack import Stack
+from .stack import TreeArrays
 from .tree import Tree
 
 if TYPE_CHECKING:
-    from .._core.sieve import Sieve
+    from .._core.sieve import BinnedForest
 
 _WALKS_PER_THREAD = 2048
 SIFTS_PER_THREAD = 1 << 16  # rows times trees
@@ -39,17 +39,17 @@ class Routing:
         def _trees(self) -> Sequence[Tree]: ...
 
     @property
-    def _router(self) -> Router:
+    def _compiled(self) -> CompiledModel:
         raise NotImplementedError
 
     @property
-    def _sieve(self) -> "Sieve | None":
+    def _sieve(self) -> "BinnedForest | None":
         """A quicker way to the router's values, which small trees that are summed may have."""
         return None
 
     def _find_used_columns(self) -> NDArray[np.bool_]:
         """Those that some tree splits."""
-        parts = [trees] if isinstance(trees := self._trees, Stack) else trees
+        parts = [trees] if isinstance(trees := self._trees, TreeArrays) else trees
         is_used = np.zeros(parts[0].n_features + 1, bool)  # the last is for leaves
         for part in parts:
             is_used[part.arrays["feature"]] = True
@@ -58,14 +58,14 @@ class Routing:
     def _count_threads(self, n_rows: int) -> int:
         if n_rows == 1:
             return 1
-        n_walks = n_rows * self._router.n_trees
+        n_walks = n_rows * self._compiled.n_trees
         return count_threads(self.n_jobs, min(n_rows, n_walks // _WALKS_PER_THREAD))
 
     def _ends(self, X: Any) -> NDArray[np.intp]:
         matrix = self._read(X, ordered=False)
-        return find_ends(self._router, matrix, self._count_threads(matrix.n_rows))
+        return predict_leaves(self._compiled, matrix, self._count_threads(matrix.n_rows))
 
-    def _estimates(self, X: Any) -> NDArray[np.float64]:
+    def _predict_values(self, X: Any) -> NDArray[np.float64]:
         return self._scores(self._read(X, ordered=False))
 
     def _scores(self, matrix: Matrix) -> NDArray[np.float64]:
@@ -73,9 +73,9 @@ class Routing:
         n_rows = matrix.n_rows
         if n_rows >= _FEWEST_SIFTED_ROWS and (sieve := self._sieve):
             n_portions = min(n_rows // 256, n_rows * sieve.n_trees // SIFTS_PER_THREAD)
-            return sieve.sums(matrix, count_threads(self.n_jobs, n_portions))
-        return find_values(self._router, matrix, self._count_threads(n_rows))
+            return sieve.predict_values(matrix, count_threads(self.n_jobs, n_portions))
+        return predict_values(self._compiled, matrix, self._count_threads(n_rows))
 
-    def _best_classes(self, X: Any) -> NDArray[np.intp]:
+    def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
         matrix = self._read(X, ordered=False)
-        return find_best_classes(self._router, matrix, self._count_threads(matrix.n_rows))
+        return predict_classes(self._compiled, matrix, self._count_threads(matrix.n_rows))

@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 from .tree import Tree
 
 
-def largest_shares(tree: Tree) -> NDArray[np.float64]:
+def max_probabilities(tree: Tree) -> NDArray[np.float64]:
     """The share of each node's best class."""
     return np.maximum.reduceat(tree.value_data, tree.value_start[:-1])
 
 
 def best_classes(tree: Tree) -> NDArray[np.int32]:
     """Each node's class: the first of those with the largest share."""
-    is_best = tree.value_data == np.repeat(largest_shares(tree), np.diff(tree.value_start))
+    is_best = tree.value_data == np.repeat(max_probabilities(tree), np.diff(tree.value_start))
     best = np.flatnonzero(is_best)
     classes: NDArray[np.int32] = tree.value_index[best[best.searchsorted(tree.value_start[:-1])]]
     return classes

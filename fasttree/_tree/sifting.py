@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from .._core.cuts import Cuts
-from .._core.sieve import Sieve
+from .._core.cuts import BinMapper
+from .._core.sieve import BinnedForest
 from .layout import CATEGORY_SET, THRESHOLD
-from .stack import Stack
+from .stack import TreeArrays
 
 _MOST_NODES, _MOST_EDGES = 256, 254
 
 
-def sieve_for(stack: Stack) -> Sieve | None:
+def sieve_for(stack: TreeArrays) -> BinnedForest | None:
     """None if the trees do not suit one."""
-    cuts = _cuts_of(stack) if _suits_a_sieve(stack) else None
-    return None if cuts is None else Sieve(stack.views, cuts)
+    bin_mapper = _cuts_of(stack) if _suits_a_sieve(stack) else None
+    return None if bin_mapper is None else BinnedForest(stack.views, bin_mapper)
 
 
-def _suits_a_sieve(stack: Stack) -> bool:
+def _suits_a_sieve(stack: TreeArrays) -> bool:
     arrays, outputs = stack.arrays, stack.arrays["value_index"]
     right_of_sets = stack.first_children()[arrays["kind"] == CATEGORY_SET] + 1
     return bool(
@@ -25,16 +25,16 @@ def _suits_a_sieve(stack: Stack) -> bool:
         and arrays["missing_child"].min() >= 0
         and len(outputs) == len(arrays["kind"])
         and (outputs == np.repeat(outputs[np.cumsum(stack.sizes) - 1], stack.sizes)).all()
-        and not stack.count_listed()[right_of_sets].any()
+        and not stack.category_counts()[right_of_sets].any()
     )
 
 
-def _cuts_of(stack: Stack) -> Cuts | None:
+def _cuts_of(stack: TreeArrays) -> BinMapper | None:
     """Every finite threshold and listed category; None if a column has too many."""
     arrays, lefts = stack.arrays, stack.first_children()
     tests = np.flatnonzero(arrays["kind"] == THRESHOLD)
     tests = tests[arrays["upper"][lefts[tests]] < np.inf]
-    columns = np.concatenate((arrays["feature"][tests], stack.columns_of_categories()))
+    columns = np.concatenate((arrays["feature"][tests], stack.category_features()))
     edges = np.concatenate((arrays["upper"][lefts[tests]], arrays["categories"]))
     remainders = np.zeros(len(edges), np.int16)
     remainders[: len(tests)] = arrays["upper_remainder"][lefts[tests]]
@@ -48,7 +48,7 @@ def _cuts_of(stack: Stack) -> Cuts | None:
     if counts.max() > _MOST_EDGES:
         return None
     sets = arrays["feature"][arrays["kind"] == CATEGORY_SET]
-    return Cuts(
+    return BinMapper(
         np.concatenate(([0], np.cumsum(counts))),
         values[ranks],
         ((keys & 0xFFFF) - 2**15).astype(np.int16),

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.nodes import TreeView, views_of_stack
+from .._core.nodes import TreeView, view_stacked_trees
 from .layout import DTYPES, PER_NODE, parents, roots_of_nodes, run_lengths
 from .tree import Tree
 
 
 @dataclass(frozen=True, eq=False)
-class Stack(Sequence[Tree]):
+class TreeArrays(Sequence[Tree]):
     """The arrays of valid trees of these ``sizes``, joined end to end.
 
     Boosting makes so many small trees that a `Tree` for each would cost more than growing it.
@@ -26,15 +26,15 @@ class Stack(Sequence[Tree]):
     n_values: int
 
     @classmethod
-    def of(cls, trees: Sequence[Tree]) -> "Stack":
+    def of(cls, trees: Sequence[Tree]) -> "TreeArrays":
         """The same trees."""
-        return trees if isinstance(trees, Stack) else cls.joining(trees)
+        return trees if isinstance(trees, TreeArrays) else cls.joining(trees)
 
     @classmethod
-    def joining(cls, parts: "Sequence[Tree | Stack]") -> Self:
+    def joining(cls, parts: "Sequence[Tree | TreeArrays]") -> Self:
         """Trees or stacks, one after another."""
         arrays = [part.arrays for part in parts]
-        sizes = [part.sizes if isinstance(part, Stack) else [part.n_nodes] for part in parts]
+        sizes = [part.sizes if isinstance(part, TreeArrays) else [part.n_nodes] for part in parts]
         joined = {name: np.concatenate([each[name] for each in arrays]) for name in DTYPES}
         return cls(joined, np.concatenate(sizes), parts[0].n_features, parts[0].n_values)
 
@@ -55,7 +55,7 @@ class Stack(Sequence[Tree]):
         found: NDArray[np.int64] = starts[np.cumsum(self.sizes + 1) - 1]
         return found
 
-    def count_listed(self) -> NDArray[np.int64]:
+    def category_counts(self) -> NDArray[np.int64]:
         """The number of categories that lead to each node."""
         return run_lengths(self.arrays["category_start"], self.sizes)
 
@@ -64,15 +64,15 @@ class Stack(Sequence[Tree]):
         found: NDArray[np.int64] = roots_of_nodes(self.sizes) + self.arrays["first_child"]
         return found
 
-    def columns_of_categories(self) -> NDArray[np.int32]:
+    def category_features(self) -> NDArray[np.int32]:
         """The column that each of ``categories`` is of."""
         tests = parents(self.first_children(), self.arrays["n_children"])
-        return np.repeat(self.arrays["feature"][tests], self.count_listed())
+        return np.repeat(self.arrays["feature"][tests], self.category_counts())
 
     @cached_property
     def views(self) -> list[TreeView]:
         """For the kernels."""
-        return views_of_stack(self.arrays, self.sizes, self.n_features, self.n_values)
+        return view_stacked_trees(self.arrays, self.sizes, self.n_features, self.n_values)
 
     @cached_property
     def _trees(self) -> tuple[Tree, ...]:

@@ -6,12 +6,12 @@ from .._data.categories import CategoryFeature
 from .._data.features import NUMBER, NumberFeature, TimeFeature
 from .._data.schema import Schema
 from .layout import CATEGORY_SET, LEAF, THRESHOLD
-from .stack import Stack
+from .stack import TreeArrays
 
 _TESTS = {NumberFeature: THRESHOLD, TimeFeature: THRESHOLD, CategoryFeature: CATEGORY_SET}
 
 
-def require_suited(stack: Stack, schema: Schema) -> None:
+def check_splits_match_schema(stack: TreeArrays, schema: Schema) -> None:
     """For valid trees of ``schema.n_columns`` columns."""
     arrays = stack.arrays
     features = schema.features + (NUMBER,) * (schema.n_columns - len(schema.features))
@@ -20,7 +20,7 @@ def require_suited(stack: Stack, schema: Schema) -> None:
     if (allowed[arrays["feature"][inner]] != arrays["kind"][inner]).any():
         raise ValueError("a test does not suit its column")
     sizes = np.array([len(getattr(feature, "categories", ())) for feature in features])
-    columns, listed = stack.columns_of_categories(), arrays["categories"]
+    columns, listed = stack.category_features(), arrays["categories"]
     if (listed >= sizes[columns]).any():
         raise ValueError("a test lists a category that its column lacks")
     for column in np.unique(columns).tolist():
@@ -31,11 +31,11 @@ def require_suited(stack: Stack, schema: Schema) -> None:
                 raise ValueError("a test lists a category that the model's file omitted")
 
 
-def require_whole_model(stack: Stack, schema: Schema, classifies: bool) -> None:
+def check_trees(stack: TreeArrays, schema: Schema, classifies: bool) -> None:
     """An estimator also needs weights to explain its answers, and a regressor every output."""
     arrays = stack.arrays
     if not classifies and len(arrays["value_data"]) != len(arrays["kind"]) * stack.n_values:
         raise ValueError("a node lacks an output")
     if not arrays["weight"][np.cumsum(stack.sizes) - stack.sizes].all():
         raise ValueError("a tree has no weight")
-    require_suited(stack, schema)
+    check_splits_match_schema(stack, schema)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._core.nodes import TreeView
 from .._core.paths import node_depths
-from .._core.router import Router
+from .._core.router import CompiledModel
 from . import layout
 
 
@@ -167,8 +167,8 @@ class Tree:
         return TreeView(self.arrays, self.n_features, self.n_values)
 
     @cached_property
-    def _router(self) -> Router:
-        return Router([self._view])
+    def _compiled(self) -> CompiledModel:
+        return CompiledModel([self._view])
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.journey import find_ends
+from .._core.journey import predict_leaves
 from .._core.subtrees import subtree_sums
 from .._tree.edits import value_arrays
 from .._tree.tree import Tree
@@ -45,7 +45,7 @@ def assemble(
             return None
         nodes, examples = grown
         tree = _as_tree(nodes, len(grid.axes))
-        ends = find_ends(tree._router, matrix, 1)[:, 0]
+        ends = predict_leaves(tree._compiled, matrix, 1)[:, 0]
         if (finder.identities[examples[ends]] == finder.identities)[is_kept].all():
             break
     values = targets[examples] if targets.ndim == 2 else targets[examples, None] == range(n_classes)

@@ -7,13 +7,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.rewriting import rewriter
-from .._data.unseen import warning_once
+from .._data.rewriting import make_replacer
+from .._data.unseen import warn_once_per_column
 from .._estimators import parameters
 from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from .._estimators.plans import Task
-from .._estimators.training import Rows, for_all_columns
-from .._evaluation import predictors
+from .._estimators.plans import FitData
+from .._estimators.training import Dataset, with_input_features
+from .._evaluation import model_adapter
 from .._tree import edits
 from .._tree.tree import Tree
 from ..metrics import r2
@@ -87,7 +87,7 @@ class Extraction:
         return "\n".join(f"{name:<29}{value}" for name, value in lines.items())
 
 
-@warning_once()
+@warn_once_per_column()
 def extract_tree(
     predict: Callable[[Any], Any],
     X: Any,
@@ -96,7 +96,7 @@ def extract_tree(
     max_queries: int | None = None,
     max_leaf_nodes: int | None = None,
     classes: Any = None,
-    task: predictors.Task = "auto",
+    task: model_adapter.FitData = "auto",
     categorical_features: Any = None,
     random_state: "int | np.random.RandomState | None" = 0,
 ) -> Extraction:
@@ -143,12 +143,12 @@ def extract_tree(
     >>> found.exact, found.model.get_n_leaves()
     (True, 6)
     """
-    predictor = predictors.Predictor.of(predict, task)
+    predictor = model_adapter.ModelAdapter.of(predict, task)
     if classes is not None:
         predictor = replace(predictor, classes=read_classes(classes))
-    max_leaves = parameters.limit("max_leaf_nodes", max_leaf_nodes, 2)
-    budget = parameters.limit("max_queries", max_queries, _LEAST_BUDGET)
-    rng = np.random.default_rng(parameters.seed(random_state, needed=True))
+    max_leaves = parameters.check_optional_integer("max_leaf_nodes", max_leaf_nodes, 2)
+    budget = parameters.check_optional_integer("max_queries", max_queries, _LEAST_BUDGET)
+    rng = np.random.default_rng(parameters.resolve_seed(random_state, needed=True))
     grid = Grid(X, categorical_features, fine=True)
     n_fresh = _count_fresh_rows(grid, X_test, budget)
     oracle = Oracle(predictor, grid, (budget or _BUDGET + grid.n_rows + n_fresh) - n_fresh)
@@ -168,7 +168,7 @@ def extract_tree(
     oracle.purpose = "measuring"
     if X_test is None:
         X_test = grid.table(generator.draw(n_fresh), rng.integers(grid.n_rows, size=n_fresh))
-    answers = oracle.ask_table(rewriter(X_test).take(np.arange(n_fresh)), n_fresh)  # a copy
+    answers = oracle.ask_table(make_replacer(X_test).take(np.arange(n_fresh)), n_fresh)  # a copy
     return Extraction(
         model,
         "path-finding" if found else "surrogate",
@@ -208,7 +208,7 @@ class _Copier:
         tree = assemble(self.grid, finder, targets, n_classes, max_leaves or 4 * _MOST_LEAVES)
         if tree is None:
             return None
-        return self._as_model(for_all_columns(tree, self.grid.schema), classes)
+        return self._as_model(with_input_features(tree, self.grid.schema), classes)
 
     def by_surrogate(self, max_leaves: int) -> Model:
         """A tree fitted to the answers to the given rows, and to many like them."""
@@ -221,9 +221,9 @@ class _Copier:
         classes, targets = self.oracle.targets(examples.answers)
         model: Model = DecisionTreeRegressor() if targets.ndim == 2 else DecisionTreeClassifier()
         width = targets.shape[1] if classes is None else len(classes)
-        rows = Rows(self.grid.matrix(examples.points), targets, width, None)
+        rows = Dataset(self.grid.matrix(examples.points), targets, width, None)
         model.set_params(max_leaf_nodes=max(max_leaves, 2))
-        tree = model._fit(Task(self.grid.schema, rows, classes if rows.classifies else None)).tree_
+        tree = model._fit(FitData(self.grid.schema, rows, classes if rows.classifies else None)).tree_
         if classes is not None:  # rounding can leave a mean of zeros just under zero
             tree = edits.with_arrays(tree, value_data=tree.value_data.clip(0, 1))
         return self._as_model(tree, classes)
@@ -258,7 +258,7 @@ def _compare(
     if classes is not None and targets.ndim == 1:
         share = float(np.mean(model.predict(table) == classes[targets]))
         return share, share
-    estimates = model._estimates(table)
+    estimates = model._predict_values(table)
     is_same = np.isclose(estimates, targets, rtol=1e-9, atol=0).all(axis=1)
     if classes is None:
         return float(is_same.mean()), r2(targets, estimates)

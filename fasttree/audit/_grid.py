@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._data.columns import Column, Numbers, find_gaps, is_empty
+from .._data.columns import Column, NumberColumn, find_missing, is_empty
 from .._data.features import UnusedFeature
-from .._data.rewriting import rewriter
-from .._data.schema import Schema, learn_schema, report_unused
+from .._data.rewriting import make_replacer
+from .._data.schema import Schema, infer_schema, check_unused_columns
 from .._data.text import FEW_VALUES
 from .._evaluation.predictors import copies_per_batch
 
@@ -57,32 +57,32 @@ class Grid:
     """The axes of a table. If ``fine``, fractional numbers gain values between their own."""
 
     def __init__(self, X: Any, categorical_features: Any, fine: bool = False) -> None:
-        self._table = rewriter(X)
+        self._table = make_replacer(X)
         self.n_rows, n_columns = self._table.n_rows, self._table.n_columns
         if n_columns > _MOST_COLUMNS or self.n_rows * n_columns > _MOST_CELLS:
             raise ValueError(
                 f"X has {self.n_rows:,} rows and {n_columns:,} columns; an audit takes up to "
                 f"{_MOST_COLUMNS:,} columns and {_MOST_CELLS:,} cells"
             )
-        self.schema = self._without_empty_columns(learn_schema(X, categorical_features)[0])
+        self.schema = self._without_empty_columns(infer_schema(X, categorical_features)[0])
         self.rows_per_call = copies_per_batch(1, n_columns)
-        self.axes = [self._read_axis(place, fine) for place in self.schema.used]
+        self.axes = [self._read_axis(place, fine) for place in self.schema.used_columns]
 
     @property
     def ignored(self) -> list[Hashable]:
         """The names of the columns that have no axis: text that seldom repeats, or only gaps."""
-        places = sorted(set(range(self._table.n_columns)) - set(self.schema.used))
+        places = sorted(set(range(self._table.n_columns)) - set(self.schema.used_columns))
         return list(map(self.schema.name, places))
 
     def find(self, column: Any) -> int:
         """The axis of a column that is given by name or position."""
         place = self._table.find(column)
-        if place not in self.schema.used:
+        if place not in self.schema.used_columns:
             raise ValueError(
                 f"column {column!r} is empty, or its values seldom repeat. To audit it as "
                 "categories, name it in categorical_features"
             )
-        return self.schema.used.index(place)
+        return self.schema.used_columns.index(place)
 
     def points(self) -> Codes:
         """The table's own rows."""
@@ -108,17 +108,17 @@ class Grid:
 
     def _without_empty_columns(self, schema: Schema) -> Schema:
         """A table of nothing but numbers is taken whole, even a column of it that is all NaN."""
-        empty = {place for place in schema.used if is_empty(self._table.column(place))}
+        empty = {place for place in schema.used_columns if is_empty(self._table.column(place))}
         if not empty:
             return schema
         features = (_EMPTY if i in empty else f for i, f in enumerate(schema.features))
-        report_unused(schema := replace(schema, features=tuple(features)))
+        check_unused_columns(schema := replace(schema, features=tuple(features)))
         return schema
 
     def _read_axis(self, place: int, fine: bool) -> Axis:
         column = self._table.column(place)
         cells, flags, is_category = self.schema.features[place].convert(column)  # type: ignore[union-attr]
-        gaps = cells < 0 if is_category else find_gaps(Numbers(cells, flags))
+        gaps = cells < 0 if is_category else find_missing(NumberColumn(cells, flags))
         known = np.flatnonzero(~gaps)
         values, firsts, inverse = np.unique(cells[known], return_index=True, return_inverse=True)
         codes = np.full(self.n_rows, GAP, np.int32)
@@ -130,7 +130,7 @@ class Grid:
 
 def _is_continuous(column: Column, axis: Axis) -> bool:
     """Whole numbers, or a few, may be codes, and a model may refuse any that it has not seen."""
-    is_float = isinstance(column, Numbers) and axis.values.dtype.kind == "f"
+    is_float = isinstance(column, NumberColumn) and axis.values.dtype.kind == "f"
     return (
         is_float and len(axis.values) > FEW_VALUES and (np.floor(axis.values) < axis.values).any()
     )

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.targets import read_columns, require_same_order
-from .._data.unseen import warning_once
+from .._data.targets import read_columns, check_index_alignment
+from .._data.unseen import warn_once_per_column
 from .._estimators import parameters
-from .._evaluation.predictors import Predictor, Task, ask, copies_per_batch
+from .._evaluation.predictors import ModelAdapter, FitData, ask, copies_per_batch
 from .._evaluation.scoring import Scorer, choose_scorer
 from .._export.conditions import printable
 from ._grid import Grid
@@ -64,7 +64,7 @@ class IndirectInfluence:
         """
         from .._plots.influence import plot_influence
 
-        n_named = parameters.integer("max_features", max_features, 1)
+        n_named = parameters.check_integer("max_features", max_features, 1)
         return plot_influence(self.levels, self.scores, self.influence, self.metric, n_named, ax)
 
     def __repr__(self) -> str:
@@ -81,7 +81,7 @@ class IndirectInfluence:
         return "\n".join(lines)
 
 
-@warning_once()
+@warn_once_per_column()
 def indirect_influence(
     predict: Callable[[Any], Any],
     X: Any,
@@ -90,7 +90,7 @@ def indirect_influence(
     features: Any = None,
     levels: Any = None,
     metric: str | Callable[..., float] | None = None,
-    task: Task = "auto",
+    task: FitData = "auto",
     categorical_features: Any = None,
     random_state: "int | np.random.RandomState | None" = 0,
 ) -> IndirectInfluence:
@@ -135,9 +135,9 @@ def indirect_influence(
     >>> ft.audit.indirect_influence(is_tall, X, [False, True] * 50).influence
     {'age': 0.5, 'height': 0.5, 'eyes': 0.0}
     """
-    steps = _LEVELS if levels is None else np.union1d(parameters.levels("levels", levels), [0, 1])
-    predictor, seed = Predictor.of(predict, task), parameters.seed(random_state, needed=True)
-    require_same_order(X, y=y)
+    steps = _LEVELS if levels is None else np.union1d(parameters.check_quantiles("levels", levels), [0, 1])
+    predictor, seed = ModelAdapter.of(predict, task), parameters.resolve_seed(random_state, needed=True)
+    check_index_alignment(X, y=y)
     grid = Grid(X, categorical_features)
     read_columns(y, "y", grid.n_rows)
     audited = _choose_axes(grid, features)

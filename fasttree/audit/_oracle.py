@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._evaluation.predictors import Predictor, are_labels, ask
+from .._evaluation.predictors import ModelAdapter, are_labels, ask
 from ..metrics._reading import read_finite, read_named_labels
 from ._grid import Codes, Grid
 
@@ -39,7 +39,7 @@ class Oracle:
 
     kind: Kind
 
-    def __init__(self, predictor: Predictor, grid: Grid, budget: int) -> None:
+    def __init__(self, predictor: ModelAdapter, grid: Grid, budget: int) -> None:
         self._predictor, self._classes = predictor, predictor.classes
         self._grid, self._budget = grid, budget
         self._labels: dict[Any, int] = {}  # numbered as they are met

@@ -34,7 +34,7 @@ class Columns:
         -------
         list, or None if the column does not hold categories
         """
-        place = parameters.integer("feature", feature, 0, self.n_features - 1)
+        place = parameters.check_integer("feature", feature, 0, self.n_features - 1)
         features = self._schema.features
         kind = features[place] if place < len(features) else None
         return list(kind.categories) if isinstance(kind, CategoryFeature) else None

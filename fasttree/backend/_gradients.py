@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.bins import Bins
+from .._core.bins import BinnedData
 from .._core.matrix import Matrix
-from .._core.team import Team
+from .._core.team import ThreadPool
 from .._data.schema import Schema
 from .._data.targets import read_numbers
 from .._data.weights import read_weights
@@ -42,10 +42,10 @@ class Round:
         recipe = GradientBoostingRegressor(
             n_estimators=1, early_stopping=False, max_thresholds=None, **options
         )
-        seed = parameters.seed(recipe.random_state, needed=False)
+        seed = parameters.resolve_seed(recipe.random_state, needed=False)
         settings = recipe._settings(n_rows, matrix.n_columns, _ONE_SCORE, False, seed)
         if settings.shape.subsample < 1 or settings.shape.max_features < matrix.n_columns:
-            seed = parameters.seed(recipe.random_state, needed=True)
+            seed = parameters.resolve_seed(recipe.random_state, needed=True)
         trends = recipe._trends(schema, 1)
 
         # The core wants slopes of about 1. Dividing the whole objective moves no split or step.
@@ -64,26 +64,26 @@ class Round:
             weights / self._mean_weight,
             (weights == 0)[None],
             np.zeros((1, matrix.n_rows)),
-            None if trends is None else trends[schema.used],
+            None if trends is None else trends[schema.used_columns],
         )
 
-    def make_bins(self, team: Team) -> Bins:
+    def make_bins(self, pool: ThreadPool) -> BinnedData:
         """Of every row, so that they serve any weights."""
         rows = np.arange(self._matrix.n_rows)
         return bin_table(
-            [with_ranks(self._matrix, self._schema)], rows, self.settings.max_bins, team
+            [with_ranks(self._matrix, self._schema)], rows, self.settings.max_bins, pool
         )
 
-    def grow(self, bins: Bins, team: Team) -> Tree:
+    def grow(self, bins: BinnedData, pool: ThreadPool) -> Tree:
         """With its weights and gains in the caller's units."""
         loss = replace(_ONE_SCORE, step=self._step)
-        booster = make_booster(bins, self._material, loss, self.settings, team)
+        booster = make_booster(bins, self._material, loss, self.settings, pool)
         replace_slopes(booster, *self._slopes)
         booster.advance(np.empty((1, 2)))
         nodes, schema = booster.nodes().copy(), self._schema
         nodes["gain"] *= self._step * self._unit * self._step
         nodes["weight"] *= self._mean_weight
-        stack = stack_of(nodes, bins.cuts, np.array(schema.used), (schema.n_columns, 1), 1)
+        stack = stack_of(nodes, bins.bin_mapper, np.array(schema.used_columns), (schema.n_columns, 1), 1)
         tree: Tree = with_category_sets(stack, schema)[0]
         return tree
 

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.matrix import Matrix
-from .._core.router import Router
-from .._core.sieve import Sieve
+from .._core.router import CompiledModel
+from .._core.sieve import BinnedForest
 from .._data.features import NUMBER
 from .._data.schema import Schema
 from .._estimators import parameters
-from .._estimators.single_tree import SingleTree
+from .._estimators.single_tree import BaseDecisionTree
 from .._threads import count_threads
 from .._tree.routing import Routing, are_votes
 from .._tree.sifting import sieve_for
-from .._tree.stack import Stack
-from .._tree.suiting import require_suited
+from .._tree.stack import TreeArrays
+from .._tree.suiting import check_splits_match_schema
 from .._tree.tree import Tree
 from ._columns import Columns
 from ._table import Table
@@ -61,9 +61,9 @@ class Predictor(Columns, Routing):
         n_jobs: int | None = None,
     ) -> None:
         listed = _read_trees(trees)
-        schema = _schema_for(Stack.of(listed), table)
+        schema = _schema_for(TreeArrays.of(listed), table)
         count_threads(n_jobs, 1)
-        average, votes = parameters.flag("average", average), _read_votes(votes, listed)
+        average, votes = parameters.check_bool("average", average), _read_votes(votes, listed)
         self.__setstate__((schema, listed, average, votes, n_jobs))
 
     @classmethod
@@ -84,12 +84,12 @@ class Predictor(Columns, Routing):
         from .._estimators.boosted import Boosted
         from .._estimators.ensemble import Ensemble
 
-        if not isinstance(model, SingleTree | Ensemble) or isinstance(model, AdaBoostRegressor):
+        if not isinstance(model, BaseDecisionTree | Ensemble) or isinstance(model, AdaBoostRegressor):
             raise TypeError(
                 "model must be one of fasttree's that sums or averages its trees; "
                 f"got {type(model).__name__}"
             )
-        model._require_fitted()
+        model._check_is_fitted()
         votes = model._grove.votes if isinstance(model, Ensemble) else None
         predictor, average = cls.__new__(cls), not isinstance(model, Boosted)
         predictor.__setstate__((model._schema, model._trees, average, votes, model.n_jobs))
@@ -102,8 +102,8 @@ class Predictor(Columns, Routing):
         self._trees: Sequence[Tree]
         self._schema, self._trees, self._average, self._votes, self.n_jobs = state
         trees = self._trees
-        views = trees.views if isinstance(trees, Stack) else [tree._view for tree in trees]
-        self._compiled = Router(views, self._votes, sums=not self._average)
+        views = trees.views if isinstance(trees, TreeArrays) else [tree._view for tree in trees]
+        self._compiled = CompiledModel(views, self._votes, average=self._average)
 
     def __repr__(self) -> str:
         return f"<Predictor: {len(self._trees)} trees, {self.n_features} columns>"
@@ -125,7 +125,7 @@ class Predictor(Columns, Routing):
         -------
         ndarray of shape (n_rows, n_values)
         """
-        return self._estimates(X)
+        return self._predict_values(X)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the node that each row ends in: a leaf, or a test with no one branch for it.
@@ -157,10 +157,10 @@ class Predictor(Columns, Routing):
         ValueError
             If rounding an integer past 2**53 could send its row the other way.
         """
-        from .._core.lending import as_doubles
+        from .._core.lending import matrix_to_doubles
 
-        values, rounded = as_doubles(self._read(X))
-        bounds = Stack.of(self._trees).arrays["upper"] if rounded.any() else np.empty(0)
+        values, rounded = matrix_to_doubles(self._read(X))
+        bounds = TreeArrays.of(self._trees).arrays["upper"] if rounded.any() else np.empty(0)
         for column in np.flatnonzero(rounded.any(axis=0)).tolist():
             if np.isin(values[rounded[:, column], column], bounds).any():
                 raise ValueError(
@@ -171,20 +171,20 @@ class Predictor(Columns, Routing):
 
     def __fasttree_model__(self) -> object:
         """The capsule that ``borrow`` of fasttree_predict.pxd opens."""
-        from .._core.lending import Lender
+        from .._core.lending import CApiOwner
 
         # Of two threads that race here, both must get the lender that is kept alive.
-        lender = vars(self).get("_lender") or vars(self).setdefault("_lender", Lender(self._router))
+        lender = vars(self).get("_lender") or vars(self).setdefault("_lender", CApiOwner(self._compiled))
         return lender.capsule()
 
     @property
-    def _router(self) -> Router:
+    def _compiled(self) -> CompiledModel:
         return self._compiled
 
     @cached_property
-    def _sieve(self) -> Sieve | None:
+    def _sieve(self) -> BinnedForest | None:
         is_a_sum = not self._average and self._votes is None and len(self._trees) > 1
-        return sieve_for(Stack.of(self._trees)) if is_a_sum else None
+        return sieve_for(TreeArrays.of(self._trees)) if is_a_sum else None
 
     def _read(self, X: Any, ordered: bool = True) -> Matrix:
         if not isinstance(X, Table):
@@ -205,7 +205,7 @@ def _read_trees(trees: Any) -> list[Tree]:
     return listed
 
 
-def _schema_for(stack: Stack, table: Any) -> Schema:
+def _schema_for(stack: TreeArrays, table: Any) -> Schema:
     if table is None:
         if (stack.arrays["kind"] == Tree.CATEGORY_SET).any():
             raise ValueError("trees that test categories need the Table that numbers them")
@@ -216,7 +216,7 @@ def _schema_for(stack: Stack, table: Any) -> Schema:
         raise ValueError(
             f"the trees read {stack.n_features} columns, but the table has {table.n_features}"
         )
-    require_suited(stack, table._schema)
+    check_splits_match_schema(stack, table._schema)
     return table._schema
 
 

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.schema import learn_schema
-from .._data.targets import require_same_order
+from .._data.schema import infer_schema
+from .._data.targets import check_index_alignment
 from .._estimators import parameters
-from .._estimators.growers import Growers
-from .._estimators.plans import Task
-from .._estimators.single_tree import SingleTree, TreeClassifier
-from .._estimators.training import with_labels, with_outputs
+from .._estimators.growers import EncodedData
+from .._estimators.plans import FitData
+from .._estimators.single_tree import BaseDecisionTree, BaseTreeClassifier
+from .._estimators.training import read_labeled_rows, read_regression_rows
 from .._threads import count_threads
 from .._tree.tree import Tree
 from ._columns import Columns
 
 if TYPE_CHECKING:
-    from .._core.bins import Bins
+    from .._core.bins import BinnedData
 
 
 class Table(Columns):
@@ -48,9 +48,9 @@ class Table(Columns):
         self, X: Any, *, categorical_features: Any = None, n_jobs: int | None = None
     ) -> None:
         count_threads(n_jobs, 1)
-        schema, matrix = learn_schema(X, categorical_features)
-        self._schema, self._matrix, self._growers = schema, matrix, Growers(schema, matrix, n_jobs)
-        self._bins: dict[int, Bins] = {}
+        schema, matrix = infer_schema(X, categorical_features)
+        self._schema, self._matrix, self._growers = schema, matrix, EncodedData(schema, matrix, n_jobs)
+        self._bins: dict[int, BinnedData] = {}
         is_whole = not matrix.sparse and matrix.n_columns == len(schema.features)
         self._given, self._to_predict = X, matrix if is_whole else schema.read(X, "Table")
 
@@ -66,7 +66,7 @@ class Table(Columns):
         raise TypeError("a Table cannot be pickled or copied; make another from the same X")
 
     def grow(
-        self, estimator: SingleTree, y: Any, sample_weight: Any = None, *, features: Any = None
+        self, estimator: BaseDecisionTree, y: Any, sample_weight: Any = None, *, features: Any = None
     ) -> Tree:
         """Grow the tree that ``estimator.fit(X, y, sample_weight)`` would.
 
@@ -88,7 +88,7 @@ class Table(Columns):
         task = self._task(estimator, y, sample_weight)
         columns = self._among_used(features)
         plan = estimator._plan(task, self._matrix.n_columns if columns is None else len(columns))
-        seed = parameters.seed(getattr(estimator, "random_state", None), plan.needs_seed)
+        seed = parameters.resolve_seed(getattr(estimator, "random_state", None), plan.needs_seed)
         with self._growers.in_turn(plan, task.rows, plan.layout_in_turn(task.rows)) as grower:
             return grower.grow(task.rows, seed, columns).tree
 
@@ -147,32 +147,32 @@ class Table(Columns):
         from ._gradients import Round  # so that only a program that boosts loads its kernels
 
         given = {name: options.pop(name) for name in ("gradients", "hessians", "sample_weight")}
-        require_same_order(self._given, **given)
+        check_index_alignment(self._given, **given)
         this_round = Round(self._schema, self._matrix, given, options)
-        with self._growers.team() as team:
+        with self._growers.pool() as pool:
             if (n_bins := this_round.settings.max_bins) not in self._bins:
-                self._bins[n_bins] = this_round.make_bins(team)
-            return this_round.grow(self._bins[n_bins], team)
+                self._bins[n_bins] = this_round.make_bins(pool)
+            return this_round.grow(self._bins[n_bins], pool)
 
-    def _task(self, estimator: Any, y: Any, sample_weight: Any) -> Task:
-        if not isinstance(estimator, SingleTree):
+    def _task(self, estimator: Any, y: Any, sample_weight: Any) -> FitData:
+        if not isinstance(estimator, BaseDecisionTree):
             raise TypeError(
                 "estimator must be one of fasttree's single trees, such as "
                 f"DecisionTreeRegressor(max_depth=3); got {estimator!r}"
             )
         if estimator.categorical_features is not None:
             raise ValueError("give categorical_features to the Table, not to the estimator")
-        require_same_order(self._given, y=y, sample_weight=sample_weight)
-        if not isinstance(estimator, TreeClassifier):
-            return Task(self._schema, with_outputs(self._matrix, y, sample_weight))
-        classes, rows = with_labels(self._matrix, y, sample_weight, estimator.class_weight)
-        return Task(self._schema, rows, classes, y)
+        check_index_alignment(self._given, y=y, sample_weight=sample_weight)
+        if not isinstance(estimator, BaseTreeClassifier):
+            return FitData(self._schema, read_regression_rows(self._matrix, y, sample_weight))
+        classes, rows = read_labeled_rows(self._matrix, y, sample_weight, estimator.class_weight)
+        return FitData(self._schema, rows, classes, y)
 
     def _among_used(self, features: Any) -> NDArray[np.intp] | None:
         if features is None:
             return None
-        wanted = parameters.nodes("features", features, self.n_features)
-        columns = np.flatnonzero(np.isin(self._schema.used, wanted))
+        wanted = parameters.check_indices("features", features, self.n_features)
+        columns = np.flatnonzero(np.isin(self._schema.used_columns, wanted))
         if not len(columns):
             raise ValueError("features must include a column that a tree can learn from")
         return columns

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.cuts import Cuts
-from .._core.edges import choose_cuts
-from .._core.team import Team
-from .._data.derived import as_sources
+from .._core.cuts import BinMapper
+from .._core.edges import find_bins
+from .._core.team import ThreadPool
+from .._data.derived import as_source_pairs
 from .._data.schema import Schema
 from .._estimators import losses, parameters
 from .._estimators.boosting_fit import for_typical_weight
@@ -23,9 +23,9 @@ from .._estimators.heavy_weights import Heaviest, WeightScale, heaviest_of, join
 from .._estimators.losses import Floats, Loss
 from .._estimators.rounds import Rounds
 from .._tree.ordinal import count_unordered
-from . import _statistics
+from . import _target_encoding
 from ._boosting_alone import Replay
-from ._boosting_jobs import Boosted
+from ._boosting_jobs import BoostingPartition
 from ._boosting_rounds import Driver
 from ._dependence import find_dependence
 from ._encoding import Encoded, Encoder, Totals, add, add_up
@@ -36,8 +36,8 @@ from ._regrouping import regroup
 from ._survey import Survey
 from ._validation import Dealer, Holding
 
-MOST_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as its passes wait
-MOST_ROWS_IN_ONE_UNIT = 1 << 24  # with more, a row's gradient would be too few of the tree's units
+MAX_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as its passes wait
+MAX_ROWS_FOR_SHARED_SCALE = 1 << 24  # with more, a row's gradient would be too few of the tree's units
 
 
 def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
@@ -56,16 +56,16 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
             encoded = stack.enter_context(regroup(encoded, dependence, survey.n_partitions))
         dealer = Dealer(encoded, dependence, survey.class_counts, totals.n_rows)
         schema, binner = _derive(model, encoded, encoder, survey, totals, loss, dealer)
-        features = np.array(schema.learnt_from)
+        features = np.array(schema.training_columns)
         settings = model._settings(totals.n_rows, len(features), loss, False, seed)
         trends = model._trends(schema, len(loss.bases))
         kept = _splittable(encoded.reduce(binner.count, add), settings.shape.min_samples_leaf)
         n_drawn = (settings.shape.max_features * len(kept) - 1) // len(features) + 1
         settings = replace(settings, shape=replace(settings.shape, max_features=n_drawn))
-        cuts, features = _some_cuts(binner.cuts, kept), features[kept]
+        bin_mapper, features = _some_cuts(binner.bin_mapper, kept), features[kept]
         if holding := dealer.holding(model.validation, settings):
             settings = replace(settings, n_models=holding.n_models)
-        parts = encoded.keep(_Preparer(binner, kept, cuts, loss, settings, totals, scale, holding))
+        parts = encoded.keep(_Preparer(binner, kept, bin_mapper, loss, settings, totals, scale, holding))
 
     trends = np.empty(0, np.int8) if trends is None else trends[features]
     masses = parts.reduce(_masses, add)
@@ -73,13 +73,13 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         parts.release()
         raise ValueError("there are too few rows to hold some out; give a number of n_estimators")
     driver: Driver | Replay
-    if totals.n_rows * len(kept) * len(loss.bases) * settings.n_models <= MOST_WORK_FOR_ONE_WORKER:
+    if totals.n_rows * len(kept) * len(loss.bases) * settings.n_models <= MAX_WORK_FOR_ONE_WORKER:
         driver = Replay(parts, trends, masses)
     else:
         settings = for_typical_weight(settings, scale.typical_in_sums())
-        driver = Driver(parts, cuts, loss, settings, trends, totals.n_rows)
+        driver = Driver(parts, bin_mapper, loss, settings, trends, totals.n_rows)
     with closing(driver):
-        rounds = Rounds(driver.models, cuts, settings.n_rounds, settings.patience, driver.advance)
+        rounds = Rounds(driver.models, bin_mapper, settings.n_rounds, settings.patience, driver.advance)
         mean = partial(_mean_prediction, frame, survey.roles, totals.weight)
         outline = Outline(schema, features, survey.classes, loss, masses, mean_prediction=mean)
         if holding:
@@ -109,7 +109,7 @@ def _find_loss(
     model: Any, parts: Partitions[Encoded], totals: Totals, survey: Survey, scale: WeightScale
 ) -> Loss:
     if survey.classes is not None:
-        parameters.choice("loss", model.loss, ("log_loss",))
+        parameters.check_choice("loss", model.loss, ("log_loss",))
         class_totals = parts.reduce(partial(_class_totals, scale, len(survey.classes)), add)
         return losses.of_class_totals(class_totals)
     name, mean = model._loss_name(), float(totals.centre[0])
@@ -143,15 +143,15 @@ def _deviation(name: str, label: str, mean: float, weight: float, part: Encoded)
 class _Binner:
     """Gives a partition's bins, with those of any derived columns after its own."""
 
-    cuts: Cuts
-    derive: _statistics.OwnColumns | None = None
+    bin_mapper: BinMapper
+    derive: _target_encoding.OwnColumns | None = None
 
     def __call__(self, part: Encoded) -> NDArray[np.uint8]:
         if self.derive is None:
             return part.bins
-        derived = np.arange(len(part.bins), len(self.cuts.arrays[3]))
+        derived = np.arange(len(part.bins), len(self.bin_mapper.arrays[3]))
         return np.concatenate(
-            (part.bins, _some_cuts(self.cuts, derived).bins_of(self.derive(part)))
+            (part.bins, _some_cuts(self.bin_mapper, derived).transform(self.derive(part)))
         )
 
     def count(self, part: Encoded) -> NDArray[np.int64]:
@@ -169,27 +169,27 @@ def _derive(
 ) -> tuple[Schema, _Binner]:
     schema, groups = survey.schema, model._encoded_columns(survey.schema, len(loss.bases))
     if not groups or (sample := encoder(survey.sample)) is None:
-        return schema, _Binner(encoder.cuts)
+        return schema, _Binner(encoder.bin_mapper)
     is_categorical = count_unordered(schema) > 0
     places = np.append(np.cumsum(is_categorical) - 1, -1)
-    sources = places[as_sources(groups)].astype(np.int32)
+    sources = places[as_source_pairs(groups)].astype(np.int32)
     to_average = averager(sample.y, len(survey.class_counts), loss)
     mean_weight = totals.weight / totals.n_rows
-    halves = dealer.halving(), _statistics.find_sorted(dealer.dependence.runs, sources)
-    tallier = _statistics.Tallier(sources, to_average, mean_weight, *halves, model._seed())
-    tables, derive = _statistics.learn(
+    halves = dealer.halving(), _target_encoding.find_sorted(dealer.dependence.runs, sources)
+    tallier = _target_encoding.Tallier(sources, to_average, mean_weight, *halves, model._seed())
+    tables, derive = _target_encoding.learn(
         parts,
         tallier,
-        np.array(schema.used, np.int32)[is_categorical],
+        np.array(schema.used_columns, np.int32)[is_categorical],
         model._min_samples_statistic(),
     )
     every_row = np.arange(len(sample.y), dtype=np.uint32)
     own, more = (
-        encoder.cuts.arrays,
-        choose_cuts(derive(sample), every_row, model._count_bins(), Team(1)).arrays,
+        encoder.bin_mapper.arrays,
+        find_bins(derive(sample), every_row, model._count_bins(), ThreadPool(1)).arrays,
     )
-    cuts = Cuts(np.append(own[0], own[0][-1] + more[0][1:]), *map(np.append, own[1:], more[1:]))
-    return replace(schema, derived=tables), _Binner(cuts, derive)
+    bin_mapper = BinMapper(np.append(own[0], own[0][-1] + more[0][1:]), *map(np.append, own[1:], more[1:]))
+    return replace(schema, derived=tables), _Binner(bin_mapper, derive)
 
 
 def _splittable(counts: NDArray[np.int64], leaf_rows: int) -> NDArray[np.intp]:
@@ -199,45 +199,45 @@ def _splittable(counts: NDArray[np.int64], leaf_rows: int) -> NDArray[np.intp]:
     return kept if len(kept) else np.array([n_uncommon.argmin()])
 
 
-def _some_cuts(cuts: Cuts, kept: NDArray[np.intp]) -> Cuts:
+def _some_cuts(bin_mapper: BinMapper, kept: NDArray[np.intp]) -> BinMapper:
     """Those of some ascending columns."""
-    starts, edges, remainders, categorical = cuts.arrays
+    starts, edges, remainders, categorical = bin_mapper.arrays
     is_kept = np.repeat(np.isin(np.arange(len(categorical)), kept), np.diff(starts))
     new_starts = np.append(0, np.cumsum(np.diff(starts)[kept]))
-    return Cuts(new_starts, edges[is_kept], remainders[is_kept], categorical[kept])
+    return BinMapper(new_starts, edges[is_kept], remainders[is_kept], categorical[kept])
 
 
 @dataclass(frozen=True)
 class _Preparer:
     binner: _Binner
     kept: NDArray[np.intp]
-    cuts: Cuts
+    bin_mapper: BinMapper
     loss: Loss
     settings: Settings
     totals: Totals
     scale: WeightScale
     holding: Holding | None
 
-    def __call__(self, part: Encoded) -> Boosted:
+    def __call__(self, part: Encoded) -> BoostingPartition:
         columns, n_rows = self.binner(part), self.totals.n_rows
         mean_weight = self.totals.weight / n_rows
         if self.holding is None:
             held_out = HeldOut(np.zeros((1, len(part.y)), bool))
         else:
             held_out = self.holding(part, mean_weight)
-        return Boosted(
+        return BoostingPartition(
             part.y,
             self.scale.for_sums(part.weights) / mean_weight,
             part.keys,
             columns if len(self.kept) == len(columns) else columns[self.kept],
             np.ascontiguousarray(held_out.rows, np.uint8),
             held_out.weights,
-            self.cuts,
+            self.bin_mapper,
             self.loss,
             self.settings,
-            n_rows > MOST_ROWS_IN_ONE_UNIT,
+            n_rows > MAX_ROWS_FOR_SHARED_SCALE,
         )
 
 
-def _masses(part: Boosted) -> Floats:
+def _masses(part: BoostingPartition) -> Floats:
     return part.loss.masses(part.y, part.weights, part.held_out, part.validation_weights)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bins import borrow_bins
+from .._core.bins import from_binned_columns
 from .._core.matrix import Matrix
-from .._core.slabs import lay_out
-from .._core.team import Team
+from .._core.slabs import build_feature_groups
+from .._core.team import ThreadPool
 from .._estimators.boosting_fit import Material, boosting
 from .._estimators.losses import Floats
 from .._estimators.rounds import compromise_for
-from ._boosting_jobs import Boosted
+from ._boosting_jobs import BoostingPartition
 from ._boosting_rounds import Recorded
 from ._engines import Partitions
 
@@ -23,7 +23,7 @@ class Replay:
     """Stands in for a `Driver`, with rounds that a worker has already taken."""
 
     def __init__(
-        self, parts: Partitions[Boosted], trends: NDArray[np.int8], masses: Floats
+        self, parts: Partitions[BoostingPartition], trends: NDArray[np.int8], masses: Floats
     ) -> None:
         with parts:
             boost = partial(_boost, trends, masses)
@@ -40,12 +40,12 @@ class Replay:
             recorded.round += losses.shape[1]
 
 
-def _whole(part: Boosted) -> dict[int, Boosted]:
+def _whole(part: BoostingPartition) -> dict[int, BoostingPartition]:
     return {0: part}
 
 
 def _boost(
-    trends: NDArray[np.int8], masses: Floats, _: int, parts: list[Boosted]
+    trends: NDArray[np.int8], masses: Floats, _: int, parts: list[BoostingPartition]
 ) -> tuple[list[Recorded], Floats]:
     parts = sorted(parts, key=lambda part: int(part.keys[0]))  # they arrive in any order
     in_order = np.argsort(np.concatenate([part.keys for part in parts]), kind="stable")
@@ -55,8 +55,8 @@ def _boost(
         return np.concatenate(list(map(attrgetter(name), parts)), axis=-1).take(in_order, axis=-1)
 
     columns, y, weights, held_out = map(joined, ("columns", "y", "weights", "held_out"))
-    loss, settings, bins = parts[0].loss, parts[0].settings, borrow_bins(columns, parts[0].cuts)
-    lay_out(bins, 1, Team(1))
+    loss, settings, bins = parts[0].loss, parts[0].settings, from_binned_columns(columns, parts[0].bin_mapper)
+    build_feature_groups(bins, 1, ThreadPool(1))
     scores = np.repeat(loss.bases[:, None], len(y), axis=1)
     table = [Matrix.from_array(columns.T)]
     material = Material(table, y, weights, held_out.view(bool), scores, trends, bins=bins)

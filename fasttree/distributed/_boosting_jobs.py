@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bins import Bins, borrow_bins, outline_bins
-from .._core.bootstrap import share_by_key
-from .._core.cuts import Cuts
-from .._core.remote_leafwise import count_report_words
-from .._core.remote_shards import RemoteShard
-from .._core.slabs import lay_out
-from .._core.slopes import Slopes
-from .._core.team import Team
+from .._core.bins import BinnedData, from_binned_columns, make_histogram_layout
+from .._core.bootstrap import uniform_by_key
+from .._core.cuts import BinMapper
+from .._core.remote_leafwise import report_size
+from .._core.remote_shards import WorkerShard
+from .._core.slabs import build_feature_groups
+from .._core.slopes import Gradients
+from .._core.team import ThreadPool
 from .._estimators.boosting_settings import Settings
 from .._estimators.losses import Floats, Loss
 from ._encoding import Kept
@@ -48,7 +48,7 @@ class Batch(NamedTuple):
 
     past: Past
     units: dict[Place, Units]
-    origins: tuple[float, ...]  # by model, as `Slopes` takes them
+    origins: tuple[float, ...]  # by model, as `Gradients` takes them
 
 
 class Opening(NamedTuple):
@@ -71,17 +71,17 @@ class _Underway:
 
     key: object = None
     opening: Any = None
-    shards: dict[Place, RemoteShard] = field(default_factory=dict)
+    shards: dict[Place, WorkerShard] = field(default_factory=dict)
 
 
 @dataclass
-class Boosted(Kept):
+class BoostingPartition(Kept):
     """A partition. A job gives the same answer however many earlier ones this copy has missed."""
 
     columns: NDArray[np.uint8]
     held_out: NDArray[np.uint8]  # by model and row
     validation_weights: NDArray[np.float32] | None  # as `Material`'s
-    cuts: Cuts
+    bin_mapper: BinMapper
     loss: Loss
     settings: Settings
     refines: bool
@@ -99,7 +99,7 @@ class Boosted(Kept):
     def __sizeof__(self) -> int:
         return super().__sizeof__() + self.columns.nbytes + 5 * self._scores.by_model.nbytes
 
-    def caught_up(self, past: Past) -> "Boosted":
+    def caught_up(self, past: Past) -> "BoostingPartition":
         """Itself, with the scores of those rounds."""
         n_rounds, scores = self._scores
         if n_rounds < past.end:
@@ -107,9 +107,9 @@ class Boosted(Kept):
             shards, self._underway = self._underway.shards, _Underway()
             for steps in past.rounds[n_rounds - past.first :]:
                 for place, step in steps.items():
-                    shard = shards.pop(place, None) or RemoteShard(self.columns)
-                    shard.divide(step.divisions)
-                    shard.step(step.leaves, step.values, scores[place])
+                    shard = shards.pop(place, None) or WorkerShard(self.columns)
+                    shard.apply_splits(step.divisions)
+                    shard.add_leaf_values(step.leaves, step.values, scores[place])
             self._scores = _Scores(past.end, scores)
         return self
 
@@ -135,7 +135,7 @@ class Boosted(Kept):
         self.open(batch)
         nodes = {}
         for place, (listed, n_new) in divisions.items():
-            self._underway.shards[place].divide(listed)
+            self._underway.shards[place].apply_splits(listed)
             new = np.arange(len(listed) - n_new, len(listed))
             nodes[place] = 2 * new + 1 + listed["side"][new]
         return self._reports(self._underway.shards, nodes)
@@ -143,7 +143,7 @@ class Boosted(Kept):
     def _start(self, batch: Batch, key: object) -> _Underway:
         weights = None if (self.weights == 1).all() else self.weights
         slopes = [
-            Slopes(
+            Gradients(
                 self.loss.for_core() | {"origin": origin},
                 self.y,
                 weights,
@@ -155,7 +155,7 @@ class Boosted(Kept):
         ]
         for each in slopes:
             each.find()
-        shards, squares = {place: RemoteShard(self.columns) for place in batch.units}, []
+        shards, squares = {place: WorkerShard(self.columns) for place in batch.units}, []
         for (model, output), units in batch.units.items():
             left_out = self._left_out(batch.past.end, model, output)
             shard = shards[model, output]
@@ -174,21 +174,21 @@ class Boosted(Kept):
             return held_out
         turn = 1 + round_ * len(self.loss.bases) + output
         return held_out | (
-            share_by_key(self.keys, self.settings.seed_of(model + (turn << 4))) >= share
+            uniform_by_key(self.keys, self.settings.seed_of(model + (turn << 4))) >= share
         )
 
     def _reports(
-        self, shards: dict[Place, RemoteShard], nodes: dict[Place, NDArray[np.int64]]
+        self, shards: dict[Place, WorkerShard], nodes: dict[Place, NDArray[np.int64]]
     ) -> NDArray[np.int64]:
         bins, outline = self._bins
         ends = np.cumsum(list(map(len, nodes.values())))
-        reports = np.empty((ends[-1], count_report_words(outline)), np.int64)
+        reports = np.empty((ends[-1], report_size(outline)), np.int64)
         for (place, numbers), own in zip(nodes.items(), np.split(reports, ends[:-1]), strict=True):
             shards[place].report(bins, outline, numbers, own)
         return reports
 
     @cached_property
-    def _bins(self) -> tuple[Bins, Bins]:
-        bins = borrow_bins(self.columns, self.cuts)
-        lay_out(bins, 1, Team(1))
-        return bins, outline_bins(self.cuts)
+    def _bins(self) -> tuple[BinnedData, BinnedData]:
+        bins = from_binned_columns(self.columns, self.bin_mapper)
+        build_feature_groups(bins, 1, ThreadPool(1))
+        return bins, make_histogram_layout(self.bin_mapper)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bins import outline_bins
+from .._core.bins import make_histogram_layout
 from .._core.booster import balancing_shift
-from .._core.cuts import Cuts
-from .._core.remote_leafwise import RemoteTree, choose_units, count_report_words
+from .._core.cuts import BinMapper
+from .._core.remote_leafwise import DriverGrower, choose_quantization_scale, report_size
 from .._estimators.boosting_settings import Settings
 from .._estimators.losses import Floats, Loss
-from ._boosting_jobs import Batch, Boosted, Opening, Past, Place, Step, Units
+from ._boosting_jobs import Batch, BoostingPartition, Opening, Past, Place, Step, Units
 from ._encoding import add
 from ._engines import Partitions
 
@@ -39,18 +39,18 @@ class Driver:
 
     def __init__(
         self,
-        parts: Partitions[Boosted],
-        cuts: Cuts,
+        parts: Partitions[BoostingPartition],
+        bin_mapper: BinMapper,
         loss: Loss,
         settings: Settings,
         trends: NDArray[np.int8],
         n_rows: int,
     ) -> None:
-        self._parts, self._outline, self._trends = parts, outline_bins(cuts), trends
+        self._parts, self._outline, self._trends = parts, make_histogram_layout(bin_mapper), trends
         self._settings, self._rounding = settings, min(n_rows, _MOST_ROUNDING)
         self._shape, self._stepping = settings.shape_for(loss), settings.stepping_for(loss)
         self.models = [Recorded() for _ in range(settings.n_models)]
-        words = 3 * settings.shape.max_leaves * count_report_words(self._outline)
+        words = 3 * settings.shape.max_leaves * report_size(self._outline)
         n_outputs, size = len(loss.bases), max(BATCH_BYTES // (8 * words * len(self.models)), 1)
         # Each is a guess at the next tree's units, which is usually right and then saves a pass.
         self._units: list[dict[Place, Units]] = [
@@ -97,7 +97,7 @@ class Driver:
     def _open(self, batch: int) -> Opening:
         guess = self._units[batch]
         opening = self._reduce_opening(guess)
-        units = [choose_units(sizes[0], sizes[1], self._rounding) for sizes in opening.sizes]
+        units = [choose_quantization_scale(sizes[0], sizes[1], self._rounding) for sizes in opening.sizes]
         self._units[batch] = dict(zip(guess, units, strict=True))
         return opening if self._units[batch] == guess else self._reduce_opening(self._units[batch])
 
@@ -109,7 +109,7 @@ class Driver:
     def _grow(self, number: int, opening: Opening) -> dict[Place, tuple[NDArray[Any], Step]]:
         batch, round_ = Batch(self._past, self._units[number], self._origins), self._past.end
         trees = {
-            (model, output): RemoteTree(
+            (model, output): DriverGrower(
                 self._outline, self._shape, self._trends, units,
                 (self._settings.seed_of(model), round_, output), report, squares,
             )
@@ -118,18 +118,18 @@ class Driver:
             )
         }  # fmt: skip
         asked = dict.fromkeys(trees, 0)
-        while asked := {place: n for place in asked if (n := trees[place].plan())}:
-            divisions = {place: (trees[place].divisions, n) for place, n in asked.items()}
+        while asked := {place: n for place in asked if (n := trees[place].request_splits())}:
+            divisions = {place: (trees[place].requested_splits, n) for place, n in asked.items()}
             reports = self._parts.reduce(methodcaller("report", batch, divisions), add)
             ends = np.cumsum(list(asked.values()))
             for place, own in zip(asked, np.split(reports, ends[:-1]), strict=True):
-                trees[place].learn(own)
+                trees[place].add_reports(own)
         return {place: self._finish(tree) for place, tree in trees.items()}
 
-    def _finish(self, tree: RemoteTree) -> tuple[NDArray[Any], Step]:
+    def _finish(self, tree: DriverGrower) -> tuple[NDArray[Any], Step]:
         records, numbers = tree.finish(self._stepping, self._past.end)
         is_leaf = records["first_child"] == 0
-        return records, Step(tree.divisions.copy(), numbers[is_leaf], records["value"][is_leaf])
+        return records, Step(tree.requested_splits.copy(), numbers[is_leaf], records["value"][is_leaf])
 
     def _remember(self, steps: dict[Place, Step]) -> None:
         self._past = Past(self._past.first, [*self._past.rounds, steps])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.bootstrap import count_draws_by_key, count_uneven_draws_by_key
+from .._core.bootstrap import poisson_counts_by_key
 from .._estimators.bags import split_weights
 from .._estimators.losses import Floats
 from ._encoding import Kept, Totals
@@ -18,7 +18,7 @@ _MAX_MEAN_DRAWS = 100  # of one row; a heavier one weighs more in each draw
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """As a `Bag`, it draws by weight if the weights differ."""
+    """As a `RandomSample`, it draws by weight if the weights differ."""
 
     draws_per_row: float  # of a row of the mean weight
     mean_weight: float | None = None  # None to draw evenly
@@ -26,11 +26,11 @@ class Bootstrap:
     def weights(self, seed: int, part: Kept) -> Floats:
         """Of the rows in one tree."""
         if self.mean_weight is None:
-            return part.weights * count_draws_by_key(part.keys, self.draws_per_row, seed)
+            return part.weights * poisson_counts_by_key(part.keys, self.draws_per_row, seed)
         rates, factors = split_weights(part.weights, self.mean_weight)
         means = rates * self.draws_per_row
         capped = np.minimum(means, _MAX_MEAN_DRAWS)
-        counts = count_uneven_draws_by_key(part.keys, capped, seed)
+        counts = poisson_counts_by_key(part.keys, capped, seed)
         weights: Floats = counts * factors * (means / capped) * self.mean_weight
         return weights
 

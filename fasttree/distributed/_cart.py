@@ -11,22 +11,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.remote_cart import Crown
-from .._core.remote_counts import SHOOT
-from .._core.remote_search import RemoteSearch
+from .._core.remote_cart import DriverTree
+from .._core.remote_counts import PENDING_NODE
+from .._core.remote_search import HistogramSplitter
 from .._core.targets import Targets
 from .._data.weights import balance_weights
 from .._estimators import parameters
 from .._estimators.boosting_settings import MOST_BINS
 from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from .._estimators.ensemble import MOST_TREES
+from .._estimators.ensemble import MAX_TREES
 from .._estimators.forest import RandomForestClassifier, RandomForestRegressor
 from .._estimators.losses import Floats
 from .._estimators.nursery import progress
-from .._estimators.training import for_all_columns
+from .._estimators.training import with_input_features
 from .._tree import complexity, edits
 from .._tree.ordinal import count_unordered, tree_with_category_sets
-from .._tree.stack import Stack
+from .._tree.stack import TreeArrays
 from .._tree.tree import Tree
 from ._bootstrap import plan_bootstrap
 from ._cart_jobs import Bundle, Jobs, Order
@@ -48,8 +48,8 @@ def fit_tree(
     model: DecisionTreeClassifier | DecisionTreeRegressor, frame: Frame, survey: Survey
 ) -> None:
     """In place."""
-    n_draws = parameters.feature_count(model.max_features, len(survey.schema.used))
-    seed = parameters.seed(model.random_state, n_draws < len(survey.schema.used))
+    n_draws = parameters.resolve_max_features(model.max_features, len(survey.schema.used_columns))
+    seed = parameters.resolve_seed(model.random_state, n_draws < len(survey.schema.used_columns))
     (tree,) = _grow(model, None, frame, survey, [seed])
     model._keep(survey.schema, tree, survey.classes, {"ccp_alpha_": float(model.ccp_alpha)})
 
@@ -58,12 +58,12 @@ def fit_forest(
     model: RandomForestClassifier | RandomForestRegressor, frame: Frame, survey: Survey
 ) -> None:
     """In place."""
-    n_trees = parameters.integer("n_estimators", model.n_estimators, 1, MOST_TREES)
-    parameters.flag("bootstrap", model.bootstrap)
-    seeds = [seed + 1 for seed in parameters.seeds(model.random_state, n_trees)]
-    grown = _grow(model._member(), model, frame, survey, seeds)
+    n_trees = parameters.check_integer("n_estimators", model.n_estimators, 1, MAX_TREES)
+    parameters.check_bool("bootstrap", model.bootstrap)
+    seeds = [seed + 1 for seed in parameters.draw_seeds(model.random_state, n_trees)]
+    grown = _grow(model._make_member(), model, frame, survey, seeds)
     with progress(grown, n_trees, model.verbose) as trees:
-        model._keep(survey.schema, list(trees), survey.classes, _bags=())
+        model._keep(survey.schema, list(trees), survey.classes, _row_samples=())
 
 
 def _grow(
@@ -71,14 +71,14 @@ def _grow(
 ) -> Iterator[Tree]:
     schema, n_classes = survey.schema, len(survey.class_counts)
     criterion, rules = member._criterion(), member._stopping_rules(survey.n_rows)
-    alpha = parameters.number("ccp_alpha", member.ccp_alpha)
-    n_draws = parameters.feature_count(member.max_features, len(schema.used))
+    alpha = parameters.check_non_negative("ccp_alpha", member.ccp_alpha)
+    n_draws = parameters.resolve_max_features(member.max_features, len(schema.used_columns))
     class_weight = getattr(forest or member, "class_weight", None)
     if forest is not None and survey.roles.weight is not None and class_weight == "balanced":
         class_weight = _balancing_factors(frame, survey)
     encoder = Encoder(frame, survey, class_weight, MOST_BINS)
     codebook = Codebook(
-        encoder.cuts, encoder.convert(encoder.sample), count_unordered(schema), encoder.in_sample
+        encoder.bin_mapper, encoder.convert(encoder.sample), count_unordered(schema), encoder.in_sample
     )
     with frame.partitions(survey.roles.names).keep(partial(_coded, encoder, codebook)) as parts:
         totals = add_up(parts, n_classes)
@@ -89,7 +89,7 @@ def _grow(
             criterion,
             rules,
             n_draws,
-            forest is not None or n_draws < len(schema.used),
+            forest is not None or n_draws < len(schema.used_columns),
             None if n_sampled is None else plan_bootstrap(parts, totals, n_sampled),
             2.0 ** -min(max(math.frexp(totals.weight / totals.n_rows)[1], -1000), 1000),
         )
@@ -97,7 +97,7 @@ def _grow(
         for first in range(0, len(seeds), _TREES_TOGETHER):
             for tree in grower.grow(seeds[first : first + _TREES_TOGETHER]):
                 pruned = complexity.prune(codebook.finished(tree), alpha)
-                yield tree_with_category_sets(for_all_columns(pruned, schema), schema)
+                yield tree_with_category_sets(with_input_features(pruned, schema), schema)
 
 
 def _balancing_factors(frame: Frame, survey: Survey) -> dict[Any, float]:
@@ -124,11 +124,11 @@ def _coded(encoder: Encoder, codebook: Codebook, frame: Any) -> Coded | None:
 class _Growing:
     """One tree, with the shoots that are yet to be counted and those that are to be handed over."""
 
-    crown: Crown
+    crown: DriverTree
     seed: int
     shoots: NDArray[Any]
     centres: Floats
-    small: NDArray[Any] = field(default_factory=lambda: np.empty(0, SHOOT))
+    small: NDArray[Any] = field(default_factory=lambda: np.empty(0, PENDING_NODE))
 
 
 class _Grower:
@@ -140,7 +140,7 @@ class _Grower:
         self._sizes = len(jobs.codebook.n_codes), jobs.n_classes or 1
         no_rows = np.empty(0, np.int32 if jobs.n_classes else float)
         targets = Targets(jobs.criterion, no_rows, self._sizes[1], None)
-        self._search = RemoteSearch(
+        self._search = HistogramSplitter(
             self._counter, targets, *jobs.codebook.samples(), jobs.weight_unit
         )
 
@@ -154,18 +154,18 @@ class _Grower:
             yield from self._finish(trees[start:stop])
 
     def _plant(self, seed: int) -> _Growing:
-        totals, jobs, root = self._totals, self._jobs, np.zeros(1, SHOOT)
+        totals, jobs, root = self._totals, self._jobs, np.zeros(1, PENDING_NODE)
         n_rows, sample_seed = totals.n_rows, seed
         if jobs.bootstrap is not None:
             n_rows = math.ceil(n_rows * -math.expm1(-jobs.bootstrap.draws_per_row))
             while n_rows < 40 and not self._parts.reduce(partial(jobs.draws_any, sample_seed), or_):
                 sample_seed += 1  # so small a sample can be empty
-        root["seed"], root["n_rows"], root["n_draws"] = seed, n_rows, jobs.n_draws
+        root["seed"], root["n_rows"], root["n_features"] = seed, n_rows, jobs.n_draws
         root["scale"] = 2.0 ** -math.frexp(totals.highest - totals.lowest)[1]
-        if 8 * self._counter.sizes(root)[0] > LARGEST_HISTOGRAM:
+        if 8 * self._counter.histogram_sizes(root)[0] > LARGEST_HISTOGRAM:
             raise ValueError("the columns' categories times the classes are too many to count")
-        root["n_draws"] *= n_rows >= jobs.rules["min_samples_split"] or jobs.bootstrap is not None
-        crown = Crown(self._search, jobs.rules, jobs.n_draws)
+        root["n_features"] *= n_rows >= jobs.rules["min_samples_split"] or jobs.bootstrap is not None
+        crown = DriverTree(self._search, jobs.rules, jobs.n_draws)
         tree = _Growing(crown, sample_seed, root[:0], totals.centre[None][:0])
         self._add_shoots(tree, root, totals.centre[None])
         return tree
@@ -173,10 +173,10 @@ class _Grower:
     def _add_shoots(self, tree: _Growing, shoots: NDArray[Any], centres: Floats) -> None:
         """A node is small once its rows are fewer bytes than three levels of its histograms."""
         n_levels = np.minimum(self._jobs.rules["max_depth"] - shoots["depth"].astype(float), 3)
-        histograms = (2**n_levels - 1) * 8 * self._counter.sizes(shoots) * self._n_partitions
+        histograms = (2**n_levels - 1) * 8 * self._counter.histogram_sizes(shoots) * self._n_partitions
         rows = shoots["n_rows"] * float(self._jobs.codebook.row_bytes)
         most = np.minimum(histograms + self._latency_bytes, BUNDLE_BYTES)
-        is_small = (shoots["n_draws"] > 0) & (rows <= most)
+        is_small = (shoots["n_features"] > 0) & (rows <= most)
         tree.small = np.append(tree.small, shoots[is_small])
         tree.shoots = np.append(tree.shoots, shoots[~is_small])
         tree.centres = np.concatenate((tree.centres, centres[~is_small]))
@@ -185,7 +185,7 @@ class _Grower:
         """One pass, for as many shoots as it has room."""
         asked, orders, room = [], [], PASS_BYTES // 8
         for tree in trees:
-            sizes = self._counter.sizes(tree.shoots)
+            sizes = self._counter.histogram_sizes(tree.shoots)
             if n := np.count_nonzero(np.cumsum(sizes) - sizes < room):
                 asked.append(tree)
                 orders.append(self._order(tree, tree.shoots[:n], tree.centres[:n]))
@@ -193,26 +193,26 @@ class _Grower:
                 room -= int(sizes[:n].sum())
         counted = self._parts.reduce(partial(self._jobs.count, orders), _join_counts)
         for tree, order, counts in zip(asked, orders, counted, strict=True):
-            self._add_shoots(tree, *tree.crown.grow(order.shoots, order.centres, *counts))
+            self._add_shoots(tree, *tree.crown.split_nodes(order.shoots, order.centres, *counts))
 
     def _order(self, tree: _Growing, shoots: NDArray[Any], centres: Floats) -> Order:
-        arrays = tree.crown.arrays(self._search.of_codes)
+        arrays = tree.crown.to_arrays(self._search.code_table)
         places = np.full(len(arrays["kind"]), -1, np.int32)
         places[_nodes_of(shoots, arrays)] = np.arange(len(shoots))
-        return Order(arrays, places, shoots, centres, tree.seed, tree.crown.weight)
+        return Order(arrays, places, shoots, centres, tree.seed, tree.crown.root_weight)
 
     def _finish(self, trees: list[_Growing]) -> Iterator[Tree]:
         orders = [self._order(tree, tree.small, tree.centres) for tree in trees]
         sizes = [tree.small["n_rows"] * float(self._jobs.codebook.row_bytes) for tree in trees]
         most = min(BUNDLE_BYTES, sum(map(np.sum, sizes)) / (2 * self._n_partitions))
         bundles = [Bundle(i, *s) for i, each in enumerate(sizes) for s in _stretches(each, most)]
-        scions: list[Stack] = []
+        scions: list[TreeArrays] = []
         if bundles:
             scatter = partial(self._jobs.scatter, orders, bundles)
             finish = partial(self._jobs.finish, orders, bundles)
             scions = self._parts.exchange(scatter, finish, len(bundles))
         for i, tree in enumerate(trees):
-            top = Tree._from_core(tree.crown.arrays(self._search.of_values), *self._sizes)
+            top = Tree._from_core(tree.crown.to_arrays(self._search.value_table), *self._sizes)
             own = [s for s, bundle in zip(scions, bundles, strict=True) if bundle.order == i]
             yield edits.graft_all(top, _nodes_of(tree.small, top.arrays), own)
 
@@ -228,7 +228,7 @@ def _nodes_of(shoots: NDArray[Any], arrays: dict[str, NDArray[Any]]) -> NDArray[
     nodes = np.flatnonzero(arrays["n_samples"] == 0)
     numbers = arrays["value_data"][arrays["value_start"][nodes]]
     in_order = np.argsort(numbers)
-    places = np.searchsorted(numbers, shoots["number"], sorter=in_order)
+    places = np.searchsorted(numbers, shoots["node_id"], sorter=in_order)
     found: NDArray[np.intp] = nodes[in_order[places]]
     return found
 

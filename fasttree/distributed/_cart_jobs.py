@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from .._core.cart import grow_cart
 from .._core.encoding import encode
-from .._core.journey import find_ends
+from .._core.journey import predict_leaves
 from .._core.nodes import TreeView
-from .._core.remote_counts import Counter, sort_rows
-from .._core.router import Router
-from .._core.search import Search
-from .._core.team import Team
+from .._core.remote_counts import CartHistogramBuilder, group_rows_by_node
+from .._core.router import CompiledModel
+from .._core.search import Splitter
+from .._core.team import ThreadPool
 from .._estimators.losses import Floats
-from .._estimators.training import Rows
-from .._tree.stack import Stack
+from .._estimators.training import Dataset
+from .._tree.stack import TreeArrays
 from .._tree.tree import Tree
 from ._bootstrap import Bootstrap
 from ._codebook import Codebook, Coded
@@ -68,9 +68,9 @@ class Jobs:
     bootstrap: Bootstrap | None  # None for the rows as they are
     weight_unit: float  # a power of two that brings the weights to about 1
 
-    def counter(self) -> Counter:
+    def counter(self) -> CartHistogramBuilder:
         """For one thread."""
-        return Counter(self.codebook.n_codes, self.codebook.has_many, self.n_classes, self.shuffles)
+        return CartHistogramBuilder(self.codebook.n_codes, self.codebook.has_many, self.n_classes, self.shuffles)
 
     def draws_any(self, seed: int, part: Coded) -> bool:
         """Whether a tree's sample has a row here."""
@@ -80,7 +80,7 @@ class Jobs:
         """Each order's histograms, and the extremes of its shoots' targets."""
         counter = self.counter()
         return [
-            counter.count(
+            counter.build(
                 part.codes, part.y, weights * self.weight_unit, rows, starts, order.shoots,
                 order.centres,
             )
@@ -101,7 +101,7 @@ class Jobs:
 
     def finish(
         self, orders: list[Order], bundles: list[Bundle], number: int, pieces: list[_Piece]
-    ) -> Stack:
+    ) -> TreeArrays:
         """The subtree of each shoot in a bundle, grown in memory."""
         place, start, stop = bundles[number]
         _, sizes, *columns = zip(*sorted(pieces, key=lambda piece: piece.first_key), strict=True)
@@ -109,16 +109,16 @@ class Jobs:
         in_order = np.argsort(shoot_of_row, kind="stable")
         codes, y, weights = (np.concatenate(each).take(in_order, axis=0) for each in columns)
         ranges = pairwise([0, *np.cumsum(np.sum(sizes, axis=0)).tolist()])
-        order, team = orders[place], Team(1)
-        return Stack.joining(
+        order, pool = orders[place], ThreadPool(1)
+        return TreeArrays.joining(
             [
-                self._grow(order, shoot, codes[i:j], y[i:j], weights[i:j], team)
+                self._grow(order, shoot, codes[i:j], y[i:j], weights[i:j], pool)
                 for shoot, (i, j) in zip(order.shoots[start:stop], ranges, strict=True)
             ]
         )
 
     def _grow(
-        self, order: Order, shoot: Any, codes: NDArray[Any], y: Floats, weights: Floats, team: Team
+        self, order: Order, shoot: Any, codes: NDArray[Any], y: Floats, weights: Floats, pool: ThreadPool
     ) -> Tree:
         share = weights.sum() / order.weight if shoot["depth"] else 1
         rules = self.rules | {"max_depth": int(self.rules["max_depth"]) - int(shoot["depth"])}
@@ -127,16 +127,16 @@ class Jobs:
         ballast = self.codebook.ballast()
         matrix = self.codebook.as_values(np.concatenate((codes, ballast)))
         y, weights = (np.pad(each, (0, len(ballast))) for each in (y, weights))
-        rows = Rows(
+        rows = Dataset(
             matrix,
             y.astype(np.int32) if self.n_classes else y[:, None],
             self.n_classes or 1,
             None if (weights == 1).all() else weights,
         )
         targets = rows.targets(self.criterion)
-        table = encode(matrix, team, "ranked" if self.n_draws < matrix.n_columns else None)
-        search = Search(table, targets, team, self.n_draws, None, shuffles=self.shuffles)
-        return rows.tree(grow_cart(search, targets, rules, None, int(shoot["seed"]))[0])
+        table = encode(matrix, pool, "ranks" if self.n_draws < matrix.n_columns else None)
+        splitter = Splitter(table, targets, pool, self.n_draws, None, shuffle_features=self.shuffles)
+        return rows.tree(grow_cart(splitter, targets, rules, None, int(shoot["seed"]))[0])
 
     def _sorted(
         self, orders: list[Order], part: Coded
@@ -146,9 +146,9 @@ class Jobs:
         for first in range(0, len(orders), _TREES_AT_ONCE):
             some = orders[first : first + _TREES_AT_ONCE]
             views = [TreeView(o.arrays, matrix.n_columns, self.n_classes or 1) for o in some]
-            for order, ends in zip(some, find_ends(Router(views), matrix, 1).T, strict=True):
+            for order, ends in zip(some, predict_leaves(CompiledModel(views), matrix, 1).T, strict=True):
                 weights = self._weights(order.seed, part)
-                yield order, weights, *sort_rows(ends, order.places, len(order.shoots), weights)
+                yield order, weights, *group_rows_by_node(ends, order.places, len(order.shoots), weights)
 
     def _weights(self, seed: int, part: Coded) -> Floats:
         return part.weights if self.bootstrap is None else self.bootstrap.weights(seed, part)

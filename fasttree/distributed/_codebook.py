@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.cuts import Cuts
+from .._core.cuts import BinMapper
 from .._core.matrix import Matrix
-from .._core.table import MOST_FEW_CATEGORIES
-from .._data.columns import Converted, any_gaps
+from .._core.table import MAX_LOW_CARDINALITY
+from .._data.columns import ConvertedColumn, mask_or_none
 from .._tree import edits
 from .._tree.tree import Tree
 from ._encoding import Encoded, Kept
@@ -31,15 +31,15 @@ class Codebook:
 
     def __init__(
         self,
-        cuts: Cuts,
-        sample: list[Converted],
+        bin_mapper: BinMapper,
+        sample: list[ConvertedColumn],
         n_categories: NDArray[np.int32],
         in_sample: NDArray[np.bool_],
     ) -> None:
-        self._cuts, self._is_categorical = cuts, n_categories > 0
-        n_edges = np.diff(cuts.arrays[0])
+        self._cuts, self._is_categorical = bin_mapper, n_categories > 0
+        n_edges = np.diff(bin_mapper.arrays[0])
         self.n_codes = np.where(n_categories, n_categories + 1, n_edges + 2).astype(np.int32)
-        self.has_many = (self._is_categorical & (n_edges > MOST_FEW_CATEGORIES)).view(np.uint8)
+        self.has_many = (self._is_categorical & (n_edges > MAX_LOW_CARDINALITY)).view(np.uint8)
         self._values: list[NDArray[Any]] = []
         self._is_coarse = np.zeros(len(sample), bool)
         for i, (values, gaps, categorical) in enumerate(sample):
@@ -65,8 +65,8 @@ class Codebook:
     def samples(self) -> tuple[Matrix, Matrix]:
         """Row i has each number's code i: as a value, and as the code itself."""
         flags, rows = self._is_categorical.tolist(), np.arange(256.0)
-        values: list[Converted] = [(v, None, f) for v, f in zip(self._values, flags, strict=True)]
-        codes: list[Converted] = [(rows, None, flag) for flag in flags]
+        values: list[ConvertedColumn] = [(v, None, f) for v, f in zip(self._values, flags, strict=True)]
+        codes: list[ConvertedColumn] = [(rows, None, flag) for flag in flags]
         return Matrix.from_columns(256, values), Matrix.from_columns(256, codes)
 
     def as_codes(self, codes: NDArray[Any]) -> Matrix:
@@ -85,7 +85,7 @@ class Codebook:
 
     def ballast(self) -> NDArray[Any]:
         """Rows to give no weight, beside which a column's many categories never seem few."""
-        turns = np.arange((MOST_FEW_CATEGORIES + 1) * self.has_many.any())
+        turns = np.arange((MAX_LOW_CARDINALITY + 1) * self.has_many.any())
         return np.where(self.has_many, turns[:, None], self.n_codes - 1).astype(self._dtype)
 
     def finished(self, tree: Tree) -> Tree:
@@ -105,6 +105,6 @@ class Codebook:
     def _matrix(self, columns: list[NDArray[Any]], codes: NDArray[Any]) -> Matrix:
         is_missing = codes == (self.n_codes - 1).astype(codes.dtype)
         has_gaps = is_missing.any(axis=0) if is_missing.any() else np.zeros(len(columns), bool)
-        gaps = [any_gaps(is_missing[:, i]) if has else None for i, has in enumerate(has_gaps)]
+        gaps = [mask_or_none(is_missing[:, i]) if has else None for i, has in enumerate(has_gaps)]
         flags = self._is_categorical.tolist()
         return Matrix.from_columns(len(codes), list(zip(columns, gaps, flags, strict=True)))

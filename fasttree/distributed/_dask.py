@@ -11,7 +11,7 @@ from typing import Any
 import dask
 import pandas as pd
 
-from ._engines import Partitions, Piece, Result, with_places
+from ._engines import Partitions, Piece, Result, with_global_index
 from ._predicting import Scorer
 
 _FAN_IN = 8
@@ -94,7 +94,7 @@ class _Raw(_Delayed):
     """Pandas frames. One task indexes and maps each, so that no more of them wait in memory."""
 
     def _map(self, function: Callable[[Any], Any]) -> list[Any]:
-        shared = _sent_once(lambda part, number: function(with_places(part, number)))
+        shared = _sent_once(lambda part, number: function(with_global_index(part, number)))
         return [dask.delayed(_applied)(shared, part, i) for i, part in enumerate(self._parts)]
 
 

@@ -9,13 +9,13 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import share_by_key
+from .._core.bootstrap import uniform_by_key
 from .._core.matrix import Matrix
 from .._core.row_values import hash_rows
-from .._data.folds import Division, Method
-from .._data.numbering import number_values
-from .._data.repeats import Repeats, find_repeats
-from .._data.row_sample import Sampler
+from .._data.folds import ValidationScheme, ValidationMethod
+from .._data.numbering import factorize_values
+from .._data.repeats import Duplicates, find_duplicates
+from .._data.row_sample import RowSampler
 from .._estimators import parameters
 from ._encoding import Encoded, Encoder, FindGroups
 from ._engines import Frame
@@ -43,9 +43,9 @@ class Copies:
 
 @dataclass(frozen=True)
 class Dependence:
-    """A `Division`, with a function in place of the groups."""
+    """A `ValidationScheme`, with a function in place of the groups."""
 
-    method: Method = "random"
+    method: ValidationMethod = "random"
     find_groups: FindGroups | None = None
     runs: Encoded | None = None  # a sample of neighbouring rows, if the order matters
 
@@ -60,7 +60,7 @@ def find_dependence(
 ) -> Dependence:
     """As `choose_division` does. It may read the frame once."""
     roles = survey.roles
-    method: Any = parameters.choice("validation", validation, ("auto", *get_args(Method)))
+    method: Any = parameters.check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
     if not is_needed:
         return Dependence()
     given = None if roles.groups is None else partial(_given_groups, roles)
@@ -72,9 +72,9 @@ def find_dependence(
     sampler, takes_part = _read(encoder, roles, runs)
     if len(sampler.rows) < 2:
         return Dependence("random", given)
-    groups = None if given is None else number_values(roles.group_keys(runs))[1]
+    groups = None if given is None else factorize_values(roles.group_keys(runs))[1]
     y = sampler.y if roles.classifies else sampler.y[:, None]
-    division = Division.infer(sampler.matrix, y, takes_part, groups)
+    division = ValidationScheme.infer(sampler.matrix, y, takes_part, groups)
     inferred = None if scattered or division.groups is None else division.groups[takes_part]
     method, found = division.method, given or _find_copies(sampler, inferred)
     if found is None and scattered:
@@ -100,25 +100,25 @@ def _draw(roles: Roles, n_rows: int, share: float, frame: Any) -> list[list[Any]
         return [[frame]]
     n_runs = math.ceil(_MIN_RUNS * len(frame) / n_rows)
     in_runs = np.linspace(0, n_runs, len(frame), endpoint=False) % 1 < share
-    return [[frame[in_runs], frame[share_by_key(roles.keys(frame), 0) < share]]]
+    return [[frame[in_runs], frame[uniform_by_key(roles.keys(frame), 0) < share]]]
 
 
-def _read(encoder: Encoder, roles: Roles, sample: Any) -> tuple[Sampler, NDArray[np.bool_]]:
+def _read(encoder: Encoder, roles: Roles, sample: Any) -> tuple[RowSampler, NDArray[np.bool_]]:
     y, weights = encoder.targets_and_weights(sample)
     matrix = Matrix.from_columns(len(sample), encoder.convert(sample))
     targets = y.astype(np.int32) if roles.classifies else y
-    return Sampler(matrix, targets, roles.classifies, np.flatnonzero(weights)), weights > 0
+    return RowSampler(matrix, targets, roles.classifies, np.flatnonzero(weights)), weights > 0
 
 
-def _find_copies(sampler: Sampler, inferred: NDArray[np.int32] | None = None) -> Copies | None:
+def _find_copies(sampler: RowSampler, inferred: NDArray[np.int32] | None = None) -> Copies | None:
     """``inferred`` are the groups of a whole frame's division, which may be of near copies."""
-    repeats = find_repeats(sampler)
+    repeats = find_duplicates(sampler)
     if inferred is not None and (repeats is None or (repeats.groups != inferred).any()):
-        repeats = Repeats(inferred, np.arange(sampler.matrix.n_columns))
+        repeats = Duplicates(inferred, np.arange(sampler.matrix.n_columns))
     if repeats is None:
         return None
     hashes, groups = hash_rows(sampler.matrix, repeats.columns)[sampler.rows], repeats.groups
-    (firsts, equal), sizes = number_values(hashes), np.bincount(groups)[groups]
+    (firsts, equal), sizes = factorize_values(hashes), np.bincount(groups)[groups]
     is_divided = sizes < np.bincount(equal)[equal]
     times = int(sizes[is_divided].max(initial=1))
     common = np.unique(hashes[is_divided & (times == 1)])

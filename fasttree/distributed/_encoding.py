@@ -8,15 +8,15 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.cuts import Cuts
-from .._core.edges import choose_cuts, find_coverage
+from .._core.cuts import BinMapper
+from .._core.edges import find_bins, find_coverage
 from .._core.matrix import Matrix
-from .._core.team import Team
-from .._data.columns import Converted
+from .._core.team import ThreadPool
+from .._data.columns import ConvertedColumn
 from .._data.schema import Schema
 from .._data.sources import open_table
-from .._data.targets import read_values
-from .._data.weights import class_factors
+from .._data.targets import read_regression_target
+from .._data.weights import compute_class_weight
 from .._tree.ordinal import columns_with_ranks
 from ._engines import Frame, Partitions
 from ._missed import with_missed_values
@@ -74,21 +74,21 @@ class Encoder:
         self._schema: Schema = survey.schema
         self._classes, self._factors = survey.classes, np.ones(len(survey.class_counts))
         if survey.classes is not None and class_weight is not None:
-            self._factors = class_factors(class_weight, survey.classes, survey.class_counts)
+            self._factors = compute_class_weight(class_weight, survey.classes, survey.class_counts)
         matrix, self.in_sample = self._read(survey.sample)
         rows = np.flatnonzero(self.in_sample).astype(np.uint32)
         if not len(rows):
             raise ValueError("sample_weight or class_weight leaves every row with a weight of zero")
         sample, eligible = survey.sample, None
         if survey.n_rows > len(sample):
-            coverage = find_coverage(matrix, rows, max_bins, Team(1))
+            coverage = find_coverage(matrix, rows, max_bins, ThreadPool(1))
             sample = with_missed_values(frame, survey, self._read, coverage)
             matrix = Matrix.from_columns(len(sample), self.convert(sample))
             n_added = len(sample) - len(survey.sample)
             self.in_sample = np.pad(self.in_sample, (0, n_added), constant_values=True)
             eligible = self.in_sample.view(np.uint8)
         self.sample = sample
-        self.cuts: Cuts = choose_cuts(matrix, rows, max_bins, Team(1), eligible)
+        self.bin_mapper: BinMapper = find_bins(matrix, rows, max_bins, ThreadPool(1), eligible)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"sample": None, "in_sample": None}  # the workers need neither
@@ -97,10 +97,10 @@ class Encoder:
         weights = self.targets_and_weights(frame)[1]
         return Matrix.from_columns(len(frame), self.convert(frame)), weights > 0
 
-    def convert(self, frame: Any) -> list[Converted]:
+    def convert(self, frame: Any) -> list[ConvertedColumn]:
         """The used columns."""
         columns = self._schema.convert(open_table(frame), range(len(self._roles.features)))
-        return columns_with_ranks([columns[i] for i in self._schema.used], self._schema)
+        return columns_with_ranks([columns[i] for i in self._schema.used_columns], self._schema)
 
     def __call__(self, frame: Any, find_groups: FindGroups | None = None) -> Encoded | None:
         if not len(frame):
@@ -114,7 +114,7 @@ class Encoder:
             y.copy(),  # a view would keep the whole frame
             weights,
             keys,
-            self.cuts.bins_of(matrix),
+            self.bin_mapper.transform(matrix),
             categories,
             frame.index.to_numpy(np.int64),
             None if find_groups is None else find_groups(frame, matrix, keys),
@@ -149,7 +149,7 @@ def add_up(parts: Partitions[Any], n_classes: int) -> Totals:
     totals = parts.reduce(partial(_totals_of, n_classes), _join_totals)
     if not totals.weight < 1e308:
         raise ValueError("sample_weight or class_weight is infinite, or too large to add up")
-    read_values([totals.lowest, totals.highest], 2)  # refuses too small a range
+    read_regression_target([totals.lowest, totals.highest], 2)  # refuses too small a range
     return totals
 
 

@@ -21,7 +21,7 @@ class Frame(Protocol):
         """Their names."""
 
     def partitions(self, columns: list[Hashable]) -> "Partitions[Any]":
-        """Pandas frames, as `with_places` indexes them. They are read again for each use."""
+        """Pandas frames, as `with_global_index` indexes them. They are read again for each use."""
 
     def predict(self, scorer: "Scorer") -> Any:
         """The engine's own lazy result."""
@@ -44,7 +44,7 @@ def open_frame(frame: Any) -> Frame:
     )
 
 
-def with_places(frame: Any, partition: int, first_row: int = 0) -> Any:
+def with_global_index(frame: Any, partition: int, first_row: int = 0) -> Any:
     """The pandas frame, with an index that rises through all the partitions."""
     placed, start = frame.copy(deep=False), (partition << 36) + first_row
     placed.index = range(start, start + len(frame))

@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
-from .._data.sources import refuse_repeats
-from .._data.targets import refuse_amounts
+from .._data.sources import check_unique_names
+from .._data.targets import check_discrete_target
 from .._estimators.boosting_recipe import Boosting
 from .._estimators.boosting_validation import is_splitter
 from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -77,7 +77,7 @@ def fit_frame(
 ) -> _Model:
     """For any engine, and a model that is supported."""
     names = frame.columns
-    refuse_repeats(names)
+    check_unique_names(names)
     for role, name in {"target": target, "sample_weight": weight, "groups": groups}.items():
         if (name is not None or role == "target") and not (
             isinstance(name, Hashable) and name in names
@@ -88,7 +88,7 @@ def fit_frame(
     roles = Roles(features, target, weight, hasattr(model, "predict_proba"), groups)
     surveyed = survey(frame, roles, getattr(model, "categorical_features", None))
     if surveyed.classes is not None:
-        refuse_amounts(surveyed.sample[target], surveyed.classes, surveyed.n_rows)
+        check_discrete_target(surveyed.sample[target], surveyed.classes, surveyed.n_rows)
     if isinstance(model, Boosting):
         fit_boosting(model, frame, surveyed)
     elif isinstance(model, _FORESTS):

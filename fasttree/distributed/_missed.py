@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.coverage import find_missed
-from .._core.cuts import Cuts
+from .._core.coverage import find_uncovered
+from .._core.cuts import BinMapper
 from .._core.matrix import Matrix
-from .._core.team import Team
+from .._core.team import ThreadPool
 from ._engines import Frame
 from ._survey import Survey, _stacked
 
@@ -18,13 +18,13 @@ _MIN_KEPT, _MAX_KEPT, _KEPT_CELLS = 256, 4096, 1 << 18
 
 
 def with_missed_values(
-    frame: Frame, survey: Survey, read: Callable[[Any], tuple[Matrix, Any]], coverage: Cuts
+    frame: Frame, survey: Survey, read: Callable[[Any], tuple[Matrix, Any]], coverage: BinMapper
 ) -> Any:
     """The sample, followed by copies of its first row in which each column has its missed values.
 
     ``read`` gives a partition's used columns, and flags for its rows of positive weight.
     """
-    names = [survey.roles.features[i] for i in survey.schema.used]
+    names = [survey.roles.features[i] for i in survey.schema.used_columns]
     limit = min(max(_KEPT_CELLS // max(len(names), 1), _MIN_KEPT), _MAX_KEPT)
     find = partial(_find, read, names, coverage, limit)
     missed = frame.partitions(survey.roles.names).reduce(find, partial(_join, limit))
@@ -40,14 +40,14 @@ def with_missed_values(
 def _find(
     read: Callable[[Any], tuple[Matrix, Any]],
     names: list[Hashable],
-    coverage: Cuts,
+    coverage: BinMapper,
     limit: int,
     rows: Any,
 ) -> dict[Hashable, Any] | None:
     if not len(rows):
         return None
     matrix, eligible = read(rows)
-    starts, indices = find_missed(matrix, coverage, eligible.view(np.uint8), Team(1))
+    starts, indices = find_uncovered(matrix, coverage, eligible.view(np.uint8), ThreadPool(1))
     return {
         names[i]: _taken(rows[[names[i]]], indices[starts[i] : starts[i + 1]][:limit])
         for i in np.flatnonzero(np.diff(starts))

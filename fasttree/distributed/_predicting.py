@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._estimators import parameters
-from .._estimators.base import Estimator
+from .._estimators.base import BaseEstimator
 from .._rules.rule_list import RuleList
 from ._engines import open_frame
 
@@ -40,13 +40,13 @@ class Scorer:
     def __init__(self, model: Any, method: str, columns: list[Any]) -> None:
         import pandas as pd
 
-        if not isinstance(model, Estimator | RuleList):
+        if not isinstance(model, BaseEstimator | RuleList):
             raise TypeError(f"model must be a fasttree model; got {type(model).__name__}")
-        self.method = parameters.choice("method", method, ("predict", "predict_proba"))
+        self.method = parameters.check_choice("method", method, ("predict", "predict_proba"))
         if not hasattr(model, method):
             raise ValueError(f"a {type(model).__name__} has no {method}")
         self._model = copy.copy(model)  # so that a later fit does not change a lazy result
-        if isinstance(model, Estimator):
+        if isinstance(model, BaseEstimator):
             vars(self._model)["n_jobs"] = 1  # the engine already gives each core a partition
         # A row of gaps tells of absent or repeated columns now, and shows the form of the answers.
         self.example = self._answers(pd.DataFrame([[None] * len(columns)], columns=columns))

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.columns import Column, ColumnError, Levels, Numbers, find_gaps
-from .._data.objects import as_categories, plain
+from .._data.columns import Column, ColumnError, FactorColumn, NumberColumn, find_missing
+from .._data.objects import as_categories, as_builtin
 from .._data.series import read_series
-from .._data.targets import match_classes, read_labels, read_some_values
-from .._data.weights import read_some_weights
+from .._data.targets import match_classes, read_labels, read_partition_target
+from .._data.weights import read_partition_weights
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MISSING_GROUP = -1  # which no number hashes to
@@ -46,20 +46,20 @@ class Roles:
         with naming(self.target):
             places = match_classes(own, classes)
             if places.min() < 0:
-                raise ValueError(f"{plain(own[places.argmin()])!r} was not there when first read")
+                raise ValueError(f"{as_builtin(own[places.argmin()])!r} was not there when first read")
         return places.take(labels)
 
     def values(self, frame: Any) -> NDArray[np.float64]:
         """A regressor's targets."""
         with naming(self.target):
-            return read_some_values(frame[self.target], len(frame))[:, 0]
+            return read_partition_target(frame[self.target], len(frame))[:, 0]
 
     def weights(self, frame: Any) -> NDArray[np.float64]:
         """One for each row. They may all be zero."""
         if self.weight is None:
             return np.ones(len(frame))
         with naming(self.weight):
-            return read_some_weights(frame[self.weight], len(frame))
+            return read_partition_weights(frame[self.weight], len(frame))
 
     def group_keys(self, frame: Any) -> NDArray[np.uint64]:
         """A hash of each row's group, whatever the partition's dtype. Missing is one group."""
@@ -106,12 +106,12 @@ def _hash_level(level: str | float) -> int:
 
 
 def _words(column: Column) -> NDArray[np.uint64]:
-    if isinstance(column, Levels):
+    if isinstance(column, FactorColumn):
         texts = map(str.encode, map(ascii, column.levels))
         words: NDArray[np.uint64] = np.array([*map(zlib.crc32, texts), 0], np.uint64)[column.codes]
         return words
-    numbers = (column.values if isinstance(column, Numbers) else column.ticks).astype(np.float64)
-    numbers[find_gaps(column)] = np.nan
+    numbers = (column.values if isinstance(column, NumberColumn) else column.ticks).astype(np.float64)
+    numbers[find_missing(column)] = np.nan
     return numbers.view(np.uint64)
 
 

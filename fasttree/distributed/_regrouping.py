@@ -7,12 +7,12 @@ from operator import or_
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import share_by_key
-from .._data.numbering import number_values
+from .._core.bootstrap import uniform_by_key
+from .._data.numbering import factorize_values
 from ._dependence import Dependence
 from ._encoding import Encoded
 from ._engines import Partitions
-from ._survey import MOST_ROWS_IN_A_PARTITION
+from ._survey import MAX_PARTITION_ROWS
 
 
 def regroup(
@@ -55,22 +55,22 @@ def _join_extremes(one: set[int], other: set[int]) -> set[int]:
 
 
 def _scatter(n_bundles: int, part: Encoded) -> dict[int, Encoded]:
-    bundles = (share_by_key(part.group_keys, 1) * n_bundles).astype(np.intp)
+    bundles = (uniform_by_key(part.group_keys, 1) * n_bundles).astype(np.intp)
     order, ends = np.argsort(bundles, kind="stable"), np.cumsum(np.bincount(bundles))
     return {i: part.take(rows) for i, rows in enumerate(np.split(order, ends[:-1])) if len(rows)}
 
 
 def _gather(is_ordered: bool, times: int | None, pieces: list[Encoded]) -> Encoded:
-    if (n_rows := sum(len(piece.y) for piece in pieces)) > MOST_ROWS_IN_A_PARTITION:
+    if (n_rows := sum(len(piece.y) for piece in pieces)) > MAX_PARTITION_ROWS:
         raise ValueError(
             f"whole groups would put {n_rows:,} rows, and the limit is "
-            f"{MOST_ROWS_IN_A_PARTITION:,}; use smaller groups or more partitions"
+            f"{MAX_PARTITION_ROWS:,}; use smaller groups or more partitions"
         )
     part = Encoded.joining(pieces)
     part = part.take(np.lexsort((part.places,) if is_ordered else (part.places, part.keys)))
     if times is not None:
         part = replace(part, groups=_divided(part.group_keys, part.y, times))
-    firsts, numbers = number_values(part.group_keys)
+    firsts, numbers = factorize_values(part.group_keys)
     return replace(part, places=part.places[firsts][numbers])
 
 

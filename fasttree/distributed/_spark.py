@@ -14,7 +14,7 @@ from pyspark import StorageLevel, TaskContext
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
-from ._engines import Partitions, Piece, Result, with_places
+from ._engines import Partitions, Piece, Result, with_global_index
 from ._predicting import Scorer
 
 _FAN_IN = 8
@@ -206,7 +206,7 @@ def _frames(names: list[Hashable], max_bytes: int, batches: Iterator[Any]) -> It
     while piece := _take_piece(batches, max_bytes):
         table = pa.Table.from_batches(piece).rename_columns(names)
         frame = table.to_pandas(integer_object_nulls=True, date_as_object=False)
-        yield with_places(frame, context.partitionId(), first_row)
+        yield with_global_index(frame, context.partitionId(), first_row)
         first_row += len(frame)
 
 

@@ -9,11 +9,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import share_by_key
-from .._core.lookups import number_keys
+from .._core.bootstrap import uniform_by_key
+from .._core.lookups import factorize_keys
 from .._core.matrix import Matrix
-from .._data.derived import Derived, comes_in_long_runs, first_of_each_group, statistics_of, tally
-from .._data.numbering import number_values
+from .._data.derived import DerivedFeatures, has_long_runs, first_row_per_group, compute_encodings, sum_by_key
+from .._data.numbering import factorize_values
 from .._estimators.losses import Floats
 from ._encoding import Encoded
 from ._engines import Partitions
@@ -38,11 +38,11 @@ class Tallier:
 
     def __call__(self, part: Encoded) -> list[_Tally | None]:
         targets, weights = self.to_average(part.y), part.weights / self.mean_weight
-        groups = None if part.groups is None else number_values(part.groups)[1]
+        groups = None if part.groups is None else factorize_values(part.groups)[1]
         tallies = []
         for keys, places, halves in self.locate(part, range(len(self.sources))):
-            counted = first_of_each_group(places, groups, weights > 0)
-            sums = tally(places, len(keys), halves, counted, weights, targets)
+            counted = first_row_per_group(places, groups, weights > 0)
+            sums = sum_by_key(places, len(keys), halves, counted, weights, targets)
             tallies.append(_merged(keys, sums))
         return tallies
 
@@ -53,8 +53,8 @@ class Tallier:
         matrix, as_divided = _categories_of(part), self.halving(part)
         for table in tables:
             together = part.group_keys if self.is_sorted[table] else as_divided
-            halves = share_by_key(together, (self.seed - 1 - table) % 2**64) < 0.5
-            yield *number_keys(matrix, *self.sources[table]), halves.view(np.uint8)
+            halves = uniform_by_key(together, (self.seed - 1 - table) % 2**64) < 0.5
+            yield *factorize_keys(matrix, *self.sources[table]), halves.view(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def find_sorted(runs: Encoded | None, sources: NDArray[np.int32]) -> list[bool]:
     """`Tallier.is_sorted`, from `Dependence.runs`."""
     if runs is None:
         return [False] * len(sources)
-    return [comes_in_long_runs(number_keys(_categories_of(runs), *each)[1]) for each in sources]
+    return [has_long_runs(factorize_keys(_categories_of(runs), *each)[1]) for each in sources]
 
 
 def _categories_of(part: Encoded) -> Matrix:
@@ -86,14 +86,14 @@ def _categories_of(part: Encoded) -> Matrix:
 
 def learn(
     parts: Partitions[Encoded], tallier: Tallier, columns: NDArray[np.int32], min_count: int
-) -> tuple[Derived, OwnColumns]:
+) -> tuple[DerivedFeatures, OwnColumns]:
     """``columns`` are the schema's for the categorical ones. A pair of too many keys is dropped."""
     tallies = {i: t for i, t in enumerate(parts.reduce(tallier, _join)) if t is not None}
     all_keys, sums = zip(*tallies.values(), strict=True)
-    kept, values, by_half = zip(*(statistics_of(each, min_count) for each in sums), strict=True)
+    kept, values, by_half = zip(*(compute_encodings(each, min_count) for each in sums), strict=True)
     sources = np.append(columns, np.int32(-1))[tallier.sources[list(tallies)]]
     tables = dict(zip(tallies, zip(all_keys, by_half, strict=True), strict=True))
-    return Derived.of(
+    return DerivedFeatures.from_tables(
         sources, list(map(getitem, all_keys, kept)), list(map(getitem, values, kept))
     ), OwnColumns(tallier, tables)
 

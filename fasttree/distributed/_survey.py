@@ -9,24 +9,24 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import share_by_key
+from .._core.bootstrap import uniform_by_key
 from .._data.categories import CategoryFeature
-from .._data.columns import Levels
-from .._data.features import Feature, UnusedFeature, learn_feature
+from .._data.columns import FactorColumn
+from .._data.features import Feature, UnusedFeature, infer_feature
 from .._data.objects import as_categories, as_text
-from .._data.pooling import pool_rare
-from .._data.schema import Schema, learn_features, report_unused, select_columns
+from .._data.pooling import pool_rare_categories
+from .._data.schema import Schema, infer_features, check_unused_columns, select_columns
 from .._data.series import is_pandas, read_series
 from .._data.sources import check_size, open_table
 from .._data.targets import read_labels
 from .._data.text import FEW_VALUES
-from .._estimators.boosting_fit import MOST_ROWS_FOR_CUTS
+from .._estimators.boosting_fit import MAX_ROWS_FOR_BINNING
 from ._engines import Frame
 from ._reading import Roles, naming
 
 MOST_CATEGORIES = 1_000_000
 MOST_SAMPLED_CELLS = 20_000_000
-MOST_ROWS_IN_A_PARTITION = 1 << 25  # keeps the rounding of boosting's sums within their room
+MAX_PARTITION_ROWS = 1 << 25  # keeps the rounding of boosting's sums within their room
 
 # The rows of each value, and of None for missing ones; or None if there are too many values.
 _Counts: TypeAlias = Counter[Any] | None
@@ -63,7 +63,7 @@ def survey(frame: Frame, roles: Roles, categorical_features: Any) -> Survey:
         raise ValueError("the frame has no column to learn from")
     names = tuple(roles.features)
     declared = select_columns(categorical_features, names, len(names))
-    size = min(MOST_ROWS_FOR_CUTS, 1000 + MOST_SAMPLED_CELLS // len(names))
+    size = min(MAX_ROWS_FOR_BINNING, 1000 + MOST_SAMPLED_CELLS // len(names))
     seen = frame.partitions(roles.names).reduce(
         partial(_glimpse, roles, size), partial(_join, size)
     )
@@ -72,11 +72,11 @@ def survey(frame: Frame, roles: Roles, categorical_features: Any) -> Survey:
     sample, is_whole = seen.sample, seen.n_rows == len(seen.sample)
     if not is_whole:
         sample = _with_rare_values(frame, sample, names)
-    features, _ = learn_features(open_table(sample[roles.features]), declared)
+    features, _ = infer_features(open_table(sample[roles.features]), declared)
     if not is_whole:
         features = _with_all_categories(frame, sample, names, features, declared)
     schema = Schema(names, tuple(features))
-    report_unused(schema)
+    check_unused_columns(schema)
     counts = seen.class_counts, seen.n_rows, seen.n_partitions
     return Survey(roles, schema, seen.classes, *counts, sample)
 
@@ -84,9 +84,9 @@ def survey(frame: Frame, roles: Roles, categorical_features: Any) -> Survey:
 def _glimpse(roles: Roles, size: int, frame: Any) -> _Glimpse | None:
     if not len(frame):
         return None
-    if len(frame) > MOST_ROWS_IN_A_PARTITION:
+    if len(frame) > MAX_PARTITION_ROWS:
         raise ValueError(
-            f"there are {len(frame):,} rows, and the limit is {MOST_ROWS_IN_A_PARTITION:,}; "
+            f"there are {len(frame):,} rows, and the limit is {MAX_PARTITION_ROWS:,}; "
             "repartition the frame"
         )
     classes, counts = None, np.empty(0)
@@ -95,7 +95,7 @@ def _glimpse(roles: Roles, size: int, frame: Any) -> _Glimpse | None:
         counts = np.bincount(labels).astype(float)
     else:
         roles.values(frame)  # so that a fault is found here, and not in the sample
-    lots = share_by_key(roles.keys(frame), 0) + (roles.weights(frame) == 0)
+    lots = uniform_by_key(roles.keys(frame), 0) + (roles.weights(frame) == 0)
     categorical = [name for name, t in frame.dtypes.items() if is_pandas(t, "CategoricalDtype")]
     lowest = _lowest(lots, size)
     sample = frame.take(lowest).reset_index(drop=True)
@@ -186,7 +186,7 @@ def _with_all_categories(
         elif i not in declared:
             features[i] = _of_text(counts)
         elif not (values := counts.keys() - {None}) <= set(getattr(known, "categories", ())):
-            features[i] = learn_feature(Levels(np.arange(len(values)), list(values)), True)[0]
+            features[i] = infer_feature(FactorColumn(np.arange(len(values)), list(values)), True)[0]
     return features
 
 
@@ -222,8 +222,8 @@ def _unless_too_many(counts: Counter[Any]) -> _Counts:
 def _of_text(counts: Counter[Any]) -> Feature:
     """Of a column of text that the sample has shown to be labels."""
     values = list(counts.keys() - {None})
-    texts = as_text(Levels(np.arange(len(values)), values))
+    texts = as_text(FactorColumn(np.arange(len(values)), values))
     rows = np.fromiter(map(counts.__getitem__, values), np.intp)
     by_text = np.bincount(texts.codes + 1, rows, len(texts.levels) + 1).astype(np.intp)
     n_missing = counts[None] + int(by_text[0])
-    return pool_rare(texts.levels, by_text[1:], n_missing) or UnusedFeature(ignored=True)
+    return pool_rare_categories(texts.levels, by_text[1:], n_missing) or UnusedFeature(ignored=True)

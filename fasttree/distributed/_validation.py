@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import share_by_key
+from .._core.bootstrap import uniform_by_key
 from .._core.matrix import Matrix
-from .._data.folds import Division, count_short_blocks
-from .._data.numbering import number_values
+from .._data.folds import ValidationScheme, count_short_blocks
+from .._data.numbering import factorize_values
 from .._estimators.boosting_settings import Settings
 from .._estimators.boosting_validation import (
     Dealt,
@@ -25,7 +25,7 @@ from .._estimators.boosting_validation import (
     without_heavy_rows,
 )
 from .._estimators.losses import Floats
-from .._estimators.training import Rows
+from .._estimators.training import Dataset
 from ._dependence import Dependence
 from ._encoding import Encoded
 from ._engines import Partitions
@@ -50,7 +50,7 @@ class _Members(NamedTuple):
         labels = part.y.astype(np.int32) if classifies else np.zeros(len(part.y), np.int32)
         of_groups = labels, np.ones(len(labels), np.intp)
         if part.groups is not None:
-            firsts, numbers = number_values(part.groups)
+            firsts, numbers = factorize_values(part.groups)
             of_groups = labels[firsts][numbers], np.bincount(numbers)[numbers]
         return cls(part.keys, labels, part.weights, part.group_keys, *of_groups, part.places)
 
@@ -93,12 +93,12 @@ class Dealer:
             return None
         sample, method, n_classes = self._sample, self.dependence.method, len(self._counts)
         has_copies = self.dependence.copies is not None
-        groups = number_values(sample.groups)[1] if self.dependence.find_groups else None
+        groups = factorize_values(sample.groups)[1] if self.dependence.find_groups else None
         y = sample.labels if n_classes else sample.labels[:, None]
         no_columns = Matrix.from_columns(len(y), [])
-        rows = Rows(no_columns, y, n_classes or 1, None, None if has_copies else groups)
+        rows = Dataset(no_columns, y, n_classes or 1, None, None if has_copies else groups)
         once = 1 / sample.group_sizes if has_copies else None
-        dealt = deal_rows(validation, rows, Division(method, groups), once, settings)
+        dealt = deal_rows(validation, rows, ValidationScheme(method, groups), once, settings)
 
         capped = without_heavy_rows(sample.weights, rows.labels) * dealt.judges
         caps = np.zeros(n_classes or 1)
@@ -131,12 +131,12 @@ class Dealer:
 
 def _by_hash(members: _Members) -> Floats:
     """The seed is not that of `_draw`, or the sampled groups would all come first."""
-    return share_by_key(members.groups, 2)
+    return uniform_by_key(members.groups, 2)
 
 
 def _draw(shares: Floats, classifies: bool, part: Encoded) -> list[_Members]:
     members = _Members.of(part, classifies)
-    return [members.take(np.flatnonzero(share_by_key(part.keys, 0) < shares[members.labels]))]
+    return [members.take(np.flatnonzero(uniform_by_key(part.keys, 0) < shares[members.labels]))]
 
 
 @dataclass(frozen=True)

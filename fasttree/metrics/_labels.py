@@ -13,11 +13,11 @@ from ._reading import (
     Floats,
     Weights,
     find_class,
-    mean,
-    read_answers,
+    weighted_mean,
+    read_predicted_labels,
     read_classes,
-    read_rows,
-    unite,
+    check_rows,
+    union_classes,
 )
 
 Average: TypeAlias = Literal["auto", "macro", "weighted"] | None
@@ -44,49 +44,49 @@ class ConfusionMatrix:
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class LabelMetrics:
     """True and predicted labels as places in ``classes``. Only the confusion matrix is square."""
 
     classes: NDArray[Any]
-    truth: Codes
-    answers: Codes
+    y_true: Codes
+    y_pred: Codes
     weights: Weights
 
     @classmethod
     def read(cls, y: Any, predicted: Any, sample_weight: Any) -> Self:
         """Check what a user gave. The classes are those that occur on either side."""
-        n_rows, weights = read_rows(y, sample_weight, predicted=predicted)
-        true_classes, truth = read_labels(y, n_rows)
-        answered, answers = read_answers(predicted, true_classes, n_rows)
-        classes = unite(true_classes, answered)
+        n_rows, weights = check_rows(y, sample_weight, predicted=predicted)
+        true_classes, y_true = read_labels(y, n_rows)
+        answered, y_pred = read_predicted_labels(predicted, true_classes, n_rows)
+        classes = union_classes(true_classes, answered)
         true_places, places = (match_classes(side, classes) for side in (true_classes, answered))
-        return cls(classes, true_places[truth], places[answers], weights)
+        return cls(classes, true_places[y_true], places[y_pred], weights)
 
-    def among(self, classes: NDArray[Any]) -> "Labels":
+    def with_classes(self, classes: NDArray[Any]) -> "LabelMetrics":
         """The same labels as places in other classes, which must include these."""
         places = match_classes(self.classes, classes)
         if places.min() < 0:
             raise ValueError(f"classes lacks {self.classes.tolist()[places.argmin()]!r}")
-        return Labels(classes, places[self.truth], places[self.answers], self.weights)
+        return LabelMetrics(classes, places[self.y_true], places[self.y_pred], self.weights)
 
     @cached_property
     def support(self) -> NDArray[Any]:
         """The weight that each class truly has."""
-        return np.bincount(self.truth, self.weights, len(self.classes))
+        return np.bincount(self.y_true, self.weights, len(self.classes))
 
     @cached_property
     def _claimed(self) -> NDArray[Any]:
-        return np.bincount(self.answers, self.weights, len(self.classes))
+        return np.bincount(self.y_pred, self.weights, len(self.classes))
 
     @cached_property
     def _found(self) -> NDArray[Any]:
-        right = self.truth == self.answers
+        right = self.y_true == self.y_pred
         weights = right if self.weights is None else right * self.weights
-        return np.bincount(self.truth, weights, len(self.classes))
+        return np.bincount(self.y_true, weights, len(self.classes))
 
     def accuracy(self) -> float:
         """See `accuracy`."""
-        return float(mean(self.truth == self.answers, self.weights))
+        return float(weighted_mean(self.y_true == self.y_pred, self.weights))
 
     def balanced_accuracy(self) -> float:
         """See `balanced_accuracy`."""
@@ -96,7 +96,7 @@ class Labels:
         """See `cohen_kappa`."""
         shares, claimed = self.support / self.support.sum(), self._claimed / self._claimed.sum()
         wrong_by_chance = shares @ (1 - claimed)
-        wrong = mean(self.truth != self.answers, self.weights)
+        wrong = weighted_mean(self.y_true != self.y_pred, self.weights)
         return float(1 - wrong / wrong_by_chance) if wrong_by_chance else np.nan
 
     def precision(self) -> float:
@@ -109,7 +109,7 @@ class Labels:
 
     def _overall(self, scores: Floats) -> float:
         if len(scores) > 2:
-            occurring = np.bincount(np.append(self.truth, self.answers), None, len(scores)) > 0
+            occurring = np.bincount(np.append(self.y_true, self.y_pred), None, len(scores)) > 0
             return float(scores[occurring].mean())
         only_negatives = self.classes.tolist() == [0]
         return 0.0 if only_negatives else float(scores[-1])
@@ -132,7 +132,7 @@ class Labels:
             raise ValueError(
                 f"There are {size:,} classes; a confusion matrix takes {MOST_CONFUSED_CLASSES:,}"
             )
-        cells = self.truth.astype(np.int64) * size + self.answers
+        cells = self.y_true.astype(np.int64) * size + self.y_pred
         counts = np.bincount(cells, self.weights, size * size)
         return ConfusionMatrix(self.classes, counts.reshape(size, size))
 
@@ -150,7 +150,7 @@ class Labels:
             return scores
         if average == "auto":
             return self._overall(scores)
-        return float(mean(scores, self.support if average == "weighted" else None))
+        return float(weighted_mean(scores, self.support if average == "weighted" else None))
 
 
 def accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
@@ -170,7 +170,7 @@ def accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
     >>> accuracy(["cat", "dog", "dog", "dog"], ["cat", "cat", "dog", "dog"])
     0.75
     """
-    return Labels.read(y, predicted, sample_weight).accuracy()
+    return LabelMetrics.read(y, predicted, sample_weight).accuracy()
 
 
 def balanced_accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
@@ -185,7 +185,7 @@ def balanced_accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> f
     -------
     float
     """
-    return Labels.read(y, predicted, sample_weight).balanced_accuracy()
+    return LabelMetrics.read(y, predicted, sample_weight).balanced_accuracy()
 
 
 def cohen_kappa(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
@@ -201,7 +201,7 @@ def cohen_kappa(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
     float
         NaN if both sides hold one and the same class, where chance is always right.
     """
-    return Labels.read(y, predicted, sample_weight).cohen_kappa()
+    return LabelMetrics.read(y, predicted, sample_weight).cohen_kappa()
 
 
 def confusion_matrix(
@@ -225,9 +225,9 @@ def confusion_matrix(
     >>> confusion_matrix(["cat", "dog", "dog"], ["cat", "cat", "dog"]).counts.tolist()
     [[1, 0], [1, 1]]
     """
-    labels = Labels.read(y, predicted, sample_weight)
+    labels = LabelMetrics.read(y, predicted, sample_weight)
     if classes is not None:
-        labels = labels.among(read_classes(classes))
+        labels = labels.with_classes(read_classes(classes))
     return labels.confusion_matrix()
 
 
@@ -256,7 +256,7 @@ def precision(
     -------
     float, or ndarray of shape (n_classes,) in sorted order
     """
-    labels = Labels.read(y, predicted, sample_weight)
+    labels = LabelMetrics.read(y, predicted, sample_weight)
     return labels.summarise(labels.precisions(), positive, average)
 
 
@@ -283,5 +283,5 @@ def recall(
     -------
     float, or ndarray of shape (n_classes,) in sorted order
     """
-    labels = Labels.read(y, predicted, sample_weight)
+    labels = LabelMetrics.read(y, predicted, sample_weight)
     return labels.summarise(labels.recalls(), positive, average)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.targets import match_classes, read_labels
-from ._reading import Codes, Floats, Weights, find_class, mean, read_classes, read_finite, read_rows
+from ._reading import Codes, Floats, Weights, find_class, weighted_mean, read_classes, read_finite, check_rows
 
 _LEAST_PROBABILITY = 2.0**-52
 _ROUNDING = 1e-3  # of a row's sum: enough for float32, or for a file of four decimals
@@ -36,37 +36,37 @@ class RocCurve(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Probabilities:
+class ProbabilityMetrics:
     """A column of scores for each of ``classes``, and each row's true column, or -1 if none."""
 
     classes: NDArray[Any]
-    truth: Codes
+    y_true: Codes
     scores: Floats
     weights: Weights
 
     @classmethod
     def read(cls, y: Any, probabilities: Any, classes: Any, sample_weight: Any) -> Self:
         """Check what a user gave. Of two classes, the first may go without a column."""
-        n_rows, weights = read_rows(y, sample_weight, probabilities=probabilities)
-        found, truth = read_labels(y, n_rows)
+        n_rows, weights = check_rows(y, sample_weight, probabilities=probabilities)
+        found, y_true = read_labels(y, n_rows)
         scores = read_finite(probabilities, "probabilities", n_rows)
         n_columns = scores.shape[1]
         if classes is not None:
             classes = read_classes(classes)
-            truth = match_classes(found, classes).astype(np.int32)[truth]
+            y_true = match_classes(found, classes).astype(np.int32)[y_true]
         known = found if classes is None else classes
         if n_columns != len(known) and (n_columns, len(known)) != (1, 2):
             raise ValueError(
                 f"probabilities has {n_columns} column(s) for {len(known)} class(es). Give a "
                 "column for each class, and name them with classes=model.classes_"
             )
-        return cls(known, truth, scores, weights)
+        return cls(known, y_true, scores, weights)
 
     def log_loss(self) -> float:
         """See `log_loss`."""
-        return log_loss_of(self.of_truth(), self.weights)
+        return mean_log_loss(self.true_class_proba(), self.weights)
 
-    def of_truth(self, first_row: int = 0) -> Floats:
+    def true_class_proba(self, first_row: int = 0) -> Floats:
         """The probability of each row's true class. An error counts rows from ``first_row``."""
         scores = self.scores
         if scores.shape[1] < len(self.classes):
@@ -77,15 +77,15 @@ class Probabilities:
                 "probabilities must be from 0 to 1 and sum to 1; "
                 f"row {first_row + wrong.argmax()} is not so"
             )
-        return np.where(self.truth < 0, 0, scores[np.arange(len(scores)), self.truth])
+        return np.where(self.y_true < 0, 0, scores[np.arange(len(scores)), self.y_true])
 
     def support(self) -> NDArray[Any]:
         """The weight that each class truly has."""
-        return np.bincount(self.truth + 1, self.weights, len(self.classes) + 1)[1:]
+        return np.bincount(self.y_true + 1, self.weights, len(self.classes) + 1)[1:]
 
     def rankable(self) -> list[int]:
         """See `rankable_classes`."""
-        return rankable_classes(self.truth, self.weights)
+        return rankable_classes(self.y_true, self.weights)
 
     def roc_curve(self, place: int) -> RocCurve:
         """The curve of one of the `rankable` classes against the rest."""
@@ -93,7 +93,7 @@ class Probabilities:
             scores = -self.scores[:, 0]  # exactly the reverse order, which 1 - p is not
         else:
             scores = self.scores[:, min(place, self.scores.shape[1] - 1)]
-        return _roc_curve(self.truth == place, np.ascontiguousarray(scores), self.weights)
+        return _roc_curve(self.y_true == place, np.ascontiguousarray(scores), self.weights)
 
     @cached_property
     def roc_aucs(self) -> Floats:
@@ -106,19 +106,19 @@ class Probabilities:
     def roc_auc(self) -> float:
         """See `roc_auc`; NaN if there is only one class."""
         places = self.rankable()
-        if len(self.classes) == 2 and len(places) == 2 and self.truth.min() >= 0:
+        if len(self.classes) == 2 and len(places) == 2 and self.y_true.min() >= 0:
             return self.roc_curve(1).auc
         return float(self.roc_aucs[places].mean()) if places else np.nan
 
 
-def log_loss_of(of_truth: Floats, weights: Weights) -> float:
+def mean_log_loss(true_class_proba: Floats, weights: Weights) -> float:
     """From the probability of each row's true class."""
-    return float(mean(np.abs(np.log(of_truth.clip(_LEAST_PROBABILITY, 1))), weights))
+    return float(weighted_mean(np.abs(np.log(true_class_proba.clip(_LEAST_PROBABILITY, 1))), weights))
 
 
-def rankable_classes(truth: Codes, weights: Weights) -> list[int]:
+def rankable_classes(y_true: Codes, weights: Weights) -> list[int]:
     """The classes that have a curve: some rows are in them, and some are not."""
-    present = np.unique(truth if weights is None else truth[weights > 0])
+    present = np.unique(y_true if weights is None else y_true[weights > 0])
     places: list[int] = present[present >= 0].tolist()
     return places if len(present) > 1 else []
 
@@ -163,7 +163,7 @@ def log_loss(
     -------
     float
     """
-    return Probabilities.read(y, probabilities, classes, sample_weight).log_loss()
+    return ProbabilityMetrics.read(y, probabilities, classes, sample_weight).log_loss()
 
 
 def roc_curve(
@@ -198,9 +198,9 @@ def roc_curve(
     ([0.0, 0.5, 0.5, 1.0, 1.0], 0.75)
     """
     if positive is not None and np.shape(probabilities)[1:] in ((), (1,)):
-        found = read_labels(y, read_rows(y, None)[0])[0]
+        found = read_labels(y, check_rows(y, None)[0])[0]
         classes = found[[find_class(positive, found)]]
-    read = Probabilities.read(y, probabilities, classes, sample_weight)
+    read = ProbabilityMetrics.read(y, probabilities, classes, sample_weight)
     if positive is None and len(read.classes) > 2:
         raise ValueError(f"There are {len(read.classes)} classes; name one with positive=")
     place = len(read.classes) - 1 if positive is None else find_class(positive, read.classes)
@@ -240,10 +240,10 @@ def roc_auc(
     """
     if average not in ("macro", "weighted", None):
         raise ValueError(f"average must be 'macro', 'weighted' or None; got {average!r}")
-    read = Probabilities.read(y, probabilities, classes, sample_weight)
+    read = ProbabilityMetrics.read(y, probabilities, classes, sample_weight)
     if not read.rankable():
         raise ValueError("The area under a ROC curve needs rows of at least two classes in y")
     if average == "macro":
         return read.roc_auc()
     areas = read.roc_aucs
-    return areas if average is None else float(mean(np.nan_to_num(areas), read.support()))
+    return areas if average is None else float(weighted_mean(np.nan_to_num(areas), read.support()))

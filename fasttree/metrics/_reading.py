@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.columns import object_array
-from .._data.series import array_of_list
-from .._data.targets import match_classes, read_labels, read_numbers, require_same_order
+from .._data.series import list_to_array
+from .._data.targets import match_classes, read_labels, read_numbers, check_index_alignment
 from .._data.weights import read_weights
 
 Codes: TypeAlias = NDArray[np.signedinteger[Any]]
@@ -17,7 +17,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Weights: TypeAlias = NDArray[np.float64] | None
 
 
-def read_rows(y: Any, sample_weight: Any, **others: Any) -> tuple[int, Weights]:
+def check_rows(y: Any, sample_weight: Any, **others: Any) -> tuple[int, Weights]:
     """The number of rows and their weights, provided that everything given has the same rows."""
     n_rows = _length("y", y)
     if not n_rows:
@@ -27,7 +27,7 @@ def read_rows(y: Any, sample_weight: Any, **others: Any) -> tuple[int, Weights]:
     for name, other in others.items():
         if (length := _length(name, other)) != n_rows:
             raise ValueError(f"{name} has {length} rows, but y has {n_rows}")
-    require_same_order(others.pop("X", None), y=y, **others)
+    check_index_alignment(others.pop("X", None), y=y, **others)
     return n_rows, read_weights(sample_weight, n_rows)
 
 
@@ -46,7 +46,7 @@ def read_named_labels(source: Any, name: str, n_rows: int) -> tuple[NDArray[Any]
         raise ValueError(re.sub(r"\by\b", name, str(error), count=1)) from None
 
 
-def read_answers(predicted: Any, classes: NDArray[Any], n_rows: int) -> tuple[NDArray[Any], Codes]:
+def read_predicted_labels(predicted: Any, classes: NDArray[Any], n_rows: int) -> tuple[NDArray[Any], Codes]:
     """The distinct labels that were predicted, and each row's index among them."""
     floats = isinstance(predicted, np.ndarray) and predicted.dtype.kind == classes.dtype.kind == "f"
     if floats and predicted.ndim == 1 and (classes % 1).any():  # y was declared categorical
@@ -58,13 +58,13 @@ def read_classes(classes: Any) -> NDArray[Any]:
     """Distinct labels, in the order given."""
     if not _length("classes", classes):
         raise ValueError("classes is empty")
-    array = classes if isinstance(classes, np.ndarray) else array_of_list(list(classes), 1)
+    array = classes if isinstance(classes, np.ndarray) else list_to_array(list(classes), 1)
     if array.ndim != 1 or len(set(array.tolist())) < len(array):
         raise ValueError("classes must be a list of distinct labels")
     return np.asarray(array)
 
 
-def unite(classes: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+def union_classes(classes: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
     """The labels of both, sorted if they can be compared."""
     spare = classes[match_classes(classes, others) < 0]
     if len(classes) - len(spare) == len(others):
@@ -95,6 +95,6 @@ def read_finite(source: Any, name: str, n_rows: int) -> Floats:
     return numbers
 
 
-def mean(values: NDArray[Any], weights: Weights) -> Any:
+def weighted_mean(values: NDArray[Any], weights: Weights) -> Any:
     """The weighted mean over the rows. Weights are scaled first, so that no product overflows."""
     return np.average(values, axis=0, weights=None if weights is None else weights / weights.max())

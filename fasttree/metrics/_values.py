@@ -5,24 +5,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.targets import read_values
-from ._reading import Floats, Weights, mean, read_finite, read_rows
+from .._data.targets import read_regression_target
+from ._reading import Floats, Weights, weighted_mean, read_finite, check_rows
 
 
 @dataclass(frozen=True, eq=False)
-class Values:
+class RegressionMetrics:
     """True and predicted numbers, as rows by outputs."""
 
-    truth: Floats
-    answers: Floats
+    y_true: Floats
+    y_pred: Floats
     weights: Weights
 
     @classmethod
     def read(cls, y: Any, predicted: Any, sample_weight: Any) -> Self:
         """Check what a user gave."""
-        n_rows, weights = read_rows(y, sample_weight, predicted=predicted)
-        answers = read_finite(predicted, "predicted", n_rows)
-        return cls(read_values(y, n_rows, answers.shape[1]), answers, weights)
+        n_rows, weights = check_rows(y, sample_weight, predicted=predicted)
+        y_pred = read_finite(predicted, "predicted", n_rows)
+        return cls(read_regression_target(y, n_rows, y_pred.shape[1]), y_pred, weights)
 
     def rmse(self) -> float:
         """See `rmse`."""
@@ -30,27 +30,27 @@ class Values:
 
     def mae(self) -> float:
         """See `mae`."""
-        return float(mean(np.abs(self.truth - self.answers), self.weights).mean())
+        return float(weighted_mean(np.abs(self.y_true - self.y_pred), self.weights).mean())
 
     def mape(self) -> float:
         """See `mape`."""
-        counted = self.truth != 0
-        sizes = np.where(counted, self.truth, np.inf)
-        errors = mean(np.abs((self.truth - self.answers) / sizes), self.weights)
-        shares = mean(counted, self.weights)
+        counted = self.y_true != 0
+        sizes = np.where(counted, self.y_true, np.inf)
+        errors = weighted_mean(np.abs((self.y_true - self.y_pred) / sizes), self.weights)
+        shares = weighted_mean(counted, self.weights)
         return float((errors / np.where(shares, shares, np.nan)).mean())
 
     def r2(self) -> float:
         """See `r2`."""
-        origin = self.truth[0 if self.weights is None else self.weights.argmax()]
-        shifted = self.truth - origin  # so that a constant is exactly zero
-        variance = mean((shifted - mean(shifted, self.weights)) ** 2, self.weights)
+        origin = self.y_true[0 if self.weights is None else self.weights.argmax()]
+        shifted = self.y_true - origin  # so that a constant is exactly zero
+        variance = weighted_mean((shifted - weighted_mean(shifted, self.weights)) ** 2, self.weights)
         error = self._squared_errors()
         unexplained = np.divide(error, variance, out=np.sign(error), where=variance > 0)
         return float(1 - unexplained.mean())
 
     def _squared_errors(self) -> Any:
-        return mean((self.truth - self.answers) ** 2, self.weights)
+        return weighted_mean((self.y_true - self.y_pred) ** 2, self.weights)
 
 
 def rmse(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
@@ -66,7 +66,7 @@ def rmse(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
     float
         The mean over the outputs.
     """
-    return Values.read(y, predicted, sample_weight).rmse()
+    return RegressionMetrics.read(y, predicted, sample_weight).rmse()
 
 
 def mae(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
@@ -82,7 +82,7 @@ def mae(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
     float
         The mean over the outputs.
     """
-    return Values.read(y, predicted, sample_weight).mae()
+    return RegressionMetrics.read(y, predicted, sample_weight).mae()
 
 
 def mape(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
@@ -100,7 +100,7 @@ def mape(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
     float
         The mean over the outputs. NaN if every target of one is zero.
     """
-    return Values.read(y, predicted, sample_weight).mape()
+    return RegressionMetrics.read(y, predicted, sample_weight).mape()
 
 
 def r2(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
@@ -118,4 +118,4 @@ def r2(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
     float
         The mean over the outputs.
     """
-    return Values.read(y, predicted, sample_weight).r2()
+    return RegressionMetrics.read(y, predicted, sample_weight).r2()

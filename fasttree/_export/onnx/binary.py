@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._tree.layout import CATEGORY_SET, LEAF
-from ..._tree.stack import Stack
+from ..._tree.stack import TreeArrays
 from .columns import Table
 from .graph import ML, Graph
 
@@ -15,20 +15,20 @@ _MOST_DEPTH = 500  # onnxruntime recurses to load a tree
 _IR_VERSION_FOR_SETS = 11
 
 
-def fits_operator(trees: Stack) -> bool:
+def fits_operator(trees: TreeArrays) -> bool:
     """Whether every test sends every value, missing or unlisted, down one of two branches."""
     nodes = trees.arrays
     second_children = trees.first_children()[nodes["kind"] == CATEGORY_SET] + 1
     return bool(
         nodes["n_children"].max() <= 2
         and nodes["missing_child"].min() >= 0
-        and not trees.count_listed()[second_children].any()
+        and not trees.category_counts()[second_children].any()
         and all(trees[i].depth <= _MOST_DEPTH for i in np.flatnonzero(trees.sizes > _MOST_DEPTH))
     )
 
 
 def sum_leaves(
-    trees: Stack,
+    trees: TreeArrays,
     table: Table,
     graph: Graph,
     targets: NDArray[np.integer],
@@ -48,7 +48,7 @@ def sum_leaves(
     order, numbers = np.concatenate([tests, leaves]), np.cumsum(has_test) - 1
     places = np.where(is_leaf, len(tests) + np.cumsum(is_leaf) - 1, numbers)
 
-    n_listed = trees.count_listed()
+    n_listed = trees.category_counts()
     is_member = (n_listed[left] > 0) & (left != right)
     if is_member.any():
         graph.ir_version = _IR_VERSION_FOR_SETS

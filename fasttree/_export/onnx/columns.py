@@ -12,10 +12,10 @@ from onnx import TensorProto
 from ..._data.categories import CategoryFeature
 from ..._data.columns import NANOSECONDS
 from ..._data.features import NumberFeature, TimeFeature
-from ..._data.marks import numbers_among
-from ..._data.omitted import kinds_of
+from ..._data.marks import numeric_markers
+from ..._data.omitted import category_kinds
 from ..._tree.layout import THRESHOLD, parents
-from .. import spellings
+from .. import category_lookup
 from ..blueprint import Blueprint
 from .graph import DOUBLE, INT64, Graph
 
@@ -41,12 +41,12 @@ def read_table(model: Blueprint, graph: Graph, integers: Collection[Hashable]) -
     """Declare the inputs, and convert those that are tested."""
     schema, nodes = model.schema, model.trees.arrays
     reader = _Reader(model, graph, integers)
-    are_numbers = all(isinstance(schema.features[i], NumberFeature) for i in schema.used)
+    are_numbers = all(isinstance(schema.features[i], NumberFeature) for i in schema.used_columns)
     if schema.names is None and are_numbers and not reader.integers:
         matrix = graph.input("X", DOUBLE, "numbers; NaN if missing", [len(schema.features)])
         return Table(matrix, np.maximum(nodes["feature"], 0).astype(np.int64), reader.upper)
 
-    columns = {column: reader.read(column) for column in schema.used}
+    columns = {column: reader.read(column) for column in schema.used_columns}
     for lookup in model.lookups():
         parts = (graph.Mul(graph.Add(reader.numbers[i], 1), f) for i, f in lookup.factors.items())
         key = reduce(graph.Add, parts)
@@ -54,7 +54,7 @@ def read_table(model: Blueprint, graph: Graph, integers: Collection[Hashable]) -
         row = graph.look_up(key, rows, np.int64, 0)
         for column, values in zip(lookup.columns, lookup.values.T, strict=True):
             columns[column] = graph.Gather(values, row)
-    tested = model.tested or schema.used[:1]
+    tested = model.tested or schema.used_columns[:1]
     matrix = graph.Concat(*(graph.Unsqueeze(columns[column], [1]) for column in tested), axis=1)
     return Table(matrix, np.searchsorted(tested, nodes["feature"]), reader.upper)
 
@@ -78,13 +78,13 @@ class _Reader:
         graph = self._graph
         if isinstance(feature, CategoryFeature):
             self.numbers[column] = number = self._read_categories(name, feature)
-            is_missing = graph.Equal(number, spellings.MISSING)
+            is_missing = graph.Equal(number, category_lookup.MISSING)
             return graph.Where(is_missing, math.nan, graph.Cast(number, to=DOUBLE))
         if isinstance(feature, TimeFeature):
             unit, word = ("ns", "nano") if feature.unit == "ns" else ("us", "micro")
             graph.input(name, INT64, f"{word}seconds{_ORIGINS[feature.clock]}{_OR_MISSING}")
             return self._rank(column, name, NANOSECONDS[feature.unit] // NANOSECONDS[unit])
-        marks = numbers_among(self._model.schema.gap_marks, feature)
+        marks = numeric_markers(self._model.schema.missing_markers, feature)
         if column not in self.integers:
             x = graph.input(name, DOUBLE, "numbers; NaN if missing")
             return self._without(marks, x, math.nan)
@@ -103,7 +103,7 @@ class _Reader:
         schema = self._model.schema
         names = schema.names or ()
         column = item if isinstance(item, int) else names.index(item) if item in names else -1
-        if not (column in schema.used and isinstance(schema.features[column], NumberFeature)):
+        if not (column in schema.used_columns and isinstance(schema.features[column], NumberFeature)):
             raise ValueError(f"integers names {item!r}, which is not a column of numbers")
         return column
 
@@ -132,31 +132,31 @@ class _Reader:
         return graph.Where(graph.Equal(x, _MISSING_INTEGER), math.nan, graph.Cast(rank, to=DOUBLE))
 
     def _read_categories(self, name: str, feature: CategoryFeature) -> str:
-        graph, kinds, other = self._graph, kinds_of(feature), feature.unseen_number
-        words = self._model.schema.gap_marks
-        marks = numbers_among(words, feature)
+        graph, kinds, other = self._graph, category_kinds(feature), feature.unseen_code
+        words = self._model.schema.missing_markers
+        marks = numeric_markers(words, feature)
         if kinds <= {"float", "integer"}:
             graph.input(name, DOUBLE, "categories; NaN if missing")
-            doubles = spellings.doubles(feature) | dict.fromkeys(marks, spellings.MISSING)
+            doubles = category_lookup.doubles(feature) | dict.fromkeys(marks, category_lookup.MISSING)
             number = graph.look_up(name, doubles, np.float64, other)
-            return graph.Where(graph.IsNaN(name), spellings.MISSING, number)
+            return graph.Where(graph.IsNaN(name), category_lookup.MISSING, number)
         if kinds <= {"integer", "int64"}:
             graph.input(name, INT64, "categories" + _OR_MISSING)
-            gaps = dict.fromkeys([_MISSING_INTEGER, *_whole(marks)], spellings.MISSING)
-            return graph.look_up(name, feature.cell_reader | gaps, np.int64, other)
+            gaps = dict.fromkeys([_MISSING_INTEGER, *_whole(marks)], category_lookup.MISSING)
+            return graph.look_up(name, feature.category_codes | gaps, np.int64, other)
 
         graph.input(name, TensorProto.STRING, "categories; a blank that is not one, if missing")
-        texts = spellings.numbers_of(feature, map(str, feature.cell_reader))
+        texts = category_lookup.numbers_of(feature, map(str, feature.category_codes))
         unseen = len(feature.categories)
         exact = graph.look_up(name, texts, object, unseen)
         loose = graph.look_up(
-            _stripped(graph, name, lower=True), spellings.loose_texts(feature), object, other
+            _stripped(graph, name, lower=True), category_lookup.loose_texts(feature), object, other
         )
         number = graph.Where(graph.Equal(exact, unseen), loose, exact)
         if not words:
             return number
         is_mark = graph.look_up(_stripped(graph, name), dict.fromkeys(words, 1), object, 0)
-        return graph.Where(graph.Equal(is_mark, 1), spellings.MISSING, number)
+        return graph.Where(graph.Equal(is_mark, 1), category_lookup.MISSING, number)
 
 
 def _stripped(graph: Graph, texts: str, lower: bool = False) -> str:

@@ -7,7 +7,7 @@ import onnx
 from numpy.typing import NDArray
 
 from ..._tree.layout import LEAF, NO_CHILD, run_lengths
-from ..._tree.stack import Stack
+from ..._tree.stack import TreeArrays
 from ..blueprint import MEDIAN_SHARE, Blueprint
 from .binary import fits_operator, sum_leaves
 from .columns import Table, read_table
@@ -71,7 +71,7 @@ def _of_any(model: Blueprint, table: Table, graph: Graph) -> str:
 
 
 def _tabulate(
-    trees: Stack, is_end: NDArray[np.bool_], graph: Graph
+    trees: TreeArrays, is_end: NDArray[np.bool_], graph: Graph
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """The answers of some nodes, and each one's row among them. Pure nodes share theirs."""
     nodes, width = trees.arrays, trees.n_values

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._tree.layout import CATEGORY_SET, EVERY_CHILD, LEAF, THRESHOLD, parents
-from ..._tree.stack import Stack
+from ..._tree.stack import TreeArrays
 from ..blueprint import NEAR_TIE, NEXT_DOUBLE, broken_ties
 from .columns import Table
 from .graph import DOUBLE, INT64, Graph
@@ -27,7 +27,7 @@ class Parts(NamedTuple):
     fork: str  # the node at which its row was first divided, or -1
 
 
-def walk(trees: Stack, table: Table, graph: Graph) -> Parts:
+def walk(trees: TreeArrays, table: Table, graph: Graph) -> Parts:
     """The parts at the nodes where they end."""
     walks = graph.Range(0, graph.Mul(graph.count_rows(table.matrix), len(trees)), 1)
     roots = graph.Gather(np.cumsum(trees.sizes) - trees.sizes, graph.Mod(walks, len(trees)))
@@ -38,7 +38,7 @@ def walk(trees: Stack, table: Table, graph: Graph) -> Parts:
     return Parts(*graph.loop(depth, lambda _, *parts: level.descend(Parts(*parts)), start))
 
 
-def blend(trees: Stack, table: Table, graph: Graph, parts: Parts, answers: str) -> str:
+def blend(trees: TreeArrays, table: Table, graph: Graph, parts: Parts, answers: str) -> str:
     """Of shape (rows, trees, values), from the ``answers`` at the parts' nodes."""
     width = trees.n_values
     n_walks = graph.Mul(graph.Shape(table.matrix, end=1), len(trees))
@@ -76,7 +76,7 @@ def _keep_favourites(graph: Graph, values: str, forks: str, ties: list[Any], wid
 class _Level:
     """Tables by node, and the step that reads them."""
 
-    def __init__(self, trees: Stack, table: Table, graph: Graph) -> None:
+    def __init__(self, trees: TreeArrays, table: Table, graph: Graph) -> None:
         self._trees, self._table, self._graph = trees, table, graph
         nodes, first = trees.arrays, trees.first_children()
         self._kind, self._n_children = nodes["kind"], nodes["n_children"].astype(np.int64)
@@ -87,7 +87,7 @@ class _Level:
             [_DIVIDED, itself],
             first + route,
         )
-        n_listed, parent = trees.count_listed(), parents(first, nodes["n_children"])
+        n_listed, parent = trees.category_counts(), parents(first, nodes["n_children"])
         self._if_unlisted = np.where(n_listed[self._last], self._if_missing, self._last)
         children = np.repeat(itself, n_listed)
         keys = parent[children].astype(np.int64) << 32 | nodes["categories"]

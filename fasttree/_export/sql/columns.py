@@ -7,8 +7,8 @@ from typing import Any
 from ..._data.categories import CategoryFeature
 from ..._data.columns import NANOSECONDS
 from ..._data.features import NumberFeature, TimeFeature
-from ..._data.marks import numbers_among
-from .. import spellings
+from ..._data.marks import numeric_markers
+from .. import category_lookup
 from ..blueprint import Blueprint, Lookup
 from ..conditions import CategorySet, Condition, Interval
 from .dialect import double_at_most
@@ -38,7 +38,7 @@ class Columns:
             return self._is_within(condition)
         column, listed = condition.column, sorted(condition.listed)
         if condition.missing != condition.negated:
-            listed.append(spellings.MISSING)
+            listed.append(category_lookup.MISSING)
         name, negated = self._names[column], condition.negated
         if not listed:
             return f"{name} IS {'NOT ' * negated}NULL"
@@ -93,10 +93,10 @@ class Columns:
         schema, dialect = self._model.schema, self._dialect
         # Unqualified, SQLite would take the name of an absent column for a string.
         x = f"{SOURCE}.{dialect.name(self._model.name(column))}"
-        if not schema.gap_marks:
+        if not schema.missing_markers:
             return x
-        test = f"trim({dialect.as_text(x)}) IN ({', '.join(map(dialect.text, schema.gap_marks))})"
-        if numbers := numbers_among(schema.gap_marks, schema.features[column]):
+        test = f"trim({dialect.as_text(x)}) IN ({', '.join(map(dialect.text, schema.missing_markers))})"
+        if numbers := numeric_markers(schema.missing_markers, schema.features[column]):
             listed = ", ".join(map(dialect.double, numbers))
             test += f" OR {dialect.number_or_null(x)} IN ({listed})"
         return f"(CASE WHEN {test} THEN NULL ELSE {x} END)"
@@ -115,7 +115,7 @@ class Columns:
             x = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
             return self._query.let(name, dialect.number(self._query.read(name, x), name))
         number = dialect.number(x, name)
-        if isinstance(feature, NumberFeature) and feature.is_formatted:  # its 1.234 may be 1234
+        if isinstance(feature, NumberFeature) and feature.has_custom_format:  # its 1.234 may be 1234
             failure = dialect.unreadable(x, name, "a numeric type")
             number = (
                 f"CASE WHEN {x} IS NULL OR {dialect.is_number(x)} THEN {number} ELSE {failure} END"
@@ -124,7 +124,7 @@ class Columns:
 
     def _read_categories(self, x: str, name: str, feature: CategoryFeature) -> str:
         query, dialect = self._query, self._dialect
-        kind, text, doubles = dialect.type_of(x), dialect.as_text(x), spellings.doubles(feature)
+        kind, text, doubles = dialect.type_of(x), dialect.as_text(x), category_lookup.doubles(feature)
         is_nan = f"{kind} IN ({dialect.float_types}) AND lower({text}) IN ('nan', '-nan')"
         cases = [f"WHEN {x} IS NULL OR {is_nan} THEN NULL"]
         refused = [f"{kind} IN ({dialect.unspelt_types})"] * bool(dialect.unspelt_types)
@@ -135,16 +135,16 @@ class Columns:
             cases.append(f"WHEN {' OR '.join(refused)} THEN {failure}")
         text = query.read(name, f"CASE {' '.join(cases)} ELSE {text} END")
 
-        loose = spellings.loose_texts(feature)
+        loose = category_lookup.loose_texts(feature)
         exact = {
             spelling: number
-            for spelling, number in spellings.exact_texts(feature).items()
+            for spelling, number in category_lookup.exact_texts(feature).items()
             if not spelling.isascii() or loose.get(spelling.lower().strip(" ")) != number
         }
         tries = [self._match(text, exact)] if exact else []
         tries.append(self._match(self._fold_case(text, feature), loose))
-        other = str(feature.unseen_number)
-        cases = [f"WHEN {text} IS NULL THEN {spellings.MISSING}"]
+        other = str(feature.unseen_code)
+        cases = [f"WHEN {text} IS NULL THEN {category_lookup.MISSING}"]
         if not feature._is_words or doubles:
             value = query.read(name, dialect.number_or_null(x))
             by_value = self._match(value, doubles)
@@ -152,7 +152,7 @@ class Columns:
             is_number = query.read(name, dialect.is_number(x))
             is_narrow = f"{value} > {-(2**53)} AND {value} < {2**53}"
             cases.append(f"WHEN {is_number} AND {is_narrow} THEN coalesce({by_value}, {other})")
-            typed = feature.numeric_spellings(as_text=True)
+            typed = feature.numeric_codes(as_text=True)
             by_typed = by_value if typed == doubles else self._match(value, typed)
             # Text such as 1E-999 is a code, though a cast would make it zero or infinity.
             extremes = ", ".join(map(dialect.double, (0.0, math.inf, -math.inf)))
@@ -167,7 +167,7 @@ class Columns:
     def _fold_case(self, text: str, feature: CategoryFeature) -> str:
         """Stripped, and in lower case. Only ASCII letters are left to the engine."""
         dialect = self._dialect
-        for i, pair in enumerate(spellings.case_folds(feature).items(), 1):
+        for i, pair in enumerate(category_lookup.case_folds(feature).items(), 1):
             text = f"replace({text}, {', '.join(map(dialect.text, pair))})"
             text = text if i % _MAX_NESTED_CALLS else self._query.let("folded", text)
         return dialect.lower(f"trim({text}, {dialect.spaces})")

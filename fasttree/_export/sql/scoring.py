@@ -31,7 +31,7 @@ def to_sql(
     query = Query(dialect)
     columns = Columns(model, query)
     scores = (_median if model.pooling == "median" else _pooled)(model, columns, query)
-    outputs = (_estimates if model.classes is None else _classes)(model, scores, query)
+    outputs = (_predict_values if model.classes is None else _classes)(model, scores, query)
     _require_distinct([*outputs, *kept], dialect, "leave one out of keep")
     for name in kept:
         outputs[dialect.name(name)] = query.read("kept", f"{SOURCE}.{dialect.name(name)}")
@@ -93,7 +93,7 @@ def _median(model: Blueprint, columns: Columns, query: Query) -> list[str]:
     ]
 
 
-def _estimates(model: Blueprint, scores: list[str], query: Query) -> dict[str, str]:
+def _predict_values(model: Blueprint, scores: list[str], query: Query) -> dict[str, str]:
     if model.link == "exp":
         scores = [_exp(score) for score in scores]
     if len(scores) == 1:
