@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING
 
-if _find_spec("fasttree._core.growth") is None:
+if _find_spec("fasttree._core.grow.scheduler") is None:
     raise ImportError(
         "fasttree's compiled core is missing: this is a source tree that has not been built. "
         "Run `pip install -e .` in the folder that holds pyproject.toml, or run `pip install .` "
@@ -16,20 +16,20 @@ from ._version import __version__
 
 # Imported on first use, so that a program pays only for what it needs.
 _HOMES = {
-    "AdaBoostClassifier": "._estimators.adaboost",
-    "AdaBoostRegressor": "._estimators.adaboost",
-    "BaggingClassifier": "._estimators.bagging",
-    "BaggingRegressor": "._estimators.bagging",
-    "C45Classifier": "._estimators.c45",
-    "DecisionTreeClassifier": "._estimators.cart",
-    "DecisionTreeRegressor": "._estimators.cart",
-    "ExtraTreesClassifier": "._estimators.extra_trees",
-    "ExtraTreesRegressor": "._estimators.extra_trees",
-    "GradientBoostingClassifier": "._estimators.gradient_boosting",
-    "GradientBoostingRegressor": "._estimators.gradient_boosting",
-    "ID3Classifier": "._estimators.id3",
-    "RandomForestClassifier": "._estimators.forest",
-    "RandomForestRegressor": "._estimators.forest",
+    "AdaBoostClassifier": "._estimators.ensemble.adaboost",
+    "AdaBoostRegressor": "._estimators.ensemble.adaboost",
+    "BaggingClassifier": "._estimators.ensemble.bagging",
+    "BaggingRegressor": "._estimators.ensemble.bagging",
+    "C45Classifier": "._estimators.tree.c45",
+    "DecisionTreeClassifier": "._estimators.tree.cart",
+    "DecisionTreeRegressor": "._estimators.tree.cart",
+    "ExtraTreesClassifier": "._estimators.ensemble.extra_trees",
+    "ExtraTreesRegressor": "._estimators.ensemble.extra_trees",
+    "GradientBoostingClassifier": "._estimators.boosting.estimators",
+    "GradientBoostingRegressor": "._estimators.boosting.estimators",
+    "ID3Classifier": "._estimators.tree.id3",
+    "RandomForestClassifier": "._estimators.ensemble.forest",
+    "RandomForestRegressor": "._estimators.ensemble.forest",
     "RecallTreeClassifier": "._estimators.recall_tree",
     "Rule": "._rules.rule",
     "RuleList": "._rules.rule_list",
@@ -39,29 +39,29 @@ _HOMES = {
     "folds": "._evaluation.splitting",
     "get_include": ".backend._include",
     "load": "._estimators.loading",
-    "partial_dependence": "._explain.dependence",
-    "permutation_importance": "._explain.permutation",
+    "partial_dependence": "._explain.partial_dependence",
+    "permutation_importance": "._explain.permutation_importance",
     "train_test_split": "._evaluation.splitting",
 }
 _MODULES = ("audit", "backend", "distributed", "metrics", "plots")
 
 if TYPE_CHECKING:
     from . import audit, backend, distributed, metrics, plots
-    from ._estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
-    from ._estimators.bagging import BaggingClassifier, BaggingRegressor
-    from ._estimators.c45 import C45Classifier
-    from ._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-    from ._estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
-    from ._estimators.forest import RandomForestClassifier, RandomForestRegressor
-    from ._estimators.gradient_boosting import GradientBoostingClassifier, GradientBoostingRegressor
-    from ._estimators.id3 import ID3Classifier
+    from ._estimators.ensemble.adaboost import AdaBoostClassifier, AdaBoostRegressor
+    from ._estimators.ensemble.bagging import BaggingClassifier, BaggingRegressor
+    from ._estimators.tree.c45 import C45Classifier
+    from ._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+    from ._estimators.ensemble.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
+    from ._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
+    from ._estimators.boosting.estimators import GradientBoostingClassifier, GradientBoostingRegressor
+    from ._estimators.tree.id3 import ID3Classifier
     from ._estimators.loading import load
     from ._estimators.recall_tree import RecallTreeClassifier
     from ._evaluation.description import describe
     from ._evaluation.report import evaluate
     from ._evaluation.splitting import folds, train_test_split
-    from ._explain.dependence import partial_dependence
-    from ._explain.permutation import permutation_importance
+    from ._explain.partial_dependence import partial_dependence
+    from ._explain.permutation_importance import permutation_importance
     from ._rules.rule import Rule
     from ._rules.rule_list import RuleList
     from ._tree.tree import Tree

@@ -6,7 +6,7 @@ tree draws itself, with ``plot()``.
 
 from typing import TYPE_CHECKING, Any
 
-from ._estimators import parameters
+from . import _parameters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,14 +48,14 @@ def member(model: Any, index: int) -> "Member":
     age > 15 or missing: 3 (1 row)
     Answer: 3
     """
-    from ._estimators.ensemble import Ensemble
+    from ._estimators.ensemble.warm_start import Ensemble
     from ._export.member import member_of
 
     if not isinstance(model, Ensemble):
         raise TypeError(f"model must be a fasttree ensemble; got {type(model).__name__}")
     model._check_is_fitted()
     n_trees = len(model._trees)
-    return member_of(model, parameters.check_integer("index", index, -n_trees, n_trees - 1) % n_trees)
+    return member_of(model, _parameters.check_integer("index", index, -n_trees, n_trees - 1) % n_trees)
 
 
 def roc(result: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -73,7 +73,7 @@ def roc(result: Any, *, ax: "Axes | None" = None) -> "Axes":
     -------
     matplotlib Axes
     """
-    from ._plots.scores import draw_roc
+    from ._plots.classification import draw_roc
 
     return draw_roc(result, ax)
 
@@ -93,9 +93,9 @@ def confusion_matrix(result: Any, *, max_classes: int = 20, ax: "Axes | None" = 
     -------
     matplotlib Axes
     """
-    from ._plots.scores import draw_confusion_matrix
+    from ._plots.classification import draw_confusion_matrix
 
-    return draw_confusion_matrix(result, parameters.check_integer("max_classes", max_classes, 2, 50), ax)
+    return draw_confusion_matrix(result, _parameters.check_integer("max_classes", max_classes, 2, 50), ax)
 
 
 def importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None) -> "Axes":
@@ -114,9 +114,9 @@ def importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None
     -------
     matplotlib Axes
     """
-    from ._plots.effects import draw_importances
+    from ._plots.inspection import draw_importances
 
-    return draw_importances(source, parameters.check_integer("max_features", max_features, 1, 200), ax)
+    return draw_importances(source, _parameters.check_integer("max_features", max_features, 1, 200), ax)
 
 
 def partial_dependence(result: Any, *, output: Any = None, ax: "Axes | None" = None) -> "Axes":
@@ -134,7 +134,7 @@ def partial_dependence(result: Any, *, output: Any = None, ax: "Axes | None" = N
     -------
     matplotlib Axes
     """
-    from ._plots.effects import draw_partial_dependence
+    from ._plots.inspection import draw_partial_dependence
 
     return draw_partial_dependence(result, output, ax)
 

@@ -109,7 +109,7 @@ def main():
     check_instructions(next(folder.glob("environment/lib/*/site-packages/fasttree")))
     if arguments.route == "wheel":
         run(*install, *oldest, "Cython", "setuptools", "pytest-xdist", "polars", "pyarrow", "scipy")
-        tests = clone / "tests/test_cython_interface.py"
+        tests = clone / "tests/core/test_c_api.py"
         print(run(python, "-m", "pytest", "-q", tests, cwd=folder), end="")
     check_bits(python, clone, folder)
     print("All is well.")

@@ -20,7 +20,7 @@ RUNTIMES = {"address": "libasan.so", "thread": "libtsan.so"}
 
 # Under a sanitizer Spark does not start, and Dask's workers pass their limit on memory.
 # test_distributed.py runs the same kernels.
-ENGINES = "tests/test_dask.py", "tests/test_spark.py"
+ENGINES = "tests/distributed/test_dask.py", "tests/distributed/test_spark.py"
 
 # Beside AddressSanitizer, GCC's UBSan ignores `log_path`, and pytest would swallow its reports.
 REDIRECT_UBSAN = """\

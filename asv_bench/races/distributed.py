@@ -19,7 +19,7 @@ from benchmarks import datasets
 
 import fasttree as ft
 from fasttree.distributed._engines import Partitions, open_frame
-from fasttree.distributed._fitting import fit_frame
+from fasttree.distributed._fit import fit_frame
 
 from .boosting import MAX_TREES, N_ROUNDS, kind, loss
 from .cart import quality

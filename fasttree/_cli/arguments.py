@@ -5,7 +5,7 @@ import codecs
 from typing import NoReturn
 
 from .._version import __version__
-from .recipes import model_names
+from .models import model_names
 from .terminal import tell
 
 FORMATS = ("sql", "onnx", "text", "rules", "html", "dot", "png", "svg", "pdf")

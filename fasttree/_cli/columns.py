@@ -9,19 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._data import text
+from .._data.parsing import text
 from .._data.columns import ColumnError, FactorColumn, is_empty
-from .._data.features import NumberFeature, TimeFeature
-from .._data.formats import TextFormat
-from .._data.numerals import NumberFormat
-from .._data.pooling import find_rare, pool_rare_categories, seldom_repeats
+from .._data.features.feature_types import NumberFeature, TimeFeature
+from .._data.parsing.format_inference import TextFormat
+from .._data.parsing.number_format import NumberFormat
+from .._data.features.rare_categories import find_rare, pool_rare_categories, seldom_repeats
 from .._data.schema import Schema
-from .._data.series import read_series
-from .._data.text import folded
-from .._evaluation.layout import format_count
+from .._data.inputs.series import read_series
+from .._data.parsing.text import folded
+from .._evaluation.formatting import format_count
 from .delimited import SKIP_HINT
 from .reading import Table
-from .spelling import (
+from .normalize import (
     CSV_GAPS,
     Cells,
     Spelling,

@@ -16,8 +16,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._evaluation.layout import format_count
-from .spelling import Cells, nulled
+from .._evaluation.formatting import format_count
+from .normalize import Cells, nulled
 from .terminal import listing, note, quote
 
 SKIP_HINT = "If there are lines above the header, pass --skip and their number"

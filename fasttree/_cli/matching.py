@@ -8,20 +8,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._data import text
-from .._data.categories import CategoryFeature
+from .._data.parsing import text
+from .._data.features.categories import CategoryFeature
 from .._data.columns import ColumnError, FactorColumn, find_missing
-from .._data.features import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
-from .._data.formats import UnreadableTextError
-from .._data.numerals import NumberFormat
-from .._data.objects import as_categories, parse_objects
+from .._data.features.feature_types import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
+from .._data.parsing.format_inference import UnreadableTextError
+from .._data.parsing.number_format import NumberFormat
+from .._data.parsing.objects import as_categories, parse_objects
 from .._data.schema import Schema
-from .._data.series import read_series
-from .._data.text import folded
-from .._evaluation.layout import format_count
+from .._data.inputs.series import read_series
+from .._data.parsing.text import folded
+from .._evaluation.formatting import format_count
 from .columns import about
 from .reading import Table
-from .spelling import (
+from .normalize import (
     CSV_GAPS,
     Cells,
     Spelling,

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from .._data.arrow import as_pandas_array
+from .._data.inputs.arrow import as_pandas_array
 from .._data.columns import ColumnError
-from .._data.sources import UNNAMED_INDEX
+from .._data.inputs.sources import UNNAMED_INDEX
 from .delimited import trimmed
-from .spelling import Cells, is_text, nulled
+from .normalize import Cells, is_text, nulled
 from .terminal import listing, quote
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

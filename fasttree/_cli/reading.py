@@ -15,12 +15,12 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from .._data.sources import UNNAMED_INDEX
-from .._data.text import folded
+from .._data.inputs.sources import UNNAMED_INDEX
+from .._data.parsing.text import folded
 from .delimited import SKIP_HINT, read_delimited
 from .output import PARQUET, split_suffix
 from .parquet import read_parquet, read_parquet_folder
-from .spelling import Cells, is_text
+from .normalize import Cells, is_text
 from .terminal import listing, quote, suggestion, working
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._data.targets import check_discrete_target
-from .._evaluation.layout import format_count
+from .._evaluation.formatting import format_count
 from .columns import in_use, take_column
 from .reading import Table
-from .spelling import Cells, Spelling, is_numeric, is_text
+from .normalize import Cells, Spelling, is_numeric, is_text
 from .terminal import note, quote
 
 MOST_WHOLE_CLASSES = 20

@@ -8,9 +8,9 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._evaluation.layout import format_count
+from .._evaluation.formatting import format_count
 from .output import PARQUET, check_suffix, opened, split_suffix
-from .spelling import Cells, is_text
+from .normalize import Cells, is_text
 from .terminal import note, working
 
 _TSV = (".tsv", ".tab")

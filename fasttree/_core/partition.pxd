@@ -1,10 +1,10 @@
 # Stable partition of a node's rows and presorted slices between two children.
 from libc.stdint cimport int32_t, uint32_t
 
-from .contest cimport Split
-from .sorting cimport SortedEntry, code_of
-from .table cimport EncodedColumn
-from .spans cimport ColumnSlice
+from .split.best_split cimport Split
+from .base.radix_sort cimport SortedEntry, code_of
+from .data.encoded_table cimport EncodedColumn
+from .split.node_columns cimport ColumnSlice
 
 
 cdef struct BinaryPartition:  # how a node's rows went to its children

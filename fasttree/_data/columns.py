@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.objects import factorize
+from .._core.data.factorize import factorize
 
 MissingMask: TypeAlias = NDArray[np.bool_] | None
 # Values, gaps, and whether the values are category numbers.

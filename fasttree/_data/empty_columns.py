@@ -1,6 +1,6 @@
 """Leave the empty columns of a wide sparse table out of a fit, so that they cost nothing."""
 
-from .._core.matrix import Matrix
+from .._core.data.matrix import Matrix
 
 # So few cost little, and while they stay a table draws the same columns as its dense form does.
 MAX_EMPTY_COLUMNS = 1 << 14

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
-from .._core.objects import read_record
+from .._core.data.matrix import Matrix
+from .._core.data.factorize import read_record
 from .._errors import IgnoredColumnsWarning, warn
 from .columns import ColumnError, ConvertedColumn
 from .empty_columns import without_empty_columns
-from .features import NUMBER, Feature, NumberFeature, UnusedFeature, all_missing, infer_feature
-from .marks import numeric_markers, mask_markers
-from .series import is_pandas
-from .sources import (
+from .features.feature_types import NUMBER, Feature, NumberFeature, UnusedFeature, all_missing, infer_feature
+from .features.missing_markers import numeric_markers, mask_markers
+from .inputs.series import is_pandas
+from .inputs.sources import (
     TableSource,
     as_record,
     check_size,
@@ -26,10 +26,10 @@ from .sources import (
     read_sparse,
     check_unique_names,
 )
-from .unseen import FindUsed, warn_of_unseen
+from .features.unseen_categories import FindUsed, warn_of_unseen
 
 if TYPE_CHECKING:
-    from .derived import DerivedFeatures
+    from .features.target_encoding import DerivedFeatures
 
 
 @dataclass(frozen=True)

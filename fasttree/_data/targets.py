@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from .._errors import data_conversion_warning, warn
 from .columns import Column, ColumnError, FactorColumn, NumberColumn, TimeColumn, find_missing, object_array
-from .numbering import factorize_values
-from .objects import parse_objects, as_builtin
-from .series import (
+from .factorize import factorize_values
+from .parsing.objects import parse_objects, as_builtin
+from .inputs.series import (
     list_to_array,
     as_narwhals,
     as_pandas_array,
@@ -20,8 +20,8 @@ from .series import (
     is_reordered,
     read_series,
 )
-from .sources import is_sparse, open_table
-from .text import first_unreadable
+from .inputs.sources import is_sparse, open_table
+from .parsing.text import first_unreadable
 from .times import TIME_TYPES
 
 LARGEST_TARGET = 1e150  # and its inverse the least range: squared errors must fit a double

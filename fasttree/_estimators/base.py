@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
+from .._core.data.matrix import Matrix
 from .._data.schema import Schema
 from .._data.targets import match_classes, read_labels, read_regression_target, check_index_alignment
 from .._data.weights import read_weights
 from .._errors import not_fitted_error
-from ..metrics._labels import LabelMetrics
-from ..metrics._values import RegressionMetrics
+from ..metrics._classification import LabelMetrics
+from ..metrics._regression import RegressionMetrics
 
 if TYPE_CHECKING:
     from .._files.contents import Contents

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from . import parameters
+from .. import _parameters
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -55,9 +55,9 @@ class Exported:
         """
         from .._export.blueprint import Blueprint
         from .._export.sql.dialects import DIALECTS
-        from .._export.sql.scoring import to_sql
+        from .._export.sql.convert import to_sql
 
-        chosen = DIALECTS[parameters.check_choice("dialect", dialect, DIALECTS)]
+        chosen = DIALECTS[_parameters.check_choice("dialect", dialect, DIALECTS)]
         return to_sql(Blueprint.of(self), chosen, table, keep)
 
     def to_onnx(self, *, integers: Collection[Hashable] = ()) -> "ModelProto":
@@ -88,6 +88,6 @@ class Exported:
         except ImportError as error:
             raise ImportError('to_onnx needs onnx: pip install "fasttree[onnx]"') from error
         from .._export.blueprint import Blueprint
-        from .._export.onnx.scoring import to_onnx
+        from .._export.onnx.convert import to_onnx
 
         return to_onnx(Blueprint.of(self), integers)

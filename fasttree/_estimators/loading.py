@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._errors import ModelFileError
 from .base import BaseEstimator
-from .routed import BaseTreeModel
+from .base_tree_model import BaseTreeModel
 
 if TYPE_CHECKING:
     from .._files.contents import Contents

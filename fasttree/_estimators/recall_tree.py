@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
-from .._core.recall_answers import find_top_k, find_probabilities
-from .._core.recall_learner import MAX_DEPTH
-from .._core.team import ThreadPool
-from .._data.omitted import pool_zero_weight_categories
+from .._core.data.matrix import Matrix
+from .._core.recall.predict import find_top_k, find_probabilities
+from .._core.recall.model import MAX_DEPTH
+from .._core.base.thread_pool import ThreadPool
+from .._data.omitted_categories import pool_zero_weight_categories
 from .._data.schema import Schema, infer_schema
 from .._data.targets import match_classes, read_labels, check_index_alignment
 from .._data.weights import read_weights, apply_class_weight
@@ -19,10 +19,10 @@ from .._recall.batches import encode_labels, read_classes, extend_schema
 from .._recall.encoding import RecallEncoding
 from .._recall.state import RecallBatch, RecallState, make_learner
 from .._threads import count_threads
-from . import parameters
+from .. import _parameters
 from .base import BaseClassifier
 from .docstrings import documented
-from .nursery import progress
+from .._progress import progress
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
@@ -121,7 +121,7 @@ class RecallTreeClassifier(BaseClassifier):
 
         {fit_classes}
         """
-        n_passes = parameters.check_optional_integer("n_passes", self.n_passes, 1)
+        n_passes = _parameters.check_optional_integer("n_passes", self.n_passes, 1)
         check_index_alignment(X, y=y, sample_weight=sample_weight)
         schema, matrix = self._read_first(X)
         classes, labels = read_labels(y, matrix.n_rows)
@@ -209,7 +209,7 @@ class RecallTreeClassifier(BaseClassifier):
             Theirs, as in `predict_proba`.
         """
         matrix = self._read(X)
-        k = parameters.check_integer("k", k, 1, self.n_classes_)
+        k = _parameters.check_integer("k", k, 1, self.n_classes_)
         self._require_room(matrix, k, 16 + self.classes_.itemsize)
         best, probabilities = find_top_k(*self._inquiry(matrix), k, True)
         return self.classes_[best], probabilities
@@ -222,7 +222,7 @@ class RecallTreeClassifier(BaseClassifier):
         if n_rows > 1:
             n_portions = min(n_rows, n_rows * self.max_candidates_ // _SCORES_PER_THREAD)
             n_threads = count_threads(self.n_jobs, n_portions)
-        n_probes = parameters.check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
+        n_probes = _parameters.check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
         return state.learner, state.encoding.coder, matrix, n_probes, n_threads
 
     @staticmethod
@@ -256,26 +256,26 @@ class RecallTreeClassifier(BaseClassifier):
         return self.classes_
 
     def _start(self, schema: Schema, batch: RecallBatch, n_classes: int) -> RecallState:
-        parameters.check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
-        factor = parameters.check_non_negative("bernstein_factor", self.bernstein_factor, 1e6)
+        _parameters.check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
+        factor = _parameters.check_non_negative("bernstein_factor", self.bernstein_factor, 1e6)
         depth = self.max_depth
         if depth is not None:
-            depth = parameters.check_integer("max_depth", depth, 0, MAX_DEPTH)
+            depth = _parameters.check_integer("max_depth", depth, 0, MAX_DEPTH)
         usual = n_classes if depth == 0 else 8 * max(1, (n_classes - 1).bit_length())
-        n_candidates = parameters.check_optional_integer("max_candidates", self.max_candidates, 1) or usual
+        n_candidates = _parameters.check_optional_integer("max_candidates", self.max_candidates, 1) or usual
         n_candidates = min(n_candidates, n_classes)
         if depth is None:
             # Deeper nodes can list nearly every row that they saw, which flatters their recall.
             depth = min(((n_classes - 1) // n_candidates).bit_length() + 4, MAX_DEPTH)
         shape = n_candidates, depth if n_candidates < n_classes else 0, factor
         encoding = RecallEncoding.from_first_batch(schema, batch.matrix)
-        seed = parameters.resolve_seed(self.random_state, needed=True)
+        seed = _parameters.resolve_seed(self.random_state, needed=True)
         return RecallState(encoding, make_learner(batch, encoding, n_classes, shape), seed)
 
     def _learn(
         self, state: RecallState, encoding: RecallEncoding, batch: RecallBatch, n_passes: int, verbose: int
     ) -> None:
-        rate = parameters.check_positive("learning_rate", self.learning_rate, 1000)
+        rate = _parameters.check_positive("learning_rate", self.learning_rate, 1000)
         order = batch.has_weight()
         # Only routing and scoring run side by side, so more threads would do nothing but wait.
         with ThreadPool(count_threads(self.n_jobs, min(2, len(order) // _ROWS_PER_THREAD))) as pool:
@@ -294,7 +294,7 @@ class RecallTreeClassifier(BaseClassifier):
 
     def _to_contents(self) -> "Contents":
         from .._files.contents import Contents
-        from .._recall.storage import to_arrays
+        from .._recall.serialization import to_arrays
 
         self._check_is_fitted()
         learnt = {"n_iter_": float(self.n_iter_)}
@@ -302,7 +302,7 @@ class RecallTreeClassifier(BaseClassifier):
         return Contents(*self._class_and_params(), self._schema, self.classes_, learnt, [], arrays)
 
     def _from_contents(self, contents: "Contents") -> None:
-        from .._recall.storage import from_arrays
+        from .._recall.serialization import from_arrays
 
         classes, n_iter = contents.classes, contents.scalars.get("n_iter_", 0)
         if classes is None or not len(classes) or not 1 <= n_iter < np.inf:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.categories import CategoryFeature
+from .._data.features.categories import CategoryFeature
 from .._data.columns import (
     Column,
     ColumnError,
@@ -22,13 +22,13 @@ from .._data.columns import (
     object_array,
     as_native_numbers,
 )
-from .._data.features import UnusedFeature, infer_feature, parse_training_column
-from .._data.objects import as_categories
-from .._data.rewriting import as_array
+from .._data.features.feature_types import UnusedFeature, infer_feature, parse_training_column
+from .._data.parsing.objects import as_categories
+from .._data.inputs.replace_columns import as_array
 from .._data.schema import select_columns
-from .._data.sources import is_sparse, open_table, read_sparse, check_unique_names
+from .._data.inputs.sources import is_sparse, open_table, read_sparse, check_unique_names
 from .._data.times import format_time
-from .layout import MOST_LINES, Block, TextTable, Printed, format_count, figure, format_name, percent
+from .formatting import MOST_LINES, Block, TextTable, Printed, format_count, figure, format_name, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.objects import as_builtin
-from .._data.rewriting import take_rows
+from .._data.parsing.objects import as_builtin
+from .._data.inputs.replace_columns import take_rows
 from .._data.targets import match_classes, check_index_alignment
-from .._data.unseen import warn_once_per_column
-from .._export.outcomes import label_at
-from ..metrics._labels import ConfusionMatrix, LabelMetrics
+from .._data.features.unseen_categories import warn_once_per_column
+from .._export.node_summary import label_at
+from ..metrics._classification import ConfusionMatrix, LabelMetrics
 from ..metrics._probabilities import ProbabilityMetrics, RocCurve
-from ..metrics._reading import weighted_mean, read_classes, check_rows, union_classes
-from ..metrics._values import RegressionMetrics
-from .blocks import ProbabilitiesInBlocks, needs_batches, row_blocks
-from .layout import Block, TextTable, Printed, format_count, figure, format_score, format_name
-from .predictors import ModelAdapter, FitData, are_probabilities, ask, most_probable
+from ..metrics._inputs import weighted_mean, read_classes, check_rows, union_classes
+from ..metrics._regression import RegressionMetrics
+from .batched import ProbabilitiesInBlocks, needs_batches, row_blocks
+from .formatting import Block, TextTable, Printed, format_count, figure, format_score, format_name
+from .model_adapter import ModelAdapter, FitData, are_probabilities, ask, most_probable
 from .scoring import OF_LABELS, OF_VALUES
 
 _MOST_CLASSES_LISTED = 20

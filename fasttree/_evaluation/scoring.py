@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from .. import metrics
 from .._data.targets import match_classes
-from .._estimators import parameters
-from ..metrics._labels import LabelMetrics
+from .. import _parameters
+from ..metrics._classification import LabelMetrics
 from ..metrics._probabilities import ProbabilityMetrics
-from ..metrics._reading import read_predicted_labels, read_finite, union_classes
-from ..metrics._values import RegressionMetrics
-from .predictors import ModelAdapter, are_labels, are_probabilities, ask, most_probable
+from ..metrics._inputs import read_predicted_labels, read_finite, union_classes
+from ..metrics._regression import RegressionMetrics
+from .model_adapter import ModelAdapter, are_labels, are_probabilities, ask, most_probable
 
 OF_LABELS = ("accuracy", "balanced_accuracy", "cohen_kappa", "precision", "recall")
 OF_PROBABILITIES = ("roc_auc", "log_loss")
@@ -42,7 +42,7 @@ def choose_scorer(
     known = (*OF_LABELS, *OF_PROBABILITIES, *OF_VALUES)
     name = next((name for name in known if metric is getattr(metrics, name)), metric)
     if not callable(name):
-        parameters.check_choice("metric", name, (None, *known))
+        _parameters.check_choice("metric", name, (None, *known))
     predict = (name in OF_PROBABILITIES and predictor.predict_proba) or predictor.predict
     answers = ask(predict, X, n_rows)
     if callable(name):

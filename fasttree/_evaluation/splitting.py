@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
+from .._core.data.matrix import Matrix
 from .._data.columns import FactorColumn, NumberColumn
-from .._data.folds import ValidationScheme, read_groups
-from .._data.numbering import factorize_values
-from .._data.rewriting import take_rows
+from .._data.validation.scheme import ValidationScheme, read_groups
+from .._data.factorize import factorize_values
+from .._data.inputs.replace_columns import take_rows
 from .._data.schema import infer_schema
-from .._data.sources import open_table
+from .._data.inputs.sources import open_table
 from .._data.targets import read_columns, read_labels, check_index_alignment
 from .._errors import IgnoredColumnsWarning
-from .._estimators import parameters
-from ..metrics._reading import read_named_labels, check_rows
+from .. import _parameters
+from ..metrics._inputs import read_named_labels, check_rows
 
 _MAX_NUMBERED_CLASSES = 30  # numbers with more distinct values are taken for amounts
 
@@ -70,7 +70,7 @@ def train_test_split(
     named["X"] = range(open_table(X).n_rows) if isinstance(X, Mapping) else X
     n_rows, _ = check_rows(y, None, **named)
     share = (_count_test_rows(test_size, n_rows) + 0.001) / n_rows  # safe from rounding down
-    seed = parameters.resolve_seed(random_state, needed=True)
+    seed = _parameters.resolve_seed(random_state, needed=True)
     division = _division(X, y, groups, n_rows, 2).randomized()
     held = division.hold_out(np.ones(n_rows, bool), _strata(y, stratify, n_rows), share, seed)
     parts = np.flatnonzero(~held), np.flatnonzero(held)
@@ -111,9 +111,9 @@ def folds(
         Scikit-learn takes the list as ``cv``.
     """
     n_rows, _ = check_rows(y, None)
-    if (n_folds := parameters.check_integer("n_folds", n_folds, 2)) > n_rows:
+    if (n_folds := _parameters.check_integer("n_folds", n_folds, 2)) > n_rows:
         raise ValueError(f"n_folds is {n_folds}, but y has only {n_rows} rows")
-    seed = parameters.resolve_seed(random_state, needed=True)
+    seed = _parameters.resolve_seed(random_state, needed=True)
     check_index_alignment(X, y=y, stratify=stratify, groups=groups)
     division, strata = _division(X, y, groups, n_rows, n_folds), _strata(y, stratify, n_rows)
     dealt = division.folds(np.ones(n_rows, bool), strata, n_folds, seed)

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.objects import as_builtin
+from .._data.parsing.objects import as_builtin
 from .._data.schema import Schema
-from .._estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor, sharpness
-from .._estimators.boosted import Boosted
-from .._tree.omitting import without_unused_categories
-from .._tree.stack import TreeArrays
+from .._estimators.ensemble.adaboost import AdaBoostClassifier, AdaBoostRegressor, sharpness
+from .._estimators.boosting.base import Boosted
+from .._tree.unused_categories import without_unused_categories
+from .._tree.tree_arrays import TreeArrays
 from .._tree.tree import Tree
 
 # These two are the kernels' own: see quantiles.pyx and blend.pxd.

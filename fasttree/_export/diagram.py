@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.subtrees import subtree_sums
+from .._core.tree.subtrees import subtree_sums
 from .._data.schema import Schema
 from .._tree.tree import Tree
 from .conditions import Condition, describe, describe_in_parts, printable
-from .outcomes import Outcomes, label_at
+from .node_summary import Outcomes, label_at
 from .style import PALETTE, RULE, colour, mix, shorten
 
 _ROUTES = {

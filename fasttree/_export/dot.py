@@ -2,7 +2,7 @@
 
 from .diagram import Diagram
 from .style import INK, MUTED, PAPER, RULE, left_to_right, mix, wrap
-from .walk import walk
+from .traversal import walk
 
 # Graphviz reads HTML entities and backslash codes even in a quoted string.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})

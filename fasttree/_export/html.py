@@ -12,7 +12,7 @@ from itertools import accumulate
 
 from .diagram import Diagram
 from .style import left_to_right, shorten
-from .walk import Branch, walk
+from .traversal import Branch, walk
 
 _ROWS_OPEN = 40
 _MOST_NESTED = 100  # browsers flatten elements that are nested over about 500 deep

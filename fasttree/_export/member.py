@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
-from .._data.features import NUMBER
+from .._core.data.matrix import Matrix
+from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
-from .._estimators.boosted import Boosted
-from .._estimators.ensemble import Ensemble
-from .._estimators.shown import Shown
+from .._estimators.boosting.base import Boosted
+from .._estimators.ensemble.warm_start import Ensemble
+from .._estimators.tree.display import Shown
 from .._tree.tree import Tree
 from .conditions import column_name, printable
 from .diagram import Diagram
-from .outcomes import label_at
+from .node_summary import label_at
 
 
 @dataclass(frozen=True, eq=False, repr=False)

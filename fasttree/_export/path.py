@@ -4,14 +4,14 @@ from functools import cache, partial
 
 import numpy as np
 
-from .._core.journey import predict_values
-from .._core.matrix import Matrix
+from .._core.predict.batch_predict import predict_values
+from .._core.data.matrix import Matrix
 from .._tree.branches import END, as_branches
 from .._tree.tree import Tree
 from .conditions import column_name, printable
 from .diagram import Diagram
-from .outcomes import label_at, percent
-from .walk import walk
+from .node_summary import label_at, percent
+from .traversal import walk
 
 
 def decision_path_to_text(diagram: Diagram, row: Matrix) -> str:

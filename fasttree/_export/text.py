@@ -2,7 +2,7 @@
 
 from .._tree.tree import Tree
 from .diagram import Diagram
-from .walk import walk
+from .traversal import walk
 
 
 def tree_to_text(diagram: Diagram, max_depth: int | None) -> str:

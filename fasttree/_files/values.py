@@ -13,7 +13,7 @@ from uuid import UUID
 import numpy as np
 
 from .._data.columns import object_array
-from .._data.series import is_pandas
+from .._data.inputs.series import is_pandas
 
 # A type's tag, and how one of its values is written as a string and read back.
 _AS_TEXT: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Any]]] = {

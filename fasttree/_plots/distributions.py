@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._evaluation.description import ColumnSummary, Description, show_value
-from .._evaluation.layout import percent
+from .._evaluation.formatting import percent
 from .canvas import MUTED, Axes, colour, finish, grid, plain
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._estimators.base import BaseClassifier
-from .._estimators.boosted import Boosted
-from .._estimators.reweighting import BaseAdaBoost
-from .._estimators.single_tree import BaseDecisionTree
+from .._estimators.boosting.base import Boosted
+from .._estimators.ensemble.adaboost_base import BaseAdaBoost
+from .._estimators.tree.base import BaseDecisionTree
 from .canvas import MUTED, Axes, axes, colour, finish
 
 _MOST_SCORED = 60

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._export.diagram import Diagram
 from .._export.style import PAPER, mix
-from .boxes import BAR, LEADING, PADDING, Box, Words, place
+from .tree_layout import BAR, LEADING, PADDING, Box, Words, place
 from .canvas import INK, MUTED, RULE, Axes, axes, fonts_for, literal
 
 # isort: split

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
-from .._core.recall_rows import CATEGORY, NUMBER, UNUSED, RowEncoder, update_magnitudes
-from .._data.categories import CategoryFeature
-from .._data.features import UnusedFeature
+from .._core.data.matrix import Matrix
+from .._core.recall.features import CATEGORY, NUMBER, UNUSED, RowEncoder, update_magnitudes
+from .._data.features.categories import CategoryFeature
+from .._data.features.feature_types import UnusedFeature
 from .._data.schema import Schema
-from .scales import COUNT, refine_scales
+from .scaling import COUNT, refine_scales
 
 _DENSE_ENOUGH = 1 / 8  # of a sparse matrix; a dense weight costs far less than a sparse one
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
-from .._core.recall_learner import RecallModel
-from .._core.recall_training import TrainingSet, shuffle
-from .._core.team import ThreadPool
+from .._core.data.matrix import Matrix
+from .._core.recall.model import RecallModel
+from .._core.recall.train import TrainingSet, shuffle
+from .._core.base.thread_pool import ThreadPool
 from .._memory import memory_limit, check_memory
 from .encoding import RecallEncoding
 

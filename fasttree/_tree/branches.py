@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.branches import BranchConditions
+from .._core.rules.conditions import BranchConditions
 from .tree import Tree
 
 END = -1  # pads a list of conditions

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.subtrees import renumber_nodes
+from .._core.tree.subtrees import renumber_nodes
 from .layout import run_lengths
-from .stack import TreeArrays
+from .tree_arrays import TreeArrays
 from .tree import Tree
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.sources import MAX_COLUMNS
+from .._data.inputs.sources import MAX_COLUMNS
 from .._data.targets import MAX_VALUES
 
 LEAF, THRESHOLD, CATEGORY_SET = range(3)

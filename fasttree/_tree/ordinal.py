@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
-from .._core.ordinal import reachable_ranges, read_column
-from .._data.categories import CategoryFeature
+from .._core.data.matrix import Matrix
+from .._core.data.ordinal import reachable_ranges, read_column
+from .._data.features.categories import CategoryFeature
 from .._data.columns import ConvertedColumn, mask_or_none
 from .._data.schema import Schema
 from .._memory import check_memory
 from .layout import CATEGORY_SET, PER_NODE, parents, run_lengths, run_starts
-from .stack import TreeArrays
+from .tree_arrays import TreeArrays
 from .tree import Tree
 
 _BYTES_PER_CATEGORY = 24  # of one that is listed, while the lists are made

@@ -5,15 +5,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.descent import RowTraversal
-from .._core.matrix import Matrix
-from .._core.raising import estimate_errors, prune_and_raise
-from .._core.subtrees import subtree_sums, find_splits_to_keep
-from .._core.tallies import compute_node_losses, recount_classes
-from .._core.targets import Targets
+from .._core.prune.route_rows import RowTraversal
+from .._core.data.matrix import Matrix
+from .._core.prune.error_based import estimate_errors, prune_and_raise
+from .._core.tree.subtrees import subtree_sums, find_splits_to_keep
+from .._core.prune.node_losses import compute_node_losses, recount_classes
+from .._core.split.targets import Targets
 from . import edits
 from .importance import decrease_by_split
-from .shares import best_classes, max_probabilities
+from .class_probabilities import best_classes, max_probabilities
 from .tree import Tree
 
 _MARGIN = 0.1 + 1e-6  # estimated errors by which the smaller tree may be worse

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.targets import read_columns, check_index_alignment
-from .._data.unseen import warn_once_per_column
-from .._estimators import parameters
-from .._evaluation.predictors import ModelAdapter, FitData, ask, copies_per_batch
+from .._data.features.unseen_categories import warn_once_per_column
+from .. import _parameters
+from .._evaluation.model_adapter import ModelAdapter, FitData, ask, copies_per_batch
 from .._evaluation.scoring import Scorer, choose_scorer
 from .._export.conditions import printable
-from ._grid import Grid
+from ._encoding import Grid
 from ._repair import Repair, obscure
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class IndirectInfluence:
         """
         from .._plots.influence import plot_influence
 
-        n_named = parameters.check_integer("max_features", max_features, 1)
+        n_named = _parameters.check_integer("max_features", max_features, 1)
         return plot_influence(self.levels, self.scores, self.influence, self.metric, n_named, ax)
 
     def __repr__(self) -> str:
@@ -135,8 +135,8 @@ def indirect_influence(
     >>> ft.audit.indirect_influence(is_tall, X, [False, True] * 50).influence
     {'age': 0.5, 'height': 0.5, 'eyes': 0.0}
     """
-    steps = _LEVELS if levels is None else np.union1d(parameters.check_quantiles("levels", levels), [0, 1])
-    predictor, seed = ModelAdapter.of(predict, task), parameters.resolve_seed(random_state, needed=True)
+    steps = _LEVELS if levels is None else np.union1d(_parameters.check_quantiles("levels", levels), [0, 1])
+    predictor, seed = ModelAdapter.of(predict, task), _parameters.resolve_seed(random_state, needed=True)
     check_index_alignment(X, y=y)
     grid = Grid(X, categorical_features)
     read_columns(y, "y", grid.n_rows)

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._evaluation.predictors import ModelAdapter, are_labels, ask
-from ..metrics._reading import read_finite, read_named_labels
-from ._grid import Codes, Grid
+from .._evaluation.model_adapter import ModelAdapter, are_labels, ask
+from ..metrics._inputs import read_finite, read_named_labels
+from ._encoding import Codes, Grid
 
 Kind: TypeAlias = Literal["labels", "probabilities", "values"]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ._grid import GAP, Axis, Codes
+from ._encoding import GAP, Axis, Codes
 
 _N_VOTERS = 63  # groups consulted for a median
 

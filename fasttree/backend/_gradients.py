@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from .._core.bins import BinnedData
-from .._core.matrix import Matrix
-from .._core.team import ThreadPool
+from .._core.boosting.binned_data import BinnedData
+from .._core.data.matrix import Matrix
+from .._core.base.thread_pool import ThreadPool
 from .._data.schema import Schema
 from .._data.targets import read_numbers
 from .._data.weights import read_weights
-from .._estimators import parameters
-from .._estimators.boosting_fit import Material, bin_table, make_booster
-from .._estimators.gradient_boosting import GradientBoostingRegressor
-from .._estimators.heavy_weights import typical_weight
-from .._estimators.losses import Floats, Loss
-from .._estimators.stacking import stack_of
-from .._estimators.steering import replace_slopes
+from .. import _parameters
+from .._estimators.boosting.boosters import Material, bin_table, make_booster
+from .._estimators.boosting.estimators import GradientBoostingRegressor
+from .._estimators.boosting.heavy_weights import typical_weight
+from .._estimators.boosting.objectives import Floats, Loss
+from .._estimators.boosting.to_trees import stack_of
+from .._estimators.boosting.custom_objective import replace_slopes
 from .._tree.ordinal import with_category_sets, with_ranks
 from .._tree.tree import Tree
 
@@ -42,10 +42,10 @@ class Round:
         recipe = GradientBoostingRegressor(
             n_estimators=1, early_stopping=False, max_thresholds=None, **options
         )
-        seed = parameters.resolve_seed(recipe.random_state, needed=False)
+        seed = _parameters.resolve_seed(recipe.random_state, needed=False)
         settings = recipe._settings(n_rows, matrix.n_columns, _ONE_SCORE, False, seed)
         if settings.shape.subsample < 1 or settings.shape.max_features < matrix.n_columns:
-            seed = parameters.resolve_seed(recipe.random_state, needed=True)
+            seed = _parameters.resolve_seed(recipe.random_state, needed=True)
         trends = recipe._trends(schema, 1)
 
         # The core wants slopes of about 1. Dividing the whole objective moves no split or step.

@@ -7,18 +7,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.matrix import Matrix
-from .._core.router import CompiledModel
-from .._core.sieve import BinnedForest
-from .._data.features import NUMBER
+from .._core.data.matrix import Matrix
+from .._core.predict.compiled_model import CompiledModel
+from .._core.predict.engine_binned import BinnedForest
+from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
-from .._estimators import parameters
-from .._estimators.single_tree import BaseDecisionTree
+from .. import _parameters
+from .._estimators.tree.base import BaseDecisionTree
 from .._threads import count_threads
-from .._tree.routing import Routing, are_votes
-from .._tree.sifting import sieve_for
-from .._tree.stack import TreeArrays
-from .._tree.suiting import check_splits_match_schema
+from .._model.tree_model import Routing, are_votes
+from .._model.binned_engine import sieve_for
+from .._tree.tree_arrays import TreeArrays
+from .._tree.schema_check import check_splits_match_schema
 from .._tree.tree import Tree
 from ._columns import Columns
 from ._table import Table
@@ -63,7 +63,7 @@ class Predictor(Columns, Routing):
         listed = _read_trees(trees)
         schema = _schema_for(TreeArrays.of(listed), table)
         count_threads(n_jobs, 1)
-        average, votes = parameters.check_bool("average", average), _read_votes(votes, listed)
+        average, votes = _parameters.check_bool("average", average), _read_votes(votes, listed)
         self.__setstate__((schema, listed, average, votes, n_jobs))
 
     @classmethod
@@ -80,9 +80,9 @@ class Predictor(Columns, Routing):
         -------
         Predictor
         """
-        from .._estimators.adaboost import AdaBoostRegressor  # slow to import
-        from .._estimators.boosted import Boosted
-        from .._estimators.ensemble import Ensemble
+        from .._estimators.ensemble.adaboost import AdaBoostRegressor  # slow to import
+        from .._estimators.boosting.base import Boosted
+        from .._estimators.ensemble.warm_start import Ensemble
 
         if not isinstance(model, BaseDecisionTree | Ensemble) or isinstance(model, AdaBoostRegressor):
             raise TypeError(
@@ -157,7 +157,7 @@ class Predictor(Columns, Routing):
         ValueError
             If rounding an integer past 2**53 could send its row the other way.
         """
-        from .._core.lending import matrix_to_doubles
+        from .._core.predict.c_api import matrix_to_doubles
 
         values, rounded = matrix_to_doubles(self._read(X))
         bounds = TreeArrays.of(self._trees).arrays["upper"] if rounded.any() else np.empty(0)
@@ -171,7 +171,7 @@ class Predictor(Columns, Routing):
 
     def __fasttree_model__(self) -> object:
         """The capsule that ``borrow`` of fasttree_predict.pxd opens."""
-        from .._core.lending import CApiOwner
+        from .._core.predict.c_api import CApiOwner
 
         # Of two threads that race here, both must get the lender that is kept alive.
         lender = vars(self).get("_lender") or vars(self).setdefault("_lender", CApiOwner(self._compiled))

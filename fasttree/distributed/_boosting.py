@@ -8,32 +8,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.cuts import BinMapper
-from .._core.edges import find_bins
-from .._core.team import ThreadPool
-from .._data.derived import as_source_pairs
+from .._core.data.bin_mapper import BinMapper
+from .._core.boosting.find_bins import find_bins
+from .._core.base.thread_pool import ThreadPool
+from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema
-from .._estimators import losses, parameters
-from .._estimators.boosting_fit import for_typical_weight
-from .._estimators.boosting_recipe import Outline
-from .._estimators.boosting_settings import Settings
-from .._estimators.boosting_table import averager
-from .._estimators.boosting_validation import HeldOut
-from .._estimators.heavy_weights import Heaviest, WeightScale, heaviest_of, join_heaviest
-from .._estimators.losses import Floats, Loss
-from .._estimators.rounds import Rounds
+from .._estimators.boosting import objectives
+from .. import _parameters
+from .._estimators.boosting.boosters import for_typical_weight
+from .._estimators.boosting.train import Outline
+from .._estimators.boosting.params import Settings
+from .._estimators.boosting.target_encoding import averager
+from .._estimators.boosting.validation import HeldOut
+from .._estimators.boosting.heavy_weights import Heaviest, WeightScale, heaviest_of, join_heaviest
+from .._estimators.boosting.objectives import Floats, Loss
+from .._estimators.boosting.rounds import Rounds
 from .._tree.ordinal import count_unordered
 from . import _target_encoding
-from ._boosting_alone import Replay
-from ._boosting_jobs import BoostingPartition
-from ._boosting_rounds import Driver
+from ._boosting_single_worker import Replay
+from ._boosting_worker import BoostingPartition
+from ._boosting_driver import Driver
 from ._dependence import find_dependence
 from ._encoding import Encoded, Encoder, Totals, add, add_up
 from ._engines import Frame, Partitions
-from ._predicting import Scorer
-from ._reading import Roles
-from ._regrouping import regroup
-from ._survey import Survey
+from ._predict import Scorer
+from ._columns import Roles
+from ._shuffle import regroup
+from ._schema_inference import Survey
 from ._validation import Dealer, Holding
 
 MAX_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as its passes wait
@@ -109,15 +110,15 @@ def _find_loss(
     model: Any, parts: Partitions[Encoded], totals: Totals, survey: Survey, scale: WeightScale
 ) -> Loss:
     if survey.classes is not None:
-        parameters.check_choice("loss", model.loss, ("log_loss",))
+        _parameters.check_choice("loss", model.loss, ("log_loss",))
         class_totals = parts.reduce(partial(_class_totals, scale, len(survey.classes)), add)
-        return losses.of_class_totals(class_totals)
+        return objectives.of_class_totals(class_totals)
     name, mean = model._loss_name(), float(totals.centre[0])
     label = f"column {survey.roles.target!r}"
     size = parts.reduce(partial(_deviation, name, label, mean, totals.weight), add)
-    losses.check_targets(name, np.array([totals.highest]), None, "y")
-    loss = losses.about(name, mean, size, *model._loss_parameters())
-    return losses.unless_outliers_dominate(loss, partial(_scale_of_amounts, parts))
+    objectives.check_targets(name, np.array([totals.highest]), None, "y")
+    loss = objectives.about(name, mean, size, *model._loss_parameters())
+    return objectives.unless_outliers_dominate(loss, partial(_scale_of_amounts, parts))
 
 
 def _scale_of_amounts(parts: Partitions[Encoded]) -> WeightScale:
@@ -135,7 +136,7 @@ def _count_amounts(part: Encoded) -> int:
 
 
 def _deviation(name: str, label: str, mean: float, weight: float, part: Encoded) -> float:
-    losses.check_targets(name, part.y, None, label)
+    objectives.check_targets(name, part.y, None, label)
     return float(np.sum(np.abs(part.y - mean) * (part.weights / weight)))
 
 

@@ -11,30 +11,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.remote_cart import DriverTree
-from .._core.remote_counts import PENDING_NODE
-from .._core.remote_search import HistogramSplitter
-from .._core.targets import Targets
+from .._core.distributed.cart_driver import DriverTree
+from .._core.distributed.cart_worker import PENDING_NODE
+from .._core.distributed.cart_splitter import HistogramSplitter
+from .._core.split.targets import Targets
 from .._data.weights import balance_weights
-from .._estimators import parameters
-from .._estimators.boosting_settings import MOST_BINS
-from .._estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from .._estimators.ensemble import MAX_TREES
-from .._estimators.forest import RandomForestClassifier, RandomForestRegressor
-from .._estimators.losses import Floats
-from .._estimators.nursery import progress
-from .._estimators.training import with_input_features
-from .._tree import complexity, edits
+from .. import _parameters
+from .._estimators.boosting.params import MOST_BINS
+from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from .._estimators.ensemble.warm_start import MAX_TREES
+from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
+from .._estimators.boosting.objectives import Floats
+from .._progress import progress
+from .._fit_data import with_input_features
+from .._tree import cost_complexity, edits
 from .._tree.ordinal import count_unordered, tree_with_category_sets
-from .._tree.stack import TreeArrays
+from .._tree.tree_arrays import TreeArrays
 from .._tree.tree import Tree
 from ._bootstrap import plan_bootstrap
-from ._cart_jobs import Bundle, Jobs, Order
+from ._cart_worker import Bundle, Jobs, Order
 from ._codebook import Codebook, Coded
 from ._encoding import Encoder, Totals, add_up
 from ._engines import Frame, Partitions
-from ._reading import Roles
-from ._survey import Survey
+from ._columns import Roles
+from ._schema_inference import Survey
 
 PASS_BYTES = 1 << 26  # of histograms, from each partition
 LARGEST_HISTOGRAM = 1 << 30
@@ -48,8 +48,8 @@ def fit_tree(
     model: DecisionTreeClassifier | DecisionTreeRegressor, frame: Frame, survey: Survey
 ) -> None:
     """In place."""
-    n_draws = parameters.resolve_max_features(model.max_features, len(survey.schema.used_columns))
-    seed = parameters.resolve_seed(model.random_state, n_draws < len(survey.schema.used_columns))
+    n_draws = _parameters.resolve_max_features(model.max_features, len(survey.schema.used_columns))
+    seed = _parameters.resolve_seed(model.random_state, n_draws < len(survey.schema.used_columns))
     (tree,) = _grow(model, None, frame, survey, [seed])
     model._keep(survey.schema, tree, survey.classes, {"ccp_alpha_": float(model.ccp_alpha)})
 
@@ -58,9 +58,9 @@ def fit_forest(
     model: RandomForestClassifier | RandomForestRegressor, frame: Frame, survey: Survey
 ) -> None:
     """In place."""
-    n_trees = parameters.check_integer("n_estimators", model.n_estimators, 1, MAX_TREES)
-    parameters.check_bool("bootstrap", model.bootstrap)
-    seeds = [seed + 1 for seed in parameters.draw_seeds(model.random_state, n_trees)]
+    n_trees = _parameters.check_integer("n_estimators", model.n_estimators, 1, MAX_TREES)
+    _parameters.check_bool("bootstrap", model.bootstrap)
+    seeds = [seed + 1 for seed in _parameters.draw_seeds(model.random_state, n_trees)]
     grown = _grow(model._make_member(), model, frame, survey, seeds)
     with progress(grown, n_trees, model.verbose) as trees:
         model._keep(survey.schema, list(trees), survey.classes, _row_samples=())
@@ -71,8 +71,8 @@ def _grow(
 ) -> Iterator[Tree]:
     schema, n_classes = survey.schema, len(survey.class_counts)
     criterion, rules = member._criterion(), member._stopping_rules(survey.n_rows)
-    alpha = parameters.check_non_negative("ccp_alpha", member.ccp_alpha)
-    n_draws = parameters.resolve_max_features(member.max_features, len(schema.used_columns))
+    alpha = _parameters.check_non_negative("ccp_alpha", member.ccp_alpha)
+    n_draws = _parameters.resolve_max_features(member.max_features, len(schema.used_columns))
     class_weight = getattr(forest or member, "class_weight", None)
     if forest is not None and survey.roles.weight is not None and class_weight == "balanced":
         class_weight = _balancing_factors(frame, survey)
@@ -96,7 +96,7 @@ def _grow(
         grower = _Grower(parts, survey.n_partitions, jobs, totals)
         for first in range(0, len(seeds), _TREES_TOGETHER):
             for tree in grower.grow(seeds[first : first + _TREES_TOGETHER]):
-                pruned = complexity.prune(codebook.finished(tree), alpha)
+                pruned = cost_complexity.prune(codebook.finished(tree), alpha)
                 yield tree_with_category_sets(with_input_features(pruned, schema), schema)
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.cuts import BinMapper
-from .._core.matrix import Matrix
-from .._core.table import MAX_LOW_CARDINALITY
+from .._core.data.bin_mapper import BinMapper
+from .._core.data.matrix import Matrix
+from .._core.data.encoded_table import MAX_LOW_CARDINALITY
 from .._data.columns import ConvertedColumn, mask_or_none
 from .._tree import edits
 from .._tree.tree import Tree

@@ -12,7 +12,7 @@ import dask
 import pandas as pd
 
 from ._engines import Partitions, Piece, Result, with_global_index
-from ._predicting import Scorer
+from ._predict import Scorer
 
 _FAN_IN = 8
 _MOST_DIRECT_WORKERS = 8  # past this their answers are better added up among themselves

@@ -9,18 +9,18 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import uniform_by_key
-from .._core.matrix import Matrix
-from .._core.row_values import hash_rows
-from .._data.folds import ValidationScheme, ValidationMethod
-from .._data.numbering import factorize_values
-from .._data.repeats import Duplicates, find_duplicates
-from .._data.row_sample import RowSampler
-from .._estimators import parameters
+from .._core.data.row_sampling import uniform_by_key
+from .._core.data.matrix import Matrix
+from .._core.data.row_values import hash_rows
+from .._data.validation.scheme import ValidationScheme, ValidationMethod
+from .._data.factorize import factorize_values
+from .._data.validation.duplicates import Duplicates, find_duplicates
+from .._data.validation.row_sample import RowSampler
+from .. import _parameters
 from ._encoding import Encoded, Encoder, FindGroups
 from ._engines import Frame
-from ._reading import Roles
-from ._survey import Survey, _stacked
+from ._columns import Roles
+from ._schema_inference import Survey, _stacked
 
 _MIN_RUNS = 32  # of neighbouring rows, in a sample
 
@@ -60,7 +60,7 @@ def find_dependence(
 ) -> Dependence:
     """As `choose_division` does. It may read the frame once."""
     roles = survey.roles
-    method: Any = parameters.check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
+    method: Any = _parameters.check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
     if not is_needed:
         return Dependence()
     given = None if roles.groups is None else partial(_given_groups, roles)

@@ -8,20 +8,20 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.cuts import BinMapper
-from .._core.edges import find_bins, find_coverage
-from .._core.matrix import Matrix
-from .._core.team import ThreadPool
+from .._core.data.bin_mapper import BinMapper
+from .._core.boosting.find_bins import find_bins, find_coverage
+from .._core.data.matrix import Matrix
+from .._core.base.thread_pool import ThreadPool
 from .._data.columns import ConvertedColumn
 from .._data.schema import Schema
-from .._data.sources import open_table
+from .._data.inputs.sources import open_table
 from .._data.targets import read_regression_target
 from .._data.weights import compute_class_weight
 from .._tree.ordinal import columns_with_ranks
 from ._engines import Frame, Partitions
-from ._missed import with_missed_values
-from ._reading import Roles
-from ._survey import Survey
+from ._rare_values import with_missed_values
+from ._columns import Roles
+from ._schema_inference import Survey
 
 # From a partition, its used columns and its rows' keys, to a key for each row's group.
 FindGroups: TypeAlias = Callable[[Any, Matrix, NDArray[np.uint64]], NDArray[np.uint64]]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 if TYPE_CHECKING:
-    from ._predicting import Scorer
+    from ._predict import Scorer
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")

@@ -15,7 +15,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
 from ._engines import Partitions, Piece, Result, with_global_index
-from ._predicting import Scorer
+from ._predict import Scorer
 
 _FAN_IN = 8
 _PIECE_BYTES = 1 << 28

@@ -12,20 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.bootstrap import uniform_by_key
-from .._core.matrix import Matrix
-from .._data.folds import ValidationScheme, count_short_blocks
-from .._data.numbering import factorize_values
-from .._estimators.boosting_settings import Settings
-from .._estimators.boosting_validation import (
+from .._core.data.row_sampling import uniform_by_key
+from .._core.data.matrix import Matrix
+from .._data.validation.scheme import ValidationScheme, count_short_blocks
+from .._data.factorize import factorize_values
+from .._estimators.boosting.params import Settings
+from .._estimators.boosting.validation import (
     Dealt,
     HeldOut,
     assemble,
     deal_rows,
     without_heavy_rows,
 )
-from .._estimators.losses import Floats
-from .._estimators.training import Dataset
+from .._estimators.boosting.objectives import Floats
+from .._fit_data import Dataset
 from ._dependence import Dependence
 from ._encoding import Encoded
 from ._engines import Partitions

@@ -4,7 +4,7 @@ Every function takes the truth first, as a list, an array or a series of any lib
 predictions, and ``sample_weight``. Labels may be of any type that a classifier takes.
 """
 
-from ._labels import (
+from ._classification import (
     ConfusionMatrix,
     accuracy,
     balanced_accuracy,
@@ -14,7 +14,7 @@ from ._labels import (
     recall,
 )
 from ._probabilities import RocCurve, log_loss, roc_auc, roc_curve
-from ._values import mae, mape, r2, rmse
+from ._regression import mae, mape, r2, rmse
 
 __all__ = [
     "ConfusionMatrix",

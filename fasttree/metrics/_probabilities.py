@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.targets import match_classes, read_labels
-from ._reading import Codes, Floats, Weights, find_class, weighted_mean, read_classes, read_finite, check_rows
+from ._inputs import Codes, Floats, Weights, find_class, weighted_mean, read_classes, read_finite, check_rows
 
 _LEAST_PROBABILITY = 2.0**-52
 _ROUNDING = 1e-3  # of a row's sum: enough for float32, or for a file of four decimals

@@ -279,7 +279,7 @@ def cpu():
     try:
         from fasttree._core.base import cpu_dispatch as dispatch
     except ImportError:
-        from fasttree._core import cpu as dispatch
+        from fasttree._core.base import cpu_dispatch as dispatch
 
     def at_level(level, run):
         dispatch.use(level)

@@ -1,6 +1,6 @@
 """Boosting's kernels, compiled for CPUs with AVX2."""
 
-from fasttree._core.boosting_kernels cimport BoostingKernels, install_boosting_kernels
+from fasttree._core.boosting.kernels cimport BoostingKernels, install_boosting_kernels
 
 
 def install(size_t address):

@@ -1,6 +1,6 @@
 """The kernels, compiled for any CPU."""
 
-from fasttree._core.kernels cimport Kernels, install_kernels
+from fasttree._core.split.kernels cimport Kernels, install_kernels
 
 
 def install(size_t address):

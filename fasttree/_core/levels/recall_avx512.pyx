@@ -1,6 +1,6 @@
 """The Recall Tree's kernels, compiled for CPUs with AVX-512."""
 
-from fasttree._core.recall_kernels cimport RecallKernels, install_recall_kernels
+from fasttree._core.recall.kernels cimport RecallKernels, install_recall_kernels
 
 
 def install(size_t address):

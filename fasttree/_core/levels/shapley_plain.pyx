@@ -1,6 +1,6 @@
 """SHAP's kernel, compiled for any CPU."""
 
-from fasttree._core.shapley_kernels cimport Explain, explain
+from fasttree._core.shap.path_kernel cimport Explain, explain
 
 
 def install(size_t address):

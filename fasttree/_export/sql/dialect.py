@@ -3,8 +3,8 @@
 import math
 from typing import ClassVar
 
-from ..._data.features import TimeFeature
-from ..._data.text import MISSING_WORDS
+from ..._data.features.feature_types import TimeFeature
+from ..._data.parsing.text import MISSING_WORDS
 
 MISSING_TEXTS = ", ".join(f"'{word}'" for word in sorted(MISSING_WORDS))
 TIME_TYPES = {

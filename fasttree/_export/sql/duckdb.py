@@ -3,7 +3,7 @@
 import math
 from typing import ClassVar
 
-from ..._data.features import TimeFeature
+from ..._data.features.feature_types import TimeFeature
 from .dialect import NUMERAL, TIME_TYPES, Dialect
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ..._data.features import TimeFeature
+from ..._data.features.feature_types import TimeFeature
 from .dialect import MISSING_TEXTS, Dialect, double_at_most, expected_times
 
 

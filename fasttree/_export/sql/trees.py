@@ -8,7 +8,7 @@ from itertools import pairwise
 from ..._tree.tree import Tree
 from ..blueprint import NEAR_TIE, NEXT_DOUBLE, broken_ties, weight_of_children
 from ..conditions import branch_conditions
-from .columns import Columns
+from .features import Columns
 from .query import Query, Totals, pick
 
 Vector = tuple[tuple[int, float], ...]  # indices and values

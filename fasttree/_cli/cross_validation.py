@@ -1,0 +1,81 @@
+"""The cross-validated report of ``fasttree fit``."""
+
+import copy
+import inspect
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.targets import match_classes
+from .._evaluation.batched import needs_batches
+from .._evaluation.report import Report, classification_report, regression_report
+from .._evaluation.splitting import folds
+from .terminal import working
+
+Groups: TypeAlias = NDArray[np.int32] | None
+
+
+def fit_in_groups(model: Any, X: Any, y: NDArray[Any], groups: Groups) -> Any:
+    """A model that holds no rows out takes no groups."""
+    if groups is not None and "groups" in inspect.signature(model.fit).parameters:
+        return model.fit(X, y, groups=groups)
+    return model.fit(X, y)
+
+
+def cross_validate(
+    unfitted: Any,
+    X: Any,
+    y: NDArray[Any],
+    groups: Groups,
+    classes: NDArray[Any] | None,
+    n_folds: int,
+) -> Report:
+    """Score each row by a model that was grown, and pruned, without it."""
+    predicted = np.empty(len(y), np.float64 if classes is None else classes.dtype)
+    probabilities = None
+    if classes is not None and hasattr(unfitted, "predict_proba"):
+        probabilities = _OutOfFoldProbabilities(X, classes)
+    with working("Cross-validating", n_folds) as advance:
+        stratify = classes is not None
+        for train, test in folds(y, n_folds, X=X, groups=groups, stratify=stratify, random_state=0):
+            own_groups = None if groups is None else groups[train]
+            model = fit_in_groups(copy.deepcopy(unfitted), X.take(train), y[train], own_groups)
+            predicted[test] = model.predict(X.take(test))
+            if probabilities is not None:
+                probabilities.add(model, test)
+            advance(1)
+    if classes is None:
+        return regression_report(y, predicted)
+    return classification_report(y, predicted, probabilities, classes)
+
+
+class _OutOfFoldProbabilities:
+    """Keeps the probabilities or, if they are too many, the models that give them."""
+
+    def __init__(self, X: Any, classes: NDArray[Any]) -> None:
+        self._X, self._classes = X, classes
+        shape = len(X), len(classes)
+        self._whole = None if needs_batches(*shape) else np.zeros(shape)
+        self._folds: list[tuple[Any, NDArray[np.intp]]] = []
+
+    def add(self, model: Any, test: NDArray[np.intp]) -> None:
+        if self._whole is None:
+            self._folds.append((model, test))
+        else:
+            self._fill(self._whole, test, model, test)
+
+    def __call__(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        if self._whole is not None:
+            return self._whole[rows]
+        block = np.zeros((len(rows), len(self._classes)))
+        for model, test in self._folds:
+            if len(own := np.flatnonzero(np.isin(rows, test))):
+                self._fill(block, own, model, rows[own])
+        return block
+
+    def _fill(
+        self, out: NDArray[Any], at: NDArray[np.intp], model: Any, rows: NDArray[np.intp]
+    ) -> None:
+        columns = match_classes(model.classes_, self._classes)  # a fold may lack a rare class
+        out[np.ix_(at, columns)] = model.predict_proba(self._X.take(rows))

@@ -1,0 +1,107 @@
+"""``fasttree show`` and ``fasttree export``."""
+
+import io
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from .. import plots
+from .._evaluation.formatting import TextTable, format_count, format_score, format_name
+from .arguments import FORMATS
+from .output import check_output, check_suffix, opened, split_suffix
+from .model_file import read_saved
+
+_MOST_BRANCHES = 60  # about a page
+_MOST_IMPORTANCES = 20
+_SUFFIXES = {"txt": "text", "gv": "dot", "htm": "html"}
+_BINARY = ("onnx", "png", "pdf")
+
+
+def show(options: Namespace) -> None:
+    """Print a tree, or what an ensemble is made of and which columns it relies on."""
+    model = read_saved(options.model).model
+    if options.rules or options.tree is not None:
+        print(_as_text(model, "rules" if options.rules else "text", options))
+    else:
+        print(overview(model, options.depth, briefly=False))
+
+
+def export(options: Namespace) -> None:
+    """Write the model in another format."""
+    suffix = split_suffix(options.output)[0].removeprefix(".")
+    form = options.format or _SUFFIXES.get(suffix, suffix)
+    if form not in FORMATS:
+        raise ValueError(f"pass --format, or an --output that ends in one: {', '.join(FORMATS)}")
+    if form in ("sql", "onnx") and (options.tree, options.depth) != (None, None):
+        raise ValueError(f"{form} holds the whole model, so takes no --tree or --depth")
+    check_output(options.output, options.model)
+    if _SUFFIXES.get(suffix, suffix) != form:
+        suffixes = [".txt", ".md"] if form in ("text", "rules") else [f".{form}"]
+        check_suffix(options.output, form, suffixes)
+    with opened(options.output) as file:
+        if form in _BINARY and file.isatty():
+            raise ValueError(f"{form} is not text; pass --output FILE")
+        file.write(_as_bytes(read_saved(options.model).model, form, options))
+
+
+def overview(model: Any, depth: int | None, *, briefly: bool) -> str:
+    """A model's recipe and size, and then its tree or its most important columns."""
+    if hasattr(model, "to_text"):
+        tree = model.tree_
+        size = f"{tree.n_leaves:,} {'leaf' if tree.n_leaves == 1 else 'leaves'}, depth {tree.depth}"
+        if briefly and depth is None:
+            branches = np.cumsum(np.bincount(tree.node_depth)) - 1
+            depth = max(1, int(np.count_nonzero(branches <= _MOST_BRANCHES)) - 1)
+        if depth is not None and depth < tree.depth:
+            size += f", shown to --depth {depth}"
+        return f"{model!r}: {size}\n\n{model.to_text(depth)}"
+    title = repr(model)
+    if hasattr(model, "trees_"):
+        title += f": {format_count(len(model.trees_), 'tree')}"
+    if not hasattr(model, "feature_importances_"):
+        return title
+    shares = model.feature_importances_
+    order = np.argsort(-shares, kind="stable")[: _MOST_IMPORTANCES if briefly else None]
+    rows = [[format_name(model._schema.name(i), 60), format_score(shares[i])] for i in order.tolist()]
+    return f"{title}\n\n{TextTable([['column', 'importance'], *rows]).text()}"
+
+
+def _as_bytes(model: Any, form: str, options: Namespace) -> bytes:
+    if form == "onnx":
+        return bytes(_method(model, "to_onnx")().SerializeToString())
+    if form not in ("png", "svg", "pdf"):
+        return (_as_text(model, form, options).rstrip("\n") + "\n").encode()
+    axes = _one_tree(model, options.tree).plot("auto" if options.depth is None else options.depth)
+    picture = io.BytesIO()
+    axes.figure.savefig(picture, format=form, dpi=150)
+    return picture.getvalue()
+
+
+def _as_text(model: Any, form: str, options: Namespace) -> str:
+    if form == "sql":
+        return str(_method(model, "to_sql")(options.table, options.dialect, keep=options.id))
+    if form != "rules":
+        return str(getattr(_one_tree(model, options.tree), f"to_{form}")(options.depth))
+    if (options.tree, options.depth) != (None, None):
+        raise ValueError("rules are of a whole single tree, so take no --tree or --depth")
+    return "\n".join(map(str, _method(model, "to_rules")()))
+
+
+def _one_tree(model: Any, index: int | None) -> Any:
+    if hasattr(model, "to_text") and not index:
+        return model
+    n_trees = len(getattr(model, "trees_", ()))
+    if not n_trees:
+        raise ValueError(f"a {type(model).__name__} has no such tree to show")
+    if index is None or index >= n_trees:
+        raise ValueError(f"the model is an ensemble; choose a --tree from 0 to {n_trees - 1}")
+    return plots.member(model, index)
+
+
+def _method(model: Any, name: str) -> Any:
+    if not hasattr(model, name):
+        raise ValueError(
+            f"a {type(model).__name__} cannot be written as {name.removeprefix('to_')}"
+        )
+    return getattr(model, name)

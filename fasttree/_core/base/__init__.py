@@ -1,0 +1,1 @@
+"""Memory, threads, SIMD types, random numbers and sorting. Nothing here knows about trees."""

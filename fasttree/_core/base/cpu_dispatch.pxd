@@ -1,0 +1,5 @@
+# The kernels for this CPU, chosen on import.
+from ..split.kernels cimport Kernels
+
+
+cdef Kernels kernels

@@ -1,0 +1,1 @@
+"""Input matrices, and their encoding and binning."""

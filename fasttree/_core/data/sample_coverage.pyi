@@ -1,0 +1,10 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .bin_mapper import BinMapper
+from .matrix import Matrix
+from ..base.thread_pool import ThreadPool
+
+def find_uncovered(
+    matrix: Matrix, coverage: BinMapper, eligible: NDArray[np.uint8], pool: ThreadPool
+) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...

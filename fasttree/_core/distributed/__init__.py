@@ -1,0 +1,1 @@
+"""The driver's and the workers' parts of distributed CART and boosting."""

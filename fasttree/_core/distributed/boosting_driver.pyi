@@ -1,0 +1,28 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..boosting.binned_data import BinnedData
+
+def choose_quantization_scale(gradients: float, hessians: float, n_rows: int) -> tuple[float, float]: ...
+def report_size(outline: BinnedData) -> int: ...
+
+class DriverGrower:
+    def __init__(
+        self,
+        outline: BinnedData,
+        shape: dict[str, Any],
+        monotonic_cst: NDArray[np.int8],
+        units: tuple[float, float],
+        seeds: tuple[int, int, int],
+        report: NDArray[np.int64],
+        squares: float,
+    ) -> None: ...
+    @property
+    def requested_splits(self) -> NDArray[Any]: ...
+    def request_splits(self) -> int: ...
+    def add_reports(self, reports: NDArray[np.int64]) -> None: ...
+    def finish(
+        self, shrinkage: dict[str, float], round_: int
+    ) -> tuple[NDArray[Any], NDArray[np.int32]]: ...

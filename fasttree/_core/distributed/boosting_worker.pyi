@@ -1,0 +1,25 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..boosting.binned_data import BinnedData
+from ..boosting.gradients import Gradients
+
+class WorkerShard:
+    def __init__(self, columns: NDArray[np.uint8]) -> None: ...
+    def start(
+        self,
+        slopes: Gradients,
+        output: int,
+        units: tuple[float, float],
+        refines: bool,
+        left_out: NDArray[np.uint8],
+    ) -> float: ...
+    def apply_splits(self, divisions: NDArray[Any]) -> None: ...
+    def add_leaf_values(
+        self, leaves: NDArray[np.int32], values: NDArray[np.float64], scores: NDArray[np.float64]
+    ) -> None: ...
+    def report(
+        self, bins: BinnedData, outline: BinnedData, nodes: NDArray[np.int64], reports: NDArray[np.int64]
+    ) -> None: ...

@@ -1,0 +1,20 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cart_splitter import HistogramSplitter
+from ..data.encoded_table import EncodedTable
+
+class DriverTree:
+    def __init__(self, splitter: HistogramSplitter, rules: dict[str, float], n_draws: int) -> None: ...
+    @property
+    def root_weight(self) -> float: ...
+    def to_arrays(self, table: EncodedTable) -> dict[str, NDArray[Any]]: ...
+    def split_nodes(
+        self,
+        shoots: NDArray[Any],
+        centres: NDArray[np.float64],
+        sums: NDArray[np.float64],
+        extremes: NDArray[np.float64],
+    ) -> tuple[NDArray[Any], NDArray[np.float64]]: ...

@@ -1,0 +1,1 @@
+"""AdaBoost's weight updates, and out-of-bag permutation importance."""

@@ -1,0 +1,1 @@
+"""Tree growers: the order in which nodes are split, and CART."""

@@ -1,0 +1,73 @@
+"""Thresholds that treat the float32 and the float64 form of a decimal alike.
+
+Those of C4.5 are training values and those of ID3 are round numbers, so later rows often equal
+them. The float32 0.7 is under the float64 0.7, and the float32 0.1 is over the float64 0.1.
+"""
+
+from libc.math cimport INFINITY, fabs, floor, log10, rint
+from libc.stdint cimport int32_t
+
+import numpy as np
+
+from ..data.matrix cimport ExactValue
+from ..split.splitter cimport Splitter
+from .sorted_values cimport SortedValues
+from ..split.targets cimport Targets
+
+cdef enum:
+    SHORT_DIGITS = 5
+    FLOAT32_DIGITS = 9  # tell any float32 from the others
+    EXACT_POWERS = 23  # of ten, in a double
+
+cdef double[EXACT_POWERS] POWERS_OF_TEN = [float(10 ** i) for i in range(EXACT_POWERS)]
+
+
+def round_up_thresholds(
+    Splitter splitter not None,
+    Targets targets not None,
+    const double[::1] upper,
+    const int32_t[::1] feature,
+    const int32_t[::1] first_child,
+    const int32_t[::1] n_children,
+):
+    """A tree's bounds, each raised to its larger form unless a training row would change sides."""
+    cdef SortedValues spectrum = SortedValues(splitter.table, targets)
+    cdef double[::1] bounds = np.array(upper)
+    cdef Py_ssize_t node, child
+    cdef double raised
+    with nogil:
+        for node in range(upper.shape[0]):
+            for child in range(first_child[node], first_child[node] + n_children[node] - 1):
+                raised = larger_form(upper[child])
+                if upper[child] < raised < upper[child + 1]:
+                    if raised < next_value(spectrum, feature[node], upper[child]):
+                        bounds[child] = raised
+    return bounds.base
+
+
+cdef double larger_form(double bound) noexcept nogil:
+    """Of the decimal that a bound stands for. A whole number, or any other bound, is kept."""
+    if not fabs(bound) < 2.0 ** 23 or bound == floor(bound):
+        return bound
+    cdef float single = <float>bound
+    cdef double decimal
+    cdef int digits, places = -<int>floor(log10(fabs(bound))) - 1
+    for digits in range(1, FLOAT32_DIGITS + 1):
+        if not 0 <= places + digits < EXACT_POWERS:
+            continue
+        decimal = rint(single * POWERS_OF_TEN[places + digits]) / POWERS_OF_TEN[places + digits]
+        if <float>decimal == single:
+            # The midpoint of two float32s is neither form of the short decimal between them.
+            if bound == single or bound == decimal or digits <= SHORT_DIGITS:
+                if bound >= min(decimal, <double>single):
+                    return max(bound, decimal, <double>single)
+            break
+    return bound
+
+
+cdef double next_value(SortedValues spectrum, Py_ssize_t feature, double bound) noexcept nogil:
+    """The least value above a bound among the rows that take part."""
+    cdef Py_ssize_t n_indices = spectrum.count_positions(feature)
+    cdef Py_ssize_t index = spectrum.find_last_at_most(feature, ExactValue(bound, 0), -1, n_indices)
+    index = spectrum.find_present(feature, index + 1, 1)
+    return spectrum.value_at(feature, index).nearest if index < n_indices else INFINITY

@@ -1,0 +1,1 @@
+"""Prediction: compiled models and their engines."""

@@ -1,0 +1,1 @@
+"""Cost-complexity, reduced-error and error-based pruning."""

@@ -1,0 +1,21 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.matrix import Matrix
+from .model import RecallModel
+from .features import RowEncoder
+
+def find_top_k(
+    learner: RecallModel,
+    coder: RowEncoder,
+    matrix: Matrix,
+    n_probes: int,
+    n_threads: int,
+    k: int,
+    with_probabilities: bool,
+) -> tuple[NDArray[np.intp], Any]: ...
+def find_probabilities(
+    learner: RecallModel, coder: RowEncoder, matrix: Matrix, n_probes: int, n_threads: int
+) -> NDArray[np.float64]: ...

@@ -1,0 +1,22 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.matrix import Matrix
+from .model import RecallModel
+from .features import RowEncoder
+from ..base.thread_pool import ThreadPool
+
+class TrainingSet:
+    def __init__(
+        self,
+        coder: RowEncoder,
+        matrix: Matrix,
+        labels: NDArray[np.int32],
+        weights: NDArray[np.float32] | None,
+        pool: ThreadPool,
+    ) -> None: ...
+    def train_epoch(
+        self, learner: RecallModel, order: NDArray[np.uint32], rate: float, room: float
+    ) -> None: ...
+
+def shuffle(order: NDArray[np.uint32], seed: int) -> None: ...

@@ -1,0 +1,32 @@
+# The conditions that rules are made of. Each is a branch of a tree, and a row meets it if the
+# branch's test would send the row down it whole. So rules compare values exactly as trees do.
+#
+# - Conditions are numbered in the order of their columns.
+# - A rule is a row of a matrix: the numbers of its conditions, and then at least one END. One
+#   that is matched against rows has at least one condition.
+# - Nothing here changes once it is made, so any number of threads may share it.
+from libc.stdint cimport int32_t
+
+from ..data.matrix cimport Matrix
+from ..tree.tree_view cimport TreeView
+from .bitset cimport Word
+
+
+cdef enum:
+    END = -1
+    BLOCK_WORDS = 8  # a block of rows fills one cache line of each set
+
+
+cdef class BranchConditions:
+    cdef TreeView tree
+    cdef const int32_t[::1] tests  # the node that each condition branches from
+    cdef const int32_t[::1] ranks  # and which of its children it leads to, counted from 0
+    cdef readonly Py_ssize_t size
+
+    cdef int32_t column(self, Py_ssize_t condition) noexcept nogil
+    cdef void mark(
+        self, Matrix matrix, Py_ssize_t block, Word* sets, Py_ssize_t stride
+    ) noexcept nogil
+
+
+cdef Py_ssize_t count_blocks(Matrix matrix) noexcept nogil

@@ -1,0 +1,17 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .conditions import BranchConditions
+from ..data.matrix import Matrix
+from ..base.thread_pool import ThreadPool
+
+class RuleCoverage:
+    def __init__(
+        self,
+        branches: BranchConditions,
+        matrix: Matrix,
+        labels: NDArray[np.int32],
+        n_classes: int,
+        weights: NDArray[np.float64] | None,
+        pool: ThreadPool,
+    ) -> None: ...

@@ -1,0 +1,14 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .compile import ShapPrograms
+from ..data.matrix import Matrix
+
+def add_shap_values(
+    programs: ShapPrograms,
+    matrix: Matrix,
+    sources: NDArray[np.int32],
+    divisor: float,
+    answers: NDArray[np.float64],
+    n_threads: int,
+) -> None: ...

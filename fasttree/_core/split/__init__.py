@@ -1,0 +1,1 @@
+"""Exact split finding for one node: criteria, scans and the splitter."""

@@ -1,0 +1,47 @@
+# A node is a slice of an array of rows and, if its search needs them, a span for each feature that
+# may still vary in it, in ascending order. Partitions are stable, so that reads by row run forward.
+#
+# - The span of a PRESORTED column is the node's own stretch of that column's entries, in ascending
+#   order. Positions count from the node's first row. Rows with the common value have no entry.
+# - Only the span of a PRESORTED column has entries.
+# - A span of length 0 is known to be constant, and is dropped from the node's children.
+from libc.stdint cimport int32_t, uint32_t
+
+from .best_split cimport Split
+from ..base.radix_sort cimport SortedEntry, code_of
+from ..data.encoded_table cimport EncodedColumn
+
+
+cdef struct ColumnSlice:
+    int32_t feature
+    int32_t length
+    SortedEntry* entries
+
+
+# `positions` maps a row to its position, or to -1 to leave it out; NULL keeps all in place.
+cdef void span_start(
+    ColumnSlice* slice, const EncodedColumn* column, const int32_t* positions, Py_ssize_t n_rows
+) noexcept nogil
+
+cdef inline void set_slice_length(ColumnSlice* slice, Py_ssize_t n, Py_ssize_t n_rows) noexcept nogil:
+    if n == n_rows and n and code_of(slice.entries[0]) == code_of(slice.entries[n - 1]):
+        n = 0
+    slice.length = n
+
+
+cdef inline Py_ssize_t drop_constant(ColumnSlice* slices, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, n_kept = 0
+    for i in range(n):
+        slices[n_kept] = slices[i]
+        n_kept += slices[n_kept].length != 0
+    return n_kept
+
+
+cdef inline ColumnSlice* find_span(ColumnSlice* slices, Py_ssize_t n, int32_t feature) noexcept nogil:
+    """The first span at or after `feature`, or the last one."""
+    cdef Py_ssize_t half
+    while n > 1:
+        half = n >> 1
+        slices += half if slices[half - 1].feature < feature else 0
+        n -= half
+    return slices

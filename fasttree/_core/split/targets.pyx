@@ -1,0 +1,77 @@
+"""Labels or values, their weights, and the criterion that judges a split."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport uint64_t
+
+from .criteria cimport (
+    ABSOLUTE_ERROR, ENTROPY, GAIN_RATIO, GINI, MISCLASSIFICATION, POISSON, SQUARED_ERROR,
+    snap, uses_entropy, xlogx,
+)
+from ..base.platform cimport bit_length
+
+cnp.import_array()
+
+cdef dict CRITERIA = {
+    "gini": GINI,
+    "entropy": ENTROPY,
+    "log_loss": ENTROPY,
+    "misclassification": MISCLASSIFICATION,
+    "gain_ratio": GAIN_RATIO,
+    "squared_error": SQUARED_ERROR,
+    "poisson": POISSON,
+    "absolute_error": ABSOLUTE_ERROR,
+}
+
+
+@cython.final
+cdef class Targets:
+    """Borrows contiguous int32 labels or float64 values, float64 weights, and flags."""
+
+    def __cinit__(
+        self, str criterion, cnp.ndarray y not None, width, cnp.ndarray weights,
+        cnp.ndarray left_out=None,
+    ):
+        cdef cnp.ndarray table = None
+        cdef double grid
+        cdef cnp.npy_intp count, n_counts = y.shape[0] + 1
+        self.data.criterion = CRITERIA[criterion]
+        self.data.width, self.data.heaviest = width, 1
+        if self.data.criterion < SQUARED_ERROR:
+            self.data.labels = <const int32_t*>y.data
+        else:
+            self.data.values = <const double*>y.data
+        if left_out is not None:
+            self.data.left_out = <const uint8_t*>left_out.data
+        if weights is not None:
+            self.data.weights = <const double*>weights.data
+            with nogil:
+                n_counts = sum_if_whole(self.data.weights, y.shape[0]) + 1
+                self.data.heaviest = largest(self.data.weights, y.shape[0])
+            self.data.fractional = n_counts == 0
+        if uses_entropy(self.data.criterion) and not self.data.fractional:
+            table = cnp.PyArray_EMPTY(1, &n_counts, cnp.NPY_FLOAT64, False)
+            grid = 3 * 2.0 ** bit_length(<uint64_t>xlogx(n_counts))  # so that sums are exact
+            for count in range(n_counts):
+                (<double*>table.data)[count] = snap(xlogx(count), grid)
+            self.data.xlogx_of_count = <const double*>table.data
+        self.owners = y, weights, left_out, table
+
+
+cdef Py_ssize_t sum_if_whole(const double* weights, Py_ssize_t n) noexcept nogil:
+    """The sum of weights that can be treated as counts of rows; otherwise -1."""
+    cdef double total = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        total += weights[i]
+        if snap(weights[i], 3 * 2.0 ** 51) != weights[i]:
+            return -1
+    return <Py_ssize_t>total if total <= 4 * n else -1
+
+
+cdef double largest(const double* weights, Py_ssize_t n) noexcept nogil:
+    cdef double[2] most = [weights[0], weights[n - 1]]  # two, which do not wait for each other
+    cdef Py_ssize_t i
+    for i in range(n // 2):
+        most[0], most[1] = max(most[0], weights[2 * i]), max(most[1], weights[2 * i + 1])
+    return max(most[0], most[1])

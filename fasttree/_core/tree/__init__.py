@@ -1,0 +1,1 @@
+"""A fitted tree's arrays, as Cython reads them."""

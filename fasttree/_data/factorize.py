@@ -1,0 +1,21 @@
+"""Number the distinct values of an array, or the distinct pairs of two."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.data.matrix import Matrix
+from .._core.data.dense_ranks import dense_rank
+
+
+def factorize_values(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The first index of each distinct value, and each value's number among them."""
+    return dense_rank(Matrix.from_array(values[:, None]))
+
+
+def factorize_pairs(
+    first: NDArray[Any], second: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """`factorize_values`, for pairs of numbers from 0 to 2**31."""
+    return factorize_values(first.astype(np.int64) << 32 | second)

@@ -1,0 +1,166 @@
+"""What a model knows of each column, and how it turns that column into numbers for the core."""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from ..parsing import text
+from .categories import CategoryFeature, learn_categories, learn_declared_categories
+from ..columns import (
+    NANOSECONDS,
+    Clock,
+    Column,
+    ColumnError,
+    ConvertedColumn,
+    FactorColumn,
+    NumberColumn,
+    TimeColumn,
+    find_missing,
+    is_empty,
+    is_missing,
+)
+from ..parsing.time_format import TimeFormat
+from ..parsing.format_inference import MAX_LABELS, TextFormat, learn_format, read_in_format
+from ..parsing.number_format import NumberFormat
+from ..parsing.objects import as_categories, parse_objects, read_objects
+from .rare_categories import learn_text_categories
+from ..times import TIME_TYPES, coarsest_unit, read_time, ticks_in
+
+_BOOLEAN_WORDS: dict[object, object] = {"true": 1, "false": 0}
+
+
+def all_missing(n_rows: int) -> ConvertedColumn:
+    """A column of gaps that takes no memory."""
+    return np.broadcast_to(np.float32("nan"), n_rows), None, False
+
+
+class _Ordered:
+    """What features of numbers and of times have in common."""
+
+    text_format: TextFormat | None
+
+    def read(self, column: Column) -> Column:
+        """Text as numbers or times, in the format of the training text if there was any."""
+        if not isinstance(column, FactorColumn):
+            return column
+        if self.text_format is None:
+            return parse_objects(column)
+        column = read_objects(column)
+        return read_in_format(column, self.text_format) if isinstance(column, FactorColumn) else column
+
+    @property
+    def has_custom_format(self) -> bool:
+        """Whether another program might misread the text that this was learnt from."""
+        return self.text_format is not None and not self.text_format.is_plain
+
+
+@dataclass(frozen=True)
+class NumberFeature(_Ordered):
+    """Numbers, or booleans as 0 and 1."""
+
+    boolean: bool = False
+    text_format: NumberFormat | None = field(default=None, compare=False)
+
+    def convert(self, column: Column) -> ConvertedColumn:
+        """The column for the core."""
+        column = self.read(column)
+        if isinstance(column, FactorColumn) and self.boolean:
+            words = map(text.loosely, column.levels)
+            column = parse_objects(column.renamed(list(map(_BOOLEAN_WORDS.get, words, column.levels))))
+        if isinstance(column, NumberColumn):
+            return column.values, column.missing, False
+        return _missing_or_refuse(column, "booleans" if self.boolean else "numbers")
+
+    @property
+    def cell_reader(self) -> object:
+        """How `read_record` reads one value."""
+        return float
+
+
+@dataclass(frozen=True)
+class TimeFeature(_Ordered):
+    """Times as whole numbers of ``unit``."""
+
+    clock: Clock
+    unit: str
+    text_format: TimeFormat | None = field(default=None, compare=False)
+
+    def convert(self, column: Column) -> ConvertedColumn:
+        """The column for the core."""
+        column = self.read(column)
+        if isinstance(column, TimeColumn) and column.clock == self.clock:
+            return ticks_in(column, self.unit), column.missing, False
+        return _missing_or_refuse(column, f"{self.clock} values")
+
+    def cell_reader(self, value: object) -> object:
+        """How `read_record` reads one value."""
+        if isinstance(value, TIME_TYPES) and not is_missing(value):
+            with contextlib.suppress(ColumnError):  # `convert` will raise it, under the name
+                nanoseconds, clock = read_time(value)
+                if clock == self.clock:
+                    return -(-nanoseconds // NANOSECONDS[self.unit])
+        return NotImplemented
+
+
+@dataclass(frozen=True)
+class UnusedFeature:
+    """A column that had no values, or that was ``ignored`` because they seldom repeat."""
+
+    ignored: bool
+
+    @property
+    def cell_reader(self) -> None:
+        """How `read_record` reads one value: not at all."""
+
+
+Feature: TypeAlias = NumberFeature | TimeFeature | CategoryFeature | UnusedFeature
+
+NUMBER = NumberFeature()
+
+
+def infer_feature(column: Column, categorical: bool) -> tuple[Feature, ConvertedColumn | None]:
+    """Decide what a training column is, and convert it unless it is of no use."""
+    feature: Feature
+    declared = isinstance(column, FactorColumn) and column.declared
+    column, text_format = (column, None) if categorical else parse_training_column(column)
+    if is_empty(column):
+        return UnusedFeature(ignored=False), None
+    if declared:
+        return learn_declared_categories(column)
+    if categorical:
+        return learn_categories(as_categories(column))
+    if isinstance(column, FactorColumn):
+        return learn_text_categories(column) or (UnusedFeature(ignored=True), None)
+    if isinstance(column, TimeColumn):
+        time_format = text_format if isinstance(text_format, TimeFormat) else None
+        feature = TimeFeature(column.clock, coarsest_unit(column), time_format)
+    elif isinstance(text_format, NumberFormat):
+        feature = NumberFeature(text_format=text_format)
+    else:
+        feature = NumberFeature(boolean=True) if column.values.dtype.kind == "b" else NUMBER
+    return feature, feature.convert(column)
+
+
+def parse_training_column(column: Column) -> tuple[Column, TextFormat | None]:
+    """A training column as numbers, times or labels; and its format, if it was read from text."""
+    if not isinstance(column, FactorColumn) or column.declared:
+        return column, None
+    read = read_objects(column)
+    if isinstance(read, FactorColumn):
+        return learn_format(read)
+    if column.untyped and isinstance(read, NumberColumn) and read.values.dtype.kind == "i":
+        # Perhaps the 1 and 2 of a column that also has "a", in another fold.
+        return read, NumberFormat("", few=len(column.levels) <= MAX_LABELS)
+    return read, None
+
+
+def _missing_or_refuse(column: Column, expected: str) -> ConvertedColumn:
+    if is_empty(column):
+        return all_missing(len(find_missing(column)))
+    if isinstance(column, FactorColumn):
+        found = repr(text.first_unreadable(column))
+    else:
+        found = "numbers" if isinstance(column, NumberColumn) else f"{column.clock} values"
+    raise ColumnError(f"holds {found}, but held {expected} when the model was fitted")

@@ -1,0 +1,53 @@
+"""Categories of text that has a long tail: common values are kept, and the rest become one."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .categories import CategoryFeature, unnamed_fraction
+from ..columns import ConvertedColumn, FactorColumn, object_array
+from ..parsing.text import FEW_VALUES
+
+POOL = "(other)"
+
+
+def seldom_repeats(counts: NDArray[np.intp]) -> bool:
+    """Whether values with these counts are like names or ids: under two rows each, on average."""
+    return len(counts) > FEW_VALUES and 2 * len(counts) > int(counts.sum())
+
+
+def find_rare(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Which of the values with these counts belong to a long tail."""
+    if seldom_repeats(counts):
+        return counts < _min_common_rows(counts)
+    occurs_once: NDArray[np.bool_] = counts == 1
+    return occurs_once & (np.count_nonzero(occurs_once) > FEW_VALUES)
+
+
+def pool_rare_categories(texts: list[str], counts: NDArray[np.intp], n_missing: int) -> CategoryFeature | None:
+    """The feature of texts with these counts, or None if they are all names or ids."""
+    is_rare = find_rare(counts)
+    if pooled := bool(is_rare.any()):
+        is_rare |= object_array(texts) == POOL
+        if is_rare.all() and n_missing < _min_common_rows(counts):
+            return None
+    common = sorted(np.flatnonzero(~is_rare).tolist(), key=texts.__getitem__)
+    categories = list(map(texts.__getitem__, common))
+    if not pooled:
+        return CategoryFeature(categories, counts=counts[common])
+    return CategoryFeature(
+        [POOL, *categories],
+        pooled=True,
+        counts=np.append(counts[is_rare].sum(), counts[common]),
+        unnamed_fraction=unnamed_fraction(counts, ~is_rare),
+    )
+
+
+def learn_text_categories(column: FactorColumn) -> tuple[CategoryFeature, ConvertedColumn] | None:
+    """The feature and the converted column, or None if the column is of no use."""
+    feature = pool_rare_categories(column.levels, column.counts(), int((column.codes < 0).sum()))
+    return None if feature is None else (feature, feature.convert(column))
+
+
+def _min_common_rows(counts: NDArray[np.intp]) -> float:
+    """Among names or ids. Two people may well have one name, and a family one ticket."""
+    return min(max(3, int(counts.sum()) / 100), 10)

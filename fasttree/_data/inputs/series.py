@@ -1,0 +1,185 @@
+"""Read one column from any library."""
+
+import sys
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from . import arrow
+from ..columns import (
+    Column,
+    ColumnError,
+    FactorColumn,
+    NumberColumn,
+    TimeColumn,
+    mask_or_none,
+    object_array,
+    read_array,
+    read_times,
+    as_native_numbers,
+)
+
+
+def is_pandas(source: object, *kinds: str) -> bool:
+    """Whether ``source`` is of one of the named pandas classes, without importing pandas."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and any(isinstance(source, getattr(pandas, kind)) for kind in kinds)
+
+
+def is_reordered(one: Any, other: Any) -> bool:
+    """Whether two pandas objects have the same index labels in different orders."""
+    one, other = one.index, other.index
+    if len(one) != len(other) or one.nlevels != other.nlevels or one.equals(other):
+        return False
+    return bool(one.isin(other).all() and other.isin(one).all())
+
+
+def as_narwhals(source: object) -> Any:
+    """A frame or series of polars, Arrow and the like under one interface; otherwise None."""
+    if isinstance(source, np.ndarray | list | tuple | dict):
+        return None
+    import narwhals.stable.v2 as nw
+
+    pyarrow = sys.modules.get("pyarrow")
+    if pyarrow and isinstance(source, pyarrow.Array):
+        source = pyarrow.chunked_array([source])
+    elif pyarrow and isinstance(source, pyarrow.RecordBatch):
+        source = pyarrow.table(source)
+    wrapped: Any = nw.from_native(source, pass_through=True, allow_series=True)  # type: ignore[call-overload, unused-ignore]
+    if isinstance(wrapped, nw.LazyFrame):
+        raise TypeError("the input is a lazy frame; collect it into memory first")
+    if not isinstance(wrapped, nw.DataFrame | nw.Series):
+        return None
+    if wrapped.implementation.is_polars() or wrapped.implementation.is_pyarrow():
+        return wrapped
+    return as_narwhals(wrapped.to_arrow())
+
+
+def read_series(source: Any) -> Column:
+    """Read a one-dimensional array, list or series."""
+    if isinstance(source, np.ndarray):
+        return read_array(source)
+    if is_pandas(source, "Series", "Index"):
+        return _read_pandas(source)
+    if is_pandas(source, "Categorical") or hasattr(source, "factorize"):  # an extension array
+        return _read_pandas(sys.modules["pandas"].Series(source))
+    if (series := as_narwhals(source)) is not None:
+        return read_narwhals(series)
+    return read_array(list_to_array(list(source), 1))
+
+
+def list_to_array(items: Any, ndim: int) -> Any:
+    """An array of nested lists, left as objects wherever NumPy's guess would change a value."""
+    first = items[0] if len(items) else 0
+    while isinstance(first, list | tuple) and first and ndim > 1:
+        first = first[0]
+    if not isinstance(first, str):
+        try:
+            array = np.asarray(items)
+        except ValueError:  # ragged
+            array = np.empty(0, object)
+        exact = array.dtype.kind != "f" or not (np.abs(array) >= np.float64(2**53)).any()
+        if array.dtype.kind in "Mm":  # NumPy forces whatever is beside a time into its dtype
+            cells = np.array(items, dtype=object).flat
+            exact = len(set(map(getattr, cells, repeat("dtype"), repeat(None)))) == 1
+        if array.dtype.kind in "biufcMm" and exact and (ndim > 1 or array.ndim == 1):
+            return array
+    return object_array(items) if ndim == 1 else np.array(items, dtype=object)
+
+
+def _read_pandas(series: Any) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        column = read_array(np.asarray(series.values))
+        if isinstance(column, FactorColumn):
+            column.untyped = dtype.kind == "O"
+        return column
+    array = series.array
+    if is_pandas(dtype, "CategoricalDtype"):
+        # A copy, since the core indexes with the codes and another thread could write to them.
+        codes, levels = array.codes.copy(), _as_list(dtype.categories)
+        return FactorColumn(codes, levels, declared=True, ordered=bool(dtype.ordered))
+    if is_pandas(dtype, "ArrowDtype"):
+        return read_narwhals(as_narwhals(array.__arrow_array__()))
+    if is_pandas(dtype, "DatetimeTZDtype"):
+        return read_times(array.tz_convert(None).to_numpy(), "zoned datetime")
+    if is_pandas(dtype, "PeriodDtype"):
+        return read_array(array.to_timestamp().to_numpy())
+    if is_pandas(dtype, "SparseDtype"):
+        return read_array(np.asarray(array))  # `to_dense` would cast a NaN to the stored dtype
+    if dtype.kind in "biuf":  # nullable
+        values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return NumberColumn(values, mask_or_none(array.isna()))
+    codes, levels = array.factorize()
+    return FactorColumn(codes, _as_list(levels))
+
+
+def _as_list(levels: Any) -> list[Any]:
+    """Through NumPy, which for Arrow-backed text is several times quicker than pandas' own way."""
+    objects: list[Any] = levels.to_numpy(object).tolist()
+    return objects
+
+
+def read_narwhals(series: Any) -> Column:
+    """Read a narwhals series."""
+    import narwhals.stable.v2 as nw
+
+    dtype, n_gaps = series.dtype, series.null_count()
+    if n_gaps == len(series):
+        return FactorColumn(np.full(n_gaps, -1, np.int8), [])
+    if dtype.is_float():
+        return read_array(series.to_numpy())
+    if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
+        if not n_gaps:
+            return NumberColumn(as_native_numbers(series.to_numpy()))
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return NumberColumn(filled.to_numpy(), mask_or_none(series.is_null().to_numpy()))
+    if dtype == nw.Datetime and dtype.time_zone:
+        return read_times(series.to_numpy(), "zoned datetime")
+    if dtype in (nw.Datetime, nw.Date, nw.Duration):
+        return read_array(series.to_numpy())
+    if dtype == nw.Time:  # as Python objects they would lose their nanoseconds
+        ticks = series.cast(nw.Time).cast(nw.Int64).fill_null(0).to_numpy()
+        return TimeColumn(ticks, mask_or_none(series.is_null().to_numpy()), "ns", "time of day")
+    if dtype == nw.Unknown and (array := as_pandas_array(series)) is not None:
+        return read_series(array)
+    if dtype.is_nested():
+        raise ColumnError(f"has dtype {dtype}, which holds several values to a cell")
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _read_text(series)
+    return read_array(object_array(series.to_list()))
+
+
+def as_pandas_array(series: Any) -> Any:
+    """A narwhals series of pandas' periods or intervals as pandas holds them; otherwise None."""
+    native = series.to_native()
+    if series.implementation.is_pyarrow():
+        return arrow.as_pandas_array(native)
+    if not hasattr(native.dtype, "ext_name"):
+        return None
+    table = native.to_frame().to_arrow()
+    return arrow.as_pandas_array(table.column(0), table.field(0).metadata)
+
+
+def read_frame_column(frame: Any, name: str) -> Column:
+    """Read a column of a narwhals frame."""
+    if frame.implementation.is_pyarrow():
+        table = frame.to_native()
+        if (array := arrow.as_pandas_array(table[name], table.field(name).metadata)) is not None:
+            return read_series(array)
+    return read_narwhals(frame[name])
+
+
+def _read_text(series: Any) -> FactorColumn:
+    """Narwhals has no way to get at category codes, so each library is asked in its own words."""
+    import narwhals.stable.v2 as nw
+
+    native, declared = series.to_native(), series.dtype != nw.String
+    if series.implementation.is_pyarrow():
+        return arrow.read_dictionary(native) if declared else arrow.read_values(native)
+    polars = sys.modules["polars"]
+    if series.dtype != nw.Enum:  # a Categorical shares its dictionary with unrelated columns
+        native = native.cast(polars.Enum(native.drop_nulls().unique().cast(polars.String).sort()))
+    codes = native.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
+    return FactorColumn(codes, native.dtype.categories.to_list(), declared, series.dtype == nw.Enum)

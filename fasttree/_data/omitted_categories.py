@@ -1,0 +1,157 @@
+"""Leave the names of categories out of a schema, without changing any prediction.
+
+An omitted category keeps its number, with None for its name, so that nothing which refers to
+categories by number has to change. Its values are then read as unseen.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.data.target_encoding import factorize_keys
+from .._core.data.matrix import Matrix
+from .parsing import text
+from .features.categories import CategoryFeature, match_key, match_keys, unnamed_fraction
+from .columns import object_array
+from .features.float32 import through_float32
+from .features.feature_types import Feature
+from .schema import Schema
+
+
+def empty_category_masks(schema: Schema) -> dict[int, NDArray[np.bool_]]:
+    """For each categorical column, a flag for each category, all false."""
+    return {
+        column: np.zeros(len(feature.categories), bool)
+        for column, feature in enumerate(() if schema.is_all_numeric else schema.features)
+        if isinstance(feature, CategoryFeature)
+    }
+
+
+def keep_categories(schema: Schema, used: Mapping[int, NDArray[np.bool_]]) -> Schema:
+    """The schema for a model that treats every category but the ``used`` ones as unseen."""
+    features = list(schema.features)
+    for column, is_used in used.items():
+        feature = features[column]
+        assert isinstance(feature, CategoryFeature)
+        features[column] = _keeping(feature, _must_be_named(feature, is_used, schema.missing_markers))
+    return replace(schema, features=tuple(features)) if used else schema
+
+
+def schemas_match(saved: Schema, whole: Schema) -> bool:
+    """Whether two schemas are equal, apart from any categories that the first omits."""
+    return saved == whole or (
+        (saved.names, len(saved.features)) == (whole.names, len(whole.features))
+        and all(map(_is_part, saved.features, whole.features))
+    )
+
+
+def find_zero_weight_categories(
+    matrix: Matrix, weights: NDArray[np.float64] | None, n_categories: NDArray[np.int32]
+) -> NDArray[np.int64]:
+    """The categories that occur only in rows of weight 0, each as column << 32 | number."""
+    found = [np.empty(0, np.int64)]
+    if weights is not None and not weights.all():
+        for column in np.flatnonzero(n_categories).tolist():
+            keys, key_of_row = factorize_keys(matrix, column, -1)
+            is_weightless = np.bincount(key_of_row, weights, len(keys)) == 0
+            found.append(column << 32 | keys[is_weightless & (keys > 0)] - 1)
+    return np.concatenate(found)
+
+
+def pool_zero_weight_categories(schema: Schema, matrix: Matrix, weights: NDArray[np.float64] | None) -> Schema:
+    """Let categories that occur only in rows of weight 0 join their column's pool, if it has one.
+
+    Elsewhere they go the way of unseen values by themselves. ``matrix`` has the used columns.
+    """
+    if weights is None or matrix.sparse or schema.is_all_numeric:
+        return schema
+    features = list(schema.features)
+    is_pooled = np.array([getattr(features[column], "pooled", False) for column in schema.used_columns])
+    keys = find_zero_weight_categories(matrix, weights, schema.count_categories() * is_pooled)
+    indices, numbers = np.divmod(keys, 1 << 32)
+    for index in np.unique(indices).tolist():
+        feature = features[schema.used_columns[index]]
+        assert isinstance(feature, CategoryFeature)
+        is_kept = np.ones(len(feature.categories), bool)
+        is_kept[numbers[(indices == index) & (numbers > 0)]] = False
+        features[schema.used_columns[index]] = _keeping(feature, is_kept)
+    return replace(schema, features=tuple(features)) if len(keys) else schema
+
+
+def category_kinds(feature: CategoryFeature) -> set[str]:
+    """Those of its categories, the omitted ones included."""
+    return {*feature.omitted_kinds, *_kinds_among(list(feature.category_codes))}
+
+
+def _kinds_among(categories: list[Any]) -> set[str]:
+    if set(map(type, categories)) == {str}:
+        return {
+            "word" if kind is str else "text" for kind in set(map(type, match_keys(categories)))
+        }
+    return set(map(_kind_of, categories))
+
+
+def _kind_of(category: Any) -> str:
+    if isinstance(category, str):
+        return _kinds_among([category]).pop()
+    if isinstance(category, float):
+        return "float"
+    return "integer" if abs(category) < 2**53 else "int64" if abs(category) < 2**63 else "text"
+
+
+def _has_name(categories: NDArray[np.object_]) -> NDArray[np.bool_]:
+    return np.not_equal(categories, np.array(None))  # type: ignore[no-any-return]
+
+
+def _keeping(feature: CategoryFeature, is_kept: NDArray[np.bool_]) -> CategoryFeature:
+    names = object_array(feature.categories)
+    is_dropped = ~is_kept & _has_name(names)
+    if not is_dropped.any():
+        return feature
+    kinds = tuple(sorted({*feature.omitted_kinds, *_kinds_among(names[is_dropped].tolist())}))
+    names[is_dropped] = None
+    is_named = _has_name(names)
+    is_named[0] &= not feature.pooled
+    fraction = 1.0 if feature.counts is None else unnamed_fraction(feature.counts, is_named)
+    return replace(
+        feature, categories=names.tolist(), omitted_kinds=kinds, unnamed_fraction=fraction
+    )
+
+
+def _must_be_named(
+    feature: CategoryFeature, is_used: NDArray[np.bool_], marks: tuple[str, ...]
+) -> NDArray[np.bool_]:
+    """The used categories, and any that would otherwise be taken for one of them or for missing."""
+    if feature.pooled and is_used[0]:  # an omitted one would join the pool
+        return np.ones_like(is_used)
+    names = object_array(feature.categories)
+    numbers = np.flatnonzero(_has_name(names))
+    forms = _matching_forms(names[numbers].tolist())
+    # A column of words refuses a boolean unless it has that word.
+    taken: set[object] = {*text.MISSING_WORDS, "true", "false", *map(match_key, marks)}
+    taken.update(*(compress(keys, is_used[numbers].tolist()) for keys in forms))
+    is_named = is_used.copy()
+    is_named[:1] |= feature.pooled
+    for keys in forms:
+        is_named[numbers] |= np.fromiter(map(taken.__contains__, keys), bool, len(keys))
+    return is_named
+
+
+def _matching_forms(categories: list[Any]) -> list[list[Any]]:
+    """Categories that share none of these cannot be confused, in Python or in the command."""
+    keys = match_keys(categories)
+    forms = [keys, list(map(text.folded, map(str, categories)))]
+    if float in set(map(type, keys)):
+        forms.append([through_float32(key) if type(key) is float else key for key in keys])
+    return forms
+
+
+def _is_part(saved: Feature, whole: Feature) -> bool:
+    if not (isinstance(saved, CategoryFeature) and isinstance(whole, CategoryFeature)):
+        return saved == whole
+    is_named = _has_name(object_array(saved.categories))
+    return len(is_named) == len(whole.categories) and _keeping(whole, is_named) == saved

@@ -1,0 +1,170 @@
+"""Whether a column of text holds numbers, times or labels, and how later text is then read.
+
+Cross-validation fits on part of a column and predicts the rest. So a format that was learnt from
+numbers or times alone accepts the texts that would have made the whole column one of labels.
+"""
+
+import contextlib
+import re
+from dataclasses import replace
+from itertools import compress, filterfalse, islice, repeat
+from typing import TypeAlias
+
+import numpy as np
+
+from . import text
+from ..columns import Column, ColumnError, FactorColumn, NumberColumn, TimeColumn
+from .time_format import TimeFormat, first_odd_time, looks_like_time, read_dates
+from .number_format import AMOUNT, NumberFormat, find_number_format, first_odd_number
+
+TextFormat: TypeAlias = NumberFormat | TimeFormat
+
+MAX_LABELS = 20  # more distinct numbers than this are not a list of labels, such as 0 1 2 3+
+
+_NUMERIC_CODE = re.compile(r"\d+(?:[A-Z]+|[a-f]|st|nd|rd|th)|\d+(?:[-/]\d+)+|0\d[\d.]*", re.A)
+_DECIMAL_CODE = re.compile(r"(?:[A-Za-z]+|0)\d[\d.]*", re.A)  # V57.1 and 038.9, beside 250.01
+_LETTER_AND_DIGIT = re.compile(r"(?=.*?[^\W\d_]).*?\d", re.S)
+_PHRASE = re.compile(r"[a-z]{2}\.? | [a-z]{2}")  # about 12, 5 or more
+_SEASON = re.compile(r"\d{4}[-/](?:00|1[3-9]|[2-9]\d)", re.A)  # 2012-13 is no month
+_ZERO_FRACTION = re.compile(r"\.0*$")
+_LEADING_ZERO = re.compile(r"0\d", re.A)
+_PRECISE = re.compile(r"\d{3}\.\d|\.\d\d", re.A)  # unlike a shoe size or a rating
+_FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-.,:/%$"}
+
+
+def learn_format(column: FactorColumn) -> tuple[Column, TextFormat | None]:
+    """Text as the numbers or times that it holds, and their format. Labels stay as they are."""
+    if not re.search(r"(?i)\d|inf", "".join(column.levels)):  # so most columns cost one search
+        is_blank = all(map(text.is_missing_word, column.levels))
+        return text.without_words(column) if is_blank else column, None
+    known = _known_texts(column)
+    texts = known.levels
+    if texts and (number_format := find_number_format(texts)):
+        with contextlib.suppress(ColumnError):  # more digits than any number type tells apart
+            numbers = number_format.parse(texts)[0]
+            if not _merges_labels(texts, numbers):
+                return _spread(known, numbers), replace(number_format, few=_may_be_labels(texts))
+    elif texts and (dates := read_dates(texts)):
+        return _spread(known, dates[1]), replace(dates[0], few=len(texts) <= MAX_LABELS)
+    else:
+        _refuse_exceptions(texts)
+    return column, None
+
+
+def read_in_format(column: FactorColumn, text_format: TextFormat) -> Column:
+    """Later text. A label among numbers or times is missing; other unreadable text is refused."""
+    known = _known_texts(column)
+    if not known.levels:
+        return known
+    values, fits = text_format.parse(known.levels)
+    for value in compress(known.levels, ~fits):
+        if not _is_label(value, text_format):
+            raise UnreadableTextError(value, text_format)
+    known = known.without(~fits)
+    return _spread(known, values) if known.levels else known
+
+
+class UnreadableTextError(ColumnError):
+    """``value`` is not in the format that a model learnt."""
+
+    def __init__(self, value: str, text_format: TextFormat) -> None:
+        self.value, self.expected = value, _describe(text_format)
+        super().__init__(f"holds {value!r}, but held {self.expected} when the model was fitted")
+
+
+def _describe(text_format: TextFormat) -> str:
+    if isinstance(text_format, TimeFormat):
+        first = {"dmy": "day", "mdy": "month", "ymd": "year"}.get(text_format.order)
+        return f"{text_format.clock} values" + f" with the {first} first" * bool(first)
+    if text_format.is_plain:
+        return "numbers"
+    example = f"{text_format.prefix}12{text_format.decimal or '.'}5 {text_format.suffix}"
+    return f"numbers such as {example.strip()!r}"
+
+
+def _known_texts(column: FactorColumn) -> FactorColumn:
+    """Without the markers of missing values, and with full-width digits as ordinary ones."""
+    known = text.without_words(column, text.MISSING_MARKERS)
+    if all(map(str.isascii, known.levels)):
+        return known
+    return known.renamed([value.translate(_FULL_WIDTH) for value in known.levels])
+
+
+def _spread(column: FactorColumn, per_level: NumberColumn | TimeColumn) -> Column:
+    if isinstance(per_level, NumberColumn):
+        return NumberColumn(*column.spread(per_level.values))
+    return TimeColumn(*column.spread(per_level.ticks), per_level.unit, per_level.clock)
+
+
+def _may_be_labels(numbers: list[str]) -> bool:
+    """Whether a word among these texts would make them all labels."""
+    if len(numbers) <= MAX_LABELS and not _are_measurements(numbers):
+        return True
+    return any(map(_LEADING_ZERO.match, numbers))
+
+
+def _are_measurements(texts: list[str]) -> bool:
+    """Whether there are several plain numbers, which are too precise to be labels."""
+    numbers = list(filter(text.NUMBER.fullmatch, texts))
+    return len(numbers) > text.FEW_VALUES and any(map(_PRECISE.search, numbers))
+
+
+def _is_code(value: str, among_fractions: bool) -> bool:
+    """Such as V57, 136A, 007 or 98109-2907. Among fractions, 1O5.5 or 5K is rather a mistake."""
+    if among_fractions:
+        return bool(_DECIMAL_CODE.fullmatch(value))
+    if _NUMERIC_CODE.fullmatch(value):
+        return bool(_SEASON.fullmatch(value)) or not looks_like_time(value)
+    return bool(_LETTER_AND_DIGIT.match(value)) and not (
+        _PHRASE.search(value) or _is_quantity(value)
+    )
+
+
+def _is_quantity(value: str) -> bool:
+    return bool(AMOUNT.fullmatch(value)) or looks_like_time(value)
+
+
+def _is_label(value: str, text_format: TextFormat) -> bool:
+    """Whether an unreadable text would have made the training column one of labels."""
+    if isinstance(text_format, TimeFormat):
+        return _is_season(value) or (text_format.few and not looks_like_time(value))
+    if text_format.few and text_format.decimal:  # 1,5 beside 2.5 is a number from another locale
+        return not replace(text_format, decimal="").parse([value])[1][0]
+    return text_format.few or _is_code(value, among_fractions=text_format.decimal == ".")
+
+
+def _is_season(value: str) -> bool:
+    return bool(_SEASON.fullmatch(value))
+
+
+def _merges_labels(texts: list[str], numbers: NumberColumn) -> bool:
+    """Whether texts that are one number may be two labels, as 3.1 and 3.10 or 01 and 001 are."""
+    ordered = np.sort(numbers.values)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated):
+        return False
+    twins = {_ZERO_FRACTION.sub("", t) for t in compress(texts, np.isin(numbers.values, repeated))}
+    if len(twins) == len(np.unique(repeated)):  # 3 and 3.0 are one label, if they are labels
+        return False
+    return len(texts) - len(repeated) <= MAX_LABELS or any(map(_LEADING_ZERO.match, twins))
+
+
+def _refuse_exceptions(texts: list[str]) -> None:
+    """Raise for many numbers or times that a few exceptions, or two formats, keep from parsing."""
+    others = list(islice(filterfalse(_is_quantity, texts), MAX_LABELS + 1))
+    if len(others) > MAX_LABELS:
+        return
+    amounts = list(filter(AMOUNT.fullmatch, texts))
+    if len(amounts) > MAX_LABELS or _are_measurements(amounts):
+        has_fractions = "." in "".join(filter(text.NUMBER.fullmatch, amounts))
+        if not any(map(_is_code, others + amounts, repeat(has_fractions))):
+            raise text.AmbiguousTextError(first_odd_number(texts), _among("numbers"))
+    elif len(texts) - len(others) > MAX_LABELS and not any(map(_is_season, texts)):
+        raise text.AmbiguousTextError(first_odd_time(texts), _among("dates or times"))
+
+
+def _among(kind: str) -> str:
+    return (
+        f"which is not written like its many {kind}, and could be a mistake, a missing value or "
+        "a label"
+    )

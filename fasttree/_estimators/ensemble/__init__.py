@@ -1,0 +1,1 @@
+"""Forests, bagging and AdaBoost."""

@@ -1,0 +1,358 @@
+"""AdaBoost: SAMME for classes, and Drucker's R2 for values."""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._core.data.row_sampling import weighted_bootstrap_counts
+from ..._core.predict.batch_predict import predict_classes, predict_values
+from ..._core.data.matrix import Matrix
+from ..._core.predict.leaf_quantiles import LeafDistributions
+from ..._core.ensemble.adaboost import predict_training_classes, multiply_weights, update_weights, sum_correct_and_wrong
+from . import quantiles
+from ... import _parameters
+from ..base import BaseClassifier, BaseRegressor, accuracy_scorer, r2_scorer
+from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from ..docstrings import documented
+from ..tree.spec import GrownTree
+from .adaboost_base import BaseAdaBoost, Verdict
+from ..tree.base import BaseDecisionTree
+from ..._fit_data import Dataset, check_single_output
+
+if TYPE_CHECKING:
+    from ..._files.contents import Contents
+
+Floats: TypeAlias = NDArray[np.float64]
+
+_MEDIAN = np.array([0.5])
+_CHANCE = 1 - 1e-12  # the last tree's error under the next weights is chance, but for rounding
+_NO_SHAP = (
+    "AdaBoostRegressor has no SHAP values: it predicts the median of its trees, and SHAP needs "
+    "their sum. Use fasttree.permutation_importance, or GradientBoostingRegressor"
+)
+
+_PARAMETERS = """n_estimators : int, default=50
+        The most rounds. Boosting stops early at a tree that is perfect or no better than chance.
+    learning_rate : float, default=1.0
+        A factor on each tree's vote, and so on how much the weights change.
+    random_state : int or RandomState, optional
+        Seeds whatever is drawn, and the choice among equally good splits. If nothing else is drawn,
+        None is as 0.
+    {verbose}
+    {table_parameters}"""
+
+_ATTRIBUTES = """{ensemble_attributes}
+    estimator_weights_, estimator_errors_ : ndarray of shape (n_trees,)
+        Each tree's vote, and its weighted error in its own round."""
+
+_STAGED = """Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Yields
+        ------
+        ndarray
+            The answer of the first tree, then of the first two, and so on."""
+
+_STAGED_SCORE = """Parameters
+        ----------
+        X : table
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Yields
+        ------
+        float"""
+
+
+@documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
+class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
+    """SAMME: a weighted vote of trees, each fitted with more weight on the last one's errors.
+
+    Parameters
+    ----------
+    estimator : DecisionTreeClassifier, ID3Classifier or C45Classifier, optional
+        The kind of tree; by default, a CART stump. It is not changed, and its ``random_state`` and
+        ``n_jobs`` are not used.
+    {parameters}
+
+    Attributes
+    ----------
+    {class_attributes}
+    {attributes}
+
+    Examples
+    --------
+    >>> import fasttree as ft
+    >>> model = ft.AdaBoostClassifier().fit([[1], [2], [3]], ["out", "in", "out"])
+    >>> model.predict([[0], [2], [9]]).tolist()
+    ['out', 'in', 'out']
+    """
+
+    def __init__(
+        self,
+        estimator: BaseDecisionTree | None = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        random_state: "int | np.random.RandomState | None" = None,
+        verbose: int = 0,
+        categorical_features: Collection[Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(dict(locals()))
+
+    @documented()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the trees, one after another.
+
+        {fit_classes_in_groups}
+        """
+        rate = _parameters.check_positive("learning_rate", self.learning_rate)
+        task = self._read_task(X, y, sample_weight, groups)
+        n_classes = np.count_nonzero(np.bincount(task.rows.y, task.rows.weights))
+
+        def judge(grown: GrownTree, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
+            tree, _, order = grown
+            if (
+                order is not None and len(order) == matrix.n_rows
+            ):  # spares a walk: a fifth of a round
+                answers = predict_training_classes(tree._view, tree.n_samples, order)
+            else:
+                answers = predict_classes(tree._compiled, matrix, n_threads)
+            right, wrong = sum_correct_and_wrong(answers, task.rows.y, weights)
+            total = right + wrong
+            error = wrong / total
+            if error == 0 or error >= (1 - 1 / n_classes) * _CHANCE:
+                return Verdict(error, float(error == 0), None)
+            vote = rate * (math.log(right) - math.log(wrong) + math.log(n_classes - 1))
+            if_wrong = total / (wrong + right * math.exp(-vote))
+            factors = if_wrong * math.exp(-vote), if_wrong
+            return Verdict(
+                error, vote, update_weights(answers, task.rows.y, weights, *factors, total)
+            )
+
+        return self._boost(X, task, judge)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Score each class: 1 for a vote, and -1 / (n_classes - 1) for one against, averaged.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes), or (n_rows,) for two
+            With two classes, the second's score less the first's.
+        """
+        return _scores(super()._predict_values(X))
+
+    @documented(staged=_STAGED)
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """Predict classes after each round.
+
+        {staged}
+        """
+        return (self.classes_[shares.argmax(axis=1)] for shares in self._staged_shares(X))
+
+    @documented(staged=_STAGED)
+    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+        """Predict probabilities after each round.
+
+        {staged}
+        """
+        return map(_probabilities, self._staged_shares(X))
+
+    @documented(staged=_STAGED)
+    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+        """Score the classes after each round.
+
+        {staged}
+        """
+        return map(_scores, self._staged_shares(X))
+
+    @documented(staged=_STAGED_SCORE)
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Measure accuracy after each round.
+
+        {staged}
+        """
+        n_rows = self._count_rows(X)
+        score = accuracy_scorer(X, y, sample_weight, self.classes_, n_rows)
+        return (score(shares.argmax(axis=1)) for shares in self._staged_shares(X))
+
+    def _make_member(self) -> BaseDecisionTree:
+        return self._given_member(self.estimator, DecisionTreeClassifier(max_depth=1))
+
+    def _predict_values(self, X: Any) -> Floats:
+        return _probabilities(super()._predict_values(X))
+
+    def _staged_shares(self, X: Any) -> Iterator[Floats]:
+        matrix, total = self._read(X), 0.0
+        votes, every_row = np.zeros((matrix.n_rows, len(self.classes_))), np.arange(matrix.n_rows)
+        for tree, vote in zip(self._trees, self.estimator_weights_, strict=True):
+            votes[every_row, predict_classes(tree._compiled, matrix, 1)] += vote
+            total += vote
+            yield votes / total
+
+
+def slope_and_offset(n_classes: int) -> tuple[float, float]:
+    """A score is slope * share of the votes - offset. Of two classes, only the second has one."""
+    n_rivals = max(n_classes - 1, 1)
+    return (4, 2) if n_classes == 2 else (n_classes / n_rivals, 1 / n_rivals)
+
+
+def sharpness(n_classes: int) -> float:
+    """On shares of the votes. Their softmax is then Zhu et al.'s, of scores / (n_classes - 1)."""
+    return n_classes / max(n_classes - 1, 1) ** 2
+
+
+def _scores(shares: Floats) -> Floats:
+    if shares.shape[1] == 2:  # as a difference, so that its sign is the one that `predict` sees
+        return 2 * (shares[:, 1] - shares[:, 0])
+    slope, offset = slope_and_offset(shares.shape[1])
+    return slope * shares - offset
+
+
+def _probabilities(shares: Floats) -> Floats:
+    odds: Floats = np.exp(shares * sharpness(shares.shape[1]))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+@documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
+class AdaBoostRegressor(BaseAdaBoost, quantiles.Distributing, BaseRegressor):
+    """AdaBoost.R2: the weighted median of trees, each fitted to a sample that favours hard rows.
+
+    Parameters
+    ----------
+    estimator : DecisionTreeRegressor, optional
+        The kind of tree; by default, of depth 3. It is not changed, and its ``random_state`` and
+        ``n_jobs`` are not used.
+    loss : {"linear", "square", "exponential"}, default="linear"
+        Of a residual, as a share of the round's largest.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> import fasttree as ft
+    >>> model = ft.AdaBoostRegressor(random_state=0).fit([[1], [9]] * 20, [10, 30] * 20)
+    >>> model.predict([[0], [7]]).tolist()
+    [10.0, 30.0]
+    """
+
+    loss: str
+
+    _draws_rows = True
+
+    def __init__(
+        self,
+        estimator: BaseDecisionTree | None = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        loss: str = "linear",
+        random_state: "int | np.random.RandomState | None" = None,
+        verbose: int = 0,
+        categorical_features: Collection[Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(dict(locals()))
+
+    @documented()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the trees, one after another. There can be only one output.
+
+        {fit_values_in_groups}
+        """
+        rate = _parameters.check_positive("learning_rate", self.learning_rate)
+        loss = _parameters.check_choice("loss", self.loss, ("linear", "square", "exponential"))
+        task = self._read_task(X, y, sample_weight, groups)
+        check_single_output(y, task.rows, type(self).__name__)
+        absent = None if task.rows.weights is None else ~task.rows.has_weight
+
+        def judge(grown: GrownTree, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
+            losses = predict_values(grown.tree._compiled, matrix, n_threads).ravel()
+            losses -= task.rows.y.ravel()
+            np.abs(losses, out=losses)
+            if absent is not None:
+                losses[absent] = 0
+            losses /= losses.max() or 1.0
+            if loss != "linear":
+                losses = losses**2 if loss == "square" else -np.expm1(-losses)
+            total = float(weights.sum())
+            error = float((losses * weights).sum()) / total
+            if error == 0 or error >= 0.5 * _CHANCE:
+                return Verdict(error, float(error == 0), None)
+            vote = rate * (math.log1p(-error) - math.log(error))
+            factors = np.exp(vote * (losses - losses.max()))
+            return Verdict(error, vote, multiply_weights(weights, factors, total))
+
+        return self._boost(X, task, judge)
+
+    @documented(staged=_STAGED)
+    def staged_predict(self, X: Any) -> Iterator[Floats]:
+        """Predict targets after each round.
+
+        {staged}
+        """
+        self._check_is_fitted()
+        for medians in self._staged_medians(X, self.estimator_weights_):
+            yield medians.copy()  # so that keeping one stage does not keep them all
+
+    @documented(staged=_STAGED_SCORE)
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Measure R² after each round.
+
+        {staged}
+        """
+        score = r2_scorer(X, y, sample_weight, self._count_rows(X), 1)
+        return (score(estimates[:, None]) for estimates in self.staged_predict(X))
+
+    def shap_values(self, X: Any) -> NoReturn:
+        """Refuse: a median of trees has no SHAP values that can be found tree by tree.
+
+        Parameters
+        ----------
+        X : table
+
+        Raises
+        ------
+        TypeError
+        """
+        raise TypeError(_NO_SHAP)
+
+    @property
+    def expected_value_(self) -> NoReturn:
+        """Absent, as ``shap_values`` are."""
+        raise AttributeError(_NO_SHAP)
+
+    def _make_member(self) -> BaseDecisionTree:
+        return self._given_member(self.estimator, DecisionTreeRegressor(max_depth=3))
+
+    def _sample(self, rows: Dataset, weights: Floats, seed: int) -> Dataset:
+        n_draws = len(weights) if rows.weights is None else int(np.count_nonzero(weights))
+        return replace(rows, weights=weighted_bootstrap_counts(weights, n_draws, seed))
+
+    def _distribute(self) -> LeafDistributions:
+        return quantiles.of_estimates(self._trees, self.estimator_weights_)
+
+    def _predict_values(self, X: Any) -> Floats:
+        return self._quantiles(X, _MEDIAN)
+
+    def _are_sound(self, contents: "Contents") -> bool:
+        return contents.trees[0].n_values == 1 and super()._are_sound(contents)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags

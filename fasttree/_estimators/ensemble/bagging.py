@@ -1,0 +1,149 @@
+"""Bagging: the mean of any kind of tree, grown on samples of the rows and columns."""
+
+from collections.abc import Collection
+from typing import Any, Self
+
+import numpy as np
+
+from ... import _parameters
+from .train import SAMPLING, Bagged
+from .sampling import RandomSample
+from ..base import BaseClassifier, BaseRegressor
+from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from ..docstrings import documented
+from ..tree.base import BaseDecisionTree
+
+_PARAMETERS = f"""n_estimators : int, default=10
+        The number of trees.
+    max_samples : int or float, optional
+        The size of each tree's sample of the rows, or its share of them. By default it is as large
+        as the table.
+    max_features : int or float, default=1.0
+        The same for its sample of the columns.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement.
+    bootstrap_features : bool, default=False
+        Whether columns are. One that is drawn twice counts once.
+    {SAMPLING}
+    {{table_parameters}}"""
+
+_ATTRIBUTES = """{ensemble_attributes}
+    oob_score_ : float
+        With ``oob_score``, the ``score`` of the rows that some tree left out."""
+
+
+class _Bagging(Bagged):
+    estimator: BaseDecisionTree | None
+    max_features: float
+    bootstrap_features: bool
+
+    def __init__(
+        self,
+        estimator: BaseDecisionTree | None = None,
+        n_estimators: int = 10,
+        *,
+        max_samples: float | None = None,
+        max_features: float = 1.0,
+        bootstrap: bool = True,
+        bootstrap_features: bool = False,
+        oob_score: bool = False,
+        random_state: "int | np.random.RandomState | None" = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        categorical_features: Collection[Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(dict(locals()))
+
+    def _count_draws(self, n_rows: int) -> int | None:
+        n_draws = _parameters.resolve_max_samples(self.max_samples, n_rows)
+        if not self.bootstrap and n_draws > n_rows:
+            raise ValueError(
+                f"max_samples asks for {n_draws} of {n_rows} rows, which needs bootstrap=True"
+            )
+        return n_draws if self.bootstrap or n_draws < n_rows else None
+
+    def _choose_column_bags(self, n_columns: int, seeds: list[int]) -> list[RandomSample]:
+        replaces = _parameters.check_bool("bootstrap_features", self.bootstrap_features)
+        n_draws = _parameters.resolve_max_features(self.max_features, n_columns)
+        if n_draws == n_columns and not replaces:
+            return []
+        return [RandomSample(seed + 2, n_draws, n_columns, replaces) for seed in seeds]
+
+
+@documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
+class BaggingClassifier(_Bagging, BaseClassifier):
+    """The mean of the class shares of CART, ID3 or C4.5 trees, each grown on its own sample.
+
+    Parameters
+    ----------
+    estimator : DecisionTreeClassifier, ID3Classifier or C45Classifier, optional
+        The kind of tree; by default, unpruned CART. It is not changed, and its ``random_state``
+        and ``n_jobs`` are not used.
+    {parameters}
+
+    Attributes
+    ----------
+    {class_attributes}
+    {attributes}
+    oob_decision_function_ : ndarray of shape (n_rows, n_classes)
+        With ``oob_score``, those rows' probabilities; NaN for a row that no tree left out.
+
+    Examples
+    --------
+    >>> import fasttree as ft
+    >>> X = {"sky": ["sun", "rain"] * 10, "wind": [3, 12, None, 5] * 5}
+    >>> model = ft.BaggingClassifier(ft.C45Classifier(), random_state=0)
+    >>> model.fit(X, ["play", "stay"] * 10).predict({"sky": "sun", "wind": 3}).tolist()
+    ['play']
+    """
+
+    def _make_member(self) -> BaseDecisionTree:
+        return self._given_member(self.estimator, DecisionTreeClassifier())
+
+    @documented()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the trees. A row is out of bag only where its whole group is.
+
+        {fit_classes_in_groups}
+        """
+        return self._grow(X, self._read_task(X, y, sample_weight, groups))
+
+
+@documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
+class BaggingRegressor(_Bagging, BaseRegressor):
+    """The mean of the estimates of CART trees, each grown on its own sample.
+
+    Parameters
+    ----------
+    estimator : DecisionTreeRegressor, optional
+        The kind of tree; by default, unpruned. It is not changed, and its ``random_state`` and
+        ``n_jobs`` are not used.
+    {parameters}
+
+    Attributes
+    ----------
+    n_outputs_ : int
+        The number of columns in ``y``.
+    {attributes}
+    oob_prediction_ : ndarray of shape (n_rows,) or (n_rows, n_outputs)
+        With ``oob_score``, those rows' estimates; NaN for a row that no tree left out.
+
+    Examples
+    --------
+    >>> import fasttree as ft
+    >>> model = ft.BaggingRegressor(random_state=0).fit([[1], [9]] * 20, [10, 30] * 20)
+    >>> model.predict([[0], [7]]).tolist()
+    [10.0, 30.0]
+    """
+
+    def _make_member(self) -> BaseDecisionTree:
+        return self._given_member(self.estimator, DecisionTreeRegressor())
+
+    @documented()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the trees. A row is out of bag only where its whole group is.
+
+        {fit_values_in_groups}
+        """
+        return self._grow(X, self._read_task(X, y, sample_weight, groups))

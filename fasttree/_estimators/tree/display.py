@@ -1,0 +1,150 @@
+"""The ways to look at one tree, whether it is a model or a member of an ensemble."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from ..._core.data.matrix import Matrix
+from ... import _parameters
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ..._export.diagram import Diagram
+
+_MOST_NODES_IN_A_NOTEBOOK = 10_000
+
+
+class Shown:
+    """A tree as text, a picture, DOT or HTML."""
+
+    def to_text(self, max_depth: int | None = None) -> str:
+        """Write the tree as indented conditions, one to a line.
+
+        Thresholds are exact, and each test shows where missing values go.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            Summarise whatever lies below this many tests.
+
+        Returns
+        -------
+        str
+        """
+        from ..._export.text import tree_to_text
+
+        return tree_to_text(self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0))
+
+    def describe_path(self, X: Any) -> str:
+        """Tell one row's way through the tree: each condition that it meets, and the answer.
+
+        Where C4.5 divides the row, every part is followed, with its share of the whole row.
+
+        Parameters
+        ----------
+        X : one row as a dict, or a table of one row
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import fasttree as ft
+        >>> X = {"age": [10, 20, 30, 40, 50]}
+        >>> model = ft.C45Classifier().fit(X, ["no", "no", "yes", "yes", "yes"])
+        >>> print(model.describe_path({"age": None}))
+        all rows: yes (60% of 5 rows)
+        age is missing, so the row is divided
+        40% as if age <= 20: no (100% of 2 rows)
+        60% as if age > 20: yes (100% of 3 rows)
+        Answer: yes, with probability 60%
+        """
+        from ..._export.path import decision_path_to_text
+
+        row = self._read(X)
+        if row.n_rows != 1:
+            raise ValueError(f"X must be one row; got {row.n_rows}")
+        return decision_path_to_text(self._diagram(), row)
+
+    def plot(
+        self,
+        max_depth: int | Literal["auto"] | None = "auto",
+        *,
+        node: int = 0,
+        max_branches: int | None = 12,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the tree from left to right, with bands as thick as their rows. Needs matplotlib.
+
+        Parameters
+        ----------
+        max_depth : int, "auto" or None, default="auto"
+            Summarise whatever lies below this many tests. "auto" draws as many levels as fit on a
+            page, and None draws them all. Over 1,000 boxes are refused.
+        node : int, default=0
+            Start from this node of the tree. Each box shows its number.
+        max_branches : int or None, default=12
+            A test with more branches has the smallest gathered in one box.
+        ax : matplotlib Axes, optional
+            The picture is scaled to fit it. By default a figure of the right size is made.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from ..._plots.tree_layout import build_boxes
+        from ..._plots.tree import draw_tree
+
+        diagram = self._diagram()
+        if isinstance(max_depth, str):
+            _parameters.check_choice("max_depth", max_depth, ["auto"])
+        else:
+            max_depth = _parameters.check_optional_integer("max_depth", max_depth, 0)
+        top = _parameters.check_integer("node", node, 0, diagram.tree.n_nodes - 1)
+        most = _parameters.check_optional_integer("max_branches", max_branches, 2) or _parameters.UNLIMITED
+        return draw_tree(diagram, build_boxes(diagram, top, max_depth, most), ax)
+
+    def to_dot(self, max_depth: int | None = None) -> str:
+        """Write the tree in Graphviz's DOT language. Save it as UTF-8.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            Summarise whatever lies below this many tests.
+
+        Returns
+        -------
+        str
+        """
+        from ..._export.dot import tree_to_dot
+
+        return tree_to_dot(self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0))
+
+    def to_html(self, max_depth: int | None = None) -> str:
+        """Write the tree as a web page whose nodes fold. It has no script and loads nothing.
+
+        A notebook shows the same view, of as many levels as hold 10,000 nodes.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            Summarise whatever lies below this many tests.
+
+        Returns
+        -------
+        str
+        """
+        from ..._export.html import tree_to_html
+
+        return tree_to_html(self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0))
+
+    def _repr_html_(self) -> str | None:
+        from ..._export.html import tree_to_notebook_html
+
+        return tree_to_notebook_html(self._diagram(), _MOST_NODES_IN_A_NOTEBOOK)
+
+    def _diagram(self) -> "Diagram":
+        raise NotImplementedError
+
+    def _read(self, X: Any) -> Matrix:
+        raise NotImplementedError

@@ -1,0 +1,178 @@
+"""From the graph's inputs to one matrix of doubles, in which NaN is missing."""
+
+import math
+from collections.abc import Collection, Hashable, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from ..._data.features.categories import CategoryFeature
+from ..._data.columns import NANOSECONDS
+from ..._data.features.feature_types import NumberFeature, TimeFeature
+from ..._data.features.missing_markers import numeric_markers
+from ..._data.omitted_categories import category_kinds
+from ..._tree.layout import THRESHOLD, parents
+from .. import category_lookup
+from ..blueprint import Blueprint
+from .graph import DOUBLE, INT64, Graph
+
+_MISSING_INTEGER, _LARGEST_INTEGER = -(2**63), 2**63 - 1  # NumPy's NaT is the former
+_OR_MISSING = "; the least int64 if missing"
+_ORIGINS = {
+    "datetime": " since 1970",
+    "zoned datetime": " since 1970 in UTC",
+    "duration": "",
+    "time of day": " since midnight",
+}
+
+
+class Table(NamedTuple):
+    """The matrix; and for each node, the column that it tests and its bound, in that matrix."""
+
+    matrix: str
+    slots: NDArray[np.int64]
+    upper: NDArray[np.float64]
+
+
+def read_table(model: Blueprint, graph: Graph, integers: Collection[Hashable]) -> Table:
+    """Declare the inputs, and convert those that are tested."""
+    schema, nodes = model.schema, model.trees.arrays
+    reader = _Reader(model, graph, integers)
+    are_numbers = all(isinstance(schema.features[i], NumberFeature) for i in schema.used_columns)
+    if schema.names is None and are_numbers and not reader.integers:
+        matrix = graph.input("X", DOUBLE, "numbers; NaN if missing", [len(schema.features)])
+        return Table(matrix, np.maximum(nodes["feature"], 0).astype(np.int64), reader.upper)
+
+    columns = {column: reader.read(column) for column in schema.used_columns}
+    for lookup in model.lookups():
+        parts = (graph.Mul(graph.Add(reader.numbers[i], 1), f) for i, f in lookup.factors.items())
+        key = reduce(graph.Add, parts)
+        rows = {each: row for row, each in enumerate(lookup.keys.tolist(), 1)}
+        row = graph.look_up(key, rows, np.int64, 0)
+        for column, values in zip(lookup.columns, lookup.values.T, strict=True):
+            columns[column] = graph.Gather(values, row)
+    tested = model.tested or schema.used_columns[:1]
+    matrix = graph.Concat(*(graph.Unsqueeze(columns[column], [1]) for column in tested), axis=1)
+    return Table(matrix, np.searchsorted(tested, nodes["feature"]), reader.upper)
+
+
+class _Reader:
+    def __init__(self, model: Blueprint, graph: Graph, integers: Collection[Hashable]) -> None:
+        self._model, self._graph, nodes = model, graph, model.trees.arrays
+        self.upper = nodes["upper"].copy()
+        self.numbers: dict[int, str] = {}  # of the categories, by column
+
+        tests = parents(model.trees.first_children(), nodes["n_children"])
+        bounded = np.flatnonzero((tests >= 0) & (nodes["kind"][tests] == THRESHOLD))
+        self._bounded = bounded[np.argsort(nodes["feature"][tests[bounded]], kind="stable")]
+        self._columns = nodes["feature"][tests[self._bounded]]  # that those nodes bound
+        inexact = self._columns[nodes["upper_remainder"][self._bounded] != 0]
+        self.integers = set(inexact.tolist()) | set(map(self._find, _listed(integers)))
+
+    def read(self, column: int) -> str:
+        """Declare a column's input, and convert it."""
+        feature, name = self._model.schema.features[column], self._model.name(column)
+        graph = self._graph
+        if isinstance(feature, CategoryFeature):
+            self.numbers[column] = number = self._read_categories(name, feature)
+            is_missing = graph.Equal(number, category_lookup.MISSING)
+            return graph.Where(is_missing, math.nan, graph.Cast(number, to=DOUBLE))
+        if isinstance(feature, TimeFeature):
+            unit, word = ("ns", "nano") if feature.unit == "ns" else ("us", "micro")
+            graph.input(name, INT64, f"{word}seconds{_ORIGINS[feature.clock]}{_OR_MISSING}")
+            return self._rank(column, name, NANOSECONDS[feature.unit] // NANOSECONDS[unit])
+        marks = numeric_markers(self._model.schema.missing_markers, feature)
+        if column not in self.integers:
+            x = graph.input(name, DOUBLE, "numbers; NaN if missing")
+            return self._without(marks, x, math.nan)
+        x = graph.input(name, INT64, "integers" + _OR_MISSING)
+        bounds = self.upper[self._nodes_of(column)]
+        if ((bounds > 2.0**63) & (bounds < np.inf)).any():
+            raise ValueError(f"column {name!r} needs exact integers, but its own are past int64")
+        return self._rank(column, self._without(_whole(marks), x, _MISSING_INTEGER), 1)
+
+    def _without(self, marks: Sequence[float], x: str, gap: float) -> str:
+        for mark in marks:
+            x = self._graph.Where(self._graph.Equal(x, mark), gap, x)
+        return x
+
+    def _find(self, item: Hashable) -> int:
+        schema = self._model.schema
+        names = schema.names or ()
+        column = item if isinstance(item, int) else names.index(item) if item in names else -1
+        if not (column in schema.used_columns and isinstance(schema.features[column], NumberFeature)):
+            raise ValueError(f"integers names {item!r}, which is not a column of numbers")
+        return column
+
+    def _nodes_of(self, column: int) -> NDArray[np.intp]:
+        start, stop = np.searchsorted(self._columns, [column, column + 1]).tolist()
+        nodes: NDArray[np.intp] = self._bounded[start:stop]
+        return nodes
+
+    def _rank(self, column: int, x: str, factor: int) -> str:
+        """An int64 may not fit a double, but its rank among the column's bounds does."""
+        graph, nodes = self._graph, self._nodes_of(column)
+        uppers = np.clip(self.upper[nodes], -(2.0**64), 2.0**64).tolist()
+        remainders = self._model.trees.arrays["upper_remainder"][nodes].tolist()
+        exact = [
+            min(max((math.floor(upper) + remainder) * factor, _MISSING_INTEGER), _LARGEST_INTEGER)
+            for upper, remainder in zip(uppers, remainders, strict=True)
+        ]
+        bounds, self.upper[nodes] = np.unique(np.array(exact, np.int64), return_inverse=True)
+        rank = graph.Mul(x, 0)
+        n_bits = len(bounds).bit_length()
+        bounds = np.pad(bounds, (0, (1 << n_bits) - len(bounds)), constant_values=_LARGEST_INTEGER)
+        for bit in reversed(range(n_bits)):  # a binary search
+            probes = bounds[(1 << bit) - 1 :: 2 << bit]
+            is_above = graph.Greater(x, graph.Gather(probes, rank))
+            rank = graph.Add(graph.Mul(rank, 2), graph.Cast(is_above, to=INT64))
+        return graph.Where(graph.Equal(x, _MISSING_INTEGER), math.nan, graph.Cast(rank, to=DOUBLE))
+
+    def _read_categories(self, name: str, feature: CategoryFeature) -> str:
+        graph, kinds, other = self._graph, category_kinds(feature), feature.unseen_code
+        words = self._model.schema.missing_markers
+        marks = numeric_markers(words, feature)
+        if kinds <= {"float", "integer"}:
+            graph.input(name, DOUBLE, "categories; NaN if missing")
+            doubles = category_lookup.doubles(feature) | dict.fromkeys(marks, category_lookup.MISSING)
+            number = graph.look_up(name, doubles, np.float64, other)
+            return graph.Where(graph.IsNaN(name), category_lookup.MISSING, number)
+        if kinds <= {"integer", "int64"}:
+            graph.input(name, INT64, "categories" + _OR_MISSING)
+            gaps = dict.fromkeys([_MISSING_INTEGER, *_whole(marks)], category_lookup.MISSING)
+            return graph.look_up(name, feature.category_codes | gaps, np.int64, other)
+
+        graph.input(name, TensorProto.STRING, "categories; a blank that is not one, if missing")
+        texts = category_lookup.numbers_of(feature, map(str, feature.category_codes))
+        unseen = len(feature.categories)
+        exact = graph.look_up(name, texts, object, unseen)
+        loose = graph.look_up(
+            _stripped(graph, name, lower=True), category_lookup.loose_texts(feature), object, other
+        )
+        number = graph.Where(graph.Equal(exact, unseen), loose, exact)
+        if not words:
+            return number
+        is_mark = graph.look_up(_stripped(graph, name), dict.fromkeys(words, 1), object, 0)
+        return graph.Where(graph.Equal(is_mark, 1), category_lookup.MISSING, number)
+
+
+def _stripped(graph: Graph, texts: str, lower: bool = False) -> str:
+    # These operators change the shape if there are no rows, or if all of them are blank.
+    texts = graph.Concat(texts, np.array(["x"], object), axis=0)
+    if lower:  # every system has the locale "C", which changes only ASCII letters
+        texts = graph.StringNormalizer(texts, case_change_action="LOWER", locale="C")
+    texts = graph.apply("StringSplit", [texts], 2, maxsplit=0)[0]  # not splitting strips spaces
+    return graph.Slice(graph.Reshape(texts, [-1]), [0], [-1])
+
+
+def _whole(numbers: list[float]) -> list[int]:
+    return [int(n) for n in numbers if n.is_integer() and abs(n) <= _LARGEST_INTEGER]
+
+
+def _listed(integers: Collection[Hashable]) -> Collection[Hashable]:
+    if isinstance(integers, str) or not isinstance(integers, Collection):
+        raise ValueError(f"integers must be a list of names or positions; got {integers!r}")
+    return integers

@@ -1,0 +1,157 @@
+"""A table and its targets, read once and ready for the core."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._core.data.matrix import Matrix
+from ._core.split.targets import Targets
+from ._data.validation.scheme import ValidationScheme, read_groups
+from ._data.omitted_categories import pool_zero_weight_categories
+from ._data.schema import Schema, infer_schema
+from ._data.targets import (
+    read_columns,
+    read_labels,
+    read_regression_target,
+    check_discrete_target,
+    check_index_alignment,
+    warn_column_vector,
+)
+from ._data.weights import read_weights, apply_class_weight
+from ._tree.tree import Tree
+
+Layout: TypeAlias = Literal["presorted", "ranks", "raw"] | None
+
+
+@dataclass(slots=True)
+class Dataset:
+    """A matrix with its labels or values, of ``width`` classes or outputs, and their weights."""
+
+    matrix: Matrix
+    y: NDArray[Any]
+    width: int
+    weights: NDArray[np.float64] | None
+    groups: NDArray[np.int32] | None = None  # as the user gave them
+
+    @property
+    def classifies(self) -> bool:
+        """Whether ``y`` holds labels."""
+        return self.y.ndim == 1
+
+    @property
+    def has_one_score(self) -> bool:
+        """Whether one number says all: for one output, or two classes."""
+        return self.width <= 1 + self.classifies
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of the weights."""
+        return len(self.y) if self.weights is None else float(self.weights.sum())
+
+    @property
+    def has_weight(self) -> NDArray[np.bool_]:
+        """Which rows have a positive weight."""
+        return np.ones(len(self.y), bool) if self.weights is None else self.weights > 0
+
+    def loss_unit(self, tree: Tree) -> float:
+        """A size of residual in which a tree's losses can be squared without overflow."""
+        sizes = np.abs(self.y[self.has_weight]).max(), np.abs(tree.value_data).max()
+        return float(max(sizes)) or 1.0
+
+    def with_normalized_weights(self) -> "Dataset":
+        """The same rows, with weights that sum to 1."""
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        return replace(self, weights=weights / self.total_weight)
+
+    def with_count_weights(self) -> "Dataset":
+        """The same rows, with weights that are at least 1 on average."""
+        if self.weights is None:
+            return self
+        n_rows = int(np.count_nonzero(self.weights))
+        return replace(self, weights=in_rows(self.weights, n_rows, self.total_weight))
+
+    def targets(self, criterion: str, left_out: NDArray[np.bool_] | None = None) -> Targets:
+        """What a tree is fitted to, or judged on."""
+        return Targets(criterion, self.y, self.width, self.weights, left_out)
+
+    @property
+    def labels(self) -> NDArray[np.int32] | None:
+        """The classes that folds spread evenly; None in regression."""
+        return self.y if self.classifies else None
+
+    def division(self) -> ValidationScheme:
+        """How these rows may be divided, judging by their groups, copies and order."""
+        return ValidationScheme.infer(self.matrix, self.y, self.has_weight, self.groups)
+
+    def tree(self, arrays: dict[str, NDArray[Any]]) -> Tree:
+        """The tree that the core has grown from these rows."""
+        return Tree._from_core(arrays, self.matrix.n_columns, self.width)
+
+
+def in_rows(weights: NDArray[np.float64], n_rows: int, total: float) -> NDArray[np.float64]:
+    """Whole weights count as repeated rows; shares of a whole are scaled up to the rows."""
+    if total < 1e-290:  # too small to divide by
+        weights, total = weights * 2.0**900, total * 2.0**900
+    return weights if total >= n_rows else weights * (n_rows / total)
+
+
+def read_classification(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    categorical_features: Any,
+    class_weight: Any,
+    groups: Any = None,
+) -> tuple[Schema, NDArray[Any], Dataset]:
+    """The schema, the classes and the rows of a training table."""
+    check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
+    schema, matrix = infer_schema(X, categorical_features)
+    classes, rows = read_labeled_rows(matrix, y, sample_weight, class_weight)
+    rows.groups = read_groups(groups, matrix.n_rows)
+    return pool_zero_weight_categories(schema, matrix, rows.weights), classes, rows
+
+
+def read_regression(
+    X: Any, y: Any, sample_weight: Any, categorical_features: Any, groups: Any = None
+) -> tuple[Schema, Dataset]:
+    """The schema and the rows of a training table."""
+    check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
+    schema, matrix = infer_schema(X, categorical_features)
+    rows = read_regression_rows(matrix, y, sample_weight)
+    rows.groups = read_groups(groups, matrix.n_rows)
+    return pool_zero_weight_categories(schema, matrix, rows.weights), rows
+
+
+def read_labeled_rows(
+    matrix: Matrix, y: Any, sample_weight: Any, class_weight: Any
+) -> tuple[NDArray[Any], Dataset]:
+    """The classes, and the rows of a matrix that has been read."""
+    classes, labels = read_labels(y, matrix.n_rows)
+    check_discrete_target(y, classes, matrix.n_rows)
+    weights = read_weights(sample_weight, matrix.n_rows)
+    weights = apply_class_weight(class_weight, classes, labels, weights)
+    return classes, Dataset(matrix, labels, len(classes), weights)
+
+
+def read_regression_rows(matrix: Matrix, y: Any, sample_weight: Any) -> Dataset:
+    """The rows of a matrix that has been read."""
+    values = read_regression_target(y, matrix.n_rows)
+    return Dataset(matrix, values, values.shape[1], read_weights(sample_weight, len(values)))
+
+
+def check_single_output(y: Any, rows: Dataset, model: str) -> None:
+    """For a regressor that cannot fit several."""
+    if rows.width > 1:
+        raise ValueError(f"{model} takes one output; y has {rows.width}")
+    if read_columns(y, "y", len(rows.y))[1]:
+        warn_column_vector()
+
+
+def with_input_features(tree: Tree, schema: Schema) -> Tree:
+    """A tree grown on the schema's used columns, with its features numbered among them all."""
+    if tree.n_features == len(schema.features):
+        return tree
+    feature = schema.from_used_indices(tree.feature)
+    return Tree._from_core({**tree.arrays, "feature": feature}, len(schema.features), tree.n_values)

@@ -1,0 +1,1 @@
+"""The fitted-model object, which predicts, and which every explanation and export takes."""

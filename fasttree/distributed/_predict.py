@@ -1,0 +1,63 @@
+"""Score a frame, partition by partition."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _parameters
+from .._estimators.base import BaseEstimator
+from .._rules.rule_list import RuleList
+from ._engines import open_frame
+
+
+def predict(model: Any, frame: Any, *, method: str = "predict") -> Any:
+    """Score the rows of a Dask or Spark frame lazily, where they are.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted fasttree model, wherever it was fitted.
+    frame : Dask or Spark DataFrame
+        Its columns are matched by name, and others are ignored.
+    method : {"predict", "predict_proba"}, default="predict"
+
+    Returns
+    -------
+    Dask Series or DataFrame, or Spark DataFrame
+        For Dask, a series named ``prediction`` with the frame's index, or a frame with a column
+        for each class or output. For Spark, the frame with one more column, ``prediction`` or
+        ``probability``, which holds an array where a row has several answers.
+    """
+    opened = open_frame(frame)
+    return opened.predict(Scorer(model, method, opened.columns))
+
+
+class Scorer:
+    """A model's method, for partitions that may be empty."""
+
+    def __init__(self, model: Any, method: str, columns: list[Any]) -> None:
+        import pandas as pd
+
+        if not isinstance(model, BaseEstimator | RuleList):
+            raise TypeError(f"model must be a fasttree model; got {type(model).__name__}")
+        self.method = _parameters.check_choice("method", method, ("predict", "predict_proba"))
+        if not hasattr(model, method):
+            raise ValueError(f"a {type(model).__name__} has no {method}")
+        self._model = copy.copy(model)  # so that a later fit does not change a lazy result
+        if isinstance(model, BaseEstimator):
+            vars(self._model)["n_jobs"] = 1  # the engine already gives each core a partition
+        # A row of gaps tells of absent or repeated columns now, and shows the form of the answers.
+        self.example = self._answers(pd.DataFrame([[None] * len(columns)], columns=columns))
+        self.classes = getattr(model, "classes_", None)
+        # For pandas. Dask cannot write a column of objects, since it does not know what they are.
+        self.dtype = self.example.dtype
+        if self.classes is not None and self.dtype.kind in "OU":
+            self.dtype = pd.Series(self.classes.tolist()).dtype
+
+    def __call__(self, frame: Any) -> NDArray[Any]:
+        return self._answers(frame) if len(frame) else self.example[:0]
+
+    def _answers(self, frame: Any) -> NDArray[Any]:
+        return np.asarray(getattr(self._model, self.method)(frame))

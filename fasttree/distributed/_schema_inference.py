@@ -1,0 +1,229 @@
+"""Agree on a frame's schema and classes, from a sample of its rows and lists of its categories."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.data.row_sampling import uniform_by_key
+from .._data.features.categories import CategoryFeature
+from .._data.columns import FactorColumn
+from .._data.features.feature_types import Feature, UnusedFeature, infer_feature
+from .._data.parsing.objects import as_categories, as_text
+from .._data.features.rare_categories import pool_rare_categories
+from .._data.schema import Schema, infer_features, check_unused_columns, select_columns
+from .._data.inputs.series import is_pandas, read_series
+from .._data.inputs.sources import check_size, open_table
+from .._data.targets import read_labels
+from .._data.parsing.text import FEW_VALUES
+from .._estimators.boosting.boosters import MAX_ROWS_FOR_BINNING
+from ._engines import Frame
+from ._columns import Roles, naming
+
+MOST_CATEGORIES = 1_000_000
+MOST_SAMPLED_CELLS = 20_000_000
+MAX_PARTITION_ROWS = 1 << 25  # keeps the rounding of boosting's sums within their room
+
+# The rows of each value, and of None for missing ones; or None if there are too many values.
+_Counts: TypeAlias = Counter[Any] | None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the driver knows of a frame."""
+
+    roles: Roles
+    schema: Schema
+    classes: NDArray[Any] | None
+    class_counts: NDArray[np.float64]
+    n_rows: int
+    n_partitions: int  # that have any
+    sample: Any  # a pandas frame
+
+
+class _Glimpse(NamedTuple):
+    """Of some partitions."""
+
+    n_rows: int
+    n_partitions: int
+    sample: Any  # the rows of the lowest lots, in that order
+    lots: NDArray[np.float64]
+    categorical: frozenset[Hashable]  # joining samples can lose that dtype
+    classes: NDArray[Any] | None
+    class_counts: NDArray[np.float64]
+
+
+def survey(frame: Frame, roles: Roles, categorical_features: Any) -> Survey:
+    """It reads the frame once, and some of its columns again if the sample is not all of it."""
+    if not roles.features:
+        raise ValueError("the frame has no column to learn from")
+    names = tuple(roles.features)
+    declared = select_columns(categorical_features, names, len(names))
+    size = min(MAX_ROWS_FOR_BINNING, 1000 + MOST_SAMPLED_CELLS // len(names))
+    seen = frame.partitions(roles.names).reduce(
+        partial(_glimpse, roles, size), partial(_join, size)
+    )
+    check_size(seen.n_rows, len(names))
+    declared |= {i for i, name in enumerate(names) if name in seen.categorical}
+    sample, is_whole = seen.sample, seen.n_rows == len(seen.sample)
+    if not is_whole:
+        sample = _with_rare_values(frame, sample, names)
+    features, _ = infer_features(open_table(sample[roles.features]), declared)
+    if not is_whole:
+        features = _with_all_categories(frame, sample, names, features, declared)
+    schema = Schema(names, tuple(features))
+    check_unused_columns(schema)
+    counts = seen.class_counts, seen.n_rows, seen.n_partitions
+    return Survey(roles, schema, seen.classes, *counts, sample)
+
+
+def _glimpse(roles: Roles, size: int, frame: Any) -> _Glimpse | None:
+    if not len(frame):
+        return None
+    if len(frame) > MAX_PARTITION_ROWS:
+        raise ValueError(
+            f"there are {len(frame):,} rows, and the limit is {MAX_PARTITION_ROWS:,}; "
+            "repartition the frame"
+        )
+    classes, counts = None, np.empty(0)
+    if roles.classifies:
+        classes, labels = roles.labels(frame)
+        counts = np.bincount(labels).astype(float)
+    else:
+        roles.values(frame)  # so that a fault is found here, and not in the sample
+    lots = uniform_by_key(roles.keys(frame), 0) + (roles.weights(frame) == 0)
+    categorical = [name for name, t in frame.dtypes.items() if is_pandas(t, "CategoricalDtype")]
+    lowest = _lowest(lots, size)
+    sample = frame.take(lowest).reset_index(drop=True)
+    return _Glimpse(len(frame), 1, sample, lots[lowest], frozenset(categorical), classes, counts)
+
+
+def _join(size: int, one: _Glimpse, other: _Glimpse) -> _Glimpse:
+    import pandas as pd
+
+    classes = None
+    counts: NDArray[Any] = np.append(one.class_counts, other.class_counts)
+    if one.classes is not None and other.classes is not None:
+        both = pd.concat([pd.Series(one.classes), pd.Series(other.classes)])
+        classes, labels = read_labels(both.astype("category"), len(both))
+        classes, counts = classes.astype(both.to_numpy().dtype), np.bincount(labels, counts)
+    lots = np.append(one.lots, other.lots)
+    lowest = _lowest(lots, size)
+    return _Glimpse(
+        one.n_rows + other.n_rows,
+        one.n_partitions + other.n_partitions,
+        _stacked([one.sample, other.sample]).take(lowest).reset_index(drop=True),
+        lots[lowest],
+        one.categorical | other.categorical,
+        classes,
+        counts,
+    )
+
+
+def _stacked(frames: list[Any]) -> Any:
+    """Columns that differ in dtype become objects, since pandas would round integers to floats."""
+    import pandas as pd
+
+    dtypes = zip(frames[0].columns, *(frame.dtypes for frame in frames), strict=True)
+    mixed = {name: object for name, first, *others in dtypes if any(t != first for t in others)}
+    return pd.concat([frame.astype(mixed) if mixed else frame for frame in frames])
+
+
+def _lowest(lots: NDArray[np.float64], size: int) -> NDArray[np.intp]:
+    chosen = np.argpartition(lots, min(size, len(lots)) - 1)[:size]
+    return chosen[np.argsort(lots[chosen])]
+
+
+def _with_rare_values(frame: Frame, sample: Any, names: tuple[Hashable, ...]) -> Any:
+    """A column that never varies in the sample gets a row for each of a few of its values."""
+    columns = [name for name in names if sample[name][:99].nunique(dropna=False) == 1]
+    columns = [name for name in columns if sample[name].nunique(dropna=False) == 1]
+    if not columns:
+        return sample
+    added = []
+    for name, values in frame.partitions(columns).reduce(_list_few, _join_few).items():
+        if len(values) > 1:
+            added.append(sample.take([0] * len(values)).reset_index(drop=True))
+            added[-1][name] = values[name].array
+    return _stacked([sample, *added])
+
+
+def _list_few(frame: Any) -> dict[Hashable, Any]:
+    return {name: frame[[name]].drop_duplicates()[:FEW_VALUES] for name in frame.columns}
+
+
+def _join_few(one: dict[Hashable, Any], other: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    return {name: _list_few(_stacked([one[name], other[name]]))[name] for name in one}
+
+
+def _with_all_categories(
+    frame: Frame,
+    sample: Any,
+    names: tuple[Hashable, ...],
+    features: list[Feature],
+    declared: set[int],
+) -> list[Feature]:
+    """Values that seldom repeat in the sample may yet do so in the frame, unless they never do."""
+    places = [
+        i
+        for i, feature in enumerate(features)
+        if isinstance(feature, CategoryFeature)
+        or (feature == UnusedFeature(True) and not sample[names[i]].dropna().is_unique)
+    ]
+    if not places:
+        return features
+    columns, features = [names[i] for i in places], list(features)
+    listed = frame.partitions(columns).reduce(_count_values, _join_counts)
+    for i, counts in zip(places, listed, strict=True):
+        known = features[i]
+        if counts is None:
+            if isinstance(known, CategoryFeature) and not known.pooled:
+                raise ValueError(f"column {names[i]!r} has over {MOST_CATEGORIES:,} categories")
+        elif i not in declared:
+            features[i] = _of_text(counts)
+        elif not (values := counts.keys() - {None}) <= set(getattr(known, "categories", ())):
+            features[i] = infer_feature(FactorColumn(np.arange(len(values)), list(values)), True)[0]
+    return features
+
+
+def _count_values(frame: Any) -> list[_Counts]:
+    listed = []
+    for name, series in frame.items():
+        with naming(name):
+            column = as_categories(read_series(series))
+        counts = Counter(dict(zip(column.levels, column.counts().tolist(), strict=True)))
+        counts[None] = int((column.codes < 0).sum())
+        listed.append(_unless_too_many(counts))
+    return listed
+
+
+def _join_counts(one: list[_Counts], other: list[_Counts]) -> list[_Counts]:
+    return [
+        None if these is None or those is None else _unless_too_many(_added(these, those))
+        for these, those in zip(one, other, strict=True)
+    ]
+
+
+def _added(one: Counter[Any], other: Counter[Any]) -> Counter[Any]:
+    """Unlike ``+``, it keeps a declared category that no row has."""
+    total = one.copy()
+    total.update(other)
+    return total
+
+
+def _unless_too_many(counts: Counter[Any]) -> _Counts:
+    return counts if len(counts) <= MOST_CATEGORIES + 1 else None  # one is for missing values
+
+
+def _of_text(counts: Counter[Any]) -> Feature:
+    """Of a column of text that the sample has shown to be labels."""
+    values = list(counts.keys() - {None})
+    texts = as_text(FactorColumn(np.arange(len(values)), values))
+    rows = np.fromiter(map(counts.__getitem__, values), np.intp)
+    by_text = np.bincount(texts.codes + 1, rows, len(texts.levels) + 1).astype(np.intp)
+    n_missing = counts[None] + int(by_text[0])
+    return pool_rare_categories(texts.levels, by_text[1:], n_missing) or UnusedFeature(ignored=True)

@@ -1,0 +1,287 @@
+"""Scores of predicted labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.targets import match_classes, read_labels
+from ._inputs import (
+    Codes,
+    Floats,
+    Weights,
+    find_class,
+    weighted_mean,
+    read_predicted_labels,
+    read_classes,
+    check_rows,
+    union_classes,
+)
+
+Average: TypeAlias = Literal["auto", "macro", "weighted"] | None
+
+MOST_CONFUSED_CLASSES = 10_000  # whose matrix takes 800 MB
+
+
+@dataclass(frozen=True, eq=False)
+class ConfusionMatrix:
+    """How often each class was taken for each other. NumPy reads it as ``counts``.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (n_classes,)
+    counts : ndarray of shape (n_classes, n_classes)
+        A row for each true class and a column for each predicted one. Integers, or sums of weights.
+    """
+
+    classes: NDArray[Any]
+    counts: NDArray[Any]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.counts, dtype, copy=copy)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelMetrics:
+    """True and predicted labels as places in ``classes``. Only the confusion matrix is square."""
+
+    classes: NDArray[Any]
+    y_true: Codes
+    y_pred: Codes
+    weights: Weights
+
+    @classmethod
+    def read(cls, y: Any, predicted: Any, sample_weight: Any) -> Self:
+        """Check what a user gave. The classes are those that occur on either side."""
+        n_rows, weights = check_rows(y, sample_weight, predicted=predicted)
+        true_classes, y_true = read_labels(y, n_rows)
+        answered, y_pred = read_predicted_labels(predicted, true_classes, n_rows)
+        classes = union_classes(true_classes, answered)
+        true_places, places = (match_classes(side, classes) for side in (true_classes, answered))
+        return cls(classes, true_places[y_true], places[y_pred], weights)
+
+    def with_classes(self, classes: NDArray[Any]) -> "LabelMetrics":
+        """The same labels as places in other classes, which must include these."""
+        places = match_classes(self.classes, classes)
+        if places.min() < 0:
+            raise ValueError(f"classes lacks {self.classes.tolist()[places.argmin()]!r}")
+        return LabelMetrics(classes, places[self.y_true], places[self.y_pred], self.weights)
+
+    @cached_property
+    def support(self) -> NDArray[Any]:
+        """The weight that each class truly has."""
+        return np.bincount(self.y_true, self.weights, len(self.classes))
+
+    @cached_property
+    def _claimed(self) -> NDArray[Any]:
+        return np.bincount(self.y_pred, self.weights, len(self.classes))
+
+    @cached_property
+    def _found(self) -> NDArray[Any]:
+        right = self.y_true == self.y_pred
+        weights = right if self.weights is None else right * self.weights
+        return np.bincount(self.y_true, weights, len(self.classes))
+
+    def accuracy(self) -> float:
+        """See `accuracy`."""
+        return float(weighted_mean(self.y_true == self.y_pred, self.weights))
+
+    def balanced_accuracy(self) -> float:
+        """See `balanced_accuracy`."""
+        return float(self.recalls()[self.support > 0].mean())
+
+    def cohen_kappa(self) -> float:
+        """See `cohen_kappa`."""
+        shares, claimed = self.support / self.support.sum(), self._claimed / self._claimed.sum()
+        wrong_by_chance = shares @ (1 - claimed)
+        wrong = weighted_mean(self.y_true != self.y_pred, self.weights)
+        return float(1 - wrong / wrong_by_chance) if wrong_by_chance else np.nan
+
+    def precision(self) -> float:
+        """See `precision`, with ``average="auto"``."""
+        return self._overall(self.precisions())
+
+    def recall(self) -> float:
+        """See `recall`, with ``average="auto"``."""
+        return self._overall(self.recalls())
+
+    def _overall(self, scores: Floats) -> float:
+        if len(scores) > 2:
+            occurring = np.bincount(np.append(self.y_true, self.y_pred), None, len(scores)) > 0
+            return float(scores[occurring].mean())
+        only_negatives = self.classes.tolist() == [0]
+        return 0.0 if only_negatives else float(scores[-1])
+
+    def precisions(self) -> Floats:
+        """The precision of each class."""
+        return self._found_among(self._claimed)
+
+    def recalls(self) -> Floats:
+        """The recall of each class."""
+        return self._found_among(self.support)
+
+    def _found_among(self, totals: NDArray[Any]) -> Floats:
+        return np.asarray(self._found / np.where(totals > 0, totals, 1))
+
+    def confusion_matrix(self) -> ConfusionMatrix:
+        """See `confusion_matrix`."""
+        size = len(self.classes)
+        if size > MOST_CONFUSED_CLASSES:
+            raise ValueError(
+                f"There are {size:,} classes; a confusion matrix takes {MOST_CONFUSED_CLASSES:,}"
+            )
+        cells = self.y_true.astype(np.int64) * size + self.y_pred
+        counts = np.bincount(cells, self.weights, size * size)
+        return ConfusionMatrix(self.classes, counts.reshape(size, size))
+
+    def summarise(self, scores: Floats, positive: Any, average: Average) -> Any:
+        """The score of the ``positive`` class, or an ``average`` of every class's."""
+        if average not in ("auto", "macro", "weighted", None):
+            raise ValueError(
+                f"average must be 'auto', 'macro', 'weighted' or None; got {average!r}"
+            )
+        if positive is not None:
+            if average != "auto":
+                raise ValueError("Give either positive or average, not both")
+            return float(scores[find_class(positive, self.classes)])
+        if average is None:
+            return scores
+        if average == "auto":
+            return self._overall(scores)
+        return float(weighted_mean(scores, self.support if average == "weighted" else None))
+
+
+def accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
+    """Measure the share of rows whose class is predicted.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,)
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> accuracy(["cat", "dog", "dog", "dog"], ["cat", "cat", "dog", "dog"])
+    0.75
+    """
+    return LabelMetrics.read(y, predicted, sample_weight).accuracy()
+
+
+def balanced_accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
+    """Measure the mean recall of the classes in ``y``, so that a rare one counts in full.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,)
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float
+    """
+    return LabelMetrics.read(y, predicted, sample_weight).balanced_accuracy()
+
+
+def cohen_kappa(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
+    """Measure agreement beyond chance: 1 if it is perfect, 0 for guesses.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,)
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float
+        NaN if both sides hold one and the same class, where chance is always right.
+    """
+    return LabelMetrics.read(y, predicted, sample_weight).cohen_kappa()
+
+
+def confusion_matrix(
+    y: Any, predicted: Any, *, classes: Any = None, sample_weight: Any = None
+) -> ConfusionMatrix:
+    """Count how often each class is taken for each other.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,)
+    classes : array-like, optional
+        The order of the rows and columns, which must leave no label out. By default, sorted.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    ConfusionMatrix
+
+    Examples
+    --------
+    >>> confusion_matrix(["cat", "dog", "dog"], ["cat", "cat", "dog"]).counts.tolist()
+    [[1, 0], [1, 1]]
+    """
+    labels = LabelMetrics.read(y, predicted, sample_weight)
+    if classes is not None:
+        labels = labels.with_classes(read_classes(classes))
+    return labels.confusion_matrix()
+
+
+def precision(
+    y: Any,
+    predicted: Any,
+    *,
+    positive: Any = None,
+    average: Average = "auto",
+    sample_weight: Any = None,
+) -> Any:
+    """Measure the share of a class's predictions that are right; 0 if it is never predicted.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,)
+    positive : label, optional
+        The one class to score.
+    average : {"auto", "macro", "weighted", None}, default="auto"
+        ``"macro"`` is the mean over the classes on either side, and ``"weighted"`` weighs them by
+        their rows in ``y``. ``"auto"`` scores the later of two classes in sorted order, such as 1,
+        True or ``"yes"``, and is ``"macro"`` for more. None gives every class's score.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float, or ndarray of shape (n_classes,) in sorted order
+    """
+    labels = LabelMetrics.read(y, predicted, sample_weight)
+    return labels.summarise(labels.precisions(), positive, average)
+
+
+def recall(
+    y: Any,
+    predicted: Any,
+    *,
+    positive: Any = None,
+    average: Average = "auto",
+    sample_weight: Any = None,
+) -> Any:
+    """Measure the share of a class's rows that are found; 0 if it has none.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,)
+    positive : label, optional
+        The one class to score.
+    average : {"auto", "macro", "weighted", None}, default="auto"
+        As for `precision`.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float, or ndarray of shape (n_classes,) in sorted order
+    """
+    labels = LabelMetrics.read(y, predicted, sample_weight)
+    return labels.summarise(labels.recalls(), positive, average)

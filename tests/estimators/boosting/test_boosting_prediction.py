@@ -1,0 +1,145 @@
+"""Every way of summing boosted trees gives the same bits, and a model file keeps them."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.special
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fasttree as ft
+from fasttree._core.base import cpu_dispatch
+from fasttree._core.predict.batch_predict import predict_values
+from fasttree._core.predict.compiled_model import CompiledModel
+from fasttree._core.boosting.softmax import probabilities
+from fasttree._files.archive import write_model
+
+
+def awkward_table(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "number": rng.normal(size=n_rows),
+            "halves": rng.integers(0, 9 + 9 * seed, n_rows) / (1 + seed),  # later, at thresholds
+            "ends": rng.choice([-np.inf, -1e300, 0, 5e-324, 1e300, np.inf], n_rows),
+            "huge": pd.array(2**62 + rng.integers(0, 9, n_rows), "Int64"),
+            "few": rng.integers(0, 4 + seed, n_rows),  # later, unseen
+            "some": rng.integers(0, 200 + 9 * seed, n_rows),
+            "many": rng.integers(0, 400, n_rows),
+        }
+    )
+    return table.mask(rng.random(table.shape) < 0.1).astype({"huge": "Int64"})
+
+
+def fitted(n_classes, **params):
+    table = awkward_table(3000, 0)
+    y = np.random.default_rng(9).integers(0, n_classes or 99, len(table))
+    cls = ft.GradientBoostingClassifier if n_classes else ft.GradientBoostingRegressor
+    params = {"n_estimators": 20, "min_samples_leaf": 2, "random_state": 0, **params}
+    return cls(categorical_features=["few", "some", "many"], **params).fit(table, y)
+
+
+@pytest.fixture
+def each_level():
+    yield (cpu_dispatch.use(level) for level in cpu_dispatch.LEVELS)
+    cpu_dispatch.use(cpu_dispatch.LEVELS[-1])
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 9])
+@pytest.mark.parametrize("max_leaf_nodes", [2, 31, 128, 129])
+def test_every_path_gives_the_plain_walks_bits(n_classes, max_leaf_nodes, each_level):
+    model, fresh = fitted(n_classes, max_leaf_nodes=max_leaf_nodes), awkward_table(700, 1)
+    matrix, views = model._read(fresh), [tree._view for tree in model.trees_]
+    expected = predict_values(CompiledModel(views, climbs=False, average=False), matrix, 1)
+    assert (model._grove.sieve is None) == (max_leaf_nodes > 128)
+    for _ in each_level:
+        assert_array_equal(model._scores(matrix), expected)
+        assert_array_equal(ft.backend.Predictor.of(model).predict(fresh), expected)
+        assert_array_equal(model._scores(matrix.slice_rows(0, 5)), expected[:5])
+    for i, row in enumerate(fresh.astype(object).to_dict("records")[:20]):
+        assert_array_equal(model._scores(model._read(row)), expected[[i]])
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"n_classes": 2, "subsample": 0.7, "max_thresholds": 8},
+        {"n_classes": 5},
+        {"n_classes": 0, "loss": "tweedie", "l1_regularization": 0.1},
+        {"n_classes": 0, "loss": "huber", "monotonic_cst": {"number": 1}},
+    ],
+    ids=str,
+)
+def test_every_cpu_and_number_of_threads_grows_the_same_trees(params, each_level):
+    def bits(n_jobs):
+        model = fitted(**params, n_jobs=n_jobs)
+        return tuple(a.tobytes() for a in (model.train_loss_, *model._trees.arrays.values()))
+
+    assert len({bits(n_jobs) for _ in each_level for n_jobs in (1, 3)}) == 1
+
+
+def changed(array, index, value):
+    array = array.copy()
+    array[index] = value
+    return array
+
+
+def with_derived(**changes):
+    def damage(contents):
+        derived = contents.schema.derived
+        arrays = {name: change(getattr(derived, name)) for name, change in changes.items()}
+        derived = dataclasses.replace(derived, **arrays)
+        contents.schema = dataclasses.replace(contents.schema, derived=derived)
+
+    return damage
+
+
+def with_trees(name, index, value):
+    def damage(contents):
+        arrays = contents.trees.arrays
+        arrays = {**arrays, name: changed(arrays[name], index, value)}
+        contents.trees = dataclasses.replace(contents.trees, arrays=arrays)
+
+    return damage
+
+
+DAMAGE = {
+    "a source out of range": with_derived(sources=lambda a: changed(a, (0, 0), 7)),
+    "a source of numbers": with_derived(sources=lambda a: changed(a, (0, 0), 0)),
+    "no first source": with_derived(sources=lambda a: changed(a, (0, 0), -1)),
+    "starts past the keys": with_derived(starts=lambda a: a + 1),
+    "a key past the categories": with_derived(keys=lambda a: changed(a, 1, 10_000)),
+    "a key of a column too many": with_derived(keys=lambda a: changed(a, 1, 1 << 31)),
+    "a negative key": with_derived(keys=lambda a: changed(a, 1, -5)),
+    "too few values": with_derived(values=lambda a: a[1:]),
+    "values of another type": with_derived(values=lambda a: a.astype(float)),
+    "fewer derived columns": with_derived(values=lambda a: a[:, :1]),
+    "a child in the next tree": with_trees("first_child", 0, 61),
+    "a row that is divided": with_trees("missing_child", 0, -1),
+    "a second output": with_trees("value_index", 5, 1),
+    "rounds past the trees": lambda c: c.arrays.update(_round_ends=c.arrays["_round_ends"] + 1),
+    "too few gains": lambda c: c.arrays.update(_gains=np.ones(2)),
+    "no history": lambda c: c.arrays.pop("train_loss_"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_an_unsound_file_is_refused(damage, tmp_path, monkeypatch):
+    # Finding what a model does not use needs a sound model, so all of it is written.
+    monkeypatch.setattr("fasttree._files.contents._without_unused", lambda c: c.schema)
+    contents = fitted(2)._to_contents()
+    damage(contents)
+    write_model(tmp_path / "model", contents)
+    with pytest.raises(ft.ModelFileError):
+        ft.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("width", [1, 3, 5000])
+def test_probabilities_are_right_to_the_last_digits(width, each_level):
+    scores = np.random.default_rng(0).uniform(-300, 300, (9000 // width + 2, width))
+    scores[::2] /= 100
+    expected = scipy.special.softmax(np.c_[0 * scores, scores] if width == 1 else scores, axis=1)
+    found = [probabilities(scores.copy(), n_threads) for _ in each_level for n_threads in (1, 3)]
+    assert_allclose(found[0], expected, rtol=1e-14)
+    assert len({shares.tobytes() for shares in found}) == 1

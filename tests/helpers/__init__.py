@@ -1,0 +1,1 @@
+"""Data and checks that several test files share."""

@@ -1,0 +1,142 @@
+"""Tables for the distributed tests, and an engine that lives in this process."""
+
+import functools
+import pickle
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import fasttree as ft
+from fasttree.distributed._engines import Partitions, with_global_index
+from fasttree.distributed._fit import fit_frame
+
+UNSAMPLED = {"bootstrap": False, "max_features": None, "random_state": 0}
+EXACT_MODELS = [
+    ("three", ft.DecisionTreeClassifier()),
+    ("values", ft.RandomForestRegressor(3, max_depth=6, **UNSAMPLED)),
+    ("three", ft.GradientBoostingClassifier(n_estimators=9, max_depth=2)),
+]
+
+
+def raw_table(n_rows, task, seed=0, n_cities=40, steps=10):
+    """Text, dates, gaps and a flag. With few `steps` every value of a number gets its own bin."""
+    rng = np.random.default_rng(seed)
+    a, b = (np.round(rng.normal(size=n_rows) * steps) ** 3 / steps**3 for _ in range(2))
+    city, colour = rng.integers(0, n_cities, n_rows), rng.integers(0, 4, n_rows)
+    day, flag = rng.integers(0, 90, n_rows), rng.random(n_rows) < 0.3
+    signal = np.tanh(a) + np.tanh(a * b) + np.sin(city * 7.0) + (colour == 2) + day / 90 - flag
+    noisy = signal + rng.normal(size=n_rows) / 2
+    frame = pd.DataFrame(
+        {
+            "a": np.where(rng.random(n_rows) < 0.1, np.nan, a),
+            "b": b,
+            "city": np.array([f"city {i}" for i in range(n_cities)], object)[city],
+            "colour": np.array(["red", "green", "blue", None], object)[colour],
+            "day": np.datetime64("2024-01-01", "us") + day.astype("m8[D]"),
+            "flag": flag,
+            "w": rng.integers(0, 4, n_rows) * 0.75,
+        }
+    )
+    labels = np.array(["high", "low", "middle"], object)
+    targets = {"values": noisy, "two": noisy > 0.5, "three": labels[np.digitize(noisy, [0, 1])]}
+    return frame.assign(y=targets[task])
+
+
+def fit_locally(model, frame, weight=None):
+    weights = None if weight is None else frame[weight]
+    return model.fit(frame.drop(columns=["y", weight or "y"]), frame["y"], weights)
+
+
+def assert_same_model(model, other):
+    """The same tests in the same places, and the same numbers to rounding."""
+    assert model._schema.features == other._schema.features
+    assert_array_equal(getattr(model, "classes_", 0), getattr(other, "classes_", 0), strict=True)
+    trees, others = ([m.tree_] if hasattr(m, "tree_") else m.trees_ for m in (model, other))
+    assert len(trees) == len(others)
+    for tree, expected in zip(trees, others, strict=True):
+        for name, array in expected.arrays.items():
+            if name in ("weight", "impurity", "value_data"):
+                assert_allclose(tree.arrays[name], array, 1e-6, 1e-9 * abs(array).max(), name)
+            else:
+                assert_array_equal(tree.arrays[name], array, name, strict=True)
+
+
+def assert_as_good_on_many_categories(fit):
+    frame = raw_table(60_000, "two", n_cities=600, steps=1e4)
+    seen, held = frame[:30_000], frame[30_000:]
+    model = fit(ft.GradientBoostingClassifier(n_estimators=20, random_state=0), seen)
+    own, expected = (each.predict_proba(held) for each in (model, fit_locally(clone(model), seen)))
+    assert ft.metrics.log_loss(held["y"], own) < 1.01 * ft.metrics.log_loss(held["y"], expected)
+    model = fit(ft.RandomForestClassifier(10, random_state=0), seen)
+    own, expected = (each.score(held, held["y"]) for each in (model, fit_locally(clone(model), seen)))
+    assert own > expected - 0.01
+
+
+def assert_groups_stay_whole(fit):
+    """The engine's shuffle and its order of rows give the model of the engine in this process."""
+    frame = raw_table(1500, "two", steps=1e6).assign(w=np.arange(1500) % 200).sort_values("y")
+    frame = frame.drop(columns="day")  # to which Spark would add a time zone
+    params = {"n_estimators": 3, "validation": "blocks", "target_statistics": True}
+    model = fit(ft.GradientBoostingClassifier(**params), frame, "w")
+    expected = InProcessFrame([frame]).fit(clone(model), groups="w")
+    assert_allclose(model.validation_loss_, expected.validation_loss_, 1e-6)
+    assert_same_model(model, expected)
+
+
+def copied(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+class InProcessPartitions(Partitions):
+    """If it `forgets`, each job gets a fresh copy of its partition, as on Spark."""
+
+    def __init__(self, parts, forgets, log):
+        self.parts, self.forgets, self.log = parts, forgets, log
+
+    def exchange(self, scatter, gather, n_bundles):
+        bundles = self._bundles(scatter, n_bundles).parts
+        return [copied(gather)(*numbered) for numbered in enumerate(bundles)]
+
+    def _bundles(self, scatter, n_bundles):
+        bundles = [[] for _ in range(n_bundles)]
+        for pieces in self.map(lambda part: {} if part is None else copied(scatter)(part)):
+            for bundle, piece in pieces.items():
+                bundles[bundle].append(piece)
+        self.log.append("exchange")
+        return InProcessPartitions(bundles, self.forgets, self.log)
+
+    def release(self):
+        self.parts = None
+
+    def _keep(self, function):
+        return InProcessPartitions(self.map(copied(function)), self.forgets, self.log)
+
+    def _reduce(self, function, combine):
+        self.log.append("reduce")
+        return functools.reduce(copied(combine), self.map(copied(function))[::-1])
+
+    def map(self, function):
+        return [function(copied(part) if self.forgets else part) for part in self.parts]
+
+
+class InProcessFrame:
+    """A frame, as these pandas frames."""
+
+    def __init__(self, frames, forgets=False):
+        self.frames, self.forgets, self.log = frames, forgets, []
+        self.columns = list(frames[0].columns)
+
+    def partitions(self, columns):
+        parts = [with_global_index(frame[columns], i) for i, frame in enumerate(self.frames)]
+        return InProcessPartitions(parts, self.forgets, self.log)
+
+    def fit(self, model, weight=None, groups=None):
+        return fit_frame(model, self, "y", weight, groups)
+
+
+def split_unevenly(frame):
+    """Sorted, so that partitions lack some classes and categories; with a tiny and an empty one."""
+    frame, n = frame.sort_values(["y", *frame.columns.intersection(["city"])]), len(frame)
+    return [frame[i:j] for i, j in [(0, 0), (0, 1), (1, n // 7), (n // 7, n // 2), (n // 2, n)]]

@@ -1,0 +1,1 @@
+"""Slow, plain implementations that share no code with fasttree."""
