@@ -33,7 +33,13 @@ if SANITIZE:
 # These modules are imported only where the CPU has what they need.
 AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
-VECTORS = {"avx2": AVX2, "avx512": [*AVX512, "-mprefer-vector-width=512"]}
+LEVELS = {"plain": [], "avx2": AVX2, "avx512": [*AVX512, "-mprefer-vector-width=512"]}
+
+KERNELS_TEMPLATE = """from {package}.kernels cimport install_kernels
+
+def install(size_t address):
+    install_kernels(<void*>address)
+"""
 
 DIRECTIVES = {
     "language_level": 3,
@@ -73,7 +79,7 @@ def compiler_flags(module):
     if sys.platform == "win32":
         return []
     level, is_x86 = module.rpartition("_")[2], sysconfig.get_platform().endswith("x86_64")
-    return GCC_OR_CLANG + (VECTORS.get(level, []) if is_x86 else [])
+    return GCC_OR_CLANG + (LEVELS.get(level, []) if is_x86 else [])
 
 
 def extension(name, sources):
@@ -81,16 +87,31 @@ def extension(name, sources):
     return Extension(
         name,
         sources,
-        include_dirs=[str(CORE), numpy.get_include()],
+        include_dirs=[str(CORE / "base"), numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=compiler_flags(name),
         extra_link_args=[*SANITIZE],
     )
 
 
+def kernel_extension(package, level):
+    """A package's table of SIMD kernels, compiled for one instruction set."""
+    source = Path("build/kernels", f"{package.rpartition('.')[2]}_{level}.pyx")
+    text = KERNELS_TEMPLATE.format(package=package)
+    if not source.exists() or source.read_text() != text:  # a newer file would be rebuilt
+        source.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text(text)
+    return extension(f"{package}.kernels_{level}", [source.as_posix()])
+
+
 extensions = [
     extension(".".join(source.with_suffix("").parts), [source.as_posix()])
     for source in sorted(CORE.rglob("*.pyx"))
+]
+extensions += [
+    kernel_extension(".".join(table.parent.parts), level)
+    for table in sorted(CORE.rglob("kernels.pxd"))
+    for level in LEVELS
 ]
 
 setup(

@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING
 
-if _find_spec("fasttree._core.grow.scheduler") is None:
+if _find_spec("fasttree._core._cython") is None:
     raise ImportError(
         "fasttree's compiled core is missing: this is a source tree that has not been built. "
         "Run `pip install -e .` in the folder that holds pyproject.toml, or run `pip install .` "
@@ -47,16 +47,19 @@ _MODULES = ("audit", "backend", "distributed", "metrics", "plots")
 
 if TYPE_CHECKING:
     from . import audit, backend, distributed, metrics, plots
+    from ._estimators.boosting.estimators import (
+        GradientBoostingClassifier,
+        GradientBoostingRegressor,
+    )
     from ._estimators.ensemble.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from ._estimators.ensemble.bagging import BaggingClassifier, BaggingRegressor
-    from ._estimators.tree.c45 import C45Classifier
-    from ._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
     from ._estimators.ensemble.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
     from ._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
-    from ._estimators.boosting.estimators import GradientBoostingClassifier, GradientBoostingRegressor
-    from ._estimators.tree.id3 import ID3Classifier
     from ._estimators.loading import load
     from ._estimators.recall_tree import RecallTreeClassifier
+    from ._estimators.tree.c45 import C45Classifier
+    from ._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+    from ._estimators.tree.id3 import ID3Classifier
     from ._evaluation.description import describe
     from ._evaluation.report import evaluate
     from ._evaluation.splitting import folds, train_test_split

@@ -8,18 +8,18 @@ from numpy.typing import NDArray
 
 from ._core.data.matrix import Matrix
 from ._core.split.targets import Targets
-from ._data.validation.scheme import ValidationScheme, read_groups
 from ._data.omitted_categories import pool_zero_weight_categories
 from ._data.schema import Schema, infer_schema
 from ._data.targets import (
+    check_discrete_target,
+    check_index_alignment,
     read_columns,
     read_labels,
     read_regression_target,
-    check_discrete_target,
-    check_index_alignment,
     warn_column_vector,
 )
-from ._data.weights import read_weights, apply_class_weight
+from ._data.validation.scheme import ValidationScheme, read_groups
+from ._data.weights import apply_class_weight, read_weights
 from ._tree.tree import Tree
 
 Layout: TypeAlias = Literal["presorted", "ranks", "raw"] | None

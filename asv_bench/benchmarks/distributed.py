@@ -20,6 +20,7 @@ class OnDask:
 
     def setup(self, name, n_rows):
         import dask.dataframe as dd
+
         from distributed import Client
 
         self.client = Client(

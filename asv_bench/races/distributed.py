@@ -10,13 +10,13 @@ import sys
 from collections import Counter
 
 import dask.dataframe as dd
-import distributed
 import lightgbm.dask
 import pandas as pd
 import pyarrow as pa
 import xgboost.dask
 from benchmarks import datasets
 
+import distributed
 import fasttree as ft
 from fasttree.distributed._engines import Partitions, open_frame
 from fasttree.distributed._fit import fit_frame

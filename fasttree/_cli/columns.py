@@ -9,18 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._data.parsing import text
 from .._data.columns import ColumnError, FactorColumn, is_empty
 from .._data.features.feature_types import NumberFeature, TimeFeature
+from .._data.features.rare_categories import find_rare, pool_rare_categories, seldom_repeats
+from .._data.inputs.series import read_series
+from .._data.parsing import text
 from .._data.parsing.format_inference import TextFormat
 from .._data.parsing.number_format import NumberFormat
-from .._data.features.rare_categories import find_rare, pool_rare_categories, seldom_repeats
-from .._data.schema import Schema
-from .._data.inputs.series import read_series
 from .._data.parsing.text import folded
+from .._data.schema import Schema
 from .._evaluation.formatting import format_count
 from .delimited import SKIP_HINT
-from .reading import Table
 from .normalize import (
     CSV_GAPS,
     Cells,
@@ -30,6 +29,7 @@ from .normalize import (
     is_text,
     without,
 )
+from .reading import Table
 from .terminal import note, quote
 
 BY_DROP, EMPTY = "by --drop", "it has no values"

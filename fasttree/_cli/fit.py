@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._data.validation.scheme import read_groups
 from .._data.inputs.sources import UNNAMED_INDEX
+from .._data.validation.scheme import read_groups
 from .._evaluation.description import describe
 from .._evaluation.formatting import TextTable, format_count, format_name
 from .columns import (
@@ -20,15 +20,15 @@ from .columns import (
     take_features,
     with_text_formats,
 )
+from .cross_validation import Groups, cross_validate, fit_in_groups
+from .model_file import Saved
+from .models import classes_named, make_model
+from .normalize import Spelling
 from .output import check_output, check_suffix, split_suffix
 from .reading import Table, read_table
-from .models import classes_named, make_model
-from .model_file import Saved
 from .show import overview
-from .normalize import Spelling
 from .target import Target, take_target
 from .terminal import listing, quote, working
-from .cross_validation import Groups, cross_validate, fit_in_groups
 
 _AN_INDEX, _BY_GROUPS = "it is a data frame's index", "by --groups"
 
@@ -48,7 +48,9 @@ def fit(options: Namespace) -> None:
     if len(target.y) < len(X):
         X = X.filter(target.is_known)
     if options.folds > len(X):
-        raise ValueError(f"{format_count(len(X), 'row')} cannot make {options.folds} folds; see --folds")
+        raise ValueError(
+            f"{format_count(len(X), 'row')} cannot make {options.folds} folds; see --folds"
+        )
     if groups is not None and options.folds > (n_groups := int(groups.max()) + 1):
         raise ValueError(
             f"{format_count(n_groups, 'group')} cannot make {options.folds} folds; see --folds"
@@ -123,7 +125,9 @@ def _number_groups(table: Table, places: set[int], target: Target) -> Groups:
     columns = {table.names[i]: table.columns[i].filter(target.is_known) for i in sorted(places)}
     for name, cells in columns.items():
         if n_missing := pc.sum(cells.is_null(nan_is_null=True)).as_py():
-            raise ValueError(f"--groups {quote(name)} is missing in {format_count(n_missing, 'row')}")
+            raise ValueError(
+                f"--groups {quote(name)} is missing in {format_count(n_missing, 'row')}"
+            )
     groups = read_groups(pa.table(columns), len(target.y))
     if groups is not None and not groups.any():
         raise ValueError(f"--groups {listing(columns)} puts every row in the same group")

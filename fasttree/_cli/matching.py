@@ -8,19 +8,24 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._data.parsing import text
-from .._data.features.categories import CategoryFeature
 from .._data.columns import ColumnError, FactorColumn, find_missing
-from .._data.features.feature_types import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
+from .._data.features.categories import CategoryFeature
+from .._data.features.feature_types import (
+    NUMBER,
+    Feature,
+    NumberFeature,
+    TimeFeature,
+    UnusedFeature,
+)
+from .._data.inputs.series import read_series
+from .._data.parsing import text
 from .._data.parsing.format_inference import UnreadableTextError
 from .._data.parsing.number_format import NumberFormat
 from .._data.parsing.objects import as_categories, parse_objects
-from .._data.schema import Schema
-from .._data.inputs.series import read_series
 from .._data.parsing.text import folded
+from .._data.schema import Schema
 from .._evaluation.formatting import format_count
 from .columns import about
-from .reading import Table
 from .normalize import (
     CSV_GAPS,
     Cells,
@@ -33,6 +38,7 @@ from .normalize import (
     plain_numbers,
     without,
 )
+from .reading import Table
 from .terminal import note, quote
 
 _Ordered: TypeAlias = NumberFeature | TimeFeature
@@ -106,7 +112,9 @@ def _read_text(name: str, cells: Cells, feature: _Ordered) -> Cells:
             return without(cells, CSV_GAPS)
         kind = "numbers" if isinstance(feature, NumberFeature) else "dates or times"
         raise _unreadable(text.first_unreadable(column), cells, kind)
-    is_label = find_missing(column) & ~find_missing(text.without_words(written, text.MISSING_MARKERS))
+    is_label = find_missing(column) & ~find_missing(
+        text.without_words(written, text.MISSING_MARKERS)
+    )
     _note_unseen(name, cells, is_label)
     return as_arrow(column)
 

@@ -26,4 +26,6 @@ class Saved:
 def read_saved(path: str) -> Saved:
     """Read any model file."""
     contents = read_model(path)
-    return Saved(estimator_from_contents(contents, path), contents.target, contents.schema.missing_markers)
+    return Saved(
+        estimator_from_contents(contents, path), contents.target, contents.schema.missing_markers
+    )

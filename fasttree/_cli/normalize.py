@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._data.parsing import text
 from .._data.columns import Column, ColumnError, FactorColumn, NumberColumn
-from .._data.parsing.time_format import looks_like_time
 from .._data.features.feature_types import NUMBER, parse_training_column
-from .._data.parsing.format_inference import MAX_LABELS, TextFormat
 from .._data.features.missing_markers import numeric_markers
-from .._data.parsing.number_format import AMOUNT, NumberFormat
-from .._data.parsing.objects import parse_objects
 from .._data.inputs.replace_columns import as_array
 from .._data.inputs.series import read_series
+from .._data.parsing import text
+from .._data.parsing.format_inference import MAX_LABELS, TextFormat
+from .._data.parsing.number_format import AMOUNT, NumberFormat
+from .._data.parsing.objects import parse_objects
+from .._data.parsing.time_format import looks_like_time
 from .._data.times import ticks_in
 from .terminal import quote
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from .._data.inputs.arrow import as_pandas_array
 from .._data.columns import ColumnError
+from .._data.inputs.arrow import as_pandas_array
 from .._data.inputs.sources import UNNAMED_INDEX
 from .delimited import trimmed
 from .normalize import Cells, is_text, nulled

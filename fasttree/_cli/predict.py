@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 from .._data.features.categories import CategoryFeature
 from .._data.features.feature_types import NUMBER
-from .._data.parsing.objects import as_categories, as_builtin
 from .._data.inputs.series import read_series
+from .._data.parsing.objects import as_builtin, as_categories
 from .._evaluation.report import Report, classification_report, regression_report
 from .columns import refuse_totals, refuse_units
 from .matching import match_column, match_features
-from .output import check_output
-from .reading import Table, read_table
 from .model_file import read_saved
 from .normalize import Cells, Spelling
+from .output import check_output
+from .reading import Table, read_table
 from .target import known_answers
 from .terminal import quote, working
 from .writing import check_table_name, write_table

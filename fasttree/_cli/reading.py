@@ -18,9 +18,9 @@ import pyarrow as pa
 from .._data.inputs.sources import UNNAMED_INDEX
 from .._data.parsing.text import folded
 from .delimited import SKIP_HINT, read_delimited
+from .normalize import Cells, is_text
 from .output import PARQUET, split_suffix
 from .parquet import read_parquet, read_parquet_folder
-from .normalize import Cells, is_text
 from .terminal import listing, quote, suggestion, working
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import plots
-from .._evaluation.formatting import TextTable, format_count, format_score, format_name
+from .._evaluation.formatting import TextTable, format_count, format_name, format_score
 from .arguments import FORMATS
-from .output import check_output, check_suffix, opened, split_suffix
 from .model_file import read_saved
+from .output import check_output, check_suffix, opened, split_suffix
 
 _MOST_BRANCHES = 60  # about a page
 _MOST_IMPORTANCES = 20
@@ -63,7 +63,9 @@ def overview(model: Any, depth: int | None, *, briefly: bool) -> str:
         return title
     shares = model.feature_importances_
     order = np.argsort(-shares, kind="stable")[: _MOST_IMPORTANCES if briefly else None]
-    rows = [[format_name(model._schema.name(i), 60), format_score(shares[i])] for i in order.tolist()]
+    rows = [
+        [format_name(model._schema.name(i), 60), format_score(shares[i])] for i in order.tolist()
+    ]
     return f"{title}\n\n{TextTable([['column', 'importance'], *rows]).text()}"
 
 

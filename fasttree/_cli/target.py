@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from .._data.targets import check_discrete_target
 from .._evaluation.formatting import format_count
 from .columns import in_use, take_column
-from .reading import Table
 from .normalize import Cells, Spelling, is_numeric, is_text
+from .reading import Table
 from .terminal import note, quote
 
 MOST_WHOLE_CLASSES = 20
@@ -81,7 +81,9 @@ def known_answers(name: str, cells: Cells) -> Cells:
     if n_missing == len(cells):
         raise ValueError(f"the target {quote(name)} has no values")
     if n_missing:
-        note(f"left out {format_count(n_missing, 'row')} in which the target {quote(name)} is missing")
+        note(
+            f"left out {format_count(n_missing, 'row')} in which the target {quote(name)} is missing"
+        )
     return is_known
 
 
@@ -96,7 +98,10 @@ def _implied_task(known: Cells, is_coded: bool, seldom_repeats: bool) -> tuple[s
     if not _is_whole(known):
         return "regression", "holds fractions"
     if is_coded:
-        return "classification", f"holds {format_count(n_distinct, 'code')}, some with leading zeros"
+        return (
+            "classification",
+            f"holds {format_count(n_distinct, 'code')}, some with leading zeros",
+        )
     are_few = n_distinct <= max(2, min(MOST_WHOLE_CLASSES, len(known) // 2))
     task = "classification" if are_few else "regression"
     return task, f"holds {format_count(n_distinct, 'distinct whole number')}"

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._evaluation.formatting import format_count
-from .output import PARQUET, check_suffix, opened, split_suffix
 from .normalize import Cells, is_text
+from .output import PARQUET, check_suffix, opened, split_suffix
 from .terminal import note, working
 
 _TSV = (".tsv", ".tab")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.matrix import Matrix
 from .._core.data.dense_ranks import dense_rank
+from .._core.data.matrix import Matrix
 
 
 def factorize_values(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.target_encoding import factorize_keys
 from .._core.data.matrix import Matrix
-from .parsing import text
-from .features.categories import CategoryFeature, match_key, match_keys, unnamed_fraction
+from .._core.data.target_encoding import factorize_keys
 from .columns import object_array
-from .features.float32 import through_float32
+from .features.categories import CategoryFeature, match_key, match_keys, unnamed_fraction
 from .features.feature_types import Feature
+from .features.float32 import through_float32
+from .parsing import text
 from .schema import Schema
 
 
@@ -37,7 +37,9 @@ def keep_categories(schema: Schema, used: Mapping[int, NDArray[np.bool_]]) -> Sc
     for column, is_used in used.items():
         feature = features[column]
         assert isinstance(feature, CategoryFeature)
-        features[column] = _keeping(feature, _must_be_named(feature, is_used, schema.missing_markers))
+        features[column] = _keeping(
+            feature, _must_be_named(feature, is_used, schema.missing_markers)
+        )
     return replace(schema, features=tuple(features)) if used else schema
 
 
@@ -62,7 +64,9 @@ def find_zero_weight_categories(
     return np.concatenate(found)
 
 
-def pool_zero_weight_categories(schema: Schema, matrix: Matrix, weights: NDArray[np.float64] | None) -> Schema:
+def pool_zero_weight_categories(
+    schema: Schema, matrix: Matrix, weights: NDArray[np.float64] | None
+) -> Schema:
     """Let categories that occur only in rows of weight 0 join their column's pool, if it has one.
 
     Elsewhere they go the way of unseen values by themselves. ``matrix`` has the used columns.
@@ -70,7 +74,9 @@ def pool_zero_weight_categories(schema: Schema, matrix: Matrix, weights: NDArray
     if weights is None or matrix.sparse or schema.is_all_numeric:
         return schema
     features = list(schema.features)
-    is_pooled = np.array([getattr(features[column], "pooled", False) for column in schema.used_columns])
+    is_pooled = np.array(
+        [getattr(features[column], "pooled", False) for column in schema.used_columns]
+    )
     keys = find_zero_weight_categories(matrix, weights, schema.count_categories() * is_pooled)
     indices, numbers = np.divmod(keys, 1 << 32)
     for index in np.unique(indices).tolist():

@@ -8,25 +8,32 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.matrix import Matrix
 from .._core.data.factorize import read_record
+from .._core.data.matrix import Matrix
 from .._errors import IgnoredColumnsWarning, warn
 from .columns import ColumnError, ConvertedColumn
 from .empty_columns import without_empty_columns
-from .features.feature_types import NUMBER, Feature, NumberFeature, UnusedFeature, all_missing, infer_feature
-from .features.missing_markers import numeric_markers, mask_markers
+from .features.feature_types import (
+    NUMBER,
+    Feature,
+    NumberFeature,
+    UnusedFeature,
+    all_missing,
+    infer_feature,
+)
+from .features.missing_markers import mask_markers, numeric_markers
+from .features.unseen_categories import FindUsed, warn_of_unseen
 from .inputs.series import is_pandas
 from .inputs.sources import (
     TableSource,
     as_record,
     check_size,
+    check_unique_names,
     is_row,
     is_sparse,
     open_table,
     read_sparse,
-    check_unique_names,
 )
-from .features.unseen_categories import FindUsed, warn_of_unseen
 
 if TYPE_CHECKING:
     from .features.target_encoding import DerivedFeatures
@@ -38,7 +45,9 @@ class Schema:
 
     names: tuple[Hashable, ...] | None
     features: tuple[Feature, ...]
-    derived: "DerivedFeatures | None" = field(default=None, compare=False)  # columns after the table's
+    derived: "DerivedFeatures | None" = field(
+        default=None, compare=False
+    )  # columns after the table's
     missing_markers: tuple[str, ...] = field(default=(), compare=False)  # the command's `--missing`
     # If most columns of a wide sparse table stored nothing: the others, which alone are used.
     nonempty_columns: tuple[int, ...] | None = field(default=None, compare=False)
@@ -123,7 +132,11 @@ class Schema:
 
         if self.names is not None and is_pandas(X, "Series") and is_row(X, self.names):
             record = as_record(X)
-            row = None if self.missing_markers else read_record(record, self.names, self._cell_readers)
+            row = (
+                None
+                if self.missing_markers
+                else read_record(record, self.names, self._cell_readers)
+            )
             if row is not None:
                 return Matrix.from_array(row)
             X = [record]
@@ -213,7 +226,9 @@ def infer_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matr
     return schema, Matrix.from_columns(source.n_rows, columns)
 
 
-def infer_features(source: TableSource, declared: set[int]) -> tuple[list[Feature], list[ConvertedColumn]]:
+def infer_features(
+    source: TableSource, declared: set[int]
+) -> tuple[list[Feature], list[ConvertedColumn]]:
     """Each column's, and the columns that are of use."""
     features, columns = [], []
     for i in range(source.n_columns):

@@ -9,18 +9,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import data_conversion_warning, warn
-from .columns import Column, ColumnError, FactorColumn, NumberColumn, TimeColumn, find_missing, object_array
+from .columns import (
+    Column,
+    ColumnError,
+    FactorColumn,
+    NumberColumn,
+    TimeColumn,
+    find_missing,
+    object_array,
+)
 from .factorize import factorize_values
-from .parsing.objects import parse_objects, as_builtin
 from .inputs.series import (
-    list_to_array,
     as_narwhals,
     as_pandas_array,
     is_pandas,
     is_reordered,
+    list_to_array,
     read_series,
 )
 from .inputs.sources import is_sparse, open_table
+from .parsing.objects import as_builtin, parse_objects
 from .parsing.text import first_unreadable
 from .times import TIME_TYPES
 
@@ -86,7 +94,9 @@ def check_discrete_target(y: Any, classes: NDArray[Any], n_rows: int) -> None:
 
 
 def _is_categorical(y: Any) -> bool:
-    return isinstance(column := read_columns(y, "y", len(y))[0][0], FactorColumn) and column.declared
+    return (
+        isinstance(column := read_columns(y, "y", len(y))[0][0], FactorColumn) and column.declared
+    )
 
 
 def warn_column_vector() -> None:
@@ -95,7 +105,9 @@ def warn_column_vector() -> None:
     warn(message, data_conversion_warning())
 
 
-def declared_class_order(y: Any, classes: NDArray[Any], n_rows: int) -> tuple[NDArray[np.intp], int]:
+def declared_class_order(
+    y: Any, classes: NDArray[Any], n_rows: int
+) -> tuple[NDArray[np.intp], int]:
     """Each class's place among those that a categorical ``y`` declares, and their number.
 
     Labels that are not categorical count as declared in the order of ``classes``.
@@ -107,7 +119,9 @@ def declared_class_order(y: Any, classes: NDArray[Any], n_rows: int) -> tuple[ND
     return np.arange(len(classes)), len(classes)
 
 
-def read_regression_target(y: Any, n_rows: int, n_outputs: int | None = None) -> NDArray[np.float64]:
+def read_regression_target(
+    y: Any, n_rows: int, n_outputs: int | None = None
+) -> NDArray[np.float64]:
     """Regression targets as a contiguous array of rows by outputs."""
     values = read_partition_target(y, n_rows)
     if n_outputs not in (None, values.shape[1]):
@@ -148,7 +162,9 @@ def read_numbers(source: Any, name: str, n_rows: int) -> NDArray[np.float64]:
         if numbers is not column:
             _refuse_gaps(numbers, name)
         if not isinstance(numbers, NumberColumn):
-            found = repr(first_unreadable(numbers)) if isinstance(numbers, FactorColumn) else "times"
+            found = (
+                repr(first_unreadable(numbers)) if isinstance(numbers, FactorColumn) else "times"
+            )
             raise ValueError(f"{name} must hold numbers, but holds {found}")
         arrays.append(numbers.values)
     table = arrays[0][:, None] if len(arrays) == 1 else np.stack(arrays, axis=1)
@@ -200,7 +216,9 @@ def match_classes(classes: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp
     if isinstance(known[0], TIME_TYPES) or is_pandas(
         known[0], "Period"
     ):  # one moment has many types
-        classes, known = (object_array(list(map(as_builtin, labels))) for labels in (classes, known))
+        classes, known = (
+            object_array(list(map(as_builtin, labels))) for labels in (classes, known)
+        )
     places = dict(zip(known.tolist(), range(len(known)), strict=True))
     return np.array([places.get(label, -1) for label in classes.tolist()])
 
@@ -248,7 +266,11 @@ def _is_blank(label: object) -> bool:
 
 
 def _refuse_gaps(column: Column, name: str, form: str = "NaN or null") -> None:
-    if isinstance(column, NumberColumn) and column.missing is None and column.values.dtype.kind != "f":
+    if (
+        isinstance(column, NumberColumn)
+        and column.missing is None
+        and column.values.dtype.kind != "f"
+    ):
         return
     gaps = find_missing(column)
     if gaps.any():

@@ -14,7 +14,12 @@ from numpy.typing import NDArray
 
 from .._core.data.matrix import Matrix
 from .._data.schema import Schema
-from .._data.targets import match_classes, read_labels, read_regression_target, check_index_alignment
+from .._data.targets import (
+    check_index_alignment,
+    match_classes,
+    read_labels,
+    read_regression_target,
+)
 from .._data.weights import read_weights
 from .._errors import not_fitted_error
 from ..metrics._classification import LabelMetrics
@@ -260,7 +265,10 @@ def r2_scorer(
 ) -> Callable[[NDArray[np.float64]], float]:
     """Read targets once, to score any number of answers."""
     check_index_alignment(X, y=y, sample_weight=sample_weight)
-    values, weights = read_regression_target(y, n_rows, n_outputs), read_weights(sample_weight, n_rows)
+    values, weights = (
+        read_regression_target(y, n_rows, n_outputs),
+        read_weights(sample_weight, n_rows),
+    )
     return lambda estimates: RegressionMetrics(values, estimates, weights).r2()
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._model.tree_model import Routing
-from .._tree.tree_arrays import TreeArrays
 from .._tree.tree import Tree
+from .._tree.tree_arrays import TreeArrays
 from .base import BaseClassifier, BaseEstimator
 from .exported import Exported
 
@@ -69,7 +69,9 @@ class BaseTreeModel(Routing, BaseEstimator, Exported):
         classes = contents.classes
         if not (has_its_trees and (classes is not None) == isinstance(self, BaseClassifier)):
             raise ValueError(f"its trees or classes are not those of a {type(self).__name__}")
-        if classes is not None and TreeArrays.of(contents.trees).n_values != self._count_values(classes):
+        if classes is not None and TreeArrays.of(contents.trees).n_values != self._count_values(
+            classes
+        ):
             raise ValueError("a tree does not have a value for each class")
         if not is_whole:
             raise ValueError(f"its attributes are not those of a {type(self).__name__}")

@@ -54,8 +54,8 @@ class Exported:
         >>> database.close()
         """
         from .._export.blueprint import Blueprint
-        from .._export.sql.dialects import DIALECTS
         from .._export.sql.convert import to_sql
+        from .._export.sql.dialects import DIALECTS
 
         chosen = DIALECTS[_parameters.check_choice("dialect", dialect, DIALECTS)]
         return to_sql(Blueprint.of(self), chosen, table, keep)

@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.matrix import Matrix
-from .._core.recall.predict import find_top_k, find_probabilities
-from .._core.recall.model import MAX_DEPTH
+from .. import _parameters
 from .._core.base.thread_pool import ThreadPool
+from .._core.data.matrix import Matrix
+from .._core.recall.model import MAX_DEPTH
+from .._core.recall.predict import find_probabilities, find_top_k
 from .._data.omitted_categories import pool_zero_weight_categories
 from .._data.schema import Schema, infer_schema
-from .._data.targets import match_classes, read_labels, check_index_alignment
-from .._data.weights import read_weights, apply_class_weight
+from .._data.targets import check_index_alignment, match_classes, read_labels
+from .._data.weights import apply_class_weight, read_weights
 from .._memory import check_memory
-from .._recall.batches import encode_labels, read_classes, extend_schema
+from .._progress import progress
+from .._recall.batches import encode_labels, extend_schema, read_classes
 from .._recall.encoding import RecallEncoding
 from .._recall.state import RecallBatch, RecallState, make_learner
 from .._threads import count_threads
-from .. import _parameters
 from .base import BaseClassifier
 from .docstrings import documented
-from .._progress import progress
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
@@ -129,7 +129,9 @@ class RecallTreeClassifier(BaseClassifier):
         if n_passes is None:
             n_passes = min(max(3, 300_000 // len(batch.has_weight())), 20)
         if not matrix.sparse:
-            schema = pool_zero_weight_categories(schema, matrix.select_columns(schema.used_columns), batch.weights)
+            schema = pool_zero_weight_categories(
+                schema, matrix.select_columns(schema.used_columns), batch.weights
+            )
         state = self._start(schema, batch, len(classes))
         self._learn(state, state.encoding, batch, n_passes, self.verbose)
         self._keep(state, classes, n_passes)
@@ -242,7 +244,9 @@ class RecallTreeClassifier(BaseClassifier):
         self, matrix: Matrix, classes: NDArray[Any], labels: NDArray[np.int32], sample_weight: Any
     ) -> RecallBatch:
         weights = read_weights(sample_weight, matrix.n_rows)
-        return RecallBatch(matrix, labels, apply_class_weight(self.class_weight, classes, labels, weights))
+        return RecallBatch(
+            matrix, labels, apply_class_weight(self.class_weight, classes, labels, weights)
+        )
 
     def _known_classes(self, classes: Any) -> NDArray[Any]:
         if not self.__sklearn_is_fitted__():
@@ -262,7 +266,9 @@ class RecallTreeClassifier(BaseClassifier):
         if depth is not None:
             depth = _parameters.check_integer("max_depth", depth, 0, MAX_DEPTH)
         usual = n_classes if depth == 0 else 8 * max(1, (n_classes - 1).bit_length())
-        n_candidates = _parameters.check_optional_integer("max_candidates", self.max_candidates, 1) or usual
+        n_candidates = (
+            _parameters.check_optional_integer("max_candidates", self.max_candidates, 1) or usual
+        )
         n_candidates = min(n_candidates, n_classes)
         if depth is None:
             # Deeper nodes can list nearly every row that they saw, which flatters their recall.
@@ -273,7 +279,12 @@ class RecallTreeClassifier(BaseClassifier):
         return RecallState(encoding, make_learner(batch, encoding, n_classes, shape), seed)
 
     def _learn(
-        self, state: RecallState, encoding: RecallEncoding, batch: RecallBatch, n_passes: int, verbose: int
+        self,
+        state: RecallState,
+        encoding: RecallEncoding,
+        batch: RecallBatch,
+        n_passes: int,
+        verbose: int,
     ) -> None:
         rate = _parameters.check_positive("learning_rate", self.learning_rate, 1000)
         order = batch.has_weight()

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from .._core.metrics.roc_auc import add_concordant_pairs
 from .._data.targets import match_classes, read_labels
+from ..metrics._inputs import Floats, Weights, check_rows, read_classes, read_finite
 from ..metrics._probabilities import ProbabilityMetrics, mean_log_loss, rankable_classes
-from ..metrics._inputs import Floats, Weights, read_classes, read_finite, check_rows
 
 AskRows: TypeAlias = Callable[[NDArray[np.intp]], NDArray[Any]]  # the answers for these rows
 
@@ -62,7 +62,9 @@ class ProbabilitiesInBlocks:
     def roc_aucs(self) -> Floats:
         """Each class's area against the rest: the share of such pairs that are ranked rightly."""
         y_true, n_classes = self.y_true, len(self.classes)
-        weights = np.ones(len(y_true)) if self.weights is None else self.weights / self.weights.max()
+        weights = (
+            np.ones(len(y_true)) if self.weights is None else self.weights / self.weights.max()
+        )
         totals = np.bincount(y_true + 1, weights, n_classes + 1)  # rows of no known class first
         others = np.cumsum(totals)[:-1] + np.append(np.cumsum(totals[:1:-1])[::-1], 0)
         order = np.lexsort((self._true_class_proba, y_true))

@@ -11,24 +11,33 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.features.categories import CategoryFeature
 from .._data.columns import (
     Column,
     ColumnError,
     FactorColumn,
     NumberColumn,
     TimeColumn,
+    as_native_numbers,
     find_missing,
     object_array,
-    as_native_numbers,
 )
+from .._data.features.categories import CategoryFeature
 from .._data.features.feature_types import UnusedFeature, infer_feature, parse_training_column
-from .._data.parsing.objects import as_categories
 from .._data.inputs.replace_columns import as_array
+from .._data.inputs.sources import check_unique_names, is_sparse, open_table, read_sparse
+from .._data.parsing.objects import as_categories
 from .._data.schema import select_columns
-from .._data.inputs.sources import is_sparse, open_table, read_sparse, check_unique_names
 from .._data.times import format_time
-from .formatting import MOST_LINES, Block, TextTable, Printed, format_count, figure, format_name, percent
+from .formatting import (
+    MOST_LINES,
+    Block,
+    Printed,
+    TextTable,
+    figure,
+    format_count,
+    format_name,
+    percent,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -262,7 +271,9 @@ def _sparse_summaries(X: Any) -> Iterator[ColumnSummary]:
             yield _summarise(place, NumberColumn(stored), False)
 
 
-def _of_categories(name: Hashable, kind: str, n_missing: int, column: FactorColumn) -> ColumnSummary:
+def _of_categories(
+    name: Hashable, kind: str, n_missing: int, column: FactorColumn
+) -> ColumnSummary:
     counts = column.counts()
     n_distinct = int(np.count_nonzero(counts))
     order = np.argsort(-counts, kind="stable")[: min(n_distinct, _MOST_CATEGORIES)]

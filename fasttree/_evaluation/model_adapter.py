@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.columns import FactorColumn, NumberColumn
-from .._data.parsing.objects import parse_objects
-from .._data.inputs.series import list_to_array
-from .._data.targets import read_columns, read_labels
 from .. import _parameters
+from .._data.columns import FactorColumn, NumberColumn
+from .._data.inputs.series import list_to_array
+from .._data.parsing.objects import parse_objects
+from .._data.targets import read_columns, read_labels
 from ..metrics._inputs import read_classes
 
 FitData: TypeAlias = Literal["auto", "classification", "regression"]
@@ -64,7 +64,11 @@ class ModelAdapter:
         truth = columns[0]
         if isinstance(truth, FactorColumn) and not truth.declared and answers.dtype.kind in "iuf":
             truth = parse_objects(truth)
-        if not isinstance(truth, NumberColumn) or answers.dtype.kind not in "iuf" or answers.ndim > 1:
+        if (
+            not isinstance(truth, NumberColumn)
+            or answers.dtype.kind not in "iuf"
+            or answers.ndim > 1
+        ):
             return "classification"
         values = np.unique(truth.values).astype(np.float64)
         if (values != np.trunc(values)).any():

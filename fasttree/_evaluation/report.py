@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.parsing.objects import as_builtin
-from .._data.inputs.replace_columns import take_rows
-from .._data.targets import match_classes, check_index_alignment
 from .._data.features.unseen_categories import warn_once_per_column
+from .._data.inputs.replace_columns import take_rows
+from .._data.parsing.objects import as_builtin
+from .._data.targets import check_index_alignment, match_classes
 from .._export.node_summary import label_at
 from ..metrics._classification import ConfusionMatrix, LabelMetrics
+from ..metrics._inputs import check_rows, read_classes, union_classes, weighted_mean
 from ..metrics._probabilities import ProbabilityMetrics, RocCurve
-from ..metrics._inputs import weighted_mean, read_classes, check_rows, union_classes
 from ..metrics._regression import RegressionMetrics
 from .batched import ProbabilitiesInBlocks, needs_batches, row_blocks
-from .formatting import Block, TextTable, Printed, format_count, figure, format_score, format_name
-from .model_adapter import ModelAdapter, FitData, are_probabilities, ask, most_probable
+from .formatting import Block, Printed, TextTable, figure, format_count, format_name, format_score
+from .model_adapter import FitData, ModelAdapter, are_probabilities, ask, most_probable
 from .scoring import OF_LABELS, OF_VALUES
 
 _MOST_CLASSES_LISTED = 20
@@ -79,7 +79,9 @@ class RegressionReport(Report):
             for name, score in self.scores.items()
         ]
         notes = ["The baseline always predicts the mean."]
-        notes += [f"mape leaves out {format_count(self.n_zeros, 'target')} of zero."] * (self.n_zeros > 0)
+        notes += [f"mape leaves out {format_count(self.n_zeros, 'target')} of zero."] * (
+            self.n_zeros > 0
+        )
         title = f"{format_count(self.n_rows, 'row')}. {' '.join(notes)}"
         return [title, TextTable([["", "model", "baseline"], *rows])]
 
@@ -107,7 +109,9 @@ class ClassificationReport(Report):
     positive: Any
     per_class: dict[str, NDArray[Any]]
     _labels: LabelMetrics = field(kw_only=True)
-    _probabilities: ProbabilityMetrics | None = field(kw_only=True)  # None too if they came in blocks
+    _probabilities: ProbabilityMetrics | None = field(
+        kw_only=True
+    )  # None too if they came in blocks
 
     @cached_property
     def confusion_matrix(self) -> ConfusionMatrix:
@@ -164,7 +168,11 @@ class ClassificationReport(Report):
         )
         scope = " (mean)" if self.positive is None else f" ({format_name(self.positive)})"
         rows = [
-            [name + scope * (name in ("precision", "recall")), format_score(score), format_score(baseline)]
+            [
+                name + scope * (name in ("precision", "recall")),
+                format_score(score),
+                format_score(baseline),
+            ]
             for (name, score), baseline in zip(
                 self.scores.items(), self.baseline.values(), strict=True
             )
@@ -176,7 +184,11 @@ class ClassificationReport(Report):
         (_, sizes), *scores = self.per_class.items()
         listed = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES_LISTED])
         rows = [
-            [format_name(self.classes[i]), figure(sizes[i]), *(format_score(values[i]) for _, values in scores)]
+            [
+                format_name(self.classes[i]),
+                figure(sizes[i]),
+                *(format_score(values[i]) for _, values in scores),
+            ]
             for i in listed
         ]
         size = "rows" if self._labels.weights is None else "weight"
@@ -287,7 +299,9 @@ def classification_report(
     ``probabilities`` may be a function of row numbers, which is asked in blocks if they are many.
     """
     labels = LabelMetrics.read(y, predicted, sample_weight)
-    possible = labels.classes if classes is None else union_classes(labels.classes, read_classes(classes))
+    possible = (
+        labels.classes if classes is None else union_classes(labels.classes, read_classes(classes))
+    )
     binary, overall = len(possible) == 2, labels.with_classes(possible)
     labels = overall if binary else labels
     majority = int(labels.support.argmax())

@@ -6,12 +6,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .. import metrics
+from .. import _parameters, metrics
 from .._data.targets import match_classes
-from .. import _parameters
 from ..metrics._classification import LabelMetrics
+from ..metrics._inputs import read_finite, read_predicted_labels, union_classes
 from ..metrics._probabilities import ProbabilityMetrics
-from ..metrics._inputs import read_predicted_labels, read_finite, union_classes
 from ..metrics._regression import RegressionMetrics
 from .model_adapter import ModelAdapter, are_labels, are_probabilities, ask, most_probable
 
@@ -63,7 +62,9 @@ def choose_scorer(
             predicted = classes[most_probable(answers, classes)] if soft else answers
             score = _of_labels(name, LabelMetrics.read(y, predicted, sample_weight), classes, soft)
         elif soft or not are_labels(answers, classes):
-            score = _of_probabilities(name, ProbabilityMetrics.read(y, answers, classes, sample_weight))
+            score = _of_probabilities(
+                name, ProbabilityMetrics.read(y, answers, classes, sample_weight)
+            )
         else:
             raise ValueError(f"{name} needs probabilities, but the model gives only labels")
     return Scorer(name, predict, score, name in _LOSSES), answers

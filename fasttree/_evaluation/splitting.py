@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _parameters
 from .._core.data.matrix import Matrix
 from .._data.columns import FactorColumn, NumberColumn
-from .._data.validation.scheme import ValidationScheme, read_groups
 from .._data.factorize import factorize_values
 from .._data.inputs.replace_columns import take_rows
-from .._data.schema import infer_schema
 from .._data.inputs.sources import open_table
-from .._data.targets import read_columns, read_labels, check_index_alignment
+from .._data.schema import infer_schema
+from .._data.targets import check_index_alignment, read_columns, read_labels
+from .._data.validation.scheme import ValidationScheme, read_groups
 from .._errors import IgnoredColumnsWarning
-from .. import _parameters
-from ..metrics._inputs import read_named_labels, check_rows
+from ..metrics._inputs import check_rows, read_named_labels
 
 _MAX_NUMBERED_CLASSES = 30  # numbers with more distinct values are taken for amounts
 
@@ -124,8 +124,14 @@ def _division(X: Any, y: Any, groups: Any, n_rows: int, n_parts: int) -> Validat
     numbers, every_row = read_groups(groups, n_rows), np.ones(n_rows, bool)
     if numbers is not None and (n_groups := numbers.max() + 1) < n_parts:
         raise ValueError(f"groups has {n_groups} distinct values, too few for {n_parts} parts")
-    division = ValidationScheme.infer(_comparable(X, n_rows), _targets(y, n_rows), every_row, numbers)
-    return division if division.count_groups(every_row) >= n_parts else ValidationScheme(division.method)
+    division = ValidationScheme.infer(
+        _comparable(X, n_rows), _targets(y, n_rows), every_row, numbers
+    )
+    return (
+        division
+        if division.count_groups(every_row) >= n_parts
+        else ValidationScheme(division.method)
+    )
 
 
 def _comparable(X: Any, n_rows: int) -> Matrix:

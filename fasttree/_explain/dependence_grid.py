@@ -16,9 +16,9 @@ from .._data.columns import (
     object_array,
 )
 from .._data.features.feature_types import parse_training_column
-from .._data.parsing.objects import as_categories, parse_objects
 from .._data.inputs.replace_columns import ColumnReplacer, as_array
 from .._data.inputs.series import list_to_array, read_series
+from .._data.parsing.objects import as_categories, parse_objects
 
 
 @dataclass(frozen=True)

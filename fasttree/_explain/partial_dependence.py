@@ -11,18 +11,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _parameters
 from .._data.features.categories import CategoryFeature
+from .._data.features.unseen_categories import warn_once_per_column
 from .._data.inputs.replace_columns import ColumnReplacer, make_replacer
 from .._data.schema import select_columns
 from .._data.seeds import make_random_state
-from .._data.targets import match_classes, check_index_alignment
-from .._data.features.unseen_categories import warn_once_per_column
+from .._data.targets import check_index_alignment, match_classes
 from .._data.weights import read_weights
-from .. import _parameters
 from .._estimators.base import BaseEstimator
-from .._evaluation.formatting import MOST_LINES, Block, TextTable, Printed, aligned, format_count, format_name, shown
+from .._evaluation.formatting import (
+    MOST_LINES,
+    Block,
+    Printed,
+    TextTable,
+    aligned,
+    format_count,
+    format_name,
+    shown,
+)
 from .._evaluation.model_adapter import ModelAdapter, are_labels, ask, copies_per_batch
-from ..metrics._inputs import weighted_mean, read_predicted_labels, read_finite, union_classes
+from ..metrics._inputs import read_finite, read_predicted_labels, union_classes, weighted_mean
 from .dependence_grid import Points, given_points, observed_points
 
 MOST_POINTS = 1_000_000
@@ -78,7 +87,10 @@ class PartialDependence(Printed):
             title += f" {len(points)} of {len(table):,} points are shown."
         if len(outputs) < n_outputs:
             title += f"\nThe {len(outputs)} of {n_outputs:,} outputs that move most are shown."
-        return [title, TextTable([[*map(format_name, self.features), *heads], *rows], range(len(shape)))]
+        return [
+            title,
+            TextTable([[*map(format_name, self.features), *heads], *rows], range(len(shape))),
+        ]
 
 
 @warn_once_per_column()
@@ -154,7 +166,9 @@ def partial_dependence(
     if math.prod(shape) > MOST_POINTS:
         raise ValueError(f"The grid has {math.prod(shape):,} points; the limit is {MOST_POINTS:,}")
 
-    rows = _sample(rows, _parameters.check_optional_integer("max_samples", max_samples, 1), random_state)
+    rows = _sample(
+        rows, _parameters.check_optional_integer("max_samples", max_samples, 1), random_state
+    )
     answers = _answers(predictor, table, rows, axes)
     classes, average, curves = _average(
         predictor, answers, None if weights is None else weights[rows], individual
@@ -259,7 +273,12 @@ def _votes(
     answers: list[NDArray[Any]], known: NDArray[Any] | None
 ) -> tuple[NDArray[Any], Iterator[NDArray[np.float64]]]:
     """Labels as probabilities of 0 and 1. Which labels there are is known only at the end."""
-    read = [read_predicted_labels(part, part[:0] if known is None else known, len(part)) for part in answers]
-    classes = reduce(union_classes, (found for found, _ in read), read[0][0] if known is None else known)
+    read = [
+        read_predicted_labels(part, part[:0] if known is None else known, len(part))
+        for part in answers
+    ]
+    classes = reduce(
+        union_classes, (found for found, _ in read), read[0][0] if known is None else known
+    )
     places = (match_classes(found, classes)[codes] for found, codes in read)
     return classes, ((row[:, None] == np.arange(len(classes))).astype(np.float64) for row in places)

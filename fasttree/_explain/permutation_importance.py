@@ -8,14 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _parameters
+from .._data.features.unseen_categories import warn_once_per_column
 from .._data.inputs.replace_columns import ColumnReplacer, make_replacer
 from .._data.seeds import make_random_state
 from .._data.targets import check_index_alignment
-from .._data.features.unseen_categories import warn_once_per_column
-from .. import _parameters
 from .._estimators.base_tree_model import BaseTreeModel
-from .._evaluation.formatting import MOST_LINES, Block, TextTable, Printed, aligned, format_count, figure, format_name
-from .._evaluation.model_adapter import ModelAdapter, FitData, ask, copies_per_batch
+from .._evaluation.formatting import (
+    MOST_LINES,
+    Block,
+    Printed,
+    TextTable,
+    aligned,
+    figure,
+    format_count,
+    format_name,
+)
+from .._evaluation.model_adapter import FitData, ModelAdapter, ask, copies_per_batch
 from .._evaluation.scoring import choose_scorer
 from ..metrics._inputs import check_rows
 
@@ -66,7 +75,10 @@ class PermutationImportance(Printed):
         listed = np.argsort(-means, kind="stable")[:MOST_LINES]
         figures = aligned(np.column_stack([means, spreads])[listed].ravel())
         rows = zip(
-            [format_name(self.features[i]) for i in listed], figures[::2], figures[1::2], strict=True
+            [format_name(self.features[i]) for i in listed],
+            figures[::2],
+            figures[1::2],
+            strict=True,
         )
         title = (
             f"How much worse {format_name(self.metric)} gets, from {figure(self.score)}, "

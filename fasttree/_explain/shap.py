@@ -8,9 +8,9 @@ import numpy as np
 
 from .._core.shap.compile import ShapPrograms
 from .._estimators.base import BaseClassifier
+from .._estimators.base_tree_model import BaseTreeModel
 from .._estimators.boosting.base import Boosted
 from .._estimators.ensemble.warm_start import Ensemble
-from .._estimators.base_tree_model import BaseTreeModel
 from .._tree.tree import Tree
 from .shap_sums import Explainer, Floats
 from .shap_votes import explain_votes

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.shap.compile import ShapPrograms
 from .._core.data.matrix import Matrix
+from .._core.shap.compile import ShapPrograms
 from .._core.shap.tree_shap import add_shap_values
 from .._data.schema import Schema
 from .._memory import check_memory

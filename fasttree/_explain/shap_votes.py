@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.shap.compile import ShapPrograms
-from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
 from .._core.data.matrix import Matrix
+from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
+from .._core.shap.compile import ShapPrograms
 from .._data.schema import Schema
 from .._estimators.ensemble.adaboost import slope_and_offset
-from .._tree.edits import with_arrays
 from .._tree.class_probabilities import best_classes
+from .._tree.edits import with_arrays
 from .._tree.tree import Tree
 from .shap_sums import Explainer, Floats
 

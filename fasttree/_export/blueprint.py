@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from .._data.parsing.objects import as_builtin
 from .._data.schema import Schema
-from .._estimators.ensemble.adaboost import AdaBoostClassifier, AdaBoostRegressor, sharpness
 from .._estimators.boosting.base import Boosted
-from .._tree.unused_categories import without_unused_categories
-from .._tree.tree_arrays import TreeArrays
+from .._estimators.ensemble.adaboost import AdaBoostClassifier, AdaBoostRegressor, sharpness
 from .._tree.tree import Tree
+from .._tree.tree_arrays import TreeArrays
+from .._tree.unused_categories import without_unused_categories
 
 # These two are the kernels' own: see quantiles.pyx and blend.pxd.
 MEDIAN_SHARE = 0.5 * (1 - 1e-12)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.features.categories import CategoryFeature, match_key
 from .._data.columns import FactorColumn
+from .._data.features.categories import CategoryFeature, match_key
 from .._data.parsing.text import MISSING_WORDS
 
 MISSING = -1

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from .._data.features.categories import CategoryFeature
-from .._data.features.float32 import shortest_decimal
 from .._data.features.feature_types import Feature, NumberFeature, TimeFeature
+from .._data.features.float32 import shortest_decimal
 from .._data.schema import Schema
 from .._data.times import format_time
 from .._tree.tree import Tree

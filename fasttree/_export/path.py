@@ -4,8 +4,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from .._core.predict.batch_predict import predict_values
 from .._core.data.matrix import Matrix
+from .._core.predict.batch_predict import predict_values
 from .._tree.branches import END, as_branches
 from .._tree.tree import Tree
 from .conditions import column_name, printable

@@ -9,20 +9,26 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.features.categories import CategoryFeature
 from .._data.columns import NANOSECONDS, Clock
-from .._data.parsing.time_format import TimeFormat
+from .._data.features.categories import CategoryFeature
+from .._data.features.feature_types import (
+    NUMBER,
+    Feature,
+    NumberFeature,
+    TimeFeature,
+    UnusedFeature,
+)
 from .._data.features.target_encoding import DerivedFeatures
-from .._data.features.feature_types import NUMBER, Feature, NumberFeature, TimeFeature, UnusedFeature
 from .._data.parsing.format_inference import TextFormat
 from .._data.parsing.number_format import NumberFormat
+from .._data.parsing.time_format import TimeFormat
 from .._data.schema import Schema
 from .._recall.omitted_categories import omit_unweighted_categories
 from .._tree.layout import DTYPES, MAX_NODES, checked_copy
-from .._tree.unused_categories import without_unused_categories
-from .._tree.tree_arrays import TreeArrays
 from .._tree.schema_check import check_trees
 from .._tree.tree import Tree
+from .._tree.tree_arrays import TreeArrays
+from .._tree.unused_categories import without_unused_categories
 from .values import from_json, to_json
 
 _FEATURES: dict[str, type[Feature]] = {

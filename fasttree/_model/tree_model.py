@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
 from .._core.data.matrix import Matrix
+from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
 from .._core.predict.compiled_model import CompiledModel
 from .._threads import count_threads
-from .._tree.tree_arrays import TreeArrays
 from .._tree.tree import Tree
+from .._tree.tree_arrays import TreeArrays
 
 if TYPE_CHECKING:
     from .._core.predict.engine_binned import BinnedForest

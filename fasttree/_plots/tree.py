@@ -7,8 +7,8 @@ from typing import Any
 
 from .._export.diagram import Diagram
 from .._export.style import PAPER, mix
-from .tree_layout import BAR, LEADING, PADDING, Box, Words, place
 from .canvas import INK, MUTED, RULE, Axes, axes, fonts_for, literal
+from .tree_layout import BAR, LEADING, PADDING, Box, Words, place
 
 # isort: split
 # After the canvas, which explains how to install matplotlib.

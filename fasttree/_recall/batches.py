@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.features.categories import CategoryFeature
 from .._data.columns import Column, ColumnError
+from .._data.features.categories import CategoryFeature
 from .._data.features.feature_types import Feature, UnusedFeature, infer_feature
-from .._data.parsing.objects import as_categories, as_builtin
 from .._data.features.rare_categories import POOL, find_rare
-from .._data.schema import Schema, check_unused_columns, select_columns
 from .._data.inputs.sources import is_sparse, open_table
+from .._data.parsing.objects import as_builtin, as_categories
+from .._data.schema import Schema, check_unused_columns, select_columns
 from .._data.targets import match_classes, read_labels
 
 _EMPTY = UnusedFeature(ignored=False)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.omitted_categories import keep_categories, empty_category_masks
+from .._data.omitted_categories import empty_category_masks, keep_categories
 from .._data.schema import Schema
 
 

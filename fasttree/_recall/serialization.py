@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.recall.model import MAX_DEPTH, model_from_arrays
 from .._core.recall.features import MAX_SCALE_COUNT
+from .._core.recall.model import MAX_DEPTH, model_from_arrays
 from .._data.schema import Schema
 from .encoding import RecallEncoding
 from .scaling import COUNT, KNEE, ORIGIN, SPREAD
@@ -40,7 +40,9 @@ def from_arrays(arrays: Arrays, schema: Schema, n_classes: int) -> RecallState:
     _check_shelves(take, "router", n_features, n_nodes, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
     _check_shelves(take, "scorer", n_features, n_classes, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
     seed, rows = take("seed", "i8", (1,)), take("rows", "f8", (2,), 0)
-    return RecallState(encoding, model_from_arrays(arrays), int(seed.view(np.uint64)[0]), *rows.tolist())
+    return RecallState(
+        encoding, model_from_arrays(arrays), int(seed.view(np.uint64)[0]), *rows.tolist()
+    )
 
 
 class _Taker:

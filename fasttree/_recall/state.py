@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.base.thread_pool import ThreadPool
 from .._core.data.matrix import Matrix
 from .._core.recall.model import RecallModel
 from .._core.recall.train import TrainingSet, shuffle
-from .._core.base.thread_pool import ThreadPool
-from .._memory import memory_limit, check_memory
+from .._memory import check_memory, memory_limit
 from .encoding import RecallEncoding
 
 _ADVICE = "Give partial_fit fewer rows at a time, or use fewer columns or classes"
@@ -46,7 +46,9 @@ class RecallState:
     n_rows: float = 0  # that took part, each counted once
     mean_weight: float = 0
 
-    def prepare(self, batch: RecallBatch, encoding: RecallEncoding, pool: ThreadPool) -> TrainingSet:
+    def prepare(
+        self, batch: RecallBatch, encoding: RecallEncoding, pool: ThreadPool
+    ) -> TrainingSet:
         """Encode a batch, by an ``encoding`` that is this state's or a wider one."""
         rows = batch.has_weight()
         size = self.learner.n_bytes + batch.count_bytes(encoding)
@@ -63,7 +65,9 @@ class RecallState:
         self.encoding, self.n_rows, self.mean_weight = encoding, n_rows, mean
         return course
 
-    def learn(self, course: TrainingSet, order: NDArray[np.uint32], rate: float, room: float) -> None:
+    def learn(
+        self, course: TrainingSet, order: NDArray[np.uint32], rate: float, room: float
+    ) -> None:
         """Shuffle ``order``, and make one pass."""
         shuffle(order, (self.seed + self.learner.n_rows_seen) % 2**64)
         try:

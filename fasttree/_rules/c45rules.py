@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.rules.coverage import RuleCoverage
-from .._core.rules.order import order_rules
-from .._core.rules.mdl_select import select_rules
-from .._core.tree.subtrees import subtree_sums
 from .._core.base.thread_pool import ThreadPool
+from .._core.rules.coverage import RuleCoverage
 from .._core.rules.generalize import generalize_paths
+from .._core.rules.mdl_select import select_rules
+from .._core.rules.order import order_rules
+from .._core.tree.subtrees import subtree_sums
 from .._data.schema import Schema
-from .._fit_data import Dataset
 from .._export.conditions import Condition, branch_conditions, describe, narrowed
 from .._export.node_summary import describe_class, label_at, sizes_of_nodes
+from .._fit_data import Dataset
 from .._memory import check_memory
 from .._threads import count_threads
 from .._tree.branches import END, as_branches
-from .._tree.pruning import confidence_limits
 from .._tree.class_probabilities import best_classes
+from .._tree.pruning import confidence_limits
 from .._tree.tree import Tree
 from .matching import ROWS_PER_THREAD, Matcher
 from .rule import Rule, RuleSequence
@@ -53,7 +53,12 @@ class _Drafts:
 
 
 def build_rule_list(
-    tree: Tree, schema: Schema, classes: NDArray[Any], rows: Dataset, level: float, n_jobs: int | None
+    tree: Tree,
+    schema: Schema,
+    classes: NDArray[Any],
+    rows: Dataset,
+    level: float,
+    n_jobs: int | None,
 ) -> RuleList:
     """The rule list of a tree, judged on its training rows at a confidence level."""
     has_rule = (tree.kind == Tree.LEAF) & (sizes_of_nodes(tree) > 0)
@@ -69,9 +74,7 @@ def build_rule_list(
         evidence = RuleCoverage(branches, rows.matrix, rows.y, rows.width, rows.weights, pool)
         drafts = _widen(evidence, tree, has_rule, vocabulary, level)
         bits = _bits_of_conditions(tree.feature[tree.parent[vocabulary.nodes]])
-        drafts = drafts[
-            select_rules(evidence, drafts.rules, drafts.class_starts(rows.width), bits)
-        ]
+        drafts = drafts[select_rules(evidence, drafts.rules, drafts.class_starts(rows.width), bits)]
         order, default = order_rules(
             evidence, drafts.rules, drafts.classes, drafts.class_starts(rows.width)
         )

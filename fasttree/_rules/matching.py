@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.rules.conditions import BranchConditions
 from .._core.data.matrix import Matrix
+from .._core.rules.conditions import BranchConditions
 from .._threads import count_threads
 from .._tree.branches import END, as_branches
 from .._tree.tree import Tree

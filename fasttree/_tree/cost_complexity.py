@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._core.prune.cost_complexity import find_weakest_links
 from .._data.validation.model_size import combine_validation_losses
 from . import edits
-from .importance import weighted_impurities, impurity_decreases
+from .importance import impurity_decreases, weighted_impurities
 from .tree import Tree
 
 _SLACK = 1 + 1e-9  # an alpha from the path prunes its link, whoever rounded it

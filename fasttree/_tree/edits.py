@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from .._core.tree.subtrees import renumber_nodes
 from .layout import run_lengths
-from .tree_arrays import TreeArrays
 from .tree import Tree
+from .tree_arrays import TreeArrays
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from .._core.data.matrix import Matrix
 from .._core.data.ordinal import reachable_ranges, read_column
-from .._data.features.categories import CategoryFeature
 from .._data.columns import ConvertedColumn, mask_or_none
+from .._data.features.categories import CategoryFeature
 from .._data.schema import Schema
 from .._memory import check_memory
 from .layout import CATEGORY_SET, PER_NODE, parents, run_lengths, run_starts
-from .tree_arrays import TreeArrays
 from .tree import Tree
+from .tree_arrays import TreeArrays
 
 _BYTES_PER_CATEGORY = 24  # of one that is listed, while the lists are made
 
@@ -100,7 +100,10 @@ def _ranks(codes: NDArray[Any], n_categories: int) -> ConvertedColumn:
 
 
 def _with_lists(
-    stack: TreeArrays, nodes: NDArray[np.int64], firsts: NDArray[np.int64], counts: NDArray[np.int64]
+    stack: TreeArrays,
+    nodes: NDArray[np.int64],
+    firsts: NDArray[np.int64],
+    counts: NDArray[np.int64],
 ) -> dict[str, NDArray[Any]]:
     """The arrays of categories, once these nodes list so many from their first."""
     subject = "The sets of ordered categories"

@@ -5,15 +5,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.prune.route_rows import RowTraversal
 from .._core.data.matrix import Matrix
 from .._core.prune.error_based import estimate_errors, prune_and_raise
-from .._core.tree.subtrees import subtree_sums, find_splits_to_keep
 from .._core.prune.node_losses import compute_node_losses, recount_classes
+from .._core.prune.route_rows import RowTraversal
 from .._core.split.targets import Targets
+from .._core.tree.subtrees import find_splits_to_keep, subtree_sums
 from . import edits
-from .importance import decrease_by_split
 from .class_probabilities import best_classes, max_probabilities
+from .importance import decrease_by_split
 from .tree import Tree
 
 _MARGIN = 0.1 + 1e-6  # estimated errors by which the smaller tree may be worse
@@ -30,7 +30,9 @@ def held_out_losses(
     tree: Tree, matrix: Matrix, targets: Targets, unit: float, has_all_branches: bool = True
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each node's error and proper score as a leaf, and how much of both its test saves."""
-    return compute_node_losses(RowTraversal(tree._view, matrix, targets, False, has_all_branches), unit)
+    return compute_node_losses(
+        RowTraversal(tree._view, matrix, targets, False, has_all_branches), unit
+    )
 
 
 def reduced_error(

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.tree.tree_view import TreeView
-from .._core.tree.decision_paths import node_depths
 from .._core.predict.compiled_model import CompiledModel
+from .._core.tree.decision_paths import node_depths
+from .._core.tree.tree_view import TreeView
 from . import layout
 
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.features.target_encoding import DerivedFeatures
-from .._data.omitted_categories import keep_categories, empty_category_masks
+from .._data.omitted_categories import empty_category_masks, keep_categories
 from .._data.schema import Schema
 from .layout import parents
-from .tree_arrays import TreeArrays
 from .tree import Tree
+from .tree_arrays import TreeArrays
 
 
 def without_unused_categories(schema: Schema, trees: Sequence[Tree]) -> Schema:

@@ -15,8 +15,8 @@ from .._core.data.matrix import Matrix
 from .._data.columns import Column, NumberColumn, find_missing, is_empty
 from .._data.features.feature_types import UnusedFeature
 from .._data.inputs.replace_columns import make_replacer
-from .._data.schema import Schema, infer_schema, check_unused_columns
 from .._data.parsing.text import FEW_VALUES
+from .._data.schema import Schema, check_unused_columns, infer_schema
 from .._evaluation.model_adapter import copies_per_batch
 
 Codes: TypeAlias = NDArray[np.int32]

@@ -7,22 +7,22 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.inputs.replace_columns import make_replacer
-from .._data.features.unseen_categories import warn_once_per_column
 from .. import _parameters
+from .._data.features.unseen_categories import warn_once_per_column
+from .._data.inputs.replace_columns import make_replacer
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._estimators.tree.spec import FitData
-from .._fit_data import Dataset, with_input_features
 from .._evaluation import model_adapter
+from .._fit_data import Dataset, with_input_features
 from .._tree import edits
 from .._tree.tree import Tree
 from ..metrics import r2
 from ..metrics._inputs import read_classes
-from ._tree_assembly import assemble
-from ._synthetic_rows import Generator
 from ._encoding import GAP, Grid
 from ._oracle import Answered, Oracle, join
 from ._path_finding import PathFinder
+from ._synthetic_rows import Generator
+from ._tree_assembly import assemble
 
 Model: TypeAlias = DecisionTreeClassifier | DecisionTreeRegressor
 
@@ -223,7 +223,9 @@ class _Copier:
         width = targets.shape[1] if classes is None else len(classes)
         rows = Dataset(self.grid.matrix(examples.points), targets, width, None)
         model.set_params(max_leaf_nodes=max(max_leaves, 2))
-        tree = model._fit(FitData(self.grid.schema, rows, classes if rows.classifies else None)).tree_
+        tree = model._fit(
+            FitData(self.grid.schema, rows, classes if rows.classifies else None)
+        ).tree_
         if classes is not None:  # rounding can leave a mean of zeros just under zero
             tree = edits.with_arrays(tree, value_data=tree.value_data.clip(0, 1))
         return self._as_model(tree, classes)

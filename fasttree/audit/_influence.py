@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.targets import read_columns, check_index_alignment
-from .._data.features.unseen_categories import warn_once_per_column
 from .. import _parameters
-from .._evaluation.model_adapter import ModelAdapter, FitData, ask, copies_per_batch
+from .._data.features.unseen_categories import warn_once_per_column
+from .._data.targets import check_index_alignment, read_columns
+from .._evaluation.model_adapter import FitData, ModelAdapter, ask, copies_per_batch
 from .._evaluation.scoring import Scorer, choose_scorer
 from .._export.conditions import printable
 from ._encoding import Grid
@@ -135,8 +135,15 @@ def indirect_influence(
     >>> ft.audit.indirect_influence(is_tall, X, [False, True] * 50).influence
     {'age': 0.5, 'height': 0.5, 'eyes': 0.0}
     """
-    steps = _LEVELS if levels is None else np.union1d(_parameters.check_quantiles("levels", levels), [0, 1])
-    predictor, seed = ModelAdapter.of(predict, task), _parameters.resolve_seed(random_state, needed=True)
+    steps = (
+        _LEVELS
+        if levels is None
+        else np.union1d(_parameters.check_quantiles("levels", levels), [0, 1])
+    )
+    predictor, seed = (
+        ModelAdapter.of(predict, task),
+        _parameters.resolve_seed(random_state, needed=True),
+    )
     check_index_alignment(X, y=y)
     grid = Grid(X, categorical_features)
     read_columns(y, "y", grid.n_rows)

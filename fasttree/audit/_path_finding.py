@@ -10,8 +10,8 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from ._leaf_boxes import Boxes, Surveyor
 from ._encoding import GAP, Grid
+from ._leaf_boxes import Boxes, Surveyor
 from ._oracle import Answered, Oracle, join
 
 NO_BOX = -1

@@ -12,9 +12,9 @@ from .._core.predict.batch_predict import predict_leaves
 from .._core.tree.subtrees import subtree_sums
 from .._tree.edits import value_arrays
 from .._tree.tree import Tree
-from ._splitter import Cut, Cutter
 from ._encoding import GAP, Axis, Codes, Grid
 from ._path_finding import NO_BOX, PathFinder
+from ._splitter import Cut, Cutter
 
 
 @dataclass

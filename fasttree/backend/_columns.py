@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from typing import Any
 
+from .. import _parameters
 from .._data.features.categories import CategoryFeature
 from .._data.schema import Schema
-from .. import _parameters
 
 
 class Columns:

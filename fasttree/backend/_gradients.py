@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from .. import _parameters
+from .._core.base.thread_pool import ThreadPool
 from .._core.boosting.binned_data import BinnedData
 from .._core.data.matrix import Matrix
-from .._core.base.thread_pool import ThreadPool
 from .._data.schema import Schema
 from .._data.targets import read_numbers
 from .._data.weights import read_weights
-from .. import _parameters
 from .._estimators.boosting.boosters import Material, bin_table, make_booster
+from .._estimators.boosting.custom_objective import replace_slopes
 from .._estimators.boosting.estimators import GradientBoostingRegressor
 from .._estimators.boosting.heavy_weights import typical_weight
 from .._estimators.boosting.objectives import Floats, Loss
 from .._estimators.boosting.to_trees import stack_of
-from .._estimators.boosting.custom_objective import replace_slopes
 from .._tree.ordinal import with_category_sets, with_ranks
 from .._tree.tree import Tree
 
@@ -83,7 +83,9 @@ class Round:
         nodes, schema = booster.nodes().copy(), self._schema
         nodes["gain"] *= self._step * self._unit * self._step
         nodes["weight"] *= self._mean_weight
-        stack = stack_of(nodes, bins.bin_mapper, np.array(schema.used_columns), (schema.n_columns, 1), 1)
+        stack = stack_of(
+            nodes, bins.bin_mapper, np.array(schema.used_columns), (schema.n_columns, 1), 1
+        )
         tree: Tree = with_category_sets(stack, schema)[0]
         return tree
 

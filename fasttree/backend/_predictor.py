@@ -7,19 +7,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _parameters
 from .._core.data.matrix import Matrix
 from .._core.predict.compiled_model import CompiledModel
 from .._core.predict.engine_binned import BinnedForest
 from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
-from .. import _parameters
 from .._estimators.tree.base import BaseDecisionTree
-from .._threads import count_threads
-from .._model.tree_model import Routing, are_votes
 from .._model.binned_engine import sieve_for
-from .._tree.tree_arrays import TreeArrays
+from .._model.tree_model import Routing, are_votes
+from .._threads import count_threads
 from .._tree.schema_check import check_splits_match_schema
 from .._tree.tree import Tree
+from .._tree.tree_arrays import TreeArrays
 from ._columns import Columns
 from ._table import Table
 
@@ -80,11 +80,13 @@ class Predictor(Columns, Routing):
         -------
         Predictor
         """
-        from .._estimators.ensemble.adaboost import AdaBoostRegressor  # slow to import
         from .._estimators.boosting.base import Boosted
+        from .._estimators.ensemble.adaboost import AdaBoostRegressor  # slow to import
         from .._estimators.ensemble.warm_start import Ensemble
 
-        if not isinstance(model, BaseDecisionTree | Ensemble) or isinstance(model, AdaBoostRegressor):
+        if not isinstance(model, BaseDecisionTree | Ensemble) or isinstance(
+            model, AdaBoostRegressor
+        ):
             raise TypeError(
                 "model must be one of fasttree's that sums or averages its trees; "
                 f"got {type(model).__name__}"
@@ -174,7 +176,9 @@ class Predictor(Columns, Routing):
         from .._core.predict.c_api import CApiOwner
 
         # Of two threads that race here, both must get the lender that is kept alive.
-        lender = vars(self).get("_lender") or vars(self).setdefault("_lender", CApiOwner(self._compiled))
+        lender = vars(self).get("_lender") or vars(self).setdefault(
+            "_lender", CApiOwner(self._compiled)
+        )
         return lender.capsule()
 
     @property

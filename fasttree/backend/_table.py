@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _parameters
 from .._data.schema import infer_schema
 from .._data.targets import check_index_alignment
-from .. import _parameters
+from .._estimators.tree.base import BaseDecisionTree, BaseTreeClassifier
 from .._estimators.tree.builder import EncodedData
 from .._estimators.tree.spec import FitData
-from .._estimators.tree.base import BaseDecisionTree, BaseTreeClassifier
 from .._fit_data import read_labeled_rows, read_regression_rows
 from .._threads import count_threads
 from .._tree.tree import Tree
@@ -49,7 +49,11 @@ class Table(Columns):
     ) -> None:
         count_threads(n_jobs, 1)
         schema, matrix = infer_schema(X, categorical_features)
-        self._schema, self._matrix, self._growers = schema, matrix, EncodedData(schema, matrix, n_jobs)
+        self._schema, self._matrix, self._growers = (
+            schema,
+            matrix,
+            EncodedData(schema, matrix, n_jobs),
+        )
         self._bins: dict[int, BinnedData] = {}
         is_whole = not matrix.sparse and matrix.n_columns == len(schema.features)
         self._given, self._to_predict = X, matrix if is_whole else schema.read(X, "Table")
@@ -66,7 +70,12 @@ class Table(Columns):
         raise TypeError("a Table cannot be pickled or copied; make another from the same X")
 
     def grow(
-        self, estimator: BaseDecisionTree, y: Any, sample_weight: Any = None, *, features: Any = None
+        self,
+        estimator: BaseDecisionTree,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        features: Any = None,
     ) -> Tree:
         """Grow the tree that ``estimator.fit(X, y, sample_weight)`` would.
 

@@ -8,37 +8,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.bin_mapper import BinMapper
-from .._core.boosting.find_bins import find_bins
+from .. import _parameters
 from .._core.base.thread_pool import ThreadPool
+from .._core.boosting.find_bins import find_bins
+from .._core.data.bin_mapper import BinMapper
 from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema
 from .._estimators.boosting import objectives
-from .. import _parameters
 from .._estimators.boosting.boosters import for_typical_weight
-from .._estimators.boosting.train import Outline
-from .._estimators.boosting.params import Settings
-from .._estimators.boosting.target_encoding import averager
-from .._estimators.boosting.validation import HeldOut
 from .._estimators.boosting.heavy_weights import Heaviest, WeightScale, heaviest_of, join_heaviest
 from .._estimators.boosting.objectives import Floats, Loss
+from .._estimators.boosting.params import Settings
 from .._estimators.boosting.rounds import Rounds
+from .._estimators.boosting.target_encoding import averager
+from .._estimators.boosting.train import Outline
+from .._estimators.boosting.validation import HeldOut
 from .._tree.ordinal import count_unordered
 from . import _target_encoding
+from ._boosting_driver import Driver
 from ._boosting_single_worker import Replay
 from ._boosting_worker import BoostingPartition
-from ._boosting_driver import Driver
+from ._columns import Roles
 from ._dependence import find_dependence
 from ._encoding import Encoded, Encoder, Totals, add, add_up
 from ._engines import Frame, Partitions
 from ._predict import Scorer
-from ._columns import Roles
-from ._shuffle import regroup
 from ._schema_inference import Survey
+from ._shuffle import regroup
 from ._validation import Dealer, Holding
 
 MAX_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as its passes wait
-MAX_ROWS_FOR_SHARED_SCALE = 1 << 24  # with more, a row's gradient would be too few of the tree's units
+MAX_ROWS_FOR_SHARED_SCALE = (
+    1 << 24
+)  # with more, a row's gradient would be too few of the tree's units
 
 
 def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
@@ -66,7 +68,9 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         bin_mapper, features = _some_cuts(binner.bin_mapper, kept), features[kept]
         if holding := dealer.holding(model.validation, settings):
             settings = replace(settings, n_models=holding.n_models)
-        parts = encoded.keep(_Preparer(binner, kept, bin_mapper, loss, settings, totals, scale, holding))
+        parts = encoded.keep(
+            _Preparer(binner, kept, bin_mapper, loss, settings, totals, scale, holding)
+        )
 
     trends = np.empty(0, np.int8) if trends is None else trends[features]
     masses = parts.reduce(_masses, add)
@@ -80,7 +84,9 @@ def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
         settings = for_typical_weight(settings, scale.typical_in_sums())
         driver = Driver(parts, bin_mapper, loss, settings, trends, totals.n_rows)
     with closing(driver):
-        rounds = Rounds(driver.models, bin_mapper, settings.n_rounds, settings.patience, driver.advance)
+        rounds = Rounds(
+            driver.models, bin_mapper, settings.n_rounds, settings.patience, driver.advance
+        )
         mean = partial(_mean_prediction, frame, survey.roles, totals.weight)
         outline = Outline(schema, features, survey.classes, loss, masses, mean_prediction=mean)
         if holding:
@@ -189,7 +195,9 @@ def _derive(
         encoder.bin_mapper.arrays,
         find_bins(derive(sample), every_row, model._count_bins(), ThreadPool(1)).arrays,
     )
-    bin_mapper = BinMapper(np.append(own[0], own[0][-1] + more[0][1:]), *map(np.append, own[1:], more[1:]))
+    bin_mapper = BinMapper(
+        np.append(own[0], own[0][-1] + more[0][1:]), *map(np.append, own[1:], more[1:])
+    )
     return replace(schema, derived=tables), _Binner(bin_mapper, derive)
 
 

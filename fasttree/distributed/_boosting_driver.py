@@ -11,8 +11,8 @@ from .._core.boosting.binned_data import make_histogram_layout
 from .._core.boosting.booster import balancing_shift
 from .._core.data.bin_mapper import BinMapper
 from .._core.distributed.boosting_driver import DriverGrower, choose_quantization_scale, report_size
-from .._estimators.boosting.params import Settings
 from .._estimators.boosting.objectives import Floats, Loss
+from .._estimators.boosting.params import Settings
 from ._boosting_worker import Batch, BoostingPartition, Opening, Past, Place, Step, Units
 from ._encoding import add
 from ._engines import Partitions
@@ -97,7 +97,9 @@ class Driver:
     def _open(self, batch: int) -> Opening:
         guess = self._units[batch]
         opening = self._reduce_opening(guess)
-        units = [choose_quantization_scale(sizes[0], sizes[1], self._rounding) for sizes in opening.sizes]
+        units = [
+            choose_quantization_scale(sizes[0], sizes[1], self._rounding) for sizes in opening.sizes
+        ]
         self._units[batch] = dict(zip(guess, units, strict=True))
         return opening if self._units[batch] == guess else self._reduce_opening(self._units[batch])
 
@@ -129,7 +131,9 @@ class Driver:
     def _finish(self, tree: DriverGrower) -> tuple[NDArray[Any], Step]:
         records, numbers = tree.finish(self._stepping, self._past.end)
         is_leaf = records["first_child"] == 0
-        return records, Step(tree.requested_splits.copy(), numbers[is_leaf], records["value"][is_leaf])
+        return records, Step(
+            tree.requested_splits.copy(), numbers[is_leaf], records["value"][is_leaf]
+        )
 
     def _remember(self, steps: dict[Place, Step]) -> None:
         self._past = Past(self._past.first, [*self._past.rounds, steps])

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.boosting.binned_data import from_binned_columns
-from .._core.data.matrix import Matrix
-from .._core.boosting.feature_groups import build_feature_groups
 from .._core.base.thread_pool import ThreadPool
+from .._core.boosting.binned_data import from_binned_columns
+from .._core.boosting.feature_groups import build_feature_groups
+from .._core.data.matrix import Matrix
 from .._estimators.boosting.boosters import Material, boosting
 from .._estimators.boosting.objectives import Floats
 from .._estimators.boosting.rounds import compromise_for
-from ._boosting_worker import BoostingPartition
 from ._boosting_driver import Recorded
+from ._boosting_worker import BoostingPartition
 from ._engines import Partitions
 
 
@@ -55,7 +55,11 @@ def _boost(
         return np.concatenate(list(map(attrgetter(name), parts)), axis=-1).take(in_order, axis=-1)
 
     columns, y, weights, held_out = map(joined, ("columns", "y", "weights", "held_out"))
-    loss, settings, bins = parts[0].loss, parts[0].settings, from_binned_columns(columns, parts[0].bin_mapper)
+    loss, settings, bins = (
+        parts[0].loss,
+        parts[0].settings,
+        from_binned_columns(columns, parts[0].bin_mapper),
+    )
     build_feature_groups(bins, 1, ThreadPool(1))
     scores = np.repeat(loss.bases[:, None], len(y), axis=1)
     table = [Matrix.from_array(columns.T)]

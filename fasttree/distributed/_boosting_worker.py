@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.base.thread_pool import ThreadPool
 from .._core.boosting.binned_data import BinnedData, from_binned_columns, make_histogram_layout
-from .._core.data.row_sampling import uniform_by_key
-from .._core.data.bin_mapper import BinMapper
-from .._core.distributed.boosting_driver import report_size
-from .._core.distributed.boosting_worker import WorkerShard
 from .._core.boosting.feature_groups import build_feature_groups
 from .._core.boosting.gradients import Gradients
-from .._core.base.thread_pool import ThreadPool
-from .._estimators.boosting.params import Settings
+from .._core.data.bin_mapper import BinMapper
+from .._core.data.row_sampling import uniform_by_key
+from .._core.distributed.boosting_driver import report_size
+from .._core.distributed.boosting_worker import WorkerShard
 from .._estimators.boosting.objectives import Floats, Loss
+from .._estimators.boosting.params import Settings
 from ._encoding import Kept
 
 Place: TypeAlias = tuple[int, int]  # of a tree in its round: the model and the output

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.data.row_sampling import poisson_counts_by_key
-from .._estimators.ensemble.sampling import split_weights
 from .._estimators.boosting.objectives import Floats
+from .._estimators.ensemble.sampling import split_weights
 from ._encoding import Kept, Totals
 from ._engines import Partitions
 

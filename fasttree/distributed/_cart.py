@@ -11,29 +11,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _parameters
 from .._core.distributed.cart_driver import DriverTree
-from .._core.distributed.cart_worker import PENDING_NODE
 from .._core.distributed.cart_splitter import HistogramSplitter
+from .._core.distributed.cart_worker import PENDING_NODE
 from .._core.split.targets import Targets
 from .._data.weights import balance_weights
-from .. import _parameters
-from .._estimators.boosting.params import MOST_BINS
-from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from .._estimators.ensemble.warm_start import MAX_TREES
-from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from .._estimators.boosting.objectives import Floats
-from .._progress import progress
+from .._estimators.boosting.params import MOST_BINS
+from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
+from .._estimators.ensemble.warm_start import MAX_TREES
+from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._fit_data import with_input_features
+from .._progress import progress
 from .._tree import cost_complexity, edits
 from .._tree.ordinal import count_unordered, tree_with_category_sets
-from .._tree.tree_arrays import TreeArrays
 from .._tree.tree import Tree
+from .._tree.tree_arrays import TreeArrays
 from ._bootstrap import plan_bootstrap
 from ._cart_worker import Bundle, Jobs, Order
 from ._codebook import Codebook, Coded
+from ._columns import Roles
 from ._encoding import Encoder, Totals, add_up
 from ._engines import Frame, Partitions
-from ._columns import Roles
 from ._schema_inference import Survey
 
 PASS_BYTES = 1 << 26  # of histograms, from each partition
@@ -78,7 +78,10 @@ def _grow(
         class_weight = _balancing_factors(frame, survey)
     encoder = Encoder(frame, survey, class_weight, MOST_BINS)
     codebook = Codebook(
-        encoder.bin_mapper, encoder.convert(encoder.sample), count_unordered(schema), encoder.in_sample
+        encoder.bin_mapper,
+        encoder.convert(encoder.sample),
+        count_unordered(schema),
+        encoder.in_sample,
     )
     with frame.partitions(survey.roles.names).keep(partial(_coded, encoder, codebook)) as parts:
         totals = add_up(parts, n_classes)
@@ -164,7 +167,9 @@ class _Grower:
         root["scale"] = 2.0 ** -math.frexp(totals.highest - totals.lowest)[1]
         if 8 * self._counter.histogram_sizes(root)[0] > LARGEST_HISTOGRAM:
             raise ValueError("the columns' categories times the classes are too many to count")
-        root["n_features"] *= n_rows >= jobs.rules["min_samples_split"] or jobs.bootstrap is not None
+        root["n_features"] *= (
+            n_rows >= jobs.rules["min_samples_split"] or jobs.bootstrap is not None
+        )
         crown = DriverTree(self._search, jobs.rules, jobs.n_draws)
         tree = _Growing(crown, sample_seed, root[:0], totals.centre[None][:0])
         self._add_shoots(tree, root, totals.centre[None])
@@ -173,7 +178,9 @@ class _Grower:
     def _add_shoots(self, tree: _Growing, shoots: NDArray[Any], centres: Floats) -> None:
         """A node is small once its rows are fewer bytes than three levels of its histograms."""
         n_levels = np.minimum(self._jobs.rules["max_depth"] - shoots["depth"].astype(float), 3)
-        histograms = (2**n_levels - 1) * 8 * self._counter.histogram_sizes(shoots) * self._n_partitions
+        histograms = (
+            (2**n_levels - 1) * 8 * self._counter.histogram_sizes(shoots) * self._n_partitions
+        )
         rows = shoots["n_rows"] * float(self._jobs.codebook.row_bytes)
         most = np.minimum(histograms + self._latency_bytes, BUNDLE_BYTES)
         is_small = (shoots["n_features"] > 0) & (rows <= most)

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.grow.cart import grow_cart
+from .._core.base.thread_pool import ThreadPool
 from .._core.data.encoder import encode
-from .._core.predict.batch_predict import predict_leaves
-from .._core.tree.tree_view import TreeView
 from .._core.distributed.cart_worker import CartHistogramBuilder, group_rows_by_node
+from .._core.grow.cart import grow_cart
+from .._core.predict.batch_predict import predict_leaves
 from .._core.predict.compiled_model import CompiledModel
 from .._core.split.splitter import Splitter
-from .._core.base.thread_pool import ThreadPool
+from .._core.tree.tree_view import TreeView
 from .._estimators.boosting.objectives import Floats
 from .._fit_data import Dataset
-from .._tree.tree_arrays import TreeArrays
 from .._tree.tree import Tree
+from .._tree.tree_arrays import TreeArrays
 from ._bootstrap import Bootstrap
 from ._codebook import Codebook, Coded
 
@@ -70,7 +70,9 @@ class Jobs:
 
     def counter(self) -> CartHistogramBuilder:
         """For one thread."""
-        return CartHistogramBuilder(self.codebook.n_codes, self.codebook.has_many, self.n_classes, self.shuffles)
+        return CartHistogramBuilder(
+            self.codebook.n_codes, self.codebook.has_many, self.n_classes, self.shuffles
+        )
 
     def draws_any(self, seed: int, part: Coded) -> bool:
         """Whether a tree's sample has a row here."""
@@ -118,7 +120,13 @@ class Jobs:
         )
 
     def _grow(
-        self, order: Order, shoot: Any, codes: NDArray[Any], y: Floats, weights: Floats, pool: ThreadPool
+        self,
+        order: Order,
+        shoot: Any,
+        codes: NDArray[Any],
+        y: Floats,
+        weights: Floats,
+        pool: ThreadPool,
     ) -> Tree:
         share = weights.sum() / order.weight if shoot["depth"] else 1
         rules = self.rules | {"max_depth": int(self.rules["max_depth"]) - int(shoot["depth"])}
@@ -135,7 +143,9 @@ class Jobs:
         )
         targets = rows.targets(self.criterion)
         table = encode(matrix, pool, "ranks" if self.n_draws < matrix.n_columns else None)
-        splitter = Splitter(table, targets, pool, self.n_draws, None, shuffle_features=self.shuffles)
+        splitter = Splitter(
+            table, targets, pool, self.n_draws, None, shuffle_features=self.shuffles
+        )
         return rows.tree(grow_cart(splitter, targets, rules, None, int(shoot["seed"]))[0])
 
     def _sorted(
@@ -146,9 +156,15 @@ class Jobs:
         for first in range(0, len(orders), _TREES_AT_ONCE):
             some = orders[first : first + _TREES_AT_ONCE]
             views = [TreeView(o.arrays, matrix.n_columns, self.n_classes or 1) for o in some]
-            for order, ends in zip(some, predict_leaves(CompiledModel(views), matrix, 1).T, strict=True):
+            for order, ends in zip(
+                some, predict_leaves(CompiledModel(views), matrix, 1).T, strict=True
+            ):
                 weights = self._weights(order.seed, part)
-                yield order, weights, *group_rows_by_node(ends, order.places, len(order.shoots), weights)
+                yield (
+                    order,
+                    weights,
+                    *group_rows_by_node(ends, order.places, len(order.shoots), weights),
+                )
 
     def _weights(self, seed: int, part: Coded) -> Floats:
         return part.weights if self.bootstrap is None else self.bootstrap.weights(seed, part)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.data.bin_mapper import BinMapper
-from .._core.data.matrix import Matrix
 from .._core.data.encoded_table import MAX_LOW_CARDINALITY
+from .._core.data.matrix import Matrix
 from .._data.columns import ConvertedColumn, mask_or_none
 from .._tree import edits
 from .._tree.tree import Tree
@@ -65,7 +65,9 @@ class Codebook:
     def samples(self) -> tuple[Matrix, Matrix]:
         """Row i has each number's code i: as a value, and as the code itself."""
         flags, rows = self._is_categorical.tolist(), np.arange(256.0)
-        values: list[ConvertedColumn] = [(v, None, f) for v, f in zip(self._values, flags, strict=True)]
+        values: list[ConvertedColumn] = [
+            (v, None, f) for v, f in zip(self._values, flags, strict=True)
+        ]
         codes: list[ConvertedColumn] = [(rows, None, flag) for flag in flags]
         return Matrix.from_columns(256, values), Matrix.from_columns(256, codes)
 

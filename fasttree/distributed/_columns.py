@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.columns import Column, ColumnError, FactorColumn, NumberColumn, find_missing
-from .._data.parsing.objects import as_categories, as_builtin
 from .._data.inputs.series import read_series
+from .._data.parsing.objects import as_builtin, as_categories
 from .._data.targets import match_classes, read_labels, read_partition_target
 from .._data.weights import read_partition_weights
 
@@ -46,7 +46,9 @@ class Roles:
         with naming(self.target):
             places = match_classes(own, classes)
             if places.min() < 0:
-                raise ValueError(f"{as_builtin(own[places.argmin()])!r} was not there when first read")
+                raise ValueError(
+                    f"{as_builtin(own[places.argmin()])!r} was not there when first read"
+                )
         return places.take(labels)
 
     def values(self, frame: Any) -> NDArray[np.float64]:
@@ -110,7 +112,9 @@ def _words(column: Column) -> NDArray[np.uint64]:
         texts = map(str.encode, map(ascii, column.levels))
         words: NDArray[np.uint64] = np.array([*map(zlib.crc32, texts), 0], np.uint64)[column.codes]
         return words
-    numbers = (column.values if isinstance(column, NumberColumn) else column.ticks).astype(np.float64)
+    numbers = (column.values if isinstance(column, NumberColumn) else column.ticks).astype(
+        np.float64
+    )
     numbers[find_missing(column)] = np.nan
     return numbers.view(np.uint64)
 

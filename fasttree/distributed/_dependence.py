@@ -9,17 +9,17 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.row_sampling import uniform_by_key
+from .. import _parameters
 from .._core.data.matrix import Matrix
+from .._core.data.row_sampling import uniform_by_key
 from .._core.data.row_values import hash_rows
-from .._data.validation.scheme import ValidationScheme, ValidationMethod
 from .._data.factorize import factorize_values
 from .._data.validation.duplicates import Duplicates, find_duplicates
 from .._data.validation.row_sample import RowSampler
-from .. import _parameters
+from .._data.validation.scheme import ValidationMethod, ValidationScheme
+from ._columns import Roles
 from ._encoding import Encoded, Encoder, FindGroups
 from ._engines import Frame
-from ._columns import Roles
 from ._schema_inference import Survey, _stacked
 
 _MIN_RUNS = 32  # of neighbouring rows, in a sample
@@ -60,7 +60,9 @@ def find_dependence(
 ) -> Dependence:
     """As `choose_division` does. It may read the frame once."""
     roles = survey.roles
-    method: Any = _parameters.check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
+    method: Any = _parameters.check_choice(
+        "validation", validation, ("auto", *get_args(ValidationMethod))
+    )
     if not is_needed:
         return Dependence()
     given = None if roles.groups is None else partial(_given_groups, roles)

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.bin_mapper import BinMapper
-from .._core.boosting.find_bins import find_bins, find_coverage
-from .._core.data.matrix import Matrix
 from .._core.base.thread_pool import ThreadPool
+from .._core.boosting.find_bins import find_bins, find_coverage
+from .._core.data.bin_mapper import BinMapper
+from .._core.data.matrix import Matrix
 from .._data.columns import ConvertedColumn
-from .._data.schema import Schema
 from .._data.inputs.sources import open_table
+from .._data.schema import Schema
 from .._data.targets import read_regression_target
 from .._data.weights import compute_class_weight
 from .._tree.ordinal import columns_with_ranks
+from ._columns import Roles
 from ._engines import Frame, Partitions
 from ._rare_values import with_missed_values
-from ._columns import Roles
 from ._schema_inference import Survey
 
 # From a partition, its used columns and its rows' keys, to a key for each row's group.

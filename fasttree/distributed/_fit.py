@@ -7,13 +7,13 @@ from .._data.inputs.sources import check_unique_names
 from .._data.targets import check_discrete_target
 from .._estimators.boosting.train import Boosting
 from .._estimators.boosting.validation import is_splitter
-from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
+from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._threads import count_threads
 from ._boosting import fit_boosting
 from ._cart import fit_forest, fit_tree
-from ._engines import Frame, open_frame
 from ._columns import Roles
+from ._engines import Frame, open_frame
 from ._schema_inference import survey
 
 _Model = TypeVar("_Model")

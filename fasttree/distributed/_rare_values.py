@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.data.sample_coverage import find_uncovered
+from .._core.base.thread_pool import ThreadPool
 from .._core.data.bin_mapper import BinMapper
 from .._core.data.matrix import Matrix
-from .._core.base.thread_pool import ThreadPool
+from .._core.data.sample_coverage import find_uncovered
 from ._engines import Frame
 from ._schema_inference import Survey, _stacked
 

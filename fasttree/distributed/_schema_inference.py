@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.data.row_sampling import uniform_by_key
-from .._data.features.categories import CategoryFeature
 from .._data.columns import FactorColumn
+from .._data.features.categories import CategoryFeature
 from .._data.features.feature_types import Feature, UnusedFeature, infer_feature
-from .._data.parsing.objects import as_categories, as_text
 from .._data.features.rare_categories import pool_rare_categories
-from .._data.schema import Schema, infer_features, check_unused_columns, select_columns
 from .._data.inputs.series import is_pandas, read_series
 from .._data.inputs.sources import check_size, open_table
-from .._data.targets import read_labels
+from .._data.parsing.objects import as_categories, as_text
 from .._data.parsing.text import FEW_VALUES
+from .._data.schema import Schema, check_unused_columns, infer_features, select_columns
+from .._data.targets import read_labels
 from .._estimators.boosting.boosters import MAX_ROWS_FOR_BINNING
-from ._engines import Frame
 from ._columns import Roles, naming
+from ._engines import Frame
 
 MOST_CATEGORIES = 1_000_000
 MOST_SAMPLED_CELLS = 20_000_000

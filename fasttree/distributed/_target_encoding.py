@@ -9,11 +9,17 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.data.matrix import Matrix
 from .._core.data.row_sampling import uniform_by_key
 from .._core.data.target_encoding import factorize_keys
-from .._core.data.matrix import Matrix
-from .._data.features.target_encoding import DerivedFeatures, has_long_runs, first_row_per_group, compute_encodings, sum_by_key
 from .._data.factorize import factorize_values
+from .._data.features.target_encoding import (
+    DerivedFeatures,
+    compute_encodings,
+    first_row_per_group,
+    has_long_runs,
+    sum_by_key,
+)
 from .._estimators.boosting.objectives import Floats
 from ._encoding import Encoded
 from ._engines import Partitions

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.row_sampling import uniform_by_key
 from .._core.data.matrix import Matrix
-from .._data.validation.scheme import ValidationScheme, count_short_blocks
+from .._core.data.row_sampling import uniform_by_key
 from .._data.factorize import factorize_values
+from .._data.validation.scheme import ValidationScheme, count_short_blocks
+from .._estimators.boosting.objectives import Floats
 from .._estimators.boosting.params import Settings
 from .._estimators.boosting.validation import (
     Dealt,
@@ -24,7 +25,6 @@ from .._estimators.boosting.validation import (
     deal_rows,
     without_heavy_rows,
 )
-from .._estimators.boosting.objectives import Floats
 from .._fit_data import Dataset
 from ._dependence import Dependence
 from ._encoding import Encoded

@@ -12,12 +12,12 @@ from ._inputs import (
     Codes,
     Floats,
     Weights,
-    find_class,
-    weighted_mean,
-    read_predicted_labels,
-    read_classes,
     check_rows,
+    find_class,
+    read_classes,
+    read_predicted_labels,
     union_classes,
+    weighted_mean,
 )
 
 Average: TypeAlias = Literal["auto", "macro", "weighted"] | None

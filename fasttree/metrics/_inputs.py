@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._data.columns import object_array
 from .._data.inputs.series import list_to_array
-from .._data.targets import match_classes, read_labels, read_numbers, check_index_alignment
+from .._data.targets import check_index_alignment, match_classes, read_labels, read_numbers
 from .._data.weights import read_weights
 
 Codes: TypeAlias = NDArray[np.signedinteger[Any]]
@@ -46,7 +46,9 @@ def read_named_labels(source: Any, name: str, n_rows: int) -> tuple[NDArray[Any]
         raise ValueError(re.sub(r"\by\b", name, str(error), count=1)) from None
 
 
-def read_predicted_labels(predicted: Any, classes: NDArray[Any], n_rows: int) -> tuple[NDArray[Any], Codes]:
+def read_predicted_labels(
+    predicted: Any, classes: NDArray[Any], n_rows: int
+) -> tuple[NDArray[Any], Codes]:
     """The distinct labels that were predicted, and each row's index among them."""
     floats = isinstance(predicted, np.ndarray) and predicted.dtype.kind == classes.dtype.kind == "f"
     if floats and predicted.ndim == 1 and (classes % 1).any():  # y was declared categorical

@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.targets import match_classes, read_labels
-from ._inputs import Codes, Floats, Weights, find_class, weighted_mean, read_classes, read_finite, check_rows
+from ._inputs import (
+    Codes,
+    Floats,
+    Weights,
+    check_rows,
+    find_class,
+    read_classes,
+    read_finite,
+    weighted_mean,
+)
 
 _LEAST_PROBABILITY = 2.0**-52
 _ROUNDING = 1e-3  # of a row's sum: enough for float32, or for a file of four decimals
@@ -113,7 +122,9 @@ class ProbabilityMetrics:
 
 def mean_log_loss(true_class_proba: Floats, weights: Weights) -> float:
     """From the probability of each row's true class."""
-    return float(weighted_mean(np.abs(np.log(true_class_proba.clip(_LEAST_PROBABILITY, 1))), weights))
+    return float(
+        weighted_mean(np.abs(np.log(true_class_proba.clip(_LEAST_PROBABILITY, 1))), weights)
+    )
 
 
 def rankable_classes(y_true: Codes, weights: Weights) -> list[int]:

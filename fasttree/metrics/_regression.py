@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.targets import read_regression_target
-from ._inputs import Floats, Weights, weighted_mean, read_finite, check_rows
+from ._inputs import Floats, Weights, check_rows, read_finite, weighted_mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,9 @@ class RegressionMetrics:
         """See `r2`."""
         origin = self.y_true[0 if self.weights is None else self.weights.argmax()]
         shifted = self.y_true - origin  # so that a constant is exactly zero
-        variance = weighted_mean((shifted - weighted_mean(shifted, self.weights)) ** 2, self.weights)
+        variance = weighted_mean(
+            (shifted - weighted_mean(shifted, self.weights)) ** 2, self.weights
+        )
         error = self._squared_errors()
         unexplained = np.divide(error, variance, out=np.sign(error), where=variance > 0)
         return float(1 - unexplained.mean())

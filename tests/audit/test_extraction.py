@@ -7,10 +7,10 @@ import pytest
 import scipy.sparse
 from sklearn import linear_model
 from sklearn import tree as sklearn_tree
-from helpers.tables import as_frame, data_file, mixed_numbers, targets_for
 
 import fasttree as ft
 from fasttree.audit import extract_tree
+from helpers.tables import as_frame, data_file, mixed_numbers, targets_for
 
 
 def problem(seed, n_rows=1500, n_categories=5, criterion="squared_error", width=1):

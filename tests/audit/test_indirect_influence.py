@@ -8,10 +8,10 @@ import pytest
 import scipy.sparse
 from sklearn.metrics import balanced_accuracy_score, r2_score
 from sklearn.tree import DecisionTreeClassifier
-from helpers.tables import as_frame, data_file, mixed_numbers
 
 import fasttree as ft
 from fasttree.audit import indirect_influence
+from helpers.tables import as_frame, data_file, mixed_numbers
 
 
 def obscured(X, feature, level=1, **options):

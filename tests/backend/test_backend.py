@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.forms import MIXED, NUMERIC, mixed_frame
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
-from helpers.tables import assert_same_tree
-from helpers.trees import KINDS, estimates, fit, halves
 
 import fasttree as ft
 from fasttree._estimators.tree import builder
 from fasttree.backend import Predictor, Table, with_values
+from helpers.forms import MIXED, NUMERIC, mixed_frame
+from helpers.tables import assert_same_tree
+from helpers.trees import KINDS, estimates, fit, halves
 
 FRAME, VALUES = mixed_frame(200)
 LABELS = np.digitize(VALUES, [3, 4.5])

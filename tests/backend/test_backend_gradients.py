@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers.forms import NUMERIC, mixed_frame
 from numpy.testing import assert_allclose, assert_array_equal
-from helpers.tables import assert_same_tree
 
 import fasttree as ft
 from fasttree.backend import Predictor, Table, _gradients
+from helpers.forms import NUMERIC, mixed_frame
+from helpers.tables import assert_same_tree
 
 FRAME, VALUES = mixed_frame(400)
 FRAME = FRAME.assign(empty=np.nan)[["empty", *FRAME]].round({"size": 1})

@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.commands import loans, refusal, run, succeed, write
 from sklearn import metrics
 from sklearn.model_selection import cross_val_predict
-from helpers.tables import data_file
 
 import fasttree as ft
-from fasttree._cli import terminal
 from fasttree._cli import models as cli_models
+from fasttree._cli import terminal
+from helpers.commands import loans, refusal, run, succeed, write
+from helpers.tables import data_file
 
 pytest.importorskip("duckdb")
 

@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers.commands import as_csv, loans, refusal, succeed, write
 
 import fasttree as ft
 from fasttree._cli.normalize import _finite_numbers
 from fasttree._data.parsing.text import NUMBER
+from helpers.commands import as_csv, loans, refusal, succeed, write
 
 pytest.importorskip("duckdb")
 

@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.commands import refusal, succeed
 
 import fasttree as ft
 from fasttree._cli.models import model_names
 from fasttree._evaluation import batched
+from helpers.commands import refusal, succeed
 
 pytest.importorskip("duckdb")
 

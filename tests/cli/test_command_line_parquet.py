@@ -11,9 +11,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers.commands import refusal, succeed, write
 
 import fasttree as ft
+from helpers.commands import refusal, succeed, write
 
 duckdb = pytest.importorskip("duckdb")
 

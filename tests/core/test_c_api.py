@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers.forms import mixed_frame
 from numpy.testing import assert_array_equal
 
 import fasttree as ft
 from fasttree.backend import Predictor, Table
+from helpers.forms import mixed_frame
 
 FRAME, VALUES = mixed_frame(300)
 LABELS = np.digitize(VALUES, [3, 4.5])

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from helpers.tables import as_frame, mixed_numbers, targets_for, tree_for
 
 import fasttree as ft
 from fasttree._core.base import cpu_dispatch
 from fasttree._core.predict.batch_predict import predict_leaves, predict_values
 from fasttree._core.predict.compiled_model import CompiledModel
+from helpers.tables import as_frame, mixed_numbers, targets_for, tree_for
 
 
 @pytest.fixture
@@ -70,7 +70,10 @@ def around_thresholds(model):
 
 
 def assert_rungs_equal_steps(model, X):
-    rungs, steps = model._compiled, CompiledModel([tree._view for tree in model.trees_], climbs=False)
+    rungs, steps = (
+        model._compiled,
+        CompiledModel([tree._view for tree in model.trees_], climbs=False),
+    )
     assert (rungs.is_packed, steps.is_packed) == (True, False)
     for rows in X, X[:1], X[-7:]:  # a few rows are walked one by one
         matrix = model._read(rows)

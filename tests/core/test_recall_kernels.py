@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.recall_tree import RecallTree, bernstein_bound
 from scipy.special import xlogy
 
 import fasttree as ft
 from fasttree._core.base import cpu_dispatch
-from fasttree._core.data.matrix import Matrix
-from fasttree._core.recall.predict import find_probabilities
-from fasttree._core.recall.model import RecallModel, model_from_arrays
-from fasttree._core.recall.features import NUMBER, RowEncoder
-from fasttree._core.recall.train import TrainingSet, shuffle
 from fasttree._core.base.thread_pool import ThreadPool
+from fasttree._core.data.matrix import Matrix
+from fasttree._core.recall.features import NUMBER, RowEncoder
+from fasttree._core.recall.model import RecallModel, model_from_arrays
+from fasttree._core.recall.predict import find_probabilities
+from fasttree._core.recall.train import TrainingSet, shuffle
+from reference.recall_tree import RecallTree, bernstein_bound
 
 N_CLASSES, N_COLUMNS = 24, 10
 
@@ -131,7 +131,9 @@ def test_every_cpu_level_and_number_of_threads_gives_the_same_bits(form):
         return [array.tobytes() for array in (model.predict_proba(X), *arrays.values())]
 
     try:
-        first, *rest = [bits(level, 1) for level in cpu_dispatch.LEVELS] + [bits(cpu_dispatch.LEVELS[0], 3)]
+        first, *rest = [bits(level, 1) for level in cpu_dispatch.LEVELS] + [
+            bits(cpu_dispatch.LEVELS[0], 3)
+        ]
     finally:
         cpu_dispatch.use(cpu_dispatch.LEVELS[-1])
     assert all(each == first for each in rest)

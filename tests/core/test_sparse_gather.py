@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from helpers.trees import assert_same_tree
 
 import fasttree as ft
 from fasttree._estimators.tree.builder import TreeBuilder
+from helpers.trees import assert_same_tree
 
 
 def words(seed):

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from families import FAMILIES, METHODS, problem
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import fasttree as ft
+from families import FAMILIES, METHODS, problem
 from fasttree._core.data.sparse_check import check_indices
 from fasttree._data.inputs.sources import read_sparse
 

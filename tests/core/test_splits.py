@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 import pytest
-from reference import cart as reference
 import scipy.sparse
-from reference.cart import CLASS_CRITERIA, VALUE_CRITERIA
+
+from fasttree._estimators.tree import builder
 from helpers.tables import (
     CATEGORICAL,
     SHAPE,
@@ -17,8 +17,8 @@ from helpers.tables import (
     targets_for,
     tree_for,
 )
-
-from fasttree._estimators.tree import builder
+from reference import cart as reference
+from reference.cart import CLASS_CRITERIA, VALUE_CRITERIA
 
 TASKS = [(c, width) for c in CLASS_CRITERIA for width in (2, 4)]
 TASKS += [(c, width) for c in VALUE_CRITERIA for width in (1, 2)]

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from helpers.dependent import drifting, noisy, people, towns_and_jobs
 from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 import fasttree as ft
 from fasttree._core.data.matrix import Matrix
 from fasttree._core.data.row_values import hash_rows
-from fasttree._data.validation.scheme import ValidationScheme
 from fasttree._data.inputs.sources import read_sparse
+from fasttree._data.validation.scheme import ValidationScheme
 from fasttree._fit_data import read_classification, read_regression
+from helpers.dependent import drifting, noisy, people, towns_and_jobs
 
 
 def division_of(X, y, weights=None, groups=None):
@@ -172,7 +172,10 @@ def test_groups_and_time_order_are_noticed_until_they_are_shuffled(seed):
 
 def test_rows_of_no_weight_are_not_looked_at():
     X, y = noisy(400)
-    assert division_of(np.repeat(X, 2, axis=0), np.repeat(y, 2), np.arange(800) % 2) == ValidationScheme()
+    assert (
+        division_of(np.repeat(X, 2, axis=0), np.repeat(y, 2), np.arange(800) % 2)
+        == ValidationScheme()
+    )
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -194,8 +197,12 @@ def test_no_group_is_divided(method, seed):
 
 def test_blocks_are_contiguous_and_the_last_rows_are_last():
     every_row = np.full(200, True)
-    assert_array_equal(ValidationScheme("blocks").folds(every_row, None, 10, 0), np.arange(200) // 20)
-    assert_array_equal(ValidationScheme("last").hold_out(every_row, None, 0.1, 0), np.arange(200) >= 180)
+    assert_array_equal(
+        ValidationScheme("blocks").folds(every_row, None, 10, 0), np.arange(200) // 20
+    )
+    assert_array_equal(
+        ValidationScheme("last").hold_out(every_row, None, 0.1, 0), np.arange(200) >= 180
+    )
 
 
 def test_blocks_of_a_table_sorted_by_class_have_every_class():

@@ -12,9 +12,9 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.class_weight import compute_sample_weight
-from helpers.tables import assert_same_tree
 
 import fasttree as ft
+from helpers.tables import assert_same_tree
 
 N = 60
 rng = np.random.default_rng(0)

@@ -6,11 +6,11 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.commands import refusal, succeed, write
-from helpers.engines import Typed, start
 from scipy import sparse
 
 import fasttree as ft
+from helpers.commands import refusal, succeed, write
+from helpers.engines import Typed, start
 
 # Each column has a gap in its own four rows, and the target says which column that is.
 COLUMNS = {

@@ -1,16 +1,16 @@
 """An ordered categorical is split as its codes would be, and stored as sets of categories."""
 
-from helpers import engines
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from helpers.partitioned import InProcessFrame, split_unevenly
 from sklearn.base import clone
 
 import fasttree as ft
+from helpers import engines
+from helpers.partitioned import InProcessFrame, split_unevenly
 
 LEVELS = ["tiny", "small", "medium", "no row", "large", "huge", "vast", "endless"]
 FEW = {"n_estimators": 5, "random_state": 0}

@@ -1,6 +1,5 @@
 """Tables are rebuilt in their own type, with the cells that were asked for."""
 
-from helpers import forms
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,8 +8,9 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from fasttree._data.columns import FactorColumn, find_missing
-from fasttree._data.parsing.objects import parse_objects
 from fasttree._data.inputs.replace_columns import as_array, make_replacer, take_rows
+from fasttree._data.parsing.objects import parse_objects
+from helpers import forms
 
 FRAME = forms.mixed_frame(40)[0]
 ROWS, DONORS = np.array([3, 3, 0, 39]), np.array([1, 7, 7, 20])

@@ -12,9 +12,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
-from helpers.tables import SHAPE, assert_same_tree
 
 import fasttree as ft
+from helpers.tables import SHAPE, assert_same_tree
 
 N = 90
 rng = np.random.default_rng(0)

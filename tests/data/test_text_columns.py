@@ -7,9 +7,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers.tables import SHAPE, assert_same_tree, data_file
 
 import fasttree as ft
+from helpers.tables import SHAPE, assert_same_tree, data_file
 
 libraries = pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame, pa.table])
 

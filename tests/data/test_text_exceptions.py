@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.commands import loans, refusal, succeed, write
 from sklearn.model_selection import cross_val_predict
 
 import fasttree as ft
+from helpers.commands import loans, refusal, succeed, write
 
 AMOUNTS = [str(1000.5 + 110 * n) for n in range(18)]
 RATES = [f"{1.37 * n:.2f}" for n in range(1, 60)]

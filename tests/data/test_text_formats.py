@@ -7,14 +7,14 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.commands import refusal, succeed, write
-from helpers.engines import Typed, assert_agrees, start
-from helpers.partitioned import InProcessFrame, split_unevenly
 from sklearn.model_selection import KFold, cross_val_score
-from helpers.tables import SHAPE, assert_same_tree
 
 import fasttree as ft
 from fasttree.distributed import _schema_inference
+from helpers.commands import refusal, succeed, write
+from helpers.engines import Typed, assert_agrees, start
+from helpers.partitioned import InProcessFrame, split_unevenly
+from helpers.tables import SHAPE, assert_same_tree
 
 RNG = np.random.default_rng(0)
 AMOUNTS = np.append(0, RNG.permutation(np.arange(1, 30) ** 4 * 7 + 0.5) * np.resize([1, -1], 29))

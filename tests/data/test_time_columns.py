@@ -8,9 +8,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers.tables import assert_same_tree
 
 import fasttree as ft
+from helpers.tables import assert_same_tree
 
 STEPS = [3, -40, None, 0, 19_000, 7, -1]
 PARIS = ZoneInfo("Europe/Paris")

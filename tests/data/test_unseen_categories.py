@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.commands import succeed, write
 
 import fasttree as ft
+from helpers.commands import succeed, write
 
 X = pd.DataFrame(
     {

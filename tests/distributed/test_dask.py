@@ -8,6 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+import fasttree as ft
+from fasttree.distributed import _boosting, _cart, _schema_inference
 from helpers.partitioned import (
     EXACT_MODELS,
     assert_as_good_on_many_categories,
@@ -17,10 +21,6 @@ from helpers.partitioned import (
     raw_table,
     split_unevenly,
 )
-from sklearn.base import clone
-
-import fasttree as ft
-from fasttree.distributed import _boosting, _cart, _schema_inference
 
 dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")

@@ -6,14 +6,27 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from helpers.partitioned import InProcessFrame, assert_same_model, fit_locally, raw_table, split_unevenly
 from sklearn.base import clone
 
 import fasttree as ft
-from fasttree._core.data.row_sampling import poisson_counts_by_key
 from fasttree._core.data.bin_mapper import BinMapper
-from fasttree.distributed import _boosting, _boosting_driver, _cart, _fit, _target_encoding, _schema_inference
+from fasttree._core.data.row_sampling import poisson_counts_by_key
+from fasttree.distributed import (
+    _boosting,
+    _boosting_driver,
+    _cart,
+    _fit,
+    _schema_inference,
+    _target_encoding,
+)
 from fasttree.distributed._columns import Roles
+from helpers.partitioned import (
+    InProcessFrame,
+    assert_same_model,
+    fit_locally,
+    raw_table,
+    split_unevenly,
+)
 
 TASKS = "values", "two", "three"
 
@@ -192,7 +205,9 @@ def test_boosting_under_a_loss_of_logarithms_is_that_of_one_machine(loss):
 )
 def test_a_small_table_gets_the_same_model_from_one_worker(monkeypatch, params):
     frame, model = raw_table(2000, "two", steps=1e4), ft.GradientBoostingClassifier(**params)
-    expected = InProcessFrame(split_unevenly(frame)).fit(clone(model.set_params(random_state=0)), "w")
+    expected = InProcessFrame(split_unevenly(frame)).fit(
+        clone(model.set_params(random_state=0)), "w"
+    )
     monkeypatch.undo()
     pieces = InProcessFrame(split_unevenly(frame))
     assert_same_model(pieces.fit(model, "w"), expected)
@@ -237,7 +252,9 @@ def test_default_boosting_stops_on_rows_that_it_holds_out_wherever_they_are():
     frame = raw_table(12_000, "two", steps=1e4).assign(shop=np.arange(12_000) % 50)
     seen, held = frame[:2000], frame[2000:]
     model = ft.GradientBoostingClassifier(validation="random", categorical_features=["shop"])
-    assert_same_model(InProcessFrame(split_unevenly(seen)).fit(clone(model)), InProcessFrame([seen]).fit(model))
+    assert_same_model(
+        InProcessFrame(split_unevenly(seen)).fit(clone(model)), InProcessFrame([seen]).fit(model)
+    )
     assert model.n_iter_ == model.validation_loss_.argmin() + 1 < 600
     assert len(model.trees_) == 4 * model.n_iter_
     assert loss_of(model, held) < 1.03 * loss_of(fit_locally(clone(model), seen), held)
@@ -273,7 +290,10 @@ def test_a_pair_of_too_many_keys_gets_no_statistics(monkeypatch):
     monkeypatch.setattr(_target_encoding, "MOST_CATEGORIES", 100)
     frame = raw_table(1000, "two").assign(shop=pd.Categorical(np.arange(1000) % 50))
     model = ft.GradientBoostingClassifier(n_estimators=2, target_statistics=True)
-    assert InProcessFrame(split_unevenly(frame)).fit(model)._schema.derived.sources.tolist() == [[7, -1], [2, -1]]
+    assert InProcessFrame(split_unevenly(frame)).fit(model)._schema.derived.sources.tolist() == [
+        [7, -1],
+        [2, -1],
+    ]
 
 
 def test_the_schema_is_that_of_the_whole_frame_though_the_sample_is_small(monkeypatch):
@@ -325,7 +345,9 @@ def test_a_column_that_varies_only_outside_the_sample_is_learnt_from(monkeypatch
     monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 10)
     y = np.arange(5000) % 1000 == 0
     frame = pd.DataFrame({"x": np.arange(5000) % 7, "flag": np.where(y, rare, usual), "y": y})
-    assert InProcessFrame(split_unevenly(frame)).fit(ft.DecisionTreeClassifier()).score(frame, y) == 1
+    assert (
+        InProcessFrame(split_unevenly(frame)).fit(ft.DecisionTreeClassifier()).score(frame, y) == 1
+    )
 
 
 def test_the_range_of_the_target_is_judged_over_the_whole_frame():
@@ -439,7 +461,9 @@ def test_values_that_the_sample_misses_are_found(monkeypatch, family):
     for name, value in {"far": 99, "few": 2, "kind": "c"}.items():
         frame.loc[rng.choice(len(frame), 6), [name, "y"]] = value, 100
     params = {"n_estimators": 4, "learning_rate": 1} if family == "GradientBoosting" else {}
-    model = InProcessFrame(split_unevenly(frame)).fit(model_for(family, "values", min_samples_leaf=5, **params))
+    model = InProcessFrame(split_unevenly(frame)).fit(
+        model_for(family, "values", min_samples_leaf=5, **params)
+    )
     assert_allclose(model.predict(frame), frame["y"], atol=1)
 
 
@@ -448,7 +472,9 @@ def test_boosting_learns_from_the_rest_beside_one_heavy_row(ratio):
     frame = raw_table(2000, "two", steps=1e4).assign(w=np.r_[2000 * ratio, np.ones(1999)])
     model = ft.GradientBoostingClassifier(n_estimators=20)
     expected = fit_locally(clone(model), frame, "w")
-    assert loss_of(InProcessFrame(split_unevenly(frame)).fit(model, "w"), frame) < 1.02 * loss_of(expected, frame)
+    assert loss_of(InProcessFrame(split_unevenly(frame)).fit(model, "w"), frame) < 1.02 * loss_of(
+        expected, frame
+    )
 
 
 def test_an_outlier_that_is_most_of_the_total_inflates_no_gamma_model():

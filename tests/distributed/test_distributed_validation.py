@@ -7,13 +7,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from helpers.partitioned import InProcessFrame, assert_same_model, fit_locally
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import fasttree as ft
-from fasttree.distributed import _boosting, _fit, _shuffle, _target_encoding, _schema_inference, _validation
+from fasttree.distributed import (
+    _boosting,
+    _fit,
+    _schema_inference,
+    _shuffle,
+    _target_encoding,
+    _validation,
+)
 from fasttree.distributed._columns import Roles
+from helpers.partitioned import InProcessFrame, assert_same_model, fit_locally
 
 QUICK = {"learning_rate": 0.2, "n_iter_no_change": 10}
 

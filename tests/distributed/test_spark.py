@@ -10,6 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+import fasttree as ft
+from fasttree.distributed import _boosting, _boosting_driver, _cart, _schema_inference
 from helpers.partitioned import (
     EXACT_MODELS,
     assert_as_good_on_many_categories,
@@ -18,10 +22,6 @@ from helpers.partitioned import (
     fit_locally,
     raw_table,
 )
-from sklearn.base import clone
-
-import fasttree as ft
-from fasttree.distributed import _boosting, _boosting_driver, _cart, _schema_inference
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java"),

@@ -14,10 +14,10 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
-from helpers.tables import data_file
 
 import fasttree as ft
 from fasttree._files.archive import write_model
+from helpers.tables import data_file
 
 
 def tree(**params):
@@ -273,7 +273,9 @@ def test_damaged_arrays_are_refused_or_harmless():
         for damaged in damages(array):
             arrays = {k: a for k, a in (contents.arrays | {name: damaged}).items() if a is not None}
             try:
-                (twin := copy.copy(model))._from_contents(dataclasses.replace(contents, arrays=arrays))
+                (twin := copy.copy(model))._from_contents(
+                    dataclasses.replace(contents, arrays=arrays)
+                )
             except ValueError as error:
                 n_refused += str(error).startswith("its ")
             else:

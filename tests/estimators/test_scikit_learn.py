@@ -16,9 +16,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
-from helpers.tables import draws_rows, with_depth
 
 import fasttree as ft
+from helpers.tables import draws_rows, with_depth
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"colour": RNG.choice(["red", "blue", None], 300), "size": RNG.random(300)})

@@ -11,9 +11,9 @@ import polars as pl
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from helpers.tables import draws_rows, with_depth
 
 import fasttree as ft
+from helpers.tables import draws_rows, with_depth
 
 N = 400
 RNG = np.random.default_rng(0)

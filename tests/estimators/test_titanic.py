@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.model_selection import RepeatedStratifiedKFold
-from helpers.tables import data_file
 
 import fasttree as ft
+from helpers.tables import data_file
 
 
 @pytest.mark.filterwarnings("ignore::fasttree.IgnoredColumnsWarning")

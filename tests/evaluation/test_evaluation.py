@@ -2,7 +2,6 @@
 
 import json
 
-from helpers import forms
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,11 +11,12 @@ from sklearn import metrics as peer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import cross_val_score
-from helpers.tables import data_file
 
 import fasttree as ft
 from fasttree._data.validation.scheme import assign_stratified_folds
 from fasttree._evaluation.report import classification_report
+from helpers import forms
+from helpers.tables import data_file
 
 FRAME, AMOUNTS = forms.mixed_frame()
 NUMBERS = FRAME[["size", "rooms", "flag"]].fillna(0).to_numpy(float)
@@ -245,7 +245,9 @@ def test_a_split_keeps_types_and_rows_together(form):
 def test_folds_are_those_of_pruning_and_serve_scikit_learn():
     y = grades(3)
     folds = ft.folds(y, 4, random_state=7)
-    dealt = assign_stratified_folds(np.full(len(y), True), np.unique(y, return_inverse=True)[1], 4, 7)
+    dealt = assign_stratified_folds(
+        np.full(len(y), True), np.unique(y, return_inverse=True)[1], 4, 7
+    )
     for number, (train, test) in enumerate(folds):
         assert_array_equal(test, np.flatnonzero(dealt == number))
         assert_array_equal(train, np.flatnonzero(dealt != number))

@@ -1,6 +1,5 @@
 """Permutation importance and partial dependence, against brute force and scikit-learn."""
 
-from helpers import forms
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +15,7 @@ from test_evaluation import SCRIPT, assert_readable
 import fasttree as ft
 from fasttree import _parameters
 from fasttree._evaluation import model_adapter
+from helpers import forms
 
 FRAME, AMOUNTS = forms.mixed_frame()
 GRADES = np.array(["low", "mid", "top"])[pd.qcut(AMOUNTS, 3, labels=False)]

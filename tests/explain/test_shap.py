@@ -10,14 +10,14 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-from reference.shap import chain, random_tree, shapley
 from scipy import sparse
-from helpers.tables import CATEGORICAL, as_frame, data_file, mixed_numbers, targets_for
-from helpers.trees import KINDS, fit, halves
 
 import fasttree as ft
 from fasttree._core.base import cpu_dispatch
 from fasttree._memory import memory_limit
+from helpers.tables import CATEGORICAL, as_frame, data_file, mixed_numbers, targets_for
+from helpers.trees import KINDS, fit, halves
+from reference.shap import chain, random_tree, shapley
 
 EVERY_CHILD, NO_CHILD = ft.Tree.EVERY_CHILD, ft.Tree.NO_CHILD
 

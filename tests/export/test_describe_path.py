@@ -6,9 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.trees import KINDS, fit, halves
 
 import fasttree as ft
+from helpers.trees import KINDS, fit, halves
 
 
 @pytest.mark.parametrize("kind", KINDS)

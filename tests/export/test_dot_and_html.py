@@ -8,9 +8,9 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from helpers.plotting import MARKUP, awkward
 
 import fasttree as ft
+from helpers.plotting import MARKUP, awkward
 
 
 class Page(HTMLParser):

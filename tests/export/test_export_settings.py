@@ -9,10 +9,10 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from helpers.engines import Typed, assert_agrees, memorising, start
 
 import fasttree as ft
 from fasttree._export.sql.dialects import DIALECTS
+from helpers.engines import Typed, assert_agrees, memorising, start
 
 CASE_BLIND = "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
 

@@ -10,9 +10,9 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.engines import TABLE, Typed, assert_agrees, memorising, quoted, start
 
 import fasttree as ft
+from helpers.engines import TABLE, Typed, assert_agrees, memorising, quoted, start
 
 DATABASES = ["sqlite", "duckdb", "postgresql"]
 AWKWARD = ["it's", 'say "hi"', "back\\slash\\", "Žižkov", "東京", "%s ? :a $1", "--\n;", "sum_1"]

@@ -6,9 +6,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from sklearn.utils.class_weight import compute_sample_weight
-from helpers.tables import with_depth
 
 import fasttree as ft
+from helpers.tables import with_depth
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 2))

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ESTIMATORS
 from numpy.testing import assert_allclose
-from helpers.tables import with_depth
 
 import fasttree as ft
+from conftest import ESTIMATORS
 from fasttree._files.archive import VERSION
+from helpers.tables import with_depth
 
 FOLDER = Path(__file__).parent / "models"
 

@@ -70,7 +70,9 @@ def assert_as_good_on_many_categories(fit):
     own, expected = (each.predict_proba(held) for each in (model, fit_locally(clone(model), seen)))
     assert ft.metrics.log_loss(held["y"], own) < 1.01 * ft.metrics.log_loss(held["y"], expected)
     model = fit(ft.RandomForestClassifier(10, random_state=0), seen)
-    own, expected = (each.score(held, held["y"]) for each in (model, fit_locally(clone(model), seen)))
+    own, expected = (
+        each.score(held, held["y"]) for each in (model, fit_locally(clone(model), seen))
+    )
     assert own > expected - 0.01
 
 

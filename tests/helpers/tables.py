@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from reference.cart import CLASS_CRITERIA
 
 import fasttree as ft
 from fasttree._core.data.encoder import encode
+from reference.cart import CLASS_CRITERIA
 
 CATEGORICAL = (5, 6)
 

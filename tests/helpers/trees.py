@@ -5,9 +5,9 @@ import warnings
 
 import numpy as np
 from scipy import sparse
-from helpers.tables import as_frame, assert_same_tree, mixed_numbers, targets_for
 
 import fasttree as ft
+from helpers.tables import as_frame, assert_same_tree, mixed_numbers, targets_for
 
 Classifier, Regressor = ft.DecisionTreeClassifier, ft.DecisionTreeRegressor
 

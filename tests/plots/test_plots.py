@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.plotting import MARKUP, assert_apart, awkward, awkward_table, pyplot  # noqa: F401
 from sklearn import metrics
-from helpers.tables import data_file
-from helpers.trees import fit, halves
 
 import fasttree as ft
+from helpers.plotting import MARKUP, assert_apart, awkward, awkward_table, pyplot  # noqa: F401
+from helpers.tables import data_file
+from helpers.trees import fit, halves
 
 
 def words(texts):

@@ -7,10 +7,10 @@ import warnings
 
 import numpy as np
 import pytest
-from helpers.plotting import assert_apart, awkward, drawn, pyplot  # noqa: F401
 
 import fasttree as ft
 from fasttree._export.style import shorten
+from helpers.plotting import assert_apart, awkward, drawn, pyplot  # noqa: F401
 
 
 def numbers_in(ax):

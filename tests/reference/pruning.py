@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+
 from helpers.tables import assert_same_tree
 from helpers.trees import fit, halves
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from reference.rules import Simplifier, read_rules, rules_met
 from scipy import sparse
-from helpers.tables import as_frame, data_file, mixed_numbers, targets_for
 
 import fasttree as ft
+from helpers.tables import as_frame, data_file, mixed_numbers, targets_for
+from reference.rules import Simplifier, read_rules, rules_met
 
 
 def mixed_table(seed, n_rows=300):

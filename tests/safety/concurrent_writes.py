@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from families import FAMILIES, METHODS
 
 import fasttree as ft
+from families import FAMILIES, METHODS
 
 N_ROWS = 1100
 FEW = {"n_estimators": 3, "random_state": 0}

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
 from families import FAMILIES, METHODS, problem
 
 X, y = problem(int(sys.argv[1]))

@@ -9,6 +9,7 @@ import sys
 import time
 
 import numpy as np
+
 from families import FAMILIES, METHODS, problem
 
 SMALL, LARGE = problem(100), problem(4200)  # the second is worth threads

@@ -15,9 +15,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from families import FAMILIES, METHODS, problem
 
 import fasttree as ft
+from families import FAMILIES, METHODS, problem
 
 # So that malloc holds little in reserve, and large requests meet the limit.
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -2, -3, -8

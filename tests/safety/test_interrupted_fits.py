@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+
 from helpers.trees import estimates
 
 RNG = np.random.default_rng(0)

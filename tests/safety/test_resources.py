@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from families import FAMILIES, METHODS, problem
 from numpy.testing import assert_array_equal
 
 import fasttree as ft
+from families import FAMILIES, METHODS, problem
 from fasttree import _memory
 
 HERE = Path(__file__).parent

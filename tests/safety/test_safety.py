@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from families import FAMILIES, problem
 from numpy.testing import assert_array_equal
 
 import fasttree as ft
+from families import FAMILIES, problem
+from fasttree._data import targets
 from fasttree._data.features import categories
 from fasttree._data.inputs import sources
-from fasttree._data import targets
 from fasttree._estimators.boosting import params
 from fasttree._estimators.ensemble import warm_start
 from fasttree._files import contents

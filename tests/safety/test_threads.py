@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scipy.sparse
-from helpers.tables import as_frame, mixed_numbers, targets_for, tree_for
 
 import fasttree as ft
 from fasttree import _threads
 from fasttree._estimators.tree import builder
+from helpers.tables import as_frame, mixed_numbers, targets_for, tree_for
 
 MAX_THREADS = _threads.max_threads  # as users have it; conftest.py lifts it for every test
 N = 17_000  # enough for eight threads, in fitting and in predicting

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 import scipy.stats
 import sklearn.tree
-from reference.pruning import assert_best_subtree, row_losses, small
-from helpers.tables import SHAPE, assert_same_tree, tree_for
-from helpers.trees import CART, KINDS, fit, halves
 
 import fasttree as ft
 from fasttree._data.validation.scheme import assign_stratified_folds
 from fasttree._estimators.tree import builder
+from helpers.tables import SHAPE, assert_same_tree, tree_for
+from helpers.trees import CART, KINDS, fit, halves
+from reference.pruning import assert_best_subtree, row_losses, small
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,9 @@ def alphas_by_a_plain_loop(grow, X, y, weights, n_folds, seed):
     alphas = whole.cost_complexity_pruning_path().ccp_alphas
     steps = np.unique([float(f"{alpha:.10g}") for alpha in alphas])
     candidates = [*np.sqrt(steps[1:] * steps[:-1]), np.inf]
-    folds = assign_stratified_folds(weights > 0, y if hasattr(whole, "classes_") else None, n_folds, seed)
+    folds = assign_stratified_folds(
+        weights > 0, y if hasattr(whole, "classes_") else None, n_folds, seed
+    )
     losses = np.zeros((len(candidates), 2, n_folds))
     for fold in range(n_folds):
         model, held_out = grow(X, y, weights * (folds != fold)), folds == fold

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers.tables import SHAPE, assert_same_tree
-from helpers.trees import CLASSIFIERS, KINDS, assert_sound, estimates, fit, halves
 
 import fasttree as ft
+from helpers.tables import SHAPE, assert_same_tree
+from helpers.trees import CLASSIFIERS, KINDS, assert_sound, estimates, fit, halves
 
 
 def reaching(model, X):

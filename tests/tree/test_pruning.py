@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers.tables import SHAPE, assert_same_tree
-from helpers.trees import CLASSIFIERS, KINDS, assert_sound, estimates, fit, halves
 
 import fasttree as ft
+from helpers.tables import SHAPE, assert_same_tree
+from helpers.trees import CLASSIFIERS, KINDS, assert_sound, estimates, fit, halves
 
 METHODS = {
     "cost": lambda model, rows: model.prune_cost_complexity(middle_alpha(model)),

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from reference.pruning import assert_best_subtree, row_losses, small
-from helpers.tables import SHAPE, assert_same_tree
-from helpers.trees import CLASSIFIERS, KINDS, assert_sound, fit, halves
 
 import fasttree as ft
+from helpers.tables import SHAPE, assert_same_tree
+from helpers.trees import CLASSIFIERS, KINDS, assert_sound, fit, halves
+from reference.pruning import assert_best_subtree, row_losses, small
 
 
 def test_targets_far_from_the_trees_do_not_overflow():

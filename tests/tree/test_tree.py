@@ -6,9 +6,9 @@ import pickle
 import numpy as np
 import pytest
 from numpy import inf, nan
-from helpers.tables import assert_same_tree
 
 import fasttree as ft
+from helpers.tables import assert_same_tree
 
 LEAF, THRESHOLD, CATEGORY_SET = ft.Tree.LEAF, ft.Tree.THRESHOLD, ft.Tree.CATEGORY_SET
 

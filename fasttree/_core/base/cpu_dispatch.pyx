@@ -1,4 +1,9 @@
-"""Choose the widest vectors that the CPU has."""
+"""Run-time CPU dispatch: choose the widest SIMD instructions that this CPU has.
+
+A loop that gains from wide vectors is written once, as an inline function. A package lists such
+kernels in the table of its `kernels.pxd`, which setup.py compiles once for each instruction set.
+All of those give the same bits.
+"""
 
 from importlib import import_module
 
@@ -6,22 +11,19 @@ from .platform cimport vector_level
 
 LEVELS = ("plain", "avx2", "avx512")[: 1 + vector_level()]
 
-cdef dict addresses = {}  # of each family's table of kernels
-cdef str in_use = LEVELS[len(LEVELS) - 1]
+cdef dict tables = {}  # the address of each package's table
+cdef str level_in_use = LEVELS[len(LEVELS) - 1]
 
 
-def register(str family, size_t address):
-    """Fill in a table of kernels from the module `levels.FAMILY_LEVEL`."""
-    addresses[family] = address
-    import_module(f"{__package__}.levels.{family}_{in_use}").install(address)
+def register(str package, size_t address):
+    """Fill in a package's table of kernels."""
+    tables[package] = address
+    import_module(f"{package}.kernels_{level_in_use}").install(address)
 
 
 def use(str level):
-    """Run the kernels of one of `LEVELS` from now on. Tests try each."""
-    global in_use
-    in_use = LEVELS[LEVELS.index(level)]
-    for family, address in addresses.items():
-        register(family, address)
-
-
-register("kernels", <size_t>&kernels)
+    """Switch every table to one of `LEVELS`, so that tests can compare them."""
+    global level_in_use
+    level_in_use = LEVELS[LEVELS.index(level)]
+    for package, address in tables.items():
+        register(package, address)

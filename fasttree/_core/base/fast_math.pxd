@@ -1,6 +1,6 @@
 # `exp` and `log` to about seven digits. Unlike the C library's, they are vectorised in a loop, and
 # give the same bits on every platform.
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
 
@@ -47,3 +47,20 @@ cdef inline float log(float x) noexcept nogil:
     cdef int32_t exponent = (float_to_bits(x) >> 23) - 127
     cdef float rest = bits_to_float(float_to_bits(x) - (exponent << 23))
     return <float>exponent * <float>0.693147181 + log1p(rest - ONE)
+
+
+cdef inline int64_t bits_of_double(double value) noexcept nogil:
+    cdef int64_t bits
+    memcpy(&bits, &value, 8)
+    return bits
+
+
+cdef inline double double_of_bits(int64_t bits) noexcept nogil:
+    cdef double value
+    memcpy(&value, &bits, 8)
+    return value
+
+
+cdef inline double snap(double value, double grid) noexcept nogil:
+    """Round to the spacing of doubles near `grid`, which is 3 * 2**k for |value| <= 2**k."""
+    return (value + grid) - grid

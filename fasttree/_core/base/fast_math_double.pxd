@@ -1,6 +1,6 @@
 # From rows of finite scores to rows of probabilities, in place. The loops are vectorised, with an
 # `exp` of their own that is good to the last digit or two.
-from ..split.criteria cimport bits_of, of_bits
+from .fast_math cimport bits_of_double, double_of_bits
 
 
 cdef inline double exp_of_negative(double x) noexcept nogil:
@@ -18,7 +18,7 @@ cdef inline double exp_of_negative(double x) noexcept nogil:
             1 / 362880.0 + square * (1 / 39916800.0)
         ))))
     ))
-    return of_bits(bits_of(r) + <long long>(<unsigned long long>bits_of(shifted) << 52))
+    return double_of_bits(bits_of_double(r) + <long long>(<unsigned long long>bits_of_double(shifted) << 52))
 
 
 cdef inline void softmax_rows(double* scores, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:

@@ -1,7 +1,7 @@
 # A weighted quantile in linear time. Weights are whole, so the order of the items cannot matter.
 from libc.stdint cimport int64_t
 
-from .random cimport uniform_index, splitmix64
+from .random cimport splitmix64, uniform_index
 
 
 cdef struct WeightedValue:

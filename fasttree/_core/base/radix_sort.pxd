@@ -9,12 +9,20 @@ from libc.string cimport memcpy
 
 ctypedef uint64_t SortedEntry
 
+cdef extern from *:
+    const uint32_t MISSING_KEY "0xFFFFFFFEu"
+
 cdef enum:
     MOST_TO_COUNT_LOWER = 128
     WIDEST_TO_COUNT_LOWER = (1 << 24) - 1  # a code and a place fit 31 bits
 
 
 cdef void sort_entries(SortedEntry* entries, SortedEntry* spare, Py_ssize_t n, int code_bits) noexcept nogil
+
+# Sort `entries`, whose codes lie between these two, and return where they are now: in either.
+cdef SortedEntry* sort_in_range(
+    SortedEntry* entries, SortedEntry* spare, Py_ssize_t n, uint32_t lowest, uint32_t highest
+) noexcept nogil
 
 # Fill `entries` with the positions of `keys` in ascending order. Each code is the index of
 # the first entry whose key is equal.
@@ -64,3 +72,11 @@ cdef inline void sort_by_counting_lower(
             places[i] += n_lower
     for i in range(n):
         in_order[places[i]] = entries[i]
+
+
+cdef inline uint32_t float_key(double value) noexcept nogil:
+    cdef float rounded = <float>value
+    cdef int32_t bits
+    memcpy(&bits, &rounded, 4)
+    bits = ((bits & 0x7FFFFFFF) ^ (bits >> 31)) - (bits >> 31) + (rounded < value)
+    return (<uint32_t>bits + 0x80000001U) & ~1U if value == value else MISSING_KEY

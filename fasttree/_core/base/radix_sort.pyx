@@ -1,10 +1,15 @@
 """Radix sorts of entries and keys."""
 
+from libc.stdint cimport uint16_t
 from libc.string cimport memcpy, memset
 
+from .kernels cimport kernels
 from .platform cimport bit_length, lowest_bit
 
 cdef enum:
+    FEWEST_TO_SPREAD = 6
+    SPREAD_BITS = 11
+    MOST_IN_A_SLOT = 48
     LONGEST_INSERTION_SORT = 24
     WIDEST_DIGIT = 11
 
@@ -114,3 +119,53 @@ cdef inline void number_runs(SortedEntry* entries, Py_ssize_t start, Py_ssize_t 
         first = max(first, <uint32_t>i & -<uint32_t>(code != previous))
         previous = code
         entries[i] = make_entry(first, position_of(entries[i]))
+
+
+cdef SortedEntry* sort_in_range(
+    SortedEntry* entries, SortedEntry* spare, Py_ssize_t n, uint32_t lowest, uint32_t highest
+) noexcept nogil:
+    cdef int width = highest - lowest
+    if FEWEST_TO_SPREAD <= n <= MOST_TO_COUNT_LOWER and width < WIDEST_TO_COUNT_LOWER:
+        kernels.sort_by_counting_lower(entries, spare, n, lowest)
+        return spare
+    return sort_into_slots(entries, spare, n, lowest, highest)
+
+
+cdef SortedEntry* sort_into_slots(
+    SortedEntry* entries, SortedEntry* spare, Py_ssize_t n, uint32_t lowest, uint32_t highest
+) noexcept nogil:
+    """Few entries over many codes: one pass puts each near its place, and insertion ends it."""
+    cdef int slot_bits = bit_length(n) + 1
+    cdef int shift = max(bit_length(highest - lowest) - slot_bits, 0)
+    cdef Py_ssize_t i, j, slot, n_slots = ((highest - lowest) >> shift) + 1
+    cdef uint16_t[1 << SPREAD_BITS] cursors
+    cdef uint16_t count, start = 0, most = MOST_IN_A_SLOT + 1
+    cdef SortedEntry entry
+    if FEWEST_TO_SPREAD <= n and slot_bits <= SPREAD_BITS:
+        memset(cursors, 0, n_slots * sizeof(uint16_t))
+        for i in range(n):
+            cursors[(code_of(entries[i]) - lowest) >> shift] += 1
+        most = 0
+        for slot in range(n_slots):
+            count, cursors[slot] = cursors[slot], start
+            start += count
+            most = max(most, count)
+        most *= shift > 0
+    if most > MOST_IN_A_SLOT:
+        sort_entries(entries, spare, n, bit_length(lowest ^ highest))
+        return entries
+    for i in range(n):
+        slot = (code_of(entries[i]) - lowest) >> shift
+        spare[cursors[slot]] = entries[i]
+        cursors[slot] += 1
+    if shift == 0:
+        return spare
+    entries[0] = spare[0]
+    for i in range(1, n):
+        entry, j = min(spare[i], entries[i - 1]), i - 1  # one step without a branch is often enough
+        entries[i] = max(spare[i], entries[i - 1])
+        while j and entries[j - 1] > entry:
+            entries[j] = entries[j - 1]
+            j -= 1
+        entries[j] = entry
+    return entries

@@ -12,3 +12,8 @@ cdef extern from "platform.h" nogil:
     SimdDouble maximum "ft_higher" (SimdDouble a, SimdDouble b)
     SimdDouble where_less "ft_if_below" (SimdDouble a, SimdDouble b, SimdDouble then, SimdDouble otherwise)  # a < b
     SimdDouble where_nan "ft_if_nan" (SimdDouble a, SimdDouble then, SimdDouble otherwise)
+
+
+cdef inline Py_ssize_t round_up_8(Py_ssize_t n) noexcept nogil:
+    """Rounded up, so that a vectorised loop has no remainder to finish."""
+    return (n + 7) & ~7

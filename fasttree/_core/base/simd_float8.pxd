@@ -18,10 +18,6 @@ cdef extern from "platform.h" nogil:
     void store_totals "ft_store_totals" (float* four, Octet a, Octet b, Octet c, Octet d)
 
 
-cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
-    return (n + 7) & ~7
-
-
 cdef inline float dot(const float* a, const float* b, Py_ssize_t width) noexcept nogil:
     cdef Octet sums = times(load(a), load(b))
     cdef Py_ssize_t i

@@ -1,9 +1,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..base.thread_pool import ThreadPool
 from ..data.bin_mapper import BinMapper
 from ..data.matrix import Matrix
-from ..base.thread_pool import ThreadPool
 
 class BinnedData:
     bin_mapper: BinMapper

@@ -3,11 +3,11 @@
 cimport cython
 from libc.string cimport memset
 
-from ..base.arena cimport arena_free, arena_alloc
-from ..data.bin_mapper cimport MOST_AT_ONCE
-from ..split.gain_buffer cimport in_whole_vectors
-from ..data.matrix cimport ExactValue, Matrix, ColumnView
+from ..base.arena cimport arena_alloc, arena_free
+from ..base.simd_double cimport round_up_8
 from ..base.thread_pool cimport ThreadPool
+from ..data.bin_mapper cimport MOST_AT_ONCE
+from ..data.matrix cimport ColumnView, ExactValue, Matrix
 
 cdef enum:
     TILE_ROWS = MOST_AT_ONCE
@@ -62,7 +62,7 @@ def make_histogram_layout(BinMapper bin_mapper not None):
     cdef Py_ssize_t column
     for column in range(bins.n_columns):
         bins.lanes[column].rank, bins.lanes[column].first_cell = column, bins.n_cells
-        bins.n_cells += in_whole_vectors(bins.lanes[column].n_bins)
+        bins.n_cells += round_up_8(bins.lanes[column].n_bins)
     bins.n_lanes = bins.n_columns
     return bins
 

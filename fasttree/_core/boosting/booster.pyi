@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..base.thread_pool import ThreadPool
 from .binned_data import BinnedData
 from .gradients import Gradients
-from ..base.thread_pool import ThreadPool
 
 def balancing_shift(excess: float) -> float: ...
 

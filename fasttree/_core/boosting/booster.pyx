@@ -8,18 +8,18 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from ..base.arena cimport Arena, arena_free, arena_alloc
-from .binned_data cimport BinnedData
-from .grower cimport GrowerParams, GrowingNode, tree_seed
-from .losses cimport HUBER, N_TOTALS, PINBALL, LossContext
-from .leaf_values cimport (
-    WEIGHT_UNITS, Bounds, NodeRecord, Shrinkage, keep_trends, apply_shrinkage, quantize_weight,
-)
+from ..base.arena cimport Arena, arena_alloc, arena_free
 from ..base.quickselect cimport WeightedValue, select_quantile
-from .local_grower cimport LocalGrower
-from .row_partition cimport Shard, RowRange, add_to_scores
-from .gradients cimport Gradients
 from ..base.thread_pool cimport Job, ThreadPool
+from .binned_data cimport BinnedData
+from .gradients cimport Gradients
+from .grower cimport GrowerParams, GrowingNode, tree_seed
+from .leaf_values cimport (
+    WEIGHT_UNITS, Bounds, NodeRecord, Shrinkage, apply_shrinkage, keep_trends, quantize_weight,
+)
+from .local_grower cimport LocalGrower
+from .losses cimport HUBER, N_TOTALS, PINBALL, LossContext
+from .row_partition cimport RowRange, Shard, add_to_scores
 
 cdef enum:
     HUBER_SAMPLE = 4096

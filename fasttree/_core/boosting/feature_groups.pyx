@@ -7,10 +7,10 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from ..base.arena cimport arena_alloc_aligned
-from .binned_data cimport WIDEST_SLAB, BinnedData, Lane, Slab
-from ..split.gain_buffer cimport in_whole_vectors
 from ..base.platform cimport bit_length
+from ..base.simd_double cimport round_up_8
 from ..base.thread_pool cimport ThreadPool
+from .binned_data cimport WIDEST_SLAB, BinnedData, Lane, Slab
 
 cdef enum:
     TILE_ROWS = 512
@@ -80,7 +80,7 @@ cdef Lane* add_lane(BinnedData bins, const Lane* column) except NULL:
         raise ValueError("X has too many columns, or bins in them, for gradient boosting")
     lane[0] = column[0]
     lane.first_cell = bins.n_cells
-    bins.n_lanes, bins.n_cells = bins.n_lanes + 1, bins.n_cells + in_whole_vectors(lane.n_bins)
+    bins.n_lanes, bins.n_cells = bins.n_lanes + 1, bins.n_cells + round_up_8(lane.n_bins)
     return lane
 
 

@@ -11,12 +11,14 @@ from libc.string cimport memmove
 
 import numpy as np
 
-from ..base.arena cimport Arena, arena_reset, arena_free, arena_alloc
-from ..data.bin_mapper cimport MOST_EDGES, BinMapper
-from ..data.matrix cimport UINT64, ExactValue, Matrix, ColumnView, exact_at, gather_keys, load_keys
-from ..data.midpoints cimport threshold_between_rows
-from ..base.radix_sort cimport SortedEntry, code_of, make_entry, position_of, sort_entries, sort_keys
+from ..base.arena cimport Arena, arena_alloc, arena_free, arena_reset
+from ..base.radix_sort cimport (
+    SortedEntry, code_of, make_entry, position_of, sort_entries, sort_keys,
+)
 from ..base.thread_pool cimport Job, ThreadPool
+from ..data.bin_mapper cimport MOST_EDGES, BinMapper
+from ..data.matrix cimport UINT64, ColumnView, ExactValue, Matrix, exact_at, gather_keys, load_keys
+from ..data.midpoints cimport threshold_between_rows
 
 from ..data.sample_coverage import find_uncovered
 

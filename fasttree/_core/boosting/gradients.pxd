@@ -3,7 +3,7 @@
 # - `add_up` follows a call of `find_blocks` for each block. Its sums are in one order.
 # - Likewise `add_up_predictions` follows `predict_blocks`, for a loss with a log link.
 from ..base.arena cimport Arena
-from .losses cimport N_TOTALS, LossContext, GradientSums
+from .losses cimport N_TOTALS, GradientSums, LossContext
 
 
 cdef class Gradients:

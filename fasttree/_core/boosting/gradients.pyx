@@ -5,8 +5,8 @@ from libc.stdint cimport uint8_t
 
 import numpy as np
 
-from ..base.arena cimport arena_free, arena_alloc
-from .kernels_table cimport boosting
+from ..base.arena cimport arena_alloc, arena_free
+from .kernels cimport kernels
 from .losses cimport (
     HUBER, LOGISTIC, LOSS_ROWS, N_TOTALS, PINBALL, SOFTMAX, SQUARED, TWEEDIE, GradHess,
 )
@@ -67,7 +67,7 @@ cdef class Gradients:
         cdef Py_ssize_t block, start
         for block in range(first, stop):
             start = block * LOSS_ROWS
-            boosting.compute_gradients(
+            kernels.compute_gradients(
                 &self.loss, start, min(self.loss.n_rows - start, <Py_ssize_t>LOSS_ROWS),
                 self.block_totals + N_TOTALS * block,
                 self.block_sizes + block * self.loss.n_outputs,
@@ -80,7 +80,7 @@ cdef class Gradients:
         cdef Py_ssize_t block, start
         for block in range(first, stop):
             start = min(block * LOSS_ROWS, n_rows)
-            self.block_totals[block] = boosting.sum_predictions(
+            self.block_totals[block] = kernels.sum_predictions(
                 &self.loss, start, min(n_rows - start, <Py_ssize_t>LOSS_ROWS)
             )
 

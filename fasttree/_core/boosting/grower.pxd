@@ -7,13 +7,13 @@ from libc.math cimport ldexp, logb
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
 
 from ..base.arena cimport Arena
+from ..base.random cimport splitmix64
 from .binned_data cimport BinnedData
 from .histogram cimport Cell
-from .losses cimport GradientSums
-from .split_finder cimport Offer, Question
 from .leaf_values cimport NodeRecord
-from ..base.random cimport splitmix64
+from .losses cimport GradientSums
 from .row_partition cimport NodeRows, Units
+from .split_finder cimport Offer, Question
 
 
 cdef struct GrowerParams:  # the limits and penalties, in the units of the slopes

@@ -3,12 +3,12 @@
 from libc.math cimport INFINITY, ceil
 from libc.string cimport memcpy
 
-from ..base.arena cimport arena_free, arena_alloc, arena_alloc_zeroed
+from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free
+from ..base.random cimport uniform_index
 from .binned_data cimport Lane
 from .histogram cimport gradient_of, hessian_of
-from .split_gain cimport Objective, score_of, step_for
 from .split_finder cimport offer_categories, offer_threshold
-from ..base.random cimport uniform_index
+from .split_gain cimport Objective, score_of, step_for
 
 cdef double LEAST_HESSIAN = 1e-3  # of a leaf; a row's is at most about 1
 cdef double CATEGORY_L2 = 10

@@ -8,9 +8,9 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from .binned_data cimport WIDEST_SLAB, BinnedData, Lane, Slab
-from ..split.gain_buffer cimport in_whole_vectors
 from ..base.platform cimport prefetch
+from ..base.simd_double cimport round_up_8
+from .binned_data cimport WIDEST_SLAB, BinnedData, Lane, Slab
 
 ctypedef int64_t Cell
 
@@ -94,7 +94,7 @@ cdef inline void empty_tray(
     cdef Cell* cells
     cdef Cell so_far
     for _ in range(slab.n_lanes):
-        cells, so_far, n_cells = histogram + lane.first_cell, 0, in_whole_vectors(lane.n_bins)
+        cells, so_far, n_cells = histogram + lane.first_cell, 0, round_up_8(lane.n_bins)
         if lane.place_value > 1:
             take_off_digit(lane, tray, cells, n_cells)
             lane += 1
@@ -133,11 +133,11 @@ cdef inline void take_off_digit(
 
 cdef inline void add_cells(Cell* cells, const Cell* others, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(in_whole_vectors(n)):
+    for i in range(round_up_8(n)):
         cells[i] += others[i]
 
 
 cdef inline void subtract_cells(Cell* cells, const Cell* others, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(in_whole_vectors(n)):
+    for i in range(round_up_8(n)):
         cells[i] -= others[i]

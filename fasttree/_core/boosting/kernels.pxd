@@ -1,13 +1,12 @@
-# As kernels.pxd, for gradient boosting.
+# The SIMD kernels of gradient boosting. See `base/cpu_dispatch.pyx`.
 from libc.stdint cimport uint8_t, uint32_t
 
+from ..base.fast_math_double cimport softmax_rows
 from .binned_data cimport Lane, Slab
 from .histogram cimport Cell, add_cells, count_rows, empty_tray, subtract_cells
+from .losses cimport GradHess, GradientSums, LossContext, compute_gradients, sum_predictions
+from .row_partition cimport Draw, NodeRows, Shard, start_shard
 from .split_gain cimport Objective, find_best_cut
-from .losses cimport LossContext, GradientSums, GradHess, compute_gradients, sum_predictions
-from ..predict.engine_binned_kernel cimport Mesh, sift
-from .row_partition cimport Draw, Shard, NodeRows, start_shard
-from ..base.fast_math_double cimport softmax_rows
 
 
 cdef struct BoostingKernels:
@@ -21,12 +20,14 @@ cdef struct BoostingKernels:
     Py_ssize_t (*find_best_cut)(
         const Objective*, const Cell*, Py_ssize_t, Cell, Cell, double, double
     ) noexcept nogil
-    void (*sift)(const Mesh*, Py_ssize_t, const uint8_t*, Py_ssize_t, double*) noexcept nogil
     void (*softmax_rows)(double*, Py_ssize_t, Py_ssize_t) noexcept nogil
 
 
-cdef inline void install_boosting_kernels(BoostingKernels* kernels) noexcept:
-    kernels[0] = BoostingKernels(
+cdef BoostingKernels kernels
+
+
+cdef inline void install_kernels(void* table) noexcept:
+    (<BoostingKernels*>table)[0] = BoostingKernels(
         compute_gradients, sum_predictions, start_shard, count_rows, empty_tray, add_cells,
-        subtract_cells, find_best_cut, sift, softmax_rows,
+        subtract_cells, find_best_cut, softmax_rows,
     )

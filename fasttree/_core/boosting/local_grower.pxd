@@ -5,12 +5,12 @@
 # - The tree is the same however many shards, threads and histograms there are.
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from .histogram cimport Cell
-from .grower cimport LeafwiseGrower, GrowingNode
-from .losses cimport GradientSums, GradHess
-from .split_finder cimport Offer
-from .row_partition cimport Draw, Shard
 from ..base.thread_pool cimport Job, ThreadPool
+from .grower cimport GrowingNode, LeafwiseGrower
+from .histogram cimport Cell
+from .losses cimport GradHess, GradientSums
+from .row_partition cimport Draw, Shard
+from .split_finder cimport Offer
 
 
 cdef struct Desk:  # one member's

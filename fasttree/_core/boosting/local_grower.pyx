@@ -6,13 +6,13 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
-from .binned_data cimport BinnedData, Lane, Slab
-from .kernels_table cimport boosting
-from .histogram cimport ROWS_AHEAD, size_of_tray
-from .grower cimport GrowerParams, units_for
-from .split_finder cimport beats, goes_right
 from ..base.random cimport splitmix64
-from .row_partition cimport RowRange, NodeRows, divide_slices
+from .binned_data cimport BinnedData, Lane, Slab
+from .grower cimport GrowerParams, units_for
+from .histogram cimport ROWS_AHEAD, size_of_tray
+from .kernels cimport kernels
+from .row_partition cimport NodeRows, RowRange, divide_slices
+from .split_finder cimport beats, goes_right
 
 cdef enum:
     ROWS_PER_SHARD = 2048
@@ -210,12 +210,12 @@ cdef class LocalGrower(LeafwiseGrower):
         for slab in range(0 if by_shard else item, self.bins.n_slabs if by_shard else item + 1):
             for shard in range(item if by_shard else 0, item + 1 if by_shard else self.n_shards):
                 rows = self.smaller.row_ranges[shard].sampled
-                boosting.count_rows(
+                kernels.count_rows(
                     &self.bins.slabs[slab], self.shards[shard].sampled + rows.start, rows.n,
                     self.of_row, tray,
                 )
             shard = item * by_shard
-            boosting.empty_tray(
+            kernels.empty_tray(
                 &self.bins.slabs[slab], self.bins.lanes, tray,
                 0 if shard else self.smaller.question.total, self.parts[shard],
             )
@@ -226,11 +226,11 @@ cdef class LocalGrower(LeafwiseGrower):
         cdef Py_ssize_t n_cells = self.bins.lanes[stop].first_cell - start
         cdef Cell* cells = self.smaller.histogram + start
         for part in range(1, self.n_parts):
-            boosting.add_cells(cells, self.parts[part] + start, n_cells)
+            kernels.add_cells(cells, self.parts[part] + start, n_cells)
         if self.may_split(self.smaller):
             self.offer_lanes(self.smaller, first, stop, &self.desks[thread_id].offers[0])
         if self.larger != NULL and self.may_split(self.larger):
-            boosting.subtract_cells(self.larger.histogram + start, cells, n_cells)
+            kernels.subtract_cells(self.larger.histogram + start, cells, n_cells)
             self.offer_lanes(self.larger, first, stop, &self.desks[thread_id].offers[1])
 
     cdef Cell* take_histogram(self) noexcept nogil:
@@ -267,7 +267,7 @@ cdef inline void count_rows_of(GrowingNode* node, Py_ssize_t n_shards) noexcept 
 
 
 cdef void start_job(void* grower, Py_ssize_t shard, int _thread_id) noexcept nogil:
-    (<LocalGrower>grower).nodes.row_ranges[shard] = boosting.start_shard(
+    (<LocalGrower>grower).nodes.row_ranges[shard] = kernels.start_shard(
         &(<LocalGrower>grower).shards[shard], <GradHess*>(<LocalGrower>grower).of_row,
         &(<LocalGrower>grower).draw,
     )

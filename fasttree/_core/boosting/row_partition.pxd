@@ -6,8 +6,8 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from .histogram cimport Cell, make_cell
 from ..base.fast_math cimport bits_to_float
+from .histogram cimport Cell, make_cell
 from .losses cimport GradHess
 
 

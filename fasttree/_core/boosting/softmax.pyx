@@ -2,8 +2,8 @@
 
 cimport numpy as cnp
 
-from .kernels_table cimport boosting
 from ..base.thread_pool cimport ThreadPool
+from .kernels cimport kernels
 
 cnp.import_array()
 
@@ -43,6 +43,6 @@ def probabilities(cnp.ndarray scores not None, int n_threads):
 cdef void share_job(void* context, Py_ssize_t tile, int _thread_id) noexcept nogil:
     cdef const Sheet* sheet = <Sheet*>context
     cdef Py_ssize_t first = tile * sheet.tile_rows
-    boosting.softmax_rows(
+    kernels.softmax_rows(
         sheet.values + first * sheet.width, min(sheet.n_rows - first, sheet.tile_rows), sheet.width
     )

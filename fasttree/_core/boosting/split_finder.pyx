@@ -2,14 +2,12 @@
 
 from libc.string cimport memset
 
-from .kernels_table cimport boosting
+from ..base.radix_sort cimport SortedEntry, float_key, make_entry, position_of, sort_in_range
+from ..base.random cimport splitmix64, uniform_index
+from ..base.simd_double cimport round_up_8
 from .histogram cimport gradient_of, hessian_of
+from .kernels cimport kernels
 from .split_gain cimport score_of
-from ..split.gain_buffer cimport in_whole_vectors
-from ..split.bounded_scan cimport sort_spread
-from ..predict.engine_packed_kernel cimport key_of_number
-from ..base.random cimport uniform_index, splitmix64
-from ..base.radix_sort cimport SortedEntry, make_entry, position_of
 
 cdef enum:
     MOST_UNPENALISED = 4
@@ -31,11 +29,11 @@ cdef void offer_threshold(
         step = (n_known - 2) // question.max_thresholds + 1
         start, tried = uniform_index(step, splitmix64(question.seed + lane.column)), some
         n = (n_known - 1 - start) // step + 1
-        for first in range(in_whole_vectors(n)):
+        for first in range(round_up_8(n)):
             some[first] = cells[start + min(first, n - 1) * step]
     for side in range(1, -1 if missing else 0, -1):
         also_left = 0 if side else missing
-        first = boosting.find_best_cut(
+        first = kernels.find_best_cut(
             &question.objective, tried, n, also_left, question.total, trend,
             question.score + best.gain,
         )
@@ -70,7 +68,7 @@ cdef void offer_categories(
     cdef Cell[MOST_LEFT] lefts
     cdef Question stricter = question[0]
     cdef Py_ssize_t i, n_left, end, n = list_categories(question, lane, cells, entries)
-    cdef const SortedEntry* order = sort_spread(entries, spare, n, 0, (1 << 24) - 2)
+    cdef const SortedEntry* order = sort_in_range(entries, spare, n, 0, (1 << 24) - 2)
     cdef Py_ssize_t most = min((n + 1) >> 1, <Py_ssize_t>MOST_LEFT)
     cdef Cell so_far
     if lane.n_bins - 2 > MOST_UNPENALISED:
@@ -82,7 +80,7 @@ cdef void offer_categories(
         for i in range(most):
             so_far += cell_of(cells, position_of(order[n - 1 - i if end else i]))
             lefts[i] = so_far
-        n_left = 1 + boosting.find_best_cut(
+        n_left = 1 + kernels.find_best_cut(
             &stricter.objective, lefts, most, 0, question.total, 0, stricter.score + best.gain
         )
         if n_left == 0 or not accept(&stricter, lane, lefts[n_left - 1], best):
@@ -105,7 +103,7 @@ cdef inline Py_ssize_t list_categories(
     for bin_ in range(lane.n_bins):
         cell = cell_of(cells, bin_)
         step = (gradient_of(cell) - mean * hessian_of(cell)) / (hessian_of(cell) + prior)
-        entries[n] = make_entry(key_of_number(step) >> 8, bin_)
+        entries[n] = make_entry(float_key(step) >> 8, bin_)
         n += (hessian_of(cell) >= least) & (bin_ != lane.n_bins - 2)  # that one has no name
     return n
 

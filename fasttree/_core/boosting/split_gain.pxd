@@ -9,9 +9,9 @@
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from .histogram cimport Cell, gradient_of, hessian_of
 from ..base.fast_math cimport float_to_bits
-from ..split.gain_buffer cimport in_whole_vectors
+from ..base.simd_double cimport round_up_8
+from .histogram cimport Cell, gradient_of, hessian_of
 
 
 cdef struct Objective:
@@ -56,7 +56,7 @@ cdef inline Py_ssize_t find_best_cut(
             return -1
     else:
         best = rate_bounded_cuts(aim[0], cells, n, also_left, total, trend, ratings)
-    for i in range(<int32_t>in_whole_vectors(n)):
+    for i in range(<int32_t>round_up_8(n)):
         first = min(first, i if ratings[i] == best else 255)
     return first if best >= 0 else -1
 
@@ -74,7 +74,7 @@ cdef inline int32_t rate_plain_cuts(
     cdef float a, b, excess, l2 = min(aim.l2, 1e18)
     cdef float mean = gradient_of(total) / (hessian_of(total) + 2.0 * l2)
     cdef int32_t i
-    for i in range(<int32_t>in_whole_vectors(n)):
+    for i in range(<int32_t>round_up_8(n)):
         left_h = min(<int32_t>cells[i], all_h - more_h) + more_h
         a, b = <float>left_h + l2, <float>(all_h - left_h) + l2
         excess = <float><int32_t>(<uint32_t>(cells[i] >> 32) + more_g) - mean * a
@@ -94,7 +94,7 @@ cdef inline int32_t rate_bounded_cuts(
     cdef int32_t best = -1
     cdef Py_ssize_t i
     cdef Cell sent
-    for i in range(in_whole_vectors(n)):
+    for i in range(round_up_8(n)):
         sent = <Cell>(<uint64_t>cells[i] + <uint64_t>also_left)
         left_g, left_h = gradient_of(sent), hessian_of(sent)
         right_g, right_h = gradient_of(total) - left_g, hessian_of(total) - left_h

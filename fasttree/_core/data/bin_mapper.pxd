@@ -6,7 +6,7 @@
 # - Missing values have the bin after those. Nothing here changes once it is made.
 from libc.stdint cimport int16_t, int64_t, uint8_t
 
-from .matrix cimport ExactValue, ColumnView
+from .matrix cimport ColumnView, ExactValue
 
 
 cdef enum:

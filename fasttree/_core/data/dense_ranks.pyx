@@ -5,10 +5,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 import numpy as np
 
-from .small_hash cimport Distinct, distinct_number, distinct_start
-from .matrix cimport Matrix, load_keys
 from ..base.radix_sort cimport SortedEntry, code_of, position_of, sort_keys
 from .encoded_table cimport MAX_BYTE_CODES
+from .matrix cimport Matrix, load_keys
+from .small_hash cimport Distinct, distinct_number, distinct_start
 
 cnp.import_array()
 

@@ -21,8 +21,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from ..base.arena cimport Arena
-from .matrix cimport FLOAT32, Matrix, ColumnView
 from ..base.radix_sort cimport SortedEntry
+from .matrix cimport FLOAT32, ColumnView, Matrix
 
 
 cdef enum:

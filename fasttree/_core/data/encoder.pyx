@@ -6,17 +6,17 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport calloc
 from libc.string cimport memcpy
 
-from ..base.arena cimport Arena, arena_free, arena_alloc, arena_alloc_zeroed
-from .small_hash cimport Distinct, distinct_number, distinct_start
-from .matrix cimport (
-    FLOAT32, FLOAT64, INT64, UINT64, Matrix, ColumnView, double_at, load_doubles, load_keys,
-)
+from ..base.arena cimport Arena, arena_alloc, arena_alloc_zeroed, arena_free
 from ..base.radix_sort cimport SortedEntry, code_of, position_of, sort_keys
+from ..base.thread_pool cimport ThreadPool
 from .encoded_table cimport (
-    BYTE_CODES, FEW_CATEGORIES, PRESORTED, MAX_BYTE_CODES, NO_CODE, RANKS, RAW, SLACK_BYTES,
+    BYTE_CODES, FEW_CATEGORIES, MAX_BYTE_CODES, NO_CODE, PRESORTED, RANKS, RAW, SLACK_BYTES,
     CodeView, EncodedColumn, EncodedTable,
 )
-from ..base.thread_pool cimport ThreadPool
+from .matrix cimport (
+    FLOAT32, FLOAT64, INT64, UINT64, ColumnView, Matrix, double_at, load_doubles, load_keys,
+)
+from .small_hash cimport Distinct, distinct_number, distinct_start
 
 cdef enum:
     TILE_ROWS = 512  # a tile of a row-major matrix stays in cache while its columns are read

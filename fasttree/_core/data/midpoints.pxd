@@ -5,8 +5,8 @@
 # - If the values have changed since they were given their codes, it is any number but NaN.
 from libc.stdint cimport uint32_t
 
-from .matrix cimport ExactValue, ColumnView
 from .encoded_table cimport EncodedColumn, index_of_code
+from .matrix cimport ColumnView, ExactValue
 
 
 # The values are at these indices of the view, of which -1 is a sparse zero.

@@ -3,7 +3,7 @@
 from libc.math cimport fabs, frexp, isinf, nextafter
 from libc.stdint cimport uint64_t
 
-from ..split.criteria cimport snap
+from ..base.fast_math cimport snap
 from .matrix cimport FLOAT32, FLOAT64, INT64, UINT64, double_at, exact_at
 
 cdef double[23] POWERS_OF_TEN = [float(10 ** exponent) for exponent in range(23)]

@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 import numpy as np
 
-from ..base.random cimport uniform_double, uniform_index, splitmix64
+from ..base.random cimport splitmix64, uniform_double, uniform_index
 
 cdef enum:
     MOST_DRAWS = 256  # of one row, whose mean is at most 100

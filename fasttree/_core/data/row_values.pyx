@@ -4,9 +4,9 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
-from .matrix cimport Matrix, ColumnView, gather_doubles, load_doubles
-from ..base.random cimport splitmix64
 from ..base.radix_sort cimport double_key
+from ..base.random cimport splitmix64
+from .matrix cimport ColumnView, Matrix, gather_doubles, load_doubles
 
 cdef enum:
     TILE_ROWS = 256

@@ -1,9 +1,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..base.thread_pool import ThreadPool
 from .bin_mapper import BinMapper
 from .matrix import Matrix
-from ..base.thread_pool import ThreadPool
 
 def find_uncovered(
     matrix: Matrix, coverage: BinMapper, eligible: NDArray[np.uint8], pool: ThreadPool

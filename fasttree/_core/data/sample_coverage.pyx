@@ -11,9 +11,9 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from .bin_mapper cimport MOST_AT_ONCE, BinMapper
-from .matrix cimport ExactValue, Matrix, ColumnView, load_doubles
 from ..base.thread_pool cimport ThreadPool
+from .bin_mapper cimport MOST_AT_ONCE, BinMapper
+from .matrix cimport ColumnView, ExactValue, Matrix, load_doubles
 
 cdef enum:
     TILE_ROWS = MOST_AT_ONCE

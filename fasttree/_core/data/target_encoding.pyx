@@ -5,9 +5,9 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 import numpy as np
 
-from .matrix cimport Matrix, load_doubles
 from ..base.platform cimport prefetch
 from ..base.random cimport splitmix64
+from .matrix cimport Matrix, load_doubles
 
 cdef enum:
     TILE_ROWS = 256

@@ -5,7 +5,9 @@ from numpy.typing import NDArray
 
 from ..boosting.binned_data import BinnedData
 
-def choose_quantization_scale(gradients: float, hessians: float, n_rows: int) -> tuple[float, float]: ...
+def choose_quantization_scale(
+    gradients: float, hessians: float, n_rows: int
+) -> tuple[float, float]: ...
 def report_size(outline: BinnedData) -> int: ...
 
 class DriverGrower:

@@ -13,13 +13,13 @@ import numpy as np
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
 from ..boosting.binned_data cimport BinnedData, Lane
+from ..boosting.grower cimport GrowerParams, GrowingNode, LeafwiseGrower, tree_seed, units_for
 from ..boosting.histogram cimport Cell, hessian_of
-from ..boosting.grower cimport LeafwiseGrower, GrowerParams, GrowingNode, tree_seed, units_for
-from ..boosting.losses cimport GradientSums
-from ..boosting.split_finder cimport Offer, add_bin, goes_right
 from ..boosting.leaf_values cimport WEIGHT_UNITS, NodeRecord, Shrinkage, apply_shrinkage
-from .boosting_protocol cimport HEADING_WORDS, Division, Heading
+from ..boosting.losses cimport GradientSums
 from ..boosting.row_partition cimport Units
+from ..boosting.split_finder cimport Offer, add_bin, goes_right
+from .boosting_protocol cimport HEADING_WORDS, Division, Heading
 
 from ..boosting.booster import NODE_RECORD_DTYPE
 

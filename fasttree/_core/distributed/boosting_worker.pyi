@@ -21,5 +21,9 @@ class WorkerShard:
         self, leaves: NDArray[np.int32], values: NDArray[np.float64], scores: NDArray[np.float64]
     ) -> None: ...
     def report(
-        self, bins: BinnedData, outline: BinnedData, nodes: NDArray[np.int64], reports: NDArray[np.int64]
+        self,
+        bins: BinnedData,
+        outline: BinnedData,
+        nodes: NDArray[np.int64],
+        reports: NDArray[np.int64],
     ) -> None: ...

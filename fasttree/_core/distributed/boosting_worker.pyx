@@ -6,16 +6,18 @@ from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 import numpy as np
 
+from ..base.simd_double cimport round_up_8
 from ..boosting.binned_data cimport BinnedData, Lane
-from ..boosting.kernels_table cimport boosting
-from ..boosting.histogram cimport ROWS_AHEAD, Cell, make_cell, size_of_tray
-from ..boosting.grower cimport units_for
-from ..split.gain_buffer cimport in_whole_vectors
-from ..boosting.split_finder cimport has_bin
-from ..boosting.leaf_values cimport quantize_weight
-from .boosting_protocol cimport HEADING_WORDS, Division, Heading
-from ..boosting.row_partition cimport Draw, Shard, RowRange, NodeRows, Units, add_to_scores, divide_slices
 from ..boosting.gradients cimport Gradients
+from ..boosting.grower cimport units_for
+from ..boosting.histogram cimport ROWS_AHEAD, Cell, make_cell, size_of_tray
+from ..boosting.kernels cimport kernels
+from ..boosting.leaf_values cimport quantize_weight
+from ..boosting.row_partition cimport (
+    Draw, NodeRows, RowRange, Shard, Units, add_to_scores, divide_slices,
+)
+from ..boosting.split_finder cimport has_bin
+from .boosting_protocol cimport HEADING_WORDS, Division, Heading
 
 
 @cython.final
@@ -57,7 +59,7 @@ cdef class WorkerShard:
             self.hessian_shift = refine(&draw.units.per_hessian, own.per_hessian)
         self.slopes, self.of_row = slopes, <Cell*>slopes.loss.grad_hess + output * self.shard.n_rows
         with nogil:
-            self.node(0)[0] = boosting.start_shard(
+            self.node(0)[0] = kernels.start_shard(
                 &self.shard, slopes.loss.grad_hess + output * self.shard.n_rows, &draw
             )
         return ldexp(self.shard.squares, -2 * self.gradient_shift)
@@ -100,11 +102,11 @@ cdef class WorkerShard:
                 heading, rows = <Heading*>&reports[i, 0], self.node(nodes[i]).sampled
                 heading[0] = self.add_up(rows)
                 for slab in range(bins.n_slabs):
-                    boosting.count_rows(
+                    kernels.count_rows(
                         &bins.slabs[slab], self.shard.sampled + rows.start, rows.n, self.of_row,
                         &tray[0],
                     )
-                    boosting.empty_tray(
+                    kernels.empty_tray(
                         &bins.slabs[slab], bins.lanes, &tray[0], heading.total, &histogram[0]
                     )
                 heading.total = self.coarsened(heading.total)
@@ -132,12 +134,12 @@ cdef class WorkerShard:
         cdef Py_ssize_t i, bin_
         for i in range(outline.n_lanes if bins.n_lanes < outline.n_lanes else 0):
             lane = &outline.lanes[i]  # as if it were constant here, which those without a lane are
-            for bin_ in range(in_whole_vectors(lane.n_bins)):
+            for bin_ in range(round_up_8(lane.n_bins)):
                 in_order[lane.first_cell + bin_] = heading.total * (bin_ >= self.columns[i, 0])
         for i in range(bins.n_lanes):
             lane = &bins.lanes[i]
             cells = in_order + outline.lanes[lane.column].first_cell
-            for bin_ in range(in_whole_vectors(lane.n_bins)):
+            for bin_ in range(round_up_8(lane.n_bins)):
                 cells[bin_] = self.coarsened(histogram[lane.first_cell + bin_])
 
     cdef inline Cell coarsened(self, Cell cell) noexcept nogil:

@@ -3,11 +3,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .cart_splitter import HistogramSplitter
 from ..data.encoded_table import EncodedTable
+from .cart_splitter import HistogramSplitter
 
 class DriverTree:
-    def __init__(self, splitter: HistogramSplitter, rules: dict[str, float], n_draws: int) -> None: ...
+    def __init__(
+        self, splitter: HistogramSplitter, rules: dict[str, float], n_draws: int
+    ) -> None: ...
     @property
     def root_weight(self) -> float: ...
     def to_arrays(self, table: EncodedTable) -> dict[str, NDArray[Any]]: ...

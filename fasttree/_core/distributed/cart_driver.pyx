@@ -8,15 +8,17 @@ from libc.stdlib cimport free, realloc
 import numpy as np
 
 from ..base.arena cimport Arena, arena_free
-from ..grow.stopping cimport StoppingRules, decrease_in_impurity, is_enough, limits_for, record_split
-from ..split.best_split cimport LEFT, Split
-from .cart_worker cimport PendingNode
-from .cart_splitter cimport HistogramSplitter
-from ..split.node_stats cimport NodeStats, NodeSummary, scale_below_one
-from ..grow.node_builder cimport TreeSize, LinkedNode, children_of, fill_record, flatten
 from ..base.random cimport splitmix64
-from ..data.encoded_table cimport EncodedTable
 from ..base.thread_pool cimport ThreadPool
+from ..data.encoded_table cimport EncodedTable
+from ..grow.node_builder cimport LinkedNode, TreeSize, children_of, fill_record, flatten
+from ..grow.stopping cimport (
+    StoppingRules, decrease_in_impurity, is_enough, limits_for, record_split,
+)
+from ..split.best_split cimport LEFT, Split
+from ..split.node_stats cimport NodeStats, NodeSummary, scale_below_one
+from .cart_splitter cimport HistogramSplitter
+from .cart_worker cimport PendingNode
 
 from .cart_worker import PENDING_NODE
 

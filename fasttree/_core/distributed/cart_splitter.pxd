@@ -4,13 +4,13 @@
 # - Weights in histograms are the user's times `weight_unit`, a power of two.
 # - `stats.summary` is in the user's units.
 from ..base.arena cimport Arena
-from ..split.categorical cimport CategoryScratch
-from ..split.best_split cimport SplitSearch, SplitLimits, Split
-from .cart_worker cimport CartHistogramBuilder, PendingNode
-from ..split.node_stats cimport NodeStats
-from ..split.accumulator cimport Bin
 from ..data.encoded_table cimport EncodedTable
+from ..split.accumulator cimport Bin
+from ..split.best_split cimport Split, SplitLimits, SplitSearch
+from ..split.categorical cimport CategoryScratch
+from ..split.node_stats cimport NodeStats
 from ..split.targets cimport Targets
+from .cart_worker cimport CartHistogramBuilder, PendingNode
 
 
 cdef class HistogramSplitter:

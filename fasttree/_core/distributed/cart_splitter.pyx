@@ -4,15 +4,17 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.stdlib cimport calloc
 
-from ..base.arena cimport arena_free, arena_alloc, arena_alloc_zeroed
-from ..split.categorical cimport categories_allocate, scan_categories
-from ..split.best_split cimport open_contest
-from ..split.criteria cimport snap
-from ..split.gain_buffer cimport Ledger
-from ..data.matrix cimport Matrix
-from ..split.node_stats cimport SCALAR, measure_classes, node_stats_allocate, scale_below_one, set_weight, snapped
+from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free
+from ..base.fast_math cimport snap
 from ..base.random cimport splitmix64
 from ..data.encoded_table cimport BYTE_CODES, NO_CODE, RANKS, EncodedColumn
+from ..data.matrix cimport Matrix
+from ..split.best_split cimport open_contest
+from ..split.categorical cimport categories_allocate, scan_categories
+from ..split.gain_buffer cimport Ledger
+from ..split.node_stats cimport (
+    SCALAR, measure_classes, node_stats_allocate, scale_below_one, set_weight, snapped,
+)
 from ..split.numeric cimport scan_groups
 
 

@@ -8,8 +8,8 @@ from libc.stdint cimport int64_t, uint16_t, uint32_t
 import numpy as np
 
 from ..base.platform cimport prefetch
-from ..split.splitter cimport gather_deck, shuffle_deck
 from ..base.random cimport splitmix64
+from ..split.splitter cimport gather_deck, shuffle_deck
 
 PENDING_NODE = np.dtype(
     [("seed", "u8"), ("scale", "f8"), ("weight", "f8")]

@@ -1,10 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.matrix import Matrix
-from ..tree.tree_view import TreeView
-from ..split.targets import Targets
 from ..base.thread_pool import ThreadPool
+from ..data.matrix import Matrix
+from ..split.targets import Targets
+from ..tree.tree_view import TreeView
 
 def compute_permutation_losses(
     tree: TreeView,

@@ -9,10 +9,10 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
-from ..data.matrix cimport Matrix
-from ..tree.tree_view cimport LEAF, Nodes, TreeView, best_class, branch_for
-from ..split.targets cimport TargetData, Targets
 from ..base.thread_pool cimport ThreadPool
+from ..data.matrix cimport Matrix
+from ..split.targets cimport TargetData, Targets
+from ..tree.tree_view cimport LEAF, Nodes, TreeView, best_class, branch_for
 
 
 def compute_permutation_losses(

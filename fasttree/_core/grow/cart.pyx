@@ -7,26 +7,28 @@ from libc.stdlib cimport malloc
 from libc.string cimport memcpy
 
 from ..base.arena cimport Arena, arena_alloc
-from .stopping cimport StoppingRules, decrease_in_impurity, is_enough, limits_for, record_split
-from .frontier cimport OpenNode, Frontier, open_node_free, frontier_append, buds_free, heap_pop, heap_push
+from ..base.radix_sort cimport SortedEntry
+from ..base.random cimport splitmix64
+from ..data.encoded_table cimport PRESORTED, EncodedColumn
+from ..partition cimport BinaryPartition, choose_sides_listed, move_rows, part_rows, partition_slice
+from ..split.best_split cimport Split, SplitLimits
 from ..split.categorical cimport (
     CategoryScratch, categories_allocate, scan_categories, scan_categories_at_random,
 )
-from ..split.best_split cimport SplitLimits, Split
-from .grower cimport GrowerWorkspace, Grower, slice_range
-from .scheduler cimport grow_depth_first
-from ..split.node_stats cimport NodeStats, NodeSummary, node_stats_compute
-from .node_builder cimport children_of, codes_of
-from ..split.workspace cimport AT_RANDOM, FOR_THE_BEST, ScanCallbacks
-from ..split.splitter cimport Splitter
-from ..base.random cimport splitmix64
-from ..base.radix_sort cimport SortedEntry
-from ..partition cimport BinaryPartition, choose_sides_listed, move_rows, partition_slice, part_rows
 from ..split.node_columns cimport ColumnSlice, drop_constant
-from ..data.encoded_table cimport PRESORTED, EncodedColumn
-from ..split.targets cimport Targets
+from ..split.node_stats cimport NodeStats, NodeSummary, node_stats_compute
 from ..split.numeric cimport scan_entries, scan_groups
 from ..split.random_split cimport scan_entries_at_random
+from ..split.splitter cimport Splitter
+from ..split.targets cimport Targets
+from ..split.workspace cimport AT_RANDOM, FOR_THE_BEST, ScanCallbacks
+from .frontier cimport (
+    Frontier, OpenNode, buds_free, frontier_append, heap_pop, heap_push, open_node_free,
+)
+from .grower cimport Grower, GrowerWorkspace, slice_range
+from .node_builder cimport children_of, codes_of
+from .scheduler cimport grow_depth_first
+from .stopping cimport StoppingRules, decrease_in_impurity, is_enough, limits_for, record_split
 
 
 cdef struct Bench:  # one member's

@@ -6,10 +6,10 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 
-from ..split.best_split cimport Split
 from ..base.platform cimport atomic_add
-from .node_builder cimport LinkedNode
+from ..split.best_split cimport Split
 from ..split.node_columns cimport ColumnSlice
+from .node_builder cimport LinkedNode
 
 
 cdef struct SharedRowBuffer:  # the head of a block that holds rows, weights and entries

@@ -5,15 +5,15 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.arena cimport Arena
-from .frontier cimport OpenNode, Frontier
-from ..split.node_stats cimport NodeStats
-from .node_builder cimport TreeSize, LinkedNode
-from ..split.splitter cimport Splitter
 from ..base.radix_sort cimport SortedEntry
-from ..split.node_columns cimport ColumnSlice
-from ..data.encoded_table cimport EncodedTable
-from ..split.targets cimport Targets
 from ..base.thread_pool cimport Job, ThreadPool
+from ..data.encoded_table cimport EncodedTable
+from ..split.node_columns cimport ColumnSlice
+from ..split.node_stats cimport NodeStats
+from ..split.splitter cimport Splitter
+from ..split.targets cimport Targets
+from .frontier cimport Frontier, OpenNode
+from .node_builder cimport LinkedNode, TreeSize
 
 
 cdef enum:  # work is rows times features

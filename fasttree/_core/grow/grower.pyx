@@ -6,14 +6,14 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ..base.arena cimport arena_reset, arena_free, arena_alloc, arena_alloc_zeroed
-from .frontier cimport work_in
-from ..split.node_stats cimport node_stats_allocate
-from .node_builder cimport fill_record, flatten
+from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free, arena_reset
 from ..base.random cimport splitmix64
-from ..split.node_columns cimport drop_constant, span_start
 from ..data.encoded_table cimport PRESORTED, EncodedColumn
+from ..split.node_columns cimport drop_constant, span_start
+from ..split.node_stats cimport node_stats_allocate
 from ..split.targets cimport TargetData, is_included
+from .frontier cimport work_in
+from .node_builder cimport fill_record, flatten
 
 cdef enum:
     ITEMS_PER_MEMBER = 16

@@ -7,9 +7,9 @@
 from libc.stdint cimport int32_t, uint32_t
 
 from ..base.arena cimport Arena, arena_alloc
-from ..split.node_stats cimport NodeSummary
-from ..data.encoded_table cimport EncodedTable
 from ..base.thread_pool cimport ThreadPool
+from ..data.encoded_table cimport EncodedTable
+from ..split.node_stats cimport NodeSummary
 
 
 cdef enum SplitKind:  # what a fork's codes are

@@ -7,11 +7,11 @@ from libc.string cimport memcpy
 
 import numpy as np
 
+from ..base.platform cimport prefetch
+from ..data.encoded_table cimport NO_CODE, RANKS, EncodedColumn, index_of_code
 from ..data.matrix cimport ExactValue, double_at, exceeds
 from ..data.midpoints cimport threshold_between
 from ..tree.tree_view cimport CATEGORY_SET, LEAF, THRESHOLD
-from ..base.platform cimport prefetch
-from ..data.encoded_table cimport NO_CODE, RANKS, EncodedColumn, index_of_code
 
 cnp.import_array()
 

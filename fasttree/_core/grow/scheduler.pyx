@@ -4,10 +4,10 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.stdlib cimport calloc, free
 
-from .frontier cimport OpenNode, Frontier, frontier_append, buds_free, heap_pop, heap_push, work_in
-from .grower cimport MOST_UNSHARED_WORK
 from ..base.platform cimport atomic_add, atomic_load, atomic_swap
 from ..base.thread_pool cimport ThreadPool
+from .frontier cimport Frontier, OpenNode, buds_free, frontier_append, heap_pop, heap_push, work_in
+from .grower cimport MOST_UNSHARED_WORK
 
 cdef enum:
     LEAST_WORK_TO_DEAL_AGAIN = 1 << 12

@@ -6,12 +6,15 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from ..base.arena cimport Arena
-from ..split.best_split cimport UNLEARNT, SplitLimits, Split
-from ..split.criteria cimport ABSOLUTE_ERROR, GAIN_RATIO, MISCLASSIFICATION, PERFECT, split_information
 from ..data.matrix cimport ExactValue
+from ..split.best_split cimport UNLEARNT, Split, SplitLimits
+from ..split.criteria cimport (
+    ABSOLUTE_ERROR, GAIN_RATIO, MISCLASSIFICATION, PERFECT, split_information,
+)
 from ..split.node_stats cimport NodeStats
 from .node_builder cimport (
-    CATEGORIES, HEAVIER_CHILD, MIDPOINTS, VALUE, TreeSize, SplitRecord, LinkedNode, add_split, codes_of,
+    CATEGORIES, HEAVIER_CHILD, MIDPOINTS, VALUE, LinkedNode, SplitRecord, TreeSize, add_split,
+    codes_of,
 )
 
 

@@ -6,28 +6,30 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport M_LN2, fabs, isfinite, log2
 from libc.stdint cimport uint8_t, uint32_t
 
-from ..grow.frontier cimport OpenNode
-from ..split.best_split cimport SplitSearch
-from ..grow.scheduler cimport grow_depth_first
-from ..split.scan_items cimport ScanItem, item_code, count_known, add_item
+from ..base.platform cimport prefetch
+from ..base.radix_sort cimport SortedEntry, make_entry, position_of
+from ..data.encoded_table cimport NO_CODE, EncodedColumn
 from ..data.matrix cimport FLOAT32, FLOAT64, ExactValue
+from ..data.midpoints cimport threshold_between
+from ..grow.frontier cimport OpenNode
+from ..grow.node_builder cimport MIDPOINTS
+from ..grow.scheduler cimport grow_depth_first
+from ..split.accumulator cimport (
+    Bin, ClassAccumulator, ScalarAccumulator, may_beat, reset_accumulator, set_gain_to_beat,
+)
+from ..split.best_split cimport SplitSearch
+from ..split.node_columns cimport ColumnSlice
+from ..split.node_stats cimport SCALAR, NodeStats, NodeSummary
+from ..split.scan_items cimport ScanItem, add_item, count_known, item_code
+from ..split.splitter cimport Splitter
+from ..split.targets cimport Targets
+from ..split.workspace cimport ScanCallbacks
+from ..tree.tree_view cimport EVERY_CHILD
 from .information_gain cimport (
     TOLERANCE, Bench, ClassicSweep, Merit, Plan, as_groups, in_bits, information_left,
     judge_categories, merit_of, narrowed, term,
 )
-from ..data.midpoints cimport threshold_between
 from .multiway_grower cimport MultiwayGrower
-from ..tree.tree_view cimport EVERY_CHILD
-from ..base.platform cimport prefetch
-from ..split.node_stats cimport SCALAR, NodeStats, NodeSummary
-from ..grow.node_builder cimport MIDPOINTS
-from ..split.workspace cimport ScanCallbacks
-from ..split.splitter cimport Splitter
-from ..base.radix_sort cimport SortedEntry, make_entry, position_of
-from ..split.node_columns cimport ColumnSlice
-from ..split.accumulator cimport ClassAccumulator, Bin, ScalarAccumulator, set_gain_to_beat, may_beat, reset_accumulator
-from ..data.encoded_table cimport NO_CODE, EncodedColumn
-from ..split.targets cimport Targets
 
 cnp.import_array()
 

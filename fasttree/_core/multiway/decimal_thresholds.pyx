@@ -11,8 +11,8 @@ import numpy as np
 
 from ..data.matrix cimport ExactValue
 from ..split.splitter cimport Splitter
-from .sorted_values cimport SortedValues
 from ..split.targets cimport Targets
+from .sorted_values cimport SortedValues
 
 cdef enum:
     SHORT_DIGITS = 5

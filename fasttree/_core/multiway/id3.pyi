@@ -7,5 +7,9 @@ from ..split.splitter import Splitter
 from ..split.targets import Targets
 
 def grow_id3(
-    splitter: Splitter, targets: Targets, max_depth: int, least_weight: float, n_bins: NDArray[np.int32]
+    splitter: Splitter,
+    targets: Targets,
+    max_depth: int,
+    least_weight: float,
+    n_bins: NDArray[np.int32],
 ) -> dict[str, NDArray[Any]]: ...

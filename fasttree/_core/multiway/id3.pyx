@@ -6,24 +6,24 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 
-from ..grow.frontier cimport OpenNode
-from ..split.best_split cimport SplitSearch
-from ..grow.scheduler cimport grow_depth_first
+from ..base.radix_sort cimport make_entry
+from ..data.encoded_table cimport NO_CODE, EncodedColumn
 from ..data.matrix cimport ExactValue, exceeds
+from ..data.midpoints cimport threshold_between
+from ..grow.frontier cimport OpenNode
+from ..grow.node_builder cimport EQUAL_WIDTHS
+from ..grow.scheduler cimport grow_depth_first
+from ..split.accumulator cimport Bin
+from ..split.best_split cimport SplitSearch
+from ..split.node_columns cimport ColumnSlice
+from ..split.splitter cimport Splitter
+from ..split.targets cimport Targets
+from ..split.workspace cimport ScanCallbacks
+from ..tree.tree_view cimport NO_CHILD
 from .information_gain cimport (
     TOLERANCE, Bench, Merit, Plan, judge_as_groups, judge_branches, judge_categories,
 )
-from ..data.midpoints cimport threshold_between
 from .multiway_grower cimport MultiwayGrower
-from ..tree.tree_view cimport NO_CHILD
-from ..grow.node_builder cimport EQUAL_WIDTHS
-from ..split.workspace cimport ScanCallbacks
-from ..split.splitter cimport Splitter
-from ..base.radix_sort cimport make_entry
-from ..split.node_columns cimport ColumnSlice
-from ..split.accumulator cimport Bin
-from ..data.encoded_table cimport NO_CODE, EncodedColumn
-from ..split.targets cimport Targets
 
 cnp.import_array()
 

@@ -3,27 +3,28 @@
 cimport cython
 from libc.math cimport M_LN2, log2
 
+from ..base.platform cimport bit_length
+from ..base.radix_sort cimport double_key, make_entry, position_of, sort_entries, sort_keys
+from ..data.encoded_table cimport NO_CODE, EncodedColumn
 from ..grow.frontier cimport OpenNode
-from ..split.best_split cimport SplitSearch
+from ..grow.node_builder cimport CATEGORIES, MIDPOINTS
 from ..grow.scheduler cimport grow_depth_first
+from ..split.accumulator cimport (
+    Bin, ClassAccumulator, ScalarAccumulator, add_bin, may_beat, reset_accumulator,
+    set_gain_to_beat,
+)
+from ..split.best_split cimport SplitSearch
+from ..split.node_stats cimport SCALAR, NodeStats
 from ..split.scan_items cimport count_known
+from ..split.splitter cimport Splitter
+from ..split.targets cimport Targets
+from ..split.workspace cimport ScanCallbacks
+from ..tree.tree_view cimport NO_CHILD
 from .information_gain cimport (
     TOLERANCE, Bench, ClassicSweep, Merit, Mix, Plan, Question, in_bits, information_left,
     judge_as_groups, merit_of, mix_of, narrowed,
 )
 from .multiway_grower cimport MultiwayGrower
-from ..tree.tree_view cimport NO_CHILD
-from ..base.platform cimport bit_length
-from ..split.node_stats cimport SCALAR, NodeStats
-from ..grow.node_builder cimport CATEGORIES, MIDPOINTS
-from ..split.workspace cimport ScanCallbacks
-from ..split.splitter cimport Splitter
-from ..base.radix_sort cimport double_key, make_entry, position_of, sort_entries, sort_keys
-from ..split.accumulator cimport (
-    ClassAccumulator, Bin, ScalarAccumulator, set_gain_to_beat, add_bin, may_beat, reset_accumulator,
-)
-from ..data.encoded_table cimport NO_CODE, EncodedColumn
-from ..split.targets cimport Targets
 
 cdef enum:
     MOST_BRANCHES = 16

@@ -9,13 +9,13 @@
 from libc.math cimport M_LN2
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
+from ..base.radix_sort cimport SortedEntry
+from ..data.encoded_table cimport EncodedColumn
+from ..grow.node_builder cimport SplitKind
+from ..split.accumulator cimport Bin, ClassAccumulator, ScalarAccumulator
 from ..split.best_split cimport SplitSearch
 from ..split.node_stats cimport NodeStats, class_term
-from ..grow.node_builder cimport SplitKind
 from ..split.workspace cimport ScanCallbacks
-from ..base.radix_sort cimport SortedEntry
-from ..split.accumulator cimport ClassAccumulator, Bin, ScalarAccumulator
-from ..data.encoded_table cimport EncodedColumn
 
 
 cdef extern from *:

@@ -2,11 +2,11 @@
 
 from libc.string cimport memmove
 
-from ..split.scan_items cimport count_below, count_known, entries_to_bins
-from ..split.node_stats cimport SCALAR, weight_at
-from ..grow.node_builder cimport CATEGORIES
 from ..base.radix_sort cimport make_entry, position_of
 from ..data.encoded_table cimport NO_CODE
+from ..grow.node_builder cimport CATEGORIES
+from ..split.node_stats cimport SCALAR, weight_at
+from ..split.scan_items cimport count_below, count_known, entries_to_bins
 
 
 cdef inline void tally(const NodeStats* stats, const Bin* group, double* lanes) noexcept nogil:

@@ -7,13 +7,13 @@
 # - `route` is where missing values go, in growing as in predicting.
 from libc.stdint cimport int32_t
 
-from ..grow.frontier cimport OpenNode, Frontier
+from ..grow.frontier cimport Frontier, OpenNode
 from ..grow.grower cimport Grower
-from .information_gain cimport Bench, Merit, Plan, Question
-from ..tree.tree_view cimport Route
-from .partition cimport Division
-from ..split.workspace cimport ScanCallbacks
 from ..split.node_columns cimport ColumnSlice
+from ..split.workspace cimport ScanCallbacks
+from ..tree.tree_view cimport Route
+from .information_gain cimport Bench, Merit, Plan, Question
+from .partition cimport Division
 from .sorted_values cimport SortedValues
 
 

@@ -5,24 +5,24 @@ from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport malloc
 from libc.string cimport memcpy, memset
 
-from ..grow.frontier cimport MissingRows, open_node_free, frontier_append
-from ..split.best_split cimport SplitLimits
+from ..base.platform cimport atomic_add
+from ..base.radix_sort cimport SortedEntry, code_of, make_entry, position_of
+from ..base.random cimport splitmix64
+from ..data.encoded_table cimport BYTE_CODES, NO_CODE, EncodedColumn
+from ..grow.frontier cimport MissingRows, frontier_append, open_node_free
 from ..grow.grower cimport GrowerWorkspace, slice_range
-from .information_gain cimport TOLERANCE, judge_of_presence
+from ..grow.node_builder cimport (
+    CATEGORIES, EQUAL_WIDTHS, MIDPOINTS, LinkedNode, SplitRecord, add_split, children_of, codes_of,
+)
+from ..split.accumulator cimport Bin
+from ..split.best_split cimport SplitLimits
+from ..split.node_columns cimport drop_constant
+from ..split.node_stats cimport NodeStats, node_stats_compute
 from ..tree.tree_view cimport EVERY_CHILD
+from .information_gain cimport TOLERANCE, judge_of_presence
 from .partition cimport (
     Part, choose_parts_counted, choose_parts_listed, divide_rows, divide_span, take_in_strays,
 )
-from ..base.platform cimport atomic_add
-from ..split.node_stats cimport NodeStats, node_stats_compute
-from ..grow.node_builder cimport (
-    CATEGORIES, EQUAL_WIDTHS, MIDPOINTS, SplitRecord, LinkedNode, add_split, children_of, codes_of,
-)
-from ..base.random cimport splitmix64
-from ..base.radix_sort cimport SortedEntry, code_of, make_entry, position_of
-from ..split.node_columns cimport drop_constant
-from ..split.accumulator cimport Bin
-from ..data.encoded_table cimport BYTE_CODES, NO_CODE, EncodedColumn
 
 
 cdef class MultiwayGrower(Grower):

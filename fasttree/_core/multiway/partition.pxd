@@ -6,14 +6,14 @@
 # - The spans of a part are not known to be constant until its strays have been taken in.
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
-from ..grow.frontier cimport OpenNode
-from .information_gain cimport Plan
-from ..split.node_stats cimport NodeStats
 from ..base.radix_sort cimport SortedEntry
+from ..data.encoded_table cimport EncodedColumn
+from ..grow.frontier cimport OpenNode
 from ..partition cimport BinaryPartition
 from ..split.node_columns cimport ColumnSlice
-from ..data.encoded_table cimport EncodedColumn
+from ..split.node_stats cimport NodeStats
 from ..split.targets cimport TargetData
+from .information_gain cimport Plan
 
 
 cdef struct Part:

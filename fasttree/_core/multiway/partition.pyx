@@ -3,13 +3,13 @@
 from libc.stdlib cimport malloc
 from libc.string cimport memcpy, memset
 
-from ..grow.frontier cimport SharedRowBuffer, row_buffer_release
-from ..split.scan_items cimport count_below
-from ..split.node_stats cimport weight_at
 from ..base.radix_sort cimport code_of, make_entry, position_of
+from ..data.encoded_table cimport MAX_BYTE_CODES
+from ..grow.frontier cimport SharedRowBuffer, row_buffer_release
 from ..partition cimport partition_slice
 from ..split.node_columns cimport drop_constant, set_slice_length
-from ..data.encoded_table cimport MAX_BYTE_CODES
+from ..split.node_stats cimport weight_at
+from ..split.scan_items cimport count_below
 from ..split.targets cimport row_weight
 
 

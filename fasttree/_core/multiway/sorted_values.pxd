@@ -6,8 +6,8 @@
 from libc.stdint cimport uint8_t
 
 from ..base.arena cimport Arena
-from ..data.matrix cimport ExactValue
 from ..data.encoded_table cimport EncodedTable
+from ..data.matrix cimport ExactValue
 from ..split.targets cimport TargetData, Targets
 
 

@@ -2,9 +2,11 @@
 
 cimport cython
 
-from ..base.arena cimport arena_free, arena_alloc, arena_alloc_zeroed
+from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free
+from ..data.encoded_table cimport (
+    BYTE_CODES, MAX_BYTE_CODES, NO_CODE, EncodedColumn, index_of_code, row_of,
+)
 from ..data.matrix cimport exact_at, exceeds
-from ..data.encoded_table cimport BYTE_CODES, MAX_BYTE_CODES, NO_CODE, EncodedColumn, index_of_code, row_of
 from ..split.targets cimport is_included
 
 

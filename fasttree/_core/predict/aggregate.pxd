@@ -5,11 +5,11 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from .fractional cimport Pending, blend
 from ..data.matrix cimport Matrix
 from ..tree.tree_view cimport EVERY_CHILD, Nodes
 from .compiled_model cimport CompiledModel
 from .engine_generic cimport Steps
+from .fractional cimport Pending, blend
 
 
 cdef struct Blender:  # one caller's room to mix the answers of a divided row

@@ -5,19 +5,19 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from .aggregate cimport Blender, add_answers, first_largest, write_best_classes
-from ..base.arena cimport Arena, arena_free, arena_alloc
-from .fractional cimport Pending
-from ..base.cpu_dispatch cimport kernels
-from .engine_packed cimport look_up
-from ..data.matrix cimport FLOAT64, Matrix, ColumnView, load_doubles, remainder_at
-from ..tree.tree_view cimport EVERY_CHILD
+from ..base.arena cimport Arena, arena_alloc, arena_free
 from ..base.platform cimport prefetch
-from .compiled_model cimport CompiledModel
-from .engine_packed_kernel cimport MOST_CLIMBERS, Climb, Ladder
-from .engine_generic cimport BLOCK_ROWS, Block, is_walkable, walk
-from .engine_sparse cimport follow_strands
 from ..base.thread_pool cimport ThreadPool
+from ..data.matrix cimport FLOAT64, ColumnView, Matrix, load_doubles, remainder_at
+from ..tree.tree_view cimport EVERY_CHILD
+from .aggregate cimport Blender, add_answers, first_largest, write_best_classes
+from .compiled_model cimport CompiledModel
+from .engine_generic cimport BLOCK_ROWS, Block, is_walkable, walk
+from .engine_packed cimport look_up
+from .engine_packed_kernel cimport MOST_CLIMBERS, Climb, Ladder
+from .engine_sparse cimport follow_strands
+from .fractional cimport Pending
+from .kernels cimport kernels
 
 cnp.import_array()
 

@@ -9,11 +9,11 @@ from libc.stdlib cimport free, malloc
 
 import numpy as np
 
-from .aggregate cimport Blender, add_answers
-from .fractional cimport Pending
 from ..data.matrix cimport FLOAT64, ExactValue, Matrix
+from .aggregate cimport Blender, add_answers
 from .compiled_model cimport CompiledModel
 from .engine_generic cimport BLOCK_ROWS, Block, walk
+from .fractional cimport Pending
 
 cnp.import_array()
 

@@ -5,12 +5,12 @@ from libc.math cimport fabs, isinf
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ..base.arena cimport arena_free, arena_alloc
-from .fractional cimport count_most_pending
-from .engine_packed cimport build_ladder
+from ..base.arena cimport arena_alloc, arena_free
 from ..tree.tree_view cimport CATEGORY_SET, EVERY_CHILD, LEAF, THRESHOLD, TreeView, best_class
 from .engine_generic cimport COMPARE, GENERAL, LOOK_UP, SLOT_BITS, Bits
+from .engine_packed cimport build_ladder
 from .engine_sparse cimport string_beads
+from .fractional cimport count_most_pending
 
 cdef enum:
     MOST_BYTES = 1 << 30

@@ -6,14 +6,14 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ..base.arena cimport Arena, arena_free, arena_alloc, arena_alloc_zeroed
-from ..boosting.kernels_table cimport boosting
+from ..base.arena cimport Arena, arena_alloc, arena_alloc_zeroed, arena_free
+from ..base.thread_pool cimport ThreadPool
 from ..data.bin_mapper cimport BinMapper
 from ..data.matrix cimport ExactValue, Matrix, exact_at
-from .engine_binned_kernel cimport SIFTED_ROWS, Hole, Mesh
 from ..tree.tree_view cimport CATEGORY_SET, LEAF, Nodes, TreeView
+from .engine_binned_kernel cimport SIFTED_ROWS, Hole, Mesh
 from .engine_binned_sparse cimport Stored, list_stored, room_to_list
-from ..base.thread_pool cimport ThreadPool
+from .kernels cimport kernels
 
 
 @cython.final
@@ -147,7 +147,7 @@ cdef class Sifting:
                 column, &self.matrix.views[column], start, n, bins + slot * SIFTED_ROWS
             )
         memset(sums, 0, SIFTED_ROWS * n_outputs * sizeof(double))
-        boosting.sift(self.sieve.meshes, self.sieve.n_trees, bins, n, sums)
+        kernels.sift(self.sieve.meshes, self.sieve.n_trees, bins, n, sums)
         for i in range(n_stored):
             bins[stored[i].slot * SIFTED_ROWS + stored[i].row] = self.zero_bins[stored[i].slot]
         for row in range(n):

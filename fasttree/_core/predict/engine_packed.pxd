@@ -2,8 +2,8 @@
 from libc.stdint cimport int32_t
 
 from ..base.arena cimport Arena
-from .engine_packed_kernel cimport Climb, Ladder
 from .engine_generic cimport Steps
+from .engine_packed_kernel cimport Climb, Ladder
 
 
 # Leaves `rungs` NULL if these trees are better walked by their steps. `slots` is by feature.

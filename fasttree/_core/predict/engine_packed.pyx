@@ -5,12 +5,11 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
+from ..base.platform cimport bit_length
+from ..base.radix_sort cimport float_key
 from ..data.matrix cimport Matrix
 from ..tree.tree_view cimport CATEGORY_SET, LEAF, THRESHOLD, Nodes, branch_for
-from ..base.platform cimport bit_length
-from .engine_packed_kernel cimport (
-    LEAF_BAR, MASKED_CATEGORIES, MASKS, SETS, Rung, bit_of_category, key_of_number,
-)
+from .engine_packed_kernel cimport LEAF_BAR, MASKED_CATEGORIES, MASKS, SETS, Rung, bit_of_category
 
 cdef enum:
     SLOTS_PER_TREE = 12  # with more, making the keys takes longer than they save
@@ -128,7 +127,7 @@ cdef inline void send_left(uint8_t* sets, uint32_t place) noexcept:
 
 
 cdef inline uint32_t bar_for(double threshold) noexcept:
-    cdef uint32_t bits, key = key_of_number(threshold)
+    cdef uint32_t bits, key = float_key(threshold)
     cdef float rounded = <float>threshold
     memcpy(&bits, &rounded, 4)
     if fabs(threshold) >= 2.0 ** 53:  # an integer beside it may have the same double

@@ -14,12 +14,12 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from ..tree.tree_view cimport Nodes
 from ..base.platform cimport lowest_bit
+from ..base.radix_sort cimport MISSING_KEY, float_key
+from ..tree.tree_view cimport Nodes
 
 
 cdef extern from *:
-    const uint32_t MISSING_KEY "0xFFFFFFFEu"
     const uint32_t LEAF_BAR "0xFFFFFFFFu"
 
 
@@ -67,14 +67,6 @@ cdef struct Climbers:  # those still on their way, and then a rank of leaves
     uint32_t[MOST_CLIMBERS + ABREAST] places, numbers, keys, is_open
 
 
-cdef inline uint32_t key_of_number(double value) noexcept nogil:
-    cdef float rounded = <float>value
-    cdef int32_t bits
-    memcpy(&bits, &rounded, 4)
-    bits = ((bits & 0x7FFFFFFF) ^ (bits >> 31)) - (bits >> 31) + (rounded < value)
-    return (<uint32_t>bits + 0x80000001U) & ~1U if value == value else MISSING_KEY
-
-
 cdef inline uint32_t place_of_category(double value, double n_categories) noexcept nogil:
     """All that are not tested share a place, and missing has the one after it."""
     return <int32_t>(min(value, n_categories) if value >= 0 else n_categories + 1)
@@ -99,7 +91,7 @@ cdef inline bint make_keys(
             made[i] = bit_of_category(values[i]) | 1
     else:
         for i in range(n):
-            made[i] = key_of_number(values[i])
+            made[i] = float_key(values[i])
             highest = max(highest, made[i])
     for i in range(n):
         keys[i * width] = made[i]

@@ -5,9 +5,9 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from ..base.arena cimport arena_alloc
-from ..data.matrix cimport ExactValue, ColumnView, column_at, double_at, exact_at
-from ..tree.tree_view cimport LEAF, THRESHOLD, branch_for
 from ..base.platform cimport prefetch, unlikely
+from ..data.matrix cimport ColumnView, ExactValue, column_at, double_at, exact_at
+from ..tree.tree_view cimport LEAF, THRESHOLD, branch_for
 
 cdef enum:
     BYTES_AHEAD = 1024

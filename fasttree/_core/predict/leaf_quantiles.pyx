@@ -5,9 +5,8 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
-from ..base.arena cimport Arena, arena_free, arena_alloc, arena_alloc_zeroed
-from ..split.bounded_scan cimport sort_spread
-from ..base.radix_sort cimport SortedEntry, code_of, make_entry
+from ..base.arena cimport Arena, arena_alloc, arena_alloc_zeroed, arena_free
+from ..base.radix_sort cimport SortedEntry, code_of, make_entry, sort_in_range
 from ..base.thread_pool cimport ThreadPool
 
 cdef enum:
@@ -80,7 +79,7 @@ cdef class Mixer:
 
     cdef void mix(self, Py_ssize_t row, Pool pool) noexcept nogil:
         cdef Py_ssize_t i, level = 0, n = self.pour(row, pool)
-        cdef const SortedEntry* in_order = sort_spread(
+        cdef const SortedEntry* in_order = sort_in_range(
             pool.present, pool.spare, n, 0, self.leaves.values.shape[0] - 1
         )
         cdef double total = 0, so_far = 0

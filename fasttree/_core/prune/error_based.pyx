@@ -6,9 +6,9 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
-from ..base.arena cimport Arena, arena_free, arena_alloc_zeroed
-from .route_rows cimport NO_NODE, RowTraversal, Visit
+from ..base.arena cimport Arena, arena_alloc_zeroed, arena_free
 from .pessimistic_error cimport Confidence, estimated_errors
+from .route_rows cimport NO_NODE, RowTraversal, Visit
 
 cnp.import_array()
 

@@ -7,12 +7,12 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ..base.arena cimport Arena, arena_free, arena_alloc_zeroed
-from ..split.criteria cimport ABSOLUTE_ERROR
-from .route_rows cimport NO_NODE, RowTraversal, Visit
-from ..tree.tree_view cimport LEAF, Nodes, best_class
-from ..split.node_stats cimport NodeStats, node_stats_allocate, node_stats_compute
+from ..base.arena cimport Arena, arena_alloc_zeroed, arena_free
 from ..grow.node_builder cimport LinkedNode, classes_of, fill_record
+from ..split.criteria cimport ABSOLUTE_ERROR
+from ..split.node_stats cimport NodeStats, node_stats_allocate, node_stats_compute
+from ..tree.tree_view cimport LEAF, Nodes, best_class
+from .route_rows cimport NO_NODE, RowTraversal, Visit
 
 cnp.import_array()
 

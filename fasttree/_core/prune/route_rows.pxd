@@ -8,11 +8,11 @@
 # - Once the team has stopped, nothing more is pushed, so every loop over the stack ends.
 from libc.stdint cimport int32_t, uint32_t
 
-from ..data.matrix cimport Matrix
-from ..tree.tree_view cimport Nodes
 from ..base.radix_sort cimport SortedEntry
-from ..split.targets cimport TargetData
 from ..base.thread_pool cimport ThreadPool
+from ..data.matrix cimport Matrix
+from ..split.targets cimport TargetData
+from ..tree.tree_view cimport Nodes
 
 
 cdef enum:

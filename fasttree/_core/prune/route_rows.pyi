@@ -1,6 +1,6 @@
 from ..data.matrix import Matrix
-from ..tree.tree_view import TreeView
 from ..split.targets import Targets
+from ..tree.tree_view import TreeView
 
 class RowTraversal:
     def __init__(

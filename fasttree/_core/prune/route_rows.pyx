@@ -5,11 +5,11 @@ from libc.math cimport fabs
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
-from ..data.matrix cimport ExactValue, gather_doubles
-from ..tree.tree_view cimport EVERY_CHILD, TreeView, branch_for, weight_of_children
 from ..base.platform cimport bit_length
 from ..base.radix_sort cimport code_of, make_entry, position_of, sort_entries
+from ..data.matrix cimport ExactValue, gather_doubles
 from ..split.targets cimport Targets, is_included, row_weight
+from ..tree.tree_view cimport EVERY_CHILD, TreeView, branch_for, weight_of_children
 
 cdef enum:
     ROWS_BETWEEN_CHECKS = 1 << 16

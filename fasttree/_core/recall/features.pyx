@@ -8,9 +8,9 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
-from ..data.matrix cimport ExactValue, ColumnView, double_at, load_doubles, remainder_at
-from ..base.simd_float8 cimport dot
 from ..base.platform cimport unlikely
+from ..base.simd_float8 cimport dot
+from ..data.matrix cimport ColumnView, ExactValue, double_at, load_doubles, remainder_at
 
 cpdef enum:
     UNUSED

@@ -1,11 +1,11 @@
-# As kernels.pxd, for the Recall Tree.
+# The SIMD kernels of the Recall Tree. See `base/cpu_dispatch.pyx`.
 from libc.stdint cimport int32_t, uint32_t
 
+from .features cimport Row
+from .multi_probe cimport Field, search
 from .nodes cimport Routing, Scoring
 from .routing cimport Lesson, Visit, route_rows
-from .features cimport Row
 from .scoring cimport score_visits
-from .multi_probe cimport Field, search
 
 
 cdef struct RecallKernels:
@@ -14,5 +14,8 @@ cdef struct RecallKernels:
     void (*search)(const Routing*, const Scoring*, const Row*, Field*) noexcept nogil
 
 
-cdef inline void install_recall_kernels(RecallKernels* kernels) noexcept:
-    kernels[0] = RecallKernels(route_rows, score_visits, search)
+cdef RecallKernels kernels
+
+
+cdef inline void install_kernels(void* table) noexcept:
+    (<RecallKernels*>table)[0] = RecallKernels(route_rows, score_visits, search)

@@ -5,8 +5,8 @@
 from libc.math cimport sqrtf
 from libc.stdint cimport int32_t
 
-from ..base.simd_float8 cimport add_multiple
 from ..base.platform cimport prefetch
+from ..base.simd_float8 cimport add_multiple
 from .features cimport Row
 from .sparse_weights cimport Shelf, Shelves, Slot, first_choice, slot_of, slot_to_write
 

@@ -6,7 +6,7 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
-from ..base.arena cimport arena_free, arena_alloc_zeroed
+from ..base.arena cimport arena_alloc_zeroed, arena_free
 from .nodes cimport MOST_DEPTH, Node, family_of, new_nodes, recall_bound, sprout
 from .sparse_weights cimport fill_shelves, free_shelves, lengthen, list_shelves
 

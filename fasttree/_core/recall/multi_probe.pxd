@@ -7,11 +7,11 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 from ..base.fast_math cimport ZERO
-from ..base.simd_float8 cimport padded
+from ..base.simd_double cimport round_up_8
+from .features cimport Row
 from .linear cimport prefetch_span
 from .nodes cimport Node, Routing, Scoring, halts
 from .routing cimport router_score
-from .features cimport Row
 from .scoring cimport find_odds
 
 
@@ -87,5 +87,5 @@ cdef inline void search(
     field.miss /= n_probed
     i = field.n_labels
     if i:
-        memset(field.labels + i, 0, (padded(i) - i) * sizeof(int32_t))
+        memset(field.labels + i, 0, (round_up_8(i) - i) * sizeof(int32_t))
         find_odds(scorers, row, field.labels, field.offsets, i, field.odds)

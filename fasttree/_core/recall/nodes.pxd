@@ -4,13 +4,13 @@
 #   A node's `path` is the scoring half's; all the rest of it is the routing half's.
 # - Nodes never move. The root is number 0, and children come in pairs, as they are needed.
 # - A node's candidates are its heaviest labels, in no order. The arrays have room for
-#   `padded(max_candidates)`, and hold valid labels throughout.
+#   `round_up_8(max_candidates)`, and hold valid labels throughout.
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from ..base.arena cimport Arena, arena_alloc_zeroed
-from ..base.fast_math cimport float_to_bits, bits_to_float
-from ..base.simd_float8 cimport padded
+from ..base.fast_math cimport bits_to_float, float_to_bits
+from ..base.simd_double cimport round_up_8
 from .sparse_weights cimport Shelves
 
 cpdef enum:
@@ -69,7 +69,7 @@ cdef inline int side_of(const Node* node) noexcept nogil:
 
 
 cdef inline Node* new_nodes(Routing* tree, Py_ssize_t n, int32_t depth) noexcept nogil:
-    cdef Py_ssize_t i, room = padded(tree.max_candidates)
+    cdef Py_ssize_t i, room = round_up_8(tree.max_candidates)
     cdef Node* nodes = <Node*>arena_alloc_zeroed(&tree.arena, n * sizeof(Node))
     cdef float* words = <float*>arena_alloc_zeroed(&tree.arena, n * 5 * room * sizeof(float))
     if nodes == NULL or words == NULL:

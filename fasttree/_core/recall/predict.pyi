@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.matrix import Matrix
-from .model import RecallModel
 from .features import RowEncoder
+from .model import RecallModel
 
 def find_top_k(
     learner: RecallModel,

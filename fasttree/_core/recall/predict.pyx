@@ -4,15 +4,15 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from ..base.arena cimport Arena, arena_free, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
-from ..base.fast_math cimport float_to_bits, bits_to_float
-from ..data.matrix cimport Matrix
-from ..base.simd_float8 cimport padded
-from .kernels_table cimport recall
-from .model cimport RecallModel
-from .features cimport RowEncoder, Reader, Row
-from .multi_probe cimport Field, Fork, has_entered
+from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed, arena_free
+from ..base.fast_math cimport bits_to_float, float_to_bits
+from ..base.simd_double cimport round_up_8
 from ..base.thread_pool cimport ThreadPool
+from ..data.matrix cimport Matrix
+from .features cimport Reader, Row, RowEncoder
+from .kernels cimport kernels
+from .model cimport RecallModel
+from .multi_probe cimport Field, Fork, has_entered
 
 cnp.import_array()
 
@@ -87,7 +87,7 @@ cdef class Inquiry:
         self.item_size = min(1 + LABELS_IN_ITEM // most, MOST_IN_ITEM)
         self.desks = <Desk*>arena_alloc_zeroed(&self.arena, n_threads * sizeof(Desk))
         for thread_id in range(0 if self.desks == NULL else n_threads):
-            self.furnish(&self.desks[thread_id], n_probes, padded(most + 1))
+            self.furnish(&self.desks[thread_id], n_probes, round_up_8(most + 1))
         if self.arena.exhausted:
             raise MemoryError
         learner.enter(False)
@@ -119,7 +119,7 @@ cdef class Inquiry:
         cdef Row row
         for i in range(start, min(start + self.item_size, self.matrix.n_rows)):
             row = self.coder.read(self.matrix, i, &desk.reader)
-            recall.search(&self.learner.tree, &self.learner.scorers, &row, &desk.field)
+            kernels.search(&self.learner.tree, &self.learner.scorers, &row, &desk.field)
             if self.k == 0:
                 write_all(&desk.field, n_classes, self.chances + i * n_classes)
             else:

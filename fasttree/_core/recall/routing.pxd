@@ -5,14 +5,15 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ..base.fast_math cimport ONE, exp
-from ..base.simd_float8 cimport dot, padded
 from ..base.platform cimport prefetch
+from ..base.simd_double cimport round_up_8
+from ..base.simd_float8 cimport dot
+from .features cimport Row
 from .linear cimport add_sparse_scores, matters, prefetch_span, update
 from .nodes cimport (
-    MOST_DEPTH, Node, Path, Routing, count_label, family_of, halts, place_of, recall_bound,
-    side_of, sprout,
+    MOST_DEPTH, Node, Path, Routing, count_label, family_of, halts, place_of, recall_bound, side_of,
+    sprout,
 )
-from .features cimport Row
 from .sparse_weights cimport Shelf, Slot, first_choice, slot_to_write
 
 cdef enum:
@@ -117,7 +118,7 @@ cdef inline void teach_routers(
     cdef Py_ssize_t i, n_wrong = 0
     cdef float margin
     cdef Node* node
-    for i in range(padded(trail.n_routers)):
+    for i in range(round_up_8(trail.n_routers)):
         margin = trail.scores[i] if trail.leans[i] > 0 else -trail.scores[i]
         errors[i] = trail.leans[i] / (ONE + exp(margin))
     for i in range(trail.n_routers):
@@ -157,6 +158,6 @@ cdef inline void route_rows(
         if node.children == NULL and node.n_labels == tree.max_candidates:
             if node.depth < tree.max_depth:
                 sprout(tree, node)
-        memcpy(visit.candidates, node.labels, padded(node.n_labels) * sizeof(int32_t))
+        memcpy(visit.candidates, node.labels, round_up_8(node.n_labels) * sizeof(int32_t))
         visit.path, visit.n_candidates = node.path, node.n_labels
         visit.place = place_of(node.labels, node.n_labels, label)

@@ -1,14 +1,15 @@
 # Score a few labels against each other, by a softmax, and teach their scorers.
 #
-# - Arrays of labels and of scores have room for `padded(n)`, and hold valid labels throughout.
+# - Arrays of labels and of scores have room for `round_up_8(n)`, and hold valid labels throughout.
 from libc.stdint cimport int32_t
 
 from ..base.fast_math cimport ONE, ZERO, exp
-from ..base.simd_float8 cimport dot_chosen, highest_of, padded, sum_of
+from ..base.simd_double cimport round_up_8
+from ..base.simd_float8 cimport dot_chosen, highest_of, sum_of
+from .features cimport Row
 from .linear cimport add_sparse_scores, matters, prefetch_span, step, update
 from .nodes cimport Path, Scoring
 from .routing cimport Visit
-from .features cimport Row
 
 
 cdef inline void find_odds(
@@ -22,10 +23,10 @@ cdef inline void find_odds(
     for i in range(n):
         odds[i] += offsets[i]
     add_sparse_scores(&scorers.weights, row, labels, n, odds)
-    for i in range(n, padded(n)):
+    for i in range(n, round_up_8(n)):
         odds[i] = -1e30
-    highest = highest_of(odds, padded(n))
-    for i in range(padded(n)):
+    highest = highest_of(odds, round_up_8(n))
+    for i in range(round_up_8(n)):
         odds[i] = exp(odds[i] - highest)
 
 
@@ -48,7 +49,7 @@ cdef inline void score_visit(
     cdef int32_t label
     claim_path(&visit.path, visit.candidates, n)
     find_odds(scorers, &visit.row, visit.candidates, visit.path.weights, n, errors)
-    share = -ONE / sum_of(errors, padded(n))
+    share = -ONE / sum_of(errors, round_up_8(n))
     for i in range(n):
         errors[i] *= share
     errors[visit.place] += ONE

@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdlib cimport free, qsort, realloc
 from libc.string cimport memset
 
-from ..base.arena cimport arena_free, arena_alloc
+from ..base.arena cimport arena_alloc, arena_free
 from ..base.platform cimport bit_length
 
 cdef enum:

@@ -1,10 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.matrix import Matrix
-from .model import RecallModel
-from .features import RowEncoder
 from ..base.thread_pool import ThreadPool
+from ..data.matrix import Matrix
+from .features import RowEncoder
+from .model import RecallModel
 
 class TrainingSet:
     def __init__(

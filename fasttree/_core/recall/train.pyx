@@ -4,15 +4,15 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from ..base.arena cimport Arena, arena_free, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
+from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed, arena_free
+from ..base.random cimport splitmix64, uniform_index
+from ..base.simd_double cimport round_up_8
+from ..base.thread_pool cimport ThreadPool
 from ..data.matrix cimport Matrix
-from ..base.simd_float8 cimport padded
-from .kernels_table cimport recall
+from .features cimport Reader, Row, RowEncoder, Term
+from .kernels cimport kernels
 from .model cimport RecallModel
 from .routing cimport Lesson, Visit
-from .features cimport RowEncoder, Reader, Row, Term
-from ..base.random cimport uniform_index, splitmix64
-from ..base.thread_pool cimport ThreadPool
 
 cdef enum:
     ROWS_TO_ENCODE = 960
@@ -131,7 +131,7 @@ cdef class Relay:
     cdef int32_t* places
 
     def __cinit__(self, RecallModel learner, Py_ssize_t cost):
-        cdef Py_ssize_t i, room = padded(learner.tree.max_candidates)
+        cdef Py_ssize_t i, room = round_up_8(learner.tree.max_candidates)
         cdef int32_t* candidates
         self.learner = learner
         self.size = min(1 + PRODUCTS_IN_BLOCK // (room * cost), MOST_IN_BLOCK)
@@ -153,10 +153,10 @@ cdef class Relay:
         self.order, self.n_routed, self.n_scored = order, min(n_left, self.size), self.n_routed
 
     cdef void route(self) noexcept nogil:
-        recall.route_rows(&self.learner.tree, &self.lesson, self.order, self.n_routed, self.routed)
+        kernels.route_rows(&self.learner.tree, &self.lesson, self.order, self.n_routed, self.routed)
 
     cdef void score(self) noexcept nogil:
-        recall.score_visits(
+        kernels.score_visits(
             &self.learner.scorers, self.scored, self.n_scored, self.lesson.rate, self.errors,
             self.places,
         )

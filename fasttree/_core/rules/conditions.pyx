@@ -5,10 +5,10 @@ cimport cython
 
 import numpy as np
 
+from ..base.thread_pool cimport ThreadPool
 from ..data.matrix cimport ExactValue
 from ..tree.tree_view cimport Nodes, branch_for
 from .bitset cimport WORD_ROWS, pop_row, words_for
-from ..base.thread_pool cimport ThreadPool
 
 
 cdef enum:

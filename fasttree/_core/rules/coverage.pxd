@@ -5,10 +5,10 @@
 # - Nothing here changes once it is made, so any number of threads may share it.
 from libc.stdint cimport int32_t
 
-from .conditions cimport BranchConditions
+from ..base.thread_pool cimport ThreadPool
 from ..data.matrix cimport Matrix
 from .bitset cimport Word
-from ..base.thread_pool cimport ThreadPool
+from .conditions cimport BranchConditions
 
 
 cdef class RuleCoverage:

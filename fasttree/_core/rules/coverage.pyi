@@ -1,9 +1,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .conditions import BranchConditions
-from ..data.matrix import Matrix
 from ..base.thread_pool import ThreadPool
+from ..data.matrix import Matrix
+from .conditions import BranchConditions
 
 class RuleCoverage:
     def __init__(

@@ -6,8 +6,8 @@ from libc.string cimport memset
 
 import numpy as np
 
-from .conditions cimport BLOCK_WORDS, END, count_blocks
 from .bitset cimport WORD_ROWS, words_for
+from .conditions cimport BLOCK_WORDS, END, count_blocks
 
 
 @cython.final

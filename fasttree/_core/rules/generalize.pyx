@@ -8,10 +8,10 @@ from libc.string cimport memmove, memset
 
 import numpy as np
 
-from .conditions cimport END
-from .coverage cimport RuleCoverage
 from ..prune.pessimistic_error cimport Confidence, estimated_errors
 from .bitset cimport WORD_ROWS, Tally, Word, plus, tally
+from .conditions cimport END
+from .coverage cimport RuleCoverage
 
 cdef double TOLERANCE = 1e-9  # rates that are this close are equal
 

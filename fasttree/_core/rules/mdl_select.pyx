@@ -8,11 +8,11 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from ..base.arena cimport Arena, arena_free, arena_alloc_zeroed
-from .conditions cimport END
-from .coverage cimport RuleCoverage, weight_of_row
+from ..base.arena cimport Arena, arena_alloc_zeroed, arena_free
 from ..base.platform cimport lowest_bit
 from .bitset cimport WORD_ROWS, Tally, Word, plus, pop_row, tally
+from .conditions cimport END
+from .coverage cimport RuleCoverage, weight_of_row
 
 
 cdef enum:

@@ -8,8 +8,8 @@ from libc.string cimport memmove
 
 import numpy as np
 
-from .coverage cimport RuleCoverage, weight_of_row
 from .bitset cimport Word, pop_row, weigh
+from .coverage cimport RuleCoverage, weight_of_row
 
 cdef double TOLERANCE = 1e-6  # rows
 

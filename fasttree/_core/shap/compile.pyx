@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from ..base.arena cimport arena_free, arena_alloc, arena_alloc_zeroed
+from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free
 from ..tree.tree_view cimport EVERY_CHILD, NO_CHILD, THRESHOLD, Nodes, TreeView
 from .quadrature cimport count_points, find_points
 

@@ -16,9 +16,9 @@
 # - Rows never mix, so a row's bits depend on neither the rest of its block nor the vectors' width.
 from libc.stdint cimport int32_t, uint32_t
 
-from .compile cimport BOUND, CONSTANT, WIDE_BOUND, Fork, Lists, Merge, Program
-from ..base.simd_double cimport N_LANES, SimdDouble, where_less, where_nan, load, broadcast, store
+from ..base.simd_double cimport N_LANES, SimdDouble, broadcast, load, store, where_less, where_nan
 from ..data.matrix cimport ExactValue, exceeds
+from .compile cimport BOUND, CONSTANT, WIDE_BOUND, Fork, Lists, Merge, Program
 
 
 cdef enum:
@@ -75,9 +75,6 @@ cdef struct Workspace:  # each array of doubles holds `Rows`
     Py_ssize_t n_outputs
     Py_ssize_t n_rows  # FEW_ROWS or MANY_ROWS
     bint lone_row
-
-
-ctypedef void (*Explain)(const Workspace*, const Program*, Py_ssize_t) noexcept nogil
 
 
 cdef inline void explain(

@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compile import ShapPrograms
 from ..data.matrix import Matrix
+from .compile import ShapPrograms
 
 def add_shap_values(
     programs: ShapPrograms,

@@ -4,20 +4,16 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
-from ..base.arena cimport Arena, arena_free, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
-from .compile cimport Program, ShapPrograms
-from ..data.matrix cimport Matrix, ColumnView, double_at, load_doubles
-from .path_kernel cimport FEW_ROWS, MANY_ROWS, MOST_POINTS, REACH, Explain, Level, Workspace
+from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed, arena_free
 from ..base.thread_pool cimport ThreadPool
-
-from ..base.cpu_dispatch import register
+from ..data.matrix cimport ColumnView, Matrix, double_at, load_doubles
+from .compile cimport Program, ShapPrograms
+from .kernels cimport kernels
+from .path_kernel cimport FEW_ROWS, MANY_ROWS, MOST_POINTS, REACH, Level, Workspace
 
 cdef enum:
     MOST_BYTES_FOR_MANY_ROWS = 1 << 26  # of a workspace
     STEPS_BETWEEN_CHECKS = 1 << 12  # for Ctrl-C
-
-cdef Explain explain
-register("shapley", <size_t>&explain)
 
 
 def add_shap_values(
@@ -118,7 +114,7 @@ cdef class Explanation:
         for tree in range(self.programs.n_trees):
             program = &self.programs.programs[tree]
             for batch in range((program.n_points + MOST_POINTS - 1) // MOST_POINTS):
-                explain(space, program, batch * MOST_POINTS)
+                kernels.explain(space, program, batch * MOST_POINTS)
                 n_steps += program.n_forks + program.n_merges
                 if n_steps > STEPS_BETWEEN_CHECKS:
                     n_steps = 0

@@ -11,14 +11,15 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
+from ..base.fast_math cimport snap
+from ..base.radix_sort cimport SortedEntry, position_of
 from .criteria cimport (
     ENTROPY, GAIN_RATIO, GINI, MISCLASSIFICATION, PERFECT, POISSON, SQUARED_ERROR, Sums, balance_of,
-    contrast, poisson_gain, rest_of, snap, split_information, squared_gain, two_class_entropy_gain,
+    contrast, poisson_gain, rest_of, split_information, squared_gain, two_class_entropy_gain,
     two_class_error_gain, uses_entropy, whole_points, with_balance_tie_break, with_gini_tie_break,
 )
 from .fenwick cimport Middle, absolute_loss, fenwick_add, fenwick_middles
 from .node_stats cimport NodeStats, class_term, weight_at
-from ..base.radix_sort cimport SortedEntry, position_of
 
 
 cdef enum:

@@ -9,11 +9,11 @@
 # - `best.score` is negative until a split is found.
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 
+from ..data.matrix cimport ExactValue
+from .accumulator cimport Accumulator, SweepScratch, set_gain_to_beat, sweep_estimates, sweep_score
 from .criteria cimport PERFECT, balance_of
 from .gain_buffer cimport Ledger
-from ..data.matrix cimport ExactValue
 from .node_stats cimport NodeStats
-from .accumulator cimport Accumulator, SweepScratch, set_gain_to_beat, sweep_estimates, sweep_score
 
 
 cdef enum:

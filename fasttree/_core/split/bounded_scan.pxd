@@ -4,15 +4,10 @@
 # - `entries` has room for every row of the node, and `spare` for half as many again.
 from libc.stdint cimport uint32_t
 
+from ..base.radix_sort cimport SortedEntry
 from .best_split cimport SplitSearch
 from .bounded_scan_kernel cimport Ranges
-from ..base.radix_sort cimport SortedEntry
 
-
-# Sort `entries`, whose codes lie between these two, and return where they are now: in either.
-cdef SortedEntry* sort_spread(
-    SortedEntry* entries, SortedEntry* spare, Py_ssize_t n, uint32_t lowest, uint32_t highest
-) noexcept nogil
 
 # As `scan_entries`, but sorts only the ranges of codes that could hold the best threshold. For a
 # PAIR sample that has a `spread`, and a feature with no trend. `spare` starts with its codes, as

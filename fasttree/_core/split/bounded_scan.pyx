@@ -1,78 +1,26 @@
 """Search a column that has not been sorted for this node."""
 
-from libc.stdint cimport int64_t, uint16_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from .best_split cimport LEFT, RIGHT, UNLEARNT, Cut, SplitLimits, Side, contest_aim, contest_offer
-from ..base.cpu_dispatch cimport kernels
-from .criteria cimport PERFECT, bits_of
+from ..base.fast_math cimport bits_of_double
+from ..base.platform cimport bit_length, prefetch
+from ..base.radix_sort cimport code_of, make_entry, position_of, sort_in_range
+from ..data.encoded_table cimport NO_CODE
+from .accumulator cimport (
+    ScalarAccumulator, add_row, reset_accumulator, set_gain_to_beat, sweep_gain,
+)
+from .best_split cimport LEFT, RIGHT, UNLEARNT, Cut, Side, SplitLimits, contest_aim, contest_offer
+from .bounded_scan_kernel cimport Range
+from .criteria cimport PERFECT
 from .gain_buffer cimport MOST_CUTS, Ledger, place_of
 from .gain_buffer_scan cimport PAGE, settle_page, write_cut
-from ..base.platform cimport bit_length, prefetch
-from .bounded_scan_kernel cimport Range
-from ..base.radix_sort cimport (
-    MOST_TO_COUNT_LOWER, WIDEST_TO_COUNT_LOWER, code_of, make_entry, position_of, sort_entries,
-)
-from .accumulator cimport ScalarAccumulator, set_gain_to_beat, sweep_gain, add_row, reset_accumulator
-from ..data.encoded_table cimport NO_CODE
+from .kernels cimport kernels
 from .numeric cimport MOST_CACHED_ROWS
 
 cdef enum:
-    FEWEST_TO_SPREAD = 6
-    SPREAD_BITS = 11
-    MOST_IN_A_SLOT = 48
     LOG_ROWS_PER_RANGE = 3
     ROWS_AHEAD = 32
-
-
-cdef SortedEntry* sort_spread(
-    SortedEntry* entries, SortedEntry* spare, Py_ssize_t n, uint32_t lowest, uint32_t highest
-) noexcept nogil:
-    cdef int width = highest - lowest
-    if FEWEST_TO_SPREAD <= n <= MOST_TO_COUNT_LOWER and width < WIDEST_TO_COUNT_LOWER:
-        kernels.sort_by_counting_lower(entries, spare, n, lowest)
-        return spare
-    return sort_into_slots(entries, spare, n, lowest, highest)
-
-
-cdef SortedEntry* sort_into_slots(
-    SortedEntry* entries, SortedEntry* spare, Py_ssize_t n, uint32_t lowest, uint32_t highest
-) noexcept nogil:
-    """Few entries over many codes: one pass puts each near its place, and insertion ends it."""
-    cdef int slot_bits = bit_length(n) + 1
-    cdef int shift = max(bit_length(highest - lowest) - slot_bits, 0)
-    cdef Py_ssize_t i, j, slot, n_slots = ((highest - lowest) >> shift) + 1
-    cdef uint16_t[1 << SPREAD_BITS] cursors
-    cdef uint16_t count, start = 0, most = MOST_IN_A_SLOT + 1
-    cdef SortedEntry entry
-    if FEWEST_TO_SPREAD <= n and slot_bits <= SPREAD_BITS:
-        memset(cursors, 0, n_slots * sizeof(uint16_t))
-        for i in range(n):
-            cursors[(code_of(entries[i]) - lowest) >> shift] += 1
-        most = 0
-        for slot in range(n_slots):
-            count, cursors[slot] = cursors[slot], start
-            start += count
-            most = max(most, count)
-        most *= shift > 0
-    if most > MOST_IN_A_SLOT:
-        sort_entries(entries, spare, n, bit_length(lowest ^ highest))
-        return entries
-    for i in range(n):
-        slot = (code_of(entries[i]) - lowest) >> shift
-        spare[cursors[slot]] = entries[i]
-        cursors[slot] += 1
-    if shift == 0:
-        return spare
-    entries[0] = spare[0]
-    for i in range(1, n):
-        entry, j = min(spare[i], entries[i - 1]), i - 1  # one step without a branch is often enough
-        entries[i] = max(spare[i], entries[i - 1])
-        while j and entries[j - 1] > entry:
-            entries[j] = entries[j - 1]
-            j -= 1
-        entries[j] = entry
-    return entries
 
 
 cdef void scan_ranges(
@@ -137,7 +85,7 @@ cdef void search_ranges(
     for i in range(n_rows):
         entries[n_open] = make_entry(codes[i], i)
         n_open += ranges.is_open[(codes[i] - lowest) >> shift]
-    in_order = sort_spread(entries, spare + (n_rows + 1) // 2, n_open, lowest, ranges.highest)
+    in_order = sort_in_range(entries, spare + (n_rows + 1) // 2, n_open, lowest, ranges.highest)
     sweep_open_ranges(search, &acc, ranges, in_order, n_open, missing)
 
 
@@ -171,7 +119,7 @@ cdef inline void aim_at_best_edge(
     edges.weights[0], edges.weighted_y[0] = edges.weights[1], edges.weighted_y[1]  # it is not a cut
     best = kernels.rate_pairs(edges, n_ranges, acc.total)
     edges.weights[0], edges.weighted_y[0] = weight, sum_y
-    if best < bits_of(max(bar, 0.0)):
+    if best < bits_of_double(max(bar, 0.0)):
         return
     if limits.fewest_rows > 1 or limits.least_weight > 0:
         best = 0

@@ -6,11 +6,12 @@
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint32_t
 
-from .criteria cimport Sums
-from .gain_buffer cimport COLUMN, Ledger, in_whole_vectors
-from .node_stats cimport NodeStats, weight_at
-from .accumulator cimport may_reach_between
+from ..base.simd_double cimport round_up_8
 from ..data.encoded_table cimport NO_CODE, CodeView, code_at
+from .accumulator cimport may_reach_between
+from .criteria cimport Sums
+from .gain_buffer cimport COLUMN, Ledger
+from .node_stats cimport NodeStats, weight_at
 
 
 cdef struct Range:
@@ -63,7 +64,7 @@ cdef inline bint open_ranges(
     cdef double reach = stats.reach
     cdef Py_ssize_t i, size = ranges.size
     cdef int64_t is_open, any_open = 0
-    for i in range(in_whole_vectors(size)):
+    for i in range(round_up_8(size)):
         is_open = (i < size) & may_reach_between(
             Sums(ledger.weights[i], ledger.weighted_y[i]),
             Sums(ledger.weights[i + 1], ledger.weighted_y[i + 1]), total, ranges.swings[i], reach, bar,

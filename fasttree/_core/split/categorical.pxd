@@ -9,10 +9,10 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from ..base.arena cimport Arena
-from .best_split cimport SplitSearch
 from ..base.radix_sort cimport SortedEntry
-from .accumulator cimport Bin
 from ..data.encoded_table cimport EncodedColumn
+from .accumulator cimport Bin
+from .best_split cimport SplitSearch
 
 
 cdef struct CategoryScratch:

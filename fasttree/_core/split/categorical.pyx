@@ -5,19 +5,19 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from ..base.arena cimport arena_alloc
-from .categorical_penalty cimport explain_beyond_chance
-from .best_split cimport LEFT, RIGHT, UNLEARNT, Cut, Split, contest_aim, contest_offer
-from .criteria cimport GAIN_RATIO, POISSON
-from .random_split_kernel cimport number_for_category, threshold_within, ticket_for
 from ..base.platform cimport lowest_bit
-from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR, NodeStats, StatsKind, weight_at
-from ..base.random cimport uniform_double
 from ..base.radix_sort cimport double_key, make_entry, position_of, sort_entries, sort_keys
-from .accumulator cimport (
-    ClassAccumulator, MedianAccumulator, OutputAccumulator, ScalarAccumulator, Accumulator, sweep_forget, add_bin,
-    may_beat, reset_accumulator,
-)
+from ..base.random cimport uniform_double
 from ..data.encoded_table cimport BYTE_CODES
+from .accumulator cimport (
+    Accumulator, ClassAccumulator, MedianAccumulator, OutputAccumulator, ScalarAccumulator, add_bin,
+    may_beat, reset_accumulator, sweep_forget,
+)
+from .best_split cimport LEFT, RIGHT, UNLEARNT, Cut, Split, contest_aim, contest_offer
+from .categorical_penalty cimport explain_beyond_chance
+from .criteria cimport GAIN_RATIO, POISSON
+from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR, NodeStats, StatsKind, weight_at
+from .random_split_kernel cimport number_for_category, threshold_within, ticket_for
 
 cdef enum:
     POWER_ITERATIONS = 4

@@ -12,9 +12,9 @@
 # `lanes` is scratch for one value per lane of the sample.
 from libc.stdint cimport uint32_t
 
-from .node_stats cimport NodeStats
 from ..base.radix_sort cimport SortedEntry
 from .accumulator cimport Bin
+from .node_stats cimport NodeStats
 
 
 cdef enum:

@@ -3,8 +3,8 @@
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from .node_stats cimport MULTICLASS, weight_at
 from ..base.radix_sort cimport make_entry, position_of
+from .node_stats cimport MULTICLASS, weight_at
 
 cdef double STANDARD_DEVIATIONS = 3
 

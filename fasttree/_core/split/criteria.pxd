@@ -6,8 +6,8 @@
 #   noise tie, so the scale of targets and weights does not decide between them.
 # - Every formula gives the same bits when the sides are swapped.
 from libc.math cimport fabs, log, log1p
-from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+
+from ..base.fast_math cimport snap
 
 
 cdef extern from *:
@@ -27,23 +27,6 @@ cdef enum Criterion:
 cdef struct Sums:
     double weight
     double sum_y  # the weighted sum of a target, or the weight of one class
-
-
-cdef inline int64_t bits_of(double value) noexcept nogil:
-    cdef int64_t bits
-    memcpy(&bits, &value, 8)
-    return bits
-
-
-cdef inline double of_bits(int64_t bits) noexcept nogil:
-    cdef double value
-    memcpy(&value, &bits, 8)
-    return value
-
-
-cdef inline double snap(double value, double grid) noexcept nogil:
-    """Round to the spacing of doubles near `grid`, which is 3 * 2**k for |value| <= 2**k."""
-    return (value + grid) - grid
 
 
 cdef inline double whole_points(double points) noexcept nogil:

@@ -3,8 +3,8 @@
 # empty; any other is sorted on the spot, and in part if that is enough.
 #
 # A search for the best split passes over a PRESORTED column whose entries are too few to win.
-from .workspace cimport Scanner
 from .node_columns cimport ColumnSlice
+from .workspace cimport Scanner
 
 
 cdef void scan_feature(Scanner* scanner, ColumnSlice** drawn, Py_ssize_t draw_index) noexcept nogil

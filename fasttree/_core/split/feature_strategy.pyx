@@ -2,22 +2,22 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
-from .histogram cimport bucket_size
+from ..base.radix_sort cimport SortedEntry, code_of, make_entry, sort_in_range
+from ..data.encoded_table cimport RANKS, EncodedColumn, codes_for_node
+from .accumulator cimport Bin
+from .best_split cimport SplitSearch
+from .bounded_scan cimport scan_ranges
+from .bounded_scan_kernel cimport Ranges
 from .categorical_penalty cimport (
     FEWEST_ROWS_BEYOND_CHANCE, Category, Explained, explain_beyond_chance, tally_categories,
 )
-from .best_split cimport SplitSearch
-from .histogram_scan cimport join_batch
-from ..base.cpu_dispatch cimport kernels
 from .criteria cimport GINI, PERFECT, POISSON
-from .scan_items cimport entries_to_bins
-from .bounded_scan_kernel cimport Ranges
-from .bounded_scan cimport scan_ranges, sort_spread
+from .histogram cimport bucket_size
+from .histogram_scan cimport join_batch
+from .kernels cimport kernels
 from .node_stats cimport MULTICLASS, SCALAR, NodeStats
+from .scan_items cimport entries_to_bins
 from .workspace cimport AT_RANDOM, FOR_THE_BEST, enter
-from ..base.radix_sort cimport SortedEntry, code_of, make_entry
-from .accumulator cimport Bin
-from ..data.encoded_table cimport RANKS, EncodedColumn, codes_for_node
 
 cdef enum:
     FEWEST_ROWS_IN_RANGES = 64
@@ -98,7 +98,7 @@ cdef void scan_unsorted(Scanner* scanner, ColumnSlice* slice, Py_ssize_t draw_in
         return
     for i in range(n_rows):
         entries[i] = make_entry(codes[i], i)
-    entries = sort_spread(entries, scanner.spare, n_rows, ranges.lowest, ranges.highest)
+    entries = sort_in_range(entries, scanner.spare, n_rows, ranges.lowest, ranges.highest)
     scan_sorted(scanner, slice, draw_index, entries, n_rows)
 
 
@@ -111,7 +111,7 @@ cdef inline void scan_many_categories(
     cdef Py_ssize_t i, n = tally_categories(search.stats, codes, scanner.categories, present)
     group_categories(scanner, present, n)
     if scanner.aim == AT_RANDOM or could_win(search, scanner.groups, n):
-        present = sort_spread(
+        present = sort_in_range(
             present, scanner.spare, n, scanner.ranges.lowest, scanner.ranges.highest
         )
         group_categories(scanner, present, n)

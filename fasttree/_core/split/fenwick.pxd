@@ -2,8 +2,8 @@
 #
 # - It has n + 1 cells; cell 0 is unused.
 # - Addends are on a grid (see sample.pxd), so taking a row out restores the bits.
-from .criteria cimport Sums, rest_of
 from ..base.platform cimport bit_length
+from .criteria cimport Sums, rest_of
 
 
 cdef struct Middle:

@@ -6,7 +6,9 @@
 # - Both sides of every cut hold a row. Places past the last cut hold anything.
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from .criteria cimport Sums, bits_of, contrast, rest_of
+from ..base.fast_math cimport bits_of_double
+from ..base.simd_double cimport round_up_8
+from .criteria cimport Sums, contrast, rest_of
 
 
 cdef enum:
@@ -28,7 +30,7 @@ cdef inline int64_t rate_pairs(Ledger* ledger, Py_ssize_t n, Sums total) noexcep
     cdef int64_t best = -1
     cdef Py_ssize_t i
     cdef Sums swept, rest
-    for i in range(in_whole_vectors(n)):
+    for i in range(round_up_8(n)):
         swept = Sums(ledger.weights[i], ledger.weighted_y[i])
         rest = rest_of(total, swept)
         ledger.rates[i] = as_rate(
@@ -42,7 +44,7 @@ cdef inline int64_t rate_classes(Ledger* ledger, Py_ssize_t n, double total) noe
     cdef int64_t best = -1
     cdef Py_ssize_t i
     cdef double weight, rest, terms
-    for i in range(in_whole_vectors(n)):
+    for i in range(round_up_8(n)):
         weight, rest = ledger.weights[i], total - ledger.weights[i]
         terms = ledger.weighted_y[i] * rest + ledger.rest_terms[i] * weight
         ledger.rates[i] = as_rate(terms / (weight * rest), i, n)
@@ -51,13 +53,8 @@ cdef inline int64_t rate_classes(Ledger* ledger, Py_ssize_t n, double total) noe
 
 
 cdef inline int64_t as_rate(double value, Py_ssize_t place, Py_ssize_t n) noexcept nogil:
-    return ((bits_of(value) | (MOST_CUTS - 1)) + 1 + place) | (n - 1 - place) >> 63
+    return ((bits_of_double(value) | (MOST_CUTS - 1)) + 1 + place) | (n - 1 - place) >> 63
 
 
 cdef inline Py_ssize_t place_of(int64_t rate) noexcept nogil:
     return rate & (MOST_CUTS - 1)
-
-
-cdef inline Py_ssize_t in_whole_vectors(Py_ssize_t n) noexcept nogil:
-    """Rounded up, so that a vectorised loop has no remainder to finish."""
-    return (n + 7) & ~7

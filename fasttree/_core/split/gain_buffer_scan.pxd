@@ -2,11 +2,11 @@
 # could win, the likeliest first. The winner is the one that offering each in turn would find.
 from libc.stdint cimport int64_t, uint32_t
 
-from .best_split cimport SplitSearch, Cut, Side, contest_offer
-from ..base.cpu_dispatch cimport kernels
-from .criteria cimport bits_of
-from .gain_buffer cimport Ledger, place_of
+from ..base.fast_math cimport bits_of_double
 from .accumulator cimport ClassAccumulator, ScalarAccumulator
+from .best_split cimport Cut, Side, SplitSearch, contest_offer
+from .gain_buffer cimport Ledger, place_of
+from .kernels cimport kernels
 
 
 cdef enum:
@@ -39,10 +39,10 @@ cdef inline double settle_page(
         best = kernels.rate_pairs(search.ledger, n_cuts, acc.total)
     else:
         best = kernels.rate_classes(search.ledger, n_cuts, acc.stats.weight)
-    if best >= bits_of(max(acc.bar, 0.0)):
+    if best >= bits_of_double(max(acc.bar, 0.0)):
         offer_cut(search, &acc, place_of(best), missing)
         for place in range(n_cuts):
-            if bits_of(acc.bar) <= rates[place] < best:
+            if bits_of_double(acc.bar) <= rates[place] < best:
                 offer_cut(search, &acc, place, missing)
     return acc.bar
 

@@ -5,8 +5,8 @@
 # - All buckets are zero outside `batch_fill` ... `clear_groups`.
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
-from .node_stats cimport SCALAR, NodeStats
 from .accumulator cimport Bin
+from .node_stats cimport SCALAR, NodeStats
 
 
 cdef enum:

@@ -6,9 +6,10 @@
 # - The array is zero outside `count_columns` ... `counts_to_*`.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from .gain_buffer cimport Ledger, in_whole_vectors
-from .node_stats cimport SCALAR, NodeStats
+from ..base.simd_double cimport round_up_8
 from ..data.encoded_table cimport MAX_BYTE_CODES, CodeView
+from .gain_buffer cimport Ledger
+from .node_stats cimport SCALAR, NodeStats
 
 
 cdef enum:
@@ -125,7 +126,7 @@ cdef inline void sweep_each_class(
     cdef Py_ssize_t code, lane
     cdef int32_t so_far
     cdef double total, weight
-    for code in range(in_whole_vectors(n_codes)):
+    for code in range(round_up_8(n_codes)):
         ledger.weights[code] = ledger.weighted_y[code] = ledger.rest_terms[code] = 0
         swept[code] = 0
     for lane in range(stats.n_sums):
@@ -133,7 +134,7 @@ cdef inline void sweep_each_class(
         for code in range(n_codes):
             so_far = swept[code] = so_far + counts[COLUMNS_AT_ONCE * code]
             counts[COLUMNS_AT_ONCE * code] = 0
-        for code in range(in_whole_vectors(n_codes)):
+        for code in range(round_up_8(n_codes)):
             weight = swept[code]
             ledger.weights[code] += weight
             ledger.weighted_y[code] += weight * weight

@@ -1,6 +1,6 @@
 # BYTE_CODES columns wait in the scanner's batch, so that one pass over the rows can count several.
-from .workspace cimport Scanner
 from .node_columns cimport ColumnSlice
+from .workspace cimport Scanner
 
 
 cdef void join_batch(Scanner* scanner, ColumnSlice** drawn, Py_ssize_t draw_index) noexcept nogil

@@ -1,18 +1,18 @@
 """Search columns of few values by counting a node's rows."""
 
+from ..data.encoded_table cimport NO_CODE, CodeView, EncodedColumn, codes_for_node
+from .accumulator cimport ClassAccumulator, ScalarAccumulator, reset_accumulator
+from .best_split cimport UNLEARNT, SplitSearch, contest_aim
+from .criteria cimport GINI
+from .gain_buffer_scan cimport settle_page
 from .histogram cimport (
     WIDEST_BATCH, Batch, Slot, batch_fill, bucket_size, clear_groups, groups_from_buckets,
     groups_from_rows,
 )
-from .best_split cimport UNLEARNT, SplitSearch, contest_aim
 from .histogram_int cimport COLUMNS_AT_ONCE, counts_to_buckets
-from ..base.cpu_dispatch cimport kernels
-from .criteria cimport GINI
-from .gain_buffer_scan cimport settle_page
+from .kernels cimport kernels
 from .node_stats cimport SCALAR, NodeStats
 from .workspace cimport enter, is_beaten
-from .accumulator cimport ClassAccumulator, ScalarAccumulator, reset_accumulator
-from ..data.encoded_table cimport NO_CODE, CodeView, EncodedColumn, codes_for_node
 
 
 cdef void join_batch(Scanner* scanner, ColumnSlice** drawn, Py_ssize_t draw_index) noexcept nogil:

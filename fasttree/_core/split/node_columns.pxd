@@ -7,7 +7,6 @@
 # - A span of length 0 is known to be constant, and is dropped from the node's children.
 from libc.stdint cimport int32_t, uint32_t
 
-from .best_split cimport Split
 from ..base.radix_sort cimport SortedEntry, code_of
 from ..data.encoded_table cimport EncodedColumn
 

@@ -3,11 +3,7 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from .best_split cimport LEFT, RIGHT
-from .random_split_kernel cimport goes_left
-from ..data.matrix cimport ColumnView, double_at
-from ..base.radix_sort cimport code_of, make_entry, position_of
-from ..data.encoded_table cimport BYTE_CODES, NO_CODE, RAW, CodeView, code_at, codes_for_node, view_for_node
+from ..base.radix_sort cimport make_entry
 
 
 cdef void span_start(

@@ -10,8 +10,9 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..base.arena cimport Arena
-from .criteria cimport Criterion, Sums, snap, weighted_term
+from ..base.fast_math cimport snap
 from ..base.radix_sort cimport SortedEntry
+from .criteria cimport Criterion, Sums, weighted_term
 from .targets cimport TargetData
 
 

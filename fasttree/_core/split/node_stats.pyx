@@ -4,13 +4,11 @@ from libc.math cimport M_LN2, fabs
 from libc.string cimport memcpy, memset
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
-from .criteria cimport (
-    ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, half_deviance, snap, uses_entropy,
-    xlogx,
-)
-from .fenwick cimport fenwick_build
+from ..base.fast_math cimport snap
 from ..base.platform cimport bit_length, lowest_bit
 from ..base.radix_sort cimport code_of, double_key, make_entry, position_of, sort_entries, sort_keys
+from .criteria cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, half_deviance, uses_entropy, xlogx
+from .fenwick cimport fenwick_build
 from .targets cimport row_weight
 
 cdef enum:

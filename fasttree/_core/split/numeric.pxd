@@ -2,10 +2,10 @@
 #
 # Rows that no item covers hold the column's common value. They are never visited: the items
 # below it are swept upwards, and those above it downwards.
-from .best_split cimport SplitSearch
 from ..base.radix_sort cimport SortedEntry
-from .accumulator cimport Bin
 from ..data.encoded_table cimport EncodedColumn
+from .accumulator cimport Bin
+from .best_split cimport SplitSearch
 
 
 cdef enum:

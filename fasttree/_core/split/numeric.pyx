@@ -2,19 +2,19 @@
 
 from libc.stdint cimport uint32_t
 
+from ..base.platform cimport prefetch
+from ..base.radix_sort cimport position_of
+from ..data.encoded_table cimport NO_CODE
+from .accumulator cimport (
+    LEAP, Accumulator, ClassAccumulator, MedianAccumulator, OutputAccumulator, ScalarAccumulator,
+    may_beat, reset_accumulator, sweep_forget, sweep_leap,
+)
 from .best_split cimport LEFT, RIGHT, UNLEARNT, Cut, Side, contest_aim, contest_offer
 from .criteria cimport GINI
-from .scan_items cimport ScanItem, item_code, count_below, count_known, add_item
 from .gain_buffer cimport Ledger
 from .gain_buffer_scan cimport PAGE, PagedSweep, settle_page, write_cut
-from ..base.platform cimport prefetch
 from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR
-from ..base.radix_sort cimport position_of
-from .accumulator cimport (
-    LEAP, ClassAccumulator, MedianAccumulator, OutputAccumulator, ScalarAccumulator, Accumulator, sweep_forget, sweep_leap,
-    may_beat, reset_accumulator,
-)
-from ..data.encoded_table cimport NO_CODE
+from .scan_items cimport ScanItem, add_item, count_below, count_known, item_code
 
 cdef enum:
     SHORTEST_LEAPING_PASS = 6 * LEAP  # in shorter ones too many leaps fail

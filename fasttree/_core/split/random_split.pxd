@@ -1,9 +1,9 @@
 # Offers the one split that each feature's ticket gives it; see lottery.pxd.
-from .best_split cimport SplitSearch
-from .workspace cimport Scanner
 from ..base.radix_sort cimport SortedEntry
-from .node_columns cimport ColumnSlice
 from ..data.encoded_table cimport EncodedColumn
+from .best_split cimport SplitSearch
+from .node_columns cimport ColumnSlice
+from .workspace cimport Scanner
 
 
 # For up to TICKETS features.

@@ -3,28 +3,28 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
 
+from ..base.radix_sort cimport code_of, make_entry
+from ..base.random cimport uniform_double
+from ..data.encoded_table cimport BYTE_CODES, NO_CODE, PRESORTED, index_of_code
+from ..data.matrix cimport INT64, UINT64, ExactValue, exact_at, exceeds
+from ..data.midpoints cimport threshold_between
+from .accumulator cimport (
+    Accumulator, Bin, ClassAccumulator, MedianAccumulator, OutputAccumulator, ScalarAccumulator,
+    add_bin, reset_accumulator, sweep_forget,
+)
 from .best_split cimport LEFT, RIGHT, UNLEARNT, Cut, Side, contest_aim, contest_offer
-from .histogram_scan cimport finish_batch
-from ..base.cpu_dispatch cimport kernels
 from .criteria cimport PERFECT
 from .feature_strategy cimport scan_feature
-from .scan_items cimport count_known
+from .gain_buffer_scan cimport PagedSweep
+from .histogram_scan cimport finish_batch
+from .kernels cimport kernels
+from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR, NodeStats
 from .random_split_kernel cimport (
     TICKETS, Lottery, Outcomes, goes_left, read_column, sends_missing_left, threshold_within,
     ticket_for,
 )
-from ..data.matrix cimport INT64, UINT64, ExactValue, exact_at, exceeds
-from ..data.midpoints cimport threshold_between
-from .gain_buffer_scan cimport PagedSweep
-from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR, NodeStats
+from .scan_items cimport count_known
 from .workspace cimport enter
-from ..base.random cimport uniform_double
-from ..base.radix_sort cimport code_of, make_entry
-from .accumulator cimport (
-    ClassAccumulator, Bin, MedianAccumulator, OutputAccumulator, ScalarAccumulator, Accumulator, sweep_forget, add_bin,
-    reset_accumulator,
-)
-from ..data.encoded_table cimport BYTE_CODES, PRESORTED, NO_CODE, index_of_code
 
 cdef enum:
     FEWEST_ROWS_TO_COUNT = 128  # from here on, counting categories is quicker than a lottery

@@ -10,12 +10,16 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from .criteria cimport GINI
-from ..base.simd_double cimport N_LANES, SimdDouble, maximum, where_less, where_nan, load, minimum, broadcast, store
+from ..base.random cimport splitmix64, uniform_double
+from ..base.simd_double cimport (
+    N_LANES, SimdDouble, broadcast, load, maximum, minimum, store, where_less, where_nan,
+)
+from ..data.encoded_table cimport (
+    BYTE_CODES, RAW, CodeView, EncodedColumn, code_at, codes_for_node, view_for_node,
+)
 from ..data.matrix cimport FLOAT32, ColumnView, double_at
+from .criteria cimport GINI
 from .node_stats cimport MULTICLASS, SCALAR, NodeStats, StatsKind, weight_at
-from ..base.random cimport uniform_double, splitmix64
-from ..data.encoded_table cimport BYTE_CODES, RAW, CodeView, EncodedColumn, code_at, codes_for_node, view_for_node
 
 
 cdef enum:

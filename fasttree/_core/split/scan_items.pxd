@@ -3,8 +3,8 @@
 from libc.stdint cimport uint32_t
 
 from ..base.radix_sort cimport SortedEntry, code_of, position_of
-from .accumulator cimport Bin, Accumulator, add_bin, add_row
 from ..data.encoded_table cimport EncodedColumn
+from .accumulator cimport Accumulator, Bin, add_bin, add_row
 
 ctypedef fused ScanItem:
     SortedEntry

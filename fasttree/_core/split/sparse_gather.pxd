@@ -9,8 +9,8 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.arena cimport Arena
 from ..base.radix_sort cimport SortedEntry
-from .node_columns cimport ColumnSlice
 from ..data.encoded_table cimport EncodedColumn, EncodedTable
+from .node_columns cimport ColumnSlice
 
 
 cdef struct Gleaner:  # one member's

@@ -5,8 +5,8 @@ from libc.string cimport memset
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
 from ..base.platform cimport bit_length, prefetch
 from ..base.radix_sort cimport code_of, make_entry, position_of, sort_entries
-from .node_columns cimport drop_constant, set_slice_length, span_start
 from ..data.encoded_table cimport row_of
+from .node_columns cimport drop_constant, set_slice_length, span_start
 
 cdef enum:
     # In entries of a row that are passed over:

@@ -8,16 +8,16 @@
 from libc.stdint cimport int32_t, uint64_t
 
 from ..base.arena cimport Arena
-from ..grow.frontier cimport OpenNode
-from .best_split cimport SplitLimits, Split
-from .sparse_gather cimport Gleaner
-from .node_stats cimport NodeStats
-from .workspace cimport ScanCallbacks, Scanner
-from ..base.random cimport splitmix64
 from ..base.radix_sort cimport SortedEntry
-from .node_columns cimport ColumnSlice
-from ..data.encoded_table cimport EncodedTable
+from ..base.random cimport splitmix64
 from ..base.thread_pool cimport ThreadPool
+from ..data.encoded_table cimport EncodedTable
+from ..grow.frontier cimport OpenNode
+from .best_split cimport Split, SplitLimits
+from .node_columns cimport ColumnSlice
+from .node_stats cimport NodeStats
+from .sparse_gather cimport Gleaner
+from .workspace cimport ScanCallbacks, Scanner
 
 
 cdef struct Seeker:  # one member's state

@@ -1,9 +1,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..base.thread_pool import ThreadPool
 from ..data.encoded_table import EncodedTable
 from .targets import Targets
-from ..base.thread_pool import ThreadPool
 
 class Splitter:
     keep_workspace: bool

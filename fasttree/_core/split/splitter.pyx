@@ -5,19 +5,19 @@ cimport numpy as cnp
 from libc.stdint cimport int8_t, uint8_t
 from libc.string cimport memcpy, memmove
 
-from ..base.arena cimport arena_free, arena_alloc, arena_alloc_zeroed
+from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free
+from ..base.platform cimport lowest_bit
+from ..base.radix_sort cimport make_entry, position_of, sort_entries
+from ..base.random cimport uniform_index
+from ..data.encoded_table cimport PRESORTED
 from .best_split cimport SplitSearch, open_contest, outranks
 from .criteria cimport MISCLASSIFICATION
-from .sparse_gather cimport glean, glean_all, gleaner_allocate
-from ..base.platform cimport lowest_bit
-from .node_stats cimport MEDIAN, MULTIOUTPUT
-from .workspace cimport AT_RANDOM
-from ..base.random cimport uniform_index
-from ..base.radix_sort cimport make_entry, position_of, sort_entries
 from .node_columns cimport find_span
-from ..data.encoded_table cimport PRESORTED
-from .targets cimport Targets
+from .node_stats cimport MEDIAN, MULTIOUTPUT
+from .sparse_gather cimport glean, glean_all, gleaner_allocate
 from .strategy cimport scan_features, scanner_allocate
+from .targets cimport Targets
+from .workspace cimport AT_RANDOM
 
 cnp.import_array()
 

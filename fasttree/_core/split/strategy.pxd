@@ -1,9 +1,9 @@
 # Takes a node's drawn features in turn, or several at once where that is quicker.
 from ..base.arena cimport Arena
-from .workspace cimport Scanner
-from .node_columns cimport ColumnSlice
 from ..data.encoded_table cimport EncodedTable
+from .node_columns cimport ColumnSlice
 from .targets cimport TargetData
+from .workspace cimport Scanner
 
 
 # The scanner is zeroed, but for its `aim`.

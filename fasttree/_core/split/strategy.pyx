@@ -3,24 +3,26 @@
 from libc.stdint cimport int32_t, uint32_t
 
 from ..base.arena cimport arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
-from .categorical_penalty cimport Category
+from ..base.platform cimport lowest_bit, prefetch
+from ..base.radix_sort cimport SortedEntry
+from ..data.encoded_table cimport (
+    BYTE_CODES, MAX_BYTE_CODES, NO_CODE, PRESORTED, RANKS, CodeView, EncodedColumn,
+)
+from .accumulator cimport Bin
 from .best_split cimport UNLEARNT, Cut, Split, outranks
-from .histogram_scan cimport finish_batch
-from .histogram_int cimport COLUMNS_AT_ONCE
-from ..base.cpu_dispatch cimport kernels
+from .bounded_scan_kernel cimport Ranges
+from .categorical_penalty cimport Category
 from .criteria cimport ABSOLUTE_ERROR, GINI, SQUARED_ERROR, Sums
 from .feature_strategy cimport scan_feature
 from .gain_buffer cimport Ledger
-from .random_split_kernel cimport TICKETS, Lottery
-from ..base.platform cimport lowest_bit, prefetch
-from .bounded_scan_kernel cimport Ranges
+from .histogram_int cimport COLUMNS_AT_ONCE
+from .histogram_scan cimport finish_batch
+from .kernels cimport kernels
 from .node_stats cimport SCALAR, NodeStats
-from .workspace cimport AT_RANDOM, FOR_THE_BEST, is_beaten
-from ..base.radix_sort cimport SortedEntry
-from .accumulator cimport Bin
-from ..data.encoded_table cimport BYTE_CODES, PRESORTED, MAX_BYTE_CODES, NO_CODE, RANKS, CodeView, EncodedColumn
 from .random_split cimport scan_tickets
+from .random_split_kernel cimport TICKETS, Lottery
 from .tiny_node cimport TWIG_COLUMNS, TWIG_ROWS, Twig
+from .workspace cimport AT_RANDOM, FOR_THE_BEST, is_beaten
 
 cdef enum:
     MOST_BUCKET_DOUBLES = 1 << 16  # stays in the second-level cache

@@ -4,11 +4,12 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport uint64_t
 
+from ..base.fast_math cimport snap
+from ..base.platform cimport bit_length
 from .criteria cimport (
     ABSOLUTE_ERROR, ENTROPY, GAIN_RATIO, GINI, MISCLASSIFICATION, POISSON, SQUARED_ERROR,
-    snap, uses_entropy, xlogx,
+    uses_entropy, xlogx,
 )
-from ..base.platform cimport bit_length
 
 cnp.import_array()
 

@@ -7,10 +7,10 @@
 # - A merit is a score times TWIG_COLUMNS, less the column's place; NO_MERIT if there is no split.
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from .criteria cimport GINI, PERFECT, Sums, rest_of, squared_gain, whole_points
 from ..base.platform cimport lowest_bit
-from .node_stats cimport NodeStats, weight_at
 from ..data.encoded_table cimport NO_CODE, CodeView, EncodedColumn, code_at
+from .criteria cimport GINI, PERFECT, Sums, rest_of, squared_gain, whole_points
+from .node_stats cimport NodeStats, weight_at
 
 
 cdef enum:

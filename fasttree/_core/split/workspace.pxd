@@ -5,16 +5,16 @@
 # - A span found to be constant is given length 0.
 from libc.stdint cimport int8_t, int32_t, uint8_t
 
-from .histogram cimport WIDEST_BATCH, Batch
-from .categorical_penalty cimport Category
-from .best_split cimport SplitSearch
-from .criteria cimport PERFECT
-from .random_split_kernel cimport Lottery
-from .bounded_scan_kernel cimport Ranges
 from ..base.radix_sort cimport SortedEntry
-from .node_columns cimport ColumnSlice
-from .accumulator cimport Bin
 from ..data.encoded_table cimport EncodedColumn
+from .accumulator cimport Bin
+from .best_split cimport SplitSearch
+from .bounded_scan_kernel cimport Ranges
+from .categorical_penalty cimport Category
+from .criteria cimport PERFECT
+from .histogram cimport WIDEST_BATCH, Batch
+from .node_columns cimport ColumnSlice
+from .random_split_kernel cimport Lottery
 from .tiny_node cimport Twig
 
 

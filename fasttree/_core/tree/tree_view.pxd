@@ -4,8 +4,8 @@
 # - `lookup` is `categories` again, each paired with its branch, and sorted among siblings.
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
 
-from ..data.matrix cimport ExactValue, exceeds
 from ..base.radix_sort cimport SortedEntry, code_of, position_of
+from ..data.matrix cimport ExactValue, exceeds
 
 
 cdef enum Kind:  # these values, and those of Route, are part of the model file

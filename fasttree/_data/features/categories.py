@@ -11,10 +11,10 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from ..parsing import text
 from ..columns import Column, ColumnError, ConvertedColumn, FactorColumn
-from .float32 import shortest_decimal, through_float32, was_float32
+from ..parsing import text
 from ..parsing.objects import as_categories
+from .float32 import shortest_decimal, through_float32, was_float32
 
 MAX_CATEGORIES = 100_000_000
 

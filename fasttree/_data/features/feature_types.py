@@ -6,8 +6,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..parsing import text
-from .categories import CategoryFeature, learn_categories, learn_declared_categories
 from ..columns import (
     NANOSECONDS,
     Clock,
@@ -21,12 +19,14 @@ from ..columns import (
     is_empty,
     is_missing,
 )
-from ..parsing.time_format import TimeFormat
+from ..parsing import text
 from ..parsing.format_inference import MAX_LABELS, TextFormat, learn_format, read_in_format
 from ..parsing.number_format import NumberFormat
 from ..parsing.objects import as_categories, parse_objects, read_objects
-from .rare_categories import learn_text_categories
+from ..parsing.time_format import TimeFormat
 from ..times import TIME_TYPES, coarsest_unit, read_time, ticks_in
+from .categories import CategoryFeature, learn_categories, learn_declared_categories
+from .rare_categories import learn_text_categories
 
 _BOOLEAN_WORDS: dict[object, object] = {"true": 1, "false": 0}
 
@@ -48,7 +48,9 @@ class _Ordered:
         if self.text_format is None:
             return parse_objects(column)
         column = read_objects(column)
-        return read_in_format(column, self.text_format) if isinstance(column, FactorColumn) else column
+        return (
+            read_in_format(column, self.text_format) if isinstance(column, FactorColumn) else column
+        )
 
     @property
     def has_custom_format(self) -> bool:
@@ -68,7 +70,9 @@ class NumberFeature(_Ordered):
         column = self.read(column)
         if isinstance(column, FactorColumn) and self.boolean:
             words = map(text.loosely, column.levels)
-            column = parse_objects(column.renamed(list(map(_BOOLEAN_WORDS.get, words, column.levels))))
+            column = parse_objects(
+                column.renamed(list(map(_BOOLEAN_WORDS.get, words, column.levels)))
+            )
         if isinstance(column, NumberColumn):
             return column.values, column.missing, False
         return _missing_or_refuse(column, "booleans" if self.boolean else "numbers")

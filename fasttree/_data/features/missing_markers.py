@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..columns import Column, FactorColumn, NumberColumn, find_missing, mask_or_none
 from ..parsing import text
-from .categories import CategoryFeature
-from ..columns import Column, FactorColumn, NumberColumn, mask_or_none, find_missing
-from .feature_types import NUMBER, Feature, NumberFeature, TimeFeature
 from ..parsing.objects import as_categories
+from .categories import CategoryFeature
+from .feature_types import NUMBER, Feature, NumberFeature, TimeFeature
 
 
 def numeric_markers(marks: Sequence[str], feature: Feature) -> list[float]:
@@ -32,5 +32,7 @@ def mask_markers(column: Column, marks: Sequence[str], feature: Feature) -> Colu
     if isinstance(feature, NumberFeature | TimeFeature):
         column = feature.read(column)
     if isinstance(column, NumberColumn):
-        return NumberColumn(column.values, mask_or_none(find_missing(column) | np.isin(column.values, numbers)))
+        return NumberColumn(
+            column.values, mask_or_none(find_missing(column) | np.isin(column.values, numbers))
+        )
     return column

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .categories import CategoryFeature, unnamed_fraction
 from ..columns import ConvertedColumn, FactorColumn, object_array
 from ..parsing.text import FEW_VALUES
+from .categories import CategoryFeature, unnamed_fraction
 
 POOL = "(other)"
 
@@ -23,7 +23,9 @@ def find_rare(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
     return occurs_once & (np.count_nonzero(occurs_once) > FEW_VALUES)
 
 
-def pool_rare_categories(texts: list[str], counts: NDArray[np.intp], n_missing: int) -> CategoryFeature | None:
+def pool_rare_categories(
+    texts: list[str], counts: NDArray[np.intp], n_missing: int
+) -> CategoryFeature | None:
     """The feature of texts with these counts, or None if they are all names or ids."""
     is_rare = find_rare(counts)
     if pooled := bool(is_rare.any()):

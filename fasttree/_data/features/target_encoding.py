@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.data.target_encoding import TargetEncodingTables, factorize_keys
 from ..._core.data.matrix import Matrix
-from ..validation.scheme import ValidationScheme
+from ..._core.data.target_encoding import TargetEncodingTables, factorize_keys
 from ..factorize import factorize_pairs
+from ..validation.scheme import ValidationScheme
 
 _FEWEST_LONE_ROWS = 30  # to teach what a count of 0 means; with fewer, the unseen get a typical one
 _LONG_RUN = 16
@@ -130,7 +130,9 @@ def fit_derived_features(
         columns[:] = by_half.reshape(-1, len(columns)).take(2 * places + halves, axis=0).T
         all_keys.append(keys[is_kept])
         all_values.append(values[is_kept])
-    return DerivedFeatures.from_tables(sources, all_keys, all_values), own.reshape(-1, matrix.n_rows).T
+    return DerivedFeatures.from_tables(sources, all_keys, all_values), own.reshape(
+        -1, matrix.n_rows
+    ).T
 
 
 def has_long_runs(places: NDArray[Any]) -> bool:

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import UnseenCategoriesWarning, warn
-from .categories import CategoryFeature
 from ..columns import ConvertedColumn, FactorColumn, NumberColumn, is_empty
-from .feature_types import Feature
-from ..parsing.objects import as_categories, as_text
 from ..inputs.sources import TableSource
+from ..parsing.objects import as_categories, as_text
 from ..parsing.text import MISSING_MARKERS, without_words
+from .categories import CategoryFeature
+from .feature_types import Feature
 
 if TYPE_CHECKING:
     from ..schema import Schema
@@ -106,6 +106,8 @@ def _change_to_labels(column: FactorColumn, marks: tuple[str, ...]) -> str | Non
 def _is_all_unseen(feature: CategoryFeature, codes: NDArray[np.int32]) -> bool:
     """Whether a column has several values, and none that is known."""
     unseen = feature.unseen_code
-    if 0 <= codes[0] != unseen or len(feature.category_codes) <= feature.pooled:  # without a full pass
+    if (
+        0 <= codes[0] != unseen or len(feature.category_codes) <= feature.pooled
+    ):  # without a full pass
         return False
     return bool(1 < np.count_nonzero(codes == unseen) == np.count_nonzero(codes >= 0))

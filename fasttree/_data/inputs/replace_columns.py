@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..columns import Column, ColumnError, NumberColumn, TimeColumn, object_array, read_array
-from .series import as_narwhals, is_pandas
-from .sources import is_sparse, open_table, read_sparse, check_unique_names
 from ..times import coarsest_unit, ticks_in
+from .series import as_narwhals, is_pandas
+from .sources import check_unique_names, is_sparse, open_table, read_sparse
 
 RowNumbers: TypeAlias = NDArray[np.integer[Any]]
 Changes: TypeAlias = Mapping[int, NDArray[Any]]

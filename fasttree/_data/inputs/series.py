@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from . import arrow
 from ..columns import (
     Column,
     ColumnError,
     FactorColumn,
     NumberColumn,
     TimeColumn,
+    as_native_numbers,
     mask_or_none,
     object_array,
     read_array,
     read_times,
-    as_native_numbers,
 )
+from . import arrow
 
 
 def is_pandas(source: object, *kinds: str) -> bool:

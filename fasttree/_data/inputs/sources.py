@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.data.sparse_check import check_indices
 from ..._core.data.matrix import Matrix
-from ..columns import Column, ColumnError, object_array, read_array, as_native_numbers
+from ..._core.data.sparse_check import check_indices
+from ..columns import Column, ColumnError, as_native_numbers, object_array, read_array
 from .series import (
-    list_to_array,
     as_narwhals,
     is_pandas,
     is_reordered,
+    list_to_array,
     read_frame_column,
     read_series,
 )
@@ -77,7 +77,9 @@ def open_table(X: Any, keep: Container[Hashable] = ()) -> TableSource:
         names = [
             name for name in frame.columns if name in keep or not UNNAMED_INDEX.fullmatch(name)
         ]
-        return TableSource(len(frame), len(names), names, lambda i: read_frame_column(frame, names[i]))
+        return TableSource(
+            len(frame), len(names), names, lambda i: read_frame_column(frame, names[i])
+        )
     if not hasattr(X, "__array__"):
         raise TypeError(
             "X must be an array, a data frame, a sparse matrix, a list of rows or a dict; "

@@ -12,10 +12,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from . import text
 from ..columns import Column, ColumnError, FactorColumn, NumberColumn, TimeColumn
-from .time_format import TimeFormat, first_odd_time, looks_like_time, read_dates
+from . import text
 from .number_format import AMOUNT, NumberFormat, find_number_format, first_odd_number
+from .time_format import TimeFormat, first_odd_time, looks_like_time, read_dates
 
 TextFormat: TypeAlias = NumberFormat | TimeFormat
 

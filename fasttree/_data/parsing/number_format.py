@@ -9,8 +9,8 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from . import text
 from ..columns import NumberColumn, object_array
+from . import text
 
 _SPACES = " \u00a0\u202f"
 _GROUP_MARKS = {".": ",'\u2019" + _SPACES, ",": ".'\u2019" + _SPACES}  # by the decimal mark

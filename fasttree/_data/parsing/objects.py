@@ -6,10 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from . import text
-from ..columns import Column, ColumnError, FactorColumn, NumberColumn, TimeColumn, exact_numbers, find_missing
+from ..columns import (
+    Column,
+    ColumnError,
+    FactorColumn,
+    NumberColumn,
+    TimeColumn,
+    exact_numbers,
+    find_missing,
+)
 from ..inputs.series import is_pandas
 from ..times import TIME_TYPES, coarsest_unit, format_time, read_time_objects, ticks_in
+from . import text
 
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
 _PLAIN_TYPES = {str, int, float, bool}

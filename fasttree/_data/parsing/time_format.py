@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.data.factorize import factorize
-from . import text
 from ..columns import Clock, ColumnError, TimeColumn, object_array
+from . import text
 
 _Formats: TypeAlias = str | dict[str, str]
 

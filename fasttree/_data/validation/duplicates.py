@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.data.row_values import hash_rows
-from .joined_columns import beyond_chance, joined_columns
 from ..factorize import factorize_pairs, factorize_values
+from .joined_columns import beyond_chance, joined_columns
 from .row_sample import RowSampler
 
 _MIN_DISTINCT_ROWS, _MIN_ENTITIES = 20, 100

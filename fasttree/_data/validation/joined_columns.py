@@ -78,7 +78,9 @@ def _tied_pairs(key: NDArray[np.uint16]) -> Pairs:
     return order[firsts], order[firsts + 1]
 
 
-def _some_but_not_all(sampler: RowSampler, is_shared: NDArray[np.bool_]) -> Iterator[NDArray[np.intp]]:
+def _some_but_not_all(
+    sampler: RowSampler, is_shared: NDArray[np.bool_]
+) -> Iterator[NDArray[np.intp]]:
     """One column alone that fixes the target is more likely to be what the model should learn."""
     if 2 <= np.count_nonzero(is_shared) < len(is_shared):
         yield sampler.columns[is_shared]

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from ..._core.data.matrix import Matrix
 from ..columns import FactorColumn, NumberColumn
-from .near_duplicates import find_near_copies
 from ..factorize import factorize_pairs, factorize_values
-from .duplicates import find_duplicates, is_grid
-from .row_order import neighbours_are_dependent
-from .row_sample import RowSampler
 from ..seeds import make_random_state
 from ..targets import read_columns
+from .duplicates import find_duplicates, is_grid
+from .near_duplicates import find_near_copies
+from .row_order import neighbours_are_dependent
+from .row_sample import RowSampler
 
 ValidationMethod = Literal["random", "blocks", "last"]
 Labels = NDArray[np.int32] | None

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from ..._core.predict.batch_predict import predict_values
 from ..._core.predict.compiled_model import CompiledModel
 from ..._core.predict.engine_binned import BinnedForest
-from ..._threads import count_threads
-from ..._model.tree_model import SIFTS_PER_THREAD
 from ..._model.binned_engine import sieve_for
-from ..._tree.tree_arrays import TreeArrays
+from ..._model.tree_model import SIFTS_PER_THREAD
+from ..._threads import count_threads
 from ..._tree.tree import Tree
-from .validation import is_splitter
+from ..._tree.tree_arrays import TreeArrays
 from ..ensemble.warm_start import Ensemble, Grove
+from .validation import is_splitter
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents
@@ -90,7 +90,9 @@ class Boosted(Ensemble):
         scores = np.zeros((matrix.n_rows, self._grove.n_values))
         n_threads = count_threads(self.n_jobs, matrix.n_rows // SIFTS_PER_THREAD)
         for start, stop in pairwise([0, *self._round_ends.tolist()]):
-            scores += predict_values(CompiledModel(views[start:stop], average=False), matrix, n_threads)
+            scores += predict_values(
+                CompiledModel(views[start:stop], average=False), matrix, n_threads
+            )
             yield scores.copy()
 
     def _make_grove(self, trees: Sequence[Tree], classifies: bool) -> Grove:

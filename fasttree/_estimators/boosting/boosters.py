@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.base.thread_pool import ThreadPool
 from ..._core.boosting.binned_data import BinnedData, bin_matrices
 from ..._core.boosting.booster import Booster
-from ..._core.data.row_sampling import subsample_counts
-from ..._core.boosting.find_bins import find_bins
-from ..._core.data.matrix import Matrix
 from ..._core.boosting.feature_groups import build_feature_groups
+from ..._core.boosting.find_bins import find_bins
 from ..._core.boosting.gradients import Gradients
-from ..._core.base.thread_pool import ThreadPool
+from ..._core.data.matrix import Matrix
+from ..._core.data.row_sampling import subsample_counts
 from ..._threads import count_threads, thread_map
-from .params import Settings
+from .custom_objective import Steered
 from .heavy_weights import typical_weight
 from .objectives import Floats, Loss
+from .params import Settings
 from .rounds import Rounds
-from .custom_objective import Steered
 
 MAX_ROWS_FOR_BINNING = 100_000
 _VALUES_PER_THREAD = 4096
@@ -64,7 +64,11 @@ def for_typical_weight(settings: Settings, weight: float) -> Settings:
 
 
 def bin_table(
-    matrices: list[Matrix], rows: NDArray[np.intp], max_bins: int, pool: ThreadPool, leaf_rows: int = 1
+    matrices: list[Matrix],
+    rows: NDArray[np.intp],
+    max_bins: int,
+    pool: ThreadPool,
+    leaf_rows: int = 1,
 ) -> BinnedData:
     """Cut the columns by these ascending rows of the first matrix. Any other rides along."""
     eligible = None

@@ -6,22 +6,27 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._core.boosting.softmax import probabilities
 from ..._data.parsing.objects import as_builtin
 from ..._data.schema import Schema
-from ..._data.targets import match_classes, read_labels, read_regression_target, check_index_alignment
-from ..._data.weights import read_weights, apply_partial_class_weight
+from ..._data.targets import (
+    check_index_alignment,
+    match_classes,
+    read_labels,
+    read_regression_target,
+)
+from ..._data.weights import apply_partial_class_weight, read_weights
+from ..._fit_data import Dataset, check_single_output, read_classification, read_regression
 from ..._threads import count_threads
-from . import objectives
-from ... import _parameters
 from ..base import BaseClassifier, BaseRegressor
+from ..docstrings import documented
+from ..tree.cart import Constraints
+from ..tree.spec import FitData
+from . import objectives
+from .objectives import Derivatives, Floats, Loss
 from .train import Boosting
 from .validation import Given
-from ..tree.cart import Constraints
-from ..docstrings import documented
-from .objectives import Derivatives, Floats, Loss
-from ..tree.spec import FitData
-from ..._fit_data import Dataset, read_classification, read_regression, check_single_output
 
 _SHARES_PER_THREAD = 1 << 15
 
@@ -383,7 +388,9 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
         return "gamma" if name == "tweedie" and self.tweedie_power == 2 else name
 
     def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
-        return objectives.of_values(self._loss_name(), rows.y[:, 0], weights, *self._loss_parameters())
+        return objectives.of_values(
+            self._loss_name(), rows.y[:, 0], weights, *self._loss_parameters()
+        )
 
     def _loss_parameters(self) -> tuple[float, float]:
         alpha = _parameters.check_in_range("alpha", self.alpha, 1e-9, 1 - 1e-9)

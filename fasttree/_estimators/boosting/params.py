@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._data.schema import Schema
 from ..._tree.ordinal import count_unordered
-from . import defaults
-from ... import _parameters
 from ..tree.cart import Constraints
+from . import defaults as boosting_defaults
 from .objectives import Loss
 
 MOST_ROUNDS, MOST_LEAVES, MOST_BINS = 1_000_000, 16_384, 255
@@ -102,10 +102,10 @@ class BoostingParameters:
     def _settings(
         self, n_rows: int, n_columns: int, loss: Loss, has_validation: bool, seed: int
     ) -> Settings:
-        defaults = defaults.for_given_rounds(n_rows)
+        defaults = boosting_defaults.for_given_rounds(n_rows)
         if is_auto(self.n_estimators):
             rate_is_given = not is_auto(self.learning_rate)
-            defaults = defaults.for_automatic_rounds(n_rows, loss, rate_is_given)
+            defaults = boosting_defaults.for_automatic_rounds(n_rows, loss, rate_is_given)
 
         def chosen(name: str) -> tuple[str, Any]:
             return name, getattr(defaults if is_auto(getattr(self, name)) else self, name)
@@ -128,7 +128,9 @@ class BoostingParameters:
             _parameters.check_positive(*chosen("subsample"), 1),
         )
         patience = _parameters.check_optional_integer(*chosen("n_iter_no_change"), 1) or MOST_ROUNDS
-        share = _parameters.check_in_range("validation_fraction", self.validation_fraction, 1e-9, 0.5)
+        share = _parameters.check_in_range(
+            "validation_fraction", self.validation_fraction, 1e-9, 0.5
+        )
         stops = self._stops_early(has_validation) and (has_validation or n_rows > 1)
         holds_out = stops and not has_validation
         return Settings(
@@ -151,7 +153,9 @@ class BoostingParameters:
         return _parameters.check_integer("min_samples_statistic", self.min_samples_statistic, 1)
 
     def _count_bins(self) -> int:
-        return min(_parameters.check_integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS)
+        return min(
+            _parameters.check_integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS
+        )
 
     def _stops_early(self, has_validation: bool) -> bool:
         if is_auto(self.early_stopping):
@@ -170,7 +174,7 @@ class BoostingParameters:
             thorough = _parameters.check_bool("target_statistics", self.target_statistics)
             if not thorough:
                 return []
-        return defaults.groups_of_categories(count_unordered(schema), thorough, n_outputs)
+        return boosting_defaults.groups_of_categories(count_unordered(schema), thorough, n_outputs)
 
     def _trends(self, schema: Schema, n_outputs: int) -> NDArray[np.int8] | None:
         """By column, derived ones included."""

@@ -27,7 +27,11 @@ def interleave(models: Sequence[NDArray[Any]], n_rounds: int, n_outputs: int) ->
 
 
 def stack_of(
-    nodes: NDArray[Any], bin_mapper: BinMapper, features: NDArray[Any], shape: tuple[int, int], share: float
+    nodes: NDArray[Any],
+    bin_mapper: BinMapper,
+    features: NDArray[Any],
+    shape: tuple[int, int],
+    share: float,
 ) -> TreeArrays:
     """``features`` renumbers the columns, ``shape`` is a tree's, and ``share`` scales values."""
     starts, edges, remainders, categorical = bin_mapper.arrays
@@ -47,7 +51,9 @@ def stack_of(
     arrays["upper"][bounded[is_finite]] = edges[edge[is_finite]]
     arrays["upper_remainder"][bounded[is_finite]] = remainders[edge[is_finite]]
 
-    n_listed, arrays["categories"] = _list_categories(nodes, tests[is_set], lefts[is_set], bin_mapper)
+    n_listed, arrays["categories"] = _list_categories(
+        nodes, tests[is_set], lefts[is_set], bin_mapper
+    )
     arrays["category_start"] = run_starts(n_listed, sizes)
     arrays["value_start"] = run_starts(np.ones(len(nodes), np.int64), sizes)
     arrays |= {

@@ -8,26 +8,26 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._data.schema import Schema
+from ..._fit_data import Dataset
 from ..._memory import check_memory
-from ..._tree.unused_categories import used_target_encodings
+from ..._progress import progress
 from ..._tree.ordinal import with_category_sets
 from ..._tree.tree_arrays import TreeArrays
-from ... import _parameters
+from ..._tree.unused_categories import used_target_encodings
+from ..tree.spec import FitData
 from .balancing import MeanPrediction, balance, mean_prediction
 from .base import VALIDATIONS, Boosted
 from .boosters import Material, boosting
-from .params import BoostingParameters, is_auto
-from .target_encoding import Columns, choose_columns
-from .validation import Given, choose_division, hold_out
+from .custom_objective import custom_loss
 from .heavy_weights import with_light_rows_resolved
 from .objectives import Floats, Loss
-from ..._progress import progress
-from ..tree.spec import FitData
+from .params import BoostingParameters, is_auto
 from .rounds import Rounds, compromise_for
+from .target_encoding import Columns, choose_columns
 from .to_trees import interleave, stack_of
-from .custom_objective import custom_loss
-from ..._fit_data import Dataset
+from .validation import Given, choose_division, hold_out
 
 
 class Outline(NamedTuple):
@@ -114,7 +114,9 @@ class Boosting(BoostingParameters, Boosted):
         self._keep_rounds(rounds, outline)
 
     def _is_warm(self, task: FitData) -> bool:
-        if not (_parameters.check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
+        if not (
+            _parameters.check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        ):
             return False
         if is_auto(self.n_estimators):  # the rounds so far have seen any rows that it would stop on
             raise ValueError('to add rounds, warm_start needs a number of n_estimators, not "auto"')
@@ -135,7 +137,9 @@ class Boosting(BoostingParameters, Boosted):
         if n_rounds == self.n_iter_:
             self._warn_of_no_new_trees()
         # A model file holds only the statistics that its trees use.
-        given, known = (used_target_encodings(s, self._trees) for s in (columns.schema, self._schema))
+        given, known = (
+            used_target_encodings(s, self._trees) for s in (columns.schema, self._schema)
+        )
         if given != known:
             raise ValueError(
                 "this model has target statistics, so warm_start needs the same rows, targets and "
@@ -187,7 +191,12 @@ def _about_one(rows: Dataset) -> Floats:
 
 
 def _gather(
-    columns: Columns, rows: Dataset, weights: Floats, held_out: Any, X_val: Any, others: Dataset | None
+    columns: Columns,
+    rows: Dataset,
+    weights: Floats,
+    held_out: Any,
+    X_val: Any,
+    others: Dataset | None,
 ) -> Material:
     targets, matrices = rows.y.ravel().astype(float, copy=False), [columns.matrix]
     if others is not None:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data.validation.scheme import ValidationScheme, ValidationMethod, groups_if_several
-from ..._data.factorize import factorize_pairs
 from ... import _parameters
-from .params import Settings, is_auto
-from .objectives import Floats
+from ..._data.factorize import factorize_pairs
+from ..._data.validation.scheme import ValidationMethod, ValidationScheme, groups_if_several
 from ..._fit_data import Dataset
+from .objectives import Floats
+from .params import Settings, is_auto
 
 MAX_SPLITS = 100
 _FEWEST_TO_JUDGE = 10  # rows of a class
@@ -75,7 +75,9 @@ def choose_division(validation: Any, rows: Dataset, is_needed: bool) -> Validati
     """As ``validation`` says. Only "auto" and a splitter leave anything to be inferred."""
     if is_splitter(validation) or is_auto(validation):
         return rows.division() if is_needed else ValidationScheme()
-    method: Any = _parameters.check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
+    method: Any = _parameters.check_choice(
+        "validation", validation, ("auto", *get_args(ValidationMethod))
+    )
     return ValidationScheme(method, groups_if_several(rows.groups, rows.has_weight))
 
 
@@ -124,7 +126,11 @@ def copies_as_one(rows: Dataset, division: ValidationScheme) -> Floats | None:
 
 
 def deal_rows(
-    validation: Any, rows: Dataset, division: ValidationScheme, once: Floats | None, settings: Settings
+    validation: Any,
+    rows: Dataset,
+    division: ValidationScheme,
+    once: Floats | None,
+    settings: Settings,
 ) -> Dealt:
     """``once`` is as `copies_as_one` gives it."""
     eligible = judges = _judging_rows(rows, np.ones(len(rows.y)) if once is None else once)
@@ -174,7 +180,11 @@ def _leaves_large_gaps(division: ValidationScheme, eligible: NDArray[np.bool_]) 
 
 
 def _deal(
-    division: ValidationScheme, eligible: NDArray[np.bool_], labels: Any, settings: Settings, n_judging: int
+    division: ValidationScheme,
+    eligible: NDArray[np.bool_],
+    labels: Any,
+    settings: Settings,
+    n_judging: int,
 ) -> Masks:
     """The folds of ``settings.n_models`` models, shared among ``n_judging`` of them."""
     share, seed = settings.held_out_share, settings.seed

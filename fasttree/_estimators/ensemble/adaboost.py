@@ -8,20 +8,25 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.data.row_sampling import weighted_bootstrap_counts
-from ..._core.predict.batch_predict import predict_classes, predict_values
-from ..._core.data.matrix import Matrix
-from ..._core.predict.leaf_quantiles import LeafDistributions
-from ..._core.ensemble.adaboost import predict_training_classes, multiply_weights, update_weights, sum_correct_and_wrong
-from . import quantiles
 from ... import _parameters
-from ..base import BaseClassifier, BaseRegressor, accuracy_scorer, r2_scorer
-from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from ..docstrings import documented
-from ..tree.spec import GrownTree
-from .adaboost_base import BaseAdaBoost, Verdict
-from ..tree.base import BaseDecisionTree
+from ..._core.data.matrix import Matrix
+from ..._core.data.row_sampling import weighted_bootstrap_counts
+from ..._core.ensemble.adaboost import (
+    multiply_weights,
+    predict_training_classes,
+    sum_correct_and_wrong,
+    update_weights,
+)
+from ..._core.predict.batch_predict import predict_classes, predict_values
+from ..._core.predict.leaf_quantiles import LeafDistributions
 from ..._fit_data import Dataset, check_single_output
+from ..base import BaseClassifier, BaseRegressor, accuracy_scorer, r2_scorer
+from ..docstrings import documented
+from ..tree.base import BaseDecisionTree
+from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from ..tree.spec import GrownTree
+from . import quantiles
+from .adaboost_base import BaseAdaBoost, Verdict
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents

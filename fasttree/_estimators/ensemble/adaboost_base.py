@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._core.data.matrix import Matrix
 from ..._core.ensemble.adaboost import MIN_WEIGHT_FRACTION
-from ..._threads import count_threads
-from ..._model.tree_model import are_votes
-from ..._tree.tree import Tree
-from ... import _parameters
-from .warm_start import MAX_TREES
-from ..tree.builder import EncodedData
-from .base import BaseEnsemble, as_member_sees
-from ..._progress import progress
-from ..tree.spec import GrownTree, FitData
-from ..tree.base import BaseDecisionTree
 from ..._fit_data import Dataset
+from ..._model.tree_model import are_votes
+from ..._progress import progress
+from ..._threads import count_threads
+from ..._tree.tree import Tree
+from ..tree.base import BaseDecisionTree
+from ..tree.builder import EncodedData
+from ..tree.spec import FitData, GrownTree
+from .base import BaseEnsemble, as_member_sees
+from .warm_start import MAX_TREES
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents
@@ -57,7 +57,9 @@ class BaseAdaBoost(BaseEnsemble):
         plan = member._plan(task, rows.matrix.n_columns)
         # A fit that draws nothing but the winners of ties is repeatable without a random_state.
         is_random = plan.needs_seed or self._draws_rows or self.random_state is not None
-        seeds = _parameters.draw_seeds(_parameters.resolve_seed(self.random_state, is_random), n_rounds)
+        seeds = _parameters.draw_seeds(
+            _parameters.resolve_seed(self.random_state, is_random), n_rounds
+        )
         matrix = task.schema.read(X, type(self).__name__, ordered=False)
         n_threads = count_threads(self.n_jobs, matrix.n_rows // _ROWS_PER_THREAD)
         growers = EncodedData(task.schema, rows.matrix, self.n_jobs)

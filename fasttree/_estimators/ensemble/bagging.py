@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from ... import _parameters
-from .train import SAMPLING, Bagged
-from .sampling import RandomSample
 from ..base import BaseClassifier, BaseRegressor
-from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from ..docstrings import documented
 from ..tree.base import BaseDecisionTree
+from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from .sampling import RandomSample
+from .train import SAMPLING, Bagged
 
 _PARAMETERS = f"""n_estimators : int, default=10
         The number of trees.

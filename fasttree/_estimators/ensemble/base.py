@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._data.weights import apply_class_weight
-from ..base import BaseClassifier
-from .warm_start import Ensemble
-from ..tree.builder import TreeBuilder
-from ..tree.spec import GrownTree, FitData
-from ..tree.base import BaseDecisionTree
 from ..._fit_data import Dataset, read_classification, read_regression
+from ..base import BaseClassifier
+from ..tree.base import BaseDecisionTree
+from ..tree.builder import TreeBuilder
+from ..tree.spec import FitData, GrownTree
+from .warm_start import Ensemble
 
 
 class BaseEnsemble(Ensemble):
@@ -56,7 +56,10 @@ class BaseEnsemble(Ensemble):
         if estimator is None:
             return default
         classifies = isinstance(self, BaseClassifier)
-        if not isinstance(estimator, BaseDecisionTree) or isinstance(estimator, BaseClassifier) != classifies:
+        if (
+            not isinstance(estimator, BaseDecisionTree)
+            or isinstance(estimator, BaseClassifier) != classifies
+        ):
             raise TypeError(
                 f"estimator must be a fasttree {'classification' if classifies else 'regression'} "
                 f"tree; got {type(estimator).__module__.partition('.')[0]}'s {estimator!r}"
@@ -82,4 +85,6 @@ def as_member_sees(member: BaseDecisionTree, task: FitData, rows: Dataset) -> Da
     class_weight = getattr(member, "class_weight", None)
     if class_weight is None or task.classes is None:
         return rows
-    return replace(rows, weights=apply_class_weight(class_weight, task.classes, rows.y, rows.weights))
+    return replace(
+        rows, weights=apply_class_weight(class_weight, task.classes, rows.y, rows.weights)
+    )

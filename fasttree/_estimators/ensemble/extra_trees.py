@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tree.cart import Constraints
 from ..docstrings import documented
+from ..tree.cart import Constraints
 from .forest_base import CLASSIFIER_SECTIONS, REGRESSOR_SECTIONS, ForestClassifier, ForestRegressor
 
 

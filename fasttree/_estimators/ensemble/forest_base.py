@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._core.predict.leaf_quantiles import LeafDistributions
 from ..._data.weights import balance_weights
-from ..._tree.tree import Tree
-from . import quantiles, oob
-from ... import _parameters
-from .train import SAMPLING, Bagged
-from .sampling import RandomSample
-from ..base import BaseClassifier, BaseRegressor
-from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from ..docstrings import documented
-from .warm_start import Grove
-from ..tree.spec import FitData
-from ..tree.base import BaseDecisionTree
 from ..._fit_data import Dataset
+from ..._tree.tree import Tree
+from ..base import BaseClassifier, BaseRegressor
+from ..docstrings import documented
+from ..tree.base import BaseDecisionTree
+from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from ..tree.spec import FitData
+from . import oob, quantiles
+from .sampling import RandomSample
+from .train import SAMPLING, Bagged
+from .warm_start import Grove
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents
@@ -114,7 +114,9 @@ class _Forest(Bagged):
             raise ValueError("max_samples needs bootstrap=True")
         return _parameters.resolve_max_samples(self.max_samples, n_rows) if self.bootstrap else None
 
-    def _score_out_of_bag(self, X: Any, rows: Dataset, grove: Grove, bags: list[RandomSample]) -> None:
+    def _score_out_of_bag(
+        self, X: Any, rows: Dataset, grove: Grove, bags: list[RandomSample]
+    ) -> None:
         super()._score_out_of_bag(X, rows, grove, bags)
         if self.oob_importance:
             n_threads = self._count_threads(len(rows.y))

@@ -6,23 +6,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.predict.batch_predict import predict_values
-from ..._core.data.matrix import Matrix
-from ..._core.predict.compiled_model import CompiledModel
-from ..._core.ensemble.oob_importance import compute_permutation_losses
 from ..._core.base.thread_pool import ThreadPool
+from ..._core.data.matrix import Matrix
+from ..._core.ensemble.oob_importance import compute_permutation_losses
+from ..._core.predict.batch_predict import predict_values
+from ..._core.predict.compiled_model import CompiledModel
 from ..._data.empty_columns import MAX_EMPTY_COLUMNS
 from ..._data.seeds import make_random_state
 from ..._errors import warn
+from ..._fit_data import Dataset
+from ..._progress import one_to_a_thread
 from ..._tree.tree import Tree
 from ...metrics._regression import RegressionMetrics
 from .sampling import RandomSample
-from ..._progress import one_to_a_thread
-from ..._fit_data import Dataset
 
 
 def predictions(
-    router: CompiledModel, matrix: Matrix, rows: Dataset, bags: Sequence[RandomSample], n_threads: int
+    router: CompiledModel,
+    matrix: Matrix,
+    rows: Dataset,
+    bags: Sequence[RandomSample],
+    n_threads: int,
 ) -> dict[str, Any]:
     """Each row's mean prediction from the trees that did not draw it, and their score."""
     in_bag = np.empty((len(bags), (len(rows.y) + 7) // 8), np.uint8)
@@ -55,7 +59,11 @@ def _score(means: NDArray[np.float64], rows: Dataset, scored: NDArray[np.bool_])
 
 
 def importances(
-    trees: Sequence[Tree], matrix: Matrix, rows: Dataset, bags: Sequence[RandomSample], n_threads: int
+    trees: Sequence[Tree],
+    matrix: Matrix,
+    rows: Dataset,
+    bags: Sequence[RandomSample],
+    n_threads: int,
 ) -> dict[str, Any]:
     """Breiman's: what a tree loses on its unseen rows when a column is shuffled among them."""
     targets = rows.targets("gini" if rows.classifies else "squared_error")

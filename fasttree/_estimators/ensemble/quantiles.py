@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.predict.batch_predict import predict_leaves
 from ..._core.data.matrix import Matrix
+from ..._core.predict.batch_predict import predict_leaves
 from ..._core.predict.leaf_quantiles import LeafDistributions, running_medians
 from ..._tree.tree import Tree
 from .warm_start import Ensemble
@@ -84,4 +84,7 @@ class Distributing(Ensemble):
         step = 1 + _MOST_ENDS // len(self._trees)
         for start in range(0, matrix.n_rows, step):
             stop = min(start + step, matrix.n_rows)
-            yield slice(start, stop), predict_leaves(self._compiled, matrix.slice_rows(start, stop), n_threads)
+            yield (
+                slice(start, stop),
+                predict_leaves(self._compiled, matrix.slice_rows(start, stop), n_threads),
+            )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.data.row_sampling import subsample_counts, bootstrap_counts, weighted_bootstrap_counts
+from ..._core.data.row_sampling import bootstrap_counts, subsample_counts, weighted_bootstrap_counts
 from ..._data.factorize import factorize_values
 from ..._fit_data import Dataset
 

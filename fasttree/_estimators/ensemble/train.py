@@ -8,23 +8,31 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._data.schema import Schema
+from ..._fit_data import Dataset
+from ..._progress import one_to_a_thread, progress
 from ..._threads import count_threads
 from ..._tree.tree import Tree
-from . import oob
-from ... import _parameters
-from .sampling import RandomSample, checksum, has_uneven_weights, out_of_bag_groups, setting_groups_aside
-from .warm_start import MAX_TREES, Grove
-from ..tree.builder import TreeBuilder, EncodedData
-from .base import BaseEnsemble, as_member_sees
-from ..._progress import one_to_a_thread, progress
+from ..tree.builder import EncodedData, TreeBuilder
 from ..tree.spec import FitData
-from ..._fit_data import Dataset
+from . import oob
+from .base import BaseEnsemble, as_member_sees
+from .sampling import (
+    RandomSample,
+    checksum,
+    has_uneven_weights,
+    out_of_bag_groups,
+    setting_groups_aside,
+)
+from .warm_start import MAX_TREES, Grove
 
 _ROWS_WORTH_A_THREAD = 256  # smaller trees take less time than passing the GIL about
 
 # Given every tree's bag and the number of the first tree to grow, yields the trees in order.
-Growing: TypeAlias = Callable[[Sequence[RandomSample | None], int], AbstractContextManager[Iterable[Tree]]]
+Growing: TypeAlias = Callable[
+    [Sequence[RandomSample | None], int], AbstractContextManager[Iterable[Tree]]
+]
 
 SAMPLING = """oob_score : bool, default=False
         Whether to predict each training row from the trees that did not see it, and score that.
@@ -100,10 +108,15 @@ class Bagged(BaseEnsemble):
         """The size of each tree's sample; None if it gets the rows as they are."""
         raise NotImplementedError
 
-    def _choose_bags(self, rows: Dataset, seeds: list[int], n_kept: int) -> tuple[RandomSample | None, ...]:
+    def _choose_bags(
+        self, rows: Dataset, seeds: list[int], n_kept: int
+    ) -> tuple[RandomSample | None, ...]:
         kept, asker = (self._row_samples or (None,) * n_kept)[:n_kept], self._wants_out_of_bag()
         n_rows, source = int(rows.has_weight.sum()), checksum(rows)
-        replaces, n_draws = _parameters.check_bool("bootstrap", self.bootstrap), self._count_draws(n_rows)
+        replaces, n_draws = (
+            _parameters.check_bool("bootstrap", self.bootstrap),
+            self._count_draws(n_rows),
+        )
         if n_draws is None:
             if asker:
                 raise ValueError(f"{asker} needs bootstrap=True")
@@ -124,14 +137,18 @@ class Bagged(BaseEnsemble):
         return []
 
     def _trees_to_keep(self, X: Any, task: FitData, n_trees: int) -> list[Tree]:
-        if not (_parameters.check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
+        if not (
+            _parameters.check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        ):
             return []
         if n_trees < len(self._trees):
             raise ValueError(f"n_estimators is {n_trees}, but {len(self._trees)} trees are fitted")
         self._require_like_table(task)
         return self.trees_
 
-    def _out_of_bag_trees(self, rows: Dataset, growing: Growing) -> tuple[Grove, list[RandomSample]]:
+    def _out_of_bag_trees(
+        self, rows: Dataset, growing: Growing
+    ) -> tuple[Grove, list[RandomSample]]:
         """The model's own; or, if they have all seen most groups, others grown for the purpose.
 
         Asking for out-of-bag figures therefore never changes the model.
@@ -142,7 +159,9 @@ class Bagged(BaseEnsemble):
         with growing(without_groups, 0) as grown:
             return self._make_grove(list(grown), rows.classifies), without_groups
 
-    def _score_out_of_bag(self, X: Any, rows: Dataset, grove: Grove, bags: list[RandomSample]) -> None:
+    def _score_out_of_bag(
+        self, X: Any, rows: Dataset, grove: Grove, bags: list[RandomSample]
+    ) -> None:
         if self.oob_score:
             n_threads = self._count_threads(len(rows.y))
             found = oob.predictions(grove.router, self._read(X), rows, bags, n_threads)

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._core.predict.compiled_model import CompiledModel
 from ..._data.omitted_categories import schemas_match
 from ..._data.schema import Schema
 from ..._errors import warn
 from ..._tree.importance import mean_importances
 from ..._tree.tree import Tree
-from ... import _parameters
-from ..tree.spec import FitData
 from ..base_tree_model import BaseTreeModel
+from ..tree.spec import FitData
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.tree.decision_paths import decision_paths
+from ... import _parameters
 from ..._core.predict.compiled_model import CompiledModel
+from ..._core.tree.decision_paths import decision_paths
 from ..._data.schema import Schema
+from ..._fit_data import read_classification, read_regression
 from ..._tree.importance import impurity_importances
 from ..._tree.tree import Tree
-from ... import _parameters
 from ..base import BaseClassifier, BaseRegressor
-from ..docstrings import documented
-from .editing import Editable, EditableClassifier
-from .builder import EncodedData
-from .spec import TreeSpec, FitData
 from ..base_tree_model import BaseTreeModel
+from ..docstrings import documented
+from .builder import EncodedData
 from .display import Shown
-from ..._fit_data import read_classification, read_regression
+from .editing import Editable, EditableClassifier
+from .spec import FitData, TreeSpec
 
 if TYPE_CHECKING:
     from ..._export.diagram import Diagram

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.multiway.decimal_thresholds import round_up_thresholds
+from ..._core.base.thread_pool import ThreadPool
+from ..._core.data.encoded_table import EncodedTable
 from ..._core.data.encoder import encode
 from ..._core.data.matrix import Matrix
+from ..._core.multiway.decimal_thresholds import round_up_thresholds
 from ..._core.split.splitter import Splitter
-from ..._core.data.encoded_table import EncodedTable
-from ..._core.base.thread_pool import ThreadPool
 from ..._data.schema import Schema
+from ..._fit_data import Dataset, Layout, with_input_features
 from ..._threads import count_threads
 from ..._tree.edits import with_arrays
 from ..._tree.ordinal import ordered_columns, tree_with_category_sets, with_ranks
 from ..._tree.tree import Tree
 from .spec import GrownTree, TreeSpec
-from ..._fit_data import Layout, Dataset, with_input_features
 
 _VALUES_PER_THREAD = 4096
 
@@ -86,7 +86,9 @@ class EncodedData:
     ) -> Callable[[ThreadPool], TreeBuilder]:
         targets, drawn = rows.targets(plan.criterion), plan.max_features or self._matrix.n_columns
         return lambda pool: TreeBuilder(
-            self._schema, plan, Splitter(codes, targets, pool, drawn, plan.trends, shuffle_features=shuffles)
+            self._schema,
+            plan,
+            Splitter(codes, targets, pool, drawn, plan.trends, shuffle_features=shuffles),
         )
 
     def _encoded(self, plan: TreeSpec, layout: Layout, pool: ThreadPool) -> EncodedTable:

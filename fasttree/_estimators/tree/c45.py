@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._core.multiway.c45 import grow_c45
 from ..._core.split.splitter import Splitter
 from ..._data.omitted_categories import find_zero_weight_categories
 from ..._data.schema import Schema
+from ..._fit_data import Dataset
 from ..._tree import edits, pruning
 from ..._tree.tree import Tree
-from ... import _parameters
 from ..docstrings import documented
-from .spec import GrownTree, TreeSpec, FitData
 from .base import BaseTreeClassifier
-from ..._fit_data import Dataset
+from .spec import FitData, GrownTree, TreeSpec
 
 MAX_NODES = 30_000_000
 
@@ -87,7 +87,9 @@ class C45Classifier(BaseTreeClassifier):
         self._store(dict(locals()))
 
     def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
-        method = _parameters.check_choice("pruning", self.pruning, ("error_based", "reduced_error", None))
+        method = _parameters.check_choice(
+            "pruning", self.pruning, ("error_based", "reduced_error", None)
+        )
         confidence = _parameters.check_confidence(self.confidence)
         raising = _parameters.check_bool("subtree_raising", self.subtree_raising)
         ranks, n_declared = task.class_ranks()
@@ -121,9 +123,13 @@ class C45Classifier(BaseTreeClassifier):
             tree = edits.without_empty_branches(tree, weightless)
             if raised:
                 tree = pruning.recount(tree, rows.matrix, targets)
-            return GrownTree(tree if held_out is not None else edits.break_class_ties(tree, ranks), {})
+            return GrownTree(
+                tree if held_out is not None else edits.break_class_ties(tree, ranks), {}
+            )
 
-        return TreeSpec(grow, "entropy", method == "reduced_error" and self.random_state is not None)
+        return TreeSpec(
+            grow, "entropy", method == "reduced_error" and self.random_state is not None
+        )
 
     def _policy(self, n_classes: int) -> dict[str, float]:
         by = _parameters.check_choice(
@@ -131,7 +137,9 @@ class C45Classifier(BaseTreeClassifier):
         )
         return {
             "max_depth": _parameters.check_max_depth(self.max_depth),
-            "min_samples_leaf": _parameters.check_integer("min_samples_leaf", self.min_samples_leaf, 1),
+            "min_samples_leaf": _parameters.check_integer(
+                "min_samples_leaf", self.min_samples_leaf, 1
+            ),
             "n_classes": n_classes,
             "thresholds_by_ratio": by == "gain_ratio",
         }

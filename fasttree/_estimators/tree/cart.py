@@ -7,19 +7,19 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._core.grow.cart import grow_cart
 from ..._core.split.splitter import Splitter
+from ..._data.targets import check_poisson_target
 from ..._data.validation.model_size import CLASSIFICATION_TREE_TOLERANCE, REGRESSION_TREE_TOLERANCE
 from ..._data.validation.scheme import ValidationScheme
-from ..._data.targets import check_poisson_target
+from ..._fit_data import Dataset, Layout
 from ..._tree import cost_complexity
 from ..._tree.pruning import held_out_losses
 from ..._tree.tree import Tree
-from ... import _parameters
 from ..docstrings import documented
-from .spec import GrownTree, TreeSpec, FitData
 from .base import BaseDecisionTree, BaseTreeClassifier, BaseTreeRegressor
-from ..._fit_data import Layout, Dataset
+from .spec import FitData, GrownTree, TreeSpec
 
 Constraints: TypeAlias = Sequence[int] | Mapping[Any, int] | None
 Selection: TypeAlias = Collection[Any] | None
@@ -80,7 +80,9 @@ class _Cart(BaseDecisionTree):
 
     def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
         criterion, alpha = self._criterion(), _parameters.check_ccp_alpha(self.ccp_alpha)
-        at_random = _parameters.check_choice("splitter", self.splitter, ("best", "random")) == "random"
+        at_random = (
+            _parameters.check_choice("splitter", self.splitter, ("best", "random")) == "random"
+        )
         n_drawn = _parameters.resolve_max_features(self.max_features, n_columns)
         max_leaves = _parameters.check_optional_integer("max_leaf_nodes", self.max_leaf_nodes, 2)
         n_folds = _parameters.check_integer("n_folds", self.n_folds, 2)
@@ -112,7 +114,9 @@ class _Cart(BaseDecisionTree):
 
     def _stopping_rules(self, n_rows: int) -> dict[str, float]:
         leaf = _parameters.resolve_min_samples("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
-        split = _parameters.resolve_min_samples("min_samples_split", self.min_samples_split, 2, n_rows)
+        split = _parameters.resolve_min_samples(
+            "min_samples_split", self.min_samples_split, 2, n_rows
+        )
         return {
             "max_depth": _parameters.check_max_depth(self.max_depth),
             "min_samples_leaf": leaf,

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..._core.data.matrix import Matrix
 from ... import _parameters
+from ..._core.data.matrix import Matrix
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +32,9 @@ class Shown:
         """
         from ..._export.text import tree_to_text
 
-        return tree_to_text(self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0))
+        return tree_to_text(
+            self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0)
+        )
 
     def describe_path(self, X: Any) -> str:
         """Tell one row's way through the tree: each condition that it meets, and the answer.
@@ -92,8 +94,8 @@ class Shown:
         -------
         matplotlib Axes
         """
-        from ..._plots.tree_layout import build_boxes
         from ..._plots.tree import draw_tree
+        from ..._plots.tree_layout import build_boxes
 
         diagram = self._diagram()
         if isinstance(max_depth, str):
@@ -101,7 +103,10 @@ class Shown:
         else:
             max_depth = _parameters.check_optional_integer("max_depth", max_depth, 0)
         top = _parameters.check_integer("node", node, 0, diagram.tree.n_nodes - 1)
-        most = _parameters.check_optional_integer("max_branches", max_branches, 2) or _parameters.UNLIMITED
+        most = (
+            _parameters.check_optional_integer("max_branches", max_branches, 2)
+            or _parameters.UNLIMITED
+        )
         return draw_tree(diagram, build_boxes(diagram, top, max_depth, most), ax)
 
     def to_dot(self, max_depth: int | None = None) -> str:
@@ -118,7 +123,9 @@ class Shown:
         """
         from ..._export.dot import tree_to_dot
 
-        return tree_to_dot(self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0))
+        return tree_to_dot(
+            self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0)
+        )
 
     def to_html(self, max_depth: int | None = None) -> str:
         """Write the tree as a web page whose nodes fold. It has no script and loads nothing.
@@ -136,7 +143,9 @@ class Shown:
         """
         from ..._export.html import tree_to_html
 
-        return tree_to_html(self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0))
+        return tree_to_html(
+            self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0)
+        )
 
     def _repr_html_(self) -> str | None:
         from ..._export.html import tree_to_notebook_html

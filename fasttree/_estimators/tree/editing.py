@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _parameters
 from ..._data.targets import (
+    check_index_alignment,
     declared_class_order,
     match_classes,
     read_labels,
     read_regression_target,
-    check_index_alignment,
 )
-from ..._data.weights import read_weights, apply_partial_class_weight
+from ..._data.weights import apply_partial_class_weight, read_weights
+from ..._fit_data import Dataset, in_rows
 from ..._tree import cost_complexity, edits, pruning
-from ..._tree.tree_arrays import TreeArrays
 from ..._tree.schema_check import check_trees
 from ..._tree.tree import Tree
-from ... import _parameters
+from ..._tree.tree_arrays import TreeArrays
 from ..base import BaseClassifier, BaseEstimator
 from .grafting import translate, with_categories_of
-from ..._fit_data import Dataset, in_rows
 
 
 class PruningPath(dict[str, NDArray[np.float64]]):
@@ -149,7 +149,9 @@ class Editable(BaseEstimator):
             A new model.
         """
         self._check_is_fitted()
-        return self._with_tree(cost_complexity.prune(self.tree_, _parameters.check_non_negative("alpha", alpha)))
+        return self._with_tree(
+            cost_complexity.prune(self.tree_, _parameters.check_non_negative("alpha", alpha))
+        )
 
     def cost_complexity_pruning_path(
         self, X: Any = None, y: Any = None, sample_weight: Any = None

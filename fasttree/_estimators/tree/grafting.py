@@ -11,8 +11,8 @@ from ..._data.features.feature_types import NumberFeature
 from ..._data.schema import Schema
 from ..._data.targets import match_classes
 from ..._tree.edits import renumbered
-from ..._tree.tree_arrays import TreeArrays
 from ..._tree.tree import Tree
+from ..._tree.tree_arrays import TreeArrays
 
 Terms: TypeAlias = tuple[Schema, NDArray[Any] | None]  # with the classes, if there are any
 

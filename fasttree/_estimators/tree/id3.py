@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.multiway.id3_grouping import grow_id3_grouped
+from ... import _parameters
 from ..._core.multiway.id3 import grow_id3
+from ..._core.multiway.id3_grouping import grow_id3_grouped
 from ..._core.split.splitter import Splitter
 from ..._data.schema import Schema
-from ..._tree.edits import break_class_ties
-from ... import _parameters
-from ..docstrings import documented
-from .spec import GrownTree, TreeSpec, FitData
-from .base import BaseTreeClassifier
 from ..._fit_data import Dataset
+from ..._tree.edits import break_class_ties
+from ..docstrings import documented
+from .base import BaseTreeClassifier
+from .spec import FitData, GrownTree, TreeSpec
 
 MOST_BINS = 256
 MOST_GROUPS = 16
@@ -88,9 +88,13 @@ class ID3Classifier(BaseTreeClassifier):
 
     def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
         grouping = _parameters.check_bool("grouping", self.grouping)
-        bins = _count_bins(task.schema, _parameters.check_integer("n_bins", self.n_bins, 2, MOST_BINS))
+        bins = _count_bins(
+            task.schema, _parameters.check_integer("n_bins", self.n_bins, 2, MOST_BINS)
+        )
         max_depth, ranks = _parameters.check_max_depth(self.max_depth), task.class_ranks()[0]
-        share = _parameters.check_non_negative("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5)
+        share = _parameters.check_non_negative(
+            "min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5
+        )
         policy = {
             "max_depth": max_depth,
             "max_groups": _parameters.check_integer("max_groups", self.max_groups, 2, MOST_GROUPS),
@@ -102,7 +106,9 @@ class ID3Classifier(BaseTreeClassifier):
             rows = rows.with_count_weights()
             targets, least = rows.targets("entropy"), share * rows.total_weight
             if grouping:
-                arrays = grow_id3_grouped(splitter, targets, {**policy, "min_weight_leaf": max(least, 2)})
+                arrays = grow_id3_grouped(
+                    splitter, targets, {**policy, "min_weight_leaf": max(least, 2)}
+                )
             else:
                 arrays = grow_id3(splitter, targets, max_depth, least, bins)
             return GrownTree(break_class_ties(rows.tree(arrays), ranks), {})

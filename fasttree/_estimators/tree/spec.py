@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ..._core.split.splitter import Splitter
 from ..._data.schema import Schema
 from ..._data.targets import declared_class_order
+from ..._fit_data import Dataset, Layout
 from ..._tree.tree import Tree
-from ..._fit_data import Layout, Dataset
 
 _FEW_ROWS_PER_CLASS = 32
 

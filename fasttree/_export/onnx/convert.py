@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from ..._tree.layout import LEAF, NO_CHILD, run_lengths
 from ..._tree.tree_arrays import TreeArrays
 from ..blueprint import MEDIAN_SHARE, Blueprint
-from .tree_ensemble import fits_operator, sum_leaves
 from .features import Table, read_table
 from .graph import DOUBLE, INT64, Graph
 from .traversal import blend, walk
+from .tree_ensemble import fits_operator, sum_leaves
 
 
 def to_onnx(model: Blueprint, integers: Collection[Hashable]) -> onnx.ModelProto:

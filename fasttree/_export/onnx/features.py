@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from ..._data.features.categories import CategoryFeature
 from ..._data.columns import NANOSECONDS
+from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature, TimeFeature
 from ..._data.features.missing_markers import numeric_markers
 from ..._data.omitted_categories import category_kinds
@@ -103,7 +103,9 @@ class _Reader:
         schema = self._model.schema
         names = schema.names or ()
         column = item if isinstance(item, int) else names.index(item) if item in names else -1
-        if not (column in schema.used_columns and isinstance(schema.features[column], NumberFeature)):
+        if not (
+            column in schema.used_columns and isinstance(schema.features[column], NumberFeature)
+        ):
             raise ValueError(f"integers names {item!r}, which is not a column of numbers")
         return column
 
@@ -137,7 +139,9 @@ class _Reader:
         marks = numeric_markers(words, feature)
         if kinds <= {"float", "integer"}:
             graph.input(name, DOUBLE, "categories; NaN if missing")
-            doubles = category_lookup.doubles(feature) | dict.fromkeys(marks, category_lookup.MISSING)
+            doubles = category_lookup.doubles(feature) | dict.fromkeys(
+                marks, category_lookup.MISSING
+            )
             number = graph.look_up(name, doubles, np.float64, other)
             return graph.Where(graph.IsNaN(name), category_lookup.MISSING, number)
         if kinds <= {"integer", "int64"}:

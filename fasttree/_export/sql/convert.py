@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from ..._tree.tree import Tree
 from ..blueprint import MEDIAN_SHARE, Blueprint
-from .features import Columns
 from .dialect import Dialect
+from .features import Columns
 from .query import SOURCE, Query, Totals, pick
 from .trees import blend_of, vector_of, vectors
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from ..._data.features.categories import CategoryFeature
 from ..._data.columns import NANOSECONDS
+from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature, TimeFeature
 from ..._data.features.missing_markers import numeric_markers
 from .. import category_lookup
@@ -115,7 +115,9 @@ class Columns:
             x = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
             return self._query.let(name, dialect.number(self._query.read(name, x), name))
         number = dialect.number(x, name)
-        if isinstance(feature, NumberFeature) and feature.has_custom_format:  # its 1.234 may be 1234
+        if (
+            isinstance(feature, NumberFeature) and feature.has_custom_format
+        ):  # its 1.234 may be 1234
             failure = dialect.unreadable(x, name, "a numeric type")
             number = (
                 f"CASE WHEN {x} IS NULL OR {dialect.is_number(x)} THEN {number} ELSE {failure} END"
@@ -124,7 +126,11 @@ class Columns:
 
     def _read_categories(self, x: str, name: str, feature: CategoryFeature) -> str:
         query, dialect = self._query, self._dialect
-        kind, text, doubles = dialect.type_of(x), dialect.as_text(x), category_lookup.doubles(feature)
+        kind, text, doubles = (
+            dialect.type_of(x),
+            dialect.as_text(x),
+            category_lookup.doubles(feature),
+        )
         is_nan = f"{kind} IN ({dialect.float_types}) AND lower({text}) IN ('nan', '-nan')"
         cases = [f"WHEN {x} IS NULL OR {is_nan} THEN NULL"]
         refused = [f"{kind} IN ({dialect.unspelt_types})"] * bool(dialect.unspelt_types)

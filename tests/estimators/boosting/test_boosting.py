@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from reference import boosting as reference
 import scipy.sparse
 import sklearn.ensemble
 import sklearn.metrics
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
+from reference import boosting as reference
 
 Classifier, Regressor = ft.GradientBoostingClassifier, ft.GradientBoostingRegressor
 VALUE_LOSSES = [

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from reference import boosting as reference
 import scipy.optimize
 import scipy.sparse
 import scipy.special
@@ -14,12 +13,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import mean_pinball_loss, mean_poisson_deviance
 
 import fasttree as ft
+from fasttree._core.base.thread_pool import ThreadPool
 from fasttree._core.boosting.find_bins import find_bins
 from fasttree._core.data.matrix import Matrix
-from fasttree._core.base.thread_pool import ThreadPool
 from fasttree._data.inputs.sources import read_sparse
 from fasttree._estimators.boosting import boosters
 from fasttree._estimators.boosting.heavy_weights import typical_weight
+from reference import boosting as reference
 
 Classifier, Regressor = ft.GradientBoostingClassifier, ft.GradientBoostingRegressor
 

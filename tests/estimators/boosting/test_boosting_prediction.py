@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
 from fasttree._core.base import cpu_dispatch
+from fasttree._core.boosting.softmax import probabilities
 from fasttree._core.predict.batch_predict import predict_values
 from fasttree._core.predict.compiled_model import CompiledModel
-from fasttree._core.boosting.softmax import probabilities
 from fasttree._files.archive import write_model
 
 

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
 from fasttree._data.features.target_encoding import fit_derived_features
-from fasttree._data.validation.scheme import ValidationScheme
 from fasttree._data.schema import infer_schema
+from fasttree._data.validation.scheme import ValidationScheme
 
 RNG = np.random.default_rng(0)
 N = 4000

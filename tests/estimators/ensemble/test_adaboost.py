@@ -8,13 +8,20 @@ import sklearn.datasets
 import sklearn.ensemble
 import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
-from helpers.tables import SHAPE, as_frame, assert_same_tree, mixed_numbers, problem_for, targets_for
 
 import fasttree as ft
-from fasttree._core.data.row_sampling import weighted_bootstrap_counts
 from fasttree import _parameters
-from fasttree._estimators.tree.builder import TreeBuilder
+from fasttree._core.data.row_sampling import weighted_bootstrap_counts
 from fasttree._estimators.ensemble.base import BaseEnsemble
+from fasttree._estimators.tree.builder import TreeBuilder
+from helpers.tables import (
+    SHAPE,
+    as_frame,
+    assert_same_tree,
+    mixed_numbers,
+    problem_for,
+    targets_for,
+)
 
 BaseClassifier, BaseRegressor = ft.AdaBoostClassifier, ft.AdaBoostRegressor
 both = pytest.mark.parametrize("cls", [BaseClassifier, BaseRegressor])
@@ -59,7 +66,9 @@ def test_samme_equals_scikit_learns(n_classes, depth, rate, weighted):
     ids=repr,
 )
 def test_samme_equals_a_plain_loop_over_single_trees(monkeypatch, member):
-    monkeypatch.setattr(BaseEnsemble, "_grow_member", staticmethod(TreeBuilder.grow))  # as one tree does
+    monkeypatch.setattr(
+        BaseEnsemble, "_grow_member", staticmethod(TreeBuilder.grow)
+    )  # as one tree does
     (X, y), (fresh, _) = problem_for(member), problem_for(member, seed=1)
     model = BaseClassifier(member, n_estimators=8).fit(X, y)
     assert not hasattr(member, "tree_")
@@ -114,7 +123,9 @@ def test_r2_fits_each_tree_to_rows_drawn_by_the_rounds_weights():
     X, y = problem_for(model)
     weights = np.ones(len(y))
     for tree, seed in zip(model.fit(X, y).trees_, _parameters.draw_seeds(0, 8), strict=True):
-        rows = np.repeat(range(len(y)), weighted_bootstrap_counts(weights, len(y), seed).astype(int))
+        rows = np.repeat(
+            range(len(y)), weighted_bootstrap_counts(weights, len(y), seed).astype(int)
+        )
         single = ft.DecisionTreeRegressor(max_depth=3).fit(X.iloc[rows], y[rows])
         assert_same_tree(tree, single.tree_, SHAPE)
         losses = np.abs(single.predict(X) - y)
@@ -128,7 +139,10 @@ def test_r2_fits_each_tree_to_rows_drawn_by_the_rounds_weights():
 )
 def test_rows_are_drawn_in_proportion_to_their_weights(weights):
     weights, n_draws = np.array(weights, float), 200_000
-    counts, expected = weighted_bootstrap_counts(weights, n_draws, 1), weights / weights.sum() * n_draws
+    counts, expected = (
+        weighted_bootstrap_counts(weights, n_draws, 1),
+        weights / weights.sum() * n_draws,
+    )
     assert counts.sum() == n_draws
     assert (np.abs(counts - expected) <= 4 * np.sqrt(expected)).all()
 
@@ -248,7 +262,9 @@ def test_a_classifier_without_a_seed_breaks_ties_as_seed_0_does():
 
 @pytest.mark.parametrize("n_rounds", [1, 2, 16, 37])
 def test_each_stage_of_r2_is_the_model_of_so_many_rounds(monkeypatch, n_rounds):
-    monkeypatch.setattr("fasttree._estimators.ensemble.quantiles._MOST_ENDS", 1000)  # several blocks
+    monkeypatch.setattr(
+        "fasttree._estimators.ensemble.quantiles._MOST_ENDS", 1000
+    )  # several blocks
     X, y = sklearn.datasets.make_friedman1(300, noise=1, random_state=0)
     stages = list(BaseRegressor(n_estimators=37, random_state=0).fit(X, y).staged_predict(X))
     shorter = BaseRegressor(n_estimators=n_rounds, random_state=0).fit(X, y)

@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from helpers.tables import problem_for
-from helpers.trees import estimates
 
 import fasttree as ft
+from helpers.tables import problem_for
+from helpers.trees import estimates
 
 # These ensembles have too few trees to leave every row out of some sample.
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")

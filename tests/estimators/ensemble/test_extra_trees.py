@@ -4,14 +4,14 @@ import collections
 
 import numpy as np
 import pytest
-from reference import cart as reference
 import scipy.sparse
 import scipy.stats
 import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
-from helpers.tables import as_frame, assert_same_tree, mixed_numbers, targets_for
 
 import fasttree as ft
+from helpers.tables import as_frame, assert_same_tree, mixed_numbers, targets_for
+from reference import cart as reference
 
 TASKS = [("gini", 2), ("gini", 4), ("entropy", 3), ("gain_ratio", 2), ("misclassification", 3)]
 TASKS += [("squared_error", 1), ("squared_error", 2), ("poisson", 1), ("absolute_error", 1)]

@@ -4,17 +4,17 @@ import pickle
 
 import numpy as np
 import pytest
-from reference import cart as reference
 import scipy.sparse
 import sklearn.ensemble
 import sklearn.metrics
 from numpy.testing import assert_allclose, assert_array_equal
-from helpers.tables import as_frame, assert_same_tree, mixed_numbers, targets_for, tree_for
 
 import fasttree as ft
 from fasttree._core.data.row_sampling import bootstrap_counts
-from fasttree._estimators.tree import cart, builder
+from fasttree._estimators.tree import builder, cart
 from fasttree._fit_data import Dataset
+from helpers.tables import as_frame, assert_same_tree, mixed_numbers, targets_for, tree_for
+from reference import cart as reference
 
 TASKS = [("gini", 2), ("entropy", 5), ("squared_error", 1), ("poisson", 1), ("absolute_error", 2)]
 tasks = pytest.mark.parametrize(("criterion", "width"), TASKS)
@@ -45,14 +45,18 @@ def plain_leaves(tree, X):
 
 
 def draws(model):
-    return np.array([bootstrap_counts(bag.n_eligible, bag.n_draws, bag.seed) for bag in model._row_samples])
+    return np.array(
+        [bootstrap_counts(bag.n_eligible, bag.n_draws, bag.seed) for bag in model._row_samples]
+    )
 
 
 @tasks
 @pytest.mark.parametrize("weighted", [False, True])
 def test_each_tree_is_the_cart_tree_of_its_sample(monkeypatch, criterion, width, weighted):
     search = builder.Splitter
-    monkeypatch.setattr(builder, "Splitter", lambda *arguments, shuffle_features: search(*arguments))
+    monkeypatch.setattr(
+        builder, "Splitter", lambda *arguments, shuffle_features: search(*arguments)
+    )
     X, y = problem(criterion, width)
     w = np.random.default_rng(1).uniform(0.2, 1.8, len(X)) if weighted else np.ones(len(X))
     model = forest_for(criterion, max_features=None, min_samples_leaf=2).fit(as_frame(X, 14), y, w)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from helpers.tables import mixed_numbers, targets_for
 
 import fasttree as ft
+from helpers.tables import mixed_numbers, targets_for
 
 CASES = [
     (ft.RandomForestClassifier, "gini", 3),

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from helpers.tables import problem_for
 
 import fasttree as ft
 from fasttree._estimators.ensemble import quantiles
+from helpers.tables import problem_for
 
 LEVELS = [0, 0.05, 0.25, 1 / 3, 0.5, 0.9, 1]
 forests = pytest.mark.parametrize("cls", [ft.RandomForestRegressor, ft.ExtraTreesRegressor])

@@ -6,15 +6,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from reference import c45 as plain
 import scipy.sparse
-from helpers.tables import SHAPE, assert_same_tree, data_file, encoding_as
 
 import fasttree as ft
 from fasttree._core.prune.error_based import estimate_errors
 from fasttree._data.validation.scheme import assign_stratified_folds
-from fasttree._estimators.tree import c45, builder
+from fasttree._estimators.tree import builder, c45
 from fasttree._tree.pruning import confidence_limits
+from helpers.tables import SHAPE, assert_same_tree, data_file, encoding_as
+from reference import c45 as plain
 
 J48_SETS = """
     anneal audiology autos balance-scale breast-cancer breast-w car colic contact-lenses credit-a
@@ -126,7 +126,9 @@ def compare_with_plain(seed, **params):
     labels = y.to_numpy(int)
     cases, held_out = plain.as_cases(X, labels, w), []
     if model.pruning == "reduced_error":
-        folds = assign_stratified_folds(np.full(len(y), True) if w is None else w > 0, labels, 3, seed)
+        folds = assign_stratified_folds(
+            np.full(len(y), True) if w is None else w > 0, labels, 3, seed
+        )
         dealt = list(zip(cases, folds[folds >= 0], strict=True))
         cases, held_out = ([c for c, fold in dealt if (fold == 2) == out] for out in (False, True))
     expected = plain.C45(cases, sizes, n_classes, held_out, **params)

@@ -5,14 +5,21 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from reference import cart as reference
 import scipy.sparse
 import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.cart import CLASS_CRITERIA, VALUE_CRITERIA
-from helpers.tables import as_frame, assert_same_tree, data_file, mixed_numbers, targets_for, tree_for
 
 import fasttree as ft
+from helpers.tables import (
+    as_frame,
+    assert_same_tree,
+    data_file,
+    mixed_numbers,
+    targets_for,
+    tree_for,
+)
+from reference import cart as reference
+from reference.cart import CLASS_CRITERIA, VALUE_CRITERIA
 
 SHARED_CRITERIA = ["gini", "entropy", *VALUE_CRITERIA]
 RULES = [

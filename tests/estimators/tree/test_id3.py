@@ -6,12 +6,12 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from reference import c45 as plain
 import scipy.sparse
-from helpers.tables import SHAPE, assert_same_tree, data_file, encoding_as
 
 import fasttree as ft
 from fasttree._estimators.tree import builder
+from helpers.tables import SHAPE, assert_same_tree, data_file, encoding_as
+from reference import c45 as plain
 
 PLAIN = [{}, {"n_bins": 2}, {"n_bins": 5, "max_depth": 2}, {"min_weight_fraction_leaf": 0.03}]
 PLAIN += [{"n_bins": 3}]

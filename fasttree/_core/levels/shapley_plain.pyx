@@ -1,7 +1,0 @@
-"""SHAP's kernel, compiled for any CPU."""
-
-from fasttree._core.shap.path_kernel cimport Explain, explain
-
-
-def install(size_t address):
-    (<Explain*>address)[0] = explain
