@@ -6,7 +6,7 @@ tree draws itself, with ``plot()``.
 
 from typing import TYPE_CHECKING, Any
 
-from . import _parameters
+from ._parameters import check_integer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,9 +55,7 @@ def member(model: Any, index: int) -> "Member":
         raise TypeError(f"model must be a fasttree ensemble; got {type(model).__name__}")
     model._check_is_fitted()
     n_trees = len(model._trees)
-    return member_of(
-        model, _parameters.check_integer("index", index, -n_trees, n_trees - 1) % n_trees
-    )
+    return member_of(model, check_integer("index", index, -n_trees, n_trees - 1) % n_trees)
 
 
 def roc(result: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -97,9 +95,7 @@ def confusion_matrix(result: Any, *, max_classes: int = 20, ax: "Axes | None" = 
     """
     from ._plots.classification import draw_confusion_matrix
 
-    return draw_confusion_matrix(
-        result, _parameters.check_integer("max_classes", max_classes, 2, 50), ax
-    )
+    return draw_confusion_matrix(result, check_integer("max_classes", max_classes, 2, 50), ax)
 
 
 def importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None) -> "Axes":
@@ -120,9 +116,7 @@ def importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None
     """
     from ._plots.inspection import draw_importances
 
-    return draw_importances(
-        source, _parameters.check_integer("max_features", max_features, 1, 200), ax
-    )
+    return draw_importances(source, check_integer("max_features", max_features, 1, 200), ax)
 
 
 def partial_dependence(result: Any, *, output: Any = None, ax: "Axes | None" = None) -> "Axes":

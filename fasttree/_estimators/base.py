@@ -323,10 +323,6 @@ class BaseClassifier(BaseEstimator):
         tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         return tags
 
-
-class BaseClassifier(BaseClassifier):
-    """A classifier whose estimates are class probabilities."""
-
     def _predict_values(self, X: Any) -> NDArray[np.float64]:
         raise NotImplementedError
 

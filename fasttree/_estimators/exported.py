@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from .. import _parameters
+from .._parameters import check_choice
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -57,7 +57,7 @@ class Exported:
         from .._export.sql.convert import to_sql
         from .._export.sql.dialects import DIALECTS
 
-        chosen = DIALECTS[_parameters.check_choice("dialect", dialect, DIALECTS)]
+        chosen = DIALECTS[check_choice("dialect", dialect, DIALECTS)]
         return to_sql(Blueprint.of(self), chosen, table, keep)
 
     def to_onnx(self, *, integers: Collection[Hashable] = ()) -> "ModelProto":

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._core.base.thread_pool import ThreadPool
 from .._core.data.matrix import Matrix
 from .._core.recall.model import MAX_DEPTH
@@ -16,6 +15,13 @@ from .._data.schema import Schema, infer_schema
 from .._data.targets import check_index_alignment, match_classes, read_labels
 from .._data.weights import apply_class_weight, read_weights
 from .._memory import check_memory
+from .._parameters import (
+    check_integer,
+    check_non_negative,
+    check_optional_integer,
+    check_positive,
+    resolve_seed,
+)
 from .._progress import progress
 from .._recall.batches import encode_labels, extend_schema, read_classes
 from .._recall.encoding import RecallEncoding
@@ -121,7 +127,7 @@ class RecallTreeClassifier(BaseClassifier):
 
         {fit_classes}
         """
-        n_passes = _parameters.check_optional_integer("n_passes", self.n_passes, 1)
+        n_passes = check_optional_integer("n_passes", self.n_passes, 1)
         check_index_alignment(X, y=y, sample_weight=sample_weight)
         schema, matrix = self._read_first(X)
         classes, labels = read_labels(y, matrix.n_rows)
@@ -211,7 +217,7 @@ class RecallTreeClassifier(BaseClassifier):
             Theirs, as in `predict_proba`.
         """
         matrix = self._read(X)
-        k = _parameters.check_integer("k", k, 1, self.n_classes_)
+        k = check_integer("k", k, 1, self.n_classes_)
         self._require_room(matrix, k, 16 + self.classes_.itemsize)
         best, probabilities = find_top_k(*self._inquiry(matrix), k, True)
         return self.classes_[best], probabilities
@@ -224,7 +230,7 @@ class RecallTreeClassifier(BaseClassifier):
         if n_rows > 1:
             n_portions = min(n_rows, n_rows * self.max_candidates_ // _SCORES_PER_THREAD)
             n_threads = count_threads(self.n_jobs, n_portions)
-        n_probes = _parameters.check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
+        n_probes = check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
         return state.learner, state.encoding.coder, matrix, n_probes, n_threads
 
     @staticmethod
@@ -260,22 +266,20 @@ class RecallTreeClassifier(BaseClassifier):
         return self.classes_
 
     def _start(self, schema: Schema, batch: RecallBatch, n_classes: int) -> RecallState:
-        _parameters.check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
-        factor = _parameters.check_non_negative("bernstein_factor", self.bernstein_factor, 1e6)
+        check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
+        factor = check_non_negative("bernstein_factor", self.bernstein_factor, 1e6)
         depth = self.max_depth
         if depth is not None:
-            depth = _parameters.check_integer("max_depth", depth, 0, MAX_DEPTH)
+            depth = check_integer("max_depth", depth, 0, MAX_DEPTH)
         usual = n_classes if depth == 0 else 8 * max(1, (n_classes - 1).bit_length())
-        n_candidates = (
-            _parameters.check_optional_integer("max_candidates", self.max_candidates, 1) or usual
-        )
+        n_candidates = check_optional_integer("max_candidates", self.max_candidates, 1) or usual
         n_candidates = min(n_candidates, n_classes)
         if depth is None:
             # Deeper nodes can list nearly every row that they saw, which flatters their recall.
             depth = min(((n_classes - 1) // n_candidates).bit_length() + 4, MAX_DEPTH)
         shape = n_candidates, depth if n_candidates < n_classes else 0, factor
         encoding = RecallEncoding.from_first_batch(schema, batch.matrix)
-        seed = _parameters.resolve_seed(self.random_state, needed=True)
+        seed = resolve_seed(self.random_state, needed=True)
         return RecallState(encoding, make_learner(batch, encoding, n_classes, shape), seed)
 
     def _learn(
@@ -286,7 +290,7 @@ class RecallTreeClassifier(BaseClassifier):
         n_passes: int,
         verbose: int,
     ) -> None:
-        rate = _parameters.check_positive("learning_rate", self.learning_rate, 1000)
+        rate = check_positive("learning_rate", self.learning_rate, 1000)
         order = batch.has_weight()
         # Only routing and scoring run side by side, so more threads would do nothing but wait.
         with ThreadPool(count_threads(self.n_jobs, min(2, len(order) // _ROWS_PER_THREAD))) as pool:

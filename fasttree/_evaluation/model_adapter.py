@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._data.columns import FactorColumn, NumberColumn
 from .._data.inputs.series import list_to_array
 from .._data.parsing.objects import parse_objects
 from .._data.targets import read_columns, read_labels
+from .._parameters import check_choice
 from ..metrics._inputs import read_classes
 
 FitData: TypeAlias = Literal["auto", "classification", "regression"]
@@ -33,7 +33,7 @@ class ModelAdapter:
     @classmethod
     def of(cls, model: Any, task: FitData = "auto") -> "ModelAdapter":
         """Wrap a model, one of its methods, or a function of a table."""
-        task = _parameters.check_choice("task", task, ("auto", "classification", "regression"))
+        task = check_choice("task", task, ("auto", "classification", "regression"))
         predict_proba = getattr(model, "predict_proba", None)
         predict = getattr(model, "predict", predict_proba or model)
         if isinstance(model, type) or not callable(predict):

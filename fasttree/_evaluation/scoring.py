@@ -6,8 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .. import _parameters, metrics
+from .. import metrics
 from .._data.targets import match_classes
+from .._parameters import check_choice
 from ..metrics._classification import LabelMetrics
 from ..metrics._inputs import read_finite, read_predicted_labels, union_classes
 from ..metrics._probabilities import ProbabilityMetrics
@@ -41,7 +42,7 @@ def choose_scorer(
     known = (*OF_LABELS, *OF_PROBABILITIES, *OF_VALUES)
     name = next((name for name in known if metric is getattr(metrics, name)), metric)
     if not callable(name):
-        _parameters.check_choice("metric", name, (None, *known))
+        check_choice("metric", name, (None, *known))
     predict = (name in OF_PROBABILITIES and predictor.predict_proba) or predictor.predict
     answers = ask(predict, X, n_rows)
     if callable(name):

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._core.data.matrix import Matrix
 from .._data.columns import FactorColumn, NumberColumn
 from .._data.factorize import factorize_values
@@ -20,6 +19,7 @@ from .._data.schema import infer_schema
 from .._data.targets import check_index_alignment, read_columns, read_labels
 from .._data.validation.scheme import ValidationScheme, read_groups
 from .._errors import IgnoredColumnsWarning
+from .._parameters import check_integer, resolve_seed
 from ..metrics._inputs import check_rows, read_named_labels
 
 _MAX_NUMBERED_CLASSES = 30  # numbers with more distinct values are taken for amounts
@@ -70,7 +70,7 @@ def train_test_split(
     named["X"] = range(open_table(X).n_rows) if isinstance(X, Mapping) else X
     n_rows, _ = check_rows(y, None, **named)
     share = (_count_test_rows(test_size, n_rows) + 0.001) / n_rows  # safe from rounding down
-    seed = _parameters.resolve_seed(random_state, needed=True)
+    seed = resolve_seed(random_state, needed=True)
     division = _division(X, y, groups, n_rows, 2).randomized()
     held = division.hold_out(np.ones(n_rows, bool), _strata(y, stratify, n_rows), share, seed)
     parts = np.flatnonzero(~held), np.flatnonzero(held)
@@ -111,9 +111,9 @@ def folds(
         Scikit-learn takes the list as ``cv``.
     """
     n_rows, _ = check_rows(y, None)
-    if (n_folds := _parameters.check_integer("n_folds", n_folds, 2)) > n_rows:
+    if (n_folds := check_integer("n_folds", n_folds, 2)) > n_rows:
         raise ValueError(f"n_folds is {n_folds}, but y has only {n_rows} rows")
-    seed = _parameters.resolve_seed(random_state, needed=True)
+    seed = resolve_seed(random_state, needed=True)
     check_index_alignment(X, y=y, stratify=stratify, groups=groups)
     division, strata = _division(X, y, groups, n_rows, n_folds), _strata(y, stratify, n_rows)
     dealt = division.folds(np.ones(n_rows, bool), strata, n_folds, seed)

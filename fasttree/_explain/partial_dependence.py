@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._data.features.categories import CategoryFeature
 from .._data.features.unseen_categories import warn_once_per_column
 from .._data.inputs.replace_columns import ColumnReplacer, make_replacer
@@ -31,6 +30,7 @@ from .._evaluation.formatting import (
     shown,
 )
 from .._evaluation.model_adapter import ModelAdapter, are_labels, ask, copies_per_batch
+from .._parameters import check_bool, check_integer, check_optional_integer, resolve_seed
 from ..metrics._inputs import read_finite, read_predicted_labels, union_classes, weighted_mean
 from .dependence_grid import Points, given_points, observed_points
 
@@ -143,8 +143,8 @@ def partial_dependence(
     ([1, 2, 3], [110.0, 210.0, 310.0])
     """
     predictor, table = ModelAdapter.of(model), make_replacer(X)
-    individual = _parameters.check_bool("individual", individual)
-    resolution = _parameters.check_integer("grid_resolution", grid_resolution, 2, MOST_POINTS)
+    individual = check_bool("individual", individual)
+    resolution = check_integer("grid_resolution", grid_resolution, 2, MOST_POINTS)
     if not table.n_rows:
         raise ValueError("X has no rows")
     check_index_alignment(X, sample_weight=sample_weight)
@@ -166,9 +166,7 @@ def partial_dependence(
     if math.prod(shape) > MOST_POINTS:
         raise ValueError(f"The grid has {math.prod(shape):,} points; the limit is {MOST_POINTS:,}")
 
-    rows = _sample(
-        rows, _parameters.check_optional_integer("max_samples", max_samples, 1), random_state
-    )
+    rows = _sample(rows, check_optional_integer("max_samples", max_samples, 1), random_state)
     answers = _answers(predictor, table, rows, axes)
     classes, average, curves = _average(
         predictor, answers, None if weights is None else weights[rows], individual
@@ -220,7 +218,7 @@ def _has_categories(model: Any, table: ColumnReplacer, place: int) -> bool:
 
 def _sample(rows: NDArray[np.intp], most: int | None, random_state: Any) -> NDArray[np.intp]:
     too_many = most is not None and len(rows) > most
-    generator = make_random_state(_parameters.resolve_seed(random_state, too_many))
+    generator = make_random_state(resolve_seed(random_state, too_many))
     return np.sort(generator.permutation(rows)[:most]) if too_many else rows
 
 

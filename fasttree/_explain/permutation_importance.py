@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._data.features.unseen_categories import warn_once_per_column
 from .._data.inputs.replace_columns import ColumnReplacer, make_replacer
 from .._data.seeds import make_random_state
@@ -26,6 +25,7 @@ from .._evaluation.formatting import (
 )
 from .._evaluation.model_adapter import FitData, ModelAdapter, ask, copies_per_batch
 from .._evaluation.scoring import choose_scorer
+from .._parameters import check_integer, draw_seeds
 from ..metrics._inputs import check_rows
 
 MOST_REPEATS = 10_000
@@ -135,9 +135,7 @@ def permutation_importance(
     0.0
     """
     predictor, table = ModelAdapter.of(model, task), make_replacer(X)
-    seeds = _parameters.draw_seeds(
-        random_state, _parameters.check_integer("n_repeats", n_repeats, 1, MOST_REPEATS)
-    )
+    seeds = draw_seeds(random_state, check_integer("n_repeats", n_repeats, 1, MOST_REPEATS))
     groups = _read_groups(features, table)
     check_index_alignment(X, y=y, sample_weight=sample_weight)
     n_rows, weights = check_rows(y, sample_weight)

@@ -7,13 +7,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._data.features.unseen_categories import warn_once_per_column
 from .._data.inputs.replace_columns import make_replacer
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._estimators.tree.spec import FitData
 from .._evaluation import model_adapter
 from .._fit_data import Dataset, with_input_features
+from .._parameters import check_optional_integer, resolve_seed
 from .._tree import edits
 from .._tree.tree import Tree
 from ..metrics import r2
@@ -146,9 +146,9 @@ def extract_tree(
     predictor = model_adapter.ModelAdapter.of(predict, task)
     if classes is not None:
         predictor = replace(predictor, classes=read_classes(classes))
-    max_leaves = _parameters.check_optional_integer("max_leaf_nodes", max_leaf_nodes, 2)
-    budget = _parameters.check_optional_integer("max_queries", max_queries, _LEAST_BUDGET)
-    rng = np.random.default_rng(_parameters.resolve_seed(random_state, needed=True))
+    max_leaves = check_optional_integer("max_leaf_nodes", max_leaf_nodes, 2)
+    budget = check_optional_integer("max_queries", max_queries, _LEAST_BUDGET)
+    rng = np.random.default_rng(resolve_seed(random_state, needed=True))
     grid = Grid(X, categorical_features, fine=True)
     n_fresh = _count_fresh_rows(grid, X_test, budget)
     oracle = Oracle(predictor, grid, (budget or _BUDGET + grid.n_rows + n_fresh) - n_fresh)

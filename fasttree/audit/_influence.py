@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._data.features.unseen_categories import warn_once_per_column
 from .._data.targets import check_index_alignment, read_columns
 from .._evaluation.model_adapter import FitData, ModelAdapter, ask, copies_per_batch
 from .._evaluation.scoring import Scorer, choose_scorer
 from .._export.conditions import printable
+from .._parameters import check_integer, check_quantiles, resolve_seed
 from ._encoding import Grid
 from ._repair import Repair, obscure
 
@@ -64,7 +64,7 @@ class IndirectInfluence:
         """
         from .._plots.influence import plot_influence
 
-        n_named = _parameters.check_integer("max_features", max_features, 1)
+        n_named = check_integer("max_features", max_features, 1)
         return plot_influence(self.levels, self.scores, self.influence, self.metric, n_named, ax)
 
     def __repr__(self) -> str:
@@ -135,14 +135,10 @@ def indirect_influence(
     >>> ft.audit.indirect_influence(is_tall, X, [False, True] * 50).influence
     {'age': 0.5, 'height': 0.5, 'eyes': 0.0}
     """
-    steps = (
-        _LEVELS
-        if levels is None
-        else np.union1d(_parameters.check_quantiles("levels", levels), [0, 1])
-    )
+    steps = _LEVELS if levels is None else np.union1d(check_quantiles("levels", levels), [0, 1])
     predictor, seed = (
         ModelAdapter.of(predict, task),
-        _parameters.resolve_seed(random_state, needed=True),
+        resolve_seed(random_state, needed=True),
     )
     check_index_alignment(X, y=y)
     grid = Grid(X, categorical_features)

@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from typing import Any
 
-from .. import _parameters
 from .._data.features.categories import CategoryFeature
 from .._data.schema import Schema
+from .._parameters import check_integer
 
 
 class Columns:
@@ -34,7 +34,7 @@ class Columns:
         -------
         list, or None if the column does not hold categories
         """
-        place = _parameters.check_integer("feature", feature, 0, self.n_features - 1)
+        place = check_integer("feature", feature, 0, self.n_features - 1)
         features = self._schema.features
         kind = features[place] if place < len(features) else None
         return list(kind.categories) if isinstance(kind, CategoryFeature) else None

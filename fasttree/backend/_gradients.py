@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _parameters
 from .._core.base.thread_pool import ThreadPool
 from .._core.boosting.binned_data import BinnedData
 from .._core.data.matrix import Matrix
@@ -18,6 +17,7 @@ from .._estimators.boosting.estimators import GradientBoostingRegressor
 from .._estimators.boosting.heavy_weights import typical_weight
 from .._estimators.boosting.objectives import Floats, Loss
 from .._estimators.boosting.to_trees import stack_of
+from .._parameters import resolve_seed
 from .._tree.ordinal import with_category_sets, with_ranks
 from .._tree.tree import Tree
 
@@ -42,10 +42,10 @@ class Round:
         recipe = GradientBoostingRegressor(
             n_estimators=1, early_stopping=False, max_thresholds=None, **options
         )
-        seed = _parameters.resolve_seed(recipe.random_state, needed=False)
+        seed = resolve_seed(recipe.random_state, needed=False)
         settings = recipe._settings(n_rows, matrix.n_columns, _ONE_SCORE, False, seed)
         if settings.shape.subsample < 1 or settings.shape.max_features < matrix.n_columns:
-            seed = _parameters.resolve_seed(recipe.random_state, needed=True)
+            seed = resolve_seed(recipe.random_state, needed=True)
         trends = recipe._trends(schema, 1)
 
         # The core wants slopes of about 1. Dividing the whole objective moves no split or step.

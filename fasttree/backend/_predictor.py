@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._core.data.matrix import Matrix
 from .._core.predict.compiled_model import CompiledModel
 from .._core.predict.engine_binned import BinnedForest
@@ -16,6 +15,7 @@ from .._data.schema import Schema
 from .._estimators.tree.base import BaseDecisionTree
 from .._model.binned_engine import sieve_for
 from .._model.tree_model import Routing, are_votes
+from .._parameters import check_bool
 from .._threads import count_threads
 from .._tree.schema_check import check_splits_match_schema
 from .._tree.tree import Tree
@@ -63,7 +63,7 @@ class Predictor(Columns, Routing):
         listed = _read_trees(trees)
         schema = _schema_for(TreeArrays.of(listed), table)
         count_threads(n_jobs, 1)
-        average, votes = _parameters.check_bool("average", average), _read_votes(votes, listed)
+        average, votes = check_bool("average", average), _read_votes(votes, listed)
         self.__setstate__((schema, listed, average, votes, n_jobs))
 
     @classmethod
@@ -105,7 +105,7 @@ class Predictor(Columns, Routing):
         self._schema, self._trees, self._average, self._votes, self.n_jobs = state
         trees = self._trees
         views = trees.views if isinstance(trees, TreeArrays) else [tree._view for tree in trees]
-        self._compiled = CompiledModel(views, self._votes, average=self._average)
+        self._engine = CompiledModel(views, self._votes, average=self._average)
 
     def __repr__(self) -> str:
         return f"<Predictor: {len(self._trees)} trees, {self.n_features} columns>"
@@ -183,7 +183,7 @@ class Predictor(Columns, Routing):
 
     @property
     def _compiled(self) -> CompiledModel:
-        return self._compiled
+        return self._engine
 
     @cached_property
     def _sieve(self) -> BinnedForest | None:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._data.schema import infer_schema
 from .._data.targets import check_index_alignment
 from .._estimators.tree.base import BaseDecisionTree, BaseTreeClassifier
 from .._estimators.tree.builder import EncodedData
 from .._estimators.tree.spec import FitData
 from .._fit_data import read_labeled_rows, read_regression_rows
+from .._parameters import check_indices, resolve_seed
 from .._threads import count_threads
 from .._tree.tree import Tree
 from ._columns import Columns
@@ -97,7 +97,7 @@ class Table(Columns):
         task = self._task(estimator, y, sample_weight)
         columns = self._among_used(features)
         plan = estimator._plan(task, self._matrix.n_columns if columns is None else len(columns))
-        seed = _parameters.resolve_seed(getattr(estimator, "random_state", None), plan.needs_seed)
+        seed = resolve_seed(getattr(estimator, "random_state", None), plan.needs_seed)
         with self._growers.in_turn(plan, task.rows, plan.layout_in_turn(task.rows)) as grower:
             return grower.grow(task.rows, seed, columns).tree
 
@@ -180,7 +180,7 @@ class Table(Columns):
     def _among_used(self, features: Any) -> NDArray[np.intp] | None:
         if features is None:
             return None
-        wanted = _parameters.check_indices("features", features, self.n_features)
+        wanted = check_indices("features", features, self.n_features)
         columns = np.flatnonzero(np.isin(self._schema.used_columns, wanted))
         if not len(columns):
             raise ValueError("features must include a column that a tree can learn from")

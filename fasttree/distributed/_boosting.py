@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._core.base.thread_pool import ThreadPool
 from .._core.boosting.find_bins import find_bins
 from .._core.data.bin_mapper import BinMapper
@@ -23,6 +22,7 @@ from .._estimators.boosting.rounds import Rounds
 from .._estimators.boosting.target_encoding import averager
 from .._estimators.boosting.train import Outline
 from .._estimators.boosting.validation import HeldOut
+from .._parameters import check_choice
 from .._tree.ordinal import count_unordered
 from . import _target_encoding
 from ._boosting_driver import Driver
@@ -116,7 +116,7 @@ def _find_loss(
     model: Any, parts: Partitions[Encoded], totals: Totals, survey: Survey, scale: WeightScale
 ) -> Loss:
     if survey.classes is not None:
-        _parameters.check_choice("loss", model.loss, ("log_loss",))
+        check_choice("loss", model.loss, ("log_loss",))
         class_totals = parts.reduce(partial(_class_totals, scale, len(survey.classes)), add)
         return objectives.of_class_totals(class_totals)
     name, mean = model._loss_name(), float(totals.centre[0])

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._core.distributed.cart_driver import DriverTree
 from .._core.distributed.cart_splitter import HistogramSplitter
 from .._core.distributed.cart_worker import PENDING_NODE
@@ -23,6 +22,14 @@ from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRe
 from .._estimators.ensemble.warm_start import MAX_TREES
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._fit_data import with_input_features
+from .._parameters import (
+    check_bool,
+    check_integer,
+    check_non_negative,
+    draw_seeds,
+    resolve_max_features,
+    resolve_seed,
+)
 from .._progress import progress
 from .._tree import cost_complexity, edits
 from .._tree.ordinal import count_unordered, tree_with_category_sets
@@ -48,8 +55,8 @@ def fit_tree(
     model: DecisionTreeClassifier | DecisionTreeRegressor, frame: Frame, survey: Survey
 ) -> None:
     """In place."""
-    n_draws = _parameters.resolve_max_features(model.max_features, len(survey.schema.used_columns))
-    seed = _parameters.resolve_seed(model.random_state, n_draws < len(survey.schema.used_columns))
+    n_draws = resolve_max_features(model.max_features, len(survey.schema.used_columns))
+    seed = resolve_seed(model.random_state, n_draws < len(survey.schema.used_columns))
     (tree,) = _grow(model, None, frame, survey, [seed])
     model._keep(survey.schema, tree, survey.classes, {"ccp_alpha_": float(model.ccp_alpha)})
 
@@ -58,9 +65,9 @@ def fit_forest(
     model: RandomForestClassifier | RandomForestRegressor, frame: Frame, survey: Survey
 ) -> None:
     """In place."""
-    n_trees = _parameters.check_integer("n_estimators", model.n_estimators, 1, MAX_TREES)
-    _parameters.check_bool("bootstrap", model.bootstrap)
-    seeds = [seed + 1 for seed in _parameters.draw_seeds(model.random_state, n_trees)]
+    n_trees = check_integer("n_estimators", model.n_estimators, 1, MAX_TREES)
+    check_bool("bootstrap", model.bootstrap)
+    seeds = [seed + 1 for seed in draw_seeds(model.random_state, n_trees)]
     grown = _grow(model._make_member(), model, frame, survey, seeds)
     with progress(grown, n_trees, model.verbose) as trees:
         model._keep(survey.schema, list(trees), survey.classes, _row_samples=())
@@ -71,8 +78,8 @@ def _grow(
 ) -> Iterator[Tree]:
     schema, n_classes = survey.schema, len(survey.class_counts)
     criterion, rules = member._criterion(), member._stopping_rules(survey.n_rows)
-    alpha = _parameters.check_non_negative("ccp_alpha", member.ccp_alpha)
-    n_draws = _parameters.resolve_max_features(member.max_features, len(schema.used_columns))
+    alpha = check_non_negative("ccp_alpha", member.ccp_alpha)
+    n_draws = resolve_max_features(member.max_features, len(schema.used_columns))
     class_weight = getattr(forest or member, "class_weight", None)
     if forest is not None and survey.roles.weight is not None and class_weight == "balanced":
         class_weight = _balancing_factors(frame, survey)

@@ -9,7 +9,6 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._core.data.matrix import Matrix
 from .._core.data.row_sampling import uniform_by_key
 from .._core.data.row_values import hash_rows
@@ -17,6 +16,7 @@ from .._data.factorize import factorize_values
 from .._data.validation.duplicates import Duplicates, find_duplicates
 from .._data.validation.row_sample import RowSampler
 from .._data.validation.scheme import ValidationMethod, ValidationScheme
+from .._parameters import check_choice
 from ._columns import Roles
 from ._encoding import Encoded, Encoder, FindGroups
 from ._engines import Frame
@@ -60,9 +60,7 @@ def find_dependence(
 ) -> Dependence:
     """As `choose_division` does. It may read the frame once."""
     roles = survey.roles
-    method: Any = _parameters.check_choice(
-        "validation", validation, ("auto", *get_args(ValidationMethod))
-    )
+    method: Any = check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
     if not is_needed:
         return Dependence()
     given = None if roles.groups is None else partial(_given_groups, roles)

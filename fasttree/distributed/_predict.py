@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _parameters
 from .._estimators.base import BaseEstimator
+from .._parameters import check_choice
 from .._rules.rule_list import RuleList
 from ._engines import open_frame
 
@@ -42,7 +42,7 @@ class Scorer:
 
         if not isinstance(model, BaseEstimator | RuleList):
             raise TypeError(f"model must be a fasttree model; got {type(model).__name__}")
-        self.method = _parameters.check_choice("method", method, ("predict", "predict_proba"))
+        self.method = check_choice("method", method, ("predict", "predict_proba"))
         if not hasattr(model, method):
             raise ValueError(f"a {type(model).__name__} has no {method}")
         self._model = copy.copy(model)  # so that a later fit does not change a lazy result

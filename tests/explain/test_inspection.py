@@ -13,8 +13,8 @@ from sklearn.preprocessing import OneHotEncoder
 from test_evaluation import SCRIPT, assert_readable
 
 import fasttree as ft
-from fasttree import _parameters
 from fasttree._evaluation import model_adapter
+from fasttree._parameters import draw_seeds
 from helpers import forms
 
 FRAME, AMOUNTS = forms.mixed_frame()
@@ -31,7 +31,7 @@ def tree():
 def by_brute_force(score, columns, n_repeats):
     """What a score, of which more is better, loses under the shuffles of seed 0."""
     losses = []
-    for seed in _parameters.draw_seeds(0, n_repeats):
+    for seed in draw_seeds(0, n_repeats):
         order = np.random.RandomState(divmod(seed, 2**32)).permutation(len(FRAME))
         shuffled = FRAME.assign(**{name: FRAME[name].array[order] for name in columns})
         losses.append(score(FRAME) - score(shuffled))

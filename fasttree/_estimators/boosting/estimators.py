@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._core.boosting.softmax import probabilities
 from ..._data.parsing.objects import as_builtin
 from ..._data.schema import Schema
@@ -18,6 +17,7 @@ from ..._data.targets import (
 )
 from ..._data.weights import apply_partial_class_weight, read_weights
 from ..._fit_data import Dataset, check_single_output, read_classification, read_regression
+from ..._parameters import check_choice, check_in_range
 from ..._threads import count_threads
 from ..base import BaseClassifier, BaseRegressor
 from ..docstrings import documented
@@ -253,7 +253,7 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
 
     def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
         if not callable(self.loss):
-            _parameters.check_choice("loss", self.loss, ("log_loss",))
+            check_choice("loss", self.loss, ("log_loss",))
         return objectives.of_classes(rows.y, weights, rows.width)
 
     def _predict_values(self, X: Any) -> Floats:
@@ -384,7 +384,7 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
     def _loss_name(self) -> str:
         if callable(self.loss):
             return "squared_error"
-        name = _parameters.check_choice("loss", self.loss, objectives.VALUE_LOSSES)
+        name = check_choice("loss", self.loss, objectives.VALUE_LOSSES)
         return "gamma" if name == "tweedie" and self.tweedie_power == 2 else name
 
     def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
@@ -393,8 +393,8 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
         )
 
     def _loss_parameters(self) -> tuple[float, float]:
-        alpha = _parameters.check_in_range("alpha", self.alpha, 1e-9, 1 - 1e-9)
-        return alpha, _parameters.check_in_range("tweedie_power", self.tweedie_power, 1, 2)
+        alpha = check_in_range("alpha", self.alpha, 1e-9, 1 - 1e-9)
+        return alpha, check_in_range("tweedie_power", self.tweedie_power, 1, 2)
 
     def _is_warm(self, task: FitData) -> bool:
         is_warm = super()._is_warm(task)

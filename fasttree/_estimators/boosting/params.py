@@ -6,8 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._data.schema import Schema
+from ..._parameters import (
+    check_bool,
+    check_in_range,
+    check_integer,
+    check_max_depth,
+    check_non_negative,
+    check_optional_integer,
+    check_positive,
+    resolve_max_features,
+    resolve_min_samples,
+    resolve_monotonic_cst,
+    resolve_seed,
+)
 from ..._tree.ordinal import count_unordered
 from ..tree.cart import Constraints
 from . import defaults as boosting_defaults
@@ -110,35 +122,33 @@ class BoostingParameters:
         def chosen(name: str) -> tuple[str, Any]:
             return name, getattr(defaults if is_auto(getattr(self, name)) else self, name)
 
-        leaf_rows = _parameters.resolve_min_samples(*chosen("min_samples_leaf"), 1, n_rows)
-        leaves = _parameters.check_optional_integer(*chosen("max_leaf_nodes"), 2) or MOST_LEAVES
+        leaf_rows = resolve_min_samples(*chosen("min_samples_leaf"), 1, n_rows)
+        leaves = check_optional_integer(*chosen("max_leaf_nodes"), 2) or MOST_LEAVES
         if is_auto(self.max_leaf_nodes) and self.max_depth is not None:
             leaves = MOST_LEAVES  # the depth is the limit that was asked for
-        leaves = _parameters.check_integer("max_leaf_nodes", leaves, 2, MOST_LEAVES)
-        depth = _parameters.check_max_depth(self.max_depth)
+        leaves = check_integer("max_leaf_nodes", leaves, 2, MOST_LEAVES)
+        depth = check_max_depth(self.max_depth)
         shape = Shape(
             max(1, min(leaves, 2 ** min(depth, 30), n_rows // leaf_rows)),
             depth,
             leaf_rows,
-            _parameters.resolve_max_features(chosen("max_features")[1], n_columns),
-            _parameters.check_optional_integer(*chosen("max_thresholds"), 1) or MOST_BINS,
-            _parameters.check_non_negative("l1_regularization", self.l1_regularization, 1e200),
-            _parameters.check_non_negative("l2_regularization", self.l2_regularization, 1e100),
-            _parameters.check_non_negative("min_split_gain", self.min_split_gain),
-            _parameters.check_positive(*chosen("subsample"), 1),
+            resolve_max_features(chosen("max_features")[1], n_columns),
+            check_optional_integer(*chosen("max_thresholds"), 1) or MOST_BINS,
+            check_non_negative("l1_regularization", self.l1_regularization, 1e200),
+            check_non_negative("l2_regularization", self.l2_regularization, 1e100),
+            check_non_negative("min_split_gain", self.min_split_gain),
+            check_positive(*chosen("subsample"), 1),
         )
-        patience = _parameters.check_optional_integer(*chosen("n_iter_no_change"), 1) or MOST_ROUNDS
-        share = _parameters.check_in_range(
-            "validation_fraction", self.validation_fraction, 1e-9, 0.5
-        )
+        patience = check_optional_integer(*chosen("n_iter_no_change"), 1) or MOST_ROUNDS
+        share = check_in_range("validation_fraction", self.validation_fraction, 1e-9, 0.5)
         stops = self._stops_early(has_validation) and (has_validation or n_rows > 1)
         holds_out = stops and not has_validation
         return Settings(
-            _parameters.check_integer(*chosen("n_estimators"), 1, MOST_ROUNDS),
+            check_integer(*chosen("n_estimators"), 1, MOST_ROUNDS),
             patience if stops else None,
             min(defaults.n_models, round(1 / share), n_rows) if holds_out else 1,
             share * holds_out,
-            _parameters.check_positive(*chosen("learning_rate"), _HIGHEST_RATE),
+            check_positive(*chosen("learning_rate"), _HIGHEST_RATE),
             defaults.rounds_to_double,
             shape,
             self._count_bins(),
@@ -147,22 +157,20 @@ class BoostingParameters:
 
     def _seed(self) -> int:
         """None is as 0, so that two default fits are equal."""
-        return _parameters.resolve_seed(self.random_state, needed=self.random_state is not None)
+        return resolve_seed(self.random_state, needed=self.random_state is not None)
 
     def _min_samples_statistic(self) -> int:
-        return _parameters.check_integer("min_samples_statistic", self.min_samples_statistic, 1)
+        return check_integer("min_samples_statistic", self.min_samples_statistic, 1)
 
     def _count_bins(self) -> int:
-        return min(
-            _parameters.check_integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS
-        )
+        return min(check_integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS)
 
     def _stops_early(self, has_validation: bool) -> bool:
         if is_auto(self.early_stopping):
             has_patience = not (is_auto(self.n_iter_no_change) or self.n_iter_no_change is None)
             is_asked_for = has_patience or not is_auto(self.validation)
             return has_validation or is_auto(self.n_estimators) or is_asked_for
-        stops = _parameters.check_bool("early_stopping", self.early_stopping)
+        stops = check_bool("early_stopping", self.early_stopping)
         if is_auto(self.n_estimators) and not stops:
             raise ValueError('early_stopping=False needs a number of n_estimators, not "auto"')
         return stops
@@ -171,14 +179,14 @@ class BoostingParameters:
         """The used columns, alone or in pairs, that get target statistics."""
         thorough = is_auto(self.n_estimators)
         if not is_auto(self.target_statistics):
-            thorough = _parameters.check_bool("target_statistics", self.target_statistics)
+            thorough = check_bool("target_statistics", self.target_statistics)
             if not thorough:
                 return []
         return boosting_defaults.groups_of_categories(count_unordered(schema), thorough, n_outputs)
 
     def _trends(self, schema: Schema, n_outputs: int) -> NDArray[np.int8] | None:
         """By column, derived ones included."""
-        used = _parameters.resolve_monotonic_cst(self.monotonic_cst, schema)
+        used = resolve_monotonic_cst(self.monotonic_cst, schema)
         if used is None:
             return None
         if n_outputs > 1:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._data.schema import Schema
 from ..._fit_data import Dataset
 from ..._memory import check_memory
+from ..._parameters import check_bool
 from ..._progress import progress
 from ..._tree.ordinal import with_category_sets
 from ..._tree.tree_arrays import TreeArrays
@@ -114,9 +114,7 @@ class Boosting(BoostingParameters, Boosted):
         self._keep_rounds(rounds, outline)
 
     def _is_warm(self, task: FitData) -> bool:
-        if not (
-            _parameters.check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
-        ):
+        if not (check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
             return False
         if is_auto(self.n_estimators):  # the rounds so far have seen any rows that it would stop on
             raise ValueError('to add rounds, warm_start needs a number of n_estimators, not "auto"')

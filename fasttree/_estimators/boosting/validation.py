@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._data.factorize import factorize_pairs
 from ..._data.validation.scheme import ValidationMethod, ValidationScheme, groups_if_several
 from ..._fit_data import Dataset
+from ..._parameters import check_choice
 from .objectives import Floats
 from .params import Settings, is_auto
 
@@ -75,9 +75,7 @@ def choose_division(validation: Any, rows: Dataset, is_needed: bool) -> Validati
     """As ``validation`` says. Only "auto" and a splitter leave anything to be inferred."""
     if is_splitter(validation) or is_auto(validation):
         return rows.division() if is_needed else ValidationScheme()
-    method: Any = _parameters.check_choice(
-        "validation", validation, ("auto", *get_args(ValidationMethod))
-    )
+    method: Any = check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
     return ValidationScheme(method, groups_if_several(rows.groups, rows.has_weight))
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._core.data.matrix import Matrix
 from ..._core.data.row_sampling import weighted_bootstrap_counts
 from ..._core.ensemble.adaboost import (
@@ -20,6 +19,7 @@ from ..._core.ensemble.adaboost import (
 from ..._core.predict.batch_predict import predict_classes, predict_values
 from ..._core.predict.leaf_quantiles import LeafDistributions
 from ..._fit_data import Dataset, check_single_output
+from ..._parameters import check_choice, check_positive
 from ..base import BaseClassifier, BaseRegressor, accuracy_scorer, r2_scorer
 from ..docstrings import documented
 from ..tree.base import BaseDecisionTree
@@ -117,7 +117,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
 
         {fit_classes_in_groups}
         """
-        rate = _parameters.check_positive("learning_rate", self.learning_rate)
+        rate = check_positive("learning_rate", self.learning_rate)
         task = self._read_task(X, y, sample_weight, groups)
         n_classes = np.count_nonzero(np.bincount(task.rows.y, task.rows.weights))
 
@@ -279,8 +279,8 @@ class AdaBoostRegressor(BaseAdaBoost, quantiles.Distributing, BaseRegressor):
 
         {fit_values_in_groups}
         """
-        rate = _parameters.check_positive("learning_rate", self.learning_rate)
-        loss = _parameters.check_choice("loss", self.loss, ("linear", "square", "exponential"))
+        rate = check_positive("learning_rate", self.learning_rate)
+        loss = check_choice("loss", self.loss, ("linear", "square", "exponential"))
         task = self._read_task(X, y, sample_weight, groups)
         check_single_output(y, task.rows, type(self).__name__)
         absent = None if task.rows.weights is None else ~task.rows.has_weight

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._core.data.matrix import Matrix
 from ..._core.ensemble.adaboost import MIN_WEIGHT_FRACTION
 from ..._fit_data import Dataset
 from ..._model.tree_model import are_votes
+from ..._parameters import check_integer, draw_seeds, resolve_seed
 from ..._progress import progress
 from ..._threads import count_threads
 from ..._tree.tree import Tree
@@ -52,14 +52,12 @@ class BaseAdaBoost(BaseEnsemble):
     _draws_rows = False
 
     def _boost(self, X: Any, task: FitData, judge: Judge) -> Self:
-        n_rounds = _parameters.check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
+        n_rounds = check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
         member, rows, weights = self._make_member(), task.rows, _first_weights(task.rows)
         plan = member._plan(task, rows.matrix.n_columns)
         # A fit that draws nothing but the winners of ties is repeatable without a random_state.
         is_random = plan.needs_seed or self._draws_rows or self.random_state is not None
-        seeds = _parameters.draw_seeds(
-            _parameters.resolve_seed(self.random_state, is_random), n_rounds
-        )
+        seeds = draw_seeds(resolve_seed(self.random_state, is_random), n_rounds)
         matrix = task.schema.read(X, type(self).__name__, ordered=False)
         n_threads = count_threads(self.n_jobs, matrix.n_rows // _ROWS_PER_THREAD)
         growers = EncodedData(task.schema, rows.matrix, self.n_jobs)

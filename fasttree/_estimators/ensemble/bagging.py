@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ... import _parameters
+from ..._parameters import check_bool, resolve_max_features, resolve_max_samples
 from ..base import BaseClassifier, BaseRegressor
 from ..docstrings import documented
 from ..tree.base import BaseDecisionTree
@@ -56,7 +56,7 @@ class _Bagging(Bagged):
         self._store(dict(locals()))
 
     def _count_draws(self, n_rows: int) -> int | None:
-        n_draws = _parameters.resolve_max_samples(self.max_samples, n_rows)
+        n_draws = resolve_max_samples(self.max_samples, n_rows)
         if not self.bootstrap and n_draws > n_rows:
             raise ValueError(
                 f"max_samples asks for {n_draws} of {n_rows} rows, which needs bootstrap=True"
@@ -64,8 +64,8 @@ class _Bagging(Bagged):
         return n_draws if self.bootstrap or n_draws < n_rows else None
 
     def _choose_column_bags(self, n_columns: int, seeds: list[int]) -> list[RandomSample]:
-        replaces = _parameters.check_bool("bootstrap_features", self.bootstrap_features)
-        n_draws = _parameters.resolve_max_features(self.max_features, n_columns)
+        replaces = check_bool("bootstrap_features", self.bootstrap_features)
+        n_draws = resolve_max_features(self.max_features, n_columns)
         if n_draws == n_columns and not replaces:
             return []
         return [RandomSample(seed + 2, n_draws, n_columns, replaces) for seed in seeds]

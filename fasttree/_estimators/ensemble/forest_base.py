@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._core.predict.leaf_quantiles import LeafDistributions
 from ..._data.weights import balance_weights
 from ..._fit_data import Dataset
+from ..._parameters import check_bool, check_non_negative, check_quantiles, resolve_max_samples
 from ..._tree.tree import Tree
 from ..base import BaseClassifier, BaseRegressor
 from ..docstrings import documented
@@ -100,19 +100,19 @@ class _Forest(Bagged):
     _arrays: tuple[str, ...] = _IMPORTANCES
 
     def _make_member(self) -> BaseDecisionTree:
-        _parameters.check_non_negative("ccp_alpha", self.ccp_alpha)
+        check_non_negative("ccp_alpha", self.ccp_alpha)
         shared = self._tree_class._defaults().keys() & self._defaults().keys()
         params = {name: getattr(self, name) for name in shared - {"class_weight", "random_state"}}
         return self._tree_class().set_params(**params, splitter=self._splitter)
 
     def _wants_out_of_bag(self) -> str | None:
-        measures = _parameters.check_bool("oob_importance", self.oob_importance)
+        measures = check_bool("oob_importance", self.oob_importance)
         return super()._wants_out_of_bag() or ("oob_importance" if measures else None)
 
     def _count_draws(self, n_rows: int) -> int | None:
         if not self.bootstrap and self.max_samples is not None:
             raise ValueError("max_samples needs bootstrap=True")
-        return _parameters.resolve_max_samples(self.max_samples, n_rows) if self.bootstrap else None
+        return resolve_max_samples(self.max_samples, n_rows) if self.bootstrap else None
 
     def _score_out_of_bag(
         self, X: Any, rows: Dataset, grove: Grove, bags: list[RandomSample]
@@ -171,7 +171,7 @@ class ForestRegressor(_Forest, quantiles.Distributing, BaseRegressor):
         {fit_values_in_groups}
         """
         task = self._read_task(X, y, sample_weight, groups)
-        if _parameters.check_bool("keep_targets", self.keep_targets) and task.rows.width > 1:
+        if check_bool("keep_targets", self.keep_targets) and task.rows.width > 1:
             raise ValueError(f"keep_targets needs one output; y has {task.rows.width}")
         return self._grow(X, task)
 
@@ -192,7 +192,7 @@ class ForestRegressor(_Forest, quantiles.Distributing, BaseRegressor):
             The least training target that has this much of the weight at or below it.
         """
         self._check_is_fitted()
-        levels = _parameters.check_quantiles("quantiles", quantiles)
+        levels = check_quantiles("quantiles", quantiles)
         if not hasattr(self, "_targets"):
             raise ValueError("quantiles need a forest that was fitted with keep_targets=True")
         ascending, places = np.unique(levels, return_inverse=True)
@@ -212,7 +212,7 @@ class ForestRegressor(_Forest, quantiles.Distributing, BaseRegressor):
         ndarray of shape (n_rows, 2)
             The lower and upper ends, which are included.
         """
-        tail = (1 - _parameters.check_non_negative("coverage", coverage, 1)) / 2
+        tail = (1 - check_non_negative("coverage", coverage, 1)) / 2
         return self.predict_quantiles(X, [tail, 1 - tail])
 
     def _distribute(self) -> LeafDistributions:

@@ -8,9 +8,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._data.schema import Schema
 from ..._fit_data import Dataset
+from ..._parameters import check_bool, check_integer, draw_seeds
 from ..._progress import one_to_a_thread, progress
 from ..._threads import count_threads
 from ..._tree.tree import Tree
@@ -56,11 +56,11 @@ class Bagged(BaseEnsemble):
     _row_samples: tuple[RandomSample | None, ...] = ()  # by tree; a model file does not keep them
 
     def _grow(self, X: Any, task: FitData, balanced: bool = False) -> Self:
-        n_trees = _parameters.check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
+        n_trees = check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
         member, n_columns = self._make_member(), task.rows.matrix.n_columns
         schema, rows, classes = task.schema, as_member_sees(member, task, task.rows), task.classes
         trees = self._trees_to_keep(X, task, n_trees)
-        seeds = _parameters.draw_seeds(self.random_state, n_trees)
+        seeds = draw_seeds(self.random_state, n_trees)
         bags = self._choose_bags(rows, seeds, len(trees))
         column_bags = self._choose_column_bags(n_columns, seeds)
         plan = member._plan(task, column_bags[0].n_draws if column_bags else n_columns)
@@ -102,7 +102,7 @@ class Bagged(BaseEnsemble):
 
     def _wants_out_of_bag(self) -> str | None:
         """The parameter that asks for rows to be left out, if one does."""
-        return "oob_score" if _parameters.check_bool("oob_score", self.oob_score) else None
+        return "oob_score" if check_bool("oob_score", self.oob_score) else None
 
     def _count_draws(self, n_rows: int) -> int | None:
         """The size of each tree's sample; None if it gets the rows as they are."""
@@ -114,7 +114,7 @@ class Bagged(BaseEnsemble):
         kept, asker = (self._row_samples or (None,) * n_kept)[:n_kept], self._wants_out_of_bag()
         n_rows, source = int(rows.has_weight.sum()), checksum(rows)
         replaces, n_draws = (
-            _parameters.check_bool("bootstrap", self.bootstrap),
+            check_bool("bootstrap", self.bootstrap),
             self._count_draws(n_rows),
         )
         if n_draws is None:
@@ -137,9 +137,7 @@ class Bagged(BaseEnsemble):
         return []
 
     def _trees_to_keep(self, X: Any, task: FitData, n_trees: int) -> list[Tree]:
-        if not (
-            _parameters.check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
-        ):
+        if not (check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
             return []
         if n_trees < len(self._trees):
             raise ValueError(f"n_estimators is {n_trees}, but {len(self._trees)} trees are fitted")

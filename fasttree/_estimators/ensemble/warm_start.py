@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._core.predict.compiled_model import CompiledModel
 from ..._data.omitted_categories import schemas_match
 from ..._data.schema import Schema
 from ..._errors import warn
+from ..._parameters import resolve_monotonic_cst
 from ..._tree.importance import mean_importances
 from ..._tree.tree import Tree
 from ..base_tree_model import BaseTreeModel
@@ -122,10 +122,10 @@ class Ensemble(BaseTreeModel):
 
     def _require_obeyed_constraints(self, schema: Schema) -> None:
         """A constraint may be dropped, but new trees cannot make the old ones obey a new one."""
-        wanted = _parameters.resolve_monotonic_cst(self._constraints(), schema)
+        wanted = resolve_monotonic_cst(self._constraints(), schema)
         if wanted is None:
             return
-        obeyed = _parameters.resolve_monotonic_cst(self._fitted_constraints, schema)
+        obeyed = resolve_monotonic_cst(self._fitted_constraints, schema)
         if (is_new := (wanted != 0) & (wanted != obeyed)).any():
             raise ValueError(
                 f"monotonic_cst constrains {schema.name(schema.used_columns[is_new.argmax()])!r} in a way "

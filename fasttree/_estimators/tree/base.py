@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._core.predict.compiled_model import CompiledModel
 from ..._core.tree.decision_paths import decision_paths
 from ..._data.schema import Schema
 from ..._fit_data import read_classification, read_regression
+from ..._parameters import check_confidence, resolve_seed
 from ..._tree.importance import impurity_importances
 from ..._tree.tree import Tree
 from ..base import BaseClassifier, BaseRegressor
@@ -149,7 +149,7 @@ class BaseDecisionTree(Editable, BaseTreeModel, Shown):
     def _fit(self, task: FitData) -> Self:
         rows = task.rows
         plan = self._plan(task, rows.matrix.n_columns)
-        seed = _parameters.resolve_seed(getattr(self, "random_state", None), plan.needs_seed)
+        seed = resolve_seed(getattr(self, "random_state", None), plan.needs_seed)
         growers = EncodedData(task.schema, rows.matrix, self.n_jobs)
         with growers.in_turn(plan, rows, plan.layout) as grower:
             tree, learnt, _ = grower.grow(rows, seed)
@@ -215,7 +215,7 @@ class BaseTreeClassifier(BaseDecisionTree, EditableClassifier, BaseClassifier):
         """
         from ..._rules.c45rules import build_rule_list
 
-        level = _parameters.check_confidence(confidence)
+        level = check_confidence(confidence)
         rows = self._read_known_classes(X, y, sample_weight)
         return build_rule_list(self.tree_, self._schema, self.classes_, rows, level, self.n_jobs)
 

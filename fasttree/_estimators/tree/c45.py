@@ -6,12 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._core.multiway.c45 import grow_c45
 from ..._core.split.splitter import Splitter
 from ..._data.omitted_categories import find_zero_weight_categories
 from ..._data.schema import Schema
 from ..._fit_data import Dataset
+from ..._parameters import (
+    check_bool,
+    check_choice,
+    check_confidence,
+    check_integer,
+    check_max_depth,
+)
 from ..._tree import edits, pruning
 from ..._tree.tree import Tree
 from ..docstrings import documented
@@ -87,11 +93,9 @@ class C45Classifier(BaseTreeClassifier):
         self._store(dict(locals()))
 
     def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
-        method = _parameters.check_choice(
-            "pruning", self.pruning, ("error_based", "reduced_error", None)
-        )
-        confidence = _parameters.check_confidence(self.confidence)
-        raising = _parameters.check_bool("subtree_raising", self.subtree_raising)
+        method = check_choice("pruning", self.pruning, ("error_based", "reduced_error", None))
+        confidence = check_confidence(self.confidence)
+        raising = check_bool("subtree_raising", self.subtree_raising)
         ranks, n_declared = task.class_ranks()
         policy, n_categories = self._policy(n_declared), task.schema.count_categories()
         weightless = find_zero_weight_categories(task.rows.matrix, task.rows.weights, n_categories)
@@ -132,14 +136,10 @@ class C45Classifier(BaseTreeClassifier):
         )
 
     def _policy(self, n_classes: int) -> dict[str, float]:
-        by = _parameters.check_choice(
-            "threshold_criterion", self.threshold_criterion, ("gain", "gain_ratio")
-        )
+        by = check_choice("threshold_criterion", self.threshold_criterion, ("gain", "gain_ratio"))
         return {
-            "max_depth": _parameters.check_max_depth(self.max_depth),
-            "min_samples_leaf": _parameters.check_integer(
-                "min_samples_leaf", self.min_samples_leaf, 1
-            ),
+            "max_depth": check_max_depth(self.max_depth),
+            "min_samples_leaf": check_integer("min_samples_leaf", self.min_samples_leaf, 1),
             "n_classes": n_classes,
             "thresholds_by_ratio": by == "gain_ratio",
         }

@@ -7,13 +7,23 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._core.grow.cart import grow_cart
 from ..._core.split.splitter import Splitter
 from ..._data.targets import check_poisson_target
 from ..._data.validation.model_size import CLASSIFICATION_TREE_TOLERANCE, REGRESSION_TREE_TOLERANCE
 from ..._data.validation.scheme import ValidationScheme
 from ..._fit_data import Dataset, Layout
+from ..._parameters import (
+    check_ccp_alpha,
+    check_choice,
+    check_integer,
+    check_max_depth,
+    check_non_negative,
+    check_optional_integer,
+    resolve_max_features,
+    resolve_min_samples,
+    resolve_monotonic_cst,
+)
 from ..._tree import cost_complexity
 from ..._tree.pruning import held_out_losses
 from ..._tree.tree import Tree
@@ -72,21 +82,19 @@ class _Cart(BaseDecisionTree):
     @property
     def max_features_(self) -> int:
         self._check_is_fitted()
-        return _parameters.resolve_max_features(self.max_features, len(self._schema.used_columns))
+        return resolve_max_features(self.max_features, len(self._schema.used_columns))
 
     def _criterion(self) -> str:
         criteria = _CLASS_CRITERIA if hasattr(self, "predict_proba") else _VALUE_CRITERIA
-        return _parameters.check_choice("criterion", self.criterion, criteria)
+        return check_choice("criterion", self.criterion, criteria)
 
     def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
-        criterion, alpha = self._criterion(), _parameters.check_ccp_alpha(self.ccp_alpha)
-        at_random = (
-            _parameters.check_choice("splitter", self.splitter, ("best", "random")) == "random"
-        )
-        n_drawn = _parameters.resolve_max_features(self.max_features, n_columns)
-        max_leaves = _parameters.check_optional_integer("max_leaf_nodes", self.max_leaf_nodes, 2)
-        n_folds = _parameters.check_integer("n_folds", self.n_folds, 2)
-        trends = _parameters.resolve_monotonic_cst(self.monotonic_cst, task.schema)
+        criterion, alpha = self._criterion(), check_ccp_alpha(self.ccp_alpha)
+        at_random = check_choice("splitter", self.splitter, ("best", "random")) == "random"
+        n_drawn = resolve_max_features(self.max_features, n_columns)
+        max_leaves = check_optional_integer("max_leaf_nodes", self.max_leaf_nodes, 2)
+        n_folds = check_integer("n_folds", self.n_folds, 2)
+        trends = resolve_monotonic_cst(self.monotonic_cst, task.schema)
         _check_targets(task.rows, criterion, trends is not None)
         rules = self._stopping_rules(len(task.rows.y))
         division = task.rows.division() if isinstance(alpha, str) else ValidationScheme()
@@ -113,18 +121,16 @@ class _Cart(BaseDecisionTree):
         return TreeSpec(grow, criterion, needs_seed, n_drawn, trends, layout, is_binary=True)
 
     def _stopping_rules(self, n_rows: int) -> dict[str, float]:
-        leaf = _parameters.resolve_min_samples("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
-        split = _parameters.resolve_min_samples(
-            "min_samples_split", self.min_samples_split, 2, n_rows
-        )
+        leaf = resolve_min_samples("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
+        split = resolve_min_samples("min_samples_split", self.min_samples_split, 2, n_rows)
         return {
-            "max_depth": _parameters.check_max_depth(self.max_depth),
+            "max_depth": check_max_depth(self.max_depth),
             "min_samples_leaf": leaf,
             "min_samples_split": max(split, 2 * leaf),
-            "min_weight_fraction_leaf": _parameters.check_non_negative(
+            "min_weight_fraction_leaf": check_non_negative(
                 "min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5
             ),
-            "min_impurity_decrease": _parameters.check_non_negative(
+            "min_impurity_decrease": check_non_negative(
                 "min_impurity_decrease", self.min_impurity_decrease
             ),
         }

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from ... import _parameters
 from ..._core.data.matrix import Matrix
+from ..._parameters import UNLIMITED, check_choice, check_integer, check_optional_integer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,9 +32,7 @@ class Shown:
         """
         from ..._export.text import tree_to_text
 
-        return tree_to_text(
-            self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0)
-        )
+        return tree_to_text(self._diagram(), check_optional_integer("max_depth", max_depth, 0))
 
     def describe_path(self, X: Any) -> str:
         """Tell one row's way through the tree: each condition that it meets, and the answer.
@@ -99,14 +97,11 @@ class Shown:
 
         diagram = self._diagram()
         if isinstance(max_depth, str):
-            _parameters.check_choice("max_depth", max_depth, ["auto"])
+            check_choice("max_depth", max_depth, ["auto"])
         else:
-            max_depth = _parameters.check_optional_integer("max_depth", max_depth, 0)
-        top = _parameters.check_integer("node", node, 0, diagram.tree.n_nodes - 1)
-        most = (
-            _parameters.check_optional_integer("max_branches", max_branches, 2)
-            or _parameters.UNLIMITED
-        )
+            max_depth = check_optional_integer("max_depth", max_depth, 0)
+        top = check_integer("node", node, 0, diagram.tree.n_nodes - 1)
+        most = check_optional_integer("max_branches", max_branches, 2) or UNLIMITED
         return draw_tree(diagram, build_boxes(diagram, top, max_depth, most), ax)
 
     def to_dot(self, max_depth: int | None = None) -> str:
@@ -123,9 +118,7 @@ class Shown:
         """
         from ..._export.dot import tree_to_dot
 
-        return tree_to_dot(
-            self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0)
-        )
+        return tree_to_dot(self._diagram(), check_optional_integer("max_depth", max_depth, 0))
 
     def to_html(self, max_depth: int | None = None) -> str:
         """Write the tree as a web page whose nodes fold. It has no script and loads nothing.
@@ -143,9 +136,7 @@ class Shown:
         """
         from ..._export.html import tree_to_html
 
-        return tree_to_html(
-            self._diagram(), _parameters.check_optional_integer("max_depth", max_depth, 0)
-        )
+        return tree_to_html(self._diagram(), check_optional_integer("max_depth", max_depth, 0))
 
     def _repr_html_(self) -> str | None:
         from ..._export.html import tree_to_notebook_html

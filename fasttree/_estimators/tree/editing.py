@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._data.targets import (
     check_index_alignment,
     declared_class_order,
@@ -16,6 +15,13 @@ from ..._data.targets import (
 )
 from ..._data.weights import apply_partial_class_weight, read_weights
 from ..._fit_data import Dataset, in_rows
+from ..._parameters import (
+    check_bool,
+    check_confidence,
+    check_indices,
+    check_integer,
+    check_non_negative,
+)
 from ..._tree import cost_complexity, edits, pruning
 from ..._tree.schema_check import check_trees
 from ..._tree.tree import Tree
@@ -58,7 +64,7 @@ class Editable(BaseEstimator):
         """
         self._check_is_fitted()
         keep = np.ones(self.tree_.n_nodes, bool)
-        keep[_parameters.check_indices("nodes", nodes, self.tree_.n_nodes)] = False
+        keep[check_indices("nodes", nodes, self.tree_.n_nodes)] = False
         return self._with_tree(edits.collapse(self.tree_, keep))
 
     def graft(self, node: int, source: "Editable", source_node: int = 0) -> Self:
@@ -85,8 +91,8 @@ class Editable(BaseEstimator):
         if not isinstance(source, Editable):
             raise TypeError(f"source must be a fitted fasttree tree; got {type(source).__name__}")
         source._check_is_fitted()
-        node = _parameters.check_integer("node", node, 0, self.tree_.n_nodes - 1)
-        root = _parameters.check_integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
+        node = check_integer("node", node, 0, self.tree_.n_nodes - 1)
+        root = check_integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
         subtree = edits.subtree(source.tree_, root)
         schema = with_categories_of(subtree, source._schema, self._schema)
         scion = translate(
@@ -150,7 +156,7 @@ class Editable(BaseEstimator):
         """
         self._check_is_fitted()
         return self._with_tree(
-            cost_complexity.prune(self.tree_, _parameters.check_non_negative("alpha", alpha))
+            cost_complexity.prune(self.tree_, check_non_negative("alpha", alpha))
         )
 
     def cost_complexity_pruning_path(
@@ -258,8 +264,8 @@ class EditableClassifier(Editable, BaseClassifier):
             A new model.
         """
         self._check_is_fitted()
-        tree, level = self.tree_, _parameters.check_confidence(confidence)
-        raising = _parameters.check_bool("subtree_raising", subtree_raising)
+        tree, level = self.tree_, check_confidence(confidence)
+        raising = check_bool("subtree_raising", subtree_raising)
         if X is y is sample_weight is None:
             weights = in_rows(tree.weight, tree.n_samples[0], tree.weight[0])
             return self._with_tree(pruning.error_based(tree, level, weights))

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _parameters
 from ..._core.multiway.id3 import grow_id3
 from ..._core.multiway.id3_grouping import grow_id3_grouped
 from ..._core.split.splitter import Splitter
 from ..._data.schema import Schema
 from ..._fit_data import Dataset
+from ..._parameters import check_bool, check_integer, check_max_depth, check_non_negative
 from ..._tree.edits import break_class_ties
 from ..docstrings import documented
 from .base import BaseTreeClassifier
@@ -87,19 +87,15 @@ class ID3Classifier(BaseTreeClassifier):
         self._store(dict(locals()))
 
     def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
-        grouping = _parameters.check_bool("grouping", self.grouping)
-        bins = _count_bins(
-            task.schema, _parameters.check_integer("n_bins", self.n_bins, 2, MOST_BINS)
-        )
-        max_depth, ranks = _parameters.check_max_depth(self.max_depth), task.class_ranks()[0]
-        share = _parameters.check_non_negative(
-            "min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5
-        )
+        grouping = check_bool("grouping", self.grouping)
+        bins = _count_bins(task.schema, check_integer("n_bins", self.n_bins, 2, MOST_BINS))
+        max_depth, ranks = check_max_depth(self.max_depth), task.class_ranks()[0]
+        share = check_non_negative("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5)
         policy = {
             "max_depth": max_depth,
-            "max_groups": _parameters.check_integer("max_groups", self.max_groups, 2, MOST_GROUPS),
-            "good_gain": _parameters.check_non_negative("good_gain", self.good_gain, 1),
-            "good_error": _parameters.check_non_negative("good_error", self.good_error, 1),
+            "max_groups": check_integer("max_groups", self.max_groups, 2, MOST_GROUPS),
+            "good_gain": check_non_negative("good_gain", self.good_gain, 1),
+            "good_error": check_non_negative("good_error", self.good_error, 1),
         }
 
         def grow(splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:

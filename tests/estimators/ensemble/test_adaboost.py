@@ -10,10 +10,10 @@ import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
-from fasttree import _parameters
 from fasttree._core.data.row_sampling import weighted_bootstrap_counts
 from fasttree._estimators.ensemble.base import BaseEnsemble
 from fasttree._estimators.tree.builder import TreeBuilder
+from fasttree._parameters import draw_seeds
 from helpers.tables import (
     SHAPE,
     as_frame,
@@ -122,7 +122,7 @@ def test_r2_fits_each_tree_to_rows_drawn_by_the_rounds_weights():
     model = BaseRegressor(n_estimators=8, random_state=0)
     X, y = problem_for(model)
     weights = np.ones(len(y))
-    for tree, seed in zip(model.fit(X, y).trees_, _parameters.draw_seeds(0, 8), strict=True):
+    for tree, seed in zip(model.fit(X, y).trees_, draw_seeds(0, 8), strict=True):
         rows = np.repeat(
             range(len(y)), weighted_bootstrap_counts(weights, len(y), seed).astype(int)
         )

@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import fasttree as ft
-from fasttree import _parameters
 from fasttree._core.data.row_sampling import subsample_counts
 from fasttree._core.split.splitter import Splitter
 from fasttree._estimators.ensemble.base import BaseEnsemble
 from fasttree._estimators.tree import builder
 from fasttree._fit_data import Dataset
+from fasttree._parameters import draw_seeds
 from helpers.tables import SHAPE, assert_same_tree, problem_for, targets_for
 from helpers.trees import estimates
 
@@ -46,9 +46,7 @@ def samples_of(model, X, y):
     (n_rows, n_columns), weights = X.shape, None
     if class_weight := getattr(model.estimator, "class_weight", None):
         weights = np.array([class_weight.get(label, 1.0) for label in y], float)
-    column_bags = model._choose_column_bags(
-        n_columns, _parameters.draw_seeds(0, model.n_estimators)
-    )
+    column_bags = model._choose_column_bags(n_columns, draw_seeds(0, model.n_estimators))
     for i, bag in enumerate(model._row_samples):
         rows = np.repeat(
             range(n_rows), bag.counts(Dataset(None, y, 1, weights)).astype(int) if bag else 1
