@@ -4,6 +4,7 @@
 # - A switch is read once for a fit, a node or a call, and never changes during one.
 
 cdef struct FastPaths:
+    # Exact split finding and growth
     bint tiny_node
     bint gain_buffer
     bint block_skipping
@@ -12,15 +13,33 @@ cdef struct FastPaths:
     bint integer_histogram
     bint random_split_kernel
     bint sparse_gather
+    bint leaf_order
+    bint multiway_binary_partition
+    bint prune_binary_split
+    # Prediction
     bint packed_engine
     bint sparse_engine
     bint binned_engine
-    bint counting_sort
-    bint slot_sort
+    bint packed_by_row
+    bint predict_in_place
+    bint predict_prefetch
+    bint category_bitsets
+    bint single_tree_classes
+    bint shap_wide_blocks
+    # Sorting, encoding and binning
+    bint rank_sort
+    bint bucket_sort
     bint small_hash
-    bint row_major_groups
+    bint presort_from_ids
+    bint column_copies
+    bint batched_bin_search
+    bint coverage_hash
+    # Boosting
+    bint feature_packing
     bint sparse_groups
-    bint leaf_order
+    bint histogram_subtraction
+    bint fused_histogram_scan
+    bint numeric_side_table
 
 
 cdef FastPaths fast_paths
