@@ -23,8 +23,8 @@ _HOMES = {
     "C45Classifier": "._estimators.tree.c45",
     "DecisionTreeClassifier": "._estimators.tree.cart",
     "DecisionTreeRegressor": "._estimators.tree.cart",
-    "ExtraTreesClassifier": "._estimators.ensemble.extra_trees",
-    "ExtraTreesRegressor": "._estimators.ensemble.extra_trees",
+    "ExtraTreesClassifier": "._estimators.ensemble.forest",
+    "ExtraTreesRegressor": "._estimators.ensemble.forest",
     "GradientBoostingClassifier": "._estimators.boosting.estimators",
     "GradientBoostingRegressor": "._estimators.boosting.estimators",
     "ID3Classifier": "._estimators.tree.id3",
@@ -53,8 +53,12 @@ if TYPE_CHECKING:
     )
     from ._estimators.ensemble.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from ._estimators.ensemble.bagging import BaggingClassifier, BaggingRegressor
-    from ._estimators.ensemble.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
-    from ._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
+    from ._estimators.ensemble.forest import (
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
     from ._estimators.loading import load
     from ._estimators.recall_tree import RecallTreeClassifier
     from ._estimators.tree.c45 import C45Classifier

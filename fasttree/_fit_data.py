@@ -1,7 +1,7 @@
 """A table and its targets, read once and ready for the core."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from ._data.schema import Schema, infer_schema
 from ._data.targets import (
     check_discrete_target,
     check_index_alignment,
+    declared_class_order,
     read_columns,
     read_labels,
     read_regression_target,
@@ -81,13 +82,27 @@ class Dataset:
         """The classes that folds spread evenly; None in regression."""
         return self.y if self.classifies else None
 
-    def division(self) -> ValidationScheme:
+    def validation_scheme(self) -> ValidationScheme:
         """How these rows may be divided, judging by their groups, copies and order."""
         return ValidationScheme.infer(self.matrix, self.y, self.has_weight, self.groups)
 
     def tree(self, arrays: dict[str, NDArray[Any]]) -> Tree:
         """The tree that the core has grown from these rows."""
         return Tree._from_core(arrays, self.matrix.n_columns, self.width)
+
+
+class FitData(NamedTuple):
+    """What is to be learnt."""
+
+    schema: Schema
+    rows: Dataset
+    classes: NDArray[Any] | None = None
+    given_labels: object = None  # as the user passed them; they may declare an order
+
+    def class_ranks(self) -> tuple[NDArray[np.intp], int]:
+        """Each class's place among those that the labels declare, and their number."""
+        assert self.classes is not None
+        return declared_class_order(self.given_labels, self.classes, len(self.rows.y))
 
 
 def in_rows(weights: NDArray[np.float64], n_rows: int, total: float) -> NDArray[np.float64]:
@@ -104,24 +119,24 @@ def read_classification(
     categorical_features: Any,
     class_weight: Any,
     groups: Any = None,
-) -> tuple[Schema, NDArray[Any], Dataset]:
+) -> FitData:
     """The schema, the classes and the rows of a training table."""
     check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
     schema, matrix = infer_schema(X, categorical_features)
     classes, rows = read_labeled_rows(matrix, y, sample_weight, class_weight)
     rows.groups = read_groups(groups, matrix.n_rows)
-    return pool_zero_weight_categories(schema, matrix, rows.weights), classes, rows
+    return FitData(pool_zero_weight_categories(schema, matrix, rows.weights), rows, classes, y)
 
 
 def read_regression(
     X: Any, y: Any, sample_weight: Any, categorical_features: Any, groups: Any = None
-) -> tuple[Schema, Dataset]:
+) -> FitData:
     """The schema and the rows of a training table."""
     check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
     schema, matrix = infer_schema(X, categorical_features)
     rows = read_regression_rows(matrix, y, sample_weight)
     rows.groups = read_groups(groups, matrix.n_rows)
-    return pool_zero_weight_categories(schema, matrix, rows.weights), rows
+    return FitData(pool_zero_weight_categories(schema, matrix, rows.weights), rows)
 
 
 def read_labeled_rows(

@@ -13,6 +13,7 @@ from ._data.schema import Schema
 from ._data.seeds import make_random_state
 
 UNLIMITED = 2**40  # beyond any count of rows or nodes
+MAX_TREES = 1_000_000
 
 _Option = TypeVar("_Option", bound=str | None)
 

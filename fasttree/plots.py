@@ -4,6 +4,7 @@ Each function draws on ``ax``, or else on a new figure, and returns the matplotl
 tree draws itself, with ``plot()``.
 """
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ._parameters import check_integer
@@ -11,7 +12,7 @@ from ._parameters import check_integer
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ._export.member import Member
+    from ._estimators.tree.display import TreeDisplay
 
 __all__ = [
     "confusion_matrix",
@@ -24,7 +25,7 @@ __all__ = [
 ]
 
 
-def member(model: Any, index: int) -> "Member":
+def member(model: Any, index: int) -> "TreeDisplay":
     """Take one tree of an ensemble, to look at it.
 
     Parameters
@@ -48,14 +49,20 @@ def member(model: Any, index: int) -> "Member":
     age > 15 or missing: 3 (1 row)
     Answer: 3
     """
-    from ._estimators.ensemble.warm_start import Ensemble
-    from ._export.member import member_of
+    from ._estimators.base_tree_model import BaseTreeModel
+    from ._estimators.tree.base import BaseDecisionTree
+    from ._estimators.tree.display import TreeDisplay
+    from ._export.member import member_diagram
 
-    if not isinstance(model, Ensemble):
+    if not isinstance(model, BaseTreeModel) or isinstance(model, BaseDecisionTree):
         raise TypeError(f"model must be a fasttree ensemble; got {type(model).__name__}")
-    model._check_is_fitted()
-    n_trees = len(model._trees)
-    return member_of(model, check_integer("index", index, -n_trees, n_trees - 1) % n_trees)
+    fitted = model._get_model()
+    n_trees = len(fitted.trees)
+    index = check_integer("index", index, -n_trees, n_trees - 1) % n_trees
+    title = f"Tree {index} of {model!r}"
+    class_weight = getattr(getattr(model, "estimator", model), "class_weight", None)
+    diagram = member_diagram(fitted, index, title, class_weight)
+    return TreeDisplay(diagram, partial(fitted.schema.read, reader=title))
 
 
 def roc(result: Any, *, ax: "Axes | None" = None) -> "Axes":

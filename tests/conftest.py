@@ -1,9 +1,12 @@
 """Fixtures that run a test once for each estimator that fasttree exports."""
 
+from contextlib import contextmanager
+
 import pytest
 
 import fasttree as ft
 from fasttree import _threads
+from fasttree._core.base import fast_paths
 
 ESTIMATORS = [getattr(ft, n) for n in ft.__all__ if n.endswith(("Classifier", "Regressor"))]
 QUICK = {"random_state": 0, "n_estimators": 12}
@@ -13,6 +16,21 @@ QUICK = {"random_state": 0, "n_estimators": 12}
 def more_threads_than_cores(monkeypatch):
     """A test that asks for eight threads gets them, on any machine."""
     monkeypatch.setattr(_threads, "max_threads", lambda: _threads.MAX_THREADS, raising=False)
+
+
+@pytest.fixture
+def without_fast_path():
+    """Turn a fast path off within a block: ``with without_fast_path("tiny_node"): ...``."""
+
+    @contextmanager
+    def switched_off(name):
+        fast_paths.switch(name, False)
+        try:
+            yield
+        finally:
+            fast_paths.switch(name, True)
+
+    return switched_off
 
 
 def one_of_each(classes):

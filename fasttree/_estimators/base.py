@@ -3,7 +3,7 @@
 import copy
 import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from itertools import repeat
@@ -12,18 +12,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.matrix import Matrix
 from .._data.schema import Schema
-from .._data.targets import (
-    check_index_alignment,
-    match_classes,
-    read_labels,
-    read_regression_target,
-)
-from .._data.weights import read_weights
 from .._errors import not_fitted_error
-from ..metrics._classification import LabelMetrics
-from ..metrics._regression import RegressionMetrics
+from ..metrics._scorers import accuracy_scorer, r2_scorer
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
@@ -32,6 +23,7 @@ if TYPE_CHECKING:
 class BaseEstimator:
     """Parameters, the memory of the training table, and saving."""
 
+    _is_fitted = False
     _schema: Schema
     _metadata_request: Any
     n_features_in_: int
@@ -136,34 +128,28 @@ class BaseEstimator:
             self.__dict__ = earlier
             raise
 
-    def _remember(self, schema: Schema, classes: NDArray[Any] | None, n_values: int) -> None:
+    def _set_input_attributes(
+        self, schema: Schema, classes: NDArray[Any] | None, n_values: int
+    ) -> None:
         """What can fail comes first, so that a failure changes nothing."""
         are_text = schema.names is not None and all(map(isinstance, schema.names, repeat(str)))
         names, ignored = np.array(schema.names, dtype=object) if are_text else None, schema.ignored
         self.n_outputs_ = n_values if classes is None else 1
         if classes is not None:
             self.classes_, self.n_classes_ = classes, len(classes)
-        self._schema = schema
         self.n_features_in_ = len(schema.features)
         self.ignored_features_ = ignored
         vars(self).pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = names
-
-    def _read(self, X: Any, ordered: bool = True) -> Matrix:
-        self._check_is_fitted()
-        return self._schema.read(X, type(self).__name__, ordered, self._find_used_columns)
-
-    def _find_used_columns(self) -> NDArray[np.bool_]:
-        """Those that predictions depend on."""
-        return np.ones(self._schema.n_columns, bool)
+        self._is_fitted = True
 
     def _check_is_fitted(self) -> None:
-        if not hasattr(self, "_schema"):
+        if not self._is_fitted:
             raise not_fitted_error(f"This {type(self).__name__} is not fitted yet; call fit first")
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_schema")
+        return self._is_fitted
 
     def __repr__(self) -> str:
         changed = (
@@ -248,28 +234,6 @@ class BaseEstimator:
             return []
         given = list(inspect.signature(getattr(self, method)).parameters.values())
         return [p.name for p in given[2:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-
-
-def accuracy_scorer(
-    X: Any, y: Any, sample_weight: Any, known: NDArray[Any], n_rows: int
-) -> Callable[[NDArray[np.intp]], float]:
-    """Read labels once, to score any number of answers, which are places in ``known``."""
-    check_index_alignment(X, y=y, sample_weight=sample_weight)
-    classes, labels = read_labels(y, n_rows)
-    truth, weights = match_classes(classes, known)[labels], read_weights(sample_weight, n_rows)
-    return lambda best: LabelMetrics(known, truth, best, weights).accuracy()
-
-
-def r2_scorer(
-    X: Any, y: Any, sample_weight: Any, n_rows: int, n_outputs: int
-) -> Callable[[NDArray[np.float64]], float]:
-    """Read targets once, to score any number of answers."""
-    check_index_alignment(X, y=y, sample_weight=sample_weight)
-    values, weights = (
-        read_regression_target(y, n_rows, n_outputs),
-        read_weights(sample_weight, n_rows),
-    )
-    return lambda estimates: RegressionMetrics(values, estimates, weights).r2()
 
 
 class BaseClassifier(BaseEstimator):

@@ -1,25 +1,40 @@
-"""Predicting through compiled trees."""
+"""The base class of every estimator that predicts with a `TreeModel`."""
 
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+import copy
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._model.tree_model import Routing
-from .._tree.tree import Tree
-from .._tree.tree_arrays import TreeArrays
+from .._core.data.matrix import Matrix
+from .._data.schema import Schema
+from .._model.tree_model import TreeModel
+from .._parameters import check_choice
 from .base import BaseClassifier, BaseEstimator
-from .exported import Exported
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from .._files.contents import Contents
 
+_CONSTRAINTS_CHANGED = "_constraints_changed"  # in a file: monotonic_cst was set after the fit
 
-class BaseTreeModel(Routing, BaseEstimator, Exported):
-    """A model whose answers come from one tree or more."""
+
+class BaseTreeModel(BaseEstimator):
+    """An estimator that, once fitted, holds a `TreeModel` and hands all prediction to it."""
 
     categorical_features: Collection[Any] | None
+    n_jobs: int | None
+
+    _model: TreeModel
+    _fitted_monotonic_cst: Any = None  # what every tree is known to obey
+
+    # The attributes that a fit may set. A model file keeps the first two kinds, by these names.
+    _saved_scalars: tuple[str, ...] = ()
+    _saved_arrays: tuple[str, ...] = ()
+    _unsaved_attributes: tuple[str, ...] = ()
 
     def shap_values(self, X: Any) -> NDArray[np.float64]:
         """Share out each row's answer, less ``expected_value_``, among the columns.
@@ -47,31 +62,184 @@ class BaseTreeModel(Routing, BaseEstimator, Exported):
         """
         from .._explain.shap import shap_values
 
-        return shap_values(self, X)
+        return shap_values(self._get_model(), self._read(X), self.n_jobs)
 
     @property
     def expected_value_(self) -> float | NDArray[np.float64]:
         """The answer with no column known, from which ``shap_values`` count; one for each."""
         from .._explain.shap import expected_value
 
-        return expected_value(self)
+        return expected_value(self._get_model())
+
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        dialect: Literal["sqlite", "duckdb", "postgresql"] = "sqlite",
+        *,
+        keep: str | Sequence[str] = (),
+    ) -> str:
+        """Write a query that predicts for each row of a table or view.
+
+        Parameters
+        ----------
+        table : str, or sequence of str
+            Its name, unquoted, or the parts of it: ``("sales", "orders")``. Its columns have the
+            names that the model was fitted with, or ``x0``, ``x1`` and so on if there were none.
+        dialect : {"sqlite", "duckdb", "postgresql"}, default="sqlite"
+        keep : str, or sequence of str, optional
+            Columns of the table to return too, such as its key.
+
+        Returns
+        -------
+        str
+            One ``SELECT``. Its first column is ``prediction``, or there is a ``prediction_0`` and
+            so on for several outputs. A classifier adds ``probability_0`` and so on, in the order
+            of ``classes_``.
+
+        Raises
+        ------
+        ValueError
+            If the engine cannot express the model exactly, or one of its limits is passed.
+
+        Examples
+        --------
+        >>> import sqlite3
+        >>> import fasttree as ft
+        >>> model = ft.DecisionTreeRegressor().fit({"age": [10, 30]}, [5.0, 9.0])
+        >>> database = sqlite3.connect(":memory:")
+        >>> _ = database.execute("CREATE TABLE guests AS SELECT 'Ann' AS name, 41 AS age")
+        >>> database.execute(model.to_sql("guests", keep="name")).fetchall()
+        [(9.0, 'Ann')]
+        >>> database.close()
+        """
+        from .._export.blueprint import Blueprint
+        from .._export.sql.convert import to_sql
+        from .._export.sql.dialects import DIALECTS
+
+        chosen = DIALECTS[check_choice("dialect", dialect, DIALECTS)]
+        return to_sql(Blueprint.of(self._get_model()), chosen, table, keep)
+
+    def to_onnx(self, *, integers: Collection[Hashable] = ()) -> "ModelProto":
+        """Build an ONNX model that predicts in double precision. Needs ``onnx``.
+
+        It has an input of shape (n_rows,) for each column that was not left out, and each input's
+        ``doc_string`` says what it takes. A model of numbers without names has one input, ``X``,
+        of shape (n_rows, n_features).
+
+        Parameters
+        ----------
+        integers : list of names or positions, optional
+            Columns of numbers to take as int64, because a double would round them. A column with
+            a threshold that no double can hold is always taken so.
+
+        Returns
+        -------
+        onnx.ModelProto
+            Its outputs are ``prediction`` and, for a classifier, ``probabilities``.
+
+        Raises
+        ------
+        ValueError
+            If ONNX cannot express the model exactly, or it is too large for one file.
+        """
+        try:
+            import onnx  # noqa: F401
+        except ImportError as error:
+            raise ImportError('to_onnx needs onnx: pip install "fasttree[onnx]"') from error
+        from .._export.blueprint import Blueprint
+        from .._export.onnx.convert import to_onnx
+
+        return to_onnx(Blueprint.of(self._get_model()), integers)
+
+    def _get_model(self) -> TreeModel:
+        """The fitted model, with any labels that the user has since assigned to ``classes_``."""
+        self._check_is_fitted()
+        classes = getattr(self, "classes_", None)
+        if classes is not self._model.classes:
+            self._model = replace(self._model, classes=classes)
+        return self._model
 
     @property
-    def _trees(self) -> Sequence[Tree]:
-        raise NotImplementedError
+    def _schema(self) -> Schema:
+        return self._model.schema
 
-    def _count_values(self, classes: NDArray[Any]) -> int:
-        """The length of a node's vector."""
-        return len(classes)
+    @_schema.setter
+    def _schema(self, schema: Schema) -> None:
+        self._model = replace(self._model, schema=schema)
 
-    def _check_contents(self, contents: "Contents", has_its_trees: bool, is_whole: bool) -> None:
-        """Refuse a file that does not hold what this class needs."""
-        classes = contents.classes
-        if not (has_its_trees and (classes is not None) == isinstance(self, BaseClassifier)):
+    def _read(self, X: Any, ordered: bool = True) -> Matrix:
+        self._check_is_fitted()
+        model = self._model
+        return model.schema.read(X, type(self).__name__, ordered, model.find_used_features)
+
+    def _predict_values(self, X: Any) -> NDArray[np.float64]:
+        matrix = self._read(X, False)
+        return self._model.predict(matrix, self.n_jobs)
+
+    def _predict_raw_scores(self, X: Any) -> NDArray[np.float64]:
+        matrix = self._read(X, False)
+        return self._model.raw_scores(matrix, self.n_jobs)
+
+    def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
+        matrix = self._read(X, False)
+        return self._model.predict_classes(matrix, self.n_jobs)
+
+    def _predict_leaves(self, X: Any) -> NDArray[np.intp]:
+        matrix = self._read(X, False)
+        return self._model.predict_leaves(matrix, self.n_jobs)
+
+    def _monotonic_cst(self) -> Any:
+        """The constraints on the next trees: this estimator's, or its ``estimator``'s."""
+        return getattr(getattr(self, "estimator", self), "monotonic_cst", None)
+
+    def _set_fitted(self, model: TreeModel, **attributes: Any) -> None:
+        """Become fitted. Nothing changes before this call, so a failed fit loses nothing."""
+        with self._all_or_nothing():
+            for stale in (*self._saved_scalars, *self._saved_arrays, *self._unsaved_attributes):
+                vars(self).pop(stale, None)
+            vars(self).update(attributes)
+            self._model = model
+            if hasattr(self, "warm_start"):
+                self._fitted_monotonic_cst = copy.deepcopy(self._monotonic_cst())
+            self._set_input_attributes(model.schema, model.classes, model.n_scores)
+
+    def _to_contents(self) -> "Contents":
+        from .._files.contents import Contents
+
+        model, state = self._get_model(), vars(self)
+        scalars = {name: state[name] for name in self._saved_scalars if name in state}
+        arrays = {name: state[name] for name in self._saved_arrays if name in state}
+        current = self._monotonic_cst() if hasattr(self, "warm_start") else None
+        if current is not None and not np.array_equal(self._fitted_monotonic_cst, current):
+            scalars[_CONSTRAINTS_CHANGED] = 1.0
+        name, params = self._class_and_params()
+        return Contents(name, params, model.schema, model.classes, scalars, model.trees, arrays)
+
+    def _from_contents(self, contents: "Contents") -> None:
+        if (contents.classes is not None) != isinstance(self, BaseClassifier):
             raise ValueError(f"its trees or classes are not those of a {type(self).__name__}")
-        if classes is not None and TreeArrays.of(contents.trees).n_values != self._count_values(
-            classes
-        ):
-            raise ValueError("a tree does not have a value for each class")
-        if not is_whole:
+        contents = replace(contents, scalars=dict(contents.scalars), arrays=dict(contents.arrays))
+        have_constraints_changed = contents.scalars.pop(_CONSTRAINTS_CHANGED, None)
+        model, attributes = self._load_model(contents)
+        self._require_valid_file(
+            contents.scalars.keys() <= set(self._saved_scalars)
+            and contents.arrays.keys() <= set(self._saved_arrays)
+        )
+        if model.classes is not None:
+            is_log_odds = model.aggregation == "sum" and len(model.classes) <= 2
+            if model.n_scores != (1 if is_log_odds else len(model.classes)):
+                raise ValueError("a tree does not have a value for each class")
+        self._set_fitted(model, **contents.scalars, **contents.arrays, **attributes)
+        if have_constraints_changed:
+            self._fitted_monotonic_cst = None
+
+    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
+        """Check what this class needs of a file, and make its model and any other attributes.
+
+        Scalars and arrays that this method does not pop become attributes of the same names.
+        """
+        return TreeModel(contents.schema, tuple(contents.trees), contents.classes), {}
+
+    def _require_valid_file(self, is_valid: object) -> None:
+        if not is_valid:
             raise ValueError(f"its attributes are not those of a {type(self).__name__}")

@@ -18,6 +18,13 @@ _PARTS = {
         Grow at most this many leaves, always making the split that removes most impurity.
     min_impurity_decrease : float, default=0.0
         The least fall in impurity, times the node's share of the weight, that earns a split.""",
+    "sampling": """oob_score : bool, default=False
+        Whether to predict each training row from the trees that did not see it, and score that.
+    random_state : int or RandomState, optional
+        Seeds the samples of rows and columns.
+    warm_start : bool, default=False
+        Whether ``fit`` keeps the fitted trees, and adds the rest of ``n_estimators``.
+    {verbose}""",
     "monotonic_cst": """monotonic_cst : array-like or dict, optional
         1, -1 or 0 for each column, or by column name: the prediction (of the second class's
         probability) may only rise with it, only fall, or is free. For one output or two
@@ -54,6 +61,13 @@ _PARTS = {
         Their names, if all of them were strings.
     ignored_features_ : list
         The text columns that were left out because their values seldom repeat.""",
+    "apply_ensemble": """Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_trees)""",
     "staged": """Parameters
         ----------
         X : table, or one row as a dict
@@ -109,3 +123,13 @@ def documented(**own_parts: str) -> Callable[[_Documented], _Documented]:
         return subject
 
     return fill_in
+
+
+def documented_as(original: object) -> Callable[[_Documented], _Documented]:
+    """Give a method the docstring of the one that it delegates to."""
+
+    def copy_docstring(subject: _Documented) -> _Documented:
+        subject.__doc__ = original.__doc__
+        return subject
+
+    return copy_docstring

@@ -140,7 +140,7 @@ class RecallTreeClassifier(BaseClassifier):
             )
         state = self._start(schema, batch, len(classes))
         self._learn(state, state.encoding, batch, n_passes, self.verbose)
-        self._keep(state, classes, n_passes)
+        self._set_fitted(state, classes, n_passes)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -178,7 +178,7 @@ class RecallTreeClassifier(BaseClassifier):
             self._learn(state, state.encoding.extended(schema), batch, 1, False)
         finally:
             if state.learner.n_rows_seen:
-                self._keep(state, known, 1)
+                self._set_fitted(state, known, 1)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -221,6 +221,11 @@ class RecallTreeClassifier(BaseClassifier):
         self._require_room(matrix, k, 16 + self.classes_.itemsize)
         best, probabilities = find_top_k(*self._inquiry(matrix), k, True)
         return self.classes_[best], probabilities
+
+    def _read(self, X: Any) -> Matrix:
+        self._check_is_fitted()
+        schema = self._schema
+        return schema.read(X, type(self).__name__, True, lambda: np.ones(schema.n_columns, bool))
 
     def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
         return find_top_k(*self._inquiry(self._read(X)), 1, False)[0].ravel()
@@ -300,9 +305,10 @@ class RecallTreeClassifier(BaseClassifier):
                 for _ in passes:
                     state.learn(course, order, rate, room)
 
-    def _keep(self, state: RecallState, classes: NDArray[Any], n_iter: int) -> None:
+    def _set_fitted(self, state: RecallState, classes: NDArray[Any], n_iter: int) -> None:
         with self._all_or_nothing():
-            self._remember(state.encoding.schema, classes, len(classes))
+            self._set_input_attributes(state.encoding.schema, classes, len(classes))
+            self._schema = state.encoding.schema
             self._state, self.n_iter_, learner = state, n_iter, state.learner
             self.max_candidates_, self.max_depth_ = learner.max_candidates, learner.max_depth
             self.n_nodes_ = learner.n_nodes
@@ -322,6 +328,6 @@ class RecallTreeClassifier(BaseClassifier):
         classes, n_iter = contents.classes, contents.scalars.get("n_iter_", 0)
         if classes is None or not len(classes) or not 1 <= n_iter < np.inf:
             raise ValueError(f"its contents are not those of a {type(self).__name__}")
-        self._keep(
+        self._set_fitted(
             from_arrays(contents.arrays, contents.schema, len(classes)), classes, int(n_iter)
         )

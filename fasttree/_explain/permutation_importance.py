@@ -182,7 +182,7 @@ def _heeded_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
     """The columns that can change an answer: for fasttree's own models, those that a tree tests."""
     if not (isinstance(model, BaseTreeModel) and type(model).__module__.startswith("fasttree.")):
         return np.ones(table.n_columns, bool)
-    schema, tested = model._schema, np.concatenate([tree.feature for tree in model._trees])
+    schema, tested = model._schema, np.concatenate([tree.feature for tree in model._model.trees])
     if schema.derived is not None:
         tested = np.append(tested, schema.derived.sources)
     places = np.unique(tested[(tested >= 0) & (tested < len(schema.features))]).tolist()

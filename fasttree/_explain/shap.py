@@ -1,51 +1,46 @@
 """Exact path-dependent SHAP values: what each kind of model explains."""
 
 from collections.abc import Sequence
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from .._core.data.matrix import Matrix
 from .._core.shap.compile import ShapPrograms
-from .._estimators.base import BaseClassifier
-from .._estimators.base_tree_model import BaseTreeModel
-from .._estimators.boosting.base import Boosted
-from .._estimators.ensemble.warm_start import Ensemble
+from .._model.tree_model import TreeModel
 from .._tree.tree import Tree
+from .._tree.tree_arrays import TreeArrays
 from .shap_sums import Explainer, Floats
 from .shap_votes import explain_votes
 
-# By the tree or grove, which a model replaces whenever it is fitted or edited.
-_explainers: WeakKeyDictionary[object, Explainer] = WeakKeyDictionary()
+_explainers: WeakKeyDictionary[TreeModel, Explainer] = WeakKeyDictionary()
 
 
-def shap_values(model: BaseTreeModel, X: Any) -> Floats:
+def shap_values(model: TreeModel, matrix: Matrix, n_jobs: int | None) -> Floats:
     """See `BaseTreeModel.shap_values`."""
-    values = _explainer_of(model).explain(model._read(X), model._schema, model.n_jobs)
+    values = _explainer_of(model).explain(matrix, model.schema, n_jobs)
     return values[:, :, 0] if values.shape[2] == 1 else values
 
 
-def expected_value(model: BaseTreeModel) -> float | Floats:
+def expected_value(model: TreeModel) -> float | Floats:
     """See `BaseTreeModel.expected_value_`."""
     expected = _explainer_of(model).expected
     return float(expected[0]) if len(expected) == 1 else expected.copy()
 
 
-def _explainer_of(model: Any) -> Explainer:
-    model._check_is_fitted()
-    source = model._grove if isinstance(model, Ensemble) else model.tree_
-    if source not in _explainers:
-        _explainers[source] = _compile(model)
-    return _explainers[source]
+def _explainer_of(model: TreeModel) -> Explainer:
+    if model not in _explainers:
+        _explainers[model] = _compile(model)
+    return _explainers[model]
 
 
-def _compile(model: Any) -> Explainer:
-    if isinstance(model, Boosted):
-        programs = ShapPrograms(model._grove.trees.views, 0)
+def _compile(model: TreeModel) -> Explainer:
+    if model.aggregation == "sum":
+        programs = ShapPrograms(TreeArrays.of(model.trees).views, 0)
         return Explainer(programs, 1.0, programs.expected_values)
-    if isinstance(model, Ensemble) and model._grove.votes is not None:
-        return explain_votes(model._trees, model._grove.votes)
-    return _explain_mean(model._trees, isinstance(model, BaseClassifier))
+    if model.tree_weights is not None:
+        return explain_votes(model.trees, model.tree_weights)
+    return _explain_mean(model.trees, model.classes is not None)
 
 
 def _explain_mean(trees: Sequence[Tree], classifies: bool) -> Explainer:

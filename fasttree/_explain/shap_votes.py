@@ -10,7 +10,7 @@ from .._core.data.matrix import Matrix
 from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
 from .._core.shap.compile import ShapPrograms
 from .._data.schema import Schema
-from .._estimators.ensemble.adaboost import slope_and_offset
+from .._model.link import vote_slope_and_offset
 from .._tree.class_probabilities import best_classes
 from .._tree.edits import with_arrays
 from .._tree.tree import Tree
@@ -41,7 +41,7 @@ class _Votes(Explainer):
 def explain_votes(trees: Sequence[Tree], votes: NDArray[np.float64]) -> Explainer:
     """Of trees that each cast their vote for one class."""
     n_classes = trees[0].n_values
-    slope, offset = slope_and_offset(n_classes)
+    slope, offset = vote_slope_and_offset(n_classes)
     members = [(tree, _ballots(tree, vote), vote) for tree, vote in zip(trees, votes, strict=True)]
     programs = ShapPrograms([ballots._view for _, ballots, _ in members], n_classes == 2)
     divisor = float(votes.sum()) / slope

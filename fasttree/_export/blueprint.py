@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from .._data.parsing.objects import as_builtin
 from .._data.schema import Schema
-from .._estimators.boosting.base import Boosted
-from .._estimators.ensemble.adaboost import AdaBoostClassifier, AdaBoostRegressor, sharpness
+from .._model.tree_model import Aggregation, TreeModel
 from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
 from .._tree.unused_categories import without_unused_categories
@@ -40,27 +39,18 @@ class Blueprint:
     trees: TreeArrays
     classes: NDArray[Any] | None
     votes: NDArray[np.float64]
-    pooling: Literal["mean", "sum", "vote", "median"] = "mean"
+    pooling: Aggregation = "mean"
     link: Literal["exp", "softmax"] | None = None
     sharpness: float = 1.0  # a factor on the scores, before a softmax
 
     @classmethod
-    def of(cls, model: Any) -> Self:
+    def of(cls, model: TreeModel) -> Self:
         """For any tree model."""
-        model._check_is_fitted()
-        trees = TreeArrays.of(model._trees)
-        classes = getattr(model, "classes_", None)
-        votes = getattr(model, "estimator_weights_", np.ones(len(trees)))
-        parts = without_unused_categories(model._schema, trees), trees, classes, votes
-        if isinstance(model, AdaBoostRegressor):
-            return cls(*parts, "median")
-        if isinstance(model, AdaBoostClassifier):
-            return cls(*parts, "vote", "softmax", sharpness(trees.n_values))
-        if not isinstance(model, Boosted):
-            return cls(*parts)
-        if classes is not None:
-            return cls(*parts, "sum", "softmax")
-        return cls(*parts, "sum", "exp" if getattr(model, "_is_logarithmic", False) else None)
+        trees = TreeArrays.of(model.trees)
+        votes = np.ones(len(trees)) if model.tree_weights is None else model.tree_weights
+        schema = without_unused_categories(model.schema, trees)
+        link = None if model.link == "identity" else model.link
+        return cls(schema, trees, model.classes, votes, model.aggregation, link, model.score_scale)
 
     @property
     def divisor(self) -> float:

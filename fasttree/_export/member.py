@@ -1,47 +1,24 @@
 """One tree of any ensemble, to be looked at."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.matrix import Matrix
 from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
-from .._estimators.boosting.base import Boosted
-from .._estimators.ensemble.warm_start import Ensemble
-from .._estimators.tree.display import Shown
+from .._model.tree_model import TreeModel
 from .._tree.tree import Tree
 from .conditions import column_name, printable
 from .diagram import Diagram
 from .node_summary import label_at
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Member(Shown):
-    """A tree of an ensemble, with a single tree's ways of showing itself."""
-
-    _shown: Diagram
-    _schema: Schema  # the ensemble's, which works out any derived columns
-
-    def __repr__(self) -> str:
-        return f"<{self._shown.title}>"
-
-    def _diagram(self) -> Diagram:
-        return self._shown
-
-    def _read(self, X: Any) -> Matrix:
-        return self._schema.read(X, self._shown.title)
-
-
-def member_of(model: Ensemble, index: int) -> Member:
+def member_diagram(model: TreeModel, index: int, title: str, class_weight: Any) -> Diagram:
     """The tree at a valid index of a fitted ensemble."""
-    tree, schema, classes = model._trees[index], model._schema, getattr(model, "classes_", None)
-    title = f"Tree {index} of {model!r}"
-    if not isinstance(model, Boosted):
-        class_weight = getattr(getattr(model, "estimator", model), "class_weight", None)
-        return Member(Diagram(tree, schema, classes, title, class_weight=class_weight), schema)
+    tree, schema, classes = model.trees[index], model.schema, model.classes
+    if model.aggregation != "sum":
+        return Diagram(tree, schema, classes, title, class_weight=class_weight)
 
     whose = ""
     if classes is not None:
@@ -52,7 +29,7 @@ def member_of(model: Ensemble, index: int) -> Member:
         remarks.append('"... by A" is a figure of the training rows that share this row\'s A.')
     one_output = tree.arrays | {"value_index": np.zeros_like(tree.value_index)}
     tree = Tree._from_core(one_output, tree.n_features, 1)
-    return Member(Diagram(tree, _naming_derived(schema, classes), None, title, remarks), schema)
+    return Diagram(tree, _naming_derived(schema, classes), None, title, remarks)
 
 
 def _naming_derived(schema: Schema, classes: NDArray[Any] | None) -> Schema:

@@ -10,7 +10,7 @@ from .._tree.tree_arrays import TreeArrays
 _MOST_NODES, _MOST_EDGES = 256, 254
 
 
-def sieve_for(stack: TreeArrays) -> BinnedForest | None:
+def compile_binned(stack: TreeArrays) -> BinnedForest | None:
     """None if the trees do not suit one."""
     bin_mapper = _cuts_of(stack) if _suits_a_sieve(stack) else None
     return None if bin_mapper is None else BinnedForest(stack.views, bin_mapper)

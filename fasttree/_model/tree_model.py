@@ -1,7 +1,9 @@
-"""Send rows through compiled trees, for an estimator or a `Predictor`."""
+"""A fitted model of one tree or many, apart from the estimator that made it."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,73 +11,185 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
 from .._core.predict.compiled_model import CompiledModel
+from .._data.schema import Schema
 from .._threads import count_threads
 from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
+from .link import Link, apply_link, vote_scale
 
 if TYPE_CHECKING:
     from .._core.predict.engine_binned import BinnedForest
+    from .._core.predict.leaf_quantiles import LeafDistributions
 
-_WALKS_PER_THREAD = 2048
-SIFTS_PER_THREAD = 1 << 16  # rows times trees
-_FEWEST_SIFTED_ROWS = 24
+Aggregation: TypeAlias = Literal["mean", "sum", "vote", "vote_sum", "median"]
+
+_TRAVERSALS_PER_THREAD = 2048  # rows times trees
+BINNED_TRAVERSALS_PER_THREAD = 1 << 16
+_BINNED_ROWS_PER_THREAD = 256
+_MIN_BINNED_ROWS = 24  # for fewer, binning costs more than it saves
+_MAX_LEAVES_AT_ONCE = 1 << 20  # rows times trees
+_MEDIAN = np.array([0.5])
 
 
-def are_votes(numbers: NDArray[np.float64]) -> bool:
-    """Whether they are positive, and too small for their sum to overflow."""
-    return bool(((numbers > 0) & (numbers < 1e300)).all())
+@dataclass(frozen=True, eq=False, repr=False)
+class TreeModel:
+    """Everything that a prediction depends on. It never changes, so threads may share it.
 
+    A row is read by the schema and sent down every tree. The leaves' values are aggregated into raw
+    scores, and the link turns those into a prediction. Engines are compiled on first use.
 
-class Routing:
-    """Needs a router, and a way to read rows for it."""
+    Attributes
+    ----------
+    schema : Schema
+    trees : sequence of Tree
+        Valid for the schema, and all with the same ``n_values``.
+    classes : ndarray or None
+        None in regression.
+    aggregation : {"mean", "sum", "vote", "vote_sum", "median"}
+        With "vote", each tree gives its weight to its most probable class, and a score is the
+        class's fraction of all the weight; "vote_sum" does not divide. "median" is weighted too.
+    tree_weights : ndarray of shape (n_trees,) or None
+        For those last three. See `are_valid_tree_weights`.
+    link : {"identity", "exp", "softmax"}
+    """
 
-    n_jobs: int | None
+    schema: Schema
+    trees: Sequence[Tree]
+    classes: NDArray[Any] | None = None
+    aggregation: Aggregation = "mean"
+    tree_weights: NDArray[np.float64] | None = None
+    link: Link = "identity"
 
-    if TYPE_CHECKING:
-
-        def _read(self, X: Any, ordered: bool = True) -> Matrix: ...
-
-        @property
-        def _trees(self) -> Sequence[Tree]: ...
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """Leave out the compiled engines."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     @property
-    def _compiled(self) -> CompiledModel:
-        raise NotImplementedError
+    def n_scores(self) -> int:
+        """The number of raw scores for a row. A sum has one for two classes: the log-odds."""
+        return self._parts[0].n_values
 
-    @property
-    def _sieve(self) -> "BinnedForest | None":
-        """A quicker way to the router's values, which small trees that are summed may have."""
-        return None
+    @cached_property
+    def score_scale(self) -> float:
+        """The factor on the raw scores before a softmax."""
+        return vote_scale(self.n_scores) if self.aggregation == "vote" else 1.0
 
-    def _find_used_columns(self) -> NDArray[np.bool_]:
-        """Those that some tree splits."""
-        parts = [trees] if isinstance(trees := self._trees, TreeArrays) else trees
-        is_used = np.zeros(parts[0].n_features + 1, bool)  # the last is for leaves
-        for part in parts:
+    @cached_property
+    def compiled(self) -> CompiledModel:
+        """The trees, compiled for the prediction engines."""
+        trees = self.trees
+        views = trees.views if isinstance(trees, TreeArrays) else [tree._view for tree in trees]
+        votes = None if self.aggregation == "median" else self.tree_weights
+        return CompiledModel(views, votes, average=self.aggregation not in ("sum", "vote_sum"))
+
+    @cached_property
+    def binned(self) -> "BinnedForest | None":
+        """The faster engine for a sum of small trees; None if the trees are not such."""
+        if self.aggregation != "sum":
+            return None
+        from .binned_engine import compile_binned
+
+        return compile_binned(TreeArrays.of(self.trees))
+
+    def find_used_features(self) -> NDArray[np.bool_]:
+        """Flag the features that some tree splits on."""
+        is_used = np.zeros(self.schema.n_columns + 1, bool)  # a leaf's -1 marks the last
+        for part in self._parts:
             is_used[part.arrays["feature"]] = True
         return is_used[:-1]
 
-    def _count_threads(self, n_rows: int) -> int:
+    def read(self, X: Any, reader: str, ordered: bool = True) -> Matrix:
+        """Read rows to predict. See `Schema.read`."""
+        return self.schema.read(X, reader, ordered, self.find_used_features)
+
+    def predict(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
+        """Predict probabilities by row and class, or targets by row and output."""
+        scores = self.raw_scores(matrix, n_jobs)
+        return scores if self.link == "identity" else self.apply_link(scores, n_jobs)
+
+    def predict_classes(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.intp]:
+        """Predict the index of each row's most probable class."""
+        if self.aggregation == "sum":
+            return self.classes_from_scores(self.raw_scores(matrix, n_jobs))
+        return predict_classes(self.compiled, matrix, self.count_threads(matrix.n_rows, n_jobs))
+
+    def predict_leaves(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.intp]:
+        """Find the node in which each row ends, by row and tree."""
+        return predict_leaves(self.compiled, matrix, self.count_threads(matrix.n_rows, n_jobs))
+
+    def raw_scores(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
+        """Aggregate the trees' values, by row and score."""
+        n_rows = matrix.n_rows
+        if self.aggregation == "median":
+            return self.predict_quantiles(matrix, self._weighted_leaves, _MEDIAN, n_jobs)
+        if n_rows >= _MIN_BINNED_ROWS and (binned := self.binned):
+            n_tasks = n_rows * binned.n_trees // BINNED_TRAVERSALS_PER_THREAD
+            n_tasks = min(n_tasks, n_rows // _BINNED_ROWS_PER_THREAD)
+            return binned.predict_values(matrix, count_threads(n_jobs, n_tasks))
+        n_threads = 1 if n_rows == 1 else self.count_threads(n_rows, n_jobs)
+        return predict_values(self.compiled, matrix, n_threads)
+
+    def apply_link(self, scores: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
+        """Turn raw scores into predictions."""
+        if self.aggregation == "vote" and self.link == "softmax":
+            odds: NDArray[np.float64] = np.exp(scores * self.score_scale)
+            odds /= odds.sum(axis=1, keepdims=True)
+            return odds
+        if self.link == "softmax" and self.classes is not None and len(self.classes) == 1:
+            return np.ones_like(scores)
+        return apply_link(self.link, scores, n_jobs)
+
+    def classes_from_scores(self, scores: NDArray[np.float64]) -> NDArray[np.intp]:
+        """Find the index of each row's most probable class."""
+        if scores.shape[1] > 1:
+            return np.asarray(scores.argmax(axis=1))
+        is_binary = self.classes is not None and len(self.classes) == 2
+        return (scores[:, 0] > (0 if is_binary else np.inf)).astype(np.intp)
+
+    def predict_quantiles(
+        self,
+        matrix: Matrix,
+        distributions: "LeafDistributions",
+        ascending_levels: NDArray[np.float64],
+        n_jobs: int | None,
+    ) -> NDArray[np.float64]:
+        """Find quantiles of the mixture of each row's leaves' distributions, by row and level."""
+        quantiles = np.empty((matrix.n_rows, len(ascending_levels)))
+        n_threads = self.count_threads(matrix.n_rows, n_jobs)
+        for rows, leaves in self.leaves_in_blocks(matrix, n_threads):
+            quantiles[rows] = distributions.find_quantiles(leaves, ascending_levels, n_threads)
+        return quantiles
+
+    def leaves_in_blocks(
+        self, matrix: Matrix, n_threads: int
+    ) -> Iterator[tuple[slice, NDArray[np.intp]]]:
+        """`predict_leaves` for a block of rows at a time, to bound the memory."""
+        step = 1 + _MAX_LEAVES_AT_ONCE // len(self.trees)
+        for start in range(0, matrix.n_rows, step):
+            stop = min(start + step, matrix.n_rows)
+            block = matrix.slice_rows(start, stop)
+            yield slice(start, stop), predict_leaves(self.compiled, block, n_threads)
+
+    def count_threads(self, n_rows: int, n_jobs: int | None) -> int:
+        """The number of threads that are worth starting to predict this many rows."""
         if n_rows == 1:
             return 1
-        n_walks = n_rows * self._compiled.n_trees
-        return count_threads(self.n_jobs, min(n_rows, n_walks // _WALKS_PER_THREAD))
+        n_traversals = n_rows * len(self.trees)
+        return count_threads(n_jobs, min(n_rows, n_traversals // _TRAVERSALS_PER_THREAD))
 
-    def _ends(self, X: Any) -> NDArray[np.intp]:
-        matrix = self._read(X, ordered=False)
-        return predict_leaves(self._compiled, matrix, self._count_threads(matrix.n_rows))
+    @property
+    def _parts(self) -> Sequence[Tree | TreeArrays]:
+        """The trees' arrays, without making a `Tree` for each of a boosted model's."""
+        return [self.trees] if isinstance(self.trees, TreeArrays) else self.trees
 
-    def _predict_values(self, X: Any) -> NDArray[np.float64]:
-        return self._scores(self._read(X, ordered=False))
+    @cached_property
+    def _weighted_leaves(self) -> "LeafDistributions":
+        from .quantiles import weighted_leaf_values
 
-    def _scores(self, matrix: Matrix) -> NDArray[np.float64]:
-        """By row and value."""
-        n_rows = matrix.n_rows
-        if n_rows >= _FEWEST_SIFTED_ROWS and (sieve := self._sieve):
-            n_portions = min(n_rows // 256, n_rows * sieve.n_trees // SIFTS_PER_THREAD)
-            return sieve.predict_values(matrix, count_threads(self.n_jobs, n_portions))
-        return predict_values(self._compiled, matrix, self._count_threads(n_rows))
+        assert self.tree_weights is not None
+        return weighted_leaf_values(self.trees, self.tree_weights)
 
-    def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
-        matrix = self._read(X, ordered=False)
-        return predict_classes(self._compiled, matrix, self._count_threads(matrix.n_rows))
+
+def are_valid_tree_weights(weights: NDArray[np.float64]) -> bool:
+    """Whether they are positive, and too small for their sum to overflow."""
+    return bool(((weights > 0) & (weights < 1e300)).all())

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.schema import Schema
-from .._estimators.base import accuracy_scorer
+from ..metrics._scorers import accuracy_scorer
 from .rule import Rule, RuleSequence
 
 if TYPE_CHECKING:

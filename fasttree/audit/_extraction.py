@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from .._data.features.unseen_categories import warn_once_per_column
 from .._data.inputs.replace_columns import make_replacer
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from .._estimators.tree.spec import FitData
 from .._evaluation import model_adapter
-from .._fit_data import Dataset, with_input_features
+from .._fit_data import Dataset, FitData, with_input_features
+from .._model.tree_model import TreeModel
 from .._parameters import check_optional_integer, resolve_seed
 from .._tree import edits
 from .._tree.tree import Tree
@@ -237,7 +237,7 @@ class _Copier:
 
     def _as_model(self, tree: Tree, classes: NDArray[Any] | None) -> Model:
         model: Model = DecisionTreeRegressor() if classes is None else DecisionTreeClassifier()
-        model._keep(self.grid.schema, tree, classes, {"ccp_alpha_": 0.0})
+        model._set_fitted(TreeModel(self.grid.schema, (tree,), classes), ccp_alpha_=0.0)
         return model
 
 

@@ -1,20 +1,16 @@
 """Predict with any trees, from Python or from another package's Cython."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core.data.matrix import Matrix
-from .._core.predict.compiled_model import CompiledModel
-from .._core.predict.engine_binned import BinnedForest
 from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
-from .._estimators.tree.base import BaseDecisionTree
-from .._model.binned_engine import sieve_for
-from .._model.tree_model import Routing, are_votes
+from .._estimators.base_tree_model import BaseTreeModel
+from .._model.tree_model import Aggregation, TreeModel, are_valid_tree_weights
 from .._parameters import check_bool
 from .._threads import count_threads
 from .._tree.schema_check import check_splits_match_schema
@@ -24,7 +20,7 @@ from ._columns import Columns
 from ._table import Table
 
 
-class Predictor(Columns, Routing):
+class Predictor(Columns):
     """One tree or many, compiled to predict. Threads may share it, and it can be pickled.
 
     Parameters
@@ -64,7 +60,11 @@ class Predictor(Columns, Routing):
         schema = _schema_for(TreeArrays.of(listed), table)
         count_threads(n_jobs, 1)
         average, votes = check_bool("average", average), _read_votes(votes, listed)
-        self.__setstate__((schema, listed, average, votes, n_jobs))
+        aggregation: Aggregation = "mean" if average else "sum"
+        if votes is not None:
+            aggregation = "vote" if average else "vote_sum"
+        self._model = TreeModel(schema, listed, None, aggregation, votes)
+        self.n_jobs = n_jobs
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -80,40 +80,26 @@ class Predictor(Columns, Routing):
         -------
         Predictor
         """
-        from .._estimators.boosting.base import Boosted
-        from .._estimators.ensemble.adaboost import AdaBoostRegressor  # slow to import
-        from .._estimators.ensemble.warm_start import Ensemble
-
-        if not isinstance(model, BaseDecisionTree | Ensemble) or isinstance(
-            model, AdaBoostRegressor
-        ):
+        fitted = model._get_model() if isinstance(model, BaseTreeModel) else None
+        if fitted is None or fitted.aggregation == "median":
             raise TypeError(
                 "model must be one of fasttree's that sums or averages its trees; "
                 f"got {type(model).__name__}"
             )
-        model._check_is_fitted()
-        votes = model._grove.votes if isinstance(model, Ensemble) else None
-        predictor, average = cls.__new__(cls), not isinstance(model, Boosted)
-        predictor.__setstate__((model._schema, model._trees, average, votes, model.n_jobs))
+        predictor = cls.__new__(cls)
+        predictor._model, predictor.n_jobs = fitted, model.n_jobs
         return predictor
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self._schema, self._trees, self._average, self._votes, self.n_jobs
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._trees: Sequence[Tree]
-        self._schema, self._trees, self._average, self._votes, self.n_jobs = state
-        trees = self._trees
-        views = trees.views if isinstance(trees, TreeArrays) else [tree._view for tree in trees]
-        self._engine = CompiledModel(views, self._votes, average=self._average)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_model": self._model, "n_jobs": self.n_jobs}
 
     def __repr__(self) -> str:
-        return f"<Predictor: {len(self._trees)} trees, {self.n_features} columns>"
+        return f"<Predictor: {len(self._model.trees)} trees, {self.n_features} columns>"
 
     @property
     def trees(self) -> list[Tree]:
         """The trees."""
-        return list(self._trees)
+        return list(self._model.trees)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Combine the vectors that the trees give each row.
@@ -127,7 +113,7 @@ class Predictor(Columns, Routing):
         -------
         ndarray of shape (n_rows, n_values)
         """
-        return self._predict_values(X)
+        return self._model.raw_scores(self._read(X, False), self.n_jobs)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the node that each row ends in: a leaf, or a test with no one branch for it.
@@ -140,7 +126,7 @@ class Predictor(Columns, Routing):
         -------
         ndarray of shape (n_rows, n_trees)
         """
-        return self._ends(X)
+        return self._model.predict_leaves(self._read(X, False), self.n_jobs)
 
     def to_array(self, X: Any) -> NDArray[np.float64]:
         """Turn rows into the numbers that the trees test, as the Cython interface takes them.
@@ -162,7 +148,7 @@ class Predictor(Columns, Routing):
         from .._core.predict.c_api import matrix_to_doubles
 
         values, rounded = matrix_to_doubles(self._read(X))
-        bounds = TreeArrays.of(self._trees).arrays["upper"] if rounded.any() else np.empty(0)
+        bounds = TreeArrays.of(self._model.trees).arrays["upper"] if rounded.any() else np.empty(0)
         for column in np.flatnonzero(rounded.any(axis=0)).tolist():
             if np.isin(values[rounded[:, column], column], bounds).any():
                 raise ValueError(
@@ -177,22 +163,17 @@ class Predictor(Columns, Routing):
 
         # Of two threads that race here, both must get the lender that is kept alive.
         lender = vars(self).get("_lender") or vars(self).setdefault(
-            "_lender", CApiOwner(self._compiled)
+            "_lender", CApiOwner(self._model.compiled)
         )
         return lender.capsule()
 
     @property
-    def _compiled(self) -> CompiledModel:
-        return self._engine
-
-    @cached_property
-    def _sieve(self) -> BinnedForest | None:
-        is_a_sum = not self._average and self._votes is None and len(self._trees) > 1
-        return sieve_for(TreeArrays.of(self._trees)) if is_a_sum else None
+    def _schema(self) -> Schema:  # type: ignore[override]
+        return self._model.schema
 
     def _read(self, X: Any, ordered: bool = True) -> Matrix:
         if not isinstance(X, Table):
-            return self._schema.read(X, "Predictor", ordered, self._find_used_columns)
+            return self._model.read(X, "Predictor", ordered)
         return X._to_predict if X._schema is self._schema else self._read(X._given, ordered)
 
 
@@ -232,6 +213,6 @@ def _read_votes(votes: Any, trees: list[Tree]) -> NDArray[np.float64] | None:
     numbers = np.array(votes)
     is_sound = numbers.shape == (len(trees),) and numbers.dtype.kind in "iuf"
     numbers = numbers.astype(np.float64) if is_sound else numbers
-    if not (is_sound and are_votes(numbers)):
+    if not (is_sound and are_valid_tree_weights(numbers)):
         raise ValueError(f"votes must be a positive number for each of the {len(trees)} trees")
     return numbers

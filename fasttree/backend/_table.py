@@ -9,8 +9,7 @@ from .._data.schema import infer_schema
 from .._data.targets import check_index_alignment
 from .._estimators.tree.base import BaseDecisionTree, BaseTreeClassifier
 from .._estimators.tree.builder import EncodedData
-from .._estimators.tree.spec import FitData
-from .._fit_data import read_labeled_rows, read_regression_rows
+from .._fit_data import FitData, read_labeled_rows, read_regression_rows
 from .._parameters import check_indices, resolve_seed
 from .._threads import count_threads
 from .._tree.tree import Tree
@@ -49,7 +48,7 @@ class Table(Columns):
     ) -> None:
         count_threads(n_jobs, 1)
         schema, matrix = infer_schema(X, categorical_features)
-        self._schema, self._matrix, self._growers = (
+        self._schema, self._matrix, self._encoded = (
             schema,
             matrix,
             EncodedData(schema, matrix, n_jobs),
@@ -94,12 +93,14 @@ class Table(Columns):
         -------
         Tree
         """
-        task = self._task(estimator, y, sample_weight)
+        data = self._read_fit_data(estimator, y, sample_weight)
         columns = self._among_used(features)
-        plan = estimator._plan(task, self._matrix.n_columns if columns is None else len(columns))
-        seed = resolve_seed(getattr(estimator, "random_state", None), plan.needs_seed)
-        with self._growers.in_turn(plan, task.rows, plan.layout_in_turn(task.rows)) as grower:
-            return grower.grow(task.rows, seed, columns).tree
+        spec = estimator._make_spec(
+            data, self._matrix.n_columns if columns is None else len(columns)
+        )
+        seed = resolve_seed(getattr(estimator, "random_state", None), spec.needs_seed)
+        with self._encoded.builder(spec, data.rows, spec.sequential_layout(data.rows)) as builder:
+            return builder.grow(data.rows, seed, columns).tree
 
     def grow_from_gradients(
         self,
@@ -158,12 +159,12 @@ class Table(Columns):
         given = {name: options.pop(name) for name in ("gradients", "hessians", "sample_weight")}
         check_index_alignment(self._given, **given)
         this_round = Round(self._schema, self._matrix, given, options)
-        with self._growers.pool() as pool:
+        with self._encoded.pool() as pool:
             if (n_bins := this_round.settings.max_bins) not in self._bins:
                 self._bins[n_bins] = this_round.make_bins(pool)
             return this_round.grow(self._bins[n_bins], pool)
 
-    def _task(self, estimator: Any, y: Any, sample_weight: Any) -> FitData:
+    def _read_fit_data(self, estimator: Any, y: Any, sample_weight: Any) -> FitData:
         if not isinstance(estimator, BaseDecisionTree):
             raise TypeError(
                 "estimator must be one of fasttree's single trees, such as "

@@ -18,11 +18,16 @@ from .._core.split.targets import Targets
 from .._data.weights import balance_weights
 from .._estimators.boosting.objectives import Floats
 from .._estimators.boosting.params import MOST_BINS
-from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
-from .._estimators.ensemble.warm_start import MAX_TREES
-from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from .._estimators.ensemble.forest import (
+    RandomForestClassifier,
+    RandomForestRegressor,
+    resolve_sample_size,
+)
+from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor, stopping_rules
 from .._fit_data import with_input_features
+from .._model.tree_model import TreeModel
 from .._parameters import (
+    MAX_TREES,
     check_bool,
     check_integer,
     check_non_negative,
@@ -58,7 +63,8 @@ def fit_tree(
     n_draws = resolve_max_features(model.max_features, len(survey.schema.used_columns))
     seed = resolve_seed(model.random_state, n_draws < len(survey.schema.used_columns))
     (tree,) = _grow(model, None, frame, survey, [seed])
-    model._keep(survey.schema, tree, survey.classes, {"ccp_alpha_": float(model.ccp_alpha)})
+    fitted = TreeModel(survey.schema, (tree,), survey.classes)
+    model._set_fitted(fitted, ccp_alpha_=float(model.ccp_alpha))
 
 
 def fit_forest(
@@ -70,14 +76,14 @@ def fit_forest(
     seeds = [seed + 1 for seed in draw_seeds(model.random_state, n_trees)]
     grown = _grow(model._make_member(), model, frame, survey, seeds)
     with progress(grown, n_trees, model.verbose) as trees:
-        model._keep(survey.schema, list(trees), survey.classes, _row_samples=())
+        model._set_fitted(TreeModel(survey.schema, tuple(trees), survey.classes))
 
 
 def _grow(
     member: Any, forest: Any, frame: Frame, survey: Survey, seeds: list[int]
 ) -> Iterator[Tree]:
     schema, n_classes = survey.schema, len(survey.class_counts)
-    criterion, rules = member._criterion(), member._stopping_rules(survey.n_rows)
+    criterion, rules = member._check_criterion(), stopping_rules(member, survey.n_rows)
     alpha = check_non_negative("ccp_alpha", member.ccp_alpha)
     n_draws = resolve_max_features(member.max_features, len(schema.used_columns))
     class_weight = getattr(forest or member, "class_weight", None)
@@ -92,7 +98,7 @@ def _grow(
     )
     with frame.partitions(survey.roles.names).keep(partial(_coded, encoder, codebook)) as parts:
         totals = add_up(parts, n_classes)
-        n_sampled = None if forest is None else forest._count_draws(totals.n_rows)
+        n_sampled = None if forest is None else resolve_sample_size(forest, totals.n_rows)
         jobs = Jobs(
             codebook,
             n_classes,

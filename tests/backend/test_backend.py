@@ -221,7 +221,7 @@ def test_a_sum_of_small_trees_is_the_sum_of_their_answers(classifies):
     cls, y = (Classifier, LABELS) if classifies else (Regressor, VALUES)
     trees = [table.grow(cls(max_depth=4, max_features=2, random_state=i), y) for i in range(6)]
     summed = Predictor(trees, table, average=False)
-    assert (summed._sieve is None) == classifies
+    assert (summed._model.binned is None) == classifies
     assert_array_equal(
         summed.predict(fresh), sum(Predictor(t, table).predict(fresh) for t in trees)
     )

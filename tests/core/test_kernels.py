@@ -71,7 +71,7 @@ def around_thresholds(model):
 
 def assert_rungs_equal_steps(model, X):
     rungs, steps = (
-        model._compiled,
+        model._model.compiled,
         CompiledModel([tree._view for tree in model.trees_], climbs=False),
     )
     assert (rungs.is_packed, steps.is_packed) == (True, False)

@@ -18,8 +18,8 @@ from helpers.dependent import drifting, noisy, people, towns_and_jobs
 
 def division_of(X, y, weights=None, groups=None):
     if np.asarray(y).dtype.kind == "f":
-        return read_regression(X, y, weights, None, groups)[-1].division()
-    return read_classification(X, y, weights, None, None, groups)[-1].division()
+        return read_regression(X, y, weights, None, groups).rows.validation_scheme()
+    return read_classification(X, y, weights, None, None, groups).rows.validation_scheme()
 
 
 def assert_same_groups(found, expected):

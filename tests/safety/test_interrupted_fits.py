@@ -15,12 +15,12 @@ OLD, NEW = (X[["b"]], (X["b"] > 0) + 7), (X, np.digitize(X["a"], [-0.5, 0.5]))
 
 
 def fit_until(model, n_lines):
-    """Raise KeyboardInterrupt at this line, among those run from the first `_keep` on."""
+    """Raise KeyboardInterrupt at this line, among those run from the first `_set_fitted` on."""
     lines, is_storing = itertools.count(), False
 
     def trace(frame, event, _):
         nonlocal is_storing
-        is_storing |= frame.f_code.co_name == "_keep"
+        is_storing |= frame.f_code.co_name == "_set_fitted"
         if is_storing and event == "line" and next(lines) == n_lines:
             raise KeyboardInterrupt
         return trace if "_estimators" in frame.f_code.co_filename else None

@@ -21,8 +21,8 @@ from fasttree._data import targets
 from fasttree._data.features import categories
 from fasttree._data.inputs import sources
 from fasttree._estimators.boosting import params
-from fasttree._estimators.ensemble import warm_start
 from fasttree._files import contents
+from fasttree._parameters import MAX_TREES
 from fasttree._tree import layout
 
 ROOT = Path(__file__).parents[2]
@@ -203,7 +203,7 @@ def test_more_nodes_than_a_file_holds_are_not_saved(model, path, monkeypatch):
         ("Categories", categories.MAX_CATEGORIES),
         ("Classes", targets.MAX_VALUES),
         ("Nodes", layout.MAX_NODES),
-        ("Trees", warm_start.MAX_TREES),
+        ("Trees", MAX_TREES),
         ("Rounds", params.MOST_ROUNDS),
         ("Leaves", params.MOST_LEAVES),
     ],

@@ -226,6 +226,6 @@ def calls_core(code, line, method):
     """NumPy lets go of the GIL too, so look for the line that does the real work."""
     calls = {
         "fit": ("grow_", ".advance(", ".train_epoch("),
-        "predict": ("._router", "sieve.predict_values(", "find_best("),
+        "predict": ("(self.compiled", "binned.predict_values(", "find_top_k("),
     }[method]
     return any(call in linecache.getline(code.co_filename, line) for call in calls)

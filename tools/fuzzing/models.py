@@ -101,7 +101,7 @@ def exercise(model, X, path):
     if hasattr(model, "to_text"):
         assert model.to_text()
     if hasattr(model, "_targets"):
-        assert np.isin(model.predict_interval(X), model._targets).all()
+        assert np.isin(model.predict_interval(X), model._leaf_targets.targets).all()
     model.save(path)
     if hasattr(model, "partial_fit"):
         assert model.predict_top_k(X, 1)[0].shape == (N_ROWS, 1)

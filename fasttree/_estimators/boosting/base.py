@@ -1,8 +1,6 @@
 """What a fitted sum of trees can do."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +9,14 @@ from numpy.typing import NDArray
 
 from ..._core.predict.batch_predict import predict_values
 from ..._core.predict.compiled_model import CompiledModel
-from ..._core.predict.engine_binned import BinnedForest
-from ..._model.binned_engine import sieve_for
-from ..._model.tree_model import SIFTS_PER_THREAD
+from ..._data.schema import Schema
+from ..._model.link import Link
+from ..._model.tree_model import BINNED_TRAVERSALS_PER_THREAD, TreeModel
 from ..._threads import count_threads
 from ..._tree.tree import Tree
 from ..._tree.tree_arrays import TreeArrays
-from ..ensemble.warm_start import Ensemble, Grove
+from ..base_tree_model import BaseTreeModel
+from ..docstrings import documented
 from .validation import is_splitter
 
 if TYPE_CHECKING:
@@ -27,36 +26,16 @@ VALIDATIONS = (None, "random", "blocks", "last", "splitter")  # a model file hol
 _REQUIRED_ARRAYS = "train_loss_", "validation_loss_", "_gains", "_round_ends"
 
 
-@dataclass(frozen=True, eq=False)
-class _Summed(Grove):
-    """Trees whose answers are added up."""
-
-    trees: TreeArrays
-
-    @property
-    def n_values(self) -> int:
-        return self.trees.n_values
-
-    @cached_property
-    def router(self) -> CompiledModel:
-        return CompiledModel(self.trees.views, average=False)
-
-    @cached_property
-    def sieve(self) -> BinnedForest | None:
-        return sieve_for(self.trees)
-
-
-class Boosted(Ensemble):
+class Boosted(BaseTreeModel):
     """An ensemble whose trees add up to a score for each output."""
 
     train_loss_: NDArray[np.float64]
     validation_loss_: NDArray[np.float64]
-    _grove: _Summed
     _gains: NDArray[np.float64]  # by column of the table
     _round_ends: NDArray[np.int64]  # the number of trees after each round
     _validation = np.zeros(1, np.int64)  # a place in VALIDATIONS
 
-    _arrays = (*_REQUIRED_ARRAYS, "_validation")
+    _saved_arrays = (*_REQUIRED_ARRAYS, "_validation")
 
     @property
     def validation_(self) -> str | None:
@@ -78,28 +57,37 @@ class Boosted(Ensemble):
         return shares
 
     @property
-    def _sieve(self) -> BinnedForest | None:
-        return self._grove.sieve
+    def trees_(self) -> list[Tree]:
+        """The fitted trees."""
+        return list(self._get_model().trees)
 
-    def _read_scores(self, X: Any) -> NDArray[np.float64]:
-        """Before any link, which subclasses add to `_predict_values`."""
-        return super()._predict_values(X)
+    @documented()
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Find the leaf that each row ends in, in each tree.
+
+        {apply_ensemble}
+        """
+        return self._predict_leaves(X)
+
+    def _keep(
+        self, schema: Schema, trees: TreeArrays, classes: NDArray[Any] | None, **learnt: Any
+    ) -> None:
+        self._set_fitted(_summed(schema, trees, classes, learnt), **learnt)
+
+    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
+        self._require_valid_file(self._are_sound(contents))
+        trees = TreeArrays.of(contents.trees)
+        return _summed(contents.schema, trees, contents.classes, contents.scalars), {}
 
     def _staged_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        matrix, views = self._read(X), self._grove.trees.views
-        scores = np.zeros((matrix.n_rows, self._grove.n_values))
-        n_threads = count_threads(self.n_jobs, matrix.n_rows // SIFTS_PER_THREAD)
+        matrix, views = self._read(X), TreeArrays.of(self._model.trees).views
+        scores = np.zeros((matrix.n_rows, self._model.n_scores))
+        n_threads = count_threads(self.n_jobs, matrix.n_rows // BINNED_TRAVERSALS_PER_THREAD)
         for start, stop in pairwise([0, *self._round_ends.tolist()]):
             scores += predict_values(
                 CompiledModel(views[start:stop], average=False), matrix, n_threads
             )
             yield scores.copy()
-
-    def _make_grove(self, trees: Sequence[Tree], classifies: bool) -> Grove:
-        return _Summed(TreeArrays.of(trees))
-
-    def _count_values(self, classes: NDArray[Any]) -> int:
-        return len(classes) if len(classes) > 2 else 1
 
     def _class_and_params(self) -> tuple[str, dict[str, Any]]:
         name, params = super()._class_and_params()
@@ -111,7 +99,7 @@ class Boosted(Ensemble):
 
     def _are_sound(self, contents: "Contents") -> bool:
         if (
-            contents.scalars.keys() != set(self._numbers)
+            contents.scalars.keys() != set(self._saved_scalars)
             or set(_REQUIRED_ARRAYS) - contents.arrays.keys()
         ):
             return False
@@ -127,3 +115,10 @@ class Boosted(Ensemble):
             and ends[-1:].tolist() == [len(contents.trees)]
             and (np.diff(ends, prepend=0) > 0).all()
         )
+
+
+def _summed(
+    schema: Schema, trees: TreeArrays, classes: NDArray[Any] | None, learnt: dict[str, Any]
+) -> TreeModel:
+    link: Link = "exp" if learnt.get("_is_logarithmic") else "identity"
+    return TreeModel(schema, trees, classes, "sum", link=link if classes is None else "softmax")

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.boosting.softmax import probabilities
 from ..._data.parsing.objects import as_builtin
 from ..._data.schema import Schema
 from ..._data.targets import (
@@ -16,19 +15,15 @@ from ..._data.targets import (
     read_regression_target,
 )
 from ..._data.weights import apply_partial_class_weight, read_weights
-from ..._fit_data import Dataset, check_single_output, read_classification, read_regression
+from ..._fit_data import Dataset, FitData, check_single_output, read_classification, read_regression
 from ..._parameters import check_choice, check_in_range
-from ..._threads import count_threads
 from ..base import BaseClassifier, BaseRegressor
 from ..docstrings import documented
 from ..tree.cart import Constraints
-from ..tree.spec import FitData
 from . import objectives
 from .objectives import Derivatives, Floats, Loss
 from .train import Boosting
 from .validation import Given
-
-_SHARES_PER_THREAD = 1 << 15
 
 _PARAMETERS = """n_estimators : int or "auto", default="auto"
         A number gives one model of that many rounds, and makes each other "auto" a plain,
@@ -196,10 +191,11 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
 
         {fit}
         """
-        schema, classes, rows = read_classification(
+        schema, rows, classes, _ = read_classification(
             X, y, sample_weight, self.categorical_features, self.class_weight, groups
         )
         validation = None
+        assert classes is not None
         if _is_given(X_val, y_val, sample_weight_val):
             matrix = schema.read(X_val, type(self).__name__)
             own_classes, labels = read_labels(y_val, matrix.n_rows)
@@ -225,7 +221,7 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two
             With two classes, the log-odds of the second.
         """
-        return _flat_if_single(self._read_scores(X))
+        return _flat_if_single(self._predict_raw_scores(X))
 
     @documented()
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
@@ -241,7 +237,7 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
 
         {staged}
         """
-        return map(self._probabilities, self._staged_scores(X))
+        return (self._model.apply_link(s, self.n_jobs) for s in self._staged_scores(X))
 
     @documented()
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
@@ -249,28 +245,15 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
 
         {staged}
         """
-        return (self.classes_[self._choose(scores)] for scores in self._staged_scores(X))
+        return (
+            self.classes_[self._model.classes_from_scores(scores)]
+            for scores in self._staged_scores(X)
+        )
 
     def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
         if not callable(self.loss):
             check_choice("loss", self.loss, ("log_loss",))
         return objectives.of_classes(rows.y, weights, rows.width)
-
-    def _predict_values(self, X: Any) -> Floats:
-        return self._probabilities(self._read_scores(X))
-
-    def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
-        return self._choose(self._read_scores(X))
-
-    def _choose(self, scores: Floats) -> NDArray[np.intp]:
-        if scores.shape[1] > 1:
-            return np.asarray(scores.argmax(axis=1))
-        return (scores[:, 0] > (0 if self.n_classes_ == 2 else np.inf)).astype(np.intp)
-
-    def _probabilities(self, scores: Floats) -> Floats:
-        if self.n_classes_ == 1:
-            return np.ones_like(scores)
-        return probabilities(scores, count_threads(self.n_jobs, scores.size // _SHARES_PER_THREAD))
 
 
 def _flat_if_single(scores: Floats) -> Floats:
@@ -310,7 +293,7 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
     tweedie_power: float
     _is_logarithmic: float  # as fitted, whatever `loss` is set to later
 
-    _numbers = ("_is_logarithmic",)
+    _saved_scalars = ("_is_logarithmic",)
 
     def __init__(
         self,
@@ -361,7 +344,7 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
 
         {fit}
         """
-        schema, rows = read_regression(X, y, sample_weight, self.categorical_features, groups)
+        schema, rows, _, _ = read_regression(X, y, sample_weight, self.categorical_features, groups)
         check_single_output(y, rows, type(self).__name__)
         objectives.check_targets(self._loss_name(), rows.y[:, 0], rows.weights, "y")
         validation = None
@@ -379,7 +362,7 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
 
         {staged}
         """
-        return (self._from_scores(scores)[:, 0] for scores in self._staged_scores(X))
+        return (self._model.apply_link(scores, 1)[:, 0] for scores in self._staged_scores(X))
 
     def _loss_name(self) -> str:
         if callable(self.loss):
@@ -408,12 +391,6 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
         if "_is_logarithmic" not in learnt:
             learnt["_is_logarithmic"] = float(self._loss_name() in objectives.POWERS)
         super()._keep(schema, trees, classes, **learnt)
-
-    def _predict_values(self, X: Any) -> Floats:
-        return self._from_scores(self._read_scores(X))
-
-    def _from_scores(self, scores: Floats) -> Floats:
-        return np.exp(scores) if self._is_logarithmic else scores
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,8 +13,8 @@ from ..._data.features.target_encoding import fit_derived_features
 from ..._data.inputs.sources import is_sparse, read_sparse
 from ..._data.schema import Schema
 from ..._data.validation.scheme import ValidationScheme
+from ..._fit_data import FitData
 from ..._tree.ordinal import with_ranks
-from ..tree.spec import FitData
 from .objectives import Floats, Loss
 
 _MOST_CLASSES_WITH_SHARES = 32

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._data.schema import Schema
-from ..._fit_data import Dataset
+from ..._fit_data import Dataset, FitData
 from ..._memory import check_memory
 from ..._parameters import check_bool
 from ..._progress import progress
 from ..._tree.ordinal import with_category_sets
 from ..._tree.tree_arrays import TreeArrays
 from ..._tree.unused_categories import used_target_encodings
-from ..tree.spec import FitData
+from ..warm_start import check_warm_start, warn_no_new_trees
 from .balancing import MeanPrediction, balance, mean_prediction
 from .base import VALIDATIONS, Boosted
 from .boosters import Material, boosting
@@ -118,7 +118,7 @@ class Boosting(BoostingParameters, Boosted):
             return False
         if is_auto(self.n_estimators):  # the rounds so far have seen any rows that it would stop on
             raise ValueError('to add rounds, warm_start needs a number of n_estimators, not "auto"')
-        self._require_like_table(task)
+        check_warm_start(self, task)
         return True
 
     def _encoded_so_far(self) -> list[tuple[int, ...]]:
@@ -133,10 +133,10 @@ class Boosting(BoostingParameters, Boosted):
         if n_rounds < self.n_iter_:
             raise ValueError(f"n_estimators is {n_rounds}, but {self.n_iter_} rounds are fitted")
         if n_rounds == self.n_iter_:
-            self._warn_of_no_new_trees()
+            warn_no_new_trees()
         # A model file holds only the statistics that its trees use.
         given, known = (
-            used_target_encodings(s, self._trees) for s in (columns.schema, self._schema)
+            used_target_encodings(s, self._model.trees) for s in (columns.schema, self._schema)
         )
         if given != known:
             raise ValueError(
@@ -144,7 +144,9 @@ class Boosting(BoostingParameters, Boosted):
                 "weights; fit with target_statistics=False to go on with others"
             )
         matrices = [columns.read_again(X), *([] if X_val is None else [self._read(X_val)])]
-        material.scores = np.concatenate(list(map(self._scores, matrices))).T.copy()
+        material.scores = np.concatenate(
+            [self._model.raw_scores(m, self.n_jobs) for m in matrices]
+        ).T.copy()
         material.first_round = self.n_iter_
 
     def _keep_rounds(self, rounds: Rounds, outline: Outline) -> None:
@@ -168,10 +170,10 @@ class Boosting(BoostingParameters, Boosted):
             learnt["_validation"] = np.array([VALIDATIONS.index(outline.validation)])
         if outline.first_round:
             learnt["_gains"] += self._gains
-            learnt["_round_ends"] += len(self._trees)
+            learnt["_round_ends"] += len(self._model.trees)
             for name in ("_round_ends", "train_loss_", "validation_loss_"):
                 learnt[name] = _joined(getattr(self, name), self.n_iter_, learnt[name])
-            stack = TreeArrays.joining([self._grove.trees, stack])
+            stack = TreeArrays.joining([TreeArrays.of(self._model.trees), stack])
         else:  # where the scores started goes into the first tree of each output
             bases = np.repeat(loss.bases, stack.sizes[:n_outputs])
             stack.arrays["value_data"][: len(bases)] += bases

@@ -74,7 +74,7 @@ def is_splitter(validation: Any) -> bool:
 def choose_division(validation: Any, rows: Dataset, is_needed: bool) -> ValidationScheme:
     """As ``validation`` says. Only "auto" and a splitter leave anything to be inferred."""
     if is_splitter(validation) or is_auto(validation):
-        return rows.division() if is_needed else ValidationScheme()
+        return rows.validation_scheme() if is_needed else ValidationScheme()
     method: Any = check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
     return ValidationScheme(method, groups_if_several(rows.groups, rows.has_weight))
 

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.data.matrix import Matrix
 from ..._core.data.row_sampling import weighted_bootstrap_counts
 from ..._core.ensemble.adaboost import (
     multiply_weights,
@@ -17,23 +16,21 @@ from ..._core.ensemble.adaboost import (
     update_weights,
 )
 from ..._core.predict.batch_predict import predict_classes, predict_values
-from ..._core.predict.leaf_quantiles import LeafDistributions
+from ..._core.predict.leaf_quantiles import running_medians
 from ..._fit_data import Dataset, check_single_output
-from ..._parameters import check_choice, check_positive
-from ..base import BaseClassifier, BaseRegressor, accuracy_scorer, r2_scorer
+from ..._model.link import vote_slope_and_offset
+from ..._model.quantiles import root_offsets
+from ..._parameters import check_choice
+from ...metrics._scorers import accuracy_scorer, r2_scorer
+from ..base import BaseClassifier, BaseRegressor
 from ..docstrings import documented
 from ..tree.base import BaseDecisionTree
+from ..tree.builder import GrownTree
 from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from ..tree.spec import GrownTree
-from . import quantiles
-from .adaboost_base import BaseAdaBoost, Verdict
-
-if TYPE_CHECKING:
-    from ..._files.contents import Contents
+from .adaboost_base import BaseAdaBoost, RoundData, RoundResult
 
 Floats: TypeAlias = NDArray[np.float64]
 
-_MEDIAN = np.array([0.5])
 _CHANCE = 1 - 1e-12  # the last tree's error under the next weights is chance, but for rounding
 _NO_SHAP = (
     "AdaBoostRegressor has no SHAP values: it predicts the median of its trees, and SHAP needs "
@@ -117,31 +114,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
 
         {fit_classes_in_groups}
         """
-        rate = check_positive("learning_rate", self.learning_rate)
-        task = self._read_task(X, y, sample_weight, groups)
-        n_classes = np.count_nonzero(np.bincount(task.rows.y, task.rows.weights))
-
-        def judge(grown: GrownTree, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
-            tree, _, order = grown
-            if (
-                order is not None and len(order) == matrix.n_rows
-            ):  # spares a walk: a fifth of a round
-                answers = predict_training_classes(tree._view, tree.n_samples, order)
-            else:
-                answers = predict_classes(tree._compiled, matrix, n_threads)
-            right, wrong = sum_correct_and_wrong(answers, task.rows.y, weights)
-            total = right + wrong
-            error = wrong / total
-            if error == 0 or error >= (1 - 1 / n_classes) * _CHANCE:
-                return Verdict(error, float(error == 0), None)
-            vote = rate * (math.log(right) - math.log(wrong) + math.log(n_classes - 1))
-            if_wrong = total / (wrong + right * math.exp(-vote))
-            factors = if_wrong * math.exp(-vote), if_wrong
-            return Verdict(
-                error, vote, update_weights(answers, task.rows.y, weights, *factors, total)
-            )
-
-        return self._boost(X, task, judge)
+        return self._fit(X, self._read_fit_data(X, y, sample_weight, groups))
 
     def decision_function(self, X: Any) -> Floats:
         """Score each class: 1 for a vote, and -1 / (n_classes - 1) for one against, averaged.
@@ -155,7 +128,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two
             With two classes, the second's score less the first's.
         """
-        return _scores(super()._predict_values(X))
+        return _scores(self._predict_raw_scores(X))
 
     @documented(staged=_STAGED)
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
@@ -163,7 +136,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
 
         {staged}
         """
-        return (self.classes_[shares.argmax(axis=1)] for shares in self._staged_shares(X))
+        return (self.classes_[fractions.argmax(axis=1)] for fractions in self._staged_votes(X))
 
     @documented(staged=_STAGED)
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
@@ -171,7 +144,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
 
         {staged}
         """
-        return map(_probabilities, self._staged_shares(X))
+        return (self._model.apply_link(votes, 1) for votes in self._staged_votes(X))
 
     @documented(staged=_STAGED)
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
@@ -179,7 +152,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
 
         {staged}
         """
-        return map(_scores, self._staged_shares(X))
+        return map(_scores, self._staged_votes(X))
 
     @documented(staged=_STAGED_SCORE)
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
@@ -189,49 +162,47 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
         """
         n_rows = self._count_rows(X)
         score = accuracy_scorer(X, y, sample_weight, self.classes_, n_rows)
-        return (score(shares.argmax(axis=1)) for shares in self._staged_shares(X))
+        return (score(fractions.argmax(axis=1)) for fractions in self._staged_votes(X))
 
     def _make_member(self) -> BaseDecisionTree:
-        return self._given_member(self.estimator, DecisionTreeClassifier(max_depth=1))
+        return self._clone_member(self.estimator, DecisionTreeClassifier(max_depth=1))
 
-    def _predict_values(self, X: Any) -> Floats:
-        return _probabilities(super()._predict_values(X))
+    def _evaluate_round(self, grown: GrownTree, data: RoundData, weights: Floats) -> RoundResult:
+        tree, _, row_order = grown
+        labels, n_classes = data.rows.y, data.n_classes
+        if row_order is not None and len(row_order) == len(labels):
+            # This saves a traversal, which would be a fifth of a round.
+            predicted = predict_training_classes(tree._view, tree.n_samples, row_order)
+        else:
+            predicted = predict_classes(tree._compiled, data.matrix, data.n_threads)
+        right, wrong = sum_correct_and_wrong(predicted, labels, weights)
+        total = right + wrong
+        error = wrong / total
+        if error == 0 or error >= (1 - 1 / n_classes) * _CHANCE:
+            return RoundResult(error, float(error == 0), None)
+        vote = data.learning_rate * (math.log(right) - math.log(wrong) + math.log(n_classes - 1))
+        if_wrong = total / (wrong + right * math.exp(-vote))
+        factors = if_wrong * math.exp(-vote), if_wrong
+        return RoundResult(error, vote, update_weights(predicted, labels, weights, *factors, total))
 
-    def _staged_shares(self, X: Any) -> Iterator[Floats]:
+    def _staged_votes(self, X: Any) -> Iterator[Floats]:
         matrix, total = self._read(X), 0.0
         votes, every_row = np.zeros((matrix.n_rows, len(self.classes_))), np.arange(matrix.n_rows)
-        for tree, vote in zip(self._trees, self.estimator_weights_, strict=True):
+        for tree, vote in zip(self._model.trees, self.estimator_weights_, strict=True):
             votes[every_row, predict_classes(tree._compiled, matrix, 1)] += vote
             total += vote
             yield votes / total
 
 
-def slope_and_offset(n_classes: int) -> tuple[float, float]:
-    """A score is slope * share of the votes - offset. Of two classes, only the second has one."""
-    n_rivals = max(n_classes - 1, 1)
-    return (4, 2) if n_classes == 2 else (n_classes / n_rivals, 1 / n_rivals)
-
-
-def sharpness(n_classes: int) -> float:
-    """On shares of the votes. Their softmax is then Zhu et al.'s, of scores / (n_classes - 1)."""
-    return n_classes / max(n_classes - 1, 1) ** 2
-
-
-def _scores(shares: Floats) -> Floats:
-    if shares.shape[1] == 2:  # as a difference, so that its sign is the one that `predict` sees
-        return 2 * (shares[:, 1] - shares[:, 0])
-    slope, offset = slope_and_offset(shares.shape[1])
-    return slope * shares - offset
-
-
-def _probabilities(shares: Floats) -> Floats:
-    odds: Floats = np.exp(shares * sharpness(shares.shape[1]))
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
+def _scores(fractions: Floats) -> Floats:
+    if fractions.shape[1] == 2:  # as a difference, so that its sign is the one that `predict` sees
+        return 2 * (fractions[:, 1] - fractions[:, 0])
+    slope, offset = vote_slope_and_offset(fractions.shape[1])
+    return slope * fractions - offset
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class AdaBoostRegressor(BaseAdaBoost, quantiles.Distributing, BaseRegressor):
+class AdaBoostRegressor(BaseAdaBoost, BaseRegressor):
     """AdaBoost.R2: the weighted median of trees, each fitted to a sample that favours hard rows.
 
     Parameters
@@ -279,30 +250,10 @@ class AdaBoostRegressor(BaseAdaBoost, quantiles.Distributing, BaseRegressor):
 
         {fit_values_in_groups}
         """
-        rate = check_positive("learning_rate", self.learning_rate)
-        loss = check_choice("loss", self.loss, ("linear", "square", "exponential"))
-        task = self._read_task(X, y, sample_weight, groups)
-        check_single_output(y, task.rows, type(self).__name__)
-        absent = None if task.rows.weights is None else ~task.rows.has_weight
-
-        def judge(grown: GrownTree, matrix: Matrix, weights: Floats, n_threads: int) -> Verdict:
-            losses = predict_values(grown.tree._compiled, matrix, n_threads).ravel()
-            losses -= task.rows.y.ravel()
-            np.abs(losses, out=losses)
-            if absent is not None:
-                losses[absent] = 0
-            losses /= losses.max() or 1.0
-            if loss != "linear":
-                losses = losses**2 if loss == "square" else -np.expm1(-losses)
-            total = float(weights.sum())
-            error = float((losses * weights).sum()) / total
-            if error == 0 or error >= 0.5 * _CHANCE:
-                return Verdict(error, float(error == 0), None)
-            vote = rate * (math.log1p(-error) - math.log(error))
-            factors = np.exp(vote * (losses - losses.max()))
-            return Verdict(error, vote, multiply_weights(weights, factors, total))
-
-        return self._boost(X, task, judge)
+        check_choice("loss", self.loss, ("linear", "square", "exponential"))
+        data = self._read_fit_data(X, y, sample_weight, groups)
+        check_single_output(y, data.rows, type(self).__name__)
+        return self._fit(X, data)
 
     @documented(staged=_STAGED)
     def staged_predict(self, X: Any) -> Iterator[Floats]:
@@ -310,9 +261,16 @@ class AdaBoostRegressor(BaseAdaBoost, quantiles.Distributing, BaseRegressor):
 
         {staged}
         """
-        self._check_is_fitted()
-        for medians in self._staged_medians(X, self.estimator_weights_):
-            yield medians.copy()  # so that keeping one stage does not keep them all
+        model, matrix = self._get_model(), self._read(X)
+        roots, votes = root_offsets(model.trees)[:-1], self.estimator_weights_
+        values = np.concatenate([tree.value_data for tree in model.trees])
+        medians = np.empty((len(votes), matrix.n_rows))
+        n_threads = model.count_threads(matrix.n_rows, self.n_jobs)
+        for rows, leaves in model.leaves_in_blocks(matrix, n_threads):
+            predictions = np.ascontiguousarray(values[roots + leaves])
+            medians[:, rows] = running_medians(predictions, predictions.argsort(axis=1), votes)
+        for stage in medians:
+            yield stage.copy()  # so that keeping one stage does not keep them all
 
     @documented(staged=_STAGED_SCORE)
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
@@ -342,20 +300,28 @@ class AdaBoostRegressor(BaseAdaBoost, quantiles.Distributing, BaseRegressor):
         raise AttributeError(_NO_SHAP)
 
     def _make_member(self) -> BaseDecisionTree:
-        return self._given_member(self.estimator, DecisionTreeRegressor(max_depth=3))
+        return self._clone_member(self.estimator, DecisionTreeRegressor(max_depth=3))
 
-    def _sample(self, rows: Dataset, weights: Floats, seed: int) -> Dataset:
+    def _sample_rows(self, rows: Dataset, weights: Floats, seed: int) -> Dataset:
         n_draws = len(weights) if rows.weights is None else int(np.count_nonzero(weights))
         return replace(rows, weights=weighted_bootstrap_counts(weights, n_draws, seed))
 
-    def _distribute(self) -> LeafDistributions:
-        return quantiles.of_estimates(self._trees, self.estimator_weights_)
-
-    def _predict_values(self, X: Any) -> Floats:
-        return self._quantiles(X, _MEDIAN)
-
-    def _are_sound(self, contents: "Contents") -> bool:
-        return contents.trees[0].n_values == 1 and super()._are_sound(contents)
+    def _evaluate_round(self, grown: GrownTree, data: RoundData, weights: Floats) -> RoundResult:
+        losses = predict_values(grown.tree._compiled, data.matrix, data.n_threads).ravel()
+        losses -= data.rows.y.ravel()
+        np.abs(losses, out=losses)
+        if data.rows.weights is not None:
+            losses[data.rows.weights == 0] = 0
+        losses /= losses.max() or 1.0
+        if self.loss != "linear":
+            losses = losses**2 if self.loss == "square" else -np.expm1(-losses)
+        total = float(weights.sum())
+        error = float((losses * weights).sum()) / total
+        if error == 0 or error >= 0.5 * _CHANCE:
+            return RoundResult(error, float(error == 0), None)
+        vote = data.learning_rate * (math.log1p(-error) - math.log(error))
+        factors = np.exp(vote * (losses - losses.max()))
+        return RoundResult(error, vote, multiply_weights(weights, factors, total))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

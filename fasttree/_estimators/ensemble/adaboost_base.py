@@ -1,115 +1,134 @@
-"""AdaBoost's rounds: each tree is fitted under weights that stress what the last got wrong."""
+"""AdaBoost's loop: each tree is fitted under weights that stress what the last one got wrong."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.data.matrix import Matrix
 from ..._core.ensemble.adaboost import MIN_WEIGHT_FRACTION
-from ..._fit_data import Dataset
-from ..._model.tree_model import are_votes
-from ..._parameters import check_integer, draw_seeds, resolve_seed
+from ..._fit_data import Dataset, FitData
+from ..._model.tree_model import TreeModel, are_valid_tree_weights
+from ..._parameters import MAX_TREES, check_integer, check_positive, draw_seeds, resolve_seed
 from ..._progress import progress
 from ..._threads import count_threads
 from ..._tree.tree import Tree
 from ..tree.base import BaseDecisionTree
-from ..tree.builder import EncodedData
-from ..tree.spec import FitData, GrownTree
-from .base import BaseEnsemble, as_member_sees
-from .warm_start import MAX_TREES
+from ..tree.builder import EncodedData, GrownTree
+from .base import BaseEnsemble, with_member_class_weight
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents
 
-_MAX_SHUFFLED_COLUMNS = 1024  # to break ties; scanning more at random would miss the cache
+_MAX_SHUFFLED_FEATURES = 1024  # to break ties; scanning more in random order would miss the cache
 _ROWS_PER_THREAD = 1 << 16
 
 
-class Verdict(NamedTuple):
-    """On one tree. ``weights`` are the next round's, with the same total; None ends the rounds."""
+class RoundData(NamedTuple):
+    """What every round's tree is evaluated on."""
+
+    rows: Dataset
+    matrix: Matrix  # the same rows, read for prediction
+    n_classes: int  # that have any weight; 0 in regression
+    learning_rate: float
+    n_threads: int
+
+
+class RoundResult(NamedTuple):
+    """How one tree did."""
 
     error: float
     vote: float  # 0 drops the tree
-    weights: NDArray[np.float64] | None
-
-
-# Takes a tree, a matrix that it can read, the round's weights, and a number of threads.
-Judge: TypeAlias = Callable[[GrownTree, Matrix, NDArray[np.float64], int], Verdict]
+    weights: NDArray[np.float64] | None  # the next round's, with the same total; None stops the fit
 
 
 class BaseAdaBoost(BaseEnsemble):
-    """An ensemble whose members have votes."""
+    """An ensemble whose trees have weighted votes."""
 
     estimator: BaseDecisionTree | None
     learning_rate: float
     estimator_weights_: NDArray[np.float64]
     estimator_errors_: NDArray[np.float64]
 
-    _arrays = ("estimator_weights_", "estimator_errors_")
+    _saved_arrays = ("estimator_weights_", "estimator_errors_")
     _draws_rows = False
 
-    def _boost(self, X: Any, task: FitData, judge: Judge) -> Self:
-        n_rounds = check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
-        member, rows, weights = self._make_member(), task.rows, _first_weights(task.rows)
-        plan = member._plan(task, rows.matrix.n_columns)
-        # A fit that draws nothing but the winners of ties is repeatable without a random_state.
-        is_random = plan.needs_seed or self._draws_rows or self.random_state is not None
-        seeds = draw_seeds(resolve_seed(self.random_state, is_random), n_rounds)
-        matrix = task.schema.read(X, type(self).__name__, ordered=False)
-        n_threads = count_threads(self.n_jobs, matrix.n_rows // _ROWS_PER_THREAD)
-        growers = EncodedData(task.schema, rows.matrix, self.n_jobs)
-        trees: list[Tree] = []
-        verdicts: list[Verdict] = []
-        shuffles = plan.is_binary and rows.matrix.n_columns <= _MAX_SHUFFLED_COLUMNS
-        try:
-            with (
-                growers.in_turn(plan, rows, plan.layout_in_turn(rows), shuffles) as grower,
-                progress(seeds, n_rounds, self.verbose) as rounds,
-            ):
-                grower.splitter.keep_workspace = True
-                grower.splitter.rotate_features = plan.is_binary and not shuffles
-                for seed in rounds:
-                    sample = as_member_sees(member, task, self._sample(rows, weights, seed))
-                    grown = self._grow_member(grower, sample, seed + 1)
-                    verdict = judge(grown, matrix, weights, n_threads)
-                    if verdict.vote or not trees:  # a useless first tree is still the best there is
-                        verdicts.append(Verdict(verdict.error, verdict.vote or 1.0, None))
-                        trees.append(grown.tree)
-                    if verdict.weights is None:
-                        break
-                    weights = verdict.weights
-        except KeyboardInterrupt:
-            if trees:
-                self._keep_rounds(task, trees, verdicts[: len(trees)])
-            raise
-        self._keep_rounds(task, trees, verdicts)
-        return self
+    def _evaluate_round(
+        self, grown: GrownTree, data: RoundData, weights: NDArray[np.float64]
+    ) -> RoundResult:
+        """Measure the tree's error under the round's weights, and compute the next weights."""
+        raise NotImplementedError
 
-    def _sample(self, rows: Dataset, weights: NDArray[np.float64], seed: int) -> Dataset:
-        """What a round's tree is fitted to."""
+    def _sample_rows(self, rows: Dataset, weights: NDArray[np.float64], seed: int) -> Dataset:
+        """The rows that a round's tree is fitted to."""
         return replace(rows, weights=weights)
 
-    def _keep_rounds(self, task: FitData, trees: list[Tree], verdicts: list[Verdict]) -> None:
-        errors, votes = np.array([verdict[:2] for verdict in verdicts]).T.copy()
-        self._keep(
-            task.schema, trees, task.classes, estimator_errors_=errors, estimator_weights_=votes
-        )
+    def _fit(self, X: Any, data: FitData) -> Self:
+        rate = check_positive("learning_rate", self.learning_rate)
+        n_rounds = check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
+        member, rows, weights = self._make_member(), data.rows, _first_weights(data.rows)
+        spec = member._make_spec(data, rows.matrix.n_columns)
+        # A fit that draws nothing but the winners of ties is repeatable without a random_state.
+        is_random = spec.needs_seed or self._draws_rows or self.random_state is not None
+        seeds = draw_seeds(resolve_seed(self.random_state, is_random), n_rounds)
+        matrix = data.schema.read(X, type(self).__name__, ordered=False)
+        n_classes = np.count_nonzero(np.bincount(rows.y, rows.weights)) if rows.classifies else 0
+        n_threads = count_threads(self.n_jobs, matrix.n_rows // _ROWS_PER_THREAD)
+        round_data = RoundData(rows, matrix, int(n_classes), rate, n_threads)
+        encoded = EncodedData(data.schema, rows.matrix, self.n_jobs)
+        shuffle = spec.is_binary and rows.matrix.n_columns <= _MAX_SHUFFLED_FEATURES
+        rounds: list[tuple[Tree, float, float]] = []  # each tree, its error and its vote
+        try:
+            with (
+                encoded.builder(spec, rows, spec.sequential_layout(rows), shuffle) as builder,
+                progress(seeds, n_rounds, self.verbose) as counted,
+            ):
+                builder.splitter.keep_workspace = True
+                builder.splitter.rotate_features = spec.is_binary and not shuffle
+                for seed in counted:
+                    sample = self._sample_rows(rows, weights, seed)
+                    sample = with_member_class_weight(member, data, sample)
+                    grown = builder.grow_member(sample, seed + 1)
+                    result = self._evaluate_round(grown, round_data, weights)
+                    if result.vote or not rounds:  # a useless first tree is still the best there is
+                        rounds.append((grown.tree, result.error, result.vote or 1.0))
+                    if result.weights is None:
+                        break
+                    weights = result.weights
+        except KeyboardInterrupt:
+            if rounds:
+                self._set_rounds(data, rounds)
+            raise
+        self._set_rounds(data, rounds)
+        return self
+
+    def _set_rounds(self, data: FitData, rounds: list[tuple[Tree, float, float]]) -> None:
+        trees, errors, votes = zip(*rounds, strict=True)
+        weights = np.array(votes)
+        model = _with_votes(TreeModel(data.schema, trees, data.classes), weights)
+        self._set_fitted(model, estimator_errors_=np.array(errors), estimator_weights_=weights)
 
     def _count_rows(self, X: Any) -> int:
-        """Without the warnings of `_read`, which predicting will give."""
-        self._check_is_fitted()
-        return self._schema.read(X, type(self).__name__).n_rows
+        """Read the rows without the warnings that predicting them will give."""
+        return self._get_model().schema.read(X, type(self).__name__).n_rows
 
-    def _tree_weights(self) -> NDArray[np.float64]:
-        return self.estimator_weights_
+    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
+        model, attributes = super()._load_model(contents)
+        votes, errors = (contents.arrays.get(name, np.empty(())) for name in self._saved_arrays)
+        self._require_valid_file(
+            votes.shape == errors.shape == (len(model.trees),)
+            and votes.dtype == errors.dtype == float
+            and are_valid_tree_weights(votes)
+            and (model.classes is not None or model.n_scores == 1)
+        )
+        return _with_votes(model, votes), attributes
 
-    def _are_sound(self, contents: "Contents") -> bool:
-        arrays = [contents.arrays.get(name, np.empty(())) for name in self._arrays]
-        fits = all(a.shape == (len(contents.trees),) and a.dtype == float for a in arrays)
-        return fits and are_votes(arrays[0])
+
+def _with_votes(model: TreeModel, votes: NDArray[np.float64]) -> TreeModel:
+    if model.classes is None:
+        return replace(model, aggregation="median", tree_weights=votes)
+    return replace(model, aggregation="vote", tree_weights=votes, link="softmax")
 
 
 def _first_weights(rows: Dataset) -> NDArray[np.float64]:

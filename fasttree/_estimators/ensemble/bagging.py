@@ -5,15 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..._fit_data import FitData
 from ..._parameters import check_bool, resolve_max_features, resolve_max_samples
 from ..base import BaseClassifier, BaseRegressor
 from ..docstrings import documented
 from ..tree.base import BaseDecisionTree
 from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from .sampling import RandomSample
-from .train import SAMPLING, Bagged
+from .base import BaseEnsemble
+from .train import UNSAVED_ATTRIBUTES, BaggingParams, fit_bagged
 
-_PARAMETERS = f"""n_estimators : int, default=10
+_PARAMETERS = """n_estimators : int, default=10
         The number of trees.
     max_samples : int or float, optional
         The size of each tree's sample of the rows, or its share of them. By default it is as large
@@ -24,18 +25,26 @@ _PARAMETERS = f"""n_estimators : int, default=10
         Whether rows are drawn with replacement.
     bootstrap_features : bool, default=False
         Whether columns are. One that is drawn twice counts once.
-    {SAMPLING}
-    {{table_parameters}}"""
+    {sampling}
+    {table_parameters}"""
 
 _ATTRIBUTES = """{ensemble_attributes}
     oob_score_ : float
         With ``oob_score``, the ``score`` of the rows that some tree left out."""
 
 
-class _Bagging(Bagged):
+class BaseBagging(BaseEnsemble):
+    """The parameters and the fit that both bagging estimators have."""
+
     estimator: BaseDecisionTree | None
     max_features: float
+    max_samples: float | None
+    bootstrap: bool
     bootstrap_features: bool
+    oob_score_: float
+
+    _saved_scalars = ("oob_score_",)
+    _unsaved_attributes = UNSAVED_ATTRIBUTES
 
     def __init__(
         self,
@@ -55,24 +64,26 @@ class _Bagging(Bagged):
     ) -> None:
         self._store(dict(locals()))
 
-    def _count_draws(self, n_rows: int) -> int | None:
-        n_draws = resolve_max_samples(self.max_samples, n_rows)
-        if not self.bootstrap and n_draws > n_rows:
+    def _fit(self, X: Any, data: FitData) -> Self:
+        n_rows, n_features = int(data.rows.has_weight.sum()), data.rows.matrix.n_columns
+        rows_drawn = resolve_max_samples(self.max_samples, n_rows)
+        if not self.bootstrap and rows_drawn > n_rows:
             raise ValueError(
-                f"max_samples asks for {n_draws} of {n_rows} rows, which needs bootstrap=True"
+                f"max_samples asks for {rows_drawn} of {n_rows} rows, which needs bootstrap=True"
             )
-        return n_draws if self.bootstrap or n_draws < n_rows else None
-
-    def _choose_column_bags(self, n_columns: int, seeds: list[int]) -> list[RandomSample]:
-        replaces = check_bool("bootstrap_features", self.bootstrap_features)
-        n_draws = resolve_max_features(self.max_features, n_columns)
-        if n_draws == n_columns and not replaces:
-            return []
-        return [RandomSample(seed + 2, n_draws, n_columns, replaces) for seed in seeds]
+        bootstrap_features = check_bool("bootstrap_features", self.bootstrap_features)
+        features_drawn = resolve_max_features(self.max_features, n_features)
+        params = BaggingParams(
+            rows_drawn if self.bootstrap or rows_drawn < n_rows else None,
+            features_drawn if bootstrap_features or features_drawn < n_features else None,
+            bootstrap_features,
+        )
+        fit_bagged(self, X, data, params)
+        return self
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class BaggingClassifier(_Bagging, BaseClassifier):
+class BaggingClassifier(BaseBagging, BaseClassifier):
     """The mean of the class shares of CART, ID3 or C4.5 trees, each grown on its own sample.
 
     Parameters
@@ -99,7 +110,7 @@ class BaggingClassifier(_Bagging, BaseClassifier):
     """
 
     def _make_member(self) -> BaseDecisionTree:
-        return self._given_member(self.estimator, DecisionTreeClassifier())
+        return self._clone_member(self.estimator, DecisionTreeClassifier())
 
     @documented()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
@@ -107,11 +118,11 @@ class BaggingClassifier(_Bagging, BaseClassifier):
 
         {fit_classes_in_groups}
         """
-        return self._grow(X, self._read_task(X, y, sample_weight, groups))
+        return self._fit(X, self._read_fit_data(X, y, sample_weight, groups))
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class BaggingRegressor(_Bagging, BaseRegressor):
+class BaggingRegressor(BaseBagging, BaseRegressor):
     """The mean of the estimates of CART trees, each grown on its own sample.
 
     Parameters
@@ -138,7 +149,7 @@ class BaggingRegressor(_Bagging, BaseRegressor):
     """
 
     def _make_member(self) -> BaseDecisionTree:
-        return self._given_member(self.estimator, DecisionTreeRegressor())
+        return self._clone_member(self.estimator, DecisionTreeRegressor())
 
     @documented()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
@@ -146,4 +157,4 @@ class BaggingRegressor(_Bagging, BaseRegressor):
 
         {fit_values_in_groups}
         """
-        return self._grow(X, self._read_task(X, y, sample_weight, groups))
+        return self._fit(X, self._read_fit_data(X, y, sample_weight, groups))

@@ -1,4 +1,4 @@
-"""Ensembles of trees that could each be a model of their own."""
+"""The base class of ensembles whose trees could each be an estimator of their own."""
 
 import copy
 import math
@@ -9,82 +9,94 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._data.weights import apply_class_weight
-from ..._fit_data import Dataset, read_classification, read_regression
+from ..._fit_data import Dataset, FitData, read_classification, read_regression
+from ..._model.tree_model import TreeModel
+from ..._tree.importance import mean_importances
+from ..._tree.tree import Tree
 from ..base import BaseClassifier
+from ..base_tree_model import BaseTreeModel
+from ..docstrings import documented
 from ..tree.base import BaseDecisionTree
-from ..tree.builder import TreeBuilder
-from ..tree.spec import FitData, GrownTree
-from .warm_start import Ensemble
 
 
-class BaseEnsemble(Ensemble):
-    """An ensemble whose trees are all grown as ``estimator_`` would grow one."""
+class BaseEnsemble(BaseTreeModel):
+    """An ensemble whose members are all grown as ``estimator_`` would grow a tree."""
 
     n_estimators: int
     random_state: Any
     verbose: int
 
     @property
+    def trees_(self) -> list[Tree]:
+        """The fitted trees."""
+        return list(self._get_model().trees)
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's fraction of a tree's decrease in impurity, averaged over the trees."""
+        model = self._get_model()
+        return mean_importances(model.trees, model.tree_weights)
+
+    @property
     def estimator_(self) -> BaseDecisionTree:
-        """The unfitted tree model that the members follow."""
+        """An unfitted tree with the parameters of the members."""
         self._check_is_fitted()
         return self._make_member()
 
     @property
     def estimators_(self) -> list[BaseDecisionTree]:
-        """Each tree as a model of its own, which reads the same tables as the ensemble."""
-        member, classes = self.estimator_, getattr(self, "classes_", None)
-        alpha = getattr(member, "ccp_alpha", 0.0)
-        learnt = dict.fromkeys(member._learnt, math.nan if isinstance(alpha, str) else float(alpha))
-        members = [copy.copy(member) for _ in self._trees]
-        for each, tree in zip(members, self._trees, strict=True):
-            each._keep(self._schema, tree, classes, learnt)
+        """Each tree as an estimator of its own, which reads the same tables as the ensemble."""
+        template, model = self.estimator_, self._get_model()
+        alpha = getattr(template, "ccp_alpha", 0.0)
+        alpha = math.nan if isinstance(alpha, str) else float(alpha)
+        attributes = dict.fromkeys(template._saved_scalars, alpha)
+        members = [copy.copy(template) for _ in model.trees]
+        for member, tree in zip(members, model.trees, strict=True):
+            member._set_fitted(TreeModel(model.schema, (tree,), model.classes), **attributes)
         return members
 
+    @documented()
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Find the leaf that each row ends in, in each tree.
+
+        {apply_ensemble}
+        """
+        return self._predict_leaves(X)
+
     def _make_member(self) -> BaseDecisionTree:
+        """Make an unfitted tree with the parameters of the members."""
         raise NotImplementedError
 
-    def _grow_member(
-        self, grower: TreeBuilder, rows: Dataset, seed: int, columns: NDArray[np.intp] | None = None
-    ) -> GrownTree:
-        """Unlike a single ID3 or C4.5 tree, a member draws among equally good columns."""
-        grower.splitter.tie_seed = seed
-        return grower.grow(rows, seed, columns)
-
-    def _given_member(self, estimator: Any, default: BaseDecisionTree) -> BaseDecisionTree:
-        """An unfitted copy of the ``estimator`` parameter, if it suits."""
+    def _clone_member(self, estimator: Any, default: BaseDecisionTree) -> BaseDecisionTree:
+        """Check the ``estimator`` parameter, and make an unfitted copy of it."""
         if estimator is None:
             return default
-        classifies = isinstance(self, BaseClassifier)
-        if (
-            not isinstance(estimator, BaseDecisionTree)
-            or isinstance(estimator, BaseClassifier) != classifies
-        ):
+        is_classifier = isinstance(self, BaseClassifier)
+        is_tree = isinstance(estimator, BaseDecisionTree)
+        if not is_tree or isinstance(estimator, BaseClassifier) != is_classifier:
+            task = "classification" if is_classifier else "regression"
             raise TypeError(
-                f"estimator must be a fasttree {'classification' if classifies else 'regression'} "
-                f"tree; got {type(estimator).__module__.partition('.')[0]}'s {estimator!r}"
+                f"estimator must be a fasttree {task} tree; "
+                f"got {type(estimator).__module__.partition('.')[0]}'s {estimator!r}"
             )
-        return type(estimator)(**estimator.get_params())
+        member: BaseDecisionTree = type(estimator)(**estimator.get_params())
+        return member
 
-    def _read_task(
+    def _read_fit_data(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, class_weight: Any = None
     ) -> FitData:
-        declared = self.categorical_features
-        if declared is None:
-            declared = self._make_member().categorical_features
-        if not isinstance(self, BaseClassifier):
-            return FitData(*read_regression(X, y, sample_weight, declared, groups))
-        schema, classes, rows = read_classification(
-            X, y, sample_weight, declared, class_weight, groups
-        )
-        return FitData(schema, rows, classes, y)
+        categorical = self.categorical_features
+        if categorical is None:
+            categorical = self._make_member().categorical_features
+        if isinstance(self, BaseClassifier):
+            return read_classification(X, y, sample_weight, categorical, class_weight, groups)
+        return read_regression(X, y, sample_weight, categorical, groups)
 
 
-def as_member_sees(member: BaseDecisionTree, task: FitData, rows: Dataset) -> Dataset:
-    """The rows, under the member's own ``class_weight``."""
+def with_member_class_weight(member: BaseDecisionTree, data: FitData, rows: Dataset) -> Dataset:
+    """Multiply the rows' weights by the member's own ``class_weight``."""
     class_weight = getattr(member, "class_weight", None)
-    if class_weight is None or task.classes is None:
+    if class_weight is None or data.classes is None:
         return rows
-    return replace(
-        rows, weights=apply_class_weight(class_weight, task.classes, rows.y, rows.weights)
-    )
+    weights = apply_class_weight(class_weight, data.classes, rows.y, rows.weights)
+    return replace(rows, weights=weights)

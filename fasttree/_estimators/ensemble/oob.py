@@ -1,4 +1,4 @@
-"""Judge each tree on the rows that it did not see."""
+"""Out-of-bag estimates: evaluate each tree on the rows that it did not see."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,38 +6,46 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.base.thread_pool import ThreadPool
 from ..._core.data.matrix import Matrix
 from ..._core.ensemble.oob_importance import compute_permutation_losses
 from ..._core.predict.batch_predict import predict_values
-from ..._core.predict.compiled_model import CompiledModel
 from ..._data.empty_columns import MAX_EMPTY_COLUMNS
 from ..._data.seeds import make_random_state
 from ..._errors import warn
 from ..._fit_data import Dataset
-from ..._progress import one_to_a_thread
+from ..._model.tree_model import TreeModel
 from ..._tree.tree import Tree
 from ...metrics._regression import RegressionMetrics
 from .sampling import RandomSample
+from .workers import Workers
+
+IMPORTANCES = "oob_importances_", "oob_importances_std_"
+
+_MAX_DUPLICATES_IGNORED = 0.01  # as a fraction of the rows
 
 
-def predictions(
-    router: CompiledModel,
-    matrix: Matrix,
-    rows: Dataset,
-    bags: Sequence[RandomSample],
-    n_threads: int,
+def find_groups(rows: Dataset) -> NDArray[np.int32] | None:
+    """The user's groups, or else duplicate rows, unless they are too few to change a score."""
+    groups = rows.validation_scheme().groups
+    if groups is None or rows.groups is not None:
+        return groups
+    sizes = np.bincount(groups[rows.has_weight])
+    return groups if sizes[sizes > 1].sum() > _MAX_DUPLICATES_IGNORED * sizes.sum() else None
+
+
+def predict_and_score(
+    model: TreeModel, matrix: Matrix, rows: Dataset, samples: Sequence[RandomSample], n_threads: int
 ) -> dict[str, Any]:
-    """Each row's mean prediction from the trees that did not draw it, and their score."""
-    in_bag = np.empty((len(bags), (len(rows.y) + 7) // 8), np.uint8)
-    n_judges = np.zeros(len(rows.y))
-    for bits, bag in zip(in_bag, bags, strict=True):
-        seen = bag.seen(rows)
-        bits[:] = np.packbits(seen, bitorder="little")
-        n_judges += ~seen
-    means = predict_values(router, matrix, n_threads, in_bag)
-    means /= np.where(n_judges, n_judges, np.nan)[:, None]
-    score = _score(means, rows, (n_judges > 0) & rows.has_weight)
+    """Predict each row from the trees that did not draw it, and score those predictions."""
+    in_bag = np.empty((len(samples), (len(rows.y) + 7) // 8), np.uint8)
+    n_trees = np.zeros(len(rows.y))
+    for bits, sample in zip(in_bag, samples, strict=True):
+        is_in_bag = sample.in_bag(rows)
+        bits[:] = np.packbits(is_in_bag, bitorder="little")
+        n_trees += ~is_in_bag
+    means = predict_values(model.compiled, matrix, n_threads, in_bag)
+    means /= np.where(n_trees, n_trees, np.nan)[:, None]
+    score = _score(means, rows, (n_trees > 0) & rows.has_weight)
     if rows.classifies:
         return {"oob_score_": score, "oob_decision_function_": means}
     return {"oob_score_": score, "oob_prediction_": means[:, 0] if rows.width == 1 else means}
@@ -58,42 +66,50 @@ def _score(means: NDArray[np.float64], rows: Dataset, scored: NDArray[np.bool_])
     return RegressionMetrics(rows.y[scored], means[scored], None).r2()
 
 
-def importances(
-    trees: Sequence[Tree],
-    matrix: Matrix,
-    rows: Dataset,
-    bags: Sequence[RandomSample],
-    n_threads: int,
+def permutation_importances(
+    model: TreeModel, matrix: Matrix, rows: Dataset, samples: Sequence[RandomSample], n_threads: int
 ) -> dict[str, Any]:
-    """Breiman's: what a tree loses on its unseen rows when a column is shuffled among them."""
+    """Breiman's importance: the rise in a tree's out-of-bag loss when a column is permuted."""
     targets = rows.targets("gini" if rows.classifies else "squared_error")
-    columns = _columns_to_shuffle(trees, matrix)
+    columns = _columns_to_permute(model.trees, matrix)
+    workers = Workers(n_threads, lambda pool: pool)
 
-    def judge(pool: ThreadPool, number: int) -> NDArray[np.float64] | None:
-        unseen = bags[number].unseen(rows)
+    def loss_increases(tree: Tree, sample: RandomSample) -> NDArray[np.float64] | None:
+        unseen = sample.out_of_bag(rows)
         if len(unseen) < 2:
             return None
-        generator = make_random_state(bags[number].seed)
+        generator = make_random_state(sample.seed)
         generator.shuffle(unseen)
         shifts = generator.randint(1, len(unseen), len(columns), np.int64)
-        tree, slots = trees[number]._view, np.searchsorted(columns, trees[number].feature)
-        rises = compute_permutation_losses(tree, matrix, targets, unseen, slots, shifts, pool)
-        return rises / len(unseen)
+        slots = np.searchsorted(columns, tree.feature)
+        with workers.workspace() as pool:
+            sums = compute_permutation_losses(
+                tree._view, matrix, targets, unseen, slots, shifts, pool
+            )
+        return sums / len(unseen)
 
-    with one_to_a_thread(judge, range(len(trees)), lambda pool: pool, n_threads) as results:
-        judged = [rises for rises in results if rises is not None]
-    if not judged:
+    with workers.running() as parallel_map:
+        by_tree = [x for x in parallel_map(loss_increases, model.trees, samples) if x is not None]
+    if not by_tree:
         warn("No tree left two rows out of its sample, so oob_importances_ is NaN.")
-        judged, columns = [np.full(matrix.n_columns, np.nan)], np.arange(matrix.n_columns)
-    unit = np.abs(judged).max() or 1.0  # squares of squared errors could overflow
-    means, spreads = np.zeros(matrix.n_columns), np.zeros(matrix.n_columns)
-    means[columns] = np.mean(judged, axis=0)
-    spreads[columns] = np.std(np.divide(judged, unit), axis=0) * unit
-    return {"oob_importances_": means, "oob_importances_std_": spreads}
+        by_tree, columns = [np.full(matrix.n_columns, np.nan)], np.arange(matrix.n_columns)
+    scale = np.abs(by_tree).max() or 1.0  # squares of squared errors could overflow
+    means, deviations = np.zeros(matrix.n_columns), np.zeros(matrix.n_columns)
+    means[columns] = np.mean(by_tree, axis=0)
+    deviations[columns] = np.std(np.divide(by_tree, scale), axis=0) * scale
+    return dict(zip(IMPORTANCES, (means, deviations), strict=True))
 
 
-def _columns_to_shuffle(trees: Sequence[Tree], matrix: Matrix) -> NDArray[np.intp]:
-    """All of them; but of a wide sparse table only those that are tested, and the first."""
+def are_valid_importances(arrays: dict[str, NDArray[Any]], n_features: int) -> bool:
+    """Whether a model file has neither array of importances, or both in the right shape."""
+    if not arrays.keys() & IMPORTANCES:
+        return True
+    found = (arrays.get(name, np.empty(())) for name in IMPORTANCES)
+    return all(array.shape == (n_features,) and array.dtype == float for array in found)
+
+
+def _columns_to_permute(trees: Sequence[Tree], matrix: Matrix) -> NDArray[np.intp]:
+    """All of them; but of a wide sparse table only the first, and those that a tree splits on."""
     if not matrix.sparse or matrix.n_columns <= MAX_EMPTY_COLUMNS:
         return np.arange(matrix.n_columns)
     return np.unique(np.concatenate([tree.feature.clip(0) for tree in trees])).astype(np.intp)

@@ -1,4 +1,4 @@
-"""Which rows each tree of an ensemble is given."""
+"""Bootstrap samples and subsamples: which rows each tree of an ensemble is given."""
 
 import zlib
 from collections.abc import Sequence
@@ -12,26 +12,25 @@ from ..._data.factorize import factorize_values
 from ..._fit_data import Dataset
 
 _MIN_RATE = 0.1  # without a floor, a few very heavy rows would be the whole of every sample
-_ONE_ROW_IN, _ONE_GROUP_IN = 10, 3  # are set aside
-_MAX_COPIES_IGNORED = 0.01  # of the rows
+_ROWS_PER_HELD_OUT, _GROUPS_PER_HELD_OUT = 10, 3
 
 
 @dataclass(frozen=True, slots=True)
 class RandomSample:
-    """A sample of the rows of positive weight, or of the columns."""
+    """A sample of the rows of positive weight, or of the features. It is redrawn from its seed."""
 
     seed: int
     n_draws: int
     n_eligible: int
-    replaces: bool = True
-    source: int = 0  # the `checksum` of the rows that it was drawn from
-    by_weight: bool = False  # otherwise it is drawn evenly
-    # By eligible row, numbered from 0, if whole groups are set aside.
+    with_replacement: bool = True
+    source: int = 0  # the `checksum` of the rows that it is drawn from
+    by_weight: bool = False  # otherwise it is drawn uniformly
+    # The group of each eligible row, numbered from 0, if whole groups are held out.
     groups: NDArray[np.int32] | None = field(default=None, compare=False)
 
-    def draws(self) -> NDArray[np.float64]:
-        """How often each of those is drawn, if they are drawn evenly."""
-        draw = bootstrap_counts if self.replaces else subsample_counts
+    def uniform_counts(self) -> NDArray[np.float64]:
+        """How often each eligible row or feature is drawn, if they are drawn uniformly."""
+        draw = bootstrap_counts if self.with_replacement else subsample_counts
         return draw(self.n_eligible, self.n_draws, self.seed)
 
     def counts(self, rows: Dataset) -> NDArray[np.float64]:
@@ -39,7 +38,7 @@ class RandomSample:
         return self._counts_and_factors(rows)[0]
 
     def draw(self, rows: Dataset, balanced: bool) -> Dataset:
-        """The rows, weighted by those counts and, if ``balanced``, inversely to their classes'."""
+        """Weight the rows by their counts and, if ``balanced``, inversely to their classes'."""
         weights, factors = self._counts_and_factors(rows)
         if balanced:
             sizes = np.bincount(rows.y, weights)
@@ -49,54 +48,55 @@ class RandomSample:
             weights *= factors if factors.max() < 1e280 else factors / 2**64
         return replace(rows, weights=weights)
 
-    def seen(self, rows: Dataset) -> NDArray[np.bool_]:
-        """Which rows were drawn, or share one of ``rows.groups`` with a row that was."""
+    def in_bag(self, rows: Dataset) -> NDArray[np.bool_]:
+        """Flag the rows that are drawn, or that share one of ``rows.groups`` with a row that is."""
         counts = self.counts(rows)
         if rows.groups is None:
             return counts > 0
-        seen: NDArray[np.bool_] = (np.bincount(rows.groups, counts) > 0)[rows.groups]
-        return seen & rows.has_weight
+        is_group_drawn: NDArray[np.bool_] = np.bincount(rows.groups, counts) > 0
+        return is_group_drawn[rows.groups] & rows.has_weight
 
-    def unseen(self, rows: Dataset) -> NDArray[np.intp]:
-        """Rows that are out of bag, among which heavy rows are as common as in the table."""
-        is_unseen = rows.has_weight & ~self.seen(rows)
-        if self._sets_rows_aside:
-            is_unseen[rows.has_weight] &= self._set_aside()
-        return np.flatnonzero(is_unseen)
+    def out_of_bag(self, rows: Dataset) -> NDArray[np.intp]:
+        """List out-of-bag rows, among which heavy rows are as common as in the table."""
+        is_out = rows.has_weight & ~self.in_bag(rows)
+        if self._holds_rows_out:
+            is_out[rows.has_weight] &= self._held_out()
+        return np.flatnonzero(is_out)
 
     @property
-    def _sets_rows_aside(self) -> bool:
+    def _holds_rows_out(self) -> bool:
         return self.by_weight or self.groups is not None
 
     def _counts_and_factors(
         self, rows: Dataset
     ) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
         """How often each row is drawn, and the weight of one draw of it."""
-        if not self._sets_rows_aside:
-            return self._for_all_rows(self.draws(), rows), rows.weights
+        if not self._holds_rows_out:
+            return self._for_all_rows(self.uniform_counts(), rows), rows.weights
         # The other rows keep their chances: extra draws would add mostly light rows to the tree.
-        is_kept = ~self._set_aside()
+        is_kept = ~self._held_out()
         n_kept = int(np.count_nonzero(is_kept))
         n_draws = max(round(self.n_draws * n_kept / self.n_eligible), 1)
         if rows.weights is None or not self.by_weight:
             counts = np.zeros(self.n_eligible)
-            counts[is_kept] = replace(self, n_eligible=n_kept, n_draws=n_draws).draws()
+            counts[is_kept] = replace(self, n_eligible=n_kept, n_draws=n_draws).uniform_counts()
             return self._for_all_rows(counts, rows), rows.weights
         weights = rows.weights if self.n_eligible == len(rows.y) else rows.weights[rows.has_weight]
         mean = weights.mean()
         rates, factors = split_weights(weights, mean)
         counts = weighted_bootstrap_counts(rates * is_kept, n_draws, self.seed)
-        # C4.5 counts weight as rows, so the total is roughly kept. Whole weights are quicker.
+        # C4.5 counts weight as rows, so the total is roughly kept. Integer weights are faster.
         factors *= max(np.rint(mean), 1)
         return self._for_all_rows(counts, rows), self._for_all_rows(factors, rows)
 
-    def _set_aside(self) -> NDArray[np.bool_]:
+    def _held_out(self) -> NDArray[np.bool_]:
         """Rows that cannot be drawn. Otherwise no heavy row or large group would be out of bag."""
-        seed = self.seed + 3
+        seed, n_rows = self.seed + 3, self.n_eligible
         if self.groups is None:
-            return subsample_counts(self.n_eligible, self.n_eligible // _ONE_ROW_IN, seed) > 0
+            return subsample_counts(n_rows, n_rows // _ROWS_PER_HELD_OUT, seed) > 0
         n_groups = int(self.groups.max()) + 1
-        return subsample_counts(n_groups, max(n_groups // _ONE_GROUP_IN, 1), seed)[self.groups] > 0
+        counts = subsample_counts(n_groups, max(n_groups // _GROUPS_PER_HELD_OUT, 1), seed)
+        return counts[self.groups] > 0
 
     def _for_all_rows(self, of_eligible: NDArray[np.float64], rows: Dataset) -> NDArray[np.float64]:
         if self.n_eligible == len(rows.y):
@@ -106,45 +106,41 @@ class RandomSample:
         return values
 
 
+def sample_features(seed: int, n_draws: int, n_features: int, bootstrap: bool) -> NDArray[np.intp]:
+    """List the features that bagging gives to the tree of this seed."""
+    return np.flatnonzero(RandomSample(seed + 2, n_draws, n_features, bootstrap).uniform_counts())
+
+
 def split_weights(
     weights: NDArray[np.float64], mean: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Positive weights as a relative rate of being drawn, and a factor of at most 1 on a draw."""
+    """Factor positive weights into a relative sampling rate, and a weight of at most 1 per draw."""
     relative = weights / mean
     rates = np.maximum(relative, _MIN_RATE)
     return rates, np.maximum(relative / rates, 1e-300)
 
 
-def out_of_bag_groups(rows: Dataset) -> NDArray[np.int32] | None:
-    """The user's groups, or else the copies of a row unless they are too few to change a score."""
-    groups = rows.division().groups
-    if groups is None or rows.groups is not None:
-        return groups
-    sizes = np.bincount(groups[rows.has_weight])
-    return groups if sizes[sizes > 1].sum() > _MAX_COPIES_IGNORED * sizes.sum() else None
+def with_groups_held_out(samples: Sequence[RandomSample], rows: Dataset) -> list[RandomSample]:
+    """Make like samples that leave out whole ``rows.groups``; none if these do so often enough.
 
-
-def setting_groups_aside(bags: Sequence[RandomSample], rows: Dataset) -> list[RandomSample] | None:
-    """Bags like these that leave out whole ``rows.groups``; None if these often do so by chance.
-
-    An even bootstrap sample leaves out a pair of rows one time in seven.
+    A uniform bootstrap sample leaves out a pair of rows one time in seven.
     """
     if rows.groups is None:
-        return None
+        return []
     groups = factorize_values(rows.groups[rows.has_weight])[1]
-    is_bootstrap = bags[0].replaces and not bags[0].by_weight
-    if not groups.any() or (is_bootstrap and np.bincount(groups).max() <= 2):
-        return None
-    return [replace(bag, groups=groups) for bag in bags]
+    is_uniform_bootstrap = samples[0].with_replacement and not samples[0].by_weight
+    if not groups.any() or (is_uniform_bootstrap and np.bincount(groups).max() <= 2):
+        return []
+    return [replace(sample, groups=groups) for sample in samples]
 
 
 def has_uneven_weights(rows: Dataset) -> bool:
-    """Whether the rows that take part differ in weight."""
+    """Whether the rows of positive weight differ in weight."""
     return rows.weights is not None and bool(np.ptp(rows.weights[rows.has_weight]))
 
 
 def checksum(rows: Dataset) -> int:
-    """Of the targets in order, of which rows take part, and of weights that decide the draws."""
+    """Hash the targets in order, which rows have weight, and weights that decide the draws."""
     total = zlib.crc32(rows.y.data, zlib.crc32(rows.has_weight.data))
     if rows.weights is not None and has_uneven_weights(rows):
         return zlib.crc32(rows.weights.tobytes(), total)

@@ -1,177 +1,181 @@
-"""Averages of trees that grow independently, each on its own sample."""
+"""The fit of forests and bagging: trees that grow in parallel, each on its own sample."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
-from typing import Any, Self, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._data.schema import Schema
-from ..._fit_data import Dataset
-from ..._parameters import check_bool, check_integer, draw_seeds
-from ..._progress import one_to_a_thread, progress
+from ..._fit_data import Dataset, FitData
+from ..._model.quantiles import LeafTargets
+from ..._model.tree_model import TreeModel
+from ..._parameters import MAX_TREES, check_bool, check_integer, draw_seeds
+from ..._progress import progress
 from ..._threads import count_threads
 from ..._tree.tree import Tree
 from ..tree.builder import EncodedData, TreeBuilder
-from ..tree.spec import FitData
+from ..warm_start import check_warm_start, warn_no_new_trees
 from . import oob
-from .base import BaseEnsemble, as_member_sees
+from .base import with_member_class_weight
 from .sampling import (
     RandomSample,
     checksum,
     has_uneven_weights,
-    out_of_bag_groups,
-    setting_groups_aside,
+    sample_features,
+    with_groups_held_out,
 )
-from .warm_start import MAX_TREES, Grove
+from .workers import Workers
 
-_ROWS_WORTH_A_THREAD = 256  # smaller trees take less time than passing the GIL about
+_MIN_ROWS_FOR_THREADS = 256  # a smaller tree takes less time than handing over the GIL
 
-# Given every tree's bag and the number of the first tree to grow, yields the trees in order.
-Growing: TypeAlias = Callable[
-    [Sequence[RandomSample | None], int], AbstractContextManager[Iterable[Tree]]
-]
-
-SAMPLING = """oob_score : bool, default=False
-        Whether to predict each training row from the trees that did not see it, and score that.
-    random_state : int or RandomState, optional
-        Seeds the samples of rows and columns.
-    warm_start : bool, default=False
-        Whether ``fit`` keeps the trees that there are, and adds the rest of ``n_estimators``.
-    {verbose}"""
+# The attributes that only some fits set, and that a model file does not keep.
+UNSAVED_ATTRIBUTES = "oob_prediction_", "oob_decision_function_", "_row_samples", "_leaf_targets"
 
 
-class Bagged(BaseEnsemble):
-    """An ensemble whose members do not depend on each other."""
+@dataclass(frozen=True)
+class BaggingParams:
+    """What differs between the estimators that `fit_bagged` fits."""
 
-    bootstrap: bool
-    max_samples: float | None
-    oob_score: bool
-    warm_start: bool
-    oob_score_: float
+    n_rows: int | None  # drawn for each tree; None if it gets the rows as they are
+    n_features: int | None = None  # likewise
+    bootstrap_features: bool = False
+    balance_each_sample: bool = False
+    oob_importance: bool = False
+    keep_targets: bool = False
 
-    _numbers: tuple[str, ...] = ("oob_score_",)
-    _row_samples: tuple[RandomSample | None, ...] = ()  # by tree; a model file does not keep them
 
-    def _grow(self, X: Any, task: FitData, balanced: bool = False) -> Self:
-        n_trees = check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
-        member, n_columns = self._make_member(), task.rows.matrix.n_columns
-        schema, rows, classes = task.schema, as_member_sees(member, task, task.rows), task.classes
-        trees = self._trees_to_keep(X, task, n_trees)
-        seeds = draw_seeds(self.random_state, n_trees)
-        bags = self._choose_bags(rows, seeds, len(trees))
-        column_bags = self._choose_column_bags(n_columns, seeds)
-        plan = member._plan(task, column_bags[0].n_draws if column_bags else n_columns)
-        equip = EncodedData(schema, rows.matrix, self.n_jobs).side_by_side(plan, rows)
+def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> None:
+    """Fit the ensemble. After Ctrl-C it keeps the trees that were finished."""
+    n_trees = check_integer("n_estimators", ensemble.n_estimators, 1, MAX_TREES)
+    trees = _trees_to_keep(ensemble, X, data, n_trees, params)
+    n_kept = len(trees)
+    grower = _ParallelGrower(ensemble, data, params, draw_seeds(ensemble.random_state, n_trees))
+    samples = _plan_row_samples(ensemble, grower.rows, params, grower.seeds, n_kept)
+    if n_kept == n_trees:
+        warn_no_new_trees()
+    try:
+        with grower.grow(samples, n_kept) as new_trees:
+            for tree in new_trees:
+                trees.append(tree)
+        model = TreeModel(data.schema, tuple(trees), data.classes)
+        attributes = _evaluate_out_of_bag(ensemble, X, data, model, grower, samples)
+        if params.keep_targets:
+            attributes["_leaf_targets"] = _find_leaf_targets(ensemble, X, model, grower.rows)
+            if not attributes["_leaf_targets"].is_valid():
+                raise ValueError("X was changed during fit, so keep_targets cannot place its rows")
+        ensemble._set_fitted(model, _row_samples=samples, **attributes)
+    except KeyboardInterrupt:
+        if len(trees) > n_kept:
+            model = TreeModel(data.schema, tuple(trees), data.classes)
+            ensemble._set_fitted(model, _row_samples=samples[: len(trees)])
+        raise
 
-        @contextmanager
-        def growing(bags: Sequence[RandomSample | None], first: int) -> Iterator[Iterable[Tree]]:
-            def grow(grower: TreeBuilder, number: int) -> Tree:
-                columns = np.flatnonzero(column_bags[number].draws()) if column_bags else None
-                sample = bag.draw(rows, balanced) if (bag := bags[number]) else rows
-                return self._grow_member(grower, sample, seeds[number] + 1, columns).tree
 
-            numbers = range(first, n_trees)
-            n_tasks = len(numbers) * (len(rows.y) >= _ROWS_WORTH_A_THREAD)
-            with (
-                one_to_a_thread(grow, numbers, equip, count_threads(self.n_jobs, n_tasks)) as grown,
-                progress(grown, len(numbers), self.verbose) as counted,
-            ):
+class _ParallelGrower:
+    """Grows an ensemble's trees from one encoded table."""
+
+    def __init__(
+        self, ensemble: Any, data: FitData, params: BaggingParams, seeds: list[int]
+    ) -> None:
+        member = ensemble._make_member()
+        self.params, self.seeds = params, seeds
+        self.rows = with_member_class_weight(member, data, data.rows)
+        self._n_jobs, self._verbose = ensemble.n_jobs, ensemble.verbose
+        spec = member._make_spec(data, params.n_features or self.rows.matrix.n_columns)
+        encoded = EncodedData(data.schema, self.rows.matrix, ensemble.n_jobs)
+        self._make_builder = encoded.builder_factory(spec, self.rows)
+
+    @contextmanager
+    def grow(self, samples: Sequence[RandomSample | None], first: int) -> Iterator[Iterable[Tree]]:
+        """Yield a tree for each sample from the ``first`` on, in order."""
+        indices = range(first, len(samples))
+        n_tasks = len(indices) if len(self.rows.y) >= _MIN_ROWS_FOR_THREADS else 1
+        workers = Workers(count_threads(self._n_jobs, n_tasks), self._make_builder)
+        with workers.running() as parallel_map:
+            trees = parallel_map(partial(self._grow_tree, workers, samples), indices)
+            with progress(trees, len(indices), self._verbose) as counted:
                 yield counted
 
-        if (n_kept := len(trees)) == n_trees:
-            self._warn_of_no_new_trees()
-        try:
-            with growing(bags, n_kept) as grown:
-                for tree in grown:
-                    trees.append(tree)
-            with self._all_or_nothing():
-                self._keep(schema, trees, classes, _row_samples=bags)
-                if self._wants_out_of_bag():
-                    # A tree that drew a copy of a row, or one of its group, has as good as seen it.
-                    grouped = replace(rows, groups=out_of_bag_groups(task.rows))
-                    self._score_out_of_bag(X, grouped, *self._out_of_bag_trees(grouped, growing))
-                self._look_back(X, task._replace(rows=rows))
-        except KeyboardInterrupt:
-            if len(trees) > n_kept:
-                self._keep(schema, trees, classes, _row_samples=bags[: len(trees)])
-            raise
-        return self
+    def _grow_tree(
+        self, workers: Workers[TreeBuilder], samples: Sequence[RandomSample | None], index: int
+    ) -> Tree:
+        params, rows, seed, features = self.params, self.rows, self.seeds[index], None
+        if params.n_features is not None:
+            sizes = params.n_features, rows.matrix.n_columns
+            features = sample_features(seed, *sizes, params.bootstrap_features)
+        if sample := samples[index]:
+            rows = sample.draw(rows, params.balance_each_sample)
+        with workers.workspace() as builder:
+            return builder.grow_member(rows, seed + 1, features).tree
 
-    def _wants_out_of_bag(self) -> str | None:
-        """The parameter that asks for rows to be left out, if one does."""
-        return "oob_score" if check_bool("oob_score", self.oob_score) else None
 
-    def _count_draws(self, n_rows: int) -> int | None:
-        """The size of each tree's sample; None if it gets the rows as they are."""
-        raise NotImplementedError
-
-    def _choose_bags(
-        self, rows: Dataset, seeds: list[int], n_kept: int
-    ) -> tuple[RandomSample | None, ...]:
-        kept, asker = (self._row_samples or (None,) * n_kept)[:n_kept], self._wants_out_of_bag()
-        n_rows, source = int(rows.has_weight.sum()), checksum(rows)
-        replaces, n_draws = (
-            check_bool("bootstrap", self.bootstrap),
-            self._count_draws(n_rows),
-        )
-        if n_draws is None:
-            if asker:
-                raise ValueError(f"{asker} needs bootstrap=True")
-            return (*kept, *[None] * (len(seeds) - n_kept))
-        if asker and not all(
-            bag and (bag.n_eligible, bag.source) == (n_rows, source) for bag in kept
-        ):
-            raise ValueError(
-                f"{asker} with warm_start needs the same rows and weights as before, and a model "
-                "that was fitted with bootstrap=True and not loaded from a file"
-            )
-        by_weight = replaces and has_uneven_weights(rows)
-        recipe = n_draws, n_rows, replaces, source, by_weight
-        return (*kept, *(RandomSample(seed, *recipe) for seed in seeds[n_kept:]))
-
-    def _choose_column_bags(self, n_columns: int, seeds: list[int]) -> list[RandomSample]:
-        """One for each tree; none if every tree has all the columns."""
+def _trees_to_keep(
+    ensemble: Any, X: Any, data: FitData, n_trees: int, params: BaggingParams
+) -> list[Tree]:
+    """Those of an earlier fit, under ``warm_start``."""
+    if not (check_bool("warm_start", ensemble.warm_start) and ensemble._is_fitted):
         return []
+    model = ensemble._model
+    if n_trees < len(model.trees):
+        raise ValueError(f"n_estimators is {n_trees}, but {len(model.trees)} trees are fitted")
+    check_warm_start(ensemble, data)
+    if params.keep_targets and not _find_leaf_targets(ensemble, X, model, data.rows).is_valid():
+        raise ValueError("keep_targets with warm_start needs the same rows as before")
+    return list(model.trees)
 
-    def _trees_to_keep(self, X: Any, task: FitData, n_trees: int) -> list[Tree]:
-        if not (check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
-            return []
-        if n_trees < len(self._trees):
-            raise ValueError(f"n_estimators is {n_trees}, but {len(self._trees)} trees are fitted")
-        self._require_like_table(task)
-        return self.trees_
 
-    def _out_of_bag_trees(
-        self, rows: Dataset, growing: Growing
-    ) -> tuple[Grove, list[RandomSample]]:
-        """The model's own; or, if they have all seen most groups, others grown for the purpose.
+def _plan_row_samples(
+    ensemble: Any, rows: Dataset, params: BaggingParams, seeds: list[int], n_kept: int
+) -> tuple[RandomSample | None, ...]:
+    """One for each tree, with those of the kept trees first. A loaded model's are not known."""
+    kept = getattr(ensemble, "_row_samples", (None,) * n_kept)[:n_kept]
+    bootstrap = check_bool("bootstrap", ensemble.bootstrap)
+    oob_score = check_bool("oob_score", ensemble.oob_score)
+    oob_option = "oob_score" if oob_score else "oob_importance" if params.oob_importance else None
+    if params.n_rows is None:
+        if oob_option:
+            raise ValueError(f"{oob_option} needs bootstrap=True")
+        return (*kept, *[None] * (len(seeds) - n_kept))
+    n_eligible, source = int(rows.has_weight.sum()), checksum(rows)
+    if oob_option and not all(s and (s.n_eligible, s.source) == (n_eligible, source) for s in kept):
+        raise ValueError(
+            f"{oob_option} with warm_start needs the same rows and weights as before, and a model "
+            "that was fitted with bootstrap=True and not loaded from a file"
+        )
+    settings = params.n_rows, n_eligible, bootstrap, source, bootstrap and has_uneven_weights(rows)
+    return (*kept, *(RandomSample(seed, *settings) for seed in seeds[n_kept:]))
 
-        Asking for out-of-bag figures therefore never changes the model.
-        """
-        bags = list(filter(None, self._row_samples))
-        if (without_groups := setting_groups_aside(bags, rows)) is None:
-            return self._grove, bags
-        with growing(without_groups, 0) as grown:
-            return self._make_grove(list(grown), rows.classifies), without_groups
 
-    def _score_out_of_bag(
-        self, X: Any, rows: Dataset, grove: Grove, bags: list[RandomSample]
-    ) -> None:
-        if self.oob_score:
-            n_threads = self._count_threads(len(rows.y))
-            found = oob.predictions(grove.router, self._read(X), rows, bags, n_threads)
-            vars(self).update(found)
+def _evaluate_out_of_bag(
+    ensemble: Any,
+    X: Any,
+    data: FitData,
+    model: TreeModel,
+    grower: _ParallelGrower,
+    row_samples: Sequence[RandomSample | None],
+) -> dict[str, Any]:
+    """Compute the ``oob_`` attributes that were asked for. Asking never changes the model."""
+    if not (ensemble.oob_score or grower.params.oob_importance):
+        return {}
+    # A tree that drew a copy of a row, or a row of the same group, has as good as seen it.
+    rows = replace(grower.rows, groups=oob.find_groups(data.rows))
+    samples = list(filter(None, row_samples))
+    if grouped_samples := with_groups_held_out(samples, rows):
+        # The model's own trees have all seen most groups, so others are grown for the purpose.
+        with grower.grow(grouped_samples, 0) as trees:
+            model, samples = replace(model, trees=tuple(trees)), grouped_samples
+    matrix = model.read(X, type(ensemble).__name__)
+    arguments = model, matrix, rows, samples, model.count_threads(len(rows.y), ensemble.n_jobs)
+    attributes = oob.predict_and_score(*arguments) if ensemble.oob_score else {}
+    if grower.params.oob_importance:
+        attributes |= oob.permutation_importances(*arguments)
+    return attributes
 
-    def _look_back(self, X: Any, task: FitData) -> None:
-        """Learn whatever else needs both the finished trees and their training rows."""
 
-    def _keep(
-        self, schema: Schema, trees: Sequence[Tree], classes: NDArray[Any] | None, **learnt: Any
-    ) -> None:
-        with self._all_or_nothing():
-            for unsaved in ("oob_prediction_", "oob_decision_function_"):
-                vars(self).pop(unsaved, None)
-            super()._keep(schema, trees, classes, **learnt)
+def _find_leaf_targets(ensemble: Any, X: Any, model: TreeModel, rows: Dataset) -> LeafTargets:
+    matrix, kept = model.read(X, type(ensemble).__name__, ordered=False), rows.has_weight
+    leaves = np.ascontiguousarray(model.predict_leaves(matrix, ensemble.n_jobs)[kept].T, np.int32)
+    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    return LeafTargets(model.trees, leaves, rows.y[kept, 0], weights[kept])

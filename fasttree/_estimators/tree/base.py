@@ -1,39 +1,112 @@
-"""What every model made of one tree can do once it is fitted."""
+"""The base classes of estimators of a single tree."""
 
+import copy
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.predict.compiled_model import CompiledModel
 from ..._core.tree.decision_paths import decision_paths
-from ..._data.schema import Schema
-from ..._fit_data import read_classification, read_regression
-from ..._parameters import check_confidence, resolve_seed
+from ..._data.targets import (
+    check_index_alignment,
+    declared_class_order,
+    match_classes,
+    read_labels,
+    read_regression_target,
+)
+from ..._data.weights import apply_partial_class_weight, read_weights
+from ..._fit_data import Dataset, FitData, in_rows, read_classification, read_regression
+from ..._model.tree_model import TreeModel
+from ..._parameters import (
+    check_bool,
+    check_confidence,
+    check_indices,
+    check_integer,
+    check_non_negative,
+    resolve_seed,
+)
+from ..._tree import cost_complexity, edits, pruning
 from ..._tree.importance import impurity_importances
+from ..._tree.schema_check import check_trees
 from ..._tree.tree import Tree
+from ..._tree.tree_arrays import TreeArrays
 from ..base import BaseClassifier, BaseRegressor
 from ..base_tree_model import BaseTreeModel
-from ..docstrings import documented
-from .builder import EncodedData
-from .display import Shown
-from .editing import Editable, EditableClassifier
-from .spec import FitData, TreeSpec
+from ..docstrings import documented, documented_as
+from .builder import EncodedData, TreeSpec
+from .display import TreeDisplay
+from .grafting import graft
 
 if TYPE_CHECKING:
-    from ..._export.diagram import Diagram
+    from matplotlib.axes import Axes
+
     from ..._files.contents import Contents
     from ..._rules.rule import Rule
     from ..._rules.rule_list import RuleList
 
 
-class BaseDecisionTree(Editable, BaseTreeModel, Shown):
-    """A model whose whole state is a schema and a tree."""
+class PruningPath(dict[str, NDArray[np.float64]]):
+    """The steps of cost-complexity pruning, by attribute or by key."""
+
+    @property
+    def ccp_alphas(self) -> NDArray[np.float64]:
+        """Zero, then each alpha at which one more subtree collapses."""
+        return self["ccp_alphas"]
+
+    @property
+    def impurities(self) -> NDArray[np.float64]:
+        """The weighted impurity of the leaves after each step."""
+        return self["impurities"]
+
+
+class BaseDecisionTree(BaseTreeModel):
+    """An estimator of one tree. Every method that prunes or edits it returns a new estimator."""
 
     max_depth: int | None
 
-    _learnt: tuple[str, ...] = ()  # the numbers that a fit finds, besides the tree
+    @property
+    def tree_(self) -> Tree:
+        """The fitted tree."""
+        self._check_is_fitted()
+        return self._model.trees[0]
+
+    @tree_.setter
+    def tree_(self, tree: Tree) -> None:
+        old = self.tree_
+        if not isinstance(tree, Tree):
+            raise TypeError(f"tree_ must be a fasttree.Tree; got {type(tree).__name__}")
+        if (tree.n_features, tree.n_values) != (old.n_features, old.n_values):
+            raise ValueError(
+                f"tree_ must have {old.n_features} features and {old.n_values} values; "
+                f"got {tree.n_features} and {tree.n_values}"
+            )
+        check_trees(TreeArrays.of([tree]), self._schema, isinstance(self, BaseClassifier))
+        self._model = replace(self._model, trees=(tree,))
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the impurity that the tree removes; all zero for a lone leaf."""
+        return impurity_importances(self.tree_)
+
+    def get_depth(self) -> int:
+        """Count the tests on the longest path.
+
+        Returns
+        -------
+        int
+        """
+        return self.tree_.depth
+
+    def get_n_leaves(self) -> int:
+        """Count the leaves.
+
+        Returns
+        -------
+        int
+        """
+        return self.tree_.n_leaves
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the leaf that each row ends in.
@@ -49,7 +122,7 @@ class BaseDecisionTree(Editable, BaseTreeModel, Shown):
         ndarray of shape (n_rows,)
             Node numbers in ``tree_``.
         """
-        return self._ends(X)[:, 0]
+        return self._predict_leaves(X)[:, 0]
 
     def decision_path(self, X: Any) -> Any:
         """Find the nodes that each row passes through. Needs SciPy.
@@ -73,32 +146,6 @@ class BaseDecisionTree(Editable, BaseTreeModel, Shown):
         visits = np.ones(len(nodes), np.intp), nodes, np.concatenate(([0], stops))
         return csr_matrix(visits, shape=(len(leaves), self.tree_.n_nodes))
 
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the impurity that the tree removes; all zero for a lone leaf."""
-        self._check_is_fitted()
-        return impurity_importances(self.tree_)
-
-    def get_depth(self) -> int:
-        """Count the tests on the longest path.
-
-        Returns
-        -------
-        int
-        """
-        self._check_is_fitted()
-        return self.tree_.depth
-
-    def get_n_leaves(self) -> int:
-        """Count the leaves.
-
-        Returns
-        -------
-        int
-        """
-        self._check_is_fitted()
-        return self.tree_.n_leaves
-
     def to_rules(self) -> "Sequence[Rule]":
         """Write the tree as rules, one for each leaf that has rows.
 
@@ -120,66 +167,214 @@ class BaseDecisionTree(Editable, BaseTreeModel, Shown):
         """
         from ..._rules.leaf_rules import tree_to_rules
 
-        self._check_is_fitted()
-        classes, class_weight = getattr(self, "classes_", None), getattr(self, "class_weight", None)
-        return tree_to_rules(self.tree_, self._schema, classes, class_weight)
+        model, class_weight = self._get_model(), getattr(self, "class_weight", None)
+        return tree_to_rules(self.tree_, model.schema, model.classes, class_weight)
 
-    def _diagram(self) -> "Diagram":
-        from ..._export.diagram import Diagram
+    @documented_as(TreeDisplay.to_text)
+    def to_text(self, max_depth: int | None = None) -> str:
+        return self._display().to_text(max_depth)
 
-        self._check_is_fitted()
-        classes, class_weight = getattr(self, "classes_", None), getattr(self, "class_weight", None)
-        return Diagram(self.tree_, self._schema, classes, repr(self), class_weight=class_weight)
+    @documented_as(TreeDisplay.describe_path)
+    def describe_path(self, X: Any) -> str:
+        return self._display().describe_path(X)
 
-    def _repr_html_(self) -> str | None:
-        return super()._repr_html_() if self.__sklearn_is_fitted__() else None
+    @documented_as(TreeDisplay.plot)
+    def plot(
+        self,
+        max_depth: int | Literal["auto"] | None = "auto",
+        *,
+        node: int = 0,
+        max_branches: int | None = 12,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        return self._display().plot(max_depth, node=node, max_branches=max_branches, ax=ax)
 
-    @property
-    def _trees(self) -> Sequence[Tree]:
-        return [self.tree_]
+    @documented_as(TreeDisplay.to_dot)
+    def to_dot(self, max_depth: int | None = None) -> str:
+        return self._display().to_dot(max_depth)
 
-    @property
-    def _compiled(self) -> CompiledModel:
-        return self.tree_._compiled
+    @documented_as(TreeDisplay.to_html)
+    def to_html(self, max_depth: int | None = None) -> str:
+        return self._display().to_html(max_depth)
 
-    def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
-        """Check the parameters, for trees that may each use this many of the task's columns."""
+    def collapse(self, nodes: Any) -> Self:
+        """Turn nodes into leaves, each of which predicts from all its training rows.
+
+        Parameters
+        ----------
+        nodes : int or array-like of int
+            Node numbers in ``tree_``.
+
+        Returns
+        -------
+        estimator
+            A new model, with its nodes numbered afresh.
+        """
+        keep = np.ones(self.tree_.n_nodes, bool)
+        keep[check_indices("nodes", nodes, self.tree_.n_nodes)] = False
+        return self._with_tree(edits.collapse(self.tree_, keep))
+
+    def graft(self, node: int, source: "BaseDecisionTree", source_node: int = 0) -> Self:
+        """Put a subtree of this or another model in a node's place.
+
+        Columns are matched by name, and categories and classes by value. The subtree keeps its
+        own predictions; its weights are scaled to those of the node that it replaces.
+
+        Parameters
+        ----------
+        node : int
+            The node in ``tree_`` to replace.
+        source : fitted tree model
+            With no column, category or class in the subtree that this model lacks.
+        source_node : int, default=0
+            The subtree's root in ``source.tree_``.
+
+        Returns
+        -------
+        estimator
+            A new model, with its nodes numbered afresh.
+        """
+        model = self._get_model()
+        if not isinstance(source, BaseDecisionTree):
+            raise TypeError(f"source must be a fitted fasttree tree; got {type(source).__name__}")
+        node = check_integer("node", node, 0, self.tree_.n_nodes - 1)
+        root = check_integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
+        grafted = copy.copy(self)
+        grafted._model = graft(model, node, source._get_model(), root)
+        return grafted
+
+    def merge_leaves(self) -> Self:
+        """Collapse every subtree that predicts one class, or one value, throughout.
+
+        Returns
+        -------
+        estimator
+            A new model. A merged leaf has the class shares of all its rows. Predictions stay the
+            same, except where C4.5 mixes those shares for a row with a missing value.
+        """
+        return self._with_tree(pruning.merge_leaves(self.tree_, isinstance(self, BaseClassifier)))
+
+    def prune_reduced_error(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Keep the smallest subtree with the least loss on rows that the fit did not see.
+
+        The loss is the weight of wrong classes or, in regression, the squared error; under
+        "absolute_error" it is that.
+
+        Parameters
+        ----------
+        X : table
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplied by the model's ``class_weight``.
+
+        Returns
+        -------
+        estimator
+            A new model. Its nodes keep their training statistics.
+        """
+        rows = self._read_rows(X, y, sample_weight)
+        targets = rows.with_normalized_weights().targets(self._check_criterion())
+        return self._with_tree(
+            pruning.reduced_error(self.tree_, rows.matrix, targets, rows.loss_unit(self.tree_))
+        )
+
+    def prune_cost_complexity(self, alpha: float) -> Self:
+        """Keep the subtree with the least weighted impurity plus ``alpha`` for each leaf.
+
+        Parameters
+        ----------
+        alpha : float
+            As scikit-learn's ``ccp_alpha``; 0 prunes nothing.
+
+        Returns
+        -------
+        estimator
+            A new model.
+        """
+        return self._with_tree(
+            cost_complexity.prune(self.tree_, check_non_negative("alpha", alpha))
+        )
+
+    def cost_complexity_pruning_path(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None
+    ) -> PruningPath:
+        """List the alphas at which cost-complexity pruning shrinks the tree.
+
+        Parameters
+        ----------
+        X, y, sample_weight : optional
+            If given, the path is that of a copy fitted to them, as in scikit-learn. Otherwise it
+            is that of the fitted tree.
+
+        Returns
+        -------
+        dict
+            ``ccp_alphas`` and ``impurities``, which are also attributes.
+        """
+        model = self
+        if not X is y is sample_weight is None:
+            unpruned = {"ccp_alpha": 0.0} if hasattr(self, "ccp_alpha") else {}
+            params = copy.deepcopy(self.get_params()) | unpruned  # a fit may advance random_state
+            model = copy.copy(self).set_params(**params).fit(X, y, sample_weight)
+        alphas, impurities = cost_complexity.path(model.tree_)
+        return PruningPath(ccp_alphas=alphas, impurities=impurities)
+
+    def _make_spec(self, data: FitData, n_features: int) -> TreeSpec:
+        """Check the parameters, for trees that may each use this many of the data's features."""
         raise NotImplementedError
 
-    def _fit(self, task: FitData) -> Self:
-        rows = task.rows
-        plan = self._plan(task, rows.matrix.n_columns)
-        seed = resolve_seed(getattr(self, "random_state", None), plan.needs_seed)
-        growers = EncodedData(task.schema, rows.matrix, self.n_jobs)
-        with growers.in_turn(plan, rows, plan.layout) as grower:
-            tree, learnt, _ = grower.grow(rows, seed)
-        self._keep(task.schema, tree, task.classes, learnt)
+    def _check_criterion(self) -> str:
+        return "entropy"
+
+    def _fit(self, data: FitData) -> Self:
+        rows = data.rows
+        spec = self._make_spec(data, rows.matrix.n_columns)
+        seed = resolve_seed(getattr(self, "random_state", None), spec.needs_seed)
+        encoded = EncodedData(data.schema, rows.matrix, self.n_jobs)
+        with encoded.builder(spec, rows, spec.layout) as builder:
+            tree, attributes, _ = builder.grow(rows, seed)
+        self._set_fitted(TreeModel(data.schema, (tree,), data.classes), **attributes)
         return self
 
-    def _keep(
-        self, schema: Schema, tree: Tree, classes: NDArray[Any] | None, learnt: dict[str, float]
-    ) -> None:
-        """Become fitted. Nothing changes before this, so a failed fit loses nothing."""
-        with self._all_or_nothing():
-            self._remember(schema, classes, tree.n_values)
-            vars(self).update(learnt, tree_=tree)
+    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
+        if len(contents.trees) != 1:
+            raise ValueError(f"its trees or classes are not those of a {type(self).__name__}")
+        self._require_valid_file(contents.scalars.keys() == set(self._saved_scalars))
+        return super()._load_model(contents)
 
-    def _to_contents(self) -> "Contents":
-        from ..._files.contents import Contents
+    def _with_tree(self, tree: Tree) -> Self:
+        """An edit of a valid tree needs no check."""
+        edited = copy.copy(self)
+        edited._model = replace(self._model, trees=(tree,))
+        return edited
 
-        self._check_is_fitted()
-        classes = getattr(self, "classes_", None)
-        learnt = {name: getattr(self, name) for name in self._learnt}
-        return Contents(*self._class_and_params(), self._schema, classes, learnt, [self.tree_])
+    def _read_rows(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        """Rows as the fitted model reads them. A class that it lacks has the label -1."""
+        matrix, width = self._read(X), self.tree_.n_values
+        check_index_alignment(X, y=y, sample_weight=sample_weight)
+        if not isinstance(self, BaseClassifier):
+            values = read_regression_target(y, matrix.n_rows, width)
+            return Dataset(matrix, values, width, read_weights(sample_weight, matrix.n_rows))
+        classes, labels = read_labels(y, matrix.n_rows)
+        weights = read_weights(sample_weight, matrix.n_rows)
+        weights = apply_partial_class_weight(self.class_weight, classes, labels, weights)
+        return Dataset(
+            matrix, match_classes(classes, self.classes_).astype(np.int32)[labels], width, weights
+        )
 
-    def _from_contents(self, contents: "Contents") -> None:
-        is_whole = contents.scalars.keys() == set(self._learnt) and not contents.arrays
-        self._check_contents(contents, len(contents.trees) == 1, is_whole)
-        self._keep(contents.schema, contents.trees[0], contents.classes, contents.scalars)
+    def _display(self) -> TreeDisplay:
+        from ..._export.diagram import Diagram
+
+        model, class_weight = self._get_model(), getattr(self, "class_weight", None)
+        parts = self.tree_, model.schema, model.classes, repr(self)
+        return TreeDisplay(Diagram(*parts, class_weight=class_weight), self._read)
+
+    def _repr_html_(self) -> str | None:
+        return self._display()._repr_html_() if self._is_fitted else None
 
 
-class BaseTreeClassifier(BaseDecisionTree, EditableClassifier, BaseClassifier):
-    """A single tree whose leaves hold class shares."""
+class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
+    """A single tree whose leaves hold class probabilities."""
 
     @documented()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
@@ -187,10 +382,57 @@ class BaseTreeClassifier(BaseDecisionTree, EditableClassifier, BaseClassifier):
 
         {fit_classes_in_groups}
         """
-        schema, classes, rows = read_classification(
-            X, y, sample_weight, self.categorical_features, self.class_weight, groups
+        categorical, class_weight = self.categorical_features, self.class_weight
+        return self._fit(
+            read_classification(X, y, sample_weight, categorical, class_weight, groups)
         )
-        return self._fit(FitData(schema, rows, classes, y))
+
+    def prune_error_based(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        confidence: float = 0.25,
+        subtree_raising: bool = True,
+    ) -> Self:
+        """Prune as C4.5 does, by a pessimistic estimate of each leaf's errors.
+
+        Parameters
+        ----------
+        X, y, sample_weight : optional
+            The training rows. Only subtree raising needs them; without them the tree's own
+            statistics are used, and nothing is raised. If a subtree is raised, every node gets
+            the statistics of these rows.
+        confidence : float, default=0.25
+            In (0, 0.5]. Lower prunes more.
+        subtree_raising : bool, default=True
+            Whether a test may be replaced by its heaviest branch.
+
+        Returns
+        -------
+        estimator
+            A new model.
+        """
+        tree, level = self.tree_, check_confidence(confidence)
+        raising = check_bool("subtree_raising", subtree_raising)
+        if X is y is sample_weight is None:
+            weights = in_rows(tree.weight, tree.n_samples[0], tree.weight[0])
+            return self._with_tree(pruning.error_based(tree, level, weights))
+        if raising and getattr(self, "monotonic_cst", None) is not None:
+            raise ValueError(
+                "raising a subtree could break monotonic_cst; pass subtree_raising=False"
+            )
+        rows = self._read_known_classes(X, y, sample_weight)
+        targets = rows.targets(self._check_criterion())
+        tree, raised = pruning.error_based_on_rows(
+            tree, rows.matrix, targets, level, raising, has_all_branches=True
+        )
+        if raised:
+            tree = self._break_class_ties(
+                pruning.recount(tree, rows.matrix, targets), y, len(rows.y)
+            )
+        return self._with_tree(tree)
 
     def simplify_rules(
         self, X: Any, y: Any, sample_weight: Any = None, *, confidence: float = 0.25
@@ -219,6 +461,17 @@ class BaseTreeClassifier(BaseDecisionTree, EditableClassifier, BaseClassifier):
         rows = self._read_known_classes(X, y, sample_weight)
         return build_rule_list(self.tree_, self._schema, self.classes_, rows, level, self.n_jobs)
 
+    def _read_known_classes(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        """Training rows again, with weights that count as rows."""
+        rows = self._read_rows(X, y, sample_weight)
+        if rows.y.min() < 0:
+            raise ValueError(f"y has a class at row {rows.y.argmin()} that the model does not know")
+        return rows.with_count_weights()
+
+    def _break_class_ties(self, tree: Tree, y: Any, n_rows: int) -> Tree:
+        """Break ties between classes as a fit does."""
+        return edits.break_class_ties(tree, declared_class_order(y, self.classes_, n_rows)[0])
+
 
 class BaseTreeRegressor(BaseDecisionTree, BaseRegressor):
     """A single tree whose leaves hold an estimate for each output."""
@@ -229,5 +482,4 @@ class BaseTreeRegressor(BaseDecisionTree, BaseRegressor):
 
         {fit_values_in_groups}
         """
-        schema, rows = read_regression(X, y, sample_weight, self.categorical_features, groups)
-        return self._fit(FitData(schema, rows))
+        return self._fit(read_regression(X, y, sample_weight, self.categorical_features, groups))

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,88 +14,138 @@ from ..._core.data.encoder import encode
 from ..._core.data.matrix import Matrix
 from ..._core.multiway.decimal_thresholds import round_up_thresholds
 from ..._core.split.splitter import Splitter
+from ..._core.split.targets import Targets
 from ..._data.schema import Schema
 from ..._fit_data import Dataset, Layout, with_input_features
 from ..._threads import count_threads
 from ..._tree.edits import with_arrays
 from ..._tree.ordinal import ordered_columns, tree_with_category_sets, with_ranks
 from ..._tree.tree import Tree
-from .spec import GrownTree, TreeSpec
 
 _VALUES_PER_THREAD = 4096
+_MIN_ROWS_PER_CLASS_FOR_HISTOGRAMS = 32
 
 
-@dataclass(slots=True)
+class GrownTree(NamedTuple):
+    """A tree, and the estimator attributes that its fit found."""
+
+    tree: Tree
+    attributes: dict[str, float]
+    row_order: NDArray[np.uint32] | None = None  # the training rows leaf by leaf, if that is known
+
+
+class TreeSpec:
+    """The checked parameters of one kind of tree. CART, C4.5 and ID3 each have a subclass."""
+
+    criterion = "entropy"
+    needs_seed = False
+    is_binary = False
+    max_features: int | None = None
+    monotonic_cst: NDArray[np.int8] | None = None
+    layout: Layout = None  # None lets the encoder choose for each column
+
+    def grow(self, splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
+        """Grow a tree on the training rows, under any weights. It numbers only the used columns."""
+        raise NotImplementedError
+
+    def parallel_layout(self) -> Layout:
+        """The layout for many trees at once, which must not need a sorted copy each."""
+        return self.layout or ("ranks" if self.is_binary else None)
+
+    def sequential_layout(self, rows: Dataset) -> Layout:
+        """The layout for many trees that grow one after another, each with all the threads."""
+        # Ranks can be scanned without sorting them only for one output or two classes.
+        if rows.has_one_score:
+            return self.parallel_layout()
+        # With few rows to a class, even the root's histograms would be nearly all empty.
+        has_few_rows = len(rows.y) < _MIN_ROWS_PER_CLASS_FOR_HISTOGRAMS * rows.width
+        return self.layout or ("presorted" if rows.classifies and has_few_rows else None)
+
+
 class TreeBuilder:
-    """For one tree at a time."""
+    """Grows one tree at a time, with a splitter of its own."""
 
-    schema: Schema
-    plan: TreeSpec
-    splitter: Splitter
+    def __init__(
+        self,
+        schema: Schema,
+        spec: TreeSpec,
+        table: EncodedTable,
+        targets: Targets,
+        shuffle_features: bool,
+        pool: ThreadPool,
+    ) -> None:
+        self._schema, self._spec = schema, spec
+        max_features = spec.max_features or len(schema.used_columns)
+        self.splitter = Splitter(
+            table, targets, pool, max_features, spec.monotonic_cst, shuffle_features
+        )
 
-    def grow(self, rows: Dataset, seed: int, columns: NDArray[np.intp] | None = None) -> GrownTree:
-        """``columns`` ascend, count only the used ones, and hold until others are given."""
-        if columns is not None:
-            self.splitter.set_allowed_features(columns.astype(np.int32))
-        grown = self.plan.grow(self.splitter, rows, seed)
-        if not self.plan.is_binary:
-            tree = self._for_both_precisions(grown.tree, rows)
-            return grown._replace(tree=with_input_features(tree, self.schema))
-        tree = with_input_features(grown.tree, self.schema)
-        if ordered_columns(self.schema):
-            # Siblings may change places, so the rows are no longer in the order of the leaves.
-            return GrownTree(tree_with_category_sets(tree, self.schema), grown.learnt)
-        return grown._replace(tree=tree)
+    def grow(self, rows: Dataset, seed: int, features: NDArray[np.intp] | None = None) -> GrownTree:
+        """Grow a tree that reads all the schema's columns.
 
-    def _for_both_precisions(self, tree: Tree, rows: Dataset) -> Tree:
-        """With no threshold between the float32 and the float64 form of one decimal."""
+        ``features`` are ascending indices among the used columns. Splits are limited to them until
+        others are given.
+        """
+        if features is not None:
+            self.splitter.set_allowed_features(features.astype(np.int32))
+        tree, attributes, row_order = self._spec.grow(self.splitter, rows, seed)
+        if not self._spec.is_binary:
+            tree = self._round_up_thresholds(tree, rows)
+        tree = with_input_features(tree, self._schema)
+        if self._spec.is_binary and ordered_columns(self._schema):
+            # Siblings may be swapped, so the rows are no longer in the order of the leaves.
+            tree, row_order = tree_with_category_sets(tree, self._schema), None
+        return GrownTree(tree, attributes, row_order)
+
+    def grow_member(
+        self, rows: Dataset, seed: int, features: NDArray[np.intp] | None = None
+    ) -> GrownTree:
+        """Grow a tree of an ensemble. Unlike a single tree, it breaks ties at random."""
+        self.splitter.tie_seed = seed
+        return self.grow(rows, seed, features)
+
+    def _round_up_thresholds(self, tree: Tree, rows: Dataset) -> Tree:
+        """Leave no threshold between the float32 and the float64 form of one decimal."""
         if not (tree.kind == Tree.THRESHOLD).any():
             return tree
         arrays = tree.upper, tree.feature, tree.first_child, tree.n_children
-        upper = round_up_thresholds(self.splitter, rows.targets(self.plan.criterion), *arrays)
+        upper = round_up_thresholds(self.splitter, rows.targets(self._spec.criterion), *arrays)
         return with_arrays(tree, upper=upper)
 
 
 class EncodedData:
-    """Those of one table. It is encoded in each layout when that is first needed."""
+    """A training table, which is encoded in each layout when that is first needed."""
 
     def __init__(self, schema: Schema, matrix: Matrix, n_jobs: int | None) -> None:
         self._schema, self._matrix, self._n_jobs = schema, matrix, n_jobs
-        self._codes: dict[tuple[Layout, bool], EncodedTable] = {}
-
-    @contextmanager
-    def in_turn(
-        self, plan: TreeSpec, rows: Dataset, layout: Layout, shuffles: bool = False
-    ) -> Iterator[TreeBuilder]:
-        """For any number of trees that each have all the threads."""
-        with self.pool() as pool:
-            yield self._equip(plan, rows, self._encoded(plan, layout, pool), shuffles)(pool)
-
-    def side_by_side(self, plan: TreeSpec, rows: Dataset) -> Callable[[ThreadPool], TreeBuilder]:
-        """For the members of an ensemble, which grow on a thread each."""
-        with self.pool() as pool:
-            codes = self._encoded(plan, plan.shared_layout, pool)
-        # Were the first column to win every tie, it would seem to matter more than it does.
-        return self._equip(plan, rows, codes, shuffles=plan.is_binary)
+        self._tables: dict[tuple[Layout, bool], EncodedTable] = {}
 
     def pool(self) -> ThreadPool:
-        """As many threads as the table is worth."""
+        """Make a pool of as many threads as are worth starting for this table."""
         return ThreadPool(count_threads(self._n_jobs, self._matrix.n_values // _VALUES_PER_THREAD))
 
-    def _equip(
-        self, plan: TreeSpec, rows: Dataset, codes: EncodedTable, shuffles: bool
-    ) -> Callable[[ThreadPool], TreeBuilder]:
-        targets, drawn = rows.targets(plan.criterion), plan.max_features or self._matrix.n_columns
-        return lambda pool: TreeBuilder(
-            self._schema,
-            plan,
-            Splitter(codes, targets, pool, drawn, plan.trends, shuffle_features=shuffles),
-        )
+    @contextmanager
+    def builder(
+        self, spec: TreeSpec, rows: Dataset, layout: Layout, shuffle_features: bool = False
+    ) -> Iterator[TreeBuilder]:
+        """Yield a builder that has all the threads."""
+        with self.pool() as pool:
+            table, targets = self._encode(spec, layout, pool), rows.targets(spec.criterion)
+            yield TreeBuilder(self._schema, spec, table, targets, shuffle_features, pool)
 
-    def _encoded(self, plan: TreeSpec, layout: Layout, pool: ThreadPool) -> EncodedTable:
-        """C4.5 and ID3 give each category a branch, so they have no use for an order."""
-        in_order = plan.is_binary and bool(ordered_columns(self._schema))
-        if (layout, in_order) not in self._codes:
-            matrix = with_ranks(self._matrix, self._schema) if in_order else self._matrix
-            self._codes[layout, in_order] = encode(matrix, pool, layout)
-        return self._codes[layout, in_order]
+    def builder_factory(self, spec: TreeSpec, rows: Dataset) -> Callable[[ThreadPool], TreeBuilder]:
+        """For the trees of an ensemble, which grow on a thread each and share the table."""
+        with self.pool() as pool:
+            table = self._encode(spec, spec.parallel_layout(), pool)
+        # If the first feature won every tie, it would seem to matter more than it does.
+        shuffle_features = spec.is_binary
+        targets = rows.targets(spec.criterion)
+        return partial(TreeBuilder, self._schema, spec, table, targets, shuffle_features)
+
+    def _encode(self, spec: TreeSpec, layout: Layout, pool: ThreadPool) -> EncodedTable:
+        # C4.5 and ID3 give each category a branch, so they have no use for an order.
+        uses_order = spec.is_binary and bool(ordered_columns(self._schema))
+        if (layout, uses_order) not in self._tables:
+            matrix = with_ranks(self._matrix, self._schema) if uses_order else self._matrix
+            self._tables[layout, uses_order] = encode(matrix, pool, layout)
+        return self._tables[layout, uses_order]

@@ -4,13 +4,11 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._core.multiway.c45 import grow_c45
 from ..._core.split.splitter import Splitter
 from ..._data.omitted_categories import find_zero_weight_categories
-from ..._data.schema import Schema
-from ..._fit_data import Dataset
+from ..._fit_data import Dataset, FitData
 from ..._parameters import (
     check_bool,
     check_choice,
@@ -22,7 +20,7 @@ from ..._tree import edits, pruning
 from ..._tree.tree import Tree
 from ..docstrings import documented
 from .base import BaseTreeClassifier
-from .spec import FitData, GrownTree, TreeSpec
+from .builder import GrownTree, TreeSpec
 
 MAX_NODES = 30_000_000
 
@@ -92,66 +90,69 @@ class C45Classifier(BaseTreeClassifier):
     ) -> None:
         self._store(dict(locals()))
 
-    def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
-        method = check_choice("pruning", self.pruning, ("error_based", "reduced_error", None))
-        confidence = check_confidence(self.confidence)
-        raising = check_bool("subtree_raising", self.subtree_raising)
-        ranks, n_declared = task.class_ranks()
-        policy, n_categories = self._policy(n_declared), task.schema.count_categories()
-        weightless = find_zero_weight_categories(task.rows.matrix, task.rows.weights, n_categories)
-        n_weighted = n_categories - np.bincount(weightless >> 32, minlength=len(n_categories))
-        division = task.rows.division() if method == "reduced_error" else None
+    def _make_spec(self, data: FitData, n_features: int) -> TreeSpec:
+        return C45Spec(self, data)
 
-        def grow(splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
-            rows = rows.with_count_weights()
-            held_out = None
-            if division is not None:
-                held_out = division.folds(rows.has_weight, rows.labels, 3, seed) == 2
-            many_valued = n_weighted > 0.3 * rows.total_weight - 1e-6
-            many_valued &= (n_categories > 0) & ~many_valued[splitter.allowed_features()].all()
-            targets, raised = rows.targets("entropy", held_out), False
-            tree = rows.tree(grow_c45(splitter, targets, policy, many_valued))
 
-            if held_out is not None:
-                tree = edits.break_class_ties(tree, ranks)
-                judges = rows.targets("entropy", left_out=~held_out)
-                tree = pruning.reduced_error(tree, rows.matrix, judges, has_all_branches=False)
-            else:
-                tree = pruning.collapse_useless_subtrees(tree)
-            if method == "error_based":
-                tree, raised = pruning.error_based_on_rows(
-                    tree, rows.matrix, targets, confidence, raising
-                )
-            # Empty branches can outnumber the others a thousandfold, so they are added last.
-            tree = _with_all_branches(tree, n_categories, task.schema)
-            tree = edits.without_empty_branches(tree, weightless)
-            if raised:
-                tree = pruning.recount(tree, rows.matrix, targets)
-            return GrownTree(
-                tree if held_out is not None else edits.break_class_ties(tree, ranks), {}
-            )
+class C45Spec(TreeSpec):
+    """The checked parameters of a `C45Classifier`."""
 
-        return TreeSpec(
-            grow, "entropy", method == "reduced_error" and self.random_state is not None
-        )
-
-    def _policy(self, n_classes: int) -> dict[str, float]:
-        by = check_choice("threshold_criterion", self.threshold_criterion, ("gain", "gain_ratio"))
-        return {
-            "max_depth": check_max_depth(self.max_depth),
-            "min_samples_leaf": check_integer("min_samples_leaf", self.min_samples_leaf, 1),
-            "n_classes": n_classes,
-            "thresholds_by_ratio": by == "gain_ratio",
+    def __init__(self, estimator: C45Classifier, data: FitData) -> None:
+        methods, criteria = ("error_based", "reduced_error", None), ("gain", "gain_ratio")
+        self._pruning = check_choice("pruning", estimator.pruning, methods)
+        self._confidence = check_confidence(estimator.confidence)
+        self._raising = check_bool("subtree_raising", estimator.subtree_raising)
+        self._class_ranks, n_declared_classes = data.class_ranks()
+        criterion = check_choice("threshold_criterion", estimator.threshold_criterion, criteria)
+        self._core_params: dict[str, float] = {
+            "max_depth": check_max_depth(estimator.max_depth),
+            "min_samples_leaf": check_integer("min_samples_leaf", estimator.min_samples_leaf, 1),
+            "n_classes": n_declared_classes,
+            "thresholds_by_ratio": criterion == "gain_ratio",
         }
+        rows, self._schema, sizes = data.rows, data.schema, data.schema.count_categories()
+        self._zero_weight = find_zero_weight_categories(rows.matrix, rows.weights, sizes)
+        self._n_categories = sizes
+        self._n_weighted = sizes - np.bincount(self._zero_weight >> 32, minlength=len(sizes))
+        self._scheme = rows.validation_scheme() if self._pruning == "reduced_error" else None
+        self.needs_seed = self._scheme is not None and estimator.random_state is not None
 
+    def grow(self, splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
+        """Grow a tree and prune it."""
+        rows, held_out = rows.with_count_weights(), None
+        if self._scheme is not None:
+            held_out = self._scheme.folds(rows.has_weight, rows.labels, 3, seed) == 2
+        many_valued = self._n_weighted > 0.3 * rows.total_weight - 1e-6
+        many_valued &= (self._n_categories > 0) & ~many_valued[splitter.allowed_features()].all()
+        targets, was_raised = rows.targets("entropy", held_out), False
+        tree = rows.tree(grow_c45(splitter, targets, self._core_params, many_valued))
 
-def _with_all_branches(tree: Tree, n_categories: NDArray[np.int32], schema: Schema) -> Tree:
-    n_children = edits.count_with_all_branches(tree, n_categories)
-    if (n_nodes := 1 + n_children.sum(dtype=np.int64)) > max(MAX_NODES, 2 * tree.n_nodes):
-        column = np.bincount(tree.feature + 1, n_children).argmax() - 1
-        raise ValueError(
-            f"column {schema.name(schema.used_columns[column])!r} has {n_categories[column]:,} categories, "
-            f"and with a branch for each the tree would have {n_nodes:,} nodes; the limit is "
-            f"{MAX_NODES:,}. Drop the column, raise min_samples_leaf, or use CART"
-        )
-    return edits.with_all_branches(tree, n_children)
+        if held_out is not None:
+            tree = edits.break_class_ties(tree, self._class_ranks)
+            validation = rows.targets("entropy", left_out=~held_out)
+            tree = pruning.reduced_error(tree, rows.matrix, validation, has_all_branches=False)
+        else:
+            tree = pruning.collapse_useless_subtrees(tree)
+        if self._pruning == "error_based":
+            tree, was_raised = pruning.error_based_on_rows(
+                tree, rows.matrix, targets, self._confidence, self._raising
+            )
+        # Empty branches can outnumber the others a thousandfold, so they are added last.
+        tree = edits.without_empty_branches(self._with_all_branches(tree), self._zero_weight)
+        if was_raised:
+            tree = pruning.recount(tree, rows.matrix, targets)
+        if held_out is None:
+            tree = edits.break_class_ties(tree, self._class_ranks)
+        return GrownTree(tree, {})
+
+    def _with_all_branches(self, tree: Tree) -> Tree:
+        n_children = edits.count_with_all_branches(tree, self._n_categories)
+        if (n_nodes := 1 + n_children.sum(dtype=np.int64)) > max(MAX_NODES, 2 * tree.n_nodes):
+            column = np.bincount(tree.feature + 1, n_children).argmax() - 1
+            name = self._schema.name(self._schema.used_columns[column])
+            raise ValueError(
+                f"column {name!r} has {self._n_categories[column]:,} categories, and with a branch "
+                f"for each the tree would have {n_nodes:,} nodes; the limit is {MAX_NODES:,}. "
+                "Drop the column, raise min_samples_leaf, or use CART"
+            )
+        return edits.with_all_branches(tree, n_children)

@@ -1,18 +1,16 @@
 """CART: binary trees with exact splits."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from operator import methodcaller
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._core.grow.cart import grow_cart
 from ..._core.split.splitter import Splitter
 from ..._data.targets import check_poisson_target
 from ..._data.validation.model_size import CLASSIFICATION_TREE_TOLERANCE, REGRESSION_TREE_TOLERANCE
 from ..._data.validation.scheme import ValidationScheme
-from ..._fit_data import Dataset, Layout
+from ..._fit_data import Dataset, FitData
 from ..._parameters import (
     check_ccp_alpha,
     check_choice,
@@ -28,14 +26,14 @@ from ..._tree import cost_complexity
 from ..._tree.pruning import held_out_losses
 from ..._tree.tree import Tree
 from ..docstrings import documented
-from .base import BaseDecisionTree, BaseTreeClassifier, BaseTreeRegressor
-from .spec import FitData, GrownTree, TreeSpec
+from .base import BaseTreeClassifier, BaseTreeRegressor
+from .builder import GrownTree, TreeSpec
 
 Constraints: TypeAlias = Sequence[int] | Mapping[Any, int] | None
 Selection: TypeAlias = Collection[Any] | None
 
-_CLASS_CRITERIA = "gini", "entropy", "log_loss", "misclassification", "gain_ratio"
-_VALUE_CRITERIA = "squared_error", "poisson", "absolute_error"
+_CLASSIFICATION_CRITERIA = "gini", "entropy", "log_loss", "misclassification", "gain_ratio"
+_REGRESSION_CRITERIA = "squared_error", "poisson", "absolute_error"
 
 _PARAMETERS = """splitter : {"best", "random"}, default="best"
         Whether to try every split on each column, or only one at random, as an extra tree does.
@@ -62,115 +60,88 @@ _ATTRIBUTES = """{tree_attributes}
         The value of ``ccp_alpha`` that ``fit`` used."""
 
 
-class _Cart(BaseDecisionTree):
-    criterion: str
-    splitter: str
-    min_samples_split: float
-    min_samples_leaf: float
-    min_weight_fraction_leaf: float
-    max_features: float | str | None
-    random_state: "int | np.random.RandomState | None"
-    max_leaf_nodes: int | None
-    min_impurity_decrease: float
-    ccp_alpha: float | str
-    n_folds: int
-    monotonic_cst: Constraints
+class CartSpec(TreeSpec):
+    """The checked parameters of a `DecisionTreeClassifier` or `DecisionTreeRegressor`."""
 
-    _learnt = ("ccp_alpha_",)
-    ccp_alpha_: float
+    is_binary = True
 
-    @property
-    def max_features_(self) -> int:
-        self._check_is_fitted()
-        return resolve_max_features(self.max_features, len(self._schema.used_columns))
+    def __init__(self, estimator: Any, data: FitData, n_features: int) -> None:
+        self._estimator, rows = estimator, data.rows
+        self.criterion = estimator._check_criterion()
+        self._alpha = check_ccp_alpha(estimator.ccp_alpha)
+        is_random = check_choice("splitter", estimator.splitter, ("best", "random")) == "random"
+        self.layout = "raw" if is_random else None
+        self.max_features = resolve_max_features(estimator.max_features, n_features)
+        self._max_leaves = check_optional_integer("max_leaf_nodes", estimator.max_leaf_nodes, 2)
+        self._n_folds = check_integer("n_folds", estimator.n_folds, 2)
+        self.monotonic_cst = resolve_monotonic_cst(estimator.monotonic_cst, data.schema)
+        if self.criterion == "poisson":
+            check_poisson_target(rows.y, rows.weights)
+        if self.monotonic_cst is not None and not rows.has_one_score:
+            raise ValueError(
+                "monotonic_cst cannot be used with several outputs or over two classes"
+            )
+        self._rules = stopping_rules(estimator, len(rows.y))
+        self.needs_seed = is_random or self.max_features < n_features
+        if isinstance(self._alpha, str):
+            self._scheme = rows.validation_scheme()
+            self.needs_seed |= estimator.random_state is not None
 
-    def _criterion(self) -> str:
-        criteria = _CLASS_CRITERIA if hasattr(self, "predict_proba") else _VALUE_CRITERIA
-        return check_choice("criterion", self.criterion, criteria)
+    def grow(self, splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
+        """Grow a tree and prune it by cost-complexity."""
+        targets = rows.targets(self.criterion)
+        arrays, row_order = grow_cart(splitter, targets, self._rules, self._max_leaves, seed)
+        tree, alpha = rows.tree(arrays), self._alpha
+        if isinstance(alpha, str):
+            alpha = self._cross_validate_alpha(tree, splitter, rows, seed)
+        return GrownTree(cost_complexity.prune(tree, alpha), {"ccp_alpha_": alpha}, row_order)
 
-    def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
-        criterion, alpha = self._criterion(), check_ccp_alpha(self.ccp_alpha)
-        at_random = check_choice("splitter", self.splitter, ("best", "random")) == "random"
-        n_drawn = resolve_max_features(self.max_features, n_columns)
-        max_leaves = check_optional_integer("max_leaf_nodes", self.max_leaf_nodes, 2)
-        n_folds = check_integer("n_folds", self.n_folds, 2)
-        trends = resolve_monotonic_cst(self.monotonic_cst, task.schema)
-        _check_targets(task.rows, criterion, trends is not None)
-        rules = self._stopping_rules(len(task.rows.y))
-        division = task.rows.division() if isinstance(alpha, str) else ValidationScheme()
+    def _cross_validate_alpha(
+        self, tree: Tree, splitter: Splitter, rows: Dataset, seed: int
+    ) -> float:
+        scheme, criterion = self._scheme, self.criterion
+        if tree.n_nodes == 1 or scheme.count_groups(rows.has_weight) == 1:
+            return 0.0
+        normalized, unit = rows.with_normalized_weights(), rows.loss_unit(tree)
 
-        def grow(splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
-            def grow_without(held_out: NDArray[np.bool_]) -> Tree:
-                targets = rows.targets(criterion, held_out)
-                fold_rules = self._stopping_rules(int(np.sum(~held_out)))
-                return rows.tree(grow_cart(splitter, targets, fold_rules, max_leaves, seed)[0])
+        def evaluate_folds(scheme: ValidationScheme) -> Iterator[cost_complexity.Fold]:
+            folds = scheme.folds(rows.has_weight, rows.labels, self._n_folds, seed)
+            for fold in range(folds.max() + 1):
+                training = rows.targets(criterion, left_out=folds == fold)
+                rules = stopping_rules(self._estimator, int(np.sum(folds != fold)))
+                grown = rows.tree(grow_cart(splitter, training, rules, self._max_leaves, seed)[0])
+                validation = normalized.targets(criterion, left_out=folds != fold)
+                yield grown, *held_out_losses(grown, rows.matrix, validation, unit)
 
-            arrays, order = grow_cart(splitter, rows.targets(criterion), rules, max_leaves, seed)
-            tree = rows.tree(arrays)
-            if isinstance(alpha, str):
-                deal = methodcaller("folds", rows.has_weight, rows.labels, n_folds, seed)
-                by_error = alpha == "cv_1se"
-                best = _choose_alpha(tree, rows, criterion, division, deal, grow_without, by_error)
-            else:
-                best = alpha
-            return GrownTree(cost_complexity.prune(tree, best), {"ccp_alpha_": best}, order)
-
-        seeds_folds = isinstance(alpha, str) and self.random_state is not None
-        needs_seed = at_random or n_drawn < n_columns or seeds_folds
-        layout: Layout = "raw" if at_random else None
-        return TreeSpec(grow, criterion, needs_seed, n_drawn, trends, layout, is_binary=True)
-
-    def _stopping_rules(self, n_rows: int) -> dict[str, float]:
-        leaf = resolve_min_samples("min_samples_leaf", self.min_samples_leaf, 1, n_rows)
-        split = resolve_min_samples("min_samples_split", self.min_samples_split, 2, n_rows)
-        return {
-            "max_depth": check_max_depth(self.max_depth),
-            "min_samples_leaf": leaf,
-            "min_samples_split": max(split, 2 * leaf),
-            "min_weight_fraction_leaf": check_non_negative(
-                "min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5
-            ),
-            "min_impurity_decrease": check_non_negative(
-                "min_impurity_decrease", self.min_impurity_decrease
-            ),
-        }
+        random_folds = evaluate_folds(scheme.randomized()) if scheme.method == "blocks" else None
+        tolerance = CLASSIFICATION_TREE_TOLERANCE if rows.classifies else REGRESSION_TREE_TOLERANCE
+        return cost_complexity.cross_validate(
+            tree, evaluate_folds(scheme), random_folds, tolerance, self._alpha == "cv_1se"
+        )
 
 
-def _check_targets(rows: Dataset, criterion: str, is_monotonic: bool) -> None:
-    if criterion == "poisson":
-        check_poisson_target(rows.y, rows.weights)
-    if is_monotonic and not rows.has_one_score:
-        raise ValueError("monotonic_cst cannot be used with several outputs or over two classes")
+def stopping_rules(estimator: Any, n_rows: int) -> dict[str, float]:
+    """Check the parameters that limit growth, and name them as the core does."""
+    leaf = resolve_min_samples("min_samples_leaf", estimator.min_samples_leaf, 1, n_rows)
+    split = resolve_min_samples("min_samples_split", estimator.min_samples_split, 2, n_rows)
+    fraction, decrease = estimator.min_weight_fraction_leaf, estimator.min_impurity_decrease
+    return {
+        "max_depth": check_max_depth(estimator.max_depth),
+        "min_samples_leaf": leaf,
+        "min_samples_split": max(split, 2 * leaf),
+        "min_weight_fraction_leaf": check_non_negative("min_weight_fraction_leaf", fraction, 0.5),
+        "min_impurity_decrease": check_non_negative("min_impurity_decrease", decrease),
+    }
 
 
-def _choose_alpha(
-    tree: Tree,
-    rows: Dataset,
-    criterion: str,
-    division: ValidationScheme,
-    deal: Callable[[ValidationScheme], NDArray[np.int32]],
-    grow_without: Callable[[NDArray[np.bool_]], Tree],
-    one_standard_error: bool,
-) -> float:
-    if tree.n_nodes == 1 or division.count_groups(rows.has_weight) == 1:
-        return 0.0
-    shares, unit = rows.with_normalized_weights(), rows.loss_unit(tree)
-
-    def try_folds(division: ValidationScheme) -> Iterator[cost_complexity.Fold]:
-        folds = deal(division)
-        for fold in range(folds.max() + 1):
-            grown, judges = grow_without(folds == fold), shares.targets(criterion, folds != fold)
-            yield grown, *held_out_losses(grown, rows.matrix, judges, unit)
-
-    at_random = try_folds(division.randomized()) if division.method == "blocks" else None
-    tolerance = CLASSIFICATION_TREE_TOLERANCE if rows.classifies else REGRESSION_TREE_TOLERANCE
-    return cost_complexity.cross_validate(
-        tree, try_folds(division), at_random, tolerance, one_standard_error
-    )
+def _max_features_drawn(estimator: Any) -> int:
+    """The number of columns drawn for each split."""
+    n_features = len(estimator._get_model().schema.used_columns)
+    return resolve_max_features(estimator.max_features, n_features)
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class DecisionTreeClassifier(_Cart, BaseTreeClassifier):
+class DecisionTreeClassifier(BaseTreeClassifier):
     """A CART classification tree with exact splits, unpruned by default.
 
     Parameters
@@ -194,6 +165,15 @@ class DecisionTreeClassifier(_Cart, BaseTreeClassifier):
     ['play']
     """
 
+    criterion: str
+    max_features: float | str | None
+    random_state: "int | np.random.RandomState | None"
+    ccp_alpha: float | str
+    ccp_alpha_: float
+    max_features_ = property(_max_features_drawn)
+
+    _saved_scalars = ("ccp_alpha_",)
+
     def __init__(
         self,
         *,
@@ -216,12 +196,18 @@ class DecisionTreeClassifier(_Cart, BaseTreeClassifier):
     ) -> None:
         self._store(dict(locals()))
 
-    def _settle_ties(self, tree: Tree, y: Any, n_rows: int) -> Tree:
+    def _make_spec(self, data: FitData, n_features: int) -> TreeSpec:
+        return CartSpec(self, data, n_features)
+
+    def _check_criterion(self) -> str:
+        return check_choice("criterion", self.criterion, _CLASSIFICATION_CRITERIA)
+
+    def _break_class_ties(self, tree: Tree, y: Any, n_rows: int) -> Tree:
         return tree
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class DecisionTreeRegressor(_Cart, BaseTreeRegressor):
+class DecisionTreeRegressor(BaseTreeRegressor):
     """A CART regression tree with exact splits, unpruned by default.
 
     Parameters
@@ -244,6 +230,15 @@ class DecisionTreeRegressor(_Cart, BaseTreeRegressor):
     [11.0, 31.0]
     """
 
+    criterion: str
+    max_features: float | str | None
+    random_state: "int | np.random.RandomState | None"
+    ccp_alpha: float | str
+    ccp_alpha_: float
+    max_features_ = property(_max_features_drawn)
+
+    _saved_scalars = ("ccp_alpha_",)
+
     def __init__(
         self,
         *,
@@ -264,3 +259,9 @@ class DecisionTreeRegressor(_Cart, BaseTreeRegressor):
         n_jobs: int | None = None,
     ) -> None:
         self._store(dict(locals()))
+
+    def _make_spec(self, data: FitData, n_features: int) -> TreeSpec:
+        return CartSpec(self, data, n_features)
+
+    def _check_criterion(self) -> str:
+        return check_choice("criterion", self.criterion, _REGRESSION_CRITERIA)

@@ -1,5 +1,7 @@
 """The ways to look at one tree, whether it is a model or a member of an ensemble."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..._core.data.matrix import Matrix
@@ -13,8 +15,15 @@ if TYPE_CHECKING:
 _MOST_NODES_IN_A_NOTEBOOK = 10_000
 
 
-class Shown:
+@dataclass(frozen=True, eq=False, repr=False)
+class TreeDisplay:
     """A tree as text, a picture, DOT or HTML."""
+
+    _diagram: "Diagram"
+    _read_row: Callable[[Any], Matrix]
+
+    def __repr__(self) -> str:
+        return f"<{self._diagram.title}>"
 
     def to_text(self, max_depth: int | None = None) -> str:
         """Write the tree as indented conditions, one to a line.
@@ -32,7 +41,7 @@ class Shown:
         """
         from ..._export.text import tree_to_text
 
-        return tree_to_text(self._diagram(), check_optional_integer("max_depth", max_depth, 0))
+        return tree_to_text(self._diagram, check_optional_integer("max_depth", max_depth, 0))
 
     def describe_path(self, X: Any) -> str:
         """Tell one row's way through the tree: each condition that it meets, and the answer.
@@ -61,10 +70,10 @@ class Shown:
         """
         from ..._export.path import decision_path_to_text
 
-        row = self._read(X)
+        row = self._read_row(X)
         if row.n_rows != 1:
             raise ValueError(f"X must be one row; got {row.n_rows}")
-        return decision_path_to_text(self._diagram(), row)
+        return decision_path_to_text(self._diagram, row)
 
     def plot(
         self,
@@ -95,7 +104,7 @@ class Shown:
         from ..._plots.tree import draw_tree
         from ..._plots.tree_layout import build_boxes
 
-        diagram = self._diagram()
+        diagram = self._diagram
         if isinstance(max_depth, str):
             check_choice("max_depth", max_depth, ["auto"])
         else:
@@ -118,7 +127,7 @@ class Shown:
         """
         from ..._export.dot import tree_to_dot
 
-        return tree_to_dot(self._diagram(), check_optional_integer("max_depth", max_depth, 0))
+        return tree_to_dot(self._diagram, check_optional_integer("max_depth", max_depth, 0))
 
     def to_html(self, max_depth: int | None = None) -> str:
         """Write the tree as a web page whose nodes fold. It has no script and loads nothing.
@@ -136,15 +145,9 @@ class Shown:
         """
         from ..._export.html import tree_to_html
 
-        return tree_to_html(self._diagram(), check_optional_integer("max_depth", max_depth, 0))
+        return tree_to_html(self._diagram, check_optional_integer("max_depth", max_depth, 0))
 
     def _repr_html_(self) -> str | None:
         from ..._export.html import tree_to_notebook_html
 
-        return tree_to_notebook_html(self._diagram(), _MOST_NODES_IN_A_NOTEBOOK)
-
-    def _diagram(self) -> "Diagram":
-        raise NotImplementedError
-
-    def _read(self, X: Any) -> Matrix:
-        raise NotImplementedError
+        return tree_to_notebook_html(self._diagram, _MOST_NODES_IN_A_NOTEBOOK)

@@ -1,7 +1,7 @@
-"""Restate one model's tree in the columns, categories and classes of another."""
+"""Graft a subtree of one model onto another, matching features, categories and classes."""
 
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,21 @@ from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature
 from ..._data.schema import Schema
 from ..._data.targets import match_classes
-from ..._tree.edits import renumbered
+from ..._model.tree_model import TreeModel
+from ..._tree import edits
 from ..._tree.tree import Tree
 from ..._tree.tree_arrays import TreeArrays
 
-Terms: TypeAlias = tuple[Schema, NDArray[Any] | None]  # with the classes, if there are any
+
+def graft(host: TreeModel, node: int, source: TreeModel, source_node: int) -> TreeModel:
+    """Replace a node of the host's one tree by a subtree of the source's."""
+    subtree = edits.subtree(source.trees[0], source_node)
+    host = replace(host, schema=_with_categories_of(subtree, source.schema, host.schema))
+    tree = edits.graft(host.trees[0], node, _translate(subtree, source, host))
+    return replace(host, trees=(tree,))
 
 
-def with_categories_of(tree: Tree, source: Schema, host: Schema) -> Schema:
+def _with_categories_of(tree: Tree, source: Schema, host: Schema) -> Schema:
     """The host, with the tree's categories in place of any that its model file omitted."""
     features, listed_for = list(host.features), TreeArrays.of([tree]).category_features()
     for column in np.unique(listed_for).tolist():
@@ -33,29 +40,31 @@ def with_categories_of(tree: Tree, source: Schema, host: Schema) -> Schema:
     return replace(host, features=tuple(features))
 
 
-def translate(tree: Tree, source: Terms, host: Terms, n_values: int) -> Tree:
-    """The tree for the host, which has ``n_values`` classes or outputs."""
-    values = _match_values(tree, source[1], host[1], n_values)
+def _translate(tree: Tree, source: TreeModel, host: TreeModel) -> Tree:
+    """Renumber the tree's features, categories and classes as the host numbers them."""
+    values = _match_values(tree, source.classes, host.classes, host.n_scores)
     features, categories = np.zeros(tree.n_features, np.intp), tree.categories.astype(np.intp)
     listed_for = TreeArrays.of([tree]).category_features()
     for column in np.unique(tree.feature[tree.kind != Tree.LEAF]).tolist():
-        features[column] = _match_column(column, source[0], host[0])
-        theirs, ours = source[0].features[column], host[0].features[features[column]]
+        features[column] = _match_column(column, source.schema, host.schema)
+        theirs, ours = source.schema.features[column], host.schema.features[features[column]]
         if isinstance(theirs, CategoryFeature) and isinstance(ours, CategoryFeature):
             numbers = np.array([ours.category_codes.get(value, -1) for value in theirs.categories])
             listed = tree.categories[listed_for == column]
             if (lacking := listed[numbers[listed] < 0]).size:
                 raise ValueError(
                     f"the subtree names the category {theirs.categories[lacking[0]]!r} of column "
-                    f"{source[0].name(column)!r}, which the model lacks"
+                    f"{source.schema.name(column)!r}, which the model lacks"
                 )
             categories[listed_for == column] = numbers[listed]
         elif theirs != ours and not type(theirs) is type(ours) is NumberFeature:
             raise ValueError(
-                f"column {source[0].name(column)!r} is of a different kind or unit of time in the "
-                "two models"
+                f"column {source.schema.name(column)!r} is of a different kind or unit of time "
+                "in the two models"
             )
-    return renumbered(tree, features, categories, values, (len(host[0].features), n_values))
+    return edits.renumbered(
+        tree, features, categories, values, (len(host.schema.features), host.n_scores)
+    )
 
 
 def _match_column(column: int, source: Schema, host: Schema) -> int:

@@ -4,21 +4,19 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._core.multiway.id3 import grow_id3
 from ..._core.multiway.id3_grouping import grow_id3_grouped
 from ..._core.split.splitter import Splitter
-from ..._data.schema import Schema
-from ..._fit_data import Dataset
+from ..._fit_data import Dataset, FitData
 from ..._parameters import check_bool, check_integer, check_max_depth, check_non_negative
 from ..._tree.edits import break_class_ties
 from ..docstrings import documented
 from .base import BaseTreeClassifier
-from .spec import FitData, GrownTree, TreeSpec
+from .builder import GrownTree, TreeSpec
 
-MOST_BINS = 256
-MOST_GROUPS = 16
+MAX_BINS = 256
+MAX_GROUPS = 16
 
 
 @documented()
@@ -86,33 +84,37 @@ class ID3Classifier(BaseTreeClassifier):
     ) -> None:
         self._store(dict(locals()))
 
-    def _plan(self, task: FitData, n_columns: int) -> TreeSpec:
-        grouping = check_bool("grouping", self.grouping)
-        bins = _count_bins(task.schema, check_integer("n_bins", self.n_bins, 2, MOST_BINS))
-        max_depth, ranks = check_max_depth(self.max_depth), task.class_ranks()[0]
-        share = check_non_negative("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0.5)
-        policy = {
-            "max_depth": max_depth,
-            "max_groups": check_integer("max_groups", self.max_groups, 2, MOST_GROUPS),
-            "good_gain": check_non_negative("good_gain", self.good_gain, 1),
-            "good_error": check_non_negative("good_error", self.good_error, 1),
+    def _make_spec(self, data: FitData, n_features: int) -> TreeSpec:
+        return ID3Spec(self, data)
+
+
+class ID3Spec(TreeSpec):
+    """The checked parameters of an `ID3Classifier`."""
+
+    def __init__(self, estimator: ID3Classifier, data: FitData) -> None:
+        self._grouping = check_bool("grouping", estimator.grouping)
+        n_bins, schema = check_integer("n_bins", estimator.n_bins, 2, MAX_BINS), data.schema
+        is_boolean = [getattr(schema.features[i], "boolean", False) for i in schema.used_columns]
+        self._n_bins = np.where(is_boolean, 2, np.int32(n_bins))
+        self._max_depth = check_max_depth(estimator.max_depth)
+        self._class_ranks = data.class_ranks()[0]
+        self._min_fraction = check_non_negative(
+            "min_weight_fraction_leaf", estimator.min_weight_fraction_leaf, 0.5
+        )
+        self._grouping_params = {
+            "max_depth": self._max_depth,
+            "max_groups": check_integer("max_groups", estimator.max_groups, 2, MAX_GROUPS),
+            "good_gain": check_non_negative("good_gain", estimator.good_gain, 1),
+            "good_error": check_non_negative("good_error", estimator.good_error, 1),
         }
 
-        def grow(splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
-            rows = rows.with_count_weights()
-            targets, least = rows.targets("entropy"), share * rows.total_weight
-            if grouping:
-                arrays = grow_id3_grouped(
-                    splitter, targets, {**policy, "min_weight_leaf": max(least, 2)}
-                )
-            else:
-                arrays = grow_id3(splitter, targets, max_depth, least, bins)
-            return GrownTree(break_class_ties(rows.tree(arrays), ranks), {})
-
-        return TreeSpec(grow, "entropy", needs_seed=False)
-
-
-def _count_bins(schema: Schema, n_bins: int) -> NDArray[np.int32]:
-    """For each used column; a boolean has no use for more than two."""
-    boolean = [getattr(schema.features[i], "boolean", False) for i in schema.used_columns]
-    return np.where(boolean, 2, np.int32(n_bins))
+    def grow(self, splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
+        """Grow an unpruned tree."""
+        rows = rows.with_count_weights()
+        targets, min_weight = rows.targets("entropy"), self._min_fraction * rows.total_weight
+        if self._grouping:
+            params = self._grouping_params | {"min_weight_leaf": max(min_weight, 2)}
+            arrays = grow_id3_grouped(splitter, targets, params)
+        else:
+            arrays = grow_id3(splitter, targets, self._max_depth, min_weight, self._n_bins)
+        return GrownTree(break_class_ties(rows.tree(arrays), self._class_ranks), {})

@@ -52,13 +52,13 @@ def test_every_path_gives_the_plain_walks_bits(n_classes, max_leaf_nodes, each_l
     model, fresh = fitted(n_classes, max_leaf_nodes=max_leaf_nodes), awkward_table(700, 1)
     matrix, views = model._read(fresh), [tree._view for tree in model.trees_]
     expected = predict_values(CompiledModel(views, climbs=False, average=False), matrix, 1)
-    assert (model._grove.sieve is None) == (max_leaf_nodes > 128)
+    assert (model._model.binned is None) == (max_leaf_nodes > 128)
     for _ in each_level:
-        assert_array_equal(model._scores(matrix), expected)
+        assert_array_equal(model._model.raw_scores(matrix, None), expected)
         assert_array_equal(ft.backend.Predictor.of(model).predict(fresh), expected)
-        assert_array_equal(model._scores(matrix.slice_rows(0, 5)), expected[:5])
+        assert_array_equal(model._model.raw_scores(matrix.slice_rows(0, 5), None), expected[:5])
     for i, row in enumerate(fresh.astype(object).to_dict("records")[:20]):
-        assert_array_equal(model._scores(model._read(row)), expected[[i]])
+        assert_array_equal(model._model.raw_scores(model._read(row), None), expected[[i]])
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_every_path_gives_the_plain_walks_bits(n_classes, max_leaf_nodes, each_l
 def test_every_cpu_and_number_of_threads_grows_the_same_trees(params, each_level):
     def bits(n_jobs):
         model = fitted(**params, n_jobs=n_jobs)
-        return tuple(a.tobytes() for a in (model.train_loss_, *model._trees.arrays.values()))
+        return tuple(a.tobytes() for a in (model.train_loss_, *model._model.trees.arrays.values()))
 
     assert len({bits(n_jobs) for _ in each_level for n_jobs in (1, 3)}) == 1
 

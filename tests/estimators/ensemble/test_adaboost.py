@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
 from fasttree._core.data.row_sampling import weighted_bootstrap_counts
-from fasttree._estimators.ensemble.base import BaseEnsemble
 from fasttree._estimators.tree.builder import TreeBuilder
 from fasttree._parameters import draw_seeds
 from helpers.tables import (
@@ -23,8 +22,8 @@ from helpers.tables import (
     targets_for,
 )
 
-BaseClassifier, BaseRegressor = ft.AdaBoostClassifier, ft.AdaBoostRegressor
-both = pytest.mark.parametrize("cls", [BaseClassifier, BaseRegressor])
+Classifier, Regressor = ft.AdaBoostClassifier, ft.AdaBoostRegressor
+both = pytest.mark.parametrize("cls", [Classifier, Regressor])
 
 
 def assert_same_stages(ours, theirs, method, *arguments):
@@ -43,7 +42,7 @@ def test_samme_equals_scikit_learns(n_classes, depth, rate, weighted):
     weights = rng.lognormal(size=len(y)) * (rng.random(len(y)) < 0.9) if weighted else None
     limits = {"max_depth": depth, "min_samples_leaf": 20}  # tiny leaves tie between columns
     params = {"n_estimators": 15, "learning_rate": rate, "random_state": 0}
-    ours = BaseClassifier(ft.DecisionTreeClassifier(**limits), **params).fit(X, y, weights)
+    ours = Classifier(ft.DecisionTreeClassifier(**limits), **params).fit(X, y, weights)
     theirs = sklearn.ensemble.AdaBoostClassifier(
         sklearn.tree.DecisionTreeClassifier(**limits), **params
     ).fit(X, y, weights)
@@ -66,11 +65,9 @@ def test_samme_equals_scikit_learns(n_classes, depth, rate, weighted):
     ids=repr,
 )
 def test_samme_equals_a_plain_loop_over_single_trees(monkeypatch, member):
-    monkeypatch.setattr(
-        BaseEnsemble, "_grow_member", staticmethod(TreeBuilder.grow)
-    )  # as one tree does
+    monkeypatch.setattr(TreeBuilder, "grow_member", TreeBuilder.grow)  # as one tree does
     (X, y), (fresh, _) = problem_for(member), problem_for(member, seed=1)
-    model = BaseClassifier(member, n_estimators=8).fit(X, y)
+    model = Classifier(member, n_estimators=8).fit(X, y)
     assert not hasattr(member, "tree_")
     assert len(model.trees_) == 8
     weights, votes = np.ones(len(y)), np.zeros((len(fresh), 3))
@@ -108,7 +105,7 @@ def test_r2_weighs_and_combines_its_trees_as_scikit_learn_would(loss, rate, weig
     X, y = sklearn.datasets.make_friedman1(400, noise=1, random_state=0)
     weights = np.random.default_rng(0).integers(0, 4, len(y)) if weighted else None
     params = {"n_estimators": 12, "learning_rate": rate, "loss": loss, "random_state": 0}
-    ours = BaseRegressor(**params).fit(X, y, weights)
+    ours = Regressor(**params).fit(X, y, weights)
     members = iter(ours.estimators_)
     theirs = sklearn.ensemble.AdaBoostRegressor(Replay(lambda: next(members)), **params)
     theirs.fit(X, y, weights)
@@ -119,7 +116,7 @@ def test_r2_weighs_and_combines_its_trees_as_scikit_learn_would(loss, rate, weig
 
 
 def test_r2_fits_each_tree_to_rows_drawn_by_the_rounds_weights():
-    model = BaseRegressor(n_estimators=8, random_state=0)
+    model = Regressor(n_estimators=8, random_state=0)
     X, y = problem_for(model)
     weights = np.ones(len(y))
     for tree, seed in zip(model.fit(X, y).trees_, draw_seeds(0, 8), strict=True):
@@ -154,7 +151,7 @@ def test_r2_scores_as_scikit_learn_does():
             cls(n_estimators=20, random_state=seed).fit(X[:500], y[:500]).score(X[500:], y[500:])
             for seed in range(5)
         ]
-        for cls in (BaseRegressor, sklearn.ensemble.AdaBoostRegressor)
+        for cls in (Regressor, sklearn.ensemble.AdaBoostRegressor)
     )
     assert np.mean(ours) == pytest.approx(np.mean(theirs), abs=0.02)
 
@@ -174,7 +171,7 @@ def test_a_useless_first_tree_is_the_model(cls):
 
 @pytest.mark.parametrize("y", [[0] * 7 + [1] * 3, [0] * 5 + [1] * 4 + [2] * 2], ids=len)
 def test_a_later_tree_at_chance_is_dropped(y):
-    model = BaseClassifier().fit(np.ones((len(y), 1)), y)
+    model = Classifier().fit(np.ones((len(y), 1)), y)
     errors = model.estimator_errors_
     assert errors[0] == pytest.approx(np.mean(np.array(y) != 0))
     assert (errors < 1 - 1 / len(set(y)) - 1e-13).all()
@@ -183,10 +180,10 @@ def test_a_later_tree_at_chance_is_dropped(y):
 
 
 def test_a_class_of_no_weight_does_not_raise_the_votes():
-    X, y = problem_for(BaseClassifier())
-    expected = BaseClassifier(n_estimators=5).fit(X[y < 2], y[y < 2]).estimator_weights_
+    X, y = problem_for(Classifier())
+    expected = Classifier(n_estimators=5).fit(X[y < 2], y[y < 2]).estimator_weights_
     assert_allclose(
-        BaseClassifier(n_estimators=5).fit(X, y, 1.0 * (y < 2)).estimator_weights_, expected
+        Classifier(n_estimators=5).fit(X, y, 1.0 * (y < 2)).estimator_weights_, expected
     )
 
 
@@ -215,14 +212,14 @@ def test_stages_take_one_row_or_none(cls):
 @pytest.mark.parametrize(
     ("model", "y", "cause"),
     [
-        (BaseClassifier(learning_rate=0), [0, 1], "learning_rate must"),
-        (BaseRegressor(learning_rate=np.nan), [0, 1], "learning_rate must"),
-        (BaseRegressor(loss="huber"), [0, 1], "loss must"),
-        (BaseRegressor(), [[0, 1], [1, 0]], "one output; y has 2"),
-        (BaseClassifier(ft.DecisionTreeClassifier(max_depth=0)), [0, 1], "max_depth must"),
-        (BaseRegressor(ft.C45Classifier()), [0, 1], "regression tree; got fasttree's C45"),
-        (BaseClassifier(sklearn.tree.DecisionTreeClassifier()), [0, 1], "got sklearn's"),
-        (BaseClassifier(ft.RandomForestClassifier()), [0, 1], "classification tree"),
+        (Classifier(learning_rate=0), [0, 1], "learning_rate must"),
+        (Regressor(learning_rate=np.nan), [0, 1], "learning_rate must"),
+        (Regressor(loss="huber"), [0, 1], "loss must"),
+        (Regressor(), [[0, 1], [1, 0]], "one output; y has 2"),
+        (Classifier(ft.DecisionTreeClassifier(max_depth=0)), [0, 1], "max_depth must"),
+        (Regressor(ft.C45Classifier()), [0, 1], "regression tree; got fasttree's C45"),
+        (Classifier(sklearn.tree.DecisionTreeClassifier()), [0, 1], "got sklearn's"),
+        (Classifier(ft.RandomForestClassifier()), [0, 1], "classification tree"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -247,7 +244,7 @@ def test_few_rows_to_a_class_give_the_same_trees_from_sorted_lists(member, monke
 @both
 def test_equal_columns_win_ties_equally_often(cls):
     x = np.random.default_rng(0).normal(size=300)
-    y = np.sin(3 * x) > 0 if cls is BaseClassifier else np.sin(3 * x)
+    y = np.sin(3 * x) > 0 if cls is Classifier else np.sin(3 * x)
     models = [cls(random_state=seed).fit(np.c_[x, x, x], y) for seed in range(4)]
     columns = np.concatenate([tree.feature for model in models for tree in model.trees_])
     assert_allclose(np.bincount(columns[columns >= 0]) / np.sum(columns >= 0), 1 / 3, atol=0.1)
@@ -256,7 +253,7 @@ def test_equal_columns_win_ties_equally_often(cls):
 
 def test_a_classifier_without_a_seed_breaks_ties_as_seed_0_does():
     x = np.random.default_rng(0).normal(size=300)
-    models = [BaseClassifier(random_state=s).fit(np.c_[x, x], np.sin(3 * x) > 0) for s in (None, 0)]
+    models = [Classifier(random_state=s).fit(np.c_[x, x], np.sin(3 * x) > 0) for s in (None, 0)]
     assert_array_equal(*([tree.feature for tree in model.trees_] for model in models))
 
 
@@ -266,8 +263,8 @@ def test_each_stage_of_r2_is_the_model_of_so_many_rounds(monkeypatch, n_rounds):
         "fasttree._estimators.ensemble.quantiles._MOST_ENDS", 1000
     )  # several blocks
     X, y = sklearn.datasets.make_friedman1(300, noise=1, random_state=0)
-    stages = list(BaseRegressor(n_estimators=37, random_state=0).fit(X, y).staged_predict(X))
-    shorter = BaseRegressor(n_estimators=n_rounds, random_state=0).fit(X, y)
+    stages = list(Regressor(n_estimators=37, random_state=0).fit(X, y).staged_predict(X))
+    shorter = Regressor(n_estimators=n_rounds, random_state=0).fit(X, y)
     assert_array_equal(stages[n_rounds - 1], shorter.predict(X))
 
 

@@ -11,10 +11,10 @@ from sklearn.base import clone
 import fasttree as ft
 from fasttree._core.data.row_sampling import subsample_counts
 from fasttree._core.split.splitter import Splitter
-from fasttree._estimators.ensemble.base import BaseEnsemble
+from fasttree._estimators.ensemble.sampling import sample_features
 from fasttree._estimators.tree import builder
 from fasttree._fit_data import Dataset
-from fasttree._parameters import draw_seeds
+from fasttree._parameters import draw_seeds, resolve_max_features
 from helpers.tables import SHAPE, assert_same_tree, problem_for, targets_for
 from helpers.trees import estimates
 
@@ -46,12 +46,15 @@ def samples_of(model, X, y):
     (n_rows, n_columns), weights = X.shape, None
     if class_weight := getattr(model.estimator, "class_weight", None):
         weights = np.array([class_weight.get(label, 1.0) for label in y], float)
-    column_bags = model._choose_column_bags(n_columns, draw_seeds(0, model.n_estimators))
+    seeds, n_drawn = (
+        draw_seeds(0, model.n_estimators),
+        resolve_max_features(model.max_features, n_columns),
+    )
     for i, bag in enumerate(model._row_samples):
         rows = np.repeat(
             range(n_rows), bag.counts(Dataset(None, y, 1, weights)).astype(int) if bag else 1
         )
-        yield rows, np.flatnonzero(column_bags[i].draws() if column_bags else np.ones(n_columns))
+        yield rows, sample_features(seeds[i], n_drawn, n_columns, model.bootstrap_features)
 
 
 def assert_members_are_single_trees(model, X, y):
@@ -76,7 +79,7 @@ def test_each_member_is_the_single_tree_of_its_sample(monkeypatch, member, sampl
         return Splitter(table, targets, pool, table.n_columns, trends)
 
     monkeypatch.setattr(builder, "Splitter", in_order)
-    monkeypatch.setattr(BaseEnsemble, "_grow_member", staticmethod(builder.TreeBuilder.grow))
+    monkeypatch.setattr(builder.TreeBuilder, "grow_member", builder.TreeBuilder.grow)
     assert_members_are_single_trees(bagging_of(member, **sampling), *problem_for(member))
 
 

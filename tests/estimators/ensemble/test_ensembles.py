@@ -64,7 +64,7 @@ def assert_rows_equal_the_batch(model, n_categories):
 @pytest.mark.parametrize("n_categories", [5, 40])
 def test_one_row_as_a_dict_gets_the_answer_of_the_batch(ensemble, n_categories):
     assert_rows_equal_the_batch(with_extras(ensemble), n_categories)
-    assert ensemble._compiled.is_packed
+    assert ensemble._model.compiled.is_packed
 
 
 @classic

@@ -24,7 +24,9 @@ def loss(member, X, y):
 def rises_by_brute_force(model, X, y, eligible):
     """By tree and column. Only the choice of the shuffles follows the model's own code."""
     for member, bag in zip(model.estimators_, model._row_samples, strict=True):
-        unseen = np.flatnonzero(eligible)[bag._set_aside() if bag.by_weight else bag.draws() == 0]
+        unseen = np.flatnonzero(eligible)[
+            bag._held_out() if bag.by_weight else bag.uniform_counts() == 0
+        ]
         generator = np.random.RandomState(divmod(bag.seed, 2**32))
         generator.shuffle(unseen)
         rises = []

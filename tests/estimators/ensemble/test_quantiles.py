@@ -6,7 +6,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
-from fasttree._estimators.ensemble import quantiles
+from fasttree._model import tree_model
 from helpers.tables import problem_for
 
 LEVELS = [0, 0.05, 0.25, 1 / 3, 0.5, 0.9, 1]
@@ -84,7 +84,7 @@ def test_levels_come_back_in_the_order_and_shape_given():
 def test_blocks_of_rows_give_the_answer_of_the_whole(monkeypatch, form):
     X, y = problem_for(model := keeping())
     expected = model.fit(form(X), y).predict_interval(form(X))
-    monkeypatch.setattr(quantiles, "_MOST_ENDS", 6 * 37)
+    monkeypatch.setattr(tree_model, "_MAX_LEAVES_AT_ONCE", 6 * 37)
     assert_array_equal(model.predict_interval(form(X)), expected)
 
 

@@ -1,0 +1,39 @@
+"""The checks that come before adding trees to a fitted ensemble."""
+
+import numpy as np
+
+from .._data.omitted_categories import schemas_match
+from .._errors import warn
+from .._fit_data import FitData
+from .._parameters import resolve_monotonic_cst
+from .base_tree_model import BaseTreeModel
+
+
+def check_warm_start(ensemble: BaseTreeModel, data: FitData) -> None:
+    """Raise unless new trees for this data could join the ensemble's."""
+    if not schemas_match(ensemble._model.schema, data.schema):
+        raise ValueError("warm_start needs the same columns, categories and units of time")
+    classes = getattr(ensemble, "classes_", None)
+    width = ensemble.n_outputs_ if classes is None else len(classes)
+    if data.rows.width != width or np.any(data.classes != classes):
+        raise ValueError("warm_start needs the same classes or number of outputs")
+
+    # A constraint may be dropped, but new trees cannot make the old ones obey a new one.
+    wanted = resolve_monotonic_cst(ensemble._monotonic_cst(), data.schema)
+    if wanted is None:
+        return
+    obeyed = resolve_monotonic_cst(ensemble._fitted_monotonic_cst, data.schema)
+    if (is_new := (wanted != 0) & (wanted != obeyed)).any():
+        name = data.schema.name(data.schema.used_columns[is_new.argmax()])
+        raise ValueError(
+            f"monotonic_cst constrains {name!r} in a way that the fitted trees need not obey; "
+            "warm_start cannot add or reverse a constraint"
+        )
+
+
+def warn_no_new_trees() -> None:
+    """Warn of a warm start that does nothing, in words that scikit-learn's users know."""
+    warn(
+        "Warm-start fitting without increasing n_estimators adds no trees, so nothing is "
+        "learned from these rows. Raise n_estimators, or set warm_start=False to refit."
+    )

@@ -1,0 +1,40 @@
+"""Link functions, which turn raw scores into predictions."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._threads import count_threads
+
+Link: TypeAlias = Literal["identity", "exp", "softmax"]
+
+_SCORES_PER_THREAD = 1 << 15
+
+
+def apply_link(link: Link, scores: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
+    """For scores by row. The softmax takes a single score as the log-odds of two classes."""
+    if link == "softmax":
+        return _load_softmax()(scores, count_threads(n_jobs, scores.size // _SCORES_PER_THREAD))
+    return np.exp(scores) if link == "exp" else scores
+
+
+@cache
+def _load_softmax() -> Callable[[NDArray[np.float64], int], NDArray[np.float64]]:
+    """So that only a program that uses boosting loads its kernels."""
+    from .._core.boosting.softmax import probabilities
+
+    return probabilities
+
+
+def vote_scale(n_classes: int) -> float:
+    """The factor on fractions of the votes that makes their softmax SAMME's probabilities."""
+    return n_classes / max(n_classes - 1, 1) ** 2
+
+
+def vote_slope_and_offset(n_classes: int) -> tuple[float, float]:
+    """SAMME's score is slope * fraction of the votes - offset; of two classes, the second's."""
+    n_others = max(n_classes - 1, 1)
+    return (4, 2) if n_classes == 2 else (n_classes / n_others, 1 / n_others)
