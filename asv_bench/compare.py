@@ -1,48 +1,56 @@
-"""Race fasttree against its peers and print the tables in docs/benchmarks.md.
+"""Compare fasttree with other libraries, by the method in docs/benchmarks.md.
 
-Every library gets two threads. Times are medians of runs taken in turn, through the public
-call. Models are fitted on four fifths of a table and scored on the rest.
+The results are printed. With --save they also replace those in results.json, from which render.py
+writes the manual's figures.
 """
 
 import argparse
 import importlib
 
+import results
 from benchmarks import datasets
 
-RACES = {
-    "fit": "cart",
-    "predict": "cart",
-    "small": "small",
+# Each module of comparisons/ has a generator of reports, `compare_NAME`, for each of its names.
+MODULES = {
+    "cart": "fit predict",
     "c45": "c45",
-    "forest": "forest",
-    "forest_predict": "forest",
-    "extra_trees": "forest",
+    "forest": "forest forest_predict extra_trees",
     "adaboost": "adaboost",
-    "boosting": "boosting",
-    "boosting_defaults": "boosting",
-    "dependent_rows": "dependent",
+    "boosting": "boosting boosting_defaults",
+    "dependent": "dependent_rows",
     "shap": "shap",
-    "scale": "scale",
-    "boosting_scale": "scale",
-    "forest_scale": "forest_scale",
-    "recall": "recall",
-    "recall_scale": "recall",
-    "wide": "wide",
-    "command_line": "wide",
-    "afterwards": "wide",
-    "dask": "distributed",
-    "spark_tree": "distributed",
-    "spark_forest": "distributed",
-    "traffic": "distributed",
+    "recall": "recall recall_scaling",
+    "distributed": "dask spark_tree spark_forest traffic",
+    "inputs": "inputs command_line large_tree",
+    "small": "small",
+    "scaling": "scaling boosting_scaling",
+    "forest_scaling": "forest_scaling",
+    "intervals": "intervals",
+    "audits": "influence influence_speed primaries extraction surrogates",
+    "breiman": "breiman",
 }
+COMPARISONS = {name: module for module, names in MODULES.items() for name in names.split()}
+
+
+def main():
+    names = [*datasets.public_datasets(), *datasets.GENERATED]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("comparisons", nargs="*", help=f"by default all: {' '.join(COMPARISONS)}")
+    parser.add_argument("--datasets", nargs="+", choices=names, default=names, metavar="NAME")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--save", metavar="HARDWARE", help="a description of this machine")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.comparisons) - set(COMPARISONS):
+        parser.error(f"unknown comparisons: {' '.join(sorted(unknown))}")
+    if arguments.save and (arguments.datasets != names or not datasets.public_datasets()):
+        parser.error("--save needs all the datasets: set FASTTREE_DATA, and omit --datasets")
+    for name in arguments.comparisons or COMPARISONS:
+        # Imported here so that only the libraries of the chosen comparisons have to be installed.
+        module = importlib.import_module(f"comparisons.{COMPARISONS[name]}")
+        for report in getattr(module, f"compare_{name}")(arguments.datasets, arguments.runs):
+            if arguments.save:
+                results.save(report, name, arguments.save)
+
 
 if __name__ == "__main__":
-    tables = [*datasets.public_tables(), *datasets.GENERATED]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--races", nargs="+", choices=RACES, default=list(RACES))
-    parser.add_argument("--tables", nargs="+", choices=tables, default=tables, metavar="NAME")
-    parser.add_argument("--runs", type=int, default=3)
-    arguments = parser.parse_args()
-    for race in arguments.races:
-        module = importlib.import_module(f"races.{RACES[race]}")  # only its own peers are needed
-        getattr(module, f"race_{race}")(arguments.tables, arguments.runs)
+    main()

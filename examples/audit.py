@@ -16,8 +16,8 @@ def applicants(n_rows, rng):
         "income": income,
         "birth month": rng.integers(1, 13, n_rows),
     }
-    merit = np.log(income) - 10.3 - 0.7 * (group == "minority") + rng.normal(0, 0.2, n_rows)
-    return table, np.where(merit > 0, "granted", "refused")
+    score = np.log(income) - 10.3 - 0.7 * (group == "minority") + rng.normal(0, 0.2, n_rows)
+    return table, np.where(score > 0, "granted", "refused")
 
 
 rng = np.random.default_rng(0)

@@ -16,7 +16,7 @@ print(
 )
 print(ft.partial_dependence(forest, X_test, "age", grid=[2, 10, 20, 40, 60, None]), end="\n\n")
 
-# One split is a noisy judge, so cross-validate before choosing between models.
+# One split gives a noisy score, so cross-validate before choosing between models.
 for model in (ft.C45Classifier(), forest):
     areas = [
         ft.evaluate(model.fit(X.iloc[train], y.iloc[train]), X.iloc[test], y.iloc[test])["roc_auc"]

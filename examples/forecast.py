@@ -1,4 +1,4 @@
-"""Forecast next week's revenue from earlier weeks', judging only on weeks that come later still.
+"""Forecast next week's revenue from earlier weeks, validating and testing on later weeks.
 
     python examples/forecast.py [FILE]
 
@@ -33,13 +33,13 @@ by_week = table.set_index(["Store", "Date"])["Weekly_Sales"]
 
 
 def sales(weeks_ago):
-    """Looked up by date, so that a missing week is a gap and shifts nothing."""
+    """Look up by date, so that an absent week is a missing value and does not shift the lags."""
     return by_week.reindex(
         pd.MultiIndex.from_arrays([table["Store"], table["Date"] - weeks_ago * WEEK])
     ).to_numpy()
 
 
-# Trees cannot follow a level that they have not seen, so everything is relative to last week.
+# Trees cannot extrapolate, so everything is relative to last week.
 last_week, dates = sales(1), table["Date"].dt
 X = pd.DataFrame({f"{n} weeks ago": sales(n) / last_week for n in (2, 3, 4, 5, 6, 8, 13)})
 X["change a year ago"] = sales(52) / sales(53)

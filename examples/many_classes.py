@@ -20,17 +20,17 @@ def parcels(n_rows):
     return table | {"supplier": supplier}, products[which]
 
 
-test, answers = parcels(2000)
+test, truth = parcels(2000)
 model = ft.RecallTreeClassifier(random_state=0)
 for batch in range(1, 7):
     model.partial_fit(*parcels(30_000), classes=products)
-    print(f"after {batch * 30_000:>7,} rows: accuracy {model.score(test, answers):.1%}")
+    print(f"after {batch * 30_000:>7,} rows: accuracy {model.score(test, truth):.1%}")
 
-labels, chances = model.predict_top_k(test, k=3)
-print(f"\nAmong the best three: {(labels == answers[:, None]).any(axis=1).mean():.1%}")
+labels, probabilities = model.predict_top_k(test, k=3)
+print(f"\nAmong the best three: {(labels == truth[:, None]).any(axis=1).mean():.1%}")
 print(
     f"Each row scored at most {model.n_probes * model.max_candidates_} of {len(products)} classes."
 )
-print(f"\nThe first parcel holds {answers[0]}. The model says:")
-for label, chance in zip(labels[0], chances[0], strict=True):
-    print(f"  {label}  {chance:.1%}")
+print(f"\nThe first parcel holds {truth[0]}. The model says:")
+for label, probability in zip(labels[0], probabilities[0], strict=True):
+    print(f"  {label}  {probability:.1%}")

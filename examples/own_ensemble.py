@@ -7,7 +7,7 @@ import fasttree as ft
 
 
 class IteratedBagging:
-    """Each stage bags trees on what the last left unexplained, judged on rows out of the bag."""
+    """Each stage bags trees on the out-of-bag residuals of the previous stage."""
 
     def __init__(self, n_stages=4, n_trees=30, max_depth=3, random_state=0):
         self.n_stages, self.n_trees = n_stages, n_trees
@@ -15,18 +15,18 @@ class IteratedBagging:
 
     def fit(self, X, y):
         table, residuals = ft.backend.Table(X), np.array(y, float)
-        member = ft.DecisionTreeRegressor(max_depth=self.max_depth)
+        estimator = ft.DecisionTreeRegressor(max_depth=self.max_depth)
         rng, trees = np.random.default_rng(self.random_state), []
         for _ in range(self.n_stages):
-            sums, n_judges = np.zeros((2, table.n_rows))
+            sums, n_out_of_bag = np.zeros((2, table.n_rows))
             for _ in range(self.n_trees):
                 draws = rng.multinomial(table.n_rows, np.full(table.n_rows, 1 / table.n_rows))
-                tree = table.grow(member, residuals, sample_weight=draws)
-                answers = ft.backend.Predictor(tree, table).predict(table)[:, 0]
-                sums += answers * (draws == 0)
-                n_judges += draws == 0
+                tree = table.grow(estimator, residuals, sample_weight=draws)
+                predictions = ft.backend.Predictor(tree, table).predict(table)[:, 0]
+                sums += predictions * (draws == 0)
+                n_out_of_bag += draws == 0
                 trees.append(ft.backend.with_values(tree, tree.value / self.n_trees))
-            residuals -= sums / np.maximum(n_judges, 1)
+            residuals -= sums / np.maximum(n_out_of_bag, 1)
         self.predictor_ = ft.backend.Predictor(trees, table, average=False)
         return self
 

@@ -1,4 +1,4 @@
-"""Draw the pictures of docs/pictures.md into the current folder. Needs the examples extra."""
+"""Draw the images of docs/guide/plots.md in the current folder. Needs the examples extra."""
 
 from pathlib import Path
 

@@ -16,14 +16,14 @@ days = pd.DataFrame(
 )
 play = ["yes", "no", "no", "no"] + ["yes"] * 5 + ["no", "no"] + ["yes"] * 3
 
-# ID3 gives each value a branch, so it wants the numbers as words.
+# ID3 gives each value a branch, so the numbers are binned into words first.
 in_words = days.assign(
     temperature=pd.cut(days["temperature"], [0, 70, 79, 100], labels=["cool", "mild", "hot"]),
     humidity=pd.cut(days["humidity"], [0, 80, 100], labels=["normal", "high"]),
 )
 print("ID3\n", ft.ID3Classifier().fit(in_words, play).to_text(), sep="\n")
 
-# C4.5 finds its own thresholds, and answers when a value is missing.
+# C4.5 finds its own thresholds, and predicts even if a value is missing.
 model = ft.C45Classifier().fit(days, play)
 print("\nC4.5\n", model.to_text(), sep="\n")
 day = {"outlook": None, "temperature": 70, "humidity": 90, "windy": False}
@@ -37,7 +37,7 @@ X, y = train[["sex", "age", "passengerClass"]], train["survived"]
 
 full = ft.DecisionTreeClassifier().fit(X, y)
 pruned = ft.DecisionTreeClassifier(ccp_alpha="cv").fit(X, y).merge_leaves()
-print(f"\nThe Titanic, judged on {len(test)} held-out passengers\n")
+print(f"\nThe Titanic, tested on {len(test)} held-out passengers\n")
 for name, tree in {"Full": full, "Pruned": pruned}.items():
-    print(f"{name}: {tree.get_n_leaves()} leaves, {tree.score(test, test['survived']):.1%} right")
+    print(f"{name}: {tree.get_n_leaves()} leaves, {tree.score(test, test['survived']):.1%} correct")
 print(f"\n{pruned.to_text()}")

@@ -1,5 +1,6 @@
-"""The API reference lists what the package has, and the manual's links lead somewhere."""
+"""The manual agrees with the public API and the benchmark results, and its links resolve."""
 
+import importlib
 import inspect
 import re
 from functools import reduce
@@ -11,7 +12,7 @@ import pytest
 import fasttree as ft
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 REFERENCE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^#+ (.*)\n((?:(?!#).*\n)*)", REFERENCE, re.MULTILINE))
 ESTIMATORS = [name for name in ft.__all__ if name.endswith(("Classifier", "Regressor"))]
@@ -35,7 +36,7 @@ FAMILIES = {
 
 
 def rows_of(text):
-    """For each row of a table: the parameters of each name in its first cell, and its second."""
+    """Yield each table row's names, with their parameter lists, and its second cell."""
     for first, second in re.findall(r"^\| (`.*?) \|(.*?)\|", text, re.MULTILINE):
         yield dict(re.findall(r"`([\w.]+)(\(.*?\))?`", first)), second.strip()
 
@@ -44,8 +45,8 @@ def entries_of(text):
     return {name: call for entries, _ in rows_of(text) for name, call in entries.items()}
 
 
-def is_among(estimator, families):
-    """Commas offer a choice, and a semicolon narrows it."""
+def is_in_families(estimator, families):
+    """In ``families``, a comma means OR and a semicolon means AND."""
     choices = ("|".join(map(FAMILIES.__getitem__, c.split(", "))) for c in families.split("; "))
     return all(re.search(choice, estimator) for choice in choices)
 
@@ -69,8 +70,8 @@ def parameters_of(function):
     return str(inspect.Signature(bare)).replace("'", '"').replace("(/, ", "(")
 
 
-def assert_called_as(member, call):
-    """A call that ends in dots gives only the first parameters."""
+def assert_signature(member, call):
+    """A parameter list that ends in dots need match only the first parameters."""
     if call or inspect.isfunction(member) or inspect.ismethod(member):
         pattern = re.escape(call).replace(re.escape(", ...)"), r"(, .*)?\)")
         assert re.fullmatch(pattern, parameters_of(member)), member
@@ -81,7 +82,7 @@ def test_the_reference_lists_the_public_names_and_no_others():
     listed = {name: call for name, call in listed.items() if name.startswith("ft.")}
     assert listed.keys() == set(public_names(ft, "ft"))
     for name, call in listed.items():
-        assert_called_as(find(name), call)
+        assert_signature(find(name), call)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -96,12 +97,12 @@ def test_the_reference_lists_an_estimators_members_and_no_others(name):
         member: call
         for title in SECTIONS.keys() & FAMILIES.keys()
         for entries, only in rows_of(SECTIONS[title])
-        if is_among(name, title) and is_among(name, only)
+        if is_in_families(name, title) and is_in_families(name, only)
         for member, call in entries.items()
     }
     assert listed.keys() == {member for member in dir(model) if member[0] != "_"} - parameters
     for member, call in listed.items():
-        assert_called_as(getattr(type(model), member, None), call)
+        assert_signature(getattr(type(model), member, None), call)
 
 
 def test_the_reference_lists_the_members_of_the_other_classes():
@@ -115,7 +116,7 @@ def test_the_reference_lists_the_members_of_the_other_classes():
         listed = entries_of(SECTIONS[f"`{name}`"])
         assert listed.keys() == {member for member in members if member[0] != "_"}, name
         for member, call in listed.items():
-            assert_called_as(getattr(cls, member, None), call)
+            assert_signature(getattr(cls, member, None), call)
 
 
 def prose_of(page):
@@ -128,8 +129,45 @@ def anchors_of(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_relative_links_lead_somewhere(page):
+def test_relative_links_resolve(page):
     for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose_of(page)):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
+
+
+def test_the_index_links_to_every_page():
+    index = ROOT / "docs" / "index.md"
+    linked = {index.parent / path for path in re.findall(r"\]\(([^)#]+)", prose_of(index))}
+    assert linked == set(PAGES) - {index, ROOT / "README.md"}
+
+
+@pytest.fixture
+def render(monkeypatch):
+    if not (ROOT / "asv_bench").exists():
+        pytest.skip("the sdist has no benchmarks")
+    monkeypatch.syspath_prepend(ROOT / "asv_bench")
+    return importlib.import_module("render")
+
+
+def test_the_published_figures_match_the_results_file(render):
+    tables = render.results.load()
+    for page, text in render.render_pages(tables).items():
+        assert render.BLOCK.search(text), page.name
+        assert page.read_text(encoding="utf-8") == text, "run python asv_bench/render.py"
+    assert all(f"### {title}\n" in render.render_appendix(tables) for title in tables)
+
+
+def test_a_saved_report_replaces_its_table_and_its_headline(render, tmp_path):
+    results, path = render.results, tmp_path / "results.json"
+    results.write(published := results.load(), path)
+    report = results.Report("Fit pruned C4.5", "dataset", "ms", "vs J48")
+    report.add("first", "1.0", 2.0)
+    report.add("second", "1.0", 8.0)
+    results.save(report.add_summary(), "c45", "another machine", path)
+
+    tables = results.load(path)
+    assert [title for title in tables if tables[title] != published[title]] == [report.title]
+    readme, _, appendix = render.render_pages(tables).values()
+    assert re.search(r"Fit pruned C4\.5 \|.*\| 4\.0x \| 2\.0x \|", readme)
+    assert "| another machine |" in appendix

@@ -1,4 +1,4 @@
-"""Indirect influence, and copying a model."""
+"""Indirect influence and model extraction."""
 
 import fasttree as ft
 
@@ -10,8 +10,8 @@ class Audits(Benchmark):
     params = (["array", "categories"],)
 
     def setup(self, form):
-        self.X, self.y = problem("values", form, n_rows=2000)
-        self.tree = tree("values", max_leaf_nodes=200).fit(self.X, self.y)
+        self.X, self.y = problem("regression", form, n_rows=2000)
+        self.tree = tree("regression", max_leaf_nodes=200).fit(self.X, self.y)
         self.forest = ft.RandomForestRegressor(n_estimators=10, random_state=0, n_jobs=1)
         self.forest.fit(self.X, self.y)
 

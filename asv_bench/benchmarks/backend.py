@@ -9,9 +9,9 @@ from .inputs import Benchmark, problem, tree
 
 class Backend(Benchmark):
     def setup(self):
-        X, self.y = problem("values", "categories")
+        X, self.y = problem("regression", "categories")
         self.table, self.hessians = Table(X, n_jobs=1), np.ones(len(self.y))
-        self.estimator = tree("values", max_depth=8)
+        self.estimator = tree("regression", max_depth=8)
         trees = [self.table.grow_from_gradients(-self.y, self.hessians)] * 20
         self.predictor = Predictor([*trees, self.table.grow(self.estimator, self.y)], self.table)
 

@@ -11,7 +11,7 @@ from .forests import N_ROWS, Forest, ensemble
 from .inputs import TASKS, Benchmark, problem
 
 
-class GivenRounds(Forest):
+class FixedRounds(Forest):
     def make(self, task):
         return ensemble("GradientBoosting", task, n_estimators=50)
 
@@ -24,7 +24,7 @@ class Defaults(Benchmark):
         self.X, self.y = problem(task, "categories", n_rows=N_ROWS)
         self.model = ensemble("GradientBoosting", task, n_estimators="auto").fit(self.X, self.y)
         self.row = self.X.iloc[0].to_dict()
-        self.model.predict(self.X), self.model.predict(self.row)  # the first calls prepare
+        self.model.predict(self.X), self.model.predict(self.row)  # the first calls compile
 
     def time_fit(self, _):
         self.model.fit(self.X, self.y)
@@ -46,9 +46,9 @@ class Losses(Benchmark):
     params = (("quantile", "huber", "tweedie"),)
 
     def setup(self, loss):
-        self.X, y = problem("values", "categories", n_rows=N_ROWS)
+        self.X, y = problem("regression", "categories", n_rows=N_ROWS)
         self.y = np.abs(y)
-        self.model = ensemble("GradientBoosting", "values", n_estimators=50, loss=loss)
+        self.model = ensemble("GradientBoosting", "regression", n_estimators=50, loss=loss)
 
     def time_fit(self, _):
         self.model.fit(self.X, self.y)
@@ -59,7 +59,7 @@ class DependentRows(Benchmark):
     params = (("independent", "twice", "in groups"),)
 
     def setup(self, rows):
-        X, y = problem("classes", "categories", n_rows=N_ROWS)
+        X, y = problem("classification", "categories", n_rows=N_ROWS)
         chosen = np.arange(N_ROWS) // {"independent": 1, "twice": 2, "in groups": 8}[rows]
         self.X, self.y = X.iloc[chosen], y[chosen]
         if rows == "in groups":

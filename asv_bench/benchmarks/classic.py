@@ -16,11 +16,13 @@ MODELS = {
 
 class Multiway(Benchmark):
     param_names = ("model", "form")
-    params = (list(MODELS), [*FORMS, "gaps"])
+    params = (list(MODELS), [*FORMS, "missing"])
 
     def setup(self, model, form):
-        self.X, self.y = problem("classes", "array" if form == "gaps" else form, n_rows=20_000)
-        if form == "gaps":
+        self.X, self.y = problem(
+            "classification", "array" if form == "missing" else form, n_rows=20_000
+        )
+        if form == "missing":
             self.X[np.random.default_rng(0).random(self.X.shape) < 0.1] = np.nan
         self.model = MODELS[model]().fit(self.X, self.y)
 
@@ -51,7 +53,7 @@ class Pruning(Benchmark):
 
 class Rules(Benchmark):
     def setup(self):
-        self.table = problem("classes", "categories", n_rows=10_000)
+        self.table = problem("classification", "categories", n_rows=10_000)
         self.model = ft.C45Classifier().fit(*self.table)
         self.rules = self.model.simplify_rules(*self.table)
 

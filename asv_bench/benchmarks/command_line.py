@@ -20,7 +20,7 @@ class CommandLine(Benchmark):
     params = (["csv", "parquet"],)
 
     def setup(self, suffix):
-        X, y = problem("classes", "frame")
+        X, y = problem("classification", "frame")
         frame = X.assign(id=range(len(X)), shop=[f"shop {i % 30}" for i in range(len(X))], y=y)
         self.folder = tempfile.TemporaryDirectory()
         self.table, self.model, self.output = (

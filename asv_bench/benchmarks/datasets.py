@@ -1,4 +1,4 @@
-"""Tables to time: generated ones, and the public ones in FASTTREE_DATA if it is set."""
+"""Benchmark datasets: generated ones, and the public ones in FASTTREE_DATA if it is set."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ import scipy.sparse
 
 GENERATED = {
     f"generated_{task}_{label}": (task, n_rows)
-    for task in ("classes", "values")
+    for task in ("classification", "regression")
     for label, n_rows in (("1k", 1000), ("200k", 200_000), ("2m", 2_000_000))
 }
 
@@ -20,11 +20,11 @@ def generate(task, n_rows, n_columns=28, seed=0):
     X = rng.standard_normal((n_rows, n_columns), np.float32)
     informative = X[:, : max(2, n_columns // 3)]
     signal = np.sin(informative).sum(axis=1) + X[:, 0] * X[:, 1] + rng.normal(size=n_rows)
-    return X, (signal > 0).astype(int) if task == "classes" else signal
+    return X, (signal > 0).astype(int) if task == "classification" else signal
 
 
 def clusters(n_classes, rows_each=40, n_held_out=10_000, n_columns=32, noise=0.5):
-    """Gaussian clouds about Gaussian centres, shuffled: X and y to fit, and X and y to score."""
+    """Shuffled Gaussian clusters: X and y for training, then X and y for testing."""
     rng, n = np.random.default_rng(0), n_classes * rows_each
     centres = rng.standard_normal((n_classes, n_columns), np.float32)
     y = np.append(rng.permutation(np.arange(n) % n_classes), rng.integers(0, n_classes, n_held_out))
@@ -42,13 +42,13 @@ def text_like(n_rows, n_columns=100_000, words_per_row=50):
 
 
 def words(n_rows):
-    """The same as scikit-learn's vectorisers leave them: by row, in no order within one."""
+    """The same as CSR with unsorted indices, as scikit-learn's vectorisers produce."""
     X, y = text_like(n_rows)
     X, order = X.tocsr(), np.random.default_rng(1).permutation(X.shape[1])
     return scipy.sparse.csr_matrix((X.data, order[X.indices], X.indptr), X.shape), y
 
 
-def public_tables():
+def public_datasets():
     folder = os.environ.get("FASTTREE_DATA")
     paths = sorted(Path(folder, "data", "tables").glob("*.parquet")) if folder else []
     return {path.stem: path for path in paths}
@@ -60,9 +60,16 @@ def load(name):
         task, n_rows = GENERATED[name]
         X, y = generate(task, n_rows * 5 // 4)  # a fifth is held out
         return pd.DataFrame(X, columns=[f"x{i}" for i in range(X.shape[1])]), y
-    frame = pd.read_parquet(public_tables()[name]).sample(frac=1, random_state=0, ignore_index=True)
+    frame = pd.read_parquet(public_datasets()[name]).sample(
+        frac=1, random_state=0, ignore_index=True
+    )
     y = frame.pop("target")
     return frame, y.to_numpy() if y.dtype == np.float64 else pd.factorize(y)[0]
+
+
+def trees_per_round(y):
+    """Boosting grows one tree per class if there are more than two, and otherwise one tree."""
+    return 1 if y.dtype.kind == "f" or y.max() < 2 else int(y.max()) + 1
 
 
 def with_codes(frame):
@@ -76,6 +83,6 @@ def as_array(frame):
 
 
 def as_filled_array(frame):
-    """With each column's median in its gaps, for libraries that take no NaN."""
+    """Fill missing values with the column's median, for libraries that reject NaN."""
     coded = with_codes(frame).astype(np.float32)
     return as_array(coded.fillna(coded.loc[:, coded.isna().any()].median()))

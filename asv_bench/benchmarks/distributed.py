@@ -26,7 +26,7 @@ class OnDask:
         self.client = Client(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         )
-        X, y = generate("classes", n_rows)
+        X, y = generate("classification", n_rows)
         table = pd.DataFrame(X).add_prefix("x")
         self.frame = dd.from_pandas(table.assign(y=y), npartitions=2).persist()
         self.model = MODELS[name].fit(table[:20_000], y[:20_000])

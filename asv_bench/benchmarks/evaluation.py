@@ -18,22 +18,22 @@ class Metrics(Benchmark):
     def setup(self, library, n_classes):
         rng = np.random.default_rng(0)
         self.y = rng.integers(n_classes, size=100_000)
-        self.shares = rng.dirichlet(np.ones(n_classes), len(self.y))
-        self.predicted = self.shares.argmax(axis=1)
-        self.ranks = self.shares[:, 1] if n_classes == 2 else self.shares
+        self.probabilities = rng.dirichlet(np.ones(n_classes), len(self.y))
+        self.predicted = self.probabilities.argmax(axis=1)
+        self.scores = self.probabilities[:, 1] if n_classes == 2 else self.probabilities
         self.metrics = ft.metrics if library == "fasttree" else sklearn.metrics
 
     def time_confusion_matrix(self, library, n_classes):
         self.metrics.confusion_matrix(self.y, self.predicted)
 
     def time_log_loss(self, library, n_classes):
-        self.metrics.log_loss(self.y, self.shares)
+        self.metrics.log_loss(self.y, self.probabilities)
 
     def time_roc_auc(self, library, n_classes):
         if library == "fasttree":
-            ft.metrics.roc_auc(self.y, self.ranks)
+            ft.metrics.roc_auc(self.y, self.scores)
         else:
-            sklearn.metrics.roc_auc_score(self.y, self.ranks, multi_class="ovr")
+            sklearn.metrics.roc_auc_score(self.y, self.scores, multi_class="ovr")
 
 
 class Tables(Benchmark):
@@ -41,8 +41,8 @@ class Tables(Benchmark):
     param_names = ("form",)
 
     def setup(self, form):
-        self.X, self.y = problem("classes", form)
-        self.model = tree("classes", max_depth=8).fit(self.X, self.y)
+        self.X, self.y = problem("classification", form)
+        self.model = tree("classification", max_depth=8).fit(self.X, self.y)
 
     def time_describe(self, form):
         ft.describe(self.X)
@@ -55,16 +55,16 @@ class Tables(Benchmark):
 
 
 class Inspection(Benchmark):
-    """Both libraries question the same model, so only their own work differs."""
+    """Both libraries inspect the same model, so only their own overhead differs."""
 
     params = (LIBRARIES, ["array", "categories"])
     param_names = ("library", "form")
 
     def setup(self, library, form):
-        self.X, self.y = problem("classes", form, n_rows=2000)
+        self.X, self.y = problem("classification", form, n_rows=2000)
         if form == "categories":  # scikit-learn cannot write its grid to a float32 column
             self.X = self.X.astype({"x10": float})
-        self.model = tree("classes").fit(self.X, self.y)
+        self.model = tree("classification").fit(self.X, self.y)
         self.tools = ft if library == "fasttree" else sklearn.inspection
 
     def time_permutation_importance(self, library, form):

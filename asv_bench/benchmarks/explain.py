@@ -19,8 +19,8 @@ class Shap(Benchmark):
 
     def setup(self, model, form, n_jobs):
         self.model = copy.copy(MODELS[model]).set_params(random_state=0, n_jobs=n_jobs)
-        self.model.fit(*problem("classes", form, n_rows=10_000))
-        self.X, _ = problem("classes", form, n_rows=1000, seed=1)
+        self.model.fit(*problem("classification", form, n_rows=10_000))
+        self.X, _ = problem("classification", form, n_rows=1000, seed=1)
         self.row = self.X[:1]
 
     def time_rows(self, *_):

@@ -14,20 +14,20 @@ MODELS = {
 }
 
 
-class _OfDefaultModels(Benchmark):
+class _DefaultModels(Benchmark):
     params = (list(MODELS),)
     param_names = ("model",)
     timeout = 300
 
     def setup(self, model):
-        self.X, y = problem("classes", "categories", n_rows=2000)
+        self.X, y = problem("classification", "categories", n_rows=2000)
         self.model = MODELS[model](n_jobs=1)
         if "random_state" in self.model.get_params():
             self.model.set_params(random_state=0)
         self.model.fit(self.X, y)
 
 
-class Writing(_OfDefaultModels):
+class Writing(_DefaultModels):
     def time_to_sql(self, model):
         self.model.to_sql("rows")
 
@@ -35,7 +35,7 @@ class Writing(_OfDefaultModels):
         self.model.to_onnx()
 
 
-class InSQLite(_OfDefaultModels):
+class InSQLite(_DefaultModels):
     def setup(self, model):
         super().setup(model)
         self.query = self.model.to_sql("rows")
@@ -49,7 +49,7 @@ class InSQLite(_OfDefaultModels):
         self.database.execute(self.query).fetchall()
 
 
-class InOnnxRuntime(_OfDefaultModels):
+class InOnnxRuntime(_DefaultModels):
     def setup(self, model):
         import onnxruntime
 

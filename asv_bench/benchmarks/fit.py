@@ -5,8 +5,8 @@ import numpy as np
 from .inputs import FORMS, N_ROWS, TASKS, Benchmark, problem, tree
 
 CRITERIA = {
-    **dict.fromkeys(["gini", "entropy", "misclassification", "gain_ratio"], "classes"),
-    **dict.fromkeys(["squared_error", "poisson", "absolute_error"], "values"),
+    **dict.fromkeys(["gini", "entropy", "misclassification", "gain_ratio"], "classification"),
+    **dict.fromkeys(["squared_error", "poisson", "absolute_error"], "regression"),
 }
 
 
@@ -70,7 +70,7 @@ class Small(_Fit):
 
 
 class Quality:
-    """A change that buys speed with worse trees shows here."""
+    """Catches a change that gains speed at the cost of accuracy."""
 
     param_names = ("task", "form")
     params = (TASKS, ["array", "categories"])

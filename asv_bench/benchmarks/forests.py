@@ -9,7 +9,7 @@ OPTIONS = {"n_estimators": 10, "random_state": 0, "n_jobs": 2}
 
 
 def ensemble(kind, task, **options):
-    cls = getattr(ft, kind + ("Classifier" if task == "classes" else "Regressor"))
+    cls = getattr(ft, kind + ("Classifier" if task == "classification" else "Regressor"))
     return cls(**OPTIONS | options)
 
 
@@ -50,13 +50,13 @@ class AdaBoost(Forest):
             pass
 
 
-class OfC45(Benchmark):
+class C45Ensembles(Benchmark):
     param_names = ("kind",)
     params = (("Bagging", "AdaBoost"),)
 
     def setup(self, kind):
-        self.X, self.y = problem("classes", "categories", n_rows=N_ROWS)
-        self.model = ensemble(kind, "classes", estimator=ft.C45Classifier())
+        self.X, self.y = problem("classification", "categories", n_rows=N_ROWS)
+        self.model = ensemble(kind, "classification", estimator=ft.C45Classifier())
 
     def time_fit(self, _):
         self.model.fit(self.X, self.y)
@@ -79,9 +79,13 @@ class Quantiles(Benchmark):
     params = ((1, 20),)
 
     def setup(self, leaf):
-        self.X, self.y = problem("values", "categories", n_rows=N_ROWS)
-        self.model = ensemble("RandomForest", "values", keep_targets=True, min_samples_leaf=leaf)
-        self.model.fit(self.X, self.y).predict_quantiles(self.X[:1])  # the first call prepares
+        self.X, self.y = problem("regression", "categories", n_rows=N_ROWS)
+        self.model = ensemble(
+            "RandomForest", "regression", keep_targets=True, min_samples_leaf=leaf
+        )
+        self.model.fit(self.X, self.y).predict_quantiles(
+            self.X[:1]
+        )  # the first call builds an index
 
     def time_fit(self, _):
         self.model.fit(self.X, self.y)

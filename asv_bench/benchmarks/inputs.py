@@ -9,7 +9,7 @@ import fasttree as ft
 from .datasets import generate
 
 N_ROWS = 50_000
-TASKS = ["classes", "values"]
+TASKS = ["classification", "regression"]
 FORMS = ["array", "frame", "categories", "sparse"]
 
 
@@ -27,7 +27,7 @@ def problem(task, form="array", n_rows=N_ROWS, seed=0):
 
 
 def tree(task, n_jobs=1, **params):
-    cls = ft.DecisionTreeClassifier if task == "classes" else ft.DecisionTreeRegressor
+    cls = ft.DecisionTreeClassifier if task == "classification" else ft.DecisionTreeRegressor
     return cls(n_jobs=n_jobs, **params)
 
 

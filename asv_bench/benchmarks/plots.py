@@ -1,11 +1,11 @@
-"""Showing a tree of 10,000 nodes."""
+"""Plotting and printing a tree of 10,000 nodes."""
 
 import io
 
 from .inputs import TASKS, Benchmark, problem, tree
 
 
-class Pictures(Benchmark):
+class Plots(Benchmark):
     param_names = ("task",)
     params = (TASKS,)
 

@@ -31,7 +31,7 @@ class _Learning(Benchmark):
 
 
 class ByClasses(_Learning):
-    param_names = ("classes",)
+    param_names = ("classification",)
     params = ([100, 1000, 10_000],)
 
     def setup(self, n_classes):
@@ -43,5 +43,5 @@ class ByForm(_Learning):
     params = (FORMS,)
 
     def setup(self, form):
-        X, values = problem("values", form)
+        X, values = problem("regression", form)
         self.prepare(X, values.argsort().argsort() * 500 // len(values))

@@ -1,12 +1,8 @@
 """Reproduce the test errors in Breiman's "Bagging Predictors" (1996) and "Random Forests" (2001).
 
-FASTTREE_DATA=folder python asv_bench/breiman.py
-
-Fails if an error is more than 2.5 points above his. docs/benchmarks.md says where the methods
-differ.
+It fails if an error is over 2.5 points above his. docs/benchmarks.md says how the methods differ.
 """
 
-import argparse
 import functools
 import math
 import os
@@ -15,12 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from results import Report
 
 import fasttree as ft
 
+N_REPEATS = 100
 TOLERANCE = 2.5  # percentage points
 
-# Per cent, in the order of the methods.
+# The published errors in percent, in the order of the methods.
 BAGGING_1996 = {
     "waveform": (29.1, 19.3),
     "breast cancer": (5.9, 3.7),
@@ -46,7 +44,7 @@ FILES = {
     "image": "segment",
     "votes": "vote",
 }
-NOT_HIS_COLUMNS = {"vowel": ["Train or Test", "Speaker Number", "Sex"]}
+OMITTED_COLUMNS = {"vowel": ["Train or Test", "Speaker Number", "Sex"]}
 
 
 def waveform(n_rows, rng):
@@ -60,7 +58,7 @@ def waveform(n_rows, rng):
 @functools.cache
 def read(name):
     path = Path(os.environ["FASTTREE_DATA"], "data", "uci", f"{FILES.get(name, name)}.parquet")
-    X = pd.read_parquet(path).drop(columns=NOT_HIS_COLUMNS.get(name, []))
+    X = pd.read_parquet(path).drop(columns=OMITTED_COLUMNS.get(name, []))
     return X, X.pop("target")
 
 
@@ -100,40 +98,24 @@ def errors(fit, name, seed):
     return {method: 100 * (1 - model.score(*test)) for method, model in models.items()}
 
 
-def compare(title, published, fit, n_repeats):
-    """Print our mean error and its standard error beside his, and return our excess over his."""
-    print(f"\n### {title}\n")
+def compare_breiman(_names, _runs):
     excess = {}
-    for name, his in published.items():
-        repeats = pd.DataFrame(errors(fit, name, seed) for seed in range(n_repeats))
-        if not excess:
-            headings = ["data", *(f"{method} | Breiman" for method in repeats)]
-            print(f"| {' | '.join(headings)} |\n|{'---|' * (1 + 2 * len(his))}")
-        cells = [name]
-        for (method, ours), figure in zip(repeats.items(), his, strict=True):
-            cells += [f"{ours.mean():.1f} ± {ours.sem():.1f}", f"{figure:.1f}"]
-            excess[f"{method} on {name}"] = ours.mean() - figure
-        print(f"| {' | '.join(cells)} |", flush=True)
-    return excess
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=100)
-    n_repeats = parser.parse_args().repeats
-    if "FASTTREE_DATA" not in os.environ:
-        parser.error("set FASTTREE_DATA to a folder that has data/uci")
-    excess = pd.Series(
-        compare("Bagging, 1996", BAGGING_1996, fit_1996, n_repeats)
-        | compare("Forests and AdaBoost, 2001", FORESTS_2001, fit_2001, n_repeats)
-    )
-    print(
-        f"\nOurs less his: {excess.mean():+.2f} points on average, "
-        f"at worst {excess.max():+.2f} ({excess.idxmax()})"
-    )
+    for title, published, fit in (
+        ("Bagging, 1996: test error in percent", BAGGING_1996, fit_1996),
+        ("Forests and AdaBoost, 2001: test error in percent", FORESTS_2001, fit_2001),
+    ):
+        report = None
+        for name, figures in published.items():
+            repeats = pd.DataFrame(errors(fit, name, seed) for seed in range(N_REPEATS))
+            columns, cells = [], []
+            for (method, ours), figure in zip(repeats.items(), figures, strict=True):
+                columns += method, "Breiman"
+                cells += f"{ours.mean():.1f} ± {ours.sem():.1f}", f"{figure:.1f}"
+                excess[f"{method} on {name}"] = ours.mean() - figure
+            report = report or Report(title, "dataset", *columns)
+            report.add(name, *cells)
+        yield report
+    excess = pd.Series(excess)
+    print(f"\nExcess error: {excess.mean():+.2f} points on average, at worst {excess.max():+.2f}")
     if misses := list(excess.index[excess > TOLERANCE]):
         sys.exit(f"Over {TOLERANCE} points worse: {'; '.join(misses)}")
-
-
-if __name__ == "__main__":
-    main()

@@ -8,17 +8,18 @@ from pathlib import Path
 import jpype
 import numpy as np
 from benchmarks import datasets
+from results import Report
 
 import fasttree as ft
 
-from .timing import THREADS, Report, in_own_process, in_turn
+from .timing import THREADS, run_in_subprocess, time_interleaved
 
-LONGEST_TABLE = 100  # seconds
-WARM_UP = 2
+MAX_SECONDS = 100  # for all the runs on a dataset
+WARM_UP_SECONDS = 2
 
 
 def as_instances(frame, y):
-    """The table as Weka holds it, so that reading is not part of its time."""
+    """Load the data into Weka beforehand, so that reading it is not timed."""
     kinds = [
         f"{{{','.join(map(str, range(len(column.cat.categories))))}}}"
         if column.dtype == "category"
@@ -38,7 +39,7 @@ def as_instances(frame, y):
     return instances
 
 
-def race_on(name, runs):
+def measure_dataset(name, runs):
     jar = os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar")
     jpype.startJVM("-Xmx16g", classpath=[jar])
     X, y = datasets.load(name)
@@ -48,7 +49,7 @@ def race_on(name, runs):
     theirs, ours = jpype.JClass("weka.classifiers.trees.J48")(), ft.C45Classifier(n_jobs=THREADS)
 
     few, start = Instances(everything, 0, min(n, 1000)), time.perf_counter()
-    while time.perf_counter() < start + WARM_UP:
+    while time.perf_counter() < start + WARM_UP_SECONDS:
         theirs.buildClassifier(few)
     X_train, y_train = X[:n], y[:n]
     calls = {
@@ -56,7 +57,7 @@ def race_on(name, runs):
         "J48": lambda: theirs.buildClassifier(train),
     }
     try:
-        seconds, _ = in_turn(calls, runs)
+        seconds, _ = time_interleaved(calls, runs)
     except jpype.JClass("java.lang.OutOfMemoryError"):
         return "J48 needs over 16 GB"
     predicted = [theirs.classifyInstance(test.instance(i)) for i in range(len(y) - n)]
@@ -68,11 +69,11 @@ def race_on(name, runs):
     ]
 
 
-def race_c45(tables, runs):
-    report = Report("Fit pruned C4.5", "table", "ms", "vs J48", "nodes", "scores")
-    for name in tables:
+def compare_c45(names, runs):
+    report = Report("Fit pruned C4.5", "dataset", "ms", "vs J48", "nodes", "scores")
+    for name in names:
         if not name.endswith("2m") and datasets.load(name)[1].dtype.kind != "f":
-            cells = in_own_process(race_on, name, runs, limit=LONGEST_TABLE)
-            cells = cells or f"not finished in {LONGEST_TABLE} s"
+            cells = run_in_subprocess(measure_dataset, name, runs, limit=MAX_SECONDS)
+            cells = cells or f"not finished in {MAX_SECONDS} s"
             report.add(name, *(["", cells, "", ""] if isinstance(cells, str) else cells))
-    report.close()
+    yield report.add_summary()

@@ -9,10 +9,11 @@ import sklearn.tree
 import sklearnex.ensemble
 import ydf
 from benchmarks import datasets
+from results import Report
 
 import fasttree as ft
 
-from .timing import THREADS, Report, in_turn
+from .timing import THREADS, time_interleaved
 
 ydf.verbose(0)
 logging.getLogger("absl").setLevel(logging.ERROR)
@@ -43,38 +44,38 @@ def fit_ydf(X, y, depth):
 
 
 def train_ydf(learner_class, X, y, **options):
-    """A function that predicts as scikit-learn's models do."""
+    """Return a function that predicts as scikit-learn's models do."""
 
     def columns(table):
         return {"x": table} if isinstance(table, np.ndarray) else table
 
     regression = y.dtype.kind == "f"
-    task = ydf.FitData.REGRESSION if regression else ydf.FitData.CLASSIFICATION
+    task = ydf.Task.REGRESSION if regression else ydf.Task.CLASSIFICATION
     learner = learner_class(label="y", task=task, min_examples=1, num_threads=THREADS, **options)
     model = learner.train({"x": X, "y": y} if isinstance(X, np.ndarray) else X.assign(y=y))
-    answer = functools.partial(model.predict, num_threads=THREADS)
+    predict_raw = functools.partial(model.predict, num_threads=THREADS)
     try:
-        answer(columns(X[:1]))
-    except ValueError:  # its quick engines limit the nodes of a tree
-        answer = functools.partial(answer, use_slow_engine=True)
+        predict_raw(columns(X[:1]))
+    except ValueError:  # its fast engines limit the size of a tree
+        predict_raw = functools.partial(predict_raw, use_slow_engine=True)
     if regression:
-        return lambda table: answer(columns(table))
+        return lambda table: predict_raw(columns(table))
     classes = np.array(model.label_classes(), int)
 
     def predict(table):
-        shares = answer(columns(table))
-        return classes[shares.argmax(axis=1) if shares.ndim == 2 else (shares > 0.5).astype(int)]
+        proba = predict_raw(columns(table))
+        return classes[proba.argmax(axis=1) if proba.ndim == 2 else (proba > 0.5).astype(int)]
 
     return predict
 
 
-def quality(y, predicted):
+def score_of(y, predicted):
     metric = sklearn.metrics.r2_score if y.dtype.kind == "f" else sklearn.metrics.accuracy_score
     return metric(y, predicted)
 
 
 def inputs(name, form):
-    """The table as each library gets it, and the target."""
+    """Return the features as each library gets them, and the target."""
     frame, y = datasets.load(name)
     if form == "array":
         array = datasets.as_array(frame)
@@ -83,15 +84,15 @@ def inputs(name, form):
     return {"fasttree": frame, "scikit-learn": coded, "YDF": frame, "oneDAL": coded}, y
 
 
-def race_fit(tables, runs):
+def compare_fit(names, runs):
     fits = {"fasttree": fit_fasttree, "scikit-learn": fit_sklearn, "YDF": fit_ydf}
     for form in ("array", "frame"):
         report = Report(
-            f"Fit, {form} input",
-            "table", "full: ms", "vs scikit-learn", "vs YDF", "scores",
-            "depth 8: ms", "vs scikit-learn", "vs YDF", "scores",
+            f"Fit CART, {form} input",
+            "dataset", "full: ms", "full: vs scikit-learn", "full: vs YDF", "full: scores",
+            "depth 8: ms", "depth 8: vs scikit-learn", "depth 8: vs YDF", "depth 8: scores",
         )  # fmt: skip
-        for name in tables:
+        for name in names:
             X, y = inputs(name, form)
             if form == "frame" and name.endswith("2m"):  # the same numbers as its array
                 continue
@@ -100,8 +101,8 @@ def race_fit(tables, runs):
                 calls = {
                     k: functools.partial(fit, X[k][:n], y[:n], depth) for k, fit in fits.items()
                 }
-                seconds, models = in_turn(calls, runs)
-                scores = (quality(y[n:], models[k](X[k][n:])) for k in fits)
+                seconds, models = time_interleaved(calls, runs)
+                scores = (score_of(y[n:], models[k](X[k][n:])) for k in fits)
                 ours = seconds["fasttree"]
                 cells += [
                     f"{ours * 1e3:.1f}",
@@ -110,17 +111,17 @@ def race_fit(tables, runs):
                 ]
                 cells.append(" / ".join(f"{score:.3f}" for score in scores))
             report.add(name, *cells)
-        report.close()
+        yield report.add_summary()
 
 
-def race_predict(tables, runs):
+def compare_predict(names, runs):
     fits = {"fasttree": fit_fasttree, "scikit-learn": fit_sklearn, "YDF": fit_ydf}
     report = Report(
-        "Predict with a full tree",
-        "table", "array: ms", "vs fastest", "which is", "frame: ms", "vs fastest", "which is",
+        "Predict with a fully grown tree", "dataset", "array: ms", "array: vs fastest",
+        "array: fastest library", "frame: ms", "frame: vs fastest", "frame: fastest library",
     )  # fmt: skip
-    for name in tables:
-        if name.endswith("2m"):  # the peers need minutes to fit what is not being timed
+    for name in names:
+        if name.endswith("2m"):  # the untimed fits would take minutes
             continue
         cells = []
         for form in ("array", "frame"):
@@ -130,9 +131,9 @@ def race_predict(tables, runs):
                 k: functools.partial(fit(X[k][:n], y[:n], None), X[k])
                 for k, fit in {**fits, "oneDAL": fit_onedal}.items()
             }
-            seconds, _ = in_turn(calls, 3 * runs)
+            seconds, _ = time_interleaved(calls, 3 * runs)
             ours = seconds.pop("fasttree")
             fastest = min(seconds, key=seconds.get)
             cells += [f"{ours * 1e3:.2f}", seconds[fastest] / ours, fastest]
         report.add(name, *cells)
-    report.close()
+    yield report.add_summary()

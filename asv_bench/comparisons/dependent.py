@@ -2,22 +2,34 @@
 
 import lightgbm
 import numpy as np
-from benchmarks.dependent_tables import cases
+from results import Report
 
-from .boosting import estimator_of, fit_catboost, fit_fasttree, kind, loss, with_text_categories
+from .boosting import (
+    estimator_suffix,
+    fit_catboost,
+    fit_fasttree,
+    loss,
+    proba_or_predict,
+    with_text_categories,
+)
+from .dependent_datasets import cases
 from .timing import THREADS
 
 
 def loss_ratios(X, y, X_test, y_test):
-    """Our test loss over LightGBM's, CatBoost's, a constant's and our own validation loss."""
-    is_regression = kind(y) == "Regressor"
+    """Divide our test loss by LightGBM's, CatBoost's, a constant's and our validation loss."""
+    is_regression = estimator_suffix(y) == "Regressor"
     ours = fit_fasttree(X, y, "auto")
-    light = getattr(lightgbm, "LGBM" + kind(y))(n_jobs=THREADS, verbose=-1).fit(X, y).predict
+    light = (
+        getattr(lightgbm, "LGBM" + estimator_suffix(y))(n_jobs=THREADS, verbose=-1)
+        .fit(X, y)
+        .predict
+    )
     cat = fit_catboost(with_text_categories(X), y)
     constant = y.mean() if is_regression else np.bincount(y) / len(y)
     estimates = (
-        estimator_of(light)(X_test),
-        estimator_of(cat)(with_text_categories(X_test)),
+        proba_or_predict(light)(X_test),
+        proba_or_predict(cat)(with_text_categories(X_test)),
         np.tile(constant, (len(y_test), 1)),
     )
     expected = ours.__self__.validation_loss_[ours.__self__.n_iter_ - 1]
@@ -25,23 +37,23 @@ def loss_ratios(X, y, X_test, y_test):
         *(loss(y_test, each) for each in estimates),
         expected ** (0.5 if is_regression else 1),
     ]
-    return loss(y_test, estimator_of(ours)(X_test)) / np.array(others)
+    return loss(y_test, proba_or_predict(ours)(X_test)) / np.array(others)
 
 
-def print_row(name, ratios):
-    means = np.exp(np.log(ratios).mean(axis=0))
-    cells = [
-        f"{mean:.3f} / {worst:.3f}" for mean, worst in zip(means, np.max(ratios, 0), strict=True)
-    ]
-    print(f"| {name} | {len(ratios)} | {' | '.join(cells)} |", flush=True)
+def summarize(ratios):
+    pairs = zip(np.exp(np.log(ratios).mean(axis=0)), np.max(ratios, axis=0), strict=True)
+    return str(len(ratios)), *(f"{mean:.3f} / {worst:.3f}" for mean, worst in pairs)
 
 
-def race_dependent_rows(_tables, _runs):
-    print("| rows | tables | over LightGBM's | over CatBoost's | over a constant's |", end="")
-    print(f" over `validation_loss_` |\n|{'---|' * 6}")
-    everything = []
-    for name, tables in cases().items():
-        ratios = [loss_ratios(*case()) for case in tables.values()]
-        print_row(name, ratios)
-        everything += ratios
-    print_row("**all**", everything)
+def compare_dependent_rows(_names, _runs):
+    report = Report(
+        "Mean and worst loss ratios on dependent rows", "rows", "datasets", "loss / LightGBM's",
+        "loss / CatBoost's", "loss / a constant's", "loss / `validation_loss_`",
+    )  # fmt: skip
+    all_ratios = []
+    for name, loaders in cases().items():
+        ratios = [loss_ratios(*load()) for load in loaders.values()]
+        report.add(name, *summarize(ratios))
+        all_ratios += ratios
+    report.add("**all**", *summarize(all_ratios))
+    yield report

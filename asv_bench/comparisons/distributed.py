@@ -15,18 +15,19 @@ import pandas as pd
 import pyarrow as pa
 import xgboost.dask
 from benchmarks import datasets
+from results import LossRatio, Report
 
 import distributed
 import fasttree as ft
 from fasttree.distributed._engines import Partitions, open_frame
 from fasttree.distributed._fit import fit_frame
 
-from .boosting import MAX_TREES, N_ROUNDS, kind, loss
-from .cart import quality
-from .timing import THREADS, Report, Share, in_turn
+from .boosting import XGBOOST_PARAMS, count_rounds, estimator_suffix, loss
+from .cart import score_of
+from .timing import THREADS, time_interleaved
 
-TABLES = "adult", "covertype_50k", "diamonds", "flights_delay", "protein_homology"
-TABLES += "generated_values_200k", "generated_classes_2m"
+DATASETS = "adult", "covertype_50k", "diamonds", "flights_delay", "protein_homology"
+DATASETS += "generated_regression_200k", "generated_classification_2m"
 DEPTH, N_TREES = 10, 20
 
 
@@ -39,15 +40,16 @@ def split(name, as_numbers):
 def dask_client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     client = distributed.Client(n_workers=THREADS, threads_per_worker=1, **options)
-    client.run(os.dup2, 2, 1)  # the peers' workers chatter, and the tables go to the same place
+    client.run(os.dup2, 2, 1)  # keeps the other libraries' logs out of the printed tables
     return client
 
 
 def on_workers(client, table):
     pieces = dd.from_pandas(table, npartitions=THREADS).to_delayed()
-    homes = zip(pieces, client.nthreads(), strict=True)
+    placements = zip(pieces, client.nthreads(), strict=True)
     held = [
-        client.scatter(piece.compute(scheduler="sync"), workers=[home]) for piece, home in homes
+        client.scatter(piece.compute(scheduler="sync"), workers=[worker])
+        for piece, worker in placements
     ]
     return dd.from_delayed(held, meta=table[:0], verify_meta=False)
 
@@ -65,30 +67,24 @@ def boost_lightgbm(frame, task, n_rounds):
 
 
 def boost_xgboost(frame, task, n_rounds):
-    shape = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
-    model = getattr(xgboost.dask, "DaskXGB" + task)(
-        learning_rate=0.1, enable_categorical=True, **shape
-    )
-    return model.set_params(n_estimators=n_rounds).fit(
-        frame.drop(columns="target"), frame["target"]
-    )
+    model = getattr(xgboost.dask, "DaskXGB" + task)(n_estimators=n_rounds, **XGBOOST_PARAMS)
+    return model.fit(frame.drop(columns="target"), frame["target"])
 
 
-def race_dask(tables, runs):
+def compare_dask(names, runs):
     fits = {"fasttree": boost_fasttree, "LightGBM": boost_lightgbm, "XGBoost": boost_xgboost}
     report = Report(
         "Boosting on Dask",
-        "table", "rounds", "s", "vs LightGBM", "vs XGBoost", "vs faster", "loss over LightGBM's",
+        "dataset", "rounds", "s", "vs LightGBM", "vs XGBoost", "vs faster", "loss / LightGBM's",
     )  # fmt: skip
     with dask_client() as client:
-        small = on_workers(client, split("generated_values_1k", False)[0])
+        small = on_workers(client, split("generated_regression_1k", False)[0])
         for fit in fits.values():  # a first call imports modules
             fit(small, "Regressor", 1)
-        for name in filter(tables.__contains__, TABLES):
-            seen, X, y = split(name, False)
-            n_outputs = 1 if y.dtype.kind == "f" or y.max() < 2 else int(y.max()) + 1
-            job = on_workers(client, seen), kind(y), min(N_ROUNDS, MAX_TREES // n_outputs)
-            seconds, models = in_turn(
+        for name in filter(names.__contains__, DATASETS):
+            train, X, y = split(name, False)
+            job = on_workers(client, train), estimator_suffix(y), count_rounds(y)
+            seconds, models = time_interleaved(
                 {k: functools.partial(f, *job) for k, f in fits.items()}, runs
             )
             ours, peer = (
@@ -97,8 +93,10 @@ def race_dask(tables, runs):
             )
             own = seconds.pop("fasttree")
             ratios = [each / own for each in seconds.values()]
-            report.add(name, str(job[2]), f"{own:.1f}", *ratios, min(ratios), Share(ours / peer))
-    report.close()
+            report.add(
+                name, str(job[2]), f"{own:.1f}", *ratios, min(ratios), LossRatio(ours / peer)
+            )
+    yield report.add_summary()
 
 
 def grow_fasttree(frame, family, task):
@@ -119,7 +117,7 @@ def grow_mllib(frame, family, task):
     return Pipeline(stages=[assembler, model]).fit(frame)
 
 
-def race_on_spark(family, title, tables, runs):
+def compare_on_spark(family, title, names, runs):
     from pyspark.sql import SparkSession
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
@@ -135,31 +133,33 @@ def race_on_spark(family, title, tables, runs):
         return frame.repartition(THREADS).localCheckpoint()
 
     def run(name):
-        seen, X, y = split(name, True)
-        job = cached(seen), family, kind(y)
+        train, X, y = split(name, True)
+        job = cached(train), family, estimator_suffix(y)
         fits = {"fasttree": grow_fasttree, "MLlib": grow_mllib}
-        seconds, models = in_turn({k: functools.partial(f, *job) for k, f in fits.items()}, runs)
+        seconds, models = time_interleaved(
+            {k: functools.partial(f, *job) for k, f in fits.items()}, runs
+        )
         X, y = X[:20_000], y[:20_000]
         theirs = (
             models["MLlib"].transform(cached(X.assign(target=y))).select("target", "prediction")
         )
         pairs = (y, models["fasttree"].predict(X.to_numpy())), theirs.toPandas().to_numpy(y.dtype).T
-        scores = " / ".join(f"{quality(*pair):.3f}" for pair in pairs)
+        scores = " / ".join(f"{score_of(*pair):.3f}" for pair in pairs)
         return f"{seconds['fasttree']:.1f}", seconds["MLlib"] / seconds["fasttree"], scores
 
-    run("generated_classes_1k")  # for the JVM's compiler
-    report = Report(title, "table", "s", "vs MLlib", "scores")
-    for name in filter(tables.__contains__, TABLES):
+    run("generated_classification_1k")  # warms up the JVM
+    report = Report(title, "dataset", "s", "vs MLlib", "scores")
+    for name in filter(names.__contains__, DATASETS):
         report.add(name, *run(name))
-    report.close()
+    yield report.add_summary()
 
 
-race_spark_tree = functools.partial(race_on_spark, "DecisionTree", "A tree on Spark")
-race_spark_forest = functools.partial(race_on_spark, "RandomForest", "A forest on Spark")
+compare_spark_tree = functools.partial(compare_on_spark, "DecisionTree", "A tree on Spark")
+compare_spark_forest = functools.partial(compare_on_spark, "RandomForest", "A forest on Spark")
 
 
 class Metered(Partitions):
-    """A frame, or its partitions, with a count of the passes and of the bytes of each partition."""
+    """Wraps a frame or its partitions to count the passes and the bytes per partition."""
 
     def __init__(self, inner, meter):
         self.inner, self.meter, self.columns = inner, meter, getattr(inner, "columns", None)
@@ -171,25 +171,25 @@ class Metered(Partitions):
         self.inner.release()
 
     def exchange(self, scatter, gather, n_bundles):
-        self.meter.update(passes=1, asked=len(pickle.dumps(scatter)))
+        self.meter.update(passes=1, sent=len(pickle.dumps(scatter)))
         self.meter.update(
             moved=self.inner.reduce(lambda p: len(pickle.dumps(scatter(p))), int.__add__)
         )
         return self.inner.exchange(scatter, gather, n_bundles)
 
     def _keep(self, function):
-        self.meter.update(asked=len(pickle.dumps(function)))
+        self.meter.update(sent=len(pickle.dumps(function)))
         return Metered(self.inner._keep(function), self.meter)
 
     def _reduce(self, function, combine):
         result = self.inner._reduce(function, combine)
-        if not hasattr(result, "sample"):  # which is sent once, however many trees there are
-            self.meter.update(passes=1, asked=len(pickle.dumps(function)))
-            self.meter.update(answered=len(pickle.dumps(result)))
+        if not hasattr(result, "sample"):  # the sample is sent once per fit, not per tree
+            self.meter.update(passes=1, sent=len(pickle.dumps(function)))
+            self.meter.update(returned=len(pickle.dumps(result)))
         return result
 
 
-def race_traffic(_tables, _runs):
+def compare_traffic(_names, _runs):
     models = {
         "boosting, 31 leaves": ft.GradientBoostingClassifier(n_estimators=24),
         "tree, depth 10": ft.DecisionTreeClassifier(max_depth=DEPTH),
@@ -197,14 +197,15 @@ def race_traffic(_tables, _runs):
         "forest of 4, full depth": ft.RandomForestClassifier(4),
     }
     report = Report(
-        "Traffic for each tree",
+        "Network traffic per tree",
         "model", "passes", "kB to each partition", "MB from each", "MB of rows between workers",
     )  # fmt: skip
     with dask_client() as client:
-        frame = open_frame(on_workers(client, split("generated_classes_2m", False)[0]))
+        frame = open_frame(on_workers(client, split("generated_classification_2m", False)[0]))
         for name, model in models.items():
             meter = Counter()
-            fit_frame(model.set_params(random_state=0), Metered(frame, meter), "target", None)
-            units = {"passes": 1, "asked": 1e3, "answered": 1e6, "moved": 1e6}
+            fit_frame(model.set_params(random_state=0), Metered(frame, meter), "target", None, None)
+            units = {"passes": 1, "sent": 1e3, "returned": 1e6, "moved": 1e6}
             n_trees = getattr(model, "n_estimators", 1)
-            report.print([name, *(f"{meter[k] / n_trees / unit:.1f}" for k, unit in units.items())])
+            report.add(name, *(f"{meter[k] / n_trees / unit:.1f}" for k, unit in units.items()))
+    yield report

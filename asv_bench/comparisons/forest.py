@@ -7,15 +7,16 @@ import sklearn.ensemble
 import sklearnex.ensemble
 import ydf
 from benchmarks import datasets
+from results import Report
 
 import fasttree as ft
 
-from .cart import quality, train_ydf
-from .timing import THREADS, Report, in_turn
+from .cart import score_of, train_ydf
+from .timing import THREADS, time_interleaved
 
 MAX_TREES = 20
-LONGEST_FIT = 6  # seconds
-LARGEST_MODEL = 2e9  # bytes
+MAX_FIT_SECONDS = 6
+MAX_MODEL_BYTES = 2e9
 
 
 def fit_with(library, X, y, n_trees, kind="RandomForest", n_jobs=THREADS):
@@ -35,7 +36,7 @@ def fit_onedal(X, y, n_trees):
 
 
 def fit_ydf(X, y, n_trees):
-    """As deep as the others' forests, and with as many columns for each split."""
+    """Use the same depth and the same number of features per split as the other libraries."""
     n_drawn = -1 if y.dtype.kind == "f" else int(np.sqrt(X.shape[1]))
     return train_ydf(
         ydf.RandomForestLearner,
@@ -49,18 +50,20 @@ def fit_ydf(X, y, n_trees):
 
 
 def count_trees(peers, X, y):
-    """As many as every peer has time and room for, and the same number for each thread."""
+    """Return as many trees as every peer has time and memory for, in equal numbers per thread."""
     if len(y) > 1_000_000:  # even a trial would take too long
         return THREADS
     trials = {name: functools.partial(fit, X, y, THREADS) for name, fit in peers.items()}
-    in_time = LONGEST_FIT / max(in_turn(trials, 1)[0].values())
+    in_time = MAX_FIT_SECONDS / max(time_interleaved(trials, 1)[0].values())
     n_values = 1 if y.dtype.kind == "f" else y.max() + 1
-    in_room = LARGEST_MODEL / (THREADS * len(y) * n_values * 8)  # a peer's node lists every class
-    return THREADS * max(1, int(min(MAX_TREES / THREADS, in_time, in_room)))
+    in_memory = MAX_MODEL_BYTES / (
+        THREADS * len(y) * n_values * 8
+    )  # a peer's node lists every class
+    return THREADS * max(1, int(min(MAX_TREES / THREADS, in_time, in_memory)))
 
 
-class Heat:
-    """One table. fasttree runs twice, on the array and on the frame; the peers get the array."""
+class EnsembleCase:
+    """The fits on one dataset. fasttree gets both the array and the frame; peers get the array."""
 
     def __init__(self, name, ours, peers, n_trees=None):
         frame, self.y = datasets.load(name)
@@ -76,13 +79,13 @@ class Heat:
 
     def scores(self, models):
         held_out = {k: X[self.n :] for k, X in self.inputs.items()}
-        scores = (quality(self.y[self.n :], models[k](X)) for k, X in held_out.items())
+        scores = (score_of(self.y[self.n :], models[k](X)) for k, X in held_out.items())
         return " / ".join(f"{score:.3f}" for score in scores)
 
 
 def fit_headings(peers):
-    ratios = [f"vs {peer}" for peer in peers]
-    return "array: ms", *ratios, "frame: ms", *ratios, "scores"
+    figures = "ms", *(f"vs {peer}" for peer in peers)
+    return *(f"{form}: {figure}" for form in ("array", "frame") for figure in figures), "scores"
 
 
 def fit_cells(seconds, peers):
@@ -91,45 +94,45 @@ def fit_cells(seconds, peers):
         yield from (seconds[peer] / seconds[form] for peer in peers)
 
 
-def race_fits(title, ours, peers, tables, runs):
-    def run(name):  # in a function, so that one table's models are freed before the next
-        heat = Heat(name, ours, peers)
-        seconds, models = in_turn(heat.fits, runs)
-        return str(heat.n_trees), *fit_cells(seconds, peers), heat.scores(models)
+def compare_fits(title, ours, peers, names, runs):
+    def run(name):  # in a function, so that one dataset's models are freed before the next
+        case = EnsembleCase(name, ours, peers)
+        seconds, models = time_interleaved(case.fits, runs)
+        return str(case.n_trees), *fit_cells(seconds, peers), case.scores(models)
 
-    report = Report(title, "table", "trees", *fit_headings(peers))
-    for name in tables:
+    report = Report(title, "dataset", "trees", *fit_headings(peers))
+    for name in names:
         report.add(name, *run(name))
-    report.close()
+    yield report.add_summary()
 
 
-def race_forest(tables, runs):
+def compare_forest(names, runs):
     peers = {"scikit-learn": fit_sklearn, "oneDAL": fit_onedal}
-    race_fits("Fit a random forest", fit_fasttree, peers, tables, runs)
+    return compare_fits("Fit a random forest", fit_fasttree, peers, names, runs)
 
 
-def race_extra_trees(tables, runs):
+def compare_extra_trees(names, runs):
     ours, peer = (functools.partial(fit, kind="ExtraTrees") for fit in (fit_fasttree, fit_sklearn))
-    race_fits("Fit extra trees", ours, {"scikit-learn": peer}, tables, runs)
+    return compare_fits("Fit extra trees", ours, {"scikit-learn": peer}, names, runs)
 
 
-def race_forest_predict(tables, runs):
+def compare_forest_predict(names, runs):
     peers = {"scikit-learn": fit_sklearn, "oneDAL": fit_onedal, "YDF": fit_ydf}
 
     def run(name):
-        heat = Heat(name, fit_fasttree, peers)
-        calls = {k: functools.partial(fit(), heat.inputs[k]) for k, fit in heat.fits.items()}
-        seconds, _ = in_turn(calls, 2 * runs + 1)
+        case = EnsembleCase(name, fit_fasttree, peers)
+        calls = {k: functools.partial(fit(), case.inputs[k]) for k, fit in case.fits.items()}
+        seconds, _ = time_interleaved(calls, 2 * runs + 1)
         fastest = min(peers, key=seconds.get)
-        yield from (str(heat.n_trees), fastest)
+        yield from (str(case.n_trees), fastest)
         for form in ("array", "frame"):
             yield from (f"{seconds[form] * 1e3:.1f}", seconds[fastest] / seconds[form])
 
     report = Report(
-        "Predict with a random forest",
-        "table", "trees", "fastest peer", "array: ms", "vs fastest", "frame: ms", "vs fastest",
+        "Predict with a random forest", "dataset", "trees", "fastest library",
+        "array: ms", "array: vs fastest", "frame: ms", "frame: vs fastest",
     )  # fmt: skip
-    for name in tables:
-        if not name.endswith("2m"):  # the peers need minutes to fit what is not being timed
+    for name in names:
+        if not name.endswith("2m"):  # the untimed fits would take minutes
             report.add(name, *run(name))
-    report.close()
+    yield report.add_summary()

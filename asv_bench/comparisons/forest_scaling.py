@@ -1,4 +1,4 @@
-"""A forest's memory, saved size, growth with size, a busy core and Ctrl-C. Needs Linux."""
+"""A forest's memory, file size, scaling with rows, CPU contention and Ctrl-C. Needs Linux."""
 
 import functools
 import pickle
@@ -8,20 +8,32 @@ from pathlib import Path
 import numpy as np
 import sklearn.ensemble
 from benchmarks import datasets
+from results import Report
 
 import fasttree as ft
 
-from .scale import generated_cases, measure, report_growth, report_sharing
-from .timing import THREADS, Report, in_own_process
+from .scaling import generated_cases, measure, report_contention, report_scaling
+from .timing import THREADS, run_in_subprocess
 
-TABLES = "hasy_369", "fashion_mnist_20k", "generated_classes_200k", "generated_values_200k"
+DATASETS = (
+    "hasy_369",
+    "fashion_mnist_20k",
+    "generated_classification_200k",
+    "generated_regression_200k",
+)
 N_TREES = 20
 N_TREES_SAVED = 2  # scikit-learn's take hundreds of megabytes each when there are many classes
-N_TREES_GROWN = 10
+N_TREES_SCALED = 10
 
 MODELS = {
-    "forest, classes": (functools.partial(ft.RandomForestClassifier, N_TREES_GROWN), "classes"),
-    "forest, values": (functools.partial(ft.RandomForestRegressor, N_TREES_GROWN), "values"),
+    "forest, classification": (
+        functools.partial(ft.RandomForestClassifier, N_TREES_SCALED),
+        "classification",
+    ),
+    "forest, regression": (
+        functools.partial(ft.RandomForestRegressor, N_TREES_SCALED),
+        "regression",
+    ),
 }
 
 
@@ -35,11 +47,11 @@ def read_arrays(path):
         return arrays["X"], arrays["y"]
 
 
-def peak_and_allowed(X, y, folder):
-    """In a process that has never held the frame, whose freed memory would hide part of the fit."""
+def peak_and_budget(X, y, folder):
+    """Measure in a fresh process, because a freed frame's memory would hide part of the fit's."""
     np.savez(folder / "table.npz", X=X, y=y)
     make = functools.partial(read_arrays, folder / "table.npz")
-    return in_own_process(measure, forest_of(ft, y, N_TREES), make, 0)[1:]
+    return run_in_subprocess(measure, forest_of(ft, y, N_TREES), make, 0)[1:]
 
 
 def saved_sizes(X, y, folder):
@@ -51,22 +63,23 @@ def saved_sizes(X, y, folder):
     return (folder / "forest.ftree").stat().st_size, len(pickle.dumps(peer))
 
 
-def report_memory(tables):
+def report_memory(names):
     report = Report(
-        "A forest's memory and file",
-        "table", "peak MB", "allowed MB", "saved MB a tree", "vs scikit-learn's pickle",
+        "Forest memory and file size",
+        "dataset", "peak MB", "budget MB", "file MB per tree", "scikit-learn's pickle / file",
     )  # fmt: skip
-    for name in tables:
+    for name in names:
         frame, y = datasets.load(name)
         X, n = datasets.as_array(frame), len(y) * 4 // 5
         with tempfile.TemporaryDirectory() as folder:
-            peak, allowed = peak_and_allowed(X[:n], y[:n], Path(folder))
+            peak, budget = peak_and_budget(X[:n], y[:n], Path(folder))
             ours, peer = saved_sizes(X[:n], y[:n], Path(folder))
         saved = f"{ours / N_TREES_SAVED / 2**20:.2f}"
-        report.add(name, f"{peak:.0f}", f"{allowed:.0f}", saved, peer / ours)
+        report.add(name, f"{peak:.0f}", f"{budget:.0f}", saved, peer / ours)
+    return report
 
 
-def race_forest_scale(tables, runs):
-    report_memory([name for name in TABLES if name in tables])
-    report_growth("A forest's growth", generated_cases(MODELS), runs)
-    report_sharing("A forest sharing the machine", MODELS, runs)
+def compare_forest_scaling(names, runs):
+    yield report_memory([name for name in DATASETS if name in names])
+    yield report_scaling("Scaling of forests", generated_cases(MODELS), runs)
+    yield report_contention("Contention and Ctrl-C in forests", MODELS, runs)

@@ -1,4 +1,4 @@
-"""Memory, growth with size, a busy core and Ctrl-C. Needs Linux."""
+"""Memory, scaling with rows, CPU contention and Ctrl-C. Needs Linux."""
 
 import functools
 import os
@@ -12,15 +12,16 @@ from pathlib import Path
 
 import scipy.sparse
 from benchmarks import datasets
+from results import Report
 
 import fasttree as ft
 
-from .timing import THREADS, Report, in_own_process, in_turn
+from .timing import THREADS, run_in_subprocess, time_interleaved
 
 MODELS = {
-    "CART, classes": (ft.DecisionTreeClassifier, "classes"),
-    "CART, values": (ft.DecisionTreeRegressor, "values"),
-    "C4.5": (ft.C45Classifier, "classes"),
+    "CART, classification": (ft.DecisionTreeClassifier, "classification"),
+    "CART, regression": (ft.DecisionTreeRegressor, "regression"),
+    "C4.5": (ft.C45Classifier, "classification"),
 }
 
 
@@ -29,12 +30,12 @@ def megabytes(field):
 
 
 def measure(cls, make, runs):
-    """Seconds (None without runs), peak megabytes above the input, and the megabytes allowed."""
+    """Return seconds (None without runs), peak megabytes beyond the input, and the budget."""
     X, y = make()
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before, model = megabytes("VmRSS"), cls(n_jobs=THREADS).fit(X, y)
     peak = megabytes("VmHWM") - before
-    seconds = in_turn({"fit": lambda: model.fit(X, y)}, runs)[0]["fit"] if runs else None
+    seconds = time_interleaved({"fit": lambda: model.fit(X, y)}, runs)[0]["fit"] if runs else None
     trees, n_copies = ([model.tree_], 4) if hasattr(model, "tree_") else (model.trees_, 2)
     per_row = 48
     if hasattr(model, "train_loss_"):
@@ -45,7 +46,7 @@ def measure(cls, make, runs):
 
 
 def seconds_to_stop(fit, delay):
-    """From Ctrl-C, sent `delay` seconds into the fit, to the exception; 0 if the fit ends first."""
+    """Time the response to a Ctrl-C sent after `delay` seconds. Return 0 if the fit ends first."""
     timer = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT))
     start = time.perf_counter()
     try:
@@ -64,49 +65,56 @@ def generated_cases(models):
     ]
 
 
-def report_growth(title, cases, runs):
+def report_scaling(title, cases, runs):
     report = Report(
-        title, "model", "rows", "s", "peak MB", "allowed MB", "time, 10x rows", "memory, 10x rows"
+        title, "model", "rows", "s", "peak MB", "budget MB", "time, 10x rows", "memory, 10x rows"
     )
     for name, cls, make, n in cases:
         small, large = (
-            in_own_process(measure, cls, functools.partial(make, k), runs) for k in (n, 10 * n)
+            run_in_subprocess(measure, cls, functools.partial(make, k), runs) for k in (n, 10 * n)
         )
-        for k, (seconds, peak, allowed), growth in (
+        for k, (seconds, peak, budget), growth in (
             (n, small, ["", ""]),
             (10 * n, large, [large[0] / small[0], large[1] / small[1]]),
         ):
-            report.add(name, f"{k:,}", f"{seconds:.2f}", f"{peak:.0f}", f"{allowed:.0f}", *growth)
+            report.add(name, f"{k:,}", f"{seconds:.2f}", f"{peak:.0f}", f"{budget:.0f}", *growth)
+    return report
 
 
-def report_sharing(title, models, runs):
+def report_contention(title, models, runs):
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    report = Report(title, "model", "with a busy core", "slowest Ctrl-C: s")
+    report = Report(title, "model", "slowdown with a busy core", "slowest Ctrl-C: s")
     for name, (cls, task) in models.items():
         fit = functools.partial(cls(n_jobs=THREADS).fit, *datasets.generate(task, 200_000))
-        alone, _ = in_turn({"fit": fit}, 2 * runs + 1)
-        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
-            crowded, _ = in_turn({"fit": fit}, 2 * runs + 1)
-            rival.kill()
+        alone, _ = time_interleaved({"fit": fit}, 2 * runs + 1)
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinner:
+            crowded, _ = time_interleaved({"fit": fit}, 2 * runs + 1)
+            spinner.kill()
         fit = functools.partial(cls(n_jobs=THREADS).fit, *datasets.generate(task, 2_000_000))
         slowest = max(seconds_to_stop(fit, delay) for delay in (0.1, 0.4, 0.8, 1.5, 3, 5))
         report.add(name, crowded["fit"] / alone["fit"], f"{slowest:.2f}")
+    return report
 
 
-def race_scale(_tables, runs):
+def compare_scaling(_names, runs):
     shallow = functools.partial(ft.DecisionTreeClassifier, max_depth=20)
     sparse = "CART, sparse, depth 20", shallow, datasets.text_like, 10_000
-    report_growth("Growth", [*generated_cases(MODELS), sparse], runs)
-    report_sharing("Sharing the machine", MODELS, runs)
+    yield report_scaling("Scaling of single trees", [*generated_cases(MODELS), sparse], runs)
+    yield report_contention("Contention and Ctrl-C in single trees", MODELS, runs)
 
 
-def race_boosting_scale(_tables, runs):
-    classes, values = (
+def compare_boosting_scaling(_names, runs):
+    classifier, regressor = (
         functools.partial(cls, n_estimators=50)
         for cls in (ft.GradientBoostingClassifier, ft.GradientBoostingRegressor)
     )
-    models = {"boosting, classes": (classes, "classes"), "boosting, values": (values, "values")}
-    sparse = "boosting, sparse", classes, datasets.text_like, 10_000
-    default = generated_cases({"boosting by default": (ft.GradientBoostingClassifier, "classes")})
-    report_growth("Boosting's growth", [*generated_cases(models), sparse, *default], runs)
-    report_sharing("Boosting sharing the machine", models, runs)
+    models = {
+        "boosting, classification": (classifier, "classification"),
+        "boosting, regression": (regressor, "regression"),
+    }
+    sparse = "boosting, sparse", classifier, datasets.text_like, 10_000
+    default = generated_cases(
+        {"boosting, defaults": (ft.GradientBoostingClassifier, "classification")}
+    )
+    yield report_scaling("Scaling of boosting", [*generated_cases(models), sparse, *default], runs)
+    yield report_contention("Contention and Ctrl-C in boosting", models, runs)

@@ -1,7 +1,7 @@
 """SHAP values against XGBoost and the shap package, which are both given fasttree's own trees.
 
-So the models are identical, and the race checks that the values agree. The shap package has one
-thread. XGBoost has no leaf of several classes, so it sits out those trees and forests.
+The models are therefore identical, and the values are compared too. The shap package has one
+thread. XGBoost cannot represent multiclass leaves, so it is omitted for such trees and forests.
 """
 
 import functools
@@ -11,13 +11,14 @@ import numpy as np
 import shap
 import xgboost
 from benchmarks import datasets
+from results import Report
 
 import fasttree as ft
 
-from .timing import THREADS, Report, in_turn
+from .timing import THREADS, time_interleaved
 
-MOST_FITTED_ROWS = 10_000
-FEWEST_ROWS, MOST_ROWS = 32, 2000
+MAX_FITTED_ROWS = 10_000
+MIN_ROWS, MAX_ROWS = 32, 2000
 
 
 def fit(kind, X, y, **params):
@@ -27,12 +28,12 @@ def fit(kind, X, y, **params):
 
 def fit_boosting(X, y):
     """About 100 trees in all, however many classes there are."""
-    n_outputs = 1 if y.dtype.kind == "f" or y.max() < 2 else int(y.max()) + 1
+    n_rounds = max(1, round(100 / datasets.trees_per_round(y)))
     size = {"max_depth": 6, "max_leaf_nodes": 64, "min_samples_leaf": 1}
-    return fit("GradientBoosting", X, y, n_estimators=max(1, round(100 / n_outputs)), **size)
+    return fit("GradientBoosting", X, y, n_estimators=n_rounds, **size)
 
 
-# How to fit each, and its rows times leaves, which keeps the slower peer near a second.
+# The number is rows times leaves, chosen so that the slower peer takes about a second.
 MODELS = {
     "100 boosted trees of depth 6": (fit_boosting, 6e6),
     "a fully grown tree": (functools.partial(fit, "DecisionTree"), 5e5),
@@ -40,8 +41,8 @@ MODELS = {
 }
 
 
-def highest_left(tree):
-    """The thresholds, for float32 rows."""
+def float32_thresholds(tree):
+    """Return the largest float32 that goes to each node's first child."""
     exact = np.nan_to_num(tree.threshold).clip(-3e38, 3e38)
     near = exact.astype(np.float32)
     return np.where(near > exact, np.nextafter(near, np.float32(-np.inf)), near)
@@ -54,7 +55,7 @@ def with_shap(trees, values):
             "children_right": tree.first_child + (tree.first_child > 0),
             "children_default": tree.first_child + tree.missing_child,
             "features": tree.feature,
-            "thresholds": highest_left(tree).astype(float),
+            "thresholds": float32_thresholds(tree).astype(float),
             "values": value,
             "node_sample_weight": tree.weight,
         }
@@ -65,7 +66,7 @@ def with_shap(trees, values):
 
 
 def as_xgboost_tree(number, tree, value):
-    bounds = np.nextafter(highest_left(tree), np.float32(np.inf))
+    bounds = np.nextafter(float32_thresholds(tree), np.float32(np.inf))
     arrays = {
         "left_children": tree.first_child,
         "right_children": tree.first_child + (tree.first_child > 0),
@@ -107,11 +108,11 @@ def with_xgboost(trees, values, n_scores):
 def run(name, fit_model, work, runs):
     frame, y = datasets.load(name)
     X = datasets.as_array(frame)
-    n_fitted = min(len(y) * 4 // 5, MOST_FITTED_ROWS)
+    n_fitted = min(len(y) * 4 // 5, MAX_FITTED_ROWS)
     model = fit_model(X[:n_fitted], y[:n_fitted])
     trees = model.trees_ if hasattr(model, "trees_") else [model.tree_]
     n_leaves = sum(tree.n_leaves for tree in trees)
-    X = X[n_fitted:][: int(np.clip(work / n_leaves, FEWEST_ROWS, MOST_ROWS))]
+    X = X[n_fitted:][: int(np.clip(work / n_leaves, MIN_ROWS, MAX_ROWS))]
 
     # The peers get only the second of two classes, and shap only the sum of boosting's scores.
     is_boosted, first = fit_model is fit_boosting, int(trees[0].n_values == 2)
@@ -121,30 +122,33 @@ def run(name, fit_model, work, runs):
     calls = {"fasttree": model.shap_values, "shap": with_shap(trees, values)}
     if values[0].shape[1] == 1:
         calls["XGBoost"] = with_xgboost(trees, values, trees[0].n_values if is_boosted else 1)
-    for call in calls.values():  # each prepares something on its first
+    for call in calls.values():  # the first call includes set-up
         call(X[:1])
-    seconds, found = in_turn({k: functools.partial(call, X) for k, call in calls.items()}, runs)
+    seconds, found = time_interleaved(
+        {k: functools.partial(call, X) for k, call in calls.items()}, runs
+    )
 
     ours, our_seconds = np.atleast_3d(found.pop("fasttree")), seconds.pop("fasttree")
     ours = ours[:, :, first:]
     expected = {"XGBoost": ours, "shap": ours.sum(axis=2, keepdims=True) if is_boosted else ours}
-    gap = max(np.abs(np.atleast_3d(found[peer]) - expected[peer]).max() for peer in found)
+    difference = max(np.abs(np.atleast_3d(found[peer]) - expected[peer]).max() for peer in found)
     ratios = (
         seconds[peer] / our_seconds if peer in seconds else "" for peer in ("XGBoost", "shap")
     )
     return (
         f"{n_leaves:,}", f"{len(X):,}", f"{our_seconds * 1e3:.1f}", *ratios,
-        min(seconds.values()) / our_seconds, f"{gap / np.abs(ours).max():.0e}",
+        min(seconds.values()) / our_seconds, f"{difference / np.abs(ours).max():.0e}",
     )  # fmt: skip
 
 
-def race_shap(tables, runs):
+def compare_shap(names, runs):
     for title, (fit_model, work) in MODELS.items():
         report = Report(
             f"SHAP values of {title}",
-            "table", "leaves", "rows", "ms", "vs XGBoost", "vs shap", "vs faster", "largest gap",
+            "dataset", "leaves", "rows", "ms", "vs XGBoost", "vs shap", "vs faster",
+            "largest difference",
         )  # fmt: skip
-        for name in tables:
+        for name in names:
             if not name.endswith("2m"):  # only the first rows are used
                 report.add(name, *run(name, fit_model, work, runs))
-        report.close()
+        yield report.add_summary()

@@ -9,12 +9,13 @@ import timeit
 import sklearn.datasets
 import sklearn.ensemble
 from benchmarks import datasets
+from results import Report
 
 from . import boosting, cart, forest
-from .timing import Report, in_turn
+from .timing import time_interleaved
 
 N_TREES = 100
-BURST = 0.05  # seconds of calls that are timed together
+BATCH_SECONDS = 0.05  # calls are timed in batches of about this length
 
 
 def trees(*fits):
@@ -26,7 +27,7 @@ def forests(*fits):
 
 
 def fit_sklearn_boosting(X, y, n_trees):
-    model = getattr(sklearn.ensemble, "HistGradientBoosting" + boosting.kind(y))
+    model = getattr(sklearn.ensemble, "HistGradientBoosting" + boosting.estimator_suffix(y))
     return model(max_iter=n_trees).fit(X, y)
 
 
@@ -46,23 +47,22 @@ FITTERS = {
 }
 
 
-def each(runs, function, *arguments):
-    """The seconds that one call takes, once warm."""
+def seconds_per_call(runs, function, *arguments):
     call = functools.partial(function, *arguments)
-    number = 1 + int(BURST / min(timeit.repeat(call, number=1, repeat=3)))
+    number = 1 + int(BATCH_SECONDS / min(timeit.repeat(call, number=1, repeat=3)))
     return statistics.median(timeit.repeat(call, number=number, repeat=3 * runs)) / number
 
 
 def report_one_row(report, runs, n_rows=5000):
     for model, (fit, *peers) in PREDICTORS.items():
-        for task in ("classes", "values"):
+        for task in ("classification", "regression"):
             X, y = datasets.generate(task, n_rows)
             row = X[:1]
-            peer = min(each(runs, fit_peer(X, y), row) for fit_peer in peers)
+            peer = min(seconds_per_call(runs, fit_peer(X, y), row) for fit_peer in peers)
             named = fit({f"x{i}": column for i, column in enumerate(X.T)}, y)
             record = {f"x{i}": value for i, value in enumerate(row[0].tolist())}
             for form, given in ("array", row), ("dict", record):
-                ours = each(runs, named, given)
+                ours = seconds_per_call(runs, named, given)
                 job = f"{model}: predict one row, {task}, {form}"
                 report.add(job, f"{ours * 1e6:.1f}", peer / ours)
 
@@ -71,12 +71,15 @@ def report_small_fits(report, runs):
     small = {
         "iris": sklearn.datasets.load_iris(return_X_y=True),
         "iris frame": sklearn.datasets.load_iris(return_X_y=True, as_frame=True),
-        **{f"28 columns, {task}": datasets.generate(task, 150) for task in ("classes", "values")},
-        "4 columns, values": datasets.generate("values", 150, 4),
+        **{
+            f"28 columns, {task}": datasets.generate(task, 150)
+            for task in ("classification", "regression")
+        },
+        "4 columns, regression": datasets.generate("regression", 150, 4),
     }
     for model, fits in FITTERS.items():
         for name, (X, y) in small.items():
-            ours, *peers = (each(runs, fit, X, y) for fit in fits)
+            ours, *peers = (seconds_per_call(runs, fit, X, y) for fit in fits)
             report.add(f"{model}: fit 150 rows, {name}", f"{ours * 1e6:.0f}", min(peers) / ours)
 
 
@@ -86,14 +89,16 @@ def report_imports(runs):
         statement: functools.partial(subprocess.run, [sys.executable, "-c", statement], check=True)
         for statement in statements
     }
-    seconds, _ = in_turn(imports, 5 * runs)
+    seconds, _ = time_interleaved(imports, 5 * runs)
+    report = Report("Import time", "statement", "time / `import numpy`")
     for statement in statements[1:]:
-        ratio = seconds[statement] / seconds["import numpy"]
-        print(f"\n`{statement}` takes {ratio:.2f} times as long as `import numpy`.")
+        report.add(f"`{statement}`", f"{seconds[statement] / seconds['import numpy']:.2f}")
+    return report
 
 
-def race_small(_tables, runs):
-    report = Report("Small jobs", "job", "µs", "vs fastest peer")
+def compare_small(_names, runs):
+    report = Report("Small jobs", "job", "µs", "vs fastest")
     report_one_row(report, runs)
     report_small_fits(report, runs)
-    report_imports(runs)
+    yield report
+    yield report_imports(runs)

@@ -1,4 +1,4 @@
-"""Seeded tables whose rows are not independent, with rows to test on."""
+"""Seeded datasets whose rows are not independent."""
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ def people(n_people, seed=0, n_rows_each=8, fixed_target=True):
 
 
 def towns_and_jobs(n_people, seed=0, fixed_target=True):
-    """Five rows a person. A town and a job tell nothing, but together all but name the person."""
+    """Five rows per person. Town and job are noise, but together almost identify the person."""
     rng = np.random.default_rng(seed)
     person, skill = np.repeat(np.arange(n_people), 5), rng.normal(size=n_people)
     X = pd.DataFrame(skill[person, None] + rng.normal(size=(len(person), 2)), columns=["a", "b"])
@@ -35,7 +35,7 @@ def towns_and_jobs(n_people, seed=0, fixed_target=True):
 
 
 def drifting(n_rows, seed=0):
-    """A series in which three columns and the target's noise each wander, apart from the others."""
+    """A time series in which three columns and the target's noise drift independently."""
     rng = np.random.default_rng(seed)
     window = np.ones(60) / np.sqrt(60)
     slow = np.array([np.convolve(rng.normal(size=n_rows + 59), window, "valid") for _ in range(4)])
