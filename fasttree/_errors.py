@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterable
 from functools import cache
 from types import FrameType
 
@@ -32,13 +33,22 @@ class UnseenCategoriesWarning(UserWarning):
 def not_fitted_error(message: str) -> NotFittedError:
     """Make an error that scikit-learn recognises, without importing scikit-learn."""
     exceptions = sys.modules.get("sklearn.exceptions")
-    kind = _also(exceptions.NotFittedError) if exceptions else NotFittedError
+    kind = _with_base(exceptions.NotFittedError) if exceptions else NotFittedError
     return kind(message)
 
 
 @cache
-def _also(base: type) -> type[NotFittedError]:
+def _with_base(base: type) -> type[NotFittedError]:
     return type("NotFittedError", (NotFittedError, base), {})
+
+
+def find_closest(wrong: object, names: Iterable[object]) -> object:
+    """The name that ``wrong`` is most likely a misspelling of, to suggest in an error."""
+    from difflib import get_close_matches
+
+    known = {str(name).casefold(): name for name in names}
+    close = get_close_matches(str(wrong).casefold(), known, n=1)
+    return known[close[0]] if close else None
 
 
 def data_conversion_warning() -> type[Warning]:

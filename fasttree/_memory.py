@@ -1,4 +1,4 @@
-"""How much memory a call may use."""
+"""The memory limit of the process."""
 
 import math
 import os
@@ -9,18 +9,18 @@ from ._cgroups import MEMBERSHIP, MOUNT, UNIFIED, read_limits
 
 
 def check_memory(size: float, subject: str, advice: str) -> None:
-    """A system may grant more memory than it has, and kill the process when that is filled."""
-    if size > (room := memory_limit()):
+    """Raise before allocating: an overcommitting system would kill the process instead."""
+    if size > (limit := memory_limit()):
         raise MemoryError(
-            f"{subject} take {size / 1e9:,.1f} GB, and there are {room / 1e9:,.1f} GB of memory. "
+            f"{subject} take {size / 1e9:,.1f} GB, and there are {limit / 1e9:,.1f} GB of memory. "
             + advice
         )
 
 
 @cache
 def memory_limit(mount: Path = MOUNT, membership: Path = MEMBERSHIP) -> float:
-    """The bytes of the machine, or of a control group that the process is in if those are fewer."""
-    if not hasattr(os, "sysconf"):  # Windows grants only what it has
+    """In bytes: the machine's memory, or the limit of the process's control group if lower."""
+    if not hasattr(os, "sysconf"):  # Windows does not overcommit
         return math.inf
     limits = [
         *read_limits(UNIFIED, ["memory.max"], mount, membership),

@@ -134,7 +134,7 @@ def _note_unseen(name: str, cells: Cells, is_new: NDArray[np.bool_]) -> None:
 def _match_categories(name: str, cells: Cells, feature: CategoryFeature) -> Cells:
     column = as_categories(read_series(cells))
     if is_text(cells):
-        column = column.renamed(_in_known_spelling(column.levels, feature))
+        column = column.rename_levels(_in_known_spelling(column.levels, feature))
         cells = pa.array(column.levels, pa.string()).take(
             pa.array(column.codes, mask=column.codes < 0)
         )

@@ -1,6 +1,7 @@
-"""The three forms in which every input column arrives: numbers, times or levels."""
+"""The three forms in which every input column is read: numbers, times or a factor."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from .._core.data.factorize import factorize
 
 MissingMask: TypeAlias = NDArray[np.bool_] | None
-# Values, gaps, and whether the values are category numbers.
+# A column for the core: values, missing mask, and whether the values are category codes.
 ConvertedColumn: TypeAlias = tuple[NDArray[Any], MissingMask, bool]
 Clock: TypeAlias = Literal["datetime", "zoned datetime", "duration", "time of day"]
 
@@ -18,12 +19,12 @@ NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 
 
 
 class ColumnError(ValueError):
-    """What is wrong with a column, worded to follow its name, which the catcher knows."""
+    """What is wrong with a column. The caller puts the column's name before the message."""
 
 
 @dataclass(slots=True)
 class NumberColumn:
-    """Booleans, integers or floats that the core can read. NaN is missing too."""
+    """Booleans, integers or floats, in a dtype that the core reads. NaN is also missing."""
 
     values: NDArray[Any]
     missing: MissingMask = None
@@ -31,23 +32,25 @@ class NumberColumn:
 
 @dataclass(slots=True)
 class TimeColumn:
-    """Whole units since 1970 (in UTC, if zoned), since midnight, or of a duration."""
+    """Integer counts of ``unit`` since 1970 (UTC, if zoned), since midnight, or of a duration."""
 
-    ticks: NDArray[np.int64]
+    values: NDArray[np.int64]
     missing: MissingMask
     unit: str
     clock: Clock
 
+    ticks = property(lambda self: self.values)
+
 
 @dataclass(slots=True)
 class FactorColumn:
-    """Indices into a list of distinct objects; -1 is missing."""
+    """Codes into a list of distinct objects, as from ``pandas.factorize``; -1 is missing."""
 
     codes: NDArray[np.signedinteger[Any]]
     levels: list[Any]
     declared: bool = False  # by a categorical dtype
-    ordered: bool = False  # as the levels are listed
-    untyped: bool = False  # a pandas column of objects, which may be part of a mixture
+    ordered: bool = False  # in the order of ``levels``
+    untyped: bool = False  # a pandas object column, whose other rows may hold other types
 
     def counts(self) -> NDArray[np.intp]:
         """How many rows hold each level."""
@@ -58,26 +61,38 @@ class FactorColumn:
         recoded: NDArray[np.int32] = np.append(new_codes, [-1]).astype(np.int32)[self.codes]
         return recoded
 
-    def without(self, missing: NDArray[np.bool_]) -> "FactorColumn":
-        """The column with the flagged levels taken as missing."""
+    def drop_levels(self, missing: NDArray[np.bool_]) -> "FactorColumn":
+        """The column with the flagged levels as missing values."""
         if not missing.any():
             return self
         levels = object_array(self.levels)[~missing].tolist()
         new_codes = np.where(missing, -1, np.cumsum(~missing) - 1)
         return FactorColumn(self.recode(new_codes), levels, self.declared, self.ordered)
 
-    def renamed(self, names: list[Any]) -> "FactorColumn":
-        """The column with each level replaced by its name; levels with one name become one."""
+    def rename_levels(self, names: list[Any]) -> "FactorColumn":
+        """The column with each level replaced by its name. Levels with equal names merge."""
         new_codes, levels = factorize(object_array(names))
         codes = self.codes if len(levels) == len(names) else self.recode(new_codes)
         return FactorColumn(codes, levels, self.declared, self.ordered)
 
-    def spread(self, per_level: NDArray[Any]) -> tuple[NDArray[Any], MissingMask]:
-        """Each row's entry in ``per_level``, and the gaps."""
-        return per_level[self.codes], mask_or_none(self.codes < 0)
+    def expand(self, per_level: NumberColumn | TimeColumn) -> NumberColumn | TimeColumn:
+        """Each row's entry in a column that has one row per level."""
+        values, missing = per_level.values[self.codes], mask_or_none(self.codes < 0)
+        if isinstance(per_level, NumberColumn):
+            return NumberColumn(values, missing)
+        return TimeColumn(values, missing, per_level.unit, per_level.clock)
 
 
 Column: TypeAlias = NumberColumn | TimeColumn | FactorColumn
+
+
+@contextlib.contextmanager
+def prefix_errors(subject: str) -> Iterator[None]:
+    """Turn a `ColumnError` into a ValueError whose message starts with ``subject``."""
+    try:
+        yield
+    except ColumnError as error:
+        raise ValueError(f"{subject} {error}") from None
 
 
 def object_array(items: list[Any] | tuple[Any, ...]) -> NDArray[np.object_]:
@@ -85,52 +100,51 @@ def object_array(items: list[Any] | tuple[Any, ...]) -> NDArray[np.object_]:
     return np.fromiter(items, dtype=object, count=len(items))
 
 
-def mask_or_none(gaps: NDArray[np.bool_]) -> MissingMask:
-    """The flags as the core wants them: contiguous, or None if none is set."""
-    return np.ascontiguousarray(gaps) if gaps.any() else None
+def mask_or_none(missing: NDArray[np.bool_]) -> MissingMask:
+    """The mask as the core takes it: contiguous, or None if nothing is missing."""
+    return np.ascontiguousarray(missing) if missing.any() else None
 
 
 def find_missing(column: Column) -> NDArray[np.bool_]:
-    """Which rows are missing."""
+    """A mask of the missing rows."""
     if isinstance(column, FactorColumn):
         return column.codes < 0
-    values = column.values if isinstance(column, NumberColumn) else column.ticks
-    gaps: NDArray[np.bool_] = values != values
-    return gaps if column.missing is None else gaps | column.missing
+    missing: NDArray[np.bool_] = column.values != column.values
+    return missing if column.missing is None else missing | column.missing
 
 
 def is_empty(column: Column) -> bool:
     """Whether every row is missing."""
     if isinstance(column, NumberColumn) and column.missing is None and len(column.values):
         first = column.values[0]
-        if first == first:  # which spares reading the rest
+        if first == first:  # so most columns are not read in full
             return False
     return bool(find_missing(column).all())
 
 
 def read_array(array: NDArray[Any]) -> Column:
     """Read a one-dimensional array of any dtype, masked or not."""
-    gaps = None
+    missing = None
     if type(array) is not np.ndarray:
-        gaps, array = mask_or_none(np.ma.getmaskarray(array)), np.asarray(array)
+        missing, array = mask_or_none(np.ma.getmaskarray(array)), np.asarray(array)
     kind = array.dtype.kind
     if kind in "biuf":
-        return NumberColumn(as_native_numbers(array), gaps)
+        return NumberColumn(as_native_numbers(array), missing)
     if kind in "Mm":
-        return read_times(array, "datetime" if kind == "M" else "duration", gaps)
+        return read_times(array, "datetime" if kind == "M" else "duration", missing)
     if kind == "c":
         raise ColumnError("holds complex numbers. Complex data not supported")
     objects = array.astype(object, copy=False)
-    if gaps is not None:
+    if missing is not None:
         objects = objects.copy()
-        objects[gaps] = None
+        objects[missing] = None
     try:
         column = FactorColumn(*factorize(objects))
     except TypeError as error:
         raise ColumnError(f"holds something that is not a single value ({error})") from None
     if set(map(type, column.levels)) <= {str, int, float, bool}:
         return column
-    return column.without(np.fromiter(map(is_missing, column.levels), bool))
+    return column.drop_levels(np.fromiter(map(is_missing, column.levels), bool))
 
 
 def is_missing(value: Any) -> bool:
@@ -162,7 +176,7 @@ def exact_numbers(numbers: list[Any]) -> NDArray[Any]:
 
 
 def as_doubles(numbers: NDArray[Any]) -> NDArray[np.float64]:
-    """Round numbers of a wider type to float64, provided that different ones stay different."""
+    """Round numbers of a wider type to float64, unless that would merge distinct values."""
     try:
         with np.errstate(over="raise"):
             doubles = numbers.astype(np.float64)
@@ -176,7 +190,7 @@ def as_doubles(numbers: NDArray[Any]) -> NDArray[np.float64]:
     return doubles
 
 
-def read_times(array: NDArray[Any], clock: Clock, gaps: MissingMask = None) -> TimeColumn:
+def read_times(array: NDArray[Any], clock: Clock, missing: MissingMask = None) -> TimeColumn:
     """Read a datetime64 or timedelta64 array."""
     kind = array.dtype.kind
     unit, _ = np.datetime_data(array.dtype)
@@ -185,5 +199,5 @@ def read_times(array: NDArray[Any], clock: Clock, gaps: MissingMask = None) -> T
     if unit not in NANOSECONDS:
         unit = "s" if unit in ("h", "m") else "D"
     array = np.require(array, f"={kind}8[{unit}]", "A")
-    missing = np.isnat(array) if gaps is None else np.isnat(array) | gaps
+    missing = np.isnat(array) if missing is None else np.isnat(array) | missing
     return TimeColumn(array.view(np.int64), mask_or_none(missing), unit, clock)

@@ -2,14 +2,14 @@
 
 from .._core.data.matrix import Matrix
 
-# So few cost little, and while they stay a table draws the same columns as its dense form does.
+# Up to this many cost little and are kept, so that a fit samples the same features as on dense X.
 MAX_EMPTY_COLUMNS = 1 << 14
 
 
 def without_empty_columns(matrix: Matrix) -> tuple[tuple[int, ...] | None, Matrix]:
-    """The columns of a CSC matrix that store a value, and a matrix of them. None stands for all."""
-    occupied = matrix.nonempty_columns()
-    if matrix.n_columns - len(occupied) <= max(MAX_EMPTY_COLUMNS, len(occupied)):
+    """The non-empty columns of a CSC matrix, or None if all are kept; and a matrix of those."""
+    nonempty = matrix.nonempty_columns()
+    if matrix.n_columns - len(nonempty) <= max(MAX_EMPTY_COLUMNS, len(nonempty)):
         return None, matrix
-    kept = occupied.tolist() or [0]
+    kept = nonempty.tolist() or [0]
     return tuple(kept), matrix.select_columns(kept)

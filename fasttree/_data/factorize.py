@@ -1,4 +1,4 @@
-"""Number the distinct values of an array, or the distinct pairs of two."""
+"""Label encoding: integer codes for the distinct values of an array, or distinct pairs of two."""
 
 from typing import Any
 
@@ -10,12 +10,12 @@ from .._core.data.matrix import Matrix
 
 
 def factorize_values(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """The first index of each distinct value, and each value's number among them."""
+    """The first index of each distinct value, and each value's dense rank."""
     return dense_rank(Matrix.from_array(values[:, None]))
 
 
 def factorize_pairs(
     first: NDArray[Any], second: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """`factorize_values`, for pairs of numbers from 0 to 2**31."""
+    """`factorize_values`, for pairs of integers from 0 to 2**31."""
     return factorize_values(first.astype(np.int64) << 32 | second)

@@ -1,4 +1,4 @@
-"""A schema is what a model remembers of its training table, in order to read later ones."""
+"""The schema: what a model keeps about its training table, in order to read later tables."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from .._core.data.factorize import read_record
 from .._core.data.matrix import Matrix
-from .._errors import IgnoredColumnsWarning, warn
-from .columns import ColumnError, ConvertedColumn
+from .._errors import IgnoredColumnsWarning, find_closest, warn
+from .columns import ColumnError, ConvertedColumn, prefix_errors
 from .empty_columns import without_empty_columns
+from .features.categories import CategoryFeature
 from .features.feature_types import (
     NUMBER,
     Feature,
@@ -22,7 +23,7 @@ from .features.feature_types import (
     infer_feature,
 )
 from .features.missing_markers import mask_markers, numeric_markers
-from .features.unseen_categories import FindUsed, warn_of_unseen
+from .features.unseen_categories import FindUsed, warn_unseen_categories
 from .inputs.series import is_pandas
 from .inputs.sources import (
     TableSource,
@@ -41,15 +42,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Schema:
-    """The names, if the table had any, and the feature of each column."""
+    """The column names, if the table had any, and the feature of each column."""
 
     names: tuple[Hashable, ...] | None
     features: tuple[Feature, ...]
-    derived: "DerivedFeatures | None" = field(
-        default=None, compare=False
-    )  # columns after the table's
+    derived: "DerivedFeatures | None" = field(default=None, compare=False)  # after the table's
     missing_markers: tuple[str, ...] = field(default=(), compare=False)  # the command's `--missing`
-    # If most columns of a wide sparse table stored nothing: the others, which alone are used.
+    # Set if most columns of a wide sparse table were empty. Only these are then used.
     nonempty_columns: tuple[int, ...] | None = field(default=None, compare=False)
 
     def name(self, index: int) -> Hashable:
@@ -58,7 +57,7 @@ class Schema:
 
     @cached_property
     def used_columns(self) -> list[int]:
-        """The columns that a model can learn from."""
+        """The indices of the columns that a model can be trained on."""
         if self.nonempty_columns is not None:
             return list(self.nonempty_columns)
         if self.is_all_numeric:
@@ -72,8 +71,15 @@ class Schema:
             return []
         return [self.name(i) for i, f in enumerate(self.features) if f == UnusedFeature(True)]
 
+    @cached_property
+    def categorical(self) -> dict[int, CategoryFeature]:
+        """The categorical features, by column index."""
+        if self.is_all_numeric:  # there can be millions of columns
+            return {}
+        return {i: f for i, f in enumerate(self.features) if isinstance(f, CategoryFeature)}
+
     def count_categories(self) -> NDArray[np.int32]:
-        """The number of categories in each used column; 0 in one of numbers or times."""
+        """The number of categories in each used column; 0 for numbers or times."""
         if self.is_all_numeric:
             return np.zeros(len(self.used_columns), np.int32)
         sizes = [len(getattr(self.features[i], "categories", ())) for i in self.used_columns]
@@ -81,53 +87,53 @@ class Schema:
 
     @property
     def n_columns(self) -> int:
-        """Those of the table, and any derived ones."""
+        """The number of the table's columns plus the derived features."""
         return len(self.features) + (self.derived.n_columns if self.derived else 0)
 
     @property
     def training_columns(self) -> list[int]:
-        """The used columns, and then the derived ones."""
+        """The used columns, followed by the derived features."""
         return [*self.used_columns, *range(len(self.features), self.n_columns)]
 
-    def from_used_indices(self, among_used: NDArray[np.int32]) -> NDArray[np.int32]:
-        """From places among the used columns to places among them all; -1 stays."""
-        return np.array([*self.used_columns, -1], np.int32)[among_used]
+    def from_used_indices(self, used_indices: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Map indices among the used columns to indices among all columns; -1 stays."""
+        return np.array([*self.used_columns, -1], np.int32)[used_indices]
 
     def attribute_to_sources(self, amounts: NDArray[np.float64]) -> NDArray[np.float64]:
-        """By column of the table, with each derived one's amount shared among its sources."""
+        """Amounts by input column, with each derived feature's divided among its sources."""
         own, rest = np.split(amounts, [len(self.features)])
         if self.derived is None:
             return own
         is_source = self.derived.sources >= 0
-        shares = rest.reshape(len(is_source), -1).sum(axis=1) / is_source.sum(axis=1)
-        spread = np.repeat(shares, is_source.sum(axis=1))
-        return own + np.bincount(self.derived.sources[is_source], spread, len(own))
+        per_source = rest.reshape(len(is_source), -1).sum(axis=1) / is_source.sum(axis=1)
+        repeated = np.repeat(per_source, is_source.sum(axis=1))
+        return own + np.bincount(self.derived.sources[is_source], repeated, len(own))
 
     def read(
-        self, X: Any, reader: str, ordered: bool = True, find_used: FindUsed | None = None
+        self, X: Any, model_name: str, ordered: bool = True, find_used: FindUsed | None = None
     ) -> Matrix:
-        """Read rows to predict, as ``n_columns`` columns. ``reader`` is named in errors.
+        """Read rows to predict, as ``n_columns`` columns. ``model_name`` is for error messages.
 
-        Sparse rows are sorted by column, unless they need not be ``ordered``.
-        With ``find_used``, it warns of a used column whose categories are all unseen.
+        The values of a sparse row are sorted by column unless ``ordered`` is false.
+        With ``find_used``, it warns about a used column whose categories are all unseen.
         """
-        matrix = self._read(X, reader, ordered, find_used)
+        matrix = self._read(X, model_name, ordered, find_used)
         return matrix if self.derived is None else self.derived.extend(matrix)
 
-    def _read(self, X: Any, reader: str, ordered: bool, find_used: FindUsed | None) -> Matrix:
+    def _read(self, X: Any, model_name: str, ordered: bool, find_used: FindUsed | None) -> Matrix:
         if type(X) is dict and self.names is not None and not self.missing_markers:
             row = read_record(X, self.names, self._cell_readers)
             if row is not None:
                 return Matrix.from_array(row)
-        elif self._plain_numbers and (matrix := Matrix.from_plain_array(X, len(self.features))):
+        elif self._is_plain_numeric and (matrix := Matrix.from_plain_array(X, len(self.features))):
             return matrix
         elif is_sparse(X):
             matrix = read_sparse(X, "csr", ordered)
-            self._check_width(matrix.n_columns, reader)
+            self._check_width(matrix.n_columns, model_name)
             if not self.is_all_numeric:
                 raise ValueError("X is sparse, but the model has columns that are not numbers")
             if numbers := numeric_markers(self.missing_markers, NUMBER):
-                raise ValueError(f"X is sparse, but the model takes {numbers[0]:g} for a gap")
+                raise ValueError(f"X is sparse, but the model treats {numbers[0]:g} as missing")
             return matrix
 
         if self.names is not None and is_pandas(X, "Series") and is_row(X, self.names):
@@ -145,75 +151,76 @@ class Schema:
             if all(name in X for name in needed):  # other keys may hold anything
                 X = {name: X[name] for name in needed}
         source = open_table(X, keep=self.names or ())
-        places = self.find_columns(source, reader)
-        if source.numbers is not None and self._plain_numbers and isinstance(places, range):
+        indices = self.find_columns(source, model_name)
+        if source.numbers is not None and self._is_plain_numeric and isinstance(indices, range):
             return Matrix.from_array(source.numbers)
-        columns = self.convert(source, places)
+        columns = self.convert(source, indices)
         if find_used is not None:
-            warn_of_unseen(self, source, places, columns, find_used)
+            warn_unseen_categories(self, source, indices, columns, find_used)
         return Matrix.from_columns(source.n_rows, columns)
 
-    def convert(self, source: TableSource, places: Sequence[int]) -> list[ConvertedColumn]:
-        """Each feature's column for the core, from its place in the source."""
+    def convert(self, source: TableSource, indices: Sequence[int]) -> list[ConvertedColumn]:
+        """Each feature's column for the core, read from its index in the source."""
         columns = [all_missing(source.n_rows)] * len(self.features)
-        # Trees that a warm start has kept may test columns that were empty in the latest table.
+        # Trees kept by a warm start may split on columns that were empty in the latest table.
         for i in self.used_columns if self.nonempty_columns is None else range(len(columns)):
             try:
-                column = source.column(places[i])
+                column = source.column(indices[i])
                 if self.missing_markers:
                     column = mask_markers(column, self.missing_markers, self.features[i])
                 columns[i] = self.features[i].convert(column)  # type: ignore[union-attr]
             except ColumnError as error:
-                if not source.is_probe:  # whose zero is missing where no number belongs
+                if not source.is_probe:  # a probe's zero is missing where no number belongs
                     raise ValueError(f"column {self.name(i)!r} {error}") from None
         return columns
 
     @cached_property
     def is_all_numeric(self) -> bool:
+        """Whether every column is a `NumberFeature`."""
         return set(map(type, self.features)) == {NumberFeature}
 
     @cached_property
-    def _plain_numbers(self) -> bool:
+    def _is_plain_numeric(self) -> bool:
         return self.is_all_numeric and not self.missing_markers
 
     @cached_property
     def _cell_readers(self) -> tuple[object, ...]:
         return tuple(feature.cell_reader for feature in self.features)
 
-    def find_columns(self, source: TableSource, reader: str) -> Sequence[int]:
-        """Where each feature is: by name if both tables have names, otherwise by position."""
+    def find_columns(self, source: TableSource, model_name: str) -> Sequence[int]:
+        """Each feature's index: by name if both tables have names, otherwise by position."""
         if self.names is None or source.names is None:
-            self._check_width(source.n_columns, reader)
+            self._check_width(source.n_columns, model_name)
         if self.names is None or source.names is None or tuple(source.names) == self.names:
             return range(source.n_columns)
-        places = dict(zip(source.names, range(source.n_columns), strict=True))
+        indices = dict(zip(source.names, range(source.n_columns), strict=True))
         needed = [self.names[i] for i in self.used_columns]
-        if absent := [name for name in needed if name not in places]:
-            raise ValueError(_describe_absent(absent, places.keys() - set(self.names)))
-        if len(places) < source.n_columns:
+        if absent := [name for name in needed if name not in indices]:
+            raise ValueError(_describe_absent(absent, indices.keys() - set(self.names)))
+        if len(indices) < source.n_columns:
             check_unique_names(filter(set(needed).__contains__, source.names))
-        return [places.get(name, -1) for name in self.names]
+        return [indices.get(name, -1) for name in self.names]
 
-    def _check_width(self, n_columns: int, reader: str) -> None:
+    def _check_width(self, n_columns: int, model_name: str) -> None:
         if n_columns != len(self.features):
             raise ValueError(
-                f"X has {n_columns} features, but {reader} is expecting "
+                f"X has {n_columns} features, but {model_name} is expecting "
                 f"{len(self.features)} features as input"
             )
 
 
 def infer_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matrix]:
-    """Read a training table. The matrix holds the columns in ``Schema.used_columns``."""
+    """Read a training table. The matrix holds the schema's ``used_columns``."""
     if is_sparse(X):
         matrix = read_sparse(X, "csc")
-        _require_cells(matrix.n_rows, matrix.n_columns)
+        _check_shape(matrix.n_rows, matrix.n_columns)
         if select_columns(categorical_features, None, matrix.n_columns):
             raise ValueError("categorical_features cannot be used with sparse input")
         n_columns, (nonempty_columns, matrix) = matrix.n_columns, without_empty_columns(matrix)
         return Schema(None, (NUMBER,) * n_columns, nonempty_columns=nonempty_columns), matrix
 
     source = open_table(X)
-    _require_cells(source.n_rows, source.n_columns)
+    _check_shape(source.n_rows, source.n_columns)
     names = None if source.names is None else tuple(source.names)
     check_unique_names(names or ())
     declared = select_columns(categorical_features, names, source.n_columns)
@@ -229,16 +236,14 @@ def infer_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matr
 def infer_features(
     source: TableSource, declared: set[int]
 ) -> tuple[list[Feature], list[ConvertedColumn]]:
-    """Each column's, and the columns that are of use."""
+    """The feature of each column, and the converted columns that are used."""
     features, columns = [], []
     for i in range(source.n_columns):
-        try:
+        with prefix_errors(f"column {i if source.names is None else source.names[i]!r}"):
             feature, column = infer_feature(source.column(i), i in declared)
-        except ColumnError as error:
-            name = i if source.names is None else source.names[i]
-            raise ValueError(f"column {name!r} {error}") from None
         features.append(feature)
-        columns += [] if column is None else [column]
+        if column is not None:
+            columns.append(column)
     return features, columns
 
 
@@ -256,9 +261,9 @@ def select_columns(selection: Any, names: tuple[Hashable, ...] | None, n_columns
         if len(items) != n_columns:
             raise ValueError(f"categorical_features has {len(items)} flags for {n_columns} columns")
         return set(np.flatnonzero(items).tolist())
-    places = dict(zip(names or (), range(n_columns), strict=False))
+    indices = dict(zip(names or (), range(n_columns), strict=False))
     positions = [
-        item if type(item) is int else places.get(item, -1) if isinstance(item, Hashable) else -1
+        item if type(item) is int else indices.get(item, -1) if isinstance(item, Hashable) else -1
         for item in items
     ]
     for item, position in zip(items, positions, strict=True):
@@ -267,7 +272,7 @@ def select_columns(selection: Any, names: tuple[Hashable, ...] | None, n_columns
     return set(positions)
 
 
-def _require_cells(n_rows: int, n_columns: int) -> None:
+def _check_shape(n_rows: int, n_columns: int) -> None:
     check_size(n_rows, n_columns)
     if not n_rows or not n_columns:
         raise ValueError(
@@ -277,7 +282,7 @@ def _require_cells(n_rows: int, n_columns: int) -> None:
 
 
 def check_unused_columns(schema: Schema) -> None:
-    """Warn of columns that were left out, and refuse a table that has no others."""
+    """Warn about columns that were left out, and refuse a table that has no others."""
     advice = (
         "To use one as categories, give it a categorical dtype or name it in categorical_features"
     )
@@ -292,11 +297,8 @@ def check_unused_columns(schema: Schema) -> None:
         )
 
 
-def _describe_absent(absent: list[Hashable], spare: set[Hashable]) -> str:
-    from difflib import get_close_matches
-
+def _describe_absent(absent: list[Hashable], unknown: set[Hashable]) -> str:
     listed = ", ".join(map(repr, absent[:5])) + (", ..." if len(absent) > 5 else "")
-    candidates = {str(name).casefold(): name for name in spare}
-    close = get_close_matches(str(absent[0]).casefold(), candidates, n=1)
-    hint = f". Is {candidates[close[0]]!r} meant to be {absent[0]!r}?" if close else ""
+    close = find_closest(absent[0], unknown)
+    hint = "" if close is None else f". Is {close!r} meant to be {absent[0]!r}?"
     return f"X lacks columns that the model was fitted with: {listed}{hint}"

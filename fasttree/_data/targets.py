@@ -1,4 +1,4 @@
-"""Read and check what a model is fitted to: labels or values."""
+"""Read and check the target: class labels or regression values."""
 
 import contextlib
 from decimal import Decimal
@@ -17,6 +17,7 @@ from .columns import (
     TimeColumn,
     find_missing,
     object_array,
+    prefix_errors,
 )
 from .factorize import factorize_values
 from .inputs.series import (
@@ -32,11 +33,11 @@ from .parsing.objects import as_builtin, parse_objects
 from .parsing.text import first_unreadable
 from .times import TIME_TYPES
 
-LARGEST_TARGET = 1e150  # and its inverse the least range: squared errors must fit a double
+_MAX_TARGET = 1e150  # its inverse is the minimum range, so squared errors fit a double
 MAX_VALUES = 10_000_000  # classes or outputs
 
 _FEW_CLASSES = 1000
-_FEW_ROWS = 10  # to a class
+_FEW_ROWS = 10  # per class
 
 
 def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
@@ -50,26 +51,26 @@ def read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
 def _read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     if isinstance(y, list | tuple) and y and isinstance(y[0], tuple):
         y = object_array(y)  # tuples are labels; lists are rows
-    columns, is_table = read_columns(y, "y", n_rows)
+    columns, is_2d = read_columns(y, "y", n_rows)
     if len(columns) > 1:
         raise ValueError(f"y has {len(columns)} columns, but a classifier takes one label per row")
-    if is_table:
+    if is_2d:
         warn_column_vector()
     column = columns[0]
     if isinstance(column, TimeColumn) and (periods := _as_periods(y)) is not None:
         codes, distinct = periods.factorize()
         column = FactorColumn(codes, list(distinct))
     if isinstance(column, NumberColumn):
-        return _number_classes(column.values)
+        return _encode_numbers(column.values)
     if isinstance(column, TimeColumn):
         if column.clock == "zoned datetime":  # only objects can keep the zone
             return read_labels(_as_objects(y).ravel(), n_rows)
         kind = "m" if column.clock == "duration" else "M"
-        ticks, labels = _number_classes(column.ticks)
+        ticks, labels = _encode_numbers(column.values)
         return ticks.view(f"{kind}8[{column.unit}]"), labels
-    column = column.without(np.fromiter(map(_is_blank, column.levels), bool))
-    _refuse_gaps(column, "y", "blank")
-    classes, labels = _object_classes(column)
+    column = column.drop_levels(np.fromiter(map(_is_blank, column.levels), bool))
+    _check_no_missing(column, "y", "blank")
+    classes, labels = _encode_objects(column)
     if isinstance(y, np.ndarray) and y.dtype.kind in "US":
         classes = classes.astype(y.dtype)
     return classes, labels
@@ -78,7 +79,7 @@ def _read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
 def check_discrete_target(y: Any, classes: NDArray[Any], n_rows: int) -> None:
     """Refuse labels that look like a regression target, on which a fit would take quadratic time.
 
-    They are many numbers with few rows each, which do not count up from about 0 as codes do.
+    Such labels are many numbers with few rows each, which do not count up from about 0 like codes.
     """
     n_classes = len(classes)
     if classes.dtype.kind not in "iuf" or n_classes <= max(_FEW_CLASSES, n_rows / _FEW_ROWS):
@@ -100,7 +101,7 @@ def _is_categorical(y: Any) -> bool:
 
 
 def warn_column_vector() -> None:
-    """In the words that scikit-learn's checks look for."""
+    """The message has the words that scikit-learn's estimator checks look for."""
     message = "A column-vector y was passed when a 1d array was expected. It was flattened."
     warn(message, data_conversion_warning())
 
@@ -108,7 +109,7 @@ def warn_column_vector() -> None:
 def declared_class_order(
     y: Any, classes: NDArray[Any], n_rows: int
 ) -> tuple[NDArray[np.intp], int]:
-    """Each class's place among those that a categorical ``y`` declares, and their number.
+    """Each class's index among those that a categorical ``y`` declares, and how many it declares.
 
     Labels that are not categorical count as declared in the order of ``classes``.
     """
@@ -122,22 +123,22 @@ def declared_class_order(
 def read_regression_target(
     y: Any, n_rows: int, n_outputs: int | None = None
 ) -> NDArray[np.float64]:
-    """Regression targets as a contiguous array of rows by outputs."""
+    """A contiguous array of shape (n_rows, n_outputs)."""
     values = read_partition_target(y, n_rows)
     if n_outputs not in (None, values.shape[1]):
         raise ValueError(f"y has {values.shape[1]} outputs; the model has {n_outputs}")
-    if 0 < values.max() - values.min() < 1 / LARGEST_TARGET:
-        raise ValueError(f"y varies by less than {1 / LARGEST_TARGET:g}; rescale it")
+    if 0 < values.max() - values.min() < 1 / _MAX_TARGET:
+        raise ValueError(f"y varies by less than {1 / _MAX_TARGET:g}; rescale it")
     return values
 
 
 def read_partition_target(y: Any, n_rows: int) -> NDArray[np.float64]:
-    """Those of part of a table, which may vary as little as they like."""
+    """The regression target of part of a table, whose range may be arbitrarily small."""
     values = read_numbers(y, "y", n_rows)
-    if (sizes := np.abs(values)).max() > LARGEST_TARGET:
+    if (magnitudes := np.abs(values)).max() > _MAX_TARGET:
         raise ValueError(
-            f"y holds infinity or a value beyond {LARGEST_TARGET:g}, "
-            f"at row {sizes.max(axis=1).argmax()}; rescale it"
+            f"y holds infinity or a value beyond {_MAX_TARGET:g}, "
+            f"at row {magnitudes.max(axis=1).argmax()}; rescale it"
         )
     return values
 
@@ -152,15 +153,14 @@ def check_poisson_target(values: NDArray[np.float64], weights: NDArray[np.float6
 
 
 def read_numbers(source: Any, name: str, n_rows: int) -> NDArray[np.float64]:
-    """One or more columns of numbers without gaps, as a contiguous two-dimensional array."""
+    """One or more columns of numbers with none missing, as a contiguous 2D array."""
     arrays = []
     for column in read_columns(source, name, n_rows)[0]:
-        try:
-            numbers = parse_objects(column) if isinstance(column, FactorColumn) else column
-        except ColumnError as error:
-            raise ValueError(f"{name} {error}") from None
-        if numbers is not column:
-            _refuse_gaps(numbers, name)
+        numbers = column
+        if isinstance(column, FactorColumn):
+            with prefix_errors(name):
+                numbers = parse_objects(column)
+            _check_no_missing(numbers, name)
         if not isinstance(numbers, NumberColumn):
             found = (
                 repr(first_unreadable(numbers)) if isinstance(numbers, FactorColumn) else "times"
@@ -176,7 +176,7 @@ def read_numbers(source: Any, name: str, n_rows: int) -> NDArray[np.float64]:
 
 
 def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], bool]:
-    """The columns of a series or table that has ``n_rows`` and no gaps, and which it was."""
+    """The columns of a series or table of ``n_rows`` with none missing; and if it was 2D."""
     if source is None:
         raise ValueError(f"The model requires {name} to be passed, but the target {name} is None")
     if isinstance(source, str):
@@ -202,7 +202,7 @@ def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], boo
     except ColumnError as error:
         raise ValueError(f"{name} {error}") from None
     for column in columns:
-        _refuse_gaps(column, name)
+        _check_no_missing(column, name)
     return columns, len(shape) == 2
 
 
@@ -213,14 +213,13 @@ def match_classes(classes: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp
             f"y holds labels like {as_builtin(classes[0])!r}, "
             f"but the classes are like {as_builtin(known[0])!r}"
         )
-    if isinstance(known[0], TIME_TYPES) or is_pandas(
-        known[0], "Period"
-    ):  # one moment has many types
+    # The same time can come in several types.
+    if isinstance(known[0], TIME_TYPES) or is_pandas(known[0], "Period"):
         classes, known = (
             object_array(list(map(as_builtin, labels))) for labels in (classes, known)
         )
-    places = dict(zip(known.tolist(), range(len(known)), strict=True))
-    return np.array([places.get(label, -1) for label in classes.tolist()])
+    indices = dict(zip(known.tolist(), range(len(known)), strict=True))
+    return np.array([indices.get(label, -1) for label in classes.tolist()])
 
 
 def check_index_alignment(X: Any, **others: Any) -> None:
@@ -265,22 +264,22 @@ def _is_blank(label: object) -> bool:
     return isinstance(label, str | bytes) and not label.strip()
 
 
-def _refuse_gaps(column: Column, name: str, form: str = "NaN or null") -> None:
+def _check_no_missing(column: Column, name: str, form: str = "NaN or null") -> None:
     if (
         isinstance(column, NumberColumn)
         and column.missing is None
         and column.values.dtype.kind != "f"
     ):
         return
-    gaps = find_missing(column)
-    if gaps.any():
+    missing = find_missing(column)
+    if missing.any():
         raise ValueError(
-            f"{name} is missing ({form}) in {gaps.sum()} of {len(gaps)} rows, "
-            f"first at row {gaps.argmax()}"
+            f"{name} is missing ({form}) in {missing.sum()} of {len(missing)} rows, "
+            f"first at row {missing.argmax()}"
         )
 
 
-def _refuse_continuous(classes: NDArray[Any]) -> None:
+def _check_whole_numbers(classes: NDArray[Any]) -> None:
     if classes.dtype.kind == "f":
         whole = np.isfinite(classes) & (classes == np.trunc(classes))
         if not whole.all():
@@ -290,14 +289,14 @@ def _refuse_continuous(classes: NDArray[Any]) -> None:
             )
 
 
-def _number_classes(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+def _encode_numbers(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
     first_rows, labels = factorize_values(values)
     classes = values.take(first_rows)
-    _refuse_continuous(classes)
+    _check_whole_numbers(classes)
     return classes, labels
 
 
-def _object_classes(column: FactorColumn) -> tuple[NDArray[Any], NDArray[np.int32]]:
+def _encode_objects(column: FactorColumn) -> tuple[NDArray[Any], NDArray[np.int32]]:
     order = np.flatnonzero(column.counts()).tolist()
     with contextlib.suppress(TypeError):  # labels that cannot be compared keep their order
         order = sorted(order, key=column.levels.__getitem__)
@@ -307,7 +306,7 @@ def _object_classes(column: FactorColumn) -> tuple[NDArray[Any], NDArray[np.int3
         classes = list_to_array(labels, 1)
     if not column.declared:
         inexact = [label for label in labels if isinstance(label, float | np.floating | Decimal)]
-        _refuse_continuous(np.array(inexact, np.float64))
+        _check_whole_numbers(np.array(inexact, np.float64))
     ranks = np.zeros(len(column.levels), np.int32)
     ranks[order] = np.arange(len(order))
     return classes, ranks[column.codes]

@@ -1,4 +1,4 @@
-"""Dates, times and durations as whole numbers of one unit."""
+"""Dates, times and durations as integer counts of one unit."""
 
 import datetime as dt
 from typing import Any
@@ -12,16 +12,16 @@ TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
-_LARGEST_TICK = 2**63 - 1
+_MAX_TICK = 2**63 - 1
 
 
 def read_time(value: Any) -> tuple[int, Clock]:
-    """One of the `TIME_TYPES` as nanoseconds, and its kind."""
+    """One of the `TIME_TYPES` as nanoseconds, and its kind of time."""
     clock: Clock
     if isinstance(value, np.datetime64 | np.timedelta64):
         clock = "datetime" if isinstance(value, np.datetime64) else "duration"
         times = read_times(np.array([value]), clock)
-        return int(times.ticks[0]) * NANOSECONDS[times.unit], clock
+        return int(times.values[0]) * NANOSECONDS[times.unit], clock
     if isinstance(value, dt.timedelta):
         microseconds = (value.days * 86_400 + value.seconds) * 10**6 + value.microseconds
         return microseconds * 1000 + getattr(value, "nanoseconds", 0), "duration"
@@ -30,7 +30,7 @@ def read_time(value: Any) -> tuple[int, Clock]:
         if value.tzinfo is not None:
             raise ColumnError(f"holds {value}, a time with a zone but no date; drop the zone")
         value, clock = dt.datetime.combine(_EPOCH, value), "time of day"
-    elif not dt.MINYEAR <= value.year <= dt.MAXYEAR:  # a Timestamp, which only poses as a datetime
+    elif not dt.MINYEAR <= value.year <= dt.MAXYEAR:  # a Timestamp beyond datetime's range
         return read_time(value.asm8)[0], "zoned datetime" if value.tzinfo else "datetime"
     elif isinstance(value, dt.datetime):
         clock = "datetime" if value.utcoffset() is None else "zoned datetime"
@@ -55,8 +55,8 @@ def read_time_objects(values: list[Any]) -> TimeColumn:
 
 
 def coarsest_unit(times: TimeColumn) -> str:
-    """The largest unit in which every time is whole, so that storage does not affect a model."""
-    ticks = times.ticks if times.missing is None else times.ticks[~times.missing]
+    """The largest unit in which every time is whole, so that a model ignores the input's unit."""
+    ticks = times.values if times.missing is None else times.values[~times.missing]
     for unit, size in NANOSECONDS.items():
         factor = size // NANOSECONDS[times.unit]
         if factor == 1 or not ((ticks[:64] % factor).any() or (ticks % factor).any()):
@@ -65,19 +65,19 @@ def coarsest_unit(times: TimeColumn) -> str:
 
 
 def ticks_in(times: TimeColumn, unit: str) -> NDArray[np.int64]:
-    """The times in another unit, on the same side of every whole threshold as they were."""
-    have, want = NANOSECONDS[times.unit], NANOSECONDS[unit]
-    if have < want:
-        return -(-times.ticks // (want // have))
-    if have == want:
-        return times.ticks
-    factor = have // want
-    beyond = np.abs(times.ticks) > _LARGEST_TICK // factor
-    return np.where(beyond, np.sign(times.ticks) * _LARGEST_TICK, times.ticks * factor)
+    """The times in another unit, rounded up or clipped so that no integer threshold is crossed."""
+    old_size, new_size = NANOSECONDS[times.unit], NANOSECONDS[unit]
+    if old_size < new_size:
+        return -(-times.values // (new_size // old_size))
+    if old_size == new_size:
+        return times.values
+    factor = old_size // new_size
+    overflows = np.abs(times.values) > _MAX_TICK // factor
+    return np.where(overflows, np.sign(times.values) * _MAX_TICK, times.values * factor)
 
 
 def format_time(ticks: int, unit: str, clock: Clock) -> str:
-    """A time in full, as ISO 8601 or a count of its unit."""
+    """A time as ISO 8601, or a duration as a count of its unit."""
     if clock == "duration":
         return f"{ticks} {'days' if unit == 'D' else unit}"
     moment = np.array(ticks, np.int64).view(f"M8[{unit}]")

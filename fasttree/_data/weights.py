@@ -17,11 +17,11 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
         return None
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
-    return _checked(read_partition_weights(sample_weight, n_rows), "sample_weight")
+    return _check_total(read_partition_weights(sample_weight, n_rows), "sample_weight")
 
 
 def read_partition_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
-    """Those of part of a table, which may all be zero."""
+    """The weights of part of a table, which may all be zero."""
     weights = read_numbers(sample_weight, "sample_weight", n_rows)
     if weights.shape[1] > 1:
         raise ValueError(f"sample_weight must be one-dimensional; got shape {weights.shape}")
@@ -36,19 +36,19 @@ def apply_class_weight(
     labels: NDArray[np.int32],
     weights: NDArray[np.float64] | None,
 ) -> NDArray[np.float64] | None:
-    """Multiply each row's weight by its class's."""
+    """Multiply each row's weight by that of its class."""
     if class_weight is None:
         return weights
     factors = compute_class_weight(class_weight, classes, np.bincount(labels))
     with np.errstate(over="ignore"):
-        return _checked(factors[labels] * (1.0 if weights is None else weights), "class_weight")
+        return _check_total(factors[labels] * (1.0 if weights is None else weights), "class_weight")
 
 
 def balance_weights(labels: NDArray[np.int32], weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """Scale each class's weights so that all have the same total, and the sum is kept."""
     totals = np.bincount(labels, weights)
-    of_class: NDArray[np.float64] = weights / np.where(totals > 0, totals, 1)[labels]
-    return of_class * float(totals.sum() / np.count_nonzero(totals))
+    within_class: NDArray[np.float64] = weights / np.where(totals > 0, totals, 1)[labels]
+    return within_class * float(totals.sum() / np.count_nonzero(totals))
 
 
 def apply_partial_class_weight(
@@ -57,7 +57,7 @@ def apply_partial_class_weight(
     labels: NDArray[np.int32],
     weights: NDArray[np.float64] | None,
 ) -> NDArray[np.float64] | None:
-    """As `apply_class_weight`, for rows that may lack any of the classes that ``class_weight`` names."""
+    """`apply_class_weight`, for rows that may lack classes that ``class_weight`` names."""
     if isinstance(class_weight, Mapping):
         class_weight = {**dict.fromkeys(classes, 1), **class_weight}
     return apply_class_weight(class_weight, classes, labels, weights)
@@ -71,16 +71,16 @@ def compute_class_weight(
         factors: NDArray[np.float64] = counts.sum() / (len(classes) * counts)
         return factors
     if isinstance(class_weight, Mapping):
-        return _look_up(class_weight, classes)
+        return _look_up_weights(class_weight, classes)
     raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}")
 
 
-def _look_up(class_weight: Mapping[Any, Any], classes: NDArray[Any]) -> NDArray[np.float64]:
+def _look_up_weights(class_weight: Mapping[Any, Any], classes: NDArray[Any]) -> NDArray[np.float64]:
     for label, factor in class_weight.items():
         if not (isinstance(factor, Real) and 0 <= float(factor) < math.inf):
             raise ValueError(f"class_weight of {label!r} must be a number >= 0; got {factor!r}")
     unknown, unweighted = class_weight.keys() - set(classes), set(classes) - class_weight.keys()
-    # A spare key alone is harmless: a fold may lack a class. With a class left over it is a slip.
+    # An unknown key is fine, since a fold may lack a class, but not if a class also has no weight.
     if unknown and unweighted:
         raise ValueError(
             f"class_weight names {unknown.pop()!r}, which is not one of the classes "
@@ -89,7 +89,7 @@ def _look_up(class_weight: Mapping[Any, Any], classes: NDArray[Any]) -> NDArray[
     return np.array([class_weight.get(label, 1) for label in classes], np.float64)
 
 
-def _checked(weights: NDArray[np.float64], name: str) -> NDArray[np.float64]:
+def _check_total(weights: NDArray[np.float64], name: str) -> NDArray[np.float64]:
     with np.errstate(over="ignore"):
         total = weights.sum()
     if total == 0:

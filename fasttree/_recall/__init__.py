@@ -1,1 +1,1 @@
-"""The Recall Tree between its estimator and its kernels."""
+"""The Recall Tree's Python layer: feature encoding, training state and serialisation."""

@@ -1,4 +1,4 @@
-"""Read the batches that follow the first, which may hold what it did not."""
+"""Read the later batches of ``partial_fit``, which may have new categories."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.columns import Column, ColumnError
+from .._data.columns import Column, prefix_errors
 from .._data.features.categories import CategoryFeature
 from .._data.features.feature_types import Feature, UnusedFeature, infer_feature
 from .._data.features.rare_categories import POOL, find_rare
@@ -19,35 +19,33 @@ from .._data.targets import match_classes, read_labels
 _EMPTY = UnusedFeature(ignored=False)
 
 
-def extend_schema(schema: Schema, X: Any, categorical_features: Any, reader: str) -> Schema:
-    """With the batch's new categories after the old, and the columns that were empty until now."""
+def extend_schema(schema: Schema, X: Any, categorical_features: Any, model_name: str) -> Schema:
+    """Append the batch's new categories, and infer the columns that have been empty so far."""
     if schema.is_all_numeric or is_sparse(X):
         return schema
     if isinstance(X, Mapping) and schema.names is not None:  # other keys may hold anything
         X = {name: X[name] for name in schema.names if name in X}
     source = open_table(X)
-    places = schema.find_columns(source, reader)
+    indices = schema.find_columns(source, model_name)
     declared = select_columns(categorical_features, schema.names, len(schema.features))
     features: list[Feature] = list(schema.features)
     for i, feature in enumerate(schema.features):
-        try:
+        with prefix_errors(f"column {schema.name(i)!r}"):
             if isinstance(feature, CategoryFeature):
-                features[i] = _with_new_categories(feature, source.column(places[i]))
-            elif feature == _EMPTY and places[i] >= 0:
-                features[i] = infer_feature(source.column(places[i]), i in declared)[0]
-        except ColumnError as error:
-            raise ValueError(f"column {schema.name(i)!r} {error}") from None
+                features[i] = _with_new_categories(feature, source.column(indices[i]))
+            elif feature == _EMPTY and indices[i] >= 0:
+                features[i] = infer_feature(source.column(indices[i]), i in declared)[0]
     if tuple(features) == schema.features:
         return schema
-    widened = replace(schema, features=tuple(features))
-    if widened.ignored != schema.ignored:
-        check_unused_columns(widened)
-    return widened
+    extended = replace(schema, features=tuple(features))
+    if extended.ignored != schema.ignored:
+        check_unused_columns(extended)
+    return extended
 
 
 def _with_new_categories(feature: CategoryFeature, column: Column) -> CategoryFeature:
     column = as_categories(column)
-    unknown = feature.convert(column)[0] == (0 if feature.pooled else len(feature.categories))
+    unknown = feature.convert(column)[0] == feature.unseen_code
     codes = np.unique(column.codes[unknown])
     if feature.pooled:  # rare values stay in the pool, even if the batch is too small for a tail
         counts = column.counts()
@@ -70,16 +68,16 @@ def read_classes(classes: Any) -> NDArray[Any]:
 
 
 def encode_labels(y: Any, n_rows: int, known: NDArray[Any]) -> NDArray[np.int32]:
-    """Each row's place among the known classes."""
+    """Each row's index among the known classes."""
     classes, labels = read_labels(y, n_rows)
-    if classes.dtype.kind == known.dtype.kind != "O":  # without a dict of all the classes
-        places = np.searchsorted(known, classes).clip(0, len(known) - 1)
-        if (known[places] == classes).all():
-            return places.astype(np.int32)[labels]
-    places = match_classes(classes, known)
-    if places.min() < 0:
+    if classes.dtype.kind == known.dtype.kind != "O":  # avoids building a dict of all the classes
+        indices = np.searchsorted(known, classes).clip(0, len(known) - 1)
+        if (known[indices] == classes).all():
+            return indices.astype(np.int32)[labels]
+    indices = match_classes(classes, known)
+    if indices.min() < 0:
         raise ValueError(
-            f"y holds {as_builtin(classes[places.argmin()])!r}, which is not one of the model's "
+            f"y holds {as_builtin(classes[indices.argmin()])!r}, which is not one of the model's "
             "classes. List them all as classes in the first call to partial_fit"
         )
-    return places.astype(np.int32)[labels]
+    return indices.astype(np.int32)[labels]

@@ -1,4 +1,4 @@
-"""Which categories can change what a Recall Tree predicts."""
+"""Omit the categories that cannot change a Recall Tree's predictions."""
 
 from collections.abc import Mapping
 from typing import Any

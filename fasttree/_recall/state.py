@@ -1,4 +1,4 @@
-"""All that a Recall Tree has learnt, and how it learns more."""
+"""The training state of a Recall Tree, which ``partial_fit`` continues from."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _ADVICE = "Give partial_fit fewer rows at a time, or use fewer columns or classe
 
 @dataclass(frozen=True)
 class RecallBatch:
-    """Rows to learn from."""
+    """Rows to train on."""
 
     matrix: Matrix
     labels: NDArray[np.int32]
@@ -30,7 +30,7 @@ class RecallBatch:
         return np.flatnonzero(self.weights).astype(np.uint32)
 
     def count_bytes(self, encoding: RecallEncoding) -> int:
-        """Once it is encoded, apart from its gaps."""
+        """The size of the encoded batch, not counting missing values."""
         n_sparse = int(np.count_nonzero(encoding.places < 0))
         n_terms = min(self.matrix.n_rows * n_sparse, self.matrix.n_values)
         return self.matrix.n_rows * (4 * encoding.coder.width + 36) + 8 * n_terms
@@ -38,18 +38,18 @@ class RecallBatch:
 
 @dataclass(eq=False)
 class RecallState:
-    """The ``learner`` changes in place, and the rest is replaced."""
+    """``learner`` is updated in place; the other fields are replaced."""
 
     encoding: RecallEncoding
     learner: RecallModel
     seed: int
-    n_rows: float = 0  # that took part, each counted once
+    n_rows: float = 0  # of positive weight, each counted once
     mean_weight: float = 0
 
     def prepare(
         self, batch: RecallBatch, encoding: RecallEncoding, pool: ThreadPool
     ) -> TrainingSet:
-        """Encode a batch, by an ``encoding`` that is this state's or a wider one."""
+        """Encode a batch, with this state's encoding or an extension of it."""
         rows = batch.has_weight()
         size = self.learner.n_bytes + batch.count_bytes(encoding)
         check_memory(size, f"The model and {batch.matrix.n_rows:,} encoded rows", _ADVICE)
@@ -60,33 +60,33 @@ class RecallState:
         weights = None
         if batch.weights is not None or mean != 1:
             given = np.ones(len(batch.labels)) if batch.weights is None else batch.weights
-            weights = (given / mean).clip(1e-12).astype(np.float32)  # whose products stay normal
-        course = TrainingSet(encoding.coder, batch.matrix, batch.labels, weights, pool)
+            weights = (given / mean).clip(1e-12).astype(np.float32)  # so products stay normal
+        training_set = TrainingSet(encoding.coder, batch.matrix, batch.labels, weights, pool)
         self.encoding, self.n_rows, self.mean_weight = encoding, n_rows, mean
-        return course
+        return training_set
 
     def learn(
-        self, course: TrainingSet, order: NDArray[np.uint32], rate: float, room: float
+        self, training_set: TrainingSet, order: NDArray[np.uint32], rate: float, max_bytes: float
     ) -> None:
-        """Shuffle ``order``, and make one pass."""
+        """Shuffle ``order``, and train for one epoch."""
         shuffle(order, (self.seed + self.learner.n_rows_seen) % 2**64)
         try:
-            course.train_epoch(self.learner, order, rate, room)
+            training_set.train_epoch(self.learner, order, rate, max_bytes)
         except MemoryError:
             raise MemoryError(
                 f"The model has grown to {self.learner.n_bytes / 1e9:,.1f} GB, and there is no "
-                "room for more. Lower max_candidates or max_depth, or use fewer features"
+                "memory for more. Lower max_candidates or max_depth, or use fewer features"
             ) from None
 
     def memory_budget(self, batch: RecallBatch) -> float:
-        """The bytes to which the learner may grow."""
+        """The bytes to which the model may grow while the batch is in memory."""
         return memory_limit() - batch.count_bytes(self.encoding)
 
 
 def make_learner(
     batch: RecallBatch, encoding: RecallEncoding, n_classes: int, shape: tuple[int, int, float]
 ) -> RecallModel:
-    """An untaught one, of ``max_candidates``, ``max_depth`` and ``bernstein_factor``."""
+    """An untrained model. ``shape`` is ``max_candidates``, ``max_depth``, ``bernstein_factor``."""
     width = encoding.coder.width
     size = n_classes * (4 * width + 12) + batch.count_bytes(encoding)
     subject = f"Weights for {n_classes:,} classes and {batch.matrix.n_rows:,} encoded rows"

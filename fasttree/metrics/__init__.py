@@ -1,7 +1,7 @@
-"""Scores of predictions.
+"""Evaluation metrics.
 
-Every function takes the truth first, as a list, an array or a series of any library, then the
-predictions, and ``sample_weight``. Labels may be of any type that a classifier takes.
+Every function takes the true values first, as a list, an array or a series of any library, then the
+predictions and ``sample_weight``. Labels may be of any type that a classifier takes.
 """
 
 from ._classification import (

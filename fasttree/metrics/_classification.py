@@ -1,4 +1,4 @@
-"""Scores of predicted labels."""
+"""Classification metrics of predicted labels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,12 +22,12 @@ from ._inputs import (
 
 Average: TypeAlias = Literal["auto", "macro", "weighted"] | None
 
-MOST_CONFUSED_CLASSES = 10_000  # whose matrix takes 800 MB
+MAX_CONFUSION_CLASSES = 10_000  # whose matrix takes 800 MB
 
 
 @dataclass(frozen=True, eq=False)
 class ConfusionMatrix:
-    """How often each class was taken for each other. NumPy reads it as ``counts``.
+    """How often each class was predicted as each class. NumPy reads it as ``counts``.
 
     Attributes
     ----------
@@ -45,7 +45,7 @@ class ConfusionMatrix:
 
 @dataclass(frozen=True, eq=False)
 class LabelMetrics:
-    """True and predicted labels as places in ``classes``. Only the confusion matrix is square."""
+    """Metrics of true and predicted labels, which are held as indices into ``classes``."""
 
     classes: NDArray[Any]
     y_true: Codes
@@ -54,34 +54,36 @@ class LabelMetrics:
 
     @classmethod
     def read(cls, y: Any, predicted: Any, sample_weight: Any) -> Self:
-        """Check what a user gave. The classes are those that occur on either side."""
+        """Check a user's input. The classes are those that are true or predicted."""
         n_rows, weights = check_rows(y, sample_weight, predicted=predicted)
         true_classes, y_true = read_labels(y, n_rows)
-        answered, y_pred = read_predicted_labels(predicted, true_classes, n_rows)
-        classes = union_classes(true_classes, answered)
-        true_places, places = (match_classes(side, classes) for side in (true_classes, answered))
-        return cls(classes, true_places[y_true], places[y_pred], weights)
+        predicted_classes, y_pred = read_predicted_labels(predicted, true_classes, n_rows)
+        classes = union_classes(true_classes, predicted_classes)
+        true_indices = match_classes(true_classes, classes)[y_true]
+        return cls(
+            classes, true_indices, match_classes(predicted_classes, classes)[y_pred], weights
+        )
 
     def with_classes(self, classes: NDArray[Any]) -> "LabelMetrics":
-        """The same labels as places in other classes, which must include these."""
-        places = match_classes(self.classes, classes)
-        if places.min() < 0:
-            raise ValueError(f"classes lacks {self.classes.tolist()[places.argmin()]!r}")
-        return LabelMetrics(classes, places[self.y_true], places[self.y_pred], self.weights)
+        """The same labels as indices into other classes, which must include these."""
+        indices = match_classes(self.classes, classes)
+        if indices.min() < 0:
+            raise ValueError(f"classes lacks {self.classes.tolist()[indices.argmin()]!r}")
+        return LabelMetrics(classes, indices[self.y_true], indices[self.y_pred], self.weights)
 
     @cached_property
     def support(self) -> NDArray[Any]:
-        """The weight that each class truly has."""
+        """The total weight of each class's true rows."""
         return np.bincount(self.y_true, self.weights, len(self.classes))
 
     @cached_property
-    def _claimed(self) -> NDArray[Any]:
+    def _predicted_totals(self) -> NDArray[Any]:
         return np.bincount(self.y_pred, self.weights, len(self.classes))
 
     @cached_property
-    def _found(self) -> NDArray[Any]:
-        right = self.y_true == self.y_pred
-        weights = right if self.weights is None else right * self.weights
+    def _true_positives(self) -> NDArray[Any]:
+        is_correct = self.y_true == self.y_pred
+        weights = is_correct if self.weights is None else is_correct * self.weights
         return np.bincount(self.y_true, weights, len(self.classes))
 
     def accuracy(self) -> float:
@@ -94,20 +96,22 @@ class LabelMetrics:
 
     def cohen_kappa(self) -> float:
         """See `cohen_kappa`."""
-        shares, claimed = self.support / self.support.sum(), self._claimed / self._claimed.sum()
-        wrong_by_chance = shares @ (1 - claimed)
+        true, predicted = (
+            totals / totals.sum() for totals in (self.support, self._predicted_totals)
+        )
+        wrong_by_chance = true @ (1 - predicted)
         wrong = weighted_mean(self.y_true != self.y_pred, self.weights)
         return float(1 - wrong / wrong_by_chance) if wrong_by_chance else np.nan
 
     def precision(self) -> float:
         """See `precision`, with ``average="auto"``."""
-        return self._overall(self.precisions())
+        return self._auto_average(self.precisions())
 
     def recall(self) -> float:
         """See `recall`, with ``average="auto"``."""
-        return self._overall(self.recalls())
+        return self._auto_average(self.recalls())
 
-    def _overall(self, scores: Floats) -> float:
+    def _auto_average(self, scores: Floats) -> float:
         if len(scores) > 2:
             occurring = np.bincount(np.append(self.y_true, self.y_pred), None, len(scores)) > 0
             return float(scores[occurring].mean())
@@ -116,27 +120,27 @@ class LabelMetrics:
 
     def precisions(self) -> Floats:
         """The precision of each class."""
-        return self._found_among(self._claimed)
+        return self._true_positive_ratio(self._predicted_totals)
 
     def recalls(self) -> Floats:
         """The recall of each class."""
-        return self._found_among(self.support)
+        return self._true_positive_ratio(self.support)
 
-    def _found_among(self, totals: NDArray[Any]) -> Floats:
-        return np.asarray(self._found / np.where(totals > 0, totals, 1))
+    def _true_positive_ratio(self, totals: NDArray[Any]) -> Floats:
+        return np.asarray(self._true_positives / np.where(totals > 0, totals, 1))
 
     def confusion_matrix(self) -> ConfusionMatrix:
         """See `confusion_matrix`."""
         size = len(self.classes)
-        if size > MOST_CONFUSED_CLASSES:
+        if size > MAX_CONFUSION_CLASSES:
             raise ValueError(
-                f"There are {size:,} classes; a confusion matrix takes {MOST_CONFUSED_CLASSES:,}"
+                f"There are {size:,} classes; a confusion matrix takes {MAX_CONFUSION_CLASSES:,}"
             )
-        cells = self.y_true.astype(np.int64) * size + self.y_pred
-        counts = np.bincount(cells, self.weights, size * size)
+        pairs = self.y_true.astype(np.int64) * size + self.y_pred
+        counts = np.bincount(pairs, self.weights, size * size)
         return ConfusionMatrix(self.classes, counts.reshape(size, size))
 
-    def summarise(self, scores: Floats, positive: Any, average: Average) -> Any:
+    def summarize(self, scores: Floats, positive: Any, average: Average) -> Any:
         """The score of the ``positive`` class, or an ``average`` of every class's."""
         if average not in ("auto", "macro", "weighted", None):
             raise ValueError(
@@ -149,12 +153,12 @@ class LabelMetrics:
         if average is None:
             return scores
         if average == "auto":
-            return self._overall(scores)
+            return self._auto_average(scores)
         return float(weighted_mean(scores, self.support if average == "weighted" else None))
 
 
 def accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
-    """Measure the share of rows whose class is predicted.
+    """Compute the fraction of rows whose class is predicted correctly.
 
     Parameters
     ----------
@@ -174,7 +178,7 @@ def accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
 
 
 def balanced_accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
-    """Measure the mean recall of the classes in ``y``, so that a rare one counts in full.
+    """Compute the mean recall of the classes in ``y``, so that rare classes count equally.
 
     Parameters
     ----------
@@ -189,7 +193,7 @@ def balanced_accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> f
 
 
 def cohen_kappa(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
-    """Measure agreement beyond chance: 1 if it is perfect, 0 for guesses.
+    """Compute Cohen's kappa: 1 for perfect agreement, and 0 for the agreement of chance.
 
     Parameters
     ----------
@@ -199,7 +203,7 @@ def cohen_kappa(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
     Returns
     -------
     float
-        NaN if both sides hold one and the same class, where chance is always right.
+        NaN if ``y`` and ``predicted`` both hold only one and the same class.
     """
     return LabelMetrics.read(y, predicted, sample_weight).cohen_kappa()
 
@@ -207,13 +211,13 @@ def cohen_kappa(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
 def confusion_matrix(
     y: Any, predicted: Any, *, classes: Any = None, sample_weight: Any = None
 ) -> ConfusionMatrix:
-    """Count how often each class is taken for each other.
+    """Count how often each class is predicted as each class.
 
     Parameters
     ----------
     y, predicted : array-like of shape (n_rows,)
     classes : array-like, optional
-        The order of the rows and columns, which must leave no label out. By default, sorted.
+        The order of the rows and columns, which must include every label. By default, sorted.
     sample_weight : array-like of shape (n_rows,), optional
 
     Returns
@@ -239,7 +243,7 @@ def precision(
     average: Average = "auto",
     sample_weight: Any = None,
 ) -> Any:
-    """Measure the share of a class's predictions that are right; 0 if it is never predicted.
+    """Compute the fraction of a class's predictions that are correct; 0 if it is never predicted.
 
     Parameters
     ----------
@@ -247,8 +251,8 @@ def precision(
     positive : label, optional
         The one class to score.
     average : {"auto", "macro", "weighted", None}, default="auto"
-        ``"macro"`` is the mean over the classes on either side, and ``"weighted"`` weighs them by
-        their rows in ``y``. ``"auto"`` scores the later of two classes in sorted order, such as 1,
+        ``"macro"`` is the mean over the true and predicted classes; ``"weighted"`` weights them by
+        their rows in ``y``. ``"auto"`` scores the second of two classes in sorted order, such as 1,
         True or ``"yes"``, and is ``"macro"`` for more. None gives every class's score.
     sample_weight : array-like of shape (n_rows,), optional
 
@@ -257,7 +261,7 @@ def precision(
     float, or ndarray of shape (n_classes,) in sorted order
     """
     labels = LabelMetrics.read(y, predicted, sample_weight)
-    return labels.summarise(labels.precisions(), positive, average)
+    return labels.summarize(labels.precisions(), positive, average)
 
 
 def recall(
@@ -268,7 +272,7 @@ def recall(
     average: Average = "auto",
     sample_weight: Any = None,
 ) -> Any:
-    """Measure the share of a class's rows that are found; 0 if it has none.
+    """Compute the fraction of a class's rows that are predicted correctly; 0 if it has none.
 
     Parameters
     ----------
@@ -284,4 +288,4 @@ def recall(
     float, or ndarray of shape (n_classes,) in sorted order
     """
     labels = LabelMetrics.read(y, predicted, sample_weight)
-    return labels.summarise(labels.recalls(), positive, average)
+    return labels.summarize(labels.recalls(), positive, average)

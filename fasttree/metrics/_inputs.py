@@ -1,4 +1,4 @@
-"""Read truth and predictions, by the rules that ``fit`` follows."""
+"""Read true and predicted values, by the same rules as ``fit``."""
 
 import contextlib
 import re
@@ -18,7 +18,7 @@ Weights: TypeAlias = NDArray[np.float64] | None
 
 
 def check_rows(y: Any, sample_weight: Any, **others: Any) -> tuple[int, Weights]:
-    """The number of rows and their weights, provided that everything given has the same rows."""
+    """Check that all inputs have the same rows, and return their number and weights."""
     n_rows = _length("y", y)
     if not n_rows:
         raise ValueError("y has no rows")
@@ -39,7 +39,7 @@ def _length(name: str, source: Any) -> int:
 
 
 def read_named_labels(source: Any, name: str, n_rows: int) -> tuple[NDArray[Any], Codes]:
-    """`read_labels`, for labels that errors should not call ``y``."""
+    """`read_labels`, with ``name`` in place of ``y`` in error messages."""
     try:
         return read_labels(source, n_rows)
     except ValueError as error:
@@ -68,26 +68,26 @@ def read_classes(classes: Any) -> NDArray[Any]:
 
 def union_classes(classes: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
     """The labels of both, sorted if they can be compared."""
-    spare = classes[match_classes(classes, others) < 0]
-    if len(classes) - len(spare) == len(others):
+    extra = classes[match_classes(classes, others) < 0]
+    if len(classes) - len(extra) == len(others):
         return classes
-    same_kind = spare.dtype.kind == others.dtype.kind
-    united = np.concatenate([others, spare]) if same_kind else object_array([*others, *spare])
+    same_kind = extra.dtype.kind == others.dtype.kind
+    union = np.concatenate([others, extra]) if same_kind else object_array([*others, *extra])
     with contextlib.suppress(TypeError):
-        united = np.sort(united)
-    return united
+        union = np.sort(union)
+    return union
 
 
 def find_class(label: Any, classes: NDArray[Any]) -> int:
     """The index of the class that ``positive`` names."""
     with contextlib.suppress(ValueError):
-        if (place := int(match_classes(object_array([label]), classes)[0])) >= 0:
-            return place
+        if (index := int(match_classes(object_array([label]), classes)[0])) >= 0:
+            return index
     raise ValueError(f"positive={label!r} is not one of the classes {classes[:20].tolist()}")
 
 
 def read_finite(source: Any, name: str, n_rows: int) -> Floats:
-    """Predicted numbers, as rows by columns."""
+    """Predicted numbers, as a 2D array."""
     if type(source) is np.ndarray and source.dtype.kind == "f" and source.ndim in (1, 2):
         numbers = source.astype(np.float64, copy=False).reshape(n_rows, -1)
     else:

@@ -1,4 +1,4 @@
-"""Scores of predicted probabilities."""
+"""Classification metrics of predicted probabilities: log loss and ROC curves."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,12 +19,12 @@ from ._inputs import (
     weighted_mean,
 )
 
-_LEAST_PROBABILITY = 2.0**-52
-_ROUNDING = 1e-3  # of a row's sum: enough for float32, or for a file of four decimals
+_MIN_PROBABILITY = 2.0**-52
+_SUM_TOLERANCE = 1e-3  # of a row's sum: allows for float32, or a file with four decimals
 
 
 class RocCurve(NamedTuple):
-    """The rates of calling a row positive when its score is at least each threshold.
+    """A ROC curve. At each threshold, a row is predicted positive if its score is at least that.
 
     Attributes
     ----------
@@ -46,7 +46,7 @@ class RocCurve(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ProbabilityMetrics:
-    """A column of scores for each of ``classes``, and each row's true column, or -1 if none."""
+    """Metrics of ``scores``, with a column per class. ``y_true`` is -1 for any other class."""
 
     classes: NDArray[Any]
     y_true: Codes
@@ -55,7 +55,7 @@ class ProbabilityMetrics:
 
     @classmethod
     def read(cls, y: Any, probabilities: Any, classes: Any, sample_weight: Any) -> Self:
-        """Check what a user gave. Of two classes, the first may go without a column."""
+        """Check a user's input. Of two classes, the first may have no column."""
         n_rows, weights = check_rows(y, sample_weight, probabilities=probabilities)
         found, y_true = read_labels(y, n_rows)
         scores = read_finite(probabilities, "probabilities", n_rows)
@@ -80,58 +80,58 @@ class ProbabilityMetrics:
         scores = self.scores
         if scores.shape[1] < len(self.classes):
             scores = np.hstack([1 - scores, scores])
-        wrong = (np.abs(scores.sum(axis=1) - 1) > _ROUNDING) | (scores.min(axis=1) < -_ROUNDING)
+        wrong = (np.abs(scores.sum(axis=1) - 1) > _SUM_TOLERANCE) | (
+            scores.min(axis=1) < -_SUM_TOLERANCE
+        )
         if wrong.any():
             raise ValueError(
                 "probabilities must be from 0 to 1 and sum to 1; "
-                f"row {first_row + wrong.argmax()} is not so"
+                f"row {first_row + wrong.argmax()} does not"
             )
         return np.where(self.y_true < 0, 0, scores[np.arange(len(scores)), self.y_true])
 
     def support(self) -> NDArray[Any]:
-        """The weight that each class truly has."""
+        """The total weight of each class's true rows."""
         return np.bincount(self.y_true + 1, self.weights, len(self.classes) + 1)[1:]
 
     def rankable(self) -> list[int]:
         """See `rankable_classes`."""
         return rankable_classes(self.y_true, self.weights)
 
-    def roc_curve(self, place: int) -> RocCurve:
+    def roc_curve(self, index: int) -> RocCurve:
         """The curve of one of the `rankable` classes against the rest."""
-        if self.scores.shape[1] < len(self.classes) and place == 0:
+        if self.scores.shape[1] < len(self.classes) and index == 0:
             scores = -self.scores[:, 0]  # exactly the reverse order, which 1 - p is not
         else:
-            scores = self.scores[:, min(place, self.scores.shape[1] - 1)]
-        return _roc_curve(self.y_true == place, np.ascontiguousarray(scores), self.weights)
+            scores = self.scores[:, min(index, self.scores.shape[1] - 1)]
+        return _roc_curve(self.y_true == index, np.ascontiguousarray(scores), self.weights)
 
     @cached_property
     def roc_aucs(self) -> Floats:
-        """Each class's area against the rest, or NaN."""
+        """Each class's one-vs-rest area, or NaN."""
         areas = np.full(len(self.classes), np.nan)
-        for place in self.rankable():
-            areas[place] = self.roc_curve(place).auc
+        for index in self.rankable():
+            areas[index] = self.roc_curve(index).auc
         return areas
 
     def roc_auc(self) -> float:
         """See `roc_auc`; NaN if there is only one class."""
-        places = self.rankable()
-        if len(self.classes) == 2 and len(places) == 2 and self.y_true.min() >= 0:
+        indices = self.rankable()
+        if len(self.classes) == 2 and len(indices) == 2 and self.y_true.min() >= 0:
             return self.roc_curve(1).auc
-        return float(self.roc_aucs[places].mean()) if places else np.nan
+        return float(self.roc_aucs[indices].mean()) if indices else np.nan
 
 
 def mean_log_loss(true_class_proba: Floats, weights: Weights) -> float:
-    """From the probability of each row's true class."""
-    return float(
-        weighted_mean(np.abs(np.log(true_class_proba.clip(_LEAST_PROBABILITY, 1))), weights)
-    )
+    """The log loss, from the probability of each row's true class."""
+    return float(weighted_mean(np.abs(np.log(true_class_proba.clip(_MIN_PROBABILITY, 1))), weights))
 
 
 def rankable_classes(y_true: Codes, weights: Weights) -> list[int]:
-    """The classes that have a curve: some rows are in them, and some are not."""
+    """The classes that have a ROC curve, because they have both positive and negative rows."""
     present = np.unique(y_true if weights is None else y_true[weights > 0])
-    places: list[int] = present[present >= 0].tolist()
-    return places if len(present) > 1 else []
+    indices: list[int] = present[present >= 0].tolist()
+    return indices if len(present) > 1 else []
 
 
 def _roc_curve(positive: NDArray[np.bool_], scores: Floats, weights: Weights) -> RocCurve:
@@ -140,8 +140,8 @@ def _roc_curve(positive: NDArray[np.bool_], scores: Floats, weights: Weights) ->
     if weights is None:  # sorting values is several times quicker than sorting rows
         ordered = np.sort(scores)
         firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))[::-1]
-        thresholds, hits = ordered[firsts], np.sort(scores[positive])
-        true = len(hits) - np.searchsorted(hits, thresholds)
+        thresholds, positive_scores = ordered[firsts], np.sort(scores[positive])
+        true = len(positive_scores) - np.searchsorted(positive_scores, thresholds)
         false = len(scores) - firsts - true
     else:
         rows = np.flatnonzero(weights)
@@ -157,9 +157,9 @@ def _roc_curve(positive: NDArray[np.bool_], scores: Floats, weights: Weights) ->
 def log_loss(
     y: Any, probabilities: Any, *, classes: Any = None, sample_weight: Any = None
 ) -> float:
-    """Measure the mean of minus the natural logarithm of the true class's probability.
+    """Compute the mean negative natural logarithm of the true class's probability.
 
-    A probability under 2**-52 counts as that, so a row costs at most about 36.
+    Probabilities are clipped at 2**-52, so a row's loss is at most about 36.
 
     Parameters
     ----------
@@ -185,15 +185,15 @@ def roc_curve(
     classes: Any = None,
     sample_weight: Any = None,
 ) -> RocCurve:
-    """Trace the true against the false positive rate of one class, as the threshold falls.
+    """Compute one class's receiver operating characteristic (ROC) curve.
 
     Parameters
     ----------
     y : array-like of shape (n_rows,)
     probabilities : array-like of shape (n_rows, n_classes), or (n_rows,) for the positive class
-        Any scores that rise with the probability will do.
+        Any scores that increase with the probability can be used.
     positive : label, optional
-        The class to set against the rest. By default, the second of two.
+        The class to score against the rest. By default, the second of two.
     classes : array-like, optional
         The class of each column, such as ``model.classes_``. By default, those of ``y``, sorted.
     sample_weight : array-like of shape (n_rows,), optional
@@ -211,14 +211,14 @@ def roc_curve(
     if positive is not None and np.shape(probabilities)[1:] in ((), (1,)):
         found = read_labels(y, check_rows(y, None)[0])[0]
         classes = found[[find_class(positive, found)]]
-    read = ProbabilityMetrics.read(y, probabilities, classes, sample_weight)
-    if positive is None and len(read.classes) > 2:
-        raise ValueError(f"There are {len(read.classes)} classes; name one with positive=")
-    place = len(read.classes) - 1 if positive is None else find_class(positive, read.classes)
-    if place not in read.rankable():
-        label = read.classes.tolist()[place]
+    metrics = ProbabilityMetrics.read(y, probabilities, classes, sample_weight)
+    if positive is None and len(metrics.classes) > 2:
+        raise ValueError(f"There are {len(metrics.classes)} classes; name one with positive=")
+    index = len(metrics.classes) - 1 if positive is None else find_class(positive, metrics.classes)
+    if index not in metrics.rankable():
+        label = metrics.classes.tolist()[index]
         raise ValueError(f"A ROC curve needs rows of {label!r} and rows of another class in y")
-    return read.roc_curve(place)
+    return metrics.roc_curve(index)
 
 
 def roc_auc(
@@ -229,15 +229,15 @@ def roc_auc(
     average: Literal["macro", "weighted"] | None = "macro",
     sample_weight: Any = None,
 ) -> Any:
-    """Measure the chance that a row of a class outscores a row of another; ties count half.
+    """Compute the area under the ROC curve. Tied scores count half.
 
-    With more than two classes, each that occurs in ``y`` is set against the rest.
+    With more than two classes, each that occurs in ``y`` is scored against the rest.
 
     Parameters
     ----------
     y : array-like of shape (n_rows,)
     probabilities : array-like of shape (n_rows, n_classes), or (n_rows,) for the second of two
-        Any scores that rise with the probability will do.
+        Any scores that increase with the probability can be used.
     classes : array-like, optional
         The class of each column, such as ``model.classes_``. By default, those of ``y``, sorted.
     average : {"macro", "weighted", None}, default="macro"
@@ -251,10 +251,12 @@ def roc_auc(
     """
     if average not in ("macro", "weighted", None):
         raise ValueError(f"average must be 'macro', 'weighted' or None; got {average!r}")
-    read = ProbabilityMetrics.read(y, probabilities, classes, sample_weight)
-    if not read.rankable():
+    metrics = ProbabilityMetrics.read(y, probabilities, classes, sample_weight)
+    if not metrics.rankable():
         raise ValueError("The area under a ROC curve needs rows of at least two classes in y")
     if average == "macro":
-        return read.roc_auc()
-    areas = read.roc_aucs
-    return areas if average is None else float(weighted_mean(np.nan_to_num(areas), read.support()))
+        return metrics.roc_auc()
+    areas = metrics.roc_aucs
+    return (
+        areas if average is None else float(weighted_mean(np.nan_to_num(areas), metrics.support()))
+    )

@@ -1,4 +1,4 @@
-"""Scores of predicted numbers."""
+"""Regression metrics."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,7 +11,7 @@ from ._inputs import Floats, Weights, check_rows, read_finite, weighted_mean
 
 @dataclass(frozen=True, eq=False)
 class RegressionMetrics:
-    """True and predicted numbers, as rows by outputs."""
+    """Metrics of true and predicted values of shape (n_rows, n_outputs)."""
 
     y_true: Floats
     y_pred: Floats
@@ -19,7 +19,7 @@ class RegressionMetrics:
 
     @classmethod
     def read(cls, y: Any, predicted: Any, sample_weight: Any) -> Self:
-        """Check what a user gave."""
+        """Check a user's input."""
         n_rows, weights = check_rows(y, sample_weight, predicted=predicted)
         y_pred = read_finite(predicted, "predicted", n_rows)
         return cls(read_regression_target(y, n_rows, y_pred.shape[1]), y_pred, weights)
@@ -34,11 +34,11 @@ class RegressionMetrics:
 
     def mape(self) -> float:
         """See `mape`."""
-        counted = self.y_true != 0
-        sizes = np.where(counted, self.y_true, np.inf)
-        errors = weighted_mean(np.abs((self.y_true - self.y_pred) / sizes), self.weights)
-        shares = weighted_mean(counted, self.weights)
-        return float((errors / np.where(shares, shares, np.nan)).mean())
+        is_nonzero = self.y_true != 0
+        divisors = np.where(is_nonzero, self.y_true, np.inf)
+        errors = weighted_mean(np.abs((self.y_true - self.y_pred) / divisors), self.weights)
+        fractions = weighted_mean(is_nonzero, self.weights)
+        return float((errors / np.where(fractions, fractions, np.nan)).mean())
 
     def r2(self) -> float:
         """See `r2`."""
@@ -56,7 +56,7 @@ class RegressionMetrics:
 
 
 def rmse(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
-    """Measure the root of the mean squared error.
+    """Compute the root mean squared error.
 
     Parameters
     ----------
@@ -72,7 +72,7 @@ def rmse(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
 
 
 def mae(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
-    """Measure the mean absolute error.
+    """Compute the mean absolute error.
 
     Parameters
     ----------
@@ -88,7 +88,7 @@ def mae(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
 
 
 def mape(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
-    """Measure the mean absolute error relative to the target, as a share: 0.1 is 10%.
+    """Compute the mean absolute percentage error, as a fraction: 0.1 is 10%.
 
     A target of zero has no relative error, so it is left out.
 
@@ -100,13 +100,13 @@ def mape(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
     Returns
     -------
     float
-        The mean over the outputs. NaN if every target of one is zero.
+        The mean over the outputs. NaN if an output's targets are all zero.
     """
     return RegressionMetrics.read(y, predicted, sample_weight).mape()
 
 
 def r2(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
-    """Measure R², the share of the targets' variance that is explained.
+    """Compute R², the fraction of the target's variance that is explained.
 
     A constant target scores 1 if it is predicted exactly and 0 if not.
 

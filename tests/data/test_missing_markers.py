@@ -67,7 +67,7 @@ def test_an_array_of_numbers_is_no_exception(tmp_path, monkeypatch):
     model, X = ft.load("model.ftree"), np.array(x)[:, None]
     for form in X, X.astype(np.float32), pd.DataFrame({"x": x}):
         assert model.predict(form).tolist() == y
-    with pytest.raises(ValueError, match="X is sparse, but the model takes -999 for a gap"):
+    with pytest.raises(ValueError, match="X is sparse, but the model treats -999 as missing"):
         model.predict(sparse.csr_array(X))
     assert model.fit(X, [0, 1, 2] * 9).predict([[-999]]) == [1]  # a new fit has no marks
 

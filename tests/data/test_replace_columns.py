@@ -69,7 +69,7 @@ def test_written_values_keep_the_dtype_only_if_they_fit_it(form):
         "flag": np.array([True, None, False, True]),
     }
     for columns in (wider, fitting):
-        taken = make_replacer(X).take(ROWS, written=dict(enumerate(columns.values())))
+        taken = make_replacer(X).take(ROWS, new_values=dict(enumerate(columns.values())))
         assert cells(taken) == cells(columns)
     assert types(taken) == types(X)
 
@@ -88,7 +88,7 @@ def test_tables_of_numbers(form):
 def test_integers_widen_and_never_truncate():
     for X in (np.eye(2, dtype=np.int8), scipy.sparse.eye_array(2, dtype=np.int8, format="csr")):
         for values, dtype in [([3.0, 4.0], np.int8), ([0.5, 300.0], np.float64)]:
-            taken = make_replacer(X).take(np.arange(2), written={0: np.array(values)})
+            taken = make_replacer(X).take(np.arange(2), new_values={0: np.array(values)})
             assert (taken.dtype, cells(taken)[0]) == (dtype, values)
 
 
@@ -97,7 +97,7 @@ def test_times_are_written_to_a_zoned_column_as_utc(convert):
     X = convert(FRAME[["day"]].apply(lambda day: day.dt.tz_localize("Asia/Tokyo")))
     for unit in ("D", "s", "ns"):
         moments = np.array(["2030-01-01"] * 4, f"M8[{unit}]")
-        taken = make_replacer(X).take(ROWS, written={0: moments})
+        taken = make_replacer(X).take(ROWS, new_values={0: moments})
         assert types(taken) == types(X)
         assert_array_equal(as_array(make_replacer(taken).column(0)), moments)
 

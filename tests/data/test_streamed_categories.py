@@ -27,8 +27,8 @@ def test_an_extended_feature_reads_as_one_made_whole_and_leaves_the_old_as_it_wa
 
 
 def test_partial_fit_parses_each_category_once_even_between_predictions(monkeypatch):
-    parsed, loose_keys = [], categories.loose_keys
-    monkeypatch.setattr(categories, "loose_keys", lambda v: parsed.extend(v) or loose_keys(v))
+    parsed, match_keys = [], categories.match_keys
+    monkeypatch.setattr(categories, "match_keys", lambda v: parsed.extend(v) or match_keys(v))
     model = ft.RecallTreeClassifier(random_state=0)
     for batch in range(20):
         users = [f"user {batch} {i // 5}" for i in range(50)]

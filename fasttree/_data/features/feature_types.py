@@ -1,4 +1,4 @@
-"""What a model knows of each column, and how it turns that column into numbers for the core."""
+"""Feature types, and which one a training column gets. Their fields are keys of the model file."""
 
 import contextlib
 from dataclasses import dataclass, field
@@ -20,29 +20,29 @@ from ..columns import (
     is_missing,
 )
 from ..parsing import text
-from ..parsing.format_inference import MAX_LABELS, TextFormat, learn_format, read_in_format
+from ..parsing.format_inference import MAX_LABELS, TextFormat, infer_format, read_in_format
 from ..parsing.number_format import NumberFormat
 from ..parsing.objects import as_categories, parse_objects, read_objects
 from ..parsing.time_format import TimeFormat
 from ..times import TIME_TYPES, coarsest_unit, read_time, ticks_in
-from .categories import CategoryFeature, learn_categories, learn_declared_categories
-from .rare_categories import learn_text_categories
+from .categories import CategoryFeature, infer_categories, read_declared_categories
+from .rare_categories import infer_text_categories
 
 _BOOLEAN_WORDS: dict[object, object] = {"true": 1, "false": 0}
 
 
 def all_missing(n_rows: int) -> ConvertedColumn:
-    """A column of gaps that takes no memory."""
+    """A column of missing values that uses no memory."""
     return np.broadcast_to(np.float32("nan"), n_rows), None, False
 
 
-class _Ordered:
-    """What features of numbers and of times have in common."""
+class _ParsedFeature:
+    """The base of numeric and time features, either of which may have been text in training."""
 
     text_format: TextFormat | None
 
     def read(self, column: Column) -> Column:
-        """Text as numbers or times, in the format of the training text if there was any."""
+        """Parse text as numbers or times, in the format of the training text if there was any."""
         if not isinstance(column, FactorColumn):
             return column
         if self.text_format is None:
@@ -54,12 +54,12 @@ class _Ordered:
 
     @property
     def has_custom_format(self) -> bool:
-        """Whether another program might misread the text that this was learnt from."""
+        """Whether another program might misread the text of the training column."""
         return self.text_format is not None and not self.text_format.is_plain
 
 
 @dataclass(frozen=True)
-class NumberFeature(_Ordered):
+class NumberFeature(_ParsedFeature):
     """Numbers, or booleans as 0 and 1."""
 
     boolean: bool = False
@@ -69,13 +69,12 @@ class NumberFeature(_Ordered):
         """The column for the core."""
         column = self.read(column)
         if isinstance(column, FactorColumn) and self.boolean:
-            words = map(text.loosely, column.levels)
-            column = parse_objects(
-                column.renamed(list(map(_BOOLEAN_WORDS.get, words, column.levels)))
-            )
+            words = text.normalize_words(map(str, column.levels))
+            levels = list(map(_BOOLEAN_WORDS.get, words, column.levels))
+            column = parse_objects(column.rename_levels(levels))
         if isinstance(column, NumberColumn):
             return column.values, column.missing, False
-        return _missing_or_refuse(column, "booleans" if self.boolean else "numbers")
+        return _check_all_missing(column, "booleans" if self.boolean else "numbers")
 
     @property
     def cell_reader(self) -> object:
@@ -84,8 +83,8 @@ class NumberFeature(_Ordered):
 
 
 @dataclass(frozen=True)
-class TimeFeature(_Ordered):
-    """Times as whole numbers of ``unit``."""
+class TimeFeature(_ParsedFeature):
+    """Times as integer counts of ``unit``."""
 
     clock: Clock
     unit: str
@@ -96,12 +95,12 @@ class TimeFeature(_Ordered):
         column = self.read(column)
         if isinstance(column, TimeColumn) and column.clock == self.clock:
             return ticks_in(column, self.unit), column.missing, False
-        return _missing_or_refuse(column, f"{self.clock} values")
+        return _check_all_missing(column, f"{self.clock} values")
 
     def cell_reader(self, value: object) -> object:
         """How `read_record` reads one value."""
         if isinstance(value, TIME_TYPES) and not is_missing(value):
-            with contextlib.suppress(ColumnError):  # `convert` will raise it, under the name
+            with contextlib.suppress(ColumnError):  # `convert` raises it, with the column's name
                 nanoseconds, clock = read_time(value)
                 if clock == self.clock:
                     return -(-nanoseconds // NANOSECONDS[self.unit])
@@ -125,18 +124,18 @@ NUMBER = NumberFeature()
 
 
 def infer_feature(column: Column, categorical: bool) -> tuple[Feature, ConvertedColumn | None]:
-    """Decide what a training column is, and convert it unless it is of no use."""
+    """Infer a training column's feature, and convert the column unless it is unused."""
     feature: Feature
     declared = isinstance(column, FactorColumn) and column.declared
     column, text_format = (column, None) if categorical else parse_training_column(column)
     if is_empty(column):
         return UnusedFeature(ignored=False), None
     if declared:
-        return learn_declared_categories(column)
+        return read_declared_categories(column)
     if categorical:
-        return learn_categories(as_categories(column))
+        return infer_categories(as_categories(column))
     if isinstance(column, FactorColumn):
-        return learn_text_categories(column) or (UnusedFeature(ignored=True), None)
+        return infer_text_categories(column) or (UnusedFeature(ignored=True), None)
     if isinstance(column, TimeColumn):
         time_format = text_format if isinstance(text_format, TimeFormat) else None
         feature = TimeFeature(column.clock, coarsest_unit(column), time_format)
@@ -148,19 +147,19 @@ def infer_feature(column: Column, categorical: bool) -> tuple[Feature, Converted
 
 
 def parse_training_column(column: Column) -> tuple[Column, TextFormat | None]:
-    """A training column as numbers, times or labels; and its format, if it was read from text."""
+    """A training column as numbers, times or labels, and its format if it was text."""
     if not isinstance(column, FactorColumn) or column.declared:
         return column, None
     read = read_objects(column)
     if isinstance(read, FactorColumn):
-        return learn_format(read)
+        return infer_format(read)
     if column.untyped and isinstance(read, NumberColumn) and read.values.dtype.kind == "i":
-        # Perhaps the 1 and 2 of a column that also has "a", in another fold.
+        # These may be the 1 and 2 of a column that has "a" in another fold.
         return read, NumberFormat("", few=len(column.levels) <= MAX_LABELS)
     return read, None
 
 
-def _missing_or_refuse(column: Column, expected: str) -> ConvertedColumn:
+def _check_all_missing(column: Column, expected: str) -> ConvertedColumn:
     if is_empty(column):
         return all_missing(len(find_missing(column)))
     if isinstance(column, FactorColumn):

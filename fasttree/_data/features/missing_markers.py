@@ -1,4 +1,4 @@
-"""Marks such as ``?`` or ``-999``, which stood for gaps in the file that a model was fitted to."""
+"""Missing-value markers such as ``?`` or ``-999``, which the command's ``--missing`` records."""
 
 from collections.abc import Sequence
 
@@ -11,28 +11,28 @@ from .categories import CategoryFeature
 from .feature_types import NUMBER, Feature, NumberFeature, TimeFeature
 
 
-def numeric_markers(marks: Sequence[str], feature: Feature) -> list[float]:
-    """The marks that a feature's numbers can equal, however they are spelt."""
-    numbers = [float(mark) for mark in marks if text.NUMBER.fullmatch(mark)]
+def numeric_markers(markers: Sequence[str], feature: Feature) -> list[float]:
+    """The markers that are numbers and that count as missing in this feature."""
+    numbers = [float(marker) for marker in markers if text.NUMBER.fullmatch(marker)]
     if isinstance(feature, CategoryFeature):
-        return [number for number in numbers if number not in feature._loose_numbers]
+        return [number for number in numbers if number not in feature.index.by_key]
     return numbers if feature == NUMBER else []
 
 
-def mask_markers(column: Column, marks: Sequence[str], feature: Feature) -> Column:
-    """The column with gaps in their place."""
-    numbers = numeric_markers(marks, feature)
+def mask_markers(column: Column, markers: Sequence[str], feature: Feature) -> Column:
+    """The column with its markers as missing values."""
+    numbers = numeric_markers(markers, feature)
     if isinstance(feature, CategoryFeature):
         column = as_categories(column)
-        if numbers:  # reading every level loosely is slow
-            is_mark = [text.loosely(level) in numbers for level in column.levels]
-            column = column.without(np.array(is_mark, bool))
+        if numbers:  # parsing every level is slow
+            words = text.normalize_words(map(str, column.levels))
+            column = column.drop_levels(text.flags(lambda w: text.parse_word(w) in numbers, words))
     if isinstance(column, FactorColumn):
-        column = column.without(np.array([str(v).strip() in marks for v in column.levels], bool))
+        texts = map(str.strip, map(str, column.levels))
+        column = column.drop_levels(text.flags(markers.__contains__, texts))
     if isinstance(feature, NumberFeature | TimeFeature):
         column = feature.read(column)
     if isinstance(column, NumberColumn):
-        return NumberColumn(
-            column.values, mask_or_none(find_missing(column) | np.isin(column.values, numbers))
-        )
+        missing = find_missing(column) | np.isin(column.values, numbers)
+        return NumberColumn(column.values, mask_or_none(missing))
     return column

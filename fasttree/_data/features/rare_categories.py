@@ -1,4 +1,4 @@
-"""Categories of text that has a long tail: common values are kept, and the rest become one."""
+"""Infrequent-category grouping for text: common values are kept, and the rest are pooled."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ def seldom_repeats(counts: NDArray[np.intp]) -> bool:
 
 
 def find_rare(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Which of the values with these counts belong to a long tail."""
+    """A mask of the values, given their counts, that belong to a long tail."""
     if seldom_repeats(counts):
         return counts < _min_common_rows(counts)
     occurs_once: NDArray[np.bool_] = counts == 1
@@ -44,12 +44,12 @@ def pool_rare_categories(
     )
 
 
-def learn_text_categories(column: FactorColumn) -> tuple[CategoryFeature, ConvertedColumn] | None:
-    """The feature and the converted column, or None if the column is of no use."""
+def infer_text_categories(column: FactorColumn) -> tuple[CategoryFeature, ConvertedColumn] | None:
+    """The feature and the converted column, or None if the column is to be ignored."""
     feature = pool_rare_categories(column.levels, column.counts(), int((column.codes < 0).sum()))
     return None if feature is None else (feature, feature.convert(column))
 
 
 def _min_common_rows(counts: NDArray[np.intp]) -> float:
-    """Among names or ids. Two people may well have one name, and a family one ticket."""
+    """The rows that make a name or id common. Two people may share a name, or a ticket."""
     return min(max(3, int(counts.sum()) / 100), 10)

@@ -1,4 +1,4 @@
-"""Columns that are looked up from a row's categories: how common they are, and their targets."""
+"""Cross-fitted target encoding and count encoding, of categorical columns and their pairs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -13,14 +13,15 @@ from ..._core.data.target_encoding import TargetEncodingTables, factorize_keys
 from ..factorize import factorize_pairs
 from ..validation.scheme import ValidationScheme
 
-_FEWEST_LONE_ROWS = 30  # to teach what a count of 0 means; with fewer, the unseen get a typical one
+# With fewer rows of count 0, trees cannot learn what it means, so unseen keys get the median count.
+_MIN_SINGLETON_ROWS = 30
 _LONG_RUN = 16
-_PRIOR_ROWS = 2  # of the mean target, which each category starts with
+_PRIOR_ROWS = 2  # the smoothing: each category starts with this many rows of the mean target
 
 
 @dataclass(frozen=True, eq=False)
 class DerivedFeatures:
-    """Tables with a row of ``values`` for each of their ``keys``; see `TargetEncodingTables`."""
+    """Look-up tables with a row of ``values`` for each key; see `TargetEncodingTables`."""
 
     sources: NDArray[np.int32]
     starts: NDArray[np.int64]
@@ -34,28 +35,27 @@ class DerivedFeatures:
         keys: Sequence[NDArray[np.int64]],
         values: Sequence[NDArray[np.float32]],
     ) -> Self:
-        """From each table's keys and values."""
+        """Concatenate each table's keys and values."""
         starts = np.cumsum([0, *map(len, keys)], dtype=np.int64)
-        return cls(
-            sources, starts, np.concatenate(keys), np.ascontiguousarray(np.concatenate(values))
-        )
+        all_values = np.ascontiguousarray(np.concatenate(values))
+        return cls(sources, starts, np.concatenate(keys), all_values)
 
     @property
     def n_columns(self) -> int:
-        """How many the tables give between them."""
+        """The number of derived features."""
         return len(self.sources) * int(self.values.shape[1])
 
     @property
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """By name."""
+        """The fields by name, as a model file stores them."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def extend(self, matrix: Matrix) -> Matrix:
-        """The matrix, and then the derived columns."""
-        return matrix.hstack(Matrix.from_array(self._lookups.look_up(matrix)))
+        """The matrix with the derived features appended."""
+        return matrix.hstack(Matrix.from_array(self._tables.look_up(matrix)))
 
     def is_valid(self, n_categories: NDArray[np.int64]) -> bool:
-        """Whether the kernels can trust it, given each column's categories; 0 for numbers."""
+        """Whether the core can safely use it, given each column's number of categories."""
         sources, starts, n_keys = self.sources, self.starts, self.keys.size
         return bool(
             [array.dtype.str[1:] for array in self.arrays.values()] == ["i4", "i8", "i8", "f4"]
@@ -72,7 +72,7 @@ class DerivedFeatures:
         )
 
     def _has_known_keys(self, n_categories: NDArray[np.int64]) -> bool:
-        """Each part of a key is 0 if missing, or else a category's number plus 1."""
+        """Each part of a key is 0 for a missing value, or else a category's code plus 1."""
         limits = np.repeat(np.append(n_categories, 0)[self.sources], np.diff(self.starts), 0)
         second, first = np.divmod(self.keys, 1 << 31)
         is_known = (self.keys >= 0) & (first <= limits[:, 0]) & (second <= limits[:, 1])
@@ -80,7 +80,7 @@ class DerivedFeatures:
         return bool(is_known.all())
 
     @cached_property
-    def _lookups(self) -> TargetEncodingTables:
+    def _tables(self) -> TargetEncodingTables:
         return TargetEncodingTables(**self.arrays)
 
     def __eq__(self, other: object) -> bool:
@@ -92,9 +92,9 @@ class DerivedFeatures:
         return type(self), tuple(self.arrays.values())
 
 
-def as_source_pairs(groups: Sequence[Sequence[int]]) -> NDArray[np.int32]:
-    """Two columns for each group; the second is -1 if it has only one."""
-    return np.array([[*group, -1][:2] for group in groups], np.int32)
+def as_source_pairs(column_sets: Sequence[Sequence[int]]) -> NDArray[np.int32]:
+    """Two column indices for each set of columns; the second is -1 if it has only one."""
+    return np.array([[*columns, -1][:2] for columns in column_sets], np.int32)
 
 
 def fit_derived_features(
@@ -102,95 +102,101 @@ def fit_derived_features(
     column_sets: Sequence[Sequence[int]],
     targets: NDArray[np.float64],
     weights: NDArray[np.float64],
-    division: ValidationScheme,
+    scheme: ValidationScheme,
     min_count: int,
     seed: int,
 ) -> tuple[DerivedFeatures, NDArray[np.float32]]:
-    """For each column or pair, the number of groups alike in it, and their mean ``targets``.
+    """For each column or pair, encode a category by its number of groups and its mean ``targets``.
 
-    Also returns those columns for the rows themselves. There a row does not count its own group,
-    and its means are of the other half of the rows. With more folds than two, a category's means
-    would fall as its own fold's targets rise, and trees learn to read that.
+    Also returns the encoded training rows. There a row's count excludes its own group, and its
+    means come from the other half of the rows. With more than two folds, a category's means would
+    fall as its own fold's targets rise, and trees learn to exploit that leak.
 
-    ``targets`` is by output and row. Weights are about 1; rows of no weight count for nothing.
+    ``targets`` has shape (n_outputs, n_rows). Weights are about 1; rows of weight 0 are ignored.
     """
-    sources, takes_part = as_source_pairs(column_sets), weights > 0
-    own = np.empty((len(sources), 1 + len(targets), matrix.n_rows), np.float32)
+    sources, eligible = as_source_pairs(column_sets), weights > 0
+    encoded = np.empty((len(sources), 1 + len(targets), matrix.n_rows), np.float32)
     all_keys, all_values = [], []
-    as_divided, at_random = (
-        each.halves(takes_part, seed) for each in (division, division.randomized())
-    )
-    for columns, source in zip(own, sources, strict=True):
-        keys, places = factorize_keys(matrix, *source)
-        is_sorted = division.method != "random" and has_long_runs(places[takes_part])
-        halves = next(at_random if is_sorted else as_divided)
-        counted = first_row_per_group(places, division.groups, takes_part)
-        sums = sum_by_key(places, len(keys), halves, counted, weights, targets)
+    by_scheme = scheme.halves(eligible, seed)
+    at_random = scheme.randomized().halves(eligible, seed)
+    for columns, source in zip(encoded, sources, strict=True):
+        keys, key_codes = factorize_keys(matrix, *source)
+        is_sorted = scheme.method != "random" and has_long_runs(key_codes[eligible])
+        halves = next(at_random if is_sorted else by_scheme)
+        counted = first_row_per_group(key_codes, scheme.groups, eligible)
+        sums = sum_by_key(key_codes, len(keys), halves, counted, weights, targets)
         is_kept, values, by_half = compute_encodings(sums, min_count)
-        columns[:] = by_half.reshape(-1, len(columns)).take(2 * places + halves, axis=0).T
+        columns[:] = by_half.reshape(-1, len(columns)).take(2 * key_codes + halves, axis=0).T
         all_keys.append(keys[is_kept])
         all_values.append(values[is_kept])
-    return DerivedFeatures.from_tables(sources, all_keys, all_values), own.reshape(
+    return DerivedFeatures.from_tables(sources, all_keys, all_values), encoded.reshape(
         -1, matrix.n_rows
     ).T
 
 
-def has_long_runs(places: NDArray[Any]) -> bool:
-    """As a panel's stores do. Blocks would leave each in one half, with no means from the other."""
-    n_runs, n_keys = 1 + np.count_nonzero(np.diff(places)), np.count_nonzero(np.bincount(places))
-    return bool(n_runs * _LONG_RUN <= len(places) and n_runs <= 2 * n_keys)
+def has_long_runs(key_codes: NDArray[Any]) -> bool:
+    """Whether keys come in long runs, as in panel data. Blocks would put each in one half."""
+    n_runs, n_keys = (
+        1 + np.count_nonzero(np.diff(key_codes)),
+        np.count_nonzero(np.bincount(key_codes)),
+    )
+    return bool(n_runs * _LONG_RUN <= len(key_codes) and n_runs <= 2 * n_keys)
 
 
 def first_row_per_group(
-    places: NDArray[Any], groups: NDArray[np.int32] | None, takes_part: NDArray[np.bool_]
+    key_codes: NDArray[Any], groups: NDArray[np.int32] | None, eligible: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
-    """Among the rows that take part, one for each group and key: copies must not add to a count."""
+    """A mask of one eligible row for each group and key, so that duplicates count once."""
     if groups is None:
-        return takes_part
-    counted: NDArray[np.bool_] = takes_part & (np.bincount(groups)[groups] == 1)
-    if len(rows := np.flatnonzero(takes_part & ~counted)):
-        counted[rows[factorize_pairs(groups[rows], places[rows])[0]]] = True
+        return eligible
+    counted: NDArray[np.bool_] = eligible & (np.bincount(groups)[groups] == 1)
+    if len(rows := np.flatnonzero(eligible & ~counted)):
+        counted[rows[factorize_pairs(groups[rows], key_codes[rows])[0]]] = True
     return counted
 
 
 def sum_by_key(
-    places: NDArray[Any],
+    key_codes: NDArray[Any],
     n_keys: int,
     halves: NDArray[Any],
     counted: NDArray[np.bool_],
     weights: NDArray[np.float64],
     targets: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """By key and half: the counted rows, and all the rows' weight and weighted targets."""
-    cells, sums = 2 * places + halves, np.empty((2 + len(targets), 2 * n_keys))
+    """For each key and half: the number of counted rows, the weight, and the weighted targets."""
+    slots, sums = 2 * key_codes + halves, np.empty((2 + len(targets), 2 * n_keys))
     for total, factors in zip(sums, (None, 1.0, *targets), strict=True):
-        total[:] = np.bincount(cells, counted if factors is None else weights * factors, len(total))
+        total[:] = np.bincount(slots, counted if factors is None else weights * factors, len(total))
     return sums.T.reshape(n_keys, 2, -1)
 
 
 def compute_encodings(
     sums: NDArray[np.float64], min_count: int
 ) -> tuple[NDArray[np.bool_], NDArray[np.float32], NDArray[np.float32]]:
-    """Which keys to keep; and a count and means by key, for new rows and by half for tallied ones.
+    """A mask of the keys to keep, their encodings for new rows, and those for each training half.
 
-    A key with a count under ``min_count`` would reveal its few rows, so it is treated as the
-    first key, which stands for the unseen.
+    An encoding is a count and then the means. A key with a count under ``min_count`` would reveal
+    its few rows, so it is treated like the first key, which stands for unseen categories.
     """
-    whole = sums.sum(axis=1)
-    counts = whole[:, 0]
-    prior_weight = _PRIOR_ROWS * whole[:, 1].sum() / counts.sum()
-    values = np.column_stack((counts, _shrunk(whole, prior_weight))).astype(np.float32)
+    totals = sums.sum(axis=1)
+    counts = totals[:, 0]
+    prior_weight = _PRIOR_ROWS * totals[:, 1].sum() / counts.sum()
+    values = np.column_stack((counts, _smoothed_means(totals, prior_weight))).astype(np.float32)
     by_half = np.empty((len(sums), 2, values.shape[1]), np.float32)
-    by_half[:, :, 0], by_half[:, ::-1, 1:] = counts[:, None] - 1, _shrunk(sums, prior_weight / 2)
-    by_half[0, :, 0], is_alone = 0, counts < max(min_count, 2)
-    by_half[is_alone] = by_half[0]
-    if counts[is_alone].sum() < _FEWEST_LONE_ROWS:
+    by_half[:, :, 0], by_half[:, ::-1, 1:] = (
+        counts[:, None] - 1,
+        _smoothed_means(sums, prior_weight / 2),
+    )
+    by_half[0, :, 0], is_rare = 0, counts < max(min_count, 2)
+    by_half[is_rare] = by_half[0]
+    if counts[is_rare].sum() < _MIN_SINGLETON_ROWS:
         values[0, 0] = np.quantile(counts - 1, 0.5, weights=counts, method="inverted_cdf")
     return np.append(True, counts[1:] >= min_count), values, by_half
 
 
-def _shrunk(tallied: NDArray[np.float64], prior_weight: float) -> NDArray[np.float64]:
-    weights, sums = tallied[..., 1:2], tallied[..., 2:]
+def _smoothed_means(totals: NDArray[np.float64], prior_weight: float) -> NDArray[np.float64]:
+    """Means that are smoothed towards the overall mean."""
+    weights, sums = totals[..., 1:2], totals[..., 2:]
     overall = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
     means: NDArray[np.float64] = (sums + prior_weight * overall) / (weights + prior_weight)
     return means

@@ -1,4 +1,4 @@
-"""Warn of a batch in which a model knows none of a column's categories."""
+"""Warn when a column of a batch to predict holds only unseen categories."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ from .feature_types import Feature
 if TYPE_CHECKING:
     from ..schema import Schema
 
-# Flags the columns, derived ones included, that a model's predictions depend on.
+# Returns a mask of the features, derived ones included, that a model's predictions depend on.
 FindUsed: TypeAlias = Callable[[], NDArray[np.bool_]]
 
 _MAX_NAMED = 5
@@ -29,7 +29,7 @@ _reported: ContextVar[set[int] | None] = ContextVar("reported", default=None)
 
 @contextmanager
 def warn_once_per_column() -> Iterator[None]:
-    """For a function that predicts many times from one table: each column is reported once."""
+    """Report each column at most once, in a function that predicts many times."""
     token = _reported.set(set() if (outer := _reported.get()) is None else outer)
     try:
         yield
@@ -37,14 +37,14 @@ def warn_once_per_column() -> Iterator[None]:
         _reported.reset(token)
 
 
-def warn_of_unseen(
+def warn_unseen_categories(
     schema: "Schema",
     source: TableSource,
-    places: Sequence[int],
+    indices: Sequence[int],
     columns: list[ConvertedColumn],
     find_used: FindUsed,
 ) -> None:
-    """One new category is ordinary, but a column of nothing else has probably been recoded."""
+    """One unseen category is normal, but a column of nothing else has probably been recoded."""
     if source.n_rows < 2:
         return
     suspects = {
@@ -58,11 +58,11 @@ def warn_of_unseen(
     examples = {}
     for i, feature in suspects.items():
         if is_used[i] and i not in (reported or ()):
-            column = as_categories(source.column(places[i]))
+            column = as_categories(source.column(indices[i]))
             if isinstance(feature, CategoryFeature):
-                change = _change_of_categories(feature, column, columns[i][0])
+                change = _describe_new_categories(feature, column, columns[i][0])
             else:
-                change = _change_to_labels(column, schema.missing_markers)
+                change = _describe_new_labels(column, schema.missing_markers)
             if change:
                 examples[i] = f"{schema.name(i)!r} holds {change}"
     if reported is not None:
@@ -80,12 +80,12 @@ def warn_of_unseen(
 def _may_be_all_unseen(feature: Feature, column: ConvertedColumn) -> bool:
     if isinstance(feature, CategoryFeature):
         return _is_all_unseen(feature, column[0])
-    if getattr(feature, "text_format", None) is None:  # any other refuses labels
+    if getattr(feature, "text_format", None) is None:  # without one, labels raise an error
         return False
     return is_empty(NumberColumn(*column[:2]))
 
 
-def _change_of_categories(
+def _describe_new_categories(
     feature: CategoryFeature, column: FactorColumn, codes: NDArray[np.int32]
 ) -> str | None:
     unseen = np.unique(column.codes[codes >= 0])
@@ -95,19 +95,19 @@ def _change_of_categories(
     return f"{column.levels[unseen[0]]!r} where it held {known!r}"
 
 
-def _change_to_labels(column: FactorColumn, marks: tuple[str, ...]) -> str | None:
-    """Of a column that gave no number or time."""
-    labels = without_words(as_text(column), MISSING_MARKERS.union(map(str.lower, marks)))
+def _describe_new_labels(column: FactorColumn, markers: tuple[str, ...]) -> str | None:
+    """Describe the labels in a column of which no value parsed as a number or time."""
+    labels = without_words(as_text(column), MISSING_MARKERS.union(map(str.lower, markers)))
     if np.count_nonzero(labels.codes >= 0) < 2:
         return None
     return f"{labels.levels[labels.codes.max()]!r} where it held numbers or times"
 
 
 def _is_all_unseen(feature: CategoryFeature, codes: NDArray[np.int32]) -> bool:
-    """Whether a column has several values, and none that is known."""
+    """Whether a column has several non-missing rows, all of unseen categories."""
     unseen = feature.unseen_code
     if (
         0 <= codes[0] != unseen or len(feature.category_codes) <= feature.pooled
-    ):  # without a full pass
+    ):  # the usual, quick exit
         return False
     return bool(1 < np.count_nonzero(codes == unseen) == np.count_nonzero(codes >= 0))

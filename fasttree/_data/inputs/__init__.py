@@ -1,1 +1,1 @@
-"""Inputs."""
+"""Read tables and columns from NumPy, SciPy, pandas, polars, Arrow and plain Python."""

@@ -1,4 +1,4 @@
-"""Arrow columns that need more than narwhals offers: dictionaries, and pandas' extension types."""
+"""Arrow columns that narwhals cannot read: dictionaries, and pandas' extension types."""
 
 import sys
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ def as_pandas_array(column: Any, metadata: Mapping[bytes, bytes] | None = None) 
         import pandas as pd
     except ImportError:
         raise ColumnError(f"has the Arrow type {name}, which only pandas can read") from None
-    import json  # which is slow to import, and seldom needed
+    import json  # slow to import, and seldom needed
 
     is_registered = hasattr(column.type, "extension_name")
     options = json.loads(
@@ -37,8 +37,8 @@ def as_pandas_array(column: Any, metadata: Mapping[bytes, bytes] | None = None) 
     return dtype.__from_arrow__(column)
 
 
-def read_values(column: Any) -> FactorColumn:
-    """An array or chunked array that is not of dictionary type, in order of appearance."""
+def factorize_array(column: Any) -> FactorColumn:
+    """Factorise an array or chunked array that is not of dictionary type."""
     if (array := as_pandas_array(column)) is not None:
         codes, distinct = array.factorize()
         return FactorColumn(codes, list(distinct))
@@ -46,14 +46,14 @@ def read_values(column: Any) -> FactorColumn:
     if hasattr(encoded, "chunks"):
         encoded = encoded.combine_chunks()
     levels = encoded.dictionary.to_pylist()
-    return FactorColumn(_indices(encoded), levels).renamed(levels)  # which makes NaN missing
+    return FactorColumn(_indices(encoded), levels).rename_levels(levels)  # makes NaN missing
 
 
 def read_dictionary(column: Any) -> FactorColumn:
     """A chunked array of dictionary type. Each chunk may have its own dictionary."""
     is_ordered = column.type.ordered
     dictionaries = [column.chunk(0).dictionary]
-    if is_ordered:  # the order is known if the longest has all the others in theirs
+    if is_ordered:  # the order is known only if the others are subsequences of the longest
         dictionaries = [max((chunk.dictionary for chunk in column.chunks), key=len)]
     starts, codes = [0], []
     for chunk in column.chunks:
@@ -62,14 +62,15 @@ def read_dictionary(column: Any) -> FactorColumn:
             dictionaries.append(chunk.dictionary)
         indices = _indices(chunk)
         codes.append(np.where(indices < 0, indices, indices + starts[-1]))
-    entries = read_values(sys.modules["pyarrow"].concat_arrays(dictionaries))
+    entries = factorize_array(sys.modules["pyarrow"].concat_arrays(dictionaries))
     is_ordered = is_ordered and len(entries.levels) <= len(dictionaries[0])
-    for own in np.split(entries.codes, starts[1:]) if is_ordered else ():
-        is_ordered &= bool((np.diff(own[own >= 0]) > 0).all())
+    if is_ordered:
+        parts = np.split(entries.codes, starts[1:])
+        is_ordered = all((np.diff(part[part >= 0]) > 0).all() for part in parts)
     joined = FactorColumn(np.concatenate(codes), []).recode(entries.codes)
     return FactorColumn(joined, entries.levels, declared=True, ordered=is_ordered)
 
 
 def _indices(encoded: Any) -> Any:
-    """Widened, since the dictionaries together may not fit the type that each has."""
+    """The indices as int32, since the joined dictionaries may overflow a chunk's index type."""
     return encoded.indices.cast("int32").fill_null(-1).to_numpy()

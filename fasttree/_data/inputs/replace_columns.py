@@ -1,6 +1,6 @@
 """Take rows of a user's table and replace columns, keeping the table's own type.
 
-Another library's model, or a plain function, understands only the type that it was written for.
+Another library's model, or a plain function, accepts only the type that it was written for.
 """
 
 import contextlib
@@ -15,17 +15,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..columns import Column, ColumnError, NumberColumn, TimeColumn, object_array, read_array
+from ..columns import Column, NumberColumn, TimeColumn, object_array, prefix_errors, read_array
 from ..times import coarsest_unit, ticks_in
 from .series import as_narwhals, is_pandas
 from .sources import check_unique_names, is_sparse, open_table, read_sparse
 
-RowNumbers: TypeAlias = NDArray[np.integer[Any]]
-Changes: TypeAlias = Mapping[int, NDArray[Any]]
+RowIndices: TypeAlias = NDArray[np.integer[Any]]
+ByColumn: TypeAlias = Mapping[int, NDArray[Any]]
 
 
 class ColumnReplacer:
-    """A table of any type that `open_table` takes, or a sparse one. `make_replacer` makes these."""
+    """Wraps a dense or sparse table. `make_replacer` picks the subclass for its type."""
 
     def __init__(self, X: Any) -> None:
         source = open_table(X)
@@ -34,61 +34,62 @@ class ColumnReplacer:
         check_unique_names(self.names or ())
 
     def take(
-        self, rows: RowNumbers, borrowed: Changes | None = None, written: Changes | None = None
+        self,
+        rows: RowIndices,
+        from_rows: ByColumn | None = None,
+        new_values: ByColumn | None = None,
     ) -> Any:
         """A new table of these rows, which may repeat. A pandas index starts again from 0.
 
-        Both mappings go from a column's position to an array as long as ``rows``. ``borrowed``
-        gives the rows of the original that each cell comes from. ``written`` gives new values:
-        numbers, datetime64 (in UTC, for a zoned column), timedelta64 or objects, with NaN, NaT or
-        None for gaps. A column keeps its dtype unless that would change one of them.
+        Both mappings go from a column index to an array as long as ``rows``. ``from_rows`` gives
+        the original row to copy each value from. ``new_values`` gives the values themselves:
+        numbers, datetime64 (UTC for a zoned column), timedelta64 or objects, with NaN, NaT or None
+        if missing. A column keeps its dtype unless that would change a new value.
         """
-        return self._take(rows, borrowed or {}, written or {})
+        return self._take(rows, from_rows or {}, new_values or {})
 
-    def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
+    def _take(self, rows: RowIndices, from_rows: ByColumn, new_values: ByColumn) -> Any:
         raise NotImplementedError
 
-    def column(self, place: int) -> Column:
-        """A column as the data layer first sees it: text is not yet interpreted."""
-        try:
-            return self._read(place)
-        except ColumnError as error:
-            raise ValueError(f"column {self.name(place)!r} {error}") from None
+    def column(self, index: int) -> Column:
+        """Read a column, without parsing its text."""
+        with prefix_errors(f"column {self.name(index)!r}"):
+            return self._read(index)
 
-    def name(self, place: int) -> Hashable:
+    def name(self, index: int) -> Hashable:
         """A column's name, or its position if it has none."""
-        return place if self.names is None else self.names[place]
+        return index if self.names is None else self.names[index]
 
     def find(self, column: Any) -> int:
         """The position of a column, given by name or, failing that, by position."""
-        if isinstance(column, Hashable) and column in self._places:
-            return self._places[column]
+        if isinstance(column, Hashable) and column in self._indices:
+            return self._indices[column]
         if isinstance(column, Integral) and 0 <= int(column) < self.n_columns:
             return int(column)
         raise ValueError(f"{column!r} is not a column of X")
 
     @cached_property
-    def _places(self) -> dict[Hashable, int]:
-        return {name: place for place, name in enumerate(self.names or ())}
+    def _indices(self) -> dict[Hashable, int]:
+        return {name: index for index, name in enumerate(self.names or ())}
 
 
 def make_replacer(X: Any) -> ColumnReplacer:
     """Open a table. One that only converts to a NumPy array is rebuilt as an array."""
     if is_sparse(X):
-        return _Sparse(X)
+        return _SparseReplacer(X)
     if is_pandas(X, "DataFrame"):
-        return _Pandas(X)
+        return _PandasReplacer(X)
     if isinstance(X, Mapping):
-        return _Columns(X)
+        return _DictReplacer(X)
     if isinstance(X, list | tuple):
-        return _Lists(X)
+        return _ListReplacer(X)
     if isinstance(X, np.ndarray) and X.dtype.names:
-        return _Structured(X)
+        return _StructuredReplacer(X)
     is_frame = not is_pandas(X, "Series") and hasattr(as_narwhals(X), "columns")
-    return _Frame(X) if is_frame else _Array(X)
+    return _NarwhalsReplacer(X) if is_frame else _ArrayReplacer(X)
 
 
-def take_rows(source: Any, rows: RowNumbers) -> Any:
+def take_rows(source: Any, rows: RowIndices) -> Any:
     """Rows of any table, series or list, in the same type. A pandas index goes with its rows."""
     if isinstance(source, np.ndarray):
         return source[rows]
@@ -98,7 +99,7 @@ def take_rows(source: Any, rows: RowNumbers) -> Any:
     if isinstance(source, Mapping):
         return {name: take_rows(column, rows) for name, column in source.items()}
     if is_sparse(source):
-        return _Sparse(source).take(rows)
+        return _SparseReplacer(source).take(rows)
     if is_pandas(source, "DataFrame") or hasattr(source, "factorize") or _is_arrow(source):
         return source.take(rows)
     wrapped = as_narwhals(source)
@@ -106,7 +107,7 @@ def take_rows(source: Any, rows: RowNumbers) -> Any:
 
 
 def as_array(column: NumberColumn | TimeColumn) -> NDArray[Any]:
-    """A column's numbers, or its times in their coarsest unit. Its ``gaps`` hold anything."""
+    """A column's numbers, or its times in their coarsest unit. Missing rows hold any value."""
     if isinstance(column, NumberColumn):
         return column.values
     kind = "m" if column.clock in ("duration", "time of day") else "M"
@@ -114,62 +115,63 @@ def as_array(column: NumberColumn | TimeColumn) -> NDArray[Any]:
     return ticks_in(column, unit).view(f"{kind}8[{unit}]")
 
 
-class _Array(ColumnReplacer):
-    def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
+class _ArrayReplacer(ColumnReplacer):
+    def _take(self, rows: RowIndices, from_rows: ByColumn, new_values: ByColumn) -> Any:
         array = self._table if np.ma.isMaskedArray(self._table) else np.asarray(self._table)
-        dtypes = {_dtype_for(values, array.dtype) for values in written.values()}
+        dtypes = {_dtype_for(values, array.dtype) for values in new_values.values()}
         taken = array[rows].astype(np.result_type(array.dtype, *dtypes), copy=False)
-        for place, donors in borrowed.items():
-            taken[:, place] = array[donors, place]
-        for place, values in written.items():
-            taken[:, place] = values
+        for index, source_rows in from_rows.items():
+            taken[:, index] = array[source_rows, index]
+        for index, values in new_values.items():
+            taken[:, index] = values
         return taken
 
 
-class _Columns(ColumnReplacer):
+class _DictReplacer(ColumnReplacer):
     """A dict of columns. A dict of single values comes back as one of lists."""
 
-    def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
+    def _take(self, rows: RowIndices, from_rows: ByColumn, new_values: ByColumn) -> Any:
         return {
-            self.name(place): _written(column, written[place])
-            if place in written
-            else _renumbered(take_rows(column, borrowed.get(place, rows)))
-            for place, column in enumerate(self._columns())
+            self.name(index): _like_column(column, new_values[index])
+            if index in new_values
+            else _reset_index(take_rows(column, from_rows.get(index, rows)))
+            for index, column in enumerate(self._columns())
         }
 
     def _columns(self) -> list[Any]:
         columns = [self._table[name] for name in self.names or ()]
-        return [[cell] if self.n_rows == 1 and not np.ndim(cell) else cell for cell in columns]
+        return [
+            [column] if self.n_rows == 1 and not np.ndim(column) else column for column in columns
+        ]
 
 
-class _Structured(_Columns):
-    def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
-        columns = super()._take(rows, borrowed, written)
-        taken = np.empty_like(
-            self._table, [(k, v.dtype) for k, v in columns.items()], shape=len(rows)
-        )
+class _StructuredReplacer(_DictReplacer):
+    def _take(self, rows: RowIndices, from_rows: ByColumn, new_values: ByColumn) -> Any:
+        columns = super()._take(rows, from_rows, new_values)
+        dtype = [(name, column.dtype) for name, column in columns.items()]
+        taken = np.empty_like(self._table, dtype, shape=len(rows))
         for name, column in columns.items():
             taken[name] = column
         return taken
 
 
-class _Pandas(ColumnReplacer):
-    def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
-        taken = _renumbered(self._table.take(rows))
-        for place, donors in borrowed.items():
-            taken.isetitem(place, _renumbered(self._table.iloc[:, place].take(donors)))
-        for place, values in written.items():
-            taken.isetitem(place, _written(self._table.iloc[:, place], values))
+class _PandasReplacer(ColumnReplacer):
+    def _take(self, rows: RowIndices, from_rows: ByColumn, new_values: ByColumn) -> Any:
+        taken = _reset_index(self._table.take(rows))
+        for index, source_rows in from_rows.items():
+            taken.isetitem(index, _reset_index(self._table.iloc[:, index].take(source_rows)))
+        for index, values in new_values.items():
+            taken.isetitem(index, _like_column(self._table.iloc[:, index], values))
         return taken
 
 
-class _Frame(ColumnReplacer):
+class _NarwhalsReplacer(ColumnReplacer):
     """Polars or Arrow."""
 
-    def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
+    def _take(self, rows: RowIndices, from_rows: ByColumn, new_values: ByColumn) -> Any:
         frame = as_narwhals(self._table)
-        columns = [frame[self.name(place)][donors] for place, donors in borrowed.items()]
-        columns += [_written_narwhals(frame[self.name(i)], new) for i, new in written.items()]
+        columns = [frame[self.name(index)][source_rows] for index, source_rows in from_rows.items()]
+        columns += [_like_narwhals(frame[self.name(i)], new) for i, new in new_values.items()]
         taken = frame[rows].with_columns(columns).to_native()
         if _is_arrow(self._table, "RecordBatch"):
             arrays = [column.combine_chunks() for column in taken.columns]
@@ -177,13 +179,15 @@ class _Frame(ColumnReplacer):
         return taken
 
 
-class _Lists(ColumnReplacer):
+class _ListReplacer(ColumnReplacer):
     """A list of rows, which are lists or dicts. A key that a dict lacks comes back as None."""
 
-    def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
+    def _take(self, rows: RowIndices, from_rows: ByColumn, new_values: ByColumn) -> Any:
         columns = [
-            _objects(written[place]) if place in written else cells[borrowed.get(place, rows)]
-            for place, cells in enumerate(self._columns)
+            _as_objects(new_values[index])
+            if index in new_values
+            else items[from_rows.get(index, rows)]
+            for index, items in enumerate(self._columns)
         ]
         taken = zip(*columns, strict=True)
         if self.names is not None:
@@ -203,33 +207,36 @@ class _Lists(ColumnReplacer):
         return [object_array(list(map(get, self._table))) for get in getters]
 
 
-class _Sparse(ColumnReplacer):
+class _SparseReplacer(ColumnReplacer):
     def __init__(self, X: Any) -> None:
-        read_sparse(X, "csr", ordered=False)  # for its checks, since SciPy trusts the indices
+        read_sparse(X, "csr", ordered=False)  # validates the indices, which SciPy trusts
         (self.n_rows, self.n_columns), self.names = X.shape, None
         self._table, self._format = X.tocsr(), X.format
-        self._read = lambda place: read_array(self._dense(place))
+        self._read = lambda index: read_array(self._dense_column(index))
 
-    def _take(self, rows: RowNumbers, borrowed: Changes, written: Changes) -> Any:
+    def _take(self, rows: RowIndices, from_rows: ByColumn, new_values: ByColumn) -> Any:
         taken = self._table[rows]
-        columns = {place: self._dense(place)[donors] for place, donors in borrowed.items()}
-        if columns := columns | dict(written):
+        columns = {
+            index: self._dense_column(index)[source_rows]
+            for index, source_rows in from_rows.items()
+        }
+        if columns := columns | dict(new_values):
             old = taken.tocoo()
             kept = ~np.isin(old.col, list(columns))
             parts = [(old.data[kept], old.row[kept], old.col[kept])]
-            for place, values in columns.items():
+            for index, values in columns.items():
                 values = values.astype(_dtype_for(values, old.dtype))
                 stored = np.flatnonzero(values).astype(old.row.dtype)
-                parts.append((values[stored], stored, np.full_like(stored, place)))
+                parts.append((values[stored], stored, np.full_like(stored, index)))
             data, *indices = map(np.concatenate, zip(*parts, strict=True))
             taken = type(old)((data, tuple(indices)), shape=old.shape)
         return taken.asformat(self._format)
 
-    def _dense(self, place: int) -> Any:
-        return self._by_column[:, [place]].toarray().ravel()
+    def _dense_column(self, index: int) -> Any:
+        return self._csc[:, [index]].toarray().ravel()
 
     @cached_property
-    def _by_column(self) -> Any:
+    def _csc(self) -> Any:
         return self._table.tocsc()
 
 
@@ -238,13 +245,13 @@ def _is_arrow(source: object, *kinds: str) -> bool:
     return pyarrow is not None and any(isinstance(source, getattr(pyarrow, k)) for k in kinds)
 
 
-def _renumbered(source: Any) -> Any:
-    """Without an index whose labels repeat, which would break any function that aligns on it."""
+def _reset_index(source: Any) -> Any:
+    """Drop a pandas index, whose repeated labels would break any function that aligns on it."""
     return source.reset_index(drop=True) if is_pandas(source, "Series", "DataFrame") else source
 
 
-def _objects(values: NDArray[Any]) -> NDArray[np.object_]:
-    """Times stay NumPy's, because Python's have no nanoseconds."""
+def _as_objects(values: NDArray[Any]) -> NDArray[np.object_]:
+    """The values as objects. Times stay NumPy scalars, because Python's have no nanoseconds."""
     return object_array(list(values)) if values.dtype.kind in "Mm" else values.astype(object)
 
 
@@ -260,19 +267,19 @@ def _dtype_for(values: NDArray[Any], dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.result_type(dtype, values.dtype)
 
 
-def _written(column: Any, values: NDArray[Any]) -> Any:
-    """New values in the likeness of a column."""
+def _like_column(column: Any, values: NDArray[Any]) -> Any:
+    """The new values in the container and, if possible, the dtype of a column."""
     if isinstance(column, np.ndarray):
         dtype = _dtype_for(values, column.dtype)
-        return _objects(values) if dtype.kind == "O" else values.astype(dtype)
+        return _as_objects(values) if dtype.kind == "O" else values.astype(dtype)
     if hasattr(column, "factorize"):
-        return _written_pandas(column, values)
+        return _like_pandas(column, values)
     if (series := as_narwhals(column)) is not None:
-        return _written_narwhals(series, values).to_native()
-    return _objects(values).tolist()
+        return _like_narwhals(series, values).to_native()
+    return _as_objects(values).tolist()
 
 
-def _written_pandas(column: Any, values: NDArray[Any]) -> Any:
+def _like_pandas(column: Any, values: NDArray[Any]) -> Any:
     pandas, dtype = sys.modules["pandas"], column.dtype
     new = pandas.Series(values, name=getattr(column, "name", None))
     if is_pandas(dtype, "CategoricalDtype"):
@@ -289,13 +296,13 @@ def _written_pandas(column: Any, values: NDArray[Any]) -> Any:
     return new
 
 
-def _written_narwhals(column: Any, values: NDArray[Any]) -> Any:
+def _like_narwhals(column: Any, values: NDArray[Any]) -> Any:
     import narwhals.stable.v2 as nw
 
     if values.dtype.kind in "Mm" and values.dtype not in ("M8[D]", "M8[ns]", "m8[ns]"):
         values = values.astype(f"{values.dtype.kind}8[us]")  # polars refuses most other units
-    cells = values.tolist() if values.dtype.kind in "OU" else values
-    new = nw.new_series(column.name, cells, backend=column.implementation)
+    items = values.tolist() if values.dtype.kind in "OU" else values
+    new = nw.new_series(column.name, items, backend=column.implementation)
     if new.dtype.is_float():
         new = new.fill_nan(None)
     if values.dtype.kind == "M" and getattr(column.dtype, "time_zone", None):

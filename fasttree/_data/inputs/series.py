@@ -70,7 +70,7 @@ def read_series(source: Any) -> Column:
 
 
 def list_to_array(items: Any, ndim: int) -> Any:
-    """An array of nested lists, left as objects wherever NumPy's guess would change a value."""
+    """An array of nested lists, with object dtype if NumPy's own choice would change a value."""
     first = items[0] if len(items) else 0
     while isinstance(first, list | tuple) and first and ndim > 1:
         first = first[0]
@@ -80,9 +80,9 @@ def list_to_array(items: Any, ndim: int) -> Any:
         except ValueError:  # ragged
             array = np.empty(0, object)
         exact = array.dtype.kind != "f" or not (np.abs(array) >= np.float64(2**53)).any()
-        if array.dtype.kind in "Mm":  # NumPy forces whatever is beside a time into its dtype
-            cells = np.array(items, dtype=object).flat
-            exact = len(set(map(getattr, cells, repeat("dtype"), repeat(None)))) == 1
+        if array.dtype.kind in "Mm":  # NumPy casts any other item to the times' dtype
+            values = np.array(items, dtype=object).flat
+            exact = len(set(map(getattr, values, repeat("dtype"), repeat(None)))) == 1
         if array.dtype.kind in "biufcMm" and exact and (ndim > 1 or array.ndim == 1):
             return array
     return object_array(items) if ndim == 1 else np.array(items, dtype=object)
@@ -116,7 +116,7 @@ def _read_pandas(series: Any) -> Column:
 
 
 def _as_list(levels: Any) -> list[Any]:
-    """Through NumPy, which for Arrow-backed text is several times quicker than pandas' own way."""
+    """Convert through NumPy, which for Arrow-backed text is several times faster than pandas."""
     objects: list[Any] = levels.to_numpy(object).tolist()
     return objects
 
@@ -125,13 +125,13 @@ def read_narwhals(series: Any) -> Column:
     """Read a narwhals series."""
     import narwhals.stable.v2 as nw
 
-    dtype, n_gaps = series.dtype, series.null_count()
-    if n_gaps == len(series):
-        return FactorColumn(np.full(n_gaps, -1, np.int8), [])
+    dtype, n_missing = series.dtype, series.null_count()
+    if n_missing == len(series):
+        return FactorColumn(np.full(n_missing, -1, np.int8), [])
     if dtype.is_float():
         return read_array(series.to_numpy())
     if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
-        if not n_gaps:
+        if not n_missing:
             return NumberColumn(as_native_numbers(series.to_numpy()))
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
         return NumberColumn(filled.to_numpy(), mask_or_none(series.is_null().to_numpy()))
@@ -172,12 +172,12 @@ def read_frame_column(frame: Any, name: str) -> Column:
 
 
 def _read_text(series: Any) -> FactorColumn:
-    """Narwhals has no way to get at category codes, so each library is asked in its own words."""
+    """Narwhals does not expose category codes, so each library is called directly."""
     import narwhals.stable.v2 as nw
 
     native, declared = series.to_native(), series.dtype != nw.String
     if series.implementation.is_pyarrow():
-        return arrow.read_dictionary(native) if declared else arrow.read_values(native)
+        return arrow.read_dictionary(native) if declared else arrow.factorize_array(native)
     polars = sys.modules["polars"]
     if series.dtype != nw.Enum:  # a Categorical shares its dictionary with unrelated columns
         native = native.cast(polars.Enum(native.drop_nulls().unique().cast(polars.String).sort()))

@@ -1,4 +1,4 @@
-"""Read a table from any library, a column at a time or, where it can be, all at once."""
+"""Read a table from any library: column by column, or all at once if it is a numeric array."""
 
 import re
 import sys
@@ -45,8 +45,8 @@ class TableSource:
     @property
     def is_probe(self) -> bool:
         """Whether it is one unnamed row of zeros, which MAPIE sends to see if a model is fitted."""
-        is_bare_row = self.n_rows == 1 and self.names is None
-        return is_bare_row and self.numbers is not None and not self.numbers.any()
+        is_unnamed_row = self.n_rows == 1 and self.names is None
+        return is_unnamed_row and self.numbers is not None and not self.numbers.any()
 
 
 def is_sparse(X: object) -> bool:
@@ -56,7 +56,7 @@ def is_sparse(X: object) -> bool:
 
 
 def open_table(X: Any, keep: Container[Hashable] = ()) -> TableSource:
-    """Open any dense table. A stored pandas index is no column of it, unless named in ``keep``."""
+    """Open any dense table. A stored pandas index is left out, unless it is named in ``keep``."""
     if isinstance(X, np.ndarray):
         return _open_array(X)
     if is_pandas(X, "DataFrame"):
@@ -105,46 +105,46 @@ def as_record(row: Any) -> dict[Hashable, Any]:
 
 
 def check_unique_names(names: Iterable[Hashable]) -> None:
-    """Of column names."""
+    """Refuse repeated column names."""
     for name, count in Counter(names).most_common(1):
         if count > 1:
             raise ValueError(f"X has {count} columns named {name!r}; names must be unique")
 
 
-def read_sparse(X: Any, by: str, ordered: bool = True) -> Matrix:
-    """Borrow a sparse matrix as ``"csc"`` or ``"csr"``, leaving the caller's untouched.
+def read_sparse(X: Any, layout: str, ordered: bool = True) -> Matrix:
+    """View a sparse matrix as ``"csc"`` or ``"csr"``, without changing the caller's.
 
-    Unless it must be ``ordered``, the values of a row stay in the order in which they are stored.
-    Only then are its indices borrowed too, since another thread could change them.
+    If ``ordered`` is false, each row's values stay in their stored order and the indices are not
+    copied. Otherwise they are copied, since another thread could change them.
     """
-    _require_two_dimensions(X)
+    _check_two_dimensions(X)
     check_size(*X.shape)
     if X.dtype.kind == "c":
         raise ValueError("X holds complex numbers. Complex data not supported")
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X is sparse, and so must hold numbers; its dtype is {X.dtype}")
-    borrows_indices = not ordered and X.format == by
+    shares_indices = not ordered and X.format == layout
     try:
-        X = _compressed(X, borrows_indices)
+        X = _compressed(X, shares_indices)
         indices, starts = np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
         ascending, distinct = check_indices(indices, starts, X.shape[X.format == "csr"])
     except ValueError as error:
         raise ValueError(f"X is a malformed sparse matrix: {error}") from None
-    if borrows_indices and not distinct:
-        return read_sparse(X, by)
-    if X.format != by:
-        X, ascending = X.asformat(by), True
+    if shares_indices and not distinct:
+        return read_sparse(X, layout)
+    if X.format != layout:
+        X, ascending = X.asformat(layout), True
     if not distinct or (ordered and not ascending):
         X, ascending = X.copy(), True
         X.sum_duplicates()
     indices = np.ascontiguousarray(X.indices, np.int32)
     starts = np.ascontiguousarray(X.indptr, np.int64)
-    values = _readable(X.data)
-    return Matrix.from_compressed(X.shape, values, indices, starts, by == "csr", ascending)
+    values = _native_numbers(X.data)
+    return Matrix.from_compressed(X.shape, values, indices, starts, layout == "csr", ascending)
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
-    """Refuse a table past the limits of the core's 32-bit indices."""
+    """Refuse a table that exceeds the limits of the core's 32-bit indices."""
     if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
         raise ValueError(
             f"X has {n_rows:,} rows and {n_columns:,} columns; "
@@ -152,8 +152,8 @@ def check_size(n_rows: int, n_columns: int) -> None:
         )
 
 
-def _compressed(X: Any, borrows_indices: bool) -> Any:
-    """As a new CSR or CSC matrix, whose constructor checks the lengths and types of its arrays."""
+def _compressed(X: Any, shares_indices: bool) -> Any:
+    """A new CSR or CSC matrix, so that SciPy checks the lengths and types of its arrays."""
     X = X if X.format in ("csr", "csc") else X.copy()
     if X.format == "coo":  # SciPy's conversions trust the indices
         X = type(X)((X.data, (X.row, X.col)), shape=X.shape)
@@ -163,18 +163,18 @@ def _compressed(X: Any, borrows_indices: bool) -> Any:
         if (X.indptr[1:] < X.indptr[:-1]).any():  # which SciPy overlooks if the last is zero
             raise ValueError("indptr must not decrease")
     X = X if X.format == "csc" else X.tocsr()
-    indices = X.indices if borrows_indices else np.array(X.indices)
+    indices = X.indices if shares_indices else np.array(X.indices)
     return type(X)((X.data, indices, np.array(X.indptr)), shape=X.shape)
 
 
-def _readable(numbers: NDArray[Any]) -> NDArray[Any]:
+def _native_numbers(numbers: NDArray[Any]) -> NDArray[Any]:
     try:
         return as_native_numbers(numbers)
     except ColumnError as error:
         raise ValueError(f"X {error}") from None
 
 
-def _require_two_dimensions(array: Any) -> None:
+def _check_two_dimensions(array: Any) -> None:
     if array.ndim != 2:
         raise ValueError(
             f"Expected a 2D array, got {array.ndim}D input of shape {array.shape}. Reshape your "
@@ -186,12 +186,12 @@ def _open_array(array: NDArray[Any]) -> TableSource:
     names = array.dtype.names
     if names and array.ndim == 1:
         return _open_mapping({name: array[name] for name in names})
-    _require_two_dimensions(array)
+    _check_two_dimensions(array)
     if type(array) is not np.ndarray and not np.ma.is_masked(array):
         array = np.asarray(array)
-    plain = type(array) is np.ndarray and array.dtype.kind in "biuf" and array.itemsize <= 8
+    is_numeric = type(array) is np.ndarray and array.dtype.kind in "biuf" and array.itemsize <= 8
     n_rows, n_columns = array.shape
-    numbers = as_native_numbers(array) if plain else None
+    numbers = as_native_numbers(array) if is_numeric else None
     return TableSource(n_rows, n_columns, None, lambda i: read_array(array[:, i]), numbers)
 
 

@@ -1,1 +1,1 @@
-"""Parsing."""
+"""Type inference for text and object columns: numbers, times or categories."""

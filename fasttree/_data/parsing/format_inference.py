@@ -1,7 +1,7 @@
-"""Whether a column of text holds numbers, times or labels, and how later text is then read.
+"""Infer whether a text column holds numbers, times or labels, and read later text the same way.
 
-Cross-validation fits on part of a column and predicts the rest. So a format that was learnt from
-numbers or times alone accepts the texts that would have made the whole column one of labels.
+Cross-validation fits on part of a column and predicts the rest. So a format inferred from numbers
+or times alone must accept any text that would have made the whole column categorical.
 """
 
 import contextlib
@@ -12,10 +12,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..columns import Column, ColumnError, FactorColumn, NumberColumn, TimeColumn
+from ..columns import Column, ColumnError, FactorColumn, NumberColumn
 from . import text
-from .number_format import AMOUNT, NumberFormat, find_number_format, first_odd_number
-from .time_format import TimeFormat, first_odd_time, looks_like_time, read_dates
+from .number_format import AMOUNT, NumberFormat, find_number_format, first_misformatted_number
+from .time_format import TimeFormat, find_time_format, first_misformatted_time, looks_like_time
 
 TextFormat: TypeAlias = NumberFormat | TimeFormat
 
@@ -30,42 +30,45 @@ _ZERO_FRACTION = re.compile(r"\.0*$")
 _LEADING_ZERO = re.compile(r"0\d", re.A)
 _PRECISE = re.compile(r"\d{3}\.\d|\.\d\d", re.A)  # unlike a shoe size or a rating
 _FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-.,:/%$"}
+_NOT_LIKE = (
+    "which is not written like its many {}, and could be a mistake, a missing value or a label"
+)
 
 
-def learn_format(column: FactorColumn) -> tuple[Column, TextFormat | None]:
-    """Text as the numbers or times that it holds, and their format. Labels stay as they are."""
+def infer_format(column: FactorColumn) -> tuple[Column, TextFormat | None]:
+    """The numbers or times that the text holds, and their format. Labels stay as they are."""
     if not re.search(r"(?i)\d|inf", "".join(column.levels)):  # so most columns cost one search
         is_blank = all(map(text.is_missing_word, column.levels))
         return text.without_words(column) if is_blank else column, None
-    known = _known_texts(column)
+    known = _without_markers(column)
     texts = known.levels
     if texts and (number_format := find_number_format(texts)):
-        with contextlib.suppress(ColumnError):  # more digits than any number type tells apart
+        with contextlib.suppress(ColumnError):  # too many digits for any numeric dtype
             numbers = number_format.parse(texts)[0]
             if not _merges_labels(texts, numbers):
-                return _spread(known, numbers), replace(number_format, few=_may_be_labels(texts))
-    elif texts and (dates := read_dates(texts)):
-        return _spread(known, dates[1]), replace(dates[0], few=len(texts) <= MAX_LABELS)
+                return known.expand(numbers), replace(number_format, few=_may_be_labels(texts))
+    elif texts and (dates := find_time_format(texts)):
+        return known.expand(dates[1]), replace(dates[0], few=len(texts) <= MAX_LABELS)
     else:
-        _refuse_exceptions(texts)
+        _check_stray_values(texts)
     return column, None
 
 
 def read_in_format(column: FactorColumn, text_format: TextFormat) -> Column:
-    """Later text. A label among numbers or times is missing; other unreadable text is refused."""
-    known = _known_texts(column)
+    """Parse text to predict. A label becomes a missing value; other unreadable text raises."""
+    known = _without_markers(column)
     if not known.levels:
         return known
-    values, fits = text_format.parse(known.levels)
-    for value in compress(known.levels, ~fits):
+    values, matches = text_format.parse(known.levels)
+    for value in compress(known.levels, ~matches):
         if not _is_label(value, text_format):
             raise UnreadableTextError(value, text_format)
-    known = known.without(~fits)
-    return _spread(known, values) if known.levels else known
+    known = known.drop_levels(~matches)
+    return known.expand(values) if known.levels else known
 
 
 class UnreadableTextError(ColumnError):
-    """``value`` is not in the format that a model learnt."""
+    """``value`` is not in the format of the training column."""
 
     def __init__(self, value: str, text_format: TextFormat) -> None:
         self.value, self.expected = value, _describe(text_format)
@@ -82,18 +85,12 @@ def _describe(text_format: TextFormat) -> str:
     return f"numbers such as {example.strip()!r}"
 
 
-def _known_texts(column: FactorColumn) -> FactorColumn:
-    """Without the markers of missing values, and with full-width digits as ordinary ones."""
+def _without_markers(column: FactorColumn) -> FactorColumn:
+    """The column with missing-value markers as missing, and full-width digits as ASCII."""
     known = text.without_words(column, text.MISSING_MARKERS)
     if all(map(str.isascii, known.levels)):
         return known
-    return known.renamed([value.translate(_FULL_WIDTH) for value in known.levels])
-
-
-def _spread(column: FactorColumn, per_level: NumberColumn | TimeColumn) -> Column:
-    if isinstance(per_level, NumberColumn):
-        return NumberColumn(*column.spread(per_level.values))
-    return TimeColumn(*column.spread(per_level.ticks), per_level.unit, per_level.clock)
+    return known.rename_levels([value.translate(_FULL_WIDTH) for value in known.levels])
 
 
 def _may_be_labels(numbers: list[str]) -> bool:
@@ -110,11 +107,11 @@ def _are_measurements(texts: list[str]) -> bool:
 
 
 def _is_code(value: str, among_fractions: bool) -> bool:
-    """Such as V57, 136A, 007 or 98109-2907. Among fractions, 1O5.5 or 5K is rather a mistake."""
+    """Whether it is like V57, 136A, 007 or 98109-2907. Among fractions, 1O5.5 or 5K is a typo."""
     if among_fractions:
         return bool(_DECIMAL_CODE.fullmatch(value))
     if _NUMERIC_CODE.fullmatch(value):
-        return bool(_SEASON.fullmatch(value)) or not looks_like_time(value)
+        return _is_season(value) or not looks_like_time(value)
     return bool(_LETTER_AND_DIGIT.match(value)) and not (
         _PHRASE.search(value) or _is_quantity(value)
     )
@@ -125,7 +122,7 @@ def _is_quantity(value: str) -> bool:
 
 
 def _is_label(value: str, text_format: TextFormat) -> bool:
-    """Whether an unreadable text would have made the training column one of labels."""
+    """Whether an unreadable text would have made the training column categorical."""
     if isinstance(text_format, TimeFormat):
         return _is_season(value) or (text_format.few and not looks_like_time(value))
     if text_format.few and text_format.decimal:  # 1,5 beside 2.5 is a number from another locale
@@ -138,19 +135,21 @@ def _is_season(value: str) -> bool:
 
 
 def _merges_labels(texts: list[str], numbers: NumberColumn) -> bool:
-    """Whether texts that are one number may be two labels, as 3.1 and 3.10 or 01 and 001 are."""
+    """Whether texts with one numeric value may be two labels, as 3.1 and 3.10 or 01 and 001."""
     ordered = np.sort(numbers.values)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated):
         return False
-    twins = {_ZERO_FRACTION.sub("", t) for t in compress(texts, np.isin(numbers.values, repeated))}
-    if len(twins) == len(np.unique(repeated)):  # 3 and 3.0 are one label, if they are labels
+    spellings = {
+        _ZERO_FRACTION.sub("", t) for t in compress(texts, np.isin(numbers.values, repeated))
+    }
+    if len(spellings) == len(np.unique(repeated)):  # 3 and 3.0 are one label, if they are labels
         return False
-    return len(texts) - len(repeated) <= MAX_LABELS or any(map(_LEADING_ZERO.match, twins))
+    return len(texts) - len(repeated) <= MAX_LABELS or any(map(_LEADING_ZERO.match, spellings))
 
 
-def _refuse_exceptions(texts: list[str]) -> None:
-    """Raise for many numbers or times that a few exceptions, or two formats, keep from parsing."""
+def _check_stray_values(texts: list[str]) -> None:
+    """Raise if a few stray values, or two formats, stop many numbers or times from parsing."""
     others = list(islice(filterfalse(_is_quantity, texts), MAX_LABELS + 1))
     if len(others) > MAX_LABELS:
         return
@@ -158,13 +157,10 @@ def _refuse_exceptions(texts: list[str]) -> None:
     if len(amounts) > MAX_LABELS or _are_measurements(amounts):
         has_fractions = "." in "".join(filter(text.NUMBER.fullmatch, amounts))
         if not any(map(_is_code, others + amounts, repeat(has_fractions))):
-            raise text.AmbiguousTextError(first_odd_number(texts), _among("numbers"))
+            raise text.AmbiguousTextError(
+                first_misformatted_number(texts), _NOT_LIKE.format("numbers")
+            )
     elif len(texts) - len(others) > MAX_LABELS and not any(map(_is_season, texts)):
-        raise text.AmbiguousTextError(first_odd_time(texts), _among("dates or times"))
-
-
-def _among(kind: str) -> str:
-    return (
-        f"which is not written like its many {kind}, and could be a mistake, a missing value or "
-        "a label"
-    )
+        raise text.AmbiguousTextError(
+            first_misformatted_time(texts), _NOT_LIKE.format("dates or times")
+        )

@@ -1,11 +1,12 @@
-"""Plain numbers, ISO times and missing values as text, which any column takes."""
+"""Parse plain numbers, ISO 8601 times and missing-value words, which every column accepts."""
 
 import contextlib
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import takewhile
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from ..._core.data.factorize import factorize
 from ..columns import (
     NANOSECONDS,
+    Column,
     ColumnError,
     FactorColumn,
     NumberColumn,
@@ -23,7 +25,7 @@ from ..columns import (
 )
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"})
-# What else stands for a missing value, in a column whose numbers or times were learnt from text.
+# These also mean a missing value in a column of numbers or times that was text in training.
 MISSING_MARKERS = MISSING_WORDS | {
     *(".", "..", "...", "?", "??", "-", "--", "---", "\u2013", "\u2014"),
     *("n.a.", "missing", "unknown", "\\n", "#div/0!", "#value!", "#num!", "#null!", "#ref!"),
@@ -35,13 +37,13 @@ NUMBER_STARTS = (*"+-.0123456789", "inf")  # in lower case; ISO times start so t
 _INTEGER = re.compile(r"[+-]?\d{1,100}", re.A)
 _ISO_TIME = re.compile(r"\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?", re.A)
 ISO_ZONE = r"Z|UTC|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?"
-_ISO_DATE = re.compile(  # the moment, then the zone, which only a time can have
+_ISO_DATE = re.compile(  # the date and time, then a zone if there is a time
     rf"(\d{{4}}-\d\d-\d\d(?:$|[T ]{_ISO_TIME.pattern}))(?: ?({ISO_ZONE}))?", re.A
 )
 
 
 class AmbiguousTextError(ColumnError):
-    """Text with more than one sensible reading, of which ``value`` is an example."""
+    """Text that can be read in more than one way. ``value`` is an example."""
 
     def __init__(self, value: str, doubt: str) -> None:
         self.value, self.doubt = value, doubt
@@ -52,16 +54,16 @@ class AmbiguousTextError(ColumnError):
 
 
 def is_missing_word(value: object) -> bool:
-    """Whether a value is text that stands for a gap among numbers or times."""
+    """Whether a value is text that means a missing value among numbers or times."""
     return isinstance(value, str) and value.strip().lower() in MISSING_WORDS
 
 
 def without_blanks(column: FactorColumn) -> FactorColumn:
-    """Text with empty and all-space cells taken as missing."""
-    return column.without(~flags(str.strip, column.levels))
+    """The column with empty and all-space text as missing values."""
+    return column.drop_levels(~flags(str.strip, column.levels))
 
 
-def parse(column: FactorColumn) -> NumberColumn | TimeColumn | FactorColumn:
+def parse(column: FactorColumn) -> Column:
     """Text as the numbers or ISO times that it holds; unchanged if any of it is something else."""
     if not all(map(_may_parse, column.levels[:FEW_VALUES])):
         return column
@@ -70,46 +72,48 @@ def parse(column: FactorColumn) -> NumberColumn | TimeColumn | FactorColumn:
     if not texts:
         return known
     if all(map(NUMBER.fullmatch, texts)):
-        return NumberColumn(*known.spread(parse_numbers(texts)))
-    if (times := parse_times(texts)) is None:
-        return column
-    return TimeColumn(*known.spread(times.ticks), times.unit, times.clock)
+        return known.expand(NumberColumn(parse_numbers(texts)))
+    return column if (times := parse_times(texts)) is None else known.expand(times)
 
 
 def parse_times(texts: list[str]) -> TimeColumn | None:
     """The texts as times, if they all are ISO times of day or all ISO dates."""
     if all(map(_ISO_TIME.fullmatch, texts)):
-        return read_times(_parse_moments(list(map("1970-01-01T{}".format, texts))), "time of day")
+        return read_times(_parse_datetimes(list(map("1970-01-01T{}".format, texts))), "time of day")
     matches = list(takewhile(bool, map(_ISO_DATE.fullmatch, texts)))
     return _parse_dates(matches) if len(matches) == len(texts) else None
 
 
 def first_unreadable(column: FactorColumn) -> str:
-    """The first text that keeps a column from being parsed."""
+    """The first text that stops a column from being parsed."""
     texts = without_words(column).levels
-    readings = [flags(form.fullmatch, texts) for form in (NUMBER, _ISO_DATE, _ISO_TIME)]
-    return str(texts[max(readings, key=np.count_nonzero).argmin()])
+    matches = [flags(pattern.fullmatch, texts) for pattern in (NUMBER, _ISO_DATE, _ISO_TIME)]
+    return str(texts[max(matches, key=np.count_nonzero).argmin()])
 
 
-def loosely(value: object) -> object:
-    """A category apart from its case, outer spaces and the spelling of a number or date."""
-    text = unicodedata.normalize("NFC", str(value).strip().casefold())  # an accent has two codings
-    if _INTEGER.fullmatch(text):
-        return int(text)
-    if match := _ISO_DATE.fullmatch(text.upper()):
+def normalize_words(words: Iterable[str]) -> list[str]:
+    """Without differences of case, outer spaces or the Unicode encoding of accents."""
+    return list(map(partial(normalize, "NFC"), map(str.casefold, map(str.strip, words))))
+
+
+def parse_word(word: str) -> object:
+    """A normalised word as a number, or as nanoseconds and a kind of time, or else itself."""
+    if _INTEGER.fullmatch(word):
+        return int(word)
+    if match := _ISO_DATE.fullmatch(word.upper()):
         with contextlib.suppress(ColumnError):
             times = _parse_dates([match])
-            return int(times.ticks[0]) * NANOSECONDS[times.unit], times.clock
-    return float(text) if NUMBER.fullmatch(text) else text
+            return int(times.values[0]) * NANOSECONDS[times.unit], times.clock
+    return float(word) if NUMBER.fullmatch(word) else word
 
 
 def folded(value: str) -> str:
-    """Text apart from its case, its Unicode form and a closing full stop."""
-    return unicodedata.normalize("NFKC", value).casefold().strip().removesuffix(".")
+    """Text without differences of case, Unicode form, outer spaces or a final full stop."""
+    return normalize("NFKC", value).casefold().strip().removesuffix(".")
 
 
 def flags(test: Callable[[str], object], texts: Iterable[str]) -> NDArray[np.bool_]:
-    """Which of the texts pass the test."""
+    """A mask of the texts for which ``test`` is true."""
     return np.fromiter(map(bool, map(test, texts)), bool)
 
 
@@ -121,7 +125,7 @@ def _may_parse(text: str) -> bool:
 def without_words(column: FactorColumn, words: frozenset[str] = MISSING_WORDS) -> FactorColumn:
     """Text without outer spaces, and with the lower-case ``words`` as missing values."""
     stripped = FactorColumn(column.codes, list(map(str.strip, column.levels)))
-    return stripped.without(flags(words.__contains__, map(str.lower, stripped.levels)))
+    return stripped.drop_levels(flags(words.__contains__, map(str.lower, stripped.levels)))
 
 
 def parse_numbers(texts: list[str]) -> NDArray[Any]:
@@ -134,28 +138,28 @@ def parse_numbers(texts: list[str]) -> NDArray[Any]:
     return exact_numbers([int(t) if _INTEGER.fullmatch(t) else float(t) for t in texts])
 
 
-def _parse_moments(texts: list[str]) -> NDArray[np.datetime64]:
+def _parse_datetimes(texts: list[str]) -> NDArray[np.datetime64]:
     try:
-        moments: NDArray[np.datetime64] = np.array(texts, dtype="datetime64")
+        datetimes: NDArray[np.datetime64] = np.array(texts, dtype="datetime64")
     except (ValueError, OverflowError) as error:
         raise ColumnError(f"holds a date or time that does not exist ({error})") from None
-    if moments.dtype == "M8[ns]" and not "1678" <= min(texts) <= max(texts) < "2262":
-        raise ColumnError("holds nanoseconds and dates outside 1678 to 2261, which int64 cannot")
-    return moments
+    if datetimes.dtype == "M8[ns]" and not "1678" <= min(texts) <= max(texts) < "2262":
+        raise ColumnError("holds nanoseconds and dates outside 1678 to 2261, which overflow int64")
+    return datetimes
 
 
 def _parse_dates(matches: list[Any]) -> TimeColumn:
     texts, zones = zip(*map(re.Match.groups, matches), strict=True)
-    moments = _parse_moments(list(texts))
+    datetimes = _parse_datetimes(list(texts))
     if not any(zones):
-        return read_times(moments, "datetime")
+        return read_times(datetimes, "datetime")
     if not all(zones):
         raise ColumnError(
             f"mixes times with and without a time zone, such as {texts[zones.index(None)]!r}"
         )
     zone_codes, distinct = factorize(object_array(zones))
     offsets = np.array([minutes_east(zone) for zone in distinct], "m8[m]")
-    return read_times(moments - offsets[zone_codes], "zoned datetime")
+    return read_times(datetimes - offsets[zone_codes], "zoned datetime")
 
 
 def minutes_east(zone: str) -> int:

@@ -1,4 +1,4 @@
-"""Dates and times as people write them: ``9/16/2017 7:00``, ``Jan-2018``, ``1983 Q1``, ``9:50``.
+"""Parse dates and times in common formats: ``9/16/2017 7:00``, ``Jan-2018``, ``1983 Q1``.
 
 A million timestamps have only thousands of distinct dates and times of day, so each text is split
 into those two parts, and each distinct part is parsed once.
@@ -22,11 +22,11 @@ _Formats: TypeAlias = str | dict[str, str]
 
 _ORDERS = "dmy", "mdy", "ymd"
 
-_PARTS = re.compile(
+_DATE_AND_TIME = re.compile(
     r"(.{0,40}?)(?:(?:^|T|,? (?:at )?|(?<=days) \+)([0-9]+:[0-9][0-9].{0,30}))?|.*", re.S
 )
 _WHOLE_DAYS = re.compile(r"(?:(-?[0-9]{1,6}) days?)?")  # of a duration, as pandas writes it
-_CLOCK = re.compile(
+_TIME_OF_DAY = re.compile(
     r"(\d{1,4}):([0-5]\d)(?::([0-5]\d))?(?:\.(\d{1,6})0{0,3})?"
     rf"(?:[ \u202f]?([AaPp])\.?[Mm]\.?)?(?: ?({text.ISO_ZONE}|GMT))?",
     re.A,
@@ -46,8 +46,8 @@ _WEEKDAY_OR_ORDINAL = re.compile(
 )
 _FIELD = re.compile(r"[0-9]+|[a-z]+")
 
-# The layout of a date has Y for a year in full, n for one digit, N for two and B for a month's
-# name. Each has its format for `strptime`, or one for each order that it may be in.
+# In a date's layout, Y is a four-digit year, n one digit, N two digits and B a month's name.
+# Each layout maps to a `strptime` format, or to one for each possible order of the fields.
 _SHORT_YEAR = {"dmy": "%d %m %y", "mdy": "%m %d %y"}
 _LAYOUTS: dict[str, _Formats] = {
     r"Y([-/.])[nN]\1[nN]|Y\W*B\W*[nN]": "%Y %m %d",
@@ -67,15 +67,15 @@ _YEARS = range(1500, 2300)  # beyond these, 1234-5 is more likely a code than a 
 
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86_400 * 10**6  # microseconds
-_UNREAD = np.iinfo(np.int64).min
+_INVALID = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
 class TimeFormat:
-    """How a column of text writes its times.
+    """How a text column writes its times. The field names are keys of the model file.
 
     ``order`` is that of day, month and year in dates such as 01/02/2024, and is empty if no
-    training value showed it. ``is_plain`` says that all were ISO 8601, and ``few`` that there were
+    training value showed it. ``is_plain`` means that all were ISO 8601, and ``few`` that there were
     so few distinct values that they may have been labels.
     """
 
@@ -85,57 +85,60 @@ class TimeFormat:
     few: bool = False
 
     def is_valid(self) -> bool:
-        """Whether the fields, as a file gave them, are such as a fit could have learnt."""
+        """Whether the fields, as read from a model file, could have come from a fit."""
         return self.order in (*_ORDERS, "") and type(self.is_plain) is type(self.few) is bool
 
     def parse(self, texts: list[str]) -> tuple[TimeColumn, NDArray[np.bool_]]:
-        """The times of the texts that have one, and which texts those are."""
+        """The times of the texts that are in this format, and a mask of those texts."""
         times = None if self.clock == "duration" else _parse_iso(texts)
         if times is not None:
             return times, np.ones(len(texts), bool)
-        ticks = _Parts(texts).ticks(self.clock, self.order)
-        return TimeColumn(ticks[ticks != _UNREAD], None, "us", self.clock), ticks != _UNREAD
+        ticks = _TimeParts(texts).ticks(self.clock, self.order)
+        return TimeColumn(ticks[ticks != _INVALID], None, "us", self.clock), ticks != _INVALID
 
 
-def read_dates(texts: list[str]) -> tuple[TimeFormat, TimeColumn] | None:
+def find_time_format(texts: list[str]) -> tuple[TimeFormat, TimeColumn] | None:
     """The format in which all the texts are times, if there is one, and those times."""
     if (times := _parse_iso(texts)) is not None:
         return TimeFormat(times.clock, is_plain=True), times
     if not all(map(looks_like_time, texts[: text.FEW_VALUES])):
         return None
-    parts = _Parts(texts)
+    parts = _TimeParts(texts)
     if not (parts.has_no_date or all(map(_layout_of, filter(None, parts.dates)))):
         return None
     clock = parts.clock()
-    readings = {order: parts.ticks(clock, order) for order in _ORDERS}
-    if not np.any([ticks != _UNREAD for ticks in readings.values()], axis=0).all():
+    candidates = {order: parts.ticks(clock, order) for order in _ORDERS}
+    if not np.any([ticks != _INVALID for ticks in candidates.values()], axis=0).all():
         return None
-    order, ticks = _choose_order(readings, texts)
+    order, ticks = _choose_order(candidates, texts)
     return TimeFormat(clock, order), TimeColumn(ticks, None, "us", clock)
 
 
 def looks_like_time(value: str) -> bool:
-    """Whether a text is laid out as a date or time, even one that does not exist."""
-    date, clock = _PARTS.fullmatch(value).groups("")  # type: ignore[union-attr]
-    return bool(_CLOCK.fullmatch(clock) if _WHOLE_DAYS.fullmatch(date) else _layout_of(date))
+    """Whether a text has the layout of a date or time, even of one that does not exist."""
+    date, clock = _DATE_AND_TIME.fullmatch(value).groups("")  # type: ignore[union-attr]
+    return bool(_TIME_OF_DAY.fullmatch(clock) if _WHOLE_DAYS.fullmatch(date) else _layout_of(date))
 
 
-def first_odd_time(texts: list[str]) -> str:
+def first_misformatted_time(texts: list[str]) -> str:
     """The first text that is not in the format of most of the others."""
-    parts = _Parts(texts)
+    parts = _TimeParts(texts)
     clocks: tuple[Clock, ...] = get_args(Clock)
-    fits = (parts.ticks(clock, order) != _UNREAD for clock in clocks for order in _ORDERS)
-    return texts[int(max(fits, key=np.sum).argmin())]
+    matches = (parts.ticks(clock, order) != _INVALID for clock in clocks for order in _ORDERS)
+    return texts[int(max(matches, key=np.sum).argmin())]
 
 
-class _Parts:
-    """Texts as their distinct dates and their distinct times of day."""
+class _TimeParts:
+    """Texts, factorised into their distinct dates and their distinct times of day."""
 
     def __init__(self, texts: list[str]) -> None:
-        self._texts, matches = texts, list(filter(None, map(_PARTS.fullmatch, texts)))  # all match
+        self._texts, matches = (
+            texts,
+            list(filter(None, map(_DATE_AND_TIME.fullmatch, texts))),
+        )  # all match
         self._date_codes, self.dates = factorize(object_array(list(map(itemgetter(1), matches))))
-        self._clock_codes, clocks = factorize(object_array(list(map(itemgetter(2), matches))))
-        fields = np.array(list(map(_parse_clock, clocks)), np.int64).reshape(-1, 3)
+        self._time_codes, clocks = factorize(object_array(list(map(itemgetter(2), matches))))
+        fields = np.array(list(map(_parse_time_of_day, clocks)), np.int64).reshape(-1, 3)
         self._since_midnight, self._duration, self._offset = fields.T
 
     @property
@@ -148,27 +151,27 @@ class _Parts:
         if self.has_no_date:
             is_clock_time = self._is_within_a_day.all() and not any(self.dates)
             return "time of day" if is_clock_time else "duration"
-        is_zoned = self._offset != _UNREAD
+        is_zoned = self._offset != _INVALID
         if is_zoned.any() and (is_local := ~is_zoned & self._is_within_a_day).any():
-            example = self._texts[is_local[self._clock_codes].argmax()]
+            example = self._texts[is_local[self._time_codes].argmax()]
             raise ColumnError(f"mixes times with and without a time zone, such as {example!r}")
         return "zoned datetime" if is_zoned.any() else "datetime"
 
     def ticks(self, clock: Clock, order: str) -> NDArray[np.int64]:
-        """Each text in microseconds, or `_UNREAD` if it is no time of this kind."""
-        is_zoned = self._offset != _UNREAD
+        """Each text in microseconds, or `_INVALID` if it is not a time of this kind."""
+        is_zoned = self._offset != _INVALID
         if clock == "duration":
             days = np.fromiter(map(_parse_whole_days, self.dates), np.int64)
-            times = np.where(is_zoned, _UNREAD, self._duration)
+            times = np.where(is_zoned, _INVALID, self._duration)
         elif clock == "time of day":
-            days = np.array([0 if date == "" else _UNREAD for date in self.dates], np.int64)
-            times = np.where(is_zoned, _UNREAD, self._since_midnight)
+            days = np.array([0 if date == "" else _INVALID for date in self.dates], np.int64)
+            times = np.where(is_zoned, _INVALID, self._since_midnight)
         else:
             days = np.fromiter(map(partial(_parse_date, order=order), self.dates), np.int64)
-            fits = self._is_within_a_day & (is_zoned == (clock == "zoned datetime"))
-            times = np.where(fits, self._since_midnight - self._offset * is_zoned, _UNREAD)
-        days, times = days[self._date_codes], times[self._clock_codes]
-        return np.where((days == _UNREAD) | (times == _UNREAD), _UNREAD, days * _DAY + times)
+            matches = self._is_within_a_day & (is_zoned == (clock == "zoned datetime"))
+            times = np.where(matches, self._since_midnight - self._offset * is_zoned, _INVALID)
+        days, times = days[self._date_codes], times[self._time_codes]
+        return np.where((days == _INVALID) | (times == _INVALID), _INVALID, days * _DAY + times)
 
     @property
     def _is_within_a_day(self) -> NDArray[np.bool_]:
@@ -176,27 +179,27 @@ class _Parts:
 
 
 def _choose_order(
-    readings: dict[str, NDArray[np.int64]], texts: list[str]
+    candidates: dict[str, NDArray[np.int64]], texts: list[str]
 ) -> tuple[str, NDArray[np.int64]]:
-    """Of texts that are each a time in some order."""
-    whole = {order: ticks for order, ticks in readings.items() if (ticks != _UNREAD).all()}
-    if not whole:
-        odd = first_odd_time(texts)
-        raise text.AmbiguousTextError(odd, "whose day and month are not in the others' order")
-    # Most dates such as 25/12/19 could have the year first. Read so, they span decades.
-    spans = [np.ptp(ticks) for order, ticks in whole.items() if order != "ymd"]
-    if spans and "ymd" in whole and np.ptp(whole["ymd"]) >= min(spans):
-        del whole["ymd"]
-    (order, ticks), *others = whole.items()
-    for other, rival in others:
-        if (differs := ticks != rival).any():
+    """The order of day, month and year that fits every text. Raises if it is ambiguous."""
+    complete = {order: ticks for order, ticks in candidates.items() if (ticks != _INVALID).all()}
+    if not complete:
+        example = first_misformatted_time(texts)
+        raise text.AmbiguousTextError(example, "whose day and month are not in the others' order")
+    # Most dates like 25/12/19 also parse with the year first, but then span decades.
+    spans = [np.ptp(ticks) for order, ticks in complete.items() if order != "ymd"]
+    if spans and "ymd" in complete and np.ptp(complete["ymd"]) >= min(spans):
+        del complete["ymd"]
+    (order, ticks), *others = complete.items()
+    for other, other_ticks in others:
+        if (differs := ticks != other_ticks).any():
             fields = "day and month" if other == "mdy" else "day and year"
             raise text.AmbiguousTextError(texts[differs.argmax()], f"whose {fields} could swap")
     return "" if others else order, ticks
 
 
 def _parse_iso(texts: list[str]) -> TimeColumn | None:
-    """By NumPy, which is quicker and keeps nanoseconds."""
+    """Parse with NumPy, which is faster and keeps nanoseconds."""
     if "-" not in texts[0] and max(texts) >= "24":
         return None  # past midnight, or no time at all
     return text.parse_times(texts)
@@ -231,20 +234,20 @@ def _symbol_of(field: re.Match[str]) -> str:
 
 def _parse_whole_days(days: str | None) -> int:
     match = None if days is None else _WHOLE_DAYS.fullmatch(days)
-    return int(match[1] or 0) if match else _UNREAD
+    return int(match[1] or 0) if match else _INVALID
 
 
 def _parse_date(date: str | None, order: str) -> int:
     """Days since 1970. With no ``order``, day first and month first must not disagree."""
     if not date or not (layout := _layout_of(date)):
-        return _UNREAD
+        return _INVALID
     formats, fields = layout
     if isinstance(formats, str):
         return _days(fields, formats)
     if order:
-        return _days(fields, formats[order]) if order in formats else _UNREAD
-    days = {_days(fields, formats["dmy"]), _days(fields, formats["mdy"])} - {_UNREAD}
-    return days.pop() if len(days) == 1 else _UNREAD
+        return _days(fields, formats[order]) if order in formats else _INVALID
+    days = {_days(fields, formats["dmy"]), _days(fields, formats["mdy"])} - {_INVALID}
+    return days.pop() if len(days) == 1 else _INVALID
 
 
 def _days(fields: str, date_format: str) -> int:
@@ -253,24 +256,24 @@ def _days(fields: str, date_format: str) -> int:
     try:
         return (datetime.strptime(fields, date_format) - _EPOCH).days
     except ValueError:
-        return _UNREAD
+        return _INVALID
 
 
-def _parse_clock(clock: str | None) -> tuple[int, int, int]:
-    """Microseconds since midnight, as a duration, and east of UTC; each may be `_UNREAD`."""
+def _parse_time_of_day(clock: str | None) -> tuple[int, int, int]:
+    """Microseconds since midnight, as a duration, and east of UTC; each may be `_INVALID`."""
     if clock is None:
-        return 0, _UNREAD, _UNREAD
-    if not (match := _CLOCK.fullmatch(clock)):
-        return _UNREAD, _UNREAD, _UNREAD
-    first, second, third, fraction, half, zone = match.groups("")
+        return 0, _INVALID, _INVALID
+    if not (match := _TIME_OF_DAY.fullmatch(clock)):
+        return _INVALID, _INVALID, _INVALID
+    first, second, third, fraction, am_pm, zone = match.groups("")
     hours, microseconds = int(first), int(fraction.ljust(6, "0"))
-    offset = text.minutes_east(zone) * 60 * 10**6 if zone else _UNREAD
-    if half:
-        hours = hours % 12 + 12 * (half in "Pp")
+    offset = text.minutes_east(zone) * 60 * 10**6 if zone else _INVALID
+    if am_pm:
+        hours = hours % 12 + 12 * (am_pm in "Pp")
     since_midnight = ((hours * 60 + int(second)) * 60 + int(third or 0)) * 10**6 + microseconds
-    if half:
-        return since_midnight if int(first) <= 12 else _UNREAD, _UNREAD, offset
+    if am_pm:
+        return since_midnight if int(first) <= 12 else _INVALID, _INVALID, offset
     if third:
         return since_midnight, since_midnight, offset
     minutes_and_seconds = (hours * 60 + int(second)) * 10**6 + microseconds
-    return _UNREAD if fraction else since_midnight, minutes_and_seconds, offset
+    return _INVALID if fraction else since_midnight, minutes_and_seconds, offset

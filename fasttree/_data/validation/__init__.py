@@ -1,1 +1,1 @@
-"""Validation."""
+"""Validation splits, and the detection of duplicate, grouped and ordered rows."""

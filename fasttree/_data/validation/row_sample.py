@@ -1,4 +1,4 @@
-"""Samples of a training table, small enough to test for dependent rows at little cost."""
+"""Small samples of a training table, on which the tests for dependent rows are cheap."""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ MISSING = -1e308  # unlike NaN it equals itself, and its distance from any value
 
 @dataclass(frozen=True)
 class RowSample:
-    """Some rows of a table, by column and row."""
+    """Some rows of a table. ``values`` has shape (n_columns, n_rows)."""
 
     values: NDArray[np.float64]
     categorical: NDArray[np.bool_]  # by column
@@ -28,13 +28,13 @@ class RowSample:
 
     @cached_property
     def ranks(self) -> NDArray[np.uint16]:
-        """Of the values in each column. NumPy sorts so narrow a type many times as fast."""
+        """Dense ranks within each column, as uint16 because NumPy sorts that type much faster."""
         return np.array([factorize_values(values)[1] for values in self.values], np.uint16)
 
 
 @dataclass(frozen=True)
 class RowSampler:
-    """Draws from ``rows`` of a table. The draws have no seed, so a table has one verdict."""
+    """Samples from ``rows``. It takes no seed, so the same table always gives the same result."""
 
     matrix: Matrix
     y: NDArray[Any]  # a label or a value for each row of the matrix
@@ -43,24 +43,29 @@ class RowSampler:
 
     @cached_property
     def columns(self) -> NDArray[np.intp]:
-        """Those that are sampled: all of them, or an evenly spaced choice."""
+        """The columns to sample: all of them, or an evenly spaced subset."""
         n = min(self.matrix.n_columns, _MAX_COLUMNS)
         return np.arange(n) * self.matrix.n_columns // max(n, 1)
 
     @cached_property
     def neighbours(self) -> tuple[RowSample, RowSample]:
         """Random rows, and the row after each."""
-        places = _draw(len(self.rows) - 1, _MAX_NEIGHBOURS)
-        return self.take(self.rows[places]), self.take(self.rows[places + 1])
+        indices = _draw(len(self.rows) - 1, _MAX_NEIGHBOURS)
+        return self.take(self.rows[indices]), self.take(self.rows[indices + 1])
 
     @cached_property
     def scattered(self) -> RowSample:
-        """Random rows: k * sqrt(n) hold about k * k / 2 pairs of copies, if each row has one."""
+        """Random rows. If every row has a duplicate, k * sqrt(n) rows hold k * k / 2 pairs."""
         size = min(max(2048, 16 * math.isqrt(len(self.rows))), _MAX_SCATTERED)
         return self.take(self.rows[_draw(len(self.rows), size)])
 
+    @cached_property
+    def row_hashes(self) -> NDArray[np.uint64]:
+        """A hash of all the columns, for each of ``rows``."""
+        return hash_rows(self.matrix, np.arange(self.matrix.n_columns))[self.rows]
+
     def take(self, rows: NDArray[np.intp], columns: NDArray[np.intp] | None = None) -> RowSample:
-        """These rows of the matrix."""
+        """Copy these rows, with missing and infinite values replaced by finite ones."""
         values, categorical = copy_values(
             self.matrix, rows.astype(np.uint32), self.columns if columns is None else columns
         )
@@ -70,9 +75,9 @@ class RowSampler:
 
 
 def _draw(n: int, size: int) -> NDArray[np.intp]:
-    """Distinct numbers under ``n``, in a random order: all of them, or nearly ``size``."""
-    words = hash_rows(Matrix.from_array(np.arange(1, min(n, size) + 1)[:, None]), np.arange(1))
+    """Distinct integers below ``n`` in a random order: all of them, or nearly ``size``."""
+    hashes = hash_rows(Matrix.from_array(np.arange(1, min(n, size) + 1)[:, None]), np.arange(1))
     if n <= size:
-        return words.argsort()
-    drawn = (words % n).astype(np.intp)
+        return hashes.argsort()
+    drawn = (hashes % n).astype(np.intp)
     return drawn.take(np.sort(factorize_values(drawn)[0]))
