@@ -15,7 +15,7 @@ from ._errors import IgnoredColumnsWarning, ModelFileError, NotFittedError, Unse
 from ._version import __version__
 
 # Imported on first use, so that a program pays only for what it needs.
-_HOMES = {
+_MODULE_OF_NAME = {
     "AdaBoostClassifier": "._estimators.ensemble.adaboost",
     "AdaBoostRegressor": "._estimators.ensemble.adaboost",
     "BaggingClassifier": "._estimators.ensemble.bagging",
@@ -39,11 +39,13 @@ _HOMES = {
     "folds": "._evaluation.splitting",
     "get_include": ".backend._include",
     "load": "._estimators.loading",
+    "load_pickle": "._files.legacy_pickles",
     "partial_dependence": "._explain.partial_dependence",
     "permutation_importance": "._explain.permutation_importance",
+    "reconstruct": "._pickling",
     "train_test_split": "._evaluation.splitting",
 }
-_MODULES = ("audit", "backend", "distributed", "metrics", "plots")
+_SUBMODULES = ("audit", "backend", "distributed", "metrics", "plots")
 
 if TYPE_CHECKING:
     from . import audit, backend, distributed, metrics, plots
@@ -69,6 +71,8 @@ if TYPE_CHECKING:
     from ._evaluation.splitting import folds, train_test_split
     from ._explain.partial_dependence import partial_dependence
     from ._explain.permutation_importance import permutation_importance
+    from ._files.legacy_pickles import load_pickle
+    from ._pickling import reconstruct
     from ._rules.rule import Rule
     from ._rules.rule_list import RuleList
     from ._tree.tree import Tree
@@ -76,11 +80,12 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in _MODULES:
+        if name in _SUBMODULES:
             return _import_module(f".{name}", __name__)
-        if name not in _HOMES:
+        if name not in _MODULE_OF_NAME:
             raise AttributeError(f"module 'fasttree' has no attribute {name!r}")
-        return globals().setdefault(name, getattr(_import_module(_HOMES[name], __name__), name))
+        module = _import_module(_MODULE_OF_NAME[name], __name__)
+        return globals().setdefault(name, getattr(module, name))
 
 
 def __dir__() -> list[str]:
@@ -119,9 +124,11 @@ __all__ = [
     "folds",
     "get_include",
     "load",
+    "load_pickle",
     "metrics",
     "partial_dependence",
     "permutation_importance",
     "plots",
+    "reconstruct",
     "train_test_split",
 ]

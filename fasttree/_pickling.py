@@ -20,7 +20,7 @@ MODULE_OF_CLASS = {
     "PermutationImportance": "._explain.permutation_importance",
     "Predictor": ".backend",
     "ProbabilityMetrics": ".metrics._probabilities",
-    "PruningPath": "._estimators.tree.editing",
+    "PruningPath": "._estimators.tree.base",
     "RegressionReport": "._evaluation.report",
     "RocCurve": ".metrics",
     "RuleSequence": "._rules.rule",

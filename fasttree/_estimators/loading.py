@@ -1,25 +1,13 @@
-"""From a model file back to an estimator."""
+"""Build estimators from model files."""
 
 import os
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ModelFileError
-from .base import BaseEstimator
-from .base_tree_model import BaseTreeModel
+from .._pickling import find_class
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
-
-
-def _build(name: str, params: dict[str, Any]) -> BaseEstimator:
-    cls = getattr(import_module("fasttree"), name, None)
-    if not (isinstance(cls, type) and issubclass(cls, BaseEstimator)):
-        raise ValueError(f"this version of fasttree has no {name}")
-    match params.get("estimator"):
-        case (str(inner), dict(inner_params)):
-            params = {**params, "estimator": _build(inner, inner_params)}
-    return cls().set_params(**params)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -33,7 +21,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    estimator
+    estimator or RuleList
         Of the class that was saved, with the same parameters and the same predictions.
 
     Raises
@@ -47,12 +35,23 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def estimator_from_contents(contents: "Contents", path: str | os.PathLike[str]) -> Any:
-    """The estimator that was read from a file."""
+    """Build the estimator or rule list whose contents were read from ``path``."""
     try:
-        model = _build(contents.estimator, contents.params)
-        if bool(contents.trees) != isinstance(model, BaseTreeModel):
-            raise ValueError(f"its trees are not those of a {contents.estimator}")
+        if contents.estimator == "RuleList":
+            model = object.__new__(find_class("RuleList"))
+        else:
+            model = _build_unfitted(contents.estimator, contents.params)
         model._from_contents(contents)
     except (ValueError, TypeError) as error:
         raise ModelFileError(f"cannot load {os.fspath(path)!r}: {error}") from error
     return model
+
+
+def _build_unfitted(name: str, params: dict[str, Any]) -> Any:
+    cls = find_class(name)
+    if not hasattr(cls, "set_params"):
+        raise ValueError(f"this version of fasttree has no {name}")
+    match params.get("estimator"):
+        case (str(inner), dict(inner_params)):
+            params = {**params, "estimator": _build_unfitted(inner, inner_params)}
+    return cls().set_params(**params)

@@ -1,1 +1,1 @@
-"""The model file."""
+"""Model files and pickles."""

@@ -1,4 +1,4 @@
-"""The container: a ZIP archive of a JSON header and raw little-endian arrays."""
+"""The container of a model file: a ZIP archive of a JSON header and raw little-endian arrays."""
 
 import contextlib
 import errno
@@ -17,40 +17,40 @@ from numpy.typing import NDArray
 
 from .._errors import ModelFileError
 from .._tree.layout import DTYPES
-from .contents import Contents, put_together, take_apart
-from .values import parse
+from .contents import VERSION, Contents, decode_contents, encode_contents
+from .values import parse_json
 
 FORMAT = "fasttree model"
-VERSION = 3
 _HEADER, _COMMAND = "model.json", "command.json"
-_NO_MEMORY_TO_INFLATE = "Error -4 "  # Z_MEM_ERROR, which Python tells apart only in the message
+_ZLIB_MEMORY_ERROR = "Error -4 "  # Z_MEM_ERROR, which Python reports only in the message
 
 
 def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
     """Write a model file. Equal contents give equal bytes."""
-    header, members = take_apart(contents)
+    header, members = encode_contents(contents)
     text = json.dumps({"format": FORMAT, "version": VERSION, **header}, allow_nan=False).encode()
-    with atomic_write(path) as file, _archiving(file) as archive:
+    with atomic_write(path) as file, _open_archive(file) as archive:
 
         def add(name: str, data: bytes) -> None:
             member = zipfile.ZipInfo(name)
-            member.create_system = 3  # Unix; left alone, it depends on who writes
+            member.create_system = 3  # Unix; the default depends on the platform
             archive.writestr(member, data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
         add(_HEADER, text)
         for name, array in members.items():
             add(name, array.tobytes())
-        if (marks := contents.schema.missing_markers) or contents.target is not None:
-            add(_COMMAND, json.dumps({"target": contents.target, "missing": marks}).encode())
+        if (markers := contents.schema.missing_markers) or contents.target is not None:
+            add(_COMMAND, json.dumps({"target": contents.target, "missing": markers}).encode())
 
 
 @contextlib.contextmanager
-def _archiving(file: IO[bytes]) -> Iterator[zipfile.ZipFile]:
+def _open_archive(file: IO[bytes]) -> Iterator[zipfile.ZipFile]:
     archive = zipfile.ZipFile(file, "w")
     try:
         yield archive
         archive.close()
-    finally:  # closing one that failed to start a member would raise an error that hides the cause
+    finally:
+        # After a failed write, closing the archive would raise a second error that hides the first.
         archive.fp = None
 
 
@@ -63,27 +63,26 @@ def read_model(path: str | os.PathLike[str]) -> Contents:
         except (MemoryError, ImportError):
             raise
         except Exception as error:  # damage surfaces as errors of almost any type
-            if isinstance(error, zlib.error) and str(error).startswith(_NO_MEMORY_TO_INFLATE):
+            if isinstance(error, zlib.error) and str(error).startswith(_ZLIB_MEMORY_ERROR):
                 raise MemoryError(f"there is no memory to load {os.fspath(path)!r}") from error
-            cause = (
-                error if type(error) is ValueError else f"it is damaged, or not a model ({error!r})"
-            )
+            is_explained = type(error) is ValueError
+            cause = error if is_explained else f"it is damaged, or not a model ({error!r})"
             raise ModelFileError(f"cannot load {os.fspath(path)!r}: {cause}") from error
 
 
-def _read_archive(archive: zipfile.ZipFile, size: int) -> Contents:
+def _read_archive(archive: zipfile.ZipFile, file_size: int) -> Contents:
     # Deflate expands data at most about a thousandfold; other methods have no such bound.
     if {m.compress_type for m in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
         raise ValueError("it uses an unknown kind of compression")
-    if sum(member.compress_size for member in archive.infolist()) > size:
+    if sum(member.compress_size for member in archive.infolist()) > file_size:
         raise ValueError("it is damaged: its members claim more bytes than it has")
-    header = parse(_read_member(archive, _HEADER))
+    header = parse_json(_read_member(archive, _HEADER))
     if header["format"] != FORMAT:
         raise ValueError("it is not a fasttree model")
     if (version := header["version"]) not in range(1, VERSION + 1):
         remark = "needs a newer fasttree" if version > VERSION else "is not a known one"
         raise ValueError(f"its format version is {version}, which {remark}")
-    _upgrade(header, version)
+    _upgrade_header(header, version)
 
     def read_array(name: str, kind: str, length: int) -> NDArray[Any]:
         if kind not in (*DTYPES.values(), "f4"):
@@ -93,18 +92,20 @@ def _read_archive(archive: zipfile.ZipFile, size: int) -> Contents:
             raise ValueError(f"its array {name} does not have the length that its header gives")
         return np.frombuffer(_read_member(archive, name), dtype, length)
 
-    contents = put_together(header, read_array)
+    contents = decode_contents(header, read_array)
     if _COMMAND in archive.namelist():
-        told = parse(_read_member(archive, _COMMAND))
-        if not (isinstance(told["missing"], list) and set(map(type, told["missing"])) <= {str}):
-            raise ValueError("its marks for gaps are not a list of texts")
-        contents.schema = replace(contents.schema, missing_markers=tuple(told["missing"]))
-        contents.target = None if told["target"] is None else str(told["target"])
+        command = parse_json(_read_member(archive, _COMMAND))
+        if not (
+            isinstance(command["missing"], list) and set(map(type, command["missing"])) <= {str}
+        ):
+            raise ValueError("its missing-value markers are not a list of strings")
+        contents.schema = replace(contents.schema, missing_markers=tuple(command["missing"]))
+        contents.target = None if command["target"] is None else str(command["target"])
     return contents
 
 
-def _upgrade(header: dict[str, Any], version: int) -> None:
-    """Restate an older header in the current format."""
+def _upgrade_header(header: dict[str, Any], version: int) -> None:
+    """Convert an older header to the current format, in place."""
     if version < 2:
         header |= {"arrays": {}, "derived": {}}
     if version < 3:
@@ -114,28 +115,28 @@ def _upgrade(header: dict[str, Any], version: int) -> None:
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
-    """Expanded no further than the size that the archive declares."""
+    """Decompress a member, up to the size that the archive declares for it."""
     with archive.open(name) as member:
         return member.read(archive.getinfo(name).file_size + 1)
 
 
 @contextlib.contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A new file that takes the place of ``path`` only once it is whole and on disk."""
+    """Open a temporary file that replaces ``path`` once it is complete and flushed to disk."""
     target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".fasttree-{secrets.token_hex(8)}")
+    temporary = os.path.join(os.path.dirname(target), f".fasttree-{secrets.token_hex(8)}")
     try:
-        if os.path.exists(target) and not os.path.isfile(target):  # a device must stay a device
+        if os.path.exists(target) and not os.path.isfile(target):  # never replace a device
             raise OSError(errno.EEXIST, "Exists and is not an ordinary file")
-        with open(draft, "xb") as file:
+        with open(temporary, "xb") as file:
             with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        os.replace(temporary, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         with contextlib.suppress(OSError):
-            os.remove(draft)
+            os.remove(temporary)

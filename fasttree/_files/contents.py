@@ -19,7 +19,6 @@ from .._data.features.feature_types import (
     UnusedFeature,
 )
 from .._data.features.target_encoding import DerivedFeatures
-from .._data.parsing.format_inference import TextFormat
 from .._data.parsing.number_format import NumberFormat
 from .._data.parsing.time_format import TimeFormat
 from .._data.schema import Schema
@@ -31,6 +30,8 @@ from .._tree.tree_arrays import TreeArrays
 from .._tree.unused_categories import without_unused_categories
 from .values import from_json, to_json
 
+VERSION = 3
+
 _FEATURES: dict[str, type[Feature]] = {
     "number": NumberFeature,
     "time": TimeFeature,
@@ -40,25 +41,28 @@ _FEATURES: dict[str, type[Feature]] = {
 _KINDS = {feature: kind for kind, feature in _FEATURES.items()}
 _FLAGS = "boolean", "ignored", "ordered", "pooled", "by_value"
 
-_ArrayReader: TypeAlias = Callable[[str, str, int], NDArray[Any]]  # of a member, dtype and length
+# Takes the name of a member, its dtype and its length.
+_ArrayReader: TypeAlias = Callable[[str, str, int], NDArray[Any]]
 
 
 @dataclasses.dataclass
 class Contents:
-    """A fitted model, apart from its class."""
+    """A fitted model as data: what `save` writes, and what a pickle holds."""
 
-    estimator: str
+    estimator: str  # the name of the class
     params: dict[str, Any]
     schema: Schema
     classes: NDArray[Any] | None
     scalars: dict[str, float]
     trees: Sequence[Tree]
     arrays: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
-    target: str | None = None  # its name, which only the command knows
+    target: str | None = None  # the name of the target column, if the command line made the model
+    rules: list[Any] = dataclasses.field(default_factory=list)  # the fields of each `Rule`
+    unsaved: dict[str, Any] = dataclasses.field(default_factory=dict)  # kept only by pickles
 
 
-def take_apart(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """The header, and the arrays by the names of their members."""
+def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    """Build the header, and the arrays by the names of their archive members."""
     schema = _without_unused(contents)
     derived = schema.derived
     groups = {"arrays": contents.arrays, "derived": {} if derived is None else derived.arrays}
@@ -70,14 +74,16 @@ def take_apart(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[An
         "classes": to_json(contents.classes),
         "learnt": {name: to_json(value) for name, value in contents.scalars.items()},
     }
+    if contents.rules:
+        header["rules"] = to_json(contents.rules)
     members = {}
     if contents.trees:
-        stack = TreeArrays.of(contents.trees)
-        if (n_nodes := stack.sizes.sum()) > MAX_NODES:
+        joined = TreeArrays.of(contents.trees)
+        if (n_nodes := joined.sizes.sum()) > MAX_NODES:
             raise ValueError(f"the trees have {n_nodes:,} nodes; a file holds {MAX_NODES:,}")
-        header["n_values"] = [stack.n_values] * len(stack)
-        header["lengths"] = {name: stack.lengths(name).tolist() for name in DTYPES}
-        members = {f"trees/{name}": stack.arrays[name] for name in DTYPES}
+        header["n_values"] = [joined.n_values] * len(joined)
+        header["lengths"] = {name: joined.lengths(name).tolist() for name in DTYPES}
+        members = {f"trees/{name}": joined.arrays[name] for name in DTYPES}
     for group, arrays in groups.items():
         header[group] = {name: [a.dtype.str[1:], a.shape] for name, a in arrays.items()}
         members |= {f"{group}/{name}": array for name, array in arrays.items()}
@@ -85,14 +91,14 @@ def take_apart(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[An
 
 
 def _without_unused(contents: Contents) -> Schema:
-    """The schema, less the categories that cannot change a prediction."""
+    """The schema without the categories that cannot change a prediction."""
     if contents.trees:
         return without_unused_categories(contents.schema, contents.trees)
     return omit_unweighted_categories(contents.schema, contents.arrays)
 
 
-def put_together(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
-    """Rebuild and check the contents."""
+def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
+    """The inverse of `encode_contents`. It raises if the contents are not valid."""
     features = tuple(map(_feature_from_json, header["features"]))
     names = None if header["names"] is None else tuple(from_json(header["names"]))
     if names is not None and not len(names) == len(set(names)) == len(features):
@@ -102,7 +108,7 @@ def put_together(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
         raise ValueError("its classes are not an array")
     arrays, derived = (
         {
-            name: read_array(f"{group}/{name}", dtype, _size_of(shape)).reshape(shape).copy()
+            name: read_array(f"{group}/{name}", dtype, _count_items(shape)).reshape(shape).copy()
             for name, (dtype, shape) in header[group].items()
         }
         for group in ("arrays", "derived")
@@ -117,12 +123,13 @@ def put_together(header: dict[str, Any], read_array: _ArrayReader) -> Contents:
         trees = _read_trees(header, read_array, schema.n_columns)
         check_trees(trees, schema, classes is not None)
     params = {name: from_json(value) for name, value in header["params"].items()}
-    learnt = {name: float(from_json(value)) for name, value in header["learnt"].items()}
-    return Contents(str(header["estimator"]), params, schema, classes, learnt, trees, arrays)
+    scalars = {name: float(from_json(value)) for name, value in header["learnt"].items()}
+    name, rules = str(header["estimator"]), from_json(header.get("rules", []))
+    return Contents(name, params, schema, classes, scalars, trees, arrays, rules=rules)
 
 
-def _size_of(shape: list[int]) -> int:
-    return math.prod(map(operator.index, shape))  # a string would be repeated
+def _count_items(shape: list[int]) -> int:
+    return math.prod(map(operator.index, shape))  # `index` refuses strings, which `*` would repeat
 
 
 def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int) -> TreeArrays:
@@ -134,36 +141,56 @@ def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int
         raise ValueError("its trees do not all have the same number of values")
     arrays = {k: read_array(f"trees/{k}", dtype, sum(lengths[k])) for k, dtype in DTYPES.items()}
     sizes, n_values = np.array(lengths["kind"], np.int64), operator.index(widths[0])
-    stack = TreeArrays(checked_copy(arrays, n_columns, n_values, sizes), sizes, n_columns, n_values)
+    joined = TreeArrays(
+        checked_copy(arrays, n_columns, n_values, sizes), sizes, n_columns, n_values
+    )
     for name in DTYPES:
-        if stack.lengths(name).tolist() != lengths[name]:
+        if joined.lengths(name).tolist() != lengths[name]:
             raise ValueError(f"the lengths of {name} do not match its trees")
-    return stack
+    return joined
+
+
+def feature_to_dict(feature: Feature) -> dict[str, Any]:
+    """A feature's kind, and those of its fields that differ from their defaults."""
+    return {"kind": _KINDS[type(feature)], **_non_default_fields(feature)}
+
+
+def feature_from_dict(data: dict[str, Any]) -> Feature:
+    """The inverse of `feature_to_dict`, without any checks."""
+    fields = dict(data)
+    kind = fields.pop("kind")
+    if (text_format := fields.get("text_format")) is not None:
+        fields["text_format"] = (TimeFormat if kind == "time" else NumberFormat)(**text_format)
+    return _FEATURES[kind](**fields)
+
+
+def _non_default_fields(record: Any) -> dict[str, Any]:
+    """A field's default is also its meaning in older files, which lack it."""
+    values = ((field, getattr(record, field.name)) for field in dataclasses.fields(record))
+    return {
+        field.name: _non_default_fields(value) if dataclasses.is_dataclass(value) else value
+        for field, value in values
+        if isinstance(value, np.ndarray) or value != field.default
+    }
 
 
 def _feature_to_json(feature: Feature) -> Any:
     if feature == NUMBER and feature.text_format is None:  # there can be millions of these
         return None
-    return {"kind": _KINDS[type(feature)], **_fields_to_json(feature)}
-
-
-def _fields_to_json(record: Any) -> dict[str, Any]:
-    """Those that differ from their defaults, which are also what older files mean."""
-    values = ((f, getattr(record, f.name)) for f in dataclasses.fields(record) if f.repr)
-    return {
-        f.name: _fields_to_json(value) if f.name == "text_format" else to_json(value)
-        for f, value in values
-        if value != f.default
-    }
+    fields = feature_to_dict(feature)
+    fields.pop("counts", None)  # they would reveal training data
+    return {k: value if k == "text_format" else to_json(value) for k, value in fields.items()}
 
 
 def _feature_from_json(data: Any) -> Feature:
     if data is None:
         return NUMBER
-    fields = {name: from_json(value) for name, value in data.items() if name != "text_format"}
-    if "text_format" in data:
-        fields["text_format"] = _format_from_json(data)
-    feature = _FEATURES[fields.pop("kind")](**fields)
+    fields = {k: value if k == "text_format" else from_json(value) for k, value in data.items()}
+    feature = feature_from_dict(fields)
+    if (text_format := getattr(feature, "text_format", None)) is not None and not (
+        text_format.is_valid() and getattr(text_format, "clock", None) == fields.get("clock")
+    ):
+        raise ValueError("a column has an unknown format of text")
     if not all(isinstance(fields.get(flag, False), bool) for flag in _FLAGS):
         raise ValueError("a column has a flag that is not true or false")
     if isinstance(feature, TimeFeature) and not (
@@ -183,11 +210,3 @@ def _feature_from_json(data: Any) -> Feature:
     if isinstance(feature, CategoryFeature) and feature.pooled and not feature.categories:
         raise ValueError("a pooled column has no category for its rare values")
     return feature
-
-
-def _format_from_json(feature: dict[str, Any]) -> TextFormat:
-    is_time = feature["kind"] == "time"
-    text_format = (TimeFormat if is_time else NumberFormat)(**feature["text_format"])
-    if not text_format.is_valid() or getattr(text_format, "clock", None) != feature.get("clock"):
-        raise ValueError("a column has an unknown format of text")
-    return text_format

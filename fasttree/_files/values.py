@@ -1,4 +1,4 @@
-"""Labels, names and parameters as JSON that gives back the same types."""
+"""Tagged JSON for labels, names and parameters, which preserves their Python types."""
 
 import datetime as dt
 import json
@@ -27,29 +27,32 @@ _AS_TEXT: dict[type, tuple[str, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 _FROM_TEXT = {tag: read for tag, _, read in _AS_TEXT.values()}
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_MOST_PADDING, _PADDING_PER_BYTE = 1 << 26, 64
+_MAX_PADDING, _PADDING_PER_BYTE = 1 << 26, 64
 
 
-def parse(text: bytes) -> Any:
-    """JSON. A dtype of text may ask for any width, so labels too padded become objects."""
-    room = _MOST_PADDING + _PADDING_PER_BYTE * len(text)
+def parse_json(text: bytes) -> Any:
+    """Parse a header, limiting the memory that its arrays can ask for.
 
-    def measure(data: dict[str, Any]) -> dict[str, Any]:
-        nonlocal room
+    A string dtype can declare any width, so arrays that would be mostly padding get dtype object.
+    """
+    budget = _MAX_PADDING + _PADDING_PER_BYTE * len(text)
+
+    def limit_padding(data: dict[str, Any]) -> dict[str, Any]:
+        nonlocal budget
         match data:
             case {"array": [dtype, items] as array} | {"scalar": [dtype, items] as array}:
                 size = np.dtype(dtype).itemsize * len(items)
-                if size > room and np.dtype(dtype).kind in "US":
+                if size > budget and np.dtype(dtype).kind in "US":
                     array[0] = "O"
                 else:
-                    room -= size
+                    budget -= size
         return data
 
-    return json.loads(text, object_hook=measure)
+    return json.loads(text, object_hook=limit_padding)
 
 
 def to_json(value: Any) -> Any:
-    """A value as plain JSON. An object in it is always ``{tag: contents}``."""
+    """Convert a value to JSON data, in which every object is ``{tag: contents}``."""
     if value is None or type(value) in (str, int, bool):
         return value
     if type(value) is float and math.isfinite(value):
@@ -115,7 +118,7 @@ def from_json(data: Any) -> Any:
         case "fraction":
             return Fraction(*map(operator.index, contents))
         case "random_state":
-            return _random_state(*contents)
+            return _random_state_from_json(*contents)
         case "interval":
             import pandas
 
@@ -128,7 +131,7 @@ def from_json(data: Any) -> Any:
 
 
 def _is_portable(dtype: np.dtype[Any]) -> bool:
-    if dtype.kind == "M":  # a date of no unit cannot even be printed
+    if dtype.kind == "M":  # a datetime64 without a unit cannot be printed
         return np.datetime_data(dtype)[0] != "generic"
     return dtype.kind in "biumUSTO" or (dtype.kind == "f" and dtype.itemsize <= 8)
 
@@ -149,11 +152,11 @@ def _array_from_json(name: str, items: list[Any]) -> Any:
     if dtype.kind == "O":
         return object_array(items)
     if not all(isinstance(item, str | bytes | int | float) for item in items):
-        raise ValueError("it holds an array that is not flat")  # and so escapes `parse`
+        raise ValueError("it holds an array that is not flat")  # `parse_json` would undercount it
     return np.array(items, np.int64).astype(dtype) if dtype.kind in "Mm" else np.array(items, dtype)
 
 
-def _random_state(*state: Any) -> np.random.RandomState:
+def _random_state_from_json(*state: Any) -> np.random.RandomState:
     if not 0 <= state[2] <= len(state[1]) == 624:  # NumPy does not check this position
         raise ValueError("its random state is out of range")
     generator = np.random.RandomState()

@@ -1,20 +1,25 @@
-"""An ordered list of rules that predicts."""
+"""A decision list: ordered rules with a default class."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data.schema import Schema
+from .._pickling import pickled_by_name
+from .._tree.branches import END
 from ..metrics._scorers import accuracy_scorer
+from .matching import Matcher
 from .rule import Rule, RuleSequence
 
 if TYPE_CHECKING:
-    from .matching import Matcher
+    from .._files.contents import Contents
 
 
+@pickled_by_name
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleList(Sequence[Rule]):
     """Rules in order: a row gets the class of the first that it meets, or else the default.
@@ -32,16 +37,16 @@ class RuleList(Sequence[Rule]):
 
     classes_: NDArray[Any]
     _rules: RuleSequence
-    _otherwise: Rule
-    _answers: NDArray[np.intp]  # each rule's place in classes_, and then the default's
-    _matcher: "Matcher"
+    _default_rule: Rule
+    _class_indices: NDArray[np.intp]  # into classes_, for each rule and then the default
+    _matcher: Matcher
     _schema: Schema
     _n_jobs: int | None
 
     @property
     def default(self) -> Any:
         """The class of a row that meets no rule."""
-        return self._otherwise.prediction
+        return self._default_rule.prediction
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the rule that decides each row.
@@ -53,7 +58,7 @@ class RuleList(Sequence[Rule]):
         Returns
         -------
         ndarray of shape (n_rows,)
-            Places in the list; its length for a row that gets the default.
+            Indices into the list; its length for a row that gets the default.
         """
         matcher = self._matcher
         matrix = self._schema.read(X, type(self).__name__, find_used=matcher.find_used_columns)
@@ -86,13 +91,69 @@ class RuleList(Sequence[Rule]):
         Returns
         -------
         float
-            The weighted share of rows whose class is predicted.
+            The weighted fraction of rows that are classified correctly.
         """
-        best = self._predict_class_indices(X)
-        return accuracy_scorer(X, y, sample_weight, self.classes_, len(best))(best)
+        predicted = self._predict_class_indices(X)
+        return accuracy_scorer(X, y, sample_weight, self.classes_, len(predicted))(predicted)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rule list to one file, which `fasttree.load` reads.
+
+        The file holds no pickle. It includes the tree that the rules came from.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write; ``.ftree`` is the usual suffix.
+        """
+        from .._files.archive import write_model
+
+        write_model(path, self._to_contents())
+
+    def _to_contents(self) -> "Contents":
+        from .._files.contents import Contents
+
+        matcher, params = self._matcher, {"n_jobs": self._n_jobs}
+        arrays: dict[str, NDArray[Any]] = {
+            "nodes": matcher.nodes,
+            "conditions": matcher.rules,
+            "class_indices": self._class_indices.astype(np.int64),
+        }
+        rules = [
+            [getattr(rule, field.name) for field in fields(rule)]
+            for rule in (*self._rules, self._default_rule)
+        ]
+        return Contents(
+            "RuleList", params, self._schema, self.classes_, {}, [matcher.tree], arrays, rules=rules
+        )
+
+    def _from_contents(self, contents: "Contents") -> None:
+        rules, arrays = [Rule(*values) for values in contents.rules], contents.arrays
+        if contents.classes is None or not _is_valid(contents, rules, len(contents.classes)):
+            raise ValueError("its contents are not those of a RuleList")
+        RuleList.__init__(
+            self,
+            contents.classes,
+            RuleSequence(rules[:-1]),
+            rules[-1],
+            arrays["class_indices"].astype(np.intp),
+            Matcher(contents.trees[0], arrays["nodes"], arrays["conditions"]),
+            contents.schema,
+            contents.params.get("n_jobs"),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        from .._files.pickles import pack_contents
+
+        return pack_contents(self._to_contents()) | {"n_jobs": self._n_jobs}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from .._files.pickles import unpack_contents
+
+        self._from_contents(unpack_contents(state, "RuleList", {"n_jobs": state["n_jobs"]}))
 
     def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
-        return self._answers[self.apply(X)]
+        return self._class_indices[self.apply(X)]
 
     def __len__(self) -> int:
         return len(self._rules)
@@ -106,5 +167,26 @@ class RuleList(Sequence[Rule]):
 
     def __repr__(self) -> str:
         if not self._rules:
-            return str(self._otherwise)
-        return f"{self._rules}\notherwise {self._otherwise._outcome}"
+            return str(self._default_rule)
+        return f"{self._rules}\notherwise {self._default_rule._outcome}"
+
+
+def _is_valid(contents: "Contents", rules: list[Rule], n_classes: int) -> bool:
+    """Whether the rules can be printed, and the kernels can trust the arrays."""
+    layout = {name: (array.dtype.str[1:], array.ndim) for name, array in contents.arrays.items()}
+    if layout != {"nodes": ("i4", 1), "conditions": ("i4", 2), "class_indices": ("i8", 1)}:
+        return False
+    nodes, conditions, indices = (
+        contents.arrays[name] for name in ("nodes", "conditions", "class_indices")
+    )
+    return bool(
+        len(contents.trees) == 1
+        and len(rules) == len(indices) == len(conditions) + 1
+        and ((nodes > 0) & (nodes < contents.trees[0].n_nodes)).all()
+        and ((conditions >= END) & (conditions < len(nodes))).all()
+        and conditions.shape[1] > 0
+        and (conditions[:, -1] == END).all()
+        and ((indices >= 0) & (indices < n_classes)).all()
+        and all(type(rule.conditions) is tuple for rule in rules)
+        and all(type(text) is str for rule in rules for text in (*rule.conditions, rule._outcome))
+    )
