@@ -1,6 +1,8 @@
-# `exp` and `log` to about seven digits. Unlike the C library's, they are vectorised in a loop, and
-# give the same bits on every platform.
-from libc.stdint cimport int32_t, int64_t, uint32_t
+# Vectorisable math functions, and bit casts.
+#
+# - Unlike the C library's, these `exp` and `log` inline into SIMD loops and give the same bits on
+#   every platform. The float versions are accurate to about seven digits.
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 
@@ -22,12 +24,12 @@ cdef inline float bits_to_float(int32_t bits) noexcept nogil:
 
 
 cdef inline float exp(float x) noexcept nogil:
-    """Of the nearest number from -40 to 25, so that products and sums of results stay normal."""
-    cdef float shifted, whole, r, rounder = 12582912
+    """Clips x to [-40, 25], so that products and sums of results are normal floats."""
+    cdef float shifted, integer, r, rounder = 12582912
     x = min(max(x, <float>-40), <float>25)
     shifted = x * <float>1.44269504 + rounder
-    whole = shifted - rounder
-    r = x - whole * <float>0.693359375 + whole * <float>2.12194440e-4  # ln 2, in two parts
+    integer = shifted - rounder
+    r = x - integer * <float>0.693359375 + integer * <float>2.12194440e-4  # ln 2, in two parts
     r = ONE + r * (ONE + r * (<float>(1 / 2.0) + r * (<float>(1 / 6.0) + r * (
         <float>(1 / 24.0) + r * (<float>(1 / 120.0) + r * <float>(1 / 720.0))
     ))))
@@ -43,10 +45,10 @@ cdef inline float log1p(float x) noexcept nogil:
 
 
 cdef inline float log(float x) noexcept nogil:
-    """From 1 on."""
+    """For x >= 1."""
     cdef int32_t exponent = (float_to_bits(x) >> 23) - 127
-    cdef float rest = bits_to_float(float_to_bits(x) - (exponent << 23))
-    return <float>exponent * <float>0.693147181 + log1p(rest - ONE)
+    cdef float mantissa = bits_to_float(float_to_bits(x) - (exponent << 23))
+    return <float>exponent * <float>0.693147181 + log1p(mantissa - ONE)
 
 
 cdef inline int64_t bits_of_double(double value) noexcept nogil:
@@ -64,3 +66,46 @@ cdef inline double double_of_bits(int64_t bits) noexcept nogil:
 cdef inline double snap(double value, double grid) noexcept nogil:
     """Round to the spacing of doubles near `grid`, which is 3 * 2**k for |value| <= 2**k."""
     return (value + grid) - grid
+
+
+cdef inline Py_ssize_t ceil_div(Py_ssize_t n, Py_ssize_t divisor) noexcept nogil:
+    return (n + divisor - 1) // divisor
+
+
+cdef inline double exp_nonpositive(double x) noexcept nogil:
+    """Accurate to the last digit or two. Clips x at -708, near the smallest normal double."""
+    cdef double rounder = 6755399441055744.0, shifted, integer, r, square
+    x = max(x, -708.0)
+    shifted = x * 1.4426950408889634 + rounder
+    integer = shifted - rounder
+    r = x - integer * 0.6931471803691238 - integer * 1.9082149292705877e-10  # ln 2, in two parts
+    square = r * r
+    r = 1 + (r + square * (
+        (1 / 2.0 + square * (1 / 24.0 + square * (1 / 720.0 + square * (
+            1 / 40320.0 + square * (1 / 3628800.0 + square * (1 / 479001600.0))
+        )))) + r * (1 / 6.0 + square * (1 / 120.0 + square * (1 / 5040.0 + square * (
+            1 / 362880.0 + square * (1 / 39916800.0)
+        ))))
+    ))
+    return double_of_bits(bits_of_double(r) + <int64_t>(<uint64_t>bits_of_double(shifted) << 52))
+
+
+cdef inline void softmax_rows(double* scores, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+    """Replace each row of finite scores with its probabilities."""
+    cdef Py_ssize_t row, i
+    cdef double highest, total
+    cdef double* values
+    for row in range(n_rows):
+        values, highest = scores + row * width, scores[row * width]
+        for i in range(width):
+            highest = max(highest, values[i])
+        for i in range(width):
+            values[i] -= highest
+    for i in range(n_rows * width):
+        scores[i] = exp_nonpositive(scores[i])
+    for row in range(n_rows):
+        values, total = scores + row * width, 0
+        for i in range(width):
+            total += values[i]
+        for i in range(width):
+            values[i] /= total

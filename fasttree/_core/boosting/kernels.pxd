@@ -1,7 +1,7 @@
 # The SIMD kernels of gradient boosting. See `base/cpu_dispatch.pyx`.
 from libc.stdint cimport uint8_t, uint32_t
 
-from ..base.fast_math_double cimport softmax_rows
+from ..base.fast_math cimport softmax_rows
 from .binned_data cimport Lane, Slab
 from .histogram cimport Cell, add_cells, count_rows, empty_tray, subtract_cells
 from .losses cimport GradHess, GradientSums, LossContext, compute_gradients, sum_predictions
