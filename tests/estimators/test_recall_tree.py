@@ -1,4 +1,4 @@
-"""The Recall Tree as users meet it."""
+"""RecallTreeClassifier through its public interface."""
 
 import contextlib
 import copy
@@ -24,9 +24,9 @@ def tree(**params):
     return ft.RecallTreeClassifier(**{"n_passes": 3, "random_state": 0, **params})
 
 
-def clusters(n_classes=200, n_rows=9000, noise=0.4, shares=None):
+def clusters(n_classes=200, n_rows=9000, noise=0.4, priors=None):
     rng = np.random.default_rng(0)
-    y = rng.choice(n_classes, n_rows, p=shares)
+    y = rng.choice(n_classes, n_rows, p=priors)
     return rng.normal(size=(n_classes, 16))[y] + rng.normal(0, noise, (n_rows, 16)), y
 
 
@@ -59,8 +59,8 @@ def test_one_against_all_comes_close_to_logistic_regression():
 
 
 def test_rare_classes_are_reached_beside_common_ones():
-    shares = 1 / np.arange(1, 501)
-    X, y = clusters(500, 30_000, 0.3, shares / shares.sum())
+    priors = 1 / np.arange(1, 501)
+    X, y = clusters(500, 30_000, 0.3, priors / priors.sum())
     assert held_out_score(tree(max_candidates=20, n_probes=1), X, y) > 0.85
 
 
@@ -74,14 +74,14 @@ def test_hasy_beats_vowpal_wabbits_one_against_all():
 @pytest.mark.parametrize("k", [1, 2, 7, 200])
 def test_the_top_classes_are_those_of_the_probabilities(fitted, k):
     rows = FRAME[:500]
-    every, (labels, chances) = fitted.predict_proba(rows), fitted.predict_top_k(rows, k)
+    every, (labels, top) = fitted.predict_proba(rows), fitted.predict_top_k(rows, k)
     assert_allclose(every.sum(axis=1), 1)
     assert every.min() > 0
-    assert_array_equal(chances, -np.sort(-every)[:, :k])
-    assert_array_equal(np.take_along_axis(every, labels, 1), chances)
+    assert_array_equal(top, -np.sort(-every)[:, :k])
+    assert_array_equal(np.take_along_axis(every, labels, 1), top)
     assert np.diff(np.sort(labels)).all()
     assert_array_equal(labels[:, 0], fitted.predict(rows))
-    assert_array_equal(fitted.predict_top_k(rows.iloc[7].to_dict(), k)[1], chances[7:8])
+    assert_array_equal(fitted.predict_top_k(rows.iloc[7].to_dict(), k)[1], top[7:8])
 
 
 def test_the_top_classes_take_no_matrix_of_rows_by_classes():
@@ -97,7 +97,7 @@ RESCALINGS = {
     "any units": lambda X: (X + 1e6) * 10.0 ** np.linspace(-200, 200, 16),
     "one heavy tail": lambda X: 5 + np.exp(4 * X),
     "two heavy tails": lambda X: np.sinh(4 * X),
-    "wild values": lambda X: np.where(np.random.default_rng(0).random(X.shape) < 0.002, 1e300, X),
+    "outliers": lambda X: np.where(np.random.default_rng(0).random(X.shape) < 0.002, 1e300, X),
     "dates": lambda X: pd.DataFrame((X * 1e3 + 2e4).astype("i8").view("M8[D]").astype("M8[s]")),
     "sparse, in any units": lambda X: scipy.sparse.hstack(
         [scipy.sparse.csr_array(X * 10.0 ** np.arange(16)), scipy.sparse.csr_array((len(X), 200))]
@@ -135,7 +135,7 @@ def test_memory_follows_the_weights_in_use():
     assert model._state.learner.n_bytes < 0.03 * 4 * 2000 * table.shape[1]
 
 
-def test_what_cannot_fit_is_refused(monkeypatch):
+def test_what_exceeds_memory_is_refused(monkeypatch):
     wide = tree().partial_fit(X[:9], Y[:9], range(200_000))
     with pytest.raises(MemoryError, match=r"Probabilities for 10,000,000 rows.*predict_top_k"):
         wide.predict_proba(np.broadcast_to(0.0, (10_000_000, 16)))
@@ -205,14 +205,14 @@ def test_weights_keep_one_scale_across_batches():
         ],
     ],
 )
-def test_mistakes_are_named_and_change_nothing(fitted, call, cause):
+def test_invalid_input_is_explained_and_changes_nothing(fitted, call, cause):
     before = pickle.dumps(fitted._to_contents().arrays), fitted._schema
     with pytest.raises(ValueError, match=cause):
         call(fitted)
     assert (pickle.dumps(fitted._to_contents().arrays), fitted._schema) == before
 
 
-def test_a_loaded_or_pickled_model_goes_on_learning_alike(tmp_path):
+def test_a_loaded_or_pickled_model_continues_training_identically(tmp_path):
     model = tree(max_candidates=12).fit(FRAME[:4000], Y[:4000])
     model.save(tmp_path / "model")
     saved = set()
@@ -259,9 +259,9 @@ def test_progress_is_shown(capfd):
 def damages(array):
     yield from (None, array[:-1], array[None], array.astype("u1"))
     for value in (-2, 0, 2**31 - 1) if array.dtype.kind == "i" else (np.nan, np.inf, -1, 0, 3e38):
-        for place in (0, -1):
+        for index in (0, -1):
             damaged = array.copy()
-            damaged.flat[place] = value
+            damaged.flat[index] = value
             yield damaged
 
 
@@ -272,25 +272,22 @@ def test_damaged_arrays_are_refused_or_harmless():
     for name, array in contents.arrays.items():
         for damaged in damages(array):
             arrays = {k: a for k, a in (contents.arrays | {name: damaged}).items() if a is not None}
+            twin = copy.copy(model)
             try:
-                (twin := copy.copy(model))._from_contents(
-                    dataclasses.replace(contents, arrays=arrays)
-                )
+                twin._from_contents(dataclasses.replace(contents, arrays=arrays))
             except ValueError as error:
                 n_refused += str(error).startswith("its ")
             else:
                 assert damaged.shape == array.shape
                 assert np.isfinite(damaged).all()
-                chances = twin.partial_fit(table[:40], y[:40]).predict_proba(table[:40])
-                assert_allclose(chances.sum(axis=1), 1, err_msg=name)
+                proba = twin.partial_fit(table[:40], y[:40]).predict_proba(table[:40])
+                assert_allclose(proba.sum(axis=1), 1, err_msg=name)
     assert n_refused > 6 * len(contents.arrays)
 
 
 def test_a_file_of_the_wrong_kind_is_refused(fitted, tmp_path):
-    ours, cart = (
-        fitted._to_contents(),
-        ft.DecisionTreeClassifier(max_depth=1).fit(FRAME, Y)._to_contents(),
-    )
+    ours = fitted._to_contents()
+    cart = ft.DecisionTreeClassifier(max_depth=1).fit(FRAME, Y)._to_contents()
     for contents in (
         dataclasses.replace(ours, trees=cart.trees),
         dataclasses.replace(ours, estimator=cart.estimator, params=cart.params),

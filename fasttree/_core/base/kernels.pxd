@@ -1,15 +1,15 @@
 # The SIMD kernels of sorting. See `base/cpu_dispatch.pyx`.
 from libc.stdint cimport uint32_t
 
-from .radix_sort cimport SortedEntry, sort_by_counting_lower
+from .radix_sort cimport SortedEntry, rank_sort
 
 
 cdef struct SortKernels:
-    void (*sort_by_counting_lower)(const SortedEntry*, SortedEntry*, Py_ssize_t, uint32_t) noexcept nogil
+    void (*rank_sort)(const SortedEntry*, SortedEntry*, Py_ssize_t, uint32_t) noexcept nogil
 
 
 cdef SortKernels kernels
 
 
 cdef inline void install_kernels(void* table) noexcept:
-    (<SortKernels*>table)[0] = SortKernels(sort_by_counting_lower)
+    (<SortKernels*>table)[0] = SortKernels(rank_sort)

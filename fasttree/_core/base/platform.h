@@ -8,19 +8,19 @@
 
 #if defined(_MSC_VER)
 #include <intrin.h>
-#define ft_load(p) _InterlockedOr((volatile long *)(p), 0)
-#define ft_swap(p, v) _InterlockedExchange((volatile long *)(p), (v))
-#define ft_add(p, v) (_InterlockedExchangeAdd((volatile long *)(p), (v)) + (v))
+#define ft_atomic_load(p) _InterlockedOr((volatile long *)(p), 0)
+#define ft_atomic_swap(p, v) _InterlockedExchange((volatile long *)(p), (v))
+#define ft_atomic_add(p, v) (_InterlockedExchangeAdd((volatile long *)(p), (v)) + (v))
 #define ft_prefetch(p) ((void)(p))
-#define ft_rarely(x) (x)
+#define ft_unlikely(x) (x)
 static __inline int ft_lowest_bit(uint64_t x) { unsigned long i; _BitScanForward64(&i, x); return (int)i; }
 static __inline int ft_bit_length(uint64_t x) { unsigned long i; return _BitScanReverse64(&i, x) ? (int)i + 1 : 0; }
 #else
-#define ft_load(p) __atomic_load_n((p), __ATOMIC_SEQ_CST)
-#define ft_swap(p, v) __atomic_exchange_n((p), (v), __ATOMIC_SEQ_CST)
-#define ft_add(p, v) __atomic_add_fetch((p), (v), __ATOMIC_SEQ_CST)
+#define ft_atomic_load(p) __atomic_load_n((p), __ATOMIC_SEQ_CST)
+#define ft_atomic_swap(p, v) __atomic_exchange_n((p), (v), __ATOMIC_SEQ_CST)
+#define ft_atomic_add(p, v) __atomic_add_fetch((p), (v), __ATOMIC_SEQ_CST)
 #define ft_prefetch(p) __builtin_prefetch(p)
-#define ft_rarely(x) __builtin_expect(!!(x), 0)
+#define ft_unlikely(x) __builtin_expect(!!(x), 0)
 #define ft_lowest_bit(x) __builtin_ctzll(x)
 static inline int ft_bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x) : 0; }
 #endif
@@ -34,10 +34,10 @@ static inline int ft_bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x)
 
 #if defined(_WIN32)
 __declspec(dllimport) int __stdcall SwitchToThread(void);
-#define ft_give_way() ((void)SwitchToThread())
+#define ft_yield_cpu() ((void)SwitchToThread())
 #else
 #include <sched.h>
-#define ft_give_way() ((void)sched_yield())
+#define ft_yield_cpu() ((void)sched_yield())
 #endif
 
 #if defined(__x86_64__) && defined(__GNUC__)
@@ -51,6 +51,7 @@ static inline int ft_vector_level(void) {
 #define ft_vector_level() 0
 #endif
 
+/* SIMD vectors of doubles, as wide as the instruction set allows. */
 #if defined(__GNUC__)
 #if defined(__AVX512F__)
 #include <immintrin.h>
@@ -61,66 +62,66 @@ static inline int ft_vector_level(void) {
 #else
 #define FT_N_LANES 2
 #endif
-typedef double ft_lanes __attribute__((vector_size(8 * FT_N_LANES)));
+typedef double ft_simd_double __attribute__((vector_size(8 * FT_N_LANES)));
 typedef int64_t ft_mask __attribute__((vector_size(8 * FT_N_LANES)));
-#define ft_spread(x) ((x) - (ft_lanes){0})
-#define ft_choose(c, a, b) ((ft_lanes)(((ft_mask)(c) & (ft_mask)(a)) | (~(ft_mask)(c) & (ft_mask)(b))))
+#define ft_broadcast(x) ((x) - (ft_simd_double){0})
+#define ft_select(c, a, b) ((ft_simd_double)(((ft_mask)(c) & (ft_mask)(a)) | (~(ft_mask)(c) & (ft_mask)(b))))
 #else
 #define FT_N_LANES 1
-typedef double ft_lanes;
-#define ft_spread(x) (x)
-#define ft_choose(c, a, b) ((c) ? (a) : (b))
+typedef double ft_simd_double;
+#define ft_broadcast(x) (x)
+#define ft_select(c, a, b) ((c) ? (a) : (b))
 #endif
 #if FT_N_LANES == 8
-#define ft_lower _mm512_min_pd
-#define ft_higher _mm512_max_pd
+#define ft_minimum _mm512_min_pd
+#define ft_maximum _mm512_max_pd
 #elif FT_N_LANES == 4
-#define ft_lower _mm256_min_pd
-#define ft_higher _mm256_max_pd
+#define ft_minimum _mm256_min_pd
+#define ft_maximum _mm256_max_pd
 #else
-#define ft_lower(a, b) ft_choose((a) < (b), a, b)
-#define ft_higher(a, b) ft_choose((a) > (b), a, b)
+#define ft_minimum(a, b) ft_select((a) < (b), a, b)
+#define ft_maximum(a, b) ft_select((a) > (b), a, b)
 #endif
-#define ft_if_below(a, b, then, otherwise) ft_choose((a) < (b), then, otherwise)
-#define ft_if_nan(a, then, otherwise) ft_choose((a) != (a), then, otherwise)
-static inline ft_lanes ft_load_lanes(const double *p) { ft_lanes x; memcpy(&x, p, sizeof x); return x; }
-static inline void ft_store_lanes(double *p, ft_lanes x) { memcpy(p, &x, sizeof x); }
+#define ft_where_less(a, b, then, otherwise) ft_select((a) < (b), then, otherwise)
+#define ft_where_nan(a, then, otherwise) ft_select((a) != (a), then, otherwise)
+static inline ft_simd_double ft_simd_load(const double *p) { ft_simd_double x; memcpy(&x, p, sizeof x); return x; }
+static inline void ft_simd_store(double *p, ft_simd_double x) { memcpy(p, &x, sizeof x); }
 
-/* Eight floats. Every version adds in the same order, and so gives the same bits. */
+/* SIMD vectors of eight floats. Every version adds in the same order, and so gives the same bits. */
 #if FT_N_LANES >= 4
-typedef __m256 ft_octet;
-#define ft_octet_of _mm256_set1_ps
-#define ft_load_octet _mm256_loadu_ps
-#define ft_store_octet _mm256_storeu_ps
-#define ft_octet_plus _mm256_add_ps
-#define ft_octet_times _mm256_mul_ps
-#define ft_octet_higher _mm256_max_ps
+typedef __m256 ft_float8;
+#define ft_float8_broadcast _mm256_set1_ps
+#define ft_float8_load _mm256_loadu_ps
+#define ft_float8_store _mm256_storeu_ps
+#define ft_float8_add _mm256_add_ps
+#define ft_float8_mul _mm256_mul_ps
+#define ft_float8_max _mm256_max_ps
 
-static inline __m128 ft_four_totals(ft_octet a, ft_octet b, ft_octet c, ft_octet d) {
-    ft_octet halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
+static inline __m128 ft_four_sums(ft_float8 a, ft_float8 b, ft_float8 c, ft_float8 d) {
+    ft_float8 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
     return _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1));
 }
-#define ft_octet_total(a) _mm_cvtss_f32(ft_four_totals(a, a, a, a))
-#define ft_store_totals(p, a, b, c, d) _mm_storeu_ps(p, ft_four_totals(a, b, c, d))
+#define ft_float8_sum(a) _mm_cvtss_f32(ft_four_sums(a, a, a, a))
+#define ft_float8_store_sums(p, a, b, c, d) _mm_storeu_ps(p, ft_four_sums(a, b, c, d))
 
 #else
-typedef struct { float at[8]; } ft_octet;
-#define FT_EACH(value) { ft_octet x; for (int i = 0; i < 8; i++) x.at[i] = (value); return x; }
-static inline ft_octet ft_octet_of(float a) FT_EACH(a)
-static inline ft_octet ft_load_octet(const float *p) FT_EACH(p[i])
-static inline ft_octet ft_octet_plus(ft_octet a, ft_octet b) FT_EACH(a.at[i] + b.at[i])
-static inline ft_octet ft_octet_times(ft_octet a, ft_octet b) FT_EACH(a.at[i] * b.at[i])
-static inline ft_octet ft_octet_higher(ft_octet a, ft_octet b) FT_EACH(a.at[i] > b.at[i] ? a.at[i] : b.at[i])
+typedef struct { float at[8]; } ft_float8;
+#define FT_EACH(value) { ft_float8 x; for (int i = 0; i < 8; i++) x.at[i] = (value); return x; }
+static inline ft_float8 ft_float8_broadcast(float a) FT_EACH(a)
+static inline ft_float8 ft_float8_load(const float *p) FT_EACH(p[i])
+static inline ft_float8 ft_float8_add(ft_float8 a, ft_float8 b) FT_EACH(a.at[i] + b.at[i])
+static inline ft_float8 ft_float8_mul(ft_float8 a, ft_float8 b) FT_EACH(a.at[i] * b.at[i])
+static inline ft_float8 ft_float8_max(ft_float8 a, ft_float8 b) FT_EACH(a.at[i] > b.at[i] ? a.at[i] : b.at[i])
 #undef FT_EACH
 
-static inline void ft_store_octet(float *p, ft_octet a) {
+static inline void ft_float8_store(float *p, ft_float8 a) {
     for (int i = 0; i < 8; i++) p[i] = a.at[i];
 }
-static inline float ft_octet_total(ft_octet a) {
+static inline float ft_float8_sum(ft_float8 a) {
     return ((a.at[0] + a.at[1]) + (a.at[2] + a.at[3])) + ((a.at[4] + a.at[5]) + (a.at[6] + a.at[7]));
 }
-static inline void ft_store_totals(float *p, ft_octet a, ft_octet b, ft_octet c, ft_octet d) {
-    p[0] = ft_octet_total(a), p[1] = ft_octet_total(b), p[2] = ft_octet_total(c), p[3] = ft_octet_total(d);
+static inline void ft_float8_store_sums(float *p, ft_float8 a, ft_float8 b, ft_float8 c, ft_float8 d) {
+    p[0] = ft_float8_sum(a), p[1] = ft_float8_sum(b), p[2] = ft_float8_sum(c), p[3] = ft_float8_sum(d);
 }
 #endif
 

@@ -1,16 +1,18 @@
-# Intrinsics. The atomics are sequentially consistent; `lowest_bit` needs a non-zero word.
+# Compiler and operating-system intrinsics.
+#
+# - The atomics are sequentially consistent.
 from libc.stdint cimport int32_t, uint64_t
 
 
 cdef extern from "platform.h" nogil:
-    int32_t atomic_load "ft_load" (int32_t* target)
-    int32_t atomic_swap "ft_swap" (int32_t* target, int32_t value)  # returns the old value
-    int32_t atomic_add "ft_add" (int32_t* target, int32_t value)  # returns the new value
-    int lowest_bit "ft_lowest_bit" (uint64_t word)
+    int32_t atomic_load "ft_atomic_load" (int32_t* target)
+    int32_t atomic_swap "ft_atomic_swap" (int32_t* target, int32_t value)  # returns the old value
+    int32_t atomic_add "ft_atomic_add" (int32_t* target, int32_t value)  # returns the new value
+    int lowest_bit "ft_lowest_bit" (uint64_t word)  # its index; the word must not be zero
     int bit_length "ft_bit_length" (uint64_t word)
     void prefetch "ft_prefetch" (const void* address)
     int vector_level "ft_vector_level" ()  # 0, 1 with AVX2, 2 with AVX-512
-    bint unlikely "ft_rarely" (bint condition)
+    bint unlikely "ft_unlikely" (bint condition)
     void pause "ft_pause" ()
-    void give_way "ft_give_way" ()  # to any thread that waits for this core
+    void yield_cpu "ft_yield_cpu" ()  # to any thread that waits for this core
     void prefer_huge_pages "ft_prefer_huge_pages" (void* block, size_t size)

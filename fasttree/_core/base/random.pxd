@@ -1,9 +1,11 @@
-# Random numbers are functions of a seed, so that no order of work can change them.
+# Counter-based random numbers (SplitMix64).
+#
+# - Each number is a pure function of its seed, so the order of work cannot change it.
 from libc.stdint cimport int64_t, uint64_t
 
 
 cdef inline uint64_t splitmix64(uint64_t seed) noexcept nogil:
-    """SplitMix64: consecutive seeds give independent words."""
+    """Consecutive seeds give independent words."""
     seed *= 0x9E3779B97F4A7C15ULL
     seed = (seed ^ seed >> 30) * 0xBF58476D1CE4E5B9ULL
     seed = (seed ^ seed >> 27) * 0x94D049BB133111EBULL

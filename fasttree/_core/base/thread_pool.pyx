@@ -1,4 +1,4 @@
-"""Fork and join without the GIL, with Ctrl-C."""
+"""Fork-join thread pool that runs without the GIL and responds to Ctrl-C."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -7,7 +7,7 @@ from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_relea
 from cpython.time cimport perf_counter_ns
 from libc.stdlib cimport calloc, free
 
-from .platform cimport atomic_add, atomic_load, atomic_swap, give_way, pause
+from .platform cimport atomic_add, atomic_load, atomic_swap, pause, yield_cpu
 
 
 cdef extern from "pythread.h" nogil:
@@ -19,12 +19,12 @@ cdef extern from "pythread.h" nogil:
 
 
 cdef enum:
-    EAGER_NANOSECONDS = 10_000  # after these a waiting thread offers its core, which may be shared
-    SPIN_NANOSECONDS = 200_000  # bridges the serial work between two jobs
-    NAP_MICROSECONDS = 50_000
+    BUSY_NANOSECONDS = 10_000  # after this a waiting thread yields its core, which may be shared
+    SPIN_NANOSECONDS = 200_000  # longer than the usual serial work between two jobs
+    SLEEP_MICROSECONDS = 50_000
     SIGNAL_CHECK_NANOSECONDS = 50_000_000
 
-ctypedef bint (*Condition)(Crew* crew) noexcept nogil
+ctypedef bint (*WaitCondition)(PoolState* state) noexcept nogil
 
 
 @cython.final
@@ -32,70 +32,71 @@ cdef class ThreadPool:
     """The threads of one call. Use as a context manager."""
 
     def __cinit__(self, int n_threads):
-        cdef Crew* crew = <Crew*>calloc(1, sizeof(Crew) + n_threads * sizeof(Bed))
+        cdef size_t size = sizeof(PoolState) + n_threads * sizeof(WorkerSlot)
+        cdef PoolState* state = <PoolState*>calloc(1, size)
         cdef int thread_id
-        if crew == NULL:
+        if state == NULL:
             raise MemoryError
-        self.crew = crew
+        self.state = state
         self.next_signal_check = perf_counter_ns() + SIGNAL_CHECK_NANOSECONDS
-        crew.beds = <Bed*>(crew + 1)
-        crew.n_present = 1
-        crew.size = self.n_threads = n_threads
+        state.slots = <WorkerSlot*>(state + 1)
+        state.n_references = 1
+        state.n_threads = self.n_threads = n_threads
         if n_threads == 1:
             return
         for thread_id in range(n_threads):
-            crew.beds[thread_id].lock = PyThread_allocate_lock()
-            if crew.beds[thread_id].lock == NULL:
+            state.slots[thread_id].lock = PyThread_allocate_lock()
+            if state.slots[thread_id].lock == NULL:
                 raise MemoryError
-            PyThread_acquire_lock(crew.beds[thread_id].lock, NOWAIT_LOCK)
+            PyThread_acquire_lock(state.slots[thread_id].lock, NOWAIT_LOCK)
         for _ in range(1, n_threads):
-            atomic_add(&crew.n_present, 1)
-            # A helper that cannot start costs only time: the others claim its items.
-            if PyThread_start_new_thread(help_out, crew) == PYTHREAD_INVALID_THREAD_ID:
-                atomic_add(&crew.n_present, -1)
+            atomic_add(&state.n_references, 1)
+            # A worker that fails to start costs only time: the others claim its items.
+            if PyThread_start_new_thread(worker_main, state) == PYTHREAD_INVALID_THREAD_ID:
+                atomic_add(&state.n_references, -1)
 
     def __dealloc__(self):
-        if self.crew != NULL:
-            dismiss(self.crew)
-            leave(self.crew)
+        if self.state != NULL:
+            shut_down(self.state)
+            release(self.state)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
-        dismiss(self.crew)
+        shut_down(self.state)
         if exception[0] is None:
             self.raise_if_stopped()
 
     def interrupt(self):
         """From any thread: stop the work, which then raises KeyboardInterrupt."""
         self.interruption = KeyboardInterrupt()
-        atomic_swap(&self.crew.stopped, True)
+        atomic_swap(&self.state.is_stopped, True)
 
     cdef int raise_if_stopped(self) except -1:
         interruption, self.interruption = self.interruption, None
         if interruption is not None:
             raise interruption
-        if atomic_load(&self.crew.stopped):
+        if atomic_load(&self.state.is_stopped):
             raise MemoryError("fasttree ran out of memory")
         return 0
 
     cdef void run(self, Job job, void* context, Py_ssize_t n_items) noexcept nogil:
-        cdef Crew* crew = self.crew
+        cdef PoolState* state = self.state
         cdef int thread_id
         if n_items <= 0:
             return
-        crew.job, crew.context = job, context
-        crew.n_items = crew.unfinished = <int32_t>n_items
-        atomic_swap(&crew.unclaimed, crew.n_items - 1)  # the first stays in this thread's cache
-        for thread_id in range(1, min(crew.size, n_items)):
-            wake(crew, thread_id)
-        do_item(crew, 0, 0)
+        state.job, state.context = job, context
+        state.n_items = state.n_unfinished = <int32_t>n_items
+        atomic_swap(&state.n_unclaimed, state.n_items - 1)  # item 0 is for this thread's cache
+        for thread_id in range(1, min(state.n_threads, n_items)):
+            wake(state, thread_id)
+        run_item(state, 0, 0)
         self.should_stop(0)
-        while do_next_item(crew, 0):
+        while run_next_item(state, 0):
             self.should_stop(0)
         self.idle_since = perf_counter_ns()
-        while not wait_a_while(crew, 0, all_finished):
+        while not wait_for(state, 0, all_finished):
             self.should_stop(0)
 
     cdef bint should_stop(self, int thread_id) noexcept nogil:
@@ -105,90 +106,90 @@ cdef class ThreadPool:
         return self.is_stopped()
 
     cdef bint is_stopped(self) noexcept nogil:
-        return atomic_load(&self.crew.stopped)
+        return atomic_load(&self.state.is_stopped)
 
     cdef void out_of_memory(self) noexcept nogil:
-        atomic_swap(&self.crew.stopped, True)
+        atomic_swap(&self.state.is_stopped, True)
 
     cdef void check_signals(self) noexcept with gil:
         try:
             PyErr_CheckSignals()
         except BaseException as interruption:
             self.interruption = interruption
-            atomic_swap(&self.crew.stopped, True)
+            atomic_swap(&self.state.is_stopped, True)
 
 
-cdef void help_out(void* shared) noexcept nogil:
-    cdef Crew* crew = <Crew*>shared
-    cdef int thread_id = atomic_add(&crew.n_arrived, 1)
-    while not atomic_load(&crew.dismissed):
-        if wait_a_while(crew, thread_id, has_news):
-            do_next_item(crew, thread_id)
-    leave(crew)
+cdef void worker_main(void* shared) noexcept nogil:
+    cdef PoolState* state = <PoolState*>shared
+    cdef int thread_id = atomic_add(&state.n_started, 1)
+    while not atomic_load(&state.is_shut_down):
+        if wait_for(state, thread_id, has_work_or_shutdown):
+            run_next_item(state, thread_id)
+    release(state)
 
 
-cdef bint do_next_item(Crew* crew, int thread_id) noexcept nogil:
-    cdef int32_t n_left = atomic_add(&crew.unclaimed, -1)
+cdef bint run_next_item(PoolState* state, int thread_id) noexcept nogil:
+    cdef int32_t n_left = atomic_add(&state.n_unclaimed, -1)
     if n_left >= 0:  # the job cannot change while this item is unfinished
-        do_item(crew, crew.n_items - 1 - n_left, thread_id)
+        run_item(state, state.n_items - 1 - n_left, thread_id)
     return n_left >= 0
 
 
-cdef inline void do_item(Crew* crew, Py_ssize_t item, int thread_id) noexcept nogil:
-    if not atomic_load(&crew.stopped):
-        crew.job(crew.context, item, thread_id)
-    if atomic_add(&crew.unfinished, -1) == 0 and thread_id != 0:
-        wake(crew, 0)
+cdef inline void run_item(PoolState* state, Py_ssize_t item, int thread_id) noexcept nogil:
+    if not atomic_load(&state.is_stopped):
+        state.job(state.context, item, thread_id)
+    if atomic_add(&state.n_unfinished, -1) == 0 and thread_id != 0:
+        wake(state, 0)
 
 
-cdef bint has_news(Crew* crew) noexcept nogil:
-    return atomic_load(&crew.unclaimed) > 0 or atomic_load(&crew.dismissed)
+cdef bint has_work_or_shutdown(PoolState* state) noexcept nogil:
+    return atomic_load(&state.n_unclaimed) > 0 or atomic_load(&state.is_shut_down)
 
 
-cdef bint all_finished(Crew* crew) noexcept nogil:
-    return atomic_load(&crew.unfinished) == 0
+cdef bint all_finished(PoolState* state) noexcept nogil:
+    return atomic_load(&state.n_unfinished) == 0
 
 
-cdef bint wait_a_while(Crew* crew, int thread_id, Condition holds) noexcept nogil:
-    """Spin briefly, then sleep, so that a waiting thread does not starve a working one."""
-    cdef Bed* bed = &crew.beds[thread_id]
+cdef bint wait_for(PoolState* state, int thread_id, WaitCondition condition) noexcept nogil:
+    """Spin briefly, then sleep, so as not to starve a working thread. False on a timeout."""
+    cdef WorkerSlot* slot = &state.slots[thread_id]
     cdef int64_t started, waited = 0
-    if holds(crew):
+    if condition(state):
         return True
     started = perf_counter_ns()
     while waited < SPIN_NANOSECONDS:
-        if holds(crew):
+        if condition(state):
             return True
-        if waited < EAGER_NANOSECONDS:
+        if waited < BUSY_NANOSECONDS:
             pause()
         else:
-            give_way()
+            yield_cpu()
         waited = perf_counter_ns() - started
-    atomic_swap(&bed.occupied, True)
-    if not holds(crew) and PyThread_acquire_lock_timed(bed.lock, NAP_MICROSECONDS, 0) == 1:
-        return holds(crew)
-    if not atomic_swap(&bed.occupied, False):
-        PyThread_acquire_lock_timed(bed.lock, -1, 0)  # take the wake-up that is on its way
-    return holds(crew)
+    atomic_swap(&slot.is_sleeping, True)
+    if not condition(state) and PyThread_acquire_lock_timed(slot.lock, SLEEP_MICROSECONDS, 0) == 1:
+        return condition(state)
+    if not atomic_swap(&slot.is_sleeping, False):
+        PyThread_acquire_lock_timed(slot.lock, -1, 0)  # consume the wake-up that is on its way
+    return condition(state)
 
 
-cdef void wake(Crew* crew, int thread_id) noexcept nogil:
-    if atomic_swap(&crew.beds[thread_id].occupied, False):
-        PyThread_release_lock(crew.beds[thread_id].lock)
+cdef void wake(PoolState* state, int thread_id) noexcept nogil:
+    if atomic_swap(&state.slots[thread_id].is_sleeping, False):
+        PyThread_release_lock(state.slots[thread_id].lock)
 
 
-cdef void dismiss(Crew* crew) noexcept nogil:
+cdef void shut_down(PoolState* state) noexcept nogil:
     cdef int thread_id
-    atomic_swap(&crew.dismissed, True)
-    for thread_id in range(1, crew.size):
-        wake(crew, thread_id)
+    atomic_swap(&state.is_shut_down, True)
+    for thread_id in range(1, state.n_threads):
+        wake(state, thread_id)
 
 
-cdef void leave(Crew* crew) noexcept nogil:
+cdef void release(PoolState* state) noexcept nogil:
     cdef int thread_id
-    if atomic_add(&crew.n_present, -1) == 0:
-        for thread_id in range(crew.size):
-            if crew.beds[thread_id].lock != NULL:
-                PyThread_release_lock(crew.beds[thread_id].lock)
-                PyThread_free_lock(crew.beds[thread_id].lock)
-        free(crew)
+    if atomic_add(&state.n_references, -1) == 0:
+        for thread_id in range(state.n_threads):
+            if state.slots[thread_id].lock != NULL:
+                PyThread_release_lock(state.slots[thread_id].lock)
+                PyThread_free_lock(state.slots[thread_id].lock)
+        free(state)

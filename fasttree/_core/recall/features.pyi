@@ -15,7 +15,7 @@ class RowEncoder:
         self,
         width: int,
         kinds: NDArray[np.uint8],
-        places: NDArray[np.int32],
+        dense_index: NDArray[np.int32],
         scales: NDArray[np.float64],
         category_starts: NDArray[np.int64],
         category_features: NDArray[np.int32],

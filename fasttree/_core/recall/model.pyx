@@ -1,24 +1,24 @@
-"""A Recall Tree's memory, and the plain arrays that it is saved as."""
-
-import numpy as np
+"""A Recall Tree's memory, and its conversion to and from the arrays of a model file."""
 
 cimport cython
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
-from ..base.arena cimport arena_alloc_zeroed, arena_free
-from .nodes cimport MOST_DEPTH, Node, family_of, new_nodes, recall_bound, sprout
-from .sparse_weights cimport fill_shelves, free_shelves, lengthen, list_shelves
+import numpy as np
 
-MAX_DEPTH = MOST_DEPTH
+from ..base.arena cimport arena_alloc_zeroed, arena_free
+from .nodes cimport MAX_TREE_DEPTH, RecallNode, add_children, new_nodes, pair_of, recall_bound
+from .sparse_weights cimport export_weights, extend_rows, free_weights, import_weights
+
+MAX_DEPTH = MAX_TREE_DEPTH
 BUSY = "a model cannot be used by another thread during partial_fit"
-SHELVES = "count", "router", "scorer"
+WEIGHT_NAMES = "count", "router", "scorer"
 PARTS = "sizes", "keys", "pairs"
 
 
 @cython.final
 cdef class RecallModel:
-    """An untaught tree."""
+    """A Recall Tree, which starts untrained."""
 
     def __cinit__(
         self, Py_ssize_t n_classes, Py_ssize_t width, Py_ssize_t max_candidates,
@@ -32,14 +32,14 @@ cdef class RecallModel:
         self.tree.root = new_nodes(&self.tree, 1, 0)
         self.scorers.dense = <float*>arena_alloc_zeroed(&self.arena, n_classes * width * 4)
         self.scorers.squares = <float*>arena_alloc_zeroed(&self.arena, n_classes * 4)
-        lengthen(&self.tree.counts, n_classes)
+        extend_rows(&self.tree.counts, n_classes)
         if self.exhausted():
             raise MemoryError
 
     def __dealloc__(self):
-        free_shelves(&self.tree.counts)
-        free_shelves(&self.tree.weights)
-        free_shelves(&self.scorers.weights)
+        free_weights(&self.tree.counts)
+        free_weights(&self.tree.weights)
+        free_weights(&self.scorers.weights)
         arena_free(&self.tree.arena)
         arena_free(&self.arena)
 
@@ -66,26 +66,26 @@ cdef class RecallModel:
     def n_bytes(self):
         return self.size()
 
-    cdef int enter(self, bint to_teach) except -1:
-        if self.n_readers < 0 or (to_teach and self.n_readers):
+    cdef int acquire(self, bint to_train) except -1:
+        if self.n_readers < 0 or (to_train and self.n_readers):
             raise RuntimeError(BUSY)
-        self.n_readers += -1 if to_teach else 1
+        self.n_readers += -1 if to_train else 1
         return 0
 
-    cdef void leave(self) noexcept:
+    cdef void release(self) noexcept:
         self.n_readers = max(self.n_readers - 1, 0)
 
-    cdef int widen(self, Py_ssize_t n_features) except -1:
-        if self.n_readers > 1 and n_features > self.scorers.weights.n_shelves:
+    cdef int extend_features(self, Py_ssize_t n_features) except -1:
+        if self.n_readers > 1 and n_features > self.scorers.weights.n_rows:
             raise RuntimeError(BUSY)
-        lengthen(&self.tree.weights, n_features)
-        return lengthen(&self.scorers.weights, n_features)
+        extend_rows(&self.tree.weights, n_features)
+        return extend_rows(&self.scorers.weights, n_features)
 
     cdef size_t size(self) noexcept nogil:
         return (
             self.arena.total + self.tree.arena.total + self.tree.counts.arena.total
             + self.tree.weights.arena.total + self.scorers.weights.arena.total
-            + (self.n_classes + 2 * self.scorers.weights.n_shelves) * sizeof(void*)
+            + (self.n_classes + 2 * self.scorers.weights.n_rows) * sizeof(void*)
         )
 
     cdef bint exhausted(self) noexcept nogil:
@@ -96,29 +96,29 @@ cdef class RecallModel:
 
     def arrays(self):
         """All of its state, which `model_from_arrays` takes."""
-        self.enter(False)
+        self.acquire(False)
         try:
-            return list_nodes(&self.tree) | list_weights(self)
+            return export_nodes(&self.tree) | export_model_weights(self)
         finally:
-            self.leave()
+            self.release()
 
 
-cdef dict list_weights(RecallModel learner):
-    cdef Py_ssize_t n = learner.n_classes, width = learner.tree.width
-    listed = (
-        list_shelves(&learner.tree.counts), list_shelves(&learner.tree.weights),
-        list_shelves(&learner.scorers.weights),
+cdef dict export_model_weights(RecallModel model):
+    cdef Py_ssize_t n = model.n_classes, width = model.tree.width
+    exported = (
+        export_weights(&model.tree.counts), export_weights(&model.tree.weights),
+        export_weights(&model.scorers.weights),
     )
     arrays = {
-        "scorers": np.array(<float[:n, :width]>learner.scorers.dense),
-        "scorer_squares": np.array(<float[:n]>learner.scorers.squares),
+        "scorers": np.array(<float[:n, :width]>model.scorers.dense),
+        "scorer_squares": np.array(<float[:n]>model.scorers.squares),
     }
-    for name, parts in zip(SHELVES, listed):
+    for name, parts in zip(WEIGHT_NAMES, exported):
         arrays.update(zip([f"{name}_{part}" for part in PARTS], parts))
     return arrays
 
 
-cdef class NodeArrays:
+cdef class SavedNodes:
     """By node; or, for `parents` and the routers, by pair of children."""
 
     cdef int32_t[::1] parents, n_labels
@@ -133,7 +133,7 @@ cdef class NodeArrays:
         self.labels, self.amounts, self.sums = arrays["labels"], arrays["amounts"], arrays["sums"]
         self.routers, self.router_squares = arrays["routers"], arrays["router_squares"]
 
-    cdef void exchange(self, Node* node, bint to_node) noexcept:
+    cdef void transfer(self, RecallNode* node, bint to_node) noexcept:
         cdef Py_ssize_t i = node.number, size = 4 * self.labels.shape[2]
         copy(&node.n_labels, &self.n_labels[i], 4, to_node)
         copy(&node.total, &self.sums[i, 0], 8, to_node)
@@ -145,7 +145,7 @@ cdef class NodeArrays:
         copy(node.path.weights, &self.amounts[i, 1, 0], size, to_node)
         copy(node.path.squares, &self.amounts[i, 2, 0], size, to_node)
         if node.children != NULL:
-            i = family_of(node.children) - 1
+            i = pair_of(node.children) - 1
             copy(&node.number, &self.parents[i], 4, to_node)
             copy(node.router, &self.routers[i, 0], 4 * self.routers.shape[1], to_node)
             copy(&node.router_squares, &self.router_squares[i], 4, to_node)
@@ -155,10 +155,10 @@ cdef inline void copy(void* in_node, void* in_array, size_t size, bint to_node) 
     memcpy(in_node if to_node else in_array, in_array if to_node else in_node, size)
 
 
-cdef dict list_nodes(Routing* tree):
-    cdef Py_ssize_t n = tree.n_nodes, n_waiting = 1
-    cdef Node* waiting[MOST_DEPTH + 2]
-    cdef Node* node
+cdef dict export_nodes(RouterTree* tree):
+    cdef Py_ssize_t n = tree.n_nodes, n_stacked = 1
+    cdef RecallNode* stack[MAX_TREE_DEPTH + 2]
+    cdef RecallNode* node
     arrays = {
         "progress": np.array([tree.max_depth, tree.n_rows_seen], np.int64),
         "bernstein_factor": np.array([tree.bernstein_factor]),
@@ -170,57 +170,57 @@ cdef dict list_nodes(Routing* tree):
         "routers": np.empty((n // 2, tree.width), np.float32),
         "router_squares": np.empty(n // 2, np.float32),
     }
-    cdef NodeArrays listed = NodeArrays(arrays)
-    waiting[0] = tree.root
-    while n_waiting:
-        n_waiting -= 1
-        node = waiting[n_waiting]
-        listed.exchange(node, False)
+    cdef SavedNodes saved = SavedNodes(arrays)
+    stack[0] = tree.root
+    while n_stacked:
+        n_stacked -= 1
+        node = stack[n_stacked]
+        saved.transfer(node, False)
         if node.children != NULL:
-            waiting[n_waiting], waiting[n_waiting + 1] = node.children, node.children + 1
-            n_waiting += 2
+            stack[n_stacked], stack[n_stacked + 1] = node.children, node.children + 1
+            n_stacked += 2
     return arrays
 
 
-cdef int fill_nodes(Routing* tree, NodeArrays listed) except -1:
-    cdef size_t[::1] addresses = np.empty(listed.n_labels.shape[0], np.uintp)
-    cdef Node** nodes = <Node**>&addresses[0]
-    cdef Node* node
+cdef int import_nodes(RouterTree* tree, SavedNodes saved) except -1:
+    cdef size_t[::1] addresses = np.empty(saved.n_labels.shape[0], np.uintp)
+    cdef RecallNode** nodes = <RecallNode**>&addresses[0]
+    cdef RecallNode* node
     cdef Py_ssize_t i
     nodes[0] = tree.root
-    for i in range(listed.parents.shape[0]):
-        node = nodes[listed.parents[i]] if 0 <= listed.parents[i] < tree.n_nodes else NULL
+    for i in range(saved.parents.shape[0]):
+        node = nodes[saved.parents[i]] if 0 <= saved.parents[i] < tree.n_nodes else NULL
         if node == NULL or node.children != NULL or node.depth >= tree.max_depth:
             raise ValueError("its nodes do not form a tree within its depth")
-        sprout(tree, node)
+        add_children(tree, node)
         if node.children == NULL:
             raise MemoryError
         nodes[2 * i + 1], nodes[2 * i + 2] = node.children, node.children + 1
     for i in range(tree.n_nodes):
-        listed.exchange(nodes[i], True)
+        saved.transfer(nodes[i], True)
         nodes[i].bound = recall_bound(nodes[i], tree.bernstein_factor)
     return 0
 
 
 def model_from_arrays(dict arrays not None):
-    """The learner that had these arrays. Only the shape of its tree is checked here."""
+    """The model that had these arrays. Only the shape of its tree is checked here."""
     arrays = {name: np.require(array, None, ["C", "A", "W"]) for name, array in arrays.items()}
     cdef const float[:, ::1] scorers = arrays["scorers"]
     cdef const float[::1] squares = arrays["scorer_squares"]
-    cdef RecallModel learner = RecallModel(
+    cdef RecallModel model = RecallModel(
         scorers.shape[0], scorers.shape[1], arrays["labels"].shape[2], arrays["progress"][0],
         arrays["bernstein_factor"][0],
     )
-    learner.tree.n_rows_seen = arrays["progress"][1]
-    memcpy(learner.scorers.dense, &scorers[0, 0], 4 * scorers.shape[0] * scorers.shape[1])
-    memcpy(learner.scorers.squares, &squares[0], 4 * squares.shape[0])
-    fill_nodes(&learner.tree, NodeArrays(arrays))
-    learner.widen(len(arrays["scorer_sizes"]))
-    for i, name in enumerate(SHELVES):
+    model.tree.n_rows_seen = arrays["progress"][1]
+    memcpy(model.scorers.dense, &scorers[0, 0], 4 * scorers.shape[0] * scorers.shape[1])
+    memcpy(model.scorers.squares, &squares[0], 4 * squares.shape[0])
+    import_nodes(&model.tree, SavedNodes(arrays))
+    model.extend_features(len(arrays["scorer_sizes"]))
+    for i, name in enumerate(WEIGHT_NAMES):
         sizes, keys, pairs = [arrays[f"{name}_{part}"] for part in PARTS]
-        fill_shelves(
-            &learner.tree.counts if i == 0 else &learner.tree.weights if i == 1
-            else &learner.scorers.weights,
+        import_weights(
+            &model.tree.counts if i == 0 else &model.tree.weights if i == 1
+            else &model.scorers.weights,
             sizes, keys, pairs,
         )
-    return learner
+    return model

@@ -8,8 +8,8 @@ from .features import RowEncoder
 from .model import RecallModel
 
 def find_top_k(
-    learner: RecallModel,
-    coder: RowEncoder,
+    model: RecallModel,
+    encoder: RowEncoder,
     matrix: Matrix,
     n_probes: int,
     n_threads: int,
@@ -17,5 +17,5 @@ def find_top_k(
     with_probabilities: bool,
 ) -> tuple[NDArray[np.intp], Any]: ...
 def find_probabilities(
-    learner: RecallModel, coder: RowEncoder, matrix: Matrix, n_probes: int, n_threads: int
+    model: RecallModel, encoder: RowEncoder, matrix: Matrix, n_probes: int, n_threads: int
 ) -> NDArray[np.float64]: ...

@@ -9,14 +9,14 @@ from .model import RecallModel
 class TrainingSet:
     def __init__(
         self,
-        coder: RowEncoder,
+        encoder: RowEncoder,
         matrix: Matrix,
         labels: NDArray[np.int32],
         weights: NDArray[np.float32] | None,
         pool: ThreadPool,
     ) -> None: ...
     def train_epoch(
-        self, learner: RecallModel, order: NDArray[np.uint32], rate: float, room: float
+        self, model: RecallModel, order: NDArray[np.uint32], rate: float, max_bytes: float
     ) -> None: ...
 
 def shuffle(order: NDArray[np.uint32], seed: int) -> None: ...
