@@ -1,168 +1,148 @@
-"""Bin a table for boosting."""
+"""Bin a dataset for gradient boosting."""
 
 cimport cython
 from libc.string cimport memset
 
-from ..base.arena cimport arena_alloc, arena_free
+from ..base.arena cimport arena_alloc_or_raise, arena_free
+from ..base.fast_math cimport ceil_div
 from ..base.simd_double cimport round_up_8
 from ..base.thread_pool cimport ThreadPool
-from ..data.bin_mapper cimport MOST_AT_ONCE
+from ..data.bin_mapper cimport MAX_BATCH_SIZE
 from ..data.matrix cimport ColumnView, ExactValue, Matrix
-
-cdef enum:
-    TILE_ROWS = MOST_AT_ONCE
 
 
 @cython.final
 cdef class BinnedData:
-    """Made by `bin_matrices`, and finished by `slabs.lay_out`."""
+    """Starts with a feature for each column. `build_feature_groups` makes it ready for growing."""
+
+    def __cinit__(self, BinMapper bin_mapper not None, Py_ssize_t n_rows, Py_ssize_t n_train):
+        cdef Py_ssize_t column, size = (len(bin_mapper.categorical) + 1) * sizeof(BinnedFeature)
+        cdef BinnedFeature* feature
+        self.bin_mapper, self.n_columns = bin_mapper, len(bin_mapper.categorical)
+        self.n_rows, self.n_train = n_rows, n_train
+        self.features = <BinnedFeature*>memset(arena_alloc_or_raise(&self.arena, size), 0, size)
+        for column in range(self.n_columns):
+            feature = &self.features[column]
+            feature.column, feature.n_bins = column, bin_mapper.count_edges(column) + 2
+            feature.categorical = bin_mapper.categorical[column]
+            feature.common_bin = bin_mapper.value_to_bin(column, ExactValue(0, 0))
 
     def __dealloc__(self):
         arena_free(&self.arena)
 
-    cdef void* take(self, size_t size) except NULL:
-        cdef void* memory = arena_alloc(&self.arena, size)
-        if memory == NULL:
-            raise MemoryError
-        return memory
-
 
 def bin_matrices(list matrices not None, BinMapper bin_mapper not None, ThreadPool pool not None):
-    """The rows of the first matrix are counted, and those of any other ride along.
-
-    The matrices are all dense or all CSC. The result has a lane for each column, and no slabs.
-    """
-    cdef Binner binner = Binner(matrices, bin_mapper, pool)
+    """Bin a training matrix and then any validation matrices. They are all dense, or all CSC."""
+    cdef Binner binner = Binner(matrices, bin_mapper)
     cdef Matrix matrix
     for matrix in matrices:
         binner.matrix = matrix
         with nogil:
-            binner.bin_matrix()
+            if matrix.sparse:
+                pool.run(sparse_column_job, <void*>binner, matrix.n_columns)
+            else:
+                pool.run(tile_job, <void*>binner, ceil_div(matrix.n_rows, MAX_BATCH_SIZE))
+        binner.first_row += matrix.n_rows
     with nogil:
-        pool.run(survey_job, <void*>binner, binner.bins.n_columns)
+        pool.run(count_job, <void*>binner.data, binner.data.n_columns)
     pool.raise_if_stopped()
-    return binner.bins
+    return binner.data
 
 
 def from_binned_columns(const uint8_t[:, ::1] columns, BinMapper bin_mapper not None):
-    """As `bin_matrices`, given a row of bins for each column."""
-    cdef BinnedData bins = new_bins(bin_mapper, columns.shape[1], columns.shape[1])
+    """Borrow training rows that are already binned, of shape (columns, rows)."""
+    cdef BinnedData data = BinnedData(bin_mapper, columns.shape[1], columns.shape[1])
     cdef Py_ssize_t column
-    bins.borrowed = columns
+    data.borrowed = columns
     with nogil:
-        for column in range(bins.n_columns):
-            bins.lanes[column].bins = <uint8_t*>&columns[column, 0]
-            survey(&bins.lanes[column], bins.n_train)
-    return bins
+        for column in range(data.n_columns):
+            data.features[column].bins = <uint8_t*>&columns[column, 0]
+            count_bins(&data.features[column], data.n_train)
+    return data
 
 
 def make_histogram_layout(BinMapper bin_mapper not None):
-    """Finished bins of no rows, with a lane for each column, in order."""
-    cdef BinnedData bins = new_bins(bin_mapper, 0, 0)
+    """A dataset with no rows, whose histogram has every column in order."""
+    cdef BinnedData data = BinnedData(bin_mapper, 0, 0)
     cdef Py_ssize_t column
-    for column in range(bins.n_columns):
-        bins.lanes[column].rank, bins.lanes[column].first_cell = column, bins.n_cells
-        bins.n_cells += round_up_8(bins.lanes[column].n_bins)
-    bins.n_lanes = bins.n_columns
-    return bins
-
-
-cdef BinnedData new_bins(BinMapper bin_mapper, Py_ssize_t n_rows, Py_ssize_t n_train):
-    cdef BinnedData bins = BinnedData.__new__(BinnedData)
-    cdef Py_ssize_t column
-    cdef Lane* lane
-    bins.bin_mapper, bins.n_columns = bin_mapper, len(bin_mapper.categorical)
-    bins.n_rows, bins.n_train = n_rows, n_train
-    bins.lanes = <Lane*>bins.take((bins.n_columns + 1) * sizeof(Lane))
-    memset(bins.lanes, 0, (bins.n_columns + 1) * sizeof(Lane))
-    for column in range(bins.n_columns):
-        lane = &bins.lanes[column]
-        lane.column, lane.n_bins = column, bin_mapper.count_edges(column) + 2
-        lane.categorical = bin_mapper.categorical[column]
-        lane.common_bin = bin_mapper.value_to_bin(column, ExactValue(0, 0))
-    return bins
+    for column in range(data.n_columns):
+        data.features[column].rank, data.features[column].offset = column, data.histogram_size
+        data.histogram_size += round_up_8(data.features[column].n_bins)
+    data.n_features = data.n_columns
+    return data
 
 
 @cython.final
 @cython.internal
 cdef class Binner:
-    cdef BinnedData bins
-    cdef ThreadPool pool
+    cdef BinnedData data
     cdef Matrix matrix
     cdef Py_ssize_t first_row  # of that matrix
 
-    def __cinit__(self, list matrices, BinMapper bin_mapper, ThreadPool pool):
-        cdef Matrix matrix, first = matrices[0]
-        cdef BinnedData bins = new_bins(bin_mapper, sum([matrix.n_rows for matrix in matrices]), first.n_rows)
-        cdef Py_ssize_t column, size
-        cdef Lane* lane
-        self.bins, self.pool = bins, pool
-        for column in range(bins.n_columns):
-            lane, size = &bins.lanes[column], bins.n_rows
-            if first.sparse:
-                size = 0
-                for matrix in matrices:
-                    size += matrix.view(column).length
-                lane.rows = <uint32_t*>bins.take(size * sizeof(uint32_t))
-            lane.bins = <uint8_t*>bins.take(size)
-
-    cdef void bin_matrix(self) noexcept nogil:
-        if self.matrix.sparse:
-            self.pool.run(stored_job, <void*>self, self.matrix.n_columns)
-        else:
-            self.pool.run(tile_job, <void*>self, (self.matrix.n_rows + TILE_ROWS - 1) // TILE_ROWS)
-        self.first_row += self.matrix.n_rows
+    def __cinit__(self, list matrices, BinMapper bin_mapper):
+        cdef Matrix matrix, train = matrices[0]
+        cdef Py_ssize_t column, size, n_rows = sum([matrix.n_rows for matrix in matrices])
+        cdef BinnedFeature* feature
+        self.data = BinnedData(bin_mapper, n_rows, train.n_rows)
+        for column in range(self.data.n_columns):
+            feature, size = &self.data.features[column], 0
+            for matrix in matrices:
+                size += matrix.view(column).length
+            if train.sparse:
+                feature.rows = <uint32_t*>arena_alloc_or_raise(&self.data.arena, 4 * size)
+            feature.bins = <uint8_t*>arena_alloc_or_raise(&self.data.arena, size)
 
     cdef void bin_tile(self, Py_ssize_t start) noexcept nogil:
-        cdef Py_ssize_t column, n = min(self.matrix.n_rows - start, <Py_ssize_t>TILE_ROWS)
+        cdef Py_ssize_t column, n = min(self.matrix.n_rows - start, <Py_ssize_t>MAX_BATCH_SIZE)
         for column in range(self.matrix.n_columns):
-            self.bins.bin_mapper.values_to_bins(
+            self.data.bin_mapper.values_to_bins(
                 column, &self.matrix.views[column], start, n,
-                self.bins.lanes[column].bins + self.first_row + start,
+                self.data.features[column].bins + self.first_row + start,
             )
 
-    cdef void bin_stored(self, Lane* lane) noexcept nogil:
-        cdef ColumnView view = self.matrix.view(lane.column)
-        cdef uint8_t[TILE_ROWS] found
+    cdef void bin_sparse_column(self, BinnedFeature* feature) noexcept nogil:
+        cdef ColumnView view = self.matrix.view(feature.column)
+        cdef uint8_t[MAX_BATCH_SIZE] bins
         cdef Py_ssize_t i, n, start = 0
         while start < view.length:
-            n = min(view.length - start, <Py_ssize_t>TILE_ROWS)
-            self.bins.bin_mapper.values_to_bins(lane.column, &view, start, n, found)
+            n = min(view.length - start, <Py_ssize_t>MAX_BATCH_SIZE)
+            self.data.bin_mapper.values_to_bins(feature.column, &view, start, n, bins)
             for i in range(n):
-                lane.bins[lane.n_listed] = found[i]
-                lane.rows[lane.n_listed] = self.first_row + view.indices[start + i]
-                lane.n_listed += found[i] != lane.common_bin
+                feature.bins[feature.n_stored] = bins[i]
+                feature.rows[feature.n_stored] = self.first_row + view.indices[start + i]
+                feature.n_stored += bins[i] != feature.common_bin
             start += n
 
 
-cdef void survey(Lane* lane, Py_ssize_t n) noexcept nogil:
-    """Find how the `n` counted rows fall."""
-    cdef int32_t[4][256] counts
-    cdef Py_ssize_t i, count, most = 0
-    if lane.rows != NULL:
-        lane.radix = lane.common_bin + 1
-        while lane.n_uncommon < lane.n_listed and lane.rows[lane.n_uncommon] < n:
-            lane.radix = max(lane.radix, lane.bins[lane.n_uncommon] + 1)
-            lane.n_uncommon += 1
+cdef void count_bins(BinnedFeature* feature, Py_ssize_t n_train) noexcept nogil:
+    """Set `radix`, `n_uncommon` and, in a dense column, `common_bin`."""
+    cdef int32_t[4][256] counts  # four copies, so that runs of one bin do not stall on a counter
+    cdef Py_ssize_t i, count, max_count = 0
+    if feature.rows != NULL:
+        feature.radix = feature.common_bin + 1
+        while feature.n_uncommon < feature.n_stored and feature.rows[feature.n_uncommon] < n_train:
+            feature.radix = max(feature.radix, feature.bins[feature.n_uncommon] + 1)
+            feature.n_uncommon += 1
         return
     memset(counts, 0, sizeof(counts))
-    for i in range(n):
-        counts[i & 3][lane.bins[i]] += 1
-    for i in range(lane.n_bins):
+    for i in range(n_train):
+        counts[i & 3][feature.bins[i]] += 1
+    for i in range(feature.n_bins):
         count = counts[0][i] + counts[1][i] + counts[2][i] + counts[3][i]
-        lane.radix = i + 1 if count else lane.radix
-        if count > most:
-            most, lane.common_bin = count, i
-    lane.n_uncommon = n - most
+        if count:
+            feature.radix = i + 1
+        if count > max_count:
+            max_count, feature.common_bin = count, i
+    feature.n_uncommon = n_train - max_count
 
 
 cdef void tile_job(void* binner, Py_ssize_t tile, int _thread_id) noexcept nogil:
-    (<Binner>binner).bin_tile(tile * TILE_ROWS)
+    (<Binner>binner).bin_tile(tile * MAX_BATCH_SIZE)
 
 
-cdef void stored_job(void* binner, Py_ssize_t column, int _thread_id) noexcept nogil:
-    (<Binner>binner).bin_stored(&(<Binner>binner).bins.lanes[column])
+cdef void sparse_column_job(void* binner, Py_ssize_t column, int _thread_id) noexcept nogil:
+    (<Binner>binner).bin_sparse_column(&(<Binner>binner).data.features[column])
 
 
-cdef void survey_job(void* binner, Py_ssize_t column, int _thread_id) noexcept nogil:
-    survey(&(<Binner>binner).bins.lanes[column], (<Binner>binner).bins.n_train)
+cdef void count_job(void* data, Py_ssize_t column, int _thread_id) noexcept nogil:
+    count_bins(&(<BinnedData>data).features[column], (<BinnedData>data).n_train)

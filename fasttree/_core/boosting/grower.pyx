@@ -1,265 +1,295 @@
-"""Grow a tree from gradients, leaf by leaf."""
+"""Leaf-wise (best-first) tree grower."""
 
 from libc.math cimport INFINITY, ceil
 from libc.string cimport memcpy
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free
 from ..base.random cimport uniform_index
-from .binned_data cimport Lane
+from .binned_data cimport BinnedFeature
 from .histogram cimport gradient_of, hessian_of
-from .split_finder cimport offer_categories, offer_threshold
-from .split_gain cimport Objective, score_of, step_for
+from .split_finder cimport find_categorical_split, find_numeric_split
+from .split_gain cimport Regularization, leaf_gain, leaf_output
 
-cdef double LEAST_HESSIAN = 1e-3  # of a leaf; a row's is at most about 1
+cdef enum:
+    MAX_RETRIES = 32  # features per node
+
+cdef double MIN_HESSIAN = 1e-3  # of a leaf; a row's is at most about 1
 cdef double CATEGORY_L2 = 10
-cdef double BEYOND_CHANCE = 16  # four standard deviations, squared
+cdef double SIGNIFICANT_GAIN = 16  # times the noise gain: four standard deviations, squared
 
 
 cdef class LeafwiseGrower:
-    """Scratch for any number of trees, one at a time."""
+    """A workspace for any number of trees, one at a time."""
 
-    def __cinit__(self, BinnedData bins not None, GrowerParams shape, monotonic_cst, *_others):
-        cdef Py_ssize_t i
-        self.bins, self.shape, self.monotonic_cst = bins, shape, monotonic_cst
-        self.nodes = <GrowingNode*>arena_alloc_zeroed(&self.arena, 2 * shape.max_leaves * sizeof(GrowingNode))
-        self.drawn = <uint8_t*>arena_alloc(&self.arena, 2 * bins.n_lanes)
-        if self.arena.exhausted:
-            raise MemoryError
-        for i in range(2 * shape.max_leaves if shape.has_heavy_rows else 0):
-            self.nodes[i].retries = <Retry*>arena_alloc(&self.arena, MAX_RETRIES * sizeof(Retry))
-        if self.arena.exhausted:
+    def __cinit__(self, BinnedData data not None, GrowerParams params, monotonic_cst, *_others):
+        cdef Py_ssize_t i, n = 2 * params.max_leaves
+        cdef Arena* arena = &self.arena
+        self.data, self.params, self.monotonic_cst = data, params, monotonic_cst
+        self.nodes = <GrowingNode*>arena_alloc_zeroed(arena, n * sizeof(GrowingNode))
+        self.feature_masks = <uint8_t*>arena_alloc(arena, 2 * data.n_features)
+        if params.has_heavy_rows and not arena.exhausted:
+            for i in range(n):
+                self.nodes[i].retries = <SplitRetry*>arena_alloc(
+                    arena, MAX_RETRIES * sizeof(SplitRetry)
+                )
+        if arena.exhausted:
             raise MemoryError
 
     def __dealloc__(self):
         arena_free(&self.arena)
 
-    cdef bint divide(self, GrowingNode* node, GrowingNode* children, Cell* totals) noexcept nogil:
+    cdef bint partition(
+        self, GrowingNode* node, GrowingNode* children, PackedGradHess* totals
+    ) noexcept nogil:
         return False
 
-    cdef void search(self, GrowingNode* node) noexcept nogil:
+    cdef void find_split(self, GrowingNode* node) noexcept nogil:
         pass
 
-    cdef void search_children(self, GrowingNode* node, GrowingNode* smaller, GrowingNode* larger) noexcept nogil:
+    cdef void find_child_splits(
+        self, GrowingNode* node, GrowingNode* smaller, GrowingNode* larger
+    ) noexcept nogil:
         if self.may_split(smaller):
-            self.search(smaller)
+            self.find_split(smaller)
         if self.may_split(larger):
-            self.search(larger)
+            self.find_split(larger)
 
-    cdef void close(self, GrowingNode* node) noexcept nogil:
+    cdef void close_node(self, GrowingNode* node) noexcept nogil:
         node.is_open = False
 
-    cdef void grow_from(self, Cell total, double squares, uint64_t seed) noexcept nogil:
+    cdef void grow_from_root(
+        self, PackedGradHess total, double squared_gradients, uint64_t seed
+    ) noexcept nogil:
         cdef GrowingNode* root = self.nodes
         cdef GrowingNode* leaf
         cdef Py_ssize_t i
-        self.n_nodes, self.most_nodes = 1, 2 * self.shape.max_leaves - 1
-        self.chance_gain = squares / max(hessian_of(total), 1.0)
+        self.n_nodes, self.max_nodes = 1, 2 * self.params.max_leaves - 1
+        self.noise_gain = squared_gradients / max(hessian_of(total), 1.0)
         self.max_hessian_per_row = INFINITY
-        if self.shape.typical_weight < 1:
+        if self.params.typical_weight < 1:
             self.max_hessian_per_row = (
-                self.shape.typical_weight * hessian_of(total) / max(root.n_rows, 1)
+                self.params.typical_weight * hessian_of(total) / max(root.n_rows, 1)
             )
-        root.depth, root.question.objective = 0, Objective(
-            self.shape.l1 * self.units.per_gradient, self.shape.l2 * self.units.per_hessian + 1e-9,
-            1, [0, 0], -INFINITY, INFINITY, self.shape.l1 == 0 and self.monotonic_cst.shape[0] == 0,
+        root.depth, root.context.reg = 0, Regularization(
+            self.params.l1 * self.scale.gradient, self.params.l2 * self.scale.hessian + 1e-9, 1,
+            [0, 0], -INFINITY, INFINITY, self.params.l1 == 0 and self.monotonic_cst.shape[0] == 0,
         )
-        self.open(root, total, seed)
+        init_leaf(self, root, total, seed)
         if self.may_split(root):
-            self.search(root)
-        while self.n_nodes < self.most_nodes and not self.failed:
-            leaf = self.best_leaf()
+            self.find_split(root)
+        while self.n_nodes < self.max_nodes and not self.failed:
+            leaf = find_best_leaf(self.nodes, self.n_nodes)
             if leaf == NULL:
                 break
-            self.split(leaf)
+            split_leaf(self, leaf)
         for i in range(self.n_nodes):
-            self.close(&self.nodes[i])
+            self.close_node(&self.nodes[i])
 
-    cdef void write_record(self, Py_ssize_t place, NodeRecord* record) noexcept nogil:
-        """With the node's step as its value, and its rows as its weight."""
-        cdef const GrowingNode* node = &self.nodes[place]
-        cdef Cell total = node.question.total
-        record.node_id, record.n_rows, record.first_child = place, node.n_rows, node.first_child
+    cdef void write_record(self, Py_ssize_t node_id, NodeRecord* record) noexcept nogil:
+        """Its value is the leaf output before shrinkage, and its weight is the row count."""
+        cdef const GrowingNode* node = &self.nodes[node_id]
+        cdef PackedGradHess total = node.context.total
+        record.node_id, record.n_rows, record.first_child = node_id, node.n_rows, node.first_child
         record.column, record.bin_, record.missing_side = -1, 0, 0
         record.split_gain = record.gain = 0
-        record.weight = max(node.n_rows, 1)  # a sample can be empty
-        record.value = step_for(&node.question.objective, gradient_of(total), hessian_of(total))
-        record.value *= self.units.per_hessian / self.units.per_gradient
+        record.weight = max(node.n_rows, 1)  # a subsample can be empty
+        record.value = leaf_output(&node.context.reg, gradient_of(total), hessian_of(total))
+        record.value *= self.scale.hessian / self.scale.gradient
         if node.first_child:
-            record.column, record.bin_ = node.offer.column, node.offer.bin_
-            record.missing_side, record.split_gain = node.offer.missing_side, self.gain_of(node)
-            memcpy(record.left_bins, node.offer.left_bins, sizeof(record.left_bins))
-
-    cdef double gain_of(self, const GrowingNode* node) noexcept nogil:
-        """In the units of the slopes."""
-        return node.offer.gain * self.units.per_hessian / self.units.per_gradient ** 2
-
-    cdef void open(self, GrowingNode* node, Cell total, uint64_t seed) noexcept nogil:
-        """Make a leaf of a node that has its rows, depth and objective."""
-        cdef Question* question = &node.question
-        cdef double per_typical_row = self.shape.typical_weight * self.units.per_hessian
-        node.first_child, node.is_open, node.n_retries = 0, False, 0
-        node.histogram, node.offer.gain = NULL, -1
-        question.seed = splitmix64(seed)
-        question.max_thresholds, question.chance_gain = self.shape.max_thresholds, self.chance_gain
-        question.total, question.score = total, score_of(&question.objective, total)
-        question.hessian_per_row = min(
-            hessian_of(total) / max(node.n_rows, 1), self.max_hessian_per_row
-        )
-        question.category_l2 = CATEGORY_L2 * per_typical_row
-        question.objective.least_hessian = ceil(max(
-            (self.shape.min_samples_leaf - 0.5) * question.hessian_per_row,
-            LEAST_HESSIAN * per_typical_row, 1.0,
-        ))
+            record.column, record.bin_ = node.split.column, node.split.threshold_bin
+            record.missing_side = node.split.missing_side
+            record.split_gain = unscale_gain(node.split.gain, self.scale)
+            memcpy(record.left_bins, node.split.left_bins, sizeof(record.left_bins))
 
     cdef bint may_split(self, const GrowingNode* node) noexcept nogil:
         return (
-            node.depth < self.shape.max_depth and node.n_rows >= 2 * self.shape.min_samples_leaf
-            and self.n_nodes < self.most_nodes and self.bins.n_lanes > 0
-            and hessian_of(node.question.total) >= 2 * node.question.objective.least_hessian
+            node.depth < self.params.max_depth and node.n_rows >= 2 * self.params.min_samples_leaf
+            and self.n_nodes < self.max_nodes and self.data.n_features > 0
+            and hessian_of(node.context.total) >= 2 * node.context.reg.min_hessian
         )
 
-    cdef GrowingNode* best_leaf(self) noexcept nogil:
-        cdef GrowingNode* best = NULL
-        cdef Py_ssize_t i
-        cdef double gain = 0
-        for i in range(self.n_nodes):
-            if self.nodes[i].is_open and self.nodes[i].offer.gain > gain:
-                best, gain = &self.nodes[i], self.nodes[i].offer.gain
-        return best
+    cdef void sample_features(self, GrowingNode* node, uint8_t* mask) noexcept nogil:
+        cdef Py_ssize_t i, n = self.data.n_features
+        cdef Py_ssize_t n_drawn = count_drawn_features(
+            self.params.max_features, n, self.data.n_columns
+        )
+        cdef uint64_t seed = splitmix64(~node.context.seed)
+        node.feature_mask = mask if n_drawn < n else NULL
+        if node.feature_mask != NULL:
+            for i in range(n):
+                mask[i] = uniform_index(n - i, splitmix64(seed + i)) < n_drawn
+                n_drawn -= mask[i]
 
-    cdef void split(self, GrowingNode* node) noexcept nogil:
-        cdef GrowingNode* children = self.nodes + self.n_nodes
-        cdef Offer* offer = &node.offer
-        cdef int side, trend = self.trend_of(offer.column)
-        cdef Cell[2] totals = [offer.left, node.question.total - offer.left]
-        cdef double middle = 0
-        if offer.missing_side < 0:  # now, since held-out rows may need it
-            offer.missing_side = hessian_of(totals[1]) > hessian_of(totals[0])
-        if not self.divide(node, children, totals):
-            self.close(node)
-            return
-        for side in range(2):
-            children[side].depth = node.depth + 1
-            children[side].question.objective = node.question.objective
-            middle += step_for(
-                &node.question.objective, gradient_of(totals[side]), hessian_of(totals[side])
-            ) / 2
-        if trend:
-            children[trend < 0].question.objective.upper = middle
-            children[trend > 0].question.objective.lower = middle
-        for side in range(2):
-            self.open(&children[side], totals[side], node.question.seed - 1 - side)
-        side = children[1].n_rows < children[0].n_rows
-        if children[side].n_rows < self.shape.min_samples_leaf:
-            self.think_again(node, &children[side], side)
-            return
-        node.first_child, self.n_nodes = self.n_nodes, self.n_nodes + 2
-        self.search_children(node, &children[side], &children[not side])
-        self.close(node)
-
-    cdef void think_again(self, GrowingNode* node, const GrowingNode* too_few, int side) noexcept nogil:
-        """Histograms count no rows. A side with enough of the hessian turned out to lack them.
-
-        Asking as much of every side could rule out all splits, if that one held a heavy row. So
-        then only that side of that column has to grow.
-        """
-        cdef Objective* objective = &node.question.objective
-        cdef Retry* retry = self.retry_of(node, node.offer.lane)
-        cdef double hessian = hessian_of(too_few.question.total)
-        cdef double n_lacking = self.shape.min_samples_leaf - too_few.n_rows - 0.5
-        cdef bint is_heavy = hessian > 2 * objective.least_hessian and node.retries != NULL
-        if is_heavy and retry == NULL and node.n_retries < MAX_RETRIES:
-            retry, node.n_retries = node.retries + node.n_retries, node.n_retries + 1
-            retry[0] = Retry(node.offer.lane, [0, 0])
-        if is_heavy and retry != NULL:
-            hessian = max(hessian - objective.least_hessian, retry.more_hessian[side])
-            retry.more_hessian[side] = hessian + ceil(n_lacking * node.question.hessian_per_row)
-        else:
-            objective.least_hessian = min(
-                max(ceil(1.5 * objective.least_hessian), hessian + 1), 2.0 ** 31 - 1
-            )
-        node.offer.gain = -1
-        if self.may_split(node):
-            self.search(node)
-        else:
-            self.close(node)
-
-    cdef Retry* retry_of(self, const GrowingNode* node, Py_ssize_t lane) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(node.n_retries):
-            if node.retries[i].lane == lane:
-                return node.retries + i
-        return NULL
-
-    cdef const Question* question_for(
-        self, const GrowingNode* node, Py_ssize_t lane, Question* scratch
+    cdef void scan_features(
+        self, const GrowingNode* node, Py_ssize_t first, Py_ssize_t stop, SplitInfo* best
     ) noexcept nogil:
-        """The node's, with any retry's demands, of which none exceeds the node's hessian."""
-        cdef const Retry* retry = self.retry_of(node, lane)
-        cdef double most = hessian_of(node.question.total) - node.question.objective.least_hessian
-        cdef int side
-        if retry == NULL:
-            return &node.question
-        scratch[0] = node.question
-        for side in range(2):
-            scratch.objective.more_hessian[side] = min(retry.more_hessian[side], most)
-        return scratch
-
-    cdef void draw_columns(self, GrowingNode* node, uint8_t* flags) noexcept nogil:
-        """The same share of those that can be split."""
-        cdef Py_ssize_t i, n = self.bins.n_lanes
-        cdef Py_ssize_t n_drawn = (self.shape.max_features * n - 1) // self.bins.n_columns + 1
-        cdef uint64_t seed = splitmix64(~node.question.seed)
-        node.is_drawn = flags if n_drawn < n else NULL
-        for i in range(n if node.is_drawn != NULL else 0):
-            flags[i] = uniform_index(n - i, splitmix64(seed + i)) < n_drawn
-            n_drawn -= flags[i]
-
-    cdef void offer_lanes(
-        self, const GrowingNode* node, Py_ssize_t first, Py_ssize_t stop, Offer* best
-    ) noexcept nogil:
-        cdef const Lane* lane
-        cdef const Cell* cells
-        cdef const Question* question = &node.question
-        cdef Question scratch
-        cdef Py_ssize_t place
-        for place in range(first, stop):
-            lane = &self.bins.lanes[place]
-            cells = node.histogram + lane.first_cell
-            if node.is_drawn != NULL and not node.is_drawn[lane.rank]:
+        cdef const BinnedFeature* feature
+        cdef const PackedGradHess* histogram
+        cdef const SplitContext* context = &node.context
+        cdef SplitContext scratch
+        cdef Py_ssize_t i
+        for i in range(first, stop):
+            feature = &self.data.features[i]
+            histogram = node.histogram + feature.offset
+            if node.feature_mask != NULL and not node.feature_mask[feature.rank]:
                 continue
             if node.n_retries:
-                question = self.question_for(node, place, &scratch)
-            if lane.categorical:
-                offer_categories(question, lane, cells, best)
+                context = context_with_retry(node, i, &scratch)
+            if feature.categorical:
+                find_categorical_split(context, feature, histogram, best)
             else:
-                offer_threshold(question, lane, cells, self.trend_of(lane.column), best)
-            if best.column == lane.column:
-                best.lane = place
+                find_numeric_split(context, feature, histogram, sign_of(self, feature.column), best)
+            if best.column == feature.column:
+                best.feature = i
 
-    cdef void weigh_offer(self, GrowingNode* node) noexcept nogil:
-        if node.offer.gain > 0:
-            self.sharpen(node)
-        node.is_open = node.offer.gain > 1e-12 * node.question.score and (
-            self.gain_of(node) >= self.shape.min_gain
+    cdef void finalize_split(self, GrowingNode* node) noexcept nogil:
+        """Keep the leaf open only if its best split gains enough."""
+        if node.split.gain > 0:
+            refine_threshold(self, node)
+        node.is_open = node.split.gain > 1e-12 * node.context.leaf_gain and (
+            unscale_gain(node.split.gain, self.scale) >= self.params.min_gain
         )
         if not node.is_open:
-            self.close(node)
+            self.close_node(node)
 
-    cdef void sharpen(self, GrowingNode* node) noexcept nogil:
-        """Move the offer to a threshold that was not tried, if that is better beyond chance."""
-        cdef const Lane* lane = &self.bins.lanes[node.offer.lane]
-        cdef Question scratch, question = self.question_for(node, node.offer.lane, &scratch)[0]
-        cdef Offer offer = node.offer
-        if lane.categorical or lane.n_bins - 2 <= question.max_thresholds:
-            return
-        question.max_thresholds = lane.n_bins
-        offer.gain += BEYOND_CHANCE * self.chance_gain
-        offer_threshold(
-            &question, lane, node.histogram + lane.first_cell, self.trend_of(lane.column), &offer
-        )
-        if offer.left != node.offer.left:
-            node.offer = offer
 
-    cdef int trend_of(self, Py_ssize_t column) noexcept nogil:
-        return self.monotonic_cst[column] if self.monotonic_cst.shape[0] else 0
+cpdef Py_ssize_t count_drawn_features(
+    Py_ssize_t max_features, Py_ssize_t n_splittable, Py_ssize_t n_features
+) noexcept nogil:
+    """A node tries the same fraction of the splittable features as `max_features` is of all."""
+    return (max_features * n_splittable - 1) // n_features + 1
+
+
+cdef void init_leaf(
+    LeafwiseGrower grower, GrowingNode* node, PackedGradHess total, uint64_t seed
+) noexcept nogil:
+    """The node already has its `n_rows`, `depth` and regularisation."""
+    cdef SplitContext* context = &node.context
+    cdef double typical_hessian = grower.params.typical_weight * grower.scale.hessian
+    node.first_child, node.is_open, node.n_retries = 0, False, 0
+    node.histogram, node.split.gain = NULL, -1
+    context.seed = splitmix64(seed)
+    context.max_thresholds, context.noise_gain = grower.params.max_thresholds, grower.noise_gain
+    context.total, context.leaf_gain = total, leaf_gain(&context.reg, total)
+    context.hessian_per_row = min(
+        hessian_of(total) / max(node.n_rows, 1), grower.max_hessian_per_row
+    )
+    context.category_l2 = CATEGORY_L2 * typical_hessian
+    context.reg.min_hessian = ceil(max(
+        (grower.params.min_samples_leaf - 0.5) * context.hessian_per_row,
+        MIN_HESSIAN * typical_hessian, 1.0,
+    ))
+
+
+cdef GrowingNode* find_best_leaf(GrowingNode* nodes, Py_ssize_t n_nodes) noexcept nogil:
+    cdef GrowingNode* best = NULL
+    cdef Py_ssize_t i
+    cdef double gain = 0
+    for i in range(n_nodes):
+        if nodes[i].is_open and nodes[i].split.gain > gain:
+            best, gain = &nodes[i], nodes[i].split.gain
+    return best
+
+
+cdef void split_leaf(LeafwiseGrower grower, GrowingNode* node) noexcept nogil:
+    cdef GrowingNode* children = grower.nodes + grower.n_nodes
+    cdef const Regularization* reg = &node.context.reg
+    cdef int side, monotonic = sign_of(grower, node.split.column)
+    cdef PackedGradHess[2] totals = [node.split.left, node.context.total - node.split.left]
+    cdef double midpoint = 0
+    if node.split.missing_side < 0:  # unsampled rows may have missing values all the same
+        node.split.missing_side = hessian_of(totals[1]) > hessian_of(totals[0])
+    if not grower.partition(node, children, totals):
+        grower.close_node(node)
+        return
+    for side in range(2):
+        children[side].depth, children[side].context.reg = node.depth + 1, reg[0]
+        midpoint += leaf_output(reg, gradient_of(totals[side]), hessian_of(totals[side])) / 2
+    if monotonic:
+        children[monotonic < 0].context.reg.upper = midpoint
+        children[monotonic > 0].context.reg.lower = midpoint
+    for side in range(2):
+        init_leaf(grower, &children[side], totals[side], node.context.seed - 1 - side)
+    side = children[1].n_rows < children[0].n_rows
+    if children[side].n_rows < grower.params.min_samples_leaf:
+        retry_with_higher_min_hessian(grower, node, &children[side], side)
+        return
+    node.first_child, grower.n_nodes = grower.n_nodes, grower.n_nodes + 2
+    grower.find_child_splits(node, &children[side], &children[not side])
+    grower.close_node(node)
+
+
+cdef void retry_with_higher_min_hessian(
+    LeafwiseGrower grower, GrowingNode* node, const GrowingNode* too_small, int side
+) noexcept nogil:
+    """Histograms have no row counts, so a side with enough hessian can turn out to lack rows.
+
+    If that side held a heavy row, asking as much of every side could rule out all splits. In that
+    case the minimum rises only for that side of that feature.
+    """
+    cdef Regularization* reg = &node.context.reg
+    cdef SplitRetry* retry = find_retry(node, node.split.feature)
+    cdef double hessian = hessian_of(too_small.context.total)
+    cdef double n_lacking = grower.params.min_samples_leaf - too_small.n_rows - 0.5
+    cdef bint is_heavy = hessian > 2 * reg.min_hessian and node.retries != NULL
+    if is_heavy and retry == NULL and node.n_retries < MAX_RETRIES:
+        retry, node.n_retries = node.retries + node.n_retries, node.n_retries + 1
+        retry[0] = SplitRetry(node.split.feature, [0, 0])
+    if is_heavy and retry != NULL:
+        hessian = max(hessian - reg.min_hessian, retry.extra_hessian[side])
+        retry.extra_hessian[side] = hessian + ceil(n_lacking * node.context.hessian_per_row)
+    else:
+        reg.min_hessian = min(max(ceil(1.5 * reg.min_hessian), hessian + 1), 2.0 ** 31 - 1)
+    node.split.gain = -1
+    if grower.may_split(node):
+        grower.find_split(node)
+    else:
+        grower.close_node(node)
+
+
+cdef SplitRetry* find_retry(const GrowingNode* node, Py_ssize_t feature) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(node.n_retries):
+        if node.retries[i].feature == feature:
+            return node.retries + i
+    return NULL
+
+
+cdef const SplitContext* context_with_retry(
+    const GrowingNode* node, Py_ssize_t feature, SplitContext* scratch
+) noexcept nogil:
+    """The node's context plus the feature's extra minimums, capped by the node's own hessian."""
+    cdef const SplitRetry* retry = find_retry(node, feature)
+    cdef double limit = hessian_of(node.context.total) - node.context.reg.min_hessian
+    cdef int side
+    if retry == NULL:
+        return &node.context
+    scratch[0] = node.context
+    for side in range(2):
+        scratch.reg.extra_hessian[side] = min(retry.extra_hessian[side], limit)
+    return scratch
+
+
+cdef void refine_threshold(LeafwiseGrower grower, GrowingNode* node) noexcept nogil:
+    """Try the winning feature's skipped thresholds, and take one that is significantly better."""
+    cdef const BinnedFeature* feature = &grower.data.features[node.split.feature]
+    cdef SplitContext scratch, context = context_with_retry(node, node.split.feature, &scratch)[0]
+    cdef SplitInfo split = node.split
+    if feature.categorical or feature.n_bins - 2 <= context.max_thresholds:
+        return
+    context.max_thresholds = feature.n_bins
+    split.gain += SIGNIFICANT_GAIN * grower.noise_gain
+    find_numeric_split(
+        &context, feature, node.histogram + feature.offset, sign_of(grower, feature.column), &split
+    )
+    if split.left != node.split.left:
+        node.split = split
+
+
+cdef inline int sign_of(LeafwiseGrower grower, Py_ssize_t column) noexcept nogil:
+    """The column's monotonic constraint: 1, -1, or 0 for none."""
+    return grower.monotonic_cst[column] if grower.monotonic_cst.shape[0] else 0
+
+
+cdef inline double unscale_gain(double gain, QuantizationScale scale) noexcept nogil:
+    return gain * scale.hessian / scale.gradient ** 2

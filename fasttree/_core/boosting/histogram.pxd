@@ -1,143 +1,160 @@
-# A cell is a sum of gradients and a sum of hessians, as whole numbers in the two halves of a
-# word. One addition adds both, sums do not depend on order, and subtraction is exact.
+# Gradient histograms in quantised integers: the kernels that build, add and subtract them.
 #
-# - Each tree's units are such that the sizes of all its gradients sum to under 2**31, and so do
-#   its hessians. Every row has at least one unit of hessian.
-# - In a histogram each cell holds its own bin and all the lower ones of its lane. The tray that
-#   rows are counted into holds each bin alone, and is zero between uses.
+# - A gradient sum and a hessian sum are packed in the two halves of one int64. One addition adds
+#   both, sums do not depend on their order, and histogram subtraction is exact.
+# - Each tree's scale keeps the sum of its absolute gradients under 2**31, and likewise that of its
+#   hessians. Every row has a hessian of at least 1.
+# - A finished histogram is cumulative: each entry sums its own bin and the feature's lower bins.
+# - Rows are first added to a raw histogram of one feature group. It is not cumulative, and it is
+#   all zero between uses.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from ..base.platform cimport prefetch
 from ..base.simd_double cimport round_up_8
-from .binned_data cimport WIDEST_SLAB, BinnedData, Lane, Slab
+from .binned_data cimport MAX_GROUP_WIDTH, BinnedData, BinnedFeature, FeatureGroup
 
-ctypedef int64_t Cell
+ctypedef int64_t PackedGradHess
 
 cdef enum:
-    TRAY_STRIDE = 256 + 8  # from byte to byte of a dense slab; off a power of two, for the cache
-    ROWS_AHEAD = 24
+    RAW_STRIDE = 256 + 8  # per byte of a dense group; a power of two would conflict in the cache
+    PREFETCH_ROWS = 24
 
 
-cdef inline Cell make_cell(int64_t gradient, int64_t hessian) noexcept nogil:
+cdef inline PackedGradHess pack_grad_hess(int64_t gradient, int64_t hessian) noexcept nogil:
     return gradient * 0x100000000LL + hessian
 
 
-cdef inline double gradient_of(Cell cell) noexcept nogil:
-    return <int32_t>(cell >> 32)
+cdef inline double gradient_of(PackedGradHess packed) noexcept nogil:
+    return <int32_t>(packed >> 32)
 
 
-cdef inline double hessian_of(Cell cell) noexcept nogil:
-    return <int32_t>cell
+cdef inline double hessian_of(PackedGradHess packed) noexcept nogil:
+    return <int32_t>packed
 
 
-cdef inline Py_ssize_t size_of_tray(BinnedData bins) noexcept:
-    cdef Py_ssize_t n_cells = WIDEST_SLAB * TRAY_STRIDE
-    if bins.n_slabs and bins.slabs[bins.n_slabs - 1].bytes_ == NULL:
-        n_cells += bins.n_cells - bins.lanes[bins.slabs[bins.n_slabs - 1].first_lane].first_cell
-    return n_cells
+cdef inline Py_ssize_t raw_histogram_size(BinnedData data) noexcept:
+    cdef Py_ssize_t size = MAX_GROUP_WIDTH * RAW_STRIDE, last = data.n_groups - 1
+    if last >= 0 and data.groups[last].dense == NULL:
+        size += data.histogram_size - data.features[data.groups[last].first_feature].offset
+    return size
 
 
-cdef inline void count_rows(
-    const Slab* slab, const uint32_t* rows, Py_ssize_t n, const Cell* of_row, Cell* tray
+cdef inline void build_histogram(
+    const FeatureGroup* group, const uint32_t* rows, Py_ssize_t n, const PackedGradHess* grad_hess,
+    PackedGradHess* raw,
 ) noexcept nogil:
-    """`rows` can be read ROWS_AHEAD past its end."""
-    if slab.bytes_ == NULL:
-        count_listed(slab, rows, n, of_row, tray)
-    elif slab.width <= 8:
-        count_up_to_eight(slab[0], 0, rows, n, of_row, tray)
+    """Add rows to a group's raw histogram. `rows` is read PREFETCH_ROWS past its end."""
+    if group.dense == NULL:
+        build_sparse_histogram(group, rows, n, grad_hess, raw)
+    elif group.width <= 8:
+        build_dense_histogram(group[0], 0, rows, n, grad_hess, raw)
     else:
-        count_up_to_eight(slab[0], 8, rows, n, of_row, tray)
+        build_dense_histogram(group[0], 8, rows, n, grad_hess, raw)
 
 
-cdef inline void count_up_to_eight(
-    Slab slab, Py_ssize_t base, const uint32_t* rows, Py_ssize_t n, const Cell* of_row, Cell* tray
+cdef inline void build_dense_histogram(
+    FeatureGroup group, Py_ssize_t base, const uint32_t* rows, Py_ssize_t n,
+    const PackedGradHess* grad_hess, PackedGradHess* raw,
 ) noexcept nogil:
-    """More than `base`. The tests cost next to nothing, since each goes one way for every row."""
-    cdef Py_ssize_t i, place, stride = WIDEST_SLAB if base else slab.stride
+    """For a width of `base` + 1 to `base` + 8, so that the compiler unrolls the inner loop.
+
+    Its early exit costs almost nothing, since it is the same for every row.
+    """
+    cdef Py_ssize_t i, byte, stride = MAX_GROUP_WIDTH if base else group.stride
     cdef const uint8_t* row
-    cdef uint32_t four = 0  # loads are scarcer than shifts
-    cdef Cell cell
+    cdef uint32_t four_bytes = 0  # one load and four shifts are cheaper than four loads
+    cdef PackedGradHess value
     for i in range(n):
-        prefetch(slab.bytes_ + rows[i + ROWS_AHEAD] * stride)
-        prefetch(of_row + rows[i + ROWS_AHEAD])
-        row, cell = slab.bytes_ + rows[i] * stride, of_row[rows[i]]
-        for place in range(base + 8):
-            if place > base and place == slab.width:
+        prefetch(group.dense + rows[i + PREFETCH_ROWS] * stride)
+        prefetch(grad_hess + rows[i + PREFETCH_ROWS])
+        row, value = group.dense + rows[i] * stride, grad_hess[rows[i]]
+        for byte in range(base + 8):
+            if byte > base and byte == group.width:
                 break
-            if place % 4 == 0:
-                memcpy(&four, row + place, 4)
-            (tray + place * TRAY_STRIDE)[<uint8_t>(four >> 8 * (place % 4))] += cell
+            if byte % 4 == 0:
+                memcpy(&four_bytes, row + byte, 4)
+            (raw + byte * RAW_STRIDE)[<uint8_t>(four_bytes >> 8 * (byte % 4))] += value
 
 
-cdef inline void count_listed(
-    const Slab* slab, const uint32_t* rows, Py_ssize_t n, const Cell* of_row, Cell* tray
+cdef inline void build_sparse_histogram(
+    const FeatureGroup* group, const uint32_t* rows, Py_ssize_t n, const PackedGradHess* grad_hess,
+    PackedGradHess* raw,
 ) noexcept nogil:
-    cdef const int64_t* starts = slab.starts
-    cdef const uint32_t* cells = slab.cells
+    cdef const int64_t* indptr = group.indptr
+    cdef const uint32_t* indices = group.indices
     cdef Py_ssize_t i, j
-    cdef Cell cell
+    cdef PackedGradHess value
     for i in range(n):
-        prefetch(starts + rows[i + ROWS_AHEAD])
-        prefetch(cells + starts[rows[min(i + ROWS_AHEAD // 2, n - 1)]])
-        cell = of_row[rows[i]]
-        for j in range(starts[rows[i]], starts[rows[i] + 1]):
-            tray[cells[j]] += cell
+        prefetch(indptr + rows[i + PREFETCH_ROWS])
+        prefetch(indices + indptr[rows[min(i + PREFETCH_ROWS // 2, n - 1)]])
+        value = grad_hess[rows[i]]
+        for j in range(indptr[rows[i]], indptr[rows[i] + 1]):
+            raw[indices[j]] += value
 
 
-cdef inline void empty_tray(
-    const Slab* slab, const Lane* lanes, Cell* tray, Cell total, Cell* histogram
+cdef inline void finish_histogram(
+    const FeatureGroup* group, const BinnedFeature* features, PackedGradHess* raw,
+    PackedGradHess total, PackedGradHess* histogram,
 ) noexcept nogil:
-    """`total` is that of the rows, or of them and others whose histograms will be added."""
-    cdef const Lane* lane = lanes + slab.first_lane
-    cdef Py_ssize_t i, n_cells, bin_
-    cdef Cell* cells
-    cdef Cell so_far
-    for _ in range(slab.n_lanes):
-        cells, so_far, n_cells = histogram + lane.first_cell, 0, round_up_8(lane.n_bins)
-        if lane.place_value > 1:
-            take_off_digit(lane, tray, cells, n_cells)
-            lane += 1
+    """Write a group's part of the cumulative histogram, and clear the raw one.
+
+    A sparse feature's common bin gets what its other bins leave of `total`. Of several histograms
+    that will be added together, one is given the whole total and the others zero.
+    """
+    cdef const BinnedFeature* feature = features + group.first_feature
+    cdef Py_ssize_t i, size, bin_
+    cdef PackedGradHess* sums
+    cdef PackedGradHess running
+    for _ in range(group.n_features):
+        sums, running, size = histogram + feature.offset, 0, round_up_8(feature.n_bins)
+        if feature.multiplier > 1:
+            unpack_leading_feature(feature, raw, sums, size)
+            feature += 1
             continue
-        for i in range(n_cells >> 3):
+        for i in range(size >> 3):
             for bin_ in range(8 * i, 8 * i + 8):
-                so_far += tray[bin_]
-                cells[bin_] = so_far
+                running += raw[bin_]
+                sums[bin_] = running
             for bin_ in range(8 * i, 8 * i + 8):
-                tray[bin_] = 0
-        if slab.bytes_ == NULL:
-            for bin_ in range(n_cells):
-                cells[bin_] += total - so_far if bin_ >= lane.common_bin else 0
-        tray += n_cells if slab.bytes_ == NULL else TRAY_STRIDE
-        lane += 1
+                raw[bin_] = 0
+        if group.dense == NULL:
+            for bin_ in range(size):
+                sums[bin_] += total - running if bin_ >= feature.common_bin else 0
+        raw += size if group.dense == NULL else RAW_STRIDE
+        feature += 1
 
 
-cdef inline void take_off_digit(
-    const Lane* lane, Cell* tray, Cell* cells, Py_ssize_t n_cells
+cdef inline void unpack_leading_feature(
+    const BinnedFeature* feature, PackedGradHess* raw, PackedGradHess* sums, Py_ssize_t size
 ) noexcept nogil:
-    """Sum a byte's cells by its leading digit, and fold them into those of the rest."""
-    cdef Py_ssize_t i, bin_, n = lane.place_value
-    cdef Cell so_far = 0
+    """Sum a packed byte's histogram by its leading digit, and marginalise that digit out."""
+    cdef Py_ssize_t i, bin_, n = feature.multiplier
+    cdef PackedGradHess running = 0
     for i in range(n):
-        so_far += tray[i]
-    cells[0] = so_far
-    for bin_ in range(1, lane.radix):
+        running += raw[i]
+    sums[0] = running
+    for bin_ in range(1, feature.radix):
         for i in range(n):
-            so_far += tray[bin_ * n + i]
-            tray[i] += tray[bin_ * n + i]
-            tray[bin_ * n + i] = 0
-        cells[bin_] = so_far
-    for bin_ in range(lane.radix, n_cells):
-        cells[bin_] = so_far
+            running += raw[bin_ * n + i]
+            raw[i] += raw[bin_ * n + i]
+            raw[bin_ * n + i] = 0
+        sums[bin_] = running
+    for bin_ in range(feature.radix, size):
+        sums[bin_] = running
 
 
-cdef inline void add_cells(Cell* cells, const Cell* others, Py_ssize_t n) noexcept nogil:
+cdef inline void add_histogram(
+    PackedGradHess* histogram, const PackedGradHess* other, Py_ssize_t n
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(round_up_8(n)):
-        cells[i] += others[i]
+        histogram[i] += other[i]
 
 
-cdef inline void subtract_cells(Cell* cells, const Cell* others, Py_ssize_t n) noexcept nogil:
+cdef inline void subtract_histogram(
+    PackedGradHess* histogram, const PackedGradHess* other, Py_ssize_t n
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(round_up_8(n)):
-        cells[i] -= others[i]
+        histogram[i] -= other[i]

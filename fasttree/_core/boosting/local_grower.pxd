@@ -1,58 +1,56 @@
-# Divides and counts the rows of one machine for a leafwise tree.
+# The leaf-wise grower for rows on this machine: threads, histogram pool and histogram subtraction.
 #
-# - An open leaf keeps its histogram while there is room. Its smaller child's is then counted, and
-#   the larger child takes over what is left; otherwise both are counted.
-# - The tree is the same however many shards, threads and histograms there are.
+# - An open leaf keeps its histogram while the pool has capacity. Then only its smaller child's is
+#   built, and the larger child's is the difference. Otherwise both are built.
+# - The tree is the same for any number of shards, threads and pooled histograms.
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from ..base.thread_pool cimport Job, ThreadPool
 from .grower cimport GrowingNode, LeafwiseGrower
-from .histogram cimport Cell
+from .histogram cimport PackedGradHess
 from .losses cimport GradHess, GradientSums
-from .row_partition cimport Draw, Shard
-from .split_finder cimport Offer
+from .row_partition cimport RowSampler, Shard
+from .split_finder cimport SplitInfo
 
 
-cdef struct Desk:  # one member's
-    Cell* tray
-    Offer[2] offers
-    char[128] padding
+cdef struct HistogramWorkspace:  # one per thread
+    PackedGradHess* raw_histogram
+    SplitInfo[2] best  # of the smaller and the larger node
+    char[128] padding  # against false sharing
 
 
 cdef class LocalGrower(LeafwiseGrower):
-    cdef ThreadPool pool  # None to work alone
-    cdef int64_t last_stall, alone_until  # times
-    cdef Py_ssize_t n_members, n_shards, n_spare
-    cdef Py_ssize_t n_unmade  # histograms that there is still room for
+    cdef ThreadPool pool  # or None, to use only the calling thread
+    cdef int64_t last_stall, serial_until  # nanoseconds
+    cdef Py_ssize_t n_threads, n_shards
     cdef Shard* shards
-    cdef Desk* desks
-    cdef Cell** spare  # histograms
-    cdef Cell** parts  # by shard; the first is the node's own
-    cdef uint8_t* unpacked  # a listed lane's bins, by row
-    # Of the tree:
-    cdef Cell* of_row
-    cdef Draw draw
-    # Of the step that is being shared:
+    cdef HistogramWorkspace* workspaces
+    cdef PackedGradHess** free_histograms
+    cdef Py_ssize_t n_free, n_unallocated  # histograms of the pool
+    cdef PackedGradHess** partial_histograms  # by shard; the first is the node's own
+    cdef uint8_t* densified  # a sparse feature's bins, by row
+    # For the current tree:
+    cdef PackedGradHess* grad_hess  # by row
+    cdef RowSampler sampler
+    # For the current parallel step:
     cdef GrowingNode* parent
     cdef GrowingNode* smaller
     cdef GrowingNode* larger  # or NULL
-    cdef Py_ssize_t n_parts, n_portions
-    cdef const uint8_t* lane_bins
-    cdef uint8_t[256] sides
+    cdef Py_ssize_t n_partials, n_chunks
+    cdef const uint8_t* split_bins  # by row
+    cdef uint8_t[256] sides  # by bin
 
     cdef void grow(
-        self, GradHess* slopes, GradientSums sizes, const uint8_t* held_out, uint64_t seed
+        self, GradHess* grad_hess, GradientSums sums, const uint8_t* held_out, uint64_t seed
     ) noexcept nogil
+    # A parallel for loop, if `work` is worth it. Work is measured in additions to a histogram.
     cdef void run(self, Job job, void* context, Py_ssize_t n_items, double work) noexcept nogil
 
-    cdef void note_pace(self, int64_t started, double work) noexcept nogil
-    cdef void unpack(self, const Offer* offer, bint erase) noexcept nogil
-    cdef void count_and_scan(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil
-    cdef bint suits_slabs(self, double work) noexcept nogil
-    cdef void prepare_offers(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil
-    cdef void scan_all(self) noexcept nogil
-    cdef void gather_offers(self) noexcept nogil
-    cdef void count(self, Py_ssize_t item, int thread_id) noexcept nogil
+    cdef void detect_stall(self, int64_t started, double work) noexcept nogil
+    cdef void prepare_sides(self, const SplitInfo* split) noexcept nogil
+    cdef void find_splits(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil
+    cdef bint is_parallel_by_group(self, double work) noexcept nogil
+    cdef void build(self, Py_ssize_t group, Py_ssize_t partial, int thread_id) noexcept nogil
     cdef void scan(self, Py_ssize_t first, Py_ssize_t stop, int thread_id) noexcept nogil
-    cdef Cell* take_histogram(self) noexcept nogil
-    cdef void release(self, GrowingNode* node) noexcept nogil
+    cdef PackedGradHess* acquire_histogram(self) noexcept nogil
+    cdef void release_histogram(self, GrowingNode* node) noexcept nogil

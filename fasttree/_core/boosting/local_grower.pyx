@@ -1,4 +1,4 @@
-"""Divide and count the rows of a boosted tree, on any number of threads."""
+"""The leaf-wise grower for rows on this machine, on any number of threads."""
 
 cimport cython
 from cpython.time cimport perf_counter_ns
@@ -6,293 +6,309 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
+from ..base.fast_paths cimport fast_paths
 from ..base.random cimport splitmix64
-from .binned_data cimport BinnedData, Lane, Slab
-from .grower cimport GrowerParams, units_for
-from .histogram cimport ROWS_AHEAD, size_of_tray
+from .binned_data cimport BinnedData, BinnedFeature, FeatureGroup
+from .grower cimport GrowerParams
+from .histogram cimport PREFETCH_ROWS, raw_histogram_size
 from .kernels cimport kernels
-from .row_partition cimport NodeRows, RowRange, divide_slices
-from .split_finder cimport beats, goes_right
+from .row_partition cimport NodeRows, RowRange, choose_scale, partition_node
+from .split_finder cimport goes_right, is_better
 
 cdef enum:
-    ROWS_PER_SHARD = 2048
-    LEAST_SHARED_WORK = 6000  # in additions to a cell; less is done before a helper could start
-    MOST_LONE_WORK = 10_000_000  # the team also looks out for Ctrl-C
+    MIN_ROWS_PER_SHARD = 2048
+    MIN_PARALLEL_WORK = 6000  # less would be done before another thread could start
+    MAX_SERIAL_WORK = 10_000_000  # more goes through the thread pool, which checks for Ctrl-C
     STALL_NANOSECONDS = 1_000_000
-    CELLS_PER_PORTION = 4096
-    FEWEST_HISTOGRAMS = 6
-    HISTOGRAM_BYTES = 1 << 23  # in all, beyond one for each addition that the root takes
+    BINS_PER_CHUNK = 4096
+    MIN_POOLED_HISTOGRAMS = 6
+    HISTOGRAM_POOL_BYTES = 1 << 23  # plus one for each addition that the root's histogram takes
 
 
 @cython.final
 cdef class LocalGrower(LeafwiseGrower):
-    """Scratch for any number of trees, one at a time."""
-
-    def __cinit__(self, BinnedData bins, GrowerParams shape, _trends, ThreadPool pool):
-        cdef Py_ssize_t i, first, n, n_nodes = 2 * shape.max_leaves, n_tray = size_of_tray(bins)
-        cdef double room = HISTOGRAM_BYTES + bins.n_train * bins.cells_per_row
+    def __cinit__(self, BinnedData data, GrowerParams params, _monotonic_cst, ThreadPool pool):
+        cdef Py_ssize_t i, first, n, n_nodes = 2 * params.max_leaves
+        cdef size_t histogram_bytes = data.histogram_size * sizeof(PackedGradHess)
+        cdef size_t raw_bytes = raw_histogram_size(data) * sizeof(PackedGradHess)
+        cdef double budget = HISTOGRAM_POOL_BYTES + data.n_train * data.additions_per_row
         cdef Arena* arena = &self.arena
-        self.pool = pool
-        self.n_unmade = <Py_ssize_t>max(room / (bins.n_cells + 1) / sizeof(Cell), FEWEST_HISTOGRAMS)
-        self.n_members = 1 if pool is None else pool.n_threads
-        self.n_shards = max(1, min(self.n_members, bins.n_rows // ROWS_PER_SHARD))
+        self.pool, self.n_threads = pool, 1 if pool is None else pool.n_threads
+        self.n_unallocated = <Py_ssize_t>max(budget / (histogram_bytes + 8), MIN_POOLED_HISTOGRAMS)
+        self.n_shards = max(1, min(self.n_threads, data.n_rows // MIN_ROWS_PER_SHARD))
         self.shards = <Shard*>arena_alloc_zeroed(arena, self.n_shards * sizeof(Shard))
-        self.desks = <Desk*>arena_alloc_zeroed(arena, self.n_members * sizeof(Desk))
-        self.parts = <Cell**>arena_alloc(arena, self.n_shards * sizeof(Cell*))
-        self.spare = <Cell**>arena_alloc(arena, n_nodes * sizeof(Cell*))
-        self.unpacked = <uint8_t*>arena_alloc_zeroed(arena, bins.n_rows)
+        self.workspaces = <HistogramWorkspace*>arena_alloc_zeroed(
+            arena, self.n_threads * sizeof(HistogramWorkspace)
+        )
+        self.partial_histograms = <PackedGradHess**>arena_alloc(
+            arena, self.n_shards * sizeof(void*)
+        )
+        self.free_histograms = <PackedGradHess**>arena_alloc(arena, n_nodes * sizeof(void*))
+        self.densified = <uint8_t*>arena_alloc_zeroed(arena, data.n_rows)
         if arena.exhausted:
             raise MemoryError
-        for i in range(self.n_members):
-            self.desks[i].tray = <Cell*>arena_alloc_zeroed(arena, n_tray * sizeof(Cell))
+        for i in range(self.n_threads):
+            self.workspaces[i].raw_histogram = <PackedGradHess*>arena_alloc_zeroed(arena, raw_bytes)
         for i in range(self.n_shards):
-            first = bins.n_rows * i // self.n_shards
-            n = bins.n_rows * (i + 1) // self.n_shards - first
+            first = data.n_rows * i // self.n_shards
+            n = data.n_rows * (i + 1) // self.n_shards - first
             self.shards[i].first_row, self.shards[i].n_rows = first, n
-            self.shards[i].sampled = <uint32_t*>arena_alloc_zeroed(arena, 4 * (n + ROWS_AHEAD + 1))
+            self.shards[i].sampled = <uint32_t*>arena_alloc_zeroed(
+                arena, 4 * (n + PREFETCH_ROWS + 1)
+            )
             self.shards[i].unsampled = <uint32_t*>arena_alloc_aligned(arena, 4 * (n + 1))
-            self.shards[i].spill = <uint32_t*>arena_alloc_aligned(arena, 4 * (n + 1))
-            self.parts[i] = <Cell*>arena_alloc_aligned(arena, (i > 0) * bins.n_cells * sizeof(Cell))
+            self.shards[i].scratch = <uint32_t*>arena_alloc_aligned(arena, 4 * (n + 1))
+        for i in range(1, self.n_shards):
+            self.partial_histograms[i] = <PackedGradHess*>arena_alloc_aligned(
+                arena, histogram_bytes
+            )
         for i in range(n_nodes):
-            self.nodes[i].row_ranges = <NodeRows*>arena_alloc(arena, self.n_shards * sizeof(NodeRows))
+            self.nodes[i].row_ranges = <NodeRows*>arena_alloc(
+                arena, self.n_shards * sizeof(NodeRows)
+            )
         if arena.exhausted:
             raise MemoryError
 
     cdef void run(self, Job job, void* context, Py_ssize_t n_items, double work) noexcept nogil:
         cdef Py_ssize_t item
         cdef int64_t started
-        if self.pool is not None and work >= (LEAST_SHARED_WORK if n_items > 1 else MOST_LONE_WORK):
+        cdef double min_work = MIN_PARALLEL_WORK if n_items > 1 else MAX_SERIAL_WORK
+        if self.pool is not None and work >= min_work:
             started = perf_counter_ns()
-            if started >= self.alone_until or work > MOST_LONE_WORK:
+            if started >= self.serial_until or work > MAX_SERIAL_WORK:
                 self.pool.run(job, context, n_items)
                 self.failed |= self.pool.is_stopped()
-                self.note_pace(started, work)
+                self.detect_stall(started, work)
                 return
         for item in range(n_items):
             job(context, item, 0)
 
-    cdef void note_pace(self, int64_t started, double work) noexcept nogil:
-        """A helper that keeps losing its core holds up every step; do without it for a while."""
-        cdef int64_t taken = perf_counter_ns() - started, worked = self.pool.idle_since - started
-        # Longer than doing it all alone, or than if every addition had missed the cache.
-        if taken > STALL_NANOSECONDS + min(<double>self.n_members * worked, 16 * work):
-            if started - self.last_stall < 2 * taken:
-                self.alone_until = started + min(30 * taken, 200 * STALL_NANOSECONDS)
-            self.last_stall = started + taken
+    cdef void detect_stall(self, int64_t started, double work) noexcept nogil:
+        """A thread that keeps being descheduled holds up every step, so go serial for a while."""
+        cdef int64_t elapsed = perf_counter_ns() - started, busy = self.pool.idle_since - started
+        # A stall takes longer than doing it all serially, or than missing the cache every time.
+        if elapsed > STALL_NANOSECONDS + min(<double>self.n_threads * busy, 16 * work):
+            if started - self.last_stall < 2 * elapsed:
+                self.serial_until = started + min(30 * elapsed, 200 * STALL_NANOSECONDS)
+            self.last_stall = started + elapsed
 
     cdef void grow(
-        self, GradHess* slopes, GradientSums sizes, const uint8_t* held_out, uint64_t seed
+        self, GradHess* grad_hess, GradientSums sums, const uint8_t* held_out, uint64_t seed
     ) noexcept nogil:
-        cdef Cell total = 0
-        cdef int64_t squares = 0
+        cdef PackedGradHess total = 0
+        cdef int64_t squared_gradients = 0
         cdef Py_ssize_t i
-        self.of_row, self.units = <Cell*>slopes, units_for(sizes, self.bins.n_train)
-        self.draw = Draw(
-            self.units, held_out, <uint32_t>splitmix64(~seed),
-            <uint32_t>(self.shape.subsample * 4294967295.0),
+        self.grad_hess = <PackedGradHess*>grad_hess
+        self.scale = choose_scale(sums, self.data.n_train)
+        self.sampler = RowSampler(
+            held_out, <uint32_t>splitmix64(~seed), <uint32_t>(self.params.subsample * 4294967295.0)
         )
-        self.run(start_job, <void*>self, self.n_shards, 2.0 * self.bins.n_rows)
+        self.run(sample_job, <void*>self, self.n_shards, 2.0 * self.data.n_rows)
         if self.failed:
             return
         for i in range(self.n_shards):
-            total, squares = total + self.shards[i].total, squares + self.shards[i].squares
-        count_rows_of(self.nodes, self.n_shards)
-        self.grow_from(total, squares, seed)
+            total += self.shards[i].total
+            squared_gradients += self.shards[i].squared_gradients
+        count_sampled_rows(self.nodes, self.n_shards)
+        self.grow_from_root(total, squared_gradients, seed)
 
-    cdef bint divide(self, GrowingNode* node, GrowingNode* children, Cell* totals) noexcept nogil:
-        self.parent = node
-        self.unpack(&node.offer, False)
-        self.run(divide_job, <void*>self, self.n_shards, 3.0 * node.n_rows)
-        self.unpack(&node.offer, True)
+    cdef bint partition(
+        self, GrowingNode* node, GrowingNode* children, PackedGradHess* totals
+    ) noexcept nogil:
+        cdef const BinnedFeature* feature = &self.data.features[node.split.feature]
+        cdef Py_ssize_t i
+        self.parent, self.split_bins = node, feature.bins
+        self.prepare_sides(&node.split)
+        if feature.rows != NULL:  # XOR makes the common bin 0, which `densified` is between uses
+            self.split_bins = self.densified
+            for i in range(feature.n_stored):
+                self.densified[feature.rows[i]] = feature.bins[i] ^ feature.common_bin
+        self.run(partition_job, <void*>self, self.n_shards, 3.0 * node.n_rows)
+        if feature.rows != NULL:
+            for i in range(feature.n_stored):
+                self.densified[feature.rows[i]] = 0
         if not self.failed:
-            count_rows_of(children, self.n_shards)
-            count_rows_of(children + 1, self.n_shards)
+            count_sampled_rows(children, self.n_shards)
+            count_sampled_rows(children + 1, self.n_shards)
         return not self.failed
 
-    cdef void unpack(self, const Offer* offer, bint erase) noexcept nogil:
-        """Set `lane_bins` and `sides`. Listed bins are spread out, less the common one."""
-        cdef const Lane* lane = &self.bins.lanes[offer.lane]
-        cdef uint8_t flip = 0 if lane.rows == NULL else lane.common_bin
+    cdef void prepare_sides(self, const SplitInfo* split) noexcept nogil:
+        cdef const BinnedFeature* feature = &self.data.features[split.feature]
+        cdef uint8_t xor = 0 if feature.rows == NULL else feature.common_bin
         cdef Py_ssize_t i
-        self.lane_bins = lane.bins if lane.rows == NULL else self.unpacked
-        for i in range(0 if lane.rows == NULL else lane.n_listed):
-            self.unpacked[lane.rows[i]] = 0 if erase else lane.bins[i] ^ flip
-        if erase:
-            return
-        if lane.categorical or flip:
-            for i in range(lane.n_bins):
-                self.sides[i ^ flip] = goes_right(offer, lane, i)
-        else:  # the same, in less time than a small node takes to divide
+        if feature.categorical or xor or not fast_paths.numeric_side_table:
+            for i in range(feature.n_bins):
+                self.sides[i ^ xor] = goes_right(split, feature, i)
+        else:  # that loop would take longer than partitioning a small node
             memset(self.sides, 0, 256)
-            memset(&self.sides[offer.bin_ + 1], 1, 255 - offer.bin_)
-            self.sides[lane.n_bins - 1] = offer.missing_side
+            memset(&self.sides[split.threshold_bin + 1], 1, 255 - split.threshold_bin)
+            self.sides[feature.n_bins - 1] = split.missing_side
 
-    cdef void search(self, GrowingNode* node) noexcept nogil:
-        if node.histogram == NULL:
-            self.count_and_scan(node, NULL)
-            return
-        self.n_parts = 1
-        self.prepare_offers(node, NULL)
-        self.scan_all()
-        self.gather_offers()
+    cdef void find_split(self, GrowingNode* node) noexcept nogil:
+        self.find_splits(node, NULL)
 
-    cdef void search_children(self, GrowingNode* node, GrowingNode* smaller, GrowingNode* larger) noexcept nogil:
-        if node.histogram == NULL:
-            LeafwiseGrower.search_children(self, node, smaller, larger)
+    cdef void find_child_splits(
+        self, GrowingNode* node, GrowingNode* smaller, GrowingNode* larger
+    ) noexcept nogil:
+        if node.histogram == NULL or not fast_paths.histogram_subtraction:
+            LeafwiseGrower.find_child_splits(self, node, smaller, larger)
         elif self.may_split(smaller) or self.may_split(larger):
             larger.histogram, node.histogram = node.histogram, NULL
-            self.count_and_scan(smaller, larger)
+            self.find_splits(smaller, larger)
 
-    cdef void close(self, GrowingNode* node) noexcept nogil:
+    cdef void close_node(self, GrowingNode* node) noexcept nogil:
         node.is_open = False
-        self.release(node)
+        self.release_histogram(node)
 
-    cdef void count_and_scan(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil:
-        """Count the smaller's histogram, take it from the larger's, and find both their offers."""
-        cdef double work = smaller.n_rows * (2 + self.bins.cells_per_row)
-        cdef Py_ssize_t n_cells = self.bins.n_cells
-        self.prepare_offers(smaller, larger)
-        self.parts[0] = smaller.histogram = self.take_histogram()
-        if self.failed:
-            return
-        if self.suits_slabs(work):
-            self.n_parts = 1
-            self.run(slab_job, <void*>self, self.bins.n_slabs, work + 4.0 * n_cells)
-        else:
-            # Each shard's own histogram has to be added up, but its rows stay in one cache.
-            self.n_parts = self.n_shards if work > max(4 * n_cells, LEAST_SHARED_WORK) else 1
-            self.run(
-                count_job, <void*>self, self.n_parts if self.n_parts > 1 else self.bins.n_slabs,
-                work + n_cells,
-            )
-            self.scan_all()
-        self.gather_offers()
-
-    cdef bint suits_slabs(self, double work) noexcept nogil:
-        """Whether whole slabs make even shares, and cost less than a histogram for each shard."""
-        cdef Py_ssize_t n_slabs = self.bins.n_slabs, n = self.n_members
-        if n > 1 and self.bins.slabs[n_slabs - 1].bytes_ == NULL:
-            return False
-        return n_slabs >= 8 * n or (n_slabs % n == 0 and (n == 1 or work < 16 * self.bins.n_cells))
-
-    cdef void prepare_offers(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil:
-        cdef Py_ssize_t thread_id, side
-        self.smaller, self.larger = smaller, larger
-        for side in range(1 + (larger != NULL)):
-            self.draw_columns(larger if side else smaller, self.drawn + side * self.bins.n_lanes)
-            for thread_id in range(self.n_members):
-                self.desks[thread_id].offers[side].gain = -1
-
-    cdef void scan_all(self) noexcept nogil:
-        cdef Py_ssize_t n_cells = self.bins.n_cells
-        self.n_portions = min(self.bins.n_lanes, max(self.n_members, n_cells // CELLS_PER_PORTION))
-        if not self.failed:
-            self.run(scan_job, <void*>self, self.n_portions, 3.0 * n_cells + 50 * self.bins.n_lanes)
-
-    cdef void gather_offers(self) noexcept nogil:
-        cdef Py_ssize_t thread_id, side
+    cdef void find_splits(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil:
+        """Search one node, or two siblings of which the larger holds their parent's histogram."""
+        cdef Py_ssize_t i, side, size = self.data.histogram_size, n_features = self.data.n_features
+        cdef double work = smaller.n_rows * (2 + self.data.additions_per_row)
         cdef GrowingNode* node
-        cdef Offer* offer
-        for side in range(1 + (self.larger != NULL)):
-            node = self.larger if side else self.smaller
-            for thread_id in range(self.n_members):
-                offer = &self.desks[thread_id].offers[side]
-                if offer.gain >= 0 and beats(offer.gain, offer.column, &node.offer):
-                    node.offer = offer[0]
-            self.weigh_offer(node)
-
-    cdef void count(self, Py_ssize_t item, int thread_id) noexcept nogil:
-        """All the slabs of one shard if each has a part, and otherwise all the shards of a slab."""
-        cdef bint by_shard = self.n_parts > 1
-        cdef Cell* tray = self.desks[thread_id].tray
-        cdef Py_ssize_t slab, shard
-        cdef RowRange rows
-        for slab in range(0 if by_shard else item, self.bins.n_slabs if by_shard else item + 1):
-            for shard in range(item if by_shard else 0, item + 1 if by_shard else self.n_shards):
-                rows = self.smaller.row_ranges[shard].sampled
-                kernels.count_rows(
-                    &self.bins.slabs[slab], self.shards[shard].sampled + rows.start, rows.n,
-                    self.of_row, tray,
-                )
-            shard = item * by_shard
-            kernels.empty_tray(
-                &self.bins.slabs[slab], self.bins.lanes, tray,
-                0 if shard else self.smaller.question.total, self.parts[shard],
+        cdef SplitInfo* best
+        cdef bint is_scanned = False
+        self.smaller, self.larger, self.n_partials = smaller, larger, 1
+        for side in range(1 + (larger != NULL)):
+            self.sample_features(
+                larger if side else smaller, self.feature_masks + side * n_features
             )
+            for i in range(self.n_threads):
+                self.workspaces[i].best[side].gain = -1
+
+        if smaller.histogram == NULL:  # a node that is searched again may still have it
+            self.partial_histograms[0] = smaller.histogram = self.acquire_histogram()
+            if self.failed:
+                return
+            if self.is_parallel_by_group(work):
+                self.run(build_and_scan_job, <void*>self, self.data.n_groups, work + 4.0 * size)
+                is_scanned = True
+            elif self.n_shards > 1 and work > max(4 * size, MIN_PARALLEL_WORK):
+                # The shards' histograms have to be added up, but their rows stay in one cache.
+                self.n_partials = self.n_shards
+                self.run(build_shard_job, <void*>self, self.n_shards, work + size)
+            else:
+                self.run(build_group_job, <void*>self, self.data.n_groups, work + size)
+        if not is_scanned and not self.failed:
+            self.n_chunks = min(n_features, max(self.n_threads, size // BINS_PER_CHUNK))
+            self.run(scan_job, <void*>self, self.n_chunks, 3.0 * size + 50 * n_features)
+
+        for side in range(1 + (larger != NULL)):
+            node = larger if side else smaller
+            for i in range(self.n_threads):
+                best = &self.workspaces[i].best[side]
+                if best.gain >= 0 and is_better(best.gain, best.column, &node.split):
+                    node.split = best[0]
+            self.finalize_split(node)
+
+    cdef bint is_parallel_by_group(self, double work) noexcept nogil:
+        """Whether whole groups balance across threads, and cost less than a histogram per shard."""
+        cdef Py_ssize_t n_groups = self.data.n_groups, n = self.n_threads
+        cdef bint is_small = work < 16 * self.data.histogram_size
+        if not fast_paths.fused_histogram_scan:
+            return False
+        if n > 1 and self.data.groups[n_groups - 1].dense == NULL:
+            return False
+        return n_groups >= 8 * n or (n_groups % n == 0 and (n == 1 or is_small))
+
+    cdef void build(self, Py_ssize_t group, Py_ssize_t partial, int thread_id) noexcept nogil:
+        """One group's histogram: of one shard if each has its own, and otherwise of them all."""
+        cdef PackedGradHess* raw = self.workspaces[thread_id].raw_histogram
+        cdef Py_ssize_t shard
+        cdef RowRange rows
+        for shard in range(partial, partial + 1 if self.n_partials > 1 else self.n_shards):
+            rows = self.smaller.row_ranges[shard].sampled
+            kernels.build_histogram(
+                &self.data.groups[group], self.shards[shard].sampled + rows.start, rows.n,
+                self.grad_hess, raw,
+            )
+        kernels.finish_histogram(
+            &self.data.groups[group], self.data.features, raw,
+            0 if partial else self.smaller.context.total, self.partial_histograms[partial],
+        )
 
     cdef void scan(self, Py_ssize_t first, Py_ssize_t stop, int thread_id) noexcept nogil:
-        cdef Py_ssize_t part
-        cdef Py_ssize_t start = self.bins.lanes[first].first_cell
-        cdef Py_ssize_t n_cells = self.bins.lanes[stop].first_cell - start
-        cdef Cell* cells = self.smaller.histogram + start
-        for part in range(1, self.n_parts):
-            kernels.add_cells(cells, self.parts[part] + start, n_cells)
+        """For a range of features: add up the partial histograms, subtract, and find splits."""
+        cdef Py_ssize_t i, start = self.data.features[first].offset
+        cdef Py_ssize_t size = self.data.features[stop].offset - start
+        cdef PackedGradHess* histogram = self.smaller.histogram + start
+        for i in range(1, self.n_partials):
+            kernels.add_histogram(histogram, self.partial_histograms[i] + start, size)
         if self.may_split(self.smaller):
-            self.offer_lanes(self.smaller, first, stop, &self.desks[thread_id].offers[0])
+            self.scan_features(self.smaller, first, stop, &self.workspaces[thread_id].best[0])
         if self.larger != NULL and self.may_split(self.larger):
-            kernels.subtract_cells(self.larger.histogram + start, cells, n_cells)
-            self.offer_lanes(self.larger, first, stop, &self.desks[thread_id].offers[1])
+            kernels.subtract_histogram(self.larger.histogram + start, histogram, size)
+            self.scan_features(self.larger, first, stop, &self.workspaces[thread_id].best[1])
 
-    cdef Cell* take_histogram(self) noexcept nogil:
-        """If there is no room for another, that of the open leaf which gains least."""
-        cdef GrowingNode* least = NULL
+    cdef PackedGradHess* acquire_histogram(self) noexcept nogil:
+        """If the pool is used up, evict the histogram of the open leaf that gains least."""
+        cdef GrowingNode* worst = NULL
         cdef GrowingNode* node
-        cdef Cell* histogram
+        cdef void* histogram
         cdef Py_ssize_t i
-        for i in range(0 if self.n_spare or self.n_unmade > 0 else self.n_nodes):
-            node = &self.nodes[i]
-            if node.is_open and node.histogram != NULL:
-                least = node if least == NULL or node.offer.gain < least.offer.gain else least
-        if least != NULL:
-            self.release(least)
-        if self.n_spare:
-            self.n_spare -= 1
-            return self.spare[self.n_spare]
-        histogram = <Cell*>arena_alloc_aligned(&self.arena, self.bins.n_cells * sizeof(Cell))
-        self.n_unmade -= 1
+        if self.n_free == 0 and self.n_unallocated <= 0:
+            for i in range(self.n_nodes):
+                node = &self.nodes[i]
+                if node.is_open and node.histogram != NULL:
+                    worst = node if worst == NULL or node.split.gain < worst.split.gain else worst
+        if worst != NULL:
+            self.release_histogram(worst)
+        if self.n_free:
+            self.n_free -= 1
+            return self.free_histograms[self.n_free]
+        histogram = arena_alloc_aligned(&self.arena, self.data.histogram_size * 8)
+        self.n_unallocated -= 1
         self.failed |= histogram == NULL
-        return histogram
+        return <PackedGradHess*>histogram
 
-    cdef void release(self, GrowingNode* node) noexcept nogil:
+    cdef void release_histogram(self, GrowingNode* node) noexcept nogil:
         if node.histogram != NULL:
-            self.spare[self.n_spare], node.histogram = node.histogram, NULL
-            self.n_spare += 1
+            self.free_histograms[self.n_free], node.histogram = node.histogram, NULL
+            self.n_free += 1
 
 
-cdef inline void count_rows_of(GrowingNode* node, Py_ssize_t n_shards) noexcept nogil:
+cdef inline void count_sampled_rows(GrowingNode* node, Py_ssize_t n_shards) noexcept nogil:
     cdef Py_ssize_t i
     node.n_rows = 0
     for i in range(n_shards):
         node.n_rows += node.row_ranges[i].sampled.n
 
 
-cdef void start_job(void* grower, Py_ssize_t shard, int _thread_id) noexcept nogil:
-    (<LocalGrower>grower).nodes.row_ranges[shard] = kernels.start_shard(
-        &(<LocalGrower>grower).shards[shard], <GradHess*>(<LocalGrower>grower).of_row,
-        &(<LocalGrower>grower).draw,
+cdef void sample_job(void* grower, Py_ssize_t shard, int _thread_id) noexcept nogil:
+    (<LocalGrower>grower).nodes.row_ranges[shard] = kernels.sample_and_quantize(
+        &(<LocalGrower>grower).shards[shard], <GradHess*>(<LocalGrower>grower).grad_hess,
+        (<LocalGrower>grower).sampler, (<LocalGrower>grower).scale,
     )
 
 
-cdef void divide_job(void* grower, Py_ssize_t i, int _thread_id) noexcept nogil:
+cdef void partition_job(void* grower, Py_ssize_t i, int _thread_id) noexcept nogil:
     cdef GrowingNode* children = (<LocalGrower>grower).nodes + (<LocalGrower>grower).n_nodes
-    divide_slices(
+    partition_node(
         &(<LocalGrower>grower).shards[i], (<LocalGrower>grower).parent.row_ranges[i],
-        (<LocalGrower>grower).lane_bins, (<LocalGrower>grower).sides, &children[0].row_ranges[i],
+        (<LocalGrower>grower).split_bins, (<LocalGrower>grower).sides, &children[0].row_ranges[i],
         &children[1].row_ranges[i],
     )
 
 
-cdef void count_job(void* grower, Py_ssize_t item, int thread_id) noexcept nogil:
-    (<LocalGrower>grower).count(item, thread_id)
+cdef void build_group_job(void* grower, Py_ssize_t group, int thread_id) noexcept nogil:
+    (<LocalGrower>grower).build(group, 0, thread_id)
 
 
-cdef void scan_job(void* grower, Py_ssize_t portion, int thread_id) noexcept nogil:
-    cdef Py_ssize_t n_lanes = (<LocalGrower>grower).bins.n_lanes, n = (<LocalGrower>grower).n_portions
-    (<LocalGrower>grower).scan(n_lanes * portion // n, n_lanes * (portion + 1) // n, thread_id)
+cdef void build_shard_job(void* grower, Py_ssize_t shard, int thread_id) noexcept nogil:
+    cdef Py_ssize_t group
+    for group in range((<LocalGrower>grower).data.n_groups):
+        (<LocalGrower>grower).build(group, shard, thread_id)
 
 
-cdef void slab_job(void* grower, Py_ssize_t place, int thread_id) noexcept nogil:
-    """Scan it while its cells are still in the cache."""
-    cdef const Slab* slab = &(<LocalGrower>grower).bins.slabs[place]
-    (<LocalGrower>grower).count(place, thread_id)
-    (<LocalGrower>grower).scan(slab.first_lane, slab.first_lane + slab.n_lanes, thread_id)
+cdef void scan_job(void* grower, Py_ssize_t chunk, int thread_id) noexcept nogil:
+    cdef Py_ssize_t total = (<LocalGrower>grower).data.n_features
+    cdef Py_ssize_t n = (<LocalGrower>grower).n_chunks
+    (<LocalGrower>grower).scan(total * chunk // n, total * (chunk + 1) // n, thread_id)
+
+
+cdef void build_and_scan_job(void* grower, Py_ssize_t index, int thread_id) noexcept nogil:
+    """Scan a group's histogram while it is still in the cache."""
+    cdef const FeatureGroup* group = &(<LocalGrower>grower).data.groups[index]
+    (<LocalGrower>grower).build(index, 0, thread_id)
+    (<LocalGrower>grower).scan(
+        group.first_feature, group.first_feature + group.n_features, thread_id
+    )

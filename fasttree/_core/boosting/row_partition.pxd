@@ -1,14 +1,17 @@
-# A shard is a stretch of rows that one thread usually has to itself, and so keeps in its cache.
+# Row partition: which rows each node has. Also row subsampling and gradient quantisation.
 #
-# - It has two lists of them: the tree's sample, and the riders, which only need its answers. A
-#   node is a slice of each list in every shard. Rows ascend within a slice.
-# - Lists can be read ROWS_AHEAD past their ends.
+# - A shard is a range of rows that one thread usually has to itself, and so keeps in its cache.
+# - It has two arrays of row indices. The sampled rows are those that the tree learns from. The
+#   unsampled rows are partitioned only so that their scores can be updated.
+# - A node is a range of each array in every shard. Row indices ascend within a range.
+# - The sampled array may be read PREFETCH_ROWS past its end.
+from libc.math cimport ldexp, logb
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from ..base.fast_math cimport bits_to_float
-from .histogram cimport Cell, make_cell
-from .losses cimport GradHess
+from ..base.fast_math cimport bits_of_double, bits_to_float
+from .histogram cimport PackedGradHess, pack_grad_hess
+from .losses cimport GradHess, GradientSums
 
 
 cdef struct RowRange:
@@ -23,67 +26,74 @@ cdef struct Shard:
     Py_ssize_t first_row, n_rows
     uint32_t* sampled
     uint32_t* unsampled
-    uint32_t* spill
-    Cell total  # of the sample
-    int64_t squares  # of its gradients
-    char[128] padding  # so that two threads never write to the same cache line
+    uint32_t* scratch
+    PackedGradHess total  # of the sampled rows
+    int64_t squared_gradients  # likewise
+    char[128] padding  # against false sharing
 
 
-cdef struct Units:  # of a tree's cells
-    double per_gradient, per_hessian
+cdef struct QuantizationScale:  # multiplies a float to give its integer
+    double gradient, hessian
 
 
-cdef struct Draw:  # of one tree's sample
-    Units units
+cdef struct RowSampler:  # for one tree
     const uint8_t* held_out
     uint32_t seed
-    uint32_t highest_drawn  # a row is drawn if its random number is no higher
+    uint32_t max_hash  # a row is sampled if its hash is no higher
 
 
-cdef inline NodeRows start_shard(Shard* shard, GradHess* slopes, const Draw* given) noexcept nogil:
-    """Turn the slopes into cells, which are zero outside the sample, and list the rows."""
-    cdef Draw draw = given[0]
-    cdef Py_ssize_t i, n_drawn = 0, n = shard.n_rows, first = shard.first_row
+cdef inline QuantizationScale choose_scale(GradientSums sums, Py_ssize_t n_rows) noexcept nogil:
+    """Powers of two, so that the order in which `sums` was added up does not matter."""
+    cdef double limit = 2147483647.0 * 0.999 - n_rows  # each row may be rounded up
+    return QuantizationScale(
+        ldexp(1, <int>logb(limit / max(sums.gradients, 1e-30))),
+        ldexp(1, <int>logb(limit / max(sums.hessians, 1e-30))),
+    )
+
+
+cdef inline NodeRows sample_and_quantize(
+    Shard* shard, GradHess* grad_hess, RowSampler sampler, QuantizationScale scale
+) noexcept nogil:
+    """Draw the root's rows, and quantise gradients in place. Unsampled rows get zero."""
+    cdef Py_ssize_t i, n_sampled = 0, n = shard.n_rows, first = shard.first_row
     cdef uint32_t* sampled = shard.sampled
     cdef uint32_t* unsampled = shard.unsampled
-    cdef uint32_t* is_drawn = shard.spill
-    cdef uint32_t number
-    cdef Cell cell, total = 0
+    cdef uint32_t* is_sampled = shard.scratch
+    cdef uint32_t hashed
+    cdef PackedGradHess packed, total = 0
     cdef int64_t squares = 0
 
     for i in range(n):
-        number = (<uint32_t>(first + i) + draw.seed) * 0x9E3779B1U
-        number = (number ^ number >> 15) * 0x85EBCA6BU
-        number = (number ^ number >> 13) * 0xC2B2AE35U
-        is_drawn[i] = (number <= draw.highest_drawn) & (draw.held_out[first + i] == 0)
-    slopes += first
+        hashed = (<uint32_t>(first + i) + sampler.seed) * 0x9E3779B1U
+        hashed = (hashed ^ hashed >> 15) * 0x85EBCA6BU
+        hashed = (hashed ^ hashed >> 13) * 0xC2B2AE35U
+        is_sampled[i] = (hashed <= sampler.max_hash) & (sampler.held_out[first + i] == 0)
+    grad_hess += first
     for i in range(n):
-        memcpy(&cell, slopes + i, 8)
-        cell = make_cell(
-            rounded(bits_to_float(<int32_t>cell) * draw.units.per_gradient),
-            max(rounded(bits_to_float(cell >> 32) * draw.units.per_hessian), 1),
-        ) & -<int64_t>is_drawn[i]
-        memcpy(slopes + i, &cell, 8)
-        total += cell
-        squares += <int64_t><int32_t>(cell >> 32) * <int32_t>(cell >> 32)
-        n_drawn += is_drawn[i]
-    shard.total, shard.squares = total, squares
-    if n_drawn == n:
+        memcpy(&packed, grad_hess + i, 8)
+        packed = pack_grad_hess(
+            round_to_int(bits_to_float(<int32_t>packed) * scale.gradient),
+            max(round_to_int(bits_to_float(packed >> 32) * scale.hessian), 1),
+        ) & -<int64_t>is_sampled[i]
+        memcpy(grad_hess + i, &packed, 8)
+        total += packed
+        squares += <int64_t><int32_t>(packed >> 32) * <int32_t>(packed >> 32)
+        n_sampled += is_sampled[i]
+    shard.total, shard.squared_gradients = total, squares
+    if n_sampled == n:
         for i in range(n):
             sampled[i] = first + i
     else:
-        n_drawn = 0
+        n_sampled = 0
         for i in range(n):
-            sampled[n_drawn], unsampled[i - n_drawn] = first + i, first + i
-            n_drawn += is_drawn[i]
-    return NodeRows(RowRange(0, n_drawn), RowRange(0, n - n_drawn))
+            sampled[n_sampled], unsampled[i - n_sampled] = first + i, first + i
+            n_sampled += is_sampled[i]
+    return NodeRows(RowRange(0, n_sampled), RowRange(0, n - n_sampled))
 
 
-cdef inline int64_t rounded(double value) noexcept nogil:
-    cdef int64_t bits
-    value += 6755399441055744.0
-    memcpy(&bits, &value, 8)
-    return bits - 0x4338000000000000LL
+cdef inline int64_t round_to_int(double value) noexcept nogil:
+    """Unlike a cast, this vectorises without AVX-512."""
+    return bits_of_double(value + 6755399441055744.0) - 0x4338000000000000LL
 
 
 cdef inline void add_to_scores(
@@ -96,34 +106,36 @@ cdef inline void add_to_scores(
         scores[shard.unsampled[i]] += value
 
 
-cdef inline void divide_slices(
-    Shard* shard, NodeRows whole, const uint8_t* bins, const uint8_t* sides, NodeRows* left,
+cdef inline void partition_node(
+    Shard* shard, NodeRows node, const uint8_t* bins, const uint8_t* sides, NodeRows* left,
     NodeRows* right,
 ) noexcept nogil:
-    cdef RowRange sampled = whole.sampled, unsampled = whole.unsampled
-    cdef int32_t n = divide_slice(shard.sampled + sampled.start, sampled.n, shard.spill, bins, sides)
-    left.sampled, right.sampled = RowRange(sampled.start, n), RowRange(sampled.start + n, sampled.n - n)
-    n = divide_slice(shard.unsampled + unsampled.start, unsampled.n, shard.spill, bins, sides)
-    left.unsampled, right.unsampled = RowRange(unsampled.start, n), RowRange(unsampled.start + n, unsampled.n - n)
+    """`bins` is by row. `sides` is by bin: 0 for left and 1 for right."""
+    cdef int32_t start = node.sampled.start, n = node.sampled.n
+    cdef int32_t n_left = stable_partition(shard.sampled + start, n, shard.scratch, bins, sides)
+    left.sampled, right.sampled = RowRange(start, n_left), RowRange(start + n_left, n - n_left)
+    start, n = node.unsampled.start, node.unsampled.n
+    n_left = stable_partition(shard.unsampled + start, n, shard.scratch, bins, sides)
+    left.unsampled, right.unsampled = RowRange(start, n_left), RowRange(start + n_left, n - n_left)
 
 
-cdef inline Py_ssize_t divide_slice(
-    uint32_t* rows, Py_ssize_t n, uint32_t* spill, const uint8_t* bins, const uint8_t* sides
+cdef inline Py_ssize_t stable_partition(
+    uint32_t* rows, Py_ssize_t n, uint32_t* scratch, const uint8_t* bins, const uint8_t* sides
 ) noexcept nogil:
-    """Stable. `sides` is by bin. Returns how many rows went left."""
+    """Without branches. Returns how many rows went left."""
     cdef uint32_t[8] batch
     cdef size_t[8] goes_right
     cdef size_t i, j, n_right = 0
-    for i in range(0, <size_t>n & ~7, 8):  # loads first, since each store's address waits on some
+    for i in range(0, <size_t>n & ~7, 8):  # loads first, since the stores' addresses depend on them
         for j in range(8):
             batch[j] = rows[i + j]
             goes_right[j] = sides[bins[batch[j]]]
         for j in range(8):
-            rows[i + j - n_right], spill[n_right] = batch[j], batch[j]
+            rows[i + j - n_right], scratch[n_right] = batch[j], batch[j]
             n_right += goes_right[j]
     for i in range(<size_t>n & ~7, <size_t>n):
         batch[0] = rows[i]
-        rows[i - n_right], spill[n_right] = batch[0], batch[0]
+        rows[i - n_right], scratch[n_right] = batch[0], batch[0]
         n_right += sides[bins[batch[0]]]
-    memcpy(rows + n - n_right, spill, n_right * sizeof(uint32_t))
+    memcpy(rows + n - n_right, scratch, n_right * sizeof(uint32_t))
     return n - n_right

@@ -1,107 +1,108 @@
-# The second-order objective, in a tree's own units (see cells.pxd).
+# Second-order split gain, and the SIMD scan of thresholds, in a tree's quantised scale.
 #
-# - A side's step is -shrunk(G) / (H + l2), within its bounds. Its score is twice what that step
-#   takes off the objective. A split's gain is its sides' scores less the node's.
-# - A lane's cuts are compared by ratings: the bits of a float, which are negative if the cut is not
-#   allowed. The gain of the one that wins is then found in double precision.
-# - Cells are read in whole vectors. Those past the last cut may hold `also_left` already: no such
-#   cut is allowed, and its sums must not overflow a signed type.
+# - A leaf's output is -soft_threshold(G, l1) / (H + l2), within its bounds. Its gain is twice the
+#   fall in the objective. A split's gain is that of its two sides, less that of the node.
+# - Thresholds are compared by a proxy gain: the bits of a float32, negative if the split is not
+#   allowed. The winner's gain is then computed in double precision.
+# - Histograms are read in blocks of eight. Entries past the last threshold may already include
+#   `extra_left`: no such split is allowed, and its sums must not overflow a signed type.
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.fast_math cimport float_to_bits
 from ..base.simd_double cimport round_up_8
-from .histogram cimport Cell, gradient_of, hessian_of
+from .histogram cimport PackedGradHess, gradient_of, hessian_of
 
 
-cdef struct Objective:
+cdef struct Regularization:
     double l1, l2
-    double least_hessian  # on each side; whole, and at least 1
-    double[2] more_hessian  # that the left and the right side need besides; whole
-    double lower, upper  # on steps
-    bint is_plain  # no l1, and no bound or trend anywhere in the tree
+    double min_hessian  # on each side; an integer, at least 1
+    double[2] extra_hessian  # that the left and the right side need as well; integers
+    double lower, upper  # bounds on the leaf output
+    bint is_l2_only  # no l1, and no monotonic constraint anywhere in the tree
 
 
-cdef inline double step_for(const Objective* aim, double gradient, double hessian) noexcept nogil:
-    cdef double shrunk = gradient - min(max(gradient, -aim.l1), aim.l1)
-    return min(max(-shrunk / (hessian + aim.l2), aim.lower), aim.upper)
+cdef inline double leaf_output(const Regularization* reg, double g, double h) noexcept nogil:
+    cdef double shrunk = g - min(max(g, -reg.l1), reg.l1)
+    return min(max(-shrunk / (h + reg.l2), reg.lower), reg.upper)
 
 
-cdef inline double score_for(
-    const Objective* aim, double gradient, double hessian, double step
+cdef inline double leaf_gain_given_output(
+    const Regularization* reg, double g, double h, double output
 ) noexcept nogil:
-    return -(2 * (gradient * step + aim.l1 * fabs(step)) + (hessian + aim.l2) * step * step)
+    return -(2 * (g * output + reg.l1 * fabs(output)) + (h + reg.l2) * output * output)
 
 
-cdef inline double score_of(const Objective* aim, Cell cell) noexcept nogil:
-    cdef double gradient = gradient_of(cell), hessian = hessian_of(cell)
-    return score_for(aim, gradient, hessian, step_for(aim, gradient, hessian))
+cdef inline double leaf_gain(const Regularization* reg, PackedGradHess sums) noexcept nogil:
+    cdef double g = gradient_of(sums), h = hessian_of(sums)
+    return leaf_gain_given_output(reg, g, h, leaf_output(reg, g, h))
 
 
-cdef inline Py_ssize_t find_best_cut(
-    const Objective* aim, const Cell* cells, Py_ssize_t n, Cell also_left, Cell total,
-    double trend, double least_scores,
+cdef inline Py_ssize_t find_best_threshold(
+    const Regularization* reg, const PackedGradHess* lefts, Py_ssize_t n, PackedGradHess extra_left,
+    PackedGradHess total, double monotonic, double min_leaf_gains,
 ) noexcept nogil:
-    """The first of the cells that are best to send left; -1 if none is allowed.
+    """The index of the first best left side among `lefts`, or -1 if none is allowed.
 
-    It may also give -1 for scores under `least_scores`. A `trend` of 1 lets the step only rise.
+    It may also return -1 if the two leaf gains sum to less than `min_leaf_gains`. With `monotonic`
+    1, the right output must be at least the left; with -1, at most.
     """
-    cdef int32_t[256] ratings
-    cdef double whole = hessian_of(total) + 2 * aim.l2
-    cdef double base = gradient_of(total) * gradient_of(total) / whole
+    cdef int32_t[256] proxies
+    cdef double denominator = hessian_of(total) + 2 * reg.l2
+    cdef double base = gradient_of(total) * gradient_of(total) / denominator
     cdef int32_t i, best, first = 255
-    if aim.is_plain:
-        best = rate_plain_cuts(aim, cells, n, also_left, total, ratings)
-        if best < float_to_bits(max(least_scores - base, 0.0) * 0.999 / whole):
+    if reg.is_l2_only:
+        best = score_l2_thresholds(reg, lefts, n, extra_left, total, proxies)
+        if best < float_to_bits(max(min_leaf_gains - base, 0.0) * 0.999 / denominator):
             return -1
     else:
-        best = rate_bounded_cuts(aim[0], cells, n, also_left, total, trend, ratings)
+        best = score_constrained_thresholds(reg[0], lefts, n, extra_left, total, monotonic, proxies)
     for i in range(<int32_t>round_up_8(n)):
-        first = min(first, i if ratings[i] == best else 255)
+        first = min(first, i if proxies[i] == best else 255)
     return first if best >= 0 else -1
 
 
-cdef inline int32_t rate_plain_cuts(
-    const Objective* aim, const Cell* cells, Py_ssize_t n, Cell also_left, Cell total,
-    int32_t* ratings,
+cdef inline int32_t score_l2_thresholds(
+    const Regularization* reg, const PackedGradHess* lefts, Py_ssize_t n, PackedGradHess extra_left,
+    PackedGradHess total, int32_t* proxies,
 ) noexcept nogil:
-    """With a and b the sides' H + l2, the scores are G²/(a + b), plus (a + b) times the rating."""
-    cdef uint32_t more_g = <uint32_t>(also_left >> 32)
-    cdef int32_t more_h = <int32_t>also_left, all_h = <int32_t>total
-    cdef int32_t left_h, shortfall, best = -1
-    cdef int32_t least_left = <int32_t>(aim.least_hessian + aim.more_hessian[0])
-    cdef int32_t most_left = all_h - <int32_t>(aim.least_hessian + aim.more_hessian[1])
-    cdef float a, b, excess, l2 = min(aim.l2, 1e18)
+    """With a and b the sides' H + l2, their leaf gains sum to G² / (a + b) + (a + b) * proxy."""
+    cdef uint32_t extra_g = <uint32_t>(extra_left >> 32)
+    cdef int32_t extra_h = <int32_t>extra_left, total_h = <int32_t>total
+    cdef int32_t i, left_h, margin, best = -1
+    cdef int32_t min_left_h = <int32_t>(reg.min_hessian + reg.extra_hessian[0])
+    cdef int32_t max_left_h = total_h - <int32_t>(reg.min_hessian + reg.extra_hessian[1])
+    cdef float a, b, excess, l2 = min(reg.l2, 1e18)
     cdef float mean = gradient_of(total) / (hessian_of(total) + 2.0 * l2)
-    cdef int32_t i
     for i in range(<int32_t>round_up_8(n)):
-        left_h = min(<int32_t>cells[i], all_h - more_h) + more_h
-        a, b = <float>left_h + l2, <float>(all_h - left_h) + l2
-        excess = <float><int32_t>(<uint32_t>(cells[i] >> 32) + more_g) - mean * a
-        shortfall = (left_h - least_left) | (most_left - left_h)
-        ratings[i] = float_to_bits(excess * excess / (a * b)) | shortfall >> 31
-        best = max(best, ratings[i])
+        left_h = min(<int32_t>lefts[i], total_h - extra_h) + extra_h
+        a, b = <float>left_h + l2, <float>(total_h - left_h) + l2
+        excess = <float><int32_t>(<uint32_t>(lefts[i] >> 32) + extra_g) - mean * a
+        margin = (left_h - min_left_h) | (max_left_h - left_h)  # negative if a side is too light
+        proxies[i] = float_to_bits(excess * excess / (a * b)) | margin >> 31
+        best = max(best, proxies[i])
     return best
 
 
-cdef inline int32_t rate_bounded_cuts(
-    Objective aim, const Cell* cells, Py_ssize_t n, Cell also_left, Cell total, double trend,
-    int32_t* ratings,
+cdef inline int32_t score_constrained_thresholds(
+    Regularization reg, const PackedGradHess* lefts, Py_ssize_t n, PackedGradHess extra_left,
+    PackedGradHess total, double monotonic, int32_t* proxies,
 ) noexcept nogil:
-    """By their gains."""
-    cdef double left_g, left_h, right_g, right_h, left, right, gain, own = score_of(&aim, total)
-    cdef double spare
+    """The proxy is the split's gain itself."""
+    cdef double left_g, left_h, right_g, right_h, left, right, gain, lighter_h
+    cdef double parent_gain = leaf_gain(&reg, total)
     cdef int32_t best = -1
     cdef Py_ssize_t i
-    cdef Cell sent
+    cdef PackedGradHess sums
     for i in range(round_up_8(n)):
-        sent = <Cell>(<uint64_t>cells[i] + <uint64_t>also_left)
-        left_g, left_h = gradient_of(sent), hessian_of(sent)
+        sums = <PackedGradHess>(<uint64_t>lefts[i] + <uint64_t>extra_left)
+        left_g, left_h = gradient_of(sums), hessian_of(sums)
         right_g, right_h = gradient_of(total) - left_g, hessian_of(total) - left_h
-        left, right = step_for(&aim, left_g, left_h), step_for(&aim, right_g, right_h)
-        gain = score_for(&aim, left_g, left_h, left) + score_for(&aim, right_g, right_h, right)
-        spare = min(left_h - aim.more_hessian[0], right_h - aim.more_hessian[1])
-        gain = gain - own if spare >= aim.least_hessian else -1.0
-        ratings[i] = float_to_bits(gain if trend * (right - left) >= 0 else -1.0)
-        best = max(best, ratings[i])
+        left, right = leaf_output(&reg, left_g, left_h), leaf_output(&reg, right_g, right_h)
+        gain = leaf_gain_given_output(&reg, left_g, left_h, left)
+        gain += leaf_gain_given_output(&reg, right_g, right_h, right)
+        lighter_h = min(left_h - reg.extra_hessian[0], right_h - reg.extra_hessian[1])
+        gain = gain - parent_gain if lighter_h >= reg.min_hessian else -1.0
+        proxies[i] = float_to_bits(gain if monotonic * (right - left) >= 0 else -1.0)
+        best = max(best, proxies[i])
     return best

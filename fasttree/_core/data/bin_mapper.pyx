@@ -1,4 +1,4 @@
-"""From values to bins."""
+"""Bin mapper: from values to bins, by binary search of the bin edges."""
 
 cimport cython
 from libc.math cimport fabs
@@ -6,6 +6,8 @@ from libc.stdint cimport int32_t
 
 import numpy as np
 
+from ..base.fast_math cimport ceil_div
+from ..base.fast_paths cimport fast_paths
 from .matrix cimport Matrix, exact_at, exceeds, load_doubles
 
 
@@ -21,69 +23,71 @@ cdef class BinMapper:
         return BinMapper, self.arrays
 
     def transform(self, Matrix matrix not None):
-        """Of a dense matrix, by column and row."""
+        """The bins of a dense matrix, of shape (columns, rows)."""
         cdef uint8_t[:, ::1] bins = np.empty((matrix.n_columns, matrix.n_rows), np.uint8)
-        cdef Py_ssize_t column, tile, start, n
+        cdef Py_ssize_t j, tile, start, n
         with nogil:
-            for tile in range((matrix.n_rows + MOST_AT_ONCE - 1) // MOST_AT_ONCE):
-                start = tile * MOST_AT_ONCE
-                n = min(matrix.n_rows - start, <Py_ssize_t>MOST_AT_ONCE)
-                for column in range(matrix.n_columns):
-                    self.values_to_bins(column, &matrix.views[column], start, n, &bins[column, start])
+            for tile in range(ceil_div(matrix.n_rows, MAX_BATCH_SIZE)):
+                start = tile * MAX_BATCH_SIZE
+                n = min(matrix.n_rows - start, <Py_ssize_t>MAX_BATCH_SIZE)
+                for j in range(matrix.n_columns):
+                    self.values_to_bins(j, &matrix.views[j], start, n, &bins[j, start])
         return bins.base
 
     cdef Py_ssize_t count_edges(self, Py_ssize_t column) noexcept nogil:
         return self.starts[column + 1] - self.starts[column]
 
     cdef uint8_t value_to_bin(self, Py_ssize_t column, ExactValue value) noexcept nogil:
-        cdef Py_ssize_t half, last, first = self.starts[column], place = first
-        cdef Py_ssize_t n_left = self.count_edges(column) + 1
+        cdef Py_ssize_t half, low = self.starts[column], n = self.count_edges(column) + 1
+        cdef ExactValue edge
         if value.nearest != value.nearest:
-            return n_left
-        while n_left > 1:
-            half = n_left >> 1
-            last = place + half - 1
-            place += half & -<Py_ssize_t>exceeds(
-                value, ExactValue(self.edges[last], self.remainders[last])
-            )
-            n_left -= half
-        return place - first
+            return n
+        while n > 1:
+            half = n >> 1
+            edge = ExactValue(self.edges[low + half - 1], self.remainders[low + half - 1])
+            low += half & -<Py_ssize_t>exceeds(value, edge)
+            n -= half
+        return low - self.starts[column]
 
     cdef void values_to_bins(
-        self, Py_ssize_t column, const ColumnView* view, Py_ssize_t start, Py_ssize_t n, uint8_t* bins
+        self, Py_ssize_t column, const ColumnView* view, Py_ssize_t start, Py_ssize_t n,
+        uint8_t* bins,
     ) noexcept nogil:
-        cdef Py_ssize_t i, first = self.starts[column], n_edges = self.count_edges(column)
-        cdef const double* edges = &self.edges[first] if n_edges else NULL
-        cdef double[MOST_AT_ONCE + 3] values
-        cdef int32_t[MOST_AT_ONCE + 3] places
-        cdef bint is_listed
+        cdef Py_ssize_t i, n_edges = self.count_edges(column)
+        cdef const double* edges = &self.edges[self.starts[column]] if n_edges else NULL
+        cdef bint has_own_bin, fits_doubles = (
+            n_edges == 0 or max(fabs(edges[0]), fabs(edges[n_edges - 1])) < 2.0 ** 53
+        )
+        cdef double[MAX_BATCH_SIZE + 3] values
+        cdef int32_t[MAX_BATCH_SIZE + 3] found
         load_doubles(view, start, n, values)
-        count_lower(values, n, edges, n_edges, places)
+        if fits_doubles and fast_paths.batched_bin_search:
+            search_edges(values, n, edges, n_edges, found)
+        else:
+            for i in range(n):
+                found[i] = self.value_to_bin(column, exact_at(view, start + i))
         if self.categorical[column] and n_edges:
             for i in range(n):
-                is_listed = edges[min(places[i], n_edges - 1)] == values[i]
-                places[i] = places[i] if is_listed else n_edges
-        elif n_edges and max(fabs(edges[0]), fabs(edges[n_edges - 1])) >= 2.0 ** 53:
-            for i in range(n):
-                places[i] = self.value_to_bin(column, exact_at(view, start + i))
+                has_own_bin = edges[min(found[i], n_edges - 1)] == values[i]
+                found[i] = found[i] if has_own_bin else n_edges
         for i in range(n):
-            bins[i] = places[i] if values[i] == values[i] else n_edges + 1
+            bins[i] = found[i] if values[i] == values[i] else n_edges + 1
 
 
-cdef inline void count_lower(
-    double* values, Py_ssize_t n, const double* edges, Py_ssize_t n_edges, int32_t* places
+cdef inline void search_edges(
+    double* values, Py_ssize_t n, const double* edges, Py_ssize_t n_edges, int32_t* n_lower
 ) noexcept nogil:
-    """Four binary searches abreast, since each step of one waits for the last."""
-    cdef Py_ssize_t i, half, n_left, a, b, c, d
+    """Four interleaved binary searches, since each step of one has to wait for its last load."""
+    cdef Py_ssize_t i, half, length, a, b, c, d
     values[n] = values[n + 1] = values[n + 2] = 0
     for i in range(0, n, 4):
         a = b = c = d = 0
-        n_left = n_edges + 1
-        while n_left > 1:
-            half = n_left >> 1
+        length = n_edges + 1
+        while length > 1:
+            half = length >> 1
             a += half & -<Py_ssize_t>(edges[a + half - 1] < values[i])
             b += half & -<Py_ssize_t>(edges[b + half - 1] < values[i + 1])
             c += half & -<Py_ssize_t>(edges[c + half - 1] < values[i + 2])
             d += half & -<Py_ssize_t>(edges[d + half - 1] < values[i + 3])
-            n_left -= half
-        places[i], places[i + 1], places[i + 2], places[i + 3] = a, b, c, d
+            length -= half
+        n_lower[i], n_lower[i + 1], n_lower[i + 2], n_lower[i + 3] = a, b, c, d

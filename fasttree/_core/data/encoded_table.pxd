@@ -1,22 +1,22 @@
-# A table is a matrix encoded once, for any number of trees. Each value becomes a code that
-# orders like it; a missing value gets the column's highest code. Values are not copied: a
-# threshold is read from the matrix, through the index of a value that has the code.
+# The encoded dataset for exact trees: a matrix encoded once, for any number of trees.
 #
-# A column is held in one of four ways. The choice changes speed, never a tree.
+# Each value becomes a code that orders like it, and a missing value gets the column's highest code.
+# Values are not copied: a threshold is read from the matrix, at the index of a value with the code.
+#
+# A column has one of four layouts. The choice changes speed, but never a tree.
 #
 # - BYTE_CODES, for few distinct values: one byte per row, in a row-major block shared by all such
-#   columns. Codes run from 0 without holes. A node's rows are counted into buckets.
-# - PRESORTED: the indices of its values in ascending order, missing ones last. A value's code is
-#   the place in that list of the first equal one. If one value is common (zero, in a sparse
-#   matrix) its rows are left out, and it takes a place of its own.
-# - RANKS, in place of PRESORTED where many CART trees each look at few columns of a node: the
-#   code of each row. For a number it counts the lower values, and for a category it is its
-#   number. A tree holds no copy of it.
-# - RAW, in place of RANKS for the numbers that extra trees read: no codes at all. Integers that
+#   columns. Codes are consecutive from 0. Splits are found from a histogram of the node's rows.
+# - PRESORTED: the indices of its values in ascending order, missing values last. A value's code is
+#   the position of the first equal value. If one value is common (zero, in a sparse matrix), its
+#   rows are left out and it takes up one position.
+# - RANKS, instead of PRESORTED where many CART trees each try few features per node: the code of
+#   each row, which is a number's dense rank or a category's own code. Trees do not copy it.
+# - RAW, instead of RANKS for the numeric features of extra trees: no codes at all. Integers that
 #   doubles cannot hold are PRESORTED instead.
 #
-# A categorical column is BYTE_CODES if it has at most FEW_CATEGORIES categories; otherwise it is
-# RANKS, or PRESORTED in full.
+# A categorical column has BYTE_CODES if it has at most MAX_LOW_CARDINALITY categories. Otherwise
+# it has RANKS, or is PRESORTED with no value left out.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
@@ -25,10 +25,13 @@ from ..base.radix_sort cimport SortedEntry
 from .matrix cimport FLOAT32, ColumnView, Matrix
 
 
+cpdef enum:
+    MAX_LOW_CARDINALITY = 10
+
+
 cdef enum:
-    FEW_CATEGORIES = 10
     MAX_BYTE_CODES = 256
-    SLACK_BYTES = 16  # may be read past the end of any codes
+    PADDING_BYTES = 16  # may be read past the end of any codes
     NO_CODE = 0x7FFFFFFF  # above every code
 
 
@@ -39,7 +42,7 @@ cdef enum ColumnLayout:
     RAW
 
 
-cdef struct CodeView:  # of one column, by row: of one, two or four bytes
+cdef struct CodeView:  # one column's codes by row, of one, two or four bytes each
     const uint8_t* first
     uint32_t stride
     uint32_t mask
@@ -53,14 +56,14 @@ cdef struct EncodedColumn:
     int32_t common_index  # -1 for the zero of a sparse matrix
     int32_t length  # of `indices`
     int32_t n_codes  # RANKS
-    int32_t byte_offset  # BYTE_CODES: its place within a row of `EncodedTable.codes`
-    # BYTE_CODES: one index per code. PRESORTED: all of them, doubled, plus 1 where a new value starts.
-    # RANKS: room for the codes.
+    int32_t byte_offset  # BYTE_CODES: within a row of `EncodedTable.codes`
+    # BYTE_CODES: one index per code. PRESORTED: every index, doubled, plus 1 where a new value
+    # starts. RANKS: the memory of `codes`.
     uint32_t* indices
     double* values  # BYTE_CODES, in a raw table: by code
     CodeView codes  # BYTE_CODES or RANKS
-    const uint8_t* copy  # next to each other, BYTE_CODES codes again or RAW values as floats; or NULL
-    Py_ssize_t min_rows_for_copy  # rows of a node; fewer are too far apart in it
+    const uint8_t* copy  # contiguous: the byte codes, or RAW values as float32
+    Py_ssize_t min_rows_for_copy  # the rows of a smaller node are too far apart in the copy
 
 
 cdef class EncodedTable:
@@ -70,22 +73,22 @@ cdef class EncodedTable:
     cdef bint is_raw
     cdef EncodedColumn* columns
     cdef int32_t* by_layout  # the BYTE_CODES columns in order, and then the others
-    cdef uint8_t* codes  # n_rows x n_counted, and SLACK_BYTES
-    cdef SortedEntry* csr_entries  # sparse: each row's codes and features, once a search has asked for them
+    cdef uint8_t* codes  # n_rows x n_byte_columns, and PADDING_BYTES
+    cdef SortedEntry* csr_entries  # sparse: (code, feature) by row, built on first use
     cdef int64_t* csr_indptr
-    cdef Arena* arenas  # one per thread that encoded
+    cdef Arena* arenas  # one per thread of the encoder
     cdef int n_arenas
 
 
 cdef inline uint32_t code_at(CodeView codes, size_t row) noexcept nogil:
-    """Read every width alike: which column a forest draws next is anyone's guess."""
+    """Reads every width the same way, since a branch on a random feature would be mispredicted."""
     cdef uint32_t word
     memcpy(&word, codes.first + row * codes.stride, 4)
     return word & codes.mask
 
 
 cdef inline CodeView codes_for_node(const EncodedColumn* column, Py_ssize_t n_rows) noexcept nogil:
-    """The codes as a node of this size reads them quickest."""
+    """The copy of the codes that is fastest for a node of this size."""
     return CodeView(column.copy, 1, 0xFF) if n_rows >= column.min_rows_for_copy else column.codes
 
 
@@ -103,9 +106,9 @@ cdef inline Py_ssize_t row_of(const EncodedColumn* column, Py_ssize_t index) noe
 
 
 cdef inline Py_ssize_t index_of_code(const EncodedColumn* column, uint32_t code) noexcept nogil:
-    """Where in the column's view a value with this code is; -1 for a sparse zero.
+    """The index in the column's view of a value with this code; -1 for a sparse zero.
 
-    A RANKS column cannot tell, so a fork on its numbers holds rows in place of codes.
+    A RANKS column has no such map, so its numeric splits record rows instead of codes.
     """
     if column.layout == RANKS:
         return code

@@ -1,16 +1,14 @@
-"""The encoded table that trees are grown from."""
+"""The encoded dataset for exact trees."""
 
 cimport cython
 from libc.stdlib cimport free
 
 from ..base.arena cimport arena_free
 
-MAX_LOW_CARDINALITY = FEW_CATEGORIES
-
 
 @cython.final
 cdef class EncodedTable:
-    """A matrix as codes. Made by `encode`."""
+    """Made by `encoder.encode`."""
 
     def __dealloc__(self):
         cdef int i

@@ -1,4 +1,8 @@
-"""From a matrix to a table: choose each column's layout and give its values codes."""
+"""Encode a matrix for exact split finding: byte codes, presorted indices or ranks, by column.
+
+See encoded_table.pxd for the layouts. There are three parallel passes: hash each dense column to
+find those with few distinct values, sort the other columns, and transpose the byte codes.
+"""
 
 cimport cython
 from libc.math cimport fabs
@@ -6,41 +10,43 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport calloc
 from libc.string cimport memcpy
 
-from ..base.arena cimport Arena, arena_alloc, arena_alloc_zeroed, arena_free
+from ..base.arena cimport Arena, arena_alloc, arena_alloc_or_raise, arena_free
+from ..base.fast_math cimport ceil_div
+from ..base.fast_paths cimport fast_paths
 from ..base.radix_sort cimport SortedEntry, code_of, position_of, sort_keys
 from ..base.thread_pool cimport ThreadPool
 from .encoded_table cimport (
-    BYTE_CODES, FEW_CATEGORIES, MAX_BYTE_CODES, NO_CODE, PRESORTED, RANKS, RAW, SLACK_BYTES,
+    BYTE_CODES, MAX_BYTE_CODES, MAX_LOW_CARDINALITY, NO_CODE, PADDING_BYTES, PRESORTED, RANKS, RAW,
     CodeView, EncodedColumn, EncodedTable,
 )
 from .matrix cimport (
-    FLOAT32, FLOAT64, INT64, UINT64, ColumnView, Matrix, double_at, load_doubles, load_keys,
+    ColumnView, Matrix, double_at, is_64_bit_integer, is_unmasked_float, load_doubles, load_keys,
+    zero_key,
 )
-from .small_hash cimport Distinct, distinct_number, distinct_start
+from .small_hash cimport SmallHash, small_hash_init, small_hash_insert, small_hash_overflowed
 
 cdef enum:
     TILE_ROWS = 512  # a tile of a row-major matrix stays in cache while its columns are read
     TILE_COLUMNS = 16
     N_PROBES = 64
-    # Listing an entry costs about as much as counting sixteen rows.
-    PROBES_OF_MOSTLY_ONE_VALUE = N_PROBES * 15 // 16
-    ROWS_PER_COUNTED_CODE = 4
-    ROWS_APART_IN_COPY = 64  # a cache line
-    FLOATS_APART = 64
+    # A presorted entry costs about as much as sixteen rows of a histogram.
+    NEARLY_CONSTANT_PROBES = N_PROBES * 15 // 16
+    MIN_ROWS_PER_BYTE_CODE = 4
+    MAX_ROW_SPACING_FOR_COPY = 64  # a node whose rows are further apart gains nothing from a copy
 
 
-cdef struct Scratch:
-    Distinct* distinct  # TILE_COLUMNS of them
+cdef struct EncoderScratch:  # one per thread
+    SmallHash* hashes  # one per column of a tile
     int64_t* keys
     uint32_t* indices
     SortedEntry* entries
-    SortedEntry* spare
+    SortedEntry* sort_scratch
 
 
 def encode(Matrix matrix not None, ThreadPool pool not None, layout=None):
-    """Encode a matrix, with RANKS columns if `layout` is "ranks", and RAW ones too if "raw".
+    """Encode a matrix. `layout` "ranks" allows RANKS columns, and "raw" allows RAW ones as well.
 
-    "byte_codes" and "presorted" force those wherever they can apply.
+    "byte_codes" and "presorted" force those layouts wherever they can apply.
     """
     cdef Encoder encoder = Encoder(matrix, pool, layout)
     with nogil:
@@ -54,24 +60,20 @@ cdef class Encoder:
     cdef EncodedTable table
     cdef ThreadPool pool
     cdef Arena arena
-    cdef Scratch* scratch  # one per member
-    cdef uint8_t* ids  # column-major, in order of first appearance
-    cdef uint8_t* codes_of_ids  # MOST_COUNTED_CODES per column
+    cdef EncoderScratch* scratch
+    cdef uint8_t* ids  # column-major; each column's values numbered in order of first appearance
+    cdef uint8_t* id_to_code  # MAX_BYTE_CODES per column
     cdef Py_ssize_t tile_columns
-    cdef int code_limit
-    cdef int mostly_one_value
-    cdef bint ranks
+    cdef int max_codes  # of a numeric BYTE_CODES column
+    cdef int nearly_constant_probes
+    cdef bint uses_ranks
 
     def __cinit__(self, Matrix matrix, ThreadPool pool, layout):
         cdef EncodedTable table = EncodedTable.__new__(EncodedTable)
-        cdef Py_ssize_t n_rows = matrix.n_rows, n_columns = matrix.n_columns
-        cdef Scratch* scratch
-        cdef int thread_id
-        self.table = table
-        self.pool = pool
-        table.matrix = matrix
-        table.n_rows = n_rows
-        table.n_columns = n_columns
+        cdef Py_ssize_t i, n_rows = matrix.n_rows, n_columns = matrix.n_columns
+        cdef Arena* arena = &self.arena
+        self.table, self.pool = table, pool
+        table.matrix, table.n_rows, table.n_columns = matrix, n_rows, n_columns
         table.arenas = <Arena*>calloc(pool.n_threads, sizeof(Arena))
         if table.arenas == NULL:
             raise MemoryError
@@ -79,222 +81,218 @@ cdef class Encoder:
         table.columns = <EncodedColumn*>arena_alloc(table.arenas, n_columns * sizeof(EncodedColumn))
         table.by_layout = <int32_t*>arena_alloc(table.arenas, n_columns * sizeof(int32_t))
 
-        self.tile_columns = min(TILE_COLUMNS, (n_columns + pool.n_threads - 1) // pool.n_threads)
-        self.code_limit = min(MAX_BYTE_CODES, n_rows // ROWS_PER_COUNTED_CODE)
-        self.mostly_one_value = PROBES_OF_MOSTLY_ONE_VALUE
-        self.ranks, table.is_raw = layout in ("ranks", "raw"), layout == "raw"
-        if self.ranks:
-            self.mostly_one_value = N_PROBES + 1
+        self.tile_columns = min(TILE_COLUMNS, ceil_div(n_columns, pool.n_threads))
+        self.max_codes = min(MAX_BYTE_CODES, n_rows // MIN_ROWS_PER_BYTE_CODE)
+        self.nearly_constant_probes = NEARLY_CONSTANT_PROBES
+        self.uses_ranks, table.is_raw = layout in ("ranks", "raw"), layout == "raw"
+        if self.uses_ranks:
+            self.nearly_constant_probes = N_PROBES + 1
         elif layout == "byte_codes":
-            self.code_limit, self.mostly_one_value = MAX_BYTE_CODES, N_PROBES + 1
+            self.max_codes, self.nearly_constant_probes = MAX_BYTE_CODES, N_PROBES + 1
         elif layout == "presorted":
-            self.code_limit = 0
+            self.max_codes = 0
 
-        self.scratch = <Scratch*>arena_alloc_zeroed(&self.arena, pool.n_threads * sizeof(Scratch))
+        self.scratch = <EncoderScratch*>arena_alloc_or_raise(
+            arena, pool.n_threads * sizeof(EncoderScratch)
+        )
         if not matrix.sparse:
-            self.ids = <uint8_t*>arena_alloc(  # where there are copies, these become them
-                table.arenas if self.ranks else &self.arena, n_rows * n_columns + SLACK_BYTES
+            self.ids = <uint8_t*>arena_alloc(  # with ranks, these become the column-major copies
+                table.arenas if self.uses_ranks else arena, n_rows * n_columns + PADDING_BYTES
             )
-            self.codes_of_ids = <uint8_t*>arena_alloc(&self.arena, n_columns * MAX_BYTE_CODES)
-        for thread_id in range(pool.n_threads if self.scratch != NULL else 0):
-            scratch = &self.scratch[thread_id]
-            scratch.distinct = <Distinct*>arena_alloc(
-                &self.arena, self.tile_columns * sizeof(Distinct)
+            self.id_to_code = <uint8_t*>arena_alloc(arena, n_columns * MAX_BYTE_CODES)
+        for i in range(pool.n_threads):
+            self.scratch[i] = EncoderScratch(
+                <SmallHash*>arena_alloc(arena, self.tile_columns * sizeof(SmallHash)),
+                <int64_t*>arena_alloc(arena, n_rows * sizeof(int64_t)),
+                <uint32_t*>arena_alloc(arena, n_rows * sizeof(uint32_t)),
+                <SortedEntry*>arena_alloc(arena, n_rows * sizeof(SortedEntry)),
+                <SortedEntry*>arena_alloc(arena, n_rows * sizeof(SortedEntry)),
             )
-            scratch.keys = <int64_t*>arena_alloc(&self.arena, n_rows * sizeof(int64_t))
-            scratch.indices = <uint32_t*>arena_alloc(&self.arena, n_rows * sizeof(uint32_t))
-            scratch.entries = <SortedEntry*>arena_alloc(&self.arena, n_rows * sizeof(SortedEntry))
-            scratch.spare = <SortedEntry*>arena_alloc(&self.arena, n_rows * sizeof(SortedEntry))
-        if self.arena.exhausted or table.arenas.exhausted:
+        if arena.exhausted or table.arenas.exhausted:
             raise MemoryError
 
     def __dealloc__(self):
         arena_free(&self.arena)
 
     cdef void encode(self) noexcept nogil:
-        cdef Py_ssize_t i, n_others = 0, n_columns = self.table.n_columns
+        cdef Py_ssize_t i, width = 0, n_rows = self.table.n_rows, n_columns = self.table.n_columns
         cdef EncodedColumn* column
         for i in range(n_columns):
             column = &self.table.columns[i]
-            column.view = self.table.matrix.view(i)
-            column.layout = PRESORTED
+            column.view, column.layout = self.table.matrix.view(i), PRESORTED
             column.missing_code = column.common_code = NO_CODE
-            column.common_index = -1
-            column.indices, column.min_rows_for_copy = NULL, self.table.n_rows + 1
+            column.common_index, column.indices, column.min_rows_for_copy = -1, NULL, n_rows + 1
         if not self.table.matrix.sparse:
-            self.pool.run(count_job, <void*>self, (n_columns - 1) // self.tile_columns + 1)
-        self.pool.run(list_job, <void*>self, n_columns)
+            self.pool.run(hash_job, <void*>self, ceil_div(n_columns, self.tile_columns))
+        self.pool.run(presort_job, <void*>self, n_columns)
 
         for i in range(n_columns):
             if self.table.columns[i].layout == BYTE_CODES:
-                self.table.columns[i].byte_offset = self.table.n_byte_columns
-                self.table.by_layout[self.table.n_byte_columns] = i
-                self.table.n_byte_columns += 1
+                self.table.columns[i].byte_offset, self.table.by_layout[width] = width, i
+                width += 1
             else:
-                n_others += 1
-                self.table.by_layout[n_columns - n_others] = i
-        self.table.codes = <uint8_t*>self.take(
-            0, self.table.n_rows * self.table.n_byte_columns + SLACK_BYTES
-        )
-        for i in range(self.table.n_byte_columns):
+                self.table.by_layout[n_columns - 1 - (i - width)] = i
+        self.table.n_byte_columns = width
+        self.table.codes = <uint8_t*>self.allocate(0, n_rows * width + PADDING_BYTES)
+        for i in range(width):
             column = &self.table.columns[self.table.by_layout[i]]
-            column.codes = CodeView(self.table.codes + i, self.table.n_byte_columns, 0xFF)
-            if self.ranks:
-                column.copy = self.ids + self.table.by_layout[i] * self.table.n_rows
-                column.min_rows_for_copy = self.table.n_rows // ROWS_APART_IN_COPY
-        self.pool.run(transpose_job, <void*>self, (self.table.n_rows - 1) // TILE_ROWS + 1)
+            column.codes = CodeView(self.table.codes + i, width, 0xFF)
+            if self.uses_ranks and fast_paths.column_copies:
+                column.copy = self.ids + self.table.by_layout[i] * n_rows
+                column.min_rows_for_copy = n_rows // MAX_ROW_SPACING_FOR_COPY
+        self.pool.run(transpose_job, <void*>self, ceil_div(n_rows, TILE_ROWS))
 
-    cdef void* take(self, int thread_id, size_t size) noexcept nogil:
+    cdef void* allocate(self, int thread_id, size_t size) noexcept nogil:
+        """Memory that lasts as long as the table."""
         cdef void* memory = arena_alloc(&self.table.arenas[thread_id], size)
         if memory == NULL:
             self.pool.out_of_memory()
         return memory
 
-    cdef void count_columns(self, Py_ssize_t first, int thread_id) noexcept nogil:
-        """Make BYTE_CODES those of a few adjacent columns that turn out to have few values."""
+    cdef void hash_columns(self, Py_ssize_t first, int thread_id) noexcept nogil:
+        """Choose the layouts of a tile of columns, and encode those with few distinct values."""
         cdef Py_ssize_t n_rows = self.table.n_rows, start = 0, n, n_common, i
         cdef Py_ssize_t n_columns = min(self.tile_columns, self.table.n_columns - first)
         cdef EncodedColumn* columns = self.table.columns + first
-        cdef Distinct* distinct = self.scratch[thread_id].distinct
+        cdef SmallHash* hashes = self.scratch[thread_id].hashes
         cdef int64_t* keys = self.scratch[thread_id].keys
+        cdef uint8_t* ids = self.ids + first * n_rows
         for i in range(n_columns):
-            distinct_start(
-                &distinct[i], FEW_CATEGORIES + 1 if columns[i].view.categorical else self.code_limit
-            )
+            n = MAX_LOW_CARDINALITY + 1 if columns[i].view.categorical else self.max_codes
+            small_hash_init(&hashes[i], n)
         while start < n_rows:
             n = min(TILE_ROWS, n_rows - start)
             for i in range(n_columns):
-                if distinct[i].count <= distinct[i].limit:
+                if not small_hash_overflowed(&hashes[i]):
                     load_keys(&columns[i].view, start, n, keys)
-                    distinct_number(
-                        &distinct[i], keys, start, n, self.ids + (first + i) * n_rows + start
-                    )
+                    small_hash_insert(&hashes[i], keys, start, n, ids + i * n_rows + start)
             start += n
         for i in range(n_columns):
             n_common = 0 if columns[i].view.categorical else find_common_value(&columns[i])
-            if self.ranks:
+            if self.uses_ranks:
                 columns[i].layout, columns[i].common_index = RANKS, -1
             if self.table.is_raw and not columns[i].view.categorical:
                 columns[i].layout, columns[i].length = RAW, n_rows
-                if holds_wide_integers(&columns[i].view):
+                if has_large_integers(&columns[i].view):
                     columns[i].layout = PRESORTED
                     continue
-            if distinct[i].count > distinct[i].limit:
+            if small_hash_overflowed(&hashes[i]):
                 continue
-            if n_common >= self.mostly_one_value:
-                self.list_rare_ids(first + i, &distinct[i], thread_id)
-            else:
-                self.order_ids(first + i, &distinct[i], thread_id)
-        if self.table.is_raw:
+            if n_common < self.nearly_constant_probes:
+                self.assign_byte_codes(first + i, &hashes[i], thread_id)
+            elif fast_paths.presort_from_ids:
+                self.presort_from_ids(first + i, &hashes[i], thread_id)
+        if self.table.is_raw and fast_paths.column_copies:
             self.copy_as_floats(columns, n_columns, thread_id)
 
-    cdef void copy_as_floats(self, EncodedColumn* columns, int n_columns, int thread_id) noexcept nogil:
-        """Those RAW columns that are slow to read as they are, if floats hold them exactly."""
+    cdef void copy_as_floats(
+        self, EncodedColumn* columns, int n_columns, int thread_id
+    ) noexcept nogil:
+        """Copy the RAW columns that are slow to read in place, if float32 holds them exactly."""
         cdef Py_ssize_t i, n, start = 0, n_rows = self.table.n_rows
         cdef EncodedColumn* column
         for i in range(n_columns):
             column = columns + i
             column.copy = NULL
-            if column.layout == RAW and (column.view.stride > 8 or not is_plain(&column.view)):
-                column.copy = <uint8_t*>self.take(thread_id, n_rows * sizeof(float))
+            if column.layout == RAW:
+                if column.view.stride > 8 or not is_unmasked_float(&column.view):
+                    column.copy = <uint8_t*>self.allocate(thread_id, n_rows * sizeof(float))
         while start < n_rows:
             n = min(TILE_ROWS, n_rows - start)
             for i in range(n_columns):
-                column = columns + i
-                if column.copy != NULL and not narrow(&column.view, start, n, <float*>column.copy):
-                    column.copy = NULL
+                if columns[i].copy != NULL and not copy_tile(&columns[i], start, n):
+                    columns[i].copy = NULL
             start += n
         for i in range(n_columns):
-            if columns[i].copy != NULL:  # a few rows are closer together where they lie
-                columns[i].min_rows_for_copy = n_rows // FLOATS_APART * is_plain(&columns[i].view)
+            if columns[i].copy != NULL:  # a small node reads floats faster from the rows themselves
+                n = n_rows // MAX_ROW_SPACING_FOR_COPY
+                columns[i].min_rows_for_copy = n if is_unmasked_float(&columns[i].view) else 0
 
-    cdef void order_ids(
-        self, Py_ssize_t index, const Distinct* distinct, int thread_id
+    cdef void assign_byte_codes(
+        self, Py_ssize_t index, const SmallHash* values, int thread_id
     ) noexcept nogil:
+        """Sort a column's distinct values, and map its ids to codes in that order."""
         cdef EncodedColumn* column = &self.table.columns[index]
-        cdef Scratch* scratch = &self.scratch[thread_id]
-        cdef uint8_t* codes = self.codes_of_ids + index * MAX_BYTE_CODES
+        cdef EncoderScratch* scratch = &self.scratch[thread_id]
+        cdef uint8_t* codes = self.id_to_code + index * MAX_BYTE_CODES
         cdef uint32_t key_id, n_known = 0
-        cdef int place
-        if column.view.categorical and count_known(distinct, &column.view) > FEW_CATEGORIES:
+        cdef int i
+        if column.view.categorical and count_known(values, &column.view) > MAX_LOW_CARDINALITY:
             return
-        sort_keys(distinct.keys, scratch.entries, scratch.spare, distinct.count)
-        column.indices = <uint32_t*>self.take(thread_id, distinct.count * sizeof(uint32_t))
+        sort_keys(values.keys, scratch.entries, scratch.sort_scratch, values.count)
+        column.indices = <uint32_t*>self.allocate(thread_id, values.count * sizeof(uint32_t))
         if column.indices == NULL:
             return
-        for place in range(distinct.count):
-            key_id = position_of(scratch.entries[place])
-            if column.view.may_be_missing and distinct.keys[key_id] == column.view.missing_key:
-                codes[key_id] = column.missing_code = distinct.count - 1
+        for i in range(values.count):
+            key_id = position_of(scratch.entries[i])
+            if column.view.may_be_missing and values.keys[key_id] == column.view.missing_key:
+                codes[key_id] = column.missing_code = values.count - 1
             else:
-                codes[key_id] = n_known
-                column.indices[n_known] = distinct.first_rows[key_id]
+                codes[key_id], column.indices[n_known] = n_known, values.first_rows[key_id]
                 n_known += 1
-        column.length = distinct.count
-        column.layout = BYTE_CODES
+        column.layout, column.length = BYTE_CODES, values.count
         if self.table.is_raw:
-            column.values = <double*>self.take(thread_id, column.length * sizeof(double))
-            for place in range(column.length if column.values != NULL else 0):
-                column.values[codes[place]] = double_at(&column.view, distinct.first_rows[place])
+            column.values = <double*>self.allocate(thread_id, column.length * sizeof(double))
+            if column.values != NULL:
+                for i in range(column.length):
+                    column.values[codes[i]] = double_at(&column.view, values.first_rows[i])
 
     cdef void transpose_tile(self, Py_ssize_t start) noexcept nogil:
-        cdef Py_ssize_t n_rows = self.table.n_rows, width = self.table.n_byte_columns, byte, index, i
+        """Turn ids into codes, both in place and in the row-major block."""
+        cdef Py_ssize_t n_rows = self.table.n_rows, width = self.table.n_byte_columns, offset, i
         cdef uint8_t code
         cdef uint8_t* ids
-        cdef const uint8_t* codes_of_ids
+        cdef const uint8_t* id_to_code
         cdef uint8_t* codes = self.table.codes + start * width
-        for byte in range(width):
-            index = self.table.by_layout[byte]
-            ids = self.ids + index * n_rows + start
-            codes_of_ids = self.codes_of_ids + index * MAX_BYTE_CODES
+        for offset in range(width):
+            ids = self.ids + self.table.by_layout[offset] * n_rows + start
+            id_to_code = self.id_to_code + <Py_ssize_t>self.table.by_layout[offset] * MAX_BYTE_CODES
             for i in range(min(TILE_ROWS, n_rows - start)):
-                code = codes_of_ids[ids[i]]
-                ids[i] = codes[i * width + byte] = code
+                code = id_to_code[ids[i]]
+                ids[i] = codes[i * width + offset] = code
 
-    cdef void list_rare_ids(
-        self, Py_ssize_t index, const Distinct* distinct, int thread_id
+    cdef void presort_from_ids(
+        self, Py_ssize_t index, const SmallHash* values, int thread_id
     ) noexcept nogil:
-        """List a column that is mostly one value from its ids, which are quicker to read."""
+        """Presort a nearly constant column from its ids, which are faster to read than values."""
         cdef EncodedColumn* column = &self.table.columns[index]
-        cdef Scratch* scratch = &self.scratch[thread_id]
         cdef const uint8_t* ids = self.ids + index * self.table.n_rows
         cdef uint8_t common = ids[column.common_index]
-        cdef uint32_t* indices = scratch.indices
+        cdef uint32_t* indices = self.scratch[thread_id].indices
         cdef Py_ssize_t i, n = 0
         for i in range(self.table.n_rows):
             indices[n] = i
             n += ids[i] != common
         for i in range(n):
-            scratch.keys[i] = distinct.keys[ids[indices[i]]]
-        self.list_keys(column, n, thread_id)
+            self.scratch[thread_id].keys[i] = values.keys[ids[indices[i]]]
+        self.presort_keys(column, n, thread_id)
 
-    cdef void list_column(self, EncodedColumn* column, int thread_id) noexcept nogil:
-        cdef Scratch* scratch = &self.scratch[thread_id]
+    cdef void presort_column(self, EncodedColumn* column, int thread_id) noexcept nogil:
+        cdef EncoderScratch* scratch = &self.scratch[thread_id]
         cdef Py_ssize_t i
         load_keys(&column.view, 0, column.view.length, scratch.keys)
         for i in range(column.view.length):
             scratch.indices[i] = i
-        self.list_keys(column, column.view.length, thread_id)
+        self.presort_keys(column, column.view.length, thread_id)
         if column.layout == RANKS and column.indices != NULL:
-            turn_list_into_codes(column, scratch.indices)
+            presorted_to_ranks(column, scratch.indices)
 
-    cdef void list_keys(self, EncodedColumn* column, Py_ssize_t n, int thread_id) noexcept nogil:
-        """List the `n` keys and indices in the scratch, which include all but common values."""
-        cdef Scratch* scratch = &self.scratch[thread_id]
+    cdef void presort_keys(self, EncodedColumn* column, Py_ssize_t n, int thread_id) noexcept nogil:
+        """Presort the `n` keys and indices in the scratch, leaving out the common value."""
+        cdef EncoderScratch* scratch = &self.scratch[thread_id]
         cdef ColumnView view = column.view
         cdef int64_t* keys = scratch.keys
         cdef uint32_t* known = scratch.indices
-        cdef uint32_t* missing = <uint32_t*>scratch.spare
-        cdef bint has_common = view.indices != NULL or column.common_index >= 0
-        cdef int64_t key, common = key_of_zero(&view)
+        cdef uint32_t* missing = <uint32_t*>scratch.sort_scratch
+        cdef bint is_missing, has_common = view.indices != NULL or column.common_index >= 0
+        cdef int64_t key, common = zero_key(&view)
         cdef Py_ssize_t i, n_known = 0, n_missing = 0, n_below = 0
-        cdef bint is_missing
         cdef SortedEntry entry
 
         if column.common_index >= 0:
             load_keys(&view, column.common_index, 1, &common)
         while not has_common and n_known < n and keys[n_known] != view.missing_key:
-            n_known += 1  # usually all the way: nothing is left out, so nothing moves
+            n_known += 1  # usually to the end: nothing is left out, so nothing has to move
         for i in range(n_known, n):
             key = keys[n_known] = keys[i]
             known[n_known] = missing[n_missing] = known[i]
@@ -306,12 +304,12 @@ cdef class Encoder:
         column.length = n_known + n_missing
         column.common_code = n_below if has_common else NO_CODE
         column.missing_code = n_known + has_common if n_missing else NO_CODE
-        column.indices = <uint32_t*>self.take(thread_id, column.length * sizeof(uint32_t) + 2)
+        column.indices = <uint32_t*>self.allocate(thread_id, column.length * sizeof(uint32_t) + 2)
         if column.indices == NULL:
             return
         for i in range(n_missing):
             column.indices[n_known + i] = missing[i] << 1 | (i == 0)
-        sort_keys(keys, scratch.entries, scratch.spare, n_known)
+        sort_keys(keys, scratch.entries, scratch.sort_scratch, n_known)
         if n_known == view.length:
             known = NULL
         for i in range(n_known):
@@ -322,47 +320,46 @@ cdef class Encoder:
             )
 
 
-cdef void turn_list_into_codes(EncodedColumn* column, uint32_t* listed) noexcept nogil:
-    cdef uint32_t place, code = -1, first_missing = column.missing_code
+cdef void presorted_to_ranks(EncodedColumn* column, uint32_t* presorted) noexcept nogil:
+    """Overwrite the presorted indices with each row's code, in 16 bits if they fit."""
+    cdef uint32_t i, code = -1, first_missing = column.missing_code
     cdef uint32_t* codes = column.indices
-    cdef uint16_t narrow
-    memcpy(listed, codes, column.length * sizeof(uint32_t))
-    for place in range(<uint32_t>column.length):
-        code += listed[place] & 1
-        if column.view.categorical and listed[place] & 1 and place < first_missing:
-            code = <uint32_t>double_at(&column.view, listed[place] >> 1)
-        codes[listed[place] >> 1] = code
+    cdef uint16_t short_code
+    memcpy(presorted, codes, column.length * sizeof(uint32_t))
+    for i in range(<uint32_t>column.length):
+        code += presorted[i] & 1
+        if column.view.categorical and presorted[i] & 1 and i < first_missing:
+            code = <uint32_t>double_at(&column.view, presorted[i] >> 1)
+        codes[presorted[i] >> 1] = code
     if first_missing != NO_CODE:
         column.missing_code = code
     column.n_codes, column.codes = code + 1, CodeView(<uint8_t*>codes, 4, 0xFFFFFFFFU)
     if code <= 0xFFFF:
         column.codes = CodeView(<uint8_t*>codes, 2, 0xFFFF)
-        for place in range(<uint32_t>column.length):
-            narrow = codes[place]
-            memcpy(<uint8_t*>codes + 2 * <size_t>place, &narrow, 2)
+        for i in range(<uint32_t>column.length):
+            short_code = codes[i]
+            memcpy(<uint8_t*>codes + 2 * <size_t>i, &short_code, 2)
 
 
-cdef bint narrow(const ColumnView* view, Py_ssize_t start, Py_ssize_t n, float* floats) noexcept nogil:
-    """Copy a tile, and say whether nothing was rounded."""
+cdef bint copy_tile(const EncodedColumn* column, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+    """Write some rows of the float32 copy. Returns False if a value was rounded."""
     cdef double[TILE_ROWS] values
+    cdef float* floats = <float*>column.copy + start
     cdef Py_ssize_t i
     cdef bint is_rounded = False
-    load_doubles(view, start, n, values)
+    load_doubles(&column.view, start, n, values)
     for i in range(n):
-        floats[start + i] = <float>values[i]
+        floats[i] = <float>values[i]
         is_rounded |= (<float>values[i] != values[i]) & (values[i] == values[i])
     return not is_rounded
 
 
-cdef inline bint is_plain(const ColumnView* view) noexcept nogil:
-    return (view.dtype == FLOAT32 or view.dtype == FLOAT64) and view.missing_mask == NULL
-
-
-cdef bint holds_wide_integers(const ColumnView* view) noexcept nogil:
+cdef bint has_large_integers(const ColumnView* view) noexcept nogil:
+    """Whether any value is an integer that a double may not hold exactly."""
     cdef double[TILE_ROWS] values
     cdef Py_ssize_t i, n, start = 0
     cdef bint found = False
-    while start < view.length and (view.dtype == INT64 or view.dtype == UINT64):
+    while start < view.length and is_64_bit_integer(view):
         n = min(TILE_ROWS, view.length - start)
         load_doubles(view, start, n, values)
         for i in range(n):
@@ -371,27 +368,23 @@ cdef bint holds_wide_integers(const ColumnView* view) noexcept nogil:
     return found
 
 
-cdef inline int count_known(const Distinct* distinct, const ColumnView* view) noexcept nogil:
+cdef inline int count_known(const SmallHash* values, const ColumnView* view) noexcept nogil:
     cdef int i, n_known = 0
-    for i in range(distinct.count):
-        n_known += distinct.keys[i] != view.missing_key
+    for i in range(values.count):
+        n_known += values.keys[i] != view.missing_key
     return n_known
 
 
-cdef inline int64_t key_of_zero(const ColumnView* view) noexcept nogil:
-    return <int64_t>(1ULL << 63) if view.dtype == UINT64 else 0
-
-
 cdef int find_common_value(EncodedColumn* column) noexcept nogil:
-    """Note a known value that most probes hold, and return how many do."""
+    """Set `common_index` if most probed rows have one known value, and return how many do."""
     cdef int64_t[N_PROBES] keys
     cdef Py_ssize_t[N_PROBES] rows
     cdef int probe, leader = 0, lead = 0, n_equal = 0
     for probe in range(N_PROBES):
-        # Golden-ratio steps cover the column evenly and fall in with no period.
+        # Golden-ratio steps cover the column evenly, and do not alias with periodic data.
         rows[probe] = (<int64_t>(<uint32_t>probe * 2654435769U) * column.view.length) >> 32
         load_keys(&column.view, rows[probe], 1, &keys[probe])
-    for probe in range(N_PROBES):  # Boyer and Moore's majority vote
+    for probe in range(N_PROBES):  # Boyer-Moore majority vote
         if lead == 0:
             leader = probe
         lead += 1 if keys[probe] == keys[leader] else -1
@@ -403,15 +396,15 @@ cdef int find_common_value(EncodedColumn* column) noexcept nogil:
     return n_equal
 
 
-cdef void count_job(void* encoder, Py_ssize_t tile, int thread_id) noexcept nogil:
-    (<Encoder>encoder).count_columns(tile * (<Encoder>encoder).tile_columns, thread_id)
+cdef void hash_job(void* encoder, Py_ssize_t tile, int thread_id) noexcept nogil:
+    (<Encoder>encoder).hash_columns(tile * (<Encoder>encoder).tile_columns, thread_id)
 
 
-cdef void list_job(void* encoder, Py_ssize_t index, int thread_id) noexcept nogil:
+cdef void presort_job(void* encoder, Py_ssize_t index, int thread_id) noexcept nogil:
     cdef EncodedColumn* column = &(<Encoder>encoder).table.columns[index]
     if column.indices == NULL and column.layout != RAW:
-        (<Encoder>encoder).list_column(column, thread_id)
+        (<Encoder>encoder).presort_column(column, thread_id)
 
 
-cdef void transpose_job(void* encoder, Py_ssize_t tile, int thread_id) noexcept nogil:
+cdef void transpose_job(void* encoder, Py_ssize_t tile, int _thread_id) noexcept nogil:
     (<Encoder>encoder).transpose_tile(tile * TILE_ROWS)

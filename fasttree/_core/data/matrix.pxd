@@ -1,13 +1,13 @@
-# A matrix borrows the caller's arrays, in their own dtypes and strides.
+# Zero-copy view of dense, CSR or CSC input, in the caller's own dtypes and strides.
 #
-# - A value is missing if it is NaN, if its `missing_mask` flag is set, or if it is a negative
-#   category number.
+# - A value is missing if it is NaN, if `missing_mask` is set, or if it is a negative category code.
 # - A view of a sparse matrix holds the stored values of one column (CSC) or one row (CSR), without
 #   duplicates. All other values are zero. A column's `indices` ascend; a row's need not.
-# - Another thread may write to the numbers, so two reads of one need not agree. Category numbers,
-#   `indptr` and a column's `indices` are private. A CSR matrix that is only sent down trees may
-#   borrow its `indices`: those are read with `column_at`, and may turn out to repeat.
+# - Another thread may write to numeric values, so two reads of one need not agree. Category codes,
+#   `indptr` and a column's `indices` are private copies. A CSR matrix for prediction may borrow its
+#   `indices`: those are read with `column_at`, and may turn out to have duplicates.
 # - A 64-bit integer need not fit a double. It equals its nearest double plus a `remainder`.
+# - A key is an int64 that orders like its value, among the values of one column.
 from libc.math cimport fabs
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
@@ -39,7 +39,7 @@ cdef enum Dtype:
     UINT64
 
 
-cdef struct ExactValue:  # any value or threshold
+cdef struct ExactValue:  # a value or threshold, without rounding
     double nearest
     int32_t remainder
 
@@ -50,7 +50,7 @@ cdef struct ColumnView:
     Py_ssize_t length
     const uint8_t* missing_mask  # or NULL
     const int32_t* indices  # NULL if dense
-    int64_t missing_key  # the key of no known value, if `may_be_missing`
+    int64_t missing_key  # differs from every known value's key, if `may_be_missing`
     Dtype dtype
     bint categorical
     bint may_be_missing
@@ -58,10 +58,9 @@ cdef struct ColumnView:
 
 cdef class Matrix:
     cdef readonly Py_ssize_t n_rows, n_columns
-    cdef readonly Py_ssize_t n_values  # stored ones, if sparse
+    cdef readonly Py_ssize_t n_values  # stored values, if sparse
     cdef readonly bint sparse
-    cdef bint is_csr  # CSR
-    cdef bint ascending  # the indices of every view
+    cdef bint is_csr, has_sorted_indices
     cdef ColumnView* views  # one per column, for dense input
     cdef ColumnView stored  # all stored values, for sparse input
     cdef const int64_t* indptr
@@ -86,6 +85,18 @@ cdef void gather_doubles(
 cdef int32_t remainder_at(const ColumnView* view, Py_ssize_t index) noexcept nogil
 
 
+cdef inline bint is_64_bit_integer(const ColumnView* view) noexcept nogil:
+    return view.dtype == INT64 or view.dtype == UINT64
+
+
+cdef inline bint is_unmasked_float(const ColumnView* view) noexcept nogil:
+    return (view.dtype == FLOAT32 or view.dtype == FLOAT64) and view.missing_mask == NULL
+
+
+cdef inline int64_t zero_key(const ColumnView* view) noexcept nogil:
+    return <int64_t>(1ULL << 63) if view.dtype == UINT64 else 0
+
+
 cdef inline double double_at(const ColumnView* view, Py_ssize_t index) noexcept nogil:
     cdef double value
     if view.dtype == FLOAT32 and view.missing_mask == NULL:
@@ -105,7 +116,7 @@ cdef inline ExactValue exact_at(const ColumnView* view, Py_ssize_t index) noexce
 cdef inline uint32_t column_at(
     const int32_t* indices, Py_ssize_t index, uint32_t last_column
 ) noexcept nogil:
-    """In range, whatever has been written to the indices since they were checked."""
+    """Clamped, in case another thread has written to the indices since they were checked."""
     return min(<uint32_t>indices[index], last_column)
 
 

@@ -1,29 +1,29 @@
-"""Columns of any dtype and stride, read in place."""
+"""Zero-copy input matrix: columns of any dtype and stride, read in place."""
 
 cimport cython
 cimport numpy as cnp
 from libc.math cimport NAN
-from libc.stdint cimport INT32_MAX, INT64_MAX
+from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 import numpy as np
 
 from ..base.platform cimport lowest_bit, prefetch
-from ..base.radix_sort cimport double_key
+from ..base.radix_sort cimport double_key, exact_float_key
 
 cnp.import_array()
 
 cdef enum:
-    ROWS_AHEAD = 48
+    PREFETCH_DISTANCE = 48
 
 ctypedef const uint32_t* RowList
 
-ctypedef fused Rows:
-    Py_ssize_t  # the first of a run
+ctypedef fused RowSelection:
+    Py_ssize_t  # the first of consecutive rows
     RowList
 
-ctypedef fused Loaded:
+ctypedef fused LoadedValue:
     int64_t
     double
 
@@ -41,7 +41,7 @@ cdef class Matrix:
     @staticmethod
     def from_array(cnp.ndarray array not None):
         """Borrow a two-dimensional array."""
-        return borrow(array)
+        return from_2d_array(array)
 
     @staticmethod
     def from_plain_array(array, Py_ssize_t n_columns):
@@ -52,11 +52,11 @@ cdef class Matrix:
         dtype = cnp.PyArray_TYPE(array)
         if dtype > cnp.NPY_DOUBLE or cnp.PyArray_NDIM(array) != 2:
             return None
-        return borrow(array) if cnp.PyArray_DIM(array, 1) == n_columns else None
+        return from_2d_array(array) if cnp.PyArray_DIM(array, 1) == n_columns else None
 
     @staticmethod
     def from_columns(Py_ssize_t n_rows, list columns not None):
-        """Borrow `(values, gaps or None, is_categorical)` for each column; gaps are contiguous."""
+        """Borrow `(values, contiguous missing mask or None, is_categorical)` for each column."""
         cdef Matrix matrix = dense_matrix(n_rows, len(columns), tuple(columns))
         cdef ColumnView* view = matrix.views
         cdef cnp.ndarray values, missing_mask
@@ -67,19 +67,19 @@ cdef class Matrix:
             if missing_mask is not None:
                 view.missing_mask = <const uint8_t*>missing_mask.data
                 view.may_be_missing = True
-                avoid_missing_key(view)
+                choose_missing_key(view)
             view += 1
         return matrix
 
     @staticmethod
     def from_compressed(
         shape, cnp.ndarray values, cnp.ndarray indices, cnp.ndarray indptr, bint is_csr,
-        bint ascending,
+        bint has_sorted_indices,
     ):
-        """Borrow CSC (to fit) or CSR (to predict): int32 indices, int64 starts."""
+        """Borrow CSC (to fit) or CSR (to predict): int32 indices, int64 indptr."""
         cdef Matrix matrix = Matrix.__new__(Matrix)
         matrix.n_rows, matrix.n_columns = shape
-        matrix.sparse, matrix.is_csr, matrix.ascending = True, is_csr, ascending
+        matrix.sparse, matrix.is_csr, matrix.has_sorted_indices = True, is_csr, has_sorted_indices
         matrix.stored = view_of(values)
         matrix.stored.indices = <const int32_t*>indices.data
         matrix.indptr = <const int64_t*>indptr.data
@@ -88,8 +88,8 @@ cdef class Matrix:
         return matrix
 
     def slice_rows(self, Py_ssize_t start, Py_ssize_t stop):
-        """Some of the rows of a matrix that is dense or CSR."""
-        cdef Matrix part = dense_matrix(stop - start, self.n_columns * (not self.sparse), self)
+        """A range of rows of a dense or CSR matrix."""
+        cdef Matrix part = dense_matrix(stop - start, 0 if self.sparse else self.n_columns, self)
         cdef Py_ssize_t i
         for i in range(part.n_columns):
             part.views[i] = self.views[i]
@@ -100,30 +100,30 @@ cdef class Matrix:
         if self.sparse:
             part.sparse, part.is_csr, part.n_columns = True, True, self.n_columns
             part.stored, part.indptr = self.stored, self.indptr + start
-            part.ascending = self.ascending
+            part.has_sorted_indices = self.has_sorted_indices
         return part
 
     def hstack(self, Matrix other not None):
-        """This dense matrix, and then the columns of another with as many rows."""
+        """The columns of this dense matrix, followed by those of another."""
         cdef Py_ssize_t n_columns = self.n_columns + other.n_columns
-        cdef Matrix both = dense_matrix(self.n_rows, n_columns, (self, other))
-        memcpy(both.views, self.views, self.n_columns * sizeof(ColumnView))
-        memcpy(both.views + self.n_columns, other.views, other.n_columns * sizeof(ColumnView))
-        return both
+        cdef Matrix stacked = dense_matrix(self.n_rows, n_columns, (self, other))
+        memcpy(stacked.views, self.views, self.n_columns * sizeof(ColumnView))
+        memcpy(stacked.views + self.n_columns, other.views, other.n_columns * sizeof(ColumnView))
+        return stacked
 
-    def select_columns(self, list kept not None):
-        """Some of the columns of a matrix that is dense or CSC, in ascending order."""
+    def select_columns(self, list columns not None):
+        """Some columns of a dense or CSC matrix. For CSC they must ascend."""
         cdef Matrix part
         cdef Py_ssize_t i
         if self.sparse:
-            return self if len(kept) == self.n_columns else sparse_columns(self, np.array(kept))
-        part = dense_matrix(self.n_rows, len(kept), self)
+            return self if len(columns) == self.n_columns else select_csc(self, np.array(columns))
+        part = dense_matrix(self.n_rows, len(columns), self)
         for i in range(part.n_columns):
-            part.views[i] = self.views[<Py_ssize_t>kept[i]]
+            part.views[i] = self.views[<Py_ssize_t>columns[i]]
         return part
 
     def nonempty_columns(self):
-        """Those of a CSC matrix that store a value."""
+        """The columns of a CSC matrix that store a value."""
         indptr = self.owners[2]
         return np.flatnonzero(indptr[1:] > indptr[:self.n_columns])
 
@@ -138,24 +138,24 @@ cdef class Matrix:
         return view
 
     cdef ExactValue value_at(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        cdef int32_t i, half, n, found = 0, place = 0, wanted = column if self.is_csr else row
+        cdef int32_t i, half, n, found = 0, low = 0, index = column if self.is_csr else row
         cdef ColumnView view
         if not self.sparse:
             return exact_at(&self.views[column], row)
         view = self.view(row if self.is_csr else column)
         n = view.length
-        if not self.ascending:
-            for i in range(n):  # no early exit, so that it takes a vector at a time
-                found |= (i + 1) & -<int32_t>(view.indices[i] == wanted)
-            return exact_at(&view, min(found, n) - 1)  # repeats would mix their bits
+        if not self.has_sorted_indices:
+            for i in range(n):  # no early exit, so that the loop is vectorised
+                found |= (i + 1) & -<int32_t>(view.indices[i] == index)
+            return exact_at(&view, min(found, n) - 1)  # duplicate indices would mix their bits
         while n > 1:
             half = n >> 1
-            place += half if view.indices[place + half] <= wanted else 0
+            low += half if view.indices[low + half] <= index else 0
             n -= half
-        return exact_at(&view, place if n and view.indices[place] == wanted else -1)
+        return exact_at(&view, low if n and view.indices[low] == index else -1)
 
 
-cdef Matrix borrow(cnp.ndarray array):
+cdef Matrix from_2d_array(cnp.ndarray array):
     cdef Matrix matrix = dense_matrix(array.shape[0], array.shape[1], array)
     cdef ColumnView view = view_of(array)
     cdef Py_ssize_t column
@@ -165,15 +165,16 @@ cdef Matrix borrow(cnp.ndarray array):
     return matrix
 
 
-cdef Matrix sparse_columns(Matrix matrix, kept):
+cdef Matrix select_csc(Matrix matrix, columns):
     values, indices, indptr = matrix.owners
-    lengths = indptr[kept + 1] - indptr[kept]
-    new_starts = np.append(0, np.cumsum(lengths))
+    lengths = indptr[columns + 1] - indptr[columns]
+    new_indptr = np.append(0, np.cumsum(lengths))
     if lengths.sum() < matrix.n_values:
-        places = np.repeat(indptr[kept + 1] - new_starts[1:], lengths) + np.arange(lengths.sum())
-        values, indices = values[places], indices[places]
-    shape = matrix.n_rows, len(kept)
-    return Matrix.from_compressed(shape, values, indices, new_starts, False, True)
+        offsets = np.repeat(indptr[columns + 1] - new_indptr[1:], lengths)
+        positions = offsets + np.arange(len(offsets))
+        values, indices = values[positions], indices[positions]
+    shape = matrix.n_rows, len(columns)
+    return Matrix.from_compressed(shape, values, indices, new_indptr, False, True)
 
 
 cdef Matrix dense_matrix(Py_ssize_t n_rows, Py_ssize_t n_columns, owners):
@@ -196,18 +197,19 @@ cdef ColumnView view_of(cnp.ndarray array):
     elif cnp.PyArray_ISSIGNED(array):
         dtype = <Dtype>(INT8 + log_size)
     return ColumnView(
-        data=array.data, stride=array.strides[0], length=array.shape[0], missing_mask=NULL, indices=NULL,
-        missing_key=INT64_MAX, dtype=dtype, categorical=False, may_be_missing=dtype <= FLOAT64,
+        data=array.data, stride=array.strides[0], length=array.shape[0], missing_mask=NULL,
+        indices=NULL, missing_key=INT64_MAX, dtype=dtype, categorical=False,
+        may_be_missing=dtype <= FLOAT64,
     )
 
 
-cdef void avoid_missing_key(ColumnView* view) noexcept nogil:
-    """Any key can be a 64-bit integer's, so look for one that this column lacks."""
+cdef void choose_missing_key(ColumnView* view) noexcept nogil:
+    """A 64-bit integer can have any key, so search for one that this column does not use."""
     cdef ColumnView unmasked = view[0]
     cdef Py_ssize_t row = 0
     cdef int64_t key
     unmasked.missing_mask = NULL
-    while (view.dtype == INT64 or view.dtype == UINT64) and row < view.length:
+    while is_64_bit_integer(view) and row < view.length:
         load_keys(&unmasked, row, 1, &key)
         row += 1
         if key == view.missing_key:
@@ -215,12 +217,9 @@ cdef void avoid_missing_key(ColumnView* view) noexcept nogil:
             row = 0
 
 
-cdef inline int64_t key_of(Number value) noexcept nogil:
-    cdef int32_t bits, magnitude
+cdef inline int64_t to_key(Number value) noexcept nogil:
     if Number is float:
-        memcpy(&bits, &value, 4)
-        magnitude = bits & INT32_MAX
-        return (magnitude ^ (bits >> 31)) - (bits >> 31)
+        return exact_float_key(value)
     elif Number is double:
         return double_key(value)
     elif Number is uint64_t:
@@ -229,37 +228,38 @@ cdef inline int64_t key_of(Number value) noexcept nogil:
         return value
 
 
-cdef inline Py_ssize_t row_at(Rows rows, Py_ssize_t i) noexcept nogil:
-    if Rows is Py_ssize_t:
+cdef inline Py_ssize_t row_at(RowSelection rows, Py_ssize_t i) noexcept nogil:
+    if RowSelection is Py_ssize_t:
         return rows + i
     else:
         return rows[i]
 
 
 cdef inline void convert(
-    const Number* first, const ColumnView* view, Rows rows, Py_ssize_t n, Loaded* out, Loaded missing
+    const Number* first, const ColumnView* view, RowSelection rows, Py_ssize_t n, LoadedValue* out,
+    LoadedValue missing,
 ) noexcept nogil:
     cdef Py_ssize_t i, stride = view.stride
     cdef bint categorical = view.categorical
     cdef Number value
-    cdef Loaded loaded
+    cdef LoadedValue loaded
     for i in range(n):
-        # The hardware does not look far enough ahead.
-        if Rows is Py_ssize_t and stride > <Py_ssize_t>sizeof(Number):
-            prefetch(<const char*>(<size_t>first + row_at(rows, i + ROWS_AHEAD) * stride))
+        # The hardware prefetcher does not look far enough ahead on strided reads.
+        if RowSelection is Py_ssize_t and stride > <Py_ssize_t>sizeof(Number):
+            prefetch(<const char*>(<size_t>first + row_at(rows, i + PREFETCH_DISTANCE) * stride))
         value = (<const Number*>(<const char*>first + row_at(rows, i) * stride))[0]
-        if Loaded is double:
+        if LoadedValue is double:
             loaded = <double>value
         else:
-            loaded = key_of(value)
+            loaded = to_key(value)
         if Number is float or Number is double:
-            out[i] = loaded if Loaded is double or value == value else missing
+            out[i] = loaded if LoadedValue is double or value == value else missing
         else:
             out[i] = missing if categorical and <int64_t>value < 0 else loaded
 
 
 cdef inline void load(
-    const ColumnView* view, Rows rows, Py_ssize_t n, Loaded* out, Loaded missing
+    const ColumnView* view, RowSelection rows, Py_ssize_t n, LoadedValue* out, LoadedValue missing
 ) noexcept nogil:
     cdef const char* first = view.data
     cdef const uint8_t* missing_mask = view.missing_mask
@@ -314,12 +314,12 @@ cdef void gather_doubles(
 
 
 cdef int32_t remainder_at(const ColumnView* view, Py_ssize_t index) noexcept nogil:
-    cdef uint64_t word, coarse
-    if view.dtype != INT64 and view.dtype != UINT64:
+    cdef uint64_t word, high
+    if not is_64_bit_integer(view):
         return 0
     # Without its last 12 bits the integer fits a double, so the difference is exact.
     word = (<const uint64_t*>(view.data + index * view.stride))[0]
-    coarse = word >> 12 << 12
+    high = word >> 12 << 12
     if view.dtype == INT64:
-        return <int32_t>(<double><int64_t>coarse - <double><int64_t>word) + <int32_t>(word & 4095)
-    return <int32_t>(<double>coarse - <double>word) + <int32_t>(word & 4095)
+        return <int32_t>(<double><int64_t>high - <double><int64_t>word) + <int32_t>(word & 4095)
+    return <int32_t>(<double>high - <double>word) + <int32_t>(word & 4095)

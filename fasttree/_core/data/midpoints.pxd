@@ -1,15 +1,20 @@
-# A threshold lies `step` out of `n_steps` of the way from one code's value to another's.
+# The threshold between two adjacent values: `step` / `n_steps` of the way from one to the other.
 #
-# - It is at least the lower value and, if they differ, under the higher.
+# - It is at least the lower value and, if the two differ, less than the higher.
 # - It never falls as `step` rises, and it is exact for 64-bit integers.
-# - If the values have changed since they were given their codes, it is any number but NaN.
+# - If another thread has changed the values since they were encoded, it is any number but NaN.
 from libc.stdint cimport uint32_t
 
 from .encoded_table cimport EncodedColumn, index_of_code
 from .matrix cimport ColumnView, ExactValue
 
 
-# The values are at these indices of the view, of which -1 is a sparse zero.
+cdef enum:
+    N_POWERS_OF_TEN = 23  # that a double holds exactly
+
+cdef double[N_POWERS_OF_TEN] POWERS_OF_TEN
+
+# An index of -1 stands for the zero of a sparse matrix.
 cdef ExactValue threshold_between_rows(
     const ColumnView* view, Py_ssize_t low_index, Py_ssize_t high_index, int step, int n_steps
 ) noexcept nogil

@@ -1,12 +1,12 @@
-"""Where between two values a threshold goes."""
+"""The threshold between two adjacent values."""
 
 from libc.math cimport fabs, frexp, isinf, nextafter
 from libc.stdint cimport uint64_t
 
 from ..base.fast_math cimport snap
-from .matrix cimport FLOAT32, FLOAT64, INT64, UINT64, double_at, exact_at
+from .matrix cimport FLOAT32, FLOAT64, double_at, exact_at, is_64_bit_integer
 
-cdef double[23] POWERS_OF_TEN = [float(10 ** exponent) for exponent in range(23)]
+POWERS_OF_TEN[:] = [float(10 ** exponent) for exponent in range(N_POWERS_OF_TEN)]
 
 
 cdef ExactValue threshold_between_rows(
@@ -14,27 +14,27 @@ cdef ExactValue threshold_between_rows(
 ) noexcept nogil:
     cdef double low = double_at(view, low_index) if low_index >= 0 else 0
     cdef double high = double_at(view, high_index) if high_index >= 0 else 0
-    cdef double share = <double>step / n_steps, size = max(-low, high), rounded
+    cdef double fraction = <double>step / n_steps, magnitude = max(-low, high), rounded
     cdef double point = low + (high - low) * step / n_steps  # 90 * 0.7 would fall short of 63
-    cdef double too_large = 2.0 ** 52 if n_steps == 2 else 2.0 ** 44  # to hold the fraction too
-    cdef uint64_t word, gap
-    cdef ColumnView of_word
-    if low != low or high != high:  # another thread has written it
+    cdef double too_large = 2.0 ** 52 if n_steps == 2 else 2.0 ** 44  # leaves bits for the fraction
+    cdef uint64_t word, distance
+    cdef ColumnView word_view
+    if low != low or high != high:  # another thread has written to the matrix
         return ExactValue(0, 0)
-    if (view.dtype == INT64 or view.dtype == UINT64) and size >= too_large:
+    if is_64_bit_integer(view) and magnitude >= too_large:
         word = word_at(view, low_index)
-        gap = word_at(view, high_index) - word
-        word += gap // n_steps * step + gap % n_steps * step // n_steps
-        of_word = view[0]
-        of_word.data, of_word.missing_mask = <const char*>&word, NULL
-        return exact_at(&of_word, 0)
+        distance = word_at(view, high_index) - word
+        word += distance // n_steps * step + distance % n_steps * step // n_steps
+        word_view = view[0]
+        word_view.data, word_view.missing_mask = <const char*>&word, NULL
+        return exact_at(&word_view, 0)
     if n_steps == 2 or isinf(point):  # the same point, without overflow
-        point = low * (1 - share) + high * share
+        point = low * (1 - fraction) + high * fraction
     rounded = point
     if view.dtype == FLOAT64:
-        rounded = as_short_decimal(point, size, 10, 4e-16)
+        rounded = round_to_short_decimal(point, magnitude, 10, 4e-16)
     elif view.dtype == FLOAT32 and n_steps > 2:
-        rounded = <float>as_short_decimal(point, size, 4, 1.2e-7)
+        rounded = <float>round_to_short_decimal(point, magnitude, 4, 1.2e-7)
     if low <= rounded < high:
         return ExactValue(rounded, 0)
     if n_steps == 2:
@@ -46,18 +46,18 @@ cdef inline uint64_t word_at(const ColumnView* view, Py_ssize_t index) noexcept 
     return (<const uint64_t*>(view.data + index * view.stride))[0] if index >= 0 else 0
 
 
-cdef inline double as_short_decimal(
-    double value, double size, int digits, double error
+cdef inline double round_to_short_decimal(
+    double value, double magnitude, int digits, double error
 ) noexcept nogil:
     """Undo rounding error: between 0.1 and 0.2 the threshold is 0.15, not 0.15000000000000002.
 
-    The error is a share of the `size` of the ends, however near to zero the value is.
+    `error` is relative to the magnitude of the two values, however near zero the threshold is.
     """
     cdef int exponent = 0, decimals
     cdef double rounded
-    frexp(size, &exponent)
+    frexp(magnitude, &exponent)
     decimals = digits - exponent * 3 // 10
-    if not 0 <= decimals <= 22:
+    if not 0 <= decimals < N_POWERS_OF_TEN:
         return value
     rounded = snap(value * POWERS_OF_TEN[decimals], 3 * 2.0 ** 51) / POWERS_OF_TEN[decimals]
-    return rounded if fabs(rounded - value) <= error * size else value
+    return rounded if fabs(rounded - value) <= error * magnitude else value

@@ -1,4 +1,4 @@
-"""Loops for ordered categories, which trees split as numbers and then store as sets."""
+"""Ordinal features, which trees split as numbers and then store as sets of categories."""
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -28,16 +28,16 @@ def reachable_ranges(
     """
     cdef int64_t[::1] starts = np.zeros(splits.shape[0], np.int64)
     cdef int64_t[::1] stops = np.full(splits.shape[0], np.iinfo(np.int64).max)
-    cdef Py_ssize_t i, node, above
+    cdef Py_ssize_t i, node, ancestor
     with nogil:
         for i in range(splits.shape[0]):
             node = splits[i]
             while parent[node] >= 0:
-                above = parent[node]
-                if feature[above] == feature[splits[i]]:
-                    if node == first_child[above]:
-                        stops[i] = min(stops[i], n_left[above])
+                ancestor = parent[node]
+                if feature[ancestor] == feature[splits[i]]:
+                    if node == first_child[ancestor]:
+                        stops[i] = min(stops[i], n_left[ancestor])
                     else:
-                        starts[i] = max(starts[i], n_left[above])
-                node = above
+                        starts[i] = max(starts[i], n_left[ancestor])
+                node = ancestor
     return starts.base, stops.base

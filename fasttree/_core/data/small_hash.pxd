@@ -1,7 +1,7 @@
-# Numbers the distinct keys of one column in order of first appearance.
+# A small hash table that numbers a column's distinct keys in order of first appearance.
 #
-# - `slots` is an open-addressing table of ids plus one, at most an eighth full.
-# - Once more than `limit` keys have been seen, `count` exceeds it and the ids mean nothing.
+# - `slots` uses open addressing, holds ids plus one, and is at most an eighth full.
+# - Once more than `limit` keys have been seen, `count` exceeds it and the ids are invalid.
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
@@ -9,41 +9,45 @@ from ..base.platform cimport bit_length
 from .encoded_table cimport MAX_BYTE_CODES
 
 
-cdef struct Distinct:
-    int count
-    int limit
-    int slot_bits
-    int64_t[MAX_BYTE_CODES] keys
+cdef struct SmallHash:
+    int count, limit, slot_bits
+    int64_t[MAX_BYTE_CODES] keys  # by id
     uint32_t[MAX_BYTE_CODES] first_rows
     uint16_t[8 * MAX_BYTE_CODES] slots
 
 
-cdef inline void distinct_start(Distinct* distinct, int limit) noexcept nogil:
-    distinct.count = 0
-    distinct.limit = limit
-    distinct.slot_bits = bit_length(max(limit, 1) - 1) + 3
-    memset(distinct.slots, 0, sizeof(uint16_t) << distinct.slot_bits)
+cdef inline size_t fibonacci_hash(uint64_t key, int n_bits) noexcept nogil:
+    return ((key ^ key >> 32) * 0x9E3779B97F4A7C15ULL) >> (64 - n_bits)
 
 
-cdef inline void distinct_number(
-    Distinct* distinct, const int64_t* keys, Py_ssize_t first_row, Py_ssize_t n, uint8_t* ids
+cdef inline void small_hash_init(SmallHash* table, int limit) noexcept nogil:
+    table.count, table.limit, table.slot_bits = 0, limit, bit_length(max(limit, 1) - 1) + 3
+    memset(table.slots, 0, sizeof(uint16_t) << table.slot_bits)
+
+
+cdef inline bint small_hash_overflowed(const SmallHash* table) noexcept nogil:
+    return table.count > table.limit
+
+
+cdef inline void small_hash_insert(
+    SmallHash* table, const int64_t* keys, Py_ssize_t first_row, Py_ssize_t n, uint8_t* ids
 ) noexcept nogil:
-    cdef int shift = 64 - distinct.slot_bits
-    cdef size_t slot, held, last_slot = (<size_t>1 << distinct.slot_bits) - 1
+    """Insert the keys of consecutive rows, and write their ids."""
+    cdef int slot_bits = table.slot_bits
+    cdef size_t slot, tag, mask = (<size_t>1 << slot_bits) - 1
     cdef Py_ssize_t i
-    cdef uint64_t key
+    cdef int64_t key
     for i in range(n):
         key = keys[i]
-        slot = ((key ^ key >> 32) * 0x9E3779B97F4A7C15ULL) >> shift
-        held = distinct.slots[slot]
-        while held and <uint64_t>distinct.keys[held - 1] != key:
-            slot = (slot + 1) & last_slot
-            held = distinct.slots[slot]
-        if not held:
-            held = distinct.count = distinct.count + 1
-            if distinct.count > distinct.limit:
+        slot = fibonacci_hash(key, slot_bits)
+        tag = table.slots[slot]
+        while tag and table.keys[tag - 1] != key:
+            slot = (slot + 1) & mask
+            tag = table.slots[slot]
+        if not tag:
+            tag = table.count = table.count + 1
+            if small_hash_overflowed(table):
                 return
-            distinct.slots[slot] = held
-            distinct.keys[held - 1] = key
-            distinct.first_rows[held - 1] = first_row + i
-        ids[i] = held - 1
+            table.slots[slot] = tag
+            table.keys[tag - 1], table.first_rows[tag - 1] = key, first_row + i
+        ids[i] = tag - 1

@@ -8,18 +8,18 @@ from ..boosting.binned_data import BinnedData
 def choose_quantization_scale(
     gradients: float, hessians: float, n_rows: int
 ) -> tuple[float, float]: ...
-def report_size(outline: BinnedData) -> int: ...
+def report_size(layout: BinnedData) -> int: ...
 
 class DriverGrower:
     def __init__(
         self,
-        outline: BinnedData,
-        shape: dict[str, Any],
+        layout: BinnedData,
+        params: dict[str, Any],
         monotonic_cst: NDArray[np.int8],
-        units: tuple[float, float],
+        scale: tuple[float, float],
         seeds: tuple[int, int, int],
         report: NDArray[np.int64],
-        squares: float,
+        squared_gradients: float,
     ) -> None: ...
     @property
     def requested_splits(self) -> NDArray[Any]: ...

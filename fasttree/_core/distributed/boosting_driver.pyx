@@ -1,8 +1,8 @@
-"""Grow a boosted tree from the reports of rows that are elsewhere.
+"""The driver's part in distributed boosting: grow a leaf-wise tree from the workers' histograms.
 
-The tree is grown again and again from what is known. A split that is not known yet is asked for
-and counted as made, so one run asks for every split that it could want. A run that asks for nothing
-has made the tree of a single machine.
+The tree is regrown repeatedly from the reports so far. A split whose children have no report yet is
+requested and counted as made, so one pass requests every split that it could need. A pass that
+requests nothing has grown the same tree as a single machine would.
 """
 
 cimport cython
@@ -11,160 +11,164 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ..base.arena cimport arena_alloc, arena_alloc_zeroed
-from ..boosting.binned_data cimport BinnedData, Lane
-from ..boosting.grower cimport GrowerParams, GrowingNode, LeafwiseGrower, tree_seed, units_for
-from ..boosting.histogram cimport Cell, hessian_of
+from ..base.arena cimport arena_alloc_or_raise, arena_alloc_zeroed
+from ..boosting.binned_data cimport BinnedData, BinnedFeature
+from ..boosting.grower cimport GrowerParams, GrowingNode, LeafwiseGrower, tree_seed
+from ..boosting.histogram cimport PackedGradHess, hessian_of
 from ..boosting.leaf_values cimport WEIGHT_UNITS, NodeRecord, Shrinkage, apply_shrinkage
 from ..boosting.losses cimport GradientSums
-from ..boosting.row_partition cimport Units
-from ..boosting.split_finder cimport Offer, add_bin, goes_right
-from .boosting_protocol cimport HEADING_WORDS, Division, Heading
+from ..boosting.row_partition cimport QuantizationScale, choose_scale
+from ..boosting.split_finder cimport SplitInfo, add_bin, goes_right
+from .boosting_protocol cimport HEADER_WORDS, ReportHeader, SplitRequest
 
 from ..boosting.booster import NODE_RECORD_DTYPE
 
-DIVISION = np.dtype([("right_bins", "u8", 4), ("node", "i4"), ("column", "i4"), ("side", "i8")])
+REQUEST_DTYPE = np.dtype(
+    [("right_bins", "u8", 4), ("node", "i4"), ("column", "i4"), ("side", "i8")]
+)
 
 
-cdef struct Known:  # a node of the partitions'
-    const Heading* report  # NULL until it has come
-    Known* children  # of its first division, or NULL
-    Known* next_pair  # in a left child: of the parent's next division, or NULL
-    int32_t number
+cdef struct RemoteNode:  # a node as the workers know it; it lasts from pass to pass
+    const ReportHeader* report  # NULL until it has arrived
+    RemoteNode* children  # of its first split, or NULL
+    RemoteNode* retried  # in a left child: the children of the parent's next split, or NULL
+    int32_t node_id
     bint is_searched, is_open
-    Offer offer  # its first
+    SplitInfo split  # its first
 
 
-cdef struct Place:  # of a node of this run
-    Known* known
-    Known** pair  # where the children of its next division are, or will be
+cdef struct RemoteLink:  # from a node of the current pass
+    RemoteNode* node
+    RemoteNode** children  # where those of its next split are, or will be
 
 
 def choose_quantization_scale(double gradients, double hessians, Py_ssize_t n_rows):
-    """For slopes of these sizes, each of which may be rounded up."""
-    cdef Units units = units_for(GradientSums(gradients, hessians), n_rows)
-    return units.per_gradient, units.per_hessian
+    """Given the sums of absolute gradients and of hessians, and how many terms may be rounded."""
+    cdef QuantizationScale scale = choose_scale(GradientSums(gradients, hessians), n_rows)
+    return scale.gradient, scale.hessian
 
 
-def report_size(BinnedData outline not None):
-    """In one node's."""
-    return HEADING_WORDS + outline.n_cells
+def report_size(BinnedData layout not None):
+    """The number of int64 words in a report on one node."""
+    return HEADER_WORDS + layout.histogram_size
 
 
 @cython.final
 cdef class DriverGrower(LeafwiseGrower):
-    """`outline` has the columns in order, and no rows. Reports are borrowed, and are int64."""
+    """One tree. `layout` is from `make_histogram_layout`. The reports are borrowed."""
 
-    cdef Known root
-    cdef Place* places  # by node
-    cdef Known** asked  # the parents and the pairs that await reports, in turn
-    cdef Py_ssize_t n_divisions, n_asked
-    cdef Division[::1] listed
-    cdef double squares
+    cdef RemoteNode root
+    cdef RemoteLink* links  # by node
+    cdef RemoteNode** pending  # for each new request, the parent and then its children
+    cdef Py_ssize_t n_requests, n_pending
+    cdef SplitRequest[::1] requests
+    cdef double squared_gradients
     cdef uint64_t seed
     cdef list reports
 
     def __cinit__(
-        self, BinnedData outline, GrowerParams shape, monotonic_cst, tuple units, tuple seeds,
-        const int64_t[::1] report, double squares,
+        self, BinnedData layout, GrowerParams params, monotonic_cst, tuple scale, tuple seeds,
+        const int64_t[::1] report, double squared_gradients,
     ):
-        self.units, self.squares = Units(units[0], units[1]), squares
+        cdef Py_ssize_t n = 2 * params.max_leaves
+        self.scale = QuantizationScale(scale[0], scale[1])
+        self.squared_gradients = squared_gradients
         self.seed = tree_seed(seeds[0], seeds[1], seeds[2])
-        self.reports, self.root.report = [report], <const Heading*>&report[0]
-        self.listed = np.zeros(shape.max_leaves, DIVISION)
-        self.places = <Place*>arena_alloc(&self.arena, 2 * shape.max_leaves * sizeof(Place))
-        self.asked = <Known**>arena_alloc(&self.arena, 2 * shape.max_leaves * sizeof(Known*))
-        if self.arena.exhausted:
-            raise MemoryError
+        self.reports, self.root.report = [report], <const ReportHeader*>&report[0]
+        self.requests = np.zeros(params.max_leaves, REQUEST_DTYPE)
+        self.links = <RemoteLink*>arena_alloc_or_raise(&self.arena, n * sizeof(RemoteLink))
+        self.pending = <RemoteNode**>arena_alloc_or_raise(&self.arena, n * sizeof(RemoteNode*))
 
     @property
     def requested_splits(self):
-        """All that have been asked for."""
-        return self.listed.base[:self.n_divisions]
+        """All the requests so far."""
+        return self.requests.base[:self.n_requests]
 
     def request_splits(self):
-        """Add the divisions that are wanted next, and say how many."""
-        if self.n_divisions + self.shape.max_leaves > len(self.listed):
-            self.listed = np.resize(self.listed.base, 2 * len(self.listed))
-        self.n_asked, self.places[0] = 0, Place(&self.root, &self.root.children)
+        """Regrow the tree, request the splits that it lacks, and return their number."""
+        if self.n_requests + self.params.max_leaves > len(self.requests):
+            self.requests = np.resize(self.requests.base, 2 * len(self.requests))
+        self.n_pending, self.links[0] = 0, RemoteLink(&self.root, &self.root.children)
         self.nodes.n_rows = self.root.report.n_rows
         with nogil:
-            self.grow_from(self.root.report.total, self.squares, self.seed)
+            self.grow_from_root(self.root.report.total, self.squared_gradients, self.seed)
         if self.failed:
             raise MemoryError
-        return self.n_asked
+        return self.n_pending
 
     def add_reports(self, const int64_t[:, ::1] reports):
-        """On the divisions that `request_splits` has just added."""
-        cdef int64_t[:, ::1] others = np.empty_like(reports)
-        cdef const int64_t* whole
+        """One child's for each of the new requests. Its sibling's is found by subtraction."""
+        cdef int64_t[:, ::1] siblings = np.empty_like(reports)
+        cdef const int64_t* parent
         cdef Py_ssize_t i, word, side
-        self.reports.append((reports, others))
-        for i in range(self.n_asked):
-            whole = <const int64_t*>self.asked[2 * i].report
+        self.reports.append((reports, siblings))
+        for i in range(self.n_pending):
+            parent = <const int64_t*>self.pending[2 * i].report
             for word in range(reports.shape[1]):
-                others[i, word] = whole[word] - reports[i, word]
-            side = self.listed[self.n_divisions - self.n_asked + i].reported_side
-            self.asked[2 * i + 1][side].report = <const Heading*>&reports[i, 0]
-            self.asked[2 * i + 1][1 - side].report = <const Heading*>&others[i, 0]
+                siblings[i, word] = parent[word] - reports[i, word]
+            side = self.requests[self.n_requests - self.n_pending + i].reported_side
+            self.pending[2 * i + 1][side].report = <const ReportHeader*>&reports[i, 0]
+            self.pending[2 * i + 1][1 - side].report = <const ReportHeader*>&siblings[i, 0]
 
     def finish(self, Shrinkage shrinkage, Py_ssize_t round_):
-        """Once `request_splits` adds nothing: the tree's records, and the partitions' number for each."""
-        cdef uint8_t[::1] room = np.zeros(self.n_nodes * sizeof(NodeRecord), np.uint8)
-        cdef NodeRecord* records = <NodeRecord*>&room[0]
-        cdef int32_t[::1] numbers = np.empty(self.n_nodes, np.int32)
+        """Once nothing more is requested: the tree's node records, and the workers' id of each."""
+        cdef uint8_t[::1] buffer = np.zeros(self.n_nodes * sizeof(NodeRecord), np.uint8)
+        cdef NodeRecord* records = <NodeRecord*>&buffer[0]
+        cdef int32_t[::1] node_ids = np.empty(self.n_nodes, np.int32)
         cdef Py_ssize_t i
         for i in range(self.n_nodes):
             self.write_record(i, &records[i])
-            numbers[i] = self.places[i].known.number
+            node_ids[i] = self.links[i].node.node_id
             if self.nodes[i].n_rows:
-                records[i].weight = self.places[i].known.report.weight / <double>WEIGHT_UNITS
+                records[i].weight = self.links[i].node.report.weight / <double>WEIGHT_UNITS
         apply_shrinkage(records, self.n_nodes, shrinkage, round_)
-        return room.base.view(NODE_RECORD_DTYPE), numbers.base
+        return buffer.base.view(NODE_RECORD_DTYPE), node_ids.base
 
-    cdef bint divide(self, GrowingNode* node, GrowingNode* children, Cell* totals) noexcept nogil:
-        cdef Place* place = &self.places[node - self.nodes]
-        cdef Known* pair = place.pair[0]
+    cdef bint partition(
+        self, GrowingNode* node, GrowingNode* children, PackedGradHess* totals
+    ) noexcept nogil:
+        cdef RemoteLink* link = &self.links[node - self.nodes]
+        cdef RemoteNode* pair = link.children[0]
         cdef int side
         if pair == NULL:
-            self.ask(node, place, hessian_of(totals[1]) < hessian_of(totals[0]))
-            self.most_nodes -= 2
+            self.request(&node.split, link, hessian_of(totals[1]) < hessian_of(totals[0]))
+            self.max_nodes -= 2
             return False
-        place.pair = &pair.next_pair
+        link.children = &pair.retried
         for side in range(2):
-            self.places[self.n_nodes + side] = Place(pair + side, &pair[side].children)
+            self.links[self.n_nodes + side] = RemoteLink(pair + side, &pair[side].children)
             children[side].n_rows, totals[side] = pair[side].report.n_rows, pair[side].report.total
         return True
 
-    cdef void ask(self, const GrowingNode* node, Place* place, int lighter_side) noexcept nogil:
-        cdef Division* division = &self.listed[self.n_divisions]
-        cdef const Lane* lane = &self.bins.lanes[node.offer.lane]
-        cdef Known* pair = <Known*>arena_alloc_zeroed(&self.arena, 2 * sizeof(Known))
+    cdef void request(self, const SplitInfo* split, RemoteLink* link, int side) noexcept nogil:
+        cdef SplitRequest* request = &self.requests[self.n_requests]
+        cdef const BinnedFeature* feature = &self.data.features[split.feature]
+        cdef RemoteNode* pair = <RemoteNode*>arena_alloc_zeroed(&self.arena, 2 * sizeof(RemoteNode))
         cdef Py_ssize_t bin_
         if pair == NULL:
             self.failed = True
             return
-        memset(division.right_bins, 0, sizeof(division.right_bins))
-        for bin_ in range(lane.n_bins):
-            if goes_right(&node.offer, lane, bin_):
-                add_bin(division.right_bins, bin_)
-        division.node, division.column = place.known.number, lane.column
-        division.reported_side = lighter_side
-        pair[0].number, pair[1].number = 2 * self.n_divisions + 1, 2 * self.n_divisions + 2
-        place.pair[0] = pair
-        self.asked[2 * self.n_asked], self.asked[2 * self.n_asked + 1] = place.known, pair
-        self.n_divisions, self.n_asked = self.n_divisions + 1, self.n_asked + 1
+        memset(request.right_bins, 0, sizeof(request.right_bins))
+        for bin_ in range(feature.n_bins):
+            if goes_right(split, feature, bin_):
+                add_bin(request.right_bins, bin_)
+        request.node, request.column = link.node.node_id, feature.column
+        request.reported_side = side
+        pair[0].node_id, pair[1].node_id = 2 * self.n_requests + 1, 2 * self.n_requests + 2
+        link.children[0] = pair
+        self.pending[2 * self.n_pending], self.pending[2 * self.n_pending + 1] = link.node, pair
+        self.n_requests, self.n_pending = self.n_requests + 1, self.n_pending + 1
 
-    cdef void search(self, GrowingNode* node) noexcept nogil:
-        cdef Place* place = &self.places[node - self.nodes]
-        cdef Known* known = place.known
-        cdef bint is_first = place.pair == &known.children
-        if is_first and known.is_searched:
-            node.offer, node.is_open = known.offer, known.is_open
+    cdef void find_split(self, GrowingNode* node) noexcept nogil:
+        cdef RemoteLink* link = &self.links[node - self.nodes]
+        cdef RemoteNode* remote = link.node
+        cdef bint is_first = link.children == &remote.children
+        if is_first and remote.is_searched:
+            node.split, node.is_open = remote.split, remote.is_open
             return
-        node.histogram = <Cell*>known.report + HEADING_WORDS
-        self.draw_columns(node, self.drawn)
-        self.offer_lanes(node, 0, self.bins.n_lanes, &node.offer)
-        self.weigh_offer(node)
+        node.histogram = <PackedGradHess*>remote.report + HEADER_WORDS
+        self.sample_features(node, self.feature_masks)
+        self.scan_features(node, 0, self.data.n_features, &node.split)
+        self.finalize_split(node)
         if is_first:
-            known.is_searched, known.offer, known.is_open = True, node.offer, node.is_open
+            remote.is_searched, remote.split, remote.is_open = True, node.split, node.is_open

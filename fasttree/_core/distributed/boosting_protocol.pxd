@@ -1,26 +1,26 @@
-# What the driver of a boosted tree and its partitions tell each other.
+# Distributed gradient boosting: the messages between the driver and the workers.
 #
-# - A tree has a list of divisions that only grows, and may go beyond the finished tree. The root
-#   is node 0, and division i makes nodes 2i + 1 and 2i + 2. A node that is divided again has had
-#   no child divided.
-# - A report on a node is a `Heading` and then a histogram with the columns in order. Reports of
-#   partitions add up word by word.
+# - The driver sends a tree's list of requested splits. It only grows, and may go beyond the final
+#   tree. The root is node 0, and split i makes nodes 2i + 1 and 2i + 2. A node is split again only
+#   if none of its children has been.
+# - A worker's report on a node is a `ReportHeader` and then a histogram with the columns in order.
+#   The reports of different partitions are added up word by word.
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ..boosting.histogram cimport Cell
+from ..boosting.histogram cimport PackedGradHess
 
 
-cdef struct Division:
+cdef struct SplitRequest:
     uint64_t[4] right_bins
     int32_t node, column
-    int64_t reported_side
+    int64_t reported_side  # the driver finds the other child's report by subtraction
 
 
-cdef struct Heading:
+cdef struct ReportHeader:
     int64_t n_rows
     int64_t weight  # in WEIGHT_UNITS
-    Cell total
+    PackedGradHess total
 
 
 cdef enum:
-    HEADING_WORDS = 3
+    HEADER_WORDS = 3

@@ -10,20 +10,20 @@ class WorkerShard:
     def __init__(self, columns: NDArray[np.uint8]) -> None: ...
     def start(
         self,
-        slopes: Gradients,
+        gradients: Gradients,
         output: int,
-        units: tuple[float, float],
+        tree_scale: tuple[float, float],
         refines: bool,
         left_out: NDArray[np.uint8],
     ) -> float: ...
-    def apply_splits(self, divisions: NDArray[Any]) -> None: ...
+    def apply_splits(self, splits: NDArray[Any]) -> None: ...
     def add_leaf_values(
         self, leaves: NDArray[np.int32], values: NDArray[np.float64], scores: NDArray[np.float64]
     ) -> None: ...
     def report(
         self,
-        bins: BinnedData,
-        outline: BinnedData,
+        data: BinnedData,
+        layout: BinnedData,
         nodes: NDArray[np.int64],
         reports: NDArray[np.int64],
     ) -> None: ...

@@ -1,4 +1,4 @@
-"""One partition's rows in one boosted tree: divide them as told, and report on them."""
+"""A worker's part in distributed boosting: partition its rows, and report their histograms."""
 
 cimport cython
 from libc.math cimport ldexp
@@ -7,80 +7,89 @@ from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 import numpy as np
 
 from ..base.simd_double cimport round_up_8
-from ..boosting.binned_data cimport BinnedData, Lane
+from ..boosting.binned_data cimport BinnedData, BinnedFeature
 from ..boosting.gradients cimport Gradients
-from ..boosting.grower cimport units_for
-from ..boosting.histogram cimport ROWS_AHEAD, Cell, make_cell, size_of_tray
+from ..boosting.histogram cimport PREFETCH_ROWS, PackedGradHess, pack_grad_hess, raw_histogram_size
 from ..boosting.kernels cimport kernels
 from ..boosting.leaf_values cimport quantize_weight
+from ..boosting.losses cimport GradHess
 from ..boosting.row_partition cimport (
-    Draw, NodeRows, RowRange, Shard, Units, add_to_scores, divide_slices,
+    NodeRows, QuantizationScale, RowRange, RowSampler, Shard, add_to_scores, choose_scale,
+    partition_node,
 )
 from ..boosting.split_finder cimport has_bin
-from .boosting_protocol cimport HEADING_WORDS, Division, Heading
+from .boosting_protocol cimport HEADER_WORDS, ReportHeader, SplitRequest
 
 
 @cython.final
 cdef class WorkerShard:
-    """`columns` has a row of bins for each. Until `start`, it can only step the scores."""
+    """One partition's rows in one tree, from bins of shape (columns, rows).
+
+    Without `start` it cannot report, but it can replay a tree to update the scores.
+    """
 
     cdef const uint8_t[:, ::1] columns
-    cdef uint32_t[:, ::1] lists
+    cdef uint32_t[:, ::1] rows  # the memory of the shard's three arrays
     cdef Shard shard
-    cdef int32_t[:, ::1] row_ranges  # by node, as `NodeRows`
-    cdef Py_ssize_t n_divided
-    cdef Gradients slopes
-    cdef const Cell* of_row
-    cdef int gradient_shift, hessian_shift  # from this shard's units to the tree's
+    cdef int32_t[:, ::1] row_ranges  # a `NodeRows` for each node
+    cdef Py_ssize_t n_applied
+    cdef Gradients gradients
+    cdef const PackedGradHess* grad_hess
+    cdef int gradient_shift, hessian_shift  # from this shard's scale to the tree's
 
     def __cinit__(self, const uint8_t[:, ::1] columns):
         cdef Py_ssize_t row, n_rows = columns.shape[1]
-        self.columns, self.lists = columns, np.zeros((3, n_rows + ROWS_AHEAD + 1), np.uint32)
-        self.shard.n_rows, self.shard.sampled = n_rows, &self.lists[0, 0]
-        self.shard.unsampled, self.shard.spill = &self.lists[1, 0], &self.lists[2, 0]
+        self.columns, self.rows = columns, np.zeros((3, n_rows + PREFETCH_ROWS + 1), np.uint32)
+        self.shard.n_rows, self.shard.sampled = n_rows, &self.rows[0, 0]
+        self.shard.unsampled, self.shard.scratch = &self.rows[1, 0], &self.rows[2, 0]
         self.row_ranges = np.array([[0, n_rows, 0, 0]], np.int32)
         for row in range(n_rows):
             self.shard.sampled[row] = row
 
     def start(
-        self, Gradients slopes not None, Py_ssize_t output, tuple units, bint refines,
+        self, Gradients gradients not None, Py_ssize_t output, tuple tree_scale, bint refines,
         const uint8_t[::1] left_out,
     ):
-        """Turn the output's slopes into cells, and return the sum of the gradients' squares.
+        """Quantise one output's gradients, and return the sum of their squares.
 
-        If it `refines`, they are as fine as this shard allows, and only reports are rounded.
+        With `refines`, rows use the finest scale that this shard allows. Only reports are rounded.
         """
-        cdef Units own = units_for(slopes.output_sums[output], self.shard.n_rows)
-        cdef Draw draw = Draw(own, &left_out[0], 0, UINT32_MAX)
-        # Units that are too fine here are a wrong guess, which the driver will see and correct.
-        draw.units = Units(min(units[0], own.per_gradient), min(units[1], own.per_hessian))
+        cdef GradHess* grad_hess = gradients.loss.grad_hess + output * self.shard.n_rows
+        cdef QuantizationScale finest = choose_scale(
+            gradients.output_sums[output], self.shard.n_rows
+        )
+        # A scale too fine for this shard is a wrong guess, which the driver will see and correct.
+        cdef QuantizationScale scale = QuantizationScale(
+            min(tree_scale[0], finest.gradient), min(tree_scale[1], finest.hessian)
+        )
         if refines:
-            self.gradient_shift = refine(&draw.units.per_gradient, own.per_gradient)
-            self.hessian_shift = refine(&draw.units.per_hessian, own.per_hessian)
-        self.slopes, self.of_row = slopes, <Cell*>slopes.loss.grad_hess + output * self.shard.n_rows
+            self.gradient_shift = refine_scale(&scale.gradient, finest.gradient)
+            self.hessian_shift = refine_scale(&scale.hessian, finest.hessian)
+        self.gradients, self.grad_hess = gradients, <PackedGradHess*>grad_hess
         with nogil:
-            self.node(0)[0] = kernels.start_shard(
-                &self.shard, slopes.loss.grad_hess + output * self.shard.n_rows, &draw
+            self.node(0)[0] = kernels.sample_and_quantize(
+                &self.shard, grad_hess, RowSampler(&left_out[0], 0, UINT32_MAX), scale
             )
-        return ldexp(self.shard.squares, -2 * self.gradient_shift)
+        return ldexp(self.shard.squared_gradients, -2 * self.gradient_shift)
 
-    def apply_splits(self, const Division[::1] divisions):
-        """Make those that have not been made."""
-        cdef Py_ssize_t i, bin_, n = len(divisions)
+    def apply_splits(self, const SplitRequest[::1] splits):
+        """Given all of the tree's requested splits, make those that are new."""
+        cdef Py_ssize_t i, bin_, n = len(splits)
         cdef uint8_t[256] sides
         self.row_ranges = np.resize(self.row_ranges.base, (2 * n + 1, 4))
         with nogil:
-            for i in range(self.n_divided, n):
+            for i in range(self.n_applied, n):
                 for bin_ in range(256):
-                    sides[bin_] = has_bin(divisions[i].right_bins, bin_)
-                divide_slices(
-                    &self.shard, self.node(divisions[i].node)[0],
-                    &self.columns[divisions[i].column, 0], sides, self.node(2 * i + 1),
-                    self.node(2 * i + 2),
+                    sides[bin_] = has_bin(splits[i].right_bins, bin_)
+                partition_node(
+                    &self.shard, self.node(splits[i].node)[0], &self.columns[splits[i].column, 0],
+                    sides, self.node(2 * i + 1), self.node(2 * i + 2),
                 )
-        self.n_divided = n
+        self.n_applied = n
 
-    def add_leaf_values(self, const int32_t[::1] leaves, const double[::1] values, double[::1] scores):
+    def add_leaf_values(
+        self, const int32_t[::1] leaves, const double[::1] values, double[::1] scores
+    ):
         """Add each leaf's value to the scores of its rows."""
         cdef Py_ssize_t i
         with nogil:
@@ -88,73 +97,76 @@ cdef class WorkerShard:
                 add_to_scores(&self.shard, self.node(leaves[i])[0], values[i], &scores[0])
 
     def report(
-        self, BinnedData bins not None, BinnedData outline not None, const int64_t[::1] nodes,
+        self, BinnedData data not None, BinnedData layout not None, const int64_t[::1] nodes,
         int64_t[:, ::1] reports,
     ):
-        """On these nodes, of which `bins` has the rows."""
-        cdef Cell[::1] tray = np.zeros(size_of_tray(bins), np.int64)
-        cdef Cell[::1] histogram = np.empty(bins.n_cells + 1, np.int64)
-        cdef Py_ssize_t i, slab
-        cdef Heading* heading
+        """Write a report on each node. `data` has this shard's rows; `layout` is the driver's."""
+        cdef PackedGradHess[::1] raw = np.zeros(raw_histogram_size(data), np.int64)
+        cdef PackedGradHess[::1] histogram = np.empty(data.histogram_size + 1, np.int64)
+        cdef Py_ssize_t i, group
+        cdef ReportHeader* header
         cdef RowRange rows
         with nogil:
             for i in range(nodes.shape[0]):
-                heading, rows = <Heading*>&reports[i, 0], self.node(nodes[i]).sampled
-                heading[0] = self.add_up(rows)
-                for slab in range(bins.n_slabs):
-                    kernels.count_rows(
-                        &bins.slabs[slab], self.shard.sampled + rows.start, rows.n, self.of_row,
-                        &tray[0],
+                header, rows = <ReportHeader*>&reports[i, 0], self.node(nodes[i]).sampled
+                header[0] = self.sum_rows(self.shard.sampled + rows.start, rows.n)
+                for group in range(data.n_groups):
+                    kernels.build_histogram(
+                        &data.groups[group], self.shard.sampled + rows.start, rows.n,
+                        self.grad_hess, &raw[0],
                     )
-                    kernels.empty_tray(
-                        &bins.slabs[slab], bins.lanes, &tray[0], heading.total, &histogram[0]
+                    kernels.finish_histogram(
+                        &data.groups[group], data.features, &raw[0], header.total, &histogram[0]
                     )
-                heading.total = self.coarsened(heading.total)
-                self.put_in_order(bins, outline, &histogram[0], heading)
+                header.total = self.to_tree_scale(header.total)
+                self.write_histogram(data, layout, &histogram[0], header)
 
-    cdef inline NodeRows* node(self, Py_ssize_t number) noexcept nogil:
-        return <NodeRows*>&self.row_ranges[number, 0]
+    cdef inline NodeRows* node(self, Py_ssize_t node_id) noexcept nogil:
+        return <NodeRows*>&self.row_ranges[node_id, 0]
 
-    cdef Heading add_up(self, RowRange part) noexcept nogil:
-        cdef const uint32_t* rows = self.shard.sampled + part.start
-        cdef const double* weights = self.slopes.loss.weights
-        cdef Heading heading = Heading(part.n, 0, 0)
+    cdef ReportHeader sum_rows(self, const uint32_t* rows, Py_ssize_t n) noexcept nogil:
+        cdef const double* weights = self.gradients.loss.weights
+        cdef ReportHeader header = ReportHeader(n, 0, 0)
         cdef Py_ssize_t i
-        for i in range(part.n):
-            heading.weight += quantize_weight(weights, rows[i])
-            heading.total += self.of_row[rows[i]]
-        return heading
+        for i in range(n):
+            header.weight += quantize_weight(weights, rows[i])
+            header.total += self.grad_hess[rows[i]]
+        return header
 
-    cdef void put_in_order(
-        self, BinnedData bins, BinnedData outline, const Cell* histogram, Heading* heading
+    cdef void write_histogram(
+        self, BinnedData data, BinnedData layout, const PackedGradHess* histogram,
+        ReportHeader* header,
     ) noexcept nogil:
-        cdef Cell* in_order = <Cell*>heading + HEADING_WORDS
-        cdef Cell* cells
-        cdef const Lane* lane
+        """Copy a histogram after the header, in the driver's layout and scale."""
+        cdef PackedGradHess* report = <PackedGradHess*>header + HEADER_WORDS
+        cdef PackedGradHess* sums
+        cdef const BinnedFeature* feature
         cdef Py_ssize_t i, bin_
-        for i in range(outline.n_lanes if bins.n_lanes < outline.n_lanes else 0):
-            lane = &outline.lanes[i]  # as if it were constant here, which those without a lane are
-            for bin_ in range(round_up_8(lane.n_bins)):
-                in_order[lane.first_cell + bin_] = heading.total * (bin_ >= self.columns[i, 0])
-        for i in range(bins.n_lanes):
-            lane = &bins.lanes[i]
-            cells = in_order + outline.lanes[lane.column].first_cell
-            for bin_ in range(round_up_8(lane.n_bins)):
-                cells[bin_] = self.coarsened(histogram[lane.first_cell + bin_])
+        if data.n_features < layout.n_features:  # the dropped columns are constant in this shard
+            for i in range(layout.n_features):
+                feature = &layout.features[i]
+                for bin_ in range(round_up_8(feature.n_bins)):
+                    report[feature.offset + bin_] = header.total * (bin_ >= self.columns[i, 0])
+        for i in range(data.n_features):
+            feature = &data.features[i]
+            sums = report + layout.features[feature.column].offset
+            for bin_ in range(round_up_8(feature.n_bins)):
+                sums[bin_] = self.to_tree_scale(histogram[feature.offset + bin_])
 
-    cdef inline Cell coarsened(self, Cell cell) noexcept nogil:
-        return make_cell(
-            shifted(cell >> 32, self.gradient_shift), shifted(<int32_t>cell, self.hessian_shift)
+    cdef inline PackedGradHess to_tree_scale(self, PackedGradHess sums) noexcept nogil:
+        return pack_grad_hess(
+            rounding_shift(sums >> 32, self.gradient_shift),
+            rounding_shift(<int32_t>sums, self.hessian_shift),
         )
 
 
-cdef inline int64_t shifted(int64_t value, int shift) noexcept nogil:
+cdef inline int64_t rounding_shift(int64_t value, int shift) noexcept nogil:
     return (value + (1 << shift >> 1)) >> shift
 
 
-cdef int refine(double* unit, double finest) noexcept:
-    """Double it as often as is allowed, and say how often."""
+cdef int refine_scale(double* scale, double finest) noexcept:
+    """Double the scale as often as possible, and return how often."""
     cdef int shift = 0
-    while 2 * unit[0] <= finest and shift < 30:
-        unit[0], shift = 2 * unit[0], shift + 1
+    while 2 * scale[0] <= finest and shift < 30:
+        scale[0], shift = 2 * scale[0], shift + 1
     return shift

@@ -1,0 +1,59 @@
+"""The fast paths of sorting, encoding, binning and histograms change no bit of a model."""
+
+import numpy as np
+import pytest
+
+import fasttree as ft
+from helpers.tables import as_frame, mixed_numbers
+
+FEW = {"n_estimators": 3, "random_state": 0}
+
+
+def mixed(rng):
+    """Byte codes, ranks, missing values, and a feature with more categories than a rank sort."""
+    return as_frame(mixed_numbers(rng, 6000, 200), 200)
+
+
+def mostly_zero(rng):
+    return rng.integers(1, 4, (3000, 120)) * (rng.random((3000, 120)) < 0.02)
+
+
+def few_values(rng):
+    return rng.integers(0, np.arange(2, 42) % 7 + 2, (5000, 40))
+
+
+def strided_floats(rng):
+    return np.c_[rng.normal(size=(3000, 4)).astype(np.float32), rng.integers(0, 5, (3000, 2))]
+
+
+CASES = [
+    ("rank_sort", ft.RandomForestRegressor(max_features=2, **FEW), mixed),
+    ("bucket_sort", ft.RandomForestRegressor(max_features=2, **FEW), mixed),
+    ("bucket_sort", ft.GradientBoostingRegressor(target_statistics=False, **FEW), mixed),
+    ("presort_from_ids", ft.DecisionTreeRegressor(max_depth=8), mostly_zero),
+    ("column_copies", ft.RandomForestRegressor(max_features=2, **FEW), few_values),
+    ("column_copies", ft.ExtraTreesRegressor(**FEW), strided_floats),
+    ("batched_bin_search", ft.GradientBoostingRegressor(**FEW), mixed),
+    ("feature_packing", ft.GradientBoostingRegressor(**FEW), few_values),
+    ("sparse_groups", ft.GradientBoostingRegressor(**FEW), mostly_zero),
+    ("histogram_subtraction", ft.GradientBoostingRegressor(**FEW), mixed),
+    ("fused_histogram_scan", ft.GradientBoostingRegressor(n_jobs=1, **FEW), few_values),
+    ("numeric_side_table", ft.GradientBoostingRegressor(**FEW), mixed),
+]
+
+
+@pytest.mark.parametrize(("name", "model", "make"), CASES, ids=[case[0] for case in CASES])
+def test_the_model_is_the_same_without_it(without_fast_path, name, model, make):
+    rng = np.random.default_rng(0)
+    X = make(rng)
+    y = np.nan_to_num(np.asarray(X, float)) @ rng.normal(size=X.shape[1]) + rng.normal(size=len(X))
+
+    def bits():
+        model.fit(X, y)
+        trees = getattr(model, "trees_", None) or [model.tree_]
+        assert min(len(tree.value) for tree in trees) > 10
+        return [array.tobytes() for tree in trees for array in tree.arrays.values()]
+
+    expected = bits()
+    with without_fast_path(name):
+        assert bits() == expected
