@@ -38,12 +38,12 @@ MODELS = FAMILIES | {
     "random medians": partial(
         ft.DecisionTreeRegressor, criterion="absolute_error", splitter="random", max_leaf_nodes=300
     ),
-    "adaboost of values": partial(ft.AdaBoostRegressor, **FEW),
+    "adaboost regressor": partial(ft.AdaBoostRegressor, **FEW),
 }
 
 
 def overwrite(array, choices, rng):
-    """With what it held in another order, or with the worst values, in all or a part of it."""
+    """Keep overwriting all or part of the array, with extreme values or a permutation."""
     original = array.copy()
     while True:
         array[:] = rng.choice(choices, array.shape) if rng.random() < 0.5 else rng.choice(choices)
@@ -56,8 +56,8 @@ def overwrite(array, choices, rng):
         yield
 
 
-def tidy(X, rng):
-    """SciPy's methods that work in place."""
+def edit_in_place(X, rng):
+    """Keep calling SciPy's in-place methods."""
     arrays = X.data, X.indices, X.indptr
     originals = [array.copy() for array in arrays]
     while True:
@@ -92,7 +92,8 @@ def problem(form, rng):
         X = scipy.sparse.csr_array(X * (rng.random(X.shape) < 0.7))[:, ::-1].asformat(form[:3])
         if form.endswith("indices"):
             return X, y, weights, overwrite(X.indices, [0, 1, -1, 2**31 - 1], rng)
-        return X, y, weights, overwrite(X.data, floats, rng) if "data" in form else tidy(X, rng)
+        steps = overwrite(X.data, floats, rng) if "data" in form else edit_in_place(X, rng)
+        return X, y, weights, steps
     X = np.asfortranarray(X, np.float32) if form == "float32" else X
     return X, y, weights, overwrite({"y": y, "weights": weights}.get(form, X), floats, rng)
 
@@ -102,7 +103,7 @@ FORMS += "csr", "csc", "csc data", "csr indices", "csc indices"
 
 
 @contextmanager
-def meanwhile(steps, rng):
+def writing_thread(steps, rng):
     finished = threading.Event()
 
     def write():
@@ -120,10 +121,8 @@ def meanwhile(steps, rng):
 
 def use(model, X):
     for method in (*METHODS, "apply"):
-        if hasattr(model, method) and (type(model), method) != (
-            ft.AdaBoostRegressor,
-            "shap_values",
-        ):
+        is_unsupported = isinstance(model, ft.AdaBoostRegressor) and method == "shap_values"
+        if hasattr(model, method) and not is_unsupported:
             getattr(model, method)(X)
 
 
@@ -133,7 +132,7 @@ def run_case(make, form, seconds, file):
     untouched, rng = X.copy(), np.random.default_rng(1)
     make = partial(make, categorical_features=None, n_jobs=2)
     earlier, n_models, stop = make().fit(X, y, weights), 0, time.monotonic() + seconds
-    with meanwhile(steps, rng):
+    with writing_thread(steps, rng):
         while time.monotonic() < stop:
             with suppress(ValueError):
                 use(earlier, X)

@@ -24,21 +24,23 @@ def watch_the_core():
 
 
 def count_failures(fitted, method):
-    """Whichever request fails, the model must answer as before."""
-    ask = "predict" if method == "fit" else method
-    pickled, expected, n_errors = pickle.dumps(fitted), getattr(fitted, ask)(X[:50]), 0
+    """Whichever request fails, the model must predict as before."""
+    query = "predict" if method == "fit" else method
+    pickled, expected, n_errors = pickle.dumps(fitted), getattr(fitted, query)(X[:50]), 0
     for n_granted in itertools.count():
         model = pickle.loads(pickled)  # with nothing compiled yet
-        call = partial(model.fit, X, y) if method == "fit" else partial(getattr(model, ask), X[:50])
+        call = (
+            partial(model.fit, X, y) if method == "fit" else partial(getattr(model, query), X[:50])
+        )
         COUNTDOWN.value = n_granted
         try:
-            answer = call()
-            assert method == "fit" or np.array_equal(answer, expected)
+            result = call()
+            assert method == "fit" or np.array_equal(result, expected)
         except MemoryError:
             n_errors += 1
-        n_spare, COUNTDOWN.value = COUNTDOWN.value, -1
-        assert np.array_equal(getattr(model, ask)(X[:50]), expected)
-        if n_spare >= 0:
+        n_unused, COUNTDOWN.value = COUNTDOWN.value, -1
+        assert np.array_equal(getattr(model, query)(X[:50]), expected)
+        if n_unused >= 0:
             return n_errors
 
 

@@ -1,4 +1,4 @@
-"""Measure what repeated fits leave behind, on Linux with glibc: python tests/safety/leaks.py N_FITS"""
+"""Measure what repeated fits leak, on Linux with glibc: python tests/safety/leaks.py N_FITS"""
 
 import contextlib
 import ctypes
@@ -12,7 +12,7 @@ import numpy as np
 
 from families import FAMILIES, METHODS, problem
 
-SMALL, LARGE = problem(100), problem(4200)  # the second is worth threads
+SMALL, LARGE = problem(100), problem(4200)  # the second is large enough for threads
 HEAP_FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
 
@@ -20,7 +20,7 @@ class HeapInfo(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_size_t) for name in HEAP_FIELDS.split())
 
 
-def holdings():
+def resources_held():
     gc.collect()
     sys._clear_type_cache()  # it keeps the names of attributes alive
     info = mallinfo()
@@ -44,7 +44,7 @@ def fit_repeatedly(make, n_fits, n_threads):
             getattr(model, method, len)(X[:30])
         with contextlib.suppress(ValueError):
             model.fit(X, y, -np.ones(len(y)))
-    for _ in range(1000):  # helpers are dismissed, and nobody waits for them
+    for _ in range(1000):  # a pool does not join its threads when it shuts down
         if count_threads() > n_threads:
             time.sleep(0.005)
 
@@ -55,7 +55,7 @@ if __name__ == "__main__":
     for family, make in FAMILIES.items():
         fit_repeatedly(make, 5, n_threads)  # to fill caches
         gc.freeze()  # which makes collecting quick
-        before = holdings()
+        before = resources_held()
         fit_repeatedly(make, int(sys.argv[1]), n_threads)
-        growth = {name: amount - before[name] for name, amount in holdings().items()}
+        growth = {name: amount - before[name] for name, amount in resources_held().items()}
         print(json.dumps({"family": family, **growth}), flush=True)

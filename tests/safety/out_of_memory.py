@@ -26,7 +26,7 @@ NO_SLACK = {M_TRIM_THRESHOLD: 0, M_TOP_PAD: 0, M_MMAP_THRESHOLD: HOLE + 64, M_AR
 
 
 @contextmanager
-def spare(n_bytes):
+def limit_growth(n_bytes):
     limits = resource.getrlimit(resource.RLIMIT_AS)
     size = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
     resource.setrlimit(resource.RLIMIT_AS, (size + n_bytes, limits[1]))
@@ -36,11 +36,11 @@ def spare(n_bytes):
         resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
-def starve(call, check=lambda: None):
+def retry_with_more(call, check=lambda: None):
     """The call's result, and the number of times that it ran out of memory first."""
     for n_failures in range(100):
         try:
-            with spare(int(2**16 * (1.7**n_failures - 1))):
+            with limit_growth(int(2**16 * (1.7**n_failures - 1))):
                 return call(), n_failures
         except MemoryError:
             check()
@@ -62,12 +62,12 @@ def count_failures(make, n_rows, path):
         assert all(vars(model)[name] is value for name, value in state.items())
         assert np.array_equal(model.predict(few[:, :4]), before)
 
-    counts = {"fit": starve(lambda: model.fit(X, y), check_unchanged)[1]}
+    counts = {"fit": retry_with_more(lambda: model.fit(X, y), check_unchanged)[1]}
     for method in methods:
-        found, counts[method] = starve(partial(getattr(model, method), X[: len(X) // 2]))
+        found, counts[method] = retry_with_more(partial(getattr(model, method), X[: len(X) // 2]))
         assert np.array_equal(found, expected[method])
-    _, counts["save"] = starve(lambda: model.save(path))
-    loaded, counts["load"] = starve(lambda: ft.load(path))
+    _, counts["save"] = retry_with_more(lambda: model.save(path))
+    loaded, counts["load"] = retry_with_more(lambda: ft.load(path))
     assert np.array_equal(loaded.predict(few), reference.predict(few))
     return counts
 
@@ -76,7 +76,7 @@ if __name__ == "__main__":
     for option, value in NO_SLACK.items():
         ctypes.CDLL(None).mallopt(option, value)
     # NumPy crashes if it is denied one of its 64 kB buffers, so leave holes that just hold those.
-    walls = [bytearray(HOLE) for _ in range(200)][1::2]
+    kept = [bytearray(HOLE) for _ in range(200)][1::2]
     with tempfile.TemporaryDirectory() as folder:
         for family, make in FAMILIES.items():
             counts = count_failures(make, int(sys.argv[1]), Path(folder, "model.ftree"))

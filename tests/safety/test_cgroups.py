@@ -1,4 +1,4 @@
-"""The least limit on the path from the control group of the process to the root holds."""
+"""The tightest limit applies, from the process's control group up to the root."""
 
 import os
 
@@ -14,7 +14,7 @@ MEGABYTE = 1 << 20
 
 
 def set_limit(mount, version, group, limit):
-    """So many megabytes, and half a core fewer; None is no limit."""
+    """`limit` megabytes, and half a core less than `limit`. None means no limit."""
     if version == 2:
         files = {
             f"{group}/cpu.max": f"{limit * 1000 - 500 if limit else 'max'} 1000",
@@ -46,7 +46,7 @@ def limits_of(mount, version, path):
 @pytest.mark.parametrize("tightest", GROUPS)
 @pytest.mark.parametrize("others", [None, 9])
 @pytest.mark.parametrize("host_path", ["", "/docker/abc"])
-def test_the_least_limit_up_to_the_root_holds(tmp_path, version, tightest, others, host_path):
+def test_the_tightest_limit_up_to_the_root_applies(tmp_path, version, tightest, others, host_path):
     for group in GROUPS:
         set_limit(tmp_path, version, group, 3 if group == tightest else others)
     for group in ("other", "slurm/job:8", "slurm/job:7/step/child"):

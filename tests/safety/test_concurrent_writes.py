@@ -82,11 +82,11 @@ def test_numbers_that_change_once_they_are_encoded_give_a_valid_tree(
 def test_prediction_stays_within_the_columns(monkeypatch, cls, index):
     dense, y, _ = problem()
     model, X = cls(n_estimators=3, random_state=0).fit(dense, y), scipy.sparse.csr_array(dense)
-    indices, starts = np.full(X.nnz, index, np.int32), X.indptr.astype(np.int64)
-    damaged = Matrix.from_compressed(X.shape, X.data, indices, starts, True, False)
+    indices, indptr = np.full(X.nnz, index, np.int32), X.indptr.astype(np.int64)
+    damaged = Matrix.from_compressed(X.shape, X.data, indices, indptr, True, False)
     last_stored = np.zeros_like(dense)  # each entry counts as one of the last column
-    has_any = np.diff(starts) > 0
-    last_stored[has_any, -1] = X.data[starts[1:][has_any] - 1]
+    has_any = np.diff(indptr) > 0
+    last_stored[has_any, -1] = X.data[indptr[1:][has_any] - 1]
     expected = model.predict(last_stored)
     monkeypatch.setattr(cls, "_read", lambda *_, **__: damaged)
     np.testing.assert_allclose(model.predict(X), expected)

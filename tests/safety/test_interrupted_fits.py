@@ -9,8 +9,7 @@ import pandas as pd
 
 from helpers.trees import estimates
 
-RNG = np.random.default_rng(0)
-X = pd.DataFrame(RNG.normal(size=(60, 2)), columns=["a", "b"])
+X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
 OLD, NEW = (X[["b"]], (X["b"] > 0) + 7), (X, np.digitize(X["a"], [-0.5, 0.5]))
 
 

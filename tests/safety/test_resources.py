@@ -1,4 +1,4 @@
-"""Memory may run out, nothing leaks, and threads may share a model from its first use."""
+"""Out-of-memory errors, leaks, and threads that share a model from its first use."""
 
 import json
 import os
@@ -28,7 +28,7 @@ needs_glibc = pytest.mark.skipif(
 
 
 def reports_of(script, size, **environment):
-    """A script's line for each family. It has a process of its own, which it may well wreck."""
+    """A script's line for each family. It has a process of its own, in case it crashes."""
     command = [sys.executable, "-X", "faulthandler", HERE / script, str(size)]
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", **environment}
     output = subprocess.check_output(command, env=environment, text=True, timeout=300)
@@ -38,8 +38,8 @@ def reports_of(script, size, **environment):
 
 
 @needs_glibc
-def test_any_limit_on_memory_gives_a_memory_error_or_the_answer():
-    assert all(n_errors["fit"] > 0 for n_errors in reports_of("starve.py", 12_000))
+def test_any_limit_on_memory_gives_a_memory_error_or_the_result():
+    assert all(n_errors["fit"] > 0 for n_errors in reports_of("out_of_memory.py", 12_000))
 
 
 @needs_glibc
@@ -103,7 +103,7 @@ def test_threads_may_race_to_every_first_use_of_a_model(family, tmp_path):
     calls = [(method, rows) for method in methods for rows in (X[:1], X, X[::2])]
     barrier = threading.Barrier(len(calls), timeout=60)
 
-    def ask(call):
+    def call_method(call):
         barrier.wait()
         return getattr(model, call[0])(call[1])
 
@@ -111,8 +111,8 @@ def test_threads_may_race_to_every_first_use_of_a_model(family, tmp_path):
     sys.setswitchinterval(1e-6)
     try:
         with ThreadPoolExecutor(len(calls)) as pool:
-            answers = list(pool.map(ask, calls))
+            results = list(pool.map(call_method, calls))
     finally:
         sys.setswitchinterval(interval)
-    for (method, rows), answer in zip(calls, answers, strict=True):
-        assert_array_equal(answer, getattr(fitted, method)(rows))
+    for (method, rows), result in zip(calls, results, strict=True):
+        assert_array_equal(result, getattr(fitted, method)(rows))

@@ -1,4 +1,4 @@
-"""Threads change how soon an answer comes, and nothing else."""
+"""Threads change speed and nothing else. Also forks, Ctrl-C and the GIL."""
 
 import linecache
 import os
@@ -106,7 +106,7 @@ def test_the_suite_runs_more_threads_than_there_are_cores(monkeypatch):
 
 @pytest.mark.parametrize(("n_jobs", "expected"), [(64, 3), (2, 2), (None, 1), (-1, 1)])
 def test_there_are_no_more_threads_than_cores(monkeypatch, n_jobs, expected):
-    monkeypatch.setattr(_threads, "most_threads", MAX_THREADS)
+    monkeypatch.setattr(_threads, "max_threads", MAX_THREADS)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3), raising=False)
     monkeypatch.setattr(_threads, "_cpu_quota", lambda: 4)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # which only sets the default
@@ -175,7 +175,7 @@ except KeyboardInterrupt:
 
 
 @posix_only
-def test_signals_are_heeded_within_one_slow_node():
+def test_signals_are_handled_within_one_slow_node():
     script = """
 import linecache
 wide, outputs = rng.random((5000, 400)), rng.random((5000, 4))
@@ -198,22 +198,22 @@ def test_other_python_threads_run_meanwhile(estimator, method):
     X, y, _ = problem("continuous")
     with_few_rounds(estimator).set_params(n_jobs=1).fit(X, y)
     arguments = (X, y) if method == "fit" else (np.tile(X, (20, 1)),)
-    finished, places = threading.Event(), set()
+    finished, locations = threading.Event(), set()
     caller = threading.get_ident()
 
     def watch():
         while not finished.wait(0.0001):
             frame = sys._current_frames()[caller]
-            places.add((frame.f_code, frame.f_lineno))
+            locations.add((frame.f_code, frame.f_lineno))
 
-    # With no forced switches, the watcher runs only where the caller lets go of the GIL.
+    # With no forced switches, the watcher runs only where the caller releases the GIL.
     interval, watcher = sys.getswitchinterval(), threading.Thread(target=watch)
     sys.setswitchinterval(100)
     watcher.start()
     try:
         for _ in range(200):
             getattr(estimator, method)(*arguments)
-            if in_core := any(calls_core(*place, method) for place in list(places)):
+            if in_core := any(calls_core(*where, method) for where in list(locations)):
                 break
     finally:
         finished.set()
@@ -223,7 +223,7 @@ def test_other_python_threads_run_meanwhile(estimator, method):
 
 
 def calls_core(code, line, method):
-    """NumPy lets go of the GIL too, so look for the line that does the real work."""
+    """NumPy releases the GIL too, so look for the line that does the real work."""
     calls = {
         "fit": ("grow_", ".advance(", ".train_epoch("),
         "predict": ("(self.compiled", "binned.predict_values(", "find_top_k("),
