@@ -14,16 +14,19 @@ from numpy.typing import NDArray
 
 from .._data.schema import Schema
 from .._errors import not_fitted_error
+from .._pickling import pickled_by_name
 from ..metrics._scorers import accuracy_scorer, r2_scorer
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
 
 
+@pickled_by_name
 class BaseEstimator:
     """Parameters, the memory of the training table, and saving."""
 
-    _is_fitted = False
+    # A pickle replaces every annotated private attribute by the result of `_to_contents`.
+    _is_fitted: bool = False
     _schema: Schema
     _metadata_request: Any
     n_features_in_: int
@@ -147,6 +150,22 @@ class BaseEstimator:
     def _check_is_fitted(self) -> None:
         if not self._is_fitted:
             raise not_fitted_error(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+    def __getstate__(self) -> dict[str, Any]:
+        from .._files.pickles import get_state
+
+        return get_state(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from .._files.pickles import set_state
+
+        set_state(self, state)
+
+    def __copy__(self) -> Self:
+        """Share the fitted model, which copying through the pickled state would compile again."""
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self))
+        return duplicate
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._is_fitted

@@ -213,10 +213,12 @@ class BaseTreeModel(BaseEstimator):
         if current is not None and not np.array_equal(self._fitted_monotonic_cst, current):
             scalars[_CONSTRAINTS_CHANGED] = 1.0
         name, params = self._class_and_params()
-        return Contents(name, params, model.schema, model.classes, scalars, model.trees, arrays)
+        contents = Contents(name, params, model.schema, model.classes, scalars, model.trees, arrays)
+        contents.unsaved["monotonic_cst"] = self._fitted_monotonic_cst
+        return contents
 
     def _from_contents(self, contents: "Contents") -> None:
-        if (contents.classes is not None) != isinstance(self, BaseClassifier):
+        if not contents.trees or (contents.classes is not None) != isinstance(self, BaseClassifier):
             raise ValueError(f"its trees or classes are not those of a {type(self).__name__}")
         contents = replace(contents, scalars=dict(contents.scalars), arrays=dict(contents.arrays))
         have_constraints_changed = contents.scalars.pop(_CONSTRAINTS_CHANGED, None)
@@ -230,7 +232,9 @@ class BaseTreeModel(BaseEstimator):
             if model.n_scores != (1 if is_log_odds else len(model.classes)):
                 raise ValueError("a tree does not have a value for each class")
         self._set_fitted(model, **contents.scalars, **contents.arrays, **attributes)
-        if have_constraints_changed:
+        if "monotonic_cst" in contents.unsaved:
+            self._fitted_monotonic_cst = contents.unsaved["monotonic_cst"]
+        elif have_constraints_changed:
             self._fitted_monotonic_cst = None
 
     def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:

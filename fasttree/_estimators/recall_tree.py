@@ -326,7 +326,7 @@ class RecallTreeClassifier(BaseClassifier):
         from .._recall.serialization import from_arrays
 
         classes, n_iter = contents.classes, contents.scalars.get("n_iter_", 0)
-        if classes is None or not len(classes) or not 1 <= n_iter < np.inf:
+        if contents.trees or classes is None or not len(classes) or not 1 <= n_iter < np.inf:
             raise ValueError(f"its contents are not those of a {type(self).__name__}")
         self._set_fitted(
             from_arrays(contents.arrays, contents.schema, len(classes)), classes, int(n_iter)

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from .._core.predict.compiled_model import CompiledModel
 from .._core.tree.decision_paths import node_depths
 from .._core.tree.tree_view import TreeView
+from .._pickling import pickled_by_name
 from . import layout
 
 
+@pickled_by_name
 class Tree:
     """A fitted tree, as read-only arrays with one entry per node.
 
@@ -100,8 +102,11 @@ class Tree:
 
     __delattr__ = __setattr__
 
-    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
-        return type(self), (self.arrays, self.n_features, self.n_values)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"arrays": self.arrays, "n_features": self.n_features, "n_values": self.n_values}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Tree.__init__(self, **state)
 
     def __repr__(self) -> str:
         return f"<Tree: {self.n_nodes} nodes, {self.n_leaves} leaves, depth {self.depth}>"

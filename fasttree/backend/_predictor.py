@@ -12,6 +12,7 @@ from .._data.schema import Schema
 from .._estimators.base_tree_model import BaseTreeModel
 from .._model.tree_model import Aggregation, TreeModel, are_valid_tree_weights
 from .._parameters import check_bool
+from .._pickling import pickled_by_name
 from .._threads import count_threads
 from .._tree.schema_check import check_splits_match_schema
 from .._tree.tree import Tree
@@ -20,6 +21,7 @@ from ._columns import Columns
 from ._table import Table
 
 
+@pickled_by_name
 class Predictor(Columns):
     """One tree or many, compiled to predict. Threads may share it, and it can be pickled.
 
@@ -91,7 +93,14 @@ class Predictor(Columns):
         return predictor
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_model": self._model, "n_jobs": self.n_jobs}
+        from .._files.pickles import pack_model
+
+        return pack_model(self._model) | {"n_jobs": self.n_jobs}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from .._files.pickles import unpack_model
+
+        self._model, self.n_jobs = unpack_model(state), state["n_jobs"]
 
     def __repr__(self) -> str:
         return f"<Predictor: {len(self._model.trees)} trees, {self.n_features} columns>"

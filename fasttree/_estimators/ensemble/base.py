@@ -2,8 +2,8 @@
 
 import copy
 import math
-from dataclasses import replace
-from typing import Any
+from dataclasses import astuple, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,10 @@ from ..base import BaseClassifier
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
 from ..tree.base import BaseDecisionTree
+from .sampling import RandomSample
+
+if TYPE_CHECKING:
+    from ..._files.contents import Contents
 
 
 class BaseEnsemble(BaseTreeModel):
@@ -25,6 +29,7 @@ class BaseEnsemble(BaseTreeModel):
     n_estimators: int
     random_state: Any
     verbose: int
+    _row_samples: tuple[RandomSample | None, ...]  # by tree, in bagging and forests
 
     @property
     def trees_(self) -> list[Tree]:
@@ -62,6 +67,18 @@ class BaseEnsemble(BaseTreeModel):
         {apply_ensemble}
         """
         return self._predict_leaves(X)
+
+    def _to_contents(self) -> "Contents":
+        contents = super()._to_contents()
+        if hasattr(self, "_row_samples"):
+            contents.unsaved["row_samples"] = [s and astuple(s) for s in self._row_samples]
+        return contents
+
+    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
+        model, attributes = super()._load_model(contents)
+        if (samples := contents.unsaved.get("row_samples")) is not None:
+            attributes["_row_samples"] = tuple(s and RandomSample(*s) for s in samples)
+        return model, attributes
 
     def _make_member(self) -> BaseDecisionTree:
         """Make an unfitted tree with the parameters of the members."""

@@ -27,6 +27,7 @@ from ..._parameters import (
     check_non_negative,
     resolve_seed,
 )
+from ..._pickling import pickled_by_name
 from ..._tree import cost_complexity, edits, pruning
 from ..._tree.importance import impurity_importances
 from ..._tree.schema_check import check_trees
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from ..._rules.rule_list import RuleList
 
 
+@pickled_by_name
 class PruningPath(dict[str, NDArray[np.float64]]):
     """The steps of cost-complexity pruning, by attribute or by key."""
 
