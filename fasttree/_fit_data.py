@@ -28,7 +28,7 @@ Layout: TypeAlias = Literal["presorted", "ranks", "raw"] | None
 
 @dataclass(slots=True)
 class Dataset:
-    """A matrix with its labels or values, of ``width`` classes or outputs, and their weights."""
+    """A matrix with its labels or targets, of ``width`` classes or outputs, and their weights."""
 
     matrix: Matrix
     y: NDArray[Any]
@@ -43,7 +43,7 @@ class Dataset:
 
     @property
     def has_one_score(self) -> bool:
-        """Whether one number says all: for one output, or two classes."""
+        """Whether one number determines a prediction: for one output, or two classes."""
         return self.width <= 1 + self.classifies
 
     @property
@@ -71,10 +71,10 @@ class Dataset:
         if self.weights is None:
             return self
         n_rows = int(np.count_nonzero(self.weights))
-        return replace(self, weights=in_rows(self.weights, n_rows, self.total_weight))
+        return replace(self, weights=as_count_weights(self.weights, n_rows, self.total_weight))
 
     def targets(self, criterion: str, left_out: NDArray[np.bool_] | None = None) -> Targets:
-        """What a tree is fitted to, or judged on."""
+        """The targets that a tree is fitted to or evaluated on, as the core takes them."""
         return Targets(criterion, self.y, self.width, self.weights, left_out)
 
     @property
@@ -83,7 +83,7 @@ class Dataset:
         return self.y if self.classifies else None
 
     def validation_scheme(self) -> ValidationScheme:
-        """How these rows may be divided, judging by their groups, copies and order."""
+        """Infer how rows may be held out, from their groups, duplicates and order."""
         return ValidationScheme.infer(self.matrix, self.y, self.has_weight, self.groups)
 
     def tree(self, arrays: dict[str, NDArray[Any]]) -> Tree:
@@ -92,7 +92,7 @@ class Dataset:
 
 
 class FitData(NamedTuple):
-    """What is to be learnt."""
+    """Everything that ``fit`` was given, read and checked."""
 
     schema: Schema
     rows: Dataset
@@ -100,13 +100,15 @@ class FitData(NamedTuple):
     given_labels: object = None  # as the user passed them; they may declare an order
 
     def class_ranks(self) -> tuple[NDArray[np.intp], int]:
-        """Each class's place among those that the labels declare, and their number."""
+        """Each class's rank among those that the labels declare, and their number."""
         assert self.classes is not None
         return declared_class_order(self.given_labels, self.classes, len(self.rows.y))
 
 
-def in_rows(weights: NDArray[np.float64], n_rows: int, total: float) -> NDArray[np.float64]:
-    """Whole weights count as repeated rows; shares of a whole are scaled up to the rows."""
+def as_count_weights(
+    weights: NDArray[np.float64], n_rows: int, total: float
+) -> NDArray[np.float64]:
+    """Scale weights up to a mean of 1 if they are smaller, so that they can count as rows."""
     if total < 1e-290:  # too small to divide by
         weights, total = weights * 2.0**900, total * 2.0**900
     return weights if total >= n_rows else weights * (n_rows / total)
@@ -120,7 +122,7 @@ def read_classification(
     class_weight: Any,
     groups: Any = None,
 ) -> FitData:
-    """The schema, the classes and the rows of a training table."""
+    """Read a classifier's training data."""
     check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
     schema, matrix = infer_schema(X, categorical_features)
     classes, rows = read_labeled_rows(matrix, y, sample_weight, class_weight)
@@ -131,7 +133,7 @@ def read_classification(
 def read_regression(
     X: Any, y: Any, sample_weight: Any, categorical_features: Any, groups: Any = None
 ) -> FitData:
-    """The schema and the rows of a training table."""
+    """Read a regressor's training data."""
     check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
     schema, matrix = infer_schema(X, categorical_features)
     rows = read_regression_rows(matrix, y, sample_weight)
@@ -142,7 +144,7 @@ def read_regression(
 def read_labeled_rows(
     matrix: Matrix, y: Any, sample_weight: Any, class_weight: Any
 ) -> tuple[NDArray[Any], Dataset]:
-    """The classes, and the rows of a matrix that has been read."""
+    """Read the labels and weights of a matrix's rows. The classes come first."""
     classes, labels = read_labels(y, matrix.n_rows)
     check_discrete_target(y, classes, matrix.n_rows)
     weights = read_weights(sample_weight, matrix.n_rows)
@@ -151,7 +153,7 @@ def read_labeled_rows(
 
 
 def read_regression_rows(matrix: Matrix, y: Any, sample_weight: Any) -> Dataset:
-    """The rows of a matrix that has been read."""
+    """Read the targets and weights of a matrix's rows."""
     values = read_regression_target(y, matrix.n_rows)
     return Dataset(matrix, values, values.shape[1], read_weights(sample_weight, len(values)))
 

@@ -18,7 +18,7 @@ MAX_TREES = 1_000_000
 _Option = TypeVar("_Option", bound=str | None)
 
 
-def _refuse(name: str, allowed: str, value: object) -> NoReturn:
+def _raise_invalid(name: str, allowed: str, value: object) -> NoReturn:
     raise ValueError(f"{name} must be {allowed}; got {value!r}")
 
 
@@ -31,25 +31,25 @@ def _is_float(value: object) -> bool:
 
 
 def check_choice(name: str, value: Any, options: Collection[_Option]) -> _Option:
-    """One of a few words."""
+    """One of a few strings."""
     for option in options:
         if isinstance(value, str | None) and value == option:
             return option
-    _refuse(name, "one of " + ", ".join(map(repr, options)), value)
+    _raise_invalid(name, "one of " + ", ".join(map(repr, options)), value)
 
 
 def check_bool(name: str, value: Any) -> bool:
     """True or False."""
     if not isinstance(value, bool | np.bool_):
-        _refuse(name, "True or False", value)
+        _raise_invalid(name, "True or False", value)
     return bool(value)
 
 
-def check_integer(name: str, value: Any, least: int, most: int | None = None) -> int:
+def check_integer(name: str, value: Any, low: int, high: int | None = None) -> int:
     """An integer within limits."""
-    if not (_is_integer(value) and least <= value and (most is None or value <= most)):
-        limits = f"of at least {least}" if most is None else f"from {least} to {most}"
-        _refuse(name, f"an integer {limits}", value)
+    if not (_is_integer(value) and low <= value and (high is None or value <= high)):
+        limits = f"of at least {low}" if high is None else f"from {low} to {high}"
+        _raise_invalid(name, f"an integer {limits}", value)
     return min(int(value), UNLIMITED)
 
 
@@ -59,12 +59,12 @@ def check_indices(name: str, value: Any, n_nodes: int) -> NDArray[np.intp]:
     if numbers.size and not (
         numbers.dtype.kind in "iu" and 0 <= numbers.min() <= numbers.max() < n_nodes
     ):
-        _refuse(name, f"one or more integers from 0 to {n_nodes - 1}", value)
+        _raise_invalid(name, f"one or more integers from 0 to {n_nodes - 1}", value)
     return numbers.astype(np.intp)
 
 
 def check_max_depth(max_depth: Any) -> int:
-    """The most tests on a path."""
+    """The maximum depth, which is `UNLIMITED` for None."""
     return check_optional_integer("max_depth", max_depth, 1) or UNLIMITED
 
 
@@ -78,31 +78,31 @@ def check_ccp_alpha(ccp_alpha: Any) -> float | str:
 def check_confidence(value: Any) -> float:
     """The confidence level of error-based pruning."""
     if not (_is_float(value) and 0 < value <= 0.5):
-        _refuse("confidence", "a number in (0, 0.5]", value)
+        _raise_invalid("confidence", "a number in (0, 0.5]", value)
     return float(value)
 
 
-def check_optional_integer(name: str, value: Any, least: int) -> int | None:
+def check_optional_integer(name: str, value: Any, low: int) -> int | None:
     """An integer, or None for no limit."""
-    if value is not None and not (_is_integer(value) and value >= least):
-        _refuse(name, f"None or an integer of at least {least}", value)
+    if value is not None and not (_is_integer(value) and value >= low):
+        _raise_invalid(name, f"None or an integer of at least {low}", value)
     return None if value is None else min(int(value), UNLIMITED)
 
 
-def check_non_negative(name: str, value: Any, most: float = math.inf) -> float:
-    """A number from 0 to ``most``."""
-    if not ((_is_float(value) or _is_integer(value)) and 0 <= value <= most):
-        _refuse(name, f"a number from 0 to {most}", value)
+def check_non_negative(name: str, value: Any, high: float = math.inf) -> float:
+    """A number from 0 to ``high``."""
+    if not ((_is_float(value) or _is_integer(value)) and 0 <= value <= high):
+        _raise_invalid(name, f"a number from 0 to {high}", value)
     return float(value)
 
 
-def resolve_min_samples(name: str, value: Any, least: int, n_rows: int) -> int:
-    """A number of rows, given as such or as a share of them all."""
-    if _is_integer(value) and value >= least:
+def resolve_min_samples(name: str, value: Any, low: int, n_rows: int) -> int:
+    """A number of rows, given as such or as a fraction of them all."""
+    if _is_integer(value) and value >= low:
         return min(int(value), UNLIMITED)
     if _is_float(value) and 0 < value <= 1:
-        return max(least, math.ceil(value * n_rows))
-    _refuse(name, f"an integer of at least {least} or a float in (0, 1]", value)
+        return max(low, math.ceil(value * n_rows))
+    _raise_invalid(name, f"an integer of at least {low} or a float in (0, 1]", value)
 
 
 def resolve_max_features(value: Any, n_features: int) -> int:
@@ -115,7 +115,9 @@ def resolve_max_features(value: Any, n_features: int) -> int:
         return min(int(value), n_features)
     if _is_float(value) and 0 < value <= 1:
         return max(1, int(value * n_features))
-    _refuse("max_features", "None, 'sqrt', 'log2', a positive integer or a float in (0, 1]", value)
+    _raise_invalid(
+        "max_features", "None, 'sqrt', 'log2', a positive integer or a float in (0, 1]", value
+    )
 
 
 def resolve_seed(random_state: Any, needed: bool) -> int:
@@ -123,7 +125,9 @@ def resolve_seed(random_state: Any, needed: bool) -> int:
     if _is_integer(random_state) and 0 <= random_state < 2**64:
         return int(random_state)
     if random_state is not None and not isinstance(random_state, np.random.RandomState):
-        _refuse("random_state", "None, a non-negative integer or a RandomState", random_state)
+        _raise_invalid(
+            "random_state", "None, a non-negative integer or a RandomState", random_state
+        )
     return int.from_bytes((random_state or np.random).bytes(8), "little") if needed else 0
 
 
@@ -143,28 +147,28 @@ def resolve_max_samples(max_samples: Any, n_rows: int) -> int:
     if _is_integer(max_samples) and 1 <= max_samples <= 100 * n_rows:
         return int(max_samples)
     allowed = f"None, an integer from 1 to {100 * n_rows} or a float in (0, 100]"
-    _refuse("max_samples", allowed, max_samples)
+    _raise_invalid("max_samples", allowed, max_samples)
 
 
 def check_quantiles(name: str, value: Any) -> NDArray[np.float64]:
     """One probability, or a row of them."""
     numbers = np.asarray(value)
     if numbers.ndim > 1 or numbers.dtype.kind not in "iuf" or not np.all(abs(numbers - 0.5) <= 0.5):
-        _refuse(name, "a number from 0 to 1, or a list of them", value)
+        _raise_invalid(name, "a number from 0 to 1, or a list of them", value)
     return numbers.astype(np.float64)
 
 
-def check_in_range(name: str, value: Any, least: float, most: float) -> float:
+def check_in_range(name: str, value: Any, low: float, high: float) -> float:
     """A number within limits."""
-    if not ((_is_float(value) or _is_integer(value)) and least <= value <= most):
-        _refuse(name, f"a number from {least:g} to {most:.10g}", value)
+    if not ((_is_float(value) or _is_integer(value)) and low <= value <= high):
+        _raise_invalid(name, f"a number from {low:g} to {high:.10g}", value)
     return float(value)
 
 
-def check_positive(name: str, value: Any, most: float = 1e6) -> float:
+def check_positive(name: str, value: Any, high: float = 1e6) -> float:
     """A number above 0."""
-    if not ((_is_float(value) or _is_integer(value)) and 1e-100 <= value <= most):
-        _refuse(name, f"a positive number of at most {most:g}", value)
+    if not ((_is_float(value) or _is_integer(value)) and 1e-100 <= value <= high):
+        _raise_invalid(name, f"a positive number of at most {high:g}", value)
     return float(value)
 
 
@@ -179,7 +183,9 @@ def resolve_monotonic_cst(monotonic_cst: Any, schema: Schema) -> NDArray[np.int8
         monotonic_cst = [monotonic_cst.get(name, 0) for name in names]
     signs = np.asarray(monotonic_cst)
     if signs.shape != (len(names),) or not np.isin(signs, (-1, 0, 1)).all():
-        _refuse("monotonic_cst", f"-1, 0 or 1 for each of {len(names)} columns", monotonic_cst)
+        _raise_invalid(
+            "monotonic_cst", f"-1, 0 or 1 for each of {len(names)} columns", monotonic_cst
+        )
     for i in np.flatnonzero(signs).tolist():
         if isinstance(feature := schema.features[i], CategoryFeature) and not feature.ordered:
             raise ValueError(

@@ -16,17 +16,17 @@ MAX_THREADS = 256
 _ADDRESSES_PER_THREAD = 1 << 27  # for its stack and its heap
 
 
-def count_threads(n_jobs: int | None, n_portions: int) -> int:
-    """Threads for ``n_jobs``, but no more than there are cores, or portions worth one each."""
+def count_threads(n_jobs: int | None, n_tasks: int) -> int:
+    """Threads for ``n_jobs``, but no more than there are cores, or tasks worth a thread each."""
     if n_jobs is not None and (not isinstance(n_jobs, int | numbers.Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}")
-    if n_portions < 2:
+    if n_tasks < 2:
         return 1
     if n_jobs is None:
         n_jobs = _default_threads()
     elif n_jobs < 0:
         n_jobs = _default_threads() + 1 + n_jobs
-    return max(1, min(n_jobs, n_portions, max_threads()))
+    return max(1, min(n_jobs, n_tasks, max_threads()))
 
 
 def max_threads() -> int:
@@ -37,7 +37,7 @@ def max_threads() -> int:
 @contextmanager
 def thread_map(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
     """A `map` that uses threads. Leaving the block drops the items that have not been started."""
-    if n_threads == 1 or not _has_room_for(n_threads):
+    if n_threads == 1 or not _has_address_space_for(n_threads):
         yield map
         return
     from concurrent.futures import ThreadPoolExecutor  # slow to import, and only fitting needs it
@@ -49,7 +49,7 @@ def thread_map(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
         pool.shutdown(cancel_futures=True)
 
 
-def _has_room_for(n_threads: int) -> bool:
+def _has_address_space_for(n_threads: int) -> bool:
     """Python waits for ever on a thread that runs out of memory as it starts."""
     if not hasattr(mmap, "MAP_PRIVATE"):  # Windows
         return True

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @pickled_by_name
 class BaseEstimator:
-    """Parameters, the memory of the training table, and saving."""
+    """Parameters, attributes that describe the training table, saving and pickling."""
 
     # A pickle replaces every annotated private attribute by the result of `_to_contents`.
     _is_fitted: bool = False
@@ -134,7 +134,7 @@ class BaseEstimator:
     def _set_input_attributes(
         self, schema: Schema, classes: NDArray[Any] | None, n_values: int
     ) -> None:
-        """What can fail comes first, so that a failure changes nothing."""
+        """Set the attributes that describe the training table and its targets."""
         are_text = schema.names is not None and all(map(isinstance, schema.names, repeat(str)))
         names, ignored = np.array(schema.names, dtype=object) if are_text else None, schema.ignored
         self.n_outputs_ = n_values if classes is None else 1
@@ -256,7 +256,7 @@ class BaseEstimator:
 
 
 class BaseClassifier(BaseEstimator):
-    """What every classifier shares."""
+    """The methods of every classifier."""
 
     class_weight: Mapping[Any, float] | str | None
     classes_: NDArray[Any]
@@ -278,8 +278,8 @@ class BaseClassifier(BaseEstimator):
         -------
         ndarray of shape (n_rows,)
         """
-        best = self._predict_class_indices(X)
-        labels: NDArray[Any] = self.classes_[best]
+        indices = self._predict_class_indices(X)
+        labels: NDArray[Any] = self.classes_[indices]
         return labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -294,10 +294,10 @@ class BaseClassifier(BaseEstimator):
         Returns
         -------
         float
-            The weighted share of rows whose class is predicted.
+            The weighted fraction of rows whose class is predicted correctly.
         """
-        best = self._predict_class_indices(X)
-        return accuracy_scorer(X, y, sample_weight, self.classes_, len(best))(best)
+        indices = self._predict_class_indices(X)
+        return accuracy_scorer(X, y, sample_weight, self.classes_, len(indices))(indices)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags
@@ -339,7 +339,7 @@ class BaseClassifier(BaseEstimator):
 
 
 class BaseRegressor(BaseEstimator):
-    """What every regressor shares."""
+    """The methods of every regressor."""
 
     _estimator_type = "regressor"
 
@@ -358,11 +358,11 @@ class BaseRegressor(BaseEstimator):
         -------
         ndarray of shape (n_rows,), or (n_rows, n_outputs) if there are several
         """
-        estimates = self._predict_values(X)
-        return estimates.ravel() if estimates.shape[1] == 1 else estimates
+        predictions = self._predict_values(X)
+        return predictions.ravel() if predictions.shape[1] == 1 else predictions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Measure R², the share of the targets' variance that is explained.
+        """Measure R², the fraction of the targets' variance that is explained.
 
         Parameters
         ----------
@@ -375,8 +375,8 @@ class BaseRegressor(BaseEstimator):
         float
             The mean over the outputs.
         """
-        estimates = self._predict_values(X)
-        return r2_scorer(X, y, sample_weight, *estimates.shape)(estimates)
+        predictions = self._predict_values(X)
+        return r2_scorer(X, y, sample_weight, *predictions.shape)(predictions)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import RegressorTags

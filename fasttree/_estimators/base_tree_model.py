@@ -37,11 +37,11 @@ class BaseTreeModel(BaseEstimator):
     _unsaved_attributes: tuple[str, ...] = ()
 
     def shap_values(self, X: Any) -> NDArray[np.float64]:
-        """Share out each row's answer, less ``expected_value_``, among the columns.
+        """Compute exact path-dependent SHAP values (TreeSHAP).
 
-        These are exact path-dependent SHAP values. The answer is ``predict_proba`` or ``predict``
-        for trees and forests, ``decision_function`` for AdaBoost, and the raw score, before any
-        link, for gradient boosting.
+        A row's values and ``expected_value_`` add up to the model's output: ``predict_proba`` or
+        ``predict`` for trees and forests, ``decision_function`` for AdaBoost, and the raw score,
+        before any link, for gradient boosting.
 
         Parameters
         ----------
@@ -49,9 +49,9 @@ class BaseTreeModel(BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n_rows, n_features_in_), or (n_rows, n_features_in_, n_answers)
-            The last axis is there if a row has several answers: classes or outputs. Columns are
-            in the order of the training table.
+        ndarray of shape (n_rows, n_features_in_), or (n_rows, n_features_in_, n_outputs)
+            The last axis is there if there are several classes or outputs. Columns are in the
+            order of the training table.
 
         Examples
         --------
@@ -66,7 +66,7 @@ class BaseTreeModel(BaseEstimator):
 
     @property
     def expected_value_(self) -> float | NDArray[np.float64]:
-        """The answer with no column known, from which ``shap_values`` count; one for each."""
+        """The base value of ``shap_values``: the mean output, for each class or output."""
         from .._explain.shap import expected_value
 
         return expected_value(self._get_model())
@@ -99,7 +99,7 @@ class BaseTreeModel(BaseEstimator):
         Raises
         ------
         ValueError
-            If the engine cannot express the model exactly, or one of its limits is passed.
+            If the engine cannot express the model exactly, or one of its limits is exceeded.
 
         Examples
         --------

@@ -7,17 +7,17 @@ _Documented = TypeVar("_Documented", bound=Callable[..., object])
 
 _PARTS = {
     "max_depth": """max_depth : int, optional
-        The most tests on any path.""",
+        The maximum number of splits on a path from the root to a leaf.""",
     "cart_limits": """min_samples_split : int or float, default=2
-        The fewest rows that a node needs to be split; a float is a share of all rows.
+        The minimum number of rows in a node that is split; a float is a fraction of all rows.
     min_samples_leaf : int or float, default=1
-        The fewest rows on each side of a split; a float is a share of all rows.
+        The minimum number of rows in a leaf; a float is a fraction of all rows.
     min_weight_fraction_leaf : float, default=0.0
-        The least share of the total weight on each side of a split.
+        The minimum fraction of the total weight in a leaf.
     max_leaf_nodes : int, optional
-        Grow at most this many leaves, always making the split that removes most impurity.
+        The maximum number of leaves. The tree then grows best-first, by decrease in impurity.
     min_impurity_decrease : float, default=0.0
-        The least fall in impurity, times the node's share of the weight, that earns a split.""",
+        A split must decrease the impurity, times the node's fraction of the weight, this much.""",
     "sampling": """oob_score : bool, default=False
         Whether to predict each training row from the trees that did not see it, and score that.
     random_state : int or RandomState, optional
@@ -44,7 +44,7 @@ _PARTS = {
     "tree_attributes": """tree_ : Tree
         The fitted tree.
     feature_importances_ : ndarray of shape (n_features_in_,)
-        Each column's share of the impurity that the tree removes.
+        Each column's fraction of the total decrease in impurity.
     {table_attributes}""",
     "verbose": """verbose : bool or int, default=0
         Whether to show a progress bar. Needs tqdm.""",
@@ -53,7 +53,7 @@ _PARTS = {
     estimators_ : list of estimator
         Each of them as a model of its own.
     feature_importances_ : ndarray of shape (n_features_in_,)
-        Each column's share of the impurity removed, averaged over the trees.
+        Each column's fraction of the decrease in impurity, averaged over the trees.
     {table_attributes}""",
     "table_attributes": """n_features_in_ : int
         The number of columns in the training table.
@@ -75,15 +75,15 @@ _PARTS = {
         Yields
         ------
         ndarray
-            The answer after the first round, then after the second, and so on.""",
+            The prediction after the first round, then after the second, and so on.""",
     "fit_classes": """Parameters
         ----------
         X : array, data frame, sparse matrix, list of rows or dict of columns
-            Numbers, booleans, text, categories and times, with or without gaps.
+            Numbers, booleans, text, categories and times, with or without missing values.
         y : array-like of shape (n_rows,)
             Labels of any type.
         sample_weight : array-like of shape (n_rows,), optional
-            A row of weight zero takes no part.
+            A row of weight zero is ignored.
 
         Returns
         -------
@@ -91,11 +91,11 @@ _PARTS = {
     "fit_values": """Parameters
         ----------
         X : array, data frame, sparse matrix, list of rows or dict of columns
-            Numbers, booleans, text, categories and times, with or without gaps.
+            Numbers, booleans, text, categories and times, with or without missing values.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
             Finite numbers; none negative under "poisson".
         sample_weight : array-like of shape (n_rows,), optional
-            A row of weight zero takes no part.
+            A row of weight zero is ignored.
 
         Returns
         -------

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _ROWS_PER_THREAD = 1024  # to learn from
 _SCORES_PER_THREAD = 1 << 15
-_MOST_PROBES = 64
+_MAX_PROBES = 64
 
 
 @documented()
@@ -51,17 +51,17 @@ class RecallTreeClassifier(BaseClassifier):
         Shuffled passes over the table in ``fit``. By default 3, or up to 20 for a small table.
     max_candidates : int, optional
         The classes that a node lists; by default 8 times log2 of the number of classes. More are
-        slower and more accurate. With room for all, the model is one-against-all.
+        slower and more accurate. With all the classes, the model is one-against-all.
     max_depth : int, optional
-        The most routers on a path, up to 30; by default enough for the leaves to list every class
-        16 times. 0 is one-against-all, unless ``max_candidates`` is given.
+        The maximum number of routers on a path, up to 30; by default enough for the leaves to list
+        every class 16 times. 0 is one-against-all, unless ``max_candidates`` is given.
     n_probes : int, default=2
         The nodes whose candidates are scored in predicting: the one that the routers choose,
         then those that they most nearly chose. It can be changed after fitting.
     learning_rate : float, default=1.0
         A factor on every step.
     bernstein_factor : float, default=1.0
-        How far a node's recall is marked down for resting on few rows. More halts descent sooner.
+        The penalty on a node's recall for resting on few rows. A larger one stops descent sooner.
     {class_weight}
     {table_parameters}
     random_state : int or RandomState, optional
@@ -131,23 +131,23 @@ class RecallTreeClassifier(BaseClassifier):
         check_index_alignment(X, y=y, sample_weight=sample_weight)
         schema, matrix = self._read_first(X)
         classes, labels = read_labels(y, matrix.n_rows)
-        batch = self._weigh(matrix, classes, labels, sample_weight)
+        batch = self._make_batch(matrix, classes, labels, sample_weight)
         if n_passes is None:
             n_passes = min(max(3, 300_000 // len(batch.has_weight())), 20)
         if not matrix.sparse:
             schema = pool_zero_weight_categories(
                 schema, matrix.select_columns(schema.used_columns), batch.weights
             )
-        state = self._start(schema, batch, len(classes))
-        self._learn(state, state.encoding, batch, n_passes, self.verbose)
+        state = self._make_state(schema, batch, len(classes))
+        self._train(state, state.encoding, batch, n_passes, self.verbose)
         self._set_fitted(state, classes, n_passes)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch, in one shuffled pass.
 
-        Categories that earlier batches lacked are learnt too. After Ctrl-C the model keeps what
-        it has learnt of the batch.
+        Categories that earlier batches lacked are learned too. After Ctrl-C the model keeps what
+        it has learned from the batch.
 
         Parameters
         ----------
@@ -172,10 +172,12 @@ class RecallTreeClassifier(BaseClassifier):
             matrix = schema.read(X, name)
         else:
             schema, matrix = self._read_first(X)
-        batch = self._weigh(matrix, known, encode_labels(y, matrix.n_rows, known), sample_weight)
-        state = self._state if is_fitted else self._start(schema, batch, len(known))
+        batch = self._make_batch(
+            matrix, known, encode_labels(y, matrix.n_rows, known), sample_weight
+        )
+        state = self._state if is_fitted else self._make_state(schema, batch, len(known))
         try:
-            self._learn(state, state.encoding.extended(schema), batch, 1, False)
+            self._train(state, state.encoding.extended(schema), batch, 1, False)
         finally:
             if state.learner.n_rows_seen:
                 self._set_fitted(state, known, 1)
@@ -197,8 +199,8 @@ class RecallTreeClassifier(BaseClassifier):
             In the order of ``classes_``. For many classes, see `predict_top_k`.
         """
         matrix = self._read(X)
-        self._require_room(matrix, self.n_classes_, 8)
-        return find_probabilities(*self._inquiry(matrix))
+        self._check_memory(matrix, self.n_classes_, 8)
+        return find_probabilities(*self._prediction_arguments(matrix))
 
     def predict_top_k(self, X: Any, k: int = 5) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """Predict each row's most probable classes, with no matrix of rows by classes.
@@ -218,8 +220,8 @@ class RecallTreeClassifier(BaseClassifier):
         """
         matrix = self._read(X)
         k = check_integer("k", k, 1, self.n_classes_)
-        self._require_room(matrix, k, 16 + self.classes_.itemsize)
-        best, probabilities = find_top_k(*self._inquiry(matrix), k, True)
+        self._check_memory(matrix, k, 16 + self.classes_.itemsize)
+        best, probabilities = find_top_k(*self._prediction_arguments(matrix), k, True)
         return self.classes_[best], probabilities
 
     def _read(self, X: Any) -> Matrix:
@@ -228,18 +230,18 @@ class RecallTreeClassifier(BaseClassifier):
         return schema.read(X, type(self).__name__, True, lambda: np.ones(schema.n_columns, bool))
 
     def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
-        return find_top_k(*self._inquiry(self._read(X)), 1, False)[0].ravel()
+        return find_top_k(*self._prediction_arguments(self._read(X)), 1, False)[0].ravel()
 
-    def _inquiry(self, matrix: Matrix) -> tuple[Any, Any, Matrix, int, int]:
+    def _prediction_arguments(self, matrix: Matrix) -> tuple[Any, Any, Matrix, int, int]:
         state, n_rows, n_threads = self._state, matrix.n_rows, 1
         if n_rows > 1:
-            n_portions = min(n_rows, n_rows * self.max_candidates_ // _SCORES_PER_THREAD)
-            n_threads = count_threads(self.n_jobs, n_portions)
-        n_probes = check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
+            n_tasks = min(n_rows, n_rows * self.max_candidates_ // _SCORES_PER_THREAD)
+            n_threads = count_threads(self.n_jobs, n_tasks)
+        n_probes = check_integer("n_probes", self.n_probes, 1, _MAX_PROBES)
         return state.learner, state.encoding.coder, matrix, n_probes, n_threads
 
     @staticmethod
-    def _require_room(matrix: Matrix, n_classes: int, size: int) -> None:
+    def _check_memory(matrix: Matrix, n_classes: int, size: int) -> None:
         if (size := size * matrix.n_rows * n_classes) > 1 << 20:
             subject = f"Probabilities for {matrix.n_rows:,} rows and {n_classes:,} classes"
             check_memory(size, subject, "Ask predict_top_k for fewer, or pass fewer rows")
@@ -251,7 +253,7 @@ class RecallTreeClassifier(BaseClassifier):
             matrix = schema.read(X, type(self).__name__)
         return schema, matrix
 
-    def _weigh(
+    def _make_batch(
         self, matrix: Matrix, classes: NDArray[Any], labels: NDArray[np.int32], sample_weight: Any
     ) -> RecallBatch:
         weights = read_weights(sample_weight, matrix.n_rows)
@@ -270,24 +272,24 @@ class RecallTreeClassifier(BaseClassifier):
                 raise ValueError("classes is not the same as when the model was first fitted")
         return self.classes_
 
-    def _start(self, schema: Schema, batch: RecallBatch, n_classes: int) -> RecallState:
-        check_integer("n_probes", self.n_probes, 1, _MOST_PROBES)
+    def _make_state(self, schema: Schema, batch: RecallBatch, n_classes: int) -> RecallState:
+        check_integer("n_probes", self.n_probes, 1, _MAX_PROBES)
         factor = check_non_negative("bernstein_factor", self.bernstein_factor, 1e6)
         depth = self.max_depth
         if depth is not None:
             depth = check_integer("max_depth", depth, 0, MAX_DEPTH)
-        usual = n_classes if depth == 0 else 8 * max(1, (n_classes - 1).bit_length())
-        n_candidates = check_optional_integer("max_candidates", self.max_candidates, 1) or usual
+        default = n_classes if depth == 0 else 8 * max(1, (n_classes - 1).bit_length())
+        n_candidates = check_optional_integer("max_candidates", self.max_candidates, 1) or default
         n_candidates = min(n_candidates, n_classes)
         if depth is None:
-            # Deeper nodes can list nearly every row that they saw, which flatters their recall.
+            # Deeper nodes can list nearly every row that they saw, which inflates their recall.
             depth = min(((n_classes - 1) // n_candidates).bit_length() + 4, MAX_DEPTH)
         shape = n_candidates, depth if n_candidates < n_classes else 0, factor
         encoding = RecallEncoding.from_first_batch(schema, batch.matrix)
         seed = resolve_seed(self.random_state, needed=True)
         return RecallState(encoding, make_learner(batch, encoding, n_classes, shape), seed)
 
-    def _learn(
+    def _train(
         self,
         state: RecallState,
         encoding: RecallEncoding,
@@ -299,11 +301,11 @@ class RecallTreeClassifier(BaseClassifier):
         order = batch.has_weight()
         # Only routing and scoring run side by side, so more threads would do nothing but wait.
         with ThreadPool(count_threads(self.n_jobs, min(2, len(order) // _ROWS_PER_THREAD))) as pool:
-            course = state.prepare(batch, encoding, pool)
-            room = state.memory_budget(batch)
+            training_set = state.prepare(batch, encoding, pool)
+            budget = state.memory_budget(batch)
             with progress(range(n_passes), n_passes, verbose, "pass") as passes:
                 for _ in passes:
-                    state.learn(course, order, rate, room)
+                    state.learn(training_set, order, rate, budget)
 
     def _set_fitted(self, state: RecallState, classes: NDArray[Any], n_iter: int) -> None:
         with self._all_or_nothing():
@@ -318,9 +320,9 @@ class RecallTreeClassifier(BaseClassifier):
         from .._recall.serialization import to_arrays
 
         self._check_is_fitted()
-        learnt = {"n_iter_": float(self.n_iter_)}
+        scalars = {"n_iter_": float(self.n_iter_)}
         arrays = to_arrays(self._state)
-        return Contents(*self._class_and_params(), self._schema, self.classes_, learnt, [], arrays)
+        return Contents(*self._class_and_params(), self._schema, self.classes_, scalars, [], arrays)
 
     def _from_contents(self, contents: "Contents") -> None:
         from .._recall.serialization import from_arrays

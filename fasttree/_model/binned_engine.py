@@ -1,4 +1,4 @@
-"""Compile a stack of small trees for the quickest way to sum them over many rows."""
+"""Compile small trees for the binned engine, the fastest way to sum them over many rows."""
 
 import numpy as np
 
@@ -7,50 +7,50 @@ from .._core.predict.engine_binned import BinnedForest
 from .._tree.layout import CATEGORY_SET, THRESHOLD
 from .._tree.tree_arrays import TreeArrays
 
-_MOST_NODES, _MOST_EDGES = 256, 254
+_MAX_NODES, _MAX_BIN_EDGES = 256, 254
 
 
-def compile_binned(stack: TreeArrays) -> BinnedForest | None:
-    """None if the trees do not suit one."""
-    bin_mapper = _cuts_of(stack) if _suits_a_sieve(stack) else None
-    return None if bin_mapper is None else BinnedForest(stack.views, bin_mapper)
+def compile_binned(trees: TreeArrays) -> BinnedForest | None:
+    """Returns None if the engine does not support the trees."""
+    bin_mapper = _bin_mapper_for(trees) if _are_supported(trees) else None
+    return None if bin_mapper is None else BinnedForest(trees.views, bin_mapper)
 
 
-def _suits_a_sieve(stack: TreeArrays) -> bool:
-    arrays, outputs = stack.arrays, stack.arrays["value_index"]
-    right_of_sets = stack.first_children()[arrays["kind"] == CATEGORY_SET] + 1
+def _are_supported(trees: TreeArrays) -> bool:
+    arrays, outputs = trees.arrays, trees.arrays["value_index"]
+    right_of_sets = trees.first_children()[arrays["kind"] == CATEGORY_SET] + 1
     return bool(
-        stack.sizes.max() <= _MOST_NODES
+        trees.sizes.max() <= _MAX_NODES
         and arrays["n_children"].max() <= 2
         and arrays["missing_child"].min() >= 0
         and len(outputs) == len(arrays["kind"])
-        and (outputs == np.repeat(outputs[np.cumsum(stack.sizes) - 1], stack.sizes)).all()
-        and not stack.category_counts()[right_of_sets].any()
+        and (outputs == np.repeat(outputs[np.cumsum(trees.sizes) - 1], trees.sizes)).all()
+        and not trees.category_counts()[right_of_sets].any()
     )
 
 
-def _cuts_of(stack: TreeArrays) -> BinMapper | None:
-    """Every finite threshold and listed category; None if a column has too many."""
-    arrays, lefts = stack.arrays, stack.first_children()
-    tests = np.flatnonzero(arrays["kind"] == THRESHOLD)
-    tests = tests[arrays["upper"][lefts[tests]] < np.inf]
-    columns = np.concatenate((arrays["feature"][tests], stack.category_features()))
-    edges = np.concatenate((arrays["upper"][lefts[tests]], arrays["categories"]))
+def _bin_mapper_for(trees: TreeArrays) -> BinMapper | None:
+    """Make a bin edge of every finite threshold and category; None if a feature has too many."""
+    arrays, lefts = trees.arrays, trees.first_children()
+    splits = np.flatnonzero(arrays["kind"] == THRESHOLD)
+    splits = splits[arrays["upper"][lefts[splits]] < np.inf]
+    columns = np.concatenate((arrays["feature"][splits], trees.category_features()))
+    edges = np.concatenate((arrays["upper"][lefts[splits]], arrays["categories"]))
     remainders = np.zeros(len(edges), np.int16)
-    remainders[: len(tests)] = arrays["upper_remainder"][lefts[tests]]
+    remainders[: len(splits)] = arrays["upper_remainder"][lefts[splits]]
 
     values, ranks = np.unique(edges, return_inverse=True)
-    if stack.n_features * len(values) >= 2**46:
+    if trees.n_features * len(values) >= 2**46:
         return None
     keys = np.unique((columns * np.int64(len(values)) + ranks << 16) + remainders + 2**15)
     columns, ranks = np.divmod(keys >> 16, max(len(values), 1))
-    counts = np.bincount(columns, minlength=stack.n_features)
-    if counts.max() > _MOST_EDGES:
+    counts = np.bincount(columns, minlength=trees.n_features)
+    if counts.max() > _MAX_BIN_EDGES:
         return None
     sets = arrays["feature"][arrays["kind"] == CATEGORY_SET]
     return BinMapper(
         np.concatenate(([0], np.cumsum(counts))),
         values[ranks],
         ((keys & 0xFFFF) - 2**15).astype(np.int16),
-        (np.bincount(sets, minlength=stack.n_features) > 0).view(np.uint8),
+        (np.bincount(sets, minlength=trees.n_features) > 0).view(np.uint8),
     )

@@ -11,5 +11,5 @@ END = -1  # pads a list of conditions
 
 def as_branches(tree: Tree, nodes: NDArray[np.int32]) -> BranchConditions:
     """The conditions that lead to some nodes from their parents."""
-    tests = tree.parent[nodes]
-    return BranchConditions(tree._view, tests, nodes - tree.first_child[tests])
+    parents = tree.parent[nodes]
+    return BranchConditions(tree._view, parents, nodes - tree.first_child[parents])

@@ -1,4 +1,4 @@
-"""What the nodes of a classification tree would answer."""
+"""The most probable class in each node of a classification tree."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,12 +7,12 @@ from .tree import Tree
 
 
 def max_probabilities(tree: Tree) -> NDArray[np.float64]:
-    """The share of each node's best class."""
+    """The probability of each node's most probable class."""
     return np.maximum.reduceat(tree.value_data, tree.value_start[:-1])
 
 
 def best_classes(tree: Tree) -> NDArray[np.int32]:
-    """Each node's class: the first of those with the largest share."""
+    """Each node's class: the first of those with the largest probability."""
     is_best = tree.value_data == np.repeat(max_probabilities(tree), np.diff(tree.value_start))
     best = np.flatnonzero(is_best)
     classes: NDArray[np.int32] = tree.value_index[best[best.searchsorted(tree.value_start[:-1])]]

@@ -14,7 +14,7 @@ from .tree import Tree
 
 _SLACK = 1 + 1e-9  # an alpha from the path prunes its link, whoever rounded it
 _MAX_CURVES = 100
-_PROPER = 1  # the place of the proper score among `held_out_losses`, after the error
+_PROPER_SCORE = 1  # the index of the proper score among `held_out_losses`, after the error
 
 # A tree with its `held_out_losses`, under weights that sum to 1 over all the folds.
 Fold: TypeAlias = tuple[Tree, NDArray[np.float64], NDArray[np.float64]]
@@ -30,11 +30,11 @@ def path(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     alphas, restored = _links(tree)
     heads = np.flatnonzero(~np.isnan(restored))
     heads = heads[np.argsort(alphas[heads], kind="stable")]
-    masses = weighted_impurities(tree)
+    impurities = weighted_impurities(tree)
     if np.any(tree.missing_child == Tree.NO_CHILD):  # some rows end before the leaves
-        unpruned = max(masses[0] - restored[heads].sum(), 0)
+        unpruned = max(impurities[0] - restored[heads].sum(), 0)
     else:
-        unpruned = masses[tree.kind == Tree.LEAF].sum()
+        unpruned = impurities[tree.kind == Tree.LEAF].sum()
     return np.append(0, alphas[heads]), np.cumsum(np.append(unpruned, restored[heads]))
 
 
@@ -47,16 +47,16 @@ def cross_validate(
 ) -> float:
     """The alpha with the best held-out score, or the largest that is within a standard error.
 
-    If the ``folds`` are blocks of dependent rows, ``random_folds`` give a second opinion; see
+    If the ``folds`` are blocks of dependent rows, ``random_folds`` are weighed against them; see
     `combine_validation_losses` for the ``tolerance``.
     """
     steps = path(tree)[0]
     steps = steps[np.append(steps[1:] > steps[:-1] * _SLACK, True)]  # ties, however rounded
-    # One alpha from each stretch over which the pruned tree is the same; the last has no end.
+    # One alpha from each interval over which the pruned tree is the same; the last has no end.
     candidates = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf)
     limits = np.where(candidates, candidates * _SLACK, -1)  # as in `prune`
     curves = [_losses_by_fold(each, limits) for each in (folds, random_folds) if each]
-    scores = [curve[:, _PROPER].sum(axis=0) for curve in curves]
+    scores = [curve[:, _PROPER_SCORE].sum(axis=0) for curve in curves]
     best = scores[0].argmin()
     if random_folds is not None:  # `combine_validation_losses` goes from the smallest tree
         best = combine_validation_losses(scores[0][::-1], scores[1][::-1], tolerance)[::-1].argmin()
@@ -65,7 +65,9 @@ def cross_validate(
         # Trees are compared fold by fold, since most of a loss's variance is common to them all.
         excess = curve - curve[:, :, best, None]
         errors = np.sqrt(len(curve)) * excess.std(axis=0, ddof=1) if one_standard_error else 0
-        is_as_good &= (excess.sum(axis=0) <= errors + 1e-9 * curve[:, _PROPER, 0].sum()).all(axis=0)
+        is_as_good &= (excess.sum(axis=0) <= errors + 1e-9 * curve[:, _PROPER_SCORE, 0].sum()).all(
+            axis=0
+        )
     return float(min(candidates[np.flatnonzero(is_as_good)[-1]], 2 * steps[-1]))
 
 
@@ -76,9 +78,9 @@ def _losses_by_fold(folds: Iterable[Fold], limits: NDArray[np.float64]) -> NDArr
         curve = curves.setdefault(number % _MAX_CURVES, np.zeros((2, len(limits))))
         # From the leaves up, so that a large loss at the root cannot drown the small ones.
         curve += as_leaf[fold_tree.kind == Tree.LEAF].sum(axis=0)[:, None]
-        judged = np.flatnonzero((saved[:, 0] != 0) | (saved[:, 1] != 0))  # few, in a full tree
-        first_to_prune = np.searchsorted(limits, _links(fold_tree)[0][judged])
-        for losses, savings in zip(curve, saved[judged].T, strict=True):
+        reached = np.flatnonzero((saved[:, 0] != 0) | (saved[:, 1] != 0))  # few, in a full tree
+        first_to_prune = np.searchsorted(limits, _links(fold_tree)[0][reached])
+        for losses, savings in zip(curve, saved[reached].T, strict=True):
             losses += np.cumsum(np.bincount(first_to_prune, savings, len(limits)))
     return np.array(list(curves.values()))
 

@@ -35,11 +35,11 @@ PER_NODE = list(DTYPES)[:10]
 
 def parents(first_child: NDArray[Any], n_children: NDArray[np.int32]) -> NDArray[np.int32]:
     """Each node's parent, or -1, given that runs of siblings do not overlap."""
-    inner = np.flatnonzero(n_children)
-    counts = n_children[inner]
-    skipped = np.repeat(first_child[inner] - (np.cumsum(counts) - counts), counts)
+    splits = np.flatnonzero(n_children)
+    counts = n_children[splits]
+    skipped = np.repeat(first_child[splits] - (np.cumsum(counts) - counts), counts)
     found = np.full(len(n_children), -1, np.int32)
-    found[np.arange(len(skipped)) + skipped] = np.repeat(inner, counts)
+    found[np.arange(len(skipped)) + skipped] = np.repeat(splits, counts)
     return found
 
 
@@ -68,7 +68,7 @@ def checked_copy(
     n_values: int,
     sizes: NDArray[np.int64] | None = None,
 ) -> dict[str, NDArray[Any]]:
-    """Copy arrays, raising ValueError unless they describe a sound tree, or some of ``sizes``."""
+    """Copy arrays, raising ValueError unless they describe a valid tree, or trees of ``sizes``."""
     _require(given.keys() == DTYPES.keys(), f"its arrays must be {', '.join(DTYPES)}")
     _require(
         0 < n_features <= MAX_COLUMNS and 0 < n_values <= MAX_VALUES,
@@ -84,7 +84,7 @@ def checked_copy(
         _require(len(arrays[name]) == n_nodes, f"{name} must have one entry per node")
     parent = _check_shape(arrays, sizes)
     _check_statistics(arrays, n_values, sizes)
-    _check_tests(arrays, parent, n_features)
+    _check_splits(arrays, parent, n_features)
     _check_bounds(arrays, parent)
     _check_categories(arrays, parent, sizes)
     return arrays
@@ -111,44 +111,45 @@ def _check_shape(arrays: dict[str, NDArray[Any]], sizes: NDArray[np.int64]) -> N
     _require(kind <= CATEGORY_SET, "a node is of an unknown kind")
     _require(
         np.where(kind == LEAF, n_children == 0, n_children >= 2),
-        "a test must have two children or more, and a leaf none",
+        "a split must have two children or more, and a leaf none",
     )
     _require(
         (kind != LEAF) | ((arrays["feature"] == -1) & (arrays["first_child"] == -1)),
         "a leaf's feature and first_child must be -1",
     )
-    inner, roots = np.flatnonzero(n_children), roots_of_nodes(sizes)
+    splits, roots = np.flatnonzero(n_children), roots_of_nodes(sizes)
     first = arrays["first_child"] + roots
-    _require(first[inner] > inner, "children must come after their parent")
+    _require(first[splits] > splits, "children must come after their parent")
     rule = "every node but the root must have exactly one parent"
-    _require((first + n_children <= roots + np.repeat(sizes, sizes))[inner], rule)
+    _require((first + n_children <= roots + np.repeat(sizes, sizes))[splits], rule)
     _require(n_children.sum(dtype=np.int64) == len(kind) - len(sizes), rule)
     parent = parents(first, n_children)
     _require(np.count_nonzero(parent < 0) == len(sizes), rule)
     return parent
 
 
-def _check_tests(
+def _check_splits(
     arrays: dict[str, NDArray[Any]], parent: NDArray[np.int32], n_features: int
 ) -> None:
-    inner, missing_child = arrays["kind"] != LEAF, arrays["missing_child"]
-    feature = arrays["feature"][inner]
+    is_split, missing_child = arrays["kind"] != LEAF, arrays["missing_child"]
+    feature = arrays["feature"][is_split]
     _require((feature >= 0) & (feature < n_features), "a feature is out of range")
     _require(
-        (missing_child >= NO_CHILD * inner) & (missing_child < np.maximum(arrays["n_children"], 1)),
+        (missing_child >= NO_CHILD * is_split)
+        & (missing_child < np.maximum(arrays["n_children"], 1)),
         "missing_child is out of range",
     )
     below = np.bincount(parent + 1, arrays["weight"], len(parent) + 1)[1:]
     below = below[missing_child == EVERY_CHILD]
-    _require((below > 1e-300) & (below < np.inf), "children that are mixed must have weights")
+    _require((below > 1e-300) & (below < np.inf), "children that are averaged must have weights")
 
 
 def _check_bounds(arrays: dict[str, NDArray[Any]], parent: NDArray[np.int32]) -> None:
     upper, remainder = arrays["upper"], arrays["upper_remainder"]
     bounded = (arrays["kind"][parent] == THRESHOLD) & (parent >= 0)
     _require(np.isnan(upper) != bounded, "the children of thresholds, and only they, need a bound")
-    wide = np.isfinite(upper) & (np.abs(upper) >= 2**53)
-    _require(wide | (remainder == 0), "a small bound has a remainder")
+    is_large = np.isfinite(upper) & (np.abs(upper) >= 2**53)
+    _require(is_large | (remainder == 0), "a small bound has a remainder")
     has_next = np.append(parent[:-1] == parent[1:], False)
     _require(upper[bounded & ~has_next] == np.inf, "a last child's bound must be infinity")
     i = np.flatnonzero(bounded & has_next)
@@ -162,12 +163,12 @@ def _check_categories(
     arrays: dict[str, NDArray[Any]], parent: NDArray[np.int32], sizes: NDArray[np.int64]
 ) -> None:
     lengths = _check_runs(arrays, "category_start", "categories", 2**31 - 1, sizes)
-    tests = np.repeat(parent, lengths)
+    splits = np.repeat(parent, lengths)
     _require(
-        (tests >= 0) & (arrays["kind"][tests] == CATEGORY_SET),
+        (splits >= 0) & (arrays["kind"][splits] == CATEGORY_SET),
         "only the child of a category set can list categories",
     )
-    pairs = np.sort(tests.astype(np.int64) << 32 | arrays["categories"])
+    pairs = np.sort(splits.astype(np.int64) << 32 | arrays["categories"])
     _require(pairs[:-1] < pairs[1:], "siblings must not list the same category")
 
 

@@ -20,7 +20,7 @@ from .layout import CATEGORY_SET, PER_NODE, parents, run_lengths, run_starts
 from .tree import Tree
 from .tree_arrays import TreeArrays
 
-_BYTES_PER_CATEGORY = 24  # of one that is listed, while the lists are made
+_BYTES_PER_CATEGORY = 24  # at the peak, for each category in a set
 
 
 def ordered_columns(schema: Schema) -> dict[int, int]:
@@ -61,18 +61,18 @@ def tree_with_category_sets(tree: Tree, schema: Schema) -> Tree:
     """`with_category_sets` for one tree."""
     if not ordered_columns(schema):
         return tree
-    stack = TreeArrays(tree.arrays, np.array([tree.n_nodes]), tree.n_features, tree.n_values)
-    converted: Tree = with_category_sets(stack, schema)[0]
+    trees = TreeArrays(tree.arrays, np.array([tree.n_nodes]), tree.n_features, tree.n_values)
+    converted: Tree = with_category_sets(trees, schema)[0]
     return converted
 
 
-def with_category_sets(stack: TreeArrays, schema: Schema) -> TreeArrays:
+def with_category_sets(trees: TreeArrays, schema: Schema) -> TreeArrays:
     """Restate the thresholds on ranks of binary trees that read all the schema's columns."""
     if not (ordered := ordered_columns(schema)):
-        return stack
-    sizes = np.zeros(stack.n_features + 1, np.int64)  # the last is for leaves
+        return trees
+    sizes = np.zeros(trees.n_features + 1, np.int64)  # the last is for leaves
     sizes[[schema.used_columns[i] for i in ordered]] = list(ordered.values())
-    arrays, first_child = stack.arrays, stack.first_children()
+    arrays, first_child = trees.arrays, trees.first_children()
     splits = np.flatnonzero(sizes[arrays["feature"]])
     lefts, n_categories = first_child[splits], sizes[arrays["feature"][splits]]
 
@@ -89,8 +89,8 @@ def with_category_sets(stack: TreeArrays, schema: Schema) -> TreeArrays:
     arrays = {name: array.copy() for name, array in arrays.items()}
     arrays["kind"][splits], arrays["missing_child"][splits] = CATEGORY_SET, 1
     arrays["upper"][lefts] = arrays["upper"][lefts + 1] = np.nan
-    arrays |= _with_lists(stack, lefts, starts, np.maximum(stops - starts, 0))
-    return _swap_siblings(replace(stack, arrays=arrays), lefts[is_swapped])
+    arrays |= _with_lists(trees, lefts, starts, np.maximum(stops - starts, 0))
+    return _swap_siblings(replace(trees, arrays=arrays), lefts[is_swapped])
 
 
 def _ranks(codes: NDArray[Any], n_categories: int) -> ConvertedColumn:
@@ -100,7 +100,7 @@ def _ranks(codes: NDArray[Any], n_categories: int) -> ConvertedColumn:
 
 
 def _with_lists(
-    stack: TreeArrays,
+    trees: TreeArrays,
     nodes: NDArray[np.int64],
     firsts: NDArray[np.int64],
     counts: NDArray[np.int64],
@@ -108,25 +108,25 @@ def _with_lists(
     """The arrays of categories, once these nodes list so many from their first."""
     subject = "The sets of ordered categories"
     check_memory(_BYTES_PER_CATEGORY * float(counts.sum()), subject, "Pass their codes instead")
-    listed, lengths = stack.arrays["categories"], stack.category_counts()
+    categories, lengths = trees.arrays["categories"], trees.category_counts()
     sources = np.cumsum(lengths) - lengths
-    sources[nodes], lengths[nodes] = len(listed) + firsts, counts
+    sources[nodes], lengths[nodes] = len(categories) + firsts, counts
     ranks = np.arange((firsts + counts).max(initial=0), dtype=np.int32)
     return {
-        "category_start": run_starts(lengths, stack.sizes),
-        "categories": np.append(listed, ranks)[_runs(sources, lengths)],
+        "category_start": run_starts(lengths, trees.sizes),
+        "categories": np.append(categories, ranks)[_runs(sources, lengths)],
     }
 
 
-def _swap_siblings(stack: TreeArrays, lefts: NDArray[np.int64]) -> TreeArrays:
+def _swap_siblings(trees: TreeArrays, lefts: NDArray[np.int64]) -> TreeArrays:
     """Exchange these nodes with the next. The lists of categories stay where they are."""
-    old = np.arange(len(stack.arrays["kind"]))
+    old = np.arange(len(trees.arrays["kind"]))
     old[lefts], old[lefts + 1] = lefts + 1, lefts
-    arrays = stack.arrays | {name: stack.arrays[name][old] for name in PER_NODE}
-    lengths = run_lengths(arrays["value_start"], stack.sizes)
+    arrays = trees.arrays | {name: trees.arrays[name][old] for name in PER_NODE}
+    lengths = run_lengths(arrays["value_start"], trees.sizes)
     values = _runs((np.cumsum(lengths) - lengths)[old], lengths[old])
     arrays |= {name: arrays[name][values] for name in ("value_index", "value_data")}
-    return replace(stack, arrays=arrays | {"value_start": run_starts(lengths[old], stack.sizes)})
+    return replace(trees, arrays=arrays | {"value_start": run_starts(lengths[old], trees.sizes)})
 
 
 def _runs(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:

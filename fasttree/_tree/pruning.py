@@ -1,4 +1,4 @@
-"""Pruning by errors: held-out, estimated, or none at all. Each is a function from tree to tree."""
+"""Reduced-error pruning, error-based pruning and leaf merging, as functions from tree to tree."""
 
 import math
 
@@ -29,7 +29,7 @@ def confidence_limits(level: float) -> dict[str, float]:
 def held_out_losses(
     tree: Tree, matrix: Matrix, targets: Targets, unit: float, has_all_branches: bool = True
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each node's error and proper score as a leaf, and how much of both its test saves."""
+    """Each node's error and proper score as a leaf, and how much of both its split saves."""
     return compute_node_losses(
         RowTraversal(tree._view, matrix, targets, False, has_all_branches), unit
     )
@@ -65,18 +65,18 @@ def error_based_on_rows(
 
     If one was, the statistics below it are stale until `recount`.
     """
-    tests = edits.split_sources(tree)
-    descent = RowTraversal(tree._view, matrix, targets, True, has_all_branches)
-    prune_and_raise(descent, tests, tree.depth, confidence_limits(level), raising)
-    return edits.with_splits(tree, tests), bool((tests > np.arange(tree.n_nodes)).any())
+    sources = edits.split_sources(tree)
+    routing = RowTraversal(tree._view, matrix, targets, True, has_all_branches)
+    prune_and_raise(routing, sources, tree.depth, confidence_limits(level), raising)
+    return edits.with_splits(tree, sources), bool((sources > np.arange(tree.n_nodes)).any())
 
 
 def recount(tree: Tree, matrix: Matrix, targets: Targets) -> Tree:
     """A classification tree, which has all its branches, with the statistics of these rows."""
-    descent = RowTraversal(tree._view, matrix, targets, True, True)
-    tree = edits.with_arrays(tree, **recount_classes(descent, tree.parent))
+    routing = RowTraversal(tree._view, matrix, targets, True, True)
+    tree = edits.with_arrays(tree, **recount_classes(routing, tree.parent))
     below = np.bincount(tree.parent[1:], tree.weight[1:], tree.n_nodes)
-    if not below[tree.missing_child == Tree.EVERY_CHILD].all():  # pruning left no such test
+    if not below[tree.missing_child == Tree.EVERY_CHILD].all():  # pruning left no such split
         raise ValueError("X was changed while the tree was being pruned")
     return tree
 
@@ -90,12 +90,12 @@ def collapse_useless_subtrees(tree: Tree) -> Tree:
 def merge_leaves(tree: Tree, classifies: bool) -> Tree:
     """Collapse the subtrees in which every node predicts the same class, or the same values."""
     if classifies:
-        answers = best_classes(tree)
-        differs = answers[1:] != answers[tree.parent[1:]]
+        classes = best_classes(tree)
+        differs = classes[1:] != classes[tree.parent[1:]]
     else:
         differs = (tree.value[1:] != tree.value[tree.parent[1:]]).any(axis=1)
-    dissent = np.bincount(tree.parent[1:], differs, tree.n_nodes).astype(np.float64)
-    return edits.collapse(tree, subtree_sums(dissent, tree.parent) > 0)
+    n_differing = np.bincount(tree.parent[1:], differs, tree.n_nodes).astype(np.float64)
+    return edits.collapse(tree, subtree_sums(n_differing, tree.parent) > 0)
 
 
 def _training_errors(tree: Tree) -> NDArray[np.float64]:

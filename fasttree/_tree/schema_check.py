@@ -1,4 +1,4 @@
-"""Whether trees from outside can read the columns of a schema."""
+"""Check that trees from a file or from a user agree with a schema."""
 
 import numpy as np
 
@@ -8,34 +8,34 @@ from .._data.schema import Schema
 from .layout import CATEGORY_SET, LEAF, THRESHOLD
 from .tree_arrays import TreeArrays
 
-_TESTS = {NumberFeature: THRESHOLD, TimeFeature: THRESHOLD, CategoryFeature: CATEGORY_SET}
+_SPLIT_KINDS = {NumberFeature: THRESHOLD, TimeFeature: THRESHOLD, CategoryFeature: CATEGORY_SET}
 
 
-def check_splits_match_schema(stack: TreeArrays, schema: Schema) -> None:
+def check_splits_match_schema(trees: TreeArrays, schema: Schema) -> None:
     """For valid trees of ``schema.n_columns`` columns."""
-    arrays = stack.arrays
+    arrays = trees.arrays
     features = schema.features + (NUMBER,) * (schema.n_columns - len(schema.features))
-    allowed = np.array([_TESTS.get(type(feature), LEAF) for feature in features])
-    inner = arrays["kind"] != LEAF
-    if (allowed[arrays["feature"][inner]] != arrays["kind"][inner]).any():
-        raise ValueError("a test does not suit its column")
+    allowed = np.array([_SPLIT_KINDS.get(type(feature), LEAF) for feature in features])
+    is_split = arrays["kind"] != LEAF
+    if (allowed[arrays["feature"][is_split]] != arrays["kind"][is_split]).any():
+        raise ValueError("a split does not suit its column")
     sizes = np.array([len(getattr(feature, "categories", ())) for feature in features])
-    columns, listed = stack.category_features(), arrays["categories"]
-    if (listed >= sizes[columns]).any():
-        raise ValueError("a test lists a category that its column lacks")
+    columns, categories = trees.category_features(), arrays["categories"]
+    if (categories >= sizes[columns]).any():
+        raise ValueError("a split lists a category that its column lacks")
     for column in np.unique(columns).tolist():
         feature = features[column]
         if isinstance(feature, CategoryFeature) and feature.n_omitted:
-            names = np.array(feature.categories, object)[listed[columns == column]]
+            names = np.array(feature.categories, object)[categories[columns == column]]
             if None in names:
-                raise ValueError("a test lists a category that the model's file omitted")
+                raise ValueError("a split lists a category that the model's file omitted")
 
 
-def check_trees(stack: TreeArrays, schema: Schema, classifies: bool) -> None:
-    """An estimator also needs weights to explain its answers, and a regressor every output."""
-    arrays = stack.arrays
-    if not classifies and len(arrays["value_data"]) != len(arrays["kind"]) * stack.n_values:
+def check_trees(trees: TreeArrays, schema: Schema, classifies: bool) -> None:
+    """An estimator also needs weights to explain its predictions, and a regressor every output."""
+    arrays = trees.arrays
+    if not classifies and len(arrays["value_data"]) != len(arrays["kind"]) * trees.n_values:
         raise ValueError("a node lacks an output")
-    if not arrays["weight"][np.cumsum(stack.sizes) - stack.sizes].all():
+    if not arrays["weight"][np.cumsum(trees.sizes) - trees.sizes].all():
         raise ValueError("a tree has no weight")
-    check_splits_match_schema(stack, schema)
+    check_splits_match_schema(trees, schema)

@@ -20,7 +20,7 @@ class Tree:
     """A fitted tree, as read-only arrays with one entry per node.
 
     Node 0 is the root. A node's children are adjacent and come after it. A node says which column
-    it tests, and each of its children says which values lead to it.
+    it splits on, and each of its children says which values lead to it.
 
     Parameters
     ----------
@@ -36,14 +36,14 @@ class Tree:
     kind : ndarray of uint8
         ``Tree.LEAF``, ``Tree.THRESHOLD`` or ``Tree.CATEGORY_SET``.
     feature : ndarray of int32
-        The column that is tested; -1 in a leaf.
+        The column that the node splits on; -1 in a leaf.
     first_child, n_children : ndarray of int32
-        -1 and 0 in a leaf. A test has two or more children.
+        -1 and 0 in a leaf. An internal node has two or more children.
     missing_child : ndarray of int32
-        Which child, counted from 0, takes missing values. ``Tree.EVERY_CHILD`` mixes the
-        children's answers by their weights, and ``Tree.NO_CHILD`` lets the node answer itself.
+        Which child, counted from 0, takes missing values. ``Tree.EVERY_CHILD`` averages the
+        children's predictions by their weights, and with ``Tree.NO_CHILD`` the node predicts.
     upper : ndarray of float64
-        In the child of a threshold test, its bound: a value goes to the first child whose bound
+        In the child of a threshold split, its bound: a value goes to the first child whose bound
         it does not exceed. Infinity in the last child, and NaN in other nodes.
     upper_remainder : ndarray of int16
         What to add to ``upper`` for an exact integer past 2**53; otherwise 0.
@@ -128,7 +128,7 @@ class Tree:
 
     @property
     def depth(self) -> int:
-        """The number of tests on the longest path."""
+        """The number of splits on the longest path."""
         return int(self.node_depth.max())
 
     @cached_property
@@ -138,17 +138,17 @@ class Tree:
 
     @cached_property
     def node_depth(self) -> NDArray[np.int32]:
-        """The number of tests above each node."""
+        """The number of splits above each node."""
         return _frozen(node_depths(self.parent))
 
     @cached_property
     def threshold(self) -> NDArray[np.float64]:
-        """The bound of each node's first child; NaN unless the node tests a threshold."""
+        """The bound of each node's first child; NaN unless the node splits at a threshold."""
         return _frozen(np.where(self.kind == self.THRESHOLD, self.upper[self.first_child], np.nan))
 
     @cached_property
     def value(self) -> NDArray[np.float64]:
-        """What each node predicts, of shape (n_nodes, n_values): class shares, or outputs."""
+        """What each node predicts, of shape (n_nodes, n_values): probabilities, or outputs."""
         dense = np.zeros((self.n_nodes, self.n_values))
         nodes = np.repeat(np.arange(self.n_nodes), np.diff(self.value_start))
         dense[nodes, self.value_index] = self.value_data

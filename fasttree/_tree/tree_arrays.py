@@ -32,7 +32,7 @@ class TreeArrays(Sequence[Tree]):
 
     @classmethod
     def joining(cls, parts: "Sequence[Tree | TreeArrays]") -> Self:
-        """Trees or stacks, one after another."""
+        """Concatenate trees, or groups of them."""
         arrays = [part.arrays for part in parts]
         sizes = [part.sizes if isinstance(part, TreeArrays) else [part.n_nodes] for part in parts]
         joined = {name: np.concatenate([each[name] for each in arrays]) for name in DTYPES}
@@ -48,7 +48,7 @@ class TreeArrays(Sequence[Tree]):
         return type(self), (self.arrays, self.sizes, self.n_features, self.n_values)
 
     def lengths(self, name: str) -> NDArray[np.int64]:
-        """Of each tree's part of an array."""
+        """The length of each tree's part of an array."""
         if name in PER_NODE or name.endswith("_start"):
             return self.sizes + (name not in PER_NODE)
         starts = self.arrays["category_start" if name == "categories" else "value_start"]
@@ -60,18 +60,18 @@ class TreeArrays(Sequence[Tree]):
         return run_lengths(self.arrays["category_start"], self.sizes)
 
     def first_children(self) -> NDArray[np.int64]:
-        """Counted through the whole stack; anything for a leaf."""
+        """Each node's first child, numbered through all the trees; arbitrary for a leaf."""
         found: NDArray[np.int64] = roots_of_nodes(self.sizes) + self.arrays["first_child"]
         return found
 
     def category_features(self) -> NDArray[np.int32]:
-        """The column that each of ``categories`` is of."""
-        tests = parents(self.first_children(), self.arrays["n_children"])
-        return np.repeat(self.arrays["feature"][tests], self.category_counts())
+        """The feature that each entry of ``categories`` belongs to."""
+        splits = parents(self.first_children(), self.arrays["n_children"])
+        return np.repeat(self.arrays["feature"][splits], self.category_counts())
 
     @cached_property
     def views(self) -> list[TreeView]:
-        """For the kernels."""
+        """A view of each tree, for the core."""
         return view_stacked_trees(self.arrays, self.sizes, self.n_features, self.n_values)
 
     @cached_property

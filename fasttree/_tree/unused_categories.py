@@ -1,4 +1,4 @@
-"""Which categories and target statistics can change what some trees predict.
+"""Find the categories and target encodings that can change what some trees predict.
 
 Model files and exports hold only those, since the others would reveal training data for nothing.
 """
@@ -24,13 +24,13 @@ def without_unused_categories(schema: Schema, trees: Sequence[Tree]) -> Schema:
     used = empty_category_masks(schema)
     if not used:
         return schema
-    stack = TreeArrays.of(trees)
-    pairs = stack.category_features().astype(np.int64) << 32 | stack.arrays["categories"]
+    joined = TreeArrays.of(trees)
+    pairs = joined.category_features().astype(np.int64) << 32 | joined.arrays["categories"]
     columns, categories = np.divmod(np.unique(pairs), 1 << 32)
     for column, flags in used.items():
         flags[categories[slice(*np.searchsorted(columns, [column, column + 1]))]] = True
 
-    if derived := used_target_encodings(schema, stack):
+    if derived := used_target_encodings(schema, joined):
         for sources, keys in zip(
             derived.sources.tolist(), np.split(derived.keys, derived.starts[1:-1]), strict=True
         ):
@@ -42,14 +42,14 @@ def without_unused_categories(schema: Schema, trees: Sequence[Tree]) -> Schema:
 
 
 def used_target_encodings(schema: Schema, trees: Sequence[Tree]) -> DerivedFeatures | None:
-    """The schema's tables, less the keys that every split sends the way of an unlisted key."""
+    """The target-encoding tables, without the keys that every split treats as unseen ones."""
     derived = schema.derived
     if derived is None:
         return None
-    stack, width = TreeArrays.of(trees), derived.values.shape[1]
-    splits = parents(stack.first_children(), stack.arrays["n_children"])
-    columns = np.where(splits >= 0, stack.arrays["feature"][splits], -1) - len(schema.features)
-    columns, bounds = columns[columns >= 0], stack.arrays["upper"][columns >= 0]
+    joined, width = TreeArrays.of(trees), derived.values.shape[1]
+    splits = parents(joined.first_children(), joined.arrays["n_children"])
+    columns = np.where(splits >= 0, joined.arrays["feature"][splits], -1) - len(schema.features)
+    columns, bounds = columns[columns >= 0], joined.arrays["upper"][columns >= 0]
 
     is_used = np.zeros(len(derived.keys), bool)
     is_used[derived.starts[:-1]] = True

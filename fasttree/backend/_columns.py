@@ -1,4 +1,4 @@
-"""What a table and a predictor tell of their columns."""
+"""The attributes that describe the columns of a `Table` or a `Predictor`."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -15,7 +15,7 @@ class Columns:
 
     @property
     def n_features(self) -> int:
-        """The number of columns that a tree may test."""
+        """The number of columns that a tree may split on."""
         return self._schema.n_columns
 
     @property
@@ -34,7 +34,7 @@ class Columns:
         -------
         list, or None if the column does not hold categories
         """
-        place = check_integer("feature", feature, 0, self.n_features - 1)
+        index = check_integer("feature", feature, 0, self.n_features - 1)
         features = self._schema.features
-        kind = features[place] if place < len(features) else None
+        kind = features[index] if index < len(features) else None
         return list(kind.categories) if isinstance(kind, CategoryFeature) else None

@@ -30,13 +30,13 @@ class Predictor(Columns):
     trees : Tree, or iterable of Tree
         They must have the same ``n_features`` and ``n_values``.
     table : Table, optional
-        The one whose columns the trees test. Only their names, kinds and categories are kept.
+        The one whose columns the trees split on. Only their names, kinds and categories are kept.
         Without it, every column holds numbers and is found by its position.
     average : bool, default=True
-        Whether to take the mean of the trees' answers, rather than their sum.
+        Whether to take the mean of the trees' values, rather than their sum.
     votes : array-like of shape (n_trees,), optional
-        Positive. Each tree then answers with its vote, all for the class that it thinks likeliest,
-        and the mean is a share of all the votes.
+        Positive. Each tree then gives its whole vote to its most probable class, and the mean is
+        each class's fraction of all the votes.
     n_jobs : int, optional
         Threads for a call. None and -1 use every core that the process may.
 
@@ -58,14 +58,14 @@ class Predictor(Columns):
         votes: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        listed = _read_trees(trees)
-        schema = _schema_for(TreeArrays.of(listed), table)
+        tree_list = _read_trees(trees)
+        schema = _schema_for(TreeArrays.of(tree_list), table)
         count_threads(n_jobs, 1)
-        average, votes = check_bool("average", average), _read_votes(votes, listed)
+        average, votes = check_bool("average", average), _read_votes(votes, tree_list)
         aggregation: Aggregation = "mean" if average else "sum"
         if votes is not None:
             aggregation = "vote" if average else "vote_sum"
-        self._model = TreeModel(schema, listed, None, aggregation, votes)
+        self._model = TreeModel(schema, tree_list, None, aggregation, votes)
         self.n_jobs = n_jobs
 
     @classmethod
@@ -75,8 +75,8 @@ class Predictor(Columns):
         Parameters
         ----------
         model : estimator
-            The answers are ``predict_proba`` or ``predict`` for trees, forests and bagging, each
-            class's share of the votes for AdaBoost, and raw scores for gradient boosting.
+            The results are ``predict_proba`` or ``predict`` for trees, forests and bagging, each
+            class's fraction of the votes for AdaBoost, and raw scores for gradient boosting.
 
         Returns
         -------
@@ -125,7 +125,7 @@ class Predictor(Columns):
         return self._model.raw_scores(self._read(X, False), self.n_jobs)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
-        """Find the node that each row ends in: a leaf, or a test with no one branch for it.
+        """Find the node that each row ends in: a leaf, or a split with no single branch for it.
 
         Parameters
         ----------
@@ -138,7 +138,7 @@ class Predictor(Columns):
         return self._model.predict_leaves(self._read(X, False), self.n_jobs)
 
     def to_array(self, X: Any) -> NDArray[np.float64]:
-        """Turn rows into the numbers that the trees test, as the Cython interface takes them.
+        """Turn rows into the numbers that the trees compare, as the Cython interface takes them.
 
         Parameters
         ----------
@@ -147,7 +147,7 @@ class Predictor(Columns):
         Returns
         -------
         ndarray of shape (n_rows, n_features)
-            C-contiguous, with numbers for categories and times, and NaN for gaps.
+            C-contiguous, with numbers for categories and times, and NaN for missing values.
 
         Raises
         ------
@@ -171,10 +171,10 @@ class Predictor(Columns):
         from .._core.predict.c_api import CApiOwner
 
         # Of two threads that race here, both must get the lender that is kept alive.
-        lender = vars(self).get("_lender") or vars(self).setdefault(
+        owner = vars(self).get("_lender") or vars(self).setdefault(
             "_lender", CApiOwner(self._model.compiled)
         )
-        return lender.capsule()
+        return owner.capsule()
 
     @property
     def _schema(self) -> Schema:  # type: ignore[override]
@@ -187,30 +187,30 @@ class Predictor(Columns):
 
 
 def _read_trees(trees: Any) -> list[Tree]:
-    listed = list(trees) if isinstance(trees, Iterable) else [trees]
-    for tree in listed:
+    tree_list = list(trees) if isinstance(trees, Iterable) else [trees]
+    for tree in tree_list:
         if not isinstance(tree, Tree):
             raise TypeError(
                 f"trees must be fasttree.Tree objects; got {type(tree).__name__}. "
                 "For a fitted model, use Predictor.of(model)"
             )
-    if len({(tree.n_features, tree.n_values) for tree in listed}) != 1:
+    if len({(tree.n_features, tree.n_values) for tree in tree_list}) != 1:
         raise ValueError("trees must be one or more, all with the same n_features and n_values")
-    return listed
+    return tree_list
 
 
-def _schema_for(stack: TreeArrays, table: Any) -> Schema:
+def _schema_for(trees: TreeArrays, table: Any) -> Schema:
     if table is None:
-        if (stack.arrays["kind"] == Tree.CATEGORY_SET).any():
-            raise ValueError("trees that test categories need the Table that numbers them")
-        return Schema(None, (NUMBER,) * stack.n_features)
+        if (trees.arrays["kind"] == Tree.CATEGORY_SET).any():
+            raise ValueError("trees that split on categories need the Table that numbers them")
+        return Schema(None, (NUMBER,) * trees.n_features)
     if not isinstance(table, Table):
         raise TypeError(f"table must be a fasttree.backend.Table; got {type(table).__name__}")
-    if stack.n_features != table.n_features:
+    if trees.n_features != table.n_features:
         raise ValueError(
-            f"the trees read {stack.n_features} columns, but the table has {table.n_features}"
+            f"the trees read {trees.n_features} columns, but the table has {table.n_features}"
         )
-    check_splits_match_schema(stack, table._schema)
+    check_splits_match_schema(trees, table._schema)
     return table._schema
 
 
@@ -220,8 +220,8 @@ def _read_votes(votes: Any, trees: list[Tree]) -> NDArray[np.float64] | None:
     if trees[0].n_values == 1:
         raise ValueError("votes are for trees with two classes or more; see with_values")
     numbers = np.array(votes)
-    is_sound = numbers.shape == (len(trees),) and numbers.dtype.kind in "iuf"
-    numbers = numbers.astype(np.float64) if is_sound else numbers
-    if not (is_sound and are_valid_tree_weights(numbers)):
+    is_valid = numbers.shape == (len(trees),) and numbers.dtype.kind in "iuf"
+    numbers = numbers.astype(np.float64) if is_valid else numbers
+    if not (is_valid and are_valid_tree_weights(numbers)):
         raise ValueError(f"votes must be a positive number for each of the {len(trees)} trees")
     return numbers

@@ -27,7 +27,7 @@ class Table(Columns):
     Parameters
     ----------
     X : array, data frame, sparse matrix, list of rows or dict of columns
-        Numbers, booleans, text, categories and times, with or without gaps.
+        Numbers, booleans, text, categories and times, with or without missing values.
     categorical_features : array-like, optional
         Names, positions or a mask of columns to take as categories whatever they hold.
     n_jobs : int, optional
@@ -83,11 +83,11 @@ class Table(Columns):
         estimator : DecisionTreeClassifier, DecisionTreeRegressor, C45Classifier or ID3Classifier
             It gives the parameters, ``random_state`` among them, and is not changed.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            Labels or values. A node holds a share for each distinct label, in sorted order.
+            Labels or regression targets. A node has a probability for each label, in sorted order.
         sample_weight : array-like of shape (n_rows,), optional
-            A row of weight zero takes no part, so counts of draws make a sample.
+            A row of weight zero is ignored, so counts of draws make a sample.
         features : array-like of int, optional
-            The positions of the only columns that the tree may test.
+            The positions of the only columns that the tree may split on.
 
         Returns
         -------
@@ -130,7 +130,7 @@ class Table(Columns):
         hessians : array-like of shape (n_rows,), optional
             The second derivatives, none negative; 1 by default.
         sample_weight : array-like of shape (n_rows,), optional
-            Multiplies both. A row of weight zero takes no part.
+            Multiplies both. A row of weight zero is ignored.
         learning_rate : float, default=1.0
             A leaf holds ``-learning_rate * G / (H + l2_regularization)``, with G and H the
             weighted sums over its rows.
@@ -139,7 +139,7 @@ class Table(Columns):
         l1_regularization, l2_regularization, min_split_gain
             The penalties, in the units of G, of H and of G² / H.
         subsample, max_features, random_state
-            The share of rows drawn for the tree, the columns drawn for a split, and their seed.
+            The fraction of rows drawn for the tree, the columns drawn for a split, and their seed.
 
         Returns
         -------

@@ -1,4 +1,4 @@
-"""Give a tree other answers."""
+"""Replace the values in a tree's nodes."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from .._tree.tree import Tree
 
 
 def with_values(tree: Tree, values: Any) -> Tree:
-    """Make a tree with the same tests and other values.
+    """Make a tree with the same splits and other values.
 
     Parameters
     ----------

@@ -74,7 +74,7 @@ def test_a_table_is_encoded_once(monkeypatch):
 
 
 def test_every_exact_tree_and_forest_grows_as_a_table_does(monkeypatch):
-    monkeypatch.setattr(builder.EncodedData, "_encoded", None)
+    monkeypatch.setattr(builder.EncodedData, "_encode", None)
     for cls in Classifier, ft.C45Classifier, ft.RandomForestClassifier, ft.AdaBoostClassifier:
         with pytest.raises(TypeError, match="not callable"):
             cls().fit(FRAME, LABELS)
@@ -124,7 +124,7 @@ def test_trees_are_averaged_summed_or_polled():
         assert_allclose(pickle.loads(pickle.dumps(predictor)).predict(FRAME), expected)
 
 
-def test_the_predictor_of_a_model_answers_as_it_does(tree_model):
+def test_the_predictor_of_a_model_predicts_as_it_does(tree_model):
     name, classifies = type(tree_model).__name__, hasattr(tree_model, "predict_proba")
     tree_model.fit(FRAME, LABELS if classifies else VALUES)
     if name in ("AdaBoostRegressor", "RecallTreeClassifier"):
@@ -133,22 +133,22 @@ def test_the_predictor_of_a_model_answers_as_it_does(tree_model):
         return
     predictor, expected = Predictor.of(tree_model), estimates(tree_model, FRAME).reshape(200, -1)
     tree_model.fit(FRAME[["rooms"]], LABELS)
-    answers = pickle.loads(pickle.dumps(predictor)).predict(FRAME)
+    predictions = pickle.loads(pickle.dumps(predictor)).predict(FRAME)
     if name == "AdaBoostClassifier":
-        assert_allclose(answers.sum(axis=1), 1)
-        assert_array_equal(answers.argmax(axis=1), expected.argmax(axis=1))
+        assert_allclose(predictions.sum(axis=1), 1)
+        assert_array_equal(predictions.argmax(axis=1), expected.argmax(axis=1))
     elif name == "GradientBoostingClassifier":
-        assert_allclose(softmax(answers, axis=1), expected)
+        assert_allclose(softmax(predictions, axis=1), expected)
     else:
-        assert_array_equal(answers, expected)
+        assert_array_equal(predictions, expected)
 
 
 def test_a_tree_can_be_given_other_values():
     model = Classifier().fit(FRAME, LABELS)
     values = np.random.default_rng(0).normal(size=(model.tree_.n_nodes, 4))
     for new in values, values[:, 0], np.ones(len(values), int):
-        answers = Predictor(with_values(model.tree_, new), Table(FRAME)).predict(FRAME)
-        assert_array_equal(answers, new[model.apply(FRAME)].reshape(200, -1))
+        predictions = Predictor(with_values(model.tree_, new), Table(FRAME)).predict(FRAME)
+        assert_array_equal(predictions, new[model.apply(FRAME)].reshape(200, -1))
 
 
 def test_rounding_a_huge_integer_is_refused_only_if_it_could_matter():
@@ -216,7 +216,7 @@ def test_a_new_ensemble_method_takes_about_thirty_lines():
 
 
 @pytest.mark.parametrize("classifies", [False, True])
-def test_a_sum_of_small_trees_is_the_sum_of_their_answers(classifies):
+def test_a_sum_of_small_trees_is_the_sum_of_their_values(classifies):
     table, fresh = Table(FRAME), mixed_frame(300)[0]
     cls, y = (Classifier, LABELS) if classifies else (Regressor, VALUES)
     trees = [table.grow(cls(max_depth=4, max_features=2, random_state=i), y) for i in range(6)]

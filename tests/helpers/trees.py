@@ -58,7 +58,7 @@ def estimates(model, X):
     return getattr(model, "predict_proba", model.predict)(X)
 
 
-def assert_sound(model, X, path):
+def assert_valid_model(model, X, path):
     """The model passes every check on a tree, and comes back whole from a file."""
     tree = model.tree_
     checked = ft.Tree(tree.arrays, tree.n_features, tree.n_values)

@@ -9,13 +9,13 @@ from helpers.trees import fit, halves
 
 
 def all_subtrees(tree, node=0):
-    """Every way to prune below a node, as the tests that are kept."""
+    """Every way to prune below a node, as the splits that are kept."""
     below = itertools.product(*(all_subtrees(tree, child) for child in tree.children(node)))
     return [(), *((node, *itertools.chain(*kept)) for kept in below if tree.n_children[node])]
 
 
 def assert_best_subtree(pruned, model, cost):
-    """It is the smallest of the subtrees whose tests cost least."""
+    """It is the smallest of the subtrees whose splits cost least."""
     tree, subtrees = model.tree_, all_subtrees(model.tree_)
     costs = np.array([cost(set(kept)) for kept in subtrees])
     kept = min(itertools.compress(subtrees, costs <= costs.min() * (1 + 1e-10)), key=len)

@@ -147,7 +147,7 @@ def test_fewer_rows_than_folds_are_left_out_one_by_one(kind, n_rows):
     assert fit(kind, *rows, ccp_alpha="cv").ccp_alpha_ == pytest.approx(expected)
 
 
-def test_the_candidate_zero_keeps_the_tests_that_remove_nothing():
+def test_the_candidate_zero_keeps_the_splits_that_remove_nothing():
     X, y = np.c_[[4, 3, 2, 1, 1, 0, 0, 0, 0, 4, 3, 4]], np.repeat([1, 0, 1, 0], [8, 1, 2, 1])
     rows = X, y, np.ones(12)
     expected = alphas_by_a_plain_loop(lambda *r: fit("misclassification", *r), *rows, 10, 0)

@@ -6,7 +6,7 @@ import pytest
 
 import fasttree as ft
 from helpers.tables import SHAPE, assert_same_tree
-from helpers.trees import CLASSIFIERS, KINDS, assert_sound, estimates, fit, halves
+from helpers.trees import CLASSIFIERS, KINDS, assert_valid_model, estimates, fit, halves
 
 
 def reaching(model, X):
@@ -14,28 +14,28 @@ def reaching(model, X):
 
 
 def complete_rows(kind):
-    """C4.5 divides the rows that have gaps, so no one node answers for them."""
+    """C4.5 divides the rows that have missing values, so no single node predicts for them."""
     X = halves(kind)[1][0]
     return X.dropna() if kind == "c45" else X
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_collapsed_node_answers_for_all_its_rows(kind, tmp_path):
+def test_a_collapsed_node_predicts_for_all_its_rows(kind, tmp_path):
     model, X = fit(kind), complete_rows(kind)
     text, before = model.to_text(), estimates(model, X).reshape(X.shape[0], -1)
     for node in np.random.default_rng(0).choice(np.flatnonzero(model.tree_.n_children), 4):
         edited = model.collapse(node)
         expected = np.where(reaching(model, X)[node, :, None], model.tree_.value[node], before)
         np.testing.assert_array_equal(estimates(edited, X).reshape(before.shape), expected)
-    assert_sound(edited, X, tmp_path)
+    assert_valid_model(edited, X, tmp_path)
     assert model.to_text() == text
 
 
 def test_any_number_of_nodes_collapse_at_once():
     model = fit("values")
     tree = model.tree_
-    cut = model.collapse(np.flatnonzero(tree.node_depth >= 2)[::-1])
-    assert_same_tree(cut.tree_, fit("values", max_depth=2).tree_)
+    collapsed = model.collapse(np.flatnonzero(tree.node_depth >= 2)[::-1])
+    assert_same_tree(collapsed.tree_, fit("values", max_depth=2).tree_)
     assert model.collapse([3, 0, 3]).tree_.n_nodes == 1
     for idle in [], np.flatnonzero(tree.kind == tree.LEAF):
         assert_same_tree(model.collapse(idle).tree_, tree)
@@ -51,7 +51,7 @@ def test_grafting_undoes_collapsing(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_graft_within_a_model_answers_as_its_source(kind, tmp_path):
+def test_a_graft_within_a_model_predicts_as_its_source(kind, tmp_path):
     model, X = fit(kind), complete_rows(kind)
     text, before, paths = model.to_text(), estimates(model, X), reaching(model, X)
     pairs = np.random.default_rng(0).choice(np.flatnonzero(paths.any(axis=1)), (4, 2))
@@ -64,7 +64,7 @@ def test_a_graft_within_a_model_answers_as_its_source(kind, tmp_path):
             *(e[paths[source_node]] for e in (estimates(alone, X), before))
         )
         assert edited.tree_.weight[node] == model.tree_.weight[node]
-        assert_sound(edited, X, tmp_path)
+        assert_valid_model(edited, X, tmp_path)
     assert model.to_text() == text
 
 
@@ -83,8 +83,8 @@ def test_a_graft_is_matched_by_name_and_value(kind, source_kind, tmp_path):
     expected = np.pad(source.predict_proba(X), [(0, 0), (1, 0)])
     np.testing.assert_allclose(edited.predict_proba(X), expected)
     np.testing.assert_allclose(edited.tree_.weight, source.tree_.weight / 1000)
-    assert_sound(edited, X, tmp_path)
-    assert_sound(host.graft(host.tree_.n_nodes - 1, source, 1), X, tmp_path)
+    assert_valid_model(edited, X, tmp_path)
+    assert_valid_model(host.graft(host.tree_.n_nodes - 1, source, 1), X, tmp_path)
 
 
 def test_columns_without_names_are_matched_by_position():
@@ -111,9 +111,9 @@ def test_a_graft_into_an_empty_leaf_leaves_other_rows_alone(with_empty_leaf, tmp
     X = {"sky": ["snow", "snow", "snow", None], "wind": [0, 9, None, 9]}
     assert edited.predict_proba(X)[:, 0].tolist() == [1, 0, 0.25, 0.75]
     assert edited.tree_.weight.tolist() == [12, 9, 3, 0, 0.25, 0.75]
-    assert_sound(edited, X, tmp_path)
+    assert_valid_model(edited, X, tmp_path)
     for pruned in edited.prune_error_based(), edited.prune_cost_complexity(0.01):
-        assert_sound(pruned, X, tmp_path)
+        assert_valid_model(pruned, X, tmp_path)
 
 
 def test_an_empty_leaf_can_be_grafted(with_empty_leaf, tmp_path):
@@ -121,7 +121,7 @@ def test_an_empty_leaf_can_be_grafted(with_empty_leaf, tmp_path):
     for node in 0, 2:
         edited = with_empty_leaf.graft(node, with_empty_leaf, 3)
         assert edited.predict(X).tolist() == ["go", "go"]
-        assert_sound(edited, X, tmp_path)
+        assert_valid_model(edited, X, tmp_path)
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
@@ -134,7 +134,7 @@ def test_a_grafted_model_can_be_pruned(kind, tmp_path):
         model.prune_error_based(*rows, subtree_raising=kind != "monotonic"),
     ):
         assert pruned.tree_.n_nodes < model.tree_.n_nodes
-        assert_sound(pruned, rows[0], tmp_path)
+        assert_valid_model(pruned, rows[0], tmp_path)
 
 
 DAYS = np.array(["2024-01-01", "2024-01-02"], "M8[D]")
@@ -144,7 +144,7 @@ HOST = {"size": [1, 2], "colour": ["red", "blue"], "day": DAYS, "empty": [None, 
 @pytest.mark.parametrize(
     ("X", "y", "cause"),
     [
-        ({"shape": [1, 2]}, ["a", "b"], "tests 'shape', which the model lacks"),
+        ({"shape": [1, 2]}, ["a", "b"], "splits on 'shape', which the model lacks"),
         ({"size": ["s", "l"]}, ["a", "b"], "'size' is of a different kind"),
         ({"colour": [1, 2]}, ["a", "b"], "'colour' is of a different kind"),
         ({"empty": [1, 2]}, ["a", "b"], "'empty' is of a different kind"),

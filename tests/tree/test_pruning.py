@@ -7,7 +7,7 @@ import pytest
 
 import fasttree as ft
 from helpers.tables import SHAPE, assert_same_tree
-from helpers.trees import CLASSIFIERS, KINDS, assert_sound, estimates, fit, halves
+from helpers.trees import CLASSIFIERS, KINDS, assert_valid_model, estimates, fit, halves
 
 METHODS = {
     "cost": lambda model, rows: model.prune_cost_complexity(middle_alpha(model)),
@@ -31,13 +31,13 @@ def middle_alpha(model):
         for method in list(METHODS)[: 6 - (kind == "monotonic") if kind in CLASSIFIERS else 3]
     ],
 )
-def test_pruning_gives_a_new_sound_model(kind, method, tmp_path):
+def test_pruning_gives_a_new_valid_model(kind, method, tmp_path):
     model, rows = fit(kind), halves(kind)[1]
     before = pickle.dumps(model.tree_), repr(model), model.to_text()
     pruned = METHODS[method](model, rows)
     assert pruned is not model
     assert pruned.tree_.n_nodes < model.tree_.n_nodes + (method == "merge")
-    assert_sound(pruned, rows[0], tmp_path)
+    assert_valid_model(pruned, rows[0], tmp_path)
     pruned.set_params(max_depth=1)
     assert (pickle.dumps(model.tree_), repr(model), model.to_text()) == before
 
@@ -91,10 +91,10 @@ def test_merging_leaves_keeps_predictions(kind):
     merged = model.merge_leaves()
     np.testing.assert_array_equal(merged.predict(X), model.predict(X))
     tree = merged.tree_
-    answers = tree.value.argmax(axis=1) if kind in CLASSIFIERS else tree.value
+    predictions = tree.value.argmax(axis=1) if kind in CLASSIFIERS else tree.value
     for node in np.flatnonzero(tree.n_children):
         children = tree.children(node)
-        assert tree.n_children[children].any() or (answers[children] != answers[node]).any()
+        assert tree.n_children[children].any() or (predictions[children] != predictions[node]).any()
 
 
 def test_leaves_with_one_value_merge():
@@ -113,7 +113,7 @@ def test_a_chain_2000_deep(tmp_path):
     assert model.prune_error_based(X, y, confidence=0.01).get_depth() == 0
     doubled = model.graft(model.tree_.node_depth.argmax(), model)
     assert doubled.get_depth() == 4000
-    assert_sound(model.collapse(np.flatnonzero(model.tree_.node_depth == 1999)), X, tmp_path)
+    assert_valid_model(model.collapse(np.flatnonzero(model.tree_.node_depth == 1999)), X, tmp_path)
 
 
 X, Y = [[0], [1], [2]], ["a", "b", "b"]

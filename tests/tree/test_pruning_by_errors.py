@@ -6,7 +6,7 @@ import pytest
 
 import fasttree as ft
 from helpers.tables import SHAPE, assert_same_tree
-from helpers.trees import CLASSIFIERS, KINDS, assert_sound, fit, halves
+from helpers.trees import CLASSIFIERS, KINDS, assert_valid_model, fit, halves
 from reference.pruning import assert_best_subtree, row_losses, small
 
 
@@ -18,12 +18,12 @@ def test_targets_far_from_the_trees_do_not_overflow():
     assert model.prune_reduced_error(X, [0, 1e-100, 1e140], [1, 1, 0]).get_n_leaves() == 2
 
 
-def shares_of_nodes(model, X):
+def fractions_in_nodes(model, X):
     """How much of each row reaches each node, by the rules that `Tree` documents."""
     tree = model.tree_
     table = X.toarray() if not hasattr(X, "columns") else None
-    shares = np.zeros((tree.n_nodes, X.shape[0]))
-    shares[0] = 1
+    fractions = np.zeros((tree.n_nodes, X.shape[0]))
+    fractions[0] = 1
     for node in np.flatnonzero(tree.n_children):
         children = np.array(tree.children(node))
         if table is not None or tree.kind[node] == tree.THRESHOLD:
@@ -41,24 +41,27 @@ def shares_of_nodes(model, X):
                 branch[np.isin(x, lists[child])] = i
         for i, child in enumerate(children):
             mixed = (branch == tree.EVERY_CHILD) * tree.weight[child] / tree.weight[children].sum()
-            shares[child] = shares[node] * ((branch == i) + mixed)
-    return shares
+            fractions[child] = fractions[node] * ((branch == i) + mixed)
+    return fractions
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", KINDS)
 def test_reduced_error_finds_the_best_subtree(kind, seed):
     model, (X, y, weights) = small(kind, seed), halves(kind, seed)[1]
-    tree, answers = model.tree_, model.tree_.value
+    tree, predictions = model.tree_, model.tree_.value
     if kind in CLASSIFIERS:
-        y, answers = np.where(np.arange(len(y)) % 9, y, 7), answers.argmax(axis=1)  # 7 is unknown
+        y, predictions = (
+            np.where(np.arange(len(y)) % 9, y, 7),
+            predictions.argmax(axis=1),
+        )  # 7 is unknown
     given, weights = (weights, weights) if seed else (None, 1)
-    losses = [row_losses(model, np.broadcast_to(a, y.shape), y) * weights for a in answers]
-    shares = shares_of_nodes(model, X)
+    losses = [row_losses(model, np.broadcast_to(a, y.shape), y) * weights for a in predictions]
+    fractions = fractions_in_nodes(model, X)
 
     def loss(kept, node=0):
         children = list(tree.children(node)) if node in kept else []
-        staying = (shares[node] - shares[children].sum(axis=0)).round(12)
+        staying = (fractions[node] - fractions[children].sum(axis=0)).round(12)
         return staying @ losses[node] + sum(loss(kept, child) for child in children)
 
     assert_best_subtree(model.prune_reduced_error(X, y, given), model, loss)
@@ -97,7 +100,7 @@ def test_error_based_pruning_counts_small_weights_as_rows(n_wrong, n_leaves, wei
 
 
 @pytest.mark.parametrize("kind", ["classes", "sparse", "c45", "id3", "grouped"])
-def test_error_based_pruning_on_foreign_rows_gives_a_sound_model(kind, tmp_path):
+def test_error_based_pruning_on_foreign_rows_gives_a_valid_model(kind, tmp_path):
     model, rng = fit(kind), np.random.default_rng(0)
     for seed, n_rows in enumerate([1, 2, 10, 40, 200, 200]):
         X, y, _ = halves(kind, seed)[1]
@@ -105,7 +108,7 @@ def test_error_based_pruning_on_foreign_rows_gives_a_sound_model(kind, tmp_path)
             X = X.mask(rng.random(X.shape) < 0.2)
             X["x5"] = X["x5"].cat.rename_categories({0: 10, 1: 11, 2: 12})
         pruned = model.prune_error_based(X[:n_rows], y[:n_rows], confidence=0.5)
-        assert_sound(pruned, X, tmp_path)
+        assert_valid_model(pruned, X, tmp_path)
 
 
 def test_error_based_pruning_treats_an_unseen_category_as_missing():

@@ -1,4 +1,4 @@
-"""`Tree` takes sound arrays, refuses all others, and never changes."""
+"""`Tree` takes valid arrays, refuses all others, and never changes."""
 
 import copy
 import pickle
@@ -12,7 +12,7 @@ from helpers.tables import assert_same_tree
 
 LEAF, THRESHOLD, CATEGORY_SET = ft.Tree.LEAF, ft.Tree.THRESHOLD, ft.Tree.CATEGORY_SET
 
-# The root tests a number; its second child tests a category.
+# The root splits on a number, and its second child on a category.
 ARRAYS = {
     "kind": [THRESHOLD, LEAF, CATEGORY_SET, LEAF, LEAF],
     "feature": [0, -1, 1, -1, -1],
@@ -79,7 +79,7 @@ def multiway(at_root, below, **arrays):
 
 
 @pytest.mark.parametrize(
-    ("routes", "ends", "shares"),
+    ("routes", "ends", "fractions"),
     [
         ((2, 1), [3, 3, 5, 5], [0, 0, 0, 0]),
         ((NO_CHILD, NO_CHILD), [0, 0, 2, 2], [0.5, 0.5, 0.6, 0.6]),
@@ -88,13 +88,13 @@ def multiway(at_root, below, **arrays):
         ((1, EVERY_CHILD), [4, 2, 2, 2], [1, 0.75, 0.75, 0.75]),
     ],
 )
-def test_a_multiway_tree_routes_rows(routes, ends, shares):
+def test_a_multiway_tree_routes_rows(routes, ends, fractions):
     model = ft.DecisionTreeClassifier(categorical_features=[1])
     model.fit([[0, 0], [0, 1], [0, 2]], [0, 1, 1]).tree_ = multiway(*routes)
     plain = [[-inf, 0], [1, 0], [1.5, 2], [2, 0], [2, 1], [2.5, 0], [inf, 0]]
     rows = [*plain, [nan, 2], [nan, nan], [2, nan], [2, 7]]
     assert model.apply(rows).tolist() == [1, 1, 4, 5, 6, 3, 3, *ends]
-    expected = np.array([1, 1, 1, 0, 1, 0, 0, *shares])
+    expected = np.array([1, 1, 1, 0, 1, 0, 0, *fractions])
     assert model.predict_proba(rows)[:, 0] == pytest.approx(expected)
     assert model.predict(rows).tolist() == (expected < 0.5).tolist()
     assert model.tree_.parent.tolist() == [-1, 0, 0, 0, 2, 2, 2]
@@ -117,7 +117,7 @@ def test_a_bad_multiway_tree_is_refused(routes, arrays, rule):
 
 
 @pytest.mark.parametrize(
-    ("name", "place", "value", "rule"),
+    ("name", "index", "value", "rule"),
     [
         ("kind", 0, 200, "unknown kind"),
         ("kind", 0, 257, "kind must fit uint8"),
@@ -156,9 +156,9 @@ def test_a_bad_multiway_tree_is_refused(routes, arrays, rule):
         ("impurity", 1, nan, "impurity is negative or not finite"),
     ],
 )
-def test_a_bad_entry_is_refused(name, place, value, rule):
+def test_a_bad_entry_is_refused(name, index, value, rule):
     arrays = copy.deepcopy(ARRAYS)
-    arrays[name][place] = value
+    arrays[name][index] = value
     with pytest.raises(ValueError, match=f"invalid tree: .*{rule}"):
         ft.Tree(arrays, 2, 2)
 

@@ -1,4 +1,4 @@
-"""AdaBoost: SAMME for classes, and Drucker's R2 for values."""
+"""AdaBoost: SAMME for classification, and Drucker's R2 for regression."""
 
 import math
 from collections.abc import Collection, Iterator
@@ -38,7 +38,7 @@ _NO_SHAP = (
 )
 
 _PARAMETERS = """n_estimators : int, default=50
-        The most rounds. Boosting stops early at a tree that is perfect or no better than chance.
+        The maximum number of rounds. A tree that is perfect or no better than chance ends the fit.
     learning_rate : float, default=1.0
         A factor on each tree's vote, and so on how much the weights change.
     random_state : int or RandomState, optional
@@ -50,15 +50,6 @@ _PARAMETERS = """n_estimators : int, default=50
 _ATTRIBUTES = """{ensemble_attributes}
     estimator_weights_, estimator_errors_ : ndarray of shape (n_trees,)
         Each tree's vote, and its weighted error in its own round."""
-
-_STAGED = """Parameters
-        ----------
-        X : table, or one row as a dict
-
-        Yields
-        ------
-        ndarray
-            The answer of the first tree, then of the first two, and so on."""
 
 _STAGED_SCORE = """Parameters
         ----------
@@ -130,7 +121,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
         """
         return _scores(self._predict_raw_scores(X))
 
-    @documented(staged=_STAGED)
+    @documented()
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Predict classes after each round.
 
@@ -138,7 +129,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
         """
         return (self.classes_[fractions.argmax(axis=1)] for fractions in self._staged_votes(X))
 
-    @documented(staged=_STAGED)
+    @documented()
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Predict probabilities after each round.
 
@@ -146,7 +137,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
         """
         return (self._model.apply_link(votes, 1) for votes in self._staged_votes(X))
 
-    @documented(staged=_STAGED)
+    @documented()
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Score the classes after each round.
 
@@ -211,7 +202,7 @@ class AdaBoostRegressor(BaseAdaBoost, BaseRegressor):
         The kind of tree; by default, of depth 3. It is not changed, and its ``random_state`` and
         ``n_jobs`` are not used.
     loss : {"linear", "square", "exponential"}, default="linear"
-        Of a residual, as a share of the round's largest.
+        The loss of a residual, which is first divided by the round's largest.
     {parameters}
 
     Attributes
@@ -255,7 +246,7 @@ class AdaBoostRegressor(BaseAdaBoost, BaseRegressor):
         check_single_output(y, data.rows, type(self).__name__)
         return self._fit(X, data)
 
-    @documented(staged=_STAGED)
+    @documented()
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """Predict targets after each round.
 
@@ -279,7 +270,7 @@ class AdaBoostRegressor(BaseAdaBoost, BaseRegressor):
         {staged}
         """
         score = r2_scorer(X, y, sample_weight, self._count_rows(X), 1)
-        return (score(estimates[:, None]) for estimates in self.staged_predict(X))
+        return (score(predictions[:, None]) for predictions in self.staged_predict(X))
 
     def shap_values(self, X: Any) -> NoReturn:
         """Refuse: a median of trees has no SHAP values that can be found tree by tree.

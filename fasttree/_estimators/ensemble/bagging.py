@@ -17,7 +17,7 @@ from .train import UNSAVED_ATTRIBUTES, BaggingParams, fit_bagged
 _PARAMETERS = """n_estimators : int, default=10
         The number of trees.
     max_samples : int or float, optional
-        The size of each tree's sample of the rows, or its share of them. By default it is as large
+        The size of each tree's sample of the rows, or a fraction of them. By default it is as large
         as the table.
     max_features : int or float, default=1.0
         The same for its sample of the columns.
@@ -84,7 +84,7 @@ class BaseBagging(BaseEnsemble):
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
 class BaggingClassifier(BaseBagging, BaseClassifier):
-    """The mean of the class shares of CART, ID3 or C4.5 trees, each grown on its own sample.
+    """The mean of the probabilities of CART, ID3 or C4.5 trees, each grown on its own sample.
 
     Parameters
     ----------
@@ -123,7 +123,7 @@ class BaggingClassifier(BaseBagging, BaseClassifier):
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
 class BaggingRegressor(BaseBagging, BaseRegressor):
-    """The mean of the estimates of CART trees, each grown on its own sample.
+    """The mean of the predictions of CART trees, each grown on its own sample.
 
     Parameters
     ----------
@@ -138,7 +138,7 @@ class BaggingRegressor(BaseBagging, BaseRegressor):
         The number of columns in ``y``.
     {attributes}
     oob_prediction_ : ndarray of shape (n_rows,) or (n_rows, n_outputs)
-        With ``oob_score``, those rows' estimates; NaN for a row that no tree left out.
+        With ``oob_score``, those rows' predictions; NaN for a row that no tree left out.
 
     Examples
     --------

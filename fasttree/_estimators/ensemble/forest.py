@@ -27,7 +27,7 @@ _PARAMETERS = """{max_depth}
     bootstrap : bool, default={bootstrap}
         Whether each tree gets its own sample of the rows, drawn by weight with replacement.
     max_samples : int or float, optional
-        The size of that sample, or its share of the rows. By default it is as large as the table.
+        The size of that sample, or a fraction of the rows. By default it is as large as the table.
     oob_importance : bool, default=False
         Whether to measure ``oob_importances_``.
     {sampling}
@@ -39,7 +39,8 @@ _PARAMETERS = """{max_depth}
 _ATTRIBUTES = """{ensemble_attributes}
     oob_importances_, oob_importances_std_ : ndarray of shape (n_features_in_,)
         With ``oob_importance``, how much a tree's {loss} on the rows that it did not
-        see rises when the column is shuffled among them: the mean over the trees, and the spread.
+        see rises when the column is shuffled among them: the mean over the trees, and the standard
+        deviation.
     oob_score_ : float
         With ``oob_score``, the ``score`` of the rows that some tree left out."""
 
@@ -83,7 +84,7 @@ _REGRESSOR_SECTIONS = f"""Parameters
         The number of columns in ``y``.
     {_ATTRIBUTES.replace("{loss}", "mean squared error")}
     oob_prediction_ : ndarray of shape (n_rows,) or (n_rows, n_outputs)
-        With ``oob_score``, those rows' estimates; NaN for a row that no tree left out."""
+        With ``oob_score``, those rows' predictions; NaN for a row that no tree left out."""
 
 _LEAF_TARGET_KEYS = "_leaves", "_targets", "_target_weights"  # in a model file
 
@@ -170,7 +171,7 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
     def predict_quantiles(self, X: Any, quantiles: Any = 0.5) -> NDArray[np.float64]:
         """Predict quantiles of each row's target. Needs ``keep_targets=True``.
 
-        They are those of the training targets, each weighted by its share of the row's leaves.
+        They are those of the training targets, each weighted by its fraction of the row's leaves.
 
         Parameters
         ----------
@@ -181,7 +182,7 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
         Returns
         -------
         ndarray of shape (n_rows,), or (n_rows, n_quantiles) for an array of them
-            The least training target that has this much of the weight at or below it.
+            The smallest training target that has this much of the weight at or below it.
         """
         model, levels = self._get_model(), check_quantiles("quantiles", quantiles)
         if self._leaf_targets is None:
@@ -198,7 +199,7 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
         ----------
         X : table, or one row as a dict
         coverage : float, default=0.9
-            The share of targets that it is meant to hold, with equal shares above and below.
+            The fraction of targets that it is meant to hold, with equal tails above and below.
 
         Returns
         -------
@@ -231,7 +232,7 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
 
 @documented(sections=_CLASSIFIER_SECTIONS, bootstrap="True")
 class RandomForestClassifier(ForestClassifier):
-    """A random forest of exact CART trees, whose class shares are averaged.
+    """A random forest of exact CART trees, whose probabilities are averaged.
 
     {sections}
 
@@ -276,7 +277,7 @@ class RandomForestClassifier(ForestClassifier):
 
 @documented(sections=_REGRESSOR_SECTIONS, bootstrap="True")
 class RandomForestRegressor(ForestRegressor):
-    """A random forest of exact CART trees, whose estimates are averaged.
+    """A random forest of exact CART trees, whose predictions are averaged.
 
     {sections}
 
@@ -320,7 +321,7 @@ class RandomForestRegressor(ForestRegressor):
 
 @documented(sections=_CLASSIFIER_SECTIONS, bootstrap="False")
 class ExtraTreesClassifier(ForestClassifier):
-    """A forest of extremely randomised trees, whose class shares are averaged.
+    """A forest of extremely randomised trees, whose probabilities are averaged.
 
     {sections}
 
@@ -365,7 +366,7 @@ class ExtraTreesClassifier(ForestClassifier):
 
 @documented(sections=_REGRESSOR_SECTIONS, bootstrap="False")
 class ExtraTreesRegressor(ForestRegressor):
-    """A forest of extremely randomised trees, whose estimates are averaged.
+    """A forest of extremely randomised trees, whose predictions are averaged.
 
     {sections}
 

@@ -17,7 +17,7 @@ from ..._data.targets import (
     read_regression_target,
 )
 from ..._data.weights import apply_partial_class_weight, read_weights
-from ..._fit_data import Dataset, FitData, in_rows, read_classification, read_regression
+from ..._fit_data import Dataset, FitData, as_count_weights, read_classification, read_regression
 from ..._model.tree_model import TreeModel
 from ..._parameters import (
     check_bool,
@@ -89,11 +89,11 @@ class BaseDecisionTree(BaseTreeModel):
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the impurity that the tree removes; all zero for a lone leaf."""
+        """Each column's fraction of the total decrease in impurity; all zero for a single leaf."""
         return impurity_importances(self.tree_)
 
     def get_depth(self) -> int:
-        """Count the tests on the longest path.
+        """Count the splits on the longest path.
 
         Returns
         -------
@@ -113,7 +113,7 @@ class BaseDecisionTree(BaseTreeModel):
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the leaf that each row ends in.
 
-        In C4.5 and ID3, a row that has no one branch to take at a test ends at that test's node.
+        In C4.5 and ID3, a row that has no single branch to take at a split ends at that node.
 
         Parameters
         ----------
@@ -151,7 +151,7 @@ class BaseDecisionTree(BaseTreeModel):
     def to_rules(self) -> "Sequence[Rule]":
         """Write the tree as rules, one for each leaf that has rows.
 
-        A row that goes down one branch of every test meets its leaf's rule and no other.
+        A row that goes down one branch of every split meets its leaf's rule and no other.
 
         Returns
         -------
@@ -217,7 +217,7 @@ class BaseDecisionTree(BaseTreeModel):
         return self._with_tree(edits.collapse(self.tree_, keep))
 
     def graft(self, node: int, source: "BaseDecisionTree", source_node: int = 0) -> Self:
-        """Put a subtree of this or another model in a node's place.
+        """Replace a node by a subtree of this or another model.
 
         Columns are matched by name, and categories and classes by value. The subtree keeps its
         own predictions; its weights are scaled to those of the node that it replaces.
@@ -251,8 +251,8 @@ class BaseDecisionTree(BaseTreeModel):
         Returns
         -------
         estimator
-            A new model. A merged leaf has the class shares of all its rows. Predictions stay the
-            same, except where C4.5 mixes those shares for a row with a missing value.
+            A new model. A merged leaf has the class probabilities of all its rows. Predictions stay
+            the same, except where C4.5 averages several leaves for a row with a missing value.
         """
         return self._with_tree(pruning.merge_leaves(self.tree_, isinstance(self, BaseClassifier)))
 
@@ -351,7 +351,7 @@ class BaseDecisionTree(BaseTreeModel):
         return edited
 
     def _read_rows(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        """Rows as the fitted model reads them. A class that it lacks has the label -1."""
+        """Read rows for pruning. A class that the model does not know has the label -1."""
         matrix, width = self._read(X), self.tree_.n_values
         check_index_alignment(X, y=y, sample_weight=sample_weight)
         if not isinstance(self, BaseClassifier):
@@ -409,7 +409,7 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         confidence : float, default=0.25
             In (0, 0.5]. Lower prunes more.
         subtree_raising : bool, default=True
-            Whether a test may be replaced by its heaviest branch.
+            Whether a split may be replaced by its heaviest branch.
 
         Returns
         -------
@@ -419,7 +419,7 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         tree, level = self.tree_, check_confidence(confidence)
         raising = check_bool("subtree_raising", subtree_raising)
         if X is y is sample_weight is None:
-            weights = in_rows(tree.weight, tree.n_samples[0], tree.weight[0])
+            weights = as_count_weights(tree.weight, tree.n_samples[0], tree.weight[0])
             return self._with_tree(pruning.error_based(tree, level, weights))
         if raising and getattr(self, "monotonic_cst", None) is not None:
             raise ValueError(
@@ -464,7 +464,7 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         return build_rule_list(self.tree_, self._schema, self.classes_, rows, level, self.n_jobs)
 
     def _read_known_classes(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        """Training rows again, with weights that count as rows."""
+        """Read the training rows again, with weights that count as rows."""
         rows = self._read_rows(X, y, sample_weight)
         if rows.y.min() < 0:
             raise ValueError(f"y has a class at row {rows.y.argmin()} that the model does not know")
@@ -476,7 +476,7 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
 
 
 class BaseTreeRegressor(BaseDecisionTree, BaseRegressor):
-    """A single tree whose leaves hold an estimate for each output."""
+    """A single tree whose leaves hold a prediction for each output."""
 
     @documented()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:

@@ -29,13 +29,13 @@ MAX_NODES = 30_000_000
 class C45Classifier(BaseTreeClassifier):
     """Quinlan's C4.5 tree, release 8, with the arithmetic of Weka's J48.
 
-    A category test has a branch for every declared value. A row that lacks the tested value goes
+    A categorical split has a branch for every declared category. A row with a missing value goes
     down all the branches, in proportion to their weights.
 
     Parameters
     ----------
     min_samples_leaf : int, default=2
-        The weight that at least two branches of a test must have. Weights count as rows; if their
+        The weight that at least two branches of a split must have. Weights count as rows; if their
         mean is under 1 they are first scaled to make it 1.
     confidence : float, default=0.25
         For error-based pruning, in (0, 0.5]. Lower prunes more.
@@ -43,10 +43,10 @@ class C45Classifier(BaseTreeClassifier):
         "reduced_error" grows on two thirds of the rows and prunes on the rest. Even with None,
         subtrees that make no fewer training errors than a leaf are collapsed.
     subtree_raising : bool, default=True
-        Whether error-based pruning may replace a test by its heaviest branch.
+        Whether error-based pruning may replace a split by its heaviest branch.
     threshold_criterion : {"gain", "gain_ratio"}, default="gain"
-        How a numeric column's threshold is chosen: by gain, which then pays for the choice, or
-        by gain ratio with no penalty, as before release 8.
+        How a numeric column's threshold is chosen: by gain, with an MDL penalty for the choice,
+        or by gain ratio with no penalty, as before release 8.
     {max_depth}
     random_state : int or RandomState, optional
         Seeds the rows held out for reduced-error pruning. None is the same as 0.

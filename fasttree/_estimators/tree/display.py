@@ -1,4 +1,4 @@
-"""The ways to look at one tree, whether it is a model or a member of an ensemble."""
+"""Text, plots, DOT and HTML of one tree, whether it is an estimator or part of an ensemble."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
     from ..._export.diagram import Diagram
 
-_MOST_NODES_IN_A_NOTEBOOK = 10_000
+_MAX_NODES_IN_A_NOTEBOOK = 10_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TreeDisplay:
-    """A tree as text, a picture, DOT or HTML."""
+    """A tree as text, a plot, DOT or HTML."""
 
     _diagram: "Diagram"
     _read_row: Callable[[Any], Matrix]
@@ -28,12 +28,12 @@ class TreeDisplay:
     def to_text(self, max_depth: int | None = None) -> str:
         """Write the tree as indented conditions, one to a line.
 
-        Thresholds are exact, and each test shows where missing values go.
+        Thresholds are exact, and each split shows where missing values go.
 
         Parameters
         ----------
         max_depth : int, optional
-            Summarise whatever lies below this many tests.
+            Summarise whatever lies below this many splits.
 
         Returns
         -------
@@ -44,9 +44,9 @@ class TreeDisplay:
         return tree_to_text(self._diagram, check_optional_integer("max_depth", max_depth, 0))
 
     def describe_path(self, X: Any) -> str:
-        """Tell one row's way through the tree: each condition that it meets, and the answer.
+        """Describe one row's decision path: each condition that it meets, and the prediction.
 
-        Where C4.5 divides the row, every part is followed, with its share of the whole row.
+        Where C4.5 divides the row, every part is followed, with its fraction of the row.
 
         Parameters
         ----------
@@ -88,14 +88,14 @@ class TreeDisplay:
         Parameters
         ----------
         max_depth : int, "auto" or None, default="auto"
-            Summarise whatever lies below this many tests. "auto" draws as many levels as fit on a
+            Summarise whatever lies below this many splits. "auto" draws as many levels as fit on a
             page, and None draws them all. Over 1,000 boxes are refused.
         node : int, default=0
             Start from this node of the tree. Each box shows its number.
         max_branches : int or None, default=12
-            A test with more branches has the smallest gathered in one box.
+            A split with more branches has the smallest gathered in one box.
         ax : matplotlib Axes, optional
-            The picture is scaled to fit it. By default a figure of the right size is made.
+            The plot is scaled to fit it. By default a figure of the right size is made.
 
         Returns
         -------
@@ -110,8 +110,8 @@ class TreeDisplay:
         else:
             max_depth = check_optional_integer("max_depth", max_depth, 0)
         top = check_integer("node", node, 0, diagram.tree.n_nodes - 1)
-        most = check_optional_integer("max_branches", max_branches, 2) or UNLIMITED
-        return draw_tree(diagram, build_boxes(diagram, top, max_depth, most), ax)
+        limit = check_optional_integer("max_branches", max_branches, 2) or UNLIMITED
+        return draw_tree(diagram, build_boxes(diagram, top, max_depth, limit), ax)
 
     def to_dot(self, max_depth: int | None = None) -> str:
         """Write the tree in Graphviz's DOT language. Save it as UTF-8.
@@ -119,7 +119,7 @@ class TreeDisplay:
         Parameters
         ----------
         max_depth : int, optional
-            Summarise whatever lies below this many tests.
+            Summarise whatever lies below this many splits.
 
         Returns
         -------
@@ -137,7 +137,7 @@ class TreeDisplay:
         Parameters
         ----------
         max_depth : int, optional
-            Summarise whatever lies below this many tests.
+            Summarise whatever lies below this many splits.
 
         Returns
         -------
@@ -150,4 +150,4 @@ class TreeDisplay:
     def _repr_html_(self) -> str | None:
         from ..._export.html import tree_to_notebook_html
 
-        return tree_to_notebook_html(self._diagram, _MOST_NODES_IN_A_NOTEBOOK)
+        return tree_to_notebook_html(self._diagram, _MAX_NODES_IN_A_NOTEBOOK)

@@ -26,14 +26,12 @@ def graft(host: TreeModel, node: int, source: TreeModel, source_node: int) -> Tr
 
 def _with_categories_of(tree: Tree, source: Schema, host: Schema) -> Schema:
     """The host, with the tree's categories in place of any that its model file omitted."""
-    features, listed_for = list(host.features), TreeArrays.of([tree]).category_features()
-    for column in np.unique(listed_for).tolist():
+    features, columns = list(host.features), TreeArrays.of([tree]).category_features()
+    for column in np.unique(columns).tolist():
         match = _match_column(column, source, host)
         theirs, ours = source.features[column], features[match]
         if isinstance(theirs, CategoryFeature) and isinstance(ours, CategoryFeature):
-            listed = (
-                theirs.categories[i] for i in np.unique(tree.categories[listed_for == column])
-            )
+            listed = (theirs.categories[i] for i in np.unique(tree.categories[columns == column]))
             new = (name for name in listed if name not in ours.category_codes)
             names = [next(new, None) if name is None else name for name in ours.categories]
             features[match] = replace(ours, categories=names) if ours.n_omitted else ours
@@ -44,19 +42,19 @@ def _translate(tree: Tree, source: TreeModel, host: TreeModel) -> Tree:
     """Renumber the tree's features, categories and classes as the host numbers them."""
     values = _match_values(tree, source.classes, host.classes, host.n_scores)
     features, categories = np.zeros(tree.n_features, np.intp), tree.categories.astype(np.intp)
-    listed_for = TreeArrays.of([tree]).category_features()
+    columns = TreeArrays.of([tree]).category_features()
     for column in np.unique(tree.feature[tree.kind != Tree.LEAF]).tolist():
         features[column] = _match_column(column, source.schema, host.schema)
         theirs, ours = source.schema.features[column], host.schema.features[features[column]]
         if isinstance(theirs, CategoryFeature) and isinstance(ours, CategoryFeature):
             numbers = np.array([ours.category_codes.get(value, -1) for value in theirs.categories])
-            listed = tree.categories[listed_for == column]
-            if (lacking := listed[numbers[listed] < 0]).size:
+            listed = tree.categories[columns == column]
+            if (unknown := listed[numbers[listed] < 0]).size:
                 raise ValueError(
-                    f"the subtree names the category {theirs.categories[lacking[0]]!r} of column "
+                    f"the subtree names the category {theirs.categories[unknown[0]]!r} of column "
                     f"{source.schema.name(column)!r}, which the model lacks"
                 )
-            categories[listed_for == column] = numbers[listed]
+            categories[columns == column] = numbers[listed]
         elif theirs != ours and not type(theirs) is type(ours) is NumberFeature:
             raise ValueError(
                 f"column {source.schema.name(column)!r} is of a different kind or unit of time "
@@ -73,7 +71,7 @@ def _match_column(column: int, source: Schema, host: Schema) -> int:
             raise ValueError("without names, the two models must have the same number of columns")
         return column
     if source.names[column] not in host.names:
-        raise ValueError(f"the subtree tests {source.names[column]!r}, which the model lacks")
+        raise ValueError(f"the subtree splits on {source.names[column]!r}, which the model lacks")
     return host.names.index(source.names[column])
 
 
@@ -85,9 +83,9 @@ def _match_values(
     if theirs is None or ours is None:
         raise ValueError("the models must both classify, or both have the same number of outputs")
     try:
-        places = match_classes(theirs, ours)
+        indices = match_classes(theirs, ours)
     except ValueError:  # words and numbers
-        places = np.full(len(theirs), -1)
-    if (lacking := tree.value_index[places[tree.value_index] < 0]).size:
-        raise ValueError(f"the subtree has the class {theirs[lacking[0]]}, which the model lacks")
-    return places
+        indices = np.full(len(theirs), -1)
+    if (unknown := tree.value_index[indices[tree.value_index] < 0]).size:
+        raise ValueError(f"the subtree has the class {theirs[unknown[0]]}, which the model lacks")
+    return indices

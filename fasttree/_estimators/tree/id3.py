@@ -24,7 +24,7 @@ class ID3Classifier(BaseTreeClassifier):
     """Quinlan's ID3 tree: unpruned, by information gain, with one branch per value.
 
     A row whose value is missing, or is one that the node never saw, gets that node's own class
-    shares.
+    probabilities.
 
     Parameters
     ----------
@@ -33,17 +33,17 @@ class ID3Classifier(BaseTreeClassifier):
         finite range is divided. Not used with ``grouping``.
     grouping : bool, default=False
         Give every column two branches, then three and so on, by grouping its values, until the
-        best is good enough. A column pays for the bits that its grouping takes to state, so one
-        with a category per row never wins unless rows weigh more than 1.
+        best is good enough. The gain is penalised by the bits that describe the grouping, so a
+        column with a category per row never wins unless rows weigh more than 1.
     max_groups : int, default=4
-        With ``grouping``, the most branches of a test; up to 16.
+        With ``grouping``, the maximum number of branches of a split; up to 16.
     good_gain : float, default=0.5
-        With ``grouping``, the share of a node's entropy that is enough to remove.
+        With ``grouping``, a split is good enough if it removes this fraction of the entropy.
     good_error : float, default=0.05
-        With ``grouping``, the share of misclassified rows that is low enough.
+        With ``grouping``, a split is also good enough if its error rate is this low.
     {max_depth}
     min_weight_fraction_leaf : float, default=0.0
-        The least share of the total weight in each branch that has rows. With ``grouping`` a
+        The minimum fraction of the total weight in each branch that has rows. With ``grouping`` a
         branch also needs the weight of two rows.
     {table_parameters}
     {class_weight}

@@ -50,16 +50,16 @@ def samples_of(model, X, y):
         draw_seeds(0, model.n_estimators),
         resolve_max_features(model.max_features, n_columns),
     )
-    for i, bag in enumerate(model._row_samples):
+    for i, sample in enumerate(model._row_samples):
         rows = np.repeat(
-            range(n_rows), bag.counts(Dataset(None, y, 1, weights)).astype(int) if bag else 1
+            range(n_rows), sample.counts(Dataset(None, y, 1, weights)).astype(int) if sample else 1
         )
         yield rows, sample_features(seeds[i], n_drawn, n_columns, model.bootstrap_features)
 
 
 def assert_members_are_single_trees(model, X, y):
     model.fit(X, y)
-    answers = []
+    predictions = []
     for tree, (rows, columns) in zip(model.trees_, samples_of(model, X, y), strict=True):
         single = clone(model.estimator)
         if model.bootstrap and hasattr(single, "class_weight"):
@@ -67,16 +67,16 @@ def assert_members_are_single_trees(model, X, y):
         single.fit(X.iloc[rows, columns], y[rows])
         assert_array_equal(tree.feature, np.append(columns, -1)[single.tree_.feature])
         assert_same_tree(tree, single.tree_, set(SHAPE) - {"feature"})
-        answers.append(estimates(single, X))
-    assert_allclose(estimates(model, X), np.mean(answers, axis=0), atol=1e-9)
+        predictions.append(estimates(single, X))
+    assert_allclose(estimates(model, X), np.mean(predictions, axis=0), atol=1e-9)
 
 
 @members
 @pytest.mark.parametrize("sampling", SAMPLINGS, ids=str)
 def test_each_member_is_the_single_tree_of_its_sample(monkeypatch, member, sampling):
-    def in_order(table, targets, pool, _n_drawn, trends, shuffle_features):
+    def in_order(table, targets, pool, _n_drawn, monotonic_cst, shuffle_features):
         """Ties go to the first column, as in a single tree."""
-        return Splitter(table, targets, pool, table.n_columns, trends)
+        return Splitter(table, targets, pool, table.n_columns, monotonic_cst)
 
     monkeypatch.setattr(builder, "Splitter", in_order)
     monkeypatch.setattr(builder.TreeBuilder, "grow_member", builder.TreeBuilder.grow)
@@ -114,22 +114,24 @@ def test_a_member_draws_its_max_features_from_its_own_columns():
 @pytest.mark.parametrize("n_draws", [1, 30, 100])
 def test_draws_without_replacement_are_even(n_draws):
     chosen = np.array([subsample_counts(100, n_draws, seed) for seed in range(2000)])
-    share = n_draws / 100
+    fraction = n_draws / 100
     assert set(chosen.flat) <= {0, 1}
     assert (chosen.sum(axis=1) == n_draws).all()
-    assert np.abs(chosen.mean(axis=0) - share).max() <= 4.5 * np.sqrt(share * (1 - share) / 2000)
+    assert np.abs(chosen.mean(axis=0) - fraction).max() <= 4.5 * np.sqrt(
+        fraction * (1 - fraction) / 2000
+    )
 
 
 @members
 @pytest.mark.parametrize("sampling", SAMPLINGS[1:], ids=str)
 @pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
-def test_a_row_is_judged_only_by_members_that_left_it_out(member, sampling):
+def test_a_row_is_scored_only_by_members_that_left_it_out(member, sampling):
     X, y = problem_for(member)
     model = bagging_of(member, oob_score=True, **sampling).fit(X, y)
     unseen = np.array([~np.isin(range(len(y)), rows) for rows, _ in samples_of(model, X, y)])
-    answers = np.array([estimates(each, X).reshape(len(y), -1) for each in model.estimators_])
+    predictions = np.array([estimates(each, X).reshape(len(y), -1) for each in model.estimators_])
     with np.errstate(invalid="ignore"):
-        expected = np.einsum("tr,trv->rv", unseen, answers) / unseen.sum(axis=0)[:, None]
+        expected = np.einsum("tr,trv->rv", unseen, predictions) / unseen.sum(axis=0)[:, None]
     found = getattr(model, "oob_decision_function_", getattr(model, "oob_prediction_", None))
     assert_allclose(found.reshape(expected.shape), expected)
 

@@ -36,7 +36,7 @@ def with_extras(model):
 
 
 def behaviour(model, X):
-    """The bits of all that a fitted ensemble knows and answers."""
+    """The bits of all that a fitted ensemble holds and predicts."""
     shown = {name: value for name, value in vars(model).items() if name.endswith("_")}
     shown |= {"estimates": estimates(model, X), "labels": model.predict(X), "ends": model.apply(X)}
     if hasattr(model, "_targets"):
@@ -57,18 +57,18 @@ def assert_rows_equal_the_batch(model, n_categories):
     rows += [rows[0] | {"x5": 99, "x6": "unseen"}, dict.fromkeys(X)]
     batch = {name: [row[name] for row in rows] for name in X}
     for method in "predict", "predict_proba", "decision_function", "apply", "predict_interval":
-        if answer := getattr(model, method, None):
-            assert_array_equal(np.concatenate(list(map(answer, rows))), answer(batch), method)
+        if predict := getattr(model, method, None):
+            assert_array_equal(np.concatenate(list(map(predict, rows))), predict(batch), method)
 
 
 @pytest.mark.parametrize("n_categories", [5, 40])
-def test_one_row_as_a_dict_gets_the_answer_of_the_batch(ensemble, n_categories):
+def test_one_row_as_a_dict_gets_the_prediction_of_the_batch(ensemble, n_categories):
     assert_rows_equal_the_batch(with_extras(ensemble), n_categories)
     assert ensemble._model.compiled.is_packed
 
 
 @classic
-def test_one_row_gets_the_answer_of_the_batch_from_multiway_members(model):
+def test_one_row_gets_the_prediction_of_the_batch_from_multiway_members(model):
     assert_rows_equal_the_batch(clone(model), 5)
 
 
@@ -193,9 +193,9 @@ def press_ctrl_c_after(monkeypatch):
             yield from itertools.islice(items, n_trees)
             signal.raise_signal(signal.SIGINT)
 
-        for module in "bagged", "reweighting":
+        for module in "train", "adaboost_base":
             monkeypatch.setattr(
-                f"fasttree._estimators.{module}.progress",
+                f"fasttree._estimators.ensemble.{module}.progress",
                 lambda items, *_: contextlib.nullcontext(counted(items)),
             )
 
@@ -251,11 +251,11 @@ def test_a_fit_inside_a_joblib_worker_keeps_to_its_share_of_the_cores():
 
     jobs = [joblib.delayed(fit)(n_jobs) for n_jobs in (None, -1, 2)]
     with joblib.parallel_config("loky", inner_max_num_threads=1):
-        n_started, answers = zip(*joblib.Parallel(2)(jobs), strict=True)
+        n_started, predictions = zip(*joblib.Parallel(2)(jobs), strict=True)
     joblib.externals.loky.get_reusable_executor().shutdown()
     assert n_started[:2] == (0, 0)
     assert n_started[2] > 0
-    assert_array_equal(answers, [fit(1)[1]] * 3)
+    assert_array_equal(predictions, [fit(1)[1]] * 3)
 
 
 def test_verbose_shows_progress(ensemble, capsys):

@@ -46,22 +46,23 @@ def plain_leaves(tree, X):
 
 def draws(model):
     return np.array(
-        [bootstrap_counts(bag.n_eligible, bag.n_draws, bag.seed) for bag in model._row_samples]
+        [
+            bootstrap_counts(sample.n_eligible, sample.n_draws, sample.seed)
+            for sample in model._row_samples
+        ]
     )
 
 
 @tasks
 @pytest.mark.parametrize("weighted", [False, True])
 def test_each_tree_is_the_cart_tree_of_its_sample(monkeypatch, criterion, width, weighted):
-    search = builder.Splitter
-    monkeypatch.setattr(
-        builder, "Splitter", lambda *arguments, shuffle_features: search(*arguments)
-    )
+    splitter = builder.Splitter
+    monkeypatch.setattr(builder, "Splitter", lambda *arguments: splitter(*arguments[:-1]))
     X, y = problem(criterion, width)
     w = np.random.default_rng(1).uniform(0.2, 1.8, len(X)) if weighted else np.ones(len(X))
     model = forest_for(criterion, max_features=None, min_samples_leaf=2).fit(as_frame(X, 14), y, w)
-    for tree, bag in zip(model.trees_, model._row_samples, strict=True):
-        counts = bag.counts(Dataset(None, y, width, w))
+    for tree, sample in zip(model.trees_, model._row_samples, strict=True):
+        counts = sample.counts(Dataset(None, y, width, w))
         single = tree_for(criterion, min_samples_leaf=2).fit(as_frame(X, 14), y, counts)
         assert_same_tree(tree, single.tree_)
 
@@ -100,7 +101,7 @@ def test_draws_are_even_and_independent():
 
 
 @tasks
-def test_a_row_is_judged_only_by_trees_that_left_it_out(criterion, width):
+def test_a_row_is_scored_only_by_trees_that_left_it_out(criterion, width):
     X, y = problem(criterion, width, 1203)
     with pytest.warns(UserWarning, match="do not have OOB scores") as caught:
         model = forest_for(criterion, 4, oob_score=True).fit(X, y)
@@ -109,12 +110,12 @@ def test_a_row_is_judged_only_by_trees_that_left_it_out(criterion, width):
     values = np.array([tree.value[plain_leaves(tree, X)] for tree in model.trees_])
     with np.errstate(invalid="ignore"):
         expected = (values * left_out).sum(axis=0) / left_out.sum(axis=0)
-    judged = left_out.any(axis=0).ravel()
-    assert 0.1 < 1 - judged.mean() < 0.25
+    scored = left_out.any(axis=0).ravel()
+    assert 0.1 < 1 - scored.mean() < 0.25
     if hasattr(model, "classes_"):
-        found, score = model.oob_decision_function_, np.mean((expected.argmax(1) == y)[judged])
+        found, score = model.oob_decision_function_, np.mean((expected.argmax(1) == y)[scored])
     else:
-        found, score = model.oob_prediction_, sklearn.metrics.r2_score(y[judged], expected[judged])
+        found, score = model.oob_prediction_, sklearn.metrics.r2_score(y[scored], expected[scored])
     assert_allclose(found.reshape(expected.shape), expected)
     assert model.oob_score_ == pytest.approx(score)
     assert not hasattr(model.set_params(oob_score=False).fit(X, y), "oob_score_")

@@ -9,7 +9,7 @@ import fasttree as ft
 RNG = np.random.default_rng(0)
 PERSON = RNG.permutation(np.repeat(range(80), 6))
 X = RNG.normal(size=(80, 3))[PERSON] + RNG.normal(0, 1e-3, (480, 3))
-Y = RNG.integers(0, 2, 80)[PERSON]  # it can be learnt only by recognising the person
+Y = RNG.integers(0, 2, 80)[PERSON]  # it can be learned only by recognising the person
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_a_row_is_out_of_bag_only_with_its_whole_group(bagged, weights):
     assert bagged.fit(X, Y, weights, groups=PERSON).oob_score_ < chance + 0.2
 
 
-def test_groups_are_set_aside_without_replacement_too():
+def test_groups_are_held_out_without_replacement_too():
     model = ft.BaggingClassifier(None, 40, bootstrap=False, max_samples=0.95, oob_score=True)
     assert model.set_params(random_state=0).fit(X, Y, groups=PERSON).oob_score_ < 0.7
 

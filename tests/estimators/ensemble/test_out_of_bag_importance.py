@@ -23,11 +23,11 @@ def loss(member, X, y):
 
 def rises_by_brute_force(model, X, y, eligible):
     """By tree and column. Only the choice of the shuffles follows the model's own code."""
-    for member, bag in zip(model.estimators_, model._row_samples, strict=True):
+    for member, sample in zip(model.estimators_, model._row_samples, strict=True):
         unseen = np.flatnonzero(eligible)[
-            bag._held_out() if bag.by_weight else bag.uniform_counts() == 0
+            sample._held_out() if sample.by_weight else sample.uniform_counts() == 0
         ]
-        generator = np.random.RandomState(divmod(bag.seed, 2**32))
+        generator = np.random.RandomState(divmod(sample.seed, 2**32))
         generator.shuffle(unseen)
         rises = []
         for column, shift in enumerate(generator.randint(1, len(unseen), X.shape[1], np.int64)):

@@ -20,9 +20,9 @@ def keeping(cls=ft.RandomForestRegressor, n_estimators=6, **params):
 def quantiles_by_definition(model, X, y, weights, fresh):
     """The least target at which the mean of the leaves' distributions reaches each level."""
     together = (model.apply(fresh)[:, None] == model.apply(X)) * weights[:, None]
-    shares = (together / together.sum(axis=1, keepdims=True)).mean(axis=2)
-    at_or_below = shares @ (y[:, None] <= y)
-    reached = [(at_or_below >= level - 1e-10) & (shares > 0) for level in LEVELS]
+    fractions = (together / together.sum(axis=1, keepdims=True)).mean(axis=2)
+    at_or_below = fractions @ (y[:, None] <= y)
+    reached = [(at_or_below >= level - 1e-10) & (fractions > 0) for level in LEVELS]
     return np.where(reached, y, np.inf).min(axis=2).T
 
 
@@ -81,7 +81,7 @@ def test_levels_come_back_in_the_order_and_shape_given():
     ],
     ids=["frame", "nullable", "array", "sparse"],
 )
-def test_blocks_of_rows_give_the_answer_of_the_whole(monkeypatch, form):
+def test_blocks_of_rows_give_the_prediction_of_the_whole(monkeypatch, form):
     X, y = problem_for(model := keeping())
     expected = model.fit(form(X), y).predict_interval(form(X))
     monkeypatch.setattr(tree_model, "_MAX_LEAVES_AT_ONCE", 6 * 37)

@@ -52,8 +52,8 @@ def test_on_average_a_row_keeps_its_share_of_the_weight():
     y = np.arange(1000) % 4
     weights = np.array([0, 0.01, 1, 3])[y]  # the second is under the least rate of being drawn
     model = ft.RandomForestClassifier(200, max_depth=1, random_state=0).fit(y[:, None], y, weights)
-    shares = np.mean([tree.value[0] for tree in model.trees_], axis=0)
-    assert_allclose(shares, weights[:4] / weights[:4].sum(), rtol=0.05)
+    fractions = np.mean([tree.value[0] for tree in model.trees_], axis=0)
+    assert_allclose(fractions, weights[:4] / weights[:4].sum(), rtol=0.05)
 
 
 def test_a_row_of_no_weight_is_a_dropped_row():
