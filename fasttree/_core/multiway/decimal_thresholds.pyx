@@ -10,14 +10,16 @@ from libc.stdint cimport int32_t
 import numpy as np
 
 from ..data.matrix cimport ExactValue
-from ..data.midpoints cimport N_POWERS_OF_TEN, POWERS_OF_TEN
 from ..split.splitter cimport Splitter
 from ..split.targets cimport Targets
 from .sorted_values cimport SortedValues
 
 cdef enum:
     SHORT_DIGITS = 5
-    FLOAT32_DIGITS = 9  # enough to identify any float32
+    FLOAT32_DIGITS = 9  # tell any float32 from the others
+    EXACT_POWERS = 23  # of ten, in a double
+
+cdef double[EXACT_POWERS] POWERS_OF_TEN = [float(10 ** i) for i in range(EXACT_POWERS)]
 
 
 def round_up_thresholds(
@@ -28,47 +30,44 @@ def round_up_thresholds(
     const int32_t[::1] first_child,
     const int32_t[::1] n_children,
 ):
-    """Raise each threshold to its larger form, unless a training row would change sides."""
-    cdef SortedValues values = SortedValues(splitter.table, targets)
-    cdef double[::1] thresholds = np.array(upper)
+    """A tree's bounds, each raised to its larger form unless a training row would change sides."""
+    cdef SortedValues spectrum = SortedValues(splitter.table, targets)
+    cdef double[::1] bounds = np.array(upper)
     cdef Py_ssize_t node, child
     cdef double raised
     with nogil:
         for node in range(upper.shape[0]):
             for child in range(first_child[node], first_child[node] + n_children[node] - 1):
-                raised = larger_representation(upper[child])
+                raised = larger_form(upper[child])
                 if upper[child] < raised < upper[child + 1]:
-                    if raised < next_value(values, feature[node], upper[child]):
-                        thresholds[child] = raised
-    return thresholds.base
+                    if raised < next_value(spectrum, feature[node], upper[child]):
+                        bounds[child] = raised
+    return bounds.base
 
 
-cdef double larger_representation(double threshold) noexcept nogil:
-    """The larger of a decimal's float32 and float64 forms. Any other threshold is unchanged."""
-    if not fabs(threshold) < 2.0 ** 23 or threshold == floor(threshold):
-        return threshold
-    cdef float as_float32 = <float>threshold
-    cdef double decimal, scale
-    cdef int digits, decimals = -<int>floor(log10(fabs(threshold))) - 1
+cdef double larger_form(double bound) noexcept nogil:
+    """Of the decimal that a bound stands for. A whole number, or any other bound, is kept."""
+    if not fabs(bound) < 2.0 ** 23 or bound == floor(bound):
+        return bound
+    cdef float single = <float>bound
+    cdef double decimal
+    cdef int digits, places = -<int>floor(log10(fabs(bound))) - 1
     for digits in range(1, FLOAT32_DIGITS + 1):
-        if not 0 <= decimals + digits < N_POWERS_OF_TEN:
+        if not 0 <= places + digits < EXACT_POWERS:
             continue
-        scale = POWERS_OF_TEN[decimals + digits]
-        decimal = rint(as_float32 * scale) / scale
-        if <float>decimal == as_float32:
+        decimal = rint(single * POWERS_OF_TEN[places + digits]) / POWERS_OF_TEN[places + digits]
+        if <float>decimal == single:
             # The midpoint of two float32s is neither form of the short decimal between them.
-            if threshold == as_float32 or threshold == decimal or digits <= SHORT_DIGITS:
-                if threshold >= min(decimal, <double>as_float32):
-                    return max(threshold, decimal, <double>as_float32)
+            if bound == single or bound == decimal or digits <= SHORT_DIGITS:
+                if bound >= min(decimal, <double>single):
+                    return max(bound, decimal, <double>single)
             break
-    return threshold
+    return bound
 
 
-cdef double next_value(SortedValues values, Py_ssize_t feature, double threshold) noexcept nogil:
-    """The smallest value above a threshold among the training rows."""
-    cdef Py_ssize_t n_indices = values.count_positions(feature)
-    cdef Py_ssize_t index = values.find_last_at_most(
-        feature, ExactValue(threshold, 0), -1, n_indices
-    )
-    index = values.find_present(feature, index + 1, 1)
-    return values.value_at(feature, index).nearest if index < n_indices else INFINITY
+cdef double next_value(SortedValues spectrum, Py_ssize_t feature, double bound) noexcept nogil:
+    """The least value above a bound among the rows that take part."""
+    cdef Py_ssize_t n_indices = spectrum.count_positions(feature)
+    cdef Py_ssize_t index = spectrum.find_last_at_most(feature, ExactValue(bound, 0), -1, n_indices)
+    index = spectrum.find_present(feature, index + 1, 1)
+    return spectrum.value_at(feature, index).nearest if index < n_indices else INFINITY
