@@ -11,9 +11,14 @@ cdef struct FastPaths:
     bint bounded_scan
     bint exact_histogram
     bint integer_histogram
-    bint random_split_kernel
+    bint integer_histogram_scan
+    bint few_code_scan
+    bint category_histogram
+    bint sparse_column_bound
+    bint code_prefetch
+    bint constant_feature_filter
+    bint workspace_reuse
     bint sparse_gather
-    bint leaf_order
     bint multiway_binary_partition
     bint prune_binary_split
     # Prediction
