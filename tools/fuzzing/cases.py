@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import fasttree as ft
 
-from . import damage, trees
+from . import mutations, trees
 from .models import CODED, N_ROWS, NUMBERS, exercise
 
 TABLE = ft.backend.Table(NUMBERS, **CODED)
@@ -26,13 +26,13 @@ def run(seed, specimens, path):
 
 def file_bytes(rng, specimens, path):
     specimen = rng.choice(specimens)
-    path.write_bytes(damage.of_bytes(rng, specimen.data))
+    path.write_bytes(mutations.of_bytes(rng, specimen.data))
     return _loads(specimen, path)
 
 
 def header_bytes(rng, specimens, path):
     specimen = rng.choice(specimens)
-    _pack(path, damage.of_bytes(rng, json.dumps(specimen.header).encode()), specimen.arrays)
+    _pack(path, mutations.of_bytes(rng, json.dumps(specimen.header).encode()), specimen.arrays)
     return _loads(specimen, path)
 
 
@@ -43,7 +43,7 @@ def header_values(rng, specimens, path):
         key = rng.choice(["estimator", "features", "classes", "learnt"])
         header = header | {key: rng.choice(specimens).header[key]}
     else:
-        header = damage.of_json(rng, header)
+        header = mutations.of_json(rng, header)
     _pack(path, json.dumps(header), specimen.arrays)
     return _loads(specimen, path)
 
@@ -54,12 +54,12 @@ def file_arrays(rng, specimens, path):
     for member in rng.sample(list(arrays), rng.choice([1, 1, 2, 3])):
         group, name = member.split("/")
         if group != "trees" and rng.random() < 0.25:  # the header must agree, or it stops there
-            array = arrays[member] = damage.of_form(
+            array = arrays[member] = mutations.of_form(
                 rng, arrays[member].reshape(header[group][name][1])
             )
             header[group] = header[group] | {name: [array.dtype.str[1:], array.shape]}
         else:
-            arrays[member] = damage.of_values(rng, arrays[member])
+            arrays[member] = mutations.of_values(rng, arrays[member])
     _pack(path, json.dumps(header), arrays)
     return _loads(specimen, path)
 
@@ -84,7 +84,7 @@ def tree_arrays(rng, specimens, path):
     if chance < 0.1:  # between these, much memory is only what was asked for
         sizes[_coin(rng)] = rng.choice([-1, 0, 1, 2, 1000, 2**30 - 1, 2**31 - 1, 2**63, 1.5, None])
     else:
-        arrays[name] = (damage.of_form if chance < 0.3 else damage.of_values)(rng, arrays[name])
+        arrays[name] = (mutations.of_form if chance < 0.3 else mutations.of_values)(rng, arrays[name])
     try:
         tree = ft.Tree(arrays, *sizes)
         assert repr(tree)
@@ -107,7 +107,7 @@ def predictor(rng, specimens, path):
             )
             for _ in range(rng.choice([1, 2, 3]))
         ]
-        votes = rng.choices(damage.FLOATS[3:], k=len(members)) if rng.random() < 0.2 else None
+        votes = rng.choices(mutations.FLOATS[3:], k=len(members)) if rng.random() < 0.2 else None
         compiled = ft.backend.Predictor(members, TABLE, average=_coin(rng), votes=votes)
     except ValueError:
         return False
