@@ -15,7 +15,7 @@ import zipfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-MOST_BYTES = 5_000_000
+MAX_WHEEL_BYTES = 5_000_000
 FIRST_NUMPY_WITH_WHEELS = {"3.13": "2.1.0"}
 # Every instruction of AVX and later starts with v or k; the rest are POPCNT and BMI.
 NEWER_INSTRUCTION = re.compile(
@@ -32,9 +32,9 @@ def run(*command, cwd=None):
     return result.stdout
 
 
-def require(holds, complaint):
-    if not holds:
-        sys.exit(complaint)
+def require(condition, message):
+    if not condition:
+        sys.exit(message)
 
 
 def oldest_requirements(clone, python):
@@ -56,7 +56,7 @@ def build_wheel(sdist, python, folder):
     wheel = next(folder.glob("*manylinux*.whl"))
     names = zipfile.ZipFile(wheel).namelist()
     require(not [name for name in names if ".libs/" in name], "The wheel needs other libraries.")
-    require(wheel.stat().st_size < MOST_BYTES, "The wheel is too large.")
+    require(wheel.stat().st_size < MAX_WHEEL_BYTES, "The wheel is too large.")
     print(f"{wheel.name}: {wheel.stat().st_size:,} bytes")
     return wheel
 
@@ -66,7 +66,7 @@ def check_instructions(package):
         listing = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", library])
         found = set(NEWER_INSTRUCTION.findall(listing.decode()))
         is_per_cpu = library.name.partition(".")[0].endswith(("_avx2", "_avx512"))
-        require(bool(found) == is_per_cpu, f"{library.name} uses {found or 'no wide vectors'}.")
+        require(bool(found) == is_per_cpu, f"{library.name} uses {found or 'no AVX instructions'}.")
 
 
 def check_bits(python, clone, folder):
@@ -112,7 +112,7 @@ def main():
         tests = clone / "tests/core/test_c_api.py"
         print(run(python, "-m", "pytest", "-q", tests, cwd=folder), end="")
     check_bits(python, clone, folder)
-    print("All is well.")
+    print("All checks passed.")
 
 
 if __name__ == "__main__":

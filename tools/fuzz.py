@@ -17,12 +17,12 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-PATIENCE = 60  # seconds for a case that should take milliseconds
-ROOM = 1 << 28  # bytes that a case may allocate
+TIMEOUT_SECONDS = 60  # a case should take milliseconds
+MAX_BYTES = 1 << 28  # that a case may allocate
 
 
-def work(seeds):
-    """Print each seed before its case and the outcome after it, so that a death names its seed."""
+def run_worker(seeds):
+    """Print each seed before its case and the outcome after it, so that a crash names its seed."""
     from fuzzing import cases, models
 
     warnings.simplefilter("ignore")  # absurd but finite values may overflow
@@ -30,13 +30,13 @@ def work(seeds):
     faulthandler.register(signal.SIGALRM, chain=True)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.ftree")
-        specimens = models.specimens(path)
+        corpus = models.build_corpus(path)
         limit_memory()
         for seed in seeds:
             print(seed, end=" ", flush=True)
-            signal.alarm(PATIENCE)
+            signal.alarm(TIMEOUT_SECONDS)
             try:
-                print(cases.run(seed, specimens, path), flush=True)
+                print(cases.run(seed, corpus, path), flush=True)
             except Exception:
                 print(f"seed {seed} failed\n{traceback.format_exc()}", file=sys.stderr)
                 print("FAILED", flush=True)
@@ -46,7 +46,7 @@ def limit_memory():
     if (statm := Path("/proc/self/statm")).exists():
         size = int(statm.read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
         _, hard = resource.getrlimit(resource.RLIMIT_AS)
-        resource.setrlimit(resource.RLIMIT_AS, (size + ROOM, hard))
+        resource.setrlimit(resource.RLIMIT_AS, (size + MAX_BYTES, hard))
 
 
 def supervise(seeds):
@@ -76,7 +76,7 @@ def main():
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.count)
     if options.worker:
-        return work(seeds)
+        return run_worker(seeds)
     outcomes = supervise(seeds)
     for outcome, count in sorted(outcomes.items()):
         print(f"{count:>9,}  {outcome}")

@@ -18,9 +18,9 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "fasttr
 SANITIZERS = {"address": "address,undefined,float-cast-overflow", "thread": "thread"}
 RUNTIMES = {"address": "libasan.so", "thread": "libtsan.so"}
 
-# Under a sanitizer Spark does not start, and Dask's workers pass their limit on memory.
+# Under a sanitizer Spark does not start, and Dask's workers exceed their memory limit.
 # test_distributed.py runs the same kernels.
-ENGINES = "tests/distributed/test_dask.py", "tests/distributed/test_spark.py"
+ENGINE_TESTS = "tests/distributed/test_dask.py", "tests/distributed/test_spark.py"
 
 # Beside AddressSanitizer, GCC's UBSan ignores `log_path`, and pytest would swallow its reports.
 REDIRECT_UBSAN = """\
@@ -34,7 +34,7 @@ def output_of(*command):
 
 
 def mirror(copy):
-    """Leave unchanged files alone, since the build goes by their dates."""
+    """Copy the checkout's changed files only, since the build compares modification times."""
     names = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard")
     names = {name for name in names if (CHECKOUT / name).is_file()}
     listing = copy / "copied.txt"
@@ -68,18 +68,13 @@ def run_tests(copy, kind, arguments, reports):
         "LD_PRELOAD": " ".join(output_of("gcc", f"-print-file-name={n}")[0] for n in libraries),
         "ASAN_OPTIONS": f"{options} detect_leaks=0",  # Python frees little as it exits
         "UBSAN_OPTIONS": f"{options} print_stacktrace=1",
-        # At a fork a helper may still be exiting, and jemalloc takes more locks than TSan can list.
+        # A thread may still be exiting at a fork, and jemalloc takes more locks than TSan can list.
         "TSAN_OPTIONS": f"{options} die_after_fork=0 detect_deadlocks=0",
         "_RJEM_MALLOC_CONF": "background_thread:false",  # Polars starts one behind TSan's back
         "PYTHONPATH": str(copy),
     }
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        *(f"--ignore={path}" for path in ENGINES),
-        *arguments,
-    ]
+    ignored = [f"--ignore={path}" for path in ENGINE_TESTS]
+    command = [sys.executable, "-m", "pytest", *ignored, *arguments]
     return subprocess.run(command, cwd=copy, env=environment).returncode
 
 
@@ -87,15 +82,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=SANITIZERS)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to pytest")
-    asked = parser.parse_args()
+    options = parser.parse_args()
 
-    copy = CACHE / asked.kind
+    copy = CACHE / options.kind
     mirror(copy)
-    build(copy, asked.kind)
+    build(copy, options.kind)
     reports = copy / "reports"
     shutil.rmtree(reports, ignore_errors=True)
     reports.mkdir()
-    status = run_tests(copy, asked.kind, asked.arguments, reports)
+    status = run_tests(copy, options.kind, options.arguments, reports)
     found = [path.read_text() for path in sorted(reports.iterdir())]
     print(*found, f"Files of sanitizers' reports: {len(found)}", sep="\n")
     return status or int(bool(found))

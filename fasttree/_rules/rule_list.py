@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._data.schema import Schema
 from .._pickling import pickled_by_name
+from .._threads import count_threads
 from .._tree.branches import END
 from ..metrics._scorers import accuracy_scorer
 from .matching import Matcher
@@ -131,6 +132,7 @@ class RuleList(Sequence[Rule]):
         rules, arrays = [Rule(*values) for values in contents.rules], contents.arrays
         if contents.classes is None or not _is_valid(contents, rules, len(contents.classes)):
             raise ValueError("its contents are not those of a RuleList")
+        count_threads(n_jobs := contents.params.get("n_jobs"), 1)  # raises if it is invalid
         RuleList.__init__(
             self,
             contents.classes,
@@ -139,7 +141,7 @@ class RuleList(Sequence[Rule]):
             arrays["class_indices"].astype(np.intp),
             Matcher(contents.trees[0], arrays["nodes"], arrays["conditions"]),
             contents.schema,
-            contents.params.get("n_jobs"),
+            n_jobs,
         )
 
     def __getstate__(self) -> dict[str, Any]:

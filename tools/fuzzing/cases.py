@@ -1,4 +1,4 @@
-"""Each case damages something, and says whether the result works. Any exception is a failure."""
+"""Each case mutates an input, and returns whether the result works. Any exception is a failure."""
 
 import copy
 import json
@@ -12,79 +12,85 @@ from numpy.testing import assert_array_equal
 import fasttree as ft
 
 from . import mutations, trees
-from .models import CODED, N_ROWS, NUMBERS, exercise
+from .models import CATEGORICAL, N_ROWS, NUMBERS, exercise
 
-TABLE = ft.backend.Table(NUMBERS, **CODED)
+TABLE = ft.backend.Table(NUMBERS, **CATEGORICAL)
 PARAMETERS_IN_USE = "n_jobs", "n_probes"  # they are checked when they are used
 
 
-def run(seed, specimens, path):
+def run(seed, corpus, path):
     rng = random.Random(seed)
-    (case,) = rng.choices(list(SHARES), SHARES.values())
-    return f"{case.__name__}: {'works' if case(rng, specimens, path) else 'refused'}"
+    (case,) = rng.choices(list(CASE_WEIGHTS), CASE_WEIGHTS.values())
+    return f"{case.__name__}: {'works' if case(rng, corpus, path) else 'refused'}"
 
 
-def file_bytes(rng, specimens, path):
-    specimen = rng.choice(specimens)
-    path.write_bytes(mutations.of_bytes(rng, specimen.data))
-    return _loads(specimen, path)
+def file_bytes(rng, corpus, path):
+    saved = rng.choice(corpus)
+    path.write_bytes(mutations.mutate_bytes(rng, saved.data))
+    return _load_and_exercise(saved, path)
 
 
-def header_bytes(rng, specimens, path):
-    specimen = rng.choice(specimens)
-    _pack(path, mutations.of_bytes(rng, json.dumps(specimen.header).encode()), specimen.arrays)
-    return _loads(specimen, path)
+def header_bytes(rng, corpus, path):
+    saved = rng.choice(corpus)
+    _pack(path, mutations.mutate_bytes(rng, json.dumps(saved.header).encode()), saved.arrays)
+    return _load_and_exercise(saved, path)
 
 
-def header_values(rng, specimens, path):
-    specimen = rng.choice(specimens)
-    header = specimen.header
+def header_values(rng, corpus, path):
+    saved = rng.choice(corpus)
+    header = saved.header
     if rng.random() < 0.15:
         key = rng.choice(["estimator", "features", "classes", "learnt"])
-        header = header | {key: rng.choice(specimens).header[key]}
+        header = header | {key: rng.choice(corpus).header[key]}
     else:
-        header = mutations.of_json(rng, header)
-    _pack(path, json.dumps(header), specimen.arrays)
-    return _loads(specimen, path)
+        header = mutations.mutate_json(rng, header)
+    _pack(path, json.dumps(header), saved.arrays)
+    return _load_and_exercise(saved, path)
 
 
-def file_arrays(rng, specimens, path):
-    specimen = rng.choice(specimens)
-    header, arrays = dict(specimen.header), dict(specimen.arrays)
+def file_arrays(rng, corpus, path):
+    saved = rng.choice(corpus)
+    header, arrays = dict(saved.header), dict(saved.arrays)
     for member in rng.sample(list(arrays), rng.choice([1, 1, 2, 3])):
         group, name = member.split("/")
         if group != "trees" and rng.random() < 0.25:  # the header must agree, or it stops there
-            array = arrays[member] = mutations.of_form(
+            array = arrays[member] = mutations.mutate_layout(
                 rng, arrays[member].reshape(header[group][name][1])
             )
             header[group] = header[group] | {name: [array.dtype.str[1:], array.shape]}
         else:
-            arrays[member] = mutations.of_values(rng, arrays[member])
+            arrays[member] = mutations.mutate_values(rng, arrays[member])
     _pack(path, json.dumps(header), arrays)
-    return _loads(specimen, path)
+    return _load_and_exercise(saved, path)
 
 
-def file_trees(rng, specimens, path):
-    """Strange trees in the place of a model's own."""
-    specimen = rng.choice([each for each in specimens if "lengths" in each.header])
-    header, widths = specimen.header, specimen.header["n_values"]
-    dense = header["classes"] is None or ("Gradient" not in header["estimator"] and _coin(rng))
-    style = {"plain": rng.random() < 0.7, "dense": dense, "wild": rng.random() < 0.15}
-    new = [trees.invent(rng, _count_categories(specimen), width, **style) for width in widths]
+def file_trees(rng, corpus, path):
+    """Random trees in place of a model's own."""
+    saved = rng.choice([each for each in corpus if "lengths" in each.header])
+    header, widths = saved.header, saved.header["n_values"]
+    dense = header["classes"] is None or ("Gradient" not in header["estimator"] and _flip_coin(rng))
+    style = {"binary": rng.random() < 0.7, "dense": dense, "invalid": rng.random() < 0.15}
+    new = [trees.random_tree(rng, _count_categories(saved), width, **style) for width in widths]
     lengths = {name: [len(tree[name]) for tree in new] for name in new[0]}
     joined = {f"trees/{name}": np.concatenate([tree[name] for tree in new]) for name in new[0]}
-    _pack(path, json.dumps(header | {"lengths": lengths}), specimen.arrays | joined)
-    return _loads(specimen, path)
+    _pack(path, json.dumps(header | {"lengths": lengths}), saved.arrays | joined)
+    return _load_and_exercise(saved, path)
 
 
-def tree_arrays(rng, specimens, path):
+def tree_arrays(rng, corpus, path):
     sizes = [5, rng.choice([1, 3])]
-    arrays = trees.invent(rng, [0] * 5, sizes[1], plain=_coin(rng), wild=rng.random() < 0.3)
-    name, chance = rng.choice(list(arrays)), rng.random()
-    if chance < 0.1:  # between these, much memory is only what was asked for
-        sizes[_coin(rng)] = rng.choice([-1, 0, 1, 2, 1000, 2**30 - 1, 2**31 - 1, 2**63, 1.5, None])
+    arrays = trees.random_tree(
+        rng, [0] * 5, sizes[1], binary=_flip_coin(rng), invalid=rng.random() < 0.3
+    )
+    name, draw = rng.choice(list(arrays)), rng.random()
+    if draw < 0.1:  # sizes between these would be valid, and need much memory
+        sizes[_flip_coin(rng)] = rng.choice(
+            [-1, 0, 1, 2, 1000, 2**30 - 1, 2**31 - 1, 2**63, 1.5, None]
+        )
     else:
-        arrays[name] = (mutations.of_form if chance < 0.3 else mutations.of_values)(rng, arrays[name])
+        arrays[name] = (mutations.mutate_layout if draw < 0.3 else mutations.mutate_values)(
+            rng, arrays[name]
+        )
     try:
         tree = ft.Tree(arrays, *sizes)
         assert repr(tree)
@@ -97,51 +103,53 @@ def tree_arrays(rng, specimens, path):
     return True
 
 
-def predictor(rng, specimens, path):
-    n_values, style = rng.choice([1, 3]), {"plain": rng.random() < 0.7, "dense": _coin(rng)}
+def predictor(rng, corpus, path):
+    n_values, style = rng.choice([1, 3]), {"binary": rng.random() < 0.7, "dense": _flip_coin(rng)}
     counts = [0, 0, *(len(np.unique(c[~np.isnan(c)])) for c in NUMBERS.T[2:])]
     try:
         members = [
             ft.Tree(
-                trees.invent(rng, counts, n_values, **style, wild=rng.random() < 0.1), 5, n_values
+                trees.random_tree(rng, counts, n_values, **style, invalid=rng.random() < 0.1),
+                5,
+                n_values,
             )
             for _ in range(rng.choice([1, 2, 3]))
         ]
         votes = rng.choices(mutations.FLOATS[3:], k=len(members)) if rng.random() < 0.2 else None
-        compiled = ft.backend.Predictor(members, TABLE, average=_coin(rng), votes=votes)
+        compiled = ft.backend.Predictor(members, TABLE, average=_flip_coin(rng), votes=votes)
     except ValueError:
         return False
     _check_predictor(rng, compiled, NUMBERS)
     return True
 
 
-def graft(rng, specimens, path):
-    """Between models that may not match, and whose trees may be strange."""
-    singles = [each for each in specimens if hasattr(each.model, "graft")]
-    host = rng.choice(singles)
-    donor = host if rng.random() < 0.7 else rng.choice(singles)
+def graft(rng, corpus, path):
+    """Between models that may not match, and whose trees may be random."""
+    singles = [each for each in corpus if hasattr(each.model, "graft")]
+    saved = rng.choice(singles)
+    other = saved if rng.random() < 0.7 else rng.choice(singles)
     try:
-        stock, scion = _with_strange_tree(rng, host), _with_strange_tree(rng, donor)
-        node, root = (rng.randrange(-1, model.tree_.n_nodes + 1) for model in (stock, scion))
-        grafted = stock.graft(node, scion, root)
+        target, source = _with_random_tree(rng, saved), _with_random_tree(rng, other)
+        node, root = (rng.randrange(-1, model.tree_.n_nodes + 1) for model in (target, source))
+        grafted = target.graft(node, source, root)
     except ValueError:
         return False
-    exercise(grafted, host.X, path)
+    exercise(grafted, saved.X, path)
     ft.load(path)
     return True
 
 
-def assigned_tree(rng, specimens, path):
-    specimen = rng.choice([each for each in specimens if hasattr(each.model, "tree_")])
+def assigned_tree(rng, corpus, path):
+    saved = rng.choice([each for each in corpus if hasattr(each.model, "tree_")])
     try:
-        model = _with_strange_tree(rng, specimen, wildness=0.5)
+        model = _with_random_tree(rng, saved, invalid_rate=0.5)
     except ValueError:
         return False
-    exercise(model, specimen.X, path)
+    exercise(model, saved.X, path)
     return True
 
 
-SHARES = {
+CASE_WEIGHTS = {
     file_bytes: 12,
     header_bytes: 8,
     header_values: 22,
@@ -154,20 +162,24 @@ SHARES = {
 }
 
 
-def _coin(rng):
+def _flip_coin(rng):
     return rng.random() < 0.5
 
 
-def _count_categories(specimen):
-    return [len((feature or {}).get("categories", ())) for feature in specimen.header["features"]]
+def _count_categories(saved):
+    return [len((feature or {}).get("categories", ())) for feature in saved.header["features"]]
 
 
-def _with_strange_tree(rng, specimen, wildness=0.05):
-    model, counts = copy.copy(specimen.model), _count_categories(specimen)
-    n_values = model.tree_.n_values + (rng.random() < wildness / 3)
-    counts += [0] * 1000 * (rng.random() < wildness / 3)
-    style = {"plain": _coin(rng), "dense": rng.random() < 0.8, "wild": rng.random() < wildness}
-    model.tree_ = ft.Tree(trees.invent(rng, counts, n_values, **style), len(counts), n_values)
+def _with_random_tree(rng, saved, invalid_rate=0.05):
+    model, counts = copy.copy(saved.model), _count_categories(saved)
+    n_values = model.tree_.n_values + (rng.random() < invalid_rate / 3)
+    counts += [0] * 1000 * (rng.random() < invalid_rate / 3)
+    style = {
+        "binary": _flip_coin(rng),
+        "dense": rng.random() < 0.8,
+        "invalid": rng.random() < invalid_rate,
+    }
+    model.tree_ = ft.Tree(trees.random_tree(rng, counts, n_values, **style), len(counts), n_values)
     return model
 
 
@@ -178,26 +190,27 @@ def _pack(path, header, arrays):
             archive.writestr(name, array.tobytes())
 
 
-def _loads(specimen, path):
+def _load_and_exercise(saved, path):
     try:
         model = ft.load(path)
     except ft.ModelFileError:
         return False
-    X, params = specimen.X, specimen.model.get_params()
-    if model._schema != specimen.model._schema:  # whatever a column has become, it may be empty
-        X = np.full((N_ROWS, model.n_features_in_), np.nan)
-    model.set_params(**{k: params.get(k, 1) for k in PARAMETERS_IN_USE if hasattr(model, k)})
+    X, params = saved.X, vars(saved.model)
+    if model._schema != saved.model._schema:  # a column of any kind accepts missing values
+        X = np.full((N_ROWS, len(model._schema.features)), np.nan)
+    vars(model).update({k: params.get(k, 1) for k in PARAMETERS_IN_USE if hasattr(model, k)})
     exercise(model, X, path)
     if hasattr(model, "partial_fit"):
-        model.set_params(**params).partial_fit(X, np.resize(model.classes_, N_ROWS)).predict(X)
+        model.set_params(**saved.model.get_params())
+        model.partial_fit(X, np.resize(model.classes_, N_ROWS)).predict(X)
     return True
 
 
 def _check_predictor(rng, predictor, X):
     members, row = predictor.trees, rng.randrange(N_ROWS)
-    answers = predictor.predict(X)
-    assert answers.shape == (N_ROWS, members[0].n_values)
-    assert_array_equal(predictor.predict(X[row : row + 1]), answers[row : row + 1])
-    expected = [trees.walk(tree, predictor.to_array(X[row : row + 1])[0]) for tree in members]
+    predictions = predictor.predict(X)
+    assert predictions.shape == (N_ROWS, members[0].n_values)
+    assert_array_equal(predictor.predict(X[row : row + 1]), predictions[row : row + 1])
+    expected = [trees.traverse(tree, predictor.to_array(X[row : row + 1])[0]) for tree in members]
     assert predictor.apply(X)[row].tolist() == expected
     assert predictor.apply(X[row : row + 1])[0].tolist() == expected

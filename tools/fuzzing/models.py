@@ -23,10 +23,10 @@ TABLE = {
 }
 VALUES = np.nan_to_num(NUMBERS[:, 0]) + CODES[:, 0] % 2 + CODES[:, 1] % 3
 CLASSES = np.array(["low", "middle", "high"])[np.digitize(VALUES, [1, 2])]
-CODED = {"categorical_features": [2, 3, 4]}  # with few categories, and too many for a mask
+CATEGORICAL = {"categorical_features": [2, 3, 4]}  # with few categories, and too many for a mask
 
 
-class Specimen(NamedTuple):
+class SavedModel(NamedTuple):
     model: Any
     X: Any
     data: bytes
@@ -34,47 +34,54 @@ class Specimen(NamedTuple):
     arrays: dict  # by member
 
 
-def _recipes():
+def _models_and_data():
     few = {"n_estimators": 3, "random_state": 0}
     forest, boosted = few | {"max_depth": 3}, few | {"max_leaf_nodes": 5, "min_samples_leaf": 2}
-    derives, recall = {"target_statistics": True}, {"n_passes": 2, "random_state": 0}
+    encoded, recall = {"target_statistics": True}, {"n_passes": 2, "random_state": 0}
     out_of_bag = {"oob_score": True, "oob_importance": True}
     c45 = ft.C45Classifier(max_depth=2)
     return [
         (ft.DecisionTreeClassifier(max_depth=3, class_weight={"low": 2}), TABLE, CLASSES),
-        (ft.DecisionTreeClassifier(max_depth=3, **CODED), NUMBERS, VALUES > 1),
-        (ft.DecisionTreeRegressor(max_depth=3, **CODED), NUMBERS, np.c_[VALUES, -VALUES]),
+        (ft.DecisionTreeClassifier(max_depth=3, **CATEGORICAL), NUMBERS, VALUES > 1),
+        (ft.DecisionTreeRegressor(max_depth=3, **CATEGORICAL), NUMBERS, np.c_[VALUES, -VALUES]),
         (ft.C45Classifier(max_depth=3), TABLE, CLASSES),
         (ft.ID3Classifier(max_depth=2, n_bins=3), NUMBERS, CLASSES),
-        (ft.RandomForestClassifier(**forest, **out_of_bag, **CODED), NUMBERS, CLASSES),
+        (ft.RandomForestClassifier(**forest, **out_of_bag, **CATEGORICAL), NUMBERS, CLASSES),
         (ft.RandomForestRegressor(**forest, keep_targets=True), NUMBERS, VALUES),
         (ft.ExtraTreesClassifier(**forest), TABLE, VALUES > 1),
-        (ft.ExtraTreesRegressor(**forest, **CODED, keep_targets=True), NUMBERS, VALUES),
+        (ft.ExtraTreesRegressor(**forest, **CATEGORICAL, keep_targets=True), NUMBERS, VALUES),
         (ft.BaggingClassifier(c45, **few), NUMBERS, CLASSES),
         (ft.BaggingRegressor(ft.DecisionTreeRegressor(max_depth=2), **few), NUMBERS, VALUES),
-        (ft.AdaBoostClassifier(c45, **few, **CODED), NUMBERS, CLASSES),
+        (ft.AdaBoostClassifier(c45, **few, **CATEGORICAL), NUMBERS, CLASSES),
         (ft.AdaBoostRegressor(**few), NUMBERS, VALUES),
-        (ft.GradientBoostingClassifier(**boosted, **derives, **CODED), NUMBERS, CLASSES),
+        (ft.GradientBoostingClassifier(**boosted, **encoded, **CATEGORICAL), NUMBERS, CLASSES),
         (ft.GradientBoostingClassifier(**boosted), TABLE, VALUES > 1),
-        (ft.GradientBoostingRegressor(**boosted, **derives, **CODED), NUMBERS, VALUES),
+        (ft.GradientBoostingRegressor(**boosted, **encoded, **CATEGORICAL), NUMBERS, VALUES),
         (ft.GradientBoostingRegressor(**boosted, loss="poisson"), NUMBERS, np.abs(VALUES)),
-        (ft.RecallTreeClassifier(**recall, max_candidates=3, **CODED), NUMBERS, CODES[:, 1] % 9),
+        (
+            ft.RecallTreeClassifier(**recall, max_candidates=3, **CATEGORICAL),
+            NUMBERS,
+            CODES[:, 1] % 9,
+        ),
         (ft.RecallTreeClassifier(**recall), TABLE, CLASSES),
     ]
 
 
-def specimens(path):
+def build_corpus(path):
     found = []
-    for model, X, y in _recipes():
-        model.fit(X, y).save(path)
-        exercise(model, X, path)  # so that all is imported before memory is limited
+    fitted = [(model.fit(X, y), X) for model, X, y in _models_and_data()]
+    for tree, X in fitted[0], fitted[3], fitted[4]:
+        fitted.append((tree.simplify_rules(X, CLASSES), X))
+    for model, X in fitted:
+        model.save(path)
+        exercise(model, X, path)  # so that everything is imported before memory is limited
         with zipfile.ZipFile(path) as archive:
             header = json.loads(archive.read("model.json"))
             arrays = {
                 name: np.frombuffer(archive.read(name), _dtype_of(name, header))
                 for name in archive.namelist()[1:]
             }
-        found.append(Specimen(model, X, path.read_bytes(), header, arrays))
+        found.append(SavedModel(model, X, path.read_bytes(), header, arrays))
     return found
 
 
@@ -93,14 +100,17 @@ def exercise(model, X, path):
     batch = estimate(X)
     assert len(batch) == len(model.predict(X)) == N_ROWS
     assert estimate(first_row(X)).shape == batch[:1].shape
-    if hasattr(model, "apply"):
+    if isinstance(model, ft.RuleList):
+        assert repr(model)
+        assert 0 <= model.apply(X).min() <= model.apply(X).max() <= len(model)
+    elif hasattr(model, "apply"):
         assert model.apply(X).min() >= 0
         assert len(model.feature_importances_) == model.n_features_in_
         if not isinstance(model, ft.AdaBoostRegressor):
             assert model.shap_values(X).shape[:2] == (N_ROWS, model.n_features_in_)
     if hasattr(model, "to_text"):
         assert model.to_text()
-    if hasattr(model, "_targets"):
+    if getattr(model, "_leaf_targets", None):
         assert np.isin(model.predict_interval(X), model._leaf_targets.targets).all()
     model.save(path)
     if hasattr(model, "partial_fit"):

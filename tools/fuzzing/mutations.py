@@ -8,7 +8,7 @@ INTEGERS = [-(2**63), -(2**31), -2, -1, 0, 1, 2, 3, 28, 29, 255, 2**15, 2**24, 2
 INTEGERS += [2**31 - 2, 2**31 - 1, 2**31, 2**32, 2**40, 2**63 - 1]
 FLOATS = [0.0, -0.0, -1.0, 0.5, 5e-324, 1e-300, 1e-38, 1e15, 2.0**53, 1e38, 1e300, 1.7e308, -1e308]
 FLOATS += [np.inf, -np.inf, np.nan]
-ODDITIES = [
+ODD_JSON_VALUES = [
     *(None, True, "", "a", "auto", "f4", "f8", "i4", "i8", "u1", "O", "category", "unused", 10**30),
     *([], [[]], [0], [-1, -1], [0, 2**40], ["a", 2**31], [[0], 2**31], {}, {"tuple": []}),
     {"kind": "unused", "ignored": True},
@@ -26,7 +26,7 @@ ODDITIES = [
 ]
 
 
-def of_bytes(rng, data):
+def mutate_bytes(rng, data):
     data, start = bytearray(data), rng.randrange(len(data) or 1)
     size = rng.choice([1, 2, 4, 8, 64])
     match rng.randrange(5):
@@ -43,25 +43,25 @@ def of_bytes(rng, data):
     return bytes(data)
 
 
-def of_json(rng, node, depth=0):
+def mutate_json(rng, node, depth=0):
     if isinstance(node, dict | list) and node and (not depth or rng.random() < 0.9):
         node, keys = copy.copy(node), list(node) if isinstance(node, dict) else range(len(node))
-        key, chance = rng.choice(keys), rng.random()
-        if chance < 0.04:
+        key, draw = rng.choice(keys), rng.random()
+        if draw < 0.04:
             del node[key]
-        elif chance < 0.08 and isinstance(node, list):
+        elif draw < 0.08 and isinstance(node, list):
             node.append(node[key])
-        elif chance < 0.12:
+        elif draw < 0.12:
             node[key] = node[rng.choice(keys)]
         else:
-            node[key] = of_json(rng, node[key], depth + 1)
+            node[key] = mutate_json(rng, node[key], depth + 1)
         return node
     if type(node) is int and rng.random() < 0.5:
         return node + rng.choice([-1, 1])
-    return rng.choice(rng.choice([INTEGERS, FLOATS, ODDITIES, ODDITIES]))
+    return rng.choice(rng.choice([INTEGERS, FLOATS, ODD_JSON_VALUES, ODD_JSON_VALUES]))
 
 
-def of_values(rng, array):
+def mutate_values(rng, array):
     """With the same shape and dtype."""
     array = array.copy()
     if not (flat := array.reshape(-1)).size:
@@ -84,7 +84,7 @@ def of_values(rng, array):
     return array
 
 
-def of_form(rng, array):
+def mutate_layout(rng, array):
     """With another shape or dtype."""
     match rng.randrange(4):
         case 0:
