@@ -15,7 +15,7 @@ QUICK = {"random_state": 0, "n_estimators": 12}
 @pytest.fixture(autouse=True)
 def more_threads_than_cores(monkeypatch):
     """A test that asks for eight threads gets them, on any machine."""
-    monkeypatch.setattr(_threads, "max_threads", lambda: _threads.MAX_THREADS, raising=False)
+    monkeypatch.setattr(_threads, "max_threads", lambda: _threads.MAX_THREADS)
 
 
 @pytest.fixture
@@ -53,6 +53,6 @@ SINGLE_TREES = [cls for cls in ESTIMATORS if hasattr(cls, "to_text")]
 single_tree = one_of_each(SINGLE_TREES)
 tree_classifier = one_of_each([cls for cls in SINGLE_TREES if hasattr(cls, "predict_proba")])
 
-OF_MEMBERS = [cls for cls in ESTIMATORS if hasattr(cls, "estimator_")]
-ensemble = one_of_each(OF_MEMBERS)
-bagged = one_of_each([cls for cls in OF_MEMBERS if "bootstrap" in cls().get_params()])
+ENSEMBLES = [cls for cls in ESTIMATORS if hasattr(cls, "estimator_")]
+ensemble = one_of_each(ENSEMBLES)
+bagged = one_of_each([cls for cls in ENSEMBLES if "bootstrap" in cls().get_params()])

@@ -24,7 +24,7 @@ STEP = np.arange(N_ROWS) % 6
 NOISE = np.random.default_rng(0).normal(size=(N_ROWS, 2))
 COLUMNS = {
     "float32": STEP.astype(np.float32) / 7,
-    "gaps and infinities": np.array([-np.inf, 0.1, np.nan, 0.2, 1e300, np.inf])[STEP],
+    "missing and infinite": np.array([-np.inf, 0.1, np.nan, 0.2, 1e300, np.inf])[STEP],
     "past 2**53": 2**62 + STEP,
     "past 2**63": 2**63 + STEP.astype(np.uint64),
     "boolean": pd.array([True, False, None] * 20),
@@ -72,7 +72,7 @@ def table():
 
 @pytest.fixture(scope="module", params=["classifier", "regressor", "c45", "id3"])
 def model(request, table):
-    """A small model with tests on categories, times and numbers."""
+    """A small model with splits on categories, times and numbers."""
     X = table.assign(noise=NOISE[:, 0])
     if request.param == "regressor":
         return ft.DecisionTreeRegressor(max_depth=3).fit(X, NOISE + 3 * np.sin(STEP * 2)[:, None])
@@ -350,17 +350,17 @@ def test_unbounded_compression_is_refused(model, path):
         ft.load(path)
 
 
-def edited(node, route, value):
-    """A copy of some JSON with the entry at the end of `route` replaced."""
-    if not route:
+def edited(node, keys, value):
+    """A copy of some JSON with the entry at the end of `keys` replaced."""
+    if not keys:
         return value
     node = copy.copy(node)
-    node[route[0]] = edited(node[route[0]], route[1:], value) if route[1:] else value
+    node[keys[0]] = edited(node[keys[0]], keys[1:], value) if keys[1:] else value
     return node
 
 
 @pytest.mark.parametrize(
-    ("route", "value", "message"),
+    ("keys", "value", "message"),
     [
         (["format"], "another model", "not a fasttree model"),
         (["version"], VERSION + 1, "needs a newer fasttree"),
@@ -384,9 +384,9 @@ def edited(node, route, value):
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_an_edited_header_is_refused_with_the_cause(route, value, message, model, path):
+def test_an_edited_header_is_refused_with_the_cause(keys, value, message, model, path):
     header, arrays = unpack(model, path)
-    pack(path, edited(header, route, value), arrays)
+    pack(path, edited(header, keys, value), arrays)
     with pytest.raises(ft.ModelFileError, match=message):
         ft.load(path)
 
@@ -411,22 +411,22 @@ def refused_or_works(path, table):
     return False
 
 
-def routes(node, route=()):
-    yield route
+def key_paths(node, keys=()):
+    yield keys
     if isinstance(node, dict | list):
         for key in node if isinstance(node, dict) else range(len(node)):
-            yield from routes(node[key], (*route, key))
+            yield from key_paths(node[key], (*keys, key))
 
 
 def test_any_edit_of_the_header_is_refused_or_works(model, table, path):
     header, arrays = unpack(model, path)
     values = [None, True, -1, 0, 2**63, 1.5, "", "a", [], [[]], {}, {"float": "nan"}, {"tuple": []}]
     rng, outcomes = np.random.default_rng(0), set()
-    for route in routes(header):
-        if route[:1] == ("params",) and route[1:]:  # checked when used, as after set_params
+    for keys in key_paths(header):
+        if keys[:1] == ("params",) and keys[1:]:  # checked when used, as after set_params
             continue
         for i in rng.permutation(len(values))[:4]:
-            pack(path, edited(header, route, values[i]), arrays)
+            pack(path, edited(header, keys, values[i]), arrays)
             outcomes.add(refused_or_works(path, table))
     assert outcomes == {False, True}
 
@@ -441,8 +441,8 @@ def test_any_edit_of_the_arrays_is_refused_or_works(model, table, path):
             values = [0, 1, 2, 64, np.iinfo(array.dtype).min, np.iinfo(array.dtype).max]
             values += [ft.Tree.EVERY_CHILD, ft.Tree.NO_CHILD] * (name == "missing_child")
         for value in values:
-            for place in 0, rng.integers(len(array)):
-                pack(path, header, edited(arrays, [name, place], value))
+            for index in 0, rng.integers(len(array)):
+                pack(path, header, edited(arrays, [name, index], value))
                 outcomes.add(refused_or_works(path, table))
     assert outcomes == {False, True}
 

@@ -22,7 +22,7 @@ MODELS = {
     "bagged c45": partial(ft.BaggingClassifier, ft.C45Classifier(), **FEW),
     "boosted c45": partial(ft.AdaBoostClassifier, ft.C45Classifier(max_depth=1), **FEW),
     "boosting": partial(ft.GradientBoostingClassifier, **FEW),
-    "statistics": partial(ft.GradientBoostingClassifier, target_statistics=True, **FEW),
+    "target encoding": partial(ft.GradientBoostingClassifier, target_statistics=True, **FEW),
     "recall tree": partial(ft.RecallTreeClassifier, n_passes=2, random_state=0),
 }
 
@@ -74,7 +74,7 @@ def test_a_column_that_is_not_used_is_not_named(reload):
 
 
 @pytest.mark.parametrize("kind", MODELS)
-def test_rows_of_no_weight_are_not_named(kind, reload):
+def test_zero_weight_rows_are_not_named(kind, reload):
     model = MODELS[kind]().fit(*problem())
     named = set(map(int, re.findall(r"shop(\d\d)", all_that_is_written(model, reload))))
     assert named
@@ -82,7 +82,7 @@ def test_rows_of_no_weight_are_not_named(kind, reload):
 
 
 @pytest.mark.parametrize("kind", MODELS)
-def test_rows_of_no_weight_join_the_pool_of_rare_values(kind, reload):
+def test_zero_weight_rows_join_the_pool_of_rare_values(kind, reload):
     shops = ["big"] * 200 + [f"rare{i}" for i in range(100)] + ["secret"] * 30
     X, y = {"shop": shops}, np.arange(330) // 200
     model = MODELS[kind]().fit(X, y, np.array(shops) != "secret")
@@ -94,7 +94,9 @@ def test_rows_of_no_weight_join_the_pool_of_rare_values(kind, reload):
 
 
 @pytest.mark.filterwarnings("ignore::fasttree.UnseenCategoriesWarning")
-@pytest.mark.parametrize("kind", ["cart", "forest", "extra trees", "id3", "boosting", "statistics"])
+@pytest.mark.parametrize(
+    "kind", ["cart", "forest", "extra trees", "id3", "boosting", "target encoding"]
+)
 def test_each_name_sends_some_row_another_way_than_an_unseen_one(kind, reload):
     model = MODELS[kind]().fit(*problem()[:2])
     named = set(re.findall(r"shop\d\d", all_that_is_written(model, reload)))
@@ -109,7 +111,7 @@ def test_each_name_sends_some_row_another_way_than_an_unseen_one(kind, reload):
 
 
 @pytest.mark.parametrize("kind", MODELS)
-def test_a_loaded_model_answers_alike(kind, reload):
+def test_a_loaded_model_predicts_the_same(kind, reload):
     model, X = MODELS[kind]().fit(*problem()), probes()
     loaded, header = reload(model), reload.header
     assert None in json.loads(header)["features"][0]["categories"]
@@ -152,7 +154,7 @@ def test_words_that_were_omitted_still_refuse_numbers(reload):
 
 
 @pytest.mark.parametrize("pruning", [None, "error_based"])
-def test_c45_has_no_branch_for_rows_of_no_weight(pruning):
+def test_c45_has_no_branch_for_zero_weight_rows(pruning):
     X, y, weights = problem()
     others = {name: np.array(column)[weights > 0] for name, column in X.items()}
     weighted, removed = (ft.C45Classifier(pruning=pruning) for _ in range(2))
@@ -162,8 +164,8 @@ def test_c45_has_no_branch_for_rows_of_no_weight(pruning):
     assert np.array_equal(weighted.predict_proba(probes()), removed.predict_proba(probes()))
 
 
-@pytest.mark.parametrize("kind", ["forest", "boosting", "statistics"])
-def test_warm_start_goes_on_from_a_file(kind, reload):
+@pytest.mark.parametrize("kind", ["forest", "boosting", "target encoding"])
+def test_warm_start_continues_from_a_file(kind, reload):
     model = MODELS[kind](warm_start=True).fit(*problem())
     loaded = reload(model)
     X, y, weights = problem()
@@ -175,7 +177,7 @@ def test_warm_start_goes_on_from_a_file(kind, reload):
     assert np.array_equal(loaded.predict_proba(probes()), model.predict_proba(probes()))
 
 
-def test_partial_fit_goes_on_from_a_file(reload):
+def test_partial_fit_continues_from_a_file(reload):
     model = MODELS["recall tree"]().fit(*problem())
     loaded = reload(model)
     for each in model, loaded:
@@ -185,8 +187,8 @@ def test_partial_fit_goes_on_from_a_file(reload):
 
 def test_a_loaded_tree_can_be_pruned_and_grafted(reload):
     X, y, _ = problem()
-    stump, scion = ft.DecisionTreeClassifier(max_depth=1).fit(X, y), MODELS["id3"]().fit(X, y)
-    grafted, from_files = stump.graft(1, scion), reload(stump).graft(1, reload(scion))
+    stump, source = ft.DecisionTreeClassifier(max_depth=1).fit(X, y), MODELS["id3"]().fit(X, y)
+    grafted, from_files = stump.graft(1, source), reload(stump).graft(1, reload(source))
     for edit in (
         reload,
         lambda model: reload(model).prune_reduced_error(*problem(1)[:2]),

@@ -1,7 +1,7 @@
 """Files that earlier releases wrote open whole, and predict as they did.
 
-`tests/models/VERSION` holds one file per estimator and what each predicted. They are never rewritten.
-To add the files that the current format version lacks:
+`tests/models/VERSION` holds one file per estimator and what each predicted. They are never
+rewritten. To add the files that the current format version lacks:
 
     PYTHONPATH=tests python tests/files/test_released_models.py
 """

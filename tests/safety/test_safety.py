@@ -60,7 +60,7 @@ def test_fuzzing_finds_nothing():
 def test_the_fuzzer_names_each_seed_that_fails_or_kills_it(tmp_path):
     shutil.copy(ROOT / "tools/fuzz.py", tmp_path)
     (tmp_path / "fuzzing").mkdir()
-    (tmp_path / "fuzzing/models.py").write_text("specimens = str")
+    (tmp_path / "fuzzing/models.py").write_text("build_corpus = str")
     (tmp_path / "fuzzing/cases.py").write_text(
         "import os\ndef run(seed, *_): return os._exit(9) if seed == 11 else 0 // (seed - 13)"
     )
@@ -140,11 +140,11 @@ def stump(n_features=5, n_values=4, column=2, category=0):
         ({"category": 2**31 - 3}, "category that its column lacks"),
     ],
 )
-def test_an_assigned_tree_must_suit_the_model(changes, cause, model):
-    model.tree_ = suited = stump()
+def test_an_assigned_tree_must_match_the_model(changes, cause, model):
+    model.tree_ = valid = stump()
     with pytest.raises(ValueError, match=cause):
         model.tree_ = stump(**changes)
-    assert model.tree_ is suited
+    assert model.tree_ is valid
 
 
 def test_only_a_tree_can_be_assigned_and_only_to_a_fitted_model(model):
@@ -158,7 +158,7 @@ def huge(*shape):
     return np.broadcast_to(np.uint8(0), shape)
 
 
-PAST_A_LIMIT = {
+OVER_A_LIMIT = {
     "rows": (lambda: FAMILIES["boosting"]().fit(huge(10**9 + 1, 5), Y), "1,000,000,000"),
     "columns": (lambda: FAMILIES["recall tree"]().fit(huge(2, 10**8 + 1), Y), "100,000,000"),
     "outputs": (lambda: FAMILIES["forest"]().fit(X, huge(200, 10**7 + 1)), "10,000,000"),
@@ -172,8 +172,8 @@ PAST_A_LIMIT = {
 }
 
 
-@pytest.mark.parametrize(("call", "cause"), PAST_A_LIMIT.values(), ids=PAST_A_LIMIT)
-def test_a_size_past_its_limit_is_refused(call, cause):
+@pytest.mark.parametrize(("call", "cause"), OVER_A_LIMIT.values(), ids=OVER_A_LIMIT)
+def test_a_size_over_its_limit_is_refused(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
 
