@@ -190,7 +190,7 @@ def test_too_many_classes_or_categories_are_refused(family, monkeypatch):
 
 
 def test_more_nodes_than_a_file_holds_are_not_saved(model, path, monkeypatch):
-    monkeypatch.setattr(contents, "MOST_NODES", 3)
+    monkeypatch.setattr(contents, "MAX_NODES", 3)
     with pytest.raises(ValueError, match="a file holds 3"):
         model.save(path)
 
