@@ -1,38 +1,35 @@
-"""What each column of a training file is taken for, and whether it is used."""
+"""Infer the type of each column of a training file, and whether to use it."""
 
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._data.columns import ColumnError, FactorColumn, is_empty
-from .._data.features.feature_types import NumberFeature, TimeFeature
+from .._data.columns import FactorColumn, is_empty
 from .._data.features.rare_categories import find_rare, pool_rare_categories, seldom_repeats
 from .._data.inputs.series import read_series
 from .._data.parsing import text
 from .._data.parsing.format_inference import TextFormat
 from .._data.parsing.number_format import NumberFormat
-from .._data.parsing.text import folded
-from .._data.schema import Schema
 from .._evaluation.formatting import format_count
 from .delimited import SKIP_HINT
 from .normalize import (
-    CSV_GAPS,
+    CSV_MISSING,
+    CellParser,
     Cells,
-    Spelling,
     as_declared,
-    as_levels,
+    as_factor,
+    errors_in_column,
     is_text,
-    without,
+    mask_words,
 )
-from .reading import Table
+from .reading import InputTable
 from .terminal import note, quote
 
-BY_DROP, EMPTY = "by --drop", "it has no values"
+EMPTY = "it has no values"
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id$|^id[\W_])|[a-z]Id$|ID$|^column \d+$")
 _YEARS = range(1700, 2201)
@@ -40,58 +37,46 @@ _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale)\W*")
 
 
 @dataclass(frozen=True)
-class Taken:
-    """A column as a model is to see it, and why it is left out, if it is."""
+class PreparedColumn:
+    """A column as the model will see it, and the reason if it is left out."""
 
     cells: Cells
     left_out: str | None = None
-    text_format: TextFormat | None = None  # in which the file wrote these numbers or times
+    text_format: TextFormat | None = None  # of the numbers or times, if the file held them as text
 
 
-@contextmanager
-def about(name: str) -> Iterator[None]:
-    """Put a column's name before what is wrong with it."""
-    try:
-        yield
-    except ColumnError as error:
-        raise ValueError(f"column {quote(name)} {error}") from None
-
-
-def take_column(table: Table, place: int, spelling: Spelling, as_written: bool) -> Taken:
-    """Decide from the whole column, so that every fold of it is read alike."""
-    name = table.names[place]
-    with about(name):
-        cells = spelling.with_gaps(table.columns[place])
-        if as_written:
-            return Taken(as_declared(as_levels(cells.cast(pa.string()))))
-        cells, text_format = spelling.read(cells if table.is_typed else without(cells, CSV_GAPS))
+def prepare_column(
+    table: InputTable, index: int, parser: CellParser, as_categorical: bool
+) -> PreparedColumn:
+    """Infer the type from the whole column, so that every fold reads it in the same way."""
+    name = table.names[index]
+    with errors_in_column(name):
+        cells = parser.mask_missing(table.columns[index])
+        if as_categorical:
+            return PreparedColumn(as_declared(as_factor(cells.cast(pa.string()))))
+        cells = cells if table.is_typed else mask_words(cells, CSV_MISSING)
+        cells, text_format = parser.read(cells)
         if is_text(cells):
-            taken = _take_text(name, cells)
+            prepared = _prepare_text(name, cells)
         else:
-            taken = Taken(cells, _why_an_id(name, cells), text_format)
-        is_blank = not is_text(taken.cells) and is_empty(read_series(taken.cells))
-        return Taken(taken.cells, EMPTY) if is_blank else taken
+            prepared = PreparedColumn(cells, _id_reason(name, cells), text_format)
+        is_blank = not is_text(prepared.cells) and is_empty(read_series(prepared.cells))
+        return PreparedColumn(prepared.cells, EMPTY) if is_blank else prepared
 
 
-def with_text_formats(schema: Schema, features: dict[str, Taken]) -> Schema:
-    """The schema of a model that was fitted to these columns, able to read the file's own text."""
-    formats = (taken.text_format for taken in features.values() if not taken.left_out)
-    restated = (
-        replace(feature, text_format=text_format)  # type: ignore[arg-type]
-        if isinstance(feature, NumberFeature | TimeFeature)
-        else feature
-        for feature, text_format in zip(schema.features, formats, strict=True)
-    )
-    return replace(schema, features=tuple(restated))
+def check_summary_rows(table: InputTable, parser: CellParser) -> None:
+    """Refuse the rows that a spreadsheet has besides its data."""
+    _check_no_units_row(table, parser)
+    _check_no_totals_row(table, parser)
 
 
-def refuse_totals(table: Table, spelling: Spelling) -> None:
-    """Refuse a last row that is labelled as the sum of the others, and is."""
+def _check_no_totals_row(table: InputTable, parser: CellParser) -> None:
+    """Refuse a last row that is labelled as a total and equals the sum of the others."""
     lasts = (cells[-1].as_py() for cells in table.columns if is_text(cells))
-    label = next((last for last in lasts if last and _TOTAL.fullmatch(folded(last))), None)
+    label = next((last for last in lasts if last and _TOTAL.fullmatch(text.folded(last))), None)
     if label is None:
         return
-    for numbers in filter(None, map(spelling.numbers, table.columns)):
+    for numbers in filter(None, map(parser.numbers, table.columns)):
         last = numbers[-1].as_py()
         if last and np.isclose(pc.sum(numbers[:-1], min_count=0).as_py(), last, rtol=1e-3):
             raise ValueError(
@@ -99,7 +84,7 @@ def refuse_totals(table: Table, spelling: Spelling) -> None:
             )
 
 
-def refuse_units(table: Table, spelling: Spelling) -> None:
+def _check_no_units_row(table: InputTable, parser: CellParser) -> None:
     """Refuse a first row of units: words that no other row has, above columns of numbers."""
     if table.is_typed or table.n_rows <= text.FEW_VALUES:
         return
@@ -110,9 +95,9 @@ def refuse_units(table: Table, spelling: Spelling) -> None:
     for first, cells in zip(firsts, table.columns, strict=True):
         if pc.index(cells, first, start=1).as_py() >= 0:
             return
-        if cells.null_count < len(cells) - 1 and spelling.numbers(cells[1:]) is not None:
+        if cells.null_count < len(cells) - 1 and parser.numbers(cells[1:]) is not None:
             above_numbers.append(first)
-    markers = text.MISSING_MARKERS.union(map(str.lower, spelling.missing))
+    markers = text.MISSING_MARKERS.union(map(str.lower, parser.missing))
     units = [first for first in above_numbers if first.lower() not in markers]
     if units and len(above_numbers) > 1:
         raise ValueError(
@@ -121,25 +106,25 @@ def refuse_units(table: Table, spelling: Spelling) -> None:
         )
 
 
-def _take_text(name: str, cells: Cells) -> Taken:
-    column = as_levels(cells)
+def _prepare_text(name: str, cells: Cells) -> PreparedColumn:
+    column = as_factor(cells)
     if not seldom_repeats(counts := column.counts()):
-        return Taken(as_declared(_in_one_spelling(name, column)))
-    is_constant = pool_rare_categories(column.levels, counts, cells.null_count) is None
-    return Taken(cells, "its values seldom repeat" if is_constant else None)
+        return PreparedColumn(as_declared(_merge_spellings(name, column)))
+    is_all_rare = pool_rare_categories(column.levels, counts, cells.null_count) is None
+    return PreparedColumn(cells, "its values seldom repeat" if is_all_rare else None)
 
 
-def _with_long_tail_as_text(taken: Taken) -> Taken:
+def _allow_pooling(prepared: PreparedColumn) -> PreparedColumn:
     """A model pools the rare values of text, but never those of declared categories."""
-    is_labels = pa.types.is_dictionary(taken.cells.type)
-    if is_labels and find_rare(as_levels(taken.cells).counts()).any():
-        return Taken(taken.cells.cast(pa.string()))
-    return taken
+    is_labels = pa.types.is_dictionary(prepared.cells.type)
+    if is_labels and find_rare(as_factor(prepared.cells).counts()).any():
+        return PreparedColumn(prepared.cells.cast(pa.string()))
+    return prepared
 
 
-def _in_one_spelling(name: str, column: FactorColumn) -> FactorColumn:
-    """Values that differ only as `folded` allows, all in their commonest spelling."""
-    keys, sizes = list(map(folded, column.levels)), column.counts()
+def _merge_spellings(name: str, column: FactorColumn) -> FactorColumn:
+    """Merge values that `text.folded` makes equal, under their most frequent spelling."""
+    keys, sizes = list(map(text.folded, column.levels)), column.counts()
     if len(set(keys)) == len(keys):
         return column
     ranked = sorted(zip(sizes.tolist(), column.levels, keys, strict=True))
@@ -148,13 +133,13 @@ def _in_one_spelling(name: str, column: FactorColumn) -> FactorColumn:
     changed = np.flatnonzero(np.array(names, object) != np.array(column.levels, object))
     note(
         f"column {quote(name)} has another spelling of a value in "
-        f"{format_count(int(sizes[changed].sum()), 'row')}: took {quote(column.levels[changed[0]])} for "
-        f"{quote(names[changed[0]])}. --categorical keeps them apart"
+        f"{format_count(int(sizes[changed].sum()), 'row')}: read {quote(column.levels[changed[0]])}"
+        f" as {quote(names[changed[0]])}. --categorical keeps them apart"
     )
-    return column.renamed(names)
+    return column.rename_levels(names)
 
 
-def _why_an_id(name: str, cells: Cells) -> str | None:
+def _id_reason(name: str, cells: Cells) -> str | None:
     if not pa.types.is_integer(cells.type) or cells.null_count or len(cells) <= text.FEW_VALUES:
         return None
     numbers = cells.to_numpy()
@@ -166,39 +151,40 @@ def _why_an_id(name: str, cells: Cells) -> str | None:
     return None
 
 
-def take_features(
-    table: Table,
-    spelling: Spelling,
+def prepare_features(
+    table: InputTable,
+    parser: CellParser,
     target: int,
-    *,
-    drop: Collection[int],
+    unused: Mapping[int, str],
     use: Collection[int],
     categorical: Collection[int],
-) -> dict[str, Taken]:
-    """Every column but the target."""
+) -> dict[str, PreparedColumn]:
+    """Every column but the target. ``unused`` has the reason for each that is left out unread."""
     features = {}
-    for place, name in enumerate(table.names):
-        if place in drop:
-            features[name] = Taken(table.columns[place], BY_DROP)
-        elif place != target:
-            table.find(name)  # which refuses a name that two columns have
-            taken = take_column(table, place, spelling, place in categorical)
-            if place in use:
-                taken = in_use(taken)
-            elif is_text(table.columns[place]) and place not in categorical:
-                taken = _with_long_tail_as_text(taken)
-            features[name] = taken
-    if spelling.decimal == ".":
-        _refuse_two_decimal_marks(table, features)
+    for index, name in enumerate(table.names):
+        if index in unused:
+            features[name] = PreparedColumn(table.columns[index], unused[index])
+        elif index != target:
+            table.find(name)  # refuses a name that two columns have
+            prepared = prepare_column(table, index, parser, index in categorical)
+            if index in use:
+                prepared = force_use(prepared)
+            elif is_text(table.columns[index]) and index not in categorical:
+                prepared = _allow_pooling(prepared)
+            features[name] = prepared
+    if parser.decimal == ".":
+        _check_decimal_marks(table, features)
     return features
 
 
-def _refuse_two_decimal_marks(table: Table, features: dict[str, Taken]) -> None:
-    """Where one column writes 12,5, another's 1.234 may well be over a thousand."""
-    formats = {name: taken.text_format for name, taken in features.items()}
+def _check_decimal_marks(table: InputTable, features: dict[str, PreparedColumn]) -> None:
+    """If one column has 12,5, the point in another's 1.234 may mark thousands."""
+    formats = {name: prepared.text_format for name, prepared in features.items()}
     marks = {name: f.decimal for name, f in formats.items() if isinstance(f, NumberFormat)}
     with_comma = next((name for name, mark in marks.items() if mark == ","), None)
-    for name in marks if with_comma else ():
+    if with_comma is None:
+        return
+    for name in marks:
         cells = table.columns[table.find(name)]
         with_point = cells.filter(pc.match_substring(cells, "."))
         is_grouped = pc.match_substring_regex(with_point, r"\d\.\d{3}(\D|$)|^\.$")
@@ -210,7 +196,7 @@ def _refuse_two_decimal_marks(table: Table, features: dict[str, Taken]) -> None:
             )
 
 
-def in_use(taken: Taken) -> Taken:
-    """A column that is wanted whole, though it is like an id."""
-    cells = as_declared(as_levels(taken.cells)) if is_text(taken.cells) else taken.cells
-    return Taken(cells, None, taken.text_format)
+def force_use(prepared: PreparedColumn) -> PreparedColumn:
+    """The column with all its values kept, even if it looks like an id."""
+    cells = as_declared(as_factor(prepared.cells)) if is_text(prepared.cells) else prepared.cells
+    return PreparedColumn(cells, None, prepared.text_format)

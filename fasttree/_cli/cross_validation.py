@@ -11,13 +11,13 @@ from .._data.targets import match_classes
 from .._evaluation.batched import needs_batches
 from .._evaluation.report import Report, classification_report, regression_report
 from .._evaluation.splitting import folds
-from .terminal import working
+from .terminal import progress
 
 Groups: TypeAlias = NDArray[np.int32] | None
 
 
-def fit_in_groups(model: Any, X: Any, y: NDArray[Any], groups: Groups) -> Any:
-    """A model that holds no rows out takes no groups."""
+def fit_with_groups(model: Any, X: Any, y: NDArray[Any], groups: Groups) -> Any:
+    """Fit, with the groups if the estimator takes them."""
     if groups is not None and "groups" in inspect.signature(model.fit).parameters:
         return model.fit(X, y, groups=groups)
     return model.fit(X, y)
@@ -31,16 +31,16 @@ def cross_validate(
     classes: NDArray[Any] | None,
     n_folds: int,
 ) -> Report:
-    """Score each row by a model that was grown, and pruned, without it."""
+    """Score each row with a model that was fitted, and pruned, without it."""
     predicted = np.empty(len(y), np.float64 if classes is None else classes.dtype)
     probabilities = None
     if classes is not None and hasattr(unfitted, "predict_proba"):
         probabilities = _OutOfFoldProbabilities(X, classes)
-    with working("Cross-validating", n_folds) as advance:
+    with progress("Cross-validating", n_folds) as advance:
         stratify = classes is not None
         for train, test in folds(y, n_folds, X=X, groups=groups, stratify=stratify, random_state=0):
-            own_groups = None if groups is None else groups[train]
-            model = fit_in_groups(copy.deepcopy(unfitted), X.take(train), y[train], own_groups)
+            train_groups = None if groups is None else groups[train]
+            model = fit_with_groups(copy.deepcopy(unfitted), X.take(train), y[train], train_groups)
             predicted[test] = model.predict(X.take(test))
             if probabilities is not None:
                 probabilities.add(model, test)
@@ -51,31 +51,31 @@ def cross_validate(
 
 
 class _OutOfFoldProbabilities:
-    """Keeps the probabilities or, if they are too many, the models that give them."""
+    """Keeps the probabilities or, if there are too many, the models that compute them."""
 
     def __init__(self, X: Any, classes: NDArray[Any]) -> None:
         self._X, self._classes = X, classes
         shape = len(X), len(classes)
-        self._whole = None if needs_batches(*shape) else np.zeros(shape)
+        self._stored = None if needs_batches(*shape) else np.zeros(shape)
         self._folds: list[tuple[Any, NDArray[np.intp]]] = []
 
     def add(self, model: Any, test: NDArray[np.intp]) -> None:
-        if self._whole is None:
+        if self._stored is None:
             self._folds.append((model, test))
         else:
-            self._fill(self._whole, test, model, test)
+            self._fill(self._stored, test, model, test)
 
     def __call__(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        if self._whole is not None:
-            return self._whole[rows]
+        if self._stored is not None:
+            return self._stored[rows]
         block = np.zeros((len(rows), len(self._classes)))
         for model, test in self._folds:
-            if len(own := np.flatnonzero(np.isin(rows, test))):
-                self._fill(block, own, model, rows[own])
+            if len(in_fold := np.flatnonzero(np.isin(rows, test))):
+                self._fill(block, in_fold, model, rows[in_fold])
         return block
 
     def _fill(
-        self, out: NDArray[Any], at: NDArray[np.intp], model: Any, rows: NDArray[np.intp]
+        self, out: NDArray[Any], positions: NDArray[np.intp], model: Any, rows: NDArray[np.intp]
     ) -> None:
         columns = match_classes(model.classes_, self._classes)  # a fold may lack a rare class
-        out[np.ix_(at, columns)] = model.predict_proba(self._X.take(rows))
+        out[np.ix_(positions, columns)] = model.predict_proba(self._X.take(rows))

@@ -1,4 +1,4 @@
-"""Delimited text as columns. DuckDB divides it into cells and guesses nothing but the separator."""
+"""Read CSV and TSV files. DuckDB splits the cells, and infers nothing but the separator."""
 
 import glob
 import io
@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._evaluation.formatting import format_count
-from .normalize import Cells, nulled
-from .terminal import listing, note, quote
+from .normalize import Cells, set_null
+from .terminal import note, quote, quote_names
 
 SKIP_HINT = "If there are lines above the header, pass --skip and their number"
 
@@ -26,7 +26,7 @@ SKIP_HINT = "If there are lines above the header, pass --skip and their number"
 _CSV = """header = false, comment = '', quote = '"', escape = '"'"""
 
 _BOM = "\ufeff".encode()
-# Excel's way to name the separator. A sheet that is saved again pads the line with empty cells.
+# Excel's line that names the separator. Saving the sheet again pads it with empty cells.
 _SEP_LINE = rb'"?(?i:sep)=([^\n"])"?[,;\t ]*+(?=\n|\Z)'
 # Enough to tell a header from a row of data, without a pass over every cell of a wide table.
 _MAX_HEADER_COLUMNS = 8
@@ -43,27 +43,25 @@ def read_delimited(file: IO[bytes], options: Namespace) -> tuple[list[str], list
         except (duckdb.Error, RuntimeError) as error:
             if isinstance(error, duckdb.InterruptException) or "Query interrupted" in str(error):
                 raise KeyboardInterrupt from None
-            raise ValueError(_gist(str(error))) from None
+            raise ValueError(_shorten_error(str(error))) from None
+    for i, cells in enumerate(columns):  # in place, so that only one is ever in memory twice
+        columns[i] = trimmed(cells)
+    _drop_empty_rows(columns)
     if not columns or not len(columns[0]):
         return [], [], set()
-    for place, cells in enumerate(columns):  # in place, so that only one is ever held twice
-        columns[place] = trimmed(cells)
-    _drop_empty_rows(columns)
-    if not len(columns[0]):
-        return [], [], set()
     _drop_repeated_headers(columns)
-    _refuse_other_headers(columns)
+    _check_no_other_header(columns)
     named = [
-        (cells[0].as_py() or f"column {place}", cells[1:])
-        for place, cells in enumerate(columns, 1)
+        (cells[0].as_py() or f"column {i}", cells[1:])
+        for i, cells in enumerate(columns, 1)
         if cells.null_count < len(cells)  # a separator at the end of each line makes no column
     ]
-    indexes = {0} if _is_index(columns[0]) else set()
-    return [name for name, _ in named], [cells for _, cells in named], indexes
+    index_columns = {0} if _is_index(columns[0]) else set()
+    return [name for name, _ in named], [cells for _, cells in named], index_columns
 
 
 def _copy_as_utf8(file: IO[bytes], encoding: str, copy: Path) -> None:
-    """DuckDB takes UTF-8 with one kind of line end."""
+    """DuckDB needs UTF-8 with one kind of line end."""
     try:
         with (
             io.TextIOWrapper(file, encoding) as text,
@@ -104,12 +102,12 @@ def _read_cells(path: Path, separator: str | None, skip: int) -> list[Cells]:
         # One ragged line would otherwise make it take the whole file for a single column.
         hints = "all_varchar = true, ignore_errors = true"
         hints += f", delim = {_literal(separator)}" if separator else ""
-        sniffed = _call(connection, "sniff_csv", path, f"{settings}, {hints}")
+        sniffed = _query(connection, "sniff_csv", path, f"{settings}, {hints}")
         [(found, n_columns)] = sniffed.select("Delimiter, len(Columns)").fetchall()
         # All as text, so that no type is guessed from a sample and 007 stays 007.
-        types = {str(place): "VARCHAR" for place in range(n_columns)}
+        types = {str(i): "VARCHAR" for i in range(n_columns)}
         settings += f", auto_detect = false, delim = {_literal(found)}, columns = {types}"
-        return list(_call(connection, "read_csv", path, settings).to_arrow_table().columns)
+        return list(_query(connection, "read_csv", path, settings).to_arrow_table().columns)
 
 
 def _connect(folder: str) -> duckdb.DuckDBPyConnection:
@@ -124,8 +122,8 @@ def _connect(folder: str) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def _call(connection: duckdb.DuckDBPyConnection, reader: str, path: Path, settings: str) -> Any:
-    """An absolute path is no URL, an escaped one no pattern, and its folders are not columns."""
+def _query(connection: duckdb.DuckDBPyConnection, reader: str, path: Path, settings: str) -> Any:
+    """Call a reader so that the path is not taken as a URL, a glob or Hive partitions."""
     source = _literal(glob.escape(os.path.abspath(path)))
     return connection.sql(f"FROM {reader}({source}, hive_partitioning = false, {settings})")
 
@@ -137,39 +135,37 @@ def _literal(text: str) -> str:
 def trimmed(cells: Cells) -> Cells:
     """Text without its outer spaces, and null where it is blank."""
     cells = pc.utf8_trim_whitespace(cells)
-    return nulled(cells, pc.equal(cells, ""))
+    return set_null(cells, pc.equal(cells, ""))
 
 
 def _drop_empty_rows(columns: list[Cells]) -> None:
-    if len(columns) == 1:  # where an empty line is a row with a missing value
+    if len(columns) < 2 or not len(columns[0]):  # one column's empty line is a missing value
         return
-    is_filled = pa.scalar(False)
-    for cells in columns:
-        is_filled = pc.or_(is_filled, cells.is_valid())
+    is_filled = reduce(pc.or_, (cells.is_valid() for cells in columns))
     if n_empty := len(is_filled) - pc.sum(is_filled).as_py():
-        note(f"passed over {format_count(n_empty, 'row')} of empty cells")
-        for place, cells in enumerate(columns):
-            columns[place] = cells.filter(is_filled)
+        note(f"skipped {format_count(n_empty, 'row')} of empty cells")
+        for i, cells in enumerate(columns):
+            columns[i] = cells.filter(is_filled)
 
 
 def _drop_repeated_headers(columns: list[Cells]) -> None:
-    """Files that were joined end to end each bring their header."""
+    """Concatenated files each have their own header."""
     is_header = pa.scalar(True)
     for cells in columns:
         is_alike = pc.is_in(cells, pa.array([cells[0].as_py()], pa.string()))  # a null matches too
         is_header = pc.and_(is_header, is_alike)
         if (n_headers := pc.sum(is_header).as_py()) == 1:
             return
-    # Under the names 0,1 or A,B such a row may well be data, and then other rows hold them too.
+    # With names like 0,1 or A,B such a row may be data, in which case other rows hold them too.
     if any(_is_word(c[0].as_py()) and _count(c, c[0]) == n_headers for c in columns):
-        note(f"passed over {format_count(n_headers - 1, 'repeat')} of the header")
+        note(f"skipped {format_count(n_headers - 1, 'repeat')} of the header")
         is_kept = pc.invert(is_header).to_numpy()
         is_kept[0] = True
-        for place, cells in enumerate(columns):
-            columns[place] = cells.filter(is_kept)
+        for i, cells in enumerate(columns):
+            columns[i] = cells.filter(is_kept)
 
 
-def _refuse_other_headers(columns: list[Cells]) -> None:
+def _check_no_other_header(columns: list[Cells]) -> None:
     """Below a header with the names in another order, each value would be in the wrong column."""
     names = pa.array([c[0].as_py() for c in columns if _is_word(c[0].as_py())], pa.string())
     are_names = [
@@ -183,7 +179,7 @@ def _refuse_other_headers(columns: list[Cells]) -> None:
         row = pc.index(is_header, True).as_py() + 1
         raise ValueError(
             f"row {row:,} is a second header, unlike the first: "
-            f"{listing(cells[row].as_py() or '' for cells in columns)}. "
+            f"{quote_names(cells[row].as_py() or '' for cells in columns)}. "
             "Files that are joined must have the same columns in the same order"
         )
 
@@ -202,18 +198,18 @@ def _is_index(first: Cells) -> bool:
     return is_unnamed and bool(pc.all(pc.ascii_is_decimal(first)).as_py())
 
 
-def _gist(message: str) -> str:
-    """DuckDB's message runs to many lines, of options that the command does not have."""
+def _shorten_error(message: str) -> str:
+    """Shorten DuckDB's message, which has many lines about options that the command lacks."""
     if "Error when sniffing" in message:
         return f"its lines do not divide into cells. Look for a stray quote mark. {SKIP_HINT}"
-    place = re.search(r"CSV Error on Line: (\d+)\s+Original Line:\s*(.*)", message)
-    if not place:
+    line = re.search(r"CSV Error on Line: (\d+)\s+Original Line:\s*(.*)", message)
+    if not line:
         return message.partition("\n")[0]
-    where = f"line {place[1]}, {quote(place[2])},"
+    where = f"line {line[1]}, {quote(line[2])},"
     if sizes := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         side = "more" if int(sizes[2]) > int(sizes[1]) else "fewer"
-        hint = f". {SKIP_HINT}; if the separator was mistaken, --separator" * (int(place[1]) < 30)
+        hint = f". {SKIP_HINT}; if that fails, try --separator" if int(line[1]) < 30 else ""
         return f"{where} has {side} cells than the {sizes[1]} expected{hint}"
     if "Maximum line size" in message:
-        return f"the line {quote(place[2])} is too long"
+        return f"the line {quote(line[2])} is too long"
     return where + (" has a stray quote mark" if "unterminated" in message else " is malformed")

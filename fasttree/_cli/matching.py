@@ -1,121 +1,111 @@
-"""Read a file's columns as a fitted model's were read, whatever they look like by themselves."""
+"""Read a file's columns with the types of a fitted model's schema, instead of inferring them."""
 
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._data.columns import ColumnError, FactorColumn, find_missing
 from .._data.features.categories import CategoryFeature
-from .._data.features.feature_types import (
-    NUMBER,
-    Feature,
-    NumberFeature,
-    TimeFeature,
-    UnusedFeature,
-)
+from .._data.features.feature_types import NUMBER, Feature, NumberFeature, TimeFeature
 from .._data.inputs.series import read_series
 from .._data.parsing import text
 from .._data.parsing.format_inference import UnreadableTextError
 from .._data.parsing.number_format import NumberFormat
 from .._data.parsing.objects import as_categories, parse_objects
-from .._data.parsing.text import folded
 from .._data.schema import Schema
 from .._evaluation.formatting import format_count
-from .columns import about
+from .columns import check_summary_rows
 from .normalize import (
-    CSV_GAPS,
+    CSV_MISSING,
+    CellParser,
     Cells,
-    Spelling,
     advise,
     as_arrow,
-    as_levels,
+    as_factor,
+    as_strings,
+    errors_in_column,
     is_text,
     locate,
+    mask_words,
     plain_numbers,
-    without,
 )
-from .reading import Table
+from .reading import InputTable
 from .terminal import note, quote
 
-_Ordered: TypeAlias = NumberFeature | TimeFeature
+_Parsed: TypeAlias = NumberFeature | TimeFeature
 
 
 def match_features(
-    table: Table, schema: Schema, spelling: Spelling, reserved: Collection[int]
+    table: InputTable, schema: Schema, parser: CellParser, reserved: Collection[int]
 ) -> dict[Hashable, Cells]:
     """The model's columns. If they have no names, they are those not ``reserved``, in order."""
+    check_summary_rows(table, parser)
     if schema.names is None:
-        spare = [place for place in range(len(table.names)) if place not in reserved]
-        if len(spare) != len(schema.features):
+        available = sorted(set(range(len(table.names))) - {*reserved, *table.index_columns})
+        if len(available) != len(schema.features):
             raise ValueError(
                 f"the model takes {format_count(len(schema.features), 'column')} by position, "
-                f"but {table.title} has {len(spare)}"
+                f"but {table.title} has {len(available)}"
             )
-        places = dict(enumerate(spare))
+        indices = dict(enumerate(available))
     else:
         names = set(map(str, schema.names))
-        places = {i: table.find(str(schema.names[i]), names) for i in schema.used_columns}
+        indices = {i: table.find(str(schema.names[i]), names) for i in schema.used_columns}
     return {
-        schema.name(i): _match(table, place, schema.features[i], spelling)
-        for i, place in places.items()
+        schema.name(i): _match(table, index, schema.features[i], parser)
+        for i, index in indices.items()
     }
 
 
-def match_column(table: Table, place: int, feature: Feature, spelling: Spelling) -> Cells:
-    """The target, in a form that ``feature`` takes. No model keeps the format of its numbers."""
+def match_target(table: InputTable, index: int, feature: Feature, parser: CellParser) -> Cells:
+    """The target, in a form that ``feature`` accepts. No model keeps its number format."""
     if feature == NUMBER:
-        with about(table.names[place]):
-            feature = NumberFeature(text_format=_number_format(table.columns[place], spelling))
-    return _match(table, place, feature, spelling)
+        with errors_in_column(table.names[index]):
+            found = parser.read(parser.mask_missing(table.columns[index]))[1]
+        feature = NumberFeature(text_format=found if isinstance(found, NumberFormat) else None)
+    return _match(table, index, feature, parser)
 
 
-def _number_format(cells: Cells, spelling: Spelling) -> NumberFormat | None:
-    found = spelling.read(spelling.with_gaps(cells))[1]
-    return found if isinstance(found, NumberFormat) else None
-
-
-def _match(table: Table, place: int, feature: Feature, spelling: Spelling) -> Cells:
-    name = table.names[place]
-    with about(name):
-        cells = spelling.with_gaps(table.columns[place])
+def _match(table: InputTable, index: int, feature: Feature, parser: CellParser) -> Cells:
+    name = table.names[index]
+    with errors_in_column(name):
+        cells = parser.mask_missing(table.columns[index])
         if isinstance(feature, CategoryFeature):
             if is_text(cells) and not table.is_typed:
-                cells = without(cells, [w for w in CSV_GAPS if w not in feature.category_codes])
+                words = [word for word in CSV_MISSING if word not in feature.category_codes]
+                cells = mask_words(cells, words)
             return _match_categories(name, cells, feature)
-        if is_text(cells) and not isinstance(feature, UnusedFeature):
-            return _read_text(name, spelling.respelt(cells), _as_told(feature, spelling))
+        if is_text(cells) and isinstance(feature, _Parsed):
+            return _read_text(name, parser.normalize(cells), _with_options(feature, parser))
         return cells
 
 
-def _as_told(feature: _Ordered, spelling: Spelling) -> _Ordered:
-    """The options override the marks that the model learnt, and leave the numbers with a point."""
-    is_told = spelling.decimal != "." or spelling.thousands
-    if is_told and isinstance(feature, NumberFeature) and feature.text_format:
+def _with_options(feature: _Parsed, parser: CellParser) -> _Parsed:
+    """The options override the learned decimal mark, since they rewrite numbers with a point."""
+    has_options = parser.decimal != "." or parser.thousands
+    if has_options and isinstance(feature, NumberFeature) and feature.text_format:
         return replace(feature, text_format=replace(feature.text_format, decimal="."))
     return feature
 
 
-def _read_text(name: str, cells: Cells, feature: _Ordered) -> Cells:
+def _read_text(name: str, cells: Cells, feature: _Parsed) -> Cells:
     if not feature.has_custom_format and (numbers := plain_numbers(cells)) is not None:
         return numbers
-    written = as_levels(cells)
+    written = as_factor(cells)
     try:
         column = feature.read(written)
     except UnreadableTextError as error:
         raise _unreadable(error.value, cells, error.expected) from None
     if isinstance(column, FactorColumn) and column.levels:
         if feature == NumberFeature(boolean=True):
-            return without(cells, CSV_GAPS)
+            return mask_words(cells, CSV_MISSING)
         kind = "numbers" if isinstance(feature, NumberFeature) else "dates or times"
         raise _unreadable(text.first_unreadable(column), cells, kind)
-    is_label = find_missing(column) & ~find_missing(
-        text.without_words(written, text.MISSING_MARKERS)
-    )
-    _note_unseen(name, cells, is_label)
+    is_marker = find_missing(text.without_words(written, text.MISSING_MARKERS))
+    _note_unseen(name, cells, find_missing(column) & ~is_marker)
     return as_arrow(column)
 
 
@@ -135,19 +125,17 @@ def _match_categories(name: str, cells: Cells, feature: CategoryFeature) -> Cell
     column = as_categories(read_series(cells))
     if is_text(cells):
         column = column.rename_levels(_in_known_spelling(column.levels, feature))
-        cells = pa.array(column.levels, pa.string()).take(
-            pa.array(column.codes, mask=column.codes < 0)
-        )
+        cells = as_strings(column)
     is_new = feature.convert(column)[0] == feature.unseen_code
     are_all_new = 0 < is_new.sum() == len(cells) - cells.null_count
     if are_all_new and not isinstance(read := parse_objects(column), FactorColumn):
-        feature.convert(read)  # which refuses numbers in place of words
+        feature.convert(read)  # refuses numbers in place of words
     # A model cannot tell a category that it pooled or omitted from one that it never saw.
     n_values = len(np.unique(column.codes[is_new]))
     if not (feature.n_omitted or feature.pooled):
         _note_unseen(name, cells, is_new)
-    elif feature.category_codes and not feature.pooled and n_values > feature.n_omitted:
-        values = format_count(n_values - feature.n_omitted, "value")
+    elif feature.category_codes and (n_new := feature.min_new_values(n_values)):
+        values = format_count(n_new, "value")
         note(f"column {quote(name)} has at least {values} that the model has not seen")
     elif are_all_new and feature.are_surely_new(n_values):
         _note_unseen(name, cells, is_new)
@@ -158,7 +146,7 @@ def _in_known_spelling(levels: list[str], feature: CategoryFeature) -> list[Any]
     spellings: dict[str, str | None] = {}
     for category in feature.categories:
         if isinstance(category, str):
-            key = folded(category)
-            spellings[key] = None if key in spellings else category  # else ambiguous
+            key = text.folded(category)
+            spellings[key] = None if key in spellings else category  # None if ambiguous
     known = feature.category_codes
-    return [level if level in known else spellings.get(folded(level)) or level for level in levels]
+    return [v if v in known else spellings.get(text.folded(v)) or v for v in levels]

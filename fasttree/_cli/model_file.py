@@ -1,31 +1,49 @@
-"""A model file that also holds what `fit` was told, so that it need not be said again."""
+"""Model files that also hold the options of ``fit`` that later commands need."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+from .._data.features.feature_types import NumberFeature, TimeFeature
+from .._data.parsing.format_inference import TextFormat
+from .._data.schema import Schema
 from .._estimators.loading import estimator_from_contents
 from .._files.archive import read_model, write_model
 
 
-@dataclass(frozen=True)
-class Saved:
-    """A model, the name of its target, and the ``--missing`` words."""
+class SavedModel(NamedTuple):
+    """An estimator, the schema that it reads tables with, and the name of its target."""
 
-    model: Any
+    estimator: Any
+    schema: Schema
     target: str | None
-    missing: Sequence[str]
-
-    def write(self, path: str) -> None:
-        """Write a file that `fasttree.load` reads too. Equal models give equal bytes."""
-        contents = self.model._to_contents()
-        schema = replace(contents.schema, missing_markers=tuple(self.missing))
-        write_model(path, replace(contents, schema=schema, target=self.target))
 
 
-def read_saved(path: str) -> Saved:
-    """Read any model file."""
-    contents = read_model(path)
-    return Saved(
-        estimator_from_contents(contents, path), contents.target, contents.schema.missing_markers
+def save_model(
+    estimator: Any,
+    path: str,
+    target: str,
+    formats: Sequence[TextFormat | None],
+    markers: Sequence[str],
+) -> None:
+    """Write a file that `fasttree.load` reads too, for a model that reads the file's own text.
+
+    The estimator was fitted to parsed columns, so its schema lacks their ``formats`` and markers.
+    """
+    contents = estimator._to_contents()
+    features = tuple(
+        replace(feature, text_format=text_format)  # type: ignore[arg-type]
+        if isinstance(feature, NumberFeature | TimeFeature)
+        else feature
+        for feature, text_format in zip(contents.schema.features, formats, strict=True)
     )
+    schema = replace(contents.schema, features=features, missing_markers=tuple(markers))
+    write_model(path, replace(contents, schema=schema, target=target))
+
+
+def load_model(path: str) -> SavedModel:
+    """Read the file of any estimator."""
+    contents = read_model(path)
+    if contents.estimator == "RuleList":
+        raise ValueError(f"{path!r} holds a rule list, which only fasttree.load opens")
+    return SavedModel(estimator_from_contents(contents, path), contents.schema, contents.target)

@@ -1,13 +1,13 @@
-"""From ``--model`` and ``--set`` to an estimator."""
+"""Build an estimator from ``--model`` and ``--set``."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import fasttree as ft
 
-from .terminal import listing, quote, suggestion
+from .terminal import quote, quote_names, suggestion
 
-_FAMILIES = {
+MODELS = {
     "tree": "DecisionTree",
     "c45": "C45",
     "id3": "ID3",
@@ -19,40 +19,35 @@ _FAMILIES = {
     "recall-tree": "RecallTree",
 }
 _SUFFIXES = {"classification": "Classifier", "regression": "Regressor"}
-_WORDS = {"true": True, "false": False, "none": None}
+_CONSTANTS = {"true": True, "false": False, "none": None}
 
 
-def model_names() -> list[str]:
-    """What ``--model`` offers."""
-    return [name for name, family in _FAMILIES.items() if f"{family}Classifier" in ft.__all__]
-
-
-def classes_named(name: str) -> dict[str, Any]:
-    """The estimator for each task that a model can do. Its family's or class's name will serve."""
-    wanted = _FAMILIES.get(name.lower(), name).lower().replace("-", "").replace("_", "")
+def find_estimator_classes(name: str) -> dict[str, Any]:
+    """The estimator class for each task that a model supports, by its short or class name."""
+    wanted = MODELS.get(name.lower(), name).lower().replace("-", "").replace("_", "")
     classes = {
         task: getattr(ft, family + suffix)
-        for family in _FAMILIES.values()
+        for family in MODELS.values()
         for task, suffix in _SUFFIXES.items()
         if wanted in (family.lower(), (family + suffix).lower()) and family + suffix in ft.__all__
     }
     if not classes:
-        hint = suggestion(name, model_names()) or f"The models are {listing(model_names())}"
+        hint = suggestion(name, MODELS) or f"The models are {quote_names(MODELS)}"
         raise ValueError(f"there is no model {quote(name)}. {hint}")
     return classes
 
 
-def make_model(name: str, task: str, settings: Iterable[str]) -> Any:
-    """An estimator that gives the same model on every run and, if it is CART, a pruned one."""
-    model = _estimator(name, task)
+def make_estimator(name: str, task: str, settings: Iterable[str]) -> Any:
+    """An estimator with a fixed seed and, if it is a CART tree, cross-validated pruning."""
+    model = _default_estimator(name, task)
     defaults: dict[str, object] = {"random_state": 0}
-    if type(model).__name__.startswith(_FAMILIES["tree"]):
+    if type(model).__name__.startswith(MODELS["tree"]):
         defaults["ccp_alpha"] = "cv_1se"
     model.set_params(**{key: defaults[key] for key in defaults.keys() & model.get_params()})
 
     params = dict(map(_read_setting, settings))
     if "estimator" in model.get_params() and any(key.startswith("estimator") for key in params):
-        model.set_params(estimator=_estimator(str(params.pop("estimator", "tree")), task))
+        model.set_params(estimator=_default_estimator(str(params.pop("estimator", "tree")), task))
     for key in params:
         if key.endswith("categorical_features"):
             raise ValueError(f"use --categorical COLUMN in place of --set {key}")
@@ -62,8 +57,8 @@ def make_model(name: str, task: str, settings: Iterable[str]) -> Any:
     return model.set_params(**params)
 
 
-def _estimator(name: str, task: str) -> Any:
-    classes = classes_named(name)
+def _default_estimator(name: str, task: str) -> Any:
+    classes = find_estimator_classes(name)
     if task not in classes:
         raise ValueError(f"the model {quote(name)} cannot do {task}; choose another, or a --task")
     return classes[task]()
@@ -79,5 +74,5 @@ def _read_setting(setting: str) -> tuple[str, object]:
     try:
         value = literal_eval(text)
     except (SyntaxError, ValueError):
-        value = _WORDS.get(text.lower(), text)
+        value = _CONSTANTS.get(text.lower(), text)
     return key.replace("-", "_"), value

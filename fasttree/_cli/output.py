@@ -1,4 +1,4 @@
-"""Where a result goes: to standard output, or to a file that is replaced only by a whole one."""
+"""Output to standard output, or to a file that is replaced atomically."""
 
 import gzip
 import os
@@ -12,7 +12,7 @@ from .._files.archive import atomic_write
 
 PARQUET = (".parquet", ".pq", ".parq")
 
-# Names that promise a format. Any other, such as .bin or .v2, may hold whatever is written to it.
+# Suffixes that imply a format. Any other, such as .bin or .v2, may hold whatever is written to it.
 _FORMAT_SUFFIXES = frozenset(
     f".{suffix}"
     for family in (
@@ -35,7 +35,7 @@ def split_suffix(path: str | None) -> tuple[str, bool]:
 
 
 def check_suffix(path: str | None, contents: str, suffixes: Collection[str]) -> None:
-    """Refuse a name that promises another format than those of ``suffixes``."""
+    """Refuse a name whose suffix implies a format other than those of ``suffixes``."""
     suffix, _ = split_suffix(path)
     if suffix in _FORMAT_SUFFIXES and suffix not in suffixes:
         raise ValueError(
@@ -61,7 +61,7 @@ def check_output(path: str | None, *inputs: str) -> None:
 
 
 @contextmanager
-def opened(path: str | None) -> Iterator[IO[bytes]]:
+def open_output(path: str | None) -> Iterator[IO[bytes]]:
     """The file to write; None and ``-`` are standard output, and ``.gz`` compresses it."""
     if path is None or path == "-":
         sys.stdout.flush()

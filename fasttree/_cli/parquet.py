@@ -1,4 +1,4 @@
-"""Parquet as columns. pyarrow reads it, and so restores the types that its writer recorded."""
+"""Read Parquet files and folders with pyarrow, which restores the writer's types."""
 
 import os
 import re
@@ -12,18 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from .._data.columns import ColumnError
 from .._data.inputs.arrow import as_pandas_array
+from .._data.inputs.series import read_series
 from .._data.inputs.sources import UNNAMED_INDEX
+from .._data.parsing.objects import as_categories
 from .delimited import trimmed
-from .normalize import Cells, is_text, nulled
-from .terminal import listing, quote
+from .normalize import Cells, as_strings, errors_in_column, is_text, set_null
+from .terminal import quote, quote_names
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-# These formats keep replaced and deleted rows in files that only their log tells from the others.
+# These formats keep replaced and deleted rows in files that only their log identifies.
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _TEXT_TYPES = (pa.large_string(), pa.string_view())
-_MILLISECONDS_A_DAY = 86_400_000
+_MILLISECONDS_PER_DAY = 86_400_000
 
 
 def read_parquet(file: Any) -> tuple[list[str], list[Cells], set[int]]:
@@ -42,14 +43,14 @@ def read_parquet_folder(folder: str) -> tuple[list[str], list[Cells], set[int]]:
     for part in parts:
         try:
             with open(Path(folder, part), "rb") as file:
-                table, indexes = _read_file(file)
+                table, index_columns = _read_file(file)
         except pa.ArrowInvalid as error:
             raise ValueError(f"{quote(part)}: {error}") from None
         tables.append(_with_partition_columns(table, part))
-        index_names |= indexes
-        if odd := _data_names(tables[0]) ^ _data_names(tables[-1]):
+        index_names |= index_columns
+        if extra := _data_names(tables[0]) ^ _data_names(tables[-1]):
             raise ValueError(
-                f"only one of {quote(parts[0])} and {quote(part)} has {listing(sorted(odd))}"
+                f"only one of {quote(parts[0])} and {quote(part)} has {quote_names(sorted(extra))}"
             )
     if not tables:
         raise ValueError("it is a folder with no Parquet files")
@@ -57,7 +58,7 @@ def read_parquet_folder(folder: str) -> tuple[list[str], list[Cells], set[int]]:
 
 
 def _list_parts(folder: str) -> list[Path]:
-    """With part 2 before part 10, and without files such as _SUCCESS and .crc."""
+    """In natural order (2 before 10), and without files such as _SUCCESS and .crc."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -71,7 +72,7 @@ def _list_parts(folder: str) -> list[Path]:
 
 
 def _data_names(table: Any) -> set[str]:
-    """Without an unnamed index, which pandas stores only in files in which it is not a range."""
+    """The column names, without an unnamed index, which pandas stores only if it is not a range."""
     return {name for name in table.column_names if not UNNAMED_INDEX.fullmatch(name)}
 
 
@@ -90,31 +91,31 @@ def _read_file(file: Any) -> tuple[Any, set[str]]:
     stored_as = {column.path: str(column.logical_type) for column in reader.schema}
     names = table.column_names
     columns = [
-        _plain(cells, field, stored_as.get(field.name))
+        _canonical_type(cells, field, stored_as.get(field.name))
         for field, cells in zip(table.schema, table.columns, strict=True)
     ]
-    indexes = set()
+    index_columns = set()
     for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, str):
-            indexes.add(index)
+            index_columns.add(index)
         elif index["name"] is not None and (name := str(index["name"])) not in names:
-            # Of evenly spaced ids, pandas stores only the ends and the step.
+            # For a RangeIndex, pandas stores only the ends and the step.
             ids = range(index["start"], index["stop"], index["step"])
             if len(ids) == len(table):
                 names.append(name)
                 columns.append(pa.array(np.arange(ids.start, ids.stop, ids.step)))
-                indexes.add(name)
-    return pa.table(columns, names=names), indexes
+                index_columns.add(name)
+    return pa.table(columns, names=names), index_columns
 
 
-def _plain(cells: Cells, field: Any, stored_as: str | None) -> Cells:
-    """In the one type that the rest of the command knows for such values."""
-    try:
+def _canonical_type(cells: Cells, field: Any, stored_as: str | None) -> Cells:
+    """Cast to the one Arrow type that the rest of the command uses for such values."""
+    with errors_in_column(field.name):
         array = as_pandas_array(cells, field.metadata)
-    except ColumnError as error:
-        raise ValueError(f"column {quote(field.name)} {error}") from None
-    if array is not None:
-        return _from_pandas_array(array)
+    if hasattr(array, "to_timestamp"):  # periods, as their starts
+        return pa.array(array.to_timestamp().to_numpy())
+    if array is not None:  # intervals, as text
+        return as_strings(as_categories(read_series(array)))
     if isinstance(cells.type, pa.BaseExtensionType):
         cells = cells.cast(cells.type.storage_type)
     if stored_as == "UUID":
@@ -123,17 +124,9 @@ def _plain(cells: Cells, field: Any, stored_as: str | None) -> Cells:
         return _as_durations(cells)
     if pa.types.is_dictionary(cells.type):
         values = pa.string() if cells.type.value_type in _TEXT_TYPES else cells.type.value_type
-        # Together, the row groups or files may have more categories than 8 bits can number.
+        # Together, the row groups or files may have more categories than 8 bits can index.
         return cells.cast(pa.dictionary(pa.int32(), values, cells.type.ordered))
     return cells.cast(pa.string()) if cells.type in _TEXT_TYPES else cells
-
-
-def _from_pandas_array(array: Any) -> Cells:
-    """Periods as their starts, or intervals as text."""
-    if hasattr(array, "to_timestamp"):
-        return pa.array(array.to_timestamp().to_numpy())
-    codes, intervals = array.factorize()
-    return pa.array(map(str, intervals), pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
 def _as_durations(intervals: Cells) -> Cells:
@@ -142,22 +135,22 @@ def _as_durations(intervals: Cells) -> Cells:
     fields = np.frombuffer(filled.buffers()[1], "<u4", 3 * len(filled), 12 * filled.offset)
     months, days, milliseconds = fields.reshape(-1, 3).T.astype(np.int64)
     is_null = intervals.is_null().to_numpy()
-    if months.any():  # months have no one length, so the column is refused if it is used
+    if months.any():  # months vary in length, so the column is refused if it is used
         parts = zip(months.tolist(), days.tolist(), (milliseconds * 10**6).tolist(), strict=True)
         return pa.array(list(parts), pa.month_day_nano_interval(), mask=is_null)
-    lengths = days * _MILLISECONDS_A_DAY + milliseconds
+    lengths = days * _MILLISECONDS_PER_DAY + milliseconds
     return pa.array(lengths, pa.duration("ms"), mask=is_null)
 
 
 def _as_columns(table: Any, index_names: set[str]) -> tuple[list[str], list[Cells], set[int]]:
     names = table.column_names
-    indexes = {place for place, name in enumerate(names) if name in index_names}
-    return names, list(map(_without_blanks, table.columns)), indexes
+    index_columns = {i for i, name in enumerate(names) if name in index_names}
+    return names, list(map(_without_blanks, table.columns)), index_columns
 
 
 def _without_blanks(cells: Cells) -> Cells:
     if pa.types.is_dictionary(cells.type) and pa.types.is_string(cells.type.value_type):
         cells = cells.unify_dictionaries().combine_chunks()
         is_blank = pc.is_null(trimmed(cells.dictionary))
-        return nulled(cells, is_blank.take(cells.indices).fill_null(False))
+        return set_null(cells, is_blank.take(cells.indices).fill_null(False))
     return trimmed(cells) if is_text(cells) else cells

@@ -9,22 +9,22 @@ import numpy as np
 from .. import plots
 from .._evaluation.formatting import TextTable, format_count, format_name, format_score
 from .arguments import FORMATS
-from .model_file import read_saved
-from .output import check_output, check_suffix, opened, split_suffix
+from .model_file import load_model
+from .output import check_output, check_suffix, open_output, split_suffix
 
-_MOST_BRANCHES = 60  # about a page
-_MOST_IMPORTANCES = 20
+_MAX_BRANCHES = 60  # about a page
+_MAX_IMPORTANCES = 20
 _SUFFIXES = {"txt": "text", "gv": "dot", "htm": "html"}
 _BINARY = ("onnx", "png", "pdf")
 
 
 def show(options: Namespace) -> None:
-    """Print a tree, or what an ensemble is made of and which columns it relies on."""
-    model = read_saved(options.model).model
+    """Print a tree, or an ensemble's size and feature importances."""
+    model = load_model(options.model).estimator
     if options.rules or options.tree is not None:
         print(_as_text(model, "rules" if options.rules else "text", options))
     else:
-        print(overview(model, options.depth, briefly=False))
+        print(overview(model, options.depth, brief=False))
 
 
 def export(options: Namespace) -> None:
@@ -39,20 +39,20 @@ def export(options: Namespace) -> None:
     if _SUFFIXES.get(suffix, suffix) != form:
         suffixes = [".txt", ".md"] if form in ("text", "rules") else [f".{form}"]
         check_suffix(options.output, form, suffixes)
-    with opened(options.output) as file:
+    with open_output(options.output) as file:
         if form in _BINARY and file.isatty():
             raise ValueError(f"{form} is not text; pass --output FILE")
-        file.write(_as_bytes(read_saved(options.model).model, form, options))
+        file.write(_as_bytes(load_model(options.model).estimator, form, options))
 
 
-def overview(model: Any, depth: int | None, *, briefly: bool) -> str:
-    """A model's recipe and size, and then its tree or its most important columns."""
+def overview(model: Any, depth: int | None, *, brief: bool) -> str:
+    """An estimator's parameters and size, and then its tree or its most important features."""
     if hasattr(model, "to_text"):
         tree = model.tree_
         size = f"{tree.n_leaves:,} {'leaf' if tree.n_leaves == 1 else 'leaves'}, depth {tree.depth}"
-        if briefly and depth is None:
+        if brief and depth is None:
             branches = np.cumsum(np.bincount(tree.node_depth)) - 1
-            depth = max(1, int(np.count_nonzero(branches <= _MOST_BRANCHES)) - 1)
+            depth = max(1, int(np.count_nonzero(branches <= _MAX_BRANCHES)) - 1)
         if depth is not None and depth < tree.depth:
             size += f", shown to --depth {depth}"
         return f"{model!r}: {size}\n\n{model.to_text(depth)}"
@@ -61,20 +61,20 @@ def overview(model: Any, depth: int | None, *, briefly: bool) -> str:
         title += f": {format_count(len(model.trees_), 'tree')}"
     if not hasattr(model, "feature_importances_"):
         return title
-    shares = model.feature_importances_
-    order = np.argsort(-shares, kind="stable")[: _MOST_IMPORTANCES if briefly else None]
-    rows = [
-        [format_name(model._schema.name(i), 60), format_score(shares[i])] for i in order.tolist()
-    ]
+    importances, schema = model.feature_importances_, model._get_model().schema
+    order = np.argsort(-importances, kind="stable")[: _MAX_IMPORTANCES if brief else None]
+    rows = [[format_name(schema.name(i), 60), format_score(importances[i])] for i in order.tolist()]
     return f"{title}\n\n{TextTable([['column', 'importance'], *rows]).text()}"
 
 
 def _as_bytes(model: Any, form: str, options: Namespace) -> bytes:
     if form == "onnx":
-        return bytes(_method(model, "to_onnx")().SerializeToString())
+        return bytes(_exporter(model, "onnx")().SerializeToString())
     if form not in ("png", "svg", "pdf"):
         return (_as_text(model, form, options).rstrip("\n") + "\n").encode()
-    axes = _one_tree(model, options.tree).plot("auto" if options.depth is None else options.depth)
+    axes = _select_tree(model, options.tree).plot(
+        "auto" if options.depth is None else options.depth
+    )
     picture = io.BytesIO()
     axes.figure.savefig(picture, format=form, dpi=150)
     return picture.getvalue()
@@ -82,15 +82,15 @@ def _as_bytes(model: Any, form: str, options: Namespace) -> bytes:
 
 def _as_text(model: Any, form: str, options: Namespace) -> str:
     if form == "sql":
-        return str(_method(model, "to_sql")(options.table, options.dialect, keep=options.id))
+        return str(_exporter(model, "sql")(options.table, options.dialect, keep=options.id))
     if form != "rules":
-        return str(getattr(_one_tree(model, options.tree), f"to_{form}")(options.depth))
+        return str(getattr(_select_tree(model, options.tree), f"to_{form}")(options.depth))
     if (options.tree, options.depth) != (None, None):
         raise ValueError("rules are of a whole single tree, so take no --tree or --depth")
-    return "\n".join(map(str, _method(model, "to_rules")()))
+    return "\n".join(map(str, _exporter(model, "rules")()))
 
 
-def _one_tree(model: Any, index: int | None) -> Any:
+def _select_tree(model: Any, index: int | None) -> Any:
     if hasattr(model, "to_text") and not index:
         return model
     n_trees = len(getattr(model, "trees_", ()))
@@ -101,9 +101,7 @@ def _one_tree(model: Any, index: int | None) -> Any:
     return plots.member(model, index)
 
 
-def _method(model: Any, name: str) -> Any:
-    if not hasattr(model, name):
-        raise ValueError(
-            f"a {type(model).__name__} cannot be written as {name.removeprefix('to_')}"
-        )
-    return getattr(model, name)
+def _exporter(model: Any, name: str) -> Any:
+    if not hasattr(model, f"to_{name}"):
+        raise ValueError(f"a {type(model).__name__} cannot be written as {name}")
+    return getattr(model, f"to_{name}")

@@ -1,4 +1,4 @@
-"""The column to predict, and the task that it implies."""
+"""Read the target column, and infer the task from it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,43 +10,42 @@ from numpy.typing import NDArray
 
 from .._data.targets import check_discrete_target
 from .._evaluation.formatting import format_count
-from .columns import in_use, take_column
-from .normalize import Cells, Spelling, is_numeric, is_text
-from .reading import Table
+from .columns import force_use, prepare_column
+from .normalize import CellParser, Cells, is_numeric, is_text
+from .reading import InputTable
 from .terminal import note, quote
 
-MOST_WHOLE_CLASSES = 20
+_MAX_INTEGER_CLASSES = 20
 
 
 @dataclass(frozen=True)
-class Target:
-    """The answers of the rows that have one, which rows those are, and the task with its reason."""
+class TargetColumn:
+    """The non-missing target values, a mask of their rows, and the task with its reason."""
 
+    name: str
     y: NDArray[Any]
     is_known: Cells
     task: str
     reason: str
 
 
-def take_target(
-    table: Table, place: int, spelling: Spelling, as_written: bool, task: str | None
-) -> Target:
+def read_target(
+    table: InputTable, index: int, parser: CellParser, as_categorical: bool, task: str | None
+) -> TargetColumn:
     """Read the target, for ``task`` if the user has chosen one."""
-    name, written = table.names[place], table.columns[place]
-    taken = take_column(table, place, spelling, as_written)
-    cells = in_use(taken).cells
-    is_known = known_answers(name, cells)
+    name, written = table.names[index], table.columns[index]
+    prepared = prepare_column(table, index, parser, as_categorical)
+    cells = force_use(prepared).cells
+    is_known = mask_known_targets(name, cells)
     known = cells.filter(is_known)
     is_coded = is_numeric(cells) and is_text(written) and _has_leading_zeros(written)
-    implied, reason = _implied_task(known, is_coded, is_text(taken.cells))
-    if task is None and implied is None:
+    inferred, reason = _infer_task(known, is_coded, is_text(prepared.cells))
+    if (task := task or inferred) is None:
         raise ValueError(
             f"the target {quote(name)} {reason}. If those are classes, pass --task classification"
         )
     if task == "regression" and not is_numeric(cells):
         raise ValueError(f"regression needs numbers, but the target {quote(name)} {reason}")
-    task = task or implied
-    assert task is not None
     if task == "classification" and not pa.types.is_dictionary(cells.type):
         if is_numeric(cells) and _is_whole(known) and not is_coded:
             known = known if pa.types.is_integer(known.type) else known.cast(pa.int64())
@@ -59,12 +58,12 @@ def take_target(
     if y.dtype.kind == "f" and np.isinf(y).any():
         raise ValueError(f"the target {quote(name)} holds infinity")
     if task == "classification" and y.dtype.kind in "iu":
-        _refuse_amounts(name, y, reason)
-    return Target(y, is_known, task, reason)
+        _check_discrete(name, y, reason)
+    return TargetColumn(name, y, is_known, task, reason)
 
 
-def _refuse_amounts(name: str, y: NDArray[Any], reason: str) -> None:
-    """As a classifier would, but with advice that can be followed on the command line."""
+def _check_discrete(name: str, y: NDArray[Any], reason: str) -> None:
+    """The classifiers' check, with advice for the command line."""
     try:
         check_discrete_target(y, np.unique(y), len(y))
     except ValueError:
@@ -74,20 +73,19 @@ def _refuse_amounts(name: str, y: NDArray[Any], reason: str) -> None:
         ) from None
 
 
-def known_answers(name: str, cells: Cells) -> Cells:
-    """Which rows have a target. The user is told of those that do not."""
+def mask_known_targets(name: str, cells: Cells) -> Cells:
+    """A mask of the rows that have a target. A note counts those that do not."""
     is_known = pc.invert(cells.is_null(nan_is_null=True))
     n_missing = len(cells) - pc.sum(is_known).as_py()
     if n_missing == len(cells):
         raise ValueError(f"the target {quote(name)} has no values")
     if n_missing:
-        note(
-            f"left out {format_count(n_missing, 'row')} in which the target {quote(name)} is missing"
-        )
+        rows = format_count(n_missing, "row")
+        note(f"left out {rows} in which the target {quote(name)} is missing")
     return is_known
 
 
-def _implied_task(known: Cells, is_coded: bool, seldom_repeats: bool) -> tuple[str | None, str]:
+def _infer_task(known: Cells, is_coded: bool, seldom_repeats: bool) -> tuple[str | None, str]:
     n_distinct = len(known.unique())
     if seldom_repeats:
         return None, "holds text that seldom repeats"
@@ -98,20 +96,18 @@ def _implied_task(known: Cells, is_coded: bool, seldom_repeats: bool) -> tuple[s
     if not _is_whole(known):
         return "regression", "holds fractions"
     if is_coded:
-        return (
-            "classification",
-            f"holds {format_count(n_distinct, 'code')}, some with leading zeros",
-        )
-    are_few = n_distinct <= max(2, min(MOST_WHOLE_CLASSES, len(known) // 2))
+        codes = format_count(n_distinct, "code")
+        return "classification", f"holds {codes}, some with leading zeros"
+    are_few = n_distinct <= max(2, min(_MAX_INTEGER_CLASSES, len(known) // 2))
     task = "classification" if are_few else "regression"
     return task, f"holds {format_count(n_distinct, 'distinct whole number')}"
 
 
 def _is_whole(numbers: Cells) -> bool:
     values = numbers.to_numpy()
-    return values.dtype.kind != "f" or bool(
-        ((values == np.floor(values)) & (abs(values) < 2**63)).all()
-    )
+    if values.dtype.kind != "f":
+        return True
+    return bool(((values == np.floor(values)) & (abs(values) < 2**63)).all())
 
 
 def _has_leading_zeros(cells: Cells) -> bool:

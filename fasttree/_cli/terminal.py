@@ -1,4 +1,4 @@
-"""What a command says besides its result: notes, suggestions and progress, on standard error."""
+"""Messages on standard error: notes, suggestions and progress bars."""
 
 import sys
 import threading
@@ -6,18 +6,20 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-PATIENCE = 1.0  # seconds before work counts as long
-_MOST_LISTED = 12
+from .._errors import find_closest
+
+PROGRESS_DELAY = 1.0  # seconds before a progress bar appears
+_MAX_LISTED = 12
 
 
-def tell(message: str) -> None:
-    """Say something in one line, whatever text from a file it quotes."""
+def print_message(message: str) -> None:
+    """Print a message as one line, whatever text from a file it quotes."""
     line = "".join(c if c.isprintable() else " " for c in message)
     print(f"fasttree: {line}", file=sys.stderr)
 
 
 def note(message: str) -> None:
-    """Keep something to say once the command has succeeded, so that an error stands alone."""
+    """Queue a message until the command has succeeded, so that an error is printed alone."""
     warnings.warn(message, stacklevel=2)
 
 
@@ -27,33 +29,30 @@ def quote(text: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listing(names: Iterable[object]) -> str:
-    """The first few names."""
+def quote_names(names: Iterable[object]) -> str:
+    """The first few names, quoted."""
     names = list(names)
-    return ", ".join(map(quote, names[:_MOST_LISTED])) + ", ..." * (len(names) > _MOST_LISTED)
+    return ", ".join(map(quote, names[:_MAX_LISTED])) + (", ..." if names[_MAX_LISTED:] else "")
 
 
 def suggestion(wrong: str, names: Iterable[str]) -> str:
-    """A question that offers the nearest name, or nothing if none is near."""
-    from difflib import get_close_matches
-
-    known = {name.casefold(): name for name in names}
-    close = get_close_matches(wrong.casefold(), known, n=1)
-    return f"Did you mean {quote(known[close[0]])}?" if close else ""
+    """A question that offers the closest name, or an empty string if none is close."""
+    close = find_closest(wrong, names)
+    return "" if close is None else f"Did you mean {quote(close)}?"
 
 
 @contextmanager
-def working(
+def progress(
     task: str, n_steps: int | None = None, *, hidden: bool = False
 ) -> Iterator[Callable[[int], object]]:
-    """Show long work on a terminal, and give the function that counts steps as done."""
+    """Show a progress bar on a terminal, and yield the function that advances it."""
     from tqdm import tqdm
 
     bar = tqdm(
         desc=task,
         total=n_steps,
         bar_format="{l_bar}{bar:30}| {elapsed}<{remaining}" if n_steps else "{desc}: {elapsed}",
-        delay=PATIENCE,
+        delay=PROGRESS_DELAY,
         disable=hidden or not sys.stderr.isatty(),
         leave=False,
         miniters=0,
@@ -65,15 +64,15 @@ def working(
         with lock:
             bar.update(n_done)
 
-    def keep_the_clock_going() -> None:
+    def refresh() -> None:
         while not finished.wait(0.25):
             advance(0)
 
-    clock = threading.Thread(target=keep_the_clock_going, daemon=True)
-    clock.start()
+    ticker = threading.Thread(target=refresh, daemon=True)
+    ticker.start()
     try:
         yield advance
     finally:
         finished.set()
-        clock.join()
+        ticker.join()
         bar.close()

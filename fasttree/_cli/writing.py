@@ -1,4 +1,4 @@
-"""Predictions as CSV, TSV or Parquet."""
+"""Write predictions as CSV, TSV or Parquet."""
 
 import csv
 import io
@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from .._evaluation.formatting import format_count
 from .normalize import Cells, is_text
-from .output import PARQUET, check_suffix, opened, split_suffix
-from .terminal import note, working
+from .output import PARQUET, check_suffix, open_output, split_suffix
+from .terminal import note, progress
 
 _TSV = (".tsv", ".tab")
 _BATCH_ROWS = 2**16
@@ -21,7 +21,7 @@ _SCIENTIFIC = r"^[-+][\d.]+[eE]\+\d+$"
 
 
 def check_table_name(path: str | None) -> None:
-    """Refuse a name that promises a format that `write_table` cannot give."""
+    """Refuse a name whose suffix implies a format that `write_table` cannot write."""
     if split_suffix(path)[0] not in (*_TSV, *PARQUET):
         check_suffix(path, "CSV, TSV or Parquet", (".csv", ".tsv", ".parquet"))
 
@@ -32,14 +32,17 @@ def write_table(columns: dict[str, Cells], path: str | None, verbatim: bool) -> 
     if suffix in PARQUET:
         import pyarrow.parquet
 
-        with working("Writing"), opened(path) as file:
+        with progress("Writing"), open_output(path) as file:
             pyarrow.parquet.write_table(pa.table(columns), file)
         return
     parts = [pa.array(list(columns)), *columns.values()]
-    header, *body = parts if verbatim else _disarmed(parts)
+    header, *body = parts if verbatim else _escape_formulas(parts)
     table = pa.table(body, names=header.to_pylist())
     separator = "\t" if suffix in _TSV else ","
-    with opened(path) as file, working("Writing", len(table), hidden=file.isatty()) as advance:
+    with (
+        open_output(path) as file,
+        progress("Writing", len(table), hidden=file.isatty()) as advance,
+    ):
         _write_rows([table.column_names], separator, file)
         for batch in table.to_batches(_BATCH_ROWS):
             _write_rows(zip(*batch.to_pydict().values(), strict=True), separator, file)
@@ -52,8 +55,8 @@ def _write_rows(rows: Iterable[Iterable[Any]], separator: str, file: IO[bytes]) 
     file.write(text.getvalue().encode())
 
 
-def _disarmed(parts: list[Cells]) -> list[Cells]:
-    """With an apostrophe before each text that a spreadsheet would run."""
+def _escape_formulas(parts: list[Cells]) -> list[Cells]:
+    """Prevent CSV injection: put an apostrophe before text that a spreadsheet would run."""
     safe, n_changed = [], 0
     for cells in parts:
         if is_text(cells):
@@ -65,8 +68,6 @@ def _disarmed(parts: list[Cells]) -> list[Cells]:
             cells = pc.if_else(is_formula, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
         safe.append(cells)
     if n_changed:
-        note(
-            f"put ' before {format_count(n_changed, 'cell')} that a spreadsheet would run as a formula; "
-            "--verbatim does not"
-        )
+        changed = format_count(n_changed, "formula-like cell")
+        note(f"put ' before {changed} that a spreadsheet would run; --verbatim does not")
     return safe

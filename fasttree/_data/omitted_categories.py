@@ -68,9 +68,7 @@ def pool_zero_weight_categories(
     if weights is None or matrix.sparse or schema.is_all_numeric:
         return schema
     features = list(schema.features)
-    is_pooled = np.array(
-        [getattr(features[column], "pooled", False) for column in schema.used_columns]
-    )
+    is_pooled = np.array([getattr(features[i], "pooled", False) for i in schema.used_columns])
     keys = find_zero_weight_categories(matrix, weights, schema.count_categories() * is_pooled)
     indices, codes = np.divmod(keys, 1 << 32)
     for index in np.unique(indices).tolist():

@@ -110,14 +110,14 @@ class Schema:
         return own + np.bincount(self.derived.sources[is_source], repeated, len(own))
 
     def read(
-        self, X: Any, model_name: str, ordered: bool = True, find_used: FindUsed | None = None
+        self, X: Any, reader: str, ordered: bool = True, find_used: FindUsed | None = None
     ) -> Matrix:
-        """Read rows to predict, as ``n_columns`` columns. ``model_name`` is for error messages.
+        """Read rows to predict, as ``n_columns`` columns. ``reader`` names the model in errors.
 
         The values of a sparse row are sorted by column unless ``ordered`` is false.
         With ``find_used``, it warns about a used column whose categories are all unseen.
         """
-        matrix = self._read(X, model_name, ordered, find_used)
+        matrix = self._read(X, reader, ordered, find_used)
         return matrix if self.derived is None else self.derived.extend(matrix)
 
     def _read(self, X: Any, model_name: str, ordered: bool, find_used: FindUsed | None) -> Matrix:
@@ -138,12 +138,8 @@ class Schema:
 
         if self.names is not None and is_pandas(X, "Series") and is_row(X, self.names):
             record = as_record(X)
-            row = (
-                None
-                if self.missing_markers
-                else read_record(record, self.names, self._cell_readers)
-            )
-            if row is not None:
+            row = read_record(record, self.names, self._cell_readers)
+            if row is not None and not self.missing_markers:
                 return Matrix.from_array(row)
             X = [record]
         elif isinstance(X, Mapping) and self.names is not None:

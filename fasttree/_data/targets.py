@@ -86,7 +86,7 @@ def check_discrete_target(y: Any, classes: NDArray[Any], n_rows: int) -> None:
         return
     lowest, highest = classes[0].item(), classes[-1].item()
     are_codes = abs(lowest) < n_classes / 100 and highest < 2 * n_classes
-    if not (are_codes or highest - lowest < n_classes or _is_categorical(y)):
+    if not (are_codes or highest - lowest < n_classes or _declared_labels(y, len(y))):
         raise ValueError(
             f"y has {n_classes:,} different numbers, from {lowest:,} to {highest:,}, in "
             f"{n_rows:,} rows, so it looks like an amount and not like classes. Use a regressor. "
@@ -94,10 +94,12 @@ def check_discrete_target(y: Any, classes: NDArray[Any], n_rows: int) -> None:
         )
 
 
-def _is_categorical(y: Any) -> bool:
-    return (
-        isinstance(column := read_columns(y, "y", len(y))[0][0], FactorColumn) and column.declared
-    )
+def _declared_labels(y: Any, n_rows: int) -> list[Any]:
+    """The categories of a categorical ``y``; none for any other dtype."""
+    if isinstance(y, np.ndarray | list | tuple):
+        return []
+    column = read_columns(y, "y", n_rows)[0][0]
+    return column.levels if isinstance(column, FactorColumn) and column.declared else []
 
 
 def warn_column_vector() -> None:
@@ -113,10 +115,8 @@ def declared_class_order(
 
     Labels that are not categorical count as declared in the order of ``classes``.
     """
-    if not isinstance(y, np.ndarray | list | tuple):
-        column = read_columns(y, "y", n_rows)[0][0]
-        if isinstance(column, FactorColumn) and column.declared:
-            return match_classes(classes, object_array(column.levels)), len(column.levels)
+    if declared := _declared_labels(y, n_rows):
+        return match_classes(classes, object_array(declared)), len(declared)
     return np.arange(len(classes)), len(classes)
 
 
@@ -162,9 +162,7 @@ def read_numbers(source: Any, name: str, n_rows: int) -> NDArray[np.float64]:
                 numbers = parse_objects(column)
             _check_no_missing(numbers, name)
         if not isinstance(numbers, NumberColumn):
-            found = (
-                repr(first_unreadable(numbers)) if isinstance(numbers, FactorColumn) else "times"
-            )
+            found = "times" if isinstance(numbers, TimeColumn) else repr(first_unreadable(numbers))
             raise ValueError(f"{name} must hold numbers, but holds {found}")
         arrays.append(numbers.values)
     table = arrays[0][:, None] if len(arrays) == 1 else np.stack(arrays, axis=1)
@@ -185,8 +183,8 @@ def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], boo
         raise ValueError(f"{name} must be dense; got a sparse matrix")
     if isinstance(source, list | tuple | range):
         source = list_to_array(source, 2)
-    elif not (isinstance(source, np.ndarray) or hasattr(source, "factorize")):
-        source = source if is_pandas(source, "DataFrame") else _as_columnar(source)
+    elif not (isinstance(source, np.ndarray) or _is_pandas_data(source)):
+        source = np.asarray(source) if (wrapped := as_narwhals(source)) is None else wrapped
     shape = source.shape
     if len(shape) not in (1, 2) or shape[0] != n_rows or 0 in shape[1:]:
         raise ValueError(f"{name} has shape {shape}, but X has {n_rows} rows")
@@ -215,9 +213,7 @@ def match_classes(classes: NDArray[Any], known: NDArray[Any]) -> NDArray[np.intp
         )
     # The same time can come in several types.
     if isinstance(known[0], TIME_TYPES) or is_pandas(known[0], "Period"):
-        classes, known = (
-            object_array(list(map(as_builtin, labels))) for labels in (classes, known)
-        )
+        classes, known = (object_array(list(map(as_builtin, side))) for side in (classes, known))
     indices = dict(zip(known.tolist(), range(len(known)), strict=True))
     return np.array([indices.get(label, -1) for label in classes.tolist()])
 
@@ -236,15 +232,14 @@ def check_index_alignment(X: Any, **others: Any) -> None:
 
 
 def _as_objects(source: Any) -> NDArray[np.object_]:
-    if not (hasattr(source, "factorize") or is_pandas(source, "DataFrame")):
+    if not _is_pandas_data(source):
         source = as_narwhals(source)
         source = source.rows() if len(source.shape) == 2 else source.to_list()
     return np.array(source, dtype=object)
 
 
-def _as_columnar(source: Any) -> Any:
-    wrapped = as_narwhals(source)
-    return np.asarray(source) if wrapped is None else wrapped
+def _is_pandas_data(source: Any) -> bool:
+    return hasattr(source, "factorize") or is_pandas(source, "DataFrame")
 
 
 def _as_periods(source: Any) -> Any:

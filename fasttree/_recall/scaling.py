@@ -46,9 +46,8 @@ def _refine(
                 values = read_distances(matrix, rows, new, scales)
                 scales[new, ORIGIN], scales[new, KNEE] = _choose_transforms(values)
             found = _compute_moments(read_distances(matrix, rows, block, scales))
-            scales[block, CENTRE:] = np.transpose(
-                _merge_moments(tuple(scales[block, CENTRE:].T), found)
-            )
+            merged = _merge_moments(tuple(scales[block, CENTRE:].T), found)
+            scales[block, CENTRE:] = np.transpose(merged)
 
 
 def _choose_transforms(values: Floats) -> tuple[Floats, Floats]:

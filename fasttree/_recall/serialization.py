@@ -42,10 +42,8 @@ def from_arrays(arrays: Arrays, schema: Schema, n_classes: int) -> RecallState:
     _check_sparse_weights(check, "count", n_classes, n_nodes // 2 + 1, 0, _MAX_FLOAT)
     _check_sparse_weights(check, "router", n_features, n_nodes, -_MAX_WEIGHT, _MAX_WEIGHT)
     _check_sparse_weights(check, "scorer", n_features, n_classes, -_MAX_WEIGHT, _MAX_WEIGHT)
-    seed, rows = check("seed", "i8", (1,)), check("rows", "f8", (2,), 0)
-    return RecallState(
-        encoding, model_from_arrays(arrays), int(seed.view(np.uint64)[0]), *rows.tolist()
-    )
+    seed, rows = int(check("seed", "i8", (1,)).view(np.uint64)[0]), check("rows", "f8", (2,), 0)
+    return RecallState(encoding, model_from_arrays(arrays), seed, *rows.tolist())
 
 
 def _check_array(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.targets import match_classes, read_labels
+from .._pickling import pickled_by_name
 from ._inputs import (
     Codes,
     Floats,
@@ -25,6 +26,7 @@ Average: TypeAlias = Literal["auto", "macro", "weighted"] | None
 MAX_CONFUSION_CLASSES = 10_000  # whose matrix takes 800 MB
 
 
+@pickled_by_name
 @dataclass(frozen=True, eq=False)
 class ConfusionMatrix:
     """How often each class was predicted as each class. NumPy reads it as ``counts``.
@@ -43,6 +45,7 @@ class ConfusionMatrix:
         return np.array(self.counts, dtype, copy=copy)
 
 
+@pickled_by_name
 @dataclass(frozen=True, eq=False)
 class LabelMetrics:
     """Metrics of true and predicted labels, which are held as indices into ``classes``."""
@@ -59,10 +62,8 @@ class LabelMetrics:
         true_classes, y_true = read_labels(y, n_rows)
         predicted_classes, y_pred = read_predicted_labels(predicted, true_classes, n_rows)
         classes = union_classes(true_classes, predicted_classes)
-        true_indices = match_classes(true_classes, classes)[y_true]
-        return cls(
-            classes, true_indices, match_classes(predicted_classes, classes)[y_pred], weights
-        )
+        true, pred = (match_classes(side, classes) for side in (true_classes, predicted_classes))
+        return cls(classes, true[y_true], pred[y_pred], weights)
 
     def with_classes(self, classes: NDArray[Any]) -> "LabelMetrics":
         """The same labels as indices into other classes, which must include these."""
@@ -96,10 +97,8 @@ class LabelMetrics:
 
     def cohen_kappa(self) -> float:
         """See `cohen_kappa`."""
-        true, predicted = (
-            totals / totals.sum() for totals in (self.support, self._predicted_totals)
-        )
-        wrong_by_chance = true @ (1 - predicted)
+        true, pred = (totals / totals.sum() for totals in (self.support, self._predicted_totals))
+        wrong_by_chance = true @ (1 - pred)
         wrong = weighted_mean(self.y_true != self.y_pred, self.weights)
         return float(1 - wrong / wrong_by_chance) if wrong_by_chance else np.nan
 

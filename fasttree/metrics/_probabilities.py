@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.targets import match_classes, read_labels
+from .._pickling import pickled_by_name
 from ._inputs import (
     Codes,
     Floats,
@@ -23,6 +24,7 @@ _MIN_PROBABILITY = 2.0**-52
 _SUM_TOLERANCE = 1e-3  # of a row's sum: allows for float32, or a file with four decimals
 
 
+@pickled_by_name
 class RocCurve(NamedTuple):
     """A ROC curve. At each threshold, a row is predicted positive if its score is at least that.
 
@@ -44,6 +46,7 @@ class RocCurve(NamedTuple):
         return float(np.trapezoid(self.true_positive_rate, self.false_positive_rate))
 
 
+@pickled_by_name
 @dataclass(frozen=True, eq=False)
 class ProbabilityMetrics:
     """Metrics of ``scores``, with a column per class. ``y_true`` is -1 for any other class."""
@@ -256,7 +259,6 @@ def roc_auc(
         raise ValueError("The area under a ROC curve needs rows of at least two classes in y")
     if average == "macro":
         return metrics.roc_auc()
-    areas = metrics.roc_aucs
-    return (
-        areas if average is None else float(weighted_mean(np.nan_to_num(areas), metrics.support()))
-    )
+    if average is None:
+        return metrics.roc_aucs
+    return float(weighted_mean(np.nan_to_num(metrics.roc_aucs), metrics.support()))

@@ -44,9 +44,8 @@ class RegressionMetrics:
         """See `r2`."""
         origin = self.y_true[0 if self.weights is None else self.weights.argmax()]
         shifted = self.y_true - origin  # so that a constant is exactly zero
-        variance = weighted_mean(
-            (shifted - weighted_mean(shifted, self.weights)) ** 2, self.weights
-        )
+        centred = shifted - weighted_mean(shifted, self.weights)
+        variance = weighted_mean(centred**2, self.weights)
         error = self._squared_errors()
         unexplained = np.divide(error, variance, out=np.sign(error), where=variance > 0)
         return float(1 - unexplained.mean())

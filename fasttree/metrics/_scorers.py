@@ -1,4 +1,4 @@
-"""Read the truth once, to compute an estimator's ``score`` for any number of predictions."""
+"""Scorers that read the true values once, for an estimator's ``score`` of many predictions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,20 +20,18 @@ from ._regression import RegressionMetrics
 def accuracy_scorer(
     X: Any, y: Any, sample_weight: Any, known: NDArray[Any], n_rows: int
 ) -> Callable[[NDArray[np.intp]], float]:
-    """Read labels once, to score any number of answers, which are places in ``known``."""
+    """The scorer takes predictions as indices into ``known``."""
     check_index_alignment(X, y=y, sample_weight=sample_weight)
     classes, labels = read_labels(y, n_rows)
-    truth, weights = match_classes(classes, known)[labels], read_weights(sample_weight, n_rows)
-    return lambda best: LabelMetrics(known, truth, best, weights).accuracy()
+    y_true, weights = match_classes(classes, known)[labels], read_weights(sample_weight, n_rows)
+    return lambda y_pred: LabelMetrics(known, y_true, y_pred, weights).accuracy()
 
 
 def r2_scorer(
     X: Any, y: Any, sample_weight: Any, n_rows: int, n_outputs: int
 ) -> Callable[[NDArray[np.float64]], float]:
-    """Read targets once, to score any number of answers."""
+    """The scorer takes predictions of shape (n_rows, n_outputs)."""
     check_index_alignment(X, y=y, sample_weight=sample_weight)
-    values, weights = (
-        read_regression_target(y, n_rows, n_outputs),
-        read_weights(sample_weight, n_rows),
-    )
-    return lambda estimates: RegressionMetrics(values, estimates, weights).r2()
+    y_true = read_regression_target(y, n_rows, n_outputs)
+    weights = read_weights(sample_weight, n_rows)
+    return lambda y_pred: RegressionMetrics(y_true, y_pred, weights).r2()

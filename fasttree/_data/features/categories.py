@@ -19,7 +19,7 @@ MAX_CATEGORIES = 100_000_000
 
 _UNSEEN = MAX_CATEGORIES  # the unseen code in an index, which stays valid as categories are added
 _IF_MISSING = dict.fromkeys(text.MISSING_WORDS, -1)
-_FALSE_ALARM_RATE = 1e-3  # the probability of reporting an ordinary batch as recoded
+_FALSE_ALARM = 1e-3  # the probability of reporting an ordinary batch as recoded
 _COUNTED_ROWS = 4096
 _NO_TRAPS = Context(traps=[])
 
@@ -107,9 +107,7 @@ class CategoryFeature:
         """Whether a batch of only so many unmatched values is unlikely to be pooled or omitted."""
         if self.pooled and self.unnamed_fraction > 0.75:  # the few named ones may never recur
             return False
-        return (
-            self.min_new_values(n_values) > 0 or self.unnamed_fraction**n_values < _FALSE_ALARM_RATE
-        )
+        return self.min_new_values(n_values) > 0 or self.unnamed_fraction**n_values < _FALSE_ALARM
 
     def numeric_codes(self, as_text: bool) -> dict[float, int]:
         """The code of each double that matches a category, and that no other integer rounds to.
@@ -176,9 +174,8 @@ class CategoryIndex:
         self.are_words = False
         keyed = zip(codes, keys, codes.values(), strict=True)
         numeric = [(value, key, n) for value, key, n in keyed if isinstance(key, int | float)]
-        _add_codes(
-            self.numerals, ((_fold_numeral(v), n) for v, _, n in numeric if isinstance(v, str))
-        )
+        numerals = ((_fold_numeral(v), n) for v, _, n in numeric if isinstance(v, str))
+        _add_codes(self.numerals, numerals)
         self.all_values.add([(key, n) for _, key, n in numeric])
         self.typed_values.add([(key, n) for v, key, n in numeric if not isinstance(v, str)])
 

@@ -47,10 +47,8 @@ class _ParsedFeature:
             return column
         if self.text_format is None:
             return parse_objects(column)
-        column = read_objects(column)
-        return (
-            read_in_format(column, self.text_format) if isinstance(column, FactorColumn) else column
-        )
+        read = read_objects(column)
+        return read_in_format(read, self.text_format) if isinstance(read, FactorColumn) else read
 
     @property
     def has_custom_format(self) -> bool:

@@ -129,17 +129,14 @@ def fit_derived_features(
         columns[:] = by_half.reshape(-1, len(columns)).take(2 * key_codes + halves, axis=0).T
         all_keys.append(keys[is_kept])
         all_values.append(values[is_kept])
-    return DerivedFeatures.from_tables(sources, all_keys, all_values), encoded.reshape(
-        -1, matrix.n_rows
-    ).T
+    derived = DerivedFeatures.from_tables(sources, all_keys, all_values)
+    return derived, encoded.reshape(-1, matrix.n_rows).T
 
 
 def has_long_runs(key_codes: NDArray[Any]) -> bool:
     """Whether keys come in long runs, as in panel data. Blocks would put each in one half."""
-    n_runs, n_keys = (
-        1 + np.count_nonzero(np.diff(key_codes)),
-        np.count_nonzero(np.bincount(key_codes)),
-    )
+    n_runs = 1 + np.count_nonzero(np.diff(key_codes))
+    n_keys = np.count_nonzero(np.bincount(key_codes))
     return bool(n_runs * _LONG_RUN <= len(key_codes) and n_runs <= 2 * n_keys)
 
 
@@ -183,10 +180,8 @@ def compute_encodings(
     prior_weight = _PRIOR_ROWS * totals[:, 1].sum() / counts.sum()
     values = np.column_stack((counts, _smoothed_means(totals, prior_weight))).astype(np.float32)
     by_half = np.empty((len(sums), 2, values.shape[1]), np.float32)
-    by_half[:, :, 0], by_half[:, ::-1, 1:] = (
-        counts[:, None] - 1,
-        _smoothed_means(sums, prior_weight / 2),
-    )
+    by_half[:, :, 0] = counts[:, None] - 1
+    by_half[:, ::-1, 1:] = _smoothed_means(sums, prior_weight / 2)  # from the other half
     by_half[0, :, 0], is_rare = 0, counts < max(min_count, 2)
     by_half[is_rare] = by_half[0]
     if counts[is_rare].sum() < _MIN_SINGLETON_ROWS:

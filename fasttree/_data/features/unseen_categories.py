@@ -69,7 +69,7 @@ def warn_unseen_categories(
         reported.update(examples)
     if examples:
         listed = list(examples.values())
-        listed[_MAX_NAMED:] = ["..."] * (len(listed) > _MAX_NAMED)
+        listed = listed if len(listed) <= _MAX_NAMED else [*listed[:_MAX_NAMED], "..."]
         warn(
             f"The model has seen none of the categories in {len(examples)} of its columns, so it "
             f"predicts without them. For example, {'; '.join(listed)}.",
@@ -106,8 +106,6 @@ def _describe_new_labels(column: FactorColumn, markers: tuple[str, ...]) -> str 
 def _is_all_unseen(feature: CategoryFeature, codes: NDArray[np.int32]) -> bool:
     """Whether a column has several non-missing rows, all of unseen categories."""
     unseen = feature.unseen_code
-    if (
-        0 <= codes[0] != unseen or len(feature.category_codes) <= feature.pooled
-    ):  # the usual, quick exit
-        return False
+    if 0 <= codes[0] != unseen or len(feature.category_codes) <= feature.pooled:
+        return False  # usually decided here, without a pass over the rows
     return bool(1 < np.count_nonzero(codes == unseen) == np.count_nonzero(codes >= 0))

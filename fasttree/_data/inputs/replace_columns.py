@@ -140,9 +140,7 @@ class _DictReplacer(ColumnReplacer):
 
     def _columns(self) -> list[Any]:
         columns = [self._table[name] for name in self.names or ()]
-        return [
-            [column] if self.n_rows == 1 and not np.ndim(column) else column for column in columns
-        ]
+        return [[c] if self.n_rows == 1 and not np.ndim(c) else c for c in columns]
 
 
 class _StructuredReplacer(_DictReplacer):

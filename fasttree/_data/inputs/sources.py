@@ -74,9 +74,7 @@ def open_table(X: Any, keep: Container[Hashable] = ()) -> TableSource:
         )
     frame: Any = as_narwhals(X)
     if hasattr(frame, "columns"):
-        names = [
-            name for name in frame.columns if name in keep or not UNNAMED_INDEX.fullmatch(name)
-        ]
+        names = [n for n in frame.columns if n in keep or not UNNAMED_INDEX.fullmatch(n)]
         return TableSource(
             len(frame), len(names), names, lambda i: read_frame_column(frame, names[i])
         )

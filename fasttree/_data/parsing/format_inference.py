@@ -78,7 +78,7 @@ class UnreadableTextError(ColumnError):
 def _describe(text_format: TextFormat) -> str:
     if isinstance(text_format, TimeFormat):
         first = {"dmy": "day", "mdy": "month", "ymd": "year"}.get(text_format.order)
-        return f"{text_format.clock} values" + f" with the {first} first" * bool(first)
+        return f"{text_format.clock} values" + (f" with the {first} first" if first else "")
     if text_format.is_plain:
         return "numbers"
     example = f"{text_format.prefix}12{text_format.decimal or '.'}5 {text_format.suffix}"

@@ -92,21 +92,21 @@ class NumberFormat:
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         mark, group = re.escape(self.decimal), f"[{_THOUSANDS_MARKS[self.decimal]}]"
-        lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}|" * (self.decimal == ".")
+        lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}|" if self.decimal == "." else ""
         whole = rf"(?:{lakhs}\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
         digits = rf"(?:{whole}(?:{mark}\d+|\.(?<={mark}))?|{mark}\d+)(?:[eE][+-]?\d+)?"
-        prefix = f"(?:{re.escape(self.prefix)}[{_SPACES}]?)?" * bool(self.prefix)
-        suffix = f"(?:[{_SPACES}]?{self._suffix_pattern})?" * bool(self.suffix)
+        prefix = f"(?:{re.escape(self.prefix)}[{_SPACES}]?)?" if self.prefix else ""
+        suffix = f"(?:[{_SPACES}]?{self._suffix_pattern})?" if self.suffix else ""
         sign = "[-+\u2212]"
         return re.compile(
             rf"(?:{sign}?{prefix}|{prefix}{sign}){digits}{suffix}|\({prefix}{digits}{suffix}\)"
-            + r"|[-+]?(?i:inf|infinity)" * (not self.has_unit),
+            + ("" if self.has_unit else r"|[-+]?(?i:inf|infinity)"),
             re.A,
         )
 
     @property
     def _suffix_pattern(self) -> str:
-        return re.escape(self.suffix) + "s?" * (len(self.suffix) > 2)
+        return re.escape(self.suffix) + ("s?" if len(self.suffix) > 2 else "")
 
     def _as_plain(self, texts: list[str], matches: NDArray[np.bool_]) -> list[str]:
         """Rewrite the texts as plain numbers, joined in one string: several times faster."""

@@ -132,10 +132,8 @@ class _TimeParts:
     """Texts, factorised into their distinct dates and their distinct times of day."""
 
     def __init__(self, texts: list[str]) -> None:
-        self._texts, matches = (
-            texts,
-            list(filter(None, map(_DATE_AND_TIME.fullmatch, texts))),
-        )  # all match
+        self._texts = texts
+        matches = list(filter(None, map(_DATE_AND_TIME.fullmatch, texts)))  # every text matches
         self._date_codes, self.dates = factorize(object_array(list(map(itemgetter(1), matches))))
         self._time_codes, clocks = factorize(object_array(list(map(itemgetter(2), matches))))
         fields = np.array(list(map(_parse_time_of_day, clocks)), np.int64).reshape(-1, 3)

@@ -87,9 +87,8 @@ class ValidationScheme:
             order = groups.shuffled(seed, largest_first=True)
             positions = np.arange(len(order))
             # Snake order, so that the first fold does not get the largest group of every round.
-            return groups.by_row(
-                order, np.where(positions // n_folds % 2, ~positions, positions) % n_folds
-            )
+            snaked = np.where(positions // n_folds % 2, ~positions, positions)
+            return groups.by_row(order, snaked % n_folds)
         order, blocks = groups.blocks(n_folds * math.ceil(_MIN_BLOCKS / n_folds))
         if blocks.max() + 1 < min(n_folds, len(order)):  # a large group spans several blocks
             return self.randomized().folds(eligible, labels, n_folds, seed)
@@ -111,9 +110,8 @@ class ValidationScheme:
             order, positions = groups.shuffled(seed), np.arange(len(groups.sizes))
             too_large = groups.sizes[order] > 2 * fraction * len(groups.rows)
             if self.groups is not None and 0 < too_large.sum() < len(order):
-                fraction = min(
-                    fraction * len(groups.rows) / groups.sizes[order[~too_large]].sum(), 1
-                )
+                n_candidates = groups.sizes[order[~too_large]].sum()
+                fraction = min(fraction * len(groups.rows) / n_candidates, 1)
                 positions = np.where(too_large, -1, np.cumsum(~too_large) - 1)
         fraction = max(fraction, 1.001 / (positions.max() + 1))  # at least one, despite rounding
         is_held = (np.floor((positions + 1) * fraction) > np.floor(positions * fraction)) & (
