@@ -17,8 +17,7 @@ from sklearn import metrics
 from sklearn.model_selection import cross_val_predict
 
 import fasttree as ft
-from fasttree._cli import models as cli_models
-from fasttree._cli import terminal
+from fasttree._cli import models, terminal
 from helpers.commands import loans, refusal, run, succeed, write
 from helpers.tables import data_file
 
@@ -51,7 +50,7 @@ def test_the_titanic_files_become_a_submission_in_two_commands():
     assert (submission["Survived"] == (passengers["Sex"] == "female")).mean() > 0.9
 
 
-def test_fit_says_how_it_took_the_file():
+def test_fit_reports_how_it_read_each_column():
     table = loans()
     table["income"][:3] = "", "NA", "null"
     table["home"][5], table["repaid"][7] = "NA", ""
@@ -87,7 +86,7 @@ def test_the_model_and_its_report_are_those_of_the_library():
 
 def test_every_estimator_can_be_chosen_and_gives_the_same_file_each_time(estimator):
     name = type(estimator).__name__
-    offered = [cli_models.classes_named(short).values() for short in cli_models.model_names()]
+    offered = [models.find_estimator_classes(short).values() for short in models.MODELS]
     assert any(type(estimator) in classes for classes in offered)
     target = "repaid" if name.endswith("Classifier") else "income"
     small = ["--set", "n_estimators=3"] * ("n_estimators" in estimator.get_params())
@@ -220,7 +219,7 @@ def test_a_run_that_fails_while_writing_leaves_the_old_file(error, status, monke
 def test_predictions_keep_their_ids_in_each_format():
     succeed(*FIT, *QUICK)
     options = "--id", "id", "--id", "name", "--probabilities", "--name", "guess"
-    chances = ft.load("m.ftree").predict_proba(pd.read_csv("table.csv"))
+    probabilities = ft.load("m.ftree").predict_proba(pd.read_csv("table.csv"))
     for name, read in {
         "out.csv": lambda path: pd.read_csv(path, dtype={"id": str}),
         "out.tsv": lambda path: pd.read_csv(path, dtype={"id": str}, sep="\t"),
@@ -232,7 +231,7 @@ def test_predictions_keep_their_ids_in_each_format():
         written = read(name)
         assert list(written) == ["id", "name", "guess", "probability_no", "probability_yes"]
         assert written[["id", "name"]].to_dict("list") == {k: loans()[k] for k in ("id", "name")}
-        np.testing.assert_allclose(written.iloc[:, 3:], chances)
+        np.testing.assert_allclose(written.iloc[:, 3:], probabilities)
 
 
 @pytest.mark.parametrize(
@@ -244,7 +243,7 @@ def test_predictions_keep_their_ids_in_each_format():
         ("export m.ftree -o", "o.jpg o.sql.zip"),
     ],
 )
-def test_a_name_that_promises_another_format_is_refused(command, names):
+def test_a_name_that_implies_another_format_is_refused(command, names):
     succeed(*FIT, *QUICK)
     for name in names.split():
         message = refusal(*command.split(), name)
@@ -294,6 +293,12 @@ def test_a_model_from_python_works_too():
     assert "--target" in refusal("evaluate", "m.ftree", "table.csv")
 
 
+def test_a_rule_list_is_refused():
+    X, y = {"x": [0, 0, 1, 1]}, [0, 0, 1, 1]
+    ft.C45Classifier().fit(X, y).simplify_rules(X, y).save("m.ftree")
+    assert "holds a rule list" in refusal(*PREDICT)
+
+
 def test_show_and_export_give_what_the_methods_give():
     succeed(*FIT, *QUICK)
     model = ft.load("m.ftree")
@@ -328,7 +333,7 @@ def test_onnx_and_pictures_are_exported():
     assert pyplot.imread("m.png").std() > 0
 
 
-def test_long_work_shows_on_a_terminal_though_no_step_ends(monkeypatch):
+def test_the_progress_bar_appears_before_any_step_ends(monkeypatch):
     shown = threading.Event()
 
     class Terminal(io.StringIO):
@@ -340,8 +345,8 @@ def test_long_work_shows_on_a_terminal_though_no_step_ends(monkeypatch):
                 shown.set()
 
     monkeypatch.setattr(sys, "stderr", Terminal())
-    monkeypatch.setattr(terminal, "PATIENCE", 0.01)
-    with terminal.working("Fitting"):
+    monkeypatch.setattr(terminal, "PROGRESS_DELAY", 0.01)
+    with terminal.progress("Fitting"):
         assert shown.wait(60)
 
 

@@ -53,9 +53,9 @@ def assert_as_clean(clean, name, *options):
     assert succeed("predict", model, name, "--id", "id", *options).out == predicted
 
 
-def respelt(name, respell, **dialect):
+def rewritten(name, rewrite, **dialect):
     table = loans()
-    return as_csv(table | {name: list(map(respell, table[name]))}, **dialect)
+    return as_csv(table | {name: list(map(rewrite, table[name]))}, **dialect)
 
 
 def with_cell(name, value):
@@ -80,7 +80,7 @@ SAME = {
     "mixed line ends": CLEAN.replace("\n", "\r\n", 5).replace("s\n", "s\r", 5),
     "empty rows": f"{HEADER}\n\n{FIRST}\n   \n{REST},,,,,\n\n",
     "closing separators": CLEAN.replace("\n", ",\n"),
-    "outer spaces": respelt("home", " {} ".format),
+    "outer spaces": rewritten("home", " {} ".format),
     "one in capitals": CLEAN.replace(",own,", ",OWN.,", 1),
     "one accent apart": CLEAN.replace("café", unicodedata.normalize("NFD", "café"), 1),
     "joined": f"{HEADER}\n{FIRST}\n{HEADER}\n{REST}{HEADER}\n",
@@ -89,7 +89,7 @@ SAME = {
     "sep line of another mark": '\ufeff"sep=^"\n' + as_csv(loans(), delimiter="^"),
     "joined with sep lines": f"sep=,\n{HEADER}\n{FIRST}\nsep=,\n{HEADER}\n{REST}",
     "indented": CLEAN.replace("\n", "\n  "),
-    "exponents": respelt("income", lambda number: f"{float(number):+E}"),
+    "exponents": rewritten("income", lambda number: f"{float(number):+E}"),
 }
 
 
@@ -116,12 +116,12 @@ def test_an_ambiguous_variant_asks_for_the_option_that_reads_it(variant, clean):
 
 FORMATTED = {
     "decimal commas": (
-        respelt("income", lambda number: number.replace(".", ","), delimiter=";"),
+        rewritten("income", lambda number: number.replace(".", ","), delimiter=";"),
         ["--decimal=,"],
     ),
-    "thousands": (respelt("income", lambda n: f"{float(n):,}"), ["--thousands=,"]),
-    "both marks": (respelt("income", german), ["--decimal=,", "--thousands=."]),
-    "day first": (respelt("opened", day_first), ["--date-format=%d/%m/%Y"]),
+    "thousands": (rewritten("income", lambda n: f"{float(n):,}"), ["--thousands=,"]),
+    "both marks": (rewritten("income", german), ["--decimal=,", "--thousands=."]),
+    "day first": (rewritten("opened", day_first), ["--date-format=%d/%m/%Y"]),
 }
 
 
@@ -231,7 +231,7 @@ def test_the_index_that_pandas_writes_to_csv_is_left_out(clean):
 
 
 @pytest.mark.parametrize("stray", ["withheld", "5 kg", "about 2"])
-def test_an_exception_among_many_numbers_is_refused_with_its_row(stray):
+def test_a_stray_value_among_many_numbers_is_refused_with_its_row(stray):
     table = loans() | {"income": [str(n + 0.5) for n in range(60)]}
     succeed(*fitting(write(table)))
     table["income"][40] = stray
@@ -239,7 +239,7 @@ def test_an_exception_among_many_numbers_is_refused_with_its_row(stray):
     assert f"'{stray}' in row 41" in refusal("predict", "m.ftree", "table.csv")
 
 
-def test_numbers_among_many_marks_are_not_categories():
+def test_numbers_among_many_missing_markers_are_not_categories():
     write({"x": ["?"] * 20 + ["1", "2", "3"] * 2, "repaid": ["yes", "no"] * 13})
     assert "1 to 3" in succeed(*fitting("table.csv")).out
 
@@ -273,7 +273,7 @@ def test_predict_reads_a_column_as_it_was_read_in_training():
 
 
 def test_codes_in_place_of_words_are_refused(clean):
-    write(respelt("home", len))
+    write(rewritten("home", len))
     assert "but held categories such as" in refusal("predict", clean[0], "table.csv")
 
 
@@ -345,6 +345,6 @@ def test_a_name_is_only_ever_that_of_one_local_file(name, clean):
     assert succeed(*fitting(f"{name}.parquet".replace(":/", "://"))).out == clean[1]
 
 
-def test_an_accent_matches_in_either_coding():
+def test_an_accent_matches_in_either_unicode_form():
     model = ft.DecisionTreeClassifier().fit({"x": ["café", "bar", "bar"]}, ["a", "b", "b"])
     assert model.predict({"x": unicodedata.normalize("NFD", "café")}) == ["a"]

@@ -1,4 +1,4 @@
-"""The command's report does not flatter a model that has memorised dependent rows."""
+"""The command's report does not overrate a model that has memorised dependent rows."""
 
 import re
 
@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fasttree as ft
-from fasttree._cli.models import model_names
+from fasttree._cli.models import MODELS
 from fasttree._evaluation import batched
 from helpers.commands import refusal, succeed
 
@@ -36,7 +36,7 @@ def accuracy(frame, *options):
     return float(re.search(r"accuracy +([\d.]+)", succeed(*FIT, *options).out)[1])
 
 
-def test_copies_of_a_row_stay_in_one_fold():
+def test_duplicates_of_a_row_stay_in_one_fold():
     frame = people(400, 2, jitter=0).drop(columns="person").sample(frac=1, random_state=0)
     assert accuracy(frame, UNPRUNED) == pytest.approx(0.5, abs=0.1)
 
@@ -67,7 +67,7 @@ def test_the_groups_reach_the_model_and_are_no_feature():
     assert len(succeed("predict", "m.ftree", "new.csv").rows) == len(X) + 1
 
 
-@pytest.mark.parametrize("model", model_names())
+@pytest.mark.parametrize("model", MODELS)
 def test_every_model_can_be_given_groups(model):
     people(10, 3, jitter=1).to_csv("table.csv", index=False)
     result = succeed(*FIT, "--groups=person", "--folds=2", "--model", model)

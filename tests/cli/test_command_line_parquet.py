@@ -75,7 +75,7 @@ def test_a_named_index_can_be_copied_and_used(ids):
     assert predictions("t.parquet", "--id=row") == list(map(str, ids))
 
 
-def test_a_model_without_names_passes_over_the_index():
+def test_a_model_without_names_skips_the_index():
     frame = shuffled_noise()
     ft.DecisionTreeClassifier().fit(frame[["x"]].to_numpy(), frame["y"]).save("m.ftree")
     frame[["x"]].to_parquet("t.parquet")

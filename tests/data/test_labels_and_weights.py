@@ -214,9 +214,9 @@ def test_scores_agree_with_scikit_learn(weights):
         assert classifier.score(X, y, weights) == pytest.approx(expected)
     for y in (X[:, 0], X, np.c_[X, np.ones(N)]):
         regressor = ft.DecisionTreeRegressor(max_depth=2).fit(X, y)
-        for truth in (y, y[::-1] + 1):
-            expected = r2_score(truth, regressor.predict(X), sample_weight=weights)
-            assert regressor.score(X, truth, weights) == pytest.approx(expected)
+        for y_true in (y, y[::-1] + 1):
+            expected = r2_score(y_true, regressor.predict(X), sample_weight=weights)
+            assert regressor.score(X, y_true, weights) == pytest.approx(expected)
 
 
 def test_scoring_against_labels_of_another_type_is_refused():

@@ -1,4 +1,4 @@
-"""A model from the command takes its marks for gaps wherever it predicts."""
+"""A model from the command applies its missing-value markers wherever it predicts."""
 
 import pickle
 import zipfile
@@ -12,7 +12,7 @@ import fasttree as ft
 from helpers.commands import refusal, succeed, write
 from helpers.engines import Typed, start
 
-# Each column has a gap in its own four rows, and the target says which column that is.
+# Each column is missing in its own four rows, and the target says which column that is.
 COLUMNS = {
     "real": ("double", [-1000.5, 2.5], -999.0),
     "wide": ("integer", [-(2**60), -(2**60) - 1, 2**60], -999),
@@ -22,14 +22,14 @@ COLUMNS = {
     "home": ("text", ["own", "rent"], "NA"),
 }
 Y = np.arange(60) // 4 * (np.arange(60) < 28)
-MARKS = "--missing=-999", "--missing=it's ?"
+MARKERS = "--missing=-999", "--missing=it's ?"
 
 
 def rows():
     table = {}
-    for number, (name, (kind, values, mark)) in enumerate(COLUMNS.items(), 1):
+    for number, (name, (kind, values, marker)) in enumerate(COLUMNS.items(), 1):
         known = np.resize(np.array(values, object), 60)
-        table[name] = Typed(kind, np.where(number == Y, np.array(mark, object), known))
+        table[name] = Typed(kind, np.where(number == Y, np.array(marker, object), known))
     return table
 
 
@@ -38,11 +38,11 @@ def model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     file = write(rows() | {"y": Y})
     options = "--categorical=code", "--task=classification", "--set=ccp_alpha=0", "--folds=0"
-    succeed("fit", file, "-ty", *MARKS, *options, "--save=model.ftree")
+    succeed("fit", file, "-ty", *MARKERS, *options, "--save=model.ftree")
     return ft.load("model.ftree")
 
 
-def test_python_applies_them_to_every_form(model):
+def test_markers_apply_to_every_input_form(model):
     frame = pd.DataFrame(rows())
     model.save("again.ftree")
     for each in model, ft.load("again.ftree"), pickle.loads(pickle.dumps(model)):
@@ -54,25 +54,25 @@ def test_python_applies_them_to_every_form(model):
 
 
 @pytest.mark.parametrize("name", ["sqlite", "duckdb", "postgresql", "onnx"])
-def test_exports_apply_them(model, name):
+def test_exports_apply_the_markers(model, name):
     with start(name) as engine:
         options = {"integers": ["wide"]} if name == "onnx" else {}
         assert engine.run(model, rows(), **options).predictions == Y.tolist()
 
 
-def test_an_array_of_numbers_is_no_exception(tmp_path, monkeypatch):
+def test_markers_apply_to_a_numeric_array(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     x, y = [-1000.5, -999, 2.5] * 9, [0, 1, 0] * 9
-    succeed("fit", write({"x": x, "y": y}), "-ty", *MARKS, "--save=model.ftree")
+    succeed("fit", write({"x": x, "y": y}), "-ty", *MARKERS, "--save=model.ftree")
     model, X = ft.load("model.ftree"), np.array(x)[:, None]
     for form in X, X.astype(np.float32), pd.DataFrame({"x": x}):
         assert model.predict(form).tolist() == y
     with pytest.raises(ValueError, match="X is sparse, but the model treats -999 as missing"):
         model.predict(sparse.csr_array(X))
-    assert model.fit(X, [0, 1, 2] * 9).predict([[-999]]) == [1]  # a new fit has no marks
+    assert model.fit(X, [0, 1, 2] * 9).predict([[-999]]) == [1]  # a new fit has no markers
 
 
-def test_false_is_not_a_mark_of_zero(tmp_path, monkeypatch):
+def test_false_does_not_match_a_marker_of_zero(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame = pd.DataFrame({"x": pd.array([True, False, None] * 9), "y": [*"abc"] * 9})
     frame.to_parquet("table.parquet")
@@ -80,11 +80,11 @@ def test_false_is_not_a_mark_of_zero(tmp_path, monkeypatch):
     assert ft.load("model.ftree").score(frame[["x"]], frame["y"]) == 1
 
 
-@pytest.mark.parametrize("told", ['{"target": "y", "missing": [1]}', '{"target": "y"}', "["])
-def test_damaged_marks_are_refused(tmp_path, told):
+@pytest.mark.parametrize("metadata", ['{"target": "y", "missing": [1]}', '{"target": "y"}', "["])
+def test_damaged_markers_are_refused(tmp_path, metadata):
     ft.DecisionTreeClassifier().fit([[0], [1]], [0, 1]).save(path := tmp_path / "model.ftree")
     with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr("command.json", told)
+        archive.writestr("command.json", metadata)
     with pytest.raises(ft.ModelFileError):
         ft.load(path)
     assert "cannot load" in refusal("show", path)

@@ -52,7 +52,7 @@ def later_tables():
     return frame, frame.assign(size=[*range(len(LEVELS)), np.nan, np.nan] * 20)
 
 
-def answers(model, X):
+def outputs(model, X):
     return getattr(model, "predict_proba", model.predict)(X)
 
 
@@ -64,7 +64,7 @@ def test_the_model_is_that_of_the_codes(model, missing, tmp_path):
     clone(model).fit(frame, y).save(tmp_path / "model")  # loading checks the trees
     own, expected = ft.load(tmp_path / "model"), clone(model).fit(coded, y)
     later, later_coded = later_tables()
-    assert_allclose(answers(own, later), answers(expected, later_coded), atol=1e-12)
+    assert_allclose(outputs(own, later), outputs(expected, later_coded), atol=1e-12)
     assert_allclose(own.feature_importances_, expected.feature_importances_, atol=1e-12)
     if not isinstance(model, ft.AdaBoostRegressor):
         assert_allclose(own.shap_values(later), expected.shap_values(later_coded), atol=1e-9)
@@ -88,7 +88,7 @@ def test_validation_rows_are_ranked_too():
     ids=repr,
 )
 @pytest.mark.parametrize("sign", [1, -1])
-def test_it_can_be_constrained(model, sign):
+def test_an_ordered_column_takes_a_monotonic_constraint(model, sign):
     frame, _, y = tables()
     model = clone(model).set_params(monotonic_cst={"size": sign}).fit(frame, sign * -y)
     steps = np.diff([model.predict(frame.assign(size=level)) for level in LEVELS], axis=0) * sign

@@ -22,14 +22,14 @@ Y = rng.integers(0, 3, 60)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
-def test_a_row_gets_the_answer_that_it_gets_in_its_frame(name):
+def test_a_row_is_predicted_as_it_is_in_its_frame(name):
     model = getattr(ft, name)()
     if "n_estimators" in model.get_params():
         model.set_params(n_estimators=5)
     predict = getattr(model.fit(FRAME, Y), "predict_proba", model.predict)
     shuffled = FRAME.iloc[:12, ::-1].assign(extra=[[1, 2]] * 12)
-    answers = np.concatenate([predict(row) for _, row in shuffled.iterrows()])
-    np.testing.assert_allclose(answers, predict(FRAME[:12]), rtol=1e-12)
+    outputs = np.concatenate([predict(row) for _, row in shuffled.iterrows()])
+    np.testing.assert_allclose(outputs, predict(FRAME[:12]), rtol=1e-12)
 
 
 def test_whatever_takes_a_dict_takes_a_row():
@@ -40,7 +40,7 @@ def test_whatever_takes_a_dict_takes_a_row():
 
 
 def test_a_column_is_not_taken_for_a_row():
-    numbered = pd.DataFrame(rng.normal(size=(60, 3)))
+    numbered = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 3)))
     model = ft.DecisionTreeClassifier().fit(numbered, Y)
     assert model.predict(numbered.iloc[7]).tolist() == [Y[7]]
 

@@ -13,11 +13,11 @@ from fasttree._data.parsing.objects import parse_objects
 from helpers import forms
 
 FRAME = forms.mixed_frame(40)[0]
-ROWS, DONORS = np.array([3, 3, 0, 39]), np.array([1, 7, 7, 20])
+ROWS, SOURCE_ROWS = np.array([3, 3, 0, 39]), np.array([1, 7, 7, 20])
 
 
 def cells(X):
-    """Each column's values as fasttree reads them, with None for gaps."""
+    """Each column's values as fasttree reads them, with None if missing."""
     table, columns = make_replacer(X), []
     for column in map(table.column, range(table.n_columns)):
         column = parse_objects(column) if isinstance(column, FactorColumn) else column
@@ -41,11 +41,11 @@ def types(X):
 
 
 @pytest.mark.parametrize("form", forms.MIXED)
-def test_rows_are_taken_and_cells_borrowed(form):
+def test_rows_are_taken_and_values_copied_from_other_rows(form):
     X = forms.MIXED[form](FRAME)
-    for place, name in enumerate(FRAME):
-        taken = make_replacer(X).take(ROWS, {place: DONORS})
-        expected = FRAME.iloc[ROWS].assign(**{name: FRAME[name].array[DONORS]})
+    for index, name in enumerate(FRAME):
+        taken = make_replacer(X).take(ROWS, {index: SOURCE_ROWS})
+        expected = FRAME.iloc[ROWS].assign(**{name: FRAME[name].array[SOURCE_ROWS]})
         assert (type(taken), types(taken)) == (type(X), types(X))
         assert cells(taken) == cells(expected)
     assert types(take_rows(X, ROWS)) == types(X)
@@ -54,7 +54,7 @@ def test_rows_are_taken_and_cells_borrowed(form):
 
 
 @pytest.mark.parametrize("form", forms.MIXED)
-def test_written_values_keep_the_dtype_only_if_they_fit_it(form):
+def test_new_values_keep_the_dtype_only_if_they_fit_it(form):
     X = forms.MIXED[form](FRAME)
     fitting = {
         "size": np.array([0.5, np.nan, 2, 3]),
@@ -78,8 +78,8 @@ def test_written_values_keep_the_dtype_only_if_they_fit_it(form):
 def test_tables_of_numbers(form):
     numbers = np.random.default_rng(0).choice([0, 0, 1.5, -2, np.nan], (40, 3))
     X, expected = forms.NUMERIC[form](numbers), numbers[ROWS]
-    expected[:, 0], expected[:, 2] = numbers[DONORS, 0], [0.1, 0, np.nan, 7]
-    taken = make_replacer(X).take(ROWS, {0: DONORS}, {2: expected[:, 2]})
+    expected[:, 0], expected[:, 2] = numbers[SOURCE_ROWS, 0], [0.1, 0, np.nan, 7]
+    taken = make_replacer(X).take(ROWS, {0: SOURCE_ROWS}, {2: expected[:, 2]})
     assert type(taken) is type(X)
     assert cells(taken) == cells(expected)
     assert cells(X) == cells(numbers)

@@ -20,8 +20,8 @@ N = 90
 rng = np.random.default_rng(0)
 Y = rng.normal(size=N)
 WHOLE = rng.integers(0, 20, (N, 3))
-GAPS = rng.random((N, 3)) < 0.2
-GAPPY = np.where(GAPS, np.nan, WHOLE)
+IS_MISSING = rng.random((N, 3)) < 0.2
+WITH_NAN = np.where(IS_MISSING, np.nan, WHOLE)
 WORDS = np.array(["ash", "birch", "cedar", "oak"])
 
 
@@ -41,8 +41,10 @@ def cases(**named):
     return pytest.mark.parametrize("form", named.values(), ids=named)
 
 
-def with_gaps(values, column=0, gap=None):
-    return [gap if flag else value for value, flag in zip(values, GAPS[:, column], strict=True)]
+def with_missing(values, column=0, marker=None):
+    return [
+        marker if flag else value for value, flag in zip(values, IS_MISSING[:, column], strict=True)
+    ]
 
 
 def unaligned(array):
@@ -60,29 +62,29 @@ def test_arrays_of_any_dtype_and_layout(dtype):
     for form in forms:
         assert_reads_as(form, WHOLE.astype(float))
         np.testing.assert_array_equal(plain.predict(form), plain.predict(WHOLE.astype(float)))
-    assert_reads_as(np.ma.array(X, mask=GAPS), GAPPY)
+    assert_reads_as(np.ma.array(X, mask=IS_MISSING), WITH_NAN)
 
 
 @cases(
-    lists=GAPPY.tolist(),
-    tuples=tuple(map(tuple, GAPPY)),
-    row_arrays=list(GAPPY),
-    masked_rows=list(np.ma.array(WHOLE, mask=GAPS)),
-    row_series=[row[::-1] if i else row for i, row in pd.DataFrame(GAPPY).iterrows()],
-    nones=np.where(GAPS, None, WHOLE).tolist(),
-    matrix=GAPPY.view(np.matrix),
-    structured=np.rec.fromarrays(GAPPY.T, formats="f2,>f8,f4"),
+    lists=WITH_NAN.tolist(),
+    tuples=tuple(map(tuple, WITH_NAN)),
+    row_arrays=list(WITH_NAN),
+    masked_rows=list(np.ma.array(WHOLE, mask=IS_MISSING)),
+    row_series=[row[::-1] if i else row for i, row in pd.DataFrame(WITH_NAN).iterrows()],
+    nones=np.where(IS_MISSING, None, WHOLE).tolist(),
+    matrix=WITH_NAN.view(np.matrix),
+    structured=np.rec.fromarrays(WITH_NAN.T, formats="f2,>f8,f4"),
     masked_structured=np.ma.array(
-        np.rec.fromarrays(WHOLE.T, formats="i1,u8,f4"), mask=list(map(tuple, GAPS))
+        np.rec.fromarrays(WHOLE.T, formats="i1,u8,f4"), mask=list(map(tuple, IS_MISSING))
     ),
-    records=[{"c": None} | dict(zip("cba", row, strict=True)) for row in GAPPY],
-    mapping=MappingProxyType(dict(zip("abc", GAPPY.T, strict=True))),
-    pandas=pd.DataFrame(GAPPY),
-    polars=pl.DataFrame(GAPPY),
-    record_batch=pa.record_batch(list(GAPPY.T.copy()), names=list("abc")),
+    records=[{"c": None} | dict(zip("cba", row, strict=True)) for row in WITH_NAN],
+    mapping=MappingProxyType(dict(zip("abc", WITH_NAN.T, strict=True))),
+    pandas=pd.DataFrame(WITH_NAN),
+    polars=pl.DataFrame(WITH_NAN),
+    record_batch=pa.record_batch(list(WITH_NAN.T.copy()), names=list("abc")),
 )
 def test_containers(form):
-    assert_reads_as(form, GAPPY)
+    assert_reads_as(form, WITH_NAN)
 
 
 def frame_of(column):
@@ -93,9 +95,9 @@ def frame_of(column):
     return {"x": column} if isinstance(column, list) else pd.DataFrame({"x": column})
 
 
-INTEGERS = with_gaps(WHOLE[:, 0].tolist())
-FLAGS = with_gaps((WHOLE[:, 0] > 9).tolist())
-TEXTS = with_gaps(WORDS[WHOLE[:, 0] % 4].tolist())
+INTEGERS = with_missing(WHOLE[:, 0].tolist())
+FLAGS = with_missing((WHOLE[:, 0] > 9).tolist())
+TEXTS = with_missing(WORDS[WHOLE[:, 0] % 4].tolist())
 PANDAS_NUMBERS = "Int8 UInt64 Float32 object string int16[pyarrow] double[pyarrow]"
 POLARS_NUMBERS = pl.Int8, pl.UInt64, pl.Int128, pl.Float32, pl.Decimal(9, 2), pl.String
 
@@ -106,20 +108,20 @@ POLARS_NUMBERS = pl.Int8, pl.UInt64, pl.Int128, pl.Float32, pl.Decimal(9, 2), pl
     **{f"arrow {t}": pa.array(INTEGERS).cast(t) for t in ("u1", "i8", "f2", "f8", "string")},
     arrow_decimal=pa.array(INTEGERS, pa.decimal128(9, 2)),
     chunked=pa.chunked_array([pa.array([7, *INTEGERS[:9]])[1:], INTEGERS[9:]]),
-    sparse=pd.arrays.SparseArray(GAPPY[:, 0], fill_value=0),
-    sparse_integers=pd.arrays.SparseArray(GAPPY[:, 0]).astype(pd.SparseDtype(int, np.nan)),
-    decimals=with_gaps(map(Decimal, WHOLE[:, 0].tolist()), gap=Decimal("nan")),
-    fractions=with_gaps(map(Fraction, WHOLE[:, 0].tolist()), gap=pd.NA),
-    scalars=with_gaps(WHOLE[:, 0].astype("f4"), gap=np.float32("nan")),
+    sparse=pd.arrays.SparseArray(WITH_NAN[:, 0], fill_value=0),
+    sparse_integers=pd.arrays.SparseArray(WITH_NAN[:, 0]).astype(pd.SparseDtype(int, np.nan)),
+    decimals=with_missing(map(Decimal, WHOLE[:, 0].tolist()), marker=Decimal("nan")),
+    fractions=with_missing(map(Fraction, WHOLE[:, 0].tolist()), marker=pd.NA),
+    scalars=with_missing(WHOLE[:, 0].astype("f4"), marker=np.float32("nan")),
 )
 def test_number_columns(form):
-    assert_reads_as(frame_of(form), GAPPY[:, :1])
-    assert_reads_as({"x": form}, GAPPY[:, :1])
+    assert_reads_as(frame_of(form), WITH_NAN[:, :1])
+    assert_reads_as({"x": form}, WITH_NAN[:, :1])
 
 
 @cases(
     list=FLAGS,
-    missing_words=with_gaps(FLAGS, gap="n/a"),
+    missing_words=with_missing(FLAGS, marker="n/a"),
     nullable=pd.array(FLAGS, "boolean"),
     arrow_backed=pd.array(FLAGS, "bool[pyarrow]"),
     polars=pl.Series(FLAGS),
@@ -158,10 +160,10 @@ def test_category_columns(form):
 
 
 COLUMNS = {
-    "size": with_gaps((WHOLE[:, 1] / 4).tolist(), 1),
+    "size": with_missing((WHOLE[:, 1] / 4).tolist(), 1),
     "wood": TEXTS,
-    "dry": with_gaps((WHOLE[:, 2] > 9).tolist(), 2),
-    "cut": with_gaps([dt.datetime(2024, 1, 1 + day) for day in rng.integers(0, 9, N)], 1),
+    "dry": with_missing((WHOLE[:, 2] > 9).tolist(), 2),
+    "cut": with_missing([dt.datetime(2024, 1, 1 + day) for day in rng.integers(0, 9, N)], 1),
     "count": rng.integers(0, 5, N).tolist(),
 }
 RECORDS = pa.table(COLUMNS).to_pylist()
@@ -225,7 +227,7 @@ def test_one_row_agrees_with_a_table_of_one_row(name):
 
 @cases(pandas=pd.DataFrame, polars=pl.DataFrame, arrow=pa.table, dict=dict)
 def test_columns_match_by_name(form):
-    for columns in (COLUMNS, dict(zip("abc", GAPPY.T, strict=True))):
+    for columns in (COLUMNS, dict(zip("abc", WITH_NAN.T, strict=True))):
         model = fit(form(columns))
         backwards = dict(reversed(columns.items()))
         for X in (backwards, {"spare": [[1, 2]] * N} | backwards):
@@ -286,17 +288,17 @@ def test_empty_columns(form):
     np.testing.assert_array_equal(fit({"x": form, "y": Y}).predict({"y": Y}), Y)
     for name in ("size", "cut"):
         model = fit({name: COLUMNS[name]})
-        np.testing.assert_allclose(model.predict({name: form}), Y[GAPS[:, 1]].mean())
+        np.testing.assert_allclose(model.predict({name: form}), Y[IS_MISSING[:, 1]].mean())
 
 
-THIN = np.where(WHOLE < 12, 0, GAPPY - 15)
+MOSTLY_ZERO = np.where(WHOLE < 12, 0, WITH_NAN - 15)
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr", "lil", "dok"])
 @pytest.mark.parametrize("kind", ["array", "matrix"])
 def test_sparse_formats(layout, kind):
-    whole = np.nan_to_num(THIN)
-    for dense in (THIN, THIN.astype("f4"), whole.astype("i1"), whole > 0):
+    whole = np.nan_to_num(MOSTLY_ZERO)
+    for dense in (MOSTLY_ZERO, MOSTLY_ZERO.astype("f4"), whole.astype("i1"), whole > 0):
         X = getattr(sparse, f"{layout}_{kind}")(dense)
         assert_reads_as(X, dense.astype(float))
         np.testing.assert_array_equal(fit(X).predict(dense), fit(dense).predict(X))
@@ -304,19 +306,19 @@ def test_sparse_formats(layout, kind):
 
 @pytest.mark.parametrize("layout", ["csr", "csc"])
 def test_sparse_duplicates_zeros_and_disorder_are_read_and_left_alone(layout):
-    lines = THIN if layout == "csr" else THIN.T
+    lines = MOSTLY_ZERO if layout == "csr" else MOSTLY_ZERO.T
     n_lines, width = lines.shape
     data = np.c_[lines[:, ::-1] - 1, np.ones_like(lines)].ravel()
     indices = np.tile(np.r_[np.arange(width)[::-1], np.arange(width)], n_lines)
     parts = data.copy(), indices.copy(), np.arange(n_lines + 1) * 2 * width
-    X = getattr(sparse, f"{layout}_array")(parts, shape=THIN.shape)
-    assert_reads_as(X, THIN)
+    X = getattr(sparse, f"{layout}_array")(parts, shape=MOSTLY_ZERO.shape)
+    assert_reads_as(X, MOSTLY_ZERO)
     np.testing.assert_array_equal(X.data, data)
     np.testing.assert_array_equal(X.indices, indices)
 
 
 @pytest.mark.parametrize(
-    ("layout", "part", "place", "value"),
+    ("layout", "part", "index", "value"),
     [
         ("csr", "indices", 0, 3),
         ("csc", "indices", 0, -1),
@@ -325,23 +327,23 @@ def test_sparse_duplicates_zeros_and_disorder_are_read_and_left_alone(layout):
         ("csc", "indptr", -1, 10**6),
         ("coo", "row", 0, 10**8),
         ("coo", "col", 0, -(10**8)),
-        ("lil", "rows", THIN.any(axis=1).argmax(), None),
+        ("lil", "rows", MOSTLY_ZERO.any(axis=1).argmax(), None),
     ],
 )
-def test_malformed_sparse(layout, part, place, value):
-    X = sparse.coo_array(THIN).asformat(layout)
+def test_malformed_sparse(layout, part, index, value):
+    X = sparse.coo_array(MOSTLY_ZERO).asformat(layout)
     array = getattr(X, part)
-    array[place] = [10**8] * len(array[place]) if value is None else value
-    for use in (fit, fit(THIN).predict):
+    array[index] = [10**8] * len(array[index]) if value is None else value
+    for use in (fit, fit(MOSTLY_ZERO).predict):
         with pytest.raises(ValueError, match="malformed sparse"):
             use(X)
 
 
 def test_sparse_has_no_categories():
     with pytest.raises(ValueError, match="categorical_features cannot be used with sparse"):
-        fit(sparse.csr_array(THIN), categorical_features=[0])
+        fit(sparse.csr_array(MOSTLY_ZERO), categorical_features=[0])
     with pytest.raises(ValueError, match="sparse, but the model has columns that are not numbers"):
-        fit(WHOLE, categorical_features=[0]).predict(sparse.csr_array(THIN))
+        fit(WHOLE, categorical_features=[0]).predict(sparse.csr_array(MOSTLY_ZERO))
 
 
 @pytest.mark.parametrize(

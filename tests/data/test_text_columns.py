@@ -73,7 +73,7 @@ def test_other_text_is_categories(table, texts):
         np.testing.assert_allclose(model.predict({"x": texts}), means)
 
 
-def test_a_word_for_a_gap_is_missing_unless_it_is_a_category():
+def test_a_missing_value_word_is_missing_unless_it_is_a_category():
     model = fit(["a", "a", "a", None, "none"])
     assert model.predict({"x": ["NA", " null", "NONE", "other"]}).tolist() == [3, 3, 4, 1]
 
@@ -131,7 +131,7 @@ def test_declared_categories_are_taken_as_declared(texts):
         (["2024-01-01 00:00:00", "2024-13-01"], dt.date(2024, 1, 1), 0),
     ],
 )
-def test_categories_match_exactly_then_loosely(categories, value, expected):
+def test_categories_match_exactly_then_inexactly(categories, value, expected):
     # The last category is the heaviest, so it is where an unseen one goes.
     weights = [1] * (len(categories) - 1) + [9]
     model = ft.DecisionTreeRegressor(categorical_features=["x"])

@@ -1,4 +1,4 @@
-"""One odd text among numbers: a label, a code or a mistake."""
+"""One stray text among numbers: a label, a code or a mistake."""
 
 import numpy as np
 import pandas as pd

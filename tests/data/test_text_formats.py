@@ -142,14 +142,14 @@ def test_one_code_makes_many_numbers_and_a_word_categories():
     assert kind_of([*map(str, range(40)), "V57", "other"] * 2) == "category"
 
 
-def test_no_fold_hangs_on_a_majority():
+def test_a_column_of_digits_and_letters_works_in_every_fold():
     x = np.repeat(["1", "2", "a", "b"], [13, 13, 12, 12])
     X, y = pd.DataFrame({"x": np.tile(x, 2)}), np.tile(np.isin(x, ["1", "a"]), 2)
     scores = cross_val_score(ft.DecisionTreeClassifier(), X, y, cv=KFold(5), error_score="raise")
     assert scores.tolist() == [1] * 5
 
 
-def test_a_label_that_numbers_never_met_is_missing():
+def test_an_unseen_label_among_numbers_is_missing():
     assert fit(["1", "2", None]).predict({"x": ["a", "2", "3+"]}).tolist() == [2, 1, 2]
     assert fit([*map(str, range(40)), None]).predict({"x": ["V57", "7"]}).tolist() == [40, 7]
 

@@ -21,8 +21,8 @@ def fit(x):
     return ft.DecisionTreeRegressor().fit({"x": x}, np.arange(len(x)))
 
 
-def each(convert, values, gap=None):
-    return [gap if value is None else convert(value) for value in values]
+def each(convert, values, marker=None):
+    return [marker if value is None else convert(value) for value in values]
 
 
 DAYS = each(lambda n: dt.date(1970, 1, 1) + dt.timedelta(n), STEPS)
@@ -143,8 +143,9 @@ def test_a_number_beside_a_numpy_time_stays_a_number():
 @pytest.mark.parametrize("trained", ["moments", "zoned", "spans", "clocks"])
 def test_kinds_of_time_do_not_stand_in_for_each_other(trained):
     model = fit(FORMS[trained][0])
-    for other in (MOMENTS, ZONED, SPANS, CLOCKS, STEPS):
-        for x in (other, other[0]) if other is not FORMS[trained][0] else ():
+    kinds = MOMENTS, ZONED, SPANS, CLOCKS, STEPS
+    for other in (kind for kind in kinds if kind is not FORMS[trained][0]):
+        for x in other, other[0]:
             with pytest.raises(ValueError, match=r"column 'x' holds .* when the model was fitted"):
                 model.predict({"x": x})
 

@@ -57,9 +57,8 @@ def test_a_recoded_column_gives_one_warning(model, is_loaded, tmp_path):
 def towns(tail):
     """60 towns of 10 rows, half of which matter, and so many towns of one row."""
     numbers = np.append(np.arange(600) % 60, 60 + np.arange(tail))
-    return pd.DataFrame({"town": [f"town {n}" for n in numbers]}), (numbers < 60) & (
-        numbers % 2 > 0
-    )
+    y = (numbers < 60) & (numbers % 2 > 0)
+    return pd.DataFrame({"town": [f"town {n}" for n in numbers]}), y
 
 
 @pytest.mark.parametrize("is_loaded", [False, True])
@@ -110,7 +109,7 @@ def test_functions_that_predict_many_times_warn_once():
 
 
 @pytest.mark.parametrize("model", CLASSIFIERS, ids=repr)
-def test_one_row_of_zeros_is_answered(model):
+def test_one_row_of_zeros_is_predicted(model):
     model.fit(X, Y)
     expected = model.predict_proba({"home": None, "town": None, "day": None, "x": 0})
     np.testing.assert_array_equal(model.predict_proba(np.zeros((1, 4))), expected)

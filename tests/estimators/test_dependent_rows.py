@@ -17,7 +17,7 @@ from helpers.tables import data_file
 Classifier, Regressor = ft.GradientBoostingClassifier, ft.GradientBoostingRegressor
 
 
-def assert_fair(model, loss, within=0.12):
+def assert_validation_loss_is_near(model, loss, within=0.12):
     assert model.validation_loss_[model.n_iter_ - 1] == pytest.approx(loss, rel=within)
 
 
@@ -26,7 +26,7 @@ def test_copies_of_every_row_cost_next_to_nothing(n_copies):
     (X, y), new = noisy(2000), noisy(5000, seed=1)
     model = Classifier().fit(np.tile(X, (n_copies, 1)), np.tile(y, n_copies))
     assert log_loss(model, *new) < 1.02 * log_loss(Classifier().fit(X, y), *new) < 0.62
-    assert_fair(model, log_loss(model, *new))
+    assert_validation_loss_is_near(model, log_loss(model, *new))
 
 
 def test_an_oversampled_class_is_recalled():
@@ -39,7 +39,7 @@ def test_an_oversampled_class_is_recalled():
     peer = HistGradientBoostingClassifier(early_stopping=False).fit(X.iloc[rows], y[rows])
     assert model.predict(new[0][new[1]]).mean() > 0.45
     assert log_loss(model, *new) < log_loss(peer, *new)
-    assert_fair(model, log_loss(model, *new), 0.25)
+    assert_validation_loss_is_near(model, log_loss(model, *new), 0.25)
 
 
 @pytest.mark.parametrize("fixed_target", [True, False])
@@ -51,14 +51,14 @@ def test_adjacent_groups_need_no_hint_and_scattered_ones_do(fixed_target):
     assert (unhinted.validation_, hinted.validation_) == ("blocks", "random")
     for model in (unhinted, hinted):
         assert log_loss(model, *new) < 0.6
-        assert_fair(model, log_loss(model, *new))
+        assert_validation_loss_is_near(model, log_loss(model, *new))
     fooled = Classifier(validation="random").fit(X, y)
     assert fooled.validation_loss_.min() < 0.7 * log_loss(fooled, *new)
 
 
 @pytest.mark.parametrize("fixed_target", [True, False])
 @pytest.mark.parametrize("n_estimators", ["auto", 50])
-def test_statistics_do_not_leak_within_a_person(fixed_target, n_estimators):
+def test_target_encoding_does_not_leak_within_a_person(fixed_target, n_estimators):
     (X, y, _), (X_val, y_val, _), (X_new, y_new, _) = (
         towns_and_jobs(1000, seed, fixed_target) for seed in range(3)
     )
@@ -73,7 +73,7 @@ def test_later_rows_of_a_series():
     model = Classifier().fit(X[:4000], y[:4000])
     at_random = Classifier(validation="random").fit(X[:4000], y[:4000])
     assert log_loss(model, X[4000:], y[4000:]) < 0.9 * log_loss(at_random, X[4000:], y[4000:])
-    assert_fair(model, log_loss(model, X[4000:], y[4000:]), 0.2)
+    assert_validation_loss_is_near(model, log_loss(model, X[4000:], y[4000:]), 0.2)
 
 
 def test_electricity_suits_later_rows_and_rows_of_the_same_days():
@@ -103,7 +103,7 @@ def test_later_years_of_a_panel(package, name, target, columns, first_tested):
     assert ours < 1.1 * theirs
 
 
-def test_a_curve_in_the_order_of_its_x_is_learnt():
+def test_a_curve_in_the_order_of_its_x_is_learned():
     x = np.linspace(0, 30, 2000)[:, None]
     y = np.sin(x[:, 0]) + np.random.default_rng(0).normal(size=2000) / 3
     for model in (Regressor(), ft.DecisionTreeRegressor(ccp_alpha="cv")):
@@ -153,7 +153,7 @@ def test_the_last_rows_find_the_stop_and_then_are_fitted_too(validation, tmp_pat
     assert_array_equal(model.predict_proba(X), whole.predict_proba(X))
 
 
-def test_a_splitter_s_other_rows_neither_fit_nor_judge():
+def test_rows_that_a_splitter_skips_are_neither_trained_on_nor_scored():
     X, y = noisy(900)
     model = Regressor(n_estimators=5, validation=TimeSeriesSplit(2, test_size=100, gap=200))
     centred = np.append(y[:300] - y[:300].mean(), [0] * 600)

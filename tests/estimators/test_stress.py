@@ -1,6 +1,6 @@
-"""Awkward input gets the right answer, or an error that names the cause, from every estimator.
+"""Awkward input gets the right prediction, or an error that names the cause, from every estimator.
 
-Most cases are two clearly separated groups of rows, which any sound learner tells apart.
+Most cases are two clearly separated groups of rows, which any correct learner separates.
 """
 
 import pickle
@@ -36,7 +36,7 @@ def outputs(model, table):
     return getattr(model, "predict_proba", model.predict)(table)
 
 
-def assert_tells_apart(model, table, y=Y):
+def assert_separates(model, table, y=Y):
     assert_allclose(model.predict(table), y, atol=0.2)
 
 
@@ -47,16 +47,16 @@ def having(model, **params):
 
 
 SIGNALS = {
-    "integers past 2**24": either(2**24, 2**24 + 1),
-    "integers past 2**53": either(2**53, 2**53 + 1),
+    "integers over 2**24": either(2**24, 2**24 + 1),
+    "integers over 2**53": either(2**53, 2**53 + 1),
     "the lowest integers": either(-(2**63), -(2**63) + 1),
     "the highest integers": either(2**64 - 2, 2**64 - 1, np.uint64),
     "large integers beside floats": frame(either(2**53, 2**53 + 1)),
     "large nullable integers": frame(either(2**53, 2**53 + 1), "Int64"),
     "unix seconds in one minute": (1_700_000_000 + 10 * STEP).astype(np.int64),
     "timestamps a nanosecond apart": frame(either(MOMENT, MOMENT + np.timedelta64(1, "ns"))),
-    "a gap of 1e-7": either(0, 1e-7),
-    "a gap of 1e-9": either(1, 1 + 1e-9),
+    "a difference of 1e-7": either(0, 1e-7),
+    "a difference of 1e-9": either(1, 1 + 1e-9),
     "neighbouring doubles": either(1, np.nextafter(1, 2)),
     "neighbouring singles": either(1, np.nextafter(np.float32(1), 2), np.float32),
     "tiny values": X * 1e-9,
@@ -75,8 +75,8 @@ SIGNALS = {
 
 
 @pytest.mark.parametrize("table", SIGNALS.values(), ids=SIGNALS)
-def test_any_difference_is_learnt_and_survives_saving(estimator, table, tmp_path):
-    assert_tells_apart(estimator.fit(table, Y), table)
+def test_any_difference_is_learned_and_survives_saving(estimator, table, tmp_path):
+    assert_separates(estimator.fit(table, Y), table)
     estimator.save(tmp_path / "model")
     assert_array_equal(outputs(ft.load(tmp_path / "model"), table), outputs(estimator, table))
 
@@ -84,14 +84,14 @@ def test_any_difference_is_learnt_and_survives_saving(estimator, table, tmp_path
 @pytest.mark.parametrize(
     ("offset", "scale"), [(1e9, 1), (-1e9, 1), (0, 1e-4), (0, 1e-8), (0, 1e-12), (0, 1e20)]
 )
-def test_targets_are_learnt_at_any_offset_and_scale(regressor, offset, scale):
+def test_targets_are_learned_at_any_offset_and_scale(regressor, offset, scale):
     y = offset + scale * Y
     assert_allclose((regressor.fit(X, y).predict(X) - offset) / scale, Y, atol=0.2)
     assert regressor.score(X, y) > 0.95
 
 
 @pytest.mark.parametrize("offset", [0, 1e6, 1e9])
-def test_rounding_noise_is_not_learnt(regressor, offset):
+def test_rounding_noise_is_not_learned(regressor, offset):
     if "max_thresholds" in regressor.get_params():  # a threshold near the step leaves real errors
         regressor.set_params(max_thresholds=None, subsample=1.0)
     regressor.fit(STEP, offset + np.where(Y, 0.4, 0.3))
@@ -111,7 +111,7 @@ WEIGHTS = {
 
 @pytest.mark.parametrize("weights", WEIGHTS.values(), ids=WEIGHTS)
 def test_weights_work_at_any_scale(estimator, weights):
-    assert_tells_apart(estimator.fit(either(0, 1), Y, weights), either(0, 1))
+    assert_separates(estimator.fit(either(0, 1), Y, weights), either(0, 1))
 
 
 def test_vanishing_weights_leave_outputs_and_importances_finite(estimator):
@@ -141,18 +141,18 @@ def test_an_integer_weight_is_a_repeated_row(estimator):
     assert_allclose(outputs(estimator.fit(X, y, weights), X), expected, atol=1e-9)
 
 
-def spoilt(values, bad):
+def corrupted(values, bad):
     return np.where(np.arange(N) % 3 == 1, bad, values)
 
 
 MISTAKES = {
-    "negative weights": ((X, Y, spoilt(1, -1)), "sample_weight is negative at row 1"),
+    "negative weights": ((X, Y, corrupted(1, -1)), "sample_weight is negative at row 1"),
     "all weights zero": ((X, Y, np.zeros(N)), "sample_weight.*zero"),
-    "NaN weights": ((X, Y, spoilt(1, np.nan)), "sample_weight.*NaN"),
-    "infinite weights": ((X, Y, spoilt(1, np.inf)), "sample_weight is infinite"),
+    "NaN weights": ((X, Y, corrupted(1, np.nan)), "sample_weight.*NaN"),
+    "infinite weights": ((X, Y, corrupted(1, np.inf)), "sample_weight is infinite"),
     "too few weights": ((X, Y, np.ones(7)), "sample_weight.*7.*400 rows"),
-    "NaN targets": ((X, spoilt(Y, np.nan)), "y is missing.*row 1"),
-    "infinite targets": ((X, spoilt(Y, np.inf)), "y holds inf"),
+    "NaN targets": ((X, corrupted(Y, np.nan)), "y is missing.*row 1"),
+    "infinite targets": ((X, corrupted(Y, np.inf)), "y holds inf"),
     "too few targets": ((X, Y[:7]), "y.*7.*400 rows"),
     "no rows": ((X[:0], Y[:0]), "0 sample"),
     "no columns": ((X[:, :0], Y), "0 feature"),
@@ -175,7 +175,7 @@ def test_a_refused_fit_names_the_cause_and_keeps_the_earlier_model(estimator, ar
     with pytest.raises(ValueError, match=cause):
         estimator.fit(*arguments)
     assert_array_equal(outputs(estimator, earlier), expected)
-    assert_tells_apart(estimator, earlier, Y + 5)
+    assert_separates(estimator, earlier, Y + 5)
     assert estimator.feature_names_in_.tolist() == ["a", "b", "c"]
 
 
@@ -220,7 +220,7 @@ def test_constant_columns_give_the_mean(estimator):
 
 
 def test_thirty_rows_are_enough(estimator):
-    assert_tells_apart(estimator.fit(STEP[:30], Y[:30]), either(1.5, 3.5))
+    assert_separates(estimator.fit(STEP[:30], Y[:30]), either(1.5, 3.5))
 
 
 @pytest.mark.parametrize(
@@ -238,10 +238,10 @@ def test_zero_rows_get_zero_predictions(estimator, table):
 def test_a_first_missing_value_follows_most_rows(estimator, sign):
     most = (Y == 1) | (np.arange(N) < 40)
     estimator.fit(sign * either(0.0, 1.0)[most], Y[most])
-    assert_tells_apart(estimator, [[np.nan]], [1])
+    assert_separates(estimator, [[np.nan]], [1])
 
 
-def test_many_small_categories_are_learnt(estimator):
+def test_many_small_categories_are_learned(estimator):
     levels = np.arange(1800) % 300
     y = np.random.default_rng(4).integers(0, 2, 300)[levels]
     table = {"x": [f"level {level}" for level in levels]}
@@ -252,18 +252,18 @@ def test_categories_are_matched_by_value(estimator):
     values = np.where(Y, 20, np.resize([10, 30], N))
     table = frame(values, pd.CategoricalDtype([30, 10, 20]))
     estimator.fit(table, Y)
-    assert_tells_apart(estimator, table.to_numpy())
-    assert_tells_apart(estimator, frame(values, pd.CategoricalDtype([20, 5, 10, 30])))
+    assert_separates(estimator, table.to_numpy())
+    assert_separates(estimator, frame(values, pd.CategoricalDtype([20, 5, 10, 30])))
 
 
-def test_an_unseen_category_gets_a_known_answer(estimator):
+def test_an_unseen_category_is_predicted_within_the_training_range(estimator):
     estimator.fit({"x": either("a", "b").ravel()}, Y + 5)
     assert 5 <= round(estimator.predict({"x": "c"})[0], 12) <= 6  # thousands of trees are summed
 
 
 def test_columns_are_matched_by_name(estimator):
     table = frame(STEP)
-    assert_tells_apart(estimator.fit(table, Y), table.assign(extra="?")[["extra", "noise", "x"]])
+    assert_separates(estimator.fit(table, Y), table.assign(extra="?")[["extra", "noise", "x"]])
     with pytest.raises(ValueError, match=r"lacks.*'x'"):
         estimator.predict(table[["noise"]])
 
@@ -280,14 +280,14 @@ def test_absent_and_stored_zeros_are_zero_and_not_missing(tree_model, form):
     y = (dense[:, 0] == 0).astype(int)
     tree_model.fit(form(dense), y)
     for table in (dense, scipy.sparse.csr_array(dense), with_stored_zeros(dense)):
-        assert_tells_apart(tree_model, table, y)
+        assert_separates(tree_model, table, y)
 
 
 @pytest.mark.parametrize(("fitted", "asked"), [("ns", "s"), ("s", "ns")])
 def test_times_mean_the_same_in_any_unit(estimator, fitted, asked):
     times = MOMENT + (10 * STEP).astype(int).astype("m8[s]")
     estimator.fit(frame(times.astype(f"M8[{fitted}]")), Y)
-    assert_tells_apart(estimator, frame(times.astype(f"M8[{asked}]")))
+    assert_separates(estimator, frame(times.astype(f"M8[{asked}]")))
 
 
 @pytest.mark.parametrize("classes", [[0, 1], [1, 5, 9], ["a", "b", "c"], [False, True]], ids=str)
@@ -317,8 +317,8 @@ def test_ties_between_columns_do_not_follow_the_seed(estimator):
         assert_array_equal(estimator.feature_importances_, [1, 0])
 
 
-def test_leaves_at_the_depth_limit_hold_their_estimates(estimator):
-    assert_tells_apart(with_depth(estimator, 1).fit(either(0, 1), Y), either(0, 1))
+def test_leaves_at_the_depth_limit_hold_their_predictions(estimator):
+    assert_separates(with_depth(estimator, 1).fit(either(0, 1), Y), either(0, 1))
 
 
 def test_alternating_labels_exhaust_no_stack(estimator, tmp_path):

@@ -21,7 +21,7 @@ from helpers.tables import data_file
     ],
     ids=repr,
 )
-def test_the_raw_table_scores_as_well_as_a_tidied_one(model, least, n_seeds):
+def test_the_raw_table_scores_as_well_as_a_tidied_one(model, min_score, n_seeds):
     whole = pd.read_csv(data_file("csv/titanic_train.csv"))
     y = whole.pop("Survived").to_numpy()
     has_cabin = whole["Cabin"].notna()  # which is all that a model keeps of that column
@@ -34,4 +34,4 @@ def test_the_raw_table_scores_as_well_as_a_tidied_one(model, least, n_seeds):
         np.mean([model.fit(X.iloc[a], y[a]).score(X.iloc[b], y[b]) for a, b in folds])
         for X in (whole, tidy)
     ]
-    assert scores[0] >= max(least, scores[1] - 0.01)
+    assert scores[0] >= max(min_score, scores[1] - 0.01)

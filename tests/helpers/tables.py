@@ -22,7 +22,7 @@ def data_file(name):
 
 
 def mixed_numbers(rng, n_rows, n_categories=5):
-    """Every layout of column: continuous, few-valued, mostly zero, with gaps, categories."""
+    """Every column layout: continuous, few-valued, mostly zero, partly missing, categorical."""
     X = np.column_stack(
         [
             rng.normal(size=n_rows),
@@ -40,7 +40,7 @@ def mixed_numbers(rng, n_rows, n_categories=5):
 
 
 def as_frame(X, n_categories=5):
-    """The same table with its last columns declared, so that a category's number is its value."""
+    """The same table with its last columns declared, so that a category's code is its value."""
     frame = pd.DataFrame(X, columns=[f"x{i}" for i in range(X.shape[1])])
     for column in CATEGORICAL:
         codes = np.nan_to_num(X[:, column], nan=-1).astype(int)
@@ -71,7 +71,7 @@ def with_depth(model, max_depth):
 
 
 def draws_rows(model):
-    """Then a weight of 2 is not two rows, since a longer table is drawn from differently."""
+    """If so, a weight of 2 differs from two rows, since a longer table is sampled differently."""
     always = isinstance(model, ft.AdaBoostRegressor | ft.RecallTreeClassifier)
     return always or model.get_params().get("bootstrap", "subsample" in model.get_params())
 
@@ -93,5 +93,5 @@ SHAPE = "feature", "threshold", "first_child", "missing_child", "categories"
 
 
 def encoding_as(layout):
-    """A stand-in for `encode` that forces a layout."""
+    """A replacement for `encode` that forces a layout."""
     return lambda matrix, pool, _chosen: encode(matrix, pool, layout)

@@ -15,7 +15,7 @@ from fasttree import metrics
 
 @pytest.fixture(params=[(k, weighted) for k in (2, 3, 7) for weighted in (False, True)], ids=str)
 def case(request):
-    """Labels, guesses, probabilities with many ties, and weights of which some are zero."""
+    """Labels, predictions, probabilities with many ties, and weights of which some are zero."""
     n_classes, weighted = request.param
     rng = np.random.default_rng(n_classes)
     y = rng.integers(n_classes, size=300)
@@ -24,42 +24,44 @@ def case(request):
     return y, votes.argmax(axis=1), votes / votes.sum(axis=1)[:, None], {"sample_weight": weights}
 
 
-def test_scores_of_labels(case):
-    y, guess, _, weights = case
+def test_metrics_of_labels(case):
+    y, predicted, _, weights = case
     for name in ("accuracy", "balanced_accuracy", "cohen_kappa"):
-        expected = getattr(peer, f"{name}_score")(y, guess, **weights)
-        assert getattr(metrics, name)(y, guess, **weights) == pytest.approx(expected)
-    matrix = metrics.confusion_matrix(y, guess, **weights)
-    assert_allclose(matrix, peer.confusion_matrix(y, guess, **weights))
+        expected = getattr(peer, f"{name}_score")(y, predicted, **weights)
+        assert getattr(metrics, name)(y, predicted, **weights) == pytest.approx(expected)
+    matrix = metrics.confusion_matrix(y, predicted, **weights)
+    assert_allclose(matrix, peer.confusion_matrix(y, predicted, **weights))
     for name in ("precision", "recall"):
         ours, theirs = getattr(metrics, name), getattr(peer, f"{name}_score")
         for average in ("auto", "macro", "weighted", None):
             same = ("binary" if y.max() == 1 else "macro") if average == "auto" else average
-            expected = theirs(y, guess, average=same, **weights)
-            assert_allclose(ours(y, guess, average=average, **weights), expected)
-        expected = theirs(y == 0, guess == 0, **weights)
-        assert ours(y, guess, positive=0, **weights) == pytest.approx(expected)
+            expected = theirs(y, predicted, average=same, **weights)
+            assert_allclose(ours(y, predicted, average=average, **weights), expected)
+        expected = theirs(y == 0, predicted == 0, **weights)
+        assert ours(y, predicted, positive=0, **weights) == pytest.approx(expected)
 
 
-def test_scores_of_probabilities(case):
-    y, _, shares, weights = case
-    given = shares[:, 1] if y.max() == 1 else shares
-    for form in (shares, given, pd.DataFrame(given), given.tolist()):
-        assert_allclose(metrics.log_loss(y, form, **weights), peer.log_loss(y, shares, **weights))
+def test_metrics_of_probabilities(case):
+    y, _, probabilities, weights = case
+    given = probabilities[:, 1] if y.max() == 1 else probabilities
+    for form in (probabilities, given, pd.DataFrame(given), given.tolist()):
+        assert_allclose(
+            metrics.log_loss(y, form, **weights), peer.log_loss(y, probabilities, **weights)
+        )
     for average in ("macro", "weighted"):
         expected = peer.roc_auc_score(y, given, multi_class="ovr", average=average, **weights)
         assert_allclose(metrics.roc_auc(y, given, average=average, **weights), expected)
-    for label, column in enumerate(shares.T):
+    for label, column in enumerate(probabilities.T):
         expected = peer.roc_curve(y == label, column, drop_intermediate=False, **weights)
-        for form in (shares, column):
+        for form in (probabilities, column):
             assert_allclose(metrics.roc_curve(y, form, positive=label, **weights), expected)
 
 
 @pytest.mark.parametrize("shape", [(200,), (200, 3)])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_scores_of_numbers(shape, weighted):
+def test_regression_metrics(shape, weighted):
     rng = np.random.default_rng(0)
-    y, guess = rng.normal(5, 3, (2, *shape))
+    y, predicted = rng.normal(5, 3, (2, *shape))
     weights = {"sample_weight": rng.random(200) if weighted else None}
     for ours, theirs in [
         (metrics.rmse, peer.root_mean_squared_error),
@@ -67,7 +69,7 @@ def test_scores_of_numbers(shape, weighted):
         (metrics.mape, peer.mean_absolute_percentage_error),
         (metrics.r2, peer.r2_score),
     ]:
-        assert ours(y, guess, **weights) == pytest.approx(theirs(y, guess, **weights))
+        assert ours(y, predicted, **weights) == pytest.approx(theirs(y, predicted, **weights))
 
 
 DAYS = [dt.date(2024, 1, day) for day in (1, 2, 3)]
@@ -76,21 +78,21 @@ DAYS = [dt.date(2024, 1, day) for day in (1, 2, 3)]
 @pytest.mark.parametrize("container", [list, np.array, pd.Series, pd.Categorical, pl.Series])
 @pytest.mark.parametrize("names", [["a", "b", "ç"], [-5, 0, 2**62], [1.0, 2.0, 3.0], DAYS])
 def test_labels_of_any_type(container, names):
-    y, guess = ([names[i] for i in codes] for codes in ([1, 1, 2, 2, 2], [0, 1, 2, 2, 1]))
-    matrix = metrics.confusion_matrix(container(y), guess)
+    y, predicted = ([names[i] for i in codes] for codes in ([1, 1, 2, 2, 2], [0, 1, 2, 2, 1]))
+    matrix = metrics.confusion_matrix(container(y), predicted)
     assert matrix.counts.tolist() == [[0, 0, 0], [1, 1, 0], [0, 1, 2]]
-    assert metrics.recall(container(y), container(guess), positive=names[2]) == 2 / 3
-    assert metrics.balanced_accuracy(y, container(guess)) == pytest.approx(7 / 12)
+    assert metrics.recall(container(y), container(predicted), positive=names[2]) == 2 / 3
+    assert metrics.balanced_accuracy(y, container(predicted)) == pytest.approx(7 / 12)
 
 
 def test_classes_name_the_columns_even_if_y_lacks_some_or_has_more():
-    shares = [[0.7, 0.1, 0.2], [0.2, 0.2, 0.6], [0.1, 0.1, 0.8]]
+    probabilities = [[0.7, 0.1, 0.2], [0.2, 0.2, 0.6], [0.1, 0.1, 0.8]]
     classes = ["z", "absent", "a"]
-    assert metrics.roc_auc(list("zaa"), shares, classes=classes) == 1
+    assert metrics.roc_auc(list("zaa"), probabilities, classes=classes) == 1
     assert_array_equal(
-        metrics.roc_auc(list("zaa"), shares, classes=classes, average=None), [1, np.nan, 1]
+        metrics.roc_auc(list("zaa"), probabilities, classes=classes, average=None), [1, np.nan, 1]
     )
-    loss = metrics.log_loss(["z", "a", "new"], shares, classes=classes)
+    loss = metrics.log_loss(["z", "a", "new"], probabilities, classes=classes)
     assert loss == pytest.approx(-np.log([0.7, 0.6, 2**-52]).mean())
     matrix = metrics.confusion_matrix(list("zaa"), list("zza"), classes=classes)
     assert matrix.counts.tolist() == [[1, 0, 0], [0, 0, 0], [1, 0, 1]]
@@ -133,7 +135,7 @@ def test_fractional_classes_that_were_declared():
 
 
 @pytest.mark.parametrize(
-    ("name", "y", "guess", "options", "message"),
+    ("name", "y", "predicted", "options", "message"),
     [
         ("accuracy", [1, 2], [1], {}, "predicted has 1 rows, but y has 2"),
         ("accuracy", [], [], {}, "y has no rows"),
@@ -154,6 +156,6 @@ def test_fractional_classes_that_were_declared():
         ("rmse", [0, 1], [[0, 1], [0, 1]], {}, "outputs"),
     ],
 )
-def test_bad_input_is_refused(name, y, guess, options, message):
+def test_bad_input_is_refused(name, y, predicted, options, message):
     with pytest.raises(ValueError, match=message):
-        getattr(metrics, name)(y, guess, **options)
+        getattr(metrics, name)(y, predicted, **options)
