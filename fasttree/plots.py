@@ -49,19 +49,17 @@ def member(model: Any, index: int) -> "TreeDisplay":
     age > 15 or missing: 3 (1 row)
     Answer: 3
     """
-    from ._estimators.base_tree_model import BaseTreeModel
-    from ._estimators.tree.base import BaseDecisionTree
     from ._estimators.tree.display import TreeDisplay
-    from ._export.member import member_diagram
+    from ._export.diagram import build_diagram
 
-    if not isinstance(model, BaseTreeModel) or isinstance(model, BaseDecisionTree):
+    if not (hasattr(type(model), "trees_") and hasattr(model, "_get_model")):
         raise TypeError(f"model must be a fasttree ensemble; got {type(model).__name__}")
     fitted = model._get_model()
     n_trees = len(fitted.trees)
     index = check_integer("index", index, -n_trees, n_trees - 1) % n_trees
     title = f"Tree {index} of {model!r}"
     class_weight = getattr(getattr(model, "estimator", model), "class_weight", None)
-    diagram = member_diagram(fitted, index, title, class_weight)
+    diagram = build_diagram(fitted, index, title, class_weight)
     return TreeDisplay(diagram, partial(fitted.schema.read, reader=title))
 
 

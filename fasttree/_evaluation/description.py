@@ -28,6 +28,7 @@ from .._data.inputs.sources import check_unique_names, is_sparse, open_table, re
 from .._data.parsing.objects import as_categories
 from .._data.schema import select_columns
 from .._data.times import format_time
+from .._pickling import pickled_by_name
 from .formatting import (
     MOST_LINES,
     Block,
@@ -47,6 +48,7 @@ _MOST_BINS = 30
 _SUMMARY_WIDTH = 52
 
 
+@pickled_by_name
 @dataclass(frozen=True, eq=False)
 class ColumnSummary:
     """One column. A figure that does not apply to its kind is None.
@@ -88,6 +90,7 @@ class ColumnSummary:
     note: str | None = None
 
 
+@pickled_by_name
 @dataclass(frozen=True, eq=False, repr=False)
 class Description(Printed):
     """A summary of each column. ``description[name]`` is that column's `ColumnSummary`.

@@ -12,6 +12,7 @@ from .._data.inputs.series import list_to_array
 from .._data.parsing.objects import parse_objects
 from .._data.targets import read_columns, read_labels
 from .._parameters import check_choice
+from .._pickling import is_fasttree_class
 from ..metrics._inputs import read_classes
 
 FitData: TypeAlias = Literal["auto", "classification", "regression"]
@@ -128,6 +129,11 @@ def most_probable(probabilities: NDArray[Any], classes: NDArray[Any]) -> NDArray
 def copies_per_batch(n_rows: int, width: int) -> int:
     """How many copies of the rows to predict in one call; ``width`` counts columns or outputs."""
     return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(width, 1)) // n_rows)
+
+
+def is_fasttree_estimator(model: Any) -> bool:
+    """Whether it is an instance of one of fasttree's estimators, or of a user's subclass of one."""
+    return hasattr(model, "fit") and any(map(is_fasttree_class, type(model).__mro__))
 
 
 def _is_regressor(model: Any) -> bool:

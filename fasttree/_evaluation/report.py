@@ -14,6 +14,7 @@ from .._data.inputs.replace_columns import take_rows
 from .._data.parsing.objects import as_builtin
 from .._data.targets import check_index_alignment, match_classes
 from .._export.node_summary import label_at
+from .._pickling import pickled_by_name
 from ..metrics._classification import ConfusionMatrix, LabelMetrics
 from ..metrics._inputs import check_rows, read_classes, union_classes, weighted_mean
 from ..metrics._probabilities import ProbabilityMetrics, RocCurve
@@ -27,6 +28,7 @@ _MOST_CLASSES_LISTED = 20
 _MOST_CLASSES_CROSSED = 10
 
 
+@pickled_by_name
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(Printed):
     """The scores of a model. ``report["accuracy"]`` is ``report.scores["accuracy"]``.

@@ -18,7 +18,6 @@ from .._data.schema import select_columns
 from .._data.seeds import make_random_state
 from .._data.targets import check_index_alignment, match_classes
 from .._data.weights import read_weights
-from .._estimators.base import BaseEstimator
 from .._evaluation.formatting import (
     MOST_LINES,
     Block,
@@ -29,8 +28,15 @@ from .._evaluation.formatting import (
     format_name,
     shown,
 )
-from .._evaluation.model_adapter import ModelAdapter, are_labels, ask, copies_per_batch
+from .._evaluation.model_adapter import (
+    ModelAdapter,
+    are_labels,
+    ask,
+    copies_per_batch,
+    is_fasttree_estimator,
+)
 from .._parameters import check_bool, check_integer, check_optional_integer, resolve_seed
+from .._pickling import pickled_by_name
 from ..metrics._inputs import read_finite, read_predicted_labels, union_classes, weighted_mean
 from .dependence_grid import Points, given_points, observed_points
 
@@ -39,6 +45,7 @@ MOST_POINTS = 1_000_000
 _MOST_OUTPUTS_SHOWN = 5
 
 
+@pickled_by_name
 @dataclass(frozen=True, eq=False, repr=False)
 class PartialDependence(Printed):
     """The mean prediction at each value of a feature, or at each pair of values of two.
@@ -207,7 +214,7 @@ def _read_grid(grid: Any, places: list[int], table: ColumnReplacer) -> dict[int,
 
 def _has_categories(model: Any, table: ColumnReplacer, place: int) -> bool:
     """Whether this is a fasttree model that took the column for categories."""
-    if not isinstance(model, BaseEstimator):
+    if not is_fasttree_estimator(model):
         return False
     model._check_is_fitted()
     schema = model._schema

@@ -12,7 +12,6 @@ from .._data.features.unseen_categories import warn_once_per_column
 from .._data.inputs.replace_columns import ColumnReplacer, make_replacer
 from .._data.seeds import make_random_state
 from .._data.targets import check_index_alignment
-from .._estimators.base_tree_model import BaseTreeModel
 from .._evaluation.formatting import (
     MOST_LINES,
     Block,
@@ -23,14 +22,23 @@ from .._evaluation.formatting import (
     format_count,
     format_name,
 )
-from .._evaluation.model_adapter import FitData, ModelAdapter, ask, copies_per_batch
+from .._evaluation.model_adapter import (
+    FitData,
+    ModelAdapter,
+    ask,
+    copies_per_batch,
+    is_fasttree_estimator,
+)
 from .._evaluation.scoring import choose_scorer
+from .._model.tree_model import TreeModel
 from .._parameters import check_integer, draw_seeds
+from .._pickling import is_fasttree_class, pickled_by_name
 from ..metrics._inputs import check_rows
 
 MOST_REPEATS = 10_000
 
 
+@pickled_by_name
 @dataclass(frozen=True, eq=False, repr=False)
 class PermutationImportance(Printed):
     """How much worse a metric gets when each feature is shuffled. Higher is more important.
@@ -179,13 +187,16 @@ def _read_groups(features: Any, table: ColumnReplacer) -> dict[Hashable, list[in
 
 
 def _heeded_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
-    """The columns that can change an answer: for fasttree's own models, those that a tree tests."""
-    if not (isinstance(model, BaseTreeModel) and type(model).__module__.startswith("fasttree.")):
+    """The columns that can change a prediction: for fasttree's tree models, those split on."""
+    # A user's subclass may override `predict`, and read any column.
+    is_builtin = is_fasttree_estimator(model) and is_fasttree_class(type(model))
+    if not (is_builtin and isinstance(fitted := getattr(model, "_model", None), TreeModel)):
         return np.ones(table.n_columns, bool)
-    schema, tested = model._schema, np.concatenate([tree.feature for tree in model._model.trees])
+    schema = fitted.schema
+    is_used = fitted.find_used_features()[: len(schema.features)]
     if schema.derived is not None:
-        tested = np.append(tested, schema.derived.sources)
-    places = np.unique(tested[(tested >= 0) & (tested < len(schema.features))]).tolist()
+        is_used[schema.derived.sources[schema.derived.sources >= 0]] = True
+    places = np.flatnonzero(is_used).tolist()
     if schema.names is not None and table.names is not None:
         places = [table.find(schema.names[i]) for i in places]
     return np.isin(np.arange(table.n_columns), places)

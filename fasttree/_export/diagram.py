@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.tree.subtrees import subtree_sums
+from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
+from .._model.tree_model import TreeModel
 from .._tree.tree import Tree
-from .conditions import Condition, describe, describe_in_parts, printable
+from .conditions import Condition, column_name, describe, describe_in_parts, printable
 from .node_summary import Outcomes, label_at
 from .style import PALETTE, RULE, colour, mix, shorten
 
@@ -130,3 +132,36 @@ class Diagram:
     @cached_property
     def _subtree_sizes(self) -> NDArray[np.float64]:
         return subtree_sums(np.ones(self.tree.n_nodes), self.tree.parent)
+
+
+def build_diagram(model: TreeModel, index: int, title: str, class_weight: Any = None) -> Diagram:
+    """The diagram of one of a model's trees. A tree of a sum shows raw scores, not classes."""
+    tree, schema, classes = model.trees[index], model.schema, model.classes
+    if model.aggregation != "sum":
+        return Diagram(tree, schema, classes, title, class_weight=class_weight)
+
+    of_class = ""
+    if len(tree.value_index) == tree.n_nodes and np.ptp(tree.value_index) == 0:  # it has one score
+        if classes is not None:
+            class_index = 1 if len(classes) > tree.n_values else int(tree.value_index[0])
+            of_class = f" of class {printable(label_at(classes, class_index))}"
+        one_output = tree.arrays | {"value_index": np.zeros_like(tree.value_index)}
+        tree = Tree._from_core(one_output, tree.n_features, 1)
+    remarks = [f"This tree's answer is added to the raw score{of_class}."]
+    if tree.feature.max() >= len(schema.features):
+        remarks.append('"... by A" is a figure of the training rows that share this row\'s A.')
+    return Diagram(tree, _naming_derived(schema, classes), None, title, remarks)
+
+
+def _naming_derived(schema: Schema, classes: NDArray[Any] | None) -> Schema:
+    """The schema as if the derived columns were the table's own."""
+    if schema.derived is None:
+        return schema
+    names = [column_name(schema, column) for column in range(len(schema.features))]
+    figures = ["count"] + [
+        "scaled mean" if classes is None else f"share of {printable(label_at(classes, place))}"
+        for place in range(schema.derived.values.shape[1] - 1)
+    ]
+    groups = (" & ".join(names[i] for i in group if i >= 0) for group in schema.derived.sources)
+    derived = [f"{figure} by {group}" for group in groups for figure in figures]
+    return Schema((*names, *derived), schema.features + (NUMBER,) * len(derived))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._estimators.base import BaseEstimator
 from .._evaluation.formatting import shown
+from .._evaluation.model_adapter import is_fasttree_estimator
 from .._explain.partial_dependence import PartialDependence
 from .._explain.permutation_importance import PermutationImportance
 from .._export.conditions import column_name
@@ -39,8 +39,8 @@ def _read_importances(source: Any) -> tuple[list[Any], NDArray[Any], NDArray[Any
     if isinstance(source, PermutationImportance):
         quantity = f"worsening of {plain(source.metric)} when shuffled"
         return list(source.features), source.importances_mean, source.importances_std, quantity
-    if isinstance(source, BaseEstimator):
-        values = source.feature_importances_  # type: ignore[attr-defined]
+    if is_fasttree_estimator(source):
+        values = source.feature_importances_
         names = [column_name(source._schema, i) for i in range(len(values))]
         return names, values, None, "share of the splits' gain"
     if not isinstance(source, Mapping):

@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._estimators.base import BaseClassifier
-from .._estimators.boosting.base import Boosted
-from .._estimators.ensemble.adaboost_base import BaseAdaBoost
-from .._estimators.tree.base import BaseDecisionTree
+from .._evaluation.model_adapter import is_fasttree_estimator
 from .canvas import MUTED, Axes, axes, colour, finish
 
 _MOST_SCORED = 60
@@ -17,7 +14,7 @@ _MOST_DECADES = 5  # of alpha; smaller ones are drawn next to zero
 
 def draw_pruning_path(model: Any, X: Any, y: Any, sample_weight: Any, ax: Axes | None) -> Axes:
     """See `fasttree.plots.pruning_path`."""
-    if not isinstance(model, BaseDecisionTree):
+    if not (is_fasttree_estimator(model) and hasattr(model, "prune_cost_complexity")):
         raise TypeError(f"model must be a single fasttree tree; got {type(model).__name__}")
     if (X is None) != (y is None) or (X is None and sample_weight is not None):
         raise ValueError("give both X and y, or neither and no sample_weight")
@@ -63,24 +60,25 @@ def _draw_scores(model: Any, alphas: NDArray[np.float64], rows: Any, ax: Axes | 
     ax = axes(ax)
     ax.step(alphas, scores, ".-", where="post", color=colour(0))
     ax.plot(alphas[best], scores[best], "o", color=colour(1), label=label)
-    ax.set_ylabel("accuracy" if isinstance(model, BaseClassifier) else "R²")
+    ax.set_ylabel("accuracy" if hasattr(model, "classes_") else "R²")
     ax.legend(title="best", frameon=False, fontsize="small")
     return ax
 
 
 def draw_history(model: Any, ax: Axes | None) -> Axes:
     """See `fasttree.plots.history`."""
-    if not isinstance(model, Boosted | BaseAdaBoost):
+    if is_ours := is_fasttree_estimator(model):
+        model._check_is_fitted()
+    if is_ours and hasattr(model, "train_loss_"):
+        curves = {"training": model.train_loss_, "validation": model.validation_loss_}
+        quantity, n_kept = "mean loss", model.n_iter_
+    elif is_ours and hasattr(model, "estimator_errors_"):
+        curves = {"training": model.estimator_errors_}
+        quantity, n_kept = "weighted error of the round's tree", len(model.estimator_errors_)
+    else:
         raise TypeError(
             f"model must be fasttree's gradient boosting or AdaBoost; got {type(model).__name__}"
         )
-    model._check_is_fitted()
-    if isinstance(model, Boosted):
-        curves = {"training": model.train_loss_, "validation": model.validation_loss_}
-        quantity, n_kept = "mean loss", model.n_iter_
-    else:
-        curves = {"training": model.estimator_errors_}
-        quantity, n_kept = "weighted error of the round's tree", len(model.estimator_errors_)
     ax = axes(ax)
     for i, (name, values) in enumerate(curves.items()):
         if len(values):

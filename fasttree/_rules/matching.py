@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,3 @@ class Matcher:
     @cached_property
     def _branches(self) -> BranchConditions:
         return as_branches(self.tree, self.nodes)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.tree, self.nodes, self.rules)

@@ -14,6 +14,7 @@ from .._evaluation import model_adapter
 from .._fit_data import Dataset, FitData, with_input_features
 from .._model.tree_model import TreeModel
 from .._parameters import check_optional_integer, resolve_seed
+from .._pickling import pickled_by_name
 from .._tree import edits
 from .._tree.tree import Tree
 from ..metrics import r2
@@ -37,6 +38,7 @@ _FRESH_ROWS = 2000
 _FILLED_ROWS = 16
 
 
+@pickled_by_name
 @dataclass(frozen=True, repr=False)
 class Extraction:
     """What `extract_tree` found. It prints as a summary.

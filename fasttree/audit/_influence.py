@@ -13,6 +13,7 @@ from .._evaluation.model_adapter import FitData, ModelAdapter, ask, copies_per_b
 from .._evaluation.scoring import Scorer, choose_scorer
 from .._export.conditions import printable
 from .._parameters import check_integer, check_quantiles, resolve_seed
+from .._pickling import pickled_by_name
 from ._encoding import Grid
 from ._repair import Repair, obscure
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _LEVELS = np.arange(11) / 10
 
 
+@pickled_by_name
 @dataclass(frozen=True, repr=False, eq=False)
 class IndirectInfluence:
     """What `indirect_influence` found. It prints as a table.

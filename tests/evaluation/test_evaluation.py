@@ -16,12 +16,12 @@ import fasttree as ft
 from fasttree._data.validation.scheme import assign_stratified_folds
 from fasttree._evaluation.report import classification_report
 from helpers import forms
+from helpers.printed import SCRIPT, assert_readable
 from helpers.tables import data_file
 
 FRAME, AMOUNTS = forms.mixed_frame()
 NUMBERS = FRAME[["size", "rooms", "flag"]].fillna(0).to_numpy(float)
 WEIGHTS = np.arange(len(FRAME)) % 4
-SCRIPT = "<script>alert(1)</script>"
 
 
 def grades(n_classes):
@@ -128,15 +128,6 @@ def test_zero_targets_are_mentioned():
 def test_bad_models_are_refused(model, error, message):
     with pytest.raises(error, match=message):
         ft.evaluate(model, NUMBERS, grades(2))
-
-
-def assert_readable(result):
-    lines = str(result).splitlines()
-    assert len(lines) <= 60
-    assert max(map(len, lines)) <= 110
-    assert "\x1b" not in str(result)
-    assert "<script" not in result._repr_html_()
-    assert "&lt;script" in result._repr_html_()
 
 
 @pytest.mark.parametrize("n_classes", [2, 10, 369, 30_000])

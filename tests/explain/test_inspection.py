@@ -10,12 +10,12 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from test_evaluation import SCRIPT, assert_readable
 
 import fasttree as ft
 from fasttree._evaluation import model_adapter
 from fasttree._parameters import draw_seeds
 from helpers import forms
+from helpers.printed import SCRIPT, assert_readable
 
 FRAME, AMOUNTS = forms.mixed_frame()
 GRADES = np.array(["low", "mid", "top"])[pd.qcut(AMOUNTS, 3, labels=False)]

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fasttree as ft
-from fasttree._export.sql.dialects import DIALECTS
+from fasttree._export.sql.convert import DIALECTS
 from helpers.engines import Typed, assert_agrees, memorising, start
 
 CASE_BLIND = "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"

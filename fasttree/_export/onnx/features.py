@@ -14,9 +14,15 @@ from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature, TimeFeature
 from ..._data.features.missing_markers import numeric_markers
 from ..._data.omitted_categories import category_kinds
+from ..._data.schema import Schema
+from ..._model.tree_model import TreeModel
 from ..._tree.layout import THRESHOLD, parents
+from ..._tree.tree_arrays import TreeArrays
 from .. import category_lookup
-from ..blueprint import Blueprint
+from ..common import (
+    encoding_tables,
+    input_name,
+)
 from .graph import DOUBLE, INT64, Graph
 
 _MISSING_INTEGER, _LARGEST_INTEGER = -(2**63), 2**63 - 1  # NumPy's NaT is the former
@@ -37,44 +43,47 @@ class Table(NamedTuple):
     upper: NDArray[np.float64]
 
 
-def read_table(model: Blueprint, graph: Graph, integers: Collection[Hashable]) -> Table:
+def read_table(model: TreeModel, graph: Graph, integers: Collection[Hashable]) -> Table:
     """Declare the inputs, and convert those that are tested."""
-    schema, nodes = model.schema, model.trees.arrays
-    reader = _Reader(model, graph, integers)
+    schema, trees = model.schema, TreeArrays.of(model.trees)
+    nodes, reader = trees.arrays, _Reader(schema, trees, graph, integers)
     are_numbers = all(isinstance(schema.features[i], NumberFeature) for i in schema.used_columns)
     if schema.names is None and are_numbers and not reader.integers:
         matrix = graph.input("X", DOUBLE, "numbers; NaN if missing", [len(schema.features)])
         return Table(matrix, np.maximum(nodes["feature"], 0).astype(np.int64), reader.upper)
 
     columns = {column: reader.read(column) for column in schema.used_columns}
-    for lookup in model.lookups():
+    for lookup in encoding_tables(model):
         parts = (graph.Mul(graph.Add(reader.numbers[i], 1), f) for i, f in lookup.factors.items())
         key = reduce(graph.Add, parts)
         rows = {each: row for row, each in enumerate(lookup.keys.tolist(), 1)}
         row = graph.look_up(key, rows, np.int64, 0)
         for column, values in zip(lookup.columns, lookup.values.T, strict=True):
             columns[column] = graph.Gather(values, row)
-    tested = model.tested or schema.used_columns[:1]
+    tested = np.flatnonzero(model.find_used_features()).tolist() or schema.used_columns[:1]
     matrix = graph.Concat(*(graph.Unsqueeze(columns[column], [1]) for column in tested), axis=1)
     return Table(matrix, np.searchsorted(tested, nodes["feature"]), reader.upper)
 
 
 class _Reader:
-    def __init__(self, model: Blueprint, graph: Graph, integers: Collection[Hashable]) -> None:
-        self._model, self._graph, nodes = model, graph, model.trees.arrays
+    def __init__(
+        self, schema: Schema, trees: TreeArrays, graph: Graph, integers: Collection[Hashable]
+    ) -> None:
+        self._schema, self._graph, nodes = schema, graph, trees.arrays
+        self._remainders = nodes["upper_remainder"]
         self.upper = nodes["upper"].copy()
         self.numbers: dict[int, str] = {}  # of the categories, by column
 
-        tests = parents(model.trees.first_children(), nodes["n_children"])
+        tests = parents(trees.first_children(), nodes["n_children"])
         bounded = np.flatnonzero((tests >= 0) & (nodes["kind"][tests] == THRESHOLD))
         self._bounded = bounded[np.argsort(nodes["feature"][tests[bounded]], kind="stable")]
         self._columns = nodes["feature"][tests[self._bounded]]  # that those nodes bound
-        inexact = self._columns[nodes["upper_remainder"][self._bounded] != 0]
+        inexact = self._columns[self._remainders[self._bounded] != 0]
         self.integers = set(inexact.tolist()) | set(map(self._find, _listed(integers)))
 
     def read(self, column: int) -> str:
         """Declare a column's input, and convert it."""
-        feature, name = self._model.schema.features[column], self._model.name(column)
+        feature, name = self._schema.features[column], input_name(self._schema, column)
         graph = self._graph
         if isinstance(feature, CategoryFeature):
             self.numbers[column] = number = self._read_categories(name, feature)
@@ -84,7 +93,7 @@ class _Reader:
             unit, word = ("ns", "nano") if feature.unit == "ns" else ("us", "micro")
             graph.input(name, INT64, f"{word}seconds{_ORIGINS[feature.clock]}{_OR_MISSING}")
             return self._rank(column, name, NANOSECONDS[feature.unit] // NANOSECONDS[unit])
-        marks = numeric_markers(self._model.schema.missing_markers, feature)
+        marks = numeric_markers(self._schema.missing_markers, feature)
         if column not in self.integers:
             x = graph.input(name, DOUBLE, "numbers; NaN if missing")
             return self._without(marks, x, math.nan)
@@ -100,7 +109,7 @@ class _Reader:
         return x
 
     def _find(self, item: Hashable) -> int:
-        schema = self._model.schema
+        schema = self._schema
         names = schema.names or ()
         column = item if isinstance(item, int) else names.index(item) if item in names else -1
         if not (
@@ -118,7 +127,7 @@ class _Reader:
         """An int64 may not fit a double, but its rank among the column's bounds does."""
         graph, nodes = self._graph, self._nodes_of(column)
         uppers = np.clip(self.upper[nodes], -(2.0**64), 2.0**64).tolist()
-        remainders = self._model.trees.arrays["upper_remainder"][nodes].tolist()
+        remainders = self._remainders[nodes].tolist()
         exact = [
             min(max((math.floor(upper) + remainder) * factor, _MISSING_INTEGER), _LARGEST_INTEGER)
             for upper, remainder in zip(uppers, remainders, strict=True)
@@ -135,7 +144,7 @@ class _Reader:
 
     def _read_categories(self, name: str, feature: CategoryFeature) -> str:
         graph, kinds, other = self._graph, category_kinds(feature), feature.unseen_code
-        words = self._model.schema.missing_markers
+        words = self._schema.missing_markers
         marks = numeric_markers(words, feature)
         if kinds <= {"float", "integer"}:
             graph.input(name, DOUBLE, "categories; NaN if missing")

@@ -11,7 +11,11 @@ import numpy as np
 
 from ..._tree.layout import CATEGORY_SET, EVERY_CHILD, LEAF, THRESHOLD, parents
 from ..._tree.tree_arrays import TreeArrays
-from ..blueprint import NEAR_TIE, NEXT_DOUBLE, broken_ties
+from ..common import (
+    NEAR_TIE,
+    NEXT_DOUBLE,
+    broken_ties,
+)
 from .features import Table
 from .graph import DOUBLE, INT64, Graph
 

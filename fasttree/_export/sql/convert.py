@@ -2,12 +2,29 @@
 
 from collections.abc import Iterable, Sequence
 
+from ..._model.tree_model import TreeModel
+from ..._parameters import check_choice
 from ..._tree.tree import Tree
-from ..blueprint import MEDIAN_SHARE, Blueprint
+from ..._tree.tree_arrays import TreeArrays
+from ..common import (
+    MEDIAN_FRACTION,
+    class_labels,
+    input_name,
+    is_voting,
+    prepare_model,
+    required_columns,
+    score_divisor,
+    tree_weights,
+)
 from .dialect import Dialect
+from .duckdb import DuckDB
 from .features import Columns
+from .postgresql import PostgreSQL
 from .query import SOURCE, Query, Totals, pick
+from .sqlite import SQLite
 from .trees import blend_of, vector_of, vectors
+
+DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": PostgreSQL()}
 
 _MOST_NODES = 2_000_000  # an engine needs some kilobytes for each
 _MOST_ARGUMENTS = 100  # of a function; SQLite allows 127
@@ -15,23 +32,28 @@ _LEAST_EXPONENT = -700  # PostgreSQL takes underflow for an error
 
 
 def to_sql(
-    model: Blueprint, dialect: Dialect, table: str | Sequence[str], keep: str | Sequence[str]
+    model: TreeModel, dialect_name: str, table: str | Sequence[str], keep: str | Sequence[str]
 ) -> str:
     """The whole statement."""
+    dialect, model = DIALECTS[check_choice("dialect", dialect_name, DIALECTS)], prepare_model(model)
     parts, kept = _names("table", table), _names("keep", keep)
     if not parts:
         raise ValueError("table must have a name")
-    if (n_nodes := model.trees.sizes.sum()) > _MOST_NODES:
+    if (n_nodes := TreeArrays.of(model.trees).sizes.sum()) > _MOST_NODES:
         raise ValueError(
             f"the model has {n_nodes:,} nodes, but a query may have "
             f"{_MOST_NODES:,}; use fewer or smaller trees, or to_onnx"
         )
-    _require_distinct(map(model.name, model.needed), dialect, "rename one and fit again")
+    inputs = [input_name(model.schema, column) for column in required_columns(model)]
+    _require_distinct(inputs, dialect, "rename one and fit again")
 
     query = Query(dialect)
     columns = Columns(model, query)
-    scores = (_median if model.pooling == "median" else _pooled)(model, columns, query)
-    outputs = (_predict_values if model.classes is None else _classes)(model, scores, query)
+    scores = (_median if model.aggregation == "median" else _pooled)(model, columns, query)
+    if model.classes is None:
+        outputs = _estimates(model, scores)
+    else:
+        outputs = _classes(model, class_labels(model.classes), scores, query)
     _require_distinct([*outputs, *kept], dialect, "leave one out of keep")
     for name in kept:
         outputs[dialect.name(name)] = query.read("kept", f"{SOURCE}.{dialect.name(name)}")
@@ -56,44 +78,44 @@ def _require_distinct(names: Iterable[str], dialect: Dialect, advice: str) -> No
         seen[identity] = name
 
 
-def _pooled(model: Blueprint, columns: Columns, query: Query) -> list[str]:
-    double, totals = query.dialect.double, Totals(query, model.trees.n_values)
-    for tree, vote in zip(model.trees, model.votes.tolist(), strict=True):
+def _pooled(model: TreeModel, columns: Columns, query: Query) -> list[str]:
+    double, totals = query.dialect.double, Totals(query, model.n_scores)
+    for tree, vote in zip(model.trees, tree_weights(model).tolist(), strict=True):
         if Tree.EVERY_CHILD not in tree.missing_child:
             answers = vectors(tree)
-            if model.pooling == "vote":
+            if is_voting(model):
                 answers = [((max(v, key=lambda entry: entry[1])[0], vote),) for v in answers]
             terms = vector_of(tree, answers, columns, query)
             totals.add(terms, n_columns=len(terms) > 1)
-        elif model.pooling == "vote":
+        elif is_voting(model):
             values = blend_of(tree, columns, query)
             best = query.let("class", _first_largest(values, range(len(values)), query))
             totals.add({i: pick(best, {i: double(vote)}, double(0.0)) for i in range(len(values))})
         else:
             totals.add(dict(enumerate(blend_of(tree, columns, query))), tree.n_values)
-    if model.divisor == 1:
+    if (divisor := score_divisor(model)) == 1:
         return totals.names()
-    return [query.let("mean", f"{total} / {double(model.divisor)}") for total in totals.names()]
+    return [query.let("mean", f"{total} / {double(divisor)}") for total in totals.names()]
 
 
-def _median(model: Blueprint, columns: Columns, query: Query) -> list[str]:
+def _median(model: TreeModel, columns: Columns, query: Query) -> list[str]:
     double = query.dialect.double
     estimates = [
         query.let("tree", vector_of(t, vectors(t), columns, query)[0]) for t in model.trees
     ]
-    rows = ([str(i), double(vote)] for i, vote in enumerate(model.votes.tolist()))
+    rows = ([str(i), double(vote)] for i, vote in enumerate(tree_weights(model).tolist()))
     votes = query.table(["tree", "vote"], rows)
     ballots = (
         f"SELECT {pick('tree', dict(enumerate(estimates)), 'NULL')} AS estimate, vote FROM {votes}"
     )
     running = f"SELECT estimate, sum(vote) OVER (ORDER BY estimate) AS so_far FROM ({ballots}) AS b"
-    half = double(MEDIAN_SHARE * model.divisor)
+    half = double(MEDIAN_FRACTION * score_divisor(model))
     return [
         query.let("median", f"(SELECT min(estimate) FROM ({running}) AS r WHERE so_far >= {half})")
     ]
 
 
-def _predict_values(model: Blueprint, scores: list[str], query: Query) -> dict[str, str]:
+def _estimates(model: TreeModel, scores: list[str]) -> dict[str, str]:
     if model.link == "exp":
         scores = [_exp(score) for score in scores]
     if len(scores) == 1:
@@ -101,14 +123,16 @@ def _predict_values(model: Blueprint, scores: list[str], query: Query) -> dict[s
     return {f"prediction_{i}": score for i, score in enumerate(scores)}
 
 
-def _classes(model: Blueprint, scores: list[str], query: Query) -> dict[str, str]:
+def _classes(
+    model: TreeModel, labels: list[object], scores: list[str], query: Query
+) -> dict[str, str]:
     dialect = query.dialect
-    if model.is_log_odds:
+    if len(labels) > len(scores):  # the one score is the log-odds of the second class
         scores = [dialect.double(0.0), *scores]
-    prediction = _first_largest(scores, map(dialect.literal, model.labels), query)
+    prediction = _first_largest(scores, map(dialect.literal, labels), query)
     if model.link == "softmax":
         highest, total = _largest(scores, query), Totals(query, 1)
-        factor = "" if model.sharpness == 1 else f" * {dialect.double(model.sharpness)}"
+        factor = "" if model.score_scale == 1 else f" * {dialect.double(model.score_scale)}"
         odds = [query.let("odds", _exp(f"({score} - {highest}){factor}")) for score in scores]
         for each in odds:
             total.add({0: each})

@@ -1,12 +1,5 @@
-"""The engines, by the names that `to_sql` takes."""
+"""The names that `to_sql` takes."""
 
-from .dialect import Dialect
-from .duckdb import DuckDB
-from .postgresql import PostgreSQL
-from .sqlite import SQLite
+from . import convert
 
-DIALECTS: dict[str, Dialect] = {
-    "sqlite": SQLite(),
-    "duckdb": DuckDB(),
-    "postgresql": PostgreSQL(),
-}
+DIALECTS = {name: name for name in convert.DIALECTS}

@@ -8,8 +8,15 @@ from ..._data.columns import NANOSECONDS
 from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature, TimeFeature
 from ..._data.features.missing_markers import numeric_markers
+from ..._model.tree_model import TreeModel
+from ..._tree.tree_arrays import TreeArrays
 from .. import category_lookup
-from ..blueprint import Blueprint, Lookup
+from ..common import (
+    EncodingTable,
+    encoding_tables,
+    input_name,
+    required_columns,
+)
 from ..conditions import CategorySet, Condition, Interval
 from .dialect import double_at_most
 from .query import SOURCE, Query
@@ -22,14 +29,14 @@ _LONGEST_LIST = 2  # for each longer IN, SQLite builds an index; from 6, DuckDB 
 class Columns:
     """Numbers and times, in which NULL is missing, and category numbers, which are never NULL."""
 
-    def __init__(self, model: Blueprint, query: Query) -> None:
-        self._model, self._query, self._dialect = model, query, query.dialect
-        self._is_large = model.trees.sizes.sum() > _MOST_PLAIN_NODES
+    def __init__(self, model: TreeModel, query: Query) -> None:
+        self._schema, self._query, self._dialect = model.schema, query, query.dialect
+        self._is_large = TreeArrays.of(model.trees).sizes.sum() > _MOST_PLAIN_NODES
         self._ticks_per_unit: dict[int, int] = {}
         self._wholes: dict[int, str] = {}
         self._tokens: dict[int, str] = {}
-        self._names = {column: self._read(column) for column in model.needed}
-        for lookup in model.lookups():
+        self._names = {column: self._read(column) for column in required_columns(model)}
+        for lookup in encoding_tables(model):
             self._derive(lookup)
 
     def meets(self, condition: Condition) -> str:
@@ -78,7 +85,7 @@ class Columns:
             ticks = math.floor(bound) * self._ticks_per_unit[column]
             return f"{name} {operator} {self._constant(dialect.integer(ticks), name)}"
         test = f"{name} {operator} {self._constant(dialect.double(double_at_most(bound)), name)}"
-        if not 2**53 <= abs(bound) <= 2**64 or column >= len(self._model.schema.features):
+        if not 2**53 <= abs(bound) <= 2**64 or column >= len(self._schema.features):
             return test
         if column not in self._wholes:
             self._wholes[column] = self._query.read(name, dialect.whole(self._source(column)))
@@ -90,20 +97,21 @@ class Columns:
         return self._dialect.at_run_time(literal, column) if self._is_large else literal
 
     def _source(self, column: int) -> str:
-        schema, dialect = self._model.schema, self._dialect
+        schema, dialect = self._schema, self._dialect
         # Unqualified, SQLite would take the name of an absent column for a string.
-        x = f"{SOURCE}.{dialect.name(self._model.name(column))}"
+        x = f"{SOURCE}.{dialect.name(input_name(self._schema, column))}"
         if not schema.missing_markers:
             return x
-        test = f"trim({dialect.as_text(x)}) IN ({', '.join(map(dialect.text, schema.missing_markers))})"
+        markers = ", ".join(map(dialect.text, schema.missing_markers))
+        test = f"trim({dialect.as_text(x)}) IN ({markers})"
         if numbers := numeric_markers(schema.missing_markers, schema.features[column]):
             listed = ", ".join(map(dialect.double, numbers))
             test += f" OR {dialect.number_or_null(x)} IN ({listed})"
         return f"(CASE WHEN {test} THEN NULL ELSE {x} END)"
 
     def _read(self, column: int) -> str:
-        feature, dialect = self._model.schema.features[column], self._dialect
-        x, name = self._source(column), self._model.name(column)
+        feature, dialect = self._schema.features[column], self._dialect
+        x, name = self._source(column), input_name(self._schema, column)
         if isinstance(feature, CategoryFeature):
             return self._read_categories(x, name, feature)
         if isinstance(feature, TimeFeature):
@@ -182,7 +190,7 @@ class Columns:
         rows = {self._dialect.literal(value): [str(number)] for value, number in numbers.items()}
         return self._query.look_up(key, rows, 1)[0]
 
-    def _derive(self, lookup: Lookup) -> None:
+    def _derive(self, lookup: EncodingTable) -> None:
         key = " + ".join(
             f"CAST({self._names[source]} + 1 AS BIGINT) * {factor}"
             for source, factor in lookup.factors.items()

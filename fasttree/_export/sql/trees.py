@@ -6,7 +6,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ..._tree.tree import Tree
-from ..blueprint import NEAR_TIE, NEXT_DOUBLE, broken_ties, weight_of_children
+from ..common import (
+    NEAR_TIE,
+    NEXT_DOUBLE,
+    broken_ties,
+    weight_of_children,
+)
 from ..conditions import branch_conditions
 from .features import Columns
 from .query import Query, Totals, pick
