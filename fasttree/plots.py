@@ -1,10 +1,9 @@
-"""Pictures of models and of their scores. They need ``pip install "fasttree[plot]"``.
+"""Plots of models and of their scores. They need ``pip install "fasttree[plot]"``.
 
 Each function draws on ``ax``, or else on a new figure, and returns the matplotlib axes. A single
 tree draws itself, with ``plot()``.
 """
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ._parameters import check_integer
@@ -26,17 +25,17 @@ __all__ = [
 
 
 def member(model: Any, index: int) -> "TreeDisplay":
-    """Take one tree of an ensemble, to look at it.
+    """Select one tree of an ensemble, to print or plot it.
 
     Parameters
     ----------
     model : fitted ensemble
     index : int
-        A place in ``model.trees_``; negative counts from the end.
+        An index into ``model.trees_``; negative counts from the end.
 
     Returns
     -------
-    Member
+    TreeDisplay
         It has a single tree's ``plot``, ``to_text``, ``to_dot``, ``to_html`` and
         ``describe_path``, and a notebook shows it.
 
@@ -60,7 +59,7 @@ def member(model: Any, index: int) -> "TreeDisplay":
     title = f"Tree {index} of {model!r}"
     class_weight = getattr(getattr(model, "estimator", model), "class_weight", None)
     diagram = build_diagram(fitted, index, title, class_weight)
-    return TreeDisplay(diagram, partial(fitted.schema.read, reader=title))
+    return TreeDisplay(diagram, lambda X: fitted.schema.read(X, title))
 
 
 def roc(result: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -70,8 +69,8 @@ def roc(result: Any, *, ax: "Axes | None" = None) -> "Axes":
     ----------
     result : report, RocCurve, or dict of them
         From `fasttree.evaluate` or `fasttree.metrics.roc_curve`. A report of more than two
-        classes has a curve for each of the 10 largest, against the rest. A dict compares models,
-        named by its keys.
+        classes has a one-vs-rest curve for each of the 10 largest. A dict compares models, named
+        by its keys.
     ax : matplotlib Axes, optional
 
     Returns
@@ -84,7 +83,7 @@ def roc(result: Any, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def confusion_matrix(result: Any, *, max_classes: int = 20, ax: "Axes | None" = None) -> "Axes":
-    """Draw how often each class is taken for each other, shaded by share of the true class.
+    """Draw a confusion matrix, shaded by each cell's fraction of its true class.
 
     Parameters
     ----------
@@ -112,7 +111,7 @@ def importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None
         A model gives its ``feature_importances_``. Permutation importances get error bars of one
         standard deviation. A dict maps names to numbers.
     max_features : int, default=20
-        The most bars, up to 200.
+        The maximum number of bars, up to 200.
     ax : matplotlib Axes, optional
 
     Returns
@@ -125,14 +124,14 @@ def importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None
 
 
 def partial_dependence(result: Any, *, output: Any = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw how the mean prediction moves with a column, or with two as a map.
+    """Draw how the mean prediction varies with one column, or with two as a heatmap.
 
     Parameters
     ----------
     result : result of `fasttree.partial_dependence`
-        If it kept individual rows, up to 100 of their curves are drawn behind a lone mean curve.
+        If it kept individual rows, up to 100 of their curves are drawn behind a single mean curve.
     output : class, or number of an output, optional
-        By default the second of two classes; otherwise the 6 that move most, or 1 on a map.
+        By default the second of two classes; otherwise the 6 that vary most, or 1 on a heatmap.
     ax : matplotlib Axes, optional
 
     Returns
@@ -147,13 +146,13 @@ def partial_dependence(result: Any, *, output: Any = None, ax: "Axes | None" = N
 def pruning_path(
     model: Any, X: Any = None, y: Any = None, sample_weight: Any = None, *, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw what cost-complexity pruning does to a tree, with the leaves that are left on top.
+    """Draw a tree's cost-complexity pruning path, with the number of leaves on the top axis.
 
     Parameters
     ----------
     model : fitted single tree
     X, y, sample_weight : optional
-        Rows that the fit did not see. With them the curve is the ``score`` of up to 60 pruned
+        Held-out rows. With them the curve is the ``score`` of up to 60 pruned
         trees, and the best is marked. Without, it is the training impurity.
     ax : matplotlib Axes, optional
 

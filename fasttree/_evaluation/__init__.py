@@ -1,1 +1,1 @@
-"""How well a model does, and what a table holds."""
+"""Evaluation reports, table descriptions and data splitting."""

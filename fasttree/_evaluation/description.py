@@ -1,4 +1,4 @@
-"""A table as fasttree reads it."""
+"""The description of a table: a summary of each of its columns."""
 
 import math
 import textwrap
@@ -27,31 +27,32 @@ from .._data.inputs.replace_columns import as_array
 from .._data.inputs.sources import check_unique_names, is_sparse, open_table, read_sparse
 from .._data.parsing.objects import as_categories
 from .._data.schema import select_columns
-from .._data.times import format_time
 from .._pickling import pickled_by_name
 from .formatting import (
-    MOST_LINES,
-    Block,
-    Printed,
+    MAX_PRINTED_ROWS,
+    PrintedResult,
+    Section,
     TextTable,
-    figure,
     format_count,
     format_name,
-    percent,
+    format_number,
+    format_ordered_value,
+    format_rough_percent,
 )
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_CATEGORIES = 10
-_MOST_BINS = 30
+_MAX_CATEGORIES = 10
+_MAX_BINS = 30
+_HISTOGRAM_FIELDS = ("values", "counts", "edges")
 _SUMMARY_WIDTH = 52
 
 
 @pickled_by_name
 @dataclass(frozen=True, eq=False)
 class ColumnSummary:
-    """One column. A figure that does not apply to its kind is None.
+    """One column. A statistic that does not apply to its kind is None.
 
     Attributes
     ----------
@@ -60,19 +61,19 @@ class ColumnSummary:
     kind : str
         ``"number"``, ``"boolean"``, ``"category"``, ``"datetime"``, ``"zoned datetime"``,
         ``"duration"`` or ``"time of day"``; ``"ignored"`` or ``"empty"`` if a model would leave it
-        out; ``"unreadable"`` if ``fit`` would refuse it.
+        out; ``"unreadable"`` if ``fit`` would reject it.
     n_missing, n_distinct : int
     minimum, median, maximum : number, datetime64 or timedelta64
         Of two middle times, the median is the earlier.
     mean, std : float
         Of the finite numbers; ``std`` is the sample standard deviation.
     values, counts : ndarray
-        The 10 commonest categories, or the distinct numbers or times if there are at most 30, and
-        their rows. With more, ``values`` is None and ``counts`` is a histogram of the finite ones.
+        The 10 most frequent categories, or up to 30 distinct numbers or times, and their counts.
+        With more numbers or times, ``values`` is None and ``counts`` is a histogram of finite ones.
     edges : ndarray
         Those of the histogram's bins.
     note : str
-        Why the column is left out or refused.
+        Why the column is left out or rejected.
     """
 
     name: Hashable
@@ -92,7 +93,7 @@ class ColumnSummary:
 
 @pickled_by_name
 @dataclass(frozen=True, eq=False, repr=False)
-class Description(Printed):
+class Description(PrintedResult):
     """A summary of each column. ``description[name]`` is that column's `ColumnSummary`.
 
     Attributes
@@ -109,15 +110,13 @@ class Description(Printed):
         return self.columns[name]
 
     def to_dict(self) -> dict[str, list[Any]]:
-        """Give the figures as a table with a row for each column, which pandas takes.
+        """Give the statistics as a table with a row for each column, which pandas takes.
 
         Returns
         -------
         dict of lists
         """
-        names = [
-            f.name for f in fields(ColumnSummary) if f.name not in ("values", "counts", "edges")
-        ]
+        names = [f.name for f in fields(ColumnSummary) if f.name not in _HISTOGRAM_FIELDS]
         return {name: [getattr(column, name) for column in self.columns.values()] for name in names}
 
     def plot(self, columns: Iterable[Hashable] | None = None) -> "Figure":
@@ -132,27 +131,28 @@ class Description(Printed):
         -------
         matplotlib.figure.Figure
         """
-        from .._plots.distributions import draw
+        from .._plots.distributions import draw_distributions
 
-        return draw(self, columns)
+        return draw_distributions(self.columns, self.n_rows, columns)
 
-    def _blocks(self) -> list[Block]:
+    def _sections(self) -> list[Section]:
         columns = list(self.columns.values())
         kinds = Counter(column.kind for column in columns).most_common()
         title = f"{format_count(self.n_rows, 'row')}, {format_count(len(columns), 'column')}"
-        title += ":" * bool(kinds) + ",".join(f" {n:,} {kind}" for kind, n in kinds) + "."
+        title += ": " + ", ".join(f"{n:,} {kind}" for kind, n in kinds) + "." if kinds else "."
         # In a wide table, the columns that need attention are the ones to list.
-        urgency = [(column.kind != "unreadable", column.kind != "ignored") for column in columns]
-        places = sorted(range(len(columns)), key=urgency.__getitem__)[:MOST_LINES]
-        listed = [columns[place] for place in sorted(places)]
+        priority = [(column.kind != "unreadable", column.kind != "ignored") for column in columns]
+        indices = sorted(range(len(columns)), key=priority.__getitem__)[:MAX_PRINTED_ROWS]
+        listed = [columns[index] for index in sorted(indices)]
         heading = ["column", "kind", "missing", "distinct", "summary"]
-        blocks: list[Block] = [title, TextTable([heading, *map(self._row, listed)], left=(0, 1, 4))]
+        table = TextTable([heading, *map(self._row, listed)], left=(0, 1, 4))
+        blocks: list[Section] = [title, table]
         if rest := len(columns) - len(listed):
             blocks.append(f"And {format_count(rest, 'more column')}; to_dict() has them all.")
-        refused = [column for column in listed if column.kind == "unreadable"][:5]
+        unreadable = [column for column in listed if column.kind == "unreadable"][:5]
         return blocks + [
             textwrap.fill(f"{format_name(column.name)} {format_name(column.note, 400)}.", 100)
-            for column in refused
+            for column in unreadable
         ]
 
     def _row(self, column: ColumnSummary) -> list[str]:
@@ -165,40 +165,33 @@ class Description(Printed):
         if column.minimum is None:
             assert column.values is not None
             total = self.n_rows - (column.n_missing or 0)
-            shares = [
-                f"{format_name(value, 16)} {percent(n / total)}"
+            fractions = [
+                f"{format_name(value, 16)} {format_rough_percent(n / total)}"
                 for value, n in zip(column.values[:3], column.counts, strict=False)
             ]
-            return _fitted(shares + ["…"] * (column.n_distinct != len(shares)))
+            is_complete = column.n_distinct == len(fractions)
+            return _join_within_width(fractions if is_complete else [*fractions, "…"])
         lowest, middle, highest = (
-            show_value(value, column.kind)
+            format_ordered_value(value, column.kind)
             for value in (column.minimum, column.median, column.maximum)
         )
         if column.n_distinct == 1:
             return f"always {lowest}"
         parts = [f"{lowest} to {highest}", f"median {middle}"]
-        parts += [] if column.mean is None else [f"mean {figure(column.mean)}"]
-        return _fitted(parts)
+        parts += [] if column.mean is None else [f"mean {format_number(column.mean)}"]
+        return _join_within_width(parts)
 
 
-def _fitted(parts: list[str]) -> str:
-    """As many as there is room for, and at least one."""
+def _join_within_width(parts: list[str]) -> str:
+    """Join as many parts as fit the summary column, and at least one."""
     lengths = accumulate(len(part) + 2 for part in parts)
     return ", ".join(parts[: max(1, sum(length <= _SUMMARY_WIDTH for length in lengths))])
 
 
-def show_value(value: Any, kind: str) -> str:
-    """A number or a time, briefly."""
-    if kind == "number":
-        return figure(value) if isinstance(value, float) else str(value)
-    unit = np.datetime_data(value.dtype)[0]
-    return format_time(int(value.astype(np.int64)), unit, kind)  # type: ignore[arg-type]
-
-
 def describe(X: Any, *, categorical_features: Any = None) -> Description:
-    """Show a table as a model would read it: each column's kind, gaps and summary figures.
+    """Show a table as a model would read it: each column's kind, missing values and statistics.
 
-    A column that ``fit`` would refuse is reported with the reason, so that all can be seen at once.
+    A column that ``fit`` would reject is reported with the reason, so that all can be seen at once.
 
     Parameters
     ----------
@@ -221,73 +214,74 @@ def describe(X: Any, *, categorical_features: Any = None) -> Description:
         read_sparse(X, "csc")  # for its checks
         if select_columns(categorical_features, None, X.shape[1]):
             raise ValueError("categorical_features cannot be used with sparse input")
-        return Description(X.shape[0], dict(enumerate(_sparse_summaries(X))))
+        return Description(X.shape[0], dict(enumerate(_summarise_sparse(X))))
     source = open_table(X)
     names = None if source.names is None else tuple(source.names)
     check_unique_names(names or ())
     declared = select_columns(categorical_features, names, source.n_columns)
     columns = {}
-    for place, name in enumerate(names or range(source.n_columns)):
+    for index, name in enumerate(names or range(source.n_columns)):
         try:
-            columns[name] = _summarise(name, source.column(place), place in declared)
+            columns[name] = _summarise_column(name, source.column(index), index in declared)
         except ColumnError as error:
             columns[name] = ColumnSummary(name, "unreadable", note=str(error))
     return Description(source.n_rows, columns)
 
 
-def _summarise(name: Hashable, column: Column, categorical: bool) -> ColumnSummary:
+def _summarise_column(name: Hashable, column: Column, categorical: bool) -> ColumnSummary:
+    """Summarise a column as a model would read it. Raises `ColumnError` if none could."""
     column = column if categorical else parse_training_column(column)[0]
     feature, _ = infer_feature(column, categorical)
-    gaps = find_missing(column)
-    n_missing = int(gaps.sum())
+    is_missing = find_missing(column)
+    n_missing = int(is_missing.sum())
     if feature == UnusedFeature(ignored=False):
         return ColumnSummary(name, "empty", n_missing, 0, note="left out: it has no values")
     if isinstance(column, FactorColumn) or isinstance(feature, CategoryFeature):
-        summary = _of_categories(name, "category", n_missing, as_categories(column))
+        summary = _summarise_categories(name, "category", n_missing, as_categories(column))
         if isinstance(feature, CategoryFeature):
             return summary
         note = "left out: its values seldom repeat"
         return ColumnSummary(name, "ignored", n_missing, summary.n_distinct, note=note)
     if isinstance(column, NumberColumn) and column.values.dtype.kind == "b":
-        return _of_categories(name, "boolean", n_missing, as_categories(column))
+        return _summarise_categories(name, "boolean", n_missing, as_categories(column))
     kind = column.clock if isinstance(column, TimeColumn) else "number"
-    return _of_ordered(
-        name, kind, n_missing, *np.unique(as_array(column)[~gaps], return_counts=True)
-    )
+    values, counts = np.unique(as_array(column)[~is_missing], return_counts=True)
+    return _summarise_ordered(name, kind, n_missing, values, counts)
 
 
-def _sparse_summaries(X: Any) -> Iterator[ColumnSummary]:
-    """From the stored entries alone."""
+def _summarise_sparse(X: Any) -> Iterator[ColumnSummary]:
+    """Summarise each column from its stored entries alone."""
     X = X.tocsc(copy=True)
     X.sum_duplicates()
     X.eliminate_zeros()
     data = as_native_numbers(X.data.astype(np.uint8) if X.dtype.kind == "b" else X.data)
-    for place, (start, stop) in enumerate(pairwise(X.indptr.tolist())):
+    for index, (start, stop) in enumerate(pairwise(X.indptr.tolist())):
         stored = data[start:stop]
         known = stored[stored == stored]
         values, counts = np.unique(np.append(known, data.dtype.type(0)), return_counts=True)
         counts[values == 0] = X.shape[0] - len(stored)
         if counts.any():
             n_missing = len(stored) - len(known)
-            yield _of_ordered(place, "number", n_missing, values[counts > 0], counts[counts > 0])
+            present = counts > 0
+            yield _summarise_ordered(index, "number", n_missing, values[present], counts[present])
         else:
-            yield _summarise(place, NumberColumn(stored), False)
+            yield _summarise_column(index, NumberColumn(stored), False)
 
 
-def _of_categories(
+def _summarise_categories(
     name: Hashable, kind: str, n_missing: int, column: FactorColumn
 ) -> ColumnSummary:
     counts = column.counts()
     n_distinct = int(np.count_nonzero(counts))
-    order = np.argsort(-counts, kind="stable")[: min(n_distinct, _MOST_CATEGORIES)]
+    order = np.argsort(-counts, kind="stable")[: min(n_distinct, _MAX_CATEGORIES)]
     values = object_array([column.levels[i] for i in order])
     return ColumnSummary(name, kind, n_missing, n_distinct, values=values, counts=counts[order])
 
 
-def _of_ordered(
+def _summarise_ordered(
     name: Hashable, kind: str, n_missing: int, values: NDArray[Any], counts: NDArray[np.int64]
 ) -> ColumnSummary:
-    """From the distinct values, in order, and the rows that hold each."""
+    """Summarise numbers or times from their sorted distinct values and the count of each."""
     ranks = np.cumsum(counts)
     lower, upper = values[np.searchsorted(ranks, [(ranks[-1] + 1) // 2, ranks[-1] // 2 + 1])]
     summary = ColumnSummary(name, kind, n_missing, len(values), values[0], lower, values[-1])
@@ -297,9 +291,9 @@ def _of_ordered(
         mean, std = _moments(values[finite].astype(np.float64), counts[finite])
         extremes = {"minimum": values[0].item(), "maximum": values[-1].item()}
         summary = replace(summary, **extremes, median=median, mean=mean, std=std)
-    if len(values) <= _MOST_BINS:
+    if len(values) <= _MAX_BINS:
         return replace(summary, values=values, counts=counts)
-    edges = _edges(values[finite])
+    edges = _histogram_edges(values[finite])
     below = np.append(0, np.cumsum(counts[finite]))[np.searchsorted(values[finite], edges[:-1])]
     return replace(summary, edges=edges, counts=np.diff(below, append=counts[finite].sum()))
 
@@ -314,14 +308,14 @@ def _moments(values: NDArray[np.float64], counts: NDArray[np.int64]) -> tuple[fl
     return mean * unit, math.sqrt(squares / (total - 1)) * unit if total > 1 else math.nan
 
 
-def _edges(values: NDArray[Any]) -> NDArray[Any]:
-    """Bins of one width. For whole numbers and times it is whole, or some bins would hold more."""
+def _histogram_edges(values: NDArray[Any]) -> NDArray[Any]:
+    """Equal-width bins. For integers and times the width is whole, or some bins would hold more."""
     if values.dtype.kind == "f" and ((values % 1).any() or np.abs(values).max() > 2**53):
-        shares = np.linspace(0, 1, _MOST_BINS + 1)
-        return np.sort(float(values[0]) * (1 - shares) + float(values[-1]) * shares)
-    whole = values.view(np.int64) if values.dtype.kind in "Mm" else values
-    lowest, highest = int(whole[0]), int(whole[-1])
-    width = (highest - lowest) // _MOST_BINS + 1
+        fractions = np.linspace(0, 1, _MAX_BINS + 1)
+        return np.sort(float(values[0]) * (1 - fractions) + float(values[-1]) * fractions)
+    integers = values.view(np.int64) if values.dtype.kind in "Mm" else values
+    lowest, highest = int(integers[0]), int(integers[-1])
+    width = (highest - lowest) // _MAX_BINS + 1
     edges = [*range(lowest, highest + 1, width)]
     edges.append(min(edges[-1] + width, max(highest, 2**63 - 1)))
     array = np.array(edges, np.uint64 if edges[-1] >= 2**63 else np.int64)

@@ -1,4 +1,4 @@
-"""Ask any library's model, or a plain function, and understand its answers."""
+"""A uniform interface to any library's model, or to a plain prediction function."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,24 +15,24 @@ from .._parameters import check_choice
 from .._pickling import is_fasttree_class
 from ..metrics._inputs import read_classes
 
-FitData: TypeAlias = Literal["auto", "classification", "regression"]
+Task: TypeAlias = Literal["auto", "classification", "regression"]
 
-_FEW_CLASSES = 20
+_MAX_INFERRED_CLASSES = 20
 _BATCH_CELLS = 2**22
 _BATCH_ROWS = 2**17
 
 
 @dataclass(frozen=True)
 class ModelAdapter:
-    """What can be asked of a model, and what it says of itself."""
+    """A model's prediction methods, and its classes and task if it declares them."""
 
     predict: Callable[[Any], Any]
     predict_proba: Callable[[Any], Any] | None
     classes: NDArray[Any] | None
-    task: FitData
+    task: Task
 
     @classmethod
-    def of(cls, model: Any, task: FitData = "auto") -> "ModelAdapter":
+    def of(cls, model: Any, task: Task = "auto") -> "ModelAdapter":
         """Wrap a model, one of its methods, or a function of a table."""
         task = check_choice("task", task, ("auto", "classification", "regression"))
         predict_proba = getattr(model, "predict_proba", None)
@@ -52,70 +52,68 @@ class ModelAdapter:
 
     @property
     def n_classes(self) -> int:
-        """0 if the model does not say."""
+        """0 if the model declares no classes."""
         return 0 if self.classes is None else len(self.classes)
 
-    def task_for(self, y: Any, answers: NDArray[Any]) -> FitData:
-        """The task, told from the truth and the answers if the model does not say."""
+    def infer_task(self, y: Any, predictions: NDArray[Any]) -> Task:
+        """The declared task, or else the one that ``y`` and the predictions imply."""
         if self.task != "auto":
             return self.task
-        columns = read_columns(y, "y", len(answers))[0]
+        columns = read_columns(y, "y", len(predictions))[0]
         if len(columns) > 1:
             return "regression"
-        truth = columns[0]
-        if isinstance(truth, FactorColumn) and not truth.declared and answers.dtype.kind in "iuf":
-            truth = parse_objects(truth)
-        if (
-            not isinstance(truth, NumberColumn)
-            or answers.dtype.kind not in "iuf"
-            or answers.ndim > 1
-        ):
+        y_true = columns[0]
+        is_numeric = predictions.dtype.kind in "iuf"
+        if is_numeric and isinstance(y_true, FactorColumn) and not y_true.declared:
+            y_true = parse_objects(y_true)
+        if not (is_numeric and isinstance(y_true, NumberColumn) and predictions.ndim == 1):
             return "classification"
-        values = np.unique(truth.values).astype(np.float64)
+        values = np.unique(y_true.values).astype(np.float64)
         if (values != np.trunc(values)).any():
             return "regression"
-        if (answers != np.trunc(answers)).any():
-            chances = len(values) <= 2 and 0 <= answers.min() <= answers.max() <= 1
-            return "classification" if chances else "regression"
-        if len(values) <= _FEW_CLASSES:
+        if (predictions != np.trunc(predictions)).any():
+            is_probability = len(values) <= 2 and 0 <= predictions.min() <= predictions.max() <= 1
+            return "classification" if is_probability else "regression"
+        if len(values) <= _MAX_INFERRED_CLASSES:
             return "classification"
         raise ValueError(
-            "y and the predictions are whole numbers, which could be classes or amounts. "
+            "y and the predictions are integers, which could be classes or regression targets. "
             "Pass task='classification' or task='regression'"
         )
 
-    def classes_for(self, y: Any, n_rows: int) -> NDArray[Any]:
+    def infer_classes(self, y: Any, n_rows: int) -> NDArray[Any]:
         """The classes of the columns of probabilities: the model's own, or else those of ``y``."""
         return read_labels(y, n_rows)[0] if self.classes is None else self.classes
 
 
-def ask(predict: Callable[[Any], Any], X: Any, n_rows: int) -> NDArray[Any]:
-    """A model's answers as an array, which has a second axis only for several outputs."""
-    given = predict(X)
-    answers = np.asarray(list_to_array(given, 2) if isinstance(given, list | tuple) else given)
-    if answers.ndim not in (1, 2) or len(answers) != n_rows:
+def call_model(predict: Callable[[Any], Any], X: Any, n_rows: int) -> NDArray[Any]:
+    """A model's predictions as an array, which has a second axis only for several outputs."""
+    output = predict(X)
+    is_list = isinstance(output, list | tuple)
+    predictions = np.asarray(list_to_array(output, 2) if is_list else output)
+    if predictions.ndim not in (1, 2) or len(predictions) != n_rows:
         raise ValueError(
-            f"The model gave answers of shape {answers.shape}, where {n_rows} rows were due"
+            f"The model gave predictions of shape {predictions.shape}; expected {n_rows} rows"
         )
-    return answers[:, 0] if answers.shape[1:] == (1,) else answers
+    return predictions[:, 0] if predictions.shape[1:] == (1,) else predictions
 
 
-def are_labels(answers: NDArray[Any], classes: NDArray[Any]) -> bool:
-    """Whether a classifier's answers are labels, and not probabilities or other scores."""
-    if answers.ndim > 1 or answers.dtype.kind != "f":
-        return answers.ndim == 1
-    return classes.dtype.kind in "biuf" and bool(np.isin(answers, classes).all())
+def are_labels(predictions: NDArray[Any], classes: NDArray[Any]) -> bool:
+    """Whether a classifier's predictions are labels, and not probabilities or other scores."""
+    if predictions.ndim > 1 or predictions.dtype.kind != "f":
+        return predictions.ndim == 1
+    return classes.dtype.kind in "biuf" and bool(np.isin(predictions, classes).all())
 
 
-def are_probabilities(answers: NDArray[Any], classes: NDArray[Any]) -> bool:
-    """Whether a classifier's answers are probabilities, as some libraries' ``predict`` gives."""
-    if are_labels(answers, classes) or (answers.ndim == 1 and len(classes) > 2):
+def are_probabilities(predictions: NDArray[Any], classes: NDArray[Any]) -> bool:
+    """Whether a classifier's predictions are probabilities, as from some libraries' ``predict``."""
+    if are_labels(predictions, classes) or (predictions.ndim == 1 and len(classes) > 2):
         return False
-    return answers.ndim > 1 or bool(0 <= answers.min() <= answers.max() <= 1)
+    return predictions.ndim > 1 or bool(0 <= predictions.min() <= predictions.max() <= 1)
 
 
-def most_probable(probabilities: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
-    """Each row's place in ``classes``. A lone column is the chance of the second of two."""
+def most_probable_class(probabilities: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
+    """Each row's index into ``classes``. A single column is the probability of the second class."""
     n_columns = 2 if probabilities.ndim == 1 else probabilities.shape[1]
     if n_columns != len(classes):
         raise ValueError(
@@ -137,7 +135,8 @@ def is_fasttree_estimator(model: Any) -> bool:
 
 
 def _is_regressor(model: Any) -> bool:
-    # fasttree's models say so without importing scikit-learn, as do scikit-learn's before 1.6.
+    # fasttree's models, and scikit-learn's before 1.6, declare it without an import of
+    # scikit-learn.
     if kind := getattr(model, "_estimator_type", None):
         return bool(kind == "regressor")
     tags = getattr(model, "__sklearn_tags__", None)

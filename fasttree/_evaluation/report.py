@@ -1,4 +1,4 @@
-"""How good a model's predictions are, beside those of a model that knows nothing."""
+"""Evaluation reports: a model's scores beside those of a constant baseline."""
 
 import math
 from collections.abc import Mapping
@@ -19,18 +19,26 @@ from ..metrics._classification import ConfusionMatrix, LabelMetrics
 from ..metrics._inputs import check_rows, read_classes, union_classes, weighted_mean
 from ..metrics._probabilities import ProbabilityMetrics, RocCurve
 from ..metrics._regression import RegressionMetrics
-from .batched import ProbabilitiesInBlocks, needs_batches, row_blocks
-from .formatting import Block, Printed, TextTable, figure, format_count, format_name, format_score
-from .model_adapter import FitData, ModelAdapter, are_probabilities, ask, most_probable
-from .scoring import OF_LABELS, OF_VALUES
+from .batched import BatchedProbabilityMetrics, needs_batches, row_batches
+from .formatting import (
+    PrintedResult,
+    Section,
+    TextTable,
+    format_count,
+    format_name,
+    format_number,
+    format_score,
+)
+from .model_adapter import ModelAdapter, Task, are_probabilities, call_model, most_probable_class
+from .scoring import LABEL_METRICS, REGRESSION_METRICS
 
-_MOST_CLASSES_LISTED = 20
-_MOST_CLASSES_CROSSED = 10
+_MAX_LISTED_CLASSES = 20
+_MAX_CONFUSION_CLASSES = 10
 
 
 @pickled_by_name
 @dataclass(frozen=True, eq=False, repr=False)
-class Report(Printed):
+class Report(PrintedResult):
     """The scores of a model. ``report["accuracy"]`` is ``report.scores["accuracy"]``.
 
     Attributes
@@ -57,7 +65,7 @@ class Report(Printed):
         dict
         """
         scores, baseline = (
-            dict(zip(side, _listed(list(side.values())), strict=True))
+            dict(zip(side, _json_numbers(list(side.values())), strict=True))
             for side in (self.scores, self.baseline)
         )
         return {"n_rows": self.n_rows, "scores": scores, "baseline": baseline}
@@ -75,17 +83,15 @@ class RegressionReport(Report):
 
     n_zeros: int
 
-    def _blocks(self) -> list[Block]:
-        rows = [
-            [name, *map(format_score if name == "r2" else figure, (score, self.baseline[name]))]
-            for name, score in self.scores.items()
-        ]
-        notes = ["The baseline always predicts the mean."]
-        notes += [f"mape leaves out {format_count(self.n_zeros, 'target')} of zero."] * (
-            self.n_zeros > 0
-        )
-        title = f"{format_count(self.n_rows, 'row')}. {' '.join(notes)}"
-        return [title, TextTable([["", "model", "baseline"], *rows])]
+    def _sections(self) -> list[Section]:
+        rows = [["", "model", "baseline"]]
+        for name, score in self.scores.items():
+            to_text = format_score if name == "r2" else format_number
+            rows.append([name, to_text(score), to_text(self.baseline[name])])
+        title = f"{format_count(self.n_rows, 'row')}. The baseline always predicts the mean."
+        if self.n_zeros:
+            title += f" mape leaves out {format_count(self.n_zeros, 'target')} of zero."
+        return [title, TextTable(rows)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +103,7 @@ class ClassificationReport(Report):
     classes : ndarray
         Those that are true or predicted, and both of a two-class model's.
     majority : label
-        The baseline's prediction. Its probabilities are the classes' shares.
+        The baseline's prediction. Its probabilities are the class frequencies.
     positive : label or None
         Of two classes, the one that ``precision`` and ``recall`` are for. With more it is None,
         and they are means over the classes.
@@ -111,26 +117,24 @@ class ClassificationReport(Report):
     positive: Any
     per_class: dict[str, NDArray[Any]]
     _labels: LabelMetrics = field(kw_only=True)
-    _probabilities: ProbabilityMetrics | None = field(
-        kw_only=True
-    )  # None too if they came in blocks
+    _probabilities: ProbabilityMetrics | None = field(kw_only=True)  # also None if batched
 
     @cached_property
     def confusion_matrix(self) -> ConfusionMatrix:
-        """How often each class was taken for each other."""
+        """The counts of rows by true and predicted class."""
         return self._labels.confusion_matrix()
 
     @cached_property
     def roc_curves(self) -> dict[Any, RocCurve]:
-        """The curve of each class that has one, against the rest; none without probabilities."""
-        if (read := self._probabilities) is None:
+        """The one-vs-rest curve of each class that has one; empty without probabilities."""
+        if (proba := self._probabilities) is None:
             if "roc_auc" in self.scores:
                 raise ValueError(
                     "The probabilities were too many to keep, so the report has no ROC curves. "
                     "Evaluate fewer rows, or use fasttree.metrics.roc_curve for one class"
                 )
             return {}
-        return {label_at(read.classes, i): read.roc_curve(i) for i in read.rankable()}
+        return {label_at(proba.classes, i): proba.roc_curve(i) for i in proba.rankable()}
 
     def to_dict(self) -> dict[str, Any]:
         """Give the numbers in types that JSON takes, with None for NaN.
@@ -142,7 +146,7 @@ class ClassificationReport(Report):
             first, as ``[true, predicted, rows]``.
         """
         classes = list(map(as_builtin, self.classes))
-        per_class = {name: _listed(values) for name, values in self.per_class.items()}
+        per_class = {name: _json_numbers(values) for name, values in self.per_class.items()}
         return super().to_dict() | {
             "majority": as_builtin(self.majority),
             "positive": None if self.positive is None else as_builtin(self.positive),
@@ -150,67 +154,57 @@ class ClassificationReport(Report):
             "confusions": [[classes[i], classes[j], n] for i, j, n in self._confusions()],
         }
 
-    def _confusions(self, most: int | None = None) -> list[tuple[int, int, float]]:
-        """From the rows, since the matrix of very many classes would not fit in memory."""
+    def _confusions(self, limit: int | None = None) -> list[tuple[int, int, float]]:
+        """The most frequent mistakes. A confusion matrix of very many classes would not fit."""
         labels, size = self._labels, len(self.classes)
         wrong = labels.y_true != labels.y_pred
         if labels.weights is not None:
             wrong &= labels.weights > 0
         cells = labels.y_true[wrong].astype(np.int64) * size + labels.y_pred[wrong]
-        cells, places = np.unique(cells, return_inverse=True)
-        sizes = np.bincount(places, None if labels.weights is None else labels.weights[wrong])
-        order = np.argsort(-sizes, kind="stable")[:most]
+        cells, indices = np.unique(cells, return_inverse=True)
+        sizes = np.bincount(indices, None if labels.weights is None else labels.weights[wrong])
+        order = np.argsort(-sizes, kind="stable")[:limit]
         columns = (*np.divmod(cells[order], size), sizes[order])
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
-    def _blocks(self) -> list[Block]:
+    def _sections(self) -> list[Section]:
         title = (
             f"{format_count(self.n_rows, 'row')}, {format_count(len(self.classes), 'class')}. "
             f"The baseline always predicts {format_name(self.majority)}."
         )
         scope = " (mean)" if self.positive is None else f" ({format_name(self.positive)})"
+        scopes = {"precision": scope, "recall": scope}
         rows = [
-            [
-                name + scope * (name in ("precision", "recall")),
-                format_score(score),
-                format_score(baseline),
-            ]
-            for (name, score), baseline in zip(
-                self.scores.items(), self.baseline.values(), strict=True
-            )
+            [name + scopes.get(name, ""), *map(format_score, (score, self.baseline[name]))]
+            for name, score in self.scores.items()
         ]
         scores = TextTable([["", "model", "baseline"], *rows])
-        return [title, scores, *self._class_blocks(), *self._confusion_blocks()]
+        return [title, scores, *self._class_sections(), *self._confusion_sections()]
 
-    def _class_blocks(self) -> list[Block]:
+    def _class_sections(self) -> list[Section]:
         (_, sizes), *scores = self.per_class.items()
-        listed = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES_LISTED])
-        rows = [
-            [
-                format_name(self.classes[i]),
-                figure(sizes[i]),
-                *(format_score(values[i]) for _, values in scores),
-            ]
-            for i in listed
-        ]
+        listed = np.sort(np.argsort(-sizes, kind="stable")[:_MAX_LISTED_CLASSES])
+        columns = [map(format_name, self.classes[listed]), map(format_number, sizes[listed])]
+        columns += [map(format_score, values[listed]) for _, values in scores]
+        rows = zip(*columns, strict=True)
         size = "rows" if self._labels.weights is None else "weight"
-        grid = TextTable([["class", size, *(name for name, _ in scores)], *rows])
+        table = TextTable([["class", size, *(name for name, _ in scores)], *rows])
         if len(listed) == len(sizes):
-            return [grid]
-        return [f"The {len(listed)} largest classes; per_class has them all.", grid]
+            return [table]
+        return [f"The {len(listed)} largest classes; per_class has them all.", table]
 
-    def _confusion_blocks(self) -> list[Block]:
-        if len(self.classes) <= _MOST_CLASSES_CROSSED:
+    def _confusion_sections(self) -> list[Section]:
+        if len(self.classes) <= _MAX_CONFUSION_CLASSES:
             names, counts = list(map(format_name, self.classes)), self.confusion_matrix.counts
-            heads = [format_name(name, 72 // len(names) - 2) for name in self.classes]
-            if heads != names:  # shortened, they could be taken for one another
-                heads = [f"({i + 1})" for i in range(len(names))]
-                names = list(map("{} {}".format, heads, names))
-            rows = [[name, *map(figure, row)] for name, row in zip(names, counts, strict=True)]
-            return [TextTable([["true \\ predicted", *heads], *rows])]
+            headers = [format_name(name, 72 // len(names) - 2) for name in self.classes]
+            if headers != names:  # shortened names could be ambiguous
+                headers = [f"({i + 1})" for i in range(len(names))]
+                names = list(map("{} {}".format, headers, names))
+            rows = [[n, *map(format_number, row)] for n, row in zip(names, counts, strict=True)]
+            return [TextTable([["true \\ predicted", *headers], *rows])]
         rows = [
-            [format_name(self.classes[i]), format_name(self.classes[j]), figure(size)]
-            for i, j, size in self._confusions(_MOST_CLASSES_CROSSED)
+            [format_name(self.classes[i]), format_name(self.classes[j]), format_number(size)]
+            for i, j, size in self._confusions(_MAX_CONFUSION_CLASSES)
         ]
         heading = ["true", "predicted", "rows" if self._labels.weights is None else "weight"]
         return ["The commonest mistakes:", TextTable([heading, *rows], left=(0, 1))] if rows else []
@@ -218,7 +212,7 @@ class ClassificationReport(Report):
 
 @warn_once_per_column()
 def evaluate(
-    model: Any, X: Any, y: Any, *, sample_weight: Any = None, task: FitData = "auto"
+    model: Any, X: Any, y: Any, *, sample_weight: Any = None, task: Task = "auto"
 ) -> ClassificationReport | RegressionReport:
     """Score a model on rows that it was not fitted to, beside a baseline.
 
@@ -228,11 +222,11 @@ def evaluate(
         Anything with ``predict`` or ``predict_proba``, or a function from a table to labels,
         probabilities or numbers.
     X : table
-        Handed to the model as it is; in blocks of rows if their probabilities are very many.
+        Passed to the model unchanged; in batches of rows if the probabilities are too many to hold.
     y : array-like of shape (n_rows,), or (n_rows, n_outputs) in regression
     sample_weight : array-like of shape (n_rows,), optional
     task : {"auto", "classification", "regression"}, default="auto"
-        Needed only where neither the model nor its answers tell.
+        Needed only if it cannot be inferred from the model or its predictions.
 
     Returns
     -------
@@ -246,35 +240,38 @@ def evaluate(
     >>> report["cohen_kappa"], report.baseline["accuracy"]
     (0.5, 0.75)
     """
-    predictor = ModelAdapter.of(model, task)
+    adapter = ModelAdapter.of(model, task)
     check_index_alignment(X, y=y, sample_weight=sample_weight)
     n_rows, _ = check_rows(y, sample_weight)
-    if predictor.task == "classification" and needs_batches(n_rows, predictor.n_classes):
-        return _evaluate_in_blocks(predictor, X, y, sample_weight, n_rows)
-    answers = ask(predictor.predict, X, n_rows)
-    if predictor.task_for(y, answers) == "regression":
-        return regression_report(y, answers, sample_weight)
-    classes = predictor.classes_for(y, n_rows)
-    if are_probabilities(answers, classes):
-        predicted = classes[most_probable(answers, classes)]
-        return classification_report(y, predicted, answers, classes, sample_weight)
-    probabilities = predictor.predict_proba and ask(predictor.predict_proba, X, n_rows)
-    return classification_report(y, answers, probabilities, classes, sample_weight)
+    if adapter.task == "classification" and needs_batches(n_rows, adapter.n_classes):
+        return _evaluate_in_batches(adapter, X, y, sample_weight, n_rows)
+    predictions = call_model(adapter.predict, X, n_rows)
+    if adapter.infer_task(y, predictions) == "regression":
+        return regression_report(y, predictions, sample_weight)
+    classes = adapter.infer_classes(y, n_rows)
+    if are_probabilities(predictions, classes):
+        predicted = classes[most_probable_class(predictions, classes)]
+        return classification_report(y, predicted, predictions, classes, sample_weight)
+    probabilities = adapter.predict_proba and call_model(adapter.predict_proba, X, n_rows)
+    return classification_report(y, predictions, probabilities, classes, sample_weight)
 
 
-def _evaluate_in_blocks(
-    predictor: ModelAdapter, X: Any, y: Any, sample_weight: Any, n_rows: int
+def _evaluate_in_batches(
+    adapter: ModelAdapter, X: Any, y: Any, sample_weight: Any, n_rows: int
 ) -> ClassificationReport:
-    """Labels are asked for in blocks too, since a model may find them from all probabilities."""
+    """Labels are batched too, since a model may compute them from all the probabilities."""
     check_rows(y, None, X=next(iter(X.values()), ()) if isinstance(X, Mapping) else X)
-    classes, predict_proba, labels = predictor.classes_for(y, n_rows), predictor.predict_proba, []
-    for rows in row_blocks(n_rows, len(classes)):
-        answers = ask(predictor.predict, take_rows(X, rows), len(rows))
-        if are_probabilities(answers, classes):
-            answers, predict_proba = classes[most_probable(answers, classes)], predictor.predict
-        labels.append(answers)
-    ask_rows = predict_proba and (lambda rows: ask(predict_proba, take_rows(X, rows), len(rows)))
-    return classification_report(y, np.concatenate(labels), ask_rows, classes, sample_weight)
+    classes, predict_proba, labels = adapter.infer_classes(y, n_rows), adapter.predict_proba, []
+    for rows in row_batches(n_rows, len(classes)):
+        predictions = call_model(adapter.predict, take_rows(X, rows), len(rows))
+        if are_probabilities(predictions, classes):
+            predict_proba = adapter.predict
+            predictions = classes[most_probable_class(predictions, classes)]
+        labels.append(predictions)
+    predict_rows = predict_proba and (
+        lambda rows: call_model(predict_proba, take_rows(X, rows), len(rows))
+    )
+    return classification_report(y, np.concatenate(labels), predict_rows, classes, sample_weight)
 
 
 def regression_report(y: Any, predicted: Any, sample_weight: Any = None) -> RegressionReport:
@@ -282,10 +279,8 @@ def regression_report(y: Any, predicted: Any, sample_weight: Any = None) -> Regr
     values = RegressionMetrics.read(y, predicted, sample_weight)
     origin = values.y_true[0 if values.weights is None else values.weights.argmax()]
     average = origin + weighted_mean(values.y_true - origin, values.weights)  # exact for a constant
-    scores, baseline = (
-        {name: getattr(side, name)() for name in OF_VALUES}
-        for side in (values, replace(values, y_pred=average[None]))
-    )
+    constant = replace(values, y_pred=average[None])
+    scores, baseline = (_compute_scores(each, REGRESSION_METRICS) for each in (values, constant))
     return RegressionReport(len(values.y_true), scores, baseline, int((values.y_true == 0).sum()))
 
 
@@ -298,37 +293,32 @@ def classification_report(
 ) -> ClassificationReport:
     """The report of predictions from anywhere. ``classes`` are the model's, in its order.
 
-    ``probabilities`` may be a function of row numbers, which is asked in blocks if they are many.
+    ``probabilities`` may be a function of row indices, which is called in batches if need be.
     """
     labels = LabelMetrics.read(y, predicted, sample_weight)
-    possible = (
-        labels.classes if classes is None else union_classes(labels.classes, read_classes(classes))
-    )
-    binary, overall = len(possible) == 2, labels.with_classes(possible)
+    all_classes = labels.classes
+    if classes is not None:
+        all_classes = union_classes(all_classes, read_classes(classes))
+    binary, overall = len(all_classes) == 2, labels.with_classes(all_classes)
     labels = overall if binary else labels
     majority = int(labels.support.argmax())
-    guesses = replace(overall, y_pred=np.full_like(overall.y_pred, overall.support.argmax()))
-    scores, baseline = (
-        {name: getattr(side, name)() for name in OF_LABELS} for side in (overall, guesses)
-    )
-    per_class = {
-        "rows": labels.support,
-        "precision": labels.precisions(),
-        "recall": labels.recalls(),
-    }
+    constant = replace(overall, y_pred=np.full_like(overall.y_pred, overall.support.argmax()))
+    scores, baseline = (_compute_scores(each, LABEL_METRICS) for each in (overall, constant))
+    per_class = {"rows": labels.support}
+    per_class |= {"precision": labels.precisions(), "recall": labels.recalls()}
 
-    read: ProbabilityMetrics | ProbabilitiesInBlocks | None = None
+    proba: ProbabilityMetrics | BatchedProbabilityMetrics | None = None
     if callable(probabilities) and not needs_batches(len(labels.y_true), len(classes)):
         probabilities = probabilities(np.arange(len(labels.y_true)))
     if probabilities is not None:
-        reader = ProbabilitiesInBlocks if callable(probabilities) else ProbabilityMetrics
-        read = reader.read(y, probabilities, classes, sample_weight)
-        scores |= {"roc_auc": read.roc_auc(), "log_loss": read.log_loss()}
-        shares = labels.support[labels.support > 0] / labels.support.sum()
+        metrics_type = BatchedProbabilityMetrics if callable(probabilities) else ProbabilityMetrics
+        proba = metrics_type.read(y, probabilities, classes, sample_weight)
+        scores |= {"roc_auc": proba.roc_auc(), "log_loss": proba.log_loss()}
+        priors = labels.support[labels.support > 0] / labels.support.sum()
         chance = math.nan if math.isnan(scores["roc_auc"]) else 0.5
-        baseline |= {"roc_auc": chance, "log_loss": abs(float(shares @ np.log(shares)))}
-        places = match_classes(labels.classes, read.classes)
-        per_class["roc_auc"] = np.append(read.roc_aucs, np.nan)[places]
+        baseline |= {"roc_auc": chance, "log_loss": abs(float(priors @ np.log(priors)))}
+        indices = match_classes(labels.classes, proba.classes)
+        per_class["roc_auc"] = np.append(proba.roc_aucs, np.nan)[indices]
     return ClassificationReport(
         len(labels.y_true),
         scores,
@@ -338,9 +328,13 @@ def classification_report(
         label_at(labels.classes, 1) if binary else None,
         per_class,
         _labels=labels,
-        _probabilities=read if isinstance(read, ProbabilityMetrics) else None,
+        _probabilities=proba if isinstance(proba, ProbabilityMetrics) else None,
     )
 
 
-def _listed(numbers: Any) -> list[float | None]:
+def _compute_scores(metrics: object, names: tuple[str, ...]) -> dict[str, float]:
+    return {name: getattr(metrics, name)() for name in names}
+
+
+def _json_numbers(numbers: Any) -> list[float | None]:
     return [number if math.isfinite(number) else None for number in np.asarray(numbers).tolist()]

@@ -1,4 +1,4 @@
-"""Set rows aside for testing, as pruning and early stopping do."""
+"""Train/test splits and cross-validation folds, made as for pruning and early stopping."""
 
 import contextlib
 import math
@@ -22,7 +22,7 @@ from .._errors import IgnoredColumnsWarning
 from .._parameters import check_integer, resolve_seed
 from ..metrics._inputs import check_rows, read_named_labels
 
-_MAX_NUMBERED_CLASSES = 30  # numbers with more distinct values are taken for amounts
+_MAX_NUMERIC_CLASSES = 30  # numbers with more distinct values are regression targets
 
 
 def train_test_split(
@@ -34,7 +34,7 @@ def train_test_split(
     groups: Any = None,
     random_state: Any = None,
 ) -> list[Any]:
-    """Split rows at random, giving each class the same share of both parts.
+    """Split rows at random, giving each class the same fraction of both parts.
 
     Parameters
     ----------
@@ -43,13 +43,13 @@ def train_test_split(
     *others : array-like of shape (n_rows,)
         More to split in the same way, such as weights.
     test_size : float or int, default=0.25
-        A share of the rows, which is rounded up, or a number of them.
+        A fraction of the rows, which is rounded up, or a number of them.
     stratify : "auto", bool or array-like of shape (n_rows,), default="auto"
-        Whether to spread the classes of ``y`` evenly, or other labels to spread. ``"auto"`` does so
-        if ``y`` could be labels and has at least two rows to a value, on average.
+        Whether to stratify by the classes of ``y``, or other labels to stratify by. ``"auto"``
+        stratifies if ``y`` could be labels and has at least two rows per value, on average.
     groups : array-like of shape (n_rows,), optional
         Rows with the same value go to the same part, and ``test_size`` is then met only roughly.
-        Without it, rows that are copies of each other do.
+        Without it, duplicate rows do.
     random_state : int or RandomState, optional
 
     Returns
@@ -66,14 +66,14 @@ def train_test_split(
     ['a', 'b']
     """
     check_index_alignment(X, y=y, stratify=stratify, groups=groups)
-    named = {f"argument {place}": other for place, other in enumerate(others, 3)}
+    named = {f"argument {position}": other for position, other in enumerate(others, 3)}
     named["X"] = range(open_table(X).n_rows) if isinstance(X, Mapping) else X
     n_rows, _ = check_rows(y, None, **named)
-    share = (_count_test_rows(test_size, n_rows) + 0.001) / n_rows  # safe from rounding down
+    fraction = (_count_test_rows(test_size, n_rows) + 0.001) / n_rows  # safe from rounding down
     seed = resolve_seed(random_state, needed=True)
-    division = _division(X, y, groups, n_rows, 2).randomized()
-    held = division.hold_out(np.ones(n_rows, bool), _strata(y, stratify, n_rows), share, seed)
-    parts = np.flatnonzero(~held), np.flatnonzero(held)
+    scheme = _infer_scheme(X, y, groups, n_rows, 2).randomized()
+    is_test = scheme.hold_out(np.ones(n_rows, bool), _strata(y, stratify, n_rows), fraction, seed)
+    parts = np.flatnonzero(~is_test), np.flatnonzero(is_test)
     return [take_rows(source, rows) for source in (X, y, *others) for rows in parts]
 
 
@@ -86,18 +86,18 @@ def folds(
     stratify: Any = "auto",
     random_state: Any = None,
 ) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """Deal rows into folds for cross-validation, as the estimators do.
+    """Assign rows to folds for cross-validation, as the estimators do.
 
-    The folds are random, with each class spread evenly. If neighbouring rows are dependent, as in
-    time order, they are contiguous blocks.
+    The folds are random and stratified. If neighbouring rows are dependent, as in time order, the
+    folds are contiguous blocks.
 
     Parameters
     ----------
     y : array-like of shape (n_rows,) or (n_rows, n_outputs)
     n_folds : int, default=5
     X : table, optional
-        The columns. With them, copies of a row stay in one fold, and dependent neighbours are
-        noticed more surely than from ``y`` alone.
+        The features. With them, duplicate rows stay in one fold, and dependent neighbours are
+        detected more reliably than from ``y`` alone.
     groups : array-like of shape (n_rows,), optional
         Rows with the same value stay in one fold.
     stratify : "auto", bool or array-like of shape (n_rows,), default="auto"
@@ -115,27 +115,22 @@ def folds(
         raise ValueError(f"n_folds is {n_folds}, but y has only {n_rows} rows")
     seed = resolve_seed(random_state, needed=True)
     check_index_alignment(X, y=y, stratify=stratify, groups=groups)
-    division, strata = _division(X, y, groups, n_rows, n_folds), _strata(y, stratify, n_rows)
-    dealt = division.folds(np.ones(n_rows, bool), strata, n_folds, seed)
-    return [(np.flatnonzero(dealt != i), np.flatnonzero(dealt == i)) for i in range(n_folds)]
+    scheme, strata = _infer_scheme(X, y, groups, n_rows, n_folds), _strata(y, stratify, n_rows)
+    fold = scheme.folds(np.ones(n_rows, bool), strata, n_folds, seed)
+    return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(n_folds)]
 
 
-def _division(X: Any, y: Any, groups: Any, n_rows: int, n_parts: int) -> ValidationScheme:
-    numbers, every_row = read_groups(groups, n_rows), np.ones(n_rows, bool)
-    if numbers is not None and (n_groups := numbers.max() + 1) < n_parts:
+def _infer_scheme(X: Any, y: Any, groups: Any, n_rows: int, n_parts: int) -> ValidationScheme:
+    group_ids, every_row = read_groups(groups, n_rows), np.ones(n_rows, bool)
+    if group_ids is not None and (n_groups := group_ids.max() + 1) < n_parts:
         raise ValueError(f"groups has {n_groups} distinct values, too few for {n_parts} parts")
-    division = ValidationScheme.infer(
-        _comparable(X, n_rows), _targets(y, n_rows), every_row, numbers
-    )
-    return (
-        division
-        if division.count_groups(every_row) >= n_parts
-        else ValidationScheme(division.method)
-    )
+    matrix = _read_features(X, n_rows)
+    scheme = ValidationScheme.infer(matrix, _targets(y, n_rows), every_row, group_ids)
+    return scheme if scheme.count_groups(every_row) >= n_parts else ValidationScheme(scheme.method)
 
 
-def _comparable(X: Any, n_rows: int) -> Matrix:
-    """The columns as a model would read them; none if a model would refuse them."""
+def _read_features(X: Any, n_rows: int) -> Matrix:
+    """The columns as a model would read them; none if a model would reject them."""
     if X is not None:
         with contextlib.suppress(ValueError, TypeError), warnings.catch_warnings():
             warnings.simplefilter("ignore", IgnoredColumnsWarning)
@@ -150,9 +145,8 @@ def _targets(y: Any, n_rows: int) -> NDArray[Any]:
     column = read_columns(y, "y", n_rows)[0][0]
     if isinstance(column, FactorColumn):
         return column.codes
-    values = column.values if isinstance(column, NumberColumn) else column.ticks
-    firsts, labels = factorize_values(values)
-    return labels if len(firsts) <= _MAX_NUMBERED_CLASSES else labels[:, None]
+    first_rows, labels = factorize_values(column.values)
+    return labels if len(first_rows) <= _MAX_NUMERIC_CLASSES else labels[:, None]
 
 
 def _count_test_rows(test_size: Any, n_rows: int) -> int:
@@ -161,7 +155,7 @@ def _count_test_rows(test_size: Any, n_rows: int) -> int:
         n_test = math.ceil(float(test_size) * n_rows * (1 - 1e-12))  # 0.07 * 100 is over 7
     if isinstance(test_size, bool) or not 0 < n_test < n_rows:
         raise ValueError(
-            "test_size must be a share or a number of rows that leaves some of the "
+            "test_size must be a fraction or a number of rows that leaves some of the "
             f"{n_rows} in each part; got {test_size!r}"
         )
     return n_test
@@ -182,5 +176,5 @@ def _strata(y: Any, stratify: Any, n_rows: int) -> NDArray[np.int32] | None:
         classes, labels = read_labels(y if np.ndim(y) == 1 else np.ravel(y), n_rows)
     except ValueError:  # continuous
         return None
-    # Values that seldom repeat would be dealt in their sorted order, whatever the seed.
+    # Values that seldom repeat would be assigned in sorted order, whatever the seed.
     return labels if 2 * len(classes) <= n_rows else None

@@ -1,1 +1,1 @@
-"""Why a model answers as it does."""
+"""Model inspection: SHAP values, permutation importance and partial dependence."""

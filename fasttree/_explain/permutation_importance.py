@@ -1,4 +1,4 @@
-"""What a model's score loses when a column is shuffled."""
+"""Permutation importance: how much a model's score degrades when a column is shuffled."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,34 +13,34 @@ from .._data.inputs.replace_columns import ColumnReplacer, make_replacer
 from .._data.seeds import make_random_state
 from .._data.targets import check_index_alignment
 from .._evaluation.formatting import (
-    MOST_LINES,
-    Block,
-    Printed,
+    MAX_PRINTED_ROWS,
+    PrintedResult,
+    Section,
     TextTable,
-    aligned,
-    figure,
+    format_aligned,
     format_count,
     format_name,
+    format_number,
 )
 from .._evaluation.model_adapter import (
-    FitData,
     ModelAdapter,
-    ask,
+    Task,
+    call_model,
     copies_per_batch,
     is_fasttree_estimator,
 )
-from .._evaluation.scoring import choose_scorer
+from .._evaluation.scoring import make_scorer
 from .._model.tree_model import TreeModel
 from .._parameters import check_integer, draw_seeds
 from .._pickling import is_fasttree_class, pickled_by_name
 from ..metrics._inputs import check_rows
 
-MOST_REPEATS = 10_000
+_MAX_REPEATS = 10_000
 
 
 @pickled_by_name
 @dataclass(frozen=True, eq=False, repr=False)
-class PermutationImportance(Printed):
+class PermutationImportance(PrintedResult):
     """How much worse a metric gets when each feature is shuffled. Higher is more important.
 
     Attributes
@@ -78,23 +78,20 @@ class PermutationImportance(Printed):
         means = self.importances_mean
         return {self.features[i]: float(means[i]) for i in np.argsort(-means, kind="stable")}
 
-    def _blocks(self) -> list[Block]:
-        means, spreads = self.importances_mean, self.importances_std
-        listed = np.argsort(-means, kind="stable")[:MOST_LINES]
-        figures = aligned(np.column_stack([means, spreads])[listed].ravel())
-        rows = zip(
-            [format_name(self.features[i]) for i in listed],
-            figures[::2],
-            figures[1::2],
-            strict=True,
-        )
+    def _sections(self) -> list[Section]:
+        means, stds = self.importances_mean, self.importances_std
+        listed = np.argsort(-means, kind="stable")[:MAX_PRINTED_ROWS]
+        cells = format_aligned(np.column_stack([means, stds])[listed].ravel())
+        names = [format_name(self.features[i]) for i in listed]
+        rows = zip(names, cells[::2], cells[1::2], strict=True)
         title = (
-            f"How much worse {format_name(self.metric)} gets, from {figure(self.score)}, "
+            f"How much worse {format_name(self.metric)} gets, from {format_number(self.score)}, "
             f"over {format_count(self.importances.shape[1], 'shuffle')} of each feature."
         )
-        rest = len(means) - len(listed)
-        more = [f"And {rest:,} more, none higher; to_dict() has them all."] * (rest > 0)
-        return [title, TextTable([["feature", "mean", "std"], *rows]), *more]
+        sections: list[Section] = [title, TextTable([["feature", "mean", "std"], *rows])]
+        if rest := len(means) - len(listed):
+            sections.append(f"And {rest:,} more, none higher; to_dict() has them all.")
+        return sections
 
 
 @warn_once_per_column()
@@ -107,7 +104,7 @@ def permutation_importance(
     features: Iterable[Any] | Mapping[Hashable, Iterable[Any]] | None = None,
     n_repeats: int = 5,
     sample_weight: Any = None,
-    task: FitData = "auto",
+    task: Task = "auto",
     random_state: Any = None,
 ) -> PermutationImportance:
     """Measure how much a model relies on each column, by shuffling it and scoring again.
@@ -116,18 +113,18 @@ def permutation_importance(
     ----------
     model : fitted model, or function
         As for `evaluate`. It is given tables of the same type as ``X``, often several shuffled
-        copies at once, so its answer for a row must not depend on the other rows.
+        copies at once, so its prediction for a row must not depend on the other rows.
     X : table
         Preferably rows that the model was not fitted to.
     y : array-like of shape (n_rows,), or (n_rows, n_outputs) in regression
     metric : str or function, optional
         A score in `fasttree.metrics`, or its name; by default ``"accuracy"`` or ``"r2"``. Any other
-        ``metric(y, predicted)`` must give more for better predictions.
+        ``metric(y, predicted)`` must be higher for better predictions.
     features : list or dict, optional
         The columns to shuffle; all by default. A dict names groups of columns to shuffle together.
     n_repeats : int, default=5
     sample_weight : array-like of shape (n_rows,), optional
-        Weighs the metric. Rows of no weight take no part in the shuffles.
+        Weights the metric. Rows of zero weight are not shuffled.
     task : {"auto", "classification", "regression"}, default="auto"
     random_state : int or RandomState, optional
 
@@ -137,36 +134,36 @@ def permutation_importance(
 
     Examples
     --------
-    >>> X = {"used": np.arange(50.0), "spare": np.arange(50.0)}
+    >>> X = {"used": np.arange(50.0), "unused": np.arange(50.0)}
     >>> result = permutation_importance(lambda X: X["used"] / 2, X, X["used"] / 2, random_state=0)
-    >>> result.to_dict()["spare"]
+    >>> result.to_dict()["unused"]
     0.0
     """
-    predictor, table = ModelAdapter.of(model, task), make_replacer(X)
-    seeds = draw_seeds(random_state, check_integer("n_repeats", n_repeats, 1, MOST_REPEATS))
+    adapter, table = ModelAdapter.of(model, task), make_replacer(X)
+    seeds = draw_seeds(random_state, check_integer("n_repeats", n_repeats, 1, _MAX_REPEATS))
     groups = _read_groups(features, table)
     check_index_alignment(X, y=y, sample_weight=sample_weight)
     n_rows, weights = check_rows(y, sample_weight)
     if table.n_rows != n_rows:
         raise ValueError(f"X has {table.n_rows} rows, but y has {n_rows}")
-    scorer, answers = choose_scorer(predictor, metric, X, y, sample_weight, n_rows)
-    score = scorer.score(answers)
+    scorer, predictions = make_scorer(adapter, metric, X, y, sample_weight, n_rows)
+    score = scorer.score(predictions)
     if not np.isfinite(score):
         raise ValueError(f"{scorer.name} is undefined on these rows; choose another metric")
 
-    heeded = _heeded_columns(model, table)
-    shuffled = [(i, places) for i, places in enumerate(groups.values()) if heeded[places].any()]
-    orders = _shuffles(weights, n_rows, seeds)
+    is_used = _find_used_columns(model, table)
+    shuffled = [(i, indices) for i, indices in enumerate(groups.values()) if is_used[indices].any()]
+    orders = _permutations(weights, n_rows, seeds)
     jobs = (
-        (i, repeat, places, order) for repeat, order in enumerate(orders) for i, places in shuffled
+        (i, repeat, group, order) for repeat, order in enumerate(orders) for i, group in shuffled
     )
-    size = copies_per_batch(n_rows, max(table.n_columns, answers[0:1].size))
+    batch_size = copies_per_batch(n_rows, max(table.n_columns, predictions[0:1].size))
     importances = np.zeros((len(groups), len(seeds)))
-    while batch := list(islice(jobs, size)):
-        copies = _copies(table, [(places, order) for _, _, places, order in batch])
-        parts = np.split(ask(scorer.predict, copies, len(batch) * n_rows), len(batch))
+    while batch := list(islice(jobs, batch_size)):
+        copies = _permuted_copies(table, [(indices, order) for _, _, indices, order in batch])
+        parts = np.split(call_model(scorer.predict, copies, len(batch) * n_rows), len(batch))
         for (i, repeat, _, _), part in zip(batch, parts, strict=True):
-            importances[i, repeat] = scorer.worsening(score, scorer.score(part))
+            importances[i, repeat] = scorer.degradation(score, scorer.score(part))
     return PermutationImportance(tuple(groups), importances, scorer.name, score)
 
 
@@ -179,14 +176,14 @@ def _read_groups(features: Any, table: ColumnReplacer) -> dict[Hashable, list[in
     if isinstance(features, Mapping):
         groups = {name: find(columns) for name, columns in features.items()}
     else:
-        places = range(table.n_columns) if features is None else find(features)
-        groups = {table.name(place): [place] for place in places}
+        indices = range(table.n_columns) if features is None else find(features)
+        groups = {table.name(index): [index] for index in indices}
     if not (groups and all(groups.values())):
         raise ValueError("features, and each group in it, must name at least one column")
     return groups
 
 
-def _heeded_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
+def _find_used_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
     """The columns that can change a prediction: for fasttree's tree models, those split on."""
     # A user's subclass may override `predict`, and read any column.
     is_builtin = is_fasttree_estimator(model) and is_fasttree_class(type(model))
@@ -196,16 +193,16 @@ def _heeded_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
     is_used = fitted.find_used_features()[: len(schema.features)]
     if schema.derived is not None:
         is_used[schema.derived.sources[schema.derived.sources >= 0]] = True
-    places = np.flatnonzero(is_used).tolist()
+    indices = np.flatnonzero(is_used).tolist()
     if schema.names is not None and table.names is not None:
-        places = [table.find(schema.names[i]) for i in places]
-    return np.isin(np.arange(table.n_columns), places)
+        indices = [table.find(schema.names[i]) for i in indices]
+    return np.isin(np.arange(table.n_columns), indices)
 
 
-def _shuffles(
+def _permutations(
     weights: NDArray[np.float64] | None, n_rows: int, seeds: list[int]
 ) -> Iterator[NDArray[np.intp]]:
-    """Every column gets the same ones, so its result does not depend on which others are asked."""
+    """One permutation per seed. All columns share them, so no result depends on the others."""
     has_weight = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     for seed in seeds:
         order = np.arange(n_rows)
@@ -213,11 +210,13 @@ def _shuffles(
         yield order
 
 
-def _copies(table: ColumnReplacer, shuffles: list[tuple[list[int], NDArray[np.intp]]]) -> Any:
-    """The table several times over, each time with some columns in another order."""
+def _permuted_copies(
+    table: ColumnReplacer, shuffles: list[tuple[list[int], NDArray[np.intp]]]
+) -> Any:
+    """Concatenated copies of the table, each with some columns permuted."""
     rows = np.tile(np.arange(table.n_rows), (len(shuffles), 1))
-    donors = {place: rows.copy() for place in {p for places, _ in shuffles for p in places}}
-    for copy, (places, order) in enumerate(shuffles):
-        for place in places:
-            donors[place][copy] = order
-    return table.take(rows.ravel(), {place: block.ravel() for place, block in donors.items()})
+    source_rows = {index: rows.copy() for index in {p for indices, _ in shuffles for p in indices}}
+    for copy, (indices, order) in enumerate(shuffles):
+        for index in indices:
+            source_rows[index][copy] = order
+    return table.take(rows.ravel(), {index: block.ravel() for index, block in source_rows.items()})

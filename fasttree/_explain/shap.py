@@ -42,11 +42,8 @@ _explainers: WeakKeyDictionary[TreeModel, _Explainer] = WeakKeyDictionary()
 def shap_values(model: TreeModel, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
     """The values by row and input column and, if there are several, by output."""
     explainer, derived = _get_explainer(model), model.schema.derived
-    n_rows, n_columns, n_outputs = (
-        matrix.n_rows,
-        len(model.schema.features),
-        len(explainer.expected),
-    )
+    n_rows, n_columns = matrix.n_rows, len(model.schema.features)
+    n_outputs = len(explainer.expected)
     subject = f"SHAP values for {n_rows:,} rows, {n_columns:,} columns and {n_outputs:,} output(s)"
     check_memory(8 * n_rows * n_columns * n_outputs, subject, "Explain fewer rows at a time")
     values = np.zeros((n_rows, n_columns, n_outputs))

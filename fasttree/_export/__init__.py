@@ -1,1 +1,1 @@
-"""Fitted models in other forms."""
+"""Exports of a `TreeModel`: text, DOT, HTML, SQL and ONNX."""

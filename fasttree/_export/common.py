@@ -92,19 +92,24 @@ def encoding_tables(model: TreeModel) -> Iterator[EncodingTable]:
             yield EncodingTable(factors, derived.keys[rows][1:], [first + i for i in used], values)
 
 
-def broken_ties(tree: Tree) -> Iterator[tuple[int, int, list[int]]]:
-    """The nodes that divide rows and prefer a class by a hair: each, that class, and its rivals."""
-    starts, shares = tree.value_start, tree.value_data
-    largest = np.repeat(np.maximum.reduceat(shares, starts[:-1]), np.diff(starts))
-    is_rival = (largest * NEAR_TIE < shares) & (shares < largest)
+def find_near_ties(tree: Tree) -> Iterator[tuple[int, int, list[int]]]:
+    """Yield each node whose best class barely wins, with that class and its rivals.
+
+    Only nodes that send a missing value down every branch count. Prediction keeps their class ahead
+    if rounding in the weighted average would overturn it.
+    """
+    starts, probabilities = tree.value_start, tree.value_data
+    largest = np.repeat(np.maximum.reduceat(probabilities, starts[:-1]), np.diff(starts))
+    is_rival = (largest * NEAR_TIE < probabilities) & (probabilities < largest)
     has_rival = np.logical_or.reduceat(is_rival, starts[:-1])
     for node in np.flatnonzero(has_rival & (tree.missing_child == Tree.EVERY_CHILD)).tolist():
-        own = slice(starts[node], starts[node + 1])
-        classes = tree.value_index[own]
-        yield node, int(classes[shares[own].argmax()]), classes[is_rival[own]].tolist()
+        entries = slice(starts[node], starts[node + 1])
+        classes = tree.value_index[entries]
+        winner = int(classes[probabilities[entries].argmax()])
+        yield node, winner, classes[is_rival[entries]].tolist()
 
 
-def weight_of_children(tree: Tree, node: int) -> float:
-    """Added up in order, so that it rounds as it does in prediction."""
+def total_child_weight(tree: Tree, node: int) -> float:
+    """The children's weights, added in order so that the sum rounds as in prediction."""
     children = tree.children(node)
     return float(np.cumsum(tree.weight[children.start : children.stop])[-1])

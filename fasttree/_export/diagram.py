@@ -1,4 +1,4 @@
-"""The words and colours of one tree, which every view of it shares."""
+"""The labels and colours of one tree, which its text, DOT, HTML and plot share."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -13,16 +13,16 @@ from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
 from .._model.tree_model import TreeModel
 from .._tree.tree import Tree
-from .conditions import Condition, column_name, describe, describe_in_parts, printable
-from .node_summary import Outcomes, label_at
-from .style import PALETTE, RULE, colour, mix, shorten
+from .conditions import Condition, column_name, format_condition, format_condition_parts, printable
+from .node_summary import NodeSummary, label_at
+from .style import GREY, PALETTE, colour, mix, shorten
 
-_ROUTES = {
+_ROUTING_NOTES = {
     Tree.EVERY_CHILD: "A missing or unseen value goes down every branch of its test, by weight.",
     Tree.NO_CHILD: "A missing or unlisted value gets the answer of all the rows at its test.",
 }
-_MOST_STRIPES, _MOST_IN_KEY, _BRIEF_ANSWER = 10, 12, 28
-_LOW, _HIGH = PALETTE[0], PALETTE[5]
+_MAX_BAR_SEGMENTS, _MAX_LEGEND_CLASSES, _LABEL_WIDTH = 10, 12, 28
+_LOW_COLOUR, _HIGH_COLOUR = PALETTE[0], PALETTE[5]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,63 +33,64 @@ class Diagram:
     schema: Schema
     classes: NDArray[Any] | None
     title: str
-    remarks: list[str] = field(default_factory=list)  # on what its columns and answers mean
-    shown: list[int] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on what its features and values mean
+    visible_nodes: list[int] = field(default_factory=list)
     class_weight: Any = None
 
-    def showing(self, nodes: list[int]) -> Self:
-        """For a view of these nodes, which set the scale of its colours and fill its key."""
-        return replace(self, shown=nodes)
+    def with_visible_nodes(self, nodes: list[int]) -> Self:
+        """The diagram for a view of these nodes, which determine its colour scale and legend."""
+        return replace(self, visible_nodes=nodes)
 
     @cached_property
-    def outcomes(self) -> Outcomes:
+    def summary(self) -> NodeSummary:
         """What the nodes predict."""
-        return Outcomes(self.tree, self.classes, self.class_weight)
+        return NodeSummary(self.tree, self.classes, self.class_weight)
 
     @cached_property
     def notes(self) -> list[str]:
-        """What a reader needs to know that no branch says."""
-        routes = [note for route, note in _ROUTES.items() if route in self.tree.missing_child]
+        """The footnotes: the remarks, and how missing values are routed if no branch shows it."""
+        routes = [note for kind, note in _ROUTING_NOTES.items() if kind in self.tree.missing_child]
         return self.remarks + routes
 
-    def words(self, condition: Condition | None) -> str:
-        """A branch's condition, exactly."""
-        return "all rows" if condition is None else describe(condition, self.schema)
+    def condition_text(self, condition: Condition | None) -> str:
+        """A branch's condition in full."""
+        return "all rows" if condition is None else format_condition(condition, self.schema)
 
-    def heading(self, condition: Condition | None) -> tuple[str, str]:
-        """A branch's test in brief, and what else passes it."""
+    def brief_condition(self, condition: Condition | None) -> tuple[str, str]:
+        """A branch's comparison in brief, and "or missing" if that applies."""
         if condition is None:
-            return self.words(None), ""
-        return describe_in_parts(condition, self.schema, brief=True)
+            return self.condition_text(None), ""
+        return format_condition_parts(condition, self.schema, brief=True)
 
-    def answer(self, node: int) -> tuple[str, str]:
-        """A node's prediction in brief, and the rows that it rests on."""
-        prediction, evidence = self.outcomes.describe_in_parts(node)
-        return shorten(prediction, _BRIEF_ANSWER), evidence
+    def brief_prediction(self, node: int) -> tuple[str, str]:
+        """A node's prediction in brief, and its support."""
+        prediction, support = self.summary.format_parts(node)
+        return shorten(prediction, _LABEL_WIDTH), support
 
-    def hidden_below(self, node: int) -> str:
-        """What is left out if a view ends at this node."""
+    def hidden_nodes_text(self, node: int) -> str:
+        """How many nodes are left out if a view ends at this one."""
         return f"+{self._subtree_sizes[node] - 1:,.0f} nodes" if self.tree.n_children[node] else ""
 
-    def stripes(self, node: int) -> list[tuple[str, float]]:
-        """A bar's colours and lengths: class shares, or an estimate's place among the tree's."""
+    def bar_segments(self, node: int) -> list[tuple[str, float]]:
+        """A bar's colours and lengths: the class probabilities, or the node's relative value."""
         if self.classes is None:
-            return [(self.colour(node), self._place(node))]
-        shares = self._largest_shares(node)
-        stripes = [(colour(index), share) for index, share in shares.items()]
-        rest = 1 - sum(shares.values())
-        return [*stripes, (RULE, rest)] if rest > 1e-6 else stripes
+            return [(self.colour(node), self._relative_value(node))]
+        probabilities = self._top_probabilities(node)
+        segments = [(colour(index), probability) for index, probability in probabilities.items()]
+        rest = 1 - sum(probabilities.values())
+        return [*segments, (GREY, rest)] if rest > 1e-6 else segments
 
     def colour(self, node: int) -> str:
-        """That of the node's class, or of its estimate."""
+        """The colour of the node's class, or of its value."""
         if self.classes is None:
-            place = self._place(node)
-            return mix(RULE, _HIGH if place > 0.5 else _LOW, 0.25 + 1.5 * abs(place - 0.5))
-        shares = self._largest_shares(node)
-        return colour(max(shares, key=shares.__getitem__))
+            position = self._relative_value(node)
+            extreme = _HIGH_COLOUR if position > 0.5 else _LOW_COLOUR
+            return mix(GREY, extreme, 0.25 + 1.5 * abs(position - 0.5))
+        probabilities = self._top_probabilities(node)
+        return colour(max(probabilities, key=probabilities.__getitem__))
 
-    def key(self) -> list[tuple[str, str]]:
-        """The colours that are shown most, each with its meaning."""
+    def legend(self) -> list[tuple[str, str]]:
+        """The most prominent colours, each with its label."""
         if self.classes is None:
             which = "" if self.tree.n_values == 1 else " of the first output"
             return [
@@ -97,37 +98,37 @@ class Diagram:
                 for word, node in zip(("lowest", "highest"), self._extremes, strict=True)
             ]
         totals: Counter[int] = Counter()
-        for node in self.shown:
-            totals.update(self._largest_shares(node))
-        named = sorted(index for index, _ in totals.most_common(_MOST_IN_KEY))
-        labels = (shorten(printable(label_at(self.classes, i)), _BRIEF_ANSWER) for i in named)
-        key = list(zip(map(colour, named), labels, strict=True))
+        for node in self.visible_nodes:
+            totals.update(self._top_probabilities(node))
+        named = sorted(index for index, _ in totals.most_common(_MAX_LEGEND_CLASSES))
+        labels = (shorten(printable(label_at(self.classes, i)), _LABEL_WIDTH) for i in named)
+        legend = list(zip(map(colour, named), labels, strict=True))
         n_others = len(totals) - len(named)
-        return [*key, (RULE, f"… {n_others:,} more")] if n_others else key
+        return [*legend, (GREY, f"… {n_others:,} more")] if n_others else legend
 
-    def depth_within(self, n_nodes: int) -> int:
-        """The depth down to which there are at most this many nodes."""
+    def max_depth_within(self, n_nodes: int) -> int:
+        """The greatest depth down to which there are at most this many nodes."""
         totals = np.cumsum(np.bincount(self.tree.node_depth))
         return int(np.searchsorted(totals, n_nodes, side="right")) - 1
 
-    def _largest_shares(self, node: int) -> dict[int, float]:
-        """By class, in the classes' order."""
-        span = slice(*self.tree.value_start[node : node + 2])
-        indices, shares = self.tree.value_index[span], self.tree.value_data[span]
-        if len(shares) > _MOST_STRIPES:
-            largest = np.sort(np.argsort(-shares, kind="stable")[:_MOST_STRIPES])
-            indices, shares = indices[largest], shares[largest]
-        return dict(zip(indices.tolist(), shares.tolist(), strict=True))
+    def _top_probabilities(self, node: int) -> dict[int, float]:
+        """The largest probabilities, keyed by class index in ascending order."""
+        entries = slice(*self.tree.value_start[node : node + 2])
+        indices, probabilities = self.tree.value_index[entries], self.tree.value_data[entries]
+        if len(probabilities) > _MAX_BAR_SEGMENTS:
+            largest = np.sort(np.argsort(-probabilities, kind="stable")[:_MAX_BAR_SEGMENTS])
+            indices, probabilities = indices[largest], probabilities[largest]
+        return dict(zip(indices.tolist(), probabilities.tolist(), strict=True))
 
-    def _place(self, node: int) -> float:
-        """A node's first estimate, from 0 for the lowest that is shown to 1 for the highest."""
+    def _relative_value(self, node: int) -> float:
+        """A node's first output, from 0 for the lowest visible one to 1 for the highest."""
         low, own, high = self.tree.value[[self._extremes[0], node, self._extremes[1]], 0] / 2
         return float((own - low) / (high - low)) if high > low else 0.5  # halves cannot overflow
 
     @cached_property
     def _extremes(self) -> tuple[int, int]:
-        estimates = self.tree.value[self.shown, 0]
-        return self.shown[estimates.argmin()], self.shown[estimates.argmax()]
+        values = self.tree.value[self.visible_nodes, 0]
+        return self.visible_nodes[values.argmin()], self.visible_nodes[values.argmax()]
 
     @cached_property
     def _subtree_sizes(self) -> NDArray[np.float64]:
@@ -150,18 +151,18 @@ def build_diagram(model: TreeModel, index: int, title: str, class_weight: Any = 
     remarks = [f"This tree's answer is added to the raw score{of_class}."]
     if tree.feature.max() >= len(schema.features):
         remarks.append('"... by A" is a figure of the training rows that share this row\'s A.')
-    return Diagram(tree, _naming_derived(schema, classes), None, title, remarks)
+    return Diagram(tree, _with_derived_names(schema, classes), None, title, remarks)
 
 
-def _naming_derived(schema: Schema, classes: NDArray[Any] | None) -> Schema:
-    """The schema as if the derived columns were the table's own."""
+def _with_derived_names(schema: Schema, classes: NDArray[Any] | None) -> Schema:
+    """A schema in which the derived features are named input columns."""
     if schema.derived is None:
         return schema
     names = [column_name(schema, column) for column in range(len(schema.features))]
-    figures = ["count"] + [
-        "scaled mean" if classes is None else f"share of {printable(label_at(classes, place))}"
-        for place in range(schema.derived.values.shape[1] - 1)
+    statistics = ["count"] + [
+        "scaled mean" if classes is None else f"share of {printable(label_at(classes, i))}"
+        for i in range(schema.derived.values.shape[1] - 1)
     ]
     groups = (" & ".join(names[i] for i in group if i >= 0) for group in schema.derived.sources)
-    derived = [f"{figure} by {group}" for group in groups for figure in figures]
+    derived = [f"{statistic} by {group}" for group in groups for statistic in statistics]
     return Schema((*names, *derived), schema.features + (NUMBER,) * len(derived))

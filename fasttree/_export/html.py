@@ -10,12 +10,12 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import accumulate
 
+from .conditions import Branch, iter_branches
 from .diagram import Diagram
 from .style import left_to_right, shorten
-from .traversal import Branch, walk
 
-_ROWS_OPEN = 40
-_MOST_NESTED = 100  # browsers flatten elements that are nested over about 500 deep
+_MAX_OPEN_NODES = 40
+_MAX_NESTING = 100  # browsers flatten elements that are nested over about 500 deep
 
 _STYLE = """
 .fasttree{font:13px/1.75 system-ui,sans-serif;max-width:62em;text-align:left}
@@ -43,7 +43,7 @@ _STYLE = """
 
 
 def tree_to_html(diagram: Diagram, max_depth: int | None) -> str:
-    """A whole document."""
+    """A complete HTML document."""
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width">\n'
@@ -52,27 +52,28 @@ def tree_to_html(diagram: Diagram, max_depth: int | None) -> str:
     )
 
 
-def tree_to_notebook_html(diagram: Diagram, most_nodes: int) -> str:
-    """A notebook's output: the whole levels that hold no more nodes than this."""
-    return _figure(diagram, diagram.depth_within(most_nodes), " ft-cell")
+def tree_to_notebook_html(diagram: Diagram, max_nodes: int) -> str:
+    """A notebook's output, of as many whole levels as have at most ``max_nodes`` nodes."""
+    return _figure(diagram, diagram.max_depth_within(max_nodes), " ft-cell")
 
 
-def _figure(diagram: Diagram, max_depth: int | None, kind: str) -> str:
+def _figure(diagram: Diagram, max_depth: int | None, css_class: str) -> str:
     tree, notes = diagram.tree, diagram.notes
     size = f"nodes: {tree.n_nodes:,}, leaves: {tree.n_leaves:,}, depth: {tree.depth}"
     if max_depth is not None and max_depth < tree.depth:
         notes = [*notes, f"Shown to depth {max_depth}; to_html() gives the whole tree."]
-    branches = list(walk(tree, max_depth))
-    diagram = diagram.showing([branch.node for branch in branches])
-    key = "".join(
+    branches = list(iter_branches(tree, max_depth))
+    diagram = diagram.with_visible_nodes([branch.node for branch in branches])
+    legend = "".join(
         f'<span><i style="background:{colour}"></i>{_escape(label)}</span> '
-        for colour, label in diagram.key()
+        for colour, label in diagram.legend()
     )
     return (
         # The last two classes keep a notebook from typesetting what lies between dollar signs.
-        f'<article class="fasttree{kind} tex2jax_ignore mathjax_ignore"><style>{_STYLE}</style>\n'
+        f'<article class="fasttree{css_class} tex2jax_ignore mathjax_ignore">'
+        f"<style>{_STYLE}</style>\n"
         f"<p><b>{_escape(shorten(diagram.title, 200))}</b> <small>{size}</small></p>\n"
-        f"<p>{key}</p>\n<section>\n{''.join(_nest(diagram, branches))}</section>\n"
+        f"<p>{legend}</p>\n<section>\n{''.join(_nest(diagram, branches))}</section>\n"
         + "".join(f"<p><small>{_escape(note)}</small></p>\n" for note in notes)
         + "</article>"
     )
@@ -81,50 +82,51 @@ def _figure(diagram: Diagram, max_depth: int | None, kind: str) -> str:
 def _nest(diagram: Diagram, branches: list[Branch]) -> Iterator[str]:
     """Each node inside its parent. A subtree that is too deep for that follows the rest."""
     by_node = {branch.node: branch for branch in branches}
-    open_depth, tops = max(diagram.depth_within(_ROWS_OPEN), 1), deque([0])
-    while tops:
-        top = tops.popleft()
-        pending: list[Branch | None] = [by_node[top]]  # None closes an element
+    open_depth, subtree_roots = max(diagram.max_depth_within(_MAX_OPEN_NODES), 1), deque([0])
+    while subtree_roots:
+        root = subtree_roots.popleft()
+        pending: list[Branch | None] = [by_node[root]]  # None closes an element
         while pending:
             branch = pending.pop()
             if branch is None:
                 yield "</details>"
-            elif branch.is_end:
-                yield _row("div", diagram, branch, diagram.hidden_below(branch.node))
-            elif branch.depth == by_node[top].depth + _MOST_NESTED:
-                tops.append(branch.node)
+            elif branch.is_terminal:
+                yield _row("div", diagram, branch, diagram.hidden_nodes_text(branch.node))
+            elif branch.depth == by_node[root].depth + _MAX_NESTING:
+                subtree_roots.append(branch.node)
                 yield _row("div", diagram, branch, f"continued below, as #{branch.node}")
             else:
                 yield "<details open>" if branch.depth < open_depth else "<details>"
-                remark = f"continued from depth {branch.depth}" if 0 < top == branch.node else ""
+                remark = f"continued from depth {branch.depth}" if 0 < root == branch.node else ""
                 yield _row("summary", diagram, branch, remark)
                 pending += [None, *map(by_node.get, reversed(diagram.tree.children(branch.node)))]
 
 
 def _row(tag: str, diagram: Diagram, branch: Branch, remark: str) -> str:
-    test, others = diagram.heading(branch.condition)
-    prediction, evidence = diagram.answer(branch.node)
-    # Whatever was cut short is given in full to a reader who points at it.
-    full_test = _tip(diagram.words(branch.condition)) if "…" in test else ""
-    full_answer = _tip(diagram.outcomes.describe(branch.node)) if "…" in prediction else ""
-    aside = " ".join(filter(None, (others, remark and f"({remark})")))
+    comparison, or_missing = diagram.brief_condition(branch.condition)
+    prediction, support = diagram.brief_prediction(branch.node)
+    # Truncated text is given in full in a tooltip.
+    condition_tip = _tooltip(diagram.condition_text(branch.condition)) if "…" in comparison else ""
+    prediction_tip = _tooltip(diagram.summary.to_text(branch.node)) if "…" in prediction else ""
+    aside = " ".join(filter(None, (or_missing, remark and f"({remark})")))
+    aside_html = f" <small>{aside}</small>" if aside else ""
     return (
-        f"<{tag}><span{full_test}>{_escape(test)}{aside and f' <small>{aside}</small>'}</span>"
-        f'<i style="background:{_bar(diagram.stripes(branch.node))}"></i>'
-        f"<em{full_answer}><bdi>{_escape(prediction)}</bdi> "
-        f"<small>({evidence})</small></em><small>#{branch.node}</small></{tag}>\n"
+        f"<{tag}><span{condition_tip}>{_escape(comparison)}{aside_html}</span>"
+        f'<i style="background:{_bar(diagram.bar_segments(branch.node))}"></i>'
+        f"<em{prediction_tip}><bdi>{_escape(prediction)}</bdi> "
+        f"<small>({support})</small></em><small>#{branch.node}</small></{tag}>\n"
     )
 
 
-def _bar(stripes: list[tuple[str, float]]) -> str:
-    colours, lengths = zip(*stripes, strict=True)
+def _bar(segments: list[tuple[str, float]]) -> str:
+    colours, lengths = zip(*segments, strict=True)
     if lengths == (1,):
         return str(colours[0])
     ends = zip(colours, accumulate(lengths), strict=True)
     return f"linear-gradient(90deg,{''.join(f'{c} 0 {end:.1%},' for c, end in ends)}#8883 0)"
 
 
-def _tip(text: str) -> str:
+def _tooltip(text: str) -> str:
     return f' title="{_escape(text)}"'
 
 

@@ -1,42 +1,42 @@
-"""The colours and the shortening of names that plots, DOT and HTML share."""
+"""The colours and text shortening that plots, DOT and HTML share."""
 
 import colorsys
 import re
 from itertools import accumulate
 from unicodedata import east_asian_width
 
-INK, MUTED, RULE = "#1f2933", "#66717e", "#b8c0c9"  # text, lesser text, and lines
-PAPER = "#ffffff"
+TEXT, MUTED_TEXT, GREY = "#1f2933", "#66717e", "#b8c0c9"
+BACKGROUND = "#ffffff"
 
-# The first six are Okabe and Ito's, which stay apart for colour-blind readers.
+# The first six are Okabe and Ito's, which are distinct for colour-blind readers.
 PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#7a5cc6", "#8c6d46", "#a3b018", "#7f8c99"),
 )
 
-_GOLDEN_TURN = 0.381966
-_BREAKS = re.compile(r"(?<=,) | (?=[≤<>=≠] |not in \{)|(?<! not) (?=in \{)")
+_GOLDEN_ANGLE = 0.381966  # in turns; its multiples spread hues evenly
+_LINE_BREAKS = re.compile(r"(?<=,) | (?=[≤<>=≠] |not in \{)|(?<! not) (?=in \{)")
 _RIGHT_TO_LEFT = re.compile(
     "{0}+(?:[ _…]+{0}+)*".format("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 )
 
 
 def colour(index: int) -> str:
-    """The colour of a class or a line: from the palette, and then from around the hues."""
+    """The colour of a class or a line: from the palette, and then from the hue circle."""
     if index < len(PALETTE):
         return PALETTE[index]
-    levels = colorsys.hls_to_rgb(index * _GOLDEN_TURN % 1, 0.4 + 0.1 * (index % 3), 0.55)
+    levels = colorsys.hls_to_rgb(index * _GOLDEN_ANGLE % 1, 0.4 + 0.1 * (index % 3), 0.55)
     return "#" + bytes(round(255 * level) for level in levels).hex()
 
 
-def mix(start: str, end: str, share: float) -> str:
-    """The colour that is this share of the way from one to another."""
+def mix(start: str, end: str, fraction: float) -> str:
+    """Interpolate linearly between two colours."""
     pairs = zip(bytes.fromhex(start[1:]), bytes.fromhex(end[1:]), strict=True)
-    return "#" + bytes(round(a + share * (b - a)) for a, b in pairs).hex()
+    return "#" + bytes(round(a + fraction * (b - a)) for a, b in pairs).hex()
 
 
 def shorten(text: str, width: int) -> str:
-    """At most ``width`` letters, a wide one counting as two. Both ends stay: names differ there."""
+    """Elide the middle, as names differ at their ends. A wide character counts as two."""
     if 2 * len(text) <= width or _count_fitting(text, width) == len(text):
         return text
     tail = (width - 1) // 3
@@ -44,23 +44,22 @@ def shorten(text: str, width: int) -> str:
     return f"{text[:start]}…{text[len(text) - stop :]}"
 
 
-def wrap(test: str, width: int) -> list[str]:
-    """A test in lines, which break only before an operator or after a comma."""
-    first, *rest = _BREAKS.split(test)
+def wrap(condition: str, width: int) -> list[str]:
+    """Wrap a condition, breaking only before an operator or after a comma."""
+    first, *rest = _LINE_BREAKS.split(condition)
     lines = [first]
     for piece in rest:
         joined = f"{lines[-1]} {piece}"
-        lines[-1:] = (
-            [joined] if _count_fitting(joined, width) == len(joined) else [lines[-1], piece]
-        )
+        fits = _count_fitting(joined, width) == len(joined)
+        lines[-1:] = [joined] if fits else [lines[-1], piece]
     return lines
 
 
 def left_to_right(text: str) -> str:
-    """Fence off Hebrew and Arabic words, which would reverse the signs and numbers around them."""
+    """Isolate Hebrew and Arabic words, which would reverse the signs and numbers around them."""
     return _RIGHT_TO_LEFT.sub("\u200e\\g<0>\u200e", text)
 
 
 def _count_fitting(text: str, width: int) -> int:
-    widths = (1 + (east_asian_width(letter) in "WF") for letter in text[:width])
+    widths = (1 + (east_asian_width(char) in "WF") for char in text[:width])
     return sum(total <= width for total in accumulate(widths))

@@ -8,50 +8,49 @@ from .._core.data.matrix import Matrix
 from .._core.predict.batch_predict import predict_values
 from .._tree.branches import END, as_branches
 from .._tree.tree import Tree
-from .conditions import column_name, printable
+from .conditions import column_name, iter_branches, printable
 from .diagram import Diagram
-from .node_summary import label_at, percent
-from .traversal import walk
+from .node_summary import format_percent, label_at
 
 
 def tree_to_text(diagram: Diagram, max_depth: int | None) -> str:
     """One line for each branch, ending in the prediction if the branch goes no further."""
     lines = []
-    for node, depth, condition, is_end in walk(diagram.tree, max_depth):
-        line = "|   " * (depth - 1) + diagram.words(condition)
-        if is_end:
-            cut_off = "" if diagram.tree.kind[node] == Tree.LEAF else " ..."
-            lines.append(f"{line}: {diagram.outcomes.describe(node)}{cut_off}")
+    for node, depth, condition, is_terminal in iter_branches(diagram.tree, max_depth):
+        line = "|   " * (depth - 1) + diagram.condition_text(condition)
+        if is_terminal:
+            ellipsis = "" if diagram.tree.kind[node] == Tree.LEAF else " ..."
+            lines.append(f"{line}: {diagram.summary.to_text(node)}{ellipsis}")
         elif depth:
             lines.append(line)
     return "\n".join([*lines, "", *diagram.notes] if diagram.notes else lines)
 
 
 def decision_path_to_text(diagram: Diagram, row: Matrix) -> str:
-    """A line for each node that the row reaches, indented wherever the row is divided."""
+    """A line for each node that the row reaches, indented wherever it takes several branches."""
     tree = diagram.tree
-    onward = cache(partial(_onward, tree, row))
-    lines, shares, indents = [], {0: 1.0}, {0: ""}
-    for node, _, condition, is_end in walk(tree, follow=lambda n: onward(n)[0]):
-        indent, words = indents[node], diagram.words(condition)
-        if node and not onward(int(tree.parent[node]))[1]:
-            words, indent = f"{percent(shares[node])} as if {words}", indent + "|   "
-        lines.append(f"{indents[node]}{words}: {diagram.outcomes.describe(node)}")
-        if is_end:
+    route = cache(partial(_route_row, tree, row))
+    lines, fractions, indents = [], {0: 1.0}, {0: ""}
+    for node, _, condition, is_terminal in iter_branches(tree, follow=lambda n: route(n)[0]):
+        indent, text = indents[node], diagram.condition_text(condition)
+        if node and not route(int(tree.parent[node]))[1]:
+            text, indent = f"{format_percent(fractions[node])} as if {text}", indent + "|   "
+        lines.append(f"{indents[node]}{text}: {diagram.summary.to_text(node)}")
+        if is_terminal:
             continue
-        parts, is_whole = onward(node)
-        shares |= {child: shares[node] * part for child, part in parts.items()}
-        indents |= dict.fromkeys(parts, indent)
-        if not is_whole:
+        child_fractions, has_one_branch = route(node)
+        fractions |= {child: fractions[node] * part for child, part in child_fractions.items()}
+        indents |= dict.fromkeys(child_fractions, indent)
+        if not has_one_branch:
             name = column_name(diagram.schema, int(tree.feature[node]))
             cause = "missing" if tree.kind[node] == Tree.THRESHOLD else "missing or has no branch"
-            effect = "is divided" if parts else "stops here"
+            effect = "is divided" if child_fractions else "stops here"
             lines.append(f"{indent}{name} is {cause}, so the row {effect}")
-    return "\n".join([*lines, _conclusion(diagram, row), *diagram.remarks])
+    return "\n".join([*lines, _format_prediction(diagram, row), *diagram.remarks])
 
 
-def _onward(tree: Tree, row: Matrix, node: int) -> tuple[dict[int, float], bool]:
-    """The part of the row that each child gets, and whether its value chose the child."""
+def _route_row(tree: Tree, row: Matrix, node: int) -> tuple[dict[int, float], bool]:
+    """The fraction of the row that each child gets, and whether its value chose one child."""
     children = np.array(tree.children(node), np.int32)
     rules = np.column_stack((children - children[0], np.full_like(children, END)))
     chosen = as_branches(tree, children).find_first_match(rules, row, 1)[0]
@@ -60,15 +59,15 @@ def _onward(tree: Tree, row: Matrix, node: int) -> tuple[dict[int, float], bool]
     if tree.missing_child[node] == Tree.NO_CHILD:
         return {}, False
     children = children[tree.weight[children] > 0]
-    parts = tree.weight[children] / tree.weight[children].sum()
-    return dict(zip(children.tolist(), parts.tolist(), strict=True)), False
+    child_fractions = tree.weight[children] / tree.weight[children].sum()
+    return dict(zip(children.tolist(), child_fractions.tolist(), strict=True)), False
 
 
-def _conclusion(diagram: Diagram, row: Matrix) -> str:
+def _format_prediction(diagram: Diagram, row: Matrix) -> str:
     values = predict_values(diagram.tree._compiled, row, 1)[0]
     if diagram.classes is None:
-        answer = diagram.outcomes.describe_estimates(values)
+        prediction = diagram.summary.format_values(values)
     else:
         label = printable(label_at(diagram.classes, int(values.argmax())))
-        answer = f"{label}, with probability {percent(values.max())}"
-    return f"Answer: {answer}"
+        prediction = f"{label}, with probability {format_percent(values.max())}"
+    return f"Answer: {prediction}"

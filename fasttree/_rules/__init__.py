@@ -1,1 +1,1 @@
-"""Trees as rules, and the simplification of those into a list that predicts."""
+"""Decision rules: one for each leaf of a tree, or simplified into a rule list."""

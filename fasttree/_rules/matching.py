@@ -18,14 +18,14 @@ ROWS_PER_THREAD = 1024
 
 @dataclass(frozen=True)
 class Matcher:
-    """Rules in order. Each is a row of places in ``nodes``, whose branches are its conditions."""
+    """Rules in order. Each is a row of indices into ``nodes``, whose branches are conditions."""
 
     tree: Tree
     nodes: NDArray[np.int32]
     rules: NDArray[np.int32]
 
-    def without_spare_nodes(self) -> Self:
-        """The same rules, with no condition to evaluate that none of them has."""
+    def without_unused_nodes(self) -> Self:
+        """The same rules, without the conditions that no rule uses."""
         used = np.unique(self.rules[self.rules != END])
         rules = np.where(self.rules == END, END, np.searchsorted(used, self.rules))
         return type(self)(self.tree, self.nodes[used], np.ascontiguousarray(rules, np.int32))
@@ -36,7 +36,7 @@ class Matcher:
         return self._branches.find_first_match(self.rules, matrix, n_threads)
 
     def find_used_columns(self) -> NDArray[np.bool_]:
-        """Those that some condition is on."""
+        """Flag the columns that some condition is on."""
         columns = self.tree.feature[self.tree.parent[self.nodes]]
         return np.bincount(columns, minlength=self.tree.n_features) > 0
 

@@ -1,4 +1,4 @@
-"""Audits for a model's owner. They need only its prediction function, and call nothing else."""
+"""Black-box audits of a model, for its owner. They call only its prediction function."""
 
 from ._extraction import Extraction, extract_tree
 from ._influence import IndirectInfluence, indirect_influence

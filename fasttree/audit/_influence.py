@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 
 from .._data.features.unseen_categories import warn_once_per_column
 from .._data.targets import check_index_alignment, read_columns
-from .._evaluation.model_adapter import FitData, ModelAdapter, ask, copies_per_batch
-from .._evaluation.scoring import Scorer, choose_scorer
+from .._evaluation.model_adapter import ModelAdapter, Task, call_model, copies_per_batch
+from .._evaluation.scoring import Scorer, make_scorer
 from .._export.conditions import printable
 from .._parameters import check_integer, check_quantiles, resolve_seed
 from .._pickling import pickled_by_name
-from ._encoding import Grid
+from ._encoding import FeatureSpace
 from ._repair import Repair, obscure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LEVELS = np.arange(11) / 10
+_TENTHS = np.arange(11) / 10
 
 
 @pickled_by_name
@@ -31,7 +31,7 @@ class IndirectInfluence:
     Attributes
     ----------
     influence : dict
-        For each feature, the score that is lost when it is fully obscured; the largest first.
+        For each feature, the drop in score when it is fully obscured, largest first.
     scores : dict
         For each feature, the score at each of ``levels``.
     levels : ndarray
@@ -64,20 +64,17 @@ class IndirectInfluence:
         -------
         matplotlib Axes
         """
-        from .._plots.influence import plot_influence
+        from .._plots.inspection import draw_influence
 
         n_named = check_integer("max_features", max_features, 1)
-        return plot_influence(self.levels, self.scores, self.influence, self.metric, n_named, ax)
+        return draw_influence(self.levels, self.scores, self.influence, self.metric, n_named, ax)
 
     def __repr__(self) -> str:
         names = list(map(printable, self.influence))
         width = max(map(len, ["feature", *names]))
-        lines = [
-            f"{self.metric} {self.baseline:.3f}",
-            f"{'feature':<{width}}  influence  obscured",
-        ]
-        for name, (feature, lost) in zip(names, self.influence.items(), strict=True):
-            lines.append(f"{name:<{width}}  {lost:z9.3f}  {self.scores[feature][-1]:z8.3f}")
+        lines = [f"{self.metric} {self.baseline:.3f}", f"{'feature':<{width}}  influence  obscured"]
+        for name, (feature, drops) in zip(names, self.influence.items(), strict=True):
+            lines.append(f"{name:<{width}}  {drops:z9.3f}  {self.scores[feature][-1]:z8.3f}")
         if self.ignored:
             lines.append(f"not audited: {', '.join(map(printable, self.ignored))}")
         return "\n".join(lines)
@@ -92,7 +89,7 @@ def indirect_influence(
     features: Any = None,
     levels: Any = None,
     metric: str | Callable[..., float] | None = None,
-    task: FitData = "auto",
+    task: Task = "auto",
     categorical_features: Any = None,
     random_state: "int | np.random.RandomState | None" = 0,
 ) -> IndirectInfluence:
@@ -105,7 +102,7 @@ def indirect_influence(
     ----------
     predict : callable
         Takes a table of the type of ``X``, and returns labels, probabilities or values. It is
-        often given several versions of ``X`` at once, one below another.
+        often given several versions of ``X`` at once, concatenated.
     X : table
         Rows that the model was not fitted to. It must have every column to be audited, even one
         that ``predict`` does not read.
@@ -116,12 +113,12 @@ def indirect_influence(
         How far to go, from 0 to 1; by default in tenths. Both ends are always included.
     metric : str or function, optional
         A score in `fasttree.metrics`, or its name; by default ``"balanced_accuracy"`` or ``"r2"``.
-        Any other ``metric(y, predicted)`` must give more for better predictions.
+        Any other ``metric(y, predicted)`` must be higher for better predictions.
     task : {"auto", "classification", "regression"}, default="auto"
     categorical_features : list of names, positions or booleans, optional
         Columns to read as categories, as in ``fit``.
     random_state : int, RandomState or None, default=0
-        Seeds the choice among rows that are equally fit to be changed.
+        Seeds the choice among rows that could equally be changed.
 
     Returns
     -------
@@ -129,7 +126,7 @@ def indirect_influence(
 
     Examples
     --------
-    The function reads only the height, which gives away the age.
+    The function reads only the height, which is a proxy for the age.
 
     >>> import fasttree as ft
     >>> X = {"age": [8, 30] * 50, "height": [130, 170] * 50, "eyes": [2] * 100}
@@ -137,57 +134,51 @@ def indirect_influence(
     >>> ft.audit.indirect_influence(is_tall, X, [False, True] * 50).influence
     {'age': 0.5, 'height': 0.5, 'eyes': 0.0}
     """
-    steps = _LEVELS if levels is None else np.union1d(check_quantiles("levels", levels), [0, 1])
-    predictor, seed = (
-        ModelAdapter.of(predict, task),
-        resolve_seed(random_state, needed=True),
-    )
+    steps = np.union1d(check_quantiles("levels", _TENTHS if levels is None else levels), [0, 1])
+    adapter, seed = (ModelAdapter.of(predict, task), resolve_seed(random_state, needed=True))
     check_index_alignment(X, y=y)
-    grid = Grid(X, categorical_features)
-    read_columns(y, "y", grid.n_rows)
-    audited = _choose_axes(grid, features)
+    space = FeatureSpace(X, categorical_features)
+    read_columns(y, "y", space.n_rows)
+    audited = _choose_axes(space, features)
 
     if metric is None:
-        task = predictor.task_for(y, ask(predictor.predict, grid.copy(), grid.n_rows))
+        task = adapter.infer_task(y, call_model(adapter.predict, space.copy(), space.n_rows))
         metric = "r2" if task == "regression" else "balanced_accuracy"
-    scorer, answers = choose_scorer(predictor, metric, grid.copy(), y, None, grid.n_rows)
-    baseline, scores, lost = scorer.score(answers), {}, {}
+    scorer, predictions = make_scorer(adapter, metric, space.copy(), y, None, space.n_rows)
+    baseline, scores, drops = scorer.score(predictions), {}, {}
     if not np.isfinite(baseline):
-        raise ValueError(f"{scorer.name} is undefined on these rows, so nothing can be lost")
-    for axis in audited:
-        place = grid.axes[axis].place
-        repairs = obscure(grid.axes, axis, np.random.default_rng([seed, place]))
-        name, later = grid.schema.name(place), list(_score_levels(scorer, grid, repairs, steps[1:]))
-        scores[name], lost[name] = (
-            np.array([baseline, *later]),
-            scorer.worsening(baseline, later[-1]),
+        raise ValueError(
+            f"{scorer.name} is undefined on these rows, so influence cannot be measured"
         )
-    ranked = sorted(lost, key=lambda name: -lost[name])
-    return IndirectInfluence(
-        {name: float(lost[name]) for name in ranked},
-        {name: scores[name] for name in ranked},
-        steps.copy(),
-        float(baseline),
-        scorer.name,
-        grid.ignored,
-    )
+    for axis in audited:
+        column_index = space.axes[axis].column_index
+        repairs = obscure(space.axes, axis, np.random.default_rng([seed, column_index]))
+        name = space.schema.name(column_index)
+        repaired_scores = list(_score_levels(scorer, space, repairs, steps[1:]))
+        scores[name] = np.array([baseline, *repaired_scores])
+        drops[name] = scorer.degradation(baseline, repaired_scores[-1])
+    ranked = sorted(drops, key=lambda name: -drops[name])
+    influence = {name: float(drops[name]) for name in ranked}
+    scores = {name: scores[name] for name in ranked}
+    return IndirectInfluence(influence, scores, steps, float(baseline), scorer.name, space.ignored)
 
 
-def _choose_axes(grid: Grid, features: Any) -> list[int]:
+def _choose_axes(space: FeatureSpace, features: Any) -> list[int]:
     if features is None:
-        return list(range(len(grid.axes)))
+        return list(range(len(space.axes)))
     if isinstance(features, str) or not hasattr(features, "__len__") or not len(features):
         raise ValueError(f"features must be a list of names or positions; got {features!r}")
-    return sorted(set(map(grid.find, features)))
+    return sorted(set(map(space.find, features)))
 
 
 def _score_levels(
-    scorer: Scorer, grid: Grid, repairs: list[Repair], levels: NDArray[np.float64]
+    scorer: Scorer, space: FeatureSpace, repairs: list[Repair], levels: NDArray[np.float64]
 ) -> Iterator[float]:
-    """The score at each level. Those of a small table share a call, which has a fixed cost."""
-    step = copies_per_batch(grid.n_rows, len(grid.schema.features))
+    """The score at each level. Levels of a small table are batched, as each call has overhead."""
+    step = copies_per_batch(space.n_rows, len(space.schema.features))
     for start in range(0, len(levels), step):
         batch = levels[start : start + step]
         points = np.stack([repair.at(batch).ravel() for repair in repairs]).T
-        table = grid.table(points, np.tile(np.arange(grid.n_rows), len(batch)))
-        yield from map(scorer.score, np.split(ask(scorer.predict, table, len(points)), len(batch)))
+        table = space.table(points, np.tile(np.arange(space.n_rows), len(batch)))
+        predictions = call_model(scorer.predict, table, len(points))
+        yield from map(scorer.score, np.split(predictions, len(batch)))

@@ -1,130 +1,128 @@
-"""Obscure one column: change the others until their distributions no longer depend on it.
+"""Distribution repair: change the other columns until they are independent of an obscured one.
 
-Everything here is in the codes of a `Grid`. Rows are only ever given values that occur.
+It works on the codes of a `FeatureSpace`, so rows only get values that occur in the table.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ._encoding import GAP, Axis, Codes
+from ._encoding import MISSING, Axis, Codes, Floats, Indices, Mask
 
-_N_VOTERS = 63  # groups consulted for a median
+_N_SAMPLED_GROUPS = 63  # the median over groups is taken from this many
 
 
 @dataclass(frozen=True)
 class Repair:
-    """A column's way from its own codes to those that it has at level 1."""
+    """A column's codes at repair levels 0 and 1, and how each row moves between them."""
 
     start: Codes
     end: Codes
-    slides: NDArray[np.bool_]  # rows that pass through the values in between
-    turn: NDArray[np.float64]  # the level past which each other row jumps
+    is_interpolated: Mask  # rows that pass through the values in between
+    switch_level: Floats  # the level above which each other row switches
 
-    def at(self, levels: NDArray[np.float64]) -> Codes:
+    def at(self, levels: Floats) -> Codes:
         """A row of codes for each level from 0 to 1."""
         level = levels[:, None]
-        slid = self.start + np.rint(level * (self.end - self.start)).astype(np.int32)
-        return np.where(self.slides, slid, np.where(self.turn < level, self.end, self.start))
+        interpolated = self.start + np.rint(level * (self.end - self.start)).astype(np.int32)
+        switched = np.where(self.switch_level < level, self.end, self.start)
+        return np.where(self.is_interpolated, interpolated, switched)
 
 
-def obscure(axes: list[Axis], hidden: int, rng: np.random.Generator) -> list[Repair]:
-    """The repair of every column that hides one of them."""
-    groups = _groups(axes[hidden])
+def obscure(axes: list[Axis], obscured: int, rng: np.random.Generator) -> list[Repair]:
+    """The repair of every column, such that together they obscure one axis."""
+    groups = _groups(axes[obscured])
     repairs = []
-    for place, axis in enumerate(axes):
-        slides = np.zeros(len(groups), bool)
-        if place == hidden:
-            end = np.full_like(axis.codes, _typical(axis))
+    for index, axis in enumerate(axes):
+        is_interpolated = np.zeros(len(groups), bool)
+        if index == obscured:
+            end = np.full_like(axis.codes, _typical_code(axis))
         elif axis.is_ordered:
             end = _repair_numbers(axis.codes, groups, rng)
-            slides = (axis.codes != GAP) & (end != GAP)
+            is_interpolated = (axis.codes != MISSING) & (end != MISSING)
         else:
             end = _repair_categories(axis.codes, groups, rng)
-        repairs.append(Repair(axis.codes, end, slides, rng.random(len(groups))))
+        repairs.append(Repair(axis.codes, end, is_interpolated, rng.random(len(groups))))
     return repairs
 
 
-def _groups(axis: Axis) -> NDArray[np.intp]:
-    """The rows that share a value or, among many numbers, a bin. Gaps are a group too."""
-    counts = np.bincount(axis.codes - GAP)
+def _groups(axis: Axis) -> Indices:
+    """Group rows by value or, if there are many numbers, by bin. Missing values form a group."""
+    counts = np.bincount(axis.codes - MISSING)
     labels, n_known = np.arange(len(counts)), counts[1:].sum()
-    # As many bins as Freedman and Diaconis give uniform data, but of equal size, so that a long
-    # tail makes no tiny ones.
+    # The Freedman-Diaconis number of bins for uniform data, but with equal counts, so that a long
+    # tail makes no tiny bins.
     n_bins = max(2, round(n_known ** (1 / 3)))
     if axis.is_ordered and len(axis.values) > n_bins:
         middles = np.cumsum(counts[1:]) - counts[1:] / 2
         labels[1:] = 1 + middles * n_bins // n_known
-    return _ranks(labels[axis.codes - GAP])
+    return np.unique(labels[axis.codes - MISSING], return_inverse=True)[1]
 
 
-def _typical(axis: Axis) -> int:
-    """The median number or the commonest category."""
-    known = axis.codes[axis.codes != GAP]
-    return int(
-        np.sort(known)[(len(known) - 1) // 2] if axis.is_ordered else np.bincount(known).argmax()
-    )
+def _typical_code(axis: Axis) -> int:
+    """The median number or the most frequent category."""
+    known = axis.codes[axis.codes != MISSING]
+    if axis.is_ordered:
+        return int(np.sort(known)[(len(known) - 1) // 2])
+    return int(np.bincount(known).argmax())
 
 
-def _repair_numbers(codes: Codes, groups: NDArray[np.intp], rng: np.random.Generator) -> Codes:
+def _repair_numbers(codes: Codes, groups: Indices, rng: np.random.Generator) -> Codes:
     """Each row keeps its quantile in its group, and takes the groups' median value there."""
-    known = np.flatnonzero(codes != GAP)
+    known = np.flatnonzero(codes != MISSING)
     order = known[_sort_with_random_ties(groups[known] << 32 | codes[known], rng)]
     sizes = np.bincount(groups[order])
     starts = np.cumsum(sizes) - sizes
-    quantiles = rng.random(len(codes))  # for gaps that are filled
-    quantiles[order] = (_places_in_runs(groups[order]) + 0.5) / sizes[groups[order]]
+    quantiles = rng.random(len(codes))  # for missing values that get a value
+    quantiles[order] = (_index_in_run(groups[order]) + 0.5) / sizes[groups[order]]
 
-    # Evenly spaced rows vote for their groups, which weighs each group by its size.
-    voters = groups[order[(_midpoints(_N_VOTERS) * len(order)).astype(np.intp)]]
+    # Sampling the groups of evenly spaced rows weights each group by its size.
+    sampled_groups = groups[order[(_midpoints(_N_SAMPLED_GROUPS) * len(order)).astype(np.intp)]]
     steps = _midpoints(int(sizes.max()))
-    votes = codes[order][starts[voters] + (steps[:, None] * sizes[voters]).astype(np.intp)]
-    medians = np.sort(votes, axis=1)[:, _N_VOTERS // 2]
+    offsets = (steps[:, None] * sizes[sampled_groups]).astype(np.intp)
+    group_values = codes[order][starts[sampled_groups] + offsets]
+    medians = np.sort(group_values, axis=1)[:, _N_SAMPLED_GROUPS // 2]
     repaired: Codes = medians[(quantiles * len(steps)).astype(np.intp)]
-    if len(known) < len(codes):  # having a gap may tell as much as a value does
-        repaired[_repair_categories(np.minimum(codes, 0), groups, rng) == GAP] = GAP
+    if len(known) < len(codes):  # missingness can be as informative as a value
+        repaired[_repair_categories(np.minimum(codes, 0), groups, rng) == MISSING] = MISSING
     return repaired
 
 
-def _repair_categories(codes: Codes, groups: NDArray[np.intp], rng: np.random.Generator) -> Codes:
-    """Give every group the shares of the whole column, changing as few rows as will do that."""
-    # Each group has a seat for each of its rows, spread evenly over the sorted column.
+def _repair_categories(codes: Codes, groups: Indices, rng: np.random.Generator) -> Codes:
+    """Give every group the distribution of the whole column, changing as few rows as possible."""
+    # Each group gets one target code per row, spread evenly over the sorted column.
     sizes = np.bincount(groups)
-    seat_groups = np.sort(groups)
-    spread = (_places_in_runs(seat_groups) + rng.random(len(sizes))[seat_groups]) / sizes[
-        seat_groups
-    ]
-    seats = np.sort(codes)[np.minimum(spread * len(codes), len(codes) - 1).astype(np.intp)]
+    target_groups = np.sort(groups)
+    offsets = rng.random(len(sizes))[target_groups]
+    spread = (_index_in_run(target_groups) + offsets) / sizes[target_groups]
+    target_codes = np.sort(codes)[np.minimum(spread * len(codes), len(codes) - 1).astype(np.intp)]
 
-    row_keys, seat_keys = groups << 32 | codes - GAP, seat_groups << 32 | seats - GAP
+    row_keys = groups << 32 | codes - MISSING
+    target_keys = target_groups << 32 | target_codes - MISSING
     order = _sort_with_random_ties(row_keys, rng)
-    standing = order[_in_excess(row_keys[order], seat_keys)]
-    empty = np.flatnonzero(_in_excess(seat_keys, row_keys[order]))
+    surplus_rows = order[_in_excess(row_keys[order], target_keys)]
+    unfilled = np.flatnonzero(_in_excess(target_keys, row_keys[order]))
     repaired = codes.copy()
-    repaired[standing] = seats[empty[_sort_with_random_ties(seat_groups[empty], rng)]]
+    unfilled = unfilled[_sort_with_random_ties(target_groups[unfilled], rng)]
+    repaired[surplus_rows] = target_codes[unfilled]
     return repaired
 
 
-def _in_excess(keys: NDArray[np.intp], others: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _in_excess(keys: Indices, others: Indices) -> Mask:
     """Which sorted keys are left over when each is paired with an equal one among the others."""
     n_equal = np.searchsorted(others, keys, "right") - np.searchsorted(others, keys)
-    return _places_in_runs(keys) >= n_equal
+    return _index_in_run(keys) >= n_equal
 
 
-def _places_in_runs(keys: NDArray[np.intp]) -> NDArray[np.intp]:
+def _index_in_run(keys: Indices) -> Indices:
     """How many equal keys come before each of the sorted keys."""
     return np.arange(len(keys)) - np.searchsorted(keys, keys)
 
 
-def _sort_with_random_ties(keys: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:
+def _sort_with_random_ties(keys: Indices, rng: np.random.Generator) -> Indices:
     shuffled = rng.permutation(len(keys))
     return shuffled[np.argsort(keys[shuffled], kind="stable")]
 
 
-def _ranks(labels: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.unique(labels, return_inverse=True)[1]
-
-
-def _midpoints(n_steps: int) -> NDArray[np.float64]:
+def _midpoints(n_steps: int) -> Floats:
     return (np.arange(n_steps) + 0.5) / n_steps

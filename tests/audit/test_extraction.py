@@ -1,4 +1,4 @@
-"""Copying a model from its answers, judged on rows that the audit never saw."""
+"""Model extraction, evaluated on rows that the audit never saw."""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from helpers.tables import as_frame, data_file, mixed_numbers, targets_for
 
 
 def problem(seed, n_rows=1500, n_categories=5, criterion="squared_error", width=1):
-    """A frame with gaps and categories, its targets, and fresh rows."""
+    """A frame with missing values and categories, its targets, and fresh rows."""
     rng = np.random.default_rng(seed)
     numbers = mixed_numbers(rng, 2 * n_rows, n_categories)
     X, y = as_frame(numbers, n_categories), targets_for(criterion, rng, numbers, width).squeeze()
@@ -56,7 +56,7 @@ def test_leaves_that_no_given_row_reaches_are_found():
     assert copy.get_n_leaves() == 200
 
 
-def test_a_scikit_learn_tree_with_gaps_in_every_row():
+def test_a_scikit_learn_tree_with_missing_values_in_every_row():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 4))
     X[np.arange(1000), rng.integers(4, size=1000)] = np.nan
@@ -69,7 +69,7 @@ def test_a_scikit_learn_tree_with_gaps_in_every_row():
 @pytest.mark.parametrize(
     "model", [ft.C45Classifier(min_samples_leaf=6), ft.DecisionTreeClassifier(min_samples_leaf=6)]
 )
-def test_probabilities_are_copied_though_leaves_share_or_blend_them(model):
+def test_probabilities_are_copied_though_leaves_share_or_average_them(model):
     X, y, fresh = problem(0, 1000, criterion="gini", width=5)
     model.fit(X, np.array(list("abcde"))[y])
     found = extract_tree(model.predict_proba, X, X_test=fresh)
@@ -168,11 +168,14 @@ def test_a_surrogate_beats_a_tree_fitted_to_the_given_rows(model, method, tmp_pa
     found = extract_tree(getattr(model, method), X, X_test=fresh, max_leaf_nodes=128)
     assert (found.method, found.model.get_n_leaves()) == ("surrogate", 128)
     cls = sklearn_tree.DecisionTreeClassifier if classifies else sklearn_tree.DecisionTreeRegressor
-    rival = cls(max_leaf_nodes=128, random_state=0).fit(X, model.predict(X))
+    sklearn_copy = cls(max_leaf_nodes=128, random_state=0).fit(X, model.predict(X))
     found.model.save(tmp_path / "copy.ftree")
     fidelity = ft.load(tmp_path / "copy.ftree").score(fresh, model.predict(fresh))
     assert found.fidelity == pytest.approx(fidelity)
-    assert fidelity > max(rival.score(fresh, model.predict(fresh)), found.baseline_fidelity) + 0.01
+    assert (
+        fidelity
+        > max(sklearn_copy.score(fresh, model.predict(fresh)), found.baseline_fidelity) + 0.01
+    )
 
 
 @pytest.mark.parametrize("budget", [10, 200, 700, 2000, 3000, 6000])
@@ -198,10 +201,10 @@ def test_a_function_of_an_ignored_column_is_not_called_exact():
     ("changes", "message"),
     [
         ({"predict": "model"}, "or a function"),
-        ({"predict": lambda t: None}, "5 rows were due"),
+        ({"predict": lambda t: None}, "expected 5 rows"),
         ({"predict": lambda t: np.full(len(t), np.inf)}, "NaN or infinite"),
         ({"predict": lambda t: [None] * len(t)}, "missing"),
-        ({"predict": lambda t: np.ones((len(t), len(t)))}, "from its first answers"),
+        ({"predict": lambda t: np.ones((len(t), len(t)))}, "from its first predictions"),
         ({"predict": lambda t: np.full((len(t), 2), 0.5), "classes": [1, 2, 3]}, "for 3 classes"),
         ({"X": scipy.sparse.csr_array((5, 10**6))}, "up to 4,096 columns"),
         ({"max_queries": 3}, "max_queries must be"),

@@ -6,7 +6,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
-from sklearn.metrics import balanced_accuracy_score, r2_score
+from sklearn.metrics import balanced_accuracy_score as balanced_accuracy
+from sklearn.metrics import r2_score
 from sklearn.tree import DecisionTreeClassifier
 
 import fasttree as ft
@@ -56,7 +57,7 @@ def test_a_full_repair_leaves_every_group_alike(seed):
             "group": np.array(["a", "b", None])[group],
             "number": rng.normal(group),
             "flag": (rng.random(3000) < 0.1 + 0.4 * group).astype(int),
-            "gaps": np.where(rng.random(3000) < 0.3 * group, np.nan, rng.normal(-group)),
+            "incomplete": np.where(rng.random(3000) < 0.3 * group, np.nan, rng.normal(-group)),
             "day": (100 * group + rng.integers(150, size=3000)).astype("M8[D]"),
             "word": np.array(["x", "y", "z", None])[group + rng.integers(2, size=3000)],
         }
@@ -69,9 +70,8 @@ def test_a_full_repair_leaves_every_group_alike(seed):
     assert np.ptp(ranks.isna().groupby(group).mean(), axis=0).max() < 0.005
     assert np.ptp(pd.crosstab(group, repaired["word"], normalize="index"), axis=0).max() < 0.005
     for rows in (group == 0, group == 1, group == 2):
-        assert repaired["number"][rows][
-            X["number"][rows].sort_values().index
-        ].is_monotonic_increasing
+        order = X["number"][rows].sort_values().index
+        assert repaired["number"][order].is_monotonic_increasing
 
 
 def test_as_few_categories_change_as_can():
@@ -115,15 +115,10 @@ def test_scores_are_scikit_learns(numbers):
     classifier = ft.DecisionTreeClassifier(max_depth=2).fit(X, labels)
     regressor = ft.DecisionTreeRegressor(max_depth=3).fit(X, values)
     cases = [
-        (classifier.predict, classifier.predict, labels, balanced_accuracy_score),
-        (classifier.predict_proba, classifier.predict, labels, balanced_accuracy_score),
-        (
-            lambda t: classifier.predict_proba(t),
-            classifier.predict,
-            labels,
-            balanced_accuracy_score,
-        ),
-        (lambda t: t[:, 1] // 99, lambda t: t[:, 1] // 99, values // 99, balanced_accuracy_score),
+        (classifier.predict, classifier.predict, labels, balanced_accuracy),
+        (classifier.predict_proba, classifier.predict, labels, balanced_accuracy),
+        (lambda t: classifier.predict_proba(t), classifier.predict, labels, balanced_accuracy),
+        (lambda t: t[:, 1] // 99, lambda t: t[:, 1] // 99, values // 99, balanced_accuracy),
         (regressor.predict, regressor.predict, values, r2_score),
         (regressor.predict, regressor.predict, values.round().astype(int), r2_score),
     ]
@@ -180,7 +175,7 @@ def test_text_that_seldom_repeats_is_left_alone_unless_declared():
     ("changes", "message"),
     [
         ({"predict": "model"}, "or a function"),
-        ({"predict": lambda t: [0]}, "300 rows were due"),
+        ({"predict": lambda t: [0]}, "expected 300 rows"),
         ({"predict": lambda t: np.full(len(t), np.nan)}, "NaN"),
         ({"predict": lambda t: np.full((len(t), 4), 0.25), "y": [0, 1] * 150}, "of 4 classes"),
         ({"y": ["a", "b"] * 150}, "not a class"),

@@ -19,13 +19,13 @@ from helpers import forms
 from helpers.printed import SCRIPT, assert_readable
 from helpers.tables import data_file
 
-FRAME, AMOUNTS = forms.mixed_frame()
+FRAME, TARGETS = forms.mixed_frame()
 NUMBERS = FRAME[["size", "rooms", "flag"]].fillna(0).to_numpy(float)
 WEIGHTS = np.arange(len(FRAME)) % 4
 
 
 def grades(n_classes):
-    return np.array(list("abcd"))[pd.qcut(AMOUNTS**2, n_classes, labels=False) * (AMOUNTS > 2.5)]
+    return np.array(list("abcd"))[pd.qcut(TARGETS**2, n_classes, labels=False) * (TARGETS > 2.5)]
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -35,9 +35,9 @@ def test_a_classifier_and_its_baseline_get_scikit_learns_scores(n_classes, weigh
     report = ft.evaluate(model.fit(NUMBERS, y), NUMBERS, y, sample_weight=weights)
     dummy, options = DummyClassifier().fit(NUMBERS, y, weights), {"sample_weight": weights}
     scope = {"pos_label": "b"} if n_classes == 2 else {"average": "macro"}
-    for scores, judged in [(report.scores, model), (report.baseline, dummy)]:
-        guess, shares = judged.predict(NUMBERS), judged.predict_proba(NUMBERS)
-        ranks = shares[:, 1] if n_classes == 2 else shares
+    for scores, scored in [(report.scores, model), (report.baseline, dummy)]:
+        guess, fractions = scored.predict(NUMBERS), scored.predict_proba(NUMBERS)
+        ranks = fractions[:, 1] if n_classes == 2 else fractions
         assert scores == pytest.approx(
             {
                 "accuracy": peer.accuracy_score(y, guess, **options),
@@ -46,7 +46,7 @@ def test_a_classifier_and_its_baseline_get_scikit_learns_scores(n_classes, weigh
                 "precision": peer.precision_score(y, guess, zero_division=0, **scope, **options),
                 "recall": peer.recall_score(y, guess, **scope, **options),
                 "roc_auc": peer.roc_auc_score(y, ranks, multi_class="ovr", **options),
-                "log_loss": peer.log_loss(y, shares, **options),
+                "log_loss": peer.log_loss(y, fractions, **options),
             }
         )
     matrix = peer.confusion_matrix(y, model.predict(NUMBERS), **options)
@@ -55,19 +55,19 @@ def test_a_classifier_and_its_baseline_get_scikit_learns_scores(n_classes, weigh
     assert [curve.auc for curve in report.roc_curves.values()] == [*report.per_class["roc_auc"]]
 
 
-@pytest.mark.parametrize("y", [AMOUNTS, np.column_stack([AMOUNTS, AMOUNTS**2])])
+@pytest.mark.parametrize("y", [TARGETS, np.column_stack([TARGETS, TARGETS**2])])
 def test_a_regressor_and_its_baseline_get_scikit_learns_scores(y):
     model, dummy = Ridge().fit(NUMBERS, y), DummyRegressor().fit(NUMBERS, y, WEIGHTS)
     report = ft.evaluate(model, NUMBERS, y, sample_weight=WEIGHTS)
-    for scores, judged in [(report.scores, model), (report.baseline, dummy)]:
+    for scores, scored in [(report.scores, model), (report.baseline, dummy)]:
         for name, metric in [("rmse", peer.root_mean_squared_error), ("r2", peer.r2_score)]:
-            expected = metric(y, judged.predict(NUMBERS), sample_weight=WEIGHTS)
+            expected = metric(y, scored.predict(NUMBERS), sample_weight=WEIGHTS)
             assert scores[name] == pytest.approx(expected, abs=1e-12)
 
 
 def test_every_estimator_is_evaluated(estimator):
     classifies = hasattr(estimator, "predict_proba")
-    y = grades(3) if classifies else AMOUNTS.round()
+    y = grades(3) if classifies else TARGETS.round()
     model = estimator.fit(FRAME[:60], y[:60])
     report = ft.evaluate(model, FRAME, y)
     assert report["accuracy" if classifies else "r2"] == model.score(FRAME, y)
@@ -76,7 +76,7 @@ def test_every_estimator_is_evaluated(estimator):
 
 
 @pytest.mark.parametrize("y", [grades(2), grades(2) == "b", (grades(2) == "b") * 1.0])
-def test_functions_are_understood_by_their_answers(y):
+def test_functions_are_understood_by_their_predictions(y):
     model = LogisticRegression().fit(NUMBERS, y)
     expected = ft.evaluate(model, NUMBERS, y).scores
     for function in (
@@ -90,7 +90,7 @@ def test_functions_are_understood_by_their_answers(y):
     assert ft.evaluate(RidgeClassifier().fit(NUMBERS, y), NUMBERS, y).roc_curves == {}
 
 
-def test_whole_numbers_of_many_values_need_a_task():
+def test_integers_with_many_distinct_values_need_a_task():
     X = np.arange(50)[:, None]
     with pytest.raises(ValueError, match="task='classification' or"):
         ft.evaluate(np.ravel, X, range(50))
@@ -125,7 +125,7 @@ def test_zero_targets_are_mentioned():
         (lambda X: np.full((len(X), 5), 0.2), ValueError, "5 classes, but 2"),
     ],
 )
-def test_bad_models_are_refused(model, error, message):
+def test_bad_models_are_rejected(model, error, message):
     with pytest.raises(error, match=message):
         ft.evaluate(model, NUMBERS, grades(2))
 
@@ -164,7 +164,7 @@ def test_a_sparse_table_is_described_as_its_dense_one():
     assert ft.describe(scipy.sparse.csr_array(X)).to_dict() == ft.describe(X).to_dict()
 
 
-def test_a_description_says_what_fit_would_leave_out_or_refuse():
+def test_a_description_says_what_fit_would_ignore_or_reject():
     n = range(40)
     X = {
         "id": [f"name {chr(65 + i)}" for i in n],
@@ -210,7 +210,7 @@ def test_every_kind_of_column_is_drawn():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_split_has_the_size_asked_for_and_spreads_each_class(seed):
+def test_a_split_has_the_size_asked_for_and_is_stratified(seed):
     rng = np.random.default_rng(seed)
     n_rows = int(rng.integers(12, 300))
     y, n_test = rng.choice(list("aaaabbc"), n_rows), int(rng.integers(1, n_rows))
@@ -227,48 +227,48 @@ def test_a_split_has_the_size_asked_for_and_spreads_each_class(seed):
 @pytest.mark.parametrize("form", forms.MIXED)
 def test_a_split_keeps_types_and_rows_together(form):
     X = forms.MIXED[form](FRAME)
-    X_train, X_test, _, y_test, _, rows = ft.train_test_split(X, list(AMOUNTS), range(len(FRAME)))
+    X_train, X_test, _, y_test, _, rows = ft.train_test_split(X, list(TARGETS), range(len(FRAME)))
     assert (type(X_train), type(X_test), type(y_test)) == (type(X), type(X), list)
-    assert y_test == AMOUNTS[rows].tolist()
-    assert ft.DecisionTreeRegressor().fit(X, AMOUNTS).score(X_test, y_test) == pytest.approx(1)
+    assert y_test == TARGETS[rows].tolist()
+    assert ft.DecisionTreeRegressor().fit(X, TARGETS).score(X_test, y_test) == pytest.approx(1)
 
 
 def test_folds_are_those_of_pruning_and_serve_scikit_learn():
     y = grades(3)
     folds = ft.folds(y, 4, random_state=7)
-    dealt = assign_stratified_folds(
+    assigned = assign_stratified_folds(
         np.full(len(y), True), np.unique(y, return_inverse=True)[1], 4, 7
     )
     for number, (train, test) in enumerate(folds):
-        assert_array_equal(test, np.flatnonzero(dealt == number))
-        assert_array_equal(train, np.flatnonzero(dealt != number))
+        assert_array_equal(test, np.flatnonzero(assigned == number))
+        assert_array_equal(train, np.flatnonzero(assigned != number))
     assert len(cross_val_score(ft.C45Classifier(), FRAME, y, cv=folds)) == 4
 
 
-@pytest.mark.parametrize("y", [AMOUNTS, np.arange(120), np.ones((120, 2)), pd.DataFrame(grades(2))])
+@pytest.mark.parametrize("y", [TARGETS, np.arange(120), np.ones((120, 2)), pd.DataFrame(grades(2))])
 def test_the_seed_matters_whatever_the_targets(y):
     first, again, other = (ft.folds(y, random_state=seed)[0][1].tolist() for seed in (0, 0, 1))
     assert first == again != other
 
 
-def test_other_labels_can_be_spread():
+def test_other_labels_can_stratify():
     towns = FRAME["town"].fillna("none")
-    for _, test in ft.folds(AMOUNTS, 3, stratify=towns):
+    for _, test in ft.folds(TARGETS, 3, stratify=towns):
         assert (abs(towns[test].value_counts() - towns.value_counts() / 3) < 1).all()
 
 
-def test_bad_splits_are_refused():
+def test_bad_splits_are_rejected():
     for size in (0, 1.0, 120, True, "half", float("nan")):
         with pytest.raises(ValueError, match="test_size"):
-            ft.train_test_split(FRAME, AMOUNTS, test_size=size)
+            ft.train_test_split(FRAME, TARGETS, test_size=size)
     with pytest.raises(ValueError, match="X has 120 rows, but y has 5"):
-        ft.train_test_split(FRAME, AMOUNTS[:5])
+        ft.train_test_split(FRAME, TARGETS[:5])
     with pytest.raises(ValueError, match="different orders"):
-        ft.train_test_split(FRAME, pd.Series(AMOUNTS)[::-1])
+        ft.train_test_split(FRAME, pd.Series(TARGETS)[::-1])
     with pytest.raises(ValueError, match="only 3 rows"):
         ft.folds([1, 2, 3])
     with pytest.raises(ValueError, match="continuous"):
-        ft.folds(AMOUNTS, stratify=True)
+        ft.folds(TARGETS, stratify=True)
 
 
 @pytest.mark.filterwarnings("ignore::fasttree.IgnoredColumnsWarning")

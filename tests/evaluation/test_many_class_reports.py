@@ -1,4 +1,4 @@
-"""A report that is scored in blocks of rows equals the one that is scored whole."""
+"""A report that is scored in batches of rows equals the one that is scored at once."""
 
 import pickle
 import tracemalloc
@@ -18,7 +18,7 @@ Y = np.rint(2 * X["a"] + RNG.normal(size=600)).to_numpy(int)
 FOREST = ft.RandomForestClassifier(4, max_depth=4, random_state=0).fit(X[:200], Y[:200])
 
 
-def force_blocks(monkeypatch):
+def force_batches(monkeypatch):
     monkeypatch.setattr(batched, "_CELLS_PER_BATCH", 500)
     monkeypatch.setattr(batched, "_MAX_UNBATCHED_CLASSES", 2)
 
@@ -29,10 +29,10 @@ def force_blocks(monkeypatch):
     [FOREST, FOREST.predict_proba, RidgeClassifier().fit(X, Y)],
     ids=["model", "method", "labels"],
 )
-def test_blocks_change_no_score(monkeypatch, model, weights):
+def test_batches_change_no_score(monkeypatch, model, weights):
     y = np.where(Y == 0, 99, Y)  # one class that the model lacks, and one that no row has
     whole = ft.evaluate(model, X, y, sample_weight=weights)
-    force_blocks(monkeypatch)
+    force_batches(monkeypatch)
     report = pickle.loads(pickle.dumps(ft.evaluate(model, X, y, sample_weight=weights)))
     assert report.scores == pytest.approx(whole.scores)
     assert report.baseline == pytest.approx(whole.baseline)
@@ -40,8 +40,8 @@ def test_blocks_change_no_score(monkeypatch, model, weights):
         assert_allclose(report.per_class[name], values, err_msg=name)
 
 
-def test_what_blocks_cannot_give_names_the_cause(monkeypatch):
-    force_blocks(monkeypatch)
+def test_errors_of_batched_reports_name_the_cause(monkeypatch):
+    force_batches(monkeypatch)
     with pytest.raises(ValueError, match="too many to keep"):
         _ = ft.evaluate(FOREST, X, Y).roc_curves
     with pytest.raises(ValueError, match="X has 600 rows, but y has 500"):

@@ -17,19 +17,19 @@ from fasttree._parameters import draw_seeds
 from helpers import forms
 from helpers.printed import SCRIPT, assert_readable
 
-FRAME, AMOUNTS = forms.mixed_frame()
-GRADES = np.array(["low", "mid", "top"])[pd.qcut(AMOUNTS, 3, labels=False)]
+FRAME, TARGETS = forms.mixed_frame()
+GRADES = np.array(["low", "mid", "top"])[pd.qcut(TARGETS, 3, labels=False)]
 NUMBERS = FRAME[["size", "rooms", "flag"]].fillna(0).to_numpy(float)
 WEIGHTS = 1 + np.arange(len(FRAME)) % 3
 
 
 @pytest.fixture(scope="module")
 def tree():
-    return ft.DecisionTreeRegressor(max_leaf_nodes=30).fit(FRAME, AMOUNTS)
+    return ft.DecisionTreeRegressor(max_leaf_nodes=30).fit(FRAME, TARGETS)
 
 
 def by_brute_force(score, columns, n_repeats):
-    """What a score, of which more is better, loses under the shuffles of seed 0."""
+    """What a score, for which higher is better, loses under the shuffles of seed 0."""
     losses = []
     for seed in draw_seeds(0, n_repeats):
         order = np.random.RandomState(divmod(seed, 2**32)).permutation(len(FRAME))
@@ -52,14 +52,11 @@ def by_brute_force(score, columns, n_repeats):
     ],
 )
 def test_importances_of_a_pipeline_match_brute_force(metric, scorer):
-    y, last = (
-        (AMOUNTS, Ridge()) if scorer.endswith(("r2", "error")) else (GRADES, LogisticRegression())
-    )
+    is_regression = scorer.endswith(("r2", "error"))
+    y, last = (TARGETS, Ridge()) if is_regression else (GRADES, LogisticRegression())
     encoder = make_column_transformer((OneHotEncoder(), ["town"]), ("passthrough", ["rooms"]))
-    model, groups = (
-        make_pipeline(encoder, last).fit(FRAME, y),
-        {"a": "town", "b": ["town", "rooms"]},
-    )
+    model = make_pipeline(encoder, last).fit(FRAME, y)
+    groups = {"a": "town", "b": ["town", "rooms"]}
     options = {"features": groups, "n_repeats": 2, "sample_weight": WEIGHTS, "random_state": 0}
     result = ft.permutation_importance(model, FRAME, y, metric=metric, **options)
 
@@ -79,14 +76,14 @@ def test_importances_tend_to_the_known_value_for_a_linear_function():
     assert list(result.to_dict()) == [0, 1, 2]
 
 
-def test_skipping_the_columns_that_no_tree_tests_changes_nothing(estimator):
-    X = FRAME.assign(constant=1, many=[f"v{i}" for i in (AMOUNTS * 3).astype(int)])
-    y = GRADES if hasattr(estimator, "predict_proba") else AMOUNTS
+def test_skipping_the_columns_that_no_tree_splits_on_changes_nothing(estimator):
+    X = FRAME.assign(constant=1, many=[f"v{i}" for i in (TARGETS * 3).astype(int)])
+    y = GRADES if hasattr(estimator, "predict_proba") else TARGETS
     model = estimator.fit(X, y)
-    X = X[X.columns[::-1]].assign(spare=AMOUNTS)
+    X = X[X.columns[::-1]].assign(spare=TARGETS)
     quick, plain = (
-        ft.permutation_importance(asked, X, y, n_repeats=2, random_state=0).importances
-        for asked in (model, lambda X: model.predict(X))
+        ft.permutation_importance(each, X, y, n_repeats=2, random_state=0).importances
+        for each in (model, lambda X: model.predict(X))
     )
     assert_array_equal(quick, plain)
     assert quick.any()
@@ -100,26 +97,26 @@ def test_every_form_of_table_reaches_the_model_as_itself(form, tree):
         calls.append(type(table))
         return tree.predict(table)
 
-    result = ft.permutation_importance(predict, X, AMOUNTS, n_repeats=2, random_state=0)
-    expected = [by_brute_force(lambda X: tree.score(X, AMOUNTS), [name], 2) for name in FRAME]
+    result = ft.permutation_importance(predict, X, TARGETS, n_repeats=2, random_state=0)
+    expected = [by_brute_force(lambda X: tree.score(X, TARGETS), [name], 2) for name in FRAME]
     assert_allclose(result.importances, expected, atol=1e-12)
     assert calls == [type(X)] * 2  # the table, and one batch
-    for place, name in enumerate(FRAME):
-        result = ft.partial_dependence(predict, X, place, grid_resolution=4)
+    for index, name in enumerate(FRAME):
+        result = ft.partial_dependence(predict, X, index, grid_resolution=4)
         grid = result.grids[0]
         assert pd.isna(grid[-1]) == FRAME[name].hasnans
         expected = [tree.predict(FRAME.assign(**{name: value})).mean() for value in grid]
         assert_allclose(result.average[:, 0], expected)
-        given = ft.partial_dependence(predict, X, place, grid=list(grid))
+        given = ft.partial_dependence(predict, X, index, grid=list(grid))
         assert_allclose(given.average, result.average)
     assert set(calls) == {type(X)}
 
 
 @pytest.mark.parametrize("form", forms.NUMERIC)
 def test_tables_of_numbers(form):
-    X, model = forms.NUMERIC[form](NUMBERS), Ridge().fit(NUMBERS, AMOUNTS)
+    X, model = forms.NUMERIC[form](NUMBERS), Ridge().fit(NUMBERS, TARGETS)
     ours, dense = (
-        ft.permutation_importance(model, t, AMOUNTS, random_state=0) for t in (X, NUMBERS)
+        ft.permutation_importance(model, t, TARGETS, random_state=0) for t in (X, NUMBERS)
     )
     assert_allclose(ours.importances, dense.importances, rtol=1e-5)
     slopes = np.diff(ft.partial_dependence(model, X, 1).average[:, 0])
@@ -129,7 +126,7 @@ def test_tables_of_numbers(form):
 def test_the_size_of_a_batch_changes_nothing(tree, monkeypatch):
     def results():
         return (
-            ft.permutation_importance(tree, FRAME, AMOUNTS, random_state=0).importances,
+            ft.permutation_importance(tree, FRAME, TARGETS, random_state=0).importances,
             ft.partial_dependence(tree, FRAME, ["rooms", "town"]).average,
         )
 
@@ -140,10 +137,10 @@ def test_the_size_of_a_batch_changes_nothing(tree, monkeypatch):
             assert_array_equal(found, wanted)
 
 
-def test_rows_of_no_weight_take_no_part(tree):
+def test_rows_of_zero_weight_are_ignored(tree):
     kept = WEIGHTS > 1
-    ours = ft.permutation_importance(tree, FRAME, AMOUNTS, sample_weight=kept, random_state=0)
-    fewer = ft.permutation_importance(tree, FRAME[kept], AMOUNTS[kept], random_state=0)
+    ours = ft.permutation_importance(tree, FRAME, TARGETS, sample_weight=kept, random_state=0)
+    fewer = ft.permutation_importance(tree, FRAME[kept], TARGETS[kept], random_state=0)
     assert_allclose(ours.importances, fewer.importances)
     ours = ft.partial_dependence(tree, FRAME, "size", sample_weight=kept)
     assert_allclose(ours.average, ft.partial_dependence(tree, FRAME[kept], "size").average)
@@ -160,12 +157,12 @@ def test_dependence_matches_scikit_learn(features):
     assert ours.classes.tolist() == ["low", "mid", "top"]
 
 
-def test_labels_become_shares_and_scores_stay_scores():
+def test_labels_become_fractions_and_scores_stay_scores():
     model = RidgeClassifier().fit(NUMBERS, GRADES)
     guesses = [model.predict(np.where([0, 1, 0], rooms, NUMBERS)) for rooms in range(5)]
     expected = [(guess[:, None] == model.classes_).mean(axis=0) for guess in guesses]
-    for asked in (model, lambda X: model.predict(X).tolist()):
-        assert_allclose(ft.partial_dependence(asked, NUMBERS, 1).average, expected)
+    for each in (model, lambda X: model.predict(X).tolist()):
+        assert_allclose(ft.partial_dependence(each, NUMBERS, 1).average, expected)
     model.fit(NUMBERS, GRADES == "top")
     result = ft.partial_dependence(model.decision_function, NUMBERS, 1)
     assert_allclose(np.diff(result.average[:, 0]), model.coef_.ravel()[1])
@@ -197,7 +194,7 @@ def test_dates_may_be_given_as_text_and_integers_are_not_rounded(tree):
 
 
 def test_a_models_own_categories_are_known_and_long_tables_are_sampled():
-    model = ft.DecisionTreeRegressor(categorical_features=["rooms"]).fit(FRAME, AMOUNTS)
+    model = ft.DecisionTreeRegressor(categorical_features=["rooms"]).fit(FRAME, TARGETS)
     result = ft.partial_dependence(model, FRAME, "rooms", max_samples=10, individual=True)
     assert (result.grids[0].dtype, result.individual.shape) == (object, (10, 5, 1))
 
@@ -220,9 +217,9 @@ def test_results_stay_readable_and_names_stay_text():
         ({"n_repeats": 0}, "n_repeats"),
     ],
 )
-def test_bad_requests_for_importance_are_refused(tree, options, message):
+def test_bad_requests_for_importance_are_rejected(tree, options, message):
     with pytest.raises(ValueError, match=message):
-        ft.permutation_importance(tree, FRAME, AMOUNTS, **options)
+        ft.permutation_importance(tree, FRAME, TARGETS, **options)
 
 
 @pytest.mark.parametrize(
@@ -237,6 +234,6 @@ def test_bad_requests_for_importance_are_refused(tree, options, message):
         ([0, 1], {"grid": {0: range(2000), 1: range(2000)}}, "4,000,000 points"),
     ],
 )
-def test_bad_requests_for_dependence_are_refused(tree, features, options, message):
+def test_bad_requests_for_dependence_are_rejected(tree, features, options, message):
     with pytest.raises(ValueError, match=message):
         ft.partial_dependence(tree, FRAME, features, **options)

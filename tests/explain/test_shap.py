@@ -1,4 +1,4 @@
-"""SHAP values are Shapley's, add up to the answer, and depend on nothing but the row."""
+"""SHAP values are Shapley's, add up to the prediction, and depend on nothing but the row."""
 
 import gc
 import os
@@ -14,7 +14,6 @@ from scipy import sparse
 
 import fasttree as ft
 from fasttree._core.base import cpu_dispatch
-from fasttree._memory import memory_limit
 from helpers.tables import CATEGORICAL, as_frame, data_file, mixed_numbers, targets_for
 from helpers.trees import KINDS, fit, halves
 from reference.shap import chain, random_tree, shapley
@@ -28,8 +27,8 @@ def problem(width, criterion="gini", n_rows=300):
     return numbers, as_frame(numbers), targets_for(criterion, rng, numbers, width).squeeze()
 
 
-def holding(tree, X):
-    """A regressor that reads tables like X, and answers with this tree."""
+def regressor_with(tree, X):
+    """A regressor that reads tables like X, and predicts with this tree."""
     model = ft.DecisionTreeRegressor(max_depth=1).fit(X, np.zeros((len(X), tree.n_values)))
     weights = np.append(tree.weight[0] or 1.0, tree.weight[1:])  # a model's root must have some
     model.tree_ = ft.Tree(tree.arrays | {"weight": weights}, tree.n_features, tree.n_values)
@@ -38,11 +37,11 @@ def holding(tree, X):
 
 def assert_adds_up(model, X, tolerance=1e-12):
     name = next(n for n in ("decision_function", "predict_proba", "predict") if hasattr(model, n))
-    answers, values = getattr(model, name)(X), model.shap_values(X)
-    assert values.shape == (len(answers), model.n_features_in_, *answers.shape[1:])
-    assert np.shape(model.expected_value_) == answers.shape[1:]
+    predictions, values = getattr(model, name)(X), model.shap_values(X)
+    assert values.shape == (len(predictions), model.n_features_in_, *predictions.shape[1:])
+    assert np.shape(model.expected_value_) == predictions.shape[1:]
     totals = values.sum(axis=1) + model.expected_value_
-    np.testing.assert_allclose(totals, answers, rtol=0, atol=tolerance)
+    np.testing.assert_allclose(totals, predictions, rtol=0, atol=tolerance)
     return values
 
 
@@ -64,7 +63,7 @@ def test_any_valid_tree_matches_the_definition(seed, routes):
     numbers[rng.random(numbers.shape) < 0.15] = np.nan
     tree = random_tree(rng, 2 * seed, 7, CATEGORICAL, 1 + seed % 3, routes)
     X = as_frame(numbers)
-    assert_is_shapley(holding(tree, problem(2)[1]), X, *shapley(tree, numbers))
+    assert_is_shapley(regressor_with(tree, problem(2)[1]), X, *shapley(tree, numbers))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -102,12 +101,12 @@ def test_adaboost_explains_its_decision_function(n_classes):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("member", [ft.C45Classifier, ft.ID3Classifier])
 @pytest.mark.parametrize("ensemble", [ft.AdaBoostClassifier, ft.BaggingClassifier])
-def test_ensembles_of_trees_that_divide_rows_add_up(ensemble, member, n_classes):
+def test_ensembles_of_trees_with_fractional_rows_add_up(ensemble, member, n_classes):
     _, X, y = problem(n_classes)
     assert_adds_up(ensemble(member(), n_estimators=4, random_state=0).fit(X, y), X)
 
 
-def test_a_vote_on_a_blend_is_credited_to_the_missing_column():
+def test_a_vote_on_a_fractional_row_is_attributed_to_the_missing_column():
     X = {"unused": [0] * 12, "x": [0] * 8 + [1] * 4}
     model = ft.AdaBoostClassifier(ft.C45Classifier(), n_estimators=1).fit(X, [0] * 8 + [1] * 4)
     assert model.expected_value_ == pytest.approx(-2 / 3)
@@ -150,7 +149,7 @@ def test_boosting_explains_the_score_before_the_link():
     np.testing.assert_allclose(np.exp(totals), model.predict(X), rtol=1e-12)
 
 
-def test_a_derived_column_is_credited_to_its_sources_equally():
+def test_a_derived_feature_is_attributed_to_its_sources_equally():
     rng = np.random.default_rng(0)
     a, b = rng.integers(0, 33, (2, 9000))
     X = pd.DataFrame({"x": rng.normal(size=9000), "a": pd.Categorical(a), "b": pd.Categorical(b)})
@@ -159,7 +158,7 @@ def test_a_derived_column_is_credited_to_its_sources_equally():
         n_estimators=4, max_leaf_nodes=8, target_statistics=True, random_state=0
     ).fit(X, y)
     schema, matrix = model._schema, model._read(X[:4])
-    derived = schema.derived._lookups.look_up(matrix)
+    derived = schema.derived._tables.look_up(matrix)
     codes = [X[name][:4].map(schema.features[i].category_codes) for i, name in ((1, "a"), (2, "b"))]
     values, expected = summed(model.trees_, np.column_stack([X["x"][:4], *codes, derived]))
     of_pairs = np.repeat(schema.derived.sources[:, 1] >= 0, schema.derived.values.shape[1])
@@ -171,10 +170,10 @@ def test_a_derived_column_is_credited_to_its_sources_equally():
 def test_edited_trees_are_explained_afresh():
     numbers, X, y = problem(3)
     host = ft.C45Classifier(pruning=None, max_depth=2).fit(X[["x2", "x6"]], y)
-    scion = ft.DecisionTreeClassifier(max_depth=3).fit(X[["x2", "x6"]], y)
+    subtree = ft.DecisionTreeClassifier(max_depth=3).fit(X[["x2", "x6"]], y)
     before = host.shap_values(X)
     for leaf in np.flatnonzero(host.tree_.kind == ft.Tree.LEAF)[::-1]:
-        host = host.graft(leaf, scion)
+        host = host.graft(leaf, subtree)
     assert_is_shapley(host, X[:40], *shapley(host.tree_, numbers[:40, [2, 6]]))
     assert not np.allclose(host.shap_values(X), before)
     host = host.collapse([1])
@@ -215,12 +214,12 @@ def test_sparse_rows_get_the_values_of_dense_ones():
     )
 
 
-@pytest.mark.parametrize("share", [1e-3, 0.5, 0.999])
+@pytest.mark.parametrize("fraction", [1e-3, 0.5, 0.999])
 @pytest.mark.parametrize("depth", [31, 33, 88, 100, 2000])
-def test_a_chain_of_like_columns_shares_its_value_equally(depth, share):
+def test_a_chain_of_identical_columns_divides_its_value_equally(depth, fraction):
     X = np.zeros((2, depth))
-    model = holding(chain(range(depth), share, [0] * depth + [1]), X)
-    np.testing.assert_allclose(model.shap_values(X), (1 - share**depth) / depth, rtol=1e-9)
+    model = regressor_with(chain(range(depth), fraction, [0] * depth + [1]), X)
+    np.testing.assert_allclose(model.shap_values(X), (1 - fraction**depth) / depth, rtol=1e-9)
 
 
 @pytest.mark.parametrize(("depth", "n_columns"), [(100, 100), (1000, 1000), (30_000, 30)])
@@ -228,7 +227,7 @@ def test_deep_chains_add_up(depth, n_columns):
     rng = np.random.default_rng(0)
     X = rng.random((12, n_columns)) < np.geomspace(0.1 / n_columns, 1, 12)[:, None]
     tree = chain(np.arange(depth) % n_columns, 1 - 1 / depth, rng.normal(size=depth + 1))
-    assert_adds_up(holding(tree, X), X, 1e-11)
+    assert_adds_up(regressor_with(tree, X), X, 1e-11)
 
 
 @pytest.mark.parametrize(
@@ -255,7 +254,7 @@ def test_the_bits_depend_on_neither_threads_nor_vectors_nor_other_rows(model):
 @pytest.mark.skipif(os.name != "posix", reason="sends itself a signal")
 def test_ctrl_c_stops_it():
     X = np.zeros((2, 10))
-    model = holding(chain(np.arange(50_000) % 10, 0.9, np.ones(50_001)), X)
+    model = regressor_with(chain(np.arange(50_000) % 10, 0.9, np.ones(50_001)), X)
     before = model.shap_values(X)
     threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
@@ -264,17 +263,10 @@ def test_ctrl_c_stops_it():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the allocation itself fails")
-def test_an_answer_too_large_for_memory_is_refused():
+def test_a_result_too_large_for_memory_is_rejected():
     model = ft.DecisionTreeClassifier().fit(np.eye(500), np.arange(500) % 250)
     with pytest.raises(MemoryError, match=r"100,000\.0 GB.*fewer rows"):
         model.shap_values(np.broadcast_to(0.0, (100_000_000, 500)))
-
-
-@pytest.mark.skipif(os.name != "posix", reason="containers")
-@pytest.mark.parametrize("text", ["4096\n", "max\n"])
-def test_a_container_limits_the_memory(tmp_path, text):
-    (tmp_path / "memory.max").write_text(text)
-    assert (memory_limit(tmp_path) == 4096) == (text != "max\n")
 
 
 def test_the_shap_package_agrees():

@@ -1,4 +1,4 @@
-"""One row's path in words, and the members of ensembles."""
+"""One row's decision path as text, and the display of an ensemble's trees."""
 
 import itertools
 import re
@@ -19,27 +19,29 @@ def test_a_path_ends_where_the_row_does(kind):
         lines, end = model.describe_path(row).splitlines(), model.apply(row)[0]
         whole = next(n for n, line in enumerate(lines) if re.search("so the row|^Answer", line))
         assert whole == model.tree_.node_depth[end] + 1
-        answer = lines[-1].removeprefix("Answer: ").partition(", with")[0].strip("[]").split(",")
-        assert list(map(float, answer)) == pytest.approx(model.predict(row).ravel(), rel=1e-5)
+        prediction = (
+            lines[-1].removeprefix("Answer: ").partition(", with")[0].strip("[]").split(",")
+        )
+        assert list(map(float, prediction)) == pytest.approx(model.predict(row).ravel(), rel=1e-5)
 
 
-def test_the_parts_of_a_divided_row_add_up_to_its_probability():
+def test_the_branches_of_a_fractional_row_add_up_to_its_probability():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(300, 3)), columns=list("abc"))
     model = ft.C45Classifier(min_samples_leaf=10).fit(X, X.sum(axis=1) > rng.normal(size=300))
     n_nested = 0
     for row in X.mask(rng.random(X.shape) < 0.5)[:30].to_dict("records"):
         text = model.describe_path(row)
-        lines, shares, total = text.splitlines(), {0: 1.0}, 0
+        lines, fractions, total = text.splitlines(), {0: 1.0}, 0
         for line, following in itertools.pairwise(lines):
             level = line.count("|")
             if part := re.search(r"([\d.]+)% as if", line):
                 level += 1
-                shares[level] = float(part[1]) / 100
+                fractions[level] = float(part[1]) / 100
             outcome = re.search(r": (True|False) \(([\d.]+)%", line)
             if outcome and re.search("as if|^Answer", following):
-                share = float(outcome[2]) / 100
-                total += shares[level] * (share if outcome[1] == "True" else 1 - share)
+                fraction = float(outcome[2]) / 100
+                total += fractions[level] * (fraction if outcome[1] == "True" else 1 - fraction)
         assert total == pytest.approx(model.predict_proba(row)[0, 1], abs=0.003)
         n_nested += text.count("is divided") > 1
     assert n_nested
@@ -94,7 +96,7 @@ def test_boostings_members_add_up_and_name_their_derived_columns(n_classes):
         scores[re.search(r"of class (\w)", path)[1]] += float(re.search(r"Answer: (.*)", path)[1])
         for label, sign, bound in re.findall(r"share of (\w) by town (<=|>) ([\d.]+)", path):
             excess = np.mean(alike == label) - float(bound)
-            if abs(excess) > 0.15:  # the share is drawn a little towards that of all the rows
+            if abs(excess) > 0.15:  # the encoding is shrunk towards the overall mean
                 assert (excess > 0) == (sign == ">")
                 n_checked += 1
     assert list(scores.values()) == pytest.approx(model.decision_function(row).ravel(), abs=1e-4)

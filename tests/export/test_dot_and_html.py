@@ -63,7 +63,7 @@ def test_names_stay_text_and_nothing_is_fetched_or_run():
     assert source.isascii()
 
 
-def test_what_html_cuts_short_is_given_in_full():
+def test_truncated_text_has_a_tooltip():
     model = awkward("values")
     lines = {line.lstrip("| ").partition(": ")[0] for line in model.to_text(3).splitlines()}
     assert {tip.replace("\u200e", "") for tip in Page(model.to_html(3)).tips} == lines
@@ -79,7 +79,7 @@ def test_what_html_cuts_short_is_given_in_full():
         (2**60 + 1, str(2**60 + 1)),
     ],
 )
-def test_a_brief_threshold_is_cut_and_never_rounded(bound, brief):
+def test_a_brief_threshold_is_truncated_and_never_rounded(bound, brief):
     above = bound + abs(bound)
     model = ft.C45Classifier().fit({"x": [bound, bound, above, above]}, [0, 0, 1, 1])
     assert f"x ≤ {brief}\\n" in model.to_dot()

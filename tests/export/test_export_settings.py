@@ -1,4 +1,4 @@
-"""An export answers as the model does under any settings, collation or build of its engine."""
+"""An export predicts as the model does under any settings, collation or build of its engine."""
 
 import contextlib
 import datetime as dt
@@ -113,7 +113,7 @@ def test_sqlite_reads_literals_exactly():
             assert (type(found), found) == (float, value)
 
 
-def test_so_does_a_build_that_has_only_doubles():
+def test_sqlite_without_long_doubles_reads_literals_exactly():
     """It rounds a literal's digits to a double, and divides that by a power of ten."""
     for value in awkward_doubles():
         literal = DIALECTS["sqlite"].double(value)
@@ -127,7 +127,7 @@ def test_so_does_a_build_that_has_only_doubles():
 
 
 def test_sets_of_categories_do_not_load_in_onnxruntime_before_1_23():
-    """Versions 1.21 and 1.22 answer wrongly for them, and read no IR version above 10."""
+    """Versions 1.21 and 1.22 predict wrongly for them, and read no IR version above 10."""
     pytest.importorskip("onnx")
     assert memorising(["a", "b", "c"]).to_onnx().ir_version == 11
     assert memorising([1, 2, 3]).to_onnx().ir_version == 10

@@ -39,7 +39,7 @@ def runtime():
 
 
 def mixed(seed, n_rows, unseen=()):
-    """Every kind of column, each with gaps, and a signal that depends on them all."""
+    """Every kind of column, each with missing values, and a signal that depends on them all."""
     rng = np.random.default_rng(seed)
     x, count = rng.normal(size=n_rows), rng.integers(9, size=n_rows)
     word, shop, day = (
@@ -148,7 +148,7 @@ def test_more_trees_than_an_engine_has_columns(engine):
 
 
 @pytest.mark.parametrize("shape", ["deep", "bushy"])
-def test_trees_past_the_parsers_depth(engine, shape):
+def test_trees_deeper_than_the_parser_allows(engine, shape):
     n = 1100 if shape == "deep" else 1024
     table = {"x": Typed("double", np.arange(float(n)))}
     model = ft.DecisionTreeClassifier().fit(table, np.arange(n) % 2)
@@ -183,12 +183,12 @@ def test_wide_integers(engine, base):
         assert_agrees(engine, model, {"x": doubles}, tolerance=0)
 
 
-def test_integers_that_onnx_is_told_of(runtime):
+def test_columns_declared_as_integers_in_onnx(runtime):
     model = ft.C45Classifier().fit({"x": [2**60] * 2 + [2**61] * 2}, list("aabb"))
     assert_agrees(runtime, model, {"x": Typed("integer", [2**60, 2**60 + 1, None])}, integers=["x"])
     with pytest.raises(ValueError, match="integers names 'y'"):
         model.to_onnx(integers=["y"])
-    with pytest.raises(ValueError, match="past int64"):
+    with pytest.raises(ValueError, match="exceed int64"):
         memorising([2**64 - 9, 2**64 - 5]).to_onnx()
 
 
@@ -213,10 +213,8 @@ def test_times(engine, kind, step):
 
 def test_nanoseconds(engine):
     moments = (1_714_979_289 * 10**9 + np.arange(0, 3000, 333)).view("M8[ns]")
-    model, probes = (
-        memorising(moments),
-        np.concatenate([moments, moments + np.timedelta64(1, "ns")]),
-    )
+    model = memorising(moments)
+    probes = np.concatenate([moments, moments + np.timedelta64(1, "ns")])
     if engine.name == "onnx":
         found = engine.run(model, {"x": Typed("integer", probes.view(np.int64))})
         assert found.predictions == model.predict({"x": probes}).tolist()
@@ -294,7 +292,7 @@ def test_numbers_and_text_stand_for_each_other(database):
         ([MOMENT, MOMENT + MICROSECOND], Typed("datetime", [MOMENT.replace(tzinfo=None)])),
     ],
 )
-def test_what_predict_refuses_stops_the_query(database, training, given):
+def test_input_that_predict_rejects_fails_the_query(database, training, given):
     model = memorising(training)
     with pytest.raises(ValueError, match="column 'x'"):
         model.predict({"x": given})
@@ -342,15 +340,14 @@ def test_pooled_and_ordered_categories(engine, column, kind):
     assert_agrees(engine, model, {"x": probes})
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])  # in each, some node breaks a tie by a hair
-def test_ties_among_divided_rows(engine, seed):
+@pytest.mark.parametrize("seed", [1, 2, 3])  # in each, some node has a near tie
+def test_ties_among_fractional_rows(engine, seed):
     rng = np.random.default_rng(seed)
     table = {name: Typed("integer", rng.integers(4, size=30)) for name in "abc"}
     model = c45(min_samples_leaf=1).fit(table, np.arange(30) % 3)
     probes = np.array([None, 0, 3])[np.indices((3, 3, 3)).reshape(3, -1)]
-    assert_agrees(
-        engine, model, {n: Typed("integer", p) for n, p in zip("abc", probes, strict=True)}, 0
-    )
+    table = {name: Typed("integer", values) for name, values in zip("abc", probes, strict=True)}
+    assert_agrees(engine, model, table, tolerance=0)
 
 
 @pytest.mark.parametrize(
@@ -361,7 +358,7 @@ def test_labels(engine, labels):
     assert_agrees(engine, ft.DecisionTreeClassifier().fit(table, labels), table)
 
 
-def test_a_model_that_tests_nothing(engine, tree_model):
+def test_a_model_without_splits(engine, tree_model):
     table = {"x": Typed("double", [1.0] * 4)}
     assert_agrees(engine, tree_model.fit(table, [1] * 4), table)
 
@@ -371,8 +368,8 @@ def test_columns_without_names_and_ignored_ones(engine):
     table = {f"x{i}": Typed("double", X[:, i]) for i in range(3)}
     assert_agrees(engine, ft.DecisionTreeRegressor().fit(X, X[:, 2] * X[:, 1]), table)
     with warnings.catch_warnings(action="ignore", category=ft.IgnoredColumnsWarning):
-        spare = {"name": [f"person {i}" for i in range(30)], "empty": [None] * 30}
-        model = ft.DecisionTreeRegressor().fit(spare | table, X[:, 0])
+        unused = {"name": [f"person {i}" for i in range(30)], "empty": [None] * 30}
+        model = ft.DecisionTreeRegressor().fit(unused | table, X[:, 0])
     assert_agrees(engine, model, table)
 
 
@@ -394,7 +391,7 @@ def test_the_query_keeps_columns_and_nests(database, kind):
     assert database.connection.execute(outer).fetchall() == expected[::-1]
 
 
-def test_refusals_of_sql():
+def test_sql_errors():
     model = memorising([1, 2])
     for arguments, options, message in [
         (["t", "mysql"], {}, "dialect must be one of"),
@@ -415,7 +412,7 @@ def test_refusals_of_sql():
         ft.C45Classifier().to_sql("t")
 
 
-def test_refusals_of_onnx(runtime, monkeypatch):
+def test_onnx_errors(runtime, monkeypatch):
     model = ft.DecisionTreeRegressor().fit({"prediction": [0, 1]}, [0, 1])
     with pytest.raises(ValueError, match="cannot be called 'prediction'"):
         model.to_onnx()

@@ -106,7 +106,7 @@ def test_names_and_labels_are_quoted_only_if_they_would_mislead(name, shown):
         ),
     ],
 )
-def test_branches_are_indented_and_cut_at_max_depth(max_depth, expected):
+def test_branches_are_indented_and_truncated_at_max_depth(max_depth, expected):
     model = classify([[1, 5], [nan, 5], [1, 7], [2, 5], [2, 7], [2, 7]], "aabccc")
     assert model.to_text(max_depth) == dedent(expected).strip()
 
@@ -120,7 +120,7 @@ def test_branches_are_indented_and_cut_at_max_depth(max_depth, expected):
         ([[1, -2], [0.5, 4]], "[1, -2]", "[0.5, 4]"),
     ],
 )
-def test_estimates_have_enough_digits_to_differ(y, first, second):
+def test_leaf_values_have_enough_digits_to_differ(y, first, second):
     model = ft.DecisionTreeRegressor().fit({"x": [1, 3, 3]}, [*y, y[1]])
     assert model.to_text() == f"x <= 2: {first} (1 row)\nx > 2 or missing: {second} (2 rows)"
 
@@ -147,7 +147,7 @@ def test_a_chain_deeper_than_the_recursion_limit_is_printed():
     assert len(model.to_text().splitlines()) == model.tree_.n_nodes - 1
 
 
-def test_bad_calls_are_refused():
+def test_bad_calls_are_rejected():
     with pytest.raises(ft.NotFittedError):
         ft.DecisionTreeClassifier().to_text()
     with pytest.raises(ValueError, match="max_depth"):
@@ -180,8 +180,8 @@ def read_threshold(name, text):
 
 def holds(condition, row):
     """Whether a row meets a printed condition, going by the words alone."""
-    test, *also = condition.split(" or ")
-    name, verb, operand = re.fullmatch(r"(\w+) (<=|>|=|!=|in|not in|is) (.+)", test).groups()
+    comparison, *also = condition.split(" or ")
+    name, verb, operand = re.fullmatch(r"(\w+) (<=|>|=|!=|in|not in|is) (.+)", comparison).groups()
     value = row[name]
     if value is None:
         return "missing" in also or operand == "missing"
@@ -190,7 +190,7 @@ def holds(condition, row):
     if verb in ("<=", ">"):
         return (value <= read_threshold(name, operand)) == (verb == "<=")
     listed = value in ast.literal_eval(operand if verb.endswith("in") else f"[{operand}]")
-    return listed == (verb in ("=", "in")) or ("unseen" in also and value == "never seen")
+    return listed == (verb in ("=", "in"))
 
 
 def follow(lines, row):

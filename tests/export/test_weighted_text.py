@@ -1,4 +1,4 @@
-"""A percentage is called a share of the rows only where it is one."""
+"""A probability is printed as a percentage of the rows only where it is one."""
 
 import re
 
@@ -26,7 +26,7 @@ def views(model):
 
 
 @pytest.mark.parametrize("given", ["class_weight", "sample_weight"])
-def test_weighted_shares_are_marked_in_every_view(tree_classifier, given, tmp_path):
+def test_weighted_percentages_are_marked_in_every_view(tree_classifier, given, tmp_path):
     model = with_depth(tree_classifier, 1)
     if given == "class_weight":
         model.set_params(class_weight="balanced").fit(X, Y)
@@ -38,7 +38,7 @@ def test_weighted_shares_are_marked_in_every_view(tree_classifier, given, tmp_pa
         assert not re.search(f"(?<!100){OF_ROWS}", text)
 
 
-def test_unweighted_shares_are_of_rows_in_every_view(tree_classifier):
+def test_unweighted_percentages_are_of_rows_in_every_view(tree_classifier):
     for text in views(with_depth(tree_classifier, 1).fit(X, Y)):
         assert re.search(OF_ROWS, text)
         assert not re.search(OF_WEIGHT, text)
@@ -51,7 +51,7 @@ def test_simplified_rules_say_that_they_count_weight():
     assert not re.search(OF_ROWS, text)
 
 
-def test_a_share_that_a_constraint_has_moved_is_called_a_probability():
+def test_a_value_that_a_constraint_has_adjusted_is_called_a_probability():
     rng = np.random.default_rng(1)
     rows = rng.normal(size=(400, 2))
     labels = rng.random(400) < 0.5 + 0.4 * np.sin(rows.sum(axis=1))

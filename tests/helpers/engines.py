@@ -35,7 +35,7 @@ class Typed(list):
         self.kind = kind
 
 
-class Answers(NamedTuple):
+class EngineOutput(NamedTuple):
     predictions: list
     probabilities: np.ndarray
 
@@ -67,18 +67,20 @@ class Database:
             self.connection.execute(f"INSERT INTO {quoted(TABLE)} FROM arrow")
         else:
             rows = [[str(v) if isinstance(v, dt.date | dt.time) else v for v in r] for r in rows]
-            marks = ", ".join("?" * len(table))
-            self.connection.executemany(f"INSERT INTO {quoted(TABLE)} VALUES ({marks})", rows)
+            placeholders = ", ".join("?" * len(table))
+            self.connection.executemany(
+                f"INSERT INTO {quoted(TABLE)} VALUES ({placeholders})", rows
+            )
 
     def run(self, model, table):
-        self.load(table | {"place": Typed("integer", range(len(next(iter(table.values())))))})
-        cursor = self.connection.execute(model.to_sql(TABLE, dialect=self.name, keep="place"))
+        self.load(table | {"position": Typed("integer", range(len(next(iter(table.values())))))})
+        cursor = self.connection.execute(model.to_sql(TABLE, dialect=self.name, keep="position"))
         n = sum(column[0].startswith("prediction") for column in cursor.description)
         rows = cursor.fetchall()
         if self.name == "postgresql":  # which stores a row wherever there is room
             rows.sort(key=lambda row: row[-1])
         predictions = [row[0] if n == 1 else row[:n] for row in rows]
-        return Answers(predictions, np.array([row[n:-1] for row in rows]))
+        return EngineOutput(predictions, np.array([row[n:-1] for row in rows]))
 
 
 class Runtime:
@@ -95,7 +97,7 @@ class Runtime:
         session = onnxruntime.InferenceSession(exported.SerializeToString(), settings)
         feeds = {each.name: _feed(each, table) for each in session.get_inputs()}
         predictions, *probabilities = session.run(None, feeds)
-        return Answers(predictions.tolist(), probabilities[0] if probabilities else None)
+        return EngineOutput(predictions.tolist(), probabilities[0] if probabilities else None)
 
 
 def _feed(port, table):

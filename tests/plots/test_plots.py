@@ -11,7 +11,7 @@ from helpers.tables import data_file
 from helpers.trees import fit, halves
 
 
-def words(texts):
+def texts_of(texts):
     return [text.get_text() for text in texts]
 
 
@@ -48,18 +48,15 @@ def test_curves_added_to_the_same_axes_get_new_colours():
 
 def test_the_confusion_matrix_has_true_classes_in_rows():
     y, predicted = np.random.default_rng(0).choice(3, (2, 200), p=[0.6, 0.1, 0.3])
-    counts, matrix = (
-        metrics.confusion_matrix(y, predicted),
-        ft.metrics.confusion_matrix(y, predicted),
-    )
+    counts = metrics.confusion_matrix(y, predicted)
+    matrix = ft.metrics.confusion_matrix(y, predicted)
     ax = ft.plots.confusion_matrix(matrix)
     cells = {text.get_position()[::-1]: int(text.get_text()) for text in ax.texts}
     assert cells == dict(np.ndenumerate(counts))
     ax = ft.plots.confusion_matrix(matrix, max_classes=2)
-    assert list(map(int, words(ax.texts))) == list(
-        metrics.confusion_matrix(y > 0, predicted > 0).flat
-    )
-    assert words(ax.get_yticklabels()) == ["0", "(2 others)"]
+    merged = metrics.confusion_matrix(y > 0, predicted > 0)
+    assert list(map(int, texts_of(ax.texts))) == list(merged.flat)
+    assert texts_of(ax.get_yticklabels()) == ["0", "(2 others)"]
 
 
 def test_many_classes_with_long_names_stay_legible():
@@ -80,12 +77,12 @@ def test_importances_are_sorted_beside_their_names():
         ax = ft.plots.importances(source, max_features=2)
         order = np.argsort(values)[:0:-1]
         assert [bar.get_width() for bar in ax.patches] == [values[i] for i in order]
-        assert [w[:3] for w in words(ax.get_yticklabels())] == [X.columns[i][:3] for i in order]
+        assert [w[:3] for w in texts_of(ax.get_yticklabels())] == [X.columns[i][:3] for i in order]
         assert "top 2 of 3" in ax.get_xlabel()
         assert_legible(ax)
 
 
-def test_partial_dependence_draws_a_missing_value_as_a_level():
+def test_partial_dependence_draws_a_missing_value_as_a_horizontal_line():
     X = pd.DataFrame({"a": [3, 1, None, 2], "b": [0.0, 4, 4, 0]})
     result = ft.partial_dependence(lambda X: X["a"].fillna(9) + X["b"], X, "a", individual=True)
     curve, level, _, *rows = ft.plots.partial_dependence(result).lines
@@ -105,7 +102,7 @@ def test_partial_dependence_takes_every_kind_of_column(features):
     ax = ft.plots.partial_dependence(result, output="b")
     if ax.images:
         np.testing.assert_array_equal(ax.images[0].get_array().T, result.average[..., 2])
-        assert words(ax.get_xticklabels())[-1] == "(missing)"
+        assert texts_of(ax.get_xticklabels())[-1] == "(missing)"
     with pytest.raises(ValueError, match="output must be one of"):
         ft.plots.partial_dependence(result, output="z")
 
@@ -116,7 +113,7 @@ def test_the_pruning_path_names_an_alpha_that_gives_its_best_tree(kind):
     ax = ft.plots.pruning_path(model, X, y)
     alpha = float(ax.get_legend().texts[0].get_text().partition("=")[2].split()[0])
     assert model.prune_cost_complexity(alpha).score(X, y) == max(ax.lines[0].get_ydata())
-    leaves = words(ax.figure.axes[1].get_xticklabels())
+    leaves = texts_of(ax.figure.axes[1].get_xticklabels())
     assert (leaves[0], leaves[-1]) == (str(model.get_n_leaves()), "1")
     assert_legible(ax)
 
@@ -141,7 +138,7 @@ def test_history_shows_both_losses_and_where_boosting_stopped():
 
 
 @pytest.mark.parametrize("name", sorted(set(ft.plots.__all__) - {"member"}))
-def test_the_wrong_thing_is_refused_before_a_figure_is_made(name, pyplot):  # noqa: F811
+def test_the_wrong_thing_is_rejected_before_a_figure_is_made(name, pyplot):  # noqa: F811
     with pytest.raises(TypeError, match="got list"):
         getattr(ft.plots, name)([0.5])
     assert not pyplot.get_fignums()
@@ -154,13 +151,9 @@ def test_the_wrong_thing_is_refused_before_a_figure_is_made(name, pyplot):  # no
 def test_the_raw_titanic_table(cls):
     X = pd.read_csv(data_file("csv/titanic_train.csv"))
     y = X.pop("Survived")
-    model = (
-        cls().fit(X, y)
-        if cls is ft.C45Classifier
-        else cls(n_estimators=9, random_state=0).fit(X, y)
-    )
+    model = (cls() if cls is ft.C45Classifier else cls(n_estimators=9, random_state=0)).fit(X, y)
     tree = model if cls is ft.C45Classifier else ft.plots.member(model, 1)
     ax = tree.plot(3)
     assert_apart(ax.texts, ax.figure)
     assert "Answer: " in tree.describe_path(X[5:6])
-    assert "Sex" in words(ft.plots.importances(model).get_yticklabels())[:3]
+    assert "Sex" in texts_of(ft.plots.importances(model).get_yticklabels())[:3]

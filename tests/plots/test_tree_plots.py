@@ -13,7 +13,7 @@ from fasttree._export.style import shorten
 from helpers.plotting import assert_apart, awkward, drawn, pyplot  # noqa: F401
 
 
-def numbers_in(ax):
+def node_ids_in(ax):
     return [int(t.get_text()[1:]) for t in ax.texts if re.fullmatch(r"#\d+", t.get_text())]
 
 
@@ -22,7 +22,7 @@ def assert_neat(ax):
     assert_apart(ax.texts, ax.figure)
     outlines = [path for path in ax.collections[0].get_paths() if len(path) > 10]
     boxes = [path.get_extents().transformed(ax.transData) for path in outlines]
-    assert len(boxes) >= len(numbers_in(ax))
+    assert len(boxes) >= len(node_ids_in(ax))
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
     for words, extent in drawn(ax.texts):
         for box in filter(extent.overlaps, boxes):
@@ -35,14 +35,14 @@ def test_labels_stay_in_their_boxes(kind):
 
 
 @pytest.mark.parametrize(("size", "dpi"), [((6, 4), 150), ((20, 9), 72)])
-def test_the_picture_scales_to_the_axes_that_it_is_given(size, dpi, pyplot):  # noqa: F811
+def test_the_plot_scales_to_the_axes_that_it_is_given(size, dpi, pyplot):  # noqa: F811
     figure, ax = pyplot.subplots(figsize=(3, 3), dpi=dpi)
     assert awkward("classes").plot(ax=ax) is ax
     figure.set_size_inches(size)
     assert_neat(ax)
 
 
-def test_every_node_is_drawn_in_order_with_its_words():
+def test_every_node_is_drawn_in_order_with_its_text():
     X = {"sky": ["sun", "cloud", "rain"] * 12, "wind": [5] * 18 + [30] * 18}
     y = [
         "stay" if sky == "rain" or wind > 20 else "play"
@@ -50,7 +50,7 @@ def test_every_node_is_drawn_in_order_with_its_words():
     ]
     model = ft.C45Classifier(pruning=None).fit(X, y)
     ax = model.plot()
-    assert sorted(numbers_in(ax)) == list(range(model.tree_.n_nodes))
+    assert sorted(node_ids_in(ax)) == list(range(model.tree_.n_nodes))
     down = [text.get_text() for text in sorted(ax.texts, key=lambda text: text.get_position()[1])]
     assert [words for words in down if "sky" in words or "wind >" in words] == [
         *("sky = 'cloud'", "sky = 'rain'", "sky = 'sun'", "wind > 5")
@@ -61,7 +61,7 @@ def test_every_node_is_drawn_in_order_with_its_words():
 def test_what_is_left_out_is_counted():
     model = awkward("values")
     ax = model.plot(2)
-    assert model.tree_.node_depth[numbers_in(ax)].max() == 2
+    assert model.tree_.node_depth[node_ids_in(ax)].max() == 2
     hidden = re.findall(r"\+([\d,]+) nodes", " ".join(text.get_text() for text in ax.texts))
     assert sum(int(n.replace(",", "")) for n in hidden) + 7 == model.tree_.n_nodes
 
@@ -70,16 +70,16 @@ def test_the_smallest_branches_share_a_box():
     model = awkward("multiway")
     ax = model.plot(1, max_branches=4)
     sizes = np.sort(model.tree_.weight[model.tree_.children(0)])
-    assert sorted(model.tree_.weight[numbers_in(ax)[1:]]) == sizes[-3:].tolist()
-    said = {text.get_text() for text in ax.texts}
-    assert {"… 37 more branches", f"{sizes[:-3].sum():.0f} rows"} <= said
-    assert len(numbers_in(model.plot(1, max_branches=None))) == 41
+    assert sorted(model.tree_.weight[node_ids_in(ax)[1:]]) == sizes[-3:].tolist()
+    texts = {text.get_text() for text in ax.texts}
+    assert {"… 37 more branches", f"{sizes[:-3].sum():.0f} rows"} <= texts
+    assert len(node_ids_in(model.plot(1, max_branches=None))) == 41
 
 
-def test_a_picture_can_start_from_any_node():
+def test_a_plot_can_start_from_any_node():
     model = awkward("chain")
     node = int(np.flatnonzero((model.tree_.node_depth == 900) & (model.tree_.n_children > 0))[0])
-    assert numbers_in(model.plot(1, node=node)) == [node, *model.tree_.children(node)]
+    assert node_ids_in(model.plot(1, node=node)) == [node, *model.tree_.children(node)]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_a_picture_can_start_from_any_node():
         ({"ax": [1]}, TypeError, "ax must be"),
     ],
 )
-def test_bad_options_are_refused(options, error, message, pyplot):  # noqa: F811
+def test_bad_options_are_rejected(options, error, message, pyplot):  # noqa: F811
     with pytest.raises(error, match=message):
         awkward("chain").plot(**options)
     assert not pyplot.get_fignums()

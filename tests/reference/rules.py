@@ -13,7 +13,7 @@ RULE = re.compile(r"(?:if (.*) then|always|otherwise) (.*) \((.*)\)")
 
 
 def read_condition(text):
-    """The column, and a test of its value."""
+    """The column, and a predicate on its value."""
     text = text.strip("()")
     or_missing, text = text.endswith(" or missing"), text.removesuffix(" or missing")
     if match := re.fullmatch(r"(\w+) is (not )?missing", text):
@@ -30,22 +30,22 @@ def read_condition(text):
 
 
 def read_rules(text):
-    """For each line, its tests by column, and its prediction."""
+    """For each line, its predicates by column, and its prediction."""
     rules = []
     for line in text.splitlines():
         conditions, prediction, _ = RULE.fullmatch(line).groups()
         clauses = conditions.split(" and ") if conditions else []
-        tests = dict(read_condition(clause) for clause in clauses)
-        assert len(tests) == len(clauses), "a column is named twice"
-        rules.append((tests, prediction))
+        predicates = dict(read_condition(clause) for clause in clauses)
+        assert len(predicates) == len(clauses), "a column is named twice"
+        rules.append((predicates, prediction))
     return rules
 
 
 def rules_met(rules, row):
     return [
-        place
-        for place, (tests, _) in enumerate(rules)
-        if all(holds(row[name]) for name, holds in tests.items())
+        index
+        for index, (predicates, _) in enumerate(rules)
+        if all(holds(row[name]) for name, holds in predicates.items())
     ]
 
 
@@ -76,13 +76,10 @@ class Simplifier:
         self.of_class = {c: {i for i in self.everything if y[i] == c} for c in sorted(set(y))}
         self.candidates = {c: [] for c in self.of_class}
         for path, label in paths:
-            rule = sorted(self.widen(path[::-1], label))
-            guessing = 1 - (self.weigh(self.of_class[label]) + 1) / (sum(weights) + 2)
-            if (
-                rule
-                and self.rates(rule, label)[0] < guessing
-                and rule not in self.candidates[label]
-            ):
+            rule = sorted(self.generalize(path[::-1], label))
+            guessing = 1 - (self.total_weight(self.of_class[label]) + 1) / (sum(weights) + 2)
+            is_useful = rule and self.rates(rule, label)[0] < guessing
+            if is_useful and rule not in self.candidates[label]:
                 self.candidates[label].append(rule)
 
     @classmethod
@@ -91,7 +88,7 @@ class Simplifier:
         paths = [[(name, ast.literal_eval(value)) for name, value in path] for path in pairs]
         return cls([(p, r.prediction) for p, r in zip(paths, rules, strict=True)], X, y, weights)
 
-    def weigh(self, rows):
+    def total_weight(self, rows):
         return math.fsum(self.weights[i] for i in rows)
 
     def cover(self, rule):
@@ -101,17 +98,24 @@ class Simplifier:
         return set().union(*map(self.cover, rules))
 
     def rates(self, rule, label):
-        n, e = self.weigh(self.cover(rule)), self.weigh(self.cover(rule) - self.of_class[label])
+        n, e = (
+            self.total_weight(self.cover(rule)),
+            self.total_weight(self.cover(rule) - self.of_class[label]),
+        )
         return (estimated_errors(n, e) / n, e / n) if n > e else (1, 1)
 
-    def widen(self, rule, label):
+    def generalize(self, rule, label):
         while True:
-            now = self.rates(rule, label)
-            wider = [[other for other in rule if other != dropped] for dropped in rule]
-            wider = [w for w in wider if any(map(lambda a, b: a <= b, self.rates(w, label), now))]
-            if not wider:
+            current = self.rates(rule, label)
+            generalized = [[other for other in rule if other != dropped] for dropped in rule]
+            generalized = [
+                w
+                for w in generalized
+                if any(map(lambda a, b: a <= b, self.rates(w, label), current))
+            ]
+            if not generalized:
                 return rule
-            rule = min(wider, key=lambda w: self.rates(w, label)[0])
+            rule = min(generalized, key=lambda w: self.rates(w, label)[0])
 
     def bits(self, rules, label):
         columns = [name for name, _ in self.rows]
@@ -121,7 +125,7 @@ class Simplifier:
             theory -= math.log2(math.factorial(len(rule)))
         covered, right = self.cover_of_any(rules), self.of_class[label]
         return theory / 2 + sum(
-            entropy_bits(self.weigh(side & right), self.weigh(side - right))
+            entropy_bits(self.total_weight(side & right), self.total_weight(side - right))
             for side in (covered, self.everything - covered)
         )
 
@@ -136,7 +140,7 @@ class Simplifier:
 
         if len(rules) <= 10:
             return pick(min(itertools.product((False, True), repeat=len(rules)), key=bits))
-        summits, state = [], 0
+        local_optima, state = [], 0
         for tenths in range(11):
             flags = []
             for _ in rules:
@@ -147,13 +151,14 @@ class Simplifier:
                 if bits(best := min(steps, key=bits)) > bits(flags) - 1e-6:
                     break
                 flags = best
-            summits.append(flags)
-        return pick(min(summits, key=bits))
+            local_optima.append(flags)
+        return pick(min(local_optima, key=bits))
 
     def default(self, ordered):
         rest = self.everything - self.cover_of_any(rule for rule, _ in ordered)
         weights = {
-            c: (self.weigh(rest & rows), self.weigh(rows)) for c, rows in self.of_class.items()
+            c: (self.total_weight(rest & rows), self.total_weight(rows))
+            for c, rows in self.of_class.items()
         }
         return max(weights, key=weights.get)
 
@@ -162,7 +167,7 @@ class Simplifier:
         for rule, label in [*ordered, ([], default)]:
             wrong |= (rest & self.cover(rule)) - self.of_class[label]
             rest = rest - self.cover(rule)
-        return self.weigh(wrong)
+        return self.total_weight(wrong)
 
     def rule_list(self):
         waiting, ordered = {label: self.choose(label) for label in self.of_class}, []
@@ -171,7 +176,7 @@ class Simplifier:
             mistaken = {
                 c: self.cover_of_any(r) - covered - self.of_class[c] for c, r in waiting.items()
             }
-            label = min(waiting, key=lambda c: self.weigh(mistaken[c]))
+            label = min(waiting, key=lambda c: self.total_weight(mistaken[c]))
             ordered += [(rule, label) for rule in waiting.pop(label)]
         while True:
             default = self.default(ordered)

@@ -22,12 +22,12 @@ def branch_of(tree, node, value):
     return next((i for i, listed in enumerate(lists) if value in listed), unlisted)
 
 
-def answers(tree, row, known, values, node=0):
-    """What the tree expects of a row, for each row of flags in `known`."""
+def predictions(tree, row, known, values, node=0):
+    """The tree's expected prediction for a row, for each row of flags in `known`."""
     own = np.tile(values[node], (len(known), 1))
     if tree.kind[node] == Tree.LEAF:
         return own
-    below = [answers(tree, row, known, values, child) for child in tree.children(node)]
+    below = [predictions(tree, row, known, values, child) for child in tree.children(node)]
     weights = tree.weight[tree.children(node)]
     mean = np.average(below, axis=0, weights=weights if weights.any() else None)
     branch = branch_of(tree, node, row[tree.feature[node]])
@@ -36,7 +36,7 @@ def answers(tree, row, known, values, node=0):
 
 
 def shapley(tree, rows, values=None):
-    """By row, column and output; and the answer with no column known."""
+    """By row, column and output; and the prediction with no column known."""
     values = tree.value if values is None else values
     players = np.unique(tree.feature[tree.feature >= 0])
     n = len(players)
@@ -44,12 +44,12 @@ def shapley(tree, rows, values=None):
     known[:, players] = list(itertools.product((False, True), repeat=n))
     found = np.zeros((len(rows), tree.n_features, values.shape[1]))
     for i, row in enumerate(rows):
-        worth = answers(tree, row, known, values)
+        payoffs = predictions(tree, row, known, values)
         for player in players:
             has = known[:, player]
             weights = [1 / (n * math.comb(n - 1, size)) for size in known[~has].sum(axis=1)]
-            found[i, player] = weights @ (worth[has] - worth[~has])
-    return found, worth[0]
+            found[i, player] = weights @ (payoffs[has] - payoffs[~has])
+    return found, payoffs[0]
 
 
 def tree_of(nodes, n_features, n_values):
@@ -67,7 +67,7 @@ def tree_of(nodes, n_features, n_values):
     return Tree(arrays, n_features, n_values)
 
 
-def random_tree(rng, n_tests, n_features, categorical, n_values, routes):
+def random_tree(rng, n_splits, n_features, categorical, n_values, routes):
     """For `tables.mixed_numbers`. Children may have no weight, and weights need not add up."""
 
     def leaf(**branch):
@@ -75,12 +75,12 @@ def random_tree(rng, n_tests, n_features, categorical, n_values, routes):
         return {"value": value, "weight": rng.exponential() * (rng.random() < 0.8), **branch}
 
     nodes = [leaf()]
-    for _ in range(n_tests):
+    for _ in range(n_splits):
         node = rng.choice([node for node in nodes if "kind" not in node][-6:])
         feature, n = rng.integers(n_features), rng.choice([2, 2, 3, 5])
         if feature in categorical:
-            places = rng.integers(-1, n - rng.integers(2), 5)
-            children = [leaf(listed=np.flatnonzero(places == i)) for i in range(n)]
+            indices = rng.integers(-1, n - rng.integers(2), 5)
+            children = [leaf(listed=np.flatnonzero(indices == i)) for i in range(n)]
         else:
             children = [leaf(upper=b) for b in [*np.sort(rng.integers(-2, 4, n - 1) / 2), np.inf]]
         missing = rng.choice([*routes, rng.integers(n)])
@@ -92,13 +92,13 @@ def random_tree(rng, n_tests, n_features, categorical, n_values, routes):
     return tree_of(nodes, n_features, n_values)
 
 
-def chain(features, share, values):
-    """Each test sends 0 on, with this share of the weight, and 1 to a leaf of its value."""
+def chain(features, fraction, values):
+    """Each split sends 0 on, with this fraction of the weight, and 1 to a leaf of its value."""
     nodes = [{"value": [0]}]
     for feature, value in zip(features, values[:-1], strict=True):
         nodes[-2 if len(nodes) > 1 else 0] |= {
             "kind": Tree.THRESHOLD, "feature": feature, "first_child": len(nodes), "n_children": 2,
         }  # fmt: skip
-        nodes.append({"value": values[-1:], "upper": 0.5, "weight": share})
-        nodes.append({"value": [value], "upper": np.inf, "weight": 1 - share})
+        nodes.append({"value": values[-1:], "upper": 0.5, "weight": fraction})
+        nodes.append({"value": [value], "upper": np.inf, "weight": 1 - fraction})
     return tree_of(nodes, max(features) + 1, 1)

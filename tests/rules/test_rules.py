@@ -48,7 +48,7 @@ def test_a_row_meets_the_rule_of_its_leaf_and_no_other(single_tree, seed):
     printed, leaves = read_rules(str(rules)), [rule.leaf for rule in rules]
     ends, predictions = single_tree.apply(later), single_tree.predict(later)
     for row, end, prediction in zip(later.to_dict("records"), ends, predictions, strict=True):
-        met = [rules[place] for place in rules_met(printed, row)]
+        met = [rules[index] for index in rules_met(printed, row)]
         expected = [(end, prediction)] if end in leaves else []
         assert [(rule.leaf, rule.prediction) for rule in met] == expected
     tree = single_tree.tree_
@@ -97,8 +97,8 @@ def test_a_rule_list_predicts_and_counts_as_it_prints(tree_classifier, seed):
     firsts = [rules_met(printed, row)[0] for row in later.to_dict("records")]
     assert rules.apply(later).tolist() == firsts
     assert rules.predict(later).tolist() == [int(printed[first][1]) for first in firsts]
-    for place, rule in enumerate(rules):
-        decided = y[rules.apply(X) == place]
+    for index, rule in enumerate(rules):
+        decided = y[rules.apply(X) == index]
         assert rule.support == len(decided)
         assert rule.confidence == pytest.approx(np.mean(decided == rule.prediction))
     assert rules.score(X, y) == np.mean(rules.predict(X) == y)
@@ -107,24 +107,20 @@ def test_a_rule_list_predicts_and_counts_as_it_prints(tree_classifier, seed):
 
 
 @pytest.mark.parametrize(
-    ("seed", "n_rows", "climbs"),
+    ("seed", "n_rows", "uses_hill_climbing"),
     [*((seed, 45, False) for seed in range(1, 6)), (6, 130, True), (7, 130, True)],
 )
-def test_simplification_agrees_with_brute_force(seed, n_rows, climbs):
+def test_simplification_agrees_with_brute_force(seed, n_rows, uses_hill_climbing):
     rng = np.random.default_rng(seed)
     codes = rng.integers(0, 3, (n_rows, 5))
-    y = (
-        np.where(
-            rng.random(n_rows) < 0.2, codes[:, 4], codes[:, :2].max(axis=1) - (codes[:, 2] > 1)
-        )
-        % 3
-    )
+    signal = codes[:, :2].max(axis=1) - (codes[:, 2] > 1)
+    y = np.where(rng.random(n_rows) < 0.2, codes[:, 4], signal) % 3
     X = pd.DataFrame(np.array(list("pqr"))[codes], columns=list("abcde"))
     X = X.mask(rng.random(X.shape) < 0.03)
     weights = rng.uniform(1, 3, n_rows)  # uneven, so that few choices tie
     model = ft.C45Classifier(pruning=None, min_samples_leaf=1).fit(X, y, weights)
     reference = Simplifier.of_rules(model.to_rules(), X, y, weights)
-    assert (max(map(len, reference.candidates.values())) > 10) == climbs
+    assert (max(map(len, reference.candidates.values())) > 10) == uses_hill_climbing
     expected, default = reference.rule_list()
     rules = model.simplify_rules(X, y, weights)
     assert rules.default == default
@@ -164,7 +160,7 @@ def test_thresholds_are_exact_past_2_to_the_53():
     assert rules.predict({"id": 2**62 + 21}).tolist() == [True]
 
 
-def test_bad_input_is_refused():
+def test_bad_input_is_rejected():
     X, y, model = [[0], [1]], ["a", "b"], ft.DecisionTreeClassifier()
     for method in (model.to_rules, partial(model.simplify_rules, X, y)):
         with pytest.raises(ft.NotFittedError):

@@ -1,1 +1,1 @@
-"""A model as an ONNX graph."""
+"""ONNX export: a model as a graph."""

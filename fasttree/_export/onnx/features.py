@@ -1,4 +1,4 @@
-"""From the graph's inputs to one matrix of doubles, in which NaN is missing."""
+"""Graph inputs converted to one matrix of doubles, in which NaN is missing."""
 
 import math
 from collections.abc import Collection, Hashable, Sequence
@@ -18,11 +18,8 @@ from ..._data.schema import Schema
 from ..._model.tree_model import TreeModel
 from ..._tree.layout import THRESHOLD, parents
 from ..._tree.tree_arrays import TreeArrays
-from .. import category_lookup
-from ..common import (
-    encoding_tables,
-    input_name,
-)
+from ..category_lookup import MISSING, find_codes, loose_texts, numeric_codes
+from ..common import encoding_tables, input_name
 from .graph import DOUBLE, INT64, Graph
 
 _MISSING_INTEGER, _LARGEST_INTEGER = -(2**63), 2**63 - 1  # NumPy's NaT is the former
@@ -35,86 +32,89 @@ _ORIGINS = {
 }
 
 
-class Table(NamedTuple):
-    """The matrix; and for each node, the column that it tests and its bound, in that matrix."""
+class FeatureMatrix(NamedTuple):
+    """The matrix and, for each node, the matrix column that it splits on and its upper bound."""
 
     matrix: str
-    slots: NDArray[np.int64]
+    split_columns: NDArray[np.int64]
     upper: NDArray[np.float64]
 
 
-def read_table(model: TreeModel, graph: Graph, integers: Collection[Hashable]) -> Table:
-    """Declare the inputs, and convert those that are tested."""
+def read_features(model: TreeModel, graph: Graph, integers: Collection[Hashable]) -> FeatureMatrix:
+    """Declare the inputs, and gather those that are split on into a matrix."""
     schema, trees = model.schema, TreeArrays.of(model.trees)
-    nodes, reader = trees.arrays, _Reader(schema, trees, graph, integers)
+    nodes, reader = trees.arrays, _InputReader(schema, trees, graph, integers)
     are_numbers = all(isinstance(schema.features[i], NumberFeature) for i in schema.used_columns)
     if schema.names is None and are_numbers and not reader.integers:
         matrix = graph.input("X", DOUBLE, "numbers; NaN if missing", [len(schema.features)])
-        return Table(matrix, np.maximum(nodes["feature"], 0).astype(np.int64), reader.upper)
+        return FeatureMatrix(matrix, np.maximum(nodes["feature"], 0).astype(np.int64), reader.upper)
 
     columns = {column: reader.read(column) for column in schema.used_columns}
-    for lookup in encoding_tables(model):
-        parts = (graph.Mul(graph.Add(reader.numbers[i], 1), f) for i, f in lookup.factors.items())
-        key = reduce(graph.Add, parts)
-        rows = {each: row for row, each in enumerate(lookup.keys.tolist(), 1)}
-        row = graph.look_up(key, rows, np.int64, 0)
-        for column, values in zip(lookup.columns, lookup.values.T, strict=True):
+    for encoding in encoding_tables(model):
+        terms = (graph.Mul(graph.Add(reader.codes[i], 1), f) for i, f in encoding.factors.items())
+        key = reduce(graph.Add, terms)
+        rows = {each: row for row, each in enumerate(encoding.keys.tolist(), 1)}
+        row = graph.lookup(key, rows, np.int64, 0)
+        for column, values in zip(encoding.columns, encoding.values.T, strict=True):
             columns[column] = graph.Gather(values, row)
-    tested = np.flatnonzero(model.find_used_features()).tolist() or schema.used_columns[:1]
-    matrix = graph.Concat(*(graph.Unsqueeze(columns[column], [1]) for column in tested), axis=1)
-    return Table(matrix, np.searchsorted(tested, nodes["feature"]), reader.upper)
+    split_on = np.flatnonzero(model.find_used_features()).tolist() or schema.used_columns[:1]
+    matrix = graph.Concat(*(graph.Unsqueeze(columns[column], [1]) for column in split_on), axis=1)
+    return FeatureMatrix(matrix, np.searchsorted(split_on, nodes["feature"]), reader.upper)
 
 
-class _Reader:
+class _InputReader:
     def __init__(
         self, schema: Schema, trees: TreeArrays, graph: Graph, integers: Collection[Hashable]
     ) -> None:
+        if isinstance(integers, str) or not isinstance(integers, Collection):
+            raise ValueError(f"integers must be a list of names or positions; got {integers!r}")
         self._schema, self._graph, nodes = schema, graph, trees.arrays
         self._remainders = nodes["upper_remainder"]
         self.upper = nodes["upper"].copy()
-        self.numbers: dict[int, str] = {}  # of the categories, by column
+        self.codes: dict[int, str] = {}  # of the categories, by column
 
-        tests = parents(trees.first_children(), nodes["n_children"])
-        bounded = np.flatnonzero((tests >= 0) & (nodes["kind"][tests] == THRESHOLD))
-        self._bounded = bounded[np.argsort(nodes["feature"][tests[bounded]], kind="stable")]
-        self._columns = nodes["feature"][tests[self._bounded]]  # that those nodes bound
+        parent = parents(trees.first_children(), nodes["n_children"])
+        bounded = np.flatnonzero((parent >= 0) & (nodes["kind"][parent] == THRESHOLD))
+        self._bounded = bounded[np.argsort(nodes["feature"][parent[bounded]], kind="stable")]
+        # The column that each of those nodes bounds.
+        self._columns = nodes["feature"][parent[self._bounded]]
         inexact = self._columns[self._remainders[self._bounded] != 0]
-        self.integers = set(inexact.tolist()) | set(map(self._find, _listed(integers)))
+        self.integers = set(inexact.tolist()) | set(map(self._find, integers))
 
     def read(self, column: int) -> str:
         """Declare a column's input, and convert it."""
         feature, name = self._schema.features[column], input_name(self._schema, column)
         graph = self._graph
         if isinstance(feature, CategoryFeature):
-            self.numbers[column] = number = self._read_categories(name, feature)
-            is_missing = graph.Equal(number, category_lookup.MISSING)
-            return graph.Where(is_missing, math.nan, graph.Cast(number, to=DOUBLE))
+            self.codes[column] = code = self._read_categories(name, feature)
+            is_missing = graph.Equal(code, MISSING)
+            return graph.Where(is_missing, math.nan, graph.Cast(code, to=DOUBLE))
         if isinstance(feature, TimeFeature):
             unit, word = ("ns", "nano") if feature.unit == "ns" else ("us", "micro")
             graph.input(name, INT64, f"{word}seconds{_ORIGINS[feature.clock]}{_OR_MISSING}")
             return self._rank(column, name, NANOSECONDS[feature.unit] // NANOSECONDS[unit])
-        marks = numeric_markers(self._schema.missing_markers, feature)
+        markers = numeric_markers(self._schema.missing_markers, feature)
         if column not in self.integers:
             x = graph.input(name, DOUBLE, "numbers; NaN if missing")
-            return self._without(marks, x, math.nan)
+            return self._mask_markers(markers, x, math.nan)
         x = graph.input(name, INT64, "integers" + _OR_MISSING)
         bounds = self.upper[self._nodes_of(column)]
         if ((bounds > 2.0**63) & (bounds < np.inf)).any():
-            raise ValueError(f"column {name!r} needs exact integers, but its own are past int64")
-        return self._rank(column, self._without(_whole(marks), x, _MISSING_INTEGER), 1)
+            raise ValueError(f"column {name!r} needs exact integers, but its values exceed int64")
+        x = self._mask_markers(_integers_among(markers), x, _MISSING_INTEGER)
+        return self._rank(column, x, 1)
 
-    def _without(self, marks: Sequence[float], x: str, gap: float) -> str:
-        for mark in marks:
-            x = self._graph.Where(self._graph.Equal(x, mark), gap, x)
+    def _mask_markers(self, markers: Sequence[float], x: str, missing: float) -> str:
+        for marker in markers:
+            x = self._graph.Where(self._graph.Equal(x, marker), missing, x)
         return x
 
     def _find(self, item: Hashable) -> int:
         schema = self._schema
         names = schema.names or ()
         column = item if isinstance(item, int) else names.index(item) if item in names else -1
-        if not (
-            column in schema.used_columns and isinstance(schema.features[column], NumberFeature)
-        ):
+        is_input = column in schema.used_columns
+        if not (is_input and isinstance(schema.features[column], NumberFeature)):
             raise ValueError(f"integers names {item!r}, which is not a column of numbers")
         return column
 
@@ -143,33 +143,30 @@ class _Reader:
         return graph.Where(graph.Equal(x, _MISSING_INTEGER), math.nan, graph.Cast(rank, to=DOUBLE))
 
     def _read_categories(self, name: str, feature: CategoryFeature) -> str:
-        graph, kinds, other = self._graph, category_kinds(feature), feature.unseen_code
-        words = self._schema.missing_markers
-        marks = numeric_markers(words, feature)
+        graph, kinds, unseen_code = self._graph, category_kinds(feature), feature.unseen_code
+        marker_texts = self._schema.missing_markers
+        markers = numeric_markers(marker_texts, feature)
         if kinds <= {"float", "integer"}:
             graph.input(name, DOUBLE, "categories; NaN if missing")
-            doubles = category_lookup.doubles(feature) | dict.fromkeys(
-                marks, category_lookup.MISSING
-            )
-            number = graph.look_up(name, doubles, np.float64, other)
-            return graph.Where(graph.IsNaN(name), category_lookup.MISSING, number)
+            doubles = numeric_codes(feature) | dict.fromkeys(markers, MISSING)
+            code = graph.lookup(name, doubles, np.float64, unseen_code)
+            return graph.Where(graph.IsNaN(name), MISSING, code)
         if kinds <= {"integer", "int64"}:
             graph.input(name, INT64, "categories" + _OR_MISSING)
-            gaps = dict.fromkeys([_MISSING_INTEGER, *_whole(marks)], category_lookup.MISSING)
-            return graph.look_up(name, feature.category_codes | gaps, np.int64, other)
+            missing_codes = dict.fromkeys([_MISSING_INTEGER, *_integers_among(markers)], MISSING)
+            return graph.lookup(name, feature.category_codes | missing_codes, np.int64, unseen_code)
 
         graph.input(name, TensorProto.STRING, "categories; a blank that is not one, if missing")
-        texts = category_lookup.numbers_of(feature, map(str, feature.category_codes))
+        texts = find_codes(feature, map(str, feature.category_codes))
         unseen = len(feature.categories)
-        exact = graph.look_up(name, texts, object, unseen)
-        loose = graph.look_up(
-            _stripped(graph, name, lower=True), category_lookup.loose_texts(feature), object, other
-        )
-        number = graph.Where(graph.Equal(exact, unseen), loose, exact)
-        if not words:
-            return number
-        is_mark = graph.look_up(_stripped(graph, name), dict.fromkeys(words, 1), object, 0)
-        return graph.Where(graph.Equal(is_mark, 1), category_lookup.MISSING, number)
+        exact = graph.lookup(name, texts, object, unseen)
+        lowered = _stripped(graph, name, lower=True)
+        loose = graph.lookup(lowered, loose_texts(feature), object, unseen_code)
+        code = graph.Where(graph.Equal(exact, unseen), loose, exact)
+        if not marker_texts:
+            return code
+        is_marker = graph.lookup(_stripped(graph, name), dict.fromkeys(marker_texts, 1), object, 0)
+        return graph.Where(graph.Equal(is_marker, 1), MISSING, code)
 
 
 def _stripped(graph: Graph, texts: str, lower: bool = False) -> str:
@@ -181,11 +178,5 @@ def _stripped(graph: Graph, texts: str, lower: bool = False) -> str:
     return graph.Slice(graph.Reshape(texts, [-1]), [0], [-1])
 
 
-def _whole(numbers: list[float]) -> list[int]:
+def _integers_among(numbers: list[float]) -> list[int]:
     return [int(n) for n in numbers if n.is_integer() and abs(n) <= _LARGEST_INTEGER]
-
-
-def _listed(integers: Collection[Hashable]) -> Collection[Hashable]:
-    if isinstance(integers, str) or not isinstance(integers, Collection):
-        raise ValueError(f"integers must be a list of names or positions; got {integers!r}")
-    return integers

@@ -1,4 +1,4 @@
-"""Writing an ONNX graph as nested calls."""
+"""A builder that writes an ONNX graph as nested calls."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
@@ -19,8 +19,8 @@ ROWS = "rows"
 Operand: TypeAlias = str | float | list[int] | NDArray[Any]
 
 _OPSETS = {"": 20, ML: 5}
-_IR_VERSION = 10  # the first with those; a runtime refuses any that is newer than itself
-_MOST_BYTES = 2**31 - 1  # of a protocol buffer
+_IR_VERSION = 10  # the first with those opsets; a runtime rejects any newer than its own
+_MAX_BYTES = 2**31 - 1  # of a protocol buffer
 
 
 class Graph:
@@ -50,58 +50,50 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, outputs, **attributes))
         return outputs
 
-    def input(self, name: str, kind: int, meaning: str, shape: Sequence[int] = ()) -> str:
+    def input(self, name: str, elem_type: int, doc: str, shape: Sequence[int] = ()) -> str:
         """Declare an input. ``shape`` is a row's."""
-        self._inputs.append(helper.make_tensor_value_info(name, kind, [ROWS, *shape], meaning))
+        self._inputs.append(helper.make_tensor_value_info(name, elem_type, [ROWS, *shape], doc))
         return name
 
-    def output(self, name: str, value: str, kind: int, shape: Sequence[int] = ()) -> None:
+    def output(self, name: str, value: str, elem_type: int, shape: Sequence[int] = ()) -> None:
         """Declare an output. ``shape`` is a row's."""
         self._nodes.append(helper.make_node("Identity", [value], [name]))
-        self._outputs.append(helper.make_tensor_value_info(name, kind, [ROWS, *shape]))
+        self._outputs.append(helper.make_tensor_value_info(name, elem_type, [ROWS, *shape]))
 
     def loop(
-        self, times: int, body: Callable[..., Sequence[str]], state: Sequence[tuple[str, int]]
+        self, n_times: int, body: Callable[..., Sequence[str]], state: Sequence[tuple[str, int]]
     ) -> list[str]:
-        """Replace ``state``, which is tensors and their types, by ``body(turn, *tensors)``."""
+        """Replace ``state``, which is tensors and their types, by ``body(iteration, *tensors)``."""
         outer, self._nodes = self._nodes, []
-        turn, goes_on, *before = (next(self._names) for _ in range(2 + len(state)))
-        after = list(map(self.Identity, [goes_on, *body(turn, *before)]))
-        kinds = [BOOL, *(kind for _, kind in state)]
-
-        def declare(names: list[str], kinds: list[int]) -> list[onnx.ValueInfoProto]:
-            pairs = zip(names, kinds, strict=True)
-            return [helper.make_tensor_value_info(name, kind, None) for name, kind in pairs]
-
-        inputs = [helper.make_tensor_value_info(turn, INT64, [])]
-        inputs += [helper.make_tensor_value_info(goes_on, BOOL, []), *declare(before, kinds[1:])]
-        inner = helper.make_graph(self._nodes, turn, inputs, declare(after, kinds))
+        iteration, keep_going, *before = (next(self._names) for _ in range(2 + len(state)))
+        after = list(map(self.Identity, [keep_going, *body(iteration, *before)]))
+        types, declare = [dtype for _, dtype in state], helper.make_tensor_value_info
+        inputs = [declare(iteration, INT64, []), declare(keep_going, BOOL, [])]
+        inputs += [declare(*pair, None) for pair in zip(before, types, strict=True)]
+        outputs = [declare(*pair, None) for pair in zip(after, [BOOL, *types], strict=True)]
+        inner = helper.make_graph(self._nodes, iteration, inputs, outputs)
         self._nodes = outer
-        start: list[Operand] = [times, np.array(True), *(value for value, _ in state)]
+        start: list[Operand] = [n_times, np.array(True), *(value for value, _ in state)]
         return self.apply("Loop", start, len(state), body=inner)
 
-    def look_up(self, x: str, numbers: Mapping[Any, int], dtype: type, default: int) -> str:
+    def lookup(self, x: str, mapping: Mapping[Any, int], dtype: type, default: int) -> str:
         """The int64 that each value maps to."""
-        if not numbers:
+        if not mapping:
             return self.Expand(default, self.Shape(x))
         return self.LabelEncoder(
             x,
             domain=ML,
-            keys_tensor=np.array(list(numbers), dtype),
-            values_tensor=np.array(list(numbers.values()), np.int64),
+            keys_tensor=np.array(list(mapping), dtype),
+            values_tensor=np.array(list(mapping.values()), np.int64),
             default_tensor=np.array([default], np.int64),
         )
-
-    def count_rows(self, x: str) -> str:
-        """The first dimension, as a scalar."""
-        return self.Gather(self.Shape(x), 0)
 
     def zeros(self, x: str, width: int) -> str:
         """Doubles, ``width`` of them for each row of ``x``."""
         return self.Expand(0.0, self.Concat(self.Shape(x, end=1), [width], axis=0))
 
     def finish(self) -> onnx.ModelProto:
-        """The model."""
+        """Check the names, and build the model."""
         names = [value.name for value in (*self._inputs, *self._outputs)]
         taken = {""}
         for name in names:
@@ -122,8 +114,8 @@ class Graph:
         )
 
     def reserve(self, n_bytes: int) -> None:
-        """Refuse to grow by this much, if the model could then not be saved."""
-        if self._n_bytes + n_bytes > _MOST_BYTES:
+        """Raise an error if growing by this much would make the model too large to save."""
+        if self._n_bytes + n_bytes > _MAX_BYTES:
             raise ValueError("an ONNX model may take up 2 GB at most; use fewer or smaller trees")
 
     def _counted(self, array: NDArray[Any]) -> NDArray[Any]:

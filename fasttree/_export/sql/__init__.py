@@ -1,1 +1,1 @@
-"""A model as one SELECT."""
+"""SQL export: a model as one SELECT statement."""

@@ -1,4 +1,4 @@
-"""From the trees' answers to a prediction, as SQL."""
+"""Convert a `TreeModel` to SQL: aggregate the trees, then apply the link."""
 
 from collections.abc import Iterable, Sequence
 
@@ -18,104 +18,103 @@ from ..common import (
 )
 from .dialect import Dialect
 from .duckdb import DuckDB
-from .features import Columns
+from .features import SqlFeatures
 from .postgresql import PostgreSQL
-from .query import SOURCE, Query, Totals, pick
+from .query import SOURCE, OrderedSums, Query, select_by_index
 from .sqlite import SQLite
-from .trees import blend_of, vector_of, vectors
+from .trees import node_vectors, predict_fractional, predict_tree
 
 DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": PostgreSQL()}
 
-_MOST_NODES = 2_000_000  # an engine needs some kilobytes for each
-_MOST_ARGUMENTS = 100  # of a function; SQLite allows 127
-_LEAST_EXPONENT = -700  # PostgreSQL takes underflow for an error
+_MAX_NODES = 2_000_000  # an engine needs some kilobytes for each
+_MAX_ARGUMENTS = 100  # of a function; SQLite allows 127
+_MIN_EXPONENT = -700  # PostgreSQL raises an error on underflow
 
 
 def to_sql(
     model: TreeModel, dialect_name: str, table: str | Sequence[str], keep: str | Sequence[str]
 ) -> str:
-    """The whole statement."""
+    """One SELECT that predicts for each row of ``table``, and also returns the columns ``keep``."""
     dialect, model = DIALECTS[check_choice("dialect", dialect_name, DIALECTS)], prepare_model(model)
-    parts, kept = _names("table", table), _names("keep", keep)
+    parts, kept = _check_names("table", table), _check_names("keep", keep)
     if not parts:
         raise ValueError("table must have a name")
-    if (n_nodes := TreeArrays.of(model.trees).sizes.sum()) > _MOST_NODES:
+    if (n_nodes := TreeArrays.of(model.trees).sizes.sum()) > _MAX_NODES:
         raise ValueError(
             f"the model has {n_nodes:,} nodes, but a query may have "
-            f"{_MOST_NODES:,}; use fewer or smaller trees, or to_onnx"
+            f"{_MAX_NODES:,}; use fewer or smaller trees, or to_onnx"
         )
     inputs = [input_name(model.schema, column) for column in required_columns(model)]
-    _require_distinct(inputs, dialect, "rename one and fit again")
+    _check_distinct(inputs, dialect, "rename one and fit again")
 
     query = Query(dialect)
-    columns = Columns(model, query)
-    scores = (_median if model.aggregation == "median" else _pooled)(model, columns, query)
+    features = SqlFeatures(model, query)
+    scores = (_median if model.aggregation == "median" else _aggregate)(model, features, query)
     if model.classes is None:
-        outputs = _estimates(model, scores)
+        outputs = _regression_outputs(model, scores)
     else:
-        outputs = _classes(model, class_labels(model.classes), scores, query)
-    _require_distinct([*outputs, *kept], dialect, "leave one out of keep")
+        outputs = _class_outputs(model, class_labels(model.classes), scores, query)
+    _check_distinct([*outputs, *kept], dialect, "leave one out of keep")
     for name in kept:
         outputs[dialect.name(name)] = query.read("kept", f"{SOURCE}.{dialect.name(name)}")
     return query.write(".".join(map(dialect.name, parts)), outputs)
 
 
-def _names(parameter: str, value: object) -> list[str]:
+def _check_names(parameter: str, value: object) -> list[str]:
     names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not all(isinstance(name, str) for name in names):
         raise ValueError(f"{parameter} must be a string or a sequence of strings; got {value!r}")
     return list(map(str, names))
 
 
-def _require_distinct(names: Iterable[str], dialect: Dialect, advice: str) -> None:
+def _check_distinct(names: Iterable[str], dialect: Dialect, advice: str) -> None:
     seen: dict[bytes, str] = {}
     for name in names:
-        if (identity := dialect.identity(name)) in seen:
+        if (key := dialect.name_key(name)) in seen:
             raise ValueError(
-                f"{dialect.title} cannot tell the columns {seen[identity]!r} and {name!r} apart; "
+                f"{dialect.title} cannot tell the columns {seen[key]!r} and {name!r} apart; "
                 + advice
             )
-        seen[identity] = name
+        seen[key] = name
 
 
-def _pooled(model: TreeModel, columns: Columns, query: Query) -> list[str]:
-    double, totals = query.dialect.double, Totals(query, model.n_scores)
-    for tree, vote in zip(model.trees, tree_weights(model).tolist(), strict=True):
+def _aggregate(model: TreeModel, features: SqlFeatures, query: Query) -> list[str]:
+    double, sums = query.dialect.double, OrderedSums(query, model.n_scores)
+    for tree, weight in zip(model.trees, tree_weights(model).tolist(), strict=True):
         if Tree.EVERY_CHILD not in tree.missing_child:
-            answers = vectors(tree)
+            vectors = node_vectors(tree)
             if is_voting(model):
-                answers = [((max(v, key=lambda entry: entry[1])[0], vote),) for v in answers]
-            terms = vector_of(tree, answers, columns, query)
-            totals.add(terms, n_columns=len(terms) > 1)
+                vectors = [((max(v, key=lambda entry: entry[1])[0], weight),) for v in vectors]
+            terms = predict_tree(tree, vectors, features, query)
+            sums.add(terms, n_columns=int(len(terms) > 1))
         elif is_voting(model):
-            values = blend_of(tree, columns, query)
-            best = query.let("class", _first_largest(values, range(len(values)), query))
-            totals.add({i: pick(best, {i: double(vote)}, double(0.0)) for i in range(len(values))})
+            values = predict_fractional(tree, features, query)
+            best = query.let("class", _argmax(values, range(len(values)), query))
+            vote, zero = double(weight), double(0.0)
+            sums.add({i: select_by_index(best, {i: vote}, zero) for i in range(len(values))})
         else:
-            totals.add(dict(enumerate(blend_of(tree, columns, query))), tree.n_values)
+            sums.add(dict(enumerate(predict_fractional(tree, features, query))), tree.n_values)
     if (divisor := score_divisor(model)) == 1:
-        return totals.names()
-    return [query.let("mean", f"{total} / {double(divisor)}") for total in totals.names()]
+        return sums.names()
+    return [query.let("mean", f"{total} / {double(divisor)}") for total in sums.names()]
 
 
-def _median(model: TreeModel, columns: Columns, query: Query) -> list[str]:
+def _median(model: TreeModel, features: SqlFeatures, query: Query) -> list[str]:
     double = query.dialect.double
-    estimates = [
-        query.let("tree", vector_of(t, vectors(t), columns, query)[0]) for t in model.trees
+    predictions = [
+        query.let("tree", predict_tree(t, node_vectors(t), features, query)[0]) for t in model.trees
     ]
-    rows = ([str(i), double(vote)] for i, vote in enumerate(tree_weights(model).tolist()))
-    votes = query.table(["tree", "vote"], rows)
-    ballots = (
-        f"SELECT {pick('tree', dict(enumerate(estimates)), 'NULL')} AS estimate, vote FROM {votes}"
-    )
-    running = f"SELECT estimate, sum(vote) OVER (ORDER BY estimate) AS so_far FROM ({ballots}) AS b"
+    rows = ([str(i), double(weight)] for i, weight in enumerate(tree_weights(model).tolist()))
+    weights = query.table(["tree", "vote"], rows)
+    prediction = select_by_index("tree", dict(enumerate(predictions)), "NULL")
+    pairs = f"SELECT {prediction} AS estimate, vote FROM {weights}"
+    running = f"SELECT estimate, sum(vote) OVER (ORDER BY estimate) AS so_far FROM ({pairs}) AS b"
     half = double(MEDIAN_FRACTION * score_divisor(model))
-    return [
-        query.let("median", f"(SELECT min(estimate) FROM ({running}) AS r WHERE so_far >= {half})")
-    ]
+    median = f"(SELECT min(estimate) FROM ({running}) AS r WHERE so_far >= {half})"
+    return [query.let("median", median)]
 
 
-def _estimates(model: TreeModel, scores: list[str]) -> dict[str, str]:
+def _regression_outputs(model: TreeModel, scores: list[str]) -> dict[str, str]:
     if model.link == "exp":
         scores = [_exp(score) for score in scores]
     if len(scores) == 1:
@@ -123,15 +122,15 @@ def _estimates(model: TreeModel, scores: list[str]) -> dict[str, str]:
     return {f"prediction_{i}": score for i, score in enumerate(scores)}
 
 
-def _classes(
+def _class_outputs(
     model: TreeModel, labels: list[object], scores: list[str], query: Query
 ) -> dict[str, str]:
     dialect = query.dialect
     if len(labels) > len(scores):  # the one score is the log-odds of the second class
         scores = [dialect.double(0.0), *scores]
-    prediction = _first_largest(scores, map(dialect.literal, labels), query)
+    prediction = _argmax(scores, map(dialect.literal, labels), query)
     if model.link == "softmax":
-        highest, total = _largest(scores, query), Totals(query, 1)
+        highest, total = _largest(scores, query), OrderedSums(query, 1)
         factor = "" if model.score_scale == 1 else f" * {dialect.double(model.score_scale)}"
         odds = [query.let("odds", _exp(f"({score} - {highest}){factor}")) for score in scores]
         for each in odds:
@@ -141,17 +140,17 @@ def _classes(
 
 
 def _exp(x: str) -> str:
-    return f"CASE WHEN {x} < {_LEAST_EXPONENT} THEN 0 ELSE exp({x}) END"
+    return f"CASE WHEN {x} < {_MIN_EXPONENT} THEN 0 ELSE exp({x}) END"
 
 
 def _largest(values: list[str], query: Query) -> str:
     largest = values[0]
-    for i in range(1, len(values), _MOST_ARGUMENTS):
-        arguments = ", ".join([largest, *values[i : i + _MOST_ARGUMENTS]])
+    for i in range(1, len(values), _MAX_ARGUMENTS):
+        arguments = ", ".join([largest, *values[i : i + _MAX_ARGUMENTS]])
         largest = query.let("largest", f"{query.dialect.greatest}({arguments})")
     return largest
 
 
-def _first_largest(values: list[str], results: Iterable[object], query: Query) -> str:
+def _argmax(values: list[str], results: Iterable[object], query: Query) -> str:
     cases = (f"WHEN {value} THEN {result}" for value, result in zip(values, results, strict=True))
     return f"CASE {_largest(values, query)} {' '.join(cases)} END"

@@ -1,4 +1,4 @@
-"""What differs between the engines: literals, the reading of types, and limits."""
+"""The base class of SQL dialects, which differ in their literals, type conversions and limits."""
 
 import math
 from typing import ClassVar
@@ -14,21 +14,21 @@ TIME_TYPES = {
     "time of day": "TIME",
 }
 _DAY, _HOUR = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "[0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"
-_ISO_TEXT = {  # the spellings that a cast reads alike under any settings
+_ISO_TEXT = {  # the formats that a cast reads the same under any settings
     "datetime": f"{_DAY}([T ]{_HOUR})?",
     "zoned datetime": f"{_DAY}[T ]{_HOUR} ?(Z|UTC|[+-][0-9]{{2}}(:?[0-9]{{2}})?)",
     "time of day": _HOUR,
 }
-NUMERAL = "[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{1,4})?|inf|infinity)"
+NUMBER_PATTERN = "[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{1,4})?|inf|infinity)"
 
 
 class Dialect:
     """Methods take and return SQL, apart from those that write a Python value."""
 
     title: str
-    most_columns: int
-    most_nested = 64  # CASEs within each other
-    joins_shuffle = True
+    max_columns: int
+    max_nesting = 64  # of CASE expressions
+    joins_reorder_rows = True
     greatest = "greatest"
     find = "strpos"
     spaces = "' ' || chr(9) || chr(10) || chr(13)"
@@ -36,7 +36,7 @@ class Dialect:
     float_types: ClassVar[str]
     number_types: ClassVar[str]
     time_types: ClassVar[dict[str, str]]  # by clock
-    unspelt_types: ClassVar[str] = ""  # whose text depends on the session's settings
+    session_dependent_types: ClassVar[str] = ""  # whose text depends on the settings
 
     def name(self, name: str) -> str:
         """An identifier."""
@@ -44,8 +44,8 @@ class Dialect:
             raise ValueError(f"{self.title} cannot have an empty name")
         return '"' + self._checked(name).replace('"', '""') + '"'
 
-    def identity(self, name: str) -> bytes:
-        """What two names share if the engine takes them for one."""
+    def name_key(self, name: str) -> bytes:
+        """A key that is equal for two names if the engine treats them as the same."""
         return name.encode(errors="replace").lower()
 
     def text(self, text: str) -> str:
@@ -87,51 +87,51 @@ class Dialect:
         return f"{text} ~ '^ *{pattern} *$'"
 
     def number(self, x: str, name: str) -> str:
-        """A column as numbers. NaN becomes NULL, and what is no number an error."""
+        """A column as numbers. NaN becomes NULL, and any other non-number raises an error."""
         return f"nullif(CAST({x} AS DOUBLE PRECISION), 'NaN')"
 
     def number_or_null(self, x: str) -> str:
-        """The number that a value of any type is or spells."""
+        """A value of any type parsed as a number; NULL if it is not one."""
         raise NotImplementedError
 
-    def whole(self, x: str) -> str:
-        """A column that is not of floats as exact integers; otherwise NULL."""
+    def exact_integer(self, x: str) -> str:
+        """A column as exact integers; NULL if it holds floats."""
         raise NotImplementedError
 
     def ticks(self, x: str, feature: TimeFeature, name: str) -> tuple[str, str]:
-        """A column of times as whole numbers of some unit, and the unit."""
+        """A column of times as integers in some unit, and the unit."""
         raise NotImplementedError
 
-    def failure(self, message: str) -> str:
-        """An integer that stops the query with a message, which must depend on the row."""
+    def raise_error(self, message: str) -> str:
+        """An integer expression that fails with a message, which must depend on the row."""
         raise NotImplementedError
 
-    def unreadable(self, x: str, name: str, expected: str) -> str:
-        """A `failure` that shows the value."""
+    def reject_value(self, x: str, name: str, expected: str) -> str:
+        """A `raise_error` that shows the value."""
         message = self.text(f"column {name} must hold {expected}, not ")
-        return self.failure(f"{message} || {self.as_text(x)}")
+        return self.raise_error(f"{message} || {self.as_text(x)}")
 
-    def at_run_time(self, constant: str, column: str) -> str:
-        """A constant, as a large model should write it."""
+    def unhoisted(self, constant: str, column: str) -> str:
+        """A constant, written so that the planner does not spend time hoisting it."""
         return constant
 
     def step(self, select: str, number: int) -> str:
-        """A query's step, kept from being pasted into the next once for each use of a column."""
+        """The body of a CTE, fenced so that it is not inlined once for each use of a column."""
         return f"(\n{select}\n)"
 
-    def shield(self, total: str) -> str:
-        """A long sum, hidden from an optimiser that would take long over it."""
+    def opaque_sum(self, total: str) -> str:
+        """A long sum, hidden from an optimiser that would be slow on it."""
         return total
 
-    def _if_time(self, x: str, feature: TimeFeature, name: str, ticks: str) -> str:
-        """A cast from any other kind of time, or other text, would depend on the session."""
-        text, test = self.as_text(x), f"{self.type_of(x)} IN ({self.time_types[feature.clock]})"
+    def _checked_time(self, x: str, feature: TimeFeature, name: str, ticks: str) -> str:
+        """Reject other time types and non-ISO text, whose cast would depend on the session."""
+        text, is_valid = self.as_text(x), f"{self.type_of(x)} IN ({self.time_types[feature.clock]})"
         if feature.clock in _ISO_TEXT:
-            test += f" OR {self.matches(text, _ISO_TEXT[feature.clock])}"
+            is_valid += f" OR {self.matches(text, _ISO_TEXT[feature.clock])}"
         return (
-            f"CASE WHEN {test} THEN {ticks}"
+            f"CASE WHEN {is_valid} THEN {ticks}"
             f" WHEN {x} IS NULL OR lower(trim({text})) IN ({MISSING_TEXTS}) THEN NULL"
-            f" ELSE {self.unreadable(x, name, expected_times(feature))} END"
+            f" ELSE {self.reject_value(x, name, expected_times(feature))} END"
         )
 
     def _checked(self, text: str) -> str:

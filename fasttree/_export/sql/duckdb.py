@@ -1,15 +1,15 @@
-"""DuckDB."""
+"""The DuckDB dialect."""
 
 import math
 from typing import ClassVar
 
 from ..._data.features.feature_types import TimeFeature
-from .dialect import NUMERAL, TIME_TYPES, Dialect
+from .dialect import NUMBER_PATTERN, TIME_TYPES, Dialect
 
 
 class DuckDB(Dialect):
     title = "DuckDB"
-    most_columns = 100_000
+    max_columns = 100_000
     float_types = "'FLOAT', 'DOUBLE'"
     time_types: ClassVar = {
         "datetime": "'DATE', 'TIMESTAMP', 'TIMESTAMP_S', 'TIMESTAMP_MS', 'TIMESTAMP_NS'",
@@ -17,7 +17,7 @@ class DuckDB(Dialect):
         "duration": "'INTERVAL'",
         "time of day": "'TIME', 'TIME_NS'",
     }
-    unspelt_types = "'TIMESTAMP WITH TIME ZONE', 'INTERVAL'"
+    session_dependent_types = "'TIMESTAMP WITH TIME ZONE', 'INTERVAL'"
 
     def double(self, value: float) -> str:
         if math.isinf(value):
@@ -29,39 +29,38 @@ class DuckDB(Dialect):
         return self.matches(f"typeof({x})", "([A-Z]*INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL.*)")
 
     def lower(self, text: str) -> str:
-        # It would lower the Turkish capital I with a dot to a plain i, which Python does not.
+        # DuckDB lowers the Turkish dotted capital I to a plain i, and Python does not.
         return f"lower(replace({text}, chr(304), 'i' || chr(775)))"
 
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_full_match({text}, ' *{pattern} *')"
 
     def number_or_null(self, x: str) -> str:
-        is_numeral = self.matches(f"lower({self.as_text(x)})", NUMERAL)  # a cast also reads 1_0
-        return (
-            f"CASE WHEN typeof({x}) <> 'VARCHAR' OR {is_numeral} THEN TRY_CAST({x} AS DOUBLE) END"
-        )
+        # A cast alone would also read 1_0.
+        is_numeral = self.matches(f"lower({self.as_text(x)})", NUMBER_PATTERN)
+        is_castable = f"typeof({x}) <> 'VARCHAR' OR {is_numeral}"
+        return f"CASE WHEN {is_castable} THEN TRY_CAST({x} AS DOUBLE) END"
 
-    def whole(self, x: str) -> str:
-        return (
-            f"CASE WHEN typeof({x}) NOT IN ({self.float_types}) THEN TRY_CAST({x} AS HUGEINT) END"
-        )
+    def exact_integer(self, x: str) -> str:
+        is_exact = f"typeof({x}) NOT IN ({self.float_types})"
+        return f"CASE WHEN {is_exact} THEN TRY_CAST({x} AS HUGEINT) END"
 
     def ticks(self, x: str, feature: TimeFeature, name: str) -> tuple[str, str]:
         kind = TIME_TYPES[feature.clock]
         ticks = f"CAST(epoch_us(CAST({x} AS {kind})) AS HUGEINT) * 1000"
         if kind in ("TIMESTAMP", "TIME"):
-            is_fine = f"typeof({x}) = '{kind}_NS'"
+            is_nano = f"typeof({x}) = '{kind}_NS'"
             if feature.unit == "ns":
-                is_fine += f" OR typeof({x}) = 'VARCHAR'"
-            ticks = f"CASE WHEN {is_fine} THEN epoch_ns(CAST({x} AS {kind}_NS)) ELSE {ticks} END"
+                is_nano += f" OR typeof({x}) = 'VARCHAR'"
+            ticks = f"CASE WHEN {is_nano} THEN epoch_ns(CAST({x} AS {kind}_NS)) ELSE {ticks} END"
         if kind.startswith("TIMESTAMP"):  # the epoch of an infinite one is NULL
             sign = f"CASE {self.as_text(x)} WHEN 'infinity' THEN 1 ELSE -1 END"
             ticks = f"coalesce({ticks}, CASE WHEN {x} IS NOT NULL THEN {2**126} * {sign} END)"
-        return self._if_time(x, feature, name, ticks), "ns"
+        return self._checked_time(x, feature, name, ticks), "ns"
 
-    def failure(self, message: str) -> str:
+    def raise_error(self, message: str) -> str:
         return f"error({message})"
 
-    def shield(self, total: str) -> str:
-        # It hashes every prefix of a sum to find repeats, but does not look inside a coalesce.
+    def opaque_sum(self, total: str) -> str:
+        # DuckDB hashes every prefix of a sum to find common subexpressions, but not in a coalesce.
         return f"coalesce({total}, 0e0)"

@@ -1,4 +1,4 @@
-"""From a table's columns to what the trees test, and from their conditions to SQL."""
+"""Input columns converted to features, and branch conditions on them, as SQL."""
 
 import math
 from collections.abc import Mapping
@@ -10,104 +10,101 @@ from ..._data.features.feature_types import NumberFeature, TimeFeature
 from ..._data.features.missing_markers import numeric_markers
 from ..._model.tree_model import TreeModel
 from ..._tree.tree_arrays import TreeArrays
-from .. import category_lookup
-from ..common import (
-    EncodingTable,
-    encoding_tables,
-    input_name,
-    required_columns,
-)
+from ..category_lookup import MISSING, case_folds, exact_texts, loose_texts, numeric_codes
+from ..common import EncodingTable, encoding_tables, input_name, required_columns
 from ..conditions import CategorySet, Condition, Interval
 from .dialect import double_at_most
 from .query import SOURCE, Query
 
-_MOST_PLAIN_NODES = 4000
+_MAX_NODES_WITH_HOISTING = 4000
 _MAX_NESTED_CALLS = 8  # SQLite's parser has a small stack
-_LONGEST_LIST = 2  # for each longer IN, SQLite builds an index; from 6, DuckDB plans a join
+_MAX_IN_LIST = 2  # for each longer IN, SQLite builds an index; from 6, DuckDB plans a join
 
 
-class Columns:
-    """Numbers and times, in which NULL is missing, and category numbers, which are never NULL."""
+class SqlFeatures:
+    """Numbers and times, in which NULL is missing, and category codes, which are never NULL."""
 
     def __init__(self, model: TreeModel, query: Query) -> None:
         self._schema, self._query, self._dialect = model.schema, query, query.dialect
-        self._is_large = TreeArrays.of(model.trees).sizes.sum() > _MOST_PLAIN_NODES
+        self._is_large = TreeArrays.of(model.trees).sizes.sum() > _MAX_NODES_WITH_HOISTING
         self._ticks_per_unit: dict[int, int] = {}
-        self._wholes: dict[int, str] = {}
+        self._integers: dict[int, str] = {}
         self._tokens: dict[int, str] = {}
         self._names = {column: self._read(column) for column in required_columns(model)}
-        for lookup in encoding_tables(model):
-            self._derive(lookup)
+        for encoding in encoding_tables(model):
+            self._encode_targets(encoding)
 
-    def meets(self, condition: Condition) -> str:
+    def to_sql(self, condition: Condition) -> str:
         """True for the rows that meet a condition; false or NULL for the others."""
         if isinstance(condition, Interval):
             return self._is_within(condition)
-        column, listed = condition.column, sorted(condition.listed)
+        column, categories = condition.column, sorted(condition.categories)
         if condition.missing != condition.negated:
-            listed.append(category_lookup.MISSING)
+            categories.append(MISSING)
         name, negated = self._names[column], condition.negated
-        if not listed:
-            return f"{name} IS {'NOT ' * negated}NULL"
-        if len(listed) == 1:
-            return f"{name} {'<>' if negated else '='} {listed[0]}"
-        if len(listed) <= _LONGEST_LIST:
-            return f"{name} {'NOT ' * negated}IN ({', '.join(map(str, listed))})"
+        if not categories:
+            return f"{name} IS NOT NULL" if negated else f"{name} IS NULL"
+        if len(categories) == 1:
+            return f"{name} {'<>' if negated else '='} {categories[0]}"
+        if len(categories) <= _MAX_IN_LIST:
+            return f"{name} {'NOT IN' if negated else 'IN'} ({', '.join(map(str, categories))})"
         if column not in self._tokens:
             self._tokens[column] = self._query.let(name, f"',' || {name} || ','")
         token = self._tokens[column]
-        members = self._constant(f"',{','.join(map(str, listed))},'", token)
+        members = self._constant(f"',{','.join(map(str, categories))},'", token)
         return f"{self._dialect.find}({members}, {token}) {'=' if negated else '>'} 0"
 
-    def meets_none(self, branches: list[Any]) -> str:
-        """True for the rows that take no one branch of a test that has none for missing values."""
+    def matches_no_branch(self, branches: list[Any]) -> str:
+        """True for the rows that match no branch of a split that has none for missing values."""
         column = branches[0].column
         if isinstance(branches[0], Interval):
             return f"{self._names[column]} IS NULL"
         if branches[-1].negated:
-            return self.meets(CategorySet(column, frozenset(), False, True))
-        listed = frozenset().union(*(branch.listed for branch in branches))
-        return self.meets(CategorySet(column, listed, True, True))
+            return self.to_sql(CategorySet(column, frozenset(), False, True))
+        categories = frozenset().union(*(branch.categories for branch in branches))
+        return self.to_sql(CategorySet(column, categories, True, True))
 
     def _is_within(self, interval: Interval) -> str:
-        column, tests = interval.column, []
+        column, comparisons = interval.column, []
         if interval.lower is not None:
-            tests.append(self._compare(column, ">", interval.lower))
+            comparisons.append(self._compare(column, ">", interval.lower))
         if interval.upper < math.inf:
-            tests.append(self._compare(column, "<=", interval.upper))
+            comparisons.append(self._compare(column, "<=", interval.upper))
         name = self._names[column]
-        test = " AND ".join(tests) or f"{name} IS NOT NULL"
-        return f"{test} OR {name} IS NULL" if interval.missing else test
+        predicate = " AND ".join(comparisons) or f"{name} IS NOT NULL"
+        return f"{predicate} OR {name} IS NULL" if interval.missing else predicate
 
     def _compare(self, column: int, operator: str, bound: float) -> str:
         name, dialect = self._names[column], self._dialect
         if column in self._ticks_per_unit and abs(bound) <= 2**64:
             ticks = math.floor(bound) * self._ticks_per_unit[column]
             return f"{name} {operator} {self._constant(dialect.integer(ticks), name)}"
-        test = f"{name} {operator} {self._constant(dialect.double(double_at_most(bound)), name)}"
+        threshold = self._constant(dialect.double(double_at_most(bound)), name)
+        predicate = f"{name} {operator} {threshold}"
         if not 2**53 <= abs(bound) <= 2**64 or column >= len(self._schema.features):
-            return test
-        if column not in self._wholes:
-            self._wholes[column] = self._query.read(name, dialect.whole(self._source(column)))
-        whole = self._wholes[column]
-        exact = self._constant(dialect.integer(int(bound)), whole)
-        return f"coalesce({whole} {operator} {exact}, {test})"
+            return predicate
+        if column not in self._integers:
+            as_integer = dialect.exact_integer(self._source(column))
+            self._integers[column] = self._query.read(name, as_integer)
+        integer = self._integers[column]
+        exact = self._constant(dialect.integer(int(bound)), integer)
+        return f"coalesce({integer} {operator} {exact}, {predicate})"
 
     def _constant(self, literal: str, column: str) -> str:
-        return self._dialect.at_run_time(literal, column) if self._is_large else literal
+        return self._dialect.unhoisted(literal, column) if self._is_large else literal
 
     def _source(self, column: int) -> str:
         schema, dialect = self._schema, self._dialect
         # Unqualified, SQLite would take the name of an absent column for a string.
-        x = f"{SOURCE}.{dialect.name(input_name(self._schema, column))}"
+        x = f"{SOURCE}.{dialect.name(input_name(schema, column))}"
         if not schema.missing_markers:
             return x
         markers = ", ".join(map(dialect.text, schema.missing_markers))
-        test = f"trim({dialect.as_text(x)}) IN ({markers})"
+        predicate = f"trim({dialect.as_text(x)}) IN ({markers})"
         if numbers := numeric_markers(schema.missing_markers, schema.features[column]):
-            listed = ", ".join(map(dialect.double, numbers))
-            test += f" OR {dialect.number_or_null(x)} IN ({listed})"
-        return f"(CASE WHEN {test} THEN NULL ELSE {x} END)"
+            literals = ", ".join(map(dialect.double, numbers))
+            predicate += f" OR {dialect.number_or_null(x)} IN ({literals})"
+        return f"(CASE WHEN {predicate} THEN NULL ELSE {x} END)"
 
     def _read(self, column: int) -> str:
         feature, dialect = self._schema.features[column], self._dialect
@@ -123,80 +120,74 @@ class Columns:
             x = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
             return self._query.let(name, dialect.number(self._query.read(name, x), name))
         number = dialect.number(x, name)
-        if (
-            isinstance(feature, NumberFeature) and feature.has_custom_format
-        ):  # its 1.234 may be 1234
-            failure = dialect.unreadable(x, name, "a numeric type")
-            number = (
-                f"CASE WHEN {x} IS NULL OR {dialect.is_number(x)} THEN {number} ELSE {failure} END"
-            )
+        if isinstance(feature, NumberFeature) and feature.has_custom_format:
+            # In the training column's format, the text 1.234 may have meant 1234.
+            is_valid = f"{x} IS NULL OR {dialect.is_number(x)}"
+            error = dialect.reject_value(x, name, "a numeric type")
+            number = f"CASE WHEN {is_valid} THEN {number} ELSE {error} END"
         return self._query.read(name, number)
 
     def _read_categories(self, x: str, name: str, feature: CategoryFeature) -> str:
         query, dialect = self._query, self._dialect
-        kind, text, doubles = (
-            dialect.type_of(x),
-            dialect.as_text(x),
-            category_lookup.doubles(feature),
-        )
+        kind, text, doubles = (dialect.type_of(x), dialect.as_text(x), numeric_codes(feature))
         is_nan = f"{kind} IN ({dialect.float_types}) AND lower({text}) IN ('nan', '-nan')"
         cases = [f"WHEN {x} IS NULL OR {is_nan} THEN NULL"]
-        refused = [f"{kind} IN ({dialect.unspelt_types})"] * bool(dialect.unspelt_types)
+        session_types = dialect.session_dependent_types
+        rejected = [f"{kind} IN ({session_types})"] if session_types else []
         if feature._is_words and not doubles:
-            refused.append(dialect.is_number(x))  # they are probably codes
-        if refused:
-            failure = f"CAST({dialect.unreadable(x, name, 'its categories as text')} AS TEXT)"
-            cases.append(f"WHEN {' OR '.join(refused)} THEN {failure}")
+            rejected.append(dialect.is_number(x))  # they are probably codes
+        if rejected:
+            error = f"CAST({dialect.reject_value(x, name, 'its categories as text')} AS TEXT)"
+            cases.append(f"WHEN {' OR '.join(rejected)} THEN {error}")
         text = query.read(name, f"CASE {' '.join(cases)} ELSE {text} END")
 
-        loose = category_lookup.loose_texts(feature)
+        loose = loose_texts(feature)
         exact = {
-            spelling: number
-            for spelling, number in category_lookup.exact_texts(feature).items()
-            if not spelling.isascii() or loose.get(spelling.lower().strip(" ")) != number
+            spelling: code
+            for spelling, code in exact_texts(feature).items()
+            if not spelling.isascii() or loose.get(spelling.lower().strip(" ")) != code
         }
-        tries = [self._match(text, exact)] if exact else []
-        tries.append(self._match(self._fold_case(text, feature), loose))
-        other = str(feature.unseen_code)
-        cases = [f"WHEN {text} IS NULL THEN {category_lookup.MISSING}"]
+        matches = [self._match(text, exact)] if exact else []
+        matches.append(self._match(self._fold_case(text, feature), loose))
+        unseen = str(feature.unseen_code)
+        cases = [f"WHEN {text} IS NULL THEN {MISSING}"]
         if not feature._is_words or doubles:
             value = query.read(name, dialect.number_or_null(x))
             by_value = self._match(value, doubles)
             # A number is matched by value, unless only its digits tell it from the next integer.
             is_number = query.read(name, dialect.is_number(x))
-            is_narrow = f"{value} > {-(2**53)} AND {value} < {2**53}"
-            cases.append(f"WHEN {is_number} AND {is_narrow} THEN coalesce({by_value}, {other})")
+            is_exact = f"{value} > {-(2**53)} AND {value} < {2**53}"
+            cases.append(f"WHEN {is_number} AND {is_exact} THEN coalesce({by_value}, {unseen})")
             typed = feature.numeric_codes(as_text=True)
             by_typed = by_value if typed == doubles else self._match(value, typed)
             # Text such as 1E-999 is a code, though a cast would make it zero or infinity.
             extremes = ", ".join(map(dialect.double, (0.0, math.inf, -math.inf)))
             first_digit = f"substr(ltrim({text}, ' +-.0'), 1, 1)"
             is_code = f"{value} IN ({extremes}) AND {first_digit} BETWEEN '1' AND '9'"
-            tries.append(
-                f"CASE WHEN {is_number} THEN {by_value} WHEN NOT ({is_code}) THEN {by_typed} END"
-            )
-        cases.append(f"ELSE coalesce({', '.join(tries)}, {other})")
+            cases_by_type = f"WHEN {is_number} THEN {by_value} WHEN NOT ({is_code}) THEN {by_typed}"
+            matches.append(f"CASE {cases_by_type} END")
+        cases.append(f"ELSE coalesce({', '.join(matches)}, {unseen})")
         return query.let(name, f"CASE {' '.join(cases)} END")
 
     def _fold_case(self, text: str, feature: CategoryFeature) -> str:
         """Stripped, and in lower case. Only ASCII letters are left to the engine."""
         dialect = self._dialect
-        for i, pair in enumerate(category_lookup.case_folds(feature).items(), 1):
+        for i, pair in enumerate(case_folds(feature).items(), 1):
             text = f"replace({text}, {', '.join(map(dialect.text, pair))})"
             text = text if i % _MAX_NESTED_CALLS else self._query.let("folded", text)
         return dialect.lower(f"trim({text}, {dialect.spaces})")
 
-    def _match(self, key: str, numbers: Mapping[Any, int]) -> str:
-        rows = {self._dialect.literal(value): [str(number)] for value, number in numbers.items()}
-        return self._query.look_up(key, rows, 1)[0]
+    def _match(self, key: str, codes: Mapping[Any, int]) -> str:
+        rows = {self._dialect.literal(value): [str(code)] for value, code in codes.items()}
+        return self._query.lookup(key, rows, 1)[0]
 
-    def _derive(self, lookup: EncodingTable) -> None:
+    def _encode_targets(self, encoding: EncodingTable) -> None:
         key = " + ".join(
             f"CAST({self._names[source]} + 1 AS BIGINT) * {factor}"
-            for source, factor in lookup.factors.items()
+            for source, factor in encoding.factors.items()
         )
-        defaults, *values = (list(map(self._dialect.double, row)) for row in lookup.values.tolist())
-        rows = dict(zip(map(str, lookup.keys.tolist()), values, strict=True))
-        found = self._query.look_up(key, rows, len(defaults))
-        for column, value, default in zip(lookup.columns, found, defaults, strict=True):
+        defaults, *values = ([*map(self._dialect.double, row)] for row in encoding.values.tolist())
+        rows = dict(zip(map(str, encoding.keys.tolist()), values, strict=True))
+        found = self._query.lookup(key, rows, len(defaults))
+        for column, value, default in zip(encoding.columns, found, defaults, strict=True):
             self._names[column] = self._query.let("derived", f"coalesce({value}, {default})")

@@ -1,14 +1,14 @@
-"""PostgreSQL, where a cast must suit every type that a column might have."""
+"""The PostgreSQL dialect, in which a cast must be valid for every type that a column might have."""
 
 from typing import ClassVar
 
 from ..._data.features.feature_types import TimeFeature
-from .dialect import NUMERAL, TIME_TYPES, Dialect
+from .dialect import NUMBER_PATTERN, TIME_TYPES, Dialect
 
 
 class PostgreSQL(Dialect):
     title = "PostgreSQL"
-    most_columns = 1664
+    max_columns = 1664
     float_types = "'real', 'double precision'"
     number_types = f"{float_types}, 'smallint', 'integer', 'bigint', 'numeric'"
     time_types: ClassVar = {
@@ -17,9 +17,9 @@ class PostgreSQL(Dialect):
         "duration": "'interval'",
         "time of day": "'time without time zone'",
     }
-    unspelt_types = "'timestamp with time zone', 'interval', 'money', 'bytea'"
+    session_dependent_types = "'timestamp with time zone', 'interval', 'money', 'bytea'"
 
-    def identity(self, name: str) -> bytes:
+    def name_key(self, name: str) -> bytes:
         return name.encode(errors="replace")[:63]
 
     def text(self, text: str) -> str:
@@ -33,14 +33,14 @@ class PostgreSQL(Dialect):
         return f"CAST(pg_typeof(coalesce({x}, NULL)) AS TEXT)"  # coalesce sees through a domain
 
     def as_text(self, x: str) -> str:
-        is_moment = f"{self.type_of(x)} IN ({self.time_types['datetime']})"
+        is_datetime = f"{self.type_of(x)} IN ({self.time_types['datetime']})"
         iso = f"replace(to_json({x}) #>> '{{}}', 'T', ' ')"  # a cast would follow datestyle
-        return f'(CASE WHEN {is_moment} THEN {iso} ELSE CAST({x} AS TEXT) END COLLATE "C")'
+        return f'(CASE WHEN {is_datetime} THEN {iso} ELSE CAST({x} AS TEXT) END COLLATE "C")'
 
     def number_or_null(self, x: str) -> str:
         text = super().as_text(x)  # the one cast that every type has
-        is_numeral = self.matches(f"lower({text})", NUMERAL)
-        # It takes a number that no double can hold for an error.
+        is_numeral = self.matches(f"lower({text})", NUMBER_PATTERN)
+        # PostgreSQL raises an error for a number outside the range of doubles.
         size = f"abs(CAST({text} AS NUMERIC))"
         is_double = f"{size} = 0 OR {size} BETWEEN 2.5e-324 AND 1.7976931348623158e308"
         return (
@@ -52,19 +52,19 @@ class PostgreSQL(Dialect):
             f" WHEN {is_double} THEN CAST({text} AS FLOAT8) END"
         )
 
-    def whole(self, x: str) -> str:
+    def exact_integer(self, x: str) -> str:
         is_exact = f"{self.type_of(x)} NOT IN ({self.float_types})"
         return f"CASE WHEN {is_exact} THEN nullif(CAST({x} AS NUMERIC), 'NaN') END"
 
     def ticks(self, x: str, feature: TimeFeature, name: str) -> tuple[str, str]:
         ticks = f"extract(epoch FROM CAST({x} AS {TIME_TYPES[feature.clock]})) * 1000000000"
-        return self._if_time(x, feature, name, ticks), "ns"
+        return self._checked_time(x, feature, name, ticks), "ns"
 
-    def failure(self, message: str) -> str:
+    def raise_error(self, message: str) -> str:
         return f"CAST({message} AS INTEGER)"
 
     def step(self, select: str, number: int) -> str:
-        # To plan a step it copies all those before it, as far back as one that is stored.
+        # To plan a CTE, PostgreSQL copies all earlier ones back to the last materialized one.
         return f"MATERIALIZED (\n{select}\n)" if number % 12 == 11 else f"(\n{select} OFFSET 0\n)"
 
     def _decode_float(self, x: str, n_bits: int, n_fraction_bits: int) -> str:

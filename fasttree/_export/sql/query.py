@@ -1,4 +1,4 @@
-"""A straight-line program, packed into a chain of SELECTs that stays within an engine's limits."""
+"""A query builder that packs straight-line code into a chain of CTEs, within an engine's limits."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,30 +6,31 @@ from dataclasses import dataclass, field
 
 from .dialect import Dialect
 
-SOURCE = "source"  # what the user's table is called in the first step
+SOURCE = "source"  # the alias of the user's table in the first step
 
 _NAME = re.compile(r"\b[a-z_]+_\d+\b")
-_COLUMNS_AT_ONCE = 400  # then new ones wait until the steps so far have used up the old
-_TERMS_AT_ONCE = 200  # each deepens an expression, and engines allow a depth of 1000
-_MOST_STEPS = 900  # each is a level of the engine's recursion
-_MOST_JOINS = 16  # to a step; SQLite allows 64
-_MOST_CASES = 16  # tried in turn; more keys are found by a join, or by range
+# After this many, new columns go to later steps, by when the old ones are unused.
+_MAX_LIVE_COLUMNS = 400
+_MAX_TERMS = 200  # each deepens an expression, and engines allow a depth of 1000
+_MAX_STEPS = 900  # each is a level of the engine's recursion
+_MAX_JOINS = 16  # per step; SQLite allows 64
+_MAX_CASES = 16  # in one CASE; more keys are found by a join, or by range
 
 
 @dataclass
-class _Step:
+class _Cte:
     columns: dict[str, str] = field(default_factory=dict)
     joins: list[str] = field(default_factory=list)
 
 
 class Query:
-    """Each value gets a name and the earliest step that it can, and is carried to its last use."""
+    """Each value is named, computed in the earliest possible step, and carried to its last use."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
-        self._steps = [_Step()]
+        self._steps = [_Cte()]
         self._tables: list[str] = []
-        self._born: dict[str, int] = {}
+        self._defined_at: dict[str, int] = {}
         self._last_used: dict[str, int] = {}
         self._earliest = 1
 
@@ -39,37 +40,37 @@ class Query:
 
     def let(self, hint: str, expression: str) -> str:
         """Name an expression of earlier names."""
-        if expression in self._born:
+        if expression in self._defined_at:
             return expression
-        return self._define(hint, expression, self._place(expression))
+        return self._define(hint, expression, self._schedule(expression))
 
     def table(self, columns: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
-        """Name some rows of literals."""
+        """Define a table of literal rows, and return its name."""
         name = f"fasttree_table{len(self._tables)}"
         values = ",\n  ".join(f"({', '.join(row)})" for row in rows)
         self._tables.append(f"{name}({', '.join(columns)}) AS (VALUES\n  {values}\n)")
         return name
 
-    def look_up(self, key: str, rows: Mapping[str, Sequence[str]], width: int) -> list[str]:
+    def lookup(self, key: str, rows: Mapping[str, Sequence[str]], width: int) -> list[str]:
         """Expressions for the row that has a key; NULL if none does."""
-        if len(rows) <= _MOST_CASES:
+        if len(rows) <= _MAX_CASES:
             cases = ([f"WHEN {k} THEN {row[i]}" for k, row in rows.items()] for i in range(width))
-            nothing = "CAST(NULL AS INTEGER)"  # PostgreSQL can take a bare NULL for text
-            return [f"CASE {key} {' '.join(each)} END" if rows else nothing for each in cases]
+            null = "CAST(NULL AS INTEGER)"  # PostgreSQL can take a bare NULL for text
+            return [f"CASE {key} {' '.join(each)} END" if rows else null for each in cases]
         key, columns = self.let("key", key), [f"value{i}" for i in range(width)]
         table = self.table(["entry", *columns], ([k, *row] for k, row in rows.items()))
-        step = self._place(key)
-        while len(self._steps[step].joins) == _MOST_JOINS:
-            step = self._place(key, step + 1)
+        step = self._schedule(key)
+        while len(self._steps[step].joins) == _MAX_JOINS:
+            step = self._schedule(key, step + 1)
         self._steps[step].joins.append(f"\nLEFT JOIN {table} ON {table}.entry = {key}")
         return [self._define("found", f"{table}.{column}", step) for column in columns]
 
     def write(self, table: str, outputs: Mapping[str, str]) -> str:
-        """The statement that gives these expressions, by their quoted names."""
+        """The statement that selects these expressions, which are keyed by their quoted names."""
         order = ""
-        if self._tables and self.dialect.joins_shuffle:
+        if self._tables and self.dialect.joins_reorder_rows:
             order = f"\nORDER BY {self.read('row', 'row_number() OVER ()')}"
-        self._place(" ".join([*outputs.values(), order]), len(self._steps))
+        self._schedule(" ".join([*outputs.values(), order]), len(self._steps))
         parts, source = list(self._tables), f"{table} AS {SOURCE}"
         carried: list[str] = []
         for i, step in enumerate(self._steps[:-1]):
@@ -82,45 +83,46 @@ class Query:
 
     def _select(self, carried: list[str], new: Mapping[str, str], source: str) -> str:
         dialect, width = self.dialect, len(carried) + len(new)
-        if width > dialect.most_columns:
+        if width > dialect.max_columns:
             raise ValueError(
                 f"the query needs {width:,} columns at once, but {dialect.title} allows "
-                f"{dialect.most_columns:,}; use fewer features, classes or trees, or to_onnx"
+                f"{dialect.max_columns:,}; use fewer features, classes or trees, or to_onnx"
             )
-        lines = [", ".join(carried)] * bool(carried) + [f"{x} AS {n}" for n, x in new.items()]
+        lines = [", ".join(carried)] if carried else []
+        lines += [f"{expression} AS {name}" for name, expression in new.items()]
         return "SELECT\n  " + ",\n  ".join(lines) + f"\nFROM {source}"
 
-    def _place(self, expression: str, earliest: int = 0) -> int:
-        """The step for an expression. A string that looks like a name only delays it."""
-        used = self._born.keys() & _NAME.findall(expression)
-        step = max(earliest, self._earliest, *(self._born[name] + 1 for name in used))
-        if step > _MOST_STEPS:
+    def _schedule(self, expression: str, earliest: int = 0) -> int:
+        """The step for an expression. A string literal that looks like a name only delays it."""
+        used = self._defined_at.keys() & _NAME.findall(expression)
+        step = max(earliest, self._earliest, *(self._defined_at[name] + 1 for name in used))
+        if step > _MAX_STEPS:
             raise ValueError(
-                f"the query needs more than {_MOST_STEPS} nested steps, which is too "
+                f"the query needs more than {_MAX_STEPS} nested steps, which is too "
                 f"deep for {self.dialect.title}; use fewer or smaller trees, or to_onnx"
             )
         if step == len(self._steps):
-            self._steps.append(_Step())
+            self._steps.append(_Cte())
         for name in used:
             self._last_used[name] = max(self._last_used[name], step)
         return step
 
     def _define(self, hint: str, expression: str, step: int) -> str:
-        name = f"{'_'.join(re.findall('[a-z]+', hint.lower()))[:30] or 'x'}_{len(self._born)}"
+        name = f"{'_'.join(re.findall('[a-z]+', hint.lower()))[:30] or 'x'}_{len(self._defined_at)}"
         self._steps[step].columns[name] = expression
-        self._born[name] = self._last_used[name] = step
-        if len(self._born) % _COLUMNS_AT_ONCE == 0:
+        self._defined_at[name] = self._last_used[name] = step
+        if len(self._defined_at) % _MAX_LIVE_COLUMNS == 0:
             self._earliest = max(len(self._steps) - 1, 1)
         return name
 
 
-def pick(index: str, options: Mapping[int, str], otherwise: str) -> str:
-    """The option with an index, in logarithmic time. The indices ascend."""
+def select_by_index(index: str, options: Mapping[int, str], otherwise: str) -> str:
+    """The option for an index, by nested CASEs in logarithmic time. The indices must ascend."""
     if not options:
         return otherwise
     cases = [(i, f"WHEN {index} = {i} THEN {option}") for i, option in options.items()]
     while True:
-        groups = [cases[i : i + _MOST_CASES] for i in range(0, len(cases), _MOST_CASES)]
+        groups = [cases[i : i + _MAX_CASES] for i in range(0, len(cases), _MAX_CASES)]
         closed = [f"CASE {' '.join(c for _, c in group)} ELSE {otherwise} END" for group in groups]
         if len(closed) == 1:
             return closed[0]
@@ -128,29 +130,29 @@ def pick(index: str, options: Mapping[int, str], otherwise: str) -> str:
         cases = [(i, f"WHEN {index} <= {i} THEN {c}") for i, c in zip(lasts, closed, strict=True)]
 
 
-class Totals:
-    """Sums that are taken in order, so that they round as the model's own do."""
+class OrderedSums:
+    """Sums whose terms are added in order, so that they round as in prediction."""
 
     def __init__(self, query: Query, width: int) -> None:
         self._query = query
         self._terms: list[list[str]] = [[] for _ in range(width)]
-        self._n_waiting = 0
+        self._n_pending_columns = 0
 
     def add(self, terms: Mapping[int, str], n_columns: int = 1) -> None:
         """Add to some of the sums. The terms need this many columns of their own."""
         for i, term in terms.items():
             self._terms[i].append(term)
-        self._n_waiting += n_columns
-        if max(self._n_waiting, *(len(self._terms[i]) for i in terms)) >= _TERMS_AT_ONCE:
+        self._n_pending_columns += n_columns
+        if max(self._n_pending_columns, *(len(self._terms[i]) for i in terms)) >= _MAX_TERMS:
             self.names()
 
     def names(self) -> list[str]:
-        """Of the sums so far."""
+        """The names of the sums so far."""
         names = list(map(self._name, self._terms))
-        self._terms, self._n_waiting = [[name] for name in names], 0
+        self._terms, self._n_pending_columns = [[name] for name in names], 0
         return names
 
     def _name(self, terms: list[str]) -> str:
         query = self._query
         total = "\n  + ".join(terms) or query.dialect.double(0.0)
-        return query.let("sum", query.dialect.shield(total) if len(terms) > 2 else total)
+        return query.let("sum", query.dialect.opaque_sum(total) if len(terms) > 2 else total)
