@@ -10,7 +10,7 @@ from ..base.arena cimport Arena, arena_alloc
 from ..base.radix_sort cimport SortedEntry
 from ..base.random cimport splitmix64
 from ..data.encoded_table cimport PRESORTED, EncodedColumn
-from ..partition cimport BinaryPartition, choose_sides_listed, move_rows, part_rows, partition_slice
+from .partition cimport BinaryPartition, choose_sides_listed, move_rows, part_rows, partition_slice
 from ..split.best_split cimport Split, SplitLimits
 from ..split.categorical cimport (
     CategoryScratch, categories_allocate, scan_categories, scan_categories_at_random,

@@ -1,10 +1,10 @@
 # Stable partition of a node's rows and presorted slices between two children.
 from libc.stdint cimport int32_t, uint32_t
 
-from .base.radix_sort cimport SortedEntry
-from .data.encoded_table cimport EncodedColumn
-from .split.best_split cimport Split
-from .split.node_columns cimport ColumnSlice
+from ..base.radix_sort cimport SortedEntry
+from ..data.encoded_table cimport EncodedColumn
+from ..split.best_split cimport Split
+from ..split.node_columns cimport ColumnSlice
 
 
 cdef struct BinaryPartition:  # how a node's rows went to its children

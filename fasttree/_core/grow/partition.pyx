@@ -3,14 +3,14 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from .base.radix_sort cimport code_of, position_of
-from .data.encoded_table cimport (
+from ..base.radix_sort cimport code_of, position_of
+from ..data.encoded_table cimport (
     BYTE_CODES, NO_CODE, RAW, CodeView, code_at, codes_for_node, view_for_node,
 )
-from .data.matrix cimport ColumnView, double_at
-from .split.best_split cimport LEFT, RIGHT
-from .split.node_columns cimport set_slice_length
-from .split.random_split_kernel cimport goes_left
+from ..data.matrix cimport ColumnView, double_at
+from ..split.best_split cimport LEFT, RIGHT
+from ..split.node_columns cimport set_slice_length
+from ..split.random_split_kernel cimport goes_left
 
 
 cdef void choose_sides_listed(
