@@ -1,5 +1,5 @@
-# The best split of a node of which only the histogram is here; see remote_counts.pxd. Its cells are
-# restated as the buckets of a sample, for the judges that a single machine uses.
+# The splitter of distributed CART: finds a node's best split from its summed histogram (see
+# cart_worker.pxd). The bins are converted to those of the local splitter, whose scans then run.
 #
 # - Weights in histograms are the user's times `weight_unit`, a power of two.
 # - `stats.summary` is in the user's units.
@@ -14,23 +14,24 @@ from .cart_worker cimport CartHistogramBuilder, PendingNode
 
 
 cdef class HistogramSplitter:
-    cdef CartHistogramBuilder counter
+    cdef CartHistogramBuilder builder
     cdef Targets targets
-    cdef readonly EncodedTable value_table, code_table  # each has a row for every code of a number
+    cdef readonly EncodedTable value_table, code_table  # each has a row for every numeric code
     cdef double weight_unit
-    cdef double rescale  # from the residuals of the node's histogram to its sample's
-    cdef Py_ssize_t n_present  # classes
+    cdef double rescale  # from the residuals of the node's histogram to those of `stats`
     cdef Arena arena
     cdef NodeStats stats
     cdef SplitSearch search
     cdef CategoryScratch scratch
-    cdef Bin* groups
-    cdef double* buckets
-    cdef const double* best_cells  # of the column that `best_split` chose
+    cdef Bin* bins
+    cdef double* sums
+    cdef const double* best_histogram  # of the feature that `find_best_split` chose
 
-    cdef void take_classes(self, const double* heading) noexcept
-    cdef void take_values(
-        self, const double* heading, double centre, double scale, double lowest, double highest
+    cdef void set_class_stats(self, const double* header) noexcept
+    cdef void set_regression_stats(
+        self, const double* header, double centre, double scale, double min_y, double max_y
     ) noexcept
-    cdef Split find_best_split(self, const PendingNode* shoot, const double* heading, SplitLimits limits) noexcept
-    cdef Py_ssize_t make_groups(self, Py_ssize_t column, const double* cells) noexcept
+    cdef Split find_best_split(
+        self, const PendingNode* node, const double* header, SplitLimits limits
+    ) noexcept
+    cdef Py_ssize_t convert_bins(self, Py_ssize_t feature, const double* histogram) noexcept

@@ -8,7 +8,7 @@ class HistogramSplitter:
     code_table: EncodedTable
     def __init__(
         self,
-        counter: CartHistogramBuilder,
+        builder: CartHistogramBuilder,
         targets: Targets,
         values: Matrix,
         codes: Matrix,

@@ -6,18 +6,18 @@ from numpy.typing import NDArray
 PENDING_NODE: np.dtype[Any]
 
 def group_rows_by_node(
-    ends: NDArray[np.intp], places: NDArray[np.int32], n: int, weights: NDArray[np.float64]
+    leaves: NDArray[np.intp], groups: NDArray[np.int32], n: int, weights: NDArray[np.float64]
 ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
 
 class CartHistogramBuilder:
     def __init__(
         self,
         n_codes: NDArray[np.int32],
-        has_many: NDArray[np.uint8],
+        high_cardinality: NDArray[np.uint8],
         n_classes: int,
-        shuffles: bool,
+        shuffle_features: bool,
     ) -> None: ...
-    def histogram_sizes(self, shoots: NDArray[Any]) -> NDArray[np.int64]: ...
+    def histogram_sizes(self, nodes: NDArray[Any]) -> NDArray[np.int64]: ...
     def build(
         self,
         codes: NDArray[Any],
@@ -25,6 +25,6 @@ class CartHistogramBuilder:
         weights: NDArray[np.float64],
         rows: NDArray[np.uint32],
         starts: NDArray[np.int64],
-        shoots: NDArray[Any],
+        nodes: NDArray[Any],
         centres: NDArray[np.float64],
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...

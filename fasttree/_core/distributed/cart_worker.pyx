@@ -1,4 +1,4 @@
-"""Count one partition's rows into the histograms of CART's nodes."""
+"""Histograms for distributed CART: sums one partition's rows for each pending node."""
 
 cimport cython
 cimport numpy as cnp
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..base.platform cimport prefetch
 from ..base.random cimport splitmix64
-from ..split.splitter cimport gather_deck, shuffle_deck
+from ..split.splitter cimport partial_shuffle, undo_shuffle
 
 PENDING_NODE = np.dtype(
     [("seed", "u8"), ("scale", "f8"), ("weight", "f8")]
@@ -22,141 +22,146 @@ ctypedef fused Code:
     uint32_t
 
 cdef enum:
-    ROWS_AHEAD = 8
+    PREFETCH_DISTANCE = 8  # rows
 
 
-cdef struct Stretch:  # one drawn column's
-    double* cells
-    int32_t column
-    int32_t cell_size
+cdef struct DrawnFeature:
+    double* bins
+    int32_t feature
+    int32_t bin_size
 
 
 def group_rows_by_node(
-    const cnp.npy_intp[:] ends, const int32_t[::1] places, Py_ssize_t n, const double[::1] weights
+    const cnp.npy_intp[:] leaves, const int32_t[::1] groups, Py_ssize_t n, const double[::1] weights
 ):
-    """The rows of positive weight by the place of their node, and where each of `n` places starts.
+    """The rows of positive weight, sorted by the group of their leaf, and the start of each group.
 
-    A place of -1 leaves a node's rows out.
+    There are `n` groups. The rows of a leaf whose group is -1 are omitted.
     """
     cdef int64_t[::1] starts = np.zeros(n + 3, np.int64)
-    cdef int32_t[::1] found = np.empty(len(ends), np.int32)
-    cdef uint32_t[::1] rows = np.empty(len(ends), np.uint32)
+    cdef int32_t[::1] keys = np.empty(len(leaves), np.int32)
+    cdef uint32_t[::1] rows = np.empty(len(leaves), np.uint32)
     cdef Py_ssize_t row, i
     with nogil:
-        for row in range(ends.shape[0]):
-            i = places[ends[row]]
-            found[row] = i if (i >= 0) & (weights[row] > 0) else n
-            starts[found[row] + 2] += 1
+        for row in range(leaves.shape[0]):
+            i = groups[leaves[row]]
+            keys[row] = i if (i >= 0) & (weights[row] > 0) else n
+            starts[keys[row] + 2] += 1
         for i in range(n):
             starts[i + 2] += starts[i + 1]
-        for row in range(ends.shape[0]):
-            rows[starts[found[row] + 1]] = row
-            starts[found[row] + 1] += 1
+        for row in range(leaves.shape[0]):
+            rows[starts[keys[row] + 1]] = row
+            starts[keys[row] + 1] += 1
     return rows.base[:starts[n]], starts.base[:n + 1]
 
 
 @cython.final
 cdef class CartHistogramBuilder:
-    """For columns with these numbers of codes, on one thread. Values have 0 classes."""
+    """For features with these numbers of codes, on one thread. Regression has 0 classes."""
 
-    def __cinit__(self, n_codes, has_many, Py_ssize_t n_classes, bint shuffles):
-        self.n_codes, self.has_many, self.shuffles = n_codes, has_many, shuffles
-        self.n_classes, self.n_sums = n_classes, n_classes or 2
-        self.deck, self.swaps, self.drawn = np.tile(np.arange(len(n_codes), dtype=np.int32), (3, 1))
+    def __cinit__(self, n_codes, high_cardinality, Py_ssize_t n_classes, bint shuffle_features):
+        self.n_codes, self.high_cardinality = n_codes, high_cardinality
+        self.n_classes, self.shuffle_features = n_classes, shuffle_features
+        self.n_sums = n_classes or 2
+        self.header_size = self.n_sums + 2
+        identity = np.arange(len(n_codes), dtype=np.int32)
+        self.permutation, self.swaps, self.drawn = np.tile(identity, (3, 1))
 
-    def histogram_sizes(self, const PendingNode[::1] shoots):
-        """Of their histograms, in doubles."""
-        cdef int64_t[::1] sizes = np.empty(len(shoots), np.int64)
+    def histogram_sizes(self, const PendingNode[::1] nodes):
+        """In doubles."""
+        cdef int64_t[::1] sizes = np.empty(len(nodes), np.int64)
         cdef Py_ssize_t i
-        for i in range(len(shoots)):
-            sizes[i] = self.size_of(&shoots[i])
+        for i in range(len(nodes)):
+            sizes[i] = self.histogram_size(&nodes[i])
         return sizes.base
 
     def build(
         self, const Code[:, ::1] codes, const double[::1] y, const double[::1] weights,
-        const uint32_t[::1] rows, const int64_t[::1] starts, const PendingNode[::1] shoots,
+        const uint32_t[::1] rows, const int64_t[::1] starts, const PendingNode[::1] nodes,
         const double[:, ::1] centres,
     ):
-        """The histograms end to end; and by shoot, minus its lowest target, and its highest."""
-        cdef double[::1] sums = np.zeros(self.histogram_sizes(shoots).sum())
-        cdef double[:, ::1] extremes = np.full((len(shoots), 2), -INFINITY)
-        cdef uint8_t[::1] room = np.empty(len(self.n_codes) * sizeof(Stretch), np.uint8)
-        cdef Stretch* stretches = <Stretch*>&room[0]
+        """The histograms end to end, and each node's maxima of -y and of y."""
+        cdef double[::1] sums = np.zeros(self.histogram_sizes(nodes).sum())
+        cdef double[:, ::1] extremes = np.full((len(nodes), 2), -INFINITY)
+        cdef uint8_t[::1] scratch = np.empty(len(self.n_codes) * sizeof(DrawnFeature), np.uint8)
+        cdef DrawnFeature* features = <DrawnFeature*>&scratch[0]
         cdef Py_ssize_t i, j
         cdef const int32_t* drawn
-        cdef double* heading = &sums[0]
+        cdef double* header = &sums[0]
         cdef double* end
         if rows.shape[0] == 0:
             return sums.base, extremes.base
         with nogil:
-            for i in range(shoots.shape[0]):
-                drawn, end = self.draw(&shoots[i]), heading + self.n_sums + 2
-                for j in range(shoots[i].n_draws):
-                    stretches[j] = Stretch(end, drawn[j], self.size_of_cell(drawn[j]))
-                    end += <Py_ssize_t>self.n_codes[drawn[j]] * stretches[j].cell_size
-                count_node(
+            for i in range(nodes.shape[0]):
+                drawn, end = self.draw_features(&nodes[i]), header + self.header_size
+                for j in range(nodes[i].n_features):
+                    features[j] = DrawnFeature(end, drawn[j], self.bin_size(drawn[j]))
+                    end += <Py_ssize_t>self.n_codes[drawn[j]] * features[j].bin_size
+                build_node_histogram(
                     &codes[0, 0], codes.shape[1], &y[0], &weights[0], &rows[0] + starts[i],
-                    starts[i + 1] - starts[i], &shoots[i], &centres[i, 0], self.n_classes,
-                    stretches, heading, &extremes[i, 0],
+                    starts[i + 1] - starts[i], &nodes[i], &centres[i, 0], self.n_classes,
+                    features, header, &extremes[i, 0],
                 )
-                heading = end
+                header = end
         return sums.base, extremes.base
 
-    cdef const int32_t* draw(self, const PendingNode* shoot) noexcept nogil:
-        cdef Py_ssize_t i, n = shoot.n_draws * self.shuffles
-        shuffle_deck(&self.deck[0], &self.swaps[0], n, self.deck.shape[0], splitmix64(shoot.seed))
-        for i in range(n):
-            self.drawn[i] = self.deck[i]
-        gather_deck(&self.deck[0], &self.swaps[0], n)
+    cdef const int32_t* draw_features(self, const PendingNode* node) noexcept nogil:
+        cdef int32_t* permutation = &self.permutation[0]
+        cdef Py_ssize_t i, n = node.n_features, n_features = self.permutation.shape[0]
+        if self.shuffle_features:
+            partial_shuffle(permutation, &self.swaps[0], n, n_features, splitmix64(node.seed))
+            for i in range(n):
+                self.drawn[i] = permutation[i]
+            undo_shuffle(permutation, &self.swaps[0], n)
         return &self.drawn[0]
 
-    cdef Py_ssize_t size_of_cell(self, Py_ssize_t column) noexcept nogil:
-        return 1 + self.n_sums + 2 * self.has_many[column]
+    cdef Py_ssize_t bin_size(self, Py_ssize_t feature) noexcept nogil:
+        return 1 + self.n_sums + 2 * self.high_cardinality[feature]
 
-    cdef Py_ssize_t size_of(self, const PendingNode* shoot) noexcept nogil:
-        cdef const int32_t* drawn = self.draw(shoot)
-        cdef Py_ssize_t i, size = self.n_sums + 2
-        for i in range(shoot.n_draws):
-            size += self.n_codes[drawn[i]] * self.size_of_cell(drawn[i])
+    cdef Py_ssize_t histogram_size(self, const PendingNode* node) noexcept nogil:
+        cdef const int32_t* drawn = self.draw_features(node)
+        cdef Py_ssize_t i, size = self.header_size
+        for i in range(node.n_features):
+            size += self.n_codes[drawn[i]] * self.bin_size(drawn[i])
         return size
 
 
-cdef void count_node(
-    const Code* codes, Py_ssize_t width, const double* y, const double* weights,
-    const uint32_t* rows, Py_ssize_t n_rows, const PendingNode* shoot, const double* centre,
-    Py_ssize_t n_classes, const Stretch* stretches, double* heading, double* extremes,
+cdef void build_node_histogram(
+    const Code* codes, Py_ssize_t stride, const double* y, const double* weights,
+    const uint32_t* rows, Py_ssize_t n_rows, const PendingNode* node, const double* centre,
+    Py_ssize_t n_classes, const DrawnFeature* features, double* header, double* extremes,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, row, lane = 1, plain_size = 1 + (n_classes or 2)
-    cdef double weight, residual, sum_y = 0, square, purity = 0
-    cdef double* cell
+    cdef Py_ssize_t i, j, row, weight_index = 1, plain_size = 1 + (n_classes or 2)
+    cdef double weight, residual, weighted = 0, square, purity = 0
+    cdef double* bin
     for i in range(n_classes):
         purity += centre[i] * centre[i]
     for i in range(n_rows):
-        row = rows[min(i + ROWS_AHEAD, n_rows - 1)]
-        prefetch(codes + row * width)
+        row = rows[min(i + PREFETCH_DISTANCE, n_rows - 1)]
+        prefetch(codes + row * stride)
         prefetch(y + row)
         prefetch(weights + row)
         row = rows[i]
         weight = weights[row]
         if n_classes:
-            lane = 1 + <Py_ssize_t>y[row]
-            square = weight * weight * (1 - 2 * centre[lane - 1] + purity)
+            weight_index = 1 + <Py_ssize_t>y[row]
+            square = weight * weight * (1 - 2 * centre[weight_index - 1] + purity)
         else:
-            residual = (y[row] - centre[0]) * shoot.scale
-            sum_y = weight * residual
-            square = sum_y * sum_y
-            heading[2] += sum_y
-            heading[3] += sum_y * residual
+            residual = (y[row] - centre[0]) * node.scale
+            weighted = weight * residual
+            square = weighted * weighted
+            header[2] += weighted
+            header[3] += weighted * residual
             extremes[0], extremes[1] = max(extremes[0], -y[row]), max(extremes[1], y[row])
-        heading[0] += 1
-        heading[lane] += weight
-        for j in range(shoot.n_draws):
-            cell = stretches[j].cells
-            cell += <Py_ssize_t>codes[row * width + stretches[j].column] * stretches[j].cell_size
-            cell[0] += 1
-            cell[lane] += weight
+        header[0] += 1
+        header[weight_index] += weight
+        for j in range(node.n_features):
+            bin = features[j].bins
+            bin += <Py_ssize_t>codes[row * stride + features[j].feature] * features[j].bin_size
+            bin[0] += 1
+            bin[weight_index] += weight
             if not n_classes:
-                cell[2] += sum_y
-            if stretches[j].cell_size > plain_size:
-                cell[plain_size] += square
-                cell[plain_size + 1] += square * square
+                bin[2] += weighted
+            if features[j].bin_size > plain_size:
+                bin[plain_size] += square
+                bin[plain_size + 1] += square * square

@@ -1,4 +1,4 @@
-"""Grow a binary tree: examine a bud, then divide it."""
+"""CART's tree builder, depth-first or best-first: find a node's split, then apply it."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -10,37 +10,39 @@ from ..base.arena cimport Arena, arena_alloc
 from ..base.radix_sort cimport SortedEntry
 from ..base.random cimport splitmix64
 from ..data.encoded_table cimport PRESORTED, EncodedColumn
-from .partition cimport BinaryPartition, choose_sides_listed, move_rows, part_rows, partition_slice
 from ..split.best_split cimport Split, SplitLimits
 from ..split.categorical cimport (
-    CategoryScratch, categories_allocate, scan_categories, scan_categories_at_random,
+    CategoryScratch, category_scratch_allocate, scan_categories, scan_categories_at_random,
 )
-from ..split.node_columns cimport ColumnSlice, drop_constant
+from ..split.node_columns cimport ColumnSlice, drop_constant, find_slice
 from ..split.node_stats cimport NodeStats, NodeSummary, node_stats_compute
-from ..split.numeric cimport scan_entries, scan_groups
+from ..split.numeric cimport scan_bins, scan_entries
 from ..split.random_split cimport scan_entries_at_random
 from ..split.splitter cimport Splitter
 from ..split.targets cimport Targets
-from ..split.workspace cimport AT_RANDOM, FOR_THE_BEST, ScanCallbacks
+from ..split.workspace cimport BEST_SPLIT, ScanCallbacks
 from .frontier cimport (
-    Frontier, OpenNode, buds_free, frontier_append, heap_pop, heap_push, open_node_free,
+    Frontier, OpenNode, frontier_append, frontier_free, heap_pop, heap_push, open_node_free,
 )
 from .grower cimport Grower, GrowerWorkspace, slice_range
 from .node_builder cimport children_of, codes_of
+from .partition cimport BinaryPartition, partition_rows, partition_rows_by_slice, partition_slice
 from .scheduler cimport grow_depth_first
-from .stopping cimport StoppingRules, decrease_in_impurity, is_enough, limits_for, record_split
+from .stopping cimport (
+    StoppingRules, impurity_decrease, is_worth_splitting, may_split, record_split, split_limits,
+)
 
 
-cdef struct Bench:  # one member's
+cdef struct CartScratch:  # one thread's
     CategoryScratch categories
-    BinaryPartition move
-    ColumnSlice* right_spans
+    BinaryPartition partition
+    ColumnSlice* right_slices
 
 
 def grow_cart(Splitter splitter, Targets targets, dict rules, max_leaves, uint64_t seed):
     """Grow a binary tree, best split first if `max_leaves` is not None.
 
-    Returns its arrays, and the rows that took part, leaf by leaf from the left.
+    Returns its arrays, and the included rows, leaf by leaf from the left.
     """
     cdef CartGrower grower = CartGrower(splitter, targets, rules)
     cdef Py_ssize_t n_splits
@@ -48,10 +50,10 @@ def grow_cart(Splitter splitter, Targets targets, dict rules, max_leaves, uint64
     if max_leaves is None:
         arrays = grow_depth_first(grower, seed)
     else:
-        n_splits, root = max_leaves - 1, grower.plant(seed)
+        n_splits, root = max_leaves - 1, grower.make_root(seed)
         with nogil:
             grower.grow_best_first(root, n_splits)
-        arrays = grower.harvest()
+        arrays = grower.to_arrays()
     return arrays, grower.rows.base[:grower.n_rows]
 
 
@@ -59,81 +61,86 @@ def grow_cart(Splitter splitter, Targets targets, dict rules, max_leaves, uint64
 @cython.internal
 cdef class CartGrower(Grower):
     cdef StoppingRules rules
-    cdef Bench** benches
+    cdef CartScratch** scratch
 
     def __cinit__(self, Splitter splitter, Targets targets, StoppingRules rules):
-        cdef Bench* bench
-        cdef ScanCallbacks judge = ScanCallbacks(scan_entries, scan_groups, scan_categories)
-        cdef int thread_id
+        cdef ScanCallbacks callbacks = ScanCallbacks(scan_entries, scan_bins, scan_categories)
+        cdef CartScratch* scratch
+        cdef size_t slices_size = self.table.n_columns * sizeof(ColumnSlice)
+        cdef int i
         if self.table.is_raw:
-            judge = ScanCallbacks(scan_entries_at_random, NULL, scan_categories_at_random)
+            callbacks = ScanCallbacks(scan_entries_at_random, NULL, scan_categories_at_random)
         self.rules = rules
-        self.benches = <Bench**>self.allocate(self.pool.n_threads * sizeof(Bench*))
-        for thread_id in range(self.pool.n_threads):
-            bench = self.benches[thread_id] = <Bench*>self.allocate(sizeof(Bench))
-            categories_allocate(
-                &bench.categories, splitter.max_bins, targets.data.width,
-                &self.scratch_arena,
+        self.scratch = <CartScratch**>self.allocate(self.pool.n_threads * sizeof(CartScratch*))
+        for i in range(self.pool.n_threads):
+            scratch = self.scratch[i] = <CartScratch*>self.allocate(sizeof(CartScratch))
+            category_scratch_allocate(
+                &scratch.categories, splitter.max_bins, targets.data.width, &self.scratch_arena
             )
-            bench.move.destinations = self.workspaces[thread_id].destinations
-            bench.right_spans = <ColumnSlice*>self.allocate(self.table.n_columns * sizeof(ColumnSlice))
-            splitter.set_callbacks(judge, &bench.categories, thread_id)
-            splitter.seekers[thread_id].scanner.aim = AT_RANDOM if self.table.is_raw else FOR_THE_BEST
+            scratch.partition.destinations = self.workspaces[i].destinations
+            scratch.right_slices = <ColumnSlice*>self.allocate(slices_size)
+            splitter.set_callbacks(callbacks, &scratch.categories, i)
+            if not self.table.is_raw:
+                splitter.workspaces[i].mode = BEST_SPLIT
 
-    cdef void grow_node(self, OpenNode* node, Frontier* children, int thread_id, bint parallel) noexcept nogil:
+    cdef void grow_node(
+        self, OpenNode* node, Frontier* children, int thread_id, bint parallel
+    ) noexcept nogil:
         cdef OpenNode[2] pair
         cdef bint larger
-        if self.examine(node, thread_id, parallel) and self.divide(node, pair, thread_id, parallel):
-            larger = pair[1].n_rows > pair[0].n_rows  # waits, so that few buds ever do
-            if not frontier_append(children, &pair[larger]) & frontier_append(children, &pair[not larger]):
+        if self.find_split(node, thread_id, parallel) and (
+            self.apply_split(node, pair, thread_id, parallel)
+        ):
+            larger = pair[1].n_rows > pair[0].n_rows  # is grown last, which keeps the stack short
+            if not (
+                frontier_append(children, &pair[larger])
+                & frontier_append(children, &pair[not larger])
+            ):
                 self.pool.out_of_memory()
 
     cdef void grow_best_first(self, OpenNode root, Py_ssize_t n_splits) noexcept nogil:
-        cdef Frontier waiting = Frontier(NULL, 0, 0)
+        cdef Frontier heap = Frontier(NULL, 0, 0)
         cdef OpenNode node
         cdef OpenNode[2] pair
-        self.enqueue(&root, &waiting, n_splits)
-        while n_splits and waiting.size and not self.pool.should_stop(0):
-            node = heap_pop(&waiting)
+        self.enqueue(&root, &heap, n_splits)
+        while n_splits and heap.size and not self.pool.should_stop(0):
+            node = heap_pop(&heap)
             n_splits -= 1
-            if self.divide(&node, pair, 0, self.worth_sharing(&node)):
-                self.enqueue(&pair[0], &waiting, n_splits)
-                self.enqueue(&pair[1], &waiting, n_splits)
-        buds_free(&waiting)
+            if self.apply_split(&node, pair, 0, self.is_large(&node)):
+                self.enqueue(&pair[0], &heap, n_splits)
+                self.enqueue(&pair[1], &heap, n_splits)
+        frontier_free(&heap)
 
-    cdef void enqueue(self, OpenNode* node, Frontier* waiting, Py_ssize_t n_splits_left) noexcept nogil:
-        if n_splits_left == 0 or self.pool.should_stop(0):
+    cdef void enqueue(self, OpenNode* node, Frontier* heap, Py_ssize_t n_splits) noexcept nogil:
+        if n_splits == 0 or self.pool.should_stop(0):
             node.n_slices = 0
-        if self.examine(node, 0, self.worth_sharing(node)) and not heap_push(waiting, node):
+        if self.find_split(node, 0, self.is_large(node)) and not heap_push(heap, node):
             self.pool.out_of_memory()
 
-    cdef bint may_split(self, const OpenNode* node) noexcept nogil:
-        return node.depth < self.rules.max_depth and node.n_rows >= self.rules.min_samples_split
-
-    cdef bint examine(self, OpenNode* node, int thread_id, bint parallel) noexcept nogil:
-        """Fill in the bud's node and look for a split. Free the bud if there is none to make."""
+    cdef bint find_split(self, OpenNode* node, int thread_id, bint parallel) noexcept nogil:
+        """Fill in the node's record and its `split`. If it is a leaf, free it and return False."""
         cdef GrowerWorkspace* workspace = self.workspaces[thread_id]
         cdef NodeStats* stats = &workspace.stats
         cdef bint found = False
         cdef SplitLimits limits
-        cdef double share
-        stats.only_summary = not (node.n_slices and self.may_split(node))
+        cdef double fraction
+        stats.only_summary = not (node.n_slices and may_split(&self.rules, node.depth, node.n_rows))
         node_stats_compute(stats, node.rows, NULL, node.n_rows)
         if node.lower > -INFINITY or node.upper < INFINITY:
-            clip_estimate(&stats.summary, stats.targets.labels != NULL, node.lower, node.upper)
+            clip_value(&stats.summary, stats.targets.labels != NULL, node.lower, node.upper)
         self.record_node(node, thread_id)
 
         if not (stats.summary.pure or stats.only_summary):
-            share = max(stats.summary.weight / self.root.weight, 1e-300)
-            limits = limits_for(&self.rules, stats, share, node.lower, node.upper)
+            fraction = max(stats.summary.weight / self.root.weight, 1e-300)
+            limits = split_limits(&self.rules, stats, fraction, node.lower, node.upper)
             node.split = self.splitter.find_best_split(
                 stats, limits, node.slices, node.n_slices, node.seed, thread_id, parallel
             )
             if node.split.score >= 0:
-                node.priority = share * decrease_in_impurity(&node.split, stats)
-                found = is_enough(&self.rules, node.priority)
+                node.priority = fraction * impurity_decrease(&node.split, stats)
+                found = is_worth_splitting(&self.rules, node.priority)
         if found:
-            keep_categories(&node.split, &workspace.node_arena)
+            copy_categories(&node.split, &workspace.node_arena)
         if workspace.node_arena.exhausted:
             self.pool.out_of_memory()
         elif found:
@@ -141,32 +148,23 @@ cdef class CartGrower(Grower):
         open_node_free(node)
         return False
 
-    cdef bint divide(self, OpenNode* node, OpenNode* children, int thread_id, bint parallel) noexcept nogil:
-        """Make the split that `examine` found, and free the bud. False if it stays a leaf."""
+    cdef bint apply_split(
+        self, OpenNode* node, OpenNode* children, int thread_id, bint parallel
+    ) noexcept nogil:
+        """Make the node's two children, and free it. Return False if it stays a leaf."""
         cdef GrowerWorkspace* workspace = self.workspaces[thread_id]
-        cdef BinaryPartition* move = &self.benches[thread_id].move
-        cdef const EncodedColumn* column = &self.table.columns[node.split.feature]
-        cdef const int8_t* trends = self.splitter.seekers[thread_id].scanner.trends
+        cdef const Py_ssize_t* n_rows = self.scratch[thread_id].partition.n_rows
+        cdef const int8_t* constraints = self.splitter.workspaces[thread_id].monotonic_cst
+        cdef int side, constraint = 0 if constraints == NULL else constraints[node.split.feature]
         cdef OpenNode* child
-        cdef int side, trend = 0 if trends == NULL else trends[node.split.feature]
         if not record_split(
             node.record, &node.split, self.table.is_raw, &workspace.tree_size, &workspace.node_arena
         ):
             self.pool.out_of_memory()
             open_node_free(node)
             return False
-
-        if column.layout == PRESORTED:
-            choose_sides_listed(
-                &node.split, column, self.splitter.span_of(node, thread_id), node.n_rows, move.destinations
-            )
-            move_rows(move, node.rows, node.n_rows, <uint32_t*>workspace.scratch)
-        else:
-            part_rows(
-                move, &node.split, column, node.rows, node.n_rows, <uint32_t*>workspace.scratch,
-                codes_of(node.record.split), node.slices != NULL,
-            )
-        if move.n_rows[0] == 0 or move.n_rows[1] == 0:  # another thread has changed the values
+        self.partition_node(node, thread_id)
+        if n_rows[0] == 0 or n_rows[1] == 0:  # another thread has changed the values
             node.record.split = NULL
             open_node_free(node)
             return False
@@ -175,32 +173,53 @@ cdef class CartGrower(Grower):
             child = &children[side]
             child[0] = node[0]
             child.record = children_of(node.record.split) + side
-            child.rows += side * move.n_rows[0]
-            child.n_rows = move.n_rows[side]
-            child.depth += 1
+            child.rows += side * n_rows[0]
+            child.n_rows, child.depth = n_rows[side], node.depth + 1
             child.seed = splitmix64(node.seed - 1 - side)
             if node.slices != NULL:
                 child.slices, child.n_slices = NULL, 0
-        if trend:
-            children[trend < 0].upper = children[trend > 0].lower = node.split.middle
-        return node.slices == NULL or self.hand_down_spans(node, children, thread_id, parallel)
+        if constraint:
+            children[constraint < 0].upper = node.split.middle_value
+            children[constraint > 0].lower = node.split.middle_value
+        return node.slices == NULL or self.give_slices(node, children, thread_id, parallel)
 
-    cdef bint hand_down_spans(
+    cdef inline void partition_node(self, OpenNode* node, int thread_id) noexcept nogil:
+        cdef BinaryPartition* partition = &self.scratch[thread_id].partition
+        cdef uint32_t* scratch = <uint32_t*>self.workspaces[thread_id].scratch
+        cdef const Split* split = &node.split
+        cdef const EncodedColumn* column = &self.table.columns[split.feature]
+        cdef const ColumnSlice* slice
+        if column.layout != PRESORTED:
+            partition_rows(
+                partition, split, column, node.rows, node.n_rows, scratch,
+                codes_of(node.record.split), node.slices != NULL,
+            )
+            return
+        if self.splitter.gathers_sparse:
+            slice = self.splitter.gather_slice(split, node.rows, node.n_rows, thread_id)
+        else:
+            slice = find_slice(node.slices, node.n_slices, split.feature)
+        partition_rows_by_slice(partition, split, column, slice, node.rows, node.n_rows, scratch)
+
+    cdef bint give_slices(
         self, OpenNode* node, OpenNode* children, int thread_id, bint parallel
     ) noexcept nogil:
-        cdef Bench* bench = self.benches[thread_id]
-        cdef Py_ssize_t n_left, n_right
-        if not self.may_split(&children[0]) and not self.may_split(&children[1]):
+        """Partition the node's slices for those of its children that may be split."""
+        cdef CartScratch* scratch = self.scratch[thread_id]
+        cdef bint left_splits = may_split(&self.rules, children[0].depth, children[0].n_rows)
+        cdef bint right_splits = may_split(&self.rules, children[1].depth, children[1].n_rows)
+        cdef Py_ssize_t n_left, n_right, n = node.n_slices
+        if not (left_splits or right_splits):
             open_node_free(node)
             return True
         if parallel:
-            self.run_on_slices(move_job, node.slices, node.n_slices)
+            self.run_on_slices(partition_job, node.slices, n)
         else:
-            move_spans(bench, node.slices, 0, node.n_slices, self.workspaces[thread_id].scratch)
-        n_left = drop_constant(node.slices, node.n_slices * self.may_split(&children[0]))
-        n_right = drop_constant(bench.right_spans, node.n_slices * self.may_split(&children[1]))
+            partition_slices(scratch, node.slices, 0, n, self.workspaces[thread_id].scratch)
+        n_left = drop_constant(node.slices, n) if left_splits else 0
+        n_right = drop_constant(scratch.right_slices, n) if right_splits else 0
 
-        # The parent's array passes to a child; a second is needed only if both will use one.
+        # One child inherits the parent's array. A second is needed only if both will use one.
         children[n_left == 0].slices = node.slices
         if n_left and n_right:
             children[1].slices = <ColumnSlice*>malloc(n_right * sizeof(ColumnSlice))
@@ -209,33 +228,34 @@ cdef class CartGrower(Grower):
                 open_node_free(node)
                 return False
         if n_right:
-            memcpy(children[1].slices, bench.right_spans, n_right * sizeof(ColumnSlice))
+            memcpy(children[1].slices, scratch.right_slices, n_right * sizeof(ColumnSlice))
         children[0].n_slices, children[1].n_slices = n_left, n_right
         return True
 
 
-cdef void move_job(void* grower, Py_ssize_t item, int thread_id) noexcept nogil:
+cdef void partition_job(void* grower, Py_ssize_t item, int thread_id) noexcept nogil:
     cdef Py_ssize_t first, stop
     first, stop = slice_range(<Grower>grower, item)
-    move_spans(
-        (<CartGrower>grower).benches[0], (<Grower>grower).parallel_slices, first, stop,
+    partition_slices(
+        (<CartGrower>grower).scratch[0], (<Grower>grower).parallel_slices, first, stop,
         (<Grower>grower).workspaces[thread_id].scratch,
     )
 
 
-cdef inline void move_spans(
-    const Bench* bench, ColumnSlice* slices, Py_ssize_t first, Py_ssize_t stop, SortedEntry* spill
+cdef inline void partition_slices(
+    const CartScratch* out, ColumnSlice* slices, Py_ssize_t first, Py_ssize_t stop,
+    SortedEntry* scratch,
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(first, stop):
         if slices[i].entries == NULL:
-            bench.right_spans[i] = slices[i]
+            out.right_slices[i] = slices[i]
         else:
-            partition_slice(&bench.move, slices + i, bench.right_spans + i, spill)
+            partition_slice(&out.partition, slices + i, out.right_slices + i, scratch)
 
 
-cdef inline void keep_categories(Split* split, Arena* arena) noexcept nogil:
-    """Copy the chosen codes out of the scratch that the next search will reuse."""
+cdef inline void copy_categories(Split* split, Arena* arena) noexcept nogil:
+    """Copy the split's categories out of the scratch that the next search will reuse."""
     cdef uint32_t* chosen = split.categories
     if chosen != NULL:
         split.categories = <uint32_t*>arena_alloc(arena, split.n_categories * sizeof(uint32_t))
@@ -243,14 +263,16 @@ cdef inline void keep_categories(Split* split, Arena* arena) noexcept nogil:
             memcpy(split.categories, chosen, split.n_categories * sizeof(uint32_t))
 
 
-cdef void clip_estimate(NodeSummary* summary, bint classes, double lower, double upper) noexcept nogil:
-    """Keep the one output, or the second class's share, within monotonic bounds."""
+cdef void clip_value(
+    NodeSummary* summary, bint has_classes, double lower, double upper
+) noexcept nogil:
+    """Keep the one output, or the second class's probability, within monotonic bounds."""
     cdef Py_ssize_t last = summary.n_values - 1
-    cdef double estimate = summary.values[last] * (summary.classes[last] if classes else 1)
-    cdef double clipped = min(max(estimate, lower), upper)
-    if not classes:
+    cdef double value = summary.values[last] * (summary.classes[last] if has_classes else 1)
+    cdef double clipped = min(max(value, lower), upper)
+    if not has_classes:
         summary.values[0] = clipped
-    elif clipped != estimate:
+    elif clipped != value:
         summary.n_values = 2
         summary.classes[0], summary.values[0] = 0, 1 - clipped
         summary.classes[1], summary.values[1] = 1, clipped

@@ -1,24 +1,26 @@
-# A bud is a node that may yet be split. It owns its `slices`, which come from `malloc`, and a
-# claim on its `row_buffer`; `open_node_free` gives up both.
+# The frontier: the open nodes of a growing tree, as a stack or as a max-heap on `priority`.
 #
-# `Frontier` is a growing array of them, used as a stack or as a heap with the highest `priority` on
-# top. Equal priorities are ordered by `rows`, which no two buds share. A zeroed struct is empty.
+# - An open node owns its `slices`, which come from `malloc`, and a reference to its `row_buffer`.
+#   `open_node_free` releases both.
+# - Equal priorities are ordered by the address `rows`, which no two open nodes share.
+# - A zeroed `Frontier` is empty.
 from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free
 
+from ..base.arena cimport reserve
 from ..base.platform cimport atomic_add
 from ..split.best_split cimport Split
 from ..split.node_columns cimport ColumnSlice
 from .node_builder cimport LinkedNode
 
 
-cdef struct SharedRowBuffer:  # the head of a block that holds rows, weights and entries
+cdef struct SharedRowBuffer:  # the header of a block that holds rows, weights and entries
     int32_t ref_count
     int32_t padding
 
 
-cdef struct MissingRows:  # the parent's rows that lack the tested value, and are yet to be taken in
-    int32_t offset  # from the bud's own rows and weights
+cdef struct MissingRows:  # the parent's rows with a missing split value, yet to be copied in
+    int32_t offset  # from the node's own rows and weights
     int32_t n_rows
     double fraction  # of their weight
 
@@ -29,15 +31,15 @@ cdef struct OpenNode:
     int32_t n_rows
     int32_t depth
     int32_t n_slices  # 0 if it is not to be split; without `slices`, only a measure of work
-    ColumnSlice* slices  # followed by as many for any strays; NULL if the search needs none
+    ColumnSlice* slices  # followed by as many for any missing rows; NULL if the search needs none
     double priority
     # In a binary tree:
     uint64_t seed
-    double lower, upper  # on its estimate, from monotonic splits above
+    double lower, upper  # on its prediction, from monotonic splits above
     Split split  # once it has been searched
-    # Where rows are divided by weight:
+    # With C4.5's fractional rows:
     SharedRowBuffer* row_buffer  # NULL if its rows are the grower's own
-    double* weights  # by position; NULL without a lot
+    double* weights  # by position; NULL without a row buffer
     MissingRows missing_rows
 
 
@@ -46,9 +48,9 @@ cdef struct Frontier:
     Py_ssize_t size, capacity
 
 
-cdef inline void row_buffer_release(SharedRowBuffer* row_buffer) noexcept nogil:
-    if row_buffer != NULL and atomic_add(&row_buffer.ref_count, -1) == 0:
-        free(row_buffer)
+cdef inline void row_buffer_release(SharedRowBuffer* buffer) noexcept nogil:
+    if buffer != NULL and atomic_add(&buffer.ref_count, -1) == 0:
+        free(buffer)
 
 
 cdef inline void open_node_free(const OpenNode* node) noexcept nogil:
@@ -57,29 +59,26 @@ cdef inline void open_node_free(const OpenNode* node) noexcept nogil:
 
 
 cdef inline Py_ssize_t work_in(const OpenNode* node) noexcept nogil:
+    """Rows times features."""
     return (<Py_ssize_t>node.n_rows + node.missing_rows.n_rows) * node.n_slices
 
 
-cdef inline bint frontier_append(Frontier* buds, const OpenNode* node) noexcept nogil:
-    """Take the bud over. If memory has run out, free it and return False."""
-    cdef OpenNode* items
-    if buds.size == buds.capacity:
-        items = <OpenNode*>realloc(buds.items, (2 * buds.size + 16) * sizeof(OpenNode))
-        if items == NULL:
-            open_node_free(node)
-            return False
-        buds.items, buds.capacity = items, 2 * buds.size + 16
-    buds.items[buds.size] = node[0]
-    buds.size += 1
+cdef inline bint frontier_append(Frontier* frontier, const OpenNode* node) noexcept nogil:
+    """Take ownership of the node. If memory has run out, free it and return False."""
+    cdef Py_ssize_t size = frontier.size + 1
+    if not reserve(<void**>&frontier.items, &frontier.capacity, size, sizeof(OpenNode)):
+        open_node_free(node)
+        return False
+    frontier.items[size - 1], frontier.size = node[0], size
     return True
 
 
-cdef inline void buds_free(Frontier* buds) noexcept nogil:
+cdef inline void frontier_free(Frontier* frontier) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(buds.size):
-        open_node_free(&buds.items[i])
-    free(buds.items)
-    buds[0] = Frontier(NULL, 0, 0)
+    for i in range(frontier.size):
+        open_node_free(&frontier.items[i])
+    free(frontier.items)
+    frontier[0] = Frontier(NULL, 0, 0)
 
 
 cdef inline bint precedes(const OpenNode* a, const OpenNode* b) noexcept nogil:

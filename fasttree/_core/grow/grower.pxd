@@ -1,7 +1,8 @@
-# A grower holds one tree's rows and sorted entries. A subclass says how a bud is split.
+# The tree builder's base class. It holds one tree's rows and presorted entries, and a subclass says
+# how a node is split. scheduler.pxd chooses the order of the nodes.
 #
-# - Buds cover disjoint rows and entries, so members may work on different ones at once.
-# - Only member 0 may pass `parallel`, and only while the team is idle.
+# - Open nodes cover disjoint rows and entries, so threads may work on different ones at once.
+# - Only thread 0 may pass `parallel`, and only while the pool is idle.
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.arena cimport Arena
@@ -17,12 +18,12 @@ from .node_builder cimport LinkedNode, TreeSize
 
 
 cdef enum:  # work is rows times features
-    LEAST_SHARED_WORK = 1 << 15
-    MOST_UNSHARED_WORK = 1 << 21  # above it even a lone thread works in portions, to heed Ctrl-C
-    CACHE_LINES = 128  # of padding, so that two members never write to the same one
+    MIN_PARALLEL_WORK = 1 << 15
+    MAX_SERIAL_WORK = 1 << 21  # above it even a single thread works in chunks, to check for Ctrl-C
+    PADDING = 128  # bytes, against false sharing between threads
 
 
-cdef struct GrowerWorkspace:  # one member's state
+cdef struct GrowerWorkspace:  # one thread's
     NodeStats stats
     uint32_t* destinations  # one per row
     SortedEntry* scratch  # one per row, and one more
@@ -38,25 +39,27 @@ cdef class Grower:
     cdef Arena arena
     cdef GrowerWorkspace** workspaces
     cdef LinkedNode root
-    cdef Py_ssize_t n_rows  # that take part
-    cdef uint32_t[::1] rows  # those first; each node of a binary tree is a stretch of them
+    cdef Py_ssize_t n_rows  # included in the fit
+    cdef uint32_t[::1] rows  # those first; each node of a binary tree is a range of them
     cdef int32_t* positions
-    cdef Arena scratch_arena  # freed, or left with the search, before the tree is laid out
-    cdef ColumnSlice* parallel_slices  # what a shared step is working on
-    cdef Py_ssize_t n_shared_spans, spans_per_item
+    cdef Arena scratch_arena  # freed, or left with the splitter, before the tree is flattened
+    cdef ColumnSlice* parallel_slices  # those of the current `run_on_slices`
+    cdef Py_ssize_t n_parallel_slices, slices_per_item
 
-    # Describe the bud's node, append its children if it has any, and free it.
-    cdef void grow_node(self, OpenNode* node, Frontier* children, int thread_id, bint parallel) noexcept nogil
+    # Fill in the node's record, append its children if it has any, and free it.
+    cdef void grow_node(
+        self, OpenNode* node, Frontier* children, int thread_id, bint parallel
+    ) noexcept nogil
 
     cdef void* allocate(self, size_t size) except NULL
-    cdef OpenNode plant(self, uint64_t seed) except *
+    cdef OpenNode make_root(self, uint64_t seed) except *
     cdef void record_node(self, const OpenNode* node, int thread_id) noexcept nogil
-    cdef bint worth_sharing(self, const OpenNode* node) noexcept nogil
+    cdef bint is_large(self, const OpenNode* node) noexcept nogil
     cdef void run_on_slices(self, Job job, ColumnSlice* slices, Py_ssize_t n) noexcept nogil
-    cdef dict harvest(self)
+    cdef dict to_arrays(self)
 
 
 cdef inline (Py_ssize_t, Py_ssize_t) slice_range(Grower grower, Py_ssize_t item) noexcept nogil:
-    """The first and the end of the spans that one item of `run_on_slices` covers."""
-    cdef Py_ssize_t first = item * grower.spans_per_item
-    return first, min(first + grower.spans_per_item, grower.n_shared_spans)
+    """The start and stop of the slices that one item of `run_on_slices` covers."""
+    cdef Py_ssize_t first = item * grower.slices_per_item
+    return first, min(first + grower.slices_per_item, grower.n_parallel_slices)

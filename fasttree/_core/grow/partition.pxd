@@ -1,5 +1,8 @@
-# Stable partition of a node's rows and presorted slices between two children.
-from libc.stdint cimport int32_t, uint32_t
+# The partitioner: divides a node's rows and presorted slices between its two children, in place.
+#
+# - Partitions are stable, so a node's rows ascend and reads by row run forward in memory.
+# - `scratch` has capacity for the right side and one more.
+from libc.stdint cimport uint32_t
 
 from ..base.radix_sort cimport SortedEntry
 from ..data.encoded_table cimport EncodedColumn
@@ -7,23 +10,25 @@ from ..split.best_split cimport Split
 from ..split.node_columns cimport ColumnSlice
 
 
-cdef struct BinaryPartition:  # how a node's rows went to its children
+cdef struct BinaryPartition:  # where a node's rows went
     uint32_t* destinations  # by old position: twice the new position, plus the side
     Py_ssize_t[2] n_rows
 
 
-# Write each row's side into `destinations`.
-cdef void choose_sides_listed(
-    const Split* split, const EncodedColumn* column, const ColumnSlice* slice, Py_ssize_t n_rows,
-    uint32_t* destinations,
+# For a split on a PRESORTED column, whose slice this is.
+cdef void partition_rows_by_slice(
+    BinaryPartition* partition, const Split* split, const EncodedColumn* column,
+    const ColumnSlice* slice, uint32_t* rows, Py_ssize_t n_rows, uint32_t* scratch,
 ) noexcept nogil
 
-# Stable partitions. `spill` has room for the right side and one more.
-cdef void move_rows(BinaryPartition* move, uint32_t* rows, Py_ssize_t n_rows, uint32_t* spill) noexcept nogil
-# Choose the sides too, on any other column, and keep `destinations` only if they are `wanted`.
-# Also turns the codes of a RANKS threshold in `cut` into rows that have them.
-cdef void part_rows(
-    BinaryPartition* move, const Split* split, const EncodedColumn* column, uint32_t* rows, Py_ssize_t n_rows,
-    uint32_t* spill, uint32_t* cut, bint wanted,
+# For any other column. A threshold on RANKS also has its two `neighbours` codes replaced by rows
+# that have them, from which its value can be read.
+cdef void partition_rows(
+    BinaryPartition* partition, const Split* split, const EncodedColumn* column, uint32_t* rows,
+    Py_ssize_t n_rows, uint32_t* scratch, uint32_t* neighbours, bint keep_destinations,
 ) noexcept nogil
-cdef void partition_slice(const BinaryPartition* move, ColumnSlice* left, ColumnSlice* right, SortedEntry* spill) noexcept nogil
+
+# `left` is the parent's slice on entry.
+cdef void partition_slice(
+    const BinaryPartition* partition, ColumnSlice* left, ColumnSlice* right, SortedEntry* scratch
+) noexcept nogil

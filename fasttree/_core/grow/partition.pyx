@@ -1,4 +1,4 @@
-"""Hand a node's rows and sorted entries down to its children."""
+"""The partitioner: a stable, branch-free partition of a node's rows and presorted slices."""
 
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
@@ -13,104 +13,123 @@ from ..split.node_columns cimport set_slice_length
 from ..split.random_split_kernel cimport goes_left
 
 
-cdef void choose_sides_listed(
-    const Split* split, const EncodedColumn* column, const ColumnSlice* slice, Py_ssize_t n_rows,
-    uint32_t* destinations,
+cdef enum PartitionBy:
+    BYTE_CODE
+    RANK
+    RAW_VALUE
+    CATEGORY_BITSET
+    CATEGORY_LIST
+
+
+cdef void partition_rows_by_slice(
+    BinaryPartition* partition, const Split* split, const EncodedColumn* column,
+    const ColumnSlice* slice, uint32_t* rows, Py_ssize_t n_rows, uint32_t* scratch,
 ) noexcept nogil:
-    cdef uint32_t code, side = column.common_code > split.cut.low, low = split.cut.low
-    cdef uint32_t missing = column.missing_code, missing_side = split.cut.missing, next_left
-    cdef Py_ssize_t i, n_passed = 0
+    cdef uint32_t* destinations = partition.destinations
+    cdef size_t i, side, n_left = 0, n_right = 0
+    assign_sides(split, column, slice, n_rows, destinations)
+    for i in range(<size_t>n_rows):
+        side = destinations[i]
+        rows[n_left] = scratch[n_right] = rows[i]
+        destinations[i] = destination_of(side, n_left, n_right)
+        n_right += side
+        n_left += 1 - side
+    append_right_rows(partition, rows, n_left, scratch, n_right)
+
+
+cdef void assign_sides(
+    const Split* split, const EncodedColumn* column, const ColumnSlice* slice, Py_ssize_t n_rows,
+    uint32_t* sides,
+) noexcept nogil:
+    cdef uint32_t code, low = split.point.low, side = column.common_code > low
+    cdef uint32_t missing = column.missing_code, missing_side = split.point.missing, next_left
+    cdef Py_ssize_t i, cursor = 0
     if slice.length < n_rows:
         for i in range(n_rows):
-            destinations[i] = side
+            sides[i] = side
     for i in range(slice.length):
         code = code_of(slice.entries[i])
         if split.categories == NULL:
             side = code > low
         else:
-            n_passed += n_passed < split.n_categories and split.categories[n_passed] < code
-            next_left = split.categories[n_passed] if n_passed < split.n_categories else NO_CODE
+            cursor += cursor < split.n_categories and split.categories[cursor] < code
+            next_left = split.categories[cursor] if cursor < split.n_categories else NO_CODE
             side = LEFT if code == next_left else RIGHT
-        destinations[position_of(slice.entries[i])] = missing_side if code == missing else side
+        sides[position_of(slice.entries[i])] = missing_side if code == missing else side
 
 
-cdef enum Question:
-    ABOVE_CODE
-    ABOVE_RANK  # also finds a row on each side of the cut
-    ABOVE_VALUE
-    IN_FEW
-    IN_MANY
-
-
-cdef void part_rows(
-    BinaryPartition* move, const Split* split, const EncodedColumn* column, uint32_t* rows, Py_ssize_t n_rows,
-    uint32_t* spill, uint32_t* cut, bint wanted,
+cdef void partition_rows(
+    BinaryPartition* partition, const Split* split, const EncodedColumn* column, uint32_t* rows,
+    Py_ssize_t n_rows, uint32_t* scratch, uint32_t* neighbours, bint keep_destinations,
 ) noexcept nogil:
+    cdef bint keep = keep_destinations
+    # Each call is compiled for a constant first argument.
     if split.categories == NULL and column.layout == BYTE_CODES:
-        part_by(ABOVE_CODE, move, split, column, rows, n_rows, spill, cut, wanted)
+        partition_by(BYTE_CODE, partition, split, column, rows, n_rows, scratch, NULL, keep)
     elif column.layout == RAW:
-        part_by(ABOVE_VALUE, move, split, column, rows, n_rows, spill, cut, wanted)
+        partition_by(RAW_VALUE, partition, split, column, rows, n_rows, scratch, NULL, keep)
     elif split.categories == NULL:
-        part_by(ABOVE_RANK, move, split, column, rows, n_rows, spill, cut, wanted)
+        partition_by(RANK, partition, split, column, rows, n_rows, scratch, neighbours, keep)
     elif column.layout == BYTE_CODES:
-        part_by(IN_FEW, move, split, column, rows, n_rows, spill, cut, wanted)
+        partition_by(CATEGORY_BITSET, partition, split, column, rows, n_rows, scratch, NULL, keep)
     else:
-        part_by(IN_MANY, move, split, column, rows, n_rows, spill, cut, wanted)
+        partition_by(CATEGORY_LIST, partition, split, column, rows, n_rows, scratch, NULL, keep)
 
 
-cdef inline void part_by(
-    Question question, BinaryPartition* move, const Split* split, const EncodedColumn* column, uint32_t* rows,
-    Py_ssize_t n_rows, uint32_t* spill, uint32_t* cut, bint wanted,
+cdef inline void partition_by(
+    PartitionBy by, BinaryPartition* partition, const Split* split, const EncodedColumn* column,
+    uint32_t* rows, Py_ssize_t n_rows, uint32_t* scratch, uint32_t* neighbours,
+    bint keep_destinations,
 ) noexcept nogil:
-    cdef uint32_t low = split.cut.low, high = split.cut.high, lower = 0, higher = 0, row, code = 0
-    cdef double threshold = split.threshold.nearest, missing_left = split.cut.missing == LEFT
-    cdef uint32_t left_code = column.missing_code if split.cut.missing == LEFT else NO_CODE
-    cdef uint32_t first_right = column.missing_code if high == NO_CODE else low + 1
-    cdef uint32_t* destinations = move.destinations
+    cdef uint32_t low = split.point.low, high = split.point.high, low_row = 0, high_row = 0
+    cdef double threshold = split.threshold.nearest, missing_left = split.point.missing == LEFT
+    cdef uint32_t left_code = column.missing_code if split.point.missing == LEFT else NO_CODE
+    cdef uint32_t first_right = column.missing_code if high == NO_CODE else low + 1, row, code = 0
+    cdef uint32_t* destinations = partition.destinations
     cdef CodeView codes = codes_for_node(column, n_rows)
     cdef ColumnView view = view_for_node(column, n_rows)
-    cdef size_t i, side, n_right = 0, going_right = 0
-    if question == IN_FEW:
-        going_right = ~(<size_t>(left_code != NO_CODE) << (left_code & 31))
+    cdef size_t i, side, n_right = 0, right_bitset = 0
+    if by == CATEGORY_BITSET:
+        right_bitset = ~(<size_t>(left_code != NO_CODE) << (left_code & 31))
         for i in range(<size_t>split.n_categories):
-            going_right ^= 1U << split.categories[i]
+            right_bitset ^= 1U << split.categories[i]
     for i in range(<size_t>n_rows):
         row = rows[i]
-        if question == ABOVE_CODE or question == IN_FEW:
+        if by == BYTE_CODE or by == CATEGORY_BITSET:
             code = codes.first[<size_t>row * codes.stride]
-        elif question != ABOVE_VALUE:
+        elif by != RAW_VALUE:
             code = code_at(codes, row)
-        if question == ABOVE_VALUE:
+        if by == RAW_VALUE:
             side = not goes_left(double_at(&view, row), threshold, missing_left)
-        elif question == IN_FEW:
-            side = going_right >> code & 1
-        elif question == IN_MANY:
-            side = (code != left_code) & (not is_among(code, split.categories, split.n_categories))
+        elif by == CATEGORY_BITSET:
+            side = right_bitset >> code & 1
+        elif by == CATEGORY_LIST:
+            side = (code != left_code) & (not contains(split.categories, split.n_categories, code))
         else:
-            side = code - first_right < left_code - first_right  # between the two
-        if question == ABOVE_RANK:
-            lower, higher = row if code == low else lower, row if code == high else higher
-        rows[i - n_right] = spill[n_right] = row
-        if wanted:
+            side = code - first_right < left_code - first_right  # first_right <= code < left_code
+        if by == RANK:
+            low_row, high_row = row if code == low else low_row, row if code == high else high_row
+        rows[i - n_right] = scratch[n_right] = row
+        if keep_destinations:
             destinations[i] = destination_of(side, i - n_right, n_right)
         n_right += side
-    end_move(move, rows, n_rows - n_right, spill, n_right)
-    if question == ABOVE_RANK and high != NO_CODE:
-        cut[0], cut[1] = lower, higher
+    append_right_rows(partition, rows, n_rows - n_right, scratch, n_right)
+    if by == RANK and high != NO_CODE:
+        neighbours[0], neighbours[1] = low_row, high_row
 
 
 cdef inline uint32_t destination_of(size_t side, size_t n_left, size_t n_right) noexcept nogil:
     return 2 * (n_left ^ ((n_left ^ n_right) & -side)) + side
 
 
-cdef inline void end_move(
-    BinaryPartition* move, uint32_t* rows, size_t n_left, const uint32_t* spill, size_t n_right
+cdef inline void append_right_rows(
+    BinaryPartition* partition, uint32_t* rows, size_t n_left, const uint32_t* right, size_t n_right
 ) noexcept nogil:
-    memcpy(rows + n_left, spill, n_right * sizeof(uint32_t))
-    move.n_rows[0], move.n_rows[1] = n_left, n_right
+    memcpy(rows + n_left, right, n_right * sizeof(uint32_t))
+    partition.n_rows[0], partition.n_rows[1] = n_left, n_right
 
 
-cdef inline bint is_among(uint32_t code, const uint32_t* ascending, Py_ssize_t n) noexcept nogil:
+cdef inline bint contains(const uint32_t* ascending, Py_ssize_t n, uint32_t code) noexcept nogil:
     cdef Py_ssize_t half
     while n > 1:
         half = n >> 1
@@ -119,20 +138,10 @@ cdef inline bint is_among(uint32_t code, const uint32_t* ascending, Py_ssize_t n
     return n and ascending[0] == code
 
 
-cdef void move_rows(BinaryPartition* move, uint32_t* rows, Py_ssize_t n_rows, uint32_t* spill) noexcept nogil:
-    cdef uint32_t* destinations = move.destinations
-    cdef size_t i, side, n_left = 0, n_right = 0
-    for i in range(<size_t>n_rows):
-        side = destinations[i]
-        rows[n_left] = spill[n_right] = rows[i]
-        destinations[i] = destination_of(side, n_left, n_right)
-        n_right += side
-        n_left += 1 - side
-    end_move(move, rows, n_left, spill, n_right)
-
-
-cdef void partition_slice(const BinaryPartition* move, ColumnSlice* left, ColumnSlice* right, SortedEntry* spill) noexcept nogil:
-    cdef const uint32_t* destinations = move.destinations
+cdef void partition_slice(
+    const BinaryPartition* partition, ColumnSlice* left, ColumnSlice* right, SortedEntry* scratch
+) noexcept nogil:
+    cdef const uint32_t* destinations = partition.destinations
     cdef SortedEntry* entries = left.entries
     cdef size_t i, n_right = 0, n = left.length
     cdef uint64_t destination
@@ -142,10 +151,9 @@ cdef void partition_slice(const BinaryPartition* move, ColumnSlice* left, Column
         destination = destinations[position_of(entry)]
         entry = entry >> 32 << 32 | destination >> 1
         entries[i - n_right] = entry
-        spill[n_right] = entry
+        scratch[n_right] = entry
         n_right += destination & 1
-    right.feature = left.feature
-    right.entries = entries + n - n_right
-    memcpy(right.entries, spill, n_right * sizeof(SortedEntry))
-    set_slice_length(left, n - n_right, move.n_rows[0])
-    set_slice_length(right, n_right, move.n_rows[1])
+    right.feature, right.entries = left.feature, entries + n - n_right
+    memcpy(right.entries, scratch, n_right * sizeof(SortedEntry))
+    set_slice_length(left, n - n_right, partition.n_rows[0])
+    set_slice_length(right, n_right, partition.n_rows[1])

@@ -1,4 +1,4 @@
-"""The order in which buds are grown, and how threads share them."""
+"""Depth-first growth: threads get whole subtrees, or share the features of one dominant node."""
 
 cimport cython
 from libc.stdint cimport int32_t
@@ -6,121 +6,122 @@ from libc.stdlib cimport calloc, free
 
 from ..base.platform cimport atomic_add, atomic_load, atomic_swap
 from ..base.thread_pool cimport ThreadPool
-from .frontier cimport Frontier, OpenNode, buds_free, frontier_append, heap_pop, heap_push, work_in
-from .grower cimport MOST_UNSHARED_WORK
+from .frontier cimport (
+    Frontier, OpenNode, frontier_append, frontier_free, heap_pop, heap_push, work_in,
+)
+from .grower cimport MAX_SERIAL_WORK
 
 cdef enum:
-    LEAST_WORK_TO_DEAL_AGAIN = 1 << 12
-    WORK_BETWEEN_CHECKS = 1 << 16
+    MIN_WORK_TO_REBALANCE = 1 << 12
+    WORK_BETWEEN_SIGNAL_CHECKS = 1 << 16
 
 
 cdef dict grow_depth_first(Grower grower, uint64_t seed):
-    cdef Schedule schedule = Schedule(grower)
-    cdef OpenNode root = grower.plant(seed)
+    cdef Scheduler scheduler = Scheduler(grower)
+    cdef OpenNode root = grower.make_root(seed)
     with nogil:
-        schedule.grow_depth_first(root)
-    return grower.harvest()
+        scheduler.run(root)
+    return grower.to_arrays()
 
 
 @cython.final
 @cython.internal
-cdef class Schedule:
+cdef class Scheduler:
     cdef Grower grower
     cdef ThreadPool pool
-    cdef Frontier waiting  # a heap
-    cdef Frontier dealt  # to be claimed in this round, largest first
-    cdef Frontier* handed_back  # by each member in this round
-    cdef int n_members
+    cdef Frontier waiting  # a heap, by work
+    cdef Frontier queue  # to be claimed in this round, largest first
+    cdef Frontier* unfinished  # what each thread leaves of this round
+    cdef int n_threads
     cdef int32_t n_claimed
-    cdef int32_t someone_is_idle
+    cdef int32_t has_idle_thread
 
     def __cinit__(self, Grower grower):
         self.grower, self.pool = grower, grower.pool
-        self.handed_back = <Frontier*>calloc(self.pool.n_threads, sizeof(Frontier))
-        if self.handed_back == NULL:
+        self.unfinished = <Frontier*>calloc(self.pool.n_threads, sizeof(Frontier))
+        if self.unfinished == NULL:
             raise MemoryError
-        self.n_members = self.pool.n_threads
+        self.n_threads = self.pool.n_threads
 
     def __dealloc__(self):
-        buds_free(&self.waiting)
-        buds_free(&self.dealt)
-        for thread_id in range(self.n_members):
-            buds_free(&self.handed_back[thread_id])
-        free(self.handed_back)
+        frontier_free(&self.waiting)
+        frontier_free(&self.queue)
+        for i in range(self.n_threads):
+            frontier_free(&self.unfinished[i])
+        free(self.unfinished)
 
-    cdef void grow_depth_first(self, OpenNode root) noexcept nogil:
-        """Give members whole subtrees, unless one node is most of the work: then its features."""
-        cdef Py_ssize_t work = self.wait_by_size(&root), largest
+    cdef void run(self, OpenNode root) noexcept nogil:
+        cdef Py_ssize_t work = self.push(&root), largest
         cdef OpenNode node
         while self.waiting.size and not self.pool.should_stop(0):
             largest = work_in(self.waiting.items)
-            if largest < 16 * MOST_UNSHARED_WORK and (
-                2 * largest * self.pool.n_threads <= 3 * work or largest < LEAST_WORK_TO_DEAL_AGAIN
+            if largest < 16 * MAX_SERIAL_WORK and (
+                2 * largest * self.n_threads <= 3 * work or largest < MIN_WORK_TO_REBALANCE
             ):
-                work = self.deal_round()
-                continue
-            node = heap_pop(&self.waiting)
-            self.grower.grow_node(&node, self.handed_back, 0, self.grower.worth_sharing(&node))
-            work += self.collect(self.handed_back) - largest
+                work = self.run_round()
+            else:
+                node = heap_pop(&self.waiting)
+                self.grower.grow_node(&node, self.unfinished, 0, self.grower.is_large(&node))
+                work += self.push_all(self.unfinished) - largest
 
-    cdef inline Py_ssize_t wait_by_size(self, OpenNode* node) noexcept nogil:
+    cdef inline Py_ssize_t push(self, OpenNode* node) noexcept nogil:
         node.priority = work_in(node)
         if not heap_push(&self.waiting, node):
             self.pool.out_of_memory()
         return work_in(node)
 
-    cdef Py_ssize_t collect(self, Frontier* buds) noexcept nogil:
-        """Make the buds wait, and return the work in them."""
+    cdef Py_ssize_t push_all(self, Frontier* nodes) noexcept nogil:
+        """Move the nodes to `waiting`, and return the work in them."""
         cdef Py_ssize_t i, work = 0
-        for i in range(buds.size):
-            work += self.wait_by_size(&buds.items[i])
-        buds.size = 0
+        for i in range(nodes.size):
+            work += self.push(&nodes.items[i])
+        nodes.size = 0
         return work
 
-    cdef Py_ssize_t deal_round(self) noexcept nogil:
-        """Grow subtrees until a member runs out of them, and return the work that is left."""
-        cdef Py_ssize_t thread_id, work = 0
+    cdef Py_ssize_t run_round(self) noexcept nogil:
+        """Grow subtrees until a thread runs out of them, and return the work that is left."""
+        cdef Py_ssize_t i, work = 0
         cdef OpenNode node
-        self.dealt.size = self.n_claimed = self.someone_is_idle = 0
+        self.queue.size = self.n_claimed = self.has_idle_thread = 0
         while self.waiting.size:
             node = heap_pop(&self.waiting)
-            if not frontier_append(&self.dealt, &node):
+            if not frontier_append(&self.queue, &node):
                 self.pool.out_of_memory()
-        self.pool.run(round_job, <void*>self, self.pool.n_threads)
-        for thread_id in range(self.pool.n_threads):
-            work += self.collect(&self.handed_back[thread_id])
+        self.pool.run(round_job, <void*>self, self.n_threads)
+        for i in range(self.n_threads):
+            work += self.push_all(&self.unfinished[i])
         return work
 
-    cdef void take_part_in_round(self, int thread_id) noexcept nogil:
+    cdef void claim_subtrees(self, int thread_id) noexcept nogil:
         cdef Py_ssize_t claimed = atomic_add(&self.n_claimed, 1)
-        while claimed <= self.dealt.size:
-            self.grow_subtree(&self.dealt.items[claimed - 1], thread_id)
+        while claimed <= self.queue.size:
+            self.grow_subtree(&self.queue.items[claimed - 1], thread_id)
             claimed = atomic_add(&self.n_claimed, 1)
-        atomic_swap(&self.someone_is_idle, True)
+        atomic_swap(&self.has_idle_thread, True)
 
     cdef void grow_subtree(self, OpenNode* root, int thread_id) noexcept nogil:
-        """Depth first. What is left on the stack when another member falls idle is handed back."""
-        cdef Frontier stack = self.handed_back[thread_id]  # a copy, off the cache line that all share
+        """When another thread becomes idle, the nodes on the stack are left for the next round."""
+        cdef Frontier stack = self.unfinished[thread_id]  # a copy, against false sharing
         cdef Py_ssize_t base = stack.size, work = 0
         cdef OpenNode node = root[0]
-        root.slices, root.row_buffer = NULL, NULL
+        root.slices, root.row_buffer = NULL, NULL  # `node` owns them
         while True:
             work += work_in(&node)
             self.grower.grow_node(&node, &stack, thread_id, False)
             if stack.size == base:
                 break
-            if work > WORK_BETWEEN_CHECKS:
+            if work > WORK_BETWEEN_SIGNAL_CHECKS:
                 work = 0
                 if self.pool.should_stop(thread_id):
                     break
-            if atomic_load(&self.someone_is_idle) and (
-                work_in(stack.items + base) >= LEAST_WORK_TO_DEAL_AGAIN
+            if atomic_load(&self.has_idle_thread) and (
+                work_in(stack.items + base) >= MIN_WORK_TO_REBALANCE
             ):
                 break
             stack.size -= 1
             node = stack.items[stack.size]
-        self.handed_back[thread_id] = stack
+        self.unfinished[thread_id] = stack
 
 
-cdef void round_job(void* schedule, Py_ssize_t _item, int thread_id) noexcept nogil:
-    (<Schedule>schedule).take_part_in_round(thread_id)
+cdef void round_job(void* scheduler, Py_ssize_t _item, int thread_id) noexcept nogil:
+    (<Scheduler>scheduler).claim_subtrees(thread_id)

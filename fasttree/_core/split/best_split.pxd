@@ -1,136 +1,163 @@
-# A contest keeps the best split that one thread has found in one node.
+# The best split that one thread has found in one node, with tie-breaking and constraints.
 #
 # - Splits are totally ordered: by score, then by the order in which their features were drawn,
-#   then by balance, then by the lower threshold, then with missing values on the right. The winner
-#   is therefore the same whichever thread, layout or direction of scan came upon it.
-# - Balance keeps a node in which many splits tie from growing a chain. It counts only in nodes of
-#   over MOST_ROWS_OF_CHAIN rows. Under absolute error, where most splits tie, it is also part of
+#   then by balance, then by the lower threshold, then with missing values on the right. The best
+#   is therefore the same whichever thread, layout or direction of scan found it.
+# - Balance keeps a node in which many splits tie from growing into a chain. It counts only in nodes
+#   of over MAX_CHAIN_ROWS rows. Under absolute error, where most splits tie, it is also part of
 #   the score.
 # - `best.score` is negative until a split is found.
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 
 from ..data.matrix cimport ExactValue
-from .accumulator cimport Accumulator, SweepScratch, set_gain_to_beat, sweep_estimates, sweep_score
-from .criteria cimport PERFECT, balance_of
-from .gain_buffer cimport Ledger
+from .accumulator cimport (
+    Accumulator, AccumulatorScratch, Bin, add_bin, children_values, clear_accumulator,
+    compute_score, reset_accumulator, set_gain_to_beat,
+)
+from .criteria cimport MAX_SCORE, balance_of
+from .gain_buffer cimport GainBuffer
 from .node_stats cimport NodeStats
 
 
 cdef enum:
-    MOST_ROWS_OF_CHAIN = 64  # at least TWIG_ROWS, since a twig's splits are not offered here
+    MAX_CHAIN_ROWS = 64  # at least TINY_ROWS, since the tiny-node kernel ignores balance
 
 
 cdef enum Side:
     LEFT = 0
     RIGHT = 1
-    UNLEARNT = 2  # the node has no missing values
+    NO_MISSING_SEEN = 2
 
 
-cdef struct Cut:
-    # On numbers, the codes next to the threshold; `high` is NO_CODE if all known values go left.
-    # On categories, `low` says which groups were swept.
+cdef struct SplitPoint:
+    # Numeric: the codes either side of the threshold; `high` is NO_CODE if only missing values go
+    # right. Categorical: `low` says which bins are in the part.
     uint32_t low, high
     Side missing
 
 
 cdef struct Split:
     double score
-    int32_t draw_index  # the feature's place in the draw
+    int32_t draw_index
     int32_t feature
-    Cut cut
+    SplitPoint point
     float balance
-    ExactValue threshold  # only if it was drawn at random; then only `cut.low` is a code, unless RAW
-    double swept_weight
-    double middle  # between the two sides' estimates, under a monotonic constraint
+    ExactValue threshold  # of a random split; then only `point.low` is a code, and not if RAW
+    double part_weight
+    double middle_value  # between the two sides' predictions, under a monotonic constraint
     int32_t n_categories
-    uint32_t* categories  # the codes that go left, in ascending order; NULL on numbers
+    uint32_t* categories  # the codes that go left, in ascending order; NULL if numeric
 
 
 cdef struct SplitLimits:  # on each side of a split
-    Py_ssize_t fewest_rows
-    double least_weight  # in the sample's units
-    double lower, upper  # on estimates, where the feature is constrained
+    Py_ssize_t min_rows
+    double min_weight  # scaled like the weights of the node's statistics
+    double lower, upper  # on predictions, if the feature has a monotonic constraint
 
 
 cdef struct SplitSearch:
     const NodeStats* stats
     SplitLimits limits
     uint64_t seed  # the node's
-    SweepScratch scratch
-    Ledger* ledger
-    Ledger* edges  # of ranges
-    void* context  # whatever else the judge needs
+    AccumulatorScratch scratch
+    GainBuffer* buffer
+    void* context  # for the scan callbacks
     Split best
-    # Of the feature being scanned:
+    # The feature being scanned:
     int32_t draw_index
     int32_t feature
-    int trend  # 1 if the swept side must predict no more than the rest, -1 no less, 0 if free
-    double credit  # the share of a score that is not put down to chance
+    int monotonic_cst  # 1 if the part must predict no more than the rest, -1 no less, 0 if free
+    double score_factor  # under 1 for a high-cardinality feature; see categorical_penalty.pxd
 
 
-cdef inline void open_contest(
+cdef inline void begin_search(
     SplitSearch* search, const NodeStats* stats, SplitLimits limits, uint64_t seed
 ) noexcept nogil:
-    search.seed = seed
-    search.stats = stats
-    search.limits = limits
-    search.best.score = -1
-    search.best.draw_index = INT32_MAX
+    search.stats, search.limits, search.seed = stats, limits, seed
+    search.best.score, search.best.draw_index = -1, INT32_MAX
 
 
-cdef inline bint outranks(const Split* split, const Split* other) noexcept nogil:
+cdef inline bint is_unconstrained(const SplitLimits* limits) noexcept nogil:
+    """Whether a side of any size is allowed."""
+    return limits.min_rows == 1 and limits.min_weight == 0
+
+
+cdef inline bint is_decided(const SplitSearch* search, Py_ssize_t draw_index) noexcept nogil:
+    """Whether a feature drawn earlier than this one has a perfect split."""
+    return search.best.score == MAX_SCORE and search.best.draw_index < draw_index
+
+
+cdef inline bint is_better(const Split* split, const Split* other) noexcept nogil:
     if split.score != other.score:
         return split.score > other.score
     if split.draw_index != other.draw_index:
         return split.draw_index < other.draw_index
     if split.balance != other.balance:
         return split.balance > other.balance
-    if split.cut.low != other.cut.low:
-        return split.cut.low < other.cut.low
-    return split.cut.missing > other.cut.missing
+    if split.point.low != other.point.low:
+        return split.point.low < other.point.low
+    return split.point.missing > other.point.missing
 
 
-cdef inline void contest_aim(const SplitSearch* search, Accumulator* acc) noexcept nogil:
-    """Let through what could round to the best score, or past it if a tie would lose."""
-    cdef double points = search.best.score
-    if search.credit != 1:
-        points = min(points / search.credit, PERFECT)
-    points = <int64_t>points + (0.25 if search.draw_index > search.best.draw_index else -0.75)
-    set_gain_to_beat(acc, points * (search.stats.total_impurity / PERFECT))
+cdef inline void update_gain_to_beat(const SplitSearch* search, Accumulator* acc) noexcept nogil:
+    """Admit gains that could round to the best score, or above it if a tie would be lost."""
+    cdef double score = search.best.score
+    if search.score_factor != 1:
+        score = min(score / search.score_factor, MAX_SCORE)
+    score = <int64_t>score + (0.25 if search.draw_index > search.best.draw_index else -0.75)
+    set_gain_to_beat(acc, score * (search.stats.total_impurity / MAX_SCORE))
 
 
-cdef inline void contest_offer(
-    SplitSearch* search, Accumulator* acc, Py_ssize_t n_swept, Cut cut
+cdef inline void begin_scan(const SplitSearch* search, Accumulator* acc) noexcept nogil:
+    reset_accumulator(acc, search.stats, search.scratch)
+    update_gain_to_beat(search, acc)
+
+
+cdef inline void consider_split(
+    SplitSearch* search, Accumulator* acc, Py_ssize_t n_part, SplitPoint point
 ) noexcept nogil:
+    """Keep the accumulator's split, with `n_part` rows in the part, if it is valid and the best."""
     cdef const SplitLimits* limits = &search.limits
-    cdef double[2] estimates
+    cdef Split* best = &search.best
+    cdef double[2] values
     cdef Split split
-    if min(n_swept, search.stats.n_rows - n_swept) < limits.fewest_rows:
+    if min(n_part, search.stats.n_rows - n_part) < limits.min_rows:
         return
-    if min(acc.weight, search.stats.weight - acc.weight) < limits.least_weight:
+    if min(acc.weight, search.stats.weight - acc.weight) < limits.min_weight:
         return
-    split.score = sweep_score(acc) * search.credit
-    if split.score < 0 or split.score < search.best.score:
+    split.score = compute_score(acc) * search.score_factor
+    if split.score < 0 or split.score < best.score:
         return
-    split.draw_index, split.cut, split.balance = search.draw_index, cut, 0
-    if search.stats.n_rows > MOST_ROWS_OF_CHAIN:
+    split.draw_index, split.point, split.balance = search.draw_index, point, 0
+    if search.stats.n_rows > MAX_CHAIN_ROWS:
         split.balance = <float>balance_of(acc.weight, search.stats.weight)
-    if not outranks(&split, &search.best):
+    if not is_better(&split, best):
         return
-    if search.trend:
-        sweep_estimates(acc, estimates)
+    if search.monotonic_cst:
+        children_values(acc, values)
         if (
-            search.trend * (estimates[1] - estimates[0]) < 0
-            or min(estimates[0], estimates[1]) < limits.lower
-            or max(estimates[0], estimates[1]) > limits.upper
+            search.monotonic_cst * (values[1] - values[0]) < 0
+            or min(values[0], values[1]) < limits.lower
+            or max(values[0], values[1]) > limits.upper
         ):
             return
-        search.best.middle = estimates[0] / 2 + estimates[1] / 2
-    search.best.score = split.score
-    search.best.draw_index = search.draw_index
-    search.best.feature = search.feature
-    search.best.cut = cut
-    search.best.balance = split.balance
-    search.best.swept_weight = acc.weight
-    search.best.categories = NULL
-    contest_aim(search, acc)
+        best.middle_value = values[0] / 2 + values[1] / 2
+    best.score, best.balance, best.point = split.score, split.balance, point
+    best.draw_index, best.feature = search.draw_index, search.feature
+    best.part_weight, best.categories = acc.weight, NULL
+    update_gain_to_beat(search, acc)
+
+
+cdef inline void consider_bins(
+    Accumulator* kind, SplitSearch* search, const Bin* bins, Py_ssize_t n, SplitPoint point
+) noexcept nogil:
+    """Consider the split of these bins from the rest. `kind` only selects the accumulator type."""
+    cdef Accumulator acc
+    cdef Py_ssize_t i, n_part = 0
+    reset_accumulator(&acc, search.stats, search.scratch)
+    for i in range(n):
+        add_bin(&acc, bins + i, 1)
+        n_part += bins[i].n_rows
+    consider_split(search, &acc, n_part, point)
+    for i in range(n):
+        clear_accumulator(&acc, bins[i].entries, bins[i].n_rows)

@@ -1,11 +1,11 @@
-# The best division in two of one feature's categories. Missing is one more category.
+# Categorical splits: the best subset of one feature's categories. Missing is one more category.
 #
-# - Up to FEW_CATEGORIES the result is exact: by ordering them where that is known to be enough,
-#   otherwise by trying every subset. A column with more is ordered along the direction in which
-#   its categories differ most, and its score is discounted for chance.
-# - `groups` are in ascending order of code, at least two, and cover the sample.
-# - The contest's bench is a `CategoryScratch`.
-# - If the feature takes the lead, `Split.categories` points at `chosen`: the lighter side.
+# - Up to MAX_LOW_CARDINALITY the result is exact: by sorting the categories by mean where that is
+#   known to be enough, otherwise by trying every subset. A high-cardinality feature is sorted
+#   along the first principal component of its category means, and its score is penalised.
+# - `bins` are in ascending order of code, at least two, and cover the node.
+# - The search's `context` is a `CategoryScratch`.
+# - If the feature has the best split, `Split.categories` points at `chosen`: the lighter side.
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from ..base.arena cimport Arena
@@ -15,24 +15,24 @@ from .accumulator cimport Bin
 from .best_split cimport SplitSearch
 
 
-cdef struct CategoryScratch:
-    double* scores  # per group
+cdef struct CategoryScratch:  # by bin, except `direction`
+    double* projections
     int64_t* keys
     SortedEntry* order
-    SortedEntry* spare
-    uint8_t* swept
+    SortedEntry* scratch
+    uint8_t* in_part
     uint32_t* chosen
-    double* direction  # per lane
+    double* direction  # by sum
 
 
-cdef void categories_allocate(
-    CategoryScratch* scratch, Py_ssize_t most_groups, Py_ssize_t most_lanes, Arena* arena
+cdef void category_scratch_allocate(
+    CategoryScratch* scratch, Py_ssize_t max_bins, Py_ssize_t max_sums, Arena* arena
 ) noexcept nogil
 cdef void scan_categories(
-    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n
 ) noexcept nogil
 
-# Only the division that the feature's ticket gives; see lottery.pxd.
+# Only the subset that the feature's seed gives; see random_split_kernel.pxd.
 cdef void scan_categories_at_random(
-    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
+    SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n
 ) noexcept nogil

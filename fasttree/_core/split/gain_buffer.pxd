@@ -1,60 +1,76 @@
-# A ledger is the states of a sweep at many cuts, written down so that all can be rated at once.
-# A sweep that judged each cut in turn would stop at every one that beats the last.
+# Gain buffer: the prefix sums of a scan at many thresholds, stored so that their proxies can be
+# computed with SIMD. A scan that evaluates each threshold in turn must branch at every one that
+# beats the last. See `flush_gain_buffer` in numeric.pxd.
 #
-# - A rate is what `may_beat` compares with the sweep's bar, rounded up. It is kept as
-#   the bits of a double, which order like it; the lowest bits are the cut's place.
-# - Both sides of every cut hold a row. Places past the last cut hold anything.
+# - A proxy is stored rounded up, as the bits of a double, which order like it. Its lowest bits are
+#   the threshold's index.
+# - Both sides of every threshold hold a row. Slots past the last threshold hold anything.
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.fast_math cimport bits_of_double
 from ..base.simd_double cimport round_up_8
-from .criteria cimport Sums, contrast, rest_of
+from .accumulator cimport ProxyAccumulator, ScalarAccumulator
+from .criteria cimport Sums, gini_numerator, scalar_numerator, subtract
 
 
 cdef enum:
-    MOST_CUTS = 1024
-    COLUMN = MOST_CUTS + 24  # off a multiple of 4 KiB, at which loads wait for unrelated stores
+    FLUSH_SIZE = 256  # thresholds; they fit in the L1 cache
+    MAX_THRESHOLDS = 1024
+    BUFFER_SIZE = MAX_THRESHOLDS + 24  # avoids 4 KiB aliasing between the arrays
 
 
-cdef struct Ledger:
-    double[COLUMN] weights
-    double[COLUMN] weighted_y  # for classes, the swept side's terms
-    double[COLUMN] rest_terms
-    int64_t[COLUMN] rates
-    int32_t[COLUMN] n_rows
-    uint32_t[COLUMN] codes  # cut i lies between codes i and i + 1
+cdef struct GainBuffer:
+    double[BUFFER_SIZE] weights
+    double[BUFFER_SIZE] sums  # the accumulator's `sum_y`, or its `terms`
+    double[BUFFER_SIZE] rest_terms
+    int64_t[BUFFER_SIZE] proxies
+    int32_t[BUFFER_SIZE] n_rows
+    uint32_t[BUFFER_SIZE] codes  # threshold i lies between codes i and i + 1
 
 
-# Both fill in `rates`, and return the highest.
-cdef inline int64_t rate_pairs(Ledger* ledger, Py_ssize_t n, Sums total) noexcept nogil:
+cdef inline void store_threshold(
+    GainBuffer* buffer, Py_ssize_t i, const ProxyAccumulator* acc, Py_ssize_t n_part, uint32_t code
+) noexcept nogil:
+    buffer.weights[i], buffer.n_rows[i], buffer.codes[i] = acc.weight, n_part, code
+    if ProxyAccumulator is ScalarAccumulator:
+        buffer.sums[i] = acc.sum_y
+    else:
+        buffer.sums[i], buffer.rest_terms[i] = acc.terms, acc.rest_terms
+
+
+# Both kernels fill in `proxies`, and return the highest.
+cdef inline int64_t compute_scalar_proxies(
+    GainBuffer* buffer, Py_ssize_t n, Sums total
+) noexcept nogil:
     cdef int64_t best = -1
     cdef Py_ssize_t i
-    cdef Sums swept, rest
+    cdef Sums part, rest
     for i in range(round_up_8(n)):
-        swept = Sums(ledger.weights[i], ledger.weighted_y[i])
-        rest = rest_of(total, swept)
-        ledger.rates[i] = as_rate(
-            contrast(swept, rest) * contrast(swept, rest) / (swept.weight * rest.weight), i, n
-        )
-        best = max(best, ledger.rates[i])
+        part = Sums(buffer.weights[i], buffer.sums[i])
+        rest = subtract(total, part)
+        buffer.proxies[i] = pack(scalar_numerator(part, rest) / (part.weight * rest.weight), i, n)
+        best = max(best, buffer.proxies[i])
     return best
 
 
-cdef inline int64_t rate_classes(Ledger* ledger, Py_ssize_t n, double total) noexcept nogil:
+cdef inline int64_t compute_gini_proxies(
+    GainBuffer* buffer, Py_ssize_t n, double total_weight
+) noexcept nogil:
     cdef int64_t best = -1
     cdef Py_ssize_t i
-    cdef double weight, rest, terms
+    cdef double weight, rest, numerator
     for i in range(round_up_8(n)):
-        weight, rest = ledger.weights[i], total - ledger.weights[i]
-        terms = ledger.weighted_y[i] * rest + ledger.rest_terms[i] * weight
-        ledger.rates[i] = as_rate(terms / (weight * rest), i, n)
-        best = max(best, ledger.rates[i])
+        weight, rest = buffer.weights[i], total_weight - buffer.weights[i]
+        numerator = gini_numerator(buffer.sums[i], weight, buffer.rest_terms[i], rest)
+        buffer.proxies[i] = pack(numerator / (weight * rest), i, n)
+        best = max(best, buffer.proxies[i])
     return best
 
 
-cdef inline int64_t as_rate(double value, Py_ssize_t place, Py_ssize_t n) noexcept nogil:
-    return ((bits_of_double(value) | (MOST_CUTS - 1)) + 1 + place) | (n - 1 - place) >> 63
+cdef inline int64_t pack(double proxy, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
+    """-1 if `i` is past the last threshold."""
+    return ((bits_of_double(proxy) | (MAX_THRESHOLDS - 1)) + 1 + i) | (n - 1 - i) >> 63
 
 
-cdef inline Py_ssize_t place_of(int64_t rate) noexcept nogil:
-    return rate & (MOST_CUTS - 1)
+cdef inline Py_ssize_t index_of_proxy(int64_t packed) noexcept nogil:
+    return packed & (MAX_THRESHOLDS - 1)

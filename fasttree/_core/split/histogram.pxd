@@ -1,45 +1,17 @@
-# Counting a sample's rows into one bucket per code, for a batch of BYTE_CODES columns at a time.
-# One row feeds all of them, so consecutive additions never wait for each other.
+# Exact histograms: one bin per code of a BYTE_CODES column, built for one node and then scanned.
 #
-# - Only PAIR and CLASSES samples have buckets; see sweeps.pxd for what one holds.
-# - All buckets are zero outside `batch_fill` ... `clear_groups`.
-from libc.stdint cimport int32_t, uint8_t, uint32_t
-
-from .accumulator cimport Bin
+# - Columns wait in the workspace's batch, so that one pass over the rows serves several, and
+#   consecutive additions do not depend on each other.
+# - Only SCALAR and MULTICLASS nodes have histograms; see accumulator.pxd for a bin's sums.
 from .node_stats cimport SCALAR, NodeStats
+from .workspace cimport SplitterWorkspace
 
 
-cdef enum:
-    WIDEST_BATCH = 64
+cdef void add_to_batch(SplitterWorkspace* workspace, Py_ssize_t draw_index) noexcept nogil
+
+# Build and scan the histograms of the batch, and leave it empty.
+cdef void flush_batch(SplitterWorkspace* workspace) noexcept nogil
 
 
-cdef struct Slot:  # one column's
-    uint32_t byte  # its place in a row of codes
-    uint32_t start  # of its buckets, in doubles
-
-
-cdef struct Batch:
-    int size
-    double* buckets
-    Slot[WIDEST_BATCH] slots
-
-
-cdef void batch_fill(
-    const Batch* batch, const NodeStats* stats, const uint8_t* codes, Py_ssize_t width
-) noexcept nogil
-
-# Both list the buckets in use, in order, and return how many there are. The first reads the
-# buckets, and counts rows only if they are unweighted. The second reads the rows, of which
-# `codes` is the column; its `tally` of each code is zero between calls.
-cdef Py_ssize_t groups_from_buckets(
-    const NodeStats* stats, double* buckets, Py_ssize_t n_codes, Bin* groups
-) noexcept nogil
-cdef Py_ssize_t groups_from_rows(
-    const NodeStats* stats, double* buckets, Py_ssize_t n_codes, Bin* groups,
-    const uint8_t* codes, Py_ssize_t width, int32_t* tally,
-) noexcept nogil
-cdef void clear_groups(const NodeStats* stats, const Bin* groups, Py_ssize_t n) noexcept nogil
-
-
-cdef inline Py_ssize_t bucket_size(const NodeStats* stats) noexcept nogil:
+cdef inline Py_ssize_t sums_per_bin(const NodeStats* stats) noexcept nogil:
     return 2 if stats.kind == SCALAR else stats.n_sums

@@ -1,13 +1,13 @@
-# A node is a slice of an array of rows and, if its search needs them, a span for each feature that
-# may still vary in it, in ascending order. Partitions are stable, so that reads by row run forward.
+# Presorted columns of one node. A node is a range of the row array and, if its search needs them,
+# a slice for each feature that may still vary in it, in ascending order of feature.
 #
-# - The span of a PRESORTED column is the node's own stretch of that column's entries, in ascending
+# - The slice of a PRESORTED column is the node's own range of that column's entries, in ascending
 #   order. Positions count from the node's first row. Rows with the common value have no entry.
-# - Only the span of a PRESORTED column has entries.
-# - A span of length 0 is known to be constant, and is dropped from the node's children.
+# - Slices of other layouts have no entries.
+# - A slice of length 0 is known to be constant, and is dropped from the node's children.
 from libc.stdint cimport int32_t, uint32_t
 
-from ..base.radix_sort cimport SortedEntry, code_of
+from ..base.radix_sort cimport SortedEntry, code_of, make_entry
 from ..data.encoded_table cimport EncodedColumn
 
 
@@ -17,12 +17,16 @@ cdef struct ColumnSlice:
     SortedEntry* entries
 
 
-# `positions` maps a row to its position, or to -1 to leave it out; NULL keeps all in place.
-cdef void span_start(
+# Fill in the entries from the whole column. `positions` maps a row to its position, or to -1 to
+# omit it; NULL keeps every row at its own index.
+cdef void fill_slice(
     ColumnSlice* slice, const EncodedColumn* column, const int32_t* positions, Py_ssize_t n_rows
 ) noexcept nogil
 
-cdef inline void set_slice_length(ColumnSlice* slice, Py_ssize_t n, Py_ssize_t n_rows) noexcept nogil:
+
+cdef inline void set_slice_length(
+    ColumnSlice* slice, Py_ssize_t n, Py_ssize_t n_rows
+) noexcept nogil:
     if n == n_rows and n and code_of(slice.entries[0]) == code_of(slice.entries[n - 1]):
         n = 0
     slice.length = n
@@ -36,8 +40,10 @@ cdef inline Py_ssize_t drop_constant(ColumnSlice* slices, Py_ssize_t n) noexcept
     return n_kept
 
 
-cdef inline ColumnSlice* find_span(ColumnSlice* slices, Py_ssize_t n, int32_t feature) noexcept nogil:
-    """The first span at or after `feature`, or the last one."""
+cdef inline ColumnSlice* find_slice(
+    ColumnSlice* slices, Py_ssize_t n, int32_t feature
+) noexcept nogil:
+    """The first slice at or after `feature`, or the last one."""
     cdef Py_ssize_t half
     while n > 1:
         half = n >> 1

@@ -1,30 +1,31 @@
-"""Search a numeric feature for its best threshold."""
+"""Numeric splits: a linear scan for the best threshold."""
 
-from libc.stdint cimport uint32_t
+from libc.math cimport fabs
 
+from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport prefetch
 from ..base.radix_sort cimport position_of
 from ..data.encoded_table cimport NO_CODE
 from .accumulator cimport (
-    LEAP, Accumulator, ClassAccumulator, MedianAccumulator, OutputAccumulator, ScalarAccumulator,
-    may_beat, reset_accumulator, sweep_forget, sweep_leap,
+    Accumulator, ClassAccumulator, MedianAccumulator, OutputAccumulator, clear_accumulator,
+    may_beat, may_beat_between,
 )
-from .best_split cimport LEFT, RIGHT, UNLEARNT, Cut, Side, contest_aim, contest_offer
-from .criteria cimport GINI
-from .gain_buffer cimport Ledger
-from .gain_buffer_scan cimport PAGE, PagedSweep, settle_page, write_cut
-from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR
+from .best_split cimport LEFT, NO_MISSING_SEEN, RIGHT, begin_scan, consider_bins
+from .criteria cimport GINI, Sums
+from .gain_buffer cimport FLUSH_SIZE, store_threshold
+from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR, weight_at
 from .scan_items cimport ScanItem, add_item, count_below, count_known, item_code
 
 cdef enum:
-    SHORTEST_LEAPING_PASS = 6 * LEAP  # in shorter ones too many leaps fail
-    FEWEST_ON_A_PAGE = 5
+    BLOCK = 16  # entries that are skipped at once
+    MIN_ITEMS_TO_SKIP = 6 * BLOCK  # in a shorter scan too many attempts fail
+    MIN_ITEMS_TO_BUFFER = 5
 
 
-cdef struct Pass:  # one sweep over some of the known items, with a cut after each
+cdef struct ScanRange:  # some non-missing items, with a candidate threshold after each
     Py_ssize_t first, count
     Py_ssize_t step  # 1 from the lowest item, -1 from the highest
-    uint32_t beyond  # the code that follows the last item swept
+    uint32_t next_code  # follows the last item
 
 
 cdef void scan_entries(
@@ -32,138 +33,152 @@ cdef void scan_entries(
 ) noexcept nogil:
     cdef bint has_common = n < search.stats.n_rows
     if search.stats.kind == SCALAR:
-        scan(<ScalarAccumulator*>NULL, search, column, entries, n, has_common)
+        scan_column(<ScalarAccumulator*>NULL, search, column, entries, n, has_common)
     elif search.stats.kind == MULTICLASS:
-        scan(<ClassAccumulator*>NULL, search, column, entries, n, has_common)
+        scan_column(<ClassAccumulator*>NULL, search, column, entries, n, has_common)
     elif search.stats.kind == MULTIOUTPUT:
-        scan(<OutputAccumulator*>NULL, search, column, entries, n, has_common)
+        scan_column(<OutputAccumulator*>NULL, search, column, entries, n, has_common)
     else:
-        scan(<MedianAccumulator*>NULL, search, column, entries, n, has_common)
+        scan_column(<MedianAccumulator*>NULL, search, column, entries, n, has_common)
 
 
-cdef void scan_groups(
-    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
+cdef void scan_bins(
+    SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n
 ) noexcept nogil:
     if search.stats.kind == SCALAR:
-        scan(<ScalarAccumulator*>NULL, search, column, groups, n, False)
+        scan_column(<ScalarAccumulator*>NULL, search, column, bins, n, False)
     else:
-        scan(<ClassAccumulator*>NULL, search, column, groups, n, False)
+        scan_column(<ClassAccumulator*>NULL, search, column, bins, n, False)
 
 
-cdef inline void scan(
-    Accumulator* kind, SplitSearch* search, const EncodedColumn* column, const ScanItem* items, Py_ssize_t n,
-    bint has_common,
+cdef inline void scan_column(
+    Accumulator* kind, SplitSearch* search, const EncodedColumn* column, const ScanItem* items,
+    Py_ssize_t n, bint has_common,
 ) noexcept nogil:
-    cdef Py_ssize_t n_known = count_known(items, n, column), n_below
+    cdef Py_ssize_t n_known = count_known(items, n, column)
+    cdef ScanRange up, down
+    cdef Bin missing
     if has_common:
-        n_below = count_below(items, n_known, column.common_code)
-        sweep_both_ways(kind, search, items, n_known, n, Pass(0, n_below, 1, column.common_code))
-        search.trend = -search.trend
-        sweep_both_ways(
-            kind, search, items, n_known, n,
-            Pass(n_known - 1, n_known - n_below, -1, column.common_code),
-        )
+        up = ScanRange(0, count_below(items, n_known, column.common_code), 1, column.common_code)
     else:
-        sweep_both_ways(
-            kind, search, items, n_known, n, Pass(0, n_known - 1, 1, item_code(items + n_known - 1))
-        )
-        search.trend = -search.trend
-    if n_known < n:
-        split_off_missing(kind, search, items + n_known, n - n_known)
+        up = ScanRange(0, n_known - 1, 1, item_code(items + n_known - 1))
+    scan_missing_both_ways(kind, search, items, n_known, n, up)
+    search.monotonic_cst = -search.monotonic_cst  # from here on the part is the right side
+    if has_common:
+        down = ScanRange(n_known - 1, n_known - up.count, -1, column.common_code)
+        scan_missing_both_ways(kind, search, items, n_known, n, down)
+    if n_known < n:  # the missing values against all the others
+        if ScanItem is SortedEntry:
+            missing = Bin(0, n - n_known, NULL, items + n_known)
+        else:
+            missing = items[n_known]
+        consider_bins(kind, search, &missing, 1, SplitPoint(NO_CODE - 1, NO_CODE, RIGHT))
 
 
-cdef inline void sweep_both_ways(
-    Accumulator* kind, SplitSearch* search, const ScanItem* items, Py_ssize_t n_known, Py_ssize_t n, Pass plan
+cdef inline void scan_missing_both_ways(
+    Accumulator* kind, SplitSearch* search, const ScanItem* items, Py_ssize_t n_known, Py_ssize_t n,
+    ScanRange scan,
 ) noexcept nogil:
-    """Sweep without the missing rows, then with them, if there are any."""
-    cdef Side swept = LEFT if plan.step == 1 else RIGHT, rest = RIGHT if plan.step == 1 else LEFT
-    if plan.count == 0:
+    """Scan with the missing values in the rest and then, if there are any, in the part."""
+    cdef Side part = LEFT if scan.step == 1 else RIGHT, rest = RIGHT if scan.step == 1 else LEFT
+    if scan.count == 0:
         return
-    sweep_once(kind, search, items, n, n, plan, rest if n_known < n else UNLEARNT)
+    scan_thresholds(kind, search, items, n, n, scan, rest if n_known < n else NO_MISSING_SEEN)
     if n_known < n:
-        sweep_once(kind, search, items, n_known, n, plan, swept)
+        scan_thresholds(kind, search, items, n_known, n, scan, part)
 
 
-cdef inline void sweep_once(
-    Accumulator* kind, SplitSearch* search, const ScanItem* items, Py_ssize_t first_missing, Py_ssize_t n,
-    Pass plan, Side missing,
+cdef inline void scan_thresholds(
+    Accumulator* kind, SplitSearch* search, const ScanItem* items, Py_ssize_t first_missing,
+    Py_ssize_t n, ScanRange scan, Side missing,
 ) noexcept nogil:
+    """The part starts as `items[first_missing:n]`."""
     cdef Accumulator acc
-    cdef const ScanItem* item = items + plan.first
-    cdef Py_ssize_t i, stop, n_swept = 0, n_left = plan.count, fewest_to_leap = plan.count + 1
-    cdef uint32_t code, following
+    cdef const ScanItem* item = items + scan.first
+    cdef Py_ssize_t i, stop, n_part = 0, remaining = scan.count, min_to_skip = scan.count + 1
+    cdef uint32_t code, next_code
+    cdef bint buffered = fast_paths.gain_buffer and (
+        Accumulator is ScalarAccumulator or search.stats.criterion == GINI
+    )
     if Accumulator is ScalarAccumulator and ScanItem is SortedEntry:
-        if plan.count >= SHORTEST_LEAPING_PASS:
-            fewest_to_leap = LEAP
-    reset_accumulator(&acc, search.stats, search.scratch)
-    contest_aim(search, &acc)
+        if scan.count >= MIN_ITEMS_TO_SKIP and fast_paths.block_skipping:
+            min_to_skip = BLOCK
+    begin_scan(search, &acc)
     for i in range(first_missing, n):
-        n_swept += add_item(&acc, items + i)
-    while n_left:
+        n_part += add_item(&acc, items + i)
+    while remaining:
         if Accumulator is ScalarAccumulator and ScanItem is SortedEntry:
-            while n_left >= fewest_to_leap and sweep_leap(&acc, item, plan.step):
-                item += LEAP * plan.step
-                n_swept += LEAP
-                n_left -= LEAP
-                if search.stats.n_rows > MOST_CACHED_ROWS and n_left >= 4 * LEAP:
-                    for i in range(3 * LEAP, 4 * LEAP):
-                        prefetch(acc.weighted_y + position_of(item[i * plan.step]))
-        stop = n_left - LEAP if n_left >= fewest_to_leap else 0
+            while remaining >= min_to_skip and skip_block(&acc, item, scan.step):
+                item += BLOCK * scan.step
+                n_part += BLOCK
+                remaining -= BLOCK
+                if search.stats.n_rows > MAX_CACHED_ROWS and remaining >= 4 * BLOCK:
+                    for i in range(3 * BLOCK, 4 * BLOCK):
+                        prefetch(acc.weighted_y + position_of(item[i * scan.step]))
+        stop = remaining - BLOCK if remaining >= min_to_skip else 0
         if Accumulator is ScalarAccumulator or Accumulator is ClassAccumulator:
-            if n_left >= FEWEST_ON_A_PAGE and (
-                Accumulator is ScalarAccumulator or search.stats.criterion == GINI
-            ):
-                i = min(n_left - stop, <Py_ssize_t>PAGE)
-                n_left -= i
-                following = item_code(item + i * plan.step) if n_left else plan.beyond
-                n_swept = sweep_page(
-                    &acc, search, item, i, plan.step, following, n_swept, missing
-                )
-                item += i * plan.step
+            if buffered and remaining >= MIN_ITEMS_TO_BUFFER:
+                i = min(remaining - stop, <Py_ssize_t>FLUSH_SIZE)
+                remaining -= i
+                next_code = item_code(item + i * scan.step) if remaining else scan.next_code
+                n_part = scan_buffered(&acc, search, item, i, scan.step, next_code, n_part, missing)
+                item += i * scan.step
                 continue
-        while n_left > stop:
-            n_left -= 1
-            n_swept += add_item(&acc, item)
+        while remaining > stop:
+            remaining -= 1
+            n_part += add_item(&acc, item)
             if may_beat(&acc):
                 code = item_code(item)
-                following = item_code(item + plan.step) if n_left else plan.beyond
-                if code != following:
-                    contest_offer(
-                        search, &acc, n_swept,
-                        Cut(min(code, following), max(code, following), missing),
-                    )
-            item += plan.step
+                next_code = item_code(item + scan.step) if remaining else scan.next_code
+                if code != next_code:
+                    consider_split(search, &acc, n_part, between(code, next_code, missing))
+            item += scan.step
     if ScanItem is SortedEntry:
-        sweep_forget(&acc, items, n)
+        clear_accumulator(&acc, items, n)
 
 
-cdef inline Py_ssize_t sweep_page(
-    PagedSweep* acc, SplitSearch* search, const ScanItem* item, Py_ssize_t n, Py_ssize_t step,
-    uint32_t following, Py_ssize_t n_swept, Side missing,
+cdef inline bint skip_block(
+    ScalarAccumulator* acc, const SortedEntry* entries, Py_ssize_t step
 ) noexcept nogil:
-    cdef Ledger* ledger = search.ledger
+    """Add BLOCK entries at once, but only if no threshold after any of them could win."""
+    cdef const double* weights = acc.weights
+    cdef double mean = acc.total.sum_y / acc.total.weight, weighted_y, weight
+    cdef double[2] sum_y = [0, 0], abs_residuals = [0, 0]
+    cdef Sums end = Sums(acc.weight + BLOCK * (weights == NULL), 0)
+    cdef Py_ssize_t i, lane, position
+    for i in range(0, BLOCK, 2):
+        for lane in range(2):
+            position = position_of(entries[(i + lane) * step])
+            weighted_y, weight = acc.weighted_y[position], weight_at(weights, position)
+            sum_y[lane] += weighted_y
+            abs_residuals[lane] += fabs(weighted_y - mean * weight)
+            if weights != NULL:
+                end.weight += weight
+    end.sum_y = acc.sum_y + (sum_y[0] + sum_y[1])
+    if may_beat_between(
+        Sums(acc.weight, acc.sum_y), end, acc.total, abs_residuals[0] + abs_residuals[1],
+        acc.stats.max_residual, acc.min_proxy,
+    ):
+        return False
+    acc.weight, acc.sum_y = end.weight, end.sum_y
+    return True
+
+
+cdef inline Py_ssize_t scan_buffered(
+    ProxyAccumulator* acc, SplitSearch* search, const ScanItem* item, Py_ssize_t n, Py_ssize_t step,
+    uint32_t next_code, Py_ssize_t n_part, Side missing,
+) noexcept nogil:
+    """Scan `n` items through the gain buffer, and return the new `n_part`."""
+    cdef GainBuffer* buffer = search.buffer
     cdef uint32_t previous = item_code(item)
-    cdef Py_ssize_t n_cuts = 0
+    cdef Py_ssize_t n_thresholds = 0
     for _ in range(n):
-        n_cuts += item_code(item) != previous
+        n_thresholds += item_code(item) != previous
         previous = item_code(item)
-        n_swept += add_item(acc, item)
-        write_cut(ledger, n_cuts, acc, n_swept, previous)
+        n_part += add_item(acc, item)
+        store_threshold(buffer, n_thresholds, acc, n_part, previous)
         item += step
-    n_cuts += following != previous
-    ledger.codes[n_cuts] = following
-    acc.bar = settle_page(search, acc[0], n_cuts, missing)
-    return n_swept
-
-
-cdef void split_off_missing(
-    Accumulator* kind, SplitSearch* search, const ScanItem* missing, Py_ssize_t n
-) noexcept nogil:
-    cdef Accumulator acc
-    cdef Py_ssize_t i, n_swept = 0
-    reset_accumulator(&acc, search.stats, search.scratch)
-    for i in range(n):
-        n_swept += add_item(&acc, missing + i)
-    contest_offer(search, &acc, n_swept, Cut(NO_CODE - 1, NO_CODE, RIGHT))
-    if ScanItem is SortedEntry:
-        sweep_forget(&acc, missing, n)
+    n_thresholds += next_code != previous
+    buffer.codes[n_thresholds] = next_code
+    acc.min_proxy = flush_gain_buffer(search, acc[0], n_thresholds, missing)
+    return n_part

@@ -1,16 +1,16 @@
-# Offers the one split that each feature's ticket gives it; see lottery.pxd.
+# Extra-trees splitter: considers one random split per feature; see random_split_kernel.pxd.
 from ..base.radix_sort cimport SortedEntry
 from ..data.encoded_table cimport EncodedColumn
 from .best_split cimport SplitSearch
-from .node_columns cimport ColumnSlice
-from .workspace cimport Scanner
+from .workspace cimport SplitterWorkspace
 
 
-# For up to TICKETS features.
-cdef void scan_tickets(
-    Scanner* scanner, ColumnSlice** drawn, Py_ssize_t first, Py_ssize_t stop
+# Search `drawn[first:stop]`.
+cdef void scan_random_splits(
+    SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil
 
+# The callback for PRESORTED columns.
 cdef void scan_entries_at_random(
     SplitSearch* search, const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n
 ) noexcept nogil

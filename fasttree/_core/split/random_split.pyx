@@ -1,4 +1,4 @@
-"""Try one random split on each feature."""
+"""Extra-trees splitter: one random split per feature."""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
@@ -6,165 +6,175 @@ from libc.stdint cimport uint32_t, uint64_t
 from ..base.radix_sort cimport code_of, make_entry
 from ..base.random cimport uniform_double
 from ..data.encoded_table cimport BYTE_CODES, NO_CODE, PRESORTED, index_of_code
-from ..data.matrix cimport INT64, UINT64, ExactValue, exact_at, exceeds
+from ..data.matrix cimport ExactValue, exact_at, exceeds, is_64_bit_integer
 from ..data.midpoints cimport threshold_between
 from .accumulator cimport (
-    Accumulator, Bin, ClassAccumulator, MedianAccumulator, OutputAccumulator, ScalarAccumulator,
-    add_bin, reset_accumulator, sweep_forget,
+    Bin, ClassAccumulator, MedianAccumulator, OutputAccumulator, ProxyAccumulator,
+    ScalarAccumulator,
 )
-from .best_split cimport LEFT, RIGHT, UNLEARNT, Cut, Side, contest_aim, contest_offer
-from .criteria cimport PERFECT
-from .feature_strategy cimport scan_feature
-from .gain_buffer_scan cimport PagedSweep
-from .histogram_scan cimport finish_batch
+from .best_split cimport (
+    LEFT, NO_MISSING_SEEN, RIGHT, Side, SplitPoint, consider_bins, is_decided, update_gain_to_beat,
+)
+from .criteria cimport MAX_SCORE
+from .histogram cimport flush_batch
 from .kernels cimport kernels
 from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR, NodeStats
 from .random_split_kernel cimport (
-    TICKETS, Lottery, Outcomes, goes_left, read_column, sends_missing_left, threshold_within,
-    ticket_for,
+    BATCH_COLUMNS, RandomSplitBatch, feature_seed, goes_left, read_column, sends_missing_left,
+    threshold_within,
 )
 from .scan_items cimport count_known
-from .workspace cimport enter
+from .strategy cimport scan_feature
+from .workspace cimport begin_feature, drawn_column
 
 cdef enum:
-    FEWEST_ROWS_TO_COUNT = 128  # from here on, counting categories is quicker than a lottery
-    WIDE_STEPS = 1 << 30  # between two integers that doubles cannot hold
+    MIN_ROWS_FOR_HISTOGRAM = 128  # from this size, a histogram of categories beats the kernel
+    LARGE_INTEGER_STEPS = 1 << 30  # possible thresholds between integers that doubles cannot hold
 
 
-cdef void scan_tickets(
-    Scanner* scanner, ColumnSlice** drawn, Py_ssize_t first, Py_ssize_t stop
+cdef void scan_random_splits(
+    SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
-    cdef Lottery* lottery = scanner.lottery
-    cdef Py_ssize_t[TICKETS] turns
-    cdef Py_ssize_t draw_index, n = 0
-    cdef bint is_large = scanner.search.stats.n_rows >= FEWEST_ROWS_TO_COUNT
-    for draw_index in range(first, stop):
-        lottery.columns[n] = &scanner.columns[drawn[draw_index].feature]
-        lottery.tickets[n], turns[n] = ticket_for(scanner.search.seed, drawn[draw_index].feature), draw_index
-        if lottery.columns[n].layout == PRESORTED or (is_large & lottery.columns[n].view.categorical):
-            scan_feature(scanner, drawn, draw_index)
+    while first < stop and not is_decided(&workspace.search, first):
+        scan_batch(workspace, first, min(first + BATCH_COLUMNS, stop))
+        first += BATCH_COLUMNS
+
+
+cdef void scan_batch(
+    SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    cdef RandomSplitBatch* batch = workspace.random
+    cdef Py_ssize_t[BATCH_COLUMNS] draw_indices
+    cdef Py_ssize_t i, n = 0
+    cdef bint is_large = workspace.search.stats.n_rows >= MIN_ROWS_FOR_HISTOGRAM
+    for i in range(first, stop):
+        batch.columns[n], draw_indices[n] = drawn_column(workspace, i), i
+        batch.seeds[n] = feature_seed(workspace.search.seed, workspace.drawn[i].feature)
+        if batch.columns[n].layout == PRESORTED or (is_large & batch.columns[n].view.categorical):
+            scan_feature(workspace, i)
         else:
             n += 1
-    finish_batch(scanner, drawn)
+    if workspace.batch.size:
+        flush_batch(workspace)
     if n == 0:
         return
-    lottery.n_columns = n
-    kernels.hold_lottery(lottery, scanner.search.stats)
-    if scanner.search.stats.kind == SCALAR:
-        offer_winners(<ScalarAccumulator*>NULL, scanner, drawn, turns)
+    batch.n_columns = n
+    kernels.evaluate_random_splits(batch, workspace.search.stats)
+    if workspace.search.stats.kind == SCALAR:
+        consider_batch(<ScalarAccumulator*>NULL, workspace, draw_indices)
     else:
-        offer_winners(<ClassAccumulator*>NULL, scanner, drawn, turns)
+        consider_batch(<ClassAccumulator*>NULL, workspace, draw_indices)
 
 
-cdef inline void offer_winners(
-    PagedSweep* kind, Scanner* scanner, ColumnSlice** drawn, const Py_ssize_t* turns
+cdef inline void consider_batch(
+    ProxyAccumulator* kind, SplitterWorkspace* workspace, const Py_ssize_t* draw_indices
 ) noexcept nogil:
-    """The highest rate first, since it usually rules the others out."""
-    cdef Lottery* lottery = scanner.lottery
-    cdef double* rates = lottery.outcomes.rates
+    """The highest proxy goes first, since it usually rules the others out."""
+    cdef RandomSplitBatch* batch = workspace.random
+    cdef double* proxies = batch.proxies
     cdef Py_ssize_t i, best
-    cdef double highest, slack
-    cdef PagedSweep acc
-    acc.stats, acc.bar = scanner.search.stats, 0
-    slack = 2 * acc.stats.total_impurity / PERFECT
-    if PagedSweep is ScalarAccumulator:
-        slack *= acc.stats.bound_scale
+    cdef double highest, tie_margin
+    cdef ProxyAccumulator acc
+    acc.stats, acc.min_proxy = workspace.search.stats, 0
+    tie_margin = 2 * acc.stats.total_impurity / MAX_SCORE
+    if ProxyAccumulator is ScalarAccumulator:
+        tie_margin *= acc.stats.bound_scale
     while True:
-        best, highest = 0, rates[0]
-        for i in range(1, lottery.n_columns):
-            best, highest = i if rates[i] > highest else best, max(highest, rates[i])
+        best, highest = 0, proxies[0]
+        for i in range(1, batch.n_columns):
+            best, highest = i if proxies[i] > highest else best, max(highest, proxies[i])
         if highest < 0:
             return
-        rates[best] = -1
-        enter(scanner, drawn[turns[best]], turns[best])
-        contest_aim(&scanner.search, &acc)
-        if highest < acc.bar - slack:
+        proxies[best] = -1
+        begin_feature(workspace, draw_indices[best])
+        update_gain_to_beat(&workspace.search, &acc)
+        if highest < acc.min_proxy - tie_margin:
             return
-        if highest < acc.bar:
+        if highest < acc.min_proxy:
             continue
-        if lottery.columns[best].view.categorical:  # the judge names the categories
-            scan_feature(scanner, drawn, turns[best])
-            finish_batch(scanner, drawn)
+        if batch.columns[best].view.categorical:  # the callback lists the categories that go left
+            scan_feature(workspace, draw_indices[best])
+            if workspace.batch.size:
+                flush_batch(workspace)
         else:
-            offer_outcome(scanner, best)
+            consider_column(workspace, best)
 
 
-cdef inline void offer_outcome(Scanner* scanner, Py_ssize_t place) noexcept nogil:
-    cdef SplitSearch* search = &scanner.search
+cdef inline void consider_column(SplitterWorkspace* workspace, Py_ssize_t i) noexcept nogil:
+    """Consider the threshold that the kernel drew for column `i` of the batch."""
+    cdef SplitSearch* search = &workspace.search
     cdef const NodeStats* stats = search.stats
-    cdef const Lottery* lottery = scanner.lottery
-    cdef const Outcomes* outcomes = &lottery.outcomes
-    cdef ExactValue threshold = ExactValue(outcomes.thresholds[place], 0)
-    cdef Cut cut = Cut(0, 0, LEFT if outcomes.missing_left[place] else RIGHT)
-    cdef Bin left = Bin(0, <int>outcomes.n_rows[place], scanner.sums, scanner.entries)
-    cdef Py_ssize_t lane
-    if outcomes.n_missing[place] == 0:
-        cut.missing = UNLEARNT
+    cdef const RandomSplitBatch* batch = workspace.random
+    cdef ExactValue threshold = ExactValue(batch.thresholds[i], 0)
+    cdef SplitPoint point = SplitPoint(0, 0, LEFT if batch.missing_left[i] else RIGHT)
+    cdef Bin left = Bin(0, <int>batch.n_left[i], batch.bin_sums, workspace.entries)
+    cdef Py_ssize_t k
+    if batch.n_missing[i] == 0:
+        point.missing = NO_MISSING_SEEN
     if stats.kind == SCALAR:
-        left.sums[0], left.sums[1] = outcomes.weights[place], outcomes.weighted_y[place]
+        left.sums[0], left.sums[1] = batch.weights[i], batch.sum_y[i]
     elif stats.kind == MULTICLASS:
-        for lane in range(stats.n_sums):
-            left.sums[lane] = lottery.classes[TICKETS * lane + place]
+        for k in range(stats.n_sums):
+            left.sums[k] = batch.class_weights[BATCH_COLUMNS * k + i]
     else:
-        left.sums, left.n_rows = NULL, list_left(stats, lottery, place, scanner.entries)
-    if offer_groups(search, &left, 1, cut, threshold) and lottery.columns[place].layout == BYTE_CODES:
-        search.best.cut = as_codes(lottery.columns[place], cut, threshold.nearest)
+        left.sums, left.n_rows = NULL, list_left_rows(stats, batch, i, workspace.entries)
+    if consider_threshold(search, &left, 1, point, threshold):
+        if batch.columns[i].layout == BYTE_CODES:
+            search.best.point.low = last_code_at_most(batch.columns[i], threshold.nearest)
 
 
-cdef Py_ssize_t list_left(
-    const NodeStats* stats, const Lottery* lottery, Py_ssize_t place, SortedEntry* entries
+cdef Py_ssize_t list_left_rows(
+    const NodeStats* stats, const RandomSplitBatch* batch, Py_ssize_t column, SortedEntry* entries
 ) noexcept nogil:
-    """Count them again, since the values are read again."""
+    """Return their number, which may not be the kernel's if another thread changed the values."""
     cdef Py_ssize_t i, n = 0
     cdef double value
     for i in range(stats.n_rows):
-        read_column(lottery.columns[place], 0, stats.rows + i, 1, 1, &value)
+        read_column(batch.columns[column], 0, stats.rows + i, 1, 1, &value)
         entries[n] = make_entry(0, i)
-        n += goes_left(
-            value, lottery.outcomes.thresholds[place], lottery.outcomes.missing_left[place]
-        )
+        n += goes_left(value, batch.thresholds[column], batch.missing_left[column])
     return n
 
 
-cdef inline Cut as_codes(const EncodedColumn* column, Cut cut, double threshold) noexcept nogil:
-    cdef uint32_t half, n = column.length - (column.missing_code != NO_CODE)
+cdef inline uint32_t last_code_at_most(const EncodedColumn* column, double value) noexcept nogil:
+    cdef uint32_t half, code = 0, n = column.length - (column.missing_code != NO_CODE)
     while n > 1:
         half = n >> 1
-        cut.low += half if column.values[cut.low + half] <= threshold else 0
+        code += half if column.values[code + half] <= value else 0
         n -= half
-    return cut
+    return code
 
 
 cdef void scan_entries_at_random(
     SplitSearch* search, const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n
 ) noexcept nogil:
-    """Sweep the side that does not have the common value."""
-    cdef uint64_t ticket = ticket_for(search.seed, search.feature)
+    """The part is the side without the common value, whose rows have no entries."""
+    cdef uint64_t seed = feature_seed(search.seed, search.feature)
     cdef Py_ssize_t n_known = count_known(entries, n, column), n_left = n_known
     cdef uint32_t common = column.common_code, lowest = NO_CODE, highest = 0
     cdef ExactValue threshold = ExactValue(INFINITY, 0)
-    cdef Cut cut = Cut(0, 0, UNLEARNT if n_known == n else RIGHT)
-    cdef Side swept = LEFT
-    cdef Bin[2] groups
+    cdef SplitPoint point = SplitPoint(0, 0, NO_MISSING_SEEN if n_known == n else RIGHT)
+    cdef Side part = LEFT
+    cdef Bin[2] bins
     if n < search.stats.n_rows:
         lowest = highest = common
     if n_known:
         lowest = min(lowest, code_of(entries[0]))
         highest = max(highest, code_of(entries[n_known - 1]))
     if lowest < highest:
-        threshold = draw_threshold(column, lowest, highest, ticket)
-        n_left = count_within(column, entries, n_known, threshold)
-        if n_known < n and sends_missing_left(ticket):
-            cut.missing = LEFT
+        threshold = draw_threshold(column, lowest, highest, seed)
+        n_left = count_at_most(column, entries, n_known, threshold)
+        if n_known < n and sends_missing_left(seed):
+            point.missing = LEFT
     elif lowest > highest or n_known == n:
         return
-    cut.low = code_of(entries[n_left - 1]) if n_left else 0
-    groups[0] = Bin(0, n_left, NULL, entries)
+    point.low = code_of(entries[n_left - 1]) if n_left else 0
+    bins[0] = Bin(0, n_left, NULL, entries)
     if n < search.stats.n_rows and not exceeds(value_of(column, common), threshold):
-        cut.low, swept, search.trend = max(cut.low, common), RIGHT, -search.trend
-        groups[0] = Bin(0, n_known - n_left, NULL, entries + n_left)
-    groups[1] = Bin(0, n - n_known, NULL, entries + n_known)
-    offer_groups(search, groups, 1 + (cut.missing == swept), cut, threshold)
+        point.low, part, search.monotonic_cst = max(point.low, common), RIGHT, -search.monotonic_cst
+        bins[0] = Bin(0, n_known - n_left, NULL, entries + n_left)
+    bins[1] = Bin(0, n - n_known, NULL, entries + n_known)
+    consider_threshold(search, bins, 1 + (point.missing == part), point, threshold)
 
 
 cdef inline ExactValue value_of(const EncodedColumn* column, uint32_t code) noexcept nogil:
@@ -172,54 +182,40 @@ cdef inline ExactValue value_of(const EncodedColumn* column, uint32_t code) noex
 
 
 cdef inline ExactValue draw_threshold(
-    const EncodedColumn* column, uint32_t lowest, uint32_t highest, uint64_t ticket
+    const EncodedColumn* column, uint32_t lowest, uint32_t highest, uint64_t seed
 ) noexcept nogil:
     cdef double low = value_of(column, lowest).nearest, high = value_of(column, highest).nearest
-    if (column.view.dtype == INT64 or column.view.dtype == UINT64) and max(-low, high) >= 2.0 ** 53:
-        return threshold_between(column, lowest, highest, ticket >> 34, WIDE_STEPS)
-    return ExactValue(threshold_within(low, high, uniform_double(ticket)), 0)
+    if is_64_bit_integer(&column.view) and max(-low, high) >= 2.0 ** 53:
+        return threshold_between(column, lowest, highest, seed >> 34, LARGE_INTEGER_STEPS)
+    return ExactValue(threshold_within(low, high, uniform_double(seed)), 0)
 
 
-cdef inline Py_ssize_t count_within(
+cdef inline Py_ssize_t count_at_most(
     const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n, ExactValue threshold
 ) noexcept nogil:
-    cdef Py_ssize_t middle, n_within = 0
-    while n_within < n:
-        middle = (n_within + n) >> 1
+    cdef Py_ssize_t middle, count = 0
+    while count < n:
+        middle = (count + n) >> 1
         if exceeds(value_of(column, code_of(entries[middle])), threshold):
             n = middle
         else:
-            n_within = middle + 1
-    return n_within
+            count = middle + 1
+    return count
 
 
-cdef inline bint offer_groups(
-    SplitSearch* search, const Bin* groups, Py_ssize_t n, Cut cut, ExactValue threshold
+cdef inline bint consider_threshold(
+    SplitSearch* search, const Bin* bins, Py_ssize_t n, SplitPoint point, ExactValue threshold
 ) noexcept nogil:
-    """Offer these rows against the rest, and say if they have taken the lead."""
+    """Consider these bins against the rest, and return whether that is the best split so far."""
     if search.stats.kind == SCALAR:
-        sweep_and_offer(<ScalarAccumulator*>NULL, search, groups, n, cut)
+        consider_bins(<ScalarAccumulator*>NULL, search, bins, n, point)
     elif search.stats.kind == MULTICLASS:
-        sweep_and_offer(<ClassAccumulator*>NULL, search, groups, n, cut)
+        consider_bins(<ClassAccumulator*>NULL, search, bins, n, point)
     elif search.stats.kind == MULTIOUTPUT:
-        sweep_and_offer(<OutputAccumulator*>NULL, search, groups, n, cut)
+        consider_bins(<OutputAccumulator*>NULL, search, bins, n, point)
     else:
-        sweep_and_offer(<MedianAccumulator*>NULL, search, groups, n, cut)
+        consider_bins(<MedianAccumulator*>NULL, search, bins, n, point)
     if search.best.draw_index == search.draw_index and search.best.score >= 0:
         search.best.threshold = threshold
         return True
     return False
-
-
-cdef inline void sweep_and_offer(
-    Accumulator* kind, SplitSearch* search, const Bin* groups, Py_ssize_t n, Cut cut
-) noexcept nogil:
-    cdef Accumulator acc
-    cdef Py_ssize_t i, n_swept = 0
-    reset_accumulator(&acc, search.stats, search.scratch)
-    for i in range(n):
-        add_bin(&acc, groups + i, 1)
-        n_swept += groups[i].n_rows
-    contest_offer(search, &acc, n_swept, cut)
-    for i in range(n):
-        sweep_forget(&acc, groups[i].entries, groups[i].n_rows)

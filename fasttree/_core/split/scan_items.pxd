@@ -1,5 +1,5 @@
-# Items are a node's rows in ascending order of one column's code: single entries, or groups.
-# Missing ones come last.
+# What a scan iterates over: a node's rows in ascending order of one column's code, either as
+# single sorted entries or as histogram bins. Missing values come last.
 from libc.stdint cimport uint32_t
 
 from ..base.radix_sort cimport SortedEntry, code_of, position_of
@@ -19,7 +19,7 @@ cdef inline uint32_t item_code(const ScanItem* item) noexcept nogil:
 
 
 cdef inline Py_ssize_t add_item(Accumulator* acc, const ScanItem* item) noexcept nogil:
-    """Sweep an item and return its number of rows."""
+    """Return its number of rows."""
     if ScanItem is SortedEntry:
         add_row(acc, position_of(item[0]), 1)
         return 1
@@ -28,7 +28,9 @@ cdef inline Py_ssize_t add_item(Accumulator* acc, const ScanItem* item) noexcept
         return item.n_rows
 
 
-cdef inline Py_ssize_t count_below(const ScanItem* items, Py_ssize_t n, uint32_t code) noexcept nogil:
+cdef inline Py_ssize_t count_below(
+    const ScanItem* items, Py_ssize_t n, uint32_t code
+) noexcept nogil:
     cdef Py_ssize_t half, first = 0
     while n > 1:
         half = n >> 1
@@ -40,23 +42,23 @@ cdef inline Py_ssize_t count_below(const ScanItem* items, Py_ssize_t n, uint32_t
 cdef inline Py_ssize_t count_known(
     const ScanItem* items, Py_ssize_t n, const EncodedColumn* column
 ) noexcept nogil:
+    """The number of items that are not missing."""
     if item_code(items + n - 1) != column.missing_code:
         return n
     return count_below(items, n, column.missing_code)
 
 
 cdef inline Py_ssize_t entries_to_bins(
-    const SortedEntry* entries, Py_ssize_t n, Bin* groups
+    const SortedEntry* entries, Py_ssize_t n, Bin* bins
 ) noexcept nogil:
-    """`groups` needs room for one more than there turn out to be."""
-    cdef Py_ssize_t i, n_groups = 1
-    groups[0].entries = entries
+    """Return the number of bins. `bins` needs capacity for one more."""
+    cdef Py_ssize_t i, n_bins = 1
+    bins[0].entries = entries
     for i in range(1, n):
-        groups[n_groups].entries = entries + i
-        n_groups += code_of(entries[i]) != code_of(entries[i - 1])
-    groups[n_groups].entries = entries + n
-    for i in range(n_groups):
-        groups[i].code = code_of(groups[i].entries[0])
-        groups[i].n_rows = groups[i + 1].entries - groups[i].entries
-        groups[i].sums = NULL
-    return n_groups
+        bins[n_bins].entries = entries + i
+        n_bins += code_of(entries[i]) != code_of(entries[i - 1])
+    bins[n_bins].entries = entries + n
+    for i in range(n_bins):
+        bins[i].code, bins[i].sums = code_of(bins[i].entries[0]), NULL
+        bins[i].n_rows = bins[i + 1].entries - bins[i].entries
+    return n_bins

@@ -1,10 +1,10 @@
-# Where nodes draw few of a sparse table's columns, handing down every span is most of the work.
-# Buds then have none, and a node gleans those that it needs: out of the columns' whole lists if it
-# is large, and out of its own rows if it is small.
+# On-demand slices of a sparse table. If nodes draw few of its features, partitioning every slice
+# at every split is most of the work. Nodes then have no slices, and gather those that they draw:
+# from whole columns (CSC) if the node is large, and from its own rows (CSR) if it is small.
 #
-# - Rows ascend, so a gleaned span is the one that would have been handed down.
-# - Its entries last until the member's next gleaning.
-# - Between calls every `position` and every `place` is -1.
+# - Rows ascend, so a gathered slice is the one that partitioning would have given.
+# - Its entries are valid until the thread next gathers.
+# - Between calls, all of `positions` and `slice_index` are -1.
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.arena cimport Arena
@@ -13,27 +13,28 @@ from ..data.encoded_table cimport EncodedColumn, EncodedTable
 from .node_columns cimport ColumnSlice
 
 
-cdef struct Gleaner:  # one member's
+cdef struct SparseGatherer:  # one thread's
     const EncodedColumn* columns
-    const int64_t* row_starts
-    const SortedEntry* by_rows
+    const int64_t* indptr
+    const SortedEntry* csr  # each a code and a feature
     Py_ssize_t n_rows
-    double per_row, per_column  # entries, on average
+    double per_row, per_column  # mean numbers of entries
     int32_t* positions  # by row
-    int32_t* places  # by feature: among the spans
+    int32_t* slice_index  # by feature
     SortedEntry* entries
-    SortedEntry* spare
+    SortedEntry* scratch
 
 
-# Holds the GIL throughout, since other searches may share the table.
-cdef int gleaner_allocate(Gleaner* gleaner, EncodedTable table, Arena* arena) except -1
+# Holds the GIL throughout, since it may add a CSR copy to a table that other splitters share.
+cdef int gatherer_allocate(SparseGatherer* gatherer, EncodedTable table, Arena* arena) except -1
 
-# Fill in spans of which only the features are given, drop the constant ones, and count the rest.
-cdef Py_ssize_t glean(
-    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices, Py_ssize_t n_slices
+# Fill in `n` slices of which only the features are set, drop the constant ones, and count the rest.
+cdef Py_ssize_t gather_slices(
+    SparseGatherer* gatherer, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices,
+    Py_ssize_t n,
 ) noexcept nogil
 
-# The spans of all the features that vary, in ascending order.
-cdef Py_ssize_t glean_all(
-    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices
+# The slices of all the features that vary, in ascending order.
+cdef Py_ssize_t gather_all_slices(
+    SparseGatherer* gatherer, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices
 ) noexcept nogil

@@ -1,4 +1,4 @@
-"""Make the spans of a node of a sparse table when they are needed."""
+"""On-demand slices of a sparse table."""
 
 from libc.string cimport memset
 
@@ -6,165 +6,171 @@ from ..base.arena cimport arena_alloc, arena_alloc_zeroed
 from ..base.platform cimport bit_length, prefetch
 from ..base.radix_sort cimport code_of, make_entry, position_of, sort_entries
 from ..data.encoded_table cimport row_of
-from .node_columns cimport drop_constant, set_slice_length, span_start
+from .node_columns cimport drop_constant, fill_slice, set_slice_length
 
 cdef enum:
-    # In entries of a row that are passed over:
-    COST_OF_SORTING = 8
-    COST_OF_LISTED = 3  # an entry of a column
-    COST_OF_COLUMN = 30
+    # Costs, relative to skipping one CSR entry:
+    SORT_COST = 8
+    COLUMN_ENTRY_COST = 3
+    COLUMN_COST = 30
 
-    AHEAD = 6  # rows or columns that are fetched early
+    PREFETCH_DISTANCE = 6  # rows or columns
 
 
-cdef int gleaner_allocate(Gleaner* gleaner, EncodedTable table, Arena* arena) except -1:
+cdef int gatherer_allocate(SparseGatherer* gatherer, EncodedTable table, Arena* arena) except -1:
     cdef Py_ssize_t n_rows = table.n_rows, n_columns = table.n_columns
-    gleaner.positions = <int32_t*>arena_alloc(arena, n_rows * sizeof(int32_t))
-    gleaner.places = <int32_t*>arena_alloc(arena, n_columns * sizeof(int32_t))
-    gleaner.entries = <SortedEntry*>arena_alloc(arena, (table.matrix.n_values + 1) * sizeof(SortedEntry))
-    gleaner.spare = <SortedEntry*>arena_alloc(arena, max(n_rows, n_columns) * sizeof(SortedEntry))
+    cdef Py_ssize_t n_values = table.matrix.n_values, n_scratch = max(n_rows, n_columns)
+    gatherer.positions = <int32_t*>arena_alloc(arena, n_rows * sizeof(int32_t))
+    gatherer.slice_index = <int32_t*>arena_alloc(arena, n_columns * sizeof(int32_t))
+    gatherer.entries = <SortedEntry*>arena_alloc(arena, (n_values + 1) * sizeof(SortedEntry))
+    gatherer.scratch = <SortedEntry*>arena_alloc(arena, n_scratch * sizeof(SortedEntry))
     if arena.exhausted:
         raise MemoryError
     if table.csr_entries == NULL:
-        list_by_rows(table, gleaner.entries)
-    memset(gleaner.positions, -1, n_rows * sizeof(int32_t))
-    memset(gleaner.places, -1, n_columns * sizeof(int32_t))
-    gleaner.columns, gleaner.n_rows = table.columns, n_rows
-    gleaner.row_starts, gleaner.by_rows = table.csr_indptr, table.csr_entries
-    gleaner.per_row = <double>table.csr_indptr[n_rows] / n_rows
-    gleaner.per_column = <double>table.csr_indptr[n_rows] / n_columns
+        build_csr(table, gatherer.entries)
+    memset(gatherer.positions, -1, n_rows * sizeof(int32_t))
+    memset(gatherer.slice_index, -1, n_columns * sizeof(int32_t))
+    gatherer.columns, gatherer.n_rows = table.columns, n_rows
+    gatherer.indptr, gatherer.csr = table.csr_indptr, table.csr_entries
+    gatherer.per_row = <double>table.csr_indptr[n_rows] / n_rows
+    gatherer.per_column = <double>table.csr_indptr[n_rows] / n_columns
     return 0
 
 
-cdef int list_by_rows(EncodedTable table, SortedEntry* scratch) except -1:
+cdef int build_csr(EncodedTable table, SortedEntry* scratch) except -1:
     cdef Arena* arena = table.arenas
-    cdef int64_t* starts = <int64_t*>arena_alloc_zeroed(arena, (table.n_rows + 2) * sizeof(int64_t))
-    cdef SortedEntry* by_rows = <SortedEntry*>arena_alloc(arena, table.matrix.n_values * sizeof(SortedEntry))
+    cdef Py_ssize_t feature, i, row, n_values = table.matrix.n_values
+    cdef int64_t* indptr = <int64_t*>arena_alloc_zeroed(arena, (table.n_rows + 2) * sizeof(int64_t))
+    cdef SortedEntry* csr = <SortedEntry*>arena_alloc(arena, n_values * sizeof(SortedEntry))
     cdef const EncodedColumn* column
-    cdef Py_ssize_t feature, i, row
     cdef ColumnSlice slice = ColumnSlice(0, 0, scratch)
     if arena.exhausted:
-        arena.exhausted = False  # a later search may find room
+        arena.exhausted = False  # a later splitter may try again
         raise MemoryError
     for feature in range(table.n_columns):
         column = table.columns + feature
         for i in range(column.length):
-            starts[row_of(column, column.indices[i] >> 1) + 2] += 1
+            indptr[row_of(column, column.indices[i] >> 1) + 2] += 1
     for row in range(table.n_rows):
-        starts[row + 2] += starts[row + 1]
-    for feature in range(table.n_columns):  # which moves each start back to its place
-        span_start(&slice, table.columns + feature, NULL, -1)
+        indptr[row + 2] += indptr[row + 1]
+    for feature in range(table.n_columns):  # indptr[row + 1] is the row's write cursor
+        fill_slice(&slice, table.columns + feature, NULL, -1)
         for i in range(slice.length):
             row = position_of(scratch[i])
-            by_rows[starts[row + 1]] = make_entry(code_of(scratch[i]), feature)
-            starts[row + 1] += 1
-    table.csr_indptr, table.csr_entries = starts, by_rows
+            csr[indptr[row + 1]] = make_entry(code_of(scratch[i]), feature)
+            indptr[row + 1] += 1
+    table.csr_indptr, table.csr_entries = indptr, csr
     return 0
 
 
-cdef Py_ssize_t glean(
-    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices, Py_ssize_t n_slices
+cdef Py_ssize_t gather_slices(
+    SparseGatherer* gatherer, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices,
+    Py_ssize_t n,
 ) noexcept nogil:
-    cdef double in_rows = n_rows * gleaner.per_row, in_columns = n_slices * gleaner.per_column
-    if n_slices == 1:  # looking up the lengths of many would cost a small node too much
-        in_columns = gleaner.columns[slices.feature].length
-    in_rows += COST_OF_SORTING * in_columns * n_rows / gleaner.n_rows
-    if COST_OF_LISTED * in_columns + COST_OF_COLUMN * n_slices + n_rows < in_rows:
-        glean_columns(gleaner, rows, n_rows, slices, n_slices)
+    cdef double row_cost = n_rows * gatherer.per_row, n_entries = n * gatherer.per_column
+    if n == 1:  # looking up the lengths of many columns would cost a small node too much
+        n_entries = gatherer.columns[slices.feature].length
+    row_cost += SORT_COST * n_entries * n_rows / gatherer.n_rows
+    if COLUMN_ENTRY_COST * n_entries + COLUMN_COST * n + n_rows < row_cost:
+        gather_from_columns(gatherer, rows, n_rows, slices, n)
     else:
-        glean_rows(gleaner, rows, n_rows, slices, n_slices)
-    return drop_constant(slices, n_slices)
-
-
-cdef Py_ssize_t glean_all(
-    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices
-) noexcept nogil:
-    cdef SortedEntry* present = gleaner.entries
-    cdef Py_ssize_t position, i, n = 0
-    cdef uint32_t feature, highest = 0
-    for position in range(n_rows):
-        for i in range(gleaner.row_starts[rows[position]], gleaner.row_starts[rows[position] + 1]):
-            feature = position_of(gleaner.by_rows[i])
-            present[n], highest = make_entry(feature, 0), max(highest, feature)
-            n += gleaner.places[feature] < 0
-            gleaner.places[feature] = 0
-    sort_entries(present, gleaner.spare, n, bit_length(highest))
-    for i in range(n):
-        slices[i].feature = code_of(present[i])
-    glean_rows(gleaner, rows, n_rows, slices, n)
+        gather_from_rows(gatherer, rows, n_rows, slices, n)
     return drop_constant(slices, n)
 
 
-cdef void glean_columns(
-    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices, Py_ssize_t n_slices
+cdef Py_ssize_t gather_all_slices(
+    SparseGatherer* gatherer, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices
 ) noexcept nogil:
-    cdef SortedEntry* entries = gleaner.entries
+    cdef SortedEntry* present = gatherer.entries
+    cdef Py_ssize_t position, i, n = 0
+    cdef uint32_t feature, highest = 0
+    for position in range(n_rows):
+        for i in range(gatherer.indptr[rows[position]], gatherer.indptr[rows[position] + 1]):
+            feature = position_of(gatherer.csr[i])
+            present[n], highest = make_entry(feature, 0), max(highest, feature)
+            n += gatherer.slice_index[feature] < 0
+            gatherer.slice_index[feature] = 0
+    sort_entries(present, gatherer.scratch, n, bit_length(highest))
+    for i in range(n):
+        slices[i].feature = code_of(present[i])
+    gather_from_rows(gatherer, rows, n_rows, slices, n)
+    return drop_constant(slices, n)
+
+
+cdef void gather_from_columns(
+    SparseGatherer* gatherer, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices,
+    Py_ssize_t n,
+) noexcept nogil:
+    cdef SortedEntry* entries = gatherer.entries
     cdef const EncodedColumn* later
     cdef Py_ssize_t i
-    for i in range(n_slices):
-        prefetch(&gleaner.columns[slices[i].feature].view.indices)
-        prefetch(&gleaner.columns[slices[i].feature].indices)
+    for i in range(n):
+        prefetch(&gatherer.columns[slices[i].feature].view.indices)
+        prefetch(&gatherer.columns[slices[i].feature].indices)
     for i in range(n_rows):
-        gleaner.positions[rows[i]] = i
-    for i in range(n_slices):
-        later = gleaner.columns + slices[min(i + AHEAD, n_slices - 1)].feature
+        gatherer.positions[rows[i]] = i
+    for i in range(n):
+        later = gatherer.columns + slices[min(i + PREFETCH_DISTANCE, n - 1)].feature
         prefetch(later.indices)
         prefetch(later.view.indices)
         slices[i].entries = entries
-        span_start(slices + i, gleaner.columns + slices[i].feature, gleaner.positions, n_rows)
+        fill_slice(slices + i, gatherer.columns + slices[i].feature, gatherer.positions, n_rows)
         entries += slices[i].length
     for i in range(n_rows):
-        gleaner.positions[rows[i]] = -1
+        gatherer.positions[rows[i]] = -1
 
 
-cdef void glean_rows(
-    Gleaner* gleaner, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices, Py_ssize_t n_slices
+cdef void gather_from_rows(
+    SparseGatherer* gatherer, const uint32_t* rows, Py_ssize_t n_rows, ColumnSlice* slices,
+    Py_ssize_t n,
 ) noexcept nogil:
-    cdef SortedEntry* entries = gleaner.entries
-    cdef uint32_t* holding = <uint32_t*>gleaner.spare  # positions of rows with wanted entries
-    cdef Py_ssize_t i, n_holding = 0
-    for i in range(n_slices):
-        gleaner.places[slices[i].feature], slices[i].length = i, 0
+    """One pass counts each slice's entries, and a second writes them."""
+    cdef SortedEntry* entries = gatherer.entries
+    cdef uint32_t* hits = <uint32_t*>gatherer.scratch  # positions of rows with wanted entries
+    cdef Py_ssize_t i, n_hits = 0
+    for i in range(n):
+        gatherer.slice_index[slices[i].feature], slices[i].length = i, 0
     for i in range(n_rows):
-        prefetch(gleaner.by_rows + gleaner.row_starts[rows[min(i + AHEAD, n_rows - 1)]])
-        holding[n_holding] = i
-        n_holding += visit_row(gleaner, rows[i], i, slices, False)
-    for i in range(n_slices):
+        prefetch(gatherer.csr + gatherer.indptr[rows[min(i + PREFETCH_DISTANCE, n_rows - 1)]])
+        hits[n_hits] = i
+        n_hits += visit_row(gatherer, rows[i], i, slices, False)
+    for i in range(n):
         slices[i].entries = entries
         entries += slices[i].length
         slices[i].length = 0
-    for i in range(n_holding):
-        visit_row(gleaner, rows[holding[i]], holding[i], slices, True)
-    for i in range(n_slices):
-        gleaner.places[slices[i].feature] = -1
+    for i in range(n_hits):
+        visit_row(gatherer, rows[hits[i]], hits[i], slices, True)
+    for i in range(n):
+        gatherer.slice_index[slices[i].feature] = -1
         if slices[i].length > 1:
-            sort_span(slices + i, gleaner.spare)
+            sort_slice(slices + i, gatherer.scratch)
         set_slice_length(slices + i, slices[i].length, n_rows)
 
 
 cdef inline bint visit_row(
-    const Gleaner* gleaner, Py_ssize_t row, uint32_t position, ColumnSlice* slices, bint writes
+    const SparseGatherer* gatherer, Py_ssize_t row, uint32_t position, ColumnSlice* slices,
+    bint write,
 ) noexcept nogil:
-    """Count its entries of the wanted features, perhaps write them, and say if there are any."""
-    cdef const SortedEntry* by_rows = gleaner.by_rows
-    cdef const int32_t* places = gleaner.places
-    cdef Py_ssize_t i, place
-    cdef bint holds = False
+    """Count, and perhaps write, its entries of the wanted features. Return whether it has any."""
+    cdef const SortedEntry* csr = gatherer.csr
+    cdef const int32_t* slice_index = gatherer.slice_index
+    cdef Py_ssize_t i, index
+    cdef bint found = False
     cdef ColumnSlice* slice
-    for i in range(gleaner.row_starts[row], gleaner.row_starts[row + 1]):
-        place = places[position_of(by_rows[i])]
-        if place >= 0:
-            slice, holds = slices + place, True
-            if writes:
-                slice.entries[slice.length] = make_entry(code_of(by_rows[i]), position)
+    for i in range(gatherer.indptr[row], gatherer.indptr[row + 1]):
+        index = slice_index[position_of(csr[i])]
+        if index >= 0:
+            slice, found = slices + index, True
+            if write:
+                slice.entries[slice.length] = make_entry(code_of(csr[i]), position)
             slice.length += 1
-    return holds
+    return found
 
 
-cdef inline void sort_span(ColumnSlice* slice, SortedEntry* spare) noexcept nogil:
+cdef inline void sort_slice(ColumnSlice* slice, SortedEntry* scratch) noexcept nogil:
     cdef SortedEntry varying = 0
     cdef Py_ssize_t i
     for i in range(slice.length):
         varying |= slice.entries[i] ^ slice.entries[0]
     if code_of(varying):
-        sort_entries(slice.entries, spare, slice.length, bit_length(code_of(varying)))
+        sort_entries(slice.entries, scratch, slice.length, bit_length(code_of(varying)))

@@ -1,79 +1,89 @@
-# The search for one node's split: draw features, scan them, keep the best.
+# The splitter: finds the best split of one node, exactly.
 #
-# - A member searches alone, or member 0 shares the features out to the team. The result is the
+# Glossary
+#   code         an integer that orders like a feature's value (data/encoded_table.pxd)
+#   position     a row's index within its node
+#   entry        a code and a position, packed into one sortable word
+#   slice        a node's range of a presorted column (node_columns.pxd)
+#   bin          a node's rows that share one code; no two values share a bin
+#   accumulator  the running sums of a scan, which give the gain (accumulator.pxd, criteria.pxd)
+#   score        the gain as an integer fraction of the node's impurity (criteria.pxd)
+#   draw index   a feature's position in the node's draw, which breaks ties (best_split.pxd)
+#
+# Algorithm
+#   1. The grower gathers the node's targets and weights (node_stats).
+#   2. The splitter draws `max_features` features.
+#   3. Each feature's rows are put in order of code (strategy): they are presorted, or summed into
+#      a histogram, or sorted now.
+#   4. A callback scans them (numeric, categorical, or random_split for extra trees), and passes
+#      promising candidates to `consider_split`.
+#   5. If no drawn feature can split the node, the others are tried in a random order.
+# The other modules of this package are fast paths, which find the same split.
+#
+# - A thread searches alone, or thread 0 divides the features among the pool. The result is the
 #   same either way.
 # - The draw depends on the node's seed alone, not on which features are known to be constant.
-# - `Split.categories` is valid until the next search by any member that took part.
-# - `drawn[Split.turn]` is the winner's span until the member next searches or gleans.
-from libc.stdint cimport int32_t, uint64_t
+# - `Split.categories` is valid until the next search by any thread that took part.
+# - `drawn[Split.draw_index]` is the best split's slice until the thread next searches or gathers.
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.arena cimport Arena
-from ..base.radix_sort cimport SortedEntry
 from ..base.random cimport splitmix64
 from ..base.thread_pool cimport ThreadPool
 from ..data.encoded_table cimport EncodedTable
-from ..grow.frontier cimport OpenNode
 from .best_split cimport Split, SplitLimits
 from .node_columns cimport ColumnSlice
 from .node_stats cimport NodeStats
-from .sparse_gather cimport Gleaner
-from .workspace cimport ScanCallbacks, Scanner
-
-
-cdef struct Seeker:  # one member's state
-    Scanner scanner
-    ColumnSlice** drawn
-    ColumnSlice* stand_ins  # for the drawn features of a bud that has no spans
-    int32_t* deck  # every feature in order, between draws
-    int32_t* swaps
-    SortedEntry* order
-    Gleaner gleaner
+from .workspace cimport ScanCallbacks, SplitterWorkspace
 
 
 cdef class Splitter:
     cdef EncodedTable table
     cdef ThreadPool pool
     cdef Py_ssize_t max_features
-    cdef Py_ssize_t max_bins  # that a scan callback can be given
+    cdef Py_ssize_t max_bins  # that a callback can be given
     cdef int32_t* allowed  # the features that a tree may use
     cdef Py_ssize_t n_allowed
     cdef bint shuffle_features
-    cdef public bint rotate_features  # the columns, if it does not shuffle them
-    cdef public uint64_t tie_seed  # for multiway trees; with 0, the first of equal columns wins
-    cdef bint gleans  # the few columns of a sparse table that a node draws
-    cdef bint needs_spans  # or buds have none: it gleans, or draws from all and none is PRESORTED
+    cdef public bint rotate_features  # if they are not shuffled
+    cdef public uint64_t tie_seed  # for multiway trees; with 0, the first of equal features wins
+    cdef bint gathers_sparse  # see sparse_gather.pxd
+    cdef bint needs_slices  # false if it gathers, or draws from all features and none is PRESORTED
     cdef Arena arena
-    cdef public bint keep_workspace  # from tree to tree, since fresh pages are slow to touch
-    cdef Arena idle_workspace
-    cdef Seeker** seekers
-    cdef int32_t* portions  # of a shared search: where each starts in member 0's draw
+    cdef public bint keep_workspace  # the grower's, between trees: fresh pages are slow to touch
+    cdef Arena idle_arena  # that memory
+    cdef SplitterWorkspace** workspaces
+    cdef int32_t* chunk_starts  # of a parallel search, as draw indices
     cdef object owners
 
-    cdef void set_callbacks(self, ScanCallbacks judge, void* bench, int thread_id) noexcept
+    cdef void set_callbacks(self, ScanCallbacks callbacks, void* context, int thread_id) noexcept
     cdef Split find_best_split(
-        self, const NodeStats* stats, SplitLimits limits, ColumnSlice* slices, Py_ssize_t n_slices, uint64_t seed,
-        int thread_id, bint parallel,
+        self, const NodeStats* stats, SplitLimits limits, ColumnSlice* slices, Py_ssize_t n_slices,
+        uint64_t seed, int thread_id, bint parallel,
     ) noexcept nogil
-    cdef const ColumnSlice* span_of(self, const OpenNode* node, int thread_id) noexcept nogil
     cdef void rescan_feature(self, ColumnSlice* slice, int thread_id) noexcept nogil
-    cdef Py_ssize_t draw(
-        self, Seeker* seeker, const NodeStats* stats, ColumnSlice* slices, Py_ssize_t n_slices, uint64_t seed
+    cdef const ColumnSlice* gather_slice(
+        self, const Split* split, const uint32_t* rows, Py_ssize_t n_rows, int thread_id
     ) noexcept nogil
-    cdef Split scan_together(self, Py_ssize_t n_drawn) noexcept nogil
+    cdef Py_ssize_t draw_features(
+        self, SplitterWorkspace* workspace, ColumnSlice* slices, Py_ssize_t n_slices
+    ) noexcept nogil
+    cdef Split scan_in_parallel(self, Py_ssize_t n_drawn) noexcept nogil
 
 
-cdef inline void shuffle_deck(
-    int32_t* deck, int32_t* swaps, Py_ssize_t n_draws, Py_ssize_t size, uint64_t seed
+cdef inline void partial_shuffle(
+    int32_t* permutation, int32_t* swaps, Py_ssize_t n_draws, Py_ssize_t size, uint64_t seed
 ) noexcept nogil:
-    """Bring a random few to the front of a deck that is in order."""
-    cdef Py_ssize_t i, other
+    """The first `n_draws` steps of a Fisher-Yates shuffle of the identity permutation."""
+    cdef Py_ssize_t i, j
     for i in range(n_draws):
-        other = i + ((splitmix64(seed + 1 + i) >> 32) * (size - i) >> 32)
-        deck[i], deck[other], swaps[i] = deck[other], deck[i], other
+        j = i + ((splitmix64(seed + 1 + i) >> 32) * (size - i) >> 32)
+        permutation[i], permutation[j], swaps[i] = permutation[j], permutation[i], j
 
 
-cdef inline void gather_deck(int32_t* deck, const int32_t* swaps, Py_ssize_t n) noexcept nogil:
-    """Put it back in order."""
+cdef inline void undo_shuffle(
+    int32_t* permutation, const int32_t* swaps, Py_ssize_t n_draws
+) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(n):
-        deck[i], deck[swaps[i]] = i, swaps[i]
+    for i in range(n_draws):
+        permutation[i], permutation[swaps[i]] = i, swaps[i]

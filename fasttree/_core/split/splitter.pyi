@@ -15,9 +15,8 @@ class Splitter:
         targets: Targets,
         pool: ThreadPool,
         max_features: int,
-        trends: NDArray[np.int8] | None,
+        monotonic_cst: NDArray[np.int8] | None,
         shuffle_features: bool = False,
-        buckets: bool = True,
     ) -> None: ...
     def set_allowed_features(self, features: NDArray[np.int32]) -> None: ...
     def allowed_features(self) -> list[int]: ...

@@ -1,171 +1,315 @@
-"""Search some of a node's features."""
+"""Search strategy: chooses the scan for each node and feature."""
 
 from libc.stdint cimport int32_t, uint32_t
 
 from ..base.arena cimport arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
+from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport lowest_bit, prefetch
-from ..base.radix_sort cimport SortedEntry
+from ..base.radix_sort cimport SortedEntry, code_of, make_entry, sort_in_range
 from ..data.encoded_table cimport (
-    BYTE_CODES, MAX_BYTE_CODES, NO_CODE, PRESORTED, RANKS, CodeView, EncodedColumn,
+    BYTE_CODES, MAX_BYTE_CODES, NO_CODE, PRESORTED, RANKS, CodeView, EncodedColumn, codes_for_node,
 )
 from .accumulator cimport Bin
-from .best_split cimport UNLEARNT, Cut, Split, outranks
-from .bounded_scan_kernel cimport Ranges
-from .categorical_penalty cimport Category
-from .criteria cimport ABSOLUTE_ERROR, GINI, SQUARED_ERROR, Sums
-from .feature_strategy cimport scan_feature
-from .gain_buffer cimport Ledger
-from .histogram_int cimport COLUMNS_AT_ONCE
-from .histogram_scan cimport finish_batch
+from .best_split cimport (
+    NO_MISSING_SEEN, Split, SplitPoint, SplitSearch, is_better, is_decided, is_unconstrained,
+)
+from .bounded_scan cimport CoarseHistogram, scan_with_bounds
+from .categorical_penalty cimport (
+    MIN_SIGNIFICANT_ROWS, CategorySums, Significance, build_category_histogram,
+    compute_significance,
+)
+from .criteria cimport ABSOLUTE_ERROR, GINI, MAX_SCORE, POISSON, SQUARED_ERROR, Sums
+from .gain_buffer cimport GainBuffer
+from .histogram cimport add_to_batch, flush_batch, sums_per_bin
+from .histogram_int cimport COLUMNS_PER_PASS
 from .kernels cimport kernels
-from .node_stats cimport SCALAR, NodeStats
-from .random_split cimport scan_tickets
-from .random_split_kernel cimport TICKETS, Lottery
-from .tiny_node cimport TWIG_COLUMNS, TWIG_ROWS, Twig
-from .workspace cimport AT_RANDOM, FOR_THE_BEST, is_beaten
+from .node_columns cimport ColumnSlice
+from .node_stats cimport MULTICLASS, SCALAR, NodeStats
+from .random_split_kernel cimport BATCH_COLUMNS, RandomSplitBatch
+from .scan_items cimport entries_to_bins
+from .tiny_node cimport TINY_COLUMNS, TINY_ROWS, TinyNode
+from .workspace cimport BEST_SPLIT, RANDOM_SPLIT, HistogramBatch, begin_feature, drawn_column
 
 cdef enum:
-    MOST_BUCKET_DOUBLES = 1 << 16  # stays in the second-level cache
-    MOST_BATCHED_CODES = 16 * MAX_BYTE_CODES
-    MOST_CACHED_RANKS = 1 << 20
-    MOST_ROWS_FETCHED_AHEAD = 128
+    MAX_BATCH_DOUBLES = 1 << 16  # fit in the L2 cache
+    MAX_BATCH_CODES = 16 * MAX_BYTE_CODES
+    MAX_CACHED_RANKS = 1 << 20
+    MAX_PREFETCHED_ROWS = 128
+    MIN_ROWS_FOR_BOUNDS = 64
+    SUMS_PER_SORTED_ROW = 4  # sorting and scanning a row costs about as much as this many bin sums
 
 
-cdef void scanner_allocate(
-    Scanner* scanner, EncodedTable table, const TargetData* targets, Py_ssize_t most_rows, Arena* arena
+cdef Py_ssize_t allocate_scan_buffers(
+    SplitterWorkspace* workspace, EncodedTable table, const TargetData* targets, Arena* arena
 ) noexcept nogil:
-    cdef Py_ssize_t i, n_codes = 0, n_categories = 0, n_ranked = 0, most_groups = MAX_BYTE_CODES
-    scanner.columns = table.columns
-    scanner.codes = table.codes
-    scanner.width = table.n_byte_columns
+    cdef Py_ssize_t i, n_codes = 0, n_categories = 0, n_ranked = 0, max_bins = MAX_BYTE_CODES
+    cdef Py_ssize_t n_rows = table.n_rows, width = targets.width
+    cdef HistogramBatch* batch = &workspace.batch
+    cdef const EncodedColumn* column
+    workspace.columns, workspace.codes = table.columns, table.codes
+    workspace.codes_per_row = table.n_byte_columns
     for i in range(table.n_columns):
-        n_ranked += table.columns[i].layout == RANKS
-        if table.columns[i].layout == BYTE_CODES:
-            n_codes += table.columns[i].length
-            scanner.has_copies |= table.columns[i].min_rows_for_copy <= table.n_rows
-        elif table.columns[i].view.categorical:
-            most_groups = max(most_groups, most_rows)
-            if table.columns[i].layout == RANKS:
-                n_categories = max(n_categories, table.columns[i].n_codes)
-    scanner.bucket_room = min(
-        min(n_codes, MOST_BATCHED_CODES) * max(targets.width, 2), MOST_BUCKET_DOUBLES
+        column = &table.columns[i]
+        n_ranked += column.layout == RANKS
+        if column.layout == BYTE_CODES:
+            n_codes += column.length
+            workspace.has_column_copies |= column.min_rows_for_copy <= n_rows
+        elif column.view.categorical:
+            max_bins = max(max_bins, n_rows)
+            if column.layout == RANKS:
+                n_categories = max(n_categories, column.n_codes)
+    workspace.prefetch_codes = fast_paths.code_prefetch and n_ranked * n_rows > MAX_CACHED_RANKS
+    if fast_paths.exact_histogram:
+        batch.capacity = min(min(n_codes, MAX_BATCH_CODES) * max(width, 2), MAX_BATCH_DOUBLES)
+    batch.available = batch.capacity
+    batch.sums = <double*>arena_alloc_zeroed(arena, batch.capacity * sizeof(double))
+    batch.int_sums = <int32_t*>arena_alloc_zeroed(
+        arena, COLUMNS_PER_PASS * batch.capacity * sizeof(int32_t)
     )
-    scanner.batch.buckets = <double*>arena_alloc_zeroed(arena, scanner.bucket_room * sizeof(double))
-    scanner.counts = <int32_t*>arena_alloc_zeroed(
-        arena, COLUMNS_AT_ONCE * scanner.bucket_room * sizeof(int32_t)
+    batch.row_counts = <int32_t*>arena_alloc_zeroed(arena, MAX_BYTE_CODES * sizeof(int32_t))
+    workspace.coarse = <CoarseHistogram*>arena_alloc_zeroed(arena, sizeof(CoarseHistogram))
+    workspace.categories = <CategorySums*>arena_alloc_zeroed(
+        arena, n_categories * sizeof(CategorySums)
     )
-    scanner.tally = <int32_t*>arena_alloc_zeroed(arena, MAX_BYTE_CODES * sizeof(int32_t))
-    scanner.ranges = <Ranges*>arena_alloc_zeroed(arena, sizeof(Ranges))
-    scanner.categories = <Category*>arena_alloc_zeroed(arena, n_categories * sizeof(Category))
-    scanner.twig = <Twig*>arena_alloc_aligned(arena, sizeof(Twig))
-    scanner.search.ledger = <Ledger*>arena_alloc_zeroed(arena, sizeof(Ledger))
-    scanner.search.edges = <Ledger*>arena_alloc_zeroed(arena, sizeof(Ledger))
-    scanner.groups = <Bin*>arena_alloc(arena, (most_groups + 1) * sizeof(Bin))
-    scanner.entries = <SortedEntry*>arena_alloc(arena, most_rows * sizeof(SortedEntry))
-    scanner.spare = <SortedEntry*>arena_alloc(arena, (3 * most_rows // 2 + 1) * sizeof(SortedEntry))
-    scanner.search.scratch.sums = <double*>arena_alloc(arena, targets.width * sizeof(double))
+    workspace.tiny = <TinyNode*>arena_alloc_aligned(arena, sizeof(TinyNode))
+    workspace.search.buffer = <GainBuffer*>arena_alloc_zeroed(arena, sizeof(GainBuffer))
+    workspace.bins = <Bin*>arena_alloc(arena, (max_bins + 1) * sizeof(Bin))
+    workspace.entries = <SortedEntry*>arena_alloc(arena, n_rows * sizeof(SortedEntry))
+    workspace.scratch = <SortedEntry*>arena_alloc(
+        arena, (3 * n_rows // 2 + 1) * sizeof(SortedEntry)
+    )
+    workspace.search.scratch.sums = <double*>arena_alloc(arena, width * sizeof(double))
     if targets.criterion == ABSOLUTE_ERROR:
-        scanner.search.scratch.cells = <Sums*>arena_alloc_zeroed(
-            arena, targets.width * (most_rows + 1) * sizeof(Sums)
+        workspace.search.scratch.fenwick = <Sums*>arena_alloc_zeroed(
+            arena, width * (n_rows + 1) * sizeof(Sums)
         )
-    scanner.fetches_ahead = n_ranked * table.n_rows > MOST_CACHED_RANKS
-    if scanner.aim == AT_RANDOM:
-        scanner.sums = <double*>arena_alloc(arena, (targets.width + 1) * sizeof(double))
-        scanner.lottery = <Lottery*>arena_alloc_aligned(arena, sizeof(Lottery))
-        if scanner.lottery != NULL:
-            scanner.lottery.classes = <double*>arena_alloc_aligned(
-                arena, TICKETS * targets.width * sizeof(double)
+    if workspace.mode == RANDOM_SPLIT:
+        workspace.random = <RandomSplitBatch*>arena_alloc_aligned(arena, sizeof(RandomSplitBatch))
+        if workspace.random != NULL:
+            workspace.random.bin_sums = <double*>arena_alloc(arena, (width + 1) * sizeof(double))
+            workspace.random.class_weights = <double*>arena_alloc_aligned(
+                arena, BATCH_COLUMNS * width * sizeof(double)
             )
-    scanner.most_groups = most_groups
+    return max_bins
 
 
 cdef void scan_features(
-    Scanner* scanner, ColumnSlice** drawn, Py_ssize_t first, Py_ssize_t stop
+    SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
-    scanner.batch_room = scanner.bucket_room
-    if scanner.aim == AT_RANDOM:
-        while first < stop and not is_beaten(&scanner.search, first):
-            scan_tickets(scanner, drawn, first, min(first + TICKETS, stop))
-            first += TICKETS
-    elif is_twig(scanner):
-        while first < stop and not is_beaten(&scanner.search, first):
-            first = scan_twig(scanner, drawn, first, stop)
+    if is_tiny_node(workspace):
+        while first < stop and not is_decided(&workspace.search, first):
+            first = scan_tiny_node(workspace, first, stop)
     else:
-        if scanner.fetches_ahead and scanner.search.stats.n_rows <= MOST_ROWS_FETCHED_AHEAD:
-            fetch_ahead(scanner, drawn, first, stop)
-        while first < stop and not is_beaten(&scanner.search, first):
-            scan_feature(scanner, drawn, first)
+        if workspace.prefetch_codes and workspace.search.stats.n_rows <= MAX_PREFETCHED_ROWS:
+            prefetch_codes(workspace, first, stop)
+        while first < stop and not is_decided(&workspace.search, first):
+            scan_feature(workspace, first)
             first += 1
-    finish_batch(scanner, drawn)
+    if workspace.batch.size:
+        flush_batch(workspace)
 
 
-cdef inline void fetch_ahead(
-    const Scanner* scanner, ColumnSlice** drawn, Py_ssize_t first, Py_ssize_t stop
+cdef void scan_feature(SplitterWorkspace* workspace, Py_ssize_t draw_index) noexcept nogil:
+    cdef const ColumnSlice* slice = workspace.drawn[draw_index]
+    cdef const EncodedColumn* column = &workspace.columns[slice.feature]
+    if slice.entries != NULL:
+        if workspace.mode != BEST_SPLIT or has_enough_entries(&workspace.search, slice.length):
+            scan_sorted(workspace, draw_index, slice.entries, slice.length)
+    elif column.layout == RANKS or not suits_histogram(workspace, column):
+        scan_unsorted(workspace, draw_index)
+    else:
+        add_to_batch(workspace, draw_index)
+
+
+cdef inline void prefetch_codes(
+    const SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
-    """So that the cache misses of all the features overlap."""
-    cdef const NodeStats* stats = scanner.search.stats
+    """Overlap the cache misses of all the features of a small node."""
+    cdef const NodeStats* stats = workspace.search.stats
     cdef Py_ssize_t i, draw_index
     cdef CodeView codes
     for draw_index in range(first, stop):
-        codes = scanner.columns[drawn[draw_index].feature].codes
+        codes = drawn_column(workspace, draw_index).codes
         for i in range(stats.n_rows):
             prefetch(codes.first + <size_t>stats.rows[i] * codes.stride)
 
 
-cdef inline bint is_twig(const Scanner* scanner) noexcept nogil:
-    cdef const NodeStats* stats = scanner.search.stats
+cdef inline bint is_tiny_node(const SplitterWorkspace* workspace) noexcept nogil:
+    cdef const NodeStats* stats = workspace.search.stats
     return (
-        stats.n_rows <= TWIG_ROWS and scanner.aim == FOR_THE_BEST and stats.kind == SCALAR
+        stats.n_rows <= TINY_ROWS and workspace.mode == BEST_SPLIT and stats.kind == SCALAR
         and (stats.criterion == GINI or stats.criterion == SQUARED_ERROR)
-        and scanner.search.limits.fewest_rows == 1 and scanner.search.limits.least_weight == 0
-        and scanner.trends == NULL
+        and is_unconstrained(&workspace.search.limits) and workspace.monotonic_cst == NULL
+        and fast_paths.tiny_node
     )
 
 
-cdef inline Py_ssize_t scan_twig(
-    Scanner* scanner, ColumnSlice** drawn, Py_ssize_t draw_index, Py_ssize_t stop
+cdef inline Py_ssize_t scan_tiny_node(
+    SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
-    """Scan the next few features, and return the turn of the one after them."""
-    cdef Twig* twig = scanner.twig
+    """Scan the next few features, and return the draw index that follows them."""
+    cdef TinyNode* tiny = workspace.tiny
     cdef const EncodedColumn* column
-    cdef int32_t[TWIG_COLUMNS] turns
-    cdef Py_ssize_t i, n = 0, n_rows = scanner.search.stats.n_rows
-    cdef uint32_t categorical = 0, incomplete = 0, undecided
-    stop = min(stop, draw_index + (2 if n_rows == 2 else TWIG_COLUMNS))
-    for i in range(draw_index, stop):
-        column = &scanner.columns[drawn[i].feature]
+    cdef int32_t[TINY_COLUMNS] draw_indices
+    cdef Py_ssize_t i, n = 0
+    cdef uint32_t categorical = 0, missing = 0, undecided
+    stop = min(stop, first + (2 if workspace.search.stats.n_rows == 2 else TINY_COLUMNS))
+    for i in range(first, stop):
+        column = drawn_column(workspace, i)
         if (column.layout == PRESORTED) | ((column.layout == RANKS) & column.view.categorical):
-            scan_feature(scanner, drawn, i)
+            scan_feature(workspace, i)
             continue
-        twig.columns[n], turns[n] = column, i
+        tiny.columns[n], draw_indices[n] = column, i
         categorical |= <uint32_t>column.view.categorical << n
-        incomplete |= <uint32_t>(column.missing_code != NO_CODE) << n
+        missing |= <uint32_t>(column.missing_code != NO_CODE) << n
         n += 1
     if n == 0:
         return stop
-    twig.n_columns, twig.categorical, twig.incomplete = n, categorical, incomplete & ~categorical
-    kernels.judge_twig(twig, scanner.search.stats)
-    undecided = twig.incomplete | offer_twig(scanner, drawn, turns)
+    tiny.n_columns, tiny.categorical, tiny.missing = n, categorical, missing & ~categorical
+    kernels.search_tiny_node(tiny, workspace.search.stats)
+    undecided = tiny.missing | consider_tiny_split(workspace, draw_indices)
     while undecided:
-        scan_feature(scanner, drawn, turns[lowest_bit(undecided)])
+        scan_feature(workspace, draw_indices[lowest_bit(undecided)])
         undecided &= undecided - 1
     return stop
 
 
-cdef inline uint32_t offer_twig(
-    Scanner* scanner, ColumnSlice** drawn, const int32_t* turns
+cdef inline uint32_t consider_tiny_split(
+    SplitterWorkspace* workspace, const int32_t* draw_indices
 ) noexcept nogil:
-    """Offer the best threshold, or return the categorical columns that must be scanned in full."""
-    cdef const Twig* twig = scanner.twig
-    cdef Py_ssize_t place = twig.place
+    """Return a mask of the categorical columns that still need the general scan."""
+    cdef const TinyNode* tiny = workspace.tiny
     cdef Split split
-    if twig.score < 0:
-        return twig.categorical
-    if not twig.categorical >> place & 1:
-        split.score, split.draw_index, split.balance = twig.score, turns[place], 0
-        split.feature = drawn[split.draw_index].feature
-        split.cut, split.categories = Cut(twig.low, twig.high, UNLEARNT), NULL
-        if outranks(&split, &scanner.search.best):
-            scanner.search.best = split
-    # Categories of equal means were never parted, though that too is a split of no gain.
-    return twig.categorical & (1U << place | -<uint32_t>(twig.score == 0))
+    if tiny.score < 0:
+        return tiny.categorical
+    if not tiny.categorical >> tiny.best & 1:
+        split.score, split.draw_index, split.balance = tiny.score, draw_indices[tiny.best], 0
+        split.feature = workspace.drawn[split.draw_index].feature
+        split.point, split.categories = SplitPoint(tiny.low, tiny.high, NO_MISSING_SEEN), NULL
+        if is_better(&split, &workspace.search.best):
+            workspace.search.best = split
+    # The kernel never separates categories of equal means, which is a valid split of zero gain.
+    return tiny.categorical & (1U << tiny.best | -<uint32_t>(tiny.score == 0))
+
+
+cdef inline double gain_to_match(const SplitSearch* search) noexcept nogil:
+    """A lower gain loses to the best split, however it is rounded."""
+    return (search.best.score - 1) * (search.stats.total_impurity / MAX_SCORE)
+
+
+cdef inline bint has_enough_entries(const SplitSearch* search, Py_ssize_t n) noexcept nogil:
+    """Whether a sparse column with `n` entries in the node could have the best split.
+
+    Splitting weight w from a node of weight W gains at most factor * w * W / (W - w), where the
+    factor follows from the largest distance between a row's target and the node's mean. Between two
+    vectors of class probabilities that distance is at most sqrt(2). 1.001 allows for rounding.
+    """
+    cdef const NodeStats* stats = search.stats
+    cdef double weight = n * stats.targets.max_weight * stats.weight_scale, factor
+    if 2 * weight > stats.weight or not fast_paths.sparse_column_bound:
+        return True
+    if stats.kind == MULTICLASS and stats.criterion == GINI:
+        factor = 2
+    elif stats.kind == SCALAR and stats.bound_scale and stats.criterion != POISSON:
+        factor = stats.max_residual * stats.max_residual * stats.weight / stats.bound_scale
+    else:
+        return True
+    return 1.001 * factor * weight * stats.weight >= gain_to_match(search) * (stats.weight - weight)
+
+
+cdef inline bint suits_histogram(
+    const SplitterWorkspace* workspace, const EncodedColumn* column
+) noexcept nogil:
+    cdef const NodeStats* stats = workspace.search.stats
+    if column.length * sums_per_bin(stats) > workspace.batch.capacity:
+        return False
+    if stats.kind != SCALAR and stats.kind != MULTICLASS:
+        return False
+    return column.view.categorical or (
+        column.length * stats.n_sums <= SUMS_PER_SORTED_ROW * stats.n_rows
+    )
+
+
+cdef inline void scan_sorted(
+    SplitterWorkspace* workspace, Py_ssize_t draw_index, const SortedEntry* entries, Py_ssize_t n
+) noexcept nogil:
+    cdef const EncodedColumn* column = drawn_column(workspace, draw_index)
+    begin_feature(workspace, draw_index)
+    if column.view.categorical:
+        n = entries_to_bins(entries, n, workspace.bins)
+        workspace.callbacks.on_categories(&workspace.search, column, workspace.bins, n)
+    else:
+        workspace.callbacks.on_entries(&workspace.search, column, entries, n)
+
+
+cdef void scan_unsorted(SplitterWorkspace* workspace, Py_ssize_t draw_index) noexcept nogil:
+    cdef const EncodedColumn* column = drawn_column(workspace, draw_index)
+    cdef SplitSearch* search = &workspace.search
+    cdef const NodeStats* stats = search.stats
+    cdef CoarseHistogram* coarse = workspace.coarse
+    cdef SortedEntry* scratch = workspace.scratch
+    cdef uint32_t* codes = <uint32_t*>scratch
+    cdef SortedEntry* entries = workspace.entries
+    cdef Py_ssize_t i, n_rows = stats.n_rows
+    cdef bint high_cardinality = column.layout == RANKS and column.view.categorical
+    if high_cardinality and n_rows < MIN_SIGNIFICANT_ROWS and workspace.mode == BEST_SPLIT:
+        return
+    kernels.gather_codes(coarse, codes_for_node(column, n_rows), stats, codes)
+    if coarse.min_code == coarse.max_code:
+        workspace.drawn[draw_index].length = 0
+        return
+    begin_feature(workspace, draw_index)
+    if high_cardinality and stats.kind == SCALAR and fast_paths.category_histogram:
+        scan_high_cardinality(workspace, column, codes)
+    elif (
+        n_rows >= MIN_ROWS_FOR_BOUNDS and stats.kind == SCALAR and stats.bound_scale
+        and workspace.mode == BEST_SPLIT and not (search.monotonic_cst or column.view.categorical)
+        and fast_paths.bounded_scan
+    ):
+        scan_with_bounds(search, coarse, column.missing_code, entries, scratch)
+    else:
+        for i in range(n_rows):
+            entries[i] = make_entry(codes[i], i)
+        entries = sort_in_range(entries, scratch, n_rows, coarse.min_code, coarse.max_code)
+        scan_sorted(workspace, draw_index, entries, n_rows)
+
+
+cdef inline void scan_high_cardinality(
+    SplitterWorkspace* workspace, const EncodedColumn* column, const uint32_t* codes
+) noexcept nogil:
+    """Sum the rows by category, and sort the categories only if the feature could win."""
+    cdef SplitSearch* search = &workspace.search
+    cdef SortedEntry* present = workspace.entries
+    cdef Py_ssize_t i
+    cdef Py_ssize_t n = build_category_histogram(search.stats, codes, workspace.categories, present)
+    categories_to_bins(workspace, present, n)
+    if workspace.mode == RANDOM_SPLIT or categories_may_win(search, workspace.bins, n):
+        present = sort_in_range(
+            present, workspace.scratch, n, workspace.coarse.min_code, workspace.coarse.max_code
+        )
+        categories_to_bins(workspace, present, n)
+        workspace.callbacks.on_categories(search, column, workspace.bins, n)
+    for i in range(n):
+        workspace.categories[code_of(present[i])] = CategorySums(0, 0, 0, 0, 0)
+
+
+cdef inline bint categories_may_win(
+    const SplitSearch* search, const Bin* bins, Py_ssize_t n
+) noexcept nogil:
+    """No binary split explains more variance than one branch per category would."""
+    cdef const NodeStats* stats = search.stats
+    cdef Significance significance = compute_significance(stats, bins, n, search.scratch.sums)
+    return significance.score_factor > 0 and (
+        significance.score_factor * significance.explained * stats.weight * (1 + 1e-9)
+        >= gain_to_match(search) * stats.bound_scale
+    )
+
+
+cdef inline void categories_to_bins(
+    SplitterWorkspace* workspace, const SortedEntry* present, Py_ssize_t n
+) noexcept nogil:
+    cdef CategorySums* sums
+    cdef Py_ssize_t i
+    for i in range(n):
+        sums = workspace.categories + code_of(present[i])
+        workspace.bins[i] = Bin(code_of(present[i]), <int32_t>sums.n_rows, <double*>sums, NULL)

@@ -1,9 +1,9 @@
-# What a tree is fitted to, one entry per row of the table.
+# The targets, sample weights and criterion of one fit, indexed by row of the table.
 #
-# - Labels lie in [0, width). Values are finite, row-major and `width` to a row; for POISSON
-#   they are not negative.
-# - Weights are finite and not negative, and at least one is positive. A row of weight zero
-#   takes no part, nor does one that is left out; at least one row does.
+# - Labels lie in [0, width). Values are finite and row-major, `width` to a row; for POISSON they
+#   are not negative.
+# - Weights are finite and not negative. A row is included in the fit if its weight is positive
+#   and it is not `excluded`. At least one row is included.
 from libc.stdint cimport int32_t, uint8_t
 
 from .criteria cimport Criterion
@@ -11,14 +11,14 @@ from .criteria cimport Criterion
 
 cdef struct TargetData:
     Criterion criterion
-    Py_ssize_t width
+    Py_ssize_t width  # the number of classes or outputs
     const int32_t* labels  # NULL in regression
     const double* values  # NULL in classification
     const double* weights  # NULL if all are 1
-    double heaviest  # of them
-    bint fractional  # or else they are whole numbers, of a sum that is not much over the rows
-    const uint8_t* left_out  # or NULL
-    const double* xlogx_of_count  # NULL unless entropy is taken of whole counts
+    double max_weight
+    bint fractional  # false if the weights are integers with a mean of at most 4
+    const uint8_t* excluded  # or NULL
+    const double* xlogx_of_count  # look-up table; only for entropy with integer weights
 
 
 cdef class Targets:
@@ -31,4 +31,4 @@ cdef inline double row_weight(const TargetData* targets, Py_ssize_t row) noexcep
 
 
 cdef inline bint is_included(const TargetData* targets, Py_ssize_t row) noexcept nogil:
-    return (row_weight(targets, row) > 0) & (targets.left_out == NULL or not targets.left_out[row])
+    return (row_weight(targets, row) > 0) & (targets.excluded == NULL or not targets.excluded[row])

@@ -8,5 +8,5 @@ class Targets:
         y: NDArray[np.int32] | NDArray[np.float64],
         width: int,
         weights: NDArray[np.float64] | None,
-        left_out: NDArray[np.bool_] | None = None,
+        excluded: NDArray[np.bool_] | None = None,
     ) -> None: ...

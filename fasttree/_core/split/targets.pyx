@@ -1,4 +1,4 @@
-"""Labels or values, their weights, and the criterion that judges a split."""
+"""The targets, sample weights and criterion of one fit."""
 
 cimport cython
 cimport numpy as cnp
@@ -27,28 +27,28 @@ cdef dict CRITERIA = {
 
 @cython.final
 cdef class Targets:
-    """Borrows contiguous int32 labels or float64 values, float64 weights, and flags."""
+    """Borrows contiguous int32 labels or float64 values, float64 weights, and a row mask."""
 
     def __cinit__(
         self, str criterion, cnp.ndarray y not None, width, cnp.ndarray weights,
-        cnp.ndarray left_out=None,
+        cnp.ndarray excluded=None,
     ):
         cdef cnp.ndarray table = None
         cdef double grid
         cdef cnp.npy_intp count, n_counts = y.shape[0] + 1
         self.data.criterion = CRITERIA[criterion]
-        self.data.width, self.data.heaviest = width, 1
+        self.data.width, self.data.max_weight = width, 1
         if self.data.criterion < SQUARED_ERROR:
             self.data.labels = <const int32_t*>y.data
         else:
             self.data.values = <const double*>y.data
-        if left_out is not None:
-            self.data.left_out = <const uint8_t*>left_out.data
+        if excluded is not None:
+            self.data.excluded = <const uint8_t*>excluded.data
         if weights is not None:
             self.data.weights = <const double*>weights.data
             with nogil:
-                n_counts = sum_if_whole(self.data.weights, y.shape[0]) + 1
-                self.data.heaviest = largest(self.data.weights, y.shape[0])
+                n_counts = sum_if_counts(self.data.weights, y.shape[0]) + 1
+                self.data.max_weight = find_max(self.data.weights, y.shape[0])
             self.data.fractional = n_counts == 0
         if uses_entropy(self.data.criterion) and not self.data.fractional:
             table = cnp.PyArray_EMPTY(1, &n_counts, cnp.NPY_FLOAT64, False)
@@ -56,11 +56,11 @@ cdef class Targets:
             for count in range(n_counts):
                 (<double*>table.data)[count] = snap(xlogx(count), grid)
             self.data.xlogx_of_count = <const double*>table.data
-        self.owners = y, weights, left_out, table
+        self.owners = y, weights, excluded, table
 
 
-cdef Py_ssize_t sum_if_whole(const double* weights, Py_ssize_t n) noexcept nogil:
-    """The sum of weights that can be treated as counts of rows; otherwise -1."""
+cdef Py_ssize_t sum_if_counts(const double* weights, Py_ssize_t n) noexcept nogil:
+    """The sum of weights that can be treated as row counts; otherwise -1."""
     cdef double total = 0
     cdef Py_ssize_t i
     for i in range(n):
@@ -70,9 +70,9 @@ cdef Py_ssize_t sum_if_whole(const double* weights, Py_ssize_t n) noexcept nogil
     return <Py_ssize_t>total if total <= 4 * n else -1
 
 
-cdef double largest(const double* weights, Py_ssize_t n) noexcept nogil:
-    cdef double[2] most = [weights[0], weights[n - 1]]  # two, which do not wait for each other
+cdef double find_max(const double* weights, Py_ssize_t n) noexcept nogil:
+    cdef double even = weights[0], odd = weights[n - 1]  # two independent dependency chains
     cdef Py_ssize_t i
     for i in range(n // 2):
-        most[0], most[1] = max(most[0], weights[2 * i]), max(most[1], weights[2 * i + 1])
-    return max(most[0], most[1])
+        even, odd = max(even, weights[2 * i]), max(odd, weights[2 * i + 1])
+    return max(even, odd)

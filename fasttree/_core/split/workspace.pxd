@@ -1,72 +1,99 @@
-# A scanner is one thread's means of searching features.
+# One thread's state and scratch memory for the split search.
 #
-# - The `judge` gets each one's rows in order of code. Results gather in `search`, which the
-#   caller opens for each node.
-# - A span found to be constant is given length 0.
-from libc.stdint cimport int8_t, int32_t, uint8_t
+# - The callbacks receive each feature's rows in order of code. CART's callbacks leave their result
+#   in `search`, which the splitter begins for each node.
+# - `drawn` lists the features to scan; a feature's draw index is its index there. In a parallel
+#   search it points at thread 0's list.
+# - A slice found to be constant is given length 0.
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 
 from ..base.radix_sort cimport SortedEntry
 from ..data.encoded_table cimport EncodedColumn
 from .accumulator cimport Bin
 from .best_split cimport SplitSearch
-from .bounded_scan_kernel cimport Ranges
-from .categorical_penalty cimport Category
-from .criteria cimport PERFECT
-from .histogram cimport WIDEST_BATCH, Batch
+from .bounded_scan cimport CoarseHistogram
+from .categorical_penalty cimport CategorySums
 from .node_columns cimport ColumnSlice
-from .random_split_kernel cimport Lottery
-from .tiny_node cimport Twig
+from .random_split_kernel cimport RandomSplitBatch
+from .sparse_gather cimport SparseGatherer
+from .tiny_node cimport TinyNode
+
+ctypedef void (*EntryScan)(
+    SplitSearch*, const EncodedColumn*, const SortedEntry*, Py_ssize_t
+) noexcept nogil
+ctypedef void (*BinScan)(SplitSearch*, const EncodedColumn*, const Bin*, Py_ssize_t) noexcept nogil
 
 
-ctypedef void (*OnEntries)(SplitSearch*, const EncodedColumn*, const SortedEntry*, Py_ssize_t) noexcept nogil
-ctypedef void (*OnGroups)(SplitSearch*, const EncodedColumn*, const Bin*, Py_ssize_t) noexcept nogil
+cdef enum:
+    MAX_BATCH_SIZE = 64
 
 
 cdef struct ScanCallbacks:
-    OnEntries on_entries  # of numbers, without those of the common value
-    OnGroups on_bins  # of numbers: two or more buckets
-    OnGroups on_categories  # two or more groups
+    EntryScan on_entries  # numeric, without the rows of the common value
+    BinScan on_bins  # numeric: two or more bins with sums
+    BinScan on_categories  # two or more bins
 
 
-cdef enum Aim:  # where the judge's aim is known, it need not see every feature in full
-    AS_THE_JUDGE_SAYS
-    FOR_THE_BEST
-    AT_RANDOM
+cdef enum SplitMode:
+    ALL_FEATURES  # the callbacks see every feature in full, as C4.5 and ID3 need
+    BEST_SPLIT  # work that cannot change the best split may be skipped
+    RANDOM_SPLIT  # the same, with one random split per feature
 
 
-cdef struct Scanner:
-    ScanCallbacks judge
-    Aim aim
+cdef struct BatchSlot:  # one column's
+    uint32_t byte_offset  # in a row of codes
+    uint32_t start  # of its histogram in `sums`
+
+
+cdef struct HistogramBatch:  # BYTE_CODES columns that wait for one pass over the rows
+    int size
+    Py_ssize_t capacity, available  # of `sums`
+    double* sums  # zero between batches, as are the next two
+    int32_t* int_sums  # see histogram_int.pxd
+    int32_t* row_counts  # by code
+    BatchSlot[MAX_BATCH_SIZE] slots
+    int32_t[MAX_BATCH_SIZE] draw_indices
+
+
+cdef struct SplitterWorkspace:
+    ScanCallbacks callbacks
+    SplitMode mode
     SplitSearch search
     const EncodedColumn* columns
-    const uint8_t* codes
-    Py_ssize_t width
-    const int8_t* trends  # per feature, or NULL
+    const uint8_t* codes  # of the BYTE_CODES columns, row-major
+    Py_ssize_t codes_per_row
+    const int8_t* monotonic_cst  # per feature, or NULL
+    bint has_column_copies, prefetch_codes
 
-    Py_ssize_t bucket_room  # in doubles; 0 forces sorting
-    Batch batch
-    int32_t[WIDEST_BATCH] batch_turns
-    Py_ssize_t batch_room
-    bint has_copies, fetches_ahead
-    int32_t* counts
-    int32_t* tally
-    Ranges* ranges
-    Twig* twig
-    Lottery* lottery
-    double* sums
-    Category* categories  # by code; zero between calls
-    Bin* groups
+    # Drawing features:
+    ColumnSlice** drawn
+    ColumnSlice** own_drawn
+    ColumnSlice* temporary_slices  # for a node that has no slices
+    int32_t* permutation  # the identity between draws
+    int32_t* swaps
+    SortedEntry* fallback_order
+    SparseGatherer gatherer
+
+    # Scanning them:
+    HistogramBatch batch
+    CoarseHistogram* coarse
+    TinyNode* tiny
+    RandomSplitBatch* random
+    CategorySums* categories  # by code; zero between calls
+    Bin* bins
     SortedEntry* entries
-    SortedEntry* spare
-    Py_ssize_t most_groups
+    SortedEntry* scratch
 
 
-cdef inline bint is_beaten(const SplitSearch* search, Py_ssize_t draw_index) noexcept nogil:
-    return search.best.score == PERFECT and search.best.draw_index < draw_index
+cdef inline const EncodedColumn* drawn_column(
+    const SplitterWorkspace* workspace, Py_ssize_t draw_index
+) noexcept nogil:
+    return &workspace.columns[workspace.drawn[draw_index].feature]
 
 
-cdef inline void enter(Scanner* scanner, const ColumnSlice* slice, Py_ssize_t draw_index) noexcept nogil:
-    scanner.search.draw_index = draw_index
-    scanner.search.feature = slice.feature
-    scanner.search.trend = 0 if scanner.trends == NULL else scanner.trends[slice.feature]
-    scanner.search.credit = 1
+cdef inline void begin_feature(SplitterWorkspace* workspace, Py_ssize_t draw_index) noexcept nogil:
+    cdef SplitSearch* search = &workspace.search
+    cdef const int8_t* constraints = workspace.monotonic_cst
+    search.draw_index, search.feature = draw_index, workspace.drawn[draw_index].feature
+    search.monotonic_cst = 0 if constraints == NULL else constraints[search.feature]
+    search.score_factor = 1

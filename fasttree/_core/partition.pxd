@@ -1,0 +1,2 @@
+# Forwards to the grow package, for multiway/partition.
+from .grow.partition cimport BinaryPartition, partition_slice
