@@ -1,15 +1,14 @@
-"""Nodes that glean a sparse table's spans find the splits of nodes that are handed them."""
+"""Gathering a sparse table's slices on demand gives the same trees as partitioning them."""
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 import fasttree as ft
-from fasttree._estimators.tree.builder import TreeBuilder
-from helpers.trees import assert_same_tree
+from helpers.tables import assert_same_tree
 
 
-def words(seed):
+def word_counts(seed):
     """Some columns are nearly full and most are rare; some rows are empty and some repeat."""
     rng = np.random.default_rng(seed)
     X = rng.integers(-2, 40, (900, 120)) * (rng.random((900, 120)) < 1 / np.arange(1, 121))
@@ -34,16 +33,18 @@ def words(seed):
     ],
     ids=repr,
 )
-def test_the_trees_are_the_same(model, max_features, seed, monkeypatch):
-    def grown():
+def test_the_trees_are_the_same(model, max_features, seed, without_fast_path):
+    def fit():
         model.set_params(max_features=max_features, random_state=seed).fit(X, y, weights)
         return getattr(model, "trees_", None) or [model.tree_]
 
-    X, y, weights = words(seed)
-    gleaned, grow = grown(), TreeBuilder.grow
-    # A search that has been told its columns hands their spans down.
-    monkeypatch.setattr(TreeBuilder, "grow", lambda *given: grow(*given[:3], np.arange(X.shape[1])))
-    for tree, expected in zip(gleaned, grown(), strict=True):
+    X, y, weights = word_counts(seed)
+    gathered = fit()
+    with without_fast_path("sparse_gather"):
+        partitioned = fit()
+    for tree, expected in zip(gathered, partitioned, strict=True):
         assert len(expected.arrays["kind"]) > 50
+        # A leaf whose features are known to be constant is not searched, so its fractional weights
+        # are not snapped to the grid. Only partitioned slices can show that in advance.
         assert_same_tree(tree, expected, tree.arrays.keys() - {"impurity"})
         np.testing.assert_allclose(tree.impurity, expected.impurity, atol=1e-12)

@@ -1,7 +1,5 @@
 """Every split is the best one, and every node's statistics are those of its rows."""
 
-import functools
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -33,14 +31,14 @@ def check_every_node(model, X, y, w, categorical=CATEGORICAL):
         assert tree.n_samples[node] == len(rows)
         assert tree.weight[node] == pytest.approx(w[rows].sum())
         assert tree.impurity[node] == pytest.approx(reference.impurity(criterion, *here), abs=1e-9)
-        expected = reference.estimate(criterion, *here, tree.n_values)
+        expected = reference.node_value(criterion, *here, tree.n_values)
         np.testing.assert_allclose(tree.value[node], expected, atol=1e-12)
         if tree.node_depth[node] == model.max_depth:
             continue
-        best = reference.best_merit(criterion, X[rows], categorical, *here, *limits)
+        best = reference.best_gain(criterion, X[rows], categorical, *here, *limits)
         if tree.n_children[node]:
             left = reference.goes_left(tree, node, X[rows, tree.feature[node]])
-            assert reference.merit(criterion, *here, left) == pytest.approx(best, abs=1e-9)
+            assert reference.split_gain(criterion, *here, left) == pytest.approx(best, abs=1e-9)
         else:
             assert best == -np.inf or (y[rows] == y[rows[0]]).all()
 
@@ -72,36 +70,33 @@ def test_ten_categories_and_missing_are_grouped_exactly(criterion, width):
 @pytest.mark.parametrize("params", [{}, {"min_samples_leaf": 3, "max_features": 3}], ids=str)
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("criterion", "width"), [*TASKS, ("gini", 30)])
-def test_every_search_path_grows_the_same_tree(monkeypatch, criterion, width, weighted, params):
+def test_every_layout_grows_the_same_tree(
+    monkeypatch, without_fast_path, criterion, width, weighted, params
+):
     rng = np.random.default_rng(1)
     X = mixed_numbers(rng, 700)
     y = targets_for(criterion, rng, X, width)
     w = rng.integers(0, 4, len(X)) if weighted else None
     model = tree_for(criterion, random_state=0, **params)
     expected = model.fit(as_frame(X), y, w).tree_
-    search = builder.Splitter
-    for layout, buckets in [
-        ("presorted", True),
-        ("byte_codes", True),
-        ("byte_codes", False),
-        ("ranks", True),
-    ]:
+    for layout in "presorted", "ranks", "byte_codes":
         monkeypatch.setattr(builder, "encode", encoding_as(layout))
-        monkeypatch.setattr(builder, "Splitter", functools.partial(search, buckets=buckets))
+        assert_same_tree(model.fit(as_frame(X), y, w).tree_, expected)
+    with without_fast_path("exact_histogram"):  # byte codes are then sorted in each node
         assert_same_tree(model.fit(as_frame(X), y, w).tree_, expected)
 
 
 @pytest.mark.parametrize("params", [*LIMITS, {"monotonic_cst": [1, 0, 0, -1, 0]}], ids=str)
-@pytest.mark.parametrize("weights", ["none", "whole", "fractional"])
+@pytest.mark.parametrize("weights", ["none", "integer", "fractional"])
 @pytest.mark.parametrize(
     ("criterion", "width"), [t for t in TASKS if t[1] == 1 + (t[0] in CLASS_CRITERIA)]
 )
-def test_bounding_a_ranked_column_loses_no_split(monkeypatch, criterion, width, weights, params):
+def test_the_bounded_scan_of_ranks_loses_no_split(monkeypatch, criterion, width, weights, params):
     rng = np.random.default_rng(4)
     X = rng.normal(size=(4000, 5)) * [1, 1, 50, 1, 1]
     X[:, 2], X[::50, 3], X[:, 4] = X[:, 2].round(), np.nan, np.abs(100 * X[:, 4]) // 1
     y = targets_for(criterion, rng, X / [1, 1, 50, 1, 100], width)
-    w = {"none": None, "whole": rng.poisson(1, 4000), "fractional": rng.lognormal(0, 3, 4000)}[
+    w = {"none": None, "integer": rng.poisson(1, 4000), "fractional": rng.lognormal(0, 3, 4000)}[
         weights
     ]
     model = tree_for(criterion, max_depth=12, categorical_features=[4], **params)
@@ -121,14 +116,14 @@ def test_sparse_input_grows_the_dense_tree(criterion, width, params):
     assert_same_tree(model.fit(scipy.sparse.csr_array(X), y).tree_, expected)
 
 
-@pytest.mark.parametrize("weights", ["none", "whole", "fractional"])
+@pytest.mark.parametrize("weights", ["none", "integer", "fractional"])
 @pytest.mark.parametrize(("criterion", "width"), TASKS)
-def test_no_rare_column_that_could_win_is_passed_over(criterion, width, weights):
+def test_no_rare_column_that_could_win_is_skipped(criterion, width, weights):
     """Each marks a few more of the heaviest and most extreme rows, so each wins narrowly."""
     rng = np.random.default_rng(width)
     y = np.append(np.zeros(12), rng.integers(1, max(width, 2), 388))
     y = y if criterion in CLASS_CRITERIA else np.tile((y[:, None] == 0) * 50.0 + 1, width)
-    w = {"none": None, "whole": rng.integers(1, 4, 400), "fractional": rng.random(400)}[weights]
+    w = {"none": None, "integer": rng.integers(1, 4, 400), "fractional": rng.random(400)}[weights]
     if w is not None:
         w[:12] = w.max()
     X = scipy.sparse.csr_array(np.arange(400)[:, None] < np.arange(1, 13), dtype=float)
@@ -209,12 +204,12 @@ def test_absolute_error_takes_the_most_even_of_the_best_splits():
         if tree.n_children[node]:
             w = weights[rows]
             splits = [s for x in X[rows].T for s in reference.every_split(x, False) if not s.all()]
-            merits = np.array(
-                [reference.merit("absolute_error", y[rows, None], w, s) for s in splits]
+            gains = np.array(
+                [reference.split_gain("absolute_error", y[rows, None], w, s) for s in splits]
             )
             lighter = np.array([min(w[s].sum(), w[~s].sum()) for s in splits])
             chosen = tree.weight[list(tree.children(node))].min()
-            assert chosen == lighter[merits > merits.max() - 1e-12].max()
+            assert chosen == lighter[gains > gains.max() - 1e-12].max()
 
 
 def test_balance_does_not_count_as_a_decrease_in_impurity():

@@ -1,4 +1,4 @@
-"""A slow, plain CART to check the real one against. It shares no code with fasttree."""
+"""A slow, plain CART to check the real one against. It fractions no code with fasttree."""
 
 import itertools
 import math
@@ -9,19 +9,19 @@ CLASS_CRITERIA = ["gini", "entropy", "misclassification", "gain_ratio"]
 VALUE_CRITERIA = ["squared_error", "poisson", "absolute_error"]
 
 
-def entropy(shares):
-    shares = shares[shares > 0]
-    return float(-(shares * np.log2(shares)).sum())
+def entropy(fractions):
+    fractions = fractions[fractions > 0]
+    return float(-(fractions * np.log2(fractions)).sum())
 
 
 def weighted_median(y, w):
-    """The middle of the interval on which the absolute error is least."""
+    """The middle of the interval on which the absolute error is lowest."""
     losses = np.array([(w * np.abs(y - candidate)).sum() for candidate in y])
     best = y[losses <= losses.min() * (1 + 1e-12)]
     return (best.min() + best.max()) / 2
 
 
-def estimate(criterion, y, w, n_classes):
+def node_value(criterion, y, w, n_classes):
     if criterion in CLASS_CRITERIA:
         return np.bincount(y, w, n_classes) / w.sum()
     if criterion == "absolute_error":
@@ -30,31 +30,31 @@ def estimate(criterion, y, w, n_classes):
 
 
 def impurity(criterion, y, w):
-    centre = estimate(criterion, y, w, 0)
+    value = node_value(criterion, y, w, 0)
     if criterion == "gini":
-        return 1 - (centre**2).sum()
+        return 1 - (value**2).sum()
     if criterion == "misclassification":
-        return 1 - centre.max()
+        return 1 - value.max()
     if criterion in CLASS_CRITERIA:
-        return entropy(centre)
+        return entropy(value)
     if criterion == "squared_error":
-        losses = (y - centre) ** 2
+        losses = (y - value) ** 2
     elif criterion == "absolute_error":
-        losses = np.abs(y - centre)
+        losses = np.abs(y - value)
     else:
-        losses = y * np.log(np.where(y > 0, y, 1) / np.where(centre > 0, centre, 1))
+        losses = y * np.log(np.where(y > 0, y, 1) / np.where(value > 0, value, 1))
     return np.average(losses.mean(axis=1), weights=w)
 
 
-def merit(criterion, y, w, left):
-    """The fall in impurity, or the gain ratio; -inf where Poisson has no likelihood."""
+def split_gain(criterion, y, w, left):
+    """The decrease in impurity, or the gain ratio; -inf where Poisson has no likelihood."""
     sides = left, ~left
     if criterion == "poisson" and not all(y[side].any(axis=0).all() for side in sides):
         return -math.inf
-    shares = np.array([w[side].sum() / w.sum() for side in sides])
+    fractions = np.array([w[side].sum() / w.sum() for side in sides])
     after = [impurity(criterion, y[side], w[side]) for side in sides]
-    gain = impurity(criterion, y, w) - shares @ after
-    return gain / entropy(shares) if criterion == "gain_ratio" else gain
+    gain = impurity(criterion, y, w) - fractions @ after
+    return gain / entropy(fractions) if criterion == "gain_ratio" else gain
 
 
 def every_split(x, categorical):
@@ -72,19 +72,19 @@ def every_split(x, categorical):
             yield (x <= value) | missing
 
 
-def best_merit(criterion, X, categorical, y, w, min_rows=1, min_weight=0.0):
-    merits = [
-        merit(criterion, y, w, left)
+def best_gain(criterion, X, categorical, y, w, min_rows=1, min_weight=0.0):
+    gains = [
+        split_gain(criterion, y, w, left)
         for feature, x in enumerate(X.T)
         for left in every_split(x, feature in categorical)
         if min(left.sum(), (~left).sum()) >= min_rows
         and min(w[left].sum(), w[~left].sum()) >= min_weight
     ]
-    return max(merits, default=-math.inf)
+    return max(gains, default=-math.inf)
 
 
 def goes_left(tree, node, x):
-    """Apply a node's test as the documentation of `Tree` describes it."""
+    """Apply a node's split as the documentation of `Tree` describes it."""
     if tree.kind[node] == tree.CATEGORY_SET:
         first = tree.first_child[node]
         left = np.isin(

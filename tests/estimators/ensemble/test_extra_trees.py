@@ -36,14 +36,16 @@ def assert_nodes_hold_their_rows(model, X, y, w):
             assert tree.n_samples[node] == len(rows) >= model.min_samples_leaf
             assert w[rows].sum() >= model.min_weight_fraction_leaf * w.sum()
             assert abs(tree.impurity[node] - reference.impurity(*here)) < 1e-9
-            assert np.abs(tree.value[node] - reference.estimate(*here, tree.n_values)).max() < 1e-9
+            assert (
+                np.abs(tree.value[node] - reference.node_value(*here, tree.n_values)).max() < 1e-9
+            )
 
 
 @tasks
 @pytest.mark.parametrize(
     "limits", [{}, {"min_samples_leaf": 4}, {"min_weight_fraction_leaf": 0.05}], ids=str
 )
-def test_every_node_holds_the_rows_that_its_tests_send_it(criterion, width, limits):
+def test_every_node_holds_the_rows_that_its_splits_send_it(criterion, width, limits):
     rng = np.random.default_rng(0)
     X = mixed_numbers(rng, 120, 14)
     y, w = targets_for(criterion, rng, X, width), rng.lognormal(size=len(X))
@@ -63,15 +65,15 @@ def test_the_best_of_the_columns_own_random_splits_wins(criterion, width, n_rows
     y = targets_for(criterion, rng, X, width)
     w = rng.lognormal(size=n_rows) if weighted else np.ones(n_rows)
 
-    def merits(table):
+    def gains(table):
         model = extra_trees(criterion, 3, max_depth=1, max_features=None)
         for tree in model.fit(as_frame(table, 14), y, w if weighted else None).trees_:
             left = tree.n_nodes > 1 and reference.goes_left(tree, 0, X[:, tree.feature[0]])
-            yield reference.merit(criterion, y, w, left) if tree.n_nodes > 1 else 0
+            yield reference.split_gain(criterion, y, w, left) if tree.n_nodes > 1 else 0
 
-    # A column's draw depends only on the seed and its number.
-    alone = [list(merits(np.where(np.arange(10) == column, X, 0))) for column in range(10)]
-    assert_allclose(list(merits(X)), np.max(alone, axis=0), atol=1e-9)
+    # A column's draw depends only on the seed and its index.
+    alone = [list(gains(np.where(np.arange(10) == column, X, 0))) for column in range(10)]
+    assert_allclose(list(gains(X)), np.max(alone, axis=0), atol=1e-9)
 
 
 SKEWED = np.array([0, 0, 0, 1, 2, 5, 90, 100])
@@ -85,7 +87,7 @@ SKEWED = np.array([0, 0, 0, 1, 2, 5, 90, 100])
         (scipy.sparse.csr_array(SKEWED[:, None]), 0),
         (SKEWED[:, None] + 2**60, 2**60),
     ],
-    ids=["raw", "counted", "sparse", "past 2**53"],
+    ids=["raw", "byte codes", "sparse", "past 2**53"],
 )
 def test_a_threshold_is_drawn_evenly_between_the_extremes(x, lowest):
     drawn = [tree.threshold[0] - lowest + tree.upper_remainder[1] for tree in stumps(x)]
@@ -103,7 +105,7 @@ def test_equal_known_values_are_split_from_missing_ones():
     assert splits == {(np.inf, 1)}
 
 
-def test_every_grouping_of_categories_and_missing_occurs():
+def test_every_subset_of_categories_and_missing_occurs():
     x = np.array([0, 1, 2, np.nan])
     sides = (reference.goes_left(t, 0, x) for t in stumps(x[:, None], categorical_features=[0]))
     counts = collections.Counter(tuple(left ^ left[0]) for left in sides)
@@ -122,7 +124,7 @@ def test_every_grouping_of_categories_and_missing_occurs():
     ids=["float64", "int64", "uint64", "float32"],
 )
 @pytest.mark.parametrize("repeats", [1, 9])
-def test_every_tree_tells_awkward_values_apart(x, repeats):
+def test_every_tree_tells_extreme_values_apart(x, repeats):
     X, y = np.tile(x, repeats)[:, None], np.tile(np.arange(len(x)), repeats)
     assert_array_equal(extra_trees("squared_error", 16).fit(X, y).predict(X), y)
 
@@ -144,9 +146,9 @@ def test_monotonic_trees_are_monotonic(sign, form):
     X = rng.normal(size=(1000, 2)) * (rng.random((1000, 2)) < 0.6)
     model = extra_trees("squared_error", 4, monotonic_cst=[sign, 0])
     model.fit(form(X), sign * np.sin(2 * X).sum(axis=1))
-    sweeps = [model.predict(np.c_[np.full(100, x), X[:100, 1]]) for x in np.linspace(-3, 3, 40)]
-    assert (sign * np.diff(sweeps, axis=0) >= -1e-12).all()
-    assert np.ptp(sweeps, axis=0).mean() > 0.5
+    curves = [model.predict(np.c_[np.full(100, x), X[:100, 1]]) for x in np.linspace(-3, 3, 40)]
+    assert (sign * np.diff(curves, axis=0) >= -1e-12).all()
+    assert np.ptp(curves, axis=0).mean() > 0.5
 
 
 @pytest.mark.parametrize(("criterion", "width"), [("gini", 3), ("squared_error", 1)])

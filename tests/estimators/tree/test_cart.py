@@ -105,7 +105,7 @@ def test_missing_values_give_scikit_learns_tree(criterion):
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
-def test_a_chain_two_thousand_deep_can_be_used_printed_and_kept(criterion, tmp_path):
+def test_a_chain_two_thousand_deep_can_be_used_printed_and_saved(criterion, tmp_path):
     X, y = np.arange(2001)[:, None], np.arange(2001) % 2
     model = tree_for(criterion).fit(X, y)
     assert model.get_depth() == 2000
@@ -120,13 +120,13 @@ def test_a_chain_two_thousand_deep_can_be_used_printed_and_kept(criterion, tmp_p
 @pytest.mark.parametrize(
     ("max_features", "count"), [(None, 40), ("sqrt", 6), ("log2", 5), (0.26, 10), (1e-9, 1), (3, 3)]
 )
-def test_max_features_is_a_count_a_share_or_a_rule(max_features, count):
+def test_max_features_is_a_count_a_fraction_or_a_rule(max_features, count):
     model = tree_for("gini", max_features=max_features).fit(np.eye(40), np.arange(40) % 2)
     assert model.max_features_ == count
 
 
 @pytest.mark.parametrize("max_features", [1, 2, 4])
-def test_a_split_is_the_best_of_an_even_draw(max_features):
+def test_a_split_is_the_best_of_a_uniform_draw(max_features):
     rng = np.random.default_rng(2)
     y = np.arange(100) % 2
     X = np.column_stack([rng.normal(size=(100, 4)), y])
@@ -162,29 +162,29 @@ def test_the_seed_decides_the_draw(seeded):
 @pytest.mark.parametrize("params", [{}, {"max_leaf_nodes": 25}, {"max_features": 2}], ids=str)
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("criterion", CLASS_CRITERIA + VALUE_CRITERIA)
-def test_constrained_predictions_move_one_way(criterion, weighted, params):
+def test_constrained_predictions_are_monotonic(criterion, weighted, params):
     rng = np.random.default_rng(3)
     X, others = mixed_numbers(rng, 500), mixed_numbers(rng, 150)
     y = targets_for(criterion, rng, X, 2 if criterion in CLASS_CRITERIA else 1)
     weights = rng.lognormal(size=len(X)) if weighted else None
-    trends = {"x0": 1, "x1": -1, "x2": -1, "x4": 1}  # all but the first have gaps
+    constraints = {"x0": 1, "x1": -1, "x2": -1, "x4": 1}  # all but the first have missing values
     grid = np.r_[-np.inf, np.linspace(-3, 3, 40), np.inf]
 
     def steps(monotonic_cst):
         model = tree_for(criterion, monotonic_cst=monotonic_cst, random_state=0, **params)
         model.fit(as_frame(X), y, weights)
         rows = as_frame(others.repeat(len(grid), axis=0))
-        for name, trend in trends.items():
+        for name, sign in constraints.items():
             curves = outputs(model, rows.assign(**{name: np.tile(grid, len(others))}))
-            yield trend * np.diff(curves.reshape(len(others), len(grid), -1)[..., -1])
+            yield sign * np.diff(curves.reshape(len(others), len(grid), -1)[..., -1])
 
-    free, constrained = (np.array(list(steps(cst))) for cst in (None, trends))
+    free, constrained = (np.array(list(steps(cst))) for cst in (None, constraints))
     assert free.min() < 0
     assert constrained.min() == 0 < constrained.max()
 
 
 @pytest.mark.parametrize("criterion", CLASS_CRITERIA + VALUE_CRITERIA)
-def test_constraints_that_ask_nothing_change_nothing(criterion):
+def test_constraints_of_zero_change_nothing(criterion):
     rng = np.random.default_rng(4)
     X = mixed_numbers(rng, 300)
     y = targets_for(criterion, rng, X, 3)
@@ -263,26 +263,26 @@ def thousand_categories(criterion, width, weighted, effect, seed=5):
     return (table[:10_000], y[:10_000], weights), (table[10_000:], y[10_000:])
 
 
-def share_and_scores(model, seen, held):
+def importance_and_scores(model, train, test):
     """The last column's importance, and the held-out score with it and without it."""
-    without = model.fit(seen[0].drop(columns="many"), *seen[1:]).score(*held)
-    return model.fit(*seen).feature_importances_[-1], model.score(*held), without
+    without = model.fit(train[0].drop(columns="many"), *train[1:]).score(*test)
+    return model.fit(*train).feature_importances_[-1], model.score(*test), without
 
 
 @pytest.mark.parametrize("rule", [{}, {"min_samples_leaf": 20}], ids=str)
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_a_thousand_categories_of_noise_do_not_win_splits(task, rule):
     model = tree_for(task[0], **rule)
-    share, score, without = share_and_scores(model, *thousand_categories(*task, effect=0))
-    assert share < 0.005
+    importance, score, without = importance_and_scores(model, *thousand_categories(*task, effect=0))
+    assert importance < 0.005
     assert score > without - 0.01
 
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_a_real_effect_of_a_thousand_categories_is_found(task):
     model = tree_for(task[0], min_samples_leaf=20)
-    share, score, without = share_and_scores(model, *thousand_categories(*task, effect=2))
-    assert share > 0.5
+    importance, score, without = importance_and_scores(model, *thousand_categories(*task, effect=2))
+    assert importance > 0.5
     assert score > without + 0.15
 
 
@@ -319,7 +319,7 @@ LAYOUTS = {
     "csc": scipy.sparse.csc_matrix,
 }
 DTYPES = ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]
-N_ASKED = 5003  # several blocks and threads, with a ragged end
+N_PREDICTED = 5003  # several blocks and threads, with a ragged end
 
 
 @pytest.fixture(scope="module", params=[("gini", 3), ("squared_error", 1), ("poisson", 2)], ids=str)
@@ -327,23 +327,25 @@ def numeric_tree(request):
     criterion, width = request.param
     rng = np.random.default_rng(6)
     X = mixed_numbers(rng, 1500)
-    # Even whole numbers put thresholds on odd ones, so that rows will land exactly on them.
+    # Even integers put thresholds on odd ones, so that rows will land exactly on them.
     X = np.where([1, 1, 0, 1, 1, 1, 1], 2 * (3 * X).round(), X)
     return tree_for(criterion, n_jobs=2).fit(X, targets_for(criterion, rng, X, width))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_dtype_and_layout_is_routed_alike(numeric_tree, dtype):
-    X = (6 * mixed_numbers(np.random.default_rng(7), N_ASKED)).round()
+    X = (6 * mixed_numbers(np.random.default_rng(7), N_PREDICTED)).round()
     if dtype[0] != "f":
         X = np.nan_to_num(abs(X) if dtype[0] == "u" else X)
     X = X.astype(dtype)
     leaves = leaves_by_reference(numeric_tree.tree_, X.astype(float))
-    wrong = [name for name, lay in LAYOUTS.items() if (numeric_tree.apply(lay(X)) != leaves).any()]
+    wrong = [
+        name for name, form in LAYOUTS.items() if (numeric_tree.apply(form(X)) != leaves).any()
+    ]
     assert wrong == []
 
 
-@pytest.mark.parametrize("n_rows", [1, 2, 7, 255, 256, 257, 1025, N_ASKED])
+@pytest.mark.parametrize("n_rows", [1, 2, 7, 255, 256, 257, 1025, N_PREDICTED])
 def test_any_number_of_rows_gets_its_leaves_values(numeric_tree, n_rows):
     X = 6 * mixed_numbers(np.random.default_rng(8), n_rows)
     assert_routed_by_reference(numeric_tree, X, X)
@@ -366,17 +368,22 @@ def test_values_on_and_beside_a_threshold_go_as_the_rule_says(dtype):
 
 @pytest.mark.parametrize("n_categories", [5, 63, 64, 65, 300])
 @pytest.mark.parametrize(("criterion", "width"), [("gini", 3), ("squared_error", 1)])
-def test_mixed_frames_with_gaps_and_categories_are_routed_alike(criterion, width, n_categories):
+def test_mixed_frames_with_missing_values_and_categories_are_routed_alike(
+    criterion, width, n_categories
+):
     rng = np.random.default_rng(11)
-    X, asked = (mixed_numbers(rng, N_ASKED, n_categories) for _ in range(2))
+    X, new_rows = (mixed_numbers(rng, N_PREDICTED, n_categories) for _ in range(2))
     y = targets_for(criterion, rng, X, width)
     y[X[:, 5] >= n_categories - 2] = 9  # so that a set names the highest categories
     model = tree_for(criterion).fit(as_frame(X, n_categories), y)
     assert model.tree_.categories.max() >= min(n_categories - 1, 64)
-    asked[:, 0] = asked[:, 0].astype("f4")
-    asked[::11, 5], asked[::13, 5] = np.nan, n_categories  # first met now: a gap, a new category
+    new_rows[:, 0] = new_rows[:, 0].astype("f4")
+    new_rows[::11, 5], new_rows[::13, 5] = (
+        np.nan,
+        n_categories,
+    )  # unseen in fitting: missing, and new
     dtypes = {"x0": "f4", "x1": "Int8", "x2": "Float64", "x3": "i2", "x4": "double[pyarrow]"}
-    assert_routed_by_reference(model, as_frame(asked, n_categories + 1).astype(dtypes), asked)
+    assert_routed_by_reference(model, as_frame(new_rows, n_categories + 1).astype(dtypes), new_rows)
 
 
 def test_titanic_fits_as_it_is_distributed():
@@ -385,7 +392,7 @@ def test_titanic_fits_as_it_is_distributed():
     with pytest.warns(ft.IgnoredColumnsWarning) as warned:
         model = ft.DecisionTreeClassifier(max_depth=3).fit(table[:600], y[:600])
     assert len(warned) == 1
-    assert model.ignored_features_ == ["Name", "Ticket"]  # Cabin tells by being missing
+    assert model.ignored_features_ == ["Name", "Ticket"]  # Cabin's missingness is informative
     assert model.feature_names_in_[model.tree_.feature[0]] == "Sex"
     assert model.score(table[600:], y[600:]) > 0.78  # 0.63 for always guessing death
 
