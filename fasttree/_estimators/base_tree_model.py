@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._data.schema import Schema
 from .._model.tree_model import TreeModel
-from .._parameters import check_choice
 from .base import BaseClassifier, BaseEstimator
 
 if TYPE_CHECKING:
@@ -112,12 +111,9 @@ class BaseTreeModel(BaseEstimator):
         [(9.0, 'Ann')]
         >>> database.close()
         """
-        from .._export.blueprint import Blueprint
         from .._export.sql.convert import to_sql
-        from .._export.sql.dialects import DIALECTS
 
-        chosen = DIALECTS[check_choice("dialect", dialect, DIALECTS)]
-        return to_sql(Blueprint.of(self._get_model()), chosen, table, keep)
+        return to_sql(self._get_model(), dialect, table, keep)
 
     def to_onnx(self, *, integers: Collection[Hashable] = ()) -> "ModelProto":
         """Build an ONNX model that predicts in double precision. Needs ``onnx``.
@@ -146,10 +142,9 @@ class BaseTreeModel(BaseEstimator):
             import onnx  # noqa: F401
         except ImportError as error:
             raise ImportError('to_onnx needs onnx: pip install "fasttree[onnx]"') from error
-        from .._export.blueprint import Blueprint
         from .._export.onnx.convert import to_onnx
 
-        return to_onnx(Blueprint.of(self._get_model()), integers)
+        return to_onnx(self._get_model(), integers)
 
     def _get_model(self) -> TreeModel:
         """The fitted model, with any labels that the user has since assigned to ``classes_``."""

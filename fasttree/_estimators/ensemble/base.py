@@ -2,7 +2,8 @@
 
 import copy
 import math
-from dataclasses import astuple, replace
+from dataclasses import replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from .sampling import RandomSample
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents
+
+_sample_fields = attrgetter(*RandomSample.__slots__)  # `astuple` would copy deeply
 
 
 class BaseEnsemble(BaseTreeModel):
@@ -71,7 +74,7 @@ class BaseEnsemble(BaseTreeModel):
     def _to_contents(self) -> "Contents":
         contents = super()._to_contents()
         if hasattr(self, "_row_samples"):
-            contents.unsaved["row_samples"] = [s and astuple(s) for s in self._row_samples]
+            contents.unsaved["row_samples"] = [s and _sample_fields(s) for s in self._row_samples]
         return contents
 
     def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:

@@ -365,11 +365,12 @@ class BaseDecisionTree(BaseTreeModel):
         )
 
     def _display(self) -> TreeDisplay:
-        from ..._export.diagram import Diagram
+        from ..._export.diagram import build_diagram
 
-        model, class_weight = self._get_model(), getattr(self, "class_weight", None)
-        parts = self.tree_, model.schema, model.classes, repr(self)
-        return TreeDisplay(Diagram(*parts, class_weight=class_weight), self._read)
+        diagram = build_diagram(
+            self._get_model(), 0, repr(self), getattr(self, "class_weight", None)
+        )
+        return TreeDisplay(diagram, self._read)
 
     def _repr_html_(self) -> str | None:
         return self._display()._repr_html_() if self._is_fitted else None

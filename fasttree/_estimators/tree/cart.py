@@ -25,6 +25,7 @@ from ..._parameters import (
 from ..._tree import cost_complexity
 from ..._tree.pruning import held_out_losses
 from ..._tree.tree import Tree
+from ..base import BaseClassifier
 from ..docstrings import documented
 from .base import BaseTreeClassifier, BaseTreeRegressor
 from .builder import GrownTree, TreeSpec
@@ -67,7 +68,7 @@ class CartSpec(TreeSpec):
 
     def __init__(self, estimator: Any, data: FitData, n_features: int) -> None:
         self._estimator, rows = estimator, data.rows
-        self.criterion = estimator._check_criterion()
+        self.criterion = check_criterion(estimator)
         self._alpha = check_ccp_alpha(estimator.ccp_alpha)
         is_random = check_choice("splitter", estimator.splitter, ("best", "random")) == "random"
         self.layout = "raw" if is_random else None
@@ -118,6 +119,13 @@ class CartSpec(TreeSpec):
         return cost_complexity.cross_validate(
             tree, evaluate_folds(scheme), random_folds, tolerance, self._alpha == "cv_1se"
         )
+
+
+def check_criterion(estimator: Any) -> str:
+    """Check the ``criterion`` of a CART tree or a forest."""
+    is_classifier = isinstance(estimator, BaseClassifier)
+    criteria = _CLASSIFICATION_CRITERIA if is_classifier else _REGRESSION_CRITERIA
+    return check_choice("criterion", estimator.criterion, criteria)
 
 
 def stopping_rules(estimator: Any, n_rows: int) -> dict[str, float]:
@@ -173,6 +181,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     max_features_ = property(_max_features_drawn)
 
     _saved_scalars = ("ccp_alpha_",)
+    _check_criterion = check_criterion
 
     def __init__(
         self,
@@ -198,9 +207,6 @@ class DecisionTreeClassifier(BaseTreeClassifier):
 
     def _make_spec(self, data: FitData, n_features: int) -> TreeSpec:
         return CartSpec(self, data, n_features)
-
-    def _check_criterion(self) -> str:
-        return check_choice("criterion", self.criterion, _CLASSIFICATION_CRITERIA)
 
     def _break_class_ties(self, tree: Tree, y: Any, n_rows: int) -> Tree:
         return tree
@@ -238,6 +244,7 @@ class DecisionTreeRegressor(BaseTreeRegressor):
     max_features_ = property(_max_features_drawn)
 
     _saved_scalars = ("ccp_alpha_",)
+    _check_criterion = check_criterion
 
     def __init__(
         self,
@@ -262,6 +269,3 @@ class DecisionTreeRegressor(BaseTreeRegressor):
 
     def _make_spec(self, data: FitData, n_features: int) -> TreeSpec:
         return CartSpec(self, data, n_features)
-
-    def _check_criterion(self) -> str:
-        return check_choice("criterion", self.criterion, _REGRESSION_CRITERIA)

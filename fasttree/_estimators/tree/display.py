@@ -68,7 +68,7 @@ class TreeDisplay:
         60% as if age > 20: yes (100% of 3 rows)
         Answer: yes, with probability 60%
         """
-        from ..._export.path import decision_path_to_text
+        from ..._export.text import decision_path_to_text
 
         row = self._read_row(X)
         if row.n_rows != 1:
