@@ -104,7 +104,9 @@ def make_models():
     grades = [Grade(i % 2) for i in target(ROWS)]
     found["enum labels"] = small_model("C45Classifier").fit(TRAINING_TABLE, grades)
     found["members"] = found["RandomForestClassifier"].estimators_
-    found["subclasses"] = [fit(Subclass()), fit(RestoresItself(max_depth=2))]
+    found["subclass"] = fit(Subclass())
+    if not hasattr(ft, "load_pickle"):  # later versions do not promise to open this one's pickle
+        found["subclass with __setstate__"] = fit(RestoresItself(max_depth=2))
     found["added attribute"] = model = fit(small_model("ID3Classifier"))
     model.added = {"itself": model}
     return found
