@@ -85,6 +85,10 @@ class _StandIn:
         self.state = state
 
 
+class _JoblibArrayHeader:
+    """Stands in for the object that joblib pickles before an array's bytes."""
+
+
 class _Unpickler(pickle._Unpickler):
     """The pure-Python unpickler, since only it lets a subclass change what BUILD does."""
 
@@ -96,20 +100,16 @@ class _Unpickler(pickle._Unpickler):
         self.file = file
 
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) != ("joblib.numpy_pickle", "NumpyArrayWrapper"):
-            if not module.startswith("fasttree."):
-                return super().find_class(module, name)
-            package = module.split(".")[1]
-            public = import_module(f"fasttree.{package}") if package in _PUBLIC_MODULES else None
-            found = find_class(_RENAMED_CLASSES.get(name, name)) or getattr(public, name, None)
-            if found := found or getattr(import_module("fasttree"), name, None):
-                return found
-        return type(name, (_StandIn,), {})
+        if module.startswith("fasttree."):
+            return _find_by_name(module, name) or type(name, (_StandIn,), {})
+        if (module, name) == ("joblib.numpy_pickle", "NumpyArrayWrapper"):
+            return _JoblibArrayHeader
+        return super().find_class(module, name)
 
     def load_build(self) -> None:
         """Set an object's state. Both are on top of the stack."""
         target, state = self.stack[-2:]
-        if type(target).__name__ == "NumpyArrayWrapper":
+        if isinstance(target, _JoblibArrayHeader):
             self.stack[-2:] = [self._read_joblib_array(state)]
             return
         if any(map(is_fasttree_class, type(target).__mro__)) and not isinstance(target, _StandIn):
@@ -132,6 +132,13 @@ class _Unpickler(pickle._Unpickler):
         array = np.empty(header["shape"], header["dtype"], header["order"])
         self.file.readinto(array.ravel("K").view(np.uint8).data)
         return array
+
+
+def _find_by_name(module: str, name: str) -> Any:
+    """A public class or function, or a class with a stable name, wherever it has moved; or None."""
+    package = module.split(".")[1]
+    public = import_module(f"fasttree.{package}" if package in _PUBLIC_MODULES else "fasttree")
+    return find_class(_RENAMED_CLASSES.get(name, name)) or getattr(public, name, None)
 
 
 def _convert_state(target: Any, state: Any) -> Any:
