@@ -14,7 +14,7 @@ from .aggregate cimport Blender, add_answers, first_largest, write_best_classes
 from .compiled_model cimport CompiledModel
 from .engine_generic cimport BLOCK_ROWS, Block, is_walkable, walk
 from .engine_packed cimport look_up
-from .engine_packed_kernel cimport MOST_CLIMBERS, Climb, Ladder
+from .engine_packed cimport MOST_CLIMBERS, Climb, Ladder
 from .engine_sparse cimport follow_strands
 from .fractional cimport Pending
 from .kernels cimport kernels

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from ..base.arena cimport Arena
 from ..tree.tree_view cimport Nodes
 from .engine_generic cimport Step, Steps
-from .engine_packed_kernel cimport Ladder
+from .engine_packed cimport Ladder
 from .engine_sparse cimport Strands
 
 

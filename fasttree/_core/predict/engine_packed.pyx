@@ -9,7 +9,6 @@ from ..base.platform cimport bit_length
 from ..base.radix_sort cimport float_key
 from ..data.matrix cimport Matrix
 from ..tree.tree_view cimport CATEGORY_SET, LEAF, THRESHOLD, Nodes, branch_for
-from .engine_packed_kernel cimport LEAF_BAR, MASKED_CATEGORIES, MASKS, SETS, Rung, bit_of_category
 
 cdef enum:
     SLOTS_PER_TREE = 12  # with more, making the keys takes longer than they save

@@ -1,8 +1,8 @@
 # The SIMD kernels of the prediction engines. See `base/cpu_dispatch.pyx`.
 from libc.stdint cimport uint8_t, uint32_t
 
-from .engine_binned_kernel cimport Mesh, sift
-from .engine_packed_kernel cimport Climb, climb, make_keys
+from .engine_binned cimport Mesh, sift
+from .engine_packed cimport Climb, climb, make_keys
 
 
 cdef struct PredictKernels:
