@@ -1,13 +1,11 @@
 """Another package, compiled against the installed one, predicts without the GIL."""
 
 import importlib.util
-import mmap
 import os
 import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,7 +19,7 @@ from helpers.forms import mixed_frame
 
 FRAME, VALUES = mixed_frame(300)
 LABELS = np.digitize(VALUES, [3, 4.5])
-NEW = mixed_frame(5000)[0].replace({"town": {"Ayr": "unseen"}})  # more rows than go in one pass
+NEW = mixed_frame(5000)[0].replace({"town": {"Ayr": "unseen"}})  # more than are checked at once
 QUICK = {"n_estimators": 8, "random_state": 0}
 MODELS = [
     ft.DecisionTreeClassifier(),
@@ -31,7 +29,8 @@ MODELS = [
     ft.RandomForestClassifier(**QUICK),
     ft.BaggingClassifier(ft.C45Classifier(), **QUICK),
     ft.AdaBoostClassifier(ft.C45Classifier(min_samples_leaf=20), **QUICK),
-    ft.GradientBoostingClassifier(**QUICK),
+    ft.GradientBoostingClassifier(**QUICK),  # binned for many rows, and packed for one
+    ft.GradientBoostingClassifier(n_estimators=2, max_leaf_nodes=200, min_samples_leaf=1),
 ]
 
 
@@ -56,24 +55,26 @@ def test_it_gets_the_same_bits_as_python(other, model):
     model.fit(FRAME, LABELS if hasattr(model, "predict_proba") else np.c_[VALUES, LABELS])
     predictor = Predictor.of(model)
     rows, expected = predictor.to_array(NEW), predictor.predict(NEW)
-    values, nodes = other.answers(predictor, rows)
+    values, nodes = other.predict_and_apply(predictor, rows)
     assert_array_equal(values, expected)
     assert_array_equal(nodes, model.apply(NEW).reshape(len(NEW), -1))
-    assert_array_equal(other.values_while_the_gil_is_taken(predictor, rows), expected)
+    assert_array_equal(other.predict_while_holding_the_gil(predictor, rows), expected)
 
 
 def test_threads_may_share_a_model(other):
     predictor = Predictor.of(ft.BaggingClassifier(ft.C45Classifier()).fit(FRAME, LABELS))
     parts = np.split(predictor.to_array(NEW), 10)
     with ThreadPoolExecutor(4) as pool:
-        values = [answer[0] for answer in pool.map(other.answers, [predictor] * 10, parts)]
+        values = [
+            result[0] for result in pool.map(other.predict_and_apply, [predictor] * 10, parts)
+        ]
     assert_array_equal(np.concatenate(values), predictor.predict(NEW))
 
 
-def test_a_lone_leaf_answers_too(other):
+def test_a_single_leaf_predicts(other):
     table = Table(FRAME)
     predictor = Predictor(table.grow(ft.DecisionTreeRegressor(), np.full(300, 7)), table)
-    assert (other.answers(predictor, predictor.to_array(table))[0] == 7).all()
+    assert (other.predict_and_apply(predictor, predictor.to_array(table))[0] == 7).all()
 
 
 @pytest.mark.parametrize("number", [-1, 0.5, 2.0**31, np.inf])
@@ -82,12 +83,12 @@ def test_what_is_not_a_category_is_refused(other, number):
     rows = predictor.to_array(NEW)
     rows[-1, predictor.names.index("town")] = number
     with pytest.raises(ValueError, match="category's number"):
-        other.answers(predictor, rows)
+        other.predict_and_apply(predictor, rows)
 
 
 def test_only_a_predictor_can_be_borrowed(other):
     with pytest.raises(TypeError, match=r"Predictor\.of"):
-        other.answers(ft.C45Classifier().fit(FRAME, LABELS), np.zeros((1, 5)))
+        other.predict_and_apply(ft.C45Classifier().fit(FRAME, LABELS), np.zeros((1, 5)))
 
 
 def test_the_interface_is_one_file_that_needs_no_other_of_ours():
@@ -101,11 +102,7 @@ def test_the_example_in_the_manual_runs(other):
     assert_array_equal(other.predict(Predictor.of(model), NEW), model.predict_proba(NEW))
 
 
-@pytest.mark.skipif(sysconfig.get_platform() != "linux-x86_64", reason="needs MAP_32BIT")
-def test_divided_rows_are_read_at_a_low_address(other):
-    predictor = Predictor.of(ft.C45Classifier().fit(FRAME, LABELS))
-    rows = predictor.to_array(NEW)
-    low = mmap.mmap(-1, rows.nbytes, mmap.MAP_PRIVATE | 0x40)  # MAP_32BIT: below Python's heap
-    low.write(rows.tobytes())
-    found = other.answers(predictor, np.frombuffer(low).reshape(rows.shape))[0]
-    assert_array_equal(found, predictor.predict(NEW))
+def test_no_rows_is_not_an_error(other):
+    predictor = Predictor.of(ft.RandomForestClassifier(**QUICK).fit(FRAME, LABELS))
+    values, nodes = other.predict_and_apply(predictor, np.empty((0, predictor.n_features)))
+    assert (values.shape, nodes.shape) == ((0, 3), (0, 8))

@@ -22,7 +22,7 @@ MODELS = [
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 @pytest.mark.parametrize("sign", [1, -1])
-def test_both_precisions_get_the_same_answers(model, dtype, sign):
+def test_both_precisions_get_the_same_predictions(model, dtype, sign):
     X, y = load_iris(return_X_y=True)
     model.fit((sign * X).astype(dtype), y)
     rows = sign * np.random.default_rng(0).integers(1, 80, (3000, 4)) / 10

@@ -1,4 +1,4 @@
-"""C4.5 and ID3 in plain Python, slow and literal, to judge the core by.
+"""C4.5 and ID3 in plain Python, slow and literal, as a reference for the core.
 
 A case is a tuple of values, a class and a weight. A missing value is None, and a category is its
 number. `sizes` gives each column's declared categories, or 0 for numbers.
@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-SLACK = 1e-6
+TOLERANCE = 1e-6
 
 
 @dataclass
 class Node:
-    shares: list
+    probabilities: list
     weight: float
     column: int = -1
     bounds: list | None = None  # of every branch but the last
@@ -39,7 +39,9 @@ class Node:
 
     @property
     def label(self):
-        return next(i for i, share in enumerate(self.shares) if share > max(self.shares) - 1e-12)
+        return next(
+            i for i, p in enumerate(self.probabilities) if p > max(self.probabilities) - 1e-12
+        )
 
 
 def as_cases(X, y, w=None):
@@ -65,8 +67,8 @@ def errors(cases):
 
 
 def bits(weights):
-    whole = sum(weights)
-    return -sum(w / whole * math.log2(w / whole) for w in weights if w > 1e-12)
+    total_weight = sum(weights)
+    return -sum(w / total_weight * math.log2(w / total_weight) for w in weights if w > 1e-12)
 
 
 def entropy(cases):
@@ -88,9 +90,9 @@ def values_of(cases, column):
     return sorted({values[column] for values, _, _ in cases} - {None})
 
 
-def parts_of(cases, n_branches, **test):
+def parts_of(cases, n_branches, **split):
     """The cases that take each branch, without those that take none."""
-    node, parts = Node([], 0, **test), [[] for _ in range(n_branches)]
+    node, parts = Node([], 0, **split), [[] for _ in range(n_branches)]
     for case in cases:
         if (branch := node.branch(case[0])) is not None:
             parts[branch].append(case)
@@ -98,15 +100,15 @@ def parts_of(cases, n_branches, **test):
 
 
 def parts_at(node, cases):
-    test = {name: getattr(node, name) for name in ("column", "bounds", "groups", "presence")}
-    return parts_of(cases, len(node.children), **test)
+    split = {name: getattr(node, name) for name in ("column", "bounds", "groups", "presence")}
+    return parts_of(cases, len(node.children), **split)
 
 
-def with_strays(parts, cases, node, weights=None):
-    strays = [case for case in cases if node.branch(case[0]) is None]
+def with_missing(parts, cases, node, weights=None):
+    missing = [case for case in cases if node.branch(case[0]) is None]
     weights = weights or [total(part) for part in parts]
     return [
-        part + [(values, c, w * weight / sum(weights)) for values, c, w in strays if weight]
+        part + [(values, c, w * weight / sum(weights)) for values, c, w in missing if weight]
         for part, weight in zip(parts, weights, strict=True)
     ]
 
@@ -118,25 +120,25 @@ class Learner:
 
     def leaf(self, cases, parent=None):
         if not cases:
-            return Node(parent.shares, 0)
-        weights, whole = by_class(cases), total(cases)
-        return Node([weights.get(c, 0) / whole for c in range(self.n_classes)], whole)
+            return Node(parent.probabilities, 0)
+        weights, total_weight = by_class(cases), total(cases)
+        return Node([weights.get(c, 0) / total_weight for c in range(self.n_classes)], total_weight)
 
     def grow(self, cases, parent=None, depth=0):
         node = self.leaf(cases, parent)
         if len(by_class(cases)) > 1 and depth != self.max_depth and (best := self.choose(cases)):
-            test, parts = best
-            vars(node).update(test)
-            parts = self.hand_down(parts, cases, node)
+            split, parts = best
+            vars(node).update(split)
+            parts = self.distribute(parts, cases, node)
             node.children = [self.grow(part, node, depth + 1) for part in parts]
         return node
 
-    def hand_down(self, parts, cases, node):
+    def distribute(self, parts, cases, node):
         return parts
 
-    def presence_test(self, cases, column):
-        test = {"column": column, "presence": True}
-        return test, parts_of(cases, 2, **test)
+    def presence_split(self, cases, column):
+        split = {"column": column, "presence": True}
+        return split, parts_of(cases, 2, **split)
 
 
 class C45(Learner):
@@ -154,10 +156,14 @@ class C45(Learner):
         max_depth=None,
     ):
         super().__init__(cases, sizes, n_classes, max_depth)
-        self.least, self.confidence, self.raising = min_samples_leaf, confidence, subtree_raising
+        self.min_weight, self.confidence, self.raising = (
+            min_samples_leaf,
+            confidence,
+            subtree_raising,
+        )
         self.by_ratio, self.n_raised = threshold_criterion == "gain_ratio", 0
-        many = [size > 0.3 * total([*cases, *held_out]) - SLACK for size in sizes]
-        self.averaged = [all(many) or not flag for flag in many]
+        high_cardinality = [size > 0.3 * total([*cases, *held_out]) - TOLERANCE for size in sizes]
+        self.averaged = [all(high_cardinality) or not flag for flag in high_cardinality]
         self.root = self.grow(cases)
         if pruning == "reduced_error":
             self.prune_on(self.root, held_out)
@@ -166,69 +172,71 @@ class C45(Learner):
         if pruning:
             self.root = self.prune(self.root, cases, None)
 
-    def hand_down(self, parts, cases, node):
-        return with_strays(parts, cases, node)
+    def distribute(self, parts, cases, node):
+        return with_missing(parts, cases, node)
 
     def choose(self, cases):
-        if total(cases) < 2 * self.least - SLACK or errors(cases) < SLACK:
+        if total(cases) < 2 * self.min_weight - TOLERANCE or errors(cases) < TOLERANCE:
             return None
-        offers = [offer for i in range(len(self.sizes)) if (offer := self.offer(cases, i))]
-        gains = [gain for gain, test, _ in offers if self.averaged[test["column"]]]
+        candidates = [
+            candidate for i in range(len(self.sizes)) if (candidate := self.candidate(cases, i))
+        ]
+        gains = [gain for gain, split, _ in candidates if self.averaged[split["column"]]]
         best, best_ratio = None, 0
-        for gain, test, parts in offers if gains else []:
+        for gain, split, parts in candidates if gains else []:
             ratio = gain / split_information(parts, cases)
-            if gain >= sum(gains) / len(gains) - 1e-3 and ratio > best_ratio + SLACK:
-                best, best_ratio = (test, parts), ratio
+            if gain >= sum(gains) / len(gains) - 1e-3 and ratio > best_ratio + TOLERANCE:
+                best, best_ratio = (split, parts), ratio
         return best
 
-    def offer(self, cases, column):
+    def candidate(self, cases, column):
         if len(self.values[column]) == 1:
-            test, parts = self.presence_test(cases, column)
+            split, parts = self.presence_split(cases, column)
         elif size := self.sizes[column]:
-            test = {"column": column, "groups": [[value] for value in range(size)]}
-            parts = parts_of(cases, size, **test)
+            split = {"column": column, "groups": [[value] for value in range(size)]}
+            parts = parts_of(cases, size, **split)
         else:
-            return self.offer_threshold(cases, column)
-        if sum(total(part) >= self.least - SLACK for part in parts) < 2:
+            return self.threshold_candidate(cases, column)
+        if sum(total(part) >= self.min_weight - TOLERANCE for part in parts) < 2:
             return None
-        return gain_of(parts, cases), test, parts
+        return gain_of(parts, cases), split, parts
 
-    def offer_threshold(self, cases, column):
+    def threshold_candidate(self, cases, column):
         known = [case for case in cases if case[0][column] is not None]
         tenth = 0.1 * total(known) / self.n_classes
-        least = self.least if tenth <= self.least + SLACK else min(tenth, 25)
+        min_weight = self.min_weight if tenth <= self.min_weight + TOLERANCE else min(tenth, 25)
         best, best_score, n_candidates = None, 0, 0
         for low, high in itertools.pairwise(values_of(cases, column)):
             parts = [[c for c in known if (c[0][column] > low) == side] for side in (False, True)]
-            if min(map(total, parts)) < least - SLACK:
+            if min(map(total, parts)) < min_weight - TOLERANCE:
                 continue
             n_candidates += 1
             gain = gain_of(parts, cases)
             score = gain / split_information(parts, cases) if self.by_ratio else gain
-            if score > best_score + SLACK:
+            if score > best_score + TOLERANCE:
                 best, best_score = (gain, (low + high) / 2, parts), score
         if best is None:
             return None
         gain, middle, parts = best
         gain -= 0 if self.by_ratio else math.log2(n_candidates) / total(cases)
         bound = max(value for value in self.values[column] if value <= middle + 1e-12)
-        return (gain, {"column": column, "bounds": [bound]}, parts) if gain > SLACK else None
+        return (gain, {"column": column, "bounds": [bound]}, parts) if gain > TOLERANCE else None
 
     def training_errors(self, node):
         if node.children:
             return sum(map(self.training_errors, node.children))
-        return node.weight * (1 - max(node.shares))
+        return node.weight * (1 - max(node.probabilities))
 
     def collapse(self, node):
-        if self.training_errors(node) >= node.weight * (1 - max(node.shares)) - 1e-3:
+        if self.training_errors(node) >= node.weight * (1 - max(node.probabilities)) - 1e-3:
             node.children = []
         for child in node.children:
             self.collapse(child)
 
     def added_errors(self, n, e):
         if e < 1:
-            with_none = n * (1 - self.confidence ** (1 / n))
-            return with_none + e * (self.added_errors(n, 1) - with_none)
+            at_zero = n * (1 - self.confidence ** (1 / n))
+            return at_zero + e * (self.added_errors(n, 1) - at_zero)
         if e + 0.5 >= n:
             return max(n - e, 0)
         z, c = NormalDist().inv_cdf(1 - self.confidence), e + 0.5
@@ -236,27 +244,27 @@ class C45(Learner):
 
     def estimate(self, node, cases):
         """The errors expected of a subtree, or of a leaf if it is None, on these cases."""
-        if total(cases) < SLACK:
+        if total(cases) < TOLERANCE:
             return 0
         if node is None or not node.children:
             return errors(cases) + self.added_errors(total(cases), errors(cases))
-        parts = with_strays(parts_at(node, cases), cases, node)
+        parts = with_missing(parts_at(node, cases), cases, node)
         return sum(map(self.estimate, node.children, parts))
 
     def prune(self, old, cases, parent):
         leaf = self.leaf(cases, parent)
         if not old.children or not cases:
             return leaf
-        node = Node(**{**vars(old), "shares": leaf.shares, "weight": leaf.weight})
-        parts = with_strays(parts_at(old, cases), cases, old)
+        node = Node(**{**vars(old), "probabilities": leaf.probabilities, "weight": leaf.weight})
+        parts = with_missing(parts_at(old, cases), cases, old)
         node.children = [self.prune(*pair, node) for pair in zip(old.children, parts, strict=True)]
-        most = max(child.weight for child in node.children)
-        heaviest = [child for child in node.children if child.weight > most - SLACK][-1]
+        max_weight = max(child.weight for child in node.children)
+        heaviest = [child for child in node.children if child.weight > max_weight - TOLERANCE][-1]
         as_leaf, as_tree = self.estimate(None, cases), self.estimate(node, cases)
         as_branch = self.estimate(heaviest, cases) if self.raising else math.inf
-        if as_leaf <= min(as_tree, as_branch) + 0.1 + SLACK:
+        if as_leaf <= min(as_tree, as_branch) + 0.1 + TOLERANCE:
             return leaf
-        if as_branch <= as_tree + 0.1 + SLACK:
+        if as_branch <= as_tree + 0.1 + TOLERANCE:
             self.n_raised += 1
             return self.prune(heaviest, cases, parent)
         return node
@@ -266,7 +274,7 @@ class C45(Learner):
         if not node.children:
             return as_leaf
         weights = [child.weight for child in node.children]
-        parts = with_strays(parts_at(node, cases), cases, node, weights)
+        parts = with_missing(parts_at(node, cases), cases, node, weights)
         as_tree = sum(map(self.prune_on, node.children, parts))
         if as_leaf <= as_tree + 1e-9:
             node.children = []
@@ -278,24 +286,26 @@ class ID3(Learner):
         self, cases, sizes, n_classes, n_bins=10, min_weight_fraction_leaf=0, max_depth=None
     ):
         super().__init__(cases, sizes, n_classes, max_depth)
-        self.least = min_weight_fraction_leaf * total(cases)
+        self.min_weight = min_weight_fraction_leaf * total(cases)
         self.edges = [edges_of(values, n_bins) for values in self.values]
         self.root = self.grow(cases)
 
     def choose(self, cases):
-        best, to_beat = None, SLACK * entropy(cases)
+        best, to_beat = None, TOLERANCE * entropy(cases)
         for column, size in enumerate(self.sizes):
             if len(self.values[column]) == 1:
-                test, parts = self.presence_test(cases, column)
+                split, parts = self.presence_split(cases, column)
             elif size:
-                test = {"column": column, "groups": [[v] for v in values_of(cases, column)]}
-                parts = parts_of(cases, len(test["groups"]), **test)
+                split = {"column": column, "groups": [[v] for v in values_of(cases, column)]}
+                parts = parts_of(cases, len(split["groups"]), **split)
             else:
-                test = {"column": column, "bounds": self.edges[column]}
-                parts = parts_of(cases, len(test["bounds"]) + 1, **test)
+                split = {"column": column, "bounds": self.edges[column]}
+                parts = parts_of(cases, len(split["bounds"]) + 1, **split)
             gain = gain_of(parts, cases)
-            if gain > to_beat and all(total(part) >= self.least - SLACK for part in parts if part):
-                best, to_beat = (test, parts), gain + 1e-12
+            if gain > to_beat and all(
+                total(part) >= self.min_weight - TOLERANCE for part in parts if part
+            ):
+                best, to_beat = (split, parts), gain + 1e-12
         return best
 
 
@@ -319,17 +329,17 @@ class Grouping(Learner):
     ):
         super().__init__(cases, sizes, n_classes, max_depth)
         self.max_groups, self.good_gain, self.good_error = max_groups, good_gain, good_error
-        self.least = max(min_weight_fraction_leaf * total(cases), 2) - SLACK
+        self.min_weight = max(min_weight_fraction_leaf * total(cases), 2) - TOLERANCE
         self.root = self.grow(cases)
 
     def choose(self, cases):
         best, best_score = None, 0
-        columns = [self.offers(cases, column) for column in range(len(self.sizes))]
+        columns = [self.candidates(cases, column) for column in range(len(self.sizes))]
         for _ in range(2, self.max_groups + 1):
             score, leader = -math.inf, None
-            for offer in filter(None, [next(offers, None) for offers in columns]):
-                if offer[0] > score + 1e-9:
-                    score, leader = offer[0], offer[1:]
+            for candidate in filter(None, [next(candidates, None) for candidates in columns]):
+                if candidate[0] > score + 1e-9:
+                    score, leader = candidate[0], candidate[1:]
             if score > best_score + 1e-9:
                 best, best_score = leader, score
             if leader is None or max(score, 0) >= self.good_gain * entropy(cases):
@@ -339,58 +349,65 @@ class Grouping(Learner):
                 break
         return best
 
-    def offers(self, cases, column):
-        """A column's score, test and parts with two groups, then three, and so on."""
+    def candidates(self, cases, column):
+        """A column's score, split and parts with two groups, then three, and so on."""
         if len(self.values[column]) == 1:
-            test, parts = self.presence_test(cases, column)
-            if min(map(total, parts)) >= self.least:
-                yield from itertools.repeat((gain_of(parts, cases), test, parts))
+            split, parts = self.presence_split(cases, column)
+            if min(map(total, parts)) >= self.min_weight:
+                yield from itertools.repeat((gain_of(parts, cases), split, parts))
             return
         values, label = values_of(cases, column), self.leaf(cases).label
         having = {v: [case for case in cases if case[0][column] == v] for v in values}
         if self.sizes[column]:
             values.sort(key=lambda v: by_class(having[v]).get(label, 0) / total(having[v]))
 
-        def runs(cuts):
-            return [values[a:b] for a, b in itertools.pairwise([0, *sorted(cuts), len(values)])]
+        def runs(starts):
+            return [values[a:b] for a, b in itertools.pairwise([0, *sorted(starts), len(values)])]
 
-        def divided(cuts):
-            return [[case for v in run for case in having[v]] for run in runs(cuts)]
+        def divided(starts):
+            return [[case for v in run for case in having[v]] for run in runs(starts)]
 
-        cuts, gain = [], 0
+        starts, gain = [], 0
         while True:
             best = None
-            for cut in sorted(set(range(1, len(values))) - set(cuts)):
-                parts = divided([*cuts, cut])
-                if min(map(total, parts)) >= self.least and gain_of(parts, cases) > gain + 1e-9:
-                    best, gain = cut, gain_of(parts, cases)
+            for start in sorted(set(range(1, len(values))) - set(starts)):
+                parts = divided([*starts, start])
+                if (
+                    min(map(total, parts)) >= self.min_weight
+                    and gain_of(parts, cases) > gain + 1e-9
+                ):
+                    best, gain = start, gain_of(parts, cases)
             if best is None:
                 return
-            cuts = sorted([*cuts, best])
+            starts = sorted([*starts, best])
             if self.sizes[column]:
-                test = {"groups": [sorted(run) for run in runs(cuts)]}
-                cost = len(values) * math.log2(len(cuts) + 1)
+                split = {"groups": [sorted(run) for run in runs(starts)]}
+                cost = len(values) * math.log2(len(starts) + 1)
             else:
-                test = {"bounds": [edges_of(values[cut - 1 : cut + 1], 2)[0] for cut in cuts]}
-                cost = len(cuts) * math.log2(len(values) - 1)
-            yield gain - cost / total(cases), {"column": column, **test}, divided(cuts)
+                split = {
+                    "bounds": [edges_of(values[start - 1 : start + 1], 2)[0] for start in starts]
+                }
+                cost = len(starts) * math.log2(len(values) - 1)
+            yield gain - cost / total(cases), {"column": column, **split}, divided(starts)
 
 
-def answer(node, values, blends):
-    """The class shares for one row."""
+def predict_row(node, values, is_fractional):
+    """The class probabilities for one row."""
     if not node.children:
-        return np.array(node.shares)
+        return np.array(node.probabilities)
     if (branch := node.branch(values)) is not None:
-        return answer(node.children[branch], values, blends)
-    if not blends:
-        return np.array(node.shares)
-    return sum(answer(c, values, blends) * c.weight / node.weight for c in node.children)
+        return predict_row(node.children[branch], values, is_fractional)
+    if not is_fractional:
+        return np.array(node.probabilities)
+    return sum(
+        predict_row(c, values, is_fractional) * c.weight / node.weight for c in node.children
+    )
 
 
 def assert_matches(tree, node, classes, index=0):
-    """`classes` lists those that the fitted tree has shares for."""
+    """`classes` lists those that the fitted tree has probabilities for."""
     assert tree.weight[index] == pytest.approx(node.weight, abs=1e-7)
-    assert np.abs(tree.value[index] - np.array(node.shares)[classes]).max() < 1e-7
+    assert np.abs(tree.value[index] - np.array(node.probabilities)[classes]).max() < 1e-7
     assert tree.n_children[index] == len(node.children)
     if not node.children:
         return
@@ -404,8 +421,8 @@ def assert_matches(tree, node, classes, index=0):
             assert min(abs(bound - form) for form in forms) <= 1e-12
     elif node.groups:
         starts = tree.category_start
-        listed = [tree.categories[starts[i] : starts[i + 1]].tolist() for i in children]
-        assert listed == node.groups
+        categories = [tree.categories[starts[i] : starts[i + 1]].tolist() for i in children]
+        assert categories == node.groups
     for child, expected in zip(children, node.children, strict=True):
         assert_matches(tree, expected, classes, child)
 

@@ -1,4 +1,4 @@
-"""Sparse rows get the dense rows' answers, in whatever order their values are stored."""
+"""Sparse rows get the dense rows' predictions, in whatever order their values are stored."""
 
 import tracemalloc
 from itertools import pairwise
@@ -14,13 +14,13 @@ from fasttree._core.data.sparse_check import check_indices
 from fasttree._data.inputs.sources import read_sparse
 
 
-def thinned(n_rows):
+def mostly_zero(n_rows):
     X, y = problem(n_rows)
     X[np.random.default_rng(1).random(X.shape) < 0.6] = 0
     return X - (X < 0), y
 
 
-def disordered(dense):
+def with_unsorted_indices(dense):
     order = np.random.default_rng(2).permutation(dense.shape[1])
     X = sparse.csr_array(dense[:, order])
     X = sparse.csr_array((X.data, order[X.indices], X.indptr), shape=X.shape)
@@ -32,8 +32,8 @@ def disordered(dense):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_the_order_within_a_row_changes_nothing(family, n_jobs):
-    dense, y = thinned(2000)
-    X, plain = disordered(dense), sparse.csr_array(dense)
+    dense, y = mostly_zero(2000)
+    X, plain = with_unsorted_indices(dense), sparse.csr_array(dense)
     indices = X.indices.copy()
     options = {"categorical_features": None, "n_jobs": n_jobs}
     model, expected = (FAMILIES[family](**options).fit(rows, y) for rows in (X, plain))
@@ -51,7 +51,7 @@ def test_integers_are_compared_exactly(cls, offset):
     y = (dense % 7).sum(axis=1)
     model = cls(random_state=0).fit(dense[:1000], y[:1000])
     assert model.score(dense[:1000], y[:1000]) > 0.9
-    assert_array_equal(model.predict(disordered(dense)), model.predict(dense))
+    assert_array_equal(model.predict(with_unsorted_indices(dense)), model.predict(dense))
 
 
 @pytest.mark.parametrize("dtype", [object, str])
@@ -75,7 +75,7 @@ def test_a_few_values_among_many_columns_need_no_table_of_them():
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
 def test_indices_are_checked_as_by_brute_force(dtype):
-    rng, verdicts = np.random.default_rng(0), set()
+    rng, results = np.random.default_rng(0), set()
     for _ in range(3000):
         starts = np.cumsum([0, *rng.choice([-1, 0, 1, 2, 3], 3, p=[0.04, *[0.24] * 4])])
         indices = rng.choice(range(-1, 6), max(starts[-1], 0), p=[0.02, *[0.192] * 5, 0.02])
@@ -85,7 +85,7 @@ def test_indices_are_checked_as_by_brute_force(dtype):
             with pytest.raises(ValueError, match="must"):
                 check_indices(*arguments)
             continue
-        verdicts.add(verdict := check_indices(*arguments))
-        assert verdict[0] == all(line == sorted(set(line)) for line in lines)
-        assert verdict[1] == all(len(line) == len(set(line)) for line in lines)
-    assert len(verdicts) == 3
+        results.add(result := check_indices(*arguments))
+        assert result[0] == all(line == sorted(set(line)) for line in lines)
+        assert result[1] == all(len(line) == len(set(line)) for line in lines)
+    assert len(results) == 3

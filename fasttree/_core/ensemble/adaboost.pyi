@@ -9,13 +9,13 @@ def predict_training_classes(
     tree: TreeView, sizes: NDArray[np.int32], order: NDArray[np.uint32]
 ) -> NDArray[np.intp]: ...
 def sum_correct_and_wrong(
-    answers: NDArray[np.intp], labels: NDArray[np.int32], weights: NDArray[np.float64]
+    predictions: NDArray[np.intp], labels: NDArray[np.int32], weights: NDArray[np.float64]
 ) -> tuple[float, float]: ...
 def update_weights(
-    answers: NDArray[np.intp],
+    predictions: NDArray[np.intp],
     labels: NDArray[np.int32],
     weights: NDArray[np.float64],
-    if_right: float,
+    if_correct: float,
     if_wrong: float,
     total: float,
 ) -> NDArray[np.float64]: ...

@@ -11,7 +11,7 @@ def compute_permutation_losses(
     matrix: Matrix,
     targets: Targets,
     rows: NDArray[np.int64],
-    slots: NDArray[np.intp],
+    columns: NDArray[np.intp],
     shifts: NDArray[np.int64],
     pool: ThreadPool,
 ) -> NDArray[np.float64]: ...

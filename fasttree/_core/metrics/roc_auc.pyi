@@ -3,7 +3,7 @@ from numpy.typing import NDArray
 
 def add_concordant_pairs(
     scores: NDArray[np.float64],
-    truth: NDArray[np.int64],
+    labels: NDArray[np.int64],
     weights: NDArray[np.float64],
     starts: NDArray[np.int64],
     positives: NDArray[np.float64],

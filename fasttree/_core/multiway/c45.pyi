@@ -7,5 +7,8 @@ from ..split.splitter import Splitter
 from ..split.targets import Targets
 
 def grow_c45(
-    splitter: Splitter, targets: Targets, policy: dict[str, float], many_valued: NDArray[np.bool_]
+    splitter: Splitter,
+    targets: Targets,
+    params: dict[str, float],
+    high_cardinality: NDArray[np.bool_],
 ) -> dict[str, NDArray[Any]]: ...

@@ -16,7 +16,7 @@ from .sorted_values cimport SortedValues
 
 cdef enum:
     SHORT_DIGITS = 5
-    FLOAT32_DIGITS = 9  # tell any float32 from the others
+    FLOAT32_DIGITS = 9  # enough to identify any float32
     EXACT_POWERS = 23  # of ten, in a double
 
 cdef double[EXACT_POWERS] POWERS_OF_TEN = [float(10 ** i) for i in range(EXACT_POWERS)]
@@ -30,32 +30,35 @@ def round_up_thresholds(
     const int32_t[::1] first_child,
     const int32_t[::1] n_children,
 ):
-    """A tree's bounds, each raised to its larger form unless a training row would change sides."""
-    cdef SortedValues spectrum = SortedValues(splitter.table, targets)
+    """Raise each threshold to its larger representation, unless a training row changes sides."""
+    cdef SortedValues values = SortedValues(splitter.table, targets)
     cdef double[::1] bounds = np.array(upper)
     cdef Py_ssize_t node, child
     cdef double raised
     with nogil:
         for node in range(upper.shape[0]):
             for child in range(first_child[node], first_child[node] + n_children[node] - 1):
-                raised = larger_form(upper[child])
+                raised = larger_representation(upper[child])
                 if upper[child] < raised < upper[child + 1]:
-                    if raised < next_value(spectrum, feature[node], upper[child]):
+                    if raised < next_value(values, feature[node], upper[child]):
                         bounds[child] = raised
     return bounds.base
 
 
-cdef double larger_form(double bound) noexcept nogil:
-    """Of the decimal that a bound stands for. A whole number, or any other bound, is kept."""
+cdef double larger_representation(double bound) noexcept nogil:
+    """The larger of the float32 and float64 of the decimal that a threshold stands for.
+
+    A whole number, or a threshold that stands for no decimal, is returned as it is.
+    """
     if not fabs(bound) < 2.0 ** 23 or bound == floor(bound):
         return bound
     cdef float single = <float>bound
     cdef double decimal
-    cdef int digits, places = -<int>floor(log10(fabs(bound))) - 1
+    cdef int digits, decimals = -<int>floor(log10(fabs(bound))) - 1
     for digits in range(1, FLOAT32_DIGITS + 1):
-        if not 0 <= places + digits < EXACT_POWERS:
+        if not 0 <= decimals + digits < EXACT_POWERS:
             continue
-        decimal = rint(single * POWERS_OF_TEN[places + digits]) / POWERS_OF_TEN[places + digits]
+        decimal = rint(single * POWERS_OF_TEN[decimals + digits]) / POWERS_OF_TEN[decimals + digits]
         if <float>decimal == single:
             # The midpoint of two float32s is neither form of the short decimal between them.
             if bound == single or bound == decimal or digits <= SHORT_DIGITS:
@@ -65,9 +68,9 @@ cdef double larger_form(double bound) noexcept nogil:
     return bound
 
 
-cdef double next_value(SortedValues spectrum, Py_ssize_t feature, double bound) noexcept nogil:
-    """The least value above a bound among the rows that take part."""
-    cdef Py_ssize_t n_indices = spectrum.count_positions(feature)
-    cdef Py_ssize_t index = spectrum.find_last_at_most(feature, ExactValue(bound, 0), -1, n_indices)
-    index = spectrum.find_present(feature, index + 1, 1)
-    return spectrum.value_at(feature, index).nearest if index < n_indices else INFINITY
+cdef double next_value(SortedValues values, Py_ssize_t feature, double bound) noexcept nogil:
+    """The smallest value above a threshold among the included rows."""
+    cdef Py_ssize_t n_values = values.count_values(feature)
+    cdef Py_ssize_t index = values.find_last_at_most(feature, ExactValue(bound, 0), -1, n_values)
+    index = values.find_present(feature, index + 1, 1)
+    return values.value_at(feature, index).nearest if index < n_values else INFINITY

@@ -10,6 +10,6 @@ def grow_id3(
     splitter: Splitter,
     targets: Targets,
     max_depth: int,
-    least_weight: float,
+    min_weight: float,
     n_bins: NDArray[np.int32],
 ) -> dict[str, NDArray[Any]]: ...

@@ -6,5 +6,5 @@ from ..split.splitter import Splitter
 from ..split.targets import Targets
 
 def grow_id3_grouped(
-    splitter: Splitter, targets: Targets, policy: dict[str, float]
+    splitter: Splitter, targets: Targets, params: dict[str, float]
 ) -> dict[str, NDArray[Any]]: ...

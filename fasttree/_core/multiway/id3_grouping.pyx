@@ -1,4 +1,4 @@
-"""ID3 with grouping: features compete with equal numbers of branches, until one is good enough."""
+"""ID3 with grouped values: tries 2 branches, then 3 and so on, until a split is good enough."""
 
 cimport cython
 from libc.math cimport M_LN2, log2
@@ -21,18 +21,19 @@ from ..split.targets cimport Targets
 from ..split.workspace cimport ScanCallbacks
 from ..tree.tree_view cimport NO_CHILD
 from .information_gain cimport (
-    TOLERANCE, Bench, ClassicSweep, Merit, Mix, Plan, Question, in_bits, information_left,
-    judge_as_groups, merit_of, mix_of, narrowed,
+    TOLERANCE, BranchStats, EntropyAccumulator, FeatureGain, MultiwaySplit, ScanContext,
+    ScanRequest, compute_branch_stats, feature_gain, in_bits, remaining_entropy, scan_context,
+    scan_entries_as_bins, stats_of_side,
 )
 from .multiway_grower cimport MultiwayGrower
 
 cdef enum:
-    MOST_BRANCHES = 16
+    MAX_BRANCHES = 16
 
-cdef double LEAST_SCORE = 1e-9  # in bits; also the least by which one gain beats another
+cdef double MIN_GAIN = 1e-9  # in bits; also the margin by which one gain must beat another
 
 
-cdef struct Policy:
+cdef struct GroupingParams:
     Py_ssize_t max_depth
     double min_weight_leaf
     int max_groups
@@ -40,163 +41,170 @@ cdef struct Policy:
     double good_error
 
 
-cdef struct Run:  # of adjacent groups that share a branch, and the best place to cut it
+cdef struct BinRange:  # a group of adjacent bins that share a branch, and its best split
     Py_ssize_t start, stop
-    Py_ssize_t cut
+    Py_ssize_t boundary
     double gain
 
 
-def grow_id3_grouped(Splitter splitter, Targets targets, dict policy):
+def grow_id3_grouped(Splitter splitter, Targets targets, dict params):
     """Grow a tree and return its arrays. `max_groups` is from 2 to 16."""
-    return grow_depth_first(GroupingGrower(splitter, targets, policy), 0)
+    return grow_depth_first(GroupingGrower(splitter, targets, params), 0)
 
 
 @cython.final
 @cython.internal
 cdef class GroupingGrower(MultiwayGrower):
-    cdef Policy policy
+    cdef GroupingParams params
 
-    def __cinit__(self, splitter, targets, Policy policy):
-        self.policy, self.route = policy, NO_CHILD
-        self.max_depth, self.least_weight = policy.max_depth, policy.min_weight_leaf
-        self.furnish(ScanCallbacks(judge_as_groups, judge_in_order, judge_categories), NULL, MOST_BRANCHES)
+    def __cinit__(self, splitter, targets, GroupingParams params):
+        self.params, self.missing_route = params, NO_CHILD
+        self.max_depth, self.min_weight = params.max_depth, params.min_weight_leaf
+        self.set_up(
+            ScanCallbacks(scan_entries_as_bins, scan_in_order, scan_sorted_categories), NULL,
+            MAX_BRANCHES,
+        )
 
-    cdef Py_ssize_t choose(self, OpenNode* node, int thread_id, bint parallel) noexcept nogil:
-        cdef Question* question = &self.desks[thread_id].question
-        cdef double best = 0, entropy = self.workspaces[thread_id].stats.summary.impurity
-        cdef double good_error = self.policy.good_error + 1e-12  # 1 - 19 / 20 is over 0.05
-        cdef Py_ssize_t i, leader, winner = -1
+    cdef Py_ssize_t choose_split(self, OpenNode* node, int thread_id, bint parallel) noexcept nogil:
+        cdef ScanRequest* request = &self.states[thread_id].request
+        cdef double gain, best = 0, entropy = self.workspaces[thread_id].stats.summary.impurity
+        cdef double good_error = self.params.good_error + 1e-12  # 1 - 19 / 20 is over 0.05
+        cdef Py_ssize_t i, best_index, winner = -1
         cdef int n_branches, best_n_branches = 0
-        cdef const Merit* merits
-        for n_branches in range(2, self.policy.max_groups + 1):
-            question.n_branches = n_branches
-            merits, leader = self.judge_all(node, thread_id, parallel), 0
+        cdef const FeatureGain* gains
+        for n_branches in range(2, self.params.max_groups + 1):
+            request.n_branches = n_branches
+            gains, best_index = self.scan_features(node, thread_id, parallel), 0
             for i in range(node.n_slices):
-                if merits[i].gain > merits[leader].gain + LEAST_SCORE:
-                    leader = i
-            leader = self.break_tie(node, merits, leader, False)
-            if merits[leader].gain > best + LEAST_SCORE:
-                winner, best, best_n_branches = leader, merits[leader].gain, n_branches
-            if merits[leader].gain < 0 or merits[leader].gain >= self.policy.good_gain * entropy:
+                if gains[i].gain > gains[best_index].gain + MIN_GAIN:
+                    best_index = i
+            best_index = self.break_tie(node, gains, best_index, False)
+            gain = gains[best_index].gain
+            if gain > best + MIN_GAIN:
+                winner, best, best_n_branches = best_index, gain, n_branches
+            if gain < 0 or gain >= self.params.good_gain * entropy:
                 break
-            if merits[leader].gain > 0 and merits[leader].error <= good_error:
+            if gain > 0 and gains[best_index].error <= good_error:
                 break
-        question.n_branches = best_n_branches  # for the plan
+        request.n_branches = best_n_branches  # for `describe_split`
         return winner
 
 
-cdef void judge_categories(
-    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
+cdef void scan_sorted_categories(
+    SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n
 ) noexcept nogil:
-    """Order the categories by their share of the node's heaviest class."""
-    cdef Bench* bench = <Bench*>search.context
-    cdef const double* shares = search.stats.summary.values
-    cdef Py_ssize_t i, heaviest = 0, n_known = count_known(groups, n, column)
-    cdef Mix mix
+    """Order the categories by their fraction of the node's majority class."""
+    cdef ScanContext* context = scan_context(search)
+    cdef const double* probabilities = search.stats.summary.values
+    cdef Py_ssize_t i, majority = 0, n_known = count_known(bins, n, column)
+    cdef BranchStats branch
     for i in range(search.stats.summary.n_values):
-        heaviest = i if shares[i] > shares[heaviest] else heaviest
+        majority = i if probabilities[i] > probabilities[majority] else majority
     for i in range(n_known):
-        mix = mix_of(search, groups + i, 1, heaviest)
-        bench.keys[i] = double_key(mix.of_lane / mix.weight)
-    sort_keys(bench.keys, bench.order, bench.order + n_known, n_known)
+        branch = compute_branch_stats(search, bins + i, 1, majority)
+        context.keys[i] = double_key(branch.label_weight / branch.weight)
+    sort_keys(context.keys, context.order, context.order + n_known, n_known)
     for i in range(n_known):
-        bench.groups[i] = groups[position_of(bench.order[i])]
-    judge_in_order(search, column, bench.groups, n_known)
+        context.bins[i] = bins[position_of(context.order[i])]
+    scan_in_order(search, column, context.bins, n_known)
 
 
-cdef void judge_in_order(
-    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
+cdef void scan_in_order(
+    SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n
 ) noexcept nogil:
-    """Cut the groups into as many runs as are asked for, one cut at a time."""
-    cdef const Question* question = (<Bench*>search.context).question
-    cdef Py_ssize_t i, best, n_runs, n_values = count_known(groups, n, column)
-    cdef double gain = 0, known = 0, right = 0, bits_to_state
-    cdef Run[MOST_BRANCHES] runs
-    cdef Mix mix
-    if n_values < question.n_branches:
+    """Split the bins greedily into as many groups as the request has branches."""
+    cdef const ScanRequest* request = scan_context(search).request
+    cdef Py_ssize_t i, best, n_groups, n_values = count_known(bins, n, column)
+    cdef double gain = 0, known = 0, correct = 0, description_bits
+    cdef BinRange[MAX_BRANCHES] groups
+    cdef BinRange group
+    cdef bint may_split
+    cdef BranchStats branch
+    if n_values < request.n_branches:
         return
-    runs[0] = make_run(search, groups, 0, n_values, True)
-    for n_runs in range(2, question.n_branches + 1):
+    groups[0] = make_group(search, bins, 0, n_values, True)
+    for n_groups in range(2, request.n_branches + 1):
         best = 0
-        for i in range(n_runs - 1):
-            best = i if runs[i].gain > runs[best].gain else best
-        if runs[best].gain == 0:
+        for i in range(n_groups - 1):
+            best = i if groups[i].gain > groups[best].gain else best
+        if groups[best].gain == 0:
             return
-        gain += runs[best].gain
-        for i in range(n_runs - 1, best + 1, -1):
-            runs[i] = runs[i - 1]
-        runs[best + 1] = make_run(
-            search, groups, runs[best].cut, runs[best].stop, n_runs < question.n_branches
-        )
-        runs[best] = make_run(
-            search, groups, runs[best].start, runs[best].cut, n_runs < question.n_branches
-        )
-    if question.plan != NULL:
-        plan_runs(question.plan, column, groups, runs, question.n_branches, <Bench*>search.context)
+        gain += groups[best].gain
+        for i in range(n_groups - 1, best + 1, -1):
+            groups[i] = groups[i - 1]
+        group, may_split = groups[best], n_groups < request.n_branches
+        groups[best + 1] = make_group(search, bins, group.boundary, group.stop, may_split)
+        groups[best] = make_group(search, bins, group.start, group.boundary, may_split)
+    if request.split != NULL:
+        describe_groups(request.split, column, bins, groups, scan_context(search))
         return
 
     if column.view.categorical:
-        bits_to_state = n_values * log2(question.n_branches)
+        description_bits = n_values * log2(request.n_branches)
     else:
-        bits_to_state = (question.n_branches - 1) * log2(n_values - 1)
-    gain = max(in_bits(search, gain - bits_to_state * M_LN2 * search.stats.weight_scale), 0.0)
-    for i in range(question.n_branches if gain else 0):
-        mix = mix_of(search, groups + runs[i].start, runs[i].stop - runs[i].start, 0)
-        known += mix.weight
-        right += mix.heaviest
-    merit_of(search).gain, merit_of(search).error = gain, 1 - right / known if gain else 1
+        description_bits = (request.n_branches - 1) * log2(n_values - 1)
+    gain = max(in_bits(search, gain - description_bits * M_LN2 * search.stats.weight_scale), 0.0)
+    feature_gain(search).gain, feature_gain(search).error = gain, 1
+    if gain:
+        for i in range(request.n_branches):
+            group = groups[i]
+            branch = compute_branch_stats(search, bins + group.start, group.stop - group.start, 0)
+            known += branch.weight
+            correct += branch.majority_weight
+        feature_gain(search).error = 1 - correct / known
 
 
-cdef inline Run make_run(
-    SplitSearch* search, const Bin* groups, Py_ssize_t start, Py_ssize_t stop, bint may_be_cut
+cdef inline BinRange make_group(
+    SplitSearch* search, const Bin* bins, Py_ssize_t start, Py_ssize_t stop, bint may_split
 ) noexcept nogil:
-    cdef Run run = Run(start, stop, start, 0)
-    if may_be_cut and search.stats.kind == SCALAR:
-        find_cut(<ScalarAccumulator*>NULL, search, groups, &run)
-    elif may_be_cut:
-        find_cut(<ClassAccumulator*>NULL, search, groups, &run)
-    return run
+    cdef BinRange group = BinRange(start, stop, start, 0)
+    if may_split and search.stats.kind == SCALAR:
+        find_boundary(<ScalarAccumulator*>NULL, search, bins, &group)
+    elif may_split:
+        find_boundary(<ClassAccumulator*>NULL, search, bins, &group)
+    return group
 
 
-cdef inline void find_cut(
-    ClassicSweep* kind, SplitSearch* search, const Bin* groups, Run* run
+cdef inline void find_boundary(
+    EntropyAccumulator* kind, SplitSearch* search, const Bin* bins, BinRange* group
 ) noexcept nogil:
-    cdef Bench* bench = <Bench*>search.context
-    cdef double least = (bench.least_weight - TOLERANCE) * search.stats.weight_scale
-    cdef double before, gain, margin = LEAST_SCORE * search.stats.weight * M_LN2
-    cdef ClassicSweep acc
+    cdef ScanContext* context = scan_context(search)
+    cdef double min_weight = (context.min_weight - TOLERANCE) * search.stats.weight_scale
+    cdef double before, gain, margin = MIN_GAIN * search.stats.weight * M_LN2
+    cdef EntropyAccumulator acc
     cdef NodeStats part
     cdef Py_ssize_t i
     reset_accumulator(&acc, search.stats, search.scratch)
-    for i in range(run.start, run.stop):
-        add_bin(&acc, groups + i, 1)
-    part = narrowed(&acc, True, bench.totals)
+    for i in range(group.start, group.stop):
+        add_bin(&acc, bins + i, 1)
+    part = stats_of_side(&acc, True, context.totals)
     reset_accumulator(&acc, &part, search.scratch)
-    before = information_left(&acc)
-    for i in range(run.start, run.stop - 1):
-        add_bin(&acc, groups + i, 1)
-        if least <= acc.weight <= part.weight - least and may_beat(&acc):
-            gain = before - information_left(&acc)
-            if gain > run.gain + margin:
-                run.gain, run.cut = gain, i + 1
+    before = remaining_entropy(&acc)
+    for i in range(group.start, group.stop - 1):
+        add_bin(&acc, bins + i, 1)
+        if min_weight <= acc.weight <= part.weight - min_weight and may_beat(&acc):
+            gain = before - remaining_entropy(&acc)
+            if gain > group.gain + margin:
+                group.gain, group.boundary = gain, i + 1
                 set_gain_to_beat(&acc, gain)
 
 
-cdef void plan_runs(
-    Plan* plan, const EncodedColumn* column, const Bin* groups, const Run* runs, int n_runs, Bench* bench
+cdef void describe_groups(
+    MultiwaySplit* split, const EncodedColumn* column, const Bin* bins, const BinRange* groups,
+    const ScanContext* context,
 ) noexcept nogil:
-    cdef Py_ssize_t i, branch
-    plan.n_branches = n_runs
+    cdef Py_ssize_t i, branch, n_groups = context.request.n_branches
+    split.n_branches = n_groups
     if column.view.categorical:
-        plan.test, plan.n_entries = CATEGORIES, runs[n_runs - 1].stop
-        for branch in range(n_runs):
-            for i in range(runs[branch].start, runs[branch].stop):
-                plan.entries[i] = make_entry(groups[i].code, branch)
-        sort_entries(plan.entries, bench.order, plan.n_entries, bit_length(column.length))
+        split.kind, split.n_entries = CATEGORIES, groups[n_groups - 1].stop
+        for branch in range(n_groups):
+            for i in range(groups[branch].start, groups[branch].stop):
+                split.entries[i] = make_entry(bins[i].code, branch)
+        sort_entries(split.entries, context.order, split.n_entries, bit_length(column.length))
         return
-    plan.test, plan.n_entries = MIDPOINTS, n_runs
-    for branch in range(n_runs - 1):
-        plan.cuts[2 * branch] = groups[runs[branch].stop - 1].code
-        plan.cuts[2 * branch + 1] = groups[runs[branch].stop].code
-        plan.entries[branch] = make_entry(plan.cuts[2 * branch], branch)
-    plan.entries[n_runs - 1] = make_entry(NO_CODE, n_runs - 1)
+    split.kind, split.n_entries = MIDPOINTS, n_groups
+    for branch in range(n_groups - 1):
+        split.codes[2 * branch] = bins[groups[branch].stop - 1].code
+        split.codes[2 * branch + 1] = bins[groups[branch].stop].code
+        split.entries[branch] = make_entry(split.codes[2 * branch], branch)
+    split.entries[n_groups - 1] = make_entry(NO_CODE, n_groups - 1)

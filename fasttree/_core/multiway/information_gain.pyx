@@ -1,4 +1,4 @@
-"""The information that one branch per value, or per interval, gains."""
+"""Information gain and split information of a split with one branch per value or interval."""
 
 from libc.string cimport memmove
 
@@ -9,152 +9,159 @@ from ..split.node_stats cimport SCALAR, weight_at
 from ..split.scan_items cimport count_below, count_known, entries_to_bins
 
 
-cdef inline void tally(const NodeStats* stats, const Bin* group, double* lanes) noexcept nogil:
+cdef inline void add_class_weights(
+    const NodeStats* stats, const Bin* bin, double* class_weights
+) noexcept nogil:
     cdef Py_ssize_t i, position
-    if group.sums == NULL:
-        for i in range(group.n_rows):
-            position = position_of(group.entries[i])
-            lanes[stats.class_index[position]] += weight_at(stats.weights, position)
+    if bin.sums == NULL:
+        for i in range(bin.n_rows):
+            position = position_of(bin.entries[i])
+            class_weights[stats.class_index[position]] += weight_at(stats.weights, position)
     elif stats.kind == SCALAR:
-        lanes[0] += group.sums[0] - group.sums[1]
-        lanes[1] += group.sums[1]
+        class_weights[0] += bin.sums[0] - bin.sums[1]
+        class_weights[1] += bin.sums[1]
     else:
         for i in range(stats.n_sums):
-            lanes[i] += group.sums[i]
+            class_weights[i] += bin.sums[i]
 
 
-cdef inline void take_lane(Mix* mix, const NodeStats* stats, double* lane) noexcept nogil:
-    mix.weight += lane[0]
-    mix.information -= term(stats, lane[0])
-    mix.heaviest = max(mix.heaviest, lane[0])
-    lane[0] = 0
+cdef inline void add_class(
+    BranchStats* branch, const NodeStats* stats, double* weight
+) noexcept nogil:
+    """Count one class's weight, and reset it to zero."""
+    branch.weight += weight[0]
+    branch.entropy -= xlogx(stats, weight[0])
+    branch.majority_weight = max(branch.majority_weight, weight[0])
+    weight[0] = 0
 
 
-cdef Mix mix_of(
-    const SplitSearch* search, const Bin* groups, Py_ssize_t n, Py_ssize_t lane
+cdef BranchStats compute_branch_stats(
+    const SplitSearch* search, const Bin* bins, Py_ssize_t n, Py_ssize_t label
 ) noexcept nogil:
     cdef const NodeStats* stats = search.stats
-    cdef double* lanes = (<Bench*>search.context).lanes
+    cdef double* class_weights = scan_context(search).class_weights
     cdef Py_ssize_t i, n_classes = stats.summary.n_values
-    cdef Mix mix
+    cdef BranchStats branch
     for i in range(n):
-        tally(stats, &groups[i], lanes)
-    mix = Mix(0, 0, 0, lanes[lane])
-    if n == 1 and groups.sums == NULL and groups.n_rows < n_classes:
-        for i in range(groups.n_rows):
-            take_lane(&mix, stats, &lanes[stats.class_index[position_of(groups.entries[i])]])
+        add_class_weights(stats, &bins[i], class_weights)
+    branch = BranchStats(0, 0, 0, class_weights[label])
+    if n == 1 and bins.sums == NULL and bins.n_rows < n_classes:
+        for i in range(bins.n_rows):
+            label = stats.class_index[position_of(bins.entries[i])]
+            add_class(&branch, stats, &class_weights[label])
     else:
         for i in range(n_classes):
-            take_lane(&mix, stats, &lanes[i])
-    mix.information += term(stats, mix.weight)
-    return mix
+            add_class(&branch, stats, &class_weights[i])
+    branch.entropy += xlogx(stats, branch.weight)
+    return branch
 
 
-cdef Py_ssize_t as_groups(
+cdef Py_ssize_t make_bins(
     SplitSearch* search, const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n
 ) noexcept nogil:
     cdef const NodeStats* stats = search.stats
-    cdef Bench* bench = <Bench*>search.context
-    cdef Bin listed = Bin(0, n, NULL, entries)
-    cdef Py_ssize_t lane, place, n_groups = entries_to_bins(entries, n, bench.groups)
+    cdef ScanContext* context = scan_context(search)
+    cdef Bin all_entries = Bin(0, n, NULL, entries)
+    cdef Py_ssize_t label, position, n_bins = entries_to_bins(entries, n, context.bins)
     if n == stats.n_rows:
-        return n_groups
-    tally(stats, &listed, bench.lanes)
+        return n_bins
+    add_class_weights(stats, &all_entries, context.class_weights)
     if stats.kind == SCALAR:
-        bench.common[0] = stats.weight - bench.lanes[0] - bench.lanes[1]
-        bench.common[1] = stats.totals[0] - bench.lanes[1]
+        context.common[0] = stats.weight - context.class_weights[0] - context.class_weights[1]
+        context.common[1] = stats.totals[0] - context.class_weights[1]
     else:
-        for lane in range(stats.n_sums):
-            bench.common[lane] = stats.totals[lane] - bench.lanes[lane]
-    for lane in range(stats.summary.n_values):
-        bench.lanes[lane] = 0
-    place = count_below(bench.groups, n_groups, column.common_code)
-    memmove(bench.groups + place + 1, bench.groups + place, (n_groups - place) * sizeof(Bin))
-    bench.groups[place] = Bin(column.common_code, stats.n_rows - n, bench.common, NULL)
-    return n_groups + 1
+        for label in range(stats.n_sums):
+            context.common[label] = stats.totals[label] - context.class_weights[label]
+    for label in range(stats.summary.n_values):
+        context.class_weights[label] = 0
+    position = count_below(context.bins, n_bins, column.common_code)
+    memmove(context.bins + position + 1, context.bins + position, (n_bins - position) * sizeof(Bin))
+    context.bins[position] = Bin(column.common_code, stats.n_rows - n, context.common, NULL)
+    return n_bins + 1
 
 
-cdef void judge_as_groups(
+cdef void scan_entries_as_bins(
     SplitSearch* search, const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n
 ) noexcept nogil:
-    cdef Bench* bench = <Bench*>search.context
-    bench.judge.on_bins(search, column, bench.groups, as_groups(search, column, entries, n))
+    cdef ScanContext* context = scan_context(search)
+    context.callbacks.on_bins(search, column, context.bins, make_bins(search, column, entries, n))
 
 
-cdef void judge_branches(
-    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n,
+cdef void evaluate_branches(
+    SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n,
     const uint32_t* bounds,
 ) noexcept nogil:
     cdef const NodeStats* stats = search.stats
-    cdef Py_ssize_t n_known = count_known(groups, n, column), first = 0, size = 1
+    cdef const ScanContext* context = scan_context(search)
+    cdef Py_ssize_t n_known = count_known(bins, n, column), first = 0, size = 1
     cdef Py_ssize_t n_heavy = 0, n_light = 0
-    cdef double least = ((<Bench*>search.context).least_weight - TOLERANCE) * stats.weight_scale
-    cdef double gain, split_information = term(stats, stats.weight), known = 0, right = 0
-    cdef Mix mix
+    cdef double min_weight = (context.min_weight - TOLERANCE) * stats.weight_scale
+    cdef double gain, split_information = xlogx(stats, stats.weight), known = 0, correct = 0
+    cdef BranchStats branch
     if n_known < 2:
         return
     gain = stats.total_impurity
     if n_known < n:
-        mix = mix_of(search, groups, n_known, 0)
-        gain = mix.information
-        split_information -= term(stats, stats.weight - mix.weight)
+        branch = compute_branch_stats(search, bins, n_known, 0)
+        gain = branch.entropy
+        split_information -= xlogx(stats, stats.weight - branch.weight)
     while first < n_known:
         if bounds != NULL:
-            while bounds[0] < groups[first].code:
+            while bounds[0] < bins[first].code:
                 bounds += 1
-            size = count_below(groups + first, n_known - first, bounds[0] + 1)
-        mix = mix_of(search, groups + first, size, 0)
-        gain -= mix.information
-        split_information -= term(stats, mix.weight)
-        n_heavy += mix.weight >= least
-        n_light += mix.weight < least
-        known += mix.weight
-        right += mix.heaviest
+            size = count_below(bins + first, n_known - first, bounds[0] + 1)
+        branch = compute_branch_stats(search, bins + first, size, 0)
+        gain -= branch.entropy
+        split_information -= xlogx(stats, branch.weight)
+        n_heavy += branch.weight >= min_weight
+        n_light += branch.weight < min_weight
+        known += branch.weight
+        correct += branch.majority_weight
         first += size
-    if n_heavy >= 2 and not (n_light and (<Bench*>search.context).weighs_every_branch):
-        merit_of(search).gain = max(in_bits(search, gain), 0.0)
-        merit_of(search).split_information = in_bits(search, split_information)
-        merit_of(search).error = 1 - right / known
+    if n_heavy >= 2 and not (n_light and context.limits_every_branch):
+        feature_gain(search).gain = max(in_bits(search, gain), 0.0)
+        feature_gain(search).split_information = in_bits(search, split_information)
+        feature_gain(search).error = 1 - correct / known
 
 
-cdef void judge_categories(
-    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
+cdef void scan_categories(
+    SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n
 ) noexcept nogil:
-    cdef Plan* plan = (<Bench*>search.context).question.plan
+    cdef MultiwaySplit* split = scan_context(search).request.split
     cdef Py_ssize_t i
-    if plan == NULL:
-        judge_branches(search, column, groups, n, NULL)
+    if split == NULL:
+        evaluate_branches(search, column, bins, n, NULL)
         return
-    plan.test = CATEGORIES
-    plan.n_branches = plan.n_entries = count_known(groups, n, column)
-    for i in range(plan.n_entries):
-        plan.entries[i] = make_entry(groups[i].code, i)
+    split.kind = CATEGORIES
+    split.n_branches = split.n_entries = count_known(bins, n, column)
+    for i in range(split.n_entries):
+        split.entries[i] = make_entry(bins[i].code, i)
 
 
-cdef ScanCallbacks judge_of_presence() noexcept:
-    return ScanCallbacks(screen_entries, screen_groups, screen_groups)
+cdef ScanCallbacks presence_callbacks() noexcept:
+    return ScanCallbacks(dispatch_entries, dispatch_bins, dispatch_bins)
 
 
-cdef void screen_entries(
+cdef void dispatch_entries(
     SplitSearch* search, const EncodedColumn* column, const SortedEntry* entries, Py_ssize_t n
 ) noexcept nogil:
-    cdef Bench* bench = <Bench*>search.context
-    if bench.tells_presence[search.feature]:
-        screen_groups(search, column, bench.groups, as_groups(search, column, entries, n))
+    cdef ScanContext* context = scan_context(search)
+    if context.is_presence_only[search.feature]:
+        dispatch_bins(search, column, context.bins, make_bins(search, column, entries, n))
     else:
-        bench.judge.on_entries(search, column, entries, n)
+        context.callbacks.on_entries(search, column, entries, n)
 
 
-cdef void screen_groups(
-    SplitSearch* search, const EncodedColumn* column, const Bin* groups, Py_ssize_t n
+cdef void dispatch_bins(
+    SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n
 ) noexcept nogil:
-    cdef Bench* bench = <Bench*>search.context
+    cdef ScanContext* context = scan_context(search)
     cdef EncodedColumn all_known
-    if bench.tells_presence[search.feature]:
+    if context.is_presence_only[search.feature]:
         all_known = column[0]
         all_known.missing_code = NO_CODE
-        judge_branches(search, &all_known, groups, n, NULL)
+        evaluate_branches(search, &all_known, bins, n, NULL)
     elif column.view.categorical:
-        bench.judge.on_categories(search, column, groups, n)
+        context.callbacks.on_categories(search, column, bins, n)
     else:
-        bench.judge.on_bins(search, column, groups, n)
+        context.callbacks.on_bins(search, column, bins, n)

@@ -1,9 +1,10 @@
-# A division sorts a bud's rows and entries, in place, into one part per branch and a last part
-# of strays, which lack the tested value.
+# K-way partition of a node's rows and presorted entries, in place. There is one part for each
+# branch, and a last part for the rows whose value is missing.
 #
-# - A child without strays keeps its part where it is. One with strays copies both into a lot of
-#   its own, but only when its turn comes: a thousand branches cost no thousand copies at once.
-# - The spans of a part are not known to be constant until its strays have been taken in.
+# - With fractional rows (C4.5), each child gets a fraction of the last part too. It copies both
+#   into a row buffer of its own, but only when it is grown, so that a thousand branches do not cost
+#   a thousand copies at once. Any other child keeps its part where it is.
+# - Which slices of a child are constant is not known until its missing rows have been merged in.
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from ..base.radix_sort cimport SortedEntry
@@ -13,41 +14,43 @@ from ..partition cimport BinaryPartition
 from ..split.node_columns cimport ColumnSlice
 from ..split.node_stats cimport NodeStats
 from ..split.targets cimport TargetData
-from .information_gain cimport Plan
+from .information_gain cimport MultiwaySplit
 
 
-cdef struct Part:
+cdef struct BranchRows:
     int32_t start, n_rows
-    double weight  # in the sample's units
+    double weight  # scaled as in `NodeStats`
     ColumnSlice* slices  # the child's; NULL if it needs none
 
 
-cdef struct Division:
+cdef struct MultiwayPartition:
     Py_ssize_t n_parts
-    Part* parts
+    BranchRows* parts
     SortedEntry* moves  # by old position: the part, and the position in it
-    BinaryPartition halving  # the same in half the space, if all rows are in two parts; else no destinations
+    BinaryPartition binary  # `moves` in half the space for two parts; else NULL destinations
     Py_ssize_t n_rows, n_slices
-    bint with_strays  # whether the children get them
+    bint is_fractional  # whether the children get the last part
 
 
 # Write each row's part into `destinations`. `codes` points at the column's byte in row 0.
-cdef void choose_parts_counted(
-    const Plan* plan, const EncodedColumn* column, const uint8_t* codes, Py_ssize_t width,
+cdef void assign_parts_by_codes(
+    const MultiwaySplit* split, const EncodedColumn* column, const uint8_t* codes, Py_ssize_t width,
     const OpenNode* node, uint32_t* destinations,
 ) noexcept nogil
-cdef void choose_parts_listed(
-    const Plan* plan, const EncodedColumn* column, const ColumnSlice* slice, const OpenNode* node,
-    uint32_t* destinations,
+cdef void assign_parts_presorted(
+    const MultiwaySplit* split, const EncodedColumn* column, const ColumnSlice* slice,
+    const OpenNode* node, uint32_t* destinations,
 ) noexcept nogil
 
-# `spill` has room for every row, and `cursors` for every part.
-cdef void divide_rows(
-    Division* division, OpenNode* node, const NodeStats* stats, uint32_t* destinations, SortedEntry* spill
+# `scratch` has an entry for every row, and `cursors` one for every part.
+cdef void partition_rows(
+    MultiwayPartition* partition, OpenNode* node, const NodeStats* stats, uint32_t* destinations,
+    SortedEntry* scratch,
 ) noexcept nogil
-cdef void divide_span(
-    const Division* division, const ColumnSlice* slices, Py_ssize_t index, SortedEntry* spill, int32_t* cursors
+cdef void partition_column(
+    const MultiwayPartition* partition, const ColumnSlice* slices, Py_ssize_t index,
+    SortedEntry* scratch, int32_t* cursors,
 ) noexcept nogil
 
-# False if memory ran out, and then the bud is as it was.
-cdef bint take_in_strays(OpenNode* node, const TargetData* goal) noexcept nogil
+# False if memory ran out, and then the node is unchanged.
+cdef bint merge_missing_rows(OpenNode* node, const TargetData* targets) noexcept nogil

@@ -1,8 +1,9 @@
-"""Hand a node's rows and sorted entries down to any number of children, in fractions if need be."""
+"""K-way partition of a node's rows and presorted entries, with C4.5's fractional rows."""
 
 from libc.stdlib cimport malloc
 from libc.string cimport memcpy, memset
 
+from ..base.fast_paths cimport fast_paths
 from ..base.radix_sort cimport code_of, make_entry, position_of
 from ..data.encoded_table cimport MAX_BYTE_CODES
 from ..grow.frontier cimport SharedRowBuffer, row_buffer_release
@@ -13,143 +14,151 @@ from ..split.scan_items cimport count_below
 from ..split.targets cimport row_weight
 
 
-cdef inline uint32_t part_of_missing(const Plan* plan) noexcept nogil:
-    return plan.n_branches if plan.missing_child < 0 else plan.missing_child
+cdef inline uint32_t part_of_missing(const MultiwaySplit* split) noexcept nogil:
+    return split.n_branches if split.missing_child < 0 else split.missing_child
 
 
-cdef inline uint32_t part_of(const Plan* plan, const EncodedColumn* column, uint32_t code) noexcept nogil:
+cdef inline uint32_t part_of(
+    const MultiwaySplit* split, const EncodedColumn* column, uint32_t code
+) noexcept nogil:
     if code == column.missing_code:
-        return part_of_missing(plan)
-    return position_of(plan.entries[count_below(plan.entries, plan.n_entries - 1, code)])
+        return part_of_missing(split)
+    return position_of(split.entries[count_below(split.entries, split.n_entries - 1, code)])
 
 
-cdef void choose_parts_counted(
-    const Plan* plan, const EncodedColumn* column, const uint8_t* codes, Py_ssize_t width,
+cdef void assign_parts_by_codes(
+    const MultiwaySplit* split, const EncodedColumn* column, const uint8_t* codes, Py_ssize_t width,
     const OpenNode* node, uint32_t* destinations,
 ) noexcept nogil:
     cdef uint32_t[MAX_BYTE_CODES] parts
     cdef Py_ssize_t i
     if node.n_rows < column.length:
         for i in range(node.n_rows):
-            destinations[i] = part_of(plan, column, codes[node.rows[i] * width])
+            destinations[i] = part_of(split, column, codes[node.rows[i] * width])
         return
     for i in range(column.length):
-        parts[i] = part_of(plan, column, i)
+        parts[i] = part_of(split, column, i)
     for i in range(node.n_rows):
         destinations[i] = parts[codes[node.rows[i] * width]]
 
 
-cdef void choose_parts_listed(
-    const Plan* plan, const EncodedColumn* column, const ColumnSlice* slice, const OpenNode* node,
-    uint32_t* destinations,
+cdef void assign_parts_presorted(
+    const MultiwaySplit* split, const EncodedColumn* column, const ColumnSlice* slice,
+    const OpenNode* node, uint32_t* destinations,
 ) noexcept nogil:
-    cdef uint32_t code, part = part_of(plan, column, column.common_code)
-    cdef const SortedEntry* bound = plan.entries
-    cdef const SortedEntry* last = plan.entries + plan.n_entries - 1
+    cdef uint32_t code, part = part_of(split, column, column.common_code)
+    cdef const SortedEntry* bound = split.entries
+    cdef const SortedEntry* last = split.entries + split.n_entries - 1
     cdef Py_ssize_t i
-    for i in range(node.n_rows if slice.length < node.n_rows else 0):
-        destinations[i] = part
+    if slice.length < node.n_rows:
+        for i in range(node.n_rows):
+            destinations[i] = part
     for i in range(slice.length):
         code = code_of(slice.entries[i])
         while bound < last and code_of(bound[0]) < code:
             bound += 1
-        part = part_of_missing(plan) if code == column.missing_code else position_of(bound[0])
+        part = part_of_missing(split) if code == column.missing_code else position_of(bound[0])
         destinations[position_of(slice.entries[i])] = part
 
 
-cdef void divide_rows(
-    Division* division, OpenNode* node, const NodeStats* stats, uint32_t* destinations, SortedEntry* spill
+cdef void partition_rows(
+    MultiwayPartition* partition, OpenNode* node, const NodeStats* stats, uint32_t* destinations,
+    SortedEntry* scratch,
 ) noexcept nogil:
-    cdef Part* parts = division.parts
-    cdef Part* part
+    cdef BranchRows* parts = partition.parts
+    cdef BranchRows* part
     cdef Py_ssize_t i, n = node.n_rows
-    division.n_rows = n
-    memset(parts, 0, division.n_parts * sizeof(Part))
+    partition.n_rows = n
+    memset(parts, 0, partition.n_parts * sizeof(BranchRows))
     for i in range(n):
         part = &parts[destinations[i]]
-        division.moves[i] = make_entry(destinations[i], part.n_rows)
+        partition.moves[i] = make_entry(destinations[i], part.n_rows)
         part.n_rows += 1
         part.weight += weight_at(stats.weights, i)
-    for i in range(1, division.n_parts):
+    for i in range(1, partition.n_parts):
         parts[i].start = parts[i - 1].start + parts[i - 1].n_rows
     for i in range(n):
-        (<uint32_t*>spill)[new_place(division, i)] = node.rows[i]
-    memcpy(node.rows, spill, n * sizeof(uint32_t))
+        (<uint32_t*>scratch)[new_position(partition, i)] = node.rows[i]
+    memcpy(node.rows, scratch, n * sizeof(uint32_t))
     if node.weights != NULL:
         for i in range(n):
-            (<double*>spill)[new_place(division, i)] = node.weights[i]
-        memcpy(node.weights, spill, n * sizeof(double))
-    division.halving.destinations = NULL
-    if division.n_parts == 3 and parts[2].n_rows == 0:
+            (<double*>scratch)[new_position(partition, i)] = node.weights[i]
+        memcpy(node.weights, scratch, n * sizeof(double))
+    partition.binary.destinations = NULL
+    if partition.n_parts == 3 and parts[2].n_rows == 0 and fast_paths.multiway_binary_partition:
         for i in range(n):
-            destinations[i] += 2 * position_of(division.moves[i])
-        division.halving.destinations = destinations
-        division.halving.n_rows[0], division.halving.n_rows[1] = parts[0].n_rows, parts[1].n_rows
+            destinations[i] += 2 * position_of(partition.moves[i])
+        partition.binary.destinations = destinations
+        partition.binary.n_rows[0], partition.binary.n_rows[1] = parts[0].n_rows, parts[1].n_rows
 
 
-cdef inline Py_ssize_t new_place(const Division* division, Py_ssize_t position) noexcept nogil:
-    cdef SortedEntry move = division.moves[position]
-    return division.parts[code_of(move)].start + position_of(move)
-
-
-cdef void divide_span(
-    const Division* division, const ColumnSlice* slices, Py_ssize_t index, SortedEntry* spill, int32_t* cursors
+cdef inline Py_ssize_t new_position(
+    const MultiwayPartition* partition, Py_ssize_t position
 ) noexcept nogil:
-    cdef ColumnSlice slice = slices[index], strays = slice
-    cdef Py_ssize_t i, start = 0, last = division.n_parts - 1
-    cdef const Part* part
+    cdef SortedEntry move = partition.moves[position]
+    return partition.parts[code_of(move)].start + position_of(move)
+
+
+cdef void partition_column(
+    const MultiwayPartition* partition, const ColumnSlice* slices, Py_ssize_t index,
+    SortedEntry* scratch, int32_t* cursors,
+) noexcept nogil:
+    cdef ColumnSlice slice = slices[index], missing = slice
+    cdef Py_ssize_t i, start = 0, last = partition.n_parts - 1
+    cdef const BranchRows* part
     cdef ColumnSlice[2] halves
-    if slice.entries != NULL and division.halving.destinations != NULL:
+    if slice.entries != NULL and partition.binary.destinations != NULL:
         halves[0] = slice
-        partition_slice(&division.halving, &halves[0], &halves[1], spill)
+        partition_slice(&partition.binary, &halves[0], &halves[1], scratch)
         for i in range(2):
-            if division.parts[i].slices != NULL:
-                division.parts[i].slices[index] = halves[i]
+            if partition.parts[i].slices != NULL:
+                partition.parts[i].slices[index] = halves[i]
         return
     if slice.entries != NULL:
-        scatter(division, slice, spill, cursors)
-        strays.entries += cursors[last - 1]
-        strays.length -= cursors[last - 1]
+        scatter(partition, slice, scratch, cursors)
+        missing.entries += cursors[last - 1]
+        missing.length -= cursors[last - 1]
     for i in range(last):
-        part = &division.parts[i]
+        part = &partition.parts[i]
         if part.slices != NULL:
             part.slices[index] = slice
-            if division.with_strays:
-                part.slices[division.n_slices + index] = strays
+            if partition.is_fractional:
+                part.slices[partition.n_slices + index] = missing
         if slice.entries == NULL:
             continue
         if part.slices != NULL:
             part.slices[index].entries += start
             part.slices[index].length = cursors[i] - start
-            if not division.with_strays:
+            if not partition.is_fractional:
                 set_slice_length(&part.slices[index], cursors[i] - start, part.n_rows)
         start = cursors[i]
 
 
 cdef inline void scatter(
-    const Division* division, ColumnSlice slice, SortedEntry* spill, int32_t* cursors
+    const MultiwayPartition* partition, ColumnSlice slice, SortedEntry* scratch, int32_t* cursors
 ) noexcept nogil:
-    """Sort a span's entries by part, and leave in `cursors` where each part ends."""
-    cdef const SortedEntry* moves = division.moves
+    """Sort a slice's entries by part, and leave in `cursors` where each part ends."""
+    cdef const SortedEntry* moves = partition.moves
     cdef Py_ssize_t i
     cdef int32_t count, start = 0
     cdef SortedEntry move
-    for i in range(division.n_parts):
-        cursors[i] = division.parts[i].n_rows if slice.length == division.n_rows else 0
-    for i in range(slice.length if slice.length < division.n_rows else 0):
-        cursors[code_of(moves[position_of(slice.entries[i])])] += 1
-    for i in range(division.n_parts):
+    for i in range(partition.n_parts):
+        cursors[i] = partition.parts[i].n_rows if slice.length == partition.n_rows else 0
+    if slice.length < partition.n_rows:
+        for i in range(slice.length):
+            cursors[code_of(moves[position_of(slice.entries[i])])] += 1
+    for i in range(partition.n_parts):
         count, cursors[i] = cursors[i], start
         start += count
     for i in range(slice.length):
         move = moves[position_of(slice.entries[i])]
         start = cursors[code_of(move)]
         cursors[code_of(move)] = start + 1
-        spill[start] = make_entry(code_of(slice.entries[i]), position_of(move))
-    memcpy(slice.entries, spill, slice.length * sizeof(SortedEntry))
+        scratch[start] = make_entry(code_of(slice.entries[i]), position_of(move))
+    memcpy(slice.entries, scratch, slice.length * sizeof(SortedEntry))
 
 
-cdef bint take_in_strays(OpenNode* node, const TargetData* goal) noexcept nogil:
+cdef bint merge_missing_rows(OpenNode* node, const TargetData* targets) noexcept nogil:
     cdef Py_ssize_t i, old, n_entries = 0, n_rows = node.n_rows + node.missing_rows.n_rows
     cdef ColumnSlice* slices = node.slices
     cdef SharedRowBuffer* row_buffer
@@ -158,7 +167,9 @@ cdef bint take_in_strays(OpenNode* node, const TargetData* goal) noexcept nogil:
     cdef uint32_t* rows
     for i in range(2 * node.n_slices):
         n_entries += slices[i].length if slices[i].entries != NULL else 0
-    row_buffer = <SharedRowBuffer*>malloc(sizeof(SharedRowBuffer) + n_entries * sizeof(SortedEntry) + n_rows * (sizeof(double) + 4))
+    row_buffer = <SharedRowBuffer*>malloc(
+        sizeof(SharedRowBuffer) + n_entries * sizeof(SortedEntry) + n_rows * (sizeof(double) + 4)
+    )
     if row_buffer == NULL:
         return False
     row_buffer.ref_count = 1
@@ -169,7 +180,7 @@ cdef bint take_in_strays(OpenNode* node, const TargetData* goal) noexcept nogil:
     for i in range(n_rows):
         old = i if i < node.n_rows else i - node.n_rows + node.missing_rows.offset
         rows[i] = node.rows[old]
-        weights[i] = row_weight(goal, rows[i]) if node.weights == NULL else node.weights[old]
+        weights[i] = row_weight(targets, rows[i]) if node.weights == NULL else node.weights[old]
     for i in range(node.n_rows, n_rows):
         weights[i] *= node.missing_rows.fraction
     for i in range(node.n_slices):
@@ -181,19 +192,22 @@ cdef bint take_in_strays(OpenNode* node, const TargetData* goal) noexcept nogil:
             entries += n_entries
     row_buffer_release(node.row_buffer)
     node.row_buffer, node.rows, node.weights = row_buffer, rows, weights
-    node.n_rows, node.missing_rows.n_rows, node.n_slices = n_rows, 0, drop_constant(slices, node.n_slices)
+    node.n_rows, node.missing_rows.n_rows = n_rows, 0
+    node.n_slices = drop_constant(slices, node.n_slices)
     return True
 
 
-cdef inline void merge(ColumnSlice own, ColumnSlice strays, SortedEntry offset, SortedEntry* merged) noexcept nogil:
-    """`offset` is added to the strays' positions."""
+cdef inline void merge(
+    ColumnSlice own, ColumnSlice missing, SortedEntry offset, SortedEntry* merged
+) noexcept nogil:
+    """`offset` is added to the positions of the missing rows."""
     cdef Py_ssize_t i = 0, j = 0
     cdef bint own_first
-    while i < own.length and j < strays.length:
-        own_first = own.entries[i] < strays.entries[j] + offset
-        merged[i + j] = min(own.entries[i], strays.entries[j] + offset)
+    while i < own.length and j < missing.length:
+        own_first = own.entries[i] < missing.entries[j] + offset
+        merged[i + j] = min(own.entries[i], missing.entries[j] + offset)
         i += own_first
         j += not own_first
     memcpy(merged + i + j, own.entries + i, (own.length - i) * sizeof(SortedEntry))
-    for i in range(j, strays.length):
-        merged[own.length + i] = strays.entries[i] + offset
+    for i in range(j, missing.length):
+        merged[own.length + i] = missing.entries[i] + offset

@@ -1,68 +1,278 @@
-"""Predict: read blocks of rows, walk them down each tree, and average what their leaves hold."""
+"""Batch prediction: reads blocks of rows, runs an engine on them, and aggregates the leaves.
 
-cimport cython
+A thread takes a chunk of rows at a time. A chunk is read in blocks, and each tree in turn is
+traversed by a whole block, in batches of BATCH_ROWS.
+"""
+
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ..base.arena cimport Arena, arena_alloc, arena_free
+from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport prefetch
 from ..base.thread_pool cimport ThreadPool
 from ..data.matrix cimport FLOAT64, ColumnView, Matrix, load_doubles, remainder_at
 from ..tree.tree_view cimport EVERY_CHILD
-from .aggregate cimport Blender, add_answers, first_largest, write_best_classes
-from .compiled_model cimport CompiledModel
-from .engine_generic cimport BLOCK_ROWS, Block, is_walkable, walk
-from .engine_packed cimport look_up
-from .engine_packed cimport MOST_CLIMBERS, Climb, Ladder
-from .engine_sparse cimport follow_strands
-from .fractional cimport Pending
+from .aggregate cimport add_fractional_rows, add_leaves, argmax, leaf_class
+from .compiled_model cimport GENERIC, PACKED, SPARSE, CompiledModel
+from .engine_generic cimport GENERIC_BATCH, DenseBlock, is_block_dtype, traverse_generic
+from .engine_packed cimport PACKED_BATCH, PackedBatch
+from .engine_sparse cimport traverse_sparse
+from .fractional cimport FractionalWorkspace, RowFraction
+from .input cimport find_leaf, input_column, matrix_input
 from .kernels cimport kernels
 
 cnp.import_array()
 
 cdef enum:
-    ROWS_PER_ITEM = 4 * BLOCK_ROWS
-    LONE_BLOCK_BYTES = 1 << 19  # of values and sums; they stay in the second-level cache
-    SHARED_BLOCK_BYTES = 1 << 22  # each of many trees has to be fetched again for every block
-    MOST_ROWS_ONE_BY_ONE = 8  # too few to overlap their cache misses, so their trees do
-    WIDEST_PREFETCHED_ROW = 640  # bytes; a walk reads too little of a wider one
+    BATCH_ROWS = GENERIC_BATCH  # no more than PACKED_BATCH
+    CHUNK_ROWS = 4 * BATCH_ROWS  # for a single tree
+    SMALL_BLOCK_BYTES = 1 << 19  # of values and sums, which then stay in the second-level cache
+    LARGE_BLOCK_BYTES = 1 << 22  # for an ensemble, whose trees are fetched again for every block
+    MAX_ROWS_BY_ROW = 8  # too few rows to overlap their cache misses, so their trees do
+    MAX_PREFETCHED_ROW_BYTES = 640  # a traversal reads too little of a longer row
 
 
-cdef enum Answer:
-    ENDS
-    BEST_CLASSES
-    VALUES
-
-
-cdef struct Stage:
-    const char** columns
-    double* values
-    uint32_t* keys  # in place of the values, to climb
-    int64_t* marks  # in place of the values, for sparse rows
-    int32_t* ends  # where the block's sparse rows ended, by tree
-    Blender blender
+cdef struct PredictWorkspace:  # one thread's, for the block that it is on
+    Py_ssize_t first_row, n_rows
+    DenseBlock block  # generic engine
+    double* converted  # generic engine: the columns that are not read in place
+    uint32_t* keys  # packed engine
+    int64_t* marks  # sparse engine
+    int32_t* sparse_leaves  # sparse engine, by tree and row
+    FractionalWorkspace fractional
     double* sums
-    Py_ssize_t first_row  # of the block
 
 
-def predict_leaves(CompiledModel router not None, Matrix matrix not None, int n_threads):
-    """The last node that each row reaches whole, in each tree."""
-    return Journey(router, matrix, ENDS, n_threads, None).answers
+cdef struct BatchPredictor:  # one call
+    const CompiledTrees* model
+    Engine engine
+    const InputRows* rows
+    PredictionKind kind
+    void* out
+    const uint8_t* in_bag  # or NULL
+    void* pool  # the ThreadPool, or NULL
+    DenseBlock layout  # what all the generic engine's blocks have in common
+    bint in_place  # the generic engine converts no column
+    bint prefetches  # a traversal jumps about too much for the hardware prefetcher
+    Py_ssize_t block_rows, chunk_rows
+    PredictWorkspace* workspaces  # by thread
+    Arena arena
 
 
-def predict_classes(CompiledModel router not None, Matrix matrix not None, int n_threads):
-    """The class with the largest mean share for each row; the first of equals."""
-    return Journey(router, matrix, BEST_CLASSES, n_threads, None).answers
+def predict_leaves(CompiledModel model not None, Matrix matrix not None, int n_threads):
+    """By row and tree, the leaf, or else the internal node that has no single branch for it."""
+    return predict(model, matrix, LEAVES, n_threads, None)
 
 
-def predict_values(CompiledModel router not None, Matrix matrix not None, int n_threads, in_bag=None):
-    """The mean of the vectors that the trees predict for each row.
+def predict_classes(CompiledModel model not None, Matrix matrix not None, int n_threads):
+    """The class with the largest mean probability for each row; the first in a tie."""
+    return predict(model, matrix, CLASSES, n_threads, None)
 
-    Given `in_bag`, a contiguous row of little-endian bits for each tree, it is their sum instead,
-    over the trees in which the row's bit is clear.
+
+def predict_values(
+    CompiledModel model not None, Matrix matrix not None, int n_threads, cnp.ndarray in_bag=None
+):
+    """The model's prediction, by row and output.
+
+    `in_bag` has a contiguous row of little-endian bits for each tree. Given that, the result is the
+    out-of-bag sum: over the trees in which the row's bit is clear, and not divided.
     """
-    return Journey(router, matrix, VALUES, n_threads, in_bag).answers
+    return predict(model, matrix, VALUES, n_threads, in_bag)
+
+
+cdef cnp.ndarray predict(
+    CompiledModel model, Matrix matrix, PredictionKind kind, int n_threads, cnp.ndarray in_bag
+):
+    cdef const CompiledTrees* trees = &model.compiled
+    cdef Py_ssize_t width = trees.n_trees if kind == LEAVES else trees.n_values
+    cdef cnp.npy_intp[2] shape = [matrix.n_rows, width]
+    cdef cnp.ndarray out = cnp.PyArray_EMPTY(
+        1 if kind == CLASSES else 2, shape, cnp.NPY_FLOAT64 if kind == VALUES else cnp.NPY_INTP, 0
+    )
+    cdef InputRows rows = matrix_input(matrix)
+    cdef Engine engine = model.choose_engine(rows.sparse, True)
+    cdef BatchPredictor call
+    cdef ThreadPool pool
+    plan_call(&call, trees, engine, &rows, kind, out.data, n_threads)
+    if in_bag is not None:
+        call.in_bag = <const uint8_t*>in_bag.data
+    try:
+        if not allocate_workspaces(&call, n_threads):
+            raise MemoryError
+        if rows.n_rows * trees.n_trees <= CHUNK_ROWS and rows.n_rows <= call.chunk_rows:
+            predict_chunk(&call, 0, 0)  # faster than releasing the GIL
+        else:
+            pool = ThreadPool(n_threads)
+            call.pool = <void*>pool
+            with pool, nogil:
+                pool.run(predict_chunk, &call, (rows.n_rows - 1) // call.chunk_rows + 1)
+    finally:
+        arena_free(&call.arena)
+    return out
+
+
+cdef bint predict_rows(
+    const CompiledTrees* model, Engine engine, const InputRows* rows, PredictionKind kind, void* out
+) noexcept nogil:
+    cdef BatchPredictor call
+    cdef double[512] first_block  # of the arena, so that a call for one row seldom needs malloc
+    cdef Py_ssize_t chunk = 0
+    cdef bint has_memory
+    plan_call(&call, model, engine, rows, kind, out, 1)
+    call.arena = Arena(NULL, NULL, <char*>first_block, sizeof(first_block), 0, False)
+    has_memory = allocate_workspaces(&call, 1)
+    while has_memory and chunk * call.chunk_rows < rows.n_rows:
+        predict_chunk(&call, chunk, 0)
+        chunk += 1
+    arena_free(&call.arena)
+    return has_memory
+
+
+cdef inline void plan_call(
+    BatchPredictor* call, const CompiledTrees* model, Engine engine, const InputRows* rows,
+    PredictionKind kind, void* out, int n_threads,
+) noexcept nogil:
+    memset(call, 0, sizeof(BatchPredictor))
+    call.model, call.engine, call.rows, call.kind, call.out = model, engine, rows, kind, out
+    call.in_place = engine == GENERIC and can_read_in_place(call)
+    if not call.in_place:
+        call.layout.dtype, call.layout.stride = FLOAT64, sizeof(double)
+    choose_block_sizes(call, n_threads)
+
+
+cdef inline bint can_read_in_place(BatchPredictor* call) noexcept nogil:
+    """Whether all the used columns have one dtype and stride, which are put in the layout."""
+    cdef ColumnView column
+    cdef Py_ssize_t inner
+    if call.model.features.n_inner == 0 or not fast_paths.predict_in_place:
+        return False
+    column = inner_column(call, 0)
+    call.layout.dtype, call.layout.stride = column.dtype, column.stride
+    if call.rows.matrix == NULL:  # an array of doubles, which have no remainders
+        return True
+    for inner in range(call.model.features.n_inner):
+        if needs_conversion(call, inner_column(call, inner)):
+            return False
+    return is_block_dtype(column.dtype)
+
+
+cdef inline ColumnView inner_column(const BatchPredictor* call, Py_ssize_t inner) noexcept nogil:
+    return input_column(call.rows, call.model.features.to_real[inner])
+
+
+cdef inline bint needs_conversion(const BatchPredictor* call, ColumnView column) noexcept nogil:
+    return (
+        column.dtype != call.layout.dtype or column.stride != call.layout.stride
+        or column.missing_mask != NULL or column.categorical or call.model.has_wide_thresholds
+    )
+
+
+cdef inline void choose_block_sizes(BatchPredictor* call, int n_threads) noexcept nogil:
+    cdef Py_ssize_t n_rows = call.rows.n_rows, n_inner = call.model.features.n_inner, n_blocks
+    cdef Py_ssize_t row_bytes = call.model.n_values * sizeof(double), stride = call.layout.stride
+    cdef bint is_one_tree = call.model.n_trees == 1
+    if n_rows == 1:
+        call.block_rows = call.chunk_rows = 1
+        return
+    if call.rows.sparse:
+        row_bytes += call.model.n_trees * sizeof(int32_t)
+    elif not (is_one_tree and call.in_place):
+        row_bytes += n_inner * (sizeof(uint32_t) if call.engine == PACKED else sizeof(double))
+    if is_one_tree or call.rows.sparse:
+        call.block_rows = min(n_rows, SMALL_BLOCK_BYTES // row_bytes) + 1
+        call.block_rows = min(call.block_rows, <Py_ssize_t>BATCH_ROWS)
+        call.chunk_rows = CHUNK_ROWS if is_one_tree else call.block_rows
+    else:
+        n_blocks = n_threads * (1 + n_rows * row_bytes // (n_threads * LARGE_BLOCK_BYTES))
+        call.block_rows = call.chunk_rows = 1 + n_rows // n_blocks
+    if is_one_tree and n_rows > BATCH_ROWS and fast_paths.predict_prefetch:
+        call.prefetches = stride * (n_inner if stride <= 8 else 1) <= MAX_PREFETCHED_ROW_BYTES
+
+
+cdef inline bint allocate_workspaces(BatchPredictor* call, int n_threads) noexcept nogil:
+    """False if memory ran out."""
+    cdef const CompiledTrees* model = call.model
+    cdef Py_ssize_t thread_id, n_inner = model.features.n_inner, n_rows = call.block_rows
+    cdef Py_ssize_t n_converted = n_inner * n_rows * (call.engine == GENERIC and not call.in_place)
+    cdef Py_ssize_t n_keys = (n_inner + 1) * n_rows * (call.engine == PACKED)
+    cdef Py_ssize_t n_marks = (n_inner + 2) * (call.engine == SPARSE)
+    cdef Py_ssize_t n_leaves = model.n_trees * n_rows * (call.engine == SPARSE)
+    cdef Py_ssize_t n_sums = model.n_values * n_rows * (call.kind == CLASSES)
+    cdef bint is_wide = model.has_wide_thresholds
+    cdef Arena* arena = &call.arena
+    call.layout.remainder_offset = n_converted * sizeof(double) * is_wide
+    call.workspaces = <PredictWorkspace*>arena_alloc(arena, n_threads * sizeof(PredictWorkspace))
+    if arena.exhausted:
+        return False
+    for thread_id in range(n_threads):
+        # The 64 bytes keep what two threads write off one cache line.
+        call.layout.columns = <const char**>arena_alloc(arena, n_inner * sizeof(char*) + 64)
+        call.workspaces[thread_id] = PredictWorkspace(
+            0, 0, call.layout,
+            <double*>arena_alloc(arena, n_converted * sizeof(double) * (1 + is_wide)),
+            <uint32_t*>arena_alloc(arena, n_keys * sizeof(uint32_t)),
+            <int64_t*>arena_alloc(arena, n_marks * sizeof(int64_t)),
+            <int32_t*>arena_alloc(arena, n_leaves * sizeof(int32_t)),
+            FractionalWorkspace(
+                <RowFraction*>arena_alloc(arena, model.stack_size * sizeof(RowFraction)),
+                <double*>arena_alloc(arena, model.n_values * sizeof(double)),
+            ),
+            <double*>arena_alloc(arena, n_sums * sizeof(double)),
+        )
+        if arena.exhausted:
+            return False
+        if n_marks:
+            memset(call.workspaces[thread_id].marks, -1, n_marks * sizeof(int64_t))
+    return True
+
+
+cdef void predict_chunk(void* context, Py_ssize_t chunk, int thread_id) noexcept nogil:
+    cdef const BatchPredictor* call = <BatchPredictor*>context
+    cdef const CompiledTrees* model = call.model
+    cdef PredictWorkspace workspace = call.workspaces[thread_id]  # a copy shares no cache line
+    cdef Py_ssize_t stop = min((chunk + 1) * call.chunk_rows, call.rows.n_rows)
+    cdef PackedBatch batch  # the other engines use only its positions, for their leaves
+    batch.forest, batch.rows = &model.packed, call.rows
+    workspace.first_row = chunk * call.chunk_rows
+    while workspace.first_row < stop:
+        workspace.n_rows = min(call.block_rows, stop - workspace.first_row)
+        if call.engine == GENERIC:
+            load_columns(call, &workspace)
+        elif call.engine == PACKED:
+            batch.has_missing = load_keys(call, &workspace)
+        elif call.engine == SPARSE:
+            traverse_sparse(
+                model.sparse, model.n_trees, &model.features, <Matrix>call.rows.matrix,
+                workspace.first_row, workspace.n_rows, workspace.marks + 1, workspace.sparse_leaves,
+            )
+        predict_block(call, &workspace, &batch, thread_id)
+        workspace.first_row += workspace.n_rows
+
+
+cdef void load_columns(const BatchPredictor* call, PredictWorkspace* workspace) noexcept nogil:
+    """Point each column of the generic engine's block at the input, or at a converted copy."""
+    cdef Py_ssize_t inner, row, start = workspace.first_row, n_rows = workspace.n_rows
+    cdef Py_ssize_t stride = call.layout.stride, remainder_offset = call.layout.remainder_offset
+    cdef const char** columns = workspace.block.columns
+    cdef ColumnView column
+    cdef double* converted
+    if call.prefetches and stride > 8:  # row-major
+        prefetch_range(input_column(call.rows, 0).data + start * stride, n_rows * stride)
+    for inner in range(call.model.features.n_inner):
+        if call.in_place or not needs_conversion(call, inner_column(call, inner)):
+            columns[inner] = inner_column(call, inner).data + start * stride
+            if call.prefetches and stride <= 8:
+                prefetch_range(columns[inner], n_rows * stride)
+            continue
+        column, converted = inner_column(call, inner), workspace.converted + inner * call.block_rows
+        columns[inner] = <const char*>converted
+        load_doubles(&column, start, n_rows, converted)
+        if remainder_offset:
+            converted = <double*>(columns[inner] + remainder_offset)
+            for row in range(n_rows):
+                converted[row] = remainder_at(&column, start + row)
 
 
 cdef inline void prefetch_range(const char* first, Py_ssize_t size) noexcept nogil:
@@ -71,290 +281,150 @@ cdef inline void prefetch_range(const char* first, Py_ssize_t size) noexcept nog
         prefetch(first + 64 * line)
 
 
-@cython.final
-@cython.internal
-cdef class Journey:
-    """One call's rows on their way through a router."""
-
-    cdef CompiledModel router
-    cdef Matrix matrix
-    cdef Answer answer
-    cdef readonly cnp.ndarray answers
-    cdef Arena arena
-    cdef Block form  # what all blocks share
-    cdef Stage* stages  # one per member
-    cdef ThreadPool pool  # None for a job too small to share
-    cdef bint climbs, walks  # the router's ladder, or its steps; sparse rows follow its strands
-    cdef bint in_place
-    cdef bint reads_ahead  # a walk jumps about too much for the hardware to do so
-    cdef Py_ssize_t block_rows, item_rows
-    cdef cnp.ndarray in_bag
-
-    def __cinit__(self, CompiledModel router, Matrix matrix, Answer answer, int n_threads, in_bag):
-        cdef cnp.npy_intp[2] shape = [matrix.n_rows, router.n_values]
-        self.router, self.matrix, self.answer, self.in_bag = router, matrix, answer, in_bag
-        if answer == VALUES:
-            self.answers = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, False)
-        else:
-            shape[1] = router.n_trees
-            self.answers = cnp.PyArray_EMPTY(1 + (answer == ENDS), shape, cnp.NPY_INTP, False)
-        self.climbs = router.ladder.rungs != NULL and not matrix.sparse
-        self.walks = not (self.climbs or matrix.sparse)
-        if matrix.sparse:
-            router.compile_strands()
-        elif self.walks:
-            router.compile_steps()
-        self.choose_form()
-        self.choose_sizes(n_threads)
-        self.prepare_stages(n_threads)
-        if matrix.n_rows * router.n_trees <= ROWS_PER_ITEM and matrix.n_rows <= self.item_rows:
-            self.route_item(0, 0)  # quicker than letting go of the GIL
-        else:
-            self.pool = ThreadPool(n_threads)
-            with self.pool, nogil:
-                self.pool.run(route_job, <void*>self, (matrix.n_rows - 1) // self.item_rows + 1)
-
-    def __dealloc__(self):
-        arena_free(&self.arena)
-
-    cdef void choose_form(self) noexcept:
-        """Walk the columns' own dtype and stride if they all share them; otherwise doubles."""
-        cdef const ColumnView* view
-        cdef Py_ssize_t slot
-        self.form.dtype, self.form.stride = FLOAT64, sizeof(double)
-        if not self.walks or not self.router.n_slots:
-            return
-        view = &self.matrix.views[self.router.features[0]]
-        self.form.dtype, self.form.stride = view.dtype, view.stride
-        for slot in range(self.router.n_slots):
-            if not is_walkable(view.dtype) or self.must_stage(slot):
-                self.form.dtype, self.form.stride = FLOAT64, sizeof(double)
-                return
-        self.in_place = True
-
-    cdef inline bint must_stage(self, Py_ssize_t slot) noexcept nogil:
-        cdef const ColumnView* view = &self.matrix.views[self.router.features[slot]]
-        return (
-            view.dtype != self.form.dtype or view.stride != self.form.stride
-            or view.missing_mask != NULL or view.categorical or self.router.has_wide_thresholds
-        )
-
-    cdef void choose_sizes(self, int n_threads) noexcept:
-        cdef Py_ssize_t n_rows = self.matrix.n_rows, n_slots = self.router.n_slots
-        cdef Py_ssize_t per_row = self.router.n_values * sizeof(double), n_blocks
-        cdef bint is_alone = self.router.n_trees == 1
-        if self.matrix.sparse:
-            per_row += self.router.n_trees * sizeof(int32_t)
-        else:
-            per_row += n_slots * (sizeof(uint32_t) if self.climbs else sizeof(double))
-        if is_alone or self.matrix.sparse:
-            per_row = self.router.n_values * sizeof(double) if self.in_place else per_row
-            self.block_rows = min(n_rows, LONE_BLOCK_BYTES // per_row) + 1
-            self.block_rows = min(self.block_rows, <Py_ssize_t>BLOCK_ROWS)
-            self.item_rows = ROWS_PER_ITEM if is_alone else self.block_rows
-        else:
-            n_blocks = n_threads * (1 + n_rows * per_row // (n_threads * SHARED_BLOCK_BYTES))
-            self.block_rows = self.item_rows = 1 + n_rows // n_blocks
-        self.reads_ahead = n_rows > BLOCK_ROWS and is_alone and self.walks and (
-            self.form.stride * (n_slots if self.form.stride <= 8 else 1) <= WIDEST_PREFETCHED_ROW
-        )
-
-    cdef int prepare_stages(self, int n_threads) except -1:
-        cdef Py_ssize_t n_slots = self.router.n_slots
-        cdef Py_ssize_t thread_id, n_keys = (n_slots + 1) * self.block_rows * self.climbs
-        cdef Py_ssize_t n_staged = n_slots * self.block_rows * (self.walks and not self.in_place)
-        cdef Py_ssize_t n_summed = self.block_rows * (self.answer == BEST_CLASSES)
-        cdef Py_ssize_t n_marks = (n_slots + 2) * self.matrix.sparse
-        cdef Py_ssize_t n_ends = self.router.n_trees * self.block_rows * self.matrix.sparse
-        cdef Arena* arena = &self.arena
-        self.form.remainders = n_staged * sizeof(double) * self.router.has_wide_thresholds
-        self.stages = <Stage*>arena_alloc(arena, n_threads * sizeof(Stage))
-        for thread_id in range(n_threads if self.stages != NULL else 0):
-            self.stages[thread_id] = Stage(
-                <const char**>arena_alloc(arena, n_slots * sizeof(char*) + 64),
-                <double*>arena_alloc(arena, n_staged * sizeof(double) + self.form.remainders),
-                <uint32_t*>arena_alloc(arena, n_keys * sizeof(uint32_t)),
-                <int64_t*>arena_alloc(arena, n_marks * sizeof(int64_t)),
-                <int32_t*>arena_alloc(arena, n_ends * sizeof(int32_t)),
-                Blender(
-                    <Pending*>arena_alloc(arena, self.router.most_pending * sizeof(Pending)),
-                    <double*>arena_alloc(arena, self.router.n_values * sizeof(double)),
-                ),
-                <double*>arena_alloc(arena, n_summed * self.router.n_values * sizeof(double)),
-                0,
+cdef bint load_keys(const BatchPredictor* call, PredictWorkspace* workspace) noexcept nogil:
+    """Write the block's keys for the packed engine. Return whether any number is missing."""
+    cdef Py_ssize_t inner, i, n, first = 0, n_inner = call.model.features.n_inner
+    cdef uint32_t* keys = workspace.keys
+    cdef double[BATCH_ROWS] values
+    cdef ColumnView column
+    cdef bint has_missing = False
+    while first < workspace.n_rows:
+        n = min(workspace.n_rows - first, <Py_ssize_t>BATCH_ROWS)
+        for inner in range(n_inner):
+            column = inner_column(call, inner)
+            load_doubles(&column, workspace.first_row + first, n, values)
+            has_missing |= kernels.make_keys(
+                values, n, call.model.packed.n_categories[inner], keys + inner, n_inner + 1
             )
-            if not arena.exhausted:
-                memset(self.stages[thread_id].marks, -1, n_marks * sizeof(int64_t))
-        if arena.exhausted:
-            raise MemoryError
-        return 0
+        for i in range(n):
+            keys[i * (n_inner + 1) + n_inner] = 0
+        first, keys = first + n, keys + n * (n_inner + 1)
+    return has_missing
 
-    cdef void route_item(self, Py_ssize_t item, int thread_id) noexcept nogil:
-        cdef Block block = self.form
-        cdef Py_ssize_t start = item * self.item_rows
-        cdef Py_ssize_t stop = min(start + self.item_rows, self.matrix.n_rows)
-        cdef Stage* stage = &self.stages[thread_id]
-        block.columns = stage.columns
-        while start < stop:
-            block.n_rows = min(self.block_rows, stop - start)
-            if self.walks:
-                self.find_columns(&block, start, stage.values)
-            elif self.matrix.sparse:
-                follow_strands(
-                    self.router.strands, self.router.n_trees, self.router.slots,
-                    self.router.n_slots, self.matrix, start, block.n_rows, stage.marks + 1,
-                    stage.ends,
-                )
-            self.route_block(&block, start, thread_id)
-            start += block.n_rows
 
-    cdef void find_columns(self, Block* block, Py_ssize_t start, double* stage) noexcept nogil:
-        """Point each slot at the matrix, or at its place on the stage, converted."""
-        cdef Py_ssize_t slot, row
-        cdef const ColumnView* view
-        cdef double* staged
-        if self.reads_ahead and block.stride > 8:  # row-major
-            view = self.matrix.views
-            prefetch_range(view.data + start * block.stride, block.n_rows * block.stride)
-        for slot in range(self.router.n_slots):
-            staged = stage + slot * self.block_rows
-            block.columns[slot] = <const char*>staged
-            view = &self.matrix.views[self.router.features[slot]]
-            if self.in_place or not self.must_stage(slot):
-                block.columns[slot] = view.data + start * view.stride
-                if self.reads_ahead and view.stride <= 8:
-                    prefetch_range(block.columns[slot], block.n_rows * view.stride)
-                continue
-            load_doubles(view, start, block.n_rows, staged)
-            for row in range(block.n_rows if block.remainders else 0):
-                (<double*>(<char*>staged + block.remainders))[row] = remainder_at(view, start + row)
+cdef inline void predict_block(
+    const BatchPredictor* call, PredictWorkspace* workspace, PackedBatch* batch, int thread_id
+) noexcept nogil:
+    cdef const CompiledTrees* model = call.model
+    cdef Py_ssize_t i, start = workspace.first_row, n_rows = workspace.n_rows
+    cdef Py_ssize_t width = model.n_values
+    cdef double divisor = model.divisor
+    if call.kind == CLASSES and model.n_trees == 1 and fast_paths.single_tree_classes:
+        if write_leaf_classes(call, workspace, batch):
+            return
+    if call.kind == VALUES:
+        workspace.sums = <double*>call.out + start * width
+    if call.kind != LEAVES:
+        memset(workspace.sums, 0, n_rows * width * sizeof(double))
+    if call.engine == PACKED and n_rows <= MAX_ROWS_BY_ROW and fast_paths.packed_by_row:
+        for i in range(n_rows):
+            predict_by_row(call, workspace, batch, i)
+    else:
+        predict_by_tree(call, workspace, batch, thread_id)
+    if call.kind != LEAVES and divisor != 1 and call.in_bag == NULL:
+        for i in range(n_rows * width):
+            workspace.sums[i] /= divisor
+    if call.kind == CLASSES:
+        for i in range(n_rows):
+            (<Py_ssize_t*>call.out)[start + i] = argmax(workspace.sums + i * width, width)
 
-    cdef bint make_keys(self, Py_ssize_t start, Py_ssize_t n_rows, uint32_t* keys) noexcept nogil:
-        """Says whether any number is missing."""
-        cdef Py_ssize_t slot, i, n, first = 0, width = self.router.n_slots + 1
-        cdef double[BLOCK_ROWS] values
-        cdef const ColumnView* view
-        cdef bint has_missing = False
-        while first < n_rows:
-            n = min(n_rows - first, <Py_ssize_t>BLOCK_ROWS)
-            for slot in range(self.router.n_slots):
-                view = &self.matrix.views[self.router.features[slot]]
-                load_doubles(view, start + first, n, values)
-                has_missing |= kernels.make_keys(
-                    values, n, self.router.ladder.n_categories[slot], keys + slot, width
-                )
-            for i in range(n):
-                keys[i * width + width - 1] = 0
-            first, keys = first + n, keys + n * width
-        return has_missing
 
-    cdef void route_block(self, const Block* block, Py_ssize_t start, int thread_id) noexcept nogil:
-        cdef Py_ssize_t i, width = self.router.n_values, n_rows = block.n_rows
-        cdef Stage* stage = &self.stages[thread_id]
-        cdef Climb party
-        stage.first_row = start
-        if self.answer == VALUES:
-            stage.sums = <double*>self.answers.data + start * width
-        if self.router.n_trees == 1 and self.answer == BEST_CLASSES:
-            self.descend(0, block, 0, stage, party.ends)
-            if not self.divides(party.ends, n_rows):
-                write_best_classes(self.router.steps, party.ends, n_rows, self.numbers() + start)
-                return
-        if self.answer != ENDS:
-            memset(stage.sums, 0, n_rows * width * sizeof(double))
-        if self.climbs:
-            party.ladder, party.matrix = &self.router.ladder, <void*>self.matrix
-            party.look_up = look_up
-            party.has_missing = self.make_keys(start, n_rows, stage.keys)
-        if self.climbs and n_rows <= MOST_ROWS_ONE_BY_ONE:
-            for i in range(n_rows):
-                self.route_by_rows(&party, i, stage)
-        else:
-            self.route_by_trees(&party, block, thread_id)
-        if self.answer != ENDS and self.router.divisor != 1 and self.in_bag is None:
-            for i in range(n_rows * width):
-                stage.sums[i] /= self.router.divisor
-        for i in range(n_rows if self.answer == BEST_CLASSES else 0):
-            self.numbers()[start + i] = first_largest(stage.sums + i * width, width)
+cdef inline bint write_leaf_classes(
+    const BatchPredictor* call, const PredictWorkspace* workspace, PackedBatch* batch
+) noexcept nogil:
+    """A single tree's classes need no sums. Return False if a row goes down EVERY_CHILD."""
+    cdef const int32_t* best_classes = call.model.best_classes[0]
+    cdef Py_ssize_t* classes = <Py_ssize_t*>call.out + workspace.first_row
+    cdef Py_ssize_t i, n_rows = workspace.n_rows
+    find_leaves(call, workspace, batch, 0, 0, n_rows)
+    if call.model.stack_size:
+        for i in range(n_rows):
+            if call.model.trees[0].missing_child[batch.positions[i]] == EVERY_CHILD:
+                return False
+    for i in range(n_rows):
+        classes[i] = leaf_class(best_classes, batch.positions[i])
+    return True
 
-    cdef inline cnp.npy_intp* numbers(self) noexcept nogil:
-        return <cnp.npy_intp*>self.answers.data
 
-    cdef inline void route_by_trees(
-        self, Climb* party, const Block* block, int thread_id
-    ) noexcept nogil:
-        cdef Stage* stage = &self.stages[thread_id]
-        cdef Py_ssize_t tree, first, n, i
-        cdef uint32_t root
-        party.width = self.router.n_slots + 1
-        for tree in range(self.router.n_trees):
-            if block.n_rows > BLOCK_ROWS and self.pool is not None and self.pool.should_stop(thread_id):
-                return
-            first = 0
-            while first < block.n_rows:
-                n = min(block.n_rows - first, <Py_ssize_t>BLOCK_ROWS)
-                if self.climbs:
-                    root = self.router.ladder.roots[tree]
-                    party.keys = stage.keys + first * party.width
-                    party.first_row = stage.first_row + first
-                    for i in range(n):
-                        party.ends[i] = root
-                    kernels.climb(party, n)
-                    for i in range(n):
-                        party.ends[i] -= root
-                else:
-                    self.descend(tree, block, first, stage, party.ends)
-                self.record(tree, party.ends, first, n, stage)
-                first += n
-
-    cdef inline void descend(
-        self, Py_ssize_t tree, const Block* block, Py_ssize_t first, Stage* stage, int32_t* ends
-    ) noexcept nogil:
-        if self.walks:
-            walk(self.router.steps + tree, block, first, ends)
-        else:  # sparse rows come in blocks of at most BLOCK_ROWS, so `first` is 0
-            memcpy(ends, stage.ends + tree * block.n_rows, block.n_rows * sizeof(int32_t))
-
-    cdef inline void route_by_rows(self, Climb* party, Py_ssize_t row, Stage* stage) noexcept nogil:
-        cdef const Ladder* ladder = &self.router.ladder
-        cdef Py_ssize_t i, n, first = 0
-        party.keys, party.width = stage.keys + row * (self.router.n_slots + 1), 0
-        party.first_row = stage.first_row + row
-        while first < ladder.n_trees:
-            n = min(ladder.n_trees - first, <Py_ssize_t>MOST_CLIMBERS)
-            for i in range(n):
-                party.ends[i] = ladder.roots[first + i]
-            kernels.climb(party, n)
-            for i in range(n):
-                party.ends[i] -= ladder.roots[first + i]
-                self.record(first + i, &party.ends[i], row, 1, stage)
+cdef inline void predict_by_tree(
+    const BatchPredictor* call, const PredictWorkspace* workspace, PackedBatch* batch, int thread_id
+) noexcept nogil:
+    cdef Py_ssize_t tree, first, n
+    cdef bint may_stop = workspace.n_rows > BATCH_ROWS and call.pool != NULL
+    for tree in range(call.model.n_trees):
+        if may_stop and (<ThreadPool>call.pool).should_stop(thread_id):
+            return
+        first = 0
+        while first < workspace.n_rows:
+            n = min(workspace.n_rows - first, <Py_ssize_t>BATCH_ROWS)
+            find_leaves(call, workspace, batch, tree, first, n)
+            record_leaves(call, workspace, tree, batch.positions, first, n)
             first += n
 
-    cdef inline bint divides(self, const int32_t* ends, Py_ssize_t n) noexcept nogil:
-        """Whether the only tree divides any of these rows."""
-        cdef Py_ssize_t i
-        for i in range(n if self.router.most_pending else 0):
-            if self.router.steps.nodes.missing_child[ends[i]] == EVERY_CHILD:
-                return True
-        return False
 
-    cdef inline void record(
-        self, Py_ssize_t tree, int32_t* ends, Py_ssize_t first, Py_ssize_t n, Stage* stage
-    ) noexcept nogil:
-        """One tree's ends, for the rows of the block from `first` on."""
-        cdef const uint8_t* bits
-        cdef Py_ssize_t i, width = self.router.n_values, start = stage.first_row + first
-        cdef double* sums = stage.sums + first * width
-        if self.answer == ENDS:
-            for i in range(n):
-                self.numbers()[(start + i) * self.router.n_trees + tree] = ends[i]
-            return
-        if self.in_bag is not None:
-            bits = <const uint8_t*>self.in_bag.data + tree * ((self.matrix.n_rows + 7) >> 3)
-            for i in range(n):
-                ends[i] |= -(bits[(start + i) >> 3] >> ((start + i) & 7) & 1)
-        add_answers(self.router, tree, ends, n, self.matrix, start, 1, &stage.blender, sums)
+cdef inline void find_leaves(
+    const BatchPredictor* call, const PredictWorkspace* workspace, PackedBatch* batch,
+    Py_ssize_t tree, Py_ssize_t first, Py_ssize_t n,
+) noexcept nogil:
+    """Write one tree's leaves, for `n` of the block's rows, into the batch's positions."""
+    cdef int32_t* leaves = batch.positions
+    cdef Py_ssize_t i
+    cdef uint32_t root
+    if call.engine == GENERIC:
+        traverse_generic(call.model.generic + tree, &workspace.block, first, n, leaves)
+    elif call.engine == PACKED:
+        root, batch.key_stride = batch.forest.roots[tree], call.model.features.n_inner + 1
+        batch.keys = workspace.keys + first * batch.key_stride
+        batch.first_row = workspace.first_row + first
+        for i in range(n):
+            leaves[i] = root
+        kernels.traverse_packed(batch, n)
+        for i in range(n):
+            leaves[i] -= root
+    elif call.engine == SPARSE:  # a sparse block is a single batch, and is already traversed
+        memcpy(leaves, workspace.sparse_leaves + tree * n, n * sizeof(int32_t))
+    else:
+        for i in range(n):
+            leaves[i] = find_leaf(call.model.trees[tree], 0, call.rows, workspace.first_row + i)
 
 
-cdef void route_job(void* journey, Py_ssize_t item, int thread_id) noexcept nogil:
-    (<Journey>journey).route_item(item, thread_id)
+cdef inline void predict_by_row(
+    const BatchPredictor* call, const PredictWorkspace* workspace, PackedBatch* batch,
+    Py_ssize_t row,
+) noexcept nogil:
+    """Send one row down many packed trees at once."""
+    cdef const uint32_t* roots = batch.forest.roots
+    cdef Py_ssize_t i, n, first = 0, n_trees = call.model.n_trees
+    batch.keys, batch.key_stride = workspace.keys + row * (call.model.features.n_inner + 1), 0
+    batch.first_row = workspace.first_row + row
+    while first < n_trees:
+        n = min(n_trees - first, <Py_ssize_t>PACKED_BATCH)
+        for i in range(n):
+            batch.positions[i] = roots[first + i]
+        kernels.traverse_packed(batch, n)
+        for i in range(n):
+            batch.positions[i] -= roots[first + i]
+            record_leaves(call, workspace, first + i, &batch.positions[i], row, 1)
+        first += n
+
+
+cdef inline void record_leaves(
+    const BatchPredictor* call, const PredictWorkspace* workspace, Py_ssize_t tree,
+    int32_t* leaves, Py_ssize_t first, Py_ssize_t n,
+) noexcept nogil:
+    """Write out or add up one tree's leaves, for the block's rows from `first` on."""
+    cdef const CompiledTrees* model = call.model
+    cdef Py_ssize_t i, start = workspace.first_row + first
+    cdef double* sums = workspace.sums + first * model.n_values
+    cdef const uint8_t* bits
+    if call.kind == LEAVES:
+        for i in range(n):
+            (<Py_ssize_t*>call.out)[(start + i) * model.n_trees + tree] = leaves[i]
+        return
+    if call.in_bag != NULL:
+        bits = call.in_bag + tree * ((call.rows.n_rows + 7) >> 3)
+        for i in range(n):
+            leaves[i] |= -(bits[(start + i) >> 3] >> ((start + i) & 7) & 1)
+    if model.stack_size:
+        add_fractional_rows(model, tree, leaves, n, sums, call.rows, start, workspace.fractional)
+    add_leaves(model, tree, leaves, n, sums)

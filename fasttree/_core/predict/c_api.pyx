@@ -1,159 +1,127 @@
-"""Lend a router to other packages, through include/fasttree_predict.pxd."""
+"""The C API: implements include/fasttree_predict.pxd, which other packages call without the GIL."""
 
 cimport cython
-cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_New
 from fasttree_predict cimport BAD_CATEGORY, OK, OUT_OF_MEMORY, Model, Status
-from libc.stdint cimport INT32_MAX, int32_t
-from libc.stdlib cimport free, malloc
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t
 
 import numpy as np
 
-from ..data.matrix cimport FLOAT64, ExactValue, Matrix
-from .aggregate cimport Blender, add_answers
-from .compiled_model cimport CompiledModel
-from .engine_generic cimport BLOCK_ROWS, Block, walk
-from .fractional cimport Pending
+from ..base.fast_paths cimport fast_paths
+from ..data.matrix cimport ExactValue, Matrix
+from .batch_predict cimport LEAVES, VALUES, PredictionKind, predict_rows
+from .compiled_model cimport CompiledModel, CompiledTrees, Engine
+from .engine_binned cimport predict_binned_rows
+from .input cimport InputRows
 
-cnp.import_array()
+from .engine_binned import BinnedForest
 
 cdef enum:
-    ROWS_PER_PASS = 16 * BLOCK_ROWS  # each tree has to be fetched again for every pass
+    CHECKED_ROWS = 4096  # at a time, so that they are still in the cache when they are predicted
+    FEW_ROWS = 24  # the binned engine takes nearly as long for fewer as for a full batch
 
 
-cdef struct Loan:
-    Model model  # first, so that a pointer to it is one to the loan
-    void* lender
-
-
-cdef struct Call:  # all that a call changes is here, so calls need no lock
-    Block block
-    const double* rows  # these three are of the block
-    double* values  # NULL if the nodes are wanted
-    Py_ssize_t* nodes
-    Blender blender
+cdef struct CApiModel:
+    Model public_part  # first, so that its address is that of the whole
+    const CompiledTrees* trees
+    Engine engine, few_rows_engine
+    void* binned  # a BinnedForest, or NULL
+    const int32_t* categorical_features  # those that are split on
+    Py_ssize_t n_categorical
 
 
 @cython.final
 cdef class CApiOwner:
-    """Its capsules are valid for as long as it is alive."""
+    """Keeps alive all that its capsules point to. `binned` has the same trees as `model`.
 
-    cdef CompiledModel router
-    cdef Loan loan
-    # `blend` reads a Matrix, and making one takes the GIL. In this one a row's number is its
-    # distance in bytes from the bottom of memory, so it is positive for any row that a caller has.
-    cdef Matrix anywhere
+    Every engine is compiled here, so calls change nothing that they share and need no lock.
+    """
 
-    def __cinit__(self, CompiledModel router not None):
-        cdef Py_ssize_t i, n_features = router.steps.nodes.n_features
-        router.compile_steps()
-        self.router, self.anywhere = router, Matrix.from_array(np.zeros((1, n_features)))
-        for i in range(n_features):
-            self.anywhere.views[i].data = <const char*><size_t>((i + 1) * sizeof(double))
-            self.anywhere.views[i].stride = 1
-        self.loan.lender = <void*>self
-        self.loan.model = Model(n_features, router.n_values, router.n_trees, predict, apply)
+    cdef CApiModel api
+    cdef tuple owners
+
+    def __cinit__(self, CompiledModel model not None, binned=None):
+        cdef const CompiledTrees* trees = &model.compiled
+        cdef int32_t[::1] categorical = np.empty(trees.features.n_inner + 1, np.int32)
+        cdef Py_ssize_t inner, n_categorical = 0
+        # For a few rows, only many trees fill the packed engine's vectors and repay its keys.
+        cdef bint has_many_trees = trees.n_trees >= max(16, trees.features.n_inner // 2)
+        if not (binned is None or isinstance(binned, BinnedForest)):
+            raise TypeError("binned must be a BinnedForest or None")
+        for inner in range(trees.features.n_inner):
+            categorical[n_categorical] = trees.features.to_real[inner]
+            n_categorical += trees.features.is_categorical[inner]
+        self.owners = model, binned, categorical.base
+        self.api = CApiModel(
+            Model(trees.trees[0].n_features, trees.n_values, trees.n_trees, predict, apply),
+            trees, model.choose_engine(False, True), model.choose_engine(False, has_many_trees),
+            NULL, &categorical[0], n_categorical,
+        )
+        if binned is not None and fast_paths.binned_engine:
+            self.api.binned = <void*>binned
 
     def capsule(self):
-        return PyCapsule_New(&self.loan.model, "fasttree.Model.1", NULL)
-
-    cdef Status answer(
-        self, const double* rows, Py_ssize_t n_rows, double* values, Py_ssize_t* nodes
-    ) noexcept nogil:
-        cdef Model* model = &self.loan.model
-        cdef Py_ssize_t start = 0
-        cdef Call call
-        cdef double* room = <double*>malloc(
-            model.n_values * sizeof(double) + self.router.most_pending * sizeof(Pending)
-            + self.router.n_slots * sizeof(char*)
-        )
-        if room == NULL:
-            return OUT_OF_MEMORY
-        call.blender = Blender(<Pending*>(room + model.n_values), room)
-        call.block = Block(
-            0, FLOAT64, <const char**>(call.blender.pending + self.router.most_pending),
-            model.n_features * sizeof(double), 0,
-        )
-        while start < n_rows:
-            call.block.n_rows = min(n_rows - start, <Py_ssize_t>ROWS_PER_PASS)
-            call.rows = rows + start * model.n_features
-            call.values = NULL if values == NULL else values + start * model.n_values
-            call.nodes = NULL if nodes == NULL else nodes + start * model.n_trees
-            if not self.find_columns(&call):
-                break
-            self.route(&call)
-            start += call.block.n_rows
-        free(room)
-        return BAD_CATEGORY if start < n_rows else OK
-
-    cdef bint find_columns(self, Call* call) noexcept nogil:
-        """Says whether the walk can trust them."""
-        cdef Py_ssize_t slot, row
-        cdef const double* column
-        cdef double value
-        for slot in range(self.router.n_slots):
-            column = call.rows + self.router.features[slot]
-            call.block.columns[slot] = <const char*>column
-            for row in range(call.block.n_rows if self.router.categorical[slot] else 0):
-                value = column[row * self.loan.model.n_features]
-                if value == value and not (0 <= value <= INT32_MAX and value == <int32_t>value):
-                    return False
-        return True
-
-    cdef void route(self, Call* call) noexcept nogil:
-        cdef Py_ssize_t tree, first, n, i, n_rows = call.block.n_rows
-        cdef Py_ssize_t n_sums = 0 if call.values == NULL else n_rows * self.router.n_values
-        cdef int32_t[BLOCK_ROWS] ends
-        for i in range(n_sums):
-            call.values[i] = 0
-        for tree in range(self.router.n_trees):
-            first = 0
-            while first < n_rows:
-                n = min(n_rows - first, <Py_ssize_t>BLOCK_ROWS)
-                walk(self.router.steps + tree, &call.block, first, ends)
-                if call.values != NULL:
-                    self.record(call, tree, ends, first, n)
-                for i in range(n if call.nodes != NULL else 0):
-                    call.nodes[(first + i) * self.router.n_trees + tree] = ends[i]
-                first += n
-        for i in range(n_sums):
-            call.values[i] /= self.router.divisor
-
-    cdef void record(
-        self, Call* call, Py_ssize_t tree, int32_t* ends, Py_ssize_t first, Py_ssize_t n
-    ) noexcept nogil:
-        cdef Py_ssize_t stride = call.block.stride
-        cdef Py_ssize_t distance = <Py_ssize_t>(
-            <size_t>call.rows + first * stride - <size_t>self.anywhere.views.data
-        )
-        cdef double* sums = call.values + first * self.router.n_values
-        add_answers(
-            self.router, tree, ends, n, self.anywhere, distance, stride, &call.blender, sums
-        )
+        return PyCapsule_New(&self.api, "fasttree.Model.1", NULL)
 
 
 cdef Status predict(
-    const Model* model, const double* rows, Py_ssize_t n_rows, double* values
+    const Model* model, const double* rows, Py_ssize_t n, double* out
 ) noexcept nogil:
-    return (<CApiOwner>(<const Loan*>model).lender).answer(rows, n_rows, values, NULL)
+    return run(model, rows, n, VALUES, <char*>out, model.n_values * sizeof(double))
 
 
 cdef Status apply(
-    const Model* model, const double* rows, Py_ssize_t n_rows, Py_ssize_t* nodes
+    const Model* model, const double* rows, Py_ssize_t n, Py_ssize_t* out
 ) noexcept nogil:
-    return (<CApiOwner>(<const Loan*>model).lender).answer(rows, n_rows, NULL, nodes)
+    return run(model, rows, n, LEAVES, <char*>out, model.n_trees * sizeof(Py_ssize_t))
+
+
+cdef inline Status run(
+    const Model* model, const double* array, Py_ssize_t n_rows, PredictionKind kind, char* out,
+    Py_ssize_t out_stride,
+) noexcept nogil:
+    cdef const CApiModel* api = <const CApiModel*>model
+    cdef InputRows rows = InputRows(0, model.n_features, False, NULL, array)
+    cdef bint has_memory
+    while n_rows > 0:
+        rows.n_rows = min(n_rows, <Py_ssize_t>CHECKED_ROWS)
+        if not has_valid_categories(api, &rows):
+            return BAD_CATEGORY
+        if rows.n_rows < FEW_ROWS:
+            has_memory = predict_rows(api.trees, api.few_rows_engine, &rows, kind, out)
+        elif kind == VALUES and api.binned != NULL:
+            has_memory = predict_binned_rows(<object>api.binned, &rows, <double*>out)
+        else:
+            has_memory = predict_rows(api.trees, api.engine, &rows, kind, out)
+        if not has_memory:
+            return OUT_OF_MEMORY
+        n_rows -= rows.n_rows
+        rows.array += rows.n_rows * rows.n_features
+        out += rows.n_rows * out_stride
+    return OK
+
+
+cdef inline bint has_valid_categories(const CApiModel* api, const InputRows* rows) noexcept nogil:
+    """The engines use categories as indices, without checking them."""
+    cdef Py_ssize_t i, row
+    cdef double value
+    for i in range(api.n_categorical):
+        for row in range(rows.n_rows):
+            value = rows.array[row * rows.n_features + api.categorical_features[i]]
+            if value == value and not (0 <= value <= INT32_MAX and value == <int32_t>value):
+                return False
+    return True
 
 
 def matrix_to_doubles(Matrix matrix not None):
-    """The matrix by row and column, and flags on the integers that had to be rounded."""
-    cdef cnp.ndarray values = np.empty((matrix.n_rows, matrix.n_columns))
-    cdef cnp.ndarray rounded = np.empty((matrix.n_rows, matrix.n_columns), bool)
+    """The matrix as a row-major array, and a mask of the integers that had to be rounded."""
+    cdef double[:, ::1] values = np.empty((matrix.n_rows, matrix.n_columns))
+    cdef uint8_t[:, ::1] rounded = np.empty((matrix.n_rows, matrix.n_columns), np.uint8)
     cdef Py_ssize_t row, column
-    cdef ExactValue cell
+    cdef ExactValue value
     with nogil:
         for row in range(matrix.n_rows):
             for column in range(matrix.n_columns):
-                cell = matrix.value_at(row, column)
-                (<double*>values.data)[row * matrix.n_columns + column] = cell.nearest
-                rounded.data[row * matrix.n_columns + column] = cell.remainder != 0
-    return values, rounded
+                value = matrix.value_at(row, column)
+                values[row, column], rounded[row, column] = value.nearest, value.remainder != 0
+    return values.base, rounded.base.view(bool)

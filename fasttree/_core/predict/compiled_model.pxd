@@ -1,37 +1,46 @@
-# A router is one or more trees, of the same table and values, compiled for prediction. Its steps
-# and strands are compiled under the GIL when they are first needed, and nothing else ever changes,
-# so threads may share one.
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+# One or more trees with the same features and outputs, compiled for prediction.
+#
+# - The packed engine is compiled at once, if the trees suit it. The others are compiled by
+#   `choose_engine`, under the GIL, when they are first needed.
+# - Nothing else ever changes, so threads may share a model.
+from libc.stdint cimport int32_t
 
 from ..base.arena cimport Arena
-from ..tree.tree_view cimport Nodes
-from .engine_generic cimport Step, Steps
-from .engine_packed cimport Ladder
-from .engine_sparse cimport Strands
+from ..tree.feature_map cimport FeatureMap
+from ..tree.tree_view cimport TreeNodes
+from .engine_generic cimport GenericTree
+from .engine_packed cimport PackedForest
+from .engine_sparse cimport SparseTree
+
+
+cdef enum Engine:
+    GENERIC
+    PACKED
+    SPARSE
+    REFERENCE  # `find_leaf`, for sparse rows when the sparse engine is switched off
+
+
+cdef struct CompiledTrees:
+    Py_ssize_t n_trees, n_values
+    const TreeNodes** trees
+    # By tree and node, wherever a row can stop: the most probable class, complemented (~) unless
+    # the node is a leaf that gives it probability 1.
+    int32_t** best_classes
+    double* votes  # by tree, for its best class; NULL if the trees add their leaf values
+    double divisor  # of the sums over the trees
+    Py_ssize_t stack_size  # for `predict_fractional`; 0 if no node sends a row down EVERY_CHILD
+    FeatureMap features
+    PackedForest packed
+    GenericTree* generic  # by tree
+    SparseTree* sparse  # by tree
+    bint has_wide_thresholds  # in a generic tree
 
 
 cdef class CompiledModel:
-    cdef list trees
+    cdef CompiledTrees compiled
+    cdef list views
     cdef Arena arena
-    cdef readonly Py_ssize_t n_trees
-    cdef Py_ssize_t n_values
-    cdef double* votes  # by tree, for its best class; NULL if it answers with its vector
-    cdef double divisor  # of the sums over the trees
-    cdef Steps* steps  # by tree
-    cdef Strands* strands  # by tree
-    cdef Py_ssize_t n_compiled, n_strung  # the trees that have steps, and strands
-    cdef Ladder ladder  # without rungs, if the steps are quicker
-    cdef Py_ssize_t bytes_left  # of `Steps.bits`, while compiling
-    cdef bint has_wide_thresholds
-    cdef Py_ssize_t most_pending  # for `blend`; 0 if no row is ever divided
-    cdef Py_ssize_t n_slots
-    cdef int32_t* features  # by slot
-    cdef uint8_t* categorical  # by slot
-    cdef int32_t* slots  # by feature; -1 if it is not tested
+    cdef Py_ssize_t n_generic, n_sparse  # the trees that are compiled for each of these engines
 
-    cdef int survey(self, Steps* steps, const Nodes* nodes) except -1
-    cdef int compile_steps(self) except -1
-    cdef int compile_strands(self) except -1
-    cdef int allocate(self, Steps* steps) except -1
-    cdef void compile(self, Steps* steps) noexcept
-    cdef uint32_t compile_test(self, Steps* steps, Step* step, Py_ssize_t node) noexcept
+    cdef int add_tree(self, Py_ssize_t tree, const TreeNodes* nodes) except -1
+    cdef Engine choose_engine(self, bint sparse, bint may_pack) except *

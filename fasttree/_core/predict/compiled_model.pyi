@@ -4,11 +4,10 @@ from numpy.typing import NDArray
 from ..tree.tree_view import TreeView
 
 class CompiledModel:
-    n_trees: int
     def __init__(
-        self,
-        trees: list[TreeView],
-        votes: NDArray[np.float64] | None = None,
-        climbs: bool = True,
-        average: bool = True,
+        self, trees: list[TreeView], votes: NDArray[np.float64] | None = None, average: bool = True
     ) -> None: ...
+    @property
+    def n_trees(self) -> int: ...
+    @property
+    def is_packed(self) -> bool: ...

@@ -1,74 +1,81 @@
-# The form in which many small trees that are summed are applied to a block of binned rows. No row
-# is followed: each test in turn is put to all of them, a vector at a time, and moves those that
-# are at its node.
+# The binned engine: sums many small trees over a block of binned rows. No row follows a path.
+# Each split in turn is evaluated for all the rows with SIMD, and moves those that are at its node.
 #
-# - A tree has at most 256 nodes, each after its parent and with one value.
-# - The rows' bins are by slot, with SIFTED_ROWS for each; those past the last row hold anything.
+# - A tree has at most 256 nodes, each after its parent and each with one value.
+# - The bins are by inner feature, BINNED_BATCH for each. Those past the last row hold anything.
 from libc.stdint cimport int32_t, uint8_t
+
+from .input cimport InputRows
 
 
 cdef enum:
-    SIFTED_ROWS = 256
+    BINNED_BATCH = 256  # rows
 
 
-cdef struct Hole:  # a test
-    int32_t slot
+cdef struct BinnedSplit:
+    int32_t feature  # inner
     uint8_t node, left
-    uint8_t bias  # is added to the bin, so that missing wraps round to zero if it goes left
-    uint8_t bar  # of numbers: the highest such sum that goes left
-    int32_t n_listed  # of categories: how many bins go left; negative for numbers
+    uint8_t bias  # is added to the bin, so that the missing bin wraps to zero if it goes left
+    uint8_t threshold  # the highest such sum that goes left
+    int32_t n_left_bins  # of a categorical split; negative for a numeric one
 
 
-cdef struct Mesh:  # a tree
-    const Hole* holes
-    const uint8_t* listed  # those bins, test after test
+cdef struct BinnedTree:
+    const BinnedSplit* splits
+    const uint8_t* left_bins  # of one categorical split after another
     const double* values  # by node
-    int32_t n_holes, output
+    int32_t n_splits, output
 
 
-cdef inline void sift(
-    const Mesh* meshes, Py_ssize_t n_meshes, const uint8_t* bins, Py_ssize_t n_rows, double* sums
+# `forest.predict_values` on the calling thread, for a BinnedForest. False if memory ran out.
+cdef bint predict_binned_rows(object forest, const InputRows* rows, double* values) noexcept nogil
+
+
+cdef inline void sum_binned_trees(
+    void* forest, Py_ssize_t n_trees, const uint8_t* bins, Py_ssize_t n_rows, double* sums
 ) noexcept nogil:
-    """Add each tree's answers to its output's sums, of which there are SIFTED_ROWS."""
-    cdef uint8_t[SIFTED_ROWS] places
+    """Add each tree's leaf values to `sums`, which has BINNED_BATCH for each output."""
+    # Cython declares the table of kernels before this module's structs, so it cannot name them.
+    cdef const BinnedTree* trees = <BinnedTree*>forest
+    cdef uint8_t[BINNED_BATCH] leaves
     cdef Py_ssize_t tree, i
     cdef const double* values
-    cdef double* of_output
-    for tree in range(n_meshes):
-        find_places(meshes + tree, bins, places)
-        values, of_output = meshes[tree].values, sums + meshes[tree].output * SIFTED_ROWS
+    cdef double* output_sums
+    for tree in range(n_trees):
+        find_binned_leaves(trees + tree, bins, leaves)
+        values, output_sums = trees[tree].values, sums + trees[tree].output * BINNED_BATCH
         for i in range(n_rows):
-            of_output[i] += values[places[i]]
+            output_sums[i] += values[leaves[i]]
 
 
-cdef inline void find_places(
-    const Mesh* mesh, const uint8_t* all_bins, uint8_t* found
+cdef inline void find_binned_leaves(
+    const BinnedTree* tree, const uint8_t* all_bins, uint8_t* leaves
 ) noexcept nogil:
-    cdef uint8_t[SIFTED_ROWS] places, children
-    cdef const uint8_t* listed = mesh.listed
+    cdef uint8_t[BINNED_BATCH] nodes, children
+    cdef const uint8_t* left_bins = tree.left_bins
     cdef const uint8_t* bins
-    cdef Py_ssize_t test, i, j
-    cdef uint8_t child, right, bin_
-    cdef Hole hole
-    for i in range(SIFTED_ROWS):
-        places[i] = 0
-    for test in range(mesh.n_holes):
-        hole = mesh.holes[test]
-        bins, right = all_bins + hole.slot * SIFTED_ROWS, hole.left + 1
-        if hole.n_listed < 0:
-            for i in range(SIFTED_ROWS):
-                child = right if <uint8_t>(bins[i] + hole.bias) > hole.bar else hole.left
-                places[i] = child if places[i] == hole.node else places[i]
+    cdef Py_ssize_t index, i, j
+    cdef uint8_t child, right, left_bin
+    cdef BinnedSplit split
+    for i in range(BINNED_BATCH):
+        nodes[i] = 0
+    for index in range(tree.n_splits):
+        split = tree.splits[index]
+        bins, right = all_bins + split.feature * BINNED_BATCH, split.left + 1
+        if split.n_left_bins < 0:
+            for i in range(BINNED_BATCH):
+                child = right if <uint8_t>(bins[i] + split.bias) > split.threshold else split.left
+                nodes[i] = child if nodes[i] == split.node else nodes[i]
             continue
-        for i in range(SIFTED_ROWS):
+        for i in range(BINNED_BATCH):
             children[i] = right
-        for j in range(hole.n_listed):
-            bin_ = listed[j]
-            for i in range(SIFTED_ROWS):
-                children[i] = hole.left if bins[i] == bin_ else children[i]
-        for i in range(SIFTED_ROWS):
+        for j in range(split.n_left_bins):
+            left_bin = left_bins[j]
+            for i in range(BINNED_BATCH):
+                children[i] = split.left if bins[i] == left_bin else children[i]
+        for i in range(BINNED_BATCH):
             child = children[i]
-            places[i] = child if places[i] == hole.node else places[i]
-        listed += hole.n_listed
-    for i in range(SIFTED_ROWS):
-        found[i] = places[i]
+            nodes[i] = child if nodes[i] == split.node else nodes[i]
+        left_bins += split.n_left_bins
+    for i in range(BINNED_BATCH):
+        leaves[i] = nodes[i]

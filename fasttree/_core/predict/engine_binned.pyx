@@ -1,7 +1,7 @@
-"""Sum many small trees over binned rows; see meshes.pxd."""
+"""The binned prediction engine: compiles small boosted trees, and bins blocks of rows for them."""
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 import numpy as np
@@ -9,185 +9,217 @@ import numpy as np
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_zeroed, arena_free
 from ..base.thread_pool cimport ThreadPool
 from ..data.bin_mapper cimport BinMapper
-from ..data.matrix cimport ExactValue, Matrix, exact_at
-from ..tree.tree_view cimport CATEGORY_SET, LEAF, Nodes, TreeView
+from ..data.matrix cimport ColumnView, ExactValue, Matrix, column_at, exact_at
+from ..tree.feature_map cimport FeatureMap, add_split_feature, allocate_feature_map
+from ..tree.tree_view cimport CATEGORY_SET, LEAF, TreeNodes, TreeView
+from .input cimport input_column, matrix_input
 from .kernels cimport kernels
 
-# Sparse rows are sifted on a dense block that holds the bins of zero between uses. Their stored
-# values are listed once, written over it, and then erased by the same list.
-from libc.stdint cimport int32_t, uint32_t
 
-from ..data.matrix cimport Matrix, column_at
-
-
-cdef struct Stored:
+cdef struct StoredValue:  # of a sparse matrix
     Py_ssize_t index  # in the matrix's `stored`
-    int32_t slot, row  # in the block
+    int32_t feature, row  # inner; within the block
 
 
-cdef inline size_t room_to_list(Matrix matrix, Py_ssize_t block_rows) noexcept:
-    """For all the values of any block, whatever their columns turn out to be, and one more."""
-    cdef Py_ssize_t start = 0, stop, most = 0
-    while matrix.sparse and start < matrix.n_rows:
-        stop = min(start + block_rows, matrix.n_rows)
-        most, start = max(most, matrix.indptr[stop] - matrix.indptr[start] + 1), stop
-    return most
+cdef struct BinnedWorkspace:
+    uint8_t* bins  # for sparse rows, these hold the bin of zero between blocks
+    double* sums
+    StoredValue* stored
 
 
-cdef inline Py_ssize_t list_stored(
-    Matrix matrix, Py_ssize_t start, Py_ssize_t n_rows, const int32_t* slots, Stored* listed
-) noexcept nogil:
-    """Those in columns whose slot is not negative. Returns how many there are."""
-    cdef const int32_t* columns = matrix.stored.indices
-    cdef Py_ssize_t row, index, n = 0
-    cdef int32_t slot
-    cdef uint32_t last_column = matrix.n_columns - 1
-    for row in range(n_rows):
-        for index in range(matrix.indptr[start + row], matrix.indptr[start + row + 1]):
-            slot = slots[column_at(columns, index, last_column)]
-            listed[n] = Stored(index, slot, row)
-            n += slot >= 0
-    return n
+cdef struct BinnedCall:
+    void* forest
+    InputRows rows
+    double* values
+    BinnedWorkspace* workspaces  # by thread
+    uint8_t* zero_bins  # by inner feature, for sparse rows
+    Arena arena
 
 
 @cython.final
 cdef class BinnedForest:
-    """Binary trees whose nodes each have one value, and one child for missing values.
+    """Binary trees of at most 256 nodes, each with one value and one child for missing values.
 
-    They have at most 256 nodes each. The first child of a category test lists its categories and
-    the other none. `bin_mapper` has every threshold and every such category, and no others.
+    The first child of a categorical split lists its categories, and the second lists none.
+    `bin_mapper` has every threshold and every listed category, and no others.
     """
 
-    cdef list trees
+    cdef list views
     cdef BinMapper bin_mapper
     cdef Arena arena
-    cdef Mesh* meshes
+    cdef BinnedTree* trees
+    cdef FeatureMap features
     cdef readonly Py_ssize_t n_trees
-    cdef Py_ssize_t n_outputs, n_slots
-    cdef int32_t[::1] columns  # by slot
-    cdef int32_t[::1] slots  # by column; -1 if it is not tested
+    cdef Py_ssize_t n_outputs
 
     def __cinit__(self, list trees not None, BinMapper bin_mapper not None):
-        cdef const Nodes* first = &(<TreeView?>trees[0]).nodes
+        cdef const TreeNodes* first = &(<TreeView?>trees[0]).nodes
         cdef Py_ssize_t i
-        self.trees, self.bin_mapper = list(trees), bin_mapper
+        self.views, self.bin_mapper = list(trees), bin_mapper
         self.n_trees, self.n_outputs = len(trees), first.n_values
-        self.columns = np.empty(first.n_features, np.int32)
-        self.slots = np.full(first.n_features, -1, np.int32)
-        self.meshes = <Mesh*>arena_alloc(&self.arena, self.n_trees * sizeof(Mesh))
+        self.trees = <BinnedTree*>arena_alloc(&self.arena, self.n_trees * sizeof(BinnedTree))
+        allocate_feature_map(&self.features, first.n_features, &self.arena)
         for i in range(self.n_trees):
-            self.weave(i, &(<TreeView?>trees[i]).nodes, &self.slots[0])
+            self.compile_tree(self.trees + i, &(<TreeView?>trees[i]).nodes)
 
     def __dealloc__(self):
         arena_free(&self.arena)
 
-    cdef int weave(self, Py_ssize_t tree, const Nodes* nodes, int32_t* slots) except -1:
-        cdef Py_ssize_t node, column, first, i, n_listed = nodes.category_start[nodes.size]
-        cdef Hole* hole = <Hole*>arena_alloc(&self.arena, nodes.size // 2 * sizeof(Hole))
-        cdef uint8_t* listed = <uint8_t*>arena_alloc(&self.arena, n_listed + nodes.size // 2)
-        cdef int missing_bin
+    def predict_values(self, Matrix matrix not None, int n_threads):
+        """The sum of the trees' leaf values, by row and output."""
+        cdef double[:, ::1] values = np.empty((matrix.n_rows, self.n_outputs))
+        cdef ThreadPool pool = ThreadPool(n_threads)
+        cdef BinnedCall call
+        try:
+            if not self.start_call(&call, matrix_input(matrix), &values[0, 0], n_threads):
+                raise MemoryError
+            with pool, nogil:
+                pool.run(block_job, &call, count_blocks(matrix.n_rows))
+        finally:
+            arena_free(&call.arena)
+        return values.base
+
+    cdef int compile_tree(self, BinnedTree* tree, const TreeNodes* nodes) except -1:
+        cdef Py_ssize_t node, feature, inner, first, i, missing_bin, n_splits = nodes.size // 2
+        cdef BinnedSplit* split = <BinnedSplit*>arena_alloc(
+            &self.arena, n_splits * sizeof(BinnedSplit)
+        )
+        cdef uint8_t* left_bins = <uint8_t*>arena_alloc(
+            &self.arena, nodes.category_start[nodes.size] + n_splits
+        )
         if self.arena.exhausted:
             raise MemoryError
-        self.meshes[tree] = Mesh(
-            hole, listed, nodes.value_data, nodes.size // 2, nodes.value_index[0]
-        )
+        tree[0] = BinnedTree(split, left_bins, nodes.value_data, n_splits, nodes.value_index[0])
         for node in range(nodes.size):
             if nodes.kind[node] == LEAF:
                 continue
-            column, first = nodes.feature[node], nodes.first_child[node]
-            if slots[column] < 0:
-                slots[column], self.columns[self.n_slots] = self.n_slots, column
-                self.n_slots += 1
-            missing_bin = self.bin_mapper.count_edges(column) + 1
-            hole[0] = Hole(slots[column], node, first, 0, 0, -1)
+            feature, first = nodes.feature[node], nodes.first_child[node]
+            inner = add_split_feature(&self.features, nodes, node)
+            missing_bin = self.bin_mapper.count_edges(feature) + 1
+            split[0] = BinnedSplit(inner, node, first, 0, 0, -1)
             if nodes.kind[node] == CATEGORY_SET:
-                hole.n_listed = 0
+                split.n_left_bins = 0
                 for i in range(nodes.category_start[first], nodes.category_start[first + 1]):
-                    listed[hole.n_listed] = self.bin_mapper.value_to_bin(column, ExactValue(nodes.categories[i], 0))
-                    hole.n_listed += 1
+                    left_bins[split.n_left_bins] = self.bin_mapper.value_to_bin(
+                        feature, ExactValue(nodes.categories[i], 0)
+                    )
+                    split.n_left_bins += 1
                 if nodes.missing_child[node] == 0:
-                    listed[hole.n_listed] = missing_bin
-                    hole.n_listed += 1
-                listed += hole.n_listed
+                    left_bins[split.n_left_bins] = missing_bin
+                    split.n_left_bins += 1
+                left_bins += split.n_left_bins
             else:
-                hole.bias = 256 - missing_bin if nodes.missing_child[node] == 0 else 0
-                hole.bar = hole.bias + self.bin_mapper.value_to_bin(
-                    column, ExactValue(nodes.upper[first], nodes.upper_remainder[first])
+                split.bias = 256 - missing_bin if nodes.missing_child[node] == 0 else 0
+                split.threshold = split.bias + self.bin_mapper.value_to_bin(
+                    feature, ExactValue(nodes.upper[first], nodes.upper_remainder[first])
                 )
-            hole += 1
+            split += 1
         return 0
 
-    def predict_values(self, Matrix matrix not None, int n_threads):
-        """For each row and each output."""
-        cdef Sifting sifting = Sifting(self, matrix, n_threads)
-        cdef Py_ssize_t n_tiles = (matrix.n_rows + SIFTED_ROWS - 1) // SIFTED_ROWS
-        cdef ThreadPool pool = ThreadPool(n_threads)
-        with pool, nogil:
-            pool.run(sift_job, <void*>sifting, n_tiles)
-        return sifting.answers.base
-
-
-@cython.final
-@cython.internal
-cdef class Sifting:
-    cdef BinnedForest sieve
-    cdef Matrix matrix
-    cdef double[:, ::1] answers
-    cdef Arena arena
-    cdef uint8_t* bins  # by member
-    cdef double* sums
-    cdef Stored* stored
-    cdef size_t room  # in each member's part of that
-    cdef uint8_t* zero_bins  # by slot, for a sparse matrix
-
-    def __cinit__(self, BinnedForest sieve, Matrix matrix, int n_threads):
-        cdef size_t n_rows = n_threads * SIFTED_ROWS
-        cdef Py_ssize_t slot, thread_id
-        self.sieve, self.matrix = sieve, matrix
-        self.answers = np.empty((matrix.n_rows, sieve.n_outputs))
-        self.bins = <uint8_t*>arena_alloc_zeroed(&self.arena, n_rows * sieve.n_slots)
-        self.sums = <double*>arena_alloc_zeroed(&self.arena, n_rows * sieve.n_outputs * 8)
-        self.room = room_to_list(matrix, SIFTED_ROWS)
-        self.stored = <Stored*>arena_alloc(&self.arena, n_threads * self.room * sizeof(Stored))
-        self.zero_bins = <uint8_t*>arena_alloc(&self.arena, sieve.n_slots)
-        if self.arena.exhausted:
-            raise MemoryError
-        for slot in range(sieve.n_slots if matrix.sparse else 0):
-            self.zero_bins[slot] = sieve.bin_mapper.value_to_bin(sieve.columns[slot], ExactValue(0, 0))
-            for thread_id in range(n_threads):
-                memset(self.transform(thread_id) + slot * SIFTED_ROWS, self.zero_bins[slot], SIFTED_ROWS)
-
-    def __dealloc__(self):
-        arena_free(&self.arena)
-
-    cdef inline uint8_t* transform(self, Py_ssize_t thread_id) noexcept nogil:
-        return self.bins + thread_id * SIFTED_ROWS * self.sieve.n_slots
-
-    cdef void sift_tile(self, Py_ssize_t start, int thread_id) noexcept nogil:
-        cdef Py_ssize_t n = min(self.matrix.n_rows - start, <Py_ssize_t>SIFTED_ROWS)
-        cdef Py_ssize_t i, slot, column, row, output, n_stored = 0, n_outputs = self.sieve.n_outputs
-        cdef uint8_t* bins = self.transform(thread_id)
-        cdef double* sums = self.sums + thread_id * SIFTED_ROWS * n_outputs
-        cdef Stored* stored = self.stored + thread_id * self.room
-        if self.matrix.sparse:
-            n_stored = list_stored(self.matrix, start, n, &self.sieve.slots[0], stored)
-        for i in range(n_stored):
-            bins[stored[i].slot * SIFTED_ROWS + stored[i].row] = self.sieve.bin_mapper.value_to_bin(
-                self.sieve.columns[stored[i].slot], exact_at(&self.matrix.stored, stored[i].index)
+    cdef bint start_call(
+        self, BinnedCall* call, InputRows rows, double* values, int n_threads
+    ) noexcept nogil:
+        """Allocate the workspaces. False if memory ran out. Either way the arena must be freed."""
+        cdef Py_ssize_t thread_id, inner, n_inner = self.features.n_inner
+        cdef Py_ssize_t n_stored = max_stored(<Matrix>rows.matrix) if rows.sparse else 0
+        cdef Arena* arena = &call.arena
+        memset(arena, 0, sizeof(Arena))
+        call.forest, call.rows, call.values = <void*>self, rows, values
+        call.zero_bins = <uint8_t*>arena_alloc(arena, n_inner)
+        call.workspaces = <BinnedWorkspace*>arena_alloc(arena, n_threads * sizeof(BinnedWorkspace))
+        if arena.exhausted:
+            return False
+        for thread_id in range(n_threads):
+            call.workspaces[thread_id] = BinnedWorkspace(
+                <uint8_t*>arena_alloc_zeroed(arena, BINNED_BATCH * n_inner),
+                <double*>arena_alloc_zeroed(arena, BINNED_BATCH * self.n_outputs * sizeof(double)),
+                <StoredValue*>arena_alloc(arena, n_stored * sizeof(StoredValue)),
             )
-        for slot in range(0 if self.matrix.sparse else self.sieve.n_slots):
-            column = self.sieve.columns[slot]
-            self.sieve.bin_mapper.values_to_bins(
-                column, &self.matrix.views[column], start, n, bins + slot * SIFTED_ROWS
-            )
-        memset(sums, 0, SIFTED_ROWS * n_outputs * sizeof(double))
-        kernels.sift(self.sieve.meshes, self.sieve.n_trees, bins, n, sums)
+        if rows.sparse and not arena.exhausted:
+            for inner in range(n_inner):
+                call.zero_bins[inner] = self.bin_mapper.value_to_bin(
+                    self.features.to_real[inner], ExactValue(0, 0)
+                )
+                for thread_id in range(n_threads):
+                    memset(
+                        call.workspaces[thread_id].bins + inner * BINNED_BATCH,
+                        call.zero_bins[inner], BINNED_BATCH,
+                    )
+        return not arena.exhausted
+
+    cdef void predict_block(
+        self, const BinnedCall* call, Py_ssize_t start, int thread_id
+    ) noexcept nogil:
+        cdef BinnedWorkspace workspace = call.workspaces[thread_id]
+        cdef Py_ssize_t n = min(call.rows.n_rows - start, <Py_ssize_t>BINNED_BATCH)
+        cdef Py_ssize_t i, feature, output, n_stored = 0, n_outputs = self.n_outputs
+        cdef ColumnView column
+        cdef uint8_t* bins = workspace.bins
+        cdef const StoredValue* stored = workspace.stored
+        cdef double* values = call.values + start * n_outputs
+        if call.rows.sparse:
+            n_stored = self.bin_stored_values(<Matrix>call.rows.matrix, start, n, workspace)
+        else:
+            for i in range(self.features.n_inner):
+                feature = self.features.to_real[i]
+                column = input_column(&call.rows, feature)
+                self.bin_mapper.values_to_bins(feature, &column, start, n, bins + i * BINNED_BATCH)
+        memset(workspace.sums, 0, BINNED_BATCH * n_outputs * sizeof(double))
+        kernels.sum_binned_trees(self.trees, self.n_trees, bins, n, workspace.sums)
         for i in range(n_stored):
-            bins[stored[i].slot * SIFTED_ROWS + stored[i].row] = self.zero_bins[stored[i].slot]
-        for row in range(n):
+            feature = stored[i].feature
+            bins[feature * BINNED_BATCH + stored[i].row] = call.zero_bins[feature]
+        for i in range(n):
             for output in range(n_outputs):
-                self.answers[start + row, output] = sums[output * SIFTED_ROWS + row]
+                values[i * n_outputs + output] = workspace.sums[output * BINNED_BATCH + i]
+
+    cdef Py_ssize_t bin_stored_values(
+        self, Matrix matrix, Py_ssize_t start, Py_ssize_t n_rows, BinnedWorkspace workspace
+    ) noexcept nogil:
+        """List the stored values of the inner features, write their bins, and count them."""
+        cdef const int32_t* columns = matrix.stored.indices
+        cdef const int32_t* to_inner = self.features.to_inner
+        cdef StoredValue* stored = workspace.stored
+        cdef Py_ssize_t row, i, n = 0
+        cdef int32_t inner
+        cdef uint32_t last_column = matrix.n_columns - 1
+        for row in range(n_rows):
+            for i in range(matrix.indptr[start + row], matrix.indptr[start + row + 1]):
+                inner = to_inner[column_at(columns, i, last_column)]
+                stored[n] = StoredValue(i, inner, row)
+                n += inner >= 0
+        for i in range(n):
+            inner = stored[i].feature
+            workspace.bins[inner * BINNED_BATCH + stored[i].row] = self.bin_mapper.value_to_bin(
+                self.features.to_real[inner], exact_at(&matrix.stored, stored[i].index)
+            )
+        return n
 
 
-cdef void sift_job(void* sifting, Py_ssize_t tile, int thread_id) noexcept nogil:
-    (<Sifting>sifting).sift_tile(tile * SIFTED_ROWS, thread_id)
+cdef bint predict_binned_rows(object forest, const InputRows* rows, double* values) noexcept nogil:
+    cdef BinnedCall call
+    cdef Py_ssize_t block
+    cdef bint has_memory = (<BinnedForest>forest).start_call(&call, rows[0], values, 1)
+    if has_memory:
+        for block in range(count_blocks(rows.n_rows)):
+            block_job(&call, block, 0)
+    arena_free(&call.arena)
+    return has_memory
+
+
+cdef void block_job(void* context, Py_ssize_t block, int thread_id) noexcept nogil:
+    cdef const BinnedCall* call = <BinnedCall*>context
+    (<BinnedForest>call.forest).predict_block(call, block * BINNED_BATCH, thread_id)
+
+
+cdef inline Py_ssize_t count_blocks(Py_ssize_t n_rows) noexcept nogil:
+    return (n_rows + BINNED_BATCH - 1) // BINNED_BATCH
+
+
+cdef Py_ssize_t max_stored(Matrix matrix) noexcept nogil:
+    """One more than any block stores, since values are listed before their features are checked."""
+    cdef Py_ssize_t start = 0, stop, n = 0
+    while start < matrix.n_rows:
+        stop = min(start + BINNED_BATCH, matrix.n_rows)
+        n, start = max(n, matrix.indptr[stop] - matrix.indptr[start] + 1), stop
+    return n

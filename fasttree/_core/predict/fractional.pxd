@@ -1,66 +1,71 @@
-# Where a node sends a row down EVERY_CHILD, the answer is a mixture: each child's, in
-# proportion to its training weight.
-#
-# `pending` has room for `count_most_pending` items.
+# C4.5's fractional prediction. Where a node sends a missing value down EVERY_CHILD, the prediction
+# is the mean of the children's, weighted by their training weights.
 from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
-from ..data.matrix cimport Matrix
-from ..tree.tree_view cimport EVERY_CHILD, LEAF, Nodes, best_class, branch_for, weight_of_children
+from ..tree.tree_view cimport EVERY_CHILD, TreeNodes, best_class, weight_of_children
+from .input cimport InputRows, find_leaf
 
 
-cdef struct Pending:
+cdef struct RowFraction:
     Py_ssize_t node
-    double share
+    double fraction
 
 
-cdef inline Py_ssize_t count_most_pending(const Nodes* nodes, int32_t* scratch) noexcept nogil:
-    """The most children that the nodes of one path have between them."""
-    cdef Py_ssize_t node, child, most = 1
-    scratch[0] = 1
+cdef struct FractionalWorkspace:
+    RowFraction* stack  # as long as `max_fractional_stack` says
+    double* values  # one row's
+
+
+cdef inline Py_ssize_t max_fractional_stack(const TreeNodes* nodes, int32_t* sizes) noexcept nogil:
+    """The largest number of children along one path. `sizes` is scratch, one for each node."""
+    cdef Py_ssize_t node, child, max_size = 1
+    sizes[0] = 1
     for node in range(nodes.size):
         for child in range(nodes.n_children[node]):
-            scratch[nodes.first_child[node] + child] = scratch[node] + nodes.n_children[node]
-        most = max(most, scratch[node])
-    return most
+            sizes[nodes.first_child[node] + child] = sizes[node] + nodes.n_children[node]
+        max_size = max(max_size, sizes[node])
+    return max_size
 
 
-cdef inline void blend(
-    const Nodes* nodes, Matrix matrix, Py_ssize_t row, Py_ssize_t node, Pending* pending,
-    double* values,
+cdef inline const double* predict_fractional(
+    const TreeNodes* nodes, Py_ssize_t root, const InputRows* rows, Py_ssize_t row,
+    FractionalWorkspace workspace,
 ) noexcept nogil:
-    """Add what the subtree at `node` predicts for a row to `values`."""
-    cdef Py_ssize_t i, branch, first, height = 1, top = node
-    cdef double share
-    pending[0] = Pending(node, 1)
+    """What the subtree at `root` predicts for one row."""
+    cdef Py_ssize_t i, node, first, height = 1
+    cdef double fraction
+    memset(workspace.values, 0, nodes.n_values * sizeof(double))
+    workspace.stack[0] = RowFraction(root, 1)
     while height:
         height -= 1
-        node, share = pending[height].node, pending[height].share
-        branch = 0
-        while branch >= 0 and nodes.kind[node] != LEAF:
-            branch = branch_for(nodes, node, matrix.value_at(row, nodes.feature[node]))
-            node = nodes.first_child[node] + branch if branch >= 0 else node
-        if branch != EVERY_CHILD:
+        node = find_leaf(nodes, workspace.stack[height].node, rows, row)
+        fraction = workspace.stack[height].fraction
+        if nodes.missing_child[node] != EVERY_CHILD:
             for i in range(nodes.value_start[node], nodes.value_start[node + 1]):
-                values[nodes.value_index[i]] += share * nodes.value_data[i]
+                workspace.values[nodes.value_index[i]] += fraction * nodes.value_data[i]
             continue
         first = nodes.first_child[node]
-        share /= weight_of_children(nodes, node)
+        fraction /= weight_of_children(nodes, node)
         for i in range(first, first + nodes.n_children[node]):
-            pending[height] = Pending(i, share * nodes.weight[i])
+            workspace.stack[height] = RowFraction(i, fraction * nodes.weight[i])
             height += nodes.weight[i] > 0
-    keep_favourite(nodes, top, values)
+    keep_tie_break(nodes, root, workspace.values)
+    return workspace.values
 
 
-cdef inline void keep_favourite(const Nodes* nodes, Py_ssize_t node, double* values) noexcept nogil:
-    """If a node breaks a tie between classes and the mixture has that tie too, break it alike."""
+cdef inline void keep_tie_break(
+    const TreeNodes* nodes, Py_ssize_t node, double* values
+) noexcept nogil:
+    """If the node's values break a tie between classes that `values` has too, break it alike."""
     cdef Py_ssize_t i, first = nodes.value_start[node], stop = nodes.value_start[node + 1]
-    cdef double* favourite = values + best_class(nodes, node)
-    cdef double rival, largest = 0
+    cdef double* preferred = values + best_class(nodes, node)
+    cdef double other, largest = 0
     for i in range(first, stop):
         largest = max(largest, nodes.value_data[i])
     for i in range(first, stop):
-        rival = values[nodes.value_index[i]]
+        other = values[nodes.value_index[i]]
         if largest * (1 - 2e-12) < nodes.value_data[i] < largest:
-            if rival * (1 - 2e-12) < favourite[0] <= rival:
-                favourite[0] = nextafter(rival, INFINITY)
+            if other * (1 - 2e-12) < preferred[0] <= other:
+                preferred[0] = nextafter(other, INFINITY)

@@ -11,7 +11,7 @@ class LeafDistributions:
         weights: NDArray[np.float64],
     ) -> None: ...
     def find_quantiles(
-        self, ends: NDArray[np.intp], levels: NDArray[np.float64], n_threads: int
+        self, leaves: NDArray[np.intp], levels: NDArray[np.float64], n_threads: int
     ) -> NDArray[np.float64]: ...
 
 def running_medians(

@@ -1,4 +1,7 @@
-"""Quantiles of a mixture of the distributions that a row's leaves hold."""
+"""Quantile regression forests, and the weighted medians of AdaBoost.R2.
+
+A row's distribution is the mixture of the distributions that its leaves hold.
+"""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
@@ -10,23 +13,23 @@ from ..base.radix_sort cimport SortedEntry, code_of, make_entry, sort_in_range
 from ..base.thread_pool cimport ThreadPool
 
 cdef enum:
-    ROWS_PER_ITEM = 16
+    CHUNK_ROWS = 16
 
-cdef double SLACK = 1 - 1e-12  # a level that is met exactly is met, whatever the rounding
+cdef double LEVEL_TOLERANCE = 1 - 1e-12  # so that rounding cannot hide an exact match
 
 
-cdef struct Pool:  # one member's
-    double* masses  # by rank; zero between rows
+cdef struct MixtureBuffers:  # one thread's
+    double* weights  # by rank; zero between rows
     SortedEntry* present
-    SortedEntry* spare
+    SortedEntry* scratch
 
 
 @cython.final
 cdef class LeafDistributions:
-    """For each node of some trees, a weight on each of some `values`, which ascend.
+    """For each node of some trees, a weighted distribution over `values`, which ascend.
 
-    Nodes are numbered through all the trees, and tree t starts at `roots[t]`. The weights of node
-    i, which are positive, and the ranks of its values are at `starts[i]:starts[i + 1]`.
+    Nodes are numbered through all the trees, and tree t starts at `roots[t]`. Node i has its
+    positive weights, and the ranks of their values, at `starts[i]:starts[i + 1]`.
     """
 
     cdef const double[::1] values, weights
@@ -37,36 +40,38 @@ cdef class LeafDistributions:
         self.values, self.roots, self.starts = values, roots, starts
         self.ranks, self.weights = ranks, weights
 
-    def find_quantiles(self, ends, levels, int n_threads):
-        """For each row of `ends`, the least values that reach `levels`.
+    def find_quantiles(self, leaves, levels, int n_threads):
+        """For each row of `leaves`, the smallest values whose cumulative weights reach `levels`.
 
-        Those ascend. Each row has some weight in its nodes.
+        The levels ascend. Each row has some weight in its leaves.
         """
-        cdef Mixer mixer = Mixer(self, ends, levels, n_threads)
-        cdef Py_ssize_t n_items = (len(ends) + ROWS_PER_ITEM - 1) // ROWS_PER_ITEM
+        cdef QuantilePredictor predictor = QuantilePredictor(self, leaves, levels, n_threads)
+        cdef Py_ssize_t n_chunks = (len(leaves) + CHUNK_ROWS - 1) // CHUNK_ROWS
         cdef ThreadPool pool = ThreadPool(n_threads)
         with pool, nogil:
-            pool.run(mix_job, <void*>mixer, n_items)
-        return mixer.quantiles.base
+            pool.run(quantile_job, <void*>predictor, n_chunks)
+        return predictor.quantiles.base
 
 
 @cython.final
 @cython.internal
-cdef class Mixer:
-    cdef LeafDistributions leaves
-    cdef const Py_ssize_t[:, :] ends
+cdef class QuantilePredictor:
+    cdef LeafDistributions source
+    cdef const Py_ssize_t[:, :] leaves
     cdef const double[::1] levels
     cdef double[:, ::1] quantiles
     cdef Arena arena
-    cdef Pool* pools
+    cdef MixtureBuffers* buffers
 
-    def __cinit__(self, LeafDistributions leaves, ends, levels, int n_threads):
-        cdef Py_ssize_t thread_id, n = len(leaves.values) + 1
-        self.leaves, self.ends, self.levels = leaves, ends, levels
-        self.quantiles = np.empty((len(ends), len(levels)))
-        self.pools = <Pool*>arena_alloc(&self.arena, n_threads * sizeof(Pool))
-        for thread_id in range(n_threads if self.pools != NULL else 0):
-            self.pools[thread_id] = Pool(
+    def __cinit__(self, LeafDistributions source, leaves, levels, int n_threads):
+        cdef Py_ssize_t thread_id, n = len(source.values) + 1
+        self.source, self.leaves, self.levels = source, leaves, levels
+        self.quantiles = np.empty((len(leaves), len(levels)))
+        self.buffers = <MixtureBuffers*>arena_alloc(&self.arena, n_threads * sizeof(MixtureBuffers))
+        if self.arena.exhausted:
+            raise MemoryError
+        for thread_id in range(n_threads):
+            self.buffers[thread_id] = MixtureBuffers(
                 <double*>arena_alloc_zeroed(&self.arena, n * sizeof(double)),
                 <SortedEntry*>arena_alloc(&self.arena, n * sizeof(SortedEntry)),
                 <SortedEntry*>arena_alloc(&self.arena, n * sizeof(SortedEntry)),
@@ -77,38 +82,45 @@ cdef class Mixer:
     def __dealloc__(self):
         arena_free(&self.arena)
 
-    cdef void mix(self, Py_ssize_t row, Pool pool) noexcept nogil:
-        cdef Py_ssize_t i, level = 0, n = self.pour(row, pool)
-        cdef const SortedEntry* in_order = sort_in_range(
-            pool.present, pool.spare, n, 0, self.leaves.values.shape[0] - 1
+    cdef void predict_chunk(self, Py_ssize_t first, int thread_id) noexcept nogil:
+        cdef Py_ssize_t row
+        for row in range(first, min(first + CHUNK_ROWS, self.leaves.shape[0])):
+            self.predict_row(row, self.buffers[thread_id])
+
+    cdef void predict_row(self, Py_ssize_t row, MixtureBuffers buffers) noexcept nogil:
+        cdef Py_ssize_t i, level = 0, n = self.add_leaf_weights(row, buffers)
+        cdef const SortedEntry* ordered = sort_in_range(
+            buffers.present, buffers.scratch, n, 0, self.source.values.shape[0] - 1
         )
-        cdef double total = 0, so_far = 0
+        cdef double total = 0, cumulative = 0
+        cdef Py_ssize_t rank, n_levels = self.levels.shape[0]
         for i in range(n):
-            total += pool.masses[code_of(in_order[i])]
+            total += buffers.weights[code_of(ordered[i])]
         for i in range(n):
-            so_far += pool.masses[code_of(in_order[i])]
-            pool.masses[code_of(in_order[i])] = 0
-            while level < self.levels.shape[0] and so_far >= self.levels[level] * total * SLACK:
-                self.quantiles[row, level] = self.leaves.values[code_of(in_order[i])]
+            rank = code_of(ordered[i])
+            cumulative += buffers.weights[rank]
+            buffers.weights[rank] = 0
+            while level < n_levels and cumulative >= self.levels[level] * total * LEVEL_TOLERANCE:
+                self.quantiles[row, level] = self.source.values[rank]
                 level += 1
 
-    cdef inline Py_ssize_t pour(self, Py_ssize_t row, Pool pool) noexcept nogil:
-        """Add the row's nodes to the pool, and return how many values it has."""
+    cdef inline Py_ssize_t add_leaf_weights(
+        self, Py_ssize_t row, MixtureBuffers buffers
+    ) noexcept nogil:
+        """Add up the weights in the row's leaves, and return the number of distinct values."""
         cdef Py_ssize_t tree, node, i, rank, n = 0
-        for tree in range(self.ends.shape[1]):
-            node = self.leaves.roots[tree] + self.ends[row, tree]
-            for i in range(self.leaves.starts[node], self.leaves.starts[node + 1]):
-                rank = self.leaves.ranks[i]
-                pool.present[n] = make_entry(rank, 0)
-                n += pool.masses[rank] == 0
-                pool.masses[rank] += self.leaves.weights[i]
+        for tree in range(self.leaves.shape[1]):
+            node = self.source.roots[tree] + self.leaves[row, tree]
+            for i in range(self.source.starts[node], self.source.starts[node + 1]):
+                rank = self.source.ranks[i]
+                buffers.present[n] = make_entry(rank, 0)
+                n += buffers.weights[rank] == 0
+                buffers.weights[rank] += self.source.weights[i]
         return n
 
 
-cdef void mix_job(void* mixer, Py_ssize_t item, int thread_id) noexcept nogil:
-    cdef Py_ssize_t row, first = item * ROWS_PER_ITEM
-    for row in range(first, min(first + ROWS_PER_ITEM, (<Mixer>mixer).ends.shape[0])):
-        (<Mixer>mixer).mix(row, (<Mixer>mixer).pools[thread_id])
+cdef void quantile_job(void* predictor, Py_ssize_t chunk, int thread_id) noexcept nogil:
+    (<QuantilePredictor>predictor).predict_chunk(chunk * CHUNK_ROWS, thread_id)
 
 
 def running_medians(
@@ -134,8 +146,8 @@ def running_medians(
                 while i <= n_trees:
                     sums[i] += votes[tree]
                     i += i & -i
-                i, step, needed = 0, top, 0.5 * totals[tree] * SLACK
-                while step:  # count the ranks whose votes together fall short
+                i, step, needed = 0, top, 0.5 * totals[tree] * LEVEL_TOLERANCE
+                while step:  # count the ranks whose cumulative vote is less than half
                     if i + step < n_trees and sums[i + step] < needed:
                         i += step
                         needed -= sums[i]

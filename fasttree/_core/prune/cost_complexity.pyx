@@ -1,8 +1,8 @@
-"""The weakest links of cost-complexity pruning, in one pass up the tree.
+"""Minimal cost-complexity (weakest-link) pruning: the whole path, in one pass up the tree.
 
-A link is a node together with the tests below it that collapse when it does. Its alpha is the
+A link is a node together with the splits below it that collapse when it does. Its alpha is the
 impurity that they remove, per leaf that they add. Each subtree keeps its links in a leftist heap,
-strongest first; a node takes in those that are no weaker than it has become.
+highest alpha first. A node absorbs the links whose alpha is at least its own so far.
 """
 
 from libc.math cimport NAN
@@ -12,10 +12,10 @@ import numpy as np
 
 cdef enum:
     NONE = -1
-    LONGEST_SPINES = 64  # of two leftist heaps together
+    MAX_SPINE_LENGTH = 64  # of two leftist heaps together
 
 
-cdef struct Link:
+cdef struct WeakLink:
     double alpha, removed, added
     int32_t left, right, rank
     int32_t below  # the heap of its subtree's other links
@@ -24,16 +24,16 @@ cdef struct Link:
 def find_weakest_links(
     const double[::1] removed, const int32_t[::1] n_children, const int32_t[::1] parent
 ):
-    """For each node, the alpha from which it is no test, and the impurity that then comes back.
+    """For each node, the alpha from which it is pruned, and the increase in impurity at that alpha.
 
-    The first is -inf for a leaf. The second is NaN unless the node is the head of a link.
+    The first is -inf for a leaf. The second is NaN unless the node is the top of a link.
     """
     cdef Py_ssize_t node, n = len(parent)
     cdef double[::1] alphas = np.full(n, -np.inf), restored = np.full(n, np.nan)
-    cdef signed char[::1] memory = np.full(n * sizeof(Link), NONE, np.int8)
-    cdef Link* links = <Link*>&memory[0]
-    cdef Link* link
-    cdef Link* strongest
+    cdef signed char[::1] memory = np.full(n * sizeof(WeakLink), NONE, np.int8)
+    cdef WeakLink* links = <WeakLink*>&memory[0]
+    cdef WeakLink* link
+    cdef WeakLink* strongest
     cdef int32_t heap
     with nogil:
         for node in range(n - 1, -1, -1):
@@ -45,21 +45,21 @@ def find_weakest_links(
                 strongest, restored[heap] = links + heap, NAN
                 link.removed += strongest.removed
                 link.added += strongest.added
-                heap = meld(links, strongest.left, strongest.right)
+                heap = merge_heaps(links, strongest.left, strongest.right)
             alphas[node] = link.alpha = link.removed / link.added
             restored[node] = link.removed
             if node:
                 link = links + parent[node]
-                link.below = meld(links, link.below, meld(links, node, heap))
+                link.below = merge_heaps(links, link.below, merge_heaps(links, node, heap))
         for node in range(1, n):
             alphas[node] = min(alphas[node], alphas[parent[node]])
     return alphas.base, restored.base
 
 
-cdef int32_t meld(Link* links, int32_t a, int32_t b) noexcept nogil:
-    cdef int32_t[LONGEST_SPINES] spine
+cdef int32_t merge_heaps(WeakLink* links, int32_t a, int32_t b) noexcept nogil:
+    cdef int32_t[MAX_SPINE_LENGTH] spine
     cdef int length = 0
-    cdef Link* top
+    cdef WeakLink* top
     while a != NONE and b != NONE:
         if links[a].alpha < links[b].alpha:
             a, b = b, a

@@ -7,8 +7,8 @@ def estimate_errors(
     weights: NDArray[np.float64], errors: NDArray[np.float64], confidence: dict[str, float]
 ) -> NDArray[np.float64]: ...
 def prune_and_raise(
-    descent: RowTraversal,
-    tests: NDArray[np.int32],
+    traversal: RowTraversal,
+    split_sources: NDArray[np.int32],
     depth: int,
     confidence: dict[str, float],
     raising: bool,

@@ -1,29 +1,26 @@
-"""C4.5's error-based pruning, which may raise a subtree into its parent's place."""
+"""C4.5's error-based pruning, with subtree raising."""
 
 cimport cython
-cimport numpy as cnp
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 import numpy as np
 
 from ..base.arena cimport Arena, arena_alloc_zeroed, arena_free
 from .pessimistic_error cimport Confidence, estimated_errors
-from .route_rows cimport NO_NODE, RowTraversal, Visit
-
-cnp.import_array()
+from .route_rows cimport NO_NODE, NodeVisit, RowTraversal
 
 cdef double TOLERANCE = 1e-6
 cdef double MARGIN = 0.1 + TOLERANCE  # errors by which the smaller tree may be worse
 
 
-cdef struct Frame:  # an inner node whose children are being pruned
-    Visit visit
+cdef struct PruneFrame:  # an internal node whose children are being pruned
+    NodeVisit visit
     Py_ssize_t base  # the height of the stack of visits without them
     int32_t heaviest
-    double errors  # estimated, in those that are done
+    double errors  # estimated, in the children that are finished
 
 
-cdef struct Verdict:  # on a node, when it was last pruned
+cdef struct NodeEstimate:  # from when the node was last pruned
     double errors
     double weight
     Py_ssize_t n_rows
@@ -39,39 +36,43 @@ def estimate_errors(const double[::1] weights, const double[::1] errors, Confide
 
 
 def prune_and_raise(
-    RowTraversal descent not None, int32_t[::1] tests, Py_ssize_t depth, Confidence confidence,
-    bint raising,
+    RowTraversal traversal not None, int32_t[::1] split_sources, Py_ssize_t depth,
+    Confidence confidence, bint raising,
 ):
-    """Update `tests`: for each node, whose test it has, or -1 if it is a leaf."""
-    cdef Pruner pruner = Pruner(descent, depth)
+    """Update `split_sources`: for each node, the node whose split it has, or -1 for a leaf."""
+    cdef ErrorBasedPruner pruner = ErrorBasedPruner(traversal, depth)
     cdef Py_ssize_t node
-    pruner.tests, pruner.confidence, pruner.raising = &tests[0], confidence, raising
+    pruner.split_sources, pruner.confidence, pruner.raising = &split_sources[0], confidence, raising
     with nogil:
         pruner.prune()
-        for node in range(descent.nodes.size):
-            if pruner.verdicts[node].n_rows == 0:
-                tests[node] = -1
-    descent.pool.raise_if_stopped()
+        for node in range(traversal.nodes.size):
+            if pruner.estimates[node].n_rows == 0:
+                split_sources[node] = -1
+    traversal.pool.raise_if_stopped()
 
 
 @cython.final
 @cython.internal
-cdef class Pruner:
-    cdef RowTraversal descent
+cdef class ErrorBasedPruner:
+    cdef RowTraversal traversal
     cdef Confidence confidence
     cdef bint raising
     cdef Arena arena
-    cdef int32_t* tests
-    cdef Frame* frames  # the first only gathers the root's errors
-    cdef Verdict* verdicts  # by node
+    cdef int32_t* split_sources
+    cdef PruneFrame* frames  # the first only collects the root's errors
+    cdef NodeEstimate* estimates  # by node
     cdef double* class_weights  # zero between calls
 
-    def __cinit__(self, RowTraversal descent, Py_ssize_t depth):
+    def __cinit__(self, RowTraversal traversal, Py_ssize_t depth):
         cdef Arena* arena = &self.arena
-        self.descent = descent
-        self.frames = <Frame*>arena_alloc_zeroed(arena, (depth + 2) * sizeof(Frame))
-        self.verdicts = <Verdict*>arena_alloc_zeroed(arena, descent.nodes.size * sizeof(Verdict))
-        self.class_weights = <double*>arena_alloc_zeroed(arena, descent.goal.width * sizeof(double))
+        self.traversal = traversal
+        self.frames = <PruneFrame*>arena_alloc_zeroed(arena, (depth + 2) * sizeof(PruneFrame))
+        self.estimates = <NodeEstimate*>arena_alloc_zeroed(
+            arena, traversal.nodes.size * sizeof(NodeEstimate)
+        )
+        self.class_weights = <double*>arena_alloc_zeroed(
+            arena, traversal.targets.width * sizeof(double)
+        )
         if arena.exhausted:
             raise MemoryError
 
@@ -79,93 +80,95 @@ cdef class Pruner:
         arena_free(&self.arena)
 
     cdef void prune(self) noexcept nogil:
-        cdef Frame* frame = self.frames
-        cdef Visit visit
+        cdef PruneFrame* frame = self.frames
+        cdef NodeVisit visit
         cdef double errors
-        while self.descent.n_visits or frame != self.frames:
-            if self.descent.n_visits > frame.base:
-                visit = self.descent.pop()
+        while self.traversal.n_visits or frame != self.frames:
+            if self.traversal.n_visits > frame.base:
+                visit = self.traversal.pop()
                 if not self.is_leaf(visit.node):
                     frame += 1
-                    self.open(frame, visit)
+                    self.expand(frame, visit)
                     continue
                 errors = self.errors_as_leaf(visit)
             else:
                 visit, errors = frame.visit, self.decide(frame)
                 if errors < 0:
-                    self.open(frame, visit)
+                    self.expand(frame, visit)
                     continue
                 frame -= 1
             frame.errors += errors
             if visit.node != NO_NODE:
-                self.verdicts[visit.node] = Verdict(errors, visit.weight, visit.n_rows)
+                self.estimates[visit.node] = NodeEstimate(errors, visit.weight, visit.n_rows)
 
     cdef inline bint is_leaf(self, int32_t node) noexcept nogil:
-        return node == NO_NODE or self.tests[node] < 0
+        return node == NO_NODE or self.split_sources[node] < 0
 
-    cdef void open(self, Frame* frame, Visit visit) noexcept nogil:
+    cdef void expand(self, PruneFrame* frame, NodeVisit visit) noexcept nogil:
         cdef double heaviest = 0
         cdef Py_ssize_t i
-        frame[0] = Frame(visit, self.descent.n_visits, NO_NODE, 0)
-        self.descent.divide(visit, self.tests[visit.node])
-        for i in range(frame.base, self.descent.n_visits):
-            if self.descent.visits[i].weight > heaviest - TOLERANCE:  # the last of equals
-                frame.heaviest = self.descent.visits[i].node
-                heaviest = self.descent.visits[i].weight
+        frame[0] = PruneFrame(visit, self.traversal.n_visits, NO_NODE, 0)
+        self.traversal.split_visit(visit, self.split_sources[visit.node])
+        for i in range(frame.base, self.traversal.n_visits):
+            if self.traversal.visits[i].weight > heaviest - TOLERANCE:  # the last in a tie
+                frame.heaviest = self.traversal.visits[i].node
+                heaviest = self.traversal.visits[i].weight
 
-    cdef double decide(self, const Frame* frame) noexcept nogil:
+    cdef double decide(self, const PruneFrame* frame) noexcept nogil:
         """Return the node's errors, or -1 if a subtree was raised and must be pruned again."""
-        cdef double as_leaf = self.errors_as_leaf(frame.visit), as_branch = as_leaf
+        cdef double as_leaf = self.errors_as_leaf(frame.visit), if_raised = as_leaf
         cdef bint may_raise = self.raising and not self.is_leaf(frame.heaviest)
         if may_raise:
-            as_branch = self.errors_in_branch(frame.visit, frame.heaviest, frame.errors + MARGIN)
-        if as_leaf < min(frame.errors, as_branch) + MARGIN:
-            self.tests[frame.visit.node] = -1
+            if_raised = self.raised_errors(frame.visit, frame.heaviest, frame.errors + MARGIN)
+        if as_leaf < min(frame.errors, if_raised) + MARGIN:
+            self.split_sources[frame.visit.node] = -1
             return as_leaf
-        if may_raise and as_branch < frame.errors + MARGIN:
-            self.tests[frame.visit.node] = self.tests[frame.heaviest]
+        if may_raise and if_raised < frame.errors + MARGIN:
+            self.split_sources[frame.visit.node] = self.split_sources[frame.heaviest]
             return -1
         return frame.errors
 
-    cdef double errors_as_leaf(self, Visit visit) noexcept nogil:
-        cdef const int32_t* labels = self.descent.goal.labels
+    cdef double errors_as_leaf(self, NodeVisit visit) noexcept nogil:
+        cdef const int32_t* labels = self.traversal.targets.labels
+        cdef const uint32_t* rows = self.traversal.rows
+        cdef Py_ssize_t i, n_classes = self.traversal.targets.width
         cdef double heaviest = 0
-        cdef Py_ssize_t i
         for i in range(visit.start, visit.start + visit.n_rows):
-            self.class_weights[labels[self.descent.rows[i]]] += self.descent.weights[i]
-        if visit.n_rows < self.descent.goal.width:
+            self.class_weights[labels[rows[i]]] += self.traversal.weights[i]
+        if visit.n_rows < n_classes:
             for i in range(visit.start, visit.start + visit.n_rows):
-                heaviest = max(heaviest, self.class_weights[labels[self.descent.rows[i]]])
-                self.class_weights[labels[self.descent.rows[i]]] = 0
+                heaviest = max(heaviest, self.class_weights[labels[rows[i]]])
+                self.class_weights[labels[rows[i]]] = 0
         else:
-            for i in range(self.descent.goal.width):
+            for i in range(n_classes):
                 heaviest = max(heaviest, self.class_weights[i])
                 self.class_weights[i] = 0
         return estimated_errors(self.confidence, visit.weight, visit.weight - heaviest)
 
-    cdef double errors_in_branch(self, Visit visit, int32_t branch, double enough) noexcept nogil:
-        """The errors if all the rows took one branch; or any figure past `enough`, if they are."""
-        cdef Py_ssize_t base = self.descent.n_visits
+    cdef double raised_errors(self, NodeVisit visit, int32_t branch, double limit) noexcept nogil:
+        """The errors if all the rows took one branch. Stops early once they exceed `limit`."""
+        cdef Py_ssize_t base = self.traversal.n_visits
         cdef double errors = 0, added = 0, found
-        cdef Verdict before
+        cdef NodeEstimate before
         visit.node = branch
-        self.descent.push(visit)
-        while self.descent.n_visits > base:
-            visit = self.descent.pop()
-            before = Verdict(0, 0, 0) if visit.node == NO_NODE else self.verdicts[visit.node]
+        self.traversal.push(visit)
+        while self.traversal.n_visits > base:
+            visit = self.traversal.pop()
+            before = NodeEstimate(0, 0, 0) if visit.node == NO_NODE else self.estimates[visit.node]
             if visit.n_rows == before.n_rows and visit.weight == before.weight:
                 found = before.errors  # no other rows came this way
             elif self.is_leaf(visit.node):
                 found = self.errors_as_leaf(visit)
             else:
-                self.descent.divide(visit, self.tests[visit.node])
+                self.traversal.split_visit(visit, self.split_sources[visit.node])
                 continue
             errors += found
             added += found - before.errors if visit.node != NO_NODE else 0
-            # More whole rows never lower an estimate, so the leaves to come keep theirs at least.
-            if errors > enough or (
-                not self.descent.met_strays and self.verdicts[branch].errors + added > enough
+            # Adding whole rows never lowers an estimate, so the remaining leaves cannot improve.
+            if errors > limit or (
+                not self.traversal.has_fractional_rows
+                and self.estimates[branch].errors + added > limit
             ):
-                self.descent.n_visits = base
-                return enough + 1
+                self.traversal.n_visits = base
+                return limit + 1
         return errors

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from .route_rows import RowTraversal
 
 def compute_node_losses(
-    descent: RowTraversal, unit: float
+    traversal: RowTraversal, unit: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def recount_classes(
-    descent: RowTraversal, parent: NDArray[np.int32]
+    traversal: RowTraversal, parent: NDArray[np.int32]
 ) -> dict[str, NDArray[Any]]: ...

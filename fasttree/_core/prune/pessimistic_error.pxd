@@ -1,26 +1,26 @@
-# C4.5's estimate of the errors that a leaf or a rule will make: the upper limit of a confidence
-# interval on those that it made in training. Weights count as rows.
+# C4.5's pessimistic error estimate for a leaf or a rule: the upper limit of a confidence interval
+# on its training errors. Weights count as rows.
 from libc.math cimport expm1, sqrt
 
 
 cdef struct Confidence:
     double log_level  # of a level in (0, 0.5]
-    double z  # the normal quantile of one less the level
+    double z  # the normal quantile of 1 - level
 
 
 cdef inline double estimated_errors(
     Confidence confidence, double weight, double errors
 ) noexcept nogil:
-    cdef double with_none
+    cdef double at_zero
     if weight < 1e-6:
         return 0
     if errors >= 1:
         return errors + normal_margin(confidence.z, weight, errors)
-    # The normal approximation fails here, so go from the exact limit at 0 towards its value at 1.
-    with_none = -weight * expm1(confidence.log_level / weight)
+    # The normal approximation fails here, so interpolate from the exact limit at 0 errors.
+    at_zero = -weight * expm1(confidence.log_level / weight)
     if errors <= 0:
-        return with_none
-    return errors + with_none + errors * (normal_margin(confidence.z, weight, 1) - with_none)
+        return at_zero
+    return errors + at_zero + errors * (normal_margin(confidence.z, weight, 1) - at_zero)
 
 
 cdef inline double normal_margin(double z, double weight, double errors) noexcept nogil:

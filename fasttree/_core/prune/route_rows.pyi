@@ -8,6 +8,6 @@ class RowTraversal:
         tree: TreeView,
         matrix: Matrix,
         targets: Targets,
-        learns_shares: bool,
+        learns_fractions: bool,
         has_all_branches: bool,
     ) -> None: ...

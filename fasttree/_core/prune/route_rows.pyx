@@ -1,15 +1,16 @@
-"""Send a table's rows down a finished tree, for pruning."""
+"""Routes a table's weighted rows down a fitted tree, for pruning."""
 
 cimport cython
 from libc.math cimport fabs
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
+from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport bit_length
 from ..base.radix_sort cimport code_of, make_entry, position_of, sort_entries
 from ..data.matrix cimport ExactValue, gather_doubles
 from ..split.targets cimport Targets, is_included, row_weight
-from ..tree.tree_view cimport EVERY_CHILD, TreeView, branch_for, weight_of_children
+from ..tree.tree_view cimport EVERY_CHILD, TreeView, find_branch, weight_of_children
 
 cdef enum:
     ROWS_BETWEEN_CHECKS = 1 << 16
@@ -18,25 +19,26 @@ cdef enum:
 
 @cython.final
 cdef class RowTraversal:
-    """Starts with one visit: to the root, by all the rows that take part."""
+    """Starts with one visit, to the root, by all the included rows."""
 
     def __cinit__(
         self, TreeView tree not None, Matrix matrix not None, Targets targets not None,
-        bint learns_shares, bint has_all_branches,
+        bint learns_fractions, bint has_all_branches,
     ):
-        cdef Visit root = Visit(0, NO_NODE, 0, 0, 0, 0, 0, 0, matrix.n_rows)
+        cdef NodeVisit root = NodeVisit(0, NO_NODE, 0, 0, 0, 0, 0, 0, matrix.n_rows)
         cdef Py_ssize_t row
-        self.nodes, self.goal, self.owners = &tree.nodes, &targets.data, (tree, targets)
+        self.nodes, self.targets, self.owners = &tree.nodes, &targets.data, (tree, targets)
         self.matrix, self.pool = matrix, ThreadPool(1)
-        self.learns_shares, self.has_all_branches = learns_shares, has_all_branches
+        self.learns_fractions, self.has_all_branches = learns_fractions, has_all_branches
+        self.has_binary_path = fast_paths.prune_binary_split
         self.order = <SortedEntry*>malloc(2 * (matrix.n_rows + 1) * sizeof(SortedEntry))
         if self.order == NULL or not self.reserve(matrix.n_rows + 1):
             raise MemoryError
-        self.spare = self.order + matrix.n_rows
+        self.scratch = self.order + matrix.n_rows
         for row in range(matrix.n_rows):
-            if is_included(self.goal, row):
+            if is_included(self.targets, row):
                 self.rows[root.n_rows] = row
-                self.weights[root.n_rows] = row_weight(self.goal, row)
+                self.weights[root.n_rows] = row_weight(self.targets, row)
                 root.weight += self.weights[root.n_rows]
                 root.n_rows += 1
         self.push(root)
@@ -49,9 +51,9 @@ cdef class RowTraversal:
 
     cdef bint reserve(self, Py_ssize_t n_rows) noexcept nogil:
         cdef void* block
-        if n_rows <= self.room:
+        if n_rows <= self.capacity:
             return True
-        n_rows = max(n_rows, 2 * self.room)
+        n_rows = max(n_rows, 2 * self.capacity)
         block = realloc(self.rows, n_rows * sizeof(uint32_t))
         if block != NULL:
             self.rows = <uint32_t*>block
@@ -59,126 +61,127 @@ cdef class RowTraversal:
         if block == NULL:
             self.pool.out_of_memory()
             return False
-        self.weights, self.room = <double*>block, n_rows
+        self.weights, self.capacity = <double*>block, n_rows
         return True
 
-    cdef void push(self, Visit visit) noexcept nogil:
+    cdef void push(self, NodeVisit visit) noexcept nogil:
         cdef void* block
-        if self.n_visits == self.visit_room:
-            block = realloc(self.visits, (2 * self.n_visits + 64) * sizeof(Visit))
+        if self.n_visits == self.visit_capacity:
+            block = realloc(self.visits, (2 * self.n_visits + 64) * sizeof(NodeVisit))
             if block == NULL:
                 self.pool.out_of_memory()
                 return
-            self.visits, self.visit_room = <Visit*>block, 2 * self.n_visits + 64
+            self.visits, self.visit_capacity = <NodeVisit*>block, 2 * self.n_visits + 64
         self.visits[self.n_visits] = visit
         self.n_visits += not self.pool.is_stopped()
 
-    cdef Visit pop(self) noexcept nogil:
-        cdef Visit visit = self.visits[self.n_visits - 1]
+    cdef NodeVisit pop(self) noexcept nogil:
+        cdef NodeVisit visit = self.visits[self.n_visits - 1]
         cdef Py_ssize_t i, end = visit.top + visit.n_rows
         self.n_visits -= 1
-        if visit.n_strays and self.reserve(end + visit.n_strays):
+        if visit.n_missing and self.reserve(end + visit.n_missing):
             memcpy(self.rows + visit.top, self.rows + visit.start, visit.n_rows * sizeof(uint32_t))
             memcpy(self.weights + visit.top, self.weights + visit.start, visit.n_rows * 8)
-            for i in range(visit.n_strays):
-                self.rows[end + i] = self.rows[visit.stray_start + i]
-                self.weights[end + i] = self.weights[visit.stray_start + i] * visit.share
+            for i in range(visit.n_missing):
+                self.rows[end + i] = self.rows[visit.missing_start + i]
+                self.weights[end + i] = self.weights[visit.missing_start + i] * visit.fraction
                 visit.weight += self.weights[end + i]
-            visit.start, visit.top = visit.top, end + visit.n_strays
-            visit.n_rows, visit.n_strays = visit.n_rows + visit.n_strays, 0
+            visit.start, visit.top = visit.top, end + visit.n_missing
+            visit.n_rows, visit.n_missing = visit.n_rows + visit.n_missing, 0
         self.rows_since_check += visit.n_rows
         if self.rows_since_check > ROWS_BETWEEN_CHECKS:
             self.rows_since_check = 0
             self.pool.should_stop(0)
         return visit
 
-    cdef void divide(self, Visit visit, Py_ssize_t test) noexcept nogil:
-        cdef Py_ssize_t key, i = 0, base = self.n_visits
-        cdef Visit run = Visit(NO_NODE, test, visit.start, 0, 0, 0, 0, 0, visit.top), strays = run
-        cdef Py_ssize_t highest = self.find_keys(visit, test)
+    cdef void split_visit(self, NodeVisit visit, Py_ssize_t node) noexcept nogil:
+        cdef Py_ssize_t key, i = 0, first_visit = self.n_visits
+        cdef NodeVisit part = NodeVisit(NO_NODE, node, visit.start, 0, 0, 0, 0, 0, visit.top)
+        cdef NodeVisit missing = part
+        cdef Py_ssize_t highest = self.find_keys(visit, node)
         if highest == 0:
-            self.halve(visit, test)
+            self.split_binary(visit, node)
             return
-        sort_entries(self.order, self.spare, visit.n_rows, bit_length(highest))
+        sort_entries(self.order, self.scratch, visit.n_rows, bit_length(highest))
         self.permute(visit)
         while i < visit.n_rows:
-            key, run.start = code_of(self.order[i]), visit.start + i
+            key, part.start = code_of(self.order[i]), visit.start + i
             while i < visit.n_rows and code_of(self.order[i]) == key:
                 i += 1
-            run.n_rows, run.node = visit.start + i - run.start, NO_NODE
-            run.weight = self.weigh(run.start, run.n_rows)
-            if MISSING < key <= self.nodes.n_children[test]:
-                run.node = self.nodes.first_child[test] + key - 1
-            if key == MISSING and self.nodes.missing_child[test] == EVERY_CHILD:
-                strays = run
+            part.n_rows, part.node = visit.start + i - part.start, NO_NODE
+            part.weight = self.sum_weights(part.start, part.n_rows)
+            if MISSING < key <= self.nodes.n_children[node]:
+                part.node = self.nodes.first_child[node] + key - 1
+            if key == MISSING and self.nodes.missing_child[node] == EVERY_CHILD:
+                missing = part
             else:
-                self.push(run)
-        if strays.n_rows:
-            self.add_strays(strays, test, base)
+                self.push(part)
+        if missing.n_rows:
+            self.distribute_missing(missing, node, first_visit)
 
-    cdef Py_ssize_t find_keys(self, Visit visit, Py_ssize_t test) noexcept nogil:
+    cdef Py_ssize_t find_keys(self, NodeVisit visit, Py_ssize_t node) noexcept nogil:
         """Put each row's key in `order`: MISSING, its branch plus one, or else a category.
 
         Returns a bound on the keys, or 0 if they are all of the first two branches.
         """
-        cdef const Nodes* nodes = self.nodes
+        cdef const TreeNodes* nodes = self.nodes
         cdef const uint32_t* rows = self.rows + visit.start
-        cdef double* values = <double*>self.spare
-        cdef Py_ssize_t i, key, lowest = 1, highest = 1, feature = nodes.feature[test]
+        cdef double* values = <double*>self.scratch
+        cdef Py_ssize_t i, key, lowest = 1, highest = 1, feature = nodes.feature[node]
         cdef bint sparse = self.matrix.sparse
         cdef ExactValue value
         if not sparse:
             gather_doubles(&self.matrix.views[feature], rows, visit.n_rows, values)
-            if compare_all(nodes, test, values, visit.n_rows, self.order):
+            if self.has_binary_path and compare_all(nodes, node, values, visit.n_rows, self.order):
                 return 0
         for i in range(visit.n_rows):
             if sparse or fabs(values[i]) >= 2.0 ** 53:
                 value = self.matrix.value_at(rows[i], feature)
             else:
                 value = ExactValue(values[i], 0)
-            key = max(branch_for(nodes, test, value) + 1, MISSING)
+            key = max(find_branch(nodes, node, value) + 1, MISSING)
             if key == MISSING and value.nearest == value.nearest and not self.has_all_branches:
-                key = nodes.n_children[test] + 1 + <Py_ssize_t>value.nearest
+                key = nodes.n_children[node] + 1 + <Py_ssize_t>value.nearest
             self.order[i] = make_entry(key, i)
             lowest, highest = min(lowest, key), max(highest, key)
-        return highest if lowest == MISSING or highest > 2 else 0
+        return 0 if self.has_binary_path and lowest != MISSING and highest <= 2 else highest
 
-    cdef void halve(self, Visit visit, Py_ssize_t test) noexcept nogil:
-        """The usual case, in a third of the time that sorting takes."""
+    cdef void split_binary(self, NodeVisit visit, Py_ssize_t node) noexcept nogil:
+        """Two branches and no missing values: the usual case, in a third of the time of a sort."""
         cdef Py_ssize_t i, side, n_right = 0
-        cdef Visit half = Visit(NO_NODE, test, visit.start, 0, 0, 0, 0, 0, visit.top)
+        cdef NodeVisit child_visit = NodeVisit(NO_NODE, node, visit.start, 0, 0, 0, 0, 0, visit.top)
         cdef SortedEntry entry
         for i in range(visit.n_rows):
             entry = self.order[i]
-            self.order[i - n_right] = self.spare[n_right] = entry
+            self.order[i - n_right] = self.scratch[n_right] = entry
             n_right += code_of(entry) - 1
-        memcpy(self.order + visit.n_rows - n_right, self.spare, n_right * sizeof(SortedEntry))
+        memcpy(self.order + visit.n_rows - n_right, self.scratch, n_right * sizeof(SortedEntry))
         self.permute(visit)
         for side in range(2):
-            half.node = self.nodes.first_child[test] + side
-            half.start += half.n_rows
-            half.n_rows = n_right if side else visit.n_rows - n_right
-            half.weight = self.weigh(half.start, half.n_rows)
-            if half.n_rows:
-                self.push(half)
+            child_visit.node = self.nodes.first_child[node] + side
+            child_visit.start += child_visit.n_rows
+            child_visit.n_rows = n_right if side else visit.n_rows - n_right
+            child_visit.weight = self.sum_weights(child_visit.start, child_visit.n_rows)
+            if child_visit.n_rows:
+                self.push(child_visit)
 
-    cdef void permute(self, Visit visit) noexcept nogil:
-        """Put the visit's rows in `order`."""
+    cdef void permute(self, NodeVisit visit) noexcept nogil:
+        """Permute the visit's rows as `order` says."""
         cdef uint32_t* rows = self.rows + visit.start
         cdef double* weights = self.weights + visit.start
         cdef Py_ssize_t i
         for i in range(visit.n_rows):
-            (<uint32_t*>self.spare)[i] = rows[position_of(self.order[i])]
-        memcpy(rows, self.spare, visit.n_rows * sizeof(uint32_t))
+            (<uint32_t*>self.scratch)[i] = rows[position_of(self.order[i])]
+        memcpy(rows, self.scratch, visit.n_rows * sizeof(uint32_t))
         if self.is_weighted():
             for i in range(visit.n_rows):
-                (<double*>self.spare)[i] = weights[position_of(self.order[i])]
-            memcpy(weights, self.spare, visit.n_rows * sizeof(double))
+                (<double*>self.scratch)[i] = weights[position_of(self.order[i])]
+            memcpy(weights, self.scratch, visit.n_rows * sizeof(double))
 
     cdef bint is_weighted(self) noexcept nogil:
-        return self.met_strays or self.goal.weights != NULL
+        return self.has_fractional_rows or self.targets.weights != NULL
 
-    cdef double weigh(self, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
+    cdef double sum_weights(self, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
         cdef double total = 0
         cdef Py_ssize_t i
         if not self.is_weighted():
@@ -187,45 +190,48 @@ cdef class RowTraversal:
             total += self.weights[i]
         return total
 
-    cdef void add_strays(self, Visit strays, Py_ssize_t test, Py_ssize_t base) noexcept nogil:
-        """Share the strays out among the visits from `base` on, or among all the children."""
-        cdef Py_ssize_t i, child, first = self.nodes.first_child[test], stop = self.n_visits
+    cdef void distribute_missing(
+        self, NodeVisit missing, Py_ssize_t node, Py_ssize_t first_visit
+    ) noexcept nogil:
+        """Divide the missing rows among the visits from `first_visit` on, or among all children."""
+        cdef Py_ssize_t i, child, first = self.nodes.first_child[node], stop = self.n_visits
         cdef double total = 0
-        cdef Visit* visit
-        cdef Visit unvisited = strays
-        self.met_strays = True
-        if self.learns_shares:
-            for i in range(base, stop):
+        cdef NodeVisit* visit
+        cdef NodeVisit unvisited = missing
+        self.has_fractional_rows = True
+        if self.learns_fractions:
+            for i in range(first_visit, stop):
                 total += self.visits[i].weight
             if total == 0:
-                self.push(strays)
+                self.push(missing)
                 return
         else:
-            total, i = weight_of_children(self.nodes, test), base
+            total, i = weight_of_children(self.nodes, node), first_visit
             unvisited.n_rows, unvisited.weight = 0, 0
-            for child in range(first, first + self.nodes.n_children[test]):
+            for child in range(first, first + self.nodes.n_children[node]):
                 unvisited.node = child
                 if i < stop and self.visits[i].node == child:
                     i += 1
                 elif self.nodes.weight[child] > 0:
                     self.push(unvisited)
-        for i in range(base, self.n_visits):
+        for i in range(first_visit, self.n_visits):
             visit = &self.visits[i]
-            if self.learns_shares:
-                visit.share = visit.weight / total
+            if self.learns_fractions:
+                visit.fraction = visit.weight / total
             elif visit.node != NO_NODE:
-                visit.share = self.nodes.weight[visit.node] / total
-            visit.stray_start, visit.n_strays = strays.start, strays.n_rows * (visit.share > 0)
+                visit.fraction = self.nodes.weight[visit.node] / total
+            visit.missing_start = missing.start
+            visit.n_missing = missing.n_rows * (visit.fraction > 0)
 
 
 cdef inline bint compare_all(
-    const Nodes* nodes, Py_ssize_t test, const double* values, Py_ssize_t n, SortedEntry* order
+    const TreeNodes* nodes, Py_ssize_t node, const double* values, Py_ssize_t n, SortedEntry* order
 ) noexcept nogil:
-    """Find the keys quickly, if the test is one plain threshold and no value is missing."""
-    cdef double threshold = nodes.upper[nodes.first_child[test]]
+    """Find the keys, if the split is one plain threshold and no value is missing."""
+    cdef double threshold = nodes.upper[nodes.first_child[node]]
     cdef bint any_missing = False
     cdef Py_ssize_t i
-    if nodes.n_children[test] > 2 or not fabs(threshold) < 2.0 ** 53:
+    if nodes.n_children[node] > 2 or not fabs(threshold) < 2.0 ** 53:
         return False
     for i in range(n):
         order[i] = make_entry(1 + (values[i] > threshold), i)

@@ -1,4 +1,4 @@
-# A set of rows is an array of words, in which bit b of word w stands for row 64 w + b.
+# Bitsets of rows: arrays of words, in which bit b of word w stands for row 64 w + b.
 #
 # - Bits past the last row are zero.
 # - `weights` has one entry per row, or is NULL if every row weighs 1.
@@ -12,43 +12,49 @@ cdef enum:
     WORD_ROWS = 64
 
 
-cdef struct Tally:  # the weight of some rows, by whether they are of a given class
-    double right
+cdef struct RuleCounts:  # the weight of some rows, by whether they are of a given class
+    double correct
     double wrong
 
 
-cdef inline Py_ssize_t words_for(Py_ssize_t n_rows) noexcept nogil:
+cdef inline Py_ssize_t count_words(Py_ssize_t n_rows) noexcept nogil:
     return (n_rows + WORD_ROWS - 1) // WORD_ROWS
 
 
 cdef inline Py_ssize_t pop_row(Word* rows, Py_ssize_t word) noexcept nogil:
-    """Take the first row out of a word that is not empty."""
+    """Clear the first row of a non-zero word, and return its number."""
     cdef Py_ssize_t row = word * WORD_ROWS + lowest_bit(rows[0])
     rows[0] &= rows[0] - 1
     return row
 
 
-cdef inline int count_rows(Word rows) noexcept nogil:
-    """Sums of 2, 4 and 8 bits in turn, since the baseline x86-64 has no instruction for it."""
+cdef inline int popcount(Word rows) noexcept nogil:
+    """Sums of 2, 4 and 8 bits in turn, since baseline x86-64 has no instruction for it."""
     rows -= (rows >> 1) & 0x5555555555555555ULL
     rows = (rows & 0x3333333333333333ULL) + ((rows >> 2) & 0x3333333333333333ULL)
     return (((rows + (rows >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL) >> 56
 
 
-cdef inline double weigh(Word rows, Py_ssize_t word, const double* weights) noexcept nogil:
+cdef inline double bit_weight(const double* weights, Py_ssize_t row) noexcept nogil:
+    return 1 if weights == NULL else weights[row]
+
+
+cdef inline double weight_of(Word rows, Py_ssize_t word, const double* weights) noexcept nogil:
     cdef double total = 0
     if weights == NULL:
-        return count_rows(rows)
+        return popcount(rows)
     while rows:
         total += weights[pop_row(&rows, word)]
     return total
 
 
-cdef inline Tally tally(
+cdef inline RuleCounts count_rows(
     Word rows, Word of_class, Py_ssize_t word, const double* weights
 ) noexcept nogil:
-    return Tally(weigh(rows & of_class, word, weights), weigh(rows & ~of_class, word, weights))
+    return RuleCounts(
+        weight_of(rows & of_class, word, weights), weight_of(rows & ~of_class, word, weights)
+    )
 
 
-cdef inline Tally plus(Tally a, Tally b, double sign) noexcept nogil:
-    return Tally(a.right + sign * b.right, a.wrong + sign * b.wrong)
+cdef inline RuleCounts add_counts(RuleCounts a, RuleCounts b, double sign) noexcept nogil:
+    return RuleCounts(a.correct + sign * b.correct, a.wrong + sign * b.wrong)

@@ -1,8 +1,8 @@
-# The conditions that rules are made of. Each is a branch of a tree, and a row meets it if the
-# branch's test would send the row down it whole. So rules compare values exactly as trees do.
+# The conditions of rules. Each is a branch of a tree, and a row matches it if the split sends the
+# whole row down that branch. So rules compare values exactly as trees do.
 #
 # - Conditions are numbered in the order of their columns.
-# - A rule is a row of a matrix: the numbers of its conditions, and then at least one END. One
+# - A rule is a row of a matrix: the numbers of its conditions, and then at least one END. A rule
 #   that is matched against rows has at least one condition.
 # - Nothing here changes once it is made, so any number of threads may share it.
 from libc.stdint cimport int32_t
@@ -14,17 +14,17 @@ from .bitset cimport Word
 
 cdef enum:
     END = -1
-    BLOCK_WORDS = 8  # a block of rows fills one cache line of each set
+    BLOCK_WORDS = 8  # a block of rows fills one cache line of each bitset
 
 
 cdef class BranchConditions:
     cdef TreeView tree
-    cdef const int32_t[::1] tests  # the node that each condition branches from
-    cdef const int32_t[::1] ranks  # and which of its children it leads to, counted from 0
+    cdef const int32_t[::1] split_nodes  # the node that each condition branches from
+    cdef const int32_t[::1] branches  # and which of its children it leads to, counted from 0
     cdef readonly Py_ssize_t size
 
     cdef int32_t column(self, Py_ssize_t condition) noexcept nogil
-    cdef void mark(
+    cdef void evaluate(
         self, Matrix matrix, Py_ssize_t block, Word* sets, Py_ssize_t stride
     ) noexcept nogil
 

@@ -8,7 +8,7 @@ from .conditions import BranchConditions
 class RuleCoverage:
     def __init__(
         self,
-        branches: BranchConditions,
+        conditions: BranchConditions,
         matrix: Matrix,
         labels: NDArray[np.int32],
         n_classes: int,

@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 from .coverage import RuleCoverage
 
 def generalize_paths(
-    evidence: RuleCoverage,
+    coverage: RuleCoverage,
     leaves: NDArray[np.int32],
     classes: NDArray[np.int32],
     parent: NDArray[np.int32],

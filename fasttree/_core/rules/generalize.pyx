@@ -1,5 +1,5 @@
 # cython: initializedcheck=False
-"""Turn each path into a rule, and drop the conditions that it does no worse without."""
+"""C4.5rules' generalisation: each path becomes a rule, less the conditions that do not help it."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -9,7 +9,7 @@ from libc.string cimport memmove, memset
 import numpy as np
 
 from ..prune.pessimistic_error cimport Confidence, estimated_errors
-from .bitset cimport WORD_ROWS, Tally, Word, plus, tally
+from .bitset cimport WORD_ROWS, RuleCounts, Word, add_counts, count_rows
 from .conditions cimport END
 from .coverage cimport RuleCoverage
 
@@ -17,50 +17,50 @@ cdef double TOLERANCE = 1e-9  # rates that are this close are equal
 
 
 def generalize_paths(
-    RuleCoverage evidence not None, const int32_t[::1] leaves, const int32_t[::1] classes,
+    RuleCoverage coverage not None, const int32_t[::1] leaves, const int32_t[::1] classes,
     const int32_t[::1] parent, const int32_t[::1] condition_of_node, Py_ssize_t depth,
     Confidence confidence,
 ):
     """A rule for each leaf, and its pessimistic error rate; infinity if it is of no use."""
-    cdef Widener widener = Widener(evidence, len(leaves), depth)
-    widener.leaves, widener.classes, widener.confidence = leaves, classes, confidence
-    widener.parent, widener.condition_of_node = parent, condition_of_node
+    cdef RuleGeneralizer generalizer = RuleGeneralizer(coverage, len(leaves), depth)
+    generalizer.leaves, generalizer.classes, generalizer.confidence = leaves, classes, confidence
+    generalizer.parent, generalizer.condition_of_node = parent, condition_of_node
     with nogil:
-        evidence.pool.run(widen_job, <void*>widener, leaves.shape[0])
-    evidence.pool.raise_if_stopped()
-    return widener.rules.base, widener.rates.base
+        coverage.pool.run(generalize_job, <void*>generalizer, leaves.shape[0])
+    coverage.pool.raise_if_stopped()
+    return generalizer.rules.base, generalizer.rates.base
 
 
 @cython.final
 @cython.internal
-cdef class Widener:
-    cdef RuleCoverage evidence
+cdef class RuleGeneralizer:
+    cdef RuleCoverage coverage
     cdef const int32_t[::1] leaves, classes, parent, condition_of_node
     cdef Confidence confidence
     cdef int32_t[:, ::1] rules
     cdef double[::1] rates
-    cdef Word[:, ::1] failing_one, failing_two  # by member: rows that fail so many, or more
-    cdef double[:, :, ::1] kept_out  # by member: a Tally for each condition of its rule
+    cdef Word[:, ::1] failing_one, failing_two  # by thread: rows that fail at least so many
+    cdef double[:, :, ::1] excluded  # by thread: RuleCounts for each condition of its rule
 
-    def __cinit__(self, RuleCoverage evidence, Py_ssize_t n_rules, Py_ssize_t depth):
-        self.evidence = evidence
+    def __cinit__(self, RuleCoverage coverage, Py_ssize_t n_rules, Py_ssize_t depth):
+        self.coverage = coverage
         self.rules = np.full((n_rules, depth + 1), END, np.int32)
         self.rates = np.full(n_rules, INFINITY)
-        self.failing_one = np.empty((evidence.pool.n_threads, evidence.n_words), np.uint64)
+        self.failing_one = np.empty((coverage.pool.n_threads, coverage.n_words), np.uint64)
         self.failing_two = np.empty_like(self.failing_one)
-        self.kept_out = np.empty((evidence.pool.n_threads, depth + 1, 2))
+        self.excluded = np.empty((coverage.pool.n_threads, depth + 1, 2))
 
-    cdef void widen(self, Py_ssize_t index, int thread_id) noexcept nogil:
+    cdef void generalize(self, Py_ssize_t index, int thread_id) noexcept nogil:
         cdef int32_t* rule = &self.rules[index, 0]
-        cdef Tally* kept_out = <Tally*>&self.kept_out[thread_id, 0, 0]
+        cdef RuleCounts* excluded = <RuleCounts*>&self.excluded[thread_id, 0, 0]
         cdef int32_t label = self.classes[index]
         cdef Py_ssize_t weakest, size = self.read_path(self.leaves[index], rule)
-        cdef Tally covered
-        while size and not self.evidence.pool.should_stop(thread_id):
-            covered = self.count(rule, size, label, kept_out, thread_id)
-            weakest = self.find_weakest(covered, kept_out, size)
+        cdef RuleCounts covered
+        while size and not self.coverage.pool.should_stop(thread_id):
+            covered = self.count(rule, size, label, excluded, thread_id)
+            weakest = self.find_weakest(covered, excluded, size)
             if weakest < 0:
-                if self.pessimistic_rate(covered) < self.rate_of_guessing(label):
+                if self.pessimistic_rate(covered) < self.baseline_rate(label):
                     self.rates[index] = self.pessimistic_rate(covered)
                 return
             memmove(rule + weakest, rule + weakest + 1, (size - weakest) * sizeof(int32_t))
@@ -80,76 +80,79 @@ cdef class Widener:
         self, int32_t condition, const int32_t* rule, Py_ssize_t size
     ) noexcept nogil:
         """Whether the rule has a condition on the same column that is at least as strict."""
-        cdef Py_ssize_t i, column = self.evidence.branches.column(condition)
+        cdef Py_ssize_t i, column = self.coverage.conditions.column(condition)
         for i in range(size):
-            if self.evidence.branches.column(rule[i]) == column and is_subset(
-                &self.evidence.meeting[rule[i], 0], &self.evidence.meeting[condition, 0],
-                self.evidence.n_words,
+            if self.coverage.conditions.column(rule[i]) == column and is_subset(
+                &self.coverage.matches[rule[i], 0], &self.coverage.matches[condition, 0],
+                self.coverage.n_words,
             ):
                 return True
         return False
 
-    cdef Tally count(
-        self, const int32_t* rule, Py_ssize_t size, int32_t label, Tally* kept_out, int thread_id
+    cdef RuleCounts count(
+        self, const int32_t* rule, Py_ssize_t size, int32_t label, RuleCounts* excluded,
+        int thread_id,
     ) noexcept nogil:
-        """Tally the rows that meet a rule, and those that each condition alone keeps out."""
-        cdef Py_ssize_t i, word, n_words = self.evidence.n_words
+        """Count the rows that match a rule, and those that each condition alone excludes."""
+        cdef Py_ssize_t i, word, n_words = self.coverage.n_words
         cdef Word* failing_one = &self.failing_one[thread_id, 0]
         cdef Word* failing_two = &self.failing_two[thread_id, 0]
-        cdef const Word* of_class = &self.evidence.of_class[label, 0]
-        cdef const double* weights = self.evidence.weights
-        cdef const Word* meeting
-        cdef Tally covered = Tally(0, 0)
+        cdef const Word* of_class = &self.coverage.of_class[label, 0]
+        cdef const double* weights = self.coverage.weights
+        cdef const Word* matches
+        cdef RuleCounts counts, covered = RuleCounts(0, 0)
         cdef Word rows
         memset(failing_one, 0, n_words * sizeof(Word))
         memset(failing_two, 0, n_words * sizeof(Word))
-        memset(kept_out, 0, size * sizeof(Tally))
-        failing_one[n_words - 1] = ~<Word>1 << (self.evidence.n_rows - 1) % WORD_ROWS  # no rows
+        memset(excluded, 0, size * sizeof(RuleCounts))
+        failing_one[n_words - 1] = ~<Word>1 << (self.coverage.n_rows - 1) % WORD_ROWS  # padding
         for i in range(size):
-            meeting = &self.evidence.meeting[rule[i], 0]
+            matches = &self.coverage.matches[rule[i], 0]
             for word in range(n_words):
-                failing_two[word] |= failing_one[word] & ~meeting[word]
-                failing_one[word] |= ~meeting[word]
+                failing_two[word] |= failing_one[word] & ~matches[word]
+                failing_one[word] |= ~matches[word]
         for word in range(n_words):
             if not ~failing_two[word]:
                 continue
-            covered = plus(covered, tally(~failing_one[word], of_class[word], word, weights), 1)
+            counts = count_rows(~failing_one[word], of_class[word], word, weights)
+            covered = add_counts(covered, counts, 1)
             for i in range(size):
-                rows = ~failing_two[word] & ~self.evidence.meeting[rule[i], word]
+                rows = ~failing_two[word] & ~self.coverage.matches[rule[i], word]
                 if rows:
-                    kept_out[i] = plus(kept_out[i], tally(rows, of_class[word], word, weights), 1)
+                    counts = count_rows(rows, of_class[word], word, weights)
+                    excluded[i] = add_counts(excluded[i], counts, 1)
         return covered
 
     cdef Py_ssize_t find_weakest(
-        self, Tally covered, const Tally* kept_out, Py_ssize_t size
+        self, RuleCounts covered, const RuleCounts* excluded, Py_ssize_t size
     ) noexcept nogil:
-        """Of the conditions that can go, the one that leaves the lowest pessimistic rate; or -1."""
+        """Of the conditions that can be dropped, the one that leaves the lowest rate; or -1."""
         cdef double pessimistic = self.pessimistic_rate(covered) + TOLERANCE
         cdef double observed = observed_rate(covered) + TOLERANCE
         cdef double rate, lowest = INFINITY
         cdef Py_ssize_t i, weakest = -1
-        cdef Tally wider
+        cdef RuleCounts without
         for i in range(size):
-            wider = plus(covered, kept_out[i], 1)
-            rate = self.pessimistic_rate(wider)
+            without = add_counts(covered, excluded[i], 1)
+            rate = self.pessimistic_rate(without)
             if rate < lowest - TOLERANCE and (
-                rate <= pessimistic or observed_rate(wider) <= observed
+                rate <= pessimistic or observed_rate(without) <= observed
             ):
                 weakest, lowest = i, rate
         return weakest
 
-    cdef double pessimistic_rate(self, Tally rows) noexcept nogil:
-        cdef double weight = rows.right + rows.wrong
-        if rows.right < 1e-6:  # too light to estimate, which would read as no errors
+    cdef double pessimistic_rate(self, RuleCounts rows) noexcept nogil:
+        cdef double weight = rows.correct + rows.wrong
+        if rows.correct < 1e-6:  # too light to estimate, which would read as no errors
             return 1
         return estimated_errors(self.confidence, weight, rows.wrong) / weight
 
-    cdef double rate_of_guessing(self, int32_t label) noexcept nogil:
-        return 1 - (self.evidence.class_weights[label] + 1) / (self.evidence.total_weight + 2)
+    cdef double baseline_rate(self, int32_t label) noexcept nogil:
+        return 1 - (self.coverage.class_weights[label] + 1) / (self.coverage.total_weight + 2)
 
 
-cdef inline double observed_rate(Tally rows) noexcept nogil:
-    return rows.wrong / (rows.right + rows.wrong) if rows.right else 1
+cdef inline double observed_rate(RuleCounts rows) noexcept nogil:
+    return rows.wrong / (rows.correct + rows.wrong) if rows.correct else 1
 
 
 cdef inline bint is_subset(const Word* some, const Word* rows, Py_ssize_t n_words) noexcept nogil:
@@ -160,5 +163,5 @@ cdef inline bint is_subset(const Word* some, const Word* rows, Py_ssize_t n_word
     return True
 
 
-cdef void widen_job(void* widener, Py_ssize_t index, int thread_id) noexcept nogil:
-    (<Widener>widener).widen(index, thread_id)
+cdef void generalize_job(void* generalizer, Py_ssize_t index, int thread_id) noexcept nogil:
+    (<RuleGeneralizer>generalizer).generalize(index, thread_id)

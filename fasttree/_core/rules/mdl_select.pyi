@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 from .coverage import RuleCoverage
 
 def select_rules(
-    evidence: RuleCoverage,
+    coverage: RuleCoverage,
     rules: NDArray[np.int32],
     class_starts: NDArray[np.int64],
     condition_bits: NDArray[np.float64],

@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 from .coverage import RuleCoverage
 
 def order_rules(
-    evidence: RuleCoverage,
+    coverage: RuleCoverage,
     rules: NDArray[np.int32],
     classes: NDArray[np.int32],
     class_starts: NDArray[np.int64],

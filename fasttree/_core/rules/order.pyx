@@ -1,5 +1,5 @@
 # cython: initializedcheck=False
-"""Put rules in order, choose the default class, and drop the rules that the list can spare."""
+"""C4.5rules' ordering: orders the classes, chooses the default, and drops rules that do no good."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -8,159 +8,164 @@ from libc.string cimport memmove
 
 import numpy as np
 
-from .bitset cimport Word, pop_row, weigh
-from .coverage cimport RuleCoverage, weight_of_row
+from .bitset cimport Word, bit_weight, pop_row, weight_of
+from .coverage cimport RuleCoverage
 
 cdef double TOLERANCE = 1e-6  # rows
 
 
 def order_rules(
-    RuleCoverage evidence not None, const int32_t[:, ::1] rules, const int32_t[::1] classes,
+    RuleCoverage coverage not None, const int32_t[:, ::1] rules, const int32_t[::1] classes,
     const int64_t[::1] class_starts,
 ):
     """The rules of the list, in order, and its default class.
 
     They come sorted by class, and keep their order within it.
     """
-    cdef Arranger arranger = Arranger(evidence, classes, class_starts)
+    cdef RuleOrderer orderer = RuleOrderer(coverage, classes, class_starts)
     with nogil:
-        arranger.find_covers(rules)
-        arranger.order_classes()
-        arranger.choose_default()
-        while not evidence.pool.should_stop(0) and arranger.drop_worst_rule():
-            arranger.choose_default()
-    evidence.pool.raise_if_stopped()
-    return arranger.order.base[:arranger.size], arranger.default
+        orderer.find_covers(rules)
+        orderer.order_classes()
+        orderer.choose_default()
+        while not coverage.pool.should_stop(0) and orderer.drop_worst_rule():
+            orderer.choose_default()
+    coverage.pool.raise_if_stopped()
+    return orderer.order.base[:orderer.size], orderer.default
 
 
 @cython.final
 @cython.internal
-cdef class Arranger:
-    cdef RuleCoverage evidence
+cdef class RuleOrderer:
+    cdef RuleCoverage coverage
     cdef const int32_t[::1] classes
     cdef const int64_t[::1] class_starts
     cdef Word[:, ::1] covers  # by rule
-    cdef Word[:, ::1] mistaken  # by class: the rows of other classes that its rules cover
+    cdef Word[:, ::1] false_positives  # by class: the rows of other classes that its rules cover
     cdef int32_t[::1] order
     cdef Py_ssize_t size, default
-    cdef int32_t[::1] waiting  # classes that have rules, and no place yet
-    cdef Word[::1] met_once, met_twice  # rows that meet so many rules of the list, or more
-    cdef int32_t[::1] first  # by row: the place of the first rule that it meets
-    cdef double[::1] benefits  # by place: the weight that a rule fixes, less that which it spoils
+    cdef int32_t[::1] waiting  # classes that have rules, and no position yet
+    cdef Word[::1] matched_once, matched_twice  # rows that match at least so many rules
+    cdef int32_t[::1] first  # by row: the position of its first matching rule
+    cdef double[::1] benefits  # by position: the weight a rule corrects, less what it spoils
     cdef double[::1] uncovered  # by class
 
     def __cinit__(
-        self, RuleCoverage evidence, const int32_t[::1] classes, const int64_t[::1] class_starts
+        self, RuleCoverage coverage, const int32_t[::1] classes, const int64_t[::1] class_starts
     ):
-        self.evidence, self.classes, self.class_starts = evidence, classes, class_starts
-        self.covers = np.empty((len(classes), evidence.n_words), np.uint64)
-        self.mistaken = np.zeros_like(evidence.of_class)
+        self.coverage, self.classes, self.class_starts = coverage, classes, class_starts
+        self.covers = np.empty((len(classes), coverage.n_words), np.uint64)
+        self.false_positives = np.zeros_like(coverage.of_class)
         self.order = np.empty(len(classes), np.int32)
         self.waiting = np.unique(classes)
-        self.met_once = np.zeros(evidence.n_words, np.uint64)
-        self.met_twice = np.zeros_like(self.met_once)
-        self.first = np.empty(evidence.n_rows, np.int32)
-        self.benefits, self.uncovered = np.empty(len(classes)), np.empty(evidence.n_classes)
+        self.matched_once = np.zeros(coverage.n_words, np.uint64)
+        self.matched_twice = np.zeros_like(self.matched_once)
+        self.first = np.empty(coverage.n_rows, np.int32)
+        self.benefits, self.uncovered = np.empty(len(classes)), np.empty(coverage.n_classes)
 
     cdef void find_covers(self, const int32_t[:, ::1] rules) noexcept nogil:
         cdef Py_ssize_t rule, word, label
         for rule in range(rules.shape[0]):
-            self.evidence.cover(&rules[rule, 0], &self.covers[rule, 0])
+            self.coverage.cover(&rules[rule, 0], &self.covers[rule, 0])
             label = self.classes[rule]
-            for word in range(self.evidence.n_words):
-                self.mistaken[label, word] |= (
-                    self.covers[rule, word] & ~self.evidence.of_class[label, word]
+            for word in range(self.coverage.n_words):
+                self.false_positives[label, word] |= (
+                    self.covers[rule, word] & ~self.coverage.of_class[label, word]
                 )
 
     cdef void order_classes(self) noexcept nogil:
         """Next comes the class with the fewest false positives among the rows still uncovered."""
         cdef Py_ssize_t i, best, n_waiting = self.waiting.shape[0]
-        cdef double errors, fewest
-        while n_waiting and not self.evidence.pool.should_stop(0):
-            best, fewest = 0, INFINITY
+        cdef double errors, min_errors
+        while n_waiting and not self.coverage.pool.should_stop(0):
+            best, min_errors = 0, INFINITY
             for i in range(n_waiting):
-                errors = self.weigh_uncovered(&self.mistaken[self.waiting[i], 0])
-                if errors < fewest - TOLERANCE:
-                    best, fewest = i, errors
+                errors = self.uncovered_weight(&self.false_positives[self.waiting[i], 0])
+                if errors < min_errors - TOLERANCE:
+                    best, min_errors = i, errors
             self.append_class(self.waiting[best])
             n_waiting -= 1
-            close_gap(&self.waiting[best], n_waiting - best)
+            remove_first(&self.waiting[best], n_waiting - best)
 
     cdef void append_class(self, Py_ssize_t label) noexcept nogil:
         cdef Py_ssize_t rule, word
         for rule in range(self.class_starts[label], self.class_starts[label + 1]):
             self.order[self.size] = rule
             self.size += 1
-            for word in range(self.evidence.n_words):
-                self.met_once[word] |= self.covers[rule, word]
+            for word in range(self.coverage.n_words):
+                self.matched_once[word] |= self.covers[rule, word]
 
-    cdef double weigh_uncovered(self, const Word* rows) noexcept nogil:
+    cdef double uncovered_weight(self, const Word* rows) noexcept nogil:
         cdef Py_ssize_t word
         cdef double total = 0
-        for word in range(self.evidence.n_words):
-            total += weigh(rows[word] & ~self.met_once[word], word, self.evidence.weights)
+        for word in range(self.coverage.n_words):
+            total += weight_of(rows[word] & ~self.matched_once[word], word, self.coverage.weights)
         return total
 
     cdef void choose_default(self) noexcept nogil:
-        """The commonest class of the uncovered rows; of equals, the commoner among all rows."""
+        """The majority class of the uncovered rows; in a tie, the more frequent among all rows."""
         cdef Py_ssize_t label
         cdef double lead
         self.default = 0
-        for label in range(self.evidence.n_classes):
-            self.uncovered[label] = self.weigh_uncovered(&self.evidence.of_class[label, 0])
+        for label in range(self.coverage.n_classes):
+            self.uncovered[label] = self.uncovered_weight(&self.coverage.of_class[label, 0])
             lead = self.uncovered[label] - self.uncovered[self.default]
             if -TOLERANCE <= lead <= TOLERANCE:
                 lead = (
-                    self.evidence.class_weights[label] - self.evidence.class_weights[self.default]
+                    self.coverage.class_weights[label] - self.coverage.class_weights[self.default]
                 )
             if lead > TOLERANCE:
                 self.default = label
 
     cdef bint drop_worst_rule(self) noexcept nogil:
-        """Drop the rule of least benefit, the last of equals, unless every rule has some."""
-        cdef Py_ssize_t place, word, worst = -1
-        cdef double least = 2 * TOLERANCE
+        """Drop the rule with the least benefit, the last in a tie, unless every rule has some."""
+        cdef Py_ssize_t position, rule, word, worst = -1
+        cdef double min_benefit = 2 * TOLERANCE
         self.find_benefits()
-        for place in range(self.size - 1, -1, -1):
-            if self.benefits[place] < least - TOLERANCE:
-                worst, least = place, self.benefits[place]
+        for position in range(self.size - 1, -1, -1):
+            if self.benefits[position] < min_benefit - TOLERANCE:
+                worst, min_benefit = position, self.benefits[position]
         if worst < 0:
             return False
-        for word in range(self.evidence.n_words):
-            self.met_once[word] &= self.met_twice[word] | ~self.covers[self.order[worst], word]
+        rule = self.order[worst]
+        for word in range(self.coverage.n_words):
+            self.matched_once[word] &= self.matched_twice[word] | ~self.covers[rule, word]
         self.size -= 1
-        close_gap(&self.order[worst], self.size - worst)
+        remove_first(&self.order[worst], self.size - worst)
         return True
 
     cdef void find_benefits(self) noexcept nogil:
         """Compare each row's first rule with its second, or with the default if it has none."""
-        cdef Py_ssize_t place, word, rule
-        cdef Word rows, firsts
-        self.met_once[:], self.met_twice[:] = 0, 0
-        for place in range(self.size):
-            rule, self.benefits[place] = self.order[place], 0
-            for word in range(self.evidence.n_words):
-                rows = self.covers[rule, word] & ~self.met_twice[word]
+        cdef Py_ssize_t position, word, rule
+        cdef Word rows, first_matches
+        self.matched_once[:], self.matched_twice[:] = 0, 0
+        for position in range(self.size):
+            rule, self.benefits[position] = self.order[position], 0
+            for word in range(self.coverage.n_words):
+                rows = self.covers[rule, word] & ~self.matched_twice[word]
                 if not rows:
                     continue
-                firsts = rows & ~self.met_once[word]
-                self.credit(rows ^ firsts, word, self.classes[rule])
-                self.met_twice[word] |= rows ^ firsts
-                self.met_once[word] |= firsts
-                while firsts:
-                    self.first[pop_row(&firsts, word)] = place
-        for word in range(self.evidence.n_words):
-            self.credit(self.met_once[word] & ~self.met_twice[word], word, self.default)
+                first_matches = rows & ~self.matched_once[word]
+                self.add_benefits(rows ^ first_matches, word, self.classes[rule])
+                self.matched_twice[word] |= rows ^ first_matches
+                self.matched_once[word] |= first_matches
+                while first_matches:
+                    self.first[pop_row(&first_matches, word)] = position
+        for word in range(self.coverage.n_words):
+            self.add_benefits(
+                self.matched_once[word] & ~self.matched_twice[word], word, self.default
+            )
 
-    cdef inline void credit(self, Word rows, Py_ssize_t word, Py_ssize_t fallback) noexcept nogil:
-        cdef Py_ssize_t row, place, label
+    cdef inline void add_benefits(
+        self, Word rows, Py_ssize_t word, Py_ssize_t fallback
+    ) noexcept nogil:
+        cdef Py_ssize_t row, position, label
         while rows:
             row = pop_row(&rows, word)
-            place, label = self.first[row], self.evidence.labels[row]
-            self.benefits[place] += weight_of_row(self.evidence.weights, row) * (
-                <int>(label == self.classes[self.order[place]]) - <int>(label == fallback)
+            position, label = self.first[row], self.coverage.labels[row]
+            self.benefits[position] += bit_weight(self.coverage.weights, row) * (
+                <int>(label == self.classes[self.order[position]]) - <int>(label == fallback)
             )
 
 
-cdef inline void close_gap(int32_t* gap, Py_ssize_t n_after) noexcept nogil:
-    memmove(gap, gap + 1, n_after * sizeof(int32_t))
+cdef inline void remove_first(int32_t* items, Py_ssize_t n_after) noexcept nogil:
+    memmove(items, items + 1, n_after * sizeof(int32_t))

@@ -1,10 +1,10 @@
 # The SIMD kernels of TreeSHAP. See `base/cpu_dispatch.pyx`.
-from .compile cimport Program
-from .path_kernel cimport Workspace, explain
+from .compile cimport ShapProgram
+from .path_kernel cimport ShapWorkspace, explain
 
 
 cdef struct ShapKernels:
-    void (*explain)(const Workspace*, const Program*, Py_ssize_t) noexcept nogil
+    void (*explain)(const ShapWorkspace*, const ShapProgram*, Py_ssize_t) noexcept nogil
 
 
 cdef ShapKernels kernels

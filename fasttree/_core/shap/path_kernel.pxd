@@ -1,164 +1,175 @@
-# SHAP values of one tree for a block of rows. Compiled for each kind of CPU, as kernels.pxd is.
+# The SIMD kernel of path-dependent TreeSHAP, by quadrature: one tree, for a block of rows.
 #
-# Let each column be known with chance t. A column's Shapley value is the integral, over t in
-# (0, 1), of what knowing it adds to the expected answer. At a fork, with the tests above it on the
-# same column passed by a part `cover` of the training weight and by a part `followed` of the row:
+# Let each column be known with probability t. A column's Shapley value is the integral, over t in
+# (0, 1), of what knowing it adds to the expected prediction. At a split, let `cover` be the
+# fraction of the training weight that gets through the splits above it on the same column, and
+# `followed` the fraction of the row that does. With `fraction` of the weight going left:
 #
-#     pull   = followed * (how much of the row goes left - share)
+#     delta  = followed * (how much of the row goes left - fraction)
 #     passed = cover * (1 - t) + followed * t
-#     chance of going left = share + pull * t / passed
-#     the column's value  += pull * cover / passed² * reach * (left answer - right answer)
+#     probability of going left = fraction + delta * t / passed
+#     the column's value       += delta * cover / passed² * reach * (left value - right value)
 #
-# `reach`, the chance of arriving, is carried down, and the expected answers are merged upwards.
+# `reach`, the probability of arriving, is carried down, and the expected values are merged upwards.
 #
-# - `followed` is 1 wherever `pull` is not 0, so that all rows share the divisions. Trees that
-#   `retests_blends` break this, and their rows come one to a block, as a `lone_row`.
-# - Rows never mix, so a row's bits depend on neither the rest of its block nor the vectors' width.
+# - `followed` is 1 wherever `delta` is not 0, so all rows share the divisions. A model that
+#   `splits_fractions` breaks this, so each of its blocks holds a single row.
+# - Rows never mix, so a row's bits depend on neither the rest of its block nor the vector width.
 from libc.stdint cimport int32_t, uint32_t
 
 from ..base.simd_double cimport N_LANES, SimdDouble, broadcast, load, store, where_less, where_nan
 from ..data.matrix cimport ExactValue, exceeds
-from .compile cimport BOUND, CONSTANT, WIDE_BOUND, Fork, Lists, Merge, Program
+from .compile cimport CONSTANT, NUMERIC, WIDE_NUMERIC, ShapLists, ShapMerge, ShapProgram, ShapSplit
 
 
 cdef enum:
-    FEW_ROWS = 8
-    MANY_ROWS = 32  # one for each bit of `Workspace.rows_with`
-    MOST_POINTS = 16  # in one pass; a multiple of N_LANES
+    SMALL_BLOCK = 8
+    LARGE_BLOCK = 32  # one for each bit of `ShapWorkspace.rows_with`
+    MAX_POINTS = 16  # in one pass; a multiple of N_LANES
 
 
-cdef struct Few:
-    double[FEW_ROWS] of
+cdef struct SmallBlock:
+    double[SMALL_BLOCK] of
 
 
-cdef struct Many:
-    double[MANY_ROWS] of
+cdef struct LargeBlock:
+    double[LARGE_BLOCK] of
 
 
-ctypedef fused Rows:  # a number for each row of a block
-    Few
-    Many
+ctypedef fused RowBlock:  # a number for each row of a block
+    SmallBlock
+    LargeBlock
 
-ctypedef const double* Buffer
+ctypedef const double* ValueBuffer
 
-ctypedef fused Left:
+ctypedef fused LeftValue:
     double
-    Buffer
+    ValueBuffer
 
-ctypedef fused Right:
+ctypedef fused RightValue:
     double
-    Buffer
+    ValueBuffer
 
 
-cdef enum Part:  # of a level's `Rows`
+cdef enum LevelArray:  # of a level's `RowBlock`
     FOLLOWED = 0  # for each side
-    PULL = 2
+    DELTA = 2
     REACH = 3  # for each point, times the point's weight
 
 
-cdef struct Level:
-    double[MOST_POINTS] known  # by point: t / passed
-    double[MOST_POINTS] credit  # by point: cover / passed²
-    double[2] shares  # by side
+cdef struct PathLevel:
+    double[MAX_POINTS] known  # by point: t / passed
+    double[MAX_POINTS] credit  # by point: cover / passed²
+    double[2] fractions  # by side
     double[2] covers
     double* rows
-    double* sums  # of its fork's column
+    double* sums  # of its split's column
 
 
-cdef struct Workspace:  # each array of doubles holds `Rows`
-    Level* levels
+cdef struct ShapWorkspace:  # each array of doubles holds `RowBlock`
+    PathLevel* levels
     double* buffers  # by buffer and point
-    double* values  # by slot
-    double* remainders  # by slot, if there are wide bounds
-    uint32_t** rows_with  # by slot and category
-    double* sums  # by slot and output
+    double* values  # by inner feature
+    double* remainders  # by inner feature, if there are wide thresholds
+    uint32_t** rows_with  # by inner feature and category: a bit for each row
+    double* sums  # by inner feature and output
     Py_ssize_t n_outputs
-    Py_ssize_t n_rows  # FEW_ROWS or MANY_ROWS
-    bint lone_row
+    Py_ssize_t n_rows  # SMALL_BLOCK or LARGE_BLOCK
+    bint is_single_row
 
 
 cdef inline void explain(
-    const Workspace* space, const Program* program, Py_ssize_t first_point
+    const ShapWorkspace* workspace, const ShapProgram* program, Py_ssize_t first_point
 ) noexcept nogil:
-    """Add to the sums what the next MOST_POINTS points contribute."""
-    if space.n_rows == FEW_ROWS:
-        run(<Few*>NULL, space, program, first_point)
+    """Add to the sums what the next MAX_POINTS points contribute."""
+    if workspace.n_rows == SMALL_BLOCK:
+        run_program(<SmallBlock*>NULL, workspace, program, first_point)
     else:
-        run(<Many*>NULL, space, program, first_point)
+        run_program(<LargeBlock*>NULL, workspace, program, first_point)
 
 
-cdef inline void run(
-    Rows* kind, const Workspace* space, const Program* program, Py_ssize_t first_point
+cdef inline void run_program(
+    RowBlock* block_type, const ShapWorkspace* workspace, const ShapProgram* program,
+    Py_ssize_t first_point,
 ) noexcept nogil:
-    cdef Py_ssize_t i, n_points = min(program.n_points - first_point, <Py_ssize_t>MOST_POINTS)
-    cdef double[MOST_POINTS] points
-    cdef const Fork* fork
-    cdef const Merge* merge = program.merges
-    cdef Level* level = space.levels
-    cdef Rows* rows = <Rows*>level.rows
-    for i in range(MOST_POINTS):
+    cdef Py_ssize_t i, n_points = min(program.n_points - first_point, <Py_ssize_t>MAX_POINTS)
+    cdef double[MAX_POINTS] points
+    cdef const ShapSplit* split
+    cdef const ShapMerge* merge = program.merges
+    cdef PathLevel* level = workspace.levels
+    cdef RowBlock* rows = <RowBlock*>level.rows
+    for i in range(MAX_POINTS):
         points[i] = program.points[first_point + min(i, n_points - 1)]
-    level.shares[0] = level.covers[0] = 1
+    level.fractions[0] = level.covers[0] = 1
     fill(&rows[<int>FOLLOWED], 1)
-    fill(&rows[<int>PULL], 0)
+    fill(&rows[<int>DELTA], 0)
     for i in range(n_points):
         level.known[i] = 0
         fill(&rows[REACH + i], program.weights[first_point + i])
 
-    for i in range(program.n_forks):
-        fork = &program.forks[i]
-        level = &space.levels[(fork.way_in >> 1) + 1]
-        level.sums = <double*>(<Rows*>space.sums + fork.slot * space.n_outputs)
-        rows = <Rows*>level.rows
-        divide_rows(rows, space, fork)
-        weigh_points(level, space, fork, points, n_points)
-        carry_down(rows, level - 1, fork.way_in & 1, n_points)
-        for _ in range(fork.n_merges):
-            carry_up(<Rows*>space.buffers, &space.levels[merge.level], merge, n_points)
+    for i in range(program.n_splits):
+        split = &program.splits[i]
+        level = &workspace.levels[(split.edge_in >> 1) + 1]
+        level.sums = <double*>(<RowBlock*>workspace.sums + split.inner * workspace.n_outputs)
+        rows = <RowBlock*>level.rows
+        evaluate_split(rows, workspace, split)
+        compute_point_factors(level, workspace, split, points, n_points)
+        propagate_reach(rows, level - 1, split.edge_in & 1, n_points)
+        for _ in range(split.n_merges):
+            run_merge(<RowBlock*>workspace.buffers, &workspace.levels[merge.level], merge, n_points)
             merge += 1
 
 
-cdef inline void fill(Rows* rows, double value) noexcept nogil:
+cdef inline void fill(RowBlock* rows, double value) noexcept nogil:
     cdef size_t row
-    for row in range(sizeof(Rows) // 8):
+    for row in range(sizeof(RowBlock) // 8):
         rows.of[row] = value
 
 
-cdef inline void divide_rows(Rows* rows, const Workspace* space, const Fork* fork) noexcept nogil:
-    """Find the pull, and how much of each row has followed the path to each side."""
-    cdef const Rows* values = <Rows*>space.values + fork.slot
-    cdef const Rows* before = <Rows*>space.levels[fork.last_way >> 1].rows + (fork.last_way & 1)
-    cdef SimdDouble bound = broadcast(fork.bound), missing = broadcast(fork.missing)
-    cdef SimdDouble value, left, followed, share = broadcast(fork.share)
-    cdef Rows lefts
+cdef inline void evaluate_split(
+    RowBlock* rows, const ShapWorkspace* workspace, const ShapSplit* split
+) noexcept nogil:
+    """Compute the delta, and how much of each row has followed the path to each side."""
+    cdef const RowBlock* values = <RowBlock*>workspace.values + split.inner
+    cdef const PathLevel* last = &workspace.levels[split.last_edge >> 1]
+    cdef const RowBlock* before = <RowBlock*>last.rows + (split.last_edge & 1)
+    cdef SimdDouble threshold = broadcast(split.threshold), missing = broadcast(split.missing)
+    cdef SimdDouble value, left, followed, fraction = broadcast(split.fraction)
+    cdef RowBlock lefts
     cdef size_t i, row
-    if fork.test == BOUND:
-        for i in range(sizeof(Rows) // sizeof(SimdDouble)):
+    if split.kind == NUMERIC:
+        for i in range(sizeof(RowBlock) // sizeof(SimdDouble)):
             value = load(values.of + i * N_LANES)
-            store(lefts.of + i * N_LANES, where_less(bound, value, broadcast(0.0), broadcast(1.0)))
-    elif fork.test == WIDE_BOUND:
-        compare_exactly(&lefts, values, <Rows*>space.remainders + fork.slot, fork)
+            store(
+                lefts.of + i * N_LANES, where_less(threshold, value, broadcast(0.0), broadcast(1.0))
+            )
+    elif split.kind == WIDE_NUMERIC:
+        compare_exactly(&lefts, values, <RowBlock*>workspace.remainders + split.inner, split)
     else:
-        look_up(&lefts, fork.lists, space.rows_with[fork.slot])
-    for i in range(sizeof(Rows) // sizeof(SimdDouble)):
+        evaluate_categories(&lefts, split.lists, workspace.rows_with[split.inner])
+    for i in range(sizeof(RowBlock) // sizeof(SimdDouble)):
         row = i * N_LANES
         left = where_nan(load(values.of + row), missing, load(lefts.of + row))
         followed = load(before.of + row)
-        store(rows[<int>PULL].of + row, followed * (left - share))
+        store(rows[<int>DELTA].of + row, followed * (left - fraction))
         store(rows[<int>FOLLOWED].of + row, followed * left)
         store(rows[FOLLOWED + 1].of + row, followed - followed * left)
 
 
 cdef inline void compare_exactly(
-    Rows* lefts, const Rows* values, const Rows* remainders, const Fork* fork
+    RowBlock* lefts, const RowBlock* values, const RowBlock* remainders, const ShapSplit* split
 ) noexcept nogil:
-    cdef ExactValue bound = ExactValue(fork.bound, fork.remainder)
+    cdef ExactValue threshold = ExactValue(split.threshold, split.remainder)
     cdef size_t row
-    for row in range(sizeof(Rows) // 8):
-        lefts.of[row] = not exceeds(ExactValue(values.of[row], <int32_t>remainders.of[row]), bound)
+    for row in range(sizeof(RowBlock) // 8):
+        lefts.of[row] = not exceeds(
+            ExactValue(values.of[row], <int32_t>remainders.of[row]), threshold
+        )
 
 
-cdef inline void look_up(Rows* lefts, const Lists* lists, const uint32_t* rows_with) noexcept nogil:
+cdef inline void evaluate_categories(
+    RowBlock* lefts, const ShapLists* lists, const uint32_t* rows_with
+) noexcept nogil:
     cdef uint32_t left = 0, listed
     cdef double unlisted = lists.unlisted
     cdef Py_ssize_t i
@@ -168,22 +179,22 @@ cdef inline void look_up(Rows* lefts, const Lists* lists, const uint32_t* rows_w
     listed = left
     for i in range(lists.n_left, lists.n_both):
         listed |= rows_with[lists.categories[i]]
-    for row in range(sizeof(Rows) // 8):
+    for row in range(sizeof(RowBlock) // 8):
         lefts.of[row] = <int32_t>(left >> row & 1) + <int32_t>(~listed >> row & 1) * unlisted
 
 
-cdef inline void weigh_points(
-    Level* level, const Workspace* space, const Fork* fork, const double* points,
+cdef inline void compute_point_factors(
+    PathLevel* level, const ShapWorkspace* workspace, const ShapSplit* split, const double* points,
     Py_ssize_t n_points,
 ) noexcept nogil:
-    cdef const Level* last = &space.levels[fork.last_way >> 1]
-    cdef double cover = last.covers[fork.last_way & 1], followed = 1
+    cdef const PathLevel* last = &workspace.levels[split.last_edge >> 1]
+    cdef double cover = last.covers[split.last_edge & 1], followed = 1
     cdef SimdDouble t, inverse
     cdef Py_ssize_t i = 0
-    if space.lone_row:  # one that has left the path has no pull, and must not divide by zero
-        followed = max(last.rows[(fork.last_way & 1) * space.n_rows], 1e-100)
-    level.shares[0], level.shares[1] = fork.share, 1 - fork.share
-    level.covers[0], level.covers[1] = cover * level.shares[0], cover * level.shares[1]
+    if workspace.is_single_row:  # a row off the path has no delta, and must not divide by zero
+        followed = max(last.rows[(split.last_edge & 1) * workspace.n_rows], 1e-100)
+    level.fractions[0], level.fractions[1] = split.fraction, 1 - split.fraction
+    level.covers[0], level.covers[1] = cover * level.fractions[0], cover * level.fractions[1]
     while i < n_points:
         t = load(points + i)
         inverse = broadcast(1.0) / (cover * (broadcast(1.0) - t) + followed * t)
@@ -192,69 +203,70 @@ cdef inline void weigh_points(
         i += N_LANES
 
 
-cdef inline void carry_down(
-    Rows* rows, const Level* parent, bint is_right, Py_ssize_t n_points
+cdef inline void propagate_reach(
+    RowBlock* rows, const PathLevel* parent, bint is_right, Py_ssize_t n_points
 ) noexcept nogil:
-    cdef const Rows* above = <Rows*>parent.rows
-    cdef Rows pull = above[<int>PULL]
-    cdef double known, share = parent.shares[is_right], sign = 1 - 2 * is_right
+    cdef const RowBlock* above = <RowBlock*>parent.rows
+    cdef RowBlock delta = above[<int>DELTA]
+    cdef double known, fraction = parent.fractions[is_right], sign = 1 - 2 * is_right
     cdef Py_ssize_t point
     cdef size_t i, row
     for point in range(n_points):
         known = sign * parent.known[point]
-        for i in range(sizeof(Rows) // sizeof(SimdDouble)):
+        for i in range(sizeof(RowBlock) // sizeof(SimdDouble)):
             row = i * N_LANES
             store(
                 rows[REACH + point].of + row,
-                load(above[REACH + point].of + row) * (share + known * load(pull.of + row)),
+                load(above[REACH + point].of + row) * (fraction + known * load(delta.of + row)),
             )
 
 
-cdef inline void carry_up(
-    Rows* buffers, const Level* level, const Merge* merge, Py_ssize_t n_points
+cdef inline void run_merge(
+    RowBlock* buffers, const PathLevel* level, const ShapMerge* merge, Py_ssize_t n_points
 ) noexcept nogil:
-    cdef Rows* result = &buffers[merge.buffer * n_points]
-    cdef Rows* sums = <Rows*>level.sums + merge.left.output
-    cdef Buffer left = <Buffer>&buffers[max(merge.left.buffer, 0) * n_points]
-    cdef Buffer right = <Buffer>&buffers[max(merge.right.buffer, 0) * n_points]
+    cdef RowBlock* result = &buffers[merge.buffer * n_points]
+    cdef RowBlock* sums = <RowBlock*>level.sums + merge.left.output
+    cdef ValueBuffer left = <ValueBuffer>&buffers[max(merge.left.buffer, 0) * n_points]
+    cdef ValueBuffer right = <ValueBuffer>&buffers[max(merge.right.buffer, 0) * n_points]
     if merge.left.buffer == CONSTANT and merge.right.buffer == CONSTANT:
-        mix(result, sums, level, merge.left.mean, merge.right.mean, n_points)
+        combine(result, sums, level, merge.left.mean, merge.right.mean, n_points)
     elif merge.left.buffer == CONSTANT:
-        mix(result, sums, level, merge.left.mean, right, n_points)
+        combine(result, sums, level, merge.left.mean, right, n_points)
     elif merge.right.buffer == CONSTANT:
-        mix(result, sums, level, left, merge.right.mean, n_points)
+        combine(result, sums, level, left, merge.right.mean, n_points)
     else:
-        mix(result, sums, level, left, right, n_points)
+        combine(result, sums, level, left, right, n_points)
 
 
-cdef inline void mix(
-    Rows* result, Rows* sums, const Level* level, Left left, Right right, Py_ssize_t n_points
+cdef inline void combine(
+    RowBlock* result, RowBlock* sums, const PathLevel* level, LeftValue left, RightValue right,
+    Py_ssize_t n_points,
 ) noexcept nogil:
-    cdef Rows* rows = <Rows*>level.rows
-    cdef const double* pull = rows[<int>PULL].of
-    cdef double known, credit, share = level.shares[0]
-    cdef SimdDouble[MANY_ROWS] gains
-    cdef SimdDouble base, gap
+    cdef RowBlock* rows = <RowBlock*>level.rows
+    cdef const double* delta = rows[<int>DELTA].of
+    cdef double known, credit, fraction = level.fractions[0]
+    cdef SimdDouble[LARGE_BLOCK] gains
+    cdef SimdDouble base, diff
     cdef Py_ssize_t point
-    cdef size_t i, row, place
-    for i in range(sizeof(Rows) // sizeof(SimdDouble)):
+    cdef size_t i, row, offset
+    for i in range(sizeof(RowBlock) // sizeof(SimdDouble)):
         gains[i] = broadcast(0.0)
     for point in range(n_points):
         known, credit = level.known[point], level.credit[point]
-        for i in range(sizeof(Rows) // sizeof(SimdDouble)):
+        for i in range(sizeof(RowBlock) // sizeof(SimdDouble)):
             row = i * N_LANES
-            place = point * (sizeof(Rows) // 8) + row
-            base = answer_at(right, place)
-            gap = answer_at(left, place) - base
-            gains[i] += credit * gap * load(rows[REACH + point].of + row)
-            store(result[point].of + row, base + gap * (share + known * load(pull + row)))
-    for i in range(sizeof(Rows) // sizeof(SimdDouble)):
+            offset = point * (sizeof(RowBlock) // 8) + row
+            base = value_at(right, offset)
+            diff = value_at(left, offset) - base
+            gains[i] += credit * diff * load(rows[REACH + point].of + row)
+            store(result[point].of + row, base + diff * (fraction + known * load(delta + row)))
+    for i in range(sizeof(RowBlock) // sizeof(SimdDouble)):
         row = i * N_LANES
-        store(sums.of + row, load(sums.of + row) + gains[i] * load(pull + row))
+        store(sums.of + row, load(sums.of + row) + gains[i] * load(delta + row))
 
 
-cdef inline SimdDouble answer_at(Left answers, size_t place) noexcept nogil:
-    if Left is double:
-        return broadcast(answers)
+cdef inline SimdDouble value_at(LeftValue values, size_t offset) noexcept nogil:
+    if LeftValue is double:
+        return broadcast(values)
     else:
-        return load(answers + place)
+        return load(values + offset)

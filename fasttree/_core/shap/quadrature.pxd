@@ -8,10 +8,10 @@ cdef enum:
 
 
 cdef inline Py_ssize_t count_points(Py_ssize_t n_columns) noexcept nogil:
-    """Enough for SHAP on a path that tests this many distinct columns, d.
+    """Enough points for TreeSHAP on a path that splits on this many distinct columns, d.
 
     The integrand's degree is below d, so d / 2 points are exact. It is also a Bernstein polynomial
-    whose coefficients are differences between answers, so its k-th Legendre coefficient is at most
+    whose coefficients are differences of predictions, so its k-th Legendre coefficient is at most
     exp(-k² / 2d) of those. From 89 columns on, fewer points leave an error below rounding.
     """
     return min((n_columns + 1) // 2, <Py_ssize_t>ceil(sqrt(22.0 * n_columns)))

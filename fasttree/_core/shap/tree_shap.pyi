@@ -9,6 +9,6 @@ def add_shap_values(
     matrix: Matrix,
     sources: NDArray[np.int32],
     divisor: float,
-    answers: NDArray[np.float64],
+    out: NDArray[np.float64],
     n_threads: int,
 ) -> None: ...

@@ -1,4 +1,4 @@
-"""Depths and root-to-node paths of a valid tree, in which parents come before their children."""
+"""Node depths and decision paths of a valid tree, in which parents precede their children."""
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
@@ -19,17 +19,19 @@ def node_depths(cnp.ndarray parent not None):
     return result
 
 
-def decision_paths(cnp.ndarray leaves not None, cnp.ndarray parent not None, cnp.ndarray stops not None):
-    """The nodes from the root to each intp leaf, end to end; int64 `stops` says where each ends."""
-    cdef Py_ssize_t row, place, node, n = leaves.shape[0]
+def decision_paths(
+    cnp.ndarray leaves not None, cnp.ndarray parent not None, cnp.ndarray stops not None
+):
+    """The concatenated paths from the root to each intp leaf. int64 `stops` has each one's end."""
+    cdef Py_ssize_t row, index, node, n = leaves.shape[0]
     cdef cnp.ndarray result = np.empty(stops[n - 1] if n else 0, np.int32)
     cdef int32_t* nodes = <int32_t*>result.data
     with nogil:
         for row in range(n):
             node = (<const cnp.npy_intp*>leaves.data)[row]
-            place = (<const int64_t*>stops.data)[row]
+            index = (<const int64_t*>stops.data)[row]
             while node >= 0:
-                place -= 1
-                nodes[place] = node
+                index -= 1
+                nodes[index] = node
                 node = (<const int32_t*>parent.data)[node]
     return result

@@ -1,4 +1,4 @@
-"""A finished tree's arrays, borrowed for the kernels."""
+"""The C view of a fitted tree, which borrows its arrays."""
 
 cimport cython
 cimport numpy as cnp
@@ -20,71 +20,74 @@ cdef class TreeView:
 
     cdef int borrow(self, dict arrays, Py_ssize_t n_features, Py_ssize_t n_values) except -1:
         self.arrays = arrays
-        self.nodes = Nodes(
+        self.nodes = TreeNodes(
             len(arrays["kind"]), n_features, n_values,
-            <const uint8_t*>self.data("kind"),
-            <const int32_t*>self.data("feature"),
-            <const int32_t*>self.data("first_child"),
-            <const int32_t*>self.data("n_children"),
-            <const int32_t*>self.data("missing_child"),
-            <const double*>self.data("upper"),
-            <const int16_t*>self.data("upper_remainder"),
-            <const double*>self.data("weight"),
-            <const int64_t*>self.data("category_start"),
-            <const int32_t*>self.data("categories"),
-            <const int64_t*>self.data("value_start"),
-            <const int32_t*>self.data("value_index"),
-            <const double*>self.data("value_data"),
+            <const uint8_t*>self.array_data("kind"),
+            <const int32_t*>self.array_data("feature"),
+            <const int32_t*>self.array_data("first_child"),
+            <const int32_t*>self.array_data("n_children"),
+            <const int32_t*>self.array_data("missing_child"),
+            <const double*>self.array_data("upper"),
+            <const int16_t*>self.array_data("upper_remainder"),
+            <const double*>self.array_data("weight"),
+            <const int64_t*>self.array_data("category_start"),
+            <const int32_t*>self.array_data("categories"),
+            <const int64_t*>self.array_data("value_start"),
+            <const int32_t*>self.array_data("value_index"),
+            <const double*>self.array_data("value_data"),
             NULL,
         )
         return 0
 
     def __dealloc__(self):
-        free(self.nodes.lookup)
+        free(self.nodes.category_lookup)
 
-    cdef const void* data(self, str name) except? NULL:
+    cdef const void* array_data(self, str name) except? NULL:
         return (<cnp.ndarray?>self.arrays[name]).data
 
     cdef int sort_categories(self) except -1:
-        cdef Nodes* nodes = &self.nodes
+        cdef TreeNodes* nodes = &self.nodes
         cdef Py_ssize_t node, branch, i, n, n_categories = nodes.category_start[nodes.size]
         cdef const int64_t* starts
-        cdef bint in_order
-        nodes.lookup = <SortedEntry*>malloc(2 * n_categories * sizeof(SortedEntry) + 1)
-        if nodes.lookup == NULL:
+        cdef bint is_sorted
+        cdef SortedEntry* lookup = <SortedEntry*>malloc(2 * n_categories * sizeof(SortedEntry) + 1)
+        if lookup == NULL:
             raise MemoryError
-        for node in range(nodes.size if n_categories else 0):
+        nodes.category_lookup = lookup
+        if n_categories == 0:
+            return 0
+        for node in range(nodes.size):
             if nodes.kind[node] != CATEGORY_SET:
                 continue
             starts = nodes.category_start + nodes.first_child[node]
-            in_order = True
+            is_sorted = True
             for branch in range(nodes.n_children[node]):
                 for i in range(starts[branch], starts[branch + 1]):
-                    nodes.lookup[i] = make_entry(nodes.categories[i], branch)
-                    in_order &= i == starts[0] or nodes.lookup[i - 1] < nodes.lookup[i]
-            if not in_order:
+                    lookup[i] = make_entry(nodes.categories[i], branch)
+                    is_sorted &= i == starts[0] or lookup[i - 1] < lookup[i]
+            if not is_sorted:
                 n = starts[nodes.n_children[node]] - starts[0]
-                sort_entries(nodes.lookup + starts[0], nodes.lookup + n_categories, n, 31)
+                sort_entries(lookup + starts[0], lookup + n_categories, n, 31)
         return 0
 
 
 def view_stacked_trees(dict arrays not None, sizes, Py_ssize_t n_features, Py_ssize_t n_values):
-    """For valid trees of these sizes, whose arrays are joined end to end."""
-    cdef TreeView view, whole = TreeView(None, 0, 0)
+    """A view of each tree, for valid trees of these sizes whose arrays are concatenated."""
+    cdef TreeView view, stacked = TreeView(None, 0, 0)
     cdef Py_ssize_t size
     cdef list views = []
-    whole.borrow(dict(arrays), n_features, n_values)
+    stacked.borrow(dict(arrays), n_features, n_values)
     for size in sizes.tolist():
         view = TreeView.__new__(TreeView, None, 0, 0)
-        whole.nodes.size = size
-        view.arrays, view.nodes = whole.arrays, whole.nodes
+        stacked.nodes.size = size
+        view.arrays, view.nodes = stacked.arrays, stacked.nodes
         view.sort_categories()
         views.append(view)
-        pass_over(&whole.nodes)
+        advance_to_next_tree(&stacked.nodes)
     return views
 
 
-cdef void pass_over(Nodes* nodes) noexcept:
+cdef void advance_to_next_tree(TreeNodes* nodes) noexcept:
     cdef Py_ssize_t n = nodes.size
     nodes.categories += nodes.category_start[n]
     nodes.value_index += nodes.value_start[n]

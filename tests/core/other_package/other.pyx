@@ -1,3 +1,4 @@
+cimport cython
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
     PyThread_release_lock, PyThread_start_new_thread, PyThread_type_lock,
@@ -12,7 +13,8 @@ cdef extern from "pythread.h":
     int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int signals)
 
 
-def answers(predictor, const double[:, ::1] rows):
+@cython.boundscheck(False)  # there may be no rows
+def predict_and_apply(predictor, const double[:, ::1] rows):
     """The values and the nodes."""
     cdef const ft.Model* model = ft.borrow(predictor)
     cdef double[:, ::1] values = np.empty((len(rows), model.n_values))
@@ -27,7 +29,7 @@ def answers(predictor, const double[:, ::1] rows):
     return values.base, nodes.base
 
 
-cdef struct Errand:
+cdef struct Task:
     const ft.Model* model
     const double* rows
     Py_ssize_t n_rows
@@ -35,23 +37,23 @@ cdef struct Errand:
     PyThread_type_lock unfinished
 
 
-cdef void run_errand(void* given) noexcept nogil:
-    cdef Errand* errand = <Errand*>given
-    cdef const ft.Model* model = errand.model
+cdef void run_task(void* given) noexcept nogil:
+    cdef Task* task = <Task*>given
+    cdef const ft.Model* model = task.model
     cdef Py_ssize_t i
-    for i in range(errand.n_rows):
-        ft.predict(model, errand.rows + i * model.n_features, 1, errand.values + i * model.n_values)
-    PyThread_release_lock(errand.unfinished)
+    for i in range(task.n_rows):
+        ft.predict(model, task.rows + i * model.n_features, 1, task.values + i * model.n_values)
+    PyThread_release_lock(task.unfinished)
 
 
-def values_while_the_gil_is_taken(predictor, const double[:, ::1] rows):
+def predict_while_holding_the_gil(predictor, const double[:, ::1] rows):
     """Row by row, on a thread that Python does not know. None if that waited for the GIL."""
     cdef const ft.Model* model = ft.borrow(predictor)
     cdef double[:, ::1] values = np.empty((len(rows), model.n_values))
     cdef PyThread_type_lock unfinished = PyThread_allocate_lock()
-    cdef Errand errand = Errand(model, &rows[0, 0], len(rows), &values[0, 0], unfinished)
+    cdef Task task = Task(model, &rows[0, 0], len(rows), &values[0, 0], unfinished)
     PyThread_acquire_lock(unfinished, WAIT_LOCK)
-    PyThread_start_new_thread(run_errand, &errand)
+    PyThread_start_new_thread(run_task, &task)
     cdef bint finished = PyThread_acquire_lock_timed(unfinished, 30_000_000, 0)
     if not finished:
         with nogil:

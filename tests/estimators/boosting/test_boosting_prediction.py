@@ -12,7 +12,6 @@ import fasttree as ft
 from fasttree._core.base import cpu_dispatch
 from fasttree._core.boosting.softmax import probabilities
 from fasttree._core.predict.batch_predict import predict_values
-from fasttree._core.predict.compiled_model import CompiledModel
 from fasttree._files.archive import write_model
 
 
@@ -22,7 +21,7 @@ def awkward_table(n_rows, seed):
         {
             "number": rng.normal(size=n_rows),
             "halves": rng.integers(0, 9 + 9 * seed, n_rows) / (1 + seed),  # later, at thresholds
-            "ends": rng.choice([-np.inf, -1e300, 0, 5e-324, 1e300, np.inf], n_rows),
+            "extremes": rng.choice([-np.inf, -1e300, 0, 5e-324, 1e300, np.inf], n_rows),
             "huge": pd.array(2**62 + rng.integers(0, 9, n_rows), "Int64"),
             "few": rng.integers(0, 4 + seed, n_rows),  # later, unseen
             "some": rng.integers(0, 200 + 9 * seed, n_rows),
@@ -48,10 +47,11 @@ def each_level():
 
 @pytest.mark.parametrize("n_classes", [0, 2, 9])
 @pytest.mark.parametrize("max_leaf_nodes", [2, 31, 128, 129])
-def test_every_path_gives_the_plain_walks_bits(n_classes, max_leaf_nodes, each_level):
+def test_every_engine_gives_the_same_bits(n_classes, max_leaf_nodes, each_level, without_fast_path):
     model, fresh = fitted(n_classes, max_leaf_nodes=max_leaf_nodes), awkward_table(700, 1)
-    matrix, views = model._read(fresh), [tree._view for tree in model.trees_]
-    expected = predict_values(CompiledModel(views, climbs=False, average=False), matrix, 1)
+    matrix = model._read(fresh)
+    with without_fast_path("packed_engine"):
+        expected = predict_values(model._model.compiled, matrix, 1)
     assert (model._model.binned is None) == (max_leaf_nodes > 128)
     for _ in each_level:
         assert_array_equal(model._model.raw_scores(matrix, None), expected)
@@ -116,7 +116,7 @@ DAMAGE = {
     "values of another type": with_derived(values=lambda a: a.astype(float)),
     "fewer derived columns": with_derived(values=lambda a: a[:, :1]),
     "a child in the next tree": with_trees("first_child", 0, 61),
-    "a row that is divided": with_trees("missing_child", 0, -1),
+    "a fractional row": with_trees("missing_child", 0, -1),
     "a second output": with_trees("value_index", 5, 1),
     "rounds past the trees": lambda c: c.arrays.update(_round_ends=c.arrays["_round_ends"] + 1),
     "too few gains": lambda c: c.arrays.update(_gains=np.ones(2)),
@@ -125,8 +125,8 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
-def test_an_unsound_file_is_refused(damage, tmp_path, monkeypatch):
-    # Finding what a model does not use needs a sound model, so all of it is written.
+def test_an_invalid_file_is_refused(damage, tmp_path, monkeypatch):
+    # Finding what a model does not use needs a valid model, so all of it is written.
     monkeypatch.setattr("fasttree._files.contents._without_unused", lambda c: c.schema)
     contents = fitted(2)._to_contents()
     damage(contents)
@@ -142,4 +142,4 @@ def test_probabilities_are_right_to_the_last_digits(width, each_level):
     expected = scipy.special.softmax(np.c_[0 * scores, scores] if width == 1 else scores, axis=1)
     found = [probabilities(scores.copy(), n_threads) for _ in each_level for n_threads in (1, 3)]
     assert_allclose(found[0], expected, rtol=1e-14)
-    assert len({shares.tobytes() for shares in found}) == 1
+    assert len({result.tobytes() for result in found}) == 1

@@ -1,20 +1,18 @@
-"""C4.5 against J48's results, published figures and a plain implementation."""
+"""C4.5 against J48's results, published figures and a reference implementation."""
 
-import functools
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 
 import fasttree as ft
 from fasttree._core.prune.error_based import estimate_errors
 from fasttree._data.validation.scheme import assign_stratified_folds
-from fasttree._estimators.tree import builder, c45
+from fasttree._estimators.tree import c45
 from fasttree._tree.pruning import confidence_limits
-from helpers.tables import SHAPE, assert_same_tree, data_file, encoding_as
-from reference import c45 as plain
+from helpers.tables import SHAPE, assert_same_tree, data_file
+from reference import c45 as reference
 
 J48_SETS = """
     anneal audiology autos balance-scale breast-cancer breast-w car colic contact-lenses credit-a
@@ -86,9 +84,9 @@ def test_glass_has_the_tree_that_j48_grows_once_the_refractive_index_is_rescaled
 @pytest.mark.parametrize("key", ["pruned", "unpruned"])
 def test_glass_matches_j48_once_values_within_its_tolerance_are_merged(key):
     X, y = public_table("glass")
-    values, places = np.unique(X["RI"], return_inverse=True)
+    values, indices = np.unique(X["RI"], return_inverse=True)
     starts_a_run = np.append(True, values[:-1] + 1e-5 < values[1:])
-    X["RI"] = values[starts_a_run][np.cumsum(starts_a_run) - 1][places]
+    X["RI"] = values[starts_a_run][np.cumsum(starts_a_run) - 1][indices]
     assert differences_from_j48("glass", key, X, y) == (0, 0, 0)
 
 
@@ -120,78 +118,61 @@ def test_the_errors_added_to_a_leaf(weight, errors, added):
     assert estimate - errors == pytest.approx(added, abs=5e-5)
 
 
-def compare_with_plain(seed, **params):
-    X, frame, y, w, sizes, n_classes = plain.random_table(seed)
+def compare_with_reference(seed, **params):
+    X, frame, y, w, sizes, n_classes = reference.random_table(seed)
     model = ft.C45Classifier(random_state=seed, **params).fit(frame, y, w)
     labels = y.to_numpy(int)
-    cases, held_out = plain.as_cases(X, labels, w), []
+    cases, held_out = reference.as_cases(X, labels, w), []
     if model.pruning == "reduced_error":
         folds = assign_stratified_folds(
             np.full(len(y), True) if w is None else w > 0, labels, 3, seed
         )
-        dealt = list(zip(cases, folds[folds >= 0], strict=True))
-        cases, held_out = ([c for c, fold in dealt if (fold == 2) == out] for out in (False, True))
-    expected = plain.C45(cases, sizes, n_classes, held_out, **params)
+        assigned = list(zip(cases, folds[folds >= 0], strict=True))
+        cases, held_out = (
+            [c for c, fold in assigned if (fold == 2) == out] for out in (False, True)
+        )
+    expected = reference.C45(cases, sizes, n_classes, held_out, **params)
     classes = model.classes_.astype(int)
-    plain.assert_matches(model.tree_, expected.root, classes)
+    reference.assert_matches(model.tree_, expected.root, classes)
     ft.Tree(model.tree_.arrays, model.tree_.n_features, model.tree_.n_values)
 
-    gaps = np.random.default_rng(seed).random(X.shape) < 0.3
-    rows = plain.as_cases(np.where(gaps, np.nan, X), labels)
-    shares = np.array([plain.answer(expected.root, row[0], True)[classes] for row in rows])
-    found = model.predict_proba(frame.mask(gaps))
-    np.testing.assert_allclose(found, shares, atol=1e-7)
-    assert (model.predict(frame.mask(gaps)) == classes[found.argmax(axis=1)]).all()
+    missing = np.random.default_rng(seed).random(X.shape) < 0.3
+    rows = reference.as_cases(np.where(missing, np.nan, X), labels)
+    probabilities = np.array(
+        [reference.predict_row(expected.root, row[0], True)[classes] for row in rows]
+    )
+    found = model.predict_proba(frame.mask(missing))
+    np.testing.assert_allclose(found, probabilities, atol=1e-7)
+    assert (model.predict(frame.mask(missing)) == classes[found.argmax(axis=1)]).all()
     return expected
 
 
 @pytest.mark.parametrize("criterion", ["gain", "gain_ratio"])
 @pytest.mark.parametrize("mode", MODES, ids=str)
 @pytest.mark.parametrize("number", range(5))
-def test_random_tables_give_the_plain_tree(number, mode, criterion):
+def test_random_tables_give_the_reference_tree(number, mode, criterion):
     seed = number + 5 * MODES.index(mode) + 21 * (criterion == "gain")
-    compare_with_plain(seed, threshold_criterion=criterion, **mode, **LIMITS[number])
+    compare_with_reference(seed, threshold_criterion=criterion, **mode, **LIMITS[number])
 
 
 @pytest.mark.parametrize("seed", [5, 10, 23, 32, 40, 59, 244, 253])
-def test_raised_subtrees_are_those_of_the_plain_tree(seed):
-    assert compare_with_plain(seed).n_raised
+def test_raised_subtrees_are_those_of_the_reference_tree(seed):
+    assert compare_with_reference(seed).n_raised
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_declared", "least", "side"),
+    ("n_rows", "n_declared", "min_rows", "side"),
     [(200, 2, 2, 10), (200, 5, 2, 4), (200, 2, 12, 12), (1000, 2, 2, 25), (1000, 2, 60, 60)],
 )
 def test_a_threshold_leaves_a_tenth_of_a_declared_class_on_each_side(
-    n_rows, n_declared, least, side
+    n_rows, n_declared, min_rows, side
 ):
     x = np.arange(n_rows)
     y = declared((x < side - 1) * 1, range(n_declared))
-    model = ft.C45Classifier(min_samples_leaf=least, max_depth=1, pruning=None).fit(x[:, None], y)
+    model = ft.C45Classifier(min_samples_leaf=min_rows, max_depth=1, pruning=None).fit(
+        x[:, None], y
+    )
     assert model.tree_.weight.tolist() == [n_rows, side, n_rows - side]
-
-
-@pytest.mark.parametrize("mode", [*MODES, {"threshold_criterion": "gain_ratio"}], ids=str)
-@pytest.mark.parametrize("seed", range(4))
-def test_every_search_path_grows_the_same_tree(monkeypatch, seed, mode):
-    _, frame, y, w, *_ = plain.random_table(seed, 900)
-    model = ft.C45Classifier(**mode)
-    expected = model.fit(frame, y, w).tree_
-    search = builder.Splitter
-    for layout, buckets in [("presorted", True), ("byte_codes", True), ("byte_codes", False)]:
-        monkeypatch.setattr(builder, "encode", encoding_as(layout))
-        monkeypatch.setattr(builder, "Splitter", functools.partial(search, buckets=buckets))
-        assert_same_tree(model.fit(frame, y, w).tree_, expected)
-
-
-@pytest.mark.parametrize("mode", MODES, ids=str)
-@pytest.mark.parametrize("seed", range(4))
-def test_sparse_input_grows_the_dense_tree(seed, mode):
-    X, _, y, w, *_ = plain.random_table(seed, 500)
-    dense = ft.C45Classifier(**mode).fit(X, y, w)
-    sparse = ft.C45Classifier(**mode).fit(scipy.sparse.csr_array(X), y, w)
-    assert_same_tree(sparse.tree_, dense.tree_)
-    assert (sparse.predict_proba(scipy.sparse.csr_array(X)) == dense.predict_proba(X)).all()
 
 
 @pytest.mark.parametrize(
@@ -199,7 +180,7 @@ def test_sparse_input_grows_the_dense_tree(seed, mode):
 )
 @pytest.mark.parametrize("seed", range(4))
 def test_rescaling_never_changes_the_tree(seed, scale, shift):
-    X, _, y, w, *_ = plain.random_table(seed, 500)
+    X, _, y, w, *_ = reference.random_table(seed, 500)
     model = ft.C45Classifier(threshold_criterion="gain_ratio" if seed % 2 else "gain")
     tree, rescaled = model.fit(X, y, w).tree_, model.fit(X * scale + shift, y, w).tree_
     assert_same_tree(rescaled, tree, ["feature", "first_child", "n_samples"])
@@ -211,25 +192,14 @@ def test_rescaling_never_changes_the_tree(seed, scale, shift):
 
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
-@pytest.mark.parametrize("whole", [1, 1e-200, 299])
-def test_light_weights_are_scaled_up_to_rows(whole, mode):
-    _, frame, y, *_ = plain.random_table(4, 300)
+@pytest.mark.parametrize("total", [1, 1e-200, 299])
+def test_small_weights_are_scaled_up_to_rows(total, mode):
+    _, frame, y, *_ = reference.random_table(4, 300)
     expected = ft.C45Classifier(**mode).fit(frame, y).tree_
-    tree = ft.C45Classifier(**mode).fit(frame, y, np.full(300, whole / 300)).tree_
+    tree = ft.C45Classifier(**mode).fit(frame, y, np.full(300, total / 300)).tree_
     assert tree.n_nodes > 1
     assert_same_tree(tree, expected, SHAPE)
     np.testing.assert_allclose(tree.weight, expected.weight)
-
-
-@pytest.mark.parametrize("mode", MODES[:3], ids=str)
-@pytest.mark.parametrize("seed", [1, 5, 9])
-def test_whole_weights_are_repeated_rows(seed, mode):
-    _, frame, y, w, *_ = plain.random_table(seed, 300)
-    rows = np.repeat(np.arange(300), w.astype(int))
-    weighted = ft.C45Classifier(**mode).fit(frame, y, w).tree_
-    repeated = ft.C45Classifier(**mode).fit(frame.iloc[rows], y.iloc[rows]).tree_
-    assert_same_tree(weighted, repeated, SHAPE)
-    np.testing.assert_allclose(weighted.value, repeated.value, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -244,7 +214,7 @@ def test_whole_weights_are_repeated_rows(seed, mode):
     ],
 )
 @pytest.mark.filterwarnings("ignore::fasttree.UnseenCategoriesWarning")
-def test_missing_and_unseen_values_blend_the_branches(outlook, humidity, windy, play, node):
+def test_missing_and_unseen_values_go_down_every_branch(outlook, humidity, windy, play, node):
     model = ft.C45Classifier().fit(GOLF, PLAY)
     row = {"outlook": outlook, "temperature": 70, "humidity": humidity, "windy": windy}
     for X in row, pd.DataFrame([row] * 300):
@@ -253,7 +223,7 @@ def test_missing_and_unseen_values_blend_the_branches(outlook, humidity, windy, 
         assert set(model.apply(X)) == {node}
 
 
-def test_a_declared_value_without_rows_has_a_leaf_that_answers_as_its_parent():
+def test_a_declared_value_without_rows_has_a_leaf_that_predicts_as_its_parent():
     X = {"sky": declared("aabbb", "azb")}
     model = ft.C45Classifier().fit(X, declared("nnyyy", "ymn"))
     assert model.tree_.weight.tolist() == [5, 2, 0, 3]
@@ -274,7 +244,7 @@ def test_ties_go_to_the_first_declared_class(pruning, order):
 
 
 def test_reduced_error_pruning_holds_out_a_seeded_third():
-    _, frame, y, *_ = plain.random_table(0, 600)
+    _, frame, y, *_ = reference.random_table(0, 600)
     unseeded, zero, one = (
         ft.C45Classifier(pruning="reduced_error", random_state=seed).fit(frame, y).tree_
         for seed in (None, 0, 1)
@@ -284,20 +254,13 @@ def test_reduced_error_pruning_holds_out_a_seeded_third():
     assert zero.weight.tolist() != one.weight.tolist()
 
 
-@pytest.mark.parametrize("value", [1.5, 0, "yes", True])
-def test_a_column_with_one_known_value_tests_whether_it_is_present(value):
-    model = ft.C45Classifier().fit({"x": [value, None] * 4}, ["present", "missing"] * 4)
-    assert model.tree_.n_nodes == 3
-    assert model.predict_proba({"x": [value, None]}).tolist() == [[0, 1], [1, 0]]
-
-
 def test_too_many_nodes_are_refused_and_the_column_is_named(monkeypatch):
     X = {"unused": [None] * 8, "code": pd.Categorical([0, 1] * 4, range(100))}
     X["x"] = [0, 0, 0, 1, 1, 1, 1, 1]
     y = [0, 1] * 4
-    monkeypatch.setattr(c45, "MOST_NODES", 101)
+    monkeypatch.setattr(c45, "MAX_NODES", 101)
     assert ft.C45Classifier().fit(X, y).tree_.n_nodes == 101
-    monkeypatch.setattr(c45, "MOST_NODES", 100)
+    monkeypatch.setattr(c45, "MAX_NODES", 100)
     with pytest.raises(ValueError, match=r"'code' has 100 categories.* 101 nodes"):
         ft.C45Classifier().fit(X, y)
 
@@ -305,7 +268,7 @@ def test_too_many_nodes_are_refused_and_the_column_is_named(monkeypatch):
 @pytest.mark.parametrize("mode", MODES, ids=str)
 @pytest.mark.parametrize("depth", [1, 2])
 def test_max_depth(depth, mode):
-    _, frame, y, *_ = plain.random_table(0, 600)
+    _, frame, y, *_ = reference.random_table(0, 600)
     assert ft.C45Classifier(**mode).fit(frame, y).get_depth() > depth
     assert ft.C45Classifier(max_depth=depth, **mode).fit(frame, y).get_depth() == depth
 

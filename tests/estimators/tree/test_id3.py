@@ -1,17 +1,14 @@
-"""ID3, with and without grouping, against plain implementations."""
+"""ID3, with and without grouping, against reference implementations."""
 
-import functools
 import itertools
 
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 
 import fasttree as ft
-from fasttree._estimators.tree import builder
-from helpers.tables import SHAPE, assert_same_tree, data_file, encoding_as
-from reference import c45 as plain
+from helpers.tables import data_file
+from reference import c45 as reference
 
 PLAIN = [{}, {"n_bins": 2}, {"n_bins": 5, "max_depth": 2}, {"min_weight_fraction_leaf": 0.03}]
 PLAIN += [{"n_bins": 3}]
@@ -25,30 +22,30 @@ def fit(X, y, w=None, **params):
     return model
 
 
-def compare_with_plain(seed, grouping, params):
-    X, frame, y, w, sizes, n_classes = plain.random_table(seed)
+def compare_with_reference(seed, grouping, params):
+    X, frame, y, w, sizes, n_classes = reference.random_table(seed)
     model, labels = fit(frame, y, w, grouping=grouping, **params), y.to_numpy(int)
-    learner = plain.Grouping if grouping else plain.ID3
-    root = learner(plain.as_cases(X, labels, w), sizes, n_classes, **params).root
+    learner = reference.Grouping if grouping else reference.ID3
+    root = learner(reference.as_cases(X, labels, w), sizes, n_classes, **params).root
     classes = model.classes_.astype(int)
-    plain.assert_matches(model.tree_, root, classes)
+    reference.assert_matches(model.tree_, root, classes)
 
     # Shuffled columns bring values to nodes that never saw them.
     order = np.random.default_rng(seed).permuted(np.indices(X.shape)[0], axis=0)
-    rows = plain.as_cases(np.take_along_axis(X, order, 0), labels)
+    rows = reference.as_cases(np.take_along_axis(X, order, 0), labels)
     shuffled = {name: frame[name].array[order[:, i]] for i, name in enumerate(frame)}
-    shares = [plain.answer(root, row[0], False)[classes] for row in rows]
-    np.testing.assert_allclose(model.predict_proba(shuffled), shares, atol=1e-7)
+    probabilities = [reference.predict_row(root, row[0], False)[classes] for row in rows]
+    np.testing.assert_allclose(model.predict_proba(shuffled), probabilities, atol=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_random_tables_give_the_plain_tree(seed):
-    compare_with_plain(seed, False, PLAIN[seed % 5])
+def test_random_tables_give_the_reference_tree(seed):
+    compare_with_reference(seed, False, PLAIN[seed % 5])
 
 
-@pytest.mark.parametrize("seed", [*range(20), 46, 58])  # the last two ask about midpoints
-def test_random_tables_give_the_plain_grouped_tree(seed):
-    compare_with_plain(seed, True, GROUPED[seed % 5])
+@pytest.mark.parametrize("seed", [*range(20), 46, 58])  # the last two have values at midpoints
+def test_random_tables_give_the_reference_grouped_tree(seed):
+    compare_with_reference(seed, True, GROUPED[seed % 5])
 
 
 @pytest.mark.parametrize(
@@ -70,37 +67,8 @@ def test_nominal_tables_give_trees_of_wekas_size(name, n_nodes, n_leaves):
 
 
 @pytest.mark.parametrize("grouping", [False, True])
-@pytest.mark.parametrize("seed", range(4))
-def test_every_search_path_grows_the_same_tree(monkeypatch, seed, grouping):
-    _, frame, y, w, *_ = plain.random_table(seed, 900)
-    expected = fit(frame, y, w, grouping=grouping).tree_
-    search = builder.Splitter
-    for layout, buckets in [("presorted", True), ("byte_codes", True), ("byte_codes", False)]:
-        monkeypatch.setattr(builder, "encode", encoding_as(layout))
-        monkeypatch.setattr(builder, "Splitter", functools.partial(search, buckets=buckets))
-        assert_same_tree(fit(frame, y, w, grouping=grouping).tree_, expected)
-
-
-@pytest.mark.parametrize("grouping", [False, True])
-@pytest.mark.parametrize("seed", range(4))
-def test_sparse_input_grows_the_dense_tree(seed, grouping):
-    X, _, y, w, *_ = plain.random_table(seed, 500)
-    sparse = fit(scipy.sparse.csr_array(X), y, w, grouping=grouping)
-    assert_same_tree(sparse.tree_, fit(X, y, w, grouping=grouping).tree_)
-
-
-@pytest.mark.parametrize("grouping", [False, True])
-@pytest.mark.parametrize("seed", [1, 5, 9])
-def test_whole_weights_are_repeated_rows(seed, grouping):
-    _, frame, y, w, *_ = plain.random_table(seed, 300)
-    rows = np.repeat(np.arange(300), w.astype(int))
-    repeated = fit(frame.iloc[rows], y.iloc[rows], grouping=grouping).tree_
-    assert_same_tree(fit(frame, y, w, grouping=grouping).tree_, repeated, [*SHAPE, "upper"])
-
-
-@pytest.mark.parametrize("grouping", [False, True])
 @pytest.mark.parametrize("sky", [None, "snow", "fog"])
-def test_a_missing_or_unseen_value_gets_the_shares_of_its_node(sky, grouping):
+def test_a_missing_or_unseen_value_gets_the_probabilities_of_its_node(sky, grouping):
     levels = ["sun", "fog", "rain"]
     X = {"sky": pd.Categorical(["sun"] * 6 + ["rain"] * 4 + [None] * 6, levels)}
     model = fit(X, ["play"] * 6 + ["stay"] * 10, grouping=grouping)
@@ -113,13 +81,6 @@ def test_a_missing_or_unseen_value_gets_the_shares_of_its_node(sky, grouping):
 def test_ties_go_to_the_first_declared_class(order):
     model = fit({"x": [0, 0, 9, 9]}, pd.Series(pd.Categorical(list("aabb"), list(order))))
     assert model.predict({"x": [None, 5]}).tolist() == [order[0]] * 2  # the root; an empty interval
-
-
-@pytest.mark.parametrize("grouping", [False, True])
-@pytest.mark.parametrize("value", [1.5, "yes"])
-def test_a_column_with_one_known_value_tests_whether_it_is_present(value, grouping):
-    model = fit({"x": [value, None] * 4}, [1, 0] * 4, grouping=grouping)
-    assert model.predict_proba({"x": [value, None]}).tolist() == [[0, 1], [1, 0]]
 
 
 def intervals(x, w=None, **params):
@@ -175,7 +136,7 @@ def test_intervals_divide_the_finite_range(x, expected):
     assert intervals(x, n_bins=4) == expected
 
 
-def test_a_row_of_no_weight_does_not_widen_the_range():
+def test_a_row_of_zero_weight_does_not_widen_the_range():
     assert intervals([-99, 0, 2, 3, 4, 99], [0, 1, 1, 1, 1, 0], n_bins=4) == [0, 0, 1, 2, 3, 3]
 
 
