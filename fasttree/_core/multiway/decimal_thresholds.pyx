@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t
 import numpy as np
 
 from ..data.matrix cimport ExactValue
+from ..data.midpoints cimport N_POWERS_OF_TEN, POWERS_OF_TEN
 from ..split.splitter cimport Splitter
 from ..split.targets cimport Targets
 from .sorted_values cimport SortedValues
@@ -17,9 +18,6 @@ from .sorted_values cimport SortedValues
 cdef enum:
     SHORT_DIGITS = 5
     FLOAT32_DIGITS = 9  # enough to identify any float32
-    EXACT_POWERS = 23  # of ten, in a double
-
-cdef double[EXACT_POWERS] POWERS_OF_TEN = [float(10 ** i) for i in range(EXACT_POWERS)]
 
 
 def round_up_thresholds(
@@ -56,7 +54,7 @@ cdef double larger_representation(double bound) noexcept nogil:
     cdef double decimal
     cdef int digits, decimals = -<int>floor(log10(fabs(bound))) - 1
     for digits in range(1, FLOAT32_DIGITS + 1):
-        if not 0 <= decimals + digits < EXACT_POWERS:
+        if not 0 <= decimals + digits < N_POWERS_OF_TEN:
             continue
         decimal = rint(single * POWERS_OF_TEN[decimals + digits]) / POWERS_OF_TEN[decimals + digits]
         if <float>decimal == single:

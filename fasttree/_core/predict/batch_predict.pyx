@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ..base.arena cimport Arena, arena_alloc, arena_free
+from ..base.fast_math cimport ceil_div
 from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport prefetch
 from ..base.thread_pool cimport ThreadPool
@@ -107,7 +108,7 @@ cdef cnp.ndarray predict(
             pool = ThreadPool(n_threads)
             call.pool = <void*>pool
             with pool, nogil:
-                pool.run(predict_chunk, &call, (rows.n_rows - 1) // call.chunk_rows + 1)
+                pool.run(predict_chunk, &call, ceil_div(rows.n_rows, call.chunk_rows))
     finally:
         arena_free(&call.arena)
     return out

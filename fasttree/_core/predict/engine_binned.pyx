@@ -7,6 +7,7 @@ from libc.string cimport memset
 import numpy as np
 
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_zeroed, arena_free
+from ..base.fast_math cimport ceil_div
 from ..base.thread_pool cimport ThreadPool
 from ..data.bin_mapper cimport BinMapper
 from ..data.matrix cimport ColumnView, ExactValue, Matrix, column_at, exact_at
@@ -74,7 +75,7 @@ cdef class BinnedForest:
             if not self.start_call(&call, matrix_input(matrix), &values[0, 0], n_threads):
                 raise MemoryError
             with pool, nogil:
-                pool.run(block_job, &call, count_blocks(matrix.n_rows))
+                pool.run(block_job, &call, ceil_div(matrix.n_rows, BINNED_BATCH))
         finally:
             arena_free(&call.arena)
         return values.base
@@ -201,7 +202,7 @@ cdef bint predict_binned_rows(object forest, const InputRows* rows, double* valu
     cdef Py_ssize_t block
     cdef bint has_memory = (<BinnedForest>forest).start_call(&call, rows[0], values, 1)
     if has_memory:
-        for block in range(count_blocks(rows.n_rows)):
+        for block in range(ceil_div(rows.n_rows, BINNED_BATCH)):
             block_job(&call, block, 0)
     arena_free(&call.arena)
     return has_memory
@@ -210,10 +211,6 @@ cdef bint predict_binned_rows(object forest, const InputRows* rows, double* valu
 cdef void block_job(void* context, Py_ssize_t block, int thread_id) noexcept nogil:
     cdef const BinnedCall* call = <BinnedCall*>context
     (<BinnedForest>call.forest).predict_block(call, block * BINNED_BATCH, thread_id)
-
-
-cdef inline Py_ssize_t count_blocks(Py_ssize_t n_rows) noexcept nogil:
-    return (n_rows + BINNED_BATCH - 1) // BINNED_BATCH
 
 
 cdef Py_ssize_t max_stored(Matrix matrix) noexcept nogil:

@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t, int64_t
 import numpy as np
 
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_zeroed, arena_free
+from ..base.fast_math cimport ceil_div
 from ..base.radix_sort cimport SortedEntry, code_of, make_entry, sort_in_range
 from ..base.thread_pool cimport ThreadPool
 
@@ -46,7 +47,7 @@ cdef class LeafDistributions:
         The levels ascend. Each row has some weight in its leaves.
         """
         cdef QuantilePredictor predictor = QuantilePredictor(self, leaves, levels, n_threads)
-        cdef Py_ssize_t n_chunks = (len(leaves) + CHUNK_ROWS - 1) // CHUNK_ROWS
+        cdef Py_ssize_t n_chunks = ceil_div(len(leaves), CHUNK_ROWS)
         cdef ThreadPool pool = ThreadPool(n_threads)
         with pool, nogil:
             pool.run(quantile_job, <void*>predictor, n_chunks)

@@ -60,4 +60,4 @@ cdef class RowTraversal:
     cdef void distribute_missing(
         self, NodeVisit missing, Py_ssize_t node, Py_ssize_t first_visit
     ) noexcept nogil
-    cdef bint reserve(self, Py_ssize_t n_rows) noexcept nogil
+    cdef bint reserve_rows(self, Py_ssize_t n_rows) noexcept nogil

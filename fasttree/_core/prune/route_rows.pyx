@@ -5,6 +5,7 @@ from libc.math cimport fabs
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
+from ..base.arena cimport reserve
 from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport bit_length
 from ..base.radix_sort cimport code_of, make_entry, position_of, sort_entries
@@ -32,7 +33,7 @@ cdef class RowTraversal:
         self.learns_fractions, self.has_all_branches = learns_fractions, has_all_branches
         self.has_binary_path = fast_paths.prune_binary_split
         self.order = <SortedEntry*>malloc(2 * (matrix.n_rows + 1) * sizeof(SortedEntry))
-        if self.order == NULL or not self.reserve(matrix.n_rows + 1):
+        if self.order == NULL or not self.reserve_rows(matrix.n_rows + 1):
             raise MemoryError
         self.scratch = self.order + matrix.n_rows
         for row in range(matrix.n_rows):
@@ -49,7 +50,7 @@ cdef class RowTraversal:
         free(self.visits)
         free(self.order)
 
-    cdef bint reserve(self, Py_ssize_t n_rows) noexcept nogil:
+    cdef bint reserve_rows(self, Py_ssize_t n_rows) noexcept nogil:
         cdef void* block
         if n_rows <= self.capacity:
             return True
@@ -65,13 +66,10 @@ cdef class RowTraversal:
         return True
 
     cdef void push(self, NodeVisit visit) noexcept nogil:
-        cdef void* block
-        if self.n_visits == self.visit_capacity:
-            block = realloc(self.visits, (2 * self.n_visits + 64) * sizeof(NodeVisit))
-            if block == NULL:
-                self.pool.out_of_memory()
-                return
-            self.visits, self.visit_capacity = <NodeVisit*>block, 2 * self.n_visits + 64
+        cdef Py_ssize_t n_needed = self.n_visits + 1
+        if not reserve(<void**>&self.visits, &self.visit_capacity, n_needed, sizeof(NodeVisit)):
+            self.pool.out_of_memory()
+            return
         self.visits[self.n_visits] = visit
         self.n_visits += not self.pool.is_stopped()
 
@@ -79,7 +77,7 @@ cdef class RowTraversal:
         cdef NodeVisit visit = self.visits[self.n_visits - 1]
         cdef Py_ssize_t i, end = visit.top + visit.n_rows
         self.n_visits -= 1
-        if visit.n_missing and self.reserve(end + visit.n_missing):
+        if visit.n_missing and self.reserve_rows(end + visit.n_missing):
             memcpy(self.rows + visit.top, self.rows + visit.start, visit.n_rows * sizeof(uint32_t))
             memcpy(self.weights + visit.top, self.weights + visit.start, visit.n_rows * 8)
             for i in range(visit.n_missing):

@@ -9,12 +9,13 @@ from libc.stdint cimport int32_t
 
 from ..data.matrix cimport Matrix
 from ..tree.tree_view cimport TreeView
-from .bitset cimport Word
+from .bitset cimport WORD_ROWS, Word
 
 
 cdef enum:
     END = -1
     BLOCK_WORDS = 8  # a block of rows fills one cache line of each bitset
+    BLOCK_ROWS = BLOCK_WORDS * WORD_ROWS
 
 
 cdef class BranchConditions:
@@ -27,6 +28,3 @@ cdef class BranchConditions:
     cdef void evaluate(
         self, Matrix matrix, Py_ssize_t block, Word* sets, Py_ssize_t stride
     ) noexcept nogil
-
-
-cdef Py_ssize_t count_blocks(Matrix matrix) noexcept nogil

@@ -5,14 +5,11 @@ cimport cython
 
 import numpy as np
 
+from ..base.fast_math cimport ceil_div
 from ..base.thread_pool cimport ThreadPool
 from ..data.matrix cimport ExactValue
 from ..tree.tree_view cimport TreeNodes, find_branch
-from .bitset cimport WORD_ROWS, count_words, pop_row
-
-
-cdef enum:
-    BLOCK_ROWS = BLOCK_WORDS * WORD_ROWS
+from .bitset cimport count_words, pop_row
 
 
 @cython.final
@@ -32,7 +29,7 @@ cdef class BranchConditions:
         cdef FirstMatchSearch search = FirstMatchSearch(self, rules, matrix, n_threads)
         cdef ThreadPool pool = ThreadPool(n_threads)
         with pool, nogil:
-            pool.run(match_job, <void*>search, count_blocks(matrix))
+            pool.run(match_job, <void*>search, ceil_div(matrix.n_rows, BLOCK_ROWS))
         return search.first_matches.base
 
     cdef int32_t column(self, Py_ssize_t condition) noexcept nogil:
@@ -56,10 +53,6 @@ cdef class BranchConditions:
                     &self.tree.nodes, self.split_nodes[condition], self.branches[condition],
                     values + row, min(<Py_ssize_t>WORD_ROWS, n - row),
                 )
-
-
-cdef Py_ssize_t count_blocks(Matrix matrix) noexcept nogil:
-    return (matrix.n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS
 
 
 cdef inline Word rows_taking_branch(

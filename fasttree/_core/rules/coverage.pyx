@@ -6,8 +6,9 @@ from libc.string cimport memset
 
 import numpy as np
 
+from ..base.fast_math cimport ceil_div
 from .bitset cimport WORD_ROWS, count_words
-from .conditions cimport BLOCK_WORDS, END, count_blocks
+from .conditions cimport BLOCK_ROWS, BLOCK_WORDS, END
 
 
 @cython.final
@@ -33,7 +34,7 @@ cdef class RuleCoverage:
             for row in range(self.n_rows):
                 self.of_class[labels[row], row // WORD_ROWS] |= <Word>1 << row % WORD_ROWS
             if conditions.size:
-                pool.run(evaluate_job, <void*>self, count_blocks(matrix))
+                pool.run(evaluate_job, <void*>self, ceil_div(matrix.n_rows, BLOCK_ROWS))
         pool.raise_if_stopped()
 
     cdef void evaluate_block(self, Py_ssize_t block) noexcept nogil:

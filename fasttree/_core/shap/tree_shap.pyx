@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed, arena_free
+from ..base.fast_math cimport ceil_div
 from ..base.fast_paths cimport fast_paths
 from ..base.thread_pool cimport ThreadPool
 from ..data.matrix cimport ColumnView, Matrix, double_at, load_doubles
@@ -56,7 +57,7 @@ cdef class ShapCall:
         cdef ShapPrograms programs = self.programs
         cdef Py_ssize_t i, width = self.choose_block_size(n_threads)
         self.block_rows = 1 if programs.splits_fractions else width
-        cdef Py_ssize_t n_blocks = (self.matrix.n_rows + self.block_rows - 1) // self.block_rows
+        cdef Py_ssize_t n_blocks = ceil_div(self.matrix.n_rows, self.block_rows)
         self.workspaces = <ShapWorkspace*>arena_alloc(
             &self.arena, n_threads * sizeof(ShapWorkspace)
         )
@@ -116,7 +117,7 @@ cdef class ShapCall:
         self.mark_categories(workspace, n_rows, True)
         for tree in range(self.programs.n_trees):
             program = &self.programs.programs[tree]
-            for batch in range((program.n_points + MAX_POINTS - 1) // MAX_POINTS):
+            for batch in range(ceil_div(program.n_points, MAX_POINTS)):
                 kernels.explain(workspace, program, batch * MAX_POINTS)
                 n_operations += program.n_splits + program.n_merges
                 if n_operations > OPERATIONS_BETWEEN_CHECKS:
