@@ -68,7 +68,7 @@ def _check_discrete(name: str, y: NDArray[Any], reason: str) -> None:
         check_discrete_target(y, np.unique(y), len(y))
     except ValueError:
         raise ValueError(
-            f"the target {quote(name)} {reason}, which look like amounts. Pass --task regression "
+            f"the target {quote(name)} {reason}, too many for classes. Pass --task regression "
             "or, if they are classes, name it in --categorical"
         ) from None
 

@@ -99,9 +99,9 @@ class Schema:
         """Map indices among the used columns to indices among all columns; -1 stays."""
         return np.array([*self.used_columns, -1], np.int32)[used_indices]
 
-    def attribute_to_sources(self, amounts: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Amounts by input column, with each derived feature's divided among its sources."""
-        own, rest = np.split(amounts, [len(self.features)])
+    def attribute_to_sources(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Per-feature values by input column: a derived feature's is split among its sources."""
+        own, rest = np.split(values, [len(self.features)])
         if self.derived is None:
             return own
         is_source = self.derived.sources >= 0

@@ -89,7 +89,7 @@ def check_discrete_target(y: Any, classes: NDArray[Any], n_rows: int) -> None:
     if not (are_codes or highest - lowest < n_classes or _declared_labels(y, len(y))):
         raise ValueError(
             f"y has {n_classes:,} different numbers, from {lowest:,} to {highest:,}, in "
-            f"{n_rows:,} rows, so it looks like an amount and not like classes. Use a regressor. "
+            f"{n_rows:,} rows, so it looks like a regression target. Use a regressor. "
             "If they are classes, give y a categorical or string dtype"
         )
 

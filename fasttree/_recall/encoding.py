@@ -18,7 +18,7 @@ _MIN_DENSITY = 1 / 8  # from which sparse input gets dense weights, which are mu
 
 @dataclass(frozen=True, eq=False)
 class RecallEncoding:
-    """Features never change their index, since weights have been learned for them."""
+    """A feature's index never changes, since it has weights. Fields are model-file keys."""
 
     schema: Schema
     places: NDArray[np.int32]  # each column's index in the dense vector, or -1

@@ -140,7 +140,7 @@ def rankable_classes(y_true: Codes, weights: Weights) -> list[int]:
 def _roc_curve(positive: NDArray[np.bool_], scores: Floats, weights: Weights) -> RocCurve:
     true: NDArray[Any]
     false: NDArray[Any]
-    if weights is None:  # sorting values is several times quicker than sorting rows
+    if weights is None:  # sorting values is several times faster than sorting rows
         ordered = np.sort(scores)
         firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))[::-1]
         thresholds, positive_scores = ordered[firsts], np.sort(scores[positive])

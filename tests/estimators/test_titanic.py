@@ -11,7 +11,7 @@ from helpers.tables import data_file
 
 @pytest.mark.filterwarnings("ignore::fasttree.IgnoredColumnsWarning")
 @pytest.mark.parametrize(
-    ("model", "least", "n_seeds"),
+    ("model", "min_score", "n_seeds"),
     [
         (ft.C45Classifier(), 0.80, 5),
         (ft.DecisionTreeClassifier(ccp_alpha="cv"), 0.80, 5),
