@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.data.matrix import Matrix
 from ..._core.data.row_values import hash_rows
 from ..factorize import factorize_pairs, factorize_values
 from .joined_columns import cohen_kappa, find_joined_columns
-from .row_sample import RowSampler
+from .row_sample import MISSING, RowSampler
 
 _MIN_DISTINCT_ROWS, _MIN_ENTITIES = 20, 100
 _MIN_TARGET_KAPPA = 0.8
@@ -24,6 +25,12 @@ _MIN_LOOKUP_ROWS = 8
 # are repeated about as often, as they are after oversampling.
 _MAX_COPIES, _MIN_REPEATED = 20, 5
 
+# For near duplicates.
+_MIN_PAIRS, _MAX_ROUNDED_COLUMNS = 16, 12
+_WIDTHS = 0.5 ** np.arange(1, 10)  # of a cell, in interquartile ranges
+_MIN_STAYING_FRACTION, _MAX_CELL_GROWTH = 0.7, 1.3  # when the width is halved
+_SHIFTS = 0.13, 0.46, 0.79  # duplicates that one grid separates are in one cell of another
+
 
 class Duplicates(NamedTuple):
     """Groups of rows that are copies of each other."""
@@ -32,7 +39,7 @@ class Duplicates(NamedTuple):
     columns: NDArray[np.intp]  # the columns in which copies are equal
 
 
-class EqualRows:
+class _EqualRows:
     """The groups of rows that have equal ``keys``, which may or may not be duplicates."""
 
     def __init__(self, keys: NDArray[Any], y: NDArray[Any]) -> None:
@@ -84,7 +91,7 @@ def _find_in_columns(
     """The rows with equal ``hashes`` of these columns, unless chance explains them."""
     if np.diff(np.sort(hashes)).all():
         return None
-    equal = EqualRows(hashes, sampler.y[sampler.rows])
+    equal = _EqualRows(hashes, sampler.y[sampler.rows])
     if len(distinct := sampler.rows[equal.first_rows]) < min_groups:
         return None
     if equal.agree_on_target() and not (
@@ -130,3 +137,61 @@ def _is_lookup_table(sampler: RowSampler, distinct: NDArray[np.intp]) -> bool:
     sample = sampler.take(distinct[:: 1 + len(distinct) // _MAX_GRID_ROWS])
     codes = sample.values[sample.categorical]
     return any(len(np.unique(column)) >= 0.9 * len(column) for column in codes)
+
+
+def find_near_duplicates(sampler: RowSampler) -> NDArray[np.int32] | None:
+    """Each row's group, if many rows are copies that differ by added noise or by rounding.
+
+    Numbers are rounded to a grid. As the grid gets finer, rows that were in one cell by chance soon
+    separate, while near duplicates stay together.
+    """
+    if len(sampler.rows) <= _MIN_ENTITIES or not sampler.matrix.n_columns:
+        return None
+    sample = sampler.scattered
+    is_continuous = ~sample.categorical & (sample.ranks.max(axis=1) > len(sample.y) // 2)
+    columns = np.flatnonzero(is_continuous)[:_MAX_ROUNDED_COLUMNS]
+    if len(columns) < 2:
+        return None
+    known = (values[values > MISSING] for values in np.sort(sample.values[columns]))
+    iqrs = np.array([[v[3 * len(v) // 4] - v[len(v) // 4]] for v in known])
+    if (width := _find_width(sample.values[columns], iqrs)) is None:
+        return None
+
+    values = sampler.take(sampler.rows, sampler.columns[columns]).values
+    grids = [_assign_cells(values, iqrs * width, shift) for shift in _SHIFTS]
+    groups = np.arange(len(sampler.rows))
+    for cells in 2 * grids:  # connected components, by spreading each cell's lowest group
+        lowest = np.full(cells.max() + 1, len(groups))
+        np.minimum.at(lowest, cells, groups)
+        groups = lowest[cells]
+    equal = _EqualRows(groups, sampler.y[sampler.rows])
+    if len(equal.sizes) < _MIN_ENTITIES or not equal.agree_on_target():
+        return None
+    return equal.split_large_groups()
+
+
+def _find_width(values: NDArray[np.float64], iqrs: NDArray[np.float64]) -> float | None:
+    """The smallest cell width at which most near duplicates stay together, if there are any."""
+    n_distinct = int(_factorize_rows(values).max()) + 1
+    found, n_found, previous = None, math.inf, None
+    for width in _WIDTHS:
+        n_cells = int(_assign_cells(values, iqrs * width, _SHIFTS[0]).max()) + 1
+        if (n_merged := n_distinct - n_cells) < _MIN_PAIRS:
+            break
+        if found is None and previous and n_cells <= _MAX_CELL_GROWTH * previous:
+            n_found = n_distinct - previous
+        if n_merged >= _MIN_STAYING_FRACTION * n_found:
+            found = float(width)
+        previous = n_cells
+    return found
+
+
+def _assign_cells(
+    values: NDArray[np.float64], widths: NDArray[np.float64], shift: float
+) -> NDArray[np.int32]:
+    with np.errstate(all="ignore"):  # missing values share the cell at minus infinity
+        return _factorize_rows(np.floor(values / widths + shift))
+
+
+def _factorize_rows(values: NDArray[np.float64]) -> NDArray[np.int32]:
+    return factorize_values(hash_rows(Matrix.from_array(values.T), np.arange(len(values))))[1]

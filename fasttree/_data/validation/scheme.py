@@ -13,8 +13,7 @@ from ..columns import FactorColumn
 from ..factorize import factorize_pairs, factorize_values
 from ..seeds import make_random_state
 from ..targets import read_columns
-from .duplicates import Duplicates, find_duplicates, is_factorial_design
-from .near_duplicates import find_near_duplicates
+from .duplicates import Duplicates, find_duplicates, find_near_duplicates, is_factorial_design
 from .row_order import neighbours_are_dependent
 from .row_sample import RowSampler
 
