@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from .._data.inputs.arrow import as_pandas_array
-from .._data.inputs.series import read_series
+from .._data.inputs.series import arrow_to_pandas, read_series
 from .._data.inputs.sources import UNNAMED_INDEX
 from .._data.parsing.objects import as_categories
 from .delimited import trimmed
@@ -111,7 +110,7 @@ def _read_file(file: Any) -> tuple[Any, set[str]]:
 def _canonical_type(cells: Cells, field: Any, stored_as: str | None) -> Cells:
     """Cast to the one Arrow type that the rest of the command uses for such values."""
     with errors_in_column(field.name):
-        array = as_pandas_array(cells, field.metadata)
+        array = arrow_to_pandas(cells, field.metadata)
     if hasattr(array, "to_timestamp"):  # periods, as their starts
         return pa.array(array.to_timestamp().to_numpy())
     if array is not None:  # intervals, as text

@@ -1,6 +1,7 @@
 """Read one column from any library."""
 
 import sys
+from collections.abc import Mapping
 from itertools import repeat
 from typing import Any
 
@@ -18,7 +19,8 @@ from ..columns import (
     read_array,
     read_times,
 )
-from . import arrow
+
+_PERIOD, _INTERVAL = "pandas.period", "pandas.interval"
 
 
 def is_pandas(source: object, *kinds: str) -> bool:
@@ -155,18 +157,18 @@ def as_pandas_array(series: Any) -> Any:
     """A narwhals series of pandas' periods or intervals as pandas holds them; otherwise None."""
     native = series.to_native()
     if series.implementation.is_pyarrow():
-        return arrow.as_pandas_array(native)
+        return arrow_to_pandas(native)
     if not hasattr(native.dtype, "ext_name"):
         return None
     table = native.to_frame().to_arrow()
-    return arrow.as_pandas_array(table.column(0), table.field(0).metadata)
+    return arrow_to_pandas(table.column(0), table.field(0).metadata)
 
 
 def read_frame_column(frame: Any, name: str) -> Column:
     """Read a column of a narwhals frame."""
     if frame.implementation.is_pyarrow():
         table = frame.to_native()
-        if (array := arrow.as_pandas_array(table[name], table.field(name).metadata)) is not None:
+        if (array := arrow_to_pandas(table[name], table.field(name).metadata)) is not None:
             return read_series(array)
     return read_narwhals(frame[name])
 
@@ -177,9 +179,76 @@ def _read_text(series: Any) -> FactorColumn:
 
     native, declared = series.to_native(), series.dtype != nw.String
     if series.implementation.is_pyarrow():
-        return arrow.read_dictionary(native) if declared else arrow.factorize_array(native)
+        return _read_arrow_dictionary(native) if declared else _factorize_arrow(native)
     polars = sys.modules["polars"]
     if series.dtype != nw.Enum:  # a Categorical shares its dictionary with unrelated columns
         native = native.cast(polars.Enum(native.drop_nulls().unique().cast(polars.String).sort()))
     codes = native.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
     return FactorColumn(codes, native.dtype.categories.to_list(), declared, series.dtype == nw.Enum)
+
+
+def arrow_to_pandas(column: Any, metadata: Mapping[bytes, bytes] | None = None) -> Any:
+    """An Arrow array of pandas' periods or intervals as pandas holds it; otherwise None.
+
+    Until pandas has registered those types with Arrow, only the field's ``metadata`` names them.
+    """
+    metadata = metadata or {}
+    name = getattr(column.type, "extension_name", metadata.get(b"ARROW:extension:name", b""))
+    name = name.decode(errors="replace") if isinstance(name, bytes) else name
+    if name not in (_PERIOD, _INTERVAL):
+        return None
+    try:
+        import pandas as pd
+    except ImportError:
+        raise ColumnError(f"has the Arrow type {name}, which only pandas can read") from None
+    import json  # slow to import, and seldom needed
+
+    is_registered = hasattr(column.type, "extension_name")
+    options = json.loads(
+        column.type.__arrow_ext_serialize__()
+        if is_registered
+        else metadata[b"ARROW:extension:metadata"]
+    )
+    dtype: Any = (pd.PeriodDtype if name == _PERIOD else pd.IntervalDtype)(**options)
+    return dtype.__from_arrow__(column)
+
+
+def _factorize_arrow(column: Any) -> FactorColumn:
+    """Factorise an array or chunked array that is not of dictionary type."""
+    if (array := arrow_to_pandas(column)) is not None:
+        codes, distinct = array.factorize()
+        return FactorColumn(codes, list(distinct))
+    encoded = column.dictionary_encode()
+    if hasattr(encoded, "chunks"):
+        encoded = encoded.combine_chunks()
+    levels = encoded.dictionary.to_pylist()
+    return FactorColumn(_dictionary_indices(encoded), levels).rename_levels(
+        levels
+    )  # makes NaN missing
+
+
+def _read_arrow_dictionary(column: Any) -> FactorColumn:
+    """A chunked array of dictionary type. Each chunk may have its own dictionary."""
+    is_ordered = column.type.ordered
+    dictionaries = [column.chunk(0).dictionary]
+    if is_ordered:  # the order is known only if the others are subsequences of the longest
+        dictionaries = [max((chunk.dictionary for chunk in column.chunks), key=len)]
+    starts, codes = [0], []
+    for chunk in column.chunks:
+        if not chunk.dictionary.equals(dictionaries[-1]):
+            starts.append(starts[-1] + len(dictionaries[-1]))
+            dictionaries.append(chunk.dictionary)
+        indices = _dictionary_indices(chunk)
+        codes.append(np.where(indices < 0, indices, indices + starts[-1]))
+    entries = _factorize_arrow(sys.modules["pyarrow"].concat_arrays(dictionaries))
+    is_ordered = is_ordered and len(entries.levels) <= len(dictionaries[0])
+    if is_ordered:
+        parts = np.split(entries.codes, starts[1:])
+        is_ordered = all((np.diff(part[part >= 0]) > 0).all() for part in parts)
+    joined = FactorColumn(np.concatenate(codes), []).recode(entries.codes)
+    return FactorColumn(joined, entries.levels, declared=True, ordered=is_ordered)
+
+
+def _dictionary_indices(encoded: Any) -> Any:
+    """The indices as int32, since the joined dictionaries may overflow a chunk's index type."""
+    return encoded.indices.cast("int32").fill_null(-1).to_numpy()
