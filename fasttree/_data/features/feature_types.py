@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
@@ -62,6 +62,7 @@ class NumberFeature(_ParsedFeature):
 
     boolean: bool = False
     text_format: NumberFormat | None = field(default=None, compare=False)
+    cell_reader: ClassVar[object] = float  # how `read_record` reads one value
 
     def convert(self, column: Column) -> ConvertedColumn:
         """The column for the core."""
@@ -73,11 +74,6 @@ class NumberFeature(_ParsedFeature):
         if isinstance(column, NumberColumn):
             return column.values, column.missing, False
         return _check_all_missing(column, "booleans" if self.boolean else "numbers")
-
-    @property
-    def cell_reader(self) -> object:
-        """How `read_record` reads one value."""
-        return float
 
 
 @dataclass(frozen=True)
@@ -110,10 +106,7 @@ class UnusedFeature:
     """A column that had no values, or that was ``ignored`` because they seldom repeat."""
 
     ignored: bool
-
-    @property
-    def cell_reader(self) -> None:
-        """How `read_record` reads one value: not at all."""
+    cell_reader: ClassVar[object] = None  # `read_record` skips its values
 
 
 Feature: TypeAlias = NumberFeature | TimeFeature | CategoryFeature | UnusedFeature
