@@ -149,3 +149,13 @@ def test_shuffles_are_uniform():
     for seed, order in enumerate(orders):
         shuffle(order, seed)
     assert_allclose(np.unique(orders, axis=0, return_counts=True)[1], [1000] * 6, rtol=0.1)
+
+
+def test_directly_indexed_weights_give_the_same_bits_with_probing(without_fast_path):
+    def arrays():
+        return train(unscaled(0), *problem(2000), None, (N_CLASSES, 0, 1.0)).arrays()
+
+    expected = arrays()
+    assert expected["scorer_sizes"].max() == N_CLASSES  # too many for a hashed row
+    with without_fast_path("direct_weight_rows"):
+        assert_array_equal(arrays()["scorer_pairs"], expected["scorer_pairs"])

@@ -45,6 +45,8 @@ cdef struct FastPaths:
     bint histogram_subtraction
     bint fused_histogram_scan
     bint numeric_side_table
+    # Recall Tree
+    bint direct_weight_rows
 
 
 cdef FastPaths fast_paths

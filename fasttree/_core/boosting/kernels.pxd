@@ -7,7 +7,7 @@ from .histogram cimport (
     PackedGradHess, add_histogram, build_histogram, finish_histogram, subtract_histogram,
 )
 from .losses cimport GradHess, GradientSums, LossContext, compute_gradients, sum_predictions
-from .row_partition cimport NodeRows, QuantizationScale, RowSampler, Shard, sample_and_quantize
+from .row_partition cimport NodeRows, QuantizationScale, Shard, Subsampler, sample_and_quantize
 from .split_gain cimport Regularization, find_best_threshold
 
 
@@ -16,7 +16,7 @@ cdef struct BoostingKernels:
         const LossContext*, Py_ssize_t, Py_ssize_t, double*, GradientSums*
     ) noexcept nogil
     double (*sum_predictions)(const LossContext*, Py_ssize_t, Py_ssize_t) noexcept nogil
-    NodeRows (*sample_and_quantize)(Shard*, GradHess*, RowSampler, QuantizationScale) noexcept nogil
+    NodeRows (*sample_and_quantize)(Shard*, GradHess*, Subsampler, QuantizationScale) noexcept nogil
     void (*build_histogram)(
         const FeatureGroup*, const uint32_t*, Py_ssize_t, const PackedGradHess*, PackedGradHess*
     ) noexcept nogil

@@ -9,7 +9,7 @@ from ..base.thread_pool cimport Job, ThreadPool
 from .grower cimport GrowingNode, LeafwiseGrower
 from .histogram cimport PackedGradHess
 from .losses cimport GradHess, GradientSums
-from .row_partition cimport RowSampler, Shard
+from .row_partition cimport Shard, Subsampler
 from .split_finder cimport SplitInfo
 
 
@@ -31,7 +31,7 @@ cdef class LocalGrower(LeafwiseGrower):
     cdef uint8_t* densified  # a sparse feature's bins, by row
     # For the current tree:
     cdef PackedGradHess* grad_hess  # by row
-    cdef RowSampler sampler
+    cdef Subsampler sampler
     # For the current parallel step:
     cdef GrowingNode* parent
     cdef GrowingNode* smaller

@@ -100,7 +100,7 @@ cdef class LocalGrower(LeafwiseGrower):
         cdef Py_ssize_t i
         self.grad_hess = <PackedGradHess*>grad_hess
         self.scale = choose_scale(sums, self.data.n_train)
-        self.sampler = RowSampler(
+        self.sampler = Subsampler(
             held_out, <uint32_t>splitmix64(~seed), <uint32_t>(self.params.subsample * 4294967295.0)
         )
         self.run(sample_job, <void*>self, self.n_shards, 2.0 * self.data.n_rows)

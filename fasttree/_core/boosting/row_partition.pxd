@@ -36,7 +36,7 @@ cdef struct QuantizationScale:  # multiplies a float to give its integer
     double gradient, hessian
 
 
-cdef struct RowSampler:  # for one tree
+cdef struct Subsampler:  # for one tree
     const uint8_t* held_out
     uint32_t seed
     uint32_t max_hash  # a row is sampled if its hash is no higher
@@ -52,7 +52,7 @@ cdef inline QuantizationScale choose_scale(GradientSums sums, Py_ssize_t n_rows)
 
 
 cdef inline NodeRows sample_and_quantize(
-    Shard* shard, GradHess* grad_hess, RowSampler sampler, QuantizationScale scale
+    Shard* shard, GradHess* grad_hess, Subsampler sampler, QuantizationScale scale
 ) noexcept nogil:
     """Draw the root's rows, and quantise gradients in place. Unsampled rows get zero."""
     cdef Py_ssize_t i, n_sampled = 0, n = shard.n_rows, first = shard.first_row

@@ -48,7 +48,7 @@ def encode(Matrix matrix not None, ThreadPool pool not None, layout=None):
 
     "byte_codes" and "presorted" force those layouts wherever they can apply.
     """
-    cdef Encoder encoder = Encoder(matrix, pool, layout)
+    cdef TableEncoder encoder = TableEncoder(matrix, pool, layout)
     with nogil:
         encoder.encode()
     pool.raise_if_stopped()
@@ -56,7 +56,7 @@ def encode(Matrix matrix not None, ThreadPool pool not None, layout=None):
 
 
 @cython.final
-cdef class Encoder:
+cdef class TableEncoder:
     cdef EncodedTable table
     cdef ThreadPool pool
     cdef Arena arena
@@ -397,14 +397,14 @@ cdef int find_common_value(EncodedColumn* column) noexcept nogil:
 
 
 cdef void hash_job(void* encoder, Py_ssize_t tile, int thread_id) noexcept nogil:
-    (<Encoder>encoder).hash_columns(tile * (<Encoder>encoder).tile_columns, thread_id)
+    (<TableEncoder>encoder).hash_columns(tile * (<TableEncoder>encoder).tile_columns, thread_id)
 
 
 cdef void presort_job(void* encoder, Py_ssize_t index, int thread_id) noexcept nogil:
-    cdef EncodedColumn* column = &(<Encoder>encoder).table.columns[index]
+    cdef EncodedColumn* column = &(<TableEncoder>encoder).table.columns[index]
     if column.indices == NULL and column.layout != RAW:
-        (<Encoder>encoder).presort_column(column, thread_id)
+        (<TableEncoder>encoder).presort_column(column, thread_id)
 
 
 cdef void transpose_job(void* encoder, Py_ssize_t tile, int _thread_id) noexcept nogil:
-    (<Encoder>encoder).transpose_tile(tile * TILE_ROWS)
+    (<TableEncoder>encoder).transpose_tile(tile * TILE_ROWS)

@@ -14,7 +14,7 @@ from ..boosting.kernels cimport kernels
 from ..boosting.leaf_values cimport quantize_weight
 from ..boosting.losses cimport GradHess
 from ..boosting.row_partition cimport (
-    NodeRows, QuantizationScale, RowRange, RowSampler, Shard, add_to_scores, choose_scale,
+    NodeRows, QuantizationScale, RowRange, Shard, Subsampler, add_to_scores, choose_scale,
     partition_node,
 )
 from ..boosting.split_finder cimport has_bin
@@ -68,7 +68,7 @@ cdef class WorkerShard:
         self.gradients, self.grad_hess = gradients, <PackedGradHess*>grad_hess
         with nogil:
             self.node(0)[0] = kernels.sample_and_quantize(
-                &self.shard, grad_hess, RowSampler(&left_out[0], 0, UINT32_MAX), scale
+                &self.shard, grad_hess, Subsampler(&left_out[0], 0, UINT32_MAX), scale
             )
         return ldexp(self.shard.squared_gradients, -2 * self.gradient_shift)
 

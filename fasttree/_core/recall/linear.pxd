@@ -29,7 +29,7 @@ cdef inline void add_sparse_scores(
         if i + 2 < row.n_terms:
             prefetch(weights.rows[row.terms[i + 2].feature])
         hash_row, value = weights.rows[row.terms[i].feature], row.terms[i].value
-        if hash_row != NULL and hash_row.shift == 0:
+        if hash_row != NULL and hash_row.shift == 0 and weights.skips_probing:
             for j in range(n):
                 scores[j] += value * home_slot(hash_row, models[j]).pair[0]
         elif hash_row != NULL:

@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 from ..base.arena cimport arena_alloc_zeroed, arena_free
+from ..base.fast_paths cimport fast_paths
 from .nodes cimport MAX_TREE_DEPTH, RecallNode, add_children, new_nodes, pair_of, recall_bound
 from .sparse_weights cimport export_weights, extend_rows, free_weights, import_weights
 
@@ -25,6 +26,7 @@ cdef class RecallModel:
         Py_ssize_t max_depth, double bernstein_factor,
     ):
         self.n_classes = self.scorers.weights.n_keys = n_classes
+        self.scorers.weights.skips_probing = fast_paths.direct_weight_rows
         self.tree.width = self.scorers.width = width
         self.tree.max_candidates, self.tree.max_depth = max_candidates, max_depth
         self.tree.bernstein_factor = bernstein_factor

@@ -24,6 +24,7 @@ cdef struct HashRow:  # its slots follow it
 cdef struct SparseWeights:
     HashRow** rows
     Py_ssize_t n_rows, n_keys
+    bint skips_probing  # when it reads a directly indexed row
     Arena arena
     void* free_lists[32]  # outgrown rows to reuse, by `shift`
     WeightSlot discarded
