@@ -70,7 +70,7 @@ def test_a_forest_is_unchanged_if_memory_runs_out_after_its_trees_are_grown(monk
     X, y = problem(100)
     model = FAMILIES["forest"]().fit(X, y)
     score, quantiles = model.oob_score_, model.predict_quantiles(X)
-    monkeypatch.setattr("fasttree._estimators.ensemble.oob.predictions", fail)
+    monkeypatch.setattr("fasttree._estimators.ensemble.oob.predict_and_score", fail)
     with pytest.raises(MemoryError):
         model.fit(X[:, :4], -y)
     assert model.oob_score_ == score
@@ -78,7 +78,7 @@ def test_a_forest_is_unchanged_if_memory_runs_out_after_its_trees_are_grown(monk
 
 
 def test_boosting_refuses_scores_that_the_machine_cannot_hold(monkeypatch):
-    monkeypatch.setattr(_memory, "count_memory", lambda: 10**6)
+    monkeypatch.setattr(_memory, "memory_limit", lambda: 10**6)
     with pytest.raises(MemoryError, match=r"Scores for 2,000 rows and 500 classes.*RecallTree"):
         ft.GradientBoostingClassifier(n_estimators=1).fit(problem(2000)[0], np.arange(2000) % 500)
 
@@ -86,7 +86,7 @@ def test_boosting_refuses_scores_that_the_machine_cannot_hold(monkeypatch):
 def test_rules_are_refused_if_the_machine_cannot_hold_the_rows_that_they_cover(monkeypatch):
     X, y = problem(8000)
     full, pruned = (ft.DecisionTreeClassifier(max_depth=depth).fit(X, y) for depth in (None, 4))
-    monkeypatch.setattr(_memory, "count_memory", lambda: 10**6)
+    monkeypatch.setattr(_memory, "memory_limit", lambda: 10**6)
     with pytest.raises(MemoryError, match=rf"{full.get_n_leaves():,} leaves.*8,000 rows.*Prune"):
         full.simplify_rules(X, y)
     assert pruned.simplify_rules(X, y).score(X, y) > 0.5
