@@ -15,13 +15,13 @@ from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema
 from .._estimators.boosting import objectives
 from .._estimators.boosting.boosters import for_typical_weight
+from .._estimators.boosting.early_stopping import HeldOut
 from .._estimators.boosting.heavy_weights import Heaviest, WeightScale, heaviest_of, join_heaviest
 from .._estimators.boosting.objectives import Floats, Loss
 from .._estimators.boosting.params import Settings
 from .._estimators.boosting.rounds import Rounds
 from .._estimators.boosting.target_encoding import averager
 from .._estimators.boosting.train import Outline
-from .._estimators.boosting.validation import HeldOut
 from .._parameters import check_choice
 from .._tree.ordinal import count_unordered
 from . import _target_encoding

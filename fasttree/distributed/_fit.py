@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from .._data.inputs.sources import check_unique_names
 from .._data.targets import check_discrete_target
+from .._estimators.boosting.early_stopping import is_splitter
 from .._estimators.boosting.train import Boosting
-from .._estimators.boosting.validation import is_splitter
 from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._threads import count_threads

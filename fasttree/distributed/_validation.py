@@ -16,15 +16,15 @@ from .._core.data.matrix import Matrix
 from .._core.data.row_sampling import uniform_by_key
 from .._data.factorize import factorize_values
 from .._data.validation.scheme import ValidationScheme, count_short_blocks
-from .._estimators.boosting.objectives import Floats
-from .._estimators.boosting.params import Settings
-from .._estimators.boosting.validation import (
+from .._estimators.boosting.early_stopping import (
     Dealt,
     HeldOut,
     assemble,
     deal_rows,
     without_heavy_rows,
 )
+from .._estimators.boosting.objectives import Floats
+from .._estimators.boosting.params import Settings
 from .._fit_data import Dataset
 from ._dependence import Dependence
 from ._encoding import Encoded

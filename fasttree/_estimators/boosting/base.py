@@ -17,7 +17,7 @@ from ..._tree.tree import Tree
 from ..._tree.tree_arrays import TreeArrays
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
-from .validation import is_splitter
+from .early_stopping import is_splitter
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.boosting.booster import Booster
+from .line_search import best_constant
 from .objectives import Derivatives, Floats, Loss
-from .starting import best_constant
 
 
 def custom_loss(usual: Loss, derivatives: Derivatives, y: NDArray[Any], weights: Floats) -> Loss:

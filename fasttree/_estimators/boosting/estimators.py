@@ -21,9 +21,9 @@ from ..base import BaseClassifier, BaseRegressor
 from ..docstrings import documented
 from ..tree.cart import Constraints
 from . import objectives
+from .early_stopping import Given
 from .objectives import Derivatives, Floats, Loss
 from .train import Boosting
-from .validation import Given
 
 _PARAMETERS = """n_estimators : int or "auto", default="auto"
         A number gives one model of that many rounds, and makes each other "auto" a plain,

@@ -21,13 +21,13 @@ from .balancing import MeanPrediction, balance, mean_prediction
 from .base import VALIDATIONS, Boosted
 from .boosters import Material, boosting
 from .custom_objective import custom_loss
+from .early_stopping import Given, choose_division, hold_out
 from .heavy_weights import with_light_rows_resolved
 from .objectives import Floats, Loss
 from .params import BoostingParameters, is_auto
 from .rounds import Rounds, compromise_for
 from .target_encoding import Columns, choose_columns
 from .to_trees import interleave, stack_of
-from .validation import Given, choose_division, hold_out
 
 
 class Outline(NamedTuple):
