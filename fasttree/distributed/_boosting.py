@@ -1,215 +1,216 @@
-"""Set gradient boosting up on the partitions, as its recipe does on one machine."""
+"""Set up gradient boosting on the partitions, with the steps of a fit on one machine."""
 
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core.base.thread_pool import ThreadPool
+from .._core.boosting.feature_groups import find_splittable
+from .._core.boosting.grower import count_drawn_features
 from .._core.boosting.find_bins import find_bins
 from .._core.data.bin_mapper import BinMapper
 from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema
-from .._estimators.boosting import objectives
-from .._estimators.boosting.boosters import for_typical_weight
-from .._estimators.boosting.early_stopping import HeldOut
-from .._estimators.boosting.heavy_weights import Heaviest, WeightScale, heaviest_of, join_heaviest
-from .._estimators.boosting.objectives import Floats, Loss
-from .._estimators.boosting.params import Settings
-from .._estimators.boosting.rounds import Rounds
-from .._estimators.boosting.target_encoding import averager
-from .._estimators.boosting.train import Outline
-from .._parameters import check_choice
+from .._estimators.boosting.early_stopping import HoldOut, LossRows
+from .._estimators.boosting.estimators import BaseGradientBoosting
+from .._estimators.boosting.heavy_weights import WeightScale, WeightSummary
+from .._estimators.boosting.objectives import Objective, TargetSummary, make_objective
+from .._estimators.boosting.params import BoostingParams, UserParams, resolve_params
+from .._estimators.boosting.target_encoding import make_target_transform
+from .._estimators.boosting.train import train
+from .._model.tree_model import TreeModel
 from .._tree.ordinal import count_unordered
-from . import _target_encoding
-from ._boosting_driver import Driver
-from ._boosting_single_worker import Replay
+from ._boosting_driver import ClusterBoosters
+from ._boosting_single_worker import train_on_one_worker
 from ._boosting_worker import BoostingPartition
-from ._columns import Roles
+from ._columns import ColumnRoles
 from ._dependence import find_dependence
-from ._encoding import Encoded, Encoder, Totals, add, add_up
+from ._encoding import EncodedPartition, PartitionEncoder, add, compute_totals
 from ._engines import Frame, Partitions
-from ._predict import Scorer
-from ._schema_inference import Survey
+from ._schema_inference import FrameSummary
 from ._shuffle import regroup
-from ._validation import Dealer, Holding
+from ._target_encoding import CrossFitEncoder, KeySummer, find_sorted, fit_target_encodings
+from ._validation import FoldSampler, HoldOutRule
 
 MAX_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as its passes wait
-MAX_ROWS_FOR_SHARED_SCALE = (
-    1 << 24
-)  # with more, a row's gradient would be too few of the tree's units
+MAX_ROWS_FOR_SHARED_SCALE = 1 << 24  # with more, a row's gradient would be quantised too coarsely
 
 
-def fit_boosting(model: Any, frame: Frame, survey: Survey) -> None:
-    """In place."""
-    seed = model._seed()
-    encoder = Encoder(frame, survey, getattr(model, "class_weight", None), model._count_bins())
-    divides_rows = model._stops_early(False) or bool(model._encoded_columns(survey.schema, 1))
-    dependence = find_dependence(model.validation, frame, survey, encoder, divides_rows)
+def fit_boosting(model: BaseGradientBoosting, frame: Frame, summary: FrameSummary) -> None:
+    """Fit the model in place."""
+    given, n_classes = UserParams.from_estimator(model), len(summary.class_counts)
+    objective, seed = make_objective(model, n_classes), given.draw_seed()
+    class_weight = getattr(model, "class_weight", None)
+    encoder = PartitionEncoder(frame, summary, class_weight, given.check_max_bins())
+    needs_folds = given.stops_early() or bool(given.encoded_columns(summary.schema, 1))
+    dependence = find_dependence(given.validation, frame, summary, encoder, needs_folds)
     encode = partial(encoder, find_groups=dependence.find_groups)
     with ExitStack() as stack:
-        encoded = stack.enter_context(frame.partitions(survey.roles.names).keep(encode))
-        totals = add_up(encoded, len(survey.class_counts))
-        scale = WeightScale.among(encoded.reduce(_heaviest, join_heaviest), totals.n_rows)
-        loss = _find_loss(model, encoded, totals, survey, scale)
-        if divides_rows:
-            encoded = stack.enter_context(regroup(encoded, dependence, survey.n_partitions))
-        dealer = Dealer(encoded, dependence, survey.class_counts, totals.n_rows)
-        schema, binner = _derive(model, encoded, encoder, survey, totals, loss, dealer)
-        features = np.array(schema.training_columns)
-        settings = model._settings(totals.n_rows, len(features), loss, False, seed)
-        trends = model._trends(schema, len(loss.bases))
-        kept = _splittable(encoded.reduce(binner.count, add), settings.shape.min_samples_leaf)
-        n_drawn = (settings.shape.max_features * len(kept) - 1) // len(features) + 1
-        settings = replace(settings, shape=replace(settings.shape, max_features=n_drawn))
-        bin_mapper, features = _some_cuts(binner.bin_mapper, kept), features[kept]
-        if holding := dealer.holding(model.validation, settings):
-            settings = replace(settings, n_models=holding.n_models)
-        parts = encoded.keep(
-            _Preparer(binner, kept, bin_mapper, loss, settings, totals, scale, holding)
+        encoded = stack.enter_context(frame.partitions(summary.roles.names).keep(encode))
+        targets = _PartitionedTargets(encoded, summary, objective)
+        objective.initialize(targets)
+        n_rows = targets.totals.n_rows
+        if needs_folds:
+            encoded = stack.enter_context(regroup(encoded, dependence, summary.n_partitions))
+        folds = FoldSampler(encoded, dependence, summary.class_counts, n_rows)
+        schema, binner = _add_target_encodings(
+            given, encoded, encoder, summary, targets.mean_weight, objective, folds
         )
+        params = resolve_params(given, objective, schema, n_rows, seed)
+        kept, params = _drop_unsplittable(encoded.reduce(binner.count_bins, add), params)
+        bin_mapper = _select_features(binner.bin_mapper, kept)
+        if rule := folds.hold_out_rule(given.validation, params):
+            params = rule.update_params(params)
+        prepare = _PartitionPreparer(
+            binner, kept, bin_mapper, objective, params, targets.scale, targets.mean_weight, rule
+        )
+        parts = encoded.keep(prepare)
 
-    trends = np.empty(0, np.int8) if trends is None else trends[features]
-    masses = parts.reduce(_masses, add)
-    if settings.patience is not None and not masses[:2, 0].all():
+    normalizers = parts.reduce(methodcaller("normalizers"), add)
+    if params.patience is not None and not normalizers[:2, 0].all():
         parts.release()
         raise ValueError("there are too few rows to hold some out; give a number of n_estimators")
-    driver: Driver | Replay
-    if totals.n_rows * len(kept) * len(loss.bases) * settings.n_models <= MAX_WORK_FOR_ONE_WORKER:
-        driver = Replay(parts, trends, masses)
+    if n_rows * len(kept) * objective.n_outputs * params.n_models <= MAX_WORK_FOR_ONE_WORKER:
+        result = train_on_one_worker(parts, normalizers, model.verbose)
     else:
-        settings = for_typical_weight(settings, scale.typical_in_sums())
-        driver = Driver(parts, bin_mapper, loss, settings, trends, totals.n_rows)
-    with closing(driver):
-        rounds = Rounds(
-            driver.models, bin_mapper, settings.n_rounds, settings.patience, driver.advance
-        )
-        mean = partial(_mean_prediction, frame, survey.roles, totals.weight)
-        outline = Outline(schema, features, survey.classes, loss, masses, mean_prediction=mean)
-        if holding:
-            outline = outline._replace(n_discarded=holding.n_discarded, validation=holding.method)
-        model._take_rounds(nullcontext(rounds), outline)
+        params = params.with_typical_weight(targets.scale.typical_in_histograms())
+        boosters = ClusterBoosters(parts, bin_mapper, objective, params, n_rows)
+        result = train(boosters, normalizers, model.verbose)
+    features = np.array(schema.training_columns)[kept].tolist()
+    mean_prediction = partial(_mean_prediction, frame, summary.roles, targets.totals.weight)
+    model._set_trained(result, schema, features, summary.classes, mean_prediction)
 
 
-def _class_totals(scale: WeightScale, n_classes: int, part: Encoded) -> NDArray[Any]:
-    return np.bincount(part.y.astype(np.intp), scale.for_start(part.weights), n_classes)
+class _PartitionedTargets(TargetSummary):
+    """Checks the targets, and answers each further question with a pass over the partitions."""
+
+    def __init__(
+        self, parts: Partitions[EncodedPartition], summary: FrameSummary, objective: Objective
+    ) -> None:
+        check = partial(objective.check_targets, label=f"column {summary.roles.target!r}")
+        self._parts, self.totals = parts, compute_totals(parts, len(summary.class_counts), check)
+        self.mean_weight = self.totals.weight / self.totals.n_rows
+        self.scale = WeightScale(self.totals.n_rows)
+        if self.totals.min_weight < self.totals.max_weight:
+            self.scale = WeightScale.from_summary(parts.reduce(_weights, WeightSummary.merge))
+
+    def mean(self) -> float:
+        return float(self.totals.center[0])
+
+    def maximum(self) -> float:
+        return self.totals.max_y
+
+    def mean_deviation(self, center: float) -> float:
+        deviation: float = self._parts.reduce(partial(_deviation, center, self.totals.weight), add)
+        return deviation
+
+    def class_totals(self, n_classes: int) -> NDArray[Any]:
+        return np.asarray(self._parts.reduce(partial(_class_totals, self.scale, n_classes), add))
+
+    def product_scale(self) -> WeightScale:
+        return WeightScale.from_summary(self._parts.reduce(_products, WeightSummary.merge))
 
 
-def _heaviest(part: Encoded) -> Heaviest:
-    return heaviest_of(part.weights)
+def _weights(part: EncodedPartition) -> WeightSummary:
+    return WeightSummary.from_weights(part.weights)
 
 
-def _mean_prediction(frame: Frame, roles: Roles, weight: float, model: Any) -> float:
-    scorer = Scorer(model, "predict", roles.features)
-    total = frame.partitions(roles.names).reduce(partial(_sum_predictions, scorer, roles), add)
+def _products(part: EncodedPartition) -> WeightSummary:
+    return WeightSummary.from_weights(part.weights * part.y)
+
+
+def _deviation(center: float, total_weight: float, part: EncodedPartition) -> float:
+    return float(np.sum(np.abs(part.y - center) * (part.weights / total_weight)))
+
+
+def _class_totals(scale: WeightScale, n_classes: int, part: EncodedPartition) -> NDArray[Any]:
+    return np.bincount(part.y.astype(np.intp), scale.for_init_score(part.weights), n_classes)
+
+
+def _mean_prediction(frame: Frame, roles: ColumnRoles, weight: float, model: TreeModel) -> float:
+    total = frame.partitions(roles.names).reduce(partial(_sum_predictions, model, roles), add)
     return float(total / weight)
 
 
-def _sum_predictions(scorer: Scorer, roles: Roles, rows: Any) -> float | None:
-    return float(scorer(rows) @ roles.weights(rows)) if len(rows) else None
-
-
-def _find_loss(
-    model: Any, parts: Partitions[Encoded], totals: Totals, survey: Survey, scale: WeightScale
-) -> Loss:
-    if survey.classes is not None:
-        check_choice("loss", model.loss, ("log_loss",))
-        class_totals = parts.reduce(partial(_class_totals, scale, len(survey.classes)), add)
-        return objectives.of_class_totals(class_totals)
-    name, mean = model._loss_name(), float(totals.centre[0])
-    label = f"column {survey.roles.target!r}"
-    size = parts.reduce(partial(_deviation, name, label, mean, totals.weight), add)
-    objectives.check_targets(name, np.array([totals.highest]), None, "y")
-    loss = objectives.about(name, mean, size, *model._loss_parameters())
-    return objectives.unless_outliers_dominate(loss, partial(_scale_of_amounts, parts))
-
-
-def _scale_of_amounts(parts: Partitions[Encoded]) -> WeightScale:
-    """Of the products of the weights and the targets."""
-    largest = parts.reduce(_largest_amounts, join_heaviest)
-    return WeightScale.among(largest, parts.reduce(_count_amounts, add))
-
-
-def _largest_amounts(part: Encoded) -> Heaviest:
-    return heaviest_of(part.weights * part.y)
-
-
-def _count_amounts(part: Encoded) -> int:
-    return int(np.count_nonzero(part.weights * part.y))
-
-
-def _deviation(name: str, label: str, mean: float, weight: float, part: Encoded) -> float:
-    objectives.check_targets(name, part.y, None, label)
-    return float(np.sum(np.abs(part.y - mean) * (part.weights / weight)))
+def _sum_predictions(model: TreeModel, roles: ColumnRoles, rows: Any) -> float | None:
+    if not len(rows):
+        return None
+    predictions = model.predict(model.read(rows, "GradientBoostingRegressor", False), 1)
+    return float(predictions.ravel() @ roles.weights(rows))
 
 
 @dataclass(frozen=True)
 class _Binner:
-    """Gives a partition's bins, with those of any derived columns after its own."""
+    """Gives a partition's bins, with those of any derived features after its own."""
 
     bin_mapper: BinMapper
-    derive: _target_encoding.OwnColumns | None = None
+    derive: CrossFitEncoder | None = None
 
-    def __call__(self, part: Encoded) -> NDArray[np.uint8]:
+    def __call__(self, part: EncodedPartition) -> NDArray[np.uint8]:
         if self.derive is None:
             return part.bins
         derived = np.arange(len(part.bins), len(self.bin_mapper.arrays[3]))
-        return np.concatenate(
-            (part.bins, _some_cuts(self.bin_mapper, derived).transform(self.derive(part)))
-        )
+        derived_bins = _select_features(self.bin_mapper, derived).transform(self.derive(part))
+        return np.concatenate((part.bins, derived_bins))
 
-    def count(self, part: Encoded) -> NDArray[np.int64]:
+    def count_bins(self, part: EncodedPartition) -> NDArray[np.int64]:
         return np.array([np.bincount(column, minlength=256) for column in self(part)])
 
 
-def _derive(
-    model: Any,
-    parts: Partitions[Encoded],
-    encoder: Encoder,
-    survey: Survey,
-    totals: Totals,
-    loss: Loss,
-    dealer: Dealer,
+def _add_target_encodings(
+    given: UserParams,
+    parts: Partitions[EncodedPartition],
+    encoder: PartitionEncoder,
+    summary: FrameSummary,
+    mean_weight: float,
+    objective: Objective,
+    folds: FoldSampler,
 ) -> tuple[Schema, _Binner]:
-    schema, groups = survey.schema, model._encoded_columns(survey.schema, len(loss.bases))
-    if not groups or (sample := encoder(survey.sample)) is None:
+    schema, column_sets = summary.schema, given.encoded_columns(summary.schema, objective.n_outputs)
+    if not column_sets or (sample := encoder(summary.sample)) is None:
         return schema, _Binner(encoder.bin_mapper)
     is_categorical = count_unordered(schema) > 0
-    places = np.append(np.cumsum(is_categorical) - 1, -1)
-    sources = places[as_source_pairs(groups)].astype(np.int32)
-    to_average = averager(sample.y, len(survey.class_counts), loss)
-    mean_weight = totals.weight / totals.n_rows
-    halves = dealer.halving(), _target_encoding.find_sorted(dealer.dependence.runs, sources)
-    tallier = _target_encoding.Tallier(sources, to_average, mean_weight, *halves, model._seed())
-    tables, derive = _target_encoding.learn(
-        parts,
-        tallier,
-        np.array(schema.used_columns, np.int32)[is_categorical],
-        model._min_samples_statistic(),
+    among_categorical = np.append(np.cumsum(is_categorical) - 1, -1)
+    sources = among_categorical[as_source_pairs(column_sets)].astype(np.int32)
+    summer = KeySummer(
+        sources,
+        make_target_transform(sample.y, len(summary.class_counts), objective),
+        mean_weight,
+        folds.cross_fit_keys(),
+        find_sorted(folds.dependence.runs, sources),
+        given.draw_seed(),
     )
-    every_row = np.arange(len(sample.y), dtype=np.uint32)
-    own, more = (
-        encoder.bin_mapper.arrays,
-        find_bins(derive(sample), every_row, model._count_bins(), ThreadPool(1)).arrays,
-    )
-    bin_mapper = BinMapper(
-        np.append(own[0], own[0][-1] + more[0][1:]), *map(np.append, own[1:], more[1:])
-    )
+    columns = np.array(schema.used_columns, np.int32)[is_categorical]
+    min_count, max_bins = given.check_min_samples_statistic(), given.check_max_bins()
+    tables, derive = fit_target_encodings(parts, summer, columns, min_count)
+    all_rows = np.arange(len(sample.y), dtype=np.uint32)
+    starts, *rest = encoder.bin_mapper.arrays
+    more_starts, *more = find_bins(derive(sample), all_rows, max_bins, ThreadPool(1)).arrays
+    starts = np.append(starts, starts[-1] + more_starts[1:])
+    bin_mapper = BinMapper(starts, *map(np.append, rest, more))
     return replace(schema, derived=tables), _Binner(bin_mapper, derive)
 
 
-def _splittable(counts: NDArray[np.int64], leaf_rows: int) -> NDArray[np.intp]:
-    """The columns that could give two leaves, as `lay_out` keeps them; but at least one."""
-    n_uncommon = counts.sum(axis=1) - counts.max(axis=1)
-    kept = np.flatnonzero(n_uncommon >= leaf_rows)
-    return kept if len(kept) else np.array([n_uncommon.argmin()])
+def _drop_unsplittable(
+    bin_counts: NDArray[np.int64], params: BoostingParams
+) -> tuple[NDArray[np.intp], BoostingParams]:
+    """The features that a fit on one machine would keep, and the parameters for those alone."""
+    kept = find_splittable(bin_counts, params.tree.min_samples_leaf)
+    if not len(kept):  # the histograms need a feature, so keep the most nearly constant
+        kept = np.array([bin_counts.max(axis=1).argmax()])
+    n_drawn = count_drawn_features(params.tree.max_features, len(kept), len(bin_counts))
+    tree = replace(params.tree, max_features=n_drawn)
+    constraints = params.monotonic_cst[kept] if len(params.monotonic_cst) else params.monotonic_cst
+    return kept, replace(params, tree=tree, monotonic_cst=constraints)
 
 
-def _some_cuts(bin_mapper: BinMapper, kept: NDArray[np.intp]) -> BinMapper:
-    """Those of some ascending columns."""
+def _select_features(bin_mapper: BinMapper, kept: NDArray[np.intp]) -> BinMapper:
+    """The bin edges of some features, given in ascending order."""
     starts, edges, remainders, categorical = bin_mapper.arrays
     is_kept = np.repeat(np.isin(np.arange(len(categorical)), kept), np.diff(starts))
     new_starts = np.append(0, np.cumsum(np.diff(starts)[kept]))
@@ -217,36 +218,29 @@ def _some_cuts(bin_mapper: BinMapper, kept: NDArray[np.intp]) -> BinMapper:
 
 
 @dataclass(frozen=True)
-class _Preparer:
+class _PartitionPreparer:
     binner: _Binner
     kept: NDArray[np.intp]
     bin_mapper: BinMapper
-    loss: Loss
-    settings: Settings
-    totals: Totals
+    objective: Objective
+    params: BoostingParams
     scale: WeightScale
-    holding: Holding | None
+    mean_weight: float
+    hold_out_rule: HoldOutRule | None
 
-    def __call__(self, part: Encoded) -> BoostingPartition:
-        columns, n_rows = self.binner(part), self.totals.n_rows
-        mean_weight = self.totals.weight / n_rows
-        if self.holding is None:
-            held_out = HeldOut(np.zeros((1, len(part.y)), bool))
+    def __call__(self, part: EncodedPartition) -> BoostingPartition:
+        columns = self.binner(part)
+        if self.hold_out_rule is None:
+            held = HoldOut(np.zeros((1, len(part.y)), bool))
         else:
-            held_out = self.holding(part, mean_weight)
+            held = self.hold_out_rule(part, self.mean_weight)
+        weights = self.scale.for_histograms(part.weights) / self.mean_weight
         return BoostingPartition(
-            part.y,
-            self.scale.for_sums(part.weights) / mean_weight,
             part.keys,
             columns if len(self.kept) == len(columns) else columns[self.kept],
-            np.ascontiguousarray(held_out.rows, np.uint8),
-            held_out.weights,
+            LossRows(part.y, weights, np.ascontiguousarray(held.masks), held.validation_weights),
             self.bin_mapper,
-            self.loss,
-            self.settings,
-            n_rows > MAX_ROWS_FOR_SHARED_SCALE,
+            self.objective,
+            self.params,
+            self.scale.n_rows > MAX_ROWS_FOR_SHARED_SCALE,
         )
-
-
-def _masses(part: BoostingPartition) -> Floats:
-    return part.loss.masses(part.y, part.weights, part.held_out, part.validation_weights)

@@ -1,6 +1,7 @@
-"""The driver's part in boosting: plan each round's trees, and have the partitions count them."""
+"""The driver's part in boosting: grow each round's trees from the partitions' histograms."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import methodcaller
 from typing import Any
 
@@ -8,136 +9,145 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.boosting.binned_data import make_histogram_layout
-from .._core.boosting.booster import balancing_shift
+from .._core.boosting.booster import intercept_shift
 from .._core.data.bin_mapper import BinMapper
 from .._core.distributed.boosting_driver import DriverGrower, choose_quantization_scale, report_size
-from .._estimators.boosting.objectives import Floats, Loss
-from .._estimators.boosting.params import Settings
-from ._boosting_worker import Batch, BoostingPartition, Opening, Past, Place, Step, Units
+from .._estimators.boosting.heavy_weights import Floats
+from .._estimators.boosting.objectives import Objective
+from .._estimators.boosting.params import BoostingParams
+from ._boosting_worker import (
+    BoostingPartition,
+    RecentRounds,
+    RootSums,
+    Scales,
+    ScoreUpdate,
+    TreeBatch,
+    TreeId,
+)
 from ._encoding import add
 from ._engines import Partitions
 
 BATCH_BYTES = 1 << 27  # of the histograms that the driver holds, unless one output needs more
-ROUNDS_BETWEEN_KEEPS = 8  # a partition that starts afresh has to replay up to this many
-_MOST_ROUNDING = 1 << 27  # units, in a sum of refined partitions
+ROUNDS_BETWEEN_CHECKPOINTS = 8  # a partition that starts afresh has to replay up to this many
+_MAX_ROUNDING = 1 << 27  # quantised units, in a sum of partitions that have their own scales
 
 
-@dataclass
-class Recorded:
-    """One model's trees, as `Rounds` reads them."""
-
-    round: int = 0
-    records: list[NDArray[Any]] = field(default_factory=list)
-
-    def nodes(self) -> NDArray[Any]:
-        """By round and output."""
-        return np.concatenate(self.records)
-
-
-class Driver:
-    """It takes over the partitions, and frees them in `close`."""
+class ClusterBoosters:
+    """`Boosters` on a cluster. It takes over the partitions, and frees them after `running`."""
 
     def __init__(
         self,
         parts: Partitions[BoostingPartition],
         bin_mapper: BinMapper,
-        loss: Loss,
-        settings: Settings,
-        trends: NDArray[np.int8],
+        objective: Objective,
+        params: BoostingParams,
         n_rows: int,
     ) -> None:
-        self._parts, self._outline, self._trends = parts, make_histogram_layout(bin_mapper), trends
-        self._settings, self._rounding = settings, min(n_rows, _MOST_ROUNDING)
-        self._shape, self._stepping = settings.shape_for(loss), settings.stepping_for(loss)
-        self.models = [Recorded() for _ in range(settings.n_models)]
-        words = 3 * settings.shape.max_leaves * report_size(self._outline)
-        n_outputs, size = len(loss.bases), max(BATCH_BYTES // (8 * words * len(self.models)), 1)
-        # Each is a guess at the next tree's units, which is usually right and then saves a pass.
-        self._units: list[dict[Place, Units]] = [
+        self.bin_mapper, self.objective, self.params = bin_mapper, objective, params
+        self._parts, self._layout, self._n_rows = parts, make_histogram_layout(bin_mapper), n_rows
+        n_models, n_outputs = params.n_models, objective.n_outputs
+        tree_bytes = 8 * 3 * params.tree.max_leaves * report_size(self._layout)
+        batch_size = max(BATCH_BYTES // (tree_bytes * n_models), 1)
+        # By batch, a guess at the next trees' scales. It is usually right, and then saves a pass.
+        self._scales: list[Scales] = [
             {
                 (model, output): (1.0, 1.0)
-                for output in range(first, min(first + size, n_outputs))
-                for model in range(len(self.models))
+                for output in range(first, min(first + batch_size, n_outputs))
+                for model in range(n_models)
             }
-            for first in range(0, n_outputs, size)
+            for first in range(0, n_outputs, batch_size)
         ]
-        self._loss, self._n_rows = loss, n_rows
-        self._origins = (float(loss.bases[0]),) * settings.n_models
-        self._past = Past(0, [])
-        self._opening: Opening | None = None  # of the next round's first batch
+        self._origins = (float(objective.init_score[0]),) * n_models
+        self._recent = RecentRounds(0, [])
+        self._records: list[dict[TreeId, NDArray[Any]]] = []  # by finished round
+        self._next_roots: RootSums | None = None  # of the next round's first batch
 
-    def close(self) -> None:
-        """Free the partitions."""
-        self._parts.release()
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """As in `Boosters`."""
+        try:
+            yield
+        finally:
+            self._parts.release()
 
     def advance(self, losses: Floats) -> None:
-        """A round for each of ``losses``, which are by model and round."""
+        """As in `Boosters`."""
         for totals in losses.swapaxes(0, 1):
-            finished = self._grow(0, self._opening or self._open(0))
-            for batch in range(1, len(self._units)):
-                finished |= self._grow(batch, self._open(batch))
-            self._remember({place: step for place, (_, step) in finished.items()})
-            if self._loss.keeps_total:
-                self._balance([records for records, _ in finished.values()])
-            self._opening = self._open(0)
-            totals[:] = self._opening.losses
-            for (model, _), (records, _) in finished.items():
-                self.models[model].records.append(records)
-            for recorded in self.models:
-                recorded.round += 1
+            finished = self._grow_batch(0, self._next_roots or self._start_batch(0))
+            for batch in range(1, len(self._scales)):
+                finished |= self._grow_batch(batch, self._start_batch(batch))
+            self._add_round({tree: update for tree, (_, update) in finished.items()})
+            records = {tree: records for tree, (records, _) in finished.items()}
+            if self.objective.refits_intercept:
+                self._refit_intercept(list(records.values()))
+            self._next_roots = self._start_batch(0)
+            totals[:] = self._next_roots.losses
+            self._records.append(records)
 
-    def _balance(self, trees: list[NDArray[Any]]) -> None:
-        """As `Booster.balance`. Each model has one tree, which takes its shift."""
-        sums = self._parts.reduce(methodcaller("sum_predictions", self._past), add)
-        origins = self._loss.bases[0] + np.array([*map(balancing_shift, sums / self._n_rows)])
+    def count_rounds(self) -> int:
+        """As in `Boosters`."""
+        return len(self._records)
+
+    def loss_drift(self) -> float:
+        """No loss that can be distributed has any."""
+        return 0.0
+
+    def finish(self, model: int) -> NDArray[Any]:
+        """As in `Boosters`."""
+        outputs = range(self.objective.n_outputs)
+        return np.concatenate([trees[model, i] for trees in self._records for i in outputs])
+
+    def _refit_intercept(self, trees: list[NDArray[Any]]) -> None:
+        """Each model has one tree in the round, which takes its shift."""
+        sums = self._parts.reduce(methodcaller("sum_predictions", self._recent), add)
+        shifts = np.array([*map(intercept_shift, sums / self._n_rows)])
+        origins = self.objective.init_score[0] + shifts
         for records, shift in zip(trees, self._origins - origins, strict=True):
             records["value"] += shift
         self._origins = tuple(origins.tolist())
 
-    def _open(self, batch: int) -> Opening:
-        guess = self._units[batch]
-        opening = self._reduce_opening(guess)
-        units = [
-            choose_quantization_scale(sizes[0], sizes[1], self._rounding) for sizes in opening.sizes
-        ]
-        self._units[batch] = dict(zip(guess, units, strict=True))
-        return opening if self._units[batch] == guess else self._reduce_opening(self._units[batch])
+    def _start_batch(self, batch: int) -> RootSums:
+        guess, rounding = self._scales[batch], min(self._n_rows, _MAX_ROUNDING)
+        roots = self._sum_roots(guess)
+        scales = [choose_quantization_scale(g, h, rounding) for g, h in roots.gradient_sums]
+        self._scales[batch] = dict(zip(guess, scales, strict=True))
+        return roots if self._scales[batch] == guess else self._sum_roots(self._scales[batch])
 
-    def _reduce_opening(self, units: dict[Place, Units]) -> Opening:
-        return Opening(
-            *self._parts.reduce(methodcaller("open", Batch(self._past, units, self._origins)), add)
-        )
+    def _sum_roots(self, scales: Scales) -> RootSums:
+        batch = TreeBatch(self._recent, scales, self._origins)
+        return RootSums(*self._parts.reduce(methodcaller("start", batch), add))
 
-    def _grow(self, number: int, opening: Opening) -> dict[Place, tuple[NDArray[Any], Step]]:
-        batch, round_ = Batch(self._past, self._units[number], self._origins), self._past.end
-        trees = {
+    def _grow_batch(
+        self, number: int, roots: RootSums
+    ) -> dict[TreeId, tuple[NDArray[Any], ScoreUpdate]]:
+        batch, params = TreeBatch(self._recent, self._scales[number], self._origins), self.params
+        grower_params = params.grower_params(self.objective)
+        growers = {
             (model, output): DriverGrower(
-                self._outline, self._shape, self._trends, units,
-                (self._settings.seed_of(model), round_, output), report, squares,
+                self._layout, grower_params, params.monotonic_cst, scale,
+                (params.model_seed(model), self._recent.end, output), report, squares,
             )
-            for ((model, output), units), report, squares in zip(
-                batch.units.items(), opening.reports, opening.squares, strict=True
+            for ((model, output), scale), report, squares in zip(
+                batch.scales.items(), roots.reports, roots.squares, strict=True
             )
         }  # fmt: skip
-        asked = dict.fromkeys(trees, 0)
-        while asked := {place: n for place in asked if (n := trees[place].request_splits())}:
-            divisions = {place: (trees[place].requested_splits, n) for place, n in asked.items()}
-            reports = self._parts.reduce(methodcaller("report", batch, divisions), add)
-            ends = np.cumsum(list(asked.values()))
-            for place, own in zip(asked, np.split(reports, ends[:-1]), strict=True):
-                trees[place].add_reports(own)
-        return {place: self._finish(tree) for place, tree in trees.items()}
+        n_new = dict.fromkeys(growers, 0)
+        while n_new := {tree: n for tree in n_new if (n := growers[tree].request_splits())}:
+            splits = {tree: (growers[tree].requested_splits, n) for tree, n in n_new.items()}
+            reports = self._parts.reduce(methodcaller("report", batch, splits), add)
+            ends = np.cumsum(list(n_new.values()))
+            for tree, own in zip(n_new, np.split(reports, ends[:-1]), strict=True):
+                growers[tree].add_reports(own)
+        return {tree: self._finish_tree(grower) for tree, grower in growers.items()}
 
-    def _finish(self, tree: DriverGrower) -> tuple[NDArray[Any], Step]:
-        records, numbers = tree.finish(self._stepping, self._past.end)
-        is_leaf = records["first_child"] == 0
-        return records, Step(
-            tree.requested_splits.copy(), numbers[is_leaf], records["value"][is_leaf]
-        )
+    def _finish_tree(self, grower: DriverGrower) -> tuple[NDArray[Any], ScoreUpdate]:
+        records, node_ids = grower.finish(self.params.shrinkage(self.objective), self._recent.end)
+        is_leaf, splits = records["first_child"] == 0, grower.requested_splits.copy()
+        return records, ScoreUpdate(splits, node_ids[is_leaf], records["value"][is_leaf])
 
-    def _remember(self, steps: dict[Place, Step]) -> None:
-        self._past = Past(self._past.first, [*self._past.rounds, steps])
-        if len(self._past.rounds) == ROUNDS_BETWEEN_KEEPS:
-            with self._parts as behind:
-                self._parts = behind.keep(methodcaller("caught_up", self._past))
-            self._past = Past(self._past.end, [])
+    def _add_round(self, updates: dict[TreeId, ScoreUpdate]) -> None:
+        self._recent = RecentRounds(self._recent.first, [*self._recent.rounds, updates])
+        if len(self._recent.rounds) == ROUNDS_BETWEEN_CHECKPOINTS:
+            with self._parts as old:
+                self._parts = old.keep(methodcaller("catch_up", self._recent))
+            self._recent = RecentRounds(self._recent.end, [])

@@ -1,4 +1,4 @@
-"""What a worker keeps and does for gradient boosting."""
+"""The worker's part in boosting: a partition's scores, gradients and histograms."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,32 +10,32 @@ from numpy.typing import NDArray
 from .._core.base.thread_pool import ThreadPool
 from .._core.boosting.binned_data import BinnedData, from_binned_columns, make_histogram_layout
 from .._core.boosting.feature_groups import build_feature_groups
-from .._core.boosting.gradients import Gradients
 from .._core.data.bin_mapper import BinMapper
 from .._core.data.row_sampling import uniform_by_key
 from .._core.distributed.boosting_driver import report_size
 from .._core.distributed.boosting_worker import WorkerShard
-from .._estimators.boosting.objectives import Floats, Loss
-from .._estimators.boosting.params import Settings
-from ._encoding import Kept
+from .._estimators.boosting.early_stopping import LossRows
+from .._estimators.boosting.heavy_weights import Floats
+from .._estimators.boosting.objectives import Objective
+from .._estimators.boosting.params import BoostingParams
 
-Place: TypeAlias = tuple[int, int]  # of a tree in its round: the model and the output
-Units: TypeAlias = tuple[float, float]
+TreeId: TypeAlias = tuple[int, int]  # within a round: the model and the output
+Scales: TypeAlias = dict[TreeId, tuple[float, float]]  # that quantise gradients and hessians
 
 
-class Step(NamedTuple):
+class ScoreUpdate(NamedTuple):
     """A finished tree, as a change of scores."""
 
-    divisions: NDArray[Any]
+    splits: NDArray[Any]
     leaves: NDArray[np.int32]
     values: Floats
 
 
-class Past(NamedTuple):
-    """The rounds from ``first`` on. What the engine keeps has all the earlier ones."""
+class RecentRounds(NamedTuple):
+    """The rounds from ``first`` on. The partitions that the engine keeps have the earlier ones."""
 
     first: int
-    rounds: list[dict[Place, Step]]
+    rounds: list[dict[TreeId, ScoreUpdate]]
 
     @property
     def end(self) -> int:
@@ -43,152 +43,154 @@ class Past(NamedTuple):
         return self.first + len(self.rounds)
 
 
-class Batch(NamedTuple):
+class TreeBatch(NamedTuple):
     """Trees that grow together."""
 
-    past: Past
-    units: dict[Place, Units]
+    recent: RecentRounds
+    scales: Scales
     origins: tuple[float, ...]  # by model, as `Gradients` takes them
 
 
-class Opening(NamedTuple):
+class RootSums(NamedTuple):
     """What a batch starts from. Those of partitions add up."""
 
-    losses: Floats  # by model: over the fitted rows, and twice over the held-out
-    sizes: Floats  # by tree, as are the rest
+    losses: Floats  # the three totals, by model
+    gradient_sums: Floats  # by tree, as are the rest
     squares: Floats
     reports: NDArray[np.int64]
 
 
-class _Scores(NamedTuple):
-    n_rounds: int
-    by_model: Floats  # and by output and row
-
-
 @dataclass
-class _Underway:
+class _BatchState:
     """A batch, as far as this copy of a partition has followed it."""
 
     key: object = None
-    opening: Any = None
-    shards: dict[Place, WorkerShard] = field(default_factory=dict)
+    root_sums: Any = None
+    shards: dict[TreeId, WorkerShard] = field(default_factory=dict)
 
 
 @dataclass
-class BoostingPartition(Kept):
-    """A partition. A job gives the same answer however many earlier ones this copy has missed."""
+class BoostingPartition:
+    """A partition. A job gives the same result however many earlier ones this copy has missed."""
 
-    columns: NDArray[np.uint8]
-    held_out: NDArray[np.uint8]  # by model and row
-    validation_weights: NDArray[np.float32] | None  # as `Material`'s
+    keys: NDArray[np.uint64]
+    columns: NDArray[np.uint8]  # bins, by feature and row
+    rows: LossRows
     bin_mapper: BinMapper
-    loss: Loss
-    settings: Settings
-    refines: bool
+    objective: Objective
+    params: BoostingParams
+    has_own_scale: bool  # it quantises more finely than the tree, and rounds only its reports
 
     def __post_init__(self) -> None:
-        shape = len(self.held_out), len(self.loss.bases), len(self.y)
-        self._scores = _Scores(0, np.broadcast_to(self.loss.bases[:, None], shape).copy())
-        self._underway = _Underway()
+        shape = self.params.n_models, self.objective.n_outputs, len(self.keys)
+        # The number of rounds and the scores after them, which must change together.
+        self._progress = 0, np.broadcast_to(self.objective.init_score[:, None], shape).copy()
+        self._batch = _BatchState()
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"_underway": _Underway()}  # at a stroke, since a job may be running
+        state = vars(self) | {"_batch": _BatchState()}  # in one step, since a job may be running
         state.pop("_bins", None)
         return state
 
     def __sizeof__(self) -> int:
-        return super().__sizeof__() + self.columns.nbytes + 5 * self._scores.by_model.nbytes
+        """For Dask, which spills by size. It allows for the buffers of a batch."""
+        stored = sum(getattr(array, "nbytes", 0) for array in (self.keys, *self.rows))
+        return stored + 2 * self.columns.nbytes + 5 * self._progress[1].nbytes
 
-    def caught_up(self, past: Past) -> "BoostingPartition":
-        """Itself, with the scores of those rounds."""
-        n_rounds, scores = self._scores
-        if n_rounds < past.end:
+    def normalizers(self) -> Floats:
+        """Its part of `LossRows.normalizers`."""
+        return self.rows.normalizers(self.objective)
+
+    def catch_up(self, recent: RecentRounds) -> "BoostingPartition":
+        """Add those rounds to the scores, and return itself."""
+        n_rounds, scores = self._progress
+        if n_rounds < recent.end:
             scores = scores.copy()  # Dask may be writing the old ones to disk
-            shards, self._underway = self._underway.shards, _Underway()
-            for steps in past.rounds[n_rounds - past.first :]:
-                for place, step in steps.items():
-                    shard = shards.pop(place, None) or WorkerShard(self.columns)
-                    shard.apply_splits(step.divisions)
-                    shard.add_leaf_values(step.leaves, step.values, scores[place])
-            self._scores = _Scores(past.end, scores)
+            shards, self._batch = self._batch.shards, _BatchState()
+            for updates in recent.rounds[n_rounds - recent.first :]:
+                for tree, update in updates.items():
+                    shard = shards.pop(tree, None) or WorkerShard(self.columns)
+                    shard.apply_splits(update.splits)
+                    shard.add_leaf_values(update.leaves, update.values, scores[tree])
+            self._progress = recent.end, scores
         return self
 
-    def sum_predictions(self, past: Past) -> Floats:
-        """Under a log link: by model, weighted, and as multiples of the mean target."""
-        scores = self.caught_up(past)._scores.by_model[:, 0]
-        sums: Floats = (np.exp(scores - self.loss.bases[0]) * self.weights).sum(axis=1)
+    def sum_predictions(self, recent: RecentRounds) -> Floats:
+        """Under a log link, each model's weighted sum as a multiple of the mean target."""
+        scores = self.catch_up(recent)._progress[1][:, 0] - self.objective.init_score[0]
+        sums: Floats = (np.exp(scores) * self.rows.weights).sum(axis=1)
         return sums
 
-    def open(self, batch: Batch) -> Opening:
-        """Differentiate the loss, and report on the roots."""
-        key = batch.past.end, batch.units, batch.origins
-        if self.caught_up(batch.past)._underway.key != key:
-            self._underway = _Underway()
-            self._underway = self._start(batch, key)
-        opening: Opening = self._underway.opening
-        return opening
+    def start(self, batch: TreeBatch) -> RootSums:
+        """Compute the gradients and report on the roots, unless that has been done."""
+        key = batch.recent.end, batch.scales, batch.origins
+        if self.catch_up(batch.recent)._batch.key != key:
+            self._batch = _BatchState()  # frees the old buffers first
+            self._batch = self._start_batch(batch, key)
+        root_sums: RootSums = self._batch.root_sums
+        return root_sums
 
     def report(
-        self, batch: Batch, divisions: dict[Place, tuple[NDArray[Any], int]]
+        self, batch: TreeBatch, splits: dict[TreeId, tuple[NDArray[Any], int]]
     ) -> NDArray[np.int64]:
-        """Given all of each tree's divisions and how many are new, a report on each new one."""
-        self.open(batch)
+        """Given all of each tree's splits and how many are new, report on each new one."""
+        self.start(batch)
         nodes = {}
-        for place, (listed, n_new) in divisions.items():
-            self._underway.shards[place].apply_splits(listed)
-            new = np.arange(len(listed) - n_new, len(listed))
-            nodes[place] = 2 * new + 1 + listed["side"][new]
-        return self._reports(self._underway.shards, nodes)
+        for tree, (all_splits, n_new) in splits.items():
+            self._batch.shards[tree].apply_splits(all_splits)
+            new = np.arange(len(all_splits) - n_new, len(all_splits))
+            nodes[tree] = 2 * new + 1 + all_splits["side"][new]
+        return self._build_reports(self._batch.shards, nodes)
 
-    def _start(self, batch: Batch, key: object) -> _Underway:
-        weights = None if (self.weights == 1).all() else self.weights
-        slopes = [
-            Gradients(
-                self.loss.for_core() | {"origin": origin},
-                self.y,
-                weights,
-                self.held_out[model],
-                self._scores.by_model[model],
-                None if self.validation_weights is None else self.validation_weights[model],
-            )
+    def _start_batch(self, batch: TreeBatch, key: object) -> _BatchState:
+        kernel_args, scores = self.objective.kernel_args(), self._progress[1]
+        gradients = [
+            self.rows.make_gradients(kernel_args | {"origin": origin}, model, scores[model])
             for model, origin in enumerate(batch.origins)
         ]
-        for each in slopes:
-            each.find()
-        shards, squares = {place: WorkerShard(self.columns) for place in batch.units}, []
-        for (model, output), units in batch.units.items():
-            left_out = self._left_out(batch.past.end, model, output)
-            shard = shards[model, output]
-            squares.append(shard.start(slopes[model], output, units, self.refines, left_out))
-        opening = Opening(
-            np.array([each.totals for each in slopes]),
-            np.array([slopes[model].sizes[output] for model, output in shards]),
+        for each in gradients:
+            each.compute()
+        shards, squares = {tree: WorkerShard(self.columns) for tree in batch.scales}, []
+        for (model, output), scale in batch.scales.items():
+            shard, left_out = shards[model, output], self._left_out(batch.recent.end, model, output)
+            squares.append(
+                shard.start(gradients[model], output, scale, self.has_own_scale, left_out)
+            )
+        root_sums = RootSums(
+            np.array([each.totals for each in gradients]),
+            np.array([gradients[model].sums[output] for model, output in shards]),
             np.array(squares),
-            self._reports(shards, dict.fromkeys(shards, np.zeros(1, np.int64))),
+            self._build_reports(shards, dict.fromkeys(shards, np.zeros(1, np.int64))),
         )
-        return _Underway(key, opening, shards)
+        return _BatchState(key, root_sums, shards)
 
     def _left_out(self, round_: int, model: int, output: int) -> NDArray[np.uint8]:
-        held_out: NDArray[np.uint8] = self.held_out[model]
-        if (share := self.settings.shape.subsample) == 1:
-            return held_out
-        turn = 1 + round_ * len(self.loss.bases) + output
-        return held_out | (
-            uniform_by_key(self.keys, self.settings.seed_of(model + (turn << 4))) >= share
-        )
+        """The rows that are held out or not in the tree's subsample."""
+        left_out, subsample = self.rows.held_out[model], self.params.tree.subsample
+        if subsample < 1:
+            tree = 1 + round_ * self.objective.n_outputs + output
+            seed = self.params.model_seed(model + (tree << 4))
+            left_out = left_out | (uniform_by_key(self.keys, seed) >= subsample)
+        return np.asarray(left_out).view(np.uint8)
 
-    def _reports(
-        self, shards: dict[Place, WorkerShard], nodes: dict[Place, NDArray[np.int64]]
+    def _build_reports(
+        self, shards: dict[TreeId, WorkerShard], nodes: dict[TreeId, NDArray[np.int64]]
     ) -> NDArray[np.int64]:
-        bins, outline = self._bins
+        bins, layout = self._bins
         ends = np.cumsum(list(map(len, nodes.values())))
-        reports = np.empty((ends[-1], report_size(outline)), np.int64)
-        for (place, numbers), own in zip(nodes.items(), np.split(reports, ends[:-1]), strict=True):
-            shards[place].report(bins, outline, numbers, own)
+        reports = np.empty((ends[-1], report_size(layout)), np.int64)
+        for (tree, node_ids), out in zip(nodes.items(), np.split(reports, ends[:-1]), strict=True):
+            shards[tree].report(bins, layout, node_ids, out)
         return reports
 
     @cached_property
     def _bins(self) -> tuple[BinnedData, BinnedData]:
-        bins = from_binned_columns(self.columns, self.bin_mapper)
-        build_feature_groups(bins, 1, ThreadPool(1))
-        return bins, make_histogram_layout(self.bin_mapper)
+        bin_mapper = self.bin_mapper
+        return make_binned_data(self.columns, bin_mapper), make_histogram_layout(bin_mapper)
+
+
+def make_binned_data(columns: NDArray[np.uint8], bin_mapper: BinMapper) -> BinnedData:
+    """Prepare binned columns for building histograms. The result borrows them."""
+    bins = from_binned_columns(columns, bin_mapper)
+    build_feature_groups(bins, 1, ThreadPool(1))
+    return bins

@@ -1,4 +1,4 @@
-"""Draw a forest's samples on the partitions: each row a Poisson number of times."""
+"""Poisson bootstrap: each partition draws each of its rows a Poisson number of times."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from .._core.data.row_sampling import poisson_counts_by_key
-from .._estimators.boosting.objectives import Floats
+from .._estimators.boosting.heavy_weights import Floats
 from .._estimators.ensemble.sampling import split_weights
-from ._encoding import Kept, Totals
+from ._encoding import RowPartition, TargetTotals
 from ._engines import Partitions
 
 _MAX_MEAN_DRAWS = 100  # of one row; a heavier one weighs more in each draw
 
 
 @dataclass(frozen=True)
-class Bootstrap:
-    """As a `RandomSample`, it draws by weight if the weights differ."""
+class PoissonBootstrap:
+    """Draws rows in proportion to their weights, as a forest on one machine does."""
 
     draws_per_row: float  # of a row of the mean weight
     mean_weight: float | None = None  # None to draw evenly
 
-    def weights(self, seed: int, part: Kept) -> Floats:
-        """Of the rows in one tree."""
+    def weights(self, seed: int, part: RowPartition) -> Floats:
+        """The rows' weights in one tree."""
         if self.mean_weight is None:
             return part.weights * poisson_counts_by_key(part.keys, self.draws_per_row, seed)
         rates, factors = split_weights(part.weights, self.mean_weight)
@@ -35,13 +35,13 @@ class Bootstrap:
         return weights
 
 
-def plan_bootstrap(parts: Partitions[Any], totals: Totals, n_draws: int) -> Bootstrap:
-    """For samples of ``n_draws`` rows on average."""
-    if totals.lightest == totals.heaviest:
-        return Bootstrap(n_draws / totals.n_rows)
+def plan_bootstrap(parts: Partitions[Any], totals: TargetTotals, n_draws: int) -> PoissonBootstrap:
+    """Plan samples of ``n_draws`` rows on average."""
+    if totals.min_weight == totals.max_weight:
+        return PoissonBootstrap(n_draws / totals.n_rows)
     mean = totals.weight / totals.n_rows
-    return Bootstrap(n_draws / parts.reduce(partial(_sum_rates, mean), add), mean)
+    return PoissonBootstrap(n_draws / parts.reduce(partial(_sum_rates, mean), add), mean)
 
 
-def _sum_rates(mean_weight: float, part: Kept) -> float:
+def _sum_rates(mean_weight: float, part: RowPartition) -> float:
     return float(split_weights(part.weights, mean_weight)[0].sum())

@@ -1,4 +1,4 @@
-"""The codes by which trees and forests count their columns, and the values that those stand for."""
+"""The histogram codes of distributed trees and forests, and the values that they stand for."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +12,12 @@ from .._core.data.matrix import Matrix
 from .._data.columns import ConvertedColumn, mask_or_none
 from .._tree import edits
 from .._tree.tree import Tree
-from ._encoding import Encoded, Kept
+from ._encoding import EncodedPartition, RowPartition
 
 
 @dataclass
-class Coded(Kept):
-    """A partition."""
+class CodedPartition(RowPartition):
+    """A partition of a tree or a forest."""
 
     codes: NDArray[np.unsignedinteger[Any]]  # by row and column
 
@@ -26,7 +26,7 @@ class Codebook:
     """A number's code is its bin, and a category's is its number. A column's last is for missing.
 
     Where each bin has one value, trees are grown on those values, so that thresholds fall where a
-    single machine puts them. Other columns stand as their bins until the tree is `finished`.
+    single machine puts them. Other columns use their bin numbers until `with_bin_edges`.
     """
 
     def __init__(
@@ -39,28 +39,30 @@ class Codebook:
         self._cuts, self._is_categorical = bin_mapper, n_categories > 0
         n_edges = np.diff(bin_mapper.arrays[0])
         self.n_codes = np.where(n_categories, n_categories + 1, n_edges + 2).astype(np.int32)
-        self.has_many = (self._is_categorical & (n_edges > MAX_LOW_CARDINALITY)).view(np.uint8)
+        self.is_high_cardinality = (self._is_categorical & (n_edges > MAX_LOW_CARDINALITY)).view(
+            np.uint8
+        )
         self._values: list[NDArray[Any]] = []
         self._is_coarse = np.zeros(len(sample), bool)
-        for i, (values, gaps, categorical) in enumerate(sample):
-            known = in_sample & (values == values) & (True if gaps is None else ~gaps)
+        for i, (values, missing, categorical) in enumerate(sample):
+            known = in_sample & (values == values) & (True if missing is None else ~missing)
             distinct = np.unique(values[known])
             self._is_coarse[i] = not categorical and len(distinct) != n_edges[i] + 1
-            stands_as_code = categorical or self._is_coarse[i]
-            self._values.append(np.resize(np.arange(256.0) if stands_as_code else distinct, 256))
+            uses_codes = categorical or self._is_coarse[i]
+            self._values.append(np.resize(np.arange(256.0) if uses_codes else distinct, 256))
 
     @property
     def row_bytes(self) -> int:
-        """Of a row's codes, target and weight."""
+        """The size of a row's codes, target and weight."""
         return len(self.n_codes) * self._dtype.itemsize + 16
 
-    def encode(self, part: Encoded) -> Coded:
-        """A partition."""
+    def encode(self, part: EncodedPartition) -> CodedPartition:
+        """Turn a partition's bins and categories into codes."""
         codes = part.bins.T.astype(self._dtype, order="C")
-        places = np.flatnonzero(self._is_categorical)
-        for i, numbers in zip(places, part.categories, strict=True):
+        categorical = np.flatnonzero(self._is_categorical)
+        for i, numbers in zip(categorical, part.categories, strict=True):
             codes[:, i] = np.where(numbers < 0, self.n_codes[i] - 1, numbers)
-        return Coded(part.y, part.weights, part.keys, codes)
+        return CodedPartition(part.y, part.weights, part.keys, codes)
 
     def samples(self) -> tuple[Matrix, Matrix]:
         """Row i has each number's code i: as a value, and as the code itself."""
@@ -72,11 +74,11 @@ class Codebook:
         return Matrix.from_columns(256, values), Matrix.from_columns(256, codes)
 
     def as_codes(self, codes: NDArray[Any]) -> Matrix:
-        """For sending rows down a tree that has codes as thresholds."""
+        """A matrix for routing rows down a tree that has codes as thresholds."""
         return self._matrix(list(codes.T), codes)
 
     def as_values(self, codes: NDArray[Any]) -> Matrix:
-        """For growing a tree."""
+        """A matrix for growing a tree."""
         columns = [
             column if flag else values[column]
             for column, values, flag in zip(
@@ -85,18 +87,20 @@ class Codebook:
         ]
         return self._matrix(columns, codes)
 
-    def ballast(self) -> NDArray[Any]:
-        """Rows to give no weight, beside which a column's many categories never seem few."""
-        turns = np.arange((MAX_LOW_CARDINALITY + 1) * self.has_many.any())
-        return np.where(self.has_many, turns[:, None], self.n_codes - 1).astype(self._dtype)
+    def padding_rows(self) -> NDArray[Any]:
+        """Rows of no weight that keep each high-cardinality column so in a small node."""
+        codes = np.arange((MAX_LOW_CARDINALITY + 1) * self.is_high_cardinality.any())
+        return np.where(self.is_high_cardinality, codes[:, None], self.n_codes - 1).astype(
+            self._dtype
+        )
 
-    def finished(self, tree: Tree) -> Tree:
-        """With the edges of bins in place of their numbers."""
+    def with_bin_edges(self, tree: Tree) -> Tree:
+        """The tree with bin edges as thresholds, in place of bin numbers."""
         starts, edges, remainders, _ = self._cuts.arrays
-        tests = np.flatnonzero(np.isfinite(tree.threshold) & self._is_coarse[tree.feature])
-        chosen = starts[tree.feature[tests]] + tree.threshold[tests].astype(np.intp)
+        splits = np.flatnonzero(np.isfinite(tree.threshold) & self._is_coarse[tree.feature])
+        chosen = starts[tree.feature[splits]] + tree.threshold[splits].astype(np.intp)
         upper, remainder = tree.upper.copy(), tree.upper_remainder.copy()
-        lefts = tree.first_child[tests]
+        lefts = tree.first_child[splits]
         upper[lefts], remainder[lefts] = edges[chosen], remainders[chosen]
         return edits.with_arrays(tree, upper=upper, upper_remainder=remainder)
 
@@ -106,7 +110,9 @@ class Codebook:
 
     def _matrix(self, columns: list[NDArray[Any]], codes: NDArray[Any]) -> Matrix:
         is_missing = codes == (self.n_codes - 1).astype(codes.dtype)
-        has_gaps = is_missing.any(axis=0) if is_missing.any() else np.zeros(len(columns), bool)
-        gaps = [mask_or_none(is_missing[:, i]) if has else None for i, has in enumerate(has_gaps)]
+        has_missing = is_missing.any(axis=0) if is_missing.any() else np.zeros(len(columns), bool)
+        missing = [
+            mask_or_none(is_missing[:, i]) if has else None for i, has in enumerate(has_missing)
+        ]
         flags = self._is_categorical.tolist()
-        return Matrix.from_columns(len(codes), list(zip(columns, gaps, flags, strict=True)))
+        return Matrix.from_columns(len(codes), list(zip(columns, missing, flags, strict=True)))

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.columns import Column, ColumnError, FactorColumn, NumberColumn, find_missing
+from .._data.columns import Column, ColumnError, FactorColumn, find_missing
 from .._data.inputs.series import read_series
 from .._data.parsing.objects import as_builtin, as_categories
 from .._data.targets import match_classes, read_labels, read_partition_target
 from .._data.weights import read_partition_weights
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _MISSING_GROUP = -1  # which no number hashes to
 
 
 @dataclass(frozen=True)
-class Roles:
-    """The names of a frame's columns."""
+class ColumnRoles:
+    """The names of a frame's features, target, weights and groups."""
 
     features: list[Hashable]
     target: Hashable
@@ -31,19 +31,19 @@ class Roles:
 
     @property
     def names(self) -> list[Hashable]:
-        """All of them."""
+        """All the columns that a fit reads."""
         optional = [name for name in (self.weight, self.groups) if name is not None]
         return list(dict.fromkeys([*self.features, self.target, *optional]))
 
     def labels(self, frame: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
-        """The partition's own classes, and each row's place among them."""
-        with naming(self.target):
+        """The partition's own classes, and each row's index in them."""
+        with errors_name_column(self.target):
             return read_labels(frame[self.target], len(frame))
 
-    def places_among(self, classes: NDArray[Any], frame: Any) -> NDArray[Any]:
-        """Each row's label, as a place among the whole frame's classes."""
+    def class_indices(self, classes: NDArray[Any], frame: Any) -> NDArray[Any]:
+        """Each row's label, as an index in the whole frame's classes."""
         own, labels = self.labels(frame)
-        with naming(self.target):
+        with errors_name_column(self.target):
             places = match_classes(own, classes)
             if places.min() < 0:
                 raise ValueError(
@@ -53,48 +53,48 @@ class Roles:
 
     def values(self, frame: Any) -> NDArray[np.float64]:
         """A regressor's targets."""
-        with naming(self.target):
+        with errors_name_column(self.target):
             return read_partition_target(frame[self.target], len(frame))[:, 0]
 
     def weights(self, frame: Any) -> NDArray[np.float64]:
-        """One for each row. They may all be zero."""
+        """The rows' weights, which may all be zero."""
         if self.weight is None:
             return np.ones(len(frame))
-        with naming(self.weight):
+        with errors_name_column(self.weight):
             return read_partition_weights(frame[self.weight], len(frame))
 
     def group_keys(self, frame: Any) -> NDArray[np.uint64]:
         """A hash of each row's group, whatever the partition's dtype. Missing is one group."""
-        with naming(self.groups):
+        with errors_name_column(self.groups):
             column = as_categories(read_series(frame[self.groups]))
         words = np.array([*map(_hash_level, column.levels), _MISSING_GROUP], np.int64)
         return words.view(np.uint64).take(column.codes)
 
     def keys(self, frame: Any) -> NDArray[np.uint64]:
-        """A hash of each row's features, which stands in for its place in the table.
+        """A hash of each row's features, which stands in for its row number.
 
         Equal rows get different keys, or a sample would take all of them or none. The target is
-        left out, or the rows that share a fold with one would tell of its target.
+        left out, or the rows that share a fold with one would reveal its target.
         """
         keys = np.zeros(len(frame), np.uint64)
         for name in self.features:
-            with naming(name):
-                _mix_in(keys, _words(read_series(frame[name])))
+            with errors_name_column(name):
+                _mix_in(keys, _value_bits(read_series(frame[name])))
         in_order = np.sort(keys)
         repeats = np.append(False, in_order[1:] == in_order[:-1])
         if repeats.any():
             is_repeated = repeats | np.append(repeats[1:], False)
-            turns = np.empty_like(keys)
-            turns[np.argsort(keys, kind="stable")] = is_repeated * (
+            offsets = np.empty_like(keys)
+            offsets[np.argsort(keys, kind="stable")] = is_repeated * (
                 np.arange(len(keys), dtype=np.uint64) + keys.sum()  # which differs by partition
             )
-            keys ^= turns
+            keys ^= offsets
         return keys
 
 
 @contextmanager
-def naming(column: Hashable) -> Iterator[None]:
-    """Put the column's name before any complaint about it."""
+def errors_name_column(column: Hashable) -> Iterator[None]:
+    """Put the column's name before the message of any ValueError."""
     try:
         yield
     except ValueError as error:
@@ -107,14 +107,12 @@ def _hash_level(level: str | float) -> int:
     return zlib.crc32(ascii(level).encode()) << 31 if isinstance(level, str) else hash(level)
 
 
-def _words(column: Column) -> NDArray[np.uint64]:
+def _value_bits(column: Column) -> NDArray[np.uint64]:
     if isinstance(column, FactorColumn):
         texts = map(str.encode, map(ascii, column.levels))
         words: NDArray[np.uint64] = np.array([*map(zlib.crc32, texts), 0], np.uint64)[column.codes]
         return words
-    numbers = (column.values if isinstance(column, NumberColumn) else column.ticks).astype(
-        np.float64
-    )
+    numbers = column.values.astype(np.float64)
     numbers[find_missing(column)] = np.nan
     return numbers.view(np.uint64)
 
@@ -122,5 +120,5 @@ def _words(column: Column) -> NDArray[np.uint64]:
 def _mix_in(keys: NDArray[np.uint64], words: NDArray[np.uint64]) -> None:
     keys ^= words
     keys ^= keys >> np.uint64(32)
-    keys *= _ODD
+    keys *= _HASH_MULTIPLIER
     keys ^= keys >> np.uint64(29)

@@ -12,42 +12,44 @@ import dask
 import pandas as pd
 
 from ._engines import Partitions, Piece, Result, with_global_index
-from ._predict import Scorer
+from ._predict import PartitionPredictor
 
 _FAN_IN = 8
-_MOST_DIRECT_WORKERS = 8  # past this their answers are better added up among themselves
-_LONGEST_DIRECT_PASS = 1  # seconds; the scheduler takes such workers for idle
+_MAX_DIRECT_WORKERS = 8  # with more, it is quicker for them to combine their own results
+_MAX_DIRECT_PASS_SECONDS = 1  # the scheduler treats workers in a direct pass as idle
 
 
 @dataclass(frozen=True)
 class DaskFrame:
-    """A `Frame`."""
+    """A Dask DataFrame as a `Frame`."""
 
     frame: Any
 
     @property
     def columns(self) -> list[Hashable]:
-        """Their names."""
+        """The column names."""
         return list(self.frame.columns)
 
     def partitions(self, columns: list[Hashable]) -> Partitions[Any]:
         """Pandas frames, which are read again for each use."""
-        return _Raw(self.frame[columns].to_delayed())
+        return _DaskFrames(self.frame[columns].to_delayed())
 
-    def predict(self, scorer: Scorer) -> Any:
-        """A series, or a frame if a row has several answers."""
-        empty = _scored(self.frame._meta, scorer)
-        return self.frame.map_partitions(functools.partial(_scored, scorer=scorer), meta=empty)
-
-
-def _scored(frame: Any, scorer: Scorer) -> Any:
-    answers = scorer(frame)
-    if answers.ndim == 1:
-        return pd.Series(answers, frame.index, scorer.dtype, "prediction")
-    return pd.DataFrame(answers, frame.index, scorer.classes)
+    def predict(self, predictor: PartitionPredictor) -> Any:
+        """A series, or a frame if a row has several predictions."""
+        empty = _predict_partition(self.frame._meta, predictor)
+        return self.frame.map_partitions(
+            functools.partial(_predict_partition, predictor=predictor), meta=empty
+        )
 
 
-class _Delayed(Partitions[Any]):
+def _predict_partition(frame: Any, predictor: PartitionPredictor) -> Any:
+    results = predictor(frame)
+    if results.ndim == 1:
+        return pd.Series(results, frame.index, predictor.dtype, "prediction")
+    return pd.DataFrame(results, frame.index, predictor.classes)
+
+
+class _DaskPartitions(Partitions[Any]):
     def __init__(self, parts: list[Any]) -> None:
         self._parts = parts
 
@@ -57,16 +59,20 @@ class _Delayed(Partitions[Any]):
         gather: Callable[[int, list[Piece]], Result],
         n_bundles: int,
     ) -> list[Result]:
-        bundles, shared = self._bundles(scatter, n_bundles)._parts, _sent_once(gather)
-        gathered = (dask.delayed(_applied)(shared, *numbered) for numbered in enumerate(bundles))
+        bundles, shared = self._bundles(scatter, n_bundles)._parts, _send_once(gather)
+        gathered = (dask.delayed(_apply)(shared, *numbered) for numbered in enumerate(bundles))
         return list(dask.compute(*gathered))
 
     def release(self) -> None:
         self._parts = []
 
-    def _bundles(self, scatter: Callable[[Any], Mapping[int, Any]], n_bundles: int) -> "_Delayed":
-        pieces, present = self._map(functools.partial(_scattered, scatter)), dask.delayed(_present)
-        return _Delayed([present(*(each.get(i) for each in pieces)) for i in range(n_bundles)])
+    def _bundles(
+        self, scatter: Callable[[Any], Mapping[int, Any]], n_bundles: int
+    ) -> "_DaskPartitions":
+        pieces, present = self._map(functools.partial(_scatter, scatter)), dask.delayed(_drop_none)
+        return _DaskPartitions(
+            [present(*(each.get(i) for each in pieces)) for i in range(n_bundles)]
+        )
 
     def _keep(self, function: Callable[[Any], Any]) -> Partitions[Any]:
         parts = list(dask.persist(*self._map(function)))
@@ -75,30 +81,30 @@ class _Delayed(Partitions[Any]):
 
             client = distributed.get_client()
         except (ImportError, ValueError):  # Dask's own threads have computed them
-            return _Delayed(parts)
-        return _OnWorkers(parts, client)
+            return _DaskPartitions(parts)
+        return _PersistedPartitions(parts, client)
 
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
-        results, fold = self._map(function), dask.delayed(_folded)
+        results, fold = self._map(function), dask.delayed(_fold)
         while len(results) > 1:
             starts = range(0, len(results), _FAN_IN)
             results = [fold(_Opaque(combine), *results[i : i + _FAN_IN]) for i in starts]
         return results[0].compute() if results else None
 
     def _map(self, function: Callable[[Any], Any]) -> list[Any]:
-        shared = _sent_once(function)
-        return [dask.delayed(_applied)(shared, part) for part in self._parts]
+        shared = _send_once(function)
+        return [dask.delayed(_apply)(shared, part) for part in self._parts]
 
 
-class _Raw(_Delayed):
+class _DaskFrames(_DaskPartitions):
     """Pandas frames. One task indexes and maps each, so that no more of them wait in memory."""
 
     def _map(self, function: Callable[[Any], Any]) -> list[Any]:
-        shared = _sent_once(lambda part, number: function(with_global_index(part, number)))
-        return [dask.delayed(_applied)(shared, part, i) for i, part in enumerate(self._parts)]
+        shared = _send_once(lambda part, number: function(with_global_index(part, number)))
+        return [dask.delayed(_apply)(shared, part, i) for i, part in enumerate(self._parts)]
 
 
-class _OnWorkers(_Delayed):
+class _PersistedPartitions(_DaskPartitions):
     """While passes are short it asks the workers directly, in a quarter of the time of tasks.
 
     If anything goes wrong the tasks are scheduled after all, and Dask recovers what was lost.
@@ -107,41 +113,44 @@ class _OnWorkers(_Delayed):
     def __init__(self, parts: list[Any], client: Any) -> None:
         super().__init__(parts)
         self._client, self._seconds = client, math.inf
-        self._find_homes()
+        self._assign_keys()
 
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
-        started, answers = time.perf_counter(), {}
-        if self._seconds < _LONGEST_DIRECT_PASS and len(self._homes) <= _MOST_DIRECT_WORKERS:
-            job = self._homes, function, combine
-            answers = self._client.run(_reduce_own, *job, on_error="ignore")
-        if self._homes and self._homes.keys() <= answers.keys():
-            result = functools.reduce(combine, map(answers.get, self._homes))
+        started, results = time.perf_counter(), {}
+        if (
+            self._seconds < _MAX_DIRECT_PASS_SECONDS
+            and len(self._keys_by_worker) <= _MAX_DIRECT_WORKERS
+        ):
+            job = self._keys_by_worker, function, combine
+            results = self._client.run(_reduce_own, *job, on_error="ignore")
+        if self._keys_by_worker and self._keys_by_worker.keys() <= results.keys():
+            result = functools.reduce(combine, map(results.get, self._keys_by_worker))
         else:
             result = super()._reduce(function, combine)
-            self._find_homes()
+            self._assign_keys()
         self._seconds = time.perf_counter() - started
         return result
 
-    def _find_homes(self) -> None:
-        """The keys that each worker is to answer for; none at all unless every key has one."""
+    def _assign_keys(self) -> None:
+        """Give each key to a worker that holds it, or none at all if any key has no holder."""
         import distributed
 
         futures = distributed.futures_of(self._parts)
         distributed.wait(futures)
         holders = self._client.who_has(futures)
-        self._homes: dict[str, list[Any]] = {}
+        self._keys_by_worker: dict[str, list[Any]] = {}
         for future in futures if all(holders.values()) else ():
-            self._homes.setdefault(min(holders[future.key]), []).append(future.key)
+            self._keys_by_worker.setdefault(min(holders[future.key]), []).append(future.key)
 
 
 async def _reduce_own(
-    homes: dict[str, list[Any]],
+    keys_by_worker: dict[str, list[Any]],
     function: Callable[[Any], Any],
     combine: Callable[[Any, Any], Any],
     dask_worker: Any,
 ) -> Any:
     """One partition to a thread at a time, so that spilled ones stay on disk until their turn."""
-    keys, loop = list(homes.get(dask_worker.address, ())), asyncio.get_running_loop()
+    keys, loop = list(keys_by_worker.get(dask_worker.address, ())), asyncio.get_running_loop()
 
     async def work() -> Any:
         total = None
@@ -166,21 +175,21 @@ class _Opaque:
         self.function = function
 
 
-def _sent_once(function: Callable[..., Any]) -> Any:
+def _send_once(function: Callable[..., Any]) -> Any:
     return dask.delayed(_Opaque(function), traverse=False)
 
 
-def _applied(shared: _Opaque, *arguments: Any) -> Any:
+def _apply(shared: _Opaque, *arguments: Any) -> Any:
     return shared.function(*arguments)
 
 
-def _folded(combine: _Opaque, *results: Any) -> Any:
+def _fold(combine: _Opaque, *results: Any) -> Any:
     return functools.reduce(combine.function, results)
 
 
-def _scattered(scatter: Callable[[Any], Any], part: Any) -> Any:
+def _scatter(scatter: Callable[[Any], Any], part: Any) -> Any:
     return {} if part is None else scatter(part)
 
 
-def _present(*pieces: Any) -> list[Any]:
+def _drop_none(*pieces: Any) -> list[Any]:
     return [piece for piece in pieces if piece is not None]

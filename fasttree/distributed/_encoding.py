@@ -18,20 +18,20 @@ from .._data.schema import Schema
 from .._data.targets import read_regression_target
 from .._data.weights import compute_class_weight
 from .._tree.ordinal import columns_with_ranks
-from ._columns import Roles
+from ._columns import ColumnRoles
 from ._engines import Frame, Partitions
-from ._rare_values import with_missed_values
-from ._schema_inference import Survey
+from ._rare_values import add_rare_values
+from ._schema_inference import FrameSummary
 
 # From a partition, its used columns and its rows' keys, to a key for each row's group.
 FindGroups: TypeAlias = Callable[[Any, Matrix, NDArray[np.uint64]], NDArray[np.uint64]]
 
 
 @dataclass
-class Kept:
+class RowPartition:
     """A partition's rows of positive weight. Dask spills it by its size."""
 
-    y: NDArray[np.float64]  # values, or places among the classes
+    y: NDArray[np.float64]  # values, or class indices
     weights: NDArray[np.float64]
     keys: NDArray[np.uint64]
 
@@ -40,51 +40,55 @@ class Kept:
 
 
 @dataclass
-class Encoded(Kept):
-    """As every kind of model starts from it."""
+class EncodedPartition(RowPartition):
+    """A binned partition, which every kind of model starts from."""
 
     bins: NDArray[np.uint8]  # by used column and row
     categories: NDArray[np.int32]  # by categorical column and row; -1 is missing
-    places: NDArray[np.int64]  # they rise through the frame
+    positions: NDArray[np.int64]  # ascending through the frame
     groups: NDArray[np.uint64] | None  # a key of each row's group; None if each row is one
 
     @classmethod
-    def joining(cls, parts: list[Self]) -> Self:
-        """The rows of them all."""
+    def concatenate(cls, parts: list[Self]) -> Self:
+        """Join partitions."""
         by_field = zip(*(vars(part).values() for part in parts), strict=True)
         arrays: list[Any] = [None if a[0] is None else np.concatenate(a, -1) for a in by_field]
         return cls(*arrays)
 
     @property
     def group_keys(self) -> NDArray[np.uint64]:
-        """One for each row."""
+        """The key of each row's group."""
         return self.keys if self.groups is None else self.groups
 
     def take(self, rows: NDArray[np.intp]) -> Self:
-        """These rows."""
+        """Select rows."""
         arrays: list[Any] = [None if a is None else a.take(rows, -1) for a in vars(self).values()]
         return type(self)(*arrays)
 
 
-class Encoder:
-    """It has cut the columns by ``sample``: a survey's, and then the values that it missed."""
+class PartitionEncoder:
+    """Encodes partitions, with bin edges from the frame's sample and the values that it missed."""
 
-    def __init__(self, frame: Frame, survey: Survey, class_weight: Any, max_bins: int) -> None:
-        self._roles: Roles = survey.roles
-        self._schema: Schema = survey.schema
-        self._classes, self._factors = survey.classes, np.ones(len(survey.class_counts))
-        if survey.classes is not None and class_weight is not None:
-            self._factors = compute_class_weight(class_weight, survey.classes, survey.class_counts)
-        matrix, self.in_sample = self._read(survey.sample)
+    def __init__(
+        self, frame: Frame, summary: FrameSummary, class_weight: Any, max_bins: int
+    ) -> None:
+        self._roles: ColumnRoles = summary.roles
+        self._schema: Schema = summary.schema
+        self._classes, self._factors = summary.classes, np.ones(len(summary.class_counts))
+        if summary.classes is not None and class_weight is not None:
+            self._factors = compute_class_weight(
+                class_weight, summary.classes, summary.class_counts
+            )
+        matrix, self.in_sample = self._read(summary.sample)
         rows = np.flatnonzero(self.in_sample).astype(np.uint32)
         if not len(rows):
             raise ValueError("sample_weight or class_weight leaves every row with a weight of zero")
-        sample, eligible = survey.sample, None
-        if survey.n_rows > len(sample):
+        sample, eligible = summary.sample, None
+        if summary.n_rows > len(sample):
             coverage = find_coverage(matrix, rows, max_bins, ThreadPool(1))
-            sample = with_missed_values(frame, survey, self._read, coverage)
+            sample = add_rare_values(frame, summary, self._read, coverage)
             matrix = Matrix.from_columns(len(sample), self.convert(sample))
-            n_added = len(sample) - len(survey.sample)
+            n_added = len(sample) - len(summary.sample)
             self.in_sample = np.pad(self.in_sample, (0, n_added), constant_values=True)
             eligible = self.in_sample.view(np.uint8)
         self.sample = sample
@@ -98,19 +102,21 @@ class Encoder:
         return Matrix.from_columns(len(frame), self.convert(frame)), weights > 0
 
     def convert(self, frame: Any) -> list[ConvertedColumn]:
-        """The used columns."""
+        """Convert the used columns."""
         columns = self._schema.convert(open_table(frame), range(len(self._roles.features)))
         return columns_with_ranks([columns[i] for i in self._schema.used_columns], self._schema)
 
-    def __call__(self, frame: Any, find_groups: FindGroups | None = None) -> Encoded | None:
+    def __call__(
+        self, frame: Any, find_groups: FindGroups | None = None
+    ) -> EncodedPartition | None:
         if not len(frame):
             return None
         y, weights = self.targets_and_weights(frame)
         columns = self.convert(frame)
         matrix, keys = Matrix.from_columns(len(frame), columns), self._roles.keys(frame)
-        numbers = [values for values, _, categorical in columns if categorical]
-        categories = np.array(numbers, np.int32).reshape(-1, len(frame))
-        part = Encoded(
+        codes = [values for values, _, categorical in columns if categorical]
+        categories = np.array(codes, np.int32).reshape(-1, len(frame))
+        part = EncodedPartition(
             y.copy(),  # a view would keep the whole frame
             weights,
             keys,
@@ -124,59 +130,65 @@ class Encoder:
         return part.take(np.flatnonzero(weights)) if weights.any() else None
 
     def targets_and_weights(self, frame: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """With the classes' weights in the rows'."""
+        """The weights include the class weights."""
         weights = self._roles.weights(frame).copy()
         if self._classes is None:
             return self._roles.values(frame), weights
-        labels = self._roles.places_among(self._classes, frame)
+        labels = self._roles.class_indices(self._classes, frame)
         return labels.astype(float), weights * self._factors[labels]
 
 
-class Totals(NamedTuple):
-    """Of the rows that are kept."""
+class TargetTotals(NamedTuple):
+    """Statistics of the rows of positive weight."""
 
     n_rows: int
     weight: float
-    centre: NDArray[np.float64]  # the classes' shares, or the mean
-    lowest: float
-    highest: float
-    lightest: float  # weight of a row
-    heaviest: float
+    center: NDArray[np.float64]  # the class fractions, or the mean
+    min_y: float
+    max_y: float
+    min_weight: float
+    max_weight: float
 
 
-def add_up(parts: Partitions[Any], n_classes: int) -> Totals:
-    """Values have 0 classes."""
-    totals = parts.reduce(partial(_totals_of, n_classes), _join_totals)
+def compute_totals(
+    parts: Partitions[Any], n_classes: int, check_y: Callable[[Any], None] | None = None
+) -> TargetTotals:
+    """Regression has 0 classes. ``check_y`` is called on each partition's targets."""
+    totals = parts.reduce(partial(_partition_totals, n_classes, check_y), _merge_totals)
     if not totals.weight < 1e308:
         raise ValueError("sample_weight or class_weight is infinite, or too large to add up")
-    read_regression_target([totals.lowest, totals.highest], 2)  # refuses too small a range
+    read_regression_target([totals.min_y, totals.max_y], 2)  # refuses too small a range
     return totals
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _totals_of(n_classes: int, part: Kept) -> Totals:
+def _partition_totals(n_classes: int, check_y: Any, part: RowPartition) -> TargetTotals:
+    if check_y is not None:
+        check_y(part.y)
     y, weight = part.y, float(part.weights.sum())
-    centre: Any = y[:1] + np.sum((y - y[0]) * (part.weights / weight))
+    center: Any = y[:1] + np.sum((y - y[0]) * (part.weights / weight))
     if n_classes:
-        centre = np.bincount(y.astype(np.intp), part.weights, n_classes) / weight
-    return Totals(len(y), weight, centre, y.min(), y.max(), part.weights.min(), part.weights.max())
+        center = np.bincount(y.astype(np.intp), part.weights, n_classes) / weight
+    return TargetTotals(
+        len(y), weight, center, y.min(), y.max(), part.weights.min(), part.weights.max()
+    )
 
 
 @np.errstate(invalid="ignore")
-def _join_totals(one: Totals, other: Totals) -> Totals:
+def _merge_totals(one: TargetTotals, other: TargetTotals) -> TargetTotals:
     weight = one.weight + other.weight
     lighter, heavier = sorted((one, other), key=lambda totals: totals.weight)
-    return Totals(
+    return TargetTotals(
         one.n_rows + other.n_rows,
         weight,
-        heavier.centre + (lighter.centre - heavier.centre) * (lighter.weight / weight),
-        min(one.lowest, other.lowest),
-        max(one.highest, other.highest),
-        min(one.lightest, other.lightest),
-        max(one.heaviest, other.heaviest),
+        heavier.center + (lighter.center - heavier.center) * (lighter.weight / weight),
+        min(one.min_y, other.min_y),
+        max(one.max_y, other.max_y),
+        min(one.min_weight, other.min_weight),
+        max(one.max_weight, other.max_weight),
     )
 
 
 def add(one: Any, other: Any) -> Any:
-    """Arrays, or tuples of them."""
+    """Add arrays, or tuples of them."""
     return tuple(map(add, one, other)) if isinstance(one, tuple) else one + other

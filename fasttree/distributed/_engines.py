@@ -1,4 +1,4 @@
-"""All that the algorithms ask of Dask or Spark."""
+"""The interface through which the algorithms use Dask or Spark."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 if TYPE_CHECKING:
-    from ._predict import Scorer
+    from ._predict import PartitionPredictor
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -18,13 +18,13 @@ class Frame(Protocol):
 
     @property
     def columns(self) -> list[Hashable]:
-        """Their names."""
+        """The column names."""
 
     def partitions(self, columns: list[Hashable]) -> "Partitions[Any]":
         """Pandas frames, as `with_global_index` indexes them. They are read again for each use."""
 
-    def predict(self, scorer: "Scorer") -> Any:
-        """The engine's own lazy result."""
+    def predict(self, predictor: "PartitionPredictor") -> Any:
+        """Predict lazily, into the engine's own type."""
 
 
 def open_frame(frame: Any) -> Frame:
@@ -46,27 +46,27 @@ def open_frame(frame: Any) -> Frame:
 
 def with_global_index(frame: Any, partition: int, first_row: int = 0) -> Any:
     """The pandas frame, with an index that rises through all the partitions."""
-    placed, start = frame.copy(deep=False), (partition << 36) + first_row
-    placed.index = range(start, start + len(frame))
-    return placed
+    indexed, start = frame.copy(deep=False), (partition << 36) + first_row
+    indexed.index = range(start, start + len(frame))
+    return indexed
 
 
 class Partitions(Generic[Part]):
-    """Functions may be run again, anywhere. One that returns None drops its partition.
+    """A function may be rerun on any worker. One that returns None drops its partition.
 
     As a context manager, it frees what the workers keep.
     """
 
     def keep(self, function: Callable[[Part], Result | None]) -> "Partitions[Result]":
         """Map, and leave the results on the workers."""
-        return self._keep(partial(_guarded, function))
+        return self._keep(partial(_catch_errors, function))
 
     def reduce(
         self, function: Callable[[Part], Result | None], combine: Callable[[Result, Result], Result]
     ) -> Result:
         """Map, and combine the results in any order. Neither argument may be changed."""
-        result = self._reduce(partial(_guarded, function), partial(_combined, combine))
-        if isinstance(result, _Refusal):
+        result = self._reduce(partial(_catch_errors, function), partial(_combine_results, combine))
+        if isinstance(result, _PartitionError):
             raise result.error
         if result is None:
             raise ValueError("the frame has no rows, or none with a weight above zero")
@@ -113,26 +113,26 @@ class Partitions(Generic[Part]):
 
 
 @dataclass(frozen=True)
-class _Refusal:
+class _PartitionError:
     """Bad input travels as a value, or an engine would retry it and wrap it in its own error."""
 
     error: ValueError
 
 
-def _guarded(function: Callable[[Any], Any], part: Any) -> Any:
-    if part is None or isinstance(part, _Refusal):
+def _catch_errors(function: Callable[[Any], Any], part: Any) -> Any:
+    if part is None or isinstance(part, _PartitionError):
         return part
     try:
         return function(part)
     except ValueError as error:
-        return _Refusal(ValueError(f"in one partition, {error}"))
+        return _PartitionError(ValueError(f"in one partition, {error}"))
 
 
 def _unless_empty(gather: Callable[[list[Any]], Any], pieces: list[Any]) -> Any:
     return gather(pieces) if pieces else None
 
 
-def _combined(combine: Callable[[Any, Any], Any], one: Any, other: Any) -> Any:
-    if one is None or isinstance(other, _Refusal):
+def _combine_results(combine: Callable[[Any, Any], Any], one: Any, other: Any) -> Any:
+    if one is None or isinstance(other, _PartitionError):
         return other
-    return one if other is None else _guarded(partial(combine, other), one)
+    return one if other is None else _catch_errors(partial(combine, other), one)

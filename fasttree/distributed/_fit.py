@@ -1,4 +1,4 @@
-"""Check what is asked for, and fit it."""
+"""Check that a model can be fitted on partitions, and fit it."""
 
 from collections.abc import Hashable
 from typing import Any, TypeVar
@@ -6,15 +6,16 @@ from typing import Any, TypeVar
 from .._data.inputs.sources import check_unique_names
 from .._data.targets import check_discrete_target
 from .._estimators.boosting.early_stopping import is_splitter
-from .._estimators.boosting.train import Boosting
+from .._estimators.boosting.estimators import BaseGradientBoosting
+from .._estimators.boosting.objectives import can_distribute
 from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._threads import count_threads
 from ._boosting import fit_boosting
 from ._cart import fit_forest, fit_tree
-from ._columns import Roles
+from ._columns import ColumnRoles
 from ._engines import Frame, open_frame
-from ._schema_inference import survey
+from ._schema_inference import summarize_frame
 
 _Model = TypeVar("_Model")
 
@@ -24,11 +25,10 @@ _FORESTS = RandomForestClassifier | RandomForestRegressor
 # What needs all of a node's rows in one place, or the training rows afterwards.
 _ONLY_AS_BY_DEFAULT = "keep_targets", "oob_importance", "oob_score", "splitter", "warm_start"
 _ALSO_IN_CART = "max_leaf_nodes", "monotonic_cst"
-_REFUSED_WORDS = {
+_UNSUPPORTED_VALUES = {
     "ccp_alpha": ("cv", "cv_1se"),
     "class_weight": ("balanced_subsample",),
     "criterion": ("absolute_error", "poisson"),
-    "loss": ("absolute_error", "huber", "quantile"),
 }
 
 
@@ -56,7 +56,7 @@ def fit(
         The name of a column of weights.
     groups : str, optional
         The name of a column that tells which rows belong together, such as a person's. Boosting
-        divides no group when it holds rows out or builds target statistics, wherever its rows lie.
+        divides no group when it holds rows out or builds target encodings, wherever its rows lie.
 
     Returns
     -------
@@ -68,14 +68,14 @@ def fit(
     ValueError
         If a parameter cannot be honoured on partitioned rows, or a column cannot be read.
     """
-    _require_supported(model)
+    _check_supported(model)
     return fit_frame(model, open_frame(frame), target, sample_weight, groups)
 
 
 def fit_frame(
     model: _Model, frame: Frame, target: Hashable, weight: Hashable | None, groups: Hashable | None
 ) -> _Model:
-    """For any engine, and a model that is supported."""
+    """Fit a supported model on any engine."""
     names = frame.columns
     check_unique_names(names)
     for role, name in {"target": target, "sample_weight": weight, "groups": groups}.items():
@@ -85,28 +85,28 @@ def fit_frame(
             given = repr(name) if isinstance(name, str | int) else f"a {type(name).__name__}"
             raise ValueError(f"{role} must name a column of the frame; got {given}")
     features = [name for name in names if name not in (target, weight, groups)]
-    roles = Roles(features, target, weight, hasattr(model, "predict_proba"), groups)
-    surveyed = survey(frame, roles, getattr(model, "categorical_features", None))
-    if surveyed.classes is not None:
-        check_discrete_target(surveyed.sample[target], surveyed.classes, surveyed.n_rows)
-    if isinstance(model, Boosting):
-        fit_boosting(model, frame, surveyed)
+    roles = ColumnRoles(features, target, weight, hasattr(model, "predict_proba"), groups)
+    summary = summarize_frame(frame, roles, getattr(model, "categorical_features", None))
+    if summary.classes is not None:
+        check_discrete_target(summary.sample[target], summary.classes, summary.n_rows)
+    if isinstance(model, BaseGradientBoosting):
+        fit_boosting(model, frame, summary)
     elif isinstance(model, _FORESTS):
-        fit_forest(model, frame, surveyed)
+        fit_forest(model, frame, summary)
     elif isinstance(model, _TREES):
-        fit_tree(model, frame, surveyed)
+        fit_tree(model, frame, summary)
     return model
 
 
-def _require_supported(model: object) -> None:
-    if not isinstance(model, _TREES | _FORESTS | Boosting):
+def _check_supported(model: object) -> None:
+    if not isinstance(model, _TREES | _FORESTS | BaseGradientBoosting):
         raise TypeError(
             "model must be a fasttree decision tree (CART), random forest or gradient boosting; "
             f"got {type(model).__name__}"
         )
     count_threads(model.n_jobs, 1)  # for its check: the model will predict with them
-    fixed = _ONLY_AS_BY_DEFAULT + (() if isinstance(model, Boosting) else _ALSO_IN_CART)
-    if isinstance(model, Boosting) and is_splitter(model.validation):
+    fixed = _ONLY_AS_BY_DEFAULT + (() if isinstance(model, BaseGradientBoosting) else _ALSO_IN_CART)
+    if isinstance(model, BaseGradientBoosting) and is_splitter(model.validation):
         raise ValueError(
             f"validation={type(model.validation).__name__}(...) cannot be used in a distributed "
             'fit; give "random", "blocks" or "last", and any groups as groups="column"'
@@ -115,6 +115,6 @@ def _require_supported(model: object) -> None:
     for name, value in model.get_params().items():
         default = defaults[name]
         differs = name in fixed and (value is not None if default is None else value != default)
-        is_refused = isinstance(value, str) and value in _REFUSED_WORDS.get(name, ())
-        if differs or is_refused or (name == "loss" and callable(value)):
+        is_refused = isinstance(value, str) and value in _UNSUPPORTED_VALUES.get(name, ())
+        if differs or is_refused or (name == "loss" and not can_distribute(value)):
             raise ValueError(f"{name}={value!r} cannot be used in a distributed fit")

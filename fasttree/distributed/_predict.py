@@ -1,4 +1,4 @@
-"""Score a frame, partition by partition."""
+"""Predict on a frame, partition by partition."""
 
 import copy
 from typing import Any
@@ -13,7 +13,7 @@ from ._engines import open_frame
 
 
 def predict(model: Any, frame: Any, *, method: str = "predict") -> Any:
-    """Score the rows of a Dask or Spark frame lazily, where they are.
+    """Predict for the rows of a Dask or Spark frame lazily, where they are.
 
     Parameters
     ----------
@@ -28,13 +28,13 @@ def predict(model: Any, frame: Any, *, method: str = "predict") -> Any:
     Dask Series or DataFrame, or Spark DataFrame
         For Dask, a series named ``prediction`` with the frame's index, or a frame with a column
         for each class or output. For Spark, the frame with one more column, ``prediction`` or
-        ``probability``, which holds an array where a row has several answers.
+        ``probability``, which holds an array where a row has several values.
     """
     opened = open_frame(frame)
-    return opened.predict(Scorer(model, method, opened.columns))
+    return opened.predict(PartitionPredictor(model, method, opened.columns))
 
 
-class Scorer:
+class PartitionPredictor:
     """A model's method, for partitions that may be empty."""
 
     def __init__(self, model: Any, method: str, columns: list[Any]) -> None:
@@ -48,8 +48,8 @@ class Scorer:
         self._model = copy.copy(model)  # so that a later fit does not change a lazy result
         if isinstance(model, BaseEstimator):
             vars(self._model)["n_jobs"] = 1  # the engine already gives each core a partition
-        # A row of gaps tells of absent or repeated columns now, and shows the form of the answers.
-        self.example = self._answers(pd.DataFrame([[None] * len(columns)], columns=columns))
+        # A row of missing values reveals absent or repeated columns early, and the output's form.
+        self.example = self._predict(pd.DataFrame([[None] * len(columns)], columns=columns))
         self.classes = getattr(model, "classes_", None)
         # For pandas. Dask cannot write a column of objects, since it does not know what they are.
         self.dtype = self.example.dtype
@@ -57,7 +57,7 @@ class Scorer:
             self.dtype = pd.Series(self.classes.tolist()).dtype
 
     def __call__(self, frame: Any) -> NDArray[Any]:
-        return self._answers(frame) if len(frame) else self.example[:0]
+        return self._predict(frame) if len(frame) else self.example[:0]
 
-    def _answers(self, frame: Any) -> NDArray[Any]:
+    def _predict(self, frame: Any) -> NDArray[Any]:
         return np.asarray(getattr(self._model, self.method)(frame))

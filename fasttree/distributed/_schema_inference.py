@@ -1,4 +1,4 @@
-"""Agree on a frame's schema and classes, from a sample of its rows and lists of its categories."""
+"""Infer a frame's schema and classes, from a sample of its rows and lists of its categories."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -20,68 +20,68 @@ from .._data.parsing.objects import as_categories, as_text
 from .._data.parsing.text import FEW_VALUES
 from .._data.schema import Schema, check_unused_columns, infer_features, select_columns
 from .._data.targets import read_labels
-from .._estimators.boosting.boosters import MAX_ROWS_FOR_BINNING
-from ._columns import Roles, naming
+from .._estimators.boosting.train import MAX_ROWS_FOR_BINNING
+from ._columns import ColumnRoles, errors_name_column
 from ._engines import Frame
 
-MOST_CATEGORIES = 1_000_000
-MOST_SAMPLED_CELLS = 20_000_000
-MAX_PARTITION_ROWS = 1 << 25  # keeps the rounding of boosting's sums within their room
+MAX_CATEGORIES = 1_000_000
+MAX_SAMPLED_CELLS = 20_000_000
+MAX_PARTITION_ROWS = 1 << 25  # keeps the rounding of boosting's sums from overflowing them
 
 # The rows of each value, and of None for missing ones; or None if there are too many values.
 _Counts: TypeAlias = Counter[Any] | None
 
 
 @dataclass(frozen=True)
-class Survey:
+class FrameSummary:
     """What the driver knows of a frame."""
 
-    roles: Roles
+    roles: ColumnRoles
     schema: Schema
     classes: NDArray[Any] | None
     class_counts: NDArray[np.float64]
     n_rows: int
-    n_partitions: int  # that have any
+    n_partitions: int  # that have any rows
     sample: Any  # a pandas frame
 
 
-class _Glimpse(NamedTuple):
-    """Of some partitions."""
+class _PartialSummary(NamedTuple):
+    """The summary of some partitions."""
 
     n_rows: int
     n_partitions: int
-    sample: Any  # the rows of the lowest lots, in that order
-    lots: NDArray[np.float64]
+    sample: Any  # the rows with the lowest priorities, in that order
+    priorities: NDArray[np.float64]
     categorical: frozenset[Hashable]  # joining samples can lose that dtype
     classes: NDArray[Any] | None
     class_counts: NDArray[np.float64]
 
 
-def survey(frame: Frame, roles: Roles, categorical_features: Any) -> Survey:
+def summarize_frame(frame: Frame, roles: ColumnRoles, categorical_features: Any) -> FrameSummary:
     """It reads the frame once, and some of its columns again if the sample is not all of it."""
     if not roles.features:
         raise ValueError("the frame has no column to learn from")
     names = tuple(roles.features)
     declared = select_columns(categorical_features, names, len(names))
-    size = min(MAX_ROWS_FOR_BINNING, 1000 + MOST_SAMPLED_CELLS // len(names))
-    seen = frame.partitions(roles.names).reduce(
-        partial(_glimpse, roles, size), partial(_join, size)
+    size = min(MAX_ROWS_FOR_BINNING, 1000 + MAX_SAMPLED_CELLS // len(names))
+    merged = frame.partitions(roles.names).reduce(
+        partial(_summarize, roles, size), partial(_merge_summaries, size)
     )
-    check_size(seen.n_rows, len(names))
-    declared |= {i for i, name in enumerate(names) if name in seen.categorical}
-    sample, is_whole = seen.sample, seen.n_rows == len(seen.sample)
+    check_size(merged.n_rows, len(names))
+    declared |= {i for i, name in enumerate(names) if name in merged.categorical}
+    sample, is_whole = merged.sample, merged.n_rows == len(merged.sample)
     if not is_whole:
-        sample = _with_rare_values(frame, sample, names)
+        sample = _vary_constant_columns(frame, sample, names)
     features, _ = infer_features(open_table(sample[roles.features]), declared)
     if not is_whole:
         features = _with_all_categories(frame, sample, names, features, declared)
     schema = Schema(names, tuple(features))
     check_unused_columns(schema)
-    counts = seen.class_counts, seen.n_rows, seen.n_partitions
-    return Survey(roles, schema, seen.classes, *counts, sample)
+    counts = merged.class_counts, merged.n_rows, merged.n_partitions
+    return FrameSummary(roles, schema, merged.classes, *counts, sample)
 
 
-def _glimpse(roles: Roles, size: int, frame: Any) -> _Glimpse | None:
+def _summarize(roles: ColumnRoles, size: int, frame: Any) -> _PartialSummary | None:
     if not len(frame):
         return None
     if len(frame) > MAX_PARTITION_ROWS:
@@ -94,15 +94,17 @@ def _glimpse(roles: Roles, size: int, frame: Any) -> _Glimpse | None:
         classes, labels = roles.labels(frame)
         counts = np.bincount(labels).astype(float)
     else:
-        roles.values(frame)  # so that a fault is found here, and not in the sample
-    lots = uniform_by_key(roles.keys(frame), 0) + (roles.weights(frame) == 0)
+        roles.values(frame)  # so that a bad value is found here, and not in the sample
+    priorities = uniform_by_key(roles.keys(frame), 0) + (roles.weights(frame) == 0)
     categorical = [name for name, t in frame.dtypes.items() if is_pandas(t, "CategoricalDtype")]
-    lowest = _lowest(lots, size)
+    lowest = _lowest_indices(priorities, size)
     sample = frame.take(lowest).reset_index(drop=True)
-    return _Glimpse(len(frame), 1, sample, lots[lowest], frozenset(categorical), classes, counts)
+    return _PartialSummary(
+        len(frame), 1, sample, priorities[lowest], frozenset(categorical), classes, counts
+    )
 
 
-def _join(size: int, one: _Glimpse, other: _Glimpse) -> _Glimpse:
+def _merge_summaries(size: int, one: _PartialSummary, other: _PartialSummary) -> _PartialSummary:
     import pandas as pd
 
     classes = None
@@ -111,20 +113,20 @@ def _join(size: int, one: _Glimpse, other: _Glimpse) -> _Glimpse:
         both = pd.concat([pd.Series(one.classes), pd.Series(other.classes)])
         classes, labels = read_labels(both.astype("category"), len(both))
         classes, counts = classes.astype(both.to_numpy().dtype), np.bincount(labels, counts)
-    lots = np.append(one.lots, other.lots)
-    lowest = _lowest(lots, size)
-    return _Glimpse(
+    priorities = np.append(one.priorities, other.priorities)
+    lowest = _lowest_indices(priorities, size)
+    return _PartialSummary(
         one.n_rows + other.n_rows,
         one.n_partitions + other.n_partitions,
-        _stacked([one.sample, other.sample]).take(lowest).reset_index(drop=True),
-        lots[lowest],
+        concat_frames([one.sample, other.sample]).take(lowest).reset_index(drop=True),
+        priorities[lowest],
         one.categorical | other.categorical,
         classes,
         counts,
     )
 
 
-def _stacked(frames: list[Any]) -> Any:
+def concat_frames(frames: list[Any]) -> Any:
     """Columns that differ in dtype become objects, since pandas would round integers to floats."""
     import pandas as pd
 
@@ -133,31 +135,31 @@ def _stacked(frames: list[Any]) -> Any:
     return pd.concat([frame.astype(mixed) if mixed else frame for frame in frames])
 
 
-def _lowest(lots: NDArray[np.float64], size: int) -> NDArray[np.intp]:
-    chosen = np.argpartition(lots, min(size, len(lots)) - 1)[:size]
-    return chosen[np.argsort(lots[chosen])]
+def _lowest_indices(priorities: NDArray[np.float64], size: int) -> NDArray[np.intp]:
+    chosen = np.argpartition(priorities, min(size, len(priorities)) - 1)[:size]
+    return chosen[np.argsort(priorities[chosen])]
 
 
-def _with_rare_values(frame: Frame, sample: Any, names: tuple[Hashable, ...]) -> Any:
+def _vary_constant_columns(frame: Frame, sample: Any, names: tuple[Hashable, ...]) -> Any:
     """A column that never varies in the sample gets a row for each of a few of its values."""
     columns = [name for name in names if sample[name][:99].nunique(dropna=False) == 1]
     columns = [name for name in columns if sample[name].nunique(dropna=False) == 1]
     if not columns:
         return sample
     added = []
-    for name, values in frame.partitions(columns).reduce(_list_few, _join_few).items():
+    for name, values in frame.partitions(columns).reduce(_list_distinct, _merge_distinct).items():
         if len(values) > 1:
             added.append(sample.take([0] * len(values)).reset_index(drop=True))
             added[-1][name] = values[name].array
-    return _stacked([sample, *added])
+    return concat_frames([sample, *added])
 
 
-def _list_few(frame: Any) -> dict[Hashable, Any]:
+def _list_distinct(frame: Any) -> dict[Hashable, Any]:
     return {name: frame[[name]].drop_duplicates()[:FEW_VALUES] for name in frame.columns}
 
 
-def _join_few(one: dict[Hashable, Any], other: dict[Hashable, Any]) -> dict[Hashable, Any]:
-    return {name: _list_few(_stacked([one[name], other[name]]))[name] for name in one}
+def _merge_distinct(one: dict[Hashable, Any], other: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    return {name: _list_distinct(concat_frames([one[name], other[name]]))[name] for name in one}
 
 
 def _with_all_categories(
@@ -168,47 +170,47 @@ def _with_all_categories(
     declared: set[int],
 ) -> list[Feature]:
     """Values that seldom repeat in the sample may yet do so in the frame, unless they never do."""
-    places = [
+    indices = [
         i
         for i, feature in enumerate(features)
         if isinstance(feature, CategoryFeature)
         or (feature == UnusedFeature(True) and not sample[names[i]].dropna().is_unique)
     ]
-    if not places:
+    if not indices:
         return features
-    columns, features = [names[i] for i in places], list(features)
-    listed = frame.partitions(columns).reduce(_count_values, _join_counts)
-    for i, counts in zip(places, listed, strict=True):
+    columns, features = [names[i] for i in indices], list(features)
+    all_counts = frame.partitions(columns).reduce(_count_values, _merge_counts)
+    for i, counts in zip(indices, all_counts, strict=True):
         known = features[i]
         if counts is None:
             if isinstance(known, CategoryFeature) and not known.pooled:
-                raise ValueError(f"column {names[i]!r} has over {MOST_CATEGORIES:,} categories")
+                raise ValueError(f"column {names[i]!r} has over {MAX_CATEGORIES:,} categories")
         elif i not in declared:
-            features[i] = _of_text(counts)
+            features[i] = _text_feature(counts)
         elif not (values := counts.keys() - {None}) <= set(getattr(known, "categories", ())):
             features[i] = infer_feature(FactorColumn(np.arange(len(values)), list(values)), True)[0]
     return features
 
 
 def _count_values(frame: Any) -> list[_Counts]:
-    listed = []
+    all_counts = []
     for name, series in frame.items():
-        with naming(name):
+        with errors_name_column(name):
             column = as_categories(read_series(series))
         counts = Counter(dict(zip(column.levels, column.counts().tolist(), strict=True)))
         counts[None] = int((column.codes < 0).sum())
-        listed.append(_unless_too_many(counts))
-    return listed
+        all_counts.append(_unless_too_many(counts))
+    return all_counts
 
 
-def _join_counts(one: list[_Counts], other: list[_Counts]) -> list[_Counts]:
+def _merge_counts(one: list[_Counts], other: list[_Counts]) -> list[_Counts]:
     return [
-        None if these is None or those is None else _unless_too_many(_added(these, those))
+        None if these is None or those is None else _unless_too_many(_add_counts(these, those))
         for these, those in zip(one, other, strict=True)
     ]
 
 
-def _added(one: Counter[Any], other: Counter[Any]) -> Counter[Any]:
+def _add_counts(one: Counter[Any], other: Counter[Any]) -> Counter[Any]:
     """Unlike ``+``, it keeps a declared category that no row has."""
     total = one.copy()
     total.update(other)
@@ -216,11 +218,11 @@ def _added(one: Counter[Any], other: Counter[Any]) -> Counter[Any]:
 
 
 def _unless_too_many(counts: Counter[Any]) -> _Counts:
-    return counts if len(counts) <= MOST_CATEGORIES + 1 else None  # one is for missing values
+    return counts if len(counts) <= MAX_CATEGORIES + 1 else None  # one is for missing values
 
 
-def _of_text(counts: Counter[Any]) -> Feature:
-    """Of a column of text that the sample has shown to be labels."""
+def _text_feature(counts: Counter[Any]) -> Feature:
+    """The feature for a column of text that the sample has shown to be labels."""
     values = list(counts.keys() - {None})
     texts = as_text(FactorColumn(np.arange(len(values)), values))
     rows = np.fromiter(map(counts.__getitem__, values), np.intp)

@@ -1,4 +1,4 @@
-"""Partitions as Spark's RDDs. A large one of Spark's own becomes several objects."""
+"""Partitions as Spark's RDDs. A large Spark partition is read in several pieces."""
 
 import math
 import pickle
@@ -15,23 +15,23 @@ from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
 from ._engines import Partitions, Piece, Result, with_global_index
-from ._predict import Scorer
+from ._predict import PartitionPredictor
 
 _FAN_IN = 8
 _PIECE_BYTES = 1 << 28
 _MIN_ROW_BYTES = 256  # a narrow row still has scores, for each class
-_LONGEST_LINEAGE = 64  # of RDDs; Spark recurses over it, and overflows its stack at a few hundred
+_MAX_LINEAGE = 64  # of RDDs; Spark recurses over it, and overflows its stack at a few hundred
 
 
 @dataclass(frozen=True)
 class SparkFrame:
-    """A `Frame`."""
+    """A Spark DataFrame as a `Frame`."""
 
     frame: Any
 
     @property
     def columns(self) -> list[Hashable]:
-        """Their names."""
+        """The column names."""
         return list(self.frame.columns)
 
     def partitions(self, columns: list[Hashable]) -> Partitions[Any]:
@@ -42,15 +42,17 @@ class SparkFrame:
                 "Spark session. ft.distributed.predict works with either"
             )
         numbers = {name: str(i) for i, name in enumerate(self.columns)}
-        return _Raw(self._numbered().select([numbers[name] for name in columns]), columns)
+        return _ArrowPartitions(
+            self._numbered().select([numbers[name] for name in columns]), columns
+        )
 
-    def predict(self, scorer: Scorer) -> Any:
-        """The frame with one more column, of arrays if a row has several answers."""
-        name = _added(scorer)
+    def predict(self, predictor: PartitionPredictor) -> Any:
+        """The frame with one more column, of arrays if a row has several predictions."""
+        name = _output_column(predictor)
         if name in map(str.lower, self.frame.columns):
             raise ValueError(f"the frame already has a column {name!r}; rename or drop it")
-        kind = _type_for(scorer)
-        added = StructField(name, from_arrow_type(kind, prefer_timestamp_ntz=True))
+        arrow_type = _output_type(predictor)
+        added = StructField(name, from_arrow_type(arrow_type, prefer_timestamp_ntz=True))
         # The model uses no repeated column, but an Arrow table is read only if its names differ.
         counts = Counter(self.frame.columns)
         names = [n if counts[n] == 1 else f"{n} ({i})" for i, n in enumerate(self.frame.columns)]
@@ -58,7 +60,7 @@ class SparkFrame:
             StructField(str(i), f.dataType, f.nullable, f.metadata)
             for i, f in enumerate(self.frame.schema)
         ]
-        score = partial(_scored, scorer, names, kind)
+        score = partial(_predict_batches, predictor, names, arrow_type)
         scored = self._numbered().mapInArrow(score, StructType([*fields, added]))
         return scored.toDF(*self.frame.columns, name)
 
@@ -67,44 +69,46 @@ class SparkFrame:
         return self.frame.toDF(*map(str, range(len(self.columns))))
 
 
-def _added(scorer: Scorer) -> str:
-    return "prediction" if scorer.method == "predict" else "probability"
+def _output_column(predictor: PartitionPredictor) -> str:
+    return "prediction" if predictor.method == "predict" else "probability"
 
 
-def _type_for(scorer: Scorer) -> Any:
-    """One that Spark has, and that holds every class."""
-    is_class = scorer.method == "predict" and scorer.classes is not None
-    answers: Any = scorer.classes if is_class else scorer.example
-    kind = _as_arrow(answers).type
-    if answers.dtype.kind in "mM" and (answers != answers.astype(_microseconds(answers))).any():
+def _output_type(predictor: PartitionPredictor) -> Any:
+    """An Arrow type that Spark supports and that holds every class."""
+    is_class = predictor.method == "predict" and predictor.classes is not None
+    values: Any = predictor.classes if is_class else predictor.example
+    arrow_type = _as_arrow(values).type
+    if values.dtype.kind in "mM" and (values != values.astype(_microseconds(values))).any():
         raise ValueError("the model's classes are times finer than Spark's microseconds")
-    return pa.int64() if pa.types.is_unsigned_integer(kind) else kind
+    return pa.int64() if pa.types.is_unsigned_integer(arrow_type) else arrow_type
 
 
 def _microseconds(times: Any) -> str:
     return f"{times.dtype.kind}8[us]"
 
 
-def _as_arrow(answers: Any) -> Any:
-    if answers.dtype.kind in "mM" and answers.dtype != "M8[D]":  # which are dates
-        answers = answers.astype(_microseconds(answers))
-    if answers.ndim == 1:
-        return pa.array(answers)
-    starts = np.arange(0, answers.size + 1, answers.shape[1], dtype=np.int32)
-    return pa.ListArray.from_arrays(starts, answers.ravel())
+def _as_arrow(values: Any) -> Any:
+    if values.dtype.kind in "mM" and values.dtype != "M8[D]":  # which are dates
+        values = values.astype(_microseconds(values))
+    if values.ndim == 1:
+        return pa.array(values)
+    starts = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
+    return pa.ListArray.from_arrays(starts, values.ravel())
 
 
-def _scored(scorer: Scorer, names: list[str], kind: Any, batches: Iterator[Any]) -> Iterator[Any]:
+def _predict_batches(
+    predictor: PartitionPredictor, names: list[str], arrow_type: Any, batches: Iterator[Any]
+) -> Iterator[Any]:
     for batch in batches:
         if batch.num_rows:
-            answers = _as_arrow(scorer(batch.rename_columns(names)))
-            yield batch.append_column(_added(scorer), answers.cast(kind))
+            values = _as_arrow(predictor(batch.rename_columns(names)))
+            yield batch.append_column(_output_column(predictor), values.cast(arrow_type))
 
 
-class _Kept(Partitions[Any]):
-    """``source`` is what ``steps`` have made of ``origin``."""
+class _RddPartitions(Partitions[Any]):
+    """``source`` is the result of applying ``steps`` to ``origin``."""
 
-    _most_collected = _FAN_IN  # results; more could pass the driver's default limit of 1 GB
+    _max_collected = _FAN_IN  # results; more could exceed the driver's default limit of 1 GB
 
     def __init__(self, source: Any, origin: Any = None, steps: tuple[Any, ...] = ()) -> None:
         self._source, self._origin, self._steps = source, origin or self, steps
@@ -122,8 +126,10 @@ class _Kept(Partitions[Any]):
     def release(self) -> None:
         self._source.unpersist()
 
-    def _bundles(self, scatter: Callable[[Any], Mapping[int, Any]], n_bundles: int) -> "_Kept":
-        return _Kept(self._grouped(scatter, n_bundles).values())
+    def _bundles(
+        self, scatter: Callable[[Any], Mapping[int, Any]], n_bundles: int
+    ) -> "_RddPartitions":
+        return _RddPartitions(self._grouped(scatter, n_bundles).values())
 
     def _grouped(self, scatter: Callable[[Any], Mapping[int, Any]], n_partitions: int) -> Any:
         pieces = self._source.flatMap(lambda part: () if part is None else scatter(part).items())
@@ -131,19 +137,19 @@ class _Kept(Partitions[Any]):
 
     def _keep(self, function: Callable[[Any], Any]) -> Partitions[Any]:
         steps = (*self._steps, function)
-        if len(steps) % _LONGEST_LINEAGE:
+        if len(steps) % _MAX_LINEAGE:
             kept = self._map(function)
         else:
             kept = self._origin._map(partial(reduce, lambda part, step: step(part), steps))
         kept.persist(StorageLevel.MEMORY_AND_DISK)._jrdd.count()  # without a trip through Python
-        return _Kept(kept, self._origin, steps)
+        return _RddPartitions(kept, self._origin, steps)
 
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
-        results = self._source.mapPartitions(partial(_folded, function, combine))
+        results = self._source.mapPartitions(partial(_fold, function, combine))
         return self._combine(results, combine)
 
     def _combine(self, results: Any, combine: Callable[[Any, Any], Any]) -> Any:
-        while (n := results.getNumPartitions()) > self._most_collected:
+        while (n := results.getNumPartitions()) > self._max_collected:
             fewer = results.coalesce(math.ceil(n / _FAN_IN), shuffle=True)
             results = fewer.mapPartitions(lambda some: [reduce(combine, some, None)])
         return reduce(combine, results.collect(), None)
@@ -152,10 +158,10 @@ class _Kept(Partitions[Any]):
         return self._source.map(function)
 
 
-class _Raw(_Kept):
+class _ArrowPartitions(_RddPartitions):
     """Its source is still a DataFrame, whose rows only Arrow brings to Python quickly."""
 
-    _most_collected = 2  # these are samples of rows
+    _max_collected = 2  # these are samples of rows
 
     def __init__(self, source: Any, names: list[Hashable]) -> None:
         super().__init__(source)
@@ -165,52 +171,50 @@ class _Raw(_Kept):
         pass
 
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
-        results = self._pickled(partial(_folded, function, combine))
-        if self._source.rdd.getNumPartitions() > self._most_collected:
-            return self._combine(results.rdd.map(_unpickled), combine)
-        return reduce(combine, map(_unpickled, results.collect()), None)  # with no second trip
+        results = self._map_pickled(partial(_fold, function, combine))
+        if self._source.rdd.getNumPartitions() > self._max_collected:
+            return self._combine(results.rdd.map(_unpickle), combine)
+        return reduce(combine, map(_unpickle, results.collect()), None)  # with no second trip
 
     def _map(self, function: Callable[[Any], Any]) -> Any:
-        return self._pickled(partial(map, function)).rdd.map(_unpickled)
+        return self._map_pickled(partial(map, function)).rdd.map(_unpickle)
 
-    def _pickled(self, job: Callable[[Iterator[Any]], Iterator[Any]]) -> Any:
-        return self._source.mapInArrow(
-            partial(_applied, job, self._names, _PIECE_BYTES), "it binary"
-        )
+    def _map_pickled(self, job: Callable[[Iterator[Any]], Iterator[Any]]) -> Any:
+        return self._source.mapInArrow(partial(_apply, job, self._names, _PIECE_BYTES), "it binary")
 
 
-def _folded(
+def _fold(
     function: Callable[[Any], Any], combine: Callable[[Any, Any], Any], parts: Iterator[Any]
 ) -> Iterator[Any]:
     yield reduce(combine, map(function, parts), None)
 
 
-def _unpickled(row: Any) -> Any:
+def _unpickle(row: Any) -> Any:
     return pickle.loads(row[0])
 
 
-def _applied(
+def _apply(
     job: Callable[[Iterator[Any]], Iterator[Any]],
     names: list[Hashable],
     max_bytes: int,
     batches: Iterator[Any],
 ) -> Iterator[Any]:
-    for result in job(_frames(names, max_bytes, batches)):
+    for result in job(_read_frames(names, max_bytes, batches)):
         yield pa.record_batch({"it": [pickle.dumps(result, pickle.HIGHEST_PROTOCOL)]})
 
 
-def _frames(names: list[Hashable], max_bytes: int, batches: Iterator[Any]) -> Iterator[Any]:
+def _read_frames(names: list[Hashable], max_bytes: int, batches: Iterator[Any]) -> Iterator[Any]:
     """A partition, in pieces. Neither Arrow nor Spark can pass on an object of over 2 GB."""
     context: Any = TaskContext.get()
     first_row = 0
-    while piece := _take_piece(batches, max_bytes):
+    while piece := _read_piece(batches, max_bytes):
         table = pa.Table.from_batches(piece).rename_columns(names)
         frame = table.to_pandas(integer_object_nulls=True, date_as_object=False)
         yield with_global_index(frame, context.partitionId(), first_row)
         first_row += len(frame)
 
 
-def _take_piece(batches: Iterator[Any], max_bytes: int) -> list[Any]:
+def _read_piece(batches: Iterator[Any], max_bytes: int) -> list[Any]:
     piece, n_bytes = [], 0
     for batch in batches:
         piece.append(batch)

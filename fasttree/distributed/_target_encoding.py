@@ -1,4 +1,4 @@
-"""Boosting's target statistics, summed over the partitions."""
+"""Target encoding, from sums over the partitions."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -20,100 +20,108 @@ from .._data.features.target_encoding import (
     has_long_runs,
     sum_by_key,
 )
-from .._estimators.boosting.objectives import Floats
-from ._encoding import Encoded
+from .._estimators.boosting.heavy_weights import Floats
+from ._encoding import EncodedPartition
 from ._engines import Partitions
-from ._schema_inference import MOST_CATEGORIES
+from ._schema_inference import MAX_CATEGORIES
 
-_Tally: TypeAlias = tuple[NDArray[np.int64], Floats]  # ascending keys, and the sums of each
+_KeySums: TypeAlias = tuple[NDArray[np.int64], Floats]  # ascending keys, and the sums of each
 
 
 @dataclass(frozen=True)
-class Tallier:
-    """``sources`` are of `Encoded.categories`, and a second of -1 is none.
+class KeySummer:
+    """Sums a partition's targets by key, for each column or pair of columns.
 
+    ``sources`` index `EncodedPartition.categories`, with -1 for no second column.
     Each group must lie in one partition, to be counted once.
     """
 
     sources: NDArray[np.int32]
-    to_average: Callable[[Floats], Floats]
+    transform_target: Callable[[Floats], Floats]
     mean_weight: float
-    halving: Callable[[Encoded], NDArray[np.uint64]]  # rows with one key share a half
+    cross_fit_keys: Callable[
+        [EncodedPartition], NDArray[np.uint64]
+    ]  # rows with one key share a half
     is_sorted: list[bool]  # by table; if so, its halves are of groups whatever their order
     seed: int
 
-    def __call__(self, part: Encoded) -> list[_Tally | None]:
-        targets, weights = self.to_average(part.y), part.weights / self.mean_weight
+    def __call__(self, part: EncodedPartition) -> list[_KeySums | None]:
+        targets, weights = self.transform_target(part.y), part.weights / self.mean_weight
         groups = None if part.groups is None else factorize_values(part.groups)[1]
-        tallies = []
-        for keys, places, halves in self.locate(part, range(len(self.sources))):
-            counted = first_row_per_group(places, groups, weights > 0)
-            sums = sum_by_key(places, len(keys), halves, counted, weights, targets)
-            tallies.append(_merged(keys, sums))
-        return tallies
+        tables = []
+        for keys, indices, halves in self.locate(part, range(len(self.sources))):
+            is_counted = first_row_per_group(indices, groups, weights > 0)
+            sums = sum_by_key(indices, len(keys), halves, is_counted, weights, targets)
+            tables.append(_merge_keys(keys, sums))
+        return tables
 
     def locate(
-        self, part: Encoded, tables: Iterable[int]
+        self, part: EncodedPartition, tables: Iterable[int]
     ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.intp], NDArray[np.uint8]]]:
-        """For each table: the partition's keys, each row's place among them, and its half."""
-        matrix, as_divided = _categories_of(part), self.halving(part)
+        """For each table: the partition's keys, each row's index in them, and its half."""
+        matrix, row_keys = _category_matrix(part), self.cross_fit_keys(part)
         for table in tables:
-            together = part.group_keys if self.is_sorted[table] else as_divided
-            halves = uniform_by_key(together, (self.seed - 1 - table) % 2**64) < 0.5
+            half_keys = part.group_keys if self.is_sorted[table] else row_keys
+            halves = uniform_by_key(half_keys, (self.seed - 1 - table) % 2**64) < 0.5
             yield *factorize_keys(matrix, *self.sources[table]), halves.view(np.uint8)
 
 
 @dataclass(frozen=True)
-class OwnColumns:
-    """Gives the training rows their derived columns, without their own targets."""
+class CrossFitEncoder:
+    """Gives the training rows their derived features, without their own targets."""
 
-    tallier: Tallier
+    summer: KeySummer
     tables: dict[int, tuple[NDArray[np.int64], NDArray[np.float32]]]
 
-    def __call__(self, part: Encoded) -> Matrix:
-        columns, located = [], self.tallier.locate(part, self.tables)
-        for (all_keys, by_half), (keys, places, halves) in zip(
+    def __call__(self, part: EncodedPartition) -> Matrix:
+        columns, located = [], self.summer.locate(part, self.tables)
+        for (all_keys, by_half), (keys, indices, halves) in zip(
             self.tables.values(), located, strict=True
         ):
-            columns.append(by_half[np.searchsorted(all_keys, keys)[places], halves])
+            columns.append(by_half[np.searchsorted(all_keys, keys)[indices], halves])
         return Matrix.from_array(np.concatenate(columns, axis=1))
 
 
-def find_sorted(runs: Encoded | None, sources: NDArray[np.int32]) -> list[bool]:
-    """`Tallier.is_sorted`, from `Dependence.runs`."""
+def find_sorted(runs: EncodedPartition | None, sources: NDArray[np.int32]) -> list[bool]:
+    """`KeySummer.is_sorted`, from `RowDependence.runs`."""
     if runs is None:
         return [False] * len(sources)
-    return [has_long_runs(factorize_keys(_categories_of(runs), *each)[1]) for each in sources]
+    return [has_long_runs(factorize_keys(_category_matrix(runs), *each)[1]) for each in sources]
 
 
-def _categories_of(part: Encoded) -> Matrix:
+def _category_matrix(part: EncodedPartition) -> Matrix:
     return Matrix.from_columns(len(part.y), [(row, None, True) for row in part.categories])
 
 
-def learn(
-    parts: Partitions[Encoded], tallier: Tallier, columns: NDArray[np.int32], min_count: int
-) -> tuple[DerivedFeatures, OwnColumns]:
-    """``columns`` are the schema's for the categorical ones. A pair of too many keys is dropped."""
-    tallies = {i: t for i, t in enumerate(parts.reduce(tallier, _join)) if t is not None}
-    all_keys, sums = zip(*tallies.values(), strict=True)
+def fit_target_encodings(
+    parts: Partitions[EncodedPartition],
+    summer: KeySummer,
+    columns: NDArray[np.int32],
+    min_count: int,
+) -> tuple[DerivedFeatures, CrossFitEncoder]:
+    """``columns`` are the schema's categorical ones. A pair with too many keys is dropped."""
+    summed = {i: t for i, t in enumerate(parts.reduce(summer, _merge_tables)) if t is not None}
+    all_keys, sums = zip(*summed.values(), strict=True)
     kept, values, by_half = zip(*(compute_encodings(each, min_count) for each in sums), strict=True)
-    sources = np.append(columns, np.int32(-1))[tallier.sources[list(tallies)]]
-    tables = dict(zip(tallies, zip(all_keys, by_half, strict=True), strict=True))
+    sources = np.append(columns, np.int32(-1))[summer.sources[list(summed)]]
+    tables = dict(zip(summed, zip(all_keys, by_half, strict=True), strict=True))
     return DerivedFeatures.from_tables(
         sources, list(map(getitem, all_keys, kept)), list(map(getitem, values, kept))
-    ), OwnColumns(tallier, tables)
+    ), CrossFitEncoder(summer, tables)
 
 
-def _join(one: list[_Tally | None], other: list[_Tally | None]) -> list[_Tally | None]:
+def _merge_tables(
+    one: list[_KeySums | None], other: list[_KeySums | None]
+) -> list[_KeySums | None]:
     return [
-        None if a is None or b is None else _merged(*map(partial(np.append, axis=0), a, b))
+        None if a is None or b is None else _merge_keys(*map(partial(np.append, axis=0), a, b))
         for a, b in zip(one, other, strict=True)
     ]
 
 
-def _merged(keys: NDArray[np.int64], sums: Floats) -> _Tally | None:
+def _merge_keys(keys: NDArray[np.int64], sums: Floats) -> _KeySums | None:
     in_order = np.argsort(keys, kind="stable")
     firsts = np.flatnonzero(np.diff(keys[in_order], prepend=-2))
-    if len(firsts) > MOST_CATEGORIES + 2:  # with those for missing and for unseen
+    if len(firsts) > MAX_CATEGORIES + 2:  # with those for missing and for unseen
         return None
     return keys[in_order[firsts]], np.add.reduceat(sums[in_order], firsts)

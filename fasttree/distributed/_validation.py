@@ -1,7 +1,7 @@
-"""Which rows boosting holds out, and which half of a target statistic each row is in.
+"""Which rows boosting holds out, and which half of a target encoding each row is in.
 
-The driver deals a sample of the groups as one machine deals them all. Every other group goes with
-the sampled group that comes before it: in the frame if the order matters, and otherwise by hash.
+The driver assigns a sample of the groups to folds, as one machine assigns them all. Every other
+group goes with the sampled group before it: in the frame if the order matters, or else by hash.
 """
 
 from dataclasses import dataclass
@@ -17,25 +17,24 @@ from .._core.data.row_sampling import uniform_by_key
 from .._data.factorize import factorize_values
 from .._data.validation.scheme import ValidationScheme, count_short_blocks
 from .._estimators.boosting.early_stopping import (
-    Dealt,
-    HeldOut,
-    assemble,
-    deal_rows,
-    without_heavy_rows,
+    FoldAssignment,
+    HoldOut,
+    assign_folds,
+    cap_validation_weights,
 )
-from .._estimators.boosting.objectives import Floats
-from .._estimators.boosting.params import Settings
+from .._estimators.boosting.heavy_weights import Floats
+from .._estimators.boosting.params import BoostingParams
 from .._fit_data import Dataset
-from ._dependence import Dependence
-from ._encoding import Encoded
+from ._dependence import RowDependence
+from ._encoding import EncodedPartition
 from ._engines import Partitions
 
-MAX_DEALT_ROWS = 100_000
-_MIN_DEALT_OF_CLASS = 1000
+MAX_SAMPLED_ROWS = 100_000
+_MIN_SAMPLED_PER_CLASS = 1000
 
 
-class _Members(NamedTuple):
-    """Rows, and what dealing needs to know of their groups."""
+class _GroupedRows(NamedTuple):
+    """Rows, and what assigning folds needs to know of their groups."""
 
     keys: NDArray[np.uint64]
     labels: NDArray[np.int32]  # all 0 in regression
@@ -43,22 +42,22 @@ class _Members(NamedTuple):
     groups: NDArray[np.uint64]
     group_labels: NDArray[np.int32]
     group_sizes: NDArray[np.intp]
-    places: NDArray[np.int64]
+    positions: NDArray[np.int64]
 
     @classmethod
-    def of(cls, part: Encoded, classifies: bool) -> "_Members":
+    def from_partition(cls, part: EncodedPartition, classifies: bool) -> "_GroupedRows":
         labels = part.y.astype(np.int32) if classifies else np.zeros(len(part.y), np.int32)
-        of_groups = labels, np.ones(len(labels), np.intp)
+        by_group = labels, np.ones(len(labels), np.intp)
         if part.groups is not None:
             firsts, numbers = factorize_values(part.groups)
-            of_groups = labels[firsts][numbers], np.bincount(numbers)[numbers]
-        return cls(part.keys, labels, part.weights, part.group_keys, *of_groups, part.places)
+            by_group = labels[firsts][numbers], np.bincount(numbers)[numbers]
+        return cls(part.keys, labels, part.weights, part.group_keys, *by_group, part.positions)
 
-    def take(self, rows: NDArray[np.intp]) -> "_Members":
-        return _Members._make(each[rows] for each in self)
+    def take(self, rows: NDArray[np.intp]) -> "_GroupedRows":
+        return _GroupedRows._make(each[rows] for each in self)
 
 
-class _Lookup:
+class _NearestSampled:
     """Finds the sampled row that a row goes with, given positions from 0 to under 1."""
 
     def __init__(self, labels: NDArray[np.int32], positions: Floats) -> None:
@@ -71,44 +70,50 @@ class _Lookup:
         return self._order.take(np.maximum(before, first_of_class), mode="clip")
 
 
-class Dealer:
-    """It is given partitions in which every group is whole."""
+class FoldSampler:
+    """Assigns folds on a sample of partitions in which every group is whole."""
 
     def __init__(
-        self, parts: Partitions[Encoded], dependence: Dependence, counts: Floats, n_rows: int
+        self,
+        parts: Partitions[EncodedPartition],
+        dependence: RowDependence,
+        counts: Floats,
+        n_rows: int,
     ) -> None:
         """``counts`` are the classes' rows, and empty in regression."""
         self._parts, self.dependence, self._counts = parts, dependence, counts
         self._n_rows = n_rows
 
-    def halving(self) -> "Halving":
-        """For target statistics."""
+    def cross_fit_keys(self) -> "CrossFitKeys":
+        """The halves for target encoding."""
         if self.dependence.method == "random":
-            return Halving()
-        return Halving(self._sample.places, count_short_blocks(self._n_rows))
+            return CrossFitKeys()
+        return CrossFitKeys(self._sample.positions, count_short_blocks(self._n_rows))
 
-    def holding(self, validation: Any, settings: Settings) -> "Holding | None":
+    def hold_out_rule(self, validation: Any, params: BoostingParams) -> "HoldOutRule | None":
         """None if no rows are held out."""
-        if not settings.held_out_share:
+        if not params.validation_fraction:
             return None
         sample, method, n_classes = self._sample, self.dependence.method, len(self._counts)
-        has_copies = self.dependence.copies is not None
+        has_copies = self.dependence.duplicates is not None
         groups = factorize_values(sample.groups)[1] if self.dependence.find_groups else None
         y = sample.labels if n_classes else sample.labels[:, None]
         no_columns = Matrix.from_columns(len(y), [])
         rows = Dataset(no_columns, y, n_classes or 1, None, None if has_copies else groups)
-        once = 1 / sample.group_sizes if has_copies else None
-        dealt = deal_rows(validation, rows, ValidationScheme(method, groups), once, settings)
+        copy_weights = 1 / sample.group_sizes if has_copies else None
+        folds = assign_folds(
+            validation, rows, ValidationScheme(method, groups), copy_weights, params
+        )
 
-        capped = without_heavy_rows(sample.weights, rows.labels) * dealt.judges
+        capped = cap_validation_weights(sample.weights, rows.labels) * folds.is_scored
         caps = np.zeros(n_classes or 1)
         np.maximum.at(caps, sample.labels, capped)
-        by_hash = _Lookup(sample.group_labels, _by_hash(sample))
-        by_place = _Lookup(sample.group_labels, sample.places / self._n_rows)
-        return Holding(
-            dealt,
+        by_hash = _NearestSampled(sample.group_labels, _hash_positions(sample))
+        by_position = _NearestSampled(sample.group_labels, sample.positions / self._n_rows)
+        return HoldOutRule(
+            folds,
             by_hash,
-            None if method == "random" else by_place,
+            None if method == "random" else by_position,
             caps,
             self._n_rows,
             bool(n_classes),
@@ -117,72 +122,69 @@ class Dealer:
         )
 
     @cached_property
-    def _sample(self) -> _Members:
+    def _sample(self) -> _GroupedRows:
         """It has enough of every class, and an order that the partitions do not decide."""
-        shares = np.array([MAX_DEALT_ROWS / self._n_rows])
+        fractions = np.array([MAX_SAMPLED_ROWS / self._n_rows])
         if n_classes := len(self._counts):
-            least = min(_MIN_DEALT_OF_CLASS, MAX_DEALT_ROWS / n_classes)
-            shares = np.maximum(shares, least / self._counts)
-        pieces = self._parts.reduce(partial(_draw, shares, bool(n_classes)), add)
-        sample = _Members._make(map(np.concatenate, zip(*pieces, strict=True)))
-        order = sample.groups if self.dependence.method == "random" else sample.places
+            min_rows = min(_MIN_SAMPLED_PER_CLASS, MAX_SAMPLED_ROWS / n_classes)
+            fractions = np.maximum(fractions, min_rows / self._counts)
+        pieces = self._parts.reduce(partial(_draw, fractions, bool(n_classes)), add)
+        sample = _GroupedRows._make(map(np.concatenate, zip(*pieces, strict=True)))
+        order = sample.groups if self.dependence.method == "random" else sample.positions
         return sample.take(np.lexsort((sample.weights, sample.labels, sample.keys, order)))
 
 
-def _by_hash(members: _Members) -> Floats:
+def _hash_positions(rows: _GroupedRows) -> Floats:
     """The seed is not that of `_draw`, or the sampled groups would all come first."""
-    return uniform_by_key(members.groups, 2)
+    return uniform_by_key(rows.groups, 2)
 
 
-def _draw(shares: Floats, classifies: bool, part: Encoded) -> list[_Members]:
-    members = _Members.of(part, classifies)
-    return [members.take(np.flatnonzero(uniform_by_key(part.keys, 0) < shares[members.labels]))]
+def _draw(fractions: Floats, classifies: bool, part: EncodedPartition) -> list[_GroupedRows]:
+    rows = _GroupedRows.from_partition(part, classifies)
+    return [rows.take(np.flatnonzero(uniform_by_key(part.keys, 0) < fractions[rows.labels]))]
 
 
 @dataclass(frozen=True)
-class Halving:
+class CrossFitKeys:
     """Gives one key to the rows that must be in the same half: a group, or a short block."""
 
-    places: NDArray[np.int64] | None = None  # of a sample, ascending; None if order does not matter
+    positions: NDArray[np.int64] | None = None  # ascending, of a sample; None for whole groups
     n_blocks: int = 0
 
-    def __call__(self, part: Encoded) -> NDArray[np.uint64]:
-        if self.places is None:
+    def __call__(self, part: EncodedPartition) -> NDArray[np.uint64]:
+        if self.positions is None:
             return part.group_keys
-        blocks = np.linspace(0, self.n_blocks, len(self.places), endpoint=False)
-        return np.interp(part.places, self.places, blocks).astype(np.uint64)
+        blocks = np.linspace(0, self.n_blocks, len(self.positions), endpoint=False)
+        return np.interp(part.positions, self.positions, blocks).astype(np.uint64)
 
 
 @dataclass(frozen=True)
-class Holding:
+class HoldOutRule:
     """Gives a partition's held-out rows, as `hold_out` gives a table's."""
 
-    dealt: Dealt  # of the sample
-    by_hash: _Lookup
-    by_place: _Lookup | None  # None if the order does not matter
-    caps: Floats  # by class, the most that a row weighs in a validation loss
+    folds: FoldAssignment  # of the sample
+    by_hash: _NearestSampled
+    by_position: _NearestSampled | None  # None if the order does not matter
+    caps: Floats  # by class, the maximum weight of a row in a validation loss
     n_rows: int
     classifies: bool
     has_copies: bool
     method: str
 
-    @property
-    def n_models(self) -> int:
-        """With those that fit all the rows."""
-        return len(self.dealt.held) + self.dealt.n_final
+    def update_params(self, params: BoostingParams) -> BoostingParams:
+        """As `HoldOut.update_params`."""
+        masks, n_full = self.folds.masks, self.folds.n_full
+        sampled = HoldOut.build(masks, [], n_full, self.method, np.ones(masks.shape[1], bool))
+        return sampled.update_params(params)
 
-    @property
-    def n_discarded(self) -> int:
-        """As `HeldOut.n_discarded`."""
-        return len(self.dealt.held) if self.dealt.n_final else 0
-
-    def __call__(self, part: Encoded, mean_weight: float) -> HeldOut:
-        members, (held, familiar, _, n_final) = _Members.of(part, self.classifies), self.dealt
-        at_random = in_order = self.by_hash(members.group_labels, _by_hash(members))
-        if self.by_place is not None:
-            in_order = self.by_place(members.group_labels, members.places / self.n_rows)
-        weights = np.minimum(part.weights, self.caps[members.labels]) / mean_weight
-        own_familiar = None if familiar is None else familiar[:, at_random]
-        own = Dealt(held[:, in_order], own_familiar, weights > 0, n_final)
-        rows, sets = own.weigh(weights, 1 / members.group_sizes if self.has_copies else None)
-        return assemble(rows, sets, n_final, self.method, np.ones(len(weights), bool))
+    def __call__(self, part: EncodedPartition, mean_weight: float) -> HoldOut:
+        rows = _GroupedRows.from_partition(part, self.classifies)
+        masks, random_masks, _, n_full = self.folds
+        at_random = in_order = self.by_hash(rows.group_labels, _hash_positions(rows))
+        if self.by_position is not None:
+            in_order = self.by_position(rows.group_labels, rows.positions / self.n_rows)
+        weights = np.minimum(part.weights, self.caps[rows.labels]) / mean_weight
+        own_random = None if random_masks is None else random_masks[:, at_random]
+        own = FoldAssignment(masks[:, in_order], own_random, weights > 0, n_full)
+        masks, by_total = own.weigh(weights, 1 / rows.group_sizes if self.has_copies else None)
+        return HoldOut.build(masks, by_total, n_full, self.method, np.ones(len(weights), bool))

@@ -17,7 +17,7 @@ GRADIENTS, HESSIANS = VALUES - 4 + rng.normal(size=400), rng.uniform(0.1, 2, 400
 WEIGHTS = rng.uniform(1, 5, 400) * (rng.random(400) < 0.8)
 
 
-def answers(tree, table=TABLE):
+def predictions(tree, table=TABLE):
     return Predictor(tree, table).predict(table)[:, 0]
 
 
@@ -40,7 +40,7 @@ def test_it_is_the_exact_tree_of_newtons_targets_when_bins_lose_nothing():
     table, limits = Table(FRAME.drop(columns="town")), {"max_leaf_nodes": 6, "min_samples_leaf": 1}
     tree = table.grow_from_gradients(GRADIENTS, HESSIANS, **limits)
     exact = table.grow(ft.DecisionTreeRegressor(**limits), -GRADIENTS / HESSIANS, HESSIANS)
-    assert_allclose(answers(tree, table), answers(exact, table), atol=1e-5)
+    assert_allclose(predictions(tree, table), predictions(exact, table), atol=1e-5)
 
 
 def test_a_loop_of_them_is_our_gradient_boosting():
@@ -48,7 +48,7 @@ def test_a_loop_of_them_is_our_gradient_boosting():
     options |= {"l2_regularization": 2.0, "subsample": 1.0, "max_features": None}
     scores = np.full(400, VALUES.mean())
     for _ in range(8):
-        scores += answers(TABLE.grow_from_gradients(scores - VALUES, **options))
+        scores += predictions(TABLE.grow_from_gradients(scores - VALUES, **options))
     model = ft.GradientBoostingRegressor(n_estimators=8, target_statistics=False, **options)
     assert_allclose(scores, model.fit(FRAME, VALUES).predict(FRAME), atol=1e-4)
 
@@ -56,14 +56,14 @@ def test_a_loop_of_them_is_our_gradient_boosting():
 def test_a_split_must_gain_enough_in_the_callers_units():
     table, gradients, hessians = Table([[0], [1]]), [60, -60], [4, 4]
     gain = 2 * 60**2 / 4
-    for least, n_leaves in (0.99 * gain, 2), (1.01 * gain, 1):
+    for minimum, n_leaves in (0.99 * gain, 2), (1.01 * gain, 1):
         tree = table.grow_from_gradients(
-            gradients, hessians, min_samples_leaf=1, min_split_gain=least
+            gradients, hessians, min_samples_leaf=1, min_split_gain=minimum
         )
         assert tree.n_leaves == n_leaves
 
 
-def test_a_trend_is_kept():
+def test_a_monotonic_constraint_holds():
     tree = TABLE.grow_from_gradients(
         GRADIENTS * np.sin(FRAME["rooms"] * 2), monotonic_cst={"rooms": 1}
     )
@@ -92,10 +92,10 @@ def test_draws_follow_the_seed_and_not_the_threads():
 
 
 @pytest.mark.parametrize("form", ["csr", "float32"])
-def test_other_forms_give_the_same_answers(form):
+def test_other_forms_give_the_same_predictions(form):
     X = FRAME[["size", "rooms"]].to_numpy()
     dense, other = Table(X), Table(NUMERIC[form](X))
-    assert_array_equal(*(answers(t.grow_from_gradients(GRADIENTS), t) for t in (dense, other)))
+    assert_array_equal(*(predictions(t.grow_from_gradients(GRADIENTS), t) for t in (dense, other)))
 
 
 def test_no_gradient_gives_no_step():

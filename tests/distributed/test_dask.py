@@ -50,10 +50,10 @@ def _count_in_passes(monkeypatch):
     """Although these tables are so small that one worker could do it all."""
     monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", 0)
     monkeypatch.setattr(_cart, "BUNDLE_BYTES", 20_000)
-    monkeypatch.setattr(_dask, "_LONGEST_DIRECT_PASS", 1000)  # whatever the machine's load
+    monkeypatch.setattr(_dask, "_MAX_DIRECT_PASS_SECONDS", 1000)  # whatever the machine's load
 
 
-def spread(frames):
+def distribute(frames):
     """With text as objects, and categories that differ by partition, as reading files gives."""
     return dd.from_map(pd.DataFrame.copy, frames, meta=frames[0][:0], enforce_metadata=False)
 
@@ -61,20 +61,22 @@ def spread(frames):
 @pytest.mark.parametrize(("task", "model"), EXACT_MODELS, ids=str)
 def test_the_model_is_that_of_one_machine(client, task, model):
     frame = raw_table(3000, task)
-    fitted = ft.distributed.fit(clone(model), spread(split_unevenly(frame)), "y", sample_weight="w")
+    fitted = ft.distributed.fit(
+        clone(model), distribute(split_unevenly(frame)), "y", sample_weight="w"
+    )
     assert_same_model(fitted, fit_locally(clone(model), frame, "w"))
 
 
 def test_groups_are_brought_together(client):
     def fit(model, frame, groups):
         frames = [frame[:0], frame[:400], frame[400:]]
-        return ft.distributed.fit(model, spread(frames), "y", groups=groups)
+        return ft.distributed.fit(model, distribute(frames), "y", groups=groups)
 
     assert_groups_stay_whole(fit)
 
 
-def test_many_workers_add_their_answers_up_as_tasks(client, monkeypatch):
-    monkeypatch.setattr(_dask, "_MOST_DIRECT_WORKERS", 1)
+def test_many_workers_combine_their_results_as_tasks(client, monkeypatch):
+    monkeypatch.setattr(_dask, "_MAX_DIRECT_WORKERS", 1)
     frame = raw_table(1000, "two").drop(columns="w")
     model = ft.GradientBoostingClassifier(n_estimators=2, max_depth=2)
     fitted = ft.distributed.fit(clone(model), dd.from_pandas(frame, npartitions=11), "y")
@@ -99,15 +101,19 @@ def test_its_own_bins_and_many_categories_lose_under_one_per_cent(client, monkey
 )
 def test_a_worker_that_is_killed_in_mid_fit_changes_nothing(client, monkeypatch, model, fatal_pass):
     client.wait_for_workers(2)
-    frame, reduce, passes = raw_table(3000, "three").drop(columns="w"), _dask._OnWorkers._reduce, []
+    frame, reduce, passes = (
+        raw_table(3000, "three").drop(columns="w"),
+        _dask._PersistedPartitions._reduce,
+        [],
+    )
 
     def reduce_or_kill(parts, *job):
         passes.append(None)
         if len(passes) == fatal_pass:
-            os.kill(client.run(os.getpid)[min(parts._homes)], signal.SIGKILL)
+            os.kill(client.run(os.getpid)[min(parts._keys_by_worker)], signal.SIGKILL)
         return reduce(parts, *job)
 
-    monkeypatch.setattr(_dask._OnWorkers, "_reduce", reduce_or_kill)
+    monkeypatch.setattr(_dask._PersistedPartitions, "_reduce", reduce_or_kill)
     ft.distributed.fit(model, dd.from_pandas(frame, npartitions=6), "y")
     assert len(passes) > fatal_pass
     assert_same_model(model, fit_locally(clone(model), frame))
@@ -154,14 +160,14 @@ def test_dasks_own_threads_will_do():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(distributed, "get_client", lambda: int("no client"))
         with dask.config.set(scheduler="threads"):
-            ft.distributed.fit(model, spread(split_unevenly(frame)), "y")
+            ft.distributed.fit(model, distribute(split_unevenly(frame)), "y")
     assert_same_model(model, fit_locally(clone(model), frame))
 
 
 def test_any_model_predicts_lazily(client, estimator):
     frame = raw_table(300, "three" if hasattr(estimator, "predict_proba") else "values")
     frames, model = split_unevenly(frame), fit_locally(estimator, frame)
-    lazy, whole = ft.distributed.predict(model, spread(frames)), pd.concat(frames)
+    lazy, whole = ft.distributed.predict(model, distribute(frames)), pd.concat(frames)
     expected = model.predict(whole)
     fit_locally(model, frame[:150])
     pd.testing.assert_series_equal(
@@ -180,9 +186,9 @@ def test_text_labels_can_be_written_to_parquet(client, tmp_path):
 def test_probabilities_have_a_column_for_each_class_and_absent_columns_are_named_at_once(client):
     frame = raw_table(300, "three")
     model, table = fit_locally(ft.C45Classifier(), frame), dd.from_pandas(frame, npartitions=3)
-    answers = ft.distributed.predict(model, table, method="predict_proba").compute()
-    assert answers.columns.tolist() == ["high", "low", "middle"]
-    assert_array_equal(answers, model.predict_proba(frame))
+    predictions = ft.distributed.predict(model, table, method="predict_proba").compute()
+    assert predictions.columns.tolist() == ["high", "low", "middle"]
+    assert_array_equal(predictions, model.predict_proba(frame))
     rules = model.simplify_rules(frame, frame["y"])
     assert_array_equal(ft.distributed.predict(rules, table), rules.predict(frame))
     with pytest.raises(ValueError, match="lacks columns that the model was fitted with: 'city'"):

@@ -19,7 +19,7 @@ from fasttree.distributed import (
     _schema_inference,
     _target_encoding,
 )
-from fasttree.distributed._columns import Roles
+from fasttree.distributed._columns import ColumnRoles
 from helpers.partitioned import (
     InProcessFrame,
     assert_same_model,
@@ -35,11 +35,11 @@ def model_for(family, task, **params):
     return getattr(ft, family + ("Regressor" if task == "values" else "Classifier"))(**params)
 
 
-def assert_as_on_one_machine(model, frame, weight=None, forgets=False):
-    pieces = InProcessFrame(split_unevenly(frame), forgets)
+def assert_as_on_one_machine(model, frame, weight=None, is_stateless=False):
+    engine = InProcessFrame(split_unevenly(frame), is_stateless)
     expected = fit_locally(clone(model), frame, weight)
-    assert_same_model(pieces.fit(model, weight), expected)
-    return pieces.log, expected
+    assert_same_model(engine.fit(model, weight), expected)
+    return engine.log, expected
 
 
 def loss_of(model, frame):
@@ -48,7 +48,7 @@ def loss_of(model, frame):
     return ft.metrics.rmse(frame["y"], model.predict(frame))
 
 
-@pytest.fixture(params=[0, 3000, 1 << 25], ids=["counted", "mixed", "handed over"])
+@pytest.fixture(params=[0, 3000, 1 << 25], ids=["histograms", "mixed", "on workers"])
 def bundle_bytes(request, monkeypatch):
     monkeypatch.setattr(_cart, "BUNDLE_BYTES", request.param)
     return request.param
@@ -87,7 +87,7 @@ def test_a_tree_honours_its_parameters(bundle_bytes, task, params):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_forest_without_samples_is_that_of_one_machine(bundle_bytes, monkeypatch, task):
-    monkeypatch.setattr(_cart, "PASS_BYTES", 100_000)  # so that some shoots have to wait
+    monkeypatch.setattr(_cart, "PASS_BYTES", 100_000)  # so that some nodes have to wait
     monkeypatch.setattr(_cart, "EXCHANGE_BYTES", 50_000)
     options = {"n_estimators": 10, "bootstrap": False, "max_features": None, "max_depth": 6}
     model = model_for("RandomForest", task, **options, random_state=0)
@@ -143,12 +143,12 @@ def test_a_forest_draws_rows_by_weight_and_balances_the_weight_of_its_classes():
     frame = frame.assign(y=frame["y"] + np.random.default_rng(1).normal(size=8000) > 2)
     seen, rare = frame[:2000], frame[2000:].query("y")
     model = ft.RandomForestClassifier(30, class_weight="balanced", random_state=0)
-    in_pieces = InProcessFrame(split_unevenly(seen.drop(columns="w")))
+    partitioned = InProcessFrame(split_unevenly(seen.drop(columns="w")))
     recalls = [
         each.predict(rare).mean()
         for each in (
-            in_pieces.fit(clone(model).set_params(class_weight=None)),
-            in_pieces.fit(clone(model)),
+            partitioned.fit(clone(model).set_params(class_weight=None)),
+            partitioned.fit(clone(model)),
             fit_locally(clone(model), seen.drop(columns="w")),
         )
     ]
@@ -172,7 +172,7 @@ def test_one_row_makes_a_model(bundle_bytes, family, task):
     assert model.predict(frame) == pytest.approx(frame["y"].to_numpy())
 
 
-@pytest.mark.parametrize("forgets", [False, True])
+@pytest.mark.parametrize("is_stateless", [False, True])
 @pytest.mark.parametrize(
     ("task", "weight", "params"),
     [
@@ -183,16 +183,16 @@ def test_one_row_makes_a_model(bundle_bytes, family, task):
         ("three", "w", {"max_features": 0.5, "max_thresholds": 8, "max_leaf_nodes": 60}),
     ],
 )
-def test_boosting_is_that_of_one_machine(task, weight, params, forgets):
+def test_boosting_is_that_of_one_machine(task, weight, params, is_stateless):
     frame = raw_table(2000, task, steps=1e4).assign(rare=np.arange(2000) < 3)
     model = model_for("GradientBoosting", task, n_estimators=11, random_state=0, **params)
-    _, expected = assert_as_on_one_machine(model, frame, weight, forgets)
+    _, expected = assert_as_on_one_machine(model, frame, weight, is_stateless)
     assert_allclose(model.train_loss_, expected.train_loss_, 1e-5)
     assert_allclose(model.feature_importances_, expected.feature_importances_, 1e-6)
 
 
 @pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
-def test_boosting_under_a_loss_of_logarithms_is_that_of_one_machine(loss):
+def test_boosting_under_a_log_link_is_that_of_one_machine(loss):
     frame = raw_table(1000, "values")
     model = ft.GradientBoostingRegressor(loss=loss, n_estimators=5)
     _, expected = assert_as_on_one_machine(model, frame.assign(y=np.exp(frame["y"])), "w")
@@ -209,10 +209,10 @@ def test_a_small_table_gets_the_same_model_from_one_worker(monkeypatch, params):
         clone(model.set_params(random_state=0)), "w"
     )
     monkeypatch.undo()
-    pieces = InProcessFrame(split_unevenly(frame))
-    assert_same_model(pieces.fit(model, "w"), expected)
+    engine = InProcessFrame(split_unevenly(frame))
+    assert_same_model(engine.fit(model, "w"), expected)
     assert_allclose(model.validation_loss_, expected.validation_loss_, 1e-5)
-    assert pieces.log[-1] == "exchange"
+    assert engine.log[-1] == "exchange"
 
 
 def test_classes_in_batches_and_one_hot_columns_change_nothing(monkeypatch):
@@ -223,12 +223,12 @@ def test_classes_in_batches_and_one_hot_columns_change_nothing(monkeypatch):
 
 
 def test_a_boosted_tree_takes_about_a_pass_for_each_level():
-    pieces = InProcessFrame(split_unevenly(raw_table(5000, "values", steps=1e4)))
-    model = pieces.fit(ft.GradientBoostingRegressor(n_estimators=20))
-    assert len(pieces.log) < sum(tree.depth + 3 for tree in model.trees_) < 20 * 15
+    engine = InProcessFrame(split_unevenly(raw_table(5000, "values", steps=1e4)))
+    model = engine.fit(ft.GradientBoostingRegressor(n_estimators=20))
+    assert len(engine.log) < sum(tree.depth + 3 for tree in model.trees_) < 20 * 15
 
 
-def test_partitions_with_finer_units_than_the_tree_give_nearly_the_same_model(monkeypatch):
+def test_partitions_with_a_finer_quantization_than_the_tree_give_nearly_the_same_model(monkeypatch):
     frame = raw_table(3000, "two")
     expected = fit_locally(ft.GradientBoostingClassifier(n_estimators=10), frame)
     monkeypatch.setattr(_boosting, "MAX_ROWS_FOR_SHARED_SCALE", 0)
@@ -260,12 +260,12 @@ def test_default_boosting_stops_on_rows_that_it_holds_out_wherever_they_are():
     assert loss_of(model, held) < 1.03 * loss_of(fit_locally(clone(model), seen), held)
 
 
-def test_no_row_reads_its_own_target_in_a_statistic(monkeypatch):
-    rng, learn, seen = np.random.default_rng(0), _target_encoding.learn, []
+def test_no_row_reads_its_own_target_in_a_target_encoding(monkeypatch):
+    rng, fit_encodings, seen = np.random.default_rng(0), _boosting.fit_target_encodings, []
     frame = pd.DataFrame({"id": pd.Categorical(rng.integers(0, 300, 1200))})
 
-    def learn_and_look(parts, *others):
-        tables, derive = learn(parts, *others)
+    def fit_and_record(parts, *others):
+        tables, derive = fit_encodings(parts, *others)
         seen.append(BinMapper(*every_edge).transform(derive(parts.parts[0])))
         return tables, derive
 
@@ -275,7 +275,7 @@ def test_no_row_reads_its_own_target_in_a_statistic(monkeypatch):
         np.zeros(254, "i2"),
         np.zeros(2, "u1"),
     )
-    monkeypatch.setattr(_target_encoding, "learn", learn_and_look)
+    monkeypatch.setattr(_boosting, "fit_target_encodings", fit_and_record)
     labels = rng.integers(0, 2, 1200)
     for flipped in range(-1, 8):
         InProcessFrame([frame.assign(y=labels ^ (np.arange(1200) == flipped))]).fit(
@@ -286,8 +286,8 @@ def test_no_row_reads_its_own_target_in_a_statistic(monkeypatch):
     assert not changed.diagonal().any()
 
 
-def test_a_pair_of_too_many_keys_gets_no_statistics(monkeypatch):
-    monkeypatch.setattr(_target_encoding, "MOST_CATEGORIES", 100)
+def test_a_pair_of_too_many_keys_gets_no_target_encoding(monkeypatch):
+    monkeypatch.setattr(_target_encoding, "MAX_CATEGORIES", 100)
     frame = raw_table(1000, "two").assign(shop=pd.Categorical(np.arange(1000) % 50))
     model = ft.GradientBoostingClassifier(n_estimators=2, target_statistics=True)
     assert InProcessFrame(split_unevenly(frame)).fit(model)._schema.derived.sources.tolist() == [
@@ -341,7 +341,7 @@ def test_large_integers_stay_exact_when_partitions_disagree_on_dtypes():
 
 
 @pytest.mark.parametrize(("usual", "rare"), [(None, "fraud"), (False, True), (0.0, np.nan)])
-def test_a_column_that_varies_only_outside_the_sample_is_learnt_from(monkeypatch, usual, rare):
+def test_a_column_that_varies_only_outside_the_sample_is_learned_from(monkeypatch, usual, rare):
     monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 10)
     y = np.arange(5000) % 1000 == 0
     frame = pd.DataFrame({"x": np.arange(5000) % 7, "flag": np.where(y, rare, usual), "y": y})
@@ -350,7 +350,7 @@ def test_a_column_that_varies_only_outside_the_sample_is_learnt_from(monkeypatch
     )
 
 
-def test_the_range_of_the_target_is_judged_over_the_whole_frame():
+def test_the_range_of_the_target_is_checked_over_the_whole_frame():
     tiny = pd.DataFrame({"x": [0, 1], "y": [0, 1e-200]})
     model = InProcessFrame([tiny, tiny.assign(x=2, y=1)]).fit(ft.DecisionTreeRegressor(max_depth=1))
     assert model.predict({"x": 2}) == 1
@@ -359,7 +359,10 @@ def test_the_range_of_the_target_is_judged_over_the_whole_frame():
 
 
 def test_a_key_depends_on_the_features_alone_unless_rows_repeat():
-    frame, roles = raw_table(500, "two", steps=1e6), Roles(["a", "b", "city"], "y", None, True)
+    frame, roles = (
+        raw_table(500, "two", steps=1e6),
+        ColumnRoles(["a", "b", "city"], "y", None, True),
+    )
     keys = roles.keys(frame)
     assert_array_equal(roles.keys(frame[::-3].astype({"city": "category"})), keys[::-3])
     assert len(set(roles.keys(pd.concat([frame, frame[:9]])))) == 509
@@ -392,7 +395,7 @@ def test_the_model_is_an_ordinary_one(tmp_path):
 )
 def test_an_option_that_cannot_be_honoured_is_refused_by_name(model, name):
     with pytest.raises(ValueError, match=f"^{name}=.* cannot be used in a distributed fit"):
-        _fit._require_supported(model)
+        _fit._check_supported(model)
 
 
 def test_other_models_and_frames_are_refused():
@@ -419,15 +422,15 @@ def test_other_models_and_frames_are_refused():
 def test_one_bad_cell_is_named_and_the_model_is_left_as_it_was(monkeypatch, column, value, message):
     monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 20)
     frame = raw_table(400, "values").assign(y=1.5, w=1.0)
-    spoilt = frame.astype({column: object})
-    spoilt.at[7, column] = value
+    corrupted = frame.astype({column: object})
+    corrupted.at[7, column] = value
     model = ft.GradientBoostingRegressor(loss="poisson", n_estimators=1)
     with pytest.raises(ValueError, match=message):
-        InProcessFrame([frame, spoilt]).fit(model, "w")
+        InProcessFrame([frame, corrupted]).fit(model, "w")
     assert not model.__sklearn_is_fitted__()
 
 
-def test_frames_with_nothing_to_learn_from_and_those_past_the_limits_are_refused(monkeypatch):
+def test_frames_with_nothing_to_learn_from_and_those_beyond_the_limits_are_refused(monkeypatch):
     frame, model = raw_table(300, "two"), ft.DecisionTreeClassifier()
     with pytest.raises(ValueError, match="no rows"):
         InProcessFrame([frame[:0]]).fit(model)
@@ -436,7 +439,7 @@ def test_frames_with_nothing_to_learn_from_and_those_past_the_limits_are_refused
     with pytest.raises(ValueError, match="sample_weight must name a column of the frame; got 'W'"):
         InProcessFrame([frame]).fit(model, "W")
     monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 200)
-    monkeypatch.setattr(_schema_inference, "MOST_CATEGORIES", 30)
+    monkeypatch.setattr(_schema_inference, "MAX_CATEGORIES", 30)
     with pytest.raises(ValueError, match="column 'city' has over 30 categories"):
         InProcessFrame([frame]).fit(model)
     monkeypatch.setattr(_schema_inference, "MAX_PARTITION_ROWS", 299)

@@ -42,7 +42,7 @@ def spark():
         yield session
 
 
-def spread(spark, frame):
+def distribute(spark, frame):
     """One partition is empty, and the others lack some classes and categories."""
     table = pa.Table.from_pandas(frame.sort_values("y"), preserve_index=False)
     table = table.set_column(4, "day", table["day"].cast(pa.date32()))
@@ -56,10 +56,10 @@ def test_the_model_is_that_of_one_machine(spark, monkeypatch, task, model):
 
     monkeypatch.setattr(_cart, "BUNDLE_BYTES", 20_000)
     monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", 0)
-    monkeypatch.setattr(_boosting_driver, "ROUNDS_BETWEEN_KEEPS", 3)
-    monkeypatch.setattr(_spark, "_LONGEST_LINEAGE", 3)
+    monkeypatch.setattr(_boosting_driver, "ROUNDS_BETWEEN_CHECKPOINTS", 3)
+    monkeypatch.setattr(_spark, "_MAX_LINEAGE", 3)
     frame = raw_table(3000, task).rename(columns={"b": "b.`c"})
-    fitted = ft.distributed.fit(clone(model), spread(spark, frame), "y", sample_weight="w")
+    fitted = ft.distributed.fit(clone(model), distribute(spark, frame), "y", sample_weight="w")
     assert_same_model(fitted, fit_locally(clone(model), frame, "w"))
     assert not spark.sparkContext._jsc.getPersistentRDDs()
 
@@ -67,7 +67,7 @@ def test_the_model_is_that_of_one_machine(spark, monkeypatch, task, model):
 def test_its_own_bins_and_many_categories_lose_under_one_per_cent(spark, monkeypatch):
     monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 10_000)
     assert_as_good_on_many_categories(
-        lambda model, seen: ft.distributed.fit(model, spread(spark, seen), "y")
+        lambda model, seen: ft.distributed.fit(model, distribute(spark, seen), "y")
     )
 
 
@@ -111,7 +111,7 @@ def test_a_bad_cell_is_a_value_error(spark):
     frame = raw_table(100, "values")
     frame.loc[70, "y"] = np.nan
     with pytest.raises(ValueError, match="in one partition, column 'y': y is missing"):
-        ft.distributed.fit(ft.DecisionTreeRegressor(), spread(spark, frame), "y")
+        ft.distributed.fit(ft.DecisionTreeRegressor(), distribute(spark, frame), "y")
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_predictions_have_one_type_whichever_classes_a_partition_gets(spark, lab
 def test_predictions_join_the_frame(spark):
     frame = raw_table(300, "three").assign(**{"row.number": np.arange(300)})
     model = fit_locally(ft.RandomForestClassifier(5), frame)
-    scored = ft.distributed.predict(model, spread(spark, frame))
+    scored = ft.distributed.predict(model, distribute(spark, frame))
     scored = ft.distributed.predict(model, scored, method="predict_proba")
     table = scored.toArrow().sort_by([(8, "ascending")])
     assert table.column_names == [*frame.columns, "prediction", "probability"]

@@ -21,7 +21,7 @@ EXACT_MODELS = [
 
 
 def raw_table(n_rows, task, seed=0, n_cities=40, steps=10):
-    """Text, dates, gaps and a flag. With few `steps` every value of a number gets its own bin."""
+    """Text, dates, missing values and a flag. With few `steps` each number has its own bin."""
     rng = np.random.default_rng(seed)
     a, b = (np.round(rng.normal(size=n_rows) * steps) ** 3 / steps**3 for _ in range(2))
     city, colour = rng.integers(0, n_cities, n_rows), rng.integers(0, 4, n_rows)
@@ -50,7 +50,7 @@ def fit_locally(model, frame, weight=None):
 
 
 def assert_same_model(model, other):
-    """The same tests in the same places, and the same numbers to rounding."""
+    """The same splits in the same nodes, and the same numbers to rounding."""
     assert model._schema.features == other._schema.features
     assert_array_equal(getattr(model, "classes_", 0), getattr(other, "classes_", 0), strict=True)
     trees, others = ([m.tree_] if hasattr(m, "tree_") else m.trees_ for m in (model, other))
@@ -87,52 +87,52 @@ def assert_groups_stay_whole(fit):
     assert_same_model(model, expected)
 
 
-def copied(value):
+def pickled_copy(value):
     return pickle.loads(pickle.dumps(value))
 
 
 class InProcessPartitions(Partitions):
-    """If it `forgets`, each job gets a fresh copy of its partition, as on Spark."""
+    """If it `is_stateless`, each job gets a fresh copy of its partition, as on Spark."""
 
-    def __init__(self, parts, forgets, log):
-        self.parts, self.forgets, self.log = parts, forgets, log
+    def __init__(self, parts, is_stateless, log):
+        self.parts, self.is_stateless, self.log = parts, is_stateless, log
 
     def exchange(self, scatter, gather, n_bundles):
         bundles = self._bundles(scatter, n_bundles).parts
-        return [copied(gather)(*numbered) for numbered in enumerate(bundles)]
+        return [pickled_copy(gather)(*numbered) for numbered in enumerate(bundles)]
 
     def _bundles(self, scatter, n_bundles):
         bundles = [[] for _ in range(n_bundles)]
-        for pieces in self.map(lambda part: {} if part is None else copied(scatter)(part)):
-            for bundle, piece in pieces.items():
+        for engine in self.map(lambda part: {} if part is None else pickled_copy(scatter)(part)):
+            for bundle, piece in engine.items():
                 bundles[bundle].append(piece)
         self.log.append("exchange")
-        return InProcessPartitions(bundles, self.forgets, self.log)
+        return InProcessPartitions(bundles, self.is_stateless, self.log)
 
     def release(self):
         self.parts = None
 
     def _keep(self, function):
-        return InProcessPartitions(self.map(copied(function)), self.forgets, self.log)
+        return InProcessPartitions(self.map(pickled_copy(function)), self.is_stateless, self.log)
 
     def _reduce(self, function, combine):
         self.log.append("reduce")
-        return functools.reduce(copied(combine), self.map(copied(function))[::-1])
+        return functools.reduce(pickled_copy(combine), self.map(pickled_copy(function))[::-1])
 
     def map(self, function):
-        return [function(copied(part) if self.forgets else part) for part in self.parts]
+        return [function(pickled_copy(part) if self.is_stateless else part) for part in self.parts]
 
 
 class InProcessFrame:
-    """A frame, as these pandas frames."""
+    """A `Frame` whose partitions are these pandas frames."""
 
-    def __init__(self, frames, forgets=False):
-        self.frames, self.forgets, self.log = frames, forgets, []
+    def __init__(self, frames, is_stateless=False):
+        self.frames, self.is_stateless, self.log = frames, is_stateless, []
         self.columns = list(frames[0].columns)
 
     def partitions(self, columns):
         parts = [with_global_index(frame[columns], i) for i, frame in enumerate(self.frames)]
-        return InProcessPartitions(parts, self.forgets, self.log)
+        return InProcessPartitions(parts, self.is_stateless, self.log)
 
     def fit(self, model, weight=None, groups=None):
         return fit_frame(model, self, "y", weight, groups)

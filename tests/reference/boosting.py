@@ -25,11 +25,11 @@ def squared(y, scores):
 
 
 def tweedie(power):
-    def slopes(y, scores):
+    def derivatives(y, scores):
         up, down = np.exp((2 - power) * scores), y[:, None] * np.exp((1 - power) * scores)
         return up - down, (2 - power) * up + (power - 1) * down
 
-    return slopes
+    return derivatives
 
 
 @dataclass
@@ -49,12 +49,14 @@ class Reference:
         return self.step(g, h) ** 2 * (h.sum() + self.l2_regularization)
 
     def best_split(self, X, g, h, rows):
-        best, least = (0, None, None), (self.min_samples_leaf - 0.5) * h[rows].mean()
+        best, minimum = (0, None, None), (self.min_samples_leaf - 0.5) * h[rows].mean()
         for x in X[rows].T:
             for value in np.unique(x[~np.isnan(x)]):
                 for left in (x <= value, ~(x > value)):
                     sides = rows[left], rows[~left]
-                    if all(len(s) >= self.min_samples_leaf and h[s].sum() >= least for s in sides):
+                    if all(
+                        len(s) >= self.min_samples_leaf and h[s].sum() >= minimum for s in sides
+                    ):
                         gain = sum(self.score(g[s], h[s]) for s in sides)
                         gain -= self.score(g[rows], h[rows])
                         best = max(best, (gain, *sides), key=lambda split: split[0])
@@ -78,12 +80,14 @@ class Reference:
             steps[rows] = self.step(g[rows], h[rows])
         return steps
 
-    def boost(self, X, y, weights, slopes, bases, n_rounds, rate, balances=False):
-        """If it ``balances``, each round ends with the weighted total of y as that of e**scores."""
-        scores = np.tile(np.asarray(bases, float), (len(y), 1))
+    def boost(
+        self, X, y, weights, derivatives, init_scores, n_rounds, rate, refits_intercept=False
+    ):
+        """With ``refits_intercept``, rounds end with equal weighted sums of y and e**scores."""
+        scores = np.tile(np.asarray(init_scores, float), (len(y), 1))
         for _ in range(n_rounds):
-            g, h = (weights[:, None] / weights.mean() * part for part in slopes(y, scores))
+            g, h = (weights[:, None] / weights.mean() * part for part in derivatives(y, scores))
             scores += rate * np.array([self.tree(X, *one) for one in zip(g.T, h.T, strict=True)]).T
-            if balances:
+            if refits_intercept:
                 scores += np.round(4096 * np.log(weights @ y / (weights @ np.exp(scores)))) / 4096
         return scores

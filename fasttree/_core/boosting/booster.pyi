@@ -7,23 +7,24 @@ from ..base.thread_pool import ThreadPool
 from .binned_data import BinnedData
 from .gradients import Gradients
 
-def balancing_shift(excess: float) -> float: ...
+def intercept_shift(ratio: float) -> float: ...
 
 class Booster:
-    slopes: Gradients
+    gradients: Gradients
     round: int
     drift: list[float]
     def __init__(
         self,
         bins: BinnedData,
-        slopes: Gradients,
-        shape: dict[str, Any],
-        trends: NDArray[np.int8],
+        gradients: Gradients,
+        params: dict[str, Any],
+        monotonic_cst: NDArray[np.int8],
         shrinkage: dict[str, float],
+        refits: dict[str, float],
         seed: int,
         first_round: int,
         pool: ThreadPool,
         sibling: Booster | None,
     ) -> None: ...
     def advance(self, losses: NDArray[np.float64]) -> None: ...
-    def nodes(self) -> NDArray[Any]: ...
+    def finish(self) -> NDArray[Any]: ...

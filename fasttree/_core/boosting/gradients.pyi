@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 class Gradients:
     scores: NDArray[np.float64]
     values: NDArray[np.float32]
-    sizes: NDArray[np.float64]
+    sums: NDArray[np.float64]
     totals: list[float]
     def __init__(
         self,
@@ -17,4 +17,4 @@ class Gradients:
         scores: NDArray[np.float64],
         validation_weights: NDArray[np.float32] | None = None,
     ) -> None: ...
-    def find(self) -> None: ...
+    def compute(self) -> None: ...

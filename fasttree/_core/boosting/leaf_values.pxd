@@ -1,11 +1,14 @@
-# A record is a finished node of a boosted tree. Siblings are adjacent and after their parent.
-# Its `value` is first a step, in the units of the slopes, and once settled a change of score.
+# Leaf values of a boosted tree: shrinkage, clipping and monotonic repair.
+#
+# - A record is a finished node. Siblings are adjacent and come after their parent.
+# - Its `value` is a step in the units of the gradients until `apply_shrinkage`, and then a change
+#   of score.
 from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 
 
 cdef enum:
-    WEIGHT_UNITS = 1 << 24  # sums of whole numbers do not depend on the shards
+    WEIGHT_UNITS = 1 << 24  # weights are summed as integers, so that the order does not matter
 
 
 cdef struct NodeRecord:
@@ -17,9 +20,9 @@ cdef struct NodeRecord:
 
 
 cdef struct Shrinkage:
-    double rate  # from a step in the units of the slopes to a change of score
-    double rise  # of the rate, with each round
-    double longest  # change of score
+    double rate  # the learning rate, times the change of score for a step of 1
+    double rate_increase  # per round
+    double max_step  # the largest change of score
 
 
 cdef inline int64_t quantize_weight(const double* weights, Py_ssize_t row) noexcept nogil:
@@ -29,40 +32,40 @@ cdef inline int64_t quantize_weight(const double* weights, Py_ssize_t row) noexc
 cdef inline void apply_shrinkage(
     NodeRecord* records, Py_ssize_t n, Shrinkage shrinkage, Py_ssize_t round_
 ) noexcept nogil:
-    """An inner node gets the mean of its leaves."""
-    cdef double rate = shrinkage.rate + shrinkage.rise * round_, longest = shrinkage.longest
+    """Scale and clip the leaves, and give each internal node the weighted mean of its leaves."""
+    cdef double rate = shrinkage.rate + shrinkage.rate_increase * round_
     cdef NodeRecord* record
     cdef const NodeRecord* left
     cdef Py_ssize_t i
     for i in range(n - 1, -1, -1):
         record, left = records + i, records + records[i].first_child
         if not record.first_child:
-            record.value = min(max(record.value * rate, -longest), longest)
+            record.value = min(max(record.value * rate, -shrinkage.max_step), shrinkage.max_step)
             continue
         record.weight = left[0].weight + left[1].weight
         record.gain = record.split_gain + left[0].gain + left[1].gain
         record.value = left.value + (left[1].value - left.value) * (left[1].weight / record.weight)
 
 
-cdef struct Bounds:
+cdef struct ValueBounds:
     double lower, upper
 
 
-cdef inline void keep_trends(
-    NodeRecord* records, Py_ssize_t n, const int8_t* trends, Bounds* bounds
+cdef inline void enforce_monotonic(
+    NodeRecord* records, Py_ssize_t n, const int8_t* monotonic_cst, ValueBounds* bounds
 ) noexcept nogil:
-    """Quantiles need not be in the order that the gradients were, so bound them from the top."""
+    """Clip values from the root down: refitted leaves may not be in the order of their steps."""
     cdef Py_ssize_t i, first
     for i in range(n - 1, -1, -1):
         first = records[i].first_child
         if first:
             records[i].value = (records[first].value + records[first + 1].value) / 2
-    bounds[0] = Bounds(-INFINITY, INFINITY)
+    bounds[0] = ValueBounds(-INFINITY, INFINITY)
     for i in range(n):
         first = records[i].first_child
         records[i].value = min(max(records[i].value, bounds[i].lower), bounds[i].upper)
         if first:
             bounds[first], bounds[first + 1] = bounds[i], bounds[i]
-        if first and trends[records[i].column]:
-            bounds[first + (trends[records[i].column] < 0)].upper = records[i].value
-            bounds[first + (trends[records[i].column] > 0)].lower = records[i].value
+        if first and monotonic_cst[records[i].column]:
+            bounds[first + (monotonic_cst[records[i].column] < 0)].upper = records[i].value
+            bounds[first + (monotonic_cst[records[i].column] > 0)].lower = records[i].value

@@ -1,8 +1,9 @@
-# A loss and its two derivatives, for a block of rows, in loops that compilers vectorise.
+# Loss kernels: the loss, gradient and hessian of a block of rows, in loops that vectorise.
 #
-# - Scores and slopes are by output, then by row. A slope is a gradient and a hessian, times the
-#   row's weight; a tree turns it into a cell in the same place.
-# - A residual is taken in double precision, and `unit` brings it near to 1. Floats do the rest.
+# - Scores and `GradHess` pairs are laid out by output, then by row. A pair is multiplied by the
+#   row's weight. The grower later quantises it in place.
+# - A residual is computed in double precision and multiplied by `unit`, which brings it near 1.
+#   The rest is in single precision.
 from libc.math cimport fabsf
 from libc.stdint cimport uint8_t
 
@@ -10,16 +11,17 @@ from ..base.fast_math cimport ONE, ZERO, exp, log, log1p
 
 
 cdef enum:
-    LOSS_ROWS = 512
-    STRANDS = 32
-    N_TOTALS = 3  # of the loss: over the fitted rows, and under two weightings of the held-out
+    LOSS_BLOCK_ROWS = 512
+    N_PARTIAL_SUMS = 32
+    N_TOTALS = 3  # of the loss: over the training rows, and over two weightings of the held-out
 
 
-cdef enum Family:
+cdef enum LossKernel:
+    NO_KERNEL  # the caller writes the gradients
     SQUARED
     PINBALL  # the parameter is the quantile
-    HUBER  # where the loss turns straight
-    TWEEDIE  # the power, from 1 to 2; scores are logarithms
+    HUBER  # the parameter is the residual beyond which the loss is linear
+    TWEEDIE  # the parameter is the power, from 1 to 2; scores are logarithms
     LOGISTIC
     SOFTMAX
 
@@ -29,95 +31,136 @@ cdef struct GradHess:
 
 
 cdef struct LossContext:
-    Family family
+    LossKernel kernel
     double parameter
     double unit
     double origin  # TWEEDIE: the score that predicts 1 / unit
     double tie_gradient  # PINBALL: at a residual of zero, where the loss has a kink
     Py_ssize_t n_outputs, n_rows
-    const double* targets  # values, or labels
+    const double* targets  # values, or class indices
     const double* weights  # or NULL
-    const uint8_t* held_out  # 1 for a row that only judges the model
+    const uint8_t* held_out  # 1 for a row that is evaluated and not fitted
     const double* scores
     GradHess* grad_hess
-    const float* validation_weights  # by weighting and row; or NULL for the rows' own, and zeros
+    const float* validation_weights  # by weighting and row; NULL for `weights`, and zeros
 
 
-cdef struct GradientSums:  # the sums of some rows' gradients, without their signs, and hessians
+cdef struct GradientSums:  # of absolute gradients, and of hessians
     double gradients, hessians
 
 
-cdef struct Block:
+cdef struct LossBlock:
     Py_ssize_t start, n
-    float[LOSS_ROWS] weights  # for fitting
-    float[LOSS_ROWS] losses
-    float[LOSS_ROWS] gradients
-    float[LOSS_ROWS] hessians
+    float[LOSS_BLOCK_ROWS] weights  # zero for held-out rows
+    float[LOSS_BLOCK_ROWS] losses
+    float[LOSS_BLOCK_ROWS] gradients
+    float[LOSS_BLOCK_ROWS] hessians
 
 
 cdef inline void compute_gradients(
-    const LossContext* loss, Py_ssize_t start, Py_ssize_t n, double* totals, GradientSums* sizes
+    const LossContext* loss, Py_ssize_t start, Py_ssize_t n, double* totals, GradientSums* sums
 ) noexcept nogil:
-    """Write the slopes, the N_TOTALS totals of the loss, and each output's sizes."""
-    cdef Block block
-    cdef float[LOSS_ROWS] judged
+    """Write the rows' gradients and hessians, the N_TOTALS loss totals, and each output's sums."""
+    cdef LossBlock block
+    cdef float[LOSS_BLOCK_ROWS] held_weights
     cdef const uint8_t* held_out = loss.held_out + start
     cdef Py_ssize_t i
     block.start, block.n = start, n
     for i in range(n):
-        judged[i] = ONE if loss.weights == NULL else <float>loss.weights[start + i]
+        held_weights[i] = ONE if loss.weights == NULL else <float>loss.weights[start + i]
     for i in range(n):
-        block.weights[i] = judged[i] * <float>(1 - held_out[i])
-        judged[i] -= block.weights[i]
-    if loss.family == SOFTMAX:
-        softmax(loss, &block, sizes)
+        block.weights[i] = held_weights[i] * <float>(1 - held_out[i])
+        held_weights[i] -= block.weights[i]
+    if loss.kernel == SOFTMAX:
+        softmax_loss(loss, &block, sums)
     else:
-        one_output(loss, &block)
-        sizes[0] = keep_slopes(&block, loss.grad_hess + start)
+        single_output_loss(loss, &block)
+        sums[0] = store_gradients(&block, loss.grad_hess + start)
     totals[0] = dot(block.losses, block.weights, n)
     if loss.validation_weights == NULL:
-        totals[1], totals[2] = dot(block.losses, judged, n), 0
+        totals[1], totals[2] = dot(block.losses, held_weights, n), 0
     else:
         for i in range(2):
             totals[1 + i] = dot(block.losses, loss.validation_weights + i * loss.n_rows + start, n)
 
 
-cdef inline void one_output(const LossContext* loss, Block* block) noexcept nogil:
+cdef inline void single_output_loss(const LossContext* loss, LossBlock* block) noexcept nogil:
     cdef const double* scores = loss.scores + block.start
     cdef const double* targets = loss.targets + block.start
     cdef double unit = loss.unit, origin = loss.origin
-    cdef float a, b, s, sign, level = loss.parameter, up = 2 - level, down = level - 1
-    cdef float tie = loss.tie_gradient
+    cdef float a, b, s, sign, parameter = loss.parameter, tie = loss.tie_gradient
+    cdef float up = 2 - parameter, down = parameter - 1  # the exponents of the Tweedie deviance
     cdef Py_ssize_t i, n = block.n
-    for i in range(n if loss.family == SQUARED else 0):
-        a = bounded((scores[i] - targets[i]) * unit)
-        block.losses[i], block.gradients[i], block.hessians[i] = a * a, a, ONE
-    for i in range(n if loss.family == PINBALL else 0):
-        a = bounded((scores[i] - targets[i]) * unit)
-        b = ONE - level if a > ZERO else -level if a < ZERO else tie
-        block.losses[i], block.gradients[i], block.hessians[i] = a * b, b, ONE
-    for i in range(n if loss.family == HUBER else 0):
-        a = bounded((scores[i] - targets[i]) * unit)
-        b = level / max(fabsf(a), level)
-        s = a * b
-        block.losses[i], block.gradients[i], block.hessians[i] = s * (a - <float>0.5 * s), s, b
-    for i in range(n if loss.family == TWEEDIE else 0):
-        s = <float>(scores[i] - origin)
-        a, b = exp(up * s), bounded(targets[i] * unit) * exp(-down * s)
-        block.gradients[i], block.hessians[i] = a - b, up * a + down * b
-        block.losses[i] = (a / up if up else s) + (b / down if down else -b * s)
-    for i in range(n if loss.family == LOGISTIC else 0):
-        sign = <float>(1 - 2 * targets[i])  # towards the wrong class
-        s = <float>scores[i] * sign
-        a = exp(-fabsf(s))
-        b = ONE / (ONE + a)
-        block.losses[i] = max(s, ZERO) + log1p(a)
-        block.gradients[i], block.hessians[i] = (b if s > ZERO else a * b) * sign, a * b * b
+    if loss.kernel == SQUARED:
+        for i in range(n):
+            a = clip((scores[i] - targets[i]) * unit)
+            block.losses[i], block.gradients[i], block.hessians[i] = a * a, a, ONE
+    elif loss.kernel == PINBALL:
+        for i in range(n):
+            a = clip((scores[i] - targets[i]) * unit)
+            b = ONE - parameter if a > ZERO else -parameter if a < ZERO else tie
+            block.losses[i], block.gradients[i], block.hessians[i] = a * b, b, ONE
+    elif loss.kernel == HUBER:
+        for i in range(n):
+            a = clip((scores[i] - targets[i]) * unit)
+            b = parameter / max(fabsf(a), parameter)
+            s = a * b
+            block.losses[i], block.gradients[i], block.hessians[i] = s * (a - <float>0.5 * s), s, b
+    elif loss.kernel == TWEEDIE:
+        for i in range(n):
+            s = <float>(scores[i] - origin)
+            a, b = exp(up * s), clip(targets[i] * unit) * exp(-down * s)
+            block.gradients[i], block.hessians[i] = a - b, up * a + down * b
+            block.losses[i] = (a / up if up else s) + (b / down if down else -b * s)
+    else:  # LOGISTIC
+        for i in range(n):
+            sign = <float>(1 - 2 * targets[i])  # towards the wrong class
+            s = <float>scores[i] * sign
+            a = exp(-fabsf(s))
+            b = ONE / (ONE + a)
+            block.losses[i] = max(s, ZERO) + log1p(a)
+            block.gradients[i], block.hessians[i] = (b if s > ZERO else a * b) * sign, a * b * b
 
 
-cdef inline double sum_predictions(const LossContext* loss, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
-    """TWEEDIE: of a block of rows, weighted, and as multiples of the origin's."""
-    cdef float[LOSS_ROWS] predictions, weights
+cdef inline void softmax_loss(
+    const LossContext* loss, LossBlock* block, GradientSums* sums
+) noexcept nogil:
+    """Each output's `GradHess` storage holds its exponentials until their total is known."""
+    cdef float[LOSS_BLOCK_ROWS] labels, max_scores, totals
+    cdef float proba, factor = loss.n_outputs / (loss.n_outputs - 1.0)  # one score is redundant
+    cdef const double* scores = loss.scores + block.start
+    cdef GradHess* grad_hess = loss.grad_hess + block.start
+    cdef Py_ssize_t i, output, n = block.n, stride = loss.n_rows
+    cdef float* exps
+    for i in range(n):
+        labels[i] = <float>loss.targets[block.start + i]
+        max_scores[i] = <float>scores[<Py_ssize_t>labels[i] * stride + i]
+        block.losses[i], totals[i] = -max_scores[i], 0
+    for output in range(loss.n_outputs):
+        for i in range(n):
+            max_scores[i] = max(max_scores[i], <float>scores[output * stride + i])
+    for output in range(loss.n_outputs):
+        exps = <float*>(grad_hess + output * stride)
+        for i in range(n):
+            exps[i] = exp(<float>scores[output * stride + i] - max_scores[i])
+            totals[i] += exps[i]
+    for i in range(n):
+        block.losses[i] += max_scores[i] + log(totals[i])
+        totals[i] = ONE / totals[i]
+    for output in range(loss.n_outputs):
+        exps = <float*>(grad_hess + output * stride)
+        for i in range(n):
+            proba = exps[i] * totals[i]
+            block.gradients[i] = proba - (ONE if labels[i] == <float>output else ZERO)
+            block.hessians[i] = factor * proba * (ONE - proba)
+        sums[output] = store_gradients(block, grad_hess + output * stride)
+
+
+cdef inline double sum_predictions(
+    const LossContext* loss, Py_ssize_t start, Py_ssize_t n
+) noexcept nogil:
+    """Under a log link, the weighted sum of a block's predictions over that of the origin."""
+    cdef float[LOSS_BLOCK_ROWS] predictions, weights
     cdef const double* scores = loss.scores + start
     cdef double origin = loss.origin
     cdef Py_ssize_t i
@@ -128,67 +171,35 @@ cdef inline double sum_predictions(const LossContext* loss, Py_ssize_t start, Py
     return dot(predictions, weights, n)
 
 
-cdef inline float bounded(double value) noexcept nogil:
-    """So that a block's squares can be summed."""
+cdef inline float clip(double value) noexcept nogil:
+    """Clip a value so that a block's squares can be summed in single precision."""
     return min(max(<float>value, <float>-1e13), <float>1e13)
 
 
-cdef inline void softmax(const LossContext* loss, Block* block, GradientSums* sizes) noexcept nogil:
-    """Each output's odds wait in its slopes until their total is known."""
-    cdef float[LOSS_ROWS] labels, highest, totals
-    cdef float share, factor = loss.n_outputs / (loss.n_outputs - 1.0)  # one score is redundant
-    cdef const double* scores = loss.scores + block.start
-    cdef GradHess* slopes = loss.grad_hess + block.start
-    cdef Py_ssize_t i, output, n = block.n, stride = loss.n_rows
-    cdef float* odds
-    for i in range(n):
-        labels[i] = <float>loss.targets[block.start + i]
-        highest[i] = <float>scores[<Py_ssize_t>labels[i] * stride + i]
-        block.losses[i], totals[i] = -highest[i], 0
-    for output in range(loss.n_outputs):
-        for i in range(n):
-            highest[i] = max(highest[i], <float>scores[output * stride + i])
-    for output in range(loss.n_outputs):
-        odds = <float*>(slopes + output * stride)
-        for i in range(n):
-            odds[i] = exp(<float>scores[output * stride + i] - highest[i])
-            totals[i] += odds[i]
-    for i in range(n):
-        block.losses[i] += highest[i] + log(totals[i])
-        totals[i] = ONE / totals[i]
-    for output in range(loss.n_outputs):
-        odds = <float*>(slopes + output * stride)
-        for i in range(n):
-            share = odds[i] * totals[i]
-            block.gradients[i] = share - (ONE if labels[i] == <float>output else ZERO)
-            block.hessians[i] = factor * share * (ONE - share)
-        sizes[output] = keep_slopes(block, slopes + output * stride)
-
-
-cdef inline GradientSums keep_slopes(Block* block, GradHess* slopes) noexcept nogil:
+cdef inline GradientSums store_gradients(LossBlock* block, GradHess* out) noexcept nogil:
     cdef Py_ssize_t i, n = block.n
     for i in range(n):
-        slopes[i].gradient = block.gradients[i] * block.weights[i]
-        slopes[i].hessian = block.hessians[i] * block.weights[i]
+        out[i].gradient = block.gradients[i] * block.weights[i]
+        out[i].hessian = block.hessians[i] * block.weights[i]
         block.gradients[i] = fabsf(block.gradients[i])
-    return GradientSums(dot(block.gradients, block.weights, n), dot(block.hessians, block.weights, n))
+    return GradientSums(
+        dot(block.gradients, block.weights, n), dot(block.hessians, block.weights, n)
+    )
 
 
 cdef inline double dot(const float* a, const float* b, Py_ssize_t n) noexcept nogil:
-    """In strands, so that the order is the same whatever the width of the CPU's vectors."""
-    cdef float[STRANDS] strands
+    """A fixed number of partial sums gives the same order of additions at any SIMD width."""
+    cdef float[N_PARTIAL_SUMS] sums
     cdef double total = 0
-    cdef Py_ssize_t i, part
-    for i in range(STRANDS):
-        strands[i] = 0
-    for part in range(n // STRANDS):
-        for i in range(STRANDS):
-            strands[i] += a[part * STRANDS + i] * b[part * STRANDS + i]
-    part = n // STRANDS * STRANDS
+    cdef Py_ssize_t i, part, quarter = N_PARTIAL_SUMS // 4
+    for i in range(N_PARTIAL_SUMS):
+        sums[i] = 0
+    for part in range(n // N_PARTIAL_SUMS):
+        for i in range(N_PARTIAL_SUMS):
+            sums[i] += a[part * N_PARTIAL_SUMS + i] * b[part * N_PARTIAL_SUMS + i]
+    part = n // N_PARTIAL_SUMS * N_PARTIAL_SUMS
     for i in range(n - part):
-        strands[i] += a[part + i] * b[part + i]
-    for i in range(STRANDS // 4):
-        total += (strands[i] + strands[i + STRANDS // 4]) + (
-            strands[i + STRANDS // 2] + strands[i + 3 * STRANDS // 4]
-        )
+        sums[i] += a[part + i] * b[part + i]
+    for i in range(quarter):
+        total += (sums[i] + sums[i + quarter]) + (sums[i + 2 * quarter] + sums[i + 3 * quarter])
     return total

@@ -1,31 +1,116 @@
-"""Which rows each of a booster's models holds out to stop on, and what those rows weigh."""
+"""Early stopping: which rows each model holds out, what they weigh, and which round is best."""
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.boosting.gradients import Gradients
 from ..._data.factorize import factorize_pairs
+from ..._data.validation.model_size import combine_validation_losses
 from ..._data.validation.scheme import ValidationMethod, ValidationScheme, groups_if_several
 from ..._fit_data import Dataset
 from ..._parameters import check_choice
-from .objectives import Floats
-from .params import Settings, is_auto
+from .heavy_weights import Floats
+from .objectives import Objective
+from .params import BoostingParams, is_auto
 
-MAX_SPLITS = 100
-_FEWEST_TO_JUDGE = 10  # rows of a class
-_LARGE_GROUP_SHARE = 0.01
-_FAMILIAR_FOLDS = 10  # one of which a model holds out at random, beside its blocks
+_MAX_SPLITS = 100
+_MIN_SCORED_CLASS_ROWS = 10
+_LARGE_GROUP_FRACTION = 0.01
+_N_RANDOM_FOLDS = 10  # a model that holds out blocks holds out one of these too
 _N_CAPPED, _MIN_CAP_IN_MEDIANS = 100, 10
 
-Masks = NDArray[np.bool_]  # by model and row
+Mask = NDArray[np.bool_]
 
 
-class Given(NamedTuple):
+class LossRows(NamedTuple):
+    """The targets of some rows, and their weights in each of the core's three loss totals.
+
+    The first total is over the rows that are fitted, and the second over those that are held out.
+    With dependent rows there is a third, for `combine_validation_losses`.
+    """
+
+    y: Floats
+    weights: Floats  # of mean 1 over the training rows that have any
+    held_out: Mask  # by model and row; a row of no weight is held out of every model
+    # By model, validation total and row; None if the second total uses `weights`, with no third.
+    validation_weights: NDArray[np.float32] | None = None
+
+    def make_gradients(self, kernel_args: dict[str, Any], model: int, scores: Floats) -> Gradients:
+        """One model's gradient buffers, which borrow the scores."""
+        return Gradients(
+            kernel_args,
+            self.y,
+            None if (self.weights == 1).all() else self.weights,
+            self.held_out[model].view(np.uint8),
+            scores,
+            None if self.validation_weights is None else self.validation_weights[model],
+        )
+
+    def weights_by_total(self, models: int | slice) -> Floats:
+        """By total and row, for one model or summed over several."""
+        held_out = np.atleast_2d(self.held_out[models])
+        weights = np.zeros((3, len(self.y)))
+        weights[0] = self.weights * (~held_out).sum(axis=0, dtype=np.int8)
+        if self.validation_weights is None:
+            weights[1] = self.weights * held_out.sum(axis=0, dtype=np.int8)
+        else:
+            by_model = self.validation_weights[models].reshape(-1, 2, len(self.y))
+            weights[1:] = by_model.sum(axis=0, dtype=float)
+        return weights
+
+    def normalizers(self, objective: Objective) -> Floats:
+        """For each total over all models: its weight, and its lowest possible value."""
+        lowest, by_total = objective.min_loss(self.y), self.weights_by_total(slice(None))
+        return np.array([(w.sum(), 0 if lowest is None else (w * lowest).sum()) for w in by_total])
+
+
+class EarlyStopping:
+    """Decides when to stop. A history holds the three loss totals of each finished round."""
+
+    def __init__(self, objective: Objective, params: BoostingParams, normalizers: Floats) -> None:
+        self._is_on = params.patience is not None
+        self._normalizers, self._loss_scale = normalizers, objective.loss_scale
+        # None unless there are two validation losses to combine.
+        self._tolerance = objective.validation_tolerance if normalizers[2, 0] else None
+
+    def mean_losses(self, history: Floats, total: int) -> Floats:
+        """One of the totals as a mean loss, by round; empty if it has no rows."""
+        weight, min_loss = self._normalizers[total]
+        if not weight:
+            return np.empty(0)
+        means: Floats = (history[:, total] - min_loss) / weight * self._loss_scale
+        return means
+
+    def count_kept_rounds(self, history: Floats) -> int:
+        """The number of rounds up to the best one, or all of them without early stopping."""
+        if not self._is_on or not len(history):
+            return len(history)
+        return int(self._criterion(history).argmin()) + 1
+
+    def find_last_improvement(self, history: Floats) -> int:
+        """The number of rounds up to the last one that gave a reason to go on."""
+        last_improved = self.count_kept_rounds(history)
+        if self._tolerance is not None and len(history):
+            # The combined loss may worsen for a while and still end lower, through the third total.
+            is_best = history[:, 2] < np.minimum.accumulate(np.append(np.inf, history[:-1, 2]))
+            improved = np.flatnonzero(is_best & np.isfinite(self._criterion(history)))
+            last_improved = max(last_improved, int(improved.max(initial=0)) + 1)
+        return last_improved
+
+    def _criterion(self, history: Floats) -> Floats:
+        if self._tolerance is None:
+            return history[:, 1]
+        losses = self.mean_losses(history, 1), self.mean_losses(history, 2)
+        return combine_validation_losses(*losses, self._tolerance)
+
+
+class FitArgs(NamedTuple):
     """Arguments of ``fit``, as the user gave them."""
 
     X: Any
@@ -35,33 +120,52 @@ class Given(NamedTuple):
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """A model that lacks a whole period or a large group is no good to predict with.
+class HoldOut:
+    """The rows that each model holds out.
 
-    Such models come first. They only find the round to stop at, and the rest fit all the rows.
+    A model that lacks a whole period or a large group predicts badly. Such models come first and
+    only find the round to stop at. The others then fit all the rows.
     """
 
-    rows: Masks  # a row of no weight is held out of every model
-    weights: NDArray[np.float32] | None = None  # as `Material.validation_weights`
+    masks: Mask  # as `LossRows.held_out`
+    validation_weights: NDArray[np.float32] | None = None  # as in `LossRows`
     n_discarded: int = 0
     method: str | None = None
 
+    @classmethod
+    def build(
+        cls, masks: Mask, weights: list[Floats], n_full: int, method: str, has_weight: Mask
+    ) -> "HoldOut":
+        """Append ``n_full`` models that fit all rows. ``weights`` are of up to two totals."""
+        n_validating, padded = len(masks), np.pad(masks, ((0, n_full), (0, 0))) | ~has_weight
+        validation_weights = None
+        if weights:
+            validation_weights = np.zeros((len(padded), 2, masks.shape[1]), np.float32)
+            validation_weights[:n_validating, : len(weights)] = np.stack(weights, axis=1)
+        return cls(padded, validation_weights, n_validating if n_full else 0, method)
 
-class Dealt(NamedTuple):
-    """The rows that are held out, by each of the models that hold any out."""
+    def update_params(self, params: BoostingParams) -> BoostingParams:
+        """Record the number of models that there turned out to be, and the method."""
+        n_models, n_discarded = len(self.masks), self.n_discarded
+        return replace(params, n_models=n_models, n_discarded=n_discarded, validation=self.method)
 
-    held: Masks
-    familiar: Masks | None  # random rows, which are held out as well if ``held`` are blocks
-    judges: NDArray[np.bool_]  # by row, whether it counts in a validation loss
-    n_final: int  # models that fit all the rows
 
-    def weigh(self, weights: Floats, once: Floats | None) -> tuple[Masks, list[Floats]]:
-        """All the rows that are held out, and their weights in each validation loss."""
-        first = self.held * (weights if once is None else weights * once)
-        if self.familiar is not None:
-            return self.held | self.familiar, [first, (self.familiar & ~self.held) * weights]
-        # Oversampling asks for the copies to count, though new rows will have none.
-        return self.held, [first] if once is None else [first, self.held * weights]
+class FoldAssignment(NamedTuple):
+    """The held-out rows of each model that validates."""
+
+    masks: Mask  # by model and row
+    random_masks: Mask | None  # random rows that are held out too, if `masks` are blocks
+    is_scored: Mask  # by row: whether it counts in a validation loss
+    n_full: int  # further models, which fit all the rows
+
+    def weigh(self, weights: Floats, copy_weights: Floats | None) -> tuple[Mask, list[Floats]]:
+        """All the rows that are held out, and their weights in each validation total."""
+        masks, random_masks = self.masks, self.random_masks
+        first = masks * (weights if copy_weights is None else weights * copy_weights)
+        if random_masks is not None:
+            return masks | random_masks, [first, (random_masks & ~masks) * weights]
+        # Oversampling is meant to make the copies count, though new rows will have none.
+        return masks, [first] if copy_weights is None else [first, masks * weights]
 
 
 def is_splitter(validation: Any) -> bool:
@@ -71,135 +175,75 @@ def is_splitter(validation: Any) -> bool:
     )
 
 
-def choose_division(validation: Any, rows: Dataset, is_needed: bool) -> ValidationScheme:
-    """As ``validation`` says. Only "auto" and a splitter leave anything to be inferred."""
+def check_validation(validation: Any) -> Any:
+    """Return "auto" or the name of a method."""
+    return check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
+
+
+def choose_scheme(validation: Any, rows: Dataset, is_needed: bool) -> ValidationScheme:
+    """Follow ``validation``. Only "auto" and a splitter leave anything to be inferred."""
     if is_splitter(validation) or is_auto(validation):
         return rows.validation_scheme() if is_needed else ValidationScheme()
-    method: Any = check_choice("validation", validation, ("auto", *get_args(ValidationMethod)))
-    return ValidationScheme(method, groups_if_several(rows.groups, rows.has_weight))
-
-
-def classes_that_judge(counts: NDArray[Any]) -> NDArray[np.bool_]:
-    """A rare class needs all its rows, and may weigh enough to end the fit."""
-    judges: NDArray[np.bool_] = counts >= min(_FEWEST_TO_JUDGE, counts.max() / 4)
-    return judges
-
-
-def count_models(settings: Settings, discards: bool) -> tuple[int, int]:
-    """Those that hold rows out, and those that do not. Discarding does not double the work."""
-    half = (settings.n_models + 1) // 2
-    return (half, half) if discards else (settings.n_models, 0)
+    groups = groups_if_several(rows.groups, rows.has_weight)
+    return ValidationScheme(check_validation(validation), groups)
 
 
 def hold_out(
     validation: Any,
-    given: Given,
+    args: FitArgs,
     rows: Dataset,
     weights: Floats,
-    division: ValidationScheme,
-    settings: Settings,
-) -> HeldOut:
-    """``weights`` are the rows', scaled for the core."""
-    if not settings.held_out_share:
-        return HeldOut(~rows.has_weight[None])
+    scheme: ValidationScheme,
+    params: BoostingParams,
+) -> HoldOut:
+    """Choose each model's held-out rows. ``weights`` are the rows', scaled for the core."""
+    has_weight = rows.has_weight
+    if not params.validation_fraction:
+        return HoldOut(~has_weight[None])
     if is_splitter(validation):
-        left_out, tests = _splits(validation, given, rows.has_weight)
-        n_final = count_models(settings, discards=True)[1]
-        return assemble(left_out, [tests * weights], n_final, "splitter", rows.has_weight)
+        masks, tests = _read_splits(validation, args, has_weight)
+        n_full = _count_models(params, discards=True)[1]
+        return HoldOut.build(masks, [tests * weights], n_full, "splitter", has_weight)
 
-    once = copies_as_one(rows, division)
-    dealt = deal_rows(validation, rows, division, once, settings)
-    capped = without_heavy_rows(weights, rows.labels) * dealt.judges
-    held, sets = dealt.weigh(capped, once)
-    if len(sets) == 1 and np.array_equal(sets[0], held * weights):
-        sets = []
-    return assemble(held, sets, dealt.n_final, division.method, rows.has_weight)
-
-
-def copies_as_one(rows: Dataset, division: ValidationScheme) -> Floats | None:
-    """Each row's share of its set of copies; None if there are no copies."""
-    if rows.groups is not None or division.groups is None:
-        return None
-    return 1 / division.group_sizes(rows.has_weight)
+    has_copies = rows.groups is None and scheme.groups is not None
+    copy_weights = 1 / scheme.group_sizes(has_weight) if has_copies else None
+    folds = assign_folds(validation, rows, scheme, copy_weights, params)
+    capped = cap_validation_weights(weights, rows.labels) * folds.is_scored
+    masks, by_total = folds.weigh(capped, copy_weights)
+    if len(by_total) == 1 and np.array_equal(by_total[0], masks * weights):
+        by_total = []
+    return HoldOut.build(masks, by_total, folds.n_full, scheme.method, has_weight)
 
 
-def deal_rows(
+def assign_folds(
     validation: Any,
     rows: Dataset,
-    division: ValidationScheme,
-    once: Floats | None,
-    settings: Settings,
-) -> Dealt:
-    """``once`` is as `copies_as_one` gives it."""
-    eligible = judges = _judging_rows(rows, np.ones(len(rows.y)) if once is None else once)
+    scheme: ValidationScheme,
+    copy_weights: Floats | None,
+    params: BoostingParams,
+) -> FoldAssignment:
+    """``copy_weights`` are 1 over each row's number of copies; None if no row is a copy."""
+    eligible = is_scored = _rows_of_common_classes(rows, copy_weights)
     if rows.groups is not None:  # without a group that is most of the table, little would be fitted
-        is_most = 2 * division.group_sizes(rows.has_weight) > np.count_nonzero(rows.has_weight)
-        eligible = rows.has_weight & (~is_most | (division.method == "last"))
-        judges = _in_several_groups(rows, judges) & eligible
-        if not judges.any():
-            judges = eligible
-    n_judging, n_final = count_models(settings, _leaves_large_gaps(division, eligible))
-    held = _deal(division, eligible, rows.labels, settings, n_judging)
-    if is_auto(validation) and division.method == "blocks":
-        folds = division.randomized().folds(eligible, rows.labels, _FAMILIAR_FOLDS, settings.seed)
-        familiar = folds == np.arange(len(held))[:, None]
-        if _all_have_some(familiar & ~held & judges) and _all_have_some(
-            eligible & ~held & ~familiar
-        ):
-            return Dealt(held, familiar, judges, n_final)
-    return Dealt(held, None, judges, n_final)
+        has_weight = rows.has_weight
+        is_majority = 2 * scheme.group_sizes(has_weight) > np.count_nonzero(has_weight)
+        eligible = has_weight & (~is_majority | (scheme.method == "last"))
+        is_scored = _rows_of_classes_in_several_groups(rows, is_scored) & eligible
+        if not is_scored.any():
+            is_scored = eligible
+    n_validating, n_full = _count_models(params, _holds_out_large_parts(scheme, eligible))
+    masks = _choose_folds(scheme, eligible, rows.labels, params, n_validating)
+    if is_auto(validation) and scheme.method == "blocks":
+        folds = scheme.randomized().folds(eligible, rows.labels, _N_RANDOM_FOLDS, params.seed)
+        random_masks = folds == np.arange(len(masks))[:, None]
+        scored, fitted = random_masks & ~masks & is_scored, eligible & ~masks & ~random_masks
+        if scored.any(axis=1).all() and fitted.any(axis=1).all():
+            return FoldAssignment(masks, random_masks, is_scored, n_full)
+    return FoldAssignment(masks, None, is_scored, n_full)
 
 
-def _judging_rows(rows: Dataset, counts: Floats) -> NDArray[np.bool_]:
-    if rows.labels is None:
-        return rows.has_weight
-    by_class = np.bincount(rows.labels, counts * rows.has_weight).round()
-    judges: NDArray[np.bool_] = rows.has_weight & classes_that_judge(by_class)[rows.labels]
-    return judges
-
-
-def _in_several_groups(rows: Dataset, judges: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """A class of one group is unknown to the model that holds it out, whatever the round."""
-    if rows.labels is None or rows.groups is None:
-        return judges
-    labels = rows.labels[judges]
-    n_groups = np.bincount(
-        labels[factorize_pairs(labels, rows.groups[judges])[0]], minlength=rows.width
-    )
-    spread: NDArray[np.bool_] = judges & (n_groups > 1)[rows.labels]
-    return spread
-
-
-def _leaves_large_gaps(division: ValidationScheme, eligible: NDArray[np.bool_]) -> bool:
-    if division.method != "random":
-        return True
-    largest = 0 if division.groups is None else np.bincount(division.groups[eligible]).max()
-    return bool(largest > max(_LARGE_GROUP_SHARE * np.count_nonzero(eligible), 10))
-
-
-def _deal(
-    division: ValidationScheme,
-    eligible: NDArray[np.bool_],
-    labels: Any,
-    settings: Settings,
-    n_judging: int,
-) -> Masks:
-    """The folds of ``settings.n_models`` models, shared among ``n_judging`` of them."""
-    share, seed = settings.held_out_share, settings.seed
-    if settings.n_models == 1 or division.method == "last":
-        return division.hold_out(eligible, labels, share, seed)[None]
-    folds = division.folds(eligible, labels, round(1 / share), seed)
-    n_folds = folds.max() + 1
-    chosen = np.arange(min(settings.n_models, n_folds))
-    if division.method == "blocks":  # evenly spaced, back from the latest
-        chosen = n_folds - 1 - chosen * n_folds // len(chosen)
-    n_needed = math.ceil(len(chosen) / max(n_folds // 2, 1))  # for each to fit half of the folds
-    n_judging = min(max(n_judging, n_needed), len(chosen))
-    return np.array([np.isin(folds, chosen[i::n_judging]) for i in range(n_judging)])
-
-
-def without_heavy_rows(weights: Floats, labels: NDArray[np.int32] | None) -> Floats:
-    """Capped, lest the stop rest on a few rows. The cap follows any weight of a whole class."""
+def cap_validation_weights(weights: Floats, labels: NDArray[np.int32] | None) -> Floats:
+    """Keep a few heavy rows from deciding when to stop. The cap scales with a class's weight."""
     present = weights > 0
     if weights.max() <= _MIN_CAP_IN_MEDIANS * weights[present].min():
         return weights
@@ -212,15 +256,66 @@ def without_heavy_rows(weights: Floats, labels: NDArray[np.int32] | None) -> Flo
     return capped
 
 
-def _splits(splitter: Any, given: Given, takes_part: NDArray[np.bool_]) -> tuple[Masks, Masks]:
-    """For each split, the rows that are not fitted and the rows that test."""
+def _count_models(params: BoostingParams, discards: bool) -> tuple[int, int]:
+    """Those that hold rows out, and those that do not. Discarding does not double the work."""
+    half = (params.n_models + 1) // 2
+    return (half, half) if discards else (params.n_models, 0)
+
+
+def _rows_of_common_classes(rows: Dataset, copy_weights: Floats | None) -> Mask:
+    """A rare class needs all its rows for fitting, and may weigh enough to end the fit."""
+    has_weight = rows.has_weight
+    if rows.labels is None:
+        return has_weight
+    row_counts = has_weight if copy_weights is None else has_weight * copy_weights
+    counts = np.bincount(rows.labels, row_counts).round()
+    is_common: Mask = counts >= min(_MIN_SCORED_CLASS_ROWS, counts.max() / 4)
+    return has_weight & is_common[rows.labels]
+
+
+def _rows_of_classes_in_several_groups(rows: Dataset, mask: Mask) -> Mask:
+    """A class of one group is unknown to the model that holds it out, whatever the round."""
+    if rows.labels is None or rows.groups is None:
+        return mask
+    labels = rows.labels[mask]
+    firsts = factorize_pairs(labels, rows.groups[mask])[0]
+    has_several: Mask = np.bincount(labels[firsts], minlength=rows.width) > 1
+    return mask & has_several[rows.labels]
+
+
+def _holds_out_large_parts(scheme: ValidationScheme, eligible: Mask) -> bool:
+    if scheme.method != "random":
+        return True
+    largest = 0 if scheme.groups is None else np.bincount(scheme.groups[eligible]).max()
+    return bool(largest > max(_LARGE_GROUP_FRACTION * np.count_nonzero(eligible), 10))
+
+
+def _choose_folds(
+    scheme: ValidationScheme, eligible: Mask, labels: Any, params: BoostingParams, n_validating: int
+) -> Mask:
+    """Choose ``params.n_models`` folds, and divide them among about ``n_validating`` models."""
+    fraction, seed = params.validation_fraction, params.seed
+    if params.n_models == 1 or scheme.method == "last":
+        return scheme.hold_out(eligible, labels, fraction, seed)[None]
+    folds = scheme.folds(eligible, labels, round(1 / fraction), seed)
+    n_folds = folds.max() + 1
+    chosen = np.arange(min(params.n_models, n_folds))
+    if scheme.method == "blocks":  # evenly spaced, back from the latest
+        chosen = n_folds - 1 - chosen * n_folds // len(chosen)
+    n_needed = math.ceil(len(chosen) / max(n_folds // 2, 1))  # for each to fit half of the folds
+    n_validating = min(max(n_validating, n_needed), len(chosen))
+    return np.array([np.isin(folds, chosen[i::n_validating]) for i in range(n_validating)])
+
+
+def _read_splits(splitter: Any, args: FitArgs, has_weight: Mask) -> tuple[Mask, Mask]:
+    """For each split, the rows that are not fitted and the test rows."""
     if hasattr(splitter, "split"):
-        X = given.X if hasattr(given.X, "shape") else np.empty((len(takes_part), 0))
-        splitter = splitter.split(X, given.y, given.groups)
-    splits = list(islice(splitter, MAX_SPLITS + 1))
-    if not 0 < len(splits) <= MAX_SPLITS:
-        raise ValueError(f"validation must give from 1 to {MAX_SPLITS} splits")
-    masks = np.zeros((2, len(splits), len(takes_part)), bool)
+        X = args.X if hasattr(args.X, "shape") else np.empty((len(has_weight), 0))
+        splitter = splitter.split(X, args.y, args.groups)
+    splits = list(islice(splitter, _MAX_SPLITS + 1))
+    if not 0 < len(splits) <= _MAX_SPLITS:
+        raise ValueError(f"validation must give from 1 to {_MAX_SPLITS} splits")
+    masks = np.zeros((2, len(splits), len(has_weight)), bool)
     try:
         for i, (train, test) in enumerate(splits):
             masks[0, i, train], masks[1, i, test] = True, True
@@ -228,22 +323,7 @@ def _splits(splitter: Any, given: Given, takes_part: NDArray[np.bool_]) -> tuple
         raise ValueError(
             f"validation must give pairs of training and test rows of X ({error})"
         ) from None
-    trains, tests = masks & takes_part
-    if (trains & tests).any() or not (_all_have_some(trains) and tests.any()):
+    trains, tests = masks & has_weight
+    if (trains & tests).any() or not (trains.any(axis=1).all() and tests.any()):
         raise ValueError("validation must give training rows, and other rows to test on")
     return ~trains, tests
-
-
-def _all_have_some(by_model: NDArray[Any]) -> bool:
-    return bool(by_model.any(axis=1).all())
-
-
-def assemble(
-    held: Masks, sets: list[Floats], n_final: int, method: str, takes_part: NDArray[np.bool_]
-) -> HeldOut:
-    """``sets`` are the weights of up to two validation losses; none if they are the rows' own."""
-    left_out = np.pad(held, ((0, n_final), (0, 0))) | ~takes_part
-    weights = np.zeros((len(left_out), 2, held.shape[1]), np.float32) if sets else None
-    if weights is not None:
-        weights[: len(held), : len(sets)] = np.stack(sets, axis=1)
-    return HeldOut(left_out, weights, len(held) if n_final else 0, method)

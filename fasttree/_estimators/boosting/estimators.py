@@ -1,11 +1,17 @@
-"""Gradient boosting: second-order, on histograms, leaf by leaf."""
+"""Gradient boosting estimators: second-order boosting of leaf-wise trees on histograms."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Self
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.predict.batch_predict import predict_values
+from ..._core.predict.compiled_model import CompiledModel
 from ..._data.parsing.objects import as_builtin
 from ..._data.schema import Schema
 from ..._data.targets import (
@@ -16,58 +22,79 @@ from ..._data.targets import (
 )
 from ..._data.weights import apply_partial_class_weight, read_weights
 from ..._fit_data import Dataset, FitData, check_single_output, read_classification, read_regression
-from ..._parameters import check_choice, check_in_range
+from ..._memory import check_memory
+from ..._model.link import Link
+from ..._model.tree_model import BINNED_TRAVERSALS_PER_THREAD, TreeModel
+from ..._parameters import check_bool
+from ..._threads import count_threads
+from ..._tree.ordinal import with_category_sets
+from ..._tree.tree import Tree
+from ..._tree.tree_arrays import TreeArrays
+from ..._tree.unused_categories import used_target_encodings
 from ..base import BaseClassifier, BaseRegressor
+from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
 from ..tree.cart import Constraints
-from . import objectives
-from .early_stopping import Given
-from .objectives import Derivatives, Floats, Loss
-from .train import Boosting
+from ..warm_start import check_warm_start, warn_no_new_trees
+from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
+from .heavy_weights import Floats, WeightScale
+from .objectives import LossFunction, Objective, TargetSummary, make_objective
+from .params import UserParams, is_auto, resolve_params
+from .target_encoding import TrainingFeatures, add_target_encodings, find_encoded_columns
+from .to_trees import interleave_models, records_to_trees
+from .train import BoostingData, LocalBoosters, TrainingResult, train
+
+if TYPE_CHECKING:
+    from ..._files.contents import Contents
+
+_VALIDATIONS = (None, "random", "blocks", "last", "splitter")  # a model file holds an index in this
+_REQUIRED_ARRAYS = "train_loss_", "validation_loss_", "_gains", "_round_ends"
 
 _PARAMETERS = """n_estimators : int or "auto", default="auto"
-        A number gives one model of that many rounds, and makes each other "auto" a plain,
+        A number gives one model of that many rounds, and makes each other "auto" a
         customary value. "auto" stops early: on ``X_val`` if it is given, and otherwise averages
         a few models, each of which holds out different rows.
     learning_rate : float or "auto", default="auto"
         A factor on each tree's values.
     max_leaf_nodes : int, None or "auto", default="auto"
-        The most leaves in a tree. None allows 16,384, as does "auto" if ``max_depth`` is given.
+        The maximum number of leaves in a tree. None allows 16,384, as does "auto" if
+        ``max_depth`` is given.
     {max_depth}
     min_samples_leaf : int, float or "auto", default="auto"
-        The fewest rows in a leaf, which must also have that many rows' share of its parent's
-        hessian. A float is a share of all rows.
+        The minimum number of rows in a leaf, which must also have that many rows' fraction of its
+        parent's hessian. A float is a fraction of all rows.
     l1_regularization : float, default=0.0
-        Taken off the size of each leaf's sum of gradients.
+        Subtracted from the absolute value of each leaf's sum of gradients.
     l2_regularization : float, default=1.0
         Added to each leaf's sum of hessians.
     min_split_gain : float, default=0.0
-        The least that a split must add to the sum of G**2 / (H + l2) over the leaves.
+        The minimum that a split must add to the sum of G**2 / (H + l2) over the leaves.
     subsample : float or "auto", default="auto"
-        The chance that a tree sees each row.
+        The probability that a tree sees each row.
     max_features : int, float, "sqrt", "log2", None or "auto", default="auto"
         How many columns to draw at random for each split.
     max_thresholds : int, None or "auto", default="auto"
-        The most thresholds to try in a column for each split, evenly spaced from a random start.
+        The maximum number of thresholds to try in a column for each split. They are evenly spaced
+        from a random start.
     max_bins : int, default=255
-        The most bins for the known values of a column of numbers, up to 255.
+        The maximum number of bins for the known values of a numeric column, up to 255.
     {monotonic_cst}
     target_statistics : bool or "auto", default="auto"
-        Whether to derive counts and mean targets from columns of many categories, alone and
-        in pairs. "auto" does so if ``n_estimators`` is "auto", and otherwise only for a column
-        with more categories than bins.
+        Whether to use target encoding: to derive counts and mean targets from high-cardinality
+        columns, alone and in pairs. "auto" does so if ``n_estimators`` is "auto", and otherwise
+        only for a column with more categories than bins.
     min_samples_statistic : int, default=3
-        The fewest distinct rows, or groups, that a target statistic may rest on. A rarer category
+        The minimum number of distinct rows, or groups, behind a target encoding. A rarer category
         or pair is treated as unseen, so that a saved model does not reveal its targets.
     early_stopping : bool or "auto", default="auto"
-        Whether to keep only the rounds up to the least validation loss. "auto" does so if
+        Whether to keep only the rounds up to the lowest validation loss. "auto" does so if
         ``n_estimators`` is "auto", or ``X_val``, ``validation`` or ``n_iter_no_change`` is given.
     validation : {"auto", "random", "blocks", "last"} or splitter, default="auto"
         Which rows to stop on, if ``X_val`` is not given: random ones, contiguous blocks, the last
         ones, or the test rows of a scikit-learn splitter. "auto" keeps copies of a row together,
         and takes blocks if neighbouring rows are dependent.
     validation_fraction : float, default=0.1
-        The share of the rows that each model stops on, if ``X_val`` is not given.
+        The fraction of the rows that each model stops on, if ``X_val`` is not given.
     n_iter_no_change : int, None or "auto", default="auto"
         How many rounds to wait for a lower validation loss; None waits through them all.
     warm_start : bool, default=False
@@ -88,28 +115,270 @@ _ATTRIBUTES = """trees_ : list of Tree
     validation_ : str or None
         How rows were held out: "random", "blocks", "last" or "splitter". None if none were.
     feature_importances_ : ndarray of shape (n_features_in_,)
-        Each column's share of the gain of all the splits.
+        Each column's fraction of the gain of all the splits.
     {table_attributes}"""
 
 _FIT = """Parameters
         ----------
         X : array, data frame, sparse matrix, list of rows or dict of columns
-            Numbers, booleans, text, categories and times, with or without gaps.
+            Numbers, booleans, text, categories and times, with or without missing values.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
             Only their proportions count. A row of weight zero takes no part.
         groups : array-like of shape (n_rows,), optional
             Rows with the same value, such as a patient's, are held out together, and never give
-            each other their target statistics.
+            each other their target encodings.
         X_val, y_val, sample_weight_val : optional
-            Rows to judge each round on, and so to stop on. Nothing is fitted to them.
+            Rows to evaluate each round on, and so to stop on. Nothing is fitted to them.
 
         Returns
         -------
         self"""
 
 
-def _is_given(X_val: Any, y_val: Any, sample_weight_val: Any) -> bool:
+class BaseGradientBoosting(BaseTreeModel):
+    """An estimator whose trees add up to a raw score for each output."""
+
+    n_estimators: int | str
+    validation: Any
+    warm_start: bool
+    verbose: int
+
+    train_loss_: Floats
+    validation_loss_: Floats
+    _gains: Floats  # by input column
+    _round_ends: NDArray[np.int64]  # the number of trees after each round
+    _validation: NDArray[np.int64] = np.zeros(1, np.int64)  # an index in _VALIDATIONS
+
+    _saved_arrays = (*_REQUIRED_ARRAYS, "_validation")
+
+    @property
+    def trees_(self) -> list[Tree]:
+        """The fitted trees."""
+        return list(self._get_model().trees)
+
+    @property
+    def n_iter_(self) -> int:
+        """The number of rounds that were kept."""
+        self._check_is_fitted()
+        return len(self._round_ends)
+
+    @property
+    def validation_(self) -> str | None:
+        """How rows were held out: "random", "blocks", "last" or "splitter"; None if none were."""
+        self._check_is_fitted()
+        return _VALIDATIONS[int(self._validation[0])]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's fraction of the gain of all the splits."""
+        self._check_is_fitted()
+        importances: Floats = self._gains / (self._gains.sum() or 1.0)
+        return importances
+
+    @documented()
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Find the leaf that each row ends in, in each tree.
+
+        {apply_ensemble}
+        """
+        return self._predict_leaves(X)
+
+    def _fit(
+        self, args: FitArgs, data: FitData, objective: Objective, validation_set: Dataset | None
+    ) -> Self:
+        given, is_warm = UserParams.from_estimator(self), self._is_warm_start(data, objective)
+        rows, seed, weights = data.rows, given.draw_seed(), _normalize_weights(data.rows)
+        weights = WeightScale.from_weights(weights).for_histograms(weights)
+        if rows.weights is not None:  # one that is too small to count may have become zero
+            rows = replace(rows, weights=weights)
+        objective.initialize(TargetSummary(rows.y.ravel(), weights))
+
+        if is_warm:
+            column_sets = find_encoded_columns(self._schema)
+        else:
+            column_sets = given.encoded_columns(data.schema, objective.n_outputs)
+        holds_out = given.stops_early() and validation_set is None
+        scheme = choose_scheme(given.validation, rows, holds_out or bool(column_sets))
+        min_count = given.check_min_samples_statistic()
+        features = add_target_encodings(
+            data.schema, rows, weights, objective, column_sets, scheme, min_count, seed
+        )
+
+        schema, n_rows = features.schema, int(np.count_nonzero(weights))
+        params = resolve_params(given, objective, schema, n_rows, seed, validation_set is not None)
+        held = hold_out(given.validation, args, rows, weights, scheme, params)
+        params = held.update_params(params)
+        y, masks, matrices = rows.y.ravel().astype(float, copy=False), held.masks, [features.matrix]
+        if validation_set is not None:
+            matrices.append(features.read_validation_rows(args.X_val))
+            y = np.append(y, validation_set.y)
+            weights = np.append(weights, _normalize_weights(validation_set))
+            masks = np.pad(masks, ((0, 0), (0, len(validation_set.y))), constant_values=True)
+        loss_rows = LossRows(y, weights, masks, held.validation_weights)
+
+        if (n_outputs := objective.n_outputs) > 1:
+            subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
+            check_memory(8 * len(rows.y) * n_outputs, subject, "Use RecallTreeClassifier")
+        if is_warm:
+            scores = self._warm_start_scores(args, features, params.n_rounds)
+            params = replace(params, first_round=self.n_iter_)
+        else:
+            scores = np.repeat(objective.init_score[:, None], len(y), axis=1)
+        table = BoostingData(matrices, loss_rows, scores)
+        normalizers = loss_rows.normalizers(objective)
+        result = train(
+            LocalBoosters(table, objective, params, self.n_jobs), normalizers, self.verbose
+        )
+        mean_prediction = partial(self._mean_prediction, args.X, weights[: len(rows.y)])
+        self._set_trained(result, schema, schema.training_columns, data.classes, mean_prediction)
+        return self
+
+    def _set_trained(
+        self,
+        result: TrainingResult,
+        schema: Schema,
+        features: list[int],
+        classes: NDArray[Any] | None,
+        mean_prediction: Callable[[TreeModel], float],
+    ) -> None:
+        """Become fitted, and then raise any Ctrl-C that ended the training.
+
+        ``features`` gives the schema's column for each binned one. ``mean_prediction`` gives a
+        model's weighted mean prediction for the training rows.
+        """
+        objective, n_rounds, n_models = result.objective, result.n_rounds, len(result.records)
+        if not n_rounds:  # a warm start with nothing to add
+            return
+        n_outputs, link = objective.n_outputs, objective.link
+        nodes = interleave_models(result.records, n_rounds, n_outputs)
+        trees = records_to_trees(nodes, result.bin_mapper, schema, features, n_outputs, n_models)
+        gains = np.bincount(trees.arrays["feature"] + 1, nodes["split_gain"], schema.n_columns + 1)
+        trees = with_category_sets(trees, schema)  # which reorders nodes, so after the gains
+        attributes: dict[str, Any] = {
+            "train_loss_": result.train_loss,
+            "validation_loss_": result.validation_loss,
+            "_gains": schema.attribute_to_sources(gains[1:] / n_models),
+            "_round_ends": np.arange(1, n_rounds + 1) * n_models * n_outputs,
+        }
+        if result.params.validation is not None:
+            attributes["_validation"] = np.array([_VALIDATIONS.index(result.params.validation)])
+        if classes is None:
+            attributes["_is_logarithmic"] = float(link == "exp")
+
+        if result.params.first_round:
+            attributes["_gains"] += self._gains
+            attributes["_round_ends"] += len(self._model.trees)
+            for name in ("_round_ends", "train_loss_", "validation_loss_"):
+                attributes[name] = _append_rounds(
+                    getattr(self, name), self.n_iter_, attributes[name]
+                )
+            trees = TreeArrays.joining([TreeArrays.of(self._model.trees), trees])
+        else:  # the initial score goes into the first tree of each output
+            init_scores = np.repeat(objective.init_score, trees.sizes[:n_outputs])
+            trees.arrays["value_data"][: len(init_scores)] += init_scores
+        if objective.refits_intercept and (n_models > 1 or schema.derived is not None):
+            # Each model reproduces the targets' total, but averaging logarithms lowers it, and
+            # target encodings differ at prediction. The shortfall grows with the rounds, so each
+            # new tree takes an equal part of the shift, and staged predictions stay near the total.
+            mean = mean_prediction(TreeModel(schema, trees, classes, "sum", link=link))
+            shift, n_trees = objective.init_score[0] - math.log(mean), n_rounds * n_models
+            trees.arrays["value_data"][-trees.sizes[-n_trees:].sum() :] += shift / n_trees
+        self._set_fitted(TreeModel(schema, trees, classes, "sum", link=link), **attributes)
+        if result.interrupt is not None:
+            raise result.interrupt
+
+    def _mean_prediction(self, X: Any, weights: Floats, model: TreeModel) -> float:
+        predictions = model.predict(model.read(X, type(self).__name__, False), self.n_jobs)
+        return float(np.average(predictions.ravel(), weights=weights))
+
+    def _is_warm_start(self, data: FitData, objective: Objective) -> bool:
+        if not (check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
+            return False
+        if is_auto(self.n_estimators):  # the rounds so far have seen any rows that it would stop on
+            raise ValueError('to add rounds, warm_start needs a number of n_estimators, not "auto"')
+        check_warm_start(self, data)
+        if objective.link != self._model.link:
+            raise ValueError("warm_start needs a loss on the same scale: of logarithms, or not")
+        return True
+
+    def _warm_start_scores(
+        self, args: FitArgs, features: TrainingFeatures, n_rounds: int
+    ) -> Floats:
+        """The scores of the rounds so far, by output and row."""
+        if n_rounds < self.n_iter_:
+            raise ValueError(f"n_estimators is {n_rounds}, but {self.n_iter_} rounds are fitted")
+        if n_rounds == self.n_iter_:
+            warn_no_new_trees()
+        # A model file holds only the target encodings that its trees use.
+        model = self._model
+        new, old = (used_target_encodings(s, model.trees) for s in (features.schema, model.schema))
+        if new != old:
+            raise ValueError(
+                "this model has target statistics, so warm_start needs the same rows, targets and "
+                "weights; fit with target_statistics=False to go on with others"
+            )
+        matrices = [features.read_training_rows(args.X)]
+        if args.X_val is not None:
+            matrices.append(self._read(args.X_val))
+        return np.concatenate([model.raw_scores(each, self.n_jobs) for each in matrices]).T.copy()
+
+    def _staged_scores(self, X: Any) -> Iterator[Floats]:
+        matrix, views = self._read(X), TreeArrays.of(self._model.trees).views
+        scores = np.zeros((matrix.n_rows, self._model.n_scores))
+        n_threads = count_threads(self.n_jobs, matrix.n_rows // BINNED_TRAVERSALS_PER_THREAD)
+        for start, stop in pairwise([0, *self._round_ends.tolist()]):
+            compiled = CompiledModel(views[start:stop], average=False)
+            scores += predict_values(compiled, matrix, n_threads)
+            yield scores.copy()
+
+    def _class_and_params(self) -> tuple[str, dict[str, Any]]:
+        name, params = super()._class_and_params()
+        if callable(params["loss"]):
+            params["loss"] = "custom"
+        if is_splitter(params["validation"]):
+            params["validation"] = "splitter"
+        return name, params
+
+    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
+        scalars, arrays = contents.scalars, contents.arrays
+        self._require_valid_file(
+            scalars.keys() == set(self._saved_scalars) and arrays.keys() >= set(_REQUIRED_ARRAYS)
+        )
+        trees, ends = TreeArrays.of(contents.trees), arrays["_round_ends"]
+        self._require_valid_file(
+            len(trees.arrays["value_data"]) == len(trees.arrays["kind"])
+            and trees.arrays["missing_child"].min() >= 0
+            and all(array.ndim == 1 for array in arrays.values())
+            and len(arrays["_gains"]) == len(contents.schema.features)
+            and arrays.get("_validation", self._validation).tolist()
+            in [[i] for i in range(len(_VALIDATIONS))]
+            and ends.dtype.kind == "i"
+            and ends[-1:].tolist() == [len(trees)]
+            and (np.diff(ends, prepend=0) > 0).all()
+        )
+        link: Link = "softmax"
+        if contents.classes is None:
+            link = "exp" if scalars["_is_logarithmic"] else "identity"
+        return TreeModel(contents.schema, trees, contents.classes, "sum", link=link), {}
+
+
+def _normalize_weights(rows: Dataset) -> Floats:
+    """The weights, scaled to a mean of 1 over the rows that have any."""
+    if rows.weights is None:
+        return np.ones(len(rows.y))
+    weights: Floats = rows.weights / rows.weights.max()
+    return weights * float(np.count_nonzero(weights) / weights.sum())
+
+
+def _append_rounds(old: Any, n_old: int, new: Any) -> Any:
+    """Join two arrays by round, with NaN for the old rounds if they had no values."""
+    if len(new) and not len(old):
+        old = np.full(n_old, np.nan)
+    return np.append(old[:n_old], new)
+
+
+def _has_validation_set(X_val: Any, y_val: Any, sample_weight_val: Any) -> bool:
     if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
         raise ValueError("X_val and y_val must be given together")
     if X_val is not None:
@@ -118,13 +387,13 @@ def _is_given(X_val: Any, y_val: Any, sample_weight_val: Any) -> bool:
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class GradientBoostingClassifier(Boosting, BaseClassifier):
+class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
     """A sum of trees that is fitted to the log-odds of the classes.
 
     Parameters
     ----------
     loss : "log_loss" or callable, default="log_loss"
-        A function takes each row's place in ``classes_`` and its scores, shaped as those of
+        A function takes each row's index in ``classes_`` and its scores, shaped as those of
         ``decision_function``, and returns their gradients and hessians.
     {parameters}
     {class_weight}
@@ -146,7 +415,7 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
     def __init__(
         self,
         *,
-        loss: str | Derivatives = "log_loss",
+        loss: str | LossFunction = "log_loss",
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | str | None = "auto",
@@ -191,23 +460,23 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
 
         {fit}
         """
-        schema, rows, classes, _ = read_classification(
+        data = read_classification(
             X, y, sample_weight, self.categorical_features, self.class_weight, groups
         )
-        validation = None
-        assert classes is not None
-        if _is_given(X_val, y_val, sample_weight_val):
-            matrix = schema.read(X_val, type(self).__name__)
+        classes, validation_set = np.asarray(data.classes), None
+        if _has_validation_set(X_val, y_val, sample_weight_val):
+            matrix = data.schema.read(X_val, type(self).__name__)
             own_classes, labels = read_labels(y_val, matrix.n_rows)
-            places = match_classes(own_classes, classes)
-            if places.min() < 0:
+            indices = match_classes(own_classes, classes)
+            if indices.min() < 0:
                 raise ValueError(
-                    f"y_val has the class {as_builtin(own_classes[places.argmin()])!r}; y does not"
+                    f"y_val has the class {as_builtin(own_classes[indices.argmin()])!r}; y does not"
                 )
             weights = read_weights(sample_weight_val, matrix.n_rows)
             weights = apply_partial_class_weight(self.class_weight, own_classes, labels, weights)
-            validation = Dataset(matrix, places[labels], len(classes), weights)
-        return self._boost(Given(X, y, groups, X_val), FitData(schema, rows, classes), validation)
+            validation_set = Dataset(matrix, indices[labels], len(classes), weights)
+        objective = make_objective(self, len(classes))
+        return self._fit(FitArgs(X, y, groups, X_val), data, objective, validation_set)
 
     def decision_function(self, X: Any) -> Floats:
         """Sum the trees.
@@ -221,7 +490,7 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two
             With two classes, the log-odds of the second.
         """
-        return _flat_if_single(self._predict_raw_scores(X))
+        return _squeeze_single_output(self._predict_raw_scores(X))
 
     @documented()
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
@@ -229,7 +498,7 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
 
         {staged}
         """
-        return map(_flat_if_single, self._staged_scores(X))
+        return map(_squeeze_single_output, self._staged_scores(X))
 
     @documented()
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
@@ -245,34 +514,26 @@ class GradientBoostingClassifier(Boosting, BaseClassifier):
 
         {staged}
         """
-        return (
-            self.classes_[self._model.classes_from_scores(scores)]
-            for scores in self._staged_scores(X)
-        )
-
-    def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
-        if not callable(self.loss):
-            check_choice("loss", self.loss, ("log_loss",))
-        return objectives.of_classes(rows.y, weights, rows.width)
+        return (self.classes_[self._model.classes_from_scores(s)] for s in self._staged_scores(X))
 
 
-def _flat_if_single(scores: Floats) -> Floats:
+def _squeeze_single_output(scores: Floats) -> Floats:
     return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
-class GradientBoostingRegressor(Boosting, BaseRegressor):
+class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
     """A sum of trees that is fitted to a target, or to its logarithm.
 
     Parameters
     ----------
     loss : str or callable, default="squared_error"
-        "squared_error", "absolute_error", "huber", "quantile", or on the scale of logarithms
+        "squared_error", "absolute_error", "huber", "quantile", or with a log link
         "poisson", "gamma" or "tweedie". A function takes the targets and their predictions, and
         returns the gradients and hessians.
     alpha : float, default=0.9
-        The quantile that "quantile" predicts, or that of the residuals' sizes past which "huber"
-        is straight.
+        The quantile that "quantile" predicts, or that of the absolute residuals beyond which
+        "huber" is linear.
     tweedie_power : float, default=1.5
         From 1, which is "poisson", to 2, which is "gamma".
     {parameters}
@@ -289,16 +550,14 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
     [10.0, 30.0]
     """
 
-    alpha: float
-    tweedie_power: float
-    _is_logarithmic: float  # as fitted, whatever `loss` is set to later
+    _is_logarithmic: float  # how a model file records the link
 
     _saved_scalars = ("_is_logarithmic",)
 
     def __init__(
         self,
         *,
-        loss: str | Derivatives = "squared_error",
+        loss: str | LossFunction = "squared_error",
         alpha: float = 0.9,
         tweedie_power: float = 1.5,
         n_estimators: int | str = "auto",
@@ -344,17 +603,17 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
 
         {fit}
         """
-        schema, rows, _, _ = read_regression(X, y, sample_weight, self.categorical_features, groups)
-        check_single_output(y, rows, type(self).__name__)
-        objectives.check_targets(self._loss_name(), rows.y[:, 0], rows.weights, "y")
-        validation = None
-        if _is_given(X_val, y_val, sample_weight_val):
-            matrix = schema.read(X_val, type(self).__name__)
+        data = read_regression(X, y, sample_weight, self.categorical_features, groups)
+        check_single_output(y, data.rows, type(self).__name__)
+        objective, validation_set = make_objective(self, 0), None
+        objective.check_targets(data.rows.y[:, 0], "y")
+        if _has_validation_set(X_val, y_val, sample_weight_val):
+            matrix = data.schema.read(X_val, type(self).__name__)
             values = read_regression_target(y_val, matrix.n_rows, 1)
-            objectives.check_targets(self._loss_name(), values[:, 0], None, "y_val")
+            objective.check_targets(values[:, 0], "y_val")
             weights = read_weights(sample_weight_val, matrix.n_rows)
-            validation = Dataset(matrix, values, 1, weights)
-        return self._boost(Given(X, y, groups, X_val), FitData(schema, rows), validation)
+            validation_set = Dataset(matrix, values, 1, weights)
+        return self._fit(FitArgs(X, y, groups, X_val), data, objective, validation_set)
 
     @documented()
     def staged_predict(self, X: Any) -> Iterator[Floats]:
@@ -363,34 +622,6 @@ class GradientBoostingRegressor(Boosting, BaseRegressor):
         {staged}
         """
         return (self._model.apply_link(scores, 1)[:, 0] for scores in self._staged_scores(X))
-
-    def _loss_name(self) -> str:
-        if callable(self.loss):
-            return "squared_error"
-        name = check_choice("loss", self.loss, objectives.VALUE_LOSSES)
-        return "gamma" if name == "tweedie" and self.tweedie_power == 2 else name
-
-    def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
-        return objectives.of_values(
-            self._loss_name(), rows.y[:, 0], weights, *self._loss_parameters()
-        )
-
-    def _loss_parameters(self) -> tuple[float, float]:
-        alpha = check_in_range("alpha", self.alpha, 1e-9, 1 - 1e-9)
-        return alpha, check_in_range("tweedie_power", self.tweedie_power, 1, 2)
-
-    def _is_warm(self, task: FitData) -> bool:
-        is_warm = super()._is_warm(task)
-        if is_warm and self._is_logarithmic != (self._loss_name() in objectives.POWERS):
-            raise ValueError("warm_start needs a loss on the same scale: of logarithms, or not")
-        return is_warm
-
-    def _keep(
-        self, schema: Schema, trees: Any, classes: NDArray[Any] | None, **learnt: Any
-    ) -> None:
-        if "_is_logarithmic" not in learnt:
-            learnt["_is_logarithmic"] = float(self._loss_name() in objectives.POWERS)
-        super()._keep(schema, trees, classes, **learnt)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,155 +1,420 @@
-"""Gradient boosting's losses: where scores start, and the units that the core works in."""
+"""Objectives of gradient boosting: everything that depends on the loss.
+
+To add a loss, subclass `Objective` and list it in `REGRESSION_OBJECTIVES`. It needs a name and
+`gradients`, and usually `loss`, a link and `check_targets`.
+"""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .heavy_weights import WeightScale
+from ..._model.link import Link
+from ..._parameters import check_choice, check_in_range
+from .heavy_weights import Floats, WeightScale
+from .line_search import find_best_constant
 
-Floats: TypeAlias = NDArray[np.float64]
-Derivatives: TypeAlias = Callable[[NDArray[Any], Floats], tuple[Any, Any]]
+LossFunction: TypeAlias = Callable[[NDArray[Any], Floats], tuple[Any, Any]]
 
-POWERS = {"poisson": 1.0, "gamma": 2.0, "tweedie": None}  # of the losses whose scores are logs
-VALUE_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", *POWERS)
-
-_MAX_POWER_FITTING_OUTLIERS = 1.6  # nearer to gamma, a row's pull fades as its prediction grows
+_MAX_POWER_FITTING_OUTLIERS = 1.6  # nearer to gamma, a row's gradient fades as its prediction grows
 
 
-@dataclass(frozen=True, slots=True)
-class Loss:
-    """A family of the core's, with targets divided by ``size`` so that they are about 1."""
+class TargetSummary:
+    """The training targets and their weights. A distributed fit has only the methods."""
 
-    family: str
-    bases: Floats  # the best constant score for each output
-    parameter: float = 0.0
-    size: float = 1.0
-    step: float = 1.0  # a score's change for each unit of the core's steps
-    longest_step: float = math.inf  # of a score in one round; Newton overshoots for rare targets
-    factor: float = 1.0  # from the core's loss to the user's
-    derivatives: Derivatives | None = None  # a user's, which take the place of the family's
-    tied_share: float = 0.0  # pinball: the weight of the median target, or of the least or greatest
-    tie_gradient: float = 0.0  # pinball: at a residual of zero
-    keeps_total: bool = False  # whether a log link's scores are shifted to give the targets' total
+    def __init__(self, y: NDArray[Any], weights: Floats) -> None:
+        self.y, self.weights = y, weights
 
-    def for_core(self) -> dict[str, Any]:
-        """As `Gradients` takes it."""
-        names = "family", "parameter", "tie_gradient", "keeps_total"
-        own = {name: getattr(self, name) for name in names}
-        return own | {"unit": 1 / self.size, "origin": float(self.bases[0])}
+    def mean(self) -> float:
+        """The weighted mean."""
+        return float(self.y[0] + np.average(self.y - self.y[0], weights=self.weights))
 
-    def masses(
-        self,
-        y: Floats,
-        weights: Floats,
-        held_out: NDArray[Any],
-        validation_weights: NDArray[np.float32] | None = None,
-    ) -> Floats:
-        """For each of the core's three totals, over all models: the weight, and the least loss."""
-        least = self._least_tweedie_losses(y) if self.family == "tweedie" else None
-        sides = [weights * (held_out == side).sum(axis=0, dtype=np.int8) for side in range(2)]
-        if validation_weights is not None:
-            sides[1:] = validation_weights.sum(axis=0, dtype=float)
-        masses = np.zeros((3, 2))
-        masses[: len(sides)] = [(w.sum(), 0 if least is None else (w * least).sum()) for w in sides]
-        return masses
+    def maximum(self) -> float:
+        """The largest target that has a weight."""
+        return float(self.y[self.weights > 0].max())
 
-    def means(self, totals: Floats, mass: Floats) -> Floats:
-        """The user's mean losses, from the core's totals over some rows; none if there are none."""
-        weight, least = mass
-        means: Floats = (totals - least) / weight * self.factor if weight else np.empty(0)
-        return means
+    def mean_deviation(self, center: float) -> float:
+        """The weighted mean absolute deviation."""
+        return float(np.average(np.abs(self.y - center), weights=self.weights))
 
-    def _least_tweedie_losses(self, y: Floats) -> Floats:
-        y, power = y / self.size, self.parameter
+    def class_totals(self, n_classes: int) -> NDArray[Any]:
+        """The weight of each class, with that of very heavy rows reduced."""
+        scale = WeightScale.from_weights(self.weights)
+        return np.bincount(self.y, scale.for_init_score(self.weights), n_classes)
+
+    def product_scale(self) -> WeightScale:
+        """The scale of the products of weights and targets."""
+        return WeightScale.from_weights(self.weights * self.y)
+
+
+class Objective:
+    """A loss for one fit. `initialize` is called once, before the first round."""
+
+    name: str  # the value of the estimators' `loss`
+    link: Link = "identity"  # from scores to predictions
+    target_dtype: type = float
+    is_distributable = False  # needs a kernel, no quantiles, and only `TargetSummary`'s methods
+    is_robust = False  # to outliers, which target encoding must then clip
+    # The `tolerance` of `combine_validation_losses`; None if the values of the loss are unknown.
+    # Memorising groups costs a new group a bounded error, but an unbounded log loss.
+    validation_tolerance: float | None = 1.44
+
+    # The compiled kernel (see `losses.pxd`) and its arguments. Without one, `gradients` is called.
+    kernel: str | None = None
+    kernel_parameter = tie_gradient = 0.0
+
+    # What the booster refits in each round; see `Refits` in `booster.pyx`.
+    leaf_quantile = parameter_quantile = 0.0
+    refits_intercept = False
+
+    # What the "auto" parameters depend on.
+    informative_fraction = 1.0  # of the rows: less than 1 for imbalanced classes
+    tail_fraction = 1.0  # of a leaf's rows, that decide its value
+    tied_fraction = 0.0  # of the weight, on the median target or on the lowest or highest
+
+    init_score: Floats = np.zeros(1)  # the best constant, by output
+    target_scale = 1.0  # the core divides the targets by this, so that they are about 1
+    loss_scale = 1.0  # from the kernel's loss to the one that is reported
+
+    @classmethod
+    def from_params(cls, params: dict[str, float]) -> Self:
+        """Create it from the regressor's checked ``alpha`` and ``tweedie_power``."""
+        return cls()
+
+    def check_targets(self, y: Floats, label: str) -> None:
+        """Raise ValueError for targets that the loss is not defined on."""
+
+    def gradients(self, y: NDArray[Any], scores: Floats) -> tuple[Any, Any]:
+        """Each row's gradient and hessian. Several outputs' scores are by row and output."""
+        raise NotImplementedError
+
+    def loss(self, y: NDArray[Any], scores: Floats) -> Floats | None:
+        """Each row's loss. If None, the change in the loss is integrated from the gradients."""
+        return None
+
+    def min_loss(self, y: Floats) -> Floats | None:
+        """The lowest value of the kernel's loss for each target, if it is not zero."""
+        return None
+
+    def initialize(self, targets: TargetSummary) -> None:
+        """Set `init_score` and whatever else depends on the training targets."""
+        self._fit_constant(targets)
+        if self.kernel is None:
+            derivatives = partial(self._gradients_at_constant, self.read_only_targets(targets.y))
+            guesses = self.init_score, np.zeros(self.n_outputs), np.ones(self.n_outputs)
+            best = find_best_constant(derivatives, targets.weights, guesses, self.score_scale)
+            if best is not None:  # otherwise the first round reports what is wrong
+                self.init_score = best
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of scores of a row."""
+        return len(self.init_score)
+
+    @property
+    def score_scale(self) -> float:
+        """The change of score for a step of 1 in the core."""
+        return self.target_scale if self.link == "identity" else 1.0
+
+    @property
+    def gradient_scale(self) -> float:
+        """The size of a gradient of 1 in the core."""
+        return self.score_scale
+
+    @property
+    def has_log_scores(self) -> bool:
+        """Whether scores are logarithms, so that one row can have most of the hessian."""
+        return self.link == "exp"
+
+    @property
+    def max_step(self) -> float:
+        """The largest change of score in one round. Newton's steps overshoot for rare targets."""
+        return 1.0 if self.has_log_scores else math.inf
+
+    def kernel_args(self) -> dict[str, Any]:
+        """The loss, as `Gradients` takes it."""
+        return {
+            "kernel": self.kernel,
+            "parameter": self.kernel_parameter,
+            "unit": 1 / self.target_scale,
+            "origin": float(self.init_score[0]),
+            "tie_gradient": self.tie_gradient,
+        }
+
+    def refits(self) -> dict[str, float]:
+        """The refits, as `Booster` takes them."""
+        return {
+            "leaf_quantile": self.leaf_quantile,
+            "parameter_quantile": self.parameter_quantile,
+            "intercept": self.refits_intercept,
+        }
+
+    def read_only_targets(self, y: NDArray[Any]) -> NDArray[Any]:
+        """A copy for `gradients` and `loss`, which a user's function cannot overwrite."""
+        copy: NDArray[Any] = y.astype(self.target_dtype)
+        copy.setflags(write=False)
+        return copy
+
+    def stacked_gradients(self, y: NDArray[Any], scores: Floats) -> Floats:
+        """Call `gradients` on scores by output and row, and stack its results in that layout."""
+        by_row = scores_by_row(scores)
+        result = self.gradients(y, by_row)
+        try:
+            gradients, hessians = (
+                np.broadcast_to(np.asarray(part, float), by_row.shape) for part in result
+            )
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"loss must return gradients and hessians of shape {by_row.shape}"
+            ) from None
+        return np.array([gradients.T, hessians.T]).reshape(2, *scores.shape)
+
+    def _gradients_at_constant(self, y: NDArray[Any], scores: Floats) -> Floats:
+        return self.stacked_gradients(y, np.broadcast_to(scores[:, None], (len(scores), len(y))))
+
+    def _fit_constant(self, targets: TargetSummary) -> None:
+        """Set the scales and `init_score`, which is only a first guess if there is no kernel."""
+        mean = targets.mean()
+        if self.link == "identity":
+            self.init_score = np.array([mean])
+            self.target_scale = targets.mean_deviation(mean) or 1.0
+        elif targets.maximum() > 0:
+            self.init_score, self.target_scale = np.log([mean]), mean
+        else:
+            raise ValueError(f"loss={self.name!r} needs some positive y")
+
+
+def scores_by_row(scores: Floats) -> Floats:
+    """Copy scores by output and row into the shape that ``decision_function`` gives."""
+    return scores[0].copy() if len(scores) == 1 else scores.T.copy()
+
+
+class SquaredError(Objective):
+    """Least squares."""
+
+    name, kernel, is_distributable = "squared_error", "squared", True
+
+    def _fit_constant(self, targets: TargetSummary) -> None:
+        super()._fit_constant(targets)
+        self.loss_scale = self.target_scale**2
+
+
+class _RobustObjective(Objective):
+    """A loss that starts from a quantile of the targets."""
+
+    is_robust = True
+
+    def __init__(self, alpha: float) -> None:
+        self.alpha = alpha
+
+    @classmethod
+    def from_params(cls, params: dict[str, float]) -> Self:
+        return cls(params["alpha"])
+
+    def _start_at_quantile(self, targets: TargetSummary, level: float) -> None:
+        y, weights = targets.y, targets.weights
+        center = float(np.quantile(y, level, weights=weights, method="inverted_cdf"))
+        self.init_score = np.array([center])
+        self.target_scale = targets.mean_deviation(center) or 1.0
+
+
+class Huber(_RobustObjective):
+    """Squared error that turns linear beyond the ``alpha`` quantile of the absolute residuals."""
+
+    name, kernel = "huber", "huber"
+
+    def _fit_constant(self, targets: TargetSummary) -> None:
+        self._start_at_quantile(targets, 0.5)
+        self.loss_scale, self.parameter_quantile = self.target_scale**2, self.alpha
+
+
+class Quantile(_RobustObjective):
+    """The pinball loss. It has no curvature, so each leaf is refitted to a quantile."""
+
+    name, kernel, validation_tolerance = "quantile", "pinball", 1.2
+
+    @property
+    def gradient_scale(self) -> float:
+        """The gradients have no unit."""
+        return 1.0
+
+    def _fit_constant(self, targets: TargetSummary) -> None:
+        y, weights, alpha = targets.y, targets.weights, self.alpha
+        self._start_at_quantile(targets, alpha)
+        self.loss_scale, self.tail_fraction = self.target_scale, min(alpha, 1 - alpha)
+        self.kernel_parameter = self.leaf_quantile = alpha
+
+        present = y[weights > 0]
+        common = present.min(), np.quantile(present, 0.5, method="lower"), present.max()
+        self.tied_fraction = float(max(np.average(y == each, weights=weights) for each in common))
+
+        # A row that ties with the initial score may take any gradient between the two slopes of the
+        # loss. If most rows tie and the others lie mostly above, the trees have to raise scores, so
+        # the slope on that side is the cost of moving a tied row. Likewise if they lie below.
+        start = self.init_score[0]
+        below, above = (np.average(side, weights=weights) for side in (y < start, y > start))
+        skew = (above - below) / (above + below) if 0 < above + below < 0.5 else 0
+        self.tie_gradient = float(skew * (1 - alpha if skew > 0 else alpha))
+
+
+class AbsoluteError(Quantile):
+    """Twice the pinball loss of the median."""
+
+    name = "absolute_error"
+
+    @classmethod
+    def from_params(cls, params: dict[str, float]) -> Self:
+        """It ignores ``alpha``."""
+        return cls(0.5)
+
+    def _fit_constant(self, targets: TargetSummary) -> None:
+        super()._fit_constant(targets)
+        self.loss_scale *= 2
+
+
+class Tweedie(Objective):
+    """The Tweedie deviance with a power from 1 to 2, under a log link."""
+
+    name, link, kernel, is_distributable = "tweedie", "exp", "tweedie", True
+    fixed_power: float | None = None
+
+    def __init__(self, power: float) -> None:
+        self.power = self.kernel_parameter = power
+
+    @classmethod
+    def from_params(cls, params: dict[str, float]) -> Self:
+        """A subclass with a fixed power ignores ``tweedie_power``."""
+        return cls(cls.fixed_power or params["tweedie_power"])
+
+    def check_targets(self, y: Floats, label: str) -> None:
+        """The deviance of a zero is infinite at a power of 2."""
+        is_invalid, allowed = (y <= 0, "positive") if self.power == 2 else (y < 0, "at least 0")
+        if is_invalid.any():
+            raise ValueError(
+                f"loss={self.name!r} needs {label} to be {allowed}; see row {is_invalid.argmax()}"
+            )
+
+    def min_loss(self, y: Floats) -> Floats:
+        """The kernel leaves out the terms of the deviance that depend only on the target."""
+        y, power = y / self.target_scale, self.power
         logs: Floats = np.log(np.maximum(y, 1e-300))
         if power in (1, 2):
             return y * (1 - logs) if power == 1 else 1 + logs
         return y ** (2 - power) / (2 - power) / (power - 1)
 
-
-def of_classes(labels: NDArray[Any], weights: Floats, n_classes: int) -> Loss:
-    """Log loss: one score for two classes, and otherwise one for each."""
-    weights = WeightScale.of(weights).for_start(weights)
-    return of_class_totals(np.bincount(labels, weights, n_classes))
-
-
-def of_class_totals(totals: NDArray[Any]) -> Loss:
-    """The same, given each class's weight."""
-    n_classes, totals = len(totals), np.pad(totals, (0, int(len(totals) == 1)))
-    logs = np.log(np.maximum(totals / totals.sum(), 1e-12))
-    if n_classes > 2:
-        longest = max(2.5, math.log(n_classes))  # enough to take an even share to a half
-        return Loss("softmax", logs - logs.max(), longest_step=longest)
-    return Loss("logistic", np.diff(logs), longest_step=2.5)
+    def _fit_constant(self, targets: TargetSummary) -> None:
+        super()._fit_constant(targets)
+        self.loss_scale = 2 * self.target_scale ** (2 - self.power)
+        # If the total is mostly a few outliers that the loss will not fit, then reproducing it
+        # would inflate the predictions for all other rows.
+        self.refits_intercept = (
+            self.power <= _MAX_POWER_FITTING_OUTLIERS or targets.product_scale().typical >= 0.5
+        )
 
 
-def of_values(name: str, y: Floats, weights: Floats, quantile: float, power: float) -> Loss:
-    """One of VALUE_LOSSES."""
-    centre = float(y[0] + np.average(y - y[0], weights=weights))
-    if name not in ("squared_error", *POWERS):
-        level = quantile if name == "quantile" else 0.5
-        centre = float(np.quantile(y, level, weights=weights, method="inverted_cdf"))
-    size = float(np.average(np.abs(y - centre), weights=weights))
-    loss = about(name, centre, size, quantile, power)
-    if loss.family == "pinball":
-        return _with_ties(loss, y, weights)
-    return unless_outliers_dominate(loss, lambda: WeightScale.of(weights * y))
+class Poisson(Tweedie):
+    """The Poisson deviance."""
+
+    name, fixed_power = "poisson", 1.0
 
 
-def unless_outliers_dominate(loss: Loss, amounts: Callable[[], WeightScale]) -> Loss:
-    """Give up reproducing a total that is mostly a few outliers, if the loss will not fit those.
+class Gamma(Tweedie):
+    """The gamma deviance."""
 
-    The shift would multiply the predictions for all other rows. ``amounts`` describes the products
-    of the weights and the targets.
-    """
-    if loss.keeps_total and loss.parameter > _MAX_POWER_FITTING_OUTLIERS:
-        return replace(loss, keeps_total=amounts().typical >= 0.5)
-    return loss
+    name, fixed_power = "gamma", 2.0
 
 
-def _with_ties(loss: Loss, y: Floats, weights: Floats) -> Loss:
-    """Rows that tie with the start may take any gradient between the two slopes of the loss.
+class LogLoss(Objective):
+    """Cross-entropy, with one score for two classes and otherwise one for each class."""
 
-    If most rows do, and the others lie mostly above, then trees have to raise scores. The slope
-    on that side says what raising a tied row costs. Likewise if the others lie mostly below.
-    """
-    level, start, present = loss.parameter, loss.bases[0], y[weights > 0]
-    common = present.min(), np.quantile(present, 0.5, method="lower"), present.max()
-    tied_share = max(np.average(y == value, weights=weights) for value in common)
-    below, above = (np.average(side, weights=weights) for side in (y < start, y > start))
-    lean = (above - below) / (above + below) if 0 < above + below < 0.5 else 0
-    tie_gradient = lean * (1 - level if lean > 0 else level)
-    return replace(loss, tied_share=float(tied_share), tie_gradient=float(tie_gradient))
+    name, link, target_dtype = "log_loss", "softmax", int
+    validation_tolerance: float | None = 1.05
 
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes, self.kernel = n_classes, "softmax" if n_classes > 2 else "logistic"
 
-def about(name: str, centre: float, size: float, quantile: float, power: float) -> Loss:
-    """One of VALUE_LOSSES, given the best constant and the targets' mean distance from it."""
-    if name in POWERS:
-        power = POWERS[name] or power
-        factor = 2 * centre ** (2 - power)
-        loss = Loss("tweedie", np.log([centre]), power, centre, longest_step=1.0, factor=factor)
-        return replace(loss, keeps_total=True)
-    size = size or 1.0
-    family, parameter, factor = {
-        "squared_error": ("squared", 0.0, size**2),
-        "absolute_error": ("pinball", 0.5, 2 * size),
-        "quantile": ("pinball", quantile, size),
-        "huber": ("huber", quantile, size**2),
-    }[name]
-    return Loss(family, np.array([centre]), parameter, size, size, factor=factor)
+    @property
+    def max_step(self) -> float:
+        """Enough to take a class from an equal probability to a half."""
+        return max(2.5, math.log(self.n_classes))
+
+    def initialize(self, targets: TargetSummary) -> None:
+        """With two classes, 4p(1 - p) of the rows count as informative."""
+        super().initialize(targets)
+        if self.n_outputs == 1:
+            self.informative_fraction = 1 - math.tanh(self.init_score[0] / 2) ** 2
+
+    def _fit_constant(self, targets: TargetSummary) -> None:
+        totals = np.pad(targets.class_totals(self.n_classes), (0, int(self.n_classes == 1)))
+        logs = np.log(np.maximum(totals / totals.sum(), 1e-12))
+        self.init_score = logs - logs.max() if self.n_classes > 2 else np.diff(logs)
 
 
-def check_targets(name: str, y: Floats, weights: Floats | None, label: str) -> None:
-    """Refuse what a loss of logarithms cannot fit."""
-    if name not in POWERS:
-        return
-    refused = y <= 0 if name == "gamma" else y < 0
-    if refused.any():
-        kind = "positive" if name == "gamma" else "at least 0"
-        raise ValueError(f"loss={name!r} needs {label} to be {kind}; see row {refused.argmax()}")
-    if label == "y" and not (y if weights is None else y[weights > 0]).any():
-        raise ValueError(f"loss={name!r} needs some positive y")
+class CustomRegression(Objective):
+    """A user's function that returns gradients and hessians. Its scores are the predictions."""
+
+    name, validation_tolerance = "custom", None
+
+    def __init__(self, function: LossFunction) -> None:
+        self._function, self._starts_at_log_mean = function, False
+
+    def gradients(self, y: NDArray[Any], scores: Floats) -> tuple[Any, Any]:
+        """Call the user's function."""
+        return self._function(y, scores)
+
+    @property
+    def has_log_scores(self) -> bool:
+        """Assumed if the best constant is the logarithm of the mean."""
+        return self._starts_at_log_mean
+
+    def initialize(self, targets: TargetSummary) -> None:
+        """Also decide `has_log_scores`."""
+        super().initialize(targets)
+        mean = targets.mean()
+        self._starts_at_log_mean = mean > 0 and abs(self.init_score[0] - math.log(mean)) < 1e-6
+
+
+class CustomClassification(LogLoss):
+    """A user's function that returns gradients and hessians. Its scores are log-odds."""
+
+    name, validation_tolerance = "custom", None
+
+    def __init__(self, function: LossFunction, n_classes: int) -> None:
+        self._function, self.n_classes = function, n_classes
+
+    def gradients(self, y: NDArray[Any], scores: Floats) -> tuple[Any, Any]:
+        """Call the user's function."""
+        return self._function(y, scores)
+
+
+REGRESSION_OBJECTIVES: dict[str, type[Objective]] = {
+    cls.name: cls for cls in (SquaredError, AbsoluteError, Huber, Quantile, Poisson, Gamma, Tweedie)
+}
+
+
+def can_distribute(loss: Any) -> bool:
+    """Whether a distributed fit supports it. An unknown name is left to `make_objective`."""
+    if isinstance(loss, str) and loss in REGRESSION_OBJECTIVES:
+        return REGRESSION_OBJECTIVES[loss].is_distributable
+    return not callable(loss)
+
+
+def make_objective(model: Any, n_classes: int) -> Objective:
+    """The objective that an estimator's parameters ask for. A regressor has 0 classes."""
+    loss = model.loss
+    if n_classes:
+        if callable(loss):
+            return CustomClassification(loss, n_classes)
+        check_choice("loss", loss, (LogLoss.name,))
+        return LogLoss(n_classes)
+    params = {
+        "alpha": check_in_range("alpha", model.alpha, 1e-9, 1 - 1e-9),
+        "tweedie_power": check_in_range("tweedie_power", model.tweedie_power, 1, 2),
+    }
+    if callable(loss):
+        return CustomRegression(loss)
+    name = check_choice("loss", loss, REGRESSION_OBJECTIVES)
+    return REGRESSION_OBJECTIVES[name].from_params(params)

@@ -1,7 +1,9 @@
-"""Gradient boosting's parameters, checked, and with every "auto" decided."""
+"""Gradient boosting's parameters: checked, and with every "auto" resolved."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+import math
+from dataclasses import asdict, dataclass, fields, replace
+from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,17 +23,93 @@ from ..._parameters import (
     resolve_seed,
 )
 from ..._tree.ordinal import count_unordered
-from ..tree.cart import Constraints
-from . import defaults as boosting_defaults
-from .objectives import Loss
+from .objectives import Objective
 
-MOST_ROUNDS, MOST_LEAVES, MOST_BINS = 1_000_000, 16_384, 255
-_HIGHEST_RATE = 1.99  # from 2 on, each step overshoots by more than it mends
+MAX_BINS = 255
+MOST_ROUNDS, MOST_LEAVES = 1_000_000, 16_384
+_MAX_LEARNING_RATE = 1.99  # from 2 on, each step overshoots by more than it corrects
+_MAX_UNENCODED_CATEGORIES, _MAX_BINNED_CATEGORIES = 32, 254
+_MAX_PAIRED_COLUMNS, _MAX_PAIRED_OUTPUTS = 9, 4
+_MIN_TIED_FRACTION = 0.15
+
+
+def is_auto(value: object) -> bool:
+    """Whether a parameter is left to the defaults."""
+    return isinstance(value, str) and value == "auto"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class UserParams:
+    """The parameters as they were given. The methods resolve those that are needed early."""
+
+    learning_rate: Any
+    max_leaf_nodes: Any
+    max_depth: Any
+    min_samples_leaf: Any
+    l1_regularization: Any
+    l2_regularization: Any
+    min_split_gain: Any
+    subsample: Any
+    max_features: Any
+    max_bins: Any
+    monotonic_cst: Any
+    random_state: Any
+    # The backend has none of the rest. The defaults are those for a single tree.
+    n_estimators: Any = 1
+    max_thresholds: Any = None
+    target_statistics: Any = False
+    early_stopping: Any = False
+    validation: Any = "auto"
+    validation_fraction: Any = 0.1
+    n_iter_no_change: Any = None
+    min_samples_statistic: Any = 1
+
+    @classmethod
+    def from_estimator(cls, model: Any) -> Self:
+        """Read an estimator's attributes."""
+        return cls(**{field.name: getattr(model, field.name) for field in fields(cls)})
+
+    def draw_seed(self) -> int:
+        """None is the same as 0, so that two default fits are equal."""
+        return resolve_seed(self.random_state, needed=self.random_state is not None)
+
+    def check_max_bins(self) -> int:
+        """The number of bins for known values."""
+        return min(check_integer("max_bins", self.max_bins, 2, MAX_BINS + 1), MAX_BINS)
+
+    def check_min_samples_statistic(self) -> int:
+        """The number of rows that a target encoding needs."""
+        return check_integer("min_samples_statistic", self.min_samples_statistic, 1)
+
+    def stops_early(self, has_validation_set: bool = False) -> bool:
+        """Resolve ``early_stopping``."""
+        if is_auto(self.early_stopping):
+            has_patience = not (is_auto(self.n_iter_no_change) or self.n_iter_no_change is None)
+            is_implied = has_patience or not is_auto(self.validation)
+            return has_validation_set or is_auto(self.n_estimators) or is_implied
+        stops = check_bool("early_stopping", self.early_stopping)
+        if is_auto(self.n_estimators) and not stops:
+            raise ValueError('early_stopping=False needs a number of n_estimators, not "auto"')
+        return stops
+
+    def encoded_columns(self, schema: Schema, n_outputs: int) -> list[tuple[int, ...]]:
+        """The used columns, alone or in pairs, that get target encodings."""
+        is_full = is_auto(self.n_estimators)
+        if not is_auto(self.target_statistics):
+            is_full = check_bool("target_statistics", self.target_statistics)
+            if not is_full:
+                return []
+        n_categories = count_unordered(schema)
+        limit = _MAX_UNENCODED_CATEGORIES if is_full else _MAX_BINNED_CATEGORIES
+        largest_first = np.argsort(-n_categories, kind="stable")
+        columns: list[int] = largest_first[: np.count_nonzero(n_categories > limit)].tolist()
+        n_paired = _MAX_PAIRED_COLUMNS if is_full and n_outputs <= _MAX_PAIRED_OUTPUTS else 0
+        return [*combinations(columns, 1), *combinations(columns[:n_paired], 2)]
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
-    """The limits and penalties of one tree."""
+class TreeParams:
+    """The limits and penalties of one tree. It mirrors the core's `GrowerParams`."""
 
     max_leaves: int
     max_depth: int
@@ -42,155 +120,147 @@ class Shape:
     l2: float
     min_gain: float
     subsample: float
-    typical_weight: float = 1.0  # of a row, if a few heavy ones hold much of the total
+    typical_weight: float = 1.0  # of a row: less than 1 if a few heavy rows hold much of the total
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
-    """Of one fit."""
+class BoostingParams:
+    """The resolved parameters of one fit."""
 
-    n_rounds: int
-    patience: int | None  # None not to stop early
-    n_models: int
-    held_out_share: float  # by each of them
+    n_rounds: int  # with any that a warm start already has
     learning_rate: float
-    rounds_to_double: float
-    shape: Shape
+    rounds_to_double: float  # the rate rises by its first value in this many rounds
+    tree: TreeParams
+    monotonic_cst: NDArray[np.int8]  # by binned feature; empty if there are no constraints
     max_bins: int
     seed: int
+    patience: int | None  # None not to stop early
+    validation_fraction: float  # that each model holds out; 0 if none does
+    n_models: int  # that are averaged, or only validate
+    n_discarded: int = 0  # the first models, which only find the round to stop at
+    validation: str | None = None  # how rows were held out
+    first_round: int = 0
 
-    def shape_for(self, loss: Loss) -> dict[str, Any]:
-        """As the core takes it, in the units of the slopes."""
-        shape = asdict(self.shape)
-        if loss.family != "pinball":  # whose gradients have no unit
-            shape["l1"] = min(shape["l1"] / loss.step, 1e100)
-            shape["min_gain"] = shape["min_gain"] / loss.step / loss.step
-        has_log_link = loss.longest_step == 1
-        shape["has_heavy_rows"] = self.shape.typical_weight < 1 or has_log_link
-        return shape
+    def with_typical_weight(self, weight: float) -> Self:
+        """Measure the penalties in rows of this weight instead of the mean weight."""
+        penalties = {name: getattr(self.tree, name) * weight for name in ("l1", "l2", "min_gain")}
+        return replace(self, tree=replace(self.tree, typical_weight=weight, **penalties))
 
-    def stepping_for(self, loss: Loss) -> dict[str, float]:
-        """Likewise."""
-        rate = self.learning_rate * loss.step
-        return {"rate": rate, "rise": rate / self.rounds_to_double, "longest": loss.longest_step}
+    def grower_params(self, objective: Objective) -> dict[str, Any]:
+        """The core's `GrowerParams`, in the units of its gradients."""
+        tree, scale = self.tree, objective.gradient_scale
+        return asdict(tree) | {
+            "l1": min(tree.l1 / scale, 1e100),
+            "min_gain": tree.min_gain / scale / scale,
+            "has_heavy_rows": tree.typical_weight < 1 or objective.has_log_scores,
+        }
 
-    def seed_of(self, model: int) -> int:
-        """For one of the models."""
+    def shrinkage(self, objective: Objective) -> dict[str, float]:
+        """The core's `Shrinkage`."""
+        rate = self.learning_rate * objective.score_scale
+        increase = rate / self.rounds_to_double
+        return {"rate": rate, "rate_increase": increase, "max_step": objective.max_step}
+
+    def model_seed(self, model: int) -> int:
+        """The seed of one of the models."""
         return (self.seed + (model << 32)) % 2**64
 
 
-def is_auto(value: object) -> bool:
-    """Whether a parameter is left to the defaults."""
-    return isinstance(value, str) and value == "auto"
+def resolve_params(
+    given: UserParams,
+    objective: Objective,
+    schema: Schema,
+    n_rows: int,
+    seed: int,
+    has_validation_set: bool = False,
+) -> BoostingParams:
+    """Check the parameters and resolve each "auto", for the schema's training columns."""
+    defaults = _choose_defaults(given, objective, n_rows)
+
+    def param(name: str) -> tuple[str, Any]:
+        value = getattr(given, name)
+        return name, defaults[name] if is_auto(value) else value
+
+    min_samples_leaf = resolve_min_samples(*param("min_samples_leaf"), 1, n_rows)
+    max_leaves = check_optional_integer(*param("max_leaf_nodes"), 2) or MOST_LEAVES
+    max_leaves = check_integer("max_leaf_nodes", max_leaves, 2, MOST_LEAVES)
+    max_depth = check_max_depth(given.max_depth)
+    tree = TreeParams(
+        max_leaves=max(1, min(max_leaves, 2 ** min(max_depth, 30), n_rows // min_samples_leaf)),
+        max_depth=max_depth,
+        min_samples_leaf=min_samples_leaf,
+        max_features=resolve_max_features(param("max_features")[1], len(schema.training_columns)),
+        max_thresholds=check_optional_integer(*param("max_thresholds"), 1) or MAX_BINS,
+        l1=check_non_negative("l1_regularization", given.l1_regularization, 1e200),
+        l2=check_non_negative("l2_regularization", given.l2_regularization, 1e100),
+        min_gain=check_non_negative("min_split_gain", given.min_split_gain),
+        subsample=check_positive(*param("subsample"), 1),
+    )
+    patience = check_optional_integer(*param("n_iter_no_change"), 1) or MOST_ROUNDS
+    fraction = check_in_range("validation_fraction", given.validation_fraction, 1e-9, 0.5)
+    stops = given.stops_early(has_validation_set) and (has_validation_set or n_rows > 1)
+    holds_out = stops and not has_validation_set
+    return BoostingParams(
+        n_rounds=check_integer(*param("n_estimators"), 1, MOST_ROUNDS),
+        learning_rate=check_positive(*param("learning_rate"), _MAX_LEARNING_RATE),
+        rounds_to_double=defaults["rounds_to_double"],
+        tree=tree,
+        monotonic_cst=_resolve_constraints(given.monotonic_cst, schema, objective.n_outputs),
+        max_bins=given.check_max_bins(),
+        seed=seed,
+        patience=patience if stops else None,
+        validation_fraction=fraction if holds_out else 0.0,
+        n_models=min(defaults["n_models"], round(1 / fraction), n_rows) if holds_out else 1,
+    )
 
 
-class BoostingParameters:
-    """The part of an estimator that holds them."""
-
-    loss: Any
-    n_estimators: int | str
-    learning_rate: float | str
-    max_leaf_nodes: int | str | None
-    max_depth: int | None
-    min_samples_leaf: float | str
-    l1_regularization: float
-    l2_regularization: float
-    min_split_gain: float
-    subsample: float | str
-    max_features: float | str | None
-    max_thresholds: int | str | None
-    max_bins: int
-    monotonic_cst: Constraints
-    target_statistics: bool | str
-    min_samples_statistic: int
-    early_stopping: bool | str
-    validation: Any
-    validation_fraction: float
-    n_iter_no_change: int | str | None
-    warm_start: bool
-    verbose: int
-    random_state: Any
-
-    def _settings(
-        self, n_rows: int, n_columns: int, loss: Loss, has_validation: bool, seed: int
-    ) -> Settings:
-        defaults = boosting_defaults.for_given_rounds(n_rows)
-        if is_auto(self.n_estimators):
-            rate_is_given = not is_auto(self.learning_rate)
-            defaults = boosting_defaults.for_automatic_rounds(n_rows, loss, rate_is_given)
-
-        def chosen(name: str) -> tuple[str, Any]:
-            return name, getattr(defaults if is_auto(getattr(self, name)) else self, name)
-
-        leaf_rows = resolve_min_samples(*chosen("min_samples_leaf"), 1, n_rows)
-        leaves = check_optional_integer(*chosen("max_leaf_nodes"), 2) or MOST_LEAVES
-        if is_auto(self.max_leaf_nodes) and self.max_depth is not None:
-            leaves = MOST_LEAVES  # the depth is the limit that was asked for
-        leaves = check_integer("max_leaf_nodes", leaves, 2, MOST_LEAVES)
-        depth = check_max_depth(self.max_depth)
-        shape = Shape(
-            max(1, min(leaves, 2 ** min(depth, 30), n_rows // leaf_rows)),
-            depth,
-            leaf_rows,
-            resolve_max_features(chosen("max_features")[1], n_columns),
-            check_optional_integer(*chosen("max_thresholds"), 1) or MOST_BINS,
-            check_non_negative("l1_regularization", self.l1_regularization, 1e200),
-            check_non_negative("l2_regularization", self.l2_regularization, 1e100),
-            check_non_negative("min_split_gain", self.min_split_gain),
-            check_positive(*chosen("subsample"), 1),
+def _choose_defaults(given: UserParams, objective: Objective, n_rows: int) -> dict[str, Any]:
+    """The value of each "auto". docs/boosting.md gives the reasons."""
+    # For a given number of rounds: the customary values, except on very few rows.
+    defaults = {
+        "learning_rate": 0.1,
+        "rounds_to_double": math.inf,
+        "max_leaf_nodes": 31,
+        "min_samples_leaf": min(max(n_rows // 10, 1), 20),
+        "subsample": 1.0,
+        "max_features": 1.0,
+        "max_thresholds": None,
+        "n_iter_no_change": 40,
+        "n_models": 1,
+    }
+    if is_auto(given.n_estimators):  # many small, randomised steps
+        n_scores, n_informative = (
+            n_rows * objective.n_outputs,
+            n_rows * objective.informative_fraction,
         )
-        patience = check_optional_integer(*chosen("n_iter_no_change"), 1) or MOST_ROUNDS
-        share = check_in_range("validation_fraction", self.validation_fraction, 1e-9, 0.5)
-        stops = self._stops_early(has_validation) and (has_validation or n_rows > 1)
-        holds_out = stops and not has_validation
-        return Settings(
-            check_integer(*chosen("n_estimators"), 1, MOST_ROUNDS),
-            patience if stops else None,
-            min(defaults.n_models, round(1 / share), n_rows) if holds_out else 1,
-            share * holds_out,
-            check_positive(*chosen("learning_rate"), _HIGHEST_RATE),
-            defaults.rounds_to_double,
-            shape,
-            self._count_bins(),
-            seed,
-        )
+        defaults |= {
+            "n_estimators": 10_000,
+            "max_leaf_nodes": min(2 + int(math.sqrt(n_informative)) // 5, 64),
+            "min_samples_leaf": min(max(n_rows // 20, 1), round(5 / objective.tail_fraction)),
+            "n_models": 10
+            if n_rows < 1000
+            else 4
+            if n_scores < 1e5
+            else 2
+            if n_scores < 1e6
+            else 1,
+        }
+        if is_auto(given.learning_rate):
+            defaults |= {"n_estimators": 600, "learning_rate": 0.05, "rounds_to_double": 250}
+        # A leaf that mixes in tied rows moves them off their value, and a quantile's steps seldom
+        # bring them back. So with many ties, splits have to be exact.
+        if objective.tied_fraction < _MIN_TIED_FRACTION:
+            defaults |= {"subsample": 0.9, "max_features": 0.5, "max_thresholds": 16}
+    if given.max_depth is not None:  # the depth is the limit that was asked for
+        defaults["max_leaf_nodes"] = None
+    return defaults
 
-    def _seed(self) -> int:
-        """None is as 0, so that two default fits are equal."""
-        return resolve_seed(self.random_state, needed=self.random_state is not None)
 
-    def _min_samples_statistic(self) -> int:
-        return check_integer("min_samples_statistic", self.min_samples_statistic, 1)
-
-    def _count_bins(self) -> int:
-        return min(check_integer("max_bins", self.max_bins, 2, MOST_BINS + 1), MOST_BINS)
-
-    def _stops_early(self, has_validation: bool) -> bool:
-        if is_auto(self.early_stopping):
-            has_patience = not (is_auto(self.n_iter_no_change) or self.n_iter_no_change is None)
-            is_asked_for = has_patience or not is_auto(self.validation)
-            return has_validation or is_auto(self.n_estimators) or is_asked_for
-        stops = check_bool("early_stopping", self.early_stopping)
-        if is_auto(self.n_estimators) and not stops:
-            raise ValueError('early_stopping=False needs a number of n_estimators, not "auto"')
-        return stops
-
-    def _encoded_columns(self, schema: Schema, n_outputs: int) -> list[tuple[int, ...]]:
-        """The used columns, alone or in pairs, that get target statistics."""
-        thorough = is_auto(self.n_estimators)
-        if not is_auto(self.target_statistics):
-            thorough = check_bool("target_statistics", self.target_statistics)
-            if not thorough:
-                return []
-        return boosting_defaults.groups_of_categories(count_unordered(schema), thorough, n_outputs)
-
-    def _trends(self, schema: Schema, n_outputs: int) -> NDArray[np.int8] | None:
-        """By column, derived ones included."""
-        used = resolve_monotonic_cst(self.monotonic_cst, schema)
-        if used is None:
-            return None
-        if n_outputs > 1:
-            raise ValueError("monotonic_cst cannot be used with over two classes")
-        trends = np.zeros(schema.n_columns, np.int8)
-        trends[schema.used_columns] = used
-        return trends
+def _resolve_constraints(monotonic_cst: Any, schema: Schema, n_outputs: int) -> NDArray[np.int8]:
+    """By training column. Derived features, which come last, are unconstrained."""
+    constraints = resolve_monotonic_cst(monotonic_cst, schema)
+    if constraints is None:
+        return np.empty(0, np.int8)
+    if n_outputs > 1:
+        raise ValueError("monotonic_cst cannot be used with over two classes")
+    return np.pad(constraints, (0, len(schema.training_columns) - len(constraints)))

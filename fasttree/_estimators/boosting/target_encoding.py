@@ -1,4 +1,4 @@
-"""The columns that gradient boosting splits: the table's own, and statistics of its categories."""
+"""Target encoding: the features that boosting derives from high-cardinality categories."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,74 +13,84 @@ from ..._data.features.target_encoding import fit_derived_features
 from ..._data.inputs.sources import is_sparse, read_sparse
 from ..._data.schema import Schema
 from ..._data.validation.scheme import ValidationScheme
-from ..._fit_data import FitData
+from ..._fit_data import Dataset
 from ..._tree.ordinal import with_ranks
-from .objectives import Floats, Loss
+from .heavy_weights import Floats
+from .objectives import Objective
 
-_MOST_CLASSES_WITH_SHARES = 32
+_MAX_ENCODED_CLASSES = 32
 
 
 @dataclass(frozen=True, slots=True)
-class Columns:
-    """``matrix`` has the training rows of the schema's columns that ``features`` lists."""
+class TrainingFeatures:
+    """The training rows of the schema's training columns."""
 
     schema: Schema
-    features: list[int]
     matrix: Matrix
-    derived: Matrix | None = None  # for the training rows, without their own targets
+    derived: Matrix | None = None  # cross-fitted, so that no row sees its own target
 
-    def read_again(self, X: Any) -> Matrix:
-        """The training rows, to be predicted as they were fitted."""
-        own = replace(self.schema, derived=None).read(X, "")
-        return own if self.derived is None else own.hstack(self.derived)
+    def read_training_rows(self, X: Any) -> Matrix:
+        """Read the training rows again, to be predicted as they were fitted."""
+        original = replace(self.schema, derived=None).read(X, "")
+        return original if self.derived is None else original.hstack(self.derived)
 
-    def read_others(self, X: Any) -> Matrix:
-        """Rows to validate on, laid out as ``matrix`` is."""
+    def read_validation_rows(self, X: Any) -> Matrix:
+        """Read a validation set in the layout of ``matrix``."""
         if is_sparse(X) != self.matrix.sparse:
             raise ValueError("X and X_val must both be sparse, or both dense")
+        columns = self.schema.training_columns
         if is_sparse(X):
-            return read_sparse(X, "csc").select_columns(self.features)
-        return with_ranks(self.schema.read(X, "").select_columns(self.features), self.schema)
+            return read_sparse(X, "csc").select_columns(columns)
+        return with_ranks(self.schema.read(X, "").select_columns(columns), self.schema)
 
 
-def choose_columns(
-    task: FitData,
-    loss: Loss,
+def add_target_encodings(
+    schema: Schema,
+    rows: Dataset,
     weights: Floats,
+    objective: Objective,
     column_sets: list[tuple[int, ...]],
-    division: ValidationScheme,
+    scheme: ValidationScheme,
     min_count: int,
     seed: int,
-) -> Columns:
-    """``column_sets`` are the used columns, alone or in pairs, that get target statistics."""
-    schema, rows = task.schema, task.rows
+) -> TrainingFeatures:
+    """``column_sets`` are the used columns, alone or in pairs, that get target encodings."""
     matrix = with_ranks(rows.matrix, schema)
     if not column_sets:
-        return Columns(schema, schema.used_columns, matrix)
+        return TrainingFeatures(schema, matrix)
     y = rows.y.ravel()
-    targets = averager(y[weights > 0], rows.width * rows.classifies, loss)(y)
-    tables, own = fit_derived_features(
-        rows.matrix, column_sets, targets, weights, division, min_count, seed
+    targets = make_target_transform(y[weights > 0], rows.width * rows.classifies, objective)(y)
+    tables, cross_fitted = fit_derived_features(
+        rows.matrix, column_sets, targets, weights, scheme, min_count, seed
     )
     tables = replace(tables, sources=schema.from_used_indices(tables.sources))
-    schema, derived = replace(schema, derived=tables), Matrix.from_array(own)
-    return Columns(schema, schema.training_columns, matrix.hstack(derived), derived)
+    derived = Matrix.from_array(cross_fitted)
+    return TrainingFeatures(replace(schema, derived=tables), matrix.hstack(derived), derived)
 
 
-def averager(y: NDArray[Any], n_classes: int, loss: Loss) -> Callable[[NDArray[Any]], Floats]:
-    """From targets like these to what is averaged, by output and row. Values have 0 classes."""
+def find_encoded_columns(schema: Schema) -> list[tuple[int, ...]]:
+    """The ``column_sets`` of a fitted model."""
+    used = schema.used_columns
+    sources = [] if schema.derived is None else schema.derived.sources.tolist()
+    return [tuple(used.index(column) for column in pair if column >= 0) for pair in sources]
+
+
+def make_target_transform(
+    y: NDArray[Any], n_classes: int, objective: Objective
+) -> Callable[[NDArray[Any]], Floats]:
+    """Map targets like these to what is averaged, by output and row. Regression has 0 classes."""
     if n_classes:
-        n_flags = 1 if n_classes == 2 else n_classes * (n_classes <= _MOST_CLASSES_WITH_SHARES)
-        return partial(_flags, n_flags)
-    tail = 0.05 if loss.family in ("pinball", "huber") else 0  # outliers must not return this way
-    return partial(_on_one_scale, *np.quantile(y, [tail, 0.5, 1 - tail]))
+        n_indicators = 1 if n_classes == 2 else n_classes * (n_classes <= _MAX_ENCODED_CLASSES)
+        return partial(_class_indicators, n_indicators)
+    tail = 0.05 if objective.is_robust else 0
+    return partial(_clip_and_scale, *np.quantile(y, [tail, 0.5, 1 - tail]))
 
 
-def _flags(n_flags: int, labels: NDArray[Any]) -> Floats:
-    flags: NDArray[np.bool_] = labels == np.arange(n_flags)[:, None]
-    return flags.astype(float)
+def _class_indicators(n_indicators: int, labels: NDArray[Any]) -> Floats:
+    indicators: NDArray[np.bool_] = labels == np.arange(n_indicators)[:, None]
+    return indicators.astype(float)
 
 
-def _on_one_scale(low: float, centre: float, high: float, y: Floats) -> Floats:
-    offsets: Floats = y[None].clip(low, high) - centre
-    return offsets / (max(high - centre, centre - low) or 1.0)
+def _clip_and_scale(low: float, center: float, high: float, y: Floats) -> Floats:
+    offsets: Floats = y[None].clip(low, high) - center
+    return offsets / (max(high - center, center - low) or 1.0)

@@ -1,4 +1,4 @@
-"""From the nodes that boosters record to a stack of trees."""
+"""Convert the node records of boosters to tree arrays."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.data.bin_mapper import BinMapper
+from ..._data.schema import Schema
 from ..._tree.layout import CATEGORY_SET, DTYPES, THRESHOLD, run_starts
 from ..._tree.tree_arrays import TreeArrays
 
 
-def interleave(models: Sequence[NDArray[Any]], n_rounds: int, n_outputs: int) -> NDArray[Any]:
-    """The nodes of the first rounds of some models: by round, then by model."""
+def interleave_models(
+    models: Sequence[NDArray[Any]], n_rounds: int, n_outputs: int
+) -> NDArray[Any]:
+    """The records of some models' first rounds: by round, then by model."""
     if len(models) == 1:
         roots = np.append(np.flatnonzero(models[0]["node_id"] == 0), len(models[0]))
         return models[0][: roots[n_rounds * n_outputs]]
@@ -26,35 +29,36 @@ def interleave(models: Sequence[NDArray[Any]], n_rounds: int, n_outputs: int) ->
     return joined.view(models[0].dtype)
 
 
-def stack_of(
+def records_to_trees(
     nodes: NDArray[Any],
     bin_mapper: BinMapper,
-    features: NDArray[Any],
-    shape: tuple[int, int],
-    share: float,
+    schema: Schema,
+    features: Sequence[int],
+    n_outputs: int = 1,
+    n_models: int = 1,
 ) -> TreeArrays:
-    """``features`` renumbers the columns, ``shape`` is a tree's, and ``share`` scales values."""
+    """``features`` gives the schema's column for each binned one. The models are averaged."""
     starts, edges, remainders, categorical = bin_mapper.arrays
-    place, first_child = nodes["node_id"].copy(), nodes["first_child"].copy()
-    tree = np.cumsum(place == 0) - 1
-    sizes, tests = np.bincount(tree), np.flatnonzero(first_child)
-    lefts, columns = tests - place[tests] + first_child[tests], nodes["column"][tests]
+    node_id, first_child = nodes["node_id"].copy(), nodes["first_child"].copy()
+    tree = np.cumsum(node_id == 0) - 1
+    sizes, splits = np.bincount(tree), np.flatnonzero(first_child)
+    lefts, columns = splits - node_id[splits] + first_child[splits], nodes["column"][splits]
     is_set = categorical[columns] > 0
 
     arrays = {name: np.zeros(len(nodes), DTYPES[name]) for name in ("kind", "upper_remainder")}
-    arrays["kind"][tests] = np.where(is_set, CATEGORY_SET, THRESHOLD)
+    arrays["kind"][splits] = np.where(is_set, CATEGORY_SET, THRESHOLD)
     arrays["upper"] = np.full(len(nodes), np.nan)
-    bounded, cut_columns = lefts[~is_set], columns[~is_set]
-    arrays["upper"][bounded] = arrays["upper"][bounded + 1] = np.inf
-    edge = starts[cut_columns] + nodes["bin"][tests[~is_set]]
-    is_finite = edge < starts[cut_columns + 1]
-    arrays["upper"][bounded[is_finite]] = edges[edge[is_finite]]
-    arrays["upper_remainder"][bounded[is_finite]] = remainders[edge[is_finite]]
+    numeric_lefts, numeric_columns = lefts[~is_set], columns[~is_set]
+    arrays["upper"][numeric_lefts] = arrays["upper"][numeric_lefts + 1] = np.inf
+    edge = starts[numeric_columns] + nodes["bin"][splits[~is_set]]
+    is_finite = edge < starts[numeric_columns + 1]
+    arrays["upper"][numeric_lefts[is_finite]] = edges[edge[is_finite]]
+    arrays["upper_remainder"][numeric_lefts[is_finite]] = remainders[edge[is_finite]]
 
-    n_listed, arrays["categories"] = _list_categories(
-        nodes, tests[is_set], lefts[is_set], bin_mapper
+    counts, arrays["categories"] = _list_categories(
+        nodes, splits[is_set], lefts[is_set], bin_mapper
     )
-    arrays["category_start"] = run_starts(n_listed, sizes)
+    arrays["category_start"] = run_starts(counts, sizes)
     arrays["value_start"] = run_starts(np.ones(len(nodes), np.int64), sizes)
     arrays |= {
         "feature": np.append(features, -1)[nodes["column"]],
@@ -64,22 +68,23 @@ def stack_of(
         "n_samples": nodes["n_rows"],
         "weight": nodes["weight"],
         "impurity": nodes["gain"] / nodes["weight"],
-        "value_index": tree % shape[1],
-        "value_data": nodes["value"] * share,
+        "value_index": tree % n_outputs,
+        "value_data": nodes["value"] * (1 / n_models),
     }
     contiguous = {name: np.ascontiguousarray(arrays[name], DTYPES[name]) for name in DTYPES}
-    return TreeArrays(contiguous, sizes, *shape)
+    return TreeArrays(contiguous, sizes, schema.n_columns, n_outputs)
 
 
 def _list_categories(
-    nodes: NDArray[Any], tests: NDArray[np.intp], lefts: NDArray[np.intp], bin_mapper: BinMapper
+    nodes: NDArray[Any], splits: NDArray[np.intp], lefts: NDArray[np.intp], bin_mapper: BinMapper
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The number of categories that each node lists, and the categories of all in turn."""
     starts, edges = bin_mapper.arrays[:2]
     order = np.argsort(lefts)
-    tests, lefts = tests[order], lefts[order]
-    flags = np.unpackbits(nodes["left_bins"][tests], bitorder="little").view(bool)
-    which, bins = np.divmod(np.flatnonzero(flags), 256)
-    columns = nodes["column"][tests][which]
-    has_name = starts[columns] + bins < starts[columns + 1]
-    n_listed = np.bincount(lefts[which[has_name]], minlength=len(nodes))
-    return n_listed, edges[(starts[columns] + bins)[has_name]]
+    splits, lefts = splits[order], lefts[order]
+    goes_left = np.unpackbits(nodes["left_bins"][splits], bitorder="little").view(bool)
+    which, bins = np.divmod(np.flatnonzero(goes_left), 256)
+    columns = nodes["column"][splits][which]
+    is_category = starts[columns] + bins < starts[columns + 1]
+    counts = np.bincount(lefts[which[is_category]], minlength=len(nodes))
+    return counts, edges[(starts[columns] + bins)[is_category]]

@@ -1,213 +1,299 @@
-"""One fit of gradient boosting, from a task to a stack of trees."""
+"""The training loop, which runs several boosters in step, and the boosters of one machine."""
 
-from contextlib import AbstractContextManager
-from dataclasses import replace
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data.schema import Schema
-from ..._fit_data import Dataset, FitData
-from ..._memory import check_memory
-from ..._parameters import check_bool
+from ..._core.base.thread_pool import ThreadPool
+from ..._core.boosting.binned_data import BinnedData, bin_matrices
+from ..._core.boosting.booster import Booster
+from ..._core.boosting.feature_groups import build_feature_groups
+from ..._core.boosting.find_bins import find_bins
+from ..._core.boosting.gradients import Gradients
+from ..._core.data.bin_mapper import BinMapper
+from ..._core.data.matrix import Matrix
+from ..._core.data.row_sampling import subsample_counts
 from ..._progress import progress
-from ..._tree.ordinal import with_category_sets
-from ..._tree.tree_arrays import TreeArrays
-from ..._tree.unused_categories import used_target_encodings
-from ..warm_start import check_warm_start, warn_no_new_trees
-from .balancing import MeanPrediction, balance, mean_prediction
-from .base import VALIDATIONS, Boosted
-from .boosters import Material, boosting
-from .custom_objective import custom_loss
-from .early_stopping import Given, choose_division, hold_out
-from .heavy_weights import with_light_rows_resolved
-from .objectives import Floats, Loss
-from .params import BoostingParameters, is_auto
-from .rounds import Rounds, compromise_for
-from .target_encoding import Columns, choose_columns
-from .to_trees import interleave, stack_of
+from ..._threads import count_threads, thread_map
+from .early_stopping import EarlyStopping, LossRows
+from .heavy_weights import Floats, WeightScale
+from .objectives import Objective, scores_by_row
+from .params import BoostingParams
+
+MAX_ROWS_FOR_BINNING = 100_000
+_VALUES_PER_THREAD = 4096
+_SECONDS_PER_BATCH = 0.05
 
 
-class Outline(NamedTuple):
-    """All that a model needs besides its rounds."""
+class Boosters(Protocol):
+    """The models of one fit, on this machine or on a cluster."""
 
-    schema: Schema
-    features: NDArray[np.intp]  # the schema's column for each that was binned
-    classes: NDArray[Any] | None
-    loss: Loss
-    masses: Floats  # as `Loss.masses` gives them
-    first_round: int = 0
-    mean_prediction: MeanPrediction | None = None
-    n_discarded: int = 0  # of the models, which come first
-    validation: str | None = None  # how their rows were held out
+    objective: Objective
+    params: BoostingParams
+    bin_mapper: BinMapper
+
+    def running(self) -> AbstractContextManager[object]:
+        """Hold the threads or the partitions. `advance` is called only within the block."""
+
+    def advance(self, losses: Floats) -> None:
+        """Run some rounds, and write their three loss totals by model and round."""
+
+    def count_rounds(self) -> int:
+        """The number of rounds of this fit that every model has finished."""
+
+    def loss_drift(self) -> Floats | float:
+        """The sum of the models' `Booster.drift`."""
+
+    def finish(self, model: int) -> NDArray[Any]:
+        """A model's node records, by round and output. Called at most once, after the block."""
 
 
-class Boosting(BoostingParameters, Boosted):
-    """An estimator that grows a sum of trees."""
+@dataclass(frozen=True)
+class TrainingResult:
+    """What `train` found."""
 
-    def _loss_for(self, rows: Dataset, weights: Floats) -> Loss:
-        raise NotImplementedError
+    objective: Objective
+    params: BoostingParams
+    bin_mapper: BinMapper
+    records: list[NDArray[Any]]  # of each model that is kept
+    n_rounds: int  # to keep; the records and the losses may go on past them
+    train_loss: Floats
+    validation_loss: Floats
+    interrupt: KeyboardInterrupt | None  # for the caller to raise, once it has kept the rounds
 
-    def _boost(self, given: Given, task: FitData, validation: Dataset | None) -> Self:
-        X, X_val = given.X, given.X_val
-        is_warm, seed = self._is_warm(task), self._seed()
-        rows, weights = task.rows, with_light_rows_resolved(_about_one(task.rows))
-        if rows.weights is not None:  # one that is too small to count may have become zero
-            rows = replace(rows, weights=weights)
-        loss = self._loss_for(rows, weights)
-        if callable(self.loss):
-            loss = custom_loss(loss, self.loss, rows.y.ravel(), weights)
-        n_rows, n_outputs = int(np.count_nonzero(weights)), len(loss.bases)
-        encoded = (
-            self._encoded_so_far() if is_warm else self._encoded_columns(task.schema, n_outputs)
-        )
-        holds_out = self._stops_early(False) and X_val is None
-        division = choose_division(self.validation, rows, holds_out or bool(encoded))
-        min_count = self._min_samples_statistic()
-        columns = choose_columns(task, loss, weights, encoded, division, min_count, seed)
-        settings = self._settings(n_rows, len(columns.features), loss, X_val is not None, seed)
-        held_out = hold_out(self.validation, given, rows, weights, division, settings)
 
-        if n_outputs > 1:
-            subject = f"Scores for {len(weights):,} rows and {n_outputs:,} classes"
-            check_memory(8 * len(weights) * n_outputs, subject, "Use RecallTreeClassifier")
-        material = _gather(columns, rows, weights, held_out.rows, X_val, validation)
-        material.validation_weights = held_out.weights
-        if (trends := self._trends(columns.schema, n_outputs)) is not None:
-            material.trends = trends[columns.features]
-        if is_warm:
-            self._resume(material, columns, settings.n_rounds, X, X_val)
-        else:
-            material.scores = np.repeat(loss.bases[:, None], len(material.targets), axis=1)
+def train(boosters: Boosters, normalizers: Floats, verbose: object = 0) -> TrainingResult:
+    """Run rounds until early stopping, the last round or Ctrl-C.
 
-        outline = Outline(
-            columns.schema,
-            np.array(columns.features),
-            task.classes,
-            loss,
-            loss.masses(material.targets, material.weights, material.held_out, held_out.weights),
-            material.first_round,
-            partial(mean_prediction, X, weights),
-            held_out.n_discarded,
-            held_out.method,
-        )
-        self._take_rounds(boosting(material, loss, settings, self.n_jobs), outline)
-        return self
-
-    def _take_rounds(self, running: AbstractContextManager[Rounds], outline: Outline) -> None:
-        """They are kept only after the block, since until then other threads may be adding some."""
-        rounds = None
-        try:
-            with (
-                running as rounds,
-                progress(rounds.run(), rounds.most, self.verbose, "round") as counted,
-            ):
-                rounds.compromise = compromise_for(outline.loss, outline.masses)
-                for _ in counted:
-                    pass
-        except KeyboardInterrupt:
-            if rounds is not None:
-                self._keep_rounds(rounds, outline)
+    ``normalizers`` are those of `LossRows.normalizers`, over all the rows.
+    """
+    objective, params, interrupt = boosters.objective, boosters.params, None
+    stopping = EarlyStopping(objective, params, normalizers)
+    max_rounds = params.n_rounds - params.first_round
+    losses = np.zeros((params.n_models, max_rounds, 3))
+    rounds = _run_rounds(boosters, stopping, losses)
+    try:
+        with boosters.running(), progress(rounds, max_rounds, verbose, "round") as counted:
+            for _ in counted:
+                pass
+    except KeyboardInterrupt as error:
+        if not boosters.count_rounds():
             raise
-        self._keep_rounds(rounds, outline)
+        interrupt = error
+    history = _loss_history(boosters, losses)
+    return TrainingResult(
+        objective,
+        params,
+        boosters.bin_mapper,
+        [boosters.finish(model) for model in range(params.n_discarded, params.n_models)],
+        stopping.count_kept_rounds(history),
+        stopping.mean_losses(history, 0),
+        stopping.mean_losses(history, 1),
+        interrupt,
+    )
 
-    def _is_warm(self, task: FitData) -> bool:
-        if not (check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
-            return False
-        if is_auto(self.n_estimators):  # the rounds so far have seen any rows that it would stop on
-            raise ValueError('to add rounds, warm_start needs a number of n_estimators, not "auto"')
-        check_warm_start(self, task)
-        return True
 
-    def _encoded_so_far(self) -> list[tuple[int, ...]]:
-        derived, used = self._schema.derived, self._schema.used_columns
-        sources = [] if derived is None else derived.sources.tolist()
-        return [tuple(used.index(column) for column in group if column >= 0) for group in sources]
-
-    def _resume(
-        self, material: Material, columns: Columns, n_rounds: int, X: Any, X_val: Any
-    ) -> None:
-        """Start from the scores of the rounds so far."""
-        if n_rounds < self.n_iter_:
-            raise ValueError(f"n_estimators is {n_rounds}, but {self.n_iter_} rounds are fitted")
-        if n_rounds == self.n_iter_:
-            warn_no_new_trees()
-        # A model file holds only the statistics that its trees use.
-        given, known = (
-            used_target_encodings(s, self._model.trees) for s in (columns.schema, self._schema)
-        )
-        if given != known:
-            raise ValueError(
-                "this model has target statistics, so warm_start needs the same rows, targets and "
-                "weights; fit with target_statistics=False to go on with others"
-            )
-        matrices = [columns.read_again(X), *([] if X_val is None else [self._read(X_val)])]
-        material.scores = np.concatenate(
-            [self._model.raw_scores(m, self.n_jobs) for m in matrices]
-        ).T.copy()
-        material.first_round = self.n_iter_
-
-    def _keep_rounds(self, rounds: Rounds, outline: Outline) -> None:
-        schema, loss, n_rounds = outline.schema, outline.loss, rounds.n_to_keep()
-        boosters = rounds.boosters[outline.n_discarded :]
-        n_models, n_outputs = len(boosters), len(loss.bases)
-        if n_rounds == 0:
+def _run_rounds(boosters: Boosters, stopping: EarlyStopping, losses: Floats) -> Iterator[None]:
+    """Yield once per round. The sizes of the batches depend on the clock; the result does not."""
+    batch_size, patience = 1, boosters.params.patience
+    while True:
+        first, stop = boosters.count_rounds(), losses.shape[1]
+        if patience is not None:  # run only rounds that are to come whatever their losses
+            history = _loss_history(boosters, losses)
+            stop = min(stop, stopping.find_last_improvement(history) + patience)
+        if (n := min(batch_size, stop - first)) <= 0:
             return
-        nodes = interleave([booster.nodes() for booster in boosters], n_rounds, n_outputs)
-        shape = schema.n_columns, n_outputs
-        stack = stack_of(nodes, rounds.bin_mapper, outline.features, shape, 1 / n_models)
-        gains = np.bincount(stack.arrays["feature"] + 1, nodes["split_gain"], shape[0] + 1)[1:]
-        stack = with_category_sets(stack, schema)  # which reorders nodes, so after the gains
-        learnt: dict[str, Any] = {
-            "_gains": schema.attribute_to_sources(gains / n_models),
-            "_round_ends": np.arange(1, n_rounds + 1) * n_models * n_outputs,
-        }
-        for is_held, name in enumerate(("train_loss_", "validation_loss_")):
-            learnt[name] = loss.means(rounds.history()[:, is_held], outline.masses[is_held])
-        if outline.validation is not None:
-            learnt["_validation"] = np.array([VALIDATIONS.index(outline.validation)])
-        if outline.first_round:
-            learnt["_gains"] += self._gains
-            learnt["_round_ends"] += len(self._model.trees)
-            for name in ("_round_ends", "train_loss_", "validation_loss_"):
-                learnt[name] = _joined(getattr(self, name), self.n_iter_, learnt[name])
-            stack = TreeArrays.joining([TreeArrays.of(self._model.trees), stack])
-        else:  # where the scores started goes into the first tree of each output
-            bases = np.repeat(loss.bases, stack.sizes[:n_outputs])
-            stack.arrays["value_data"][: len(bases)] += bases
-        if outline.mean_prediction is not None:
-            balance(self, schema, stack, loss, (n_rounds, n_models), outline.mean_prediction)
-        self._keep(schema, stack, outline.classes, **learnt)
+        started = time.perf_counter()
+        boosters.advance(losses[:, first : first + n])
+        seconds = max(time.perf_counter() - started, 1e-6)
+        batch_size = max(1, min(16 * n, int(n * _SECONDS_PER_BATCH / seconds)))
+        yield from [None] * n
 
 
-def _about_one(rows: Dataset) -> Floats:
-    """The weights, scaled to a mean of 1 over the rows that have any."""
-    if rows.weights is None:
-        return np.ones(len(rows.y))
-    weights: Floats = rows.weights / rows.weights.max()
-    return weights * float(np.count_nonzero(weights) / weights.sum())
+def _loss_history(boosters: Boosters, losses: Floats) -> Floats:
+    """The totals over all models, by finished round. Huber's end at those of its last threshold."""
+    history: Floats = losses[:, : boosters.count_rounds()].sum(axis=0) - boosters.loss_drift()
+    return history
 
 
-def _gather(
-    columns: Columns,
-    rows: Dataset,
-    weights: Floats,
-    held_out: Any,
-    X_val: Any,
-    others: Dataset | None,
-) -> Material:
-    targets, matrices = rows.y.ravel().astype(float, copy=False), [columns.matrix]
-    if others is not None:
-        matrices.append(columns.read_others(X_val))
-        targets, weights = np.append(targets, others.y), np.append(weights, _about_one(others))
-        held_out = np.pad(held_out, ((0, 0), (0, len(others.y))), constant_values=True)
-    return Material(matrices, targets, weights, held_out, np.empty(0))
+@dataclass(slots=True)
+class BoostingData:
+    """The training rows, followed by those of any validation set."""
+
+    matrices: list[Matrix]
+    rows: LossRows
+    scores: Floats  # to start from, by output and row
+    bins: BinnedData | None = None  # of the matrices, if they are binned already
 
 
-def _joined(old: Any, n_old: int, new: Any) -> Any:
-    """By round, with NaN for the old rounds if they had no figures."""
-    if len(new) and not len(old):
-        old = np.full(n_old, np.nan)
-    return np.append(old[:n_old], new)
+class LocalBoosters:
+    """`Boosters` on this machine. Each has a pool of threads, which it may share with others."""
+
+    bin_mapper: BinMapper
+
+    def __init__(
+        self, data: BoostingData, objective: Objective, params: BoostingParams, n_jobs: int | None
+    ) -> None:
+        self._data, self._train_weights = data, data.rows.weights[: data.matrices[0].n_rows]
+        self.objective = objective
+        self.params = params.with_typical_weight(
+            WeightScale.from_weights(self._train_weights).typical
+        )
+        n_values = params.n_models * objective.n_outputs * data.matrices[0].n_values
+        self._n_threads = count_threads(n_jobs, n_values // _VALUES_PER_THREAD)
+        self._n_pools = min(self._n_threads, params.n_models) if objective.kernel else 1
+        self._boosters: list[Booster] = []
+        self._advances: list[Callable[[Floats], None]] = []
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Bin the table and create the boosters. No thread outlives the block."""
+        data, objective, params, n_pools = self._data, self.objective, self.params, self._n_pools
+        with ExitStack() as stack:
+            pools = [stack.enter_context(ThreadPool(self._n_threads))]
+            rows, min_rows = np.flatnonzero(self._train_weights), params.tree.min_samples_leaf
+            bins = data.bins or bin_table(data.matrices, rows, params.max_bins, pools[0], min_rows)
+            self.bin_mapper, self._map = bins.bin_mapper, stack.enter_context(thread_map(n_pools))
+            if n_pools > 1:
+                pools = [ThreadPool(self._n_threads // n_pools) for _ in range(n_pools)]
+                for pool in pools:
+                    stack.callback(pool.interrupt)
+            for model in range(params.n_models):
+                # The last model takes over the data's scores.
+                scores = data.scores if model + 1 == params.n_models else data.scores.copy()
+                gradients = data.rows.make_gradients(objective.kernel_args(), model, scores)
+                pool = pools[model % n_pools]
+                sibling = self._boosters[model % n_pools] if model >= n_pools else None
+                booster = make_booster(bins, gradients, objective, params, pool, model, sibling)
+                self._boosters.append(booster)
+                self._advances.append(
+                    booster.advance
+                    if objective.kernel
+                    else _NumpyBooster(booster, objective, data, model).advance
+                )
+            yield
+
+    def advance(self, losses: Floats) -> None:
+        """Run the pools side by side, and each pool's models in turn."""
+        list(self._map(partial(self._advance_pool, losses), range(self._n_pools)))
+
+    def count_rounds(self) -> int:
+        """As in `Boosters`."""
+        first = self.params.first_round
+        return min((booster.round for booster in self._boosters), default=first) - first
+
+    def loss_drift(self) -> Floats:
+        """As in `Boosters`."""
+        drift: Floats = np.sum([booster.drift for booster in self._boosters], axis=0)
+        return drift
+
+    def finish(self, model: int) -> NDArray[Any]:
+        """As in `Boosters`."""
+        return self._boosters[model].finish()
+
+    def _advance_pool(self, losses: Floats, pool: int) -> None:
+        for model in range(pool, len(losses), self._n_pools):
+            self._advances[model](losses[model])
+
+
+def bin_table(
+    matrices: list[Matrix],
+    rows: NDArray[np.intp],
+    max_bins: int,
+    pool: ThreadPool,
+    min_samples_leaf: int = 1,
+) -> BinnedData:
+    """Bin all the matrices, with edges found from these ascending rows of the first."""
+    eligible = None
+    if len(rows) > MAX_ROWS_FOR_BINNING:
+        eligible = np.zeros(matrices[0].n_rows, np.uint8)
+        eligible[rows] = 1
+        rows = rows[subsample_counts(len(rows), MAX_ROWS_FOR_BINNING, 0) > 0]
+    bin_mapper = find_bins(matrices[0], rows.astype(np.uint32), max_bins, pool, eligible)
+    bins = bin_matrices(matrices, bin_mapper, pool)
+    build_feature_groups(bins, min_samples_leaf, pool)
+    return bins
+
+
+def make_booster(
+    bins: BinnedData,
+    gradients: Gradients,
+    objective: Objective,
+    params: BoostingParams,
+    pool: ThreadPool,
+    model: int = 0,
+    sibling: Booster | None = None,
+) -> Booster:
+    """Create the core's booster for one model."""
+    return Booster(
+        bins,
+        gradients,
+        params.grower_params(objective),
+        params.monotonic_cst,
+        params.shrinkage(objective),
+        objective.refits(),
+        params.model_seed(model),
+        params.first_round,
+        pool,
+        sibling,
+    )
+
+
+def set_gradients(booster: Booster, gradients: Floats, hessians: Floats) -> None:
+    """Write the next round's weighted derivatives, by output and training row, in core units."""
+    for i, values in enumerate((gradients, hessians)):
+        clipped = np.clip(values, -1e30, 1e30)
+        booster.gradients.values[:, : values.shape[1], i] = clipped
+        booster.gradients.sums[:, i] = np.abs(clipped).sum(axis=1)
+
+
+class _NumpyBooster:
+    """Runs a booster whose objective has no kernel, one round at a time."""
+
+    def __init__(
+        self, booster: Booster, objective: Objective, data: BoostingData, model: int
+    ) -> None:
+        self._booster, self._objective, self._n_train = booster, objective, data.matrices[0].n_rows
+        self._y, self._scores = objective.read_only_targets(data.rows.y), booster.gradients.scores
+        self._weights = data.rows.weights_by_total(model)
+        self._derivatives = self._compute_derivatives()
+        self._totals = np.zeros(3)
+
+    def advance(self, losses: Floats) -> None:
+        """As `Booster.advance`."""
+        for totals in losses:
+            old_scores, old_gradients = self._scores.copy(), self._derivatives[0]
+            derivatives = self._derivatives[:, :, : self._n_train]
+            if not derivatives[1].any():
+                raise ValueError("loss must return some hessians above 0")
+            gradients, hessians = derivatives * self._weights[0, : self._n_train]
+            set_gradients(self._booster, gradients / self._objective.gradient_scale, hessians)
+            totals[:] = self._totals  # in case Ctrl-C comes before the round is evaluated
+            self._booster.advance(np.empty((1, 0)))
+            self._derivatives = self._compute_derivatives()
+            row_losses = self._objective.loss(self._y, scores_by_row(self._scores))
+            if row_losses is not None:
+                self._totals = (self._weights * row_losses).sum(axis=1)
+            else:  # the trapezoidal rule
+                changes = (old_gradients + self._derivatives[0]) * (self._scores - old_scores)
+                self._totals = self._totals + (self._weights * changes.sum(axis=0)).sum(axis=1) / 2
+            totals[:] = self._totals
+
+    def _compute_derivatives(self) -> Floats:
+        """The training rows and a validation set get a call each, as the user gave them."""
+        parts = [slice(self._n_train)]
+        if self._n_train < len(self._y):
+            parts.append(slice(self._n_train, None))
+        found = [self._objective.stacked_gradients(self._y[i], self._scores[:, i]) for i in parts]
+        derivatives = np.concatenate(found, axis=2)
+        if not np.isfinite(derivatives).all():
+            raise ValueError("loss returned a gradient or hessian that is not finite")
+        if derivatives[1].min() < 0:
+            raise ValueError("loss must return hessians of at least 0")
+        return derivatives

@@ -9,6 +9,7 @@ import sklearn.metrics
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
+from helpers.boosting_problems import smooth_problem
 from reference import boosting as reference
 
 Classifier, Regressor = ft.GradientBoostingClassifier, ft.GradientBoostingRegressor
@@ -30,12 +31,6 @@ def coarse_problem(seed, n_rows=300):
     signal = X[:, 0] * np.sin(X[:, 4] / 3) + X[:, 3] / 9 - X[:, 2] / 3 + rng.normal(0, 0.4, n_rows)
     X[:, 2:4][rng.random((n_rows, 2)) < 0.15] = np.nan
     return X, signal, rng.uniform(0.5, 2, n_rows)
-
-
-def smooth_problem(n_rows, seed=0):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(n_rows, 5))
-    return X, np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] / 2 + rng.normal(0, 0.5, n_rows)
 
 
 LIMITS = [
@@ -63,10 +58,10 @@ def test_classification_equals_brute_force(n_classes):
     X, signal, weights = coarse_problem(n_classes)
     y = pd.qcut(signal, n_classes, labels=False)
     logs = np.log(np.bincount(y, weights))
-    slopes, bases = reference.many_classes, logs - logs.max()
+    derivatives, init_scores = reference.many_classes, logs - logs.max()
     if n_classes == 2:
-        slopes, bases = reference.logistic, np.diff(logs)
-    expected = reference.Reference(4).boost(X, y, weights, slopes, bases, 3, 0.3)
+        derivatives, init_scores = reference.logistic, np.diff(logs)
+    expected = reference.Reference(4).boost(X, y, weights, derivatives, init_scores, 3, 0.3)
     model = Classifier(n_estimators=3, learning_rate=0.3, max_leaf_nodes=4, min_samples_leaf=1)
     assert_allclose(model.fit(X, y, weights).decision_function(X), expected.squeeze(), atol=1e-4)
     if n_classes == 2:
@@ -75,7 +70,7 @@ def test_classification_equals_brute_force(n_classes):
 
 
 @pytest.mark.parametrize(("loss", "power"), [("poisson", 1), ("tweedie", 1.3), ("gamma", 2)])
-def test_losses_of_logarithms_equal_brute_force(loss, power):
+def test_log_link_losses_equal_brute_force(loss, power):
     X, signal, weights = coarse_problem(0)
     y = np.exp(signal / 2)
     y /= np.average(y, weights=weights)
@@ -129,7 +124,7 @@ def test_the_loss_is_as_low_as_scikit_learns(loss):
 
 
 @pytest.mark.parametrize("alpha", [0.1, 0.5, 0.9])
-def test_a_quantile_has_its_share_of_fresh_rows_below_it(alpha):
+def test_a_quantile_has_its_fraction_of_new_rows_below_it(alpha):
     X, y = smooth_problem(6000)
     model = Regressor(loss="quantile", alpha=alpha, random_state=0).fit(X[:3000], y[:3000])
     assert np.mean(y[3000:] < model.predict(X[3000:])) == pytest.approx(alpha, abs=0.04)
@@ -145,26 +140,28 @@ def test_robust_losses_learn_when_most_targets_tie(loss, n_estimators):
 
 
 @pytest.mark.parametrize("loss", ["huber", "absolute_error"])
-def test_robust_losses_shrug_off_outliers(loss):
+def test_robust_losses_resist_outliers(loss):
     X, y = smooth_problem(3000)
-    spoilt = y + 1e4 * (np.arange(len(y)) % 50 == 0)
-    assert Regressor(loss=loss, n_estimators=100).fit(X, spoilt).score(X, y) > 0.7
+    corrupted = y + 1e4 * (np.arange(len(y)) % 50 == 0)
+    assert Regressor(loss=loss, n_estimators=100).fit(X, corrupted).score(X, y) > 0.7
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_a_users_loss_can_restate_the_usual_one(n_classes):
+def test_a_custom_objective_can_restate_the_usual_one(n_classes):
     X, y, weights = coarse_problem(1)
     y = pd.qcut(y, n_classes, labels=False) if n_classes else y
-    slopes = {0: reference.squared, 2: reference.logistic, 3: reference.many_classes}[n_classes]
+    derivatives = {0: reference.squared, 2: reference.logistic, 3: reference.many_classes}[
+        n_classes
+    ]
 
     def loss(y, scores):
-        return [part.reshape(scores.shape) for part in slopes(y, scores.reshape(len(y), -1))]
+        return [part.reshape(scores.shape) for part in derivatives(y, scores.reshape(len(y), -1))]
 
     model = (Classifier if n_classes else Regressor)(n_estimators=5, max_leaf_nodes=4)
-    answer = model.predict_proba if n_classes else model.predict
-    expected = model.fit(X, y, weights) and answer(X)
+    predict = model.predict_proba if n_classes else model.predict
+    expected = model.fit(X, y, weights) and predict(X)
     model.set_params(loss=loss).fit(X, y, weights)
-    assert_allclose(answer(X), expected, atol=1e-5)
+    assert_allclose(predict(X), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -208,9 +205,9 @@ def test_monotonic_constraints_hold_everywhere(loss, n_estimators):
     for column, sign in ((0, 1), (1, -1)):
         grid = np.repeat(X[:30], 40, axis=0)
         grid[:, column] = np.tile(np.linspace(-3, 3, 40), 30)
-        rises = sign * np.diff(model.predict(grid).reshape(30, 40))
-        assert rises.min() >= -1e-12
-        assert rises.max() > 0
+        increases = sign * np.diff(model.predict(grid).reshape(30, 40))
+        assert increases.min() >= -1e-12
+        assert increases.max() > 0
 
 
 def test_constraints_of_zero_are_none():
@@ -251,7 +248,7 @@ def test_bins_are_about_equally_full(max_bins):
     assert np.ptp(tree.n_samples[tree.kind == tree.LEAF]) <= 1
 
 
-def test_a_stump_groups_categories_and_gaps():
+def test_a_stump_groups_categories_and_missing_values():
     names = np.resize(np.array([*"abcdefgh", None], object), 900)
     y = np.isin(names, ["b", "e", None]) * 1.0
     model = Regressor(n_estimators=1, max_depth=1, learning_rate=1, l2_regularization=0)
@@ -259,7 +256,7 @@ def test_a_stump_groups_categories_and_gaps():
 
 
 @pytest.mark.parametrize("n_missing", [17, 18, 22, 23])
-def test_gaps_go_left_though_counting_them_twice_would_overflow(n_missing):
+def test_missing_values_go_left_though_counting_them_twice_would_overflow(n_missing):
     """In the units of 120 rows, the node's 110 and 18 more make 2**31."""
     x = np.r_[np.arange(120 - n_missing) % 5, np.full(n_missing, np.nan)]
     apart = np.arange(120) < 10
@@ -273,7 +270,7 @@ def test_gaps_go_left_though_counting_them_twice_would_overflow(n_missing):
 @pytest.mark.parametrize("n_rows", [200, 20_000])
 @pytest.mark.parametrize("density", [0.01, 0.1, 0.6])
 def test_every_layout_of_bins_finds_the_best_stump(n_rows, density):
-    """Listed, a byte each, or sharing bytes, as the density and the rows decide."""
+    """Sparse, a byte each, or sharing bytes, as the density and the rows decide."""
     rng = np.random.default_rng(0)
     X = rng.integers(-1, np.arange(60) % 7 + 1, (n_rows, 60)) * (rng.random((n_rows, 60)) < density)
     X = np.where((X == 2) & (np.arange(60) % 2 == 0), np.nan, X)
@@ -286,7 +283,7 @@ def test_every_layout_of_bins_finds_the_best_stump(n_rows, density):
         assert_allclose(model.fit(table, y).predict(table), expected[:, 0], atol=1e-3)
 
 
-def test_whole_number_sums_keep_rare_positives_among_millions():
+def test_integer_histograms_keep_rare_positives_among_millions():
     x = (np.arange(2_000_000) % 2).astype(np.uint8)[:, None]
     y = np.zeros(len(x), bool)
     y[:20:2] = y[1:120:2] = True
@@ -294,7 +291,7 @@ def test_whole_number_sums_keep_rare_positives_among_millions():
     assert_allclose(model.predict_proba([[0], [1]])[:, 1], [10e-6, 60e-6], rtol=0.01)
 
 
-def test_whole_number_sums_keep_small_effects_beside_huge_targets():
+def test_integer_histograms_keep_small_effects_beside_huge_targets():
     groups = np.arange(100_000) % 3
     groups[:30] = 3
     means = np.array([0, 1, 2, 1e9])

@@ -17,8 +17,8 @@ from fasttree._core.base.thread_pool import ThreadPool
 from fasttree._core.boosting.find_bins import find_bins
 from fasttree._core.data.matrix import Matrix
 from fasttree._data.inputs.sources import read_sparse
-from fasttree._estimators.boosting import boosters
-from fasttree._estimators.boosting.heavy_weights import typical_weight
+from fasttree._estimators.boosting import train
+from fasttree._estimators.boosting.heavy_weights import WeightScale
 from reference import boosting as reference
 
 Classifier, Regressor = ft.GradientBoostingClassifier, ft.GradientBoostingRegressor
@@ -98,7 +98,7 @@ def test_a_log_link_reproduces_the_weighted_total(loss, params, n_towns):
     stages = np.array(list(model.staged_predict(table)))
     assert weights @ model.predict(table) == pytest.approx(weights @ y, rel=1e-3)
     assert_allclose(stages[-1], model.predict(table))
-    if n_towns == 1:  # with target statistics, only the last stage is measured as it predicts
+    if n_towns == 1:  # with target encodings, only the last stage is measured as it predicts
         assert_allclose(stages @ weights, weights @ y, rtol=0.02)
 
 
@@ -114,13 +114,13 @@ def test_a_log_links_stages_and_warm_start_are_those_of_shorter_fits():
 
 def test_an_interrupted_log_link_reproduces_the_total(monkeypatch):
     X, y, _ = claims(2000, 0.04)
-    run = boosters.Rounds.run
+    run = train._run_rounds
 
-    def run_briefly(rounds):
-        yield from (None for _ in zip(range(15), run(rounds), strict=False))
+    def run_briefly(*args):
+        yield from (None for _ in zip(range(15), run(*args), strict=False))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(boosters.Rounds, "run", run_briefly)
+    monkeypatch.setattr(train, "_run_rounds", run_briefly)
     model = Regressor(loss="tweedie", random_state=0)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
@@ -168,7 +168,7 @@ def rare_values(rng, n_rows):
 
 @pytest.mark.parametrize("layout", ["C", "F", "sparse"])
 def test_every_kind_of_value_that_the_bin_sample_misses_is_found(monkeypatch, layout):
-    monkeypatch.setattr(boosters, "MAX_ROWS_FOR_BINNING", 10_000)
+    monkeypatch.setattr(train, "MAX_ROWS_FOR_BINNING", 10_000)
     rng, n_rows = np.random.default_rng(0), 100_000
     columns = rare_values(rng, n_rows)
     X = np.column_stack([usual for usual, _ in columns.values()])
@@ -186,7 +186,7 @@ def test_every_kind_of_value_that_the_bin_sample_misses_is_found(monkeypatch, la
 
 @pytest.mark.parametrize("convert", [np.asarray, scipy.sparse.csr_array])
 def test_rows_of_no_weight_add_no_rare_values(monkeypatch, convert):
-    monkeypatch.setattr(boosters, "MAX_ROWS_FOR_BINNING", 100)
+    monkeypatch.setattr(train, "MAX_ROWS_FOR_BINNING", 100)
     x = np.r_[np.arange(2000) % 2 * 4 + 1, np.arange(40) % 5][:, None]
     model = Regressor(n_estimators=1).fit(convert(x), x[:, 0], np.arange(len(x)) < 2000)
     expected = Regressor(n_estimators=1).fit(x[:2000], x[:2000, 0])
@@ -219,14 +219,14 @@ def start_of(model, X, y, weights=None):
     ],
     ids=["poisson", "gamma", "squared logarithms", "pinball"],
 )
-def test_a_custom_loss_starts_at_its_best_constant(loss, best, scale):
+def test_a_custom_objective_starts_at_its_best_constant(loss, best, scale):
     X, y, weights = claims(300)
     y = (y + np.exp(X[:, 2])) * scale
     start = start_of(Regressor(loss=loss), X, y, weights)
     assert start == pytest.approx(best(y, weights), rel=1e-6)
 
 
-def test_a_custom_loss_that_ignores_outliers_starts_among_the_rest():
+def test_a_custom_objective_that_ignores_outliers_starts_among_the_rest():
     def cauchy(y, scores):
         return (scores - y) / (1 + (scores - y) ** 2), 1 / (1 + (scores - y) ** 2)
 
@@ -237,19 +237,19 @@ def test_a_custom_loss_that_ignores_outliers_starts_among_the_rest():
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
-def test_a_custom_loss_of_classes_starts_at_its_best_constant(n_classes):
+def test_a_custom_objective_of_classes_starts_at_its_best_constant(n_classes):
     X, _, weights = claims(300)
     y, costs = np.arange(300) % 7 % n_classes, np.array([1, 20, 0.1, 3])[:n_classes]
-    slopes = reference.logistic if n_classes == 2 else reference.many_classes
+    derivatives = reference.logistic if n_classes == 2 else reference.many_classes
 
     def costly(y, scores):
-        parts = slopes(y, scores.reshape(len(y), -1))
+        parts = derivatives(y, scores.reshape(len(y), -1))
         return [(part * costs[y, None]).reshape(scores.shape) for part in parts]
 
     start = start_of(Classifier(loss=costly), X, y, weights)
-    shares = scipy.special.softmax(start if n_classes > 2 else [0, start])
+    fractions = scipy.special.softmax(start if n_classes > 2 else [0, start])
     totals = np.bincount(y, weights) * costs
-    assert_allclose(shares, totals / totals.sum(), rtol=1e-3)
+    assert_allclose(fractions, totals / totals.sum(), rtol=1e-3)
 
 
 @pytest.mark.parametrize("mean", [0.05, 40, 5000])
@@ -264,6 +264,10 @@ def test_a_custom_poisson_loss_is_as_good_as_the_built_in_one(mean, n_estimators
     )
     deviance = mean_poisson_deviance(y[2000:], np.exp(own.predict(X[2000:])))
     assert deviance < 1.5 * mean_poisson_deviance(y[2000:], usual.predict(X[2000:]))
+
+
+def typical_weight(weights):
+    return WeightScale.from_weights(weights).typical
 
 
 def interactions(seed):
@@ -340,7 +344,7 @@ def test_huber_follows_a_row_that_has_nearly_all_the_weight(weight):
 
 
 @pytest.mark.parametrize("n_rows", [30, 70])
-def test_weights_that_each_dwarf_the_rest_are_capped_at_the_last_that_can_be(n_rows):
+def test_weights_that_each_dominate_the_rest_are_capped_at_the_last_that_can_be(n_rows):
     weights = np.maximum(1e-20 ** np.arange(n_rows), 1e-300)
     n_capped = n_rows // 10
     assert typical_weight(weights) >= n_capped * weights[n_capped - 1] * 0.99
@@ -362,7 +366,7 @@ def test_the_backend_splits_beside_a_row_that_outweighs_all_others():
 
 @pytest.mark.parametrize("max_bins", [2, 40, 255])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16, np.int64, np.uint64])
-def test_a_sampled_table_is_cut_alike_dense_or_sparse(dtype, max_bins):
+def test_a_sampled_table_is_binned_alike_dense_or_sparse(dtype, max_bins):
     rng = np.random.default_rng(max_bins)
     scales, densities = 10 ** rng.uniform(0, 3, 60), np.minimum(10 ** rng.uniform(-3, 1, 60), 0.999)
     X = (rng.pareto(1.5, (20_000, 60)) * scales + 1).clip(0, 30_000)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from test_boosting import smooth_problem
 
 import fasttree as ft
+from helpers.boosting_problems import smooth_problem
 
 Classifier, Regressor = ft.GradientBoostingClassifier, ft.GradientBoostingRegressor
 
@@ -62,7 +62,7 @@ def test_a_number_of_rounds_is_one_model_of_all_the_rows():
     assert len(model.validation_loss_) == 0
 
 
-def test_it_can_hold_out_its_own_rows():
+def test_boosting_can_hold_out_its_own_rows():
     model = Regressor(
         n_estimators=900, early_stopping=True, validation_fraction=0.2, random_state=0
     )
@@ -91,8 +91,8 @@ def test_the_default_learns_from_thirty_rows(seed):
 
 def test_the_default_learns_little_from_noise():
     y = np.random.default_rng(2).integers(0, 2, len(X))
-    shares = Classifier(random_state=0).fit(X[FIT], y[FIT]).predict_proba(X[HELD])
-    assert ft.metrics.log_loss(y[HELD], shares) < np.log(2) + 0.02
+    fractions = Classifier(random_state=0).fit(X[FIT], y[FIT]).predict_proba(X[HELD])
+    assert ft.metrics.log_loss(y[HELD], fractions) < np.log(2) + 0.02
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_verbose_counts_the_rounds(capfd):
     assert "17/17" in capfd.readouterr().err
 
 
-def test_a_model_with_a_users_loss_can_be_saved(tmp_path):
+def test_a_model_with_a_custom_objective_can_be_saved(tmp_path):
     model = Regressor(loss=lambda y, p: (np.tanh(p - y), 1), n_estimators=5).fit(X, Y)
     model.save(tmp_path / "model")
     loaded = ft.load(tmp_path / "model")
@@ -175,7 +175,7 @@ def test_a_model_with_a_users_loss_can_be_saved(tmp_path):
         loaded.fit(X, Y)
 
 
-def test_a_users_loss_is_the_one_that_it_stops_on():
+def test_a_custom_objective_is_the_one_that_it_stops_on():
     rng = np.random.default_rng(0)
     X = rng.random((1000, 3))
     y = 5 * X[:, 0] + 3 * rng.normal(size=1000)
@@ -183,7 +183,7 @@ def test_a_users_loss_is_the_one_that_it_stops_on():
     assert np.mean(y < model.fit(X, y).predict(X)) == pytest.approx(0.9, abs=0.04)
 
 
-def test_the_history_of_a_users_loss_is_its_change():
+def test_the_history_of_a_custom_objective_is_its_change():
     held = {"X_val": X[HELD], "y_val": Y[HELD]}
     usual = Regressor(n_estimators=8).fit(X[FIT], Y[FIT], **held)
     own = Regressor(loss=lambda y, p: (p - y, 1), n_estimators=8).fit(X[FIT], Y[FIT], **held)
@@ -198,15 +198,15 @@ def test_a_heavy_class_of_one_row_does_not_end_the_fit():
     assert ft.metrics.log_loss(y[HELD], model.predict_proba(X[HELD]), classes=range(3)) < 0.05
 
 
-def test_held_out_rows_with_gaps_that_training_lacked_are_judged_as_they_are_predicted():
-    gappy = np.where(np.random.default_rng(0).random(X[HELD].shape) < 0.3, np.nan, X[HELD])
+def test_held_out_rows_with_new_missing_values_are_scored_as_they_are_predicted():
+    with_missing = np.where(np.random.default_rng(0).random(X[HELD].shape) < 0.3, np.nan, X[HELD])
     model = Regressor(n_estimators=12, early_stopping=False)
-    model.fit(np.nan_to_num(X[FIT]), Y[FIT], X_val=gappy, y_val=Y[HELD])
-    errors = [np.mean((stage - Y[HELD]) ** 2) for stage in model.staged_predict(gappy)]
+    model.fit(np.nan_to_num(X[FIT]), Y[FIT], X_val=with_missing, y_val=Y[HELD])
+    errors = [np.mean((stage - Y[HELD]) ** 2) for stage in model.staged_predict(with_missing)]
     assert_allclose(model.validation_loss_, errors, 1e-5)
 
 
-def test_one_round_can_lift_a_class_from_an_even_share_of_many():
+def test_one_round_can_lift_a_class_from_an_equal_probability_among_many():
     labels = np.arange(4000) % 200
     model = Classifier(n_estimators=1, l2_regularization=0).fit(labels[:, None], labels)
     own = model.predict_proba(labels[:200, None]).diagonal()

@@ -1,4 +1,4 @@
-"""Columns derived from categories tell of other rows' targets, and never of a row's own."""
+"""Target encodings reflect other rows' targets, and never a row's own."""
 
 import numpy as np
 import pandas as pd
@@ -10,55 +10,62 @@ from fasttree._data.features.target_encoding import fit_derived_features
 from fasttree._data.schema import infer_schema
 from fasttree._data.validation.scheme import ValidationScheme
 
-RNG = np.random.default_rng(0)
 N = 4000
-TABLE = pd.DataFrame({name: pd.Categorical(RNG.integers(0, 40, N)) for name in "abc"})
-NOISE = RNG.integers(0, 2, N)
 
 
-def statistics(y, weights, table=TABLE, min_count=1):
+def categories(rng, n_rows):
+    return pd.DataFrame({name: pd.Categorical(rng.integers(0, 40, n_rows)) for name in "abc"})
+
+
+TABLE, NOISE = categories(np.random.default_rng(0), N), np.random.default_rng(1).integers(0, 2, N)
+
+
+def encode(y, weights, table=TABLE, min_count=1):
     matrix = infer_schema(table)[1]
     derived, own = fit_derived_features(
         matrix, [(0,), (0, 1)], y[None], weights, ValidationScheme(), min_count, 0
     )
-    return derived._lookups.look_up(matrix), own
+    return derived._tables.look_up(matrix), own
 
 
 def test_the_tables_hold_counts_and_shrunk_means():
-    y, weights = RNG.random(N), RNG.random(N) * (np.arange(N) % 7 > 0)
-    table = TABLE.mask(RNG.random(TABLE.shape) < 0.05)
-    found, own = statistics(y, weights, table)
+    rng = np.random.default_rng(0)
+    y, weights = rng.random(N), rng.random(N) * (np.arange(N) % 7 > 0)
+    table = TABLE.mask(rng.random(TABLE.shape) < 0.05)
+    found, own = encode(y, weights, table)
     sums = pd.DataFrame({"n": weights > 0, "w": weights, "wy": weights * y})
-    for place, names in ((0, "a"), (2, "ab")):
+    for column, names in ((0, "a"), (2, "ab")):
         alike = sums.groupby([table[name].cat.codes for name in names]).transform("sum")
         prior = 2 * weights[weights > 0].mean()
         means = (alike["wy"] + prior * np.average(y, weights=weights)) / (alike["w"] + prior)
-        assert_allclose(found[:, place : place + 2], np.c_[alike["n"], means], rtol=1e-6)
-        assert_array_equal(own[weights > 0, place], alike["n"][weights > 0] - 1)
+        assert_allclose(found[:, column : column + 2], np.c_[alike["n"], means], rtol=1e-6)
+        assert_array_equal(own[weights > 0, column], alike["n"][weights > 0] - 1)
 
 
 @pytest.mark.parametrize("row", range(5))
-def test_a_rows_target_changes_other_rows_columns_and_not_its_own(row):
+def test_a_rows_target_changes_other_rows_features_and_not_its_own(row):
     y = NOISE.astype(float)
-    before = statistics(y, np.ones(N))[1]
+    before = encode(y, np.ones(N))[1]
     y[row] = 1e6
-    after = statistics(y, np.ones(N))[1]
+    after = encode(y, np.ones(N))[1]
     assert_array_equal(after[row], before[row])
     assert (after != before).any()
 
 
 @pytest.mark.parametrize("n_categories", [50, 1000, N])
 def test_categories_of_noise_seem_no_better_than_chance(n_categories):
-    table = pd.DataFrame({name: RNG.integers(0, n_categories, N) for name in "abc"})
+    rng = np.random.default_rng(2)
+    table = pd.DataFrame({name: rng.integers(0, n_categories, N) for name in "abc"})
     model = ft.GradientBoostingClassifier(random_state=0, categorical_features=list("abc"))
     model.fit(table[:3000], NOISE[:3000])
     assert model.validation_loss_.min() > np.log(2) - 0.02
     assert ft.metrics.log_loss(NOISE[3000:], model.predict_proba(table[3000:])) < np.log(2) + 0.02
 
 
-def test_a_pair_is_learnt_and_credited_to_its_two_columns():
-    table = pd.DataFrame({name: pd.Categorical(RNG.integers(0, 40, 4 * N)) for name in "abc"})
-    y = RNG.integers(0, 2, (40, 40))[table["a"], table["c"]]
+def test_a_pair_is_learned_and_credited_to_its_two_columns():
+    rng = np.random.default_rng(0)
+    table = categories(rng, 4 * N)
+    y = rng.integers(0, 2, (40, 40))[table["a"], table["c"]]
     model = ft.GradientBoostingClassifier(random_state=0, learning_rate=0.5, n_iter_no_change=3)
     assert model.fit(table, y).score(table, y) > 0.97
     assert_allclose(model.feature_importances_, [0.5, 0, 0.5], atol=0.08)
@@ -66,22 +73,23 @@ def test_a_pair_is_learnt_and_credited_to_its_two_columns():
 
 
 @pytest.mark.parametrize("n_estimators", ["auto", 100])
-def test_thousands_of_categories_are_learnt(n_estimators):
-    kinds = RNG.integers(0, 2000, 30_000)
-    y = RNG.normal(size=2000)[kinds] + RNG.normal(0, 0.3, len(kinds))
+def test_thousands_of_categories_are_learned(n_estimators):
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(0, 2000, 30_000)
+    y = rng.normal(size=2000)[kinds] + rng.normal(0, 0.3, len(kinds))
     table = pd.DataFrame({"kind": pd.Categorical(kinds)})
     model = ft.GradientBoostingRegressor(n_estimators=n_estimators, random_state=0)
     assert model.fit(table[:25_000], y[:25_000]).score(table[25_000:], y[25_000:]) > 0.88
     assert abs(model.predict({"kind": -1})[0]) < 0.5
 
 
-def test_they_can_be_turned_off():
+def test_target_encoding_can_be_turned_off():
     model = ft.GradientBoostingClassifier(target_statistics=False, random_state=0)
     assert model.fit(TABLE, NOISE).trees_[0].n_features == 3
 
 
 @pytest.mark.parametrize("n_categories", [33, 200])
-def test_a_slope_is_learnt_for_each_category(n_categories):
+def test_a_slope_is_learned_for_each_category(n_categories):
     rng = np.random.default_rng(0)
     kinds, x = rng.integers(n_categories, size=8000), rng.normal(size=8000)
     y = rng.normal(size=n_categories)[kinds] * x + rng.normal(0, 0.3, 8000)
@@ -94,12 +102,14 @@ def test_outliers_do_not_reach_a_robust_loss_through_them():
     rng = np.random.default_rng(0)
     kinds = rng.integers(300, size=6000)
     y, table = 3 * rng.normal(size=300)[kinds], pd.DataFrame({"kind": pd.Categorical(kinds)})
-    spoilt = y + rng.normal(0, 0.3, 6000) + 1000 * (rng.random(6000) < 0.02)
-    model = ft.GradientBoostingRegressor(loss="absolute_error", random_state=0).fit(table, spoilt)
+    corrupted = y + rng.normal(0, 0.3, 6000) + 1000 * (rng.random(6000) < 0.02)
+    model = ft.GradientBoostingRegressor(loss="absolute_error", random_state=0).fit(
+        table, corrupted
+    )
     assert ft.metrics.mae(y, model.predict(table)) < 0.4
 
 
-def test_many_categories_can_tell_many_classes():
+def test_many_categories_can_predict_many_classes():
     kinds = np.random.default_rng(0).integers(600, size=5000)
     table = pd.DataFrame({"kind": pd.Categorical(kinds)})
     model = ft.GradientBoostingClassifier(n_estimators=10, min_samples_statistic=1)
@@ -107,13 +117,13 @@ def test_many_categories_can_tell_many_classes():
 
 
 @pytest.mark.parametrize("n_copies", [1, 3])
-@pytest.mark.parametrize("least", [1, 3, 6])
-def test_a_saved_statistic_rests_on_enough_distinct_rows(n_copies, least, tmp_path):
+@pytest.mark.parametrize("minimum", [1, 3, 6])
+def test_a_saved_target_encoding_rests_on_enough_distinct_rows(n_copies, minimum, tmp_path):
     rng = np.random.default_rng(0)
     codes = pd.DataFrame(rng.integers(0, [700, 35], (3000, 2)) ** 2 // [700, 1], columns=["a", "b"])
     table = codes.astype("category").assign(x=rng.random(3000))
     y = rng.normal(size=700)[codes["a"]] + rng.normal(size=3000) * codes["b"] / 1000
-    settings = {} if least == 3 else {"min_samples_statistic": least}
+    settings = {} if minimum == 3 else {"min_samples_statistic": minimum}
     model = ft.GradientBoostingRegressor(n_estimators=20, target_statistics=True, **settings)
     model.fit(pd.concat([table] * n_copies), np.tile(y, n_copies)).save(tmp_path / "model")
     derived = ft.load(tmp_path / "model")._schema.derived
@@ -124,4 +134,4 @@ def test_a_saved_statistic_rests_on_enough_distinct_rows(n_copies, least, tmp_pa
     ):
         own = numbers[first] | (numbers[second] << 31 if second >= 0 else 0)
         supports += [np.count_nonzero(own == key) for key in keys[1:]]
-    assert min(supports) == least
+    assert min(supports) == minimum
