@@ -1,6 +1,6 @@
 """Fit and predict on Dask and Spark frames that no one machine could hold."""
 
-from ._fit import fit
+from ._api import fit
 from ._predict import predict
 
 __all__ = ["fit", "predict"]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from .._core.base.thread_pool import ThreadPool
 from .._core.boosting.feature_groups import find_splittable
-from .._core.boosting.grower import count_drawn_features
 from .._core.boosting.find_bins import find_bins
+from .._core.boosting.grower import count_drawn_features
 from .._core.data.bin_mapper import BinMapper
 from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema

@@ -12,10 +12,10 @@ import fasttree as ft
 from fasttree._core.data.bin_mapper import BinMapper
 from fasttree._core.data.row_sampling import poisson_counts_by_key
 from fasttree.distributed import (
+    _api,
     _boosting,
     _boosting_driver,
     _cart,
-    _fit,
     _schema_inference,
     _target_encoding,
 )
@@ -395,7 +395,7 @@ def test_the_model_is_an_ordinary_one(tmp_path):
 )
 def test_an_option_that_cannot_be_honoured_is_refused_by_name(model, name):
     with pytest.raises(ValueError, match=f"^{name}=.* cannot be used in a distributed fit"):
-        _fit._check_supported(model)
+        _api._check_supported(model)
 
 
 def test_other_models_and_frames_are_refused():

@@ -12,8 +12,8 @@ from sklearn.model_selection import KFold
 
 import fasttree as ft
 from fasttree.distributed import (
+    _api,
     _boosting,
-    _fit,
     _schema_inference,
     _shuffle,
     _validation,
@@ -230,7 +230,7 @@ def test_a_few_groups_make_a_model(n_groups):
 def test_what_cannot_be_divided_is_refused_by_name(monkeypatch):
     frame, model = people(20, 20), ft.GradientBoostingClassifier()
     with pytest.raises(ValueError, match=r"^validation=KFold\(...\) cannot be used"):
-        _fit._check_supported(ft.GradientBoostingClassifier(validation=KFold()))
+        _api._check_supported(ft.GradientBoostingClassifier(validation=KFold()))
     with pytest.raises(ValueError, match="validation must be"):
         partitioned(frame).fit(ft.GradientBoostingClassifier(validation="first"))
     with pytest.raises(ValueError, match="groups must name a column of the frame; got a Series"):

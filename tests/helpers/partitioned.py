@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import fasttree as ft
+from fasttree.distributed._api import fit_frame
 from fasttree.distributed._engines import Partitions, with_global_index
-from fasttree.distributed._fit import fit_frame
 
 UNSAMPLED = {"bootstrap": False, "max_features": None, "random_state": 0}
 EXACT_MODELS = [
