@@ -1,4 +1,4 @@
-"""Check that a model can be fitted on partitions, and fit it."""
+"""The public functions: choose the engine, check the model, and fit or predict."""
 
 from collections.abc import Hashable
 from typing import Any, TypeVar
@@ -14,7 +14,8 @@ from .._threads import count_threads
 from ._boosting import fit_boosting
 from ._cart import fit_forest, fit_tree
 from ._columns import ColumnRoles
-from ._engines import Frame, open_frame
+from ._engines import Frame
+from ._predict import PartitionPredictor
 from ._schema_inference import summarize_frame
 
 _Model = TypeVar("_Model")
@@ -70,6 +71,45 @@ def fit(
     """
     _check_supported(model)
     return fit_frame(model, open_frame(frame), target, sample_weight, groups)
+
+
+def predict(model: Any, frame: Any, *, method: str = "predict") -> Any:
+    """Predict for the rows of a Dask or Spark frame lazily, where they are.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted fasttree model, wherever it was fitted.
+    frame : Dask or Spark DataFrame
+        Its columns are matched by name, and others are ignored.
+    method : {"predict", "predict_proba"}, default="predict"
+
+    Returns
+    -------
+    Dask Series or DataFrame, or Spark DataFrame
+        For Dask, a series named ``prediction`` with the frame's index, or a frame with a column
+        for each class or output. For Spark, the frame with one more column, ``prediction`` or
+        ``probability``, which holds an array where a row has several values.
+    """
+    opened = open_frame(frame)
+    return opened.predict(PartitionPredictor(model, method, opened.columns))
+
+
+def open_frame(frame: Any) -> Frame:
+    """Neither engine is imported unless the frame is its own."""
+    library = type(frame).__module__.partition(".")[0]
+    if library.startswith("dask") and hasattr(frame, "columns"):
+        from ._dask import DaskFrame
+
+        return DaskFrame(frame)
+    if library == "pyspark" and hasattr(frame, "mapInArrow"):
+        from ._spark import SparkFrame
+
+        return SparkFrame(frame)
+    raise TypeError(
+        f"frame must be a Dask or Spark DataFrame; got {library}'s {type(frame).__name__}. "
+        "For a table in memory, call the model's own fit or predict"
+    )
 
 
 def fit_frame(

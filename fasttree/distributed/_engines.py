@@ -27,23 +27,6 @@ class Frame(Protocol):
         """Predict lazily, into the engine's own type."""
 
 
-def open_frame(frame: Any) -> Frame:
-    """Neither engine is imported unless the frame is its own."""
-    library = type(frame).__module__.partition(".")[0]
-    if library.startswith("dask") and hasattr(frame, "columns"):
-        from ._dask import DaskFrame
-
-        return DaskFrame(frame)
-    if library == "pyspark" and hasattr(frame, "mapInArrow"):
-        from ._spark import SparkFrame
-
-        return SparkFrame(frame)
-    raise TypeError(
-        f"frame must be a Dask or Spark DataFrame; got {library}'s {type(frame).__name__}. "
-        "For a table in memory, call the model's own fit or predict"
-    )
-
-
 def with_global_index(frame: Any, partition: int, first_row: int = 0) -> Any:
     """The pandas frame, with an index that rises through all the partitions."""
     indexed, start = frame.copy(deep=False), (partition << 36) + first_row

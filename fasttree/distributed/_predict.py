@@ -9,29 +9,6 @@ from numpy.typing import NDArray
 from .._estimators.base import BaseEstimator
 from .._parameters import check_choice
 from .._rules.rule_list import RuleList
-from ._engines import open_frame
-
-
-def predict(model: Any, frame: Any, *, method: str = "predict") -> Any:
-    """Predict for the rows of a Dask or Spark frame lazily, where they are.
-
-    Parameters
-    ----------
-    model : estimator
-        Any fitted fasttree model, wherever it was fitted.
-    frame : Dask or Spark DataFrame
-        Its columns are matched by name, and others are ignored.
-    method : {"predict", "predict_proba"}, default="predict"
-
-    Returns
-    -------
-    Dask Series or DataFrame, or Spark DataFrame
-        For Dask, a series named ``prediction`` with the frame's index, or a frame with a column
-        for each class or output. For Spark, the frame with one more column, ``prediction`` or
-        ``probability``, which holds an array where a row has several values.
-    """
-    opened = open_frame(frame)
-    return opened.predict(PartitionPredictor(model, method, opened.columns))
 
 
 class PartitionPredictor:
