@@ -11,10 +11,7 @@ from numpy.typing import NDArray
 _SEEN_WEIGHT = 0.6  # of a relative gain on seen groups, against a relative loss on new ones
 
 # The factor by which the loss on new groups may rise, in return for a larger gain on seen ones.
-# Memorising groups adds a bounded error on a new group, but an unbounded log loss. A single tree
-# predicts another group's mean for a new group, which at most doubles the squared error.
-BOOSTING_TOLERANCES = {"logistic": 1.05, "softmax": 1.05, "pinball": 1.2}
-BOOSTING_TOLERANCES |= dict.fromkeys(("squared", "huber", "tweedie"), 1.44)
+# A tree that memorises groups predicts another's mean for a new one, at most doubling its MSE.
 CLASSIFICATION_TREE_TOLERANCE, REGRESSION_TREE_TOLERANCE = 1.1, 2.0
 
 
