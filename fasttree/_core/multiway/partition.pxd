@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from ..base.radix_sort cimport SortedEntry
 from ..data.encoded_table cimport EncodedColumn
 from ..grow.frontier cimport OpenNode
-from ..partition cimport BinaryPartition
+from ..grow.partition cimport BinaryPartition
 from ..split.node_columns cimport ColumnSlice
 from ..split.node_stats cimport NodeStats
 from ..split.targets cimport TargetData

@@ -7,7 +7,7 @@ from ..base.fast_paths cimport fast_paths
 from ..base.radix_sort cimport code_of, make_entry, position_of
 from ..data.encoded_table cimport MAX_BYTE_CODES
 from ..grow.frontier cimport SharedRowBuffer, row_buffer_release
-from ..partition cimport partition_slice
+from ..grow.partition cimport partition_slice
 from ..split.node_columns cimport drop_constant, set_slice_length
 from ..split.node_stats cimport weight_at
 from ..split.scan_items cimport count_below
