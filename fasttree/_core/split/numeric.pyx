@@ -55,24 +55,32 @@ cdef inline void scan_column(
     Accumulator* kind, SplitSearch* search, const EncodedColumn* column, const ScanItem* items,
     Py_ssize_t n, bint has_common,
 ) noexcept nogil:
-    cdef Py_ssize_t n_known = count_known(items, n, column)
-    cdef ScanRange up, down
-    cdef Bin missing
+    """Each range is built in its call, so that the compiler specialises the scan for its step."""
+    cdef Py_ssize_t n_known = count_known(items, n, column), n_below
+    cdef uint32_t code = column.common_code if has_common else item_code(items + n_known - 1)
     if has_common:
-        up = ScanRange(0, count_below(items, n_known, column.common_code), 1, column.common_code)
+        n_below = count_below(items, n_known, code)
+        scan_missing_both_ways(kind, search, items, n_known, n, ScanRange(0, n_below, 1, code))
+        search.monotonic_cst = -search.monotonic_cst  # from here on the part is the right side
+        scan_missing_both_ways(
+            kind, search, items, n_known, n, ScanRange(n_known - 1, n_known - n_below, -1, code)
+        )
     else:
-        up = ScanRange(0, n_known - 1, 1, item_code(items + n_known - 1))
-    scan_missing_both_ways(kind, search, items, n_known, n, up)
-    search.monotonic_cst = -search.monotonic_cst  # from here on the part is the right side
-    if has_common:
-        down = ScanRange(n_known - 1, n_known - up.count, -1, column.common_code)
-        scan_missing_both_ways(kind, search, items, n_known, n, down)
-    if n_known < n:  # the missing values against all the others
-        if ScanItem is SortedEntry:
-            missing = Bin(0, n - n_known, NULL, items + n_known)
-        else:
-            missing = items[n_known]
-        consider_bins(kind, search, &missing, 1, SplitPoint(NO_CODE - 1, NO_CODE, RIGHT))
+        scan_missing_both_ways(kind, search, items, n_known, n, ScanRange(0, n_known - 1, 1, code))
+        search.monotonic_cst = -search.monotonic_cst
+    if n_known < n:
+        split_off_missing(kind, search, items + n_known, n - n_known)
+
+
+cdef void split_off_missing(
+    Accumulator* kind, SplitSearch* search, const ScanItem* items, Py_ssize_t n
+) noexcept nogil:
+    cdef Bin missing
+    if ScanItem is SortedEntry:
+        missing = Bin(0, n, NULL, items)
+    else:
+        missing = items[0]
+    consider_bins(kind, search, &missing, 1, SplitPoint(NO_CODE - 1, NO_CODE, RIGHT))
 
 
 cdef inline void scan_missing_both_ways(
