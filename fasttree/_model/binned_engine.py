@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._core.base.fast_paths import switches
 from .._core.data.bin_mapper import BinMapper
 from .._core.predict.engine_binned import BinnedForest
 from .._tree.layout import CATEGORY_SET, THRESHOLD
@@ -12,7 +13,8 @@ _MAX_NODES, _MAX_BIN_EDGES = 256, 254
 
 def compile_binned(trees: TreeArrays) -> BinnedForest | None:
     """Returns None if the engine does not support the trees."""
-    bin_mapper = _bin_mapper_for(trees) if _are_supported(trees) else None
+    is_supported = switches()["binned_engine"] and _are_supported(trees)
+    bin_mapper = _bin_mapper_for(trees) if is_supported else None
     return None if bin_mapper is None else BinnedForest(trees.views, bin_mapper)
 
 

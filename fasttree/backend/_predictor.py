@@ -170,10 +170,10 @@ class Predictor(Columns):
         """The capsule that ``borrow`` of fasttree_predict.pxd opens."""
         from .._core.predict.c_api import CApiOwner
 
-        # Of two threads that race here, both must get the lender that is kept alive.
-        owner = vars(self).get("_lender") or vars(self).setdefault(
-            "_lender", CApiOwner(self._model.compiled)
-        )
+        if "_c_api" not in vars(self):
+            # Of two threads that race here, both must get the owner that is kept alive.
+            vars(self).setdefault("_c_api", CApiOwner(self._model.compiled, self._model.binned))
+        owner: CApiOwner = vars(self)["_c_api"]
         return owner.capsule()
 
     @property
