@@ -23,7 +23,12 @@ from .._estimators.ensemble.forest import (
     RandomForestRegressor,
     resolve_sample_size,
 )
-from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor, stopping_rules
+from .._estimators.tree.cart import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    check_criterion,
+    stopping_rules,
+)
 from .._fit_data import with_input_features
 from .._model.tree_model import TreeModel
 from .._parameters import (
@@ -62,7 +67,7 @@ def fit_tree(
     """Fit the model in place."""
     max_features = resolve_max_features(model.max_features, len(summary.schema.used_columns))
     seed = resolve_seed(model.random_state, max_features < len(summary.schema.used_columns))
-    (tree,) = _grow(model, None, frame, summary, [seed])
+    (tree,) = _grow(model, False, frame, summary, [seed])
     fitted = TreeModel(summary.schema, (tree,), summary.classes)
     model._set_fitted(fitted, ccp_alpha_=float(model.ccp_alpha))
 
@@ -74,20 +79,20 @@ def fit_forest(
     n_trees = check_integer("n_estimators", model.n_estimators, 1, MAX_TREES)
     check_bool("bootstrap", model.bootstrap)
     seeds = [seed + 1 for seed in draw_seeds(model.random_state, n_trees)]
-    grown = _grow(model._make_member(), model, frame, summary, seeds)
+    grown = _grow(model, True, frame, summary, seeds)
     with progress(grown, n_trees, model.verbose) as trees:
         model._set_fitted(TreeModel(summary.schema, tuple(trees), summary.classes))
 
 
 def _grow(
-    member: Any, forest: Any, frame: Frame, summary: FrameSummary, seeds: list[int]
+    model: Any, is_forest: bool, frame: Frame, summary: FrameSummary, seeds: list[int]
 ) -> Iterator[Tree]:
     schema, n_classes = summary.schema, len(summary.class_counts)
-    criterion, rules = member._check_criterion(), stopping_rules(member, summary.n_rows)
-    alpha = check_non_negative("ccp_alpha", member.ccp_alpha)
-    max_features = resolve_max_features(member.max_features, len(schema.used_columns))
-    class_weight = getattr(forest or member, "class_weight", None)
-    if forest is not None and summary.roles.weight is not None and class_weight == "balanced":
+    criterion, rules = check_criterion(model), stopping_rules(model, summary.n_rows)
+    alpha = check_non_negative("ccp_alpha", model.ccp_alpha)
+    max_features = resolve_max_features(model.max_features, len(schema.used_columns))
+    class_weight = getattr(model, "class_weight", None)
+    if is_forest and summary.roles.weight is not None and class_weight == "balanced":
         class_weight = _balancing_factors(frame, summary)
     encoder = PartitionEncoder(frame, summary, class_weight, MAX_BINS)
     codebook = Codebook(
@@ -99,14 +104,14 @@ def _grow(
     encode = partial(_encode_partition, encoder, codebook)
     with frame.partitions(summary.roles.names).keep(encode) as parts:
         totals = compute_totals(parts, n_classes)
-        n_sampled = None if forest is None else resolve_sample_size(forest, totals.n_rows)
+        n_sampled = resolve_sample_size(model, totals.n_rows) if is_forest else None
         worker = CartWorker(
             codebook,
             n_classes,
             criterion,
             rules,
             max_features,
-            forest is not None or max_features < len(schema.used_columns),
+            is_forest or max_features < len(schema.used_columns),
             None if n_sampled is None else plan_bootstrap(parts, totals, n_sampled),
             2.0 ** -min(max(math.frexp(totals.weight / totals.n_rows)[1], -1000), 1000),
         )
