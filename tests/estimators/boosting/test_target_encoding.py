@@ -68,7 +68,7 @@ def test_a_pair_is_learned_and_credited_to_its_two_columns():
     y = rng.integers(0, 2, (40, 40))[table["a"], table["c"]]
     model = ft.GradientBoostingClassifier(random_state=0, learning_rate=0.5, n_iter_no_change=3)
     assert model.fit(table, y).score(table, y) > 0.97
-    assert_allclose(model.feature_importances_, [0.5, 0, 0.5], atol=0.08)
+    assert_allclose(model.feature_importances_, [0.5, 0, 0.5], atol=0.05)
     assert model.n_features_in_ == 3
 
 
@@ -88,14 +88,14 @@ def test_target_encoding_can_be_turned_off():
     assert model.fit(TABLE, NOISE).trees_[0].n_features == 3
 
 
-@pytest.mark.parametrize("n_categories", [33, 200])
-def test_a_slope_is_learned_for_each_category(n_categories):
+@pytest.mark.parametrize(("n_categories", "max_rmse"), [(33, 0.5), (200, 0.52)])
+def test_a_slope_is_learned_for_each_category(n_categories, max_rmse):
     rng = np.random.default_rng(0)
     kinds, x = rng.integers(n_categories, size=8000), rng.normal(size=8000)
     y = rng.normal(size=n_categories)[kinds] * x + rng.normal(0, 0.3, 8000)
     table = pd.DataFrame({"kind": pd.Categorical(kinds), "x": x})
     model = ft.GradientBoostingRegressor(random_state=0).fit(table[:6000], y[:6000])
-    assert ft.metrics.rmse(y[6000:], model.predict(table[6000:])) < 0.55 * y.std()
+    assert ft.metrics.rmse(y[6000:], model.predict(table[6000:])) < max_rmse
 
 
 def test_outliers_do_not_reach_a_robust_loss_through_them():
