@@ -11,13 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import fasttree as ft
-from fasttree.distributed import (
-    _api,
-    _boosting,
-    _schema_inference,
-    _shuffle,
-    _validation,
-)
+from fasttree.distributed import _api, _boosting, _schema_inference, _shuffle, _validation
 from fasttree.distributed._columns import ColumnRoles
 from helpers.partitioned import InProcessFrame, assert_same_model, fit_locally
 
