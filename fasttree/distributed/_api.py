@@ -14,8 +14,7 @@ from .._threads import count_threads
 from ._boosting import fit_boosting
 from ._cart import fit_forest, fit_tree
 from ._columns import ColumnRoles
-from ._engines import Frame
-from ._predict import PartitionPredictor
+from ._engines import Frame, PartitionPredictor
 from ._schema_inference import summarize_frame
 
 _Model = TypeVar("_Model")

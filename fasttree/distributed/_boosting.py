@@ -25,15 +25,13 @@ from .._estimators.boosting.target_encoding import make_target_transform
 from .._estimators.boosting.train import train
 from .._model.tree_model import TreeModel
 from .._tree.ordinal import count_unordered
-from ._boosting_driver import ClusterBoosters
-from ._boosting_single_worker import train_on_one_worker
+from ._boosting_driver import ClusterBoosters, train_on_one_worker
 from ._boosting_worker import BoostingPartition
 from ._columns import ColumnRoles
-from ._dependence import find_dependence
+from ._dependence import find_dependence, regroup
 from ._encoding import EncodedPartition, PartitionEncoder, add, compute_totals
 from ._engines import Frame, Partitions
 from ._schema_inference import FrameSummary
-from ._shuffle import regroup
 from ._target_encoding import CrossFitEncoder, KeySummer, find_sorted, fit_target_encodings
 from ._validation import FoldSampler, HoldOutRule
 

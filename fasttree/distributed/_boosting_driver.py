@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from operator import methodcaller
+from functools import partial
+from operator import attrgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,14 @@ from numpy.typing import NDArray
 from .._core.boosting.binned_data import make_histogram_layout
 from .._core.boosting.booster import intercept_shift
 from .._core.data.bin_mapper import BinMapper
+from .._core.data.matrix import Matrix
 from .._core.distributed.boosting_driver import DriverGrower, choose_quantization_scale, report_size
+from .._estimators.boosting.early_stopping import LossRows
 from .._estimators.boosting.heavy_weights import Floats
 from .._estimators.boosting.objectives import Objective
 from .._estimators.boosting.params import BoostingParams
+from .._estimators.boosting.train import BoostingData, LocalBoosters, TrainingResult, train
+from .._progress import progress
 from ._boosting_worker import (
     BoostingPartition,
     RecentRounds,
@@ -23,6 +28,7 @@ from ._boosting_worker import (
     ScoreUpdate,
     TreeBatch,
     TreeId,
+    make_binned_data,
 )
 from ._encoding import add
 from ._engines import Partitions
@@ -151,3 +157,35 @@ class ClusterBoosters:
             with self._parts as old:
                 self._parts = old.keep(methodcaller("catch_up", self._recent))
             self._recent = RecentRounds(self._recent.end, [])
+
+
+def train_on_one_worker(
+    parts: Partitions[BoostingPartition], normalizers: Floats, verbose: object
+) -> TrainingResult:
+    """Train a table that is too small to repay a round trip for each pass, and free it."""
+    with parts:
+        (result,) = parts.exchange(_send_whole, partial(_train, normalizers), 1)
+    with progress(result.train_loss, result.params.n_rounds, verbose, "round") as rounds:
+        list(rounds)  # the bar can only show that it has finished
+    return result
+
+
+def _send_whole(part: BoostingPartition) -> dict[int, BoostingPartition]:
+    return {0: part}
+
+
+def _train(normalizers: Floats, _: int, parts: list[BoostingPartition]) -> TrainingResult:
+    parts = sorted(parts, key=lambda part: int(part.keys[0]))  # they arrive in any order
+    order = np.argsort(np.concatenate([part.keys for part in parts]), kind="stable")
+
+    def concatenate(name: str) -> Any:
+        """In the order of the keys, on which the trees' samples of rows then depend."""
+        arrays = list(map(attrgetter(name), parts))
+        return None if arrays[0] is None else np.concatenate(arrays, -1).take(order, -1)
+
+    first, columns = parts[0], concatenate("columns")
+    rows = LossRows(*(concatenate(f"rows.{name}") for name in LossRows._fields))
+    scores = np.repeat(first.objective.init_score[:, None], len(order), axis=1)
+    bins = make_binned_data(columns, first.bin_mapper)
+    data = BoostingData([Matrix.from_array(columns.T)], rows, scores, bins)
+    return train(LocalBoosters(data, first.objective, first.params, 1), normalizers)

@@ -45,8 +45,7 @@ from .._tree import cost_complexity, edits
 from .._tree.ordinal import count_unordered, tree_with_category_sets
 from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
-from ._bootstrap import plan_bootstrap
-from ._cart_worker import Bundle, CartWorker, NodeRequest
+from ._cart_worker import Bundle, CartWorker, NodeRequest, plan_bootstrap
 from ._codebook import Codebook, CodedPartition
 from ._columns import ColumnRoles
 from ._encoding import PartitionEncoder, TargetTotals, compute_totals

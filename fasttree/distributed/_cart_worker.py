@@ -1,8 +1,10 @@
-"""What workers do for a tree or a forest: build histograms, and finish small nodes."""
+"""The worker's part in a tree or a forest: sample rows, build histograms, finish small nodes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._core.base.thread_pool import ThreadPool
 from .._core.data.encoder import encode
+from .._core.data.row_sampling import poisson_counts_by_key
 from .._core.distributed.cart_worker import CartHistogramBuilder, group_rows_by_node
 from .._core.grow.cart import grow_cart
 from .._core.predict.batch_predict import predict_leaves
@@ -17,13 +20,47 @@ from .._core.predict.compiled_model import CompiledModel
 from .._core.split.splitter import Splitter
 from .._core.tree.tree_view import TreeView
 from .._estimators.boosting.heavy_weights import Floats
+from .._estimators.ensemble.sampling import split_weights
 from .._fit_data import Dataset
 from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
-from ._bootstrap import PoissonBootstrap
 from ._codebook import Codebook, CodedPartition
+from ._encoding import RowPartition, TargetTotals
+from ._engines import Partitions
 
 _TREES_AT_ONCE = 8  # share one reading of the rows; each takes 8 bytes a row
+_MAX_MEAN_DRAWS = 100  # of one row; a heavier one weighs more in each draw
+
+
+@dataclass(frozen=True)
+class PoissonBootstrap:
+    """Draws each row a Poisson number of times, in proportion to its weight."""
+
+    draws_per_row: float  # of a row of the mean weight
+    mean_weight: float | None = None  # None to draw evenly
+
+    def weights(self, seed: int, part: RowPartition) -> Floats:
+        """The rows' weights in one tree."""
+        if self.mean_weight is None:
+            return part.weights * poisson_counts_by_key(part.keys, self.draws_per_row, seed)
+        rates, factors = split_weights(part.weights, self.mean_weight)
+        means = rates * self.draws_per_row
+        capped = np.minimum(means, _MAX_MEAN_DRAWS)
+        counts = poisson_counts_by_key(part.keys, capped, seed)
+        weights: Floats = counts * factors * (means / capped) * self.mean_weight
+        return weights
+
+
+def plan_bootstrap(parts: Partitions[Any], totals: TargetTotals, n_draws: int) -> PoissonBootstrap:
+    """Plan samples of ``n_draws`` rows on average."""
+    if totals.min_weight == totals.max_weight:
+        return PoissonBootstrap(n_draws / totals.n_rows)
+    mean = totals.weight / totals.n_rows
+    return PoissonBootstrap(n_draws / parts.reduce(partial(_sum_rates, mean), add), mean)
+
+
+def _sum_rates(mean_weight: float, part: RowPartition) -> float:
+    return float(split_weights(part.weights, mean_weight)[0].sum())
 
 
 class NodeRequest(NamedTuple):

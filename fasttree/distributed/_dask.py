@@ -11,8 +11,7 @@ from typing import Any
 import dask
 import pandas as pd
 
-from ._engines import Partitions, Piece, Result, with_global_index
-from ._predict import PartitionPredictor
+from ._engines import PartitionPredictor, Partitions, Piece, Result, with_global_index
 
 _FAN_IN = 8
 _MAX_DIRECT_WORKERS = 8  # with more, it is quicker for them to combine their own results

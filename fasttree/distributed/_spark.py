@@ -14,8 +14,7 @@ from pyspark import StorageLevel, TaskContext
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
-from ._engines import Partitions, Piece, Result, with_global_index
-from ._predict import PartitionPredictor
+from ._engines import PartitionPredictor, Partitions, Piece, Result, with_global_index
 
 _FAN_IN = 8
 _PIECE_BYTES = 1 << 28

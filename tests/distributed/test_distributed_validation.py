@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import fasttree as ft
-from fasttree.distributed import _api, _boosting, _schema_inference, _shuffle, _validation
+from fasttree.distributed import _api, _boosting, _dependence, _schema_inference, _validation
 from fasttree.distributed._columns import ColumnRoles
 from helpers.partitioned import InProcessFrame, assert_same_model, fit_locally
 
@@ -229,6 +229,6 @@ def test_what_cannot_be_divided_is_refused_by_name(monkeypatch):
         partitioned(frame).fit(ft.GradientBoostingClassifier(validation="first"))
     with pytest.raises(ValueError, match="groups must name a column of the frame; got a Series"):
         partitioned(frame).fit(model, groups=frame["person"])
-    monkeypatch.setattr(_shuffle, "MAX_PARTITION_ROWS", 100)
+    monkeypatch.setattr(_dependence, "MAX_PARTITION_ROWS", 100)
     with pytest.raises(ValueError, match="use smaller groups"):
         partitioned(frame).fit(model, groups="person")
