@@ -14,7 +14,7 @@ from .._threads import count_threads
 from ._boosting import fit_boosting
 from ._cart import fit_forest, fit_tree
 from ._columns import ColumnRoles
-from ._engines import Frame, PartitionPredictor
+from ._engines import DistributedFrame, PartitionPredictor
 from ._schema_inference import summarize_frame
 
 _Model = TypeVar("_Model")
@@ -94,7 +94,7 @@ def predict(model: Any, frame: Any, *, method: str = "predict") -> Any:
     return opened.predict(PartitionPredictor(model, method, opened.columns))
 
 
-def open_frame(frame: Any) -> Frame:
+def open_frame(frame: Any) -> DistributedFrame:
     """Neither engine is imported unless the frame is its own."""
     library = type(frame).__module__.partition(".")[0]
     if library.startswith("dask") and hasattr(frame, "columns"):
@@ -112,7 +112,11 @@ def open_frame(frame: Any) -> Frame:
 
 
 def fit_frame(
-    model: _Model, frame: Frame, target: Hashable, weight: Hashable | None, groups: Hashable | None
+    model: _Model,
+    frame: DistributedFrame,
+    target: Hashable,
+    weight: Hashable | None,
+    groups: Hashable | None,
 ) -> _Model:
     """Fit a supported model on any engine."""
     names = frame.columns

@@ -30,7 +30,7 @@ from ._boosting_worker import BoostingPartition
 from ._columns import ColumnRoles
 from ._dependence import find_dependence, regroup
 from ._encoding import EncodedPartition, PartitionEncoder, add, compute_totals
-from ._engines import Frame, Partitions
+from ._engines import DistributedFrame, Partitions
 from ._schema_inference import FrameSummary
 from ._target_encoding import CrossFitEncoder, KeySummer, find_sorted, fit_target_encodings
 from ._validation import FoldSampler, HoldOutRule
@@ -39,7 +39,9 @@ MAX_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as 
 MAX_ROWS_FOR_SHARED_SCALE = 1 << 24  # with more, a row's gradient would be quantised too coarsely
 
 
-def fit_boosting(model: BaseGradientBoosting, frame: Frame, summary: FrameSummary) -> None:
+def fit_boosting(
+    model: BaseGradientBoosting, frame: DistributedFrame, summary: FrameSummary
+) -> None:
     """Fit the model in place."""
     given, n_classes = UserParams.from_estimator(model), len(summary.class_counts)
     objective, seed = make_objective(model, n_classes), given.draw_seed()
@@ -62,8 +64,8 @@ def fit_boosting(model: BaseGradientBoosting, frame: Frame, summary: FrameSummar
         params = resolve_params(given, objective, schema, n_rows, seed)
         kept, params = _drop_unsplittable(encoded.reduce(binner.count_bins, add), params)
         bin_mapper = _select_features(binner.bin_mapper, kept)
-        if rule := folds.hold_out_rule(given.validation, params):
-            params = rule.update_params(params)
+        rule = HoldOutRule(folds, given.validation, params) if params.validation_fraction else None
+        params = rule.params if rule else params
         prepare = _PartitionPreparer(
             binner, kept, bin_mapper, objective, params, targets.scale, targets.mean_weight, rule
         )
@@ -130,7 +132,9 @@ def _class_totals(scale: WeightScale, n_classes: int, part: EncodedPartition) ->
     return np.bincount(part.y.astype(np.intp), scale.for_init_score(part.weights), n_classes)
 
 
-def _mean_prediction(frame: Frame, roles: ColumnRoles, weight: float, model: TreeModel) -> float:
+def _mean_prediction(
+    frame: DistributedFrame, roles: ColumnRoles, weight: float, model: TreeModel
+) -> float:
     total = frame.partitions(roles.names).reduce(partial(_sum_predictions, model, roles), add)
     return float(total / weight)
 

@@ -49,7 +49,7 @@ from ._cart_worker import Bundle, CartWorker, NodeRequest, plan_bootstrap
 from ._codebook import Codebook, CodedPartition
 from ._columns import ColumnRoles
 from ._encoding import PartitionEncoder, TargetTotals, compute_totals
-from ._engines import Frame, Partitions
+from ._engines import DistributedFrame, Partitions
 from ._schema_inference import FrameSummary
 
 PASS_BYTES = 1 << 26  # of histograms, from each partition
@@ -61,7 +61,9 @@ _TREES_PER_BATCH = 256
 
 
 def fit_tree(
-    model: DecisionTreeClassifier | DecisionTreeRegressor, frame: Frame, summary: FrameSummary
+    model: DecisionTreeClassifier | DecisionTreeRegressor,
+    frame: DistributedFrame,
+    summary: FrameSummary,
 ) -> None:
     """Fit the model in place."""
     max_features = resolve_max_features(model.max_features, len(summary.schema.used_columns))
@@ -72,7 +74,9 @@ def fit_tree(
 
 
 def fit_forest(
-    model: RandomForestClassifier | RandomForestRegressor, frame: Frame, summary: FrameSummary
+    model: RandomForestClassifier | RandomForestRegressor,
+    frame: DistributedFrame,
+    summary: FrameSummary,
 ) -> None:
     """Fit the model in place."""
     n_trees = check_integer("n_estimators", model.n_estimators, 1, MAX_TREES)
@@ -84,7 +88,7 @@ def fit_forest(
 
 
 def _grow(
-    model: Any, is_forest: bool, frame: Frame, summary: FrameSummary, seeds: list[int]
+    model: Any, is_forest: bool, frame: DistributedFrame, summary: FrameSummary, seeds: list[int]
 ) -> Iterator[Tree]:
     schema, n_classes = summary.schema, len(summary.class_counts)
     criterion, rules = check_criterion(model), stopping_rules(model, summary.n_rows)
@@ -121,7 +125,7 @@ def _grow(
                 yield tree_with_category_sets(with_input_features(pruned, schema), schema)
 
 
-def _balancing_factors(frame: Frame, summary: FrameSummary) -> dict[Any, float]:
+def _balancing_factors(frame: DistributedFrame, summary: FrameSummary) -> dict[Any, float]:
     """A forest gives its classes equal weight, whereas a single tree counts their rows."""
     roles, classes = summary.roles, np.asarray(summary.classes)
     parts = frame.partitions(list(dict.fromkeys([roles.target, roles.weight])))

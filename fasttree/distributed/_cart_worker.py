@@ -162,20 +162,15 @@ class CartWorker:
         request, pool = requests[request_index], ThreadPool(1)
         return TreeArrays.joining(
             [
-                self._grow(request, node, codes[i:j], y[i:j], weights[i:j], pool)
+                self._grow(request, node, pool, codes[i:j], y[i:j], weights[i:j])
                 for node, (i, j) in zip(request.nodes[start:stop], ranges, strict=True)
             ]
         )
 
     def _grow(
-        self,
-        request: NodeRequest,
-        node: Any,
-        codes: NDArray[Any],
-        y: Floats,
-        weights: Floats,
-        pool: ThreadPool,
+        self, request: NodeRequest, node: Any, pool: ThreadPool, *columns: NDArray[Any]
     ) -> Tree:
+        codes, y, weights = columns
         fraction = weights.sum() / request.weight if node["depth"] else 1
         rules = self.rules | {"max_depth": int(self.rules["max_depth"]) - int(node["depth"])}
         for name in "min_weight_fraction_leaf", "min_impurity_decrease":
@@ -203,16 +198,12 @@ class CartWorker:
         matrix = self.codebook.as_codes(part.codes)
         for first in range(0, len(requests), _TREES_AT_ONCE):
             some = requests[first : first + _TREES_AT_ONCE]
-            views = [TreeView(o.arrays, matrix.n_columns, self.n_classes or 1) for o in some]
-            for request, leaves in zip(
-                some, predict_leaves(CompiledModel(views), matrix, 1).T, strict=True
-            ):
-                weights = self._weights(request.seed, part)
-                yield (
-                    request,
-                    weights,
-                    *group_rows_by_node(leaves, request.node_indices, len(request.nodes), weights),
-                )
+            views = [TreeView(r.arrays, matrix.n_columns, self.n_classes or 1) for r in some]
+            leaves_by_tree = predict_leaves(CompiledModel(views), matrix, 1).T
+            for request, leaves in zip(some, leaves_by_tree, strict=True):
+                weights, n_nodes = self._weights(request.seed, part), len(request.nodes)
+                rows, starts = group_rows_by_node(leaves, request.node_indices, n_nodes, weights)
+                yield request, weights, rows, starts
 
     def _weights(self, seed: int, part: CodedPartition) -> Floats:
         return part.weights if self.bootstrap is None else self.bootstrap.weights(seed, part)

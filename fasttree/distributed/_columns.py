@@ -44,12 +44,12 @@ class ColumnRoles:
         """Each row's label, as an index in the whole frame's classes."""
         own, labels = self.labels(frame)
         with errors_name_column(self.target):
-            places = match_classes(own, classes)
-            if places.min() < 0:
+            indices = match_classes(own, classes)
+            if indices.min() < 0:
                 raise ValueError(
-                    f"{as_builtin(own[places.argmin()])!r} was not there when first read"
+                    f"{as_builtin(own[indices.argmin()])!r} was not there when first read"
                 )
-        return places.take(labels)
+        return indices.take(labels)
 
     def values(self, frame: Any) -> NDArray[np.float64]:
         """A regressor's targets."""

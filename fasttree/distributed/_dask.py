@@ -20,7 +20,7 @@ _MAX_DIRECT_PASS_SECONDS = 1  # the scheduler treats workers in a direct pass as
 
 @dataclass(frozen=True)
 class DaskFrame:
-    """A Dask DataFrame as a `Frame`."""
+    """A Dask DataFrame as a `DistributedFrame`."""
 
     frame: Any
 

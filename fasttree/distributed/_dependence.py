@@ -19,7 +19,7 @@ from .._data.validation.scheme import ValidationMethod, ValidationScheme
 from .._estimators.boosting.early_stopping import check_validation
 from ._columns import ColumnRoles
 from ._encoding import EncodedPartition, FindGroups, PartitionEncoder
-from ._engines import Frame, Partitions
+from ._engines import DistributedFrame, Partitions
 from ._schema_inference import MAX_PARTITION_ROWS, FrameSummary, concat_frames
 
 _MIN_RUNS = 32  # of neighbouring rows, in a sample
@@ -56,7 +56,11 @@ class RowDependence:
 
 
 def find_dependence(
-    validation: Any, frame: Frame, summary: FrameSummary, encoder: PartitionEncoder, is_needed: bool
+    validation: Any,
+    frame: DistributedFrame,
+    summary: FrameSummary,
+    encoder: PartitionEncoder,
+    is_needed: bool,
 ) -> RowDependence:
     """The counterpart of `choose_scheme`. It may read the frame once."""
     roles = summary.roles
@@ -87,7 +91,7 @@ def _given_groups(roles: ColumnRoles, frame: Any, *_: object) -> NDArray[np.uint
     return roles.group_keys(frame)
 
 
-def _draw_samples(frame: Frame, summary: FrameSummary) -> list[Any]:
+def _draw_samples(frame: DistributedFrame, summary: FrameSummary) -> list[Any]:
     """Runs of rows; and unless those are all the rows, scattered ones, to show distant copies."""
     draw = partial(
         _draw_partition, summary.roles, summary.n_rows, len(summary.sample) / summary.n_rows

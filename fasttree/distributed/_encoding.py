@@ -20,7 +20,7 @@ from .._data.targets import read_regression_target
 from .._data.weights import compute_class_weight
 from .._tree.ordinal import columns_with_ranks
 from ._columns import ColumnRoles
-from ._engines import Frame, Partitions
+from ._engines import DistributedFrame, Partitions
 from ._schema_inference import FrameSummary, concat_frames
 
 # From a partition, its used columns and its rows' keys, to a key for each row's group.
@@ -77,7 +77,7 @@ class PartitionEncoder:
     """Encodes partitions, with bin edges from the frame's sample and the values that it missed."""
 
     def __init__(
-        self, frame: Frame, summary: FrameSummary, class_weight: Any, max_bins: int
+        self, frame: DistributedFrame, summary: FrameSummary, class_weight: Any, max_bins: int
     ) -> None:
         self._roles: ColumnRoles = summary.roles
         self._schema: Schema = summary.schema
@@ -201,7 +201,9 @@ def add(one: Any, other: Any) -> Any:
     return tuple(map(add, one, other)) if isinstance(one, tuple) else one + other
 
 
-def add_rare_values(frame: Frame, summary: FrameSummary, read: _Reader, coverage: BinMapper) -> Any:
+def add_rare_values(
+    frame: DistributedFrame, summary: FrameSummary, read: _Reader, coverage: BinMapper
+) -> Any:
     """Find the rare and extreme values that the sample missed, so that they get bins too.
 
     Returns the sample, followed by copies of its first row in which each column has those values.

@@ -47,7 +47,7 @@ class PartitionPredictor:
         return np.asarray(getattr(self._model, self.method)(frame))
 
 
-class Frame(Protocol):
+class DistributedFrame(Protocol):
     """An engine's frame."""
 
     @property

@@ -22,7 +22,7 @@ from .._data.schema import Schema, check_unused_columns, infer_features, select_
 from .._data.targets import read_labels
 from .._estimators.boosting.train import MAX_ROWS_FOR_BINNING
 from ._columns import ColumnRoles, errors_name_column
-from ._engines import Frame
+from ._engines import DistributedFrame
 
 MAX_CATEGORIES = 1_000_000
 MAX_SAMPLED_CELLS = 20_000_000
@@ -57,7 +57,9 @@ class _PartialSummary(NamedTuple):
     class_counts: NDArray[np.float64]
 
 
-def summarize_frame(frame: Frame, roles: ColumnRoles, categorical_features: Any) -> FrameSummary:
+def summarize_frame(
+    frame: DistributedFrame, roles: ColumnRoles, categorical_features: Any
+) -> FrameSummary:
     """It reads the frame once, and some of its columns again if the sample is not all of it."""
     if not roles.features:
         raise ValueError("the frame has no column to learn from")
@@ -140,7 +142,9 @@ def _lowest_indices(priorities: NDArray[np.float64], size: int) -> NDArray[np.in
     return chosen[np.argsort(priorities[chosen])]
 
 
-def _vary_constant_columns(frame: Frame, sample: Any, names: tuple[Hashable, ...]) -> Any:
+def _vary_constant_columns(
+    frame: DistributedFrame, sample: Any, names: tuple[Hashable, ...]
+) -> Any:
     """A column that never varies in the sample gets a row for each of a few of its values."""
     columns = [name for name in names if sample[name][:99].nunique(dropna=False) == 1]
     columns = [name for name in columns if sample[name].nunique(dropna=False) == 1]
@@ -163,7 +167,7 @@ def _merge_distinct(one: dict[Hashable, Any], other: dict[Hashable, Any]) -> dic
 
 
 def _with_all_categories(
-    frame: Frame,
+    frame: DistributedFrame,
     sample: Any,
     names: tuple[Hashable, ...],
     features: list[Feature],

@@ -24,7 +24,7 @@ _MAX_LINEAGE = 64  # of RDDs; Spark recurses over it, and overflows its stack at
 
 @dataclass(frozen=True)
 class SparkFrame:
-    """A Spark DataFrame as a `Frame`."""
+    """A Spark DataFrame as a `DistributedFrame`."""
 
     frame: Any
 

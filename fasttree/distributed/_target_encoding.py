@@ -24,6 +24,7 @@ from .._estimators.boosting.heavy_weights import Floats
 from ._encoding import EncodedPartition
 from ._engines import Partitions
 from ._schema_inference import MAX_CATEGORIES
+from ._validation import CrossFitKeys
 
 _KeySums: TypeAlias = tuple[NDArray[np.int64], Floats]  # ascending keys, and the sums of each
 
@@ -39,9 +40,7 @@ class KeySummer:
     sources: NDArray[np.int32]
     transform_target: Callable[[Floats], Floats]
     mean_weight: float
-    cross_fit_keys: Callable[
-        [EncodedPartition], NDArray[np.uint64]
-    ]  # rows with one key share a half
+    cross_fit_keys: CrossFitKeys
     is_sorted: list[bool]  # by table; if so, its halves are of groups whatever their order
     seed: int
 

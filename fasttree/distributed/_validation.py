@@ -71,7 +71,7 @@ class _NearestSampled:
 
 
 class FoldSampler:
-    """Assigns folds on a sample of partitions in which every group is whole."""
+    """Draws the sample, from partitions in which every group is whole."""
 
     def __init__(
         self,
@@ -81,53 +81,22 @@ class FoldSampler:
         n_rows: int,
     ) -> None:
         """``counts`` are the classes' rows, and empty in regression."""
-        self._parts, self.dependence, self._counts = parts, dependence, counts
-        self._n_rows = n_rows
+        self._parts, self.dependence, self.counts = parts, dependence, counts
+        self.n_rows = n_rows
 
     def cross_fit_keys(self) -> "CrossFitKeys":
         """The halves for target encoding."""
         if self.dependence.method == "random":
             return CrossFitKeys()
-        return CrossFitKeys(self._sample.positions, count_short_blocks(self._n_rows))
-
-    def hold_out_rule(self, validation: Any, params: BoostingParams) -> "HoldOutRule | None":
-        """None if no rows are held out."""
-        if not params.validation_fraction:
-            return None
-        sample, method, n_classes = self._sample, self.dependence.method, len(self._counts)
-        has_copies = self.dependence.duplicates is not None
-        groups = factorize_values(sample.groups)[1] if self.dependence.find_groups else None
-        y = sample.labels if n_classes else sample.labels[:, None]
-        no_columns = Matrix.from_columns(len(y), [])
-        rows = Dataset(no_columns, y, n_classes or 1, None, None if has_copies else groups)
-        copy_weights = 1 / sample.group_sizes if has_copies else None
-        folds = assign_folds(
-            validation, rows, ValidationScheme(method, groups), copy_weights, params
-        )
-
-        capped = cap_validation_weights(sample.weights, rows.labels) * folds.is_scored
-        caps = np.zeros(n_classes or 1)
-        np.maximum.at(caps, sample.labels, capped)
-        by_hash = _NearestSampled(sample.group_labels, _hash_positions(sample))
-        by_position = _NearestSampled(sample.group_labels, sample.positions / self._n_rows)
-        return HoldOutRule(
-            folds,
-            by_hash,
-            None if method == "random" else by_position,
-            caps,
-            self._n_rows,
-            bool(n_classes),
-            has_copies,
-            method,
-        )
+        return CrossFitKeys(self.sample.positions, count_short_blocks(self.n_rows))
 
     @cached_property
-    def _sample(self) -> _GroupedRows:
-        """It has enough of every class, and an order that the partitions do not decide."""
-        fractions = np.array([MAX_SAMPLED_ROWS / self._n_rows])
-        if n_classes := len(self._counts):
+    def sample(self) -> _GroupedRows:
+        """The sample has enough of every class, and an order that the partitions do not decide."""
+        fractions = np.array([MAX_SAMPLED_ROWS / self.n_rows])
+        if n_classes := len(self.counts):
             min_rows = min(_MIN_SAMPLED_PER_CLASS, MAX_SAMPLED_ROWS / n_classes)
-            fractions = np.maximum(fractions, min_rows / self._counts)
+            fractions = np.maximum(fractions, min_rows / self.counts)
         pieces = self._parts.reduce(partial(_draw, fractions, bool(n_classes)), add)
         sample = _GroupedRows._make(map(np.concatenate, zip(*pieces, strict=True)))
         order = sample.groups if self.dependence.method == "random" else sample.positions
@@ -158,33 +127,44 @@ class CrossFitKeys:
         return np.interp(part.positions, self.positions, blocks).astype(np.uint64)
 
 
-@dataclass(frozen=True)
 class HoldOutRule:
     """Gives a partition's held-out rows, as `hold_out` gives a table's."""
 
-    folds: FoldAssignment  # of the sample
-    by_hash: _NearestSampled
-    by_position: _NearestSampled | None  # None if the order does not matter
-    caps: Floats  # by class, the maximum weight of a row in a validation loss
-    n_rows: int
-    classifies: bool
-    has_copies: bool
-    method: str
+    def __init__(self, sampler: FoldSampler, validation: Any, params: BoostingParams) -> None:
+        sample, dependence, n_classes = sampler.sample, sampler.dependence, len(sampler.counts)
+        self._method, self._has_copies = dependence.method, dependence.duplicates is not None
+        self._n_rows, self._classifies = sampler.n_rows, bool(n_classes)
+        groups = factorize_values(sample.groups)[1] if dependence.find_groups else None
+        y = sample.labels if n_classes else sample.labels[:, None]
+        no_columns = Matrix.from_columns(len(y), [])
+        rows = Dataset(no_columns, y, n_classes or 1, None, None if self._has_copies else groups)
+        scheme = ValidationScheme(self._method, groups)
+        self._folds = assign_folds(validation, rows, scheme, self._copy_weights(sample), params)
+        masks, n_full = self._folds.masks, self._folds.n_full
+        held = HoldOut.build(masks, [], n_full, self._method, rows.has_weight)
+        self.params = held.update_params(params)
 
-    def update_params(self, params: BoostingParams) -> BoostingParams:
-        """As `HoldOut.update_params`."""
-        masks, n_full = self.folds.masks, self.folds.n_full
-        sampled = HoldOut.build(masks, [], n_full, self.method, np.ones(masks.shape[1], bool))
-        return sampled.update_params(params)
+        capped = cap_validation_weights(sample.weights, rows.labels) * self._folds.is_scored
+        self._caps = np.zeros(n_classes or 1)  # by class, on a row's weight in a validation loss
+        np.maximum.at(self._caps, sample.labels, capped)
+        self._by_hash = _NearestSampled(sample.group_labels, _hash_positions(sample))
+        self._by_position = None
+        if self._method != "random":
+            self._by_position = _NearestSampled(
+                sample.group_labels, sample.positions / self._n_rows
+            )
 
     def __call__(self, part: EncodedPartition, mean_weight: float) -> HoldOut:
-        rows = _GroupedRows.from_partition(part, self.classifies)
-        masks, random_masks, _, n_full = self.folds
-        at_random = in_order = self.by_hash(rows.group_labels, _hash_positions(rows))
-        if self.by_position is not None:
-            in_order = self.by_position(rows.group_labels, rows.positions / self.n_rows)
-        weights = np.minimum(part.weights, self.caps[rows.labels]) / mean_weight
+        rows = _GroupedRows.from_partition(part, self._classifies)
+        masks, random_masks, _, n_full = self._folds
+        at_random = in_order = self._by_hash(rows.group_labels, _hash_positions(rows))
+        if self._by_position is not None:
+            in_order = self._by_position(rows.group_labels, rows.positions / self._n_rows)
+        weights = np.minimum(part.weights, self._caps[rows.labels]) / mean_weight
         own_random = None if random_masks is None else random_masks[:, at_random]
         own = FoldAssignment(masks[:, in_order], own_random, weights > 0, n_full)
-        masks, by_total = own.weigh(weights, 1 / rows.group_sizes if self.has_copies else None)
-        return HoldOut.build(masks, by_total, n_full, self.method, np.ones(len(weights), bool))
+        masks, by_total = own.weigh(weights, self._copy_weights(rows))
+        return HoldOut.build(masks, by_total, n_full, self._method, np.ones(len(weights), bool))
+
+    def _copy_weights(self, rows: _GroupedRows) -> Floats | None:
+        return 1 / rows.group_sizes if self._has_copies else None

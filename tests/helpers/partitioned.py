@@ -124,7 +124,7 @@ class InProcessPartitions(Partitions):
 
 
 class InProcessFrame:
-    """A `Frame` whose partitions are these pandas frames."""
+    """A `DistributedFrame` whose partitions are these pandas frames."""
 
     def __init__(self, frames, is_stateless=False):
         self.frames, self.is_stateless, self.log = frames, is_stateless, []

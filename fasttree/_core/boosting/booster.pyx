@@ -214,7 +214,7 @@ cdef class Booster:
 
     cdef void grow_tree(self, LocalGrower grower, Py_ssize_t output) noexcept nogil:
         cdef NodeRecord* records = self.pending + output * self.max_nodes
-        cdef GrownTree tree = GrownTree(<void*>self, <void*>grower, records, output)
+        cdef TreeJobContext tree = TreeJobContext(<void*>self, <void*>grower, records, output)
         grower.grow(
             self.loss.grad_hess + output * self.loss.n_rows, self.gradients.output_sums[output],
             self.loss.held_out, tree_seed(self.seed, self.round, output),
@@ -286,7 +286,7 @@ cdef class Booster:
         return True
 
 
-cdef struct GrownTree:  # the context of the jobs that finish one tree
+cdef struct TreeJobContext:  # for the jobs that finish one tree
     void* booster
     void* grower
     NodeRecord* records
@@ -314,12 +314,12 @@ cdef void tree_job(void* booster, Py_ssize_t output, int thread_id) noexcept nog
 
 
 cdef void record_job(void* context, Py_ssize_t node_id, int _thread_id) noexcept nogil:
-    cdef GrownTree* tree = <GrownTree*>context
+    cdef TreeJobContext* tree = <TreeJobContext*>context
     (<Booster>tree.booster).write_record(<LocalGrower>tree.grower, node_id, tree.records + node_id)
 
 
 cdef void update_scores_job(void* context, Py_ssize_t i, int _thread_id) noexcept nogil:
-    cdef GrownTree* tree = <GrownTree*>context
+    cdef TreeJobContext* tree = <TreeJobContext*>context
     cdef const Shard* shard = &(<LocalGrower>tree.grower).shards[i]
     cdef const LossContext* loss = (<Booster>tree.booster).loss
     cdef double* scores = <double*>loss.scores + tree.output * loss.n_rows

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.data.matrix import Matrix
 from ..._core.predict.batch_predict import predict_values
 from ..._core.predict.compiled_model import CompiledModel
 from ..._data.parsing.objects import as_builtin
@@ -118,23 +119,6 @@ _ATTRIBUTES = """trees_ : list of Tree
         Each column's fraction of the gain of all the splits.
     {table_attributes}"""
 
-_FIT = """Parameters
-        ----------
-        X : array, data frame, sparse matrix, list of rows or dict of columns
-            Numbers, booleans, text, categories and times, with or without missing values.
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), optional
-            Only their proportions count. A row of weight zero takes no part.
-        groups : array-like of shape (n_rows,), optional
-            Rows with the same value, such as a patient's, are held out together, and never give
-            each other their target encodings.
-        X_val, y_val, sample_weight_val : optional
-            Rows to evaluate each round on, and so to stop on. Nothing is fitted to them.
-
-        Returns
-        -------
-        self"""
-
 
 class BaseGradientBoosting(BaseTreeModel):
     """An estimator whose trees add up to a raw score for each output."""
@@ -151,6 +135,49 @@ class BaseGradientBoosting(BaseTreeModel):
     _validation: NDArray[np.int64] = np.zeros(1, np.int64)  # an index in _VALIDATIONS
 
     _saved_arrays = (*_REQUIRED_ARRAYS, "_validation")
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Grow the trees, one round after another.
+
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix, list of rows or dict of columns
+            Numbers, booleans, text, categories and times, with or without missing values.
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            Only their proportions count. A row of weight zero takes no part.
+        groups : array-like of shape (n_rows,), optional
+            Rows with the same value, such as a patient's, are held out together, and never give
+            each other their target encodings.
+        X_val, y_val, sample_weight_val : optional
+            Rows to evaluate each round on, and so to stop on. Nothing is fitted to them.
+
+        Returns
+        -------
+        self
+        """
+        data = self._read_training_set(X, y, sample_weight, groups)
+        objective = make_objective(self, 0 if data.classes is None else len(data.classes))
+        objective.check_targets(data.rows.y.ravel(), "y")
+        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
+            raise ValueError("X_val and y_val must be given together")
+        validation_set = None
+        if X_val is not None:
+            check_index_alignment(X_val, y_val=y_val, sample_weight_val=sample_weight_val)
+            matrix = data.schema.read(X_val, type(self).__name__)
+            validation_set = self._read_validation_set(data, matrix, y_val, sample_weight_val)
+            objective.check_targets(validation_set.y.ravel(), "y_val")
+        return self._fit(FitArgs(X, y, groups, X_val), data, objective, validation_set)
 
     @property
     def trees_(self) -> list[Tree]:
@@ -183,6 +210,12 @@ class BaseGradientBoosting(BaseTreeModel):
         {apply_ensemble}
         """
         return self._predict_leaves(X)
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
+        raise NotImplementedError
+
+    def _read_validation_set(self, data: FitData, matrix: Matrix, y: Any, weight: Any) -> Dataset:
+        raise NotImplementedError
 
     def _fit(
         self, args: FitArgs, data: FitData, objective: Objective, validation_set: Dataset | None
@@ -378,14 +411,6 @@ def _append_rounds(old: Any, n_old: int, new: Any) -> Any:
     return np.append(old[:n_old], new)
 
 
-def _has_validation_set(X_val: Any, y_val: Any, sample_weight_val: Any) -> bool:
-    if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
-        raise ValueError("X_val and y_val must be given together")
-    if X_val is not None:
-        check_index_alignment(X_val, y_val=y_val, sample_weight_val=sample_weight_val)
-    return X_val is not None
-
-
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
 class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
     """A sum of trees that is fitted to the log-odds of the classes.
@@ -444,39 +469,19 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
     ) -> None:
         self._store(dict(locals()))
 
-    @documented(fit=_FIT)
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Grow the trees, one round after another.
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
+        categorical, class_weight = self.categorical_features, self.class_weight
+        return read_classification(X, y, sample_weight, categorical, class_weight, groups)
 
-        {fit}
-        """
-        data = read_classification(
-            X, y, sample_weight, self.categorical_features, self.class_weight, groups
-        )
-        classes, validation_set = np.asarray(data.classes), None
-        if _has_validation_set(X_val, y_val, sample_weight_val):
-            matrix = data.schema.read(X_val, type(self).__name__)
-            own_classes, labels = read_labels(y_val, matrix.n_rows)
-            indices = match_classes(own_classes, classes)
-            if indices.min() < 0:
-                raise ValueError(
-                    f"y_val has the class {as_builtin(own_classes[indices.argmin()])!r}; y does not"
-                )
-            weights = read_weights(sample_weight_val, matrix.n_rows)
-            weights = apply_partial_class_weight(self.class_weight, own_classes, labels, weights)
-            validation_set = Dataset(matrix, indices[labels], len(classes), weights)
-        objective = make_objective(self, len(classes))
-        return self._fit(FitArgs(X, y, groups, X_val), data, objective, validation_set)
+    def _read_validation_set(self, data: FitData, matrix: Matrix, y: Any, weight: Any) -> Dataset:
+        own_classes, labels = read_labels(y, matrix.n_rows)
+        indices = match_classes(own_classes, np.asarray(data.classes))
+        if indices.min() < 0:
+            unknown = as_builtin(own_classes[indices.argmin()])
+            raise ValueError(f"y_val has the class {unknown!r}; y does not")
+        weights = read_weights(weight, matrix.n_rows)
+        weights = apply_partial_class_weight(self.class_weight, own_classes, labels, weights)
+        return Dataset(matrix, indices[labels], data.rows.width, weights)
 
     def decision_function(self, X: Any) -> Floats:
         """Sum the trees.
@@ -587,33 +592,14 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
     ) -> None:
         self._store(dict(locals()))
 
-    @documented(fit=_FIT)
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Grow the trees, one round after another.
-
-        {fit}
-        """
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
         data = read_regression(X, y, sample_weight, self.categorical_features, groups)
         check_single_output(y, data.rows, type(self).__name__)
-        objective, validation_set = make_objective(self, 0), None
-        objective.check_targets(data.rows.y[:, 0], "y")
-        if _has_validation_set(X_val, y_val, sample_weight_val):
-            matrix = data.schema.read(X_val, type(self).__name__)
-            values = read_regression_target(y_val, matrix.n_rows, 1)
-            objective.check_targets(values[:, 0], "y_val")
-            weights = read_weights(sample_weight_val, matrix.n_rows)
-            validation_set = Dataset(matrix, values, 1, weights)
-        return self._fit(FitArgs(X, y, groups, X_val), data, objective, validation_set)
+        return data
+
+    def _read_validation_set(self, data: FitData, matrix: Matrix, y: Any, weight: Any) -> Dataset:
+        values = read_regression_target(y, matrix.n_rows, 1)
+        return Dataset(matrix, values, 1, read_weights(weight, matrix.n_rows))
 
     @documented()
     def staged_predict(self, X: Any) -> Iterator[Floats]:

@@ -7,7 +7,7 @@ To add a loss, subclass `Objective` and list it in `REGRESSION_OBJECTIVES`. It n
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,10 +79,9 @@ class Objective:
     target_scale = 1.0  # the core divides the targets by this, so that they are about 1
     loss_scale = 1.0  # from the kernel's loss to the one that is reported
 
-    @classmethod
-    def from_params(cls, params: dict[str, float]) -> Self:
-        """Create it from the regressor's checked ``alpha`` and ``tweedie_power``."""
-        return cls()
+    def __init__(self, **params: Any) -> None:
+        """A regressor passes its checked ``alpha`` and ``tweedie_power``."""
+        self.params = params
 
     def check_targets(self, y: Floats, label: str) -> None:
         """Raise ValueError for targets that the loss is not defined on."""
@@ -207,13 +206,6 @@ class _RobustObjective(Objective):
 
     is_robust = True
 
-    def __init__(self, alpha: float) -> None:
-        self.alpha = alpha
-
-    @classmethod
-    def from_params(cls, params: dict[str, float]) -> Self:
-        return cls(params["alpha"])
-
     def _start_at_quantile(self, targets: TargetSummary, level: float) -> None:
         y, weights = targets.y, targets.weights
         center = float(np.quantile(y, level, weights=weights, method="inverted_cdf"))
@@ -228,7 +220,7 @@ class Huber(_RobustObjective):
 
     def _fit_constant(self, targets: TargetSummary) -> None:
         self._start_at_quantile(targets, 0.5)
-        self.loss_scale, self.parameter_quantile = self.target_scale**2, self.alpha
+        self.loss_scale, self.parameter_quantile = self.target_scale**2, self.params["alpha"]
 
 
 class Quantile(_RobustObjective):
@@ -242,7 +234,7 @@ class Quantile(_RobustObjective):
         return 1.0
 
     def _fit_constant(self, targets: TargetSummary) -> None:
-        y, weights, alpha = targets.y, targets.weights, self.alpha
+        y, weights, alpha = targets.y, targets.weights, self.params["alpha"]
         self._start_at_quantile(targets, alpha)
         self.loss_scale, self.tail_fraction = self.target_scale, min(alpha, 1 - alpha)
         self.kernel_parameter = self.leaf_quantile = alpha
@@ -265,10 +257,8 @@ class AbsoluteError(Quantile):
 
     name = "absolute_error"
 
-    @classmethod
-    def from_params(cls, params: dict[str, float]) -> Self:
-        """It ignores ``alpha``."""
-        return cls(0.5)
+    def __init__(self, **params: Any) -> None:
+        super().__init__(alpha=0.5)
 
     def _fit_constant(self, targets: TargetSummary) -> None:
         super()._fit_constant(targets)
@@ -281,13 +271,8 @@ class Tweedie(Objective):
     name, link, kernel, is_distributable = "tweedie", "exp", "tweedie", True
     fixed_power: float | None = None
 
-    def __init__(self, power: float) -> None:
-        self.power = self.kernel_parameter = power
-
-    @classmethod
-    def from_params(cls, params: dict[str, float]) -> Self:
-        """A subclass with a fixed power ignores ``tweedie_power``."""
-        return cls(cls.fixed_power or params["tweedie_power"])
+    def __init__(self, **params: Any) -> None:
+        self.power = self.kernel_parameter = self.fixed_power or params["tweedie_power"]
 
     def check_targets(self, y: Floats, label: str) -> None:
         """The deviance of a zero is infinite at a power of 2."""
@@ -353,17 +338,25 @@ class LogLoss(Objective):
         self.init_score = logs - logs.max() if self.n_classes > 2 else np.diff(logs)
 
 
-class CustomRegression(Objective):
-    """A user's function that returns gradients and hessians. Its scores are the predictions."""
+class _CustomObjective(Objective):
+    """A user's function that returns gradients and hessians."""
 
-    name, validation_tolerance = "custom", None
+    name = "custom"
+    validation_tolerance: float | None = None
 
-    def __init__(self, function: LossFunction) -> None:
-        self._function, self._starts_at_log_mean = function, False
+    def __init__(self, function: LossFunction, n_classes: int) -> None:
+        self._function, self.n_classes = function, n_classes
 
     def gradients(self, y: NDArray[Any], scores: Floats) -> tuple[Any, Any]:
-        """Call the user's function."""
         return self._function(y, scores)
+
+
+class CustomClassification(_CustomObjective, LogLoss):
+    """A custom objective whose scores are log-odds."""
+
+
+class CustomRegression(_CustomObjective):
+    """A custom objective whose scores are the predictions."""
 
     @property
     def has_log_scores(self) -> bool:
@@ -375,19 +368,6 @@ class CustomRegression(Objective):
         super().initialize(targets)
         mean = targets.mean()
         self._starts_at_log_mean = mean > 0 and abs(self.init_score[0] - math.log(mean)) < 1e-6
-
-
-class CustomClassification(LogLoss):
-    """A user's function that returns gradients and hessians. Its scores are log-odds."""
-
-    name, validation_tolerance = "custom", None
-
-    def __init__(self, function: LossFunction, n_classes: int) -> None:
-        self._function, self.n_classes = function, n_classes
-
-    def gradients(self, y: NDArray[Any], scores: Floats) -> tuple[Any, Any]:
-        """Call the user's function."""
-        return self._function(y, scores)
 
 
 REGRESSION_OBJECTIVES: dict[str, type[Objective]] = {
@@ -415,6 +395,6 @@ def make_objective(model: Any, n_classes: int) -> Objective:
         "tweedie_power": check_in_range("tweedie_power", model.tweedie_power, 1, 2),
     }
     if callable(loss):
-        return CustomRegression(loss)
+        return CustomRegression(loss, 0)
     name = check_choice("loss", loss, REGRESSION_OBJECTIVES)
-    return REGRESSION_OBJECTIVES[name].from_params(params)
+    return REGRESSION_OBJECTIVES[name](**params)
