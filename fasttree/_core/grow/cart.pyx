@@ -25,8 +25,8 @@ from .frontier cimport (
     Frontier, OpenNode, frontier_append, frontier_free, heap_pop, heap_push, open_node_free,
 )
 from .grower cimport Grower, GrowerWorkspace, slice_range
-from .node_builder cimport children_of, codes_of
-from .partition cimport BinaryPartition, partition_rows, partition_rows_by_slice, partition_slice
+from .node_builder cimport children_of
+from .partition cimport BinaryPartition, partition_rows, partition_slice
 from .scheduler cimport grow_depth_first
 from .stopping cimport (
     StoppingRules, impurity_decrease, is_worth_splitting, may_split, record_split, split_limits,
@@ -153,7 +153,9 @@ cdef class CartGrower(Grower):
     ) noexcept nogil:
         """Make the node's two children, and free it. Return False if it stays a leaf."""
         cdef GrowerWorkspace* workspace = self.workspaces[thread_id]
-        cdef const Py_ssize_t* n_rows = self.scratch[thread_id].partition.n_rows
+        cdef BinaryPartition* partition = &self.scratch[thread_id].partition
+        cdef const EncodedColumn* column = &self.table.columns[node.split.feature]
+        cdef const ColumnSlice* slice = NULL
         cdef const int8_t* constraints = self.splitter.workspaces[thread_id].monotonic_cst
         cdef int side, constraint = 0 if constraints == NULL else constraints[node.split.feature]
         cdef OpenNode* child
@@ -163,8 +165,12 @@ cdef class CartGrower(Grower):
             self.pool.out_of_memory()
             open_node_free(node)
             return False
-        self.partition_node(node, thread_id)
-        if n_rows[0] == 0 or n_rows[1] == 0:  # another thread has changed the values
+        if column.layout == PRESORTED and self.splitter.gathers_sparse:
+            slice = self.splitter.gather_slice(&node.split, node.rows, node.n_rows, thread_id)
+        elif column.layout == PRESORTED:
+            slice = find_slice(node.slices, node.n_slices, node.split.feature)
+        partition_rows(partition, node, column, slice, <uint32_t*>workspace.scratch)
+        if not (partition.n_rows[0] and partition.n_rows[1]):  # another thread changed the values
             node.record.split = NULL
             open_node_free(node)
             return False
@@ -173,8 +179,8 @@ cdef class CartGrower(Grower):
             child = &children[side]
             child[0] = node[0]
             child.record = children_of(node.record.split) + side
-            child.rows += side * n_rows[0]
-            child.n_rows, child.depth = n_rows[side], node.depth + 1
+            child.rows += side * partition.n_rows[0]
+            child.n_rows, child.depth = partition.n_rows[side], node.depth + 1
             child.seed = splitmix64(node.seed - 1 - side)
             if node.slices != NULL:
                 child.slices, child.n_slices = NULL, 0
@@ -182,24 +188,6 @@ cdef class CartGrower(Grower):
             children[constraint < 0].upper = node.split.middle_value
             children[constraint > 0].lower = node.split.middle_value
         return node.slices == NULL or self.give_slices(node, children, thread_id, parallel)
-
-    cdef inline void partition_node(self, OpenNode* node, int thread_id) noexcept nogil:
-        cdef BinaryPartition* partition = &self.scratch[thread_id].partition
-        cdef uint32_t* scratch = <uint32_t*>self.workspaces[thread_id].scratch
-        cdef const Split* split = &node.split
-        cdef const EncodedColumn* column = &self.table.columns[split.feature]
-        cdef const ColumnSlice* slice
-        if column.layout != PRESORTED:
-            partition_rows(
-                partition, split, column, node.rows, node.n_rows, scratch,
-                codes_of(node.record.split), node.slices != NULL,
-            )
-            return
-        if self.splitter.gathers_sparse:
-            slice = self.splitter.gather_slice(split, node.rows, node.n_rows, thread_id)
-        else:
-            slice = find_slice(node.slices, node.n_slices, split.feature)
-        partition_rows_by_slice(partition, split, column, slice, node.rows, node.n_rows, scratch)
 
     cdef bint give_slices(
         self, OpenNode* node, OpenNode* children, int thread_id, bint parallel

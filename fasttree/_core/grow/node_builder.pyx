@@ -107,7 +107,8 @@ cdef void write_tree(TreeWriter* out, const LinkedNode* root, int32_t* stack) no
         for branch in range(split.n_children):
             write_leaf(out, children_of(split) + branch)
             if split.kind == CATEGORIES:
-                write_categories(out, first + branch, codes + 1, codes[0])
+                memcpy(out.categories + out.category_start[first + branch], codes + 1, 4 * codes[0])
+                out.category_start[first + branch + 1] += codes[0]
                 codes += 1 + codes[0]
         for branch in range(split.n_children - 1, -1, -1):
             stack[height] = first + branch
@@ -139,15 +140,6 @@ cdef inline void write_split(
     out.first_child[index], out.n_children[index] = out.n_nodes, split.n_children
     if split.missing_child == HEAVIER_CHILD:
         out.missing_child[index] = children_of(split)[0].weight <= children_of(split)[1].weight
-
-
-cdef inline void write_categories(
-    TreeWriter* out, Py_ssize_t index, const uint32_t* codes, Py_ssize_t n
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        out.categories[out.category_start[index] + i] = codes[i]
-    out.category_start[index + 1] += n
 
 
 cdef void decode_job(void* writer, Py_ssize_t item, int _thread_id) noexcept nogil:

@@ -5,15 +5,17 @@ from libc.string cimport memcpy
 
 from ..base.radix_sort cimport code_of, position_of
 from ..data.encoded_table cimport (
-    BYTE_CODES, NO_CODE, RAW, CodeView, code_at, codes_for_node, view_for_node,
+    BYTE_CODES, NO_CODE, PRESORTED, RAW, CodeView, code_at, codes_for_node, view_for_node,
 )
 from ..data.matrix cimport ColumnView, double_at
-from ..split.best_split cimport LEFT, RIGHT
+from ..split.best_split cimport LEFT, RIGHT, Split
 from ..split.node_columns cimport set_slice_length
 from ..split.random_split_kernel cimport goes_left
+from .node_builder cimport codes_of
 
 
 cdef enum PartitionBy:
+    ASSIGNED_SIDE
     BYTE_CODE
     RANK
     RAW_VALUE
@@ -21,20 +23,25 @@ cdef enum PartitionBy:
     CATEGORY_LIST
 
 
-cdef void partition_rows_by_slice(
-    BinaryPartition* partition, const Split* split, const EncodedColumn* column,
-    const ColumnSlice* slice, uint32_t* rows, Py_ssize_t n_rows, uint32_t* scratch,
+cdef void partition_rows(
+    BinaryPartition* partition, const OpenNode* node, const EncodedColumn* column,
+    const ColumnSlice* slice, uint32_t* scratch,
 ) noexcept nogil:
-    cdef uint32_t* destinations = partition.destinations
-    cdef size_t i, side, n_left = 0, n_right = 0
-    assign_sides(split, column, slice, n_rows, destinations)
-    for i in range(<size_t>n_rows):
-        side = destinations[i]
-        rows[n_left] = scratch[n_right] = rows[i]
-        destinations[i] = destination_of(side, n_left, n_right)
-        n_right += side
-        n_left += 1 - side
-    append_right_rows(partition, rows, n_left, scratch, n_right)
+    """Each call of `partition_by` is compiled for a constant first argument."""
+    cdef bint numeric = node.split.categories == NULL
+    if column.layout == PRESORTED:
+        assign_sides(&node.split, column, slice, node.n_rows, partition.destinations)
+        partition_by(ASSIGNED_SIDE, partition, node, column, scratch)
+    elif numeric and column.layout == BYTE_CODES:
+        partition_by(BYTE_CODE, partition, node, column, scratch)
+    elif column.layout == RAW:
+        partition_by(RAW_VALUE, partition, node, column, scratch)
+    elif numeric:
+        partition_by(RANK, partition, node, column, scratch)
+    elif column.layout == BYTE_CODES:
+        partition_by(CATEGORY_BITSET, partition, node, column, scratch)
+    else:
+        partition_by(CATEGORY_LIST, partition, node, column, scratch)
 
 
 cdef void assign_sides(
@@ -58,48 +65,34 @@ cdef void assign_sides(
         sides[position_of(slice.entries[i])] = missing_side if code == missing else side
 
 
-cdef void partition_rows(
-    BinaryPartition* partition, const Split* split, const EncodedColumn* column, uint32_t* rows,
-    Py_ssize_t n_rows, uint32_t* scratch, uint32_t* neighbours, bint keep_destinations,
-) noexcept nogil:
-    cdef bint keep = keep_destinations
-    # Each call is compiled for a constant first argument.
-    if split.categories == NULL and column.layout == BYTE_CODES:
-        partition_by(BYTE_CODE, partition, split, column, rows, n_rows, scratch, NULL, keep)
-    elif column.layout == RAW:
-        partition_by(RAW_VALUE, partition, split, column, rows, n_rows, scratch, NULL, keep)
-    elif split.categories == NULL:
-        partition_by(RANK, partition, split, column, rows, n_rows, scratch, neighbours, keep)
-    elif column.layout == BYTE_CODES:
-        partition_by(CATEGORY_BITSET, partition, split, column, rows, n_rows, scratch, NULL, keep)
-    else:
-        partition_by(CATEGORY_LIST, partition, split, column, rows, n_rows, scratch, NULL, keep)
-
-
 cdef inline void partition_by(
-    PartitionBy by, BinaryPartition* partition, const Split* split, const EncodedColumn* column,
-    uint32_t* rows, Py_ssize_t n_rows, uint32_t* scratch, uint32_t* neighbours,
-    bint keep_destinations,
+    PartitionBy by, BinaryPartition* partition, const OpenNode* node, const EncodedColumn* column,
+    uint32_t* scratch,
 ) noexcept nogil:
+    cdef const Split* split = &node.split
+    cdef uint32_t* rows = node.rows
+    cdef bint has_slices = node.slices != NULL
     cdef uint32_t low = split.point.low, high = split.point.high, low_row = 0, high_row = 0
     cdef double threshold = split.threshold.nearest, missing_left = split.point.missing == LEFT
     cdef uint32_t left_code = column.missing_code if split.point.missing == LEFT else NO_CODE
     cdef uint32_t first_right = column.missing_code if high == NO_CODE else low + 1, row, code = 0
     cdef uint32_t* destinations = partition.destinations
-    cdef CodeView codes = codes_for_node(column, n_rows)
-    cdef ColumnView view = view_for_node(column, n_rows)
-    cdef size_t i, side, n_right = 0, right_bitset = 0
+    cdef CodeView codes = codes_for_node(column, node.n_rows)
+    cdef ColumnView view = view_for_node(column, node.n_rows)
+    cdef size_t i, side, n_rows = node.n_rows, n_right = 0, right_bitset = 0
     if by == CATEGORY_BITSET:
         right_bitset = ~(<size_t>(left_code != NO_CODE) << (left_code & 31))
         for i in range(<size_t>split.n_categories):
             right_bitset ^= 1U << split.categories[i]
-    for i in range(<size_t>n_rows):
+    for i in range(n_rows):
         row = rows[i]
         if by == BYTE_CODE or by == CATEGORY_BITSET:
             code = codes.first[<size_t>row * codes.stride]
-        elif by != RAW_VALUE:
+        elif by == RANK or by == CATEGORY_LIST:
             code = code_at(codes, row)
-        if by == RAW_VALUE:
+        if by == ASSIGNED_SIDE:
+            side = destinations[i]
+        elif by == RAW_VALUE:
             side = not goes_left(double_at(&view, row), threshold, missing_left)
         elif by == CATEGORY_BITSET:
             side = right_bitset >> code & 1
@@ -110,23 +103,17 @@ cdef inline void partition_by(
         if by == RANK:
             low_row, high_row = row if code == low else low_row, row if code == high else high_row
         rows[i - n_right] = scratch[n_right] = row
-        if keep_destinations:
+        if has_slices:
             destinations[i] = destination_of(side, i - n_right, n_right)
         n_right += side
-    append_right_rows(partition, rows, n_rows - n_right, scratch, n_right)
+    memcpy(rows + n_rows - n_right, scratch, n_right * sizeof(uint32_t))
+    partition.n_rows[0], partition.n_rows[1] = n_rows - n_right, n_right
     if by == RANK and high != NO_CODE:
-        neighbours[0], neighbours[1] = low_row, high_row
+        codes_of(node.record.split)[0], codes_of(node.record.split)[1] = low_row, high_row
 
 
 cdef inline uint32_t destination_of(size_t side, size_t n_left, size_t n_right) noexcept nogil:
     return 2 * (n_left ^ ((n_left ^ n_right) & -side)) + side
-
-
-cdef inline void append_right_rows(
-    BinaryPartition* partition, uint32_t* rows, size_t n_left, const uint32_t* right, size_t n_right
-) noexcept nogil:
-    memcpy(rows + n_left, right, n_right * sizeof(uint32_t))
-    partition.n_rows[0], partition.n_rows[1] = n_left, n_right
 
 
 cdef inline bint contains(const uint32_t* ascending, Py_ssize_t n, uint32_t code) noexcept nogil:

@@ -17,11 +17,26 @@ cdef struct ColumnSlice:
     SortedEntry* entries
 
 
-# Fill in the entries from the whole column. `positions` maps a row to its position, or to -1 to
-# omit it; NULL keeps every row at its own index.
-cdef void fill_slice(
+cdef inline void fill_slice(
     ColumnSlice* slice, const EncodedColumn* column, const int32_t* positions, Py_ssize_t n_rows
-) noexcept nogil
+) noexcept nogil:
+    """From the whole column. `positions`, unless NULL, maps a row to its position or to -1."""
+    cdef const int32_t* stored_rows = column.view.indices
+    cdef const uint32_t* indices = column.indices
+    cdef SortedEntry* entries = slice.entries
+    cdef uint32_t i, code = 0, common = column.common_code
+    cdef int32_t position
+    cdef Py_ssize_t n = 0
+    for i in range(<uint32_t>column.length):
+        code = max(code, (i + (i >= common)) & -(indices[i] & 1))  # the low bit marks a new value
+        position = indices[i] >> 1
+        if stored_rows != NULL:
+            position = stored_rows[position]
+        if positions != NULL:
+            position = positions[position]
+        entries[n] = make_entry(code, position)
+        n += position >= 0
+    set_slice_length(slice, n, n_rows)
 
 
 cdef inline void set_slice_length(
