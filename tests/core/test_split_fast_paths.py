@@ -1,10 +1,11 @@
-"""Each fast path of exact split finding grows the same trees as the path that it bypasses."""
+"""Each fast path of exact split finding grows the same trees as the plain path, on every CPU."""
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 import fasttree as ft
+from fasttree._core.base import cpu_dispatch
 from helpers.tables import as_frame, assert_same_tree, mixed_numbers, targets_for
 from reference.cart import CLASS_CRITERIA
 
@@ -13,15 +14,17 @@ SCALAR = [BINARY, ("entropy", 2), REGRESSION, ("poisson", 1)]
 
 
 def mixed_table(rng):
-    """Every layout of column, with 14 categories and with complete columns of 2, 4 and 30 codes."""
-    X = np.hstack([mixed_numbers(rng, 1500, 14), rng.integers(0, [2, 4, 30], (1500, 3))])
-    return X, as_frame(X, 14)
+    """Every layout of column, with 14 categories, and complete columns of 2 to 900 codes."""
+    X = np.hstack([mixed_numbers(rng, 1500, 14), rng.integers(0, [2, 4, 30, 900], (1500, 4))])
+    return X / [*[1] * 9, 20, 200], as_frame(X, 14)
 
 
-def sparse_table(rng):
-    """Columns from full to nearly empty."""
+def word_counts(rng, has_missing=False):
+    """Some columns are nearly full and most are rare; some rows are empty and some repeat."""
     X = rng.integers(-2, 40, (900, 120)) * (rng.random((900, 120)) < 1 / np.arange(1, 121))
-    return X / 20, sparse.csr_array(X)
+    X = np.where((X == 7) & has_missing, np.nan, X)
+    X[:, 5], X[:20], X[20:60] = 3, 0, X[60:100]
+    return X, sparse.csr_array(X)
 
 
 def binary_table(rng):
@@ -47,23 +50,32 @@ CASES = {
     "integer_histogram_scan": (mixed_table, ["RandomForest"], [BINARY, MULTICLASS]),
     "few_code_scan": (mixed_table, ["RandomForest"], [MULTICLASS]),
     "category_histogram": (mixed_table, ["RandomForest", "ExtraTrees"], SCALAR),
-    "sparse_column_bound": (sparse_table, ["DecisionTree"], [BINARY, MULTICLASS, REGRESSION]),
+    "sparse_column_bound": (word_counts, ["DecisionTree"], [BINARY, MULTICLASS, REGRESSION]),
     "constant_feature_filter": (binary_table, ["RandomForest", "ExtraTrees"], [BINARY, REGRESSION]),
     "code_prefetch": (large_table, ["RandomForest"], [MULTICLASS]),
 }
 
 
-def assert_same_trees_without(fast_path, model, *data):
-    def fit():
-        model.fit(*data)
-        return getattr(model, "trees_", None) or [model.tree_]
+def fit_trees(model, *data):
+    model.fit(*data)
+    trees = getattr(model, "trees_", None) or [model.tree_]
+    assert min(tree.n_nodes for tree in trees) > 50
+    return trees
 
-    trees = fit()
-    with fast_path:
-        plain_trees = fit()
-    for tree, plain in zip(trees, plain_trees, strict=True):
-        assert tree.n_nodes > 50
-        assert_same_tree(tree, plain)
+
+def fit_bits(model, *data):
+    return [array.tobytes() for tree in fit_trees(model, *data) for array in tree.arrays.values()]
+
+
+def make_problem(make_table, kind, criterion, width, weights, max_features=3):
+    """An estimator, and the arguments of its fit."""
+    rng = np.random.default_rng(0)
+    X, table = make_table(rng)
+    y, n = targets_for(criterion, rng, X, width), len(X)
+    w = {"none": None, "integer": rng.poisson(1, n), "fractional": rng.lognormal(size=n)}[weights]
+    cls = getattr(ft, kind + ("Classifier" if criterion in CLASS_CRITERIA else "Regressor"))
+    params = {} if kind == "DecisionTree" else {"n_estimators": 3, "max_features": max_features}
+    return cls(criterion=criterion, random_state=0, **params), table, y, w
 
 
 @pytest.mark.parametrize("weights", ["none", "integer", "fractional"])
@@ -77,20 +89,61 @@ def assert_same_trees_without(fast_path, model, *data):
     ],
 )
 def test_the_trees_are_the_same(without_fast_path, name, kind, criterion, width, weights):
-    rng = np.random.default_rng(0)
-    X, table = CASES[name][0](rng)
-    y, n = targets_for(criterion, rng, X, width), len(X)
-    w = {"none": None, "integer": rng.poisson(1, n), "fractional": rng.lognormal(size=n)}[weights]
-    cls = getattr(ft, kind + ("Classifier" if criterion in CLASS_CRITERIA else "Regressor"))
-    params = {} if kind == "DecisionTree" else {"n_estimators": 2, "max_features": 3}
-    model = cls(criterion=criterion, random_state=0, **params)
-    assert_same_trees_without(without_fast_path(name), model, table, y, w)
+    problem = make_problem(CASES[name][0], kind, criterion, width, weights)
+    expected = fit_bits(*problem)
+    with without_fast_path(name):
+        assert fit_bits(*problem) == expected
 
 
 def test_a_reused_workspace_gives_the_same_trees(without_fast_path):
-    rng = np.random.default_rng(0)
-    X, table = mixed_table(rng)
-    model = ft.AdaBoostClassifier(ft.DecisionTreeClassifier(max_depth=7), n_estimators=4)
-    y = targets_for("gini", rng, X, 3)
-    model.set_params(random_state=0)
-    assert_same_trees_without(without_fast_path("workspace_reuse"), model, table, y)
+    tree, *data = make_problem(mixed_table, "DecisionTree", "gini", 3, "none")
+    model = ft.AdaBoostClassifier(tree.set_params(max_depth=7), n_estimators=4, random_state=0)
+    expected = fit_bits(model, *data)
+    with without_fast_path("workspace_reuse"):
+        assert fit_bits(model, *data) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("max_features", [1, 4, 15])
+@pytest.mark.parametrize(
+    "model",
+    [
+        ft.DecisionTreeClassifier(n_jobs=3),
+        ft.DecisionTreeRegressor(min_samples_leaf=4),
+        ft.DecisionTreeRegressor(criterion="absolute_error", max_leaf_nodes=40),
+        ft.RandomForestClassifier(3, criterion="entropy"),
+        ft.RandomForestRegressor(3),
+        ft.ExtraTreesClassifier(3),
+        ft.ExtraTreesRegressor(3, min_samples_leaf=2),
+    ],
+    ids=repr,
+)
+def test_sparse_gathering_gives_the_same_trees(without_fast_path, model, max_features, seed):
+    rng = np.random.default_rng(seed)
+    X, table = word_counts(rng, has_missing=seed % 2 == 0)
+    y = (X[:, :30] > 9) @ rng.integers(0, 3, 30) + rng.integers(0, 2, 900)
+    data = table, y, rng.choice([0, 0.3, 1], 900)
+    gathered = fit_trees(model.set_params(max_features=max_features, random_state=seed), *data)
+    with without_fast_path("sparse_gather"):
+        partitioned = fit_trees(model, *data)
+    for tree, expected in zip(gathered, partitioned, strict=True):
+        # A leaf whose features are known to be constant is not searched, so its fractional weights
+        # are not snapped to the grid. Only partitioned slices can show that in advance.
+        assert_same_tree(tree, expected, tree.arrays.keys() - {"impurity"})
+        np.testing.assert_allclose(tree.impurity, expected.impurity, atol=1e-12)
+
+
+@pytest.mark.skipif(len(cpu_dispatch.LEVELS) == 1, reason="this CPU runs only the plain kernels")
+@pytest.mark.parametrize("weights", ["none", "fractional"])
+@pytest.mark.parametrize("kind", ["DecisionTree", "RandomForest", "ExtraTrees"])
+@pytest.mark.parametrize(("criterion", "width"), [*SCALAR, MULTICLASS])
+def test_every_cpu_level_gives_the_same_bits(criterion, width, kind, weights):
+    model, *data = make_problem(mixed_table, kind, criterion, width, weights, max_features=None)
+    results = {}
+    try:
+        for level in cpu_dispatch.LEVELS:
+            cpu_dispatch.use(level)
+            results[level] = fit_bits(model, *data), model.apply(data[0]).tobytes()
+    finally:
+        cpu_dispatch.use(cpu_dispatch.LEVELS[-1])
+    assert [level for level in results if results[level] != results["plain"]] == []
