@@ -1,7 +1,7 @@
 """The gradient boosting loop: compute gradients, grow a tree for each output, update the scores."""
 
 cimport cython
-from libc.math cimport log, rint
+from libc.math cimport ceil, log, rint
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
@@ -36,6 +36,7 @@ NODE_RECORD_DTYPE = np.dtype(
 cdef struct Refits:  # what the objective has refitted in every round; 0 turns each off
     double leaf_quantile  # a leaf's step is this quantile of its residuals
     double parameter_quantile  # the kernel's parameter is this quantile of the absolute residuals
+    bint reweight_leaves  # a leaf's step is that of least squares reweighted for Huber's loss
     bint intercept  # under a log link, so that the predictions sum to the targets' total
 
 
@@ -100,7 +101,7 @@ cdef class Booster:
             self.thread_growers[i] = <void*>self.growers[i]
         self.pending = <NodeRecord*>self.allocate(n_outputs * self.max_nodes * sizeof(NodeRecord))
         self.n_pending = <int32_t*>self.allocate(n_outputs * sizeof(int32_t))
-        if refits.leaf_quantile or refits.parameter_quantile:
+        if self.refits_steps() or refits.parameter_quantile:
             self.residuals = <WeightedValue*>self.allocate(bins.n_rows * sizeof(WeightedValue))
             self.bounds = <ValueBounds*>self.allocate(self.max_nodes * sizeof(ValueBounds))
         self.n_train, self.recorded_origin = bins.n_train, self.loss.origin
@@ -223,15 +224,18 @@ cdef class Booster:
             self.failed = True
             return
         grower.run(record_job, &tree, grower.n_nodes, self.leaf_work(grower))
-        if self.refits.leaf_quantile and grower.monotonic_cst.shape[0]:
+        if self.refits_steps() and grower.monotonic_cst.shape[0]:
             enforce_monotonic(records, grower.n_nodes, &grower.monotonic_cst[0], self.bounds)
         apply_shrinkage(records, grower.n_nodes, self.shrinkage, self.round)
         grower.run(update_scores_job, &tree, grower.n_shards, 2.0 * self.loss.n_rows)
         self.n_pending[output] = grower.n_nodes
 
+    cdef inline bint refits_steps(self) noexcept nogil:
+        return self.refits.leaf_quantile != 0 or self.refits.reweight_leaves
+
     cdef inline double leaf_work(self, LocalGrower grower) noexcept nogil:
         """The cost of `refit_leaf` on all leaves; 0 if their rows need not be read."""
-        cdef int per_row = 8 * (self.refits.leaf_quantile != 0) + (self.loss.weights != NULL)
+        cdef int per_row = 8 * self.refits_steps() + (self.loss.weights != NULL)
         return per_row * grower.nodes.n_rows
 
     cdef void write_record(
@@ -245,11 +249,12 @@ cdef class Booster:
     cdef void refit_leaf(
         self, LocalGrower grower, const GrowingNode* leaf, NodeRecord* record
     ) noexcept nogil:
-        """Set the leaf's weight from its rows, and its step too if that is a quantile."""
+        """Set the leaf's weight from its rows, and refit its step if the objective asks."""
         cdef WeightedValue* residuals = self.residuals
         cdef bint has_quantile = self.refits.leaf_quantile != 0
         cdef Py_ssize_t shard, i, row, n = 0
-        cdef int64_t weight, total_weight = 0
+        cdef int64_t weight, total_weight = 0, reweighted = 0
+        cdef double factor, delta = self.loss.parameter
         cdef RowRange rows
         if has_quantile:  # each leaf has its own part of the buffer, so leaves can run in parallel
             for shard in range(grower.n_shards):
@@ -263,9 +268,14 @@ cdef class Booster:
                 if has_quantile:
                     residuals[n] = WeightedValue(self.residual(row), weight)
                     n += 1
+                elif self.refits.reweight_leaves:  # rounded up, so that the step is never too long
+                    factor = delta / max(abs(self.residual(row)), delta)
+                    reweighted += <int64_t>ceil(weight * factor)
         record.weight = total_weight / <double>WEIGHT_UNITS
         if n:
             record.value = select_quantile(residuals, n, self.refits.leaf_quantile)
+        elif reweighted:
+            record.value *= total_weight / <double>reweighted
 
     cdef bint record_round(self) noexcept nogil:
         """Append the pending records. False if memory ran out."""

@@ -103,9 +103,9 @@ cdef inline void single_output_loss(const LossContext* loss, LossBlock* block) n
     elif loss.kernel == HUBER:
         for i in range(n):
             a = clip((scores[i] - targets[i]) * unit)
-            b = parameter / max(fabsf(a), parameter)
-            s = a * b
-            block.losses[i], block.gradients[i], block.hessians[i] = s * (a - <float>0.5 * s), s, b
+            b = min(max(a, -parameter), parameter)
+            block.losses[i], block.gradients[i] = b * (a - <float>0.5 * b), b
+            block.hessians[i] = ONE  # the booster corrects each leaf's step
     elif loss.kernel == TWEEDIE:
         for i in range(n):
             s = <float>(scores[i] - origin)

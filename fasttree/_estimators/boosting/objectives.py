@@ -68,7 +68,7 @@ class Objective:
 
     # What the booster refits in each round; see `Refits` in `booster.pyx`.
     leaf_quantile = parameter_quantile = 0.0
-    refits_intercept = False
+    reweights_leaves = refits_intercept = False
 
     # What the "auto" parameters depend on.
     informative_fraction = 1.0  # of the rows: less than 1 for imbalanced classes
@@ -148,6 +148,7 @@ class Objective:
         return {
             "leaf_quantile": self.leaf_quantile,
             "parameter_quantile": self.parameter_quantile,
+            "reweight_leaves": self.reweights_leaves,
             "intercept": self.refits_intercept,
         }
 
@@ -211,16 +212,25 @@ class _RobustObjective(Objective):
         center = float(np.quantile(y, level, weights=weights, method="inverted_cdf"))
         self.init_score = np.array([center])
         self.target_scale = targets.mean_deviation(center) or 1.0
+        present = y[weights > 0]
+        common = present.min(), np.quantile(present, 0.5, method="lower"), present.max()
+        self.tied_fraction = float(max(np.average(y == each, weights=weights) for each in common))
 
 
 class Huber(_RobustObjective):
-    """Squared error that turns linear beyond the ``alpha`` quantile of the absolute residuals."""
+    """Squared error that turns linear beyond the ``alpha`` quantile of the absolute residuals.
 
-    name, kernel = "huber", "huber"
+    Splits are chosen with unit hessians, and only the leaves' steps are reweighted. Rows beyond
+    delta have tiny weights, so as hessians these would keep such rows from forming a leaf.
+    """
+
+    name, kernel, reweights_leaves = "huber", "huber", True
 
     def _fit_constant(self, targets: TargetSummary) -> None:
         self._start_at_quantile(targets, 0.5)
         self.loss_scale, self.parameter_quantile = self.target_scale**2, self.params["alpha"]
+        if self.tied_fraction < self.parameter_quantile:  # then the tied rows lie within delta
+            self.tied_fraction = 0.0
 
 
 class Quantile(_RobustObjective):
@@ -238,10 +248,6 @@ class Quantile(_RobustObjective):
         self._start_at_quantile(targets, alpha)
         self.loss_scale, self.tail_fraction = self.target_scale, min(alpha, 1 - alpha)
         self.kernel_parameter = self.leaf_quantile = alpha
-
-        present = y[weights > 0]
-        common = present.min(), np.quantile(present, 0.5, method="lower"), present.max()
-        self.tied_fraction = float(max(np.average(y == each, weights=weights) for each in common))
 
         # A row that ties with the initial score may take any gradient between the two slopes of the
         # loss. If most rows tie and the others lie mostly above, the trees have to raise scores, so

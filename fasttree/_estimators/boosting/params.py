@@ -247,8 +247,8 @@ def _choose_defaults(given: UserParams, objective: Objective, n_rows: int) -> di
         }
         if is_auto(given.learning_rate):
             defaults |= {"n_estimators": 600, "learning_rate": 0.05, "rounds_to_double": 250}
-        # A leaf that mixes in tied rows moves them off their value, and a quantile's steps seldom
-        # bring them back. So with many ties, splits have to be exact.
+        # A leaf that mixes in tied rows moves them off their value, and a robust loss's steps
+        # seldom bring them back. So with many ties, splits have to be exact.
         if objective.tied_fraction < _MIN_TIED_FRACTION:
             defaults |= {"subsample": 0.9, "max_features": 0.5, "max_thresholds": 16}
     if given.max_depth is not None:  # the depth is the limit that was asked for

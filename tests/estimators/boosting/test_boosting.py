@@ -137,6 +137,15 @@ def test_robust_losses_learn_when_most_targets_tie(loss, n_estimators):
     model = Regressor(loss=loss, n_estimators=n_estimators, random_state=0)
     y = 100.0 * (X[:, 0] > 0.93)
     assert model.fit(X, y).score(X, y) > 0.98
+    assert_allclose(model.predict([[0.5] * 3, [0.97] * 3]), [0, 100], atol=1)
+
+
+def test_huber_fits_a_small_region_that_lies_far_beyond_delta():
+    rng = np.random.default_rng(0)
+    X = rng.random((6000, 3))
+    y, in_region = 100.0 * (X[:, 0] > 0.93) + rng.normal(0, 0.1, len(X)), X[3000:, 0] > 0.94
+    predicted = Regressor(loss="huber").fit(X[:3000], y[:3000]).predict(X[3000:])
+    assert abs(predicted[in_region] - 100).mean() < 1
 
 
 @pytest.mark.parametrize("loss", ["huber", "absolute_error"])
