@@ -38,7 +38,7 @@ _MODULE_OF_NAME = {
     "evaluate": "._evaluation.report",
     "folds": "._evaluation.splitting",
     "get_include": ".backend._include",
-    "load": "._estimators.loading",
+    "load": "._files.loading",
     "load_pickle": "._files.legacy_pickles",
     "partial_dependence": "._explain.partial_dependence",
     "permutation_importance": "._explain.permutation_importance",
@@ -61,7 +61,6 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
-    from ._estimators.loading import load
     from ._estimators.recall_tree import RecallTreeClassifier
     from ._estimators.tree.c45 import C45Classifier
     from ._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -72,6 +71,7 @@ if TYPE_CHECKING:
     from ._explain.partial_dependence import partial_dependence
     from ._explain.permutation_importance import permutation_importance
     from ._files.legacy_pickles import load_pickle
+    from ._files.loading import load
     from ._pickling import reconstruct
     from ._rules.rule import Rule
     from ._rules.rule_list import RuleList

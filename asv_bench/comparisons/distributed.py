@@ -19,8 +19,8 @@ from results import LossRatio, Report
 
 import distributed
 import fasttree as ft
-from fasttree.distributed._engines import Partitions, open_frame
-from fasttree.distributed._fit import fit_frame
+from fasttree.distributed._api import fit_frame, open_frame
+from fasttree.distributed._engines import Partitions
 
 from .boosting import XGBOOST_PARAMS, count_rounds, estimator_suffix, loss
 from .cart import score_of

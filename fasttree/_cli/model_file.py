@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from .._data.features.feature_types import NumberFeature, TimeFeature
 from .._data.parsing.format_inference import TextFormat
 from .._data.schema import Schema
-from .._estimators.loading import estimator_from_contents
 from .._files.archive import read_model, write_model
+from .._files.loading import estimator_from_contents
 
 
 class SavedModel(NamedTuple):

@@ -39,8 +39,6 @@ class TimeColumn:
     unit: str
     clock: Clock
 
-    ticks = property(lambda self: self.values)
-
 
 @dataclass(slots=True)
 class FactorColumn:

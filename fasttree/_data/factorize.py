@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.data.dense_ranks import dense_rank
+from .._core.data.factorize import dense_rank
 from .._core.data.matrix import Matrix
 
 

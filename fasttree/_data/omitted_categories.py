@@ -15,9 +15,14 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._core.data.target_encoding import factorize_keys
 from .columns import object_array
-from .features.categories import CategoryFeature, match_key, match_keys, unnamed_fraction
+from .features.categories import (
+    CategoryFeature,
+    match_key,
+    match_keys,
+    through_float32,
+    unnamed_fraction,
+)
 from .features.feature_types import Feature
-from .features.float32 import through_float32
 from .parsing import text
 from .schema import Schema
 

@@ -12,7 +12,6 @@ from .._core.data.factorize import read_record
 from .._core.data.matrix import Matrix
 from .._errors import IgnoredColumnsWarning, find_closest, warn
 from .columns import ColumnError, ConvertedColumn, prefix_errors
-from .empty_columns import without_empty_columns
 from .features.categories import CategoryFeature
 from .features.feature_types import (
     NUMBER,
@@ -38,6 +37,9 @@ from .inputs.sources import (
 
 if TYPE_CHECKING:
     from .features.target_encoding import DerivedFeatures
+
+# Up to this many cost little and are kept, so that a fit samples the same features as on dense X.
+MAX_EMPTY_COLUMNS = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -110,14 +112,14 @@ class Schema:
         return own + np.bincount(self.derived.sources[is_source], repeated, len(own))
 
     def read(
-        self, X: Any, reader: str, ordered: bool = True, find_used: FindUsed | None = None
+        self, X: Any, model_name: str, ordered: bool = True, find_used: FindUsed | None = None
     ) -> Matrix:
-        """Read rows to predict, as ``n_columns`` columns. ``reader`` names the model in errors.
+        """Read rows to predict, as ``n_columns`` columns. ``model_name`` is for error messages.
 
         The values of a sparse row are sorted by column unless ``ordered`` is false.
         With ``find_used``, it warns about a used column whose categories are all unseen.
         """
-        matrix = self._read(X, reader, ordered, find_used)
+        matrix = self._read(X, model_name, ordered, find_used)
         return matrix if self.derived is None else self.derived.extend(matrix)
 
     def _read(self, X: Any, model_name: str, ordered: bool, find_used: FindUsed | None) -> Matrix:
@@ -212,7 +214,7 @@ def infer_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matr
         _check_shape(matrix.n_rows, matrix.n_columns)
         if select_columns(categorical_features, None, matrix.n_columns):
             raise ValueError("categorical_features cannot be used with sparse input")
-        n_columns, (nonempty_columns, matrix) = matrix.n_columns, without_empty_columns(matrix)
+        n_columns, (nonempty_columns, matrix) = matrix.n_columns, _drop_empty_columns(matrix)
         return Schema(None, (NUMBER,) * n_columns, nonempty_columns=nonempty_columns), matrix
 
     source = open_table(X)
@@ -298,3 +300,12 @@ def _describe_absent(absent: list[Hashable], unknown: set[Hashable]) -> str:
     close = find_closest(absent[0], unknown)
     hint = "" if close is None else f". Is {close!r} meant to be {absent[0]!r}?"
     return f"X lacks columns that the model was fitted with: {listed}{hint}"
+
+
+def _drop_empty_columns(matrix: Matrix) -> tuple[tuple[int, ...] | None, Matrix]:
+    """The non-empty columns of a CSC matrix, or None if all are kept; and a matrix of those."""
+    nonempty = matrix.nonempty_columns()
+    if matrix.n_columns - len(nonempty) <= max(MAX_EMPTY_COLUMNS, len(nonempty)):
+        return None, matrix
+    kept = nonempty.tolist() or [0]
+    return tuple(kept), matrix.select_columns(kept)

@@ -23,7 +23,7 @@ from .._parameters import (
     resolve_seed,
 )
 from .._progress import progress
-from .._recall.batches import encode_labels, extend_schema, read_classes
+from .._recall.batches import encode_labels, extend_schema, read_declared_classes
 from .._recall.encoding import RecallEncoding
 from .._recall.state import RecallBatch, RecallState, make_learner
 from .._threads import count_threads
@@ -133,7 +133,7 @@ class RecallTreeClassifier(BaseClassifier):
         classes, labels = read_labels(y, matrix.n_rows)
         batch = self._make_batch(matrix, classes, labels, sample_weight)
         if n_passes is None:
-            n_passes = min(max(3, 300_000 // len(batch.has_weight())), 20)
+            n_passes = min(max(3, 300_000 // len(batch.weighted_rows())), 20)
         if not matrix.sparse:
             schema = pool_zero_weight_categories(
                 schema, matrix.select_columns(schema.used_columns), batch.weights
@@ -265,9 +265,9 @@ class RecallTreeClassifier(BaseClassifier):
         if not self.__sklearn_is_fitted__():
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit")
-            return read_classes(classes)
+            return read_declared_classes(classes)
         if classes is not None:
-            given, known = read_classes(classes), self.classes_
+            given, known = read_declared_classes(classes), self.classes_
             if len(given) != len(known) or match_classes(given, known).min() < 0:
                 raise ValueError("classes is not the same as when the model was first fitted")
         return self.classes_
@@ -298,7 +298,7 @@ class RecallTreeClassifier(BaseClassifier):
         verbose: int,
     ) -> None:
         rate = check_positive("learning_rate", self.learning_rate, 1000)
-        order = batch.has_weight()
+        order = batch.weighted_rows()
         # Only routing and scoring run side by side, so more threads would do nothing but wait.
         with ThreadPool(count_threads(self.n_jobs, min(2, len(order) // _ROWS_PER_THREAD))) as pool:
             training_set = state.prepare(batch, encoding, pool)

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from .._data.features.categories import CategoryFeature
+from .._data.features.categories import CategoryFeature, shortest_decimal
 from .._data.features.feature_types import Feature, NumberFeature, TimeFeature
-from .._data.features.float32 import shortest_decimal
 from .._data.schema import Schema
 from .._data.times import format_time
 from .._tree.tree import Tree

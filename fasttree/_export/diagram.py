@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.tree.subtrees import subtree_sums
+from .._core.tree.tree_ops import subtree_sums
 from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
 from .._model.tree_model import TreeModel

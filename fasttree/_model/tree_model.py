@@ -98,9 +98,9 @@ class TreeModel:
             is_used[part.arrays["feature"]] = True
         return is_used[:-1]
 
-    def read(self, X: Any, reader: str, ordered: bool = True) -> Matrix:
+    def read(self, X: Any, model_name: str, ordered: bool = True) -> Matrix:
         """Read rows to predict. See `Schema.read`."""
-        return self.schema.read(X, reader, ordered, self.find_used_features)
+        return self.schema.read(X, model_name, ordered, self.find_used_features)
 
     def predict(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
         """Predict probabilities by row and class, or targets by row and output."""

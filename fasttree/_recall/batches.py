@@ -55,7 +55,7 @@ def _with_new_categories(feature: CategoryFeature, column: Column) -> CategoryFe
     return feature.extended(new) if new else feature
 
 
-def read_classes(classes: Any) -> NDArray[Any]:
+def read_declared_classes(classes: Any) -> NDArray[Any]:
     """The distinct labels of ``classes=``, in order."""
     if isinstance(classes, set | frozenset):
         classes = list(classes)

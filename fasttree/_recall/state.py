@@ -23,7 +23,7 @@ class RecallBatch:
     labels: NDArray[np.int32]
     weights: NDArray[np.float64] | None
 
-    def has_weight(self) -> NDArray[np.uint32]:
+    def weighted_rows(self) -> NDArray[np.uint32]:
         """The rows that have a positive weight."""
         if self.weights is None:
             return np.arange(self.matrix.n_rows, dtype=np.uint32)
@@ -50,7 +50,7 @@ class RecallState:
         self, batch: RecallBatch, encoding: RecallEncoding, pool: ThreadPool
     ) -> TrainingSet:
         """Encode a batch, with this state's encoding or an extension of it."""
-        rows = batch.has_weight()
+        rows = batch.weighted_rows()
         size = self.learner.n_bytes + batch.count_bytes(encoding)
         check_memory(size, f"The model and {batch.matrix.n_rows:,} encoded rows", _ADVICE)
         encoding = encoding.refined(batch.matrix, rows)

@@ -12,7 +12,7 @@ from .._core.rules.coverage import RuleCoverage
 from .._core.rules.generalize import generalize_paths
 from .._core.rules.mdl_select import select_rules
 from .._core.rules.order import order_rules
-from .._core.tree.subtrees import subtree_sums
+from .._core.tree.tree_ops import subtree_sums
 from .._data.schema import Schema
 from .._export.conditions import Condition, add_condition, branch_conditions, format_condition
 from .._export.node_summary import format_class, label_at, node_sizes

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.tree.subtrees import renumber_nodes
+from .._core.tree.tree_ops import renumber_nodes
 from .layout import run_lengths
 from .tree import Tree
 from .tree_arrays import TreeArrays

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.data.matrix import Matrix
-from .._core.data.ordinal import reachable_ranges, read_column
+from .._core.data.ordinal import reachable_ranges
+from .._core.data.row_values import copy_values
 from .._data.columns import ConvertedColumn, mask_or_none
 from .._data.features.categories import CategoryFeature
 from .._data.schema import Schema
@@ -51,7 +52,7 @@ def with_ranks(matrix: Matrix, schema: Schema) -> Matrix:
     """A matrix that starts with the used columns, with the ordered ones as ranks."""
     if not (ordered := ordered_columns(schema)):
         return matrix
-    ranks = [_ranks(read_column(matrix, i), n) for i, n in ordered.items()]
+    ranks = [_ranks(copy_values(matrix, None, np.array([i]))[0][0], n) for i, n in ordered.items()]
     sources = np.arange(matrix.n_columns)
     sources[list(ordered)] = matrix.n_columns + np.arange(len(ranks))
     return matrix.hstack(Matrix.from_columns(matrix.n_rows, ranks)).select_columns(sources.tolist())

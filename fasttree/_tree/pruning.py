@@ -10,7 +10,7 @@ from .._core.prune.error_based import estimate_errors, prune_and_raise
 from .._core.prune.node_losses import compute_node_losses, recount_classes
 from .._core.prune.route_rows import RowTraversal
 from .._core.split.targets import Targets
-from .._core.tree.subtrees import find_splits_to_keep, subtree_sums
+from .._core.tree.tree_ops import find_splits_to_keep, subtree_sums
 from . import edits
 from .class_probabilities import best_classes, max_probabilities
 from .importance import decrease_by_split

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.predict.compiled_model import CompiledModel
-from .._core.tree.decision_paths import node_depths
+from .._core.tree.tree_ops import node_depths
 from .._core.tree.tree_view import TreeView
 from .._pickling import pickled_by_name
 from . import layout

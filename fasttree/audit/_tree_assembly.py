@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.predict.batch_predict import predict_leaves
-from .._core.tree.subtrees import subtree_sums
+from .._core.tree.tree_ops import subtree_sums
 from .._tree.edits import value_arrays
 from .._tree.tree import Tree
 from ._encoding import MISSING, Axis, Codes, FeatureSpace, Floats, Indices, Mask

@@ -55,21 +55,21 @@ class Round:
             min_gain=tree.min_gain / unit,
             typical_weight=WeightScale.from_weights(weights).typical,
         )
-        self.settings = replace(params, tree=tree, seed=seed)
+        self.params = replace(params, tree=tree, seed=seed)
         self._mean_weight = float(weights.sum()) / n_rows
         y, held_out = np.zeros(matrix.n_rows), (weights == 0)[None]
         self._rows = LossRows(y, weights / self._mean_weight, held_out)
 
     def make_bins(self, pool: ThreadPool) -> BinnedData:
         """Find the bins from every row, so that they serve any weights."""
-        matrix, max_bins = with_ranks(self._matrix, self._schema), self.settings.max_bins
+        matrix, max_bins = with_ranks(self._matrix, self._schema), self.params.max_bins
         return bin_table([matrix], np.arange(matrix.n_rows), max_bins, pool)
 
     def grow(self, bins: BinnedData, pool: ThreadPool) -> Tree:
         """Grow the tree, with its weights and gains in the caller's units."""
         schema, scores = self._schema, np.zeros((1, self._matrix.n_rows))
         gradients = self._rows.make_gradients(self._objective.kernel_args(), 0, scores)
-        booster = make_booster(bins, gradients, self._objective, self.settings, pool)
+        booster = make_booster(bins, gradients, self._objective, self.params, pool)
         set_gradients(booster, *self._derivatives)
         booster.advance(np.empty((1, 0)))
         nodes = booster.finish().copy()

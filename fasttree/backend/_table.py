@@ -160,7 +160,7 @@ class Table(Columns):
         check_index_alignment(self._given, **given)
         this_round = Round(self._schema, self._matrix, given, options)
         with self._encoded.pool() as pool:
-            if (n_bins := this_round.settings.max_bins) not in self._bins:
+            if (n_bins := this_round.params.max_bins) not in self._bins:
                 self._bins[n_bins] = this_round.make_bins(pool)
             return this_round.grow(self._bins[n_bins], pool)
 

@@ -1,4 +1,4 @@
-"""A slow Recall Tree in plain NumPy and doubles, written from docs/recall-tree.md."""
+"""A slow Recall Tree in plain NumPy and doubles, written from docs/guide/recall-tree.md."""
 
 from collections import Counter, defaultdict
 

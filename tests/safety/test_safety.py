@@ -204,8 +204,8 @@ def test_more_nodes_than_a_file_holds_are_not_saved(model, path, monkeypatch):
         ("Classes", targets.MAX_VALUES),
         ("Nodes", layout.MAX_NODES),
         ("Trees", MAX_TREES),
-        ("Rounds", params.MOST_ROUNDS),
-        ("Leaves", params.MOST_LEAVES),
+        ("Rounds", params.MAX_ROUNDS),
+        ("Leaves", params.MAX_LEAVES),
     ],
 )
 def test_the_manual_states_each_limit(row, limit):

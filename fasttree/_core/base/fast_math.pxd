@@ -51,13 +51,13 @@ cdef inline float log(float x) noexcept nogil:
     return <float>exponent * <float>0.693147181 + log1p(mantissa - ONE)
 
 
-cdef inline int64_t bits_of_double(double value) noexcept nogil:
+cdef inline int64_t double_to_bits(double value) noexcept nogil:
     cdef int64_t bits
     memcpy(&bits, &value, 8)
     return bits
 
 
-cdef inline double double_of_bits(int64_t bits) noexcept nogil:
+cdef inline double bits_to_double(int64_t bits) noexcept nogil:
     cdef double value
     memcpy(&value, &bits, 8)
     return value
@@ -87,7 +87,7 @@ cdef inline double exp_nonpositive(double x) noexcept nogil:
             1 / 362880.0 + square * (1 / 39916800.0)
         ))))
     ))
-    return double_of_bits(bits_of_double(r) + <int64_t>(<uint64_t>bits_of_double(shifted) << 52))
+    return bits_to_double(double_to_bits(r) + <int64_t>(<uint64_t>double_to_bits(shifted) << 52))
 
 
 cdef inline void softmax_rows(double* scores, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:

@@ -30,7 +30,7 @@ cdef struct FastPaths:
     bint predict_prefetch
     bint category_bitsets
     bint single_tree_classes
-    bint shap_wide_blocks
+    bint shap_large_blocks
     # Sorting, encoding and binning
     bint rank_sort
     bint bucket_sort

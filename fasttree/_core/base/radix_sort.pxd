@@ -7,7 +7,7 @@
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from .fast_math cimport bits_of_double, float_to_bits
+from .fast_math cimport double_to_bits, float_to_bits
 
 ctypedef uint64_t SortedEntry
 
@@ -49,8 +49,8 @@ cdef inline uint32_t position_of(SortedEntry entry) noexcept nogil:
 
 cdef inline int64_t double_key(double value) noexcept nogil:
     """Negating the magnitude keeps trailing zero bits, and gives 0.0 and -0.0 the same key."""
-    cdef int64_t sign = bits_of_double(value) >> 63
-    return (bits_of_double(fabs(value)) ^ sign) - sign
+    cdef int64_t sign = double_to_bits(value) >> 63
+    return (double_to_bits(fabs(value)) ^ sign) - sign
 
 
 cdef inline int32_t exact_float_key(float value) noexcept nogil:

@@ -9,7 +9,7 @@ from libc.math cimport ldexp, logb
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from ..base.fast_math cimport bits_of_double, bits_to_float
+from ..base.fast_math cimport double_to_bits, bits_to_float
 from .histogram cimport PackedGradHess, pack_grad_hess
 from .losses cimport GradHess, GradientSums
 
@@ -93,7 +93,7 @@ cdef inline NodeRows sample_and_quantize(
 
 cdef inline int64_t round_to_int(double value) noexcept nogil:
     """Unlike a cast, this vectorises without AVX-512."""
-    return bits_of_double(value + 6755399441055744.0) - 0x4338000000000000LL
+    return double_to_bits(value + 6755399441055744.0) - 0x4338000000000000LL
 
 
 cdef inline void add_to_scores(

@@ -1,9 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .matrix import Matrix
-
-def read_column(matrix: Matrix, column: int) -> NDArray[np.float64]: ...
 def reachable_ranges(
     splits: NDArray[np.int64],
     n_left: NDArray[np.int64],

@@ -4,16 +4,6 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
-from .matrix cimport Matrix, load_doubles
-
-
-def read_column(Matrix matrix not None, Py_ssize_t column):
-    """One column of a dense matrix, as doubles. NaN is missing."""
-    cdef double[::1] values = np.empty(matrix.n_rows)
-    if matrix.n_rows:
-        load_doubles(&matrix.views[column], 0, matrix.n_rows, &values[0])
-    return values.base
-
 
 def reachable_ranges(
     const int64_t[::1] splits,

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 
 import numpy as np
 
-from ..base.fast_math cimport bits_of_double, ceil_div
+from ..base.fast_math cimport double_to_bits, ceil_div
 from ..base.fast_paths cimport fast_paths
 from ..base.thread_pool cimport ThreadPool
 from .bin_mapper cimport BinMapper
@@ -160,7 +160,7 @@ cdef class CoverageScanner:
 
 
 cdef inline Py_ssize_t slot_of(double value) noexcept nogil:
-    return fibonacci_hash(bits_of_double(value), HASH_BITS)
+    return fibonacci_hash(double_to_bits(value), HASH_BITS)
 
 
 cdef void tile_job(void* scanner, Py_ssize_t tile, int _thread_id) noexcept nogil:

@@ -7,7 +7,7 @@ from libc.stdint cimport uint32_t
 import numpy as np
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
-from ..base.fast_math cimport bits_of_double, double_of_bits
+from ..base.fast_math cimport double_to_bits, bits_to_double
 from ..base.platform cimport unlikely
 from ..base.simd_float8 cimport dot
 from ..data.matrix cimport ColumnView, ExactValue, double_at, load_doubles, remainder_at
@@ -179,11 +179,11 @@ cdef inline SparseTerm* add_term(
 
 cdef inline double approx_log2(double x) noexcept nogil:
     """Exact at powers of two and linear between them, with the same bits everywhere."""
-    return bits_of_double(x) * 2.0 ** -52 - 1023
+    return double_to_bits(x) * 2.0 ** -52 - 1023
 
 
 cdef inline double approx_exp2(double x) noexcept nogil:
-    return double_of_bits(<int64_t>((min(x, 1023) + 1023) * 2.0 ** 52))
+    return bits_to_double(<int64_t>((min(x, 1023) + 1023) * 2.0 ** 52))
 
 
 cdef inline double compress(double distance, const ColumnScale* scale) noexcept nogil:

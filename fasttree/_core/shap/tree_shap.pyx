@@ -81,7 +81,7 @@ cdef class ShapCall:
             return SMALL_BLOCK
         if per_row * LARGE_BLOCK * 8 > MAX_LARGE_BLOCK_BYTES:
             return SMALL_BLOCK
-        return LARGE_BLOCK if fast_paths.shap_wide_blocks else SMALL_BLOCK
+        return LARGE_BLOCK if fast_paths.shap_large_blocks else SMALL_BLOCK
 
     cdef void allocate(self, ShapWorkspace* workspace, Py_ssize_t width) noexcept:
         cdef ShapPrograms programs = self.programs

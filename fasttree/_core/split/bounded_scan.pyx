@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ..base.fast_math cimport bits_of_double
+from ..base.fast_math cimport double_to_bits
 from ..base.platform cimport bit_length, prefetch
 from ..base.radix_sort cimport code_of, make_entry, position_of, sort_in_range
 from ..data.encoded_table cimport NO_CODE
@@ -121,7 +121,7 @@ cdef inline void raise_to_best_edge(
     edges.weights[0], edges.sums[0] = edges.weights[1], edges.sums[1]  # edge 0 is no threshold
     best = kernels.compute_scalar_proxies(edges, n_bins, acc.total)
     edges.weights[0], edges.sums[0] = weight, sum_y
-    if best < bits_of_double(max(min_proxy, 0.0)):
+    if best < double_to_bits(max(min_proxy, 0.0)):
         return
     if not is_unconstrained(limits):
         best = 0

@@ -7,7 +7,7 @@
 # - Both sides of every threshold hold a row. Slots past the last threshold hold anything.
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from ..base.fast_math cimport bits_of_double
+from ..base.fast_math cimport double_to_bits
 from ..base.simd_double cimport round_up_8
 from .accumulator cimport ProxyAccumulator, ScalarAccumulator
 from .criteria cimport Sums, gini_numerator, scalar_numerator, subtract
@@ -69,7 +69,7 @@ cdef inline int64_t compute_gini_proxies(
 
 cdef inline int64_t pack(double proxy, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
     """-1 if `i` is past the last threshold."""
-    return ((bits_of_double(proxy) | (MAX_THRESHOLDS - 1)) + 1 + i) | (n - 1 - i) >> 63
+    return ((double_to_bits(proxy) | (MAX_THRESHOLDS - 1)) + 1 + i) | (n - 1 - i) >> 63
 
 
 cdef inline Py_ssize_t index_of_proxy(int64_t packed) noexcept nogil:

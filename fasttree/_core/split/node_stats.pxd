@@ -9,7 +9,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ..base.arena cimport Arena
-from ..base.fast_math cimport bits_of_double, double_of_bits, snap
+from ..base.fast_math cimport double_to_bits, bits_to_double, snap
 from ..base.radix_sort cimport SortedEntry
 from .criteria cimport Criterion, Sums, xlogx
 from .targets cimport TargetData
@@ -93,7 +93,7 @@ cdef void compute_class_impurity(NodeStats* stats) noexcept nogil
 
 cdef inline double scale_below_one(double size) noexcept nogil:
     """The power of two that takes `size` into [0.5, 1). Scaling by it is exact."""
-    return double_of_bits((2045 - min(<uint64_t>bits_of_double(size) >> 52, 2044U)) << 52)
+    return bits_to_double((2045 - min(<uint64_t>double_to_bits(size) >> 52, 2044U)) << 52)
 
 
 cdef inline void set_weight(NodeStats* stats, double total) noexcept nogil:

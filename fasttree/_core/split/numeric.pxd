@@ -4,7 +4,7 @@
 # visited: the items below it are scanned upwards, and those above it downwards.
 from libc.stdint cimport int64_t, uint32_t
 
-from ..base.fast_math cimport bits_of_double
+from ..base.fast_math cimport double_to_bits
 from ..base.radix_sort cimport SortedEntry
 from ..data.encoded_table cimport EncodedColumn
 from .accumulator cimport Bin, ProxyAccumulator, ScalarAccumulator
@@ -43,10 +43,10 @@ cdef inline double flush_gain_buffer(
         best = kernels.compute_scalar_proxies(search.buffer, n, acc.total)
     else:
         best = kernels.compute_gini_proxies(search.buffer, n, acc.stats.weight)
-    if best >= bits_of_double(max(acc.min_proxy, 0.0)):
+    if best >= double_to_bits(max(acc.min_proxy, 0.0)):
         consider_buffered(search, &acc, index_of_proxy(best), missing)
         for i in range(n):
-            if bits_of_double(acc.min_proxy) <= proxies[i] < best:
+            if double_to_bits(acc.min_proxy) <= proxies[i] < best:
                 consider_buffered(search, &acc, i, missing)
     return acc.min_proxy
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from ..columns import Column, ColumnError, ConvertedColumn, FactorColumn
 from ..parsing import text
 from ..parsing.objects import as_categories
-from .float32 import shortest_decimal, through_float32, was_float32
 
 MAX_CATEGORIES = 100_000_000
 
@@ -22,6 +21,7 @@ _IF_MISSING = dict.fromkeys(text.MISSING_WORDS, -1)
 _FALSE_ALARM = 1e-3  # the probability of reporting an ordinary batch as recoded
 _COUNTED_ROWS = 4096
 _NO_TRAPS = Context(traps=[])
+_FLOAT32_WHOLE = 2**23  # a float32 of this size has no fraction
 
 
 @dataclass(frozen=True)
@@ -194,7 +194,7 @@ class _NumericIndex:
     def find(self, value: float) -> int:
         if value in self.exact:
             return self.exact[value]
-        if not was_float32(rounded := through_float32(value)):
+        if not _was_float32(rounded := through_float32(value)):
             return _UNSEEN
         return (self._rounded if rounded == value else self.exact).get(rounded, _UNSEEN)
 
@@ -258,3 +258,19 @@ def _add_codes(codes: dict[Any, int], pairs: Iterable[tuple[Any, int]]) -> None:
     """Add codes by key. A key that matches several categories counts as unseen."""
     for key, code in pairs:
         codes[key] = _UNSEEN if key in codes else code
+
+
+def through_float32(number: float) -> float:
+    """Round to float32: 1.2 becomes 1.2000000476837158. Large numbers may be ids, and stay."""
+    return float(np.float32(number)) if abs(number) < _FLOAT32_WHOLE else number
+
+
+def shortest_decimal(number: float) -> float:
+    """The shortest decimal of a float32 value; any other number is returned unchanged."""
+    is_float32 = abs(number) < _FLOAT32_WHOLE and through_float32(number) == number
+    return float(str(np.float32(number))) if is_float32 else number
+
+
+def _was_float32(number: float) -> bool:
+    """Whether a number has the rounding error of a float32."""
+    return shortest_decimal(number) != number

@@ -26,7 +26,7 @@ from ..._tree.ordinal import count_unordered
 from .objectives import Objective
 
 MAX_BINS = 255
-MOST_ROUNDS, MOST_LEAVES = 1_000_000, 16_384
+MAX_ROUNDS, MAX_LEAVES = 1_000_000, 16_384
 _MAX_LEARNING_RATE = 1.99  # from 2 on, each step overshoots by more than it corrects
 _MAX_UNENCODED_CATEGORIES, _MAX_BINNED_CATEGORIES = 32, 254
 _MAX_PAIRED_COLUMNS, _MAX_PAIRED_OUTPUTS = 9, 4
@@ -182,8 +182,8 @@ def resolve_params(
         return name, defaults[name] if is_auto(value) else value
 
     min_samples_leaf = resolve_min_samples(*param("min_samples_leaf"), 1, n_rows)
-    max_leaves = check_optional_integer(*param("max_leaf_nodes"), 2) or MOST_LEAVES
-    max_leaves = check_integer("max_leaf_nodes", max_leaves, 2, MOST_LEAVES)
+    max_leaves = check_optional_integer(*param("max_leaf_nodes"), 2) or MAX_LEAVES
+    max_leaves = check_integer("max_leaf_nodes", max_leaves, 2, MAX_LEAVES)
     max_depth = check_max_depth(given.max_depth)
     tree = TreeParams(
         max_leaves=max(1, min(max_leaves, 2 ** min(max_depth, 30), n_rows // min_samples_leaf)),
@@ -196,12 +196,12 @@ def resolve_params(
         min_gain=check_non_negative("min_split_gain", given.min_split_gain),
         subsample=check_positive(*param("subsample"), 1),
     )
-    patience = check_optional_integer(*param("n_iter_no_change"), 1) or MOST_ROUNDS
+    patience = check_optional_integer(*param("n_iter_no_change"), 1) or MAX_ROUNDS
     fraction = check_in_range("validation_fraction", given.validation_fraction, 1e-9, 0.5)
     stops = given.stops_early(has_validation_set) and (has_validation_set or n_rows > 1)
     holds_out = stops and not has_validation_set
     return BoostingParams(
-        n_rounds=check_integer(*param("n_estimators"), 1, MOST_ROUNDS),
+        n_rounds=check_integer(*param("n_estimators"), 1, MAX_ROUNDS),
         learning_rate=check_positive(*param("learning_rate"), _MAX_LEARNING_RATE),
         rounds_to_double=defaults["rounds_to_double"],
         tree=tree,
@@ -215,7 +215,7 @@ def resolve_params(
 
 
 def _choose_defaults(given: UserParams, objective: Objective, n_rows: int) -> dict[str, Any]:
-    """The value of each "auto". docs/boosting.md gives the reasons."""
+    """The value of each "auto". docs/guide/boosting.md gives the reasons."""
     # For a given number of rounds: the customary values, except on very few rows.
     defaults = {
         "learning_rate": 0.1,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..._core.data.matrix import Matrix
 from ..._core.ensemble.oob_importance import compute_permutation_losses
 from ..._core.predict.batch_predict import predict_values
-from ..._data.empty_columns import MAX_EMPTY_COLUMNS
+from ..._data.schema import MAX_EMPTY_COLUMNS
 from ..._data.seeds import make_random_state
 from ..._errors import warn
 from ..._fit_data import Dataset

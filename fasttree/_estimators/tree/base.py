@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.tree.decision_paths import decision_paths
+from ..._core.tree.tree_ops import decision_paths
 from ..._data.targets import (
     check_index_alignment,
     declared_class_order,

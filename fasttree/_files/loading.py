@@ -7,7 +7,7 @@ from .._errors import ModelFileError
 from .._pickling import find_class
 
 if TYPE_CHECKING:
-    from .._files.contents import Contents
+    from .contents import Contents
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -29,7 +29,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     ModelFileError
         If the file is damaged, is not a model, or needs a newer fasttree.
     """
-    from .._files.archive import read_model
+    from .archive import read_model
 
     return estimator_from_contents(read_model(path), path)
 
