@@ -101,12 +101,15 @@ def train(boosters: Boosters, normalizers: Floats, verbose: object = 0) -> Train
 
 def _run_rounds(boosters: Boosters, stopping: EarlyStopping, losses: Floats) -> Iterator[None]:
     """Yield once per round. The sizes of the batches depend on the clock; the result does not."""
-    batch_size, patience = 1, boosters.params.patience
+    batch_size, patience, max_rounds = 1, boosters.params.patience, losses.shape[1]
+    stop = max_rounds if patience is None else 0
     while True:
-        first, stop = boosters.count_rounds(), losses.shape[1]
-        if patience is not None:  # run only rounds that are to come whatever their losses
+        first = boosters.count_rounds()
+        # Decide only on reaching `stop`. Huber's history changes with later rounds, so a decision
+        # after each batch would depend on the clock.
+        if patience is not None and first == stop:
             history = _loss_history(boosters, losses)
-            stop = min(stop, stopping.find_last_improvement(history) + patience)
+            stop = min(max_rounds, stopping.find_last_improvement(history) + patience)
         if (n := min(batch_size, stop - first)) <= 0:
             return
         started = time.perf_counter()

@@ -383,3 +383,15 @@ def test_a_sampled_table_is_binned_alike_dense_or_sparse(dtype, max_bins):
     for column, edges in zip(X[eligible > 0].T, np.split(dense[1], dense[0][1:-1]), strict=True):
         assert (np.diff(edges) > 0).all()
         assert (len(np.unique(column)) > 1) <= len(edges) < max_bins
+
+
+def test_hubers_stop_on_dependent_rows_does_not_depend_on_the_clock(monkeypatch):
+    rng, groups = np.random.default_rng(2), np.repeat(np.arange(100), 8)
+    traits = rng.normal(size=(100, 4))
+    X = traits[groups] + 0.02 * rng.normal(size=(800, 4))
+    y = (traits[:, 0] + rng.normal(size=100))[groups] + 0.1 * rng.normal(size=800)
+    histories = []
+    for seconds in 0, 1000:
+        monkeypatch.setattr(train, "_SECONDS_PER_BATCH", seconds)
+        histories.append(Regressor(loss="huber").fit(X, y).validation_loss_)
+    assert_array_equal(*histories)
