@@ -79,7 +79,10 @@ def compiler_flags(module):
     if sys.platform == "win32":
         return []
     level, is_x86 = module.rpartition("_")[2], sysconfig.get_platform().endswith("x86_64")
-    return GCC_OR_CLANG + (LEVELS.get(level, []) if is_x86 else [])
+    if level not in LEVELS:
+        return GCC_OR_CLANG
+    # Without unrolling, a kernel's speed can change by a quarter with the address of its loop.
+    return [*GCC_OR_CLANG, "-funroll-loops", *(LEVELS[level] if is_x86 else [])]
 
 
 def extension(name, sources):
