@@ -342,6 +342,7 @@ class BaseRegressor(BaseEstimator):
     """The methods of every regressor."""
 
     _estimator_type = "regressor"
+    _is_multi_output = True
 
     def _predict_values(self, X: Any) -> NDArray[np.float64]:
         raise NotImplementedError
@@ -383,5 +384,5 @@ class BaseRegressor(BaseEstimator):
 
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = self._is_multi_output
         return tags

@@ -155,7 +155,7 @@ class BaseGradientBoosting(BaseTreeModel):
             Numbers, booleans, text, categories and times, with or without missing values.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
-            Only their proportions count. A row of weight zero takes no part.
+            Only their proportions count. A row of weight zero is ignored.
         groups : array-like of shape (n_rows,), optional
             Rows with the same value, such as a patient's, are held out together, and never give
             each other their target encodings.
@@ -348,7 +348,7 @@ class BaseGradientBoosting(BaseTreeModel):
         new, old = (used_target_encodings(s, model.trees) for s in (features.schema, model.schema))
         if new != old:
             raise ValueError(
-                "this model has target statistics, so warm_start needs the same rows, targets and "
+                "this model has target encodings, so warm_start needs the same rows, targets and "
                 "weights; fit with target_statistics=False to go on with others"
             )
         matrices = [features.read_training_rows(args.X)]
@@ -558,6 +558,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
     _is_logarithmic: float  # how a model file records the link
 
     _saved_scalars = ("_is_logarithmic",)
+    _is_multi_output = False
 
     def __init__(
         self,
@@ -608,8 +609,3 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         {staged}
         """
         return (self._model.apply_link(scores, 1)[:, 0] for scores in self._staged_scores(X))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = False
-        return tags

@@ -229,21 +229,14 @@ def _choose_defaults(given: UserParams, objective: Objective, n_rows: int) -> di
         "n_models": 1,
     }
     if is_auto(given.n_estimators):  # many small, randomised steps
-        n_scores, n_informative = (
-            n_rows * objective.n_outputs,
-            n_rows * objective.informative_fraction,
-        )
+        n_informative = n_rows * objective.informative_fraction
+        n_scores = n_rows * objective.n_outputs
+        n_models = 4 if n_scores < 1e5 else 2 if n_scores < 1e6 else 1
         defaults |= {
             "n_estimators": 10_000,
             "max_leaf_nodes": min(2 + int(math.sqrt(n_informative)) // 5, 64),
             "min_samples_leaf": min(max(n_rows // 20, 1), round(5 / objective.tail_fraction)),
-            "n_models": 10
-            if n_rows < 1000
-            else 4
-            if n_scores < 1e5
-            else 2
-            if n_scores < 1e6
-            else 1,
+            "n_models": 10 if n_rows < 1000 else n_models,
         }
         if is_auto(given.learning_rate):
             defaults |= {"n_estimators": 600, "learning_rate": 0.05, "rounds_to_double": 250}

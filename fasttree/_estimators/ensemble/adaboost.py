@@ -220,6 +220,7 @@ class AdaBoostRegressor(BaseAdaBoost, BaseRegressor):
     loss: str
 
     _draws_rows = True
+    _is_multi_output = False
 
     def __init__(
         self,
@@ -313,8 +314,3 @@ class AdaBoostRegressor(BaseAdaBoost, BaseRegressor):
         vote = data.learning_rate * (math.log1p(-error) - math.log(error))
         factors = np.exp(vote * (losses - losses.max()))
         return RoundResult(error, vote, multiply_weights(weights, factors, total))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = False
-        return tags
