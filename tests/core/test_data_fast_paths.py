@@ -28,8 +28,6 @@ def strided_floats(rng):
 
 CASES = [
     ("rank_sort", ft.RandomForestRegressor(max_features=2, **FEW), mixed),
-    ("bucket_sort", ft.RandomForestRegressor(max_features=2, **FEW), mixed),
-    ("bucket_sort", ft.GradientBoostingRegressor(target_statistics=False, **FEW), mixed),
     ("presort_from_ids", ft.DecisionTreeRegressor(max_depth=8), mostly_zero),
     ("column_copies", ft.RandomForestRegressor(max_features=2, **FEW), few_values),
     ("column_copies", ft.ExtraTreesRegressor(**FEW), strided_floats),

@@ -33,7 +33,6 @@ cdef struct FastPaths:
     bint shap_large_blocks
     # Sorting, encoding and binning
     bint rank_sort
-    bint bucket_sort
     bint small_hash
     bint presort_from_ids
     bint column_copies

@@ -1,6 +1,5 @@
 """Least-significant-digit radix sort, with faster sorts for short inputs."""
 
-from libc.stdint cimport uint16_t
 from libc.string cimport memcpy, memset
 
 from .fast_math cimport ceil_div
@@ -11,8 +10,7 @@ from .platform cimport bit_length, lowest_bit
 cdef enum:
     MAX_INSERTION_SORT_SIZE = 24
     MAX_DIGIT_BITS = 11
-    MIN_FAST_SORT_SIZE = 6  # for the rank sort and the bucket sort
-    MAX_BUCKET_SIZE = 48  # beyond this, insertion is slower than a radix sort
+    MIN_RANK_SORT_SIZE = 6
 
 
 cdef void sort_entries(
@@ -130,50 +128,11 @@ cdef inline void assign_run_codes(
 cdef SortedEntry* sort_in_range(
     SortedEntry* entries, SortedEntry* scratch, Py_ssize_t n, uint32_t lowest, uint32_t highest
 ) noexcept nogil:
-    cdef SortedEntry* result = NULL
-    if n >= MIN_FAST_SORT_SIZE:
-        if n <= MAX_RANK_SORT_SIZE and highest - lowest < MAX_RANK_SORT_RANGE:
-            if fast_paths.rank_sort:
-                kernels.rank_sort(entries, scratch, n, lowest)
-                return scratch
-        if bit_length(n) < MAX_DIGIT_BITS and fast_paths.bucket_sort:
-            result = bucket_sort(entries, scratch, n, lowest, highest)
-    if result != NULL:
-        return result
-    sort_entries(entries, scratch, n, bit_length(lowest ^ highest))
-    return entries
-
-
-cdef SortedEntry* bucket_sort(
-    SortedEntry* entries, SortedEntry* scratch, Py_ssize_t n, uint32_t lowest, uint32_t highest
-) noexcept nogil:
-    """One counting pass on the leading bits, then insertion. NULL if a bucket is too full."""
-    cdef int shift = max(bit_length(highest - lowest) - bit_length(n) - 1, 0)
-    cdef Py_ssize_t i, j, bucket, n_buckets = ((highest - lowest) >> shift) + 1
-    cdef uint16_t[1 << MAX_DIGIT_BITS] cursors
-    cdef uint16_t count, start = 0, max_count = 0
-    cdef SortedEntry entry
-    memset(cursors, 0, n_buckets * sizeof(uint16_t))
-    for i in range(n):
-        cursors[(code_of(entries[i]) - lowest) >> shift] += 1
-    for bucket in range(n_buckets):
-        count, cursors[bucket] = cursors[bucket], start
-        start += count
-        max_count = max(max_count, count)
-    if shift and max_count > MAX_BUCKET_SIZE:
-        return NULL
-    for i in range(n):
-        bucket = (code_of(entries[i]) - lowest) >> shift
-        scratch[cursors[bucket]] = entries[i]
-        cursors[bucket] += 1
-    if shift == 0:
+    if (
+        MIN_RANK_SORT_SIZE <= n <= MAX_RANK_SORT_SIZE and highest - lowest < MAX_RANK_SORT_RANGE
+        and fast_paths.rank_sort
+    ):
+        kernels.rank_sort(entries, scratch, n, lowest)
         return scratch
-    entries[0] = scratch[0]
-    for i in range(1, n):
-        entry, j = min(scratch[i], entries[i - 1]), i - 1  # one branch-free step is often enough
-        entries[i] = max(scratch[i], entries[i - 1])
-        while j and entries[j - 1] > entry:
-            entries[j] = entries[j - 1]
-            j -= 1
-        entries[j] = entry
+    sort_entries(entries, scratch, n, bit_length(lowest ^ highest))
     return entries
