@@ -42,7 +42,6 @@ def large_table(rng):
 # Inputs that reach each path. A single tree presorts its continuous columns; a forest ranks them.
 CASES = {
     "tiny_node": (mixed_table, ["DecisionTree", "RandomForest"], [BINARY, REGRESSION]),
-    "gain_buffer": (mixed_table, ["DecisionTree", "RandomForest"], [*SCALAR, MULTICLASS]),
     "block_skipping": (mixed_table, ["DecisionTree"], SCALAR),
     "bounded_scan": (mixed_table, ["RandomForest"], SCALAR),
     "exact_histogram": (mixed_table, ["DecisionTree", "ExtraTrees"], [*SCALAR, MULTICLASS]),

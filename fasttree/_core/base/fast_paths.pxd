@@ -6,7 +6,6 @@
 cdef struct FastPaths:
     # Exact split finding and growth
     bint tiny_node
-    bint gain_buffer
     bint block_skipping
     bint bounded_scan
     bint exact_histogram

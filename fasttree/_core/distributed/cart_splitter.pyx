@@ -11,7 +11,6 @@ from ..data.encoded_table cimport BYTE_CODES, NO_CODE, RANKS, EncodedColumn
 from ..data.matrix cimport Matrix
 from ..split.best_split cimport begin_search
 from ..split.categorical cimport category_scratch_allocate, scan_categories
-from ..split.gain_buffer cimport GainBuffer
 from ..split.node_stats cimport (
     SCALAR, compute_class_impurity, node_stats_allocate, scale_below_one, set_weight, snap_weight,
 )
@@ -36,7 +35,6 @@ cdef class HistogramSplitter:
         node_stats_allocate(&self.stats, &targets.data, 1, arena)
         category_scratch_allocate(&self.scratch, max_bins, n_sums, arena)
         self.stats.fractional, self.search.context = True, &self.scratch
-        self.search.buffer = <GainBuffer*>arena_alloc_zeroed(arena, sizeof(GainBuffer))
         self.search.scratch.sums = <double*>arena_alloc(arena, n_sums * sizeof(double))
         self.bins = <Bin*>arena_alloc_zeroed(arena, max_bins * sizeof(Bin))
         self.sums = <double*>arena_alloc(arena, max_bins * (n_sums + 2) * sizeof(double))

@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.fast_math cimport double_to_bits
 from ..base.simd_double cimport round_up_8
-from .accumulator cimport ProxyAccumulator, ScalarAccumulator
+from .accumulator cimport ScalarAccumulator
 from .criteria cimport Sums, gini_numerator, scalar_numerator, subtract
 
 
@@ -25,17 +25,14 @@ cdef struct GainBuffer:
     double[BUFFER_SIZE] rest_terms
     int64_t[BUFFER_SIZE] proxies
     int32_t[BUFFER_SIZE] n_rows
-    uint32_t[BUFFER_SIZE] codes  # threshold i lies between codes i and i + 1
+    uint32_t[BUFFER_SIZE] codes  # ascending; threshold i lies between codes i and i + 1
 
 
 cdef inline void store_threshold(
-    GainBuffer* buffer, Py_ssize_t i, const ProxyAccumulator* acc, Py_ssize_t n_part, uint32_t code
+    GainBuffer* buffer, Py_ssize_t i, const ScalarAccumulator* acc, Py_ssize_t n_part, uint32_t code
 ) noexcept nogil:
-    buffer.weights[i], buffer.n_rows[i], buffer.codes[i] = acc.weight, n_part, code
-    if ProxyAccumulator is ScalarAccumulator:
-        buffer.sums[i] = acc.sum_y
-    else:
-        buffer.sums[i], buffer.rest_terms[i] = acc.terms, acc.rest_terms
+    buffer.weights[i], buffer.sums[i] = acc.weight, acc.sum_y
+    buffer.n_rows[i], buffer.codes[i] = n_part, code
 
 
 # Both kernels fill in `proxies`, and return the highest.

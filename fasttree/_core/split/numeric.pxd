@@ -2,7 +2,7 @@
 #
 # Rows that no item covers have the column's common value (zero, if it is sparse). They are never
 # visited: the items below it are scanned upwards, and those above it downwards.
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t
 
 from ..base.fast_math cimport double_to_bits
 from ..base.radix_sort cimport SortedEntry
@@ -23,10 +23,6 @@ cdef void scan_entries(
 cdef void scan_bins(
     SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n
 ) noexcept nogil
-
-
-cdef inline SplitPoint between(uint32_t code, uint32_t next_code, Side missing) noexcept nogil:
-    return SplitPoint(min(code, next_code), max(code, next_code), missing)
 
 
 cdef inline double flush_gain_buffer(
@@ -55,7 +51,7 @@ cdef inline void consider_buffered(
     SplitSearch* search, ProxyAccumulator* acc, Py_ssize_t i, Side missing
 ) noexcept nogil:
     cdef const GainBuffer* buffer = search.buffer
-    cdef SplitPoint point = between(buffer.codes[i], buffer.codes[i + 1], missing)
+    cdef SplitPoint point = SplitPoint(buffer.codes[i], buffer.codes[i + 1], missing)
     acc.weight = buffer.weights[i]
     if ProxyAccumulator is ScalarAccumulator:
         acc.sum_y = buffer.sums[i]

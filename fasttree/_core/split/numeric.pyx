@@ -1,6 +1,7 @@
 """Numeric splits: a linear scan for the best threshold."""
 
 from libc.math cimport fabs
+from libc.stdint cimport uint32_t
 
 from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport prefetch
@@ -11,15 +12,13 @@ from .accumulator cimport (
     may_beat, may_beat_between,
 )
 from .best_split cimport LEFT, NO_MISSING_SEEN, RIGHT, begin_scan, consider_bins
-from .criteria cimport GINI, Sums
-from .gain_buffer cimport FLUSH_SIZE, store_threshold
+from .criteria cimport Sums
 from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR, weight_at
 from .scan_items cimport ScanItem, add_item, count_below, count_known, item_code
 
 cdef enum:
     BLOCK = 16  # entries that are skipped at once
     MIN_ITEMS_TO_SKIP = 6 * BLOCK  # in a shorter scan too many attempts fail
-    MIN_ITEMS_TO_BUFFER = 5
 
 
 cdef struct ScanRange:  # some non-missing items, with a candidate threshold after each
@@ -105,9 +104,6 @@ cdef inline void scan_thresholds(
     cdef const ScanItem* item = items + scan.first
     cdef Py_ssize_t i, stop, n_part = 0, remaining = scan.count, min_to_skip = scan.count + 1
     cdef uint32_t code, next_code
-    cdef bint buffered = fast_paths.gain_buffer and (
-        Accumulator is ScalarAccumulator or search.stats.criterion == GINI
-    )
     if Accumulator is ScalarAccumulator and ScanItem is SortedEntry:
         if scan.count >= MIN_ITEMS_TO_SKIP and fast_paths.block_skipping:
             min_to_skip = BLOCK
@@ -124,14 +120,6 @@ cdef inline void scan_thresholds(
                     for i in range(3 * BLOCK, 4 * BLOCK):
                         prefetch(acc.weighted_y + position_of(item[i * scan.step]))
         stop = remaining - BLOCK if remaining >= min_to_skip else 0
-        if Accumulator is ScalarAccumulator or Accumulator is ClassAccumulator:
-            if buffered and remaining >= MIN_ITEMS_TO_BUFFER:
-                i = min(remaining - stop, <Py_ssize_t>FLUSH_SIZE)
-                remaining -= i
-                next_code = item_code(item + i * scan.step) if remaining else scan.next_code
-                n_part = scan_buffered(&acc, search, item, i, scan.step, next_code, n_part, missing)
-                item += i * scan.step
-                continue
         while remaining > stop:
             remaining -= 1
             n_part += add_item(&acc, item)
@@ -143,6 +131,10 @@ cdef inline void scan_thresholds(
             item += scan.step
     if ScanItem is SortedEntry:
         clear_accumulator(&acc, items, n)
+
+
+cdef inline SplitPoint between(uint32_t code, uint32_t next_code, Side missing) noexcept nogil:
+    return SplitPoint(min(code, next_code), max(code, next_code), missing)
 
 
 cdef inline bint skip_block(
@@ -170,23 +162,3 @@ cdef inline bint skip_block(
         return False
     acc.weight, acc.sum_y = end.weight, end.sum_y
     return True
-
-
-cdef inline Py_ssize_t scan_buffered(
-    ProxyAccumulator* acc, SplitSearch* search, const ScanItem* item, Py_ssize_t n, Py_ssize_t step,
-    uint32_t next_code, Py_ssize_t n_part, Side missing,
-) noexcept nogil:
-    """Scan `n` items through the gain buffer, and return the new `n_part`."""
-    cdef GainBuffer* buffer = search.buffer
-    cdef uint32_t previous = item_code(item)
-    cdef Py_ssize_t n_thresholds = 0
-    for _ in range(n):
-        n_thresholds += item_code(item) != previous
-        previous = item_code(item)
-        n_part += add_item(acc, item)
-        store_threshold(buffer, n_thresholds, acc, n_part, previous)
-        item += step
-    n_thresholds += next_code != previous
-    buffer.codes[n_thresholds] = next_code
-    acc.min_proxy = flush_gain_buffer(search, acc[0], n_thresholds, missing)
-    return n_part
