@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 from ..base.platform cimport atomic_add
 from ..base.radix_sort cimport SortedEntry, code_of, make_entry, position_of
 from ..base.random cimport splitmix64
-from ..data.encoded_table cimport BYTE_CODES, NO_CODE, EncodedColumn
+from ..data.encoded_table cimport NO_CODE, EncodedColumn
 from ..grow.frontier cimport MissingRows, frontier_append, open_node_free
 from ..grow.grower cimport GrowerWorkspace, slice_range
 from ..grow.node_builder cimport (
@@ -20,10 +20,7 @@ from ..split.node_columns cimport drop_constant
 from ..split.node_stats cimport NodeStats, node_stats_compute
 from ..tree.tree_view cimport EVERY_CHILD
 from .information_gain cimport TOLERANCE, presence_callbacks
-from .partition cimport (
-    BranchRows, assign_parts_by_codes, assign_parts_presorted, merge_missing_rows, partition_column,
-    partition_rows,
-)
+from .partition cimport BranchRows, merge_missing_rows, partition_column, partition_rows
 
 
 cdef class MultiwayGrower(Grower):
@@ -169,16 +166,9 @@ cdef class MultiwayGrower(Grower):
             self.describe_split(slice, state.request.gains + winner, thread_id)
         if not record_split(node.record, &state.split, slice.feature, state.cursors, workspace):
             return False
-        if column.layout == BYTE_CODES:
-            assign_parts_by_codes(
-                &state.split, column, self.table.codes + column.byte_offset,
-                self.table.n_byte_columns, node, workspace.destinations,
-            )
-        else:
-            assign_parts_presorted(&state.split, column, slice, node, workspace.destinations)
-        state.partition.n_parts = state.split.n_branches + 1
         partition_rows(
-            &state.partition, node, &workspace.stats, workspace.destinations, workspace.scratch
+            &state.partition, &state.split, column, slice, node, &workspace.stats,
+            workspace.destinations, workspace.scratch,
         )
 
         if state.split.kind == EQUAL_WIDTHS or (

@@ -5,7 +5,7 @@
 #   into a row buffer of its own, but only when it is grown, so that a thousand branches do not cost
 #   a thousand copies at once. Any other child keeps its part where it is.
 # - Which slices of a child are constant is not known until its missing rows have been merged in.
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from ..base.radix_sort cimport SortedEntry
 from ..data.encoded_table cimport EncodedColumn
@@ -32,19 +32,11 @@ cdef struct MultiwayPartition:
     bint is_fractional  # whether the children get the last part
 
 
-# Write each row's part into `destinations`. `codes` points at the column's byte in row 0.
-cdef void assign_parts_by_codes(
-    const MultiwaySplit* split, const EncodedColumn* column, const uint8_t* codes, Py_ssize_t width,
-    const OpenNode* node, uint32_t* destinations,
-) noexcept nogil
-cdef void assign_parts_presorted(
-    const MultiwaySplit* split, const EncodedColumn* column, const ColumnSlice* slice,
-    const OpenNode* node, uint32_t* destinations,
-) noexcept nogil
-
-# `scratch` has an entry for every row, and `cursors` one for every part.
+# `slice` is the split column's. `destinations` and `scratch` have an entry for every row, and
+# `cursors` one for every part.
 cdef void partition_rows(
-    MultiwayPartition* partition, OpenNode* node, const NodeStats* stats, uint32_t* destinations,
+    MultiwayPartition* partition, const MultiwaySplit* split, const EncodedColumn* column,
+    const ColumnSlice* slice, OpenNode* node, const NodeStats* stats, uint32_t* destinations,
     SortedEntry* scratch,
 ) noexcept nogil
 cdef void partition_column(

@@ -1,11 +1,12 @@
 """K-way partition of a node's rows and presorted entries, with C4.5's fractional rows."""
 
+from libc.stdint cimport uint8_t
 from libc.stdlib cimport malloc
 from libc.string cimport memcpy, memset
 
 from ..base.fast_paths cimport fast_paths
 from ..base.radix_sort cimport code_of, make_entry, position_of
-from ..data.encoded_table cimport MAX_BYTE_CODES
+from ..data.encoded_table cimport BYTE_CODES, MAX_BYTE_CODES
 from ..grow.frontier cimport SharedRowBuffer, row_buffer_release
 from ..grow.partition cimport partition_slice
 from ..split.node_columns cimport drop_constant, set_slice_length
@@ -27,11 +28,12 @@ cdef inline uint32_t part_of(
 
 
 cdef void assign_parts_by_codes(
-    const MultiwaySplit* split, const EncodedColumn* column, const uint8_t* codes, Py_ssize_t width,
-    const OpenNode* node, uint32_t* destinations,
+    const MultiwaySplit* split, const EncodedColumn* column, const OpenNode* node,
+    uint32_t* destinations,
 ) noexcept nogil:
+    cdef const uint8_t* codes = column.codes.first
     cdef uint32_t[MAX_BYTE_CODES] parts
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, width = column.codes.stride
     if node.n_rows < column.length:
         for i in range(node.n_rows):
             destinations[i] = part_of(split, column, codes[node.rows[i] * width])
@@ -62,13 +64,18 @@ cdef void assign_parts_presorted(
 
 
 cdef void partition_rows(
-    MultiwayPartition* partition, OpenNode* node, const NodeStats* stats, uint32_t* destinations,
+    MultiwayPartition* partition, const MultiwaySplit* split, const EncodedColumn* column,
+    const ColumnSlice* slice, OpenNode* node, const NodeStats* stats, uint32_t* destinations,
     SortedEntry* scratch,
 ) noexcept nogil:
     cdef BranchRows* parts = partition.parts
     cdef BranchRows* part
     cdef Py_ssize_t i, n = node.n_rows
-    partition.n_rows = n
+    if column.layout == BYTE_CODES:
+        assign_parts_by_codes(split, column, node, destinations)
+    else:
+        assign_parts_presorted(split, column, slice, node, destinations)
+    partition.n_parts, partition.n_rows = split.n_branches + 1, n
     memset(parts, 0, partition.n_parts * sizeof(BranchRows))
     for i in range(n):
         part = &parts[destinations[i]]
