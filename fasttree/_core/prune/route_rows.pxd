@@ -41,7 +41,7 @@ cdef class RowTraversal:
 
     cdef uint32_t* rows
     cdef double* weights
-    cdef Py_ssize_t capacity
+    cdef Py_ssize_t row_capacity, weight_capacity
     cdef NodeVisit* visits
     cdef Py_ssize_t n_visits, visit_capacity
     cdef SortedEntry* order  # these two have one per row of the matrix

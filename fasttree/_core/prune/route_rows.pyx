@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport fabs
-from libc.stdlib cimport free, malloc, realloc
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from ..base.arena cimport reserve
@@ -51,19 +51,11 @@ cdef class RowTraversal:
         free(self.order)
 
     cdef bint reserve_rows(self, Py_ssize_t n_rows) noexcept nogil:
-        cdef void* block
-        if n_rows <= self.capacity:
-            return True
-        n_rows = max(n_rows, 2 * self.capacity)
-        block = realloc(self.rows, n_rows * sizeof(uint32_t))
-        if block != NULL:
-            self.rows = <uint32_t*>block
-            block = realloc(self.weights, n_rows * sizeof(double))
-        if block == NULL:
-            self.pool.out_of_memory()
-            return False
-        self.weights, self.capacity = <double*>block, n_rows
-        return True
+        if reserve(<void**>&self.rows, &self.row_capacity, n_rows, sizeof(uint32_t)):
+            if reserve(<void**>&self.weights, &self.weight_capacity, n_rows, sizeof(double)):
+                return True
+        self.pool.out_of_memory()
+        return False
 
     cdef void push(self, NodeVisit visit) noexcept nogil:
         cdef Py_ssize_t n_needed = self.n_visits + 1

@@ -35,10 +35,6 @@ cdef inline int popcount(Word rows) noexcept nogil:
     return (((rows + (rows >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL) >> 56
 
 
-cdef inline double bit_weight(const double* weights, Py_ssize_t row) noexcept nogil:
-    return 1 if weights == NULL else weights[row]
-
-
 cdef inline double weight_of(Word rows, Py_ssize_t word, const double* weights) noexcept nogil:
     cdef double total = 0
     if weights == NULL:

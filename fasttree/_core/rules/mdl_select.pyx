@@ -10,7 +10,8 @@ import numpy as np
 
 from ..base.arena cimport Arena, arena_alloc_zeroed, arena_free
 from ..base.platform cimport lowest_bit
-from .bitset cimport WORD_ROWS, RuleCounts, Word, add_counts, bit_weight, count_rows, pop_row
+from ..split.node_stats cimport weight_at
+from .bitset cimport WORD_ROWS, RuleCounts, Word, add_counts, count_rows, pop_row
 from .conditions cimport END
 from .coverage cimport RuleCoverage
 
@@ -198,9 +199,9 @@ cdef inline void update_exclusive_row(
 ) noexcept nogil:
     cdef RuleCounts* counts = &subset.candidates[rule].exclusive
     if subset.of_class[row // WORD_ROWS] >> row % WORD_ROWS & 1:
-        counts.correct += sign * bit_weight(subset.weights, row)
+        counts.correct += sign * weight_at(subset.weights, row)
     else:
-        counts.wrong += sign * bit_weight(subset.weights, row)
+        counts.wrong += sign * weight_at(subset.weights, row)
 
 
 cdef void update_exclusive(

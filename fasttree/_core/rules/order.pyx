@@ -8,7 +8,8 @@ from libc.string cimport memmove
 
 import numpy as np
 
-from .bitset cimport Word, bit_weight, pop_row, weight_of
+from ..split.node_stats cimport weight_at
+from .bitset cimport Word, pop_row, weight_of
 from .coverage cimport RuleCoverage
 
 cdef double TOLERANCE = 1e-6  # rows
@@ -162,7 +163,7 @@ cdef class RuleOrderer:
         while rows:
             row = pop_row(&rows, word)
             position, label = self.first[row], self.coverage.labels[row]
-            self.benefits[position] += bit_weight(self.coverage.weights, row) * (
+            self.benefits[position] += weight_at(self.coverage.weights, row) * (
                 <int>(label == self.classes[self.order[position]]) - <int>(label == fallback)
             )
 
