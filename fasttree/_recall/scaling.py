@@ -1,6 +1,6 @@
 """Robust standardisation: bring numeric columns of any size and tails to a deviation of about 1.
 
-A row of ``scales`` is a `Scale` of _core/recall/features.pxd. It is computed by sorting and
+A row of ``scales`` is a `ColumnScale` of _core/recall/features.pxd. It is computed by sorting and
 basic arithmetic alone, so that every CPU gives the same bits.
 """
 
@@ -14,7 +14,7 @@ from .._core.recall.features import MAX_SCALE_COUNT, read_distances
 
 Floats: TypeAlias = NDArray[np.float64]
 
-ORIGIN, KNEE, CENTRE, SPREAD, COUNT = range(5)
+ORIGIN, KNEE, CENTER, SPREAD, COUNT = range(5)
 
 _SAMPLE_SIZE = 2048
 _BLOCK_VALUES = 1 << 20
@@ -46,8 +46,8 @@ def _refine(
                 values = read_distances(matrix, rows, new, scales)
                 scales[new, ORIGIN], scales[new, KNEE] = _choose_transforms(values)
             found = _compute_moments(read_distances(matrix, rows, block, scales))
-            merged = _merge_moments(tuple(scales[block, CENTRE:].T), found)
-            scales[block, CENTRE:] = np.transpose(merged)
+            merged = _merge_moments(tuple(scales[block, CENTER:].T), found)
+            scales[block, CENTER:] = np.transpose(merged)
 
 
 def _choose_transforms(values: Floats) -> tuple[Floats, Floats]:

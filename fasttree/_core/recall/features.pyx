@@ -7,7 +7,7 @@ from libc.stdint cimport uint32_t
 import numpy as np
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
-from ..base.fast_math cimport double_to_bits, bits_to_double
+from ..base.fast_math cimport bits_to_double, double_to_bits
 from ..base.platform cimport unlikely
 from ..base.simd_float8 cimport dot
 from ..data.matrix cimport ColumnView, ExactValue, double_at, load_doubles, remainder_at

@@ -13,8 +13,6 @@ from .sparse_weights cimport export_weights, extend_rows, free_weights, import_w
 
 MAX_DEPTH = MAX_TREE_DEPTH
 BUSY = "a model cannot be used by another thread during partial_fit"
-WEIGHT_NAMES = "count", "router", "scorer"
-PARTS = "sizes", "keys", "pairs"
 
 
 @cython.final
@@ -107,17 +105,13 @@ cdef class RecallModel:
 
 cdef dict export_model_weights(RecallModel model):
     cdef Py_ssize_t n = model.n_classes, width = model.tree.width
-    exported = (
-        export_weights(&model.tree.counts), export_weights(&model.tree.weights),
-        export_weights(&model.scorers.weights),
-    )
-    arrays = {
+    return {
         "scorers": np.array(<float[:n, :width]>model.scorers.dense),
         "scorer_squares": np.array(<float[:n]>model.scorers.squares),
+        **export_weights(&model.tree.counts, "count"),
+        **export_weights(&model.tree.weights, "router"),
+        **export_weights(&model.scorers.weights, "scorer"),
     }
-    for name, parts in zip(WEIGHT_NAMES, exported):
-        arrays.update(zip([f"{name}_{part}" for part in PARTS], parts))
-    return arrays
 
 
 cdef class SavedNodes:
@@ -218,11 +212,7 @@ def model_from_arrays(dict arrays not None):
     memcpy(model.scorers.squares, &squares[0], 4 * squares.shape[0])
     import_nodes(&model.tree, SavedNodes(arrays))
     model.extend_features(len(arrays["scorer_sizes"]))
-    for i, name in enumerate(WEIGHT_NAMES):
-        sizes, keys, pairs = [arrays[f"{name}_{part}"] for part in PARTS]
-        import_weights(
-            &model.tree.counts if i == 0 else &model.tree.weights if i == 1
-            else &model.scorers.weights,
-            sizes, keys, pairs,
-        )
+    import_weights(&model.tree.counts, "count", arrays)
+    import_weights(&model.tree.weights, "router", arrays)
+    import_weights(&model.scorers.weights, "scorer", arrays)
     return model

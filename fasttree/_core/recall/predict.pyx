@@ -105,30 +105,32 @@ cdef class RecallPredictor:
         return 0
 
     cdef void allocate_workspace(
-        self, ProbeWorkspace* own, Py_ssize_t n_probes, Py_ssize_t capacity
+        self, ProbeWorkspace* workspace, Py_ssize_t n_probes, Py_ssize_t capacity
     ) noexcept:
         cdef Arena* arena = &self.arena
+        cdef Candidates* found = &workspace.found
         cdef Py_ssize_t n_queued = 1 + n_probes * self.model.tree.max_depth
-        own.reader = self.encoder.make_reader(self.matrix, arena)
-        own.heap = <uint64_t*>arena_alloc(arena, capacity * sizeof(uint64_t))
-        own.found.n_probes = n_probes
-        own.found.probes = <Probe*>arena_alloc(arena, n_queued * sizeof(Probe))
-        own.found.label_set = <uint64_t*>arena_alloc_zeroed(arena, 8 + self.model.n_classes // 8)
-        own.found.labels = <int32_t*>arena_alloc_aligned(arena, capacity * sizeof(int32_t))
-        own.found.offsets = <float*>arena_alloc_aligned(arena, capacity * sizeof(float))
-        own.found.odds = <float*>arena_alloc_aligned(arena, capacity * sizeof(float) + 64)
+        workspace.reader = self.encoder.make_reader(self.matrix, arena)
+        workspace.heap = <uint64_t*>arena_alloc(arena, capacity * sizeof(uint64_t))
+        found.n_probes = n_probes
+        found.probes = <Probe*>arena_alloc(arena, n_queued * sizeof(Probe))
+        found.label_set = <uint64_t*>arena_alloc_zeroed(arena, 8 + self.model.n_classes // 8)
+        found.labels = <int32_t*>arena_alloc_aligned(arena, capacity * sizeof(int32_t))
+        found.offsets = <float*>arena_alloc_aligned(arena, capacity * sizeof(float))
+        found.odds = <float*>arena_alloc_aligned(arena, capacity * sizeof(float) + 64)
 
-    cdef void predict_rows(self, Py_ssize_t item, ProbeWorkspace* own) noexcept nogil:
+    cdef void predict_rows(self, Py_ssize_t item, ProbeWorkspace* workspace) noexcept nogil:
         cdef Py_ssize_t i, start = item * self.item_size, n_classes = self.model.n_classes
+        cdef Candidates* found = &workspace.found
         cdef EncodedRow row
         for i in range(start, min(start + self.item_size, self.matrix.n_rows)):
-            row = self.encoder.read(self.matrix, i, &own.reader)
-            kernels.multi_probe_search(&self.model.tree, &self.model.scorers, &row, &own.found)
+            row = self.encoder.read(self.matrix, i, &workspace.reader)
+            kernels.multi_probe_search(&self.model.tree, &self.model.scorers, &row, found)
             if self.k == 0:
-                write_all(&own.found, n_classes, self.probabilities + i * n_classes)
+                write_all(found, n_classes, self.probabilities + i * n_classes)
             else:
                 write_top_k(
-                    &own.found, own.heap, n_classes, self.k, self.labels + i * self.k,
+                    found, workspace.heap, n_classes, self.k, self.labels + i * self.k,
                     NULL if self.probabilities == NULL else self.probabilities + i * self.k,
                 )
 

@@ -58,7 +58,7 @@ cdef inline float router_target(
 ) noexcept nogil:
     """From -1 to 1: how much less the entropy rises if the label joins the second child.
 
-    Adding a to a count of c raises c log c by about a (1 + log(c + a / e)). So the rise is min_bits
+    Adding a to a count of c raises c log c by about a (1 + log(c + a / e)). So the rise is least
     where the label's smoothed fraction is highest, and this is tanh of half the difference over a.
     """
     cdef double smoothing = increment * 0.36787944

@@ -33,12 +33,9 @@ cdef struct SparseWeights:
 cdef int extend_rows(SparseWeights* table, Py_ssize_t n_rows) except -1
 cdef void free_weights(SparseWeights* table) noexcept
 cdef bint grow_row(SparseWeights* table, Py_ssize_t index) noexcept nogil
-# The number of keys in each row, the sorted keys, and their pairs.
-cdef tuple export_weights(const SparseWeights* table)
-cdef int import_weights(
-    SparseWeights* table, const int32_t[::1] sizes, const int32_t[::1] keys,
-    const float[:, ::1] pairs,
-) except -1
+# In a model file, a matrix is the number of keys in each row, the sorted keys, and their pairs.
+cdef dict export_weights(const SparseWeights* table, str name)
+cdef int import_weights(SparseWeights* table, str name, dict arrays) except -1
 
 
 cdef inline WeightSlot* slots_of(const HashRow* row) noexcept nogil:

@@ -68,7 +68,7 @@ cdef int compare_tags(const void* a, const void* b) noexcept nogil:
     return (<const WeightSlot*>a).tag - (<const WeightSlot*>b).tag
 
 
-cdef tuple export_weights(const SparseWeights* table):
+cdef dict export_weights(const SparseWeights* table, str name):
     cdef int32_t[::1] sizes = np.zeros(table.n_rows, np.int32)
     cdef int32_t[:, ::1] words
     cdef const HashRow* row
@@ -88,13 +88,13 @@ cdef tuple export_weights(const SparseWeights* table):
                     out[0] = slots_of(row)[i]
                     out += 1
             qsort(out - sizes[index], sizes[index], sizeof(WeightSlot), compare_tags)
-    return np.asarray(sizes), slots[:, 0] - 1, slots[:, 1:].copy().view(np.float32)
+    pairs = slots[:, 1:].copy().view(np.float32)
+    return {f"{name}_sizes": sizes.base, f"{name}_keys": slots[:, 0] - 1, f"{name}_pairs": pairs}
 
 
-cdef int import_weights(
-    SparseWeights* table, const int32_t[::1] sizes, const int32_t[::1] keys,
-    const float[:, ::1] pairs,
-) except -1:
+cdef int import_weights(SparseWeights* table, str name, dict arrays) except -1:
+    cdef const int32_t[::1] sizes = arrays[f"{name}_sizes"], keys = arrays[f"{name}_keys"]
+    cdef const float[:, ::1] pairs = arrays[f"{name}_pairs"]
     cdef Py_ssize_t index, i = 0
     cdef WeightSlot* slot
     for index in range(sizes.shape[0]):

@@ -57,8 +57,8 @@ cdef class TrainingSet:
         self.rows = <EncodedRow*>arena_alloc(&self.arena, n * sizeof(EncodedRow))
         if not self.arena.exhausted:
             self.n_workspaces = pool.n_threads
-        for thread_id in range(self.n_workspaces):
-            self.workspaces[thread_id].reader = encoder.make_reader(matrix, &self.arena)
+            for thread_id in range(self.n_workspaces):
+                self.workspaces[thread_id].reader = encoder.make_reader(matrix, &self.arena)
         if self.arena.exhausted:
             raise MemoryError
         with nogil:
@@ -105,20 +105,20 @@ cdef void encode_job(void* context, Py_ssize_t item, int thread_id) noexcept nog
 
 
 cdef void encode_rows(TrainingSet training_set, Py_ssize_t start, int thread_id) noexcept nogil:
-    cdef EncodingWorkspace* own = &training_set.workspaces[thread_id]
+    cdef EncodingWorkspace* workspace = &training_set.workspaces[thread_id]
     cdef Py_ssize_t i, width = training_set.encoder.width
     cdef SparseTerm* terms
     cdef EncodedRow row
     for i in range(start, min(start + ENCODING_ROWS, training_set.matrix.n_rows)):
-        row = training_set.encoder.read(training_set.matrix, i, &own.reader)
+        row = training_set.encoder.read(training_set.matrix, i, &workspace.reader)
         row.dense = <float*>memcpy(training_set.dense + i * width, row.dense, width * sizeof(float))
         if row.n_terms:
-            terms = <SparseTerm*>arena_alloc(&own.arena, row.n_terms * sizeof(SparseTerm))
+            terms = <SparseTerm*>arena_alloc(&workspace.arena, row.n_terms * sizeof(SparseTerm))
             if terms == NULL:
                 training_set.pool.out_of_memory()
                 return
             row.terms = <SparseTerm*>memcpy(terms, row.terms, row.n_terms * sizeof(SparseTerm))
-            own.n_terms += row.n_terms
+            workspace.n_terms += row.n_terms
         training_set.rows[i] = row
 
 
