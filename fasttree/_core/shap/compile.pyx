@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free
+from ..base.arena cimport arena_alloc, arena_alloc_or_raise, arena_alloc_zeroed, arena_free
 from ..tree.feature_map cimport add_split_feature, allocate_feature_map
 from ..tree.tree_view cimport EVERY_CHILD, NO_CHILD, THRESHOLD, TreeNodes, TreeView
 from .quadrature cimport count_points, find_points
@@ -260,9 +260,7 @@ cdef class ShapCompiler:
         cdef Py_ssize_t n = count_points(self.max_distinct)
         cdef double* points
         if n not in self.quadratures:
-            points = <double*>arena_alloc(&self.compiled.arena, 2 * n * sizeof(double))
-            if points == NULL:
-                raise MemoryError
+            points = <double*>arena_alloc_or_raise(&self.compiled.arena, 2 * n * sizeof(double))
             find_points(n, points, points + n)
             self.quadratures[n] = <size_t>points
         points = <double*><size_t>self.quadratures[n]

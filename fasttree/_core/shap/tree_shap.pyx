@@ -28,14 +28,15 @@ def add_shap_values(
     padded with -1, and its value is divided equally among them. If the programs left out the first
     of two outputs, that gets the negative of the second.
     """
-    ShapCall(programs, matrix, sources, divisor, out).run(n_threads)
+    cdef ShapCall call = ShapCall(programs, matrix, sources, divisor, out, n_threads)
+    call.pool = ThreadPool(n_threads)
+    with call.pool, nogil:
+        call.pool.run(explain_job, <void*>call, ceil_div(matrix.n_rows, call.block_rows))
 
 
 @cython.final
 @cython.internal
 cdef class ShapCall:
-    """The state of one call of `add_shap_values`."""
-
     cdef ShapPrograms programs
     cdef Matrix matrix
     cdef const int32_t[:, ::1] sources
@@ -45,19 +46,14 @@ cdef class ShapCall:
     cdef ThreadPool pool
     cdef ShapWorkspace* workspaces  # by thread
     cdef Py_ssize_t block_rows
+    cdef Py_ssize_t n_points  # the most in one pass of the kernel
 
-    def __cinit__(self, programs, matrix, sources, divisor, out):
+    def __cinit__(self, ShapPrograms programs, matrix, sources, divisor, out, int n_threads):
         self.programs, self.matrix, self.sources = programs, matrix, sources
         self.divisor, self.out = divisor, out
-
-    def __dealloc__(self):
-        arena_free(&self.arena)
-
-    def run(self, int n_threads):
-        cdef ShapPrograms programs = self.programs
+        self.n_points = min(programs.max_points, <Py_ssize_t>MAX_POINTS)
         cdef Py_ssize_t i, width = self.choose_block_size(n_threads)
         self.block_rows = 1 if programs.splits_fractions else width
-        cdef Py_ssize_t n_blocks = ceil_div(self.matrix.n_rows, self.block_rows)
         self.workspaces = <ShapWorkspace*>arena_alloc(
             &self.arena, n_threads * sizeof(ShapWorkspace)
         )
@@ -66,17 +62,14 @@ cdef class ShapCall:
                 self.allocate(&self.workspaces[i], width)
         if self.arena.exhausted:
             raise MemoryError
-        self.pool = ThreadPool(n_threads)
-        with self.pool, nogil:
-            self.pool.run(explain_job, <void*>self, n_blocks)
 
-    cdef Py_ssize_t count_points(self) noexcept:
-        return min(self.programs.max_points, <Py_ssize_t>MAX_POINTS)
+    def __dealloc__(self):
+        arena_free(&self.arena)
 
     cdef Py_ssize_t choose_block_size(self, int n_threads) noexcept:
         cdef ShapPrograms programs = self.programs
         cdef Py_ssize_t per_row = programs.features.n_inner * programs.n_outputs
-        per_row += (programs.n_levels + programs.n_buffers) * self.count_points()
+        per_row += (programs.n_levels + programs.n_buffers) * self.n_points
         if programs.splits_fractions or self.matrix.n_rows <= 2 * SMALL_BLOCK * n_threads:
             return SMALL_BLOCK
         if per_row * LARGE_BLOCK * 8 > MAX_LARGE_BLOCK_BYTES:
@@ -87,7 +80,7 @@ cdef class ShapCall:
         cdef ShapPrograms programs = self.programs
         cdef Arena* arena = &self.arena
         cdef Py_ssize_t i, n_inner = programs.features.n_inner, size = width * sizeof(double)
-        cdef Py_ssize_t n_levels = programs.n_levels + 1, n_points = self.count_points()
+        cdef Py_ssize_t n_levels = programs.n_levels + 1, n_points = self.n_points
         workspace[0] = ShapWorkspace(
             <PathLevel*>arena_alloc_aligned(arena, n_levels * sizeof(PathLevel)),
             <double*>arena_alloc_aligned(arena, programs.n_buffers * n_points * size),
