@@ -1,40 +1,32 @@
 """Depths, paths, sums and renumbering of a valid tree, whose parents precede their children."""
 
-cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
-cnp.import_array()
 
-
-def node_depths(cnp.ndarray parent not None):
-    """The depth of each node, from the contiguous int32 parent of each."""
-    cdef Py_ssize_t node, n = parent.shape[0]
-    cdef cnp.ndarray result = np.zeros(n, np.int32)
-    cdef const int32_t* parents = <const int32_t*>parent.data
-    cdef int32_t* depths = <int32_t*>result.data
-    for node in range(1, n):
-        depths[node] = depths[parents[node]] + 1
-    return result
+def node_depths(const int32_t[::1] parent):
+    cdef int32_t[::1] depths = np.zeros(len(parent), np.int32)
+    cdef Py_ssize_t node
+    for node in range(1, parent.shape[0]):
+        depths[node] = depths[parent[node]] + 1
+    return depths.base
 
 
 def decision_paths(
-    cnp.ndarray leaves not None, cnp.ndarray parent not None, cnp.ndarray stops not None
+    const Py_ssize_t[::1] leaves, const int32_t[::1] parent, const int64_t[::1] stops
 ):
-    """The concatenated paths from the root to each intp leaf. int64 `stops` has each one's end."""
+    """The concatenated paths from the root to each leaf. `stops` has each one's end."""
     cdef Py_ssize_t row, index, node, n = leaves.shape[0]
-    cdef cnp.ndarray result = np.empty(stops[n - 1] if n else 0, np.int32)
-    cdef int32_t* nodes = <int32_t*>result.data
+    cdef int32_t[::1] nodes = np.empty(stops[n - 1] if n else 0, np.int32)
     with nogil:
         for row in range(n):
-            node = (<const cnp.npy_intp*>leaves.data)[row]
-            index = (<const int64_t*>stops.data)[row]
+            node, index = leaves[row], stops[row]
             while node >= 0:
                 index -= 1
                 nodes[index] = node
-                node = (<const int32_t*>parent.data)[node]
-    return result
+                node = parent[node]
+    return nodes.base
 
 
 def subtree_sums(const double[::1] values, const int32_t[::1] parent):
