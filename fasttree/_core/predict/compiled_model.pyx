@@ -44,10 +44,6 @@ cdef class CompiledModel:
         arena_free(&self.arena)
 
     @property
-    def n_trees(self):
-        return self.compiled.n_trees
-
-    @property
     def is_packed(self):
         """Whether dense rows go to the packed engine."""
         return self.compiled.packed.nodes != NULL and fast_paths.packed_engine
