@@ -173,7 +173,7 @@ cdef class TableEncoder:
                 columns[i].layout, columns[i].common_index = RANKS, -1
             if self.table.is_raw and not columns[i].view.categorical:
                 columns[i].layout, columns[i].length = RAW, n_rows
-                if has_large_integers(&columns[i].view):
+                if is_64_bit_integer(&columns[i].view) and has_large_integers(&columns[i].view):
                     columns[i].layout = PRESORTED
                     continue
             if small_hash_overflowed(&hashes[i]):
@@ -355,11 +355,11 @@ cdef bint copy_tile(const EncodedColumn* column, Py_ssize_t start, Py_ssize_t n)
 
 
 cdef bint has_large_integers(const ColumnView* view) noexcept nogil:
-    """Whether any value is an integer that a double may not hold exactly."""
+    """Whether a column of integers has one that a double may not hold exactly."""
     cdef double[TILE_ROWS] values
     cdef Py_ssize_t i, n, start = 0
     cdef bint found = False
-    while start < view.length and is_64_bit_integer(view):
+    while start < view.length:
         n = min(TILE_ROWS, view.length - start)
         load_doubles(view, start, n, values)
         for i in range(n):

@@ -67,7 +67,8 @@ cdef class Matrix:
             if missing_mask is not None:
                 view.missing_mask = <const uint8_t*>missing_mask.data
                 view.may_be_missing = True
-                choose_missing_key(view)
+                if is_64_bit_integer(view):
+                    choose_missing_key(view)
             view += 1
         return matrix
 
@@ -209,7 +210,7 @@ cdef void choose_missing_key(ColumnView* view) noexcept nogil:
     cdef Py_ssize_t row = 0
     cdef int64_t key
     unmasked.missing_mask = NULL
-    while is_64_bit_integer(view) and row < view.length:
+    while row < view.length:
         load_keys(&unmasked, row, 1, &key)
         row += 1
         if key == view.missing_key:

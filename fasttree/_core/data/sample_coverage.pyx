@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 
 import numpy as np
 
-from ..base.fast_math cimport double_to_bits, ceil_div
+from ..base.fast_math cimport ceil_div, double_to_bits
 from ..base.fast_paths cimport fast_paths
 from ..base.thread_pool cimport ThreadPool
 from .bin_mapper cimport BinMapper
