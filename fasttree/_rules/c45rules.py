@@ -23,15 +23,15 @@ from .._tree.branches import END, as_branches
 from .._tree.class_probabilities import best_classes
 from .._tree.pruning import confidence_limits
 from .._tree.tree import Tree
-from .matching import ROWS_PER_THREAD, Matcher
 from .rule import Rule, RuleSequence
-from .rule_list import RuleList
+from .rule_list import ROWS_PER_THREAD, Matcher, RuleList
 
 
 @dataclass(frozen=True)
 class _ConditionIndex:
     """The distinct conditions on the paths to some leaves, numbered in order of column."""
 
+    leaves: NDArray[np.int32]
     conditions: list[Condition]
     nodes: NDArray[np.int32]  # one that each condition leads to
     of_node: NDArray[np.int32]  # the condition that leads to each node
@@ -61,9 +61,8 @@ def build_rule_list(
     n_jobs: int | None,
 ) -> RuleList:
     """The rule list of a tree, evaluated on its training rows at a confidence level."""
-    has_rule = (tree.kind == Tree.LEAF) & (node_sizes(tree) > 0)
-    index = _index_conditions(tree, has_rule)
-    n_rows, n_leaves = len(rows.y), int(has_rule.sum())
+    index = _index_conditions(tree)
+    n_rows, n_leaves = len(rows.y), len(index.leaves)
     check_memory(
         (len(index.conditions) + n_leaves) * n_rows / 8,
         f"The rules of {n_leaves:,} leaves, evaluated on {n_rows:,} rows,",
@@ -72,7 +71,7 @@ def build_rule_list(
     with ThreadPool(count_threads(n_jobs, n_rows // ROWS_PER_THREAD)) as pool:
         branches = as_branches(tree, index.nodes)
         coverage = RuleCoverage(branches, rows.matrix, rows.y, rows.width, rows.weights, pool)
-        candidates = _generalize(coverage, tree, has_rule, index, confidence)
+        candidates = _generalize(coverage, tree, index, confidence)
         bits = _condition_code_lengths(tree.feature[tree.parent[index.nodes]])
         starts = candidates.class_starts(rows.width)
         candidates = candidates[select_rules(coverage, candidates.rules, starts, bits)]
@@ -99,7 +98,8 @@ def build_rule_list(
     return RuleList(classes, rules, otherwise, rule_classes, matcher, schema, n_jobs)
 
 
-def _index_conditions(tree: Tree, has_rule: NDArray[np.bool_]) -> _ConditionIndex:
+def _index_conditions(tree: Tree) -> _ConditionIndex:
+    has_rule = (tree.kind == Tree.LEAF) & (node_sizes(tree) > 0)
     on_a_path = subtree_sums(has_rule.astype(np.float64), tree.parent) > 0
     splits = np.flatnonzero(on_a_path & ~has_rule)
     condition_ids: dict[Condition, int] = {}
@@ -110,29 +110,25 @@ def _index_conditions(tree: Tree, has_rule: NDArray[np.bool_]) -> _ConditionInde
             if on_a_path[child]:
                 of_node[child] = condition_ids.setdefault(condition, len(condition_ids))
     nodes = np.unique(of_node, return_index=True)[1][1:]  # the root, at least, has END
-    return _ConditionIndex(list(condition_ids), nodes.astype(np.int32), of_node)
+    leaves = np.flatnonzero(has_rule).astype(np.int32)
+    return _ConditionIndex(leaves, list(condition_ids), nodes.astype(np.int32), of_node)
 
 
 def _generalize(
-    coverage: RuleCoverage,
-    tree: Tree,
-    has_rule: NDArray[np.bool_],
-    index: _ConditionIndex,
-    confidence: float,
+    coverage: RuleCoverage, tree: Tree, index: _ConditionIndex, confidence: float
 ) -> _CandidateRules:
     """The distinct rules that beat the class prior, sorted by class and pessimistic error."""
-    leaves = np.flatnonzero(has_rule).astype(np.int32)
-    classes = best_classes(tree)[leaves]
+    classes = best_classes(tree)[index.leaves]
     limits = confidence_limits(confidence)
     rules, error_rates = generalize_paths(
-        coverage, leaves, classes, tree.parent, index.of_node, tree.depth, limits
+        coverage, index.leaves, classes, tree.parent, index.of_node, tree.depth, limits
     )
     rules = rules[:, : np.count_nonzero((rules != END).any(axis=0)) + 1].copy()
     rules.view(np.uint32).sort()  # as unsigned, END comes last
     distinct = np.unique(np.column_stack([classes, rules]), axis=0, return_index=True)[1]
     useful = distinct[np.isfinite(error_rates[distinct])]
     order = np.lexsort((error_rates[useful], classes[useful]))
-    return _CandidateRules(rules, classes, leaves)[useful[order]]
+    return _CandidateRules(rules, classes, index.leaves)[useful[order]]
 
 
 def _condition_code_lengths(columns: NDArray[np.int32]) -> NDArray[np.float64]:

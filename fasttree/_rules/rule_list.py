@@ -3,21 +3,55 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, overload
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.data.matrix import Matrix
+from .._core.rules.conditions import BranchConditions
 from .._data.schema import Schema
 from .._pickling import pickled_by_name
 from .._threads import count_threads
-from .._tree.branches import END
+from .._tree.branches import END, as_branches
+from .._tree.tree import Tree
 from ..metrics._scorers import accuracy_scorer
-from .matching import Matcher
 from .rule import Rule, RuleSequence
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
+
+ROWS_PER_THREAD = 1024
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """Rules in order. Each is a row of indices into ``nodes``, whose branches are conditions."""
+
+    tree: Tree
+    nodes: NDArray[np.int32]
+    rules: NDArray[np.int32]
+
+    def without_unused_nodes(self) -> Self:
+        """The same rules, without the conditions that no rule uses."""
+        used = np.unique(self.rules[self.rules != END])
+        rules = np.where(self.rules == END, END, np.searchsorted(used, self.rules))
+        return type(self)(self.tree, self.nodes[used], np.ascontiguousarray(rules, np.int32))
+
+    def first_rules(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.intp]:
+        """The first rule that each row meets, or the number of rules if it meets none."""
+        n_threads = count_threads(n_jobs, matrix.n_rows // ROWS_PER_THREAD)
+        return self._branches.find_first_match(self.rules, matrix, n_threads)
+
+    def find_used_columns(self) -> NDArray[np.bool_]:
+        """Flag the columns that some condition is on."""
+        columns = self.tree.feature[self.tree.parent[self.nodes]]
+        return np.bincount(columns, minlength=self.tree.n_features) > 0
+
+    @cached_property
+    def _branches(self) -> BranchConditions:
+        return as_branches(self.tree, self.nodes)
 
 
 @pickled_by_name
@@ -77,7 +111,7 @@ class RuleList(Sequence[Rule]):
         -------
         ndarray of shape (n_rows,)
         """
-        labels: NDArray[Any] = self.classes_[self._predict_class_indices(X)]
+        labels: NDArray[Any] = self.classes_[self._class_indices[self.apply(X)]]
         return labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -94,7 +128,7 @@ class RuleList(Sequence[Rule]):
         float
             The weighted fraction of rows that are classified correctly.
         """
-        predicted = self._predict_class_indices(X)
+        predicted = self._class_indices[self.apply(X)]
         return accuracy_scorer(X, y, sample_weight, self.classes_, len(predicted))(predicted)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -154,9 +188,6 @@ class RuleList(Sequence[Rule]):
 
         self._from_contents(unpack_contents(state, "RuleList", {"n_jobs": state["n_jobs"]}))
 
-    def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
-        return self._class_indices[self.apply(X)]
-
     def __len__(self) -> int:
         return len(self._rules)
 
@@ -175,12 +206,11 @@ class RuleList(Sequence[Rule]):
 
 def _is_valid(contents: "Contents", rules: list[Rule], n_classes: int) -> bool:
     """Whether the rules can be printed, and the kernels can trust the arrays."""
-    layout = {name: (array.dtype.str[1:], array.ndim) for name, array in contents.arrays.items()}
+    arrays = contents.arrays
+    layout = {name: (array.dtype.str[1:], array.ndim) for name, array in arrays.items()}
     if layout != {"nodes": ("i4", 1), "conditions": ("i4", 2), "class_indices": ("i8", 1)}:
         return False
-    nodes, conditions, indices = (
-        contents.arrays[name] for name in ("nodes", "conditions", "class_indices")
-    )
+    nodes, conditions, indices = arrays["nodes"], arrays["conditions"], arrays["class_indices"]
     return bool(
         len(contents.trees) == 1
         and len(rules) == len(indices) == len(conditions) + 1
