@@ -1,14 +1,13 @@
 """What the SQL and ONNX exports share: the inputs that a model needs, and its exact arithmetic."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data.parsing.objects import as_builtin
-from .._data.schema import Schema
 from .._model.tree_model import TreeModel
 from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
@@ -30,27 +29,58 @@ class EncodingTable(NamedTuple):
     values: NDArray[np.float64]  # a row for unknown keys, then one for each key
 
 
-def prepare_model(model: TreeModel) -> TreeModel:
-    """The same model with its trees stacked, and without the categories that no split needs."""
-    trees = TreeArrays.of(model.trees)
-    return replace(model, schema=without_unused_categories(model.schema, trees), trees=trees)
+class ExportModel(TreeModel):
+    """A model with its trees stacked, and without the categories that no split needs."""
 
+    trees: TreeArrays
 
-def tree_weights(model: TreeModel) -> NDArray[np.float64]:
-    """The weight of each tree: 1 if the model has none."""
-    return np.ones(len(model.trees)) if model.tree_weights is None else model.tree_weights
+    @classmethod
+    def of(cls, model: TreeModel) -> Self:
+        """Prepare a model for export."""
+        trees = TreeArrays.of(model.trees)
+        schema = without_unused_categories(model.schema, trees)
+        return cls(schema, trees, model.classes, model.aggregation, model.tree_weights, model.link)
 
+    @cached_property
+    def weights(self) -> NDArray[np.float64]:
+        """The weight of each tree: 1 if the model has none."""
+        return np.ones(len(self.trees)) if self.tree_weights is None else self.tree_weights
 
-def score_divisor(model: TreeModel) -> float:
-    """What the sum over the trees is divided by. Weights are added in order, as in prediction."""
-    if model.aggregation in ("sum", "vote_sum"):
-        return 1.0
-    return float(np.cumsum(tree_weights(model))[-1])
+    @property
+    def divisor(self) -> float:
+        """What the sum over the trees is divided by. Weights add up in order, as in prediction."""
+        if self.aggregation in ("sum", "vote_sum"):
+            return 1.0
+        return float(np.cumsum(self.weights)[-1])
 
+    @property
+    def is_voting(self) -> bool:
+        """Whether each tree gives its weight to its most probable class."""
+        return self.aggregation in ("vote", "vote_sum")
 
-def is_voting(model: TreeModel) -> bool:
-    """Whether each tree gives its weight to its most probable class."""
-    return model.aggregation in ("vote", "vote_sum")
+    def input_name(self, column: int) -> str:
+        """The name of an input column in the exported model."""
+        return f"x{column}" if self.schema.names is None else str(self.schema.names[column])
+
+    def required_columns(self) -> list[int]:
+        """The input columns on which a prediction can depend."""
+        split_on = np.flatnonzero(self.find_used_features()[: len(self.schema.features)])
+        return sorted(set(split_on.tolist()).union(*(each.factors for each in self.encodings())))
+
+    def encodings(self) -> Iterator[EncodingTable]:
+        """The target encodings that some tree splits on."""
+        derived = self.schema.derived
+        if derived is None:
+            return
+        is_used, width = self.find_used_features(), derived.values.shape[1]
+        for table, sources in enumerate(derived.sources):
+            first = len(self.schema.features) + table * width
+            if used := [i for i in range(width) if is_used[first + i]]:
+                sources = sources[sources >= 0].tolist()
+                factors = {source: 1 << 63 // len(sources) * i for i, source in enumerate(sources)}
+                rows = slice(*derived.starts[table : table + 2])
+                keys, values = derived.keys[rows][1:], derived.values[rows, used].astype(np.float64)
+                yield EncodingTable(factors, keys, [first + i for i in used], values)
 
 
 def class_labels(classes: NDArray[Any]) -> list[Any]:
@@ -63,33 +93,6 @@ def class_labels(classes: NDArray[Any]) -> list[Any]:
     if len(set(texts)) < len(texts):
         raise ValueError("classes of mixed types are exported as text, but two have the same text")
     return texts
-
-
-def input_name(schema: Schema, column: int) -> str:
-    """The name of an input column in the exported model."""
-    return f"x{column}" if schema.names is None else str(schema.names[column])
-
-
-def required_columns(model: TreeModel) -> list[int]:
-    """The input columns on which a prediction can depend."""
-    split_on = np.flatnonzero(model.find_used_features()[: len(model.schema.features)])
-    return sorted(set(split_on.tolist()).union(*(each.factors for each in encoding_tables(model))))
-
-
-def encoding_tables(model: TreeModel) -> Iterator[EncodingTable]:
-    """The target encodings that some tree splits on."""
-    derived = model.schema.derived
-    if derived is None:
-        return
-    is_used, width = model.find_used_features(), derived.values.shape[1]
-    for table, sources in enumerate(derived.sources):
-        first = len(model.schema.features) + table * width
-        if used := [i for i in range(width) if is_used[first + i]]:
-            sources = sources[sources >= 0].tolist()
-            factors = {source: 1 << 63 // len(sources) * i for i, source in enumerate(sources)}
-            rows = slice(*derived.starts[table : table + 2])
-            values = derived.values[rows, used].astype(np.float64)
-            yield EncodingTable(factors, derived.keys[rows][1:], [first + i for i in used], values)
 
 
 def find_near_ties(tree: Tree) -> Iterator[tuple[int, int, list[int]]]:
@@ -107,9 +110,3 @@ def find_near_ties(tree: Tree) -> Iterator[tuple[int, int, list[int]]]:
         classes = tree.value_index[entries]
         winner = int(classes[probabilities[entries].argmax()])
         yield node, winner, classes[is_rival[entries]].tolist()
-
-
-def total_child_weight(tree: Tree, node: int) -> float:
-    """The children's weights, added in order so that the sum rounds as in prediction."""
-    children = tree.children(node)
-    return float(np.cumsum(tree.weight[children.start : children.stop])[-1])

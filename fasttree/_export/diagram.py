@@ -43,7 +43,6 @@ class Diagram:
 
     @cached_property
     def summary(self) -> NodeSummary:
-        """What the nodes predict."""
         return NodeSummary(self.tree, self.classes, self.class_weight)
 
     @cached_property

@@ -59,9 +59,9 @@ class NodeSummary:
         if self._sizes_are_weights or not size:
             return _format_support(probability, size, self._sizes_are_weights)
         if self._is_weighted and probability < 1:
-            return f"{format_percent(probability)} by weight, {_format_rows(size)}"
+            return f"{format_percent(probability)} by weight, {_format_size(size)}"
         if self._has_adjusted_probabilities:
-            return f"probability {format_percent(probability)}, {_format_rows(size)}"
+            return f"probability {format_percent(probability)}, {_format_size(size)}"
         return _format_support(probability, size, False)
 
     @cached_property
@@ -117,18 +117,10 @@ def format_percent(fraction: float) -> str:
     return f"{100 * (1 if fraction == 1 else min(fraction, 0.999)):.3g}%"
 
 
-def _format_rows(n_rows: float) -> str:
-    """A number of rows, which need not be whole."""
-    number = _format_amount(n_rows)
-    return f"{number} row{'' if number == '1' else 's'}"
-
-
-def _format_amount(size: float) -> str:
-    return f"{size:.2g}" if size < 1 else f"{size:.1f}".removesuffix(".0")
-
-
-def _format_size(size: float, is_weight: bool) -> str:
-    return f"weight {_format_amount(size)}" if is_weight else _format_rows(size)
+def _format_size(size: float, is_weight: bool = False) -> str:
+    """A weight, or a number of rows, which need not be whole."""
+    number = f"{size:.2g}" if size < 1 else f"{size:.1f}".removesuffix(".0")
+    return f"weight {number}" if is_weight else f"{number} row{'' if number == '1' else 's'}"
 
 
 def _format_support(fraction: float, size: float, is_weight: bool) -> str:

@@ -9,14 +9,7 @@ from numpy.typing import NDArray
 from ..._model.tree_model import TreeModel
 from ..._tree.layout import LEAF, NO_CHILD, run_lengths
 from ..._tree.tree_arrays import TreeArrays
-from ..common import (
-    MEDIAN_FRACTION,
-    class_labels,
-    is_voting,
-    prepare_model,
-    score_divisor,
-    tree_weights,
-)
+from ..common import MEDIAN_FRACTION, ExportModel, class_labels
 from .features import FeatureMatrix, read_features
 from .graph import DOUBLE, INT64, Graph
 from .traversal import average_cursors, traverse
@@ -25,14 +18,14 @@ from .tree_ensemble import fits_operator, sum_leaves
 
 def to_onnx(model: TreeModel, integers: Collection[Hashable]) -> onnx.ModelProto:
     """The ONNX model. The columns in ``integers`` are taken as int64."""
-    model, graph = prepare_model(model), Graph()
+    model, graph = ExportModel.of(model), Graph()
     features = read_features(model, graph, integers)
-    score = _score_binary if fits_operator(TreeArrays.of(model.trees)) else _score_general
+    score = _score_binary if fits_operator(model.trees) else _score_general
     scores = score(model, features, graph)
     if model.aggregation == "median":
         scores = _median(model, graph, scores)
-    elif (divisor := score_divisor(model)) != 1:
-        scores = graph.Div(scores, divisor)
+    elif model.divisor != 1:
+        scores = graph.Div(scores, model.divisor)
     if model.classes is None:
         _add_regression_output(model, graph, scores)
     else:
@@ -40,10 +33,10 @@ def to_onnx(model: TreeModel, integers: Collection[Hashable]) -> onnx.ModelProto
     return graph.finish()
 
 
-def _score_binary(model: TreeModel, features: FeatureMatrix, graph: Graph) -> str:
+def _score_binary(model: ExportModel, features: FeatureMatrix, graph: Graph) -> str:
     """Each row's sums over the trees or, for a median, each tree's prediction."""
-    trees = TreeArrays.of(model.trees)
-    nodes, tree = trees.arrays, np.repeat(np.arange(len(trees)), trees.sizes)
+    trees, nodes = model.trees, model.trees.arrays
+    tree = np.repeat(np.arange(len(trees)), trees.sizes)
     if model.aggregation == "median":
         return sum_leaves(trees, features, graph, tree, nodes["value_data"], len(trees))
     has_scalar_leaves = (run_lengths(nodes["value_start"], trees.sizes) == 1).all()
@@ -53,22 +46,22 @@ def _score_binary(model: TreeModel, features: FeatureMatrix, graph: Graph) -> st
 
     # The operator's leaves hold one value, and it adds them in any order, which would change ties.
     table, table_rows = _tabulate_values(trees, nodes["kind"] == LEAF, graph)
-    if is_voting(model):
+    if model.is_voting:
         table = np.eye(trees.n_values)[table.argmax(axis=1)]
     leaves = sum_leaves(trees, features, graph, tree, table_rows.astype(np.float64), len(trees))
     leaves = graph.Transpose(graph.Cast(leaves, to=INT64))
 
     def add_tree(index: str, sums: str) -> list[str]:
         values = graph.Gather(table, graph.Gather(leaves, index))
-        return [graph.Add(sums, graph.Mul(values, graph.Gather(tree_weights(model), index)))]
+        return [graph.Add(sums, graph.Mul(values, graph.Gather(model.weights, index)))]
 
     zeros = graph.zeros(features.matrix, trees.n_values)
     return graph.loop(len(trees), add_tree, [(zeros, DOUBLE)])[0]
 
 
-def _score_general(model: TreeModel, features: FeatureMatrix, graph: Graph) -> str:
+def _score_general(model: ExportModel, features: FeatureMatrix, graph: Graph) -> str:
     """As `_score_binary`, for trees that do not fit ONNX's operator."""
-    trees = TreeArrays.of(model.trees)
+    trees = model.trees
     cursors = traverse(trees, features, graph)
     is_terminal = (trees.arrays["kind"] == LEAF) | (trees.arrays["missing_child"] == NO_CHILD)
     table, table_rows = _tabulate_values(trees, is_terminal, graph)
@@ -76,9 +69,9 @@ def _score_general(model: TreeModel, features: FeatureMatrix, graph: Graph) -> s
     values = average_cursors(trees, features, graph, cursors, node_values)
     if model.aggregation == "median":
         return graph.Squeeze(values, [2])
-    if is_voting(model):
+    if model.is_voting:
         is_best = graph.Equal(graph.ArgMax(values, axis=2), np.arange(trees.n_values))
-        values = graph.Where(is_best, tree_weights(model)[:, None], 0.0)
+        values = graph.Where(is_best, model.weights[:, None], 0.0)
     return graph.Gather(graph.CumSum(values, 1), -1, axis=1)  # unlike a ReduceSum, in order
 
 
@@ -100,16 +93,16 @@ def _tabulate_values(
     return node_values, table_rows
 
 
-def _median(model: TreeModel, graph: Graph, predictions: str) -> str:
+def _median(model: ExportModel, graph: Graph, predictions: str) -> str:
     # The TopK of onnxruntime 1.23 and 1.24 crashes if there are no rows, so one is added.
     predictions = graph.Concat(predictions, np.zeros((1, len(model.trees))), axis=0)
     ascending, trees = graph.apply("TopK", [predictions, [len(model.trees)]], 2, largest=0)
-    cumulative = graph.CumSum(graph.Gather(tree_weights(model), trees), 1)
-    is_past = graph.GreaterOrEqual(cumulative, MEDIAN_FRACTION * score_divisor(model))
+    cumulative = graph.CumSum(graph.Gather(model.weights, trees), 1)
+    is_past = graph.GreaterOrEqual(cumulative, MEDIAN_FRACTION * model.divisor)
     return graph.Slice(graph.ReduceMin(graph.Where(is_past, ascending, np.inf), [1]), [0], [-1])
 
 
-def _add_regression_output(model: TreeModel, graph: Graph, scores: str) -> None:
+def _add_regression_output(model: ExportModel, graph: Graph, scores: str) -> None:
     predictions = graph.Exp(scores) if model.link == "exp" else scores
     if model.n_scores == 1:
         graph.output("prediction", graph.Reshape(predictions, [-1]), DOUBLE)
@@ -117,12 +110,12 @@ def _add_regression_output(model: TreeModel, graph: Graph, scores: str) -> None:
         graph.output("prediction", predictions, DOUBLE, [model.n_scores])
 
 
-def _add_class_outputs(model: TreeModel, classes: list[object], graph: Graph, scores: str) -> None:
-    if len(classes) > model.n_scores:  # the one score is the log-odds of the second class
+def _add_class_outputs(model: ExportModel, labels: list[object], graph: Graph, scores: str) -> None:
+    if len(labels) > model.n_scores:  # the one score is the log-odds of the second class
         scores = graph.Concat(graph.zeros(scores, 1), scores, axis=1)
-    labels = np.array(classes, object if isinstance(classes[0], str) else None)
-    prediction = graph.Gather(labels, graph.ArgMax(scores, axis=1, keepdims=0))
-    graph.output("prediction", prediction, onnx.helper.np_dtype_to_tensor_dtype(labels.dtype))
+    classes = np.array(labels, object if isinstance(labels[0], str) else None)
+    prediction = graph.Gather(classes, graph.ArgMax(scores, axis=1, keepdims=0))
+    graph.output("prediction", prediction, onnx.helper.np_dtype_to_tensor_dtype(classes.dtype))
     if model.link == "softmax":
         scores = graph.Softmax(graph.Mul(scores, model.score_scale))
     graph.output("probabilities", scores, DOUBLE, [len(labels)])

@@ -14,12 +14,9 @@ from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature, TimeFeature
 from ..._data.features.missing_markers import numeric_markers
 from ..._data.omitted_categories import category_kinds
-from ..._data.schema import Schema
-from ..._model.tree_model import TreeModel
 from ..._tree.layout import THRESHOLD, parents
-from ..._tree.tree_arrays import TreeArrays
 from ..category_lookup import MISSING, find_codes, loose_texts, numeric_codes
-from ..common import encoding_tables, input_name
+from ..common import ExportModel
 from .graph import DOUBLE, INT64, Graph
 
 _MISSING_INTEGER, _LARGEST_INTEGER = -(2**63), 2**63 - 1  # NumPy's NaT is the former
@@ -40,17 +37,18 @@ class FeatureMatrix(NamedTuple):
     upper: NDArray[np.float64]
 
 
-def read_features(model: TreeModel, graph: Graph, integers: Collection[Hashable]) -> FeatureMatrix:
+def read_features(
+    model: ExportModel, graph: Graph, integers: Collection[Hashable]
+) -> FeatureMatrix:
     """Declare the inputs, and gather those that are split on into a matrix."""
-    schema, trees = model.schema, TreeArrays.of(model.trees)
-    nodes, reader = trees.arrays, _InputReader(schema, trees, graph, integers)
+    schema, nodes, reader = model.schema, model.trees.arrays, _InputReader(model, graph, integers)
     are_numbers = all(isinstance(schema.features[i], NumberFeature) for i in schema.used_columns)
     if schema.names is None and are_numbers and not reader.integers:
         matrix = graph.input("X", DOUBLE, "numbers; NaN if missing", [len(schema.features)])
         return FeatureMatrix(matrix, np.maximum(nodes["feature"], 0).astype(np.int64), reader.upper)
 
     columns = {column: reader.read(column) for column in schema.used_columns}
-    for encoding in encoding_tables(model):
+    for encoding in model.encodings():
         terms = (graph.Mul(graph.Add(reader.codes[i], 1), f) for i, f in encoding.factors.items())
         key = reduce(graph.Add, terms)
         rows = {each: row for row, each in enumerate(encoding.keys.tolist(), 1)}
@@ -63,17 +61,15 @@ def read_features(model: TreeModel, graph: Graph, integers: Collection[Hashable]
 
 
 class _InputReader:
-    def __init__(
-        self, schema: Schema, trees: TreeArrays, graph: Graph, integers: Collection[Hashable]
-    ) -> None:
+    def __init__(self, model: ExportModel, graph: Graph, integers: Collection[Hashable]) -> None:
         if isinstance(integers, str) or not isinstance(integers, Collection):
             raise ValueError(f"integers must be a list of names or positions; got {integers!r}")
-        self._schema, self._graph, nodes = schema, graph, trees.arrays
+        self._model, self._graph, nodes = model, graph, model.trees.arrays
         self._remainders = nodes["upper_remainder"]
         self.upper = nodes["upper"].copy()
         self.codes: dict[int, str] = {}  # of the categories, by column
 
-        parent = parents(trees.first_children(), nodes["n_children"])
+        parent = parents(model.trees.first_children(), nodes["n_children"])
         bounded = np.flatnonzero((parent >= 0) & (nodes["kind"][parent] == THRESHOLD))
         self._bounded = bounded[np.argsort(nodes["feature"][parent[bounded]], kind="stable")]
         # The column that each of those nodes bounds.
@@ -83,7 +79,7 @@ class _InputReader:
 
     def read(self, column: int) -> str:
         """Declare a column's input, and convert it."""
-        feature, name = self._schema.features[column], input_name(self._schema, column)
+        feature, name = self._model.schema.features[column], self._model.input_name(column)
         graph = self._graph
         if isinstance(feature, CategoryFeature):
             self.codes[column] = code = self._read_categories(name, feature)
@@ -93,7 +89,7 @@ class _InputReader:
             unit, word = ("ns", "nano") if feature.unit == "ns" else ("us", "micro")
             graph.input(name, INT64, f"{word}seconds{_ORIGINS[feature.clock]}{_OR_MISSING}")
             return self._rank(column, name, NANOSECONDS[feature.unit] // NANOSECONDS[unit])
-        markers = numeric_markers(self._schema.missing_markers, feature)
+        markers = numeric_markers(self._model.schema.missing_markers, feature)
         if column not in self.integers:
             x = graph.input(name, DOUBLE, "numbers; NaN if missing")
             return self._mask_markers(markers, x, math.nan)
@@ -110,7 +106,7 @@ class _InputReader:
         return x
 
     def _find(self, item: Hashable) -> int:
-        schema = self._schema
+        schema = self._model.schema
         names = schema.names or ()
         column = item if isinstance(item, int) else names.index(item) if item in names else -1
         is_input = column in schema.used_columns
@@ -119,9 +115,7 @@ class _InputReader:
         return column
 
     def _nodes_of(self, column: int) -> NDArray[np.intp]:
-        start, stop = np.searchsorted(self._columns, [column, column + 1]).tolist()
-        nodes: NDArray[np.intp] = self._bounded[start:stop]
-        return nodes
+        return self._bounded[slice(*np.searchsorted(self._columns, [column, column + 1]))]
 
     def _rank(self, column: int, x: str, factor: int) -> str:
         """An int64 may not fit a double, but its rank among the column's bounds does."""
@@ -144,7 +138,7 @@ class _InputReader:
 
     def _read_categories(self, name: str, feature: CategoryFeature) -> str:
         graph, kinds, unseen_code = self._graph, category_kinds(feature), feature.unseen_code
-        marker_texts = self._schema.missing_markers
+        marker_texts = self._model.schema.missing_markers
         markers = numeric_markers(marker_texts, feature)
         if kinds <= {"float", "integer"}:
             graph.input(name, DOUBLE, "categories; NaN if missing")

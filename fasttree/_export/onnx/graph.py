@@ -93,10 +93,8 @@ class Graph:
         return self.Expand(0.0, self.Concat(self.Shape(x, end=1), [width], axis=0))
 
     def finish(self) -> onnx.ModelProto:
-        """Check the names, and build the model."""
-        names = [value.name for value in (*self._inputs, *self._outputs)]
         taken = {""}
-        for name in names:
+        for name in (value.name for value in (*self._inputs, *self._outputs)):
             if name in taken or name.startswith("fasttree/"):
                 raise ValueError(
                     f"an ONNX input cannot be called {name!r}, which is empty or the name of "

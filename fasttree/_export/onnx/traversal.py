@@ -37,7 +37,7 @@ def traverse(trees: TreeArrays, features: FeatureMatrix, graph: Graph) -> Cursor
     start = [(traversals, INT64), (roots, INT64), (fractions, DOUBLE), (fanouts, INT64)]
     level = _LevelStep(trees, features, graph)
     depth = max(tree.depth for tree in trees)
-    return Cursors(*graph.loop(depth, lambda _, *cursors: level.descend(Cursors(*cursors)), start))
+    return Cursors(*graph.loop(depth, lambda _, *cursors: level.descend(*cursors), start))
 
 
 def average_cursors(
@@ -98,10 +98,10 @@ class _LevelStep:
         self._lower = np.where(parent == np.roll(parent, 1), np.roll(features.upper, 1), np.nan)
         self._child_weights = np.bincount(parent + 1, nodes["weight"], len(parent) + 1)[1:]
 
-    def descend(self, cursors: Cursors) -> Cursors:
+    def descend(self, traversal: str, node: str, fraction: str, fanout: str) -> Cursors:
         """The cursors one level down."""
-        g, features, node = self._graph, self._features, cursors.node
-        row = g.Div(cursors.traversal, len(self._trees))
+        g, features = self._graph, self._features
+        row = g.Div(traversal, len(self._trees))
         row_start = g.Mul(row, g.Shape(features.matrix, start=1))
         flat_index = g.Add(row_start, g.Gather(features.split_columns, node))
         x = g.Gather(g.Reshape(features.matrix, [-1]), flat_index)
@@ -109,24 +109,15 @@ class _LevelStep:
         child = self._choose(node, x, is_known)
         fans_out = g.Equal(child, _ALL_CHILDREN)
         is_compared = g.And(is_known, g.Gather(self._kind == THRESHOLD, node))
-        fanout = g.Where(g.And(fans_out, g.Less(cursors.fanout, 0)), node, cursors.fanout)
+        fanout = g.Where(g.And(fans_out, g.Less(fanout, 0)), node, fanout)
 
         # A cursor with a number is copied to every child, and kept where the interval holds it.
         tries_all = g.Or(fans_out, is_compared)
         source, offset = _repeat(g, g.Where(tries_all, g.Gather(self._n_children, node), 1))
         child = g.Where(tries_all, g.Gather(self._last, node), child)
-        traversals, node, child, x, fraction, fanout, fans_out, is_compared = (
+        traversal, node, child, x, fraction, fanout, fans_out, is_compared = (
             g.Gather(each, source)
-            for each in (
-                cursors.traversal,
-                node,
-                child,
-                x,
-                cursors.fraction,
-                fanout,
-                fans_out,
-                is_compared,
-            )
+            for each in (traversal, node, child, x, fraction, fanout, fans_out, is_compared)
         )
         child = g.Sub(child, offset)
         is_above = g.Greater(x, g.Gather(features.upper, child))
@@ -134,7 +125,7 @@ class _LevelStep:
         each = g.Div(fraction, g.Gather(self._child_weights, node))
         child_fraction = g.Mul(each, g.Gather(self._trees.arrays["weight"], child))
         stays = g.Not(g.And(is_compared, is_outside))
-        after = (traversals, child, g.Where(fans_out, child_fraction, fraction), fanout)
+        after = (traversal, child, g.Where(fans_out, child_fraction, fraction), fanout)
         return Cursors(*(g.Compress(each, stays, axis=0) for each in after))
 
     def _choose(self, node: str, x: str, is_known: str) -> str:

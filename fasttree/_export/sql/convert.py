@@ -5,17 +5,7 @@ from collections.abc import Iterable, Sequence
 from ..._model.tree_model import TreeModel
 from ..._parameters import check_choice
 from ..._tree.tree import Tree
-from ..._tree.tree_arrays import TreeArrays
-from ..common import (
-    MEDIAN_FRACTION,
-    class_labels,
-    input_name,
-    is_voting,
-    prepare_model,
-    required_columns,
-    score_divisor,
-    tree_weights,
-)
+from ..common import MEDIAN_FRACTION, ExportModel, class_labels
 from .dialect import Dialect
 from .duckdb import DuckDB
 from .features import SqlFeatures
@@ -35,16 +25,17 @@ def to_sql(
     model: TreeModel, dialect_name: str, table: str | Sequence[str], keep: str | Sequence[str]
 ) -> str:
     """One SELECT that predicts for each row of ``table``, and also returns the columns ``keep``."""
-    dialect, model = DIALECTS[check_choice("dialect", dialect_name, DIALECTS)], prepare_model(model)
+    dialect = DIALECTS[check_choice("dialect", dialect_name, DIALECTS)]
+    model = ExportModel.of(model)
     parts, kept = _check_names("table", table), _check_names("keep", keep)
     if not parts:
         raise ValueError("table must have a name")
-    if (n_nodes := TreeArrays.of(model.trees).sizes.sum()) > _MAX_NODES:
+    if (n_nodes := model.trees.sizes.sum()) > _MAX_NODES:
         raise ValueError(
             f"the model has {n_nodes:,} nodes, but a query may have "
             f"{_MAX_NODES:,}; use fewer or smaller trees, or to_onnx"
         )
-    inputs = [input_name(model.schema, column) for column in required_columns(model)]
+    inputs = map(model.input_name, model.required_columns())
     _check_distinct(inputs, dialect, "rename one and fit again")
 
     query = Query(dialect)
@@ -78,43 +69,43 @@ def _check_distinct(names: Iterable[str], dialect: Dialect, advice: str) -> None
         seen[key] = name
 
 
-def _aggregate(model: TreeModel, features: SqlFeatures, query: Query) -> list[str]:
+def _aggregate(model: ExportModel, features: SqlFeatures, query: Query) -> list[str]:
     double, sums = query.dialect.double, OrderedSums(query, model.n_scores)
-    for tree, weight in zip(model.trees, tree_weights(model).tolist(), strict=True):
+    for tree, weight in zip(model.trees, model.weights.tolist(), strict=True):
         if Tree.EVERY_CHILD not in tree.missing_child:
             vectors = node_vectors(tree)
-            if is_voting(model):
+            if model.is_voting:
                 vectors = [((max(v, key=lambda entry: entry[1])[0], weight),) for v in vectors]
             terms = predict_tree(tree, vectors, features, query)
             sums.add(terms, n_columns=int(len(terms) > 1))
-        elif is_voting(model):
+        elif model.is_voting:
             values = predict_fractional(tree, features, query)
             best = query.let("class", _argmax(values, range(len(values)), query))
             vote, zero = double(weight), double(0.0)
             sums.add({i: select_by_index(best, {i: vote}, zero) for i in range(len(values))})
         else:
             sums.add(dict(enumerate(predict_fractional(tree, features, query))), tree.n_values)
-    if (divisor := score_divisor(model)) == 1:
+    if model.divisor == 1:
         return sums.names()
-    return [query.let("mean", f"{total} / {double(divisor)}") for total in sums.names()]
+    return [query.let("mean", f"{total} / {double(model.divisor)}") for total in sums.names()]
 
 
-def _median(model: TreeModel, features: SqlFeatures, query: Query) -> list[str]:
+def _median(model: ExportModel, features: SqlFeatures, query: Query) -> list[str]:
     double = query.dialect.double
     predictions = [
         query.let("tree", predict_tree(t, node_vectors(t), features, query)[0]) for t in model.trees
     ]
-    rows = ([str(i), double(weight)] for i, weight in enumerate(tree_weights(model).tolist()))
+    rows = ([str(i), double(weight)] for i, weight in enumerate(model.weights.tolist()))
     weights = query.table(["tree", "vote"], rows)
     prediction = select_by_index("tree", dict(enumerate(predictions)), "NULL")
     pairs = f"SELECT {prediction} AS estimate, vote FROM {weights}"
     running = f"SELECT estimate, sum(vote) OVER (ORDER BY estimate) AS so_far FROM ({pairs}) AS b"
-    half = double(MEDIAN_FRACTION * score_divisor(model))
+    half = double(MEDIAN_FRACTION * model.divisor)
     median = f"(SELECT min(estimate) FROM ({running}) AS r WHERE so_far >= {half})"
     return [query.let("median", median)]
 
 
-def _regression_outputs(model: TreeModel, scores: list[str]) -> dict[str, str]:
+def _regression_outputs(model: ExportModel, scores: list[str]) -> dict[str, str]:
     if model.link == "exp":
         scores = [_exp(score) for score in scores]
     if len(scores) == 1:
@@ -123,7 +114,7 @@ def _regression_outputs(model: TreeModel, scores: list[str]) -> dict[str, str]:
 
 
 def _class_outputs(
-    model: TreeModel, labels: list[object], scores: list[str], query: Query
+    model: ExportModel, labels: list[object], scores: list[str], query: Query
 ) -> dict[str, str]:
     dialect = query.dialect
     if len(labels) > len(scores):  # the one score is the log-odds of the second class

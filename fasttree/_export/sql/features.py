@@ -8,10 +8,8 @@ from ..._data.columns import NANOSECONDS
 from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature, TimeFeature
 from ..._data.features.missing_markers import numeric_markers
-from ..._model.tree_model import TreeModel
-from ..._tree.tree_arrays import TreeArrays
 from ..category_lookup import MISSING, case_folds, exact_texts, loose_texts, numeric_codes
-from ..common import EncodingTable, encoding_tables, input_name, required_columns
+from ..common import EncodingTable, ExportModel
 from ..conditions import CategorySet, Condition, Interval
 from .dialect import double_at_most
 from .query import SOURCE, Query
@@ -24,14 +22,14 @@ _MAX_IN_LIST = 2  # for each longer IN, SQLite builds an index; from 6, DuckDB p
 class SqlFeatures:
     """Numbers and times, in which NULL is missing, and category codes, which are never NULL."""
 
-    def __init__(self, model: TreeModel, query: Query) -> None:
-        self._schema, self._query, self._dialect = model.schema, query, query.dialect
-        self._is_large = TreeArrays.of(model.trees).sizes.sum() > _MAX_NODES_WITH_HOISTING
+    def __init__(self, model: ExportModel, query: Query) -> None:
+        self._model, self._query, self._dialect = model, query, query.dialect
+        self._is_large = model.trees.sizes.sum() > _MAX_NODES_WITH_HOISTING
         self._ticks_per_unit: dict[int, int] = {}
         self._integers: dict[int, str] = {}
         self._tokens: dict[int, str] = {}
-        self._names = {column: self._read(column) for column in required_columns(model)}
-        for encoding in encoding_tables(model):
+        self._names = {column: self._read(column) for column in model.required_columns()}
+        for encoding in model.encodings():
             self._encode_targets(encoding)
 
     def to_sql(self, condition: Condition) -> str:
@@ -81,7 +79,7 @@ class SqlFeatures:
             return f"{name} {operator} {self._constant(dialect.integer(ticks), name)}"
         threshold = self._constant(dialect.double(double_at_most(bound)), name)
         predicate = f"{name} {operator} {threshold}"
-        if not 2**53 <= abs(bound) <= 2**64 or column >= len(self._schema.features):
+        if not 2**53 <= abs(bound) <= 2**64 or column >= len(self._model.schema.features):
             return predicate
         if column not in self._integers:
             as_integer = dialect.exact_integer(self._source(column))
@@ -94,9 +92,9 @@ class SqlFeatures:
         return self._dialect.unhoisted(literal, column) if self._is_large else literal
 
     def _source(self, column: int) -> str:
-        schema, dialect = self._schema, self._dialect
+        schema, dialect = self._model.schema, self._dialect
         # Unqualified, SQLite would take the name of an absent column for a string.
-        x = f"{SOURCE}.{dialect.name(input_name(schema, column))}"
+        x = f"{SOURCE}.{dialect.name(self._model.input_name(column))}"
         if not schema.missing_markers:
             return x
         markers = ", ".join(map(dialect.text, schema.missing_markers))
@@ -107,8 +105,8 @@ class SqlFeatures:
         return f"(CASE WHEN {predicate} THEN NULL ELSE {x} END)"
 
     def _read(self, column: int) -> str:
-        feature, dialect = self._schema.features[column], self._dialect
-        x, name = self._source(column), input_name(self._schema, column)
+        feature, dialect = self._model.schema.features[column], self._dialect
+        x, name = self._source(column), self._model.input_name(column)
         if isinstance(feature, CategoryFeature):
             return self._read_categories(x, name, feature)
         if isinstance(feature, TimeFeature):
@@ -129,7 +127,7 @@ class SqlFeatures:
 
     def _read_categories(self, x: str, name: str, feature: CategoryFeature) -> str:
         query, dialect = self._query, self._dialect
-        kind, text, doubles = (dialect.type_of(x), dialect.as_text(x), numeric_codes(feature))
+        kind, text, doubles = dialect.type_of(x), dialect.as_text(x), numeric_codes(feature)
         is_nan = f"{kind} IN ({dialect.float_types}) AND lower({text}) IN ('nan', '-nan')"
         cases = [f"WHEN {x} IS NULL OR {is_nan} THEN NULL"]
         session_types = dialect.session_dependent_types

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ..._tree.tree import Tree
-from ..common import NEAR_TIE, NEXT_DOUBLE, find_near_ties, total_child_weight
+from ..common import NEAR_TIE, NEXT_DOUBLE, find_near_ties
 from ..conditions import branch_conditions
 from .features import SqlFeatures
 from .query import OrderedSums, Query, select_by_index
@@ -106,8 +106,10 @@ def predict_fractional(tree: Tree, features: SqlFeatures, query: Query) -> list[
             is_first_fractional = query.let("tie", f"{fraction} = 1 AND {has_no_branch}")
             for rival in rivals:
                 tie_breakers[rival, winner].append(is_first_fractional)
-        each = f"{fraction} / {double(total_child_weight(tree, node))}"
-        for child, branch in zip(tree.children(node), branches, strict=True):
+        children = tree.children(node)
+        total_weight = float(tree.weight[children].cumsum()[-1])  # unlike a sum, in order
+        each = f"{fraction} / {double(total_weight)}"
+        for child, branch in zip(children, branches, strict=True):
             cases = f"WHEN {features.to_sql(branch)} THEN {fraction}"
             if route == Tree.EVERY_CHILD:
                 cases += f" WHEN {has_no_branch} THEN {each} * {double(float(tree.weight[child]))}"
