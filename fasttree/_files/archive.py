@@ -29,29 +29,25 @@ def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
     """Write a model file. Equal contents give equal bytes."""
     header, members = encode_contents(contents)
     text = json.dumps({"format": FORMAT, "version": VERSION, **header}, allow_nan=False).encode()
-    with atomic_write(path) as file, _open_archive(file) as archive:
+    with atomic_write(path) as file:
+        archive = zipfile.ZipFile(file, "w")
+        try:
+            _write_member(archive, _HEADER, text)
+            for name, array in members.items():
+                _write_member(archive, name, array.tobytes())
+            if (markers := contents.schema.missing_markers) or contents.target is not None:
+                command = {"target": contents.target, "missing": markers}
+                _write_member(archive, _COMMAND, json.dumps(command).encode())
+            archive.close()
+        finally:
+            # After a failed write, closing it would raise a second error that hides the first.
+            archive.fp = None
 
-        def add(name: str, data: bytes) -> None:
-            member = zipfile.ZipInfo(name)
-            member.create_system = 3  # Unix; the default depends on the platform
-            archive.writestr(member, data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
-        add(_HEADER, text)
-        for name, array in members.items():
-            add(name, array.tobytes())
-        if (markers := contents.schema.missing_markers) or contents.target is not None:
-            add(_COMMAND, json.dumps({"target": contents.target, "missing": markers}).encode())
-
-
-@contextlib.contextmanager
-def _open_archive(file: IO[bytes]) -> Iterator[zipfile.ZipFile]:
-    archive = zipfile.ZipFile(file, "w")
-    try:
-        yield archive
-        archive.close()
-    finally:
-        # After a failed write, closing the archive would raise a second error that hides the first.
-        archive.fp = None
+def _write_member(archive: zipfile.ZipFile, name: str, data: bytes) -> None:
+    member = zipfile.ZipInfo(name)
+    member.create_system = 3  # Unix; the default depends on the platform
+    archive.writestr(member, data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
 def read_model(path: str | os.PathLike[str]) -> Contents:
@@ -95,11 +91,10 @@ def _read_archive(archive: zipfile.ZipFile, file_size: int) -> Contents:
     contents = decode_contents(header, read_array)
     if _COMMAND in archive.namelist():
         command = parse_json(_read_member(archive, _COMMAND))
-        if not (
-            isinstance(command["missing"], list) and set(map(type, command["missing"])) <= {str}
-        ):
+        markers = command["missing"]
+        if not (isinstance(markers, list) and set(map(type, markers)) <= {str}):
             raise ValueError("its missing-value markers are not a list of strings")
-        contents.schema = replace(contents.schema, missing_markers=tuple(command["missing"]))
+        contents.schema = replace(contents.schema, missing_markers=tuple(markers))
         contents.target = None if command["target"] is None else str(command["target"])
     return contents
 

@@ -141,9 +141,8 @@ def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int
         raise ValueError("its trees do not all have the same number of values")
     arrays = {k: read_array(f"trees/{k}", dtype, sum(lengths[k])) for k, dtype in DTYPES.items()}
     sizes, n_values = np.array(lengths["kind"], np.int64), operator.index(widths[0])
-    joined = TreeArrays(
-        checked_copy(arrays, n_columns, n_values, sizes), sizes, n_columns, n_values
-    )
+    arrays = checked_copy(arrays, n_columns, n_values, sizes)
+    joined = TreeArrays(arrays, sizes, n_columns, n_values)
     for name in DTYPES:
         if joined.lengths(name).tolist() != lengths[name]:
             raise ValueError(f"the lengths of {name} do not match its trees")

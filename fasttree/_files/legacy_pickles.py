@@ -20,12 +20,6 @@ from numpy.typing import NDArray
 from .._pickling import find_class, is_fasttree_class
 from .pickles import MODEL_KEY, set_state
 
-_FEATURE_KINDS = {
-    "NumberFeature": "number",
-    "TimeFeature": "time",
-    "CategoryFeature": "category",
-    "UnusedFeature": "unused",
-}
 _FEATURE_FIELDS = (
     *("boolean", "clock", "unit", "ignored", "categories", "omitted_kinds", "ordered", "pooled"),
     *("by_value", "counts", "unnamed_fraction"),
@@ -232,7 +226,7 @@ def _convert_trees(schema: _StandIn, trees: Sequence[Any] | _StandIn) -> dict[st
 
 
 def _convert_feature(feature: _StandIn) -> dict[str, Any] | None:
-    old, kind = feature.state, _FEATURE_KINDS[type(feature).__name__]
+    old, kind = feature.state, type(feature).__name__.removesuffix("Feature").lower()
     fields = {"kind": kind, **{name: old[name] for name in _FEATURE_FIELDS if name in old}}
     if kind == "category":
         fields.setdefault("by_value", True)  # as in model files of formats 1 and 2

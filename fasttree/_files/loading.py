@@ -1,13 +1,12 @@
 """Build estimators from model files."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._errors import ModelFileError
 from .._pickling import find_class
-
-if TYPE_CHECKING:
-    from .contents import Contents
+from .archive import read_model
+from .contents import Contents
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -29,12 +28,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     ModelFileError
         If the file is damaged, is not a model, or needs a newer fasttree.
     """
-    from .archive import read_model
-
     return estimator_from_contents(read_model(path), path)
 
 
-def estimator_from_contents(contents: "Contents", path: str | os.PathLike[str]) -> Any:
+def estimator_from_contents(contents: Contents, path: str | os.PathLike[str]) -> Any:
     """Build the estimator or rule list whose contents were read from ``path``."""
     try:
         if contents.estimator == "RuleList":

@@ -91,7 +91,6 @@ def _pack_trees(schema: Schema, trees: Sequence[Tree]) -> dict[str, Any]:
 
 
 def _unpack_trees(state: dict[str, Any]) -> tuple[Schema, Sequence[Tree]]:
-    """The inverse of `_pack_trees`."""
     if state["version"] > VERSION:
         raise ValueError(f"this pickle has format {state['version']}, which needs a newer fasttree")
     schema = Schema(
