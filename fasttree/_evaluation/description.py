@@ -133,7 +133,7 @@ class Description(PrintedResult):
         """
         from .._plots.distributions import draw_distributions
 
-        return draw_distributions(self.columns, self.n_rows, columns)
+        return draw_distributions(self, columns)
 
     def _sections(self) -> list[Section]:
         columns = list(self.columns.values())

@@ -37,8 +37,6 @@ class TextTable:
         return "\n".join(lines)
 
     def html(self) -> str:
-        """The table as HTML."""
-
         def line(row: Sequence[str], tag: str) -> str:
             sides = ("left" if index in self.left else "right" for index in range(len(row)))
             cells = (

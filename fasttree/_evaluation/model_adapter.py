@@ -135,8 +135,7 @@ def is_fasttree_estimator(model: Any) -> bool:
 
 
 def _is_regressor(model: Any) -> bool:
-    # fasttree's models, and scikit-learn's before 1.6, declare it without an import of
-    # scikit-learn.
+    # fasttree's models, and scikit-learn's before 1.6, have this, which imports nothing.
     if kind := getattr(model, "_estimator_type", None):
         return bool(kind == "regressor")
     tags = getattr(model, "__sklearn_tags__", None)

@@ -64,10 +64,8 @@ class Report(PrintedResult):
         -------
         dict
         """
-        scores, baseline = (
-            dict(zip(side, _json_numbers(list(side.values())), strict=True))
-            for side in (self.scores, self.baseline)
-        )
+        scores = {name: _json_number(float(score)) for name, score in self.scores.items()}
+        baseline = {name: _json_number(float(score)) for name, score in self.baseline.items()}
         return {"n_rows": self.n_rows, "scores": scores, "baseline": baseline}
 
 
@@ -146,7 +144,7 @@ class ClassificationReport(Report):
             first, as ``[true, predicted, rows]``.
         """
         classes = list(map(as_builtin, self.classes))
-        per_class = {name: _json_numbers(values) for name, values in self.per_class.items()}
+        per_class = {k: list(map(_json_number, v.tolist())) for k, v in self.per_class.items()}
         return super().to_dict() | {
             "majority": as_builtin(self.majority),
             "positive": None if self.positive is None else as_builtin(self.positive),
@@ -336,5 +334,5 @@ def _compute_scores(metrics: object, names: tuple[str, ...]) -> dict[str, float]
     return {name: getattr(metrics, name)() for name in names}
 
 
-def _json_numbers(numbers: Any) -> list[float | None]:
-    return [number if math.isfinite(number) else None for number in np.asarray(numbers).tolist()]
+def _json_number(number: float) -> float | None:
+    return number if math.isfinite(number) else None

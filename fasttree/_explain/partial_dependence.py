@@ -52,7 +52,6 @@ from .._pickling import pickled_by_name
 from ..metrics._inputs import read_finite, read_predicted_labels, union_classes, weighted_mean
 
 _MAX_GRID_POINTS = 1_000_000
-
 _MAX_PRINTED_OUTPUTS = 5
 
 
@@ -101,21 +100,16 @@ class PartialDependence(PrintedResult):
             headers = [format_name(self.classes[i], 12) for i in outputs]
         else:
             headers = ["prediction"] if n_outputs == 1 else [f"output {i}" for i in outputs]
-        cell_rows = zip(*map(format_aligned, table[points][:, outputs].T), strict=True)
-        rows = [
-            [format_value(grid[i]) for grid, i in zip(self.grids, index, strict=True)]
-            + list(replacements)
-            for replacements, *index in zip(
-                cell_rows, *np.unravel_index(points, shape), strict=True
-            )
-        ]
+        grid_points = zip(self.grids, np.unravel_index(points, shape), strict=True)
+        columns = [[format_value(grid[i]) for i in steps] for grid, steps in grid_points]
+        columns += map(format_aligned, table[points][:, outputs].T)
         title = f"The mean prediction over {format_count(self.n_rows, 'row')}."
         if len(points) < len(table):
             title += f" {len(points)} of {len(table):,} points are shown."
         if len(outputs) < n_outputs:
             title += f"\nThe {len(outputs)} of {n_outputs:,} outputs that move most are shown."
         header = [*map(format_name, self.features), *headers]
-        return [title, TextTable([header, *rows], range(len(shape)))]
+        return [title, TextTable([header, *zip(*columns, strict=True)], range(len(shape)))]
 
 
 @dataclass(frozen=True)
@@ -197,10 +191,8 @@ def partial_dependence(
         else:
             axes[index] = _observed_grid(table, index, rows, resolution, categorical)
     shape = [len(points.values) for points in axes.values()]
-    if math.prod(shape) > _MAX_GRID_POINTS:
-        raise ValueError(
-            f"The grid has {math.prod(shape):,} points; the limit is {_MAX_GRID_POINTS:,}"
-        )
+    if (n_points := math.prod(shape)) > _MAX_GRID_POINTS:
+        raise ValueError(f"The grid has {n_points:,} points; the limit is {_MAX_GRID_POINTS:,}")
 
     rows = _sample(rows, check_optional_integer("max_samples", max_samples, 1), random_state)
     predictions = _predict_on_grid(adapter, table, rows, axes)

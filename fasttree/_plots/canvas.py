@@ -26,9 +26,7 @@ def get_axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.0)) -> Axes:
     return ax
 
 
-def make_panels(
-    n_panels: int, n_columns: int = 3, size: tuple[float, float] = (3.2, 2.4)
-) -> list[Axes]:
+def make_panels(n_panels: int, n_columns: int, size: tuple[float, float]) -> list[Axes]:
     """The axes of a new figure, row by row, each of this many inches."""
     n_columns = min(n_columns, n_panels)
     n_rows = -(-n_panels // n_columns)

@@ -17,25 +17,22 @@ from .canvas import Axes, make_panels, safe_label, set_fonts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from .._evaluation.description import ColumnSummary
+    from .._evaluation.description import ColumnSummary, Description
 
 _MAX_PANELS = 100
-
 _DEFAULT_PANELS = 24
 
 
-def draw_distributions(
-    summaries: dict[Hashable, ColumnSummary], n_rows: int, names: Iterable[Hashable] | None
-) -> Figure:
+def draw_distributions(description: Description, names: Iterable[Hashable] | None) -> Figure:
     """A panel for each column that is named, or for the first few that a model would use."""
-    usable = [column for column in summaries.values() if column.counts is not None]
-    columns = usable[:_DEFAULT_PANELS] if names is None else _find_columns(summaries, names)
+    usable = [column for column in description.columns.values() if column.counts is not None]
+    columns = usable[:_DEFAULT_PANELS] if names is None else _find_columns(description, names)
     if not 0 < len(columns) <= _MAX_PANELS:
         raise ValueError(f"There are {len(columns):,} columns to draw; give 1 to {_MAX_PANELS}")
     panels = make_panels(len(columns), 3 if len(columns) < 10 else 4, (3.4, 2.4))
     for ax, column in zip(panels, columns, strict=True):
         (_draw_bars if column.minimum is None else _draw_histogram)(ax, column)
-        note = _subtitle(column, n_rows)
+        note = _subtitle(column, description.n_rows)
         ax.set_title(safe_label(column.name, 26), loc="left", fontsize=10, pad=15)
         ax.annotate(
             note, (0, 1), (0, 4), "axes fraction", "offset points", color=MUTED_TEXT, fontsize=8
@@ -48,16 +45,14 @@ def draw_distributions(
     return figure  # type: ignore[no-any-return]
 
 
-def _find_columns(
-    summaries: dict[Hashable, ColumnSummary], names: Iterable[Hashable]
-) -> list[ColumnSummary]:
+def _find_columns(description: Description, names: Iterable[Hashable]) -> list[ColumnSummary]:
     columns = []
     for name in [names] if isinstance(names, str) else names:
-        if name not in summaries:
+        if name not in description.columns:
             raise ValueError(f"{name!r} is not a column of X")
-        if summaries[name].counts is None:
-            raise ValueError(f"column {name!r} is {summaries[name].kind}, so it cannot be drawn")
-        columns.append(summaries[name])
+        if description[name].counts is None:
+            raise ValueError(f"column {name!r} is {description[name].kind}, so it cannot be drawn")
+        columns.append(description[name])
     return columns
 
 

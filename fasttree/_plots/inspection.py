@@ -1,7 +1,7 @@
 """Plots of feature importances, partial dependence and indirect influence."""
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from .._export.node_summary import label_at
 from .._export.style import GREY, MUTED_TEXT, TEXT, colour
 from ..metrics._inputs import find_class
 from .canvas import Axes, get_axes, safe_label, set_fonts
+
+if TYPE_CHECKING:
+    from ..audit import IndirectInfluence
 
 _MAX_OUTPUTS, _MAX_ICE_CURVES, _MAX_CATEGORIES, _MAX_NUMERIC_TICKS = 6, 100, 100, 10
 _INCHES_PER_ROW, _INCHES_PER_CHARACTER = 0.24, 0.1
@@ -195,25 +198,18 @@ def _quantity(result: PartialDependence, outputs: list[int]) -> str:
     return f"{quantity} of {_output_name(result, outputs[0])}"
 
 
-def draw_influence(
-    levels: NDArray[np.float64],
-    scores: dict[Hashable, NDArray[np.float64]],
-    influence: dict[Hashable, float],
-    metric: str,
-    n_named: int,
-    ax: Axes | None,
-) -> Axes:
+def draw_influence(result: "IndirectInfluence", n_named: int, ax: Axes | None) -> Axes:
     """One line for each feature. They come most influential first; ``n_named`` get a label."""
     ax = get_axes(ax, (7.5, 4.2))
-    for rank, (feature, row) in enumerate(scores.items()):
+    for rank, (feature, row) in enumerate(result.scores.items()):
         if rank < n_named:
-            label = f"{safe_label(feature, 24)}  ({influence[feature]:z.3f})"
-            ax.plot(levels, row, color=colour(rank), label=label, marker="o", markersize=3)
+            label = f"{safe_label(feature, 24)}  ({result.influence[feature]:z.3f})"
+            ax.plot(result.levels, row, color=colour(rank), label=label, marker="o", markersize=3)
         else:
-            label = f"{len(scores) - n_named:,} more" if rank == n_named else ""
-            ax.plot(levels, row, color=GREY, label=label, linewidth=0.8, zorder=1)
+            label = f"{len(result.scores) - n_named:,} more" if rank == n_named else ""
+            ax.plot(result.levels, row, color=GREY, label=label, linewidth=0.8, zorder=1)
     ax.set_xlabel("repair level (0: as given, 1: fully obscured)")
-    ax.set_ylabel("R²" if metric == "r2" else safe_label(metric.replace("_", " ")))
+    ax.set_ylabel("R²" if result.metric == "r2" else safe_label(result.metric.replace("_", " ")))
     beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     ax.legend(title="feature (score lost)", alignment="left", frameon=False, **beside)
     return set_fonts(ax)

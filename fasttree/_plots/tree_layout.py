@@ -55,13 +55,11 @@ class NodeBox:
 
     @property
     def height(self) -> float:
-        """The height of its lines and its bar."""
         bar_height = 0 if self.node is None else BAR_HEIGHT
         return sum(line.height for line in self.lines) + 2 * PADDING + bar_height
 
     @property
     def middle(self) -> float:
-        """The vertical centre."""
         return self.top + self.height / 2
 
 

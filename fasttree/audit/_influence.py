@@ -66,15 +66,14 @@ class IndirectInfluence:
         """
         from .._plots.inspection import draw_influence
 
-        n_named = check_integer("max_features", max_features, 1)
-        return draw_influence(self.levels, self.scores, self.influence, self.metric, n_named, ax)
+        return draw_influence(self, check_integer("max_features", max_features, 1), ax)
 
     def __repr__(self) -> str:
         names = list(map(printable, self.influence))
         width = max(map(len, ["feature", *names]))
         lines = [f"{self.metric} {self.baseline:.3f}", f"{'feature':<{width}}  influence  obscured"]
-        for name, (feature, drops) in zip(names, self.influence.items(), strict=True):
-            lines.append(f"{name:<{width}}  {drops:z9.3f}  {self.scores[feature][-1]:z8.3f}")
+        for name, (feature, drop) in zip(names, self.influence.items(), strict=True):
+            lines.append(f"{name:<{width}}  {drop:z9.3f}  {self.scores[feature][-1]:z8.3f}")
         if self.ignored:
             lines.append(f"not audited: {', '.join(map(printable, self.ignored))}")
         return "\n".join(lines)
@@ -135,7 +134,7 @@ def indirect_influence(
     {'age': 0.5, 'height': 0.5, 'eyes': 0.0}
     """
     steps = np.union1d(check_quantiles("levels", _TENTHS if levels is None else levels), [0, 1])
-    adapter, seed = (ModelAdapter.of(predict, task), resolve_seed(random_state, needed=True))
+    adapter, seed = ModelAdapter.of(predict, task), resolve_seed(random_state, needed=True)
     check_index_alignment(X, y=y)
     space = FeatureSpace(X, categorical_features)
     read_columns(y, "y", space.n_rows)
@@ -154,9 +153,8 @@ def indirect_influence(
         column_index = space.axes[axis].column_index
         repairs = obscure(space.axes, axis, np.random.default_rng([seed, column_index]))
         name = space.schema.name(column_index)
-        repaired_scores = list(_score_levels(scorer, space, repairs, steps[1:]))
-        scores[name] = np.array([baseline, *repaired_scores])
-        drops[name] = scorer.degradation(baseline, repaired_scores[-1])
+        scores[name] = np.array([baseline, *_score_levels(scorer, space, repairs, steps[1:])])
+        drops[name] = scorer.degradation(baseline, scores[name][-1])
     ranked = sorted(drops, key=lambda name: -drops[name])
     influence = {name: float(drops[name]) for name in ranked}
     scores = {name: scores[name] for name in ranked}

@@ -27,7 +27,6 @@ class QueryResults(NamedTuple):
 
 
 def concatenate_results(parts: list[QueryResults]) -> QueryResults:
-    """Concatenate the points, and their predictions."""
     return QueryResults(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -54,7 +53,6 @@ class Oracle:
 
     @property
     def n_remaining(self) -> int:
-        """The rest of the budget."""
         return self._budget - self.n_queries
 
     def query(self, points: Codes, rows: Indices | None = None) -> QueryResults:
@@ -68,7 +66,6 @@ class Oracle:
         return QueryResults(points, np.concatenate(predictions or [np.empty((0, self._width))]))
 
     def query_table(self, table: Any, n_rows: int) -> Floats:
-        """Predict for the rows of a table."""
         self.queries_by_purpose[self.purpose] += n_rows
         predictions = call_model(self._adapter.predict, table, n_rows)
         if self._shape is None:

@@ -149,7 +149,6 @@ class PathFinder:
         self._n_boxes = self._n_missing_seeds = self._n_queries = 0
 
     def add(self, found: QueryResults) -> None:
-        """Add more queried points."""
         self.queried = concatenate_results([self.queried, found])
         self.prediction_ids = np.append(self.prediction_ids, self._identify(found))
         self._box = np.append(self._box, np.full(len(found.points), NO_BOX))

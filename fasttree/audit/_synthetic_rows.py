@@ -27,7 +27,6 @@ class RowSynthesizer:
         self._coordinates = np.stack(coordinates, axis=1).astype(np.float32)
 
     def draw(self, n_points: int) -> Codes:
-        """New points."""
         step = copies_per_batch(_N_CANDIDATES, len(self._axes))
         sizes = np.diff([*range(0, n_points, step), n_points])
         return np.concatenate([self._points[:0], *map(self._draw, sizes)])

@@ -7,7 +7,7 @@ from a tree can always be separated cleanly, so the copy needs no more leaves th
 import math
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,13 +22,6 @@ from ._path_finding import NO_BOX, PathFinder
 _MISSING_LAST = np.iinfo(np.int32).max
 
 
-class BoxSplit(NamedTuple):
-    """The axis that is split, and the points that go to the left child."""
-
-    axis: int
-    goes_left: Mask
-
-
 class BoxSplitter:
     """Sorts the points in every order that a split can use, and scores all splits at once."""
 
@@ -41,8 +34,10 @@ class BoxSplitter:
         # To number the categories of all axes consecutively.
         self._offsets = np.cumsum(sizes) - sizes - MISSING
 
-    def find_split(self, points: Codes, prediction_ids: Indices, boxes: Indices) -> BoxSplit | None:
-        """The split of highest gain among those that cross the fewest boxes, if there is any."""
+    def find_split(
+        self, points: Codes, prediction_ids: Indices, boxes: Indices
+    ) -> tuple[int, Mask] | None:
+        """The axis, and which points go left, of the best split that crosses the fewest boxes."""
         columns = points.T
         incomplete = columns[self._with_missing]
         missing_last = np.where(incomplete == MISSING, _MISSING_LAST, incomplete)
@@ -61,7 +56,7 @@ class BoxSplitter:
         order, position = np.unravel_index(scores.argmax(), scores.shape)
         goes_left = np.zeros(len(points), bool)
         goes_left[orders[order, : position + 1]] = True
-        return BoxSplit(int(self._axes[order]), goes_left)
+        return int(self._axes[order]), goes_left
 
 
 @dataclass
@@ -88,7 +83,7 @@ def assemble_tree(
     matrix = space.matrix(points)
     # A row inside a box adds no information, unless a split has had to cross the box.
     for chosen in (is_kept & ~(is_given & (boxes != NO_BOX)), is_kept):
-        grown = _grow(space.axes, points, finder.prediction_ids, boxes, chosen, max_leaves)
+        grown = _grow(space.axes, finder, chosen, max_leaves)
         if grown is None:
             return None
         nodes, examples = grown
@@ -101,37 +96,34 @@ def assemble_tree(
 
 
 def _grow(
-    axes: list[Axis],
-    points: Codes,
-    prediction_ids: Indices,
-    boxes: Indices,
-    chosen: Mask,
-    max_leaves: int,
+    axes: list[Axis], finder: PathFinder, chosen: Mask, max_leaves: int
 ) -> tuple[list[_NodeFields], Indices] | None:
     """The nodes, level by level, and a point that reaches each."""
+    points, boxes = finder.queried.points, finder.consistent_boxes()
     splitter, nodes, examples = BoxSplitter(axes), [_NodeFields()], []
     queue = deque([np.flatnonzero(chosen)])
     for node in nodes:
         rows = queue.popleft()
         examples.append(rows[0])
-        if (prediction_ids[rows] == prediction_ids[rows[0]]).all():
+        prediction_ids = finder.prediction_ids[rows]
+        if (prediction_ids == prediction_ids[0]).all():
             continue
-        if split := splitter.find_split(points[rows], prediction_ids[rows], boxes[rows]):
+        if split := splitter.find_split(points[rows], prediction_ids, boxes[rows]):
             if len(nodes) + 2 >= 2 * max_leaves:
                 return None
-            node.feature, node.first_child, node.n_children = split.axis, len(nodes), 2
-            codes = points[rows, split.axis]
-            children, goes_left = _apply_split(node, axes[split.axis], codes, split)
+            axis, goes_left = split
+            node.feature, node.first_child, node.n_children = axis, len(nodes), 2
+            children, goes_left = _apply_split(node, axes[axis], points[rows, axis], goes_left)
             nodes.extend(children)
             queue.extend([rows[goes_left], rows[~goes_left]])
     return nodes, np.array(examples)
 
 
 def _apply_split(
-    node: _NodeFields, axis: Axis, codes: Codes, split: BoxSplit
+    node: _NodeFields, axis: Axis, codes: Codes, goes_left: Mask
 ) -> tuple[list[_NodeFields], Mask]:
     """Record a split in a node. Returns its children, and the points that go to the left one."""
-    goes_left, is_known = split.goes_left, codes != MISSING
+    is_known = codes != MISSING
     if not axis.is_ordered:  # the left child lists the smaller non-empty set of categories
         n_left, n_right = (len(np.unique(codes[s & is_known])) for s in (goes_left, ~goes_left))
         goes_left = goes_left if 0 < n_left <= n_right or not n_right else ~goes_left
