@@ -13,7 +13,7 @@ from .._data.features.rare_categories import find_rare, pool_rare_categories, se
 from .._data.inputs.series import read_series
 from .._data.parsing import text
 from .._data.parsing.format_inference import TextFormat
-from .._data.parsing.number_format import NumberFormat
+from .._data.parsing.number_format import AMOUNT, NumberFormat
 from .._evaluation.formatting import format_count
 from .delimited import SKIP_HINT
 from .normalize import (
@@ -32,6 +32,7 @@ from .terminal import note, quote
 EMPTY = "it has no values"
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id$|^id[\W_])|[a-z]Id$|ID$|^column \d+$")
+_NO_UNIT = {"-", "--", "---", "\u2013", "\u2014"}
 _YEARS = range(1700, 2201)
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale)\W*")
 
@@ -64,9 +65,9 @@ def prepare_column(
         return PreparedColumn(prepared.cells, EMPTY) if is_blank else prepared
 
 
-def check_summary_rows(table: InputTable, parser: CellParser) -> None:
+def check_summary_rows(table: InputTable, parser: CellParser, target: int | None = None) -> None:
     """Refuse the rows that a spreadsheet has besides its data."""
-    _check_no_units_row(table, parser)
+    _check_no_units_row(table, parser, target)
     _check_no_totals_row(table, parser)
 
 
@@ -84,26 +85,40 @@ def _check_no_totals_row(table: InputTable, parser: CellParser) -> None:
             )
 
 
-def _check_no_units_row(table: InputTable, parser: CellParser) -> None:
+def _check_no_units_row(table: InputTable, parser: CellParser, target: int | None) -> None:
     """Refuse a first row of units: words that no other row has, above columns of numbers."""
     if table.is_typed or table.n_rows <= text.FEW_VALUES:
         return
     firsts = [cells[0].as_py() or "" for cells in table.columns]
     if any(first[:1].isdigit() or text.NUMBER.fullmatch(first) for first in firsts):
         return
-    above_numbers = []
+    declared = set(map(str.lower, parser.missing))
+    markers, above_numbers = text.MISSING_MARKERS | declared, []
+    # A dash may mean "no unit". If other rows have one too, only a blank target tells.
+    may_recur = _NO_UNIT if target is not None and not firsts[target] else ()
     for first, cells in zip(firsts, table.columns, strict=True):
-        if pc.index(cells, first, start=1).as_py() >= 0:
+        if first not in may_recur and pc.index(cells, first, start=1).as_py() >= 0:
             return
-        if cells.null_count < len(cells) - 1 and parser.numbers(cells[1:]) is not None:
+        if _holds_numbers(cells[1:], markers):
             above_numbers.append(first)
-    markers = text.MISSING_MARKERS.union(map(str.lower, parser.missing))
-    units = [first for first in above_numbers if first.lower() not in markers]
-    if units and len(above_numbers) > 1:
+    not_units = (text.MISSING_MARKERS - _NO_UNIT) | declared
+    units = [first for first in above_numbers if first.lower() not in not_units]
+    # One word among other values may be a label, such as the "many" of 1, 2, many.
+    is_otherwise_blank = len(firsts) > 1 and sum(map(bool, firsts)) == 1
+    if units and (len(above_numbers) > 1 or is_otherwise_blank):
         raise ValueError(
-            f"the first row of {table.title} has words such as {quote(units[0])} above columns of "
-            f"numbers. If they are units, delete the row. {SKIP_HINT}"
+            f"the first row of {table.title} has text such as {quote(units[0])} above columns of "
+            "numbers. If it is a row of units, delete it; if the text marks a missing value, "
+            f"pass --missing={quote(units[0])}. {SKIP_HINT}"
         )
+
+
+def _holds_numbers(cells: Cells, markers: Collection[str]) -> bool:
+    """Whether the text has numbers, in any format, and otherwise only missing values."""
+    values = [
+        value for value in cells.unique().drop_null().to_pylist() if value.lower() not in markers
+    ]
+    return bool(values) and all(AMOUNT.fullmatch(v) or text.NUMBER.fullmatch(v) for v in values)
 
 
 def _prepare_text(name: str, cells: Cells) -> PreparedColumn:

@@ -92,7 +92,7 @@ def _read(
     unused.pop(target_index, None)
     if name := next(filter(UNNAMED_INDEX.fullmatch, (table.names[i] for i in use - drop)), None):
         raise ValueError(f"no model learns from {quote(name)}; give the index a name to --use it")
-    check_summary_rows(table, parser)
+    check_summary_rows(table, parser, target_index)
     with progress("Reading the columns"):
         target = read_target(table, target_index, parser, target_index in categorical, options.task)
         if target.task not in tasks and not options.task:

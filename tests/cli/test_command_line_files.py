@@ -348,3 +348,41 @@ def test_a_name_is_only_ever_that_of_one_local_file(name, clean):
 def test_an_accent_matches_in_either_unicode_form():
     model = ft.DecisionTreeClassifier().fit({"x": ["café", "bar", "bar"]}, ["a", "b", "b"])
     assert model.predict({"x": unicodedata.normalize("NFD", "café")}) == ["a"]
+
+
+def with_first_row(row, amount="{}.5", n_columns=4):
+    rows = [[amount.format(i * 7 % 30), "ab"[i % 2], str(i + 1), str(i % 7)] for i in range(40)]
+    lines = [["amount", "label", "id", "rate"], row.split(","), *rows]
+    return write("".join(",".join(line[:n_columns]) + "\n" for line in lines))
+
+
+@pytest.mark.parametrize(
+    ("row", "amount"),
+    [("$,,,%", "{}.5"), ("-,,,-", "{}.5"), ("-,,", "{}.5"), ("kg,", "{}.5"), ("USD,,", "${}.50")],
+)
+def test_a_row_of_units_is_refused(row, amount):
+    file = with_first_row(row, amount, row.count(",") + 1)
+    assert "row of units" in refusal("fit", file, "--target", "label")
+
+
+def test_a_row_of_dashes_is_refused_for_training_though_other_rows_have_dashes():
+    file = Path(with_first_row("-,,,-"))
+    file.write_text(file.read_text() + "-,a,41,-\n")
+    assert "row of units" in refusal("fit", file, "--target", "label")
+    succeed(
+        "fit",
+        write(file.read_text().replace("-,,,-\n", ""), "clean.csv"),
+        "-t",
+        "label",
+        "--save",
+        "m",
+    )
+    assert len(succeed("predict", "m", file).rows) == 1 + 42
+
+
+@pytest.mark.parametrize(
+    ("row", "options"), [("NA,,,?", []), ("-,a,,-", []), ("-,,,-", ["--missing=-"])]
+)
+def test_a_first_row_of_missing_values_is_not_taken_for_units(row, options):
+    result = succeed("fit", with_first_row(row), "--target", "label", "--folds", 0, *options)
+    assert "of 41 rows" in result.out
