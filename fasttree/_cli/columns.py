@@ -87,7 +87,7 @@ def _check_no_totals_row(table: InputTable, parser: CellParser) -> None:
 
 def _check_no_units_row(table: InputTable, parser: CellParser, target: int | None) -> None:
     """Refuse a first row of units: words that no other row has, above columns of numbers."""
-    if table.is_typed or table.n_rows <= text.FEW_VALUES:
+    if table.is_typed or len(table.columns[0]) <= text.FEW_VALUES:
         return
     firsts = [cells[0].as_py() or "" for cells in table.columns]
     if any(first[:1].isdigit() or text.NUMBER.fullmatch(first) for first in firsts):

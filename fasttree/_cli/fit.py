@@ -33,7 +33,7 @@ def fit(options: Namespace) -> None:
         raise ValueError("--save needs the name of a file")
     check_output(options.save, options.file)
     _check_model_name(options.save)
-    parser = CellParser.from_options(options)
+    parser = CellParser(options)
     target, features, groups = _read(options, parser)
     model = make_estimator(options.model, target.task, options.set)
     used = {name: column for name, column in features.items() if not column.left_out}
@@ -135,8 +135,6 @@ def _describe_columns(features: dict[str, PreparedColumn], X: Any, n_rows: int) 
         rows.append([format_name(name, 60), *fields])
     title = f"Using {X.num_columns:,} of {format_count(len(features), 'column')}, and "
     title += f"{len(X):,} of {format_count(n_rows, 'row')}."
-    if any(
-        column.left_out not in (None, _BY_DROP, _BY_GROUPS, EMPTY) for column in features.values()
-    ):
+    if {column.left_out for column in features.values()} - {None, _BY_DROP, _BY_GROUPS, EMPTY}:
         title += " --use keeps a column that is left out."
     return f"{title}\n\n{TextTable(rows, left=(0, 1, 4)).text()}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,6 @@ from .normalize import (
 )
 from .reading import InputTable
 from .terminal import note, quote
-
-_Parsed: TypeAlias = NumberFeature | TimeFeature
 
 
 def match_features(
@@ -78,20 +76,19 @@ def _match(table: InputTable, index: int, feature: Feature, parser: CellParser) 
                 words = [word for word in CSV_MISSING if word not in feature.category_codes]
                 cells = mask_words(cells, words)
             return _match_categories(name, cells, feature)
-        if is_text(cells) and isinstance(feature, _Parsed):
-            return _read_text(name, parser.normalize(cells), _with_options(feature, parser))
+        if is_text(cells) and isinstance(feature, NumberFeature | TimeFeature):
+            return _read_text(name, cells, feature, parser)
         return cells
 
 
-def _with_options(feature: _Parsed, parser: CellParser) -> _Parsed:
-    """The options override the learned decimal mark, since they rewrite numbers with a point."""
-    has_options = parser.decimal != "." or parser.thousands
-    if has_options and isinstance(feature, NumberFeature) and feature.text_format:
-        return replace(feature, text_format=replace(feature.text_format, decimal="."))
-    return feature
-
-
-def _read_text(name: str, cells: Cells, feature: _Parsed) -> Cells:
+def _read_text(
+    name: str, cells: Cells, feature: NumberFeature | TimeFeature, parser: CellParser
+) -> Cells:
+    cells = parser.normalize(cells)
+    has_marks = parser.decimal != "." or parser.thousands
+    if has_marks and isinstance(feature, NumberFeature) and feature.text_format:
+        # The options override the learned decimal mark, since they rewrite numbers with a point.
+        feature = replace(feature, text_format=replace(feature.text_format, decimal="."))
     if not feature.has_custom_format and (numbers := plain_numbers(cells)) is not None:
         return numbers
     written = as_factor(cells)

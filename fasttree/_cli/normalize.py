@@ -4,9 +4,8 @@ import re
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -33,22 +32,16 @@ CSV_MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 _SAMPLE_SIZE = 100  # cells that are checked first, to reject most text columns quickly
 
 
-@dataclass(frozen=True)
 class CellParser:
     """Parses cells by the options that say how a file writes numbers, dates and missing values."""
 
-    decimal: str = "."
-    thousands: str | None = None
-    date_format: str | None = None
-    missing: Sequence[str] = ()
-
-    @classmethod
-    def from_options(cls, options: Namespace, also_missing: Sequence[str] = ()) -> Self:
-        """From the command's options."""
+    def __init__(self, options: Namespace, also_missing: Sequence[str] = ()) -> None:
         if options.thousands == options.decimal:
             raise ValueError(f"--thousands and --decimal are both {options.decimal!r}")
-        missing = [word.strip() for word in (*options.missing, *also_missing)]
-        return cls(options.decimal, options.thousands, options.date_format, missing)
+        self.decimal: str = options.decimal
+        self.thousands: str | None = options.thousands
+        self.date_format: str | None = options.date_format
+        self.missing = [word.strip() for word in (*options.missing, *also_missing)]
 
     def mask_missing(self, cells: Cells) -> Cells:
         """The cells with nulls for the ``missing`` markers. A number is matched by its value."""
@@ -193,10 +186,6 @@ def _may_be_labels(cells: Cells, numbers: Cells) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py())
 
 
-def _is_missing_word(cells: Cells) -> Cells:
-    return pc.is_in(pc.ascii_lower(cells), pa.array(sorted(text.MISSING_WORDS)))
-
-
 def _are_numbers_or_missing(cells: Cells) -> bool:
     pattern = "|".join([text.NUMBER.pattern, *text.MISSING_WORDS])
     matches = pc.match_substring_regex(cells, f"^({pattern})$", ignore_case=True)
@@ -219,7 +208,8 @@ def plain_numbers(cells: Cells) -> Cells | None:
     if (numbers := _finite_numbers(cells)) is None:
         if not _are_numbers_or_missing(cells):
             return None
-        numbers = set_null(cells, _is_missing_word(cells)).cast(pa.float64())
+        is_missing = pc.is_in(pc.ascii_lower(cells), pa.array(sorted(text.MISSING_WORDS)))
+        numbers = set_null(cells, is_missing).cast(pa.float64())
     if any(abs(end.as_py() or 0) >= 2**53 for end in pc.min_max(numbers).values()):
         return None  # float64 would merge integers
     is_whole = pc.all(pc.equal(pc.floor(numbers), numbers)).as_py()

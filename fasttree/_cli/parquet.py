@@ -36,9 +36,10 @@ def read_parquet_folder(folder: str) -> tuple[list[str], list[Cells], set[int]]:
     for log, owner in _TABLE_LOGS.items():
         if os.path.isdir(os.path.join(folder, log)):
             raise ValueError(f"it is a {owner} table; export its current rows as Parquet")
+    if not (parts := _list_parts(folder)):
+        raise ValueError("it is a folder with no Parquet files")
     tables: list[Any] = []
     index_names: set[str] = set()
-    parts = _list_parts(folder)
     for part in parts:
         try:
             with open(Path(folder, part), "rb") as file:
@@ -51,8 +52,6 @@ def read_parquet_folder(folder: str) -> tuple[list[str], list[Cells], set[int]]:
             raise ValueError(
                 f"only one of {quote(parts[0])} and {quote(part)} has {quote_names(sorted(extra))}"
             )
-    if not tables:
-        raise ValueError("it is a folder with no Parquet files")
     return _as_columns(pa.concat_tables(tables, promote_options="permissive"), index_names)
 
 

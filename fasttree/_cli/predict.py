@@ -33,7 +33,7 @@ def predict(options: Namespace) -> None:
     if options.probabilities and not hasattr(model, "predict_proba"):
         raise ValueError(f"a {type(model).__name__} gives no --probabilities")
     table = read_table(options).decoded()
-    parser = CellParser.from_options(options, schema.missing_markers)
+    parser = CellParser(options, schema.missing_markers)
     ids = list(map(table.find, options.id))
     columns = [(table.names[index], table.columns[index]) for index in ids]
     with progress("Predicting"):
@@ -54,7 +54,7 @@ def evaluate(options: Namespace) -> None:
     if model.n_outputs_ > 1:
         raise ValueError(f"the model has {model.n_outputs_} outputs; use fasttree.evaluate")
     table = read_table(options).decoded()
-    parser = CellParser.from_options(options, schema.missing_markers)
+    parser = CellParser(options, schema.missing_markers)
     index = table.find(name)
     with progress("Evaluating"):
         X = match_features(table, schema, parser, [index])

@@ -40,11 +40,6 @@ class InputTable:
     is_typed: bool
     index_columns: set[int]  # the columns that are a data frame's row labels
 
-    @property
-    def n_rows(self) -> int:
-        """The number of rows below the header."""
-        return len(self.columns[0])
-
     def find(self, name: str, others: Collection[str] = ()) -> int:
         """A column's index: by exact name, or else by a similar one that is not in ``others``."""
         similar = self._indices_by_name.get(_normalize_name(name), [])

@@ -72,9 +72,8 @@ def _as_bytes(model: Any, form: str, options: Namespace) -> bytes:
         return bytes(_exporter(model, "onnx")().SerializeToString())
     if form not in ("png", "svg", "pdf"):
         return (_as_text(model, form, options).rstrip("\n") + "\n").encode()
-    axes = _select_tree(model, options.tree).plot(
-        "auto" if options.depth is None else options.depth
-    )
+    depth = "auto" if options.depth is None else options.depth
+    axes = _select_tree(model, options.tree).plot(depth)
     picture = io.BytesIO()
     axes.figure.savefig(picture, format=form, dpi=150)
     return picture.getvalue()
