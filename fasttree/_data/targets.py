@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from .._errors import data_conversion_warning, warn
 from .columns import (
     Column,
-    ColumnError,
     FactorColumn,
     NumberColumn,
     TimeColumn,
@@ -192,13 +191,11 @@ def read_columns(source: Any, name: str, n_rows: int) -> tuple[list[Column], boo
         raise ValueError(f"X and {name} have no rows")
     if len(shape) == 2 and shape[1] > MAX_VALUES:
         raise ValueError(f"{name} has {shape[1]:,} columns; the limit is {MAX_VALUES:,}")
-    try:
+    with prefix_errors(name):
         if len(shape) == 1:
             columns = [read_series(source)]
         else:
             columns = list(map(open_table(source).column, range(shape[1])))
-    except ColumnError as error:
-        raise ValueError(f"{name} {error}") from None
     for column in columns:
         _check_no_missing(column, name)
     return columns, len(shape) == 2

@@ -70,12 +70,8 @@ def compute_class_weight(
     if isinstance(class_weight, str) and class_weight == "balanced":
         factors: NDArray[np.float64] = counts.sum() / (len(classes) * counts)
         return factors
-    if isinstance(class_weight, Mapping):
-        return _look_up_weights(class_weight, classes)
-    raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}")
-
-
-def _look_up_weights(class_weight: Mapping[Any, Any], classes: NDArray[Any]) -> NDArray[np.float64]:
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}")
     for label, factor in class_weight.items():
         if not (isinstance(factor, Real) and 0 <= float(factor) < math.inf):
             raise ValueError(f"class_weight of {label!r} must be a number >= 0; got {factor!r}")

@@ -83,9 +83,8 @@ class ProbabilityMetrics:
         scores = self.scores
         if scores.shape[1] < len(self.classes):
             scores = np.hstack([1 - scores, scores])
-        wrong = (np.abs(scores.sum(axis=1) - 1) > _SUM_TOLERANCE) | (
-            scores.min(axis=1) < -_SUM_TOLERANCE
-        )
+        is_negative = scores.min(axis=1) < -_SUM_TOLERANCE
+        wrong = is_negative | (np.abs(scores.sum(axis=1) - 1) > _SUM_TOLERANCE)
         if wrong.any():
             raise ValueError(
                 "probabilities must be from 0 to 1 and sum to 1; "

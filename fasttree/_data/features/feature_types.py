@@ -26,7 +26,7 @@ from ..parsing.objects import as_categories, parse_objects, read_objects
 from ..parsing.time_format import TimeFormat
 from ..times import TIME_TYPES, coarsest_unit, read_time, ticks_in
 from .categories import CategoryFeature, infer_categories, read_declared_categories
-from .rare_categories import infer_text_categories
+from .rare_categories import pool_rare_categories
 
 _BOOLEAN_WORDS: dict[object, object] = {"true": 1, "false": 0}
 
@@ -126,7 +126,8 @@ def infer_feature(column: Column, categorical: bool) -> tuple[Feature, Converted
     if categorical:
         return infer_categories(as_categories(column))
     if isinstance(column, FactorColumn):
-        return infer_text_categories(column) or (UnusedFeature(ignored=True), None)
+        found = pool_rare_categories(column.levels, column.counts(), int((column.codes < 0).sum()))
+        return (found, found.convert(column)) if found else (UnusedFeature(ignored=True), None)
     if isinstance(column, TimeColumn):
         time_format = text_format if isinstance(text_format, TimeFormat) else None
         feature = TimeFeature(column.clock, coarsest_unit(column), time_format)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..columns import ConvertedColumn, FactorColumn, object_array
+from ..columns import object_array
 from ..parsing.text import FEW_VALUES
 from .categories import CategoryFeature, unnamed_fraction
 
@@ -42,12 +42,6 @@ def pool_rare_categories(
         counts=np.append(counts[is_rare].sum(), counts[common]),
         unnamed_fraction=unnamed_fraction(counts, ~is_rare),
     )
-
-
-def infer_text_categories(column: FactorColumn) -> tuple[CategoryFeature, ConvertedColumn] | None:
-    """The feature and the converted column, or None if the column is to be ignored."""
-    feature = pool_rare_categories(column.levels, column.counts(), int((column.codes < 0).sum()))
-    return None if feature is None else (feature, feature.convert(column))
 
 
 def _min_common_rows(counts: NDArray[np.intp]) -> float:

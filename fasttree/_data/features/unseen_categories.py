@@ -78,11 +78,14 @@ def warn_unseen_categories(
 
 
 def _may_be_all_unseen(feature: Feature, column: ConvertedColumn) -> bool:
-    if isinstance(feature, CategoryFeature):
-        return _is_all_unseen(feature, column[0])
-    if getattr(feature, "text_format", None) is None:  # without one, labels raise an error
-        return False
-    return is_empty(NumberColumn(*column[:2]))
+    """Whether several rows are unseen and the rest missing, or no text parsed as a value."""
+    if not isinstance(feature, CategoryFeature):  # without a text format, labels raise an error
+        has_format = getattr(feature, "text_format", None) is not None
+        return has_format and is_empty(NumberColumn(*column[:2]))
+    codes, unseen = column[0], feature.unseen_code
+    if 0 <= codes[0] != unseen or len(feature.category_codes) <= feature.pooled:
+        return False  # usually decided here, without a pass over the rows
+    return bool(1 < np.count_nonzero(codes == unseen) == np.count_nonzero(codes >= 0))
 
 
 def _describe_new_categories(
@@ -101,11 +104,3 @@ def _describe_new_labels(column: FactorColumn, markers: tuple[str, ...]) -> str 
     if np.count_nonzero(labels.codes >= 0) < 2:
         return None
     return f"{labels.levels[labels.codes.max()]!r} where it held numbers or times"
-
-
-def _is_all_unseen(feature: CategoryFeature, codes: NDArray[np.int32]) -> bool:
-    """Whether a column has several non-missing rows, all of unseen categories."""
-    unseen = feature.unseen_code
-    if 0 <= codes[0] != unseen or len(feature.category_codes) <= feature.pooled:
-        return False  # usually decided here, without a pass over the rows
-    return bool(1 < np.count_nonzero(codes == unseen) == np.count_nonzero(codes >= 0))

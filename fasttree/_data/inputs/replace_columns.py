@@ -214,10 +214,7 @@ class _SparseReplacer(ColumnReplacer):
 
     def _take(self, rows: RowIndices, from_rows: ByColumn, new_values: ByColumn) -> Any:
         taken = self._table[rows]
-        columns = {
-            index: self._dense_column(index)[source_rows]
-            for index, source_rows in from_rows.items()
-        }
+        columns = {i: self._dense_column(i)[source_rows] for i, source_rows in from_rows.items()}
         if columns := columns | dict(new_values):
             old = taken.tocoo()
             kept = ~np.isin(old.col, list(columns))

@@ -222,9 +222,8 @@ def _factorize_arrow(column: Any) -> FactorColumn:
     if hasattr(encoded, "chunks"):
         encoded = encoded.combine_chunks()
     levels = encoded.dictionary.to_pylist()
-    return FactorColumn(_dictionary_indices(encoded), levels).rename_levels(
-        levels
-    )  # makes NaN missing
+    factor = FactorColumn(_dictionary_indices(encoded), levels)
+    return factor.rename_levels(levels)  # makes NaN missing
 
 
 def _read_arrow_dictionary(column: Any) -> FactorColumn:

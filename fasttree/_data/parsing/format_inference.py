@@ -30,9 +30,6 @@ _ZERO_FRACTION = re.compile(r"\.0*$")
 _LEADING_ZERO = re.compile(r"0\d", re.A)
 _PRECISE = re.compile(r"\d{3}\.\d|\.\d\d", re.A)  # unlike a shoe size or a rating
 _FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-.,:/%$"}
-_NOT_LIKE = (
-    "which is not written like its many {}, and could be a mistake, a missing value or a label"
-)
 
 
 def infer_format(column: FactorColumn) -> tuple[Column, TextFormat | None]:
@@ -111,10 +108,9 @@ def _is_code(value: str, among_fractions: bool) -> bool:
     if among_fractions:
         return bool(_DECIMAL_CODE.fullmatch(value))
     if _NUMERIC_CODE.fullmatch(value):
-        return _is_season(value) or not looks_like_time(value)
-    return bool(_LETTER_AND_DIGIT.match(value)) and not (
-        _PHRASE.search(value) or _is_quantity(value)
-    )
+        return bool(_SEASON.fullmatch(value)) or not looks_like_time(value)
+    is_alphanumeric = bool(_LETTER_AND_DIGIT.match(value))
+    return is_alphanumeric and not (_PHRASE.search(value) or _is_quantity(value))
 
 
 def _is_quantity(value: str) -> bool:
@@ -124,14 +120,10 @@ def _is_quantity(value: str) -> bool:
 def _is_label(value: str, text_format: TextFormat) -> bool:
     """Whether an unreadable text would have made the training column categorical."""
     if isinstance(text_format, TimeFormat):
-        return _is_season(value) or (text_format.few and not looks_like_time(value))
+        return bool(_SEASON.fullmatch(value)) or (text_format.few and not looks_like_time(value))
     if text_format.few and text_format.decimal:  # 1,5 beside 2.5 is a number from another locale
         return not replace(text_format, decimal="").parse([value])[1][0]
     return text_format.few or _is_code(value, among_fractions=text_format.decimal == ".")
-
-
-def _is_season(value: str) -> bool:
-    return bool(_SEASON.fullmatch(value))
 
 
 def _merges_labels(texts: list[str], numbers: NumberColumn) -> bool:
@@ -157,10 +149,13 @@ def _check_stray_values(texts: list[str]) -> None:
     if len(amounts) > MAX_LABELS or _are_measurements(amounts):
         has_fractions = "." in "".join(filter(text.NUMBER.fullmatch, amounts))
         if not any(map(_is_code, others + amounts, repeat(has_fractions))):
-            raise text.AmbiguousTextError(
-                first_misformatted_number(texts), _NOT_LIKE.format("numbers")
-            )
-    elif len(texts) - len(others) > MAX_LABELS and not any(map(_is_season, texts)):
-        raise text.AmbiguousTextError(
-            first_misformatted_time(texts), _NOT_LIKE.format("dates or times")
-        )
+            raise _stray_value_error(first_misformatted_number(texts), "numbers")
+    elif len(texts) - len(others) > MAX_LABELS and not any(map(_SEASON.fullmatch, texts)):
+        raise _stray_value_error(first_misformatted_time(texts), "dates or times")
+
+
+def _stray_value_error(value: str, kind: str) -> text.AmbiguousTextError:
+    causes = "a mistake, a missing value or a label"
+    return text.AmbiguousTextError(
+        value, f"which is not written like its many {kind}, and could be {causes}"
+    )

@@ -52,7 +52,7 @@ def as_text(column: FactorColumn) -> FactorColumn:
     """The column with its levels as strings, and blanks as missing values."""
     if set(map(type, column.levels)) != {str}:
         column = column.rename_levels([str(as_builtin(value)) for value in column.levels])
-    return text.without_blanks(column)
+    return column.drop_levels(~text.flags(str.strip, column.levels))
 
 
 def as_categories(column: Column) -> FactorColumn:

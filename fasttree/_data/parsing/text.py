@@ -58,11 +58,6 @@ def is_missing_word(value: object) -> bool:
     return isinstance(value, str) and value.strip().lower() in MISSING_WORDS
 
 
-def without_blanks(column: FactorColumn) -> FactorColumn:
-    """The column with empty and all-space text as missing values."""
-    return column.drop_levels(~flags(str.strip, column.levels))
-
-
 def parse(column: FactorColumn) -> Column:
     """Text as the numbers or ISO times that it holds; unchanged if any of it is something else."""
     if not all(map(_may_parse, column.levels[:FEW_VALUES])):

@@ -113,10 +113,8 @@ class ValidationScheme:
                 fraction = min(fraction * len(groups.rows) / n_candidates, 1)
                 positions = np.where(too_large, -1, np.cumsum(~too_large) - 1)
         fraction = max(fraction, 1.001 / (positions.max() + 1))  # at least one, despite rounding
-        is_held = (np.floor((positions + 1) * fraction) > np.floor(positions * fraction)) & (
-            positions >= 0
-        )
-        return groups.by_row(order, is_held) > 0
+        is_held = np.floor((positions + 1) * fraction) > np.floor(positions * fraction)
+        return groups.by_row(order, is_held & (positions >= 0)) > 0
 
     def halves(self, eligible: NDArray[np.bool_], seed: int) -> Iterator[NDArray[np.uint8]]:
         """An endless series of random two-fold splits, as 0 or 1 for each row."""
