@@ -22,9 +22,9 @@ _Model = TypeVar("_Model")
 _TREES = DecisionTreeClassifier | DecisionTreeRegressor
 _FORESTS = RandomForestClassifier | RandomForestRegressor
 
-# What needs all of a node's rows in one place, or the training rows afterwards.
-_ONLY_AS_BY_DEFAULT = "keep_targets", "oob_importance", "oob_score", "splitter", "warm_start"
-_ALSO_IN_CART = "max_leaf_nodes", "monotonic_cst"
+# These need all of a node's rows in one place, or the training rows after the fit.
+_DEFAULT_ONLY = "keep_targets", "oob_importance", "oob_score", "splitter", "warm_start"
+_DEFAULT_ONLY_IN_CART = "max_leaf_nodes", "monotonic_cst"
 _UNSUPPORTED_VALUES = {
     "ccp_alpha": ("cv", "cv_1se"),
     "class_weight": ("balanced_subsample",),
@@ -122,9 +122,8 @@ def fit_frame(
     names = frame.columns
     check_unique_names(names)
     for role, name in {"target": target, "sample_weight": weight, "groups": groups}.items():
-        if (name is not None or role == "target") and not (
-            isinstance(name, Hashable) and name in names
-        ):
+        is_needed = name is not None or role == "target"
+        if is_needed and not (isinstance(name, Hashable) and name in names):
             given = repr(name) if isinstance(name, str | int) else f"a {type(name).__name__}"
             raise ValueError(f"{role} must name a column of the frame; got {given}")
     features = [name for name in names if name not in (target, weight, groups)]
@@ -148,7 +147,9 @@ def _check_supported(model: object) -> None:
             f"got {type(model).__name__}"
         )
     count_threads(model.n_jobs, 1)  # for its check: the model will predict with them
-    fixed = _ONLY_AS_BY_DEFAULT + (() if isinstance(model, BaseGradientBoosting) else _ALSO_IN_CART)
+    fixed = _DEFAULT_ONLY + (
+        () if isinstance(model, BaseGradientBoosting) else _DEFAULT_ONLY_IN_CART
+    )
     if isinstance(model, BaseGradientBoosting) and is_splitter(model.validation):
         raise ValueError(
             f"validation={type(model.validation).__name__}(...) cannot be used in a distributed "

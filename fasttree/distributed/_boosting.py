@@ -35,7 +35,7 @@ from ._schema_inference import FrameSummary
 from ._target_encoding import CrossFitEncoder, KeySummer, find_sorted, fit_target_encodings
 from ._validation import FoldSampler, HoldOutRule
 
-MAX_WORK_FOR_ONE_WORKER = 24_000_000  # cells times a round's trees: as long as its passes wait
+MAX_WORK_FOR_ONE_WORKER = 24_000_000  # cells x trees per round; below it, latency dominates
 MAX_ROWS_FOR_SHARED_SCALE = 1 << 24  # with more, a row's gradient would be quantised too coarsely
 
 
@@ -59,7 +59,7 @@ def fit_boosting(
             encoded = stack.enter_context(regroup(encoded, dependence, summary.n_partitions))
         folds = FoldSampler(encoded, dependence, summary.class_counts, n_rows)
         schema, binner = _add_target_encodings(
-            given, encoded, encoder, summary, targets.mean_weight, objective, folds
+            given, encoder, summary, targets.mean_weight, objective, folds
         )
         params = resolve_params(given, objective, schema, n_rows, seed)
         kept, params = _drop_unsplittable(encoded.reduce(binner.count_bins, add), params)
@@ -87,7 +87,7 @@ def fit_boosting(
 
 
 class _PartitionedTargets(TargetSummary):
-    """Checks the targets, and answers each further question with a pass over the partitions."""
+    """Checks the targets, and computes each further statistic with a pass over the partitions."""
 
     def __init__(
         self, parts: Partitions[EncodedPartition], summary: FrameSummary, objective: Objective
@@ -166,7 +166,6 @@ class _Binner:
 
 def _add_target_encodings(
     given: UserParams,
-    parts: Partitions[EncodedPartition],
     encoder: PartitionEncoder,
     summary: FrameSummary,
     mean_weight: float,
@@ -189,7 +188,7 @@ def _add_target_encodings(
     )
     columns = np.array(schema.used_columns, np.int32)[is_categorical]
     min_count, max_bins = given.check_min_samples_statistic(), given.check_max_bins()
-    tables, derive = fit_target_encodings(parts, summer, columns, min_count)
+    tables, derive = fit_target_encodings(folds.parts, summer, columns, min_count)
     all_rows = np.arange(len(sample.y), dtype=np.uint32)
     starts, *rest = encoder.bin_mapper.arrays
     more_starts, *more = find_bins(derive(sample), all_rows, max_bins, ThreadPool(1)).arrays

@@ -95,7 +95,7 @@ class ClusterBoosters:
         return len(self._records)
 
     def loss_drift(self) -> float:
-        """No loss that can be distributed has any."""
+        """Always 0, since no loss that drifts can be distributed."""
         return 0.0
 
     def finish(self, model: int) -> NDArray[Any]:

@@ -56,7 +56,7 @@ PASS_BYTES = 1 << 26  # of histograms, from each partition
 MAX_HISTOGRAM_BYTES = 1 << 30
 BUNDLE_BYTES = 1 << 25  # of rows, for one worker to finish; a node with more is never sent
 EXCHANGE_BYTES = 1 << 28  # of rows in transit at once, unless one tree has more
-LATENCY_BYTES = 1 << 22  # could be sent in the time that it takes to start three passes
+LATENCY_BYTES = 1 << 22  # the bytes that could be sent in the latency of three passes
 _TREES_PER_BATCH = 256
 
 
@@ -192,7 +192,7 @@ class _DistributedGrower:
             while n_rows < 40 and not self._parts.reduce(
                 partial(worker.draws_any, sample_seed), or_
             ):
-                sample_seed += 1  # so small a sample can be empty
+                sample_seed += 1  # a sample this small can be empty, so draw another
         root["seed"], root["n_rows"], root["n_features"] = seed, n_rows, worker.max_features
         root["scale"] = 2.0 ** -math.frexp(totals.max_y - totals.min_y)[1]
         if 8 * self._builder.histogram_sizes(root)[0] > MAX_HISTOGRAM_BYTES:

@@ -23,7 +23,7 @@ class CodedPartition(RowPartition):
 
 
 class Codebook:
-    """A number's code is its bin, and a category's is its number. A column's last is for missing.
+    """Numbers are coded by bin and categories by index. A column's last code means missing.
 
     Where each bin has one value, trees are grown on those values, so that thresholds fall where a
     single machine puts them. Other columns use their bin numbers until `with_bin_edges`.
@@ -36,12 +36,11 @@ class Codebook:
         n_categories: NDArray[np.int32],
         in_sample: NDArray[np.bool_],
     ) -> None:
-        self._cuts, self._is_categorical = bin_mapper, n_categories > 0
+        self._bin_mapper, self._is_categorical = bin_mapper, n_categories > 0
         n_edges = np.diff(bin_mapper.arrays[0])
         self.n_codes = np.where(n_categories, n_categories + 1, n_edges + 2).astype(np.int32)
-        self.is_high_cardinality = (self._is_categorical & (n_edges > MAX_LOW_CARDINALITY)).view(
-            np.uint8
-        )
+        is_high_cardinality = self._is_categorical & (n_edges > MAX_LOW_CARDINALITY)
+        self.is_high_cardinality = is_high_cardinality.view(np.uint8)
         self._values: list[NDArray[Any]] = []
         self._is_coarse = np.zeros(len(sample), bool)
         for i, (values, missing, categorical) in enumerate(sample):
@@ -79,24 +78,19 @@ class Codebook:
 
     def as_values(self, codes: NDArray[Any]) -> Matrix:
         """A matrix for growing a tree."""
-        columns = [
-            column if flag else values[column]
-            for column, values, flag in zip(
-                codes.T, self._values, self._is_categorical, strict=True
-            )
-        ]
+        by_column = zip(codes.T, self._values, self._is_categorical, strict=True)
+        columns = [column if flag else values[column] for column, values, flag in by_column]
         return self._matrix(columns, codes)
 
     def padding_rows(self) -> NDArray[Any]:
-        """Rows of no weight that keep each high-cardinality column so in a small node."""
+        """Rows of weight 0, so that a high-cardinality column is still one in a small node."""
         codes = np.arange((MAX_LOW_CARDINALITY + 1) * self.is_high_cardinality.any())
-        return np.where(self.is_high_cardinality, codes[:, None], self.n_codes - 1).astype(
-            self._dtype
-        )
+        rows = np.where(self.is_high_cardinality, codes[:, None], self.n_codes - 1)
+        return rows.astype(self._dtype)
 
     def with_bin_edges(self, tree: Tree) -> Tree:
         """The tree with bin edges as thresholds, in place of bin numbers."""
-        starts, edges, remainders, _ = self._cuts.arrays
+        starts, edges, remainders, _ = self._bin_mapper.arrays
         splits = np.flatnonzero(np.isfinite(tree.threshold) & self._is_coarse[tree.feature])
         chosen = starts[tree.feature[splits]] + tree.threshold[splits].astype(np.intp)
         upper, remainder = tree.upper.copy(), tree.upper_remainder.copy()

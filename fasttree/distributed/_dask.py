@@ -5,7 +5,6 @@ import functools
 import math
 import time
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import dask
@@ -18,16 +17,11 @@ _MAX_DIRECT_WORKERS = 8  # with more, it is quicker for them to combine their ow
 _MAX_DIRECT_PASS_SECONDS = 1  # the scheduler treats workers in a direct pass as idle
 
 
-@dataclass(frozen=True)
 class DaskFrame:
     """A Dask DataFrame as a `DistributedFrame`."""
 
-    frame: Any
-
-    @property
-    def columns(self) -> list[Hashable]:
-        """The column names."""
-        return list(self.frame.columns)
+    def __init__(self, frame: Any) -> None:
+        self.frame, self.columns = frame, list(frame.columns)
 
     def partitions(self, columns: list[Hashable]) -> Partitions[Any]:
         """Pandas frames, which are read again for each use."""
@@ -35,10 +29,8 @@ class DaskFrame:
 
     def predict(self, predictor: PartitionPredictor) -> Any:
         """A series, or a frame if a row has several predictions."""
-        empty = _predict_partition(self.frame._meta, predictor)
-        return self.frame.map_partitions(
-            functools.partial(_predict_partition, predictor=predictor), meta=empty
-        )
+        predict = functools.partial(_predict_partition, predictor=predictor)
+        return self.frame.map_partitions(predict, meta=predict(self.frame._meta))
 
 
 def _predict_partition(frame: Any, predictor: PartitionPredictor) -> Any:
@@ -68,10 +60,9 @@ class _DaskPartitions(Partitions[Any]):
     def _bundles(
         self, scatter: Callable[[Any], Mapping[int, Any]], n_bundles: int
     ) -> "_DaskPartitions":
-        pieces, present = self._map(functools.partial(_scatter, scatter)), dask.delayed(_drop_none)
-        return _DaskPartitions(
-            [present(*(each.get(i) for each in pieces)) for i in range(n_bundles)]
-        )
+        pieces = self._map(lambda part: {} if part is None else scatter(part))
+        collect = dask.delayed(_drop_none)
+        return _DaskPartitions([collect(*(p.get(i) for p in pieces)) for i in range(n_bundles)])
 
     def _keep(self, function: Callable[[Any], Any]) -> Partitions[Any]:
         parts = list(dask.persist(*self._map(function)))
@@ -184,10 +175,6 @@ def _apply(shared: _Opaque, *arguments: Any) -> Any:
 
 def _fold(combine: _Opaque, *results: Any) -> Any:
     return functools.reduce(combine.function, results)
-
-
-def _scatter(scatter: Callable[[Any], Any], part: Any) -> Any:
-    return {} if part is None else scatter(part)
 
 
 def _drop_none(*pieces: Any) -> list[Any]:

@@ -31,7 +31,7 @@ class DuplicateGrouper:
 
     columns: NDArray[np.intp]
     common: NDArray[np.uint64]  # hashes of rows that are equal but are not copies
-    aliases: NDArray[np.uint64]  # the ascending hashes of near copies, over those of their groups
+    aliases: NDArray[np.uint64]  # two rows: the hashes of near copies, ascending, and their groups'
     n_copies: int | None  # of every row, if rows are also equal by chance
 
     def __call__(self, _: Any, matrix: Matrix, keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -92,20 +92,18 @@ def _given_groups(roles: ColumnRoles, frame: Any, *_: object) -> NDArray[np.uint
 
 
 def _draw_samples(frame: DistributedFrame, summary: FrameSummary) -> list[Any]:
-    """Runs of rows; and unless those are all the rows, scattered ones, to show distant copies."""
-    draw = partial(
-        _draw_partition, summary.roles, summary.n_rows, len(summary.sample) / summary.n_rows
-    )
+    """Runs of neighbouring rows and, unless those are all, scattered rows to find copies in."""
+    draw = partial(_draw_partition, summary.roles, summary.n_rows, len(summary.sample))
     drawn = frame.partitions(summary.roles.names).reduce(draw, add)
     return [concat_frames(list(pieces)).sort_index() for pieces in zip(*drawn, strict=True)]
 
 
 def _draw_partition(
-    roles: ColumnRoles, n_rows: int, fraction: float, frame: Any
+    roles: ColumnRoles, n_rows: int, n_sampled: int, frame: Any
 ) -> list[list[Any]] | None:
     if not len(frame):
         return None
-    if fraction >= 1:
+    if (fraction := n_sampled / n_rows) >= 1:
         return [[frame]]
     n_runs = math.ceil(_MIN_RUNS * len(frame) / n_rows)
     in_runs = np.linspace(0, n_runs, len(frame), endpoint=False) % 1 < fraction
@@ -148,13 +146,12 @@ def regroup(
 
     If the order matters, each row then has the position of its group's first row, counted from 0.
     """
-    is_ordered, has_groups = dependence.method != "random", dependence.find_groups is not None
-    if is_ordered:
+    if is_ordered := dependence.method != "random":
         with parts as old:
             sizes = dict(sorted(old.reduce(_size_by_position, or_).items()))
             starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
             parts = old.keep(partial(_renumber, starts))
-    if not has_groups:
+    if dependence.find_groups is None:
         return parts
     with parts:
         if len(parts.reduce(_extreme_groups, _merge_extremes)) == 1:  # it cannot be kept whole

@@ -15,11 +15,9 @@ from .._core.data.matrix import Matrix
 from .._core.data.sample_coverage import find_uncovered
 from .._data.columns import ConvertedColumn
 from .._data.inputs.sources import open_table
-from .._data.schema import Schema
 from .._data.targets import read_regression_target
 from .._data.weights import compute_class_weight
 from .._tree.ordinal import columns_with_ranks
-from ._columns import ColumnRoles
 from ._engines import DistributedFrame, Partitions
 from ._schema_inference import FrameSummary, concat_frames
 
@@ -28,8 +26,6 @@ FindGroups: TypeAlias = Callable[[Any, Matrix, NDArray[np.uint64]], NDArray[np.u
 # Values per column. A wide frame keeps fewer, since a worker holds several partitions' at once.
 _MIN_KEPT, _MAX_KEPT, _KEPT_CELLS = 256, 4096, 1 << 18
 
-# From a partition to its used columns, and a mask of its rows of positive weight.
-_Reader: TypeAlias = Callable[[Any], tuple[Matrix, Any]]
 # By column: a NumPy or pandas array. A series for each would cost more than the search does.
 _Values: TypeAlias = dict[Hashable, Any]
 
@@ -79,8 +75,7 @@ class PartitionEncoder:
     def __init__(
         self, frame: DistributedFrame, summary: FrameSummary, class_weight: Any, max_bins: int
     ) -> None:
-        self._roles: ColumnRoles = summary.roles
-        self._schema: Schema = summary.schema
+        self._roles, self._schema = summary.roles, summary.schema
         self._classes, self._factors = summary.classes, np.ones(len(summary.class_counts))
         if summary.classes is not None and class_weight is not None:
             self._factors = compute_class_weight(
@@ -93,7 +88,7 @@ class PartitionEncoder:
         sample, eligible = summary.sample, None
         if summary.n_rows > len(sample):
             coverage = find_coverage(matrix, rows, max_bins, ThreadPool(1))
-            sample = add_rare_values(frame, summary, self._read, coverage)
+            sample = self._add_rare_values(frame, sample, coverage)
             matrix = Matrix.from_columns(len(sample), self.convert(sample))
             n_added = len(sample) - len(summary.sample)
             self.in_sample = np.pad(self.in_sample, (0, n_added), constant_values=True)
@@ -107,6 +102,33 @@ class PartitionEncoder:
     def _read(self, frame: Any) -> tuple[Matrix, NDArray[np.bool_]]:
         weights = self.targets_and_weights(frame)[1]
         return Matrix.from_columns(len(frame), self.convert(frame)), weights > 0
+
+    def _add_rare_values(self, frame: DistributedFrame, sample: Any, coverage: BinMapper) -> Any:
+        """Find the rare and extreme values that the sample missed, so that they get bins too.
+
+        Returns the sample, followed by copies of its first row that hold those values.
+        """
+        limit = min(max(_KEPT_CELLS // len(self._schema.used_columns), _MIN_KEPT), _MAX_KEPT)
+        find = partial(self._find_rare_values, coverage, limit)
+        found = frame.partitions(self._roles.names).reduce(find, partial(_merge_values, limit))
+        if not found:
+            return sample
+        n_rows = max(map(len, found.values()))
+        added = sample.take([0] * n_rows).reset_index(drop=True)
+        for name, values in found.items():
+            added[name] = _as_series(_concat_arrays(values, _as_array(added[name]))[:n_rows]).array
+        return concat_frames([sample, added])
+
+    def _find_rare_values(self, coverage: BinMapper, limit: int, frame: Any) -> _Values | None:
+        if not len(frame):
+            return None
+        names = [self._roles.features[i] for i in self._schema.used_columns]
+        matrix, eligible = self._read(frame)
+        starts, indices = find_uncovered(matrix, coverage, eligible.view(np.uint8), ThreadPool(1))
+        return {
+            names[i]: _as_array(frame[names[i]]).take(indices[starts[i] : starts[i + 1]][:limit])
+            for i in np.flatnonzero(np.diff(starts))
+        }
 
     def convert(self, frame: Any) -> list[ConvertedColumn]:
         """Convert the used columns."""
@@ -199,39 +221,6 @@ def _merge_totals(one: TargetTotals, other: TargetTotals) -> TargetTotals:
 def add(one: Any, other: Any) -> Any:
     """Add arrays, or tuples of them."""
     return tuple(map(add, one, other)) if isinstance(one, tuple) else one + other
-
-
-def add_rare_values(
-    frame: DistributedFrame, summary: FrameSummary, read: _Reader, coverage: BinMapper
-) -> Any:
-    """Find the rare and extreme values that the sample missed, so that they get bins too.
-
-    Returns the sample, followed by copies of its first row in which each column has those values.
-    """
-    names = [summary.roles.features[i] for i in summary.schema.used_columns]
-    limit = min(max(_KEPT_CELLS // max(len(names), 1), _MIN_KEPT), _MAX_KEPT)
-    find = partial(_find_rare_values, read, names, coverage, limit)
-    found = frame.partitions(summary.roles.names).reduce(find, partial(_merge_values, limit))
-    if not found:
-        return summary.sample
-    n_rows = max(map(len, found.values()))
-    added = summary.sample.take([0] * n_rows).reset_index(drop=True)
-    for name, values in found.items():
-        added[name] = _as_series(_concat_arrays(values, _as_array(added[name]))[:n_rows]).array
-    return concat_frames([summary.sample, added])
-
-
-def _find_rare_values(
-    read: _Reader, names: list[Hashable], coverage: BinMapper, limit: int, rows: Any
-) -> _Values | None:
-    if not len(rows):
-        return None
-    matrix, eligible = read(rows)
-    starts, indices = find_uncovered(matrix, coverage, eligible.view(np.uint8), ThreadPool(1))
-    return {
-        names[i]: _as_array(rows[names[i]]).take(indices[starts[i] : starts[i + 1]][:limit])
-        for i in np.flatnonzero(np.diff(starts))
-    }
 
 
 def _merge_values(limit: int, one: _Values, other: _Values) -> _Values:

@@ -50,9 +50,7 @@ class PartitionPredictor:
 class DistributedFrame(Protocol):
     """An engine's frame."""
 
-    @property
-    def columns(self) -> list[Hashable]:
-        """The column names."""
+    columns: list[Hashable]
 
     def partitions(self, columns: list[Hashable]) -> "Partitions[Any]":
         """Pandas frames, as `with_global_index` indexes them. They are read again for each use."""

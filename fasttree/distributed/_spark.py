@@ -4,7 +4,6 @@ import math
 import pickle
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -22,16 +21,11 @@ _MIN_ROW_BYTES = 256  # a narrow row still has scores, for each class
 _MAX_LINEAGE = 64  # of RDDs; Spark recurses over it, and overflows its stack at a few hundred
 
 
-@dataclass(frozen=True)
 class SparkFrame:
     """A Spark DataFrame as a `DistributedFrame`."""
 
-    frame: Any
-
-    @property
-    def columns(self) -> list[Hashable]:
-        """The column names."""
-        return list(self.frame.columns)
+    def __init__(self, frame: Any) -> None:
+        self.frame, self.columns = frame, list(frame.columns)
 
     def partitions(self, columns: list[Hashable]) -> Partitions[Any]:
         """Pandas frames, which are read again for each use."""
@@ -41,27 +35,26 @@ class SparkFrame:
                 "Spark session. ft.distributed.predict works with either"
             )
         numbers = {name: str(i) for i, name in enumerate(self.columns)}
-        return _ArrowPartitions(
-            self._numbered().select([numbers[name] for name in columns]), columns
-        )
+        selected = self._numbered().select([numbers[name] for name in columns])
+        return _ArrowPartitions(selected, columns)
 
     def predict(self, predictor: PartitionPredictor) -> Any:
         """The frame with one more column, of arrays if a row has several predictions."""
         name = _output_column(predictor)
-        if name in map(str.lower, self.frame.columns):
+        if name in map(str.lower, self.columns):
             raise ValueError(f"the frame already has a column {name!r}; rename or drop it")
         arrow_type = _output_type(predictor)
         added = StructField(name, from_arrow_type(arrow_type, prefer_timestamp_ntz=True))
         # The model uses no repeated column, but an Arrow table is read only if its names differ.
-        counts = Counter(self.frame.columns)
-        names = [n if counts[n] == 1 else f"{n} ({i})" for i, n in enumerate(self.frame.columns)]
+        counts = Counter(self.columns)
+        names = [n if counts[n] == 1 else f"{n} ({i})" for i, n in enumerate(self.columns)]
         fields = [
             StructField(str(i), f.dataType, f.nullable, f.metadata)
             for i, f in enumerate(self.frame.schema)
         ]
         score = partial(_predict_batches, predictor, names, arrow_type)
         scored = self._numbered().mapInArrow(score, StructType([*fields, added]))
-        return scored.toDF(*self.frame.columns, name)
+        return scored.toDF(*self.columns, name)
 
     def _numbered(self) -> Any:
         """Spark reads a dot in a name as a path, and ignores case."""

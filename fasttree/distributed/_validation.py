@@ -70,19 +70,14 @@ class _NearestSampled:
         return self._order.take(np.maximum(before, first_of_class), mode="clip")
 
 
+@dataclass
 class FoldSampler:
     """Draws the sample, from partitions in which every group is whole."""
 
-    def __init__(
-        self,
-        parts: Partitions[EncodedPartition],
-        dependence: RowDependence,
-        counts: Floats,
-        n_rows: int,
-    ) -> None:
-        """``counts`` are the classes' rows, and empty in regression."""
-        self._parts, self.dependence, self.counts = parts, dependence, counts
-        self.n_rows = n_rows
+    parts: Partitions[EncodedPartition]
+    dependence: RowDependence
+    counts: Floats  # the rows of each class; empty in regression
+    n_rows: int
 
     def cross_fit_keys(self) -> "CrossFitKeys":
         """The halves for target encoding."""
@@ -97,7 +92,7 @@ class FoldSampler:
         if n_classes := len(self.counts):
             min_rows = min(_MIN_SAMPLED_PER_CLASS, MAX_SAMPLED_ROWS / n_classes)
             fractions = np.maximum(fractions, min_rows / self.counts)
-        pieces = self._parts.reduce(partial(_draw, fractions, bool(n_classes)), add)
+        pieces = self.parts.reduce(partial(_draw, fractions, bool(n_classes)), add)
         sample = _GroupedRows._make(map(np.concatenate, zip(*pieces, strict=True)))
         order = sample.groups if self.dependence.method == "random" else sample.positions
         return sample.take(np.lexsort((sample.weights, sample.labels, sample.keys, order)))
