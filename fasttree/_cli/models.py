@@ -29,7 +29,7 @@ def find_estimator_classes(name: str) -> dict[str, Any]:
         task: getattr(ft, family + suffix)
         for family in MODELS.values()
         for task, suffix in _SUFFIXES.items()
-        if wanted in (family.lower(), (family + suffix).lower()) and family + suffix in ft.__all__
+        if wanted in (family.lower(), (family + suffix).lower()) and family + suffix in dir(ft)
     }
     if not classes:
         hint = suggestion(name, MODELS) or f"The models are {quote_names(MODELS)}"
