@@ -11,10 +11,8 @@ if _find_spec("fasttree._core._cython") is None:
         "there and start Python from another folder."
     )
 
-from ._errors import IgnoredColumnsWarning, ModelFileError, NotFittedError, UnseenCategoriesWarning
-from ._version import __version__
-
-# Imported on first use, so that a program pays only for what it needs.
+# Each name is imported on first use, so that a program pays only for what it needs. Type checkers
+# and editors read the imports below instead, in which `as` marks a name as public.
 _MODULE_OF_NAME = {
     "AdaBoostClassifier": "._estimators.ensemble.adaboost",
     "AdaBoostRegressor": "._estimators.ensemble.adaboost",
@@ -28,12 +26,17 @@ _MODULE_OF_NAME = {
     "GradientBoostingClassifier": "._estimators.boosting.estimators",
     "GradientBoostingRegressor": "._estimators.boosting.estimators",
     "ID3Classifier": "._estimators.tree.id3",
+    "IgnoredColumnsWarning": "._errors",
+    "ModelFileError": "._errors",
+    "NotFittedError": "._errors",
     "RandomForestClassifier": "._estimators.ensemble.forest",
     "RandomForestRegressor": "._estimators.ensemble.forest",
     "RecallTreeClassifier": "._estimators.recall_tree",
     "Rule": "._rules.rule",
     "RuleList": "._rules.rule_list",
     "Tree": "._tree.tree",
+    "UnseenCategoriesWarning": "._errors",
+    "__version__": "._version",
     "describe": "._evaluation.description",
     "evaluate": "._evaluation.report",
     "folds": "._evaluation.splitting",
@@ -48,36 +51,53 @@ _MODULE_OF_NAME = {
 _SUBMODULES = ("audit", "backend", "distributed", "metrics", "plots")
 
 if TYPE_CHECKING:
-    from . import audit, backend, distributed, metrics, plots
+    from . import audit as audit
+    from . import backend as backend
+    from . import distributed as distributed
+    from . import metrics as metrics
+    from . import plots as plots
+    from ._errors import IgnoredColumnsWarning as IgnoredColumnsWarning
+    from ._errors import ModelFileError as ModelFileError
+    from ._errors import NotFittedError as NotFittedError
+    from ._errors import UnseenCategoriesWarning as UnseenCategoriesWarning
     from ._estimators.boosting.estimators import (
-        GradientBoostingClassifier,
-        GradientBoostingRegressor,
+        GradientBoostingClassifier as GradientBoostingClassifier,
     )
-    from ._estimators.ensemble.adaboost import AdaBoostClassifier, AdaBoostRegressor
-    from ._estimators.ensemble.bagging import BaggingClassifier, BaggingRegressor
-    from ._estimators.ensemble.forest import (
-        ExtraTreesClassifier,
-        ExtraTreesRegressor,
-        RandomForestClassifier,
-        RandomForestRegressor,
+    from ._estimators.boosting.estimators import (
+        GradientBoostingRegressor as GradientBoostingRegressor,
     )
-    from ._estimators.recall_tree import RecallTreeClassifier
-    from ._estimators.tree.c45 import C45Classifier
-    from ._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
-    from ._estimators.tree.id3 import ID3Classifier
-    from ._evaluation.description import describe
-    from ._evaluation.report import evaluate
-    from ._evaluation.splitting import folds, train_test_split
-    from ._explain.partial_dependence import partial_dependence
-    from ._explain.permutation_importance import permutation_importance
-    from ._files.legacy_pickles import load_pickle
-    from ._files.loading import load
-    from ._pickling import reconstruct
-    from ._rules.rule import Rule
-    from ._rules.rule_list import RuleList
-    from ._tree.tree import Tree
-    from .backend._include import get_include
+    from ._estimators.ensemble.adaboost import AdaBoostClassifier as AdaBoostClassifier
+    from ._estimators.ensemble.adaboost import AdaBoostRegressor as AdaBoostRegressor
+    from ._estimators.ensemble.bagging import BaggingClassifier as BaggingClassifier
+    from ._estimators.ensemble.bagging import BaggingRegressor as BaggingRegressor
+    from ._estimators.ensemble.forest import ExtraTreesClassifier as ExtraTreesClassifier
+    from ._estimators.ensemble.forest import ExtraTreesRegressor as ExtraTreesRegressor
+    from ._estimators.ensemble.forest import RandomForestClassifier as RandomForestClassifier
+    from ._estimators.ensemble.forest import RandomForestRegressor as RandomForestRegressor
+    from ._estimators.recall_tree import RecallTreeClassifier as RecallTreeClassifier
+    from ._estimators.tree.c45 import C45Classifier as C45Classifier
+    from ._estimators.tree.cart import DecisionTreeClassifier as DecisionTreeClassifier
+    from ._estimators.tree.cart import DecisionTreeRegressor as DecisionTreeRegressor
+    from ._estimators.tree.id3 import ID3Classifier as ID3Classifier
+    from ._evaluation.description import describe as describe
+    from ._evaluation.report import evaluate as evaluate
+    from ._evaluation.splitting import folds as folds
+    from ._evaluation.splitting import train_test_split as train_test_split
+    from ._explain.partial_dependence import partial_dependence as partial_dependence
+    from ._explain.permutation_importance import permutation_importance as permutation_importance
+    from ._files.legacy_pickles import load_pickle as load_pickle
+    from ._files.loading import load as load
+    from ._pickling import reconstruct as reconstruct
+    from ._rules.rule import Rule as Rule
+    from ._rules.rule_list import RuleList as RuleList
+    from ._tree.tree import Tree as Tree
+    from ._version import __version__ as __version__
+    from .backend._include import get_include as get_include
 else:
+    __all__ = sorted([*_MODULE_OF_NAME, *_SUBMODULES])
+
+    def __dir__() -> list[str]:
+        return __all__
 
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:
@@ -86,49 +106,3 @@ else:
             raise AttributeError(f"module 'fasttree' has no attribute {name!r}")
         module = _import_module(_MODULE_OF_NAME[name], __name__)
         return globals().setdefault(name, getattr(module, name))
-
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-__all__ = [
-    "AdaBoostClassifier",
-    "AdaBoostRegressor",
-    "BaggingClassifier",
-    "BaggingRegressor",
-    "C45Classifier",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "ExtraTreesClassifier",
-    "ExtraTreesRegressor",
-    "GradientBoostingClassifier",
-    "GradientBoostingRegressor",
-    "ID3Classifier",
-    "IgnoredColumnsWarning",
-    "ModelFileError",
-    "NotFittedError",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-    "RecallTreeClassifier",
-    "Rule",
-    "RuleList",
-    "Tree",
-    "UnseenCategoriesWarning",
-    "__version__",
-    "audit",
-    "backend",
-    "describe",
-    "distributed",
-    "evaluate",
-    "folds",
-    "get_include",
-    "load",
-    "load_pickle",
-    "metrics",
-    "partial_dependence",
-    "permutation_importance",
-    "plots",
-    "reconstruct",
-    "train_test_split",
-]

@@ -1,5 +1,6 @@
 """The package explains itself, and everything that it shows to users runs."""
 
+import ast
 import doctest
 import importlib
 import pkgutil
@@ -29,6 +30,12 @@ def test_an_unbuilt_source_tree_says_how_to_build_it(tmp_path):
     # Without site-packages, so that an editable install cannot supply the missing modules.
     result = run_python("-S", "-E", "-c", "import fasttree", cwd=tmp_path)
     assert re.match(r"ImportError: .*not been built.*pip install", result.stderr.splitlines()[-1])
+
+
+def test_type_checkers_see_the_public_names():
+    statements = ast.parse(Path(ft.__file__).read_bytes()).body[-1].body  # under TYPE_CHECKING
+    typed = {alias.asname: "." + (s.module or "") for s in statements for alias in s.names}
+    assert typed == ft._MODULE_OF_NAME | dict.fromkeys(ft._SUBMODULES, ".")
 
 
 def test_docstring_examples_hold():
