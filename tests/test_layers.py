@@ -3,6 +3,8 @@
 import ast
 import graphlib
 import re
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -116,6 +118,17 @@ def test_a_consumer_of_models_imports_no_estimator(package):
     for path in (PACKAGE / package).rglob("*.py"):
         imports = (n for n in ast.walk(ast.parse(path.read_bytes())) if type(n) is ast.ImportFrom)
         assert not [node.module for node in imports if "_estimators" in (node.module or "")], path
+
+
+def test_the_backend_imports_no_estimator_class():
+    """It shares the tree builder and boosting's set-up, which are beside the estimators."""
+    program = """
+import sys, fasttree as ft
+table = ft.backend.Table([[1], [2]])
+ft.backend.Predictor(table.grow_from_gradients([1, -1]), table).predict([[1]])
+assert "fasttree._estimators.base" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_the_core_imports_only_from_its_own_lower_layers():

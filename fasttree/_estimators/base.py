@@ -165,6 +165,9 @@ class BaseEstimator:
         """Share the fitted model, which copying through the pickled state would compile again."""
         duplicate = object.__new__(type(self))
         vars(duplicate).update(vars(self))
+        if isinstance(state := object.__getstate__(self), tuple):  # a subclass has __slots__
+            for name, value in state[1].items():
+                setattr(duplicate, name, value)
         return duplicate
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._data.schema import Schema
 from .._model.tree_model import TreeModel
+from .._tree.tree_arrays import TreeArrays
 from .base import BaseClassifier, BaseEstimator
 
 if TYPE_CHECKING:
@@ -213,32 +214,39 @@ class BaseTreeModel(BaseEstimator):
         return contents
 
     def _from_contents(self, contents: "Contents") -> None:
-        if not contents.trees or (contents.classes is not None) != isinstance(self, BaseClassifier):
-            raise ValueError(f"its trees or classes are not those of a {type(self).__name__}")
         contents = replace(contents, scalars=dict(contents.scalars), arrays=dict(contents.arrays))
         have_constraints_changed = contents.scalars.pop(_CONSTRAINTS_CHANGED, None)
+        if not contents.is_trusted:
+            self._check_contents(contents)
         model, attributes = self._load_model(contents)
-        self._require_valid_file(
-            contents.scalars.keys() <= set(self._saved_scalars)
-            and contents.arrays.keys() <= set(self._saved_arrays)
-        )
-        if model.classes is not None:
-            is_log_odds = model.aggregation == "sum" and len(model.classes) <= 2
-            if model.n_scores != (1 if is_log_odds else len(model.classes)):
-                raise ValueError("a tree does not have a value for each class")
         self._set_fitted(model, **contents.scalars, **contents.arrays, **attributes)
         if "monotonic_cst" in contents.unsaved:
             self._fitted_monotonic_cst = contents.unsaved["monotonic_cst"]
         elif have_constraints_changed:
             self._fitted_monotonic_cst = None
 
+    def _check_contents(self, contents: "Contents") -> None:
+        """Refuse a model file that does not hold what this class needs."""
+        name, classes = type(self).__name__, contents.classes
+        if not contents.trees or (classes is not None) != isinstance(self, BaseClassifier):
+            raise ValueError(f"its trees or classes are not those of a {name}")
+        n_values = TreeArrays.of(contents.trees).n_values
+        if classes is not None and n_values != self._count_scores(len(classes)):
+            raise ValueError("a tree does not have a value for each class")
+        is_known = contents.scalars.keys() <= set(self._saved_scalars)
+        is_known &= contents.arrays.keys() <= set(self._saved_arrays)
+        if not (is_known and self._are_valid_attributes(contents)):
+            raise ValueError(f"its attributes are not those of a {name}")
+
+    def _count_scores(self, n_classes: int) -> int:
+        return n_classes
+
+    def _are_valid_attributes(self, contents: "Contents") -> bool:
+        return True
+
     def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
-        """Check what this class needs of a file, and make its model and any other attributes.
+        """Make the model and any further attributes.
 
         Scalars and arrays that this method does not pop become attributes of the same names.
         """
         return TreeModel(contents.schema, tuple(contents.trees), contents.classes), {}
-
-    def _require_valid_file(self, is_valid: object) -> None:
-        if not is_valid:
-            raise ValueError(f"its attributes are not those of a {type(self).__name__}")

@@ -14,7 +14,7 @@ from .._data.schema import Schema
 from .._model.tree_model import TreeModel
 from .._tree.tree import Tree
 from .conditions import Condition, column_name, format_condition, format_condition_parts, printable
-from .node_summary import NodeSummary, label_at
+from .node_summary import NodeLabels, label_at
 from .style import GREY, PALETTE, colour, mix, shorten
 
 _ROUTING_NOTES = {
@@ -42,8 +42,8 @@ class Diagram:
         return replace(self, visible_nodes=nodes)
 
     @cached_property
-    def summary(self) -> NodeSummary:
-        return NodeSummary(self.tree, self.classes, self.class_weight)
+    def summary(self) -> NodeLabels:
+        return NodeLabels(self.tree, self.classes, self.class_weight)
 
     @cached_property
     def notes(self) -> list[str]:

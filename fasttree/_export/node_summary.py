@@ -11,7 +11,7 @@ from .._tree.tree import Tree
 from .conditions import printable
 
 
-class NodeSummary:
+class NodeLabels:
     """The predictions of a tree's nodes. ``classes`` is None in regression.
 
     Whether rows were weighted is inferred from the tree, unless a ``class_weight`` is given.

@@ -59,6 +59,7 @@ class Contents:
     target: str | None = None  # the name of the target column, if the command line made the model
     rules: list[Any] = dataclasses.field(default_factory=list)  # the fields of each `Rule`
     unsaved: dict[str, Any] = dataclasses.field(default_factory=dict)  # kept only by pickles
+    is_trusted: bool = False  # a pickle's, whose attributes a user may have edited or deleted
 
 
 def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -117,7 +118,7 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
     if schema.derived is not None:
         n_categories = np.array([len(getattr(feature, "categories", ())) for feature in features])
         if not schema.derived.is_valid(n_categories):
-            raise ValueError("its derived columns do not suit its table")
+            raise ValueError("its derived columns do not match its table")
     trees: Sequence[Tree] = ()
     if "n_values" in header or "lengths" in header:
         trees = _read_trees(header, read_array, schema.n_columns)

@@ -9,6 +9,7 @@ import dataclasses
 import io
 import os
 import pickle
+import struct
 import zlib
 from collections.abc import Sequence
 from importlib import import_module
@@ -57,12 +58,23 @@ def load_pickle(path: str | os.PathLike[str]) -> Any:
     -------
     object
         Whatever was pickled. Models may be nested in containers, pipelines or other objects.
+
+    Raises
+    ------
+    pickle.UnpicklingError
+        If the file cannot be read as a pickle.
     """
     with open(path, "rb") as file:
         data = file.read()
-    if data.startswith((b"\x78", b"\x1f\x8b")):  # no pickle starts with either
-        data = zlib.decompress(data, zlib.MAX_WBITS | 32)  # 32 accepts both headers
-    return _Unpickler(io.BytesIO(data)).load()
+    try:
+        if data.startswith((b"\x78", b"\x1f\x8b")):  # no pickle starts with either
+            data = zlib.decompress(data, zlib.MAX_WBITS | 32)  # 32 accepts both headers
+        return _Unpickler(io.BytesIO(data)).load()
+    except (EOFError, LookupError, ValueError, struct.error, zlib.error) as error:
+        raise pickle.UnpicklingError(
+            f"cannot load {os.fspath(path)!r}: it is damaged, is not a pickle, or is compressed "
+            f"with neither zlib nor gzip ({error!r})"
+        ) from error
 
 
 class _StandIn:
@@ -139,6 +151,8 @@ def _convert_state(target: Any, state: Any) -> Any:
     """A state that is already in the current form is returned unchanged."""
     if isinstance(state, tuple) and isinstance(state[0], _StandIn):
         return _convert_predictor(*state)
+    if isinstance(state, tuple) and isinstance(state[0], dict):  # with a subclass's __slots__
+        state = state[0] | state[1]
     if not isinstance(state, dict):
         return state
     if isinstance(state.get("_matcher"), _StandIn):

@@ -47,6 +47,8 @@ def set_state(estimator: Any, state: dict[str, Any]) -> None:
     vars(estimator).update(own_class._defaults() | attributes)  # an old pickle lacks new parameters
     if MODEL_KEY in state:
         estimator._from_contents(unpack_contents(state[MODEL_KEY], *estimator._class_and_params()))
+        if "feature_names_in_" not in attributes:  # users delete it to silence scikit-learn
+            vars(estimator).pop("feature_names_in_", None)
     for name, value in attributes.items():  # again, since a user may have edited a fitted attribute
         object.__setattr__(estimator, name, value)
 
@@ -60,7 +62,8 @@ def pack_contents(contents: Contents) -> dict[str, Any]:
 def unpack_contents(state: dict[str, Any], name: str, params: dict[str, Any]) -> Contents:
     """The inverse of `pack_contents`."""
     schema, trees = _unpack_trees(state)
-    return Contents(name, params, schema, trees=trees, **{k: state[k] for k in _CONTENTS_FIELDS})
+    fields = {field: state[field] for field in _CONTENTS_FIELDS}
+    return Contents(name, params, schema, trees=trees, is_trusted=True, **fields)
 
 
 def pack_model(model: TreeModel) -> dict[str, Any]:

@@ -116,4 +116,4 @@ def _check_range(array: NDArray[Any], low: float, high: float, name: str) -> Non
 
 def _check(holds: bool, name: str) -> None:
     if not holds:
-        raise ValueError(f"its array {name} is missing, or does not suit the model")
+        raise ValueError(f"its array {name} is missing, or does not match the model")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._data.schema import Schema
 from .._export.conditions import Condition, add_condition, branch_conditions, format_condition
-from .._export.node_summary import NodeSummary
+from .._export.node_summary import NodeLabels
 from .._tree.tree import Tree
 from .rule import Rule, RuleSequence
 
@@ -17,7 +17,7 @@ def tree_to_rules(
     tree: Tree, schema: Schema, classes: NDArray[Any] | None, class_weight: Any = None
 ) -> RuleSequence:
     """The rules, in the order in which the tree prints its leaves."""
-    summary = NodeSummary(tree, classes, class_weight)
+    summary = NodeLabels(tree, classes, class_weight)
     to_text = cache(partial(format_condition, schema=schema))
 
     def rule(leaf: int, path: dict[int, Condition]) -> Rule:

@@ -18,7 +18,7 @@ def check_splits_match_schema(trees: TreeArrays, schema: Schema) -> None:
     allowed = np.array([_SPLIT_KINDS.get(type(feature), LEAF) for feature in features])
     is_split = arrays["kind"] != LEAF
     if (allowed[arrays["feature"][is_split]] != arrays["kind"][is_split]).any():
-        raise ValueError("a split does not suit its column")
+        raise ValueError("a split does not match the type of its column")
     sizes = np.array([len(getattr(feature, "categories", ())) for feature in features])
     columns, categories = trees.category_features(), arrays["categories"]
     if (categories >= sizes[columns]).any():

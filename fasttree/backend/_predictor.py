@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
-from .._estimators.base_tree_model import BaseTreeModel
 from .._model.tree_model import Aggregation, TreeModel, are_valid_tree_weights
 from .._parameters import check_bool
 from .._pickling import pickled_by_name
@@ -82,7 +81,7 @@ class Predictor(Columns):
         -------
         Predictor
         """
-        fitted = model._get_model() if isinstance(model, BaseTreeModel) else None
+        fitted = model._get_model() if hasattr(type(model), "_get_model") else None
         if fitted is None or fitted.aggregation == "median":
             raise TypeError(
                 "model must be one of fasttree's that sums or averages its trees; "

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from .._data.schema import infer_schema
 from .._data.targets import check_index_alignment
-from .._estimators.tree.base import BaseDecisionTree, BaseTreeClassifier
 from .._estimators.tree.builder import EncodedData
 from .._fit_data import FitData, read_labeled_rows, read_regression_rows
 from .._parameters import check_indices, resolve_seed
@@ -70,7 +69,7 @@ class Table(Columns):
 
     def grow(
         self,
-        estimator: BaseDecisionTree,
+        estimator: Any,
         y: Any,
         sample_weight: Any = None,
         *,
@@ -165,7 +164,7 @@ class Table(Columns):
             return this_round.grow(self._bins[n_bins], pool)
 
     def _read_fit_data(self, estimator: Any, y: Any, sample_weight: Any) -> FitData:
-        if not isinstance(estimator, BaseDecisionTree):
+        if not hasattr(type(estimator), "_make_spec"):
             raise TypeError(
                 "estimator must be one of fasttree's single trees, such as "
                 f"DecisionTreeRegressor(max_depth=3); got {estimator!r}"
@@ -173,7 +172,7 @@ class Table(Columns):
         if estimator.categorical_features is not None:
             raise ValueError("give categorical_features to the Table, not to the estimator")
         check_index_alignment(self._given, y=y, sample_weight=sample_weight)
-        if not isinstance(estimator, BaseTreeClassifier):
+        if estimator._estimator_type == "regressor":
             return FitData(self._schema, read_regression_rows(self._matrix, y, sample_weight))
         classes, rows = read_labeled_rows(self._matrix, y, sample_weight, estimator.class_weight)
         return FitData(self._schema, rows, classes, y)

@@ -129,8 +129,9 @@ class _PersistedPartitions(_DaskPartitions):
         distributed.wait(futures)
         holders = self._client.who_has(futures)
         self._keys_by_worker: dict[str, list[Any]] = {}
-        for future in futures if all(holders.values()) else ():
-            self._keys_by_worker.setdefault(min(holders[future.key]), []).append(future.key)
+        if all(holders.values()):
+            for future in futures:
+                self._keys_by_worker.setdefault(min(holders[future.key]), []).append(future.key)
 
 
 async def _reduce_own(

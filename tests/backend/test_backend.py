@@ -181,7 +181,7 @@ MISTAKES = {
     "need the Table": lambda: Predictor(TREE),
     "backend.Table; got DataFrame": lambda: Predictor(TREE, FRAME),
     "the table has 4": lambda: Predictor(TREE, Table(FRAME.iloc[:, 1:])),
-    "does not suit": lambda: Predictor(TREE, Table(FRAME.iloc[:, ::-1].assign(town=1))),
+    "does not match the type": lambda: Predictor(TREE, Table(FRAME.iloc[:, ::-1].assign(town=1))),
     "column lacks": lambda: Predictor(TREE, Table(FRAME.assign(town="Ayr"))),
     "two classes or more": lambda: Predictor(TREE, TABLE, votes=[1]),
     "each of the 1 trees": lambda: Predictor(CLASS_TREE, TABLE, votes=[1, 2]),

@@ -375,7 +375,7 @@ def edited(node, keys, value):
         (["features", 0, "categories"], ["a", "a"], "distinct"),
         (["features", 0, "categories"], [], "category that its column lacks"),
         (["features", 0, "categories", 0], ["a"], "distinct"),
-        (["features", 0], None, "does not suit its column"),
+        (["features", 0], None, "does not match the type of its column"),
         (["features", 1, "unit"], "fortnight", "unknown unit"),
         (["features", 2, "boolean"], {"array": ["<i8", [1, 2]]}, "true or false"),
         (["classes"], ["p", "q", "r"], "not an array"),

@@ -166,7 +166,7 @@ class CopiesDict(ft.GradientBoostingRegressor):
 def test_a_subclass_may_have_slots():
     model = cases.fit(WithSlot(max_depth=1))
     model.slot = 7
-    assert COPIERS["pickle"](model).slot == 7
+    assert [copier(model).slot for copier in COPIERS.values()] == [7] * len(COPIERS)
 
 
 @pytest.mark.parametrize("model", [DropsLock(), CopiesDict(n_estimators=2)], ids=repr)
@@ -238,3 +238,32 @@ def test_plain_pickle_opens_pickles_with_public_names():
     for name in files:
         if name.endswith(".pickle") and name != "references.pickle":
             assert cases.summarize(pickle.loads(files[name])) == expected[name], name
+
+
+@pytest.mark.parametrize(
+    ("cls", "name"),
+    [
+        (ft.GradientBoostingRegressor, "train_loss_"),
+        (ft.AdaBoostRegressor, "estimator_errors_"),
+        (ft.DecisionTreeRegressor, "ccp_alpha_"),
+        (ft.RandomForestRegressor, "feature_names_in_"),
+    ],
+)
+def test_an_edited_or_deleted_attribute_stays_so(cls, name):
+    X, y = {"x": np.arange(40)}, np.arange(40) % 7
+    model = cls(random_state=0).fit(X, y)
+    setattr(model, name, ["edited"])
+    assert getattr(COPIERS["pickle"](model), name) == ["edited"]
+    delattr(model, name)
+    loaded = COPIERS["pickle"](model)
+    assert not hasattr(loaded, name)
+    assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "data", [b"", b"\xfd7zXZ", b"\x1f\x8bnot gzip", pickle.dumps([1] * 9)[:-4]]
+)
+def test_load_pickle_refuses_a_damaged_or_foreign_file(data, tmp_path):
+    (path := tmp_path / "file").write_bytes(data)
+    with pytest.raises(pickle.UnpicklingError):
+        ft.load_pickle(path)

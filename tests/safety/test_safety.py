@@ -136,7 +136,7 @@ def stump(n_features=5, n_values=4, column=2, category=0):
     [
         ({"n_features": 10**6, "column": 10**6 - 1}, "must have 5 features and 4 values"),
         ({"n_values": 5}, "must have 5 features and 4 values"),
-        ({"column": 0}, "does not suit its column"),
+        ({"column": 0}, "does not match the type of its column"),
         ({"category": 2**31 - 3}, "category that its column lacks"),
     ],
 )

@@ -373,26 +373,31 @@ class BaseGradientBoosting(BaseTreeModel):
             params["validation"] = "splitter"
         return name, params
 
-    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
+    def _count_scores(self, n_classes: int) -> int:
+        return n_classes if n_classes > 2 else 1
+
+    def _are_valid_attributes(self, contents: "Contents") -> bool:
         scalars, arrays = contents.scalars, contents.arrays
-        self._require_valid_file(
-            scalars.keys() == set(self._saved_scalars) and arrays.keys() >= set(_REQUIRED_ARRAYS)
-        )
+        if scalars.keys() != set(self._saved_scalars) or set(_REQUIRED_ARRAYS) - arrays.keys():
+            return False
         trees, ends = TreeArrays.of(contents.trees), arrays["_round_ends"]
-        self._require_valid_file(
+        validations = [[i] for i in range(len(_VALIDATIONS))]
+        return bool(
             len(trees.arrays["value_data"]) == len(trees.arrays["kind"])
             and trees.arrays["missing_child"].min() >= 0
             and all(array.ndim == 1 for array in arrays.values())
             and len(arrays["_gains"]) == len(contents.schema.features)
-            and arrays.get("_validation", self._validation).tolist()
-            in [[i] for i in range(len(_VALIDATIONS))]
+            and arrays.get("_validation", self._validation).tolist() in validations
             and ends.dtype.kind == "i"
             and ends[-1:].tolist() == [len(trees)]
             and (np.diff(ends, prepend=0) > 0).all()
         )
+
+    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
         link: Link = "softmax"
-        if contents.classes is None:
-            link = "exp" if scalars["_is_logarithmic"] else "identity"
+        if not isinstance(self, BaseClassifier):
+            link = "exp" if contents.scalars["_is_logarithmic"] else "identity"
+        trees = TreeArrays.of(contents.trees)
         return TreeModel(contents.schema, trees, contents.classes, "sum", link=link), {}
 
 

@@ -48,11 +48,24 @@ class BaseAdaBoost(BaseEnsemble):
 
     estimator: BaseDecisionTree | None
     learning_rate: float
-    estimator_weights_: NDArray[np.float64]
     estimator_errors_: NDArray[np.float64]
 
     _saved_arrays = ("estimator_weights_", "estimator_errors_")
     _draws_rows = False
+
+    @property
+    def estimator_weights_(self) -> NDArray[np.float64]:
+        """Each tree's vote. The array is read-only, but another may be assigned."""
+        votes = self._get_model().tree_weights
+        assert votes is not None
+        return votes
+
+    @estimator_weights_.setter
+    def estimator_weights_(self, votes: Any) -> None:
+        model, votes = self._get_model(), np.asarray(votes, float)
+        if votes.shape != (len(model.trees),) or not are_valid_tree_weights(votes):
+            raise ValueError("estimator_weights_ must have a positive number for each tree")
+        self._model = _with_votes(model, votes)
 
     def _evaluate_round(
         self, grown: GrownTree, data: RoundData, weights: NDArray[np.float64]
@@ -105,27 +118,35 @@ class BaseAdaBoost(BaseEnsemble):
 
     def _set_rounds(self, data: FitData, rounds: list[tuple[Tree, float, float]]) -> None:
         trees, errors, votes = zip(*rounds, strict=True)
-        weights = np.array(votes)
-        model = _with_votes(TreeModel(data.schema, trees, data.classes), weights)
-        self._set_fitted(model, estimator_errors_=np.array(errors), estimator_weights_=weights)
+        model = _with_votes(TreeModel(data.schema, trees, data.classes), votes)
+        self._set_fitted(model, estimator_errors_=np.array(errors))
 
     def _count_rows(self, X: Any) -> int:
         """Read the rows without the warnings that predicting them will give."""
         return self._get_model().schema.read(X, type(self).__name__).n_rows
 
-    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
-        model, attributes = super()._load_model(contents)
+    def _to_contents(self) -> "Contents":
+        contents = super()._to_contents()
+        contents.arrays = {"estimator_weights_": self.estimator_weights_, **contents.arrays}
+        return contents
+
+    def _are_valid_attributes(self, contents: "Contents") -> bool:
         votes, errors = (contents.arrays.get(name, np.empty(())) for name in self._saved_arrays)
-        self._require_valid_file(
-            votes.shape == errors.shape == (len(model.trees),)
+        return (
+            votes.shape == errors.shape == (len(contents.trees),)
             and votes.dtype == errors.dtype == float
             and are_valid_tree_weights(votes)
-            and (model.classes is not None or model.n_scores == 1)
+            and (contents.classes is not None or contents.trees[0].n_values == 1)
         )
-        return _with_votes(model, votes), attributes
+
+    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
+        model, attributes = super()._load_model(contents)
+        return _with_votes(model, contents.arrays.pop("estimator_weights_")), attributes
 
 
-def _with_votes(model: TreeModel, votes: NDArray[np.float64]) -> TreeModel:
+def _with_votes(model: TreeModel, given: Any) -> TreeModel:
+    votes = np.array(given)
+    votes.setflags(write=False)  # compiled engines would not notice a change
     if model.classes is None:
         return replace(model, aggregation="median", tree_weights=votes)
     return replace(model, aggregation="vote", tree_weights=votes, link="softmax")

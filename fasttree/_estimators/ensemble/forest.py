@@ -138,10 +138,8 @@ class ForestClassifier(BaseEnsemble, BaseClassifier):
     def _make_member(self) -> BaseDecisionTree:
         return _with_forest_params(DecisionTreeClassifier(), self)
 
-    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
-        n_features = len(contents.schema.features)
-        self._require_valid_file(are_valid_importances(contents.arrays, n_features))
-        return super()._load_model(contents)
+    def _are_valid_attributes(self, contents: "Contents") -> bool:
+        return are_valid_importances(contents.arrays, len(contents.schema.features))
 
 
 class ForestRegressor(BaseEnsemble, BaseRegressor):
@@ -152,7 +150,7 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
     oob_score_: float
 
     _leaf_targets: LeafTargets | None = None
-    _saved_scalars, _saved_arrays = ("oob_score_",), IMPORTANCES
+    _saved_scalars, _saved_arrays = ("oob_score_",), (*IMPORTANCES, *_LEAF_TARGET_KEYS)
     _unsaved_attributes = UNSAVED_ATTRIBUTES
 
     @documented()
@@ -219,14 +217,18 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
             contents.arrays.update(zip(_LEAF_TARGET_KEYS, arrays, strict=True))
         return contents
 
+    def _are_valid_attributes(self, contents: "Contents") -> bool:
+        if contents.arrays.keys() & _LEAF_TARGET_KEYS:
+            arrays = (contents.arrays.get(key, np.empty(())) for key in _LEAF_TARGET_KEYS)
+            if not LeafTargets(contents.trees, *arrays).is_valid():
+                return False
+        return are_valid_importances(contents.arrays, len(contents.schema.features))
+
     def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
-        n_features = len(contents.schema.features)
-        self._require_valid_file(are_valid_importances(contents.arrays, n_features))
         model, attributes = super()._load_model(contents)
         if contents.arrays.keys() & _LEAF_TARGET_KEYS:
-            arrays = (contents.arrays.pop(key, np.empty(())) for key in _LEAF_TARGET_KEYS)
+            arrays = map(contents.arrays.pop, _LEAF_TARGET_KEYS)
             attributes["_leaf_targets"] = LeafTargets(model.trees, *arrays)
-            self._require_valid_file(attributes["_leaf_targets"].is_valid())
         return model, attributes
 
 

@@ -338,11 +338,8 @@ class BaseDecisionTree(BaseTreeModel):
         self._set_fitted(TreeModel(data.schema, (tree,), data.classes), **attributes)
         return self
 
-    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
-        if len(contents.trees) != 1:
-            raise ValueError(f"its trees or classes are not those of a {type(self).__name__}")
-        self._require_valid_file(contents.scalars.keys() == set(self._saved_scalars))
-        return super()._load_model(contents)
+    def _are_valid_attributes(self, contents: "Contents") -> bool:
+        return len(contents.trees) == 1 and contents.scalars.keys() == set(self._saved_scalars)
 
     def _with_tree(self, tree: Tree) -> Self:
         """An edit of a valid tree needs no check."""

@@ -279,3 +279,17 @@ def test_equal_columns_of_a_very_wide_table_share_the_trees():
     )
     assert dense.feature_importances_[700:702].min() > 0.2
     np.testing.assert_allclose(sparse.feature_importances_, dense.feature_importances_)
+
+
+@both
+def test_assigned_votes_decide_the_predictions(cls):
+    X, y = problem_for(cls())
+    model = cls(n_estimators=4, random_state=0).fit(X, y)
+    last = model.estimators_[3].predict(X)
+    assert not np.array_equal(model.predict(X), last)
+    model.estimator_weights_ = [1, 1, 1, 9]
+    assert_array_equal(model.predict(X), last)
+    with pytest.raises(ValueError, match="read-only"):
+        model.estimator_weights_[0] = 20
+    with pytest.raises(ValueError, match="a positive number for each tree"):
+        model.estimator_weights_ = [1, 1, 0, 9]
