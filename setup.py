@@ -23,6 +23,7 @@ COMPILER = os.environ.get("CC", sysconfig.get_config_var("CC") or "")
 # Its name does not tell: "cc" may be either, and on macOS "gcc" is Clang.
 if COMPILER and "Free Software Foundation" in subprocess.getoutput(f"{COMPILER} --version"):
     GCC_OR_CLANG.append("-fno-loop-unroll-and-jam")  # it runs first, and spoils vector loops
+    GCC_OR_CLANG.append("-Werror=incompatible-pointer-types")  # as it is from GCC 14 on
 
 # tools/sanitize.py names the sanitizers. Python's own flags would excuse a signed overflow.
 SANITIZERS = os.environ.get("FASTTREE_SANITIZERS", "")

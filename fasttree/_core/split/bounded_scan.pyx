@@ -1,10 +1,12 @@
 """Branch and bound: sorts only the ranges of codes that could hold the best threshold."""
 
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from ..base.fast_math cimport double_to_bits
 from ..base.platform cimport bit_length, prefetch
 from ..base.radix_sort cimport code_of, make_entry, position_of, sort_in_range
+from ..data.encoded_table cimport NO_CODE
 from .accumulator cimport (
     ScalarAccumulator, add_row, compute_gain, reset_accumulator, set_gain_to_beat,
 )
@@ -12,8 +14,9 @@ from .best_split cimport (
     LEFT, NO_MISSING_SEEN, RIGHT, Side, SplitLimits, SplitPoint, begin_scan, consider_split,
     is_unconstrained,
 )
+from .bounded_scan_kernel cimport CoarseBin
 from .criteria cimport MAX_SCORE
-from .gain_buffer cimport FLUSH_SIZE, MAX_THRESHOLDS, index_of_proxy, store_threshold
+from .gain_buffer cimport FLUSH_SIZE, MAX_THRESHOLDS, GainBuffer, index_of_proxy, store_threshold
 from .kernels cimport kernels
 from .numeric cimport MAX_CACHED_ROWS, flush_gain_buffer
 

@@ -2,7 +2,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..data.encoded_table cimport CodeView
-from .bounded_scan cimport (
+from .bounded_scan_kernel cimport (
     CoarseHistogram, build_coarse_histogram, gather_codes, mark_promising_bins,
 )
 from .criteria cimport Sums

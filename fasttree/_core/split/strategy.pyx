@@ -13,7 +13,8 @@ from .accumulator cimport Bin
 from .best_split cimport (
     NO_MISSING_SEEN, Split, SplitPoint, SplitSearch, is_better, is_decided, is_unconstrained,
 )
-from .bounded_scan cimport CoarseHistogram, scan_with_bounds
+from .bounded_scan cimport scan_with_bounds
+from .bounded_scan_kernel cimport CoarseHistogram
 from .categorical_penalty cimport (
     MIN_SIGNIFICANT_ROWS, CategorySums, Significance, build_category_histogram,
     compute_significance,

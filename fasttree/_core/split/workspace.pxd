@@ -11,7 +11,7 @@ from ..base.radix_sort cimport SortedEntry
 from ..data.encoded_table cimport EncodedColumn
 from .accumulator cimport Bin
 from .best_split cimport SplitSearch
-from .bounded_scan cimport CoarseHistogram
+from .bounded_scan_kernel cimport CoarseHistogram
 from .categorical_penalty cimport CategorySums
 from .node_columns cimport ColumnSlice
 from .random_split_kernel cimport RandomSplitBatch

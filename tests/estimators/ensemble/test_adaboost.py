@@ -235,7 +235,7 @@ def test_few_rows_to_a_class_give_the_same_trees_from_sorted_lists(member, monke
     y = targets_for("gini", rng, X, 40)
     model = ft.AdaBoostClassifier(member, n_estimators=6)
     listed = model.fit(as_frame(X), y).trees_
-    monkeypatch.setattr("fasttree._estimators.tree.spec._FEW_ROWS_PER_CLASS", 0)
+    monkeypatch.setattr("fasttree._estimators.tree.builder._MIN_ROWS_PER_CLASS_FOR_HISTOGRAMS", 0)
     assert len(listed) == 6
     for tree, other in zip(listed, model.fit(as_frame(X), y).trees_, strict=True):
         assert_same_tree(tree, other, SHAPE)
@@ -259,9 +259,7 @@ def test_a_classifier_without_a_seed_breaks_ties_as_seed_0_does():
 
 @pytest.mark.parametrize("n_rounds", [1, 2, 16, 37])
 def test_each_stage_of_r2_is_the_model_of_so_many_rounds(monkeypatch, n_rounds):
-    monkeypatch.setattr(
-        "fasttree._estimators.ensemble.quantiles._MOST_ENDS", 1000
-    )  # several blocks
+    monkeypatch.setattr("fasttree._model.tree_model._MAX_LEAVES_AT_ONCE", 1000)  # several blocks
     X, y = sklearn.datasets.make_friedman1(300, noise=1, random_state=0)
     stages = list(Regressor(n_estimators=37, random_state=0).fit(X, y).staged_predict(X))
     shorter = Regressor(n_estimators=n_rounds, random_state=0).fit(X, y)
