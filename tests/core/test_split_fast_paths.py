@@ -33,12 +33,6 @@ def binary_table(rng):
     return X, X
 
 
-def large_table(rng):
-    """Over 2**20 ranks, which are assumed not to fit in the cache."""
-    X = rng.normal(size=(1100, 1000))
-    return X, X
-
-
 # Inputs that reach each path. A single tree presorts its continuous columns; a forest ranks them.
 CASES = {
     "tiny_node": (mixed_table, ["DecisionTree", "RandomForest"], [BINARY, REGRESSION]),
@@ -51,7 +45,6 @@ CASES = {
     "category_histogram": (mixed_table, ["RandomForest", "ExtraTrees"], SCALAR),
     "sparse_column_bound": (word_counts, ["DecisionTree"], [BINARY, MULTICLASS, REGRESSION]),
     "constant_feature_filter": (binary_table, ["RandomForest", "ExtraTrees"], [BINARY, REGRESSION]),
-    "code_prefetch": (large_table, ["RandomForest"], [MULTICLASS]),
 }
 
 

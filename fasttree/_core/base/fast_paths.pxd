@@ -14,7 +14,6 @@ cdef struct FastPaths:
     bint few_code_scan
     bint category_histogram
     bint sparse_column_bound
-    bint code_prefetch
     bint constant_feature_filter
     bint workspace_reuse
     bint sparse_gather

@@ -4,10 +4,10 @@ from libc.stdint cimport int32_t, uint32_t
 
 from ..base.arena cimport arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
 from ..base.fast_paths cimport fast_paths
-from ..base.platform cimport lowest_bit, prefetch
+from ..base.platform cimport lowest_bit
 from ..base.radix_sort cimport SortedEntry, code_of, make_entry, sort_in_range
 from ..data.encoded_table cimport (
-    BYTE_CODES, MAX_BYTE_CODES, NO_CODE, PRESORTED, RANKS, CodeView, EncodedColumn, codes_for_node,
+    BYTE_CODES, MAX_BYTE_CODES, NO_CODE, PRESORTED, RANKS, EncodedColumn, codes_for_node,
 )
 from .accumulator cimport Bin
 from .best_split cimport (
@@ -34,8 +34,6 @@ from .workspace cimport BEST_SPLIT, RANDOM_SPLIT, HistogramBatch, begin_feature,
 cdef enum:
     MAX_BATCH_DOUBLES = 1 << 16  # fit in the L2 cache
     MAX_BATCH_CODES = 16 * MAX_BYTE_CODES
-    MAX_CACHED_RANKS = 1 << 20
-    MAX_PREFETCHED_ROWS = 128
     MIN_ROWS_FOR_BOUNDS = 64
     SUMS_PER_SORTED_ROW = 4  # sorting and scanning a row costs about as much as this many bin sums
 
@@ -43,7 +41,7 @@ cdef enum:
 cdef Py_ssize_t allocate_scan_buffers(
     SplitterWorkspace* workspace, EncodedTable table, const TargetData* targets, Arena* arena
 ) noexcept nogil:
-    cdef Py_ssize_t i, n_codes = 0, n_categories = 0, n_ranked = 0, max_bins = MAX_BYTE_CODES
+    cdef Py_ssize_t i, n_codes = 0, n_categories = 0, max_bins = MAX_BYTE_CODES
     cdef Py_ssize_t n_rows = table.n_rows, width = targets.width
     cdef HistogramBatch* batch = &workspace.batch
     cdef const EncodedColumn* column
@@ -51,7 +49,6 @@ cdef Py_ssize_t allocate_scan_buffers(
     workspace.codes_per_row = table.n_byte_columns
     for i in range(table.n_columns):
         column = &table.columns[i]
-        n_ranked += column.layout == RANKS
         if column.layout == BYTE_CODES:
             n_codes += column.length
             workspace.has_column_copies |= column.min_rows_for_copy <= n_rows
@@ -59,7 +56,6 @@ cdef Py_ssize_t allocate_scan_buffers(
             max_bins = max(max_bins, n_rows)
             if column.layout == RANKS:
                 n_categories = max(n_categories, column.n_codes)
-    workspace.prefetch_codes = fast_paths.code_prefetch and n_ranked * n_rows > MAX_CACHED_RANKS
     if fast_paths.exact_histogram:
         batch.capacity = min(min(n_codes, MAX_BATCH_CODES) * max(width, 2), MAX_BATCH_DOUBLES)
     batch.available = batch.capacity
@@ -101,8 +97,6 @@ cdef void scan_features(
         while first < stop and not is_decided(&workspace.search, first):
             first = scan_tiny_node(workspace, first, stop)
     else:
-        if workspace.prefetch_codes and workspace.search.stats.n_rows <= MAX_PREFETCHED_ROWS:
-            prefetch_codes(workspace, first, stop)
         while first < stop and not is_decided(&workspace.search, first):
             scan_feature(workspace, first)
             first += 1
@@ -120,19 +114,6 @@ cdef void scan_feature(SplitterWorkspace* workspace, Py_ssize_t draw_index) noex
         scan_unsorted(workspace, draw_index)
     else:
         add_to_batch(workspace, draw_index)
-
-
-cdef inline void prefetch_codes(
-    const SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
-) noexcept nogil:
-    """Overlap the cache misses of all the features of a small node."""
-    cdef const NodeStats* stats = workspace.search.stats
-    cdef Py_ssize_t i, draw_index
-    cdef CodeView codes
-    for draw_index in range(first, stop):
-        codes = drawn_column(workspace, draw_index).codes
-        for i in range(stats.n_rows):
-            prefetch(codes.first + <size_t>stats.rows[i] * codes.stride)
 
 
 cdef inline bint is_tiny_node(const SplitterWorkspace* workspace) noexcept nogil:

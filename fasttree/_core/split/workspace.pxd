@@ -63,7 +63,7 @@ cdef struct SplitterWorkspace:
     const uint8_t* codes  # of the BYTE_CODES columns, row-major
     Py_ssize_t codes_per_row
     const int8_t* monotonic_cst  # per feature, or NULL
-    bint has_column_copies, prefetch_codes
+    bint has_column_copies
 
     # Drawing features:
     ColumnSlice** drawn
