@@ -26,24 +26,22 @@ from ..._fit_data import Dataset, FitData, check_single_output, read_classificat
 from ..._memory import check_memory
 from ..._model.link import Link
 from ..._model.tree_model import BINNED_TRAVERSALS_PER_THREAD, TreeModel
-from ..._parameters import check_bool
 from ..._threads import count_threads
 from ..._tree.ordinal import with_category_sets
 from ..._tree.tree import Tree
 from ..._tree.tree_arrays import TreeArrays
-from ..._tree.unused_categories import used_target_encodings
 from ..base import BaseClassifier, BaseRegressor
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
 from ..tree.cart import Constraints
-from ..warm_start import check_warm_start, warn_no_new_trees
 from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
 from .heavy_weights import Floats, WeightScale
 from .objectives import LossFunction, Objective, TargetSummary, make_objective
-from .params import UserParams, is_auto, resolve_params
-from .target_encoding import TrainingFeatures, add_target_encodings, find_encoded_columns
+from .params import UserParams, resolve_params
+from .target_encoding import add_target_encodings, find_encoded_columns
 from .to_trees import interleave_models, records_to_trees
 from .train import BoostingData, LocalBoosters, TrainingResult, train
+from .warm_start import append_rounds, is_warm_start, warm_start_scores
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents
@@ -220,7 +218,7 @@ class BaseGradientBoosting(BaseTreeModel):
     def _fit(
         self, args: FitArgs, data: FitData, objective: Objective, validation_set: Dataset | None
     ) -> Self:
-        given, is_warm = UserParams.from_estimator(self), self._is_warm_start(data, objective)
+        given, is_warm = UserParams.from_estimator(self), is_warm_start(self, data, objective)
         rows, seed, weights = data.rows, given.draw_seed(), _normalize_weights(data.rows)
         weights = WeightScale.from_weights(weights).for_histograms(weights)
         if rows.weights is not None:  # one that is too small to count may have become zero
@@ -254,7 +252,7 @@ class BaseGradientBoosting(BaseTreeModel):
             subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
             check_memory(8 * len(rows.y) * n_outputs, subject, "Use RecallTreeClassifier")
         if is_warm:
-            scores = self._warm_start_scores(args, features, params.n_rounds)
+            scores = warm_start_scores(self, args, features, params.n_rounds)
             params = replace(params, first_round=self.n_iter_)
         else:
             scores = np.repeat(objective.init_score[:, None], len(y), axis=1)
@@ -303,7 +301,7 @@ class BaseGradientBoosting(BaseTreeModel):
             attributes["_gains"] += self._gains
             attributes["_round_ends"] += len(self._model.trees)
             for name in ("_round_ends", "train_loss_", "validation_loss_"):
-                attributes[name] = _append_rounds(
+                attributes[name] = append_rounds(
                     getattr(self, name), self.n_iter_, attributes[name]
                 )
             trees = TreeArrays.joining([TreeArrays.of(self._model.trees), trees])
@@ -324,37 +322,6 @@ class BaseGradientBoosting(BaseTreeModel):
     def _mean_prediction(self, X: Any, weights: Floats, model: TreeModel) -> float:
         predictions = model.predict(model.read(X, type(self).__name__, False), self.n_jobs)
         return float(np.average(predictions.ravel(), weights=weights))
-
-    def _is_warm_start(self, data: FitData, objective: Objective) -> bool:
-        if not (check_bool("warm_start", self.warm_start) and self.__sklearn_is_fitted__()):
-            return False
-        if is_auto(self.n_estimators):  # the rounds so far have seen any rows that it would stop on
-            raise ValueError('to add rounds, warm_start needs a number of n_estimators, not "auto"')
-        check_warm_start(self, data)
-        if objective.link != self._model.link:
-            raise ValueError("warm_start needs a loss on the same scale: of logarithms, or not")
-        return True
-
-    def _warm_start_scores(
-        self, args: FitArgs, features: TrainingFeatures, n_rounds: int
-    ) -> Floats:
-        """The scores of the rounds so far, by output and row."""
-        if n_rounds < self.n_iter_:
-            raise ValueError(f"n_estimators is {n_rounds}, but {self.n_iter_} rounds are fitted")
-        if n_rounds == self.n_iter_:
-            warn_no_new_trees()
-        # A model file holds only the target encodings that its trees use.
-        model = self._model
-        new, old = (used_target_encodings(s, model.trees) for s in (features.schema, model.schema))
-        if new != old:
-            raise ValueError(
-                "this model has target encodings, so warm_start needs the same rows, targets and "
-                "weights; fit with target_statistics=False to go on with others"
-            )
-        matrices = [features.read_training_rows(args.X)]
-        if args.X_val is not None:
-            matrices.append(self._read(args.X_val))
-        return np.concatenate([model.raw_scores(each, self.n_jobs) for each in matrices]).T.copy()
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:
         matrix, views = self._read(X), TreeArrays.of(self._model.trees).views
@@ -407,13 +374,6 @@ def _normalize_weights(rows: Dataset) -> Floats:
         return np.ones(len(rows.y))
     weights: Floats = rows.weights / rows.weights.max()
     return weights * float(np.count_nonzero(weights) / weights.sum())
-
-
-def _append_rounds(old: Any, n_old: int, new: Any) -> Any:
-    """Join two arrays by round, with NaN for the old rounds if they had no values."""
-    if len(new) and not len(old):
-        old = np.full(n_old, np.nan)
-    return np.append(old[:n_old], new)
 
 
 @documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
