@@ -30,8 +30,9 @@ from .formatting import (
     format_score,
 )
 from .model_adapter import ModelAdapter, Task, are_probabilities, call_model, most_probable_class
-from .scoring import LABEL_METRICS, REGRESSION_METRICS
 
+_LABEL_SCORES = ("accuracy", "balanced_accuracy", "cohen_kappa", "precision", "recall")
+_REGRESSION_SCORES = ("rmse", "mae", "r2", "mape")
 _MAX_LISTED_CLASSES = 20
 _MAX_CONFUSION_CLASSES = 10
 
@@ -278,7 +279,7 @@ def regression_report(y: Any, predicted: Any, sample_weight: Any = None) -> Regr
     origin = values.y_true[0 if values.weights is None else values.weights.argmax()]
     average = origin + weighted_mean(values.y_true - origin, values.weights)  # exact for a constant
     constant = replace(values, y_pred=average[None])
-    scores, baseline = (_compute_scores(each, REGRESSION_METRICS) for each in (values, constant))
+    scores, baseline = (_compute_scores(each, _REGRESSION_SCORES) for each in (values, constant))
     return RegressionReport(len(values.y_true), scores, baseline, int((values.y_true == 0).sum()))
 
 
@@ -301,7 +302,7 @@ def classification_report(
     labels = overall if binary else labels
     majority = int(labels.support.argmax())
     constant = replace(overall, y_pred=np.full_like(overall.y_pred, overall.support.argmax()))
-    scores, baseline = (_compute_scores(each, LABEL_METRICS) for each in (overall, constant))
+    scores, baseline = (_compute_scores(each, _LABEL_SCORES) for each in (overall, constant))
     per_class = {"rows": labels.support}
     per_class |= {"precision": labels.precisions(), "recall": labels.recalls()}
 

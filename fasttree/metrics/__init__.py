@@ -10,26 +10,43 @@ from ._classification import (
     balanced_accuracy,
     cohen_kappa,
     confusion_matrix,
+    f1,
     precision,
     recall,
 )
-from ._probabilities import RocCurve, log_loss, roc_auc, roc_curve
-from ._regression import mae, mape, r2, rmse
+from ._probabilities import RocCurve, average_precision, brier_score, log_loss, roc_auc, roc_curve
+from ._regression import (
+    gamma_deviance,
+    mae,
+    mape,
+    pinball_loss,
+    poisson_deviance,
+    r2,
+    rmse,
+    tweedie_deviance,
+)
 
 __all__ = [
     "ConfusionMatrix",
     "RocCurve",
     "accuracy",
+    "average_precision",
     "balanced_accuracy",
+    "brier_score",
     "cohen_kappa",
     "confusion_matrix",
+    "f1",
+    "gamma_deviance",
     "log_loss",
     "mae",
     "mape",
+    "pinball_loss",
+    "poisson_deviance",
     "precision",
     "r2",
     "recall",
     "rmse",
     "roc_auc",
     "roc_curve",
+    "tweedie_deviance",
 ]

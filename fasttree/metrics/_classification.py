@@ -110,6 +110,10 @@ class LabelMetrics:
         """See `recall`, with ``average="auto"``."""
         return self._auto_average(self.recalls())
 
+    def f1(self) -> float:
+        """See `f1`, with ``average="auto"``."""
+        return self._auto_average(self.f1_scores())
+
     def _auto_average(self, scores: Floats) -> float:
         if len(scores) > 2:
             occurring = np.bincount(np.append(self.y_true, self.y_pred), None, len(scores)) > 0
@@ -124,6 +128,10 @@ class LabelMetrics:
     def recalls(self) -> Floats:
         """The recall of each class."""
         return self._true_positive_ratio(self.support)
+
+    def f1_scores(self) -> Floats:
+        """The F1 score of each class."""
+        return self._true_positive_ratio(self.support / 2 + self._predicted_totals / 2)
 
     def _true_positive_ratio(self, totals: NDArray[Any]) -> Floats:
         return np.asarray(self._true_positives / np.where(totals > 0, totals, 1))
@@ -141,19 +149,22 @@ class LabelMetrics:
 
     def summarize(self, scores: Floats, positive: Any, average: Average) -> Any:
         """The score of the ``positive`` class, or an ``average`` of every class's."""
-        if average not in ("auto", "macro", "weighted", None):
-            raise ValueError(
-                f"average must be 'auto', 'macro', 'weighted' or None; got {average!r}"
-            )
+        check_average(average, positive)
         if positive is not None:
-            if average != "auto":
-                raise ValueError("Give either positive or average, not both")
             return float(scores[find_class(positive, self.classes)])
         if average is None:
             return scores
         if average == "auto":
             return self._auto_average(scores)
         return float(weighted_mean(scores, self.support if average == "weighted" else None))
+
+
+def check_average(average: Average, positive: Any) -> None:
+    """Check the arguments that say which classes to score."""
+    if average not in ("auto", "macro", "weighted", None):
+        raise ValueError(f"average must be 'auto', 'macro', 'weighted' or None; got {average!r}")
+    if positive is not None and average != "auto":
+        raise ValueError("Give either positive or average, not both")
 
 
 def accuracy(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
@@ -288,3 +299,35 @@ def recall(
     """
     labels = LabelMetrics.read(y, predicted, sample_weight)
     return labels.summarize(labels.recalls(), positive, average)
+
+
+def f1(
+    y: Any,
+    predicted: Any,
+    *,
+    positive: Any = None,
+    average: Average = "auto",
+    sample_weight: Any = None,
+) -> Any:
+    """Compute the harmonic mean of a class's precision and recall; 0 if both are 0.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,)
+    positive : label, optional
+        The one class to score.
+    average : {"auto", "macro", "weighted", None}, default="auto"
+        As for `precision`.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float, or ndarray of shape (n_classes,) in sorted order
+
+    Examples
+    --------
+    >>> f1(["no", "yes", "yes", "yes"], ["no", "no", "yes", "yes"])
+    0.8
+    """
+    labels = LabelMetrics.read(y, predicted, sample_weight)
+    return labels.summarize(labels.f1_scores(), positive, average)

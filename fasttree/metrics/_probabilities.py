@@ -1,5 +1,6 @@
-"""Classification metrics of predicted probabilities: log loss and ROC curves."""
+"""Classification metrics of predicted probabilities: losses, and how well they rank the rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._data.targets import match_classes, read_labels
 from .._pickling import pickled_by_name
+from ._classification import Average, check_average
 from ._inputs import (
     Codes,
     Floats,
@@ -78,8 +80,20 @@ class ProbabilityMetrics:
         """See `log_loss`."""
         return mean_log_loss(self.true_class_proba(), self.weights)
 
+    def brier_score(self) -> float:
+        """See `brier_score`."""
+        errors = self._checked_proba().copy()
+        known = np.flatnonzero(self.y_true >= 0)
+        errors[known, self.y_true[known]] -= 1
+        total = weighted_mean((errors**2).sum(axis=1) + (self.y_true < 0), self.weights)
+        return float(total / 2 if len(self.classes) == 2 else total)
+
     def true_class_proba(self, first_row: int = 0) -> Floats:
         """The probability of each row's true class. An error counts rows from ``first_row``."""
+        scores = self._checked_proba(first_row)
+        return np.where(self.y_true < 0, 0, scores[np.arange(len(scores)), self.y_true])
+
+    def _checked_proba(self, first_row: int = 0) -> Floats:
         scores = self.scores
         if scores.shape[1] < len(self.classes):
             scores = np.hstack([1 - scores, scores])
@@ -90,7 +104,7 @@ class ProbabilityMetrics:
                 "probabilities must be from 0 to 1 and sum to 1; "
                 f"row {first_row + wrong.argmax()} does not"
             )
-        return np.where(self.y_true < 0, 0, scores[np.arange(len(scores)), self.y_true])
+        return scores
 
     def support(self) -> NDArray[Any]:
         """The total weight of each class's true rows."""
@@ -102,19 +116,35 @@ class ProbabilityMetrics:
 
     def roc_curve(self, index: int) -> RocCurve:
         """The curve of one of the `rankable` classes against the rest."""
+        false, true, thresholds = self._totals_by_threshold(index)
+        false_rate, true_rate = (np.append(0.0, sums / sums[-1]) for sums in (false, true))
+        return RocCurve(false_rate, true_rate, np.append(np.inf, thresholds))
+
+    def class_average_precision(self, index: int) -> float:
+        """The average precision of one of the `rankable` classes against the rest."""
+        false, true, _ = self._totals_by_threshold(index)
+        return float((np.diff(true, prepend=0) * (true / (true + false))).sum() / true[-1])
+
+    def _totals_by_threshold(self, index: int) -> tuple[NDArray[Any], NDArray[Any], Floats]:
         if self.scores.shape[1] < len(self.classes) and index == 0:
             scores = -self.scores[:, 0]  # exactly the reverse order, which 1 - p is not
         else:
             scores = self.scores[:, min(index, self.scores.shape[1] - 1)]
-        return _roc_curve(self.y_true == index, np.ascontiguousarray(scores), self.weights)
+        return _totals_by_threshold(
+            self.y_true == index, np.ascontiguousarray(scores), self.weights
+        )
 
     @cached_property
     def roc_aucs(self) -> Floats:
         """Each class's one-vs-rest area, or NaN."""
-        areas = np.full(len(self.classes), np.nan)
+        return self.by_class(lambda index: self.roc_curve(index).auc)
+
+    def by_class(self, score: Callable[[int], float]) -> Floats:
+        """The score of each of the `rankable` classes, and NaN for the others."""
+        scores = np.full(len(self.classes), np.nan)
         for index in self.rankable():
-            areas[index] = self.roc_curve(index).auc
-        return areas
+            scores[index] = score(index)
+        return scores
 
     def roc_auc(self) -> float:
         """See `roc_auc`; NaN if there is only one class."""
@@ -122,6 +152,13 @@ class ProbabilityMetrics:
         if len(self.classes) == 2 and len(indices) == 2 and self.y_true.min() >= 0:
             return self.roc_curve(1).auc
         return float(self.roc_aucs[indices].mean()) if indices else np.nan
+
+    def average_precision(self) -> float:
+        """See `average_precision`, with ``average="auto"``; NaN if it is undefined."""
+        indices = self.rankable()
+        if len(self.classes) == 2:
+            indices = [1] if 1 in indices else []
+        return float(np.mean([*map(self.class_average_precision, indices)])) if indices else np.nan
 
 
 def mean_log_loss(true_class_proba: Floats, weights: Weights) -> float:
@@ -136,7 +173,10 @@ def rankable_classes(y_true: Codes, weights: Weights) -> list[int]:
     return indices if len(present) > 1 else []
 
 
-def _roc_curve(positive: NDArray[np.bool_], scores: Floats, weights: Weights) -> RocCurve:
+def _totals_by_threshold(
+    positive: NDArray[np.bool_], scores: Floats, weights: Weights
+) -> tuple[NDArray[Any], NDArray[Any], Floats]:
+    """The false and true positives at each distinct score from the highest down, and the scores."""
     true: NDArray[Any]
     false: NDArray[Any]
     if weights is None:  # sorting values is several times faster than sorting rows
@@ -152,8 +192,26 @@ def _roc_curve(positive: NDArray[np.bool_], scores: Floats, weights: Weights) ->
         lasts = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
         thresholds = ordered[lasts]
         true, false = (np.cumsum(weights * side)[lasts] for side in (positive, ~positive))
-    false_rate, true_rate = (np.append(0.0, sums / sums[-1]) for sums in (false, true))
-    return RocCurve(false_rate, true_rate, np.append(np.inf, thresholds))
+    return false, true, thresholds
+
+
+def _read_with_positive(
+    y: Any, probabilities: Any, positive: Any, classes: Any, sample_weight: Any
+) -> ProbabilityMetrics:
+    """A single column belongs to the ``positive`` class, if one is named."""
+    if positive is not None and np.shape(probabilities)[1:] in ((), (1,)):
+        found = read_labels(y, check_rows(y, None)[0])[0]
+        classes = found[[find_class(positive, found)]]
+    return ProbabilityMetrics.read(y, probabilities, classes, sample_weight)
+
+
+def _positive_index(metrics: ProbabilityMetrics, positive: Any, subject: str) -> int:
+    """The class to rank against the rest: the last, unless one is named."""
+    index = len(metrics.classes) - 1 if positive is None else find_class(positive, metrics.classes)
+    if index not in metrics.rankable():
+        label = metrics.classes.tolist()[index]
+        raise ValueError(f"{subject} needs rows of {label!r} and rows of another class in y")
+    return index
 
 
 def log_loss(
@@ -210,17 +268,10 @@ def roc_curve(
     >>> curve.true_positive_rate.tolist(), curve.auc
     ([0.0, 0.5, 0.5, 1.0, 1.0], 0.75)
     """
-    if positive is not None and np.shape(probabilities)[1:] in ((), (1,)):
-        found = read_labels(y, check_rows(y, None)[0])[0]
-        classes = found[[find_class(positive, found)]]
-    metrics = ProbabilityMetrics.read(y, probabilities, classes, sample_weight)
+    metrics = _read_with_positive(y, probabilities, positive, classes, sample_weight)
     if positive is None and len(metrics.classes) > 2:
         raise ValueError(f"There are {len(metrics.classes)} classes; name one with positive=")
-    index = len(metrics.classes) - 1 if positive is None else find_class(positive, metrics.classes)
-    if index not in metrics.rankable():
-        label = metrics.classes.tolist()[index]
-        raise ValueError(f"A ROC curve needs rows of {label!r} and rows of another class in y")
-    return metrics.roc_curve(index)
+    return metrics.roc_curve(_positive_index(metrics, positive, "A ROC curve"))
 
 
 def roc_auc(
@@ -261,3 +312,81 @@ def roc_auc(
     if average is None:
         return metrics.roc_aucs
     return float(weighted_mean(np.nan_to_num(metrics.roc_aucs), metrics.support()))
+
+
+def average_precision(
+    y: Any,
+    probabilities: Any,
+    *,
+    positive: Any = None,
+    classes: Any = None,
+    average: Average = "auto",
+    sample_weight: Any = None,
+) -> Any:
+    """Compute the mean precision over the thresholds, each weighted by the recall that it adds.
+
+    This summarizes the precision-recall curve, without interpolation. Constant scores get the
+    fraction of the rows that are positive.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_rows,)
+    probabilities : array-like of shape (n_rows, n_classes), or (n_rows,) for the positive class
+        Any scores that increase with the probability can be used.
+    positive : label, optional
+        The one class to score against the rest.
+    classes : array-like, optional
+        The class of each column, such as ``model.classes_``. By default, those of ``y``, sorted.
+    average : {"auto", "macro", "weighted", None}, default="auto"
+        ``"auto"`` scores the second of two classes, and is ``"macro"`` for more. The others are as
+        for `roc_auc`.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float, or ndarray of shape (n_classes,)
+
+    Examples
+    --------
+    >>> average_precision(["no", "yes", "no", "no"], [0.1, 0.4, 0.35, 0.8])
+    0.5
+    """
+    check_average(average, positive)
+    metrics = _read_with_positive(y, probabilities, positive, classes, sample_weight)
+    if positive is not None or (average == "auto" and len(metrics.classes) <= 2):
+        index = _positive_index(metrics, positive, "Average precision")
+        return metrics.class_average_precision(index)
+    if not metrics.rankable():
+        raise ValueError("Average precision needs rows of at least two classes in y")
+    scores = metrics.by_class(metrics.class_average_precision)
+    if average == "weighted":
+        return float(weighted_mean(np.nan_to_num(scores), metrics.support()))
+    return scores if average is None else float(np.nanmean(scores))
+
+
+def brier_score(
+    y: Any, probabilities: Any, *, classes: Any = None, sample_weight: Any = None
+) -> float:
+    """Compute the mean squared error of the probabilities. Lower is better.
+
+    With two classes it is the error of either one's probability, from 0 to 1. With more it is the
+    sum over the classes, from 0 to 2.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_rows,)
+    probabilities : array-like of shape (n_rows, n_classes), or (n_rows,) for the second of two
+    classes : array-like, optional
+        As for `log_loss`.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> brier_score(["no", "yes"], [0.5, 1.0])
+    0.125
+    """
+    return ProbabilityMetrics.read(y, probabilities, classes, sample_weight).brier_score()

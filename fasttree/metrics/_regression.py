@@ -1,6 +1,7 @@
 """Regression metrics."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -50,8 +51,57 @@ class RegressionMetrics:
         unexplained = np.divide(error, variance, out=np.sign(error), where=variance > 0)
         return float(1 - unexplained.mean())
 
+    def pinball_loss(self, alpha: float = 0.5) -> float:
+        """See `pinball_loss`."""
+        if not (_is_number(alpha) and 0 <= alpha <= 1):
+            raise ValueError(f"alpha must be a number from 0 to 1; got {alpha!r}")
+        alpha, errors = float(alpha), self.y_true - self.y_pred
+        losses = np.maximum(alpha * errors, (alpha - 1) * errors)
+        return float(weighted_mean(losses, self.weights).mean())
+
+    def poisson_deviance(self) -> float:
+        """See `poisson_deviance`."""
+        return self._deviance("poisson_deviance", 1)
+
+    def gamma_deviance(self) -> float:
+        """See `gamma_deviance`."""
+        return self._deviance("gamma_deviance", 2)
+
+    def tweedie_deviance(self, power: float = 1.5) -> float:
+        """See `tweedie_deviance`."""
+        if not (_is_number(power) and (power == 0 or 1 <= power < np.inf)):
+            raise ValueError(f"power must be 0, or a number of at least 1; got {power!r}")
+        if power == 0:
+            return float(self._squared_errors().mean())
+        return self._deviance(f"tweedie_deviance with power={power}", float(power))
+
+    def _deviance(self, name: str, power: float) -> float:
+        y, mean = self.y_true, self.y_pred
+        _check_sign(name, "y", y, allow_zero=power < 2)
+        _check_sign(name, "predicted", mean, allow_zero=False)
+        if power in (1, 2):
+            log_ratio = np.log(np.where(y > 0, y, 1)) - np.log(mean)
+            halves = y * log_ratio + (mean - y) if power == 1 else (y - mean) / mean - log_ratio
+        else:
+            at_y, factor = y ** (2 - power), mean ** (1 - power)
+            halves = (at_y - y * factor) / (1 - power) - (at_y - mean * factor) / (2 - power)
+        # Rounding can leave an exact prediction slightly below zero.
+        return float(2 * weighted_mean(np.maximum(halves, 0), self.weights).mean())
+
     def _squared_errors(self) -> Any:
         return weighted_mean((self.y_true - self.y_pred) ** 2, self.weights)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _check_sign(metric: str, name: str, values: Floats, allow_zero: bool) -> None:
+    if (is_invalid := values < 0 if allow_zero else values <= 0).any():
+        raise ValueError(
+            f"{metric} needs {name} to be {'at least 0' if allow_zero else 'positive'}; "
+            f"row {is_invalid.any(axis=1).argmax()} has {values[is_invalid][0]:g}"
+        )
 
 
 def rmse(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
@@ -120,3 +170,79 @@ def r2(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
         The mean over the outputs.
     """
     return RegressionMetrics.read(y, predicted, sample_weight).r2()
+
+
+def pinball_loss(y: Any, predicted: Any, *, alpha: float = 0.5, sample_weight: Any = None) -> float:
+    """Compute the mean pinball loss, which the ``alpha`` quantile minimizes.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,) or (n_rows, n_outputs)
+    alpha : float, default=0.5
+        From 0 to 1. A prediction costs ``alpha`` for each unit that it is too low, and
+        ``1 - alpha`` for each unit that it is too high.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float
+        The mean over the outputs.
+    """
+    return RegressionMetrics.read(y, predicted, sample_weight).pinball_loss(alpha)
+
+
+def poisson_deviance(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
+    """Compute the mean Poisson deviance, for counts and rates.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        ``y`` must be at least 0, and the predictions positive.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float
+        The mean over the outputs.
+    """
+    return RegressionMetrics.read(y, predicted, sample_weight).poisson_deviance()
+
+
+def gamma_deviance(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
+    """Compute the mean gamma deviance, which depends only on relative errors.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        Both must be positive.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float
+        The mean over the outputs.
+    """
+    return RegressionMetrics.read(y, predicted, sample_weight).gamma_deviance()
+
+
+def tweedie_deviance(
+    y: Any, predicted: Any, *, power: float = 1.5, sample_weight: Any = None
+) -> float:
+    """Compute the mean Tweedie deviance, for amounts that are often zero.
+
+    Parameters
+    ----------
+    y, predicted : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        Unless ``power`` is 0, the predictions must be positive and ``y`` at least 0. From a power
+        of 2, ``y`` must be positive too.
+    power : float, default=1.5
+        0 for the squared error, or at least 1: 1 is the Poisson deviance and 2 the gamma deviance.
+        The default is that of boosting's ``tweedie_power``.
+    sample_weight : array-like of shape (n_rows,), optional
+
+    Returns
+    -------
+    float
+        The mean over the outputs.
+    """
+    return RegressionMetrics.read(y, predicted, sample_weight).tweedie_deviance(power)

@@ -212,7 +212,7 @@ def test_results_stay_readable_and_names_stay_text():
     [
         ({"features": ["absent"]}, "'absent' is not a column"),
         ({"features": []}, "at least one column"),
-        ({"metric": "f1"}, "metric must be one of"),
+        ({"metric": "f2"}, "metric must be one of"),
         ({"metric": "accuracy"}, "not a metric of regression"),
         ({"n_repeats": 0}, "n_repeats"),
     ],
