@@ -88,4 +88,7 @@ def _get_fields(self: Any) -> dict[str, Any]:
 
 
 def _set_fields(self: Any, state: dict[str, Any]) -> None:
-    vars(self).update({f.name: state[f.name.lstrip("_")] for f in dataclasses.fields(self)})
+    for field in dataclasses.fields(self):
+        key = field.name.lstrip("_")
+        if key in state or field.default is dataclasses.MISSING:  # an old pickle lacks new fields
+            vars(self)[field.name] = state[key]

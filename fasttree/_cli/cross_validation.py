@@ -46,7 +46,7 @@ def cross_validate(
                 probabilities.add(model, test)
             advance(1)
     if classes is None:
-        return regression_report(y, predicted)
+        return regression_report(y, predicted, model=unfitted)
     return classification_report(y, predicted, probabilities, classes)
 
 

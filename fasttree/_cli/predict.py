@@ -93,7 +93,7 @@ def _prediction_columns(
 
 def _report(model: Any, X: Any, y_true: Cells) -> Report:
     if not hasattr(model, "classes_"):
-        return regression_report(y_true, model.predict(X))
+        return regression_report(y_true, model.predict(X), model=model)
     labels = _class_labels(model)
     y = y_true.to_numpy(zero_copy_only=False)
     if labels.dtype == object:  # use the model's spelling of the labels that it knows

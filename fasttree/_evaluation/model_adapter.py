@@ -30,6 +30,7 @@ class ModelAdapter:
     predict_proba: Callable[[Any], Any] | None
     classes: NDArray[Any] | None
     task: Task
+    model: Any = None  # the object whose `predict` this is, if any
 
     @classmethod
     def of(cls, model: Any, task: Task = "auto") -> "ModelAdapter":
@@ -48,7 +49,10 @@ class ModelAdapter:
             task = "classification"
         elif task == "auto" and _is_regressor(owner):
             task = "regression"
-        return cls(predict, predict_proba, None if classes is None else read_classes(classes), task)
+        classes = None if classes is None else read_classes(classes)
+        # Another method, such as one that gives raw scores, does not predict what the loss is of.
+        predicts = getattr(predict, "__name__", None) == "predict"
+        return cls(predict, predict_proba, classes, task, owner if predicts else None)
 
     @property
     def n_classes(self) -> int:
@@ -132,6 +136,14 @@ def copies_per_batch(n_rows: int, width: int) -> int:
 def is_fasttree_estimator(model: Any) -> bool:
     """Whether it is an instance of one of fasttree's estimators, or of a user's subclass of one."""
     return hasattr(model, "fit") and any(map(is_fasttree_class, type(model).__mro__))
+
+
+def metric_options(model: Any) -> dict[str, float]:
+    """The quantile and the power that a metric takes from a model when it is chosen by name."""
+    if not (is_fasttree_estimator(model) and hasattr(model, "tweedie_power")):
+        return {}
+    alpha = {"alpha": model.alpha} if model.loss == "quantile" else {}
+    return {"power": model.tweedie_power, **alpha}
 
 
 def _is_regressor(model: Any) -> bool:

@@ -30,6 +30,7 @@ from .formatting import (
     format_score,
 )
 from .model_adapter import ModelAdapter, Task, are_probabilities, call_model, most_probable_class
+from .model_loss import score_model_loss
 
 _LABEL_SCORES = ("accuracy", "balanced_accuracy", "cohen_kappa", "precision", "recall")
 _REGRESSION_SCORES = ("rmse", "mae", "r2", "mape")
@@ -72,15 +73,20 @@ class Report(PrintedResult):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegressionReport(Report):
-    """A `Report` of ``rmse``, ``mae``, ``r2`` and ``mape``.
+    """A `Report` of ``rmse``, ``mae``, ``r2``, ``mape`` and the loss of a fasttree model.
 
     Attributes
     ----------
     n_zeros : int
         The targets that ``mape`` leaves out.
+    loss : str or None
+        The score that a fasttree model was fitted to minimize, unless that is the squared error.
+        Its baseline is the median or a quantile if the model predicts one.
     """
 
     n_zeros: int
+    loss: str | None = None
+    _loss_note: str = field(default="", kw_only=True)
 
     def _sections(self) -> list[Section]:
         rows = [["", "model", "baseline"]]
@@ -90,7 +96,7 @@ class RegressionReport(Report):
         title = f"{format_count(self.n_rows, 'row')}. The baseline always predicts the mean."
         if self.n_zeros:
             title += f" mape leaves out {format_count(self.n_zeros, 'target')} of zero."
-        return [title, TextTable(rows)]
+        return [f"{title}\n{self._loss_note}".rstrip(), TextTable(rows)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -246,7 +252,7 @@ def evaluate(
         return _evaluate_in_batches(adapter, X, y, sample_weight, n_rows)
     predictions = call_model(adapter.predict, X, n_rows)
     if adapter.infer_task(y, predictions) == "regression":
-        return regression_report(y, predictions, sample_weight)
+        return regression_report(y, predictions, sample_weight, adapter.model)
     classes = adapter.infer_classes(y, n_rows)
     if are_probabilities(predictions, classes):
         predicted = classes[most_probable_class(predictions, classes)]
@@ -273,14 +279,20 @@ def _evaluate_in_batches(
     return classification_report(y, np.concatenate(labels), predict_rows, classes, sample_weight)
 
 
-def regression_report(y: Any, predicted: Any, sample_weight: Any = None) -> RegressionReport:
-    """The report of predictions from anywhere, such as cross-validation."""
+def regression_report(
+    y: Any, predicted: Any, sample_weight: Any = None, model: Any = None
+) -> RegressionReport:
+    """The report of predictions from anywhere. ``model`` names the loss, and need not be fitted."""
     values = RegressionMetrics.read(y, predicted, sample_weight)
     origin = values.y_true[0 if values.weights is None else values.weights.argmax()]
     average = origin + weighted_mean(values.y_true - origin, values.weights)  # exact for a constant
     constant = replace(values, y_pred=average[None])
     scores, baseline = (_compute_scores(each, _REGRESSION_SCORES) for each in (values, constant))
-    return RegressionReport(len(values.y_true), scores, baseline, int((values.y_true == 0).sum()))
+    n_rows, n_zeros = len(values.y_true), int((values.y_true == 0).sum())
+    if (loss := score_model_loss(model, values, constant)) is None:
+        return RegressionReport(n_rows, scores, baseline, n_zeros)
+    scores[loss.name], baseline[loss.name] = loss.model, loss.baseline
+    return RegressionReport(n_rows, scores, baseline, n_zeros, loss.name, _loss_note=loss.note)
 
 
 def classification_report(

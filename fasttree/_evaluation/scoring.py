@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from .model_adapter import (
     are_labels,
     are_probabilities,
     call_model,
+    metric_options,
     most_probable_class,
 )
 
@@ -43,20 +45,25 @@ def make_scorer(
     entry = find_metric(metric)
     if entry is None and not callable(metric):
         check_choice("metric", metric, (None, *METRICS))
-    takes_proba = entry is not None and entry.takes == "probabilities"
+    # One of ours keeps its input and its direction when some of its options are filled in.
+    kind = find_metric(metric.func) if isinstance(metric, partial) else entry
+    takes_proba = kind is not None and kind.takes == "probabilities"
     predict = (takes_proba and adapter.predict_proba) or adapter.predict
     predictions = call_model(predict, X, n_rows)
     if entry is None and callable(metric):
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
-        title = getattr(metric, "__name__", "the metric")
-        return Scorer(title, predict, lambda new: float(metric(y, new, **options))), predictions
+        title = kind.name if kind else getattr(metric, "__name__", "the metric")
+        is_loss = kind is not None and kind.is_loss
+        scorer = Scorer(title, predict, lambda new: float(metric(y, new, **options)), is_loss)
+        return scorer, predictions
 
     if entry is None:
         entry = METRICS["r2" if adapter.infer_task(y, predictions) == "regression" else "accuracy"]
     elif adapter.task not in ("auto", entry.task):
         raise ValueError(f"{entry.name} is not a metric of {adapter.task}")
     if entry.takes == "values":
-        score = _regression_scorer(entry, RegressionMetrics.read(y, predictions, sample_weight))
+        values = RegressionMetrics.read(y, predictions, sample_weight)
+        score = _regression_scorer(entry, values, metric_options(adapter.model))
     else:
         classes = adapter.infer_classes(y, n_rows)
         is_proba = predict == adapter.predict_proba or are_probabilities(predictions, classes)
@@ -72,8 +79,10 @@ def make_scorer(
     return Scorer(entry.name, predict, score, entry.is_loss), predictions
 
 
-def _regression_scorer(metric: Metric, values: RegressionMetrics) -> Callable[[NDArray[Any]], Any]:
-    score = metric.scorer(values.y_true, values.weights)
+def _regression_scorer(
+    metric: Metric, values: RegressionMetrics, options: dict[str, float]
+) -> Callable[[NDArray[Any]], Any]:
+    score = metric.scorer(values.y_true, values.weights, None, **options)
     return lambda new: score(read_finite(new, "predicted", len(new)))
 
 
