@@ -35,6 +35,7 @@ class Dataset:
     width: int
     weights: NDArray[np.float64] | None
     groups: NDArray[np.int32] | None = None  # as the user gave them
+    offsets: NDArray[np.float64] | None = None  # boosting's, by score and row
 
     @property
     def classifies(self) -> bool:

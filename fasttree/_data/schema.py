@@ -1,7 +1,7 @@
 """The schema: what a model keeps about its training table, in order to read later tables."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from .features.feature_types import (
     NUMBER,
     Feature,
     NumberFeature,
+    OffsetFeature,
     UnusedFeature,
     all_missing,
     infer_feature,
@@ -52,6 +53,7 @@ class Schema:
     missing_markers: tuple[str, ...] = field(default=(), compare=False)  # the command's `--missing`
     # Set if most columns of a wide sparse table were empty. Only these are then used.
     nonempty_columns: tuple[int, ...] | None = field(default=None, compare=False)
+    needs_offset: bool = False  # the fit had an offset that was not a column of its table
 
     def name(self, index: int) -> Hashable:
         """A column's name, or its position if it has none."""
@@ -64,7 +66,35 @@ class Schema:
             return list(self.nonempty_columns)
         if self.is_all_numeric:
             return list(range(len(self.features)))
-        return [i for i, feature in enumerate(self.features) if type(feature) is not UnusedFeature]
+        skipped = UnusedFeature, OffsetFeature
+        return [i for i, feature in enumerate(self.features) if type(feature) not in skipped]
+
+    @cached_property
+    def offset_columns(self) -> list[int]:
+        """The indices of the columns that are added to the raw scores, by score."""
+        if self.is_all_numeric:
+            return []
+        found = {i: f.score for i, f in enumerate(self.features) if isinstance(f, OffsetFeature)}
+        return sorted(found, key=found.__getitem__)
+
+    @cached_property
+    def input_columns(self) -> list[int]:
+        """The indices of the columns that a table to predict must have."""
+        return self.used_columns + self.offset_columns
+
+    @cached_property
+    def has_offset(self) -> bool:
+        """Whether the fit had an offset, of either kind."""
+        return self.needs_offset or bool(self.offset_columns)
+
+    @cached_property
+    def without_offset_columns(self) -> "Schema":
+        """The schema for a table whose offset is given separately."""
+        if not self.offset_columns:
+            return self
+        unused = UnusedFeature(ignored=False)
+        features = (unused if isinstance(f, OffsetFeature) else f for f in self.features)
+        return replace(self, features=tuple(features))
 
     @property
     def ignored(self) -> list[Hashable]:
@@ -145,7 +175,7 @@ class Schema:
                 return Matrix.from_array(row)
             X = [record]
         elif isinstance(X, Mapping) and self.names is not None:
-            needed = [self.names[i] for i in self.used_columns]
+            needed = [self.names[i] for i in self.input_columns]
             if all(name in X for name in needed):  # other keys may hold anything
                 X = {name: X[name] for name in needed}
         source = open_table(X, keep=self.names or ())
@@ -161,7 +191,7 @@ class Schema:
         """Each feature's column for the core, read from its index in the source."""
         columns = [all_missing(source.n_rows)] * len(self.features)
         # Trees kept by a warm start may split on columns that were empty in the latest table.
-        for i in self.used_columns if self.nonempty_columns is None else range(len(columns)):
+        for i in self.input_columns if self.nonempty_columns is None else range(len(columns)):
             try:
                 column = source.column(indices[i])
                 if self.missing_markers:
@@ -192,7 +222,7 @@ class Schema:
         if self.names is None or source.names is None or tuple(source.names) == self.names:
             return range(source.n_columns)
         indices = dict(zip(source.names, range(source.n_columns), strict=True))
-        needed = [self.names[i] for i in self.used_columns]
+        needed = [self.names[i] for i in self.input_columns]
         if absent := [name for name in needed if name not in indices]:
             raise ValueError(_describe_absent(absent, indices.keys() - set(self.names)))
         if len(indices) < source.n_columns:

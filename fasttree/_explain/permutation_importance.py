@@ -191,6 +191,7 @@ def _find_used_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
         return np.ones(table.n_columns, bool)
     schema = fitted.schema
     is_used = fitted.find_used_features()[: len(schema.features)]
+    is_used[schema.offset_columns] = True
     if schema.derived is not None:
         is_used[schema.derived.sources[schema.derived.sources >= 0]] = True
     indices = np.flatnonzero(is_used).tolist()

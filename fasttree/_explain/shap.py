@@ -54,6 +54,8 @@ def shap_values(model: TreeModel, matrix: Matrix, n_jobs: int | None) -> NDArray
     n_threads = count_threads(n_jobs, n_tasks)
     add_shap_values(explainer.programs, matrix, sources, explainer.divisor, values, n_threads)
     _correct_fractional_votes(explainer, matrix, values)
+    if columns := model.schema.offset_columns:
+        values[:, columns, range(n_outputs)] = model.find_offsets(matrix)
     return values[:, :, 0] if n_outputs == 1 else values
 
 

@@ -37,6 +37,11 @@ class ExportModel(TreeModel):
     @classmethod
     def of(cls, model: TreeModel) -> Self:
         """Prepare a model for export."""
+        if model.schema.needs_offset:
+            raise ValueError(
+                "this model was fitted with an array as its offset, which an export cannot read. "
+                'Fit it with the offset as a column of X: offset="name"'
+            )
         trees = TreeArrays.of(model.trees)
         schema = without_unused_categories(model.schema, trees)
         return cls(schema, trees, model.classes, model.aggregation, model.tree_weights, model.link)
@@ -65,7 +70,8 @@ class ExportModel(TreeModel):
     def required_columns(self) -> list[int]:
         """The input columns on which a prediction can depend."""
         split_on = np.flatnonzero(self.find_used_features()[: len(self.schema.features)])
-        return sorted(set(split_on.tolist()).union(*(each.factors for each in self.encodings())))
+        columns = {*split_on.tolist(), *self.schema.offset_columns}
+        return sorted(columns.union(*(each.factors for each in self.encodings())))
 
     def encodings(self) -> Iterator[EncodingTable]:
         """The target encodings that some tree splits on."""

@@ -15,6 +15,7 @@ from .._data.features.feature_types import (
     NUMBER,
     Feature,
     NumberFeature,
+    OffsetFeature,
     TimeFeature,
     UnusedFeature,
 )
@@ -37,6 +38,7 @@ _FEATURES: dict[str, type[Feature]] = {
     "time": TimeFeature,
     "category": CategoryFeature,
     "unused": UnusedFeature,
+    "offset": OffsetFeature,
 }
 _KINDS = {feature: kind for kind, feature in _FEATURES.items()}
 _FLAGS = "boolean", "ignored", "ordered", "pooled", "by_value"
@@ -75,6 +77,8 @@ def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArr
         "classes": to_json(contents.classes),
         "learnt": {name: to_json(value) for name, value in contents.scalars.items()},
     }
+    if schema.needs_offset:
+        header["needs_offset"] = True
     if contents.rules:
         header["rules"] = to_json(contents.rules)
     members = {}
@@ -115,6 +119,8 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
         for group in ("arrays", "derived")
     )
     schema = Schema(names, features, DerivedFeatures(**derived) if derived else None)
+    if header.get("needs_offset"):
+        schema = dataclasses.replace(schema, needs_offset=True)
     if schema.derived is not None:
         n_categories = np.array([len(getattr(feature, "categories", ())) for feature in features])
         if not schema.derived.is_valid(n_categories):
@@ -123,10 +129,19 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
     if "n_values" in header or "lengths" in header:
         trees = _read_trees(header, read_array, schema.n_columns)
         check_trees(trees, schema, classes is not None)
+    if schema.has_offset:
+        _check_offset(schema, trees, header["estimator"])
     params = {name: from_json(value) for name, value in header["params"].items()}
     scalars = {name: float(from_json(value)) for name, value in header["learnt"].items()}
     name, rules = str(header["estimator"]), from_json(header.get("rules", []))
     return Contents(name, params, schema, classes, scalars, trees, arrays, rules=rules)
+
+
+def _check_offset(schema: Schema, trees: Sequence[Tree], estimator: str) -> None:
+    scores = [getattr(schema.features[i], "score", None) for i in schema.offset_columns]
+    n_columns = TreeArrays.of(trees).n_values if trees and not schema.needs_offset else 0
+    if scores != list(range(n_columns)) or not estimator.startswith("GradientBoosting"):
+        raise ValueError("its offset does not match its trees")
 
 
 def _count_items(shape: list[int]) -> int:

@@ -89,6 +89,7 @@ def _pack_trees(schema: Schema, trees: Sequence[Tree]) -> dict[str, Any]:
         "derived": None if schema.derived is None else schema.derived.arrays,
         "missing_markers": schema.missing_markers,
         "nonempty_columns": schema.nonempty_columns,
+        "needs_offset": schema.needs_offset,
         "trees": packed,
     }
 
@@ -102,6 +103,7 @@ def _unpack_trees(state: dict[str, Any]) -> tuple[Schema, Sequence[Tree]]:
         None if state["derived"] is None else DerivedFeatures(**state["derived"]),
         state["missing_markers"],
         state["nonempty_columns"],
+        state.get("needs_offset", False),
     )
     trees = state["trees"]
     return schema, TreeArrays(**trees) if isinstance(trees, dict) else trees

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
 from .._core.predict.compiled_model import CompiledModel
+from .._data.offsets import read_offset_columns, read_offsets
 from .._data.schema import Schema
 from .._threads import count_threads
 from .._tree.tree import Tree
@@ -118,6 +119,32 @@ class TreeModel:
         return predict_leaves(self.compiled, matrix, self.count_threads(matrix.n_rows, n_jobs))
 
     def raw_scores(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
+        """The trees' scores plus any offset columns, by row and score."""
+        scores = self.tree_scores(matrix, n_jobs)
+        return scores + self.find_offsets(matrix) if self.schema.has_offset else scores
+
+    def read_with_offsets(
+        self, X: Any, offset: Any, model_name: str, ordered: bool = True
+    ) -> tuple[Matrix, NDArray[np.float64] | None]:
+        """Read rows, and any offsets by row and score. An ``offset`` replaces the model's own."""
+        schema = self.schema if offset is None else self.schema.without_offset_columns
+        matrix = schema.read(X, model_name, ordered, self.find_used_features)
+        if offset is not None:
+            return matrix, read_offsets(offset, X, matrix.n_rows, self.n_scores)
+        return matrix, self.find_offsets(matrix) if schema.has_offset else None
+
+    def find_offsets(self, matrix: Matrix) -> NDArray[np.float64]:
+        """The offset columns, by row and score, of a model that was fitted with an offset."""
+        if self.schema.needs_offset:
+            raise ValueError(
+                "this model was fitted with an array as its offset, so it needs one to predict. "
+                "Pass offset=..., or offset=0 for the trees alone, which with a log link give the "
+                "rate per unit of exposure. For tools that pass only X, fit with the offset as a "
+                'column of X: offset="name"'
+            )
+        return read_offset_columns(self.schema, matrix)
+
+    def tree_scores(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
         """Aggregate the trees' values, by row and score."""
         n_rows = matrix.n_rows
         if self.aggregation == "median":

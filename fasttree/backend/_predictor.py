@@ -87,6 +87,8 @@ class Predictor(Columns):
                 "model must be one of fasttree's that sums or averages its trees; "
                 f"got {type(model).__name__}"
             )
+        if fitted.schema.has_offset:
+            raise ValueError("a Predictor adds no offset, but this model was fitted with one")
         predictor = cls.__new__(cls)
         predictor._model, predictor.n_jobs = fitted, model.n_jobs
         return predictor

@@ -123,6 +123,15 @@ cdef class Matrix:
             part.views[i] = self.views[<Py_ssize_t>columns[i]]
         return part
 
+    def to_doubles(self, list columns not None):
+        """Copy some numeric columns of a dense matrix into an array. A missing value is NaN."""
+        cdef Py_ssize_t i
+        cdef Matrix part = self.select_columns(columns)
+        cdef cnp.ndarray values = np.empty((part.n_columns, part.n_rows))
+        for i in range(part.n_columns):
+            load_doubles(&part.views[i], 0, part.n_rows, <double*>values.data + i * part.n_rows)
+        return values.T
+
     def nonempty_columns(self):
         """The columns of a CSC matrix that store a value."""
         indptr = self.owners[2]

@@ -77,6 +77,13 @@ class NumberFeature(_ParsedFeature):
 
 
 @dataclass(frozen=True)
+class OffsetFeature(NumberFeature):
+    """Numbers that no tree splits on. They are added to the raw score with the index ``score``."""
+
+    score: int = 0
+
+
+@dataclass(frozen=True)
 class TimeFeature(_ParsedFeature):
     """Times as integer counts of ``unit``."""
 

@@ -26,6 +26,8 @@ def to_onnx(model: TreeModel, integers: Collection[Hashable]) -> onnx.ModelProto
         scores = _median(model, graph, scores)
     elif model.divisor != 1:
         scores = graph.Div(scores, model.divisor)
+    if features.offsets is not None:
+        scores = graph.Add(scores, features.offsets)
     if model.classes is None:
         _add_regression_output(model, graph, scores)
     else:

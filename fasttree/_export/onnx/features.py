@@ -35,6 +35,7 @@ class FeatureMatrix(NamedTuple):
     matrix: str
     split_columns: NDArray[np.int64]
     upper: NDArray[np.float64]
+    offsets: str | None = None  # by row and score
 
 
 def read_features(
@@ -57,7 +58,9 @@ def read_features(
             columns[column] = graph.Gather(values, row)
     split_on = np.flatnonzero(model.find_used_features()).tolist() or schema.used_columns[:1]
     matrix = graph.Concat(*(graph.Unsqueeze(columns[column], [1]) for column in split_on), axis=1)
-    return FeatureMatrix(matrix, np.searchsorted(split_on, nodes["feature"]), reader.upper)
+    offsets = [graph.Unsqueeze(reader.read_offset(i), [1]) for i in schema.offset_columns]
+    joined = graph.Concat(*offsets, axis=1) if offsets else None
+    return FeatureMatrix(matrix, np.searchsorted(split_on, nodes["feature"]), reader.upper, joined)
 
 
 class _InputReader:
@@ -99,6 +102,13 @@ class _InputReader:
             raise ValueError(f"column {name!r} needs exact integers, but its values exceed int64")
         x = self._mask_markers(_integers_among(markers), x, _MISSING_INTEGER)
         return self._rank(column, x, 1)
+
+    def read_offset(self, column: int) -> str:
+        """Declare an offset's input. ONNX cannot raise an error, so a bad value becomes NaN."""
+        schema, graph = self._model.schema, self._graph
+        x = graph.input(self._model.input_name(column), DOUBLE, "offsets; finite")
+        markers = numeric_markers(schema.missing_markers, schema.features[column])
+        return self._mask_markers([*markers, math.inf, -math.inf], x, math.nan)
 
     def _mask_markers(self, markers: Sequence[float], x: str, missing: float) -> str:
         for marker in markers:

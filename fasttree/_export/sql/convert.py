@@ -41,6 +41,8 @@ def to_sql(
     query = Query(dialect)
     features = SqlFeatures(model, query)
     scores = (_median if model.aggregation == "median" else _aggregate)(model, features, query)
+    for i, column in enumerate(model.schema.offset_columns):
+        scores[i] = query.let("score", f"{scores[i]} + {features.offset(column)}")
     if model.classes is None:
         outputs = _regression_outputs(model, scores)
     else:

@@ -62,6 +62,15 @@ class SqlFeatures:
         categories = frozenset().union(*(branch.categories for branch in branches))
         return self.to_sql(CategorySet(column, categories, True, True))
 
+    def offset(self, column: int) -> str:
+        """An offset column, which raises an error where it is missing or infinite."""
+        dialect, x = self._dialect, self._names[column]
+        message = dialect.text(f"column {self._model.input_name(column)} must hold finite offsets")
+        # The message depends on the row, or a planner could raise it before reading any.
+        error = dialect.raise_error(f"{message} || coalesce(', not ' || {dialect.as_text(x)}, '')")
+        is_finite = f"abs({x}) < {dialect.double(math.inf)}"
+        return f"CASE WHEN {is_finite} THEN {x} ELSE {error} END"
+
     def _is_within(self, interval: Interval) -> str:
         column, comparisons = interval.column, []
         if interval.lower is not None:
