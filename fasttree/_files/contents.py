@@ -62,6 +62,7 @@ class Contents:
     rules: list[Any] = dataclasses.field(default_factory=list)  # the fields of each `Rule`
     unsaved: dict[str, Any] = dataclasses.field(default_factory=dict)  # kept only by pickles
     is_trusted: bool = False  # a pickle's, whose attributes a user may have edited or deleted
+    fitted_params: dict[str, Any] | None = None  # boosting's `params_`
 
 
 def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -71,7 +72,7 @@ def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArr
     groups = {"arrays": contents.arrays, "derived": {} if derived is None else derived.arrays}
     header = {
         "estimator": contents.estimator,
-        "params": {name: to_json(value) for name, value in contents.params.items()},
+        "params": _params_to_json(contents.params),
         "names": None if schema.names is None else to_json(list(schema.names)),
         "features": list(map(_feature_to_json, schema.features)),
         "classes": to_json(contents.classes),
@@ -79,6 +80,8 @@ def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArr
     }
     if schema.needs_offset:
         header["needs_offset"] = True
+    if contents.fitted_params is not None:
+        header["fitted_params"] = _params_to_json(contents.fitted_params)
     if contents.rules:
         header["rules"] = to_json(contents.rules)
     members = {}
@@ -93,6 +96,14 @@ def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArr
         header[group] = {name: [a.dtype.str[1:], a.shape] for name, a in arrays.items()}
         members |= {f"{group}/{name}": array for name, array in arrays.items()}
     return header, members
+
+
+def _params_to_json(params: dict[str, Any]) -> dict[str, Any]:
+    return {name: to_json(value) for name, value in params.items()}
+
+
+def _params_from_json(data: dict[str, Any]) -> dict[str, Any]:
+    return {name: from_json(value) for name, value in data.items()}
 
 
 def _without_unused(contents: Contents) -> Schema:
@@ -131,10 +142,13 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
         check_trees(trees, schema, classes is not None)
     if schema.has_offset:
         _check_offset(schema, trees, header["estimator"])
-    params = {name: from_json(value) for name, value in header["params"].items()}
+    params = _params_from_json(header["params"])
+    fitted = _params_from_json(header["fitted_params"]) if "fitted_params" in header else None
     scalars = {name: float(from_json(value)) for name, value in header["learnt"].items()}
     name, rules = str(header["estimator"]), from_json(header.get("rules", []))
-    return Contents(name, params, schema, classes, scalars, trees, arrays, rules=rules)
+    return Contents(
+        name, params, schema, classes, scalars, trees, arrays, rules=rules, fitted_params=fitted
+    )
 
 
 def _check_offset(schema: Schema, trees: Sequence[Tree], estimator: str) -> None:

@@ -19,7 +19,7 @@ from .._tree.tree_arrays import TreeArrays
 from .contents import VERSION, Contents, feature_from_dict, feature_to_dict
 
 MODEL_KEY = "fasttree model"  # not an identifier, so that it cannot clash with an attribute
-_CONTENTS_FIELDS = "classes", "scalars", "arrays", "rules", "unsaved"
+_CONTENTS_FIELDS = "classes", "scalars", "arrays", "rules", "unsaved", "fitted_params"
 _MODEL_FIELDS = "classes", "aggregation", "tree_weights", "link"
 
 
@@ -62,7 +62,7 @@ def pack_contents(contents: Contents) -> dict[str, Any]:
 def unpack_contents(state: dict[str, Any], name: str, params: dict[str, Any]) -> Contents:
     """The inverse of `pack_contents`."""
     schema, trees = _unpack_trees(state)
-    fields = {field: state[field] for field in _CONTENTS_FIELDS}
+    fields = {field: state[field] for field in _CONTENTS_FIELDS if field in state}
     return Contents(name, params, schema, trees=trees, is_trusted=True, **fields)
 
 

@@ -207,7 +207,8 @@ def _drop_unsplittable(
     n_drawn = count_drawn_features(params.tree.max_features, len(kept), len(bin_counts))
     tree = replace(params.tree, max_features=n_drawn)
     constraints = params.monotonic_cst[kept] if len(params.monotonic_cst) else params.monotonic_cst
-    return kept, replace(params, tree=tree, monotonic_cst=constraints)
+    interactions = params.interaction_cst.select(kept) if params.interaction_cst else None
+    return kept, replace(params, tree=tree, monotonic_cst=constraints, interaction_cst=interactions)
 
 
 def _select_features(bin_mapper: BinMapper, kept: NDArray[np.intp]) -> BinMapper:

@@ -130,7 +130,7 @@ class ClusterBoosters:
         grower_params = params.grower_params(self.objective)
         growers = {
             (model, output): DriverGrower(
-                self._layout, grower_params, params.monotonic_cst, scale,
+                self._layout, grower_params, params.constraints, scale,
                 (params.model_seed(model), self._recent.end, output), report, squares,
             )
             for ((model, output), scale), report, squares in zip(

@@ -18,7 +18,7 @@ class Booster:
         bins: BinnedData,
         gradients: Gradients,
         params: dict[str, Any],
-        monotonic_cst: NDArray[np.int8],
+        constraints: tuple[NDArray[np.int8], Any],
         shrinkage: dict[str, float],
         refits: dict[str, float],
         seed: int,

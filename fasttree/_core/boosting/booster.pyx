@@ -80,7 +80,7 @@ cdef class Booster:
 
     def __cinit__(
         self, BinnedData bins not None, Gradients gradients not None, GrowerParams params,
-        monotonic_cst, Shrinkage shrinkage, Refits refits, uint64_t seed, Py_ssize_t first_round,
+        constraints, Shrinkage shrinkage, Refits refits, uint64_t seed, Py_ssize_t first_round,
         ThreadPool pool not None, Booster sibling,
     ):
         cdef Py_ssize_t i, n_outputs = gradients.loss.n_outputs, n_scores = n_outputs * bins.n_rows
@@ -90,7 +90,7 @@ cdef class Booster:
         self.max_weight = params.typical_weight * max(bins.n_train / 100.0, 10.0)
         self.parallel_outputs = n_outputs >= 2 * pool.n_threads
         self.growers = sibling.growers if sibling is not None else [
-            LocalGrower(bins, params, monotonic_cst, None if self.parallel_outputs else pool)
+            LocalGrower(bins, params, constraints, None if self.parallel_outputs else pool)
             for _ in range(pool.n_threads if self.parallel_outputs else 1)
         ]
         self.max_nodes = 2 * params.max_leaves

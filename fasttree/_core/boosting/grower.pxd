@@ -9,6 +9,7 @@ from ..base.arena cimport Arena
 from ..base.random cimport splitmix64
 from .binned_data cimport BinnedData
 from .histogram cimport PackedGradHess
+from .interactions cimport InteractionFilter
 from .leaf_values cimport NodeRecord
 from .row_partition cimport NodeRows, QuantizationScale
 from .split_finder cimport SplitContext, SplitInfo
@@ -32,6 +33,7 @@ cdef struct GrowingNode:
     bint is_open  # a leaf whose split is worth making
     PackedGradHess* histogram  # or NULL
     NodeRows* row_ranges  # by shard, if the rows are on this machine
+    GrowingNode* parent  # NULL in the root
     int32_t first_child  # 0 in a leaf
     int32_t depth
     Py_ssize_t n_rows  # that are sampled
@@ -44,6 +46,7 @@ cdef class LeafwiseGrower:
     cdef BinnedData data
     cdef GrowerParams params
     cdef const int8_t[::1] monotonic_cst  # by column; empty if there are no constraints
+    cdef InteractionFilter interactions  # or None
     cdef Arena arena
     cdef bint failed  # out of memory, or interrupted
     cdef Py_ssize_t n_nodes, max_nodes

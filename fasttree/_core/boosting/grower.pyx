@@ -19,12 +19,17 @@ cdef double SIGNIFICANT_GAIN = 16  # times the noise gain: four standard deviati
 
 
 cdef class LeafwiseGrower:
-    """A workspace for any number of trees, one at a time."""
+    """A workspace for any number of trees, one at a time.
 
-    def __cinit__(self, BinnedData data not None, GrowerParams params, monotonic_cst, *_others):
+    `constraints` are the monotonic ones, and then those on interactions or None.
+    """
+
+    def __cinit__(self, BinnedData data not None, GrowerParams params, constraints, *_others):
         cdef Py_ssize_t i, n = 2 * params.max_leaves
         cdef Arena* arena = &self.arena
-        self.data, self.params, self.monotonic_cst = data, params, monotonic_cst
+        self.data, self.params, self.monotonic_cst = data, params, constraints[0]
+        if constraints[1] is not None:
+            self.interactions = InteractionFilter(data, constraints[1])
         self.nodes = <GrowingNode*>arena_alloc_zeroed(arena, n * sizeof(GrowingNode))
         self.feature_masks = <uint8_t*>arena_alloc(arena, 2 * data.n_features)
         if params.has_heavy_rows and not arena.exhausted:
@@ -114,6 +119,10 @@ cdef class LeafwiseGrower:
             self.params.max_features, n, self.data.n_columns
         )
         cdef uint64_t seed = splitmix64(~node.context.seed)
+        if self.interactions is not None:
+            node.feature_mask = mask
+            sample_allowed_features(self, node, n_drawn, seed)
+            return
         node.feature_mask = mask if n_drawn < n else NULL
         if node.feature_mask != NULL:
             for i in range(n):
@@ -160,6 +169,25 @@ cpdef Py_ssize_t count_drawn_features(
     return (max_features * n_splittable - 1) // n_features + 1
 
 
+cdef void sample_allowed_features(
+    LeafwiseGrower grower, GrowingNode* node, Py_ssize_t max_features, uint64_t seed
+) noexcept nogil:
+    """Draw only from the features that the node's path allows, so that no draw is wasted."""
+    cdef const GrowingNode* ancestor = node.parent
+    cdef uint8_t* mask = node.feature_mask
+    cdef Py_ssize_t i, n_left, n_drawn
+    grower.interactions.start_path()
+    while ancestor != NULL:
+        grower.interactions.add_split(ancestor.split.column)
+        ancestor = ancestor.parent
+    n_left = grower.interactions.mark_allowed(mask)
+    n_drawn = count_drawn_features(max_features, n_left, grower.data.n_features)
+    for i in range(grower.data.n_features):
+        if mask[i]:
+            mask[i] = uniform_index(n_left, splitmix64(seed + i)) < n_drawn
+            n_left, n_drawn = n_left - 1, n_drawn - mask[i]
+
+
 cdef void init_leaf(
     LeafwiseGrower grower, GrowingNode* node, PackedGradHess total, uint64_t seed
 ) noexcept nogil:
@@ -203,6 +231,7 @@ cdef void split_leaf(LeafwiseGrower grower, GrowingNode* node) noexcept nogil:
         grower.close_node(node)
         return
     for side in range(2):
+        children[side].parent = node
         children[side].depth, children[side].context.reg = node.depth + 1, reg[0]
         midpoint += leaf_output(reg, gradient_of(totals[side]), hessian_of(totals[side])) / 2
     if monotonic:

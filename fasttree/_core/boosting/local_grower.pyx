@@ -27,7 +27,7 @@ cdef enum:
 
 @cython.final
 cdef class LocalGrower(LeafwiseGrower):
-    def __cinit__(self, BinnedData data, GrowerParams params, _monotonic_cst, ThreadPool pool):
+    def __cinit__(self, BinnedData data, GrowerParams params, _constraints, ThreadPool pool):
         cdef Py_ssize_t i, first, n, n_nodes = 2 * params.max_leaves
         cdef size_t histogram_bytes = data.histogram_size * sizeof(PackedGradHess)
         cdef size_t raw_bytes = raw_histogram_size(data) * sizeof(PackedGradHess)

@@ -15,7 +15,7 @@ class DriverGrower:
         self,
         layout: BinnedData,
         params: dict[str, Any],
-        monotonic_cst: NDArray[np.int8],
+        constraints: tuple[NDArray[np.int8], Any],
         scale: tuple[float, float],
         seeds: tuple[int, int, int],
         report: NDArray[np.int64],

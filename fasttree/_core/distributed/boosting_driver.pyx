@@ -67,7 +67,7 @@ cdef class DriverGrower(LeafwiseGrower):
     cdef list reports
 
     def __cinit__(
-        self, BinnedData layout, GrowerParams params, monotonic_cst, tuple scale, tuple seeds,
+        self, BinnedData layout, GrowerParams params, constraints, tuple scale, tuple seeds,
         const int64_t[::1] report, double squared_gradients,
     ):
         cdef Py_ssize_t n = 2 * params.max_leaves

@@ -35,7 +35,9 @@ from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
 from ..tree.cart import Constraints
 from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
+from .fitted_params import copy_params, record_params
 from .heavy_weights import Floats, WeightScale
+from .interactions import Interactions, check_no_new_interaction_cst
 from .objectives import LossFunction, Objective, TargetSummary, make_objective
 from .params import UserParams, resolve_params
 from .target_encoding import add_target_encodings, find_encoded_columns
@@ -78,6 +80,10 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
     max_bins : int, default=255
         The maximum number of bins for the known values of a numeric column, up to 255.
     {monotonic_cst}
+    interaction_cst : {"pairwise", "no_interactions"} or list of sets of columns, optional
+        The columns on a path from a root to a leaf must all be in one set. A column is a name or
+        a position, and those that are not listed form one more set. "pairwise" allows any two
+        columns on a path, and "no_interactions" one.
     target_statistics : bool or "auto", default="auto"
         Whether to use target encoding: to derive counts and mean targets from high-cardinality
         columns, alone and in pairs. "auto" does so if ``n_estimators`` is "auto", and otherwise
@@ -88,10 +94,10 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
     early_stopping : bool or "auto", default="auto"
         Whether to keep only the rounds up to the lowest validation loss. "auto" does so if
         ``n_estimators`` is "auto", or ``X_val``, ``validation`` or ``n_iter_no_change`` is given.
-    validation : {"auto", "random", "blocks", "last"} or splitter, default="auto"
+    validation : {"auto", "random", "blocks", "last"}, splitter or None, default="auto"
         Which rows to stop on, if ``X_val`` is not given: random ones, contiguous blocks, the last
         ones, or the test rows of a scikit-learn splitter. "auto" keeps copies of a row together,
-        and takes blocks if neighbouring rows are dependent.
+        and takes blocks if neighbouring rows are dependent. None holds out no rows.
     validation_fraction : float, default=0.1
         The fraction of the rows that each model stops on, if ``X_val`` is not given.
     n_iter_no_change : int, None or "auto", default="auto"
@@ -113,6 +119,9 @@ _ATTRIBUTES = """trees_ : list of Tree
         second is empty if no rows were held out.
     validation_ : str or None
         How rows were held out: "random", "blocks", "last" or "splitter". None if none were.
+    params_ : dict
+        Each parameter's value in the last fit, with what was chosen in place of each "auto". No
+        parameter gives the number of averaged models, or the rise of an automatic learning rate.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's fraction of the gain of all the splits.
     {table_attributes}"""
@@ -131,6 +140,7 @@ class BaseGradientBoosting(BaseTreeModel):
     _gains: Floats  # by input column
     _round_ends: NDArray[np.int64]  # the number of trees after each round
     _validation: NDArray[np.int64] = np.zeros(1, np.int64)  # an index in _VALIDATIONS
+    _params: dict[str, Any] | None = None  # None if the model was saved without them
 
     _saved_arrays = (*_REQUIRED_ARRAYS, "_validation")
 
@@ -195,6 +205,14 @@ class BaseGradientBoosting(BaseTreeModel):
         return _VALIDATIONS[int(self._validation[0])]
 
     @property
+    def params_(self) -> dict[str, Any]:
+        """Each parameter's value in the last fit, with what was chosen in place of each "auto"."""
+        self._check_is_fitted()
+        if self._params is None:
+            raise AttributeError("this model has no params_: an earlier fasttree fitted it")
+        return copy_params(self._params)
+
+    @property
     def feature_importances_(self) -> Floats:
         """Each column's fraction of the gain of all the splits."""
         self._check_is_fitted()
@@ -226,6 +244,8 @@ class BaseGradientBoosting(BaseTreeModel):
         objective.initialize(TargetSummary(rows.y.ravel(), weights))
 
         if is_warm:
+            obeyed = (self._params or {}).get("interaction_cst")
+            check_no_new_interaction_cst(given.interaction_cst, obeyed, data.schema)
             column_sets = find_encoded_columns(self._schema)
         else:
             column_sets = given.encoded_columns(data.schema, objective.n_outputs)
@@ -315,6 +335,8 @@ class BaseGradientBoosting(BaseTreeModel):
             mean = mean_prediction(TreeModel(schema, trees, classes, "sum", link=link))
             shift, n_trees = objective.init_score[0] - math.log(mean), n_rounds * n_models
             trees.arrays["value_data"][-trees.sizes[-n_trees:].sum() :] += shift / n_trees
+        given, n_kept = self._class_and_params()[1], len(attributes["_round_ends"])
+        attributes["_params"] = record_params(given, result.params, schema, n_kept)
         self._set_fitted(TreeModel(schema, trees, classes, "sum", link=link), **attributes)
         if result.interrupt is not None:
             raise result.interrupt
@@ -338,7 +360,12 @@ class BaseGradientBoosting(BaseTreeModel):
             params["loss"] = "custom"
         if is_splitter(params["validation"]):
             params["validation"] = "splitter"
+        if isinstance(params["interaction_cst"], np.ndarray):  # a file holds only flat arrays
+            params["interaction_cst"] = params["interaction_cst"].tolist()
         return name, params
+
+    def _to_contents(self) -> "Contents":
+        return replace(super()._to_contents(), fitted_params=self._params)
 
     def _count_scores(self, n_classes: int) -> int:
         return n_classes if n_classes > 2 else 1
@@ -365,7 +392,8 @@ class BaseGradientBoosting(BaseTreeModel):
         if not isinstance(self, BaseClassifier):
             link = "exp" if contents.scalars["_is_logarithmic"] else "identity"
         trees = TreeArrays.of(contents.trees)
-        return TreeModel(contents.schema, trees, contents.classes, "sum", link=link), {}
+        model = TreeModel(contents.schema, trees, contents.classes, "sum", link=link)
+        return model, {"_params": contents.fitted_params}
 
 
 def _normalize_weights(rows: Dataset) -> Floats:
@@ -419,6 +447,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         max_thresholds: int | str | None = "auto",
         max_bins: int = 255,
         monotonic_cst: Constraints = None,
+        interaction_cst: Interactions = None,
         target_statistics: bool | str = "auto",
         min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",
@@ -544,6 +573,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         max_thresholds: int | str | None = "auto",
         max_bins: int = 255,
         monotonic_cst: Constraints = None,
+        interaction_cst: Interactions = None,
         target_statistics: bool | str = "auto",
         min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",

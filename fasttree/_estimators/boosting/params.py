@@ -23,6 +23,7 @@ from ..._parameters import (
     resolve_seed,
 )
 from ..._tree.ordinal import count_unordered
+from .interactions import FeatureInteractions, resolve_interaction_cst
 from .objectives import Objective
 
 MAX_BINS = 255
@@ -63,11 +64,17 @@ class UserParams:
     validation_fraction: Any = 0.1
     n_iter_no_change: Any = None
     min_samples_statistic: Any = 1
+    interaction_cst: Any = None
+    may_hold_out: bool = True  # False for validation=None, which is otherwise the same as "auto"
 
     @classmethod
     def from_estimator(cls, model: Any) -> Self:
         """Read an estimator's attributes."""
-        return cls(**{field.name: getattr(model, field.name) for field in fields(cls)})
+        names = (field.name for field in fields(cls) if field.name != "may_hold_out")
+        given = cls(**{name: getattr(model, name) for name in names})
+        if given.validation is None:
+            return replace(given, validation="auto", may_hold_out=False)
+        return given
 
     def draw_seed(self) -> int:
         """None is the same as 0, so that two default fits are equal."""
@@ -104,7 +111,11 @@ class UserParams:
         largest_first = np.argsort(-n_categories, kind="stable")
         columns: list[int] = largest_first[: np.count_nonzero(n_categories > limit)].tolist()
         n_paired = _MAX_PAIRED_COLUMNS if is_full and n_outputs <= _MAX_PAIRED_OUTPUTS else 0
-        return [*combinations(columns, 1), *combinations(columns[:n_paired], 2)]
+        pairs = list(combinations(columns[:n_paired], 2))
+        if pairs and (interactions := resolve_interaction_cst(self.interaction_cst, schema)):
+            used = schema.used_columns
+            pairs = [(a, b) for a, b in pairs if interactions.allows((used[a], used[b]))]
+        return [*combinations(columns, 1), *pairs]
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,14 +143,21 @@ class BoostingParams:
     rounds_to_double: float  # the rate rises by its first value in this many rounds
     tree: TreeParams
     monotonic_cst: NDArray[np.int8]  # by binned feature; empty if there are no constraints
+    interaction_cst: FeatureInteractions | None
     max_bins: int
     seed: int
     patience: int | None  # None not to stop early
     validation_fraction: float  # that each model holds out; 0 if none does
     n_models: int  # that are averaged, or only validate
+    defaults: dict[str, Any]  # the values that were used for any "auto"
     n_discarded: int = 0  # the first models, which only find the round to stop at
     validation: str | None = None  # how rows were held out
     first_round: int = 0
+
+    @property
+    def constraints(self) -> tuple[NDArray[np.int8], FeatureInteractions | None]:
+        """As the core's growers take them."""
+        return self.monotonic_cst, self.interaction_cst
 
     def with_typical_weight(self, weight: float) -> Self:
         """Measure the penalties in rows of this weight instead of the mean weight."""
@@ -200,17 +218,25 @@ def resolve_params(
     fraction = check_in_range("validation_fraction", given.validation_fraction, 1e-9, 0.5)
     stops = given.stops_early(has_validation_set) and (has_validation_set or n_rows > 1)
     holds_out = stops and not has_validation_set
+    if holds_out and not given.may_hold_out:
+        raise ValueError(
+            "validation=None holds out no rows, so early stopping needs X_val. Give that, or "
+            'validation="auto", or a number of n_estimators with early_stopping=False'
+        )
+    interactions = resolve_interaction_cst(given.interaction_cst, schema)
     return BoostingParams(
         n_rounds=check_integer(*param("n_estimators"), 1, MAX_ROUNDS),
         learning_rate=check_positive(*param("learning_rate"), _MAX_LEARNING_RATE),
         rounds_to_double=defaults["rounds_to_double"],
         tree=tree,
         monotonic_cst=_resolve_constraints(given.monotonic_cst, schema, objective.n_outputs),
+        interaction_cst=interactions.by_feature(schema) if interactions else None,
         max_bins=given.check_max_bins(),
         seed=seed,
         patience=patience if stops else None,
         validation_fraction=fraction if holds_out else 0.0,
         n_models=min(defaults["n_models"], round(1 / fraction), n_rows) if holds_out else 1,
+        defaults=defaults,
     )
 
 

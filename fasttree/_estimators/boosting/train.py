@@ -238,7 +238,7 @@ def make_booster(
         bins,
         gradients,
         params.grower_params(objective),
-        params.monotonic_cst,
+        params.constraints,
         params.shrinkage(objective),
         objective.refits(),
         params.model_seed(model),
