@@ -5,6 +5,7 @@ from typing import Any
 
 import fasttree as ft
 
+from .._estimators.unknown_parameters import advice
 from .terminal import quote, quote_names, suggestion
 
 MODELS = {
@@ -51,10 +52,17 @@ def make_estimator(name: str, task: str, settings: Iterable[str]) -> Any:
     for key in params:
         if key.endswith("categorical_features"):
             raise ValueError(f"use --categorical COLUMN in place of --set {key}")
-        if key not in (known := model.get_params()):
-            hint = suggestion(key, known) or f"It has {', '.join(known)}"
-            raise ValueError(f"{type(model).__name__} has no parameter {quote(key)}. {hint}")
+        if key not in model.get_params():
+            raise ValueError(_explain_unknown(model, key))
     return model.set_params(**params)
+
+
+def _explain_unknown(model: Any, key: str) -> str:
+    if key.startswith("estimator__") and hasattr(model, "estimator"):
+        model, key = model.estimator, key.removeprefix("estimator__")
+    known = model.get_params()
+    hint = advice(type(model), key) or suggestion(key, known) or f"It has {', '.join(known)}"
+    return f"{type(model).__name__} has no parameter {quote(key)}. {hint}"
 
 
 def _default_estimator(name: str, task: str) -> Any:

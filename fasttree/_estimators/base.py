@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from .._data.schema import Schema
 from .._errors import not_fitted_error
-from .._pickling import pickled_by_name
+from .._pickling import is_fasttree_class, pickled_by_name
 from ..metrics._scorers import accuracy_scorer, r2_scorer
+from .unknown_parameters import explain_unknown, explaining_unknown_keywords
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
@@ -33,6 +34,12 @@ class BaseEstimator:
     n_outputs_: int
     feature_names_in_: NDArray[np.object_]
     ignored_features_: list[Any]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if is_fasttree_class(cls):
+            for name in vars(cls).keys() & {"__init__", "fit"}:
+                setattr(cls, name, explaining_unknown_keywords(vars(cls)[name]))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table."""
@@ -74,8 +81,9 @@ class BaseEstimator:
             names = [name for name in params if name.startswith("estimator__")]
             nested = {name.removeprefix("estimator__"): params.pop(name) for name in names}
         if unknown := params.keys() - self._defaults():
+            problem = f"Invalid parameter {{}} for estimator {type(self).__name__}"
             raise ValueError(
-                f"Invalid parameter {min(unknown)!r} for estimator {type(self).__name__}. "
+                f"{explain_unknown(type(self), sorted(unknown), problem)} "
                 f"Valid parameters are: {', '.join(self._defaults())}"
             )
         if nested:
