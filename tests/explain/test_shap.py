@@ -252,7 +252,9 @@ def test_the_bits_depend_on_neither_threads_nor_vectors_nor_other_rows(model):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends itself a signal")
-def test_ctrl_c_stops_it():
+def test_ctrl_c_stops_it(request):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     X = np.zeros((2, 10))
     model = regressor_with(chain(np.arange(50_000) % 10, 0.9, np.ones(50_001)), X)
     before = model.shap_values(X)
