@@ -46,7 +46,7 @@ def schemas_match(saved: Schema, whole: Schema) -> bool:
     """Whether two schemas are equal, apart from any categories that the first omits."""
     return saved == whole or (
         (saved.names, len(saved.features)) == (whole.names, len(whole.features))
-        and all(map(_feature_matches, saved.features, whole.features))
+        and all(map(feature_matches, saved.features, whole.features))
     )
 
 
@@ -64,11 +64,15 @@ def find_zero_weight_categories(
 
 
 def pool_zero_weight_categories(
-    schema: Schema, matrix: Matrix, weights: NDArray[np.float64] | None
+    schema: Schema,
+    matrix: Matrix,
+    weights: NDArray[np.float64] | None,
+    fitted: Schema | None = None,
 ) -> Schema:
     """Move categories that occur only in rows of weight 0 into their column's pool, if it has one.
 
     Without a pool they are already treated like unseen values. ``matrix`` has the used columns.
+    The categories of the ``fitted`` schema, which this one extends, stay.
     """
     if weights is None or matrix.sparse or schema.is_all_numeric:
         return schema
@@ -80,6 +84,8 @@ def pool_zero_weight_categories(
         feature = schema.categorical[schema.used_columns[index]]
         is_kept = np.ones(len(feature.categories), bool)
         is_kept[codes[(indices == index) & (codes > 0)]] = False
+        if fitted is not None and (earlier := fitted.categorical.get(schema.used_columns[index])):
+            is_kept |= [name in earlier.category_codes for name in feature.categories]
         features[schema.used_columns[index]] = _omit_others(feature, is_kept)
     return replace(schema, features=tuple(features)) if len(keys) else schema
 
@@ -151,7 +157,8 @@ def _match_key_sets(categories: list[Any]) -> list[list[Any]]:
     return key_sets
 
 
-def _feature_matches(saved: Feature, whole: Feature) -> bool:
+def feature_matches(saved: Feature, whole: Feature) -> bool:
+    """`schemas_match` for one column."""
     if not (isinstance(saved, CategoryFeature) and isinstance(whole, CategoryFeature)):
         return saved == whole
     is_named = _has_name(object_array(saved.categories))

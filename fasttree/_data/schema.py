@@ -241,14 +241,14 @@ def infer_schema(X: Any, categorical_features: Any = None) -> tuple[Schema, Matr
     """Read a training table. The matrix holds the schema's ``used_columns``."""
     if is_sparse(X):
         matrix = read_sparse(X, "csc")
-        _check_shape(matrix.n_rows, matrix.n_columns)
+        check_shape(matrix.n_rows, matrix.n_columns)
         if select_columns(categorical_features, None, matrix.n_columns):
             raise ValueError("categorical_features cannot be used with sparse input")
         n_columns, (nonempty_columns, matrix) = matrix.n_columns, _drop_empty_columns(matrix)
         return Schema(None, (NUMBER,) * n_columns, nonempty_columns=nonempty_columns), matrix
 
     source = open_table(X)
-    _check_shape(source.n_rows, source.n_columns)
+    check_shape(source.n_rows, source.n_columns)
     names = None if source.names is None else tuple(source.names)
     check_unique_names(names or ())
     declared = select_columns(categorical_features, names, source.n_columns)
@@ -300,7 +300,8 @@ def select_columns(selection: Any, names: tuple[Hashable, ...] | None, n_columns
     return set(positions)
 
 
-def _check_shape(n_rows: int, n_columns: int) -> None:
+def check_shape(n_rows: int, n_columns: int) -> None:
+    """Refuse a training table that is empty or too large."""
     check_size(n_rows, n_columns)
     if not n_rows or not n_columns:
         raise ValueError(

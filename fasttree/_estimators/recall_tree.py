@@ -10,6 +10,7 @@ from .._core.base.thread_pool import ThreadPool
 from .._core.data.matrix import Matrix
 from .._core.recall.model import MAX_DEPTH
 from .._core.recall.predict import find_probabilities, find_top_k
+from .._data.extend_schema import extend_schema
 from .._data.omitted_categories import pool_zero_weight_categories
 from .._data.schema import Schema, infer_schema
 from .._data.targets import check_index_alignment, match_classes, read_labels
@@ -23,7 +24,7 @@ from .._parameters import (
     resolve_seed,
 )
 from .._progress import progress
-from .._recall.batches import encode_labels, extend_schema, read_declared_classes
+from .._recall.batches import encode_labels, read_declared_classes
 from .._recall.encoding import RecallEncoding
 from .._recall.state import RecallBatch, RecallState, make_learner
 from .._threads import count_threads

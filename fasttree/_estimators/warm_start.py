@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._data.omitted_categories import schemas_match
+from .._data.schema import Schema
 from .._errors import warn
 from .._fit_data import FitData
 from .._parameters import resolve_monotonic_cst
@@ -17,14 +18,17 @@ def check_warm_start(ensemble: BaseTreeModel, data: FitData) -> None:
     width = ensemble.n_outputs_ if classes is None else len(classes)
     if data.rows.width != width or np.any(data.classes != classes):
         raise ValueError("warm_start needs the same classes or number of outputs")
+    check_constraints(ensemble, data.schema)
 
-    # A constraint may be dropped, but new trees cannot make the old ones obey a new one.
-    wanted = resolve_monotonic_cst(ensemble._monotonic_cst(), data.schema)
+
+def check_constraints(ensemble: BaseTreeModel, schema: Schema) -> None:
+    """A constraint may be dropped, but new trees cannot make the old ones obey a new one."""
+    wanted = resolve_monotonic_cst(ensemble._monotonic_cst(), schema)
     if wanted is None:
         return
-    obeyed = resolve_monotonic_cst(ensemble._fitted_monotonic_cst, data.schema)
+    obeyed = resolve_monotonic_cst(ensemble._fitted_monotonic_cst, schema)
     if (is_new := (wanted != 0) & (wanted != obeyed)).any():
-        name = data.schema.name(data.schema.used_columns[is_new.argmax()])
+        name = schema.name(schema.used_columns[is_new.argmax()])
         raise ValueError(
             f"monotonic_cst constrains {name!r} in a way that the fitted trees need not obey; "
             "warm_start cannot add or reverse a constraint"

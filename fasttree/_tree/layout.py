@@ -62,6 +62,13 @@ def run_starts(lengths: NDArray[Any], sizes: NDArray[np.int64]) -> NDArray[np.in
     return starts
 
 
+def concatenate_ranges(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Ranges of indices, end to end."""
+    indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    indices += np.arange(len(indices))
+    return indices
+
+
 def checked_copy(
     given: Mapping[str, NDArray[Any]],
     n_features: int,

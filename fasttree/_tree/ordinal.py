@@ -17,7 +17,7 @@ from .._data.columns import ConvertedColumn, mask_or_none
 from .._data.features.categories import CategoryFeature
 from .._data.schema import Schema
 from .._memory import check_memory
-from .layout import CATEGORY_SET, PER_NODE, parents, run_lengths, run_starts
+from .layout import CATEGORY_SET, PER_NODE, concatenate_ranges, parents, run_lengths, run_starts
 from .tree import Tree
 from .tree_arrays import TreeArrays
 
@@ -115,7 +115,7 @@ def _with_lists(
     ranks = np.arange((firsts + counts).max(initial=0), dtype=np.int32)
     return {
         "category_start": run_starts(lengths, trees.sizes),
-        "categories": np.append(categories, ranks)[_runs(sources, lengths)],
+        "categories": np.append(categories, ranks)[concatenate_ranges(sources, lengths)],
     }
 
 
@@ -125,13 +125,6 @@ def _swap_siblings(trees: TreeArrays, lefts: NDArray[np.int64]) -> TreeArrays:
     old[lefts], old[lefts + 1] = lefts + 1, lefts
     arrays = trees.arrays | {name: trees.arrays[name][old] for name in PER_NODE}
     lengths = run_lengths(arrays["value_start"], trees.sizes)
-    values = _runs((np.cumsum(lengths) - lengths)[old], lengths[old])
+    values = concatenate_ranges((np.cumsum(lengths) - lengths)[old], lengths[old])
     arrays |= {name: arrays[name][values] for name in ("value_index", "value_data")}
     return replace(trees, arrays=arrays | {"value_start": run_starts(lengths[old], trees.sizes)})
-
-
-def _runs(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Ranges of indices, end to end."""
-    indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    indices += np.arange(len(indices))
-    return indices

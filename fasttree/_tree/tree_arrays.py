@@ -47,6 +47,12 @@ class TreeArrays(Sequence[Tree]):
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         return type(self), (self.arrays, self.sizes, self.n_features, self.n_values)
 
+    def head(self, n_trees: int) -> Self:
+        """A copy of the first trees."""
+        stops = {name: self.lengths(name)[:n_trees].sum() for name in DTYPES}
+        arrays = {name: self.arrays[name][:stop].copy() for name, stop in stops.items()}
+        return type(self)(arrays, self.sizes[:n_trees].copy(), self.n_features, self.n_values)
+
     def lengths(self, name: str) -> NDArray[np.int64]:
         """The length of each tree's part of an array."""
         if name in PER_NODE or name.endswith("_start"):

@@ -50,6 +50,17 @@ class DerivedFeatures:
         """The fields by name, as a model file stores them."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def followed_by(self, other: Self, n_replaced: int = 0) -> Self:
+        """These tables, without the last ``n_replaced``, and then the other's."""
+        n_kept = len(self.sources) - n_replaced
+        n_keys = self.starts[n_kept]
+        return type(self)(
+            np.concatenate([self.sources[:n_kept], other.sources]),
+            np.concatenate([self.starts[:n_kept], other.starts + n_keys]),
+            np.concatenate([self.keys[:n_keys], other.keys]),
+            np.concatenate([self.values[:n_keys], other.values]),
+        )
+
     def extend(self, matrix: Matrix) -> Matrix:
         """The matrix with the derived features appended."""
         return matrix.hstack(Matrix.from_array(self._tables.look_up(matrix)))

@@ -43,7 +43,16 @@ from .params import UserParams, resolve_params
 from .target_encoding import add_target_encodings, find_encoded_columns
 from .to_trees import interleave_models, records_to_trees
 from .train import BoostingData, LocalBoosters, TrainingResult, train
-from .warm_start import append_rounds, is_warm_start, warm_start_scores
+from .truncate import truncate
+from .warm_start import (
+    adds_rounds,
+    append_rounds,
+    append_trees,
+    continue_params,
+    is_warm_start,
+    read_later_rows,
+    warm_start_scores,
+)
 
 if TYPE_CHECKING:
     from ..._files.contents import Contents
@@ -103,7 +112,8 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
     n_iter_no_change : int, None or "auto", default="auto"
         How many rounds to wait for a lower validation loss; None waits through them all.
     warm_start : bool, default=False
-        Whether ``fit`` keeps the rounds that there are, and adds the rest of ``n_estimators``.
+        Whether ``fit`` keeps the rounds that there are, and adds the rest of ``n_estimators``, or
+        with "auto" as many as help. The rows may be new, and have new categories but no new class.
     {verbose}
     random_state : int or RandomState, optional
         Seeds the folds, and the samples of rows and columns. None is the same as 0.
@@ -174,7 +184,8 @@ class BaseGradientBoosting(BaseTreeModel):
         -------
         self
         """
-        data = self._read_training_set(X, y, sample_weight, groups)
+        read = partial(read_later_rows, self) if adds_rounds(self) else self._read_training_set
+        data = read(X, y, sample_weight, groups)
         objective = make_objective(self, 0 if data.classes is None else len(data.classes))
         objective.check_targets(data.rows.y.ravel(), "y")
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
@@ -227,6 +238,22 @@ class BaseGradientBoosting(BaseTreeModel):
         """
         return self._predict_leaves(X)
 
+    def truncate(self, n_rounds: int) -> Self:
+        """Make a model of the first rounds. This one is left as it is.
+
+        Parameters
+        ----------
+        n_rounds : int
+            From 1 to ``n_iter_``.
+
+        Returns
+        -------
+        estimator
+            It has the same parameters, and predicts as that stage of ``staged_predict`` does. Its
+            importances and loss histories are those of its own rounds.
+        """
+        return truncate(self, n_rounds)
+
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
         raise NotImplementedError
 
@@ -246,7 +273,7 @@ class BaseGradientBoosting(BaseTreeModel):
         if is_warm:
             obeyed = (self._params or {}).get("interaction_cst")
             check_no_new_interaction_cst(given.interaction_cst, obeyed, data.schema)
-            column_sets = find_encoded_columns(self._schema)
+            column_sets = find_encoded_columns(self._schema, data.schema)
         else:
             column_sets = given.encoded_columns(data.schema, objective.n_outputs)
         holds_out = given.stops_early() and validation_set is None
@@ -272,8 +299,8 @@ class BaseGradientBoosting(BaseTreeModel):
             subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
             check_memory(8 * len(rows.y) * n_outputs, subject, "Use RecallTreeClassifier")
         if is_warm:
-            scores = warm_start_scores(self, args, features, params.n_rounds)
-            params = replace(params, first_round=self.n_iter_)
+            scores = warm_start_scores(self, args, features)
+            params = continue_params(self, params)
         else:
             scores = np.repeat(objective.init_score[:, None], len(y), axis=1)
         table = BoostingData(matrices, loss_rows, scores)
@@ -324,7 +351,7 @@ class BaseGradientBoosting(BaseTreeModel):
                 attributes[name] = append_rounds(
                     getattr(self, name), self.n_iter_, attributes[name]
                 )
-            trees = TreeArrays.joining([TreeArrays.of(self._model.trees), trees])
+            schema, trees = append_trees(self._model, schema, trees)
         else:  # the initial score goes into the first tree of each output
             init_scores = np.repeat(objective.init_score, trees.sizes[:n_outputs])
             trees.arrays["value_data"][: len(init_scores)] += init_scores
@@ -347,11 +374,14 @@ class BaseGradientBoosting(BaseTreeModel):
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:
         matrix, views = self._read(X), TreeArrays.of(self._model.trees).views
-        scores = np.zeros((matrix.n_rows, self._model.n_scores))
+        n_scores = self._model.n_scores
+        scores = np.zeros((matrix.n_rows, n_scores))
         n_threads = count_threads(self.n_jobs, matrix.n_rows // BINNED_TRAVERSALS_PER_THREAD)
         for start, stop in pairwise([0, *self._round_ends.tolist()]):
-            compiled = CompiledModel(views[start:stop], average=False)
-            scores += predict_values(compiled, matrix, n_threads)
+            # Averaged models are added one by one, so that a stage rounds as `predict` does.
+            for first in range(start, stop, n_scores):
+                compiled = CompiledModel(views[first : first + n_scores], average=False)
+                scores += predict_values(compiled, matrix, n_threads)
             yield scores.copy()
 
     def _class_and_params(self) -> tuple[str, dict[str, Any]]:

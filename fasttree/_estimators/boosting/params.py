@@ -177,6 +177,7 @@ class BoostingParams:
         """The core's `Shrinkage`."""
         rate = self.learning_rate * objective.score_scale
         increase = rate / self.rounds_to_double
+        rate -= increase * self.first_round  # a warm start begins at the first rate again
         return {"rate": rate, "rate_increase": increase, "max_step": objective.max_step}
 
     def model_seed(self, model: int) -> int:

@@ -29,10 +29,13 @@ class TrainingFeatures:
     matrix: Matrix
     derived: Matrix | None = None  # cross-fitted, so that no row sees its own target
 
-    def read_training_rows(self, X: Any) -> Matrix:
-        """Read the training rows again, to be predicted as they were fitted."""
-        original = replace(self.schema, derived=None).read(X, "")
-        return original if self.derived is None else original.hstack(self.derived)
+    def read_training_rows(self, X: Any, schema: Schema) -> Matrix:
+        """Read the training rows again, for a schema that ends in these cross-fitted features."""
+        matrix = schema.read(X, "")
+        if self.derived is None:
+            return matrix
+        others = list(range(schema.n_columns - self.derived.n_columns))
+        return matrix.select_columns(others).hstack(self.derived)
 
     def read_validation_rows(self, X: Any) -> Matrix:
         """Read a validation set in the layout of ``matrix``."""
@@ -68,11 +71,12 @@ def add_target_encodings(
     return TrainingFeatures(replace(schema, derived=tables), matrix.hstack(derived), derived)
 
 
-def find_encoded_columns(schema: Schema) -> list[tuple[int, ...]]:
-    """The ``column_sets`` of a fitted model."""
+def find_encoded_columns(fitted: Schema, schema: Schema) -> list[tuple[int, ...]]:
+    """The ``column_sets`` of a fitted model, among the used columns of a later fit's schema."""
     used = schema.used_columns
-    sources = [] if schema.derived is None else schema.derived.sources.tolist()
-    return [tuple(used.index(column) for column in pair if column >= 0) for pair in sources]
+    sources = [] if fitted.derived is None else fitted.derived.sources.tolist()
+    column_sets = (tuple(used.index(column) for column in pair if column >= 0) for pair in sources)
+    return list(dict.fromkeys(column_sets))  # each warm start on other rows has repeated them
 
 
 def make_target_transform(

@@ -120,16 +120,13 @@ def test_a_warm_start_equals_one_longer_fit(y, tmp_path):
     assert_allclose(model._predict_values(table), whole._predict_values(table), atol=1e-6)
     assert_allclose(model.train_loss_, whole.train_loss_, rtol=1e-6)
     assert_allclose(model.feature_importances_, whole.feature_importances_, rtol=1e-5)
-    with pytest.raises(ValueError, match="same rows, targets and weights"):
-        model.set_params(n_estimators=12).fit(table, y[::-1])
 
 
 @pytest.mark.parametrize(
     ("params", "table", "cause"),
     [
         ({"n_estimators": 2}, X, "5 rounds are fitted"),
-        ({"n_estimators": "auto"}, X, "needs a number of n_estimators"),
-        ({"n_estimators": 9}, X[:, :3], "same columns"),
+        ({"n_estimators": 9}, X[:, :3], "X has 3 features"),
         ({"n_estimators": 9, "loss": "gamma"}, X, "on the same scale"),
     ],
 )
