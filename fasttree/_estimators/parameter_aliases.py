@@ -103,7 +103,7 @@ _ALIASES = {
         None, "max_bins is the only setting of the bins."
     ),
     "importance_type": Alias(None, "feature_importances_ is each column's fraction of the gain."),
-    "device device_type task_type gpu_id devices": Alias(None, "fasttree runs only on CPUs."),
+    "device device_type task_type devices": Alias(None, "fasttree runs only on CPUs."),
     "deterministic force_col_wise force_row_wise": Alias(
         None, "A fit gives the same model on any number of threads."
     ),
