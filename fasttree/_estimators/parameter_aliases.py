@@ -46,7 +46,9 @@ _ALIASES = {
     "monotone_constraints monotone_constraint mc": Alias(
         "monotonic_cst", "It takes a list or a dict, not a string."
     ),
-    "interaction_constraints": Alias("interaction_cst"),
+    "interaction_constraints": Alias(
+        "interaction_cst", "Columns that are not listed form one more set."
+    ),
     "tweedie_variance_power": Alias("tweedie_power"),
     "quantile_alpha": Alias("alpha"),
     "huber_slope": Alias("alpha", "It is the quantile of the errors that Huber's delta is set to."),

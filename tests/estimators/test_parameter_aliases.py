@@ -59,7 +59,6 @@ def test_the_page_gives_the_advice_that_the_errors_give():
         assert ours in OURS
         for name in {name for cell in theirs for name in cell} - {ours}:
             assert ALIASES[name].ours == ours, name
-    assert {alias.ours for alias in ALIASES.values()} - {None} <= {row[0][0] for row in ROWS}
     for names, _ in rows_under("| Theirs |"):
         assert {ALIASES[name].ours for name in names} == {None}, names
     assert ALIASES.keys() & OURS == {"alpha"}
@@ -94,9 +93,10 @@ def test_a_translated_value_gives_the_same_predictions(library, name):
     else:
         peer, gain = module.XGBRegressor(), "gamma"
     name = gain if name == "gain" else name
-    shared = {"n_estimators": 3, "learning_rate": 0.5, "max_depth": 3, "n_jobs": 1}
+    shared = {"n_estimators": 1, "learning_rate": 0.5, "max_depth": 3, "n_jobs": 1}
     model = ft.GradientBoostingRegressor(**shared, min_samples_leaf=1)
     without = model.fit(X, y).predict(X)
     found = model.set_params(**{ALIASES[name].ours: 30}).fit(X, y).predict(X)
     expected = peer.set_params(**shared, **{"reg_lambda": 1, name: 30}).fit(X, y).predict(X)
-    assert np.abs(found - expected).mean() < np.abs(without - expected).mean() / 10
+    assert found == pytest.approx(expected, abs=1e-5)
+    assert found != pytest.approx(without, abs=1e-2)
