@@ -24,6 +24,7 @@ _FORESTS = RandomForestClassifier | RandomForestRegressor
 
 # These need all of a node's rows in one place, or the training rows after the fit.
 _DEFAULT_ONLY = "keep_targets", "oob_importance", "oob_score", "splitter", "warm_start"
+_DEFAULT_ONLY_IN_BOOSTING = "callbacks", "scoring"  # a small fit runs on a worker, all at once
 _DEFAULT_ONLY_IN_CART = "max_leaf_nodes", "monotonic_cst"
 _UNSUPPORTED_VALUES = {
     "ccp_alpha": ("cv", "cv_1se"),
@@ -147,9 +148,8 @@ def _check_supported(model: object) -> None:
             f"got {type(model).__name__}"
         )
     count_threads(model.n_jobs, 1)  # for its check: the model will predict with them
-    fixed = _DEFAULT_ONLY + (
-        () if isinstance(model, BaseGradientBoosting) else _DEFAULT_ONLY_IN_CART
-    )
+    is_boosting = isinstance(model, BaseGradientBoosting)
+    fixed = _DEFAULT_ONLY + (_DEFAULT_ONLY_IN_BOOSTING if is_boosting else _DEFAULT_ONLY_IN_CART)
     if isinstance(model, BaseGradientBoosting) and is_splitter(model.validation):
         raise ValueError(
             f"validation={type(model.validation).__name__}(...) cannot be used in a distributed "

@@ -8,6 +8,8 @@ class Gradients:
     values: NDArray[np.float32]
     sums: NDArray[np.float64]
     totals: list[float]
+    parameter: float
+    origin: float
     def __init__(
         self,
         loss: dict[str, Any],

@@ -53,6 +53,16 @@ cdef class Gradients:
     def __dealloc__(self):
         arena_free(&self.arena)
 
+    @property
+    def parameter(self):
+        """The kernel's parameter, which a booster may refit."""
+        return self.loss.parameter
+
+    @property
+    def origin(self):
+        """Under a log link, a booster moves this in place of shifting all the scores."""
+        return self.loss.origin
+
     def compute(self):
         """Run the kernel on the current scores, on this thread."""
         with nogil:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,10 @@ from .heavy_weights import Floats
 from .objectives import Objective
 from .params import BoostingParams, is_auto
 
+if TYPE_CHECKING:
+    from .metric_history import MetricHistory
+
+N_CORE_TOTALS = 3
 _MAX_SPLITS = 100
 _MIN_SCORED_CLASS_ROWS = 10
 _LARGE_GROUP_FRACTION = 0.01
@@ -32,7 +36,8 @@ class LossRows(NamedTuple):
     """The targets of some rows, and their weights in each of the core's three loss totals.
 
     The first total is over the rows that are fitted, and the second over those that are held out.
-    With dependent rows there is a third, for `combine_validation_losses`.
+    With dependent rows there is a third, for `combine_validation_losses`. Each validation set after
+    the first adds a total, which the core does not compute.
     """
 
     y: Floats
@@ -40,6 +45,23 @@ class LossRows(NamedTuple):
     held_out: Mask  # by model and row; a row of no weight is held out of every model
     # By model, validation total and row; None if the second total uses `weights`, with no third.
     validation_weights: NDArray[np.float32] | None = None
+    # By validation set after the first, and row. Their rows have no weight in `weights`.
+    further_weights: Floats | None = None
+
+    def with_validation_sets(self, targets: list[Floats], weights: list[Floats]) -> "LossRows":
+        """Append the rows of some sets, of which the first is the one to stop on."""
+        if not targets:
+            return self
+        ends = np.cumsum([len(self.y), *map(len, targets)])
+        further = np.zeros((len(targets) - 1, ends[-1]))
+        for i, own in enumerate(further, 1):
+            own[ends[i] : ends[i + 1]] = weights[i]
+        return self._replace(
+            y=np.concatenate([self.y, *targets]),
+            weights=np.concatenate([self.weights, weights[0], np.zeros(ends[-1] - ends[1])]),
+            held_out=np.pad(self.held_out, ((0, 0), (0, ends[-1] - ends[0])), constant_values=True),
+            further_weights=further if len(further) else None,
+        )
 
     def make_gradients(self, kernel_args: dict[str, Any], model: int, scores: Floats) -> Gradients:
         """One model's gradient buffers, which borrow the scores."""
@@ -55,13 +77,15 @@ class LossRows(NamedTuple):
     def weights_by_total(self, models: int | slice) -> Floats:
         """By total and row, for one model or summed over several."""
         held_out = np.atleast_2d(self.held_out[models])
-        weights = np.zeros((3, len(self.y)))
+        weights = np.zeros((N_CORE_TOTALS, len(self.y)))
         weights[0] = self.weights * (~held_out).sum(axis=0, dtype=np.int8)
         if self.validation_weights is None:
             weights[1] = self.weights * held_out.sum(axis=0, dtype=np.int8)
         else:
             by_model = self.validation_weights[models].reshape(-1, 2, len(self.y))
             weights[1:] = by_model.sum(axis=0, dtype=float)
+        if self.further_weights is not None:  # then there is one model
+            return np.concatenate([weights, self.further_weights])
         return weights
 
     def normalizers(self, objective: Objective) -> Floats:
@@ -71,13 +95,28 @@ class LossRows(NamedTuple):
 
 
 class EarlyStopping:
-    """Decides when to stop. A history holds the three loss totals of each finished round."""
+    """Decides when to stop. A history holds the loss totals of each finished round."""
 
-    def __init__(self, objective: Objective, params: BoostingParams, normalizers: Floats) -> None:
-        self._is_on = params.patience is not None
+    def __init__(
+        self,
+        objective: Objective,
+        params: BoostingParams,
+        normalizers: Floats,
+        metric: "MetricHistory | None" = None,
+    ) -> None:
+        self._patience, self._tol, self._metric = params.patience, params.tol, metric
+        self._tol_reference = 0  # the first round that no later one has yet beaten by `tol`
         self._normalizers, self._loss_scale = normalizers, objective.loss_scale
         # None unless there are two validation losses to combine.
         self._tolerance = objective.validation_tolerance if normalizers[2, 0] else None
+        if metric is not None and metric.scoring.metric is None:  # a function has no known scale
+            self._tolerance = None
+
+    @property
+    def set_totals(self) -> list[int]:
+        """The total of each validation set. Rows that are held out automatically are one set."""
+        further = range(N_CORE_TOTALS, len(self._normalizers))
+        return [1, *further] if self._normalizers[1, 0] else []
 
     def mean_losses(self, history: Floats, total: int) -> Floats:
         """One of the totals as a mean loss, by round; empty if it has no rows."""
@@ -89,25 +128,54 @@ class EarlyStopping:
 
     def count_kept_rounds(self, history: Floats) -> int:
         """The number of rounds up to the best one, or all of them without early stopping."""
-        if not self._is_on or not len(history):
+        if self._patience is None or not len(history):
             return len(history)
-        return int(self._criterion(history).argmin()) + 1
+        if self._metric is None:
+            return int(self._criterion(history).argmin()) + 1
+        # Accuracy or F1 can stay level for many rounds while the model improves, so the loss
+        # breaks ties.
+        return int(np.lexsort((history[:, 1], self._criterion(history)))[0]) + 1
 
-    def find_last_improvement(self, history: Floats) -> int:
+    def find_stop(self, history: Floats) -> int:
+        """The number of rounds to stop at, unless one of those still to come is an improvement."""
+        assert self._patience is not None
+        last = self._find_last_improvement(history)
+        if self._tol and len(history):
+            last = min(last, self._find_tol_reference(history, self._patience) + 1)
+        return last + self._patience
+
+    def _find_tol_reference(self, history: Floats, patience: int) -> int:
+        """scikit-learn's rule: stop once none of `patience` rounds beats the one before by tol."""
+        totals = (1,) if self._tolerance is None else (1, 2)
+        errors = np.column_stack([self._errors(history, total) for total in totals])
+        i = self._tol_reference
+        while (errors[i + 1 : i + 1 + patience] < errors[i] - self._tol).any():
+            i += 1
+        self._tol_reference = i
+        return i
+
+    def _find_last_improvement(self, history: Floats) -> int:
         """The number of rounds up to the last one that gave a reason to go on."""
         last_improved = self.count_kept_rounds(history)
         if self._tolerance is not None and len(history):
             # The combined loss may worsen for a while and still end lower, through the third total.
-            is_best = history[:, 2] < np.minimum.accumulate(np.append(np.inf, history[:-1, 2]))
+            seen = history[:, 2] if self._metric is None else self._errors(history, 2)
+            is_best = seen < np.minimum.accumulate(np.append(np.inf, seen[:-1]))
             improved = np.flatnonzero(is_best & np.isfinite(self._criterion(history)))
             last_improved = max(last_improved, int(improved.max(initial=0)) + 1)
         return last_improved
 
     def _criterion(self, history: Floats) -> Floats:
         if self._tolerance is None:
-            return history[:, 1]
-        losses = self.mean_losses(history, 1), self.mean_losses(history, 2)
-        return combine_validation_losses(*losses, self._tolerance)
+            return history[:, 1] if self._metric is None else self._errors(history, 1)
+        errors = self._errors(history, 1), self._errors(history, 2)
+        return combine_validation_losses(*errors, self._tolerance)
+
+    def _errors(self, history: Floats, total: int) -> Floats:
+        """The mean loss by round, or the metric in a form where lower is better."""
+        if self._metric is None:
+            return self.mean_losses(history, total)
+        return self._metric.errors(total, len(history))
 
 
 class FitArgs(NamedTuple):
@@ -116,7 +184,7 @@ class FitArgs(NamedTuple):
     X: Any
     y: Any
     groups: Any
-    X_val: Any
+    X_val: list[Any]  # a table for each validation set
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Gradient boosting estimators: second-order boosting of leaf-wise trees on histograms."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -34,16 +34,29 @@ from ..base import BaseClassifier, BaseRegressor
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
 from ..tree.cart import Constraints
+from .callbacks import Callback, check_callbacks
 from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
 from .fitted_params import copy_params, record_params
 from .heavy_weights import Floats, WeightScale
 from .interactions import Interactions, check_no_new_interaction_cst
+from .metric_history import MetricHistory
 from .objectives import LossFunction, Objective, TargetSummary, make_objective
 from .params import UserParams, resolve_params
+from .scoring import ScoringFunction, resolve_scoring
 from .target_encoding import add_target_encodings, find_encoded_columns
 from .to_trees import interleave_models, records_to_trees
 from .train import BoostingData, LocalBoosters, TrainingResult, train
 from .truncate import truncate
+from .validation_sets import (
+    HISTORY_ARRAYS,
+    History,
+    is_valid_history,
+    join_histories,
+    naming_set,
+    pack_history,
+    split_validation_sets,
+    unpack_history,
+)
 from .warm_start import (
     adds_rounds,
     append_rounds,
@@ -101,8 +114,13 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
         The minimum number of distinct rows, or groups, behind a target encoding. A rarer category
         or pair is treated as unseen, so that a saved model does not reveal its targets.
     early_stopping : bool or "auto", default="auto"
-        Whether to keep only the rounds up to the lowest validation loss. "auto" does so if
-        ``n_estimators`` is "auto", or ``X_val``, ``validation`` or ``n_iter_no_change`` is given.
+        Whether to keep only the rounds up to the best on the validation rows. "auto" does so if
+        ``n_estimators`` is "auto", or ``X_val``, ``validation``, ``n_iter_no_change``, ``scoring``
+        or ``tol`` is given.
+    scoring : str, callable or None, default="loss"
+        What to stop on: the loss, a name in ``fasttree.metrics`` or a scikit-learn scorer's, or a
+        function ``(y, predicted)`` or ``(estimator, X, y)`` for which higher is better. None is
+        the metric of ``score``.
     validation : {"auto", "random", "blocks", "last"}, splitter or None, default="auto"
         Which rows to stop on, if ``X_val`` is not given: random ones, contiguous blocks, the last
         ones, or the test rows of a scikit-learn splitter. "auto" keeps copies of a row together,
@@ -110,7 +128,12 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
     validation_fraction : float, default=0.1
         The fraction of the rows that each model stops on, if ``X_val`` is not given.
     n_iter_no_change : int, None or "auto", default="auto"
-        How many rounds to wait for a lower validation loss; None waits through them all.
+        How many rounds to wait for an improvement; None waits through them all.
+    tol : float, default=0.0
+        Stop when none of ``n_iter_no_change`` rounds beats the one before them by more than this.
+    callbacks : list of callable, optional
+        Each is called after every round with an object that has ``round``, ``train_loss`` and
+        ``validation``, a dict of metrics for each validation set. A true result stops the fit.
     warm_start : bool, default=False
         Whether ``fit`` keeps the rounds that there are, and adds the rest of ``n_estimators``, or
         with "auto" as many as help. The rows may be new, and have new categories but no new class.
@@ -127,6 +150,8 @@ _ATTRIBUTES = """trees_ : list of Tree
     train_loss_, validation_loss_ : ndarray
         The mean loss after each round, including those tried after the last that was kept. The
         second is empty if no rows were held out.
+    validation_history_ : list of dict
+        For each validation set, arrays by round of its "loss" and of the metric of ``scoring``.
     validation_ : str or None
         How rows were held out: "random", "blocks", "last" or "splitter". None if none were.
     params_ : dict
@@ -142,6 +167,7 @@ class BaseGradientBoosting(BaseTreeModel):
 
     n_estimators: int | str
     validation: Any
+    callbacks: Sequence[Callback] | None
     warm_start: bool
     verbose: int
 
@@ -152,7 +178,7 @@ class BaseGradientBoosting(BaseTreeModel):
     _validation: NDArray[np.int64] = np.zeros(1, np.int64)  # an index in _VALIDATIONS
     _params: dict[str, Any] | None = None  # None if the model was saved without them
 
-    _saved_arrays = (*_REQUIRED_ARRAYS, "_validation")
+    _saved_arrays = (*_REQUIRED_ARRAYS, *HISTORY_ARRAYS, "_validation")
 
     def fit(
         self,
@@ -178,7 +204,8 @@ class BaseGradientBoosting(BaseTreeModel):
             Rows with the same value, such as a patient's, are held out together, and never give
             each other their target encodings.
         X_val, y_val, sample_weight_val : optional
-            Rows to evaluate each round on, and so to stop on. Nothing is fitted to them.
+            Rows to evaluate each round on, and so to stop on. Nothing is fitted to them. Lists
+            give several sets, of which the first decides when to stop.
 
         Returns
         -------
@@ -188,15 +215,15 @@ class BaseGradientBoosting(BaseTreeModel):
         data = read(X, y, sample_weight, groups)
         objective = make_objective(self, 0 if data.classes is None else len(data.classes))
         objective.check_targets(data.rows.y.ravel(), "y")
-        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
-            raise ValueError("X_val and y_val must be given together")
-        validation_set = None
-        if X_val is not None:
-            check_index_alignment(X_val, y_val=y_val, sample_weight_val=sample_weight_val)
-            matrix = data.schema.read(X_val, type(self).__name__)
-            validation_set = self._read_validation_set(data, matrix, y_val, sample_weight_val)
-            objective.check_targets(validation_set.y.ravel(), "y_val")
-        return self._fit(FitArgs(X, y, groups, X_val), data, objective, validation_set)
+        given = split_validation_sets(X_val, y_val, sample_weight_val=sample_weight_val)
+        tables, validation_sets = [each.pop("X_val") for each in given], []
+        for i, (table, others) in enumerate(zip(tables, given, strict=True)):
+            with naming_set(i, len(tables)):
+                check_index_alignment(table, **others)
+                matrix = data.schema.read(table, type(self).__name__)
+                validation_sets.append(self._read_validation_set(data, matrix, *others.values()))
+                objective.check_targets(validation_sets[-1].y.ravel(), "y_val")
+        return self._fit(FitArgs(X, y, groups, tables), data, objective, validation_sets)
 
     @property
     def trees_(self) -> list[Tree]:
@@ -222,6 +249,12 @@ class BaseGradientBoosting(BaseTreeModel):
         if self._params is None:
             raise AttributeError("this model has no params_: an earlier fasttree fitted it")
         return copy_params(self._params)
+
+    @property
+    def validation_history_(self) -> History:
+        """For each validation set, its "loss" and the metric of ``scoring`` after each round."""
+        self._check_is_fitted()
+        return unpack_history(vars(self))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -261,9 +294,11 @@ class BaseGradientBoosting(BaseTreeModel):
         raise NotImplementedError
 
     def _fit(
-        self, args: FitArgs, data: FitData, objective: Objective, validation_set: Dataset | None
+        self, args: FitArgs, data: FitData, objective: Objective, validation_sets: list[Dataset]
     ) -> Self:
         given, is_warm = UserParams.from_estimator(self), is_warm_start(self, data, objective)
+        scoring = resolve_scoring(self, objective.link, data.classes)
+        callbacks = check_callbacks(self.callbacks)
         rows, seed, weights = data.rows, given.draw_seed(), _normalize_weights(data.rows)
         weights = WeightScale.from_weights(weights).for_histograms(weights)
         if rows.weights is not None:  # one that is too small to count may have become zero
@@ -276,7 +311,7 @@ class BaseGradientBoosting(BaseTreeModel):
             column_sets = find_encoded_columns(self._schema, data.schema)
         else:
             column_sets = given.encoded_columns(data.schema, objective.n_outputs)
-        holds_out = given.stops_early() and validation_set is None
+        holds_out = given.stops_early() and not validation_sets
         scheme = choose_scheme(given.validation, rows, holds_out or bool(column_sets))
         min_count = given.check_min_samples_statistic()
         features = add_target_encodings(
@@ -284,16 +319,15 @@ class BaseGradientBoosting(BaseTreeModel):
         )
 
         schema, n_rows = features.schema, int(np.count_nonzero(weights))
-        params = resolve_params(given, objective, schema, n_rows, seed, validation_set is not None)
+        params = resolve_params(given, objective, schema, n_rows, seed, bool(validation_sets))
         held = hold_out(given.validation, args, rows, weights, scheme, params)
         params = held.update_params(params)
-        y, masks, matrices = rows.y.ravel().astype(float, copy=False), held.masks, [features.matrix]
-        if validation_set is not None:
-            matrices.append(features.read_validation_rows(args.X_val))
-            y = np.append(y, validation_set.y)
-            weights = np.append(weights, _normalize_weights(validation_set))
-            masks = np.pad(masks, ((0, 0), (0, len(validation_set.y))), constant_values=True)
-        loss_rows = LossRows(y, weights, masks, held.validation_weights)
+        matrices = [features.matrix, *map(features.read_validation_rows, args.X_val)]
+        y = rows.y.ravel().astype(float, copy=False)
+        loss_rows = LossRows(y, weights, held.masks, held.validation_weights).with_validation_sets(
+            [each.y.ravel() for each in validation_sets],
+            [*map(_normalize_weights, validation_sets)],
+        )
 
         if (n_outputs := objective.n_outputs) > 1:
             subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
@@ -302,13 +336,13 @@ class BaseGradientBoosting(BaseTreeModel):
             scores = warm_start_scores(self, args, features)
             params = continue_params(self, params)
         else:
-            scores = np.repeat(objective.init_score[:, None], len(y), axis=1)
+            scores = np.repeat(objective.init_score[:, None], len(loss_rows.y), axis=1)
         table = BoostingData(matrices, loss_rows, scores)
-        normalizers = loss_rows.normalizers(objective)
-        result = train(
-            LocalBoosters(table, objective, params, self.n_jobs), normalizers, self.verbose
-        )
-        mean_prediction = partial(self._mean_prediction, args.X, weights[: len(rows.y)])
+        boosters = LocalBoosters(table, objective, params, self.n_jobs)
+        metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
+        result = train(boosters, loss_rows.normalizers(objective), self.verbose, metric, callbacks)
+        del boosters, metric  # with the binned table, before the trees are built
+        mean_prediction = partial(self._mean_prediction, args.X, weights)
         self._set_trained(result, schema, schema.training_columns, data.classes, mean_prediction)
         return self
 
@@ -344,7 +378,9 @@ class BaseGradientBoosting(BaseTreeModel):
         if classes is None:
             attributes["_is_logarithmic"] = float(link == "exp")
 
+        history = result.validation_history
         if result.params.first_round:
+            history = join_histories(self.validation_history_, self.n_iter_, history)
             attributes["_gains"] += self._gains
             attributes["_round_ends"] += len(self._model.trees)
             for name in ("_round_ends", "train_loss_", "validation_loss_"):
@@ -355,6 +391,7 @@ class BaseGradientBoosting(BaseTreeModel):
         else:  # the initial score goes into the first tree of each output
             init_scores = np.repeat(objective.init_score, trees.sizes[:n_outputs])
             trees.arrays["value_data"][: len(init_scores)] += init_scores
+        attributes |= pack_history(history)
         if objective.refits_intercept and (n_models > 1 or schema.derived is not None):
             # Each model reproduces the targets' total, but averaging logarithms lowers it, and
             # target encodings differ at prediction. The shortfall grows with the rounds, so each
@@ -386,8 +423,8 @@ class BaseGradientBoosting(BaseTreeModel):
 
     def _class_and_params(self) -> tuple[str, dict[str, Any]]:
         name, params = super()._class_and_params()
-        if callable(params["loss"]):
-            params["loss"] = "custom"
+        params |= {key: "custom" for key in ("loss", "scoring") if callable(params[key])}
+        params["callbacks"] = None
         if is_splitter(params["validation"]):
             params["validation"] = "splitter"
         if isinstance(params["interaction_cst"], np.ndarray):  # a file holds only flat arrays
@@ -409,7 +446,8 @@ class BaseGradientBoosting(BaseTreeModel):
         return bool(
             len(trees.arrays["value_data"]) == len(trees.arrays["kind"])
             and trees.arrays["missing_child"].min() >= 0
-            and all(array.ndim == 1 for array in arrays.values())
+            and all(arrays[name].ndim == 1 for name in arrays.keys() - HISTORY_ARRAYS)
+            and is_valid_history(arrays)
             and len(arrays["_gains"]) == len(contents.schema.features)
             and arrays.get("_validation", self._validation).tolist() in validations
             and ends.dtype.kind == "i"
@@ -481,9 +519,12 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         target_statistics: bool | str = "auto",
         min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",
+        scoring: str | ScoringFunction | None = "loss",
         validation: Any = "auto",
         validation_fraction: float = 0.1,
         n_iter_no_change: int | str | None = "auto",
+        tol: float = 0.0,
+        callbacks: Sequence[Callback] | None = None,
         warm_start: bool = False,
         verbose: int = 0,
         random_state: "int | np.random.RandomState | None" = None,
@@ -607,9 +648,12 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         target_statistics: bool | str = "auto",
         min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",
+        scoring: str | ScoringFunction | None = "loss",
         validation: Any = "auto",
         validation_fraction: float = 0.1,
         n_iter_no_change: int | str | None = "auto",
+        tol: float = 0.0,
+        callbacks: Sequence[Callback] | None = None,
         warm_start: bool = False,
         verbose: int = 0,
         random_state: "int | np.random.RandomState | None" = None,

@@ -25,6 +25,7 @@ from ..._parameters import (
 from ..._tree.ordinal import count_unordered
 from .interactions import FeatureInteractions, resolve_interaction_cst
 from .objectives import Objective
+from .scoring import is_loss
 
 MAX_BINS = 255
 MAX_ROUNDS, MAX_LEAVES = 1_000_000, 16_384
@@ -63,6 +64,8 @@ class UserParams:
     validation: Any = "auto"
     validation_fraction: Any = 0.1
     n_iter_no_change: Any = None
+    scoring: Any = "loss"
+    tol: Any = 0.0
     min_samples_statistic: Any = 1
     interaction_cst: Any = None
     may_hold_out: bool = True  # False for validation=None, which is otherwise the same as "auto"
@@ -92,7 +95,8 @@ class UserParams:
         """Resolve ``early_stopping``."""
         if is_auto(self.early_stopping):
             has_patience = not (is_auto(self.n_iter_no_change) or self.n_iter_no_change is None)
-            is_implied = has_patience or not is_auto(self.validation)
+            has_rule = not is_loss(self.scoring) or check_non_negative("tol", self.tol) > 0
+            is_implied = has_patience or has_rule or not is_auto(self.validation)
             return has_validation_set or is_auto(self.n_estimators) or is_implied
         stops = check_bool("early_stopping", self.early_stopping)
         if is_auto(self.n_estimators) and not stops:
@@ -153,6 +157,7 @@ class BoostingParams:
     n_discarded: int = 0  # the first models, which only find the round to stop at
     validation: str | None = None  # how rows were held out
     first_round: int = 0
+    tol: float = 0.0  # the improvement that is a reason to go on
 
     @property
     def constraints(self) -> tuple[NDArray[np.int8], FeatureInteractions | None]:
@@ -235,6 +240,7 @@ def resolve_params(
         max_bins=given.check_max_bins(),
         seed=seed,
         patience=patience if stops else None,
+        tol=check_non_negative("tol", given.tol),
         validation_fraction=fraction if holds_out else 0.0,
         n_models=min(defaults["n_models"], round(1 / fraction), n_rows) if holds_out else 1,
         defaults=defaults,

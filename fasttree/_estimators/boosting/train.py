@@ -1,10 +1,11 @@
 """The training loop, which runs several boosters in step, and the boosters of one machine."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,10 +22,13 @@ from ..._core.data.matrix import Matrix
 from ..._core.data.row_sampling import subsample_counts
 from ..._progress import progress
 from ..._threads import count_threads, thread_map
-from .early_stopping import EarlyStopping, LossRows
+from .callbacks import Callback, RoundInfo, call_callbacks
+from .early_stopping import N_CORE_TOTALS, EarlyStopping, LossRows
 from .heavy_weights import Floats, WeightScale
+from .metric_history import MetricHistory
 from .objectives import Objective, scores_by_row
 from .params import BoostingParams
+from .validation_sets import History
 
 MAX_ROWS_FOR_BINNING = 100_000
 _VALUES_PER_THREAD = 4096
@@ -42,7 +46,7 @@ class Boosters(Protocol):
         """Hold the threads or the partitions. `advance` is called only within the block."""
 
     def advance(self, losses: Floats) -> None:
-        """Run some rounds, and write their three loss totals by model and round."""
+        """Run some rounds, and write their loss totals by model and round."""
 
     def count_rounds(self) -> int:
         """The number of rounds of this fit that every model has finished."""
@@ -65,28 +69,46 @@ class TrainingResult:
     n_rounds: int  # to keep; the records and the losses may go on past them
     train_loss: Floats
     validation_loss: Floats
+    validation_history: History
     interrupt: KeyboardInterrupt | None  # for the caller to raise, once it has kept the rounds
 
 
-def train(boosters: Boosters, normalizers: Floats, verbose: object = 0) -> TrainingResult:
-    """Run rounds until early stopping, the last round or Ctrl-C.
+def train(
+    boosters: Boosters,
+    normalizers: Floats,
+    verbose: object = 0,
+    metric: MetricHistory | None = None,
+    callbacks: Sequence[Callback] = (),
+) -> TrainingResult:
+    """Run rounds until early stopping, a callback's true result, the last round or Ctrl-C.
 
     ``normalizers`` are those of `LossRows.normalizers`, over all the rows.
     """
     objective, params, interrupt = boosters.objective, boosters.params, None
-    stopping = EarlyStopping(objective, params, normalizers)
+    stopping = EarlyStopping(objective, params, normalizers, metric)
     max_rounds = params.n_rounds - params.first_round
-    losses = np.zeros((params.n_models, max_rounds, 3))
-    rounds = _run_rounds(boosters, stopping, losses)
+    losses = np.zeros((params.n_models, max_rounds, len(normalizers)))
+    rounds = _run_rounds(boosters, stopping, losses, metric is None and not callbacks)
     try:
         with boosters.running(), progress(rounds, max_rounds, verbose, "round") as counted:
             for _ in counted:
-                pass
+                if metric is not None:
+                    metric.add_round()
+                if callbacks:
+                    info = _describe_round(boosters, stopping, losses, metric)
+                    if call_callbacks(callbacks, info):
+                        break
     except KeyboardInterrupt as error:
         if not boosters.count_rounds():
             raise
         interrupt = error
     history = _loss_history(boosters, losses)
+    by_set = [{"loss": stopping.mean_losses(history, total)} for total in stopping.set_totals]
+    if metric is not None and by_set:
+        for total, by_metric in zip(stopping.set_totals, by_set, strict=True):
+            by_metric[metric.scoring.name] = metric.values(total, len(history))
+        if interrupt is None and params.patience is not None:
+            metric.scoring.check_history(by_set[0][metric.scoring.name], by_set[0]["loss"])
     return TrainingResult(
         objective,
         params,
@@ -95,11 +117,27 @@ def train(boosters: Boosters, normalizers: Floats, verbose: object = 0) -> Train
         stopping.count_kept_rounds(history),
         stopping.mean_losses(history, 0),
         stopping.mean_losses(history, 1),
+        by_set,
         interrupt,
     )
 
 
-def _run_rounds(boosters: Boosters, stopping: EarlyStopping, losses: Floats) -> Iterator[None]:
+def _describe_round(
+    boosters: Boosters, stopping: EarlyStopping, losses: Floats, metric: MetricHistory | None
+) -> RoundInfo:
+    n_rounds = boosters.count_rounds()
+    last, validation = _loss_history(boosters, losses, n_rounds - 1), []
+    for total in stopping.set_totals:
+        validation.append({"loss": float(stopping.mean_losses(last, total)[0])})
+        if metric is not None:
+            validation[-1][metric.scoring.name] = metric.latest(total)
+    train_loss = float(stopping.mean_losses(last, 0)[0])
+    return RoundInfo(boosters.params.first_round + n_rounds, train_loss, validation)
+
+
+def _run_rounds(
+    boosters: Boosters, stopping: EarlyStopping, losses: Floats, in_batches: bool
+) -> Iterator[None]:
     """Yield once per round. The sizes of the batches depend on the clock; the result does not."""
     batch_size, patience, max_rounds = 1, boosters.params.patience, losses.shape[1]
     stop = max_rounds if patience is None else 0
@@ -108,31 +146,37 @@ def _run_rounds(boosters: Boosters, stopping: EarlyStopping, losses: Floats) -> 
         # Decide only on reaching `stop`. Huber's history changes with later rounds, so a decision
         # after each batch would depend on the clock.
         if patience is not None and first == stop:
-            history = _loss_history(boosters, losses)
-            stop = min(max_rounds, stopping.find_last_improvement(history) + patience)
+            stop = min(max_rounds, stopping.find_stop(_loss_history(boosters, losses)))
         if (n := min(batch_size, stop - first)) <= 0:
             return
         started = time.perf_counter()
         boosters.advance(losses[:, first : first + n])
-        seconds = max(time.perf_counter() - started, 1e-6)
-        batch_size = max(1, min(16 * n, int(n * _SECONDS_PER_BATCH / seconds)))
+        if in_batches:
+            seconds = max(time.perf_counter() - started, 1e-6)
+            batch_size = max(1, min(16 * n, int(n * _SECONDS_PER_BATCH / seconds)))
         yield from [None] * n
 
 
-def _loss_history(boosters: Boosters, losses: Floats) -> Floats:
+def _loss_history(boosters: Boosters, losses: Floats, first: int = 0) -> Floats:
     """The totals over all models, by finished round. Huber's end at those of its last threshold."""
-    history: Floats = losses[:, : boosters.count_rounds()].sum(axis=0) - boosters.loss_drift()
+    totals = losses[:, first : boosters.count_rounds()].sum(axis=0)
+    history: Floats = totals - boosters.loss_drift()
     return history
 
 
 @dataclass(slots=True)
 class BoostingData:
-    """The training rows, followed by those of any validation set."""
+    """The training rows, followed by those of any validation sets."""
 
     matrices: list[Matrix]
     rows: LossRows
     scores: Floats  # to start from, by output and row
     bins: BinnedData | None = None  # of the matrices, if they are binned already
+
+    def row_ranges(self) -> list[slice]:
+        """The rows of each matrix."""
+        ends = accumulate((matrix.n_rows for matrix in self.matrices), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
 class LocalBoosters:
@@ -152,7 +196,7 @@ class LocalBoosters:
         self._n_threads = count_threads(n_jobs, n_values // _VALUES_PER_THREAD)
         self._n_pools = min(self._n_threads, params.n_models) if objective.kernel else 1
         self._boosters: list[Booster] = []
-        self._advances: list[Callable[[Floats], None]] = []
+        self._runners: list[Booster | _NumpyBooster | _SeveralSetsBooster] = []
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -175,11 +219,12 @@ class LocalBoosters:
                 sibling = self._boosters[model % n_pools] if model >= n_pools else None
                 booster = make_booster(bins, gradients, objective, params, pool, model, sibling)
                 self._boosters.append(booster)
-                self._advances.append(
-                    booster.advance
-                    if objective.kernel
-                    else _NumpyBooster(booster, objective, data, model).advance
-                )
+                if not objective.kernel:
+                    self._runners.append(_NumpyBooster(booster, objective, data, model))
+                elif data.rows.further_weights is not None:
+                    self._runners.append(_SeveralSetsBooster(booster, objective, data))
+                else:
+                    self._runners.append(booster)
             yield
 
     def advance(self, losses: Floats) -> None:
@@ -193,8 +238,15 @@ class LocalBoosters:
 
     def loss_drift(self) -> Floats:
         """As in `Boosters`."""
-        drift: Floats = np.sum([booster.drift for booster in self._boosters], axis=0)
+        drift: Floats = np.sum([np.asarray(runner.drift) for runner in self._runners], axis=0)
         return drift
+
+    def read_scores(self, model: int, rows: NDArray[np.intp]) -> Floats:
+        """A model's raw scores after its last round, by row and output."""
+        gradients = self._boosters[model].gradients
+        shift = self.objective.kernel_args()["origin"] - gradients.origin
+        scores: Floats = np.add(gradients.scores[:, rows].T, shift, order="C")
+        return scores
 
     def finish(self, model: int) -> NDArray[Any]:
         """As in `Boosters`."""
@@ -202,7 +254,7 @@ class LocalBoosters:
 
     def _advance_pool(self, losses: Floats, pool: int) -> None:
         for model in range(pool, len(losses), self._n_pools):
-            self._advances[model](losses[model])
+            self._runners[model].advance(losses[model])
 
 
 def bin_table(
@@ -256,6 +308,44 @@ def set_gradients(booster: Booster, gradients: Floats, hessians: Floats) -> None
         booster.gradients.sums[:, i] = np.abs(clipped).sum(axis=1)
 
 
+class _SeveralSetsBooster:
+    """Runs a booster one round at a time, and adds the total of each further validation set."""
+
+    def __init__(self, booster: Booster, objective: Objective, data: BoostingData) -> None:
+        assert data.rows.further_weights is not None
+        self._booster, self._kernel_args = booster, objective.kernel_args()
+        self._sets = [
+            (rows, LossRows(data.rows.y[rows], weights[rows], data.rows.held_out[:, rows]))
+            for rows, weights in zip(data.row_ranges()[2:], data.rows.further_weights, strict=True)
+        ]
+        self._drift = np.zeros(len(self._sets))
+
+    @property
+    def drift(self) -> Floats:
+        """As `Booster.drift`."""
+        return np.append(self._booster.drift, self._drift)
+
+    def advance(self, losses: Floats) -> None:
+        """As `Booster.advance`."""
+        gradients = self._booster.gradients
+        for totals in losses:
+            further, parameter = totals[N_CORE_TOTALS:], gradients.parameter
+            further[:] = np.nan  # in case Ctrl-C comes before the round is evaluated
+            self._booster.advance(totals[None])
+            further[:] = self._compute_totals(parameter) + self._drift
+            if gradients.parameter != parameter:
+                self._drift = further - self._compute_totals(gradients.parameter)
+
+    def _compute_totals(self, parameter: float) -> Floats:
+        scores, origin = self._booster.gradients.scores, self._booster.gradients.origin
+        kernel_args, totals = self._kernel_args | {"parameter": parameter, "origin": origin}, []
+        for rows, loss_rows in self._sets:
+            gradients = loss_rows.make_gradients(kernel_args, 0, scores[:, rows].copy())
+            gradients.compute()
+            totals.append(gradients.totals[1])
+        return np.array(totals)
+
+
 class _NumpyBooster:
     """Runs a booster whose objective has no kernel, one round at a time."""
 
@@ -264,9 +354,9 @@ class _NumpyBooster:
     ) -> None:
         self._booster, self._objective, self._n_train = booster, objective, data.matrices[0].n_rows
         self._y, self._scores = objective.read_only_targets(data.rows.y), booster.gradients.scores
-        self._weights = data.rows.weights_by_total(model)
+        self._weights, self._parts = data.rows.weights_by_total(model), data.row_ranges()
         self._derivatives = self._compute_derivatives()
-        self._totals = np.zeros(3)
+        self._totals, self.drift = np.zeros((2, len(self._weights)))
 
     def advance(self, losses: Floats) -> None:
         """As `Booster.advance`."""
@@ -289,10 +379,8 @@ class _NumpyBooster:
             totals[:] = self._totals
 
     def _compute_derivatives(self) -> Floats:
-        """The training rows and a validation set get a call each, as the user gave them."""
-        parts = [slice(self._n_train)]
-        if self._n_train < len(self._y):
-            parts.append(slice(self._n_train, None))
+        """The training rows and the validation sets get a call each, as the user gave them."""
+        parts = self._parts
         found = [self._objective.stacked_gradients(self._y[i], self._scores[:, i]) for i in parts]
         derivatives = np.concatenate(found, axis=2)
         if not np.isfinite(derivatives).all():

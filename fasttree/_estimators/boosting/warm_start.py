@@ -93,8 +93,7 @@ def warm_start_scores(
     """The scores of the rounds so far, by output and row."""
     model = extend_model(fitted._model, features.schema)
     matrices = [features.read_training_rows(args.X, model.schema)]
-    if args.X_val is not None:
-        matrices.append(model.read(args.X_val, type(fitted).__name__))
+    matrices += [model.read(table, type(fitted).__name__) for table in args.X_val]
     return np.concatenate([model.tree_scores(each, fitted.n_jobs) for each in matrices]).T.copy()
 
 
