@@ -33,6 +33,13 @@ def check_constraints(ensemble: BaseTreeModel, schema: Schema) -> None:
             f"monotonic_cst constrains {name!r} in a way that the fitted trees need not obey; "
             "warm_start cannot add or reverse a constraint"
         )
+    for i, earlier in ensemble._model.schema.categorical.items():
+        has_grown = len(schema.categorical[i].category_codes) > len(earlier.categories)
+        if has_grown and wanted[schema.used_columns.index(i)]:
+            raise ValueError(
+                f"monotonic_cst constrains {schema.name(i)!r}, which has a new category that the "
+                "fitted trees do not keep in order. Drop the constraint, or set warm_start=False"
+            )
 
 
 def warn_no_new_trees() -> None:

@@ -78,6 +78,8 @@ def is_warm_start(fitted: "BaseGradientBoosting", data: FitData, objective: Obje
 
 def continue_params(fitted: "BaseGradientBoosting", params: BoostingParams) -> BoostingParams:
     """A number of ``n_estimators`` includes the rounds so far; the limit of "auto" does not."""
+    if is_auto(fitted.n_estimators) and params.patience is None:
+        raise ValueError('to stop early on one row, n_estimators="auto" needs X_val')
     n_fitted = fitted.n_iter_
     n_rounds = params.n_rounds + n_fitted * is_auto(fitted.n_estimators)
     if n_rounds < n_fitted:

@@ -78,6 +78,13 @@ def test_a_truncated_model_is_a_stage(classifies, tmp_path):
     assert_array_equal(scores(model), stages[-1])
 
 
+def test_a_truncated_model_has_the_history_of_its_rounds(tmp_path):
+    model = Regressor(n_estimators=6, scoring="mae", early_stopping=False)
+    model.fit(*OLD, X_val=[NEW[0], OLD[0]], y_val=[NEW[1], OLD[1]])
+    found = reloaded(model.truncate(2), tmp_path).validation_history_[1]["mae"]
+    assert_array_equal(found, model.validation_history_[1]["mae"][:2])
+
+
 def test_a_truncated_model_equals_a_shorter_fit():
     params = {"target_statistics": True, "subsample": 0.8}
     short = Regressor(n_estimators=12, **params).fit(*OLD).truncate(5)
@@ -180,6 +187,19 @@ def test_a_new_ordered_category_takes_its_declared_place(declared, expected):
     feature = model.set_params(n_estimators=12).fit(X, NEW[1])._schema.features[3]
     assert (feature.categories if feature.ordered else None) == expected
     assert_array_equal(scores(model.truncate(10)), before)
+
+
+def test_a_constrained_column_cannot_gain_a_category():
+    model = Regressor(n_estimators=3, monotonic_cst={"size": 1}, warm_start=True).fit(*OLD)
+    assert model.set_params(n_estimators=5).fit(*problem(2, first=20)).n_iter_ == 5
+    with pytest.raises(ValueError, match="'size', which has a new category"):
+        model.set_params(n_estimators=7).fit(*NEW)
+
+
+def test_auto_cannot_hold_out_the_only_row():
+    model = Regressor(n_estimators=3, warm_start=True).fit(*OLD)
+    with pytest.raises(ValueError, match="one row"):
+        model.set_params(n_estimators="auto").fit(NEW[0][:1], NEW[1][:1])
 
 
 def test_columns_are_read_as_the_model_reads_them():
