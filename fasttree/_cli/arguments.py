@@ -62,6 +62,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
         help="number of cross-validation folds; 0 skips cross-validation (default: 5)",
     )
     _add_list(command, "--groups", "COLUMN", "keep rows with the same value in the same fold")
+    _add_list(command, "--offset", "COLUMN", "add a column to boosting's raw score")
     add("--depth", type=_whole_number, metavar="N", help="print the tree down to this depth")
     _add_list(command, "--drop", "COLUMN", "leave a column out")
     _add_list(command, "--use", "COLUMN", "use a column that would be left out")

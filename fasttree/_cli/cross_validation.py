@@ -16,11 +16,17 @@ from .terminal import progress
 Groups: TypeAlias = NDArray[np.int32] | None
 
 
-def fit_with_groups(model: Any, X: Any, y: NDArray[Any], groups: Groups) -> Any:
-    """Fit, with the groups if the estimator takes them."""
-    if groups is not None and "groups" in inspect.signature(model.fit).parameters:
-        return model.fit(X, y, groups=groups)
-    return model.fit(X, y)
+def fit_takes(model: Any, keyword: str) -> bool:
+    """Whether the estimator's ``fit`` has this parameter."""
+    return keyword in inspect.signature(model.fit).parameters
+
+
+def fit_model(model: Any, X: Any, y: NDArray[Any], groups: Groups, offset: list[str]) -> Any:
+    """Fit, with any offset columns, and with the groups if the estimator takes them."""
+    keywords: dict[str, Any] = {"offset": offset} if offset else {}
+    if groups is not None and fit_takes(model, "groups"):
+        keywords["groups"] = groups
+    return model.fit(X, y, **keywords)
 
 
 def cross_validate(
@@ -28,6 +34,7 @@ def cross_validate(
     X: Any,
     y: NDArray[Any],
     groups: Groups,
+    offset: list[str],
     classes: NDArray[Any] | None,
     n_folds: int,
 ) -> Report:
@@ -40,7 +47,9 @@ def cross_validate(
         stratify = classes is not None
         for train, test in folds(y, n_folds, X=X, groups=groups, stratify=stratify, random_state=0):
             train_groups = None if groups is None else groups[train]
-            model = fit_with_groups(copy.deepcopy(unfitted), X.take(train), y[train], train_groups)
+            model = fit_model(
+                copy.deepcopy(unfitted), X.take(train), y[train], train_groups, offset
+            )
             predicted[test] = model.predict(X.take(test))
             if probabilities is not None:
                 probabilities.add(model, test)

@@ -12,7 +12,7 @@ from .._data.validation.scheme import read_groups
 from .._evaluation.description import describe
 from .._evaluation.formatting import TextTable, format_count, format_name
 from .columns import EMPTY, PreparedColumn, check_summary_rows, prepare_features
-from .cross_validation import Groups, cross_validate, fit_with_groups
+from .cross_validation import Groups, cross_validate, fit_model, fit_takes
 from .model_file import save_model
 from .models import find_estimator_classes, make_estimator
 from .normalize import CellParser
@@ -34,8 +34,10 @@ def fit(options: Namespace) -> None:
     check_output(options.save, options.file)
     _check_model_name(options.save)
     parser = CellParser(options)
-    target, features, groups = _read(options, parser)
+    target, features, groups, offset = _read(options, parser)
     model = make_estimator(options.model, target.task, options.set)
+    if offset and not fit_takes(model, "offset"):
+        raise ValueError("--offset is for gradient boosting; pass --model boosting")
     used = {name: column for name, column in features.items() if not column.left_out}
     X = pa.table({name: column.cells for name, column in used.items()})
     if len(target.y) < len(X):
@@ -50,14 +52,16 @@ def fit(options: Namespace) -> None:
     else:
         reason = f"{format_name(target.name)} {target.reason}"
         print(f"Task: {target.task}, since {reason}. --task overrides this.")
+    if offset:
+        print(f"Offset: {quote_names(offset)}, added to the raw score and not split on.")
     print(_describe_columns(features, X, len(target.is_known)), end="\n\n", flush=True)
     unfitted = copy.deepcopy(model)
     with progress("Fitting"):
-        fit_with_groups(model, X, target.y, groups)
+        fit_model(model, X, target.y, groups, offset)
     parts = [overview(model, options.depth, brief=True)]
     if options.folds:
         classes = getattr(model, "classes_", None)
-        report = cross_validate(unfitted, X, target.y, groups, classes, options.folds)
+        report = cross_validate(unfitted, X, target.y, groups, offset, classes, options.folds)
         of_groups = "" if groups is None else f" of {format_count(n_groups, 'group')}"
         parts.append(f"Cross-validated in {options.folds} folds{of_groups}: {report}")
     if options.save:  # before printing, which a closed pipe would cut short
@@ -76,8 +80,8 @@ def _check_model_name(path: str | None) -> None:
 
 def _read(
     options: Namespace, parser: CellParser
-) -> tuple[TargetColumn, dict[str, PreparedColumn], Groups]:
-    """Read the target, the other columns and the groups. The file's text is freed on return."""
+) -> tuple[TargetColumn, dict[str, PreparedColumn], Groups, list[str]]:
+    """Read the target, other columns, groups and offset names. The file's text is then freed."""
     tasks = list(find_estimator_classes(options.model))
     table = read_table(options)
     target_index = table.find(options.target)
@@ -87,6 +91,10 @@ def _read(
     )
     if target_index in grouping:
         raise ValueError("the target cannot be one of the --groups")
+    offsets = list(map(table.find, options.offset))
+    if {target_index, *drop, *grouping}.intersection(offsets):
+        raise ValueError("--offset cannot be the target, or a column of --drop or --groups")
+    use.update(offsets)
     unused = dict.fromkeys(table.index_columns - use, _AN_INDEX)
     unused |= dict.fromkeys(grouping - use, _BY_GROUPS) | dict.fromkeys(drop, _BY_DROP)
     unused.pop(target_index, None)
@@ -101,11 +109,15 @@ def _read(
                 f"{target.reason}. Choose another, or pass --task {tasks[0]}"
             )
         features = prepare_features(table, parser, target_index, unused, use, categorical)
+    offset = [table.names[i] for i in offsets]
+    for name in offset:
+        if reason := features[name].left_out:
+            raise ValueError(f"--offset {quote(name)} cannot be used: {reason}")
     if all(column.left_out for column in features.values()):
         names = quote_names(features)
         cause = f"{names} would be left out; see --use" if names else "it has no other"
         raise ValueError(f"{table.title} has no column to learn from: {cause}")
-    return target, features, _read_groups(table, grouping, target)
+    return target, features, _read_groups(table, grouping, target), offset
 
 
 def _read_groups(table: InputTable, indices: set[int], target: TargetColumn) -> Groups:

@@ -51,7 +51,7 @@ def match_features(
         indices = dict(enumerate(available))
     else:
         names = set(map(str, schema.names))
-        indices = {i: table.find(str(schema.names[i]), names) for i in schema.used_columns}
+        indices = {i: table.find(str(schema.names[i]), names) for i in schema.input_columns}
     return {
         schema.name(i): _match(table, index, schema.features[i], parser)
         for i, index in indices.items()

@@ -41,12 +41,14 @@ def read_offsets(
     return check_finite(values, label)
 
 
-def read_offset_columns(schema: Schema, matrix: Matrix) -> NDArray[np.float64]:
-    """The schema's offset columns, by row and score, from a matrix that it has read."""
-    values = matrix.to_doubles(schema.offset_columns)
+def read_offset_columns(
+    schema: Schema, matrix: Matrix, indices: list[int] | None = None, where: str = ""
+) -> NDArray[np.float64]:
+    """The schema's offset columns by row and score. ``indices`` are theirs in a partial matrix."""
+    values = matrix.to_doubles(indices or schema.offset_columns)
     if not np.abs(values).max(initial=0) <= _MAX_OFFSET:
         for i, column in enumerate(schema.offset_columns):
-            check_finite(values[:, i : i + 1], f"the offset column {schema.name(column)!r}")
+            check_finite(values[:, i : i + 1], f"the offset column {schema.name(column)!r}{where}")
     return values
 
 

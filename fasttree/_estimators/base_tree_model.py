@@ -41,7 +41,8 @@ class BaseTreeModel(BaseEstimator):
 
         A row's values and ``expected_value_`` add up to the model's output: ``predict_proba`` or
         ``predict`` for trees and forests, ``decision_function`` for AdaBoost, and the raw score,
-        before any link, for gradient boosting.
+        before any link, for gradient boosting. An offset column's value is the offset itself. An
+        offset that is given as an array is not part of the sum.
 
         Parameters
         ----------

@@ -101,6 +101,29 @@ _PARTS = {
         -------
         self""",
 }
+_OFFSET = """
+        offset : number, array-like, str or list of str, optional
+            Added to the raw score, in place of any offset column that the model was fitted with. It
+            is required if the fit had an array. With 0, a log link gives the rate per unit."""
+_PARTS |= {
+    "rows_with_offset": """Parameters
+        ----------
+        X : table, or one row as a dict
+            Columns are matched by name, or by position if there are no names."""
+    + _OFFSET,
+    "score_with_offset": f"""Parameters
+        ----------
+        X : table
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional{_OFFSET}
+
+        Returns
+        -------
+        float""",
+    "raw_score": """raw_score : bool, default=False
+            Whether to give the sum of the trees and any offset, before the link.""",
+    "yields_by_round": _PARTS["staged"][_PARTS["staged"].index("Yields") :],
+}
 _GROUPS = """
         groups : array-like of shape (n_rows,), optional
             Rows with the same value, such as a patient's, are held out together by any pruning that

@@ -123,6 +123,18 @@ class TreeModel:
         scores = self.tree_scores(matrix, n_jobs)
         return scores + self.find_offsets(matrix) if self.schema.has_offset else scores
 
+    def read_and_score(
+        self, X: Any, offset: Any, model_name: str, n_jobs: int | None
+    ) -> NDArray[np.float64]:
+        """The raw scores of a table, by row and score. See `read_with_offsets`."""
+        schema = self.schema
+        if offset is None and not schema.has_offset:  # the fewest calls, for a single row
+            matrix = schema.read(X, model_name, False, self.find_used_features)
+            return self.tree_scores(matrix, n_jobs)
+        matrix, offsets = self.read_with_offsets(X, offset, model_name, False)
+        assert offsets is not None
+        return self.tree_scores(matrix, n_jobs) + offsets
+
     def read_with_offsets(
         self, X: Any, offset: Any, model_name: str, ordered: bool = True
     ) -> tuple[Matrix, NDArray[np.float64] | None]:

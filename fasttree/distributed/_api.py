@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any, TypeVar
 
 from .._data.inputs.sources import check_unique_names
+from .._data.offsets import offset_names
 from .._data.targets import check_discrete_target
 from .._estimators.boosting.early_stopping import is_splitter
 from .._estimators.boosting.estimators import BaseGradientBoosting
@@ -40,6 +41,7 @@ def fit(
     *,
     sample_weight: Hashable | None = None,
     groups: Hashable | None = None,
+    offset: str | list[str] | None = None,
 ) -> _Model:
     """Fit a tree, a random forest or gradient boosting to a Dask or Spark frame.
 
@@ -58,6 +60,9 @@ def fit(
     groups : str, optional
         The name of a column that tells which rows belong together, such as a person's. Boosting
         divides no group when it holds rows out or builds target encodings, wherever its rows lie.
+    offset : str or list of str, optional
+        For gradient boosting, the name of a column that is added to the raw score, or of one for
+        each of more than two classes. The model reads it again when it predicts.
 
     Returns
     -------
@@ -70,7 +75,7 @@ def fit(
         If a parameter cannot be honoured on partitioned rows, or a column cannot be read.
     """
     _check_supported(model)
-    return fit_frame(model, open_frame(frame), target, sample_weight, groups)
+    return fit_frame(model, open_frame(frame), target, sample_weight, groups, offset)
 
 
 def predict(model: Any, frame: Any, *, method: str = "predict") -> Any:
@@ -118,6 +123,7 @@ def fit_frame(
     target: Hashable,
     weight: Hashable | None,
     groups: Hashable | None,
+    offset: Any = None,
 ) -> _Model:
     """Fit a supported model on any engine."""
     names = frame.columns
@@ -128,7 +134,8 @@ def fit_frame(
             given = repr(name) if isinstance(name, str | int) else f"a {type(name).__name__}"
             raise ValueError(f"{role} must name a column of the frame; got {given}")
     features = [name for name in names if name not in (target, weight, groups)]
-    roles = ColumnRoles(features, target, weight, hasattr(model, "predict_proba"), groups)
+    offsets = () if offset is None else _check_offset(model, offset, features)
+    roles = ColumnRoles(features, target, weight, hasattr(model, "predict_proba"), groups, offsets)
     summary = summarize_frame(frame, roles, getattr(model, "categorical_features", None))
     if summary.classes is not None:
         check_discrete_target(summary.sample[target], summary.classes, summary.n_rows)
@@ -139,6 +146,18 @@ def fit_frame(
     elif isinstance(model, _TREES):
         fit_tree(model, frame, summary)
     return model
+
+
+def _check_offset(model: object, offset: Any, features: list[Hashable]) -> tuple[str, ...]:
+    if not isinstance(model, BaseGradientBoosting):
+        raise ValueError(f"offset is for gradient boosting; a {type(model).__name__} takes none")
+    names = offset_names(offset)
+    if not names or not all(name in features for name in names):
+        raise ValueError(
+            "offset must name a column of the frame that is not the target, weights or groups; "
+            f"got {offset if names else type(offset).__name__!r}"
+        )
+    return tuple(names)
 
 
 def _check_supported(model: object) -> None:

@@ -18,10 +18,10 @@ from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema
 from .._estimators.boosting.early_stopping import HoldOut, LossRows
 from .._estimators.boosting.estimators import BaseGradientBoosting
-from .._estimators.boosting.heavy_weights import WeightScale, WeightSummary
-from .._estimators.boosting.objectives import Objective, TargetSummary, make_objective
+from .._estimators.boosting.heavy_weights import Floats, WeightScale, WeightSummary
+from .._estimators.boosting.objectives import Objective, RowFunction, TargetSummary, make_objective
 from .._estimators.boosting.params import BoostingParams, UserParams, resolve_params
-from .._estimators.boosting.target_encoding import make_target_transform
+from .._estimators.boosting.target_encoding import TargetTransform
 from .._estimators.boosting.train import train
 from .._model.tree_model import TreeModel
 from .._tree.ordinal import count_unordered
@@ -95,9 +95,17 @@ class _PartitionedTargets(TargetSummary):
         check = partial(objective.check_targets, label=f"column {summary.roles.target!r}")
         self._parts, self.totals = parts, compute_totals(parts, len(summary.class_counts), check)
         self.mean_weight = self.totals.weight / self.totals.n_rows
-        self.scale = WeightScale(self.totals.n_rows)
+        self.scale, self.has_offsets = WeightScale(self.totals.n_rows), bool(summary.roles.offset)
         if self.totals.min_weight < self.totals.max_weight:
             self.scale = WeightScale.from_summary(parts.reduce(_weights, WeightSummary.merge))
+
+    def minus_offsets(self) -> TargetSummary:
+        return _PartitionedResiduals(self)
+
+    def average(self, function: RowFunction, reduce_heavy: bool = False) -> Floats:
+        summer = partial(_weighted_sum, function, self.scale if reduce_heavy else None)
+        total, weight = self._parts.reduce(summer, add)
+        return np.asarray(total / weight)
 
     def mean(self) -> float:
         return float(self.totals.center[0])
@@ -114,6 +122,36 @@ class _PartitionedTargets(TargetSummary):
 
     def product_scale(self) -> WeightScale:
         return WeightScale.from_summary(self._parts.reduce(_products, WeightSummary.merge))
+
+
+class _PartitionedResiduals(TargetSummary):
+    """The targets minus their offsets, with the statistics that squared error needs."""
+
+    def __init__(self, targets: TargetSummary) -> None:
+        self._targets = targets
+
+    def mean(self) -> float:
+        return float(self._targets.average(_residuals))
+
+    def mean_deviation(self, center: float) -> float:
+        return float(self._targets.average(partial(_residual_deviations, center)))
+
+
+def _residuals(y: Floats, offsets: Floats) -> Floats:
+    residuals: Floats = y - offsets[0]
+    return residuals
+
+
+def _residual_deviations(center: float, y: Floats, offsets: Floats) -> Floats:
+    return np.abs(_residuals(y, offsets) - center)
+
+
+def _weighted_sum(
+    function: RowFunction, scale: WeightScale | None, part: EncodedPartition
+) -> tuple[Floats, float]:
+    assert part.offsets is not None
+    weights = part.weights if scale is None else scale.for_init_score(part.weights)
+    return (function(part.y, part.offsets) * weights).sum(axis=-1), float(weights.sum())
 
 
 def _weights(part: EncodedPartition) -> WeightSummary:
@@ -180,7 +218,7 @@ def _add_target_encodings(
     sources = among_categorical[as_source_pairs(column_sets)].astype(np.int32)
     summer = KeySummer(
         sources,
-        make_target_transform(sample.y, len(summary.class_counts), objective),
+        TargetTransform(sample.y, sample.offsets, len(summary.class_counts), objective),
         mean_weight,
         folds.cross_fit_keys(),
         find_sorted(folds.dependence.runs, sources),
@@ -245,4 +283,5 @@ class _PartitionPreparer:
             self.objective,
             self.params,
             self.scale.n_rows > MAX_ROWS_FOR_SHARED_SCALE,
+            part.offsets,
         )

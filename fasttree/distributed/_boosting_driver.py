@@ -185,7 +185,7 @@ def _train(normalizers: Floats, _: int, parts: list[BoostingPartition]) -> Train
 
     first, columns = parts[0], concatenate("columns")
     rows = LossRows(*(concatenate(f"rows.{name}") for name in LossRows._fields))
-    scores = np.repeat(first.objective.init_score[:, None], len(order), axis=1)
+    scores = first.objective.start_scores(len(order), concatenate("offsets"))
     bins = make_binned_data(columns, first.bin_mapper)
     data = BoostingData([Matrix.from_array(columns.T)], rows, scores, bins)
     return train(LocalBoosters(data, first.objective, first.params, 1), normalizers)

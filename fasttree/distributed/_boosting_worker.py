@@ -80,11 +80,12 @@ class BoostingPartition:
     objective: Objective
     params: BoostingParams
     has_own_scale: bool  # it quantises more finely than the tree, and rounds only its reports
+    offsets: Floats | None = None  # by output and row
 
     def __post_init__(self) -> None:
-        shape = self.params.n_models, self.objective.n_outputs, len(self.keys)
+        scores = self.objective.start_scores(len(self.keys), self.offsets)
         # The number of rounds and the scores after them, which must change together.
-        self._progress = 0, np.broadcast_to(self.objective.init_score[:, None], shape).copy()
+        self._progress = 0, np.repeat(scores[None], self.params.n_models, axis=0)
         self._batch = _BatchState()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -94,7 +95,7 @@ class BoostingPartition:
 
     def __sizeof__(self) -> int:
         """For Dask, which spills by size. It allows for the buffers of a batch."""
-        stored = sum(getattr(array, "nbytes", 0) for array in (self.keys, *self.rows))
+        stored = sum(getattr(array, "nbytes", 0) for array in (self.keys, self.offsets, *self.rows))
         return stored + 2 * self.columns.nbytes + 5 * self._progress[1].nbytes
 
     def normalizers(self) -> Floats:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._data.columns import Column, ColumnError, FactorColumn, find_missing
 from .._data.inputs.series import read_series
+from .._data.offsets import read_offsets
 from .._data.parsing.objects import as_builtin, as_categories
 from .._data.targets import match_classes, read_labels, read_partition_target
 from .._data.weights import read_partition_weights
@@ -28,6 +29,7 @@ class ColumnRoles:
     weight: Hashable | None
     classifies: bool
     groups: Hashable | None = None
+    offset: tuple[str, ...] = ()  # among the features, one for each score
 
     @property
     def names(self) -> list[Hashable]:
@@ -62,6 +64,13 @@ class ColumnRoles:
             return np.ones(len(frame))
         with errors_name_column(self.weight):
             return read_partition_weights(frame[self.weight], len(frame))
+
+    def offsets(self, frame: Any) -> NDArray[np.float64] | None:
+        """The rows' offsets, by score and row."""
+        if not self.offset:
+            return None
+        label = f"the offset column {', '.join(map(repr, self.offset))}"
+        return read_offsets(self.offset, frame, len(frame), len(self.offset), label).T.copy()
 
     def group_keys(self, frame: Any) -> NDArray[np.uint64]:
         """A hash of each row's group, whatever the partition's dtype. Missing is one group."""

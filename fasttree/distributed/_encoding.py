@@ -50,6 +50,7 @@ class EncodedPartition(RowPartition):
     categories: NDArray[np.int32]  # by categorical column and row; -1 is missing
     positions: NDArray[np.int64]  # ascending through the frame
     groups: NDArray[np.uint64] | None  # a key of each row's group; None if each row is one
+    offsets: NDArray[np.float64] | None = None  # by score and row
 
     @classmethod
     def concatenate(cls, parts: list[Self]) -> Self:
@@ -153,6 +154,7 @@ class PartitionEncoder:
             categories,
             frame.index.to_numpy(np.int64),
             None if find_groups is None else find_groups(frame, matrix, keys),
+            self._roles.offsets(frame),
         )
         if weights.all():
             return part

@@ -33,7 +33,10 @@ class PartitionPredictor:
         if isinstance(model, BaseEstimator):
             vars(self._model)["n_jobs"] = 1  # the engine already gives each core a partition
         # A row of missing values reveals absent or repeated columns early, and the output's form.
-        self.example = self._predict(pd.DataFrame([[None] * len(columns)], columns=columns))
+        schema = getattr(model, "_schema", None)
+        offsets = [] if schema is None else list(map(schema.name, schema.offset_columns))
+        row = [0.0 if name in offsets else None for name in columns]
+        self.example = self._predict(pd.DataFrame([row], columns=columns))
         self.classes = getattr(model, "classes_", None)
         # For pandas. Dask cannot write a column of objects, since it does not know what they are.
         self.dtype = self.example.dtype

@@ -16,6 +16,7 @@ from .._data.features.feature_types import Feature, UnusedFeature, infer_feature
 from .._data.features.rare_categories import pool_rare_categories
 from .._data.inputs.series import is_pandas, read_series
 from .._data.inputs.sources import check_size, open_table
+from .._data.offsets import with_offset
 from .._data.parsing.objects import as_categories, as_text
 from .._data.parsing.text import FEW_VALUES
 from .._data.schema import Schema, check_unused_columns, infer_features, select_columns
@@ -79,6 +80,9 @@ def summarize_frame(
         features = _with_all_categories(frame, sample, names, features, declared)
     schema = Schema(names, tuple(features))
     check_unused_columns(schema)
+    if roles.offset:
+        n_classes = len(merged.class_counts)
+        schema = with_offset(schema, roles.offset, n_classes if n_classes > 2 else 1)
     counts = merged.class_counts, merged.n_rows, merged.n_partitions
     return FrameSummary(roles, schema, merged.classes, *counts, sample)
 
@@ -97,6 +101,7 @@ def _summarize(roles: ColumnRoles, size: int, frame: Any) -> _PartialSummary | N
         counts = np.bincount(labels).astype(float)
     else:
         roles.values(frame)  # so that a bad value is found here, and not in the sample
+    roles.offsets(frame)  # likewise
     priorities = uniform_by_key(roles.keys(frame), 0) + (roles.weights(frame) == 0)
     categorical = [name for name, t in frame.dtypes.items() if is_pandas(t, "CategoricalDtype")]
     lowest = _lowest_indices(priorities, size)

@@ -1,6 +1,6 @@
 """Target encoding, from sums over the partitions."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from operator import getitem
@@ -21,6 +21,7 @@ from .._data.features.target_encoding import (
     sum_by_key,
 )
 from .._estimators.boosting.heavy_weights import Floats
+from .._estimators.boosting.target_encoding import TargetTransform
 from ._encoding import EncodedPartition
 from ._engines import Partitions
 from ._schema_inference import MAX_CATEGORIES
@@ -38,14 +39,16 @@ class KeySummer:
     """
 
     sources: NDArray[np.int32]
-    transform_target: Callable[[Floats], Floats]
+    transform_target: TargetTransform
     mean_weight: float
     cross_fit_keys: CrossFitKeys
     is_sorted: list[bool]  # by table; if so, its halves are of groups whatever their order
     seed: int
 
     def __call__(self, part: EncodedPartition) -> list[_KeySums | None]:
-        targets, weights = self.transform_target(part.y), part.weights / self.mean_weight
+        targets, weights = self.transform_target(
+            part.y, part.weights / self.mean_weight, part.offsets
+        )
         groups = None if part.groups is None else factorize_values(part.groups)[1]
         tables = []
         for keys, indices, halves in self.locate(part, range(len(self.sources))):

@@ -30,6 +30,7 @@ from ..._threads import count_threads
 from ..._tree.ordinal import with_category_sets
 from ..._tree.tree import Tree
 from ..._tree.tree_arrays import TreeArrays
+from ...metrics._scorers import accuracy_scorer, r2_scorer
 from ..base import BaseClassifier, BaseRegressor
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
@@ -41,6 +42,7 @@ from .heavy_weights import Floats, WeightScale
 from .interactions import Interactions, check_no_new_interaction_cst
 from .metric_history import MetricHistory
 from .objectives import LossFunction, Objective, TargetSummary, make_objective
+from .offsets import add_training_offsets, join_offsets, read_validation_offsets
 from .params import UserParams, resolve_params
 from .scoring import ScoringFunction, resolve_scoring
 from .target_encoding import add_target_encodings, find_encoded_columns
@@ -187,9 +189,11 @@ class BaseGradientBoosting(BaseTreeModel):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        offset: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        offset_val: Any = None,
     ) -> Self:
         """Grow the trees, one round after another.
 
@@ -203,7 +207,11 @@ class BaseGradientBoosting(BaseTreeModel):
         groups : array-like of shape (n_rows,), optional
             Rows with the same value, such as a patient's, are held out together, and never give
             each other their target encodings.
-        X_val, y_val, sample_weight_val : optional
+        offset : array-like of shape (n_rows,) or (n_rows, n_classes), str or list of str, optional
+            Added to the raw score: with a log link, the logarithm of an exposure. A name, or one
+            for each of more than two classes, is that of a column of ``X``, which is then not a
+            feature and is read again at prediction. An array must be given again instead.
+        X_val, y_val, sample_weight_val, offset_val : optional
             Rows to evaluate each round on, and so to stop on. Nothing is fitted to them. Lists
             give several sets, of which the first decides when to stop.
 
@@ -213,16 +221,25 @@ class BaseGradientBoosting(BaseTreeModel):
         """
         read = partial(read_later_rows, self) if adds_rounds(self) else self._read_training_set
         data = read(X, y, sample_weight, groups)
-        objective = make_objective(self, 0 if data.classes is None else len(data.classes))
+        n_classes = 0 if data.classes is None else len(data.classes)
+        data = add_training_offsets(
+            data, X, offset, self._count_scores(n_classes), adds_rounds(self)
+        )
+        objective = make_objective(self, n_classes)
         objective.check_targets(data.rows.y.ravel(), "y")
-        given = split_validation_sets(X_val, y_val, sample_weight_val=sample_weight_val)
+        given = split_validation_sets(
+            X_val, y_val, sample_weight_val=sample_weight_val, offset_val=offset_val
+        )
         tables, validation_sets = [each.pop("X_val") for each in given], []
         for i, (table, others) in enumerate(zip(tables, given, strict=True)):
             with naming_set(i, len(tables)):
                 check_index_alignment(table, **others)
                 matrix = data.schema.read(table, type(self).__name__)
-                validation_sets.append(self._read_validation_set(data, matrix, *others.values()))
-                objective.check_targets(validation_sets[-1].y.ravel(), "y_val")
+                targets, weights, own_offset = others.values()
+                rows = self._read_validation_set(data, matrix, targets, weights)
+                rows.offsets = read_validation_offsets(data, table, matrix, own_offset)
+                objective.check_targets(rows.y.ravel(), "y_val")
+                validation_sets.append(rows)
         return self._fit(FitArgs(X, y, groups, tables), data, objective, validation_sets)
 
     @property
@@ -303,7 +320,7 @@ class BaseGradientBoosting(BaseTreeModel):
         weights = WeightScale.from_weights(weights).for_histograms(weights)
         if rows.weights is not None:  # one that is too small to count may have become zero
             rows = replace(rows, weights=weights)
-        objective.initialize(TargetSummary(rows.y.ravel(), weights))
+        objective.initialize(TargetSummary(rows.y.ravel(), weights, rows.offsets))
 
         if is_warm:
             obeyed = (self._params or {}).get("interaction_cst")
@@ -332,17 +349,19 @@ class BaseGradientBoosting(BaseTreeModel):
         if (n_outputs := objective.n_outputs) > 1:
             subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
             check_memory(8 * len(rows.y) * n_outputs, subject, "Use RecallTreeClassifier")
+        offsets = join_offsets([rows, *validation_sets])
         if is_warm:
             scores = warm_start_scores(self, args, features)
+            scores += 0.0 if offsets is None else offsets
             params = continue_params(self, params)
         else:
-            scores = np.repeat(objective.init_score[:, None], len(loss_rows.y), axis=1)
+            scores = objective.start_scores(len(loss_rows.y), offsets)
         table = BoostingData(matrices, loss_rows, scores)
         boosters = LocalBoosters(table, objective, params, self.n_jobs)
         metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
         result = train(boosters, loss_rows.normalizers(objective), self.verbose, metric, callbacks)
         del boosters, metric  # with the binned table, before the trees are built
-        mean_prediction = partial(self._mean_prediction, args.X, weights)
+        mean_prediction = partial(self._mean_prediction, args.X, rows, weights)
         self._set_trained(result, schema, schema.training_columns, data.classes, mean_prediction)
         return self
 
@@ -389,7 +408,7 @@ class BaseGradientBoosting(BaseTreeModel):
                 )
             schema, trees = append_trees(self._model, schema, trees)
         else:  # the initial score goes into the first tree of each output
-            init_scores = np.repeat(objective.init_score, trees.sizes[:n_outputs])
+            init_scores = np.repeat(objective.intercept, trees.sizes[:n_outputs])
             trees.arrays["value_data"][: len(init_scores)] += init_scores
         attributes |= pack_history(history)
         if objective.refits_intercept and (n_models > 1 or schema.derived is not None):
@@ -405,12 +424,18 @@ class BaseGradientBoosting(BaseTreeModel):
         if result.interrupt is not None:
             raise result.interrupt
 
-    def _mean_prediction(self, X: Any, weights: Floats, model: TreeModel) -> float:
-        predictions = model.predict(model.read(X, type(self).__name__, False), self.n_jobs)
-        return float(np.average(predictions.ravel(), weights=weights))
+    def _mean_prediction(self, X: Any, rows: Dataset, weights: Floats, model: TreeModel) -> float:
+        offset = None if rows.offsets is None else rows.offsets.T
+        scores = model.read_and_score(X, offset, type(self).__name__, self.n_jobs)
+        return float(np.average(model.apply_link(scores, self.n_jobs).ravel(), weights=weights))
 
-    def _staged_scores(self, X: Any) -> Iterator[Floats]:
-        matrix, views = self._read(X), TreeArrays.of(self._model.trees).views
+    def _predict_raw_scores(self, X: Any, offset: Any = None) -> Floats:
+        self._check_is_fitted()
+        return self._model.read_and_score(X, offset, type(self).__name__, self.n_jobs)
+
+    def _staged_scores(self, X: Any, offset: Any) -> Iterator[Floats]:
+        matrix, offsets = self._get_model().read_with_offsets(X, offset, type(self).__name__)
+        views = TreeArrays.of(self._model.trees).views
         n_scores = self._model.n_scores
         scores = np.zeros((matrix.n_rows, n_scores))
         n_threads = count_threads(self.n_jobs, matrix.n_rows // BINNED_TRAVERSALS_PER_THREAD)
@@ -419,7 +444,7 @@ class BaseGradientBoosting(BaseTreeModel):
             for first in range(start, stop, n_scores):
                 compiled = CompiledModel(views[first : first + n_scores], average=False)
                 scores += predict_values(compiled, matrix, n_threads)
-            yield scores.copy()
+            yield scores.copy() if offsets is None else scores + offsets
 
     def _class_and_params(self) -> tuple[str, dict[str, Any]]:
         name, params = super()._class_and_params()
@@ -480,7 +505,8 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
     ----------
     loss : "log_loss" or callable, default="log_loss"
         A function takes each row's index in ``classes_`` and its scores, shaped as those of
-        ``decision_function``, and returns their gradients and hessians.
+        ``decision_function``, and returns their gradients and hessians. An attribute
+        ``init_score`` of the function sets the starting scores.
     {parameters}
     {class_weight}
 
@@ -548,43 +574,103 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         weights = apply_partial_class_weight(self.class_weight, own_classes, labels, weights)
         return Dataset(matrix, indices[labels], data.rows.width, weights)
 
-    def decision_function(self, X: Any) -> Floats:
-        """Sum the trees.
+    @documented()
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
+        """Predict each row's most probable class; the first in ``classes_`` if there is a tie.
 
-        Parameters
-        ----------
-        X : table, or one row as a dict
+        {rows_with_offset}
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        scores = self._predict_raw_scores(X, offset)
+        labels: NDArray[Any] = self.classes_[self._model.classes_from_scores(scores)]
+        return labels
+
+    @documented()
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """Predict class probabilities.
+
+        {rows_with_offset}
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``.
+        """
+        scores = self._predict_raw_scores(X, offset)
+        return self._model.apply_link(scores, self.n_jobs)
+
+    @documented()
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """Predict the natural logarithms of the class probabilities.
+
+        {rows_with_offset}
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        keywords = {} if offset is None else {"offset": offset}  # a subclass may take none
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, **keywords))
+
+    @documented()
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Measure accuracy.
+
+        {score_with_offset}
+        """
+        scores = self._predict_raw_scores(X, offset)
+        indices = self._model.classes_from_scores(scores)
+        return accuracy_scorer(X, y, sample_weight, self.classes_, len(indices))(indices)
+
+    @documented()
+    def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
+        """Sum the trees and any offset.
+
+        {rows_with_offset}
 
         Returns
         -------
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two
             With two classes, the log-odds of the second.
         """
-        return _squeeze_single_output(self._predict_raw_scores(X))
+        return _squeeze_single_output(self._predict_raw_scores(X, offset))
 
     @documented()
-    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+    def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """Sum the trees after each round.
 
-        {staged}
+        {rows_with_offset}
+
+        {yields_by_round}
         """
-        return map(_squeeze_single_output, self._staged_scores(X))
+        return map(_squeeze_single_output, self._staged_scores(X, offset))
 
     @documented()
-    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """Predict probabilities after each round.
 
-        {staged}
+        {rows_with_offset}
+
+        {yields_by_round}
         """
-        return (self._model.apply_link(s, self.n_jobs) for s in self._staged_scores(X))
+        return (self._model.apply_link(s, self.n_jobs) for s in self._staged_scores(X, offset))
 
     @documented()
-    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[NDArray[Any]]:
         """Predict classes after each round.
 
-        {staged}
+        {rows_with_offset}
+
+        {yields_by_round}
         """
-        return (self.classes_[self._model.classes_from_scores(s)] for s in self._staged_scores(X))
+        return (
+            self.classes_[self._model.classes_from_scores(s)]
+            for s in self._staged_scores(X, offset)
+        )
 
 
 def _squeeze_single_output(scores: Floats) -> Floats:
@@ -600,7 +686,8 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
     loss : str or callable, default="squared_error"
         "squared_error", "absolute_error", "huber", "quantile", or with a log link
         "poisson", "gamma" or "tweedie". A function takes the targets and their predictions, and
-        returns the gradients and hessians.
+        returns the gradients and hessians. If it has the attribute ``link = "log"``, it takes the
+        logarithms of the predictions. An attribute ``init_score`` sets the starting score.
     alpha : float, default=0.9
         The quantile that "quantile" predicts, or that of the absolute residuals beyond which
         "huber" is linear.
@@ -672,9 +759,40 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         return Dataset(matrix, values, 1, read_weights(weight, matrix.n_rows))
 
     @documented()
-    def staged_predict(self, X: Any) -> Iterator[Floats]:
+    def predict(self, X: Any, *, offset: Any = None, raw_score: bool = False) -> Floats:
+        """Predict each row's target.
+
+        {rows_with_offset}
+        {raw_score}
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        scores = self._predict_raw_scores(X, offset)
+        if raw_score or self._model.link == "identity":
+            return scores.ravel()
+        return self._model.apply_link(scores, 1).ravel()
+
+    @documented()
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Measure R², the fraction of the targets' variance that is explained.
+
+        {score_with_offset}
+        """
+        scores = self._predict_raw_scores(X, offset)
+        return r2_scorer(X, y, sample_weight, *scores.shape)(self._model.apply_link(scores, 1))
+
+    @documented()
+    def staged_predict(
+        self, X: Any, *, offset: Any = None, raw_score: bool = False
+    ) -> Iterator[Floats]:
         """Predict targets after each round.
 
-        {staged}
+        {rows_with_offset}
+        {raw_score}
+
+        {yields_by_round}
         """
-        return (self._model.apply_link(scores, 1)[:, 0] for scores in self._staged_scores(X))
+        stages = self._staged_scores(X, offset)
+        return ((s if raw_score else self._model.apply_link(s, 1))[:, 0] for s in stages)

@@ -12,21 +12,40 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._model.link import Link
+from ..._model.link import Link, apply_link
 from ..._parameters import check_choice, check_in_range
 from .heavy_weights import Floats, WeightScale
 from .line_search import find_best_constant
 
 LossFunction: TypeAlias = Callable[[NDArray[Any], Floats], tuple[Any, Any]]
+# From targets, and offsets by output and row, to values whose last axis is by row.
+RowFunction: TypeAlias = Callable[[NDArray[Any], Floats], Floats]
 
+_CUSTOM_LINKS: dict[str, Link] = {"identity": "identity", "log": "exp"}
+_MAX_LOG_OFFSET = 50  # above the mean; the kernels' exponentials are in single precision
 _MAX_POWER_FITTING_OUTLIERS = 1.6  # nearer to gamma, a row's gradient fades as its prediction grows
 
 
 class TargetSummary:
-    """The training targets and their weights. A distributed fit has only the methods."""
+    """The training targets, weights and offsets. A distributed fit has only the methods."""
 
-    def __init__(self, y: NDArray[Any], weights: Floats) -> None:
-        self.y, self.weights = y, weights
+    def __init__(self, y: NDArray[Any], weights: Floats, offsets: Floats | None = None) -> None:
+        self.y, self.weights, self.offsets = y, weights, offsets  # offsets by output and row
+        self.has_offsets = offsets is not None
+
+    def minus_offsets(self) -> "TargetSummary":
+        """The summary of what is left for the trees to fit under the identity link."""
+        assert self.offsets is not None
+        return TargetSummary(self.y - self.offsets[0], self.weights)
+
+    def average(self, function: RowFunction, reduce_heavy: bool = False) -> Floats:
+        """A weighted mean over the rows, which have offsets. See `class_totals` for the heavy."""
+        assert self.offsets is not None
+        weights, rows = self.weights, self.weights > 0
+        if reduce_heavy:
+            weights = WeightScale.from_weights(weights).for_init_score(weights)
+        values = function(self.y[rows], self.offsets[:, rows])
+        return np.asarray(np.average(values, axis=-1, weights=weights[rows]))
 
     def mean(self) -> float:
         """The weighted mean."""
@@ -76,6 +95,8 @@ class Objective:
     tied_fraction = 0.0  # of the weight, on the median target or on the lowest or highest
 
     init_score: Floats = np.zeros(1)  # the best constant, by output
+    # Taken off the offsets, so that `init_score` is on the same scale with and without them.
+    offset_center: Floats = np.zeros(1)
     target_scale = 1.0  # the core divides the targets by this, so that they are about 1
     loss_scale = 1.0  # from the kernel's loss to the one that is reported
 
@@ -100,13 +121,39 @@ class Objective:
 
     def initialize(self, targets: TargetSummary) -> None:
         """Set `init_score` and whatever else depends on the training targets."""
-        self._fit_constant(targets)
-        if self.kernel is None:
-            derivatives = partial(self._gradients_at_constant, self.read_only_targets(targets.y))
-            guesses = self.init_score, np.zeros(self.n_outputs), np.ones(self.n_outputs)
-            best = find_best_constant(derivatives, targets.weights, guesses, self.score_scale)
-            if best is not None:  # otherwise the first round reports what is wrong
-                self.init_score = best
+        is_additive = targets.has_offsets and self.link == "identity"
+        self._fit_constant(targets.minus_offsets() if is_additive else targets)
+        if targets.has_offsets and not is_additive:
+            self.offset_center = self._find_offset_center(targets)
+        if self.kernel is None and (best := self._find_intercept(targets)) is not None:
+            self.init_score = best + self.offset_center
+
+    @property
+    def intercept(self) -> Floats:
+        """The constant that a model starts from, and to which any offsets are added."""
+        return self.init_score - self.offset_center
+
+    def start_scores(self, n_rows: int, offsets: Floats | None) -> Floats:
+        """The scores before the first round, by output and row."""
+        if offsets is None:
+            return np.repeat(self.init_score[:, None], n_rows, axis=1)
+        return np.ascontiguousarray(offsets + self.intercept[:, None])
+
+    def remove_offsets(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats, Floats | float]:
+        """A regressor's targets as they would be at one offset, and a factor on their weights.
+
+        Under a log link these are rates and exposures, so that a weighted mean over any rows is
+        their best constant.
+        """
+        if not self.has_log_scores:
+            return y - offsets[0], 1.0
+        logs = (offsets[0] - self.offset_center[0]).clip(-_MAX_LOG_OFFSET, _MAX_LOG_OFFSET)
+        return y * np.exp(-logs), np.exp(self.exposure_power * logs)
+
+    @property
+    def exposure_power(self) -> float:
+        """Under a log link, a row's hessian grows with this power of its exposure."""
+        return 1.0
 
     @property
     def n_outputs(self) -> int:
@@ -172,8 +219,27 @@ class Objective:
             ) from None
         return np.array([gradients.T, hessians.T]).reshape(2, *scores.shape)
 
-    def _gradients_at_constant(self, y: NDArray[Any], scores: Floats) -> Floats:
-        return self.stacked_gradients(y, np.broadcast_to(scores[:, None], (len(scores), len(y))))
+    def _find_intercept(self, targets: TargetSummary) -> Floats | None:
+        """Search with `gradients`. If that fails, the first round reports what is wrong."""
+        y, shape = self.read_only_targets(targets.y), (self.n_outputs, len(targets.y))
+
+        def derivatives(constant: Floats) -> Floats:
+            scores = np.broadcast_to(constant[:, None], shape)
+            offsets = targets.offsets
+            return self.stacked_gradients(y, scores if offsets is None else scores + offsets)
+
+        guesses = self.intercept, np.zeros(self.n_outputs), np.ones(self.n_outputs)
+        return find_best_constant(derivatives, targets.weights, guesses, self.score_scale)
+
+    def _find_offset_center(self, targets: TargetSummary) -> Floats:
+        """Under a log link, so that the first predictions have the targets' total."""
+        center, log_mean = _log_mean_exposure(targets)
+        if not log_mean - center < _MAX_LOG_OFFSET:
+            raise ValueError(
+                f"offset is too large in some rows for loss={self.name!r}. It is added to the "
+                "logarithm of the prediction, so pass the logarithm of an exposure"
+            )
+        return np.array([log_mean])
 
     def _fit_constant(self, targets: TargetSummary) -> None:
         """Set the scales and `init_score`, which is only a first guess if there is no kernel."""
@@ -185,6 +251,38 @@ class Objective:
             self.init_score, self.target_scale = np.log([mean]), mean
         else:
             raise ValueError(f"loss={self.name!r} needs some positive y")
+
+
+def _log_mean_exposure(targets: TargetSummary) -> tuple[float, float]:
+    """The mean offset, and the logarithm of the mean of its exponential."""
+    center = float(targets.average(_all_offsets)[0])
+    return center, center + math.log(targets.average(partial(_exposure, center, 1.0)))
+
+
+def _exposure(center: float, power: float, y: NDArray[Any], offsets: Floats) -> Floats:
+    exposure: Floats = np.exp(np.minimum(power * (offsets[0] - center), 500))
+    return exposure
+
+
+def _target_times_exposure(center: float, power: float, y: Floats, offsets: Floats) -> Floats:
+    return y * _exposure(center, power, y, offsets)
+
+
+def class_probabilities(intercept: Floats, offsets: Floats) -> Floats:
+    """Before the first round, by output and row. Of two classes, that of the second."""
+    scores = np.ascontiguousarray(offsets.T + intercept)
+    return apply_link("softmax", scores, 1).T[-len(offsets) :]
+
+
+def _class_terms(intercept: Floats, y: NDArray[Any], offsets: Floats) -> Floats:
+    """The two terms of the log loss's gradient, and its hessian, each by output and row."""
+    p = class_probabilities(intercept, offsets)
+    is_class = y == np.arange(len(p))[:, None] + (len(p) == 1)
+    return np.array([p, -1.0 * is_class, p * (1 - p)])
+
+
+def _all_offsets(y: NDArray[Any], offsets: Floats) -> Floats:
+    return offsets
 
 
 def scores_by_row(scores: Floats) -> Floats:
@@ -305,6 +403,20 @@ class Tweedie(Objective):
             self.power <= _MAX_POWER_FITTING_OUTLIERS or targets.product_scale().typical >= 0.5
         )
 
+    @property
+    def exposure_power(self) -> float:
+        """From 1 for Poisson to 0 for gamma."""
+        return float(2 - self.power)
+
+    def _find_offset_center(self, targets: TargetSummary) -> Floats:
+        """If the total is not matched, the start is the constant with the lowest deviance."""
+        center, power = super()._find_offset_center(targets), self.exposure_power
+        if self.refits_intercept:
+            return center
+        actual = targets.average(partial(_target_times_exposure, center[0], power - 1))
+        expected = targets.average(partial(_exposure, center[0], power))
+        return center + self.init_score - math.log(actual / expected)
+
 
 class Poisson(Tweedie):
     """The Poisson deviance."""
@@ -343,9 +455,23 @@ class LogLoss(Objective):
         logs = np.log(np.maximum(totals / totals.sum(), 1e-12))
         self.init_score = logs - logs.max() if self.n_classes > 2 else np.diff(logs)
 
+    def _find_offset_center(self, targets: TargetSummary) -> Floats:
+        """So that each class's first probabilities add up to its weight."""
+
+        def derivatives(intercept: Floats) -> Floats:
+            """As of two rows, whose gradients cancel at the minimum."""
+            predicted, actual, hessian = targets.average(partial(_class_terms, intercept), True)
+            return np.array([[predicted, actual], [hessian, 0 * hessian]]).swapaxes(1, 2)
+
+        center = targets.average(_all_offsets)
+        if self.n_classes == 1:
+            return center
+        best = find_best_constant(derivatives, np.ones(2), [self.init_score - center], 1.0)
+        return center if best is None else self.init_score - best
+
 
 class _CustomObjective(Objective):
-    """A user's function that returns gradients and hessians."""
+    """A user's function that returns gradients and hessians. It may have an ``init_score``."""
 
     name = "custom"
     validation_tolerance: float | None = None
@@ -356,24 +482,55 @@ class _CustomObjective(Objective):
     def gradients(self, y: NDArray[Any], scores: Floats) -> tuple[Any, Any]:
         return self._function(y, scores)
 
+    def _find_intercept(self, targets: TargetSummary) -> Floats | None:
+        given = getattr(self._function, "init_score", None)
+        if given is None:
+            return super()._find_intercept(targets)
+        if callable(given):
+            offset = {} if targets.offsets is None else {"offset": scores_by_row(targets.offsets)}
+            given = given(self.read_only_targets(targets.y), targets.weights.copy(), **offset)
+        try:
+            scores = np.broadcast_to(np.asarray(given, float), self.n_outputs).copy()
+        except (TypeError, ValueError):
+            scores = np.array([np.nan])
+        if not np.isfinite(scores).all():
+            each = ", or one for each class" if self.n_outputs > 1 else ""
+            raise ValueError(f"loss.init_score must give a finite number{each}; got {given!r}")
+        return scores
+
 
 class CustomClassification(_CustomObjective, LogLoss):
     """A custom objective whose scores are log-odds."""
 
+    def __init__(self, function: LossFunction, n_classes: int) -> None:
+        super().__init__(function, n_classes)
+        check_choice("a classifier's loss.link", getattr(function, "link", "logit"), ("logit",))
+
 
 class CustomRegression(_CustomObjective):
-    """A custom objective whose scores are the predictions."""
+    """A custom objective whose scores are the predictions or, by its ``link``, their logarithms."""
+
+    def __init__(self, function: LossFunction, n_classes: int) -> None:
+        super().__init__(function, n_classes)
+        name = getattr(function, "link", "identity")
+        self.link = _CUSTOM_LINKS[check_choice("loss.link", name, _CUSTOM_LINKS)]
 
     @property
     def has_log_scores(self) -> bool:
-        """Assumed if the best constant is the logarithm of the mean."""
-        return self._starts_at_log_mean
+        """Without a link, assumed if the best constant is the logarithm of the mean."""
+        return self.link == "exp" or self._starts_at_log_mean
 
     def initialize(self, targets: TargetSummary) -> None:
         """Also decide `has_log_scores`."""
-        super().initialize(targets)
         mean = targets.mean()
-        self._starts_at_log_mean = mean > 0 and abs(self.init_score[0] - math.log(mean)) < 1e-6
+        if self.link == "exp" and mean <= 0:
+            raise ValueError('loss.link="log" needs y to have a positive mean')
+        super().initialize(targets)
+        log_exposure = _log_mean_exposure(targets)[1] if targets.has_offsets else 0.0
+        start = self.intercept[0] + log_exposure
+        self._starts_at_log_mean = mean > 0 and abs(start - math.log(mean)) < 1e-6
+        if self._starts_at_log_mean and targets.has_offsets:
+            self.init_score, self.offset_center = np.array([start]), np.array([log_exposure])
 
 
 REGRESSION_OBJECTIVES: dict[str, type[Objective]] = {

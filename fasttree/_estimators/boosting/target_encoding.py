@@ -1,8 +1,6 @@
 """Target encoding: the features that boosting derives from high-cardinality categories."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from ..._data.validation.scheme import ValidationScheme
 from ..._fit_data import Dataset
 from ..._tree.ordinal import with_ranks
 from .heavy_weights import Floats
-from .objectives import Objective
+from .objectives import Objective, class_probabilities
 
 _MAX_ENCODED_CLASSES = 32
 
@@ -61,8 +59,10 @@ def add_target_encodings(
     matrix = with_ranks(rows.matrix, schema)
     if not column_sets:
         return TrainingFeatures(schema, matrix)
-    y = rows.y.ravel()
-    targets = make_target_transform(y[weights > 0], rows.width * rows.classifies, objective)(y)
+    y, offsets, counts = rows.y.ravel(), rows.offsets, weights > 0
+    sample = y[counts], None if offsets is None else offsets[:, counts]
+    transform = TargetTransform(*sample, rows.width * rows.classifies, objective)
+    targets, weights = transform(y, weights, offsets)
     tables, cross_fitted = fit_derived_features(
         rows.matrix, column_sets, targets, weights, scheme, min_count, seed
     )
@@ -79,22 +79,40 @@ def find_encoded_columns(fitted: Schema, schema: Schema) -> list[tuple[int, ...]
     return list(dict.fromkeys(column_sets))  # each warm start on other rows has repeated them
 
 
-def make_target_transform(
-    y: NDArray[Any], n_classes: int, objective: Objective
-) -> Callable[[NDArray[Any]], Floats]:
-    """Map targets like these to what is averaged, by output and row. Regression has 0 classes."""
-    if n_classes:
+class TargetTransform:
+    """Maps targets like a sample's to what is averaged. Regression has 0 classes.
+
+    Under an offset, a category's mean is of what the offset leaves unexplained.
+    """
+
+    def __init__(
+        self, y: NDArray[Any], offsets: Floats | None, n_classes: int, objective: Objective
+    ) -> None:
+        self._n_classes, self._objective = n_classes, objective
+        if not n_classes:
+            tail = 0.05 if objective.is_robust else 0
+            y = y if offsets is None else objective.remove_offsets(y, offsets)[0]
+            self._quantiles = np.quantile(y, [tail, 0.5, 1 - tail])
+
+    def __call__(
+        self, y: NDArray[Any], weights: Floats, offsets: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """The values by output and row, and their weights."""
+        if self._n_classes:
+            return self._class_indicators(y, offsets), weights
+        if offsets is not None:
+            y, factors = self._objective.remove_offsets(y, offsets)
+            weights = weights * factors
+        low, center, high = self._quantiles
+        return (y[None].clip(low, high) - center) / (
+            max(high - center, center - low) or 1.0
+        ), weights
+
+    def _class_indicators(self, labels: NDArray[Any], offsets: Floats | None) -> Floats:
+        n_classes = self._n_classes
         n_indicators = 1 if n_classes == 2 else n_classes * (n_classes <= _MAX_ENCODED_CLASSES)
-        return partial(_class_indicators, n_indicators)
-    tail = 0.05 if objective.is_robust else 0
-    return partial(_clip_and_scale, *np.quantile(y, [tail, 0.5, 1 - tail]))
-
-
-def _class_indicators(n_indicators: int, labels: NDArray[Any]) -> Floats:
-    indicators: NDArray[np.bool_] = labels == np.arange(n_indicators)[:, None]
-    return indicators.astype(float)
-
-
-def _clip_and_scale(low: float, center: float, high: float, y: Floats) -> Floats:
-    offsets: Floats = y[None].clip(low, high) - center
-    return offsets / (max(high - center, center - low) or 1.0)
+        indicators: Floats = (labels == np.arange(n_indicators)[:, None]).astype(float)
+        if offsets is None or not n_indicators:
+            return indicators
+        expected = class_probabilities(self._objective.intercept, offsets)
+        return indicators - (1 - expected if n_classes == 2 else expected)  # of two, the first
