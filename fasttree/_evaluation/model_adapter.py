@@ -1,7 +1,8 @@
 """A uniform interface to any library's model, or to a plain prediction function."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -26,8 +27,8 @@ _BATCH_ROWS = 2**17
 class ModelAdapter:
     """A model's prediction methods, and its classes and task if it declares them."""
 
-    predict: Callable[[Any], Any]
-    predict_proba: Callable[[Any], Any] | None
+    predict: Callable[..., Any]
+    predict_proba: Callable[..., Any] | None
     classes: NDArray[Any] | None
     task: Task
     model: Any = None  # the object whose `predict` this is, if any
@@ -53,6 +54,11 @@ class ModelAdapter:
         # Another method, such as one that gives raw scores, does not predict what the loss is of.
         predicts = getattr(predict, "__name__", None) == "predict"
         return cls(predict, predict_proba, classes, task, owner if predicts else None)
+
+    def with_offset(self, offset: Any) -> "ModelAdapter":
+        """Pass this keyword to each prediction method."""
+        proba = self.predict_proba and partial(self.predict_proba, offset=offset)
+        return replace(self, predict=partial(self.predict, offset=offset), predict_proba=proba)
 
     @property
     def n_classes(self) -> int:

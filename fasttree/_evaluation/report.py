@@ -217,7 +217,13 @@ class ClassificationReport(Report):
 
 @warn_once_per_column()
 def evaluate(
-    model: Any, X: Any, y: Any, *, sample_weight: Any = None, task: Task = "auto"
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    task: Task = "auto",
 ) -> ClassificationReport | RegressionReport:
     """Score a model on rows that it was not fitted to, beside a baseline.
 
@@ -230,6 +236,9 @@ def evaluate(
         Passed to the model unchanged; in batches of rows if the probabilities are too many to hold.
     y : array-like of shape (n_rows,), or (n_rows, n_outputs) in regression
     sample_weight : array-like of shape (n_rows,), optional
+    offset : array-like, optional
+        Passed to the model's prediction methods, for a booster that was fitted with an array as
+        its offset. The baseline does not use it.
     task : {"auto", "classification", "regression"}, default="auto"
         Needed only if it cannot be inferred from the model or its predictions.
 
@@ -248,7 +257,9 @@ def evaluate(
     adapter = ModelAdapter.of(model, task)
     check_index_alignment(X, y=y, sample_weight=sample_weight)
     n_rows, _ = check_rows(y, sample_weight)
-    if adapter.task == "classification" and needs_batches(n_rows, adapter.n_classes):
+    if offset is not None:  # which is as large as the probabilities, so batches would save little
+        adapter = adapter.with_offset(offset)
+    elif adapter.task == "classification" and needs_batches(n_rows, adapter.n_classes):
         return _evaluate_in_batches(adapter, X, y, sample_weight, n_rows)
     predictions = call_model(adapter.predict, X, n_rows)
     if adapter.infer_task(y, predictions) == "regression":

@@ -59,6 +59,7 @@ def test_the_page_gives_the_advice_that_the_errors_give():
         assert ours in OURS
         for name in {name for cell in theirs for name in cell} - {ours}:
             assert ALIASES[name].ours == ours, name
+    assert {alias.ours for alias in ALIASES.values()} - {None} <= {row[0][0] for row in ROWS}
     for names, _ in rows_under("| Theirs |"):
         assert {ALIASES[name].ours for name in names} == {None}, names
     assert ALIASES.keys() & OURS == {"alpha"}

@@ -51,7 +51,9 @@ def test_every_way_to_set_a_parameter_gives_the_advice(cls, name, advice):
     [
         ("eval_set", r"Use 'X_val'\. The targets go in y_val"),
         ("early_stopping_rounds", "Use 'n_iter_no_change' in the constructor"),
-        ("verbose", "Pass it to the constructor"),
+        ("init_score", r"Use 'offset'\."),
+        ("eval_metric", "Use 'scoring' in the constructor"),
+        ("callbacks", "Pass it to the constructor"),
         ("group", "It has no equivalent.*groups only keeps rows together"),
         ("sample_weights", "Did you mean 'sample_weight'"),
     ],

@@ -87,6 +87,18 @@ def test_other_models_have_the_usual_scores(model):
     assert (report.loss, list(report.scores)) == (None, ["rmse", "mae", "r2", "mape"])
 
 
+def test_an_offset_is_the_same_as_an_array_and_as_a_column():
+    offset, table = X[:, 0] / 2, {"a": X[:, 0], "b": X[:, 1]}
+    with_column = table | {"offset": offset}
+    classifier = partial(ft.GradientBoostingClassifier, n_estimators=3)
+    for make, y in ((partial(booster, loss="poisson"), Y), (classifier, Y > 2)):
+        by_array = make().fit(table, y, offset=offset)
+        expected = ft.evaluate(make().fit(with_column, y, offset="offset"), with_column, y).scores
+        assert ft.evaluate(by_array, table, y, offset=offset).scores == pytest.approx(expected)
+        with pytest.raises(ValueError, match="Pass offset="):
+            ft.evaluate(by_array, table, y)
+
+
 def test_a_target_outside_the_domain_leaves_the_other_scores():
     report = ft.evaluate(booster(loss="poisson").fit(X, Y), X[:3], [1, -1, 2])
     assert report.to_dict()["scores"]["poisson_deviance"] is None
