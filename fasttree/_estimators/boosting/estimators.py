@@ -436,14 +436,11 @@ class BaseGradientBoosting(BaseTreeModel):
     def _staged_scores(self, X: Any, offset: Any) -> Iterator[Floats]:
         matrix, offsets = self._get_model().read_with_offsets(X, offset, type(self).__name__)
         views = TreeArrays.of(self._model.trees).views
-        n_scores = self._model.n_scores
-        scores = np.zeros((matrix.n_rows, n_scores))
+        scores = np.zeros((matrix.n_rows, self._model.n_scores))
         n_threads = count_threads(self.n_jobs, matrix.n_rows // BINNED_TRAVERSALS_PER_THREAD)
         for start, stop in pairwise([0, *self._round_ends.tolist()]):
-            # Averaged models are added one by one, so that a stage rounds as `predict` does.
-            for first in range(start, stop, n_scores):
-                compiled = CompiledModel(views[first : first + n_scores], average=False)
-                scores += predict_values(compiled, matrix, n_threads)
+            compiled = CompiledModel(views[start:stop], average=False)
+            scores += predict_values(compiled, matrix, n_threads)
             yield scores.copy() if offsets is None else scores + offsets
 
     def _class_and_params(self) -> tuple[str, dict[str, Any]]:

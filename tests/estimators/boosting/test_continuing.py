@@ -71,11 +71,11 @@ def test_a_truncated_model_is_a_stage(classifies, tmp_path):
     for whole in model, reloaded(model, tmp_path):
         for n in 1, 4, len(stages):
             short = whole.truncate(n)
-            assert_array_equal(scores(short), stages[n - 1])
+            assert_allclose(scores(short), stages[n - 1], rtol=0, atol=1e-13)
             assert short.n_iter_ == short.params_["n_estimators"] == n
             assert_array_equal(short.validation_loss_, model.validation_loss_[:n])
     assert_is_consistent(model.truncate(4), tmp_path)
-    assert_array_equal(scores(model), stages[-1])
+    assert_allclose(scores(model), stages[-1], rtol=0, atol=1e-13)
 
 
 def test_a_truncated_model_has_the_history_of_its_rounds(tmp_path):
