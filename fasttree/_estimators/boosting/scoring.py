@@ -1,7 +1,6 @@
 """Boosting's ``scoring``: a metric to stop on in place of the loss."""
 
 import inspect
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._errors import warn
 from ..._model.link import Link, apply_link
 from ...metrics._registry import METRICS, Metric, find_metric
 from .heavy_weights import Floats
@@ -98,7 +98,7 @@ class Scoring:
             else:
                 arguments = y_true.copy(), values[:, -1] if values.shape[1] <= 2 else values
             result = function(*arguments, **{key: each.copy() for key, each in keywords.items()})
-            if not isinstance(result, int | float | np.integer | np.floating):
+            if np.ndim(result) or np.asarray(result).dtype.kind not in "iuf":
                 raise TypeError(f"scoring must return one number; got {type(result).__name__}")
             return float(result)
 
@@ -109,15 +109,14 @@ class Scoring:
         if len(values) and np.isnan(values).all():
             raise ValueError(
                 f"scoring={self.name!r} is NaN on the validation rows after every round; "
-                "they may be too few, or all of one class"
+                "they may be too few, or all of one class. Give an X_val on which it is defined"
             )
         if self.metric is None and len(values) > 1:
             has_only_fallen = values.argmax() == 0 and values[-1] < values[0]
             if has_only_fallen and losses[-1] < losses[0]:
-                warnings.warn(
+                warn(
                     "scoring was highest after the first round, although the loss went on "
-                    "falling. Higher counts as better, so negate a function that returns an error",
-                    stacklevel=2,
+                    "falling. Higher counts as better, so negate a function that returns an error"
                 )
 
 
@@ -160,6 +159,8 @@ def _check_function(function: ScoringFunction, inner: object) -> None:
         raise ValueError(
             f"scoring counts higher as better; give make_scorer({name}, greater_is_better=False)"
         )
+    if module.startswith("fasttree.metrics.") and find_metric(inner) is None:
+        raise ValueError(f"scoring must return one number, which {name} does not")
     if _read_signature(function)[0] not in (2, 3):
         raise ValueError("a function for scoring must take (y, predicted) or (estimator, X, y)")
 

@@ -326,6 +326,8 @@ X, y = problem(2)
         ({"scoring": sk.log_loss}, {}, "greater_is_better=False"),
         ({"scoring": lambda y: 0}, {}, r"must take \(y, predicted\)"),
         ({"scoring": lambda y, p: p}, {}, "must return one number"),
+        ({"scoring": lambda y, p: None}, {}, "must return one number"),
+        ({"scoring": ft.metrics.confusion_matrix}, {}, "must return one number"),
         ({"scoring": lambda model, X, y: X[:, 0]}, {}, "can only pass X"),
         ({"scoring": lambda y, p: 0}, {"sample_weight": weights()}, "must take sample_weight"),
         ({"scoring": "roc_auc"}, {"X_val": X[:2], "y_val": ["a", "a"]}, "NaN .* every round"),
