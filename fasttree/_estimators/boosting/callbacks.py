@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from ..._pickling import pickled_by_name
 
-@dataclass(frozen=True, slots=True)
+
+@pickled_by_name
+@dataclass(frozen=True)
 class RoundInfo:
     """The state of a boosting fit after a round.
 

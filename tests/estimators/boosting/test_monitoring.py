@@ -219,6 +219,23 @@ def test_several_sets_with_target_encodings():
         assert_allclose([history["rmse"][-1], history["loss"][-1] ** 0.5], expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("is_column", [False, True])
+def test_each_set_is_scored_with_its_own_offsets(is_column):
+    problems = [problem(seed=i, n_rows=300 + i) for i in range(3)]
+    tables = [pd.DataFrame(X, columns=list("abcd")) for X, _ in problems]
+    offsets, (y, *y_val) = [table["a"] / 3 for table in tables], [y for _, y in problems]
+    given = {"offset": offsets[0], "offset_val": offsets[1:]}
+    if is_column:
+        tables = [table.assign(base=own) for table, own in zip(tables, offsets, strict=True)]
+        given, offsets = {"offset": "base"}, [None] * 3
+    model = Regressor(loss="poisson", scoring="poisson_deviance", **ALL_ROUNDS)
+    model.fit(tables[0], y, X_val=tables[1:], y_val=y_val, **given)
+    for i, history in enumerate(model.validation_history_, 1):
+        stages = model.staged_predict(tables[i], offset=offsets[i])
+        expected = [sk.mean_poisson_deviance(y_val[i - 1], stage) for stage in stages]
+        assert_allclose([*history.values()], [expected] * 2, rtol=1e-4)
+
+
 @pytest.mark.parametrize("scoring", ["loss", "roc_auc"])
 def test_callbacks_see_every_round_and_change_nothing(scoring, monkeypatch):
     X, y = problem(2, n_rows=3000)
@@ -292,8 +309,11 @@ def test_a_warm_start_goes_on_with_the_history():
     model.set_params(n_estimators=8, scoring="mae", callbacks=[seen.append]).fit(X, y, **sets)
     first, second = model.validation_history_
     assert [info.round for info in seen] == [4, 5, 6, 7, 8]
+    assert pickle.loads(pickle.dumps(seen)) == seen
+    assert b"_estimators" not in pickle.dumps(seen)  # so that the class can move
     assert_allclose(first["loss"], whole[0]["loss"], rtol=1e-5)
     assert_allclose(second["mae"], [*[np.nan] * 3, *whole[1]["mae"][3:]], rtol=1e-5)
+    assert_array_equal(model.truncate(5).validation_history_[1]["mae"], second["mae"][:5])
 
 
 def test_files_pickles_and_clones(tmp_path):
