@@ -23,6 +23,7 @@ MODULE_OF_CLASS = {
     "PruningPath": "._estimators.tree.base",
     "RegressionReport": "._evaluation.report",
     "RocCurve": ".metrics",
+    "RoundInfo": "._estimators.boosting.callbacks",
     "RuleSequence": "._rules.rule",
 }
 
