@@ -225,7 +225,7 @@ def test_other_python_threads_run_meanwhile(estimator, method):
 def calls_core(code, line, method):
     """NumPy releases the GIL too, so look for the line that does the real work."""
     calls = {
-        "fit": ("grow_", "self._advances[model](", ".train_epoch("),
+        "fit": ("grow_", "self._runners[model].advance(", ".train_epoch("),
         "predict": ("(self.compiled", "binned.predict_values(", "find_top_k("),
     }[method]
     return any(call in linecache.getline(code.co_filename, line) for call in calls)
