@@ -64,6 +64,19 @@ def test_the_model_is_that_of_one_machine(spark, monkeypatch, task, model):
     assert not spark.sparkContext._jsc.getPersistentRDDs()
 
 
+def test_an_offset_is_fitted_and_read_again(spark, monkeypatch):
+    monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", 0)
+    rng = np.random.default_rng(0)
+    X = {"offset": rng.normal(size=500), "x": rng.normal(size=500)}
+    y = rng.poisson(np.exp(X["offset"] + X["x"]))
+    rows = spark.createDataFrame(pa.table(X | {"y": y})).coalesce(2)
+    model = ft.GradientBoostingRegressor(loss="poisson", n_estimators=2, max_leaf_nodes=3)
+    fitted = ft.distributed.fit(clone(model), rows, "y", offset="offset")
+    found = ft.distributed.predict(fitted, rows).toArrow()
+    expected = model.fit(X, y, offset="offset").predict(found)
+    np.testing.assert_allclose(found["prediction"], expected, rtol=1e-3)
+
+
 def test_its_own_bins_and_many_categories_lose_under_one_per_cent(spark, monkeypatch):
     monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 10_000)
     assert_as_good_on_many_categories(

@@ -304,6 +304,19 @@ class BaseGradientBoosting(BaseTreeModel):
         """
         return truncate(self, n_rounds)
 
+    def get_metadata_routing(self) -> Any:
+        """Ask scikit-learn's routing for every keyword of ``fit`` and ``score``, and for ``offset``.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+        """
+        request = super().get_metadata_routing()
+        for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
+            if hasattr(self, method):
+                getattr(request, method).add_request(param="offset", alias=True)
+        return request
+
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
         raise NotImplementedError
 

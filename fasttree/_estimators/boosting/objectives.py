@@ -91,6 +91,7 @@ class Objective:
 
     # What the "auto" parameters depend on.
     informative_fraction = 1.0  # of the rows: less than 1 for imbalanced classes
+    samples_splits = True  # whether a split may try only some features and thresholds
     tail_fraction = 1.0  # of a leaf's rows, that decide its value
     tied_fraction = 0.0  # of the weight, on the median target or on the lowest or highest
 
@@ -281,6 +282,10 @@ def _class_terms(intercept: Floats, y: NDArray[Any], offsets: Floats) -> Floats:
     return np.array([p, -1.0 * is_class, p * (1 - p)])
 
 
+def _has_event(y: Floats, offsets: Floats) -> Floats:
+    return (y > 0).astype(float)
+
+
 def _all_offsets(y: NDArray[Any], offsets: Floats) -> Floats:
     return offsets
 
@@ -422,6 +427,12 @@ class Poisson(Tweedie):
     """The Poisson deviance."""
 
     name, fixed_power = "poisson", 1.0
+
+    def _fit_constant(self, targets: TargetSummary) -> None:
+        """The rate of rare events is learnt from the few rows that have any."""
+        super()._fit_constant(targets)
+        if targets.has_offsets and (fraction := float(targets.average(_has_event))) < 0.5:
+            self.informative_fraction, self.samples_splits = fraction, False
 
 
 class Gamma(Tweedie):

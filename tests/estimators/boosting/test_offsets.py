@@ -6,11 +6,14 @@ import sqlite3
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy.special import expit, softmax
+from sklearn.pipeline import make_pipeline
 
 import fasttree as ft
 from fasttree import GradientBoostingClassifier as Classifier
 from fasttree import GradientBoostingRegressor as Regressor
+from helpers.engines import start
 
 N = 600
 
@@ -163,11 +166,40 @@ def test_files_and_exports_read_the_column(kind, tmp_path):
     np.testing.assert_allclose(found.reshape(N, -1), expected, rtol=1e-5)
 
 
+def test_postgresql_reads_the_column():
+    X, y, name = make("poisson")
+    model = estimator("poisson").fit(X, y, offset=name)
+    with start("postgresql") as engine:
+        run = engine.connection.execute
+        run("CREATE TEMP TABLE t AS SELECT 1.5::float8 AS o, 0.5::float8 AS x, 't1' AS town")
+        expected = model.predict({"o": 1.5, "x": 0.5, "town": "t1"})
+        np.testing.assert_allclose(run(model.to_sql("t", "postgresql")).fetchone(), expected)
+        run("UPDATE t SET o = NULL")
+        with pytest.raises(pytest.importorskip("psycopg").Error, match="finite offsets"):
+            run(model.to_sql("t", "postgresql"))
+
+
 def test_tools_that_pass_only_the_table():
     X, y, name = make("poisson")
     model = estimator("poisson").fit(X, y, offset=name)
     assert ft.evaluate(model, X, y).scores["r2"] == pytest.approx(model.score(X, y))
     assert ft.permutation_importance(model, X, y, random_state=0).importances[0].min() > 0
+
+
+def test_the_defaults_for_rare_events():
+    X, y, name = make("poisson")
+    chosen = Regressor(loss="poisson").fit(X, 1.0 * (y > 8), offset=name).params_
+    assert (chosen["max_leaf_nodes"], chosen["max_thresholds"]) == (2, None)
+    assert Regressor(loss="poisson").fit(X, y, offset=name).params_["max_thresholds"] == 16
+
+
+def test_a_pipeline_routes_the_offset():
+    X, y, _ = make("poisson")
+    offset = X.pop("o")
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(estimator("poisson")).fit(X, y, offset=offset)
+        found = pipeline.predict(X, offset=offset)
+    np.testing.assert_array_equal(found, pipeline[-1].predict(X, offset=offset))
 
 
 def test_an_array_offset_is_never_forgotten(tmp_path):
@@ -309,3 +341,19 @@ def test_the_command(tmp_path, capsys):
     np.testing.assert_allclose(pd.read_csv(written)["y"], expected)
     assert main(fit)
     assert "--offset is for gradient boosting" in capsys.readouterr().err
+
+
+def test_each_validation_set_has_its_own_offset():
+    X, y, _ = make("poisson")
+    offset, parts = X.pop("o"), (slice(300, 450), slice(450, None))
+    given = {"X_val": X, "y_val": y, "offset_val": offset}
+    sets = {name: [values[part] for part in parts] for name, values in given.items()}
+    model = estimator("poisson", scoring="mae", early_stopping=False, target_statistics=False)
+    model.fit(X[:300], y[:300], offset=offset[:300], **sets)
+    for history, part in zip(model.validation_history_, parts, strict=True):
+        predicted = model.predict(X[part], offset=offset[part])
+        assert history["mae"][-1] == pytest.approx(ft.metrics.mae(y[part], predicted))
+    stage = list(model.staged_predict(X, offset=offset))[2]
+    np.testing.assert_array_equal(model.truncate(3).predict(X, offset=offset), stage)
+    with pytest.raises(ValueError, match="offset=0"):
+        model.truncate(3).predict(X)
