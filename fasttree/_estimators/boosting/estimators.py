@@ -305,7 +305,7 @@ class BaseGradientBoosting(BaseTreeModel):
         return truncate(self, n_rounds)
 
     def get_metadata_routing(self) -> Any:
-        """Ask scikit-learn's routing for every keyword of ``fit`` and ``score``, and for ``offset``.
+        """Ask scikit-learn's routing for the keywords of ``fit`` and ``score``, and ``offset``.
 
         Returns
         -------

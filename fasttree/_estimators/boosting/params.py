@@ -277,6 +277,8 @@ def _choose_defaults(given: UserParams, objective: Objective, n_rows: int) -> di
         # seldom bring them back. So with many ties, splits have to be exact.
         if objective.tied_fraction < _MIN_TIED_FRACTION:
             defaults |= {"subsample": 0.9, "max_features": 0.5, "max_thresholds": 16}
+        if not objective.samples_splits:
+            defaults |= {"max_features": 1.0, "max_thresholds": None}
     if given.max_depth is not None:  # the depth is the limit that was asked for
         defaults["max_leaf_nodes"] = None
     return defaults
