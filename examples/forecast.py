@@ -59,3 +59,8 @@ truth, forecast = sales(0)[test], model.predict(X[test]) * last_week[test]
 print(f"Stopped after {model.n_iter_} rounds. MAPE over the last {N_TEST_WEEKS} weeks:")
 print(f"  boosting   {ft.metrics.mape(truth, forecast):.2%}")
 print(f"  last week  {ft.metrics.mape(truth, last_week[test]):.2%}")
+
+# The validation weeks also calibrate the intervals.
+lower, upper = model.predict_interval(X[test], coverage=0.8).T * last_week[test]
+covered, width = np.mean((lower <= truth) & (truth <= upper)), np.median((upper - lower) / forecast)
+print(f"80% intervals held {covered:.0%} of the sales, with a median width of {width:.0%}")

@@ -53,6 +53,16 @@ class TreeArrays(Sequence[Tree]):
         arrays = {name: self.arrays[name][:stop].copy() for name, stop in stops.items()}
         return type(self)(arrays, self.sizes[:n_trees].copy(), self.n_features, self.n_values)
 
+    def take(self, indices: NDArray[np.int64]) -> Self:
+        """A copy of the trees at these positions."""
+        arrays = {}
+        for name in DTYPES:
+            lengths = self.lengths(name)
+            own = lengths[indices]
+            shifts = np.repeat(lengths.cumsum()[indices] - own.cumsum(), own)
+            arrays[name] = self.arrays[name][shifts + np.arange(len(shifts))]
+        return type(self)(arrays, self.sizes[indices], self.n_features, self.n_values)
+
     def lengths(self, name: str) -> NDArray[np.int64]:
         """The length of each tree's part of an array."""
         if name in PER_NODE or name.endswith("_start"):

@@ -24,6 +24,7 @@ from ..._data.targets import (
 from ..._data.weights import apply_partial_class_weight, read_weights
 from ..._fit_data import Dataset, FitData, check_single_output, read_classification, read_regression
 from ..._memory import check_memory
+from ..._model.intervals import INTERVAL_ARRAYS, Calibration
 from ..._model.link import Link
 from ..._model.tree_model import BINNED_TRAVERSALS_PER_THREAD, TreeModel
 from ..._threads import count_threads
@@ -40,6 +41,7 @@ from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_split
 from .fitted_params import copy_params, record_params
 from .heavy_weights import Floats, WeightScale
 from .interactions import Interactions, check_no_new_interaction_cst
+from .intervals import HeldOutRows, predict_interval
 from .metric_history import MetricHistory
 from .objectives import LossFunction, Objective, TargetSummary, make_objective
 from .offsets import add_training_offsets, join_offsets, read_validation_offsets
@@ -373,9 +375,13 @@ class BaseGradientBoosting(BaseTreeModel):
         boosters = LocalBoosters(table, objective, params, self.n_jobs)
         metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
         result = train(boosters, loss_rows.normalizers(objective), self.verbose, metric, callbacks)
+        unseen = None
+        if data.classes is None:
+            unseen = HeldOutRows.collect(args, features, loss_rows, scheme.groups, boosters, result)
         del boosters, metric  # with the binned table, before the trees are built
         mean_prediction = partial(self._mean_prediction, args.X, rows, weights)
-        self._set_trained(result, schema, schema.training_columns, data.classes, mean_prediction)
+        columns = schema.training_columns
+        self._set_trained(result, schema, columns, data.classes, mean_prediction, unseen)
         return self
 
     def _set_trained(
@@ -385,11 +391,12 @@ class BaseGradientBoosting(BaseTreeModel):
         features: list[int],
         classes: NDArray[Any] | None,
         mean_prediction: Callable[[TreeModel], float],
+        unseen: HeldOutRows | None = None,
     ) -> None:
         """Become fitted, and then raise any Ctrl-C that ended the training.
 
         ``features`` gives the schema's column for each binned one. ``mean_prediction`` gives a
-        model's weighted mean prediction for the training rows.
+        model's weighted mean prediction for the training rows. ``unseen`` calibrates intervals.
         """
         objective, n_rounds, n_models = result.objective, result.n_rounds, len(result.records)
         if not n_rounds:  # a warm start with nothing to add
@@ -433,7 +440,8 @@ class BaseGradientBoosting(BaseTreeModel):
             trees.arrays["value_data"][-trees.sizes[-n_trees:].sum() :] += shift / n_trees
         given, n_kept = self._class_and_params()[1], len(attributes["_round_ends"])
         attributes["_params"] = record_params(given, result.params, schema, n_kept)
-        self._set_fitted(TreeModel(schema, trees, classes, "sum", link=link), **attributes)
+        model = TreeModel(schema, trees, classes, "sum", link=link)
+        self._set_fitted(model, **attributes, **(unseen.calibrate(model) if unseen else {}))
         if result.interrupt is not None:
             raise result.interrupt
 
@@ -477,11 +485,16 @@ class BaseGradientBoosting(BaseTreeModel):
         if scalars.keys() != set(self._saved_scalars) or set(_REQUIRED_ARRAYS) - arrays.keys():
             return False
         trees, ends = TreeArrays.of(contents.trees), arrays["_round_ends"]
+        calibration = Calibration.from_arrays(arrays)
         validations = [[i] for i in range(len(_VALIDATIONS))]
         return bool(
             len(trees.arrays["value_data"]) == len(trees.arrays["kind"])
             and trees.arrays["missing_child"].min() >= 0
-            and all(arrays[name].ndim == 1 for name in arrays.keys() - HISTORY_ARRAYS)
+            and all(
+                arrays[name].ndim == 1
+                for name in arrays.keys() - HISTORY_ARRAYS - {*INTERVAL_ARRAYS}
+            )
+            and (calibration is None or calibration.is_valid(trees))
             and is_valid_history(arrays)
             and len(arrays["_gains"]) == len(contents.schema.features)
             and arrays.get("_validation", self._validation).tolist() in validations
@@ -720,6 +733,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
     _is_logarithmic: float  # how a model file records the link
 
     _saved_scalars = ("_is_logarithmic",)
+    _saved_arrays = (*BaseGradientBoosting._saved_arrays, *INTERVAL_ARRAYS)
     _is_multi_output = False
 
     def __init__(
@@ -783,6 +797,29 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         if raw_score or self._model.link == "identity":
             return scores.ravel()
         return self._model.apply_link(scores, 1).ravel()
+
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> Floats:
+        """Predict a range for each row's target, calibrated on rows that the fit held out.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+        coverage : float, default=0.9
+            The fraction of targets that it is meant to hold, with equal tails above and below.
+        offset : array-like of shape (n_rows,) or float, optional
+            As in ``predict``.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and upper ends, which are included.
+
+        Raises
+        ------
+        ValueError
+            If the fit had neither held-out rows nor ``X_val``, or too few for this coverage.
+        """
+        return predict_interval(self, X, coverage, offset)
 
     @documented()
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:

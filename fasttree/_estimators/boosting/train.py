@@ -196,6 +196,7 @@ class LocalBoosters:
         self._n_threads = count_threads(n_jobs, n_values // _VALUES_PER_THREAD)
         self._n_pools = min(self._n_threads, params.n_models) if objective.kernel else 1
         self._boosters: list[Booster] = []
+        self._final_scores: dict[int, tuple[Floats, float]] = {}  # with their origin, by model
         self._runners: list[Booster | _NumpyBooster | _SeveralSetsBooster] = []
 
     @contextmanager
@@ -243,14 +244,22 @@ class LocalBoosters:
 
     def read_scores(self, model: int, rows: NDArray[np.intp]) -> Floats:
         """A model's raw scores after its last round, by row and output."""
-        gradients = self._boosters[model].gradients
-        shift = self.objective.kernel_args()["origin"] - gradients.origin
-        scores: Floats = np.add(gradients.scores[:, rows].T, shift, order="C")
+        by_output, origin = self._find_scores(model)
+        shift = self.objective.kernel_args()["origin"] - origin
+        scores: Floats = np.add(by_output[:, rows].T, shift, order="C")
         return scores
 
     def finish(self, model: int) -> NDArray[Any]:
         """As in `Boosters`."""
+        if self.objective.n_outputs == 1:  # for calibration; the booster lets go of them
+            self._final_scores[model] = self._find_scores(model)
         return self._boosters[model].finish()
+
+    def _find_scores(self, model: int) -> tuple[Floats, float]:
+        if model in self._final_scores:
+            return self._final_scores[model]
+        gradients = self._boosters[model].gradients
+        return gradients.scores, gradients.origin
 
     def _advance_pool(self, losses: Floats, pool: int) -> None:
         for model in range(pool, len(losses), self._n_pools):

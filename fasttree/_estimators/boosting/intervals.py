@@ -1,0 +1,144 @@
+"""Calibrate a boosted regressor's prediction intervals on the rows that its models held out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._core.data.matrix import Matrix
+from ..._data.schema import Schema
+from ..._model.intervals import Calibration, LeafFinder
+from ..._model.tree_model import TreeModel
+from ..._parameters import check_in_range
+from ..._tree.ordinal import with_category_sets
+from ..._tree.tree_arrays import TreeArrays
+from ..calibration import Leaves, UnseenRows, calibrate
+from .early_stopping import FitArgs, LossRows
+from .heavy_weights import Floats
+from .target_encoding import TrainingFeatures
+from .to_trees import interleave_models, records_to_trees
+from .train import LocalBoosters, TrainingResult
+
+_MAX_ROWS, _N_RUNS = 4096, 64  # more rows are sampled in runs, which can be sliced from a matrix
+_MIN_ROWS_FOR_LEAVES = 300
+# In rows times trees. Fitting the scale to leaves would add too much to a shorter fit.
+_MIN_WORK_FOR_LEAVES, _OVERHEAD_IN_ROWS = 2_000_000, 2000
+_MIN_TREES, _MAX_TREES, _TREES_PER_SCALE_TREE = 8, 48, 16
+_N_STRIPES = 8
+_MAX_LOSS_CHANGE = 0.15  # after the last kept round, for the final scores to stand in for its own
+
+_NOT_CALIBRATED = (
+    "predict_interval needs a model that was calibrated on rows that it did not fit, and this one "
+    'was not. Fit it with n_estimators="auto", early_stopping=True or X_val; a warm start needs '
+    "X_val. A model has no calibration after truncate, Ctrl-C or a distributed fit, or if an "
+    "earlier fasttree fitted it"
+)
+
+
+@dataclass(frozen=True)
+class HeldOutRows:
+    """A sample of the rows that a fit held out, or of its first validation set."""
+
+    read: Callable[[Schema], Matrix]  # the table that they are in
+    indices: NDArray[np.intp]  # ascending, in that table
+    rows: UnseenRows
+    is_non_negative: bool
+    uses_leaves: bool
+
+    @classmethod
+    def collect(
+        cls,
+        args: FitArgs,
+        features: TrainingFeatures,
+        fitted: LossRows,
+        groups: NDArray[np.int32] | None,
+        boosters: LocalBoosters,
+        result: TrainingResult,
+    ) -> Self | None:
+        """None for a fit that has no such rows. A warm start's earlier trees may have seen any."""
+        is_warm, n_rounds = result.params.first_round > 0, len(result.validation_loss)
+        if result.interrupt or not n_rounds or (is_warm and not args.X_val):
+            return None
+        indices, models, weights = _sample_rows(fitted)
+        y, scores = fitted.y[indices], np.empty(len(indices))
+        for model in range(models.max() + 1):
+            scores[models == model] = boosters.read_scores(model, indices[models == model])[:, 0]
+        read: Callable[[Schema], Matrix] = partial(features.read_training_rows, args.X)
+        if args.X_val:
+            read = partial(Schema.read, X=args.X_val[0], model_name="")
+            indices, groups = indices - features.matrix.n_rows, None
+        kept, last = result.validation_loss[[result.n_rounds - 1, -1]]
+        # A custom loss is known only up to a constant.
+        if abs(last - kept) > (_MAX_LOSS_CHANGE * abs(kept) if result.objective.kernel else 0):
+            later = _join_later_rounds(features.schema, boosters, result)
+            runs = _slice_runs(read(features.schema), indices)
+            added = np.concatenate([later.tree_scores(run, 1)[own] for run, own in runs])
+            scores -= added[np.arange(len(y)), models]
+        stripes = np.arange(len(y)) * _N_STRIPES // len(y) if groups is None else groups[indices]
+        rows = UnseenRows(y, scores, weights, stripes % 2 == 1)
+        work = result.params.n_models * n_rounds * (features.matrix.n_rows + _OVERHEAD_IN_ROWS)
+        uses_leaves = len(y) >= _MIN_ROWS_FOR_LEAVES and work >= _MIN_WORK_FOR_LEAVES
+        return cls(read, indices, rows, fitted.y[fitted.weights > 0].min() >= 0, uses_leaves)
+
+    def calibrate(self, model: TreeModel) -> dict[str, NDArray[Any]]:
+        """The attributes that hold the calibration of the finished model."""
+        trees, leaves = TreeArrays.of(model.trees), None
+        if self.uses_leaves:
+            # Early trees follow the target's main effects, and late ones split where it is noisy.
+            n_trees = min(max(len(trees) // _TREES_PER_SCALE_TREE, _MIN_TREES), _MAX_TREES)
+            chosen = np.arange(n_trees, dtype=np.int64) ** 2 * len(trees) // n_trees**2
+            finder = LeafFinder(trees, chosen)
+            runs = _slice_runs(self.read(model.schema), self.indices)
+            nodes = np.concatenate([finder.find(run)[own] for run, own in runs])
+            leaves = Leaves(chosen, finder.roots, nodes)
+        with np.errstate(all="ignore"):  # a fit that diverged is left without a calibration
+            calibration = calibrate(self.rows, model.link, self.is_non_negative, leaves)
+            return calibration.to_arrays() if calibration.is_valid(trees) else {}
+
+
+def predict_interval(estimator: Any, X: Any, coverage: Any, offset: Any) -> Floats:
+    """The lower and upper ends, by row."""
+    model = estimator._get_model()
+    coverage = check_in_range("coverage", coverage, 0, 1 - 1e-9)
+    if (calibration := Calibration.from_arrays(vars(estimator))) is None:
+        raise ValueError(_NOT_CALIBRATED)
+    matrix, offsets = model.read_with_offsets(X, offset, type(estimator).__name__)
+    scores = model.tree_scores(matrix, estimator.n_jobs) + (0.0 if offsets is None else offsets)
+    trees = TreeArrays.of(model.trees)
+    return calibration.predict(trees, model.link, matrix, scores[:, 0], coverage)
+
+
+def _sample_rows(rows: LossRows) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """Rows that count in the validation loss, a model that holds out each, and its weight there."""
+    by_model: NDArray[Any] = rows.held_out
+    if rows.validation_weights is not None:
+        by_model = rows.validation_weights[:, 0]
+    indices = np.flatnonzero(by_model.any(axis=0) & (rows.weights > 0))
+    if len(indices) > _MAX_ROWS:
+        length = _MAX_ROWS // _N_RUNS
+        starts = np.arange(_N_RUNS) * (len(indices) - length) // (_N_RUNS - 1)
+        indices = indices[(starts[:, None] + np.arange(length)).ravel()]
+    models = by_model[:, indices].argmax(axis=0)
+    if rows.validation_weights is None:
+        return indices, models, rows.weights[indices]
+    return indices, models, by_model[models, indices].astype(float)
+
+
+def _slice_runs(matrix: Matrix, indices: NDArray[np.intp]) -> list[tuple[Matrix, NDArray[np.intp]]]:
+    """Slices that together hold these rows, each with the positions of its own."""
+    runs = np.array_split(indices, _N_RUNS if len(indices) == _MAX_ROWS else 1)
+    return [(matrix.slice_rows(run[0], run[-1] + 1), run - run[0]) for run in runs]
+
+
+def _join_later_rounds(
+    schema: Schema, boosters: LocalBoosters, result: TrainingResult
+) -> TreeModel:
+    """The rounds after the last that was kept, with an output for each model that validates."""
+    records = [*map(boosters.finish, range(result.params.n_discarded))] or result.records
+    later = [nodes[np.cumsum(nodes["node_id"] == 0) > result.n_rounds] for nodes in records]
+    nodes = interleave_models(later, len(result.validation_loss) - result.n_rounds, 1)
+    trees = records_to_trees(nodes, result.bin_mapper, schema, schema.training_columns, len(later))
+    return TreeModel(schema, with_category_sets(trees, schema), None, "sum")

@@ -1,0 +1,109 @@
+"""Fit a `Calibration` to a model's residuals on rows that it did not fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._model.intervals import Calibration, Floats, interpolate_log_scales
+from .._model.link import Link
+
+_MAX_KNOTS, _ROWS_PER_KNOT = 10, 50
+_MAX_LEVELS = 201
+_MIN_SCALE = 0.02  # of the mean absolute residual
+_MAX_RATIO = 8.0  # of a residual to its scale, so that one outlier does not widen a whole leaf
+_KNOT_PRIOR_ROWS, _LEAF_PRIOR_ROWS = 3, 20
+_LEARNING_RATE = 0.35
+_SHRINKAGES = np.linspace(0, 1, 5)
+
+
+class UnseenRows(NamedTuple):
+    """Rows with the raw scores of a model that did not fit them."""
+
+    y: Floats
+    scores: Floats
+    weights: Floats  # positive
+    halves: NDArray[np.bool_]  # related rows are in the same half
+
+
+class Leaves(NamedTuple):
+    """Where the unseen rows end in some of the model's trees."""
+
+    trees: NDArray[np.int64]
+    roots: NDArray[np.int64]  # as `LeafFinder.roots`
+    nodes: NDArray[np.intp]  # by row and tree
+
+
+def calibrate(
+    rows: UnseenRows, link: Link, is_non_negative: bool, leaves: Leaves | None
+) -> Calibration:
+    """Split conformal prediction, with residuals that are divided by a fitted scale."""
+    weights = rows.weights / rows.weights.max()
+    weights *= weights.sum() / np.square(weights).sum()  # to add up to the effective number of rows
+    residuals = rows.y - (np.exp(rows.scores) if link == "exp" else rows.scores)
+    knots = _fit_knots(rows, np.abs(residuals), weights)
+    if not is_non_negative:
+        knots[2] = -1
+    scaled = residuals / np.exp(interpolate_log_scales(knots, rows.scores, link))
+    trees, values = np.empty(0, np.int64), np.empty(0)
+    if leaves is not None:
+        fitted, log_scales = _fit_leaf_values(leaves, np.abs(scaled), weights, rows.halves)
+        if fitted.any():
+            trees, values, scaled = leaves.trees, fitted, scaled / np.exp(log_scales)
+    return Calibration(knots, _find_quantiles(scaled, weights), trees, values.astype(np.float32))
+
+
+def _fit_knots(rows: UnseenRows, sizes: Floats, weights: Floats) -> Floats:
+    """Average the rows in bins of equal weight, by raw score."""
+    order, total = np.argsort(rows.scores, kind="stable"), weights.sum()
+    scores, sizes, weights = rows.scores[order], sizes[order], weights[order]
+    n_bins = min(max(total // _ROWS_PER_KNOT, 1), _MAX_KNOTS)
+    # Rows of equal score share a bin, so that the knots ascend.
+    below = (np.cumsum(weights) - weights)[np.searchsorted(scores, scores)]
+    starts = np.flatnonzero(np.diff(np.minimum(below * n_bins // total, n_bins - 1), prepend=-1))
+    counts = np.add.reduceat(weights, starts)
+    columns = np.array([scores, sizes, rows.y[order] == 0])
+    fractions = weights / np.repeat(counts, np.diff(starts, append=len(scores)))
+    knots: Floats = np.add.reduceat(columns * fractions, starts, axis=1)
+    mean = max((knots[1] * (counts / total)).sum(), 1e-300)
+    logs = np.log(np.maximum(knots[1] / mean, _MIN_SCALE))
+    knots[0] = np.maximum.accumulate(knots[0])  # against rounding
+    knots[1] = np.log(mean) + logs * counts / (counts + _KNOT_PRIOR_ROWS)
+    return knots
+
+
+def _fit_leaf_values(
+    leaves: Leaves, sizes: Floats, weights: Floats, halves: NDArray[np.bool_]
+) -> tuple[Floats, Floats]:
+    """Boost the log scale on the leaves of given trees, once for each half of the rows.
+
+    Returns the mean of the two halves' values by node, and each row's log scale by the other half.
+    """
+    n_nodes, sizes = int(leaves.roots[-1]), sizes + _MIN_SCALE
+    # A node has two slots, one for each half.
+    slots = np.ascontiguousarray((2 * (leaves.nodes - leaves.roots[:-1]) + halves[:, None]).T)
+    values, ratios, log_scales = np.empty(2 * n_nodes), sizes.copy(), np.zeros(len(sizes))
+    for own, start, stop in zip(slots, 2 * leaves.roots, 2 * leaves.roots[1:], strict=False):
+        sums = np.bincount(own, weights * np.minimum(ratios, _MAX_RATIO), stop - start)
+        counts = np.bincount(own, weights, stop - start)
+        mean = sums.sum() / counts.sum()
+        steps = (sums / mean + _LEAF_PRIOR_ROWS) / (counts + _LEAF_PRIOR_ROWS)
+        values[start:stop] = steps = _LEARNING_RATE * np.log(steps)
+        ratios *= np.exp(-steps)[own]
+        log_scales += steps[own ^ 1]
+    # Keep as much of the values as helps the other half, by the likelihood of a Laplace scale.
+    tried, fractions = _SHRINKAGES[:, None] * log_scales, weights / weights.sum()
+    means = (np.minimum(sizes, _MAX_RATIO) * np.exp(-tried) * fractions).sum(axis=1)
+    shrinkage = _SHRINKAGES[(np.log(means) + (tried * fractions).sum(axis=1)).argmin()]
+    return shrinkage * (values[::2] + values[1::2]) / 2, shrinkage * log_scales
+
+
+def _find_quantiles(scaled: Floats, weights: Floats) -> Floats:
+    """A new row falls below the i-th of n exchangeable rows with probability i / (n + 1)."""
+    order, n_rows = np.argsort(scaled, kind="stable"), weights.sum()
+    positions = (np.cumsum(weights[order]) - weights[order] / 2 + 0.5) / (n_rows + 1)
+    # Evenly spaced in log-odds, so that the tails keep their detail.
+    spacing = np.linspace(-1, 1, min(len(order), _MAX_LEVELS))
+    levels = 1 / (1 + max(n_rows, 1) ** -spacing)
+    found = np.interp(levels, positions, scaled[order])
+    return np.maximum.accumulate([levels, found], axis=1)
