@@ -54,7 +54,8 @@ class Calibration:
         knots, quantiles, indices = self.knots, self.quantiles, self.trees
         return bool(
             knots.dtype == quantiles.dtype == np.float64
-            and (indices.dtype, self.values.dtype) == (np.int64, np.float32)
+            and indices.dtype == np.int64
+            and self.values.dtype == np.float32
             and (knots.ndim, quantiles.ndim, indices.ndim) == (2, 2, 1)
             and (len(knots), len(quantiles)) == (3, 2)
             and min(knots.size, quantiles.size) > 0

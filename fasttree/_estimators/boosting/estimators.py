@@ -182,7 +182,7 @@ class BaseGradientBoosting(BaseTreeModel):
     _validation: NDArray[np.int64] = np.zeros(1, np.int64)  # an index in _VALIDATIONS
     _params: dict[str, Any] | None = None  # None if the model was saved without them
 
-    _saved_arrays = (*_REQUIRED_ARRAYS, *HISTORY_ARRAYS, "_validation")
+    _saved_arrays: tuple[str, ...] = (*_REQUIRED_ARRAYS, *HISTORY_ARRAYS, "_validation")
 
     def fit(
         self,
