@@ -11,6 +11,7 @@ from .._model.link import Link
 _MAX_KNOTS, _ROWS_PER_KNOT = 10, 50
 _MAX_LEVELS = 201
 _MIN_SCALE = 0.02  # of the mean absolute residual
+_CAP_QUANTILE, _CAP_FACTOR = 0.95, 3
 _MAX_RATIO = 8.0  # of a residual to its scale, so that one outlier does not widen a whole leaf
 _KNOT_PRIOR_ROWS, _LEAF_PRIOR_ROWS = 3, 20
 _LEARNING_RATE = 0.35
@@ -57,15 +58,20 @@ def _fit_knots(rows: UnseenRows, sizes: Floats, weights: Floats) -> Floats:
     """Average the rows in bins of equal weight, by raw score."""
     order, total = np.argsort(rows.scores, kind="stable"), weights.sum()
     scores, sizes, weights = rows.scores[order], sizes[order], weights[order]
+    largest = sizes.max()
     n_bins = min(max(total // _ROWS_PER_KNOT, 1), _MAX_KNOTS)
     # Rows of equal score share a bin, so that the knots ascend.
     below = (np.cumsum(weights) - weights)[np.searchsorted(scores, scores)]
     starts = np.flatnonzero(np.diff(np.minimum(below * n_bins // total, n_bins - 1), prepend=-1))
     counts = np.add.reduceat(weights, starts)
+    for own in np.split(sizes, starts[1:]):  # otherwise one outlier would widen a whole bin
+        rank = int(_CAP_QUANTILE * (len(own) - 1))
+        np.minimum(own, _CAP_FACTOR * np.partition(own, rank)[rank], out=own)
     columns = np.array([scores, sizes, rows.y[order] == 0])
     fractions = weights / np.repeat(counts, np.diff(starts, append=len(scores)))
     knots: Floats = np.add.reduceat(columns * fractions, starts, axis=1)
-    mean = max((knots[1] * (counts / total)).sum(), 1e-300)
+    # If nearly all residuals are 0, any scale will do that the others can be divided by.
+    mean = (knots[1] * (counts / total)).sum() or largest or 1e-300
     logs = np.log(np.maximum(knots[1] / mean, _MIN_SCALE))
     knots[0] = np.maximum.accumulate(knots[0])  # against rounding
     knots[1] = np.log(mean) + logs * counts / (counts + _KNOT_PRIOR_ROWS)

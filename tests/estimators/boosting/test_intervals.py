@@ -88,6 +88,13 @@ def test_new_groups_are_covered():
         assert covered(ends, y_new) == pytest.approx(0.8, abs=0.05)
 
 
+def test_a_few_outliers_widen_no_interval():
+    X, y = draw(4000)
+    y[::200] = 1e9
+    widths = np.diff(regressor(loss="absolute_error").fit(X, y).predict_interval(X))
+    assert widths.max() < 20  # the widest true one is 9
+
+
 def test_coverage_is_by_weight():
     X, y = draw(8000)
     weights = np.resize([1, 1e-4, 0], len(y))
