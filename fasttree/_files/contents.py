@@ -31,7 +31,7 @@ from .._tree.tree_arrays import TreeArrays
 from .._tree.unused_categories import without_unused_categories
 from .values import from_json, to_json
 
-VERSION = 3
+VERSION = 4
 
 _FEATURES: dict[str, type[Feature]] = {
     "number": NumberFeature,

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from .._data.inputs.sources import check_unique_names
 from .._data.offsets import offset_names
 from .._data.targets import check_discrete_target
+from .._estimators.boosting.base import BaseGradientBoosting
 from .._estimators.boosting.early_stopping import is_splitter
-from .._estimators.boosting.estimators import BaseGradientBoosting
 from .._estimators.boosting.objectives import can_distribute
 from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor

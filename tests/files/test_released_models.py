@@ -61,6 +61,33 @@ def test_a_file_of_format_2_reads_text_as_it_did(saved_again, tmp_path):
             assert model.predict(row) == expected
 
 
+def fit_with_controls():
+    """A boosted model with everything that format 4 added."""
+    X = {name: table(range(300))[name] for name in ("number", "word", "flag")}
+    X["log_exposure"] = [i % 4 / 4 for i in range(300)]
+    y = [i * 37 % 101 // 20 + i % 3 for i in range(300)]
+    model = ft.GradientBoostingRegressor(
+        loss="poisson", n_estimators=5, scoring="mae", interaction_cst=[{"number", "word"}]
+    )
+    return model.fit(X, y, offset="log_exposure", X_val=[X, X], y_val=[y, y[::-1]])
+
+
+def record_controls(model):
+    fresh = table(range(300, 320)) | {"log_exposure": [i / 10 for i in range(20)]}
+    return {
+        "predictions": model.predict(fresh).tolist(),
+        "intervals": model.predict_interval(fresh).ravel().tolist(),
+        "history": model.validation_history_[1]["mae"].tolist(),
+        "learning_rate": model.params_["learning_rate"],
+    }
+
+
+def test_a_file_of_format_4_keeps_offsets_histories_and_intervals():
+    found = record_controls(ft.load(FOLDER / "controls" / "format-4.model"))
+    for name, expected in json.loads((FOLDER / "controls" / "format-4.json").read_text()).items():
+        assert_allclose(found[name], expected, rtol=1e-12)
+
+
 def test_every_estimator_has_a_file_of_the_current_format():
     kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
     assert kept == {cls.__name__ for cls in ESTIMATORS}
@@ -74,6 +101,10 @@ def test_a_file_written_today_would_pass(estimator, tmp_path):
 
 
 if __name__ == "__main__":
+    if not (path := FOLDER / "controls" / "format-4.model").exists():
+        path.parent.mkdir()
+        (model := fit_with_controls()).save(path)
+        path.with_suffix(".json").write_text(json.dumps(record_controls(model)) + "\n")
     for cls in ESTIMATORS:
         path = FOLDER / str(VERSION) / f"{cls.__name__}.ftree"
         if not path.exists():

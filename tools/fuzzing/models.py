@@ -72,6 +72,10 @@ def build_corpus(path):
     fitted = [(model.fit(X, y), X) for model, X, y in _models_and_data()]
     for tree, X in fitted[0], fitted[3], fitted[4]:
         fitted.append((tree.simplify_rules(X, CLASSES), X))
+    X, y = TABLE | {"offset": CODES[:, 2] / 4}, np.abs(VALUES)
+    controls = {"n_estimators": 3, "scoring": "mae", "interaction_cst": "pairwise"}
+    model = ft.GradientBoostingRegressor(loss="poisson", **controls)
+    fitted.append((model.fit(X, y, offset="offset", X_val=[X, X], y_val=[y, y]), X))
     for model, X in fitted:
         model.save(path)
         exercise(model, X, path)  # so that everything is imported before memory is limited
@@ -112,6 +116,11 @@ def exercise(model, X, path):
         assert model.to_text()
     if getattr(model, "_leaf_targets", None):
         assert np.isin(model.predict_interval(X), model._leaf_targets.targets).all()
+    if hasattr(model, "truncate"):
+        assert model.truncate(1).n_iter_ == 1
+        assert isinstance(model.validation_history_, list)
+    if hasattr(model, "_interval_knots"):
+        assert model.predict_interval(X, 0.5).shape == (N_ROWS, 2)
     model.save(path)
     if hasattr(model, "partial_fit"):
         assert model.predict_top_k(X, 1)[0].shape == (N_ROWS, 1)

@@ -13,7 +13,7 @@ from ..._tree.tree_arrays import TreeArrays
 from .heavy_weights import Floats
 
 if TYPE_CHECKING:
-    from .estimators import BaseGradientBoosting
+    from .base import BaseGradientBoosting
 
 Boosting = TypeVar("Boosting", bound="BaseGradientBoosting")
 

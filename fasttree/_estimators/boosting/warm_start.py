@@ -30,7 +30,7 @@ from .params import BoostingParams, is_auto
 from .target_encoding import TrainingFeatures
 
 if TYPE_CHECKING:
-    from .estimators import BaseGradientBoosting
+    from .base import BaseGradientBoosting
 
 
 def adds_rounds(estimator: "BaseGradientBoosting") -> bool:

@@ -1,0 +1,425 @@
+"""The fit and the fitted state that both gradient boosting estimators have."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._core.data.matrix import Matrix
+from ..._core.predict.batch_predict import predict_values
+from ..._core.predict.compiled_model import CompiledModel
+from ..._data.schema import Schema
+from ..._data.targets import (
+    check_index_alignment,
+)
+from ..._fit_data import Dataset, FitData
+from ..._memory import check_memory
+from ..._model.intervals import INTERVAL_ARRAYS, Calibration
+from ..._model.link import Link
+from ..._model.tree_model import BINNED_TRAVERSALS_PER_THREAD, TreeModel
+from ..._threads import count_threads
+from ..._tree.ordinal import with_category_sets
+from ..._tree.tree import Tree
+from ..._tree.tree_arrays import TreeArrays
+from ..base import BaseClassifier
+from ..base_tree_model import BaseTreeModel
+from ..docstrings import documented
+from .callbacks import Callback, check_callbacks
+from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
+from .fitted_params import copy_params, record_params
+from .heavy_weights import Floats, WeightScale
+from .interactions import check_no_new_interaction_cst
+from .intervals import HeldOutRows
+from .metric_history import MetricHistory
+from .objectives import Objective, TargetSummary, make_objective
+from .offsets import add_training_offsets, join_offsets, read_validation_offsets
+from .params import UserParams, resolve_params
+from .scoring import resolve_scoring
+from .target_encoding import add_target_encodings, find_encoded_columns
+from .to_trees import interleave_models, records_to_trees
+from .train import BoostingData, LocalBoosters, TrainingResult, train
+from .truncate import truncate
+from .validation_sets import (
+    HISTORY_ARRAYS,
+    History,
+    is_valid_history,
+    join_histories,
+    naming_set,
+    pack_history,
+    split_validation_sets,
+    unpack_history,
+)
+from .warm_start import (
+    adds_rounds,
+    append_rounds,
+    append_trees,
+    continue_params,
+    is_warm_start,
+    read_later_rows,
+    warm_start_scores,
+)
+
+if TYPE_CHECKING:
+    from ..._files.contents import Contents
+
+_VALIDATIONS = (None, "random", "blocks", "last", "splitter")  # a model file holds an index in this
+_REQUIRED_ARRAYS = "train_loss_", "validation_loss_", "_gains", "_round_ends"
+
+
+class BaseGradientBoosting(BaseTreeModel):
+    """An estimator whose trees add up to a raw score for each output."""
+
+    n_estimators: int | str
+    validation: Any
+    callbacks: Sequence[Callback] | None
+    warm_start: bool
+    verbose: int
+
+    train_loss_: Floats
+    validation_loss_: Floats
+    _gains: Floats  # by input column
+    _round_ends: NDArray[np.int64]  # the number of trees after each round
+    _validation: NDArray[np.int64] = np.zeros(1, np.int64)  # an index in _VALIDATIONS
+    _params: dict[str, Any] | None = None  # None if the model was saved without them
+
+    _saved_arrays: tuple[str, ...] = (*_REQUIRED_ARRAYS, *HISTORY_ARRAYS, "_validation")
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        offset: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        offset_val: Any = None,
+    ) -> Self:
+        """Grow the trees, one round after another.
+
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix, list of rows or dict of columns
+            Numbers, booleans, text, categories and times, with or without missing values.
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            Only their proportions count. A row of weight zero is ignored.
+        groups : array-like of shape (n_rows,), optional
+            Rows with the same value, such as a patient's, are held out together, and never give
+            each other their target encodings.
+        offset : array-like of shape (n_rows,) or (n_rows, n_classes), str or list of str, optional
+            Added to the raw score: with a log link, the logarithm of an exposure. A name, or one
+            for each of more than two classes, is that of a column of ``X``, which is then not a
+            feature and is read again at prediction. An array must be given again instead.
+        X_val, y_val, sample_weight_val, offset_val : optional
+            Rows to evaluate each round on, and so to stop on. Nothing is fitted to them. Lists
+            give several sets, of which the first decides when to stop.
+
+        Returns
+        -------
+        self
+        """
+        read = partial(read_later_rows, self) if adds_rounds(self) else self._read_training_set
+        data = read(X, y, sample_weight, groups)
+        n_classes = 0 if data.classes is None else len(data.classes)
+        data = add_training_offsets(
+            data, X, offset, self._count_scores(n_classes), adds_rounds(self)
+        )
+        objective = make_objective(self, n_classes)
+        objective.check_targets(data.rows.y.ravel(), "y")
+        given = split_validation_sets(
+            X_val, y_val, sample_weight_val=sample_weight_val, offset_val=offset_val
+        )
+        tables, validation_sets = [each.pop("X_val") for each in given], []
+        for i, (table, others) in enumerate(zip(tables, given, strict=True)):
+            with naming_set(i, len(tables)):
+                check_index_alignment(table, **others)
+                matrix = data.schema.read(table, type(self).__name__)
+                targets, weights, own_offset = others.values()
+                rows = self._read_validation_set(data, matrix, targets, weights)
+                rows.offsets = read_validation_offsets(data, table, matrix, own_offset)
+                objective.check_targets(rows.y.ravel(), "y_val")
+                validation_sets.append(rows)
+        return self._fit(FitArgs(X, y, groups, tables), data, objective, validation_sets)
+
+    @property
+    def trees_(self) -> list[Tree]:
+        """The fitted trees."""
+        return list(self._get_model().trees)
+
+    @property
+    def n_iter_(self) -> int:
+        """The number of rounds that were kept."""
+        self._check_is_fitted()
+        return len(self._round_ends)
+
+    @property
+    def validation_(self) -> str | None:
+        """How rows were held out: "random", "blocks", "last" or "splitter"; None if none were."""
+        self._check_is_fitted()
+        return _VALIDATIONS[int(self._validation[0])]
+
+    @property
+    def params_(self) -> dict[str, Any]:
+        """Each parameter's value in the last fit, with what was chosen in place of each "auto"."""
+        self._check_is_fitted()
+        if self._params is None:
+            raise AttributeError("this model has no params_: an earlier fasttree fitted it")
+        return copy_params(self._params)
+
+    @property
+    def validation_history_(self) -> History:
+        """For each validation set, its "loss" and the metric of ``scoring`` after each round."""
+        self._check_is_fitted()
+        return unpack_history(vars(self))
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's fraction of the gain of all the splits."""
+        self._check_is_fitted()
+        importances: Floats = self._gains / (self._gains.sum() or 1.0)
+        return importances
+
+    @documented()
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Find the leaf that each row ends in, in each tree.
+
+        {apply_ensemble}
+        """
+        return self._predict_leaves(X)
+
+    def truncate(self, n_rounds: int) -> Self:
+        """Make a model of the first rounds. This one is left as it is.
+
+        Parameters
+        ----------
+        n_rounds : int
+            From 1 to ``n_iter_``.
+
+        Returns
+        -------
+        estimator
+            It has the same parameters, and predicts as that stage of ``staged_predict`` does. Its
+            importances and loss histories are those of its own rounds.
+        """
+        return truncate(self, n_rounds)
+
+    def get_metadata_routing(self) -> Any:
+        """Ask scikit-learn's routing for the keywords of ``fit`` and ``score``, and ``offset``.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+        """
+        request = super().get_metadata_routing()
+        for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
+            if hasattr(self, method):
+                getattr(request, method).add_request(param="offset", alias=True)
+        return request
+
+    def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
+        raise NotImplementedError
+
+    def _read_validation_set(self, data: FitData, matrix: Matrix, y: Any, weight: Any) -> Dataset:
+        raise NotImplementedError
+
+    def _fit(
+        self, args: FitArgs, data: FitData, objective: Objective, validation_sets: list[Dataset]
+    ) -> Self:
+        given, is_warm = UserParams.from_estimator(self), is_warm_start(self, data, objective)
+        scoring = resolve_scoring(self, objective.link, data.classes)
+        callbacks = check_callbacks(self.callbacks)
+        rows, seed, weights = data.rows, given.draw_seed(), _normalize_weights(data.rows)
+        weights = WeightScale.from_weights(weights).for_histograms(weights)
+        if rows.weights is not None:  # one that is too small to count may have become zero
+            rows = replace(rows, weights=weights)
+        objective.initialize(TargetSummary(rows.y.ravel(), weights, rows.offsets))
+
+        if is_warm:
+            obeyed = (self._params or {}).get("interaction_cst")
+            check_no_new_interaction_cst(given.interaction_cst, obeyed, data.schema)
+            column_sets = find_encoded_columns(self._schema, data.schema)
+        else:
+            column_sets = given.encoded_columns(data.schema, objective.n_outputs)
+        holds_out = given.stops_early() and not validation_sets
+        scheme = choose_scheme(given.validation, rows, holds_out or bool(column_sets))
+        min_count = given.check_min_samples_statistic()
+        features = add_target_encodings(
+            data.schema, rows, weights, objective, column_sets, scheme, min_count, seed
+        )
+
+        schema, n_rows = features.schema, int(np.count_nonzero(weights))
+        params = resolve_params(given, objective, schema, n_rows, seed, bool(validation_sets))
+        held = hold_out(given.validation, args, rows, weights, scheme, params)
+        params = held.update_params(params)
+        matrices = [features.matrix, *map(features.read_validation_rows, args.X_val)]
+        y = rows.y.ravel().astype(float, copy=False)
+        loss_rows = LossRows(y, weights, held.masks, held.validation_weights).with_validation_sets(
+            [each.y.ravel() for each in validation_sets],
+            [*map(_normalize_weights, validation_sets)],
+        )
+
+        if (n_outputs := objective.n_outputs) > 1:
+            subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
+            check_memory(8 * len(rows.y) * n_outputs, subject, "Use RecallTreeClassifier")
+        offsets = join_offsets([rows, *validation_sets])
+        if is_warm:
+            scores = warm_start_scores(self, args, features)
+            scores += 0.0 if offsets is None else offsets
+            params = continue_params(self, params)
+        else:
+            scores = objective.start_scores(len(loss_rows.y), offsets)
+        table = BoostingData(matrices, loss_rows, scores)
+        boosters = LocalBoosters(table, objective, params, self.n_jobs)
+        metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
+        result = train(boosters, loss_rows.normalizers(objective), self.verbose, metric, callbacks)
+        unseen = None
+        if data.classes is None:
+            unseen = HeldOutRows.collect(args, features, loss_rows, scheme.groups, boosters, result)
+        del boosters, metric  # with the binned table, before the trees are built
+        mean_prediction = partial(self._mean_prediction, args.X, rows, weights)
+        columns = schema.training_columns
+        self._set_trained(result, schema, columns, data.classes, mean_prediction, unseen)
+        return self
+
+    def _set_trained(
+        self,
+        result: TrainingResult,
+        schema: Schema,
+        features: list[int],
+        classes: NDArray[Any] | None,
+        mean_prediction: Callable[[TreeModel], float],
+        unseen: HeldOutRows | None = None,
+    ) -> None:
+        """Become fitted, and then raise any Ctrl-C that ended the training.
+
+        ``features`` gives the schema's column for each binned one. ``mean_prediction`` gives a
+        model's weighted mean prediction for the training rows. ``unseen`` calibrates intervals.
+        """
+        objective, n_rounds, n_models = result.objective, result.n_rounds, len(result.records)
+        if not n_rounds:  # a warm start with nothing to add
+            return
+        n_outputs, link = objective.n_outputs, objective.link
+        nodes = interleave_models(result.records, n_rounds, n_outputs)
+        trees = records_to_trees(nodes, result.bin_mapper, schema, features, n_outputs, n_models)
+        gains = np.bincount(trees.arrays["feature"] + 1, nodes["split_gain"], schema.n_columns + 1)
+        trees = with_category_sets(trees, schema)  # which reorders nodes, so after the gains
+        attributes: dict[str, Any] = {
+            "train_loss_": result.train_loss,
+            "validation_loss_": result.validation_loss,
+            "_gains": schema.attribute_to_sources(gains[1:] / n_models),
+            "_round_ends": np.arange(1, n_rounds + 1) * n_models * n_outputs,
+        }
+        if result.params.validation is not None:
+            attributes["_validation"] = np.array([_VALIDATIONS.index(result.params.validation)])
+        if classes is None:
+            attributes["_is_logarithmic"] = float(link == "exp")
+
+        history = result.validation_history
+        if result.params.first_round:
+            history = join_histories(self.validation_history_, self.n_iter_, history)
+            attributes["_gains"] += self._gains
+            attributes["_round_ends"] += len(self._model.trees)
+            for name in ("_round_ends", "train_loss_", "validation_loss_"):
+                attributes[name] = append_rounds(
+                    getattr(self, name), self.n_iter_, attributes[name]
+                )
+            schema, trees = append_trees(self._model, schema, trees)
+        else:  # the initial score goes into the first tree of each output
+            init_scores = np.repeat(objective.intercept, trees.sizes[:n_outputs])
+            trees.arrays["value_data"][: len(init_scores)] += init_scores
+        attributes |= pack_history(history)
+        if objective.refits_intercept and (n_models > 1 or schema.derived is not None):
+            # Each model reproduces the targets' total, but averaging logarithms lowers it, and
+            # target encodings differ at prediction. The shortfall grows with the rounds, so each
+            # new tree takes an equal part of the shift, and staged predictions stay near the total.
+            mean = mean_prediction(TreeModel(schema, trees, classes, "sum", link=link))
+            shift, n_trees = objective.init_score[0] - math.log(mean), n_rounds * n_models
+            trees.arrays["value_data"][-trees.sizes[-n_trees:].sum() :] += shift / n_trees
+        given, n_kept = self._class_and_params()[1], len(attributes["_round_ends"])
+        attributes["_params"] = record_params(given, result.params, schema, n_kept)
+        model = TreeModel(schema, trees, classes, "sum", link=link)
+        self._set_fitted(model, **attributes, **(unseen.calibrate(model) if unseen else {}))
+        if result.interrupt is not None:
+            raise result.interrupt
+
+    def _mean_prediction(self, X: Any, rows: Dataset, weights: Floats, model: TreeModel) -> float:
+        offset = None if rows.offsets is None else rows.offsets.T
+        scores = model.read_and_score(X, offset, type(self).__name__, self.n_jobs)
+        return float(np.average(model.apply_link(scores, self.n_jobs).ravel(), weights=weights))
+
+    def _predict_raw_scores(self, X: Any, offset: Any = None) -> Floats:
+        self._check_is_fitted()
+        return self._model.read_and_score(X, offset, type(self).__name__, self.n_jobs)
+
+    def _staged_scores(self, X: Any, offset: Any) -> Iterator[Floats]:
+        matrix, offsets = self._get_model().read_with_offsets(X, offset, type(self).__name__)
+        views = TreeArrays.of(self._model.trees).views
+        scores = np.zeros((matrix.n_rows, self._model.n_scores))
+        n_threads = count_threads(self.n_jobs, matrix.n_rows // BINNED_TRAVERSALS_PER_THREAD)
+        for start, stop in pairwise([0, *self._round_ends.tolist()]):
+            compiled = CompiledModel(views[start:stop], average=False)
+            scores += predict_values(compiled, matrix, n_threads)
+            yield scores.copy() if offsets is None else scores + offsets
+
+    def _class_and_params(self) -> tuple[str, dict[str, Any]]:
+        name, params = super()._class_and_params()
+        params |= {key: "custom" for key in ("loss", "scoring") if callable(params[key])}
+        params["callbacks"] = None
+        if is_splitter(params["validation"]):
+            params["validation"] = "splitter"
+        if isinstance(params["interaction_cst"], np.ndarray):  # a file holds only flat arrays
+            params["interaction_cst"] = params["interaction_cst"].tolist()
+        return name, params
+
+    def _to_contents(self) -> "Contents":
+        return replace(super()._to_contents(), fitted_params=self._params)
+
+    def _count_scores(self, n_classes: int) -> int:
+        return n_classes if n_classes > 2 else 1
+
+    def _are_valid_attributes(self, contents: "Contents") -> bool:
+        scalars, arrays = contents.scalars, contents.arrays
+        if scalars.keys() != set(self._saved_scalars) or set(_REQUIRED_ARRAYS) - arrays.keys():
+            return False
+        trees, ends = TreeArrays.of(contents.trees), arrays["_round_ends"]
+        calibration = Calibration.from_arrays(arrays)
+        validations = [[i] for i in range(len(_VALIDATIONS))]
+        return bool(
+            len(trees.arrays["value_data"]) == len(trees.arrays["kind"])
+            and trees.arrays["missing_child"].min() >= 0
+            and all(
+                arrays[name].ndim == 1
+                for name in arrays.keys() - HISTORY_ARRAYS - {*INTERVAL_ARRAYS}
+            )
+            and (calibration is None or calibration.is_valid(trees))
+            and is_valid_history(arrays)
+            and len(arrays["_gains"]) == len(contents.schema.features)
+            and arrays.get("_validation", self._validation).tolist() in validations
+            and ends.dtype.kind == "i"
+            and ends[-1:].tolist() == [len(trees)]
+            and (np.diff(ends, prepend=0) > 0).all()
+        )
+
+    def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
+        link: Link = "softmax"
+        if not isinstance(self, BaseClassifier):
+            link = "exp" if contents.scalars["_is_logarithmic"] else "identity"
+        trees = TreeArrays.of(contents.trees)
+        model = TreeModel(contents.schema, trees, contents.classes, "sum", link=link)
+        return model, {"_params": contents.fitted_params}
+
+
+def _normalize_weights(rows: Dataset) -> Floats:
+    """The weights, scaled to a mean of 1 over the rows that have any."""
+    if rows.weights is None:
+        return np.ones(len(rows.y))
+    weights: Floats = rows.weights / rows.weights.max()
+    return weights * float(np.count_nonzero(weights) / weights.sum())
