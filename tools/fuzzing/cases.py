@@ -198,6 +198,7 @@ def _load_and_exercise(saved, path):
     X, params = saved.X, vars(saved.model)
     if model._schema != saved.model._schema:  # a column of any kind accepts missing values
         X = np.full((N_ROWS, len(model._schema.features)), np.nan)
+        X[:, list(model._schema.offset_columns)] = 0  # except an offset
     vars(model).update({k: params.get(k, 1) for k in PARAMETERS_IN_USE if hasattr(model, k)})
     exercise(model, X, path)
     if hasattr(model, "partial_fit"):
