@@ -49,13 +49,13 @@ def sample(request, monkeypatch):
 
 @pytest.fixture
 def prepared(monkeypatch):
-    """Fits a round, and gives the fields of the workers' `LossRows`, joined."""
+    """Fits a round, and gives the first four fields of the workers' `LossRows`, joined."""
 
     def fit(frame, model=None, weight=None, groups=None, **params):
         seen, train = [], _boosting.train_on_one_worker
 
         def record_and_train(parts, *args):
-            seen.extend(part.rows for part in parts.parts if part is not None)
+            seen.extend(part.rows[:4] for part in parts.parts if part is not None)
             return train(parts, *args)
 
         monkeypatch.setattr(_boosting, "train_on_one_worker", record_and_train)

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 import fasttree as ft
 from fasttree._core.data.matrix import Matrix
+from fasttree._data.schema import Schema
 from fasttree._estimators.tree import builder
 
 N = 600
@@ -88,7 +89,7 @@ def test_prediction_stays_within_the_columns(monkeypatch, cls, index):
     has_any = np.diff(indptr) > 0
     last_stored[has_any, -1] = X.data[indptr[1:][has_any] - 1]
     expected = model.predict(last_stored)
-    monkeypatch.setattr(cls, "_read", lambda *_, **__: damaged)
+    monkeypatch.setattr(Schema, "read", lambda *_, **__: damaged)
     np.testing.assert_allclose(model.predict(X), expected)
 
 
