@@ -48,6 +48,16 @@ class Dataset:
         return self.width <= 1 + self.classifies
 
     @property
+    def n_targets(self) -> int:
+        """The number of columns of ``y``."""
+        return 1 if self.classifies else self.width
+
+    @property
+    def squeezed_y(self) -> NDArray[Any]:
+        """``y`` by row, and by output only if there are several."""
+        return self.y if self.n_targets > 1 else self.y.ravel()
+
+    @property
     def total_weight(self) -> float:
         """The sum of the weights."""
         return len(self.y) if self.weights is None else float(self.weights.sum())

@@ -145,6 +145,8 @@ def build_diagram(model: TreeModel, index: int, title: str, class_weight: Any = 
         if classes is not None:
             class_index = 1 if len(classes) > tree.n_values else int(tree.value_index[0])
             of_class = f" of class {printable(label_at(classes, class_index))}"
+        elif tree.n_values > 1:
+            of_class = f" of output {tree.value_index[0]}"
         one_output = tree.arrays | {"value_index": np.zeros_like(tree.value_index)}
         tree = Tree._from_core(one_output, tree.n_features, 1)
     remarks = [f"This tree's answer is added to the raw score{of_class}."]
@@ -158,9 +160,11 @@ def _with_derived_names(schema: Schema, classes: NDArray[Any] | None) -> Schema:
     if schema.derived is None:
         return schema
     names = [column_name(schema, column) for column in range(len(schema.features))]
+    n_means = schema.derived.values.shape[1] - 1
+    mean = "scaled mean" if n_means == 1 else "scaled mean of output {}"
     statistics = ["count"] + [
-        "scaled mean" if classes is None else f"share of {printable(label_at(classes, i))}"
-        for i in range(schema.derived.values.shape[1] - 1)
+        mean.format(i) if classes is None else f"share of {printable(label_at(classes, i))}"
+        for i in range(n_means)
     ]
     groups = (" & ".join(names[i] for i in group if i >= 0) for group in schema.derived.sources)
     derived = [f"{statistic} by {group}" for group in groups for statistic in statistics]

@@ -139,7 +139,8 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
     trees: Sequence[Tree] = ()
     if "n_values" in header or "lengths" in header:
         trees = _read_trees(header, read_array, schema.n_columns)
-        check_trees(trees, schema, classes is not None)
+        is_sum = header["estimator"] == "GradientBoostingRegressor"
+        check_trees(trees, schema, classes is not None, is_sum)
     if schema.has_offset:
         _check_offset(schema, trees, header["estimator"])
     params = _params_from_json(header["params"])

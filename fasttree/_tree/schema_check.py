@@ -31,10 +31,17 @@ def check_splits_match_schema(trees: TreeArrays, schema: Schema) -> None:
                 raise ValueError("a split lists a category that the model's file omitted")
 
 
-def check_trees(trees: TreeArrays, schema: Schema, classifies: bool) -> None:
-    """An estimator also needs weights to explain its predictions, and a regressor every output."""
+def check_trees(trees: TreeArrays, schema: Schema, classifies: bool, is_sum: bool = False) -> None:
+    """An estimator also needs weights to explain its predictions, and a regressor every output.
+
+    In a sum, each output may have trees of its own.
+    """
     arrays = trees.arrays
-    if not classifies and len(arrays["value_data"]) != len(arrays["kind"]) * trees.n_values:
+    if is_sum:
+        has_outputs = np.count_nonzero(np.bincount(arrays["value_index"])) == trees.n_values
+    else:
+        has_outputs = len(arrays["value_data"]) == len(arrays["kind"]) * trees.n_values
+    if not (classifies or has_outputs):
         raise ValueError("a node lacks an output")
     if not arrays["weight"][np.cumsum(trees.sizes) - trees.sizes].all():
         raise ValueError("a tree has no weight")

@@ -31,6 +31,7 @@ _UNSUPPORTED_VALUES = {
     "ccp_alpha": ("cv", "cv_1se"),
     "class_weight": ("balanced_subsample",),
     "criterion": ("absolute_error", "poisson"),
+    "multi_strategy": ("vector",),
 }
 
 

@@ -389,6 +389,7 @@ def test_the_model_is_an_ordinary_one(tmp_path):
         (ft.RandomForestClassifier(oob_score=True), "oob_score"),
         (ft.RandomForestClassifier(class_weight="balanced_subsample"), "class_weight"),
         (ft.GradientBoostingClassifier(warm_start=True), "warm_start"),
+        (ft.GradientBoostingClassifier(multi_strategy="vector"), "multi_strategy"),
         (ft.GradientBoostingRegressor(loss="quantile"), "loss"),
         (ft.GradientBoostingRegressor(loss=max), "loss"),
     ],

@@ -88,6 +88,17 @@ def test_a_file_of_format_4_keeps_offsets_histories_and_intervals():
         assert_allclose(found[name], expected, rtol=1e-12)
 
 
+def fit_with_vector_leaves():
+    y = [[i * 37 % 101 / 7, i % 5 // 2, i % 3] for i in range(120)]
+    model = ft.GradientBoostingRegressor(n_estimators=3, multi_strategy="vector")
+    return model.fit(table(range(120)), y)
+
+
+def test_a_file_of_format_4_keeps_vector_leaves():
+    found = record(ft.load(FOLDER / "controls" / "vector-4.model"))
+    assert found == json.loads((FOLDER / "controls" / "vector-4.json").read_text())
+
+
 def test_every_estimator_has_a_file_of_the_current_format():
     kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
     assert kept == {cls.__name__ for cls in ESTIMATORS}
@@ -101,10 +112,13 @@ def test_a_file_written_today_would_pass(estimator, tmp_path):
 
 
 if __name__ == "__main__":
-    if not (path := FOLDER / "controls" / "format-4.model").exists():
-        path.parent.mkdir()
-        (model := fit_with_controls()).save(path)
-        path.with_suffix(".json").write_text(json.dumps(record_controls(model)) + "\n")
+    for name, make, describe in [
+        ("format-4", fit_with_controls, record_controls),
+        ("vector-4", fit_with_vector_leaves, record),
+    ]:
+        if not (path := FOLDER / "controls" / f"{name}.model").exists():
+            (model := make()).save(path)
+            path.with_suffix(".json").write_text(json.dumps(describe(model)) + "\n")
     for cls in ESTIMATORS:
         path = FOLDER / str(VERSION) / f"{cls.__name__}.ftree"
         if not path.exists():

@@ -56,6 +56,8 @@ def _models_and_data():
         (ft.AdaBoostRegressor(**few), NUMBERS, VALUES),
         (ft.GradientBoostingClassifier(**boosted, **encoded, **CATEGORICAL), NUMBERS, CLASSES),
         (ft.GradientBoostingClassifier(**boosted), TABLE, VALUES > 1),
+        (ft.GradientBoostingClassifier(**boosted, multi_strategy="vector"), NUMBERS, CLASSES),
+        (ft.GradientBoostingRegressor(**boosted), NUMBERS, np.c_[VALUES, -VALUES]),
         (ft.GradientBoostingRegressor(**boosted, **encoded, **CATEGORICAL), NUMBERS, VALUES),
         (ft.GradientBoostingRegressor(**boosted, loss="poisson"), NUMBERS, np.abs(VALUES)),
         (

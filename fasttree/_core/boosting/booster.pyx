@@ -1,4 +1,4 @@
-"""The gradient boosting loop: compute gradients, grow a tree for each output, update the scores."""
+"""The gradient boosting loop: compute gradients, grow the trees of a round, update the scores."""
 
 cimport cython
 from libc.math cimport ceil, log, rint
@@ -21,6 +21,7 @@ from .leaf_values cimport (
 from .local_grower cimport LocalGrower
 from .losses cimport N_TOTALS, NO_KERNEL, LossContext
 from .row_partition cimport RowRange, Shard, add_to_scores
+from .vector_leaves cimport VectorLeaves
 
 cdef enum:
     RESIDUAL_SAMPLE_ROWS = 4096
@@ -51,6 +52,7 @@ cdef class Booster:
 
     If the loss has no kernel, the caller writes the gradients before each round. A booster borrows
     the growers of any `sibling`, which has the same bins, params and pool and never runs meanwhile.
+    With `has_vector_leaves` a round has one tree, and otherwise one for each output.
     """
 
     cdef readonly Gradients gradients
@@ -64,43 +66,52 @@ cdef class Booster:
     cdef readonly double[N_TOTALS] drift  # what refitting the parameter has taken off the totals
     cdef ThreadPool pool
     cdef bint parallel_outputs  # each thread grows whole trees; otherwise all work on each tree
+    cdef VectorLeaves vector_leaves  # or None
     cdef list growers
     cdef void** thread_growers
     cdef Arena arena
-    cdef Py_ssize_t n_chunks, max_nodes
+    cdef Py_ssize_t n_chunks, max_nodes, n_trees  # the last in a round
     cdef uint64_t seed
     cdef readonly Py_ssize_t round
-    cdef NodeRecord* pending  # this round's records, `max_nodes` for each output
+    cdef NodeRecord* pending  # this round's records, `max_nodes` for each tree
     cdef int32_t* n_pending
     cdef WeightedValue* residuals  # by row, for refits to a quantile, which need a single output
     cdef ValueBounds* bounds  # by node, likewise
-    cdef NodeRecord* records
-    cdef Py_ssize_t n_records, capacity
+    cdef char* records  # each is followed by its values, if leaves are vectors
+    cdef object record_dtype
+    cdef Py_ssize_t n_records, capacity, record_size
     cdef bint failed
 
     def __cinit__(
         self, BinnedData bins not None, Gradients gradients not None, GrowerParams params,
         constraints, Shrinkage shrinkage, Refits refits, uint64_t seed, Py_ssize_t first_round,
-        ThreadPool pool not None, Booster sibling,
+        ThreadPool pool not None, Booster sibling, bint has_vector_leaves,
     ):
         cdef Py_ssize_t i, n_outputs = gradients.loss.n_outputs, n_scores = n_outputs * bins.n_rows
         self.gradients, self.loss, self.refits = gradients, &gradients.loss, refits
         self.pool, self.shrinkage, self.seed, self.round = pool, shrinkage, seed, first_round
         # Otherwise one heavy row, once it is fitted, would shrink the quantile to nothing.
         self.max_weight = params.typical_weight * max(bins.n_train / 100.0, 10.0)
-        self.parallel_outputs = n_outputs >= 2 * pool.n_threads
+        self.n_trees = 1 if has_vector_leaves else n_outputs
+        self.parallel_outputs = self.n_trees >= 2 * pool.n_threads
         self.growers = sibling.growers if sibling is not None else [
             LocalGrower(bins, params, constraints, None if self.parallel_outputs else pool)
             for _ in range(pool.n_threads if self.parallel_outputs else 1)
         ]
-        self.max_nodes = 2 * params.max_leaves
+        self.record_dtype = NODE_RECORD_DTYPE
+        if has_vector_leaves:
+            self.vector_leaves = VectorLeaves(gradients, self.growers[0])
+            self.record_dtype = np.dtype([*NODE_RECORD_DTYPE.descr, ("values", "f8", (n_outputs,))])
+        self.max_nodes, self.record_size = 2 * params.max_leaves, self.record_dtype.itemsize
         self.n_chunks = max(min(pool.n_threads, n_scores // 4096), n_scores >> 22)
         self.n_chunks = min(max(self.n_chunks, 1), gradients.n_blocks)
         self.thread_growers = <void**>self.allocate(len(self.growers) * sizeof(void*))
         for i in range(len(self.growers)):
             self.thread_growers[i] = <void*>self.growers[i]
-        self.pending = <NodeRecord*>self.allocate(n_outputs * self.max_nodes * sizeof(NodeRecord))
-        self.n_pending = <int32_t*>self.allocate(n_outputs * sizeof(int32_t))
+        self.pending = <NodeRecord*>self.allocate(
+            self.n_trees * self.max_nodes * sizeof(NodeRecord)
+        )
+        self.n_pending = <int32_t*>self.allocate(self.n_trees * sizeof(int32_t))
         if self.refits_steps() or refits.parameter_quantile:
             self.residuals = <WeightedValue*>self.allocate(bins.n_rows * sizeof(WeightedValue))
             self.bounds = <ValueBounds*>self.allocate(self.max_nodes * sizeof(ValueBounds))
@@ -141,10 +152,11 @@ cdef class Booster:
 
     def finish(self):
         """Return the records of all trees, by round and output. The booster cannot go on."""
-        records = (<char*>self.records)[:self.n_records * sizeof(NodeRecord)]
+        records = self.records[:self.n_records * self.record_size]
         free(self.records)
         self.records, self.n_records, self.growers, self.gradients = NULL, 0, None, None
-        return np.frombuffer(records, NODE_RECORD_DTYPE)
+        self.vector_leaves = None
+        return np.frombuffer(records, self.record_dtype)
 
     cdef bint should_stop(self) noexcept nogil:
         if self.failed:
@@ -207,7 +219,9 @@ cdef class Booster:
 
     cdef void grow_trees(self) noexcept nogil:
         cdef Py_ssize_t output
-        if self.parallel_outputs:
+        if self.vector_leaves is not None:
+            self.grow_vector_tree(<LocalGrower>self.thread_growers[0])
+        elif self.parallel_outputs:
             self.pool.run(tree_job, <void*>self, self.loss.n_outputs)
         else:
             for output in range(self.loss.n_outputs):
@@ -229,6 +243,15 @@ cdef class Booster:
         apply_shrinkage(records, grower.n_nodes, self.shrinkage, self.round)
         grower.run(update_scores_job, &tree, grower.n_shards, 2.0 * self.loss.n_rows)
         self.n_pending[output] = grower.n_nodes
+
+    cdef void grow_vector_tree(self, LocalGrower grower) noexcept nogil:
+        cdef TreeJobContext tree = TreeJobContext(<void*>self, <void*>grower, self.pending, 0)
+        self.vector_leaves.grow(tree_seed(self.seed, self.round, 0))
+        if not grower.failed:
+            grower.run(record_job, &tree, grower.n_nodes, self.leaf_work(grower))
+        if not grower.failed:
+            self.vector_leaves.fit_leaves(self.pending, self.shrinkage, self.round)
+        self.failed, self.n_pending[0] = grower.failed, grower.n_nodes
 
     cdef inline bint refits_steps(self) noexcept nogil:
         return self.refits.leaf_quantile != 0 or self.refits.reweight_leaves
@@ -279,20 +302,22 @@ cdef class Booster:
 
     cdef bint record_round(self) noexcept nogil:
         """Append the pending records. False if memory ran out."""
-        cdef Py_ssize_t i, output, needed = self.n_records + self.loss.n_outputs * self.max_nodes
-        if not reserve(<void**>&self.records, &self.capacity, needed, sizeof(NodeRecord)):
+        cdef Py_ssize_t i, needed = self.n_records + self.n_trees * self.max_nodes
+        cdef char* end
+        if not reserve(<void**>&self.records, &self.capacity, needed, self.record_size):
             self.pool.out_of_memory()
             return False
         if self.refits.intercept:
             for i in range(self.n_pending[0]):
                 self.pending[i].value += self.recorded_origin - self.loss.origin
             self.recorded_origin = self.loss.origin
-        for output in range(self.loss.n_outputs):
-            memcpy(
-                self.records + self.n_records, self.pending + output * self.max_nodes,
-                self.n_pending[output] * sizeof(NodeRecord),
-            )
-            self.n_records += self.n_pending[output]
+        for i in range(self.n_trees):
+            end = self.records + self.n_records * self.record_size
+            if self.vector_leaves is not None:
+                self.vector_leaves.write_records(end, self.n_pending[i])
+            else:
+                memcpy(end, self.pending + i * self.max_nodes, self.n_pending[i] * self.record_size)
+            self.n_records += self.n_pending[i]
         return True
 
 

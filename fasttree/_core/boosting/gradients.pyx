@@ -24,7 +24,7 @@ cdef class Gradients:
         self, dict loss, const double[::1] targets, const double[::1] weights,
         const uint8_t[::1] held_out, scores, const float[:, ::1] validation_weights=None,
     ):
-        cdef Py_ssize_t n_outputs = len(scores), n_rows = len(targets)
+        cdef Py_ssize_t n_outputs = len(scores), n_rows = len(held_out)
         cdef const double[:, ::1] score_view = scores
         cdef float[:, :, ::1] values = np.zeros((n_outputs, n_rows, 2), np.float32)
         cdef double[:, ::1] sums = np.empty((n_outputs, 2))

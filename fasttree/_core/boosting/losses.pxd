@@ -37,7 +37,7 @@ cdef struct LossContext:
     double origin  # TWEEDIE: the score that predicts 1 / unit
     double tie_gradient  # PINBALL: at a residual of zero, where the loss has a kink
     Py_ssize_t n_outputs, n_rows
-    const double* targets  # values, or class indices
+    const double* targets  # values, or class indices; of several outputs, by row and then output
     const double* weights  # or NULL
     const uint8_t* held_out  # 1 for a row that is evaluated and not fitted
     const double* scores
@@ -73,6 +73,8 @@ cdef inline void compute_gradients(
         held_weights[i] -= block.weights[i]
     if loss.kernel == SOFTMAX:
         softmax_loss(loss, &block, sums)
+    elif loss.n_outputs > 1:
+        summed_squared_loss(loss, &block, sums)
     else:
         single_output_loss(loss, &block)
         sums[0] = store_gradients(&block, loss.grad_hess + start)
@@ -120,6 +122,24 @@ cdef inline void single_output_loss(const LossContext* loss, LossBlock* block) n
             b = ONE / (ONE + a)
             block.losses[i] = max(s, ZERO) + log1p(a)
             block.gradients[i], block.hessians[i] = (b if s > ZERO else a * b) * sign, a * b * b
+
+
+cdef inline void summed_squared_loss(
+    const LossContext* loss, LossBlock* block, GradientSums* sums
+) noexcept nogil:
+    """SQUARED with several outputs, which the caller has scaled."""
+    cdef const double* scores = loss.scores + block.start
+    cdef const double* targets = loss.targets + block.start * loss.n_outputs
+    cdef Py_ssize_t i, output, n = block.n, stride = loss.n_rows, n_outputs = loss.n_outputs
+    cdef float residual
+    for i in range(n):
+        block.losses[i], block.hessians[i] = ZERO, ONE
+    for output in range(n_outputs):
+        for i in range(n):
+            residual = clip(scores[output * stride + i] - targets[i * n_outputs + output])
+            block.gradients[i] = residual
+            block.losses[i] += residual * residual
+        sums[output] = store_gradients(block, loss.grad_hess + output * stride + block.start)
 
 
 cdef inline void softmax_loss(

@@ -39,7 +39,7 @@ from .metric_history import MetricHistory
 from .objectives import Objective, TargetSummary, make_objective
 from .offsets import add_training_offsets, join_offsets, read_validation_offsets
 from .params import UserParams, resolve_params
-from .scoring import resolve_scoring
+from .scoring import ScoringFunction, is_loss, resolve_scoring
 from .target_encoding import add_target_encodings, find_encoded_columns
 from .to_trees import interleave_models, records_to_trees
 from .train import BoostingData, LocalBoosters, TrainingResult, train
@@ -75,6 +75,7 @@ class BaseGradientBoosting(BaseTreeModel):
     """An estimator whose trees add up to a raw score for each output."""
 
     n_estimators: int | str
+    scoring: str | ScoringFunction | None
     validation: Any
     callbacks: Sequence[Callback] | None
     warm_start: bool
@@ -108,7 +109,7 @@ class BaseGradientBoosting(BaseTreeModel):
         ----------
         X : array, data frame, sparse matrix, list of rows or dict of columns
             Numbers, booleans, text, categories and times, with or without missing values.
-        y : array-like of shape (n_rows,)
+        y : array-like of shape (n_rows,), or (n_rows, n_outputs) for several numeric targets
         sample_weight : array-like of shape (n_rows,), optional
             Only their proportions count. A row of weight zero is ignored.
         groups : array-like of shape (n_rows,), optional
@@ -129,10 +130,13 @@ class BaseGradientBoosting(BaseTreeModel):
         read = partial(read_later_rows, self) if adds_rounds(self) else self._read_training_set
         data = read(X, y, sample_weight, groups)
         n_classes = 0 if data.classes is None else len(data.classes)
+        if data.rows.n_targets > 1 and (offset is not None or not is_loss(self.scoring)):
+            name = "scoring" if offset is None else "offset"
+            raise ValueError(f"{name} needs one output; y has {data.rows.n_targets}")
         data = add_training_offsets(
             data, X, offset, self._count_scores(n_classes), adds_rounds(self)
         )
-        objective = make_objective(self, n_classes)
+        objective = make_objective(self, n_classes, data.rows.n_targets)
         objective.check_targets(data.rows.y.ravel(), "y")
         given = split_validation_sets(
             X_val, y_val, sample_weight_val=sample_weight_val, offset_val=offset_val
@@ -240,7 +244,7 @@ class BaseGradientBoosting(BaseTreeModel):
         weights = WeightScale.from_weights(weights).for_histograms(weights)
         if rows.weights is not None:  # one that is too small to count may have become zero
             rows = replace(rows, weights=weights)
-        objective.initialize(TargetSummary(rows.y.ravel(), weights, rows.offsets))
+        objective.initialize(TargetSummary(rows.squeezed_y, weights, rows.offsets))
 
         if is_warm:
             obeyed = (self._params or {}).get("interaction_cst")
@@ -260,13 +264,13 @@ class BaseGradientBoosting(BaseTreeModel):
         held = hold_out(given.validation, args, rows, weights, scheme, params)
         params = held.update_params(params)
         matrices = [features.matrix, *map(features.read_validation_rows, args.X_val)]
-        y = rows.y.ravel().astype(float, copy=False)
+        y = rows.squeezed_y.astype(float, copy=False)
         loss_rows = LossRows(y, weights, held.masks, held.validation_weights).with_validation_sets(
-            [each.y.ravel() for each in validation_sets],
+            [each.squeezed_y for each in validation_sets],
             [*map(_normalize_weights, validation_sets)],
         )
 
-        if (n_outputs := objective.n_outputs) > 1:
+        if (n_outputs := objective.n_outputs) > 1 and rows.classifies:
             subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
             check_memory(8 * len(rows.y) * n_outputs, subject, "Use RecallTreeClassifier")
         offsets = join_offsets([rows, *validation_sets])
@@ -276,6 +280,8 @@ class BaseGradientBoosting(BaseTreeModel):
             params = continue_params(self, params)
         else:
             scores = objective.start_scores(len(loss_rows.y), offsets)
+        if (scales := objective.output_scales) is not None:
+            loss_rows, scores = loss_rows._replace(y=loss_rows.y / scales), scores / scales[:, None]
         table = BoostingData(matrices, loss_rows, scores)
         boosters = LocalBoosters(table, objective, params, self.n_jobs)
         metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
@@ -307,15 +313,18 @@ class BaseGradientBoosting(BaseTreeModel):
         if not n_rounds:  # a warm start with nothing to add
             return
         n_outputs, link = objective.n_outputs, objective.link
-        nodes = interleave_models(result.records, n_rounds, n_outputs)
+        trees_per_round = 1 if result.params.has_vector_leaves else n_outputs
+        nodes = interleave_models(result.records, n_rounds, trees_per_round)
         trees = records_to_trees(nodes, result.bin_mapper, schema, features, n_outputs, n_models)
+        if objective.output_scales is not None:
+            trees.arrays["value_data"] *= objective.output_scales[trees.arrays["value_index"]]
         gains = np.bincount(trees.arrays["feature"] + 1, nodes["split_gain"], schema.n_columns + 1)
         trees = with_category_sets(trees, schema)  # which reorders nodes, so after the gains
         attributes: dict[str, Any] = {
             "train_loss_": result.train_loss,
             "validation_loss_": result.validation_loss,
             "_gains": schema.attribute_to_sources(gains[1:] / n_models),
-            "_round_ends": np.arange(1, n_rounds + 1) * n_models * n_outputs,
+            "_round_ends": np.arange(1, n_rounds + 1) * n_models * trees_per_round,
         }
         if result.params.validation is not None:
             attributes["_validation"] = np.array([_VALIDATIONS.index(result.params.validation)])
@@ -333,8 +342,9 @@ class BaseGradientBoosting(BaseTreeModel):
                 )
             schema, trees = append_trees(self._model, schema, trees)
         else:  # the initial score goes into the first tree of each output
-            init_scores = np.repeat(objective.intercept, trees.sizes[:n_outputs])
-            trees.arrays["value_data"][: len(init_scores)] += init_scores
+            n_values = trees.sizes[:trees_per_round].sum() * n_outputs // trees_per_round
+            outputs = trees.arrays["value_index"][:n_values]
+            trees.arrays["value_data"][:n_values] += objective.intercept[outputs]
         attributes |= pack_history(history)
         if objective.refits_intercept and (n_models > 1 or schema.derived is not None):
             # Each model reproduces the targets' total, but averaging logarithms lowers it, and
@@ -392,8 +402,9 @@ class BaseGradientBoosting(BaseTreeModel):
         trees, ends = TreeArrays.of(contents.trees), arrays["_round_ends"]
         calibration = Calibration.from_arrays(arrays)
         validations = [[i] for i in range(len(_VALIDATIONS))]
+        n_values = trees.lengths("value_data")
         return bool(
-            len(trees.arrays["value_data"]) == len(trees.arrays["kind"])
+            ((n_values == trees.sizes) | (n_values == trees.sizes * trees.n_values)).all()
             and trees.arrays["missing_child"].min() >= 0
             and all(
                 arrays[name].ndim == 1

@@ -40,7 +40,7 @@ class LossRows(NamedTuple):
     the first adds a total, which the core does not compute.
     """
 
-    y: Floats
+    y: Floats  # by row; of several regression outputs, by row and output
     weights: Floats  # of mean 1 over the training rows that have any
     held_out: Mask  # by model and row; a row of no weight is held out of every model
     # By model, validation total and row; None if the second total uses `weights`, with no third.
@@ -67,7 +67,7 @@ class LossRows(NamedTuple):
         """One model's gradient buffers, which borrow the scores."""
         return Gradients(
             kernel_args,
-            self.y,
+            self.y.ravel(),
             None if (self.weights == 1).all() else self.weights,
             self.held_out[model].view(np.uint8),
             scores,

@@ -64,6 +64,9 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
         The columns on a path from a root to a leaf must all be in one set. A column is a name or
         a position, and those that are not listed form one more set. "pairwise" allows any two
         columns on a path, and "no_interactions" one.
+    multi_strategy : {"auto", "per_output", "vector"}, default="auto"
+        With more than two classes or several outputs, whether a round grows a tree for each, or one
+        tree with a value for them all in each leaf. "auto" is "per_output".
     target_statistics : bool or "auto", default="auto"
         Whether to use target encoding: to derive counts and mean targets from high-cardinality
         columns, alone and in pairs. "auto" does so if ``n_estimators`` is "auto", and otherwise
@@ -165,6 +168,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         max_bins: int = 255,
         monotonic_cst: Constraints = None,
         interaction_cst: Interactions = None,
+        multi_strategy: str = "auto",
         target_statistics: bool | str = "auto",
         min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",
@@ -311,6 +315,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         "poisson", "gamma" or "tweedie". A function takes the targets and their predictions, and
         returns the gradients and hessians. If it has the attribute ``link = "log"``, it takes the
         logarithms of the predictions. An attribute ``init_score`` sets the starting score.
+        Several outputs need "squared_error".
     alpha : float, default=0.9
         The quantile that "quantile" predicts, or that of the absolute residuals beyond which
         "huber" is linear.
@@ -330,11 +335,11 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
     [10.0, 30.0]
     """
 
+    loss: str | LossFunction
     _is_logarithmic: float  # how a model file records the link
 
     _saved_scalars = ("_is_logarithmic",)
     _saved_arrays = (*BaseGradientBoosting._saved_arrays, *INTERVAL_ARRAYS)
-    _is_multi_output = False
 
     def __init__(
         self,
@@ -356,6 +361,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         max_bins: int = 255,
         monotonic_cst: Constraints = None,
         interaction_cst: Interactions = None,
+        multi_strategy: str = "auto",
         target_statistics: bool | str = "auto",
         min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",
@@ -373,14 +379,20 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
     ) -> None:
         self._store(dict(locals()))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = isinstance(self.loss, str) and self.loss == "squared_error"
+        return tags
+
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
         data = read_regression(X, y, sample_weight, self.categorical_features, groups)
-        check_single_output(y, data.rows, type(self).__name__)
+        if data.rows.width == 1:  # for its warning about a column vector
+            check_single_output(y, data.rows, type(self).__name__)
         return data
 
     def _read_validation_set(self, data: FitData, matrix: Matrix, y: Any, weight: Any) -> Dataset:
-        values = read_regression_target(y, matrix.n_rows, 1)
-        return Dataset(matrix, values, 1, read_weights(weight, matrix.n_rows))
+        values = read_regression_target(y, matrix.n_rows, data.rows.width)
+        return Dataset(matrix, values, data.rows.width, read_weights(weight, matrix.n_rows))
 
     @documented()
     def predict(self, X: Any, *, offset: Any = None, raw_score: bool = False) -> Floats:
@@ -391,11 +403,11 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,), or (n_rows, n_outputs) if there are several
         """
         scores = self._predict_raw_scores(X, offset)
         if raw_score or self._model.link == "identity":
-            return scores.ravel()
+            return scores.ravel() if scores.shape[1] == 1 else scores
         return self._model.apply_link(scores, 1).ravel()
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> Floats:
@@ -442,4 +454,5 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         {yields_by_round}
         """
         stages = self._staged_scores(X, offset)
-        return ((s if raw_score else self._model.apply_link(s, 1))[:, 0] for s in stages)
+        values = (s if raw_score else self._model.apply_link(s, 1) for s in stages)
+        return map(_squeeze_single_output, values)

@@ -62,6 +62,8 @@ class HeldOutRows:
         is_warm, n_rounds = result.params.first_round > 0, len(result.validation_loss)
         if result.interrupt or not n_rounds or (is_warm and not args.X_val):
             return None
+        if result.objective.n_outputs > 1:
+            return None
         indices, models, weights = _sample_rows(fitted)
         y, scores = fitted.y[indices], np.empty(len(indices))
         for model in range(models.max() + 1):
@@ -102,6 +104,8 @@ class HeldOutRows:
 def predict_interval(estimator: Any, X: Any, coverage: Any, offset: Any) -> Floats:
     """The lower and upper ends, by row."""
     model = estimator._get_model()
+    if model.n_scores > 1:
+        raise ValueError(f"predict_interval needs one output; the model has {model.n_scores}")
     coverage = check_in_range("coverage", coverage, 0, 1 - 1e-9)
     if (calibration := Calibration.from_arrays(vars(estimator))) is None:
         raise ValueError(_NOT_CALIBRATED)

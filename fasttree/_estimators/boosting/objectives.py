@@ -99,6 +99,8 @@ class Objective:
     # Taken off the offsets, so that `init_score` is on the same scale with and without them.
     offset_center: Floats = np.zeros(1)
     target_scale = 1.0  # the core divides the targets by this, so that they are about 1
+    # Of several regression outputs. The caller divides the core's targets and scores by these.
+    output_scales: Floats | None = None
     loss_scale = 1.0  # from the kernel's loss to the one that is reported
 
     def __init__(self, **params: Any) -> None:
@@ -303,6 +305,21 @@ class SquaredError(Objective):
     def _fit_constant(self, targets: TargetSummary) -> None:
         super()._fit_constant(targets)
         self.loss_scale = self.target_scale**2
+
+
+class MultiOutputSquaredError(Objective):
+    """The mean over several outputs of the squared error, in units of each one's variance."""
+
+    name, kernel = "squared_error", "squared"
+
+    def _fit_constant(self, targets: TargetSummary) -> None:
+        rows = targets.weights > 0
+        y, weights = targets.y[rows], targets.weights[rows]
+        self.init_score = y[0] + np.average(y - y[0], axis=0, weights=weights)
+        deviations = y - self.init_score
+        largest = np.maximum(np.abs(deviations).max(axis=0), 1e-300)  # keeps the squares in range
+        scales = largest * np.sqrt(np.average((deviations / largest) ** 2, axis=0, weights=weights))
+        self.output_scales, self.loss_scale = np.where(scales > 0, scales, 1.0), 1 / self.n_outputs
 
 
 class _RobustObjective(Objective):
@@ -556,7 +573,7 @@ def can_distribute(loss: Any) -> bool:
     return not callable(loss)
 
 
-def make_objective(model: Any, n_classes: int) -> Objective:
+def make_objective(model: Any, n_classes: int, n_targets: int = 1) -> Objective:
     """The objective that an estimator's parameters ask for. A regressor has 0 classes."""
     loss = model.loss
     if n_classes:
@@ -568,6 +585,10 @@ def make_objective(model: Any, n_classes: int) -> Objective:
         "alpha": check_in_range("alpha", model.alpha, 1e-9, 1 - 1e-9),
         "tweedie_power": check_in_range("tweedie_power", model.tweedie_power, 1, 2),
     }
+    if n_targets > 1:
+        if not (isinstance(loss, str) and loss == SquaredError.name):
+            raise ValueError(f'y has {n_targets} outputs, which needs loss="squared_error"')
+        return MultiOutputSquaredError()
     if callable(loss):
         return CustomRegression(loss, 0)
     name = check_choice("loss", loss, REGRESSION_OBJECTIVES)

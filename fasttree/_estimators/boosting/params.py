@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..._data.schema import Schema
 from ..._parameters import (
     check_bool,
+    check_choice,
     check_in_range,
     check_integer,
     check_max_depth,
@@ -68,6 +69,7 @@ class UserParams:
     tol: Any = 0.0
     min_samples_statistic: Any = 1
     interaction_cst: Any = None
+    multi_strategy: Any = "auto"
     may_hold_out: bool = True  # False for validation=None, which is otherwise the same as "auto"
 
     @classmethod
@@ -90,6 +92,12 @@ class UserParams:
     def check_min_samples_statistic(self) -> int:
         """The number of rows that a target encoding needs."""
         return check_integer("min_samples_statistic", self.min_samples_statistic, 1)
+
+    def has_vector_leaves(self, n_outputs: int) -> bool:
+        """Resolve ``multi_strategy``. With one output the strategies are the same."""
+        choices = "auto", "per_output", "vector"
+        strategy = check_choice("multi_strategy", self.multi_strategy, choices)
+        return strategy == "vector" and n_outputs > 1
 
     def stops_early(self, has_validation_set: bool = False) -> bool:
         """Resolve ``early_stopping``."""
@@ -158,6 +166,7 @@ class BoostingParams:
     validation: str | None = None  # how rows were held out
     first_round: int = 0
     tol: float = 0.0  # the improvement that is a reason to go on
+    has_vector_leaves: bool = False  # a round has one tree, and not one for each output
 
     @property
     def constraints(self) -> tuple[NDArray[np.int8], FeatureInteractions | None]:
@@ -244,6 +253,7 @@ def resolve_params(
         validation_fraction=fraction if holds_out else 0.0,
         n_models=min(defaults["n_models"], round(1 / fraction), n_rows) if holds_out else 1,
         defaults=defaults,
+        has_vector_leaves=given.has_vector_leaves(objective.n_outputs),
     )
 
 
@@ -260,14 +270,18 @@ def _choose_defaults(given: UserParams, objective: Objective, n_rows: int) -> di
         "max_thresholds": None,
         "n_iter_no_change": 40,
         "n_models": 1,
+        "multi_strategy": "per_output",
     }
     if is_auto(given.n_estimators):  # many small, randomised steps
         n_informative = n_rows * objective.informative_fraction
         n_scores = n_rows * objective.n_outputs
         n_models = 4 if n_scores < 1e5 else 2 if n_scores < 1e6 else 1
+        n_leaves = min(2 + int(math.sqrt(n_informative)) // 5, 64)
+        if given.has_vector_leaves(objective.n_outputs):  # one tree has to serve every output
+            n_leaves *= 2
         defaults |= {
             "n_estimators": 10_000,
-            "max_leaf_nodes": min(2 + int(math.sqrt(n_informative)) // 5, 64),
+            "max_leaf_nodes": n_leaves,
             "min_samples_leaf": min(max(n_rows // 20, 1), round(5 / objective.tail_fraction)),
             "n_models": 10 if n_rows < 1000 else n_models,
         }
@@ -290,5 +304,5 @@ def _resolve_constraints(monotonic_cst: Any, schema: Schema, n_outputs: int) -> 
     if constraints is None:
         return np.empty(0, np.int8)
     if n_outputs > 1:
-        raise ValueError("monotonic_cst cannot be used with over two classes")
+        raise ValueError("monotonic_cst cannot be used with over two classes or several outputs")
     return np.pad(constraints, (0, len(schema.training_columns) - len(constraints)))

@@ -59,7 +59,7 @@ def add_target_encodings(
     matrix = with_ranks(rows.matrix, schema)
     if not column_sets:
         return TrainingFeatures(schema, matrix)
-    y, offsets, counts = rows.y.ravel(), rows.offsets, weights > 0
+    y, offsets, counts = rows.squeezed_y, rows.offsets, weights > 0
     sample = y[counts], None if offsets is None else offsets[:, counts]
     transform = TargetTransform(*sample, rows.width * rows.classifies, objective)
     targets, weights = transform(y, weights, offsets)
@@ -92,7 +92,7 @@ class TargetTransform:
         if not n_classes:
             tail = 0.05 if objective.is_robust else 0
             y = y if offsets is None else objective.remove_offsets(y, offsets)[0]
-            self._quantiles = np.quantile(y, [tail, 0.5, 1 - tail])
+            self._quantiles = np.quantile(y, [tail, 0.5, 1 - tail], axis=0)
 
     def __call__(
         self, y: NDArray[Any], weights: Floats, offsets: Floats | None
@@ -104,9 +104,9 @@ class TargetTransform:
             y, factors = self._objective.remove_offsets(y, offsets)
             weights = weights * factors
         low, center, high = self._quantiles
-        return (y[None].clip(low, high) - center) / (
-            max(high - center, center - low) or 1.0
-        ), weights
+        spread = np.maximum(high - center, center - low)
+        values = (y.clip(low, high) - center) / np.where(spread > 0, spread, 1.0)
+        return np.ascontiguousarray(np.atleast_2d(values.T)[:_MAX_ENCODED_CLASSES]), weights
 
     def _class_indicators(self, labels: NDArray[Any], offsets: Floats | None) -> Floats:
         n_classes = self._n_classes

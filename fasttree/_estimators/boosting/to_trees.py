@@ -13,13 +13,13 @@ from ..._tree.tree_arrays import TreeArrays
 
 
 def interleave_models(
-    models: Sequence[NDArray[Any]], n_rounds: int, n_outputs: int
+    models: Sequence[NDArray[Any]], n_rounds: int, trees_per_round: int
 ) -> NDArray[Any]:
     """The records of some models' first rounds: by round, then by model."""
     if len(models) == 1:
         roots = np.append(np.flatnonzero(models[0]["node_id"] == 0), len(models[0]))
-        return models[0][: roots[n_rounds * n_outputs]]
-    rounds = [(np.cumsum(nodes["node_id"] == 0) - 1) // n_outputs for nodes in models]
+        return models[0][: roots[n_rounds * trees_per_round]]
+    rounds = [(np.cumsum(nodes["node_id"] == 0) - 1) // trees_per_round for nodes in models]
     rounds = [each[each < n_rounds] for each in rounds]
     model_of_node = np.repeat(np.arange(len(models)), list(map(len, rounds)))
     model_of_node = model_of_node[np.argsort(np.concatenate(rounds), kind="stable")]
@@ -59,7 +59,11 @@ def records_to_trees(
         nodes, splits[is_set], lefts[is_set], bin_mapper
     )
     arrays["category_start"] = run_starts(counts, sizes)
-    arrays["value_start"] = run_starts(np.ones(len(nodes), np.int64), sizes)
+    if "values" in (nodes.dtype.names or ()):  # vector leaves
+        values, outputs = nodes["values"], np.tile(np.arange(n_outputs, dtype=np.int32), len(nodes))
+    else:
+        values, outputs = nodes["value"][:, None], tree % n_outputs
+    arrays["value_start"] = run_starts(np.full(len(nodes), values.shape[1]), sizes)
     arrays |= {
         "feature": np.append(features, -1)[nodes["column"]],
         "first_child": np.where(first_child, first_child, -1),
@@ -68,8 +72,8 @@ def records_to_trees(
         "n_samples": nodes["n_rows"],
         "weight": nodes["weight"],
         "impurity": nodes["gain"] / nodes["weight"],
-        "value_index": tree % n_outputs,
-        "value_data": nodes["value"] * (1 / n_models),
+        "value_index": outputs,
+        "value_data": (values * (1 / n_models)).ravel(),
     }
     contiguous = {name: np.ascontiguousarray(arrays[name], DTYPES[name]) for name in DTYPES}
     return TreeArrays(contiguous, sizes, schema.n_columns, n_outputs)

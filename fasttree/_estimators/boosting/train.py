@@ -306,6 +306,7 @@ def make_booster(
         params.first_round,
         pool,
         sibling,
+        params.has_vector_leaves,
     )
 
 

@@ -33,7 +33,9 @@ def truncate(fitted: Boosting, n_rounds: int) -> Boosting:
         for name in INTERVAL_ARRAYS:  # they describe the errors of the whole model
             vars(shorter).pop(name, None)
         sizes = np.diff(ends, prepend=0)
-        shorter._gains = _sum_gains(trees, np.repeat(sizes / trees.n_values, sizes), model.schema)
+        values_per_node = trees.lengths("value_data") // trees.sizes
+        n_models = np.repeat(sizes, sizes) * values_per_node / trees.n_values
+        shorter._gains = _sum_gains(trees, n_models, model.schema)
     return shorter
 
 

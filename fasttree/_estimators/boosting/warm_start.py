@@ -47,7 +47,10 @@ def read_later_rows(
     schema, matrix = read_later_table(model.schema, X, fitted.categorical_features, name)
     if model.classes is None:
         rows = read_regression_rows(matrix, y, sample_weight)
-        check_single_output(y, rows, name)
+        if rows.width != model.n_scores:
+            raise ValueError(f"y has {rows.width} outputs; the model has {model.n_scores}")
+        if rows.width == 1:
+            check_single_output(y, rows, name)
     else:
         classes, labels = read_labels(y, matrix.n_rows)
         indices = match_classes(classes, np.asarray(model.classes))

@@ -20,6 +20,7 @@ Y = X[:, 0] * X[:, 1] + np.random.default_rng(1).normal(size=400)
 def test_the_defaults_are_those_of_the_manual():
     model = ft.GradientBoostingRegressor().fit(X, Y)
     assert model.params_ == model.get_params() | {
+        "multi_strategy": "per_output",
         "n_estimators": model.n_iter_,
         "learning_rate": 0.05,
         "max_leaf_nodes": 6,
