@@ -406,9 +406,9 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         ndarray of shape (n_rows,), or (n_rows, n_outputs) if there are several
         """
         scores = self._predict_raw_scores(X, offset)
-        if raw_score or self._model.link == "identity":
-            return scores.ravel() if scores.shape[1] == 1 else scores
-        return self._model.apply_link(scores, 1).ravel()
+        if not (raw_score or self._model.link == "identity"):
+            scores = self._model.apply_link(scores, 1)
+        return scores.ravel() if scores.shape[1] == 1 else scores
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> Floats:
         """Predict a range for each row's target, calibrated on rows that the fit held out.

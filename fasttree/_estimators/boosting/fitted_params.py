@@ -6,6 +6,8 @@ from typing import Any
 from ..._data.schema import Schema
 from .params import BoostingParams, is_auto
 
+_IMMUTABLE = {str, int, float, bool, type(None)}  # `deepcopy` would slow a small fit
+
 
 def record_params(
     given: dict[str, Any], params: BoostingParams, schema: Schema, n_rounds: int
@@ -27,7 +29,9 @@ def record_params(
 
 def copy_params(params: dict[str, Any]) -> dict[str, Any]:
     """A copy that later changes to a list or dict among the values do not reach."""
-    return {name: _copy(value) for name, value in params.items()}
+    return {
+        name: value if type(value) in _IMMUTABLE else _copy(value) for name, value in params.items()
+    }
 
 
 def _copy(value: Any) -> Any:
