@@ -44,6 +44,8 @@ def fit_boosting(
 ) -> None:
     """Fit the model in place."""
     given, n_classes = UserParams.from_estimator(model), len(summary.class_counts)
+    if given.multi_strategy == "auto":  # workers cannot grow vector leaves
+        given = replace(given, multi_strategy="per_output")
     objective, seed = make_objective(model, n_classes), given.draw_seed()
     class_weight = getattr(model, "class_weight", None)
     encoder = PartitionEncoder(frame, summary, class_weight, given.check_max_bins())

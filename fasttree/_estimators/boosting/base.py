@@ -60,6 +60,7 @@ from .warm_start import (
     append_trees,
     continue_params,
     is_warm_start,
+    keep_strategy,
     read_later_rows,
     warm_start_scores,
 )
@@ -247,6 +248,7 @@ class BaseGradientBoosting(BaseTreeModel):
         objective.initialize(TargetSummary(rows.squeezed_y, weights, rows.offsets))
 
         if is_warm:
+            given = keep_strategy(self, given)
             obeyed = (self._params or {}).get("interaction_cst")
             check_no_new_interaction_cst(given.interaction_cst, obeyed, data.schema)
             column_sets = find_encoded_columns(self._schema, data.schema)

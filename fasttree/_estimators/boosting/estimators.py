@@ -66,7 +66,8 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
         columns on a path, and "no_interactions" one.
     multi_strategy : {"auto", "per_output", "vector"}, default="auto"
         With more than two classes or several outputs, whether a round grows a tree for each, or one
-        tree with a value for them all in each leaf. "auto" is "per_output".
+        tree with a value for them all in each leaf. "auto" is "vector" for five classes or more if
+        ``n_estimators`` is "auto". In a warm start it is the model's strategy.
     target_statistics : bool or "auto", default="auto"
         Whether to use target encoding: to derive counts and mean targets from high-cardinality
         columns, alone and in pairs. "auto" does so if ``n_estimators`` is "auto", and otherwise

@@ -94,6 +94,7 @@ class Objective:
     samples_splits = True  # whether a split may try only some features and thresholds
     tail_fraction = 1.0  # of a leaf's rows, that decide its value
     tied_fraction = 0.0  # of the weight, on the median target or on the lowest or highest
+    prefers_vector_leaves = False  # they are at least as accurate, given enough rounds
 
     init_score: Floats = np.zeros(1)  # the best constant, by output
     # Taken off the offsets, so that `init_score` is on the same scale with and without them.
@@ -466,6 +467,7 @@ class LogLoss(Objective):
 
     def __init__(self, n_classes: int) -> None:
         self.n_classes, self.kernel = n_classes, "softmax" if n_classes > 2 else "logistic"
+        self.prefers_vector_leaves = n_classes >= 5
 
     @property
     def max_step(self) -> float:

@@ -93,11 +93,13 @@ class UserParams:
         """The number of rows that a target encoding needs."""
         return check_integer("min_samples_statistic", self.min_samples_statistic, 1)
 
-    def has_vector_leaves(self, n_outputs: int) -> bool:
+    def has_vector_leaves(self, objective: Objective) -> bool:
         """Resolve ``multi_strategy``. With one output the strategies are the same."""
         choices = "auto", "per_output", "vector"
         strategy = check_choice("multi_strategy", self.multi_strategy, choices)
-        return strategy == "vector" and n_outputs > 1
+        if strategy == "auto":  # vector leaves need more rounds than a given number is meant for
+            return objective.prefers_vector_leaves and is_auto(self.n_estimators)
+        return strategy == "vector" and objective.n_outputs > 1
 
     def stops_early(self, has_validation_set: bool = False) -> bool:
         """Resolve ``early_stopping``."""
@@ -253,7 +255,7 @@ def resolve_params(
         validation_fraction=fraction if holds_out else 0.0,
         n_models=min(defaults["n_models"], round(1 / fraction), n_rows) if holds_out else 1,
         defaults=defaults,
-        has_vector_leaves=given.has_vector_leaves(objective.n_outputs),
+        has_vector_leaves=given.has_vector_leaves(objective),
     )
 
 
@@ -270,14 +272,14 @@ def _choose_defaults(given: UserParams, objective: Objective, n_rows: int) -> di
         "max_thresholds": None,
         "n_iter_no_change": 40,
         "n_models": 1,
-        "multi_strategy": "per_output",
+        "multi_strategy": "vector" if given.has_vector_leaves(objective) else "per_output",
     }
     if is_auto(given.n_estimators):  # many small, randomised steps
         n_informative = n_rows * objective.informative_fraction
         n_scores = n_rows * objective.n_outputs
         n_models = 4 if n_scores < 1e5 else 2 if n_scores < 1e6 else 1
         n_leaves = min(2 + int(math.sqrt(n_informative)) // 5, 64)
-        if given.has_vector_leaves(objective.n_outputs):  # one tree has to serve every output
+        if given.has_vector_leaves(objective):  # one tree has to serve every output
             n_leaves *= 2
         defaults |= {
             "n_estimators": 10_000,

@@ -26,7 +26,7 @@ from ..warm_start import check_constraints, warn_no_new_trees
 from .early_stopping import FitArgs
 from .heavy_weights import Floats
 from .objectives import Objective
-from .params import BoostingParams, is_auto
+from .params import BoostingParams, UserParams, is_auto
 from .target_encoding import TrainingFeatures
 
 if TYPE_CHECKING:
@@ -77,6 +77,15 @@ def is_warm_start(fitted: "BaseGradientBoosting", data: FitData, objective: Obje
     if objective.link != fitted._model.link:
         raise ValueError("warm_start needs a loss on the same scale: of logarithms, or not")
     return True
+
+
+def keep_strategy(fitted: "BaseGradientBoosting", given: UserParams) -> UserParams:
+    """Resolve ``multi_strategy="auto"`` to the strategy of the model's last round."""
+    if not is_auto(given.multi_strategy):
+        return given
+    trees = TreeArrays.of(fitted._model.trees)
+    has_vectors = trees.lengths("value_data")[-1] > trees.sizes[-1]
+    return replace(given, multi_strategy="vector" if has_vectors else "per_output")
 
 
 def continue_params(fitted: "BaseGradientBoosting", params: BoostingParams) -> BoostingParams:

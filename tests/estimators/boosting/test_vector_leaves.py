@@ -175,6 +175,31 @@ def test_warm_start_can_change_the_strategy(tmp_path):
     assert_allclose(shorter.feature_importances_, importances)
 
 
+@pytest.mark.parametrize(
+    ("n_classes", "n_estimators", "expected"),
+    [(5, "auto", "vector"), (4, "auto", "per_output"), (5, 3, "per_output")],
+)
+def test_auto_chooses_by_classes_and_rounds(n_classes, n_estimators, expected):
+    X, y = blobs(200, n_classes)
+    auto, explicit = (
+        vector(n_estimators=n_estimators, multi_strategy=strategy).fit(X, y)
+        for strategy in ("auto", expected)
+    )
+    assert auto.params_["multi_strategy"] == expected
+    assert_array_equal(auto.decision_function(X), explicit.decision_function(X))
+
+
+@pytest.mark.parametrize(("strategy", "n_estimators"), [("vector", 4), ("per_output", "auto")])
+def test_warm_start_keeps_the_strategy_under_auto(strategy, n_estimators):
+    X, y = blobs(200)
+    model = vector(n_estimators=2, multi_strategy=strategy, warm_start=True).fit(X, y)
+    model.set_params(n_estimators=n_estimators, multi_strategy="auto").fit(X, y)
+    assert model.n_iter_ > 2
+    assert model.params_["multi_strategy"] == strategy
+    last = model.trees_[-1]
+    assert len(last.value_data) == last.n_nodes * (5 if strategy == "vector" else 1)
+
+
 def test_interaction_constraints_hold():
     model = vector(n_estimators=5, interaction_cst="no_interactions").fit(*blobs())
     assert all(len(set(tree.feature) - {-1}) == 1 for tree in model.trees_)
