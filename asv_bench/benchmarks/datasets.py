@@ -48,9 +48,9 @@ def words(n_rows):
     return scipy.sparse.csr_matrix((X.data, order[X.indices], X.indptr), X.shape), y
 
 
-def public_datasets():
+def public_datasets(group="tables"):
     folder = os.environ.get("FASTTREE_DATA")
-    paths = sorted(Path(folder, "data", "tables").glob("*.parquet")) if folder else []
+    paths = sorted(Path(folder, "data", group).glob("*.parquet")) if folder else []
     return {path.stem: path for path in paths}
 
 
@@ -60,9 +60,8 @@ def load(name):
         task, n_rows = GENERATED[name]
         X, y = generate(task, n_rows * 5 // 4)  # a fifth is held out
         return pd.DataFrame(X, columns=[f"x{i}" for i in range(X.shape[1])]), y
-    frame = pd.read_parquet(public_datasets()[name]).sample(
-        frac=1, random_state=0, ignore_index=True
-    )
+    path = (public_datasets("more") | public_datasets())[name]
+    frame = pd.read_parquet(path).sample(frac=1, random_state=0, ignore_index=True)
     y = frame.pop("target")
     return frame, y.to_numpy() if y.dtype == np.float64 else pd.factorize(y)[0]
 
