@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport ceil, log, rint
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from ..base.arena cimport Arena, arena_alloc_or_raise, arena_free, reserve
 from ..base.quickselect cimport WeightedValue, select_quantile
+from ..base.random cimport splitmix64
 from ..base.thread_pool cimport Job, ThreadPool
 from .binned_data cimport BinnedData
 from .gradients cimport Gradients
@@ -19,7 +20,8 @@ from .leaf_values cimport (
     quantize_weight,
 )
 from .local_grower cimport LocalGrower
-from .losses cimport N_TOTALS, NO_KERNEL, LossContext
+from .losses cimport N_TOTALS, NO_KERNEL, PINBALLS, LossContext
+from .quantile_steps cimport LeafSample, draw_leaf_sample, find_quantile_step
 from .row_partition cimport RowRange, Shard, add_to_scores
 from .vector_leaves cimport VectorLeaves
 
@@ -36,6 +38,7 @@ NODE_RECORD_DTYPE = np.dtype(
 
 cdef struct Refits:  # what the objective has refitted in every round; 0 turns each off
     double leaf_quantile  # a leaf's step is this quantile of its residuals
+    int64_t quantile_sample_rows  # a vector leaf's quantiles are of a sample of about this size
     double parameter_quantile  # the kernel's parameter is this quantile of the absolute residuals
     bint reweight_leaves  # a leaf's step is that of least squares reweighted for Huber's loss
     bint intercept  # under a log link, so that the predictions sum to the targets' total
@@ -52,7 +55,8 @@ cdef class Booster:
 
     If the loss has no kernel, the caller writes the gradients before each round. A booster borrows
     the growers of any `sibling`, which has the same bins, params and pool and never runs meanwhile.
-    With `has_vector_leaves` a round has one tree, and otherwise one for each output.
+    With `has_vector_leaves` a round has one tree, and otherwise one for each output. Any
+    `sketch_directions` are unit vectors over the outputs, which vector leaves take in turn.
     """
 
     cdef readonly Gradients gradients
@@ -75,8 +79,9 @@ cdef class Booster:
     cdef readonly Py_ssize_t round
     cdef NodeRecord* pending  # this round's records, `max_nodes` for each tree
     cdef int32_t* n_pending
-    cdef WeightedValue* residuals  # by row, for refits to a quantile, which need a single output
-    cdef ValueBounds* bounds  # by node, likewise
+    cdef WeightedValue* residuals  # by grower and row, for refits to a quantile
+    cdef uint32_t* sample_rows  # by row, for those of vector leaves
+    cdef ValueBounds* bounds  # by node, for monotonic constraints, which need a single output
     cdef char* records  # each is followed by its values, if leaves are vectors
     cdef object record_dtype
     cdef Py_ssize_t n_records, capacity, record_size
@@ -85,7 +90,7 @@ cdef class Booster:
     def __cinit__(
         self, BinnedData bins not None, Gradients gradients not None, GrowerParams params,
         constraints, Shrinkage shrinkage, Refits refits, uint64_t seed, Py_ssize_t first_round,
-        ThreadPool pool not None, Booster sibling, bint has_vector_leaves,
+        ThreadPool pool not None, Booster sibling, bint has_vector_leaves, sketch_directions,
     ):
         cdef Py_ssize_t i, n_outputs = gradients.loss.n_outputs, n_scores = n_outputs * bins.n_rows
         self.gradients, self.loss, self.refits = gradients, &gradients.loss, refits
@@ -100,7 +105,7 @@ cdef class Booster:
         ]
         self.record_dtype = NODE_RECORD_DTYPE
         if has_vector_leaves:
-            self.vector_leaves = VectorLeaves(gradients, self.growers[0])
+            self.vector_leaves = VectorLeaves(gradients, self.growers[0], sketch_directions)
             self.record_dtype = np.dtype([*NODE_RECORD_DTYPE.descr, ("values", "f8", (n_outputs,))])
         self.max_nodes, self.record_size = 2 * params.max_leaves, self.record_dtype.itemsize
         self.n_chunks = max(min(pool.n_threads, n_scores // 4096), n_scores >> 22)
@@ -113,8 +118,15 @@ cdef class Booster:
         )
         self.n_pending = <int32_t*>self.allocate(self.n_trees * sizeof(int32_t))
         if self.refits_steps() or refits.parameter_quantile:
-            self.residuals = <WeightedValue*>self.allocate(bins.n_rows * sizeof(WeightedValue))
+            self.residuals = <WeightedValue*>self.allocate(
+                len(self.growers) * bins.n_rows * sizeof(WeightedValue)
+            )
             self.bounds = <ValueBounds*>self.allocate(self.max_nodes * sizeof(ValueBounds))
+        if has_vector_leaves and self.loss.kernel == PINBALLS:
+            self.sample_rows = <uint32_t*>self.allocate(bins.n_rows * sizeof(uint32_t))
+            self.vector_leaves.refitted_steps = <double*>self.allocate(
+                self.max_nodes * n_outputs * sizeof(double)
+            )
         self.n_train, self.recorded_origin = bins.n_train, self.loss.origin
         if refits.intercept:
             for i in range(self.n_train):
@@ -201,8 +213,9 @@ cdef class Booster:
         else:
             (<LocalGrower>self.thread_growers[0]).run(job, <void*>self, self.n_chunks, work)
 
-    cdef inline double residual(self, Py_ssize_t row) noexcept nogil:
-        return (self.loss.targets[row] - self.loss.scores[row]) * self.loss.unit
+    cdef inline double residual(self, Py_ssize_t row, Py_ssize_t output) noexcept nogil:
+        cdef double score = self.loss.scores[output * self.loss.n_rows + row]
+        return (self.loss.targets[row] - score) * self.loss.unit
 
     cdef double residual_quantile(self) noexcept nogil:
         """Of the absolute residuals of a sample of rows. Zeros set no scale, and are left out."""
@@ -211,7 +224,7 @@ cdef class Booster:
         cdef double residual
         for row in range(self.n_train // step):
             row *= step
-            residual = self.residual(row)
+            residual = self.residual(row, 0)
             weight = min(quantize_weight(self.loss.weights, row), max_weight)
             self.residuals[n] = WeightedValue(abs(residual), weight)
             n += residual != 0 and not self.loss.held_out[row]
@@ -225,11 +238,13 @@ cdef class Booster:
             self.pool.run(tree_job, <void*>self, self.loss.n_outputs)
         else:
             for output in range(self.loss.n_outputs):
-                self.grow_tree(<LocalGrower>self.thread_growers[0], output)
+                self.grow_tree(<LocalGrower>self.thread_growers[0], 0, output)
 
-    cdef void grow_tree(self, LocalGrower grower, Py_ssize_t output) noexcept nogil:
+    cdef void grow_tree(self, LocalGrower grower, int thread_id, Py_ssize_t output) noexcept nogil:
         cdef NodeRecord* records = self.pending + output * self.max_nodes
-        cdef TreeJobContext tree = TreeJobContext(<void*>self, <void*>grower, records, output)
+        cdef TreeJobContext tree = TreeJobContext(
+            <void*>self, <void*>grower, records, output, thread_id
+        )
         grower.grow(
             self.loss.grad_hess + output * self.loss.n_rows, self.gradients.output_sums[output],
             self.loss.held_out, tree_seed(self.seed, self.round, output),
@@ -245,16 +260,21 @@ cdef class Booster:
         self.n_pending[output] = grower.n_nodes
 
     cdef void grow_vector_tree(self, LocalGrower grower) noexcept nogil:
-        cdef TreeJobContext tree = TreeJobContext(<void*>self, <void*>grower, self.pending, 0)
-        self.vector_leaves.grow(tree_seed(self.seed, self.round, 0))
+        cdef TreeJobContext tree = TreeJobContext(<void*>self, <void*>grower, self.pending, 0, 0)
+        self.vector_leaves.grow(tree_seed(self.seed, self.round, 0), self.round)
         if not grower.failed:
             grower.run(record_job, &tree, grower.n_nodes, self.leaf_work(grower))
         if not grower.failed:
             self.vector_leaves.fit_leaves(self.pending, self.shrinkage, self.round)
         self.failed, self.n_pending[0] = grower.failed, grower.n_nodes
 
+    cdef inline double leaf_quantile(self, Py_ssize_t output) noexcept nogil:
+        if self.loss.kernel == PINBALLS:
+            return self.loss.quantiles[output].level
+        return self.refits.leaf_quantile
+
     cdef inline bint refits_steps(self) noexcept nogil:
-        return self.refits.leaf_quantile != 0 or self.refits.reweight_leaves
+        return self.leaf_quantile(0) != 0 or self.refits.reweight_leaves
 
     cdef inline double leaf_work(self, LocalGrower grower) noexcept nogil:
         """The cost of `refit_leaf` on all leaves; 0 if their rows need not be read."""
@@ -262,26 +282,27 @@ cdef class Booster:
         return per_row * grower.nodes.n_rows
 
     cdef void write_record(
-        self, LocalGrower grower, Py_ssize_t node_id, NodeRecord* record
+        self, LocalGrower grower, const TreeJobContext* tree, Py_ssize_t node_id
     ) noexcept nogil:
         cdef const GrowingNode* node = &grower.nodes[node_id]
-        grower.write_record(node_id, record)
+        grower.write_record(node_id, tree.records + node_id)
         if node.n_rows and not node.first_child and self.leaf_work(grower):
-            self.refit_leaf(grower, node, record)
+            self.refit_leaf(grower, tree, node_id)
 
     cdef void refit_leaf(
-        self, LocalGrower grower, const GrowingNode* leaf, NodeRecord* record
+        self, LocalGrower grower, const TreeJobContext* tree, Py_ssize_t node_id
     ) noexcept nogil:
         """Set the leaf's weight from its rows, and refit its step if the objective asks."""
+        cdef const GrowingNode* leaf = &grower.nodes[node_id]
+        cdef NodeRecord* record = tree.records + node_id
         cdef WeightedValue* residuals = self.residuals
-        cdef bint has_quantile = self.refits.leaf_quantile != 0
-        cdef Py_ssize_t shard, i, row, n = 0
+        cdef Py_ssize_t shard, i, row, n = 0, output = tree.output
+        cdef bint has_quantile = self.leaf_quantile(output) != 0 and self.sample_rows == NULL
         cdef int64_t weight, total_weight = 0, reweighted = 0
         cdef double factor, delta = self.loss.parameter
         cdef RowRange rows
-        if has_quantile:  # each leaf has its own part of the buffer, so leaves can run in parallel
-            for shard in range(grower.n_shards):
-                residuals += leaf.row_ranges[shard].sampled.start
+        if has_quantile:
+            residuals += tree.thread_id * self.loss.n_rows + buffer_start(leaf, grower.n_shards)
         for shard in range(grower.n_shards):
             rows = leaf.row_ranges[shard].sampled
             for i in range(rows.start, rows.start + rows.n):
@@ -289,16 +310,35 @@ cdef class Booster:
                 weight = quantize_weight(self.loss.weights, row)
                 total_weight += weight
                 if has_quantile:
-                    residuals[n] = WeightedValue(self.residual(row), weight)
+                    residuals[n] = WeightedValue(self.residual(row, output), weight)
                     n += 1
                 elif self.refits.reweight_leaves:  # rounded up, so that the step is never too long
-                    factor = delta / max(abs(self.residual(row)), delta)
+                    factor = delta / max(abs(self.residual(row, output)), delta)
                     reweighted += <int64_t>ceil(weight * factor)
         record.weight = total_weight / <double>WEIGHT_UNITS
         if n:
-            record.value = select_quantile(residuals, n, self.refits.leaf_quantile)
+            record.value = select_quantile(residuals, n, self.leaf_quantile(output))
         elif reweighted:
             record.value *= total_weight / <double>reweighted
+        elif self.sample_rows != NULL:
+            self.refit_vector_leaf(grower, node_id, total_weight)
+
+    cdef void refit_vector_leaf(
+        self, LocalGrower grower, Py_ssize_t node_id, int64_t weight
+    ) noexcept nogil:
+        """Set the step of each output to its quantile of the residuals."""
+        cdef const GrowingNode* leaf = &grower.nodes[node_id]
+        cdef Py_ssize_t output, start = buffer_start(leaf, grower.n_shards)
+        cdef double* steps = self.vector_leaves.refitted_steps + node_id * self.loss.n_outputs
+        cdef LeafSample sample = LeafSample(self.sample_rows + start, self.residuals + start, 0, 0)
+        if leaf.n_rows > self.refits.quantile_sample_rows > 0:
+            sample.threshold = weight // self.refits.quantile_sample_rows
+        draw_leaf_sample(
+            &sample, self.loss, grower.shards, leaf.row_ranges, grower.n_shards,
+            splitmix64(tree_seed(self.seed, self.round, 0) + 2),
+        )
+        for output in range(self.loss.n_outputs):
+            steps[output] = find_quantile_step(&sample, self.loss, output)
 
     cdef bint record_round(self) noexcept nogil:
         """Append the pending records. False if memory ran out."""
@@ -326,6 +366,15 @@ cdef struct TreeJobContext:  # for the jobs that finish one tree
     void* grower
     NodeRecord* records
     Py_ssize_t output
+    int thread_id  # that has the grower to itself; 0 if all threads share one
+
+
+cdef inline Py_ssize_t buffer_start(const GrowingNode* leaf, Py_ssize_t n_shards) noexcept nogil:
+    """Each leaf has its own part of a buffer by row, so that leaves can be refitted in parallel."""
+    cdef Py_ssize_t shard, start = 0
+    for shard in range(n_shards):
+        start += leaf.row_ranges[shard].sampled.start
+    return start
 
 
 cdef inline Py_ssize_t first_block(void* booster, Py_ssize_t chunk) noexcept nogil:
@@ -345,12 +394,14 @@ cdef void predictions_job(void* booster, Py_ssize_t chunk, int _thread_id) noexc
 
 
 cdef void tree_job(void* booster, Py_ssize_t output, int thread_id) noexcept nogil:
-    (<Booster>booster).grow_tree(<LocalGrower>(<Booster>booster).thread_growers[thread_id], output)
+    (<Booster>booster).grow_tree(
+        <LocalGrower>(<Booster>booster).thread_growers[thread_id], thread_id, output
+    )
 
 
 cdef void record_job(void* context, Py_ssize_t node_id, int _thread_id) noexcept nogil:
     cdef TreeJobContext* tree = <TreeJobContext*>context
-    (<Booster>tree.booster).write_record(<LocalGrower>tree.grower, node_id, tree.records + node_id)
+    (<Booster>tree.booster).write_record(<LocalGrower>tree.grower, tree, node_id)
 
 
 cdef void update_scores_job(void* context, Py_ssize_t i, int _thread_id) noexcept nogil:

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..base.arena cimport arena_alloc_or_raise, arena_free
 from .kernels cimport kernels
-from .losses cimport LOSS_BLOCK_ROWS, N_TOTALS, GradHess, LossKernel
+from .losses cimport LOSS_BLOCK_ROWS, N_TOTALS, GradHess, LossKernel, OutputQuantile
 
 cdef dict LOSS_KERNELS = {
     None: LossKernel.NO_KERNEL, "squared": LossKernel.SQUARED, "pinball": LossKernel.PINBALL,
     "huber": LossKernel.HUBER, "tweedie": LossKernel.TWEEDIE, "logistic": LossKernel.LOGISTIC,
-    "softmax": LossKernel.SOFTMAX,
+    "softmax": LossKernel.SOFTMAX, "pinballs": LossKernel.PINBALLS,
 }
 
 
@@ -28,14 +28,21 @@ cdef class Gradients:
         cdef const double[:, ::1] score_view = scores
         cdef float[:, :, ::1] values = np.zeros((n_outputs, n_rows, 2), np.float32)
         cdef double[:, ::1] sums = np.empty((n_outputs, 2))
+        cdef OutputQuantile* quantiles
         self.scores, self.values, self.sums = scores, values.base, sums.base
         self.owners = targets, weights, held_out, validation_weights
         self.output_sums = <GradientSums*>&sums[0, 0]
         self.loss = LossContext(
             LOSS_KERNELS[loss["kernel"]], loss["parameter"], loss["unit"], loss["origin"],
             loss["tie_gradient"], n_outputs, n_rows, &targets[0], NULL, &held_out[0],
-            &score_view[0, 0], <GradHess*>&values[0, 0, 0], NULL,
+            &score_view[0, 0], <GradHess*>&values[0, 0, 0], NULL, NULL,
         )
+        if self.loss.kernel == LossKernel.PINBALLS:
+            self.loss.quantiles = quantiles = <OutputQuantile*>arena_alloc_or_raise(
+                &self.arena, n_outputs * sizeof(OutputQuantile)
+            )
+            for output in range(n_outputs):
+                quantiles[output] = loss["quantiles"][output]
         if weights is not None:
             self.loss.weights = &weights[0]
         if validation_weights is not None:

@@ -20,6 +20,7 @@ cdef enum LossKernel:
     NO_KERNEL  # the caller writes the gradients
     SQUARED
     PINBALL  # the parameter is the quantile
+    PINBALLS  # of one target, with a quantile for each output
     HUBER  # the parameter is the residual beyond which the loss is linear
     TWEEDIE  # the parameter is the power, from 1 to 2; scores are logarithms
     LOGISTIC
@@ -28,6 +29,12 @@ cdef enum LossKernel:
 
 cdef struct GradHess:
     float gradient, hessian
+
+
+cdef struct OutputQuantile:
+    double level
+    double tie_gradient  # as in `LossContext`
+    Py_ssize_t rank  # of its level among those of all the outputs
 
 
 cdef struct LossContext:
@@ -43,6 +50,7 @@ cdef struct LossContext:
     const double* scores
     GradHess* grad_hess
     const float* validation_weights  # by weighting and row; NULL for `weights`, and zeros
+    const OutputQuantile* quantiles  # PINBALLS: by output
 
 
 cdef struct GradientSums:  # of absolute gradients, and of hessians
@@ -73,6 +81,8 @@ cdef inline void compute_gradients(
         held_weights[i] -= block.weights[i]
     if loss.kernel == SOFTMAX:
         softmax_loss(loss, &block, sums)
+    elif loss.kernel == PINBALLS:
+        summed_pinball_loss(loss, &block, sums)
     elif loss.n_outputs > 1:
         summed_squared_loss(loss, &block, sums)
     else:
@@ -100,7 +110,7 @@ cdef inline void single_output_loss(const LossContext* loss, LossBlock* block) n
     elif loss.kernel == PINBALL:
         for i in range(n):
             a = clip((scores[i] - targets[i]) * unit)
-            b = ONE - parameter if a > ZERO else -parameter if a < ZERO else tie
+            b = pinball_gradient(a, parameter, tie)
             block.losses[i], block.gradients[i], block.hessians[i] = a * b, b, ONE
     elif loss.kernel == HUBER:
         for i in range(n):
@@ -140,6 +150,61 @@ cdef inline void summed_squared_loss(
             block.gradients[i] = residual
             block.losses[i] += residual * residual
         sums[output] = store_gradients(block, loss.grad_hess + output * stride + block.start)
+
+
+cdef inline float pinball_gradient(float error, float level, float tie) noexcept nogil:
+    return ONE - level if error > ZERO else -level if error < ZERO else tie
+
+
+cdef inline void summed_pinball_loss(
+    const LossContext* loss, LossBlock* block, GradientSums* sums
+) noexcept nogil:
+    """The loss is that of the predictions, which are the scores sorted.
+
+    Each gradient is that of the output's own score, which so remains an estimate of its quantile.
+    Until the gradients are written, the `GradHess` storage holds the errors in ascending order.
+    """
+    cdef const double* scores = loss.scores + block.start
+    cdef const double* targets = loss.targets + block.start
+    cdef GradHess* grad_hess = loss.grad_hess + block.start
+    cdef Py_ssize_t i, output, rank, n = block.n, stride = loss.n_rows
+    cdef double unit = loss.unit
+    cdef float error, level, tie
+    cdef float* errors
+    for output in range(loss.n_outputs):
+        errors = <float*>(grad_hess + loss.quantiles[output].rank * stride)
+        for i in range(n):
+            errors[i] = clip((scores[output * stride + i] - targets[i]) * unit)
+    for output in range(1, loss.n_outputs):  # an insertion sort: few scores cross, and not by far
+        for rank in range(output, 0, -1):
+            errors = <float*>(grad_hess + rank * stride)
+            if not order_pairs(errors - 2 * stride, errors, n):
+                break
+    for i in range(n):
+        block.losses[i], block.hessians[i] = ZERO, ONE
+    for output in range(loss.n_outputs):
+        errors = <float*>(grad_hess + loss.quantiles[output].rank * stride)
+        level = loss.quantiles[output].level
+        for i in range(n):
+            block.losses[i] += errors[i] * pinball_gradient(errors[i], level, ZERO)
+    for output in range(loss.n_outputs):
+        level, tie = loss.quantiles[output].level, loss.quantiles[output].tie_gradient
+        for i in range(n):
+            error = clip((scores[output * stride + i] - targets[i]) * unit)
+            block.gradients[i] = pinball_gradient(error, level, tie)
+        sums[output] = store_gradients(block, grad_hess + output * stride)
+
+
+cdef inline bint order_pairs(float* lower, float* upper, Py_ssize_t n) noexcept nogil:
+    """Exchange the values that are in the wrong order. False if there were none."""
+    cdef Py_ssize_t i
+    cdef int n_exchanged = 0
+    cdef float a, b
+    for i in range(n):
+        a, b = lower[i], upper[i]
+        lower[i], upper[i] = min(a, b), max(a, b)
+        n_exchanged += a > b
+    return n_exchanged != 0
 
 
 cdef inline void softmax_loss(

@@ -1,7 +1,8 @@
 # Vector leaves: one tree for all outputs, grown on a sketch of their gradients.
 #
-# - The sketch is each row's gradient and hessian along one random direction in the space of the
-#   scores, so the grower and its histograms treat it as a single output.
+# - The sketch is each row's gradient and hessian along one direction in the space of the scores,
+#   so the grower and its histograms treat it as a single output. The direction is random, unless
+#   the objective gives some to take in turn.
 # - Each sum over outputs or blocks of rows has a fixed order, and a leaf's sums are integers, so
 #   the result does not depend on the threads.
 from libc.stdint cimport int32_t, uint64_t
@@ -20,6 +21,8 @@ cdef class VectorLeaves:
     cdef LocalGrower grower
     cdef Arena arena
     cdef Py_ssize_t max_nodes
+    cdef const float[:, ::1] given_directions  # or None
+    cdef double* refitted_steps  # by node and output, in place of Newton's steps; or NULL
     cdef float* direction  # by output
     cdef GradientSums* block_sums  # of the sketch
     cdef GradHess* sketch  # by row
@@ -32,7 +35,7 @@ cdef class VectorLeaves:
     cdef Shrinkage shrinkage
     cdef Py_ssize_t round
 
-    cdef void grow(self, uint64_t seed) noexcept nogil
+    cdef void grow(self, uint64_t seed, Py_ssize_t round_) noexcept nogil
     # From the grown tree's records, write each output's copy, and update the scores.
     cdef void fit_leaves(
         self, const NodeRecord* tree, Shrinkage shrinkage, Py_ssize_t round_
@@ -40,5 +43,6 @@ cdef class VectorLeaves:
     # Write each record of the tree, followed by its value for each output.
     cdef void write_records(self, char* out, Py_ssize_t n_nodes) noexcept nogil
 
+    cdef void take_given_direction(self, Py_ssize_t round_) noexcept nogil
     cdef void draw_direction(self, uint64_t seed) noexcept nogil
     cdef void fit_output(self, Py_ssize_t output, int thread_id) noexcept nogil

@@ -19,13 +19,13 @@ from .split_gain cimport Regularization, leaf_gain, leaf_output
 cdef class VectorLeaves:
     """A workspace for the trees of one booster."""
 
-    def __cinit__(self, Gradients gradients not None, LocalGrower grower not None):
+    def __cinit__(self, Gradients gradients not None, LocalGrower grower not None, directions):
         cdef Py_ssize_t n_outputs = gradients.loss.n_outputs, n_rows = gradients.loss.n_rows
         cdef Py_ssize_t n_blocks = gradients.n_blocks, max_nodes = 2 * grower.params.max_leaves
         cdef Py_ssize_t n_slots = 2 * max_nodes * grower.n_threads
         cdef Arena* arena = &self.arena
         self.gradients, self.loss, self.grower = gradients, &gradients.loss, grower
-        self.max_nodes = max_nodes
+        self.max_nodes, self.given_directions = max_nodes, directions
         self.direction = <float*>arena_alloc_or_raise(arena, n_outputs * sizeof(float))
         self.block_sums = <GradientSums*>arena_alloc_or_raise(
             arena, n_blocks * sizeof(GradientSums)
@@ -43,11 +43,14 @@ cdef class VectorLeaves:
     def __dealloc__(self):
         arena_free(&self.arena)
 
-    cdef void grow(self, uint64_t seed) noexcept nogil:
+    cdef void grow(self, uint64_t seed, Py_ssize_t round_) noexcept nogil:
         cdef Py_ssize_t block, n_blocks = self.gradients.n_blocks
         cdef double work = <double>self.loss.n_outputs * self.loss.n_rows
         cdef GradientSums sums = GradientSums(0, 0)
-        self.draw_direction(splitmix64(seed + 1))
+        if self.given_directions is None:
+            self.draw_direction(splitmix64(seed + 1))
+        else:
+            self.take_given_direction(round_)
         self.grower.run(sketch_job, <void*>self, n_blocks, work)
         if self.grower.failed:
             return
@@ -55,6 +58,10 @@ cdef class VectorLeaves:
             sums.gradients += self.block_sums[block].gradients
             sums.hessians += self.block_sums[block].hessians
         self.grower.grow(self.sketch, sums, self.loss.held_out, seed)
+
+    cdef void take_given_direction(self, Py_ssize_t round_) noexcept nogil:
+        cdef Py_ssize_t i = round_ % self.given_directions.shape[0]
+        memcpy(self.direction, &self.given_directions[i, 0], self.loss.n_outputs * sizeof(float))
 
     cdef void draw_direction(self, uint64_t seed) noexcept nogil:
         """A unit vector of random signs.
@@ -113,6 +120,8 @@ cdef class VectorLeaves:
                 gain = leaf_gain(&reg, sums[2 * left]) + leaf_gain(&reg, sums[2 * left + 2])
                 gain -= leaf_gain(&reg, sums[2 * i])
                 records[i].split_gain = max(gain, 0.0) * scale.hessian / scale.gradient ** 2
+            elif self.refitted_steps != NULL:
+                records[i].value = self.refitted_steps[i * self.loss.n_outputs + output]
             else:
                 total = sums[2 * i]
                 records[i].value = leaf_output(&reg, gradient_of(total), hessian_of(total))

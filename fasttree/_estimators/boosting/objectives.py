@@ -87,7 +87,11 @@ class Objective:
 
     # What the booster refits in each round; see `Refits` in `booster.pyx`.
     leaf_quantile = parameter_quantile = 0.0
+    quantile_sample_rows = 0
     reweights_leaves = refits_intercept = False
+
+    # Unit vectors over the outputs, on which vector leaves project in turn. None draws them.
+    sketch_directions: NDArray[np.float32] | None = None
 
     # What the "auto" parameters depend on.
     informative_fraction = 1.0  # of the rows: less than 1 for imbalanced classes
@@ -198,6 +202,7 @@ class Objective:
         """The refits, as `Booster` takes them."""
         return {
             "leaf_quantile": self.leaf_quantile,
+            "quantile_sample_rows": self.quantile_sample_rows,
             "parameter_quantile": self.parameter_quantile,
             "reweight_leaves": self.reweights_leaves,
             "intercept": self.refits_intercept,

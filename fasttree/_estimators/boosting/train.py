@@ -307,6 +307,7 @@ def make_booster(
         pool,
         sibling,
         params.has_vector_leaves,
+        objective.sketch_directions,
     )
 
 
