@@ -1,5 +1,6 @@
 """The public functions: choose the engine, check the model, and fit or predict."""
 
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
@@ -8,7 +9,8 @@ from .._data.offsets import offset_names
 from .._data.targets import check_discrete_target
 from .._estimators.boosting.base import BaseGradientBoosting
 from .._estimators.boosting.early_stopping import is_splitter
-from .._estimators.boosting.objectives import can_distribute
+from .._estimators.boosting.estimators import GradientBoostingRegressor
+from .._estimators.boosting.objectives import can_distribute, make_objective
 from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._threads import count_threads
@@ -31,14 +33,13 @@ _UNSUPPORTED_VALUES = {
     "ccp_alpha": ("cv", "cv_1se"),
     "class_weight": ("balanced_subsample",),
     "criterion": ("absolute_error", "poisson"),
-    "multi_strategy": ("vector",),
 }
 
 
 def fit(
     model: _Model,
     frame: Any,
-    target: Hashable,
+    target: Hashable | list[Hashable],
     *,
     sample_weight: Hashable | None = None,
     groups: Hashable | None = None,
@@ -54,8 +55,8 @@ def fit(
         A ``DecisionTree``, ``RandomForest`` or ``GradientBoosting`` classifier or regressor.
     frame : Dask or Spark DataFrame
         The model learns from every column but the target, the weights and the groups.
-    target : str
-        The name of the column to predict.
+    target : str or list of str
+        The name of the column to predict. A ``GradientBoostingRegressor`` takes several.
     sample_weight : str, optional
         The name of a column of weights.
     groups : str, optional
@@ -121,7 +122,7 @@ def open_frame(frame: Any) -> DistributedFrame:
 def fit_frame(
     model: _Model,
     frame: DistributedFrame,
-    target: Hashable,
+    target: Hashable | list[Hashable],
     weight: Hashable | None,
     groups: Hashable | None,
     offset: Any = None,
@@ -129,17 +130,21 @@ def fit_frame(
     """Fit a supported model on any engine."""
     names = frame.columns
     check_unique_names(names)
-    for role, name in {"target": target, "sample_weight": weight, "groups": groups}.items():
-        is_needed = name is not None or role == "target"
-        if is_needed and not (isinstance(name, Hashable) and name in names):
+    targets = target if isinstance(target, list) and target else [target]
+    optional = {"sample_weight": weight, "groups": groups}
+    named = [(role, name) for role, name in optional.items() if name is not None]
+    for role, name in [*(("target", name) for name in targets), *named]:
+        if not (isinstance(name, Hashable) and name in names):
             given = repr(name) if isinstance(name, str | int) else f"a {type(name).__name__}"
             raise ValueError(f"{role} must name a column of the frame; got {given}")
-    features = [name for name in names if name not in (target, weight, groups)]
+    if len(targets) > 1:
+        _check_several_targets(model, targets, offset)
+    features = [name for name in names if name not in (*targets, weight, groups)]
     offsets = () if offset is None else _check_offset(model, offset, features)
-    roles = ColumnRoles(features, target, weight, hasattr(model, "predict_proba"), groups, offsets)
+    roles = ColumnRoles(features, targets, weight, hasattr(model, "predict_proba"), groups, offsets)
     summary = summarize_frame(frame, roles, getattr(model, "categorical_features", None))
     if summary.classes is not None:
-        check_discrete_target(summary.sample[target], summary.classes, summary.n_rows)
+        check_discrete_target(summary.sample[roles.target], summary.classes, summary.n_rows)
     if isinstance(model, BaseGradientBoosting):
         fit_boosting(model, frame, summary)
     elif isinstance(model, _FORESTS):
@@ -147,6 +152,19 @@ def fit_frame(
     elif isinstance(model, _TREES):
         fit_tree(model, frame, summary)
     return model
+
+
+def _check_several_targets(model: object, targets: list[Hashable], offset: Any) -> None:
+    if not isinstance(model, GradientBoostingRegressor):
+        raise ValueError(
+            f"target names {len(targets)} columns, but a distributed fit of a "
+            f"{type(model).__name__} takes one; only a GradientBoostingRegressor takes several"
+        )
+    if repeated := [name for name, count in Counter(targets).items() if count > 1]:
+        raise ValueError(f"target names the column {repeated[0]!r} more than once")
+    if offset is not None:
+        raise ValueError(f"offset needs one output; target names {len(targets)} columns")
+    make_objective(model, 0, len(targets))  # for its check of the loss, before the frame is read
 
 
 def _check_offset(model: object, offset: Any, features: list[Hashable]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Set up gradient boosting on the partitions, with the steps of a fit on one machine."""
 
+import math
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +20,13 @@ from .._data.schema import Schema
 from .._estimators.boosting.base import BaseGradientBoosting
 from .._estimators.boosting.early_stopping import HoldOut, LossRows
 from .._estimators.boosting.heavy_weights import Floats, WeightScale, WeightSummary
-from .._estimators.boosting.objectives import Objective, RowFunction, TargetSummary, make_objective
+from .._estimators.boosting.objectives import (
+    Objective,
+    RowFunction,
+    TargetSummary,
+    make_objective,
+    root_mean_square,
+)
 from .._estimators.boosting.params import BoostingParams, UserParams, resolve_params
 from .._estimators.boosting.target_encoding import TargetTransform
 from .._estimators.boosting.train import train
@@ -35,7 +42,7 @@ from ._schema_inference import FrameSummary
 from ._target_encoding import CrossFitEncoder, KeySummer, find_sorted, fit_target_encodings
 from ._validation import FoldSampler, HoldOutRule
 
-MAX_WORK_FOR_ONE_WORKER = 24_000_000  # cells x trees per round; below it, latency dominates
+MAX_WORK_FOR_ONE_WORKER = 24_000_000  # values read per round; below it, latency dominates
 MAX_ROWS_FOR_SHARED_SCALE = 1 << 24  # with more, a row's gradient would be quantised too coarsely
 
 
@@ -44,9 +51,8 @@ def fit_boosting(
 ) -> None:
     """Fit the model in place."""
     given, n_classes = UserParams.from_estimator(model), len(summary.class_counts)
-    if given.multi_strategy == "auto":  # workers cannot grow vector leaves
-        given = replace(given, multi_strategy="per_output")
-    objective, seed = make_objective(model, n_classes), given.draw_seed()
+    objective = make_objective(model, n_classes, len(summary.roles.targets))
+    seed = given.draw_seed()
     class_weight = getattr(model, "class_weight", None)
     encoder = PartitionEncoder(frame, summary, class_weight, given.check_max_bins())
     needs_folds = given.stops_early() or bool(given.encoded_columns(summary.schema, 1))
@@ -77,7 +83,9 @@ def fit_boosting(
     if params.patience is not None and not normalizers[:2, 0].all():
         parts.release()
         raise ValueError("there are too few rows to hold some out; give a number of n_estimators")
-    if n_rows * len(kept) * objective.n_outputs * params.n_models <= MAX_WORK_FOR_ONE_WORKER:
+    n_outputs = objective.n_outputs
+    work_per_row = len(kept) + n_outputs if params.has_vector_leaves else len(kept) * n_outputs
+    if n_rows * work_per_row * params.n_models <= MAX_WORK_FOR_ONE_WORKER:
         result = train_on_one_worker(parts, normalizers, model.verbose)
     else:
         params = params.with_typical_weight(targets.scale.typical_in_histograms())
@@ -94,7 +102,8 @@ class _PartitionedTargets(TargetSummary):
     def __init__(
         self, parts: Partitions[EncodedPartition], summary: FrameSummary, objective: Objective
     ) -> None:
-        check = partial(objective.check_targets, label=f"column {summary.roles.target!r}")
+        label = f"column {', '.join(map(repr, summary.roles.targets))}"
+        check = partial(objective.check_targets, label=label)
         self._parts, self.totals = parts, compute_totals(parts, len(summary.class_counts), check)
         self.mean_weight = self.totals.weight / self.totals.n_rows
         self.scale, self.has_offsets = WeightScale(self.totals.n_rows), bool(summary.roles.offset)
@@ -118,6 +127,10 @@ class _PartitionedTargets(TargetSummary):
     def mean_deviation(self, center: float) -> float:
         deviation: float = self._parts.reduce(partial(_deviation, center, self.totals.weight), add)
         return deviation
+
+    def means_and_deviations(self) -> tuple[Floats, Floats]:
+        deviations = partial(_standard_deviations, self.totals.center, self.totals.weight)
+        return self.totals.center, self._parts.reduce(deviations, np.hypot)
 
     def class_totals(self, n_classes: int) -> NDArray[Any]:
         return np.asarray(self._parts.reduce(partial(_class_totals, self.scale, n_classes), add))
@@ -166,6 +179,12 @@ def _products(part: EncodedPartition) -> WeightSummary:
 
 def _deviation(center: float, total_weight: float, part: EncodedPartition) -> float:
     return float(np.sum(np.abs(part.y - center) * (part.weights / total_weight)))
+
+
+def _standard_deviations(means: Floats, total_weight: float, part: EncodedPartition) -> Floats:
+    """The partition's parts of them, whose squares add up."""
+    fraction = math.sqrt(part.weights.sum() / total_weight)
+    return root_mean_square(part.y - means, part.weights) * fraction
 
 
 def _class_totals(scale: WeightScale, n_classes: int, part: EncodedPartition) -> NDArray[Any]:
@@ -277,10 +296,12 @@ class _PartitionPreparer:
         else:
             held = self.hold_out_rule(part, self.mean_weight)
         weights = self.scale.for_histograms(part.weights) / self.mean_weight
+        scales = self.objective.output_scales
+        y = part.y if scales is None else part.y / scales
         return BoostingPartition(
             part.keys,
             columns if len(self.kept) == len(columns) else columns[self.kept],
-            LossRows(part.y, weights, np.ascontiguousarray(held.masks), held.validation_weights),
+            LossRows(y, weights, np.ascontiguousarray(held.masks), held.validation_weights),
             self.bin_mapper,
             self.objective,
             self.params,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from operator import attrgetter, methodcaller
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,12 @@ from .._core.boosting.binned_data import make_histogram_layout
 from .._core.boosting.booster import intercept_shift
 from .._core.data.bin_mapper import BinMapper
 from .._core.data.matrix import Matrix
-from .._core.distributed.boosting_driver import DriverGrower, choose_quantization_scale, report_size
+from .._core.distributed.boosting_driver import (
+    DriverGrower,
+    choose_quantization_scale,
+    fit_vector_leaves,
+    report_size,
+)
 from .._estimators.boosting.early_stopping import LossRows
 from .._estimators.boosting.heavy_weights import Floats
 from .._estimators.boosting.objectives import Objective
@@ -22,6 +27,7 @@ from .._estimators.boosting.train import BoostingData, LocalBoosters, TrainingRe
 from .._progress import progress
 from ._boosting_worker import (
     BoostingPartition,
+    LeafRequest,
     RecentRounds,
     RootSums,
     Scales,
@@ -29,6 +35,7 @@ from ._boosting_worker import (
     TreeBatch,
     TreeId,
     make_binned_data,
+    start_scores,
 )
 from ._encoding import add
 from ._engines import Partitions
@@ -36,6 +43,8 @@ from ._engines import Partitions
 BATCH_BYTES = 1 << 27  # of the histograms that the driver holds, unless one output needs more
 ROUNDS_BETWEEN_CHECKPOINTS = 8  # a partition that starts afresh has to replay up to this many
 _MAX_ROUNDING = 1 << 27  # quantised units, in a sum of partitions that have their own scales
+
+_FinishedTrees: TypeAlias = dict[TreeId, tuple[NDArray[Any], ScoreUpdate]]  # with their records
 
 
 class ClusterBoosters:
@@ -51,17 +60,17 @@ class ClusterBoosters:
     ) -> None:
         self.bin_mapper, self.objective, self.params = bin_mapper, objective, params
         self._parts, self._layout, self._n_rows = parts, make_histogram_layout(bin_mapper), n_rows
-        n_models, n_outputs = params.n_models, objective.n_outputs
+        n_models, n_trees = params.n_models, 1 if params.has_vector_leaves else objective.n_outputs
         tree_bytes = 8 * 3 * params.tree.max_leaves * report_size(self._layout)
         batch_size = max(BATCH_BYTES // (tree_bytes * n_models), 1)
         # By batch, a guess at the next trees' scales. It is usually right, and then saves a pass.
         self._scales: list[Scales] = [
             {
                 (model, output): (1.0, 1.0)
-                for output in range(first, min(first + batch_size, n_outputs))
+                for output in range(first, min(first + batch_size, n_trees))
                 for model in range(n_models)
             }
-            for first in range(0, n_outputs, batch_size)
+            for first in range(0, n_trees, batch_size)
         ]
         self._origins = (float(objective.init_score[0]),) * n_models
         self._recent = RecentRounds(0, [])
@@ -100,8 +109,8 @@ class ClusterBoosters:
 
     def finish(self, model: int) -> NDArray[Any]:
         """As in `Boosters`."""
-        outputs = range(self.objective.n_outputs)
-        return np.concatenate([trees[model, i] for trees in self._records for i in outputs])
+        own = [tree for batch in self._scales for tree in batch if tree[0] == model]
+        return np.concatenate([trees[tree] for trees in self._records for tree in own])
 
     def _refit_intercept(self, trees: list[NDArray[Any]]) -> None:
         """Each model has one tree in the round, which takes its shift."""
@@ -113,19 +122,21 @@ class ClusterBoosters:
         self._origins = tuple(origins.tolist())
 
     def _start_batch(self, batch: int) -> RootSums:
-        guess, rounding = self._scales[batch], min(self._n_rows, _MAX_ROUNDING)
+        guess = self._scales[batch]
         roots = self._sum_roots(guess)
-        scales = [choose_quantization_scale(g, h, rounding) for g, h in roots.gradient_sums]
+        scales = self._choose_scales(roots.gradient_sums)
         self._scales[batch] = dict(zip(guess, scales, strict=True))
         return roots if self._scales[batch] == guess else self._sum_roots(self._scales[batch])
+
+    def _choose_scales(self, sums: Floats) -> list[tuple[float, float]]:
+        rounding = min(self._n_rows, _MAX_ROUNDING)
+        return [choose_quantization_scale(g, h, rounding) for g, h in sums]
 
     def _sum_roots(self, scales: Scales) -> RootSums:
         batch = TreeBatch(self._recent, scales, self._origins)
         return RootSums(*self._parts.reduce(methodcaller("start", batch), add))
 
-    def _grow_batch(
-        self, number: int, roots: RootSums
-    ) -> dict[TreeId, tuple[NDArray[Any], ScoreUpdate]]:
+    def _grow_batch(self, number: int, roots: RootSums) -> _FinishedTrees:
         batch, params = TreeBatch(self._recent, self._scales[number], self._origins), self.params
         grower_params = params.grower_params(self.objective)
         growers = {
@@ -144,12 +155,35 @@ class ClusterBoosters:
             ends = np.cumsum(list(n_new.values()))
             for tree, own in zip(n_new, np.split(reports, ends[:-1]), strict=True):
                 growers[tree].add_reports(own)
-        return {tree: self._finish_tree(grower) for tree, grower in growers.items()}
+        finished = {tree: self._finish_tree(grower) for tree, grower in growers.items()}
+        return self._fit_vectors(batch, roots, finished) if params.has_vector_leaves else finished
 
     def _finish_tree(self, grower: DriverGrower) -> tuple[NDArray[Any], ScoreUpdate]:
         records, node_ids = grower.finish(self.params.shrinkage(self.objective), self._recent.end)
         is_leaf, splits = records["first_child"] == 0, grower.requested_splits.copy()
         return records, ScoreUpdate(splits, node_ids[is_leaf], records["value"][is_leaf])
+
+    def _fit_vectors(
+        self, batch: TreeBatch, roots: RootSums, grown: _FinishedTrees
+    ) -> _FinishedTrees:
+        """Replace the sketch's steps by one for each output, in one pass.
+
+        Sending every output's sums with each report would save the pass, but would read all the
+        gradients again for each level of the tree.
+        """
+        scales = [np.array(self._choose_scales(sums)) for sums in roots.output_sums]
+        requests = {
+            tree: LeafRequest(update.splits, update.leaves, scales[tree[0]])
+            for tree, (_, update) in grown.items()
+        }
+        all_sums = self._parts.reduce(methodcaller("sum_leaves", batch, requests), add)
+        params, finished = self.params, {}
+        settings = params.grower_params(self.objective), params.shrinkage(self.objective)
+        for (tree, (nodes, update)), sums in zip(grown.items(), all_sums, strict=True):
+            records = fit_vector_leaves(nodes, sums, scales[tree[0]], *settings, self._recent.end)
+            values = records["values"][records["first_child"] == 0]
+            finished[tree] = records, update._replace(values=values.T.copy())
+        return finished
 
     def _add_round(self, updates: dict[TreeId, ScoreUpdate]) -> None:
         self._recent = RecentRounds(self._recent.first, [*self._recent.rounds, updates])
@@ -181,11 +215,12 @@ def _train(normalizers: Floats, _: int, parts: list[BoostingPartition]) -> Train
     def concatenate(name: str) -> Any:
         """In the order of the keys, on which the trees' samples of rows then depend."""
         arrays = list(map(attrgetter(name), parts))
-        return None if arrays[0] is None else np.concatenate(arrays, -1).take(order, -1)
+        axis = 0 if name == "rows.y" else -1
+        return None if arrays[0] is None else np.concatenate(arrays, axis).take(order, axis)
 
     first, columns = parts[0], concatenate("columns")
     rows = LossRows(*(concatenate(f"rows.{name}") for name in LossRows._fields))
-    scores = first.objective.start_scores(len(order), concatenate("offsets"))
+    scores = start_scores(first.objective, len(order), concatenate("offsets"))
     bins = make_binned_data(columns, first.bin_mapper)
     data = BoostingData([Matrix.from_array(columns.T)], rows, scores, bins)
     return train(LocalBoosters(data, first.objective, first.params, 1), normalizers)

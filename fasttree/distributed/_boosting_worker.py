@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 from .._core.base.thread_pool import ThreadPool
 from .._core.boosting.binned_data import BinnedData, from_binned_columns, make_histogram_layout
 from .._core.boosting.feature_groups import build_feature_groups
+from .._core.boosting.gradients import Gradients
 from .._core.data.bin_mapper import BinMapper
 from .._core.data.row_sampling import uniform_by_key
 from .._core.distributed.boosting_driver import report_size
-from .._core.distributed.boosting_worker import WorkerShard
+from .._core.distributed.boosting_worker import WorkerShard, sketch_gradients
 from .._estimators.boosting.early_stopping import LossRows
 from .._estimators.boosting.heavy_weights import Floats
 from .._estimators.boosting.objectives import Objective
 from .._estimators.boosting.params import BoostingParams
 
-TreeId: TypeAlias = tuple[int, int]  # within a round: the model and the output
+TreeId: TypeAlias = tuple[int, int]  # within a round: the model, and the output or else 0
 Scales: TypeAlias = dict[TreeId, tuple[float, float]]  # that quantise gradients and hessians
 
 
@@ -28,7 +29,7 @@ class ScoreUpdate(NamedTuple):
 
     splits: NDArray[Any]
     leaves: NDArray[np.int32]
-    values: Floats
+    values: Floats  # by leaf; of vector leaves, by output and leaf
 
 
 class RecentRounds(NamedTuple):
@@ -51,10 +52,19 @@ class TreeBatch(NamedTuple):
     origins: tuple[float, ...]  # by model, as `Gradients` takes them
 
 
+class LeafRequest(NamedTuple):
+    """A grown tree, whose vector leaves need the sums of every output."""
+
+    splits: NDArray[Any]
+    leaves: NDArray[np.int32]
+    scales: Floats  # by output
+
+
 class RootSums(NamedTuple):
     """What a batch starts from. Those of partitions add up."""
 
     losses: Floats  # the three totals, by model
+    output_sums: Floats  # by model and output, as `Gradients.sums`
     gradient_sums: Floats  # by tree, as are the rest
     squares: Floats
     reports: NDArray[np.int64]
@@ -83,7 +93,7 @@ class BoostingPartition:
     offsets: Floats | None = None  # by output and row
 
     def __post_init__(self) -> None:
-        scores = self.objective.start_scores(len(self.keys), self.offsets)
+        scores = start_scores(self.objective, len(self.keys), self.offsets)
         # The number of rounds and the scores after them, which must change together.
         self._progress = 0, np.repeat(scores[None], self.params.n_models, axis=0)
         self._batch = _BatchState()
@@ -112,7 +122,10 @@ class BoostingPartition:
                 for tree, update in updates.items():
                     shard = shards.pop(tree, None) or WorkerShard(self.columns)
                     shard.apply_splits(update.splits)
-                    shard.add_leaf_values(update.leaves, update.values, scores[tree])
+                    if self.params.has_vector_leaves:
+                        shard.add_leaf_vectors(update.leaves, update.values, scores[tree[0]])
+                    else:
+                        shard.add_leaf_values(update.leaves, update.values, scores[tree])
             self._progress = recent.end, scores
         return self
 
@@ -143,6 +156,17 @@ class BoostingPartition:
             nodes[tree] = 2 * new + 1 + all_splits["side"][new]
         return self._build_reports(self._batch.shards, nodes)
 
+    def sum_leaves(
+        self, batch: TreeBatch, requests: dict[TreeId, LeafRequest]
+    ) -> tuple[NDArray[np.int64], ...]:
+        """For each tree, the sums of gradients and hessians by output and leaf."""
+        self.start(batch)
+        sums = []
+        for tree, (splits, leaves, scales) in requests.items():
+            self._batch.shards[tree].apply_splits(splits)
+            sums.append(self._batch.shards[tree].sum_leaves(leaves, scales))
+        return tuple(sums)
+
     def _start_batch(self, batch: TreeBatch, key: object) -> _BatchState:
         kernel_args, scores = self.objective.kernel_args(), self._progress[1]
         gradients = [
@@ -151,19 +175,31 @@ class BoostingPartition:
         ]
         for each in gradients:
             each.compute()
-        shards, squares = {tree: WorkerShard(self.columns) for tree in batch.scales}, []
+        shards = {tree: WorkerShard(self.columns) for tree in batch.scales}
+        round_, tree_sums, squares = batch.recent.end, [], []
         for (model, output), scale in batch.scales.items():
-            shard, left_out = shards[model, output], self._left_out(batch.recent.end, model, output)
+            values, sums = self._tree_gradients(gradients[model], round_, model, output)
+            shard, left_out = shards[model, output], self._left_out(round_, model, output)
+            tree_sums.append(sums)
             squares.append(
-                shard.start(gradients[model], output, scale, self.has_own_scale, left_out)
+                shard.start(gradients[model], values, sums, scale, self.has_own_scale, left_out)
             )
         root_sums = RootSums(
             np.array([each.totals for each in gradients]),
-            np.array([gradients[model].sums[output] for model, output in shards]),
+            np.array([each.sums for each in gradients]),
+            np.array(tree_sums),
             np.array(squares),
             self._build_reports(shards, dict.fromkeys(shards, np.zeros(1, np.int64))),
         )
         return _BatchState(key, root_sums, shards)
+
+    def _tree_gradients(
+        self, gradients: Gradients, round_: int, model: int, output: int
+    ) -> tuple[NDArray[np.float32], Floats]:
+        """The gradients and hessians that a tree is grown on, and their sums."""
+        if self.params.has_vector_leaves:
+            return sketch_gradients(gradients, self.params.model_seed(model), round_)
+        return gradients.values[output], gradients.sums[output]
 
     def _left_out(self, round_: int, model: int, output: int) -> NDArray[np.uint8]:
         """The rows that are held out or not in the tree's subsample."""
@@ -188,6 +224,12 @@ class BoostingPartition:
     def _bins(self) -> tuple[BinnedData, BinnedData]:
         bin_mapper = self.bin_mapper
         return make_binned_data(self.columns, bin_mapper), make_histogram_layout(bin_mapper)
+
+
+def start_scores(objective: Objective, n_rows: int, offsets: Floats | None) -> Floats:
+    """`Objective.start_scores`, on the scale of the targets that the core is given."""
+    scores, scales = objective.start_scores(n_rows, offsets), objective.output_scales
+    return scores if scales is None else scores / scales[:, None]
 
 
 def make_binned_data(columns: NDArray[np.uint8], bin_mapper: BinMapper) -> BinnedData:

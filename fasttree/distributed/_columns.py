@@ -22,10 +22,10 @@ _MISSING_GROUP = -1  # which no number hashes to
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """The names of a frame's features, target, weights and groups."""
+    """The names of a frame's features, targets, weights and groups."""
 
     features: list[Hashable]
-    target: Hashable
+    targets: list[Hashable]  # several only in regression
     weight: Hashable | None
     classifies: bool
     groups: Hashable | None = None
@@ -35,7 +35,13 @@ class ColumnRoles:
     def names(self) -> list[Hashable]:
         """All the columns that a fit reads."""
         optional = [name for name in (self.weight, self.groups) if name is not None]
-        return list(dict.fromkeys([*self.features, self.target, *optional]))
+        return list(dict.fromkeys([*self.features, *self.targets, *optional]))
+
+    @property
+    def target(self) -> Hashable:
+        """The name of the only target."""
+        (name,) = self.targets
+        return name
 
     def labels(self, frame: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
         """The partition's own classes, and each row's index in them."""
@@ -54,9 +60,12 @@ class ColumnRoles:
         return indices.take(labels)
 
     def values(self, frame: Any) -> NDArray[np.float64]:
-        """A regressor's targets."""
-        with errors_name_column(self.target):
-            return read_partition_target(frame[self.target], len(frame))[:, 0]
+        """A regressor's targets: by row, and by output only if there are several."""
+        columns = []
+        for name in self.targets:
+            with errors_name_column(name):
+                columns.append(read_partition_target(frame[name], len(frame)))
+        return np.hstack(columns) if len(columns) > 1 else columns[0][:, 0]
 
     def weights(self, frame: Any) -> NDArray[np.float64]:
         """The rows' weights, which may all be zero."""

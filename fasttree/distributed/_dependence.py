@@ -115,7 +115,8 @@ def _make_sampler(
 ) -> tuple[RowSampler, NDArray[np.bool_]]:
     y, weights = encoder.targets_and_weights(sample)
     matrix = Matrix.from_columns(len(sample), encoder.convert(sample))
-    targets = y.astype(np.int32) if roles.classifies else y
+    # `ValidationScheme.infer` looks at the first of several outputs.
+    targets = y.astype(np.int32) if roles.classifies else y.reshape(len(y), -1)[:, 0]
     return RowSampler(matrix, targets, roles.classifies, np.flatnonzero(weights)), weights > 0
 
 
@@ -201,6 +202,6 @@ def _gather(
 
 def _subdivide(groups: NDArray[np.uint64], y: NDArray[np.float64], size: int) -> NDArray[np.uint64]:
     """Divide the groups into smaller ones of this many rows with the same target."""
-    order, ranks = np.lexsort((y, groups)), np.empty(len(y), np.uint64)
+    order, ranks = np.lexsort((*np.atleast_2d(y.T), groups)), np.empty(len(y), np.uint64)
     ranks[order] = np.arange(len(y)) - np.searchsorted(groups[order], groups[order])
     return groups + ranks // np.uint64(size)

@@ -34,7 +34,7 @@ _Values: TypeAlias = dict[Hashable, Any]
 class RowPartition:
     """A partition's rows of positive weight. Dask spills it by its size."""
 
-    y: NDArray[np.float64]  # values, or class indices
+    y: NDArray[np.float64]  # values, or class indices; of several outputs, by row and output
     weights: NDArray[np.float64]
     keys: NDArray[np.uint64]
 
@@ -55,9 +55,9 @@ class EncodedPartition(RowPartition):
     @classmethod
     def concatenate(cls, parts: list[Self]) -> Self:
         """Join partitions."""
-        by_field = zip(*(vars(part).values() for part in parts), strict=True)
-        arrays: list[Any] = [None if a[0] is None else np.concatenate(a, -1) for a in by_field]
-        return cls(*arrays)
+        y, *others = zip(*(vars(part).values() for part in parts), strict=True)
+        arrays: list[Any] = [None if a[0] is None else np.concatenate(a, -1) for a in others]
+        return cls(np.concatenate(y), *arrays)
 
     @property
     def group_keys(self) -> NDArray[np.uint64]:
@@ -66,8 +66,9 @@ class EncodedPartition(RowPartition):
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         """Select rows."""
-        arrays: list[Any] = [None if a is None else a.take(rows, -1) for a in vars(self).values()]
-        return type(self)(*arrays)
+        y, *others = vars(self).values()
+        arrays: list[Any] = [None if a is None else a.take(rows, -1) for a in others]
+        return type(self)(y.take(rows, 0), *arrays)
 
 
 class PartitionEncoder:
@@ -174,7 +175,7 @@ class TargetTotals(NamedTuple):
 
     n_rows: int
     weight: float
-    center: NDArray[np.float64]  # the class fractions, or the mean
+    center: NDArray[np.float64]  # the class fractions, or each output's mean
     min_y: float
     max_y: float
     min_weight: float
@@ -197,7 +198,7 @@ def _partition_totals(n_classes: int, check_y: Any, part: RowPartition) -> Targe
     if check_y is not None:
         check_y(part.y)
     y, weight = part.y, float(part.weights.sum())
-    center: Any = y[:1] + np.sum((y - y[0]) * (part.weights / weight))
+    center: Any = np.ravel(y[0] + np.sum((y - y[0]).T * (part.weights / weight), axis=-1))
     if n_classes:
         center = np.bincount(y.astype(np.intp), part.weights, n_classes) / weight
     return TargetTotals(

@@ -41,7 +41,8 @@ def test_histograms_are_cumulative_sums_by_bin(kind):
     build_feature_groups(data, 1, pool)
     values, is_left_out = rng.integers([-99, 1], 99, (N, 2)), rng.random(N) < 0.2
     shard, split = WorkerShard(bins), np.zeros(1, REQUEST_DTYPE)
-    shard.start(given_gradients(values), 0, (1.0, 1.0), False, is_left_out.view(np.uint8))
+    gradients, left_out = given_gradients(values), is_left_out.view(np.uint8)
+    shard.start(gradients, gradients.values[0], gradients.sums[0], (1.0, 1.0), False, left_out)
     split["right_bins"] = 0xAAAA_AAAA_AAAA_AAAA  # the odd bins of column 0
     shard.apply_splits(split)
     reports = np.empty((3, report_size(layout)), np.int64)

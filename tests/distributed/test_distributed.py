@@ -361,7 +361,7 @@ def test_the_range_of_the_target_is_checked_over_the_whole_frame():
 def test_a_key_depends_on_the_features_alone_unless_rows_repeat():
     frame, roles = (
         raw_table(500, "two", steps=1e6),
-        ColumnRoles(["a", "b", "city"], "y", None, True),
+        ColumnRoles(["a", "b", "city"], ["y"], None, True),
     )
     keys = roles.keys(frame)
     assert_array_equal(roles.keys(frame[::-3].astype({"city": "category"})), keys[::-3])
@@ -389,7 +389,6 @@ def test_the_model_is_an_ordinary_one(tmp_path):
         (ft.RandomForestClassifier(oob_score=True), "oob_score"),
         (ft.RandomForestClassifier(class_weight="balanced_subsample"), "class_weight"),
         (ft.GradientBoostingClassifier(warm_start=True), "warm_start"),
-        (ft.GradientBoostingClassifier(multi_strategy="vector"), "multi_strategy"),
         (ft.GradientBoostingRegressor(loss="quantile"), "loss"),
         (ft.GradientBoostingRegressor(loss=max), "loss"),
     ],

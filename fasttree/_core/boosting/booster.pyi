@@ -7,6 +7,7 @@ from ..base.thread_pool import ThreadPool
 from .binned_data import BinnedData
 from .gradients import Gradients
 
+def vector_record_dtype(n_outputs: int) -> np.dtype[Any]: ...
 def intercept_shift(ratio: float) -> float: ...
 
 class Booster:

@@ -44,6 +44,11 @@ cdef struct Refits:  # what the objective has refitted in every round; 0 turns e
     bint intercept  # under a log link, so that the predictions sum to the targets' total
 
 
+def vector_record_dtype(Py_ssize_t n_outputs):
+    """A node's record, followed by its value for each output."""
+    return np.dtype([*NODE_RECORD_DTYPE.descr, ("values", "f8", (n_outputs,))])
+
+
 cpdef double intercept_shift(double ratio) noexcept nogil:
     """The logarithm of a ratio of sums, rounded so that their order of addition does not show."""
     return rint(log(ratio) * 4096) / 4096
@@ -106,7 +111,7 @@ cdef class Booster:
         self.record_dtype = NODE_RECORD_DTYPE
         if has_vector_leaves:
             self.vector_leaves = VectorLeaves(gradients, self.growers[0], sketch_directions)
-            self.record_dtype = np.dtype([*NODE_RECORD_DTYPE.descr, ("values", "f8", (n_outputs,))])
+            self.record_dtype = vector_record_dtype(n_outputs)
         self.max_nodes, self.record_size = 2 * params.max_leaves, self.record_dtype.itemsize
         self.n_chunks = max(min(pool.n_threads, n_scores // 4096), n_scores >> 22)
         self.n_chunks = min(max(self.n_chunks, 1), gradients.n_blocks)

@@ -26,7 +26,7 @@ cdef class VectorLeaves:
     cdef float* direction  # by output
     cdef GradientSums* block_sums  # of the sketch
     cdef GradHess* sketch  # by row
-    cdef int32_t* slots  # by row: twice its leaf, plus 1 if it is not sampled
+    cdef int32_t* slots  # by row, as `vector_steps.pxd` defines them
     cdef PackedGradHess* slot_sums  # by thread and slot
     cdef double* slot_values  # likewise
     # For the current tree:
@@ -44,5 +44,4 @@ cdef class VectorLeaves:
     cdef void write_records(self, char* out, Py_ssize_t n_nodes) noexcept nogil
 
     cdef void take_given_direction(self, Py_ssize_t round_) noexcept nogil
-    cdef void draw_direction(self, uint64_t seed) noexcept nogil
     cdef void fit_output(self, Py_ssize_t output, int thread_id) noexcept nogil

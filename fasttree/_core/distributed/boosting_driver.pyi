@@ -9,6 +9,14 @@ def choose_quantization_scale(
     gradients: float, hessians: float, n_rows: int
 ) -> tuple[float, float]: ...
 def report_size(layout: BinnedData) -> int: ...
+def fit_vector_leaves(
+    tree: NDArray[Any],
+    leaf_sums: NDArray[np.int64],
+    scales: NDArray[np.float64],
+    params: dict[str, Any],
+    shrinkage: dict[str, float],
+    round_: int,
+) -> NDArray[Any]: ...
 
 class DriverGrower:
     def __init__(

@@ -19,9 +19,10 @@ from ..boosting.leaf_values cimport WEIGHT_UNITS, NodeRecord, Shrinkage, apply_s
 from ..boosting.losses cimport GradientSums
 from ..boosting.row_partition cimport QuantizationScale, choose_scale
 from ..boosting.split_finder cimport SplitInfo, add_bin, goes_right
+from ..boosting.vector_steps cimport find_steps, join_records, shrink_steps
 from .boosting_protocol cimport HEADER_WORDS, ReportHeader, SplitRequest
 
-from ..boosting.booster import NODE_RECORD_DTYPE
+from ..boosting.booster import NODE_RECORD_DTYPE, vector_record_dtype
 
 REQUEST_DTYPE = np.dtype(
     [("right_bins", "u8", 4), ("node", "i4"), ("column", "i4"), ("side", "i8")]
@@ -51,6 +52,28 @@ def choose_quantization_scale(double gradients, double hessians, Py_ssize_t n_ro
 def report_size(BinnedData layout not None):
     """The number of int64 words in a report on one node."""
     return HEADER_WORDS + layout.histogram_size
+
+
+def fit_vector_leaves(
+    tree, leaf_sums, const double[:, ::1] scales, GrowerParams params, Shrinkage shrinkage,
+    Py_ssize_t round_,
+):
+    """A tree's records with a step for every output, given `WorkerShard.sum_leaves` of all rows."""
+    cdef Py_ssize_t output, n_outputs = len(scales), n_nodes = len(tree)
+    cdef uint8_t[:, ::1] copies = np.tile(tree.view(np.uint8), (n_outputs, 1))
+    cdef PackedGradHess[:, ::1] sums = np.zeros((n_outputs, 2 * n_nodes), np.int64)
+    cdef NodeRecord* copy
+    cdef QuantizationScale scale
+    records = np.empty(n_nodes, vector_record_dtype(n_outputs))
+    cdef uint8_t[::1] out = records.view(np.uint8)
+    sums.base[:, 2 * np.flatnonzero(tree["first_child"] == 0)] = leaf_sums
+    for output in range(n_outputs):
+        copy = <NodeRecord*>&copies[output, 0]
+        scale = QuantizationScale(scales[output, 0], scales[output, 1])
+        find_steps(copy, n_nodes, &sums[output, 0], scale, &params)
+        shrink_steps(copy, n_nodes, shrinkage, round_)
+    join_records(<NodeRecord*>&copies[0, 0], n_nodes, n_outputs, n_nodes, <char*>&out[0])
+    return records
 
 
 @cython.final

@@ -9,16 +9,40 @@ import numpy as np
 from ..base.simd_double cimport round_up_8
 from ..boosting.binned_data cimport BinnedData, BinnedFeature
 from ..boosting.gradients cimport Gradients
+from ..boosting.grower cimport tree_seed
 from ..boosting.histogram cimport PREFETCH_ROWS, PackedGradHess, pack_grad_hess, raw_histogram_size
 from ..boosting.kernels cimport kernels
 from ..boosting.leaf_values cimport quantize_weight
-from ..boosting.losses cimport GradHess
+from ..boosting.losses cimport GradHess, GradientSums, LossContext
 from ..boosting.row_partition cimport (
     NodeRows, QuantizationScale, RowRange, Shard, Subsampler, add_to_scores, choose_scale,
     partition_node,
 )
 from ..boosting.split_finder cimport has_bin
+from ..boosting.vector_steps cimport (
+    add_by_slot, assign_slots, draw_direction, sketch_block, sum_by_slot,
+)
 from .boosting_protocol cimport HEADER_WORDS, ReportHeader, SplitRequest
+
+
+cdef struct RefinedScale:  # a shard's own, and the bits by which it is finer than the tree's
+    QuantizationScale scale
+    int gradient_shift, hessian_shift
+
+
+def sketch_gradients(Gradients gradients not None, seed, Py_ssize_t round_):
+    """What a tree with vector leaves is grown on: `values` and `sums` as if of one output."""
+    cdef const LossContext* loss = &gradients.loss
+    cdef float[::1] direction = np.empty(loss.n_outputs, np.float32)
+    cdef float[:, ::1] sketch = np.empty((loss.n_rows, 2), np.float32)
+    cdef double[:, ::1] sums = np.empty((gradients.n_blocks, 2))
+    cdef GradientSums* block_sums = <GradientSums*>&sums[0, 0]
+    cdef Py_ssize_t block
+    draw_direction(loss, tree_seed(seed, round_, 0), &direction[0])
+    with nogil:
+        for block in range(gradients.n_blocks):
+            block_sums[block] = sketch_block(loss, &direction[0], block, <GradHess*>&sketch[0, 0])
+    return sketch.base, sums.base.sum(axis=0)
 
 
 @cython.final
@@ -34,8 +58,10 @@ cdef class WorkerShard:
     cdef int32_t[:, ::1] row_ranges  # a `NodeRows` for each node
     cdef Py_ssize_t n_applied
     cdef Gradients gradients
+    cdef float[:, ::1] values  # the memory of `grad_hess`
     cdef const PackedGradHess* grad_hess
-    cdef int gradient_shift, hessian_shift  # from this shard's scale to the tree's
+    cdef bint refines
+    cdef RefinedScale own
 
     def __cinit__(self, const uint8_t[:, ::1] columns):
         cdef Py_ssize_t row, n_rows = columns.shape[1]
@@ -47,30 +73,24 @@ cdef class WorkerShard:
             self.shard.sampled[row] = row
 
     def start(
-        self, Gradients gradients not None, Py_ssize_t output, tuple tree_scale, bint refines,
-        const uint8_t[::1] left_out,
+        self, Gradients gradients not None, float[:, ::1] values, const double[::1] sums,
+        tuple tree_scale, bint refines, const uint8_t[::1] left_out,
     ):
-        """Quantise one output's gradients, and return the sum of their squares.
+        """Quantise in place the `values` of one output or a sketch. Return the sum of squares.
 
         With `refines`, rows use the finest scale that this shard allows. Only reports are rounded.
         """
-        cdef GradHess* grad_hess = gradients.loss.grad_hess + output * self.shard.n_rows
-        cdef QuantizationScale finest = choose_scale(
-            gradients.output_sums[output], self.shard.n_rows
+        self.gradients, self.values, self.refines = gradients, values, refines
+        self.grad_hess = <PackedGradHess*>&values[0, 0]
+        self.own = self.choose_own_scale(
+            GradientSums(sums[0], sums[1]), QuantizationScale(tree_scale[0], tree_scale[1])
         )
-        # A scale too fine for this shard is a wrong guess, which the driver will see and correct.
-        cdef QuantizationScale scale = QuantizationScale(
-            min(tree_scale[0], finest.gradient), min(tree_scale[1], finest.hessian)
-        )
-        if refines:
-            self.gradient_shift = refine_scale(&scale.gradient, finest.gradient)
-            self.hessian_shift = refine_scale(&scale.hessian, finest.hessian)
-        self.gradients, self.grad_hess = gradients, <PackedGradHess*>grad_hess
         with nogil:
             self.node(0)[0] = kernels.sample_and_quantize(
-                &self.shard, grad_hess, Subsampler(&left_out[0], 0, UINT32_MAX), scale
+                &self.shard, <GradHess*>self.grad_hess, Subsampler(&left_out[0], 0, UINT32_MAX),
+                self.own.scale,
             )
-        return ldexp(self.shard.squared_gradients, -2 * self.gradient_shift)
+        return ldexp(self.shard.squared_gradients, -2 * self.own.gradient_shift)
 
     def apply_splits(self, const SplitRequest[::1] splits):
         """Given all of the tree's requested splits, make those that are new."""
@@ -96,6 +116,41 @@ cdef class WorkerShard:
             for i in range(leaves.shape[0]):
                 add_to_scores(&self.shard, self.node(leaves[i])[0], values[i], &scores[0])
 
+    def add_leaf_vectors(
+        self, const int32_t[::1] leaves, const double[:, ::1] values, double[:, ::1] scores
+    ):
+        """Likewise, with `values` by output and leaf, and `scores` by output and row."""
+        cdef const int32_t[::1] slots = self.find_slots(leaves)
+        cdef const double[:, ::1] by_slot = np.repeat(values, 2, axis=1)
+        cdef Py_ssize_t output
+        with nogil:
+            for output in range(scores.shape[0]):
+                add_by_slot(&by_slot[output, 0], &slots[0], self.shard.n_rows, &scores[output, 0])
+
+    def sum_leaves(self, const int32_t[::1] leaves, const double[:, ::1] scales):
+        """For vector leaves: the packed sums by output and leaf, each on its output's scale."""
+        cdef const LossContext* loss = &self.gradients.loss
+        cdef const int32_t[::1] slots = self.find_slots(leaves)
+        cdef PackedGradHess[:, ::1] sums = np.zeros((loss.n_outputs, 2 * len(leaves)), np.int64)
+        cdef Py_ssize_t output, slot
+        cdef RefinedScale own
+        with nogil:
+            for output in range(loss.n_outputs):
+                own = self.choose_own_scale(
+                    self.gradients.output_sums[output],
+                    QuantizationScale(scales[output, 0], scales[output, 1]),
+                )
+                sum_by_slot(
+                    loss.grad_hess + output * loss.n_rows, own.scale, &slots[0], loss.n_rows,
+                    &sums[output, 0],
+                )
+                for slot in range(sums.shape[1]):
+                    if sums[output, slot]:
+                        sums[output, slot] = to_tree_scale(own, sums[output, slot])
+                        # A step divides by the hessian, so that must not be rounded to zero.
+                        sums[output, slot] += <int32_t>sums[output, slot] == 0
+        return sums.base[:, ::2].copy()
+
     def report(
         self, BinnedData data not None, BinnedData layout not None, const int64_t[::1] nodes,
         int64_t[:, ::1] reports,
@@ -118,11 +173,33 @@ cdef class WorkerShard:
                     kernels.finish_histogram(
                         &data.groups[group], data.features, &raw[0], header.total, &histogram[0]
                     )
-                header.total = self.to_tree_scale(header.total)
+                header.total = to_tree_scale(self.own, header.total)
                 self.write_histogram(data, layout, &histogram[0], header)
 
     cdef inline NodeRows* node(self, Py_ssize_t node_id) noexcept nogil:
         return <NodeRows*>&self.row_ranges[node_id, 0]
+
+    cdef int32_t[::1] find_slots(self, const int32_t[::1] leaves):
+        """Leaves are numbered by their position in `leaves`."""
+        cdef int32_t[::1] slots = np.empty(self.shard.n_rows, np.int32)
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(leaves.shape[0]):
+                assign_slots(&self.shard, self.node(leaves[i])[0], i, &slots[0])
+        return slots
+
+    cdef RefinedScale choose_own_scale(
+        self, GradientSums sums, QuantizationScale tree_scale
+    ) noexcept nogil:
+        cdef QuantizationScale finest = choose_scale(sums, self.shard.n_rows)
+        cdef RefinedScale own = RefinedScale(tree_scale, 0, 0)
+        # A scale too fine for this shard is a wrong guess, which the driver will see and correct.
+        own.scale.gradient = min(tree_scale.gradient, finest.gradient)
+        own.scale.hessian = min(tree_scale.hessian, finest.hessian)
+        if self.refines:
+            own.gradient_shift = refine_scale(&own.scale.gradient, finest.gradient)
+            own.hessian_shift = refine_scale(&own.scale.hessian, finest.hessian)
+        return own
 
     cdef ReportHeader sum_rows(self, const uint32_t* rows, Py_ssize_t n) noexcept nogil:
         cdef const double* weights = self.gradients.loss.weights
@@ -151,20 +228,21 @@ cdef class WorkerShard:
             feature = &data.features[i]
             sums = report + layout.features[feature.column].offset
             for bin_ in range(round_up_8(feature.n_bins)):
-                sums[bin_] = self.to_tree_scale(histogram[feature.offset + bin_])
+                sums[bin_] = to_tree_scale(self.own, histogram[feature.offset + bin_])
 
-    cdef inline PackedGradHess to_tree_scale(self, PackedGradHess sums) noexcept nogil:
-        return pack_grad_hess(
-            rounding_shift(sums >> 32, self.gradient_shift),
-            rounding_shift(<int32_t>sums, self.hessian_shift),
-        )
+
+cdef inline PackedGradHess to_tree_scale(RefinedScale own, PackedGradHess sums) noexcept nogil:
+    return pack_grad_hess(
+        rounding_shift(sums >> 32, own.gradient_shift),
+        rounding_shift(<int32_t>sums, own.hessian_shift),
+    )
 
 
 cdef inline int64_t rounding_shift(int64_t value, int shift) noexcept nogil:
     return (value + (1 << shift >> 1)) >> shift
 
 
-cdef int refine_scale(double* scale, double finest) noexcept:
+cdef int refine_scale(double* scale, double finest) noexcept nogil:
     """Double the scale as often as possible, and return how often."""
     cdef int shift = 0
     while 2 * scale[0] <= finest and shift < 30:

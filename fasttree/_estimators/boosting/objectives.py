@@ -59,6 +59,13 @@ class TargetSummary:
         """The weighted mean absolute deviation."""
         return float(np.average(np.abs(self.y - center), weights=self.weights))
 
+    def means_and_deviations(self) -> tuple[Floats, Floats]:
+        """The weighted mean and standard deviation of each of several outputs."""
+        rows = self.weights > 0
+        y, weights = self.y[rows], self.weights[rows]
+        means = y[0] + np.average(y - y[0], axis=0, weights=weights)
+        return means, root_mean_square(y - means, weights)
+
     def class_totals(self, n_classes: int) -> NDArray[Any]:
         """The weight of each class, with that of very heavy rows reduced."""
         scale = WeightScale.from_weights(self.weights)
@@ -67,6 +74,13 @@ class TargetSummary:
     def product_scale(self) -> WeightScale:
         """The scale of the products of weights and targets."""
         return WeightScale.from_weights(self.weights * self.y)
+
+
+def root_mean_square(values: Floats, weights: Floats) -> Floats:
+    """Of each column, with weighted rows."""
+    largest = np.maximum(np.abs(values).max(axis=0), 1e-300)  # keeps the squares in range
+    result: Floats = largest * np.sqrt(np.average((values / largest) ** 2, axis=0, weights=weights))
+    return result
 
 
 class Objective:
@@ -319,12 +333,7 @@ class MultiOutputSquaredError(Objective):
     name, kernel = "squared_error", "squared"
 
     def _fit_constant(self, targets: TargetSummary) -> None:
-        rows = targets.weights > 0
-        y, weights = targets.y[rows], targets.weights[rows]
-        self.init_score = y[0] + np.average(y - y[0], axis=0, weights=weights)
-        deviations = y - self.init_score
-        largest = np.maximum(np.abs(deviations).max(axis=0), 1e-300)  # keeps the squares in range
-        scales = largest * np.sqrt(np.average((deviations / largest) ** 2, axis=0, weights=weights))
+        self.init_score, scales = targets.means_and_deviations()
         self.output_scales, self.loss_scale = np.where(scales > 0, scales, 1.0), 1 / self.n_outputs
 
 
