@@ -19,16 +19,24 @@ def compile_binned(trees: TreeArrays) -> BinnedForest | None:
 
 
 def _are_supported(trees: TreeArrays) -> bool:
-    arrays, outputs = trees.arrays, trees.arrays["value_index"]
+    arrays = trees.arrays
     right_of_sets = trees.first_children()[arrays["kind"] == CATEGORY_SET] + 1
     return bool(
         trees.sizes.max() <= _MAX_NODES
         and arrays["n_children"].max() <= 2
         and arrays["missing_child"].min() >= 0
-        and len(outputs) == len(arrays["kind"])
-        and (outputs == np.repeat(outputs[np.cumsum(trees.sizes) - 1], trees.sizes)).all()
+        and (_has_vector_leaves(trees) or _has_one_output_each(trees))
         and not trees.category_counts()[right_of_sets].any()
     )
+
+
+def _has_vector_leaves(trees: TreeArrays) -> bool:
+    return len(trees.arrays["value_index"]) == len(trees.arrays["kind"]) * trees.n_values
+
+
+def _has_one_output_each(trees: TreeArrays) -> bool:
+    outputs = trees.arrays["value_index"]
+    return np.array_equal(outputs, np.repeat(outputs[np.cumsum(trees.sizes) - 1], trees.sizes))
 
 
 def _bin_mapper_for(trees: TreeArrays) -> BinMapper | None:

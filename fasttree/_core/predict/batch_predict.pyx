@@ -14,7 +14,7 @@ from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport prefetch
 from ..base.thread_pool cimport ThreadPool
 from ..data.matrix cimport FLOAT64, ColumnView, Matrix, load_doubles, remainder_at
-from ..tree.tree_view cimport EVERY_CHILD
+from ..tree.tree_view cimport EVERY_CHILD, TreeNodes
 from .aggregate cimport add_fractional_rows, add_leaves, argmax, leaf_class
 from .compiled_model cimport GENERIC, PACKED, SPARSE, CompiledModel
 from .engine_generic cimport GENERIC_BATCH, DenseBlock, is_block_dtype, traverse_generic
@@ -23,6 +23,7 @@ from .engine_sparse cimport traverse_sparse
 from .fractional cimport FractionalWorkspace, RowFraction
 from .input cimport find_leaf, input_column, matrix_input
 from .kernels cimport kernels
+from .leaf_vectors cimport LeafVector
 
 cnp.import_array()
 
@@ -56,6 +57,7 @@ cdef struct BatchPredictor:  # one call
     void* pool  # the ThreadPool, or NULL
     DenseBlock layout  # what all the generic engine's blocks have in common
     bint in_place  # the generic engine converts no column
+    bint adds_vectors  # every leaf's values are added, and there is one for each output
     bint prefetches  # a traversal jumps about too much for the hardware prefetcher
     Py_ssize_t block_rows, chunk_rows
     PredictWorkspace* workspaces  # by thread
@@ -98,7 +100,7 @@ cdef cnp.ndarray predict(
     cdef ThreadPool pool
     plan_call(&call, trees, engine, &rows, kind, out.data, n_threads)
     if in_bag is not None:
-        call.in_bag = <const uint8_t*>in_bag.data
+        call.in_bag, call.adds_vectors = <const uint8_t*>in_bag.data, False
     try:
         if not allocate_workspaces(&call, n_threads):
             raise MemoryError
@@ -137,6 +139,7 @@ cdef inline void plan_call(
 ) noexcept nogil:
     memset(call, 0, sizeof(BatchPredictor))
     call.model, call.engine, call.rows, call.kind, call.out = model, engine, rows, kind, out
+    call.adds_vectors = model.has_vector_leaves and kind != LEAVES
     call.in_place = engine == GENERIC and can_read_in_place(call)
     if not call.in_place:
         call.layout.dtype, call.layout.stride = FLOAT64, sizeof(double)
@@ -359,8 +362,22 @@ cdef inline void predict_by_tree(
         while first < workspace.n_rows:
             n = min(workspace.n_rows - first, <Py_ssize_t>BATCH_ROWS)
             find_leaves(call, workspace, batch, tree, first, n)
-            record_leaves(call, workspace, tree, batch.positions, first, n)
+            if call.adds_vectors:
+                add_vectors(call.model.trees[tree], batch.positions, first, n, workspace.sums)
+            else:
+                record_leaves(call, workspace, tree, batch.positions, first, n)
             first += n
+
+
+cdef void add_vectors(
+    const TreeNodes* nodes, const int32_t* leaves, Py_ssize_t first, Py_ssize_t n, double* sums
+) noexcept nogil:
+    """Add one tree's vector leaves to the sums of `n` rows, from `first` on."""
+    cdef LeafVector[BATCH_ROWS] vectors
+    cdef Py_ssize_t i, width = nodes.n_values
+    for i in range(n):
+        vectors[i] = nodes.value_data + leaves[i] * width
+    kernels.add_leaf_vectors(vectors, 1, n, width, sums + first * width)
 
 
 cdef inline void find_leaves(
@@ -395,7 +412,8 @@ cdef inline void predict_by_row(
 ) noexcept nogil:
     """Send one row down many packed trees at once."""
     cdef const uint32_t* roots = batch.forest.roots
-    cdef Py_ssize_t i, n, first = 0, n_trees = call.model.n_trees
+    cdef LeafVector[PACKED_BATCH] vectors
+    cdef Py_ssize_t i, n, first = 0, n_trees = call.model.n_trees, width = call.model.n_values
     batch.keys, batch.key_stride = workspace.keys + row * (call.model.features.n_inner + 1), 0
     batch.first_row = workspace.first_row + row
     while first < n_trees:
@@ -405,7 +423,13 @@ cdef inline void predict_by_row(
         kernels.traverse_packed(batch, n)
         for i in range(n):
             batch.positions[i] -= roots[first + i]
-            record_leaves(call, workspace, first + i, &batch.positions[i], row, 1)
+        if call.adds_vectors:
+            for i in range(n):
+                vectors[i] = call.model.trees[first + i].value_data + batch.positions[i] * width
+            kernels.add_leaf_vectors(vectors, n, 1, width, workspace.sums + row * width)
+        else:
+            for i in range(n):
+                record_leaves(call, workspace, first + i, &batch.positions[i], row, 1)
         first += n
 
 

@@ -29,6 +29,7 @@ cdef struct CompiledTrees:
     double* votes  # by tree, for its best class; NULL if the trees add their leaf values
     double divisor  # of the sums over the trees
     Py_ssize_t stack_size  # for `predict_fractional`; 0 if no node sends a row down EVERY_CHILD
+    bint has_vector_leaves  # every node has several values to add, one for each output
     FeatureMap features
     PackedForest packed
     GenericTree* generic  # by tree

@@ -31,6 +31,7 @@ cdef class CompiledModel:
         if votes is not None:
             model.votes = <double*>arena_alloc(&self.arena, n_trees * sizeof(double))
         allocate_feature_map(&model.features, first.n_features, &self.arena)
+        model.has_vector_leaves = first.n_values > 1 and votes is None
         for tree in range(n_trees):
             self.add_tree(tree, &(<TreeView?>trees[tree]).nodes)
             if votes is not None:
@@ -64,6 +65,8 @@ cdef class CompiledModel:
             is_fractional |= nodes.missing_child[node] == EVERY_CHILD
             if (nodes.kind[node] != LEAF) & (to_inner[max(nodes.feature[node], 0)] < 0):
                 add_split_feature(&model.features, nodes, node)
+        if is_fractional or nodes.value_start[nodes.size] < nodes.size * nodes.n_values:
+            model.has_vector_leaves = False
         if is_fractional:
             model.stack_size = max(model.stack_size, max_fractional_stack(nodes, best))
         for node in range(nodes.size):

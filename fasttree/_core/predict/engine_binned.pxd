@@ -1,11 +1,13 @@
 # The binned engine: sums many small trees over a block of binned rows. No row follows a path.
 # Each split in turn is evaluated for all the rows with SIMD, and moves those that are at its node.
 #
-# - A tree has at most 256 nodes, each after its parent and each with one value.
+# - A tree has at most 256 nodes, each after its parent. Every node of the forest has one value, or
+#   every node has a value for each output.
 # - The bins are by inner feature, BINNED_BATCH for each. Those past the last row hold anything.
 from libc.stdint cimport int32_t, uint8_t
 
 from .input cimport InputRows
+from .leaf_vectors cimport TREES_PER_SUM, LeafVector, add_leaf_vectors
 
 
 cdef enum:
@@ -23,7 +25,7 @@ cdef struct BinnedSplit:
 cdef struct BinnedTree:
     const BinnedSplit* splits
     const uint8_t* left_bins  # of one categorical split after another
-    const double* values  # by node
+    const double* values  # by node, and then by output if leaves are vectors
     int32_t n_splits, output
 
 
@@ -46,6 +48,27 @@ cdef inline void sum_binned_trees(
         values, output_sums = trees[tree].values, sums + trees[tree].output * BINNED_BATCH
         for i in range(n_rows):
             output_sums[i] += values[leaves[i]]
+
+
+cdef inline void sum_binned_vectors(
+    void* forest, Py_ssize_t n_trees, const uint8_t* bins, Py_ssize_t n_rows, Py_ssize_t width,
+    double* sums,
+) noexcept nogil:
+    """Likewise for vector leaves, with `sums` by row and output."""
+    cdef const BinnedTree* trees = <BinnedTree*>forest
+    cdef LeafVector[TREES_PER_SUM * BINNED_BATCH] vectors
+    cdef uint8_t[BINNED_BATCH] leaves
+    cdef Py_ssize_t tree, i, n = 0
+    cdef const double* values
+    for tree in range(n_trees):
+        find_binned_leaves(trees + tree, bins, leaves)
+        values = trees[tree].values
+        for i in range(n_rows):
+            vectors[n * n_rows + i] = values + leaves[i] * width
+        n += 1
+        if n == TREES_PER_SUM or tree + 1 == n_trees:
+            add_leaf_vectors(vectors, n, n_rows, width, sums)
+            n = 0
 
 
 cdef inline void find_binned_leaves(

@@ -39,8 +39,9 @@ cdef struct BinnedCall:
 
 @cython.final
 cdef class BinnedForest:
-    """Binary trees of at most 256 nodes, each with one value and one child for missing values.
+    """Binary trees of at most 256 nodes, each with one child for missing values.
 
+    Each tree has one output, or else all the trees have vector leaves.
     The first child of a categorical split lists its categories, and the second lists none.
     `bin_mapper` has every threshold and every listed category, and no others.
     """
@@ -52,12 +53,14 @@ cdef class BinnedForest:
     cdef FeatureMap features
     cdef readonly Py_ssize_t n_trees
     cdef Py_ssize_t n_outputs
+    cdef bint has_vector_leaves
 
     def __cinit__(self, list trees not None, BinMapper bin_mapper not None):
         cdef const TreeNodes* first = &(<TreeView?>trees[0]).nodes
         cdef Py_ssize_t i
         self.views, self.bin_mapper = list(trees), bin_mapper
         self.n_trees, self.n_outputs = len(trees), first.n_values
+        self.has_vector_leaves = first.value_start[first.size] > first.size
         self.trees = <BinnedTree*>arena_alloc(&self.arena, self.n_trees * sizeof(BinnedTree))
         allocate_feature_map(&self.features, first.n_features, &self.arena)
         for i in range(self.n_trees):
@@ -123,6 +126,7 @@ cdef class BinnedForest:
         """Allocate the workspaces. False if memory ran out. Either way the arena must be freed."""
         cdef Py_ssize_t thread_id, inner, n_inner = self.features.n_inner
         cdef Py_ssize_t n_stored = max_stored(<Matrix>rows.matrix) if rows.sparse else 0
+        cdef Py_ssize_t n_sums = 0 if self.has_vector_leaves else BINNED_BATCH * self.n_outputs
         cdef Arena* arena = &call.arena
         memset(arena, 0, sizeof(Arena))
         call.forest, call.rows, call.values = <void*>self, rows, values
@@ -133,7 +137,7 @@ cdef class BinnedForest:
         for thread_id in range(n_threads):
             call.workspaces[thread_id] = BinnedWorkspace(
                 <uint8_t*>arena_alloc_zeroed(arena, BINNED_BATCH * n_inner),
-                <double*>arena_alloc_zeroed(arena, BINNED_BATCH * self.n_outputs * sizeof(double)),
+                <double*>arena_alloc_zeroed(arena, n_sums * sizeof(double)),
                 <StoredValue*>arena_alloc(arena, n_stored * sizeof(StoredValue)),
             )
         if rows.sparse and not arena.exhausted:
@@ -153,11 +157,10 @@ cdef class BinnedForest:
     ) noexcept nogil:
         cdef BinnedWorkspace workspace = call.workspaces[thread_id]
         cdef Py_ssize_t n = min(call.rows.n_rows - start, <Py_ssize_t>BINNED_BATCH)
-        cdef Py_ssize_t i, feature, output, n_stored = 0, n_outputs = self.n_outputs
+        cdef Py_ssize_t i, feature, n_stored = 0
         cdef ColumnView column
         cdef uint8_t* bins = workspace.bins
         cdef const StoredValue* stored = workspace.stored
-        cdef double* values = call.values + start * n_outputs
         if call.rows.sparse:
             n_stored = self.bin_stored_values(<Matrix>call.rows.matrix, start, n, workspace)
         else:
@@ -165,14 +168,25 @@ cdef class BinnedForest:
                 feature = self.features.to_real[i]
                 column = input_column(&call.rows, feature)
                 self.bin_mapper.values_to_bins(feature, &column, start, n, bins + i * BINNED_BATCH)
-        memset(workspace.sums, 0, BINNED_BATCH * n_outputs * sizeof(double))
-        kernels.sum_binned_trees(self.trees, self.n_trees, bins, n, workspace.sums)
+        self.sum_trees(bins, n, workspace.sums, call.values + start * self.n_outputs)
         for i in range(n_stored):
             feature = stored[i].feature
             bins[feature * BINNED_BATCH + stored[i].row] = call.zero_bins[feature]
-        for i in range(n):
+
+    cdef void sum_trees(
+        self, const uint8_t* bins, Py_ssize_t n_rows, double* sums, double* values
+    ) noexcept nogil:
+        """Write a block's `values`, by row and output. `sums` is scratch space."""
+        cdef Py_ssize_t i, output, n_outputs = self.n_outputs
+        if self.has_vector_leaves:
+            memset(values, 0, n_rows * n_outputs * sizeof(double))
+            kernels.sum_binned_vectors(self.trees, self.n_trees, bins, n_rows, n_outputs, values)
+            return
+        memset(sums, 0, BINNED_BATCH * n_outputs * sizeof(double))
+        kernels.sum_binned_trees(self.trees, self.n_trees, bins, n_rows, sums)
+        for i in range(n_rows):
             for output in range(n_outputs):
-                values[i * n_outputs + output] = workspace.sums[output * BINNED_BATCH + i]
+                values[i * n_outputs + output] = sums[output * BINNED_BATCH + i]
 
     cdef Py_ssize_t bin_stored_values(
         self, Matrix matrix, Py_ssize_t start, Py_ssize_t n_rows, BinnedWorkspace workspace

@@ -62,10 +62,27 @@ def test_every_engine_gives_the_same_bits(n_classes, max_leaf_nodes, each_level,
 
 
 @pytest.mark.parametrize(
+    ("n_classes", "max_leaf_nodes"), [(3, 5), (8, 5), (9, 128), (21, 5), (9, 129)]
+)
+def test_every_engine_adds_vector_leaves_in_order(n_classes, max_leaf_nodes, each_level):
+    model = fitted(n_classes, max_leaf_nodes=max_leaf_nodes, multi_strategy="vector")
+    fresh = awkward_table(700, 1)
+    matrix, leaves = model._read(fresh), model.apply(fresh).T
+    expected = sum(tree.value[each] for tree, each in zip(model.trees_, leaves, strict=True))
+    assert (model._model.binned is None) == (max_leaf_nodes > 128)
+    for _ in each_level:
+        assert_array_equal(predict_values(model._model.compiled, matrix, 2), expected)
+        assert_array_equal(ft.backend.Predictor.of(model).predict(fresh), expected)
+        for n in 1, 5, 20, 700:
+            assert_array_equal(model._model.raw_scores(matrix.slice_rows(0, n), None), expected[:n])
+
+
+@pytest.mark.parametrize(
     "params",
     [
         {"n_classes": 2, "subsample": 0.7, "max_thresholds": 8},
         {"n_classes": 5},
+        {"n_classes": 11, "multi_strategy": "vector", "subsample": 0.7},
         {"n_classes": 0, "loss": "tweedie", "l1_regularization": 0.1},
         {"n_classes": 0, "loss": "huber", "monotonic_cst": {"number": 1}},
     ],
