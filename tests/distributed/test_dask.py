@@ -67,6 +67,15 @@ def test_the_model_is_that_of_one_machine(client, task, model):
     assert_same_model(fitted, fit_locally(clone(model), frame, "w"))
 
 
+def test_several_outputs_are_fitted_and_get_a_column_each(client):
+    frame, targets = raw_table(1000, "values"), ["y", "b"]
+    table = dd.from_pandas(frame, npartitions=3)
+    model = ft.GradientBoostingRegressor(n_estimators=9, max_depth=2, multi_strategy="vector")
+    found = ft.distributed.predict(ft.distributed.fit(clone(model), table, targets), table)
+    expected = model.fit(frame.drop(columns=targets), frame[targets]).predict(frame)
+    pd.testing.assert_frame_equal(found.compute(), pd.DataFrame(expected))
+
+
 def test_groups_are_brought_together(client):
     def fit(model, frame, groups):
         frames = [frame[:0], frame[:400], frame[400:]]

@@ -77,6 +77,17 @@ def test_an_offset_is_fitted_and_read_again(spark, monkeypatch):
     np.testing.assert_allclose(found["prediction"], expected, rtol=1e-3)
 
 
+def test_several_outputs_are_fitted_and_predicted_as_arrays(spark, monkeypatch):
+    monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", 0)
+    x, u, v = np.random.default_rng(0).normal(size=(3, 500))
+    rows = spark.createDataFrame(pa.table({"x": x, "u": u + x, "v": v - x})).coalesce(2)
+    model = ft.GradientBoostingRegressor(n_estimators=1, max_depth=1, multi_strategy="vector")
+    found = ft.distributed.predict(ft.distributed.fit(clone(model), rows, ["v", "u"]), rows)
+    found = found.toArrow()
+    expected = model.fit({"x": x}, np.column_stack([v - x, u + x])).predict(found)
+    np.testing.assert_allclose(found["prediction"].to_pylist(), expected, rtol=1e-6)
+
+
 def test_its_own_bins_and_many_categories_lose_under_one_per_cent(spark, monkeypatch):
     monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 10_000)
     assert_as_good_on_many_categories(
