@@ -12,7 +12,7 @@ from .._core.base.thread_pool import ThreadPool
 from .._core.boosting.find_bins import find_bins, find_coverage
 from .._core.data.bin_mapper import BinMapper
 from .._core.data.matrix import Matrix
-from .._core.data.sample_coverage import find_uncovered
+from .._core.data.sample_coverage import find_first_uncovered
 from .._data.columns import ConvertedColumn
 from .._data.inputs.sources import open_table
 from .._data.targets import read_regression_target
@@ -126,10 +126,11 @@ class PartitionEncoder:
             return None
         names = [self._roles.features[i] for i in self._schema.used_columns]
         matrix, eligible = self._read(frame)
-        starts, indices = find_uncovered(matrix, coverage, eligible.view(np.uint8), ThreadPool(1))
+        found = find_first_uncovered(matrix, coverage, eligible.view(np.uint8), limit)
         return {
-            names[i]: _as_array(frame[names[i]]).take(indices[starts[i] : starts[i + 1]][:limit])
-            for i in np.flatnonzero(np.diff(starts))
+            name: _as_array(frame[name]).take(rows)
+            for name, rows in zip(names, found, strict=True)
+            if len(rows)
         }
 
     def convert(self, frame: Any) -> list[ConvertedColumn]:

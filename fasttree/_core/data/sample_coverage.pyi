@@ -8,3 +8,6 @@ from .matrix import Matrix
 def find_uncovered(
     matrix: Matrix, coverage: BinMapper, eligible: NDArray[np.uint8], pool: ThreadPool
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...
+def find_first_uncovered(
+    matrix: Matrix, coverage: BinMapper, eligible: NDArray[np.uint8], limit: int
+) -> list[NDArray[np.int32]]: ...

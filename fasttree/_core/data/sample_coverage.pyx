@@ -48,6 +48,29 @@ def find_uncovered(
     return scanner.starts.base, scanner.indices.base[:scanner.starts[matrix.n_columns]]
 
 
+def find_first_uncovered(
+    Matrix matrix not None, BinMapper coverage not None, const uint8_t[::1] eligible,
+    Py_ssize_t limit,
+):
+    """By column of a dense matrix, the rows of up to `limit` of those values.
+
+    A sample of repeated rows can leave nearly every value uncovered, and then this stops early.
+    """
+    cdef CoverageScanner scanner = CoverageScanner(matrix, coverage, eligible)
+    cdef int32_t[::1] rows = np.empty(limit + TILE_ROWS, np.int32)
+    cdef Py_ssize_t column, tile, n
+    cdef list found = []
+    for column in range(matrix.n_columns):
+        n = 0
+        with nogil:
+            for tile in range(ceil_div(matrix.n_rows, TILE_ROWS)):
+                n += scanner.scan_tile(column, &matrix.views[column], tile, &rows[n])
+                if n >= limit:
+                    break
+        found.append(rows.base[:min(n, limit)].copy())
+    return found
+
+
 @cython.final
 @cython.internal
 cdef class CoverageScanner:
