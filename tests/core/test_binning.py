@@ -9,7 +9,7 @@ from fasttree._core.base.thread_pool import ThreadPool
 from fasttree._core.boosting.find_bins import find_bins, find_coverage
 from fasttree._core.data.factorize import dense_rank
 from fasttree._core.data.matrix import Matrix
-from fasttree._core.data.sample_coverage import find_uncovered
+from fasttree._core.data.sample_coverage import find_first_uncovered, find_uncovered
 
 
 def fit_bins(matrix, max_bins=255):
@@ -71,6 +71,9 @@ def test_uncovered_values_are_those_that_the_sample_lacks(without_fast_path):
     assert_array_equal(find_uncovered(column(x), coverage, eligible, pool)[1], expected)
     with without_fast_path("coverage_hash"):
         assert_array_equal(find_uncovered(column(x), coverage, eligible, pool)[1], expected)
+    for limit in 1, len(expected) // 2, len(expected) + 1:
+        (first,) = find_first_uncovered(column(x), coverage, eligible, limit)
+        assert_array_equal(first, expected[:limit])
 
 
 KEYS = {

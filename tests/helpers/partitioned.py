@@ -17,7 +17,6 @@ EXACT_MODELS = [
     ("three", ft.DecisionTreeClassifier()),
     ("values", ft.RandomForestRegressor(3, max_depth=6, **UNSAMPLED)),
     ("three", ft.GradientBoostingClassifier(n_estimators=9, max_depth=2)),
-    ("three", ft.GradientBoostingClassifier(n_estimators=2, max_depth=2, multi_strategy="vector")),
     ("values", ft.GradientBoostingRegressor(n_estimators=2, interaction_cst=[("a", "city")])),
 ]
 

@@ -63,7 +63,7 @@ def find_bins(
 def find_coverage(
     Matrix matrix not None, const uint32_t[::1] rows, Py_ssize_t max_bins, ThreadPool pool not None
 ):
-    """What these rows cover, so that `find_uncovered` can search rows on other machines."""
+    """What these rows cover, so that `find_first_uncovered` can search other machines' rows."""
     return BinFinder(matrix, rows, max_bins, pool, True).coverage()
 
 
