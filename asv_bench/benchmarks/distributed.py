@@ -50,7 +50,7 @@ class OnDask:
 class VectorLeavesOnDask:
     """20 classes and 500,000 rows, which is too many for one worker under either strategy."""
 
-    params = ["per_output", "vector"]
+    params = (("per_output", "vector"),)
     param_names = ("multi_strategy",)
     timeout = 180
 

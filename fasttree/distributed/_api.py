@@ -130,7 +130,7 @@ def fit_frame(
     """Fit a supported model on any engine."""
     names = frame.columns
     check_unique_names(names)
-    targets = target if isinstance(target, list) and target else [target]
+    targets: list[Any] = target if isinstance(target, list) and target else [target]
     optional = {"sample_weight": weight, "groups": groups}
     named = [(role, name) for role, name in optional.items() if name is not None]
     for role, name in [*(("target", name) for name in targets), *named]:
