@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._data.features.categories import CategoryFeature
+from ._data.features.feature_types import OffsetFeature
 from ._data.schema import Schema
 from ._data.seeds import make_random_state
 
 UNLIMITED = 2**40  # beyond any count of rows or nodes
 MAX_TREES = 1_000_000
+MAX_QUANTILES = 1000
 
 _Option = TypeVar("_Option", bound=str | None)
 
@@ -165,6 +167,18 @@ def check_in_range(name: str, value: Any, low: float, high: float) -> float:
     return float(value)
 
 
+def check_alpha(alpha: Any) -> float | tuple[float, ...]:
+    """Boosting's ``alpha``: one quantile, or a tuple of several."""
+    if not (isinstance(alpha, list | tuple) or getattr(alpha, "ndim", 0) == 1):
+        return check_in_range("alpha", alpha, 1e-9, 1 - 1e-9)
+    if not 0 < len(alpha) <= MAX_QUANTILES:
+        raise ValueError(f"alpha must list from 1 to {MAX_QUANTILES} quantiles; got {len(alpha)}")
+    levels = tuple(check_in_range("each quantile in alpha", q, 1e-9, 1 - 1e-9) for q in alpha)
+    if len(set(levels)) < len(levels):
+        raise ValueError(f"alpha repeats the quantile {max(levels, key=levels.count):g}")
+    return levels
+
+
 def check_positive(name: str, value: Any, high: float = 1e6) -> float:
     """A number above 0."""
     if not ((_is_float(value) or _is_integer(value)) and 1e-100 <= value <= high):
@@ -187,7 +201,12 @@ def resolve_monotonic_cst(monotonic_cst: Any, schema: Schema) -> NDArray[np.int8
             "monotonic_cst", f"-1, 0 or 1 for each of {len(names)} columns", monotonic_cst
         )
     for i in np.flatnonzero(signs).tolist():
-        if isinstance(feature := schema.features[i], CategoryFeature) and not feature.ordered:
+        if isinstance(feature := schema.features[i], OffsetFeature):
+            raise ValueError(
+                f"monotonic_cst constrains {names[i]!r}, which is the offset and not a feature. "
+                "The raw score always rises with it; drop the constraint"
+            )
+        if isinstance(feature, CategoryFeature) and not feature.ordered:
             raise ValueError(
                 f"monotonic_cst constrains {names[i]!r}, whose categories are used in no order. "
                 "Give it an ordered categorical dtype"

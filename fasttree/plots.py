@@ -165,12 +165,15 @@ def pruning_path(
     return draw_pruning_path(model, X, y, sample_weight, ax)
 
 
-def history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw boosting round by round: gradient boosting's losses, or AdaBoost's errors.
+def history(model: Any, *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """Draw boosting round by round: gradient boosting's losses or metric, or AdaBoost's errors.
 
     Parameters
     ----------
     model : fitted gradient boosting or AdaBoost model
+    metric : str, optional
+        A key of ``validation_history_``, to draw for each validation set. By default it is the
+        metric of ``scoring``, if there is one. "loss" also draws the training loss.
     ax : matplotlib Axes, optional
 
     Returns
@@ -179,4 +182,4 @@ def history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     """
     from ._plots.training import draw_history
 
-    return draw_history(model, ax)
+    return draw_history(model, metric, ax)

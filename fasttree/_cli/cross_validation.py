@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._data.targets import match_classes
 from .._evaluation.batched import needs_batches
+from .._evaluation.offset_baseline import OffsetBaseline
 from .._evaluation.report import Report, classification_report, regression_report
 from .._evaluation.splitting import folds
 from .terminal import progress
@@ -39,8 +40,8 @@ def cross_validate(
     n_folds: int,
 ) -> Report:
     """Score each row with a model that was fitted, and pruned, without it."""
-    predicted = np.empty(len(y), np.float64 if classes is None else classes.dtype)
-    probabilities = None
+    dtype = np.float64 if classes is None else classes.dtype
+    predicted = probabilities = None
     if classes is not None and hasattr(unfitted, "predict_proba"):
         probabilities = _OutOfFoldProbabilities(X, classes)
     with progress("Cross-validating", n_folds) as advance:
@@ -50,13 +51,17 @@ def cross_validate(
             model = fit_model(
                 copy.deepcopy(unfitted), X.take(train), y[train], train_groups, offset
             )
-            predicted[test] = model.predict(X.take(test))
+            values = model.predict(X.take(test))
+            if predicted is None:  # several quantiles have a column each
+                predicted = np.empty((len(y), *values.shape[1:]), dtype)
+            predicted[test] = values
             if probabilities is not None:
                 probabilities.add(model, test)
             advance(1)
+    offsets = OffsetBaseline.of(model, X)
     if classes is None:
-        return regression_report(y, predicted, model=unfitted)
-    return classification_report(y, predicted, probabilities, classes)
+        return regression_report(y, predicted, model=unfitted, offsets=offsets)
+    return classification_report(y, predicted, probabilities, classes, offsets=offsets)
 
 
 class _OutOfFoldProbabilities:

@@ -13,6 +13,7 @@ from .._data.features.categories import CategoryFeature
 from .._data.features.feature_types import NUMBER
 from .._data.inputs.series import read_series
 from .._data.parsing.objects import as_builtin, as_categories
+from .._evaluation.offset_baseline import OffsetBaseline
 from .._evaluation.report import Report, classification_report, regression_report
 from .matching import match_features, match_target
 from .model_file import load_model
@@ -51,7 +52,7 @@ def evaluate(options: Namespace) -> None:
     model, schema, target = load_model(options.model)
     if (name := options.target or target) is None:
         raise ValueError("the model does not record its target; pass --target COLUMN")
-    if model.n_outputs_ > 1:
+    if model.n_outputs_ > 1 and getattr(model, "loss", None) != "quantile":
         raise ValueError(f"the model has {model.n_outputs_} outputs; use fasttree.evaluate")
     table = read_table(options).decoded()
     parser = CellParser(options, schema.missing_markers)
@@ -92,8 +93,9 @@ def _prediction_columns(
 
 
 def _report(model: Any, X: Any, y_true: Cells) -> Report:
+    offsets = OffsetBaseline.of(model, X)
     if not hasattr(model, "classes_"):
-        return regression_report(y_true, model.predict(X), model=model)
+        return regression_report(y_true, model.predict(X), model=model, offsets=offsets)
     labels = _class_labels(model)
     y = y_true.to_numpy(zero_copy_only=False)
     if labels.dtype == object:  # use the model's spelling of the labels that it knows
@@ -106,4 +108,5 @@ def _report(model: Any, X: Any, y_true: Cells) -> Report:
         return model.predict_proba({key: cells.take(rows) for key, cells in X.items()})
 
     predict_proba = predict_rows if hasattr(model, "predict_proba") else None
-    return classification_report(y, labels[model._predict_class_indices(X)], predict_proba, labels)
+    predicted = labels[model._predict_class_indices(X)]
+    return classification_report(y, predicted, predict_proba, labels, offsets=offsets)

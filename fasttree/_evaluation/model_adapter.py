@@ -12,7 +12,7 @@ from .._data.columns import FactorColumn, NumberColumn
 from .._data.inputs.series import list_to_array
 from .._data.parsing.objects import parse_objects
 from .._data.targets import read_columns, read_labels
-from .._parameters import check_choice
+from .._parameters import check_alpha, check_choice
 from .._pickling import is_fasttree_class
 from ..metrics._inputs import read_classes
 
@@ -144,11 +144,11 @@ def is_fasttree_estimator(model: Any) -> bool:
     return hasattr(model, "fit") and any(map(is_fasttree_class, type(model).__mro__))
 
 
-def metric_options(model: Any) -> dict[str, float]:
-    """The quantile and the power that a metric takes from a model when it is chosen by name."""
+def metric_options(model: Any) -> dict[str, Any]:
+    """The quantiles and the power that a metric takes from a model when it is chosen by name."""
     if not (is_fasttree_estimator(model) and hasattr(model, "tweedie_power")):
         return {}
-    alpha = {"alpha": model.alpha} if model.loss == "quantile" else {}
+    alpha = {"alpha": check_alpha(model.alpha)} if model.loss == "quantile" else {}
     return {"power": model.tweedie_power, **alpha}
 
 

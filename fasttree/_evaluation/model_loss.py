@@ -1,16 +1,17 @@
 """The loss that a regressor was fitted to, as a score of its report."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..metrics._inputs import Floats, Weights, weighted_mean
+from ..metrics._inputs import weighted_mean
 from ..metrics._registry import METRICS
-from ..metrics._regression import RegressionMetrics
+from ..metrics._regression import RegressionMetrics, find_central_quantile, weighted_quantiles
 from .formatting import format_number
 from .model_adapter import is_fasttree_estimator, metric_options
+from .offset_baseline import OffsetBaseline
 
 # By the value of `loss` or `criterion`. Every report has the squared error already.
 _SCORE_OF_LOSS = {
@@ -34,7 +35,10 @@ class LossScores:
 
 
 def score_model_loss(
-    model: Any, values: RegressionMetrics, at_mean: RegressionMetrics
+    model: Any,
+    values: RegressionMetrics,
+    at_mean: RegressionMetrics,
+    offsets: OffsetBaseline | None,
 ) -> LossScores | None:
     """None for the squared error, a custom objective, or another library's model."""
     loss = getattr(model, "criterion", getattr(model, "loss", None))
@@ -46,12 +50,15 @@ def score_model_loss(
         note += f" with power={options['power']:g}"
     elif loss in ("absolute_error", "huber", "quantile"):
         level = options.get("alpha", 0.5)
-        constant = replace(values, y_pred=_quantile(values.y_true, level, values.weights))
-        what = "median" if level == 0.5 else f"{level:g} quantile"
+        constant = values.at_best_quantiles(level, 0.0 if offsets is None else offsets.offsets)
+        what = _describe_quantiles(level)
         note += f", for which the baseline predicts the {what}"
+        if isinstance(level, tuple):
+            central = _describe_quantiles(level[find_central_quantile(level)])
+            note += f". The other scores are of the model's {central}"
     if loss == "huber":
         errors = np.abs(values.y_true - values.y_pred)
-        delta = _quantile(errors, model.alpha, values.weights).item()
+        delta = weighted_quantiles(errors, model.alpha, values.weights).item()
         note += f". Its delta is {format_number(delta)}, the {model.alpha:g} quantile of the errors"
         return LossScores(name, _huber(values, delta), _huber(constant, delta), f"{note}.")
 
@@ -64,11 +71,10 @@ def score_model_loss(
     return LossScores(name, score, baseline, f"{note}.")
 
 
-def _quantile(values: Floats, level: float, weights: Weights) -> Floats:
-    """Each column's, as one row."""
-    scaled = None if weights is None else weights / weights.max()
-    found: Floats = np.quantile(values, level, axis=0, weights=scaled, method="inverted_cdf")
-    return found[None]
+def _describe_quantiles(levels: float | tuple[float, ...]) -> str:
+    if isinstance(levels, tuple):
+        return f"{len(levels)} quantiles" if len(levels) > 1 else _describe_quantiles(levels[0])
+    return "median" if levels == 0.5 else f"{levels:g} quantile"
 
 
 def _huber(values: RegressionMetrics, delta: float) -> float:

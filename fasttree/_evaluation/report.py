@@ -29,8 +29,16 @@ from .formatting import (
     format_number,
     format_score,
 )
-from .model_adapter import ModelAdapter, Task, are_probabilities, call_model, most_probable_class
+from .model_adapter import (
+    ModelAdapter,
+    Task,
+    are_probabilities,
+    call_model,
+    metric_options,
+    most_probable_class,
+)
 from .model_loss import score_model_loss
+from .offset_baseline import OffsetBaseline
 
 _LABEL_SCORES = ("accuracy", "balanced_accuracy", "cohen_kappa", "precision", "recall")
 _REGRESSION_SCORES = ("rmse", "mae", "r2", "mape")
@@ -50,11 +58,13 @@ class Report(PrintedResult):
         Keyed by the names in `fasttree.metrics`. A score that these rows leave undefined is NaN.
     baseline : dict
         The same scores for the majority class, or the mean, of the rows that were evaluated.
+        If the model has an offset, they are for that offset plus a constant.
     """
 
     n_rows: int
     scores: dict[str, float]
     baseline: dict[str, float]
+    _has_offset: bool = field(default=False, kw_only=True)
 
     def __getitem__(self, name: str) -> float:
         return self.scores[name]
@@ -69,6 +79,11 @@ class Report(PrintedResult):
         scores = {name: _json_number(float(score)) for name, score in self.scores.items()}
         baseline = {name: _json_number(float(score)) for name, score in self.baseline.items()}
         return {"n_rows": self.n_rows, "scores": scores, "baseline": baseline}
+
+    def _describe_baseline(self, constant: str) -> str:
+        if self._has_offset:
+            return "The baseline is the offset plus a constant."
+        return f"The baseline always predicts {constant}."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,7 +108,7 @@ class RegressionReport(Report):
         for name, score in self.scores.items():
             to_text = format_score if name == "r2" else format_number
             rows.append([name, to_text(score), to_text(self.baseline[name])])
-        title = f"{format_count(self.n_rows, 'row')}. The baseline always predicts the mean."
+        title = f"{format_count(self.n_rows, 'row')}. {self._describe_baseline('the mean')}"
         if self.n_zeros:
             title += f" mape leaves out {format_count(self.n_zeros, 'target')} of zero."
         return [f"{title}\n{self._loss_note}".rstrip(), TextTable(rows)]
@@ -175,7 +190,7 @@ class ClassificationReport(Report):
     def _sections(self) -> list[Section]:
         title = (
             f"{format_count(self.n_rows, 'row')}, {format_count(len(self.classes), 'class')}. "
-            f"The baseline always predicts {format_name(self.majority)}."
+            f"{self._describe_baseline(format_name(self.majority))}"
         )
         scope = " (mean)" if self.positive is None else f" ({format_name(self.positive)})"
         scopes = {"precision": scope, "recall": scope}
@@ -238,7 +253,7 @@ def evaluate(
     sample_weight : array-like of shape (n_rows,), optional
     offset : array-like, optional
         Passed to the model's prediction methods, for a booster that was fitted with an array as
-        its offset. The baseline does not use it.
+        its offset. The baseline of a fasttree model uses it too, as it does an offset column.
     task : {"auto", "classification", "regression"}, default="auto"
         Needed only if it cannot be inferred from the model or its predictions.
 
@@ -257,19 +272,24 @@ def evaluate(
     adapter = ModelAdapter.of(model, task)
     check_index_alignment(X, y=y, sample_weight=sample_weight)
     n_rows, _ = check_rows(y, sample_weight)
+    offsets = OffsetBaseline.of(adapter.model, X, offset)
     if offset is not None:  # which is as large as the probabilities, so batches would save little
         adapter = adapter.with_offset(offset)
-    elif adapter.task == "classification" and needs_batches(n_rows, adapter.n_classes):
+    elif (
+        not offsets
+        and adapter.task == "classification"
+        and needs_batches(n_rows, adapter.n_classes)
+    ):
         return _evaluate_in_batches(adapter, X, y, sample_weight, n_rows)
     predictions = call_model(adapter.predict, X, n_rows)
     if adapter.infer_task(y, predictions) == "regression":
-        return regression_report(y, predictions, sample_weight, adapter.model)
+        return regression_report(y, predictions, sample_weight, adapter.model, offsets)
     classes = adapter.infer_classes(y, n_rows)
     if are_probabilities(predictions, classes):
         predicted = classes[most_probable_class(predictions, classes)]
-        return classification_report(y, predicted, predictions, classes, sample_weight)
+        return classification_report(y, predicted, predictions, classes, sample_weight, offsets)
     probabilities = adapter.predict_proba and call_model(adapter.predict_proba, X, n_rows)
-    return classification_report(y, predictions, probabilities, classes, sample_weight)
+    return classification_report(y, predictions, probabilities, classes, sample_weight, offsets)
 
 
 def _evaluate_in_batches(
@@ -291,19 +311,26 @@ def _evaluate_in_batches(
 
 
 def regression_report(
-    y: Any, predicted: Any, sample_weight: Any = None, model: Any = None
+    y: Any,
+    predicted: Any,
+    sample_weight: Any = None,
+    model: Any = None,
+    offsets: OffsetBaseline | None = None,
 ) -> RegressionReport:
     """The report of predictions from anywhere. ``model`` names the loss, and need not be fitted."""
-    values = RegressionMetrics.read(y, predicted, sample_weight)
+    alpha = metric_options(model).get("alpha")
+    values = RegressionMetrics.read(y, predicted, sample_weight, alpha)
     origin = values.y_true[0 if values.weights is None else values.weights.argmax()]
     average = origin + weighted_mean(values.y_true - origin, values.weights)  # exact for a constant
-    constant = replace(values, y_pred=average[None])
-    scores, baseline = (_compute_scores(each, _REGRESSION_SCORES) for each in (values, constant))
+    constant = replace(values, y_pred=offsets.predict_mean(values) if offsets else average[None])
+    scores = _compute_scores(values.at_central_quantile(alpha), _REGRESSION_SCORES)
+    baseline = _compute_scores(constant, _REGRESSION_SCORES)
     n_rows, n_zeros = len(values.y_true), int((values.y_true == 0).sum())
-    if (loss := score_model_loss(model, values, constant)) is None:
-        return RegressionReport(n_rows, scores, baseline, n_zeros)
+    report = RegressionReport(n_rows, scores, baseline, n_zeros, _has_offset=bool(offsets))
+    if (loss := score_model_loss(model, values, constant, offsets)) is None:
+        return report
     scores[loss.name], baseline[loss.name] = loss.model, loss.baseline
-    return RegressionReport(n_rows, scores, baseline, n_zeros, loss.name, _loss_note=loss.note)
+    return replace(report, loss=loss.name, _loss_note=loss.note)
 
 
 def classification_report(
@@ -312,6 +339,7 @@ def classification_report(
     probabilities: Any = None,
     classes: Any = None,
     sample_weight: Any = None,
+    offsets: OffsetBaseline | None = None,
 ) -> ClassificationReport:
     """The report of predictions from anywhere. ``classes`` are the model's, in its order.
 
@@ -330,7 +358,7 @@ def classification_report(
     per_class |= {"precision": labels.precisions(), "recall": labels.recalls()}
 
     proba: ProbabilityMetrics | BatchedProbabilityMetrics | None = None
-    if callable(probabilities) and not needs_batches(len(labels.y_true), len(classes)):
+    if callable(probabilities) and (offsets or not needs_batches(len(labels.y_true), len(classes))):
         probabilities = probabilities(np.arange(len(labels.y_true)))
     if probabilities is not None:
         metrics_type = BatchedProbabilityMetrics if callable(probabilities) else ProbabilityMetrics
@@ -341,6 +369,10 @@ def classification_report(
         baseline |= {"roc_auc": chance, "log_loss": abs(float(priors @ np.log(priors)))}
         indices = match_classes(labels.classes, proba.classes)
         per_class["roc_auc"] = np.append(proba.roc_aucs, np.nan)[indices]
+    if offsets and isinstance(proba, ProbabilityMetrics):
+        baseline = _score_probabilities(
+            y, offsets.predict_proba(proba), proba.classes, sample_weight
+        )
     return ClassificationReport(
         len(labels.y_true),
         scores,
@@ -351,7 +383,15 @@ def classification_report(
         per_class,
         _labels=labels,
         _probabilities=proba if isinstance(proba, ProbabilityMetrics) else None,
+        _has_offset=bool(offsets),
     )
+
+
+def _score_probabilities(
+    y: Any, probabilities: NDArray[np.float64], classes: NDArray[Any], sample_weight: Any
+) -> dict[str, float]:
+    predicted = classes[probabilities.argmax(axis=1)]
+    return classification_report(y, predicted, probabilities, classes, sample_weight).scores
 
 
 def _compute_scores(metrics: object, names: tuple[str, ...]) -> dict[str, float]:

@@ -57,13 +57,16 @@ def make_scorer(
         scorer = Scorer(title, predict, lambda new: float(metric(y, new, **options)), is_loss)
         return scorer, predictions
 
-    if entry is None:
+    if entry is None and isinstance(metric_options(adapter.model).get("alpha"), tuple):
+        entry = METRICS["pinball_loss"]
+    elif entry is None:
         entry = METRICS["r2" if adapter.infer_task(y, predictions) == "regression" else "accuracy"]
     elif adapter.task not in ("auto", entry.task):
         raise ValueError(f"{entry.name} is not a metric of {adapter.task}")
     if entry.takes == "values":
-        values = RegressionMetrics.read(y, predictions, sample_weight)
-        score = _regression_scorer(entry, values, metric_options(adapter.model))
+        options = metric_options(adapter.model)
+        values = RegressionMetrics.read(y, predictions, sample_weight, options.get("alpha"))
+        score = _regression_scorer(entry, values, options)
     else:
         classes = adapter.infer_classes(y, n_rows)
         is_proba = predict == adapter.predict_proba or are_probabilities(predictions, classes)
@@ -80,7 +83,7 @@ def make_scorer(
 
 
 def _regression_scorer(
-    metric: Metric, values: RegressionMetrics, options: dict[str, float]
+    metric: Metric, values: RegressionMetrics, options: dict[str, Any]
 ) -> Callable[[NDArray[Any]], Any]:
     score = metric.scorer(values.y_true, values.weights, None, **options)
     return lambda new: score(read_finite(new, "predicted", len(new)))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .._evaluation.model_adapter import is_fasttree_estimator
 from .._export.style import MUTED_TEXT, colour
+from .._parameters import check_choice
 from .canvas import Axes, get_axes, set_fonts
 
 _MAX_SCORED_TREES = 60
@@ -66,14 +67,14 @@ def _draw_scores(model: Any, alphas: NDArray[np.float64], rows: Any, ax: Axes | 
     return ax
 
 
-def draw_history(model: Any, ax: Axes | None) -> Axes:
+def draw_history(model: Any, metric: str | None, ax: Axes | None) -> Axes:
     """See `fasttree.plots.history`."""
     if is_estimator := is_fasttree_estimator(model):
         model._check_is_fitted()
     if is_estimator and hasattr(model, "train_loss_"):
-        curves = {"training": model.train_loss_, "validation": model.validation_loss_}
-        quantity, n_kept = "mean loss", model.n_iter_
+        (quantity, curves), n_kept = _boosting_curves(model, metric), model.n_iter_
     elif is_estimator and hasattr(model, "estimator_errors_"):
+        check_choice("metric", metric, (None,))
         curves = {"training": model.estimator_errors_}
         quantity, n_kept = "weighted error of the round's tree", len(model.estimator_errors_)
     else:
@@ -85,9 +86,20 @@ def draw_history(model: Any, ax: Axes | None) -> Axes:
         if len(values):
             style = "o" if len(values) == 1 else "-"
             ax.plot(np.arange(len(values)) + 1, values, style, color=colour(i), label=name)
-    if n_kept < len(curves["training"]):
+    if n_kept < max(map(len, curves.values())):
         ax.axvline(n_kept, color=MUTED_TEXT, linestyle=":", label=f"rounds kept: {n_kept:,}")
     ax.set(xlabel="round", ylabel=quantity)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.legend(edgecolor="none", framealpha=1, fontsize="small")
     return set_fonts(ax)
+
+
+def _boosting_curves(model: Any, metric: str | None) -> tuple[str, dict[str, Any]]:
+    """The label of the axis, and the values by round of each curve. Training has only a loss."""
+    sets = model.validation_history_
+    known = list(sets[0]) if sets else ["loss"]
+    name = known[-1] if metric is None else check_choice("metric", metric, known)
+    curves = {"training": model.train_loss_ if name == "loss" else ()}
+    for i, by_metric in enumerate(sets):
+        curves["validation" if len(sets) == 1 else f"validation {i}"] = by_metric[name]
+    return "mean loss" if name == "loss" else name, curves

@@ -27,8 +27,13 @@ class Metric:
         """The kind of model that it scores."""
         return "regression" if self.takes == "values" else "classification"
 
-    def compute(self, read: object, **options: float) -> float:
-        """Score the `LabelMetrics` or the like. Other metrics' options are ignored."""
+    def compute(self, read: object, **options: Any) -> float:
+        """Score the `LabelMetrics` or the like. Other metrics' options are ignored.
+
+        Of several quantiles, any metric but the pinball loss scores the one nearest the median.
+        """
+        if isinstance(read, RegressionMetrics) and self.option != "alpha":
+            read = read.at_central_quantile(options.get("alpha"))
         own = {name: value for name, value in options.items() if name == self.option}
         return float(getattr(read, self.name)(**own))
 
@@ -37,7 +42,7 @@ class Metric:
         y_true: NDArray[Any],
         weights: Weights,
         classes: NDArray[Any] | None = None,
-        **options: float,
+        **options: Any,
     ) -> Callable[[Floats], float]:
         """A function that scores predictions for targets that have been read already.
 
@@ -52,7 +57,7 @@ class Metric:
         if classes is None:
             values = np.asarray(y_true, np.float64).reshape(n_rows, -1)
             return lambda new: self.compute(
-                RegressionMetrics(values, new.reshape(values.shape), weights), **options
+                RegressionMetrics(values, new.reshape(n_rows, -1), weights), **options
             )
         codes = np.asarray(y_true, np.intp).reshape(n_rows)
 

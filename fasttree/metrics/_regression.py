@@ -1,6 +1,6 @@
 """Regression metrics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -12,18 +12,38 @@ from ._inputs import Floats, Weights, check_rows, read_finite, weighted_mean
 
 @dataclass(frozen=True, eq=False)
 class RegressionMetrics:
-    """Metrics of true and predicted values of shape (n_rows, n_outputs)."""
+    """Metrics of true and predicted values of shape (n_rows, n_outputs).
+
+    For the pinball loss of several quantiles, ``y_true`` has one column.
+    """
 
     y_true: Floats
     y_pred: Floats
     weights: Weights
 
     @classmethod
-    def read(cls, y: Any, predicted: Any, sample_weight: Any) -> Self:
-        """Check a user's input."""
+    def read(cls, y: Any, predicted: Any, sample_weight: Any, alpha: Any = None) -> Self:
+        """Check a user's input. If ``alpha`` is a list, the predictions are of those quantiles."""
         n_rows, weights = check_rows(y, sample_weight, predicted=predicted)
         y_pred = read_finite(predicted, "predicted", n_rows)
-        return cls(read_regression_target(y, n_rows, y_pred.shape[1]), y_pred, weights)
+        if not _is_list(alpha):
+            return cls(read_regression_target(y, n_rows, y_pred.shape[1]), y_pred, weights)
+        if len(alpha) != y_pred.shape[1]:
+            raise ValueError(
+                f"alpha has {len(alpha)} quantile(s), but predicted has {y_pred.shape[1]} column(s)"
+            )
+        return cls(read_regression_target(y, n_rows, 1), y_pred, weights)
+
+    def at_central_quantile(self, alpha: Any) -> Self:
+        """If ``alpha`` is a list, keep only the predictions of the quantile nearest the median."""
+        if not _is_list(alpha):
+            return self
+        return replace(self, y_pred=self.y_pred[:, [find_central_quantile(alpha)]])
+
+    def at_best_quantiles(self, alpha: Any, offsets: Floats | float = 0.0) -> Self:
+        """With the offsets plus the constants of the lowest pinball loss as the predictions."""
+        best = weighted_quantiles(self.y_true - offsets, alpha, self.weights)
+        return replace(self, y_pred=offsets + best)
 
     def rmse(self) -> float:
         """See `rmse`."""
@@ -51,13 +71,20 @@ class RegressionMetrics:
         unexplained = np.divide(error, variance, out=np.sign(error), where=variance > 0)
         return float(1 - unexplained.mean())
 
-    def pinball_loss(self, alpha: float = 0.5) -> float:
+    def pinball_loss(self, alpha: Any = 0.5) -> float:
         """See `pinball_loss`."""
-        if not (_is_number(alpha) and 0 <= alpha <= 1):
-            raise ValueError(f"alpha must be a number from 0 to 1; got {alpha!r}")
-        alpha, errors = float(alpha), self.y_true - self.y_pred
+        if not all(_is_number(q) and 0 <= q <= 1 for q in (alpha if _is_list(alpha) else [alpha])):
+            raise ValueError(
+                f"alpha must be a number from 0 to 1, or a list of them; got {alpha!r}"
+            )
+        alpha, errors = np.asarray(alpha, float), self.y_true - self.y_pred
         losses = np.maximum(alpha * errors, (alpha - 1) * errors)
         return float(weighted_mean(losses, self.weights).mean())
+
+    def d2_pinball(self, alpha: Any) -> float:
+        """The fraction of the best constants' pinball loss that is removed. Compare `r2`."""
+        loss, baseline = self.pinball_loss(alpha), self.at_best_quantiles(alpha).pinball_loss(alpha)
+        return 1 - loss / baseline if baseline else float(loss == 0)
 
     def poisson_deviance(self) -> float:
         """See `poisson_deviance`."""
@@ -90,6 +117,23 @@ class RegressionMetrics:
 
     def _squared_errors(self) -> Any:
         return weighted_mean((self.y_true - self.y_pred) ** 2, self.weights)
+
+
+def find_central_quantile(levels: Any) -> int:
+    """The index of the one that is nearest 0.5; of two, the lower."""
+    levels = np.asarray(levels, float)
+    return int(np.lexsort((levels, np.abs(levels - 0.5).round(12)))[0])
+
+
+def weighted_quantiles(values: Floats, levels: Any, weights: Weights) -> Floats:
+    """One quantile of each column, or several of one column, as one row."""
+    scaled = None if weights is None else weights / weights.max()
+    found: Floats = np.quantile(values, levels, axis=0, weights=scaled, method="inverted_cdf")
+    return found.reshape(1, -1)
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
 
 
 def _is_number(value: object) -> bool:
@@ -172,15 +216,16 @@ def r2(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:
     return RegressionMetrics.read(y, predicted, sample_weight).r2()
 
 
-def pinball_loss(y: Any, predicted: Any, *, alpha: float = 0.5, sample_weight: Any = None) -> float:
+def pinball_loss(y: Any, predicted: Any, *, alpha: Any = 0.5, sample_weight: Any = None) -> float:
     """Compute the mean pinball loss, which the ``alpha`` quantile minimizes.
 
     Parameters
     ----------
     y, predicted : array-like of shape (n_rows,) or (n_rows, n_outputs)
-    alpha : float, default=0.5
+    alpha : float or list of float, default=0.5
         From 0 to 1. A prediction costs ``alpha`` for each unit that it is too low, and
-        ``1 - alpha`` for each unit that it is too high.
+        ``1 - alpha`` for each unit that it is too high. With a list, ``y`` has one column and
+        ``predicted`` has one for each quantile.
     sample_weight : array-like of shape (n_rows,), optional
 
     Returns
@@ -188,7 +233,7 @@ def pinball_loss(y: Any, predicted: Any, *, alpha: float = 0.5, sample_weight: A
     float
         The mean over the outputs.
     """
-    return RegressionMetrics.read(y, predicted, sample_weight).pinball_loss(alpha)
+    return RegressionMetrics.read(y, predicted, sample_weight, alpha).pinball_loss(alpha)
 
 
 def poisson_deviance(y: Any, predicted: Any, *, sample_weight: Any = None) -> float:

@@ -137,6 +137,20 @@ def test_history_shows_both_losses_and_where_boosting_stopped():
     np.testing.assert_array_equal(errors.get_ydata(), model.estimator_errors_)
 
 
+def test_history_shows_the_metric_or_the_loss_of_each_validation_set():
+    X, y, _ = halves("classes")[0]
+    model = ft.GradientBoostingClassifier(n_estimators=5, early_stopping=False, scoring="accuracy")
+    history = model.fit(X, y, X_val=[X, X], y_val=[y, np.flip(y)]).validation_history_
+    for metric, name, first in (None, "accuracy", 0), ("loss", "loss", 1):
+        ax = ft.plots.history(model, metric=metric)
+        assert name in ax.get_ylabel()
+        assert [line.get_label() for line in ax.lines[first:]] == ["validation 0", "validation 1"]
+        for line, by_metric in zip(ax.lines[first:], history, strict=True):
+            np.testing.assert_array_equal(line.get_ydata(), by_metric[name])
+    with pytest.raises(ValueError, match=r"metric must be .*accuracy"):
+        ft.plots.history(model, metric="f1")
+
+
 @pytest.mark.parametrize("name", sorted(set(ft.plots.__all__) - {"member"}))
 def test_the_wrong_thing_is_rejected_before_a_figure_is_made(name, pyplot):  # noqa: F811
     with pytest.raises(TypeError, match="got list"):

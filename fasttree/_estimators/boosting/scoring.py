@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import warn
+from ..._evaluation.model_adapter import metric_options
 from ..._model.link import Link, apply_link
 from ...metrics._registry import METRICS, Metric, find_metric
 from .heavy_weights import Floats
@@ -41,7 +42,7 @@ class Scoring:
     function: ScoringFunction | None  # None to compute the metric directly
     link: Link
     classes: NDArray[Any] | None
-    options: dict[str, float]
+    options: dict[str, Any]
 
     def as_errors(self, values: Floats) -> Floats:
         """Lower is better. A metric of `fasttree.metrics` gives 0 for perfect predictions."""
@@ -147,10 +148,7 @@ def resolve_scoring(model: Any, link: Link, classes: NDArray[Any] | None) -> Sco
             f"scoring must be 'loss', a function, or a metric of {task} ({names}); got {given!r}"
         )
     name = given if isinstance(given, str) else "score" if metric is None else metric.name
-    options = {"power": model.tweedie_power} if classes is None else {}
-    if isinstance(model.loss, str) and model.loss == "quantile":
-        options["alpha"] = model.alpha
-    return Scoring(name, metric, function, link, classes, options)
+    return Scoring(name, metric, function, link, classes, metric_options(model))
 
 
 def _check_function(function: ScoringFunction, inner: object) -> None:

@@ -357,3 +357,12 @@ def test_each_validation_set_has_its_own_offset():
     np.testing.assert_array_equal(model.truncate(3).predict(X, offset=offset), stage)
     with pytest.raises(ValueError, match="offset=0"):
         model.truncate(3).predict(X)
+
+
+@pytest.mark.parametrize("constraints", [{"exposure": -1}, [0, 1]])
+def test_a_constraint_on_the_offset_column_is_refused(constraints):
+    table, y = {"x": np.arange(40.0), "exposure": np.arange(40.0) % 3}, np.arange(40.0)
+    model = ft.GradientBoostingRegressor(n_estimators=2, monotonic_cst=constraints)
+    with pytest.raises(ValueError, match="constrains 'exposure', which is the offset"):
+        model.fit(table, y, offset="exposure")
+    model.set_params(monotonic_cst=[1, 0]).fit(table, y, offset="exposure")
