@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ._core.data.matrix import Matrix
 from ._core.split.targets import Targets
+from ._data.multilabel import Codes, MultiLabel, has_several_columns
 from ._data.omitted_categories import pool_zero_weight_categories
 from ._data.schema import Schema, infer_schema
 from ._data.targets import (
@@ -20,7 +21,7 @@ from ._data.targets import (
     warn_column_vector,
 )
 from ._data.validation.scheme import ValidationScheme, read_groups
-from ._data.weights import apply_class_weight, read_weights
+from ._data.weights import apply_class_weight, apply_label_weights, read_weights
 from ._tree.tree import Tree
 
 Layout: TypeAlias = Literal["presorted", "ranks", "raw"] | None
@@ -28,7 +29,10 @@ Layout: TypeAlias = Literal["presorted", "ranks", "raw"] | None
 
 @dataclass(slots=True)
 class Dataset:
-    """A matrix with its labels or targets, of ``width`` classes or outputs, and their weights."""
+    """A matrix with its labels or targets, of ``width`` classes or outputs, and their weights.
+
+    With several labels, ``y`` holds their indicators, which are fitted as outputs.
+    """
 
     matrix: Matrix
     y: NDArray[Any]
@@ -36,10 +40,11 @@ class Dataset:
     weights: NDArray[np.float64] | None
     groups: NDArray[np.int32] | None = None  # as the user gave them
     offsets: NDArray[np.float64] | None = None  # boosting's, by score and row
+    multilabel: MultiLabel | None = None
 
     @property
     def classifies(self) -> bool:
-        """Whether ``y`` holds labels."""
+        """Whether ``y`` holds the classes of a single label."""
         return self.y.ndim == 1
 
     @property
@@ -93,12 +98,19 @@ class Dataset:
         """The classes that folds spread evenly; None in regression."""
         return self.y if self.classifies else None
 
+    @property
+    def codes_by_label(self) -> Codes:
+        """The index of each row's class, by label and row. For classification."""
+        return self.y[None] if self.multilabel is None else self.multilabel.best_classes(self.y).T
+
     def validation_scheme(self) -> ValidationScheme:
         """Infer how rows may be held out, from their groups, duplicates and order."""
         return ValidationScheme.infer(self.matrix, self.y, self.has_weight, self.groups)
 
     def tree(self, arrays: dict[str, NDArray[Any]]) -> Tree:
         """The tree that the core has grown from these rows."""
+        if self.multilabel is not None:
+            arrays = arrays | {"impurity": arrays["impurity"] * self.multilabel.gini_scale}
         return Tree._from_core(arrays, self.matrix.n_columns, self.width)
 
 
@@ -132,11 +144,19 @@ def read_classification(
     categorical_features: Any,
     class_weight: Any,
     groups: Any = None,
+    takes_several_labels: bool = False,
 ) -> FitData:
-    """Read a classifier's training data."""
+    """Read a classifier's training data. With several labels, it has no ``classes``."""
     check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
     schema, matrix = infer_schema(X, categorical_features)
-    classes, rows = read_labeled_rows(matrix, y, sample_weight, class_weight)
+    if takes_several_labels and has_several_columns(y):
+        multilabel, codes = MultiLabel.read(y, matrix.n_rows)
+        classes, rows = (
+            None,
+            multilabel_rows(matrix, multilabel, codes, sample_weight, class_weight),
+        )
+    else:
+        classes, rows = read_labeled_rows(matrix, y, sample_weight, class_weight)
     rows.groups = read_groups(groups, matrix.n_rows)
     return FitData(pool_zero_weight_categories(schema, matrix, rows.weights), rows, classes, y)
 
@@ -161,6 +181,16 @@ def read_labeled_rows(
     weights = read_weights(sample_weight, matrix.n_rows)
     weights = apply_class_weight(class_weight, classes, labels, weights)
     return classes, Dataset(matrix, labels, len(classes), weights)
+
+
+def multilabel_rows(
+    matrix: Matrix, multilabel: MultiLabel, codes: Codes, sample_weight: Any, class_weight: Any
+) -> Dataset:
+    """A matrix's rows, with the indicators of these classes, and their weights."""
+    weights = read_weights(sample_weight, matrix.n_rows)
+    weights = apply_label_weights(class_weight, multilabel, codes, weights)
+    indicators = multilabel.indicators(codes)
+    return Dataset(matrix, indicators, multilabel.n_indicators, weights, multilabel=multilabel)
 
 
 def read_regression_rows(matrix: Matrix, y: Any, sample_weight: Any) -> Dataset:

@@ -58,7 +58,7 @@ def with_offset(schema: Schema, offset: Any, n_scores: int) -> Schema:
         return replace(schema, needs_offset=True)
     _check_width(len(names), n_scores, "offset")
     if len(set(names)) < len(names):
-        raise ValueError("offset names a column twice; each class needs its own")
+        raise ValueError("offset names a column twice; each class, label or output needs its own")
     features = list(schema.features)
     for score, name in enumerate(names):
         column = _find(name, schema.names, "offset")
@@ -103,5 +103,6 @@ def _find(name: str, names: Any, label: str) -> int:
 
 def _check_width(width: int, n_scores: int, label: str) -> None:
     if width != n_scores:
-        needed = f"{n_scores}, one for each class" if n_scores > 1 else "1, for its one raw score"
+        several = f"{n_scores}, one for each class, label or output"
+        needed = several if n_scores > 1 else "1, for its one raw score"
         raise ValueError(f"{label} has {width} column(s), but the model needs {needed}")

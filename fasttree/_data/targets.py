@@ -52,7 +52,10 @@ def _read_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
         y = object_array(y)  # tuples are labels; lists are rows
     columns, is_2d = read_columns(y, "y", n_rows)
     if len(columns) > 1:
-        raise ValueError(f"y has {len(columns)} columns, but a classifier takes one label per row")
+        raise ValueError(
+            f"y has {len(columns)} columns, but one label per row is needed here. Several labels "
+            "are for CART trees, their forests and bagging, and gradient boosting"
+        )
     if is_2d:
         warn_column_vector()
     column = columns[0]

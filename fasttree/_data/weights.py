@@ -1,13 +1,14 @@
 """Read and check sample and class weights."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .multilabel import Codes, MultiLabel, naming_label
 from .targets import read_numbers
 
 
@@ -42,6 +43,32 @@ def apply_class_weight(
     factors = compute_class_weight(class_weight, classes, np.bincount(labels))
     with np.errstate(over="ignore"):
         return _check_total(factors[labels] * (1.0 if weights is None else weights), "class_weight")
+
+
+def apply_label_weights(
+    class_weight: Any, multilabel: MultiLabel, codes: Codes, weights: NDArray[np.float64] | None
+) -> NDArray[np.float64] | None:
+    """Multiply each row's weight by that of its class of each label, as scikit-learn does."""
+    if class_weight is None:
+        return weights
+    if isinstance(class_weight, str):
+        class_weight = [class_weight] * len(multilabel)
+    if not (isinstance(class_weight, Sequence) and len(class_weight) == len(multilabel)):
+        raise ValueError(
+            f"y has {len(multilabel)} labels, so class_weight must be None, 'balanced' or a list "
+            f"with a dict for each; got {class_weight!r}"
+        )
+    product = np.ones(len(codes)) if weights is None else weights.copy()
+    for i, (classes, own_codes) in enumerate(zip(multilabel.classes, codes.T, strict=True)):
+        counts = np.bincount(own_codes[own_codes >= 0], minlength=len(classes))
+        given = class_weight[i]
+        if isinstance(given, Mapping) and len(classes) == 1:  # its other class may be named
+            given = {classes[0]: 1, **given}
+        with naming_label(multilabel.name(i)):
+            factors = compute_class_weight(given, classes, np.maximum(counts, 1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            product *= np.append(factors, 1)[own_codes]  # the last is for an unknown class
+    return _check_total(product, "class_weight")
 
 
 def balance_weights(labels: NDArray[np.int32], weights: NDArray[np.float64]) -> NDArray[np.float64]:

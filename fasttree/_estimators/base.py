@@ -3,15 +3,16 @@
 import copy
 import inspect
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.multilabel import MultiLabel
 from .._data.schema import Schema
 from .._errors import not_fitted_error
 from .._pickling import is_fasttree_class, pickled_by_name
@@ -20,6 +21,8 @@ from .unknown_parameters import explain_unknown, explaining_unknown_keywords
 
 if TYPE_CHECKING:
     from .._files.contents import Contents
+
+ClassWeight: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]] | str | None
 
 
 @pickled_by_name
@@ -34,6 +37,8 @@ class BaseEstimator:
     n_outputs_: int
     feature_names_in_: NDArray[np.object_]
     ignored_features_: list[Any]
+    classes_: Any  # a classifier's: an array, or with several labels a list of them
+    n_classes_: Any
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -140,13 +145,16 @@ class BaseEstimator:
             raise
 
     def _set_input_attributes(
-        self, schema: Schema, classes: NDArray[Any] | None, n_values: int
+        self, schema: Schema, classes: NDArray[Any] | MultiLabel | None, n_values: int
     ) -> None:
         """Set the attributes that describe the training table and its targets."""
         are_text = schema.names is not None and all(map(isinstance, schema.names, repeat(str)))
         names, ignored = np.array(schema.names, dtype=object) if are_text else None, schema.ignored
         self.n_outputs_ = n_values if classes is None else 1
-        if classes is not None:
+        if isinstance(classes, MultiLabel):
+            self.n_outputs_ = len(classes)
+            self.classes_, self.n_classes_ = classes.classes, classes.n_classes.tolist()
+        elif classes is not None:
             self.classes_, self.n_classes_ = classes, len(classes)
         self.n_features_in_ = len(schema.features)
         self.ignored_features_ = ignored
@@ -154,6 +162,13 @@ class BaseEstimator:
         if names is not None:
             self.feature_names_in_ = names
         self._is_fitted = True
+
+    def _takes_several_labels(self) -> bool:
+        return False
+
+    def _get_multilabel(self) -> MultiLabel | None:
+        """The labels of a classifier that was fitted to several."""
+        return None
 
     def _check_is_fitted(self) -> None:
         if not self._is_fitted:
@@ -269,8 +284,7 @@ class BaseEstimator:
 class BaseClassifier(BaseEstimator):
     """The methods of every classifier."""
 
-    class_weight: Mapping[Any, float] | str | None
-    classes_: NDArray[Any]
+    class_weight: ClassWeight
 
     _estimator_type = "classifier"
 
@@ -287,11 +301,19 @@ class BaseClassifier(BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,), or (n_rows, n_labels) if there are several
         """
-        indices = self._predict_class_indices(X)
+        return self._decode(self._predict_class_indices(X))
+
+    def _decode(self, indices: NDArray[np.intp]) -> NDArray[Any]:
+        if indices.ndim == 2 and (multilabel := self._get_multilabel()):
+            return multilabel.decode(indices)
         labels: NDArray[Any] = self.classes_[indices]
         return labels
+
+    def _accuracy(self, X: Any, y: Any, sample_weight: Any, indices: NDArray[np.intp]) -> float:
+        known = self._get_multilabel() or self.classes_
+        return accuracy_scorer(X, y, sample_weight, known, len(indices))(indices)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure accuracy.
@@ -299,28 +321,29 @@ class BaseClassifier(BaseEstimator):
         Parameters
         ----------
         X : table
-        y : array-like of shape (n_rows,)
+        y : array-like of shape (n_rows,) or (n_rows, n_labels)
         sample_weight : array-like of shape (n_rows,), optional
 
         Returns
         -------
         float
-            The weighted fraction of rows whose class is predicted correctly.
+            The weighted fraction of rows whose class is predicted correctly, for every label.
         """
-        indices = self._predict_class_indices(X)
-        return accuracy_scorer(X, y, sample_weight, self.classes_, len(indices))(indices)
+        return self._accuracy(X, y, sample_weight, self._predict_class_indices(X))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags
 
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        takes_several = self._takes_several_labels()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output = takes_several
         return tags
 
     def _predict_values(self, X: Any) -> NDArray[np.float64]:
         raise NotImplementedError
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Any:
         """Predict class probabilities.
 
         Parameters
@@ -329,12 +352,13 @@ class BaseClassifier(BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n_rows, n_classes)
+        ndarray of shape (n_rows, n_classes), or a list with one for each of several labels
             In the order of ``classes_``.
         """
-        return self._predict_values(X)
+        values, multilabel = self._predict_values(X), self._get_multilabel()
+        return values if multilabel is None else multilabel.probabilities(values)
 
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_log_proba(self, X: Any) -> Any:
         """Predict the natural logarithms of the class probabilities.
 
         Parameters
@@ -343,10 +367,16 @@ class BaseClassifier(BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n_rows, n_classes)
+        ndarray of shape (n_rows, n_classes), or a list with one for each of several labels
         """
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+        return log_probabilities(self.predict_proba(X))
+
+
+def log_probabilities(probabilities: Any) -> Any:
+    """The logarithms of an array, or of each in a list."""
+    is_list = isinstance(probabilities, list)
+    with np.errstate(divide="ignore"):
+        return list(map(np.log, probabilities)) if is_list else np.log(probabilities)
 
 
 class BaseRegressor(BaseEstimator):

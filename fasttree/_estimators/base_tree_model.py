@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.data.matrix import Matrix
+from .._data.multilabel import MultiLabel
 from .._data.schema import Schema
 from .._model.tree_model import TreeModel
 from .._tree.tree_arrays import TreeArrays
@@ -51,8 +52,9 @@ class BaseTreeModel(BaseEstimator):
         Returns
         -------
         ndarray of shape (n_rows, n_features_in_), or (n_rows, n_features_in_, n_outputs)
-            The last axis is there if there are several classes or outputs. Columns are in the
-            order of the training table.
+            The last axis is there if there are several classes, labels or outputs. Of several
+            binary labels, each one's second class is explained. Columns are in the order of the
+            training table.
 
         Examples
         --------
@@ -95,7 +97,7 @@ class BaseTreeModel(BaseEstimator):
         str
             One ``SELECT``. Its first column is ``prediction``, or there is a ``prediction_0`` and
             so on for several outputs. A classifier adds ``probability_0`` and so on, in the order
-            of ``classes_``.
+            of ``classes_``. With several labels, ``probability_2_1`` is that of label 2's class 1.
 
         Raises
         ------
@@ -133,7 +135,8 @@ class BaseTreeModel(BaseEstimator):
         Returns
         -------
         onnx.ModelProto
-            Its outputs are ``prediction`` and, for a classifier, ``probabilities``.
+            Its outputs are ``prediction`` and, for a classifier, ``probabilities``. With several
+            labels, they are ``prediction_0``, ``probabilities_0`` and so on.
 
         Raises
         ------
@@ -152,9 +155,16 @@ class BaseTreeModel(BaseEstimator):
         """The fitted model, with any labels that the user has since assigned to ``classes_``."""
         self._check_is_fitted()
         classes = getattr(self, "classes_", None)
-        if classes is not self._model.classes:
+        if (multilabel := self._model.multilabel) is not None:
+            if classes is not multilabel.classes:
+                multilabel = replace(multilabel, classes=self.classes_)
+                self._model = replace(self._model, multilabel=multilabel)
+        elif classes is not self._model.classes:
             self._model = replace(self._model, classes=classes)
         return self._model
+
+    def _get_multilabel(self) -> MultiLabel | None:
+        return self._model.multilabel and self._get_model().multilabel
 
     @property
     def _schema(self) -> Schema:
@@ -198,7 +208,8 @@ class BaseTreeModel(BaseEstimator):
             self._model = model
             if hasattr(self, "warm_start"):
                 self._fitted_monotonic_cst = copy.deepcopy(self._monotonic_cst())
-            self._set_input_attributes(model.schema, model.classes, model.n_scores)
+            classes = model.multilabel or model.classes
+            self._set_input_attributes(model.schema, classes, model.n_scores)
 
     def _to_contents(self) -> "Contents":
         from .._files.contents import Contents
@@ -211,6 +222,7 @@ class BaseTreeModel(BaseEstimator):
             scalars[_CONSTRAINTS_CHANGED] = 1.0
         name, params = self._class_and_params()
         contents = Contents(name, params, model.schema, model.classes, scalars, model.trees, arrays)
+        contents.multilabel = model.multilabel
         contents.unsaved["monotonic_cst"] = self._fitted_monotonic_cst
         return contents
 
@@ -220,6 +232,7 @@ class BaseTreeModel(BaseEstimator):
         if not contents.is_trusted:
             self._check_contents(contents)
         model, attributes = self._load_model(contents)
+        model = replace(model, multilabel=contents.multilabel)
         self._set_fitted(model, **contents.scalars, **contents.arrays, **attributes)
         if "monotonic_cst" in contents.unsaved:
             self._fitted_monotonic_cst = contents.unsaved["monotonic_cst"]
@@ -229,11 +242,14 @@ class BaseTreeModel(BaseEstimator):
     def _check_contents(self, contents: "Contents") -> None:
         """Refuse a model file that does not hold what this class needs."""
         name, classes = type(self).__name__, contents.classes
-        if not contents.trees or (classes is not None) != isinstance(self, BaseClassifier):
+        classifies = classes is not None or contents.multilabel is not None
+        if not contents.trees or classifies != isinstance(self, BaseClassifier):
             raise ValueError(f"its trees or classes are not those of a {name}")
         n_values = TreeArrays.of(contents.trees).n_values
         if classes is not None and n_values != self._count_scores(len(classes)):
             raise ValueError("a tree does not have a value for each class")
+        if contents.multilabel is not None and n_values != contents.multilabel.n_indicators:
+            raise ValueError("a tree does not have a value for each label")
         is_known = contents.scalars.keys() <= set(self._saved_scalars)
         is_known &= contents.arrays.keys() <= set(self._saved_arrays)
         if not (is_known and self._are_valid_attributes(contents)):

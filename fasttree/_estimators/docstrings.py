@@ -36,11 +36,12 @@ _PARTS = {
         Threads for fitting and predicting. None and -1 use every core that the process may.
         Results never depend on it.""",
     "class_weight": """class_weight : dict or "balanced", optional
-        A factor on the weights of each class's rows. "balanced" is inverse to their number.""",
+        A factor on the weights of each class's rows. "balanced" is inverse to their number. If
+        there are several labels, give a list of dicts; a row's factors are multiplied.""",
     "class_attributes": """classes_ : ndarray of shape (n_classes_,)
-        The labels that occur, sorted if they can be.
+        The labels that occur, sorted if they can be. With several labels, a list of such arrays.
     n_classes_ : int
-        How many there are.""",
+        How many there are; with several labels, a list.""",
     "tree_attributes": """tree_ : Tree
         The fitted tree.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -81,7 +82,8 @@ _PARTS = {
         X : array, data frame, sparse matrix, list of rows or dict of columns
             Numbers, booleans, text, categories and times, with or without missing values.
         y : array-like of shape (n_rows,)
-            Labels of any type.
+            Labels of any type. CART trees, their forests and bagging also take a table or sparse
+            matrix of shape (n_rows, n_labels).
         sample_weight : array-like of shape (n_rows,), optional
             A row of weight zero is ignored.
 

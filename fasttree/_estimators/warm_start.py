@@ -14,9 +14,12 @@ def check_warm_start(ensemble: BaseTreeModel, data: FitData) -> None:
     """Raise unless new trees for this data could join the ensemble's."""
     if not schemas_match(ensemble._model.schema, data.schema):
         raise ValueError("warm_start needs the same columns, categories and units of time")
-    classes = getattr(ensemble, "classes_", None)
-    width = ensemble.n_outputs_ if classes is None else len(classes)
-    if data.rows.width != width or np.any(data.classes != classes):
+    model, multilabel = ensemble._get_model(), data.rows.multilabel
+    if multilabel and model.multilabel:
+        is_same = multilabel.has_same_classes(model.multilabel)
+    else:
+        is_same = multilabel is model.multilabel and data.rows.width == model.n_scores
+    if not is_same or np.any(data.classes != model.classes):
         raise ValueError("warm_start needs the same classes or number of outputs")
     check_constraints(ensemble, data.schema)
 

@@ -44,7 +44,8 @@ class ExportModel(TreeModel):
             )
         trees = TreeArrays.of(model.trees)
         schema = without_unused_categories(model.schema, trees)
-        return cls(schema, trees, model.classes, model.aggregation, model.tree_weights, model.link)
+        others = model.classes, model.aggregation, model.tree_weights, model.link, model.multilabel
+        return cls(schema, trees, *others)
 
     @cached_property
     def weights(self) -> NDArray[np.float64]:

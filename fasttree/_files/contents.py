@@ -20,6 +20,7 @@ from .._data.features.feature_types import (
     UnusedFeature,
 )
 from .._data.features.target_encoding import DerivedFeatures
+from .._data.multilabel import MultiLabel
 from .._data.parsing.number_format import NumberFormat
 from .._data.parsing.time_format import TimeFormat
 from .._data.schema import Schema
@@ -42,6 +43,10 @@ _FEATURES: dict[str, type[Feature]] = {
 }
 _KINDS = {feature: kind for kind, feature in _FEATURES.items()}
 _FLAGS = "boolean", "ignored", "ordered", "pooled", "by_value"
+_MULTILABEL_ESTIMATORS = [
+    f"{family}Classifier"
+    for family in ("DecisionTree", "RandomForest", "ExtraTrees", "Bagging", "GradientBoosting")
+]
 
 # Takes the name of a member, its dtype and its length.
 _ArrayReader: TypeAlias = Callable[[str, str, int], NDArray[Any]]
@@ -58,11 +63,12 @@ class Contents:
     scalars: dict[str, float]
     trees: Sequence[Tree]
     arrays: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
-    target: str | None = None  # the name of the target column, if the command line made the model
+    target: str | list[str] | None = None  # the target columns, if the command line made the model
     rules: list[Any] = dataclasses.field(default_factory=list)  # the fields of each `Rule`
     unsaved: dict[str, Any] = dataclasses.field(default_factory=dict)  # kept only by pickles
     is_trusted: bool = False  # a pickle's, whose attributes a user may have edited or deleted
     fitted_params: dict[str, Any] | None = None  # boosting's `params_`
+    multilabel: MultiLabel | None = None  # in place of `classes`
 
 
 def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -82,6 +88,9 @@ def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArr
         header["needs_offset"] = True
     if contents.fitted_params is not None:
         header["fitted_params"] = _params_to_json(contents.fitted_params)
+    if (multilabel := contents.multilabel) is not None:
+        classes = list(map(to_json, multilabel.classes))
+        header["multilabel"] = {"classes": classes, "names": to_json(multilabel.names)}
     if contents.rules:
         header["rules"] = to_json(contents.rules)
     members = {}
@@ -122,6 +131,7 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
     classes = from_json(header["classes"])
     if classes is not None and not (isinstance(classes, np.ndarray) and classes.ndim == 1):
         raise ValueError("its classes are not an array")
+    multilabel = _read_multilabel(header) if "multilabel" in header else None
     arrays, derived = (
         {
             name: read_array(f"{group}/{name}", dtype, _count_items(shape)).reshape(shape).copy()
@@ -139,7 +149,7 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
     trees: Sequence[Tree] = ()
     if "n_values" in header or "lengths" in header:
         trees = _read_trees(header, read_array, schema.n_columns)
-        is_sum = header["estimator"] == "GradientBoostingRegressor"
+        is_sum = str(header["estimator"]).startswith("GradientBoosting")
         check_trees(trees, schema, classes is not None, is_sum)
     if schema.has_offset:
         _check_offset(schema, trees, header["estimator"])
@@ -147,9 +157,17 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
     fitted = _params_from_json(header["fitted_params"]) if "fitted_params" in header else None
     scalars = {name: float(from_json(value)) for name, value in header["learnt"].items()}
     name, rules = str(header["estimator"]), from_json(header.get("rules", []))
-    return Contents(
-        name, params, schema, classes, scalars, trees, arrays, rules=rules, fitted_params=fitted
-    )
+    contents = Contents(name, params, schema, classes, scalars, trees, arrays, rules=rules)
+    return dataclasses.replace(contents, fitted_params=fitted, multilabel=multilabel)
+
+
+def _read_multilabel(header: dict[str, Any]) -> MultiLabel:
+    multilabel = MultiLabel(*(from_json(header["multilabel"][key]) for key in ("classes", "names")))
+    if header["classes"] is not None or not multilabel.is_valid():
+        raise ValueError("its labels are not two or more arrays of classes, with distinct names")
+    if header["estimator"] not in _MULTILABEL_ESTIMATORS:
+        raise ValueError(f"a {header['estimator']} cannot have several labels")
+    return multilabel
 
 
 def _check_offset(schema: Schema, trees: Sequence[Tree], estimator: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from .._data.features.feature_types import NUMBER
 from .._data.features.target_encoding import DerivedFeatures
+from .._data.multilabel import MultiLabel
 from .._data.schema import Schema
 from .._model.tree_model import TreeModel
 from .._pickling import is_fasttree_class
@@ -56,25 +57,36 @@ def set_state(estimator: Any, state: dict[str, Any]) -> None:
 def pack_contents(contents: Contents) -> dict[str, Any]:
     """Everything but the class's name and the parameters."""
     fields = {name: getattr(contents, name) for name in _CONTENTS_FIELDS}
-    return _pack_trees(contents.schema, contents.trees) | fields
+    return _pack_trees(contents.schema, contents.trees) | fields | _pack_labels(contents)
 
 
 def unpack_contents(state: dict[str, Any], name: str, params: dict[str, Any]) -> Contents:
     """The inverse of `pack_contents`."""
     schema, trees = _unpack_trees(state)
     fields = {field: state[field] for field in _CONTENTS_FIELDS if field in state}
+    fields["multilabel"] = _unpack_labels(state)
     return Contents(name, params, schema, trees=trees, is_trusted=True, **fields)
 
 
 def pack_model(model: TreeModel) -> dict[str, Any]:
     """A model without an estimator."""
     fields = {name: getattr(model, name) for name in _MODEL_FIELDS}
-    return _pack_trees(model.schema, model.trees) | fields
+    return _pack_trees(model.schema, model.trees) | fields | _pack_labels(model)
 
 
 def unpack_model(state: dict[str, Any]) -> TreeModel:
     """The inverse of `pack_model`."""
-    return TreeModel(*_unpack_trees(state), **{name: state[name] for name in _MODEL_FIELDS})
+    fields = {name: state[name] for name in _MODEL_FIELDS}
+    return TreeModel(*_unpack_trees(state), **fields, multilabel=_unpack_labels(state))
+
+
+def _pack_labels(source: Contents | TreeModel) -> dict[str, Any]:
+    multilabel = source.multilabel
+    return {} if multilabel is None else {"multilabel": (multilabel.classes, multilabel.names)}
+
+
+def _unpack_labels(state: dict[str, Any]) -> MultiLabel | None:
+    return MultiLabel(*state["multilabel"]) if "multilabel" in state else None
 
 
 def _pack_trees(schema: Schema, trees: Sequence[Tree]) -> dict[str, Any]:

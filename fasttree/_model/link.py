@@ -9,13 +9,16 @@ from numpy.typing import NDArray
 
 from .._threads import count_threads
 
-Link: TypeAlias = Literal["identity", "exp", "softmax"]
+Link: TypeAlias = Literal["identity", "exp", "softmax", "logistic"]
 
 _SCORES_PER_THREAD = 1 << 15
 
 
 def apply_link(link: Link, scores: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
     """For scores by row. The softmax takes a single score as the log-odds of two classes."""
+    if link == "logistic":  # each score is the log-odds of a label
+        pairs = apply_link("softmax", np.ascontiguousarray(scores).reshape(-1, 1), n_jobs)
+        return pairs[:, 1].reshape(scores.shape)
     if link == "softmax":
         return _load_softmax()(scores, count_threads(n_jobs, scores.size // _SCORES_PER_THREAD))
     return np.exp(scores) if link == "exp" else scores

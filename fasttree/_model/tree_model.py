@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
 from .._core.predict.compiled_model import CompiledModel
+from .._data.multilabel import MultiLabel
 from .._data.offsets import read_offset_columns, read_offsets
 from .._data.schema import Schema
 from .._threads import count_threads
@@ -45,13 +46,15 @@ class TreeModel:
     trees : sequence of Tree
         Valid for the schema, and all with the same ``n_values``.
     classes : ndarray or None
-        None in regression.
+        None in regression, and with several labels.
     aggregation : {"mean", "sum", "vote", "vote_sum", "median"}
         With "vote", each tree gives its weight to its most probable class, and a score is the
         class's fraction of all the weight; "vote_sum" does not divide. "median" is weighted too.
     tree_weights : ndarray of shape (n_trees,) or None
         For those last three. See `are_valid_tree_weights`.
-    link : {"identity", "exp", "softmax"}
+    link : {"identity", "exp", "softmax", "logistic"}
+    multilabel : MultiLabel or None
+        With several labels, their classes. The model then predicts their indicators.
     """
 
     schema: Schema
@@ -60,6 +63,7 @@ class TreeModel:
     aggregation: Aggregation = "mean"
     tree_weights: NDArray[np.float64] | None = None
     link: Link = "identity"
+    multilabel: MultiLabel | None = None
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         """Leave out the compiled engines."""
@@ -108,9 +112,17 @@ class TreeModel:
         scores = self.raw_scores(matrix, n_jobs)
         return scores if self.link == "identity" else self.apply_link(scores, n_jobs)
 
+    def probabilities_from_scores(self, scores: NDArray[np.float64], n_jobs: int | None) -> Any:
+        """A classifier's probabilities by row and class; with several labels, a list of those."""
+        values = self.apply_link(scores, n_jobs)
+        if self.multilabel is None:
+            return values
+        complements = self.apply_link(-scores, n_jobs) if self.link == "logistic" else None
+        return self.multilabel.probabilities(values, complements)
+
     def predict_classes(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.intp]:
-        """Predict the index of each row's most probable class."""
-        if self.aggregation == "sum":
+        """Predict the index of each row's most probable class; with several, by row and label."""
+        if self.aggregation == "sum" or self.multilabel is not None:
             return self.classes_from_scores(self.raw_scores(matrix, n_jobs))
         return predict_classes(self.compiled, matrix, self.count_threads(matrix.n_rows, n_jobs))
 
@@ -179,7 +191,9 @@ class TreeModel:
         return apply_link(self.link, scores, n_jobs)
 
     def classes_from_scores(self, scores: NDArray[np.float64]) -> NDArray[np.intp]:
-        """Find the index of each row's most probable class."""
+        """Find the index of each row's most probable class; with several, by row and label."""
+        if self.multilabel is not None:
+            return self.multilabel.best_classes(scores, 0.0 if self.link == "logistic" else 0.5)
         if scores.shape[1] > 1:
             return np.asarray(scores.argmax(axis=1))
         is_binary = self.classes is not None and len(self.classes) == 2

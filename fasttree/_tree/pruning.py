@@ -1,6 +1,7 @@
 """Reduced-error pruning, error-based pruning and leaf merging, as functions from tree to tree."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from .._core.prune.route_rows import RowTraversal
 from .._core.split.targets import Targets
 from .._core.tree.tree_ops import find_splits_to_keep, subtree_sums
 from . import edits
-from .class_probabilities import best_classes, max_probabilities
+from .class_probabilities import max_probabilities
 from .importance import decrease_by_split
 from .tree import Tree
 
@@ -87,13 +88,9 @@ def collapse_useless_subtrees(tree: Tree) -> Tree:
     return edits.collapse(tree, errors_saved > 1e-3)
 
 
-def merge_leaves(tree: Tree, classifies: bool) -> Tree:
-    """Collapse the subtrees in which every node predicts the same class, or the same values."""
-    if classifies:
-        classes = best_classes(tree)
-        differs = classes[1:] != classes[tree.parent[1:]]
-    else:
-        differs = (tree.value[1:] != tree.value[tree.parent[1:]]).any(axis=1)
+def merge_leaves(tree: Tree, predictions: NDArray[Any]) -> Tree:
+    """Collapse the subtrees whose nodes all have the same row of classes or values."""
+    differs = (predictions[1:] != predictions[tree.parent[1:]]).any(axis=1)
     n_differing = np.bincount(tree.parent[1:], differs, tree.n_nodes).astype(np.float64)
     return edits.collapse(tree, subtree_sums(n_differing, tree.parent) > 0)
 

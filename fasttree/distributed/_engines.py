@@ -29,6 +29,11 @@ class PartitionPredictor:
         self.method = check_choice("method", method, ("predict", "predict_proba"))
         if not hasattr(model, method):
             raise ValueError(f"a {type(model).__name__} has no {method}")
+        if isinstance(getattr(model, "classes_", None), list):
+            raise ValueError(
+                "a model of several labels cannot predict on Dask or Spark; "
+                "call its own predict on each partition"
+            )
         self._model = copy.copy(model)  # so that a later fit does not change a lazy result
         if isinstance(model, BaseEstimator):
             vars(self._model)["n_jobs"] = 1  # the engine already gives each core a partition

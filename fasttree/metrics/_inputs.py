@@ -100,3 +100,9 @@ def read_finite(source: Any, name: str, n_rows: int) -> Floats:
 def weighted_mean(values: NDArray[Any], weights: Weights) -> Any:
     """The weighted mean over the rows. Weights are scaled first, so that no product overflows."""
     return np.average(values, axis=0, weights=None if weights is None else weights / weights.max())
+
+
+def mean_of_defined(scores: Any) -> float:
+    """The mean of the scores that are not NaN; NaN if they all are."""
+    defined = np.asarray(scores)[~np.isnan(scores)]
+    return float(defined.mean()) if len(defined) else np.nan

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.multilabel import MultiLabel
 from .._data.targets import (
     check_index_alignment,
     match_classes,
@@ -14,14 +15,18 @@ from .._data.targets import (
 )
 from .._data.weights import read_weights
 from ._classification import LabelMetrics
+from ._inputs import weighted_mean
 from ._regression import RegressionMetrics
 
 
 def accuracy_scorer(
-    X: Any, y: Any, sample_weight: Any, known: NDArray[Any], n_rows: int
+    X: Any, y: Any, sample_weight: Any, known: NDArray[Any] | MultiLabel, n_rows: int
 ) -> Callable[[NDArray[np.intp]], float]:
-    """The scorer takes predictions as indices into ``known``."""
+    """The scorer takes predictions as indices into ``known``. Of several labels, all must match."""
     check_index_alignment(X, y=y, sample_weight=sample_weight)
+    if isinstance(known, MultiLabel):
+        codes, weights = known.match(y, n_rows), read_weights(sample_weight, n_rows)
+        return lambda y_pred: float(weighted_mean((y_pred == codes).all(axis=1), weights))
     classes, labels = read_labels(y, n_rows)
     y_true, weights = match_classes(classes, known)[labels], read_weights(sample_weight, n_rows)
     return lambda y_pred: LabelMetrics(known, y_true, y_pred, weights).accuracy()

@@ -23,7 +23,7 @@ cdef enum LossKernel:
     PINBALLS  # of one target, with a quantile for each output
     HUBER  # the parameter is the residual beyond which the loss is linear
     TWEEDIE  # the parameter is the power, from 1 to 2; scores are logarithms
-    LOGISTIC
+    LOGISTIC  # with several outputs, each is a binary label
     SOFTMAX
 
 
@@ -83,6 +83,8 @@ cdef inline void compute_gradients(
         softmax_loss(loss, &block, sums)
     elif loss.kernel == PINBALLS:
         summed_pinball_loss(loss, &block, sums)
+    elif loss.kernel == LOGISTIC:
+        logistic_loss(loss, &block, sums)
     elif loss.n_outputs > 1:
         summed_squared_loss(loss, &block, sums)
     else:
@@ -100,7 +102,7 @@ cdef inline void single_output_loss(const LossContext* loss, LossBlock* block) n
     cdef const double* scores = loss.scores + block.start
     cdef const double* targets = loss.targets + block.start
     cdef double unit = loss.unit, origin = loss.origin
-    cdef float a, b, s, sign, parameter = loss.parameter, tie = loss.tie_gradient
+    cdef float a, b, s, parameter = loss.parameter, tie = loss.tie_gradient
     cdef float up = 2 - parameter, down = parameter - 1  # the exponents of the Tweedie deviance
     cdef Py_ssize_t i, n = block.n
     if loss.kernel == SQUARED:
@@ -118,20 +120,39 @@ cdef inline void single_output_loss(const LossContext* loss, LossBlock* block) n
             b = min(max(a, -parameter), parameter)
             block.losses[i], block.gradients[i] = b * (a - <float>0.5 * b), b
             block.hessians[i] = ONE  # the booster corrects each leaf's step
-    elif loss.kernel == TWEEDIE:
+    else:  # TWEEDIE
         for i in range(n):
             s = <float>(scores[i] - origin)
             a, b = exp(up * s), clip(targets[i] * unit) * exp(-down * s)
             block.gradients[i], block.hessians[i] = a - b, up * a + down * b
             block.losses[i] = (a / up if up else s) + (b / down if down else -b * s)
-    else:  # LOGISTIC
+
+
+cdef inline void logistic_loss(
+    const LossContext* loss, LossBlock* block, GradientSums* sums
+) noexcept nogil:
+    """The sum of the log losses of one binary label or several."""
+    cdef const double* scores = loss.scores + block.start
+    cdef const double* targets = loss.targets + block.start * loss.n_outputs
+    cdef Py_ssize_t i, output, n = block.n, stride = loss.n_rows, n_outputs = loss.n_outputs
+    cdef float[LOSS_BLOCK_ROWS] signs  # towards the wrong class
+    cdef float a, b, s
+    for i in range(n):
+        block.losses[i] = ZERO
+    for output in range(n_outputs):
+        if n_outputs == 1:  # contiguous, so that it vectorises
+            for i in range(n):
+                signs[i] = <float>(1 - 2 * targets[i])
+        else:
+            for i in range(n):
+                signs[i] = <float>(1 - 2 * targets[i * n_outputs + output])
         for i in range(n):
-            sign = <float>(1 - 2 * targets[i])  # towards the wrong class
-            s = <float>scores[i] * sign
+            s = <float>scores[output * stride + i] * signs[i]
             a = exp(-fabsf(s))
             b = ONE / (ONE + a)
-            block.losses[i] = max(s, ZERO) + log1p(a)
-            block.gradients[i], block.hessians[i] = (b if s > ZERO else a * b) * sign, a * b * b
+            block.losses[i] += max(s, ZERO) + log1p(a)
+            block.gradients[i], block.hessians[i] = (b if s > ZERO else a * b) * signs[i], a * b * b
+        sums[output] = store_gradients(block, loss.grad_hess + output * stride + block.start)
 
 
 cdef inline void summed_squared_loss(

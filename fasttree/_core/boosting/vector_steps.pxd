@@ -12,7 +12,7 @@ from ..base.random cimport splitmix64, uniform_index
 from .grower cimport GrowerParams
 from .histogram cimport PackedGradHess, gradient_of, hessian_of, pack_grad_hess
 from .leaf_values cimport NodeRecord, Shrinkage, apply_shrinkage
-from .losses cimport LOSS_BLOCK_ROWS, SQUARED, GradHess, GradientSums, LossContext
+from .losses cimport LOGISTIC, LOSS_BLOCK_ROWS, SQUARED, GradHess, GradientSums, LossContext
 from .row_partition cimport NodeRows, QuantizationScale, Shard, round_to_int
 from .split_gain cimport Regularization, leaf_gain, leaf_output
 
@@ -29,7 +29,7 @@ cdef inline void draw_direction(
     cdef bint is_raised
     seed = splitmix64(seed + 1)
     for output in range(n):
-        if loss.kernel == SQUARED:
+        if loss.kernel == SQUARED or loss.kernel == LOGISTIC:
             is_raised = splitmix64(seed + output) & 1
         else:
             is_raised = uniform_index(n - output, splitmix64(seed + output)) < n_raised

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..._core.data.matrix import Matrix
 from ..._core.predict.batch_predict import predict_values
 from ..._core.predict.compiled_model import CompiledModel
+from ..._data.multilabel import MultiLabel
 from ..._data.schema import Schema
 from ..._data.targets import (
     check_index_alignment,
@@ -36,7 +37,7 @@ from .heavy_weights import Floats, WeightScale
 from .interactions import check_no_new_interaction_cst
 from .intervals import HeldOutRows
 from .metric_history import MetricHistory
-from .objectives import Objective, TargetSummary, make_objective
+from .objectives import Objective, TargetSummary, make_multilabel_objective, make_objective
 from .offsets import add_training_offsets, join_offsets, read_validation_offsets
 from .params import UserParams, resolve_params
 from .scoring import ScoringFunction, is_loss, resolve_scoring
@@ -110,16 +111,17 @@ class BaseGradientBoosting(BaseTreeModel):
         ----------
         X : array, data frame, sparse matrix, list of rows or dict of columns
             Numbers, booleans, text, categories and times, with or without missing values.
-        y : array-like of shape (n_rows,), or (n_rows, n_outputs) for several numeric targets
+        y : array-like of shape (n_rows,), or (n_rows, n_outputs)
+            A table holds several numeric targets, or several binary labels, which may be sparse.
         sample_weight : array-like of shape (n_rows,), optional
             Only their proportions count. A row of weight zero is ignored.
         groups : array-like of shape (n_rows,), optional
             Rows with the same value, such as a patient's, are held out together, and never give
             each other their target encodings.
-        offset : array-like of shape (n_rows,) or (n_rows, n_classes), str or list of str, optional
+        offset : array-like of shape (n_rows,) or (n_rows, n_scores), str or list of str, optional
             Added to the raw score: with a log link, the logarithm of an exposure. A name, or one
-            for each of more than two classes, is that of a column of ``X``, which is then not a
-            feature and is read again at prediction. An array must be given again instead.
+            for each of several scores, is that of a column of ``X``, which is then not a feature
+            and is read again at prediction. An array must be given again instead.
         X_val, y_val, sample_weight_val, offset_val : optional
             Rows to evaluate each round on, and so to stop on. Nothing is fitted to them. Lists
             give several sets, of which the first decides when to stop.
@@ -134,10 +136,12 @@ class BaseGradientBoosting(BaseTreeModel):
         if data.rows.n_targets > 1 and (offset is not None or not is_loss(self.scoring)):
             name = "scoring" if offset is None else "offset"
             raise ValueError(f"{name} needs one output; y has {data.rows.n_targets}")
-        data = add_training_offsets(
-            data, X, offset, self._count_scores(n_classes), adds_rounds(self)
-        )
-        objective = make_objective(self, n_classes, data.rows.n_targets)
+        n_scores = max(self._count_scores(n_classes), data.rows.n_targets)
+        data = add_training_offsets(data, X, offset, n_scores, adds_rounds(self))
+        if data.rows.multilabel is None:
+            objective = make_objective(self, n_classes, data.rows.n_targets)
+        else:
+            objective = make_multilabel_objective(self, data.rows.multilabel)
         objective.check_targets(data.rows.y.ravel(), "y")
         given = split_validation_sets(
             X_val, y_val, sample_weight_val=sample_weight_val, offset_val=offset_val
@@ -239,7 +243,8 @@ class BaseGradientBoosting(BaseTreeModel):
         self, args: FitArgs, data: FitData, objective: Objective, validation_sets: list[Dataset]
     ) -> Self:
         given, is_warm = UserParams.from_estimator(self), is_warm_start(self, data, objective)
-        scoring = resolve_scoring(self, objective.link, data.classes)
+        classes = data.rows.multilabel or data.classes
+        scoring = resolve_scoring(self, objective.link, classes)
         callbacks = check_callbacks(self.callbacks)
         rows, seed, weights = data.rows, given.draw_seed(), _normalize_weights(data.rows)
         weights = WeightScale.from_weights(weights).for_histograms(weights)
@@ -282,19 +287,20 @@ class BaseGradientBoosting(BaseTreeModel):
             params = continue_params(self, params)
         else:
             scores = objective.start_scores(len(loss_rows.y), offsets)
-        if (scales := objective.output_scales) is not None:
-            loss_rows, scores = loss_rows._replace(y=loss_rows.y / scales), scores / scales[:, None]
         table = BoostingData(matrices, loss_rows, scores)
+        if (scales := objective.output_scales) is not None:
+            table.rows = loss_rows._replace(y=loss_rows.y / scales)
+            table.scores /= scales[:, None]
         boosters = LocalBoosters(table, objective, params, self.n_jobs)
         metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
         result = train(boosters, loss_rows.normalizers(objective), self.verbose, metric, callbacks)
         unseen = None
-        if data.classes is None:
+        if classes is None:
             unseen = HeldOutRows.collect(args, features, loss_rows, scheme.groups, boosters, result)
         del boosters, metric  # with the binned table, before the trees are built
         mean_prediction = partial(self._mean_prediction, args.X, rows, weights)
         columns = schema.training_columns
-        self._set_trained(result, schema, columns, data.classes, mean_prediction, unseen)
+        self._set_trained(result, schema, columns, classes, mean_prediction, unseen)
         return self
 
     def _set_trained(
@@ -302,7 +308,7 @@ class BaseGradientBoosting(BaseTreeModel):
         result: TrainingResult,
         schema: Schema,
         features: list[int],
-        classes: NDArray[Any] | None,
+        classes: NDArray[Any] | MultiLabel | None,
         mean_prediction: Callable[[TreeModel], float],
         unseen: HeldOutRows | None = None,
     ) -> None:
@@ -352,12 +358,15 @@ class BaseGradientBoosting(BaseTreeModel):
             # Each model reproduces the targets' total, but averaging logarithms lowers it, and
             # target encodings differ at prediction. The shortfall grows with the rounds, so each
             # new tree takes an equal part of the shift, and staged predictions stay near the total.
-            mean = mean_prediction(TreeModel(schema, trees, classes, "sum", link=link))
+            mean = mean_prediction(TreeModel(schema, trees, None, "sum", link=link))
             shift, n_trees = objective.init_score[0] - math.log(mean), n_rounds * n_models
             trees.arrays["value_data"][-trees.sizes[-n_trees:].sum() :] += shift / n_trees
         given, n_kept = self._class_and_params()[1], len(attributes["_round_ends"])
         attributes["_params"] = record_params(given, result.params, schema, n_kept)
-        model = TreeModel(schema, trees, classes, "sum", link=link)
+        multilabel, classes = (
+            (classes, None) if isinstance(classes, MultiLabel) else (None, classes)
+        )
+        model = TreeModel(schema, trees, classes, "sum", link=link, multilabel=multilabel)
         self._set_fitted(model, **attributes, **(unseen.calibrate(model) if unseen else {}))
         if result.interrupt is not None:
             raise result.interrupt
@@ -413,6 +422,7 @@ class BaseGradientBoosting(BaseTreeModel):
                 for name in arrays.keys() - HISTORY_ARRAYS - {*INTERVAL_ARRAYS}
             )
             and (calibration is None or calibration.is_valid(trees))
+            and (contents.multilabel is None or contents.multilabel.is_binary)
             and is_valid_history(arrays)
             and len(arrays["_gains"]) == len(contents.schema.features)
             and arrays.get("_validation", self._validation).tolist() in validations
@@ -422,7 +432,7 @@ class BaseGradientBoosting(BaseTreeModel):
         )
 
     def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
-        link: Link = "softmax"
+        link: Link = "softmax" if contents.multilabel is None else "logistic"
         if not isinstance(self, BaseClassifier):
             link = "exp" if contents.scalars["_is_logarithmic"] else "identity"
         trees = TreeArrays.of(contents.trees)

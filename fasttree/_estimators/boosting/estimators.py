@@ -1,6 +1,6 @@
 """Gradient boosting estimators: second-order boosting of leaf-wise trees on histograms."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +14,17 @@ from ..._data.targets import (
     read_regression_target,
 )
 from ..._data.weights import apply_partial_class_weight, read_weights
-from ..._fit_data import Dataset, FitData, check_single_output, read_classification, read_regression
+from ..._fit_data import (
+    Dataset,
+    FitData,
+    check_single_output,
+    multilabel_rows,
+    read_classification,
+    read_regression,
+)
 from ..._model.intervals import INTERVAL_ARRAYS
-from ...metrics._scorers import accuracy_scorer, r2_scorer
-from ..base import BaseClassifier, BaseRegressor
+from ...metrics._scorers import r2_scorer
+from ..base import BaseClassifier, BaseRegressor, ClassWeight, log_probabilities
 from ..docstrings import documented
 from ..tree.cart import Constraints
 from .base import BaseGradientBoosting
@@ -133,7 +140,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
     loss : "log_loss" or callable, default="log_loss"
         A function takes each row's index in ``classes_`` and its scores, shaped as those of
         ``decision_function``, and returns their gradients and hessians. An attribute
-        ``init_score`` of the function sets the starting scores.
+        ``init_score`` of the function sets the starting scores. Several labels need "log_loss".
     {parameters}
     {class_weight}
 
@@ -150,6 +157,8 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
     >>> model.predict({"sky": "sun", "wind": 3}).tolist()
     ['play']
     """
+
+    loss: str | LossFunction
 
     def __init__(
         self,
@@ -184,15 +193,24 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         random_state: "int | np.random.RandomState | None" = None,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
     ) -> None:
         self._store(dict(locals()))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = False  # only binary: no `multi_output`
+        return tags
+
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
         categorical, class_weight = self.categorical_features, self.class_weight
-        return read_classification(X, y, sample_weight, categorical, class_weight, groups)
+        return read_classification(X, y, sample_weight, categorical, class_weight, groups, False)
 
     def _read_validation_set(self, data: FitData, matrix: Matrix, y: Any, weight: Any) -> Dataset:
+        if (multilabel := data.rows.multilabel) is not None:
+            codes = multilabel.match(y, matrix.n_rows)
+            multilabel.check_known((codes < 0) & (multilabel.n_classes > 1), "y_val")
+            return multilabel_rows(matrix, multilabel, codes, weight, self.class_weight)
         own_classes, labels = read_labels(y, matrix.n_rows)
         indices = match_classes(own_classes, np.asarray(data.classes))
         if indices.min() < 0:
@@ -210,39 +228,37 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,), or (n_rows, n_labels) if there are several
         """
         scores = self._predict_raw_scores(X, offset)
-        labels: NDArray[Any] = self.classes_[self._model.classes_from_scores(scores)]
-        return labels
+        return self._decode(self._model.classes_from_scores(scores))
 
     @documented()
-    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
         """Predict class probabilities.
 
         {rows_with_offset}
 
         Returns
         -------
-        ndarray of shape (n_rows, n_classes)
+        ndarray of shape (n_rows, n_classes), or a list with one for each of several labels
             In the order of ``classes_``.
         """
         scores = self._predict_raw_scores(X, offset)
-        return self._model.apply_link(scores, self.n_jobs)
+        return self._model.probabilities_from_scores(scores, self.n_jobs)
 
     @documented()
-    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Any:
         """Predict the natural logarithms of the class probabilities.
 
         {rows_with_offset}
 
         Returns
         -------
-        ndarray of shape (n_rows, n_classes)
+        ndarray of shape (n_rows, n_classes), or a list with one for each of several labels
         """
         keywords = {} if offset is None else {"offset": offset}  # a subclass may take none
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X, **keywords))
+        return log_probabilities(self.predict_proba(X, **keywords))
 
     @documented()
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
@@ -251,8 +267,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         {score_with_offset}
         """
         scores = self._predict_raw_scores(X, offset)
-        indices = self._model.classes_from_scores(scores)
-        return accuracy_scorer(X, y, sample_weight, self.classes_, len(indices))(indices)
+        return self._accuracy(X, y, sample_weight, self._model.classes_from_scores(scores))
 
     @documented()
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
@@ -263,7 +278,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         Returns
         -------
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two
-            With two classes, the log-odds of the second.
+            With two classes, the log-odds of the second. Several labels have a column each.
         """
         return _squeeze_single_output(self._predict_raw_scores(X, offset))
 
@@ -278,14 +293,15 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         return map(_squeeze_single_output, self._staged_scores(X, offset))
 
     @documented()
-    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Any]:
         """Predict probabilities after each round.
 
         {rows_with_offset}
 
         {yields_by_round}
         """
-        return (self._model.apply_link(s, self.n_jobs) for s in self._staged_scores(X, offset))
+        stages = self._staged_scores(X, offset)
+        return (self._model.probabilities_from_scores(s, self.n_jobs) for s in stages)
 
     @documented()
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[NDArray[Any]]:
@@ -295,10 +311,8 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
 
         {yields_by_round}
         """
-        return (
-            self.classes_[self._model.classes_from_scores(s)]
-            for s in self._staged_scores(X, offset)
-        )
+        stages = self._staged_scores(X, offset)
+        return (self._decode(self._model.classes_from_scores(s)) for s in stages)
 
 
 def _squeeze_single_output(scores: Floats) -> Floats:

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._data.multilabel import MultiLabel
 from ..._model.link import Link, apply_link
 from ..._parameters import check_choice, check_in_range
 from .heavy_weights import Floats, WeightScale
@@ -36,7 +37,7 @@ class TargetSummary:
     def minus_offsets(self) -> "TargetSummary":
         """The summary of what is left for the trees to fit under the identity link."""
         assert self.offsets is not None
-        return TargetSummary(self.y - self.offsets[0], self.weights)
+        return TargetSummary(_subtract_offsets(self.y, self.offsets), self.weights)
 
     def average(self, function: RowFunction, reduce_heavy: bool = False) -> Floats:
         """A weighted mean over the rows, which have offsets. See `class_totals` for the heavy."""
@@ -168,7 +169,7 @@ class Objective:
         their best constant.
         """
         if not self.has_log_scores:
-            return y - offsets[0], 1.0
+            return _subtract_offsets(y, offsets), 1.0
         logs = (offsets[0] - self.offset_center[0]).clip(-_MAX_LOG_OFFSET, _MAX_LOG_OFFSET)
         return y * np.exp(-logs), np.exp(self.exposure_power * logs)
 
@@ -274,6 +275,11 @@ class Objective:
             self.init_score, self.target_scale = np.log([mean]), mean
         else:
             raise ValueError(f"loss={self.name!r} needs some positive y")
+
+
+def _subtract_offsets(y: Floats, offsets: Floats) -> Floats:
+    """``y`` is by row, and by output if there are several. The offsets are by output and row."""
+    return y - (offsets[0] if y.ndim == 1 else offsets.T)
 
 
 def _log_mean_exposure(targets: TargetSummary) -> tuple[float, float]:
@@ -514,6 +520,34 @@ class LogLoss(Objective):
         return center if best is None else self.init_score - best
 
 
+class MultiLabelLogLoss(Objective):
+    """The mean over several binary labels of the log loss. Each has one score: its log-odds."""
+
+    name, link, kernel = "log_loss", "logistic", "logistic"
+    validation_tolerance = LogLoss.validation_tolerance
+    prefers_vector_leaves = True
+
+    @property
+    def max_step(self) -> float:
+        """As for one label."""
+        return LogLoss(2).max_step
+
+    def initialize(self, targets: TargetSummary) -> None:
+        """Each label starts where a model of its own would."""
+        labels = [LogLoss(2) for _ in targets.y.T]
+        for i, label in enumerate(labels):
+            offsets = None if targets.offsets is None else targets.offsets[i : i + 1]
+            label.initialize(TargetSummary(targets.y[:, i].astype(int), targets.weights, offsets))
+        self.init_score = np.concatenate([label.init_score for label in labels])
+        self.offset_center = np.concatenate([label.offset_center for label in labels])
+        self.informative_fraction = float(np.mean([label.informative_fraction for label in labels]))
+        self.loss_scale = 1 / len(labels)
+
+    def remove_offsets(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats, Floats | float]:
+        """The indicators, less their probabilities before the first round."""
+        return y - apply_link(self.link, offsets.T + self.intercept, 1), 1.0
+
+
 class _CustomObjective(Objective):
     """A user's function that returns gradients and hessians. It may have an ``init_score``."""
 
@@ -587,6 +621,20 @@ def can_distribute(loss: Any) -> bool:
     if isinstance(loss, str) and loss in REGRESSION_OBJECTIVES:
         return REGRESSION_OBJECTIVES[loss].is_distributable
     return not callable(loss)
+
+
+def make_multilabel_objective(model: Any, multilabel: MultiLabel) -> Objective:
+    """The objective of a classifier that is given several labels."""
+    if not (isinstance(model.loss, str) and model.loss == LogLoss.name):
+        raise ValueError(f'y has {len(multilabel)} labels, which needs loss="log_loss"')
+    if not multilabel.is_binary:
+        label = int(np.argmax(multilabel.n_classes > 2))
+        raise ValueError(
+            f"label {multilabel.name(label)!r} has {multilabel.n_classes[label]} classes, but "
+            "gradient boosting fits several labels only if each has two. Use a forest, or a "
+            "model for each label"
+        )
+    return MultiLabelLogLoss()
 
 
 def make_objective(model: Any, n_classes: int, n_targets: int = 1) -> Objective:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._data.multilabel import MultiLabel
 from ..base import BaseClassifier, BaseRegressor
 from .heavy_weights import Floats
 
@@ -47,16 +48,21 @@ class ClassifierSoFar(BaseClassifier):
     """Predicts the validation rows as the rounds so far do."""
 
     def __init__(
-        self, rows: HeldOutRows, values: Floats, scores: Floats, classes: NDArray[Any]
+        self, rows: HeldOutRows, values: Floats, scores: Floats, classes: NDArray[Any] | MultiLabel
     ) -> None:
         self.rows, self.values, self.scores = rows, values, scores
-        self.classes = self.classes_ = classes
+        self.multilabel = classes if isinstance(classes, MultiLabel) else None
+        self.classes = self.classes_ = self.multilabel.classes if self.multilabel else classes
+
+    def _get_multilabel(self) -> MultiLabel | None:
+        return self.multilabel
 
     def _predict_values(self, X: Any) -> Floats:
         return self.rows.select(X, self.values[:, : len(self.classes_)])
 
     def _predict_class_indices(self, X: Any) -> NDArray[np.intp]:
-        return np.asarray(self._predict_values(X).argmax(axis=1))
+        values, multilabel = self._predict_values(X), self.multilabel
+        return multilabel.best_classes(values) if multilabel else np.asarray(values.argmax(axis=1))
 
     def decision_function(self, X: Any) -> Floats:
         """The raw scores."""

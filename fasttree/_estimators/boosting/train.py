@@ -247,7 +247,8 @@ class LocalBoosters:
         by_output, origin = self._find_scores(model)
         shift = self.objective.kernel_args()["origin"] - origin
         scores: Floats = np.add(by_output[:, rows].T, shift, order="C")
-        return scores
+        scales = self.objective.output_scales
+        return scores if scales is None else scores * scales
 
     def finish(self, model: int) -> NDArray[Any]:
         """As in `Boosters`."""

@@ -16,7 +16,13 @@ from ..._data.schema import Schema
 from ..._data.targets import check_index_alignment, match_classes, read_labels
 from ..._data.validation.scheme import read_groups
 from ..._data.weights import apply_partial_class_weight, read_weights
-from ..._fit_data import Dataset, FitData, check_single_output, read_regression_rows
+from ..._fit_data import (
+    Dataset,
+    FitData,
+    check_single_output,
+    multilabel_rows,
+    read_regression_rows,
+)
 from ..._model.tree_model import TreeModel
 from ..._parameters import check_bool
 from ..._tree.recode import recode_encodings, recode_trees
@@ -32,6 +38,8 @@ from .target_encoding import TrainingFeatures
 if TYPE_CHECKING:
     from .base import BaseGradientBoosting
 
+_NO_NEW_CLASS = "warm_start cannot add a class; set warm_start=False to refit"
+
 
 def adds_rounds(estimator: "BaseGradientBoosting") -> bool:
     """Whether the next fit keeps the rounds that there are."""
@@ -45,7 +53,12 @@ def read_later_rows(
     check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
     model, name = fitted._get_model(), type(fitted).__name__
     schema, matrix = read_later_table(model.schema, X, fitted.categorical_features, name)
-    if model.classes is None:
+    class_weight = fitted.get_params(deep=False).get("class_weight")
+    if model.multilabel is not None:
+        codes = model.multilabel.match(y, matrix.n_rows)
+        model.multilabel.check_known(codes < 0, "y", f". {_NO_NEW_CLASS}")
+        rows = multilabel_rows(matrix, model.multilabel, codes, sample_weight, class_weight)
+    elif model.classes is None:
         rows = read_regression_rows(matrix, y, sample_weight)
         if rows.width != model.n_scores:
             raise ValueError(f"y has {rows.width} outputs; the model has {model.n_scores}")
@@ -56,12 +69,8 @@ def read_later_rows(
         indices = match_classes(classes, np.asarray(model.classes))
         if indices.min() < 0:
             unknown = as_builtin(classes[indices.argmin()])
-            raise ValueError(
-                f"y has the class {unknown!r}, which the model lacks. "
-                "warm_start cannot add a class; set warm_start=False to refit"
-            )
+            raise ValueError(f"y has the class {unknown!r}, which the model lacks. {_NO_NEW_CLASS}")
         weights = read_weights(sample_weight, matrix.n_rows)
-        class_weight = fitted.get_params(deep=False).get("class_weight")
         weights = apply_partial_class_weight(class_weight, classes, labels, weights)
         rows = Dataset(matrix, indices.astype(np.int32)[labels], len(model.classes), weights)
     rows.groups = read_groups(groups, matrix.n_rows)

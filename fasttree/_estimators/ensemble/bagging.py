@@ -112,6 +112,9 @@ class BaggingClassifier(BaseBagging, BaseClassifier):
     def _make_member(self) -> BaseDecisionTree:
         return self._clone_member(self.estimator, DecisionTreeClassifier())
 
+    def _takes_several_labels(self) -> bool:
+        return False
+
     @documented()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the trees. A row is out of bag only where its whole group is.

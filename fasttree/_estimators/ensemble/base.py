@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data.weights import apply_class_weight
+from ..._data.weights import apply_class_weight, apply_label_weights
 from ..._fit_data import Dataset, FitData, read_classification, read_regression
 from ..._model.tree_model import TreeModel
 from ..._tree.importance import mean_importances
@@ -60,7 +60,8 @@ class BaseEnsemble(BaseTreeModel):
         attributes = dict.fromkeys(template._saved_scalars, alpha)
         members = [copy.copy(template) for _ in model.trees]
         for member, tree in zip(members, model.trees, strict=True):
-            member._set_fitted(TreeModel(model.schema, (tree,), model.classes), **attributes)
+            own = TreeModel(model.schema, (tree,), model.classes, multilabel=model.multilabel)
+            member._set_fitted(own, **attributes)
         return members
 
     @documented()
@@ -109,14 +110,20 @@ class BaseEnsemble(BaseTreeModel):
         if categorical is None:
             categorical = self._make_member().categorical_features
         if isinstance(self, BaseClassifier):
-            return read_classification(X, y, sample_weight, categorical, class_weight, groups)
+            options = categorical, class_weight, groups, self._takes_several_labels()
+            return read_classification(X, y, sample_weight, *options)
         return read_regression(X, y, sample_weight, categorical, groups)
 
 
 def with_member_class_weight(member: BaseDecisionTree, data: FitData, rows: Dataset) -> Dataset:
     """Multiply the rows' weights by the member's own ``class_weight``."""
     class_weight = getattr(member, "class_weight", None)
-    if class_weight is None or data.classes is None:
+    if class_weight is None:
         return rows
-    weights = apply_class_weight(class_weight, data.classes, rows.y, rows.weights)
+    if rows.multilabel is not None:
+        codes = rows.codes_by_label.T
+        weights = apply_label_weights(class_weight, rows.multilabel, codes, rows.weights)
+    else:
+        assert data.classes is not None
+        weights = apply_class_weight(class_weight, data.classes, rows.y, rows.weights)
     return replace(rows, weights=weights)

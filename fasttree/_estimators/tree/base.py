@@ -17,7 +17,14 @@ from ..._data.targets import (
     read_regression_target,
 )
 from ..._data.weights import apply_partial_class_weight, read_weights
-from ..._fit_data import Dataset, FitData, as_count_weights, read_classification, read_regression
+from ..._fit_data import (
+    Dataset,
+    FitData,
+    as_count_weights,
+    multilabel_rows,
+    read_classification,
+    read_regression,
+)
 from ..._model.tree_model import TreeModel
 from ..._parameters import (
     check_bool,
@@ -29,6 +36,7 @@ from ..._parameters import (
 )
 from ..._pickling import pickled_by_name
 from ..._tree import cost_complexity, edits, pruning
+from ..._tree.class_probabilities import best_classes
 from ..._tree.importance import impurity_importances
 from ..._tree.schema_check import check_trees
 from ..._tree.tree import Tree
@@ -84,7 +92,7 @@ class BaseDecisionTree(BaseTreeModel):
                 f"tree_ must have {old.n_features} features and {old.n_values} values; "
                 f"got {tree.n_features} and {tree.n_values}"
             )
-        check_trees(TreeArrays.of([tree]), self._schema, isinstance(self, BaseClassifier))
+        check_trees(TreeArrays.of([tree]), self._schema, self._model.classes is not None)
         self._model = replace(self._model, trees=(tree,))
 
     @property
@@ -170,7 +178,9 @@ class BaseDecisionTree(BaseTreeModel):
         from ..._rules.leaf_rules import tree_to_rules
 
         model, class_weight = self._get_model(), getattr(self, "class_weight", None)
-        return tree_to_rules(self.tree_, model.schema, model.classes, class_weight)
+        return tree_to_rules(
+            self.tree_, model.schema, model.multilabel or model.classes, class_weight
+        )
 
     @documented_as(TreeDisplay.to_text)
     def to_text(self, max_depth: int | None = None) -> str:
@@ -239,6 +249,8 @@ class BaseDecisionTree(BaseTreeModel):
         model = self._get_model()
         if not isinstance(source, BaseDecisionTree):
             raise TypeError(f"source must be a fitted fasttree tree; got {type(source).__name__}")
+        for each in (self, source):
+            each._check_one_label("graft")
         node = check_integer("node", node, 0, self.tree_.n_nodes - 1)
         root = check_integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
         grafted = copy.copy(self)
@@ -254,13 +266,18 @@ class BaseDecisionTree(BaseTreeModel):
             A new model. A merged leaf has the class probabilities of all its rows. Predictions stay
             the same, except where C4.5 averages several leaves for a row with a missing value.
         """
-        return self._with_tree(pruning.merge_leaves(self.tree_, isinstance(self, BaseClassifier)))
+        tree, model = self.tree_, self._model
+        if model.multilabel is not None:
+            predictions = model.multilabel.best_classes(tree.value)
+        else:
+            predictions = tree.value if model.classes is None else best_classes(tree)[:, None]
+        return self._with_tree(pruning.merge_leaves(tree, predictions))
 
     def prune_reduced_error(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Keep the smallest subtree with the least loss on rows that the fit did not see.
 
         The loss is the weight of wrong classes or, in regression, the squared error; under
-        "absolute_error" it is that.
+        "absolute_error" it is that. With several labels it is the Brier score.
 
         Parameters
         ----------
@@ -275,7 +292,8 @@ class BaseDecisionTree(BaseTreeModel):
             A new model. Its nodes keep their training statistics.
         """
         rows = self._read_rows(X, y, sample_weight)
-        targets = rows.with_normalized_weights().targets(self._check_criterion())
+        criterion = "squared_error" if rows.multilabel else self._check_criterion()
+        targets = rows.with_normalized_weights().targets(criterion)
         return self._with_tree(
             pruning.reduced_error(self.tree_, rows.matrix, targets, rows.loss_unit(self.tree_))
         )
@@ -335,11 +353,16 @@ class BaseDecisionTree(BaseTreeModel):
         encoded = EncodedData(data.schema, rows.matrix, self.n_jobs)
         with encoded.builder(spec, rows, spec.layout) as builder:
             tree, attributes, _ = builder.grow(rows, seed)
-        self._set_fitted(TreeModel(data.schema, (tree,), data.classes), **attributes)
+        model = TreeModel(data.schema, (tree,), data.classes, multilabel=rows.multilabel)
+        self._set_fitted(model, **attributes)
         return self
 
     def _are_valid_attributes(self, contents: "Contents") -> bool:
         return len(contents.trees) == 1 and contents.scalars.keys() == set(self._saved_scalars)
+
+    def _check_one_label(self, method: str) -> None:
+        if multilabel := self._get_model().multilabel:
+            raise ValueError(f"{method} needs a tree of one label; this has {len(multilabel)}")
 
     def _with_tree(self, tree: Tree) -> Self:
         """An edit of a valid tree needs no check."""
@@ -354,6 +377,9 @@ class BaseDecisionTree(BaseTreeModel):
         if not isinstance(self, BaseClassifier):
             values = read_regression_target(y, matrix.n_rows, width)
             return Dataset(matrix, values, width, read_weights(sample_weight, matrix.n_rows))
+        if multilabel := self._get_multilabel():
+            codes = multilabel.match(y, matrix.n_rows)
+            return multilabel_rows(matrix, multilabel, codes, sample_weight, self.class_weight)
         classes, labels = read_labels(y, matrix.n_rows)
         weights = read_weights(sample_weight, matrix.n_rows)
         weights = apply_partial_class_weight(self.class_weight, classes, labels, weights)
@@ -382,10 +408,8 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
 
         {fit_classes_in_groups}
         """
-        categorical, class_weight = self.categorical_features, self.class_weight
-        return self._fit(
-            read_classification(X, y, sample_weight, categorical, class_weight, groups)
-        )
+        options = self.categorical_features, self.class_weight, groups, self._takes_several_labels()
+        return self._fit(read_classification(X, y, sample_weight, *options))
 
     def prune_error_based(
         self,
@@ -414,6 +438,7 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         estimator
             A new model.
         """
+        self._check_one_label("prune_error_based")
         tree, level = self.tree_, check_confidence(confidence)
         raising = check_bool("subtree_raising", subtree_raising)
         if X is y is sample_weight is None:
@@ -457,6 +482,7 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         """
         from ..._rules.c45rules import build_rule_list
 
+        self._check_one_label("simplify_rules")
         level = check_confidence(confidence)
         rows = self._read_known_classes(X, y, sample_weight)
         return build_rule_list(self.tree_, self._schema, self.classes_, rows, level, self.n_jobs)

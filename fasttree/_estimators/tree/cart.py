@@ -25,7 +25,7 @@ from ..._parameters import (
 from ..._tree import cost_complexity
 from ..._tree.pruning import held_out_losses
 from ..._tree.tree import Tree
-from ..base import BaseClassifier
+from ..base import BaseClassifier, ClassWeight
 from ..docstrings import documented
 from .base import BaseTreeClassifier, BaseTreeRegressor
 from .builder import GrownTree, TreeSpec
@@ -69,6 +69,13 @@ class CartSpec(TreeSpec):
     def __init__(self, estimator: Any, data: FitData, n_features: int) -> None:
         self._estimator, rows = estimator, data.rows
         self.criterion = check_criterion(estimator)
+        self._impurity_scale = 1.0  # from the core's impurity to the criterion's
+        if rows.multilabel is not None:
+            if self.criterion != "gini":
+                raise ValueError(
+                    f'y has {len(rows.multilabel)} labels, which needs criterion="gini"'
+                )
+            self.criterion, self._impurity_scale = "squared_error", rows.multilabel.gini_scale
         self._alpha = check_ccp_alpha(estimator.ccp_alpha)
         is_random = check_choice("splitter", estimator.splitter, ("best", "random")) == "random"
         self.layout = "raw" if is_random else None
@@ -82,7 +89,7 @@ class CartSpec(TreeSpec):
             raise ValueError(
                 "monotonic_cst cannot be used with several outputs or over two classes"
             )
-        self._rules = stopping_rules(estimator, len(rows.y))
+        self._rules = self._stopping_rules(len(rows.y))
         self.needs_seed = is_random or self.max_features < n_features
         if isinstance(self._alpha, str):
             self._scheme = rows.validation_scheme()
@@ -97,6 +104,11 @@ class CartSpec(TreeSpec):
             alpha = self._cross_validate_alpha(tree, splitter, rows, seed)
         return GrownTree(cost_complexity.prune(tree, alpha), {"ccp_alpha_": alpha}, row_order)
 
+    def _stopping_rules(self, n_rows: int) -> dict[str, float]:
+        rules = stopping_rules(self._estimator, n_rows)
+        rules["min_impurity_decrease"] /= self._impurity_scale
+        return rules
+
     def _cross_validate_alpha(
         self, tree: Tree, splitter: Splitter, rows: Dataset, seed: int
     ) -> float:
@@ -109,7 +121,7 @@ class CartSpec(TreeSpec):
             folds = scheme.folds(rows.has_weight, rows.labels, self._n_folds, seed)
             for fold in range(folds.max() + 1):
                 training = rows.targets(criterion, left_out=folds == fold)
-                rules = stopping_rules(self._estimator, int(np.sum(folds != fold)))
+                rules = self._stopping_rules(int(np.sum(folds != fold)))
                 grown = rows.tree(grow_cart(splitter, training, rules, self._max_leaves, seed)[0])
                 validation = normalized.targets(criterion, left_out=folds != fold)
                 yield grown, *held_out_losses(grown, rows.matrix, validation, unit)
@@ -155,7 +167,8 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     Parameters
     ----------
     criterion : {"gini", "entropy", "log_loss", "misclassification", "gain_ratio"}, default="gini"
-        What a split must improve. "log_loss" is another name for "entropy".
+        What a split must improve. "log_loss" is another name for "entropy". Several labels need
+        "gini".
     {parameters}
     {class_weight}
 
@@ -201,12 +214,15 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         monotonic_cst: Constraints = None,
         categorical_features: Selection = None,
         n_jobs: int | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
     ) -> None:
         self._store(dict(locals()))
 
     def _make_spec(self, data: FitData, n_features: int) -> TreeSpec:
         return CartSpec(self, data, n_features)
+
+    def _takes_several_labels(self) -> bool:
+        return False
 
     def _break_class_ties(self, tree: Tree, y: Any, n_rows: int) -> Tree:
         return tree

@@ -1,11 +1,13 @@
 """Convert a `TreeModel` to ONNX: aggregate the trees, then apply the link."""
 
 from collections.abc import Collection, Hashable
+from itertools import pairwise
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from ..._data.multilabel import MultiLabel
 from ..._model.tree_model import TreeModel
 from ..._tree.layout import LEAF, NO_CHILD, run_lengths
 from ..._tree.tree_arrays import TreeArrays
@@ -28,10 +30,12 @@ def to_onnx(model: TreeModel, integers: Collection[Hashable]) -> onnx.ModelProto
         scores = graph.Div(scores, model.divisor)
     if features.offsets is not None:
         scores = graph.Add(scores, features.offsets)
-    if model.classes is None:
+    if model.multilabel is not None:
+        _add_multilabel_outputs(model, model.multilabel, graph, scores)
+    elif model.classes is None:
         _add_regression_output(model, graph, scores)
     else:
-        _add_class_outputs(model, class_labels(model.classes), graph, scores)
+        _add_class_outputs(model, class_labels(model.classes), graph, scores, model.n_scores)
     return graph.finish()
 
 
@@ -112,12 +116,30 @@ def _add_regression_output(model: ExportModel, graph: Graph, scores: str) -> Non
         graph.output("prediction", predictions, DOUBLE, [model.n_scores])
 
 
-def _add_class_outputs(model: ExportModel, labels: list[object], graph: Graph, scores: str) -> None:
-    if len(labels) > model.n_scores:  # the one score is the log-odds of the second class
-        scores = graph.Concat(graph.zeros(scores, 1), scores, axis=1)
+def _add_multilabel_outputs(
+    model: ExportModel, multilabel: MultiLabel, graph: Graph, scores: str
+) -> None:
+    for i, (start, stop) in enumerate(pairwise(multilabel.starts)):
+        labels, own = class_labels(multilabel.classes[i]), graph.Slice(scores, [start], [stop], [1])
+        own = own if len(labels) > 1 else graph.Add(graph.zeros(own, 1), 1.0)
+        _add_class_outputs(model, labels, graph, own, stop - start, f"_{i}")
+
+
+def _add_class_outputs(
+    model: ExportModel,
+    labels: list[object],
+    graph: Graph,
+    scores: str,
+    width: int,
+    suffix: str = "",
+) -> None:
+    if len(labels) > width:  # the one score is the second class's log-odds, or its probability
+        first = graph.Sub(1.0, scores) if model.link == "identity" else graph.zeros(scores, 1)
+        scores = graph.Concat(first, scores, axis=1)
     classes = np.array(labels, object if isinstance(labels[0], str) else None)
     prediction = graph.Gather(classes, graph.ArgMax(scores, axis=1, keepdims=0))
-    graph.output("prediction", prediction, onnx.helper.np_dtype_to_tensor_dtype(classes.dtype))
-    if model.link == "softmax":
+    elem_type = onnx.helper.np_dtype_to_tensor_dtype(classes.dtype)
+    graph.output(f"prediction{suffix}", prediction, elem_type)
+    if model.link != "identity":
         scores = graph.Softmax(graph.Mul(scores, model.score_scale))
-    graph.output("probabilities", scores, DOUBLE, [len(labels)])
+    graph.output(f"probabilities{suffix}", scores, DOUBLE, [len(labels)])

@@ -1,7 +1,9 @@
 """Convert a `TreeModel` to SQL: aggregate the trees, then apply the link."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
+from ..._data.multilabel import MultiLabel
 from ..._model.tree_model import TreeModel
 from ..._parameters import check_choice
 from ..._tree.tree import Tree
@@ -43,7 +45,9 @@ def to_sql(
     scores = (_median if model.aggregation == "median" else _aggregate)(model, features, query)
     for i, column in enumerate(model.schema.offset_columns):
         scores[i] = query.let("score", f"{scores[i]} + {features.offset(column)}")
-    if model.classes is None:
+    if model.multilabel is not None:
+        outputs = _multilabel_outputs(model, model.multilabel, scores, query)
+    elif model.classes is None:
         outputs = _regression_outputs(model, scores)
     else:
         outputs = _class_outputs(model, class_labels(model.classes), scores, query)
@@ -119,10 +123,15 @@ def _class_outputs(
     model: ExportModel, labels: list[object], scores: list[str], query: Query
 ) -> dict[str, str]:
     dialect = query.dialect
-    if len(labels) > len(scores):  # the one score is the log-odds of the second class
-        scores = [dialect.double(0.0), *scores]
+    if len(labels) > len(
+        scores
+    ):  # the one score is the second class's log-odds, or its probability
+        first = dialect.double(0.0)
+        if model.link == "identity":
+            first = query.let("first", f"{dialect.double(1.0)} - {scores[0]}")
+        scores = [first, *scores]
     prediction = _argmax(scores, map(dialect.literal, labels), query)
-    if model.link == "softmax":
+    if model.link != "identity":
         highest, total = _largest(scores, query), OrderedSums(query, 1)
         factor = "" if model.score_scale == 1 else f" * {dialect.double(model.score_scale)}"
         odds = [query.let("odds", _exp(f"({score} - {highest}){factor}")) for score in scores]
@@ -130,6 +139,19 @@ def _class_outputs(
             total.add({0: each})
         scores = [f"{each} / {total.names()[0]}" for each in odds]
     return {"prediction": prediction} | {f"probability_{i}": p for i, p in enumerate(scores)}
+
+
+def _multilabel_outputs(
+    model: ExportModel, multilabel: MultiLabel, scores: list[str], query: Query
+) -> dict[str, str]:
+    predictions, probabilities = {}, {}
+    for i, (start, stop) in enumerate(pairwise(multilabel.starts)):
+        labels = class_labels(multilabel.classes[i])
+        own = scores[start:stop] if len(labels) > 1 else [query.dialect.double(1.0)]
+        prediction, *by_class = _class_outputs(model, labels, own, query).values()
+        predictions[f"prediction_{i}"] = prediction
+        probabilities |= {f"probability_{i}_{j}": each for j, each in enumerate(by_class)}
+    return predictions | probabilities
 
 
 def _exp(x: str) -> str:
