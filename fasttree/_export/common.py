@@ -45,7 +45,7 @@ class ExportModel(TreeModel):
         trees = TreeArrays.of(model.trees)
         schema = without_unused_categories(model.schema, trees)
         others = model.classes, model.aggregation, model.tree_weights, model.link, model.multilabel
-        return cls(schema, trees, *others)
+        return cls(schema, trees, *others, model.quantiles)
 
     @cached_property
     def weights(self) -> NDArray[np.float64]:

@@ -152,7 +152,7 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
         is_sum = str(header["estimator"]).startswith("GradientBoosting")
         check_trees(trees, schema, classes is not None, is_sum)
     if schema.has_offset:
-        _check_offset(schema, trees, header["estimator"])
+        _check_offset(schema, trees, header["estimator"], "_quantiles" in arrays)
     params = _params_from_json(header["params"])
     fitted = _params_from_json(header["fitted_params"]) if "fitted_params" in header else None
     scalars = {name: float(from_json(value)) for name, value in header["learnt"].items()}
@@ -170,9 +170,10 @@ def _read_multilabel(header: dict[str, Any]) -> MultiLabel:
     return multilabel
 
 
-def _check_offset(schema: Schema, trees: Sequence[Tree], estimator: str) -> None:
+def _check_offset(schema: Schema, trees: Sequence[Tree], estimator: str, is_shared: bool) -> None:
     scores = [getattr(schema.features[i], "score", None) for i in schema.offset_columns]
     n_columns = TreeArrays.of(trees).n_values if trees and not schema.needs_offset else 0
+    n_columns = min(n_columns, 1) if is_shared else n_columns
     if scores != list(range(n_columns)) or not estimator.startswith("GradientBoosting"):
         raise ValueError("its offset does not match its trees")
 

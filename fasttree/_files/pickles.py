@@ -21,7 +21,7 @@ from .contents import VERSION, Contents, feature_from_dict, feature_to_dict
 
 MODEL_KEY = "fasttree model"  # not an identifier, so that it cannot clash with an attribute
 _CONTENTS_FIELDS = "classes", "scalars", "arrays", "rules", "unsaved", "fitted_params"
-_MODEL_FIELDS = "classes", "aggregation", "tree_weights", "link"
+_MODEL_FIELDS = "classes", "aggregation", "tree_weights", "link", "quantiles"
 
 
 def get_state(estimator: Any) -> dict[str, Any]:
@@ -76,7 +76,7 @@ def pack_model(model: TreeModel) -> dict[str, Any]:
 
 def unpack_model(state: dict[str, Any]) -> TreeModel:
     """The inverse of `pack_model`."""
-    fields = {name: state[name] for name in _MODEL_FIELDS}
+    fields = {name: state[name] for name in _MODEL_FIELDS if name in state}
     return TreeModel(*_unpack_trees(state), **fields, multilabel=_unpack_labels(state))
 
 

@@ -1,6 +1,6 @@
 """Link functions, which turn raw scores into predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Literal, TypeAlias
 
@@ -9,19 +9,32 @@ from numpy.typing import NDArray
 
 from .._threads import count_threads
 
-Link: TypeAlias = Literal["identity", "exp", "softmax", "logistic"]
+Link: TypeAlias = Literal["identity", "exp", "softmax", "logistic", "sort"]
 
 _SCORES_PER_THREAD = 1 << 15
 
 
-def apply_link(link: Link, scores: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
-    """For scores by row. The softmax takes a single score as the log-odds of two classes."""
+def apply_link(
+    link: Link, scores: NDArray[np.float64], n_jobs: int | None, quantiles: Sequence[float] = ()
+) -> NDArray[np.float64]:
+    """For scores by row. The softmax takes a single score as the log-odds of two classes.
+
+    "sort" puts each row's scores in the order of the ``quantiles``, so that they do not cross.
+    """
+    if link == "sort":
+        return np.sort(scores, axis=1).take(rank_quantiles(quantiles), axis=1)
     if link == "logistic":  # each score is the log-odds of a label
         pairs = apply_link("softmax", np.ascontiguousarray(scores).reshape(-1, 1), n_jobs)
         return pairs[:, 1].reshape(scores.shape)
     if link == "softmax":
         return _load_softmax()(scores, count_threads(n_jobs, scores.size // _SCORES_PER_THREAD))
     return np.exp(scores) if link == "exp" else scores
+
+
+def rank_quantiles(quantiles: Sequence[float]) -> list[int]:
+    """The place of each in ascending order."""
+    ranks: list[int] = np.argsort(quantiles).argsort().tolist()
+    return ranks
 
 
 @cache

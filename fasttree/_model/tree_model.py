@@ -52,9 +52,11 @@ class TreeModel:
         class's fraction of all the weight; "vote_sum" does not divide. "median" is weighted too.
     tree_weights : ndarray of shape (n_trees,) or None
         For those last three. See `are_valid_tree_weights`.
-    link : {"identity", "exp", "softmax", "logistic"}
+    link : {"identity", "exp", "softmax", "logistic", "sort"}
     multilabel : MultiLabel or None
         With several labels, their classes. The model then predicts their indicators.
+    quantiles : tuple of float
+        With the link "sort", the distinct quantile that each score estimates. Otherwise empty.
     """
 
     schema: Schema
@@ -64,6 +66,7 @@ class TreeModel:
     tree_weights: NDArray[np.float64] | None = None
     link: Link = "identity"
     multilabel: MultiLabel | None = None
+    quantiles: tuple[float, ...] = ()
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         """Leave out the compiled engines."""
@@ -73,6 +76,11 @@ class TreeModel:
     def n_scores(self) -> int:
         """The number of raw scores for a row. A sum has one for two classes: the log-odds."""
         return self._parts[0].n_values
+
+    @property
+    def n_targets(self) -> int:
+        """The number of a row's offsets and, in regression, of its targets. Quantiles share one."""
+        return 1 if self.quantiles else self.n_scores
 
     @cached_property
     def score_scale(self) -> float:
@@ -154,7 +162,7 @@ class TreeModel:
         schema = self.schema if offset is None else self.schema.without_offset_columns
         matrix = schema.read(X, model_name, ordered, self.find_used_features)
         if offset is not None:
-            return matrix, read_offsets(offset, X, matrix.n_rows, self.n_scores)
+            return matrix, read_offsets(offset, X, matrix.n_rows, self.n_targets)
         return matrix, self.find_offsets(matrix) if schema.has_offset else None
 
     def find_offsets(self, matrix: Matrix) -> NDArray[np.float64]:
@@ -188,7 +196,7 @@ class TreeModel:
             return odds
         if self.link == "softmax" and self.classes is not None and len(self.classes) == 1:
             return np.ones_like(scores)
-        return apply_link(self.link, scores, n_jobs)
+        return apply_link(self.link, scores, n_jobs, self.quantiles)
 
     def classes_from_scores(self, scores: NDArray[np.float64]) -> NDArray[np.intp]:
         """Find the index of each row's most probable class; with several, by row and label."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
+from .._model.link import rank_quantiles
 from .._model.tree_model import Aggregation, TreeModel, are_valid_tree_weights
 from .._parameters import check_bool
 from .._pickling import pickled_by_name
@@ -76,6 +77,7 @@ class Predictor(Columns):
         model : estimator
             The results are ``predict_proba`` or ``predict`` for trees, forests and bagging, each
             class's fraction of the votes for AdaBoost, and raw scores for gradient boosting.
+            Those of several quantiles are sorted, as in ``predict``.
 
         Returns
         -------
@@ -123,7 +125,8 @@ class Predictor(Columns):
         -------
         ndarray of shape (n_rows, n_values)
         """
-        return self._model.raw_scores(self._read(X, False), self.n_jobs)
+        scores = self._model.raw_scores(self._read(X, False), self.n_jobs)
+        return self._model.apply_link(scores, self.n_jobs) if self._model.quantiles else scores
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the node that each row ends in: a leaf, or a split with no single branch for it.
@@ -173,7 +176,9 @@ class Predictor(Columns):
 
         if "_c_api" not in vars(self):
             # Of two threads that race here, both must get the owner that is kept alive.
-            vars(self).setdefault("_c_api", CApiOwner(self._model.compiled, self._model.binned))
+            model = self._model
+            made = CApiOwner(model.compiled, model.binned, rank_quantiles(model.quantiles))
+            vars(self).setdefault("_c_api", made)
         owner: CApiOwner = vars(self)["_c_api"]
         return owner.capsule()
 

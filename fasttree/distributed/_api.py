@@ -8,9 +8,10 @@ from .._data.inputs.sources import check_unique_names
 from .._data.offsets import offset_names
 from .._data.targets import check_discrete_target
 from .._estimators.boosting.base import BaseGradientBoosting
+from .._estimators.boosting.choose_objective import make_objective
 from .._estimators.boosting.early_stopping import is_splitter
 from .._estimators.boosting.estimators import GradientBoostingRegressor
-from .._estimators.boosting.objectives import can_distribute, make_objective
+from .._estimators.boosting.objectives import can_distribute
 from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._threads import count_threads

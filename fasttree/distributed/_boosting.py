@@ -18,13 +18,13 @@ from .._core.data.bin_mapper import BinMapper
 from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema
 from .._estimators.boosting.base import BaseGradientBoosting
+from .._estimators.boosting.choose_objective import make_objective
 from .._estimators.boosting.early_stopping import HoldOut, LossRows
 from .._estimators.boosting.heavy_weights import Floats, WeightScale, WeightSummary
 from .._estimators.boosting.objectives import (
     Objective,
     RowFunction,
     TargetSummary,
-    make_objective,
     root_mean_square,
 )
 from .._estimators.boosting.params import BoostingParams, UserParams, resolve_params

@@ -32,6 +32,14 @@ def accuracy_scorer(
     return lambda y_pred: LabelMetrics(known, y_true, y_pred, weights).accuracy()
 
 
+def d2_pinball(
+    X: Any, y: Any, sample_weight: Any, predicted: NDArray[np.float64], alpha: tuple[float, ...]
+) -> float:
+    """The score of predictions by row and quantile."""
+    check_index_alignment(X, y=y, sample_weight=sample_weight)
+    return RegressionMetrics.read(y, predicted, sample_weight, alpha).d2_pinball(alpha)
+
+
 def r2_scorer(
     X: Any, y: Any, sample_weight: Any, n_rows: int, n_outputs: int
 ) -> Callable[[NDArray[np.float64]], float]:

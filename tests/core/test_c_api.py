@@ -61,6 +61,14 @@ def test_it_gets_the_same_bits_as_python(other, model):
     assert_array_equal(other.predict_while_holding_the_gil(predictor, rows), expected)
 
 
+def test_quantiles_do_not_cross(other):
+    model = ft.GradientBoostingRegressor(loss="quantile", alpha=[0.5, 0.6, 0.4, 0.45], **QUICK)
+    predictor = Predictor.of(model.set_params(learning_rate=0.8).fit(FRAME, VALUES))
+    assert (model.predict(NEW) != model.predict(NEW, raw_score=True)).any()
+    values, _ = other.predict_and_apply(predictor, predictor.to_array(NEW))
+    assert_array_equal(values, model.predict(NEW))
+
+
 def test_threads_may_share_a_model(other):
     predictor = Predictor.of(ft.BaggingClassifier(ft.C45Classifier()).fit(FRAME, LABELS))
     parts = np.split(predictor.to_array(NEW), 10)

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -6,7 +8,9 @@ from .compiled_model import CompiledModel
 from .engine_binned import BinnedForest
 
 class CApiOwner:
-    def __init__(self, model: CompiledModel, binned: BinnedForest | None = None) -> None: ...
+    def __init__(
+        self, model: CompiledModel, binned: BinnedForest | None = None, ranks: Sequence[int] = ()
+    ) -> None: ...
     def capsule(self) -> object: ...
 
 def matrix_to_doubles(matrix: Matrix) -> tuple[NDArray[np.float64], NDArray[np.bool_]]: ...

@@ -28,6 +28,7 @@ cdef struct CApiModel:
     void* binned  # a BinnedForest, or NULL
     const int32_t* categorical_features  # those that are split on
     Py_ssize_t n_categorical
+    const int32_t* ascending  # the outputs, in the order that their values must have; or NULL
 
 
 @cython.final
@@ -35,28 +36,34 @@ cdef class CApiOwner:
     """Keeps alive all that its capsules point to. `binned` has the same trees as `model`.
 
     Every engine is compiled here, so calls change nothing that they share and need no lock.
+    Any `ranks` give each output's place when a row's values are sorted.
     """
 
     cdef CApiModel api
     cdef tuple owners
 
-    def __cinit__(self, CompiledModel model not None, binned=None):
+    def __cinit__(self, CompiledModel model not None, binned=None, ranks=()):
         cdef const CompiledTrees* trees = &model.compiled
         cdef int32_t[::1] categorical = np.empty(trees.features.n_inner + 1, np.int32)
+        cdef int32_t[::1] ascending = np.argsort(ranks).astype(np.int32)
         cdef Py_ssize_t inner, n_categorical = 0
         # For a few rows, only many trees fill the packed engine's vectors and repay its keys.
         cdef bint has_many_trees = trees.n_trees >= max(16, trees.features.n_inner // 2)
         if not (binned is None or isinstance(binned, BinnedForest)):
             raise TypeError("binned must be a BinnedForest or None")
+        if len(ascending) not in (0, trees.n_values):
+            raise ValueError("ranks must have an entry for each output")
         for inner in range(trees.features.n_inner):
             categorical[n_categorical] = trees.features.to_real[inner]
             n_categorical += trees.features.is_categorical[inner]
-        self.owners = model, binned, categorical.base
+        self.owners = model, binned, categorical.base, ascending.base
         self.api = CApiModel(
             Model(trees.trees[0].n_features, trees.n_values, trees.n_trees, predict, apply),
             trees, model.choose_engine(False, True), model.choose_engine(False, has_many_trees),
-            NULL, &categorical[0], n_categorical,
+            NULL, &categorical[0], n_categorical, NULL,
         )
+        if len(ascending):
+            self.api.ascending = &ascending[0]
         if binned is not None and fast_paths.binned_engine:
             self.api.binned = <void*>binned
 
@@ -67,7 +74,25 @@ cdef class CApiOwner:
 cdef Status predict(
     const Model* model, const double* rows, Py_ssize_t n, double* out
 ) noexcept nogil:
-    return run(model, rows, n, VALUES, <char*>out, model.n_values * sizeof(double))
+    cdef const int32_t* ascending = (<const CApiModel*>model).ascending
+    cdef Status status = run(model, rows, n, VALUES, <char*>out, model.n_values * sizeof(double))
+    cdef Py_ssize_t row
+    if status == OK and ascending != NULL:
+        for row in range(n):
+            sort_outputs(out + row * model.n_values, ascending, model.n_values)
+    return status
+
+
+cdef inline void sort_outputs(double* values, const int32_t* order, Py_ssize_t n) noexcept nogil:
+    """An insertion sort, since few quantiles cross."""
+    cdef Py_ssize_t i, j
+    cdef double value
+    for i in range(1, n):
+        value, j = values[order[i]], i
+        while j and values[order[j - 1]] > value:
+            values[order[j]] = values[order[j - 1]]
+            j -= 1
+        values[order[j]] = value
 
 
 cdef Status apply(

@@ -31,16 +31,18 @@ from ..base import BaseClassifier
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
 from .callbacks import Callback, check_callbacks
+from .choose_objective import make_multilabel_objective, make_objective
 from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
 from .fitted_params import copy_params, record_params
 from .heavy_weights import Floats, WeightScale
 from .interactions import check_no_new_interaction_cst
 from .intervals import HeldOutRows
 from .metric_history import MetricHistory
-from .objectives import Objective, TargetSummary, make_multilabel_objective, make_objective
+from .objectives import Objective, TargetSummary
 from .offsets import add_training_offsets, join_offsets, read_validation_offsets
 from .params import UserParams, resolve_params
 from .scoring import ScoringFunction, is_loss, resolve_scoring
+from .several_quantiles import are_valid_quantiles
 from .target_encoding import add_target_encodings, find_encoded_columns
 from .to_trees import interleave_models, records_to_trees
 from .train import BoostingData, LocalBoosters, TrainingResult, train
@@ -338,6 +340,8 @@ class BaseGradientBoosting(BaseTreeModel):
             attributes["_validation"] = np.array([_VALIDATIONS.index(result.params.validation)])
         if classes is None:
             attributes["_is_logarithmic"] = float(link == "exp")
+        if quantiles := objective.quantiles:
+            attributes["_quantiles"] = np.array(quantiles)
 
         history = result.validation_history
         if result.params.first_round:
@@ -366,7 +370,9 @@ class BaseGradientBoosting(BaseTreeModel):
         multilabel, classes = (
             (classes, None) if isinstance(classes, MultiLabel) else (None, classes)
         )
-        model = TreeModel(schema, trees, classes, "sum", link=link, multilabel=multilabel)
+        model = TreeModel(
+            schema, trees, classes, "sum", link=link, multilabel=multilabel, quantiles=quantiles
+        )
         self._set_fitted(model, **attributes, **(unseen.calibrate(model) if unseen else {}))
         if result.interrupt is not None:
             raise result.interrupt
@@ -424,6 +430,10 @@ class BaseGradientBoosting(BaseTreeModel):
             and (calibration is None or calibration.is_valid(trees))
             and (contents.multilabel is None or contents.multilabel.is_binary)
             and is_valid_history(arrays)
+            and (
+                "_quantiles" not in arrays
+                or are_valid_quantiles(arrays["_quantiles"], trees.n_values)
+            )
             and len(arrays["_gains"]) == len(contents.schema.features)
             and arrays.get("_validation", self._validation).tolist() in validations
             and ends.dtype.kind == "i"
@@ -435,8 +445,11 @@ class BaseGradientBoosting(BaseTreeModel):
         link: Link = "softmax" if contents.multilabel is None else "logistic"
         if not isinstance(self, BaseClassifier):
             link = "exp" if contents.scalars["_is_logarithmic"] else "identity"
+        if quantiles := tuple(contents.arrays.get("_quantiles", np.empty(0)).tolist()):
+            link = "sort"
         trees = TreeArrays.of(contents.trees)
         model = TreeModel(contents.schema, trees, contents.classes, "sum", link=link)
+        model = replace(model, quantiles=quantiles)
         return model, {"_params": contents.fitted_params}
 
 

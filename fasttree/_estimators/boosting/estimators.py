@@ -23,7 +23,7 @@ from ..._fit_data import (
     read_regression,
 )
 from ..._model.intervals import INTERVAL_ARRAYS
-from ...metrics._scorers import r2_scorer
+from ...metrics._scorers import d2_pinball, r2_scorer
 from ..base import BaseClassifier, BaseRegressor, ClassWeight, log_probabilities
 from ..docstrings import documented
 from ..tree.cart import Constraints
@@ -331,9 +331,9 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         returns the gradients and hessians. If it has the attribute ``link = "log"``, it takes the
         logarithms of the predictions. An attribute ``init_score`` sets the starting score.
         Several outputs need "squared_error".
-    alpha : float, default=0.9
+    alpha : float or list of float, default=0.9
         The quantile that "quantile" predicts, or that of the absolute residuals beyond which
-        "huber" is linear.
+        "huber" is linear. With a list, "quantile" predicts a column for each, and they never cross.
     tweedie_power : float, default=1.5
         From 1, which is "poisson", to 2, which is "gamma".
     {parameters}
@@ -352,15 +352,16 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
 
     loss: str | LossFunction
     _is_logarithmic: float  # how a model file records the link
+    _quantiles: Floats  # only if `alpha` is a list
 
     _saved_scalars = ("_is_logarithmic",)
-    _saved_arrays = (*BaseGradientBoosting._saved_arrays, *INTERVAL_ARRAYS)
+    _saved_arrays = (*BaseGradientBoosting._saved_arrays, *INTERVAL_ARRAYS, "_quantiles")
 
     def __init__(
         self,
         *,
         loss: str | LossFunction = "squared_error",
-        alpha: float = 0.9,
+        alpha: float | Sequence[float] = 0.9,
         tweedie_power: float = 1.5,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
@@ -419,11 +420,12 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         Returns
         -------
         ndarray of shape (n_rows,), or (n_rows, n_outputs) if there are several
+            If ``alpha`` is a list, there is a column for each quantile, in that order.
         """
         scores = self._predict_raw_scores(X, offset)
         if not (raw_score or self._model.link == "identity"):
             scores = self._model.apply_link(scores, 1)
-        return scores.ravel() if scores.shape[1] == 1 else scores
+        return scores.ravel() if scores.shape[1] == 1 and not self._model.quantiles else scores
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> Floats:
         """Predict a range for each row's target, calibrated on rows that the fit held out.
@@ -446,16 +448,28 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         ValueError
             If the fit had neither held-out rows nor ``X_val``, or too few for this coverage.
         """
+        if self._get_model().quantiles:
+            raise ValueError(
+                "predict_interval needs a model of one prediction a row, but alpha is a list. "
+                "predict gives the quantiles, which are not calibrated. For calibrated intervals, "
+                "fit with one alpha or with another loss"
+            )
         return predict_interval(self, X, coverage, offset)
 
     @documented()
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Measure R², the fraction of the targets' variance that is explained.
 
+        If ``alpha`` is a list, it is D²: the fraction of the pinball loss of the best constant
+        quantiles that the model removes.
+
         {score_with_offset}
         """
         scores = self._predict_raw_scores(X, offset)
-        return r2_scorer(X, y, sample_weight, *scores.shape)(self._model.apply_link(scores, 1))
+        predicted = self._model.apply_link(scores, 1)
+        if quantiles := self._model.quantiles:
+            return d2_pinball(X, y, sample_weight, predicted, quantiles)
+        return r2_scorer(X, y, sample_weight, *scores.shape)(predicted)
 
     @documented()
     def staged_predict(
@@ -470,4 +484,4 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         """
         stages = self._staged_scores(X, offset)
         values = (s if raw_score else self._model.apply_link(s, 1) for s in stages)
-        return map(_squeeze_single_output, values)
+        return values if self._get_model().quantiles else map(_squeeze_single_output, values)

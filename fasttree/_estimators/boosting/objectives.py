@@ -12,9 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data.multilabel import MultiLabel
 from ..._model.link import Link, apply_link
-from ..._parameters import check_choice, check_in_range
+from ..._parameters import check_choice
 from .heavy_weights import Floats, WeightScale
 from .line_search import find_best_constant
 
@@ -89,6 +88,7 @@ class Objective:
 
     name: str  # the value of the estimators' `loss`
     link: Link = "identity"  # from scores to predictions
+    quantiles: tuple[float, ...] = ()  # by output, for the link "sort"
     target_dtype: type = float
     is_distributable = False  # needs a kernel, no quantiles, and only `TargetSummary`'s methods
     is_robust = False  # to outliers, which target encoding must then clip
@@ -114,6 +114,7 @@ class Objective:
     tail_fraction = 1.0  # of a leaf's rows, that decide its value
     tied_fraction = 0.0  # of the weight, on the median target or on the lowest or highest
     prefers_vector_leaves = False  # they are at least as accurate, given enough rounds
+    has_similar_outputs = False  # so vector leaves need no more rounds or leaves than one output
 
     init_score: Floats = np.zeros(1)  # the best constant, by output
     # Taken off the offsets, so that `init_score` is on the same scale with and without them.
@@ -621,39 +622,3 @@ def can_distribute(loss: Any) -> bool:
     if isinstance(loss, str) and loss in REGRESSION_OBJECTIVES:
         return REGRESSION_OBJECTIVES[loss].is_distributable
     return not callable(loss)
-
-
-def make_multilabel_objective(model: Any, multilabel: MultiLabel) -> Objective:
-    """The objective of a classifier that is given several labels."""
-    if not (isinstance(model.loss, str) and model.loss == LogLoss.name):
-        raise ValueError(f'y has {len(multilabel)} labels, which needs loss="log_loss"')
-    if not multilabel.is_binary:
-        label = int(np.argmax(multilabel.n_classes > 2))
-        raise ValueError(
-            f"label {multilabel.name(label)!r} has {multilabel.n_classes[label]} classes, but "
-            "gradient boosting fits several labels only if each has two. Use a forest, or a "
-            "model for each label"
-        )
-    return MultiLabelLogLoss()
-
-
-def make_objective(model: Any, n_classes: int, n_targets: int = 1) -> Objective:
-    """The objective that an estimator's parameters ask for. A regressor has 0 classes."""
-    loss = model.loss
-    if n_classes:
-        if callable(loss):
-            return CustomClassification(loss, n_classes)
-        check_choice("loss", loss, (LogLoss.name,))
-        return LogLoss(n_classes)
-    params = {
-        "alpha": check_in_range("alpha", model.alpha, 1e-9, 1 - 1e-9),
-        "tweedie_power": check_in_range("tweedie_power", model.tweedie_power, 1, 2),
-    }
-    if n_targets > 1:
-        if not (isinstance(loss, str) and loss == SquaredError.name):
-            raise ValueError(f'y has {n_targets} outputs, which needs loss="squared_error"')
-        return MultiOutputSquaredError()
-    if callable(loss):
-        return CustomRegression(loss, 0)
-    name = check_choice("loss", loss, REGRESSION_OBJECTIVES)
-    return REGRESSION_OBJECTIVES[name](**params)

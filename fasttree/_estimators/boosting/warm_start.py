@@ -60,8 +60,8 @@ def read_later_rows(
         rows = multilabel_rows(matrix, model.multilabel, codes, sample_weight, class_weight)
     elif model.classes is None:
         rows = read_regression_rows(matrix, y, sample_weight)
-        if rows.width != model.n_scores:
-            raise ValueError(f"y has {rows.width} outputs; the model has {model.n_scores}")
+        if rows.width != model.n_targets:
+            raise ValueError(f"y has {rows.width} outputs; the model has {model.n_targets}")
         if rows.width == 1:
             check_single_output(y, rows, name)
     else:
@@ -83,6 +83,9 @@ def is_warm_start(fitted: "BaseGradientBoosting", data: FitData, objective: Obje
     if not adds_rounds(fitted):
         return False
     check_constraints(fitted, data.schema)
+    if objective.quantiles != (earlier := fitted._model.quantiles):
+        had = f"alpha={list(earlier)}" if earlier else "none"
+        raise ValueError(f"warm_start needs the same list of quantiles; the model has {had}")
     if objective.link != fitted._model.link:
         raise ValueError("warm_start needs a loss on the same scale: of logarithms, or not")
     return True

@@ -8,6 +8,7 @@ import onnx
 from numpy.typing import NDArray
 
 from ..._data.multilabel import MultiLabel
+from ..._model.link import rank_quantiles
 from ..._model.tree_model import TreeModel
 from ..._tree.layout import LEAF, NO_CHILD, run_lengths
 from ..._tree.tree_arrays import TreeArrays
@@ -99,10 +100,17 @@ def _tabulate_values(
     return node_values, table_rows
 
 
+def _sort_rows(graph: Graph, values: str, width: int) -> list[str]:
+    """Each row's values in ascending order, and their columns. Both have one more row, at the end.
+
+    The TopK of onnxruntime 1.23 and 1.24 crashes if there are no rows.
+    """
+    values = graph.Concat(values, np.zeros((1, width)), axis=0)
+    return graph.apply("TopK", [values, [width]], 2, largest=0)
+
+
 def _median(model: ExportModel, graph: Graph, predictions: str) -> str:
-    # The TopK of onnxruntime 1.23 and 1.24 crashes if there are no rows, so one is added.
-    predictions = graph.Concat(predictions, np.zeros((1, len(model.trees))), axis=0)
-    ascending, trees = graph.apply("TopK", [predictions, [len(model.trees)]], 2, largest=0)
+    ascending, trees = _sort_rows(graph, predictions, len(model.trees))
     cumulative = graph.CumSum(graph.Gather(model.weights, trees), 1)
     is_past = graph.GreaterOrEqual(cumulative, MEDIAN_FRACTION * model.divisor)
     return graph.Slice(graph.ReduceMin(graph.Where(is_past, ascending, np.inf), [1]), [0], [-1])
@@ -110,7 +118,10 @@ def _median(model: ExportModel, graph: Graph, predictions: str) -> str:
 
 def _add_regression_output(model: ExportModel, graph: Graph, scores: str) -> None:
     predictions = graph.Exp(scores) if model.link == "exp" else scores
-    if model.n_scores == 1:
+    if model.link == "sort":
+        ascending = graph.Slice(_sort_rows(graph, scores, model.n_scores)[0], [0], [-1])
+        predictions = graph.Gather(ascending, rank_quantiles(model.quantiles), axis=1)
+    if model.n_scores == 1 and not model.quantiles:
         graph.output("prediction", graph.Reshape(predictions, [-1]), DOUBLE)
     else:
         graph.output("prediction", predictions, DOUBLE, [model.n_scores])

@@ -1,9 +1,10 @@
 """Convert a `TreeModel` to SQL: aggregate the trees, then apply the link."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 from ..._data.multilabel import MultiLabel
+from ..._model.link import rank_quantiles
 from ..._model.tree_model import TreeModel
 from ..._parameters import check_choice
 from ..._tree.tree import Tree
@@ -43,12 +44,13 @@ def to_sql(
     query = Query(dialect)
     features = SqlFeatures(model, query)
     scores = (_median if model.aggregation == "median" else _aggregate)(model, features, query)
-    for i, column in enumerate(model.schema.offset_columns):
-        scores[i] = query.let("score", f"{scores[i]} + {features.offset(column)}")
+    if offsets := list(map(features.offset, model.schema.offset_columns)):
+        pairs = zip(scores, cycle(offsets))  # several quantiles share one
+        scores = [query.let("score", f"{score} + {offset}") for score, offset in pairs]
     if model.multilabel is not None:
         outputs = _multilabel_outputs(model, model.multilabel, scores, query)
     elif model.classes is None:
-        outputs = _regression_outputs(model, scores)
+        outputs = _regression_outputs(model, scores, query)
     else:
         outputs = _class_outputs(model, class_labels(model.classes), scores, query)
     _check_distinct([*outputs, *kept], dialect, "leave one out of keep")
@@ -111,10 +113,13 @@ def _median(model: ExportModel, features: SqlFeatures, query: Query) -> list[str
     return [query.let("median", median)]
 
 
-def _regression_outputs(model: ExportModel, scores: list[str]) -> dict[str, str]:
+def _regression_outputs(model: ExportModel, scores: list[str], query: Query) -> dict[str, str]:
     if model.link == "exp":
         scores = [_exp(score) for score in scores]
-    if len(scores) == 1:
+    if model.link == "sort":
+        ascending = _sort(scores, query)
+        scores = [ascending[rank] for rank in rank_quantiles(model.quantiles)]
+    elif len(scores) == 1:
         return {"prediction": scores[0]}
     return {f"prediction_{i}": score for i, score in enumerate(scores)}
 
@@ -156,6 +161,17 @@ def _multilabel_outputs(
 
 def _exp(x: str) -> str:
     return f"CASE WHEN {x} < {_MIN_EXPONENT} THEN 0 ELSE exp({x}) END"
+
+
+def _sort(values: list[str], query: Query) -> list[str]:
+    """An odd-even transposition sort, which takes as many steps as there are values."""
+    values, dialect = values.copy(), query.dialect
+    for step in range(len(values)):
+        for i in range(step % 2, len(values) - 1, 2):
+            pair = f"{values[i]}, {values[i + 1]}"
+            values[i] = query.let("lower", f"{dialect.least}({pair})")
+            values[i + 1] = query.let("upper", f"{dialect.greatest}({pair})")
+    return values
 
 
 def _largest(values: list[str], query: Query) -> str:

@@ -29,7 +29,7 @@ class Dialect:
     max_columns: int
     max_nesting = 64  # of CASE expressions
     joins_reorder_rows = True
-    greatest = "greatest"
+    least, greatest = "least", "greatest"
     find = "strpos"
     spaces = "' ' || chr(9) || chr(10) || chr(13)"
     binary_collation = '"C"'

@@ -11,7 +11,7 @@ class SQLite(Dialect):
     max_columns = 2000
     max_nesting = 8  # before 3.46 the parser's stack holds 100 symbols, and a CASE takes 5
     joins_reorder_rows = False
-    greatest = "max"
+    least, greatest = "min", "max"
     find = "instr"
     spaces = "char(32, 9, 10, 13)"
     binary_collation = "BINARY"
