@@ -38,7 +38,7 @@ _MODULE_OF_NAME = {
     "UnseenCategoriesWarning": "._errors",
     "__version__": "._version",
     "describe": "._evaluation.description",
-    "evaluate": "._evaluation.report",
+    "evaluate": "._evaluation.evaluate",
     "folds": "._evaluation.splitting",
     "get_include": ".backend._include",
     "load": "._files.loading",
@@ -80,7 +80,7 @@ if TYPE_CHECKING:
     from ._estimators.tree.cart import DecisionTreeRegressor as DecisionTreeRegressor
     from ._estimators.tree.id3 import ID3Classifier as ID3Classifier
     from ._evaluation.description import describe as describe
-    from ._evaluation.report import evaluate as evaluate
+    from ._evaluation.evaluate import evaluate as evaluate
     from ._evaluation.splitting import folds as folds
     from ._evaluation.splitting import train_test_split as train_test_split
     from ._explain.partial_dependence import partial_dependence as partial_dependence

@@ -16,6 +16,7 @@ MODULE_OF_CLASS = {
     "Extraction": ".audit",
     "IndirectInfluence": ".audit",
     "LabelMetrics": ".metrics._classification",
+    "MultiLabelReport": "._evaluation.multilabel_report",
     "PartialDependence": "._explain.partial_dependence",
     "PermutationImportance": "._explain.permutation_importance",
     "Predictor": ".backend",

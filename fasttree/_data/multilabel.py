@@ -127,11 +127,11 @@ class MultiLabel:
             )
 
     def indicators(self, codes: Codes) -> Floats:
-        """By row and indicator. An unknown class is the second of a label that has only one."""
+        """By row and indicator. An unknown class of a label that has only one counts as that."""
         subject = f"Indicators of {self.n_indicators:,} labels or classes for {len(codes):,} rows"
         check_memory(8 * len(codes) * self.n_indicators, subject, "Fit fewer labels at a time")
         if self.is_binary:
-            return np.array((codes != 0) ^ self._is_always_positive, np.float64, order="C")
+            return np.array((codes > 0) ^ self._is_always_positive, np.float64, order="C")
         values = np.zeros((len(codes), self.n_indicators))
         rows, labels = np.nonzero(codes >= 0)
         values[rows, np.take(self.starts, labels) + codes[rows, labels]] = 1

@@ -45,6 +45,11 @@ class ModelAdapter:
                 f"a table; got {model if isinstance(model, type) else type(model).__name__}"
             )
         owner = getattr(model, "__self__", model)
+        if has_several_labels(owner):
+            raise ValueError(
+                f"model must have one label; this has {len(owner.classes_)}. Pass a function that "
+                "predicts one of them, such as lambda X: model.predict_proba(X)[0]"
+            )
         classes = getattr(owner, "classes_", None)
         if task == "auto" and (classes is not None or predict_proba):
             task = "classification"
@@ -142,6 +147,12 @@ def copies_per_batch(n_rows: int, width: int) -> int:
 def is_fasttree_estimator(model: Any) -> bool:
     """Whether it is an instance of one of fasttree's estimators, or of a user's subclass of one."""
     return hasattr(model, "fit") and any(map(is_fasttree_class, type(model).__mro__))
+
+
+def has_several_labels(model: Any) -> bool:
+    """Whether its ``classes_`` is a list of arrays, as in scikit-learn's forests."""
+    classes = getattr(model, "classes_", None)
+    return isinstance(classes, list) and len(classes) > 1 and isinstance(classes[0], np.ndarray)
 
 
 def metric_options(model: Any) -> dict[str, Any]:

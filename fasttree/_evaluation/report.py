@@ -1,7 +1,6 @@
 """Evaluation reports: a model's scores beside those of a constant baseline."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,17 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.features.unseen_categories import warn_once_per_column
-from .._data.inputs.replace_columns import take_rows
 from .._data.parsing.objects import as_builtin
-from .._data.targets import check_index_alignment, match_classes
+from .._data.targets import match_classes
 from .._export.node_summary import label_at
 from .._pickling import pickled_by_name
 from ..metrics._classification import ConfusionMatrix, LabelMetrics
-from ..metrics._inputs import check_rows, read_classes, union_classes, weighted_mean
+from ..metrics._inputs import read_classes, union_classes, weighted_mean
 from ..metrics._probabilities import ProbabilityMetrics, RocCurve
 from ..metrics._regression import RegressionMetrics
-from .batched import BatchedProbabilityMetrics, needs_batches, row_batches
+from .batched import BatchedProbabilityMetrics, needs_batches
 from .formatting import (
     PrintedResult,
     Section,
@@ -30,12 +27,7 @@ from .formatting import (
     format_score,
 )
 from .model_adapter import (
-    ModelAdapter,
-    Task,
-    are_probabilities,
-    call_model,
     metric_options,
-    most_probable_class,
 )
 from .model_loss import score_model_loss
 from .offset_baseline import OffsetBaseline
@@ -228,86 +220,6 @@ class ClassificationReport(Report):
         ]
         heading = ["true", "predicted", "rows" if self._labels.weights is None else "weight"]
         return ["The commonest mistakes:", TextTable([heading, *rows], left=(0, 1))] if rows else []
-
-
-@warn_once_per_column()
-def evaluate(
-    model: Any,
-    X: Any,
-    y: Any,
-    *,
-    sample_weight: Any = None,
-    offset: Any = None,
-    task: Task = "auto",
-) -> ClassificationReport | RegressionReport:
-    """Score a model on rows that it was not fitted to, beside a baseline.
-
-    Parameters
-    ----------
-    model : fitted model, or function
-        Anything with ``predict`` or ``predict_proba``, or a function from a table to labels,
-        probabilities or numbers.
-    X : table
-        Passed to the model unchanged; in batches of rows if the probabilities are too many to hold.
-    y : array-like of shape (n_rows,), or (n_rows, n_outputs) in regression
-    sample_weight : array-like of shape (n_rows,), optional
-    offset : array-like, optional
-        Passed to the model's prediction methods, for a booster that was fitted with an array as
-        its offset. The baseline of a fasttree model uses it too, as it does an offset column.
-    task : {"auto", "classification", "regression"}, default="auto"
-        Needed only if it cannot be inferred from the model or its predictions.
-
-    Returns
-    -------
-    ClassificationReport or RegressionReport
-        It prints as tables; ``scores``, ``baseline`` and ``to_dict()`` give the numbers.
-
-    Examples
-    --------
-    >>> X, y = {"size": [1, 2, 3, 4]}, ["small", "small", "small", "large"]
-    >>> report = evaluate(lambda X: ["small", "small", "large", "large"], X, y)
-    >>> report["cohen_kappa"], report.baseline["accuracy"]
-    (0.5, 0.75)
-    """
-    adapter = ModelAdapter.of(model, task)
-    check_index_alignment(X, y=y, sample_weight=sample_weight)
-    n_rows, _ = check_rows(y, sample_weight)
-    offsets = OffsetBaseline.of(adapter.model, X, offset)
-    if offset is not None:  # which is as large as the probabilities, so batches would save little
-        adapter = adapter.with_offset(offset)
-    elif (
-        not offsets
-        and adapter.task == "classification"
-        and needs_batches(n_rows, adapter.n_classes)
-    ):
-        return _evaluate_in_batches(adapter, X, y, sample_weight, n_rows)
-    predictions = call_model(adapter.predict, X, n_rows)
-    if adapter.infer_task(y, predictions) == "regression":
-        return regression_report(y, predictions, sample_weight, adapter.model, offsets)
-    classes = adapter.infer_classes(y, n_rows)
-    if are_probabilities(predictions, classes):
-        predicted = classes[most_probable_class(predictions, classes)]
-        return classification_report(y, predicted, predictions, classes, sample_weight, offsets)
-    probabilities = adapter.predict_proba and call_model(adapter.predict_proba, X, n_rows)
-    return classification_report(y, predictions, probabilities, classes, sample_weight, offsets)
-
-
-def _evaluate_in_batches(
-    adapter: ModelAdapter, X: Any, y: Any, sample_weight: Any, n_rows: int
-) -> ClassificationReport:
-    """Labels are batched too, since a model may compute them from all the probabilities."""
-    check_rows(y, None, X=next(iter(X.values()), ()) if isinstance(X, Mapping) else X)
-    classes, predict_proba, labels = adapter.infer_classes(y, n_rows), adapter.predict_proba, []
-    for rows in row_batches(n_rows, len(classes)):
-        predictions = call_model(adapter.predict, take_rows(X, rows), len(rows))
-        if are_probabilities(predictions, classes):
-            predict_proba = adapter.predict
-            predictions = classes[most_probable_class(predictions, classes)]
-        labels.append(predictions)
-    predict_rows = predict_proba and (
-        lambda rows: call_model(predict_proba, take_rows(X, rows), len(rows))
-    )
-    return classification_report(y, np.concatenate(labels), predict_rows, classes, sample_weight)
 
 
 def regression_report(

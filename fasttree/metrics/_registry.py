@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._classification import LabelMetrics
-from ._inputs import Floats, Weights
+from ._inputs import Floats, Weights, mean_of_defined, weighted_mean
 from ._probabilities import ProbabilityMetrics
 from ._regression import RegressionMetrics
 
@@ -70,6 +70,18 @@ class Metric:
             return self.compute(LabelMetrics(classes, codes, np.asarray(best, np.intp), weights))
 
         return score
+
+    def multilabel_scorer(self, y_true: Floats, weights: Weights) -> Callable[[Floats], float]:
+        """As `scorer`, for several binary labels' indicators and probabilities, by row and label.
+
+        "accuracy" needs all of a row's labels to be right. The others are means over the labels.
+        """
+        if self.name == "accuracy":
+            return lambda new: float(weighted_mean(((new > 0.5) == y_true).all(axis=1), weights))
+        scorers = [self.scorer(column, weights, np.arange(2)) for column in y_true.T]
+        return lambda new: mean_of_defined(
+            [score(column) for score, column in zip(scorers, new.T.copy(), strict=True)]
+        )
 
 
 METRICS = {

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._data.multilabel import MultiLabel
 from ..._errors import warn
 from ..._evaluation.model_adapter import metric_options
 from ..._model.link import Link, apply_link
@@ -41,7 +42,7 @@ class Scoring:
     metric: Metric | None  # None for a user's own function
     function: ScoringFunction | None  # None to compute the metric directly
     link: Link
-    classes: NDArray[Any] | None
+    classes: NDArray[Any] | MultiLabel | None
     options: dict[str, Any]
 
     def as_errors(self, values: Floats) -> Floats:
@@ -58,13 +59,17 @@ class Scoring:
         if self.function is not None:
             return self._wrap_function(self.function, y, unequal, are_users_weights)
         assert self.metric is not None
-        score = self.metric.scorer(y, unequal, self.classes, **self.options)
+        if isinstance(self.classes, MultiLabel):
+            score = self.metric.multilabel_scorer(y, unequal)
+        elif self.name == "neg_mean_squared_error":  # of several outputs, not the square of `rmse`
+            score = METRICS["tweedie_deviance"].scorer(y, unequal, power=0)
+        else:
+            score = self.metric.scorer(y, unequal, self.classes, **self.options)
         sign = -1 if self.name in _NEGATED else 1
-        power = 2 if self.name == "neg_mean_squared_error" else 1
 
         def scorer(scores: Floats) -> float:
             try:
-                return float(sign * np.float64(score(apply_link(self.link, scores, 1))) ** power)
+                return sign * score(apply_link(self.link, scores, 1))
             except ValueError as error:
                 raise ValueError(f"scoring={self.name!r} cannot be computed: {error}") from None
 
@@ -81,7 +86,10 @@ class Scoring:
             raise ValueError("the validation rows have weights, so scoring must take sample_weight")
         keywords = {} if weights is None or not takes_weights else {"sample_weight": weights}
         classes, X = self.classes, HeldOutRows(len(y))
-        y_true = y if classes is None else classes[y.astype(np.intp)]
+        if isinstance(classes, MultiLabel):
+            y_true = classes.decode(classes.best_classes(y))
+        else:
+            y_true = y if classes is None else classes[y.astype(np.intp)]
         takes_labels = self.metric is not None and self.metric.takes == "labels"
 
         def scorer(scores: Floats) -> float:
@@ -97,7 +105,8 @@ class Scoring:
             elif takes_labels:
                 arguments = y_true.copy(), model.predict(X)
             else:
-                arguments = y_true.copy(), values[:, -1] if values.shape[1] <= 2 else values
+                is_one_column = y.ndim == 1 and values.shape[1] <= 2
+                arguments = y_true.copy(), values[:, -1] if is_one_column else values
             result = function(*arguments, **{key: each.copy() for key, each in keywords.items()})
             if np.ndim(result) or np.asarray(result).dtype.kind not in "iuf":
                 raise TypeError(f"scoring must return one number; got {type(result).__name__}")
@@ -126,7 +135,9 @@ def is_loss(scoring: object) -> bool:
     return isinstance(scoring, str) and scoring == "loss"
 
 
-def resolve_scoring(model: Any, link: Link, classes: NDArray[Any] | None) -> Scoring | None:
+def resolve_scoring(
+    model: Any, link: Link, classes: NDArray[Any] | MultiLabel | None
+) -> Scoring | None:
     """Check an estimator's ``scoring``. None if it is the loss."""
     given = model.scoring
     if is_loss(given):
@@ -140,7 +151,9 @@ def resolve_scoring(model: Any, link: Link, classes: NDArray[Any] | None) -> Sco
         function, metric = given, find_metric(inner)
         _check_function(function, inner)
     elif metric is None and isinstance(given, str):
-        is_multiclass = classes is not None and len(classes) > 2
+        is_multiclass = isinstance(classes, MultiLabel) or (
+            classes is not None and len(classes) > 2
+        )
         metric = find_metric((_ALIASES | (_MULTICLASS_ALIASES if is_multiclass else {})).get(given))
     if (metric is None and function is None) or (metric is not None and metric.task != task):
         names = ", ".join(repr(name) for name, each in METRICS.items() if each.task == task)

@@ -113,7 +113,7 @@ class BaggingClassifier(BaseBagging, BaseClassifier):
         return self._clone_member(self.estimator, DecisionTreeClassifier())
 
     def _takes_several_labels(self) -> bool:
-        return False
+        return self.estimator is None or isinstance(self.estimator, DecisionTreeClassifier)
 
     @documented()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:

@@ -1,6 +1,7 @@
 """Random forests and extra trees: CART trees that draw features at random for each split."""
 
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..._fit_data import Dataset
 from ..._model.quantiles import LeafTargets
 from ..._model.tree_model import TreeModel
 from ..._parameters import check_bool, check_non_negative, check_quantiles, resolve_max_samples
-from ..base import BaseClassifier, BaseRegressor
+from ..base import BaseClassifier, BaseRegressor, ClassWeight
 from ..docstrings import documented
 from ..tree.base import BaseDecisionTree
 from ..tree.cart import Constraints, DecisionTreeClassifier, DecisionTreeRegressor
@@ -56,14 +57,16 @@ _CLASSIFIER_SECTIONS = f"""Parameters
     class_weight : dict, "balanced" or "balanced_subsample", optional
         A factor on the weights of each class's rows, by which a bootstrap sample is drawn.
         "balanced" gives every class the same total weight. "balanced_subsample" does not change
-        the draws, and weighs each class inversely to its number in each tree's sample.
+        the draws, and weighs each class inversely to its number in each tree's sample. If there
+        are several labels, give a list of dicts; a row's factors are multiplied.
 
     Attributes
     ----------
     {{class_attributes}}
     {_ATTRIBUTES.replace("{loss}", "error rate")}
     oob_decision_function_ : ndarray of shape (n_rows, n_classes)
-        With ``oob_score``, those rows' probabilities; NaN for a row that no tree left out."""
+        With ``oob_score``, those rows' probabilities; NaN for a row that no tree left out. Several
+        labels add a last axis."""
 
 _REGRESSOR_SECTIONS = f"""Parameters
     ----------
@@ -131,12 +134,17 @@ class ForestClassifier(BaseEnsemble, BaseClassifier):
         rows, each_sample = data.rows, preset == "balanced_subsample" and bool(self.bootstrap)
         if is_balanced and not each_sample:
             weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
-            rows.weights = balance_weights(rows.y, weights)
+            first, *others = (balance_weights(codes, weights) for codes in rows.codes_by_label)
+            divisors = np.where(weights > 0, weights, 1)
+            rows.weights = math.prod((each / divisors for each in others), start=first)
         fit_bagged(self, X, data, _bagging_params(self, rows, balance_each_sample=each_sample))
         return self
 
     def _make_member(self) -> BaseDecisionTree:
         return _with_forest_params(DecisionTreeClassifier(), self)
+
+    def _takes_several_labels(self) -> bool:
+        return True
 
     def _are_valid_attributes(self, contents: "Contents") -> bool:
         return are_valid_importances(contents.arrays, len(contents.schema.features))
@@ -272,7 +280,7 @@ class RandomForestClassifier(ForestClassifier):
         monotonic_cst: Constraints = None,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
     ) -> None:
         self._store(dict(locals()))
 
@@ -361,7 +369,7 @@ class ExtraTreesClassifier(ForestClassifier):
         monotonic_cst: Constraints = None,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
     ) -> None:
         self._store(dict(locals()))
 

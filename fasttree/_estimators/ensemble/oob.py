@@ -46,9 +46,19 @@ def predict_and_score(
     means = predict_values(model.compiled, matrix, n_threads, in_bag)
     means /= np.where(n_trees, n_trees, np.nan)[:, None]
     score = _score(means, rows, (n_trees > 0) & rows.has_weight)
+    if rows.multilabel is not None:
+        by_class = _stack_labels(rows.multilabel.probabilities(means))
+        by_class[n_trees == 0] = np.nan
+        return {"oob_score_": score, "oob_decision_function_": by_class}
     if rows.classifies:
         return {"oob_score_": score, "oob_decision_function_": means}
     return {"oob_score_": score, "oob_prediction_": means[:, 0] if rows.width == 1 else means}
+
+
+def _stack_labels(by_label: list[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """By row, class and label, with zeros past a label's last class."""
+    width = max(each.shape[1] for each in by_label)
+    return np.dstack([np.pad(each, ((0, 0), (0, width - each.shape[1]))) for each in by_label])
 
 
 def _score(means: NDArray[np.float64], rows: Dataset, scored: NDArray[np.bool_]) -> float:
@@ -61,6 +71,9 @@ def _score(means: NDArray[np.float64], rows: Dataset, scored: NDArray[np.bool_])
             f"{len(scored):,} rows, or others of their groups. Their predictions are NaN, and "
             "oob_score_ leaves them out. Raise n_estimators."
         )
+    if rows.multilabel is not None:
+        is_right = rows.multilabel.best_classes(means) == rows.codes_by_label.T
+        return float(np.mean(is_right.all(axis=1)[scored]))
     if rows.classifies:
         return float(np.mean((means.argmax(axis=1) == rows.y)[scored]))
     return RegressionMetrics(rows.y[scored], means[scored], None).r2()

@@ -41,8 +41,10 @@ class RandomSample:
         """Weight the rows by their counts and, if ``balanced``, inversely to their classes'."""
         weights, factors = self._counts_and_factors(rows)
         if balanced:
-            sizes = np.bincount(rows.y, weights)
-            weights *= (self.n_draws / np.count_nonzero(sizes) / np.maximum(sizes, 1))[rows.y]
+            counts = weights.copy()
+            for codes in rows.codes_by_label:
+                sizes = np.bincount(codes, counts)
+                weights *= (self.n_draws / np.count_nonzero(sizes) / np.maximum(sizes, 1))[codes]
         if factors is not None:  # a very heavy row that is drawn twice must not overflow
             factors = factors * (weights > 0)
             weights *= factors if factors.max() < 1e280 else factors / 2**64

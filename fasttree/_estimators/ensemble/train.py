@@ -53,13 +53,16 @@ def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> N
     n_kept = len(trees)
     grower = _ParallelGrower(ensemble, data, params, draw_seeds(ensemble.random_state, n_trees))
     samples = _plan_row_samples(ensemble, grower.rows, params, grower.seeds, n_kept)
+    make_model = partial(
+        TreeModel, data.schema, classes=data.classes, multilabel=data.rows.multilabel
+    )
     if n_kept == n_trees:
         warn_no_new_trees()
     try:
         with grower.grow(samples, n_kept) as new_trees:
             for tree in new_trees:
                 trees.append(tree)
-        model = TreeModel(data.schema, tuple(trees), data.classes)
+        model = make_model(tuple(trees))
         attributes = _evaluate_out_of_bag(ensemble, X, data, model, grower, samples)
         if params.keep_targets:
             attributes["_leaf_targets"] = _find_leaf_targets(ensemble, X, model, grower.rows)
@@ -68,7 +71,7 @@ def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> N
         ensemble._set_fitted(model, _row_samples=samples, **attributes)
     except KeyboardInterrupt:
         if len(trees) > n_kept:
-            model = TreeModel(data.schema, tuple(trees), data.classes)
+            model = make_model(tuple(trees))
             ensemble._set_fitted(model, _row_samples=samples[: len(trees)])
         raise
 

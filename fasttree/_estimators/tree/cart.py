@@ -222,7 +222,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         return CartSpec(self, data, n_features)
 
     def _takes_several_labels(self) -> bool:
-        return False
+        return True
 
     def _break_class_ties(self, tree: Tree, y: Any, n_rows: int) -> Tree:
         return tree
