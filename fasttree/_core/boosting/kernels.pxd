@@ -1,5 +1,5 @@
 # The SIMD kernels of gradient boosting. See `base/cpu_dispatch.pyx`.
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from ..base.fast_math cimport softmax_rows
 from .binned_data cimport BinnedFeature, FeatureGroup
@@ -9,6 +9,7 @@ from .histogram cimport (
 from .losses cimport GradHess, GradientSums, LossContext, compute_gradients, sum_predictions
 from .row_partition cimport NodeRows, QuantizationScale, Shard, Subsampler, sample_and_quantize
 from .split_gain cimport Regularization, find_best_threshold
+from .vector_rows cimport add_by_slot, sketch_block, sum_by_slot
 
 
 cdef struct BoostingKernels:
@@ -30,6 +31,13 @@ cdef struct BoostingKernels:
         double, double,
     ) noexcept nogil
     void (*softmax_rows)(double*, Py_ssize_t, Py_ssize_t) noexcept nogil
+    GradientSums (*sketch_block)(
+        const LossContext*, const float*, Py_ssize_t, GradHess*
+    ) noexcept nogil
+    void (*sum_by_slot)(
+        const GradHess*, QuantizationScale, const int32_t*, Py_ssize_t, PackedGradHess*
+    ) noexcept nogil
+    void (*add_by_slot)(const double*, const int32_t*, Py_ssize_t, double*) noexcept nogil
 
 
 cdef BoostingKernels kernels
@@ -38,5 +46,6 @@ cdef BoostingKernels kernels
 cdef inline void install_kernels(void* table) noexcept:
     (<BoostingKernels*>table)[0] = BoostingKernels(
         compute_gradients, sum_predictions, sample_and_quantize, build_histogram, finish_histogram,
-        add_histogram, subtract_histogram, find_best_threshold, softmax_rows,
+        add_histogram, subtract_histogram, find_best_threshold, softmax_rows, sketch_block,
+        sum_by_slot, add_by_slot,
     )

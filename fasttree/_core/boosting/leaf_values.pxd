@@ -6,6 +6,8 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 
+from ..base.fast_math cimport bits_to_double, double_to_bits
+
 
 cdef enum:
     WEIGHT_UNITS = 1 << 24  # weights are summed as integers, so that the order does not matter
@@ -23,6 +25,8 @@ cdef struct Shrinkage:
     double rate  # the learning rate, times the change of score for a step of 1
     double rate_increase  # per round
     double max_step  # the largest change of score
+    int step_bits  # a step is cut to so many significant bits, once it is divided by `n_averaged`
+    double n_averaged  # models
 
 
 cdef inline int64_t quantize_weight(const double* weights, Py_ssize_t row) noexcept nogil:
@@ -32,8 +36,9 @@ cdef inline int64_t quantize_weight(const double* weights, Py_ssize_t row) noexc
 cdef inline void apply_shrinkage(
     NodeRecord* records, Py_ssize_t n, Shrinkage shrinkage, Py_ssize_t round_
 ) noexcept nogil:
-    """Scale and clip the leaves, and give each internal node the weighted mean of its leaves."""
+    """Scale, clip and cut the leaves, and give each internal node their weighted mean."""
     cdef double rate = shrinkage.rate + shrinkage.rate_increase * round_
+    cdef int64_t step, kept_bits = -(1LL << (53 - shrinkage.step_bits))
     cdef NodeRecord* record
     cdef const NodeRecord* left
     cdef Py_ssize_t i
@@ -41,6 +46,8 @@ cdef inline void apply_shrinkage(
         record, left = records + i, records + records[i].first_child
         if not record.first_child:
             record.value = min(max(record.value * rate, -shrinkage.max_step), shrinkage.max_step)
+            step = double_to_bits(record.value / shrinkage.n_averaged)
+            record.value = bits_to_double(step & kept_bits) * shrinkage.n_averaged
             continue
         record.weight = left[0].weight + left[1].weight
         record.gain = record.split_gain + left[0].gain + left[1].gain

@@ -70,11 +70,7 @@ cdef inline NodeRows sample_and_quantize(
         is_sampled[i] = (hashed <= sampler.max_hash) & (sampler.held_out[first + i] == 0)
     grad_hess += first
     for i in range(n):
-        memcpy(&packed, grad_hess + i, 8)
-        packed = pack_grad_hess(
-            round_to_int(bits_to_float(<int32_t>packed) * scale.gradient),
-            max(round_to_int(bits_to_float(packed >> 32) * scale.hessian), 1),
-        ) & -<int64_t>is_sampled[i]
+        packed = quantize(grad_hess + i, scale) & -<int64_t>is_sampled[i]
         memcpy(grad_hess + i, &packed, 8)
         total += packed
         squares += <int64_t><int32_t>(packed >> 32) * <int32_t>(packed >> 32)
@@ -89,6 +85,15 @@ cdef inline NodeRows sample_and_quantize(
             sampled[n_sampled], unsampled[i - n_sampled] = first + i, first + i
             n_sampled += is_sampled[i]
     return NodeRows(RowRange(0, n_sampled), RowRange(0, n - n_sampled))
+
+
+cdef inline PackedGradHess quantize(const GradHess* pair, QuantizationScale scale) noexcept nogil:
+    cdef int64_t bits
+    memcpy(&bits, pair, 8)
+    return pack_grad_hess(
+        round_to_int(bits_to_float(<int32_t>bits) * scale.gradient),
+        max(round_to_int(bits_to_float(bits >> 32) * scale.hessian), 1),
+    )
 
 
 cdef inline int64_t round_to_int(double value) noexcept nogil:

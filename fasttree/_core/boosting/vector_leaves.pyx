@@ -5,11 +5,10 @@ from libc.string cimport memcpy, memset
 
 from ..base.arena cimport arena_alloc_or_raise, arena_free
 from .grower cimport GrowingNode
+from .kernels cimport kernels
+from .leaf_values cimport apply_shrinkage
 from .row_partition cimport QuantizationScale, Shard, choose_scale
-from .vector_steps cimport (
-    add_by_slot, assign_slots, draw_direction, find_steps, join_records, shrink_steps, sketch_block,
-    sum_by_slot,
-)
+from .vector_steps cimport assign_slots, draw_direction, find_steps, join_records
 
 
 @cython.final
@@ -81,24 +80,24 @@ cdef class VectorLeaves:
             self.gradients.output_sums[output], self.grower.data.n_train
         )
         memset(sums, 0, 2 * n_nodes * sizeof(PackedGradHess))
-        sum_by_slot(pairs, scale, self.slots, self.grower.data.n_train, sums)
+        kernels.sum_by_slot(pairs, scale, self.slots, self.grower.data.n_train, sums)
         memcpy(records, self.tree, n_nodes * sizeof(NodeRecord))
         find_steps(records, n_nodes, sums, scale, &self.grower.params)
         if self.refitted_steps != NULL:
             for i in range(n_nodes):
                 if not records[i].first_child:
                     records[i].value = self.refitted_steps[i * self.loss.n_outputs + output]
-        shrink_steps(records, n_nodes, self.shrinkage, self.round)
+        apply_shrinkage(records, n_nodes, self.shrinkage, self.round)
         for i in range(n_nodes):
             values[2 * i] = values[2 * i + 1] = records[i].value
-        add_by_slot(values, self.slots, n_rows, scores)
+        kernels.add_by_slot(values, self.slots, n_rows, scores)
 
     cdef void write_records(self, char* out, Py_ssize_t n_nodes) noexcept nogil:
         join_records(self.records, self.max_nodes, self.loss.n_outputs, n_nodes, out)
 
 
 cdef void sketch_job(void* leaves, Py_ssize_t block, int _thread_id) noexcept nogil:
-    (<VectorLeaves>leaves).block_sums[block] = sketch_block(
+    (<VectorLeaves>leaves).block_sums[block] = kernels.sketch_block(
         (<VectorLeaves>leaves).loss, (<VectorLeaves>leaves).direction, block,
         (<VectorLeaves>leaves).sketch,
     )

@@ -19,7 +19,7 @@ from ..boosting.leaf_values cimport WEIGHT_UNITS, NodeRecord, Shrinkage, apply_s
 from ..boosting.losses cimport GradientSums
 from ..boosting.row_partition cimport QuantizationScale, choose_scale
 from ..boosting.split_finder cimport SplitInfo, add_bin, goes_right
-from ..boosting.vector_steps cimport find_steps, join_records, shrink_steps
+from ..boosting.vector_steps cimport find_steps, join_records
 from .boosting_protocol cimport HEADER_WORDS, ReportHeader, SplitRequest
 
 from ..boosting.booster import NODE_RECORD_DTYPE, vector_record_dtype
@@ -71,7 +71,7 @@ def fit_vector_leaves(
         copy = <NodeRecord*>&copies[output, 0]
         scale = QuantizationScale(scales[output, 0], scales[output, 1])
         find_steps(copy, n_nodes, &sums[output, 0], scale, &params)
-        shrink_steps(copy, n_nodes, shrinkage, round_)
+        apply_shrinkage(copy, n_nodes, shrinkage, round_)
     join_records(<NodeRecord*>&copies[0, 0], n_nodes, n_outputs, n_nodes, <char*>&out[0])
     return records
 

@@ -19,9 +19,7 @@ from ..boosting.row_partition cimport (
     partition_node,
 )
 from ..boosting.split_finder cimport has_bin
-from ..boosting.vector_steps cimport (
-    add_by_slot, assign_slots, draw_direction, sketch_block, sum_by_slot,
-)
+from ..boosting.vector_steps cimport assign_slots, draw_direction
 from .boosting_protocol cimport HEADER_WORDS, ReportHeader, SplitRequest
 
 
@@ -41,7 +39,9 @@ def sketch_gradients(Gradients gradients not None, seed, Py_ssize_t round_):
     draw_direction(loss, tree_seed(seed, round_, 0), &direction[0])
     with nogil:
         for block in range(gradients.n_blocks):
-            block_sums[block] = sketch_block(loss, &direction[0], block, <GradHess*>&sketch[0, 0])
+            block_sums[block] = kernels.sketch_block(
+                loss, &direction[0], block, <GradHess*>&sketch[0, 0]
+            )
     return sketch.base, sums.base.sum(axis=0)
 
 
@@ -125,7 +125,9 @@ cdef class WorkerShard:
         cdef Py_ssize_t output
         with nogil:
             for output in range(scores.shape[0]):
-                add_by_slot(&by_slot[output, 0], &slots[0], self.shard.n_rows, &scores[output, 0])
+                kernels.add_by_slot(
+                    &by_slot[output, 0], &slots[0], self.shard.n_rows, &scores[output, 0]
+                )
 
     def sum_leaves(self, const int32_t[::1] leaves, const double[:, ::1] scales):
         """For vector leaves: the packed sums by output and leaf, each on its output's scale."""
@@ -140,7 +142,7 @@ cdef class WorkerShard:
                     self.gradients.output_sums[output],
                     QuantizationScale(scales[output, 0], scales[output, 1]),
                 )
-                sum_by_slot(
+                kernels.sum_by_slot(
                     loss.grad_hess + output * loss.n_rows, own.scale, &slots[0], loss.n_rows,
                     &sums[output, 0],
                 )

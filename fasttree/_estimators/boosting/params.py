@@ -169,6 +169,7 @@ class BoostingParams:
     first_round: int = 0
     tol: float = 0.0  # the improvement that is a reason to go on
     has_vector_leaves: bool = False  # a round has one tree, and not one for each output
+    has_short_steps: bool = False  # which have fewer bits, so that a file is small
 
     @property
     def constraints(self) -> tuple[NDArray[np.int8], FeatureInteractions | None]:
@@ -194,7 +195,12 @@ class BoostingParams:
         rate = self.learning_rate * objective.score_scale
         increase = rate / self.rounds_to_double
         rate -= increase * self.first_round  # a warm start begins at the first rate again
-        return {"rate": rate, "rate_increase": increase, "max_step": objective.max_step}
+        shrinkage = {"rate": rate, "rate_increase": increase, "max_step": objective.max_step}
+        # Steps that are cut within a round cost no accuracy: later rounds make up the rest.
+        if self.has_vector_leaves and self.has_short_steps:
+            n_bits = 13 if objective.link == "identity" else 5
+            return shrinkage | {"step_bits": n_bits, "n_averaged": self.n_models - self.n_discarded}
+        return shrinkage | {"step_bits": 13 if self.has_vector_leaves else 53, "n_averaged": 1}
 
     def model_seed(self, model: int) -> int:
         """The seed of one of the models."""
@@ -256,6 +262,7 @@ def resolve_params(
         n_models=min(defaults["n_models"], round(1 / fraction), n_rows) if holds_out else 1,
         defaults=defaults,
         has_vector_leaves=given.has_vector_leaves(objective),
+        has_short_steps=is_auto(given.n_estimators),
     )
 
 

@@ -10,6 +10,7 @@ from ..._core.data.bin_mapper import BinMapper
 from ..._data.schema import Schema
 from ..._tree.layout import CATEGORY_SET, DTYPES, THRESHOLD, run_starts
 from ..._tree.tree_arrays import TreeArrays
+from .precision import round_to_single
 
 
 def interleave_models(
@@ -71,7 +72,7 @@ def records_to_trees(
         "missing_child": nodes["missing_side"],
         "n_samples": nodes["n_rows"],
         "weight": nodes["weight"],
-        "impurity": nodes["gain"] / nodes["weight"],
+        "impurity": round_to_single(nodes["gain"] / nodes["weight"]),
         "value_index": outputs,
         "value_data": (values * (1 / n_models)).ravel(),
     }
