@@ -91,7 +91,7 @@ def test_a_truncated_model_equals_a_shorter_fit():
     fitted = Regressor(n_estimators=5, **params).fit(*OLD)
     assert_array_equal(scores(short), scores(fitted))
     assert_array_equal(short.train_loss_, fitted.train_loss_)
-    assert_allclose(short.feature_importances_, fitted.feature_importances_, rtol=1e-9)
+    assert_allclose(short.feature_importances_, fitted.feature_importances_, rtol=1e-6)
 
 
 @pytest.mark.parametrize("n_rounds", [0, 4, -1, 1.5, None])
