@@ -97,9 +97,11 @@ class UserParams:
         """Resolve ``multi_strategy``. With one output the strategies are the same."""
         choices = "auto", "per_output", "vector"
         strategy = check_choice("multi_strategy", self.multi_strategy, choices)
-        if strategy == "auto":  # vector leaves need more rounds than a given number is meant for
-            return objective.prefers_vector_leaves and is_auto(self.n_estimators)
-        return strategy == "vector" and objective.n_outputs > 1
+        is_vector = strategy == "vector"
+        if strategy == "auto":  # vector leaves may need more rounds than a number is meant for
+            has_rounds = is_auto(self.n_estimators) or objective.has_similar_outputs
+            is_vector = objective.prefers_vector_leaves and has_rounds
+        return is_vector and objective.n_outputs > 1
 
     def stops_early(self, has_validation_set: bool = False) -> bool:
         """Resolve ``early_stopping``."""
@@ -198,7 +200,7 @@ class BoostingParams:
         shrinkage = {"rate": rate, "rate_increase": increase, "max_step": objective.max_step}
         # Steps that are cut within a round cost no accuracy: later rounds make up the rest.
         if self.has_vector_leaves and self.has_short_steps:
-            n_bits = 13 if objective.link == "identity" else 5
+            n_bits = 13 if objective.link in ("identity", "sort") else 5
             return shrinkage | {"step_bits": n_bits, "n_averaged": self.n_models - self.n_discarded}
         return shrinkage | {"step_bits": 13 if self.has_vector_leaves else 53, "n_averaged": 1}
 
@@ -286,8 +288,8 @@ def _choose_defaults(given: UserParams, objective: Objective, n_rows: int) -> di
         n_scores = n_rows * objective.n_outputs
         n_models = 4 if n_scores < 1e5 else 2 if n_scores < 1e6 else 1
         n_leaves = min(2 + int(math.sqrt(n_informative)) // 5, 64)
-        if given.has_vector_leaves(objective):  # one tree has to serve every output
-            n_leaves *= 2
+        if given.has_vector_leaves(objective) and not objective.has_similar_outputs:
+            n_leaves *= 2  # one tree has to serve every output
         defaults |= {
             "n_estimators": 10_000,
             "max_leaf_nodes": n_leaves,
@@ -313,5 +315,7 @@ def _resolve_constraints(monotonic_cst: Any, schema: Schema, n_outputs: int) -> 
     if constraints is None:
         return np.empty(0, np.int8)
     if n_outputs > 1:
-        raise ValueError("monotonic_cst cannot be used with over two classes or several outputs")
+        raise ValueError(
+            "monotonic_cst cannot be used with over two classes or several outputs or quantiles"
+        )
     return np.pad(constraints, (0, len(schema.training_columns) - len(constraints)))

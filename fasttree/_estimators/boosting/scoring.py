@@ -62,18 +62,21 @@ class Scoring:
         if isinstance(self.classes, MultiLabel):
             score = self.metric.multilabel_scorer(y, unequal)
         elif self.name == "neg_mean_squared_error":  # of several outputs, not the square of `rmse`
-            score = METRICS["tweedie_deviance"].scorer(y, unequal, power=0)
+            score = METRICS["tweedie_deviance"].scorer(y, unequal, **self.options | {"power": 0})
         else:
             score = self.metric.scorer(y, unequal, self.classes, **self.options)
         sign = -1 if self.name in _NEGATED else 1
 
         def scorer(scores: Floats) -> float:
             try:
-                return sign * score(apply_link(self.link, scores, 1))
+                return sign * score(self._predict(scores))
             except ValueError as error:
                 raise ValueError(f"scoring={self.name!r} cannot be computed: {error}") from None
 
         return scorer
+
+    def _predict(self, scores: Floats) -> Floats:
+        return apply_link(self.link, scores, 1, self.options.get("alpha", ()))
 
     def _wrap_function(
         self, function: ScoringFunction, y: Floats, weights: Floats | None, needs_weights: bool
@@ -93,7 +96,7 @@ class Scoring:
         takes_labels = self.metric is not None and self.metric.takes == "labels"
 
         def scorer(scores: Floats) -> float:
-            values = apply_link(self.link, scores, 1)
+            values = self._predict(scores)
             model: ClassifierSoFar | RegressorSoFar = (
                 RegressorSoFar(X, values)
                 if classes is None
@@ -105,7 +108,7 @@ class Scoring:
             elif takes_labels:
                 arguments = y_true.copy(), model.predict(X)
             else:
-                is_one_column = y.ndim == 1 and values.shape[1] <= 2
+                is_one_column = y.ndim == 1 and self.link != "sort" and values.shape[1] <= 2
                 arguments = y_true.copy(), values[:, -1] if is_one_column else values
             result = function(*arguments, **{key: each.copy() for key, each in keywords.items()})
             if np.ndim(result) or np.asarray(result).dtype.kind not in "iuf":
@@ -144,7 +147,7 @@ def resolve_scoring(
         return None
     task = "regression" if classes is None else "classification"
     if given is None:  # as in scikit-learn, what `score` measures
-        given = "r2" if classes is None else "accuracy"
+        given = "pinball_loss" if link == "sort" else "r2" if classes is None else "accuracy"
     function, metric = None, find_metric(given)
     if metric is None and callable(given):
         inner = given.func if isinstance(given, partial) else given

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
-from sklearn.metrics import d2_pinball_score, mean_pinball_loss
+from sklearn.metrics import d2_pinball_score, make_scorer, mean_absolute_error, mean_pinball_loss
 
 import fasttree as ft
 from fasttree._cli import main
@@ -73,6 +73,22 @@ def test_a_tree_for_each_quantile_equals_separate_fits():
     assert_allclose(model.predict(X, raw_score=True).T, separate, atol=1e-9)
 
 
+def test_a_vector_leaf_holds_each_quantile_of_its_residuals():
+    (X, y), weights = table(120), np.arange(120) % 3 + 1
+    model = Regressor(n_estimators=4).fit(X, y, weights)
+    assert len(model.trees_) == 4
+    residuals = y[:, None] - list(model.staged_predict(X, raw_score=True))[-2]
+    leaves = model.apply(X)[:, -1]
+    for leaf in np.unique(leaves):
+        own, own_weights = residuals[leaves == leaf], weights[leaves == leaf]
+        for step, values, alpha in zip(
+            model.trees_[-1].value[leaf] * 10, own.T, ALPHA, strict=True
+        ):
+            slack = abs(step) * 2**-11  # a step has 13 bits
+            assert np.average(values < step - slack, weights=own_weights) <= alpha + 1e-6
+            assert np.average(values <= step + slack, weights=own_weights) >= alpha - 1e-6
+
+
 def test_the_sample_of_a_large_leaf_respects_weights():
     """A twentieth of the rows have half of the weight, in one of two large leaves."""
     rng = np.random.default_rng(0)
@@ -95,6 +111,49 @@ def test_it_is_as_accurate_as_separate_fits():
     model = Regressor().fit(X, y)
     assert model.params_["multi_strategy"] == "vector"
     assert pinball(y_test, model.predict(X_test)) < 1.01 * pinball(y_test, separate)
+
+
+def test_quantiles_within_a_run_of_tied_targets_stay_on_it():
+    X, y = table(2000)
+    y = np.where(X[:, 0] > 0.8, 5 + y, 0)
+    predicted = Regressor().fit(X, y).predict([[-1, 0, 0], [1.5, -1, 0]])
+    assert_array_equal(predicted[0, ASCENDING[:3]], 0)
+    assert predicted[0, 1] < 0.05  # the 0.9 quantile starts above 6
+    assert_allclose(predicted[1], 6.5 + 0.3 * norm.ppf(ALPHA), atol=0.5)
+    assert (Regressor().fit(X, 0 * y + 7).predict(X) == 7).all()
+
+
+@each_strategy
+def test_losses_metrics_and_callbacks_are_of_the_sorted_predictions(strategy):
+    (X, y), seen, weights = table(), [], np.arange(100) % 3 + 1
+    options = {"n_estimators": 6, "learning_rate": 0.8, "early_stopping": False}
+    model = Regressor(**options, multi_strategy=strategy, scoring="pinball_loss")
+    model.set_params(callbacks=[lambda info: seen.append(info.validation[1]["loss"])])
+    parts = slice(400, 500), slice(500, 600)
+    sets = {"X_val": [X[p] for p in parts], "y_val": [y[p] for p in parts]}
+    model.fit(X[:400], y[:400], **sets, sample_weight_val=[weights, weights])
+    assert crosses(model.predict(X, raw_score=True))
+    stages = list(model.staged_predict(X))
+    assert_allclose(model.train_loss_, [pinball(y[:400], s[:400]) for s in stages], 1e-5)
+    for part, history in zip(parts, model.validation_history_, strict=True):
+        expected = [pinball(y[part], stage[part], weights) for stage in stages]
+        assert_allclose([history["loss"], history["pinball_loss"]], [expected, expected], 1e-5)
+    assert_allclose(seen, expected, 1e-5)
+
+
+def test_other_metrics_score_the_central_quantile_and_functions_get_all():
+    (X, y), alpha = table(), [0.9, 0.4]
+    loss = partial(pinball, alpha=alpha)
+    for scoring, function in [
+        ("mae", lambda y, predicted: mean_absolute_error(y, predicted[:, 1])),
+        ("neg_mean_squared_error", lambda y, predicted: -np.mean((y - predicted[:, 1]) ** 2)),
+        (None, loss),
+        (lambda y, predicted: -loss(y, predicted), lambda *both: -loss(*both)),
+        (make_scorer(ft.metrics.pinball_loss, alpha=alpha), loss),
+    ]:
+        model = Regressor(alpha=alpha, n_estimators=1, scoring=scoring).fit(X, y, X_val=X, y_val=y)
+        _, values = model.validation_history_[0].values()
+        assert values[0] == pytest.approx(function(y, model.predict(X)))
 
 
 def test_score_and_reports(fitted):
@@ -225,7 +284,7 @@ def test_the_command(tmp_path, capsys):
         ({"alpha": {0.1, 0.9}}, "alpha must be a number"),
         ({"loss": "huber"}, 'a list as alpha needs loss="quantile"'),
         ({"loss": "squared_error"}, 'a list as alpha needs loss="quantile"'),
-        ({"monotonic_cst": [1, 0, 0]}, "monotonic_cst cannot be used"),
+        ({"monotonic_cst": [1, 0, 0]}, "monotonic_cst cannot be used with .* quantiles"),
     ],
 )
 def test_bad_parameters_leave_the_model_whole(params, message):
