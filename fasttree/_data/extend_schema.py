@@ -75,7 +75,7 @@ def read_later_table(
     The schema has no derived features, and may number the categories differently: see
     `find_earlier_codes`.
     """
-    schema = replace(fitted, derived=None, nonempty_columns=None)
+    schema = replace(fitted, derived=None, generated=None, nonempty_columns=None)
     if is_sparse(X):
         schema.read(X, model_name, ordered=False)  # for its checks
         inferred, matrix = infer_schema(X, categorical_features)

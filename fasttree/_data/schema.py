@@ -1,9 +1,9 @@
 """The schema: what a model keeps about its training table, in order to read later tables."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from .._core.data.factorize import read_record
 from .._core.data.matrix import Matrix
 from .._errors import IgnoredColumnsWarning, find_closest, warn
-from .columns import ColumnError, ConvertedColumn, prefix_errors
+from .columns import Column, ColumnError, ConvertedColumn, prefix_errors
 from .features.categories import CategoryFeature
 from .features.feature_types import (
     NUMBER,
     Feature,
     NumberFeature,
     OffsetFeature,
+    TimeFeature,
     UnusedFeature,
     all_missing,
     infer_feature,
@@ -27,6 +28,7 @@ from .features.unseen_categories import FindUsed, warn_unseen_categories
 from .inputs.series import is_pandas
 from .inputs.sources import (
     TableSource,
+    append_to_sparse,
     as_record,
     check_size,
     check_unique_names,
@@ -37,23 +39,42 @@ from .inputs.sources import (
 )
 
 if TYPE_CHECKING:
+    from .features.generated import GeneratedFeatures
     from .features.target_encoding import DerivedFeatures
 
 # Up to this many cost little and are kept, so that a fit samples the same features as on dense X.
 MAX_EMPTY_COLUMNS = 1 << 14
 
 
+class Sources(NamedTuple):
+    """Derived feature i is computed from the table's ``columns[starts[i]:starts[i + 1]]``."""
+
+    starts: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    shares: NDArray[np.float64]  # of the credit for the feature; they add up to 1
+
+    def to_lists(self) -> list[list[int]]:
+        """The distinct columns of each feature."""
+        parts = np.split(self.columns, self.starts[1:])[:-1]
+        return [sorted(set(part.tolist())) for part in parts]
+
+
 @dataclass(frozen=True)
 class Schema:
-    """The column names, if the table had any, and the feature of each column."""
+    """The column names, if the table had any, and the feature of each column.
+
+    Trees may also split on derived features, which are numbered after the table's columns: first
+    the ``generated`` ones, and then the target encodings in ``derived``.
+    """
 
     names: tuple[Hashable, ...] | None
     features: tuple[Feature, ...]
-    derived: "DerivedFeatures | None" = field(default=None, compare=False)  # after the table's
+    derived: "DerivedFeatures | None" = field(default=None, compare=False)
     missing_markers: tuple[str, ...] = field(default=(), compare=False)  # the command's `--missing`
     # Set if most columns of a wide sparse table were empty. Only these are then used.
     nonempty_columns: tuple[int, ...] | None = field(default=None, compare=False)
     needs_offset: bool = False  # the fit had an offset that was not a column of its table
+    generated: "GeneratedFeatures | None" = field(default=None, compare=False)  # never empty
 
     def name(self, index: int) -> Hashable:
         """A column's name, or its position if it has none."""
@@ -120,7 +141,25 @@ class Schema:
     @property
     def n_columns(self) -> int:
         """The number of the table's columns plus the derived features."""
-        return len(self.features) + (self.derived.n_columns if self.derived else 0)
+        return self.generated_columns.stop + (self.derived.n_columns if self.derived else 0)
+
+    @property
+    def generated_columns(self) -> range:
+        """The indices of the generated features. Those of the target encodings follow them."""
+        return range(len(self.features), len(self.features) + len(self.generated or ()))
+
+    @cached_property
+    def derived_sources(self) -> Sources:
+        """What every derived feature is computed from."""
+        parts = [Sources(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))]
+        if (generated := self.generated) is not None:
+            parts[0] = Sources(generated.starts, generated.columns, generated.shares)
+        if self.derived is not None:
+            pairs = self.derived.sources.repeat(self.derived.values.shape[1], axis=0)
+            sizes = (pairs >= 0).sum(axis=1, dtype=np.int64)
+            ends = parts[0].starts[-1] + np.cumsum(sizes)
+            parts.append(Sources(ends, pairs[pairs >= 0], np.repeat(1 / sizes, sizes)))
+        return Sources(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def training_columns(self) -> list[int]:
@@ -134,12 +173,24 @@ class Schema:
     def attribute_to_sources(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Per-feature values by input column: a derived feature's is split among its sources."""
         own, rest = np.split(values, [len(self.features)])
-        if self.derived is None:
+        if not len(rest):
             return own
-        is_source = self.derived.sources >= 0
-        per_source = rest.reshape(len(is_source), -1).sum(axis=1) / is_source.sum(axis=1)
-        repeated = np.repeat(per_source, is_source.sum(axis=1))
-        return own + np.bincount(self.derived.sources[is_source], repeated, len(own))
+        starts, columns, shares = self.derived_sources
+        return own + np.bincount(columns, np.repeat(rest, np.diff(starts)) * shares, len(own))
+
+    def find_needed_columns(self, is_used: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Flag the table's columns that the flagged features are, or are computed from."""
+        own, rest = np.split(is_used.copy(), [len(self.features)])
+        starts, columns, _ = self.derived_sources
+        own[columns[np.repeat(rest, np.diff(starts))]] = True
+        return own
+
+    def with_unused_columns(self, matrix: Matrix) -> Matrix:
+        """A dense matrix that starts with the used columns, as one of all the table's columns."""
+        positions = np.full(len(self.features), matrix.n_columns)
+        positions[self.used_columns] = np.arange(len(self.used_columns))
+        missing = Matrix.from_columns(matrix.n_rows, [all_missing(matrix.n_rows)])
+        return matrix.hstack(missing).select_columns(positions.tolist())
 
     def read(
         self, X: Any, model_name: str, ordered: bool = True, find_used: FindUsed | None = None
@@ -150,11 +201,19 @@ class Schema:
         With ``find_used``, it warns about a used column whose categories are all unseen.
         """
         matrix = self._read(X, model_name, ordered, find_used)
+        if self.generated is not None:
+            values = self._generated_from_read.evaluate(matrix)
+            if matrix.sparse:
+                return append_to_sparse(X, values)
+            if self._time_sources:
+                matrix = matrix.select_columns(list(range(len(self.features))))
+            matrix = matrix.hstack(Matrix.from_array(values))
         return matrix if self.derived is None else self.derived.extend(matrix)
 
     def _read(self, X: Any, model_name: str, ordered: bool, find_used: FindUsed | None) -> Matrix:
+        """The table's columns, followed by the `_time_sources` rounded down."""
         if type(X) is dict and self.names is not None and not self.missing_markers:
-            row = read_record(X, self.names, self._cell_readers)
+            row = read_record(X, self._cell_keys, self._cell_readers)
             if row is not None:
                 return Matrix.from_array(row)
         elif self._is_plain_numeric and (matrix := Matrix.from_plain_array(X, len(self.features))):
@@ -170,7 +229,7 @@ class Schema:
 
         if self.names is not None and is_pandas(X, "Series") and is_row(X, self.names):
             record = as_record(X)
-            row = read_record(record, self.names, self._cell_readers)
+            row = read_record(record, self._cell_keys, self._cell_readers)
             if row is not None and not self.missing_markers:
                 return Matrix.from_array(row)
             X = [record]
@@ -185,6 +244,8 @@ class Schema:
         columns = self.convert(source, indices)
         if find_used is not None:
             warn_unseen_categories(self, source, indices, columns, find_used)
+        for i, feature in self._time_sources.items():
+            columns.append(self._convert(source, indices, i, partial(feature.convert, down=True)))
         return Matrix.from_columns(source.n_rows, columns)
 
     def convert(self, source: TableSource, indices: Sequence[int]) -> list[ConvertedColumn]:
@@ -192,15 +253,43 @@ class Schema:
         columns = [all_missing(source.n_rows)] * len(self.features)
         # Trees kept by a warm start may split on columns that were empty in the latest table.
         for i in self.input_columns if self.nonempty_columns is None else range(len(columns)):
-            try:
-                column = source.column(indices[i])
-                if self.missing_markers:
-                    column = mask_markers(column, self.missing_markers, self.features[i])
-                columns[i] = self.features[i].convert(column)  # type: ignore[union-attr]
-            except ColumnError as error:
-                if not source.is_probe:  # a probe's zero is missing where no number belongs
-                    raise ValueError(f"column {self.name(i)!r} {error}") from None
+            columns[i] = self._convert(source, indices, i, self.features[i].convert)  # type: ignore[union-attr]
         return columns
+
+    def _convert(
+        self,
+        source: TableSource,
+        indices: Sequence[int],
+        i: int,
+        convert: Callable[[Column], ConvertedColumn],
+    ) -> ConvertedColumn:
+        try:
+            column = source.column(indices[i])
+            if self.missing_markers:
+                column = mask_markers(column, self.missing_markers, self.features[i])
+            return convert(column)
+        except ColumnError as error:
+            if source.is_probe:  # a probe's zero is missing where no number belongs
+                return all_missing(source.n_rows)
+            raise ValueError(f"column {self.name(i)!r} {error}") from None
+
+    @cached_property
+    def _time_sources(self) -> dict[int, TimeFeature]:
+        """The times that generated features read, by column.
+
+        A time that is finer than its column's unit is rounded up for the trees. That would turn
+        Monday noon into Tuesday, so these columns are read a second time, and rounded down.
+        """
+        columns = [] if self.generated is None else np.unique(self.generated.columns).tolist()
+        return {i: f for i in columns if isinstance(f := self.features[i], TimeFeature)}
+
+    @cached_property
+    def _generated_from_read(self) -> "GeneratedFeatures":
+        """The generated features, with their columns numbered as `_read` returns them."""
+        assert self.generated is not None
+        positions = np.arange(len(self.features), dtype=np.int32)
+        positions[list(self._time_sources)] = len(positions) + np.arange(len(self._time_sources))
+        return replace(self.generated, columns=positions[self.generated.columns])
 
     @cached_property
     def is_all_numeric(self) -> bool:
@@ -213,7 +302,12 @@ class Schema:
 
     @cached_property
     def _cell_readers(self) -> tuple[object, ...]:
-        return tuple(feature.cell_reader for feature in self.features)
+        rounding_down = (partial(f.cell_reader, down=True) for f in self._time_sources.values())
+        return *(feature.cell_reader for feature in self.features), *rounding_down
+
+    @cached_property
+    def _cell_keys(self) -> tuple[Hashable, ...]:
+        return *(self.names or ()), *map(self.name, self._time_sources)
 
     def find_columns(self, source: TableSource, model_name: str) -> Sequence[int]:
         """Each feature's index: by name if both tables have names, otherwise by position."""

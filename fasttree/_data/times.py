@@ -64,11 +64,15 @@ def coarsest_unit(times: TimeColumn) -> str:
     raise AssertionError("a column's own unit always fits")
 
 
-def ticks_in(times: TimeColumn, unit: str) -> NDArray[np.int64]:
-    """The times in another unit, rounded up or clipped so that no integer threshold is crossed."""
+def ticks_in(times: TimeColumn, unit: str, down: bool = False) -> NDArray[np.int64]:
+    """The times in another unit, rounded up or clipped so that no integer threshold is crossed.
+
+    With ``down`` they are rounded down, so that each stays in its day and hour.
+    """
     old_size, new_size = NANOSECONDS[times.unit], NANOSECONDS[unit]
     if old_size < new_size:
-        return -(-times.values // (new_size // old_size))
+        divisor = new_size // old_size
+        return times.values // divisor if down else -(-times.values // divisor)
     if old_size == new_size:
         return times.values
     factor = old_size // new_size

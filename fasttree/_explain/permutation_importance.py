@@ -190,10 +190,8 @@ def _find_used_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
     if not (is_builtin and isinstance(fitted := getattr(model, "_model", None), TreeModel)):
         return np.ones(table.n_columns, bool)
     schema = fitted.schema
-    is_used = fitted.find_used_features()[: len(schema.features)]
+    is_used = schema.find_needed_columns(fitted.find_used_features())
     is_used[schema.offset_columns] = True
-    if schema.derived is not None:
-        is_used[schema.derived.sources[schema.derived.sources >= 0]] = True
     indices = np.flatnonzero(is_used).tolist()
     if schema.names is not None and table.names is not None:
         indices = [table.find(schema.names[i]) for i in indices]

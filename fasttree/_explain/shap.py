@@ -21,7 +21,6 @@ from .._tree.tree_arrays import TreeArrays
 
 _OPERATIONS_PER_THREAD = 1 << 18  # rows times the programs' operations
 _ROWS_PER_THREAD = 8
-_NO_SOURCES = np.empty((0, 1), np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +40,13 @@ _explainers: WeakKeyDictionary[TreeModel, _Explainer] = WeakKeyDictionary()
 
 def shap_values(model: TreeModel, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
     """The values by row and input column and, if there are several, by output."""
-    explainer, derived = _get_explainer(model), model.schema.derived
+    explainer, sources = _get_explainer(model), model.schema.derived_sources
     n_rows, n_columns = matrix.n_rows, len(model.schema.features)
     n_outputs = len(explainer.expected)
     subject = f"SHAP values for {n_rows:,} rows, {n_columns:,} columns and {n_outputs:,} output(s)"
     check_memory(8 * n_rows * n_columns * n_outputs, subject, "Explain fewer rows at a time")
     values = np.zeros((n_rows, n_columns, n_outputs))
 
-    sources = derived.sources.repeat(derived.values.shape[1], 0) if derived else _NO_SOURCES
     n_operations = n_rows * explainer.programs.n_operations
     n_tasks = min(n_rows // _ROWS_PER_THREAD, n_operations // _OPERATIONS_PER_THREAD)
     n_threads = count_threads(n_jobs, n_tasks)

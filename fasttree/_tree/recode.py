@@ -1,4 +1,4 @@
-"""Restate trees and target encodings for a schema whose columns have gained categories.
+"""Restate trees and derived features for a schema whose columns have gained categories.
 
 ``earlier_codes`` are those of `find_earlier_codes`. Every row reaches the same nodes as before.
 """
@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.features.generated import GeneratedFeatures
 from .._data.features.target_encoding import DerivedFeatures
 from .layout import concatenate_ranges, run_starts
 from .tree_arrays import TreeArrays
@@ -53,6 +54,22 @@ def recode_encodings(derived: DerivedFeatures, earlier_codes: EarlierCodes) -> D
         all_keys.append(np.append(-1, keys))
         all_values.append(derived.values[np.append(first, rows)])
     return DerivedFeatures.from_tables(derived.sources, all_keys, all_values)
+
+
+def recode_generated(
+    generated: GeneratedFeatures | None, earlier_codes: EarlierCodes
+) -> GeneratedFeatures | None:
+    """Each category has the mean of the category that it was read as."""
+    if generated is None or not earlier_codes:
+        return generated
+    tables = [
+        np.append(each.table, each.fills[-1])[earlier_codes[each.columns[-1]]]
+        if each.columns[-1] in earlier_codes
+        else each.table
+        for each in generated
+    ]
+    starts = np.cumsum([0, *map(len, tables)], dtype=np.int64)
+    return replace(generated, table_starts=starts, tables=np.concatenate(tables))
 
 
 def _find_later_codes(

@@ -19,7 +19,8 @@ from .tree_arrays import TreeArrays
 def without_unused_categories(schema: Schema, trees: Sequence[Tree]) -> Schema:
     """A schema under which every row reaches the same nodes.
 
-    A category that no split lists, and that is in no key that is used, goes the way of unseen ones.
+    A category that no split lists, is in no key that is used and has no mean of its own in a
+    generated feature goes the way of unseen ones.
     """
     used = empty_category_masks(schema)
     if not used:
@@ -30,6 +31,9 @@ def without_unused_categories(schema: Schema, trees: Sequence[Tree]) -> Schema:
     for column, flags in used.items():
         flags[categories[slice(*np.searchsorted(columns, [column, column + 1]))]] = True
 
+    for formula in schema.generated or ():
+        if len(formula.table):
+            used[formula.columns[1]] |= formula.table != formula.fills[1]
     if derived := used_target_encodings(schema, joined):
         for sources, keys in zip(
             derived.sources.tolist(), np.split(derived.keys, derived.starts[1:-1]), strict=True
@@ -48,7 +52,8 @@ def used_target_encodings(schema: Schema, trees: Sequence[Tree]) -> DerivedFeatu
         return None
     joined, width = TreeArrays.of(trees), derived.values.shape[1]
     splits = parents(joined.first_children(), joined.arrays["n_children"])
-    columns = np.where(splits >= 0, joined.arrays["feature"][splits], -1) - len(schema.features)
+    columns = np.where(splits >= 0, joined.arrays["feature"][splits], -1)
+    columns = columns - schema.generated_columns.stop
     columns, bounds = columns[columns >= 0], joined.arrays["upper"][columns >= 0]
 
     is_used = np.zeros(len(derived.keys), bool)

@@ -7,7 +7,7 @@ from .compile import ShapPrograms
 def add_shap_values(
     programs: ShapPrograms,
     matrix: Matrix,
-    sources: NDArray[np.int32],
+    sources: tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]],
     divisor: float,
     out: NDArray[np.float64],
     n_threads: int,

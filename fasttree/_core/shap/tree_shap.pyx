@@ -1,7 +1,7 @@
 """TreeSHAP: loads blocks of rows, runs each tree's program on them, and writes out the values."""
 
 cimport cython
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed, arena_free
@@ -19,14 +19,14 @@ cdef enum:
 
 
 def add_shap_values(
-    ShapPrograms programs not None, Matrix matrix not None, const int32_t[:, ::1] sources not None,
-    double divisor, double[:, :, ::1] out not None, int n_threads,
+    ShapPrograms programs not None, Matrix matrix not None, sources not None, double divisor,
+    double[:, :, ::1] out not None, int n_threads,
 ):
     """Add the SHAP values, divided by `divisor`, to `out`, which is by row, column and output.
 
-    Each column of the matrix past those of `out` is a derived feature. It has a row of `sources`,
-    padded with -1, and its value is divided equally among them. If the programs left out the first
-    of two outputs, that gets the negative of the second.
+    Each column of the matrix past those of `out` is a derived feature. Its value is divided among
+    its `sources`, which are the schema's `derived_sources`. If the programs left out the first of
+    two outputs, that gets the negative of the second.
     """
     cdef ShapCall call = ShapCall(programs, matrix, sources, divisor, out, n_threads)
     call.pool = ThreadPool(n_threads)
@@ -39,7 +39,9 @@ def add_shap_values(
 cdef class ShapCall:
     cdef ShapPrograms programs
     cdef Matrix matrix
-    cdef const int32_t[:, ::1] sources
+    cdef const int64_t[::1] source_starts
+    cdef const int32_t[::1] sources
+    cdef const double[::1] shares
     cdef double divisor
     cdef double[:, :, ::1] out
     cdef Arena arena
@@ -49,7 +51,8 @@ cdef class ShapCall:
     cdef Py_ssize_t n_points  # the most in one pass of the kernel
 
     def __cinit__(self, ShapPrograms programs, matrix, sources, divisor, out, int n_threads):
-        self.programs, self.matrix, self.sources = programs, matrix, sources
+        self.programs, self.matrix = programs, matrix
+        self.source_starts, self.sources, self.shares = sources
         self.divisor, self.out = divisor, out
         self.n_points = min(programs.max_points, <Py_ssize_t>MAX_POINTS)
         cdef Py_ssize_t i, width = self.choose_block_size(n_threads)
@@ -166,21 +169,22 @@ cdef class ShapCall:
         self, ShapWorkspace* workspace, Py_ssize_t start, Py_ssize_t n_rows
     ) noexcept nogil:
         """Add the sums to `out`, and reset them."""
-        cdef Py_ssize_t i, inner, derived, n_sources, size = workspace.n_outputs * workspace.n_rows
-        cdef const int32_t* sources
+        cdef Py_ssize_t i, inner, column, derived, size = workspace.n_outputs * workspace.n_rows
+        cdef double* sums
         for inner in range(self.programs.features.n_inner):
-            sources, n_sources = &self.programs.features.to_real[inner], 1
-            derived = sources[0] - self.out.shape[1]
-            if derived >= 0:
-                sources = &self.sources[derived, 0]
-                while n_sources < self.sources.shape[1] and sources[n_sources] >= 0:
-                    n_sources += 1
-            for i in range(n_sources):
+            sums, column = workspace.sums + inner * size, self.programs.features.to_real[inner]
+            derived = column - self.out.shape[1]
+            if derived < 0:
                 self.add_scaled(
-                    workspace, workspace.sums + inner * size, 1 / (self.divisor * n_sources),
-                    &self.out[start, sources[i], 0], n_rows,
+                    workspace, sums, 1 / self.divisor, &self.out[start, column, 0], n_rows
                 )
-            memset(workspace.sums + inner * size, 0, size * sizeof(double))
+            else:
+                for i in range(self.source_starts[derived], self.source_starts[derived + 1]):
+                    self.add_scaled(
+                        workspace, sums, self.shares[i] / self.divisor,
+                        &self.out[start, self.sources[i], 0], n_rows,
+                    )
+            memset(sums, 0, size * sizeof(double))
 
     cdef inline void add_scaled(
         self, const ShapWorkspace* workspace, const double* sums, double factor, double* values,

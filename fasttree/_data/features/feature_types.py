@@ -91,20 +91,21 @@ class TimeFeature(_ParsedFeature):
     unit: str
     text_format: TimeFormat | None = field(default=None, compare=False)
 
-    def convert(self, column: Column) -> ConvertedColumn:
-        """The column for the core."""
+    def convert(self, column: Column, down: bool = False) -> ConvertedColumn:
+        """The column for the core. Finer times are rounded up, unless ``down``."""
         column = self.read(column)
         if isinstance(column, TimeColumn) and column.clock == self.clock:
-            return ticks_in(column, self.unit), column.missing, False
+            return ticks_in(column, self.unit, down), column.missing, False
         return _check_all_missing(column, f"{self.clock} values")
 
-    def cell_reader(self, value: object) -> object:
+    def cell_reader(self, value: object, down: bool = False) -> object:
         """How `read_record` reads one value."""
         if isinstance(value, TIME_TYPES) and not is_missing(value):
             with contextlib.suppress(ColumnError):  # `convert` raises it, with the column's name
                 nanoseconds, clock = read_time(value)
                 if clock == self.clock:
-                    return -(-nanoseconds // NANOSECONDS[self.unit])
+                    size = NANOSECONDS[self.unit]
+                    return nanoseconds // size if down else -(-nanoseconds // size)
         return NotImplemented
 
 

@@ -54,7 +54,7 @@ def warn_unseen_categories(
     }
     if not suspects:
         return
-    is_used, reported = schema.attribute_to_sources(find_used().astype(float)) > 0, _reported.get()
+    is_used, reported = schema.find_needed_columns(find_used()), _reported.get()
     examples = {}
     for i, feature in suspects.items():
         if is_used[i] and i not in (reported or ()):

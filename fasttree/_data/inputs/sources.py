@@ -141,6 +141,17 @@ def read_sparse(X: Any, layout: str, ordered: bool = True) -> Matrix:
     return Matrix.from_compressed(X.shape, values, indices, starts, layout == "csr", ascending)
 
 
+def append_to_sparse(X: Any, columns: NDArray[Any]) -> Matrix:
+    """The rows of a valid sparse matrix, with some dense columns after its own."""
+    from scipy import sparse
+
+    X = sparse.csr_array(X)
+    if X.dtype.kind in "iu" and np.abs(X.data.astype(float)).max(initial=0) >= 2**53:
+        # No one dtype holds both these integers and the columns.
+        return Matrix.from_array(_native_numbers(X.toarray())).hstack(Matrix.from_array(columns))
+    return read_sparse(sparse.hstack([X, sparse.csr_array(columns)], "csr"), "csr")
+
+
 def check_size(n_rows: int, n_columns: int) -> None:
     """Refuse a table that exceeds the limits of the core's 32-bit indices."""
     if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:

@@ -24,9 +24,9 @@ class FeatureInteractions:
     """The constraints by binned feature, as the core's `InteractionFilter` reads them."""
 
     max_sources: int  # on a path; 0 if there are sets instead
-    sources: NDArray[np.int32]  # a feature's two input columns, or its one column twice
+    sources: NDArray[np.int32]  # a feature's first and last input columns, which may be the same
     indptr: NDArray[np.int64]
-    sets: NDArray[np.int32]  # those that hold both of a feature's sources, in CSR form
+    sets: NDArray[np.int32]  # those that hold all of a feature's sources, in CSR form
 
     def select(self, kept: NDArray[np.intp]) -> Self:
         """The constraints on some features, given in ascending order."""
@@ -65,17 +65,15 @@ class ColumnInteractions:
 
     def by_feature(self, schema: Schema) -> FeatureInteractions:
         """For the schema's training columns. A derived feature counts as all its sources."""
-        sources = np.array(schema.used_columns, np.int32)[:, None].repeat(2, axis=1)
-        if schema.derived is not None:
-            pairs = schema.derived.sources
-            pairs = np.where(pairs < 0, pairs[:, :1], pairs)
-            sources = np.vstack((sources, pairs.repeat(schema.derived.values.shape[1], axis=0)))
+        columns = [[column] for column in schema.used_columns] + schema.derived_sources.to_lists()
+        assert not self.max_columns or max(map(len, columns)) <= 2  # a fit leaves out any others
+        sources = np.array([(each[0], each[-1]) for each in columns], np.int32)
         indptr, sets = np.zeros(len(sources) + 1, np.int64), []
         if not self.max_columns:
-            sets = list(map(self._find_common_sets, sources.tolist()))
+            sets = list(map(self._find_common_sets, columns))
             np.cumsum(list(map(len, sets)), out=indptr[1:])
         flat = np.fromiter(chain.from_iterable(sets), np.int32)
-        return FeatureInteractions(self.max_columns, np.ascontiguousarray(sources), indptr, flat)
+        return FeatureInteractions(self.max_columns, sources, indptr, flat)
 
     def _find_common_sets(self, columns: Collection[int]) -> set[int]:
         return set.intersection(*(self._sets_by_column[column] for column in columns))

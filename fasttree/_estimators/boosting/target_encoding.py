@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.data.matrix import Matrix
+from ..._data.features.generated import GeneratedFeatures
 from ..._data.features.target_encoding import fit_derived_features
 from ..._data.inputs.sources import is_sparse, read_sparse
 from ..._data.schema import Schema
@@ -26,6 +27,17 @@ class TrainingFeatures:
     schema: Schema
     matrix: Matrix
     derived: Matrix | None = None  # cross-fitted, so that no row sees its own target
+
+    def with_generated(
+        self, generated: GeneratedFeatures, values: Matrix, is_cross_fitted: bool = False
+    ) -> "TrainingFeatures":
+        """Add generated features, given their values in these rows. There must be none yet."""
+        schema, derived = replace(self.schema, generated=generated), self.derived
+        all_derived = values if derived is None else values.hstack(derived)
+        own = self.matrix.select_columns(list(range(len(schema.used_columns))))
+        return TrainingFeatures(
+            schema, own.hstack(all_derived), all_derived if is_cross_fitted else derived
+        )
 
     def read_training_rows(self, X: Any, schema: Schema) -> Matrix:
         """Read the training rows again, for a schema that ends in these cross-fitted features."""

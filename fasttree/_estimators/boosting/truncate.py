@@ -10,6 +10,7 @@ from ..._data.schema import Schema
 from ..._model.intervals import INTERVAL_ARRAYS
 from ..._parameters import check_integer
 from ..._tree.tree_arrays import TreeArrays
+from ..._tree.unused_features import without_unused_generated
 from .heavy_weights import Floats
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ def truncate(fitted: Boosting, n_rounds: int) -> Boosting:
     ends = fitted._round_ends[:n_rounds].copy()
     trees = TreeArrays.of(model.trees).head(int(ends[-1]))
     shorter = copy.copy(fitted)
-    shorter._model, shorter._round_ends = replace(model, trees=trees), ends
+    schema, trees = without_unused_generated(model.schema, trees)
+    shorter._model, shorter._round_ends = replace(model, schema=schema, trees=trees), ends
     shorter.train_loss_ = fitted.train_loss_[:n_rounds].copy()
     shorter.validation_loss_ = fitted.validation_loss_[:n_rounds].copy()
     shorter._params = fitted._params and fitted._params | {"n_estimators": n_rounds}
@@ -35,7 +37,7 @@ def truncate(fitted: Boosting, n_rounds: int) -> Boosting:
         sizes = np.diff(ends, prepend=0)
         values_per_node = trees.lengths("value_data") // trees.sizes
         n_models = np.repeat(sizes, sizes) * values_per_node / trees.n_values
-        shorter._gains = _sum_gains(trees, n_models, model.schema)
+        shorter._gains = _sum_gains(trees, n_models, schema)
     return shorter
 
 
