@@ -11,9 +11,7 @@ houses["noise"] = np.random.default_rng(0).random(len(houses))
 train = houses.sample(frac=0.8, random_state=0)
 test = houses.drop(train.index)
 
-model = ft.RandomForestRegressor(
-    300, max_features=0.33, oob_importance=True, keep_targets=True, random_state=0
-)
+model = ft.RandomForestRegressor(300, max_features=0.33, oob_importance=True, random_state=0)
 model.fit(train.drop(columns="price"), train["price"])
 
 # Impurity importance credits the noise, which has many thresholds. Out-of-bag importance does not.

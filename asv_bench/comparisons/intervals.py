@@ -1,4 +1,4 @@
-"""The percentage of test targets that fall in a forest's prediction intervals."""
+"""The percentage of test targets that fall between two of a forest's quantiles."""
 
 import numpy as np
 from benchmarks import datasets
@@ -16,7 +16,7 @@ MODELS = {
 
 
 def fraction_covered(model, X, y, coverage):
-    lower, upper = model.predict_interval(X, coverage).T
+    lower, upper = model.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2]).T
     return np.mean((lower <= y) & (y <= upper))
 
 

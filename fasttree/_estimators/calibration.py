@@ -16,6 +16,9 @@ _MAX_RATIO = 8.0  # of a residual to its scale, so that one outlier does not wid
 _KNOT_PRIOR_ROWS, _LEAF_PRIOR_ROWS = 3, 20
 _LEARNING_RATE = 0.35
 _SHRINKAGES = np.linspace(0, 1, 5)
+_N_BLOCKS, _MIN_BLOCK_ROWS = 10, 20
+_DRIFT_LEVELS = np.array([0.1, 0.9])
+_DRIFT_DEVIATIONS = 0.5  # from 1 on, the pinball loss on later rows rises
 
 
 class UnseenRows(NamedTuple):
@@ -24,7 +27,8 @@ class UnseenRows(NamedTuple):
     y: Floats
     scores: Floats
     weights: Floats  # positive
-    halves: NDArray[np.bool_]  # related rows are in the same half
+    blocks: NDArray[np.intp] | None = None  # see `find_blocks`
+    spreads: Floats | None = None  # of a forest's training targets near each row's leaves
 
 
 class Leaves(NamedTuple):
@@ -33,6 +37,7 @@ class Leaves(NamedTuple):
     trees: NDArray[np.int64]
     roots: NDArray[np.int64]  # as `LeafFinder.roots`
     nodes: NDArray[np.intp]  # by row and tree
+    halves: NDArray[np.bool_]  # by row; related rows are in the same half
 
 
 def calibrate(
@@ -42,22 +47,50 @@ def calibrate(
     weights = rows.weights / rows.weights.max()
     weights *= weights.sum() / np.square(weights).sum()  # to add up to the effective number of rows
     residuals = rows.y - (np.exp(rows.scores) if link == "exp" else rows.scores)
-    knots = _fit_knots(rows, np.abs(residuals), weights)
+    spread_knots = None
+    if rows.spreads is not None:
+        spread_knots = _fit_knots(rows.spreads, rows.y, np.abs(residuals), weights)[:2]
+        residuals /= np.exp(interpolate_log_scales(spread_knots, rows.spreads, "identity"))
+    knots = _fit_knots(rows.scores, rows.y, np.abs(residuals), weights)
     if not is_non_negative:
         knots[2] = -1
     scaled = residuals / np.exp(interpolate_log_scales(knots, rows.scores, link))
     trees, values = np.empty(0, np.int64), np.empty(0)
     if leaves is not None:
-        fitted, log_scales = _fit_leaf_values(leaves, np.abs(scaled), weights, rows.halves)
+        fitted, log_scales = _fit_leaf_values(leaves, np.abs(scaled), weights)
         if fitted.any():
             trees, values, scaled = leaves.trees, fitted, scaled / np.exp(log_scales)
-    return Calibration(knots, _find_quantiles(scaled, weights), trees, values.astype(np.float32))
+    # Evenly spaced in log-odds, so that the tails keep their detail.
+    levels = 1 / (1 + max(weights.sum(), 1) ** -np.linspace(-1, 1, min(len(scaled), _MAX_LEVELS)))
+    found = find_quantiles(scaled, weights, levels)
+    if rows.blocks is not None:
+        found = _widen_for_drift(found, scaled, weights, rows.blocks)
+    quantiles = np.maximum.accumulate([levels, found], axis=1)
+    return Calibration(knots, quantiles, trees, values.astype(np.float32), spread_knots)
 
 
-def _fit_knots(rows: UnseenRows, sizes: Floats, weights: Floats) -> Floats:
-    """Average the rows in bins of equal weight, by raw score."""
-    order, total = np.argsort(rows.scores, kind="stable"), weights.sum()
-    scores, sizes, weights = rows.scores[order], sizes[order], weights[order]
+def find_blocks(
+    method: str | None, has_groups: bool, has_weight: NDArray[np.bool_], indices: NDArray[np.intp]
+) -> NDArray[np.intp] | None:
+    """Which tenth of the table each of these rows is in, if its order may be that of time."""
+    if method != "blocks" or has_groups:
+        return None
+    blocks: NDArray[np.intp] = (np.cumsum(has_weight)[indices] - 1) * _N_BLOCKS // has_weight.sum()
+    return blocks
+
+
+def find_quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
+    """A new row falls below the i-th of n exchangeable rows with probability i / (n + 1)."""
+    order = np.argsort(values, kind="stable")
+    positions = (np.cumsum(weights[order]) - weights[order] / 2 + 0.5) / (weights.sum() + 1)
+    found: Floats = np.interp(levels, positions, values[order])
+    return found
+
+
+def _fit_knots(scores: Floats, y: Floats, sizes: Floats, weights: Floats) -> Floats:
+    """Average the rows in bins of equal weight, by score."""
+    order, total = np.argsort(scores, kind="stable"), weights.sum()
+    scores, sizes, weights = scores[order], sizes[order], weights[order]
     largest = sizes.max()
     n_bins = min(max(total // _ROWS_PER_KNOT, 1), _MAX_KNOTS)
     # Rows of equal score share a bin, so that the knots ascend.
@@ -67,7 +100,7 @@ def _fit_knots(rows: UnseenRows, sizes: Floats, weights: Floats) -> Floats:
     for own in np.split(sizes, starts[1:]):  # otherwise one outlier would widen a whole bin
         rank = int(_CAP_QUANTILE * (len(own) - 1))
         np.minimum(own, _CAP_FACTOR * np.partition(own, rank)[rank], out=own)
-    columns = np.array([scores, sizes, rows.y[order] == 0])
+    columns = np.array([scores, sizes, y[order] == 0])
     fractions = weights / np.repeat(counts, np.diff(starts, append=len(scores)))
     knots: Floats = np.add.reduceat(columns * fractions, starts, axis=1)
     # If nearly all residuals are 0, any scale will do that the others can be divided by.
@@ -78,14 +111,12 @@ def _fit_knots(rows: UnseenRows, sizes: Floats, weights: Floats) -> Floats:
     return knots
 
 
-def _fit_leaf_values(
-    leaves: Leaves, sizes: Floats, weights: Floats, halves: NDArray[np.bool_]
-) -> tuple[Floats, Floats]:
+def _fit_leaf_values(leaves: Leaves, sizes: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Boost the log scale on the leaves of given trees, once for each half of the rows.
 
     Returns the mean of the two halves' values by node, and each row's log scale by the other half.
     """
-    n_nodes, sizes = int(leaves.roots[-1]), sizes + _MIN_SCALE
+    n_nodes, sizes, halves = int(leaves.roots[-1]), sizes + _MIN_SCALE, leaves.halves
     # A node has two slots, one for each half.
     slots = np.ascontiguousarray((2 * (leaves.nodes - leaves.roots[:-1]) + halves[:, None]).T)
     values, ratios, log_scales = np.empty(2 * n_nodes), sizes.copy(), np.zeros(len(sizes))
@@ -104,12 +135,25 @@ def _fit_leaf_values(
     return shrinkage * (values[::2] + values[1::2]) / 2, shrinkage * log_scales
 
 
-def _find_quantiles(scaled: Floats, weights: Floats) -> Floats:
-    """A new row falls below the i-th of n exchangeable rows with probability i / (n + 1)."""
-    order, n_rows = np.argsort(scaled, kind="stable"), weights.sum()
-    positions = (np.cumsum(weights[order]) - weights[order] / 2 + 0.5) / (n_rows + 1)
-    # Evenly spaced in log-odds, so that the tails keep their detail.
-    spacing = np.linspace(-1, 1, min(len(order), _MAX_LEVELS))
-    levels = 1 / (1 + max(n_rows, 1) ** -spacing)
-    found = np.interp(levels, positions, scaled[order])
-    return np.maximum.accumulate([levels, found], axis=1)
+def _widen_for_drift(
+    quantiles: Floats, scaled: Floats, weights: Floats, blocks: NDArray[np.intp]
+) -> Floats:
+    """Stretch each tail by how much it differs between blocks, beyond what chance explains.
+
+    A held-out block has training rows on both sides, so it is easier than the rows to come.
+    """
+    sizes = np.bincount(blocks, weights)
+    masks = blocks == np.flatnonzero(sizes >= _MIN_BLOCK_ROWS)[:, None]
+    if len(masks) < 2:
+        return quantiles
+    by_block = [find_quantiles(scaled[mask], weights[mask], _DRIFT_LEVELS) for mask in masks]
+    # The standard error of a level in one block, and the quantiles that far to either side.
+    error = np.sqrt(_DRIFT_LEVELS.prod() * np.mean(1 / sizes[sizes >= _MIN_BLOCK_ROWS]))
+    levels = np.array([_DRIFT_LEVELS - error, _DRIFT_LEVELS, _DRIFT_LEVELS + error, [0.5, 0.5]])
+    below, ends, above, (median, _) = find_quantiles(scaled, weights, levels)
+    variances = np.maximum(np.var(by_block, axis=0, ddof=1) - ((above - below) / 2) ** 2, 0)
+    lengths = np.maximum(np.abs(ends - median), _MIN_SCALE)
+    # The limit keeps one block of outliers from widening every interval without bound.
+    lower, upper = 1 + np.minimum(_DRIFT_DEVIATIONS * np.sqrt(variances) / lengths, 1)
+    widened: Floats = median + (quantiles - median) * np.where(quantiles < median, lower, upper)
+    return widened

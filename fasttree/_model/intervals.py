@@ -1,7 +1,7 @@
 """Conformal prediction intervals: a scale for each row, times quantiles of scaled residuals."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._core.predict.batch_predict import predict_leaves
 from .._core.predict.compiled_model import CompiledModel
+from .._parameters import check_in_range
+from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
 from .link import Link
 
@@ -18,6 +20,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 # The names of the fields of `Calibration`, as attributes of an estimator and in a model file.
 INTERVAL_ARRAYS = "_interval_knots", "_interval_quantiles", "_interval_trees", "_interval_values"
+SPREAD_ARRAY = "_interval_spreads"  # only a forest has it
 
 _ROWS_AT_ONCE = 1 << 14
 
@@ -26,8 +29,10 @@ _ROWS_AT_ONCE = 1 << 14
 class Calibration:
     """What a model has learnt about its errors on rows that it did not fit.
 
-    The logarithm of a row's scale is a piecewise linear function of its raw score, plus a value
-    for its leaf in each of a few of the model's own trees.
+    The logarithm of a row's scale is a piecewise linear function of its raw score, plus a term
+    for where the row is in the model's own trees. In boosting that is a value for its leaf in each
+    of a few trees. In a forest it is a piecewise linear function of the spread of the training
+    targets near its leaves.
     """
 
     # Ascending raw scores; the log scale at each; and the fraction of the targets there that are
@@ -36,39 +41,55 @@ class Calibration:
     quantiles: Floats  # ascending levels; the residual over the scale at each
     trees: NDArray[np.int64]  # indices among the model's
     values: NDArray[np.float32]  # for each node of those trees
+    spread_knots: Floats | None = None  # ascending spreads; the addition to the log scale at each
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self | None:
-        """None if there are none of `INTERVAL_ARRAYS`."""
-        if not arrays.keys() & INTERVAL_ARRAYS:
+        """None if there are none of its arrays."""
+        if not arrays.keys() & {*INTERVAL_ARRAYS, SPREAD_ARRAY}:
             return None
-        return cls(*(arrays.get(name, np.empty(())) for name in INTERVAL_ARRAYS))
+        knots, quantiles, trees, values = (arrays.get(key, np.empty(())) for key in INTERVAL_ARRAYS)
+        return cls(knots, quantiles, trees, values, arrays.get(SPREAD_ARRAY))
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """By the names in `INTERVAL_ARRAYS`."""
-        arrays = self.knots, self.quantiles, self.trees, self.values
-        return dict(zip(INTERVAL_ARRAYS, arrays, strict=True))
+        """The inverse of `from_arrays`."""
+        arrays: list[NDArray[Any]] = [self.knots, self.quantiles, self.trees, self.values]
+        spreads = {} if self.spread_knots is None else {SPREAD_ARRAY: self.spread_knots}
+        return dict(zip(INTERVAL_ARRAYS, arrays, strict=True)) | spreads
 
-    def is_valid(self, trees: TreeArrays) -> bool:
+    def is_valid(self, trees: Sequence[Tree]) -> bool:
         """Whether the arrays, which may come from a file, suit each other and these trees."""
         knots, quantiles, indices = self.knots, self.quantiles, self.trees
+        spreads = np.zeros((2, 1)) if self.spread_knots is None else self.spread_knots
         return bool(
-            knots.dtype == quantiles.dtype == np.float64
+            knots.dtype == quantiles.dtype == spreads.dtype == np.float64
             and indices.dtype == np.int64
             and self.values.dtype == np.float32
-            and (knots.ndim, quantiles.ndim, indices.ndim) == (2, 2, 1)
-            and (len(knots), len(quantiles)) == (3, 2)
-            and min(knots.size, quantiles.size) > 0
+            and (knots.ndim, quantiles.ndim, spreads.ndim, indices.ndim) == (2, 2, 2, 1)
+            and (len(knots), len(quantiles), len(spreads)) == (3, 2, 2)
+            and min(knots.size, quantiles.size, spreads.size) > 0
             and ((indices >= 0) & (indices < len(trees))).all()
-            and self.values.shape == (trees.sizes[indices].sum(),)
-            and all(np.isfinite(array).all() for array in (knots, quantiles, self.values))
-            and (np.diff(knots[0]) >= 0).all()
-            and (np.diff(quantiles) >= 0).all()
+            and self.values.shape == (len(indices) and TreeArrays.of(trees).sizes[indices].sum(),)
+            and all(np.isfinite(array).all() for array in (knots, quantiles, spreads, self.values))
+            and all((np.diff(array) >= 0).all() for array in (knots[0], quantiles, spreads[0]))
             and 0 < quantiles[0, 0] <= 0.5
         )
 
+    def find_log_scales(self, link: Link, scores: Floats, spreads: Floats | None) -> Floats:
+        """Each row's log scale, apart from the values of its leaves."""
+        log_scales = interpolate_log_scales(self.knots, scores, link)
+        if self.spread_knots is not None and spreads is not None:
+            log_scales += interpolate_log_scales(self.spread_knots, spreads, "identity")
+        return log_scales
+
     def predict(
-        self, trees: TreeArrays, link: Link, matrix: Matrix, scores: Floats, coverage: float
+        self,
+        trees: Sequence[Tree],
+        link: Link,
+        matrix: Matrix,
+        scores: Floats,
+        coverage: float,
+        spreads: Floats | None = None,
     ) -> Floats:
         """The lower and upper ends, by row. ``scores`` are the rows' raw scores, with offsets."""
         tail, lowest = (1 - coverage) / 2, self.quantiles[0, 0]
@@ -76,11 +97,11 @@ class Calibration:
             raise ValueError(
                 f"coverage={coverage} needs about {math.ceil(1 / tail - 1.001):,} held-out rows of "
                 f"equal weight, and this model was calibrated on {round(1 / lowest - 1):,}. Ask "
-                f"for at most {math.floor(1e4 * (1 - 2 * lowest)) / 1e4}, or hold out more rows"
+                f"for at most {math.floor(1e4 * (1 - 2 * lowest)) / 1e4}, or use more rows"
             )
-        log_scales = interpolate_log_scales(self.knots, scores, link)
+        log_scales = self.find_log_scales(link, scores, spreads)
         if len(self.trees):
-            finder = LeafFinder(trees, self.trees)
+            finder = LeafFinder(TreeArrays.of(trees), self.trees)
             for start in range(0, matrix.n_rows, _ROWS_AT_ONCE):
                 stop = min(start + _ROWS_AT_ONCE, matrix.n_rows)
                 leaves = finder.find(matrix.slice_rows(start, stop))
@@ -107,6 +128,13 @@ class LeafFinder:
         leaves: NDArray[np.intp] = predict_leaves(self._compiled, matrix, 1)
         leaves += self.roots[:-1]
         return leaves
+
+
+def check_coverage(coverage: Any, n_outputs: int) -> float:
+    """Check that a model of this many outputs can be asked for such an interval."""
+    if n_outputs > 1:
+        raise ValueError(f"predict_interval needs one output; the model has {n_outputs}")
+    return check_in_range("coverage", coverage, 0, 1 - 1e-9)
 
 
 def interpolate_log_scales(knots: Floats, scores: Floats, link: Link) -> Floats:

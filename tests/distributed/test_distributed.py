@@ -398,6 +398,17 @@ def test_an_option_that_cannot_be_honoured_is_refused_by_name(model, name):
         _api._check_supported(model)
 
 
+@pytest.mark.parametrize("max_work", [0, 1 << 60], ids=["in passes", "on one worker"])
+@pytest.mark.parametrize("family", ["GradientBoosting", "RandomForest"])
+def test_a_distributed_fit_has_no_intervals_even_after_a_local_one(family, max_work, monkeypatch):
+    monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", max_work)
+    options = {"early_stopping": True} if family == "GradientBoosting" else {}
+    frame, model = raw_table(400, "values"), model_for(family, "values", n_estimators=5, **options)
+    assert fit_locally(model, frame).predict_interval(frame, 0.5).shape == (400, 2)
+    with pytest.raises(ValueError, match="a distributed fit"):
+        InProcessFrame(split_unevenly(frame)).fit(model).predict_interval(frame, 0.5)
+
+
 def test_other_models_and_frames_are_refused():
     with pytest.raises(ValueError, match="n_jobs"):
         ft.distributed.fit(ft.DecisionTreeClassifier(n_jobs=0), None, "y")

@@ -25,7 +25,7 @@ def record(model):
     estimates = getattr(model, "predict_proba", model.predict)(fresh)
     found = {"labels": model.predict(fresh).tolist(), "estimates": estimates.tolist()}
     if getattr(model, "keep_targets", False):
-        found["intervals"] = model.predict_interval(fresh).tolist()
+        found["intervals"] = model.predict_quantiles(fresh, [0.05, 0.95]).tolist()
     if getattr(model, "oob_importance", False):
         found["importances"] = model.oob_importances_.tolist()
     return found
@@ -99,6 +99,27 @@ def test_a_file_of_format_4_keeps_vector_leaves():
     assert found == json.loads((FOLDER / "controls" / "vector-4.json").read_text())
 
 
+def fit_calibrated_forest():
+    model = ft.ExtraTreesRegressor(3, max_depth=3, random_state=0)
+    return model.fit(table(range(300)), [i * 37 % 101 / 7 + i % 3 for i in range(300)])
+
+
+def record_intervals(model):
+    return model.predict_interval(table(range(300, 320))).tolist()
+
+
+def test_a_file_of_format_4_keeps_the_intervals_of_a_forest():
+    found = record_intervals(ft.load(FOLDER / "controls" / "forest-4.model"))
+    assert_allclose(found, json.loads((FOLDER / "controls" / "forest-4.json").read_text()), 1e-12)
+
+
+@pytest.mark.parametrize("name", ["GradientBoostingRegressor", "RandomForestRegressor"])
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_an_older_file_gives_no_intervals(version, name):
+    with pytest.raises(ValueError, match="an earlier fasttree fitted it"):
+        ft.load(FOLDER / version / f"{name}.ftree").predict_interval(table(range(5)))
+
+
 def test_every_estimator_has_a_file_of_the_current_format():
     kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
     assert kept == {cls.__name__ for cls in ESTIMATORS}
@@ -115,6 +136,7 @@ if __name__ == "__main__":
     for name, make, describe in [
         ("format-4", fit_with_controls, record_controls),
         ("vector-4", fit_with_vector_leaves, record),
+        ("forest-4", fit_calibrated_forest, record_intervals),
     ]:
         if not (path := FOLDER / "controls" / f"{name}.model").exists():
             (model := make()).save(path)

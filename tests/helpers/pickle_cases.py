@@ -186,7 +186,7 @@ RESULT_ATTRIBUTES = {
 
 def _summarize_estimator(model, X):
     methods = "predict", "predict_proba", "apply"
-    methods += ("predict_interval",) * getattr(model, "keep_targets", False)
+    methods += ("predict_quantiles",) * getattr(model, "keep_targets", False)
     attributes = (
         *("classes_", "feature_names_in_", "ignored_features_", "feature_importances_", "n_iter_"),
         *("oob_score_", "oob_prediction_", "oob_importances_", "ccp_alpha_", "validation_loss_"),

@@ -117,7 +117,7 @@ def exercise(model, X, path):
     if hasattr(model, "to_text"):
         assert model.to_text()
     if getattr(model, "_leaf_targets", None):
-        assert np.isin(model.predict_interval(X), model._leaf_targets.targets).all()
+        assert np.isin(model.predict_quantiles(X, [0.1, 0.9]), model._leaf_targets.targets).all()
     if hasattr(model, "truncate"):
         assert model.truncate(1).n_iter_ == 1
         assert isinstance(model.validation_history_, list)

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from ..._core.data.matrix import Matrix
 from ..._data.schema import Schema
-from ..._model.intervals import Calibration, LeafFinder
+from ..._model.intervals import Calibration, LeafFinder, check_coverage
 from ..._model.tree_model import TreeModel
-from ..._parameters import check_in_range
 from ..._tree.ordinal import with_category_sets
 from ..._tree.tree_arrays import TreeArrays
-from ..calibration import Leaves, UnseenRows, calibrate
+from ..calibration import Leaves, UnseenRows, calibrate, find_blocks
 from .early_stopping import FitArgs, LossRows
 from .heavy_weights import Floats
 from .target_encoding import TrainingFeatures
@@ -45,6 +44,7 @@ class HeldOutRows:
     read: Callable[[Schema], Matrix]  # the table that they are in
     indices: NDArray[np.intp]  # ascending, in that table
     rows: UnseenRows
+    halves: NDArray[np.bool_]  # as in `Leaves`
     is_non_negative: bool
     uses_leaves: bool
 
@@ -69,9 +69,14 @@ class HeldOutRows:
         for model in range(models.max() + 1):
             scores[models == model] = boosters.read_scores(model, indices[models == model])[:, 0]
         read: Callable[[Schema], Matrix] = partial(features.read_training_rows, args.X)
+        blocks, has_weight = None, fitted.weights > 0
         if args.X_val:
             read = partial(Schema.read, X=args.X_val[0], model_name="")
             indices, groups = indices - features.matrix.n_rows, None
+        else:
+            blocks = find_blocks(
+                result.params.validation, args.groups is not None, has_weight, indices
+            )
         kept, last = result.validation_loss[[result.n_rounds - 1, -1]]
         # A custom loss is known only up to a constant.
         if abs(last - kept) > (_MAX_LOSS_CHANGE * abs(kept) if result.objective.kernel else 0):
@@ -80,10 +85,11 @@ class HeldOutRows:
             added = np.concatenate([later.tree_scores(run, 1)[own] for run, own in runs])
             scores -= added[np.arange(len(y)), models]
         stripes = np.arange(len(y)) * _N_STRIPES // len(y) if groups is None else groups[indices]
-        rows = UnseenRows(y, scores, weights, stripes % 2 == 1)
+        rows = UnseenRows(y, scores, weights, blocks)
         work = result.params.n_models * n_rounds * (features.matrix.n_rows + _OVERHEAD_IN_ROWS)
         uses_leaves = len(y) >= _MIN_ROWS_FOR_LEAVES and work >= _MIN_WORK_FOR_LEAVES
-        return cls(read, indices, rows, fitted.y[fitted.weights > 0].min() >= 0, uses_leaves)
+        is_non_negative = fitted.y[has_weight].min() >= 0
+        return cls(read, indices, rows, stripes % 2 == 1, is_non_negative, uses_leaves)
 
     def calibrate(self, model: TreeModel) -> dict[str, NDArray[Any]]:
         """The attributes that hold the calibration of the finished model."""
@@ -95,7 +101,7 @@ class HeldOutRows:
             finder = LeafFinder(trees, chosen)
             runs = _slice_runs(self.read(model.schema), self.indices)
             nodes = np.concatenate([finder.find(run)[own] for run, own in runs])
-            leaves = Leaves(chosen, finder.roots, nodes)
+            leaves = Leaves(chosen, finder.roots, nodes, self.halves)
         with np.errstate(all="ignore"):  # a fit that diverged is left without a calibration
             calibration = calibrate(self.rows, model.link, self.is_non_negative, leaves)
             return calibration.to_arrays() if calibration.is_valid(trees) else {}
@@ -104,15 +110,12 @@ class HeldOutRows:
 def predict_interval(estimator: Any, X: Any, coverage: Any, offset: Any) -> Floats:
     """The lower and upper ends, by row."""
     model = estimator._get_model()
-    if model.n_scores > 1:
-        raise ValueError(f"predict_interval needs one output; the model has {model.n_scores}")
-    coverage = check_in_range("coverage", coverage, 0, 1 - 1e-9)
+    coverage = check_coverage(coverage, model.n_scores)
     if (calibration := Calibration.from_arrays(vars(estimator))) is None:
         raise ValueError(_NOT_CALIBRATED)
     matrix, offsets = model.read_with_offsets(X, offset, type(estimator).__name__)
     scores = model.tree_scores(matrix, estimator.n_jobs) + (0.0 if offsets is None else offsets)
-    trees = TreeArrays.of(model.trees)
-    return calibration.predict(trees, model.link, matrix, scores[:, 0], coverage)
+    return calibration.predict(model.trees, model.link, matrix, scores[:, 0], coverage)
 
 
 def _sample_rows(rows: LossRows) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..._data.weights import balance_weights
 from ..._fit_data import Dataset
+from ..._model.intervals import INTERVAL_ARRAYS, SPREAD_ARRAY, Calibration
 from ..._model.quantiles import LeafTargets
 from ..._model.tree_model import TreeModel
 from ..._parameters import check_bool, check_non_negative, check_quantiles, resolve_max_samples
@@ -17,6 +18,7 @@ from ..docstrings import documented
 from ..tree.base import BaseDecisionTree
 from ..tree.cart import Constraints, DecisionTreeClassifier, DecisionTreeRegressor
 from .base import BaseEnsemble
+from .intervals import predict_interval
 from .oob import IMPORTANCES, are_valid_importances
 from .train import UNSAVED_ATTRIBUTES, BaggingParams, fit_bagged
 
@@ -79,7 +81,7 @@ _REGRESSOR_SECTIONS = f"""Parameters
     {_PARAMETERS}
     keep_targets : bool, default=False
         Whether to keep the training targets, and the leaves that they fall in, for
-        ``predict_quantiles`` and ``predict_interval``. A model file then holds them too.
+        ``predict_quantiles``. A model file then holds them too.
 
     Attributes
     ----------
@@ -158,7 +160,8 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
     oob_score_: float
 
     _leaf_targets: LeafTargets | None = None
-    _saved_scalars, _saved_arrays = ("oob_score_",), (*IMPORTANCES, *_LEAF_TARGET_KEYS)
+    _saved_scalars = ("oob_score_",)
+    _saved_arrays = (*IMPORTANCES, *_LEAF_TARGET_KEYS, *INTERVAL_ARRAYS, SPREAD_ARRAY)
     _unsaved_attributes = UNSAVED_ATTRIBUTES
 
     @documented()
@@ -171,7 +174,8 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
         keep_targets = check_bool("keep_targets", self.keep_targets)
         if keep_targets and data.rows.width > 1:
             raise ValueError(f"keep_targets needs one output; y has {data.rows.width}")
-        fit_bagged(self, X, data, _bagging_params(self, data.rows, keep_targets=keep_targets))
+        options = {"keep_targets": keep_targets, "calibrates": data.rows.width == 1}
+        fit_bagged(self, X, data, _bagging_params(self, data.rows, **options))
         return self
 
     def predict_quantiles(self, X: Any, quantiles: Any = 0.5) -> NDArray[np.float64]:
@@ -199,7 +203,7 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
         return found[:, indices.reshape(levels.shape)]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
-        """Predict a range for each row's target. Needs ``keep_targets=True``.
+        """Predict a range for each row's target, calibrated on rows that trees did not see.
 
         Parameters
         ----------
@@ -211,9 +215,13 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
         -------
         ndarray of shape (n_rows, 2)
             The lower and upper ends, which are included.
+
+        Raises
+        ------
+        ValueError
+            If the forest has no calibration, or had too few rows for this coverage.
         """
-        tail = (1 - check_non_negative("coverage", coverage, 1)) / 2
-        return self.predict_quantiles(X, [tail, 1 - tail])
+        return predict_interval(self, X, coverage)
 
     def _make_member(self) -> BaseDecisionTree:
         return _with_forest_params(DecisionTreeRegressor(), self)
@@ -230,6 +238,9 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
             arrays = (contents.arrays.get(key, np.empty(())) for key in _LEAF_TARGET_KEYS)
             if not LeafTargets(contents.trees, *arrays).is_valid():
                 return False
+        calibration = Calibration.from_arrays(contents.arrays)
+        if calibration is not None and not calibration.is_valid(contents.trees):
+            return False
         return are_valid_importances(contents.arrays, len(contents.schema.features))
 
     def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:

@@ -108,6 +108,27 @@ class RandomSample:
         return values
 
 
+@dataclass(frozen=True, eq=False)
+class FoldSample:
+    """The rows outside a fold, sampled as a tree of the ensemble samples the whole table."""
+
+    is_held_out: NDArray[np.bool_]
+    like: RandomSample | None  # None if that tree gets the rows as they are
+
+    def draw(self, rows: Dataset, balanced: bool) -> Dataset:
+        """As `RandomSample.draw`."""
+        weights = np.where(self.is_held_out, 0.0, 1.0 if rows.weights is None else rows.weights)
+        rows, n_kept = replace(rows, weights=weights), int(np.count_nonzero(weights))
+        if self.like is None:
+            return rows
+        n_draws = max(round(self.like.n_draws * n_kept / self.like.n_eligible), 1)
+        return replace(self.like, n_draws=n_draws, n_eligible=n_kept).draw(rows, balanced)
+
+    def in_bag(self, _rows: Dataset) -> NDArray[np.bool_]:
+        """Flag the rows outside the fold, since even those not drawn have relatives that are."""
+        return ~self.is_held_out
+
+
 def sample_features(seed: int, n_draws: int, n_features: int, bootstrap: bool) -> NDArray[np.intp]:
     """List the features that bagging gives to the tree of this seed."""
     return np.flatnonzero(RandomSample(seed + 2, n_draws, n_features, bootstrap).uniform_counts())

@@ -1,9 +1,10 @@
 """The fit of forests and bagging: trees that grow in parallel, each on its own sample."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ from ..tree.builder import EncodedData, TreeBuilder
 from ..warm_start import check_warm_start, warn_no_new_trees
 from . import oob
 from .base import with_member_class_weight
+from .intervals import CalibrationPlan
 from .sampling import (
+    FoldSample,
     RandomSample,
     checksum,
     has_uneven_weights,
@@ -44,6 +47,7 @@ class BaggingParams:
     balance_each_sample: bool = False
     oob_importance: bool = False
     keep_targets: bool = False
+    calibrates: bool = False  # for `predict_interval`
 
 
 def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> None:
@@ -58,12 +62,18 @@ def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> N
     )
     if n_kept == n_trees:
         warn_no_new_trees()
+    plan = None
+    if params.calibrates and _are_same_rows(grower.rows, samples[:n_kept]):
+        plan = CalibrationPlan.make(grower.rows, samples, grower.seeds[0])
     try:
-        with grower.grow(samples, n_kept) as new_trees:
-            for tree in new_trees:
+        with grower.grow(samples, n_kept, plan.temporary_samples if plan else ()) as new_trees:
+            for tree in islice(new_trees, n_trees - n_kept):
                 trees.append(tree)
+            temporary_trees = list(new_trees)
         model = make_model(tuple(trees))
         attributes = _evaluate_out_of_bag(ensemble, X, data, model, grower, samples)
+        if plan:
+            attributes |= plan.calibrate(model, temporary_trees, ensemble.n_jobs)
         if params.keep_targets:
             attributes["_leaf_targets"] = _find_leaf_targets(ensemble, X, model, grower.rows)
             if not attributes["_leaf_targets"].is_valid():
@@ -91,20 +101,29 @@ class _ParallelGrower:
         self._make_builder = encoded.builder_factory(spec, self.rows)
 
     @contextmanager
-    def grow(self, samples: Sequence[RandomSample | None], first: int) -> Iterator[Iterable[Tree]]:
-        """Yield a tree for each sample from the ``first`` on, in order."""
-        indices = range(first, len(samples))
+    def grow(
+        self,
+        samples: Sequence[RandomSample | None],
+        first: int,
+        temporary: Sequence[FoldSample] = (),
+    ) -> Iterator[Iterator[Tree]]:
+        """Yield a tree for each sample from the ``first`` on, then for each temporary one."""
+        indices, n_members = range(first, len(samples) + len(temporary)), len(samples) - first
         n_tasks = len(indices) if len(self.rows.y) >= _MIN_ROWS_FOR_THREADS else 1
         workers = Workers(count_threads(self._n_jobs, n_tasks), self._make_builder)
         with workers.running() as parallel_map:
-            trees = parallel_map(partial(self._grow_tree, workers, samples), indices)
-            with progress(trees, len(indices), self._verbose) as counted:
-                yield counted
+            trees = parallel_map(partial(self._grow_tree, workers, [*samples, *temporary]), indices)
+            with progress(islice(trees, n_members), n_members, self._verbose) as counted:
+                yield chain(counted, trees)
 
     def _grow_tree(
-        self, workers: Workers[TreeBuilder], samples: Sequence[RandomSample | None], index: int
+        self,
+        workers: Workers[TreeBuilder],
+        samples: Sequence[RandomSample | FoldSample | None],
+        index: int,
     ) -> Tree:
-        params, rows, seed, features = self.params, self.rows, self.seeds[index], None
+        params, rows, features = self.params, self.rows, None
+        seed = self.seeds[index % len(self.seeds)]  # temporary trees reuse the seeds
         if params.n_features is not None:
             sizes = params.n_features, rows.matrix.n_columns
             features = sample_features(seed, *sizes, params.bootstrap_features)
@@ -141,14 +160,22 @@ def _plan_row_samples(
         if oob_option:
             raise ValueError(f"{oob_option} needs bootstrap=True")
         return (*kept, *[None] * (len(seeds) - n_kept))
-    n_eligible, source = int(rows.has_weight.sum()), checksum(rows)
-    if oob_option and not all(s and (s.n_eligible, s.source) == (n_eligible, source) for s in kept):
+    if oob_option and not _are_same_rows(rows, kept):
         raise ValueError(
             f"{oob_option} with warm_start needs the same rows and weights as before, and a model "
             "that was fitted with bootstrap=True and not loaded from a file"
         )
+    n_eligible, source = int(rows.has_weight.sum()), checksum(rows)
     settings = params.n_rows, n_eligible, bootstrap, source, bootstrap and has_uneven_weights(rows)
     return (*kept, *(RandomSample(seed, *settings) for seed in seeds[n_kept:]))
+
+
+def _are_same_rows(rows: Dataset, kept: Sequence[RandomSample | None]) -> bool:
+    """Whether the samples of any trees that a warm start keeps are known to be of these rows."""
+    if not kept:
+        return True
+    n_eligible, source = int(rows.has_weight.sum()), checksum(rows)
+    return all(s and (s.n_eligible, s.source) == (n_eligible, source) for s in kept)
 
 
 def _evaluate_out_of_bag(

@@ -9,17 +9,7 @@ from scipy import sparse, stats
 
 import fasttree as ft
 from fasttree._estimators.boosting import intervals
-
-
-def draw(n_rows, seed=0):
-    """The noise grows with a column that the mean does not depend on."""
-    rng = np.random.default_rng(seed)
-    X = rng.uniform(-1, 1, (n_rows, 3))
-    return X, 3 * X[:, 0] + np.exp(X[:, 1]) * rng.normal(size=n_rows)
-
-
-def covered(ends, y):
-    return np.mean((ends[:, 0] <= y) & (y <= ends[:, 1]))
+from helpers.intervals import covered, draw
 
 
 def regressor(**params):
@@ -86,6 +76,17 @@ def test_new_groups_are_covered():
     for given in groups, None:  # duplicates are found without being named
         ends = regressor().fit(X, y, groups=given).predict_interval(X_new, 0.8)
         assert covered(ends, y_new) == pytest.approx(0.8, abs=0.05)
+
+
+@pytest.mark.parametrize(("drift", "least", "most"), [(0, 1, 1.05), (1, 1.15, 1.5)])
+def test_intervals_widen_only_if_blocks_differ(drift, least, most):
+    X, y = draw(4000)
+    y += drift * np.repeat(np.resize([-1.5, 0, 1.5], 10), 400)
+    model = regressor(validation="blocks")
+    widths = np.diff(model.fit(X, y).predict_interval(X, 0.8))
+    # The same blocks are held out, but named groups say that the order is not that of time.
+    plain = np.diff(model.fit(X, y, groups=np.arange(4000)).predict_interval(X, 0.8))
+    assert least - 0.02 < widths.mean() / plain.mean() < most
 
 
 def test_a_few_outliers_widen_no_interval():
@@ -186,6 +187,19 @@ def test_refusals(fitted):
             fitted.predict_interval(X, coverage)
     with pytest.raises(ValueError, match="not fitted"):
         regressor().predict_interval(X)
+
+
+def test_ctrl_c_leaves_no_calibration():
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    X, y = draw(300)
+    model = regressor().fit(X, y).set_params(callbacks=[interrupt])
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert model.n_iter_ == 1
+    with pytest.raises(ValueError, match="Ctrl-C"):
+        model.predict_interval(X)
 
 
 @pytest.mark.parametrize("name", ["knots", "quantiles", "trees", "values"])

@@ -1,4 +1,4 @@
-"""A forest's quantiles are Meinshausen's, and its intervals hold new targets."""
+"""A forest's quantiles are Meinshausen's, and pairs of them hold new targets."""
 
 import numpy as np
 import pytest
@@ -47,7 +47,7 @@ def test_a_lone_leaf_gives_numpys_quantiles(n_rows):
 
 
 @forests
-def test_intervals_hold_new_targets_and_widen_with_the_noise(cls):
+def test_quantiles_hold_new_targets_and_widen_with_the_noise(cls):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (6000, 3))
     noisy = X[:, 1] = X[:, 1] > 0  # it moves the mean too, which is all that a split looks at
@@ -55,7 +55,7 @@ def test_intervals_hold_new_targets_and_widen_with_the_noise(cls):
     model = keeping(cls, 30, min_samples_leaf=10).fit(X[:3000], y[:3000])
     X, y, noisy = X[3000:], y[3000:], noisy[3000:]
     for coverage in 0.5, 0.9:
-        lower, upper = model.predict_interval(X, coverage).T
+        lower, upper = model.predict_quantiles(X, [0.5 - coverage / 2, 0.5 + coverage / 2]).T
         inside = (lower <= y) & (y <= upper)
         assert_allclose([inside[noisy].mean(), inside[~noisy].mean()], coverage, atol=0.06)
         assert 3 < np.median((upper - lower)[noisy]) / np.median((upper - lower)[~noisy]) < 4.5
@@ -66,9 +66,8 @@ def test_levels_come_back_in_the_order_and_shape_given():
     low, middle, high = model.fit(X, y).predict_quantiles(X, [0.05, 0.5, 0.95]).T
     assert_array_equal(model.predict_quantiles(X), middle, strict=True)
     assert_array_equal(model.predict_quantiles(X, [0.95, 0.05, 0.95]), np.c_[high, low, high])
-    assert_array_equal(model.predict_interval(X), np.c_[low, high])
     assert model.predict_quantiles(X, []).shape == (len(X), 0)
-    assert model.predict_interval(X[:0]).shape == (0, 2)
+    assert model.predict_quantiles(X[:0], [0.1, 0.9]).shape == (0, 2)
 
 
 @pytest.mark.parametrize(
@@ -83,27 +82,27 @@ def test_levels_come_back_in_the_order_and_shape_given():
 )
 def test_blocks_of_rows_give_the_prediction_of_the_whole(monkeypatch, form):
     X, y = problem_for(model := keeping())
-    expected = model.fit(form(X), y).predict_interval(form(X))
+    expected = model.fit(form(X), y).predict_quantiles(form(X), LEVELS)
     monkeypatch.setattr(tree_model, "_MAX_LEAVES_AT_ONCE", 6 * 37)
-    assert_array_equal(model.predict_interval(form(X)), expected)
+    assert_array_equal(model.predict_quantiles(form(X), LEVELS), expected)
 
 
 def test_a_refit_forgets_the_earlier_targets():
     X, y = problem_for(model := keeping())
-    expected = model.fit(X, y).predict_interval(X)
-    assert_array_equal(model.fit(X, 2 * y).predict_interval(X), 2 * expected)
+    expected = model.fit(X, y).predict_quantiles(X, LEVELS)
+    assert_array_equal(model.fit(X, 2 * y).predict_quantiles(X, LEVELS), 2 * expected)
     with pytest.raises(ValueError, match="keep_targets=True"):
-        model.set_params(keep_targets=False).fit(X, y).predict_interval(X)
+        model.set_params(keep_targets=False).fit(X, y).predict_quantiles(X, LEVELS)
 
 
 @forests
 def test_a_warm_start_on_other_rows_is_refused_and_loses_nothing(cls):
     X, y = problem_for(model := keeping(cls, warm_start=True))
-    expected = model.fit(X, y).predict_interval(X)
+    expected = model.fit(X, y).predict_quantiles(X, LEVELS)
     with pytest.raises(ValueError, match="same rows"):
         model.set_params(n_estimators=9).fit(X[:200], y[:200])
     assert len(model.trees_) == 6
-    assert_array_equal(model.predict_interval(X), expected)
+    assert_array_equal(model.predict_quantiles(X, LEVELS), expected)
 
 
 @pytest.mark.parametrize(
