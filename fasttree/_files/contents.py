@@ -30,6 +30,7 @@ from .._tree.schema_check import check_trees
 from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
 from .._tree.unused_categories import without_unused_categories
+from .packed_trees import pack_trees, unpack_trees
 from .values import from_json, to_json
 
 VERSION = 4
@@ -99,8 +100,11 @@ def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArr
         if (n_nodes := joined.sizes.sum()) > MAX_NODES:
             raise ValueError(f"the trees have {n_nodes:,} nodes; a file holds {MAX_NODES:,}")
         header["n_values"] = [joined.n_values] * len(joined)
-        header["lengths"] = {name: joined.lengths(name).tolist() for name in DTYPES}
-        members = {f"trees/{name}": joined.arrays[name] for name in DTYPES}
+        if contents.estimator.startswith("GradientBoosting"):
+            groups["packed"] = pack_trees(joined)
+        else:
+            header["lengths"] = {name: joined.lengths(name).tolist() for name in DTYPES}
+            members = {f"trees/{name}": joined.arrays[name] for name in DTYPES}
     for group, arrays in groups.items():
         header[group] = {name: [a.dtype.str[1:], a.shape] for name, a in arrays.items()}
         members |= {f"{group}/{name}": array for name, array in arrays.items()}
@@ -132,13 +136,7 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
     if classes is not None and not (isinstance(classes, np.ndarray) and classes.ndim == 1):
         raise ValueError("its classes are not an array")
     multilabel = _read_multilabel(header) if "multilabel" in header else None
-    arrays, derived = (
-        {
-            name: read_array(f"{group}/{name}", dtype, _count_items(shape)).reshape(shape).copy()
-            for name, (dtype, shape) in header[group].items()
-        }
-        for group in ("arrays", "derived")
-    )
+    arrays, derived = (_read_group(header, read_array, group) for group in ("arrays", "derived"))
     schema = Schema(names, features, DerivedFeatures(**derived) if derived else None)
     if header.get("needs_offset"):
         schema = dataclasses.replace(schema, needs_offset=True)
@@ -147,7 +145,7 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
         if not schema.derived.is_valid(n_categories):
             raise ValueError("its derived columns do not match its table")
     trees: Sequence[Tree] = ()
-    if "n_values" in header or "lengths" in header:
+    if "n_values" in header or "lengths" in header or "packed" in header:
         trees = _read_trees(header, read_array, schema.n_columns)
         is_sum = str(header["estimator"]).startswith("GradientBoosting")
         check_trees(trees, schema, classes is not None, is_sum)
@@ -178,17 +176,34 @@ def _check_offset(schema: Schema, trees: Sequence[Tree], estimator: str, is_shar
         raise ValueError("its offset does not match its trees")
 
 
+def _read_group(
+    header: dict[str, Any], read_array: _ArrayReader, group: str
+) -> dict[str, NDArray[Any]]:
+    return {
+        name: read_array(f"{group}/{name}", dtype, _count_items(shape)).reshape(shape).copy()
+        for name, (dtype, shape) in header[group].items()
+    }
+
+
 def _count_items(shape: list[int]) -> int:
     return math.prod(map(operator.index, shape))  # `index` refuses strings, which `*` would repeat
 
 
 def _read_trees(header: dict[str, Any], read_array: _ArrayReader, n_columns: int) -> TreeArrays:
-    lengths, widths = header["lengths"], header["n_values"]
+    widths = header["n_values"]
+    if len(set(widths)) > 1:
+        raise ValueError("its trees do not all have the same number of values")
+    if "packed" in header:
+        arrays, sizes = unpack_trees(_read_group(header, read_array, "packed"))
+        if len(sizes) != len(widths):
+            raise ValueError("its n_values do not match its trees")
+        n_values = operator.index(widths[0])
+        arrays = checked_copy(arrays, n_columns, n_values, sizes)
+        return TreeArrays(arrays, sizes, n_columns, n_values)
+    lengths = header["lengths"]
     for name in DTYPES:
         if len(lengths[name]) != len(widths) or min(lengths[name]) < 0:
             raise ValueError(f"the lengths of {name} do not match its trees")
-    if len(set(widths)) > 1:
-        raise ValueError("its trees do not all have the same number of values")
     arrays = {k: read_array(f"trees/{k}", dtype, sum(lengths[k])) for k, dtype in DTYPES.items()}
     sizes, n_values = np.array(lengths["kind"], np.int64), operator.index(widths[0])
     arrays = checked_copy(arrays, n_columns, n_values, sizes)

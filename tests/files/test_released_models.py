@@ -120,6 +120,11 @@ def test_an_older_file_gives_no_intervals(version, name):
         ft.load(FOLDER / version / f"{name}.ftree").predict_interval(table(range(5)))
 
 
+def test_a_file_of_format_4_keeps_packed_trees():
+    found = record(ft.load(FOLDER / "controls" / "packed-4.model"))
+    assert found == json.loads((FOLDER / "controls" / "packed-4.json").read_text())
+
+
 def test_every_estimator_has_a_file_of_the_current_format():
     kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
     assert kept == {cls.__name__ for cls in ESTIMATORS}
@@ -136,6 +141,7 @@ if __name__ == "__main__":
     for name, make, describe in [
         ("format-4", fit_with_controls, record_controls),
         ("vector-4", fit_with_vector_leaves, record),
+        ("packed-4", fit_with_vector_leaves, record),
         ("forest-4", fit_calibrated_forest, record_intervals),
     ]:
         if not (path := FOLDER / "controls" / f"{name}.model").exists():

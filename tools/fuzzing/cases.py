@@ -66,8 +66,9 @@ def file_arrays(rng, corpus, path):
 
 def file_trees(rng, corpus, path):
     """Random trees in place of a model's own."""
-    saved = rng.choice([each for each in corpus if "lengths" in each.header])
-    header, widths = saved.header, saved.header["n_values"]
+    saved = rng.choice([each for each in corpus if "n_values" in each.header])
+    header = {key: value for key, value in saved.header.items() if key != "packed"}
+    widths = header["n_values"]
     dense = header["classes"] is None or ("Gradient" not in header["estimator"] and _flip_coin(rng))
     style = {"binary": rng.random() < 0.7, "dense": dense, "invalid": rng.random() < 0.15}
     new = [trees.random_tree(rng, _count_categories(saved), width, **style) for width in widths]

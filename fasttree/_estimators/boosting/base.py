@@ -41,6 +41,7 @@ from .metric_history import MetricHistory
 from .objectives import Objective, TargetSummary
 from .offsets import add_training_offsets, join_offsets, read_validation_offsets
 from .params import UserParams, resolve_params
+from .precision import round_values
 from .scoring import ScoringFunction, is_loss, resolve_scoring
 from .several_quantiles import are_valid_quantiles
 from .target_encoding import add_target_encodings, find_encoded_columns
@@ -365,6 +366,9 @@ class BaseGradientBoosting(BaseTreeModel):
             mean = mean_prediction(TreeModel(schema, trees, None, "sum", link=link))
             shift, n_trees = objective.init_score[0] - math.log(mean), n_rounds * n_models
             trees.arrays["value_data"][-trees.sizes[-n_trees:].sum() :] += shift / n_trees
+        if result.params.has_short_steps:  # but not in the trees that hold the initial score
+            n_earlier = len(trees) - n_rounds * n_models * trees_per_round
+            round_values(trees, n_earlier or trees_per_round)
         given, n_kept = self._class_and_params()[1], len(attributes["_round_ends"])
         attributes["_params"] = record_params(given, result.params, schema, n_kept)
         multilabel, classes = (

@@ -264,7 +264,8 @@ def resolve_params(
         n_models=min(defaults["n_models"], round(1 / fraction), n_rows) if holds_out else 1,
         defaults=defaults,
         has_vector_leaves=given.has_vector_leaves(objective),
-        has_short_steps=is_auto(given.n_estimators),
+        # Not with a given rate, since `params_` can then repeat the fit with a number of rounds.
+        has_short_steps=is_auto(given.n_estimators) and is_auto(given.learning_rate),
     )
 
 
