@@ -1,7 +1,8 @@
 """Objectives of gradient boosting: everything that depends on the loss.
 
-To add a loss, subclass `Objective` and list it in `REGRESSION_OBJECTIVES`. It needs a name and
-`gradients`, and usually `loss`, a link and `check_targets`.
+To add a loss, subclass `Objective`, and choose it in `choose_objective.py` or list it in
+`REGRESSION_OBJECTIVES`. It needs a name and `gradients`, and usually `loss`, a link and
+`check_targets`.
 """
 
 import math

@@ -62,7 +62,9 @@ class Scoring:
         if isinstance(self.classes, MultiLabel):
             score = self.metric.multilabel_scorer(y, unequal)
         elif self.name == "neg_mean_squared_error":  # of several outputs, not the square of `rmse`
-            score = METRICS["tweedie_deviance"].scorer(y, unequal, **self.options | {"power": 0})
+            score = METRICS["tweedie_deviance"].scorer(
+                y, unequal, None, **self.options | {"power": 0}
+            )
         else:
             score = self.metric.scorer(y, unequal, self.classes, **self.options)
         sign = -1 if self.name in _NEGATED else 1
