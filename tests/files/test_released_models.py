@@ -125,6 +125,17 @@ def test_a_file_of_format_4_keeps_packed_trees():
     assert found == json.loads((FOLDER / "controls" / "packed-4.json").read_text())
 
 
+def fit_with_quantiles():
+    model = ft.GradientBoostingRegressor(loss="quantile", alpha=[0.6, 0.4, 0.5], n_estimators=3)
+    y = [i * 37 % 101 / 7 for i in range(120)]
+    return model.set_params(learning_rate=1).fit(table(range(120)), y)
+
+
+def test_a_file_of_format_4_keeps_several_quantiles():
+    found = record(ft.load(FOLDER / "controls" / "quantiles-4.model"))
+    assert found == json.loads((FOLDER / "controls" / "quantiles-4.json").read_text())
+
+
 def test_every_estimator_has_a_file_of_the_current_format():
     kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
     assert kept == {cls.__name__ for cls in ESTIMATORS}
@@ -140,6 +151,7 @@ def test_a_file_written_today_would_pass(estimator, tmp_path):
 if __name__ == "__main__":
     for name, make, describe in [
         ("format-4", fit_with_controls, record_controls),
+        ("quantiles-4", fit_with_quantiles, record),
         ("vector-4", fit_with_vector_leaves, record),
         ("packed-4", fit_with_vector_leaves, record),
         ("forest-4", fit_calibrated_forest, record_intervals),

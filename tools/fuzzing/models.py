@@ -59,6 +59,7 @@ def _models_and_data():
         (ft.GradientBoostingClassifier(**boosted, multi_strategy="vector"), NUMBERS, CLASSES),
         (ft.GradientBoostingRegressor(**boosted), NUMBERS, np.c_[VALUES, -VALUES]),
         (ft.GradientBoostingRegressor(**boosted, **encoded, **CATEGORICAL), NUMBERS, VALUES),
+        (ft.GradientBoostingRegressor(**boosted, loss="quantile", alpha=[0.6, 0.4]), TABLE, VALUES),
         (ft.GradientBoostingRegressor(**boosted, loss="poisson"), NUMBERS, np.abs(VALUES)),
         (
             ft.RecallTreeClassifier(**recall, max_candidates=3, **CATEGORICAL),
