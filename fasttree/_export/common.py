@@ -1,6 +1,7 @@
 """What the SQL and ONNX exports share: the inputs that a model needs, and its exact arithmetic."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -8,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.parsing.objects import as_builtin
+from .._data.schema import Schema
 from .._model.tree_model import TreeModel
+from .._tree.layout import parents
 from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
 from .._tree.unused_categories import without_unused_categories
+from .._tree.unused_features import without_unused_generated
 
 # These must equal the constants of the core's predict/leaf_quantiles and predict/fractional.
 MEDIAN_FRACTION = 0.5 * (1 - 1e-12)
@@ -42,8 +46,8 @@ class ExportModel(TreeModel):
                 "this model was fitted with an array as its offset, which an export cannot read. "
                 'Fit it with the offset as a column of X: offset="name"'
             )
-        trees = TreeArrays.of(model.trees)
-        schema = without_unused_categories(model.schema, trees)
+        schema, trees = without_unused_generated(model.schema, TreeArrays.of(model.trees))
+        schema, trees = without_unused_categories(schema, trees), _for_doubles(schema, trees)
         others = model.classes, model.aggregation, model.tree_weights, model.link, model.multilabel
         return cls(schema, trees, *others, model.quantiles)
 
@@ -70,9 +74,8 @@ class ExportModel(TreeModel):
 
     def required_columns(self) -> list[int]:
         """The input columns on which a prediction can depend."""
-        split_on = np.flatnonzero(self.find_used_features()[: len(self.schema.features)])
-        columns = {*split_on.tolist(), *self.schema.offset_columns}
-        return sorted(columns.union(*(each.factors for each in self.encodings())))
+        needed = np.flatnonzero(self.schema.find_needed_columns(self.find_used_features()))
+        return sorted({*needed.tolist(), *self.schema.offset_columns})
 
     def encodings(self) -> Iterator[EncodingTable]:
         """The target encodings that some tree splits on."""
@@ -81,13 +84,29 @@ class ExportModel(TreeModel):
             return
         is_used, width = self.find_used_features(), derived.values.shape[1]
         for table, sources in enumerate(derived.sources):
-            first = len(self.schema.features) + table * width
+            first = self.schema.generated_columns.stop + table * width
             if used := [i for i in range(width) if is_used[first + i]]:
                 sources = sources[sources >= 0].tolist()
                 factors = {source: 1 << 63 // len(sources) * i for i, source in enumerate(sources)}
                 rows = slice(*derived.starts[table : table + 2])
                 keys, values = derived.keys[rows][1:], derived.values[rows, used].astype(np.float64)
                 yield EncodingTable(factors, keys, [first + i for i in used], values)
+
+
+def _for_doubles(schema: Schema, trees: TreeArrays) -> TreeArrays:
+    """Trees that take the same branches on generated features that are not rounded to float32."""
+    if schema.generated is None:
+        return trees
+    nodes, upper = trees.arrays, trees.arrays["upper"].copy()
+    splits = parents(trees.first_children(), nodes["n_children"])
+    is_generated = (splits >= 0) & np.isin(nodes["feature"][splits], schema.generated_columns)
+    is_moved = is_generated & (np.abs(upper) < np.finfo(np.float32).max)
+    below = upper[is_moved].astype(np.float32)
+    below = np.where(below > upper[is_moved], np.nextafter(below, np.float32("-inf")), below)
+    middle = (below.astype(np.float64) + np.nextafter(below, np.float32("inf"))) / 2
+    rounds_down = middle.astype(np.float32) == below
+    upper[is_moved] = np.where(rounds_down, middle, np.nextafter(middle, -np.inf))
+    return replace(trees, arrays=nodes | {"upper": upper})
 
 
 def class_labels(classes: NDArray[Any]) -> list[Any]:

@@ -19,6 +19,7 @@ from .._data.features.feature_types import (
     TimeFeature,
     UnusedFeature,
 )
+from .._data.features.generated import GeneratedFeatures
 from .._data.features.target_encoding import DerivedFeatures
 from .._data.multilabel import MultiLabel
 from .._data.parsing.number_format import NumberFormat
@@ -77,6 +78,8 @@ def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArr
     schema = _without_unused(contents)
     derived = schema.derived
     groups = {"arrays": contents.arrays, "derived": {} if derived is None else derived.arrays}
+    if schema.generated is not None:
+        groups["generated"] = schema.generated.arrays
     header = {
         "estimator": contents.estimator,
         "params": _params_to_json(contents.params),
@@ -144,6 +147,12 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
         n_categories = np.array([len(getattr(feature, "categories", ())) for feature in features])
         if not schema.derived.is_valid(n_categories):
             raise ValueError("its derived columns do not match its table")
+    if "generated" in header:
+        generated = GeneratedFeatures(**_read_group(header, read_array, "generated"))
+        is_boosted = str(header["estimator"]).startswith("GradientBoosting")
+        if not (is_boosted and generated and generated.is_valid(features)):
+            raise ValueError("its generated features do not match its table")
+        schema = dataclasses.replace(schema, generated=generated)
     trees: Sequence[Tree] = ()
     if "n_values" in header or "lengths" in header or "packed" in header:
         trees = _read_trees(header, read_array, schema.n_columns)

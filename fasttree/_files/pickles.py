@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._data.features.feature_types import NUMBER
+from .._data.features.generated import GeneratedFeatures
 from .._data.features.target_encoding import DerivedFeatures
 from .._data.multilabel import MultiLabel
 from .._data.schema import Schema
@@ -102,6 +103,7 @@ def _pack_trees(schema: Schema, trees: Sequence[Tree]) -> dict[str, Any]:
         "missing_markers": schema.missing_markers,
         "nonempty_columns": schema.nonempty_columns,
         "needs_offset": schema.needs_offset,
+        "generated": None if schema.generated is None else schema.generated.arrays,
         "trees": packed,
     }
 
@@ -116,6 +118,7 @@ def _unpack_trees(state: dict[str, Any]) -> tuple[Schema, Sequence[Tree]]:
         state["missing_markers"],
         state["nonempty_columns"],
         state.get("needs_offset", False),
+        GeneratedFeatures(**state["generated"]) if state.get("generated") else None,
     )
     trees = state["trees"]
     return schema, TreeArrays(**trees) if isinstance(trees, dict) else trees

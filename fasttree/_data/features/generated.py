@@ -19,6 +19,7 @@ from .target_encoding import first_row_per_group
 # With inputs and constants of these sizes no step overflows or underflows, which are errors in SQL.
 SMALLEST, LARGEST = 1e-100, 1e100
 LARGEST_RESULT = float(np.finfo(np.float32).max)
+DAYS_IN_400_YEARS, DAYS_FROM_MARCH_1600 = 146097, 135080  # the core's; the second is to 1970
 
 _DTYPES = "i4", "i8", "i4", "f8", "f8", "f8", "i8", "f8"  # of the fields
 

@@ -27,13 +27,16 @@ from ..._threads import count_threads
 from ..._tree.ordinal import with_category_sets
 from ..._tree.tree import Tree
 from ..._tree.tree_arrays import TreeArrays
+from ..._tree.unused_features import without_unused_generated
 from ..base import BaseClassifier
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
 from .callbacks import Callback, check_callbacks
 from .choose_objective import make_multilabel_objective, make_objective
 from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
+from .feature_generation import choose_generated_features
 from .fitted_params import copy_params, record_params
+from .generated_features import add_generated_features, keep_generated_features
 from .heavy_weights import Floats, WeightScale
 from .interactions import check_no_new_interaction_cst
 from .intervals import HeldOutRows
@@ -268,6 +271,12 @@ class BaseGradientBoosting(BaseTreeModel):
         features = add_target_encodings(
             data.schema, rows, weights, objective, column_sets, scheme, min_count, seed
         )
+        if is_warm:
+            features = keep_generated_features(features, self._schema, args.X)
+        elif not rows.matrix.sparse:
+            fit = given, features, rows, weights, objective, scheme, seed, self.n_jobs
+            if chosen := choose_generated_features(*fit):
+                features = add_generated_features(features, rows, given, *chosen)
 
         schema, n_rows = features.schema, int(np.count_nonzero(weights))
         params = resolve_params(given, objective, schema, n_rows, seed, bool(validation_sets))
@@ -359,9 +368,9 @@ class BaseGradientBoosting(BaseTreeModel):
             outputs = trees.arrays["value_index"][:n_values]
             trees.arrays["value_data"][:n_values] += objective.intercept[outputs]
         attributes |= pack_history(history)
-        if objective.refits_intercept and (n_models > 1 or schema.derived is not None):
+        if objective.refits_intercept and (n_models > 1 or schema.n_columns > len(schema.features)):
             # Each model reproduces the targets' total, but averaging logarithms lowers it, and
-            # target encodings differ at prediction. The shortfall grows with the rounds, so each
+            # derived features differ at prediction. The shortfall grows with the rounds, so each
             # new tree takes an equal part of the shift, and staged predictions stay near the total.
             mean = mean_prediction(TreeModel(schema, trees, None, "sum", link=link))
             shift, n_trees = objective.init_score[0] - math.log(mean), n_rounds * n_models
@@ -377,7 +386,9 @@ class BaseGradientBoosting(BaseTreeModel):
         model = TreeModel(
             schema, trees, classes, "sum", link=link, multilabel=multilabel, quantiles=quantiles
         )
-        self._set_fitted(model, **attributes, **(unseen.calibrate(model) if unseen else {}))
+        attributes |= unseen.calibrate(model) if unseen else {}
+        schema, trees = without_unused_generated(schema, trees)
+        self._set_fitted(replace(model, schema=schema, trees=trees), **attributes)
         if result.interrupt is not None:
             raise result.interrupt
 

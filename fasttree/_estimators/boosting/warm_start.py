@@ -25,7 +25,7 @@ from ..._fit_data import (
 )
 from ..._model.tree_model import TreeModel
 from ..._parameters import check_bool
-from ..._tree.recode import recode_encodings, recode_trees
+from ..._tree.recode import recode_encodings, recode_generated, recode_trees
 from ..._tree.tree_arrays import TreeArrays
 from ..._tree.unused_categories import used_target_encodings
 from ..warm_start import check_constraints, warn_no_new_trees
@@ -128,8 +128,10 @@ def extend_model(model: TreeModel, schema: Schema) -> TreeModel:
 
     The earlier trees keep their own encodings, unless this fit's are the same. New trees never
     split on the earlier ones, which may hold the targets of the rows that are being fitted.
+    The generated features are always the model's.
     """
     codes = find_earlier_codes(model.schema, schema)
+    schema = replace(schema, generated=recode_generated(model.schema.generated, codes))
     trees, later = recode_trees(TreeArrays.of(model.trees), codes), schema.derived
     if model.schema.derived is not None and later is not None:
         earlier = recode_encodings(model.schema.derived, codes)
@@ -144,7 +146,7 @@ def extend_model(model: TreeModel, schema: Schema) -> TreeModel:
 def append_trees(model: TreeModel, schema: Schema, trees: TreeArrays) -> tuple[Schema, TreeArrays]:
     """Join a model's trees and those of a later fit, which were grown under this schema."""
     model, columns = extend_model(model, schema), trees.arrays["feature"].copy()
-    columns[columns >= len(schema.features)] += model.schema.n_columns - schema.n_columns
+    columns[columns >= schema.generated_columns.stop] += model.schema.n_columns - schema.n_columns
     trees = replace(trees, arrays=trees.arrays | {"feature": columns})
     return model.schema, TreeArrays.joining([TreeArrays.of(model.trees), trees])
 

@@ -17,6 +17,7 @@ from ..._data.omitted_categories import category_kinds
 from ..._tree.layout import THRESHOLD, parents
 from ..category_lookup import MISSING, find_codes, loose_texts, numeric_codes
 from ..common import ExportModel
+from .generated import OnnxGenerator
 from .graph import DOUBLE, INT64, Graph
 
 _MISSING_INTEGER, _LARGEST_INTEGER = -(2**63), 2**63 - 1  # NumPy's NaT is the former
@@ -46,9 +47,21 @@ def read_features(
     are_numbers = all(isinstance(schema.features[i], NumberFeature) for i in schema.used_columns)
     if schema.names is None and are_numbers and not reader.integers:
         matrix = graph.input("X", DOUBLE, "numbers; NaN if missing", [len(schema.features)])
+        if schema.generated is not None:
+            sources = np.unique(schema.generated.columns).tolist()
+            doubles = {i: graph.Gather(matrix, i, axis=1) for i in sources}
+            generated = map(
+                OnnxGenerator(graph, schema.generated, doubles, {}).define, schema.generated
+            )
+            matrix = graph.Concat(matrix, graph.stack(list(generated)), axis=1)
         return FeatureMatrix(matrix, np.maximum(nodes["feature"], 0).astype(np.int64), reader.upper)
 
     columns = {column: reader.read(column) for column in schema.used_columns}
+    if schema.generated is not None:
+        generator = OnnxGenerator(graph, schema.generated, columns | reader.unranked, reader.ticks)
+        columns |= zip(
+            schema.generated_columns, map(generator.define, schema.generated), strict=True
+        )
     for encoding in model.encodings():
         terms = (graph.Mul(graph.Add(reader.codes[i], 1), f) for i, f in encoding.factors.items())
         key = reduce(graph.Add, terms)
@@ -57,7 +70,7 @@ def read_features(
         for column, values in zip(encoding.columns, encoding.values.T, strict=True):
             columns[column] = graph.Gather(values, row)
     split_on = np.flatnonzero(model.find_used_features()).tolist() or schema.used_columns[:1]
-    matrix = graph.Concat(*(graph.Unsqueeze(columns[column], [1]) for column in split_on), axis=1)
+    matrix = graph.stack([columns[column] for column in split_on])
     offsets = [graph.Unsqueeze(reader.read_offset(i), [1]) for i in schema.offset_columns]
     joined = graph.Concat(*offsets, axis=1) if offsets else None
     return FeatureMatrix(matrix, np.searchsorted(split_on, nodes["feature"]), reader.upper, joined)
@@ -71,6 +84,11 @@ class _InputReader:
         self._remainders = nodes["upper_remainder"]
         self.upper = nodes["upper"].copy()
         self.codes: dict[int, str] = {}  # of the categories, by column
+        # The int64 inputs that generated features read, in the model's unit, and those as doubles.
+        self.ticks: dict[int, str] = {}
+        self.unranked: dict[int, str] = {}
+        generated = model.schema.generated
+        self._sources = set() if generated is None else set(generated.columns.tolist())
 
         parent = parents(model.trees.first_children(), nodes["n_children"])
         bounded = np.flatnonzero((parent >= 0) & (nodes["kind"][parent] == THRESHOLD))
@@ -130,6 +148,10 @@ class _InputReader:
     def _rank(self, column: int, x: str, factor: int) -> str:
         """An int64 may not fit a double, but its rank among the column's bounds does."""
         graph, nodes = self._graph, self._nodes_of(column)
+        is_missing = graph.Equal(x, _MISSING_INTEGER)
+        if column in self._sources:
+            self.ticks[column] = ticks = graph.divide_down(x, factor)
+            self.unranked[column] = graph.Where(is_missing, math.nan, graph.Cast(ticks, to=DOUBLE))
         uppers = np.clip(self.upper[nodes], -(2.0**64), 2.0**64).tolist()
         remainders = self._remainders[nodes].tolist()
         exact = [
@@ -144,7 +166,7 @@ class _InputReader:
             probes = bounds[(1 << bit) - 1 :: 2 << bit]
             is_above = graph.Greater(x, graph.Gather(probes, rank))
             rank = graph.Add(graph.Mul(rank, 2), graph.Cast(is_above, to=INT64))
-        return graph.Where(graph.Equal(x, _MISSING_INTEGER), math.nan, graph.Cast(rank, to=DOUBLE))
+        return graph.Where(is_missing, math.nan, graph.Cast(rank, to=DOUBLE))
 
     def _read_categories(self, name: str, feature: CategoryFeature) -> str:
         graph, kinds, unseen_code = self._graph, category_kinds(feature), feature.unseen_code

@@ -88,6 +88,15 @@ class Graph:
             default_tensor=np.array([default], np.int64),
         )
 
+    def stack(self, columns: Sequence[str]) -> str:
+        """A matrix of these columns."""
+        return self.Concat(*(self.Unsqueeze(column, [1]) for column in columns), axis=1)
+
+    def divide_down(self, x: str, divisor: int) -> str:
+        """An int64 quotient, rounded down. ``Div`` rounds towards zero."""
+        quotient = self.Div(x, divisor)
+        return self.Sub(quotient, self.Cast(self.Less(x, self.Mul(quotient, divisor)), to=INT64))
+
     def zeros(self, x: str, width: int) -> str:
         """Doubles, ``width`` of them for each row of ``x``."""
         return self.Expand(0.0, self.Concat(self.Shape(x, end=1), [width], axis=0))

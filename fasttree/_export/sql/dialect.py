@@ -102,6 +102,10 @@ class Dialect:
         """A column of times as integers in some unit, and the unit."""
         raise NotImplementedError
 
+    def divide_integers(self, x: str, divisor: int) -> str:
+        """The quotient, rounded towards zero. ``x`` is a name, or is in parentheses."""
+        return f"({x} / {divisor})"
+
     def raise_error(self, message: str) -> str:
         """An integer expression that fails with a message, which must depend on the row."""
         raise NotImplementedError

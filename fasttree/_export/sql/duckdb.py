@@ -58,6 +58,9 @@ class DuckDB(Dialect):
             ticks = f"coalesce({ticks}, CASE WHEN {x} IS NOT NULL THEN {2**126} * {sign} END)"
         return self._checked_time(x, feature, name, ticks), "ns"
 
+    def divide_integers(self, x: str, divisor: int) -> str:
+        return f"({x} // {divisor})"
+
     def raise_error(self, message: str) -> str:
         return f"error({message})"
 

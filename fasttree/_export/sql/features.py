@@ -12,6 +12,7 @@ from ..category_lookup import MISSING, case_folds, exact_texts, loose_texts, num
 from ..common import EncodingTable, ExportModel
 from ..conditions import CategorySet, Condition, Interval
 from .dialect import double_at_most
+from .generated import SqlGenerator
 from .query import SOURCE, Query
 
 _MAX_NODES_WITH_HOISTING = 4000
@@ -29,6 +30,9 @@ class SqlFeatures:
         self._integers: dict[int, str] = {}
         self._tokens: dict[int, str] = {}
         self._names = {column: self._read(column) for column in model.required_columns()}
+        generator, schema = SqlGenerator(query, self._names, self._ticks_per_unit), model.schema
+        for column, formula in zip(schema.generated_columns, schema.generated or (), strict=True):
+            self._names[column] = generator.define(formula)
         for encoding in model.encodings():
             self._encode_targets(encoding)
 

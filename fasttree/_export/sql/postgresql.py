@@ -60,6 +60,9 @@ class PostgreSQL(Dialect):
         ticks = f"extract(epoch FROM CAST({x} AS {TIME_TYPES[feature.clock]})) * 1000000000"
         return self._checked_time(x, feature, name, ticks), "ns"
 
+    def divide_integers(self, x: str, divisor: int) -> str:
+        return f"div({x}, {divisor})"  # ticks are NUMERIC, for which "/" keeps a fraction
+
     def raise_error(self, message: str) -> str:
         return f"CAST({message} AS INTEGER)"
 
