@@ -213,3 +213,10 @@ def with_input_features(tree: Tree, schema: Schema) -> Tree:
         return tree
     feature = schema.from_used_indices(tree.feature)
     return Tree._from_core({**tree.arrays, "feature": feature}, len(schema.features), tree.n_values)
+
+
+def matrix_columns(schema: Schema) -> NDArray[np.intp]:
+    """Where each of the schema's columns is in a training matrix; 0 for one that is not used."""
+    indices = np.zeros(len(schema.features), np.intp)
+    indices[schema.used_columns] = np.arange(len(schema.used_columns))
+    return indices

@@ -46,7 +46,7 @@ def member(model: Any, index: int) -> "TreeDisplay":
     >>> print(member(forest, 0).describe_path({"age": 18}))
     all rows: 2 (2 rows)
     age > 15 or missing: 3 (1 row)
-    Answer: 3
+    Prediction: 3
     """
     from ._estimators.tree.display import TreeDisplay
     from ._export.diagram import build_diagram
@@ -58,7 +58,7 @@ def member(model: Any, index: int) -> "TreeDisplay":
     index = check_integer("index", index, -n_trees, n_trees - 1) % n_trees
     title = f"Tree {index} of {model!r}"
     class_weight = getattr(getattr(model, "estimator", model), "class_weight", None)
-    diagram = build_diagram(fitted, index, title, class_weight)
+    diagram = build_diagram(fitted, index, title, class_weight, model._seen_values)
     return TreeDisplay(diagram, lambda X: fitted.schema.read(X, title))
 
 

@@ -63,5 +63,8 @@ class Rules(Benchmark):
     def time_simplify(self):
         self.model.simplify_rules(*self.table)
 
+    def time_simplify_to_ten_rules(self):
+        self.model.simplify_rules(*self.table, max_rules=10)
+
     def time_predict(self):
         self.rules.predict(self.table[0])

@@ -38,4 +38,7 @@ class Plots(Benchmark):
     def track_html_size(self, _):
         return len(self.model.to_html())
 
-    track_html_size.unit = "bytes"
+    def track_notebook_size(self, _):
+        return len(self.model._repr_html_())
+
+    track_html_size.unit = track_notebook_size.unit = "bytes"

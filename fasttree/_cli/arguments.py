@@ -64,6 +64,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
     _add_list(command, "--groups", "COLUMN", "keep rows with the same value in the same fold")
     _add_list(command, "--offset", "COLUMN", "add a column to boosting's raw score")
     add("--depth", type=_whole_number, metavar="N", help="print the tree down to this depth")
+    _add_view_options(command)
     _add_list(command, "--drop", "COLUMN", "leave a column out")
     _add_list(command, "--use", "COLUMN", "use a column that would be left out")
     _add_list(command, "--categorical", "COLUMN", "treat a column's text as categories")
@@ -116,6 +117,17 @@ def _add_tree_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--tree", type=_whole_number, metavar="N", help="use this tree of an ensemble, from 0")
     add("--depth", type=_whole_number, metavar="N", help="collapse the nodes below this depth")
+    _add_view_options(command)
+
+
+def _add_view_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--positive", metavar="CLASS", help="show this class's rate in every node of the tree")
+    add(
+        "--exact",
+        action="store_true",
+        help="print every category, unrounded thresholds and the route of missing values",
+    )
 
 
 def _add_file_options(command: argparse.ArgumentParser) -> None:

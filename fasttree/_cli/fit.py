@@ -58,7 +58,7 @@ def fit(options: Namespace) -> None:
     unfitted = copy.deepcopy(model)
     with progress("Fitting"):
         fit_model(model, X, target.y, groups, offset)
-    parts = [overview(model, options.depth, brief=True)]
+    parts = [overview(model, options, brief=True)]
     if options.folds:
         classes = getattr(model, "classes_", None)
         report = cross_validate(unfitted, X, target.y, groups, offset, classes, options.folds)

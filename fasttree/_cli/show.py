@@ -24,7 +24,7 @@ def show(options: Namespace) -> None:
     if options.rules or options.tree is not None:
         print(_as_text(model, "rules" if options.rules else "text", options))
     else:
-        print(overview(model, options.depth, brief=False))
+        print(overview(model, options, brief=False))
 
 
 def export(options: Namespace) -> None:
@@ -35,6 +35,8 @@ def export(options: Namespace) -> None:
         raise ValueError(f"pass --format, or an --output that ends in one: {', '.join(FORMATS)}")
     if form in ("sql", "onnx") and (options.tree, options.depth) != (None, None):
         raise ValueError(f"{form} holds the whole model, so takes no --tree or --depth")
+    if form in ("sql", "onnx") and options.positive is not None:
+        raise ValueError(f"{form} gives every class's probability, so takes no --positive")
     check_output(options.output, options.model)
     if _SUFFIXES.get(suffix, suffix) != form:
         suffixes = [".txt", ".md"] if form in ("text", "rules") else [f".{form}"]
@@ -45,17 +47,17 @@ def export(options: Namespace) -> None:
         file.write(_as_bytes(load_model(options.model).estimator, form, options))
 
 
-def overview(model: Any, depth: int | None, *, brief: bool) -> str:
+def overview(model: Any, options: Namespace, *, brief: bool) -> str:
     """An estimator's parameters and size, and then its tree or its most important features."""
     if hasattr(model, "to_text"):
-        tree = model.tree_
+        tree, depth = model.tree_, options.depth
         size = f"{tree.n_leaves:,} {'leaf' if tree.n_leaves == 1 else 'leaves'}, depth {tree.depth}"
         if brief and depth is None:
             branches = np.cumsum(np.bincount(tree.node_depth)) - 1
             depth = max(1, int(np.count_nonzero(branches <= _MAX_BRANCHES)) - 1)
         if depth is not None and depth < tree.depth:
             size += f", shown to --depth {depth}"
-        return f"{model!r}: {size}\n\n{model.to_text(depth)}"
+        return f"{model!r}: {size}\n\n{model.to_text(depth, **_view_options(model, options))}"
     title = repr(model)
     if hasattr(model, "trees_"):
         title += f": {format_count(len(model.trees_), 'tree')}"
@@ -73,7 +75,7 @@ def _as_bytes(model: Any, form: str, options: Namespace) -> bytes:
     if form not in ("png", "svg", "pdf"):
         return (_as_text(model, form, options).rstrip("\n") + "\n").encode()
     depth = "auto" if options.depth is None else options.depth
-    axes = _select_tree(model, options.tree).plot(depth)
+    axes = _select_tree(model, options.tree).plot(depth, **_view_options(model, options))
     picture = io.BytesIO()
     axes.figure.savefig(picture, format=form, dpi=150)
     return picture.getvalue()
@@ -83,10 +85,17 @@ def _as_text(model: Any, form: str, options: Namespace) -> str:
     if form == "sql":
         return str(_exporter(model, "sql")(options.table, options.dialect, keep=options.id))
     if form != "rules":
-        return str(getattr(_select_tree(model, options.tree), f"to_{form}")(options.depth))
+        write = getattr(_select_tree(model, options.tree), f"to_{form}")
+        return str(write(options.depth, **_view_options(model, options)))
     if (options.tree, options.depth) != (None, None):
         raise ValueError("rules are of a whole single tree, so take no --tree or --depth")
-    return "\n".join(map(str, _exporter(model, "rules")()))
+    return "\n".join(map(str, _exporter(model, "rules")(**_view_options(model, options))))
+
+
+def _view_options(model: Any, options: Namespace) -> dict[str, Any]:
+    """``--positive`` names a class as it is printed, whatever its type."""
+    by_text = {str(label): label for label in getattr(model, "classes_", np.empty(0)).tolist()}
+    return {"positive": by_text.get(options.positive, options.positive), "exact": options.exact}
 
 
 def _select_tree(model: Any, index: int | None) -> Any:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._data.multilabel import MultiLabel
 from .._data.schema import Schema
+from .._model.seen_values import NOTHING_KNOWN, SeenValues
 from .._model.tree_model import TreeModel
 from .._tree.tree_arrays import TreeArrays
 from .base import BaseClassifier, BaseEstimator
@@ -31,6 +32,7 @@ class BaseTreeModel(BaseEstimator):
 
     _model: TreeModel
     _fitted_monotonic_cst: Any = None  # what every tree is known to obey
+    _seen_values: SeenValues = NOTHING_KNOWN  # of the training rows, for printing
 
     # The attributes that a fit may set. A model file keeps the first two kinds, by these names.
     _saved_scalars: tuple[str, ...] = ()
@@ -204,7 +206,7 @@ class BaseTreeModel(BaseEstimator):
         with self._all_or_nothing():
             for stale in (*self._saved_scalars, *self._saved_arrays, *self._unsaved_attributes):
                 vars(self).pop(stale, None)
-            vars(self).update(attributes)
+            vars(self).update({"_seen_values": NOTHING_KNOWN} | attributes)
             self._model = model
             if hasattr(self, "warm_start"):
                 self._fitted_monotonic_cst = copy.deepcopy(self._monotonic_cst())
@@ -217,6 +219,7 @@ class BaseTreeModel(BaseEstimator):
         model, state = self._get_model(), vars(self)
         scalars = {name: state[name] for name in self._saved_scalars if name in state}
         arrays = {name: state[name] for name in self._saved_arrays if name in state}
+        arrays |= self._seen_values.to_arrays()
         current = self._monotonic_cst() if hasattr(self, "warm_start") else None
         if current is not None and not np.array_equal(self._fitted_monotonic_cst, current):
             scalars[_CONSTRAINTS_CHANGED] = 1.0
@@ -229,11 +232,15 @@ class BaseTreeModel(BaseEstimator):
     def _from_contents(self, contents: "Contents") -> None:
         contents = replace(contents, scalars=dict(contents.scalars), arrays=dict(contents.arrays))
         have_constraints_changed = contents.scalars.pop(_CONSTRAINTS_CHANGED, None)
+        n_nodes = contents.trees[0].n_nodes if len(contents.trees) == 1 else None
+        seen = SeenValues.pop_from(contents.arrays, len(contents.schema.features), n_nodes)
         if not contents.is_trusted:
             self._check_contents(contents)
         model, attributes = self._load_model(contents)
         model = replace(model, multilabel=contents.multilabel)
-        self._set_fitted(model, **contents.scalars, **contents.arrays, **attributes)
+        self._set_fitted(
+            model, **contents.scalars, **contents.arrays, **attributes, _seen_values=seen
+        )
         if "monotonic_cst" in contents.unsaved:
             self._fitted_monotonic_cst = contents.unsaved["monotonic_cst"]
         elif have_constraints_changed:

@@ -1,20 +1,13 @@
-"""Branch conditions: the values that each branch takes, their text, and traversal with them."""
+"""Branch conditions: the values that each branch takes, and traversal with them."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from .._data.features.categories import CategoryFeature, shortest_decimal
-from .._data.features.feature_types import Feature, NumberFeature, TimeFeature
 from .._data.schema import Schema
-from .._data.times import format_time
+from .._model.seen_values import NOTHING_KNOWN, SeenValues
 from .._tree.tree import Tree
-from .style import shorten
-
-_MAX_NAME_WIDTH, _MAX_CATEGORY_WIDTH, _MAX_BRIEF_CATEGORIES = 40, 24, 6
-_EXTRA_DECIMALS = re.compile(r"^(-?(?:0\.0*|\d+\.)\d{4})\d{2,}")
 
 
 @dataclass(frozen=True)
@@ -25,6 +18,16 @@ class Interval:
     lower: float | None
     upper: float
     missing: bool
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it holds no value but missing ones."""
+        return self.lower is not None and self.lower >= self.upper
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether it holds every value that is not missing."""
+        return self.lower is None and self.upper == math.inf
 
     def __and__(self, other: Any) -> "Interval":
         lower = max((side for side in (self.lower, other.lower) if side is not None), default=None)
@@ -40,6 +43,16 @@ class CategorySet:
     categories: frozenset[int]
     negated: bool
     missing: bool
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it holds no value but missing ones."""
+        return not self.negated and not self.categories
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether it holds every value that is not missing."""
+        return self.negated and not self.categories
 
     def __and__(self, other: Any) -> "CategorySet":
         if self.negated and other.negated:
@@ -83,32 +96,10 @@ def add_condition(path: dict[int, Condition], condition: Condition) -> dict[int,
     return {**path, condition.column: condition if before is None else before & condition}
 
 
-def format_condition(condition: Condition, schema: Schema) -> str:
-    """The condition as text, with the user's column names, categories and dates."""
-    return " ".join(filter(None, format_condition_parts(condition, schema)))
-
-
-def format_condition_parts(
-    condition: Condition, schema: Schema, brief: bool = False
-) -> tuple[str, str]:
-    """The comparison, and "or missing" if that applies. If ``brief``, "…" marks omissions."""
-    name = column_name(schema, condition.column)
-    name = shorten(name, _MAX_NAME_WIDTH) if brief else name
-    if isinstance(condition, Interval):
-        is_empty = condition.lower is not None and condition.lower >= condition.upper
-        is_unbounded = condition.lower is None and condition.upper == math.inf
-    else:
-        is_unbounded = condition.negated and not condition.categories
-        is_empty = not condition.negated and not condition.categories
-    if is_empty and condition.missing:
-        return f"{name} is missing", ""
-    if is_unbounded and not condition.missing:
-        return f"{name} is not missing", ""
-    if isinstance(condition, Interval):
-        text = _format_interval(condition, name, schema.features[condition.column], brief)
-    else:
-        text = _format_set(condition, name, schema, brief)
-    return text, "or missing" if condition.missing else ""
+def without_missing(condition: Condition) -> Condition:
+    """The condition for rows that all have a value, unless it is only about missing values."""
+    is_optional = condition.missing and not (condition.is_empty or condition.is_unbounded)
+    return replace(condition, missing=False) if is_optional else condition
 
 
 def column_name(schema: Schema, column: int) -> str:
@@ -128,46 +119,6 @@ def _exact_bound(tree: Tree, node: int) -> float:
     return int(upper) + int(tree.upper_remainder[node]) if whole else upper
 
 
-def _format_set(condition: CategorySet, name: str, schema: Schema, brief: bool) -> str:
-    """Only listed categories are named, since the others follow the same branch as unseen ones."""
-    feature, codes = schema.features[condition.column], sorted(condition.categories)
-    categories = feature.categories if isinstance(feature, CategoryFeature) else []
-    is_truncated = brief and len(codes) > _MAX_BRIEF_CATEGORIES
-    n_named = _MAX_BRIEF_CATEGORIES - 1 if is_truncated else len(codes)
-    names = [repr(categories[code]) for code in codes[:n_named]]
-    if brief:
-        names = [shorten(each, _MAX_CATEGORY_WIDTH) for each in names]
-    if is_truncated:
-        names.append(f"… {len(codes) - n_named:,} more")
-    if len(codes) == 1:
-        return f"{name} {('≠' if brief else '!=') if condition.negated else '='} {names[0]}"
-    return f"{name} {'not in' if condition.negated else 'in'} {{{', '.join(names)}}}"
-
-
-def _format_interval(interval: Interval, name: str, feature: Feature, brief: bool) -> str:
-    lower, upper = interval.lower, interval.upper
-    if feature == NumberFeature(boolean=True):
-        if lower is None and 0 <= upper < 1:
-            return f"{name} is false"
-        if lower is not None and 0 <= lower < 1 <= upper:
-            return f"{name} is true"
-    at_most = f"{name} {'≤' if brief else '<='} {_format_bound(upper, feature, brief)}"
-    if lower is None:
-        return at_most
-    if upper == math.inf:
-        return f"{name} > {_format_bound(lower, feature, brief)}"
-    return f"{_format_bound(lower, feature, brief)} < {at_most}"
-
-
-def _format_bound(bound: float, feature: Feature, brief: bool) -> str:
-    if isinstance(feature, TimeFeature) and abs(bound) < 2**63:
-        return format_time(math.floor(bound), feature.unit, feature.clock)
-    if len(repr(bound)) > 12:  # a bound that admits the float32 form of 0.1 reads as 0.1
-        bound = min(bound, shortest_decimal(bound))
-    # Truncated, not rounded: 30 exceeds a threshold of 29.9999… but not one of 30.
-    return _EXTRA_DECIMALS.sub(r"\1…", repr(bound)) if brief else repr(bound)
-
-
 class Branch(NamedTuple):
     """A node, and the condition that leads to it; the root has none."""
 
@@ -175,6 +126,7 @@ class Branch(NamedTuple):
     depth: int  # below the root of the traversal
     condition: Condition | None
     is_terminal: bool  # a leaf, or at the maximum depth
+    path: dict[int, Condition]  # every condition from the tree's root, merged by column
 
 
 def iter_branches(
@@ -182,24 +134,34 @@ def iter_branches(
     max_depth: int | None = None,
     root: int = 0,
     follow: Callable[[int], Iterable[int]] | None = None,
+    seen: SeenValues = NOTHING_KNOWN,
 ) -> Iterator[Branch]:
-    """Yield nodes in preorder. ``follow`` lists a node's children to visit; by default, all."""
-    first, above = None, int(tree.parent[root])
-    if root:
-        first = branch_conditions(tree, above)[root - tree.first_child[above]]
-    pending: list[tuple[int, int, Condition | None, dict[int, Condition]]] = [(root, 0, first, {})]
+    """Yield nodes in preorder. ``follow`` lists a node's children to visit; by default, all.
+
+    A condition admits missing values only if some may have reached its split.
+    """
+    towards_root, node = {}, root
+    while node:
+        towards_root[int(tree.parent[node])], node = [node], int(tree.parent[node])
+    divides_rows = Tree.EVERY_CHILD in tree.missing_child  # so no ancestor rules anything out
+    pending: list[tuple[int, int, Condition | None, dict[int, Condition]]]
+    pending = [(0, -len(towards_root), None, {})]
     while pending:
         node, depth, incoming, path = pending.pop()
         is_terminal = bool(tree.kind[node] == Tree.LEAF) or depth == max_depth
-        yield Branch(node, depth, incoming, is_terminal)
+        if depth >= 0:
+            yield Branch(node, depth, incoming, is_terminal, path)
         if is_terminal:
             continue
-        conditions = dict(zip(tree.children(node), branch_conditions(tree, node), strict=True))
-        for child in reversed(list(follow(node) if follow else conditions)):
-            condition = conditions[child]
-            below = add_condition(path, condition) if tree.kind[node] == Tree.CATEGORY_SET else path
-            reachable = below.get(condition.column, condition)
-            pending.append((child, depth + 1, _simplify(condition, reachable), below))
+        conditions, above = branch_conditions(tree, node), path.get(int(tree.feature[node]))
+        is_ruled_out = above is not None and not above.missing and not divides_rows
+        if is_ruled_out or not seen.may_be_missing(tree, node):
+            conditions = list(map(without_missing, conditions))
+        children = towards_root.get(node) or (follow or tree.children)(node)
+        for child in reversed(list(children)):
+            condition = conditions[child - tree.first_child[node]]
+            below = add_condition(path, condition)
+            pending.append((child, depth + 1, _simplify(condition, below[condition.column]), below))
 
 
 def _simplify(condition: Condition, reachable: Condition) -> Condition:

@@ -1,6 +1,7 @@
 """The labels and colours of one tree, which its text, DOT, HTML and plot share."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,15 +12,17 @@ from numpy.typing import NDArray
 from .._core.tree.tree_ops import subtree_sums
 from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
+from .._model.seen_values import NOTHING_KNOWN, SeenValues
 from .._model.tree_model import TreeModel
 from .._tree.tree import Tree
-from .conditions import Condition, column_name, format_condition, format_condition_parts, printable
-from .node_summary import NodeLabels, label_at
+from .condition_text import ConditionFormatter
+from .conditions import Branch, Condition, column_name, iter_branches, printable
+from .node_summary import NodeLabels, format_number, label_at
 from .style import GREY, PALETTE, colour, mix, shorten
 
 _ROUTING_NOTES = {
-    Tree.EVERY_CHILD: "A missing or unseen value goes down every branch of its test, by weight.",
-    Tree.NO_CHILD: "A missing or unlisted value gets the answer of all the rows at its test.",
+    Tree.EVERY_CHILD: "A missing or unseen value goes down every branch of its split, by weight.",
+    Tree.NO_CHILD: "A missing or unlisted value gets the prediction of the node that splits on it.",
 }
 _MAX_BAR_SEGMENTS, _MAX_LEGEND_CLASSES, _LABEL_WIDTH = 10, 12, 28
 _LOW_COLOUR, _HIGH_COLOUR = PALETTE[0], PALETTE[5]
@@ -30,12 +33,25 @@ class Diagram:
     """A tree with the names of its columns and classes. ``classes`` is None in regression."""
 
     tree: Tree
-    schema: Schema
+    formatter: ConditionFormatter
     classes: NDArray[Any] | None
     title: str
     remarks: list[str] = field(default_factory=list)  # on what its features and values mean
     visible_nodes: list[int] = field(default_factory=list)
     class_weight: Any = None
+    seen: SeenValues = NOTHING_KNOWN  # conditions need be true only of such rows
+    positive: int | None = None  # the index of the class whose rate is shown
+    is_shrunk: bool = False
+
+    def with_options(self, positive: Any = None, exact: bool = False) -> Self:
+        """Show the rate of a class, given by its label; or conditions that hold for any row."""
+        diagram = self
+        if positive is not None:
+            diagram = replace(diagram, positive=_find_class(self.classes, positive))
+        if exact:
+            formatter = ConditionFormatter.exact(self.formatter.schema)
+            return replace(diagram, seen=NOTHING_KNOWN, formatter=formatter)
+        return diagram
 
     def with_visible_nodes(self, nodes: list[int]) -> Self:
         """The diagram for a view of these nodes, which determine its colour scale and legend."""
@@ -43,23 +59,44 @@ class Diagram:
 
     @cached_property
     def summary(self) -> NodeLabels:
-        return NodeLabels(self.tree, self.classes, self.class_weight)
+        return NodeLabels(self.tree, self.classes, self.class_weight, self.positive, self.is_shrunk)
 
     @cached_property
     def notes(self) -> list[str]:
         """The footnotes: the remarks, and how missing values are routed if no branch shows it."""
-        routes = [note for kind, note in _ROUTING_NOTES.items() if kind in self.tree.missing_child]
-        return self.remarks + routes
+        tree, notes = self.tree, list(self.remarks)
+        for route, note in _ROUTING_NOTES.items():
+            splits = np.flatnonzero(tree.missing_child == route)
+            if any(self.seen.may_be_missing(tree, split) for split in splits.tolist()):
+                notes.append(note)
+        return notes
+
+    def branches(
+        self,
+        max_depth: int | None = None,
+        root: int = 0,
+        follow: Callable[[int], Iterable[int]] | None = None,
+    ) -> Iterator[Branch]:
+        """The nodes in preorder, with the conditions to print. See `iter_branches`."""
+        return iter_branches(self.tree, max_depth, root, follow, self.seen)
+
+    def largest_children(self, max_branches: int, node: int) -> list[int]:
+        """All of the children, or the largest ones, leaving one place to stand for the rest."""
+        children = np.array(self.tree.children(node), np.intp)
+        if len(children) > max_branches:
+            by_size = np.argsort(-self.summary.sizes[children], kind="stable")
+            children = np.sort(children[by_size[: max_branches - 1]])
+        return list(map(int, children))
 
     def condition_text(self, condition: Condition | None) -> str:
         """A branch's condition in full."""
-        return "all rows" if condition is None else format_condition(condition, self.schema)
+        return "all rows" if condition is None else self.formatter.to_text(condition)
 
     def brief_condition(self, condition: Condition | None) -> tuple[str, str]:
         """A branch's comparison in brief, and "or missing" if that applies."""
         if condition is None:
             return self.condition_text(None), ""
-        return format_condition_parts(condition, self.schema, brief=True)
+        return self.formatter.to_parts(condition, brief=True)
 
     def brief_prediction(self, node: int) -> tuple[str, str]:
         """A node's prediction in brief, and its support."""
@@ -72,7 +109,7 @@ class Diagram:
 
     def bar_segments(self, node: int) -> list[tuple[str, float]]:
         """A bar's colours and lengths: the class probabilities, or the node's relative value."""
-        if self.classes is None:
+        if self._has_colour_scale:
             return [(self.colour(node), self._relative_value(node))]
         probabilities = self._top_probabilities(node)
         segments = [(colour(index), probability) for index, probability in probabilities.items()]
@@ -80,7 +117,9 @@ class Diagram:
         return [*segments, (GREY, rest)] if rest > 1e-6 else segments
 
     def colour(self, node: int) -> str:
-        """The colour of the node's class, or of its value."""
+        """The colour of the node's class, or of its value or rate."""
+        if self.positive is not None:
+            return mix(GREY, _HIGH_COLOUR, self._relative_value(node))
         if self.classes is None:
             position = self._relative_value(node)
             extreme = _HIGH_COLOUR if position > 0.5 else _LOW_COLOUR
@@ -90,12 +129,15 @@ class Diagram:
 
     def legend(self) -> list[tuple[str, str]]:
         """The most prominent colours, each with its label."""
-        if self.classes is None:
+        if self._has_colour_scale:
             which = "" if self.tree.n_values == 1 else " of the first output"
             return [
-                (self.colour(node), f"{word}{which}: {self.tree.value[node, 0]:.6g}")
+                (self.colour(node), f"{word}: {self.brief_prediction(node)[0]}")
+                if self.positive is not None
+                else (self.colour(node), f"{word}{which}: {format_number(self._values[node])}")
                 for word, node in zip(("lowest", "highest"), self._extremes, strict=True)
             ]
+        assert self.classes is not None
         totals: Counter[int] = Counter()
         for node in self.visible_nodes:
             totals.update(self._top_probabilities(node))
@@ -120,13 +162,24 @@ class Diagram:
         return dict(zip(indices.tolist(), probabilities.tolist(), strict=True))
 
     def _relative_value(self, node: int) -> float:
-        """A node's first output, from 0 for the lowest visible one to 1 for the highest."""
-        low, own, high = self.tree.value[[self._extremes[0], node, self._extremes[1]], 0] / 2
+        """From 0 for the lowest visible value, or for a rate of 0, to 1 for the highest."""
+        low, own, high = self._values[[self._extremes[0], node, self._extremes[1]]] / 2
+        if self.positive is not None:
+            return float(own / high) if high else 0.0
         return float((own - low) / (high - low)) if high > low else 0.5  # halves cannot overflow
+
+    @property
+    def _has_colour_scale(self) -> bool:
+        return self.classes is None or self.positive is not None
+
+    @property
+    def _values(self) -> NDArray[np.float64]:
+        """What the colour scale shows: the first output, or the positive class's rate."""
+        return self.tree.value[:, 0] if self.positive is None else self.summary.rates
 
     @cached_property
     def _extremes(self) -> tuple[int, int]:
-        values = self.tree.value[self.visible_nodes, 0]
+        values = self._values[self.visible_nodes]
         return self.visible_nodes[values.argmin()], self.visible_nodes[values.argmax()]
 
     @cached_property
@@ -134,11 +187,27 @@ class Diagram:
         return subtree_sums(np.ones(self.tree.n_nodes), self.tree.parent)
 
 
-def build_diagram(model: TreeModel, index: int, title: str, class_weight: Any = None) -> Diagram:
+def build_diagram(
+    model: TreeModel,
+    index: int,
+    title: str,
+    class_weight: Any = None,
+    seen: SeenValues = NOTHING_KNOWN,
+    is_shrunk: bool = False,
+) -> Diagram:
     """The diagram of one of a model's trees. A tree of a sum shows raw scores, not classes."""
     tree, schema, classes = model.trees[index], model.schema, model.classes
     if model.aggregation != "sum":
-        return Diagram(tree, schema, classes, title, class_weight=class_weight)
+        formatter = ConditionFormatter(schema, seen.integer_columns)
+        return Diagram(
+            tree,
+            formatter,
+            classes,
+            title,
+            class_weight=class_weight,
+            seen=seen,
+            is_shrunk=is_shrunk,
+        )
 
     of_class = ""
     if len(tree.value_index) == tree.n_nodes and np.ptp(tree.value_index) == 0:  # it has one score
@@ -149,10 +218,21 @@ def build_diagram(model: TreeModel, index: int, title: str, class_weight: Any = 
             of_class = f" of output {tree.value_index[0]}"
         one_output = tree.arrays | {"value_index": np.zeros_like(tree.value_index)}
         tree = Tree._from_core(one_output, tree.n_features, 1)
-    remarks = [f"This tree's answer is added to the raw score{of_class}."]
+    remarks = [f"This tree's value is added to the raw score{of_class}."]
     if tree.feature.max() >= len(schema.features):
-        remarks.append('"... by A" is a figure of the training rows that share this row\'s A.')
-    return Diagram(tree, _with_derived_names(schema, classes), None, title, remarks)
+        remarks.append('"... by A" is computed from the training rows with the same A.')
+    formatter = ConditionFormatter(_with_derived_names(schema, classes), seen.integer_columns)
+    return Diagram(tree, formatter, None, title, remarks, seen=seen)
+
+
+def _find_class(classes: NDArray[Any] | None, label: Any) -> int:
+    if classes is None:
+        raise ValueError("positive needs a tree whose nodes hold class probabilities")
+    labels = [label_at(classes, index) for index in range(len(classes))]
+    if (np.ndim(label) and not isinstance(label, tuple)) or label not in labels:
+        listed = ", ".join(map(repr, labels[:10])) + (", ..." if len(labels) > 10 else "")
+        raise ValueError(f"positive must be one of the classes ({listed}); got {label!r}")
+    return labels.index(label)
 
 
 def _with_derived_names(schema: Schema, classes: NDArray[Any] | None) -> Schema:
@@ -163,7 +243,7 @@ def _with_derived_names(schema: Schema, classes: NDArray[Any] | None) -> Schema:
     n_means = schema.derived.values.shape[1] - 1
     mean = "scaled mean" if n_means == 1 else "scaled mean of output {}"
     statistics = ["count"] + [
-        mean.format(i) if classes is None else f"share of {printable(label_at(classes, i))}"
+        mean.format(i) if classes is None else f"frequency of {printable(label_at(classes, i))}"
         for i in range(n_means)
     ]
     groups = (" & ".join(names[i] for i in group if i >= 0) for group in schema.derived.sources)

@@ -1,6 +1,5 @@
 """A tree in Graphviz's DOT language."""
 
-from .conditions import iter_branches
 from .diagram import Diagram
 from .style import BACKGROUND, GREY, MUTED_TEXT, TEXT, left_to_right, mix, wrap
 
@@ -17,9 +16,9 @@ def tree_to_dot(diagram: Diagram, max_depth: int | None) -> str:
         f'edge [color="{MUTED_TEXT}", arrowsize=0.6]',
         f"label={_quote(*diagram.notes)}",
     ]
-    branches = list(iter_branches(diagram.tree, max_depth))
+    branches = list(diagram.branches(max_depth))
     diagram = diagram.with_visible_nodes([branch.node for branch in branches])
-    for node, _, condition, is_terminal in branches:
+    for node, _, condition, is_terminal, _ in branches:
         comparison, or_missing = diagram.brief_condition(condition)
         prediction = "{} ({})".format(*diagram.brief_prediction(node))
         hidden = diagram.hidden_nodes_text(node) if is_terminal else ""

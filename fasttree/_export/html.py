@@ -8,9 +8,11 @@ and dark pages alike.
 import html
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 
-from .conditions import Branch, iter_branches
+from .conditions import Branch
 from .diagram import Diagram
 from .style import left_to_right, shorten
 
@@ -43,26 +45,31 @@ _STYLE = """
 
 
 def tree_to_html(diagram: Diagram, max_depth: int | None) -> str:
-    """A complete HTML document."""
+    """A complete HTML document, whose tooltips list every category."""
+    diagram = replace(diagram, formatter=replace(diagram.formatter, lists_all_categories=True))
+    figure = _figure(diagram, list(diagram.branches(max_depth)), "")
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width">\n'
         '<meta name="color-scheme" content="light dark">\n<link rel="icon" href="data:,">\n'
-        f"<title>{_escape(diagram.title)}</title>\n{_figure(diagram, max_depth, '')}\n</html>\n"
+        f"<title>{_escape(diagram.title)}</title>\n{figure}\n</html>\n"
     )
 
 
 def tree_to_notebook_html(diagram: Diagram, max_nodes: int) -> str:
-    """A notebook's output, of as many whole levels as have at most ``max_nodes`` nodes."""
-    return _figure(diagram, diagram.max_depth_within(max_nodes), " ft-cell")
+    """A notebook's output: the levels that fit in ``max_nodes``, or the root's largest branches."""
+    depth = max(diagram.max_depth_within(max_nodes), 1)
+    follow = partial(diagram.largest_children, max_nodes)
+    return _figure(diagram, list(diagram.branches(depth, follow=follow)), " ft-cell")
 
 
-def _figure(diagram: Diagram, max_depth: int | None, css_class: str) -> str:
+def _figure(diagram: Diagram, branches: list[Branch], css_class: str) -> str:
     tree, notes = diagram.tree, diagram.notes
     size = f"nodes: {tree.n_nodes:,}, leaves: {tree.n_leaves:,}, depth: {tree.depth}"
-    if max_depth is not None and max_depth < tree.depth:
-        notes = [*notes, f"Shown to depth {max_depth}; to_html() gives the whole tree."]
-    branches = list(iter_branches(tree, max_depth))
+    if len(branches) < tree.n_nodes:
+        shown = f"Shown to depth {max(branch.depth for branch in branches)}"
+        part = f"{len(branches):,} of {tree.n_nodes:,} nodes"
+        notes = [*notes, f"{shown} ({part}); to_html() gives the whole tree."]
     diagram = diagram.with_visible_nodes([branch.node for branch in branches])
     legend = "".join(
         f'<span><i style="background:{colour}"></i>{_escape(label)}</span> '
@@ -99,7 +106,8 @@ def _nest(diagram: Diagram, branches: list[Branch]) -> Iterator[str]:
                 yield "<details open>" if branch.depth < open_depth else "<details>"
                 remark = f"continued from depth {branch.depth}" if 0 < root == branch.node else ""
                 yield _row("summary", diagram, branch, remark)
-                pending += [None, *map(by_node.get, reversed(diagram.tree.children(branch.node)))]
+                children = map(by_node.get, reversed(diagram.tree.children(branch.node)))
+                pending += [None, *filter(None, children)]
 
 
 def _row(tag: str, diagram: Diagram, branch: Branch, remark: str) -> str:

@@ -9,16 +9,28 @@ from numpy.typing import NDArray
 
 from .._tree.tree import Tree
 from .conditions import printable
+from .style import group_digits
+
+_MAX_FIXED_POINT = 1e15  # from here on, the last digits of a double are noise
 
 
 class NodeLabels:
     """The predictions of a tree's nodes. ``classes`` is None in regression.
 
     Whether rows were weighted is inferred from the tree, unless a ``class_weight`` is given.
+    With the index of a ``positive`` class, its rate is written in place of the predicted class.
     """
 
-    def __init__(self, tree: Tree, classes: NDArray[Any] | None, class_weight: Any = None) -> None:
-        self._tree, self._classes = tree, classes
+    def __init__(
+        self,
+        tree: Tree,
+        classes: NDArray[Any] | None,
+        class_weight: Any = None,
+        positive: int | None = None,
+        is_shrunk: bool = False,
+    ) -> None:
+        self._tree, self._classes, self._positive = tree, classes, positive
+        self._is_shrunk = is_shrunk  # so that no probability is a fraction of a node's rows
         self._digits = _count_significant_digits(tree.value) if classes is None else []
         self.sizes = node_sizes(tree)
         self._is_weighted = class_weight is not None or _has_sample_weights(tree)
@@ -39,10 +51,25 @@ class NodeLabels:
 
     def format_parts(self, node: int) -> tuple[str, str]:
         """The prediction and its support, separately."""
+        if self._positive is not None:
+            return self.format_rate(self.rates[node]), self._format_rate_support(self.sizes[node])
         prediction, probability = self.predict(node)
         if probability is None:
             return self.format_values(prediction), self.format_size(self.sizes[node])
         return printable(prediction), self._format_probability(probability, self.sizes[node])
+
+    @cached_property
+    def rates(self) -> NDArray[np.float64]:
+        """Each node's probability of the positive class."""
+        tree = self._tree
+        own = np.where(tree.value_index == self._positive, tree.value_data, 0.0)
+        return np.add.reduceat(own, tree.value_start[:-1])
+
+    def format_rate(self, rate: float) -> str:
+        """A probability of the positive class, with its label."""
+        assert self._classes is not None
+        assert self._positive is not None
+        return f"{format_percent(rate)} {printable(label_at(self._classes, self._positive))}"
 
     def format_size(self, size: float) -> str:
         """One of the ``sizes``, or a sum of them."""
@@ -51,11 +78,13 @@ class NodeLabels:
     def format_values(self, values: Any) -> str:
         """One predicted value, or a list of them."""
         pairs = zip(np.atleast_1d(values), self._digits, strict=True)
-        text = ", ".join(f"{value:.{n_digits}g}" for value, n_digits in pairs)
+        text = ", ".join(format_number(value, n_digits) for value, n_digits in pairs)
         return text if len(self._digits) == 1 else f"[{text}]"
 
     def _format_probability(self, probability: float, size: float) -> str:
         """A probability is written as a percentage of the rows only if it is one."""
+        if self._is_shrunk and size:
+            return f"probability {format_percent(probability)}, {self.format_size(size)}"
         if self._sizes_are_weights or not size:
             return _format_support(probability, size, self._sizes_are_weights)
         if self._is_weighted and probability < 1:
@@ -63,6 +92,16 @@ class NodeLabels:
         if self._has_adjusted_probabilities:
             return f"probability {format_percent(probability)}, {_format_size(size)}"
         return _format_support(probability, size, False)
+
+    def _format_rate_support(self, size: float) -> str:
+        """The rows, after a word on the rate unless it is a fraction of them."""
+        if not size:
+            return "no rows"
+        if self._is_shrunk or self._has_adjusted_probabilities:
+            return f"estimated, {self.format_size(size)}"
+        if self._is_weighted and not self._sizes_are_weights:
+            return f"by weight, {self.format_size(size)}"
+        return self.format_size(size)
 
     @cached_property
     def _has_adjusted_probabilities(self) -> bool:
@@ -112,6 +151,12 @@ def format_class(label: Any, probability: float, size: float, is_weight: bool) -
     return f"{printable(label)} ({_format_support(probability, size, is_weight)})"
 
 
+def format_number(value: float, n_digits: int = 6) -> str:
+    """So many significant digits, or all those before the point if they are more."""
+    text = f"{value:.{n_digits}g}"
+    return group_digits(f"{value:.0f}" if "e+" in text and abs(value) < _MAX_FIXED_POINT else text)
+
+
 def format_percent(fraction: float) -> str:
     """A percentage to three digits, which is never rounded up to 100%."""
     return f"{100 * (1 if fraction == 1 else min(fraction, 0.999)):.3g}%"
@@ -119,7 +164,7 @@ def format_percent(fraction: float) -> str:
 
 def _format_size(size: float, is_weight: bool = False) -> str:
     """A weight, or a number of rows, which need not be whole."""
-    number = f"{size:.2g}" if size < 1 else f"{size:.1f}".removesuffix(".0")
+    number = f"{size:.2g}" if size < 1 else group_digits(f"{size:.1f}".removesuffix(".0"))
     return f"weight {number}" if is_weight else f"{number} row{'' if number == '1' else 's'}"
 
 

@@ -16,6 +16,7 @@ PALETTE = (
 
 _GOLDEN_ANGLE = 0.381966  # in turns; its multiples spread hues evenly
 _LINE_BREAKS = re.compile(r"(?<=,) | (?=[≤<>=≠] |not in \{)|(?<! not) (?=in \{)")
+_LONG_INTEGER_PART = re.compile(r"^-?\d{5,}")  # four digits may be a year
 _RIGHT_TO_LEFT = re.compile(
     "{0}+(?:[ _…]+{0}+)*".format("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 )
@@ -44,10 +45,17 @@ def shorten(text: str, width: int) -> str:
     return f"{text[:start]}…{text[len(text) - stop :]}"
 
 
+def group_digits(number: str) -> str:
+    """Put commas between the thousands of a number from 10,000 up."""
+    return _LONG_INTEGER_PART.sub(lambda digits: f"{int(digits[0]):,}", number)
+
+
 def wrap(condition: str, width: int) -> list[str]:
     """Wrap a condition, breaking only before an operator or after a comma."""
     first, *rest = _LINE_BREAKS.split(condition)
-    lines = [first]
+    lines, comparison = [first], " ".join(rest)
+    if _count_fitting(comparison, width) == len(comparison):  # keep a short set on one line
+        rest = [comparison] if rest else []
     for piece in rest:
         joined = f"{lines[-1]} {piece}"
         fits = _count_fitting(joined, width) == len(joined)

@@ -46,7 +46,7 @@ def _read_importances(source: Any) -> tuple[list[Any], NDArray[Any], NDArray[Any
     if is_fasttree_estimator(source):
         values = source.feature_importances_
         names = [column_name(source._schema, i) for i in range(len(values))]
-        return names, values, None, "share of the splits' gain"
+        return names, values, None, "fraction of the splits' gain"
     if not isinstance(source, Mapping):
         raise TypeError(
             "source must be a fasttree model, the result of permutation_importance, or a dict "

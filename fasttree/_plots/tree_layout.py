@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._export.conditions import Branch, iter_branches
+from .._export.conditions import Branch
 from .._export.diagram import Diagram
 from .._export.style import left_to_right, wrap
 
@@ -68,11 +68,11 @@ def build_boxes(
 ) -> list[NodeBox]:
     """The boxes, each before its children."""
     tree, sizes = diagram.tree, diagram.summary.sizes
-    follow = cache(partial(_largest_children, diagram, max_branches))
+    follow = cache(partial(diagram.largest_children, max_branches))
     depth = _auto_depth(diagram, top, follow) if max_depth == "auto" else max_depth
     boxes: list[NodeBox] = []
     by_node: dict[int, NodeBox] = {}
-    for branch in iter_branches(tree, depth, top, follow):
+    for branch in diagram.branches(depth, top, follow):
         node = branch.node
         lines = _box_lines(diagram, branch)
         box = by_node[node] = NodeBox(node, branch.depth, float(sizes[node]), lines)
@@ -118,15 +118,6 @@ def lay_out_boxes(
             wanted = (box.children[0].middle + box.children[-1].middle - box.height) / 2
             box.top = min(max(wanted, box.top), box.top + strips[box] - box.height - _ROW_GAP)
     return lefts[-1] - _COLUMN_GAP, strips[boxes[0]] - _ROW_GAP
-
-
-def _largest_children(diagram: Diagram, max_branches: int, node: int) -> list[int]:
-    """All of the children, or the largest ones, leaving one box to stand for the rest."""
-    children = np.array(diagram.tree.children(node), np.intp)
-    if len(children) > max_branches:
-        by_size = np.argsort(-diagram.summary.sizes[children], kind="stable")
-        children = np.sort(children[by_size[: max_branches - 1]])
-    return list(map(int, children))
 
 
 def _auto_depth(diagram: Diagram, top: int, follow: Callable[[int], list[int]]) -> int:

@@ -82,7 +82,7 @@ class Extraction:
             "queries": f"{self.n_queries:,}",
             **{f"  {purpose}": f"{count:,}" for purpose, count in self.queries.items()},
             "exact on the given rows": "yes" if self.exact else "no",
-            "same answer on fresh rows": f"{self.agreement:.4f}",
+            "agreement on new rows": f"{self.agreement:.4f}",
             f"fidelity ({measure})": f"{self.fidelity:.4f}",
             "  from the given rows alone": f"{self.baseline_fidelity:.4f}",
         }

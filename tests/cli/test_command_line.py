@@ -307,6 +307,12 @@ def test_show_and_export_give_what_the_methods_give():
     for name, text in {"t.dot": model.to_dot(), "t.HTML": model.to_html()}.items():
         succeed("export", "m.ftree", "-o", name)
         assert Path(name).read_text("utf-8").strip() == text.strip()
+    options = {"positive": model.classes_[1], "exact": True}
+    flags = "--positive", model.classes_[1], "--exact"
+    assert model.to_text(**options) in succeed("show", "m.ftree", *flags).out
+    assert model.to_text(**options) in succeed(*FIT, *QUICK, "--depth", 99, *flags).out
+    assert str(model.to_rules(**options)) in succeed("export", "m.ftree", "-f", "rules", *flags).out
+    assert "one of the classes" in refusal("show", "m.ftree", "--positive", "no such class")
 
     succeed(*FIT, *QUICK, "-m", "forest", "--set", "n_estimators=2")
     second = ft.load("m.ftree").estimators_[1].to_text()

@@ -17,10 +17,10 @@ def test_a_path_ends_where_the_row_does(kind):
     for i in range(12):
         row = X[i : i + 1]
         lines, end = model.describe_path(row).splitlines(), model.apply(row)[0]
-        whole = next(n for n, line in enumerate(lines) if re.search("so the row|^Answer", line))
+        whole = next(n for n, line in enumerate(lines) if re.search("so the row|^Prediction", line))
         assert whole == model.tree_.node_depth[end] + 1
         prediction = (
-            lines[-1].removeprefix("Answer: ").partition(", with")[0].strip("[]").split(",")
+            lines[-1].removeprefix("Prediction: ").partition(", with")[0].strip("[]").split(",")
         )
         assert list(map(float, prediction)) == pytest.approx(model.predict(row).ravel(), rel=1e-5)
 
@@ -39,7 +39,7 @@ def test_the_branches_of_a_fractional_row_add_up_to_its_probability():
                 level += 1
                 fractions[level] = float(part[1]) / 100
             outcome = re.search(r": (True|False) \(([\d.]+)%", line)
-            if outcome and re.search("as if|^Answer", following):
+            if outcome and re.search("as if|^Prediction", following):
                 fraction = float(outcome[2]) / 100
                 total += fractions[level] * (fraction if outcome[1] == "True" else 1 - fraction)
         assert total == pytest.approx(model.predict_proba(row)[0, 1], abs=0.003)
@@ -52,7 +52,7 @@ def test_id3_stops_at_a_value_that_has_no_branch():
     assert model.describe_path({"sky": "fog"}).splitlines() == [
         "all rows: go (66.7% of 3 rows)",
         "sky is missing or has no branch, so the row stops here",
-        "Answer: go, with probability 66.7%",
+        "Prediction: go, with probability 66.7%",
     ]
 
 
@@ -93,8 +93,10 @@ def test_boostings_members_add_up_and_name_their_derived_columns(n_classes):
     row, alike = X[at : at + 1], y[towns == towns[at]]
     for i in range(len(model.trees_)):
         path = ft.plots.member(model, i).describe_path(row)
-        scores[re.search(r"of class (\w)", path)[1]] += float(re.search(r"Answer: (.*)", path)[1])
-        for label, sign, bound in re.findall(r"share of (\w) by town (<=|>) ([\d.]+)", path):
+        scores[re.search(r"of class (\w)", path)[1]] += float(
+            re.search(r"Prediction: (.*)", path)[1]
+        )
+        for label, sign, bound in re.findall(r"frequency of (\w) by town (<=|>) ([\d.]+)", path):
             excess = np.mean(alike == label) - float(bound)
             if abs(excess) > 0.15:  # the encoding is shrunk towards the overall mean
                 assert (excess > 0) == (sign == ">")

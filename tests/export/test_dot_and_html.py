@@ -75,8 +75,8 @@ def test_truncated_text_has_a_tooltip():
         (29.9999999, "29.9999…"),
         (0.000123456789, "0.0001234…"),
         (-1.23456789e-9, "-1.2345…e-09"),
-        (1700000000.12345, "1700000000.12345"),
-        (2**60 + 1, str(2**60 + 1)),
+        (1700000000.12345, "1,700,000,000.12345"),
+        (2**60 + 1, f"{2**60 + 1:,}"),
     ],
 )
 def test_a_brief_threshold_is_truncated_and_never_rounded(bound, brief):
@@ -88,8 +88,8 @@ def test_a_brief_threshold_is_truncated_and_never_rounded(bound, brief):
 def test_a_notebook_shows_whole_levels_of_a_huge_tree():
     model = ft.DecisionTreeRegressor().fit({"x": np.arange(8192)}, np.arange(8192))
     source = model._repr_html_()
-    assert source.count("<small>#") == 2**13 - 1
-    assert "Shown to depth 12" in source
+    assert source.count("<small>#") == 2**7 - 1
+    assert "Shown to depth 6" in source
 
 
 def test_an_unfitted_tree_is_displayed_as_its_repr(single_tree):

@@ -1,4 +1,4 @@
-"""The printed tree reads well, and is true."""
+"""The printed tree reads well, and with `exact` is true of any row."""
 
 import ast
 import datetime as dt
@@ -18,7 +18,7 @@ def classify(X, y, **fit):
 
 
 def conditions(model):
-    return [line.rpartition(": ")[0] for line in model.to_text().splitlines()]
+    return [line.rpartition(": ")[0] for line in model.to_text(exact=True).splitlines()]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,8 @@ def test_a_condition_is_in_the_terms_of_its_column(values, first, second):
     column = pd.Series(values).repeat([4, 6])  # unmet missing values follow the majority
     model = classify(column.to_frame("x"), "aaaabbbbbb")
     assert (
-        model.to_text() == f"{first}: a (100% of 4 rows)\n{second} or missing: b (100% of 6 rows)"
+        model.to_text(exact=True)
+        == f"{first}: a (100% of 4 rows)\n{second} or missing: b (100% of 6 rows)"
     )
 
 
@@ -81,7 +82,10 @@ def test_the_route_of_missing_values_is_shown(values, labels, expected):
 )
 def test_names_and_labels_are_quoted_only_if_they_would_mislead(name, shown):
     model = classify({name: [1, 1, 3]}, [name] * 2 + [name * 2])
-    assert model.to_text().splitlines()[0] == f"{shown} <= 2 or missing: {shown} (100% of 2 rows)"
+    assert (
+        model.to_text(exact=True).splitlines()[0]
+        == f"{shown} <= 2 or missing: {shown} (100% of 2 rows)"
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,31 +112,33 @@ def test_names_and_labels_are_quoted_only_if_they_would_mislead(name, shown):
 )
 def test_branches_are_indented_and_truncated_at_max_depth(max_depth, expected):
     model = classify([[1, 5], [nan, 5], [1, 7], [2, 5], [2, 7], [2, 7]], "aabccc")
-    assert model.to_text(max_depth) == dedent(expected).strip()
+    assert model.to_text(max_depth, exact=True) == dedent(expected).strip()
 
 
 @pytest.mark.parametrize(
     ("y", "first", "second"),
     [
         ([1 / 3, 20], "0.333333", "20"),
-        ([1e9 + 0.25, 1e9 + 0.5], "1000000000.25", "1000000000.5"),
+        ([1e9 + 0.25, 1e9 + 0.5], "1,000,000,000.25", "1,000,000,000.5"),
         ([1e-12, 3e-12], "1e-12", "3e-12"),
         ([[1, -2], [0.5, 4]], "[1, -2]", "[0.5, 4]"),
     ],
 )
 def test_leaf_values_have_enough_digits_to_differ(y, first, second):
     model = ft.DecisionTreeRegressor().fit({"x": [1, 3, 3]}, [*y, y[1]])
-    assert model.to_text() == f"x <= 2: {first} (1 row)\nx > 2 or missing: {second} (2 rows)"
+    assert (
+        model.to_text(exact=True) == f"x <= 2: {first} (1 row)\nx > 2 or missing: {second} (2 rows)"
+    )
 
 
 def test_each_output_has_enough_digits_to_differ():
     model = ft.DecisionTreeRegressor().fit({"x": [1, 3]}, [[1e9 + 1, 0], [1e9 + 2, 0]])
-    assert re.findall(r"\[(.*),", model.to_text()) == ["1000000001", "1000000002"]
+    assert re.findall(r"\[(.*),", model.to_text(exact=True)) == ["1,000,000,001", "1,000,000,002"]
 
 
 def test_an_impure_leaf_is_never_rounded_to_pure():
     model = classify([[0], [0]], "ab", sample_weight=[1e6, 1])
-    assert model.to_text() == "all rows: a (99.9% by weight, 2 rows)"
+    assert model.to_text(exact=True) == "all rows: a (99.9% by weight, 2 rows)"
 
 
 def test_a_long_second_side_is_not_listed():
@@ -144,12 +150,12 @@ def test_a_long_second_side_is_not_listed():
 def test_a_chain_deeper_than_the_recursion_limit_is_printed():
     model = classify(np.arange(1500)[:, None], "ab" * 750)
     assert model.get_depth() > 1000
-    assert len(model.to_text().splitlines()) == model.tree_.n_nodes - 1
+    assert len(model.to_text(exact=True).splitlines()) == model.tree_.n_nodes - 1
 
 
 def test_bad_calls_are_rejected():
     with pytest.raises(ft.NotFittedError):
-        ft.DecisionTreeClassifier().to_text()
+        ft.DecisionTreeClassifier().to_text(exact=True)
     with pytest.raises(ValueError, match="max_depth"):
         classify([[1]], "a").to_text(-1)
 
@@ -221,7 +227,7 @@ def test_following_the_text_predicts_as_the_model_does(seed):
     model = ft.DecisionTreeClassifier(categorical_features=["many"]).fit(columns, y)
     assert set(model.tree_.feature) == {-1, *range(len(columns))}
     pattern = re.compile(r"^((?:\|   )*)(.*?)(?:: (\d+) \(.*\))?$", re.MULTILINE)
-    lines = [(len(bars) // 4, *rest) for bars, *rest in pattern.findall(model.to_text())]
+    lines = [(len(bars) // 4, *rest) for bars, *rest in pattern.findall(model.to_text(exact=True))]
 
     def as_rows(columns):
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -245,4 +251,4 @@ def test_following_the_text_predicts_as_the_model_does(seed):
 
 
 def test_an_empty_name_is_quoted():
-    assert classify({"": [1, 1, 3]}, "aab").to_text().startswith("'' <= 2")
+    assert classify({"": [1, 1, 3]}, "aab").to_text(exact=True).startswith("'' <= 2")

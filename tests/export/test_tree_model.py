@@ -105,10 +105,10 @@ def test_a_tree_is_written_as_text_rules_dot_and_html():
         "age > 30: yes (probability 75%, 3 rows)",
     ]
     path = decision_path_to_text(diagram, MATRIX.slice_rows(1, 2))
-    assert path.endswith("Answer: yes, with probability 75%")
+    assert path.endswith("Prediction: yes, with probability 75%")
     assert re.findall(r"\d -> \d", tree_to_dot(diagram, None)) == ["0 -> 1", "0 -> 2"]
     assert "<title>imported</title>" in tree_to_html(diagram, None)
-    rules = tree_to_rules(VECTORS[0], SCHEMA, CLASSES)
+    rules = tree_to_rules(diagram)
     assert [rule.conditions for rule in rules] == [("age <= 30 or missing",), ("age > 30",)]
 
 

@@ -210,7 +210,8 @@ def unpack(model, path):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     header = json.loads(members.pop("model.json"))
-    names = (name.removeprefix("trees/") for name in members)
+    header["arrays"] = {}  # they only say how the tree prints, and are optional
+    names = (name.removeprefix("trees/") for name in members if not name.startswith("arrays/"))
     return header, {n: np.frombuffer(members[f"trees/{n}"], "<" + DTYPES[n]) for n in names}
 
 

@@ -169,5 +169,5 @@ def test_the_raw_titanic_table(cls):
     tree = model if cls is ft.C45Classifier else ft.plots.member(model, 1)
     ax = tree.plot(3)
     assert_apart(ax.texts, ax.figure)
-    assert "Answer: " in tree.describe_path(X[5:6])
+    assert "Prediction: " in tree.describe_path(X[5:6])
     assert "Sex" in texts_of(ft.plots.importances(model).get_yticklabels())[:3]

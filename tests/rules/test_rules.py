@@ -44,7 +44,7 @@ def test_rules_read_well():
 @pytest.mark.parametrize("seed", range(2))
 def test_a_row_meets_the_rule_of_its_leaf_and_no_other(single_tree, seed):
     X, y, later = mixed_table(seed)
-    rules = single_tree.fit(X, y).to_rules()
+    rules = single_tree.fit(X, y).to_rules(exact=True)
     printed, leaves = read_rules(str(rules)), [rule.leaf for rule in rules]
     ends, predictions = single_tree.apply(later), single_tree.predict(later)
     for row, end, prediction in zip(later.to_dict("records"), ends, predictions, strict=True):
@@ -61,7 +61,7 @@ def test_unlisted_categories_follow_missing_values():
     arrays = {**model.tree_.arrays, "missing_child": model.tree_.missing_child.copy()}
     arrays["missing_child"][0] = 0
     model.tree_ = ft.Tree(arrays, 1, 2)
-    assert model.to_rules()[0].conditions == ("c != 'b' or missing",)
+    assert model.to_rules(exact=True)[0].conditions == ("c != 'b' or missing",)
     assert model.apply({"c": ["z"]}).tolist() == [model.to_rules()[0].leaf]
 
 
@@ -91,7 +91,7 @@ def test_a_deep_chain_has_one_condition_to_a_rule():
 @pytest.mark.parametrize("seed", range(2))
 def test_a_rule_list_predicts_and_counts_as_it_prints(tree_classifier, seed):
     X, y, later = mixed_table(seed, 700)
-    rules = tree_classifier.fit(X, y).simplify_rules(X, y)
+    rules = tree_classifier.fit(X, y).simplify_rules(X, y, exact=True)
     printed = read_rules(str(rules))
     assert len(printed) - 1 == len(rules) > 2
     firsts = [rules_met(printed, row)[0] for row in later.to_dict("records")]
@@ -155,7 +155,7 @@ def test_sparse_rows_and_threads_change_nothing():
 def test_thresholds_are_exact_past_2_to_the_53():
     X, y = {"id": 2**62 + np.arange(40)}, np.arange(40) > 20
     rules = ft.C45Classifier().fit(X, y).simplify_rules(X, y)
-    assert str(2**62 + 20) in str(rules)
+    assert f"{2**62 + 20:,}" in str(rules)
     assert rules.score(X, y) == 1
     assert rules.predict({"id": 2**62 + 21}).tolist() == [True]
 

@@ -72,3 +72,14 @@ def renumber_nodes(
         n_nodes += n_children[source]
         height += n_children[source]
     return old.base[:n_nodes], new_first_child.base[:n_nodes].copy()
+
+
+def match_pruned_nodes(
+    const int32_t[::1] parent, const int32_t[::1] first_child, const int32_t[::1] old_first_child
+):
+    """The number that each node of a pruned tree had before any subtree was collapsed."""
+    cdef int32_t[::1] old = np.zeros(len(parent), np.int32)
+    cdef Py_ssize_t node
+    for node in range(1, parent.shape[0]):
+        old[node] = old_first_child[old[parent[node]]] + node - first_child[parent[node]]
+    return old.base

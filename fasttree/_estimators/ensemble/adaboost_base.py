@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..._core.data.matrix import Matrix
 from ..._core.ensemble.adaboost import MIN_WEIGHT_FRACTION
 from ..._fit_data import Dataset, FitData
+from ..._model.seen_values import scan_training_columns
 from ..._model.tree_model import TreeModel, are_valid_tree_weights
 from ..._parameters import MAX_TREES, check_integer, check_positive, draw_seeds, resolve_seed
 from ..._progress import progress
@@ -119,7 +120,8 @@ class BaseAdaBoost(BaseEnsemble):
     def _set_rounds(self, data: FitData, rounds: list[tuple[Tree, float, float]]) -> None:
         trees, errors, votes = zip(*rounds, strict=True)
         model = _with_votes(TreeModel(data.schema, trees, data.classes), votes)
-        self._set_fitted(model, estimator_errors_=np.array(errors))
+        seen = scan_training_columns(model, data.rows)
+        self._set_fitted(model, estimator_errors_=np.array(errors), _seen_values=seen)
 
     def _count_rows(self, X: Any) -> int:
         """Read the rows without the warnings that predicting them will give."""

@@ -57,7 +57,8 @@ class BaseEnsemble(BaseTreeModel):
         template, model = self.estimator_, self._get_model()
         alpha = getattr(template, "ccp_alpha", 0.0)
         alpha = math.nan if isinstance(alpha, str) else float(alpha)
-        attributes = dict.fromkeys(template._saved_scalars, alpha)
+        attributes: dict[str, Any] = dict.fromkeys(template._saved_scalars, alpha)
+        attributes["_seen_values"] = self._seen_values
         members = [copy.copy(template) for _ in model.trees]
         for member, tree in zip(members, model.trees, strict=True):
             own = TreeModel(model.schema, (tree,), model.classes, multilabel=model.multilabel)

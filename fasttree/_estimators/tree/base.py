@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.tree.tree_ops import decision_paths
+from ..._core.tree.tree_ops import decision_paths, match_pruned_nodes
 from ..._data.targets import (
     check_index_alignment,
     declared_class_order,
@@ -25,6 +25,7 @@ from ..._fit_data import (
     read_classification,
     read_regression,
 )
+from ..._model.seen_values import scan_training_splits
 from ..._model.tree_model import TreeModel
 from ..._parameters import (
     check_bool,
@@ -32,6 +33,7 @@ from ..._parameters import (
     check_indices,
     check_integer,
     check_non_negative,
+    check_optional_integer,
     resolve_seed,
 )
 from ..._pickling import pickled_by_name
@@ -45,12 +47,13 @@ from ..base import BaseClassifier, BaseRegressor
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented, documented_as
 from .builder import EncodedData, TreeSpec
-from .display import TreeDisplay
-from .grafting import graft
+from .display import VIEW_OPTIONS, TreeDisplay
+from .grafting import graft, graft_seen_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from ..._export.diagram import Diagram
     from ..._files.contents import Contents
     from ..._rules.rule import Rule
     from ..._rules.rule_list import RuleList
@@ -93,7 +96,7 @@ class BaseDecisionTree(BaseTreeModel):
                 f"got {tree.n_features} and {tree.n_values}"
             )
         check_trees(TreeArrays.of([tree]), self._schema, self._model.classes is not None)
-        self._model = replace(self._model, trees=(tree,))
+        self._set_tree(tree)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -156,10 +159,15 @@ class BaseDecisionTree(BaseTreeModel):
         visits = np.ones(len(nodes), np.intp), nodes, np.concatenate(([0], stops))
         return csr_matrix(visits, shape=(len(leaves), self.tree_.n_nodes))
 
-    def to_rules(self) -> "Sequence[Rule]":
+    @documented(view_options=VIEW_OPTIONS)
+    def to_rules(self, *, positive: Any = None, exact: bool = False) -> "Sequence[Rule]":
         """Write the tree as rules, one for each leaf that has rows.
 
-        A row that goes down one branch of every split meets its leaf's rule and no other.
+        A training row that goes down one branch of every split meets its leaf's rule and no other.
+
+        Parameters
+        ----------
+        {view_options}
 
         Returns
         -------
@@ -177,18 +185,17 @@ class BaseDecisionTree(BaseTreeModel):
         """
         from ..._rules.leaf_rules import tree_to_rules
 
-        model, class_weight = self._get_model(), getattr(self, "class_weight", None)
-        return tree_to_rules(
-            self.tree_, model.schema, model.multilabel or model.classes, class_weight
-        )
+        return tree_to_rules(self._diagram().with_options(positive, check_bool("exact", exact)))
 
     @documented_as(TreeDisplay.to_text)
-    def to_text(self, max_depth: int | None = None) -> str:
-        return self._display().to_text(max_depth)
+    def to_text(
+        self, max_depth: int | None = None, *, positive: Any = None, exact: bool = False
+    ) -> str:
+        return self._display().to_text(max_depth, positive=positive, exact=exact)
 
     @documented_as(TreeDisplay.describe_path)
-    def describe_path(self, X: Any) -> str:
-        return self._display().describe_path(X)
+    def describe_path(self, X: Any, *, positive: Any = None, exact: bool = False) -> str:
+        return self._display().describe_path(X, positive=positive, exact=exact)
 
     @documented_as(TreeDisplay.plot)
     def plot(
@@ -198,16 +205,24 @@ class BaseDecisionTree(BaseTreeModel):
         node: int = 0,
         max_branches: int | None = 12,
         ax: "Axes | None" = None,
+        positive: Any = None,
+        exact: bool = False,
     ) -> "Axes":
-        return self._display().plot(max_depth, node=node, max_branches=max_branches, ax=ax)
+        return self._display().plot(
+            max_depth, node=node, max_branches=max_branches, ax=ax, positive=positive, exact=exact
+        )
 
     @documented_as(TreeDisplay.to_dot)
-    def to_dot(self, max_depth: int | None = None) -> str:
-        return self._display().to_dot(max_depth)
+    def to_dot(
+        self, max_depth: int | None = None, *, positive: Any = None, exact: bool = False
+    ) -> str:
+        return self._display().to_dot(max_depth, positive=positive, exact=exact)
 
     @documented_as(TreeDisplay.to_html)
-    def to_html(self, max_depth: int | None = None) -> str:
-        return self._display().to_html(max_depth)
+    def to_html(
+        self, max_depth: int | None = None, *, positive: Any = None, exact: bool = False
+    ) -> str:
+        return self._display().to_html(max_depth, positive=positive, exact=exact)
 
     def collapse(self, nodes: Any) -> Self:
         """Turn nodes into leaves, each of which predicts from all its training rows.
@@ -224,7 +239,7 @@ class BaseDecisionTree(BaseTreeModel):
         """
         keep = np.ones(self.tree_.n_nodes, bool)
         keep[check_indices("nodes", nodes, self.tree_.n_nodes)] = False
-        return self._with_tree(edits.collapse(self.tree_, keep))
+        return self._pruned_to(edits.collapse(self.tree_, keep))
 
     def graft(self, node: int, source: "BaseDecisionTree", source_node: int = 0) -> Self:
         """Replace a node by a subtree of this or another model.
@@ -255,6 +270,9 @@ class BaseDecisionTree(BaseTreeModel):
         root = check_integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
         grafted = copy.copy(self)
         grafted._model = graft(model, node, source._get_model(), root)
+        grafted._seen_values = graft_seen_values(
+            self._seen_values, model.schema, source._seen_values, source._model, root
+        )
         return grafted
 
     def merge_leaves(self) -> Self:
@@ -271,7 +289,7 @@ class BaseDecisionTree(BaseTreeModel):
             predictions = model.multilabel.best_classes(tree.value)
         else:
             predictions = tree.value if model.classes is None else best_classes(tree)[:, None]
-        return self._with_tree(pruning.merge_leaves(tree, predictions))
+        return self._pruned_to(pruning.merge_leaves(tree, predictions))
 
     def prune_reduced_error(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Keep the smallest subtree with the least loss on rows that the fit did not see.
@@ -294,7 +312,7 @@ class BaseDecisionTree(BaseTreeModel):
         rows = self._read_rows(X, y, sample_weight)
         criterion = "squared_error" if rows.multilabel else self._check_criterion()
         targets = rows.with_normalized_weights().targets(criterion)
-        return self._with_tree(
+        return self._pruned_to(
             pruning.reduced_error(self.tree_, rows.matrix, targets, rows.loss_unit(self.tree_))
         )
 
@@ -311,7 +329,7 @@ class BaseDecisionTree(BaseTreeModel):
         estimator
             A new model.
         """
-        return self._with_tree(
+        return self._pruned_to(
             cost_complexity.prune(self.tree_, check_non_negative("alpha", alpha))
         )
 
@@ -354,7 +372,8 @@ class BaseDecisionTree(BaseTreeModel):
         with encoded.builder(spec, rows, spec.layout) as builder:
             tree, attributes, _ = builder.grow(rows, seed)
         model = TreeModel(data.schema, (tree,), data.classes, multilabel=rows.multilabel)
-        self._set_fitted(model, **attributes)
+        seen = scan_training_splits(model, rows, self.n_jobs)
+        self._set_fitted(model, **attributes, _seen_values=seen)
         return self
 
     def _are_valid_attributes(self, contents: "Contents") -> bool:
@@ -364,11 +383,18 @@ class BaseDecisionTree(BaseTreeModel):
         if multilabel := self._get_model().multilabel:
             raise ValueError(f"{method} needs a tree of one label; this has {len(multilabel)}")
 
-    def _with_tree(self, tree: Tree) -> Self:
-        """An edit of a valid tree needs no check."""
-        edited = copy.copy(self)
-        edited._model = replace(self._model, trees=(tree,))
-        return edited
+    def _pruned_to(self, tree: Tree) -> Self:
+        """A copy of the estimator, given its tree with some subtrees collapsed."""
+        nodes = match_pruned_nodes(tree.parent, tree.first_child, self.tree_.first_child)
+        pruned = copy.copy(self)
+        pruned._set_tree(tree)
+        pruned._seen_values = self._seen_values.of_nodes(nodes)
+        return pruned
+
+    def _set_tree(self, tree: Tree) -> None:
+        """Take a valid tree, whose nodes need not be those of the last."""
+        self._model = replace(self._model, trees=(tree,))
+        self._seen_values = self._seen_values.by_column()
 
     def _read_rows(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         """Read rows for pruning. A class that the model does not know has the label -1."""
@@ -387,13 +413,14 @@ class BaseDecisionTree(BaseTreeModel):
             matrix, match_classes(classes, self.classes_).astype(np.int32)[labels], width, weights
         )
 
-    def _display(self) -> TreeDisplay:
+    def _diagram(self) -> "Diagram":
         from ..._export.diagram import build_diagram
 
-        diagram = build_diagram(
-            self._get_model(), 0, repr(self), getattr(self, "class_weight", None)
-        )
-        return TreeDisplay(diagram, self._read)
+        model, class_weight = self._get_model(), getattr(self, "class_weight", None)
+        return build_diagram(model, 0, repr(self), class_weight, self._seen_values)
+
+    def _display(self) -> TreeDisplay:
+        return TreeDisplay(self._diagram(), self._read)
 
     def _repr_html_(self) -> str | None:
         return self._display()._repr_html_() if self._is_fitted else None
@@ -443,7 +470,7 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         raising = check_bool("subtree_raising", subtree_raising)
         if X is y is sample_weight is None:
             weights = as_count_weights(tree.weight, tree.n_samples[0], tree.weight[0])
-            return self._with_tree(pruning.error_based(tree, level, weights))
+            return self._pruned_to(pruning.error_based(tree, level, weights))
         if raising and getattr(self, "monotonic_cst", None) is not None:
             raise ValueError(
                 "raising a subtree could break monotonic_cst; pass subtree_raising=False"
@@ -453,14 +480,23 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         tree, raised = pruning.error_based_on_rows(
             tree, rows.matrix, targets, level, raising, has_all_branches=True
         )
-        if raised:
-            tree = self._break_class_ties(
-                pruning.recount(tree, rows.matrix, targets), y, len(rows.y)
-            )
-        return self._with_tree(tree)
+        if not raised:
+            return self._pruned_to(tree)
+        edited = copy.copy(self)
+        edited._set_tree(
+            self._break_class_ties(pruning.recount(tree, rows.matrix, targets), y, len(rows.y))
+        )
+        return edited
 
     def simplify_rules(
-        self, X: Any, y: Any, sample_weight: Any = None, *, confidence: float = 0.25
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        confidence: float = 0.25,
+        max_rules: int | None = None,
+        exact: bool = False,
     ) -> "RuleList":
         """Simplify the tree's rules into an ordered list with a default class, as C4.5rules does.
 
@@ -474,6 +510,12 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
             under 1 they are first scaled to make it 1.
         confidence : float, default=0.25
             In (0, 0.5]. Lower drops more conditions.
+        max_rules : int, optional
+            The most rules in the list, besides the default. If it would be longer, a local search
+            among the rules of all the tree's nodes finds the list with the least training error.
+        exact : bool, default=False
+            Whether to write conditions that hold for any row, and not only for rows like these.
+            See `to_rules`. It changes no prediction.
 
         Returns
         -------
@@ -483,9 +525,12 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         from ..._rules.c45rules import build_rule_list
 
         self._check_one_label("simplify_rules")
-        level = check_confidence(confidence)
+        level, exact = check_confidence(confidence), check_bool("exact", exact)
+        max_rules = check_optional_integer("max_rules", max_rules, 1)
         rows = self._read_known_classes(X, y, sample_weight)
-        return build_rule_list(self.tree_, self._schema, self.classes_, rows, level, self.n_jobs)
+        return build_rule_list(
+            self.tree_, self._schema, self.classes_, rows, level, self.n_jobs, max_rules, exact
+        )
 
     def _read_known_classes(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         """Read the training rows again, with weights that count as rows."""

@@ -5,14 +5,28 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..._core.data.matrix import Matrix
-from ..._parameters import UNLIMITED, check_choice, check_integer, check_optional_integer
+from ..._parameters import (
+    UNLIMITED,
+    check_bool,
+    check_choice,
+    check_integer,
+    check_optional_integer,
+)
+from ..docstrings import documented
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from ..._export.diagram import Diagram
 
-_MAX_NODES_IN_A_NOTEBOOK = 10_000
+_MAX_NODES_IN_A_NOTEBOOK = 200
+
+VIEW_OPTIONS = """positive : class label, optional
+            Show this class's rate in every node, in place of the predicted class.
+        exact : bool, default=False
+            Whether to write conditions that hold for any row. By default they hold for rows like
+            the training rows: "or missing" appears only where some were missing, and a column of
+            integers has integer thresholds. Long sets of categories are shortened too."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,15 +39,17 @@ class TreeDisplay:
     def __repr__(self) -> str:
         return f"<{self._diagram.title}>"
 
-    def to_text(self, max_depth: int | None = None) -> str:
+    @documented(view_options=VIEW_OPTIONS)
+    def to_text(
+        self, max_depth: int | None = None, *, positive: Any = None, exact: bool = False
+    ) -> str:
         """Write the tree as indented conditions, one to a line.
-
-        Thresholds are exact, and each split shows where missing values go.
 
         Parameters
         ----------
         max_depth : int, optional
             Summarise whatever lies below this many splits.
+        {view_options}
 
         Returns
         -------
@@ -41,9 +57,12 @@ class TreeDisplay:
         """
         from ..._export.text import tree_to_text
 
-        return tree_to_text(self._diagram, check_optional_integer("max_depth", max_depth, 0))
+        return tree_to_text(
+            self._with_options(positive, exact), check_optional_integer("max_depth", max_depth, 0)
+        )
 
-    def describe_path(self, X: Any) -> str:
+    @documented(view_options=VIEW_OPTIONS)
+    def describe_path(self, X: Any, *, positive: Any = None, exact: bool = False) -> str:
         """Describe one row's decision path: each condition that it meets, and the prediction.
 
         Where C4.5 divides the row, every part is followed, with its fraction of the row.
@@ -51,6 +70,7 @@ class TreeDisplay:
         Parameters
         ----------
         X : one row as a dict, or a table of one row
+        {view_options}
 
         Returns
         -------
@@ -66,15 +86,16 @@ class TreeDisplay:
         age is missing, so the row is divided
         40% as if age <= 20: no (100% of 2 rows)
         60% as if age > 20: yes (100% of 3 rows)
-        Answer: yes, with probability 60%
+        Prediction: yes, with probability 60%
         """
         from ..._export.text import decision_path_to_text
 
         row = self._read_row(X)
         if row.n_rows != 1:
             raise ValueError(f"X must be one row; got {row.n_rows}")
-        return decision_path_to_text(self._diagram, row)
+        return decision_path_to_text(self._with_options(positive, exact), row)
 
+    @documented(view_options=VIEW_OPTIONS)
     def plot(
         self,
         max_depth: int | Literal["auto"] | None = "auto",
@@ -82,6 +103,8 @@ class TreeDisplay:
         node: int = 0,
         max_branches: int | None = 12,
         ax: "Axes | None" = None,
+        positive: Any = None,
+        exact: bool = False,
     ) -> "Axes":
         """Draw the tree from left to right, with bands as thick as their rows. Needs matplotlib.
 
@@ -96,6 +119,7 @@ class TreeDisplay:
             A split with more branches has the smallest gathered in one box.
         ax : matplotlib Axes, optional
             The plot is scaled to fit it. By default a figure of the right size is made.
+        {view_options}
 
         Returns
         -------
@@ -104,7 +128,7 @@ class TreeDisplay:
         from ..._plots.tree import draw_tree
         from ..._plots.tree_layout import build_boxes
 
-        diagram = self._diagram
+        diagram = self._with_options(positive, exact)
         if isinstance(max_depth, str):
             check_choice("max_depth", max_depth, ["auto"])
         else:
@@ -113,13 +137,17 @@ class TreeDisplay:
         limit = check_optional_integer("max_branches", max_branches, 2) or UNLIMITED
         return draw_tree(diagram, build_boxes(diagram, top, max_depth, limit), ax)
 
-    def to_dot(self, max_depth: int | None = None) -> str:
+    @documented(view_options=VIEW_OPTIONS)
+    def to_dot(
+        self, max_depth: int | None = None, *, positive: Any = None, exact: bool = False
+    ) -> str:
         """Write the tree in Graphviz's DOT language. Save it as UTF-8.
 
         Parameters
         ----------
         max_depth : int, optional
             Summarise whatever lies below this many splits.
+        {view_options}
 
         Returns
         -------
@@ -127,17 +155,23 @@ class TreeDisplay:
         """
         from ..._export.dot import tree_to_dot
 
-        return tree_to_dot(self._diagram, check_optional_integer("max_depth", max_depth, 0))
+        return tree_to_dot(
+            self._with_options(positive, exact), check_optional_integer("max_depth", max_depth, 0)
+        )
 
-    def to_html(self, max_depth: int | None = None) -> str:
+    @documented(view_options=VIEW_OPTIONS)
+    def to_html(
+        self, max_depth: int | None = None, *, positive: Any = None, exact: bool = False
+    ) -> str:
         """Write the tree as a web page whose nodes fold. It has no script and loads nothing.
 
-        A notebook shows the same view, of as many levels as hold 10,000 nodes.
+        A notebook shows the same view, of as many levels as hold 200 nodes.
 
         Parameters
         ----------
         max_depth : int, optional
             Summarise whatever lies below this many splits.
+        {view_options}
 
         Returns
         -------
@@ -145,7 +179,12 @@ class TreeDisplay:
         """
         from ..._export.html import tree_to_html
 
-        return tree_to_html(self._diagram, check_optional_integer("max_depth", max_depth, 0))
+        return tree_to_html(
+            self._with_options(positive, exact), check_optional_integer("max_depth", max_depth, 0)
+        )
+
+    def _with_options(self, positive: Any, exact: bool) -> "Diagram":
+        return self._diagram.with_options(positive, check_bool("exact", exact))
 
     def _repr_html_(self) -> str | None:
         from ..._export.html import tree_to_notebook_html

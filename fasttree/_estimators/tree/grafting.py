@@ -10,6 +10,7 @@ from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature
 from ..._data.schema import Schema
 from ..._data.targets import match_classes
+from ..._model.seen_values import SeenValues
 from ..._model.tree_model import TreeModel
 from ..._tree import edits
 from ..._tree.tree import Tree
@@ -22,6 +23,21 @@ def graft(host: TreeModel, node: int, source: TreeModel, source_node: int) -> Tr
     host = replace(host, schema=_with_categories_of(subtree, source.schema, host.schema))
     tree = edits.graft(host.trees[0], node, _translate(subtree, source, host))
     return replace(host, trees=(tree,))
+
+
+def graft_seen_values(
+    host: SeenValues, host_schema: Schema, source: SeenValues, model: TreeModel, source_node: int
+) -> SeenValues:
+    """A fact about a column that the subtree splits on must hold for both models' rows."""
+    columns = set(edits.subtree(model.trees[0], source_node).feature.tolist()) - {-1}
+
+    def in_host(columns: set[int]) -> set[int]:
+        return {_match_column(column, model.schema, host_schema) for column in columns}
+
+    return SeenValues(
+        host.complete_columns - in_host(columns - source.complete_columns),
+        host.integer_columns - in_host(columns - source.integer_columns),
+    )
 
 
 def _with_categories_of(tree: Tree, source: Schema, host: Schema) -> Schema:

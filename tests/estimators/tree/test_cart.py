@@ -111,7 +111,7 @@ def test_a_chain_two_thousand_deep_can_be_used_printed_and_saved(criterion, tmp_
     assert model.get_depth() == 2000
     assert_array_equal(model.predict(X), y)
     assert model.decision_path(X).sum(axis=1).max() == 2001
-    assert "1999.5" in model.to_text()
+    assert "x[0] > 1999:" in model.to_text()
     model.save(tmp_path / "chain")
     for twin in (pickle.loads(pickle.dumps(model)), ft.load(tmp_path / "chain")):
         assert_same_tree(twin.tree_, model.tree_)
