@@ -8,6 +8,7 @@ from libc.math cimport fabsf
 from libc.stdint cimport uint8_t
 
 from ..base.fast_math cimport ONE, ZERO, exp, log, log1p
+from ..base.platform cimport prefetch
 
 
 cdef enum:
@@ -243,10 +244,13 @@ cdef inline void softmax_loss(
         max_scores[i] = <float>scores[<Py_ssize_t>labels[i] * stride + i]
         block.losses[i], totals[i] = -max_scores[i], 0
     for output in range(loss.n_outputs):
+        if output + 1 < loss.n_outputs:
+            prefetch_block(scores + (output + 1) * stride, n)
         for i in range(n):
             max_scores[i] = max(max_scores[i], <float>scores[output * stride + i])
     for output in range(loss.n_outputs):
         exps = <float*>(grad_hess + output * stride)
+        prefetch_block(exps, n)
         for i in range(n):
             exps[i] = exp(<float>scores[output * stride + i] - max_scores[i])
             totals[i] += exps[i]
@@ -275,6 +279,13 @@ cdef inline double sum_predictions(
     for i in range(n):
         predictions[i] = exp(<float>(scores[i] - origin))
     return dot(predictions, weights, n)
+
+
+cdef inline void prefetch_block(const void* first, Py_ssize_t n) noexcept nogil:
+    """One output's scores or pairs: too short a run for the hardware's prefetcher to help."""
+    cdef Py_ssize_t line
+    for line in range(n // 8):
+        prefetch(<const char*>first + 64 * line)
 
 
 cdef inline float clip(double value) noexcept nogil:

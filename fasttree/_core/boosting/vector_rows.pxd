@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from .histogram cimport PackedGradHess
-from .losses cimport LOSS_BLOCK_ROWS, GradHess, GradientSums, LossContext
+from .losses cimport LOSS_BLOCK_ROWS, GradHess, GradientSums, LossContext, prefetch_block
 from .row_partition cimport QuantizationScale, quantize
 
 
@@ -28,6 +28,8 @@ cdef inline GradientSums sketch_block(
         projected[i].gradient = projected[i].hessian = 0
     for output in range(loss.n_outputs):
         pairs = loss.grad_hess + output * loss.n_rows + start
+        if output + 1 < loss.n_outputs:
+            prefetch_block(pairs + loss.n_rows, n)
         factor = direction[output]
         square = factor * factor
         for i in range(n):
