@@ -43,10 +43,11 @@ from .intervals import HeldOutRows
 from .metric_history import MetricHistory
 from .objectives import Objective, TargetSummary
 from .offsets import add_training_offsets, join_offsets, read_validation_offsets
-from .params import UserParams, resolve_params
+from .params import BoostingParams, UserParams, resolve_params
 from .precision import round_values
-from .scoring import ScoringFunction, is_loss, resolve_scoring
+from .scoring import ScoringFunction, resolve_scoring
 from .several_quantiles import are_valid_quantiles
+from .strategy import choose_strategy, needs_trial
 from .target_encoding import add_target_encodings, find_encoded_columns
 from .to_trees import interleave_models, records_to_trees
 from .train import BoostingData, LocalBoosters, TrainingResult, train
@@ -139,9 +140,6 @@ class BaseGradientBoosting(BaseTreeModel):
         read = partial(read_later_rows, self) if adds_rounds(self) else self._read_training_set
         data = read(X, y, sample_weight, groups)
         n_classes = 0 if data.classes is None else len(data.classes)
-        if data.rows.n_targets > 1 and (offset is not None or not is_loss(self.scoring)):
-            name = "scoring" if offset is None else "offset"
-            raise ValueError(f"{name} needs one output; y has {data.rows.n_targets}")
         n_scores = max(self._count_scores(n_classes), data.rows.n_targets)
         data = add_training_offsets(data, X, offset, n_scores, adds_rounds(self))
         if data.rows.multilabel is None:
@@ -303,6 +301,15 @@ class BaseGradientBoosting(BaseTreeModel):
         if (scales := objective.output_scales) is not None:
             table.rows = loss_rows._replace(y=loss_rows.y / scales)
             table.scores /= scales[:, None]
+        if needs_trial(given, table, params):
+
+            def resolve(own: UserParams) -> BoostingParams:
+                resolved = resolve_params(
+                    own, objective, schema, n_rows, seed, bool(validation_sets)
+                )
+                return held.update_params(resolved)
+
+            params = choose_strategy(given, resolve, table, objective, self.n_jobs)
         boosters = LocalBoosters(table, objective, params, self.n_jobs)
         metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
         result = train(boosters, loss_rows.normalizers(objective), self.verbose, metric, callbacks)

@@ -72,9 +72,10 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
         a position, and those that are not listed form one more set. "pairwise" allows any two
         columns on a path, and "no_interactions" one.
     multi_strategy : {"auto", "per_output", "vector"}, default="auto"
-        With more than two classes or several outputs, whether a round grows a tree for each, or one
-        tree with a value for them all in each leaf. "auto" is "vector" for five classes or more if
-        ``n_estimators`` is "auto". In a warm start it is the model's strategy.
+        With several scores, whether a round grows a tree for each, or one tree with a value for
+        them all in each leaf. "auto" is "vector" for several quantiles. If ``n_estimators`` is
+        "auto", it is also "vector" for five classes or more, and a short trial of both decides for
+        several labels or outputs. In a warm start it is the model's strategy.
     target_statistics : bool or "auto", default="auto"
         Whether to use target encoding: to derive counts and mean targets from high-cardinality
         columns, alone and in pairs. "auto" does so if ``n_estimators`` is "auto", and otherwise
@@ -199,12 +200,12 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = False  # only binary: no `multi_output`
+        tags.classifier_tags.multi_label = not callable(self.loss)  # only binary: no `multi_output`
         return tags
 
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
         categorical, class_weight = self.categorical_features, self.class_weight
-        return read_classification(X, y, sample_weight, categorical, class_weight, groups, False)
+        return read_classification(X, y, sample_weight, categorical, class_weight, groups, True)
 
     def _read_validation_set(self, data: FitData, matrix: Matrix, y: Any, weight: Any) -> Dataset:
         if (multilabel := data.rows.multilabel) is not None:

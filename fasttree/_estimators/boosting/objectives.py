@@ -527,7 +527,6 @@ class MultiLabelLogLoss(Objective):
 
     name, link, kernel = "log_loss", "logistic", "logistic"
     validation_tolerance = LogLoss.validation_tolerance
-    prefers_vector_leaves = True
 
     @property
     def max_step(self) -> float:
