@@ -9,12 +9,14 @@ rewritten. To add the files that the current format version lacks:
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import fasttree as ft
 from conftest import ESTIMATORS
 from fasttree._files.archive import VERSION
+from helpers.generated import every_kind, fit_with, orders
 from helpers.pickle_cases import fit, small_model, table
 
 FOLDER = Path(__file__).parents[1] / "models"
@@ -136,6 +138,30 @@ def test_a_file_of_format_4_keeps_several_quantiles():
     assert found == json.loads((FOLDER / "controls" / "quantiles-4.json").read_text())
 
 
+def fit_with_generated_features():
+    model = ft.GradientBoostingRegressor(
+        n_estimators=4, max_features=0.1, min_samples_leaf=3, random_state=0
+    )
+    return fit_with(every_kind, model, *orders(300))
+
+
+def record_orders(model):
+    """The rows come from arithmetic that no library's version can change."""
+    i = np.arange(40)
+    days = np.datetime64("1990-01-01") + i * 397
+    X = {"price": i * 7 % 11 / 4, "area": i % 9 / 3, "age": 18 + i * 3 // 2, "ordered": days}
+    X |= {"job": [f"grade {n}" for n in i], "sent": days + np.timedelta64(23_456, "s") * i}
+    return model.predict(X).tolist()
+
+
+def test_a_file_of_format_4_keeps_generated_features():
+    model = ft.load(FOLDER / "controls" / "generated-4.model")
+    assert set(model._schema.generated.kinds) == set(range(8))
+    assert record_orders(model) == json.loads(
+        (FOLDER / "controls" / "generated-4.json").read_text()
+    )
+
+
 def test_every_estimator_has_a_file_of_the_current_format():
     kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
     assert kept == {cls.__name__ for cls in ESTIMATORS}
@@ -153,6 +179,7 @@ if __name__ == "__main__":
         ("format-4", fit_with_controls, record_controls),
         ("quantiles-4", fit_with_quantiles, record),
         ("vector-4", fit_with_vector_leaves, record),
+        ("generated-4", fit_with_generated_features, record_orders),
         ("packed-4", fit_with_vector_leaves, record),
         ("forest-4", fit_calibrated_forest, record_intervals),
     ]:

@@ -3,10 +3,14 @@
 import json
 import zipfile
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
 import fasttree as ft
+from fasttree._data.features.generated import GeneratedFeatures
+from fasttree._estimators.boosting import base
+from fasttree._estimators.boosting.feature_generation import ChosenFeatures
 
 N_ROWS = 80  # enough for the kernels that take rows in blocks
 RNG = np.random.default_rng(0)
@@ -70,6 +74,13 @@ def _models_and_data():
     ]
 
 
+def _choose_every_kind(given, features, rows, weights, *_, **__):
+    kinds, columns = GeneratedFeatures, features.schema.features
+    parts = [kinds.sums([0, 1, 3], [1, 0.5, -2], 0.0), kinds.products(0, 3), kinds.ratios(3, 0)]
+    parts += [kinds.date_parts(columns, 1), kinds.centered(columns, rows.matrix, 0, 2, weights, 2)]
+    return ChosenFeatures(kinds.concatenate(parts))
+
+
 def build_corpus(path):
     found = []
     fitted = [(model.fit(X, y), X) for model, X, y in _models_and_data()]
@@ -79,6 +90,9 @@ def build_corpus(path):
     controls = {"n_estimators": 3, "scoring": "mae", "interaction_cst": "pairwise"}
     model = ft.GradientBoostingRegressor(loss="poisson", **controls)
     fitted.append((model.fit(X, y, offset="offset", X_val=[X, X], y_val=[y, y]), X))
+    model = ft.GradientBoostingRegressor(n_estimators=4, max_features=0.1, random_state=0)
+    with mock.patch.object(base, "choose_generated_features", _choose_every_kind):
+        fitted.append((model.fit(TABLE, VALUES), TABLE))
     for model, X in fitted:
         model.save(path)
         exercise(model, X, path)  # so that everything is imported before memory is limited

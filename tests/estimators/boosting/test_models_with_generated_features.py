@@ -11,6 +11,8 @@ from scipy import sparse
 
 import fasttree as ft
 from fasttree._data.features.generated import GeneratedFeatures
+from fasttree.distributed._engines import PartitionPredictor
+from helpers.commands import succeed
 from helpers.engines import Typed, assert_agrees, start
 from helpers.generated import AGE, JOB, NAMES, awkward_orders, every_kind, fit_with, orders
 
@@ -229,3 +231,16 @@ def test_inspection_sees_columns_that_only_generated_features_read():
     positive = np.c_[NUMBERS[:, 0], np.abs(NUMBERS[:, 1:])]
     average = np.ravel(ft.partial_dependence(model, positive, 0).average)
     assert average[-1] - average[0] > 0.5
+
+
+def test_the_command_predicts_as_python_does(model, tmp_path):
+    model.save(tmp_path / "model")
+    pd.DataFrame(X).to_csv(tmp_path / "rows.csv", index=False)
+    rows = succeed("predict", tmp_path / "model", tmp_path / "rows.csv").rows
+    assert_allclose([float(row[-1]) for row in rows[1:]], model.predict(X), atol=1e-12)
+
+
+def test_a_partition_is_predicted_as_the_table_is(model):
+    frame = pd.DataFrame(NEW)
+    predictor = pickle.loads(pickle.dumps(PartitionPredictor(model, "predict", NAMES)))
+    assert_array_equal(predictor._predict(frame), model.predict(NEW))
