@@ -17,6 +17,7 @@ MODULES = {
     "forest": "forest forest_predict extra_trees",
     "adaboost": "adaboost",
     "boosting": "boosting boosting_defaults",
+    "many_classes": "many_classes",
     "dependent": "dependent_rows",
     "shap": "shap",
     "recall": "recall recall_scaling",

@@ -15,7 +15,7 @@ LARGE_DATASET = "generated_classification_2m"  # the only one that Dask boosts o
 SECTIONS = {
     "Single trees": "fit predict c45",
     "Forests and AdaBoost": "forest extra_trees forest_predict adaboost",
-    "Gradient boosting": "boosting boosting_defaults",
+    "Gradient boosting": "boosting many_classes boosting_defaults",
     "Dependent rows": "dependent_rows",
     "SHAP values": "shap",
     "Recall Tree": "recall recall_scaling",
@@ -32,6 +32,8 @@ SECTIONS = {
 HEADLINES = [
     ("Fit gradient boosting, equal settings", "The faster of LightGBM and XGBoost",
      "Boosting at equal", "fit: vs"),
+    ("Fit gradient boosting to LightGBM's loss, 10 to 365 classes",
+     "The faster of LightGBM and XGBoost", "ten classes", "fit: vs"),
     ("Fit gradient boosting, default settings", "CatBoost", "Boosting with default", "fit: vs"),
     ("Predict a batch with gradient boosting", "The faster of LightGBM and XGBoost",
      "Boosting at equal", "predict: vs"),

@@ -1,5 +1,8 @@
 """Multiclass gradient boosting, with one tree a round and with one for each class."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
 from .forests import N_ROWS, ensemble
@@ -23,3 +26,11 @@ class VectorLeaves(Benchmark):
 
     def time_predict_proba(self, _):
         self.model.predict_proba(self.X)
+
+    def time_predict_one_row(self, _):
+        self.model.predict_proba(self.X[:1])
+
+    def track_file_bytes(self, _):
+        with tempfile.TemporaryDirectory() as folder:
+            self.model.save(path := Path(folder, "model"))
+            return path.stat().st_size
