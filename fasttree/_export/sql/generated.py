@@ -46,7 +46,8 @@ class SqlGenerator:
         return self._let(f"CASE WHEN abs({value}) <= {limit} THEN {value} END")
 
     def _sum(self, formula: Formula) -> str:
-        double, unhoisted, terms = self._dialect.double, self._dialect.unhoisted, []
+        double, unhoisted = self._dialect.double, self._dialect.unhoisted
+        terms: list[str] = []
         for column, weight, fill in zip(*formula[1:4], strict=True):
             x = self._input(column)
             value = x if math.isnan(fill) else f"coalesce({x}, {unhoisted(double(fill), x)})"

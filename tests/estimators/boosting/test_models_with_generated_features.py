@@ -1,5 +1,6 @@
 """Everything that reads a boosted model works when it has generated features."""
 
+import datetime as dt
 import pickle
 import zipfile
 
@@ -80,6 +81,25 @@ def test_one_row_gets_the_prediction_of_a_batch(model):
 
 def test_exports_take_the_same_branches(engine, model):
     assert_agrees(engine, model, typed({name: X[name] + NEW[name] for name in X}))
+
+
+def test_exports_read_zones_times_of_day_and_large_integers(engine):
+    rng, zone = np.random.default_rng(0), dt.timezone(dt.timedelta(hours=5.5))
+    times = rng.integers(-(10**15), 10**15, 300).astype("M8[us]").tolist()
+    table = {
+        "zoned": Typed("zoned", [time.replace(tzinfo=zone) for time in times]),
+        "at": Typed("time", [time.time() for time in times[::-1]]),
+        "serial": Typed("integer", 2**60 + rng.integers(0, 5000, 300)),
+        "other": Typed("integer", 2**60 + rng.integers(0, 5000, 300)),
+    }
+
+    def make(schema, _):
+        parts = [GeneratedFeatures.date_parts(schema.features, i) for i in (0, 1)]
+        return GeneratedFeatures.concatenate([*parts, GeneratedFeatures.sums([2, 3], [1, -1])])
+
+    model = fit_with(make, booster(max_features=0.1), table, Y[:300])
+    assert len(model._schema.generated) == 6
+    assert_agrees(engine, model, table)
 
 
 def test_exports_round_to_float32_as_prediction_does(engine):
