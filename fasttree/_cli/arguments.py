@@ -48,7 +48,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 def _add_fit(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
+    targets = "the column to predict (repeatable, for several labels or outputs)"
+    add("-t", "--target", action="append", required=True, metavar="COLUMN", help=targets)
     add("--task", choices=("classification", "regression"), help="default: inferred")
     models = f"{', '.join(MODELS)} (default: tree, pruned by cross-validation)"
     add("-m", "--model", default="tree", metavar="NAME", help=models)
@@ -88,7 +89,8 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
 
 def _add_evaluate(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("-t", "--target", metavar="COLUMN", help="the true values (default: as in fit)")
+    targets = "the true values (repeatable; default: as in fit)"
+    add("-t", "--target", action="append", metavar="COLUMN", help=targets)
     add("--json", action="store_true", help="print the scores as JSON")
     _add_file_options(command)
 

@@ -169,17 +169,17 @@ def _id_reason(name: str, cells: Cells) -> str | None:
 def prepare_features(
     table: InputTable,
     parser: CellParser,
-    target: int,
+    targets: Collection[int],
     unused: Mapping[int, str],
     use: Collection[int],
     categorical: Collection[int],
 ) -> dict[str, PreparedColumn]:
-    """Every column but the target. ``unused`` has the reason for each that is left out unread."""
+    """Every column but the targets. ``unused`` has the reason for each that is left out unread."""
     features = {}
     for index, name in enumerate(table.names):
         if index in unused:
             features[name] = PreparedColumn(table.columns[index], unused[index])
-        elif index != target:
+        elif index not in targets:
             table.find(name)  # refuses a name that two columns have
             prepared = prepare_column(table, index, parser, index in categorical)
             if index in use:

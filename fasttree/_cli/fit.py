@@ -19,7 +19,7 @@ from .normalize import CellParser
 from .output import check_output, check_suffix, split_suffix
 from .reading import InputTable, read_table
 from .show import overview
-from .target import TargetColumn, read_target
+from .target import Targets, read_targets
 from .terminal import progress, quote, quote_names
 
 _AN_INDEX, _BY_GROUPS, _BY_DROP = "it is a data frame's index", "by --groups", "by --drop"
@@ -48,10 +48,9 @@ def fit(options: Namespace) -> None:
         raise ValueError(f"{units} cannot make {options.folds} folds; see --folds")
 
     if options.task:
-        print(f"Task: {target.task} of {format_name(target.name)}, by --task.")
+        print(f"Task: {target.task} of {', '.join(map(format_name, target.names))}, by --task.")
     else:
-        reason = f"{format_name(target.name)} {target.reason}"
-        print(f"Task: {target.task}, since {reason}. --task overrides this.")
+        print(f"Task: {target.task}, since {target.explain_task()}. --task overrides this.")
     if offset:
         print(f"Offset: {quote_names(offset)}, added to the raw score and not split on.")
     print(_describe_columns(features, X, len(target.is_known)), end="\n\n", flush=True)
@@ -60,13 +59,13 @@ def fit(options: Namespace) -> None:
         fit_model(model, X, target.y, groups, offset)
     parts = [overview(model, options, brief=True)]
     if options.folds:
-        classes = getattr(model, "classes_", None)
+        classes = model._get_multilabel() or getattr(model, "classes_", None)
         report = cross_validate(unfitted, X, target.y, groups, offset, classes, options.folds)
         of_groups = "" if groups is None else f" of {format_count(n_groups, 'group')}"
         parts.append(f"Cross-validated in {options.folds} folds{of_groups}: {report}")
     if options.save:  # before printing, which a closed pipe would cut short
         formats = [column.text_format for column in used.values()]
-        save_model(model, options.save, target.name, formats, parser.missing)
+        save_model(model, options.save, target.names, formats, parser.missing)
         parts.append(f"Saved the model as {options.save}")
     print("\n\n".join(parts))
 
@@ -80,35 +79,35 @@ def _check_model_name(path: str | None) -> None:
 
 def _read(
     options: Namespace, parser: CellParser
-) -> tuple[TargetColumn, dict[str, PreparedColumn], Groups, list[str]]:
+) -> tuple[Targets, dict[str, PreparedColumn], Groups, list[str]]:
     """Read the target, other columns, groups and offset names. The file's text is then freed."""
     tasks = list(find_estimator_classes(options.model))
     table = read_table(options)
-    target_index = table.find(options.target)
+    targets = list(dict.fromkeys(map(table.find, options.target)))
     drop, use, categorical, grouping = (
         set(map(table.find, names))
         for names in (options.drop, options.use, options.categorical, options.groups)
     )
-    if target_index in grouping:
+    if grouping.intersection(targets):
         raise ValueError("the target cannot be one of the --groups")
     offsets = list(map(table.find, options.offset))
-    if {target_index, *drop, *grouping}.intersection(offsets):
+    if {*targets, *drop, *grouping}.intersection(offsets):
         raise ValueError("--offset cannot be the target, or a column of --drop or --groups")
     use.update(offsets)
     unused = dict.fromkeys(table.index_columns - use, _AN_INDEX)
     unused |= dict.fromkeys(grouping - use, _BY_GROUPS) | dict.fromkeys(drop, _BY_DROP)
-    unused.pop(target_index, None)
+    unused = {index: reason for index, reason in unused.items() if index not in targets}
     if name := next(filter(UNNAMED_INDEX.fullmatch, (table.names[i] for i in use - drop)), None):
         raise ValueError(f"no model learns from {quote(name)}; give the index a name to --use it")
-    check_summary_rows(table, parser, target_index)
+    check_summary_rows(table, parser, targets[0])
     with progress("Reading the columns"):
-        target = read_target(table, target_index, parser, target_index in categorical, options.task)
+        target = read_targets(table, targets, parser, categorical, options.task)
         if target.task not in tasks and not options.task:
             raise ValueError(
                 f"the model {quote(options.model)} is for {tasks[0]}, but the target "
-                f"{target.reason}. Choose another, or pass --task {tasks[0]}"
+                f"{target.reasons[0]}. Choose another, or pass --task {tasks[0]}"
             )
-        features = prepare_features(table, parser, target_index, unused, use, categorical)
+        features = prepare_features(table, parser, targets, unused, use, categorical)
     offset = [table.names[i] for i in offsets]
     for name in offset:
         if reason := features[name].left_out:
@@ -120,7 +119,7 @@ def _read(
     return target, features, _read_groups(table, grouping, target), offset
 
 
-def _read_groups(table: InputTable, indices: set[int], target: TargetColumn) -> Groups:
+def _read_groups(table: InputTable, indices: set[int], target: Targets) -> Groups:
     """The group of each row that has a target. Values are compared as they are written."""
     if not indices:
         return None

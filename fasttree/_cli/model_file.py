@@ -12,17 +12,17 @@ from .._files.loading import estimator_from_contents
 
 
 class SavedModel(NamedTuple):
-    """An estimator, the schema that it reads tables with, and the name of its target."""
+    """An estimator, the schema that it reads tables with, and the names of its targets."""
 
     estimator: Any
     schema: Schema
-    target: str | None
+    targets: list[str]  # empty if the command did not fit it
 
 
 def save_model(
     estimator: Any,
     path: str,
-    target: str,
+    targets: list[str],
     formats: Sequence[TextFormat | None],
     markers: Sequence[str],
 ) -> None:
@@ -38,6 +38,7 @@ def save_model(
         for feature, text_format in zip(contents.schema.features, formats, strict=True)
     )
     schema = replace(contents.schema, features=features, missing_markers=tuple(markers))
+    target = targets[0] if len(targets) == 1 else targets
     write_model(path, replace(contents, schema=schema, target=target))
 
 
@@ -46,4 +47,5 @@ def load_model(path: str) -> SavedModel:
     contents = read_model(path)
     if contents.estimator == "RuleList":
         raise ValueError(f"{path!r} holds a rule list, which only fasttree.load opens")
-    return SavedModel(estimator_from_contents(contents, path), contents.schema, contents.target)
+    targets = [contents.target] if isinstance(contents.target, str) else contents.target or []
+    return SavedModel(estimator_from_contents(contents, path), contents.schema, targets)

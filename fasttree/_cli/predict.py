@@ -9,10 +9,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .._data.columns import object_array
 from .._data.features.categories import CategoryFeature
 from .._data.features.feature_types import NUMBER
 from .._data.inputs.series import read_series
+from .._data.multilabel import MultiLabel
 from .._data.parsing.objects import as_builtin, as_categories
+from .._evaluation.formatting import format_count
+from .._evaluation.multilabel_report import multilabel_report
 from .._evaluation.offset_baseline import OffsetBaseline
 from .._evaluation.report import Report, classification_report, regression_report
 from .matching import match_features, match_target
@@ -20,7 +24,7 @@ from .model_file import load_model
 from .normalize import CellParser, Cells
 from .output import check_output
 from .reading import read_table
-from .target import mask_known_targets
+from .target import mask_complete_rows, mask_known_targets
 from .terminal import progress, quote
 from .writing import check_table_name, write_table
 
@@ -29,8 +33,7 @@ def predict(options: Namespace) -> None:
     """Write a row of predictions for each row of the file, in its order."""
     check_output(options.output, options.file, options.model)
     check_table_name(options.output)
-    model, schema, target = load_model(options.model)
-    name = options.name or target or "prediction"
+    model, schema, targets = load_model(options.model)
     if options.probabilities and not hasattr(model, "predict_proba"):
         raise ValueError(f"a {type(model).__name__} gives no --probabilities")
     table = read_table(options).decoded()
@@ -40,7 +43,7 @@ def predict(options: Namespace) -> None:
     with progress("Predicting"):
         X = match_features(table, schema, parser, ids)
         del table
-        columns += _prediction_columns(model, X, name, options.probabilities)
+        columns += _prediction_columns(model, X, targets, options.name, options.probabilities)
     heading, n_columns = Counter(heading for heading, _ in columns).most_common(1)[0]
     if n_columns > 1:
         raise ValueError(f"the output would have {n_columns} columns {quote(heading)}; see --name")
@@ -48,65 +51,98 @@ def predict(options: Namespace) -> None:
 
 
 def evaluate(options: Namespace) -> None:
-    """Print the model's scores on the rows of the file that have a target."""
-    model, schema, target = load_model(options.model)
-    if (name := options.target or target) is None:
+    """Print the model's scores on the rows of the file that have every target."""
+    model, schema, targets = load_model(options.model)
+    if not (names := options.target or targets):
         raise ValueError("the model does not record its target; pass --target COLUMN")
-    if model.n_outputs_ > 1 and getattr(model, "loss", None) != "quantile":
-        raise ValueError(f"the model has {model.n_outputs_} outputs; use fasttree.evaluate")
+    n_targets = 1 if getattr(model, "loss", None) == "quantile" else model.n_outputs_
+    if len(names) != n_targets:
+        outputs = format_count(n_targets, "output")
+        raise ValueError(f"the model has {outputs}; pass one --target for each, in order")
+    if sorted(names) == sorted(targets):  # the same columns, perhaps in another order
+        names = targets
     table = read_table(options).decoded()
     parser = CellParser(options, schema.missing_markers)
-    index = table.find(name)
+    indices, labels = list(map(table.find, names)), _class_labels(model)
+    features = [CategoryFeature(c.tolist()) if c.dtype == object else NUMBER for c in labels]
     with progress("Evaluating"):
-        X = match_features(table, schema, parser, [index])
-        is_text = hasattr(model, "classes_") and _class_labels(model).dtype == object
-        feature = CategoryFeature(_class_labels(model).tolist()) if is_text else NUMBER
-        y_true = match_target(table, index, feature, parser)
-        is_known = mask_known_targets(table.names[index], y_true)
+        X = match_features(table, schema, parser, indices)
+        pairs = zip(indices, features or [NUMBER] * n_targets, strict=True)
+        y_true = [match_target(table, index, feature, parser) for index, feature in pairs]
+        names = [table.names[index] for index in indices]
+        is_known = mask_complete_rows(names, list(map(mask_known_targets, names, y_true)))
         X = {key: cells.filter(is_known) for key, cells in X.items()}
-        report = _report(model, X, y_true.filter(is_known))
+        report = _report(model, X, names, [cells.filter(is_known) for cells in y_true])
     print(json.dumps(report.to_dict()) if options.json else report)
 
 
-def _class_labels(model: Any) -> NDArray[Any]:
-    """The classes as a file holds them: numbers, or else text."""
-    classes: NDArray[Any] = model.classes_
-    if classes.dtype.kind in "iuf":
-        return classes
-    return np.array([str(as_builtin(label)) for label in classes], object)
+def _class_labels(model: Any) -> list[NDArray[Any]]:
+    """Each label's classes as a file holds them: numbers, or else text. A regressor has none."""
+    by_label = getattr(model, "classes_", [])
+    return [
+        classes if classes.dtype.kind in "iuf" else object_array(list(map(_as_text, classes)))
+        for classes in (by_label if isinstance(by_label, list) else [by_label])
+    ]
+
+
+def _as_text(label: Any) -> str:
+    return str(as_builtin(label))
+
+
+def _name_outputs(n_outputs: int, targets: list[str], name: str | None) -> list[str]:
+    """The targets' own names, or else one name with a number for each of several outputs."""
+    if not name and len(targets) == n_outputs and all(targets):
+        return targets
+    name = name or next(iter(targets), "") or "prediction"
+    return [name] if n_outputs == 1 else [f"{name}_{i}" for i in range(n_outputs)]
+
+
+def _predict_labels(model: Any, X: Any) -> list[NDArray[Any]]:
+    indices = np.atleast_2d(model._predict_class_indices(X).T)
+    return [labels[own] for labels, own in zip(_class_labels(model), indices, strict=True)]
 
 
 def _prediction_columns(
-    model: Any, X: Any, name: str, with_probabilities: bool
+    model: Any, X: Any, targets: list[str], name: str | None, with_probabilities: bool
 ) -> list[tuple[str, Cells]]:
-    if not hasattr(model, "classes_"):
-        values = model.predict(X)
-        if values.ndim == 1:
-            return [(name, pa.array(values))]
-        return [(f"{name}_{i}", pa.array(output)) for i, output in enumerate(values.T)]
     labels = _class_labels(model)
-    columns = [(name, pa.array(labels).take(model._predict_class_indices(X)))]
+    outputs = _predict_labels(model, X) if labels else list(np.atleast_2d(model.predict(X).T))
+    names = _name_outputs(len(outputs), targets, name)
+    types = [pa.array(each).type for each in labels] or [None] * len(outputs)  # even of no rows
+    columns = list(zip(names, map(pa.array, outputs, types), strict=True))
     if with_probabilities:
-        headings = (f"probability_{label}" for label in labels)
-        columns += zip(headings, map(pa.array, model.predict_proba(X).T), strict=True)
+        by_label = model.predict_proba(X) if len(labels) > 1 else [model.predict_proba(X)]
+        for own_name, classes, probabilities in zip(names, labels, by_label, strict=True):
+            prefix = f"probability_{own_name}" if len(labels) > 1 else "probability"
+            headings = (f"{prefix}_{label}" for label in classes)
+            columns += zip(headings, map(pa.array, probabilities.T), strict=True)
     return columns
 
 
-def _report(model: Any, X: Any, y_true: Cells) -> Report:
-    offsets = OffsetBaseline.of(model, X)
-    if not hasattr(model, "classes_"):
-        return regression_report(y_true, model.predict(X), model=model, offsets=offsets)
-    labels = _class_labels(model)
-    y = y_true.to_numpy(zero_copy_only=False)
-    if labels.dtype == object:  # use the model's spelling of the labels that it knows
-        column = as_categories(read_series(y_true))
-        codes = CategoryFeature(labels.tolist()).convert(column)[0]
-        as_written = np.array(list(map(str, column.levels)), object)[column.codes]
-        y = np.where(codes < len(labels), labels.take(codes, mode="clip"), as_written)
+def _report(model: Any, X: Any, names: list[str], y_true: list[Cells]) -> Report:
+    offsets, labels = OffsetBaseline.of(model, X), _class_labels(model)
+    if not labels:
+        values = (
+            y_true[0] if len(names) == 1 else pa.table(y_true, list(map(str, range(len(names)))))
+        )
+        return regression_report(values, model.predict(X), model=model, offsets=offsets)
+    y, predicted = list(map(_spell_as_model, y_true, labels)), _predict_labels(model, X)
+    if len(labels) > 1:
+        multilabel = MultiLabel(labels, tuple(names))
+        return multilabel_report(multilabel, y, predicted, model.predict_proba(X), offsets=offsets)
 
     def predict_rows(rows: NDArray[np.intp]) -> Any:
         return model.predict_proba({key: cells.take(rows) for key, cells in X.items()})
 
     predict_proba = predict_rows if hasattr(model, "predict_proba") else None
-    predicted = labels[model._predict_class_indices(X)]
-    return classification_report(y, predicted, predict_proba, labels, offsets=offsets)
+    return classification_report(y[0], predicted[0], predict_proba, labels[0], offsets=offsets)
+
+
+def _spell_as_model(y_true: Cells, labels: NDArray[Any]) -> NDArray[Any]:
+    """The true classes, in the model's spelling of those that it knows."""
+    if labels.dtype != object:
+        return np.asarray(y_true.to_numpy(zero_copy_only=False))
+    column = as_categories(read_series(y_true))
+    codes = CategoryFeature(labels.tolist()).convert(column)[0]
+    as_written = np.array(list(map(str, column.levels)), object)[column.codes]
+    return np.where(codes < len(labels), labels.take(codes, mode="clip"), as_written)

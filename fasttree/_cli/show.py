@@ -94,7 +94,8 @@ def _as_text(model: Any, form: str, options: Namespace) -> str:
 
 def _view_options(model: Any, options: Namespace) -> dict[str, Any]:
     """``--positive`` names a class as it is printed, whatever its type."""
-    by_text = {str(label): label for label in getattr(model, "classes_", np.empty(0)).tolist()}
+    classes = model._get_model().classes  # None in regression, and with several labels
+    by_text = {} if classes is None else {str(label): label for label in classes.tolist()}
     return {"positive": by_text.get(options.positive, options.positive), "exact": options.exact}
 
 

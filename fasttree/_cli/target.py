@@ -1,6 +1,8 @@
-"""Read the target column, and infer the task from it."""
+"""Read the target columns, and infer the task from them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,29 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._data.targets import check_discrete_target
-from .._evaluation.formatting import format_count
+from .._evaluation.formatting import format_count, format_name
 from .columns import force_use, prepare_column
 from .normalize import CellParser, Cells, is_numeric, is_text
 from .reading import InputTable
-from .terminal import note, quote
+from .terminal import note, quote, quote_names
 
 _MAX_INTEGER_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The rows that have every target: their values and their mask. The task has its reason."""
+
+    names: list[str]
+    y: Any  # an array, or a table of several labels
+    is_known: Cells
+    task: str
+    reasons: list[str]
+
+    def explain_task(self) -> str:
+        """What each target holds."""
+        pairs = zip(self.names, self.reasons, strict=True)
+        return ", and ".join(f"{format_name(name)} {reason}" for name, reason in pairs)
 
 
 @dataclass(frozen=True)
@@ -27,6 +45,37 @@ class TargetColumn:
     is_known: Cells
     task: str
     reason: str
+
+
+def read_targets(
+    table: InputTable,
+    indices: list[int],
+    parser: CellParser,
+    categorical: Collection[int],
+    task: str | None,
+) -> Targets:
+    """Read one target, or several that are all labels or all numbers to predict."""
+    columns = [read_target(table, i, parser, i in categorical, task) for i in indices]
+    first, names = columns[0], [column.name for column in columns]
+    if other := next((column for column in columns if column.task != first.task), None):
+        raise ValueError(
+            f"the targets need one task, but {quote(first.name)} {first.reason} and "
+            f"{quote(other.name)} {other.reason}. Pass --task, or fit a model for each"
+        )
+    y, is_known = first.y, mask_complete_rows(names, [column.is_known for column in columns])
+    if len(columns) > 1:
+        kept = (is_known.filter(each.is_known).to_numpy(zero_copy_only=False) for each in columns)
+        values = [column.y[rows] for column, rows in zip(columns, kept, strict=True)]
+        y = np.column_stack(values) if first.task == "regression" else pa.table(values, names)
+    return Targets(names, y, is_known, first.task, [column.reason for column in columns])
+
+
+def mask_complete_rows(names: list[str], masks: list[Cells]) -> Cells:
+    """A mask of the rows that have every target."""
+    is_complete = reduce(pc.and_, masks)
+    if not pc.any(is_complete).as_py():
+        raise ValueError(f"no row has all of the targets {quote_names(names)}")
+    return is_complete
 
 
 def read_target(

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._data.multilabel import MultiLabel, naming_label, split_columns
 from .._pickling import pickled_by_name
@@ -91,7 +90,7 @@ def multilabel_report(
     multilabel: MultiLabel,
     y: list[Any],
     predicted: list[Any],
-    probabilities: list[NDArray[np.float64]] | None,
+    probabilities: list[Any] | None,
     sample_weight: Any = None,
     offsets: OffsetBaseline | None = None,
 ) -> MultiLabelReport:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._core.tree.tree_ops import subtree_sums
 from .._data.features.feature_types import NUMBER
+from .._data.multilabel import MultiLabel
 from .._data.schema import Schema
 from .._model.seen_values import NOTHING_KNOWN, SeenValues
 from .._model.tree_model import TreeModel
@@ -41,6 +42,7 @@ class Diagram:
     class_weight: Any = None
     seen: SeenValues = NOTHING_KNOWN  # conditions need be true only of such rows
     positive: int | None = None  # the index of the class whose rate is shown
+    multilabel: MultiLabel | None = None  # in place of `classes`; colours follow the first label
     is_shrunk: bool = False
 
     def with_options(self, positive: Any = None, exact: bool = False) -> Self:
@@ -59,7 +61,14 @@ class Diagram:
 
     @cached_property
     def summary(self) -> NodeLabels:
-        return NodeLabels(self.tree, self.classes, self.class_weight, self.positive, self.is_shrunk)
+        return NodeLabels(
+            self.tree,
+            self.classes,
+            self.class_weight,
+            self.positive,
+            self.is_shrunk,
+            self.multilabel,
+        )
 
     @cached_property
     def notes(self) -> list[str]:
@@ -131,6 +140,10 @@ class Diagram:
         """The most prominent colours, each with its label."""
         if self._has_colour_scale:
             which = "" if self.tree.n_values == 1 else " of the first output"
+            if self.multilabel is not None:
+                classes, name = self.multilabel.classes[0], printable(self.multilabel.name(0))
+                label = printable(label_at(classes, -1 if self.multilabel.is_binary else 0))
+                which = shorten(f" rate of {label} in label {name}", 2 * _LABEL_WIDTH)
             return [
                 (self.colour(node), f"{word}: {self.brief_prediction(node)[0]}")
                 if self.positive is not None
@@ -204,6 +217,7 @@ def build_diagram(
             formatter,
             classes,
             title,
+            multilabel=model.multilabel,
             class_weight=class_weight,
             seen=seen,
             is_shrunk=is_shrunk,
@@ -214,6 +228,8 @@ def build_diagram(
         if classes is not None:
             class_index = 1 if len(classes) > tree.n_values else int(tree.value_index[0])
             of_class = f" of class {printable(label_at(classes, class_index))}"
+        elif model.multilabel is not None:
+            of_class = f" of label {printable(model.multilabel.name(int(tree.value_index[0])))}"
         elif tree.n_values > 1:
             of_class = f" of output {tree.value_index[0]}"
         one_output = tree.arrays | {"value_index": np.zeros_like(tree.value_index)}
@@ -227,7 +243,7 @@ def build_diagram(
 
 def _find_class(classes: NDArray[Any] | None, label: Any) -> int:
     if classes is None:
-        raise ValueError("positive needs a tree whose nodes hold class probabilities")
+        raise ValueError("positive needs a tree whose nodes hold class probabilities of one label")
     labels = [label_at(classes, index) for index in range(len(classes))]
     if (np.ndim(label) and not isinstance(label, tuple)) or label not in labels:
         listed = ", ".join(map(repr, labels[:10])) + (", ..." if len(labels) > 10 else "")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.multilabel import MultiLabel
 from .._tree.tree import Tree
 from .conditions import printable
 from .style import group_digits
@@ -15,7 +16,7 @@ _MAX_FIXED_POINT = 1e15  # from here on, the last digits of a double are noise
 
 
 class NodeLabels:
-    """The predictions of a tree's nodes. ``classes`` is None in regression.
+    """The predictions of a tree's nodes. ``classes`` is None in regression or with ``multilabel``.
 
     Whether rows were weighted is inferred from the tree, unless a ``class_weight`` is given.
     With the index of a ``positive`` class, its rate is written in place of the predicted class.
@@ -28,8 +29,10 @@ class NodeLabels:
         class_weight: Any = None,
         positive: int | None = None,
         is_shrunk: bool = False,
+        multilabel: MultiLabel | None = None,
     ) -> None:
         self._tree, self._classes, self._positive = tree, classes, positive
+        self._multilabel = multilabel
         self._is_shrunk = is_shrunk  # so that no probability is a fraction of a node's rows
         self._digits = _count_significant_digits(tree.value) if classes is None else []
         self.sizes = node_sizes(tree)
@@ -37,9 +40,15 @@ class NodeLabels:
         self._sizes_are_weights = self._is_weighted and _has_fractional_rows(tree)
 
     def predict(self, node: int) -> tuple[Any, float | None]:
-        """A class and its probability; in regression, a value or a tuple of them, and None."""
+        """A class and its probability; in regression, a value or a tuple of them, and None.
+
+        Of several labels, a tuple of classes and None.
+        """
         start, stop = self._tree.value_start[node : node + 2]
         values = self._tree.value_data[start:stop]
+        if self._multilabel is not None:
+            codes = self._multilabel.best_classes(values[None])[0].tolist()
+            return tuple(map(label_at, self._multilabel.classes, codes)), None
         if self._classes is None:
             return values.item() if len(values) == 1 else tuple(values.tolist()), None
         best = values.argmax()
@@ -55,7 +64,7 @@ class NodeLabels:
             return self.format_rate(self.rates[node]), self._format_rate_support(self.sizes[node])
         prediction, probability = self.predict(node)
         if probability is None:
-            return self.format_values(prediction), self.format_size(self.sizes[node])
+            return self.format_values(self._tree.value[node]), self.format_size(self.sizes[node])
         return printable(prediction), self._format_probability(probability, self.sizes[node])
 
     @cached_property
@@ -76,7 +85,9 @@ class NodeLabels:
         return _format_size(size, self._sizes_are_weights)
 
     def format_values(self, values: Any) -> str:
-        """One predicted value, or a list of them."""
+        """One predicted value, or a list of them. Indicators are written as their classes."""
+        if self._multilabel is not None:
+            return _format_labels(self._multilabel, values)
         pairs = zip(np.atleast_1d(values), self._digits, strict=True)
         text = ", ".join(format_number(value, n_digits) for value, n_digits in pairs)
         return text if len(self._digits) == 1 else f"[{text}]"
@@ -111,6 +122,16 @@ class NodeLabels:
             return False
         counts = tree.value_data * np.repeat(self.sizes, np.diff(tree.value_start))
         return not np.allclose(counts, np.rint(counts), rtol=1e-9, atol=1e-6)
+
+
+def _format_labels(multilabel: MultiLabel, indicators: NDArray[np.float64]) -> str:
+    """Each label's most probable class, and its probability."""
+    parts = []
+    for i, (probabilities,) in enumerate(multilabel.probabilities(indicators[None])):
+        name = "" if multilabel.names is None else f"{printable(multilabel.names[i])}="
+        label = printable(label_at(multilabel.classes[i], int(probabilities.argmax())))
+        parts.append(f"{name}{label} {format_percent(round(probabilities.max(), 12))}")
+    return f"[{', '.join(parts)}]"
 
 
 def node_sizes(tree: Tree) -> NDArray[Any]:

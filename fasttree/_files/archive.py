@@ -95,7 +95,10 @@ def _read_archive(archive: zipfile.ZipFile, file_size: int) -> Contents:
         if not (isinstance(markers, list) and set(map(type, markers)) <= {str}):
             raise ValueError("its missing-value markers are not a list of strings")
         contents.schema = replace(contents.schema, missing_markers=tuple(markers))
-        contents.target = None if command["target"] is None else str(command["target"])
+        if isinstance(target := command["target"], list):
+            contents.target = list(map(str, target))
+        elif target is not None:
+            contents.target = str(target)
     return contents
 
 

@@ -305,3 +305,17 @@ def test_a_report_names_the_labels(name):
     assert "\nflag " in str(report)
     with pytest.raises(ValueError, match="one label; this has"):
         ft.permutation_importance(model, X, y)
+
+
+def test_a_tree_is_written_with_each_labels_class():
+    X = {"age": [10, 20, 30, 40, 50]}
+    y = pd.DataFrame({"adult": ["no", "no", "yes", "yes", "yes"], "<b>": [0, 0, 1, 1, 0]})
+    model = ft.DecisionTreeClassifier(max_depth=1).fit(X, y)
+    older = "[adult=yes 100%, <b>=1 66.7%]"
+    assert model.to_text().splitlines()[1].endswith(f": {older} (3 rows)")
+    assert model.describe_path({"age": 45}).endswith(older)
+    assert [rule.prediction for rule in model.to_rules()] == [("no", 0), ("yes", 1)]
+    assert "&lt;b&gt;=1" in model.to_html()
+    assert "adult=yes" in model.to_dot()
+    booster = ft.GradientBoostingClassifier(n_estimators=1).fit(X, y)
+    assert "raw score of label <b>." in ft.plots.member(booster, 1).to_text()

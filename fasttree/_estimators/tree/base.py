@@ -405,6 +405,7 @@ class BaseDecisionTree(BaseTreeModel):
             return Dataset(matrix, values, width, read_weights(sample_weight, matrix.n_rows))
         if multilabel := self._get_multilabel():
             codes = multilabel.match(y, matrix.n_rows)
+            multilabel.check_known((codes < 0) & (multilabel.n_classes > 1), "y")
             return multilabel_rows(matrix, multilabel, codes, sample_weight, self.class_weight)
         classes, labels = read_labels(y, matrix.n_rows)
         weights = read_weights(sample_weight, matrix.n_rows)
