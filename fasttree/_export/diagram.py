@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.tree.tree_ops import subtree_sums
-from .._data.features.feature_types import NUMBER
 from .._data.multilabel import MultiLabel
-from .._data.schema import Schema
 from .._model.seen_values import NOTHING_KNOWN, SeenValues
 from .._model.tree_model import TreeModel
 from .._tree.tree import Tree
 from .condition_text import ConditionFormatter
-from .conditions import Branch, Condition, column_name, iter_branches, printable
+from .conditions import Branch, Condition, iter_branches, printable
+from .derived_names import with_derived_names
 from .node_summary import NodeLabels, format_number, label_at
 from .style import GREY, PALETTE, colour, mix, shorten
 
@@ -235,9 +234,9 @@ def build_diagram(
         one_output = tree.arrays | {"value_index": np.zeros_like(tree.value_index)}
         tree = Tree._from_core(one_output, tree.n_features, 1)
     remarks = [f"This tree's value is added to the raw score{of_class}."]
-    if tree.feature.max() >= len(schema.features):
+    if tree.feature.max() >= schema.generated_columns.stop:
         remarks.append('"... by A" is computed from the training rows with the same A.')
-    formatter = ConditionFormatter(_with_derived_names(schema, classes), seen.integer_columns)
+    formatter = ConditionFormatter(with_derived_names(schema, classes), seen.integer_columns)
     return Diagram(tree, formatter, None, title, remarks, seen=seen)
 
 
@@ -249,19 +248,3 @@ def _find_class(classes: NDArray[Any] | None, label: Any) -> int:
         listed = ", ".join(map(repr, labels[:10])) + (", ..." if len(labels) > 10 else "")
         raise ValueError(f"positive must be one of the classes ({listed}); got {label!r}")
     return labels.index(label)
-
-
-def _with_derived_names(schema: Schema, classes: NDArray[Any] | None) -> Schema:
-    """A schema in which the derived features are named input columns."""
-    if schema.derived is None:
-        return schema
-    names = [column_name(schema, column) for column in range(len(schema.features))]
-    n_means = schema.derived.values.shape[1] - 1
-    mean = "scaled mean" if n_means == 1 else "scaled mean of output {}"
-    statistics = ["count"] + [
-        mean.format(i) if classes is None else f"frequency of {printable(label_at(classes, i))}"
-        for i in range(n_means)
-    ]
-    groups = (" & ".join(names[i] for i in group if i >= 0) for group in schema.derived.sources)
-    derived = [f"{statistic} by {group}" for group in groups for statistic in statistics]
-    return Schema((*names, *derived), schema.features + (NUMBER,) * len(derived))

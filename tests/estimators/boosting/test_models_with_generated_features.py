@@ -12,6 +12,8 @@ from scipy import sparse
 
 import fasttree as ft
 from fasttree._data.features.generated import GeneratedFeatures
+from fasttree._export.diagram import build_diagram
+from fasttree._export.text import tree_to_text
 from fasttree.distributed._engines import PartitionPredictor
 from helpers.commands import succeed
 from helpers.engines import Typed, assert_agrees, start
@@ -190,6 +192,23 @@ def test_a_file_with_invalid_features_is_refused(model, tmp_path, name, index, v
             )
     with pytest.raises(ft.ModelFileError, match="generated features"):
         ft.load(tmp_path / "bad")
+
+
+def test_trees_show_them_by_name(model):
+    diagrams = (build_diagram(model._model, i, "") for i in range(12))
+    text = "".join(tree_to_text(diagram, None) for diagram in diagrams)
+    for name in [
+        "price / area",
+        "area * age",
+        "price + 0.37 * age",
+        "sum1(area, age, 2 more)",
+        "days(sent) - days(ordered)",
+        "age - mean(age by job)",
+        "weekday(ordered)",
+        "hour(sent)",
+        "by job",
+    ]:
+        assert f" {name} <" in text
 
 
 def test_truncate_drops_the_features_of_later_rounds(model):
