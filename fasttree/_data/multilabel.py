@@ -157,7 +157,7 @@ class MultiLabel:
     def decode(self, codes: Codes) -> NDArray[Any]:
         """The classes themselves, as objects if the labels are of different kinds."""
         classes, starts = self._all_classes
-        return classes[codes + starts]
+        return classes.take(codes + starts)
 
     @cached_property
     def _all_classes(self) -> tuple[NDArray[Any], NDArray[np.intp]]:

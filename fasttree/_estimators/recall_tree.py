@@ -271,7 +271,7 @@ class RecallTreeClassifier(BaseClassifier):
             given, known = read_declared_classes(classes), self.classes_
             if len(given) != len(known) or match_classes(given, known).min() < 0:
                 raise ValueError("classes is not the same as when the model was first fitted")
-        return self.classes_
+        return np.asarray(self.classes_)
 
     def _make_state(self, schema: Schema, batch: RecallBatch, n_classes: int) -> RecallState:
         check_integer("n_probes", self.n_probes, 1, _MAX_PROBES)

@@ -3,6 +3,7 @@
 import pickle
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,9 @@ from sklearn import ensemble, metrics, tree
 from sklearn.utils.class_weight import compute_sample_weight
 
 import fasttree as ft
+from fasttree._data.multilabel import MultiLabel
+from fasttree._files.archive import write_model
+from fasttree.distributed._engines import PartitionPredictor
 
 MODELS = {
     "tree": partial(ft.DecisionTreeClassifier, max_depth=4),
@@ -319,3 +323,23 @@ def test_a_tree_is_written_with_each_labels_class():
     assert "adult=yes" in model.to_dot()
     booster = ft.GradientBoostingClassifier(n_estimators=1).fit(X, y)
     assert "raw score of label <b>." in ft.plots.member(booster, 1).to_text()
+
+
+def test_a_cluster_refuses_to_predict():
+    model = MODELS["tree"]().fit(*make_labels(30))
+    with pytest.raises(ValueError, match="several labels cannot predict on Dask or Spark"):
+        PartitionPredictor(model, "predict", [0, 1, 2, 3])
+
+
+def test_a_file_with_the_wrong_labels_is_refused(tmp_path):
+    contents = MODELS["forest"]().fit(*make_labels(30))._to_contents()
+    classes, path = contents.multilabel.classes, tmp_path / "m.ftree"
+    for changed in (
+        MultiLabel(classes[:2]),
+        MultiLabel([*classes[:2], np.arange(3)]),
+        MultiLabel([*classes[:2], np.arange(0)]),
+        MultiLabel(classes, ("a", "a", "b")),
+    ):
+        write_model(path, replace(contents, multilabel=changed))
+        with pytest.raises(ft.ModelFileError, match="label"):
+            ft.load(path)

@@ -162,6 +162,24 @@ def test_a_file_of_format_4_keeps_generated_features():
     )
 
 
+def fit_with_several_labels():
+    y = [["ab"[i * 37 % 101 > 50], i % 3 == 0] for i in range(120)]
+    return ft.GradientBoostingClassifier(n_estimators=3).fit(table(range(120)), y)
+
+
+def record_labels(model):
+    fresh = table(range(100, 140))
+    return {
+        "labels": model.predict(fresh).tolist(),
+        "scores": model.decision_function(fresh).tolist(),
+    }
+
+
+def test_a_file_of_format_4_keeps_several_labels():
+    found = record_labels(ft.load(FOLDER / "controls" / "labels-4.model"))
+    assert found == json.loads((FOLDER / "controls" / "labels-4.json").read_text())
+
+
 def test_every_estimator_has_a_file_of_the_current_format():
     kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
     assert kept == {cls.__name__ for cls in ESTIMATORS}
@@ -178,6 +196,7 @@ if __name__ == "__main__":
     for name, make, describe in [
         ("format-4", fit_with_controls, record_controls),
         ("quantiles-4", fit_with_quantiles, record),
+        ("labels-4", fit_with_several_labels, record_labels),
         ("vector-4", fit_with_vector_leaves, record),
         ("generated-4", fit_with_generated_features, record_orders),
         ("packed-4", fit_with_vector_leaves, record),

@@ -61,6 +61,8 @@ def _models_and_data():
         (ft.GradientBoostingClassifier(**boosted, **encoded, **CATEGORICAL), NUMBERS, CLASSES),
         (ft.GradientBoostingClassifier(**boosted), TABLE, VALUES > 1),
         (ft.GradientBoostingClassifier(**boosted, multi_strategy="vector"), NUMBERS, CLASSES),
+        (ft.GradientBoostingClassifier(**boosted), NUMBERS, np.c_[VALUES > 1, VALUES > 2]),
+        (ft.DecisionTreeClassifier(max_depth=3), TABLE, np.c_[CLASSES, CLASSES[::-1]]),
         (ft.GradientBoostingRegressor(**boosted), NUMBERS, np.c_[VALUES, -VALUES]),
         (ft.GradientBoostingRegressor(**boosted, **encoded, **CATEGORICAL), NUMBERS, VALUES),
         (ft.GradientBoostingRegressor(**boosted, loss="quantile", alpha=[0.6, 0.4]), TABLE, VALUES),
@@ -118,9 +120,11 @@ def first_row(X):
 def exercise(model, X, path):
     """Use everything that reads the fitted state."""
     estimate = getattr(model, "predict_proba", model.predict)
-    batch = estimate(X)
+    batch, single = estimate(X), estimate(first_row(X))
+    if isinstance(batch, list):  # of several labels
+        batch, single = np.hstack(batch), np.hstack(single)
     assert len(batch) == len(model.predict(X)) == N_ROWS
-    assert estimate(first_row(X)).shape == batch[:1].shape
+    assert single.shape == batch[:1].shape
     if isinstance(model, ft.RuleList):
         assert repr(model)
         assert 0 <= model.apply(X).min() <= model.apply(X).max() <= len(model)

@@ -149,7 +149,8 @@ def _class_outputs(
 def _multilabel_outputs(
     model: ExportModel, multilabel: MultiLabel, scores: list[str], query: Query
 ) -> dict[str, str]:
-    predictions, probabilities = {}, {}
+    predictions: dict[str, str] = {}
+    probabilities: dict[str, str] = {}
     for i, (start, stop) in enumerate(pairwise(multilabel.starts)):
         labels = class_labels(multilabel.classes[i])
         own = scores[start:stop] if len(labels) > 1 else [query.dialect.double(1.0)]
