@@ -25,7 +25,6 @@ cdef class BinnedData:
             feature = &self.features[column]
             feature.column, feature.n_bins = column, bin_mapper.count_edges(column) + 2
             feature.categorical = bin_mapper.categorical[column]
-            feature.common_bin = bin_mapper.value_to_bin(column, ExactValue(0, 0))
 
     def __dealloc__(self):
         arena_free(&self.arena)
@@ -61,6 +60,17 @@ def from_binned_columns(const uint8_t[:, ::1] columns, BinMapper bin_mapper not 
     return data
 
 
+def select_columns(BinnedData data not None, const uint8_t[::1] is_selected):
+    """Borrow some columns of a dataset that has its groups. The result does not have any yet."""
+    cdef BinnedData selection = BinnedData(data.bin_mapper, data.n_rows, data.n_train)
+    cdef Py_ssize_t i
+    selection.borrowed = data
+    for i in range(data.n_features):  # the others have no rows, and so cannot be split
+        if is_selected[data.features[i].column]:
+            selection.features[data.features[i].column] = data.features[i]
+    return selection
+
+
 def make_histogram_layout(BinMapper bin_mapper not None):
     """A dataset with no rows, whose histogram has every column in order."""
     cdef BinnedData data = BinnedData(bin_mapper, 0, 0)
@@ -89,6 +99,7 @@ cdef class Binner:
             for matrix in matrices:
                 size += matrix.view(column).length
             if train.sparse:
+                feature.common_bin = bin_mapper.value_to_bin(column, ExactValue(0, 0))
                 feature.rows = <uint32_t*>arena_alloc_or_raise(&self.data.arena, 4 * size)
             feature.bins = <uint8_t*>arena_alloc_or_raise(&self.data.arena, size)
 

@@ -76,8 +76,11 @@ cdef class Booster:
     cdef ThreadPool pool
     cdef bint parallel_outputs  # each thread grows whole trees; otherwise all work on each tree
     cdef VectorLeaves vector_leaves  # or None
-    cdef list growers
-    cdef void** thread_growers
+    cdef list growers  # on all the columns
+    cdef list selection_growers  # on some of them, or None
+    cdef void** thread_growers  # those in use
+    cdef object constraints
+    cdef double[:, ::1] column_gains  # by grower, or None
     cdef Arena arena
     cdef Py_ssize_t n_chunks, max_nodes, n_trees  # the last in a round
     cdef uint64_t seed
@@ -116,8 +119,8 @@ cdef class Booster:
         self.n_chunks = max(min(pool.n_threads, n_scores // 4096), n_scores >> 22)
         self.n_chunks = min(max(self.n_chunks, 1), gradients.n_blocks)
         self.thread_growers = <void**>self.allocate(len(self.growers) * sizeof(void*))
-        for i in range(len(self.growers)):
-            self.thread_growers[i] = <void*>self.growers[i]
+        self.constraints, self.column_gains = constraints, None
+        self.use_growers(self.growers)
         self.pending = <NodeRecord*>self.allocate(
             self.n_trees * self.max_nodes * sizeof(NodeRecord)
         )
@@ -147,6 +150,34 @@ cdef class Booster:
     cdef void* allocate(self, size_t size) except NULL:
         return arena_alloc_or_raise(&self.arena, size)
 
+    cdef int use_growers(self, list growers) except -1:
+        cdef Py_ssize_t i
+        for i in range(len(growers)):
+            self.thread_growers[i] = <void*>growers[i]
+        if self.vector_leaves is not None:
+            self.vector_leaves.grower = growers[0]
+        return 0
+
+    def use_all_columns(self):
+        """Grow the next trees on all columns, and return their best gains, by grower and column.
+
+        That array starts at zero, and `advance` updates it until `use_selection` is called.
+        """
+        cdef BinnedData bins = (<LocalGrower>self.growers[0]).data
+        self.use_growers(self.growers)
+        self.column_gains = np.zeros((len(self.growers), bins.n_columns))
+        return self.column_gains.base
+
+    def use_selection(self, BinnedData selection not None):
+        """Grow the next trees on these columns of the bins."""
+        cdef LocalGrower grower
+        self.column_gains, growers = None, [
+            LocalGrower(selection, grower.params, self.constraints, grower.pool)
+            for grower in self.growers
+        ]
+        self.use_growers(growers)
+        self.selection_growers = growers
+
     def advance(self, double[:, ::1] losses):
         """Run a round for each row of `losses`, and write as many loss totals as the row holds.
 
@@ -155,6 +186,10 @@ cdef class Booster:
         """
         cdef double[N_TOTALS] totals
         cdef Py_ssize_t i, j
+        for i in range(len(self.growers)):  # a sibling may have used them since
+            (<LocalGrower>self.growers[i]).column_gains = (
+                NULL if self.column_gains is None else &self.column_gains[i, 0]
+            )
         with nogil:
             for i in range(losses.shape[0]):
                 self.grow_trees()
@@ -172,7 +207,7 @@ cdef class Booster:
         records = self.records[:self.n_records * self.record_size]
         free(self.records)
         self.records, self.n_records, self.growers, self.gradients = NULL, 0, None, None
-        self.vector_leaves = None
+        self.vector_leaves = self.selection_growers = None
         return np.frombuffer(records, self.record_dtype)
 
     cdef bint should_stop(self) noexcept nogil:

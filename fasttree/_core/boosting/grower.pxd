@@ -55,6 +55,7 @@ cdef class LeafwiseGrower:
     cdef QuantizationScale scale
     cdef double noise_gain
     cdef double max_hessian_per_row  # so that one heavy row does not count as many rows of a leaf
+    cdef double* column_gains  # if not NULL, raised to each column's best gain in any node
 
     # For a subclass to override. `partition` sets the children's `n_rows` and may correct their
     # totals, or returns False if it cannot. Each node's search ends with `finalize_split`.

@@ -133,23 +133,21 @@ cdef class LeafwiseGrower:
         self, const GrowingNode* node, Py_ssize_t first, Py_ssize_t stop, SplitInfo* best
     ) noexcept nogil:
         cdef const BinnedFeature* feature
-        cdef const PackedGradHess* histogram
-        cdef const SplitContext* context = &node.context
-        cdef SplitContext scratch
+        cdef SplitInfo split
         cdef Py_ssize_t i
+        cdef bint is_drawn
         for i in range(first, stop):
             feature = &self.data.features[i]
-            histogram = node.histogram + feature.offset
-            if node.feature_mask != NULL and not node.feature_mask[feature.rank]:
-                continue
-            if node.n_retries:
-                context = context_with_retry(node, i, &scratch)
-            if feature.categorical:
-                find_categorical_split(context, feature, histogram, best)
-            else:
-                find_numeric_split(context, feature, histogram, sign_of(self, feature.column), best)
-            if best.column == feature.column:
-                best.feature = i
+            is_drawn = node.feature_mask == NULL or node.feature_mask[feature.rank]
+            if self.column_gains != NULL:
+                split.gain, split.column = -1, -1
+                scan_feature(self, node, i, &split)
+                self.column_gains[feature.column] = max(
+                    self.column_gains[feature.column], unscale_gain(split.gain, self.scale)
+                )
+                is_drawn &= split.gain >= best.gain
+            if is_drawn:
+                scan_feature(self, node, i, best)
 
     cdef void finalize_split(self, GrowingNode* node) noexcept nogil:
         """Keep the leaf open only if its best split gains enough."""
@@ -167,6 +165,23 @@ cpdef Py_ssize_t count_drawn_features(
 ) noexcept nogil:
     """A node tries the same fraction of the splittable features as `max_features` is of all."""
     return (max_features * n_splittable - 1) // n_features + 1
+
+
+cdef inline void scan_feature(
+    LeafwiseGrower grower, const GrowingNode* node, Py_ssize_t index, SplitInfo* best
+) noexcept nogil:
+    cdef const BinnedFeature* feature = &grower.data.features[index]
+    cdef const PackedGradHess* histogram = node.histogram + feature.offset
+    cdef const SplitContext* context = &node.context
+    cdef SplitContext scratch
+    if node.n_retries:
+        context = context_with_retry(node, index, &scratch)
+    if feature.categorical:
+        find_categorical_split(context, feature, histogram, best)
+    else:
+        find_numeric_split(context, feature, histogram, sign_of(grower, feature.column), best)
+    if best.column == feature.column:
+        best.feature = index
 
 
 cdef void sample_allowed_features(
