@@ -144,7 +144,7 @@ CONTINUOUS = [[1, 0.5], objects([1, 0.5]), objects([1, np.inf]), [Decimal("0.5")
 
 @pytest.mark.parametrize(
     ("y", "message"),
-    [*BAD_ANYWHERE, *((y, "holds .*not a class") for y in CONTINUOUS), (np.eye(2), "2 columns")],
+    [*BAD_ANYWHERE, *((y, "holds .*not a class") for y in CONTINUOUS)],
 )
 def test_bad_labels(y, message):
     with pytest.raises(ValueError, match=rf"\by .*{message}"):

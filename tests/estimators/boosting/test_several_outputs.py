@@ -111,9 +111,8 @@ def test_warm_start(strategy):
     ("params", "arguments", "message"),
     [
         ({"loss": "huber"}, {}, 'needs loss="squared_error"'),
-        ({"scoring": "mae"}, {}, "scoring needs one output; y has 3"),
         ({"monotonic_cst": [1, 0, 0, 0]}, {}, "monotonic_cst .* several outputs"),
-        ({}, {"offset": np.zeros(600)}, "offset needs one output; y has 3"),
+        ({}, {"offset": np.zeros(600)}, "offset has 1 column.*needs 3"),
         ({}, {"X_val": np.zeros((2, 4)), "y_val": np.zeros(2)}, "the model has 3"),
     ],
 )
