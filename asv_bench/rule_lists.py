@@ -12,7 +12,7 @@ import pandas as pd
 
 import fasttree as ft
 
-N_FOLDS = 10
+N_FOLDS, MAX_RULES = 10, 10
 SOURCES = {"unpruned": None, "pruned": "error_based"}
 
 
@@ -33,7 +33,13 @@ def measure_fold(X, y, held_out):
     for name, tree in trees.items():
         rules = tree.simplify_rules(*train)
         figures |= {f"{name} rules": len(rules), f"{name} error": 100 * (1 - rules.score(*test))}
-    return figures
+    short = trees["unpruned"].simplify_rules(*train, max_rules=MAX_RULES)
+    cart = ft.DecisionTreeClassifier(max_leaf_nodes=MAX_RULES + 1).fit(*train)
+    figures |= {"short rules": len(short), "short error": 100 * (1 - short.score(*test))}
+    return figures | {
+        "CART leaves": cart.get_n_leaves(),
+        "CART error": 100 * (1 - cart.score(*test)),
+    }
 
 
 def measure(path):
@@ -48,6 +54,9 @@ def main():
     names = json.loads((folder / "reference/j48/sizes.json").read_text())
     table = pd.DataFrame({name: measure(folder / f"data/uci/{name}.parquet") for name in names}).T
     print(pd.concat([table, table.mean().to_frame("mean").T]).round(2).to_string())
+    for other in ("short", "CART"):
+        excess = table[f"{other} error"] - table["tree error"]
+        print(f"{other}: at worst {excess.max():+.2f} points ({excess.idxmax()})")
     for source in SOURCES:
         fewer = (table[f"{source} rules"] < table["leaves"]).sum()
         excess = table[f"{source} error"] - table["tree error"]
