@@ -77,6 +77,14 @@ def check_ccp_alpha(ccp_alpha: Any) -> float | str:
     return check_non_negative("ccp_alpha", ccp_alpha)
 
 
+def check_shrinkage(shrinkage: Any) -> float | None:
+    """A strength of hierarchical shrinkage; None if it is to be cross-validated."""
+    if isinstance(shrinkage, str):
+        check_choice("shrinkage", shrinkage, ("cv",))
+        return None
+    return check_non_negative("shrinkage", shrinkage)
+
+
 def check_confidence(value: Any) -> float:
     """The confidence level of error-based pruning."""
     if not (_is_float(value) and 0 < value <= 0.5):

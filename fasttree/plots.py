@@ -58,7 +58,9 @@ def member(model: Any, index: int) -> "TreeDisplay":
     index = check_integer("index", index, -n_trees, n_trees - 1) % n_trees
     title = f"Tree {index} of {model!r}"
     class_weight = getattr(getattr(model, "estimator", model), "class_weight", None)
-    diagram = build_diagram(fitted, index, title, class_weight, model._seen_values)
+    diagram = build_diagram(
+        fitted, index, title, class_weight, model._seen_values, model._shrinkage is not None
+    )
     return TreeDisplay(diagram, lambda X: fitted.schema.read(X, title))
 
 

@@ -12,6 +12,7 @@ from .._core.data.matrix import Matrix
 from .._data.multilabel import MultiLabel
 from .._data.schema import Schema
 from .._model.seen_values import NOTHING_KNOWN, SeenValues
+from .._model.shrinkage import Shrinkage, shrink_model
 from .._model.tree_model import TreeModel
 from .._tree.tree_arrays import TreeArrays
 from .base import BaseClassifier, BaseEstimator
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from .._files.contents import Contents
 
 _CONSTRAINTS_CHANGED = "_constraints_changed"  # in a file: monotonic_cst was set after the fit
+_SHRINKAGE = "shrinkage_"  # in a file: the strength to apply to its trees
 
 
 class BaseTreeModel(BaseEstimator):
@@ -33,6 +35,7 @@ class BaseTreeModel(BaseEstimator):
     _model: TreeModel
     _fitted_monotonic_cst: Any = None  # what every tree is known to obey
     _seen_values: SeenValues = NOTHING_KNOWN  # of the training rows, for printing
+    _shrinkage: Shrinkage | None = None
 
     # The attributes that a fit may set. A model file keeps the first two kinds, by these names.
     _saved_scalars: tuple[str, ...] = ()
@@ -165,6 +168,20 @@ class BaseTreeModel(BaseEstimator):
             self._model = replace(self._model, classes=classes)
         return self._model
 
+    def _get_unshrunk_model(self) -> TreeModel:
+        """The fitted model with its trees as they were grown."""
+        model, shrinkage = self._get_model(), self._shrinkage
+        return model if shrinkage is None else replace(model, trees=shrinkage.unshrunk.trees)
+
+    @property
+    def _shrinkage_strength(self) -> float:
+        return 0.0 if self._shrinkage is None else self._shrinkage.strength
+
+    def _set_model(self, unshrunk: TreeModel, strength: float) -> None:
+        """Predict with a model's trees, under this strength of hierarchical shrinkage."""
+        self._model = shrink_model(unshrunk, strength)
+        self._shrinkage = Shrinkage(strength, unshrunk) if strength else None
+
     def _get_multilabel(self) -> MultiLabel | None:
         return self._model.multilabel and self._get_model().multilabel
 
@@ -201,13 +218,13 @@ class BaseTreeModel(BaseEstimator):
         """The constraints on the next trees: this estimator's, or its ``estimator``'s."""
         return getattr(getattr(self, "estimator", self), "monotonic_cst", None)
 
-    def _set_fitted(self, model: TreeModel, **attributes: Any) -> None:
+    def _set_fitted(self, model: TreeModel, shrinkage: float = 0.0, **attributes: Any) -> None:
         """Become fitted. Nothing changes before this call, so a failed fit loses nothing."""
         with self._all_or_nothing():
             for stale in (*self._saved_scalars, *self._saved_arrays, *self._unsaved_attributes):
                 vars(self).pop(stale, None)
             vars(self).update({"_seen_values": NOTHING_KNOWN} | attributes)
-            self._model = model
+            self._set_model(model, shrinkage)
             if hasattr(self, "warm_start"):
                 self._fitted_monotonic_cst = copy.deepcopy(self._monotonic_cst())
             classes = model.multilabel or model.classes
@@ -216,10 +233,12 @@ class BaseTreeModel(BaseEstimator):
     def _to_contents(self) -> "Contents":
         from .._files.contents import Contents
 
-        model, state = self._get_model(), vars(self)
+        model, state = self._get_unshrunk_model(), vars(self)
         scalars = {name: state[name] for name in self._saved_scalars if name in state}
         arrays = {name: state[name] for name in self._saved_arrays if name in state}
         arrays |= self._seen_values.to_arrays()
+        if self._shrinkage is not None:
+            scalars[_SHRINKAGE] = self._shrinkage.strength
         current = self._monotonic_cst() if hasattr(self, "warm_start") else None
         if current is not None and not np.array_equal(self._fitted_monotonic_cst, current):
             scalars[_CONSTRAINTS_CHANGED] = 1.0
@@ -232,6 +251,9 @@ class BaseTreeModel(BaseEstimator):
     def _from_contents(self, contents: "Contents") -> None:
         contents = replace(contents, scalars=dict(contents.scalars), arrays=dict(contents.arrays))
         have_constraints_changed = contents.scalars.pop(_CONSTRAINTS_CHANGED, None)
+        strength = contents.scalars.pop(_SHRINKAGE, 0.0)
+        if strength and not (strength > 0 and hasattr(self, "shrink")):
+            raise ValueError(f"a {type(self).__name__} cannot have a shrinkage of {strength}")
         n_nodes = contents.trees[0].n_nodes if len(contents.trees) == 1 else None
         seen = SeenValues.pop_from(contents.arrays, len(contents.schema.features), n_nodes)
         if not contents.is_trusted:
@@ -239,7 +261,7 @@ class BaseTreeModel(BaseEstimator):
         model, attributes = self._load_model(contents)
         model = replace(model, multilabel=contents.multilabel)
         self._set_fitted(
-            model, **contents.scalars, **contents.arrays, **attributes, _seen_values=seen
+            model, strength, **contents.scalars, **contents.arrays, **attributes, _seen_values=seen
         )
         if "monotonic_cst" in contents.unsaved:
             self._fitted_monotonic_cst = contents.unsaved["monotonic_cst"]

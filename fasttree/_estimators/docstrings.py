@@ -29,6 +29,11 @@ _PARTS = {
         1, -1 or 0 for each column, or by column name: the prediction (of the second class's
         probability) may only rise with it, only fall, or is free. For one output or two
         classes, and for columns of numbers, times or ordered categories.""",
+    "shrinkage": """shrinkage : float or "cv", default=0.0
+        The strength of hierarchical shrinkage, in rows; see ``shrink``. "cv" picks the one with the
+        least log loss or squared error on rows that the trees did not see.""",
+    "shrinkage_": """shrinkage_ : float
+        The strength of hierarchical shrinkage that the model has.""",
     "table_parameters": """categorical_features : array-like, optional
         Names, positions or a mask of columns to take as categories whatever they hold, besides
         those that are categories by their dtype or as text.
@@ -46,6 +51,8 @@ _PARTS = {
         The fitted tree.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's fraction of the total decrease in impurity.
+    shrinkage_ : float
+        The strength of hierarchical shrinkage that the tree has.
     {table_attributes}""",
     "verbose": """verbose : bool or int, default=0
         Whether to show a progress bar. Needs tqdm.""",

@@ -9,7 +9,8 @@ from .._data.schema import infer_schema
 from .._data.targets import check_index_alignment
 from .._estimators.tree.builder import EncodedData
 from .._fit_data import FitData, read_labeled_rows, read_regression_rows
-from .._parameters import check_indices, resolve_seed
+from .._model.shrinkage import shrink_tree
+from .._parameters import check_indices, check_non_negative, resolve_seed
 from .._threads import count_threads
 from .._tree.tree import Tree
 from ._columns import Columns
@@ -93,13 +94,15 @@ class Table(Columns):
         Tree
         """
         data = self._read_fit_data(estimator, y, sample_weight)
+        strength = check_non_negative("shrinkage", estimator.shrinkage)
         columns = self._among_used(features)
         spec = estimator._make_spec(
             data, self._matrix.n_columns if columns is None else len(columns)
         )
         seed = resolve_seed(getattr(estimator, "random_state", None), spec.needs_seed)
         with self._encoded.builder(spec, data.rows, spec.sequential_layout(data.rows)) as builder:
-            return builder.grow(data.rows, seed, columns).tree
+            tree = builder.grow(data.rows, seed, columns).tree
+        return shrink_tree(tree, strength) if strength else tree
 
     def grow_from_gradients(
         self,

@@ -34,6 +34,7 @@ _UNSUPPORTED_VALUES = {
     "ccp_alpha": ("cv", "cv_1se"),
     "class_weight": ("balanced_subsample",),
     "criterion": ("absolute_error", "poisson"),
+    "shrinkage": ("cv",),
 }
 
 

@@ -68,9 +68,10 @@ def fit_tree(
     """Fit the model in place."""
     max_features = resolve_max_features(model.max_features, len(summary.schema.used_columns))
     seed = resolve_seed(model.random_state, max_features < len(summary.schema.used_columns))
+    strength = check_non_negative("shrinkage", model.shrinkage)
     (tree,) = _grow(model, False, frame, summary, [seed])
     fitted = TreeModel(summary.schema, (tree,), summary.classes)
-    model._set_fitted(fitted, ccp_alpha_=float(model.ccp_alpha))
+    model._set_fitted(fitted, strength, ccp_alpha_=float(model.ccp_alpha))
 
 
 def fit_forest(
@@ -82,9 +83,10 @@ def fit_forest(
     n_trees = check_integer("n_estimators", model.n_estimators, 1, MAX_TREES)
     check_bool("bootstrap", model.bootstrap)
     seeds = [seed + 1 for seed in draw_seeds(model.random_state, n_trees)]
+    strength = check_non_negative("shrinkage", model.shrinkage)
     grown = _grow(model, True, frame, summary, seeds)
     with progress(grown, n_trees, model.verbose) as trees:
-        model._set_fitted(TreeModel(summary.schema, tuple(trees), summary.classes))
+        model._set_fitted(TreeModel(summary.schema, tuple(trees), summary.classes), strength)
 
 
 def _grow(

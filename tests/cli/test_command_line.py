@@ -380,4 +380,4 @@ def test_consecutive_years_are_not_row_numbers():
     table = {"year": years, "row": years - 1979, "user_id": years, "y": 2.5 * years}
     out = " ".join(succeed("fit", write(table), "-t", "y", "--folds=0").out.split())
     assert "Using 1 of 3 columns, and 40 of 40 rows. --use keeps a column that is left out" in out
-    assert "year <= 1999.5" in out
+    assert "year <= 1999 " in out

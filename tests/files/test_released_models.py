@@ -180,6 +180,20 @@ def test_a_file_of_format_4_keeps_several_labels():
     assert found == json.loads((FOLDER / "controls" / "labels-4.json").read_text())
 
 
+def fit_shrunk_tree():
+    return fit(ft.DecisionTreeClassifier(max_depth=4, shrinkage=12.5))
+
+
+def record_with_text(model):
+    return record(model) | {"conditions": [list(rule.conditions) for rule in model.to_rules()]}
+
+
+def test_a_file_of_format_4_keeps_shrinkage_and_how_its_tree_prints():
+    model = ft.load(FOLDER / "controls" / "shrunk-4.model")
+    expected = json.loads((FOLDER / "controls" / "shrunk-4.json").read_text())
+    assert (model.shrinkage_, record_with_text(model)) == (12.5, expected)
+
+
 def test_every_estimator_has_a_file_of_the_current_format():
     kept = {path.stem for path in FOLDER.glob(f"{VERSION}/*.ftree")}
     assert kept == {cls.__name__ for cls in ESTIMATORS}
@@ -200,6 +214,7 @@ if __name__ == "__main__":
         ("vector-4", fit_with_vector_leaves, record),
         ("generated-4", fit_with_generated_features, record_orders),
         ("packed-4", fit_with_vector_leaves, record),
+        ("shrunk-4", fit_shrunk_tree, record_with_text),
         ("forest-4", fit_calibrated_forest, record_intervals),
     ]:
         if not (path := FOLDER / "controls" / f"{name}.model").exists():

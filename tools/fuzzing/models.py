@@ -53,6 +53,8 @@ def _models_and_data():
         (ft.RandomForestClassifier(**forest, **out_of_bag, **CATEGORICAL), NUMBERS, CLASSES),
         (ft.RandomForestRegressor(**forest, keep_targets=True), NUMBERS, VALUES),
         (ft.ExtraTreesClassifier(**forest), TABLE, VALUES > 1),
+        (ft.DecisionTreeClassifier(max_depth=3, shrinkage=5), NUMBERS, CLASSES),
+        (ft.RandomForestRegressor(**forest, shrinkage=5), NUMBERS, VALUES),
         (ft.ExtraTreesRegressor(**forest, **CATEGORICAL, keep_targets=True), NUMBERS, VALUES),
         (ft.BaggingClassifier(c45, **few), NUMBERS, CLASSES),
         (ft.BaggingRegressor(ft.DecisionTreeRegressor(max_depth=2), **few), NUMBERS, VALUES),

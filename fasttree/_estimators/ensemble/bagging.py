@@ -9,6 +9,7 @@ from ..._fit_data import FitData
 from ..._parameters import check_bool, resolve_max_features, resolve_max_samples
 from ..base import BaseClassifier, BaseRegressor
 from ..docstrings import documented
+from ..shrinkage import get_strength, shrink
 from ..tree.base import BaseDecisionTree
 from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .base import BaseEnsemble
@@ -26,9 +27,11 @@ _PARAMETERS = """n_estimators : int, default=10
     bootstrap_features : bool, default=False
         Whether columns are. One that is drawn twice counts once.
     {sampling}
+    {shrinkage}
     {table_parameters}"""
 
 _ATTRIBUTES = """{ensemble_attributes}
+    {shrinkage_}
     oob_score_ : float
         With ``oob_score``, the ``score`` of the rows that some tree left out."""
 
@@ -42,6 +45,9 @@ class BaseBagging(BaseEnsemble):
     bootstrap: bool
     bootstrap_features: bool
     oob_score_: float
+
+    shrink = shrink
+    shrinkage_ = property(get_strength)
 
     _saved_scalars = ("oob_score_",)
     _unsaved_attributes = UNSAVED_ATTRIBUTES
@@ -59,6 +65,7 @@ class BaseBagging(BaseEnsemble):
         random_state: "int | np.random.RandomState | None" = None,
         warm_start: bool = False,
         verbose: int = 0,
+        shrinkage: float | str = 0.0,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,
     ) -> None:

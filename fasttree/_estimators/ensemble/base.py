@@ -17,6 +17,7 @@ from ..._tree.tree import Tree
 from ..base import BaseClassifier
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
+from ..shrinkage import check_member_shrinkage
 from ..tree.base import BaseDecisionTree
 from .sampling import RandomSample
 
@@ -54,7 +55,8 @@ class BaseEnsemble(BaseTreeModel):
     @property
     def estimators_(self) -> list[BaseDecisionTree]:
         """Each tree as an estimator of its own, which reads the same tables as the ensemble."""
-        template, model = self.estimator_, self._get_model()
+        template, model = self.estimator_, self._get_unshrunk_model()
+        template.shrinkage = self._shrinkage_strength
         alpha = getattr(template, "ccp_alpha", 0.0)
         alpha = math.nan if isinstance(alpha, str) else float(alpha)
         attributes: dict[str, Any] = dict.fromkeys(template._saved_scalars, alpha)
@@ -62,7 +64,7 @@ class BaseEnsemble(BaseTreeModel):
         members = [copy.copy(template) for _ in model.trees]
         for member, tree in zip(members, model.trees, strict=True):
             own = TreeModel(model.schema, (tree,), model.classes, multilabel=model.multilabel)
-            member._set_fitted(own, **attributes)
+            member._set_fitted(own, self._shrinkage_strength, **attributes)
         return members
 
     @documented()
@@ -101,6 +103,8 @@ class BaseEnsemble(BaseTreeModel):
                 f"estimator must be a fasttree {task} tree; "
                 f"got {type(estimator).__module__.partition('.')[0]}'s {estimator!r}"
             )
+        advice = "set it on the ensemble" if hasattr(self, "shrink") else "AdaBoost has none"
+        check_member_shrinkage(estimator, advice)
         member: BaseDecisionTree = type(estimator)(**estimator.get_params())
         return member
 

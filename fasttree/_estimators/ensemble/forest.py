@@ -15,6 +15,7 @@ from ..._model.tree_model import TreeModel
 from ..._parameters import check_bool, check_non_negative, check_quantiles, resolve_max_samples
 from ..base import BaseClassifier, BaseRegressor, ClassWeight
 from ..docstrings import documented
+from ..shrinkage import get_strength, shrink
 from ..tree.base import BaseDecisionTree
 from ..tree.cart import Constraints, DecisionTreeClassifier, DecisionTreeRegressor
 from .base import BaseEnsemble
@@ -36,10 +37,12 @@ _PARAMETERS = """{max_depth}
     {sampling}
     ccp_alpha : float, default=0.0
         Cost-complexity pruning for each tree.
+    {shrinkage}
     {monotonic_cst}
     {table_parameters}"""
 
 _ATTRIBUTES = """{ensemble_attributes}
+    {shrinkage_}
     oob_importances_, oob_importances_std_ : ndarray of shape (n_features_in_,)
         With ``oob_importance``, how much a tree's {loss} on the rows that it did not
         see rises when the column is shuffled among them: the mean over the trees, and the standard
@@ -120,6 +123,9 @@ class ForestClassifier(BaseEnsemble, BaseClassifier):
     bootstrap: bool
     oob_score_: float
 
+    shrink = shrink
+    shrinkage_ = property(get_strength)
+
     _saved_scalars, _saved_arrays = ("oob_score_",), IMPORTANCES
     _unsaved_attributes = UNSAVED_ATTRIBUTES
 
@@ -158,6 +164,9 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
     bootstrap: bool
     keep_targets: bool
     oob_score_: float
+
+    shrink = shrink
+    shrinkage_ = property(get_strength)
 
     _leaf_targets: LeafTargets | None = None
     _saved_scalars = ("oob_score_",)
@@ -288,6 +297,7 @@ class RandomForestClassifier(ForestClassifier):
         warm_start: bool = False,
         verbose: int = 0,
         ccp_alpha: float = 0.0,
+        shrinkage: float | str = 0.0,
         monotonic_cst: Constraints = None,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,
@@ -332,6 +342,7 @@ class RandomForestRegressor(ForestRegressor):
         warm_start: bool = False,
         verbose: int = 0,
         ccp_alpha: float = 0.0,
+        shrinkage: float | str = 0.0,
         monotonic_cst: Constraints = None,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,
@@ -377,6 +388,7 @@ class ExtraTreesClassifier(ForestClassifier):
         warm_start: bool = False,
         verbose: int = 0,
         ccp_alpha: float = 0.0,
+        shrinkage: float | str = 0.0,
         monotonic_cst: Constraints = None,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,
@@ -421,6 +433,7 @@ class ExtraTreesRegressor(ForestRegressor):
         warm_start: bool = False,
         verbose: int = 0,
         ccp_alpha: float = 0.0,
+        shrinkage: float | str = 0.0,
         monotonic_cst: Constraints = None,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,

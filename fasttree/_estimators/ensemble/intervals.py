@@ -17,7 +17,7 @@ from ..._core.data.matrix import Matrix
 from ..._core.ensemble.tree_spreads import predict_with_spreads
 from ..._data.schema import Schema
 from ..._data.validation.scheme import ValidationScheme
-from ..._fit_data import Dataset
+from ..._fit_data import Dataset, matrix_columns
 from ..._model.intervals import Calibration, Floats, check_coverage
 from ..._model.tree_model import TreeModel
 from ..._threads import thread_map
@@ -113,6 +113,8 @@ class CalibrationPlan:
 def predict_interval(forest: Any, X: Any, coverage: Any) -> Floats:
     """The lower and upper ends, by row."""
     model = forest._get_model()
+    if forest._shrinkage is not None:  # the calibration is of the trees as they were grown
+        model = forest._shrinkage.unshrunk
     coverage = check_coverage(coverage, model.n_scores)
     if (calibration := Calibration.from_arrays(vars(forest))) is None:
         raise ValueError(_NOT_CALIBRATED)
@@ -141,11 +143,8 @@ def _choose_folds(
 
 def _find_training_columns(schema: Schema) -> NDArray[np.int32] | None:
     """Each feature's column in the training matrix; None if that has them all."""
-    if len(used := schema.used_columns) == len(schema.features):
-        return None
-    columns = np.zeros(len(schema.features), np.int32)
-    columns[used] = np.arange(len(used))
-    return columns
+    has_all = len(schema.used_columns) == len(schema.features)
+    return None if has_all else matrix_columns(schema).astype(np.int32)
 
 
 def _predict_rows(

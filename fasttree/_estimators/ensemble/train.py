@@ -1,5 +1,6 @@
 """The fit of forests and bagging: trees that grow in parallel, each on its own sample."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,14 +9,19 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..._data.validation.scheme import ValidationScheme
 from ..._fit_data import Dataset, FitData
 from ..._model.quantiles import LeafTargets
+from ..._model.seen_values import scan_training_columns
+from ..._model.shrinkage import shrink_model
 from ..._model.tree_model import TreeModel
-from ..._parameters import MAX_TREES, check_bool, check_integer, draw_seeds
+from ..._parameters import MAX_TREES, check_bool, check_integer, check_shrinkage, draw_seeds
 from ..._progress import progress
 from ..._threads import count_threads
 from ..._tree.tree import Tree
+from ..shrinkage_search import StrengthSearch, iter_folds
 from ..tree.builder import EncodedData, TreeBuilder
 from ..warm_start import check_warm_start, warn_no_new_trees
 from . import oob
@@ -32,6 +38,7 @@ from .sampling import (
 from .workers import Workers
 
 _MIN_ROWS_FOR_THREADS = 256  # a smaller tree takes less time than handing over the GIL
+_OUT_OF_BAG_FRACTION = 0.37  # of the trees, for a row; a fold is predicted by as many
 
 # The attributes that only some fits set, and that a model file does not keep.
 UNSAVED_ATTRIBUTES = "oob_prediction_", "oob_decision_function_", "_row_samples", "_leaf_targets"
@@ -53,6 +60,7 @@ class BaggingParams:
 def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> None:
     """Fit the ensemble. After Ctrl-C it keeps the trees that were finished."""
     n_trees = check_integer("n_estimators", ensemble.n_estimators, 1, MAX_TREES)
+    strength = check_shrinkage(ensemble.shrinkage)
     trees = _trees_to_keep(ensemble, X, data, n_trees, params)
     n_kept = len(trees)
     grower = _ParallelGrower(ensemble, data, params, draw_seeds(ensemble.random_state, n_trees))
@@ -71,18 +79,22 @@ def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> N
                 trees.append(tree)
             temporary_trees = list(new_trees)
         model = make_model(tuple(trees))
-        attributes = _evaluate_out_of_bag(ensemble, X, data, model, grower, samples)
+        if strength is None:
+            strength = _choose_shrinkage(data, trees, grower, samples, ensemble.n_jobs)
+        attributes = _evaluate_out_of_bag(ensemble, X, data, model, grower, samples, strength)
+        seen = scan_training_columns(model, data.rows)
+        attributes["_seen_values"] = seen & ensemble._seen_values if n_kept else seen
         if plan:
             attributes |= plan.calibrate(model, temporary_trees, ensemble.n_jobs)
         if params.keep_targets:
             attributes["_leaf_targets"] = _find_leaf_targets(ensemble, X, model, grower.rows)
             if not attributes["_leaf_targets"].is_valid():
                 raise ValueError("X was changed during fit, so keep_targets cannot place its rows")
-        ensemble._set_fitted(model, _row_samples=samples, **attributes)
+        ensemble._set_fitted(model, strength, _row_samples=samples, **attributes)
     except KeyboardInterrupt:
         if len(trees) > n_kept:
             model = make_model(tuple(trees))
-            ensemble._set_fitted(model, _row_samples=samples[: len(trees)])
+            ensemble._set_fitted(model, strength or 0.0, _row_samples=samples[: len(trees)])
         raise
 
 
@@ -97,6 +109,7 @@ class _ParallelGrower:
         self.rows = with_member_class_weight(member, data, data.rows)
         self._n_jobs, self._verbose = ensemble.n_jobs, ensemble.verbose
         spec = member._make_spec(data, params.n_features or self.rows.matrix.n_columns)
+        self.criterion = spec.criterion
         encoded = EncodedData(data.schema, self.rows.matrix, ensemble.n_jobs)
         self._make_builder = encoded.builder_factory(spec, self.rows)
 
@@ -139,7 +152,7 @@ def _trees_to_keep(
     """Those of an earlier fit, under ``warm_start``."""
     if not (check_bool("warm_start", ensemble.warm_start) and ensemble._is_fitted):
         return []
-    model = ensemble._model
+    model = ensemble._get_unshrunk_model()
     if n_trees < len(model.trees):
         raise ValueError(f"n_estimators is {n_trees}, but {len(model.trees)} trees are fitted")
     check_warm_start(ensemble, data)
@@ -178,6 +191,31 @@ def _are_same_rows(rows: Dataset, kept: Sequence[RandomSample | None]) -> bool:
     return all(s and (s.n_eligible, s.source) == (n_eligible, source) for s in kept)
 
 
+def _choose_shrinkage(
+    data: FitData,
+    trees: Sequence[Tree],
+    grower: _ParallelGrower,
+    samples: Sequence[RandomSample | None],
+    n_jobs: int | None,
+) -> float:
+    """By out-of-bag rows if those are independent of a tree's own; otherwise by folds."""
+    seed, own = grower.seeds[0], list(filter(None, samples))
+    rows = replace(grower.rows, groups=oob.find_groups(data.rows))
+    has_out_of_bag = _are_same_rows(rows, samples) and not with_groups_held_out(own, rows)
+    per_fold = samples[-math.ceil(_OUT_OF_BAG_FRACTION * len(samples)) :]
+
+    def hold_out(scheme: ValidationScheme) -> Iterator[tuple[Tree, NDArray[np.bool_]]]:
+        if has_out_of_bag and scheme.method == "random":
+            yield from zip(trees, (~sample.in_bag(rows) for sample in own), strict=True)
+            return
+        folds = [FoldSample(f, like) for f in iter_folds(rows, scheme, seed) for like in per_fold]
+        with grower.grow((), 0, folds) as temporary:
+            yield from zip(temporary, (sample.is_held_out for sample in folds), strict=True)
+
+    search = StrengthSearch(data.schema, rows, grower.criterion, seed, n_jobs)
+    return search.choose(data.rows.validation_scheme(), hold_out)
+
+
 def _evaluate_out_of_bag(
     ensemble: Any,
     X: Any,
@@ -185,6 +223,7 @@ def _evaluate_out_of_bag(
     model: TreeModel,
     grower: _ParallelGrower,
     row_samples: Sequence[RandomSample | None],
+    shrinkage: float,
 ) -> dict[str, Any]:
     """Compute the ``oob_`` attributes that were asked for. Asking never changes the model."""
     if not (ensemble.oob_score or grower.params.oob_importance):
@@ -196,7 +235,7 @@ def _evaluate_out_of_bag(
         # The model's own trees have all seen most groups, so others are grown for the purpose.
         with grower.grow(grouped_samples, 0) as trees:
             model, samples = replace(model, trees=tuple(trees)), grouped_samples
-    matrix = model.read(X, type(ensemble).__name__)
+    model, matrix = shrink_model(model, shrinkage), model.read(X, type(ensemble).__name__)
     arguments = model, matrix, rows, samples, model.count_threads(len(rows.y), ensemble.n_jobs)
     attributes = oob.predict_and_score(*arguments) if ensemble.oob_score else {}
     if grower.params.oob_importance:

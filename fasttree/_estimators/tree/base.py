@@ -1,7 +1,7 @@
 """The base classes of estimators of a single tree."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -16,6 +16,7 @@ from ..._data.targets import (
     read_labels,
     read_regression_target,
 )
+from ..._data.validation.scheme import ValidationScheme
 from ..._data.weights import apply_partial_class_weight, read_weights
 from ..._fit_data import (
     Dataset,
@@ -34,6 +35,7 @@ from ..._parameters import (
     check_integer,
     check_non_negative,
     check_optional_integer,
+    check_shrinkage,
     resolve_seed,
 )
 from ..._pickling import pickled_by_name
@@ -46,7 +48,9 @@ from ..._tree.tree_arrays import TreeArrays
 from ..base import BaseClassifier, BaseRegressor
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented, documented_as
-from .builder import EncodedData, TreeSpec
+from ..shrinkage import get_strength, shrink
+from ..shrinkage_search import StrengthSearch, iter_folds
+from .builder import EncodedData, TreeBuilder, TreeSpec
 from .display import VIEW_OPTIONS, TreeDisplay
 from .grafting import graft, graft_seen_values
 
@@ -78,6 +82,10 @@ class BaseDecisionTree(BaseTreeModel):
     """An estimator of one tree. Every method that prunes or edits it returns a new estimator."""
 
     max_depth: int | None
+    shrinkage: float | str = 0.0
+
+    shrink = shrink
+    shrinkage_ = property(get_strength)
 
     @property
     def tree_(self) -> Tree:
@@ -96,7 +104,8 @@ class BaseDecisionTree(BaseTreeModel):
                 f"got {tree.n_features} and {tree.n_values}"
             )
         check_trees(TreeArrays.of([tree]), self._schema, self._model.classes is not None)
-        self._set_tree(tree)
+        if tree is not old:
+            self._set_tree(tree, 0.0)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -245,7 +254,8 @@ class BaseDecisionTree(BaseTreeModel):
         """Replace a node by a subtree of this or another model.
 
         Columns are matched by name, and categories and classes by value. The subtree keeps its
-        own predictions; its weights are scaled to those of the node that it replaces.
+        own predictions; its weights are scaled to those of the node that it replaces. Any shrinkage
+        is undone first, and this model's is then applied to the whole tree.
 
         Parameters
         ----------
@@ -261,7 +271,7 @@ class BaseDecisionTree(BaseTreeModel):
         estimator
             A new model, with its nodes numbered afresh.
         """
-        model = self._get_model()
+        model = self._get_unshrunk_model()
         if not isinstance(source, BaseDecisionTree):
             raise TypeError(f"source must be a fitted fasttree tree; got {type(source).__name__}")
         for each in (self, source):
@@ -269,7 +279,7 @@ class BaseDecisionTree(BaseTreeModel):
         node = check_integer("node", node, 0, self.tree_.n_nodes - 1)
         root = check_integer("source_node", source_node, 0, source.tree_.n_nodes - 1)
         grafted = copy.copy(self)
-        grafted._model = graft(model, node, source._get_model(), root)
+        grafted._set_model(graft(model, node, source._get_unshrunk_model(), root), self.shrinkage_)
         grafted._seen_values = graft_seen_values(
             self._seen_values, model.schema, source._seen_values, source._model, root
         )
@@ -352,6 +362,7 @@ class BaseDecisionTree(BaseTreeModel):
         model = self
         if not X is y is sample_weight is None:
             unpruned = {"ccp_alpha": 0.0} if hasattr(self, "ccp_alpha") else {}
+            unpruned |= {"shrinkage": 0.0} if "shrinkage" in self._defaults() else {}
             params = copy.deepcopy(self.get_params()) | unpruned  # a fit may advance random_state
             model = copy.copy(self).set_params(**params).fit(X, y, sample_weight)
         alphas, impurities = cost_complexity.path(model.tree_)
@@ -368,13 +379,32 @@ class BaseDecisionTree(BaseTreeModel):
         rows = data.rows
         spec = self._make_spec(data, rows.matrix.n_columns)
         seed = resolve_seed(getattr(self, "random_state", None), spec.needs_seed)
+        strength = check_shrinkage(self.shrinkage)
         encoded = EncodedData(data.schema, rows.matrix, self.n_jobs)
         with encoded.builder(spec, rows, spec.layout) as builder:
             tree, attributes, _ = builder.grow(rows, seed)
+            if strength is None:
+                builder.keep_choices(attributes)
+                strength = self._cross_validate_shrinkage(data, builder, spec.criterion, seed)
         model = TreeModel(data.schema, (tree,), data.classes, multilabel=rows.multilabel)
         seen = scan_training_splits(model, rows, self.n_jobs)
-        self._set_fitted(model, **attributes, _seen_values=seen)
+        self._set_fitted(model, strength, **attributes, _seen_values=seen)
         return self
+
+    def _cross_validate_shrinkage(
+        self, data: FitData, builder: TreeBuilder, criterion: str, seed: int
+    ) -> float:
+        random_state = getattr(self, "random_state", None)
+        fold_seed = seed or resolve_seed(random_state, random_state is not None)
+
+        def grow_folds(scheme: ValidationScheme) -> Iterator[tuple[Tree, NDArray[np.bool_]]]:
+            weights = np.ones(len(data.rows.y)) if data.rows.weights is None else data.rows.weights
+            for is_held_out in iter_folds(data.rows, scheme, fold_seed):
+                training = replace(data.rows, weights=weights * ~is_held_out)
+                yield builder.grow(training, seed).tree, is_held_out
+
+        search = StrengthSearch(data.schema, data.rows, criterion, fold_seed, self.n_jobs)
+        return search.choose(data.rows.validation_scheme(), grow_folds)
 
     def _are_valid_attributes(self, contents: "Contents") -> bool:
         return len(contents.trees) == 1 and contents.scalars.keys() == set(self._saved_scalars)
@@ -386,14 +416,22 @@ class BaseDecisionTree(BaseTreeModel):
     def _pruned_to(self, tree: Tree) -> Self:
         """A copy of the estimator, given its tree with some subtrees collapsed."""
         nodes = match_pruned_nodes(tree.parent, tree.first_child, self.tree_.first_child)
+        if self._shrinkage is not None:  # a node's shrunk value depends only on those above it
+            keep = np.zeros(self.tree_.n_nodes, bool)
+            keep[nodes] = tree.kind != Tree.LEAF
+            tree = edits.collapse(self._unshrunk_tree, keep)
         pruned = copy.copy(self)
-        pruned._set_tree(tree)
+        pruned._set_tree(tree, self.shrinkage_)
         pruned._seen_values = self._seen_values.of_nodes(nodes)
         return pruned
 
-    def _set_tree(self, tree: Tree) -> None:
-        """Take a valid tree, whose nodes need not be those of the last."""
-        self._model = replace(self._model, trees=(tree,))
+    @property
+    def _unshrunk_tree(self) -> Tree:
+        return self._get_unshrunk_model().trees[0]
+
+    def _set_tree(self, tree: Tree, strength: float) -> None:
+        """Take a valid tree, whose nodes need not be those of the last, and shrink it."""
+        self._set_model(replace(self._model, trees=(tree,)), strength)
         self._seen_values = self._seen_values.by_column()
 
     def _read_rows(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
@@ -418,7 +456,9 @@ class BaseDecisionTree(BaseTreeModel):
         from ..._export.diagram import build_diagram
 
         model, class_weight = self._get_model(), getattr(self, "class_weight", None)
-        return build_diagram(model, 0, repr(self), class_weight, self._seen_values)
+        return build_diagram(
+            model, 0, repr(self), class_weight, self._seen_values, self._shrinkage is not None
+        )
 
     def _display(self) -> TreeDisplay:
         return TreeDisplay(self._diagram(), self._read)
@@ -467,7 +507,7 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
             A new model.
         """
         self._check_one_label("prune_error_based")
-        tree, level = self.tree_, check_confidence(confidence)
+        tree, level = self._unshrunk_tree, check_confidence(confidence)
         raising = check_bool("subtree_raising", subtree_raising)
         if X is y is sample_weight is None:
             weights = as_count_weights(tree.weight, tree.n_samples[0], tree.weight[0])
@@ -483,10 +523,9 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         )
         if not raised:
             return self._pruned_to(tree)
+        tree = self._break_class_ties(pruning.recount(tree, rows.matrix, targets), y, len(rows.y))
         edited = copy.copy(self)
-        edited._set_tree(
-            self._break_class_ties(pruning.recount(tree, rows.matrix, targets), y, len(rows.y))
-        )
+        edited._set_tree(tree, self.shrinkage_)
         return edited
 
     def simplify_rules(
@@ -530,7 +569,14 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
         max_rules = check_optional_integer("max_rules", max_rules, 1)
         rows = self._read_known_classes(X, y, sample_weight)
         return build_rule_list(
-            self.tree_, self._schema, self.classes_, rows, level, self.n_jobs, max_rules, exact
+            self._unshrunk_tree,
+            self._schema,
+            self.classes_,
+            rows,
+            level,
+            self.n_jobs,
+            max_rules,
+            exact,
         )
 
     def _read_known_classes(self, X: Any, y: Any, sample_weight: Any) -> Dataset:

@@ -48,6 +48,10 @@ class TreeSpec:
         """Grow a tree on the training rows, under any weights. It numbers only the used columns."""
         raise NotImplementedError
 
+    def with_choices(self, attributes: dict[str, float]) -> "TreeSpec":
+        """A spec that takes what a fit chose by cross-validation as given."""
+        return self
+
     def parallel_layout(self) -> Layout:
         """The layout for many trees at once, which must not need a sorted copy each."""
         return self.layout or ("ranks" if self.is_binary else None)
@@ -96,6 +100,10 @@ class TreeBuilder:
             # Siblings may be swapped, so the rows are no longer in the order of the leaves.
             tree, row_order = tree_with_category_sets(tree, self._schema), None
         return GrownTree(tree, attributes, row_order)
+
+    def keep_choices(self, attributes: dict[str, float]) -> None:
+        """Grow later trees with what an earlier one chose by cross-validation."""
+        self._spec = self._spec.with_choices(attributes)
 
     def grow_member(
         self, rows: Dataset, seed: int, features: NDArray[np.intp] | None = None

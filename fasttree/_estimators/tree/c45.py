@@ -49,7 +49,8 @@ class C45Classifier(BaseTreeClassifier):
         or by gain ratio with no penalty, as before release 8.
     {max_depth}
     random_state : int or RandomState, optional
-        Seeds the rows held out for reduced-error pruning. None is the same as 0.
+        Seeds the rows held out for reduced-error pruning and for ``shrinkage``. None is as 0.
+    {shrinkage}
     {table_parameters}
     {class_weight}
 
@@ -84,6 +85,7 @@ class C45Classifier(BaseTreeClassifier):
         threshold_criterion: str = "gain",
         max_depth: int | None = None,
         random_state: "int | np.random.RandomState | None" = None,
+        shrinkage: float | str = 0.0,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,
         class_weight: Mapping[Any, float] | str | None = None,

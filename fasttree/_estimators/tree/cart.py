@@ -1,5 +1,6 @@
 """CART: binary trees with exact splits."""
 
+import copy
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -44,13 +45,14 @@ _PARAMETERS = """splitter : {"best", "random"}, default="best"
         How many columns to draw at random for each split. If none of them can split the node,
         the others are tried.
     random_state : int or RandomState, optional
-        Seeds those draws, and the folds of ``ccp_alpha``. If nothing is drawn, None is as 0.
+        Seeds those draws, and any folds. If nothing is drawn, None is as 0.
     ccp_alpha : float, "cv" or "cv_1se", default=0.0
         Prune the subtrees that remove no more impurity than this for each leaf that they add.
         "cv" picks the value with the least cross-validated loss (the Brier score, for classes), and
         "cv_1se" the largest whose loss is within one standard error of that.
     n_folds : int, default=10
         The number of folds for that choice.
+    {shrinkage}
     {monotonic_cst}
     {table_parameters}"""
 
@@ -108,6 +110,12 @@ class CartSpec(TreeSpec):
         rules = stopping_rules(self._estimator, n_rows)
         rules["min_impurity_decrease"] /= self._impurity_scale
         return rules
+
+    def with_choices(self, attributes: dict[str, float]) -> TreeSpec:
+        """A spec with the alpha that a fit chose."""
+        fixed = copy.copy(self)
+        fixed._alpha = attributes["ccp_alpha_"]
+        return fixed
 
     def _cross_validate_alpha(
         self, tree: Tree, splitter: Splitter, rows: Dataset, seed: int
@@ -211,6 +219,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float | str = 0.0,
         n_folds: int = 10,
+        shrinkage: float | str = 0.0,
         monotonic_cst: Constraints = None,
         categorical_features: Selection = None,
         n_jobs: int | None = None,
@@ -277,6 +286,7 @@ class DecisionTreeRegressor(BaseTreeRegressor):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float | str = 0.0,
         n_folds: int = 10,
+        shrinkage: float | str = 0.0,
         monotonic_cst: Constraints = None,
         categorical_features: Selection = None,
         n_jobs: int | None = None,

@@ -45,6 +45,7 @@ class ID3Classifier(BaseTreeClassifier):
     min_weight_fraction_leaf : float, default=0.0
         The minimum fraction of the total weight in each branch that has rows. With ``grouping`` a
         branch also needs the weight of two rows.
+    {shrinkage}
     {table_parameters}
     {class_weight}
 
@@ -78,6 +79,7 @@ class ID3Classifier(BaseTreeClassifier):
         good_error: float = 0.05,
         max_depth: int | None = None,
         min_weight_fraction_leaf: float = 0.0,
+        shrinkage: float | str = 0.0,
         categorical_features: Collection[Any] | None = None,
         n_jobs: int | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
