@@ -29,7 +29,7 @@ ARCHIVES = Path(__file__).parents[1] / "models" / "pickles"
 # Keys of the model file, which docs/model-files.md specifies.
 FILE_KEYS = {"_gains", "_round_ends", "_validation", "_is_logarithmic", "_constraints_changed"}
 FILE_KEYS |= {"_interval_knots", "_interval_quantiles", "_interval_trees", "_interval_values"}
-FILE_KEYS |= {"_leaves", "_targets", "_target_weights"}
+FILE_KEYS |= {"_leaves", "_targets", "_target_weights", "_interval_spreads"}
 FILE_KEYS |= {"_complete_columns", "_integer_columns", "_splits_with_missing"}
 # Their pickles name other code's private modules and attributes, or a class or function as such.
 FOREIGN = {"subclass", "subclass with __setstate__", "references", "nested"}

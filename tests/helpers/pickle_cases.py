@@ -186,7 +186,6 @@ RESULT_ATTRIBUTES = {
 
 def _summarize_estimator(model, X):
     methods = "predict", "predict_proba", "apply"
-    methods += ("predict_quantiles",) * getattr(model, "keep_targets", False)
     attributes = (
         *("classes_", "feature_names_in_", "ignored_features_", "feature_importances_", "n_iter_"),
         *("oob_score_", "oob_prediction_", "oob_importances_", "ccp_alpha_", "validation_loss_"),
@@ -195,6 +194,8 @@ def _summarize_estimator(model, X):
     model.predict({name: column[0] for name, column in X.items()})
     found = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
     found |= {name: getattr(model, name) for name in attributes if hasattr(model, name)}
+    if getattr(model, "keep_targets", False):  # what that method gave when the pickles were kept
+        found["predict_interval"] = model.predict_quantiles(X, [(1 - 0.9) / 2, 1 - (1 - 0.9) / 2])
     if hasattr(model, "added"):
         found["added"] = model.added["itself"] is model
     return summarize(found)
