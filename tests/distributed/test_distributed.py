@@ -78,6 +78,7 @@ def test_a_full_tree_is_that_of_one_machine(bundle_bytes, task, weight):
         ("values", {"min_weight_fraction_leaf": 0.02}),
         ("values", {"min_impurity_decrease": 0.002}),
         ("three", {"ccp_alpha": 0.003}),
+        ("two", {"shrinkage": 20, "max_depth": 4}),
         ("values", {"categorical_features": ["day"], "max_depth": 4}),
     ],
 )
@@ -382,6 +383,7 @@ def test_the_model_is_an_ordinary_one(tmp_path):
     [
         (ft.DecisionTreeClassifier(splitter="random"), "splitter"),
         (ft.DecisionTreeClassifier(ccp_alpha="cv"), "ccp_alpha"),
+        (ft.RandomForestClassifier(shrinkage="cv"), "shrinkage"),
         (ft.DecisionTreeClassifier(max_leaf_nodes=8), "max_leaf_nodes"),
         (ft.DecisionTreeRegressor(monotonic_cst=np.array([1, 0])), "monotonic_cst"),
         (ft.DecisionTreeRegressor(criterion="absolute_error"), "criterion"),

@@ -121,6 +121,7 @@ class ForestClassifier(BaseEnsemble, BaseClassifier):
     """A forest whose trees' class probabilities are averaged."""
 
     bootstrap: bool
+    shrinkage: float | str
     oob_score_: float
 
     shrink = shrink
@@ -163,6 +164,7 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
 
     bootstrap: bool
     keep_targets: bool
+    shrinkage: float | str
     oob_score_: float
 
     shrink = shrink

@@ -295,6 +295,7 @@ class BaseDecisionTree(BaseTreeModel):
             the same, except where C4.5 averages several leaves for a row with a missing value.
         """
         tree, model = self.tree_, self._model
+        predictions: NDArray[Any]
         if model.multilabel is not None:
             predictions = model.multilabel.best_classes(tree.value)
         else:
