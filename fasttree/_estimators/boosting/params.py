@@ -27,6 +27,7 @@ from ..._tree.ordinal import count_unordered
 from .interactions import FeatureInteractions, resolve_interaction_cst
 from .objectives import Objective
 from .scoring import is_loss
+from .screening import count_selected_features
 
 MAX_BINS = 255
 MAX_ROUNDS, MAX_LEAVES = 1_000_000, 16_384
@@ -172,6 +173,7 @@ class BoostingParams:
     tol: float = 0.0  # the improvement that is a reason to go on
     has_vector_leaves: bool = False  # a round has one tree, and not one for each output
     has_short_steps: bool = False  # which have fewer bits, so that a file is small
+    n_selected_features: int | None = None  # that most rounds try; None not to screen features
 
     @property
     def constraints(self) -> tuple[NDArray[np.int8], FeatureInteractions | None]:
@@ -249,6 +251,8 @@ def resolve_params(
             'validation="auto", or a number of n_estimators with early_stopping=False'
         )
     interactions = resolve_interaction_cst(given.interaction_cst, schema)
+    n_selected = count_selected_features(n_rows, len(schema.training_columns))
+    may_screen = is_auto(given.n_estimators) and is_auto(given.max_features)
     return BoostingParams(
         n_rounds=check_integer(*param("n_estimators"), 1, MAX_ROUNDS),
         learning_rate=check_positive(*param("learning_rate"), _MAX_LEARNING_RATE),
@@ -263,6 +267,7 @@ def resolve_params(
         validation_fraction=fraction if holds_out else 0.0,
         n_models=min(defaults["n_models"], round(1 / fraction), n_rows) if holds_out else 1,
         defaults=defaults,
+        n_selected_features=n_selected if may_screen else None,
         has_vector_leaves=given.has_vector_leaves(objective),
         # Not with a given rate, since `params_` can then repeat the fit with a number of rounds.
         has_short_steps=is_auto(given.n_estimators) and is_auto(given.learning_rate),

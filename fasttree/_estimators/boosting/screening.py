@@ -20,7 +20,7 @@ _GAIN_DECAY = 0.5  # one round's ranking is noisy, and a vector leaf's covers on
 
 def count_selected_features(n_rows: int, n_features: int) -> int | None:
     """How many features screening keeps; None if the table is not wide enough for it."""
-    n_selected = math.isqrt(n_features) + n_rows // _ROWS_PER_SELECTED_FEATURE
+    n_selected = math.isqrt(2 * n_features) + n_rows // _ROWS_PER_SELECTED_FEATURE
     is_wide = n_features >= _MIN_FEATURES and n_selected <= _MAX_SELECTED_FRACTION * n_features
     return n_selected if is_wide else None
 

@@ -28,6 +28,7 @@ from .heavy_weights import Floats, WeightScale
 from .metric_history import MetricHistory
 from .objectives import Objective, scores_by_row
 from .params import BoostingParams
+from .screening import Runner, ScreeningRunner
 from .validation_sets import History
 
 MAX_ROWS_FOR_BINNING = 100_000
@@ -197,7 +198,7 @@ class LocalBoosters:
         self._n_pools = min(self._n_threads, params.n_models) if objective.kernel else 1
         self._boosters: list[Booster] = []
         self._final_scores: dict[int, tuple[Floats, float]] = {}  # with their origin, by model
-        self._runners: list[Booster | _NumpyBooster | _SeveralSetsBooster] = []
+        self._runners: list[Runner] = []
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -220,12 +221,15 @@ class LocalBoosters:
                 sibling = self._boosters[model % n_pools] if model >= n_pools else None
                 booster = make_booster(bins, gradients, objective, params, pool, model, sibling)
                 self._boosters.append(booster)
+                runner: Runner = booster
                 if not objective.kernel:
-                    self._runners.append(_NumpyBooster(booster, objective, data, model))
+                    runner = _NumpyBooster(booster, objective, data, model)
                 elif data.rows.further_weights is not None:
-                    self._runners.append(_SeveralSetsBooster(booster, objective, data))
-                else:
-                    self._runners.append(booster)
+                    runner = _SeveralSetsBooster(booster, objective, data)
+                if n_selected := params.n_selected_features:
+                    rate = params.learning_rate
+                    runner = ScreeningRunner(runner, booster, bins, pool, n_selected, rate)
+                self._runners.append(runner)
             yield
 
     def advance(self, losses: Floats) -> None:
