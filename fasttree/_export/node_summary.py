@@ -109,7 +109,7 @@ class NodeLabels:
         if not size:
             return "no rows"
         if self._is_shrunk or self._has_adjusted_probabilities:
-            return f"estimated, {self.format_size(size)}"
+            return f"adjusted rate, {self.format_size(size)}"
         if self._is_weighted and not self._sizes_are_weights:
             return f"by weight, {self.format_size(size)}"
         return self.format_size(size)
@@ -185,7 +185,7 @@ def format_percent(fraction: float) -> str:
 
 def _format_size(size: float, is_weight: bool = False) -> str:
     """A weight, or a number of rows, which need not be whole."""
-    number = f"{size:.2g}" if size < 1 else group_digits(f"{size:.1f}".removesuffix(".0"))
+    number = f"{size:.2g}" if size < 1 else f"{size:,.1f}".removesuffix(".0")
     return f"weight {number}" if is_weight else f"{number} row{'' if number == '1' else 's'}"
 
 

@@ -128,7 +128,7 @@ def test_a_shrunk_probability_is_not_printed_as_a_fraction_of_rows(kind):
     shrunk = fit(kind, max_depth=2).shrink(10)
     assert "(probability " in shrunk.to_text()
     assert not any(words in shrunk.to_text() for words in ("% of", "% by weight"))
-    assert "(estimated, " in shrunk.to_text(positive=1)
+    assert "(adjusted rate, " in shrunk.to_text(positive=1)
 
 
 @pytest.mark.parametrize(

@@ -188,6 +188,23 @@ def test_a_grafted_subtree_is_true_of_the_rows_of_both_models():
     )
 
 
+@pytest.mark.parametrize("cls", [ft.RandomForestRegressor, ft.AdaBoostRegressor])
+def test_an_ensembles_trees_print_as_single_trees_do(cls):
+    X, y = draw(0)
+    model = fit(cls(n_estimators=3, random_state=0), X, y)
+    for index, member in enumerate(model.estimators_):
+        assert_rules_are_true(member, X)
+        assert ft.plots.member(model, index).to_text() == member.to_text()
+        assert not re.search(r"debt \S+ \S+(\.5| or missing)", member.to_text())
+
+
+def test_a_warm_start_prints_what_holds_for_the_rows_of_both_fits():
+    earlier, y = pd.DataFrame({"x": [0.25, 0.75, np.nan, 1.25]}), [0, 1, 1, 2]
+    model = ft.RandomForestRegressor(1, bootstrap=False, warm_start=True).fit(earlier, y)
+    model.set_params(n_estimators=2).fit({"x": [0, 1, 2, 3]}, y)
+    assert_rules_are_true(model.estimators_[0], earlier)
+
+
 def test_rows_without_weight_and_the_form_of_the_table_make_no_difference():
     X, y = np.array([[0.0], [1], [2], [3], [2.5], [np.nan]]), list("aabbab")
     for form in (np.asarray, np.float32, sparse.csr_array):
