@@ -18,6 +18,7 @@ MODULES = {
     "adaboost": "adaboost",
     "boosting": "boosting boosting_defaults",
     "many_classes": "many_classes",
+    "wide": "wide",
     "dependent": "dependent_rows",
     "shap": "shap",
     "recall": "recall recall_scaling",

@@ -15,7 +15,7 @@ LARGE_DATASET = "generated_classification_2m"  # the only one that Dask boosts o
 SECTIONS = {
     "Single trees": "fit predict c45",
     "Forests and AdaBoost": "forest extra_trees forest_predict adaboost",
-    "Gradient boosting": "boosting many_classes boosting_defaults",
+    "Gradient boosting": "boosting many_classes boosting_defaults wide",
     "Dependent rows": "dependent_rows",
     "SHAP values": "shap",
     "Recall Tree": "recall recall_scaling",

@@ -507,3 +507,14 @@ def test_default_boosting_under_a_log_link_reproduces_the_total():
     model = ft.GradientBoostingRegressor(loss="tweedie", random_state=0)
     predicted = InProcessFrame(split_unevenly(frame)).fit(model, "w").predict(frame)
     assert frame["w"] @ predicted == pytest.approx(frame["w"] @ frame["y"], rel=1e-3)
+
+
+@pytest.mark.parametrize("max_work", [0, 10**9], ids=["passes", "one worker"])
+def test_default_boosting_of_a_wide_table(max_work, monkeypatch):
+    monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", max_work)
+    X = np.random.default_rng(0).integers(0, 4, (400, 300)).astype(float)
+    X[:, 20:290] = 0  # which are dropped, so fewer are left than screening would select
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 3] + X[:, 295])
+    model = ft.GradientBoostingRegressor(learning_rate=0.5, tol=0.01, n_iter_no_change=3)
+    model = InProcessFrame(split_unevenly(frame[:200])).fit(model)
+    assert loss_of(model, frame[200:]) < 0.2 * frame["y"].std()
