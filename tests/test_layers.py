@@ -25,8 +25,8 @@ LAYERS = [
 # The exception, as (importer, imported). A result's `plot` method draws it.
 DEFERRED_IMPORTS = {("_evaluation", "_plots")}
 CORE_LAYERS = [
-    *("base", "data", "tree", "split", "grow", "multiway", "boosting", "predict", "ensemble"),
-    *("metrics", "prune", "shap", "rules", "recall", "distributed"),
+    *("base", "data", "tree", "split", "grow", "multiway", "lookahead", "boosting", "predict"),
+    *("ensemble", "metrics", "prune", "shap", "rules", "recall", "distributed"),
 ]
 MAX_CLASSES_IN_HIERARCHY = 6
 

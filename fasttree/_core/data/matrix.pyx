@@ -132,6 +132,16 @@ cdef class Matrix:
             load_doubles(&part.views[i], 0, part.n_rows, <double*>values.data + i * part.n_rows)
         return values.T
 
+    def to_dense(self):
+        """A CSC matrix as a dense one of the same dtype. A dense one is returned as it is."""
+        if not self.sparse:
+            return self
+        values, indices, indptr = self.owners
+        columns = np.repeat(np.arange(self.n_columns), np.diff(indptr))
+        dense = np.zeros((self.n_rows, self.n_columns), values.dtype, order="F")
+        dense[indices[:len(columns)], columns] = values[:len(columns)]
+        return from_2d_array(dense)
+
     def nonempty_columns(self):
         """The columns of a CSC matrix that store a value."""
         indptr = self.owners[2]
