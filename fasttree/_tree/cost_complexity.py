@@ -25,6 +25,13 @@ def prune(tree: Tree, alpha: float) -> Tree:
     return edits.collapse(tree, _links(tree)[0] > alpha * _SLACK) if alpha else tree
 
 
+def prune_to_size(tree: Tree, n_leaves: int) -> Tree:
+    """Collapse a binary tree's weakest splits, until it has at most so many leaves."""
+    keep = np.zeros(tree.n_nodes, bool)
+    keep[_splits_by_strength(tree)[: n_leaves - 1]] = True
+    return edits.collapse(tree, keep)
+
+
 def path(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Zero and each link's alpha, in ascending order, and the impurity that is left after each."""
     alphas, restored = _links(tree)
@@ -56,11 +63,22 @@ def cross_validate(
     candidates = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf)
     limits = np.where(candidates, candidates * _SLACK, -1)  # as in `prune`
     curves = [_losses_by_fold(each, limits) for each in (folds, random_folds) if each]
+    chosen = choose_candidate(curves, tolerance, one_standard_error)
+    return float(min(candidates[chosen], 2 * steps[-1]))
+
+
+def choose_candidate(
+    curves: list[NDArray[np.float64]], tolerance: float, one_standard_error: bool
+) -> int:
+    """The index of the best of some ever smaller trees, or of the last that is as good.
+
+    A curve holds held-out losses by fold, kind of loss and tree. A second is for random folds.
+    """
     scores = [curve[:, _PROPER_SCORE].sum(axis=0) for curve in curves]
     best = scores[0].argmin()
-    if random_folds is not None:  # `combine_validation_losses` goes from the smallest tree
+    if len(curves) > 1:  # `combine_validation_losses` goes from the smallest tree
         best = combine_validation_losses(scores[0][::-1], scores[1][::-1], tolerance)[::-1].argmin()
-    is_as_good = np.ones(len(candidates), bool)
+    is_as_good = np.ones(curves[0].shape[2], bool)
     for curve in curves:
         # Trees are compared fold by fold, since most of a loss's variance is common to them all.
         excess = curve - curve[:, :, best, None]
@@ -68,7 +86,17 @@ def cross_validate(
         is_as_good &= (excess.sum(axis=0) <= errors + 1e-9 * curve[:, _PROPER_SCORE, 0].sum()).all(
             axis=0
         )
-    return float(min(candidates[np.flatnonzero(is_as_good)[-1]], 2 * steps[-1]))
+    return int(np.flatnonzero(is_as_good)[-1])
+
+
+def losses_by_size(fold: Fold, max_leaves: int) -> NDArray[np.float64]:
+    """By kind of loss, for `prune_to_size` with 1, 2, ... leaves."""
+    tree, as_leaf, saved = fold
+    steps = np.zeros((max_leaves, 2))
+    steps[: tree.n_leaves - 1] = saved[_splits_by_strength(tree)]
+    steps[-1] = as_leaf[tree.kind == Tree.LEAF].sum(axis=0)
+    losses: NDArray[np.float64] = np.maximum(np.cumsum(steps[::-1], axis=0)[::-1].T, 0)
+    return losses
 
 
 def _losses_by_fold(folds: Iterable[Fold], limits: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -83,6 +111,11 @@ def _losses_by_fold(folds: Iterable[Fold], limits: NDArray[np.float64]) -> NDArr
         for losses, savings in zip(curve, saved[reached].T, strict=True):
             losses += np.cumsum(np.bincount(first_to_prune, savings, len(limits)))
     return np.array(list(curves.values()))
+
+
+def _splits_by_strength(tree: Tree) -> NDArray[np.intp]:
+    """In a binary tree, from the last to be pruned. Each comes after its parent."""
+    return np.argsort(-_links(tree)[0], kind="stable")[: tree.n_leaves - 1]
 
 
 def _links(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
