@@ -14,6 +14,7 @@ from benchmarks import datasets
 MODULES = {
     "cart": "fit predict",
     "c45": "c45",
+    "lookahead": "lookahead lookahead_defaults",
     "forest": "forest forest_predict extra_trees",
     "adaboost": "adaboost",
     "boosting": "boosting boosting_defaults",

@@ -14,6 +14,7 @@ LARGE_DATASET = "generated_classification_2m"  # the only one that Dask boosts o
 # The sections of the method in docs/benchmarks.md, and the comparisons that each describes.
 SECTIONS = {
     "Single trees": "fit predict c45",
+    "Lookahead trees": "lookahead lookahead_defaults",
     "Forests and AdaBoost": "forest extra_trees forest_predict adaboost",
     "Gradient boosting": "boosting many_classes boosting_defaults wide",
     "Dependent rows": "dependent_rows",
@@ -43,6 +44,8 @@ HEADLINES = [
     ("Fit AdaBoost", "scikit-learn (one thread)", "Fit AdaBoost", "vs scikit"),
     ("Fit CART", "scikit-learn (one thread)", "Fit CART", "vs scikit"),
     ("Fit CART", "YDF", "Fit CART", "vs YDF"),
+    ("Fit a lookahead tree of depth 3", "ConTree's optimal tree (one thread)",
+     "Fit a lookahead", "vs ConTree"),
     ("Fit pruned C4.5", "Weka's J48 (one thread)", "Fit pruned", "vs J48"),
     ("Predict a batch with a tree", "The fastest of scikit-learn, oneDAL and YDF",
      "Predict with a fully", "vs fastest"),
@@ -55,6 +58,8 @@ HEADLINES = [
     ("Fit a tree or forest on two Spark workers", "MLlib", "on Spark", "vs MLlib"),
 ]  # fmt: skip
 OTHER_SPEEDUPS = [
+    ("Fit a lookahead tree of depth 3", "LicketySPLIT (one thread, binary columns)",
+     "Fit a lookahead", "vs Lickety"),
     ("Fit gradient boosting on Dask, data small enough for one worker",
      "The faster of LightGBM and XGBoost", "on Dask", "vs faster", f"^(?!{LARGE_DATASET})"),
     ("Predict a batch with default boosting", "Tuned LightGBM", "with default", "predict: vs"),
@@ -70,6 +75,7 @@ OTHER_SPEEDUPS = [
     ("Command line", "A scikit-learn script", "Command line", "vs script", "rows"),
 ]  # fmt: skip
 LOSSES = [
+    ("Default lookahead tree", "CART with as many leaves", "default lookahead", "^default"),
     ("Gradient boosting, equal settings", "LightGBM", "Boosting at equal", "loss"),
     ("Gradient boosting, default settings", "CatBoost", "with default", "loss / CatBoost"),
     ("Gradient boosting, default settings", "Tuned LightGBM", "with default", "loss / tuned"),

@@ -13,8 +13,8 @@ train = passengers.sample(frac=0.8, random_state=0)
 test = passengers.drop(train.index)
 columns = ["sex", "age", "passengerClass"]
 
-model = ft.DecisionTreeClassifier(max_leaf_nodes=6).fit(train[columns], train["survived"])
-print(model.to_text())
+model = ft.LookaheadTreeClassifier(max_leaf_nodes=6).fit(train[columns], train["survived"])
+print(model.to_text(positive="yes"))
 print(f"\nAccuracy on {len(test)} held-out passengers: {model.score(test, test['survived']):.1%}")
 
 passenger = {"sex": "female", "age": None, "passengerClass": "2nd"}

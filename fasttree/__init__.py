@@ -27,6 +27,8 @@ _MODULE_OF_NAME = {
     "GradientBoostingRegressor": "._estimators.boosting.estimators",
     "ID3Classifier": "._estimators.tree.id3",
     "IgnoredColumnsWarning": "._errors",
+    "LookaheadTreeClassifier": "._estimators.tree.lookahead",
+    "LookaheadTreeRegressor": "._estimators.tree.lookahead",
     "ModelFileError": "._errors",
     "NotFittedError": "._errors",
     "RandomForestClassifier": "._estimators.ensemble.forest",
@@ -79,6 +81,8 @@ if TYPE_CHECKING:
     from ._estimators.tree.cart import DecisionTreeClassifier as DecisionTreeClassifier
     from ._estimators.tree.cart import DecisionTreeRegressor as DecisionTreeRegressor
     from ._estimators.tree.id3 import ID3Classifier as ID3Classifier
+    from ._estimators.tree.lookahead import LookaheadTreeClassifier as LookaheadTreeClassifier
+    from ._estimators.tree.lookahead import LookaheadTreeRegressor as LookaheadTreeRegressor
     from ._evaluation.description import describe as describe
     from ._evaluation.evaluate import evaluate as evaluate
     from ._evaluation.splitting import folds as folds

@@ -22,7 +22,7 @@ FAMILIES = {
     "": "",
     "Every estimator": "",
     "Every estimator but the Recall Tree": "^(?!Recall)",
-    "Single trees": "Decision|C45|ID3",
+    "Single trees": "Decision|Lookahead|C45|ID3",
     "Ensembles": "Forest|Extra|Bagging|Boost",
     "The Recall Tree": "Recall",
     "CART": "Decision",

@@ -10,6 +10,7 @@ from .terminal import quote, quote_names, suggestion
 
 MODELS = {
     "tree": "DecisionTree",
+    "lookahead": "LookaheadTree",
     "c45": "C45",
     "id3": "ID3",
     "forest": "RandomForest",

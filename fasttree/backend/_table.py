@@ -80,7 +80,7 @@ class Table(Columns):
 
         Parameters
         ----------
-        estimator : DecisionTreeClassifier, DecisionTreeRegressor, C45Classifier or ID3Classifier
+        estimator : DecisionTreeClassifier, DecisionTreeRegressor, or another single tree
             It gives the parameters, ``random_state`` among them, and is not changed.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
             Labels or regression targets. A node has a probability for each label, in sorted order.
@@ -94,7 +94,9 @@ class Table(Columns):
         Tree
         """
         data = self._read_fit_data(estimator, y, sample_weight)
-        strength = check_non_negative("shrinkage", estimator.shrinkage)
+        given = estimator.shrinkage  # as in an ensemble, a tree's default is no shrinkage
+        is_default = isinstance(given, str) and given == estimator._defaults()["shrinkage"]
+        strength = 0.0 if is_default else check_non_negative("shrinkage", given)
         columns = self._among_used(features)
         spec = estimator._make_spec(
             data, self._matrix.n_columns if columns is None else len(columns)

@@ -135,6 +135,8 @@ def test_a_weight_of_zero_is_a_dropped_row(estimator):
 def test_an_integer_weight_is_a_repeated_row(estimator):
     if draws_rows(estimator):
         pytest.skip("a bootstrap or a shuffle draws differently from a longer table")
+    if "cv" in estimator.get_params():  # and so do folds
+        estimator.set_params(max_leaf_nodes=8)
     rng = np.random.default_rng(3)
     y, weights = Y ^ (rng.random(N) < 0.2), rng.integers(1, 4, N)
     expected = outputs(estimator.fit(X.repeat(weights, axis=0), y.repeat(weights)), X)

@@ -91,6 +91,8 @@ def test_a_deep_chain_has_one_condition_to_a_rule():
 @pytest.mark.parametrize("seed", range(2))
 def test_a_rule_list_predicts_and_counts_as_it_prints(tree_classifier, seed):
     X, y, later = mixed_table(seed, 700)
+    if "cv" in tree_classifier.get_params():  # which would find little to keep in such noise
+        tree_classifier.set_params(max_leaf_nodes=16)
     rules = tree_classifier.fit(X, y).simplify_rules(X, y, exact=True)
     printed = read_rules(str(rules))
     assert len(printed) - 1 == len(rules) > 2

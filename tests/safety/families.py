@@ -11,6 +11,7 @@ CODED = {"categorical_features": [2, 3]}
 FEW = {"n_estimators": 3, "random_state": 0, **CODED}
 FAMILIES = {
     "cart": partial(ft.DecisionTreeClassifier, max_depth=6, ccp_alpha=1e-6, **CODED),
+    "lookahead": partial(ft.LookaheadTreeClassifier, max_leaf_nodes=5, **CODED),
     "c45": partial(ft.C45Classifier, max_depth=3, **CODED),
     "id3": partial(ft.ID3Classifier, max_depth=2, **CODED),
     "forest": partial(

@@ -56,6 +56,7 @@ def each_family(n_estimators=4):
     yield from [("C45", 3, {}), ("ID3", 3, {})]
     for task in (3, "real"):
         yield "DecisionTree", task, {}
+        yield "LookaheadTree", task, {"max_depth": 3}
         for family in ("RandomForest", "ExtraTrees", "Bagging", "AdaBoost", "GradientBoosting"):
             yield family, task, {"n_estimators": n_estimators}
 
@@ -102,6 +103,16 @@ def cart():
         ]:
             yield case("DecisionTree", task, "frame", **params)
     yield case("DecisionTree", 3, "integers", class_weight="balanced", categorical_features=[1, 2])
+
+
+@group
+def lookahead():
+    for form in LAYOUTS:
+        yield case("LookaheadTree", 3, form, max_leaf_nodes=10)
+    for task in (2, "real", "outputs"):
+        yield case("LookaheadTree", task, "frame", weighted=True, min_samples_leaf=5)
+    yield case("LookaheadTree", 5, "missing", criterion="misclassification", max_depth=4)
+    yield case("LookaheadTree", 2, "dense", n_rows=90_000, max_depth=3, n_jobs=2)
 
 
 @group

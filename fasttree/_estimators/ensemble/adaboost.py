@@ -159,7 +159,7 @@ class AdaBoostClassifier(BaseAdaBoost, BaseClassifier):
         return self._clone_member(self.estimator, DecisionTreeClassifier(max_depth=1))
 
     def _evaluate_round(self, grown: GrownTree, data: RoundData, weights: Floats) -> RoundResult:
-        tree, _, row_order = grown
+        tree, row_order = grown.tree, grown.row_order
         labels, n_classes = data.rows.y, data.n_classes
         if row_order is not None and len(row_order) == len(labels):
             # This saves a traversal, which would be a fifth of a round.

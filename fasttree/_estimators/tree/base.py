@@ -376,15 +376,21 @@ class BaseDecisionTree(BaseTreeModel):
     def _check_criterion(self) -> str:
         return "entropy"
 
+    def _check_shrinkage(self) -> float | None:
+        """The strength, or None if it is to be cross-validated."""
+        return check_shrinkage(self.shrinkage)
+
     def _fit(self, data: FitData) -> Self:
         rows = data.rows
         spec = self._make_spec(data, rows.matrix.n_columns)
         seed = resolve_seed(getattr(self, "random_state", None), spec.needs_seed)
-        strength = check_shrinkage(self.shrinkage)
+        strength = self._check_shrinkage()
         encoded = EncodedData(data.schema, rows.matrix, self.n_jobs)
         with encoded.builder(spec, rows, spec.layout) as builder:
-            tree, attributes, _ = builder.grow(rows, seed)
-            if strength is None:
+            tree, attributes, _, choose_shrinkage = builder.grow(rows, seed)
+            if strength is None and choose_shrinkage is not None:
+                strength = choose_shrinkage()
+            elif strength is None:
                 builder.keep_choices(attributes)
                 strength = self._cross_validate_shrinkage(data, builder, spec.criterion, seed)
         model = TreeModel(data.schema, (tree,), data.classes, multilabel=rows.multilabel)

@@ -32,10 +32,11 @@ class GrownTree(NamedTuple):
     tree: Tree
     attributes: dict[str, float]
     row_order: NDArray[np.uint32] | None = None  # the training rows leaf by leaf, if that is known
+    choose_shrinkage: Callable[[], float] | None = None  # from folds that were grown anyway
 
 
 class TreeSpec:
-    """The checked parameters of one kind of tree. CART, C4.5 and ID3 each have a subclass."""
+    """The checked parameters of one kind of tree. CART, C4.5 and the others have subclasses."""
 
     criterion = "entropy"
     needs_seed = False
@@ -92,14 +93,15 @@ class TreeBuilder:
         """
         if features is not None:
             self.splitter.set_allowed_features(features.astype(np.int32))
-        tree, attributes, row_order = self._spec.grow(self.splitter, rows, seed)
+        grown = self._spec.grow(self.splitter, rows, seed)
+        tree, row_order = grown.tree, grown.row_order
         if not self._spec.is_binary:
             tree = self._round_up_thresholds(tree, rows)
         tree = with_input_features(tree, self._schema)
         if self._spec.is_binary and ordered_columns(self._schema):
             # Siblings may be swapped, so the rows are no longer in the order of the leaves.
             tree, row_order = tree_with_category_sets(tree, self._schema), None
-        return GrownTree(tree, attributes, row_order)
+        return grown._replace(tree=tree, row_order=row_order)
 
     def keep_choices(self, attributes: dict[str, float]) -> None:
         """Grow later trees with what an earlier one chose by cross-validation."""
