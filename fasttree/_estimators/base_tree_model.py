@@ -42,8 +42,8 @@ class BaseTreeModel(BaseEstimator):
     _saved_arrays: tuple[str, ...] = ()
     _unsaved_attributes: tuple[str, ...] = ()
 
-    def shap_values(self, X: Any) -> NDArray[np.float64]:
-        """Compute exact path-dependent SHAP values (TreeSHAP).
+    def shap_values(self, X: Any, background: Any = None) -> NDArray[np.float64]:
+        """Compute exact SHAP values (TreeSHAP), path-dependent or against a background.
 
         A row's values and ``expected_value_`` add up to the model's output: ``predict_proba`` or
         ``predict`` for trees and forests, ``decision_function`` for AdaBoost, and the raw score,
@@ -53,6 +53,10 @@ class BaseTreeModel(BaseEstimator):
         Parameters
         ----------
         X : table, or one row as a dict
+        background : table, or one row as a dict, optional
+            Makes the values interventional: an unknown feature takes its value from each of these
+            rows in turn, and none is left out. The base value is then the mean of their outputs,
+            in place of ``expected_value_``.
 
         Returns
         -------
@@ -67,10 +71,46 @@ class BaseTreeModel(BaseEstimator):
         >>> model = ft.DecisionTreeRegressor().fit([[0, 5], [1, 5]], [10, 30])
         >>> model.expected_value_, model.shap_values([[1, 5]]).tolist()
         (20.0, [[10.0, 0.0]])
+        >>> model.shap_values([[1, 5]], background=[[0, 7]]).round(9).tolist()
+        [[20.0, 0.0]]
         """
         from .._explain.shap import shap_values
 
-        return shap_values(self._get_model(), self._read(X), self.n_jobs)
+        model, matrix = self._get_model(), self._read(X)
+        if background is not None:
+            try:
+                background = self._read(background)
+            except ValueError as error:
+                raise ValueError(f"background: {error}") from None
+        return shap_values(model, matrix, self.n_jobs, background)
+
+    def shap_interaction_values(self, X: Any) -> NDArray[np.float64]:
+        """Compute exact path-dependent SHAP interaction values.
+
+        Each row gets a symmetric matrix. The interaction of two features is divided equally between
+        their two cells, and the diagonal holds the main effects. Summing over either axis of
+        features gives ``shap_values(X)``.
+
+        Parameters
+        ----------
+        X : table, or one row as a dict
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_in_, n_features_in_)
+            With a last axis for the classes, labels or outputs, if ``shap_values`` has one.
+
+        Examples
+        --------
+        >>> import fasttree as ft
+        >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+        >>> model = ft.DecisionTreeRegressor().fit(X, [0, 0, 0, 8])
+        >>> model.shap_interaction_values([[1, 1]]).round(9).tolist()
+        [[[2.0, 1.0], [1.0, 2.0]]]
+        """
+        from .._explain.shap import shap_interaction_values
+
+        return shap_interaction_values(self._get_model(), self._read(X), self.n_jobs)
 
     @property
     def expected_value_(self) -> float | NDArray[np.float64]:

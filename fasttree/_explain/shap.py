@@ -1,6 +1,8 @@
-"""Path-dependent TreeSHAP: exact Shapley values of a model's raw scores."""
+"""TreeSHAP: exact Shapley values and interaction values of a model's raw scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,6 +11,8 @@ from numpy.typing import NDArray
 from .._core.data.matrix import Matrix
 from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
 from .._core.shap.compile import ShapPrograms
+from .._core.shap.interactions import FeaturePairs, add_interaction_values
+from .._core.shap.interventional import add_interventional_values
 from .._core.shap.tree_shap import add_shap_values
 from .._memory import check_memory
 from .._model.link import vote_slope_and_offset
@@ -20,7 +24,11 @@ from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
 
 _OPERATIONS_PER_THREAD = 1 << 18  # rows times the programs' operations
-_ROWS_PER_THREAD = 8
+_SMALL_BLOCK, _LARGE_BLOCK = 8, 32  # the rows that the kernels take at once
+
+# The rows, columns and outputs of some amounts, and the amounts. They broadcast together.
+_Indices: TypeAlias = NDArray[np.integer[Any]]
+_Effects: TypeAlias = tuple[_Indices, _Indices, _Indices, NDArray[np.float64]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,29 +46,80 @@ class _Explainer:
 _explainers: WeakKeyDictionary[TreeModel, _Explainer] = WeakKeyDictionary()
 
 
-def shap_values(model: TreeModel, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
-    """The values by row and input column and, if there are several, by output."""
-    explainer, sources = _get_explainer(model), model.schema.derived_sources
-    n_rows, n_columns = matrix.n_rows, len(model.schema.features)
-    n_outputs = len(explainer.expected)
-    subject = f"SHAP values for {n_rows:,} rows, {n_columns:,} columns and {n_outputs:,} output(s)"
-    check_memory(8 * n_rows * n_columns * n_outputs, subject, "Explain fewer rows at a time")
-    values = np.zeros((n_rows, n_columns, n_outputs))
+def shap_values(
+    model: TreeModel, matrix: Matrix, n_jobs: int | None, background: Matrix | None = None
+) -> NDArray[np.float64]:
+    """The values by row and input column and, if there are several, by output.
 
-    n_operations = n_rows * explainer.programs.n_operations
-    n_tasks = min(n_rows // _ROWS_PER_THREAD, n_operations // _OPERATIONS_PER_THREAD)
-    n_threads = count_threads(n_jobs, n_tasks)
-    add_shap_values(explainer.programs, matrix, sources, explainer.divisor, values, n_threads)
-    _correct_fractional_votes(explainer, matrix, values)
-    if columns := model.schema.offset_columns:
-        values[:, columns, range(n_outputs)] = model.find_offsets(matrix)
-    return values[:, :, 0] if n_outputs == 1 else values
+    They are interventional if there is a background, and otherwise path-dependent.
+    """
+    explainer, sources = _get_explainer(model), model.schema.derived_sources
+    programs, divisor, n_rows = explainer.programs, explainer.divisor, matrix.n_rows
+    if background is None:
+        values = _allocate(model, n_rows, 1)
+        n_threads = _count_threads(programs, n_rows, n_jobs)
+        add_shap_values(programs, matrix, sources, divisor, values, n_threads)
+    else:
+        if background.n_rows == 0:
+            raise ValueError("background has no rows")
+        n_threads = _count_threads(programs, n_rows + background.n_rows, n_jobs)
+        values = _allocate(model, n_rows, 1, n_threads * _LARGE_BLOCK * model.schema.n_columns)
+        add_interventional_values(programs, matrix, background, sources, divisor, values, n_threads)
+        means = np.zeros(values.shape[1:])
+        for _, columns, outputs, effects in _effects_outside_trees(model, background):
+            np.add.at(means, (columns, outputs), effects / background.n_rows)
+        if means.any():
+            values -= means
+    for rows, columns, outputs, effects in _effects_outside_trees(model, matrix):
+        values[rows, columns, outputs] += effects
+    return _drop_single_output(values)
+
+
+def shap_interaction_values(
+    model: TreeModel, matrix: Matrix, n_jobs: int | None
+) -> NDArray[np.float64]:
+    """Path-dependent, by row, two input columns and, if there are several, by output."""
+    explainer, sources = _get_explainer(model), model.schema.derived_sources
+    _check_memory(model, max(matrix.n_rows, 1), 2)  # numbering the pairs takes about a row's worth
+    pairs = FeaturePairs(explainer.programs)
+    n_threads = _count_threads(explainer.programs, matrix.n_rows, n_jobs)
+    values = _allocate(model, matrix.n_rows, 2, n_threads * _SMALL_BLOCK * len(pairs))
+    add_interaction_values(pairs, matrix, sources, explainer.divisor, values, n_threads)
+    for rows, columns, outputs, effects in _effects_outside_trees(model, matrix):
+        values[rows, columns, columns, outputs] += effects
+    return _drop_single_output(values)
 
 
 def expected_value(model: TreeModel) -> float | NDArray[np.float64]:
-    """The base value, to which a row's SHAP values are added to give its score."""
+    """The base value, to which a row's path-dependent SHAP values are added to give its score."""
     expected = _get_explainer(model).expected
     return float(expected[0]) if len(expected) == 1 else expected.copy()
+
+
+def _check_memory(model: TreeModel, n_rows: int, order: int, n_sums: int = 0) -> None:
+    """For a result with `order` axes of columns, and the kernels' `n_sums` for each output."""
+    n_columns, n_outputs = len(model.schema.features), len(_get_explainer(model).expected)
+    name = "SHAP values" if order == 1 else "SHAP interaction values"
+    check_memory(
+        8 * (n_rows * n_columns**order + n_sums) * n_outputs,
+        f"{name} for {n_rows:,} rows, {n_columns:,} columns and {n_outputs:,} output(s)",
+        "Explain fewer rows at a time" if n_rows > 1 else "Fit the model on fewer columns",
+    )
+
+
+def _allocate(model: TreeModel, n_rows: int, order: int, n_sums: int = 0) -> NDArray[np.float64]:
+    _check_memory(model, n_rows, order, n_sums)
+    columns = (len(model.schema.features),) * order
+    return np.zeros((n_rows, *columns, len(_get_explainer(model).expected)))
+
+
+def _drop_single_output(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return values[..., 0] if values.shape[-1] == 1 else values
+
+
+def _count_threads(programs: ShapPrograms, n_rows: int, n_jobs: int | None) -> int:
+    n_tasks = n_rows * programs.n_operations // _OPERATIONS_PER_THREAD
+    return count_threads(n_jobs, min(n_rows // _SMALL_BLOCK, n_tasks))
 
 
 def _get_explainer(model: TreeModel) -> _Explainer:
@@ -112,13 +171,19 @@ def _vote_tree(tree: Tree, weight: float) -> Tree:
     )
 
 
-def _correct_fractional_votes(
-    explainer: _Explainer, matrix: Matrix, values: NDArray[np.float64]
-) -> None:
-    """A tree that sends a row down every branch votes once for the row, and not leaf by leaf.
+def _effects_outside_trees(model: TreeModel, matrix: Matrix) -> Iterator[_Effects]:
+    """The parts of the scores that the compiled trees leave out. Each belongs to one column.
 
-    The difference is attributed to the first feature at which that happens.
+    These are the offset columns, and the votes of trees that send a row down every branch. Such a
+    tree votes once for the row, and not leaf by leaf. The difference is attributed to the first
+    feature at which the row is divided.
     """
+    explainer = _get_explainer(model)
+    outputs = np.arange(len(explainer.expected))
+    if columns := model.schema.offset_columns:
+        offsets = model.find_offsets(matrix)
+        all_rows = np.arange(matrix.n_rows)[:, None]
+        yield all_rows, np.broadcast_to(columns, (len(offsets), len(outputs))), outputs, offsets
     for tree, vote_tree, weight in explainer.fractional_voters:
         nodes = predict_leaves(tree._compiled, matrix, 1)[:, 0]
         rows = np.flatnonzero(tree.missing_child[nodes] == Tree.EVERY_CHILD)
@@ -126,5 +191,5 @@ def _correct_fractional_votes(
             difference = -predict_values(vote_tree._compiled, matrix, 1)[rows]
             voted_for = predict_classes(tree._compiled, matrix, 1)[rows]
             difference[np.arange(len(rows)), voted_for] += weight
-            correction = difference[:, -values.shape[2] :] / explainer.divisor
-            values[rows, tree.feature[nodes[rows]]] += correction
+            correction = difference[:, -len(outputs) :] / explainer.divisor
+            yield rows[:, None], tree.feature[nodes[rows], None], outputs, correction

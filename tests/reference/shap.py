@@ -35,21 +35,58 @@ def predictions(tree, row, known, values, node=0):
     return np.where(known[:, [tree.feature[node]]], given, mean)
 
 
+def coalitions(players, n_features):
+    """A row of flags for each subset of the players."""
+    known = np.zeros((2 ** len(players), n_features), bool)
+    known[:, players] = list(itertools.product((False, True), repeat=len(players)))
+    return known
+
+
+def shapley_values(payoffs, known):
+    """By column and output, from the payoffs of all the `coalitions`."""
+    players = np.flatnonzero(known[-1])
+    n, found = len(players), np.zeros((known.shape[1], payoffs.shape[1]))
+    for player in players:
+        has = known[:, player]
+        weights = [1 / (n * math.comb(n - 1, size)) for size in known[~has].sum(axis=1)]
+        found[player] = weights @ (payoffs[has] - payoffs[~has])
+    return found
+
+
 def shapley(tree, rows, values=None):
     """By row, column and output; and the prediction with no column known."""
     values = tree.value if values is None else values
+    known = coalitions(np.unique(tree.feature[tree.feature >= 0]), tree.n_features)
+    payoffs = [predictions(tree, row, known, values) for row in rows]
+    return np.array([shapley_values(each, known) for each in payoffs]), payoffs[0][0]
+
+
+def interactions(tree, rows, values=None):
+    """By row, two columns and output: half of Shapley's interaction index, and the main effects."""
+    values = tree.value if values is None else values
     players = np.unique(tree.feature[tree.feature >= 0])
-    n = len(players)
-    known = np.zeros((2**n, tree.n_features), bool)
-    known[:, players] = list(itertools.product((False, True), repeat=n))
-    found = np.zeros((len(rows), tree.n_features, values.shape[1]))
-    for i, row in enumerate(rows):
+    n, known = len(players), coalitions(players, tree.n_features)
+    found = np.zeros((len(rows), tree.n_features, tree.n_features, values.shape[1]))
+    for cells, row in zip(found, rows, strict=True):
         payoffs = predictions(tree, row, known, values)
-        for player in players:
-            has = known[:, player]
-            weights = [1 / (n * math.comb(n - 1, size)) for size in known[~has].sum(axis=1)]
-            found[i, player] = weights @ (payoffs[has] - payoffs[~has])
-    return found, payoffs[0]
+        for i, j in itertools.permutations(players, 2):
+            a, b = known[:, i], known[:, j]
+            weights = [1 / ((n - 1) * math.comb(n - 2, k)) for k in known[~a & ~b].sum(axis=1)]
+            gains = payoffs[a & b] - payoffs[a & ~b] - payoffs[~a & b] + payoffs[~a & ~b]
+            cells[i, j] = weights @ gains / 2
+        cells[np.diag_indices(len(cells))] = shapley_values(payoffs, known) - cells.sum(axis=1)
+    return found
+
+
+def interventional(predict, rows, background):
+    """By row, column and output, from any function's predictions for every mixture of two rows."""
+    n = rows.shape[1]
+    known, found = coalitions(range(n), n), []
+    for row in rows:
+        outputs = predict(np.where(known[:, None], row, background).reshape(-1, n))
+        payoffs = outputs.reshape(len(known), len(background), -1).mean(axis=1)
+        found.append(shapley_values(payoffs, known))
+    return np.array(found)
 
 
 def tree_of(nodes, n_features, n_values):

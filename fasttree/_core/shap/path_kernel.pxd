@@ -94,10 +94,23 @@ cdef inline void run_program(
 ) noexcept nogil:
     cdef Py_ssize_t i, n_points = min(program.n_points - first_point, <Py_ssize_t>MAX_POINTS)
     cdef double[MAX_POINTS] points
-    cdef const ShapSplit* split
     cdef const ShapMerge* merge = program.merges
+    enter_root(block_type, workspace, program, first_point, points, n_points)
+    for i in range(program.n_splits):
+        enter_split(block_type, workspace, &program.splits[i], points, n_points)
+        for _ in range(program.splits[i].n_merges):
+            run_merge(<RowBlock*>workspace.buffers, &workspace.levels[merge.level], merge, n_points)
+            merge += 1
+
+
+cdef inline void enter_root(
+    RowBlock* block_type, const ShapWorkspace* workspace, const ShapProgram* program,
+    Py_ssize_t first_point, double* points, Py_ssize_t n_points,
+) noexcept nogil:
+    """Set level 0, and pad the points of this pass to MAX_POINTS."""
     cdef PathLevel* level = workspace.levels
     cdef RowBlock* rows = <RowBlock*>level.rows
+    cdef Py_ssize_t i
     for i in range(MAX_POINTS):
         points[i] = program.points[first_point + min(i, n_points - 1)]
     level.fractions[0] = level.covers[0] = 1
@@ -107,17 +120,17 @@ cdef inline void run_program(
         level.known[i] = 0
         fill(&rows[REACH + i], program.weights[first_point + i])
 
-    for i in range(program.n_splits):
-        split = &program.splits[i]
-        level = &workspace.levels[(split.edge_in >> 1) + 1]
-        level.sums = <double*>(<RowBlock*>workspace.sums + split.inner * workspace.n_outputs)
-        rows = <RowBlock*>level.rows
-        evaluate_split(rows, workspace, split)
-        compute_point_factors(level, workspace, split, points, n_points)
-        propagate_reach(rows, level - 1, split.edge_in & 1, n_points)
-        for _ in range(split.n_merges):
-            run_merge(<RowBlock*>workspace.buffers, &workspace.levels[merge.level], merge, n_points)
-            merge += 1
+
+cdef inline void enter_split(
+    RowBlock* block_type, const ShapWorkspace* workspace, const ShapSplit* split,
+    const double* points, Py_ssize_t n_points,
+) noexcept nogil:
+    cdef PathLevel* level = &workspace.levels[(split.edge_in >> 1) + 1]
+    cdef RowBlock* rows = <RowBlock*>level.rows
+    level.sums = <double*>(<RowBlock*>workspace.sums + split.inner * workspace.n_outputs)
+    evaluate_split(rows, workspace, split)
+    compute_point_factors(level, workspace, split, points, n_points)
+    propagate_reach(rows, level - 1, split.edge_in & 1, n_points)
 
 
 cdef inline void fill(RowBlock* rows, double value) noexcept nogil:
@@ -130,30 +143,40 @@ cdef inline void evaluate_split(
     RowBlock* rows, const ShapWorkspace* workspace, const ShapSplit* split
 ) noexcept nogil:
     """Compute the delta, and how much of each row has followed the path to each side."""
-    cdef const RowBlock* values = <RowBlock*>workspace.values + split.inner
     cdef const PathLevel* last = &workspace.levels[split.last_edge >> 1]
     cdef const RowBlock* before = <RowBlock*>last.rows + (split.last_edge & 1)
-    cdef SimdDouble threshold = broadcast(split.threshold), missing = broadcast(split.missing)
-    cdef SimdDouble value, left, followed, fraction = broadcast(split.fraction)
+    cdef SimdDouble left, followed, fraction = broadcast(split.fraction)
     cdef RowBlock lefts
     cdef size_t i, row
-    if split.kind == NUMERIC:
-        for i in range(sizeof(RowBlock) // sizeof(SimdDouble)):
-            value = load(values.of + i * N_LANES)
-            store(
-                lefts.of + i * N_LANES, where_less(threshold, value, broadcast(0.0), broadcast(1.0))
-            )
-    elif split.kind == WIDE_NUMERIC:
-        compare_exactly(&lefts, values, <RowBlock*>workspace.remainders + split.inner, split)
-    else:
-        evaluate_categories(&lefts, split.lists, workspace.rows_with[split.inner])
+    find_lefts(&lefts, workspace, split)
     for i in range(sizeof(RowBlock) // sizeof(SimdDouble)):
         row = i * N_LANES
-        left = where_nan(load(values.of + row), missing, load(lefts.of + row))
-        followed = load(before.of + row)
+        left, followed = load(lefts.of + row), load(before.of + row)
         store(rows[<int>DELTA].of + row, followed * (left - fraction))
         store(rows[<int>FOLLOWED].of + row, followed * left)
         store(rows[FOLLOWED + 1].of + row, followed - followed * left)
+
+
+cdef inline void find_lefts(
+    RowBlock* lefts, const ShapWorkspace* workspace, const ShapSplit* split
+) noexcept nogil:
+    """How much of each row the split sends left."""
+    cdef const RowBlock* values = <RowBlock*>workspace.values + split.inner
+    cdef SimdDouble threshold = broadcast(split.threshold), missing = broadcast(split.missing)
+    cdef SimdDouble value, left
+    cdef size_t i, row
+    if split.kind == WIDE_NUMERIC:
+        compare_exactly(lefts, values, <RowBlock*>workspace.remainders + split.inner, split)
+    elif split.kind != NUMERIC:
+        evaluate_categories(lefts, split.lists, workspace.rows_with[split.inner])
+    for i in range(sizeof(RowBlock) // sizeof(SimdDouble)):
+        row = i * N_LANES
+        value = load(values.of + row)
+        if split.kind == NUMERIC:
+            left = where_less(threshold, value, broadcast(0.0), broadcast(1.0))
+        else:
+            left = load(lefts.of + row)
+        store(lefts.of + row, where_nan(value, missing, left))
 
 
 cdef inline void compare_exactly(

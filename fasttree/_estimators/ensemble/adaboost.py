@@ -273,8 +273,22 @@ class AdaBoostRegressor(BaseAdaBoost, BaseRegressor):
         score = r2_scorer(X, y, sample_weight, self._count_rows(X), 1)
         return (score(predictions[:, None]) for predictions in self.staged_predict(X))
 
-    def shap_values(self, X: Any) -> NoReturn:
+    def shap_values(self, X: Any, background: Any = None) -> NoReturn:
         """Refuse: a median of trees has no SHAP values that can be found tree by tree.
+
+        Parameters
+        ----------
+        X : table
+        background : table, optional
+
+        Raises
+        ------
+        TypeError
+        """
+        raise TypeError(_NO_SHAP)
+
+    def shap_interaction_values(self, X: Any) -> NoReturn:
+        """Refuse, as ``shap_values`` does.
 
         Parameters
         ----------
