@@ -19,13 +19,15 @@ def with_derived_names(schema: Schema, classes: NDArray[Any] | None) -> Schema:
     if schema.n_columns == len(schema.features):
         return schema
     names = [column_name(schema, column) for column in range(len(schema.features))]
-    derived = _name_generated(schema, names) + _name_encodings(schema, names, classes)
+    derived = name_generated(schema) + _name_encodings(schema, names, classes)
     return Schema((*names, *derived), schema.features + (NUMBER,) * len(derived))
 
 
-def _name_generated(schema: Schema, names: list[str]) -> list[str]:
+def name_generated(schema: Schema) -> list[str]:
+    """A name for each generated feature."""
     if (generated := schema.generated) is None:
         return []
+    names = [column_name(schema, column) for column in range(len(schema.features))]
     found, n_long = [], 0
     for i, formula in enumerate(generated):
         if len(formula.columns) <= _MAX_SHOWN_TERMS:
@@ -48,7 +50,7 @@ def _format_formula(formula: Formula, schema: Schema, names: list[str]) -> str:
     if kind != Kind.SUM:
         is_zoned = getattr(features[0], "clock", None) == "zoned datetime"
         return f"{kind.name.lower()}({a}{' in UTC' * is_zoned})"
-    terms = []
+    terms: list[str] = []
     for column, weight, feature in zip(formula.columns, formula.weights, features, strict=True):
         size = f"{abs(weight) * ticks_per_day(feature):.3g}"
         name = f"days({names[column]})" if isinstance(feature, TimeFeature) else names[column]

@@ -18,6 +18,7 @@ from .._core.data.bin_mapper import BinMapper
 from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema
 from .._estimators.boosting.base import BaseGradientBoosting
+from .._estimators.boosting.binned_columns import concatenate_edges, select_edges
 from .._estimators.boosting.choose_objective import make_objective
 from .._estimators.boosting.early_stopping import HoldOut, LossRows
 from .._estimators.boosting.heavy_weights import Floats, WeightScale, WeightSummary
@@ -71,7 +72,7 @@ def fit_boosting(
         )
         params = resolve_params(given, objective, schema, n_rows, seed)
         kept, params = _drop_unsplittable(encoded.reduce(binner.count_bins, add), params)
-        bin_mapper = _select_features(binner.bin_mapper, kept)
+        bin_mapper = select_edges(binner.bin_mapper, kept)
         rule = HoldOutRule(folds, given.validation, params) if params.validation_fraction else None
         params = rule.params if rule else params
         prepare = _PartitionPreparer(
@@ -216,7 +217,7 @@ class _Binner:
         if self.derive is None:
             return part.bins
         derived = np.arange(len(part.bins), len(self.bin_mapper.arrays[3]))
-        derived_bins = _select_features(self.bin_mapper, derived).transform(self.derive(part))
+        derived_bins = select_edges(self.bin_mapper, derived).transform(self.derive(part))
         return np.concatenate((part.bins, derived_bins))
 
     def count_bins(self, part: EncodedPartition) -> NDArray[np.int64]:
@@ -249,10 +250,8 @@ def _add_target_encodings(
     min_count, max_bins = given.check_min_samples_statistic(), given.check_max_bins()
     tables, derive = fit_target_encodings(folds.parts, summer, columns, min_count)
     all_rows = np.arange(len(sample.y), dtype=np.uint32)
-    starts, *rest = encoder.bin_mapper.arrays
-    more_starts, *more = find_bins(derive(sample), all_rows, max_bins, ThreadPool(1)).arrays
-    starts = np.append(starts, starts[-1] + more_starts[1:])
-    bin_mapper = BinMapper(starts, *map(np.append, rest, more))
+    derived_edges = find_bins(derive(sample), all_rows, max_bins, ThreadPool(1))
+    bin_mapper = concatenate_edges([encoder.bin_mapper, derived_edges])
     return replace(schema, derived=tables), _Binner(bin_mapper, derive)
 
 
@@ -268,14 +267,6 @@ def _drop_unsplittable(
     constraints = params.monotonic_cst[kept] if len(params.monotonic_cst) else params.monotonic_cst
     interactions = params.interaction_cst.select(kept) if params.interaction_cst else None
     return kept, replace(params, tree=tree, monotonic_cst=constraints, interaction_cst=interactions)
-
-
-def _select_features(bin_mapper: BinMapper, kept: NDArray[np.intp]) -> BinMapper:
-    """The bin edges of some features, given in ascending order."""
-    starts, edges, remainders, categorical = bin_mapper.arrays
-    is_kept = np.repeat(np.isin(np.arange(len(categorical)), kept), np.diff(starts))
-    new_starts = np.append(0, np.cumsum(np.diff(starts)[kept]))
-    return BinMapper(new_starts, edges[is_kept], remainders[is_kept], categorical[kept])
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from .._core.distributed.boosting_driver import (
     fit_vector_leaves,
     report_size,
 )
+from .._estimators.boosting.binned_columns import BinnedColumns
 from .._estimators.boosting.early_stopping import LossRows
 from .._estimators.boosting.heavy_weights import Floats
 from .._estimators.boosting.objectives import Objective
@@ -34,7 +35,6 @@ from ._boosting_worker import (
     ScoreUpdate,
     TreeBatch,
     TreeId,
-    make_binned_data,
     start_scores,
 )
 from ._encoding import add
@@ -221,6 +221,6 @@ def _train(normalizers: Floats, _: int, parts: list[BoostingPartition]) -> Train
     first, columns = parts[0], concatenate("columns")
     rows = LossRows(*(concatenate(f"rows.{name}") for name in LossRows._fields))
     scores = start_scores(first.objective, len(order), concatenate("offsets"))
-    bins = make_binned_data(columns, first.bin_mapper)
+    bins = BinnedColumns(columns, first.bin_mapper).to_binned_data()
     data = BoostingData([Matrix.from_array(columns.T)], rows, scores, bins)
     return train(LocalBoosters(data, first.objective, first.params, 1), normalizers)

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.base.thread_pool import ThreadPool
-from .._core.boosting.binned_data import BinnedData, from_binned_columns, make_histogram_layout
-from .._core.boosting.feature_groups import build_feature_groups
+from .._core.boosting.binned_data import BinnedData, make_histogram_layout
 from .._core.boosting.gradients import Gradients
 from .._core.data.bin_mapper import BinMapper
 from .._core.data.row_sampling import uniform_by_key
 from .._core.distributed.boosting_driver import report_size
 from .._core.distributed.boosting_worker import WorkerShard, sketch_gradients
+from .._estimators.boosting.binned_columns import BinnedColumns
 from .._estimators.boosting.early_stopping import LossRows
 from .._estimators.boosting.heavy_weights import Floats
 from .._estimators.boosting.objectives import Objective
@@ -223,17 +222,12 @@ class BoostingPartition:
     @cached_property
     def _bins(self) -> tuple[BinnedData, BinnedData]:
         bin_mapper = self.bin_mapper
-        return make_binned_data(self.columns, bin_mapper), make_histogram_layout(bin_mapper)
+        return BinnedColumns(self.columns, bin_mapper).to_binned_data(), make_histogram_layout(
+            bin_mapper
+        )
 
 
 def start_scores(objective: Objective, n_rows: int, offsets: Floats | None) -> Floats:
     """`Objective.start_scores`, on the scale of the targets that the core is given."""
     scores, scales = objective.start_scores(n_rows, offsets), objective.output_scales
     return scores if scales is None else scores / scales[:, None]
-
-
-def make_binned_data(columns: NDArray[np.uint8], bin_mapper: BinMapper) -> BinnedData:
-    """Prepare binned columns for building histograms. The result borrows them."""
-    bins = from_binned_columns(columns, bin_mapper)
-    build_feature_groups(bins, 1, ThreadPool(1))
-    return bins

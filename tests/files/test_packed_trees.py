@@ -45,7 +45,7 @@ def test_any_trees_keep_every_bit(model):
 @pytest.mark.parametrize(("n_classes", "bytes_per_value"), [(0, 2.5), (2, 2.5), (12, 0.8)])
 def test_a_default_model_is_small(n_classes, bytes_per_value, tmp_path):
     cls = ft.GradientBoostingClassifier if n_classes else ft.GradientBoostingRegressor
-    model = cls().fit(*numbers(900, n_classes))  # ten are averaged, and a tenth has many bits
+    model = cls().fit(*numbers(5000, n_classes))
     model.save(tmp_path / "model")
     with zipfile.ZipFile(tmp_path / "model") as archive:
         sizes = {each.filename: each.compress_size for each in archive.infolist()}

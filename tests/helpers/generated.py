@@ -5,22 +5,27 @@ from unittest import mock
 
 import numpy as np
 
+from fasttree._core.data.matrix import Matrix
 from fasttree._data.features.generated import GeneratedFeatures
 from fasttree._estimators.boosting import base
-from fasttree._estimators.boosting.feature_generation import ChosenFeatures
 
 NAMES = ["empty", "price", "area", "age", "job", "ordered", "sent"]
 _, PRICE, AREA, AGE, JOB, ORDERED, SENT = range(len(NAMES))
 
 
 def fit_with(make, model, X, y, values=None, **options):
-    """``make`` takes the schema and the table's matrix."""
+    """``make`` takes the schema and the table's matrix. ``values`` are cross-fitted ones."""
 
-    def choose(given, features, rows, *_, **__):
-        schema = features.schema
-        return ChosenFeatures(make(schema, schema.with_unused_columns(rows.matrix)), values)
+    def tune(tuner, given, features):
+        table = features.schema.with_unused_columns(tuner.rows.matrix)
+        generated = make(features.schema, table)
+        own = Matrix.from_array(generated.evaluate(table) if values is None else values)
+        return given, features.with_generated(generated, own, values is not None)
 
-    with mock.patch.object(base, "choose_generated_features", choose):
+    with (
+        mock.patch.object(base, "runs_pilots", return_value=True),
+        mock.patch.object(base.Tuner, "tune", tune),
+    ):
         return model.fit(X, y, **options)
 
 

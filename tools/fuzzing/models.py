@@ -8,9 +8,9 @@ from unittest import mock
 import numpy as np
 
 import fasttree as ft
+from fasttree._core.data.matrix import Matrix
 from fasttree._data.features.generated import GeneratedFeatures
 from fasttree._estimators.boosting import base
-from fasttree._estimators.boosting.feature_generation import ChosenFeatures
 
 N_ROWS = 80  # enough for the kernels that take rows in blocks
 RNG = np.random.default_rng(0)
@@ -78,11 +78,14 @@ def _models_and_data():
     ]
 
 
-def _choose_every_kind(given, features, rows, weights, *_, **__):
+def _choose_every_kind(tuner, given, features):
+    rows, weights = tuner.rows, tuner.weights
     kinds, columns = GeneratedFeatures, features.schema.features
     parts = [kinds.sums([0, 1, 3], [1, 0.5, -2], 0.0), kinds.products(0, 3), kinds.ratios(3, 0)]
     parts += [kinds.date_parts(columns, 1), kinds.centered(columns, rows.matrix, 0, 2, weights, 2)]
-    return ChosenFeatures(kinds.concatenate(parts))
+    generated = kinds.concatenate(parts)
+    values = Matrix.from_array(generated.evaluate(rows.matrix))
+    return given, features.with_generated(generated, values)
 
 
 def build_corpus(path):
@@ -95,7 +98,10 @@ def build_corpus(path):
     model = ft.GradientBoostingRegressor(loss="poisson", **controls)
     fitted.append((model.fit(X, y, offset="offset", X_val=[X, X], y_val=[y, y]), X))
     model = ft.GradientBoostingRegressor(n_estimators=4, max_features=0.1, random_state=0)
-    with mock.patch.object(base, "choose_generated_features", _choose_every_kind):
+    with (
+        mock.patch.object(base, "runs_pilots", return_value=True),
+        mock.patch.object(base.Tuner, "tune", _choose_every_kind),
+    ):
         fitted.append((model.fit(TABLE, VALUES), TABLE))
     for model, X in fitted:
         model.save(path)

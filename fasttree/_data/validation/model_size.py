@@ -24,4 +24,5 @@ def combine_validation_losses(
     """
     new, seen = np.maximum(new, 1e-300), np.maximum(seen, 1e-300)
     is_tolerable = new <= tolerance * np.minimum.accumulate(new)
-    return np.where(is_tolerable, np.log(new) + _SEEN_WEIGHT * np.log(seen), np.inf)
+    mean_log = (np.log(new) + _SEEN_WEIGHT * np.log(seen)) / (1 + _SEEN_WEIGHT)
+    return np.where(is_tolerable, mean_log, np.inf)

@@ -18,6 +18,7 @@ from ..._data.schema import Schema
 from ..._data.targets import (
     check_index_alignment,
 )
+from ..._export.derived_names import name_generated
 from ..._fit_data import Dataset, FitData
 from ..._memory import check_memory
 from ..._model.intervals import INTERVAL_ARRAYS, Calibration
@@ -34,24 +35,22 @@ from ..docstrings import documented
 from .callbacks import Callback, check_callbacks
 from .choose_objective import make_multilabel_objective, make_objective
 from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
-from .feature_generation import choose_generated_features
 from .fitted_params import copy_params, record_params
-from .generated_features import add_generated_features, keep_generated_features
 from .heavy_weights import Floats, WeightScale
 from .interactions import check_no_new_interaction_cst
 from .intervals import HeldOutRows
 from .metric_history import MetricHistory
 from .objectives import Objective, TargetSummary
 from .offsets import add_training_offsets, join_offsets, read_validation_offsets
-from .params import BoostingParams, UserParams, resolve_params
+from .params import UserParams, resolve_params
 from .precision import round_values
 from .scoring import ScoringFunction, resolve_scoring
 from .several_quantiles import are_valid_quantiles
-from .strategy import choose_strategy, needs_trial
 from .target_encoding import add_target_encodings, find_encoded_columns
 from .to_trees import interleave_models, records_to_trees
 from .train import BoostingData, LocalBoosters, TrainingResult, train
 from .truncate import truncate
+from .tuning.tune import Tuner, runs_pilots
 from .validation_sets import (
     HISTORY_ARRAYS,
     History,
@@ -68,6 +67,7 @@ from .warm_start import (
     append_trees,
     continue_params,
     is_warm_start,
+    keep_generated_features,
     keep_strategy,
     read_later_rows,
     warm_start_scores,
@@ -188,6 +188,11 @@ class BaseGradientBoosting(BaseTreeModel):
         return copy_params(self._params)
 
     @property
+    def generated_features_(self) -> list[str]:
+        """The names of the generated features that the trees split on."""
+        return name_generated(self._get_model().schema)
+
+    @property
     def validation_history_(self) -> History:
         """For each validation set, its "loss" and the metric of ``scoring`` after each round."""
         self._check_is_fitted()
@@ -255,6 +260,9 @@ class BaseGradientBoosting(BaseTreeModel):
         if rows.weights is not None:  # one that is too small to count may have become zero
             rows = replace(rows, weights=weights)
         objective.initialize(TargetSummary(rows.squeezed_y, weights, rows.offsets))
+        if (n_outputs := objective.n_outputs) > 1 and rows.classifies:
+            subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
+            check_memory(8 * len(rows.y) * n_outputs, subject, "Use RecallTreeClassifier")
 
         if is_warm:
             given = keep_strategy(self, given)
@@ -264,17 +272,17 @@ class BaseGradientBoosting(BaseTreeModel):
         else:
             column_sets = given.encoded_columns(data.schema, objective.n_outputs)
         holds_out = given.stops_early() and not validation_sets
-        scheme = choose_scheme(given.validation, rows, holds_out or bool(column_sets))
+        is_tuned = runs_pilots(given, rows, objective) and not is_warm
+        scheme = choose_scheme(given.validation, rows, holds_out or is_tuned or bool(column_sets))
         min_count = given.check_min_samples_statistic()
         features = add_target_encodings(
             data.schema, rows, weights, objective, column_sets, scheme, min_count, seed
         )
         if is_warm:
             features = keep_generated_features(features, self._schema, args.X)
-        elif not rows.matrix.sparse:
-            fit = given, features, rows, weights, objective, scheme, seed, self.n_jobs
-            if chosen := choose_generated_features(*fit):
-                features = add_generated_features(features, rows, given, *chosen)
+        elif is_tuned:
+            tuner = Tuner(args, rows, weights, objective, scheme, seed, self.n_jobs)
+            given, features = tuner.tune(given, features)
 
         schema, n_rows = features.schema, int(np.count_nonzero(weights))
         params = resolve_params(given, objective, schema, n_rows, seed, bool(validation_sets))
@@ -287,9 +295,6 @@ class BaseGradientBoosting(BaseTreeModel):
             [*map(_normalize_weights, validation_sets)],
         )
 
-        if (n_outputs := objective.n_outputs) > 1 and rows.classifies:
-            subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
-            check_memory(8 * len(rows.y) * n_outputs, subject, "Use RecallTreeClassifier")
         offsets = join_offsets([rows, *validation_sets])
         if is_warm:
             scores = warm_start_scores(self, args, features)
@@ -297,19 +302,7 @@ class BaseGradientBoosting(BaseTreeModel):
             params = continue_params(self, params)
         else:
             scores = objective.start_scores(len(loss_rows.y), offsets)
-        table = BoostingData(matrices, loss_rows, scores)
-        if (scales := objective.output_scales) is not None:
-            table.rows = loss_rows._replace(y=loss_rows.y / scales)
-            table.scores /= scales[:, None]
-        if needs_trial(given, table, params):
-
-            def resolve(own: UserParams) -> BoostingParams:
-                resolved = resolve_params(
-                    own, objective, schema, n_rows, seed, bool(validation_sets)
-                )
-                return held.update_params(resolved)
-
-            params = choose_strategy(given, resolve, table, objective, self.n_jobs)
+        table = BoostingData(matrices, loss_rows, scores).in_core_units(objective)
         boosters = LocalBoosters(table, objective, params, self.n_jobs)
         metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
         result = train(boosters, loss_rows.normalizers(objective), self.verbose, metric, callbacks)

@@ -17,13 +17,12 @@ from ..._fit_data import Dataset
 from ..._parameters import check_choice
 from .heavy_weights import Floats
 from .objectives import Objective
-from .params import BoostingParams, is_auto
+from .params import MAX_SPLITS, BoostingParams, is_auto
 
 if TYPE_CHECKING:
     from .metric_history import MetricHistory
 
 N_CORE_TOTALS = 3
-_MAX_SPLITS = 100
 _MIN_SCORED_CLASS_ROWS = 10
 _LARGE_GROUP_FRACTION = 0.01
 _N_RANDOM_FOLDS = 10  # a model that holds out blocks holds out one of these too
@@ -62,6 +61,13 @@ class LossRows(NamedTuple):
             held_out=np.pad(self.held_out, ((0, 0), (0, ends[-1] - ends[0])), constant_values=True),
             further_weights=further if len(further) else None,
         )
+
+    def take(self, models: slice, rows: slice | NDArray[np.intp]) -> "LossRows":
+        """Some models and some rows, without any further validation sets."""
+        held_out, by_total = self.held_out[models][:, rows], self.validation_weights
+        if by_total is not None:
+            by_total = np.ascontiguousarray(by_total[models][..., rows])
+        return LossRows(self.y[rows], self.weights[rows], np.ascontiguousarray(held_out), by_total)
 
     def make_gradients(self, kernel_args: dict[str, Any], model: int, scores: Floats) -> Gradients:
         """One model's gradient buffers, which borrow the scores."""
@@ -136,6 +142,12 @@ class EarlyStopping:
         # breaks ties.
         return int(np.lexsort((history[:, 1], self._criterion(history)))[0]) + 1
 
+    def find_best_log_loss(self, history: Floats) -> float:
+        """The logarithm of the lowest validation loss, or of the combination of the two."""
+        if self._tolerance is not None:
+            return float(self._criterion(history).min(initial=np.inf))
+        return math.log(max(self.mean_losses(history, 1).min(initial=np.inf), 1e-300))
+
     def find_stop(self, history: Floats) -> int:
         """The number of rounds to stop at, unless one of those still to come is an improvement."""
         assert self._patience is not None
@@ -191,8 +203,8 @@ class FitArgs(NamedTuple):
 class HoldOut:
     """The rows that each model holds out.
 
-    A model that lacks a whole period or a large group predicts badly. Such models come first and
-    only find the round to stop at. The others then fit all the rows.
+    A model that lacks a whole period, a large group or part of a small table predicts badly. Such
+    models come first and only find the round to stop at. The last one then fits all the rows.
     """
 
     masks: Mask  # as `LossRows.held_out`
@@ -325,9 +337,8 @@ def cap_validation_weights(weights: Floats, labels: NDArray[np.int32] | None) ->
 
 
 def _count_models(params: BoostingParams, discards: bool) -> tuple[int, int]:
-    """Those that hold rows out, and those that do not. Discarding does not double the work."""
-    half = (params.n_models + 1) // 2
-    return (half, half) if discards else (params.n_models, 0)
+    """Those that hold rows out, and those that do not. A discarded model holds out two folds."""
+    return ((params.n_models + 1) // 2, 1) if discards or params.refits else (params.n_models, 0)
 
 
 def _rows_of_common_classes(rows: Dataset, copy_weights: Floats | None) -> Mask:
@@ -380,9 +391,9 @@ def _read_splits(splitter: Any, args: FitArgs, has_weight: Mask) -> tuple[Mask, 
     if hasattr(splitter, "split"):
         X = args.X if hasattr(args.X, "shape") else np.empty((len(has_weight), 0))
         splitter = splitter.split(X, args.y, args.groups)
-    splits = list(islice(splitter, _MAX_SPLITS + 1))
-    if not 0 < len(splits) <= _MAX_SPLITS:
-        raise ValueError(f"validation must give from 1 to {_MAX_SPLITS} splits")
+    splits = list(islice(splitter, MAX_SPLITS + 1))
+    if not 0 < len(splits) <= MAX_SPLITS:
+        raise ValueError(f"validation must give from 1 to {MAX_SPLITS} splits")
     masks = np.zeros((2, len(splits), len(has_weight)), bool)
     try:
         for i, (train, test) in enumerate(splits):

@@ -40,8 +40,8 @@ if TYPE_CHECKING:
 
 _PARAMETERS = """n_estimators : int or "auto", default="auto"
         A number gives one model of that many rounds, and makes each other "auto" a
-        customary value. "auto" stops early: on ``X_val`` if it is given, and otherwise averages
-        a few models, each of which holds out different rows.
+        customary value. "auto" tunes those with short pilot fits, and stops early: on ``X_val`` if
+        it is given, and otherwise on held-out rows.
     learning_rate : float or "auto", default="auto"
         A factor on each tree's values.
     max_leaf_nodes : int, None or "auto", default="auto"
@@ -74,8 +74,12 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
     multi_strategy : {"auto", "per_output", "vector"}, default="auto"
         With several scores, whether a round grows a tree for each, or one tree with a value for
         them all in each leaf. "auto" is "vector" for several quantiles. If ``n_estimators`` is
-        "auto", it is also "vector" for five classes or more, and a short trial of both decides for
+        "auto", it is also "vector" for five classes or more, and a pilot fit of each decides for
         several labels or outputs. In a warm start it is the model's strategy.
+    generate_features : bool or "auto", default="auto"
+        Whether to try differences, ratios, products and weighted sums of columns, and parts of
+        dates, and to keep them if they lower the loss on held-out rows. "auto" does so if
+        ``n_estimators`` is "auto".
     target_statistics : bool or "auto", default="auto"
         Whether to use target encoding: to derive counts and mean targets from high-cardinality
         columns, alone and in pairs. "auto" does so if ``n_estimators`` is "auto", and otherwise
@@ -127,6 +131,8 @@ _ATTRIBUTES = """trees_ : list of Tree
     params_ : dict
         Each parameter's value in the last fit, with what was chosen in place of each "auto". No
         parameter gives the number of averaged models, or the rise of an automatic learning rate.
+    generated_features_ : list of str
+        The names of the generated features that the trees split on, such as "price / area".
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's fraction of the gain of all the splits.
     {table_attributes}"""
@@ -180,6 +186,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         monotonic_cst: Constraints = None,
         interaction_cst: Interactions = None,
         multi_strategy: str = "auto",
+        generate_features: bool | str = "auto",
         target_statistics: bool | str = "auto",
         min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",
@@ -379,6 +386,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         monotonic_cst: Constraints = None,
         interaction_cst: Interactions = None,
         multi_strategy: str = "auto",
+        generate_features: bool | str = "auto",
         target_statistics: bool | str = "auto",
         min_samples_statistic: int = 3,
         early_stopping: bool | str = "auto",

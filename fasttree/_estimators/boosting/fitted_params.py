@@ -17,6 +17,7 @@ def record_params(
     chosen = params.defaults | {
         "n_estimators": n_rounds,
         "target_statistics": schema.derived is not None,
+        "generate_features": schema.generated is not None,
         "early_stopping": stops,
         "validation": params.validation,
         "n_iter_no_change": params.patience,

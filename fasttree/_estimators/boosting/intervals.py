@@ -23,9 +23,9 @@ from .train import LocalBoosters, TrainingResult
 
 _MAX_ROWS, _N_RUNS = 4096, 64  # more rows are sampled in runs, which can be sliced from a matrix
 _MIN_ROWS_FOR_LEAVES = 300
-# In rows times trees. Fitting the scale to leaves would add too much to a shorter fit.
-_MIN_WORK_FOR_LEAVES, _OVERHEAD_IN_ROWS = 2_000_000, 2000
-_MIN_TREES, _MAX_TREES, _TREES_PER_SCALE_TREE = 8, 48, 16
+# Work is in rows times trees. The scale uses as many trees as add little to the fit's time.
+_WORK_PER_SCALE_TREE, _OVERHEAD_IN_ROWS = 125_000, 2000
+_MIN_TREES, _MAX_TREES = 8, 64
 _N_STRIPES = 8
 _MAX_LOSS_CHANGE = 0.15  # after the last kept round, for the final scores to stand in for its own
 
@@ -46,7 +46,7 @@ class HeldOutRows:
     rows: UnseenRows
     halves: NDArray[np.bool_]  # as in `Leaves`
     is_non_negative: bool
-    uses_leaves: bool
+    n_scale_trees: int  # whose leaves the scale is fitted to
 
     @classmethod
     def collect(
@@ -87,17 +87,18 @@ class HeldOutRows:
         stripes = np.arange(len(y)) * _N_STRIPES // len(y) if groups is None else groups[indices]
         rows = UnseenRows(y, scores, weights, blocks)
         work = result.params.n_models * n_rounds * (features.matrix.n_rows + _OVERHEAD_IN_ROWS)
-        uses_leaves = len(y) >= _MIN_ROWS_FOR_LEAVES and work >= _MIN_WORK_FOR_LEAVES
+        n_trees = min(work // _WORK_PER_SCALE_TREE, _MAX_TREES)
+        if len(y) < _MIN_ROWS_FOR_LEAVES or n_trees < _MIN_TREES:
+            n_trees = 0
         is_non_negative = fitted.y[has_weight].min() >= 0
-        return cls(read, indices, rows, stripes % 2 == 1, is_non_negative, uses_leaves)
+        return cls(read, indices, rows, stripes % 2 == 1, is_non_negative, n_trees)
 
     def calibrate(self, model: TreeModel) -> dict[str, NDArray[Any]]:
         """The attributes that hold the calibration of the finished model."""
         trees, leaves = TreeArrays.of(model.trees), None
-        if self.uses_leaves:
+        if n_trees := self.n_scale_trees:
             # Early trees follow the target's main effects, and late ones split where it is noisy.
-            n_trees = min(max(len(trees) // _TREES_PER_SCALE_TREE, _MIN_TREES), _MAX_TREES)
-            chosen = np.arange(n_trees, dtype=np.int64) ** 2 * len(trees) // n_trees**2
+            chosen = np.arange(n_trees, dtype=np.int64) * len(trees) // n_trees
             finder = LeafFinder(trees, chosen)
             runs = _slice_runs(self.read(model.schema), self.indices)
             nodes = np.concatenate([finder.find(run)[own] for run, own in runs])

@@ -1,8 +1,9 @@
 """Gradient boosting's parameters: checked, and with every "auto" resolved."""
 
 import math
-from dataclasses import asdict, dataclass, fields, replace
-from itertools import combinations
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import combinations, islice
 from typing import Any, Self
 
 import numpy as np
@@ -30,16 +31,36 @@ from .scoring import is_loss
 from .screening import count_selected_features
 
 MAX_BINS = 255
-MAX_ROUNDS, MAX_LEAVES = 1_000_000, 16_384
+MAX_ROUNDS, MAX_LEAVES, MAX_SPLITS = 1_000_000, 16_384, 100
 _MAX_LEARNING_RATE = 1.99  # from 2 on, each step overshoots by more than it corrects
 _MAX_UNENCODED_CATEGORIES, _MAX_BINNED_CATEGORIES = 32, 254
 _MAX_PAIRED_COLUMNS, _MAX_PAIRED_OUTPUTS = 9, 4
 _MIN_TIED_FRACTION = 0.15
+_MIN_SCORES_TO_AVERAGE = 100_000  # from here on, a model hardly misses the rows that it holds out
 
 
 def is_auto(value: object) -> bool:
     """Whether a parameter is left to the defaults."""
     return isinstance(value, str) and value == "auto"
+
+
+@dataclass(frozen=True, slots=True)
+class TunedSettings:
+    """What pilot fits may change in the defaults of ``n_estimators="auto"``."""
+
+    leaves_factor: float = 1.0
+    min_samples_leaf: int = 5
+    learning_rate: float = 0.025
+    n_spared_folds: int = 0  # of those that early stopping would use
+    samples_splits: bool = True  # whether a split tries only some features and thresholds
+
+
+# Small trees win on noisy targets, which gain little from a low rate.
+SMALL_TREES = TunedSettings(leaves_factor=1 / 3, learning_rate=0.04)
+# Large trees win on targets with little noise, where the round to stop at matters little.
+LARGE_TREES = TunedSettings(
+    leaves_factor=3, min_samples_leaf=2, learning_rate=0.03, n_spared_folds=4
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,13 +92,17 @@ class UserParams:
     min_samples_statistic: Any = 1
     interaction_cst: Any = None
     multi_strategy: Any = "auto"
+    generate_features: Any = False
+    # These are not parameters.
     may_hold_out: bool = True  # False for validation=None, which is otherwise the same as "auto"
+    tuned: TunedSettings = field(default_factory=TunedSettings)
 
     @classmethod
     def from_estimator(cls, model: Any) -> Self:
         """Read an estimator's attributes."""
-        names = (field.name for field in fields(cls) if field.name != "may_hold_out")
-        given = cls(**{name: getattr(model, name) for name in names})
+        given = cls(**{each.name: getattr(model, each.name) for each in fields(cls)[:-2]})
+        if isinstance(given.validation, Iterator):  # pilot fits read the splits too
+            return replace(given, validation=list(islice(given.validation, MAX_SPLITS + 1)))
         if given.validation is None:
             return replace(given, validation="auto", may_hold_out=False)
         return given
@@ -103,6 +128,12 @@ class UserParams:
             has_rounds = is_auto(self.n_estimators) or objective.has_similar_outputs
             is_vector = objective.prefers_vector_leaves and has_rounds
         return is_vector and objective.n_outputs > 1
+
+    def generates_features(self) -> bool:
+        """Resolve ``generate_features``."""
+        if is_auto(self.generate_features):
+            return is_auto(self.n_estimators)
+        return check_bool("generate_features", self.generate_features)
 
     def stops_early(self, has_validation_set: bool = False) -> bool:
         """Resolve ``early_stopping``."""
@@ -164,9 +195,10 @@ class BoostingParams:
     max_bins: int
     seed: int
     patience: int | None  # None not to stop early
-    validation_fraction: float  # that each model holds out; 0 if none does
-    n_models: int  # that are averaged, or only validate
+    validation_fraction: float  # in each fold; 0 if no rows are held out
+    n_models: int  # that are averaged, or only validate. Until `hold_out`, the number of folds
     defaults: dict[str, Any]  # the values that were used for any "auto"
+    refits: bool = False  # the model that is kept holds out no rows, however they are chosen
     n_discarded: int = 0  # the first models, which only find the round to stop at
     validation: str | None = None  # how rows were held out
     first_round: int = 0
@@ -268,6 +300,7 @@ def resolve_params(
         n_models=min(defaults["n_models"], round(1 / fraction), n_rows) if holds_out else 1,
         defaults=defaults,
         n_selected_features=n_selected if may_screen else None,
+        refits=defaults["refits"],
         has_vector_leaves=given.has_vector_leaves(objective),
         # Not with a given rate, since `params_` can then repeat the fit with a number of rounds.
         has_short_steps=is_auto(given.n_estimators) and is_auto(given.learning_rate),
@@ -287,31 +320,49 @@ def _choose_defaults(given: UserParams, objective: Objective, n_rows: int) -> di
         "max_thresholds": None,
         "n_iter_no_change": 40,
         "n_models": 1,
+        "refits": False,
         "multi_strategy": "vector" if given.has_vector_leaves(objective) else "per_output",
     }
-    if is_auto(given.n_estimators):  # many small, randomised steps
-        n_informative = n_rows * objective.informative_fraction
-        n_scores = n_rows * objective.n_outputs
-        n_models = 4 if n_scores < 1e5 else 2 if n_scores < 1e6 else 1
-        n_leaves = min(2 + int(math.sqrt(n_informative)) // 5, 64)
-        if given.has_vector_leaves(objective) and not objective.has_similar_outputs:
-            n_leaves *= 2  # one tree has to serve every output
-        defaults |= {
-            "n_estimators": 10_000,
-            "max_leaf_nodes": n_leaves,
-            "min_samples_leaf": min(max(n_rows // 20, 1), round(5 / objective.tail_fraction)),
-            "n_models": 10 if n_rows < 1000 else n_models,
-        }
-        if is_auto(given.learning_rate):
-            defaults |= {"n_estimators": 600, "learning_rate": 0.05, "rounds_to_double": 250}
-        # A leaf that mixes in tied rows moves them off their value, and a robust loss's steps
-        # seldom bring them back. So with many ties, splits have to be exact.
-        if objective.tied_fraction < _MIN_TIED_FRACTION:
-            defaults |= {"subsample": 0.9, "max_features": 0.5, "max_thresholds": 16}
-        if not objective.samples_splits:
-            defaults |= {"max_features": 1.0, "max_thresholds": None}
+    if is_auto(given.n_estimators):
+        defaults |= _choose_automatic_defaults(given, objective, n_rows)
     if given.max_depth is not None:  # the depth is the limit that was asked for
         defaults["max_leaf_nodes"] = None
+    return defaults
+
+
+def _choose_automatic_defaults(
+    given: UserParams, objective: Objective, n_rows: int
+) -> dict[str, Any]:
+    """Many small, randomised steps, for as long as held-out rows gain."""
+    tuned, n_scores = given.tuned, n_rows * objective.n_outputs
+    n_leaves = min(2 + int(math.sqrt(n_rows * objective.informative_fraction)) // 5, 64)
+    if given.has_vector_leaves(objective) and not objective.has_similar_outputs:
+        n_leaves *= 2  # one tree has to serve every output
+    min_rows = round(tuned.min_samples_leaf / objective.tail_fraction)
+    n_folds = 10 if n_rows < 1000 else 6 if n_rows < 10_000 else 2
+    refits = n_scores < _MIN_SCORES_TO_AVERAGE
+    n_averaged = 2 if n_scores < 1e6 else 1
+    defaults: dict[str, Any] = {
+        "n_estimators": 10_000,
+        "max_leaf_nodes": max(round(n_leaves * tuned.leaves_factor), min(n_leaves, 4)),
+        "min_samples_leaf": min(max(n_rows // 20, 1), min_rows),
+        "n_models": max(n_folds - tuned.n_spared_folds, 2) if refits else n_averaged,
+        "refits": refits,
+    }
+    if is_auto(given.learning_rate):
+        rate = tuned.learning_rate if refits else 0.05
+        defaults |= {
+            "learning_rate": rate,
+            "rounds_to_double": 12.5 / rate,
+            "n_estimators": round(45 / rate),
+            "n_iter_no_change": round((2.5 if refits else 2) / rate),
+        }
+    # A leaf that mixes in tied rows moves them off their value, and a robust loss's steps seldom
+    # bring them back. So with many ties, splits have to be exact.
+    if objective.tied_fraction < _MIN_TIED_FRACTION:
+        defaults["subsample"] = 0.9
+        if objective.samples_splits and tuned.samples_splits:
+            defaults |= {"max_features": 0.5, "max_thresholds": 16}
     return defaults
 
 

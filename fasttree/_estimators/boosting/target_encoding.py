@@ -71,16 +71,23 @@ def add_target_encodings(
     matrix = with_ranks(rows.matrix, schema)
     if not column_sets:
         return TrainingFeatures(schema, matrix)
-    y, offsets, counts = rows.squeezed_y, rows.offsets, weights > 0
-    sample = y[counts], None if offsets is None else offsets[:, counts]
-    transform = TargetTransform(*sample, rows.width * rows.classifies, objective)
-    targets, weights = transform(y, weights, offsets)
+    targets, weights = transform_targets(rows, weights, objective)
     tables, cross_fitted = fit_derived_features(
         rows.matrix, column_sets, targets, weights, scheme, min_count, seed
     )
     tables = replace(tables, sources=schema.from_used_indices(tables.sources))
     derived = Matrix.from_array(cross_fitted)
     return TrainingFeatures(replace(schema, derived=tables), matrix.hstack(derived), derived)
+
+
+def transform_targets(
+    rows: Dataset, weights: Floats, objective: Objective
+) -> tuple[Floats, Floats]:
+    """What a derived feature is fitted to, by output and row, and the weights for that."""
+    y, offsets, counts = rows.squeezed_y, rows.offsets, weights > 0
+    sample = y[counts], None if offsets is None else offsets[:, counts]
+    transform = TargetTransform(*sample, rows.width * rows.classifies, objective)
+    return transform(y, weights, offsets)
 
 
 def find_encoded_columns(fitted: Schema, schema: Schema) -> list[tuple[int, ...]]:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Protocol
@@ -71,6 +71,7 @@ class TrainingResult:
     train_loss: Floats
     validation_loss: Floats
     validation_history: History
+    best_log_loss: float  # as `EarlyStopping.find_best_log_loss`
     interrupt: KeyboardInterrupt | None  # for the caller to raise, once it has kept the rounds
 
 
@@ -119,6 +120,7 @@ def train(
         stopping.mean_losses(history, 0),
         stopping.mean_losses(history, 1),
         by_set,
+        stopping.find_best_log_loss(history),
         interrupt,
     )
 
@@ -173,6 +175,13 @@ class BoostingData:
     rows: LossRows
     scores: Floats  # to start from, by output and row
     bins: BinnedData | None = None  # of the matrices, if they are binned already
+
+    def in_core_units(self, objective: Objective) -> "BoostingData":
+        """With the targets and scores of several outputs divided by their scales."""
+        if (scales := objective.output_scales) is None:
+            return self
+        rows = self.rows._replace(y=self.rows.y / scales)
+        return replace(self, rows=rows, scores=self.scores / scales[:, None])
 
     def row_ranges(self) -> list[slice]:
         """The rows of each matrix."""
@@ -256,8 +265,7 @@ class LocalBoosters:
 
     def finish(self, model: int) -> NDArray[Any]:
         """As in `Boosters`."""
-        if self.objective.n_outputs == 1:  # for calibration; the booster lets go of them
-            self._final_scores[model] = self._find_scores(model)
+        self._final_scores[model] = self._find_scores(model)  # the booster lets go of them
         return self._boosters[model].finish()
 
     def _find_scores(self, model: int) -> tuple[Floats, float]:

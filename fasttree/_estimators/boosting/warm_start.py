@@ -100,6 +100,16 @@ def keep_strategy(fitted: "BaseGradientBoosting", given: UserParams) -> UserPara
     return replace(given, multi_strategy="vector" if has_vectors else "per_output")
 
 
+def keep_generated_features(features: TrainingFeatures, fitted: Schema, X: Any) -> TrainingFeatures:
+    """For a warm start: the model's own, unless the new rows are sparse."""
+    generated = recode_generated(fitted.generated, find_earlier_codes(fitted, features.schema))
+    if generated is None or features.matrix.sparse:
+        return features
+    schema = replace(features.schema, generated=generated, derived=None)
+    values = schema.read(X, "").select_columns(list(schema.generated_columns))
+    return features.with_generated(generated, values)
+
+
 def continue_params(fitted: "BaseGradientBoosting", params: BoostingParams) -> BoostingParams:
     """A number of ``n_estimators`` includes the rounds so far; the limit of "auto" does not."""
     if is_auto(fitted.n_estimators) and params.patience is None:

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from fasttree._core.base.thread_pool import ThreadPool
 from fasttree._core.boosting.find_bins import find_bins
 from fasttree._core.data.matrix import Matrix
 from fasttree._data.inputs.sources import read_sparse
-from fasttree._estimators.boosting import train
+from fasttree._estimators.boosting import base, train
 from fasttree._estimators.boosting.heavy_weights import WeightScale
 from reference import boosting as reference
 
@@ -112,16 +113,14 @@ def test_a_log_links_stages_and_warm_start_are_those_of_shorter_fits():
     assert_allclose(warm.train_loss_, whole.train_loss_, rtol=1e-4)
 
 
-def test_an_interrupted_log_link_reproduces_the_total(monkeypatch):
+def test_an_interrupted_log_link_reproduces_the_total():
     X, y, _ = claims(2000, 0.04)
-    run = train._run_rounds
 
-    def run_briefly(*args):
-        yield from (None for _ in zip(range(15), run(*args), strict=False))
-        raise KeyboardInterrupt
+    def interrupt(info):
+        if info.round == 15:
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(train, "_run_rounds", run_briefly)
-    model = Regressor(loss="tweedie", random_state=0)
+    model = Regressor(loss="tweedie", callbacks=[interrupt], random_state=0)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert model.predict(X).sum() == pytest.approx(y.sum(), rel=1e-3)
@@ -258,10 +257,9 @@ def test_a_custom_poisson_loss_is_as_good_as_the_built_in_one(mean, n_estimators
     X, _, _ = claims(4000)
     y = np.random.default_rng(0).poisson(mean * np.exp(X[:, 0])).astype(float)
     y[0] = 1000 * mean  # on which a full Newton step would overshoot
-    own, usual = (
-        Regressor(loss=loss, n_estimators=n_estimators, random_state=0).fit(X[:2000], y[:2000])
-        for loss in (poisson, "poisson")
-    )
+    own, usual = (Regressor(loss=loss, n_estimators=n_estimators) for loss in (poisson, "poisson"))
+    with mock.patch.object(base, "runs_pilots", return_value=False):  # as for any custom loss
+        own, usual = (model.fit(X[:2000], y[:2000]) for model in (own, usual))
     deviance = mean_poisson_deviance(y[2000:], np.exp(own.predict(X[2000:])))
     assert deviance < 1.5 * mean_poisson_deviance(y[2000:], usual.predict(X[2000:]))
 

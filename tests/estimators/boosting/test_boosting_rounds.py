@@ -8,6 +8,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
+from fasttree._estimators.boosting.train import train
 from helpers.boosting_problems import smooth_problem
 
 Classifier, Regressor = ft.GradientBoostingClassifier, ft.GradientBoostingRegressor
@@ -72,7 +73,7 @@ def test_boosting_can_hold_out_its_own_rows():
 
 def test_the_default_is_a_flat_sum_of_trees():
     model = Regressor(random_state=0).fit(X, Y)
-    assert len(model.trees_) == 10 * model.n_iter_
+    assert len(model.trees_) == model.n_iter_
     values = [
         tree.value[ends, 0] for tree, ends in zip(model.trees_, model.apply(X).T, strict=True)
     ]
@@ -141,11 +142,16 @@ def test_a_warm_start_that_cannot_go_on_loses_nothing(params, table, cause):
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs signals")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("n_estimators", [10**6, "auto"])
-def test_ctrl_c_leaves_the_finished_rounds(n_estimators, n_jobs):
+def test_ctrl_c_leaves_the_finished_rounds(n_estimators, n_jobs, monkeypatch):
     X, y = smooth_problem(20_000)
     model = Regressor(n_estimators=n_estimators, learning_rate=1e-3, n_jobs=n_jobs, random_state=0)
     earlier = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
+
+    def start_timer_and_train(*args):  # after the pilot fits, which leave no model
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
+        return train(*args)
+
+    monkeypatch.setattr("fasttree._estimators.boosting.base.train", start_timer_and_train)
     try:
         with pytest.raises(KeyboardInterrupt):
             model.fit(X, y)

@@ -241,7 +241,7 @@ def test_auto_stops_on_a_validation_set_and_starts_at_the_first_rate():
     X, y = problem(4, first=20)
     model = Regressor(n_estimators=300, max_leaf_nodes=2, learning_rate=1e-3, warm_start=True)
     model.fit(*OLD).set_params(n_estimators="auto", learning_rate="auto", n_iter_no_change=1)
-    fixed = copy.copy(model).set_params(learning_rate=0.05)
+    fixed = copy.copy(model).set_params(learning_rate=0.025)
     for each in model, fixed:
         each.fit(*NEW, X_val=X, y_val=y)
     assert model.n_iter_ == np.nanargmin(model.validation_loss_) + 1 > 300

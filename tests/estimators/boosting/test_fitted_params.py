@@ -22,7 +22,7 @@ def test_the_defaults_are_those_of_the_manual():
     assert model.params_ == model.get_params() | {
         "multi_strategy": "per_output",
         "n_estimators": model.n_iter_,
-        "learning_rate": 0.05,
+        "learning_rate": 0.025,
         "max_leaf_nodes": 6,
         "min_samples_leaf": 5,
         "subsample": 0.9,
@@ -31,11 +31,12 @@ def test_the_defaults_are_those_of_the_manual():
         "target_statistics": False,
         "early_stopping": True,
         "validation": "random",
-        "n_iter_no_change": 40,
+        "n_iter_no_change": 100,
+        "generate_features": bool(model.generated_features_),
         "random_state": 0,
     }
     assert "auto" not in model.params_.values()
-    assert len(model.trees_) == 10 * model.n_iter_
+    assert len(model.trees_) == model.n_iter_
 
 
 @pytest.mark.parametrize(

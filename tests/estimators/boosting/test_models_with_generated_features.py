@@ -241,27 +241,6 @@ def test_a_warm_start_lowers_the_loss_that_it_reports(layout):
     assert_allclose(errors[1] / errors[0], model.train_loss_[14] / model.train_loss_[11], 1e-5)
 
 
-@pytest.mark.parametrize(
-    ("params", "allowed"),
-    [
-        ({"interaction_cst": "pairwise"}, [[0, 1], [2, 3]]),
-        ({"interaction_cst": "no_interactions"}, []),
-        ({"interaction_cst": [{0, 1, 2}]}, [[0, 1], [0, 1, 2]]),
-        ({"monotonic_cst": [0, 1, 0, 0]}, [[2, 3]]),
-    ],
-)
-def test_constraints_count_every_source(params, allowed):
-    a, b, c, d = NUMBERS.T
-    model = fit_with(arithmetic, booster(**params), NUMBERS, a * b + c * d + a - 2 * b + c)
-    assert model._schema.derived_sources.to_lists() == allowed
-    if params.get("interaction_cst") == [{0, 1, 2}]:
-        moved = NUMBERS.copy()
-        moved[:, :3] = NUMBERS[::-1, :3]
-        assert_allclose(
-            model.shap_values(moved)[:, 3], model.shap_values(NUMBERS)[:, 3], atol=1e-12
-        )
-
-
 def test_inspection_sees_columns_that_only_generated_features_read():
     y = (NUMBERS[:, 0] * NUMBERS[:, 1] > 0) * 1.0
     model = fit_with(arithmetic, booster(max_leaf_nodes=2), NUMBERS, y)

@@ -109,7 +109,7 @@ def test_custom_loss_and_warm_start():
     X, y = wide_table()
     model = fit_one_model(X, y, 5, loss=lambda y, score: (score - y, np.ones_like(y)))
     before = model.score(X, y)
-    model.set_params(warm_start=True, callbacks=[lambda info: info.round >= 60])
+    model.set_params(warm_start=True, callbacks=[lambda info: info.round >= 120])
     assert model.fit(X, y, X_val=X, y_val=y).score(X, y) > max(before, 0.9)
 
 

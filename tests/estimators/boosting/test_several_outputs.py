@@ -42,7 +42,8 @@ def test_vector_leaves_are_mean_residuals():
 @each_strategy
 def test_losses_are_in_units_of_the_variance(strategy):
     X, Y = table()
-    model = Regressor(multi_strategy=strategy)
+    # The training loss of cross-fitted features would not be that of the predictions.
+    model = Regressor(multi_strategy=strategy, generate_features=False)
     model.fit(X[:400], Y[:400], X_val=[X[400:500], X[500:]], y_val=[Y[400:500], Y[500:]])
     errors = (model.predict(X) - Y) ** 2 / Y[:400].var(axis=0)
     histories = [model.train_loss_, *(each["loss"] for each in model.validation_history_)]

@@ -37,7 +37,9 @@ def averaged():
     frame = raw_table(1200, "three").drop(columns=["day", "flag"])
     frame["colour"] = pd.Categorical(frame["colour"], ["red", "green", "blue"], ordered=True)
     X, y, weights = frame.drop(columns=["y", "w"]), frame["y"], frame["w"]
-    model = vector(callbacks=[lambda info: info.round == 12]).fit(X, y, weights)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fasttree._estimators.boosting.params._MIN_SCORES_TO_AVERAGE", 0)
+        model = vector(callbacks=[lambda info: info.round == 12]).fit(X, y, weights)
     return model.set_params(callbacks=None), X, y
 
 
@@ -118,7 +120,7 @@ def test_custom_objective_and_sparse_input_give_the_same_model():
 
 def test_stages_and_truncation_of_averaged_models(averaged):
     model, X, y = averaged
-    assert len(model.trees_) == 10 * model.n_iter_
+    assert len(model.trees_) == 2 * model.n_iter_
     stages = list(model.staged_predict_proba(X))
     assert_allclose(stages[-1], model.predict_proba(X))
     assert_allclose(model.truncate(5).predict_proba(X), stages[4])
