@@ -176,7 +176,7 @@ def test_splits_can_come_from_a_generator_and_a_validation_set_is_read_with_the_
 
 def test_projections_are_ridge_regressions_without_a_rows_own_fold():
     rng = np.random.default_rng(0)
-    values = rng.normal(size=(400, 30)) * rng.uniform(1, 9, 30) + 50
+    values = (rng.normal(size=(400, 30)) + rng.normal(size=(400, 1))) * rng.uniform(1, 9, 30) + 50
     targets, weights = rng.normal(size=(1, 400)), rng.uniform(0.5, 1.5, 400)
     folds = np.arange(400, dtype=np.int32) % N_FOLDS
     features, corrections = fit_projections(values, np.arange(30), targets, weights, folds)
@@ -192,3 +192,9 @@ def test_projections_are_ridge_regressions_without_a_rows_own_fold():
     first_component = np.linalg.svd(scaled * np.sqrt(weights)[:, None])[2][0]
     second = features.evaluate(Matrix.from_array(values))[:, 1]
     assert abs(np.corrcoef(second, scaled @ first_component)[0, 1]) > 0.999
+
+
+def test_no_projection_copies_a_column_or_rotates_unrelated_ones():
+    values = np.random.default_rng(0).normal(size=(4000, 3))
+    folds = np.arange(4000, dtype=np.int32) % N_FOLDS
+    assert fit_projections(values, np.arange(3), values.T[:1], np.ones(4000), folds) is None

@@ -15,6 +15,7 @@ _N_COMPONENTS = 8
 _STEPS_PER_DEVIATION, _LARGEST_WEIGHT = 256, 1024
 _MAX_MEAN_IN_DEVIATIONS = 1e4  # beyond this, a sum's float32 value could not resolve the others
 _RIDGE_PER_ROW, _RIDGE_PER_COLUMN = 1e-3, 0.3
+_MAX_CORRELATION = 0.995
 _MIN_EIGENVALUE_GAP = 0.01  # relative; closer eigenvectors are not determined by the data
 
 
@@ -27,8 +28,8 @@ def fit_projections(
 ) -> tuple[GeneratedFeatures, NDArray[np.float32]] | None:
     """The projections, and what to add to each row's so that they do not depend on its target.
 
-    ``values`` are by row and column, and ``targets`` by output and row. None if under two of the
-    columns vary.
+    ``values`` are by row and column, and ``targets`` by output and row. None if no projection
+    would differ from a single column.
     """
     values = as_inputs(values)
     is_known = ~np.isnan(values)
@@ -61,9 +62,21 @@ def fit_projections(
         change = np.rint(others / units[:n_targets]) - rounded[:, :n_targets]
         corrections[folds == fold, :n_targets] = standardized[folds == fold] @ change
 
+    is_new = _differs_from_every_column(rounded, gram)
+    if not is_new.any():
+        return None
     scale = _LARGEST_WEIGHT * _STEPS_PER_DEVIATION  # the largest term then has a deviation of 1
-    terms = columns[is_kept], rounded.T / steps / scale, means[is_kept], deviations[is_kept]
-    return GeneratedFeatures.sums(*terms), (corrections / scale).astype(np.float32)
+    terms = columns[is_kept], rounded.T[is_new] / steps / scale, means[is_kept], deviations[is_kept]
+    return GeneratedFeatures.sums(*terms), (corrections[:, is_new] / scale).astype(np.float32)
+
+
+def _differs_from_every_column(slopes: Floats, gram: Floats) -> NDArray[np.bool_]:
+    """A near copy would win a pilot fit just by being sampled more often, and add only noise."""
+    covariances = gram @ slopes
+    variances = (slopes * covariances).sum(axis=0)
+    return np.all(
+        covariances**2 < _MAX_CORRELATION**2 * np.outer(gram.diagonal(), variances), axis=0
+    )
 
 
 def _principal_components(gram: Floats, n_rows: int) -> Floats:
