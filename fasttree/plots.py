@@ -45,7 +45,7 @@ def member(model: Any, index: int) -> "TreeDisplay":
     >>> forest = ft.RandomForestRegressor(bootstrap=False).fit({"age": [10, 20]}, [1.0, 3.0])
     >>> print(member(forest, 0).describe_path({"age": 18}))
     all rows: 2 (2 rows)
-    age > 15 or missing: 3 (1 row)
+    age > 15: 3 (1 row)
     Prediction: 3
     """
     from ._estimators.tree.display import TreeDisplay

@@ -221,10 +221,8 @@ class BoostingPartition:
 
     @cached_property
     def _bins(self) -> tuple[BinnedData, BinnedData]:
-        bin_mapper = self.bin_mapper
-        return BinnedColumns(self.columns, bin_mapper).to_binned_data(), make_histogram_layout(
-            bin_mapper
-        )
+        bins = BinnedColumns(self.columns, self.bin_mapper).to_binned_data()
+        return bins, make_histogram_layout(self.bin_mapper)
 
 
 def start_scores(objective: Objective, n_rows: int, offsets: Floats | None) -> Floats:

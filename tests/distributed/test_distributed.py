@@ -257,7 +257,7 @@ def test_default_boosting_stops_on_rows_that_it_holds_out_wherever_they_are():
         InProcessFrame(split_unevenly(seen)).fit(clone(model)), InProcessFrame([seen]).fit(model)
     )
     assert model.n_iter_ == model.validation_loss_.argmin() + 1 < 600
-    assert len(model.trees_) == 4 * model.n_iter_
+    assert len(model.trees_) == model.n_iter_
     assert loss_of(model, held) < 1.03 * loss_of(fit_locally(clone(model), seen), held)
 
 

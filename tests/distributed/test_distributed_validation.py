@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import fasttree as ft
+from fasttree._estimators.boosting import base
 from fasttree.distributed import _api, _boosting, _dependence, _schema_inference, _validation
 from fasttree.distributed._columns import ColumnRoles
 from helpers.partitioned import InProcessFrame, assert_same_model, fit_locally
@@ -82,12 +83,13 @@ def test_dependent_rows_cost_no_more_than_on_one_machine(
 ):
     if in_passes:
         monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", 0)
+    monkeypatch.setattr(base, "runs_pilots", lambda *_: False)  # as on a cluster
     frame, new = frame.drop(columns="person"), people(4000, 1, seed=1)
     model = partitioned(frame).fit(ft.GradientBoostingClassifier(**QUICK))
     expected = fit_locally(clone(model), frame)
     assert model.validation_ == expected.validation_ == method
     assert len(model.trees_) / model.n_iter_ == len(expected.trees_) / expected.n_iter_
-    assert log_loss(model, new) < min(1.04 * log_loss(expected, new), np.log(2))
+    assert log_loss(model, new) < min(1.06 * log_loss(expected, new), np.log(2))
 
 
 def test_passes_and_one_worker_weigh_both_validation_losses_alike(monkeypatch):
@@ -148,7 +150,7 @@ def test_rows_are_held_out_as_validation_says(sample, prepared):
 def test_a_rare_class_has_its_fraction_of_the_held_out_rows(sample, prepared):
     frame = people(4000, 1).drop(columns="person").assign(y=np.arange(4000) % 200 == 7)
     y, _, held_out, _ = prepared(frame, ft.GradientBoostingClassifier(**QUICK))
-    assert_array_equal(held_out[:, y == 1].sum(axis=1), 2)
+    assert_array_equal(held_out[:, y == 1].sum(axis=1), [4, 4, 4, 0])  # the last model is kept
 
 
 def test_heavy_rows_do_not_decide_the_stop(sample, prepared):

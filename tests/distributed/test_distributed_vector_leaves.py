@@ -88,7 +88,7 @@ def test_the_defaults_choose_vector_leaves_and_stop_wherever_the_rows_are():
     assert_same_bits(InProcessFrame(split_unevenly(seen)).fit(model), expected)
     assert model.params_["multi_strategy"] == "vector"
     assert model.n_iter_ == model.validation_loss_.argmin() + 1
-    assert len(model.trees_) == 4 * model.n_iter_
+    assert len(model.trees_) == model.n_iter_
     own, local = (
         ft.metrics.log_loss(held["y"], each.predict_proba(held))
         for each in (model, fit_locally(clone(model), seen))

@@ -260,7 +260,7 @@ def test_categories_are_matched_by_value(estimator):
 
 def test_an_unseen_category_is_predicted_within_the_training_range(estimator):
     estimator.fit({"x": either("a", "b").ravel()}, Y + 5)
-    assert 5 <= round(estimator.predict({"x": "c"})[0], 12) <= 6  # thousands of trees are summed
+    assert 5 <= round(estimator.predict({"x": "c"})[0], 6) <= 6  # leaves may have 24 bits
 
 
 def test_columns_are_matched_by_name(estimator):

@@ -54,8 +54,10 @@ def test_every_estimator_matches_the_definition(tree_model, n_classes):
         with pytest.raises(TypeError, match="median"):
             tree_model.fit(X, y).shap_values(X, background=X)
         return
-    assert_is_shapley(tree_model.fit(X, y), numbers[:3], numbers[3:12])
-    assert_adds_up(tree_model, X, X[:200])
+    assert_adds_up(tree_model.fit(X, y), X, X[:200])
+    if getattr(tree_model, "generated_features_", None):  # each is a player of its own
+        tree_model.set_params(generate_features=False).fit(X, y)
+    assert_is_shapley(tree_model, numbers[:3], numbers[3:12])
 
 
 BOOSTER = {"n_estimators": 5, "max_leaf_nodes": 12, "min_samples_leaf": 3, "random_state": 0}

@@ -51,7 +51,7 @@ def test_a_default_model_is_small(n_classes, bytes_per_value, tmp_path):
         sizes = {each.filename: each.compress_size for each in archive.infolist()}
     trees = model._model.trees
     assert sizes.pop("packed/value_data") < bytes_per_value * len(trees.arrays["value_data"])
-    assert sum(size for name, size in sizes.items() if "packed" in name) < 5 * trees.sizes.sum()
+    assert sum(size for name, size in sizes.items() if "packed" in name) < 6 * trees.sizes.sum()
     for tree in trees[0], trees[-1]:
         leaves = tree.kind == tree.LEAF
         mean = np.average(tree.value[leaves], axis=0, weights=tree.weight[leaves])

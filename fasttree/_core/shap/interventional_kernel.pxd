@@ -131,7 +131,7 @@ cdef inline bint take_edge(
     cdef int32_t row
     cdef uint32_t others = passing_rows(&workspace.background.levels[level].followed)
     for row in range(LARGE_BLOCK):
-        rows.partners[row] = rows[-1].partners[row] & (others | -(own >> row & 1))
+        rows.partners[row] = (rows - 1).partners[row] & (others | -(own >> row & 1))
         reached |= rows.partners[row]
     return reached != 0
 
@@ -152,11 +152,11 @@ cdef inline void follow(
             left = broadcast(1.0) - left
         store(rows.followed.of + row, load(before + row) * left)
     for row in range(LARGE_BLOCK):
-        rows.failed[row] = rows[-1].failed[row] | (bit if rows.followed.of[row] == 0 else 0)
+        rows.failed[row] = (rows - 1).failed[row] | (bit if rows.followed.of[row] == 0 else 0)
     if divides_rows:
         for row in range(LARGE_BLOCK):
             followed = rows.followed.of[row]
-            rows.divided[row] = rows[-1].divided[row] & ~bit | (bit if 0 < followed < 1 else 0)
+            rows.divided[row] = (rows - 1).divided[row] & ~bit | (bit if 0 < followed < 1 else 0)
 
 
 cdef inline uint32_t passing_rows(const LargeBlock* followed) noexcept nogil:

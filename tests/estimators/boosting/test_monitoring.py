@@ -133,7 +133,7 @@ def test_blocks_and_random_rows_are_combined_as_for_the_loss():
     X, y = problem(n_rows=1500)
     levels = np.repeat(np.random.default_rng(0).normal(size=(2, 30)), 50, axis=1)
     X[:, 3], y = levels[0], y + levels[1]
-    by_loss = Regressor(learning_rate=0.4, n_iter_no_change=4).fit(X, y)
+    by_loss = Regressor(learning_rate=0.2, n_iter_no_change=4).fit(X, y)
     model = clone(by_loss).set_params(scoring="neg_mean_squared_error").fit(X, y)
     assert model.validation_ == "blocks"
     assert model.n_iter_ == by_loss.n_iter_ > model.validation_loss_.argmin() + 1
