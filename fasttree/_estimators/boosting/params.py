@@ -36,6 +36,7 @@ _MAX_LEARNING_RATE = 1.99  # from 2 on, each step overshoots by more than it cor
 _MAX_UNENCODED_CATEGORIES, _MAX_BINNED_CATEGORIES = 32, 254
 _MAX_PAIRED_COLUMNS, _MAX_PAIRED_OUTPUTS = 9, 4
 _MIN_TIED_FRACTION = 0.15
+_MAX_AUTOMATIC_LEAVES = 128  # the most that the fastest prediction engine takes
 _MIN_SCORES_TO_AVERAGE = 100_000  # from here on, a model hardly misses the rows that it holds out
 
 
@@ -59,7 +60,7 @@ class TunedSettings:
 SMALL_TREES = TunedSettings(leaves_factor=1 / 3, learning_rate=0.04)
 # Large trees win on targets with little noise, where the round to stop at matters little.
 LARGE_TREES = TunedSettings(
-    leaves_factor=3, min_samples_leaf=2, learning_rate=0.03, n_spared_folds=4
+    leaves_factor=3, min_samples_leaf=2, learning_rate=0.04, n_spared_folds=4
 )
 
 
@@ -338,13 +339,14 @@ def _choose_automatic_defaults(
     n_leaves = min(2 + int(math.sqrt(n_rows * objective.informative_fraction)) // 5, 64)
     if given.has_vector_leaves(objective) and not objective.has_similar_outputs:
         n_leaves *= 2  # one tree has to serve every output
+    n_tuned_leaves = round(n_leaves * tuned.leaves_factor)
     min_rows = round(tuned.min_samples_leaf / objective.tail_fraction)
     n_folds = 10 if n_rows < 1000 else 6 if n_rows < 10_000 else 2
     refits = n_scores < _MIN_SCORES_TO_AVERAGE
     n_averaged = 2 if n_scores < 1e6 else 1
     defaults: dict[str, Any] = {
         "n_estimators": 10_000,
-        "max_leaf_nodes": max(round(n_leaves * tuned.leaves_factor), min(n_leaves, 4)),
+        "max_leaf_nodes": min(max(n_tuned_leaves, min(n_leaves, 4)), _MAX_AUTOMATIC_LEAVES),
         "min_samples_leaf": min(max(n_rows // 20, 1), min_rows),
         "n_models": max(n_folds - tuned.n_spared_folds, 2) if refits else n_averaged,
         "refits": refits,

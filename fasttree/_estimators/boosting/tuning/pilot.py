@@ -18,8 +18,8 @@ from ..params import BoostingParams
 from ..train import BoostingData, LocalBoosters, train
 from .sample import draw_rows
 
+_N_ROUNDS, _N_BRIEF_ROUNDS = 150, 50
 _SCHEDULE: dict[str, Any] = {
-    "n_rounds": 150,
     "learning_rate": 0.2,
     "rounds_to_double": math.inf,
     "patience": 10,
@@ -57,15 +57,16 @@ class Pilot:
     n_jobs: int | None
 
     def fit(
-        self, table: BinnedColumns | Matrix, params: BoostingParams, n_models: int | None = None
+        self, table: BinnedColumns | Matrix, params: BoostingParams, is_brief: bool = False
     ) -> PilotFit:
-        """Grow trees under the limits in ``params``, in all the models or the first few."""
+        """Grow trees under the limits in ``params``. A brief fit is enough to rank columns."""
+        n_models, n_rounds = (1, _N_BRIEF_ROUNDS) if is_brief else (None, _N_ROUNDS)
         rows, bins = self.rows.take(slice(n_models), slice(None)), None
         if isinstance(table, BinnedColumns):
             bins = table.to_binned_data()
             table = Matrix.from_array(table.bins.T)
         data = BoostingData([table], rows, self.scores.copy(), bins).in_core_units(self.objective)
-        params = replace(params, n_models=len(rows.held_out), **_SCHEDULE)
+        params = replace(params, n_models=len(rows.held_out), n_rounds=n_rounds, **_SCHEDULE)
         boosters = LocalBoosters(data, self.objective, params, self.n_jobs)
         result = train(boosters, rows.normalizers(self.objective))
         if result.interrupt is not None:

@@ -106,7 +106,8 @@ class Search:
         if (n := len(candidates.features)) <= _N_FORMULAS:
             return candidates
         trial = self._with_features(candidates, min(self._max_bins, _COARSE_BINS))
-        usage = self._fit(*trial, n_models=1).usage[self._n_own + len(self._generated.bins) :][:n]
+        usage = self._fit(*trial, is_brief=True).usage
+        usage = usage[self._n_own + len(self._generated.bins) :][:n]
         chosen = np.argsort(-usage, kind="stable")[:_N_FORMULAS]
         return candidates.select(chosen[usage[chosen] > 0])
 
@@ -129,12 +130,12 @@ class Search:
             self.best, self._generated, self.best_fit = trial, generated, fit
 
     def _fit(
-        self, trial: Configuration, generated: BinnedColumns, n_models: int | None = None
+        self, trial: Configuration, generated: BinnedColumns, is_brief: bool = False
     ) -> PilotFit:
         columns = BinnedColumns.concatenate([self._own, generated, self._encodings])
         columns.bins[trial.dropped] = 0  # no tree splits on a constant
         params = self._resolve(self._with_generated(trial), trial.settings)
-        return self._pilot.fit(columns, params, n_models)
+        return self._pilot.fit(columns, params, is_brief)
 
     def _with_features(
         self, candidates: Candidates, max_bins: int
