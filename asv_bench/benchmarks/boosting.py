@@ -40,6 +40,24 @@ class Defaults(Benchmark):
             self.model.save(Path(folder, "model"))
             ft.load(Path(folder, "model"))
 
+    def track_file_bytes(self, _):
+        with tempfile.TemporaryDirectory() as folder:
+            self.model.save(Path(folder, "model"))
+            return Path(folder, "model").stat().st_size
+
+
+class PilotFits(Benchmark):
+    """A single round, so that nearly all the time goes into choosing the generated features."""
+
+    param_names = ("rows",)
+    params = ((1000, N_ROWS),)
+
+    def setup(self, n_rows):
+        self.X, self.y = problem("regression", "categories", n_rows=n_rows)
+
+    def time_fit(self, _):
+        ft.GradientBoostingRegressor(n_estimators=1, generate_features=True).fit(self.X, self.y)
+
 
 class Losses(Benchmark):
     param_names = ("loss",)
