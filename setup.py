@@ -31,10 +31,12 @@ SANITIZE = [f"-fsanitize={SANITIZERS}"] if SANITIZERS else []
 if SANITIZE:
     GCC_OR_CLANG += [*SANITIZE, "-Og", "-g1", "-fstrict-overflow", "-fsanitize-recover=all"]
 
-# These modules are imported only where the CPU has what they need.
+# These modules are imported only where the CPU has what they need. On ARM, "plain" uses NEON.
 AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
-LEVELS = {"plain": [], "avx2": AVX2, "avx512": [*AVX512, "-mprefer-vector-width=512"]}
+LEVELS = {"plain": []}
+if sysconfig.get_platform().endswith("x86_64"):
+    LEVELS |= {"avx2": AVX2, "avx512": [*AVX512, "-mprefer-vector-width=512"]}
 
 KERNELS_TEMPLATE = """from {package}.kernels cimport install_kernels
 
@@ -50,6 +52,7 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "cpow": True,
+    "freethreading_compatible": True,
 }
 
 
@@ -58,14 +61,15 @@ class BuildCore(build_ext):
 
     def run(self):
         """Translate every module, and then compile them side by side."""
+        if sys.platform == "linux":  # a process that is not forked would run this script again
+            multiprocessing.set_start_method("fork", force=True)
         translated = cythonize(
             self.extensions,
             build_dir="build/cython",
             include_path=[".", "fasttree/include"],
             compiler_directives=DIRECTIVES,
             shared_utility_qualified_name=UTILITIES,
-            # A process that is not forked would run this script again.
-            nthreads=os.cpu_count() * (multiprocessing.get_start_method() == "fork"),
+            nthreads=os.cpu_count() * (sys.platform == "linux"),
         )
         for module, result in zip(self.extensions, translated, strict=True):
             module.sources, module.depends = result.sources, result.depends
@@ -79,11 +83,11 @@ def compiler_flags(module):
     """For one module of the core."""
     if sys.platform == "win32":
         return []
-    level, is_x86 = module.rpartition("_")[2], sysconfig.get_platform().endswith("x86_64")
+    level = module.rpartition("_")[2]
     if level not in LEVELS:
         return GCC_OR_CLANG
     # Without unrolling, a kernel's speed can change by a quarter with the address of its loop.
-    return [*GCC_OR_CLANG, "-funroll-loops", *(LEVELS[level] if is_x86 else [])]
+    return [*GCC_OR_CLANG, "-funroll-loops", *LEVELS[level]]
 
 
 def extension(name, sources):

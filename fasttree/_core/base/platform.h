@@ -28,6 +28,8 @@ static inline int ft_bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x)
 #if defined(__x86_64__) || defined(_M_X64)
 #include <emmintrin.h>
 #define ft_pause() _mm_pause()
+#elif defined(__aarch64__)
+#define ft_pause() __asm__ volatile("isb")
 #else
 #define ft_pause() ((void)0)
 #endif
@@ -51,7 +53,7 @@ static inline int ft_vector_level(void) {
 #define ft_vector_level() 0
 #endif
 
-/* SIMD vectors of doubles, as wide as the instruction set allows. */
+/* SIMD vectors of doubles, as wide as the instruction set allows: two lanes are SSE2 or NEON. */
 #if defined(__GNUC__)
 #if defined(__AVX512F__)
 #include <immintrin.h>
@@ -103,6 +105,27 @@ static inline __m128 ft_four_sums(ft_float8 a, ft_float8 b, ft_float8 c, ft_floa
 }
 #define ft_float8_sum(a) _mm_cvtss_f32(ft_four_sums(a, a, a, a))
 #define ft_float8_store_sums(p, a, b, c, d) _mm_storeu_ps(p, ft_four_sums(a, b, c, d))
+
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+typedef struct { float32x4_t low, high; } ft_float8;
+#define FT_BOTH(f) { return (ft_float8){f(a.low, b.low), f(a.high, b.high)}; }
+#define FT_GREATER(a, b) vbslq_f32(vcgtq_f32(a, b), a, b) /* vmaxq_f32 treats NaN differently */
+static inline ft_float8 ft_float8_broadcast(float a) { return (ft_float8){vdupq_n_f32(a), vdupq_n_f32(a)}; }
+static inline ft_float8 ft_float8_load(const float *p) { return (ft_float8){vld1q_f32(p), vld1q_f32(p + 4)}; }
+static inline void ft_float8_store(float *p, ft_float8 a) { vst1q_f32(p, a.low), vst1q_f32(p + 4, a.high); }
+static inline ft_float8 ft_float8_add(ft_float8 a, ft_float8 b) FT_BOTH(vaddq_f32)
+static inline ft_float8 ft_float8_mul(ft_float8 a, ft_float8 b) FT_BOTH(vmulq_f32)
+static inline ft_float8 ft_float8_max(ft_float8 a, ft_float8 b) FT_BOTH(FT_GREATER)
+#undef FT_BOTH
+#undef FT_GREATER
+
+static inline float32x4_t ft_two_half_sums(ft_float8 a, ft_float8 b) {
+    return vpaddq_f32(vpaddq_f32(a.low, a.high), vpaddq_f32(b.low, b.high));
+}
+#define ft_four_sums(a, b, c, d) vpaddq_f32(ft_two_half_sums(a, b), ft_two_half_sums(c, d))
+#define ft_float8_sum(a) vgetq_lane_f32(ft_four_sums(a, a, a, a), 0)
+#define ft_float8_store_sums(p, a, b, c, d) vst1q_f32(p, ft_four_sums(a, b, c, d))
 
 #else
 typedef struct { float at[8]; } ft_float8;

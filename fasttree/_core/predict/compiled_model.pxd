@@ -1,7 +1,7 @@
 # One or more trees with the same features and outputs, compiled for prediction.
 #
 # - The packed engine is compiled at once, if the trees suit it. The others are compiled by
-#   `choose_engine`, under the GIL, when they are first needed.
+#   `choose_engine`, in a critical section, when they are first needed.
 # - Nothing else ever changes, so threads may share a model.
 from libc.stdint cimport int32_t
 

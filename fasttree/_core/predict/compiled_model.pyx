@@ -76,6 +76,7 @@ cdef class CompiledModel:
                 best[node] = best_class(nodes, node) ^ -<int32_t>(not is_pure_leaf(nodes, node))
         return 0
 
+    @cython.critical_section
     cdef Engine choose_engine(self, bint sparse, bint may_pack) except *:
         """The engine for sparse or for dense rows, compiled."""
         cdef CompiledTrees* model = &self.compiled

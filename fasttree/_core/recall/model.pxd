@@ -1,7 +1,7 @@
 # The owner of a Recall Tree's memory.
 #
-# - Any number of calls may read it at once, or one may train it. Each calls `acquire` first, under
-#   the GIL.
+# - Any number of calls may read it at once, or one may train it. Each calls `acquire` first, which
+#   is a critical section.
 from ..base.arena cimport Arena
 from .nodes cimport RouterTree, Scorers
 

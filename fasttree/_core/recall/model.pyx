@@ -66,15 +66,18 @@ cdef class RecallModel:
     def n_bytes(self):
         return self.size()
 
+    @cython.critical_section
     cdef int acquire(self, bint to_train) except -1:
         if self.n_readers < 0 or (to_train and self.n_readers):
             raise RuntimeError(BUSY)
         self.n_readers += -1 if to_train else 1
         return 0
 
+    @cython.critical_section
     cdef void release(self) noexcept:
         self.n_readers = max(self.n_readers - 1, 0)
 
+    @cython.critical_section
     cdef int extend_features(self, Py_ssize_t n_features) except -1:
         if self.n_readers > 1 and n_features > self.scorers.weights.n_rows:
             raise RuntimeError(BUSY)

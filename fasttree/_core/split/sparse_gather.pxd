@@ -25,7 +25,7 @@ cdef struct SparseGatherer:  # one thread's
     SortedEntry* scratch
 
 
-# Holds the GIL throughout, since it may add a CSR copy to a table that other splitters share.
+# May add a CSR copy to a table that other splitters share, in a critical section.
 cdef int gatherer_allocate(SparseGatherer* gatherer, EncodedTable table, Arena* arena) except -1
 
 # Fill in `n` slices of which only the features are set, drop the constant ones, and count the rest.

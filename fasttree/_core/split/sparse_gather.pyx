@@ -1,5 +1,6 @@
 """On-demand slices of a sparse table."""
 
+cimport cython
 from libc.string cimport memset
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
@@ -26,8 +27,9 @@ cdef int gatherer_allocate(SparseGatherer* gatherer, EncodedTable table, Arena* 
     gatherer.scratch = <SortedEntry*>arena_alloc(arena, n_scratch * sizeof(SortedEntry))
     if arena.exhausted:
         raise MemoryError
-    if table.csr_entries == NULL:
-        build_csr(table, gatherer.entries)
+    with cython.critical_section(table):
+        if table.csr_entries == NULL:
+            build_csr(table, gatherer.entries)
     memset(gatherer.positions, -1, n_rows * sizeof(int32_t))
     memset(gatherer.slice_index, -1, n_columns * sizeof(int32_t))
     gatherer.columns, gatherer.n_rows = table.columns, n_rows
