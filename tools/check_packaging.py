@@ -16,7 +16,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 MAX_WHEEL_BYTES = 5_000_000
-FIRST_NUMPY_WITH_WHEELS = {"3.13": "2.1.0"}
+FIRST_NUMPY_WITH_WHEELS = {"3.13": "2.1.0", "3.14": "2.3.2"}
 # Every instruction of AVX and later starts with v or k; the rest are POPCNT and BMI.
 NEWER_INSTRUCTION = re.compile(
     r"^\s*\w+:\t([vk]\w+|popcnt|lzcnt|andn|bextr|bls[ir]|blsmsk|bzhi|mulx|pdep|pext|rorx|s[ah][lr]x)\b",
