@@ -56,7 +56,7 @@ class BaseEstimator:
         Parameters
         ----------
         deep : bool, default=True
-            Whether to add those of an ``estimator``, as ``estimator__max_depth`` and so on.
+            Whether to add those of an ``estimator`` or ``init``, such as ``estimator__max_depth``.
 
         Returns
         -------
@@ -64,8 +64,8 @@ class BaseEstimator:
             The value of each of the constructor's parameters.
         """
         params = {name: getattr(self, name) for name in self._defaults()}
-        if deep and isinstance(inner := params.get("estimator"), BaseEstimator):
-            params |= {f"estimator__{name}": value for name, value in inner.get_params().items()}
+        for outer, inner in _find_inner_estimators(params if deep else {}):
+            params |= {f"{outer}__{name}": value for name, value in inner.get_params().items()}
         return params
 
     def set_params(self, /, **params: Any) -> Self:
@@ -80,19 +80,19 @@ class BaseEstimator:
         -------
         self
         """
-        inner: Any = params.get("estimator", getattr(self, "estimator", None))
-        nested = {}
-        if isinstance(inner, BaseEstimator):
-            names = [name for name in params if name.startswith("estimator__")]
-            nested = {name.removeprefix("estimator__"): params.pop(name) for name in names}
+        nested = []
+        for outer, inner in _find_inner_estimators(vars(self) | params):
+            names = [name for name in params if name.startswith(f"{outer}__")]
+            if own := {name.removeprefix(f"{outer}__"): params.pop(name) for name in names}:
+                nested.append((inner, own))
         if unknown := params.keys() - self._defaults():
             problem = f"Invalid parameter {{}} for estimator {type(self).__name__}"
             raise ValueError(
                 f"{explain_unknown(type(self), sorted(unknown), problem)} "
                 f"Valid parameters are: {', '.join(self._defaults())}"
             )
-        if nested:
-            inner.set_params(**nested)
+        for inner, own in nested:
+            inner.set_params(**own)
         vars(self).update(params)
         return self
 
@@ -279,6 +279,13 @@ class BaseEstimator:
             return []
         given = list(inspect.signature(getattr(self, method)).parameters.values())
         return [p.name for p in given[2:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+
+def _find_inner_estimators(params: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The parameters that hold an estimator, with their names."""
+    for name in "estimator", "init":
+        if hasattr(inner := params.get(name), "get_params") and not isinstance(inner, type):
+            yield name, inner
 
 
 class BaseClassifier(BaseEstimator):

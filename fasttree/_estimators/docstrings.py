@@ -18,8 +18,9 @@ _PARTS = {
         The maximum number of leaves. The tree then grows best-first, by decrease in impurity.
     min_impurity_decrease : float, default=0.0
         A split must decrease the impurity, times the node's fraction of the weight, this much.""",
-    "sampling": """oob_score : bool, default=False
-        Whether to predict each training row from the trees that did not see it, and score that.
+    "sampling": """oob_score : bool or callable, default=False
+        Whether to predict each training row from the trees that did not see it, and score that. A
+        function ``(y_true, y_pred)`` of labels or values replaces accuracy or R².
     random_state : int or RandomState, optional
         Seeds the samples of rows and columns.
     warm_start : bool, default=False
@@ -59,10 +60,13 @@ _PARTS = {
     "ensemble_attributes": """trees_ : list of Tree
         The fitted trees. After Ctrl-C they are those that were finished, if any were.
     estimators_ : list of estimator
-        Each of them as a model of its own.
+        Each of them as a model of its own. ``len``, indexing and iteration give the same.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's fraction of the decrease in impurity, averaged over the trees.
     {table_attributes}""",
+    "estimators_samples_": """estimators_samples_ : list of ndarray
+        The positions of the rows in each tree's sample, ascending and with repeats. They are drawn
+        again on each access. A model file does not keep them.""",
     "table_attributes": """n_features_in_ : int
         The number of columns in the training table.
     feature_names_in_ : ndarray of str

@@ -30,6 +30,8 @@ class OffsetBaseline:
         fitted = model._get_model()
         if offset is None and not fitted.schema.has_offset:
             return None
+        if offset is None and getattr(model, "init_", None) is not None:  # it is part of the model
+            return None
         offsets = fitted.read_with_offsets(X, offset, type(model).__name__)[1]
         return cls(offsets, fitted.link == "exp")
 

@@ -190,6 +190,8 @@ def _find_used_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
     if not (is_builtin and isinstance(fitted := getattr(model, "_model", None), TreeModel)):
         return np.ones(table.n_columns, bool)
     schema = fitted.schema
+    if schema.needs_offset:  # a booster's `init_` may read any column
+        return np.ones(table.n_columns, bool)
     is_used = schema.find_needed_columns(fitted.find_used_features())
     is_used[schema.offset_columns] = True
     indices = np.flatnonzero(is_used).tolist()

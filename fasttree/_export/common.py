@@ -43,8 +43,9 @@ class ExportModel(TreeModel):
         """Prepare a model for export."""
         if model.schema.needs_offset:
             raise ValueError(
-                "this model was fitted with an array as its offset, which an export cannot read. "
-                'Fit it with the offset as a column of X: offset="name"'
+                "this model was fitted with an array as its offset, or with an estimator as init, "
+                "which an export cannot read. Fit it with the offset as a column of X: "
+                'offset="name"'
             )
         schema, trees = without_unused_generated(model.schema, TreeArrays.of(model.trees))
         schema, trees = without_unused_categories(schema, trees), _for_doubles(schema, trees)

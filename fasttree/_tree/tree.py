@@ -8,9 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.predict.batch_predict import predict_leaves
 from .._core.predict.compiled_model import CompiledModel
 from .._core.tree.tree_ops import node_depths
 from .._core.tree.tree_view import TreeView
+from .._data.features.feature_types import NUMBER
+from .._data.schema import Schema
 from .._pickling import pickled_by_name
 from . import layout
 
@@ -166,6 +169,76 @@ class Tree:
         range
         """
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
+
+    # scikit-learn's names, so that a program that walks its trees can walk these.
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Find the node in which each row of numbers ends.
+
+        A tree does not know the names or the categories of its columns. For a raw table, use the
+        ``apply`` of the estimator.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        advice = "use the apply method of its estimator"
+        if (self.kind == self.CATEGORY_SET).any():
+            raise ValueError(f"this tree splits on categories; {advice}")
+        if hasattr(X, "columns") or isinstance(X, Mapping):
+            raise TypeError(f"a Tree cannot match columns by name; pass an array, or {advice}")
+        matrix = Schema(None, (NUMBER,) * self.n_features).read(X, "Tree")
+        return predict_leaves(self._compiled, matrix, 1).ravel()
+
+    @property
+    def node_count(self) -> int:
+        """scikit-learn's name for ``n_nodes``."""
+        return self.n_nodes
+
+    @cached_property
+    def max_depth(self) -> int:
+        """scikit-learn's name for ``depth``."""
+        return self.depth
+
+    @property
+    def n_node_samples(self) -> NDArray[np.int32]:
+        """scikit-learn's name for ``n_samples``."""
+        return self.n_samples
+
+    @property
+    def weighted_n_node_samples(self) -> NDArray[np.float64]:
+        """scikit-learn's name for ``weight``."""
+        return self.weight
+
+    @cached_property
+    def children_left(self) -> NDArray[np.intp]:
+        """Each node's first child; -1 in a leaf. Every split must have two branches."""
+        if (n_branches := self.n_children.max()) > 2:
+            raise AttributeError(
+                f"a split of this tree has {n_branches} branches, so it has no children_left or "
+                "children_right; use children(node)"
+            )
+        return _frozen(self.first_child.astype(np.intp))
+
+    @cached_property
+    def children_right(self) -> NDArray[np.intp]:
+        """Each node's second child; -1 in a leaf. Every split must have two branches."""
+        return _frozen(self.children_left + (self.kind != self.LEAF))
+
+    @cached_property
+    def missing_go_to_left(self) -> NDArray[np.uint8]:
+        """1 where a split sends missing values to its first child, and 0 where to its second."""
+        is_split = self.kind != self.LEAF
+        if not np.isin(self.missing_child[is_split], (0, 1)).all():
+            raise AttributeError(
+                "a split of this tree sends missing values neither left nor right, so it has no "
+                "missing_go_to_left; use missing_child"
+            )
+        return _frozen((is_split & (self.missing_child == 0)).astype(np.uint8))
 
     @cached_property
     def _view(self) -> TreeView:

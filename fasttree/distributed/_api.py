@@ -28,7 +28,7 @@ _FORESTS = RandomForestClassifier | RandomForestRegressor
 
 # These need all of a node's rows in one place, or the training rows after the fit.
 _DEFAULT_ONLY = "keep_targets", "oob_importance", "oob_score", "splitter", "warm_start"
-_DEFAULT_ONLY_IN_BOOSTING = "callbacks", "scoring"  # a small fit runs on a worker, all at once
+_DEFAULT_ONLY_IN_BOOSTING = "callbacks", "init", "scoring"  # a small fit runs on one worker
 _DEFAULT_ONLY_IN_CART = "max_leaf_nodes", "monotonic_cst"
 _UNSUPPORTED_VALUES = {
     "ccp_alpha": ("cv", "cv_1se"),
@@ -196,7 +196,7 @@ def _check_supported(model: object) -> None:
             'fit; give "random", "blocks" or "last", and any groups as groups="column"'
         )
     defaults = model._defaults()
-    for name, value in model.get_params().items():
+    for name, value in model.get_params(deep=False).items():
         default = defaults[name]
         differs = name in fixed and (value is not None if default is None else value != default)
         is_refused = isinstance(value, str) and value in _UNSUPPORTED_VALUES.get(name, ())

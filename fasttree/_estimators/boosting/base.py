@@ -37,6 +37,7 @@ from .choose_objective import make_multilabel_objective, make_objective
 from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
 from .fitted_params import copy_params, record_params
 from .heavy_weights import Floats, WeightScale
+from .initial_model import drop_intercept, fit_initial_model, initial_scores, is_zero
 from .interactions import check_no_new_interaction_cst
 from .intervals import HeldOutRows
 from .metric_history import MetricHistory
@@ -78,6 +79,7 @@ if TYPE_CHECKING:
 
 _VALIDATIONS = (None, "random", "blocks", "last", "splitter")  # a model file holds an index in this
 _REQUIRED_ARRAYS = "train_loss_", "validation_loss_", "_gains", "_round_ends"
+_TWO_OFFSETS = "init is an estimator, which gives the offsets; pass no others"
 
 
 class BaseGradientBoosting(BaseTreeModel):
@@ -89,7 +91,9 @@ class BaseGradientBoosting(BaseTreeModel):
     callbacks: Sequence[Callback] | None
     warm_start: bool
     verbose: int
+    init: Any = None
 
+    init_: Any = None
     train_loss_: Floats
     validation_loss_: Floats
     _gains: Floats  # by input column
@@ -98,6 +102,7 @@ class BaseGradientBoosting(BaseTreeModel):
     _params: dict[str, Any] | None = None  # None if the model was saved without them
 
     _saved_arrays: tuple[str, ...] = (*_REQUIRED_ARRAYS, *HISTORY_ARRAYS, "_validation")
+    _unsaved_attributes = ("init_",)
 
     def fit(
         self,
@@ -140,13 +145,20 @@ class BaseGradientBoosting(BaseTreeModel):
         read = partial(read_later_rows, self) if adds_rounds(self) else self._read_training_set
         data = read(X, y, sample_weight, groups)
         n_classes = 0 if data.classes is None else len(data.classes)
-        n_scores = max(self._count_scores(n_classes), data.rows.n_targets)
-        data = add_training_offsets(data, X, offset, n_scores, adds_rounds(self))
         if data.rows.multilabel is None:
             objective = make_objective(self, n_classes, data.rows.n_targets)
         else:
             objective = make_multilabel_objective(self, data.rows.multilabel)
         objective.check_targets(data.rows.y.ravel(), "y")
+        init = self.init_
+        if not adds_rounds(self):
+            init = fit_initial_model(self.init, X, y, sample_weight, data)
+        if init is not None:
+            if offset is not None or offset_val is not None:
+                raise ValueError(_TWO_OFFSETS)
+            offset = initial_scores(init, X, objective.link, data.classes)
+        n_scores = max(self._count_scores(n_classes), data.rows.n_targets)
+        data = add_training_offsets(data, X, offset, n_scores, adds_rounds(self))
         given = split_validation_sets(
             X_val, y_val, sample_weight_val=sample_weight_val, offset_val=offset_val
         )
@@ -156,11 +168,13 @@ class BaseGradientBoosting(BaseTreeModel):
                 check_index_alignment(table, **others)
                 matrix = data.schema.read(table, type(self).__name__)
                 targets, weights, own_offset = others.values()
+                if init is not None:
+                    own_offset = initial_scores(init, table, objective.link, data.classes)
                 rows = self._read_validation_set(data, matrix, targets, weights)
                 rows.offsets = read_validation_offsets(data, table, matrix, own_offset)
                 objective.check_targets(rows.y.ravel(), "y_val")
                 validation_sets.append(rows)
-        return self._fit(FitArgs(X, y, groups, tables), data, objective, validation_sets)
+        return self._fit(FitArgs(X, y, groups, tables, init), data, objective, validation_sets)
 
     @property
     def trees_(self) -> list[Tree]:
@@ -172,6 +186,18 @@ class BaseGradientBoosting(BaseTreeModel):
         """The number of rounds that were kept."""
         self._check_is_fitted()
         return len(self._round_ends)
+
+    @property
+    def n_estimators_(self) -> int:
+        """scikit-learn's other name for ``n_iter_``."""
+        return self.n_iter_
+
+    @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """Flag the columns that were read as categories; None if there are none."""
+        schema = self._get_model().schema
+        flags = np.isin(np.arange(len(schema.features)), list(schema.categorical))
+        return flags if flags.any() else None
 
     @property
     def validation_(self) -> str | None:
@@ -260,6 +286,8 @@ class BaseGradientBoosting(BaseTreeModel):
         if rows.weights is not None:  # one that is too small to count may have become zero
             rows = replace(rows, weights=weights)
         objective.initialize(TargetSummary(rows.squeezed_y, weights, rows.offsets))
+        if is_zero(self.init):
+            drop_intercept(objective)
         if (n_outputs := objective.n_outputs) > 1 and rows.classifies:
             subject = f"Scores for {len(rows.y):,} rows and {n_outputs:,} classes"
             check_memory(8 * len(rows.y) * n_outputs, subject, "Use RecallTreeClassifier")
@@ -307,12 +335,12 @@ class BaseGradientBoosting(BaseTreeModel):
         metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
         result = train(boosters, loss_rows.normalizers(objective), self.verbose, metric, callbacks)
         unseen = None
-        if classes is None:
+        if classes is None and (args.init is None or args.X_val):  # `init` saw the held-out rows
             unseen = HeldOutRows.collect(args, features, loss_rows, scheme.groups, boosters, result)
         del boosters, metric  # with the binned table, before the trees are built
         mean_prediction = partial(self._mean_prediction, args.X, rows, weights)
         columns = schema.training_columns
-        self._set_trained(result, schema, columns, classes, mean_prediction, unseen)
+        self._set_trained(result, schema, columns, classes, mean_prediction, unseen, args.init)
         return self
 
     def _set_trained(
@@ -323,6 +351,7 @@ class BaseGradientBoosting(BaseTreeModel):
         classes: NDArray[Any] | MultiLabel | None,
         mean_prediction: Callable[[TreeModel], float],
         unseen: HeldOutRows | None = None,
+        init: Any = None,
     ) -> None:
         """Become fitted, and then raise any Ctrl-C that ended the training.
 
@@ -346,6 +375,8 @@ class BaseGradientBoosting(BaseTreeModel):
             "_gains": schema.attribute_to_sources(gains[1:] / n_models),
             "_round_ends": np.arange(1, n_rounds + 1) * n_models * trees_per_round,
         }
+        if init is not None:
+            attributes["init_"] = init
         if result.params.validation is not None:
             attributes["_validation"] = np.array([_VALIDATIONS.index(result.params.validation)])
         if classes is None:
@@ -397,11 +428,21 @@ class BaseGradientBoosting(BaseTreeModel):
         scores = model.read_and_score(X, offset, type(self).__name__, self.n_jobs)
         return float(np.average(model.apply_link(scores, self.n_jobs).ravel(), weights=weights))
 
+    def _resolve_offset(self, X: Any, offset: Any) -> Any:
+        """A prediction's offset: the one that is given, or else the scores of ``init_``."""
+        if self.init_ is None:
+            return offset
+        if offset is not None:
+            raise ValueError(_TWO_OFFSETS)
+        return initial_scores(self.init_, X, self._model.link, self._model.classes)
+
     def _predict_raw_scores(self, X: Any, offset: Any = None) -> Floats:
         self._check_is_fitted()
+        offset = self._resolve_offset(X, offset)
         return self._model.read_and_score(X, offset, type(self).__name__, self.n_jobs)
 
     def _staged_scores(self, X: Any, offset: Any) -> Iterator[Floats]:
+        offset = self._resolve_offset(X, offset)
         matrix, offsets = self._get_model().read_with_offsets(X, offset, type(self).__name__)
         views = TreeArrays.of(self._model.trees).views
         scores = np.zeros((matrix.n_rows, self._model.n_scores))

@@ -197,6 +197,7 @@ class FitArgs(NamedTuple):
     y: Any
     groups: Any
     X_val: list[Any]  # a table for each validation set
+    init: Any = None  # the estimator whose scores are the offsets, fitted
 
 
 @dataclass(frozen=True)

@@ -108,6 +108,11 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
     callbacks : list of callable, optional
         Each is called after every round with an object that has ``round``, ``train_loss`` and
         ``validation``, a dict of metrics for each validation set. A true result stops the fit.
+    init : estimator or "zero", optional
+        What the trees are added to. By default it is the best constant, and "zero" leaves that
+        out. A copy of an estimator is fitted first, and its predictions act as an array of offsets
+        that the model computes itself. Such a model can be pickled, but not saved or exported, and
+        its SHAP values and importances are those of the trees alone.
     warm_start : bool, default=False
         Whether ``fit`` keeps the rounds that there are, and adds the rest of ``n_estimators``, or
         with "auto" as many as help. The rows may be new, and have new categories but no new class.
@@ -119,8 +124,12 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
 _ATTRIBUTES = """trees_ : list of Tree
         The fitted trees, whose values add up to the scores. After Ctrl-C they are those of the
         rounds that were finished, if any were.
-    n_iter_ : int
+    n_iter_, n_estimators_ : int
         The number of rounds that were kept.
+    is_categorical_ : ndarray of bool, or None
+        Which columns were read as categories; None if none were.
+    init_ : estimator or None
+        The fitted copy of ``init``, if that is an estimator.
     train_loss_, validation_loss_ : ndarray
         The mean loss after each round, including those tried after the last that was kept. The
         second is empty if no rows were held out.
@@ -196,6 +205,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
         n_iter_no_change: int | str | None = "auto",
         tol: float = 0.0,
         callbacks: Sequence[Callback] | None = None,
+        init: Any = None,
         warm_start: bool = False,
         verbose: int = 0,
         random_state: "int | np.random.RandomState | None" = None,
@@ -396,6 +406,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
         n_iter_no_change: int | str | None = "auto",
         tol: float = 0.0,
         callbacks: Sequence[Callback] | None = None,
+        init: Any = None,
         warm_start: bool = False,
         verbose: int = 0,
         random_state: "int | np.random.RandomState | None" = None,
@@ -463,7 +474,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
                 "predict gives the quantiles, which are not calibrated. For calibrated intervals, "
                 "fit with one alpha or with another loss"
             )
-        return predict_interval(self, X, coverage, offset)
+        return predict_interval(self, X, coverage, self._resolve_offset(X, offset))
 
     @documented()
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:

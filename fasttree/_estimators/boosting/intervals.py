@@ -32,8 +32,8 @@ _MAX_LOSS_CHANGE = 0.15  # after the last kept round, for the final scores to st
 _NOT_CALIBRATED = (
     "predict_interval needs a model that was calibrated on rows that it did not fit, and this one "
     'was not. Fit it with n_estimators="auto", early_stopping=True or X_val; a warm start needs '
-    "X_val. A model has no calibration after truncate, Ctrl-C or a distributed fit, or if an "
-    "earlier fasttree fitted it"
+    "X_val, as does an estimator as init. A model has no calibration after truncate, Ctrl-C or a "
+    "distributed fit, or if an earlier fasttree fitted it"
 )
 
 

@@ -13,6 +13,8 @@ from ..shrinkage import get_strength, shrink
 from ..tree.base import BaseDecisionTree
 from ..tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .base import BaseEnsemble
+from .draws import get_features, get_samples
+from .oob import Metric
 from .train import UNSAVED_ATTRIBUTES, BaggingParams, fit_bagged
 
 _PARAMETERS = """n_estimators : int, default=10
@@ -31,6 +33,9 @@ _PARAMETERS = """n_estimators : int, default=10
     {table_parameters}"""
 
 _ATTRIBUTES = """{ensemble_attributes}
+    {estimators_samples_}
+    estimators_features_ : list of ndarray
+        The positions of the columns that each tree could split on. It still reads the whole table.
     {shrinkage_}
     oob_score_ : float
         With ``oob_score``, the ``score`` of the rows that some tree left out."""
@@ -48,6 +53,8 @@ class BaseBagging(BaseEnsemble):
 
     shrink = shrink
     shrinkage_ = property(get_strength)
+    estimators_samples_ = property(get_samples)
+    estimators_features_ = property(get_features)
 
     _saved_scalars = ("oob_score_",)
     _unsaved_attributes = UNSAVED_ATTRIBUTES
@@ -61,7 +68,7 @@ class BaseBagging(BaseEnsemble):
         max_features: float = 1.0,
         bootstrap: bool = True,
         bootstrap_features: bool = False,
-        oob_score: bool = False,
+        oob_score: bool | Metric = False,
         random_state: "int | np.random.RandomState | None" = None,
         warm_start: bool = False,
         verbose: int = 0,

@@ -19,8 +19,9 @@ from ..shrinkage import get_strength, shrink
 from ..tree.base import BaseDecisionTree
 from ..tree.cart import Constraints, DecisionTreeClassifier, DecisionTreeRegressor
 from .base import BaseEnsemble
+from .draws import get_samples
 from .intervals import predict_interval
-from .oob import IMPORTANCES, are_valid_importances
+from .oob import IMPORTANCES, Metric, are_valid_importances
 from .train import UNSAVED_ATTRIBUTES, BaggingParams, fit_bagged
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ _PARAMETERS = """{max_depth}
     {table_parameters}"""
 
 _ATTRIBUTES = """{ensemble_attributes}
+    {estimators_samples_}
     {shrinkage_}
     oob_importances_, oob_importances_std_ : ndarray of shape (n_features_in_,)
         With ``oob_importance``, how much a tree's {loss} on the rows that it did not
@@ -126,6 +128,7 @@ class ForestClassifier(BaseEnsemble, BaseClassifier):
 
     shrink = shrink
     shrinkage_ = property(get_strength)
+    estimators_samples_ = property(get_samples)
 
     _saved_scalars, _saved_arrays = ("oob_score_",), IMPORTANCES
     _unsaved_attributes = UNSAVED_ATTRIBUTES
@@ -169,6 +172,7 @@ class ForestRegressor(BaseEnsemble, BaseRegressor):
 
     shrink = shrink
     shrinkage_ = property(get_strength)
+    estimators_samples_ = property(get_samples)
 
     _leaf_targets: LeafTargets | None = None
     _saved_scalars = ("oob_score_",)
@@ -293,7 +297,7 @@ class RandomForestClassifier(ForestClassifier):
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
         max_samples: float | None = None,
-        oob_score: bool = False,
+        oob_score: bool | Metric = False,
         oob_importance: bool = False,
         random_state: "int | np.random.RandomState | None" = None,
         warm_start: bool = False,
@@ -338,7 +342,7 @@ class RandomForestRegressor(ForestRegressor):
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
         max_samples: float | None = None,
-        oob_score: bool = False,
+        oob_score: bool | Metric = False,
         oob_importance: bool = False,
         random_state: "int | np.random.RandomState | None" = None,
         warm_start: bool = False,
@@ -384,7 +388,7 @@ class ExtraTreesClassifier(ForestClassifier):
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
         max_samples: float | None = None,
-        oob_score: bool = False,
+        oob_score: bool | Metric = False,
         oob_importance: bool = False,
         random_state: "int | np.random.RandomState | None" = None,
         warm_start: bool = False,
@@ -429,7 +433,7 @@ class ExtraTreesRegressor(ForestRegressor):
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
         max_samples: float | None = None,
-        oob_score: bool = False,
+        oob_score: bool | Metric = False,
         oob_importance: bool = False,
         random_state: "int | np.random.RandomState | None" = None,
         warm_start: bool = False,

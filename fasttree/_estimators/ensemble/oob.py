@@ -1,7 +1,7 @@
 """Out-of-bag estimates: evaluate each tree on the rows that it did not see."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,20 @@ from ...metrics._regression import RegressionMetrics
 from .sampling import RandomSample
 from .workers import Workers
 
+Metric: TypeAlias = Callable[[Any, Any], float]  # of the true and the predicted labels or values
+
 IMPORTANCES = "oob_importances_", "oob_importances_std_"
 
 _MAX_DUPLICATES_IGNORED = 0.01  # as a fraction of the rows
+
+
+def check_oob_score(oob_score: Any) -> bool:
+    """Whether out-of-bag predictions are asked for."""
+    if not (callable(oob_score) or isinstance(oob_score, bool | np.bool_)):
+        raise ValueError(
+            f"oob_score must be True, False or a function (y_true, y_pred); got {oob_score!r}"
+        )
+    return bool(oob_score)
 
 
 def find_groups(rows: Dataset) -> NDArray[np.int32] | None:
@@ -34,7 +45,12 @@ def find_groups(rows: Dataset) -> NDArray[np.int32] | None:
 
 
 def predict_and_score(
-    model: TreeModel, matrix: Matrix, rows: Dataset, samples: Sequence[RandomSample], n_threads: int
+    model: TreeModel,
+    matrix: Matrix,
+    rows: Dataset,
+    samples: Sequence[RandomSample],
+    n_threads: int,
+    metric: Metric | None,
 ) -> dict[str, Any]:
     """Predict each row from the trees that did not draw it, and score those predictions."""
     in_bag = np.empty((len(samples), (len(rows.y) + 7) // 8), np.uint8)
@@ -45,7 +61,7 @@ def predict_and_score(
         n_trees += ~is_in_bag
     means = predict_values(model.compiled, matrix, n_threads, in_bag)
     means /= np.where(n_trees, n_trees, np.nan)[:, None]
-    score = _score(means, rows, (n_trees > 0) & rows.has_weight)
+    score = _score(model, means, rows, (n_trees > 0) & rows.has_weight, metric)
     if rows.multilabel is not None:
         by_class = _stack_labels(rows.multilabel.probabilities(means))
         by_class[n_trees == 0] = np.nan
@@ -61,7 +77,13 @@ def _stack_labels(by_label: list[NDArray[np.float64]]) -> NDArray[np.float64]:
     return np.dstack([np.pad(each, ((0, 0), (0, width - each.shape[1]))) for each in by_label])
 
 
-def _score(means: NDArray[np.float64], rows: Dataset, scored: NDArray[np.bool_]) -> float:
+def _score(
+    model: TreeModel,
+    means: NDArray[np.float64],
+    rows: Dataset,
+    scored: NDArray[np.bool_],
+    metric: Metric | None,
+) -> float:
     if not scored.any():
         warn("No row was left out of any tree's sample, so oob_score_ is NaN.")
         return np.nan
@@ -71,12 +93,30 @@ def _score(means: NDArray[np.float64], rows: Dataset, scored: NDArray[np.bool_])
             f"{len(scored):,} rows, or others of their groups. Their predictions are NaN, and "
             "oob_score_ leaves them out. Raise n_estimators."
         )
-    if rows.multilabel is not None:
-        is_right = rows.multilabel.best_classes(means) == rows.codes_by_label.T
-        return float(np.mean(is_right.all(axis=1)[scored]))
-    if rows.classifies:
-        return float(np.mean((means.argmax(axis=1) == rows.y)[scored]))
-    return RegressionMetrics(rows.y[scored], means[scored], None).r2()
+    true: NDArray[Any] = (rows.y if rows.multilabel is None else rows.codes_by_label.T)[scored]
+    predicted: NDArray[Any] = means[scored]
+    if (multilabel := rows.multilabel) is not None:
+        predicted = multilabel.best_classes(predicted)
+        if metric is None:
+            return float(np.mean((true == predicted).all(axis=1)))
+        return _call_metric(metric, multilabel.decode(true), multilabel.decode(predicted))
+    if (classes := model.classes) is not None:
+        predicted = predicted.argmax(axis=1)
+        if metric is None:
+            return float(np.mean(true == predicted))
+        return _call_metric(metric, classes[true], classes[predicted])
+    if metric is None:
+        return RegressionMetrics(true, predicted, None).r2()
+    if rows.width == 1:
+        true, predicted = true[:, 0], predicted[:, 0]
+    return _call_metric(metric, true, predicted)
+
+
+def _call_metric(metric: Metric, true: NDArray[Any], predicted: NDArray[Any]) -> float:
+    score = metric(true, predicted)
+    if np.ndim(score) or np.asarray(score).dtype.kind not in "biuf":
+        raise TypeError(f"the function given as oob_score must return one number; got {score!r}")
+    return float(score)
 
 
 def permutation_importances(

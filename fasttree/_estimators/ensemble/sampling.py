@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,18 @@ from ..._fit_data import Dataset
 
 _MIN_RATE = 0.1  # without a floor, a few very heavy rows would be the whole of every sample
 _ROWS_PER_HELD_OUT, _GROUPS_PER_HELD_OUT = 10, 3
+
+
+class WeightedRows(Protocol):
+    """All that the draw of a sample depends on."""
+
+    @property
+    def weights(self) -> NDArray[np.float64] | None:
+        """By row; None if they are all 1."""
+
+    @property
+    def has_weight(self) -> NDArray[np.bool_]:
+        """Flag the rows of positive weight."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +46,7 @@ class RandomSample:
         draw = bootstrap_counts if self.with_replacement else subsample_counts
         return draw(self.n_eligible, self.n_draws, self.seed)
 
-    def counts(self, rows: Dataset) -> NDArray[np.float64]:
+    def counts(self, rows: WeightedRows) -> NDArray[np.float64]:
         """How often each row is drawn."""
         return self._counts_and_factors(rows)[0]
 
@@ -70,7 +83,7 @@ class RandomSample:
         return self.by_weight or self.groups is not None
 
     def _counts_and_factors(
-        self, rows: Dataset
+        self, rows: WeightedRows
     ) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
         """How often each row is drawn, and the weight of one draw of it."""
         if not self._holds_rows_out:
@@ -83,7 +96,8 @@ class RandomSample:
             counts = np.zeros(self.n_eligible)
             counts[is_kept] = replace(self, n_eligible=n_kept, n_draws=n_draws).uniform_counts()
             return self._for_all_rows(counts, rows), rows.weights
-        weights = rows.weights if self.n_eligible == len(rows.y) else rows.weights[rows.has_weight]
+        are_all_eligible = self.n_eligible == len(rows.weights)
+        weights = rows.weights if are_all_eligible else rows.weights[rows.has_weight]
         mean = weights.mean()
         rates, factors = split_weights(weights, mean)
         counts = weighted_bootstrap_counts(rates * is_kept, n_draws, self.seed)
@@ -100,10 +114,12 @@ class RandomSample:
         counts = subsample_counts(n_groups, max(n_groups // _GROUPS_PER_HELD_OUT, 1), seed)
         return counts[self.groups] > 0
 
-    def _for_all_rows(self, of_eligible: NDArray[np.float64], rows: Dataset) -> NDArray[np.float64]:
-        if self.n_eligible == len(rows.y):
+    def _for_all_rows(
+        self, of_eligible: NDArray[np.float64], rows: WeightedRows
+    ) -> NDArray[np.float64]:
+        if self.n_eligible == len(rows.has_weight):
             return of_eligible
-        values = np.zeros(len(rows.y))
+        values = np.zeros(len(rows.has_weight))
         values[rows.has_weight] = of_eligible
         return values
 

@@ -26,6 +26,7 @@ from ..tree.builder import EncodedData, TreeBuilder
 from ..warm_start import check_warm_start, warn_no_new_trees
 from . import oob
 from .base import with_member_class_weight
+from .draws import Draws
 from .intervals import CalibrationPlan
 from .sampling import (
     FoldSample,
@@ -41,7 +42,13 @@ _MIN_ROWS_FOR_THREADS = 256  # a smaller tree takes less time than handing over 
 _OUT_OF_BAG_FRACTION = 0.37  # of the trees, for a row; a fold is predicted by as many
 
 # The attributes that only some fits set, and that a model file does not keep.
-UNSAVED_ATTRIBUTES = "oob_prediction_", "oob_decision_function_", "_row_samples", "_leaf_targets"
+UNSAVED_ATTRIBUTES = (
+    "oob_prediction_",
+    "oob_decision_function_",
+    "_row_samples",
+    "_draws",
+    "_leaf_targets",
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> N
     n_kept = len(trees)
     grower = _ParallelGrower(ensemble, data, params, draw_seeds(ensemble.random_state, n_trees))
     samples = _plan_row_samples(ensemble, grower.rows, params, grower.seeds, n_kept)
+    draws = _record_draws(ensemble, grower, samples, n_kept)
     make_model = partial(
         TreeModel, data.schema, classes=data.classes, multilabel=data.rows.multilabel
     )
@@ -90,11 +98,11 @@ def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> N
             attributes["_leaf_targets"] = _find_leaf_targets(ensemble, X, model, grower.rows)
             if not attributes["_leaf_targets"].is_valid():
                 raise ValueError("X was changed during fit, so keep_targets cannot place its rows")
-        ensemble._set_fitted(model, strength, _row_samples=samples, **attributes)
+        ensemble._set_fitted(model, strength, _row_samples=samples, _draws=draws, **attributes)
     except KeyboardInterrupt:
         if len(trees) > n_kept:
-            model = make_model(tuple(trees))
-            ensemble._set_fitted(model, strength or 0.0, _row_samples=samples[: len(trees)])
+            model, samples = make_model(tuple(trees)), samples[: len(trees)]
+            ensemble._set_fitted(model, strength or 0.0, _row_samples=samples, _draws=draws)
         raise
 
 
@@ -167,7 +175,7 @@ def _plan_row_samples(
     """One for each tree, with those of the kept trees first. A loaded model's are not known."""
     kept = getattr(ensemble, "_row_samples", (None,) * n_kept)[:n_kept]
     bootstrap = check_bool("bootstrap", ensemble.bootstrap)
-    oob_score = check_bool("oob_score", ensemble.oob_score)
+    oob_score = oob.check_oob_score(ensemble.oob_score)
     oob_option = "oob_score" if oob_score else "oob_importance" if params.oob_importance else None
     if params.n_rows is None:
         if oob_option:
@@ -181,6 +189,22 @@ def _plan_row_samples(
     n_eligible, source = int(rows.has_weight.sum()), checksum(rows)
     settings = params.n_rows, n_eligible, bootstrap, source, bootstrap and has_uneven_weights(rows)
     return (*kept, *(RandomSample(seed, *settings) for seed in seeds[n_kept:]))
+
+
+def _record_draws(
+    ensemble: Any, grower: _ParallelGrower, samples: Sequence[RandomSample | None], n_kept: int
+) -> Draws | None:
+    """None if a warm start keeps trees whose draws are not known, or were made otherwise."""
+    rows, params = grower.rows, grower.params
+    needs_weights = any(s and s.by_weight for s in samples) or not rows.has_weight.all()
+    weights = np.array(rows.weights) if needs_weights else None  # the user's array may change
+    draws = Draws(len(rows.y), weights, grower.seeds, params.n_features, params.bootstrap_features)
+    if not n_kept:
+        return draws
+    earlier = ensemble._draws
+    if earlier is None or not draws.continues(earlier):
+        return None
+    return replace(draws, seeds=earlier.seeds[:n_kept] + draws.seeds[n_kept:])
 
 
 def _are_same_rows(rows: Dataset, kept: Sequence[RandomSample | None]) -> bool:
@@ -237,7 +261,8 @@ def _evaluate_out_of_bag(
             model, samples = replace(model, trees=tuple(trees)), grouped_samples
     model, matrix = shrink_model(model, shrinkage), model.read(X, type(ensemble).__name__)
     arguments = model, matrix, rows, samples, model.count_threads(len(rows.y), ensemble.n_jobs)
-    attributes = oob.predict_and_score(*arguments) if ensemble.oob_score else {}
+    metric = ensemble.oob_score if callable(ensemble.oob_score) else None
+    attributes = oob.predict_and_score(*arguments, metric) if ensemble.oob_score else {}
     if grower.params.oob_importance:
         attributes |= oob.permutation_importances(*arguments)
     return attributes

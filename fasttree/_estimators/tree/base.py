@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.tree.tree_ops import decision_paths, match_pruned_nodes
+from ..._core.tree.tree_ops import match_pruned_nodes
 from ..._data.targets import (
     check_index_alignment,
     declared_class_order,
@@ -42,6 +42,7 @@ from ..._pickling import pickled_by_name
 from ..._tree import cost_complexity, edits, pruning
 from ..._tree.class_probabilities import best_classes
 from ..._tree.importance import impurity_importances
+from ..._tree.paths import path_indicator
 from ..._tree.schema_check import check_trees
 from ..._tree.tree import Tree
 from ..._tree.tree_arrays import TreeArrays
@@ -158,15 +159,7 @@ class BaseDecisionTree(BaseTreeModel):
         scipy.sparse.csr_matrix of shape (n_rows, n_nodes)
             1 where the row visits the node.
         """
-        try:
-            from scipy.sparse import csr_matrix
-        except ImportError as error:
-            raise ImportError("decision_path needs SciPy: pip install scipy") from error
-        leaves = self.apply(X)
-        stops = np.cumsum(self.tree_.node_depth[leaves] + 1, dtype=np.int64)
-        nodes = decision_paths(leaves, self.tree_.parent, stops)
-        visits = np.ones(len(nodes), np.intp), nodes, np.concatenate(([0], stops))
-        return csr_matrix(visits, shape=(len(leaves), self.tree_.n_nodes))
+        return path_indicator([self.tree_], self._predict_leaves(X))[0]
 
     @documented(view_options=VIEW_OPTIONS)
     def to_rules(self, *, positive: Any = None, exact: bool = False) -> "Sequence[Rule]":

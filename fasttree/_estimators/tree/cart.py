@@ -35,7 +35,7 @@ Constraints: TypeAlias = Sequence[int] | Mapping[Any, int] | None
 Selection: TypeAlias = Collection[Any] | None
 
 _CLASSIFICATION_CRITERIA = "gini", "entropy", "log_loss", "misclassification", "gain_ratio"
-_REGRESSION_CRITERIA = "squared_error", "poisson", "absolute_error"
+_REGRESSION_CRITERIA = "squared_error", "poisson", "absolute_error", "friedman_mse"
 
 _PARAMETERS = """splitter : {"best", "random"}, default="best"
         Whether to try every split on each column, or only one at random, as an extra tree does.
@@ -145,7 +145,8 @@ def check_criterion(estimator: Any) -> str:
     """Check the ``criterion`` of a CART tree or a forest."""
     is_classifier = isinstance(estimator, BaseClassifier)
     criteria = _CLASSIFICATION_CRITERIA if is_classifier else _REGRESSION_CRITERIA
-    return check_choice("criterion", estimator.criterion, criteria)
+    criterion = check_choice("criterion", estimator.criterion, criteria)
+    return "squared_error" if criterion == "friedman_mse" else criterion  # they rank splits alike
 
 
 def stopping_rules(estimator: Any, n_rows: int) -> dict[str, float]:
@@ -245,6 +246,7 @@ class DecisionTreeRegressor(BaseTreeRegressor):
     ----------
     criterion : {"squared_error", "poisson", "absolute_error"}, default="squared_error"
         What a split must improve. Leaves hold means, or medians under "absolute_error".
+        "friedman_mse" is another name for "squared_error".
     {parameters}
 
     Attributes
