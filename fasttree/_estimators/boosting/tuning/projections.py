@@ -74,9 +74,9 @@ def _differs_from_every_column(slopes: Floats, gram: Floats) -> NDArray[np.bool_
     """A near copy would win a pilot fit just by being sampled more often, and add only noise."""
     covariances = gram @ slopes
     variances = (slopes * covariances).sum(axis=0)
-    return np.all(
-        covariances**2 < _MAX_CORRELATION**2 * np.outer(gram.diagonal(), variances), axis=0
-    )
+    limits = _MAX_CORRELATION**2 * np.outer(gram.diagonal(), variances)
+    differs: NDArray[np.bool_] = np.all(covariances**2 < limits, axis=0)
+    return differs
 
 
 def _principal_components(gram: Floats, n_rows: int) -> Floats:
