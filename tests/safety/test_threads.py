@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -113,8 +114,9 @@ def test_there_are_no_more_threads_than_cores(monkeypatch, n_jobs, expected):
     assert threads_of_a_fit(monkeypatch, n_jobs) == expected
 
 
-def test_many_threads_can_predict_from_one_new_model(estimator):
-    X, y, _ = problem("categorical")
+@pytest.mark.parametrize("kind", ["categorical", "sparse"])
+def test_many_threads_can_predict_from_one_new_model(estimator, kind):
+    X, y, _ = problem(kind)
     parts = [X[start::8] for start in range(8)] + [X] * 8
     whole = outputs(with_few_rounds(estimator).set_params(n_jobs=2).fit(X, y), X)
     expected = [whole[start::8] for start in range(8)] + [whole] * 8
@@ -127,6 +129,19 @@ def test_many_threads_can_predict_from_one_new_model(estimator):
 
     with ThreadPoolExecutor(len(parts)) as pool:
         assert all(map(np.array_equal, pool.map(predict, parts), expected))
+
+
+def test_many_threads_can_grow_trees_on_one_new_sparse_table():
+    X, y, _ = problem("sparse")
+    forest = ft.RandomForestClassifier(16, max_depth=6, random_state=0)
+    expected = forest.set_params(n_jobs=1).fit(X, y).predict_proba(X)
+    for _ in range(3):
+        assert np.array_equal(forest.set_params(n_jobs=8).fit(X, y).predict_proba(X), expected)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs free threading")
+def test_a_free_threaded_python_keeps_the_gil_off(estimator):
+    assert run("import sys; print(sys._is_gil_enabled())", estimator) == "False\n"
 
 
 def run(script, estimator):

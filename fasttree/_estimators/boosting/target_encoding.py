@@ -28,13 +28,18 @@ class TrainingFeatures:
     matrix: Matrix
     derived: Matrix | None = None  # cross-fitted, so that no row sees its own target
 
+    def without_encodings(self) -> "TrainingFeatures":
+        """Only the table's own columns. There must be no generated features yet."""
+        own = self.matrix.select_columns(list(range(len(self.schema.used_columns))))
+        return TrainingFeatures(replace(self.schema, derived=None), own)
+
     def with_generated(
         self, generated: GeneratedFeatures, values: Matrix, is_cross_fitted: bool = False
     ) -> "TrainingFeatures":
         """Add generated features, given their values in these rows. There must be none yet."""
         schema, derived = replace(self.schema, generated=generated), self.derived
         all_derived = values if derived is None else values.hstack(derived)
-        own = self.matrix.select_columns(list(range(len(schema.used_columns))))
+        own = self.without_encodings().matrix
         return TrainingFeatures(
             schema, own.hstack(all_derived), all_derived if is_cross_fitted else derived
         )

@@ -65,6 +65,26 @@ def test_the_feature_behind_a_target_is_found(make):
     assert error(model, X, y) < 0.9 * error(plain, X, y)
 
 
+def with_identifiers(n_categories, effect):
+    X, noise = table()
+    codes = np.random.default_rng(0).integers(0, n_categories, (3, len(X)))
+    y = X["price"] * X["area"] / 5 + 0.1 * noise + effect * np.sin(codes[0])
+    return X.assign(**{f"id{i}": pd.Categorical(each) for i, each in enumerate(codes)}), y
+
+
+def test_target_encodings_of_noise_are_left_out_unless_they_are_asked_for():
+    X, y = with_identifiers(100, effect=0)
+    model = fit(X, y, generate_features=False)
+    encoded = fit(X, y, generate_features=False, target_statistics=True)
+    assert [each.params_["target_statistics"] for each in (model, encoded)] == [False, True]
+    assert error(model, X, y) < error(encoded, X, y)
+    assert fit(X, y).shap_values(X[:5]).shape == (5, 7)
+
+
+def test_useful_target_encodings_are_kept():
+    assert fit(*with_identifiers(500, effect=1)).params_["target_statistics"]
+
+
 def test_an_oblique_boundary_is_learnt_from_a_weighted_sum():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2 * N, 20))

@@ -45,6 +45,7 @@ class Configuration(NamedTuple):
     settings: TunedSettings
     generated: Candidates
     dropped: NDArray[np.intp]  # among the used columns
+    has_encodings: bool = True  # False leaves out the schema's target encodings
 
 
 class Search:
@@ -79,7 +80,7 @@ class Search:
 
     def rank_columns(self) -> list[int]:
         """The table's used columns, from the one that the best pilot fit used most."""
-        schema = self._with_generated(self.best)
+        schema = self._make_schema(self.best)
         usage = np.zeros(schema.n_columns)
         usage[schema.training_columns] = self.best_fit.usage
         by_source = schema.attribute_to_sources(usage).tolist()
@@ -91,6 +92,11 @@ class Search:
             self._try_settings(SMALL_TREES, _HARDLY_WORSE)
         else:
             self._try_settings(LARGE_TREES, _NOT_CLEARLY_WORSE if self._is_clean else _BETTER)
+
+    def try_without_encodings(self) -> None:
+        """The mean target of a category with few rows may add only noise."""
+        if len(self._encodings.bins):
+            self._try(self.best._replace(has_encodings=False), self._generated, _BETTER)
 
     def try_without_sampling(self) -> None:
         """Every feature and threshold in each split."""
@@ -119,7 +125,7 @@ class Search:
             self._try(self.best._replace(dropped=weak), self._generated, _DROPPING)
 
     def _try_settings(self, settings: TunedSettings, margin: Margin) -> None:
-        schema = self._with_generated(self.best)
+        schema = self._make_schema(self.best)
         if self._resolve(schema, settings).tree != self._resolve(schema, self.best.settings).tree:
             self._try(self.best._replace(settings=settings), self._generated, margin)
 
@@ -132,9 +138,10 @@ class Search:
     def _fit(
         self, trial: Configuration, generated: BinnedColumns, is_brief: bool = False
     ) -> PilotFit:
-        columns = BinnedColumns.concatenate([self._own, generated, self._encodings])
+        encodings = [self._encodings] if trial.has_encodings else []
+        columns = BinnedColumns.concatenate([self._own, generated, *encodings])
         columns.bins[trial.dropped] = 0  # no tree splits on a constant
-        params = self._resolve(self._with_generated(trial), trial.settings)
+        params = self._resolve(self._make_schema(trial), trial.settings)
         return self._pilot.fit(columns, params, is_brief)
 
     def _with_features(
@@ -146,5 +153,7 @@ class Search:
         trial = self.best._replace(generated=self.best.generated.join(candidates))
         return trial, BinnedColumns.concatenate([self._generated, binned])
 
-    def _with_generated(self, configuration: Configuration) -> Schema:
-        return replace(self._schema, generated=configuration.generated.features or None)
+    def _make_schema(self, configuration: Configuration) -> Schema:
+        generated = configuration.generated.features or None
+        derived = self._schema.derived if configuration.has_encodings else None
+        return replace(self._schema, generated=generated, derived=derived)

@@ -116,7 +116,10 @@ class Tuner:
         search = Search(pilot, schema, matrix, table, resolve)
         if search.best_fit.n_rounds < _MIN_ROUNDS_OF_SIGNAL:  # any choice would follow the noise
             return search.best._replace(settings=SMALL_TREES)
+        has_all_rows = len(indices) == np.count_nonzero(self.weights)
         if tunes_settings := is_auto(given.n_estimators):
+            if has_all_rows and is_auto(given.target_statistics):
+                search.try_without_encodings()
             search.try_tree_size()
         if given.generates_features():
             groups = None if self.scheme.groups is None else self.scheme.groups[indices]
@@ -127,7 +130,7 @@ class Tuner:
             search.try_features(maker.projections(*targets, folds))
             search.try_features(search.screen(maker.formulas()))
         if tunes_settings and not search.is_noisy:
-            if len(indices) == np.count_nonzero(self.weights):  # weak columns need many rows
+            if has_all_rows:  # weak columns need many rows
                 search.try_dropping_columns()
             search.try_without_sampling()
         return search.best
@@ -135,6 +138,8 @@ class Tuner:
     def _apply(
         self, chosen: Configuration, features: TrainingFeatures, indices: NDArray[np.intp]
     ) -> TrainingFeatures:
+        if not chosen.has_encodings:
+            features = features.without_encodings()
         generated, corrections = chosen.generated
         if len(generated):
             table = features.schema.with_unused_columns(self.rows.matrix)
