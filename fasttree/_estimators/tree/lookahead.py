@@ -79,9 +79,10 @@ class LookaheadSpec(TreeSpec):
             choose_shrinkage = partial(
                 validation.choose_shrinkage, limits.max_leaves, self._schema, self._n_jobs
             )
-        tree = LookaheadSearch(splitter, rows, objective, seed).grow(limits)
-        # The search may have left out a column, or preferred splits that are more significant.
         greedy = grow_greedy(splitter, rows, objective.criterion, limits)
+        is_brief = rows.classifies and objective.leaves_little_to_gain(greedy)
+        tree = LookaheadSearch(splitter, rows, objective, seed, is_brief=is_brief).grow(limits)
+        # The search may have left out a column, or preferred splits that are more significant.
         if objective.loss(greedy) < objective.loss(tree) * (1 - 1e-9):
             tree = greedy
         return GrownTree(tree, {}, choose_shrinkage=choose_shrinkage)

@@ -21,6 +21,7 @@ from ..._tree.tree import Tree
 MAX_SAMPLE_ROWS, MAX_FOLD_SAMPLE_ROWS = 80_000, 16_384
 MAX_FEATURES = 100
 
+_MAX_LOSS_FOR_BRIEF_SEARCH = 0.05
 _MIN_MINORITY_FRACTION = 0.2  # of a sample, for all the classes but the largest
 _N_SCREENING_TREES, _SCREENING_ROWS, _SCREENING_LEAVES = 6, 4096, 32
 
@@ -40,11 +41,18 @@ class Objective(NamedTuple):
 
     def loss(self, tree: Tree) -> float:
         """The mean over the training rows."""
+        return float(self._node_losses(tree)[tree.kind == Tree.LEAF].sum())
+
+    def leaves_little_to_gain(self, tree: Tree) -> bool:
+        """Whether the tree has removed nearly all of its root's loss."""
+        return bool(self.loss(tree) < _MAX_LOSS_FOR_BRIEF_SEARCH * self._node_losses(tree)[0])
+
+    def _node_losses(self, tree: Tree) -> NDArray[np.float64]:
         losses = weighted_impurities(tree)
         if self.gini_weight is not None:
             errors = (1 - max_probabilities(tree)) * (tree.weight / tree.weight[0])
             losses = errors + self.gini_weight * losses
-        return float(losses[tree.kind == Tree.LEAF].sum())
+        return losses
 
 
 class SizeLimits(NamedTuple):
@@ -67,15 +75,20 @@ class _Effort(NamedTuple):
     refines_finalists: bool = True
 
     @classmethod
-    def choose(cls, is_fold: bool, is_sampled: bool) -> Self:
+    def choose(cls, is_fold: bool, is_brief: bool, is_sampled: bool) -> Self:
         """In a long table, the work on all the rows would far exceed that on the sample."""
         if is_fold:
             return cls(16, 2, 8, 1, tries_greedy=not is_sampled, refines_finalists=not is_sampled)
+        if is_brief:
+            return cls(16, 2, 8, 1, tries_greedy=False)
         return cls(n_finalists=1, tries_greedy=False) if is_sampled else cls()
 
 
 class LookaheadSearch:
-    """Searches the rows that have weight and are not ``left_out``; for a fold, less widely."""
+    """Searches the rows that have weight and are not ``left_out``.
+
+    The search is narrower for a fold, or if it ``is_brief``.
+    """
 
     def __init__(
         self,
@@ -84,6 +97,7 @@ class LookaheadSearch:
         objective: Objective,
         seed: int,
         left_out: NDArray[np.bool_] | None = None,
+        is_brief: bool = False,
     ) -> None:
         self._rows, self._objective = rows, objective
         self._targets = rows.targets(objective.criterion, left_out)
@@ -95,7 +109,7 @@ class LookaheadSearch:
         sample, sample_rows = _draw_sample(rows, included, max_rows, generator)
         n_rows = int(np.count_nonzero(included))
         self._sample_fraction = len(sample) / n_rows
-        self._effort = _Effort.choose(left_out is not None, n_rows > max_rows)
+        self._effort = _Effort.choose(left_out is not None, is_brief, n_rows > max_rows)
 
         criteria = objective.search_criteria
         inner, final = (sample_rows.targets(criterion) for criterion in criteria)
