@@ -1,5 +1,7 @@
 """Compile small trees for the binned engine, the fastest way to sum them over many rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._core.base.fast_paths import switches
@@ -14,8 +16,7 @@ _MAX_NODES, _MAX_BIN_EDGES = 256, 254
 def compile_binned(trees: TreeArrays) -> BinnedForest | None:
     """Returns None if the engine does not support the trees."""
     is_supported = switches()["binned_engine"] and _are_supported(trees)
-    bin_mapper = _bin_mapper_for(trees) if is_supported else None
-    return None if bin_mapper is None else BinnedForest(trees.views, bin_mapper)
+    return _compile(trees) if is_supported else None
 
 
 def _are_supported(trees: TreeArrays) -> bool:
@@ -39,8 +40,11 @@ def _has_one_output_each(trees: TreeArrays) -> bool:
     return np.array_equal(outputs, np.repeat(outputs[np.cumsum(trees.sizes) - 1], trees.sizes))
 
 
-def _bin_mapper_for(trees: TreeArrays) -> BinMapper | None:
-    """Make a bin edge of every finite threshold and category; None if a feature has too many."""
+def _compile(trees: TreeArrays) -> BinnedForest | None:
+    """Make a bin edge of every finite threshold and category; None if categories are too many.
+
+    A column that has too many thresholds for a byte is binned as several features.
+    """
     arrays, lefts = trees.arrays, trees.first_children()
     splits = np.flatnonzero(arrays["kind"] == THRESHOLD)
     splits = splits[arrays["upper"][lefts[splits]] < np.inf]
@@ -52,15 +56,27 @@ def _bin_mapper_for(trees: TreeArrays) -> BinMapper | None:
     values, ranks = np.unique(edges, return_inverse=True)
     if trees.n_features * len(values) >= 2**46:
         return None
-    keys = np.unique((columns * np.int64(len(values)) + ranks << 16) + remainders + 2**15)
-    columns, ranks = np.divmod(keys >> 16, max(len(values), 1))
+    keys = (columns * np.int64(len(values)) + ranks << 16) + remainders + 2**15
+    distinct = np.unique(keys)
+    columns, ranks = np.divmod(distinct >> 16, max(len(values), 1))
     counts = np.bincount(columns, minlength=trees.n_features)
-    if counts.max() > _MAX_BIN_EDGES:
-        return None
     sets = arrays["feature"][arrays["kind"] == CATEGORY_SET]
-    return BinMapper(
-        np.concatenate(([0], np.cumsum(counts))),
+    if counts[sets].max(initial=0) > _MAX_BIN_EDGES:
+        return None
+
+    n_parts = np.maximum(-(-counts // _MAX_BIN_EDGES), 1)
+    sources = np.arange(trees.n_features, dtype=np.int32).repeat(n_parts)
+    first_features, first_edges = np.cumsum(n_parts) - n_parts, np.cumsum(counts) - counts
+    part = np.arange(len(sources)) - first_features[sources]
+    bin_mapper = BinMapper(
+        np.append(first_edges[sources] + part * _MAX_BIN_EDGES, len(distinct)),
         values[ranks],
-        ((keys & 0xFFFF) - 2**15).astype(np.int16),
-        (np.bincount(sets, minlength=trees.n_features) > 0).view(np.uint8),
+        ((distinct & 0xFFFF) - 2**15).astype(np.int16),
+        (np.bincount(first_features[sets], minlength=len(sources)) > 0).view(np.uint8),
     )
+    if len(sources) > trees.n_features:
+        features = np.append(first_features, -1).astype(np.int32)[arrays["feature"]]
+        places = distinct.searchsorted(keys[: len(splits)]) - first_edges[arrays["feature"][splits]]
+        features[splits] += places // _MAX_BIN_EDGES
+        trees = replace(trees, arrays=arrays | {"feature": features}, n_features=len(sources))
+    return BinnedForest(trees.views, bin_mapper, sources)

@@ -44,6 +44,8 @@ cdef class BinnedForest:
     Each tree has one output, or else all the trees have vector leaves.
     The first child of a categorical split lists its categories, and the second lists none.
     `bin_mapper` has every threshold and every listed category, and no others.
+    `sources` ascends, and gives the input column of each feature. Every column has a feature, and
+    if it has several, the trees split on them all.
     """
 
     cdef list views
@@ -51,20 +53,28 @@ cdef class BinnedForest:
     cdef Arena arena
     cdef BinnedTree* trees
     cdef FeatureMap features
+    cdef const int32_t[::1] sources
+    cdef int32_t* first_inner  # by input column; -1 if it is unused
     cdef readonly Py_ssize_t n_trees
-    cdef Py_ssize_t n_outputs
+    cdef Py_ssize_t n_outputs, max_features_per_column
     cdef bint has_vector_leaves
 
-    def __cinit__(self, list trees not None, BinMapper bin_mapper not None):
+    def __cinit__(self, list trees not None, BinMapper bin_mapper not None, sources):
         cdef const TreeNodes* first = &(<TreeView?>trees[0]).nodes
         cdef Py_ssize_t i
-        self.views, self.bin_mapper = list(trees), bin_mapper
+        self.views, self.bin_mapper, self.sources = list(trees), bin_mapper, sources
         self.n_trees, self.n_outputs = len(trees), first.n_values
         self.has_vector_leaves = first.value_start[first.size] > first.size
         self.trees = <BinnedTree*>arena_alloc(&self.arena, self.n_trees * sizeof(BinnedTree))
         allocate_feature_map(&self.features, first.n_features, &self.arena)
         for i in range(self.n_trees):
             self.compile_tree(self.trees + i, &(<TreeView?>trees[i]).nodes)
+        self.first_inner = <int32_t*>arena_alloc(&self.arena, first.n_features * sizeof(int32_t))
+        if self.arena.exhausted:
+            raise MemoryError
+        for i in reversed(range(first.n_features)):
+            self.first_inner[self.sources[i]] = self.features.to_inner[i]
+        self.max_features_per_column = np.bincount(sources).max()
 
     def __dealloc__(self):
         arena_free(&self.arena)
@@ -126,6 +136,7 @@ cdef class BinnedForest:
         """Allocate the workspaces. False if memory ran out. Either way the arena must be freed."""
         cdef Py_ssize_t thread_id, inner, n_inner = self.features.n_inner
         cdef Py_ssize_t n_stored = max_stored(<Matrix>rows.matrix) if rows.sparse else 0
+        n_stored *= self.max_features_per_column
         cdef Py_ssize_t n_sums = 0 if self.has_vector_leaves else BINNED_BATCH * self.n_outputs
         cdef Arena* arena = &call.arena
         memset(arena, 0, sizeof(Arena))
@@ -166,7 +177,7 @@ cdef class BinnedForest:
         else:
             for i in range(self.features.n_inner):
                 feature = self.features.to_real[i]
-                column = input_column(&call.rows, feature)
+                column = input_column(&call.rows, self.sources[feature])
                 self.bin_mapper.values_to_bins(feature, &column, start, n, bins + i * BINNED_BATCH)
         self.sum_trees(bins, n, workspace.sums, call.values + start * self.n_outputs)
         for i in range(n_stored):
@@ -193,7 +204,7 @@ cdef class BinnedForest:
     ) noexcept nogil:
         """List the stored values of the inner features, write their bins, and count them."""
         cdef const int32_t* columns = matrix.stored.indices
-        cdef const int32_t* to_inner = self.features.to_inner
+        cdef const int32_t* to_inner = self.first_inner
         cdef StoredValue* stored = workspace.stored
         cdef Py_ssize_t row, i, n = 0
         cdef int32_t inner
@@ -203,11 +214,25 @@ cdef class BinnedForest:
                 inner = to_inner[column_at(columns, i, last_column)]
                 stored[n] = StoredValue(i, inner, row)
                 n += inner >= 0
+        if self.max_features_per_column > 1:
+            n = self.list_further_features(stored, n)
         for i in range(n):
             inner = stored[i].feature
             workspace.bins[inner * BINNED_BATCH + stored[i].row] = self.bin_mapper.value_to_bin(
                 self.features.to_real[inner], exact_at(&matrix.stored, stored[i].index)
             )
+        return n
+
+    cdef Py_ssize_t list_further_features(self, StoredValue* stored, Py_ssize_t n) noexcept nogil:
+        """List each value again for every other feature of its column. Returns the new count."""
+        cdef Py_ssize_t i = 0, feature, n_features = self.sources.shape[0]
+        while i < n:
+            feature = self.features.to_real[stored[i].feature] + 1
+            if feature < n_features and self.sources[feature] == self.sources[feature - 1]:
+                stored[n] = stored[i]
+                stored[n].feature = self.features.to_inner[feature]
+                n += 1
+            i += 1
         return n
 
 

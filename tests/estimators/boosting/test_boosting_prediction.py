@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -13,6 +14,7 @@ from fasttree._core.base import cpu_dispatch
 from fasttree._core.boosting.softmax import probabilities
 from fasttree._core.predict.batch_predict import predict_values
 from fasttree._files.archive import write_model
+from fasttree._model.tree_model import TreeModel
 
 
 def awkward_table(n_rows, seed):
@@ -59,6 +61,23 @@ def test_every_engine_gives_the_same_bits(n_classes, max_leaf_nodes, each_level,
         assert_array_equal(model._model.raw_scores(matrix.slice_rows(0, 5), None), expected[:5])
     for i, row in enumerate(fresh.astype(object).to_dict("records")[:20]):
         assert_array_equal(model._model.raw_scores(model._read(row), None), expected[[i]])
+
+
+def test_the_binned_engine_takes_more_thresholds_than_a_byte_holds(each_level):
+    """As in an imported model, whose trees need not share their bins."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 4)) * (rng.random((2000, 4)) < 0.7)
+    X[:, 1], X[:, 2], X[::9, 3] = 0, X[:, 2].round(), np.nan
+    table, estimator = ft.backend.Table(X), ft.DecisionTreeRegressor(max_leaf_nodes=100)
+    trees = [table.grow(estimator, rng.normal(size=len(X))) for _ in range(30)]
+    thresholds = np.concatenate([tree.threshold[tree.feature == 0] for tree in trees])
+    assert len(np.unique(thresholds)) > 2 * 254
+    X[::2, 0] = np.resize(thresholds, 1000)
+    model = TreeModel(table._schema, trees, aggregation="sum")
+    expected = predict_values(model.compiled, model.read(X, ""), 1)
+    for _ in each_level:
+        for rows in X, scipy.sparse.csr_array(X):
+            assert_array_equal(model.binned.predict_values(model.read(rows, ""), 2), expected)
 
 
 @pytest.mark.parametrize(
