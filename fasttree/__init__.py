@@ -42,6 +42,7 @@ _MODULE_OF_NAME = {
     "describe": "._evaluation.description",
     "evaluate": "._evaluation.evaluate",
     "folds": "._evaluation.splitting",
+    "from_model": "._importing.from_model",
     "get_include": ".backend._include",
     "load": "._files.loading",
     "load_pickle": "._files.legacy_pickles",
@@ -91,6 +92,7 @@ if TYPE_CHECKING:
     from ._explain.permutation_importance import permutation_importance as permutation_importance
     from ._files.legacy_pickles import load_pickle as load_pickle
     from ._files.loading import load as load
+    from ._importing.from_model import from_model as from_model
     from ._pickling import reconstruct as reconstruct
     from ._rules.rule import Rule as Rule
     from ._rules.rule_list import RuleList as RuleList

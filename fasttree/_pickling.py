@@ -14,6 +14,8 @@ MODULE_OF_CLASS = {
     "ConfusionMatrix": ".metrics",
     "Description": "._evaluation.description",
     "Extraction": ".audit",
+    "ImportedClassifier": "._estimators.imported",
+    "ImportedRegressor": "._estimators.imported",
     "IndirectInfluence": ".audit",
     "LabelMetrics": ".metrics._classification",
     "MultiLabelReport": "._evaluation.multilabel_report",

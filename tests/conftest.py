@@ -33,6 +33,15 @@ def without_fast_path():
     return switched_off
 
 
+@pytest.fixture(scope="module")
+def one_openmp_thread():
+    """Other libraries' threads spin while they wait, which is very slow on a busy machine."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "openmp"):
+        yield
+
+
 def one_of_each(classes):
     @pytest.fixture(params=classes, ids=lambda cls: cls.__name__)
     def unfitted(request):

@@ -105,6 +105,20 @@ def test_the_reference_lists_an_estimators_members_and_no_others(name):
         assert_signature(getattr(type(model), member, None), call)
 
 
+@pytest.mark.parametrize("file", ["lightgbm-4.7-classes.txt", "lightgbm-4.7-frame.txt"])
+def test_the_reference_lists_the_members_of_an_imported_model(file):
+    model = ft.from_model(ROOT / "tests" / "models" / "imported" / file)
+    listed = {
+        member
+        for title in ("Every estimator", "Every estimator but the Recall Tree", "Imported models")
+        for entries, only in rows_of(SECTIONS[title])
+        if is_in_families(type(model).__name__, only)
+        for member in entries
+    }
+    members = {member for member in dir(model) if member[0] != "_"} - {"n_jobs"}
+    assert members | {"feature_names_in_"} == listed
+
+
 def test_the_reference_lists_the_members_of_the_other_classes():
     for name in public_names(ft, "ft"):
         cls = find(name)

@@ -1,4 +1,4 @@
-"""Feed the model loader and the tree-building API damaged input; see docs/safety.md.
+"""Feed the model loader, the importers and the tree-building API damaged input; see docs/safety.md.
 
 python tools/fuzz.py 100000            the seeds from 0
 python tools/fuzz.py 1 --first 31337   one case again

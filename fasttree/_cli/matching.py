@@ -5,11 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._data.columns import ColumnError, FactorColumn, find_missing
 from .._data.features.categories import CategoryFeature
 from .._data.features.feature_types import NUMBER, Feature, NumberFeature, TimeFeature
+from .._data.features.imported import ImportedCategoryFeature, holds_codes
+from .._data.imported_schema import ImportedSchema
 from .._data.inputs.series import read_series
 from .._data.parsing import text
 from .._data.parsing.format_inference import UnreadableTextError
@@ -50,10 +53,13 @@ def match_features(
             )
         indices = dict(enumerate(available))
     else:
-        names = set(map(str, schema.names))
-        indices = {i: table.find(str(schema.names[i]), names) for i in schema.input_columns}
+        spellings = {schema.own_name(name): name for name in table.names}
+        names = [spellings.get(name, str(name)) for name in schema.names]
+        known = set(names)
+        indices = {i: table.find(names[i], known) for i in schema.input_columns}
+    match = _match_imported if isinstance(schema, ImportedSchema) else _match
     return {
-        schema.name(i): _match(table, index, schema.features[i], parser)
+        schema.name(i): match(table, index, schema.features[i], parser)
         for i, index in indices.items()
     }
 
@@ -65,6 +71,16 @@ def match_target(table: InputTable, index: int, feature: Feature, parser: CellPa
             found = parser.read(parser.mask_missing(table.columns[index]))[1]
         feature = NumberFeature(text_format=found if isinstance(found, NumberFormat) else None)
     return _match(table, index, feature, parser)
+
+
+def _match_imported(table: InputTable, index: int, feature: Feature, parser: CellParser) -> Cells:
+    """Other libraries do not record which of their numeric columns held booleans."""
+    if isinstance(feature, NumberFeature) and is_text(table.columns[index]):
+        cells = mask_words(parser.mask_missing(table.columns[index]), CSV_MISSING)
+        words = pc.utf8_lower(cells)
+        if set(pc.unique(words).to_pylist()) <= {"true", "false", None}:
+            return pc.equal(words, "true")
+    return _match(table, index, NUMBER if holds_codes(feature) else feature, parser)
 
 
 def _match(table: InputTable, index: int, feature: Feature, parser: CellParser) -> Cells:
@@ -140,10 +156,12 @@ def _match_categories(name: str, cells: Cells, feature: CategoryFeature) -> Cell
 
 
 def _in_known_spelling(levels: list[str], feature: CategoryFeature) -> list[Any]:
+    """An imported model tells case apart. The command strips every cell, so spaces cannot count."""
+    fold = str.strip if isinstance(feature, ImportedCategoryFeature) else text.folded
     spellings: dict[str, str | None] = {}
     for category in feature.categories:
         if isinstance(category, str):
-            key = text.folded(category)
+            key = fold(category)
             spellings[key] = None if key in spellings else category  # None if ambiguous
     known = feature.category_codes
-    return [v if v in known else spellings.get(text.folded(v)) or v for v in levels]
+    return [v if v in known else spellings.get(fold(v)) or v for v in levels]

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from .._data.features.feature_types import NumberFeature, TimeFeature
 from .._data.parsing.format_inference import TextFormat
 from .._data.schema import Schema
-from .._files.archive import read_model, write_model
+from .._files.archive import write_model
 from .._files.loading import estimator_from_contents
+from .._importing.from_model import read_any_model
 
 
 class SavedModel(NamedTuple):
@@ -43,8 +44,8 @@ def save_model(
 
 
 def load_model(path: str) -> SavedModel:
-    """Read the file of any estimator."""
-    contents = read_model(path)
+    """Read the file of any estimator, or one of LightGBM or XGBoost."""
+    contents = read_any_model(path, {})
     if contents.estimator == "RuleList":
         raise ValueError(f"{path!r} holds a rule list, which only fasttree.load opens")
     targets = [contents.target] if isinstance(contents.target, str) else contents.target or []

@@ -16,6 +16,7 @@ from .._data.inputs.series import read_series
 from .._data.multilabel import MultiLabel
 from .._data.parsing.objects import as_builtin, as_categories
 from .._evaluation.formatting import format_count
+from .._evaluation.model_adapter import find_predict_proba
 from .._evaluation.multilabel_report import multilabel_report
 from .._evaluation.offset_baseline import OffsetBaseline
 from .._evaluation.report import Report, classification_report, regression_report
@@ -131,11 +132,11 @@ def _report(model: Any, X: Any, names: list[str], y_true: list[Cells]) -> Report
         multilabel = MultiLabel(labels, tuple(names))
         return multilabel_report(multilabel, y, predicted, model.predict_proba(X), offsets=offsets)
 
-    def predict_rows(rows: NDArray[np.intp]) -> Any:
-        return model.predict_proba({key: cells.take(rows) for key, cells in X.items()})
-
-    predict_proba = predict_rows if hasattr(model, "predict_proba") else None
-    return classification_report(y[0], predicted[0], predict_proba, labels[0], offsets=offsets)
+    predict_proba = find_predict_proba(model)
+    predict_rows = predict_proba and (
+        lambda rows: predict_proba({key: cells.take(rows) for key, cells in X.items()})
+    )
+    return classification_report(y[0], predicted[0], predict_rows, labels[0], offsets=offsets)
 
 
 def _spell_as_model(y_true: Cells, labels: NDArray[Any]) -> NDArray[Any]:

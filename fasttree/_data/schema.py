@@ -80,6 +80,10 @@ class Schema:
         """A column's name, or its position if it has none."""
         return index if self.names is None else self.names[index]
 
+    def own_name(self, name: Hashable) -> Hashable:
+        """How ``names`` would spell the name of a table's column."""
+        return name
+
     @cached_property
     def used_columns(self) -> list[int]:
         """The indices of the columns that a model can be trained on."""

@@ -23,6 +23,11 @@ _BATCH_CELLS = 2**22
 _BATCH_ROWS = 2**17
 
 
+def find_predict_proba(model: Any) -> Callable[..., Any] | None:
+    """The method for probabilities that sum to 1, which an imported model's own may not."""
+    return getattr(model, "_predict_normalized_proba", getattr(model, "predict_proba", None))
+
+
 @dataclass(frozen=True)
 class ModelAdapter:
     """A model's prediction methods, and its classes and task if it declares them."""
@@ -37,7 +42,7 @@ class ModelAdapter:
     def of(cls, model: Any, task: Task = "auto") -> "ModelAdapter":
         """Wrap a model, one of its methods, or a function of a table."""
         task = check_choice("task", task, ("auto", "classification", "regression"))
-        predict_proba = getattr(model, "predict_proba", None)
+        predict_proba = find_predict_proba(model)
         predict = getattr(model, "predict", predict_proba or model)
         if isinstance(model, type) or not callable(predict):
             raise TypeError(

@@ -331,7 +331,7 @@ def _has_categories(model: Any, table: ColumnReplacer, index: int) -> bool:
     schema = model._schema
     if schema.names is None or table.names is None:
         return index in schema.categorical
-    return table.name(index) in map(schema.name, schema.categorical)
+    return schema.own_name(table.name(index)) in map(schema.name, schema.categorical)
 
 
 def _sample(rows: NDArray[np.intp], limit: int | None, random_state: Any) -> NDArray[np.intp]:

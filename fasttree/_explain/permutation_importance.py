@@ -196,7 +196,8 @@ def _find_used_columns(model: Any, table: ColumnReplacer) -> NDArray[np.bool_]:
     is_used[schema.offset_columns] = True
     indices = np.flatnonzero(is_used).tolist()
     if schema.names is not None and table.names is not None:
-        indices = [table.find(schema.names[i]) for i in indices]
+        used = set(map(schema.name, indices))
+        return np.array([schema.own_name(name) in used for name in table.names])
     return np.isin(np.arange(table.n_columns), indices)
 
 

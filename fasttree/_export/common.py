@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._data.parsing.objects import as_builtin
 from .._data.schema import Schema
 from .._model.tree_model import TreeModel
+from .._tree.float32 import widen_bounds
 from .._tree.layout import parents
 from .._tree.tree import Tree
 from .._tree.tree_arrays import TreeArrays
@@ -50,7 +51,7 @@ class ExportModel(TreeModel):
         schema, trees = without_unused_generated(model.schema, TreeArrays.of(model.trees))
         schema, trees = without_unused_categories(schema, trees), _for_doubles(schema, trees)
         others = model.classes, model.aggregation, model.tree_weights, model.link, model.multilabel
-        return cls(schema, trees, *others, model.quantiles)
+        return cls(schema, trees, *others, model.quantiles, model.link_scale)
 
     @cached_property
     def weights(self) -> NDArray[np.float64]:
@@ -102,11 +103,7 @@ def _for_doubles(schema: Schema, trees: TreeArrays) -> TreeArrays:
     splits = parents(trees.first_children(), nodes["n_children"])
     is_generated = (splits >= 0) & np.isin(nodes["feature"][splits], schema.generated_columns)
     is_moved = is_generated & (np.abs(upper) < np.finfo(np.float32).max)
-    below = upper[is_moved].astype(np.float32)
-    below = np.where(below > upper[is_moved], np.nextafter(below, np.float32("-inf")), below)
-    middle = (below.astype(np.float64) + np.nextafter(below, np.float32("inf"))) / 2
-    rounds_down = middle.astype(np.float32) == below
-    upper[is_moved] = np.where(rounds_down, middle, np.nextafter(middle, -np.inf))
+    upper[is_moved] = widen_bounds(upper[is_moved])
     return replace(trees, arrays=nodes | {"upper": upper})
 
 

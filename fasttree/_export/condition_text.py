@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 from .._data.features.categories import CategoryFeature, shortest_decimal
 from .._data.features.feature_types import NumberFeature, TimeFeature
+from .._data.imported_schema import ImportedSchema
 from .._data.schema import Schema
 from .._data.times import format_time
+from .._tree.float32 import is_widened, round_to_float32
 from .conditions import CategorySet, Condition, Interval, column_name
 from .style import group_digits, shorten
 
@@ -25,11 +27,12 @@ class ConditionFormatter:
     lists_all_categories: bool = False
     groups_digits: bool = True
     first_categories: Mapping[int, int] = field(default_factory=dict)  # by column; never left out
+    rounds_to_float32: bool = True  # the bounds of a library that rounds its input so
 
     @classmethod
     def exact(cls, schema: Schema) -> "ConditionFormatter":
         """One whose full text is true of any row, and which programs can parse."""
-        return cls(schema, lists_all_categories=True, groups_digits=False)
+        return cls(schema, lists_all_categories=True, groups_digits=False, rounds_to_float32=False)
 
     def to_text(self, condition: Condition) -> str:
         """The condition in full."""
@@ -74,16 +77,25 @@ class ConditionFormatter:
                 return f"{name} is false"
             if lower is not None and 0 <= lower < 1 <= upper:
                 return f"{name} is true"
+        less, less_or_equal, greater = "<", "≤" if brief else "<=", ">"
+        if self._has_strict_bounds:
+            less, less_or_equal, greater = less_or_equal, less, "≥" if brief else ">="
         highest = self._format_bound(upper, column, brief)
-        at_most = f"{name} {'≤' if brief else '<='} {highest}"
+        at_most = f"{name} {less_or_equal} {highest}"
         if lower is None:
             return at_most
         if upper == math.inf:
-            return f"{name} > {self._format_bound(lower, column, brief)}"
+            return f"{name} {greater} {self._format_bound(lower, column, brief)}"
         has_integers = column in self.integer_columns and isinstance(feature, NumberFeature)
         if has_integers and _round_down(upper) - _round_down(lower) == 1:
             return f"{name} = {highest}"
-        return f"{self._format_bound(lower, column, brief)} < {at_most}"
+        return f"{self._format_bound(lower, column, brief)} {less} {at_most}"
+
+    @property
+    def _has_strict_bounds(self) -> bool:
+        """Whether to write XGBoost's own conditions, which are ``float32(x) < bound``."""
+        is_xgboost = isinstance(self.schema, ImportedSchema) and self.schema.library == "XGBoost"
+        return is_xgboost and self.rounds_to_float32
 
     def _format_bound(self, bound: float, column: int, brief: bool) -> str:
         feature = self.schema.features[column]
@@ -91,7 +103,11 @@ class ConditionFormatter:
             return format_time(math.floor(bound), feature.unit, feature.clock)
         if column in self.integer_columns:
             bound = _round_down(bound)
+        elif self._has_strict_bounds:
+            bound = shortest_decimal(round_to_float32(math.nextafter(bound, math.inf))) + 0.0
         elif len(repr(bound)) > 12:  # a bound that admits the float32 form of 0.1 reads as 0.1
+            if self.rounds_to_float32 and is_widened(bound):
+                bound = shortest_decimal(round_to_float32(bound))
             bound = min(bound, shortest_decimal(bound))
         # Truncated, not rounded: 30 exceeds a threshold of 29.9999… but not one of 30.
         text = _EXTRA_DECIMALS.sub(r"\1…", repr(bound)) if brief else repr(bound)

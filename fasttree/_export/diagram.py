@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.tree.tree_ops import subtree_sums
+from .._data.features.imported import MaskedNumberFeature
 from .._data.multilabel import MultiLabel
 from .._model.seen_values import NOTHING_KNOWN, SeenValues
 from .._model.tree_model import TreeModel
 from .._tree.tree import Tree
 from .condition_text import ConditionFormatter
-from .conditions import Branch, Condition, iter_branches, printable
+from .conditions import Branch, Condition, column_name, iter_branches, printable
 from .derived_names import with_derived_names
 from .node_summary import NodeLabels, format_number, label_at
 from .style import GREY, PALETTE, colour, mix, shorten
@@ -236,6 +237,10 @@ def build_diagram(
     remarks = [f"This tree's value is added to the raw score{of_class}."]
     if tree.feature.max() >= schema.generated_columns.stop:
         remarks.append('"... by A" is computed from the training rows with the same A.')
+    for column in np.intersect1d(tree.feature, range(len(schema.features))).tolist():
+        if isinstance(feature := schema.features[column], MaskedNumberFeature):
+            number = format_number((feature.low + feature.high) / 2)
+            remarks.append(f"In {column_name(schema, column)}, {number} counts as missing.")
     formatter = ConditionFormatter(with_derived_names(schema, classes), seen.integer_columns)
     return Diagram(tree, formatter, None, title, remarks, seen=seen)
 

@@ -37,7 +37,7 @@ class NodeLabels:
         self._digits = _count_significant_digits(tree.value) if classes is None else []
         self.sizes = node_sizes(tree)
         self._is_weighted = class_weight is not None or _has_sample_weights(tree)
-        self._sizes_are_weights = self._is_weighted and _has_fractional_rows(tree)
+        self._sizes_are_weights = self._is_weighted and self.sizes is tree.weight
 
     def predict(self, node: int) -> tuple[Any, float | None]:
         """A class and its probability; in regression, a value or a tuple of them, and None.
@@ -135,8 +135,11 @@ def _format_labels(multilabel: MultiLabel, indicators: NDArray[np.float64]) -> s
 
 
 def node_sizes(tree: Tree) -> NDArray[Any]:
-    """The number of rows in each node; their weight if the tree has C4.5's fractional rows."""
-    return tree.weight if _has_fractional_rows(tree) else tree.n_samples
+    """The number of rows in each node; their weight with C4.5's fractional rows.
+
+    Also their weight if they were not counted, as in a tree from XGBoost.
+    """
+    return tree.weight if _has_fractional_rows(tree) or not tree.n_samples[0] else tree.n_samples
 
 
 def _has_fractional_rows(tree: Tree) -> bool:

@@ -63,6 +63,9 @@ def read_model(path: str | os.PathLike[str]) -> Contents:
                 raise MemoryError(f"there is no memory to load {os.fspath(path)!r}") from error
             is_explained = type(error) is ValueError
             cause = error if is_explained else f"it is damaged, or not a model ({error!r})"
+            file.seek(0)
+            if file.read(4).startswith((b"tree", b"{")):
+                cause = f"{cause}. For a file of LightGBM or XGBoost, use fasttree.from_model"
             raise ModelFileError(f"cannot load {os.fspath(path)!r}: {cause}") from error
 
 

@@ -20,7 +20,9 @@ from .._data.features.feature_types import (
     UnusedFeature,
 )
 from .._data.features.generated import GeneratedFeatures
+from .._data.features.imported import ImportedCategoryFeature, Library, MaskedNumberFeature
 from .._data.features.target_encoding import DerivedFeatures
+from .._data.imported_schema import ImportedSchema
 from .._data.multilabel import MultiLabel
 from .._data.parsing.number_format import NumberFormat
 from .._data.parsing.time_format import TimeFormat
@@ -42,12 +44,16 @@ _FEATURES: dict[str, type[Feature]] = {
     "category": CategoryFeature,
     "unused": UnusedFeature,
     "offset": OffsetFeature,
+    "masked number": MaskedNumberFeature,
+    "imported category": ImportedCategoryFeature,
 }
 _KINDS = {feature: kind for kind, feature in _FEATURES.items()}
+_IMPORTED_FEATURES = MaskedNumberFeature, ImportedCategoryFeature
 _FLAGS = "boolean", "ignored", "ordered", "pooled", "by_value"
+_SUMS_OF_TREES = "GradientBoosting", "Imported"  # how their estimators' names start
 _MULTILABEL_ESTIMATORS = [
     f"{family}Classifier"
-    for family in ("DecisionTree", "RandomForest", "ExtraTrees", "Bagging", "GradientBoosting")
+    for family in ("DecisionTree", "RandomForest", "ExtraTrees", "Bagging", *_SUMS_OF_TREES)
 ]
 
 # Takes the name of a member, its dtype and its length.
@@ -90,6 +96,8 @@ def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArr
     }
     if schema.needs_offset:
         header["needs_offset"] = True
+    if isinstance(schema, ImportedSchema):
+        header["library"] = schema.library
     if contents.fitted_params is not None:
         header["fitted_params"] = _params_to_json(contents.fitted_params)
     if (multilabel := contents.multilabel) is not None:
@@ -103,7 +111,7 @@ def encode_contents(contents: Contents) -> tuple[dict[str, Any], dict[str, NDArr
         if (n_nodes := joined.sizes.sum()) > MAX_NODES:
             raise ValueError(f"the trees have {n_nodes:,} nodes; a file holds {MAX_NODES:,}")
         header["n_values"] = [joined.n_values] * len(joined)
-        if contents.estimator.startswith("GradientBoosting"):
+        if contents.estimator.startswith(_SUMS_OF_TREES):
             groups["packed"] = pack_trees(joined)
         else:
             header["lengths"] = {name: joined.lengths(name).tolist() for name in DTYPES}
@@ -141,6 +149,12 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
     multilabel = _read_multilabel(header) if "multilabel" in header else None
     arrays, derived = (_read_group(header, read_array, group) for group in ("arrays", "derived"))
     schema = Schema(names, features, DerivedFeatures(**derived) if derived else None)
+    if str(header["estimator"]).startswith("Imported"):
+        if derived or header["library"] not in get_args(Library):
+            raise ValueError("its columns are not those of a library that fasttree imports from")
+        schema = ImportedSchema(names, features, library=header["library"])
+    elif any(isinstance(feature, _IMPORTED_FEATURES) for feature in features):
+        raise ValueError("its columns are those of an imported model")
     if header.get("needs_offset"):
         schema = dataclasses.replace(schema, needs_offset=True)
     if schema.derived is not None:
@@ -156,7 +170,7 @@ def decode_contents(header: dict[str, Any], read_array: _ArrayReader) -> Content
     trees: Sequence[Tree] = ()
     if "n_values" in header or "lengths" in header or "packed" in header:
         trees = _read_trees(header, read_array, schema.n_columns)
-        is_sum = str(header["estimator"]).startswith("GradientBoosting")
+        is_sum = str(header["estimator"]).startswith(_SUMS_OF_TREES)
         check_trees(trees, schema, classes is not None, is_sum)
     if schema.has_offset:
         _check_offset(schema, trees, header["estimator"], "_quantiles" in arrays)
@@ -282,4 +296,6 @@ def _feature_from_json(data: Any) -> Feature:
         raise ValueError("a column's categories are not a list of distinct values")
     if isinstance(feature, CategoryFeature) and feature.pooled and not feature.categories:
         raise ValueError("a pooled column has no category for its rare values")
+    if isinstance(feature, _IMPORTED_FEATURES) and not feature.is_valid():
+        raise ValueError("an imported column has invalid codes, or an invalid range")
     return feature

@@ -34,13 +34,18 @@ def load(path: str | os.PathLike[str]) -> Any:
 def estimator_from_contents(contents: Contents, path: str | os.PathLike[str]) -> Any:
     """Build the estimator or rule list whose contents were read from ``path``."""
     try:
-        if contents.estimator == "RuleList":
-            model = object.__new__(find_class("RuleList"))
-        else:
-            model = _build_unfitted(contents.estimator, contents.params)
-        model._from_contents(contents)
+        return build_estimator(contents)
     except (ValueError, TypeError) as error:
         raise ModelFileError(f"cannot load {os.fspath(path)!r}: {error}") from error
+
+
+def build_estimator(contents: Contents) -> Any:
+    """Build an estimator or a rule list, which checks that the contents are its own."""
+    if contents.estimator == "RuleList":
+        model = object.__new__(find_class("RuleList"))
+    else:
+        model = _build_unfitted(contents.estimator, contents.params)
+    model._from_contents(contents)
     return model
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from .._data.features.feature_types import NUMBER
 from .._data.features.generated import GeneratedFeatures
 from .._data.features.target_encoding import DerivedFeatures
+from .._data.imported_schema import ImportedSchema
 from .._data.multilabel import MultiLabel
 from .._data.schema import Schema
 from .._model.tree_model import TreeModel
@@ -22,7 +23,7 @@ from .contents import VERSION, Contents, feature_from_dict, feature_to_dict
 
 MODEL_KEY = "fasttree model"  # not an identifier, so that it cannot clash with an attribute
 _CONTENTS_FIELDS = "classes", "scalars", "arrays", "rules", "unsaved", "fitted_params"
-_MODEL_FIELDS = "classes", "aggregation", "tree_weights", "link", "quantiles"
+_MODEL_FIELDS = "classes", "aggregation", "tree_weights", "link", "quantiles", "link_scale"
 
 
 def get_state(estimator: Any) -> dict[str, Any]:
@@ -105,7 +106,7 @@ def _pack_trees(schema: Schema, trees: Sequence[Tree]) -> dict[str, Any]:
         "needs_offset": schema.needs_offset,
         "generated": None if schema.generated is None else schema.generated.arrays,
         "trees": packed,
-    }
+    } | ({"library": schema.library} if isinstance(schema, ImportedSchema) else {})
 
 
 def _unpack_trees(state: dict[str, Any]) -> tuple[Schema, Sequence[Tree]]:
@@ -120,5 +121,7 @@ def _unpack_trees(state: dict[str, Any]) -> tuple[Schema, Sequence[Tree]]:
         state.get("needs_offset", False),
         GeneratedFeatures(**state["generated"]) if state.get("generated") else None,
     )
+    if "library" in state:
+        schema = ImportedSchema(schema.names, schema.features, library=state["library"])
     trees = state["trees"]
     return schema, TreeArrays(**trees) if isinstance(trees, dict) else trees

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from .._threads import count_threads
 
-Link: TypeAlias = Literal["identity", "exp", "softmax", "logistic", "sort"]
+Link: TypeAlias = Literal[
+    "identity", "exp", "softmax", "logistic", "sort", "softplus", "signed_square"
+]
 
 _SCORES_PER_THREAD = 1 << 15
 
@@ -28,6 +30,10 @@ def apply_link(
         return pairs[:, 1].reshape(scores.shape)
     if link == "softmax":
         return _load_softmax()(scores, count_threads(n_jobs, scores.size // _SCORES_PER_THREAD))
+    if link == "softplus":
+        return np.logaddexp(0, scores)
+    if link == "signed_square":
+        return scores * np.abs(scores)
     return np.exp(scores) if link == "exp" else scores
 
 

@@ -52,11 +52,14 @@ class TreeModel:
         class's fraction of all the weight; "vote_sum" does not divide. "median" is weighted too.
     tree_weights : ndarray of shape (n_trees,) or None
         For those last three. See `are_valid_tree_weights`.
-    link : {"identity", "exp", "softmax", "logistic", "sort"}
+    link : {"identity", "exp", "softmax", "logistic", "sort", "softplus", "signed_square"}
+        With "logistic", each score is the log-odds of one label, or of one class against the rest.
     multilabel : MultiLabel or None
         With several labels, their classes. The model then predicts their indicators.
     quantiles : tuple of float
         With the link "sort", the distinct quantile that each score estimates. Otherwise empty.
+    link_scale : float
+        A positive factor on the raw scores before the link "softmax" or "logistic".
     """
 
     schema: Schema
@@ -67,6 +70,7 @@ class TreeModel:
     link: Link = "identity"
     multilabel: MultiLabel | None = None
     quantiles: tuple[float, ...] = ()
+    link_scale: float = 1.0
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         """Leave out the compiled engines."""
@@ -82,10 +86,15 @@ class TreeModel:
         """The number of a row's offsets and, in regression, of its targets. Quantiles share one."""
         return 1 if self.quantiles else self.n_scores
 
+    @property
+    def is_one_vs_rest(self) -> bool:
+        """Whether each class has its own logistic link, so that probabilities need not sum to 1."""
+        return self.link == "logistic" and self.classes is not None
+
     @cached_property
     def score_scale(self) -> float:
         """The factor on the raw scores before a softmax."""
-        return vote_scale(self.n_scores) if self.aggregation == "vote" else 1.0
+        return vote_scale(self.n_scores) if self.aggregation == "vote" else self.link_scale
 
     @cached_property
     def compiled(self) -> CompiledModel:
@@ -196,7 +205,8 @@ class TreeModel:
             return odds
         if self.link == "softmax" and self.classes is not None and len(self.classes) == 1:
             return np.ones_like(scores)
-        return apply_link(self.link, scores, n_jobs, self.quantiles)
+        scaled = scores if self.link_scale == 1 else scores * self.link_scale
+        return apply_link(self.link, scaled, n_jobs, self.quantiles)
 
     def classes_from_scores(self, scores: NDArray[np.float64]) -> NDArray[np.intp]:
         """Find the index of each row's most probable class; with several, by row and label."""

@@ -4,11 +4,13 @@ import numpy as np
 
 from .._data.features.categories import CategoryFeature
 from .._data.features.feature_types import NUMBER, NumberFeature, TimeFeature
+from .._data.features.imported import ImportedCategoryFeature, MaskedNumberFeature
 from .._data.schema import Schema
 from .layout import CATEGORY_SET, LEAF, THRESHOLD
 from .tree_arrays import TreeArrays
 
 _SPLIT_KINDS = {NumberFeature: THRESHOLD, TimeFeature: THRESHOLD, CategoryFeature: CATEGORY_SET}
+_SPLIT_KINDS |= {MaskedNumberFeature: THRESHOLD, ImportedCategoryFeature: CATEGORY_SET}
 
 
 def check_splits_match_schema(trees: TreeArrays, schema: Schema) -> None:

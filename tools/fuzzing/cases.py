@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import fasttree as ft
 
-from . import mutations, trees
+from . import imported, mutations, trees
 from .models import CATEGORICAL, N_ROWS, NUMBERS, exercise
 
 TABLE = ft.backend.Table(NUMBERS, **CATEGORICAL)
@@ -69,7 +69,8 @@ def file_trees(rng, corpus, path):
     saved = rng.choice([each for each in corpus if "n_values" in each.header])
     header = {key: value for key, value in saved.header.items() if key != "packed"}
     widths = header["n_values"]
-    dense = header["classes"] is None or ("Gradient" not in header["estimator"] and _flip_coin(rng))
+    is_sum = header["estimator"].startswith(("Gradient", "Imported"))
+    dense = header["classes"] is None or (not is_sum and _flip_coin(rng))
     style = {"binary": rng.random() < 0.7, "dense": dense, "invalid": rng.random() < 0.15}
     new = [trees.random_tree(rng, _count_categories(saved), width, **style) for width in widths]
     lengths = {name: [len(tree[name]) for tree in new] for name in new[0]}
@@ -160,6 +161,9 @@ CASE_WEIGHTS = {
     predictor: 4,
     graft: 2,
     assigned_tree: 2,
+    imported.imported_bytes: 6,
+    imported.lightgbm_fields: 10,
+    imported.xgboost_values: 10,
 }
 
 

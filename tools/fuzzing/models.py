@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -28,6 +29,8 @@ TABLE = {
 VALUES = np.nan_to_num(NUMBERS[:, 0]) + CODES[:, 0] % 2 + CODES[:, 1] % 3
 CLASSES = np.array(["low", "middle", "high"])[np.digitize(VALUES, [1, 2])]
 CATEGORICAL = {"categorical_features": [2, 3, 4]}  # with few categories, and too many for a mask
+IMPORTED = Path(__file__).parents[2] / "tests" / "models" / "imported"
+IMPORTED_FILES = sorted(p for p in IMPORTED.iterdir() if p.suffix in (".txt", ".json", ".ubj"))
 
 
 class SavedModel(NamedTuple):
@@ -103,6 +106,9 @@ def build_corpus(path):
         mock.patch.object(base.Tuner, "tune", _choose_every_kind),
     ):
         fitted.append((model.fit(TABLE, VALUES), TABLE))
+    for name in "lightgbm-4.7-classes.txt", "lightgbm-4.7-frame.txt", "xgboost-3.2-vectors.json":
+        model = ft.from_model(IMPORTED / name)
+        fitted.append((model, NUMBERS[:, : model.n_features_in_]))
     for model, X in fitted:
         model.save(path)
         exercise(model, X, path)  # so that everything is imported before memory is limited

@@ -116,8 +116,24 @@ def _median(model: ExportModel, graph: Graph, predictions: str) -> str:
     return graph.Slice(graph.ReduceMin(graph.Where(is_past, ascending, np.inf), [1]), [0], [-1])
 
 
+def _apply_link_to_each(model: ExportModel, graph: Graph, scores: str) -> str:
+    """The links that take each score on its own. Any other leaves the scores as they are."""
+    match model.link:
+        case "exp":
+            return graph.Exp(scores)
+        case "logistic":  # onnxruntime's Sigmoid loses the digits of small probabilities
+            odds_against = graph.Exp(graph.Mul(scores, -model.link_scale))
+            return graph.Div(1.0, graph.Add(odds_against, 1.0))
+        case "softplus":
+            rest = graph.Log(graph.Add(graph.Exp(graph.Neg(graph.Abs(scores))), 1.0))
+            return graph.Add(graph.Max(scores, 0.0), rest)
+        case "signed_square":
+            return graph.Mul(scores, graph.Abs(scores))
+    return scores
+
+
 def _add_regression_output(model: ExportModel, graph: Graph, scores: str) -> None:
-    predictions = graph.Exp(scores) if model.link == "exp" else scores
+    predictions = _apply_link_to_each(model, graph, scores)
     if model.link == "sort":
         ascending = graph.Slice(_sort_rows(graph, scores, model.n_scores)[0], [0], [-1])
         predictions = graph.Gather(ascending, rank_quantiles(model.quantiles), axis=1)
@@ -151,6 +167,8 @@ def _add_class_outputs(
     prediction = graph.Gather(classes, graph.ArgMax(scores, axis=1, keepdims=0))
     elem_type = onnx.helper.np_dtype_to_tensor_dtype(classes.dtype)
     graph.output(f"prediction{suffix}", prediction, elem_type)
-    if model.link != "identity":
+    if model.is_one_vs_rest:
+        scores = _apply_link_to_each(model, graph, scores)
+    elif model.link != "identity":
         scores = graph.Softmax(graph.Mul(scores, model.score_scale))
     graph.output(f"probabilities{suffix}", scores, DOUBLE, [len(labels)])

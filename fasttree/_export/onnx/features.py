@@ -12,13 +12,14 @@ from onnx import TensorProto
 from ..._data.columns import NANOSECONDS
 from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature, TimeFeature
+from ..._data.features.imported import MaskedNumberFeature, holds_codes
 from ..._data.features.missing_markers import numeric_markers
 from ..._data.omitted_categories import category_kinds
 from ..._tree.layout import THRESHOLD, parents
 from ..category_lookup import MISSING, find_codes, loose_texts, numeric_codes
 from ..common import ExportModel
 from .generated import OnnxGenerator
-from .graph import DOUBLE, INT64, Graph
+from .graph import DOUBLE, INT64, Graph, Operand
 
 _MISSING_INTEGER, _LARGEST_INTEGER = -(2**63), 2**63 - 1  # NumPy's NaT is the former
 _OR_MISSING = "; the least int64 if missing"
@@ -47,6 +48,9 @@ def read_features(
     are_numbers = all(isinstance(schema.features[i], NumberFeature) for i in schema.used_columns)
     if schema.names is None and are_numbers and not reader.integers:
         matrix = graph.input("X", DOUBLE, "numbers; NaN if missing", [len(schema.features)])
+        if any(isinstance(feature, MaskedNumberFeature) for feature in schema.features):
+            ranges = [getattr(f, "missing_range", (math.inf, -math.inf)) for f in schema.features]
+            matrix = _mask_range(graph, matrix, *np.transpose(ranges))
         if schema.generated is not None:
             sources = np.unique(schema.generated.columns).tolist()
             doubles = {i: graph.Gather(matrix, i, axis=1) for i in sources}
@@ -113,7 +117,11 @@ class _InputReader:
         markers = numeric_markers(self._model.schema.missing_markers, feature)
         if column not in self.integers:
             x = graph.input(name, DOUBLE, "numbers; NaN if missing")
+            if isinstance(feature, MaskedNumberFeature):
+                x = _mask_range(graph, x, *feature.missing_range)
             return self._mask_markers(markers, x, math.nan)
+        if isinstance(feature, MaskedNumberFeature):
+            raise ValueError(f"column {name!r} takes a number for missing, so it must be a double")
         x = graph.input(name, INT64, "integers" + _OR_MISSING)
         bounds = self.upper[self._nodes_of(column)]
         if ((bounds > 2.0**63) & (bounds < np.inf)).any():
@@ -175,7 +183,8 @@ class _InputReader:
         if kinds <= {"float", "integer"}:
             graph.input(name, DOUBLE, "categories; NaN if missing")
             doubles = numeric_codes(feature) | dict.fromkeys(markers, MISSING)
-            code = graph.lookup(name, doubles, np.float64, unseen_code)
+            key = _whole_codes(graph, name, feature.library) if holds_codes(feature) else name
+            code = graph.lookup(key, doubles, np.float64, unseen_code)
             return graph.Where(graph.IsNaN(name), MISSING, code)
         if kinds <= {"integer", "int64"}:
             graph.input(name, INT64, "categories" + _OR_MISSING)
@@ -193,6 +202,18 @@ class _InputReader:
             return code
         is_marker = graph.lookup(_stripped(graph, name), dict.fromkeys(marker_texts, 1), object, 0)
         return graph.Where(graph.Equal(is_marker, 1), MISSING, code)
+
+
+def _whole_codes(graph: Graph, x: str, library: str) -> str:
+    """As `ImportedCategoryFeature.convert_codes`. Any negative code becomes -1."""
+    if library == "XGBoost":
+        x = graph.Floor(graph.Cast(graph.Cast(x, to=TensorProto.FLOAT), to=DOUBLE))
+    return graph.Where(graph.Greater(x, -1.0), graph.Floor(graph.Abs(x)), -1.0)
+
+
+def _mask_range(graph: Graph, x: str, low: Operand, high: Operand) -> str:
+    is_within = graph.And(graph.GreaterOrEqual(x, low), graph.LessOrEqual(x, high))
+    return graph.Where(is_within, math.nan, x)
 
 
 def _stripped(graph: Graph, texts: str, lower: bool = False) -> str:

@@ -113,9 +113,25 @@ def _median(model: ExportModel, features: SqlFeatures, query: Query) -> list[str
     return [query.let("median", median)]
 
 
+def _apply_link_to_one(model: ExportModel, score: str, query: Query) -> str:
+    """The links that take each score on its own. Any other leaves the score as it is."""
+    dialect = query.dialect
+    match model.link:
+        case "exp":
+            return _exp(score)
+        case "logistic":
+            scaled = query.let("scaled", f"{score} * {dialect.double(model.link_scale)}")
+            odds = query.let("odds", _exp(f"-abs({scaled})"))
+            return f"CASE WHEN {scaled} < 0 THEN {odds} ELSE 1 END / (1 + {odds})"
+        case "softplus":
+            return f"{dialect.greatest}({score}, 0) + ln(1 + {_exp(f'-abs({score})')})"
+        case "signed_square":
+            return f"{score} * abs({score})"
+    return score
+
+
 def _regression_outputs(model: ExportModel, scores: list[str], query: Query) -> dict[str, str]:
-    if model.link == "exp":
-        scores = [_exp(score) for score in scores]
+    scores = [_apply_link_to_one(model, score, query) for score in scores]
     if model.link == "sort":
         ascending = _sort(scores, query)
         scores = [ascending[rank] for rank in rank_quantiles(model.quantiles)]
@@ -136,7 +152,9 @@ def _class_outputs(
             first = query.let("first", f"{dialect.double(1.0)} - {scores[0]}")
         scores = [first, *scores]
     prediction = _argmax(scores, map(dialect.literal, labels), query)
-    if model.link != "identity":
+    if model.is_one_vs_rest:
+        scores = [_apply_link_to_one(model, score, query) for score in scores]
+    elif model.link != "identity":
         highest, total = _largest(scores, query), OrderedSums(query, 1)
         factor = "" if model.score_scale == 1 else f" * {dialect.double(model.score_scale)}"
         odds = [query.let("odds", _exp(f"({score} - {highest}){factor}")) for score in scores]

@@ -7,6 +7,7 @@ from typing import Any
 from ..._data.columns import NANOSECONDS
 from ..._data.features.categories import CategoryFeature
 from ..._data.features.feature_types import NumberFeature, TimeFeature
+from ..._data.features.imported import ImportedCategoryFeature, MaskedNumberFeature, holds_codes
 from ..._data.features.missing_markers import numeric_markers
 from ..category_lookup import MISSING, case_folds, exact_texts, loose_texts, numeric_codes
 from ..common import EncodingTable, ExportModel
@@ -120,6 +121,8 @@ class SqlFeatures:
     def _read(self, column: int) -> str:
         feature, dialect = self._model.schema.features[column], self._dialect
         x, name = self._source(column), self._model.input_name(column)
+        if holds_codes(feature):
+            return self._read_codes(x, name, feature)
         if isinstance(feature, CategoryFeature):
             return self._read_categories(x, name, feature)
         if isinstance(feature, TimeFeature):
@@ -136,7 +139,27 @@ class SqlFeatures:
             is_valid = f"{x} IS NULL OR {dialect.is_number(x)}"
             error = dialect.reject_value(x, name, "a numeric type")
             number = f"CASE WHEN {is_valid} THEN {number} ELSE {error} END"
-        return self._query.read(name, number)
+        number = self._query.read(name, number)
+        if isinstance(feature, MaskedNumberFeature):
+            low, high = map(dialect.double, feature.missing_range)
+            masked = f"CASE WHEN {number} NOT BETWEEN {low} AND {high} THEN {number} END"
+            return self._query.let(name, masked)
+        return number
+
+    def _read_codes(self, x: str, name: str, feature: ImportedCategoryFeature) -> str:
+        """As `ImportedCategoryFeature.convert_codes`."""
+        query, double = self._query, self._dialect.double
+        number = query.read(name, self._dialect.number(x, name))
+        value = query.let(name, f"CASE WHEN {number} > -1 AND {number} < {2**31} THEN {number} END")
+        if feature.library == "XGBoost":
+            # Veltkamp's splitting rounds to the 24 bits of a float32, but does not underflow.
+            scaled = query.let(name, f"{value} * {double(2.0**29 + 1)}")
+            whole = f"floor({scaled} - ({scaled} - {value}) + {double(2.0**-150)})"
+        else:
+            whole = f"floor(abs({value}))"
+        found = self._match(query.let(name, whole), numeric_codes(feature))
+        code = f"coalesce({found}, {feature.unseen_code})"
+        return query.let(name, f"CASE WHEN {number} IS NULL THEN {MISSING} ELSE {code} END")
 
     def _read_categories(self, x: str, name: str, feature: CategoryFeature) -> str:
         query, dialect = self._query, self._dialect
