@@ -27,6 +27,8 @@ _MODULE_OF_NAME = {
     "GradientBoostingRegressor": "._estimators.boosting.estimators",
     "ID3Classifier": "._estimators.tree.id3",
     "IgnoredColumnsWarning": "._errors",
+    "ImportedClassifier": "._estimators.imported",
+    "ImportedRegressor": "._estimators.imported",
     "LookaheadTreeClassifier": "._estimators.tree.lookahead",
     "LookaheadTreeRegressor": "._estimators.tree.lookahead",
     "ModelFileError": "._errors",
@@ -77,6 +79,8 @@ if TYPE_CHECKING:
     from ._estimators.ensemble.forest import ExtraTreesRegressor as ExtraTreesRegressor
     from ._estimators.ensemble.forest import RandomForestClassifier as RandomForestClassifier
     from ._estimators.ensemble.forest import RandomForestRegressor as RandomForestRegressor
+    from ._estimators.imported import ImportedClassifier as ImportedClassifier
+    from ._estimators.imported import ImportedRegressor as ImportedRegressor
     from ._estimators.recall_tree import RecallTreeClassifier as RecallTreeClassifier
     from ._estimators.tree.c45 import C45Classifier as C45Classifier
     from ._estimators.tree.cart import DecisionTreeClassifier as DecisionTreeClassifier

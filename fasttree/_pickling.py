@@ -14,8 +14,6 @@ MODULE_OF_CLASS = {
     "ConfusionMatrix": ".metrics",
     "Description": "._evaluation.description",
     "Extraction": ".audit",
-    "ImportedClassifier": "._estimators.imported",
-    "ImportedRegressor": "._estimators.imported",
     "IndirectInfluence": ".audit",
     "LabelMetrics": ".metrics._classification",
     "MultiLabelReport": "._evaluation.multilabel_report",
@@ -75,9 +73,16 @@ def pickled_by_name(cls: _Class) -> _Class:
     return cls
 
 
+def use_public_module(cls: _Class) -> _Class:
+    """Name a class by where users import it, since skops and pickle record its module."""
+    if cls.__name__ in import_module("fasttree").__all__:
+        cls.__module__ = "fasttree"
+    return cls
+
+
 def is_fasttree_class(cls: type) -> bool:
     """Whether fasttree defines it, as opposed to a user."""
-    return cls.__module__.startswith("fasttree.")
+    return cls.__module__.partition(".")[0] == "fasttree"
 
 
 def _reduce_by_name(self: object, protocol: SupportsIndex) -> Any:

@@ -7,8 +7,9 @@ import pytest
 import fasttree as ft
 from fasttree import _threads
 from fasttree._core.base import fast_paths
+from helpers.pickle_cases import ESTIMATOR_NAMES
 
-ESTIMATORS = [getattr(ft, n) for n in ft.__all__ if n.endswith(("Classifier", "Regressor"))]
+ESTIMATORS = [getattr(ft, name) for name in ESTIMATOR_NAMES]
 QUICK = {"random_state": 0, "n_estimators": 12}
 
 

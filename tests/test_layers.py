@@ -20,7 +20,8 @@ LAYERS = [
     *("_core", "_version", "_errors", "_pickling", "_cgroups", "_threads", "_memory", "_progress"),
     *("_data", "metrics", "_parameters", "_tree", "_fit_data", "_model", "_recall", "_files"),
     *("_importing", "_export", "_rules", "_evaluation", "_explain", "_plots"),
-    *("_estimators", "backend", "plots", "audit", "distributed", "__init__", "_cli", "__main__"),
+    *("_estimators", "backend", "plots", "audit", "distributed", "mlflow"),
+    *("__init__", "_cli", "__main__"),
 ]
 # The exception, as (importer, imported). A result's `plot` method draws it.
 DEFERRED_IMPORTS = {("_evaluation", "_plots")}

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import fasttree as ft
+from helpers.pickle_cases import ESTIMATOR_NAMES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 REFERENCE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^#+ (.*)\n((?:(?!#).*\n)*)", REFERENCE, re.MULTILINE))
-ESTIMATORS = [name for name in ft.__all__ if name.endswith(("Classifier", "Regressor"))]
 
 # What the reference means by a heading, or by a word under "Only in".
 FAMILIES = {
@@ -85,7 +85,7 @@ def test_the_reference_lists_the_public_names_and_no_others():
         assert_signature(find(name), call)
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", ESTIMATOR_NAMES)
 def test_the_reference_lists_an_estimators_members_and_no_others(name):
     model, rng = getattr(ft, name)(), np.random.default_rng(0)
     parameters = model.get_params().keys()
@@ -122,7 +122,7 @@ def test_the_reference_lists_the_members_of_an_imported_model(file):
 def test_the_reference_lists_the_members_of_the_other_classes():
     for name in public_names(ft, "ft"):
         cls = find(name)
-        if not inspect.isclass(cls) or issubclass(cls, Exception) or name[3:] in ESTIMATORS:
+        if not inspect.isclass(cls) or issubclass(cls, Exception) or hasattr(cls, "get_params"):
             continue
         own = [base for base in cls.__mro__ if base.__module__.startswith("fasttree")]
         members = {member for base in own for member in vars(base)}

@@ -41,6 +41,10 @@ def test_type_checkers_see_the_public_names():
 def test_docstring_examples_hold():
     modules = pkgutil.walk_packages(ft.__path__, "fasttree.")
     results = [doctest.testmod(importlib.import_module(module.name)) for module in modules]
+    # A class that names its public module is not found in the one that defines it.
+    classes = [cls for name in ft.__all__ if isinstance(cls := getattr(ft, name), type)]
+    examples = [each for cls in classes for each in doctest.DocTestFinder().find(cls, module=False)]
+    results += map(doctest.DocTestRunner().run, examples)
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
 

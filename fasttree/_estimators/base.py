@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .._data.multilabel import MultiLabel
 from .._data.schema import Schema
 from .._errors import not_fitted_error
-from .._pickling import is_fasttree_class, pickled_by_name
+from .._pickling import is_fasttree_class, pickled_by_name, use_public_module
 from ..metrics._scorers import accuracy_scorer, r2_scorer
 from .unknown_parameters import explain_unknown, explaining_unknown_keywords
 
@@ -43,6 +43,7 @@ class BaseEstimator:
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if is_fasttree_class(cls):
+            use_public_module(cls)
             for name in vars(cls).keys() & {"__init__", "fit"}:
                 setattr(cls, name, explaining_unknown_keywords(vars(cls)[name]))
 
@@ -122,7 +123,7 @@ class BaseEstimator:
 
     def _class_and_params(self) -> tuple[str, dict[str, Any]]:
         """The name and parameters of the fasttree class that this is, or that it extends."""
-        cls: Any = next(c for c in type(self).__mro__ if c.__module__.startswith("fasttree."))
+        cls: Any = next(filter(is_fasttree_class, type(self).__mro__))
         params = {name: getattr(self, name) for name in cls._defaults()}
         if isinstance(params.get("estimator"), BaseEstimator):
             params["estimator"] = params["estimator"]._class_and_params()

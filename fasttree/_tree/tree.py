@@ -14,10 +14,11 @@ from .._core.tree.tree_ops import node_depths
 from .._core.tree.tree_view import TreeView
 from .._data.features.feature_types import NUMBER
 from .._data.schema import Schema
-from .._pickling import pickled_by_name
+from .._pickling import pickled_by_name, use_public_module
 from . import layout
 
 
+@use_public_module
 @pickled_by_name
 class Tree:
     """A fitted tree, as read-only arrays with one entry per node.

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import fasttree as ft
-
-ESTIMATORS = [name for name in ft.__all__ if name.endswith(("Classifier", "Regressor"))]
+from helpers.pickle_cases import ESTIMATOR_NAMES
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -21,7 +20,7 @@ FRAME = pd.DataFrame(
 Y = rng.integers(0, 3, 60)
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", ESTIMATOR_NAMES)
 def test_a_row_is_predicted_as_it_is_in_its_frame(name):
     model = getattr(ft, name)()
     if "n_estimators" in model.get_params():

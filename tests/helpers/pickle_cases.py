@@ -13,6 +13,7 @@ import enum
 import io
 import json
 import pickle
+import re
 import warnings
 import zipfile
 
@@ -21,7 +22,7 @@ import numpy as np
 import fasttree as ft
 
 ROWS, NEW_ROWS = range(120), range(100, 124)
-ESTIMATOR_NAMES = [name for name in ft.__all__ if name.endswith(("Classifier", "Regressor"))]
+ESTIMATOR_NAMES = [n for n in ft.__all__ if re.fullmatch("(?!Imported).*(Classifier|Regressor)", n)]
 
 
 class Grade(enum.Enum):
