@@ -108,7 +108,7 @@ def _add_export(command: argparse.ArgumentParser) -> None:
     _add_list(command, "--id", "COLUMN", "make the SQL return this column too")
     add(
         "--dialect",
-        choices=("sqlite", "duckdb", "postgresql"),
+        choices=("sqlite", "duckdb", "postgresql", "spark"),
         default="sqlite",
         help="the SQL dialect (default: sqlite)",
     )

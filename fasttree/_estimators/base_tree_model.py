@@ -122,7 +122,7 @@ class BaseTreeModel(BaseEstimator):
     def to_sql(
         self,
         table: str | Sequence[str],
-        dialect: Literal["sqlite", "duckdb", "postgresql"] = "sqlite",
+        dialect: Literal["sqlite", "duckdb", "postgresql", "spark"] = "sqlite",
         *,
         keep: str | Sequence[str] = (),
     ) -> str:
@@ -133,7 +133,7 @@ class BaseTreeModel(BaseEstimator):
         table : str, or sequence of str
             Its name, unquoted, or the parts of it: ``("sales", "orders")``. Its columns have the
             names that the model was fitted with, or ``x0``, ``x1`` and so on if there were none.
-        dialect : {"sqlite", "duckdb", "postgresql"}, default="sqlite"
+        dialect : {"sqlite", "duckdb", "postgresql", "spark"}, default="sqlite"
         keep : str, or sequence of str, optional
             Columns of the table to return too, such as its key.
 

@@ -1,8 +1,5 @@
 """Fitting and predicting on Spark in local mode, on loopback."""
 
-import os
-import shutil
-import sys
 from decimal import Decimal
 from operator import add
 
@@ -14,6 +11,7 @@ from sklearn.base import clone
 
 import fasttree as ft
 from fasttree.distributed import _boosting, _boosting_driver, _cart, _schema_inference
+from helpers.engines import SPARK_MARKS, spark_session
 from helpers.partitioned import (
     EXACT_MODELS,
     assert_as_good_on_many_categories,
@@ -23,23 +21,12 @@ from helpers.partitioned import (
     raw_table,
 )
 
-pytestmark = [
-    pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java"),
-    pytest.mark.xdist_group("spark"),
-    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
-    pytest.mark.filterwarnings("ignore::ResourceWarning"),  # it leaves sockets to the collector
-    pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
-]
+pytestmark = SPARK_MARKS
 
 
 @pytest.fixture(scope="module")
 def spark():
-    sql = pytest.importorskip("pyspark.sql")
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    builder = sql.SparkSession.builder.master("local[2]").config("spark.ui.enabled", False)
-    builder.config("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1")  # starts sooner
-    with builder.config("spark.sql.session.timeZone", "UTC").getOrCreate() as session:
-        yield session
+    return spark_session()
 
 
 def distribute(spark, frame):

@@ -4,6 +4,7 @@ import copy
 import datetime as dt
 import functools
 import math
+import os
 import sys
 import warnings
 
@@ -12,9 +13,11 @@ import pandas as pd
 import pytest
 
 import fasttree as ft
-from helpers.engines import TABLE, Typed, assert_agrees, memorising, quoted, start
+from helpers.engines import SPARK_MARKS, TABLE, Typed, assert_agrees, memorising, quoted, start
 
 DATABASES = ["sqlite", "duckdb", "postgresql"]
+if os.environ.get("FASTTREE_TEST_SPARK_SQL"):  # it takes minutes; test_spark_sql is the short form
+    DATABASES.append(pytest.param("spark", marks=SPARK_MARKS))
 AWKWARD = ["it's", 'say "hi"', "back\\slash\\", "Žižkov", "東京", "%s ? :a $1", "--\n;", "sum_1"]
 DAY, MICROSECOND = dt.date(2024, 1, 1), dt.timedelta(microseconds=1)
 MOMENT = dt.datetime(2024, 6, 1, 10, tzinfo=dt.UTC)
@@ -293,6 +296,8 @@ def test_numbers_and_text_stand_for_each_other(database):
     ],
 )
 def test_input_that_predict_rejects_fails_the_query(database, training, given):
+    if (database.name, given.kind) == ("spark", "zoned"):
+        pytest.skip("Spark's TIMESTAMP also stands for a datetime without a zone")
     model = memorising(training)
     with pytest.raises(ValueError, match="column 'x'"):
         model.predict({"x": given})
@@ -381,6 +386,8 @@ def test_no_rows(engine, kind):
 
 @pytest.mark.parametrize("kind", ["forest", "median"])
 def test_the_query_keeps_columns_and_nests(database, kind):
+    if database.name == "spark":
+        pytest.skip("test_spark_sql has Spark's form of this")
     key = 'the "id"'
     model, table = fitted(kind), mixed(1, 20)[0] | {key: Typed("integer", range(20))}
     database.load(table)

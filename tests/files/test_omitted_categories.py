@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import fasttree as ft
+from fasttree._export.sql.convert import DIALECTS
 
 FEW = {"n_estimators": 4, "random_state": 0, "n_jobs": 1}
 MODELS = {
@@ -59,7 +60,7 @@ def all_that_is_written(model, reload):
     texts = [reload.header]
     if hasattr(model, "to_sql"):
         pytest.importorskip("onnx")
-        texts += [model.to_sql("t", dialect) for dialect in ("sqlite", "duckdb", "postgresql")]
+        texts += [model.to_sql("t", dialect) for dialect in DIALECTS]
         texts.append(model.to_onnx().SerializeToString().decode("latin-1"))
     if hasattr(model, "to_text"):
         texts += model.to_text(), model.to_dot(), model.to_html(), str(model.to_rules())

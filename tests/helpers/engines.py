@@ -3,7 +3,9 @@
 import contextlib
 import datetime as dt
 import os
+import shutil
 import sqlite3
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,12 @@ SQL_TYPES = {
 }
 TABLE = 'the "rows"; --'
 NAT = -(2**63)
+SPARK_MARKS = [
+    pytest.mark.xdist_group("spark"),
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
+    pytest.mark.filterwarnings("ignore::ResourceWarning"),  # it leaves sockets to the collector
+    pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
+]
 
 
 class Typed(list):
@@ -83,6 +91,33 @@ class Database:
         return EngineOutput(predictions, np.array([row[n:-1] for row in rows]))
 
 
+class Spark:
+    name = "spark"
+
+    def __init__(self, session):
+        self.session = session
+
+    def run(self, model, table):
+        import pyarrow as pa
+
+        table = table | {"position": Typed("integer", range(len(next(iter(table.values())))))}
+        types = {"double": pa.float64(), "float": pa.float32(), "integer": pa.int64()}
+        types |= {"boolean": pa.bool_(), "text": pa.string(), "date": pa.date32()}
+        types |= {"datetime": pa.timestamp("us"), "zoned": pa.timestamp("us", "UTC")}
+        types |= {"duration": pa.duration("us")}
+        columns = [
+            pa.array([v and str(v) for v in c]) if c.kind == "time" else pa.array(c, types[c.kind])
+            for c in table.values()
+        ]
+        frame = self.session.createDataFrame(pa.table(columns, names=list(table)))
+        frame.localCheckpoint().createOrReplaceTempView("rows")  # or the optimiser would predict
+        result = self.session.sql(model.to_sql("rows", "spark", keep="position"))
+        n = sum(name.startswith("prediction") for name in result.columns)
+        rows = sorted(result.collect(), key=lambda row: row[-1])
+        predictions = [row[0] if n == 1 else row[:n] for row in rows]
+        return EngineOutput(predictions, np.array([row[n:-1] for row in rows]))
+
+
 class Runtime:
     name = "onnx"
 
@@ -121,12 +156,29 @@ def _ticks(value):
     return value // dt.timedelta(microseconds=1) if isinstance(value, dt.timedelta) else value
 
 
+def spark_session():
+    """Spark in local mode, on loopback."""
+    if not shutil.which("java"):
+        pytest.skip("Spark needs Java")
+    sql = pytest.importorskip("pyspark.sql")
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    builder = sql.SparkSession.builder.master("local[2]").config("spark.ui.enabled", False)
+    builder.config("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1")  # starts sooner
+    return builder.config("spark.sql.session.timeZone", "UTC").getOrCreate()
+
+
 @contextlib.contextmanager
 def start(name):
     if name == "onnx":
         pytest.importorskip("onnx")
         pytest.importorskip("onnxruntime")
         yield Runtime()
+        return
+    if name == "spark":
+        session = spark_session().newSession()
+        session.conf.set("spark.sql.timestampType", "TIMESTAMP_NTZ")
+        session.conf.set("spark.sql.session.timeZone", "Asia/Kolkata")
+        yield Spark(session)
         return
     if name == "sqlite":
         connection = sqlite3.connect(":memory:")

@@ -14,10 +14,16 @@ from .duckdb import DuckDB
 from .features import SqlFeatures
 from .postgresql import PostgreSQL
 from .query import SOURCE, OrderedSums, Query, select_by_index
+from .spark import Spark
 from .sqlite import SQLite
 from .trees import node_vectors, predict_fractional, predict_tree
 
-DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": PostgreSQL()}
+DIALECTS: dict[str, Dialect] = {
+    "sqlite": SQLite(),
+    "duckdb": DuckDB(),
+    "postgresql": PostgreSQL(),
+    "spark": Spark(),
+}
 
 _MAX_NODES = 2_000_000  # an engine needs some kilobytes for each
 _MAX_ARGUMENTS = 100  # of a function; SQLite allows 127
@@ -103,12 +109,13 @@ def _median(model: ExportModel, features: SqlFeatures, query: Query) -> list[str
     predictions = [
         query.let("tree", predict_tree(t, node_vectors(t), features, query)[0]) for t in model.trees
     ]
-    rows = ([str(i), double(weight)] for i, weight in enumerate(model.weights.tolist()))
-    weights = query.table(["tree", "vote"], rows)
+    votes, half = list(map(double, model.weights.tolist())), double(MEDIAN_FRACTION * model.divisor)
+    if median := query.dialect.weighted_median(predictions, votes, half):
+        return [query.let("median", median)]
+    weights = query.table(["tree", "vote"], ([str(i), vote] for i, vote in enumerate(votes)))
     prediction = select_by_index("tree", dict(enumerate(predictions)), "NULL")
     pairs = f"SELECT {prediction} AS estimate, vote FROM {weights}"
     running = f"SELECT estimate, sum(vote) OVER (ORDER BY estimate) AS so_far FROM ({pairs}) AS b"
-    half = double(MEDIAN_FRACTION * model.divisor)
     median = f"(SELECT min(estimate) FROM ({running}) AS r WHERE so_far >= {half})"
     return [query.let("median", median)]
 

@@ -30,7 +30,8 @@ class Dialect:
     max_nesting = 64  # of CASE expressions
     joins_reorder_rows = True
     least, greatest = "least", "greatest"
-    find = "strpos"
+    find, trim = "strpos", "trim"
+    double_type, text_type = "DOUBLE PRECISION", "TEXT"
     spaces = "' ' || chr(9) || chr(10) || chr(13)"
     binary_collation = '"C"'
     float_types: ClassVar[str]
@@ -76,7 +77,7 @@ class Dialect:
 
     def as_text(self, x: str) -> str:
         """A value of any type as text that is compared byte by byte."""
-        return f"(CAST({x} AS TEXT) COLLATE {self.binary_collation})"
+        return f"(CAST({x} AS {self.text_type}) COLLATE {self.binary_collation})"
 
     def lower(self, text: str) -> str:
         """A text with its ASCII letters in lower case, and perhaps others too."""
@@ -105,6 +106,10 @@ class Dialect:
     def divide_integers(self, x: str, divisor: int) -> str:
         """The quotient, rounded towards zero. ``x`` is a name, or is in parentheses."""
         return f"({x} / {divisor})"
+
+    def weighted_median(self, values: list[str], weights: list[str], half: str) -> str | None:
+        """The lowest value at which the weights add up to ``half``; None to use a subquery."""
+        return None
 
     def raise_error(self, message: str) -> str:
         """An integer expression that fails with a message, which must depend on the row."""

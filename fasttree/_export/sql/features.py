@@ -171,8 +171,8 @@ class SqlFeatures:
         if feature._is_words and not doubles:
             rejected.append(dialect.is_number(x))  # they are probably codes
         if rejected:
-            error = f"CAST({dialect.reject_value(x, name, 'its categories as text')} AS TEXT)"
-            cases.append(f"WHEN {' OR '.join(rejected)} THEN {error}")
+            error = dialect.reject_value(x, name, "its categories as text")
+            cases.append(f"WHEN {' OR '.join(rejected)} THEN CAST({error} AS {dialect.text_type})")
         text = query.read(name, f"CASE {' '.join(cases)} ELSE {text} END")
 
         loose = loose_texts(feature)
@@ -196,7 +196,7 @@ class SqlFeatures:
             by_typed = by_value if typed == doubles else self._match(value, typed)
             # Text such as 1E-999 is a code, though a cast would make it zero or infinity.
             extremes = ", ".join(map(dialect.double, (0.0, math.inf, -math.inf)))
-            first_digit = f"substr(ltrim({text}, ' +-.0'), 1, 1)"
+            first_digit = f"substr({dialect.trim}({text}, ' +-.0'), 1, 1)"
             is_code = f"{value} IN ({extremes}) AND {first_digit} BETWEEN '1' AND '9'"
             cases_by_type = f"WHEN {is_number} THEN {by_value} WHEN NOT ({is_code}) THEN {by_typed}"
             matches.append(f"CASE {cases_by_type} END")
@@ -209,7 +209,7 @@ class SqlFeatures:
         for i, pair in enumerate(case_folds(feature).items(), 1):
             text = f"replace({text}, {', '.join(map(dialect.text, pair))})"
             text = text if i % _MAX_NESTED_CALLS else self._query.let("folded", text)
-        return dialect.lower(f"trim({text}, {dialect.spaces})")
+        return dialect.lower(f"{dialect.trim}({text}, {dialect.spaces})")
 
     def _match(self, key: str, codes: Mapping[Any, int]) -> str:
         rows = {self._dialect.literal(value): [str(code)] for value, code in codes.items()}

@@ -41,7 +41,7 @@ class SqlGenerator:
             a, b = map(self._input, formula.columns)
             value = f"{a} * {b}" if formula.kind == Kind.PRODUCT else f"{a} / nullif({b}, 0)"
         else:
-            value = f"CAST({self._date_part(formula)} AS DOUBLE PRECISION)"
+            value = f"CAST({self._date_part(formula)} AS {self._dialect.double_type})"
         value, limit = self._let(value), self._dialect.double(LARGEST_RESULT)
         return self._let(f"CASE WHEN abs({value}) <= {limit} THEN {value} END")
 
@@ -86,8 +86,11 @@ class SqlGenerator:
 
     def _input(self, column: int) -> str:
         if column in self._ticks_per_unit:
-            return self._let(f"CAST({self._ticks(column)} AS DOUBLE PRECISION)")
-        x, double = f"CAST({self._names[column]} AS DOUBLE PRECISION)", self._dialect.double
+            return self._let(f"CAST({self._ticks(column)} AS {self._dialect.double_type})")
+        x, double = (
+            f"CAST({self._names[column]} AS {self._dialect.double_type})",
+            self._dialect.double,
+        )
         is_small, is_finite = f"abs({x}) < {double(SMALLEST)}", f"abs({x}) <= {double(LARGEST)}"
         return self._let(f"CASE WHEN {is_small} THEN {double(0.0)} WHEN {is_finite} THEN {x} END")
 
