@@ -59,24 +59,23 @@ def _compile(trees: TreeArrays) -> BinnedForest | None:
     keys = (columns * np.int64(len(values)) + ranks << 16) + remainders + 2**15
     distinct = np.unique(keys)
     columns, ranks = np.divmod(distinct >> 16, max(len(values), 1))
-    counts = np.bincount(columns, minlength=trees.n_features)
+    places = np.arange(len(columns)) - columns.searchsorted(columns)
+    opens_feature = (places > 0) & (places % _MAX_BIN_EDGES == 0)
+    repeated, edge_features = columns[opens_feature], columns + np.cumsum(opens_feature)
     sets = arrays["feature"][arrays["kind"] == CATEGORY_SET]
-    if counts[sets].max(initial=0) > _MAX_BIN_EDGES:
+    if np.isin(repeated, sets).any():
         return None
 
-    n_parts = np.maximum(-(-counts // _MAX_BIN_EDGES), 1)
-    sources = np.arange(trees.n_features, dtype=np.int32).repeat(n_parts)
-    first_features, first_edges = np.cumsum(n_parts) - n_parts, np.cumsum(counts) - counts
-    part = np.arange(len(sources)) - first_features[sources]
-    bin_mapper = BinMapper(
-        np.append(first_edges[sources] + part * _MAX_BIN_EDGES, len(distinct)),
-        values[ranks],
-        ((distinct & 0xFFFF) - 2**15).astype(np.int16),
-        (np.bincount(first_features[sets], minlength=len(sources)) > 0).view(np.uint8),
-    )
-    if len(sources) > trees.n_features:
-        features = np.append(first_features, -1).astype(np.int32)[arrays["feature"]]
-        places = distinct.searchsorted(keys[: len(splits)]) - first_edges[arrays["feature"][splits]]
-        features[splits] += places // _MAX_BIN_EDGES
+    sources = np.arange(trees.n_features, dtype=np.int32)
+    if len(repeated):
+        sources = np.insert(sources, repeated, repeated)
+        features = arrays["feature"] + repeated.searchsorted(arrays["feature"]).astype(np.int32)
+        features[splits] = edge_features[distinct.searchsorted(keys[: len(splits)])]
         trees = replace(trees, arrays=arrays | {"feature": features}, n_features=len(sources))
+    # A sparse table may have millions of columns, so few arrays have an entry for each.
+    starts = np.bincount(edge_features + 1, minlength=len(sources) + 1)
+    is_categorical = np.zeros(len(sources), np.uint8)
+    is_categorical[sets + repeated.searchsorted(sets)] = 1
+    remainders = ((distinct & 0xFFFF) - 2**15).astype(np.int16)
+    bin_mapper = BinMapper(starts.cumsum(out=starts), values[ranks], remainders, is_categorical)
     return BinnedForest(trees.views, bin_mapper, sources)

@@ -61,7 +61,7 @@ cdef class BinnedForest:
 
     def __cinit__(self, list trees not None, BinMapper bin_mapper not None, sources):
         cdef const TreeNodes* first = &(<TreeView?>trees[0]).nodes
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, run = 0, previous = -1
         self.views, self.bin_mapper, self.sources = list(trees), bin_mapper, sources
         self.n_trees, self.n_outputs = len(trees), first.n_values
         self.has_vector_leaves = first.value_start[first.size] > first.size
@@ -74,7 +74,9 @@ cdef class BinnedForest:
             raise MemoryError
         for i in reversed(range(first.n_features)):
             self.first_inner[self.sources[i]] = self.features.to_inner[i]
-        self.max_features_per_column = np.bincount(sources).max()
+            run = run + 1 if self.sources[i] == previous else 1
+            previous = self.sources[i]
+            self.max_features_per_column = max(self.max_features_per_column, run)
 
     def __dealloc__(self):
         arena_free(&self.arena)
