@@ -18,6 +18,8 @@ from .graph import DOUBLE, INT64, Graph
 from .traversal import average_cursors, traverse
 from .tree_ensemble import fits_operator, sum_leaves
 
+_VALUES_PER_BLOCK = 1 << 16
+
 
 def to_onnx(model: TreeModel, integers: Collection[Hashable]) -> onnx.ModelProto:
     """The ONNX model. The columns in ``integers`` are taken as int64."""
@@ -57,13 +59,33 @@ def _score_binary(model: ExportModel, features: FeatureMatrix, graph: Graph) -> 
         table = np.eye(trees.n_values)[table.argmax(axis=1)]
     leaves = sum_leaves(trees, features, graph, tree, table_rows.astype(np.float64), len(trees))
     leaves = graph.Transpose(graph.Cast(leaves, to=INT64))
+    zeros = graph.zeros(features.matrix, trees.n_values)
+    if model.aggregation == "sum" and model.tree_weights is None:  # a booster's scores seldom tie
+        return _sum_in_blocks(graph, table, leaves, len(trees), zeros)
 
     def add_tree(index: str, sums: str) -> list[str]:
         values = graph.Gather(table, graph.Gather(leaves, index))
         return [graph.Add(sums, graph.Mul(values, graph.Gather(model.weights, index)))]
 
-    zeros = graph.zeros(features.matrix, trees.n_values)
     return graph.loop(len(trees), add_tree, [(zeros, DOUBLE)])[0]
+
+
+def _sum_in_blocks(
+    graph: Graph, table: NDArray[np.float64], leaves: str, n_trees: int, zeros: str
+) -> str:
+    """Add up rows of a table, for as many trees at once as fit a cache. ``leaves`` is by tree."""
+    size = graph.Add(graph.Div([_VALUES_PER_BLOCK], graph.Add(graph.Size(zeros), 1)), 1)
+
+    def add_block(index: str, sums: str) -> list[str]:
+        start = graph.Mul(index, size)
+        values = graph.Gather(table, graph.Slice(leaves, start, graph.Add(start, size)))
+        # A product with ones is several times as fast as a ReduceSum.
+        ones = graph.Expand(1.0, graph.Shape(values, end=1))
+        total = graph.MatMul(ones, graph.Flatten(values))
+        return [graph.Add(sums, graph.Reshape(total, [-1, table.shape[1]]))]
+
+    n_blocks = graph.Squeeze(graph.Div(graph.Add(size, n_trees - 1), size))
+    return graph.loop(n_blocks, add_block, [(zeros, DOUBLE)])[0]
 
 
 def _score_general(model: ExportModel, features: FeatureMatrix, graph: Graph) -> str:

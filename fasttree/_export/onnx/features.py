@@ -35,6 +35,7 @@ class FeatureMatrix(NamedTuple):
     """The matrix and, for each node, the matrix column that it splits on and its upper bound."""
 
     matrix: str
+    width: int
     split_columns: NDArray[np.int64]
     upper: NDArray[np.float64]
     offsets: str | None = None  # by row and score
@@ -58,7 +59,8 @@ def read_features(
                 OnnxGenerator(graph, schema.generated, doubles, {}).define, schema.generated
             )
             matrix = graph.Concat(matrix, graph.stack(list(generated)), axis=1)
-        return FeatureMatrix(matrix, np.maximum(nodes["feature"], 0).astype(np.int64), reader.upper)
+        split_columns = np.maximum(nodes["feature"], 0).astype(np.int64)
+        return FeatureMatrix(matrix, schema.generated_columns.stop, split_columns, reader.upper)
 
     columns = {column: reader.read(column) for column in schema.used_columns}
     if schema.generated is not None:
@@ -77,7 +79,8 @@ def read_features(
     matrix = graph.stack([columns[column] for column in split_on])
     offsets = [graph.Unsqueeze(reader.read_offset(i), [1]) for i in schema.offset_columns]
     joined = graph.Concat(*offsets, axis=1) if offsets else None
-    return FeatureMatrix(matrix, np.searchsorted(split_on, nodes["feature"]), reader.upper, joined)
+    split_columns = np.searchsorted(split_on, nodes["feature"])
+    return FeatureMatrix(matrix, len(split_on), split_columns, reader.upper, joined)
 
 
 class _InputReader:
@@ -195,9 +198,12 @@ class _InputReader:
         texts = find_codes(feature, map(str, feature.category_codes))
         unseen = len(feature.categories)
         exact = graph.lookup(name, texts, object, unseen)
-        lowered = _stripped(graph, name, lower=True)
-        loose = graph.lookup(lowered, loose_texts(feature), object, unseen_code)
-        code = graph.Where(graph.Equal(exact, unseen), loose, exact)
+
+        def match_loosely(rows: str) -> str:
+            lowered = _stripped(graph, graph.Gather(name, rows), lower=True)
+            return graph.lookup(lowered, loose_texts(feature), object, unseen_code)
+
+        code = graph.where_any(graph.Equal(exact, unseen), exact, match_loosely)
         if not marker_texts:
             return code
         is_marker = graph.lookup(_stripped(graph, name), dict.fromkeys(marker_texts, 1), object, 0)

@@ -61,7 +61,10 @@ class Graph:
         self._outputs.append(helper.make_tensor_value_info(name, elem_type, [ROWS, *shape]))
 
     def loop(
-        self, n_times: int, body: Callable[..., Sequence[str]], state: Sequence[tuple[str, int]]
+        self,
+        n_times: int | str,
+        body: Callable[..., Sequence[str]],
+        state: Sequence[tuple[str, int]],
     ) -> list[str]:
         """Replace ``state``, which is tensors and their types, by ``body(iteration, *tensors)``."""
         outer, self._nodes = self._nodes, []
@@ -75,6 +78,23 @@ class Graph:
         self._nodes = outer
         start: list[Operand] = [n_times, np.array(True), *(value for value, _ in state)]
         return self.apply("Loop", start, len(state), body=inner)
+
+    def where_any(self, flags: str, values: str, replace: Callable[[str], str]) -> str:
+        """Int64 ``values``, of which the flagged ones become ``replace(their positions)``.
+
+        Nothing is computed for the others, so ``replace`` never gets an empty list.
+        """
+        positions = self.Reshape(self.NonZero(flags), [-1])
+        branches = {}
+        for key, body in (
+            ("then_branch", lambda: self.ScatterElements(values, positions, replace(positions))),
+            ("else_branch", lambda: self.Identity(values)),
+        ):
+            outer, self._nodes = self._nodes, []
+            result = helper.make_tensor_value_info(body(), INT64, [ROWS])
+            branches[key] = helper.make_graph(self._nodes, result.name, [], [result])
+            self._nodes = outer
+        return self.If(self.Greater(self.Size(positions), 0), **branches)
 
     def lookup(self, x: str, mapping: Mapping[Any, int], dtype: type, default: int) -> str:
         """The int64 that each value maps to."""

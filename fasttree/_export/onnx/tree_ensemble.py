@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._tree.layout import CATEGORY_SET, LEAF
+from ..._tree.layout import CATEGORY_SET, LEAF, THRESHOLD
 from ..._tree.tree_arrays import TreeArrays
 from .features import FeatureMatrix
 from .graph import ML, Graph
@@ -50,24 +50,42 @@ def sum_leaves(
 
     n_categories = trees.category_counts()
     is_member = (n_categories[left] > 0) & (left != right)
-    if is_member.any():
+    members = _members(nodes["categories"], n_categories, left[is_member])
+    matrix, columns = features.matrix, features.split_columns[splits]
+    bounds = np.where(np.isnan(features.upper[left]), -1.0, features.upper[left])
+    missing_is_true = nodes["missing_child"][splits] == 0
+    if members is not None:
         graph.ir_version = _IR_VERSION_FOR_SETS
+        # onnxruntime tests a set in one step, as a mask of bits, if its codes are from 1 to 64.
+        matrix = graph.Add(matrix, np.isin(np.arange(features.width), columns[is_member]) * 1.0)
+        members += 1
+    if len(trees) >= features.width:  # or copying the matrix would cost more than it saves
+        # onnxruntime is faster if most rows take the false branch. It is also faster if all nodes
+        # have one mode, so x > bound is written with LEQ, as -x <= the double below -bound.
+        is_swapped = (nodes["weight"][left] > nodes["weight"][right]) & (bounds < np.inf)
+        is_swapped &= nodes["kind"][splits] == THRESHOLD
+        matrix = graph.Concat(matrix, graph.Neg(matrix), axis=1)
+        columns = columns + is_swapped * features.width
+        with np.errstate(over="ignore", under="ignore"):
+            bounds = np.where(is_swapped, np.nextafter(-bounds, -np.inf), bounds)
+        left, right = left + is_swapped, right - is_swapped
+        missing_is_true ^= is_swapped
     return graph.TreeEnsemble(
-        features.matrix,
+        matrix,
         domain=ML,
         n_targets=width,
         tree_roots=split_ids[roots].tolist(),
-        nodes_featureids=features.split_columns[splits].tolist(),
+        nodes_featureids=columns.tolist(),
         nodes_modes=np.where(is_member, _BRANCH_MEMBER, _BRANCH_LEQ).astype(np.uint8),
-        nodes_splits=np.where(np.isnan(features.upper[left]), -1.0, features.upper[left]),
-        nodes_missing_value_tracks_true=(1 - nodes["missing_child"][splits]).tolist(),
+        nodes_splits=bounds,
+        nodes_missing_value_tracks_true=missing_is_true.astype(int).tolist(),
         nodes_truenodeids=node_ids[left].tolist(),
         nodes_trueleafs=is_leaf[left].astype(int).tolist(),
         nodes_falsenodeids=node_ids[right].tolist(),
         nodes_falseleafs=is_leaf[right].astype(int).tolist(),
         leaf_targetids=targets[order].tolist(),
         leaf_weights=weights[order],
-        membership_values=_members(nodes["categories"], n_categories, left[is_member]),
+        membership_values=members,
     )
 
 

@@ -87,10 +87,8 @@ class SqlGenerator:
     def _input(self, column: int) -> str:
         if column in self._ticks_per_unit:
             return self._let(f"CAST({self._ticks(column)} AS {self._dialect.double_type})")
-        x, double = (
-            f"CAST({self._names[column]} AS {self._dialect.double_type})",
-            self._dialect.double,
-        )
+        double = self._dialect.double
+        x = f"CAST({self._names[column]} AS {self._dialect.double_type})"
         is_small, is_finite = f"abs({x}) < {double(SMALLEST)}", f"abs({x}) <= {double(LARGEST)}"
         return self._let(f"CASE WHEN {is_small} THEN {double(0.0)} WHEN {is_finite} THEN {x} END")
 
