@@ -95,6 +95,7 @@ WORKLOADS = {
     "packed_engine": lambda: predict(FOREST, 0, (categories, 50_000, 8, 20)),
     "sparse_engine": lambda: predict(TREE, 0, (sparse, 20_000, 5000, 0.005)),
     "binned_engine": lambda: predict(BOOSTING, 0, (normal, 100_000, 20), n_estimators=200),
+    "bitvector_engine": lambda: predict(BOOSTING, 0, (normal, 5000, 20), 1, n_estimators=500),
     "packed_by_row": lambda: predict(FOREST, 0, (normal, 5000, 20), n_rows=1),
     "predict_in_place": lambda: predict(TREE, 0, (normal, 8000, 500, np.float32)),
     "predict_prefetch": lambda: predict(TREE, 0, (normal, 1_000_000, 20, np.float64, "F")),

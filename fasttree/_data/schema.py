@@ -301,6 +301,12 @@ class Schema:
         return set(map(type, self.features)) == {NumberFeature}
 
     @cached_property
+    def plain_width(self) -> int:
+        """The columns of an array of floats that `read` would only borrow; -1 if it does more."""
+        is_plain = self._is_plain_numeric and self.n_columns == len(self.features)
+        return self.n_columns if is_plain else -1
+
+    @cached_property
     def _is_plain_numeric(self) -> bool:
         return self.is_all_numeric and not self.missing_markers
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from .._core.base.fast_paths import switches
 from .._core.data.bin_mapper import BinMapper
-from .._core.predict.engine_binned import BinnedForest
+from .._core.predict.binned_trees import BinnedForest
 from .._tree.layout import CATEGORY_SET, THRESHOLD
 from .._tree.tree_arrays import TreeArrays
 
-_MAX_NODES, _MAX_BIN_EDGES = 256, 254
+_MAX_NODES, _MAX_BIN_EDGES = 511, 254
 
 
 def compile_binned(trees: TreeArrays) -> BinnedForest | None:

@@ -23,13 +23,14 @@ def apply_link(
 
     "sort" puts each row's scores in the order of the ``quantiles``, so that they do not cross.
     """
+    if link == "softmax":
+        n_tasks = scores.size // _SCORES_PER_THREAD
+        return _load_softmax()(scores, count_threads(n_jobs, n_tasks) if n_tasks else 1)
     if link == "sort":
         return np.sort(scores, axis=1).take(rank_quantiles(quantiles), axis=1)
     if link == "logistic":  # each score is the log-odds of a label
         pairs = apply_link("softmax", np.ascontiguousarray(scores).reshape(-1, 1), n_jobs)
         return pairs[:, 1].reshape(scores.shape)
-    if link == "softmax":
-        return _load_softmax()(scores, count_threads(n_jobs, scores.size // _SCORES_PER_THREAD))
     if link == "softplus":
         return np.logaddexp(0, scores)
     if link == "signed_square":

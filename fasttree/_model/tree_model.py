@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.base.fast_paths import switches
 from .._core.data.matrix import Matrix
 from .._core.predict.batch_predict import predict_classes, predict_leaves, predict_values
 from .._core.predict.compiled_model import CompiledModel
@@ -20,7 +21,8 @@ from .._tree.tree_arrays import TreeArrays
 from .link import Link, apply_link, vote_scale
 
 if TYPE_CHECKING:
-    from .._core.predict.engine_binned import BinnedForest
+    from .._core.predict.binned_trees import BinnedForest
+    from .._core.predict.engine_bitvector import BitvectorForest
     from .._core.predict.leaf_quantiles import LeafDistributions
 
 Aggregation: TypeAlias = Literal["mean", "sum", "vote", "vote_sum", "median"]
@@ -28,7 +30,7 @@ Aggregation: TypeAlias = Literal["mean", "sum", "vote", "vote_sum", "median"]
 _TRAVERSALS_PER_THREAD = 2048  # rows times trees
 BINNED_TRAVERSALS_PER_THREAD = 1 << 16
 _BINNED_ROWS_PER_THREAD = 256
-_MIN_BINNED_ROWS = 24  # for fewer, binning costs more than it saves
+_MIN_BINNED_ROWS = 16  # for fewer, binning costs more than it saves
 _MAX_LEAVES_AT_ONCE = 1 << 20  # rows times trees
 _MEDIAN = np.array([0.5])
 
@@ -113,6 +115,15 @@ class TreeModel:
 
         return compile_binned(TreeArrays.of(self.trees))
 
+    @cached_property
+    def bitvectors(self) -> "BitvectorForest | None":
+        """The fastest engine for a few rows, if the trees suit the binned engine."""
+        if self.binned is None or not switches()["bitvector_engine"]:
+            return None
+        from .._core.predict.engine_bitvector import compile_bitvectors
+
+        return compile_bitvectors(self.binned)
+
     def find_used_features(self) -> NDArray[np.bool_]:
         """Flag the features that some tree splits on."""
         is_used = np.zeros(self.schema.n_columns + 1, bool)  # a leaf's -1 marks the last
@@ -158,7 +169,9 @@ class TreeModel:
         """The raw scores of a table, by row and score. See `read_with_offsets`."""
         schema = self.schema
         if offset is None and not schema.has_offset:  # the fewest calls, for a single row
-            matrix = schema.read(X, model_name, False, self.find_used_features)
+            matrix = Matrix.from_plain_array(X, schema.plain_width, True) or schema.read(
+                X, model_name, False, self.find_used_features
+            )
             return self.tree_scores(matrix, n_jobs)
         matrix, offsets = self.read_with_offsets(X, offset, model_name, False)
         assert offsets is not None
@@ -188,12 +201,16 @@ class TreeModel:
     def tree_scores(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
         """Aggregate the trees' values, by row and score."""
         n_rows = matrix.n_rows
+        if n_rows < _MIN_BINNED_ROWS and (bitvectors := self.bitvectors) and not matrix.sparse:
+            return bitvectors.predict_values(matrix)
         if self.aggregation == "median":
             return self.predict_quantiles(matrix, self._weighted_leaves, _MEDIAN, n_jobs)
         if n_rows >= _MIN_BINNED_ROWS and (binned := self.binned):
-            n_tasks = n_rows * binned.n_trees // BINNED_TRAVERSALS_PER_THREAD
+            from .._core.predict.engine_binned import predict_in_blocks
+
+            n_tasks = n_rows * len(self.trees) // BINNED_TRAVERSALS_PER_THREAD
             n_tasks = min(n_tasks, n_rows // _BINNED_ROWS_PER_THREAD)
-            return binned.predict_values(matrix, count_threads(n_jobs, n_tasks))
+            return predict_in_blocks(binned, matrix, count_threads(n_jobs, n_tasks))
         n_threads = 1 if n_rows == 1 else self.count_threads(n_rows, n_jobs)
         return predict_values(self.compiled, matrix, n_threads)
 

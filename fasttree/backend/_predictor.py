@@ -177,7 +177,8 @@ class Predictor(Columns):
         if "_c_api" not in vars(self):
             # Of two threads that race here, both must get the owner that is kept alive.
             model = self._model
-            made = CApiOwner(model.compiled, model.binned, rank_quantiles(model.quantiles))
+            ranks = rank_quantiles(model.quantiles)
+            made = CApiOwner(model.compiled, model.binned, model.bitvectors, ranks)
             vars(self).setdefault("_c_api", made)
         owner: CApiOwner = vars(self)["_c_api"]
         return owner.capsule()

@@ -23,6 +23,7 @@ cdef struct FastPaths:
     bint packed_engine
     bint sparse_engine
     bint binned_engine
+    bint bitvector_engine
     bint packed_by_row
     bint predict_in_place
     bint predict_prefetch

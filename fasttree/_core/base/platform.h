@@ -148,6 +148,27 @@ static inline void ft_float8_store_sums(float *p, ft_float8 a, ft_float8 b, ft_f
 }
 #endif
 
+/* 256 bits. GCC and Clang divide such a vector among as many registers as it takes. */
+#if defined(__GNUC__)
+typedef uint64_t ft_bits256 __attribute__((vector_size(32), aligned(8), may_alias));
+#define ft_bits256_repeat(word) ((ft_bits256){0} + (uint64_t)(word))
+#define ft_bits256_and(a, b) ((a) & (b))
+#define ft_bits256_or(a, b) ((a) | (b))
+#define ft_bits256_xor(a, b) ((a) ^ (b))
+#define ft_bits256_left(a, n) ((a) << (n))
+#define ft_bits256_right(a, n) ((a) >> (n))
+#else
+typedef struct { uint64_t at[4]; } ft_bits256;
+#define FT_EACH(value) { ft_bits256 x; for (int i = 0; i < 4; i++) x.at[i] = (value); return x; }
+static inline ft_bits256 ft_bits256_repeat(uint64_t word) FT_EACH(word)
+static inline ft_bits256 ft_bits256_and(ft_bits256 a, ft_bits256 b) FT_EACH(a.at[i] & b.at[i])
+static inline ft_bits256 ft_bits256_or(ft_bits256 a, ft_bits256 b) FT_EACH(a.at[i] | b.at[i])
+static inline ft_bits256 ft_bits256_xor(ft_bits256 a, ft_bits256 b) FT_EACH(a.at[i] ^ b.at[i])
+static inline ft_bits256 ft_bits256_left(ft_bits256 a, int n) FT_EACH(a.at[i] << n)
+static inline ft_bits256 ft_bits256_right(ft_bits256 a, int n) FT_EACH(a.at[i] >> n)
+#undef FT_EACH
+#endif
+
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "fasttree needs a little-endian CPU"
 #endif

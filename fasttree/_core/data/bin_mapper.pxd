@@ -4,7 +4,9 @@
 # - A categorical column has ascending categories in place of edges. Each has its own bin, and all
 #   other categories share the next one.
 # - Missing values have the bin after those. A mapper never changes once it is made.
-from libc.stdint cimport int16_t, int64_t, uint8_t
+# - `search_trees` has each column's edges as keys in Eytzinger order: the children of entry k are
+#   2k and 2k + 1, from k = 1. A column's tree starts at twice its start, and is padded to be full.
+from libc.stdint cimport int16_t, int64_t, uint8_t, uint64_t
 
 from .matrix cimport ColumnView, ExactValue
 
@@ -20,9 +22,10 @@ cdef class BinMapper:
     cdef const int16_t[::1] remainders  # as in `ExactValue`
     cdef const uint8_t[::1] categorical
     cdef readonly tuple arrays
+    cdef uint64_t[::1] search_trees
+    cdef bint has_remainders
 
     cdef Py_ssize_t count_edges(self, Py_ssize_t column) noexcept nogil
-    # For any number, but only for a category that has its own bin.
     cdef uint8_t value_to_bin(self, Py_ssize_t column, ExactValue value) noexcept nogil
     cdef void values_to_bins(
         self, Py_ssize_t column, const ColumnView* view, Py_ssize_t start, Py_ssize_t n,

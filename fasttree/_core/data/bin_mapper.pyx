@@ -2,13 +2,18 @@
 
 cimport cython
 from libc.math cimport fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport UINT64_MAX
 
 import numpy as np
 
 from ..base.fast_math cimport ceil_div
 from ..base.fast_paths cimport fast_paths
-from .matrix cimport Matrix, exact_at, exceeds, load_doubles
+from ..base.platform cimport bit_length, lowest_bit
+from ..base.radix_sort cimport double_key
+from .matrix cimport Matrix, exact_at, exceeds, is_64_bit_integer, load_doubles
+
+cdef enum:
+    N_SEARCHES = 8  # are interleaved, since each step of one has to wait for its last load
 
 
 @cython.final
@@ -18,6 +23,15 @@ cdef class BinMapper:
     def __cinit__(self, starts, edges, remainders, categorical):
         self.arrays = starts, edges, remainders, categorical
         self.starts, self.edges, self.remainders, self.categorical = self.arrays
+        self.has_remainders = np.any(remainders)
+        self.search_trees = np.empty(2 * len(self.edges) + 1, np.uint64)
+        cdef Py_ssize_t column, start
+        for column in range(len(self.starts) - 1):
+            if self.count_edges(column):
+                start = self.starts[column]
+                fill_search_tree(
+                    &self.edges[start], self.count_edges(column), &self.search_trees[2 * start]
+                )
 
     def __reduce__(self):
         return BinMapper, self.arrays
@@ -38,16 +52,18 @@ cdef class BinMapper:
         return self.starts[column + 1] - self.starts[column]
 
     cdef uint8_t value_to_bin(self, Py_ssize_t column, ExactValue value) noexcept nogil:
-        cdef Py_ssize_t half, low = self.starts[column], n = self.count_edges(column) + 1
-        cdef ExactValue edge
+        cdef Py_ssize_t start = self.starts[column], n_edges = self.starts[column + 1] - start
+        cdef uint64_t key = search_key(value.nearest)
+        cdef uint8_t found
         if value.nearest != value.nearest:
-            return n
-        while n > 1:
-            half = n >> 1
-            edge = ExactValue(self.edges[low + half - 1], self.remainders[low + half - 1])
-            low += half & -<Py_ssize_t>exceeds(value, edge)
-            n -= half
-        return low - self.starts[column]
+            return n_edges + 1
+        if value.remainder or self.has_remainders or not fast_paths.batched_bin_search:
+            found = count_exceeded_edges(self, start, n_edges, value)
+        else:
+            search(&self.search_trees[2 * start], bit_length(n_edges), &key, 1, &found)
+        if self.categorical[column] and found < n_edges:
+            return found if self.edges[start + found] == value.nearest else n_edges
+        return found
 
     cdef void values_to_bins(
         self, Py_ssize_t column, const ColumnView* view, Py_ssize_t start, Py_ssize_t n,
@@ -55,17 +71,26 @@ cdef class BinMapper:
     ) noexcept nogil:
         cdef Py_ssize_t i, n_edges = self.count_edges(column)
         cdef const double* edges = &self.edges[self.starts[column]] if n_edges else NULL
+        cdef const uint64_t* tree = &self.search_trees[2 * self.starts[column]]
         cdef bint has_own_bin, fits_doubles = (
-            n_edges == 0 or max(fabs(edges[0]), fabs(edges[n_edges - 1])) < 2.0 ** 53
+            n_edges == 0 or not (self.has_remainders or is_64_bit_integer(view))
+            or max(fabs(edges[0]), fabs(edges[n_edges - 1])) < 2.0 ** 53
         )
-        cdef double[MAX_BATCH_SIZE + 3] values
-        cdef int32_t[MAX_BATCH_SIZE + 3] found
-        load_doubles(view, start, n, values)
-        if fits_doubles and fast_paths.batched_bin_search:
-            search_edges(values, n, edges, n_edges, found)
-        else:
+        cdef int depth = bit_length(n_edges)
+        cdef double[MAX_BATCH_SIZE] values
+        cdef uint64_t[MAX_BATCH_SIZE + N_SEARCHES] keys
+        cdef uint8_t[MAX_BATCH_SIZE + N_SEARCHES] found
+        if not (fits_doubles and fast_paths.batched_bin_search):
             for i in range(n):
-                found[i] = self.value_to_bin(column, exact_at(view, start + i))
+                bins[i] = self.value_to_bin(column, exact_at(view, start + i))
+            return
+        load_doubles(view, start, n, values)
+        for i in range(n):
+            keys[i] = search_key(values[i])
+        for i in range(N_SEARCHES):
+            keys[n + i] = 0
+        for i in range(ceil_div(n, N_SEARCHES)):
+            search(tree, depth, &keys[i * N_SEARCHES], N_SEARCHES, &found[i * N_SEARCHES])
         if self.categorical[column] and n_edges:
             for i in range(n):
                 has_own_bin = edges[min(found[i], n_edges - 1)] == values[i]
@@ -74,20 +99,42 @@ cdef class BinMapper:
             bins[i] = found[i] if values[i] == values[i] else n_edges + 1
 
 
-cdef inline void search_edges(
-    double* values, Py_ssize_t n, const double* edges, Py_ssize_t n_edges, int32_t* n_lower
+cdef inline uint64_t search_key(double value) noexcept nogil:
+    """Integers compare faster than doubles."""
+    return <uint64_t>double_key(value) ^ 1ULL << 63
+
+
+cdef void fill_search_tree(const double* edges, Py_ssize_t n_edges, uint64_t* tree) noexcept nogil:
+    cdef Py_ssize_t rank, size = 1 << bit_length(n_edges)
+    for rank in range(1, size):
+        tree[(size + rank) >> (lowest_bit(rank) + 1)] = (
+            search_key(edges[rank - 1]) if rank <= n_edges else UINT64_MAX
+        )
+
+
+cdef inline void search(
+    const uint64_t* tree, int depth, const uint64_t* keys, Py_ssize_t n, uint8_t* n_lower
 ) noexcept nogil:
-    """Four interleaved binary searches, since each step of one has to wait for its last load."""
-    cdef Py_ssize_t i, half, length, a, b, c, d
-    values[n] = values[n + 1] = values[n + 2] = 0
-    for i in range(0, n, 4):
-        a = b = c = d = 0
-        length = n_edges + 1
-        while length > 1:
-            half = length >> 1
-            a += half & -<Py_ssize_t>(edges[a + half - 1] < values[i])
-            b += half & -<Py_ssize_t>(edges[b + half - 1] < values[i + 1])
-            c += half & -<Py_ssize_t>(edges[c + half - 1] < values[i + 2])
-            d += half & -<Py_ssize_t>(edges[d + half - 1] < values[i + 3])
-            length -= half
-        n_lower[i], n_lower[i + 1], n_lower[i + 2], n_lower[i + 3] = a, b, c, d
+    """Count the edges below each of up to N_SEARCHES keys."""
+    cdef size_t[N_SEARCHES] nodes
+    cdef Py_ssize_t i
+    for i in range(n):
+        nodes[i] = 1
+    for _ in range(depth):
+        for i in range(n):
+            nodes[i] += nodes[i] + (tree[nodes[i]] < keys[i])
+    for i in range(n):
+        n_lower[i] = nodes[i] - (1U << depth)
+
+
+cdef Py_ssize_t count_exceeded_edges(
+    BinMapper mapper, Py_ssize_t start, Py_ssize_t n_edges, ExactValue value
+) noexcept nogil:
+    cdef Py_ssize_t half, low = start, n = n_edges + 1
+    cdef ExactValue edge
+    while n > 1:
+        half = n >> 1
+        edge = ExactValue(mapper.edges[low + half - 1], mapper.remainders[low + half - 1])
+        low += half & -<Py_ssize_t>exceeds(value, edge)
+        n -= half
+    return low - start

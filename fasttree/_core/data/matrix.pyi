@@ -11,7 +11,9 @@ class Matrix:
     @staticmethod
     def from_array(array: NDArray[Any]) -> Matrix: ...
     @staticmethod
-    def from_plain_array(array: object, n_columns: int) -> Matrix | None: ...
+    def from_plain_array(
+        array: object, n_columns: int, only_floats: bool = False
+    ) -> Matrix | None: ...
     @staticmethod
     def from_columns(
         n_rows: int, columns: list[tuple[NDArray[Any], NDArray[np.bool_] | None, bool]]

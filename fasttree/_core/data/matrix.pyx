@@ -44,13 +44,15 @@ cdef class Matrix:
         return from_2d_array(array)
 
     @staticmethod
-    def from_plain_array(array, Py_ssize_t n_columns):
+    def from_plain_array(array, Py_ssize_t n_columns, bint only_floats=False):
         """Borrow `array` if it can be read as it is and has these columns; otherwise None."""
         cdef int dtype
         if not cnp.PyArray_CheckExact(array) or not cnp.PyArray_ISBEHAVED_RO(array):
             return None
         dtype = cnp.PyArray_TYPE(array)
         if dtype > cnp.NPY_DOUBLE or cnp.PyArray_NDIM(array) != 2:
+            return None
+        if only_floats and dtype < cnp.NPY_FLOAT:
             return None
         return from_2d_array(array) if cnp.PyArray_DIM(array, 1) == n_columns else None
 

@@ -4,12 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.matrix import Matrix
+from .binned_trees import BinnedForest
 from .compiled_model import CompiledModel
-from .engine_binned import BinnedForest
+from .engine_bitvector import BitvectorForest
 
 class CApiOwner:
     def __init__(
-        self, model: CompiledModel, binned: BinnedForest | None = None, ranks: Sequence[int] = ()
+        self,
+        model: CompiledModel,
+        binned: BinnedForest | None = None,
+        bitvectors: BitvectorForest | None = None,
+        ranks: Sequence[int] = (),
     ) -> None: ...
     def capsule(self) -> object: ...
 

@@ -10,15 +10,15 @@ import numpy as np
 from ..base.fast_paths cimport fast_paths
 from ..data.matrix cimport ExactValue, Matrix
 from .batch_predict cimport LEAVES, VALUES, PredictionKind, predict_rows
+from .binned_trees cimport BinnedForest
 from .compiled_model cimport CompiledModel, CompiledTrees, Engine
 from .engine_binned cimport predict_binned_rows
+from .engine_bitvector cimport BitvectorForest, predict_bitvector_rows
 from .input cimport InputRows
-
-from .engine_binned import BinnedForest
 
 cdef enum:
     CHECKED_ROWS = 4096  # at a time, so that they are still in the cache when they are predicted
-    FEW_ROWS = 24  # the binned engine takes nearly as long for fewer as for a full batch
+    FEW_ROWS = 16  # the binned engine takes nearly as long for fewer as for a full batch
 
 
 cdef struct CApiModel:
@@ -26,6 +26,7 @@ cdef struct CApiModel:
     const CompiledTrees* trees
     Engine engine, few_rows_engine
     void* binned  # a BinnedForest, or NULL
+    void* bitvectors  # a BitvectorForest, or NULL
     const int32_t* categorical_features  # those that are split on
     Py_ssize_t n_categorical
     const int32_t* ascending  # the outputs, in the order that their values must have; or NULL
@@ -33,7 +34,7 @@ cdef struct CApiModel:
 
 @cython.final
 cdef class CApiOwner:
-    """Keeps alive all that its capsules point to. `binned` has the same trees as `model`.
+    """Keeps alive all that its capsules point to. The engines have the same trees as `model`.
 
     Every engine is compiled here, so calls change nothing that they share and need no lock.
     Any `ranks` give each output's place when a row's values are sorted.
@@ -42,30 +43,33 @@ cdef class CApiOwner:
     cdef CApiModel api
     cdef tuple owners
 
-    def __cinit__(self, CompiledModel model not None, binned=None, ranks=()):
+    def __cinit__(
+        self, CompiledModel model not None, BinnedForest binned=None,
+        BitvectorForest bitvectors=None, ranks=(),
+    ):
         cdef const CompiledTrees* trees = &model.compiled
         cdef int32_t[::1] categorical = np.empty(trees.features.n_inner + 1, np.int32)
         cdef int32_t[::1] ascending = np.argsort(ranks).astype(np.int32)
         cdef Py_ssize_t inner, n_categorical = 0
         # For a few rows, only many trees fill the packed engine's vectors and repay its keys.
         cdef bint has_many_trees = trees.n_trees >= max(16, trees.features.n_inner // 2)
-        if not (binned is None or isinstance(binned, BinnedForest)):
-            raise TypeError("binned must be a BinnedForest or None")
         if len(ascending) not in (0, trees.n_values):
             raise ValueError("ranks must have an entry for each output")
         for inner in range(trees.features.n_inner):
             categorical[n_categorical] = trees.features.to_real[inner]
             n_categorical += trees.features.is_categorical[inner]
-        self.owners = model, binned, categorical.base, ascending.base
+        self.owners = model, binned, bitvectors, categorical.base, ascending.base
         self.api = CApiModel(
             Model(trees.trees[0].n_features, trees.n_values, trees.n_trees, predict, apply),
             trees, model.choose_engine(False, True), model.choose_engine(False, has_many_trees),
-            NULL, &categorical[0], n_categorical, NULL,
+            NULL, NULL, &categorical[0], n_categorical, NULL,
         )
         if len(ascending):
             self.api.ascending = &ascending[0]
         if binned is not None and fast_paths.binned_engine:
             self.api.binned = <void*>binned
+        if bitvectors is not None:
+            self.api.bitvectors = <void*>bitvectors
 
     def capsule(self):
         return PyCapsule_New(&self.api, "fasttree.Model.1", NULL)
@@ -112,10 +116,14 @@ cdef inline Status run(
         rows.n_rows = min(n_rows, <Py_ssize_t>CHECKED_ROWS)
         if not has_valid_categories(api, &rows):
             return BAD_CATEGORY
-        if rows.n_rows < FEW_ROWS:
+        if rows.n_rows < FEW_ROWS and kind == VALUES and api.bitvectors != NULL:
+            has_memory = predict_bitvector_rows(
+                <BitvectorForest>api.bitvectors, &rows, <double*>out
+            )
+        elif rows.n_rows < FEW_ROWS:
             has_memory = predict_rows(api.trees, api.few_rows_engine, &rows, kind, out)
         elif kind == VALUES and api.binned != NULL:
-            has_memory = predict_binned_rows(<object>api.binned, &rows, <double*>out)
+            has_memory = predict_binned_rows(<BinnedForest>api.binned, &rows, <double*>out)
         else:
             has_memory = predict_rows(api.trees, api.engine, &rows, kind, out)
         if not has_memory:

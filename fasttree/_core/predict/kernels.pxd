@@ -1,7 +1,8 @@
 # The SIMD kernels of the prediction engines. See `base/cpu_dispatch.pyx`.
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from .engine_binned cimport sum_binned_trees, sum_binned_vectors
+from .binned_kernel cimport sum_binned_trees
+from .bitvector_kernel cimport LeafMask, intersect_masks
 from .engine_packed cimport PackedBatch, make_keys, traverse_packed
 from .leaf_vectors cimport LeafVector, add_leaf_vectors
 
@@ -9,10 +10,8 @@ from .leaf_vectors cimport LeafVector, add_leaf_vectors
 cdef struct PredictKernels:
     bint (*make_keys)(const double*, Py_ssize_t, uint32_t, uint32_t*, Py_ssize_t) noexcept nogil
     void (*traverse_packed)(PackedBatch*, Py_ssize_t) noexcept nogil
-    void (*sum_binned_trees)(void*, Py_ssize_t, const uint8_t*, Py_ssize_t, double*) noexcept nogil
-    void (*sum_binned_vectors)(
-        void*, Py_ssize_t, const uint8_t*, Py_ssize_t, Py_ssize_t, double*
-    ) noexcept nogil
+    void (*sum_binned_trees)(const void*, const uint8_t*, Py_ssize_t, void*, double*) noexcept nogil
+    void (*intersect_masks)(const LeafMask*, Py_ssize_t, Py_ssize_t, uint64_t*) noexcept nogil
     void (*add_leaf_vectors)(
         const LeafVector*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*
     ) noexcept nogil
@@ -23,5 +22,5 @@ cdef PredictKernels kernels
 
 cdef inline void install_kernels(void* table) noexcept:
     (<PredictKernels*>table)[0] = PredictKernels(
-        make_keys, traverse_packed, sum_binned_trees, sum_binned_vectors, add_leaf_vectors
+        make_keys, traverse_packed, sum_binned_trees, intersect_masks, add_leaf_vectors
     )

@@ -85,16 +85,18 @@ class Graph:
         Nothing is computed for the others, so ``replace`` never gets an empty list.
         """
         positions = self.Reshape(self.NonZero(flags), [-1])
-        branches = {}
-        for key, body in (
-            ("then_branch", lambda: self.ScatterElements(values, positions, replace(positions))),
-            ("else_branch", lambda: self.Identity(values)),
-        ):
+
+        def branch(body: Callable[[], str]) -> Any:
             outer, self._nodes = self._nodes, []
             result = helper.make_tensor_value_info(body(), INT64, [ROWS])
-            branches[key] = helper.make_graph(self._nodes, result.name, [], [result])
-            self._nodes = outer
-        return self.If(self.Greater(self.Size(positions), 0), **branches)
+            inner, self._nodes = self._nodes, outer
+            return helper.make_graph(inner, result.name, [], [result])
+
+        return self.If(
+            self.Greater(self.Size(positions), 0),
+            then_branch=branch(lambda: self.ScatterElements(values, positions, replace(positions))),
+            else_branch=branch(lambda: self.Identity(values)),
+        )
 
     def lookup(self, x: str, mapping: Mapping[Any, int], dtype: type, default: int) -> str:
         """The int64 that each value maps to."""

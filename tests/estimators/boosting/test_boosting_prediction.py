@@ -13,6 +13,7 @@ import fasttree as ft
 from fasttree._core.base import cpu_dispatch
 from fasttree._core.boosting.softmax import probabilities
 from fasttree._core.predict.batch_predict import predict_values
+from fasttree._core.predict.engine_binned import predict_in_blocks
 from fasttree._files.archive import write_model
 from fasttree._model.tree_model import TreeModel
 
@@ -48,17 +49,19 @@ def each_level():
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 9])
-@pytest.mark.parametrize("max_leaf_nodes", [2, 31, 128, 129])
+@pytest.mark.parametrize("max_leaf_nodes", [2, 31, 65, 256, 257])
 def test_every_engine_gives_the_same_bits(n_classes, max_leaf_nodes, each_level, without_fast_path):
     model, fresh = fitted(n_classes, max_leaf_nodes=max_leaf_nodes), awkward_table(700, 1)
     matrix = model._read(fresh)
     with without_fast_path("packed_engine"):
         expected = predict_values(model._model.compiled, matrix, 1)
-    assert (model._model.binned is None) == (max_leaf_nodes > 128)
+    assert (model._model.binned is None) == (max_leaf_nodes > 256)
     for _ in each_level:
         assert_array_equal(model._model.raw_scores(matrix, None), expected)
         assert_array_equal(ft.backend.Predictor.of(model).predict(fresh), expected)
         assert_array_equal(model._model.raw_scores(matrix.slice_rows(0, 5), None), expected[:5])
+        if max_leaf_nodes <= 256:
+            assert_array_equal(model._model.bitvectors.predict_values(matrix), expected)
     for i, row in enumerate(fresh.astype(object).to_dict("records")[:20]):
         assert_array_equal(model._model.raw_scores(model._read(row), None), expected[[i]])
 
@@ -77,18 +80,42 @@ def test_the_binned_engine_takes_more_thresholds_than_a_byte_holds(each_level):
     expected = predict_values(model.compiled, model.read(X, ""), 1)
     for _ in each_level:
         for rows in X, scipy.sparse.csr_array(X):
-            assert_array_equal(model.binned.predict_values(model.read(rows, ""), 2), expected)
+            assert_array_equal(predict_in_blocks(model.binned, model.read(rows, ""), 2), expected)
+        assert_array_equal(model.bitvectors.predict_values(model.read(X, "")), expected)
+
+
+def test_few_rows_get_the_same_bits_without_the_bitvector_engine(without_fast_path):
+    model, fresh = fitted(2)._model, awkward_table(9, 1)
+    expected = model.raw_scores(model.read(fresh, ""), None)
+    with without_fast_path("bitvector_engine"):
+        other = dataclasses.replace(model)
+        assert_array_equal(other.raw_scores(model.read(fresh, ""), None), expected)
+    assert model.bitvectors is not None
+    assert other.bitvectors is None
+
+
+def test_masks_for_too_many_categories_are_not_kept():
+    rng = np.random.default_rng(0)
+    X = rng.integers(200, size=(2000, 30))
+    table = ft.backend.Table(X, categorical_features=list(range(30)))
+    estimator = ft.DecisionTreeRegressor(max_leaf_nodes=40)
+    trees = [table.grow(estimator, rng.normal(size=len(X))) for _ in range(10)] * 60
+    model = TreeModel(table._schema, trees, aggregation="sum")
+    assert model.binned is not None
+    assert model.bitvectors is None
+    few, many = (model.raw_scores(model.read(rows, ""), None) for rows in (X[:3], X))
+    assert_array_equal(few, many[:3])
 
 
 @pytest.mark.parametrize(
-    ("n_classes", "max_leaf_nodes"), [(3, 5), (8, 5), (9, 128), (21, 5), (9, 129)]
+    ("n_classes", "max_leaf_nodes"), [(3, 5), (8, 5), (9, 256), (21, 5), (9, 257)]
 )
 def test_every_engine_adds_vector_leaves_in_order(n_classes, max_leaf_nodes, each_level):
     model = fitted(n_classes, max_leaf_nodes=max_leaf_nodes, multi_strategy="vector")
     fresh = awkward_table(700, 1)
     matrix, leaves = model._read(fresh), model.apply(fresh).T
     expected = sum(tree.value[each] for tree, each in zip(model.trees_, leaves, strict=True))
-    assert (model._model.binned is None) == (max_leaf_nodes > 128)
+    assert (model._model.binned is None) == (max_leaf_nodes > 256)
     for _ in each_level:
         assert_array_equal(predict_values(model._model.compiled, matrix, 2), expected)
         assert_array_equal(ft.backend.Predictor.of(model).predict(fresh), expected)
