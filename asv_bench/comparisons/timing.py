@@ -8,13 +8,17 @@ THREADS = 2
 MAX_REPEATED_SECONDS = 3  # a slower call is run once
 
 
-def time_interleaved(calls, runs):
-    """Return the median seconds and the last result of each call."""
+def time_interleaved(calls, runs, pause=0):
+    """Return the median seconds and the last result of each call.
+
+    A `pause` lets the threads of the previous call stop spinning, which would slow a short one.
+    """
     seconds, results = {name: [] for name in calls}, {}
     for _ in range(runs):
         for name, call in calls.items():
             if sum(seconds[name][:1]) < MAX_REPEATED_SECONDS:
                 results.pop(name, None)
+                time.sleep(pause)
                 start = time.perf_counter()
                 results[name] = call()
                 seconds[name].append(time.perf_counter() - start)

@@ -10,16 +10,18 @@ import numpy as np
 
 from ..base.arena cimport arena_alloc_aligned, arena_alloc_or_raise, arena_free
 from ..base.platform cimport lowest_bit
-from ..data.matrix cimport ExactValue, Matrix
+from ..data.matrix cimport ColumnView, ExactValue, Matrix, exact_at
 from .binned_trees cimport BinnedSplit, BinnedTree, BinnedTrees, BinRange
-from .input cimport input_value, matrix_input
+from .input cimport input_column, matrix_input
 from .kernels cimport kernels
 from .leaf_vectors cimport TREES_PER_SUM, LeafVector
 
 cnp.import_array()
 
 cdef enum:
-    WORDS_PER_WORD_MASK = 4  # so many words of a merged mask take as long as one `WordMask`
+    # So many words of a merged mask take as long as a `WordMask`, and as the end of their loop.
+    WORDS_PER_WORD_MASK = 4
+    WORDS_PER_LOOP = 64
     # Each category has masks of its own, which is too much if many features have many.
     MAX_BYTES_PER_SPLIT = 512
     ALWAYS_ALLOWED_BYTES = 1 << 22
@@ -176,7 +178,7 @@ cdef inline bint goes_right(
 
 cdef BinMasks merge_if_many(BitvectorForest engine, BinMasks masks) except *:
     cdef Py_ssize_t i, n_bytes = engine.n_words * sizeof(uint64_t)
-    if masks.n_others * WORDS_PER_WORD_MASK <= engine.n_words:
+    if masks.n_others <= max(engine.n_words - WORDS_PER_LOOP, 0) // WORDS_PER_WORD_MASK:
         return masks
     cdef uint64_t* merged = <uint64_t*>arena_alloc_aligned(&engine.arena, n_bytes)
     if merged == NULL:
@@ -212,10 +214,12 @@ cdef inline void find_masks(
     BitvectorForest engine, const InputRows* rows, Py_ssize_t row, const BinMasks** found
 ) noexcept nogil:
     cdef Py_ssize_t inner, feature
+    cdef ColumnView column
     cdef ExactValue value
     for inner in range(engine.forest.features.n_inner):
         feature = engine.forest.features.to_real[inner]
-        value = input_value(rows, row, engine.forest.sources[feature])
+        column = input_column(rows, engine.forest.sources[feature])
+        value = exact_at(&column, row)
         found[inner] = engine.by_bin[inner] + engine.forest.bin_mapper.value_to_bin(feature, value)
 
 

@@ -98,8 +98,8 @@ def test_masks_for_too_many_categories_are_not_kept():
     rng = np.random.default_rng(0)
     X = rng.integers(200, size=(2000, 30))
     table = ft.backend.Table(X, categorical_features=list(range(30)))
-    estimator = ft.DecisionTreeRegressor(max_leaf_nodes=40)
-    trees = [table.grow(estimator, rng.normal(size=len(X))) for _ in range(10)] * 60
+    estimator = ft.DecisionTreeRegressor(max_depth=2)
+    trees = [table.grow(estimator, rng.normal(size=200)[column]) for column in X.T] * 100
     model = TreeModel(table._schema, trees, aggregation="sum")
     assert model.binned is not None
     assert model.bitvectors is None
