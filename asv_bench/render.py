@@ -18,6 +18,9 @@ SECTIONS = {
     "Forests and AdaBoost": "forest extra_trees forest_predict adaboost",
     "Gradient boosting": "boosting many_classes boosting_defaults wide",
     "Dependent rows": "dependent_rows",
+    "Ranking, survival and outliers": (
+        "ranking ranking_defaults survival survival_defaults isolation isolation_quality"
+    ),
     "Imported models and ONNX": "imported onnx",
     "SHAP values": "shap shap_interactions shap_interventional",
     "Recall Tree": "recall recall_scaling",
@@ -72,6 +75,9 @@ OTHER_SPEEDUPS = [
     ("Fit a tree, forest or boosting on 150 rows", "scikit-learn", "Small", "vs", ": fit"),
     ("Fit across forms of input", "scikit-learn or LightGBM", "form of input", ": fit"),
     ("Predict across forms of input", "scikit-learn or LightGBM", "form of input", ": predict"),
+    ("Fit a ranker, equal settings", "LightGBM", "Ranking at equal", "fit: vs"),
+    ("Fit a survival model, equal settings", "XGBoost", "Survival at equal", "fit: vs"),
+    ("Fit an isolation forest and score its rows", "scikit-learn", "Fit an isolation", "vs scikit"),
     ("SHAP values", "shap (one thread)", "SHAP values of", "vs shap"),
     ("SHAP interaction values", "The fastest of XGBoost, shap and Woodelf",
      "SHAP interaction", "vs fastest"),

@@ -24,11 +24,14 @@ _MODULE_OF_NAME = {
     "ExtraTreesClassifier": "._estimators.ensemble.forest",
     "ExtraTreesRegressor": "._estimators.ensemble.forest",
     "GradientBoostingClassifier": "._estimators.boosting.estimators",
+    "GradientBoostingRanker": "._estimators.boosting.ranker",
     "GradientBoostingRegressor": "._estimators.boosting.estimators",
+    "GradientBoostingSurvival": "._estimators.boosting.survival",
     "ID3Classifier": "._estimators.tree.id3",
     "IgnoredColumnsWarning": "._errors",
     "ImportedClassifier": "._estimators.imported",
     "ImportedRegressor": "._estimators.imported",
+    "IsolationForest": "._estimators.isolation.forest",
     "LookaheadTreeClassifier": "._estimators.tree.lookahead",
     "LookaheadTreeRegressor": "._estimators.tree.lookahead",
     "ModelFileError": "._errors",
@@ -71,6 +74,8 @@ if TYPE_CHECKING:
     from ._estimators.boosting.estimators import (
         GradientBoostingRegressor as GradientBoostingRegressor,
     )
+    from ._estimators.boosting.ranker import GradientBoostingRanker as GradientBoostingRanker
+    from ._estimators.boosting.survival import GradientBoostingSurvival as GradientBoostingSurvival
     from ._estimators.ensemble.adaboost import AdaBoostClassifier as AdaBoostClassifier
     from ._estimators.ensemble.adaboost import AdaBoostRegressor as AdaBoostRegressor
     from ._estimators.ensemble.bagging import BaggingClassifier as BaggingClassifier
@@ -81,6 +86,7 @@ if TYPE_CHECKING:
     from ._estimators.ensemble.forest import RandomForestRegressor as RandomForestRegressor
     from ._estimators.imported import ImportedClassifier as ImportedClassifier
     from ._estimators.imported import ImportedRegressor as ImportedRegressor
+    from ._estimators.isolation.forest import IsolationForest as IsolationForest
     from ._estimators.recall_tree import RecallTreeClassifier as RecallTreeClassifier
     from ._estimators.tree.c45 import C45Classifier as C45Classifier
     from ._estimators.tree.cart import DecisionTreeClassifier as DecisionTreeClassifier

@@ -172,6 +172,15 @@ def read_regression(
     return FitData(pool_zero_weight_categories(schema, matrix, rows.weights), rows)
 
 
+def read_unlabeled(X: Any, sample_weight: Any, categorical_features: Any) -> FitData:
+    """Read a table without targets. Each row's is its position, so that no node of two is pure."""
+    check_index_alignment(X, sample_weight=sample_weight)
+    schema, matrix = infer_schema(X, categorical_features)
+    positions = np.arange(matrix.n_rows, dtype=np.float64)[:, None]
+    rows = Dataset(matrix, positions, 1, read_weights(sample_weight, matrix.n_rows))
+    return FitData(pool_zero_weight_categories(schema, matrix, rows.weights), rows)
+
+
 def read_labeled_rows(
     matrix: Matrix, y: Any, sample_weight: Any, class_weight: Any
 ) -> tuple[NDArray[Any], Dataset]:

@@ -17,15 +17,18 @@ MODULE_OF_CLASS = {
     "IndirectInfluence": ".audit",
     "LabelMetrics": ".metrics._classification",
     "MultiLabelReport": "._evaluation.multilabel_report",
+    "OutlierReport": "._evaluation.outlier_report",
     "PartialDependence": "._explain.partial_dependence",
     "PermutationImportance": "._explain.permutation_importance",
     "Predictor": ".backend",
     "ProbabilityMetrics": ".metrics._probabilities",
     "PruningPath": "._estimators.tree.base",
+    "RankingReport": "._evaluation.listwise_report",
     "RegressionReport": "._evaluation.report",
     "RocCurve": ".metrics",
     "RoundInfo": "._estimators.boosting.callbacks",
     "RuleSequence": "._rules.rule",
+    "SurvivalReport": "._evaluation.listwise_report",
 }
 
 

@@ -21,6 +21,7 @@ __all__ = [
     "partial_dependence",
     "pruning_path",
     "roc",
+    "survival",
 ]
 
 
@@ -185,3 +186,29 @@ def history(model: Any, *, metric: str | None = None, ax: "Axes | None" = None) 
     from ._plots.training import draw_history
 
     return draw_history(model, metric, ax)
+
+
+def survival(
+    model: Any, X: Any, *, by: Any = None, offset: Any = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the survival curves that a model predicts for some rows.
+
+    Parameters
+    ----------
+    model : fitted GradientBoostingSurvival
+    X : table, or one row as a dict
+        Up to 10 rows get a curve each. More get their mean curve, in front of up to 100 of their
+        own, which run from the lowest risk to the highest.
+    by : array-like of shape (n_rows,), optional
+        Labels, with up to 10 values. Each value gets the mean curve of its rows.
+    offset : number, array-like or str, optional
+        As in the model's ``predict``.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    from ._plots.survival import draw_survival
+
+    return draw_survival(model, X, by, offset, ax)

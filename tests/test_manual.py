@@ -1,5 +1,6 @@
 """The manual agrees with the public API and the benchmark results, and its links resolve."""
 
+import copy
 import importlib
 import inspect
 import re
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import fasttree as ft
+from helpers import tasks
 from helpers.pickle_cases import ESTIMATOR_NAMES
 
 ROOT = Path(__file__).parents[1]
@@ -32,6 +34,8 @@ FAMILIES = {
     "gradient boosting": "Gradient",
     "classifiers": "Classifier",
     "regressors": "Regressor",
+    "survival": "Survival",
+    "outliers": "Isolation",
 }
 
 
@@ -101,6 +105,23 @@ def test_the_reference_lists_an_estimators_members_and_no_others(name):
         for member, call in entries.items()
     }
     assert listed.keys() == {member for member in dir(model) if member[0] != "_"} - parameters
+    for member, call in listed.items():
+        assert_signature(getattr(type(model), member, None), call)
+
+
+@pytest.mark.parametrize("task", tasks.MODELS)
+def test_the_reference_lists_the_members_that_another_task_adds(task):
+    X, y = np.arange(40.0)[:, None], np.arange(40) % 2
+    model = tasks.fit(copy.copy(tasks.MODELS[task]), X, y)
+    like = ft.BaggingRegressor if task == "isolation" else ft.GradientBoostingRegressor
+    listed = {
+        member: call
+        for entries, only in rows_of(SECTIONS["Ranking, survival and outliers"])
+        if is_in_families(type(model).__name__, only)
+        for member, call in entries.items()
+    }
+    added = set(dir(model)) - set(dir(like(n_estimators=2).fit(X, y))) - model.get_params().keys()
+    assert listed.keys() == {member for member in added if member[0] != "_"}
     for member, call in listed.items():
         assert_signature(getattr(type(model), member, None), call)
 

@@ -23,6 +23,25 @@ def generate(task, n_rows, n_columns=28, seed=0):
     return X, (signal > 0).astype(int) if task == "classification" else signal
 
 
+def queries(n_rows, mean_size=120, n_columns=50):
+    """X, grades from 0 to 4, and sorted query ids. Queries differ in size and in their grades."""
+    rng = np.random.default_rng(1)
+    X, signal = generate("regression", n_rows, n_columns)
+    sizes = 1 + rng.gamma(3, (mean_size - 1) / 3, 2 * n_rows // mean_size + 9).round().astype(int)
+    ids = np.repeat(np.arange(len(sizes)), sizes)[:n_rows]
+    signal += rng.normal(size=len(sizes))[ids]
+    return X, np.digitize(signal, np.quantile(signal, [0.52, 0.84, 0.97, 0.99])), ids
+
+
+def lifetimes(n_rows, has_ties=False):
+    """X, and times with proportional hazards, of which about half are censored."""
+    rng = np.random.default_rng(1)
+    X, signal = generate("regression", n_rows)
+    times, ends = rng.exponential(np.exp(-signal / 2)), rng.exponential(size=n_rows)
+    observed = np.minimum(times, ends) * 365
+    return X, {"event": times < ends, "time": np.ceil(observed) if has_ties else observed}
+
+
 def clusters(n_classes, rows_each=40, n_held_out=10_000, n_columns=32, noise=0.5):
     """Shuffled Gaussian clusters: X and y for training, then X and y for testing."""
     rng, n = np.random.default_rng(0), n_classes * rows_each

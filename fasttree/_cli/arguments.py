@@ -5,7 +5,7 @@ import codecs
 from typing import NoReturn
 
 from .._version import __version__
-from .models import MODELS
+from .models import MODELS, TASKS
 from .terminal import print_message
 
 FORMATS = ("sql", "onnx", "text", "rules", "html", "dot", "png", "svg", "pdf")
@@ -49,10 +49,13 @@ def make_parser() -> argparse.ArgumentParser:
 def _add_fit(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     targets = "the column to predict (repeatable, for several labels or outputs)"
-    add("-t", "--target", action="append", required=True, metavar="COLUMN", help=targets)
-    add("--task", choices=("classification", "regression"), help="default: inferred")
-    models = f"{', '.join(MODELS)} (default: tree, pruned by cross-validation)"
-    add("-m", "--model", default="tree", metavar="NAME", help=models)
+    add("-t", "--target", action="append", default=[], metavar="COLUMN", help=targets)
+    tasks = "default: inferred. Ranking needs --groups, and outliers needs no --target"
+    add("--task", choices=TASKS, help=tasks)
+    event = "for survival: 1 or true if the target is the time of an event, and not of censoring"
+    add("--event", metavar="COLUMN", help=event)
+    models = f"{', '.join(MODELS)} (default: tree, pruned by cross-validation"
+    add("-m", "--model", metavar="NAME", help=f"{models}; boosting for ranking and survival)")
     _add_list(command, "--set", "NAME=VALUE", "set a parameter, such as max_depth=4")
     add("--save", metavar="MODEL", help="write the model to this file")
     add(
@@ -62,7 +65,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
         metavar="N",
         help="number of cross-validation folds; 0 skips cross-validation (default: 5)",
     )
-    _add_list(command, "--groups", "COLUMN", "keep rows with the same value in the same fold")
+    _add_list(command, "--groups", "COLUMN", "keep rows with the same value in one fold or query")
     _add_list(command, "--offset", "COLUMN", "add a column to boosting's raw score")
     add("--depth", type=_whole_number, metavar="N", help="print the tree down to this depth")
     _add_view_options(command)
@@ -83,6 +86,8 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
     )
     add("--name", help="name of the prediction column (default: the target's)")
     add("--probabilities", action="store_true", help="add a column for each class")
+    times = "add the probability of survival to this time (repeatable)"
+    add("--time", action="append", default=[], type=float, metavar="TIME", help=times)
     add("--verbatim", action="store_true", help="do not escape formula-like text with '")
     _add_file_options(command)
 
@@ -91,6 +96,8 @@ def _add_evaluate(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     targets = "the true values (repeatable; default: as in fit)"
     add("-t", "--target", action="append", metavar="COLUMN", help=targets)
+    add("--event", metavar="COLUMN", help="a survival model's events (default: as in fit)")
+    _add_list(command, "--groups", "COLUMN", "a ranker's query id")
     add("--json", action="store_true", help="print the scores as JSON")
     _add_file_options(command)
 

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,10 +12,14 @@ from .._data.inputs.replace_columns import take_rows
 from .._data.multilabel import MultiLabel, split_columns
 from .._data.targets import match_classes
 from .._evaluation.batched import needs_batches
+from .._evaluation.listwise_report import listwise_report
+from .._evaluation.model_adapter import find_listwise_task
 from .._evaluation.multilabel_report import multilabel_report
 from .._evaluation.offset_baseline import OffsetBaseline
 from .._evaluation.report import Report, classification_report, regression_report
+from .._evaluation.scoring import read_listwise
 from .._evaluation.splitting import folds
+from ..metrics._survival import SurvivalMetrics
 from .terminal import progress
 
 Groups: TypeAlias = NDArray[np.int32] | None
@@ -43,7 +48,7 @@ def cross_validate(
     n_folds: int,
 ) -> Report:
     """Score each row with a model that was fitted, and pruned, without it."""
-    predicted, probabilities = None, []
+    predicted, probabilities, fold_of_row = None, [], np.empty(len(y), np.intp)
     if isinstance(classes, MultiLabel):
         dtype: Any = object
         probabilities = [
@@ -55,7 +60,8 @@ def cross_validate(
             probabilities = [_OutOfFoldProbabilities(X, classes)]
     with progress("Cross-validating", n_folds) as advance:
         stratify = isinstance(classes, np.ndarray)
-        for train, test in folds(y, n_folds, X=X, groups=groups, stratify=stratify, random_state=0):
+        parts = folds(y, n_folds, X=X, groups=groups, stratify=stratify, random_state=0)
+        for fold, (train, test) in enumerate(parts):
             train_groups = None if groups is None else groups[train]
             model = fit_model(
                 copy.deepcopy(unfitted), X.take(train), take_rows(y, train), train_groups, offset
@@ -63,10 +69,15 @@ def cross_validate(
             values = model.predict(X.take(test))
             if predicted is None:  # several quantiles have a column each
                 predicted = np.empty((len(y), *values.shape[1:]), dtype)
-            predicted[test] = values
+            predicted[test], fold_of_row[test] = values, fold
             for each in probabilities:
                 each.add(model, test)
             advance(1)
+    if task := find_listwise_task(model):
+        read = read_listwise(task, y, predicted, groups, None)
+        if isinstance(read, SurvivalMetrics):
+            read = replace(read, models=fold_of_row)
+        return listwise_report(read, model)
     offsets = OffsetBaseline.of(model, X)
     if classes is None:
         return regression_report(y, predicted, model=unfitted, offsets=offsets)

@@ -5,21 +5,21 @@ from argparse import Namespace
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._data.inputs.sources import UNNAMED_INDEX
-from .._data.validation.scheme import read_groups
 from .._evaluation.description import describe
 from .._evaluation.formatting import TextTable, format_count, format_name
+from .._evaluation.outlier_report import outlier_report
 from .columns import EMPTY, PreparedColumn, check_summary_rows, prepare_features
 from .cross_validation import Groups, cross_validate, fit_model, fit_takes
 from .model_file import save_model
-from .models import find_estimator_classes, make_estimator
+from .models import find_estimator_classes, make_estimator, resolve_model_and_task
 from .normalize import CellParser
+from .outliers import describe_outliers
 from .output import check_output, check_suffix, split_suffix
 from .reading import InputTable, read_table
 from .show import overview
-from .target import Targets, read_targets
+from .target import Targets, read_group_columns, read_targets
 from .terminal import progress, quote, quote_names
 
 _AN_INDEX, _BY_GROUPS, _BY_DROP = "it is a data frame's index", "by --groups", "by --drop"
@@ -33,6 +33,7 @@ def fit(options: Namespace) -> None:
         raise ValueError("--save needs the name of a file")
     check_output(options.save, options.file)
     _check_model_name(options.save)
+    resolve_model_and_task(options)
     parser = CellParser(options)
     target, features, groups, offset = _read(options, parser)
     model = make_estimator(options.model, target.task, options.set)
@@ -43,11 +44,17 @@ def fit(options: Namespace) -> None:
     if len(target.y) < len(X):
         X = X.filter(target.is_known)
     n_groups = len(X) if groups is None else int(groups.max()) + 1
-    if options.folds > n_groups:
+    n_folds = 0 if target.task == "outliers" else options.folds  # its fit reads no target
+    if n_folds > n_groups:
         units = format_count(n_groups, "row" if groups is None else "group")
         raise ValueError(f"{units} cannot make {options.folds} folds; see --folds")
 
-    if options.task:
+    if options.event:
+        time, event = map(format_name, target.names)
+        print(f"Task: survival, with the time {time} and the event {event}.")
+    elif target.task == "outliers":
+        print("Task: outlier detection.")
+    elif options.task:
         print(f"Task: {target.task} of {', '.join(map(format_name, target.names))}, by --task.")
     else:
         print(f"Task: {target.task}, since {target.explain_task()}. --task overrides this.")
@@ -58,7 +65,10 @@ def fit(options: Namespace) -> None:
     with progress("Fitting"):
         fit_model(model, X, target.y, groups, offset)
     parts = [overview(model, options, brief=True)]
-    if options.folds:
+    if target.task == "outliers":
+        parts.append(describe_outliers(model, X, target.is_known))
+        parts += [str(outlier_report(model, X, target.y))] if target.names else []
+    if n_folds:
         classes = model._get_multilabel() or getattr(model, "classes_", None)
         report = cross_validate(unfitted, X, target.y, groups, offset, classes, options.folds)
         of_groups = "" if groups is None else f" of {format_count(n_groups, 'group')}"
@@ -83,7 +93,9 @@ def _read(
     """Read the target, other columns, groups and offset names. The file's text is then freed."""
     tasks = list(find_estimator_classes(options.model))
     table = read_table(options)
-    targets = list(dict.fromkeys(map(table.find, options.target)))
+    targets = list(
+        dict.fromkeys(map(table.find, [*options.target, *filter(None, [options.event])]))
+    )
     drop, use, categorical, grouping = (
         set(map(table.find, names))
         for names in (options.drop, options.use, options.categorical, options.groups)
@@ -99,7 +111,7 @@ def _read(
     unused = {index: reason for index, reason in unused.items() if index not in targets}
     if name := next(filter(UNNAMED_INDEX.fullmatch, (table.names[i] for i in use - drop)), None):
         raise ValueError(f"no model learns from {quote(name)}; give the index a name to --use it")
-    check_summary_rows(table, parser, targets[0])
+    check_summary_rows(table, parser, next(iter(targets), None))
     with progress("Reading the columns"):
         target = read_targets(table, targets, parser, categorical, options.task)
         if target.task not in tasks and not options.task:
@@ -116,21 +128,14 @@ def _read(
         names = quote_names(features)
         cause = f"{names} would be left out; see --use" if names else "it has no other"
         raise ValueError(f"{table.title} has no column to learn from: {cause}")
-    return target, features, _read_groups(table, grouping, target), offset
+    return target, features, _read_fit_groups(table, grouping, target), offset
 
 
-def _read_groups(table: InputTable, indices: set[int], target: Targets) -> Groups:
-    """The group of each row that has a target. Values are compared as they are written."""
-    if not indices:
-        return None
-    columns = {table.names[i]: table.columns[i].filter(target.is_known) for i in sorted(indices)}
-    for name, cells in columns.items():
-        if n_missing := pc.sum(cells.is_null(nan_is_null=True)).as_py():
-            rows = format_count(n_missing, "row")
-            raise ValueError(f"--groups {quote(name)} is missing in {rows}")
-    groups = read_groups(pa.table(columns), len(target.y))
+def _read_fit_groups(table: InputTable, indices: set[int], target: Targets) -> Groups:
+    groups = read_group_columns(table, indices, target.is_known)
     if groups is not None and not groups.any():
-        raise ValueError(f"--groups {quote_names(columns)} puts every row in the same group")
+        names = quote_names(dict.fromkeys(table.names[i] for i in sorted(indices)))
+        raise ValueError(f"--groups {names} puts every row in the same group")
     return groups
 
 

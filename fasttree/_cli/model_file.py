@@ -39,7 +39,7 @@ def save_model(
         for feature, text_format in zip(contents.schema.features, formats, strict=True)
     )
     schema = replace(contents.schema, features=features, missing_markers=tuple(markers))
-    target = targets[0] if len(targets) == 1 else targets
+    target = targets[0] if len(targets) == 1 else targets or None
     write_model(path, replace(contents, schema=schema, target=target))
 
 

@@ -1,5 +1,6 @@
 """Build an estimator from ``--model`` and ``--set``."""
 
+from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,8 +20,17 @@ MODELS = {
     "adaboost": "AdaBoost",
     "boosting": "GradientBoosting",
     "recall-tree": "RecallTree",
+    "isolation-forest": "IsolationForest",
 }
-_SUFFIXES = {"classification": "Classifier", "regression": "Regressor"}
+_SUFFIXES = {
+    "classification": "Classifier",
+    "regression": "Regressor",
+    "ranking": "Ranker",
+    "survival": "Survival",
+    "outliers": "",
+}
+TASKS = tuple(_SUFFIXES)
+_DEFAULT_MODELS = {"ranking": "boosting", "survival": "boosting", "outliers": "isolation-forest"}
 _CONSTANTS = {"true": True, "false": False, "none": None}
 
 
@@ -37,6 +47,26 @@ def find_estimator_classes(name: str) -> dict[str, Any]:
         hint = suggestion(name, MODELS) or f"The models are {quote_names(MODELS)}"
         raise ValueError(f"there is no model {quote(name)}. {hint}")
     return classes
+
+
+def resolve_model_and_task(options: Namespace) -> None:
+    """Fill in ``--model``, and a ``--task`` that the other options imply."""
+    named = list(find_estimator_classes(options.model)) if options.model else []
+    if not options.task and options.event:
+        options.task = "survival"
+    elif not options.task and len(named) == 1 and named[0] in _DEFAULT_MODELS:
+        options.task = named[0]
+    options.model = options.model or _DEFAULT_MODELS.get(options.task, "tree")
+    if not options.target and options.task != "outliers":
+        raise ValueError("pass --target COLUMN, the column to predict, or --task outliers")
+    if options.event and options.task != "survival":
+        raise ValueError(f"--event is for survival, not for --task {options.task}")
+    if options.task == "survival" and not options.event:
+        raise ValueError("survival needs --event COLUMN, beside the time as --target")
+    if options.task == "ranking" and not options.groups:
+        raise ValueError("ranking needs --groups COLUMN, the id of each row's query")
+    if options.task in _DEFAULT_MODELS and len(options.target) > 1:
+        raise ValueError(f"{options.task} takes one --target")
 
 
 def make_estimator(name: str, task: str, settings: Iterable[str]) -> Any:

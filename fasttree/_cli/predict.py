@@ -15,19 +15,25 @@ from .._data.features.feature_types import NUMBER
 from .._data.inputs.series import read_series
 from .._data.multilabel import MultiLabel
 from .._data.parsing.objects import as_builtin, as_categories
+from .._data.schema import Schema
 from .._evaluation.formatting import format_count
-from .._evaluation.model_adapter import find_predict_proba
+from .._evaluation.listwise_report import listwise_report
+from .._evaluation.model_adapter import find_listwise_task, find_predict_proba
 from .._evaluation.multilabel_report import multilabel_report
 from .._evaluation.offset_baseline import OffsetBaseline
+from .._evaluation.outlier_report import is_outlier_detector, outlier_report
 from .._evaluation.report import Report, classification_report, regression_report
+from .._evaluation.scoring import read_listwise
 from .matching import match_features, match_target
 from .model_file import load_model
 from .normalize import CellParser, Cells
 from .output import check_output
 from .reading import read_table
-from .target import mask_complete_rows, mask_known_targets
+from .target import mask_complete_rows, mask_known_targets, read_group_columns, read_targets
 from .terminal import progress, quote
 from .writing import check_table_name, write_table
+
+_LISTWISE_NAMES: dict[str | None, str] = {"ranking": "score", "survival": "risk"}
 
 
 def predict(options: Namespace) -> None:
@@ -37,6 +43,10 @@ def predict(options: Namespace) -> None:
     model, schema, targets = load_model(options.model)
     if options.probabilities and not hasattr(model, "predict_proba"):
         raise ValueError(f"a {type(model).__name__} gives no --probabilities")
+    task = find_listwise_task(model)
+    if options.time and task != "survival":
+        raise ValueError(f"--time is for a survival model; this is a {type(model).__name__}")
+    name = options.name or _LISTWISE_NAMES.get(task)
     table = read_table(options).decoded()
     parser = CellParser(options, schema.missing_markers)
     ids = list(map(table.find, options.id))
@@ -44,7 +54,14 @@ def predict(options: Namespace) -> None:
     with progress("Predicting"):
         X = match_features(table, schema, parser, ids)
         del table
-        columns += _prediction_columns(model, X, targets, options.name, options.probabilities)
+        if is_outlier_detector(model):
+            columns += _outlier_columns(model, X, name)
+        else:
+            columns += _prediction_columns(model, X, targets, name, options.probabilities)
+        if options.time:
+            curves = model.predict_survival(X, options.time).T
+            headings = (f"survival_{time:.15g}" for time in options.time)
+            columns += zip(headings, map(pa.array, curves), strict=True)
     heading, n_columns = Counter(heading for heading, _ in columns).most_common(1)[0]
     if n_columns > 1:
         raise ValueError(f"the output would have {n_columns} columns {quote(heading)}; see --name")
@@ -54,6 +71,45 @@ def predict(options: Namespace) -> None:
 def evaluate(options: Namespace) -> None:
     """Print the model's scores on the rows of the file that have every target."""
     model, schema, targets = load_model(options.model)
+    task = find_listwise_task(model)
+    if options.groups and task != "ranking":
+        raise ValueError(f"--groups is for a ranker; this is a {type(model).__name__}")
+    if options.event and task != "survival":
+        raise ValueError(f"--event is for a survival model; this is a {type(model).__name__}")
+    if task or is_outlier_detector(model):
+        report = _evaluate_order(task or "outliers", model, schema, targets, options)
+    else:
+        report = _evaluate_rows(model, schema, targets, options)
+    print(json.dumps(report.to_dict()) if options.json else report)
+
+
+def _evaluate_order(
+    task: str, model: Any, schema: Schema, targets: list[str], options: Namespace
+) -> Report:
+    """For the models that are judged by the order of their scores."""
+    names = options.target or targets[:1]
+    if len(names) != 1:
+        raise ValueError(f"{task} needs one --target COLUMN")
+    if task == "ranking" and not options.groups:
+        raise ValueError("ranking needs --groups COLUMN, the id of each row's query")
+    if task == "survival":
+        if not (event := options.event or next(iter(targets[1:]), None)):
+            raise ValueError("the model does not record its events; pass --event COLUMN")
+        names = [*names, event]
+    table = read_table(options).decoded()
+    parser = CellParser(options, schema.missing_markers)
+    indices, grouping = list(map(table.find, names)), list(map(table.find, options.groups))
+    with progress("Evaluating"):
+        X = match_features(table, schema, parser, [*indices, *grouping])
+        target = read_targets(table, indices, parser, (), task)
+        X = {key: cells.filter(target.is_known) for key, cells in X.items()}
+        if task == "outliers":
+            return outlier_report(model, X, target.y)
+        scores, groups = model.predict(X), read_group_columns(table, grouping, target.is_known)
+        return listwise_report(read_listwise(task, target.y, scores, groups, None), model)
+
+
+def _evaluate_rows(model: Any, schema: Schema, targets: list[str], options: Namespace) -> Report:
     if not (names := options.target or targets):
         raise ValueError("the model does not record its target; pass --target COLUMN")
     n_targets = 1 if getattr(model, "loss", None) == "quantile" else model.n_outputs_
@@ -73,8 +129,7 @@ def evaluate(options: Namespace) -> None:
         names = [table.names[index] for index in indices]
         is_known = mask_complete_rows(names, list(map(mask_known_targets, names, y_true)))
         X = {key: cells.filter(is_known) for key, cells in X.items()}
-        report = _report(model, X, names, [cells.filter(is_known) for cells in y_true])
-    print(json.dumps(report.to_dict()) if options.json else report)
+        return _report(model, X, names, [cells.filter(is_known) for cells in y_true])
 
 
 def _class_labels(model: Any) -> list[NDArray[Any]]:
@@ -118,6 +173,11 @@ def _prediction_columns(
             headings = (f"{prefix}_{label}" for label in classes)
             columns += zip(headings, map(pa.array, probabilities.T), strict=True)
     return columns
+
+
+def _outlier_columns(model: Any, X: Any, name: str | None) -> list[tuple[str, Cells]]:
+    scores = model.score_samples(X)
+    return [(name or "outlier", pa.array(scores < model.offset_)), ("score", pa.array(scores))]
 
 
 def _report(model: Any, X: Any, names: list[str], y_true: list[Cells]) -> Report:

@@ -1,7 +1,8 @@
 """Read the target columns, and infer the task from them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -10,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._data.survival import read_signed_times
 from .._data.targets import check_discrete_target
+from .._data.validation.scheme import read_groups
 from .._evaluation.formatting import format_count, format_name
 from .columns import force_use, prepare_column
 from .normalize import CellParser, Cells, is_numeric, is_text
@@ -54,7 +57,19 @@ def read_targets(
     categorical: Collection[int],
     task: str | None,
 ) -> Targets:
-    """Read one target, or several that are all labels or all numbers to predict."""
+    """Read one target, or several that are all labels or all numbers to predict.
+
+    Those of survival are the time and the event.
+    """
+    if task == "survival":
+        return _read_survival_targets(table, indices, parser)
+    if task == "ranking":
+        return replace(read_targets(table, indices, parser, (), "regression"), task=task)
+    if task == "outliers" and indices:
+        return replace(read_targets(table, indices, parser, (), "classification"), task=task)
+    if task == "outliers":
+        is_known = np.ones(len(table.columns[0]), bool)
+        return Targets([], is_known, pa.array(is_known), task, [])
     columns = [read_target(table, i, parser, i in categorical, task) for i in indices]
     first, names = columns[0], [column.name for column in columns]
     if other := next((column for column in columns if column.task != first.task), None):
@@ -68,6 +83,38 @@ def read_targets(
         values = [column.y[rows] for column, rows in zip(columns, kept, strict=True)]
         y = np.column_stack(values) if first.task == "regression" else pa.table(values, names)
     return Targets(names, y, is_known, first.task, [column.reason for column in columns])
+
+
+def _read_survival_targets(table: InputTable, indices: list[int], parser: CellParser) -> Targets:
+    if len(set(indices)) < 2:
+        raise ValueError("--event and --target must be different columns")
+    names = [table.names[i] for i in indices]
+    time, event = (force_use(prepare_column(table, i, parser, False)).cells for i in indices)
+    is_known = mask_complete_rows(names, list(map(mask_known_targets, names, (time, event))))
+    if not is_numeric(event):
+        with suppress(pa.ArrowException):  # the check below names the value
+            event = event.cast(pa.string()).cast(pa.bool_())
+    y = pa.table({"time": time, "event": event}).filter(is_known)
+    try:
+        read_signed_times(y, len(y))
+    except ValueError as error:
+        message = str(error).replace("y's time", f"the target {quote(names[0])}")
+        raise ValueError(message.replace("y's event", f"--event {quote(names[1])}")) from None
+    return Targets(names, y, is_known, "survival", [])
+
+
+def read_group_columns(
+    table: InputTable, indices: Collection[int], is_known: Cells
+) -> NDArray[np.int32] | None:
+    """The group of each row that has a target. Values are compared as they are written."""
+    if not indices:
+        return None
+    columns = {table.names[i]: table.columns[i].filter(is_known) for i in sorted(indices)}
+    for name, cells in columns.items():
+        if n_missing := pc.sum(cells.is_null(nan_is_null=True)).as_py():
+            rows = format_count(n_missing, "row")
+            raise ValueError(f"--groups {quote(name)} is missing in {rows}")
+    return read_groups(pa.table(columns), pc.sum(is_known).as_py())
 
 
 def mask_complete_rows(names: list[str], masks: list[Cells]) -> Cells:

@@ -19,3 +19,13 @@ def factorize_pairs(
 ) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """`factorize_values`, for pairs of integers from 0 to 2**31."""
     return factorize_values(first.astype(np.int64) << 32 | second)
+
+
+def argsort_codes(codes: NDArray[Any]) -> NDArray[np.int64]:
+    """A stable argsort of integers from 0 to 2**31, several times faster than NumPy's own."""
+    return np.sort(codes.astype(np.int64) << 32 | np.arange(len(codes))) & 0xFFFFFFFF
+
+
+def find_run_ends(values: NDArray[Any]) -> NDArray[np.int64]:
+    """The index after each run of equal values."""
+    return np.append(np.flatnonzero(values[1:] != values[:-1]) + 1, len(values)).astype(np.int64)

@@ -48,7 +48,8 @@ class BaseTreeModel(BaseEstimator):
         A row's values and ``expected_value_`` add up to the model's output: ``predict_proba`` or
         ``predict`` for trees and forests, ``decision_function`` for AdaBoost, and the raw score,
         before any link, for gradient boosting. An offset column's value is the offset itself. An
-        offset that is given as an array is not part of the sum.
+        offset that is given as an array is not part of the sum. An isolation forest's output is
+        the relative path length, so a negative value makes a row more unusual.
 
         Parameters
         ----------
@@ -143,6 +144,7 @@ class BaseTreeModel(BaseEstimator):
             One ``SELECT``. Its first column is ``prediction``, or there is a ``prediction_0`` and
             so on for several outputs. A classifier adds ``probability_0`` and so on, in the order
             of ``classes_``. With several labels, ``probability_2_1`` is that of label 2's class 1.
+            An isolation forest adds ``score``, which is that of ``score_samples``.
 
         Raises
         ------
@@ -181,7 +183,8 @@ class BaseTreeModel(BaseEstimator):
         -------
         onnx.ModelProto
             Its outputs are ``prediction`` and, for a classifier, ``probabilities``. With several
-            labels, they are ``prediction_0``, ``probabilities_0`` and so on.
+            labels, they are ``prediction_0``, ``probabilities_0`` and so on. An isolation forest
+            adds ``score``.
 
         Raises
         ------

@@ -1,5 +1,6 @@
 """The parts of their docstrings that estimators share."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -159,6 +160,11 @@ def documented(**own_parts: str) -> Callable[[_Documented], _Documented]:
         return subject
 
     return fill_in
+
+
+def without_entries(section: str, *names: str) -> str:
+    """A section of parameters or attributes, less some that are not its first."""
+    return re.sub(rf"\n    ({'|'.join(names)}) : .*(\n        .*)*", "", section)
 
 
 def documented_as(original: object) -> Callable[[_Documented], _Documented]:

@@ -211,4 +211,4 @@ class ImportedRegressor(BaseImportedModel, BaseRegressor):
         if link == "sort" and contents.arrays["_quantiles"].shape != (n_scores,):
             return False
         has_classes = contents.classes is not None or contents.multilabel is not None
-        return link in get_args(Link) and link != "softmax" and not has_classes
+        return link in set(get_args(Link)) - {"softmax", "isolation"} and not has_classes

@@ -1,13 +1,27 @@
 """The checks that come before adding trees to a fitted ensemble."""
 
+from typing import Any
+
 import numpy as np
 
 from .._data.omitted_categories import schemas_match
 from .._data.schema import Schema
 from .._errors import warn
 from .._fit_data import FitData
-from .._parameters import resolve_monotonic_cst
+from .._parameters import check_bool, resolve_monotonic_cst
+from .._tree.tree import Tree
 from .base_tree_model import BaseTreeModel
+
+
+def trees_to_keep(ensemble: Any, data: FitData, n_trees: int) -> list[Tree]:
+    """Those of an earlier fit of a forest or of bagging, under ``warm_start``."""
+    if not (check_bool("warm_start", ensemble.warm_start) and ensemble._is_fitted):
+        return []
+    trees = ensemble._get_unshrunk_model().trees
+    if n_trees < len(trees):
+        raise ValueError(f"n_estimators is {n_trees}, but {len(trees)} trees are fitted")
+    check_warm_start(ensemble, data)
+    return list(trees)
 
 
 def check_warm_start(ensemble: BaseTreeModel, data: FitData) -> None:

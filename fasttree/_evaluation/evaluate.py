@@ -10,17 +10,21 @@ from .._data.inputs.replace_columns import take_rows
 from .._data.targets import check_index_alignment
 from ..metrics._inputs import check_rows
 from .batched import needs_batches, row_batches
+from .listwise_report import listwise_report
 from .model_adapter import (
     ModelAdapter,
-    Task,
+    ScoredTask,
     are_probabilities,
     call_model,
     has_several_labels,
     most_probable_class,
+    resolve_listwise_task,
 )
-from .multilabel_report import MultiLabelReport, evaluate_labels
+from .multilabel_report import evaluate_labels
 from .offset_baseline import OffsetBaseline
-from .report import ClassificationReport, RegressionReport, classification_report, regression_report
+from .outlier_report import is_outlier_detector, outlier_report
+from .report import ClassificationReport, classification_report, regression_report
+from .scoring import count_listwise_rows, read_listwise
 
 
 @warn_once_per_column()
@@ -31,8 +35,9 @@ def evaluate(
     *,
     sample_weight: Any = None,
     offset: Any = None,
-    task: Task = "auto",
-) -> ClassificationReport | RegressionReport | MultiLabelReport:
+    groups: Any = None,
+    task: ScoredTask = "auto",
+) -> Any:
     """Score a model on rows that it was not fitted to, beside a baseline.
 
     Parameters
@@ -43,16 +48,22 @@ def evaluate(
     X : table
         Passed to the model unchanged; in batches of rows if the probabilities are too many to hold.
     y : array-like of shape (n_rows,), or (n_rows, n_outputs) for several outputs or labels
+        In survival, a table of "event" and "time". For an isolation forest, an outlier is True or
+        1 among False or 0, or else -1 among 1.
     sample_weight : array-like of shape (n_rows,), optional
     offset : array-like, optional
         Passed to the model's prediction methods, for a booster that was fitted with an array as
         its offset. The baseline of a fasttree model uses it too, as it does an offset column.
-    task : {"auto", "classification", "regression"}, default="auto"
-        Needed only if it cannot be inferred from the model or its predictions.
+    groups : array-like of shape (n_rows,), optional
+        In ranking, the id of each row's query.
+    task : {"auto", "classification", "regression", "ranking", "survival"}, default="auto"
+        Needed only if it cannot be inferred from the model or its predictions. The last two are
+        inferred only from a fasttree ranker or survival model.
 
     Returns
     -------
-    ClassificationReport, RegressionReport or MultiLabelReport
+    Report
+        That of classification, regression, several labels, ranking, survival or outliers.
         It prints as tables; ``scores``, ``baseline`` and ``to_dict()`` give the numbers.
 
     Examples
@@ -62,7 +73,18 @@ def evaluate(
     >>> report["cohen_kappa"], report.baseline["accuracy"]
     (0.5, 0.75)
     """
-    check_index_alignment(X, y=y, sample_weight=sample_weight)
+    check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
+    if is_outlier_detector(model):
+        if offset is not None or groups is not None or task != "auto":
+            raise ValueError("an isolation forest is evaluated without offset, groups or task")
+        return outlier_report(model, X, y, sample_weight)
+    if listwise := resolve_listwise_task(model, task, groups):
+        adapter, n_rows = ModelAdapter.of(model), count_listwise_rows(listwise, y, sample_weight)[0]
+        adapter = adapter if offset is None else adapter.with_offset(offset)
+        scores = call_model(adapter.predict, X, n_rows)
+        return listwise_report(
+            read_listwise(listwise, y, scores, groups, sample_weight), adapter.model
+        )
     n_rows, _ = check_rows(y, sample_weight)
     if has_several_labels(model):
         return evaluate_labels(model, X, y, sample_weight, offset, n_rows)

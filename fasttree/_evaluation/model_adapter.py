@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,10 @@ from .._data.targets import read_columns, read_labels
 from .._parameters import check_alpha, check_choice
 from .._pickling import is_fasttree_class
 from ..metrics._inputs import read_classes
+from ..metrics._registry import DEFAULT_METRICS, LISTWISE_METRICS
 
 Task: TypeAlias = Literal["auto", "classification", "regression"]
+ScoredTask: TypeAlias = Task | Literal["ranking", "survival"]
 
 _MAX_INFERRED_CLASSES = 20
 _BATCH_CELLS = 2**22
@@ -39,9 +41,9 @@ class ModelAdapter:
     model: Any = None  # the object whose `predict` this is, if any
 
     @classmethod
-    def of(cls, model: Any, task: Task = "auto") -> "ModelAdapter":
+    def of(cls, model: Any, task: ScoredTask = "auto") -> "ModelAdapter":
         """Wrap a model, one of its methods, or a function of a table."""
-        task = check_choice("task", task, ("auto", "classification", "regression"))
+        check_choice("task", task, get_args(Task))
         predict_proba = find_predict_proba(model)
         predict = getattr(model, "predict", predict_proba or model)
         if isinstance(model, type) or not callable(predict):
@@ -58,12 +60,12 @@ class ModelAdapter:
         classes = getattr(owner, "classes_", None)
         if task == "auto" and (classes is not None or predict_proba):
             task = "classification"
-        elif task == "auto" and _is_regressor(owner):
+        elif task == "auto" and (find_listwise_task(owner) or _is_regressor(owner)):
             task = "regression"
         classes = None if classes is None else read_classes(classes)
         # Another method, such as one that gives raw scores, does not predict what the loss is of.
         predicts = getattr(predict, "__name__", None) == "predict"
-        return cls(predict, predict_proba, classes, task, owner if predicts else None)
+        return cls(predict, predict_proba, classes, cast(Task, task), owner if predicts else None)
 
     def with_offset(self, offset: Any) -> "ModelAdapter":
         """Pass this keyword to each prediction method."""
@@ -160,8 +162,25 @@ def has_several_labels(model: Any) -> bool:
     return isinstance(classes, list) and len(classes) > 1 and isinstance(classes[0], np.ndarray)
 
 
+def find_listwise_task(model: Any) -> str | None:
+    """The task of a fasttree ranker or survival model; None for any other model."""
+    return getattr(model, "_listwise_task", None) if is_fasttree_estimator(model) else None
+
+
+def resolve_listwise_task(model: Any, task: Any, groups: Any) -> str | None:
+    """The task to score a model on, if that is ranking or survival. Only ranking takes groups."""
+    task = check_choice("task", task, ("auto", *DEFAULT_METRICS))
+    if task == "auto":
+        task = find_listwise_task(getattr(model, "__self__", model))
+    if groups is not None and task != "ranking":
+        raise ValueError("groups are the queries of a ranking; to score one, pass task='ranking'")
+    return task if task in LISTWISE_METRICS else None
+
+
 def metric_options(model: Any) -> dict[str, Any]:
-    """The quantiles and the power that a metric takes from a model when it is chosen by name."""
+    """The keywords that a metric takes from a model when it is chosen by name."""
+    if find_listwise_task(model) == "ranking":
+        return {"k": model.k, "gain": model.gain}
     if not (is_fasttree_estimator(model) and hasattr(model, "tweedie_power")):
         return {}
     alpha = {"alpha": check_alpha(model.alpha)} if model.loss == "quantile" else {}

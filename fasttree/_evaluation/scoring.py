@@ -7,18 +7,22 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .._data.survival import split_survival_target
 from .._data.targets import match_classes
 from .._parameters import check_choice
 from ..metrics._classification import LabelMetrics
-from ..metrics._inputs import read_finite, read_predicted_labels, union_classes
+from ..metrics._inputs import Weights, check_rows, read_finite, read_predicted_labels, union_classes
 from ..metrics._probabilities import ProbabilityMetrics
-from ..metrics._registry import METRICS, Metric, find_metric
+from ..metrics._ranking import RankingMetrics
+from ..metrics._registry import DEFAULT_METRICS, LISTWISE_METRICS, METRICS, Metric, find_metric
 from ..metrics._regression import RegressionMetrics
+from ..metrics._survival import SurvivalMetrics
 from .model_adapter import (
     ModelAdapter,
     are_labels,
     are_probabilities,
     call_model,
+    find_listwise_task,
     metric_options,
     most_probable_class,
 )
@@ -57,10 +61,14 @@ def make_scorer(
         scorer = Scorer(title, predict, lambda new: float(metric(y, new, **options)), is_loss)
         return scorer, predictions
 
+    if entry is None and (task := find_listwise_task(adapter.model)):
+        raise ValueError(f"a model of {task} has no default metric here; pass a function")
     if entry is None and isinstance(metric_options(adapter.model).get("alpha"), tuple):
         entry = METRICS["pinball_loss"]
     elif entry is None:
         entry = METRICS["r2" if adapter.infer_task(y, predictions) == "regression" else "accuracy"]
+    elif entry.task in LISTWISE_METRICS and adapter.task == "auto":
+        raise ValueError(f"{entry.name} needs task={entry.task!r}")
     elif adapter.task not in ("auto", entry.task):
         raise ValueError(f"{entry.name} is not a metric of {adapter.task}")
     if entry.takes == "values":
@@ -80,6 +88,40 @@ def make_scorer(
         else:
             raise ValueError(f"{entry.name} needs probabilities, but the model gives only labels")
     return Scorer(entry.name, predict, score, entry.is_loss), predictions
+
+
+def count_listwise_rows(task: str, y: Any, sample_weight: Any) -> tuple[int, Weights]:
+    """As `check_rows`, for the target of ranking or survival."""
+    return check_rows(split_survival_target(y)[1] if task == "survival" else y, sample_weight)
+
+
+def read_listwise(
+    task: str, y: Any, predictions: Any, groups: Any, sample_weight: Any
+) -> RankingMetrics | SurvivalMetrics:
+    """Check the targets and predictions of ranking or survival."""
+    if task == "survival":
+        return SurvivalMetrics.read(y, predictions, sample_weight)
+    return RankingMetrics.read(y, predictions, groups, sample_weight)
+
+
+def make_listwise_scorer(
+    task: str, adapter: ModelAdapter, metric: Any, rows: tuple[Any, Any, Any, Any], n_rows: int
+) -> tuple[Scorer, NDArray[Any]]:
+    """As `make_scorer`. ``rows`` are ``X``, ``y``, ``groups`` and ``sample_weight``."""
+    X, y, groups, sample_weight = rows
+    entry = find_metric(metric or DEFAULT_METRICS[task])
+    if entry is None and callable(metric):
+        function = metric if groups is None else partial(metric, groups=groups)
+        return make_scorer(adapter, function, X, y, sample_weight, n_rows)
+    if entry is None or entry.task != task:
+        names = ", ".join(repr(name) for name, each in METRICS.items() if each.task == task)
+        raise ValueError(f"metric must be a function, or one of {task} ({names}); got {metric!r}")
+
+    def score(new: NDArray[Any]) -> float:
+        read = read_listwise(task, y, new, groups, sample_weight)
+        return entry.compute(read, **metric_options(adapter.model))
+
+    return Scorer(entry.name, adapter.predict, score), call_model(adapter.predict, X, n_rows)
 
 
 def _regression_scorer(

@@ -16,6 +16,7 @@ from .._data.factorize import factorize_values
 from .._data.inputs.replace_columns import take_rows
 from .._data.inputs.sources import open_table
 from .._data.schema import infer_schema
+from .._data.survival import has_event, has_fields, read_signed_times, split_survival_target
 from .._data.targets import check_index_alignment, read_columns, read_labels
 from .._data.validation.scheme import ValidationScheme, read_groups
 from .._errors import IgnoredColumnsWarning
@@ -68,11 +69,13 @@ def train_test_split(
     check_index_alignment(X, y=y, stratify=stratify, groups=groups)
     named = {f"argument {position}": other for position, other in enumerate(others, 3)}
     named["X"] = range(open_table(X).n_rows) if isinstance(X, Mapping) else X
-    n_rows, _ = check_rows(y, None, **named)
+    target = _read_events(y)
+    n_rows, _ = check_rows(target, None, **named)
     fraction = (_count_test_rows(test_size, n_rows) + 0.001) / n_rows  # safe from rounding down
     seed = resolve_seed(random_state, needed=True)
-    scheme = _infer_scheme(X, y, groups, n_rows, 2).randomized()
-    is_test = scheme.hold_out(np.ones(n_rows, bool), _strata(y, stratify, n_rows), fraction, seed)
+    scheme = _infer_scheme(X, target, groups, n_rows, 2).randomized()
+    strata = _strata(target, stratify, n_rows)
+    is_test = scheme.hold_out(np.ones(n_rows, bool), strata, fraction, seed)
     parts = np.flatnonzero(~is_test), np.flatnonzero(is_test)
     return [take_rows(source, rows) for source in (X, y, *others) for rows in parts]
 
@@ -110,6 +113,7 @@ def folds(
         For each fold, the positions of the rows to train on and of those to test on.
         Scikit-learn takes the list as ``cv``.
     """
+    y = _read_events(y)
     n_rows, _ = check_rows(y, None)
     if (n_folds := check_integer("n_folds", n_folds, 2)) > n_rows:
         raise ValueError(f"n_folds is {n_folds}, but y has only {n_rows} rows")
@@ -118,6 +122,13 @@ def folds(
     scheme, strata = _infer_scheme(X, y, groups, n_rows, n_folds), _strata(y, stratify, n_rows)
     fold = scheme.folds(np.ones(n_rows, bool), strata, n_folds, seed)
     return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(n_folds)]
+
+
+def _read_events(y: Any) -> Any:
+    """The events of a survival target that has fields; any other target as it is."""
+    if not has_fields(y):
+        return y
+    return has_event(read_signed_times(y, check_rows(split_survival_target(y)[1], None)[0]))
 
 
 def _infer_scheme(X: Any, y: Any, groups: Any, n_rows: int, n_parts: int) -> ValidationScheme:

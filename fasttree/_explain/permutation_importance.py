@@ -24,12 +24,13 @@ from .._evaluation.formatting import (
 )
 from .._evaluation.model_adapter import (
     ModelAdapter,
-    Task,
+    ScoredTask,
     call_model,
     copies_per_batch,
     is_fasttree_estimator,
+    resolve_listwise_task,
 )
-from .._evaluation.scoring import make_scorer
+from .._evaluation.scoring import count_listwise_rows, make_listwise_scorer, make_scorer
 from .._model.tree_model import TreeModel
 from .._parameters import check_integer, draw_seeds
 from .._pickling import is_fasttree_class, pickled_by_name
@@ -104,7 +105,8 @@ def permutation_importance(
     features: Iterable[Any] | Mapping[Hashable, Iterable[Any]] | None = None,
     n_repeats: int = 5,
     sample_weight: Any = None,
-    task: Task = "auto",
+    groups: Any = None,
+    task: ScoredTask = "auto",
     random_state: Any = None,
 ) -> PermutationImportance:
     """Measure how much a model relies on each column, by shuffling it and scoring again.
@@ -118,14 +120,17 @@ def permutation_importance(
         Preferably rows that the model was not fitted to.
     y : array-like of shape (n_rows,), or (n_rows, n_outputs) in regression
     metric : str or function, optional
-        A score in `fasttree.metrics`, or its name; by default ``"accuracy"`` or ``"r2"``. Any other
-        ``metric(y, predicted)`` must be higher for better predictions.
+        A score in `fasttree.metrics`, or its name; by default ``"accuracy"``, ``"r2"``, ``"ndcg"``
+        or ``"concordance_index"``. Any other ``metric(y, predicted)`` must be higher for better
+        predictions.
     features : list or dict, optional
         The columns to shuffle; all by default. A dict names groups of columns to shuffle together.
     n_repeats : int, default=5
     sample_weight : array-like of shape (n_rows,), optional
         Weights the metric. Rows of zero weight are not shuffled.
-    task : {"auto", "classification", "regression"}, default="auto"
+    groups : array-like of shape (n_rows,), optional
+        In ranking, the id of each row's query. A function as ``metric`` gets it as a keyword.
+    task : {"auto", "classification", "regression", "ranking", "survival"}, default="auto"
     random_state : int or RandomState, optional
 
     Returns
@@ -139,32 +144,41 @@ def permutation_importance(
     >>> result.to_dict()["unused"]
     0.0
     """
-    adapter, table = ModelAdapter.of(model, task), make_replacer(X)
+    listwise = resolve_listwise_task(model, task, groups)
+    adapter, table = ModelAdapter.of(model, "auto" if listwise else task), make_replacer(X)
     seeds = draw_seeds(random_state, check_integer("n_repeats", n_repeats, 1, _MAX_REPEATS))
-    groups = _read_groups(features, table)
-    check_index_alignment(X, y=y, sample_weight=sample_weight)
-    n_rows, weights = check_rows(y, sample_weight)
+    sets = _read_groups(features, table)
+    check_index_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
+    n_rows, weights = (
+        count_listwise_rows(listwise, y, sample_weight)
+        if listwise
+        else check_rows(y, sample_weight)
+    )
     if table.n_rows != n_rows:
         raise ValueError(f"X has {table.n_rows} rows, but y has {n_rows}")
-    scorer, predictions = make_scorer(adapter, metric, X, y, sample_weight, n_rows)
+    if listwise:
+        rows = X, y, groups, sample_weight
+        scorer, predictions = make_listwise_scorer(listwise, adapter, metric, rows, n_rows)
+    else:
+        scorer, predictions = make_scorer(adapter, metric, X, y, sample_weight, n_rows)
     score = scorer.score(predictions)
     if not np.isfinite(score):
         raise ValueError(f"{scorer.name} is undefined on these rows; choose another metric")
 
     is_used = _find_used_columns(model, table)
-    shuffled = [(i, indices) for i, indices in enumerate(groups.values()) if is_used[indices].any()]
+    shuffled = [(i, indices) for i, indices in enumerate(sets.values()) if is_used[indices].any()]
     orders = _permutations(weights, n_rows, seeds)
     jobs = (
         (i, repeat, group, order) for repeat, order in enumerate(orders) for i, group in shuffled
     )
     batch_size = copies_per_batch(n_rows, max(table.n_columns, predictions[0:1].size))
-    importances = np.zeros((len(groups), len(seeds)))
+    importances = np.zeros((len(sets), len(seeds)))
     while batch := list(islice(jobs, batch_size)):
         copies = _permuted_copies(table, [(indices, order) for _, _, indices, order in batch])
         parts = np.split(call_model(scorer.predict, copies, len(batch) * n_rows), len(batch))
         for (i, repeat, _, _), part in zip(batch, parts, strict=True):
             importances[i, repeat] = scorer.degradation(score, scorer.score(part))
-    return PermutationImportance(tuple(groups), importances, scorer.name, score)
+    return PermutationImportance(tuple(sets), importances, scorer.name, score)
 
 
 def _read_groups(features: Any, table: ColumnReplacer) -> dict[Hashable, list[int]]:

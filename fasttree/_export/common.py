@@ -1,7 +1,8 @@
 """What the SQL and ONNX exports share: the inputs that a model needs, and its exact arithmetic."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +24,7 @@ MEDIAN_FRACTION = 0.5 * (1 - 1e-12)
 NEAR_TIE = 1 - 2e-12
 
 NEXT_DOUBLE = 2.0**-53 + 2.0**-105  # x + x * NEXT_DOUBLE is the double after a positive x
+_LINK_ROUNDING = 1e-14
 
 
 class EncodingTable(NamedTuple):
@@ -50,8 +52,7 @@ class ExportModel(TreeModel):
             )
         schema, trees = without_unused_generated(model.schema, TreeArrays.of(model.trees))
         schema, trees = without_unused_categories(schema, trees), _for_doubles(schema, trees)
-        others = model.classes, model.aggregation, model.tree_weights, model.link, model.multilabel
-        return cls(schema, trees, *others, model.quantiles, model.link_scale)
+        return cls(schema, trees, *(getattr(model, each.name) for each in fields(model)[2:]))
 
     @cached_property
     def weights(self) -> NDArray[np.float64]:
@@ -69,6 +70,15 @@ class ExportModel(TreeModel):
     def is_voting(self) -> bool:
         """Whether each tree gives its weight to its most probable class."""
         return self.aggregation in ("vote", "vote_sum")
+
+    @property
+    def outlier_score(self) -> float:
+        """The raw score below which a row is an outlier, since engines round the link differently.
+
+        A row whose prediction is the threshold itself is no outlier.
+        """
+        assert self.outlier_threshold is not None
+        return -math.log2(max(-self.outlier_threshold, 1e-300)) - _LINK_ROUNDING
 
     def input_name(self, column: int) -> str:
         """The name of an input column in the exported model."""

@@ -62,6 +62,8 @@ def _name_encodings(schema: Schema, names: list[str], classes: NDArray[Any] | No
     if schema.derived is None:
         return []
     n_means = schema.derived.values.shape[1] - 1
+    if not n_means:
+        return [f"rarity of {names[column]}" for column in schema.derived.sources[:, 0]]
     mean = "scaled mean" if n_means == 1 else "scaled mean of output {}"
     statistics = ["count"] + [
         mean.format(i) if classes is None else f"frequency of {printable(label_at(classes, i))}"

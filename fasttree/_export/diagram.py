@@ -211,7 +211,7 @@ def build_diagram(
     """The diagram of one of a model's trees. A tree of a sum shows raw scores, not classes."""
     tree, schema, classes = model.trees[index], model.schema, model.classes
     if model.aggregation != "sum":
-        formatter = ConditionFormatter(schema, seen.integer_columns)
+        formatter = ConditionFormatter(with_derived_names(schema, classes), seen.integer_columns)
         return Diagram(
             tree,
             formatter,

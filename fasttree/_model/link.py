@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._threads import count_threads
 
 Link: TypeAlias = Literal[
-    "identity", "exp", "softmax", "logistic", "sort", "softplus", "signed_square"
+    "identity", "exp", "softmax", "logistic", "sort", "softplus", "signed_square", "isolation"
 ]
 
 _SCORES_PER_THREAD = 1 << 15
@@ -22,12 +22,15 @@ def apply_link(
     """For scores by row. The softmax takes a single score as the log-odds of two classes.
 
     "sort" puts each row's scores in the order of the ``quantiles``, so that they do not cross.
+    "isolation" turns a relative path length into an isolation forest's score.
     """
     if link == "softmax":
         n_tasks = scores.size // _SCORES_PER_THREAD
         return _load_softmax()(scores, count_threads(n_jobs, n_tasks) if n_tasks else 1)
     if link == "sort":
         return np.sort(scores, axis=1).take(rank_quantiles(quantiles), axis=1)
+    if link == "isolation":
+        return -np.exp2(-scores)
     if link == "logistic":  # each score is the log-odds of a label
         pairs = apply_link("softmax", np.ascontiguousarray(scores).reshape(-1, 1), n_jobs)
         return pairs[:, 1].reshape(scores.shape)

@@ -54,7 +54,7 @@ class TreeModel:
         class's fraction of all the weight; "vote_sum" does not divide. "median" is weighted too.
     tree_weights : ndarray of shape (n_trees,) or None
         For those last three. See `are_valid_tree_weights`.
-    link : {"identity", "exp", "softmax", "logistic", "sort", "softplus", "signed_square"}
+    link : Link
         With "logistic", each score is the log-odds of one label, or of one class against the rest.
     multilabel : MultiLabel or None
         With several labels, their classes. The model then predicts their indicators.
@@ -62,6 +62,8 @@ class TreeModel:
         With the link "sort", the distinct quantile that each score estimates. Otherwise empty.
     link_scale : float
         A positive factor on the raw scores before the link "softmax" or "logistic".
+    outlier_threshold : float or None
+        With the link "isolation", the prediction below which a row is an outlier.
     """
 
     schema: Schema
@@ -73,6 +75,7 @@ class TreeModel:
     multilabel: MultiLabel | None = None
     quantiles: tuple[float, ...] = ()
     link_scale: float = 1.0
+    outlier_threshold: float | None = None
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         """Leave out the compiled engines."""
@@ -108,8 +111,12 @@ class TreeModel:
 
     @cached_property
     def binned(self) -> "BinnedForest | None":
-        """The faster engine for a sum of small trees; None if the trees are not such."""
-        if self.aggregation != "sum":
+        """The faster engine for the sum of small trees; None if the trees are not such.
+
+        A mean has it only if its trees are stacked already, which a forest's large trees are not.
+        """
+        is_stacked_mean = self.aggregation == "mean" and isinstance(self.trees, TreeArrays)
+        if not (self.aggregation == "sum" or is_stacked_mean):
             return None
         from .binned_engine import compile_binned
 
@@ -202,7 +209,8 @@ class TreeModel:
         """Aggregate the trees' values, by row and score."""
         n_rows = matrix.n_rows
         if n_rows < _MIN_BINNED_ROWS and (bitvectors := self.bitvectors) and not matrix.sparse:
-            return bitvectors.predict_values(matrix)
+            sums = bitvectors.predict_values(matrix)
+            return sums if self.aggregation == "sum" else sums / len(self.trees)
         if self.aggregation == "median":
             return self.predict_quantiles(matrix, self._weighted_leaves, _MEDIAN, n_jobs)
         if n_rows >= _MIN_BINNED_ROWS and (binned := self.binned):
@@ -210,7 +218,8 @@ class TreeModel:
 
             n_tasks = n_rows * len(self.trees) // BINNED_TRAVERSALS_PER_THREAD
             n_tasks = min(n_tasks, n_rows // _BINNED_ROWS_PER_THREAD)
-            return predict_in_blocks(binned, matrix, count_threads(n_jobs, n_tasks))
+            sums = predict_in_blocks(binned, matrix, count_threads(n_jobs, n_tasks))
+            return sums if self.aggregation == "sum" else sums / len(self.trees)
         n_threads = 1 if n_rows == 1 else self.count_threads(n_rows, n_jobs)
         return predict_values(self.compiled, matrix, n_threads)
 

@@ -77,7 +77,8 @@ class Predictor(Columns):
         model : estimator
             The results are ``predict_proba`` or ``predict`` for trees, forests and bagging, each
             class's fraction of the votes for AdaBoost, and raw scores for gradient boosting.
-            Those of several quantiles are sorted, as in ``predict``.
+            Those of several quantiles are sorted, as in ``predict``. An isolation forest's are
+            relative path lengths.
 
         Returns
         -------
@@ -176,9 +177,9 @@ class Predictor(Columns):
 
         if "_c_api" not in vars(self):
             # Of two threads that race here, both must get the owner that is kept alive.
-            model = self._model
-            ranks = rank_quantiles(model.quantiles)
-            made = CApiOwner(model.compiled, model.binned, model.bitvectors, ranks)
+            model, is_sum = self._model, self._model.aggregation == "sum"
+            engines = (model.binned, model.bitvectors) if is_sum else (None, None)
+            made = CApiOwner(model.compiled, *engines, rank_quantiles(model.quantiles))
             vars(self).setdefault("_c_api", made)
         owner: CApiOwner = vars(self)["_c_api"]
         return owner.capsule()

@@ -14,6 +14,7 @@ from .._estimators.boosting.estimators import GradientBoostingRegressor
 from .._estimators.boosting.objectives import can_distribute
 from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from .._evaluation.model_adapter import find_listwise_task
 from .._threads import count_threads
 from ._boosting import fit_boosting
 from ._cart import fit_forest, fit_tree
@@ -182,6 +183,8 @@ def _check_offset(model: object, offset: Any, features: list[Hashable]) -> tuple
 
 
 def _check_supported(model: object) -> None:
+    if task := find_listwise_task(model):
+        raise TypeError(f"a distributed fit cannot do {task}; fit the model on one machine")
     if not isinstance(model, _TREES | _FORESTS | BaseGradientBoosting):
         raise TypeError(
             "model must be a fasttree decision tree (CART), random forest or gradient boosting; "

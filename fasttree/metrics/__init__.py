@@ -15,6 +15,7 @@ from ._classification import (
     recall,
 )
 from ._probabilities import RocCurve, average_precision, brier_score, log_loss, roc_auc, roc_curve
+from ._ranking import mean_average_precision, mean_reciprocal_rank, ndcg
 from ._regression import (
     gamma_deviance,
     mae,
@@ -25,6 +26,7 @@ from ._regression import (
     rmse,
     tweedie_deviance,
 )
+from ._survival import concordance_index
 
 __all__ = [
     "ConfusionMatrix",
@@ -34,12 +36,16 @@ __all__ = [
     "balanced_accuracy",
     "brier_score",
     "cohen_kappa",
+    "concordance_index",
     "confusion_matrix",
     "f1",
     "gamma_deviance",
     "log_loss",
     "mae",
     "mape",
+    "mean_average_precision",
+    "mean_reciprocal_rank",
+    "ndcg",
     "pinball_loss",
     "poisson_deviance",
     "precision",

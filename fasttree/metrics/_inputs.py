@@ -97,6 +97,14 @@ def read_finite(source: Any, name: str, n_rows: int) -> Floats:
     return numbers
 
 
+def read_scores(source: Any, name: str, n_rows: int) -> Floats:
+    """One predicted number for each row."""
+    scores = read_finite(source, name, n_rows)
+    if scores.shape[1] > 1:
+        raise ValueError(f"{name} has {scores.shape[1]} columns, but must have one")
+    return scores[:, 0]
+
+
 def weighted_mean(values: NDArray[Any], weights: Weights) -> Any:
     """The weighted mean over the rows. Weights are scaled first, so that no product overflows."""
     return np.average(values, axis=0, weights=None if weights is None else weights / weights.max())

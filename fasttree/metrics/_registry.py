@@ -2,15 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._classification import LabelMetrics
-from ._inputs import Floats, Weights, mean_of_defined, weighted_mean
+from ._inputs import Codes, Floats, Weights, mean_of_defined, weighted_mean
 from ._probabilities import ProbabilityMetrics
+from ._ranking import RankingMetrics
 from ._regression import RegressionMetrics
+from ._survival import SurvivalMetrics
+
+MetricTask: TypeAlias = Literal["classification", "regression", "ranking", "survival"]
+
+# The tasks in which a prediction means something only beside those of other rows.
+LISTWISE_METRICS: dict[str, Any] = {"ranking": RankingMetrics, "survival": SurvivalMetrics}
+DEFAULT_METRICS = {  # what an estimator's `score` measures
+    "classification": "accuracy",
+    "regression": "r2",
+    "ranking": "ndcg",
+    "survival": "concordance_index",
+}
+_TASKS: dict[str, MetricTask] = {"values": "regression", "scores": "ranking", "risks": "survival"}
 
 
 @dataclass(frozen=True)
@@ -18,23 +32,23 @@ class Metric:
     """A function of `fasttree.metrics`, and the method of that name that computes it."""
 
     name: str
-    takes: Literal["labels", "probabilities", "values"]
+    takes: Literal["labels", "probabilities", "values", "scores", "risks"]
     is_loss: bool = False  # lower is better
-    option: str | None = None  # the keyword that says which quantile or power
+    options: tuple[str, ...] = ()  # the keywords that it takes from a model
 
     @property
-    def task(self) -> Literal["classification", "regression"]:
+    def task(self) -> MetricTask:
         """The kind of model that it scores."""
-        return "regression" if self.takes == "values" else "classification"
+        return _TASKS.get(self.takes, "classification")
 
     def compute(self, read: object, **options: Any) -> float:
         """Score the `LabelMetrics` or the like. Other metrics' options are ignored.
 
         Of several quantiles, any metric but the pinball loss scores the one nearest the median.
         """
-        if isinstance(read, RegressionMetrics) and self.option != "alpha":
+        if isinstance(read, RegressionMetrics) and "alpha" not in self.options:
             read = read.at_central_quantile(options.get("alpha"))
-        own = {name: value for name, value in options.items() if name == self.option}
+        own = {name: value for name, value in options.items() if name in self.options}
         return float(getattr(read, self.name)(**own))
 
     def scorer(
@@ -71,6 +85,13 @@ class Metric:
 
         return score
 
+    def listwise_scorer(
+        self, y_true: Floats, weights: Weights, lists: Codes | None, **options: Any
+    ) -> Callable[[Floats], float]:
+        """As `scorer`, for ranking or survival. Rows are compared only within their list."""
+        read = LISTWISE_METRICS[self.task]
+        return lambda new: self.compute(read(y_true, new.ravel(), lists, weights), **options)
+
     def multilabel_scorer(self, y_true: Floats, weights: Weights) -> Callable[[Floats], float]:
         """As `scorer`, for several binary labels' indicators and probabilities, by row and label.
 
@@ -101,10 +122,14 @@ METRICS = {
         Metric("mae", "values", is_loss=True),
         Metric("r2", "values"),
         Metric("mape", "values", is_loss=True),
-        Metric("pinball_loss", "values", is_loss=True, option="alpha"),
+        Metric("pinball_loss", "values", is_loss=True, options=("alpha",)),
         Metric("poisson_deviance", "values", is_loss=True),
         Metric("gamma_deviance", "values", is_loss=True),
-        Metric("tweedie_deviance", "values", is_loss=True, option="power"),
+        Metric("tweedie_deviance", "values", is_loss=True, options=("power",)),
+        Metric("ndcg", "scores", options=("k", "gain")),
+        Metric("mean_average_precision", "scores"),
+        Metric("mean_reciprocal_rank", "scores"),
+        Metric("concordance_index", "risks"),
     )
 }
 

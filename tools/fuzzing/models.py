@@ -78,6 +78,8 @@ def _models_and_data():
             CODES[:, 1] % 9,
         ),
         (ft.RecallTreeClassifier(**recall), TABLE, CLASSES),
+        (ft.GradientBoostingSurvival(**boosted), TABLE, {"event": VALUES > 1, "time": VALUES**2}),
+        (ft.IsolationForest(**few, max_samples=8, **CATEGORICAL), NUMBERS, None),
     ]
 
 

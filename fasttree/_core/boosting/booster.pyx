@@ -20,7 +20,7 @@ from .leaf_values cimport (
     quantize_weight,
 )
 from .local_grower cimport LocalGrower
-from .losses cimport N_TOTALS, NO_KERNEL, PINBALLS, LossContext
+from .losses cimport LISTWISE, N_TOTALS, NO_KERNEL, PINBALLS, LossContext
 from .quantile_steps cimport LeafSample, draw_leaf_sample, find_quantile_step
 from .row_partition cimport RowRange, Shard, add_to_scores
 from .vector_leaves cimport VectorLeaves
@@ -242,7 +242,9 @@ cdef class Booster:
         self.compute_gradients()
 
     cdef void compute_gradients(self) noexcept nogil:
-        if self.loss.kernel != NO_KERNEL:
+        if self.loss.kernel == LISTWISE:
+            self.gradients.compute_listwise(<LocalGrower>self.thread_growers[0])
+        elif self.loss.kernel != NO_KERNEL:
             self.run_on_blocks(gradients_job)
             self.gradients.sum_blocks()
 
@@ -287,7 +289,8 @@ cdef class Booster:
         )
         grower.grow(
             self.loss.grad_hess + output * self.loss.n_rows, self.gradients.output_sums[output],
-            self.loss.held_out, tree_seed(self.seed, self.round, output),
+            self.loss.held_out, self.gradients.sampling_groups,
+            tree_seed(self.seed, self.round, output),
         )
         if grower.failed:
             self.failed = True

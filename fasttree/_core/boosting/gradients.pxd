@@ -3,7 +3,11 @@
 # - `sum_blocks` follows `compute_blocks` on every block, and `sum_block_predictions` follows
 #   `predict_blocks`. Both add in block order, so the result does not depend on the threads.
 # - With NO_KERNEL none of the four is called.
+# - With LISTWISE, `compute_listwise` takes the place of the first two.
+from libc.stdint cimport int32_t
+
 from ..base.arena cimport Arena
+from .local_grower cimport LocalGrower
 from .losses cimport N_TOTALS, GradientSums, LossContext
 
 
@@ -15,9 +19,12 @@ cdef class Gradients:
     cdef Py_ssize_t n_blocks
     cdef GradientSums* block_sums
     cdef double* block_totals
+    cdef void* listwise[N_TOTALS]  # the `ListwiseLoss` of each total, or NULL
+    cdef const int32_t* sampling_groups  # as in `ListwiseLoss`
     cdef Arena arena
     cdef object owners
 
+    cdef void compute_listwise(self, LocalGrower runner) noexcept nogil
     cdef void compute_blocks(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
     cdef void sum_blocks(self) noexcept nogil
     cdef void predict_blocks(

@@ -7,18 +7,23 @@ import numpy as np
 
 from ..base.arena cimport arena_alloc_or_raise, arena_free
 from .kernels cimport kernels
+from .listwise_loss cimport ListwiseLoss, ListwiseTask, listwise_job
 from .losses cimport LOSS_BLOCK_ROWS, N_TOTALS, GradHess, LossKernel, OutputQuantile
 
 cdef dict LOSS_KERNELS = {
     None: LossKernel.NO_KERNEL, "squared": LossKernel.SQUARED, "pinball": LossKernel.PINBALL,
     "huber": LossKernel.HUBER, "tweedie": LossKernel.TWEEDIE, "logistic": LossKernel.LOGISTIC,
     "softmax": LossKernel.SOFTMAX, "pinballs": LossKernel.PINBALLS,
+    "listwise": LossKernel.LISTWISE,
 }
 
 
 @cython.final
 cdef class Gradients:
-    """It borrows its arrays. `scores` is by output and row, and the weights are about 1."""
+    """It borrows its arrays. `scores` is by output and row, and the weights are about 1.
+
+    For a listwise kernel, `loss["listwise"]` has a `ListwiseLoss` or None for each total.
+    """
 
     def __cinit__(
         self, dict loss, const double[::1] targets, const double[::1] weights,
@@ -29,8 +34,10 @@ cdef class Gradients:
         cdef float[:, :, ::1] values = np.zeros((n_outputs, n_rows, 2), np.float32)
         cdef double[:, ::1] sums = np.empty((n_outputs, 2))
         cdef OutputQuantile* quantiles
+        cdef ListwiseLoss listwise
+        cdef tuple by_total = tuple(loss.get("listwise", ()))[:N_TOTALS]
         self.scores, self.values, self.sums = scores, values.base, sums.base
-        self.owners = targets, weights, held_out, validation_weights
+        self.owners = targets, weights, held_out, validation_weights, by_total
         self.output_sums = <GradientSums*>&sums[0, 0]
         self.loss = LossContext(
             LOSS_KERNELS[loss["kernel"]], loss["parameter"], loss["unit"], loss["origin"],
@@ -43,6 +50,12 @@ cdef class Gradients:
             )
             for output in range(n_outputs):
                 quantiles[output] = loss["quantiles"][output]
+        for total, listwise in enumerate(by_total):
+            if listwise is not None:
+                self.listwise[total], listwise.scores = <void*>listwise, self.loss.scores
+                if total == 0:
+                    listwise.grad_hess = self.loss.grad_hess
+                    self.sampling_groups = listwise.sampling_groups
         if weights is not None:
             self.loss.weights = &weights[0]
         if validation_weights is not None:
@@ -73,8 +86,23 @@ cdef class Gradients:
     def compute(self):
         """Run the kernel on the current scores, on this thread."""
         with nogil:
-            self.compute_blocks(0, self.n_blocks)
-            self.sum_blocks()
+            if self.loss.kernel == LossKernel.LISTWISE:
+                self.compute_listwise(None)
+            else:
+                self.compute_blocks(0, self.n_blocks)
+                self.sum_blocks()
+
+    cdef void compute_listwise(self, LocalGrower runner) noexcept nogil:
+        """On the threads of a grower, or on this one if it is None."""
+        cdef ListwiseTask summed
+        cdef Py_ssize_t total
+        self.output_sums[0] = GradientSums(0, 0)
+        for total in range(N_TOTALS):
+            if self.listwise[total] != NULL:
+                summed = run_passes(<ListwiseLoss>self.listwise[total], runner)
+                self.totals[total] = summed.loss
+                if total == 0:
+                    self.output_sums[0] = summed.sums
 
     cdef void compute_blocks(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t block, start
@@ -117,3 +145,16 @@ cdef class Gradients:
         for block in range(self.n_blocks):
             total += self.block_totals[block]
         return total
+
+
+cdef ListwiseTask run_passes(ListwiseLoss loss, LocalGrower runner) noexcept nogil:
+    cdef Py_ssize_t task
+    cdef int current
+    for current in range(loss.n_passes):
+        loss.current_pass = current
+        if runner is not None:
+            runner.run(listwise_job, <void*>loss, loss.n_tasks, loss.work)
+        else:
+            for task in range(loss.n_tasks):
+                loss.run_task(task)
+    return loss.sum_tasks()

@@ -3,9 +3,11 @@ from libc.stdint cimport int32_t, uint32_t
 
 from ..base.fast_math cimport softmax_rows
 from .binned_data cimport BinnedFeature, FeatureGroup
+from .cox_kernels cimport compute_hazards, weigh_risks
 from .histogram cimport (
     PackedGradHess, add_histogram, build_histogram, finish_histogram, subtract_histogram,
 )
+from .lambda_pairs cimport RankedBlock, add_pair_lambdas
 from .losses cimport GradHess, GradientSums, LossContext, compute_gradients, sum_predictions
 from .row_partition cimport NodeRows, QuantizationScale, Shard, Subsampler, sample_and_quantize
 from .split_gain cimport Regularization, find_best_threshold
@@ -38,6 +40,9 @@ cdef struct BoostingKernels:
         const GradHess*, QuantizationScale, const int32_t*, Py_ssize_t, PackedGradHess*
     ) noexcept nogil
     void (*add_by_slot)(const double*, const int32_t*, Py_ssize_t, double*) noexcept nogil
+    double (*add_pair_lambdas)(RankedBlock*, Py_ssize_t, Py_ssize_t, float) noexcept nogil
+    void (*weigh_risks)(double*, const float*, Py_ssize_t) noexcept nogil
+    void (*compute_hazards)(double*, const float*, double*, Py_ssize_t) noexcept nogil
 
 
 cdef BoostingKernels kernels
@@ -47,5 +52,5 @@ cdef inline void install_kernels(void* table) noexcept:
     (<BoostingKernels*>table)[0] = BoostingKernels(
         compute_gradients, sum_predictions, sample_and_quantize, build_histogram, finish_histogram,
         add_histogram, subtract_histogram, find_best_threshold, softmax_rows, sketch_block,
-        sum_by_slot, add_by_slot,
+        sum_by_slot, add_by_slot, add_pair_lambdas, weigh_risks, compute_hazards,
     )

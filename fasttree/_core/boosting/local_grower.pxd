@@ -3,7 +3,7 @@
 # - An open leaf keeps its histogram while the pool has capacity. Then only its smaller child's is
 #   built, and the larger child's is the difference. Otherwise both are built.
 # - The tree is the same for any number of shards, threads and pooled histograms.
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from ..base.thread_pool cimport Job, ThreadPool
 from .grower cimport GrowingNode, LeafwiseGrower
@@ -41,7 +41,8 @@ cdef class LocalGrower(LeafwiseGrower):
     cdef uint8_t[256] sides  # by bin
 
     cdef void grow(
-        self, GradHess* grad_hess, GradientSums sums, const uint8_t* held_out, uint64_t seed
+        self, GradHess* grad_hess, GradientSums sums, const uint8_t* held_out,
+        const int32_t* sampling_groups, uint64_t seed,
     ) noexcept nogil
     # A parallel for loop, if `work` is worth it. Work is measured in additions to a histogram.
     cdef void run(self, Job job, void* context, Py_ssize_t n_items, double work) noexcept nogil

@@ -93,7 +93,8 @@ cdef class LocalGrower(LeafwiseGrower):
             self.last_stall = started + elapsed
 
     cdef void grow(
-        self, GradHess* grad_hess, GradientSums sums, const uint8_t* held_out, uint64_t seed
+        self, GradHess* grad_hess, GradientSums sums, const uint8_t* held_out,
+        const int32_t* sampling_groups, uint64_t seed,
     ) noexcept nogil:
         cdef PackedGradHess total = 0
         cdef int64_t squared_gradients = 0
@@ -101,7 +102,8 @@ cdef class LocalGrower(LeafwiseGrower):
         self.grad_hess = <PackedGradHess*>grad_hess
         self.scale = choose_scale(sums, self.data.n_train)
         self.sampler = Subsampler(
-            held_out, <uint32_t>splitmix64(~seed), <uint32_t>(self.params.subsample * 4294967295.0)
+            held_out, sampling_groups, <uint32_t>splitmix64(~seed),
+            <uint32_t>(self.params.subsample * 4294967295.0),
         )
         self.run(sample_job, <void*>self, self.n_shards, 2.0 * self.data.n_rows)
         if self.failed:

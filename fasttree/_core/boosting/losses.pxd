@@ -26,6 +26,7 @@ cdef enum LossKernel:
     TWEEDIE  # the parameter is the power, from 1 to 2; scores are logarithms
     LOGISTIC  # with several outputs, each is a binary label
     SOFTMAX
+    LISTWISE  # none of these kernels; see `listwise_loss.pxd`
 
 
 cdef struct GradHess:

@@ -38,6 +38,7 @@ cdef struct QuantizationScale:  # multiplies a float to give its integer
 
 cdef struct Subsampler:  # for one tree
     const uint8_t* held_out
+    const int32_t* groups  # by row: each is sampled whole. Or NULL
     uint32_t seed
     uint32_t max_hash  # a row is sampled if its hash is no higher
 
@@ -64,7 +65,8 @@ cdef inline NodeRows sample_and_quantize(
     cdef int64_t squares = 0
 
     for i in range(n):
-        hashed = (<uint32_t>(first + i) + sampler.seed) * 0x9E3779B1U
+        hashed = <uint32_t>(first + i if sampler.groups == NULL else sampler.groups[first + i])
+        hashed = (hashed + sampler.seed) * 0x9E3779B1U
         hashed = (hashed ^ hashed >> 15) * 0x85EBCA6BU
         hashed = (hashed ^ hashed >> 13) * 0xC2B2AE35U
         is_sampled[i] = (hashed <= sampler.max_hash) & (sampler.held_out[first + i] == 0)

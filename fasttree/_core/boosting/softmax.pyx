@@ -13,6 +13,7 @@ cdef enum:
 
 cdef struct SoftmaxTiles:
     double* values
+    const double* log_odds  # of two classes, or NULL if `values` holds the scores
     Py_ssize_t n_rows, width, tile_rows
 
 
@@ -23,14 +24,12 @@ def probabilities(cnp.ndarray scores not None, int n_threads):
     """
     cdef cnp.npy_intp[2] shape = [scores.shape[0], max(scores.shape[1], 2)]
     cdef cnp.ndarray proba = scores
-    cdef Py_ssize_t row
-    cdef SoftmaxTiles tiles
+    cdef SoftmaxTiles tiles = SoftmaxTiles(NULL, NULL, shape[0], shape[1], 0)
     cdef ThreadPool pool
     if scores.shape[1] == 1:
-        proba = cnp.PyArray_ZEROS(2, shape, cnp.NPY_FLOAT64, False)
-        for row in range(shape[0]):
-            (<double*>proba.data)[2 * row + 1] = (<double*>scores.data)[row]
-    tiles = SoftmaxTiles(<double*>proba.data, shape[0], shape[1], TILE_VALUES // shape[1] + 1)
+        proba = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, False)
+        tiles.log_odds = <double*>scores.data
+    tiles.values, tiles.tile_rows = <double*>proba.data, TILE_VALUES // shape[1] + 1
     if tiles.n_rows <= tiles.tile_rows:
         softmax_job(&tiles, 0, 0)
         return proba
@@ -42,7 +41,9 @@ def probabilities(cnp.ndarray scores not None, int n_threads):
 
 cdef void softmax_job(void* context, Py_ssize_t tile, int _thread_id) noexcept nogil:
     cdef const SoftmaxTiles* tiles = <SoftmaxTiles*>context
-    cdef Py_ssize_t first = tile * tiles.tile_rows
-    kernels.softmax_rows(
-        tiles.values + first * tiles.width, min(tiles.n_rows - first, tiles.tile_rows), tiles.width
-    )
+    cdef Py_ssize_t row, first = tile * tiles.tile_rows
+    cdef Py_ssize_t n = min(tiles.n_rows - first, tiles.tile_rows)
+    if tiles.log_odds != NULL:
+        for row in range(first, first + n):
+            tiles.values[2 * row], tiles.values[2 * row + 1] = 0, tiles.log_odds[row]
+    kernels.softmax_rows(tiles.values + first * tiles.width, n, tiles.width)

@@ -53,7 +53,7 @@ cdef class VectorLeaves:
         for block in range(n_blocks):
             sums.gradients += self.block_sums[block].gradients
             sums.hessians += self.block_sums[block].hessians
-        self.grower.grow(self.sketch, sums, self.loss.held_out, seed)
+        self.grower.grow(self.sketch, sums, self.loss.held_out, NULL, seed)
 
     cdef void take_given_direction(self, Py_ssize_t round_) noexcept nogil:
         cdef Py_ssize_t i = round_ % self.given_directions.shape[0]

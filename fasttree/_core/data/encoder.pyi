@@ -7,5 +7,5 @@ from .matrix import Matrix
 def encode(
     matrix: Matrix,
     pool: ThreadPool,
-    layout: Literal["byte_codes", "presorted", "ranks", "raw"] | None = None,
+    layout: Literal["byte_codes", "presorted", "ranks", "raw", "in_place"] | None = None,
 ) -> EncodedTable: ...

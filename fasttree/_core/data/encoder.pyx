@@ -47,6 +47,8 @@ def encode(Matrix matrix not None, ThreadPool pool not None, layout=None):
     """Encode a matrix. `layout` "ranks" allows RANKS columns, and "raw" allows RAW ones as well.
 
     "byte_codes" and "presorted" force those layouts wherever they can apply.
+    "in_place" is "raw" for trees that see few of the rows: a dense matrix, which must hold only
+    numbers, is not read at all, and integers past 2**53 are rounded.
     """
     cdef TableEncoder encoder = TableEncoder(matrix, pool, layout)
     with nogil:
@@ -66,7 +68,7 @@ cdef class TableEncoder:
     cdef Py_ssize_t tile_columns
     cdef int max_codes  # of a numeric BYTE_CODES column
     cdef int nearly_constant_probes
-    cdef bint uses_ranks
+    cdef bint uses_ranks, is_in_place
 
     def __cinit__(self, Matrix matrix, ThreadPool pool, layout):
         cdef EncodedTable table = EncodedTable.__new__(EncodedTable)
@@ -84,7 +86,8 @@ cdef class TableEncoder:
         self.tile_columns = min(TILE_COLUMNS, ceil_div(n_columns, pool.n_threads))
         self.max_codes = min(MAX_BYTE_CODES, n_rows // MIN_ROWS_PER_BYTE_CODE)
         self.nearly_constant_probes = NEARLY_CONSTANT_PROBES
-        self.uses_ranks, table.is_raw = layout in ("ranks", "raw"), layout == "raw"
+        table.is_raw, self.is_in_place = layout in ("raw", "in_place"), layout == "in_place"
+        self.uses_ranks = table.is_raw or layout == "ranks"
         if self.uses_ranks:
             self.nearly_constant_probes = N_PROBES + 1
         elif layout == "byte_codes":
@@ -95,7 +98,7 @@ cdef class TableEncoder:
         self.scratch = <EncoderScratch*>arena_alloc_or_raise(
             arena, pool.n_threads * sizeof(EncoderScratch)
         )
-        if not matrix.sparse:
+        if not (matrix.sparse or self.is_in_place):
             self.ids = <uint8_t*>arena_alloc(  # with ranks, these become the column-major copies
                 table.arenas if self.uses_ranks else arena, n_rows * n_columns + PADDING_BYTES
             )
@@ -122,7 +125,9 @@ cdef class TableEncoder:
             column.view, column.layout = self.table.matrix.view(i), PRESORTED
             column.missing_code = column.common_code = NO_CODE
             column.common_index, column.indices, column.min_rows_for_copy = -1, NULL, n_rows + 1
-        if not self.table.matrix.sparse:
+            if self.is_in_place and not self.table.matrix.sparse:
+                column.layout, column.length = RAW, n_rows
+        if not (self.table.matrix.sparse or self.is_in_place):
             self.pool.run(hash_job, <void*>self, ceil_div(n_columns, self.tile_columns))
         self.pool.run(presort_job, <void*>self, n_columns)
 

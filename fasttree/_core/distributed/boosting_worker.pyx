@@ -87,7 +87,8 @@ cdef class WorkerShard:
         )
         with nogil:
             self.node(0)[0] = kernels.sample_and_quantize(
-                &self.shard, <GradHess*>self.grad_hess, Subsampler(&left_out[0], 0, UINT32_MAX),
+                &self.shard, <GradHess*>self.grad_hess,
+                Subsampler(&left_out[0], NULL, 0, UINT32_MAX),
                 self.own.scale,
             )
         return ldexp(self.shard.squared_gradients, -2 * self.own.gradient_shift)

@@ -39,14 +39,18 @@ cdef struct CartScratch:  # one thread's
     ColumnSlice* right_slices
 
 
-def grow_cart(Splitter splitter, Targets targets, dict rules, max_leaves, uint64_t seed):
+def grow_cart(
+    Splitter splitter, Targets targets, dict rules, max_leaves, uint64_t seed, sample=None
+):
     """Grow a binary tree, best split first if `max_leaves` is not None.
 
+    A `sample` lists, in ascending order, the only rows to use. The targets must include them all.
     Returns its arrays, and the included rows, leaf by leaf from the left.
     """
     cdef CartGrower grower = CartGrower(splitter, targets, rules)
     cdef Py_ssize_t n_splits
     cdef OpenNode root
+    grower.sample = sample
     if max_leaves is None:
         arrays = grow_depth_first(grower, seed)
     else:

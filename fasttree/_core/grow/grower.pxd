@@ -39,6 +39,7 @@ cdef class Grower:
     cdef Arena arena
     cdef GrowerWorkspace** workspaces
     cdef LinkedNode root
+    cdef object sample  # the rows to include, in ascending order; None leaves that to the targets
     cdef Py_ssize_t n_rows  # included in the fit
     cdef uint32_t[::1] rows  # those first; each node of a binary tree is a range of them
     cdef int32_t* positions
@@ -52,6 +53,7 @@ cdef class Grower:
     ) noexcept nogil
 
     cdef void* allocate(self, size_t size) except NULL
+    cdef int list_rows(self) except -1
     cdef OpenNode make_root(self, uint64_t seed) except *
     cdef void record_node(self, const OpenNode* node, int thread_id) noexcept nogil
     cdef bint is_large(self, const OpenNode* node) noexcept nogil

@@ -63,20 +63,33 @@ cdef class Grower:
             raise MemoryError
         return memory
 
+    cdef int list_rows(self) except -1:
+        """List the included rows. A sample of a table without slices takes no pass over it."""
+        cdef Py_ssize_t i, n_rows, n = self.table.n_rows
+        cdef int32_t* positions = <int32_t*>self.workspaces[0].destinations
+        if self.sample is None:
+            self.rows = np.empty(n + 1, np.uint32)
+            with nogil:
+                n_rows = list_included_rows(self.targets.data, n, &self.rows[0], positions)
+        else:
+            self.rows, n_rows = np.array(self.sample, np.uint32), len(self.sample)
+            if has_presorted_columns(self.table) and not self.splitter.gathers_sparse:
+                memset(positions, -1, n * sizeof(int32_t))
+                for i in range(n_rows):
+                    positions[self.rows[i]] = i
+        self.n_rows, self.positions = n_rows, positions if n_rows < n else NULL
+        return 0
+
     cdef OpenNode make_root(self, uint64_t seed) except *:
-        cdef Py_ssize_t i, n_rows, n_entries = 0, n_slices = self.splitter.n_allowed
+        cdef Py_ssize_t i, n_entries = 0, n_slices = self.splitter.n_allowed
         cdef const int32_t* features = self.splitter.allowed
         cdef const EncodedColumn* column
-        cdef int32_t* positions = <int32_t*>self.workspaces[0].destinations
         cdef SortedEntry* entries
         cdef OpenNode root
         memset(&root, 0, sizeof(OpenNode))
-        self.rows = np.empty(self.table.n_rows + 1, np.uint32)
-        root.rows = &self.rows[0]
-        with nogil:
-            n_rows = list_included_rows(self.targets.data, self.table.n_rows, root.rows, positions)
-        self.n_rows, self.positions = n_rows, positions if n_rows < self.table.n_rows else NULL
-        root.record, root.seed, root.n_rows = &self.root, splitmix64(seed), n_rows
+        self.list_rows()
+        root.rows, root.n_rows = &self.rows[0], self.n_rows
+        root.record, root.seed = &self.root, splitmix64(seed)
         root.lower, root.upper = -INFINITY, INFINITY
         if self.splitter.gathers_sparse:  # `n_slices` is then only a measure of work
             root.n_slices = 1 + self.table.matrix.n_values // self.table.n_rows
@@ -151,6 +164,14 @@ cdef Py_ssize_t list_included_rows(
         rows[n_rows], positions[i] = i, n_rows | (included - 1)
         n_rows += included
     return n_rows
+
+
+cdef bint has_presorted_columns(EncodedTable table) noexcept:
+    cdef Py_ssize_t i
+    for i in range(table.n_columns):
+        if table.columns[i].layout == PRESORTED:
+            return True
+    return False
 
 
 cdef void fill_slices_job(void* grower, Py_ssize_t item, int _thread_id) noexcept nogil:

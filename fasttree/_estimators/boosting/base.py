@@ -1,4 +1,4 @@
-"""The fit and the fitted state that both gradient boosting estimators have."""
+"""The fit and the fitted state that every gradient boosting estimator has."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -29,17 +29,24 @@ from ..._tree.ordinal import with_category_sets
 from ..._tree.tree import Tree
 from ..._tree.tree_arrays import TreeArrays
 from ..._tree.unused_features import without_unused_generated
-from ..base import BaseClassifier
+from ..base import BaseClassifier, BaseRegressor
 from ..base_tree_model import BaseTreeModel
 from ..docstrings import documented
 from .callbacks import Callback, check_callbacks
 from .choose_objective import make_multilabel_objective, make_objective
-from .early_stopping import FitArgs, LossRows, choose_scheme, hold_out, is_splitter
+from .early_stopping import (
+    FitArgs,
+    LossRows,
+    check_whole_queries,
+    choose_scheme,
+    hold_out,
+    is_splitter,
+)
 from .fitted_params import copy_params, record_params
 from .heavy_weights import Floats, WeightScale
 from .initial_model import drop_intercept, fit_initial_model, initial_scores, is_zero
 from .interactions import check_no_new_interaction_cst
-from .intervals import HeldOutRows
+from .intervals import Calibrator, FinishedFit
 from .metric_history import MetricHistory
 from .objectives import Objective, TargetSummary
 from .offsets import add_training_offsets, join_offsets, read_validation_offsets
@@ -103,6 +110,7 @@ class BaseGradientBoosting(BaseTreeModel):
 
     _saved_arrays: tuple[str, ...] = (*_REQUIRED_ARRAYS, *HISTORY_ARRAYS, "_validation")
     _unsaved_attributes = ("init_",)
+    _calibration_arrays: tuple[str, ...] = ()  # those that hold only for all the rounds together
 
     def fit(
         self,
@@ -142,35 +150,43 @@ class BaseGradientBoosting(BaseTreeModel):
         -------
         self
         """
-        read = partial(read_later_rows, self) if adds_rounds(self) else self._read_training_set
+        given = {"sample_weight_val": sample_weight_val, "offset_val": offset_val}
+        sets = split_validation_sets(X_val, y_val, **given)
+        return self._read_and_fit(X, y, sample_weight, groups, offset, sets)
+
+    def _read_and_fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        offset: Any,
+        given: list[dict[str, Any]],
+    ) -> Self:
+        """``given`` holds the arguments of each validation set."""
+        read = self._read_later_set if adds_rounds(self) else self._read_training_set
         data = read(X, y, sample_weight, groups)
         n_classes = 0 if data.classes is None else len(data.classes)
-        if data.rows.multilabel is None:
-            objective = make_objective(self, n_classes, data.rows.n_targets)
-        else:
-            objective = make_multilabel_objective(self, data.rows.multilabel)
+        objective = self._make_objective(data.rows, n_classes)
         objective.check_targets(data.rows.y.ravel(), "y")
         init = self.init_
         if not adds_rounds(self):
             init = fit_initial_model(self.init, X, y, sample_weight, data)
         if init is not None:
-            if offset is not None or offset_val is not None:
+            if offset is not None or any(each["offset_val"] is not None for each in given):
                 raise ValueError(_TWO_OFFSETS)
             offset = initial_scores(init, X, objective.link, data.classes)
         n_scores = max(self._count_scores(n_classes), data.rows.n_targets)
         data = add_training_offsets(data, X, offset, n_scores, adds_rounds(self))
-        given = split_validation_sets(
-            X_val, y_val, sample_weight_val=sample_weight_val, offset_val=offset_val
-        )
         tables, validation_sets = [each.pop("X_val") for each in given], []
         for i, (table, others) in enumerate(zip(tables, given, strict=True)):
             with naming_set(i, len(tables)):
                 check_index_alignment(table, **others)
                 matrix = data.schema.read(table, type(self).__name__)
-                targets, weights, own_offset = others.values()
+                own_offset = others.pop("offset_val")
                 if init is not None:
                     own_offset = initial_scores(init, table, objective.link, data.classes)
-                rows = self._read_validation_set(data, matrix, targets, weights)
+                rows = self._read_validation_set(data, matrix, *others.values())
                 rows.offsets = read_validation_offsets(data, table, matrix, own_offset)
                 objective.check_targets(rows.y.ravel(), "y_val")
                 validation_sets.append(rows)
@@ -271,8 +287,20 @@ class BaseGradientBoosting(BaseTreeModel):
     def _read_training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
         raise NotImplementedError
 
+    def _read_later_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitData:
+        return read_later_rows(self, X, y, sample_weight, groups)
+
     def _read_validation_set(self, data: FitData, matrix: Matrix, y: Any, weight: Any) -> Dataset:
         raise NotImplementedError
+
+    def _make_objective(self, rows: Dataset, n_classes: int) -> Objective:
+        if rows.multilabel is None:
+            return make_objective(self, n_classes, rows.n_targets)
+        return make_multilabel_objective(self, rows.multilabel)
+
+    def _prepare_calibration(self, fit: FinishedFit) -> Calibrator | None:
+        """Keep what is needed of the fit to compute attributes of the finished model."""
+        return None
 
     def _fit(
         self, args: FitArgs, data: FitData, objective: Objective, validation_sets: list[Dataset]
@@ -318,10 +346,12 @@ class BaseGradientBoosting(BaseTreeModel):
         params = held.update_params(params)
         matrices = [features.matrix, *map(features.read_validation_rows, args.X_val)]
         y = rows.squeezed_y.astype(float, copy=False)
-        loss_rows = LossRows(y, weights, held.masks, held.validation_weights).with_validation_sets(
-            [each.squeezed_y for each in validation_sets],
-            [*map(_normalize_weights, validation_sets)],
-        )
+        queries = rows.groups if objective.has_queries else None
+        if queries is not None:
+            check_whole_queries(held, queries, rows.has_weight)
+        loss_rows = LossRows(y, weights, held.masks, held.validation_weights, queries=queries)
+        set_weights = [*map(_normalize_weights, validation_sets)]
+        loss_rows = loss_rows.with_validation_sets(validation_sets, set_weights)
 
         offsets = join_offsets([rows, *validation_sets])
         if is_warm:
@@ -334,13 +364,15 @@ class BaseGradientBoosting(BaseTreeModel):
         boosters = LocalBoosters(table, objective, params, self.n_jobs)
         metric = MetricHistory(scoring, loss_rows, boosters.read_scores) if scoring else None
         result = train(boosters, loss_rows.normalizers(objective), self.verbose, metric, callbacks)
-        unseen = None
-        if classes is None and (args.init is None or args.X_val):  # `init` saw the held-out rows
-            unseen = HeldOutRows.collect(args, features, loss_rows, scheme.groups, boosters, result)
+        calibrate = None
+        if args.init is None or args.X_val:  # `init` saw the held-out rows
+            fit = FinishedFit(args, features, loss_rows, offsets, scheme.groups, boosters, result)
+            calibrate = self._prepare_calibration(fit)
+            del fit
         del boosters, metric  # with the binned table, before the trees are built
         mean_prediction = partial(self._mean_prediction, args.X, rows, weights)
         columns = schema.training_columns
-        self._set_trained(result, schema, columns, classes, mean_prediction, unseen, args.init)
+        self._set_trained(result, schema, columns, classes, mean_prediction, calibrate, args.init)
         return self
 
     def _set_trained(
@@ -350,13 +382,13 @@ class BaseGradientBoosting(BaseTreeModel):
         features: list[int],
         classes: NDArray[Any] | MultiLabel | None,
         mean_prediction: Callable[[TreeModel], float],
-        unseen: HeldOutRows | None = None,
+        calibrate: Calibrator | None = None,
         init: Any = None,
     ) -> None:
         """Become fitted, and then raise any Ctrl-C that ended the training.
 
         ``features`` gives the schema's column for each binned one. ``mean_prediction`` gives a
-        model's weighted mean prediction for the training rows. ``unseen`` calibrates intervals.
+        model's weighted mean prediction for the training rows.
         """
         objective, n_rounds, n_models = result.objective, result.n_rounds, len(result.records)
         if not n_rounds:  # a warm start with nothing to add
@@ -379,7 +411,7 @@ class BaseGradientBoosting(BaseTreeModel):
             attributes["init_"] = init
         if result.params.validation is not None:
             attributes["_validation"] = np.array([_VALIDATIONS.index(result.params.validation)])
-        if classes is None:
+        if isinstance(self, BaseRegressor):
             attributes["_is_logarithmic"] = float(link == "exp")
         if quantiles := objective.quantiles:
             attributes["_quantiles"] = np.array(quantiles)
@@ -417,7 +449,7 @@ class BaseGradientBoosting(BaseTreeModel):
         model = TreeModel(
             schema, trees, classes, "sum", link=link, multilabel=multilabel, quantiles=quantiles
         )
-        attributes |= unseen.calibrate(model) if unseen else {}
+        attributes |= calibrate(model) if calibrate else {}
         schema, trees = without_unused_generated(schema, trees)
         self._set_fitted(replace(model, schema=schema, trees=trees), **attributes)
         if result.interrupt is not None:
@@ -454,7 +486,7 @@ class BaseGradientBoosting(BaseTreeModel):
 
     def _class_and_params(self) -> tuple[str, dict[str, Any]]:
         name, params = super()._class_and_params()
-        params |= {key: "custom" for key in ("loss", "scoring") if callable(params[key])}
+        params |= {key: "custom" for key in ("loss", "scoring") if callable(params.get(key))}
         params["callbacks"] = None
         if is_splitter(params["validation"]):
             params["validation"] = "splitter"
@@ -500,7 +532,7 @@ class BaseGradientBoosting(BaseTreeModel):
     def _load_model(self, contents: "Contents") -> tuple[TreeModel, dict[str, Any]]:
         link: Link = "softmax" if contents.multilabel is None else "logistic"
         if not isinstance(self, BaseClassifier):
-            link = "exp" if contents.scalars["_is_logarithmic"] else "identity"
+            link = "exp" if contents.scalars.get("_is_logarithmic") else "identity"
         if quantiles := tuple(contents.arrays.get("_quantiles", np.empty(0)).tolist()):
             link = "sort"
         trees = TreeArrays.of(contents.trees)

@@ -46,11 +46,15 @@ class LossRows(NamedTuple):
     validation_weights: NDArray[np.float32] | None = None
     # By validation set after the first, and row. Their rows have no weight in `weights`.
     further_weights: Floats | None = None
+    queries: NDArray[np.int32] | None = None  # by row, in ranking. Each set numbers its own
 
-    def with_validation_sets(self, targets: list[Floats], weights: list[Floats]) -> "LossRows":
+    def with_validation_sets(self, sets: list[Dataset], weights: list[Floats]) -> "LossRows":
         """Append the rows of some sets, of which the first is the one to stop on."""
-        if not targets:
+        if not sets:
             return self
+        targets, queries = [each.squeezed_y for each in sets], self.queries
+        if queries is not None:
+            queries = np.concatenate([queries, *(np.asarray(each.groups) for each in sets)])
         ends = np.cumsum([len(self.y), *map(len, targets)])
         further = np.zeros((len(targets) - 1, ends[-1]))
         for i, own in enumerate(further, 1):
@@ -60,6 +64,7 @@ class LossRows(NamedTuple):
             weights=np.concatenate([self.weights, weights[0], np.zeros(ends[-1] - ends[1])]),
             held_out=np.pad(self.held_out, ((0, 0), (0, ends[-1] - ends[0])), constant_values=True),
             further_weights=further if len(further) else None,
+            queries=queries,
         )
 
     def take(self, models: slice, rows: slice | NDArray[np.intp]) -> "LossRows":
@@ -67,10 +72,23 @@ class LossRows(NamedTuple):
         held_out, by_total = self.held_out[models][:, rows], self.validation_weights
         if by_total is not None:
             by_total = np.ascontiguousarray(by_total[models][..., rows])
-        return LossRows(self.y[rows], self.weights[rows], np.ascontiguousarray(held_out), by_total)
+        held_out, queries = np.ascontiguousarray(held_out), self._queries_of(rows)
+        return LossRows(self.y[rows], self.weights[rows], held_out, by_total, None, queries)
+
+    def as_validation_set(self, rows: slice | NDArray[np.intp], weights: Floats) -> "LossRows":
+        """Some rows that one model holds out, with these weights, which are by row of all."""
+        y, queries = self.y[rows], self._queries_of(rows)
+        return LossRows(y, weights[rows], np.ones((1, len(y)), bool), queries=queries)
+
+    def _queries_of(self, rows: slice | NDArray[np.intp]) -> NDArray[np.int32] | None:
+        return None if self.queries is None else self.queries[rows]
 
     def make_gradients(self, kernel_args: dict[str, Any], model: int, scores: Floats) -> Gradients:
         """One model's gradient buffers, which borrow the scores."""
+        if make := kernel_args.get("make_loss"):
+            by_total = self.weights_by_total(model)[:N_CORE_TOTALS]
+            losses = [make(self.y, own, self.queries) if own.any() else None for own in by_total]
+            kernel_args = kernel_args | {"listwise": losses}
         return Gradients(
             kernel_args,
             self.y.ravel(),
@@ -385,6 +403,18 @@ def _choose_folds(
     n_needed = math.ceil(len(chosen) / max(n_folds // 2, 1))  # for each to fit half of the folds
     n_validating = min(max(n_validating, n_needed), len(chosen))
     return np.array([np.isin(folds, chosen[i::n_validating]) for i in range(n_validating)])
+
+
+def check_whole_queries(held: HoldOut, queries: NDArray[np.int32], has_weight: Mask) -> None:
+    """Only a splitter can divide a query among several. A single query has to be divided."""
+    if held.method != "splitter" or not np.ptp(queries[has_weight]):
+        return
+    for mask in held.masks:
+        if np.isin(queries[mask & has_weight], queries[~mask]).any():
+            raise ValueError(
+                "validation divides a query between training and other rows; give a splitter "
+                "that keeps groups whole, such as GroupKFold"
+            )
 
 
 def _read_splits(splitter: Any, args: FitArgs, has_weight: Mask) -> tuple[Mask, Mask]:

@@ -31,14 +31,14 @@ from .base import BaseGradientBoosting
 from .callbacks import Callback
 from .heavy_weights import Floats
 from .interactions import Interactions
-from .intervals import predict_interval
+from .intervals import Calibrator, FinishedFit, HeldOutRows, predict_interval
 from .objectives import LossFunction
 from .scoring import ScoringFunction
 
 if TYPE_CHECKING:
     pass
 
-_PARAMETERS = """n_estimators : int or "auto", default="auto"
+PARAMETERS = """n_estimators : int or "auto", default="auto"
         A number gives one model of that many rounds, and makes each other "auto" a
         customary value. "auto" tunes those with short pilot fits, and stops early: on ``X_val`` if
         it is given, and otherwise on held-out rows.
@@ -121,7 +121,7 @@ _PARAMETERS = """n_estimators : int or "auto", default="auto"
         Seeds the folds, and the samples of rows and columns. None is the same as 0.
     {table_parameters}"""
 
-_ATTRIBUTES = """trees_ : list of Tree
+ATTRIBUTES = """trees_ : list of Tree
         The fitted trees, whose values add up to the scores. After Ctrl-C they are those of the
         rounds that were finished, if any were.
     n_iter_, n_estimators_ : int
@@ -147,7 +147,7 @@ _ATTRIBUTES = """trees_ : list of Tree
     {table_attributes}"""
 
 
-@documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
+@documented(parameters=PARAMETERS, attributes=ATTRIBUTES)
 class GradientBoostingClassifier(BaseGradientBoosting, BaseClassifier):
     """A sum of trees that is fitted to the log-odds of the classes.
 
@@ -337,7 +337,7 @@ def _squeeze_single_output(scores: Floats) -> Floats:
     return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
-@documented(parameters=_PARAMETERS, attributes=_ATTRIBUTES)
+@documented(parameters=PARAMETERS, attributes=ATTRIBUTES)
 class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
     """A sum of trees that is fitted to a target, or to its logarithm.
 
@@ -374,6 +374,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
 
     _saved_scalars = ("_is_logarithmic",)
     _saved_arrays = (*BaseGradientBoosting._saved_arrays, *INTERVAL_ARRAYS, "_quantiles")
+    _calibration_arrays = INTERVAL_ARRAYS
 
     def __init__(
         self,
@@ -429,6 +430,10 @@ class GradientBoostingRegressor(BaseGradientBoosting, BaseRegressor):
     def _read_validation_set(self, data: FitData, matrix: Matrix, y: Any, weight: Any) -> Dataset:
         values = read_regression_target(y, matrix.n_rows, data.rows.width)
         return Dataset(matrix, values, data.rows.width, read_weights(weight, matrix.n_rows))
+
+    def _prepare_calibration(self, fit: FinishedFit) -> Calibrator | None:
+        unseen = HeldOutRows.collect(fit)
+        return None if unseen is None else unseen.calibrate
 
     @documented()
     def predict(self, X: Any, *, offset: Any = None, raw_score: bool = False) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,21 @@ _NOT_CALIBRATED = (
 )
 
 
+Calibrator: TypeAlias = Callable[[TreeModel], dict[str, NDArray[Any]]]  # gives attributes
+
+
+class FinishedFit(NamedTuple):
+    """A fit after its last round, before its trees are built."""
+
+    args: FitArgs
+    features: TrainingFeatures
+    rows: LossRows
+    offsets: Floats | None  # by score and row
+    groups: NDArray[np.int32] | None  # given or inferred
+    boosters: LocalBoosters
+    result: TrainingResult
+
+
 @dataclass(frozen=True)
 class HeldOutRows:
     """A sample of the rows that a fit held out, or of its first validation set."""
@@ -49,16 +64,9 @@ class HeldOutRows:
     n_scale_trees: int  # whose leaves the scale is fitted to
 
     @classmethod
-    def collect(
-        cls,
-        args: FitArgs,
-        features: TrainingFeatures,
-        fitted: LossRows,
-        groups: NDArray[np.int32] | None,
-        boosters: LocalBoosters,
-        result: TrainingResult,
-    ) -> Self | None:
+    def collect(cls, fit: FinishedFit) -> Self | None:
         """None for a fit that has no such rows. A warm start's earlier trees may have seen any."""
+        args, features, fitted, _, groups, boosters, result = fit
         is_warm, n_rounds = result.params.first_round > 0, len(result.validation_loss)
         if result.interrupt or not n_rounds or (is_warm and not args.X_val):
             return None

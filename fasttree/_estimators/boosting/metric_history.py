@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._data.factorize import factorize_pairs
 from .early_stopping import LossRows
 from .heavy_weights import Floats
 from .scoring import Scorer, Scoring
@@ -38,7 +39,10 @@ class MetricHistory:
             scored, weights = map(np.concatenate, zip(*by_model.values(), strict=True))
             # Only the rows of further validation sets have their weights outside `rows.weights`.
             are_users = bool(np.ptp(rows.weights[scored])) or not rows.weights[scored].any()
-            scorer = scoring.make_scorer(rows.y[scored], weights, are_users)
+            lists = np.repeat(list(by_model), [len(own) for own, _ in by_model.values()])
+            if rows.queries is not None:
+                lists = factorize_pairs(lists, rows.queries[scored])[1]
+            scorer = scoring.make_scorer(rows.y[scored], weights, are_users, lists)
             self._by_total[total] = _ScoredRows({m: r for m, (r, _) in by_model.items()}, scorer)
         self._values: dict[int, list[float]] = {total: [] for total in parts}
 

@@ -13,6 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.boosting.listwise_loss import ListwiseLoss
+from ..._fit_data import Dataset
 from ..._model.link import Link, apply_link
 from ..._parameters import check_choice
 from .heavy_weights import Floats, WeightScale
@@ -91,6 +93,7 @@ class Objective:
     link: Link = "identity"  # from scores to predictions
     quantiles: tuple[float, ...] = ()  # by output, for the link "sort"
     target_dtype: type = float
+    has_queries = False  # whether it compares a row only with those of its own group
     is_distributable = False  # needs a kernel, no quantiles, and only `TargetSummary`'s methods
     is_robust = False  # to outliers, which target encoding must then clip
     # The `tolerance` of `combine_validation_losses`; None if the values of the loss are unknown.
@@ -277,6 +280,31 @@ class Objective:
             self.init_score, self.target_scale = np.log([mean]), mean
         else:
             raise ValueError(f"loss={self.name!r} needs some positive y")
+
+
+class ListwiseObjective(Objective):
+    """A loss in which a row's gradient depends on other rows. Only differences of scores matter."""
+
+    kernel = "listwise"
+
+    def make_loss(
+        self, y: Floats, weights: Floats, queries: NDArray[np.int32] | None
+    ) -> ListwiseLoss:
+        """The core's loss of the rows that have a weight, of which there are some."""
+        raise NotImplementedError
+
+    def stand_in_targets(self, rows: Dataset, weights: Floats) -> Floats:
+        """A number for each row, like a residual, that derived features are fitted to."""
+        raise NotImplementedError
+
+    def initialize(self, targets: TargetSummary) -> None:
+        """The scores start at 0, or have a mean of 0 if there are offsets."""
+        if targets.has_offsets:
+            self.offset_center = targets.average(_all_offsets)
+
+    def kernel_args(self) -> dict[str, Any]:
+        """`LossRows` makes a loss for each of its totals."""
+        return super().kernel_args() | {"make_loss": self.make_loss}
 
 
 def _subtract_offsets(y: Floats, offsets: Floats) -> Floats:

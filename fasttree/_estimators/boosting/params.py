@@ -101,7 +101,8 @@ class UserParams:
     @classmethod
     def from_estimator(cls, model: Any) -> Self:
         """Read an estimator's attributes."""
-        given = cls(**{each.name: getattr(model, each.name) for each in fields(cls)[:-2]})
+        names = [each.name for each in fields(cls)[:-2] if hasattr(model, each.name)]
+        given = cls(**{name: getattr(model, name) for name in names})
         if isinstance(given.validation, Iterator):  # pilot fits read the splits too
             return replace(given, validation=list(islice(given.validation, MAX_SPLITS + 1)))
         if given.validation is None:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from ..._data.multilabel import MultiLabel
 from ..._errors import warn
-from ..._evaluation.model_adapter import metric_options
+from ..._evaluation.model_adapter import find_listwise_task, metric_options
 from ..._model.link import Link, apply_link
-from ...metrics._registry import METRICS, Metric, find_metric
+from ...metrics._registry import DEFAULT_METRICS, LISTWISE_METRICS, METRICS, Metric, find_metric
 from .heavy_weights import Floats
 
 Scorer: TypeAlias = Callable[[Floats], float]  # of raw scores, by row and output
@@ -53,14 +53,21 @@ class Scoring:
             errors = values if self.metric.is_loss else 1 - values
         return np.where(np.isnan(errors), np.inf, errors)
 
-    def make_scorer(self, y: Floats, weights: Floats, are_users_weights: bool) -> Scorer:
-        """For rows with these targets or class indices. Holding out can add weights of its own."""
+    def make_scorer(
+        self, y: Floats, weights: Floats, are_users_weights: bool, lists: NDArray[Any]
+    ) -> Scorer:
+        """For rows with these targets or class indices. Holding out can add weights of its own.
+
+        Rows have the same number in ``lists`` if they have the same model, and any query.
+        """
         unequal = None if weights.min() == weights.max() else weights
         if self.function is not None:
             return self._wrap_function(self.function, y, unequal, are_users_weights)
         assert self.metric is not None
         if isinstance(self.classes, MultiLabel):
             score = self.metric.multilabel_scorer(y, unequal)
+        elif self.metric.task in LISTWISE_METRICS:
+            score = self.metric.listwise_scorer(y, unequal, lists, **self.options)
         elif self.name == "neg_mean_squared_error":  # of several outputs, not the square of `rmse`
             score = METRICS["tweedie_deviance"].scorer(
                 y, unequal, None, **self.options | {"power": 0}
@@ -147,11 +154,17 @@ def resolve_scoring(
     given = model.scoring
     if is_loss(given):
         return None
-    task = "regression" if classes is None else "classification"
+    task = find_listwise_task(model) or ("regression" if classes is None else "classification")
     if given is None:  # as in scikit-learn, what `score` measures
-        given = "pinball_loss" if link == "sort" else "r2" if classes is None else "accuracy"
-    function, metric = None, find_metric(given)
-    if metric is None and callable(given):
+        given = "pinball_loss" if link == "sort" else DEFAULT_METRICS[task]
+    function, metric, options = None, find_metric(given), metric_options(model)
+    if task in LISTWISE_METRICS:  # a function would need to know which rows it may compare
+        if metric is None or metric.task != task:
+            names = ", ".join(repr(name) for name, each in METRICS.items() if each.task == task)
+            raise ValueError(
+                f"scoring must be 'loss', or a metric of {task} ({names}); got {given!r}"
+            )
+    elif metric is None and callable(given):
         inner = given.func if isinstance(given, partial) else given
         function, metric = given, find_metric(inner)
         _check_function(function, inner)
@@ -166,7 +179,7 @@ def resolve_scoring(
             f"scoring must be 'loss', a function, or a metric of {task} ({names}); got {given!r}"
         )
     name = given if isinstance(given, str) else "score" if metric is None else metric.name
-    return Scoring(name, metric, function, link, classes, metric_options(model))
+    return Scoring(name, metric, function, link, classes, options)
 
 
 def _check_function(function: ScoringFunction, inner: object) -> None:

@@ -15,7 +15,7 @@ from ..._data.validation.scheme import ValidationScheme
 from ..._fit_data import Dataset
 from ..._tree.ordinal import with_ranks
 from .heavy_weights import Floats
-from .objectives import Objective, class_probabilities
+from .objectives import ListwiseObjective, Objective, class_probabilities
 
 _MAX_ENCODED_CLASSES = 32
 
@@ -90,6 +90,8 @@ def transform_targets(
 ) -> tuple[Floats, Floats]:
     """What a derived feature is fitted to, by output and row, and the weights for that."""
     y, offsets, counts = rows.squeezed_y, rows.offsets, weights > 0
+    if isinstance(objective, ListwiseObjective):
+        y, offsets = objective.stand_in_targets(rows, weights), None
     sample = y[counts], None if offsets is None else offsets[:, counts]
     transform = TargetTransform(*sample, rows.width * rows.classifies, objective)
     return transform(y, weights, offsets)

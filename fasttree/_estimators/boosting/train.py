@@ -339,7 +339,7 @@ class _SeveralSetsBooster:
         assert data.rows.further_weights is not None
         self._booster, self._kernel_args = booster, objective.kernel_args()
         self._sets = [
-            (rows, LossRows(data.rows.y[rows], weights[rows], data.rows.held_out[:, rows]))
+            (rows, data.rows.as_validation_set(rows, weights))
             for rows, weights in zip(data.row_ranges()[2:], data.rows.further_weights, strict=True)
         ]
         self._drift = np.zeros(len(self._sets))

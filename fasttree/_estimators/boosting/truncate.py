@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from ..._data.schema import Schema
-from ..._model.intervals import INTERVAL_ARRAYS
 from ..._parameters import check_integer
 from ..._tree.tree_arrays import TreeArrays
 from ..._tree.unused_features import without_unused_generated
@@ -32,7 +31,7 @@ def truncate(fitted: Boosting, n_rounds: int) -> Boosting:
     shorter.validation_loss_ = fitted.validation_loss_[:n_rounds].copy()
     shorter._params = fitted._params and fitted._params | {"n_estimators": n_rounds}
     if n_rounds < fitted.n_iter_:
-        for name in INTERVAL_ARRAYS:  # they describe the errors of the whole model
+        for name in fitted._calibration_arrays:
             vars(shorter).pop(name, None)
         sizes = np.diff(ends, prepend=0)
         values_per_node = trees.lengths("value_data") // trees.sizes

@@ -23,7 +23,7 @@ from ..._threads import count_threads
 from ..._tree.tree import Tree
 from ..shrinkage_search import StrengthSearch, iter_folds
 from ..tree.builder import EncodedData, TreeBuilder
-from ..warm_start import check_warm_start, warn_no_new_trees
+from ..warm_start import trees_to_keep, warn_no_new_trees
 from . import oob
 from .base import with_member_class_weight
 from .draws import Draws
@@ -158,15 +158,12 @@ def _trees_to_keep(
     ensemble: Any, X: Any, data: FitData, n_trees: int, params: BaggingParams
 ) -> list[Tree]:
     """Those of an earlier fit, under ``warm_start``."""
-    if not (check_bool("warm_start", ensemble.warm_start) and ensemble._is_fitted):
-        return []
-    model = ensemble._get_unshrunk_model()
-    if n_trees < len(model.trees):
-        raise ValueError(f"n_estimators is {n_trees}, but {len(model.trees)} trees are fitted")
-    check_warm_start(ensemble, data)
-    if params.keep_targets and not _find_leaf_targets(ensemble, X, model, data.rows).is_valid():
-        raise ValueError("keep_targets with warm_start needs the same rows as before")
-    return list(model.trees)
+    trees = trees_to_keep(ensemble, data, n_trees)
+    if trees and params.keep_targets:
+        model = ensemble._get_unshrunk_model()
+        if not _find_leaf_targets(ensemble, X, model, data.rows).is_valid():
+            raise ValueError("keep_targets with warm_start needs the same rows as before")
+    return trees
 
 
 def _plan_row_samples(

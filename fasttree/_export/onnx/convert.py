@@ -35,6 +35,8 @@ def to_onnx(model: TreeModel, integers: Collection[Hashable]) -> onnx.ModelProto
         scores = graph.Add(scores, features.offsets)
     if model.multilabel is not None:
         _add_multilabel_outputs(model, model.multilabel, graph, scores)
+    elif model.link == "isolation":
+        _add_outlier_outputs(model, graph, graph.Reshape(scores, [-1]))
     elif model.classes is None:
         _add_regression_output(model, graph, scores)
     else:
@@ -163,6 +165,12 @@ def _add_regression_output(model: ExportModel, graph: Graph, scores: str) -> Non
         graph.output("prediction", graph.Reshape(predictions, [-1]), DOUBLE)
     else:
         graph.output("prediction", predictions, DOUBLE, [model.n_scores])
+
+
+def _add_outlier_outputs(model: ExportModel, graph: Graph, lengths: str) -> None:
+    is_outlier = graph.Less(lengths, model.outlier_score)
+    graph.output("prediction", graph.Where(is_outlier, -1, 1), INT64)
+    graph.output("score", graph.Neg(graph.Pow(2.0, graph.Neg(lengths))), DOUBLE)
 
 
 def _add_multilabel_outputs(

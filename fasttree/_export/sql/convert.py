@@ -55,6 +55,8 @@ def to_sql(
         scores = [query.let("score", f"{score} + {offset}") for score, offset in pairs]
     if model.multilabel is not None:
         outputs = _multilabel_outputs(model, model.multilabel, scores, query)
+    elif model.link == "isolation":
+        outputs = _outlier_outputs(model, scores[0], query)
     elif model.classes is None:
         outputs = _regression_outputs(model, scores, query)
     else:
@@ -145,6 +147,14 @@ def _regression_outputs(model: ExportModel, scores: list[str], query: Query) -> 
     elif len(scores) == 1:
         return {"prediction": scores[0]}
     return {f"prediction_{i}": score for i, score in enumerate(scores)}
+
+
+def _outlier_outputs(model: ExportModel, length: str, query: Query) -> dict[str, str]:
+    double = query.dialect.double
+    return {
+        "prediction": f"CASE WHEN {length} < {double(model.outlier_score)} THEN -1 ELSE 1 END",
+        "score": f"-power({double(2.0)}, -{length})",
+    }
 
 
 def _class_outputs(

@@ -93,8 +93,11 @@ class Pilot:
             scores[:, scored] /= scales[:, None]
         totals, kernel_args = np.zeros(_N_BATCHES), self.objective.kernel_args()
         lowest = self.objective.min_loss(rows.y)
-        for i, batch in enumerate(np.array_split(scored, _N_BATCHES)[: len(scored)]):
-            part = LossRows(rows.y[batch], weights[batch], np.ones((1, len(batch)), bool))
+        batches = np.array_split(scored, _N_BATCHES)
+        if rows.queries is not None:  # each of which stays whole
+            batches = [scored[rows.queries[scored] % _N_BATCHES == i] for i in range(_N_BATCHES)]
+        for i, batch in enumerate(filter(len, batches)):
+            part = rows.as_validation_set(batch, weights)
             gradients = part.make_gradients(kernel_args, 0, scores.take(batch, axis=1))
             gradients.compute()
             totals[i] = gradients.totals[1]

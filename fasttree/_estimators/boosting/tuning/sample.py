@@ -1,6 +1,7 @@
 """The sample of the training rows that pilot fits run on."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +10,37 @@ from ...._core.data.matrix import Matrix
 from ...._core.data.row_sampling import subsample_counts
 from ...._core.data.row_values import copy_values
 from ...._data.columns import ConvertedColumn
+from ...._data.seeds import make_random_state
 from ...._fit_data import Dataset
 from ..early_stopping import LossRows
 
 _MAX_FITTED_ROWS, _MAX_HELD_OUT_ROWS = 20_000, 10_000
+_MIN_QUERIES = 100
 
 
 def choose_rows(rows: LossRows, seed: int) -> NDArray[np.intp]:
     """Some of the rows that a model fits, and some of those that are only scored; ascending."""
     fitted, scored, _ = rows.weights_by_total(slice(None)) > 0
     parts = (fitted, _MAX_FITTED_ROWS), (scored & ~fitted, _MAX_HELD_OUT_ROWS)
-    return np.sort(np.concatenate([draw_rows(np.flatnonzero(m), n, seed) for m, n in parts]))
+    draw = draw_rows if rows.queries is None else partial(_draw_queries, rows.queries)
+    return np.sort(np.concatenate([draw(np.flatnonzero(m), n, seed) for m, n in parts]))
+
+
+def _draw_queries(
+    queries: NDArray[np.int32], rows: NDArray[np.intp], limit: int, seed: int
+) -> NDArray[np.intp]:
+    if len(rows) <= limit:
+        return rows
+    random, sizes = make_random_state(seed), np.bincount(queries[rows])
+    # Very large queries are thinned, or some model might hold out none of the few that fit.
+    max_size = limit / min(int(np.count_nonzero(sizes)), _MIN_QUERIES)
+    rows = rows[random.random(len(rows)) * sizes[queries[rows]] < max_size]
+    sizes = np.bincount(queries[rows])
+    order = random.permutation(len(sizes))
+    is_drawn = np.zeros(len(sizes), bool)
+    is_drawn[order] = np.cumsum(sizes[order]) - sizes[order] < limit
+    is_drawn[order[sizes[order] > 0][:_MIN_QUERIES]] = True
+    return rows[is_drawn[queries[rows]]]
 
 
 def draw_rows(rows: NDArray[np.intp], limit: int, seed: int) -> NDArray[np.intp]:

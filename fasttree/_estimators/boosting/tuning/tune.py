@@ -83,7 +83,8 @@ class Tuner:
         )
         held = hold_out(given.validation, self.args, self.rows, self.weights, self.scheme, params)
         y = self.rows.squeezed_y.astype(float, copy=False)
-        rows = LossRows(y, self.weights, held.masks, held.validation_weights)
+        queries = self.rows.groups if self.objective.has_queries else None
+        rows = LossRows(y, self.weights, held.masks, held.validation_weights, queries=queries)
         # The last splits of a time series have the most training rows.
         return rows.take(slice(max(held.n_discarded - n_models, 0), held.n_discarded), slice(None))
 
