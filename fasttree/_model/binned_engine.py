@@ -57,9 +57,10 @@ def _compile(trees: TreeArrays) -> BinnedForest | None:
     if trees.n_features * len(values) >= 2**46:
         return None
     keys = (columns * np.int64(len(values)) + ranks << 16) + remainders + 2**15
-    distinct = np.unique(keys)
+    distinct, edge_of_key = np.unique(keys, return_inverse=True)
     columns, ranks = np.divmod(distinct >> 16, max(len(values), 1))
-    places = np.arange(len(columns)) - columns.searchsorted(columns)
+    places = np.arange(len(columns))
+    places -= np.maximum.accumulate(places * (np.diff(columns, prepend=-1) > 0))  # in its column
     opens_feature = (places > 0) & (places % _MAX_BIN_EDGES == 0)
     repeated, edge_features = columns[opens_feature], columns + np.cumsum(opens_feature)
     sets = arrays["feature"][arrays["kind"] == CATEGORY_SET]
@@ -70,7 +71,7 @@ def _compile(trees: TreeArrays) -> BinnedForest | None:
     if len(repeated):
         sources = np.insert(sources, repeated, repeated)
         features = arrays["feature"] + repeated.searchsorted(arrays["feature"]).astype(np.int32)
-        features[splits] = edge_features[distinct.searchsorted(keys[: len(splits)])]
+        features[splits] = edge_features[edge_of_key[: len(splits)]]
         trees = replace(trees, arrays=arrays | {"feature": features}, n_features=len(sources))
     # A sparse table may have millions of columns, so few arrays have an entry for each.
     starts = np.bincount(edge_features + 1, minlength=len(sources) + 1)

@@ -40,6 +40,17 @@ def test_boosting_on_every_kind_of_column(spark):
     assert_agrees(spark, model, table)
 
 
+def test_long_expressions_are_not_compiled_to_java():
+    """Spark would run out of memory on a default booster, which is too slow to test."""
+    table = {"x": Typed("double", np.arange(300.0))}
+    model = memorising(table["x"])
+    with start("spark") as spark:
+        assert_agrees(spark, model, table, tolerance=0)
+        plan = spark.session.sql(f"EXPLAIN CODEGEN {model.to_sql('rows', 'spark')}").first()[0]
+    assert "WholeStageCodegen" in plan
+    assert "250.5D" not in plan
+
+
 def test_a_weighted_median(spark):
     table = {"x": Typed("integer", range(40))}
     model = ft.AdaBoostRegressor(n_estimators=7, random_state=0).fit(table, np.sin(table["x"]))

@@ -4,6 +4,7 @@ A sample is drawn without replacement, is listed in ascending order, and is the 
 platform. Unlike those of `data/row_sampling.pyx`, it does not cost a number for each row.
 """
 
+cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
 
@@ -12,6 +13,8 @@ import numpy as np
 from ..base.platform cimport lowest_bit
 from ..base.random cimport splitmix64, uniform_double, uniform_index
 from ..data.matrix cimport Matrix
+
+cnp.import_array()
 
 
 def draw_uniformly(Py_ssize_t n_rows, Py_ssize_t n_draws, uint64_t seed):
@@ -72,14 +75,16 @@ cdef inline bint set_bit(uint64_t* bits, Py_ssize_t index) noexcept nogil:
 
 
 cdef object list_bits(const uint64_t[::1] bits, Py_ssize_t count):
-    cdef uint32_t[::1] indices = np.empty(count, np.uint32)
+    cdef cnp.npy_intp size = count
+    cdef cnp.ndarray listed = cnp.PyArray_EMPTY(1, &size, cnp.NPY_UINT32, False)
+    cdef uint32_t* indices = <uint32_t*>listed.data
     cdef Py_ssize_t i, n = 0
     cdef uint64_t word
     for i in range(bits.shape[0]):
         word = bits[i]
         while word:
             indices[n], word, n = 64 * i + lowest_bit(word), word & (word - 1), n + 1
-    return indices.base
+    return listed
 
 
 cdef inline Py_ssize_t find_row(const double[::1] cumulative, double point) noexcept nogil:

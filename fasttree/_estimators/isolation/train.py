@@ -101,7 +101,8 @@ class IsolationGrower:
         nodes = trees.arrays
         parent = parents(trees.first_children(), nodes["n_children"])
         depths = node_depths(np.append(np.int32(-1), parent + 1))[1:] - 1  # under one common root
-        values = self._relative(depths + average_path_length(nodes["n_samples"]))
+        rest = average_path_length(np.arange(self._params.n_rows + 1))[nodes["n_samples"]]
+        values = self._relative(depths + rest)
         nodes = nodes | {"value_data": values, "impurity": np.zeros(len(values))}
         checks = draw_checks(
             np.array([each.checked_features for each in grown]),

@@ -29,6 +29,7 @@ class Dialect:
     max_columns: int
     max_nesting = 64  # of CASE expressions
     joins_reorder_rows = True
+    names_each_term = False  # of a long sum
     least, greatest = "least", "greatest"
     find, trim = "strpos", "trim"
     double_type, text_type = "DOUBLE PRECISION", "TEXT"
@@ -128,9 +129,9 @@ class Dialect:
         """The body of a CTE, fenced so that it is not inlined once for each use of a column."""
         return f"(\n{select}\n)"
 
-    def opaque_sum(self, total: str) -> str:
-        """A long sum, hidden from an optimiser that would be slow on it."""
-        return total
+    def column(self, expression: str) -> str:
+        """An expression that a step selects, which may be very long."""
+        return expression
 
     def _checked_time(self, x: str, feature: TimeFeature, name: str, ticks: str) -> str:
         """Reject other time types and non-ISO text, whose cast would depend on the session."""

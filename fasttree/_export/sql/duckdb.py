@@ -10,6 +10,7 @@ from .dialect import NUMBER_PATTERN, TIME_TYPES, Dialect
 class DuckDB(Dialect):
     title = "DuckDB"
     max_columns = 100_000
+    names_each_term = True  # or it hashes every prefix of a sum, to find common subexpressions
     float_types = "'FLOAT', 'DOUBLE'"
     time_types: ClassVar = {
         "datetime": "'DATE', 'TIMESTAMP', 'TIMESTAMP_S', 'TIMESTAMP_MS', 'TIMESTAMP_NS'",
@@ -63,7 +64,3 @@ class DuckDB(Dialect):
 
     def raise_error(self, message: str) -> str:
         return f"error({message})"
-
-    def opaque_sum(self, total: str) -> str:
-        # DuckDB hashes every prefix of a sum to find common subexpressions, but not in a coalesce.
-        return f"coalesce({total}, 0e0)"

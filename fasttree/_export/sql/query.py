@@ -89,7 +89,7 @@ class Query:
                 f"{dialect.max_columns:,}; use fewer features, classes or trees, or to_onnx"
             )
         lines = [", ".join(carried)] if carried else []
-        lines += [f"{expression} AS {name}" for name, expression in new.items()]
+        lines += [f"{dialect.column(expression)} AS {name}" for name, expression in new.items()]
         return "SELECT\n  " + ",\n  ".join(lines) + f"\nFROM {source}"
 
     def _schedule(self, expression: str, earliest: int = 0) -> int:
@@ -153,6 +153,7 @@ class OrderedSums:
         return names
 
     def _name(self, terms: list[str]) -> str:
-        query = self._query
-        total = "\n  + ".join(terms) or query.dialect.double(0.0)
-        return query.let("sum", query.dialect.opaque_sum(total) if len(terms) > 2 else total)
+        query, dialect = self._query, self._query.dialect
+        if dialect.names_each_term and len(terms) > 2:
+            terms = [query.let("term", term) for term in terms]
+        return query.let("sum", "\n  + ".join(terms) or dialect.double(0.0))

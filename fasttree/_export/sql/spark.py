@@ -13,6 +13,7 @@ _FIELDS = "day", "hour", "minute", "second"
 _INTERVAL_TYPES = ", ".join(
     f"'interval {fields}'" for fields in (*_FIELDS, *map(" to ".join, combinations(_FIELDS, 2)))
 )
+_MAX_COMPILED_LENGTH = 2000
 _EPOCH = "TIMESTAMP_NTZ '1970-01-01'"
 
 
@@ -119,3 +120,9 @@ class Spark(Dialect):
 
     def raise_error(self, message: str) -> str:
         return f"int(raise_error({message}))"
+
+    def column(self, expression: str) -> str:
+        # Spark interprets what is in a zip_with. It runs out of memory compiling trees to Java.
+        if len(expression) <= _MAX_COMPILED_LENGTH:
+            return expression
+        return f"zip_with(array(0), array(0), (a, b) -> {expression})[0]"
