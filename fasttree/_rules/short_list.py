@@ -96,7 +96,7 @@ class ShortListSearch:
         first = find_first_rules(self._coverage, self._rules[order])
         if default is None:
             default = int(np.bincount(self._labels, self._weights * (first == len(order))).argmax())
-        is_correct = np.append(self._classes[order], default)[first] == self._labels
+        is_correct = np.append(self._classes[order], np.intp(default))[first] == self._labels
         return _Solution(order, default, first, is_correct, float(self._weights[is_correct].sum()))
 
 

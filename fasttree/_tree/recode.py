@@ -49,7 +49,7 @@ def recode_encodings(derived: DerivedFeatures, earlier_codes: EarlierCodes) -> D
             if column in earlier_codes:  # a key's part is 0 if missing, or else the code plus 1
                 parts = keys >> shift & 0x7FFFFFFF
                 earlier = np.where(earlier_codes[column] < 0, -1, earlier_codes[column] + 1)
-                sources, later = _find_later_codes(parts, np.append(0, earlier))
+                sources, later = _find_later_codes(parts, np.append(np.int64(0), earlier))
                 rows, keys = rows[sources], keys[sources] + (later - parts[sources] << shift)
         all_keys.append(np.append(-1, keys))
         all_values.append(derived.values[np.append(first, rows)])

@@ -176,7 +176,7 @@ def test_parameters_and_columns_can_be_chosen():
         ("fit table.csv -t repaid --folds 61", "60 rows cannot make 61 folds"),
         ("fit table.csv -t repaid --save ./table.csv", "would replace the input"),
         ("fit table.csv -t repaid --save nowhere/m", "folder is missing"),
-        ("fit table.csv", "required: -t/--target"),
+        ("fit table.csv", "pass --target COLUMN"),
         ("fit absent.csv -t repaid", "'absent.csv': No such file"),
         ("predict table.csv m.ftree", "not a model"),
         ("predict m.ftree table.csv -o m.ftree", "would replace the input"),

@@ -67,8 +67,8 @@ def test_the_groups_reach_the_model_and_are_no_feature():
     assert len(succeed("predict", "m.ftree", "new.csv").rows) == len(X) + 1
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_every_model_can_be_given_groups(model):
+@pytest.mark.parametrize("model", [name for name in MODELS if name != "isolation-forest"])
+def test_every_model_that_is_cross_validated_can_be_given_groups(model):
     people(10, 3, jitter=1).to_csv("table.csv", index=False)
     result = succeed(*FIT, "--groups=person", "--folds=2", "--model", model)
     assert "2 folds of 10 groups" in result.out

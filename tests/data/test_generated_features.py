@@ -79,7 +79,8 @@ def test_date_parts_are_those_of_pandas(unit, limit):
     ticks = np.random.default_rng(0).integers(-limit, limit, 5000)
     days = ["2000-02-29", "2000-03-01", "1900-03-01", "2100-03-01", "1970-01-01", "2024-01-01"]
     edges = np.array(days, f"M8[{unit}]")
-    times = np.concatenate([ticks.view(edges.dtype), edges, edges - 1, edges[:1] + 1])
+    tick = np.timedelta64(1, unit)
+    times = np.concatenate([ticks.view(edges.dtype), edges, edges - tick, edges[:1] + tick])
     times[0] = "NaT"
     schema = infer_schema({"t": times})[0]
     schema = replace(schema, generated=GeneratedFeatures.date_parts(schema.features, 0))

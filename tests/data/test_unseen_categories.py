@@ -13,7 +13,7 @@ X = pd.DataFrame(
     {
         "home": ["own", "rent", "free", "rent"] * 15,
         "town": ["north"] * 60,
-        "day": np.datetime64("2024-01-01") + np.arange(60),
+        "day": np.datetime64("2024-01-01") + np.arange(60).astype("m8[D]"),
         "x": np.arange(60.0),
     }
 )

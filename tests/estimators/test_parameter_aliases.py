@@ -49,7 +49,8 @@ def names_in(library):
         {"objective": "reg:pseudohubererror"},
         {"objective": "reg:quantileerror", "quantile_alpha": 0.5},
     ):
-        config = json.loads(module.train(params | {"nthread": 1}, data, 1).save_config())
+        with module.config_context(verbosity=0):  # later versions deprecate "dart"
+            config = json.loads(module.train(params | {"nthread": 1}, data, 1).save_config())
         names |= set(re.findall(r"'(\w+)':", str(config)))
     return names
 

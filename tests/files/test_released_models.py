@@ -148,7 +148,7 @@ def fit_with_generated_features():
 def record_orders(model):
     """The rows come from arithmetic that no library's version can change."""
     i = np.arange(40)
-    days = np.datetime64("1990-01-01") + i * 397
+    days = np.datetime64("1990-01-01") + (i * 397).astype("m8[D]")
     X = {"price": i * 7 % 11 / 4, "area": i % 9 / 3, "age": 18 + i * 3 // 2, "ordered": days}
     X |= {"job": [f"grade {n}" for n in i], "sent": days + np.timedelta64(23_456, "s") * i}
     return model.predict(X).tolist()

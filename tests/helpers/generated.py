@@ -49,7 +49,7 @@ def every_kind(schema, matrix):
 def orders(n_rows, seed=0):
     """A table as lists, with None for a missing value; and random targets, so any split may do."""
     rng = np.random.default_rng(seed)
-    days = np.datetime64("1970-01-01") + rng.integers(-30_000, 50_000, n_rows)
+    days = rng.integers(-30_000, 50_000, n_rows).astype("M8[D]")
     columns = [
         np.full(n_rows, None),
         rng.lognormal(size=n_rows),

@@ -6,7 +6,7 @@ from sklearn import metrics as peer
 
 import fasttree as ft
 from fasttree import metrics
-from fasttree.metrics._registry import METRICS, find_metric
+from fasttree.metrics._registry import LISTWISE_METRICS, METRICS, find_metric
 
 N_ROWS = 200
 
@@ -122,13 +122,13 @@ def test_the_table_has_every_function_that_gives_a_number():
     assert find_metric(peer.log_loss) is find_metric("auc") is find_metric(None) is None
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", [n for n, m in METRICS.items() if m.task not in LISTWISE_METRICS])
 def test_a_scorer_agrees_with_its_function_and_its_direction(name, weights):
     metric, function = METRICS[name], getattr(metrics, name)
     assert find_metric(function) is metric
     if metric.takes == "values":
         (y, predicted), classes, all_options = amounts(), None, {"alpha": 0.2, "power": 1.2}
-        options = {key: all_options[key] for key in all_options.keys() & {metric.option}}
+        options = {key: all_options[key] for key in all_options.keys() & metric.options}
         score, perfect, given = metric.scorer(y, weights, **all_options), y, predicted
     else:
         (y, predicted), classes, options = classification(2), np.arange(2), {}

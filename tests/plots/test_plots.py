@@ -154,7 +154,7 @@ def test_history_shows_the_metric_or_the_loss_of_each_validation_set():
 @pytest.mark.parametrize("name", sorted(set(ft.plots.__all__) - {"member"}))
 def test_the_wrong_thing_is_rejected_before_a_figure_is_made(name, pyplot):  # noqa: F811
     with pytest.raises(TypeError, match="got list"):
-        getattr(ft.plots, name)([0.5])
+        getattr(ft.plots, name)(*[[0.5]] * (2 if name == "survival" else 1))
     assert not pyplot.get_fignums()
 
 

@@ -241,6 +241,6 @@ def calls_core(code, line, method):
     """NumPy releases the GIL too, so look for the line that does the real work."""
     calls = {
         "fit": ("grow_", "self._runners[model].advance(", ".train_epoch("),
-        "predict": ("(self.compiled", "binned.predict_values(", "find_top_k("),
+        "predict": ("(self.compiled", "predict_in_blocks(", "find_top_k("),
     }[method]
     return any(call in linecache.getline(code.co_filename, line) for call in calls)

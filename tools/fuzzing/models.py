@@ -21,7 +21,7 @@ NUMBERS = np.where(
 )
 TABLE = {
     "size": NUMBERS[:, 0],
-    "day": np.datetime64("2024-01-01") + CODES[:, 1],
+    "day": np.datetime64("2024-01-01") + CODES[:, 1].astype("m8[D]"),
     "colour": np.array(["red", "green", "blue", None])[CODES[:, 0]],
     "flag": CODES[:, 2] > 0,
     "serial": 2**60 + CODES[:, 1],
@@ -146,7 +146,8 @@ def exercise(model, X, path):
         assert 0 <= model.apply(X).min() <= model.apply(X).max() <= len(model)
     elif hasattr(model, "apply"):
         assert model.apply(X).min() >= 0
-        assert len(model.feature_importances_) == model.n_features_in_
+        if not isinstance(model, ft.IsolationForest):
+            assert len(model.feature_importances_) == model.n_features_in_
         if not isinstance(model, ft.AdaBoostRegressor):
             assert model.shap_values(X).shape[:2] == (N_ROWS, model.n_features_in_)
     if hasattr(model, "to_text"):
@@ -156,6 +157,8 @@ def exercise(model, X, path):
     if hasattr(model, "truncate"):
         assert model.truncate(1).n_iter_ == 1
         assert isinstance(model.validation_history_, list)
+    if hasattr(model, "event_times_"):
+        assert model.predict_survival(X, [0, 2]).shape == (N_ROWS, 2)
     if hasattr(model, "_interval_knots"):
         assert model.predict_interval(X, 0.5).shape == (N_ROWS, 2)
     model.save(path)

@@ -34,7 +34,7 @@ def test_a_regressor_predicts_as_that_of_scikit_learn(init):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_tiny_steps_leave_the_probabilities_of_init(n_classes):
     labels = np.array(["c", "a", "b"])[Y.argsort().argsort() * n_classes // 300]
-    init = LogisticRegression(C=np.inf, tol=1e-8, max_iter=1000)
+    init = LogisticRegression(tol=1e-8, max_iter=1000)
     model = ft.GradientBoostingClassifier(init=init, n_estimators=1, learning_rate=1e-6)
     model.fit(X, labels)
     assert_allclose(model.predict_proba(X), init.fit(X, labels).predict_proba(X), atol=1e-3)

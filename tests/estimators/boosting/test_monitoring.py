@@ -15,7 +15,7 @@ from sklearn.model_selection import KFold
 
 import fasttree as ft
 from fasttree._estimators.boosting import train
-from fasttree.metrics._registry import METRICS
+from fasttree.metrics._registry import LISTWISE_METRICS, METRICS
 
 Classifier, Regressor = ft.GradientBoostingClassifier, ft.GradientBoostingRegressor
 ALL_ROUNDS = {"n_estimators": 8, "early_stopping": False}
@@ -55,7 +55,7 @@ def assert_same_history(actual, expected):
         assert_array_equal(list(own.values()), list(other.values()))
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", [n for n, m in METRICS.items() if m.task not in LISTWISE_METRICS])
 def test_each_metric_is_that_of_the_staged_predictions_and_its_best_round_is_kept(name):
     metric = METRICS[name]
     for n_classes in (0,) if metric.task == "regression" else (2, 3):

@@ -36,15 +36,15 @@ def ratio():
 def weekday():
     X, noise = table()
     days = np.random.default_rng(1).integers(0, 5000, len(X))
-    X["day"] = np.datetime64("2010-01-04") + days
+    X["day"] = np.datetime64("2010-01-04") + days.astype("m8[D]")
     return X, X["age"] + 2.0 * (days % 7 > 4) + 0.2 * noise, {"weekday(day)"}
 
 
 def delay():
     X, noise = table()
     start, wait = np.random.default_rng(1).integers(0, [[5000], [20]], (2, len(X)))
-    X["ordered"] = np.datetime64("2010-01-04") + start
-    X["sent"] = np.datetime64("2010-01-04") + start + wait
+    X["ordered"] = np.datetime64("2010-01-04") + start.astype("m8[D]")
+    X["sent"] = np.datetime64("2010-01-04") + (start + wait).astype("m8[D]")
     names = {"days(sent) - days(ordered)", "days(ordered) - days(sent)"}
     return X, X["age"] + wait / 5 + 0.2 * noise, names
 
