@@ -143,7 +143,7 @@ def render_appendix(tables):
     setups = {setup: str(i) for i, setup in enumerate(dict.fromkeys(described), 1)}
     parts = [format_table(["Set-up", "Hardware", "Software"], [(i, *s) for s, i in setups.items()])]
     for section, comparisons in SECTIONS.items():
-        anchor = section.lower().replace("'", "").replace(" ", "-")
+        anchor = re.sub("[',]", "", section.lower()).replace(" ", "-")
         parts += f"## {section}", f"See the [method](benchmarks.md#{anchor})."
         for title, table in tables.items():
             if table["comparison"] in comparisons.split():

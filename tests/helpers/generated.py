@@ -57,7 +57,7 @@ def orders(n_rows, seed=0):
         rng.integers(18, 80, n_rows),
         rng.choice(["nurse", *(f"grade {i}" for i in range(40))], n_rows),
         days,
-        days.astype("M8[s]") + rng.integers(0, 10**6, n_rows),
+        days.astype("M8[s]") + rng.integers(0, 10**6, n_rows).astype("m8[s]"),
     ]
     X = {
         name: np.where(rng.random(n_rows) < 0.05, None, column.astype(object)).tolist()

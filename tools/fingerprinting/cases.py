@@ -68,6 +68,19 @@ def portable():
             yield case(family, task, "mixed", outputs=_trees_and_predictions, **params)
     for params in [{"criterion": "entropy"}, {"ccp_alpha": "cv"}]:
         yield case("DecisionTree", 2, "missing", outputs=_trees_and_predictions, **params)
+    for name in "GradientBoostingRanker", "GradientBoostingSurvival", "IsolationForest":
+        yield name, partial(_fit_other_task, name)
+
+
+def _fit_other_task(name):
+    data, model = make_dataset("missing", 1500), getattr(ft, name)(n_estimators=12, random_state=0)
+    y, options = data.target("real"), {}
+    if name.endswith("Ranker"):
+        y, options = y.argsort().argsort() // 400, {"groups": np.arange(1500) % 40}
+    elif name.endswith("Survival"):
+        y = {"time": abs(y), "event": np.arange(1500) % 3 > 0}
+    outputs = _trees_and_predictions(model.fit(data.X, y, **options), data.X)
+    return outputs | {"few": ft.backend.Predictor.of(model).predict(head(data.X, 3))}
 
 
 def _trees_and_predictions(model, X):
