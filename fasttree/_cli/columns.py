@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._data.columns import FactorColumn, is_empty
+from .._data.columns import ColumnError, FactorColumn, is_empty
 from .._data.features.rare_categories import find_rare, pool_rare_categories, seldom_repeats
 from .._data.inputs.series import read_series
 from .._data.parsing import text
@@ -56,6 +56,8 @@ def prepare_column(
         if as_categorical:
             return PreparedColumn(as_declared(as_factor(cells.cast(pa.string()))))
         cells = cells if table.is_typed else mask_words(cells, CSV_MISSING)
+        if is_text(cells) and parser.decimal == "." and not parser.thousands:
+            _check_points_are_decimal(cells)
         cells, text_format = parser.read(cells)
         if is_text(cells):
             prepared = _prepare_text(name, cells)
@@ -190,6 +192,21 @@ def prepare_features(
     if parser.decimal == ".":
         _check_decimal_marks(table, features)
     return features
+
+
+def _check_points_are_decimal(cells: Cells) -> None:
+    """Beside 803 and 994, the point of 3.931 probably marks thousands."""
+    pattern = r"^-?(\d{1,3}|[1-9]\d{0,2}\.\d{3})$"
+    for part in cells[:20], cells:  # the first rows usually decide
+        if not pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py():
+            return
+    with_point = cells.filter(pc.match_substring(cells, "."))
+    hundreds = cells.filter(pc.match_substring_regex(cells, r"^-?[1-9]\d\d$"))
+    if len(with_point) > text.FEW_VALUES and len(hundreds):
+        raise ColumnError(
+            f"holds {quote(with_point[0])} beside {quote(hundreds[0])}. If the point marks "
+            "thousands, pass --decimal , --thousands . and otherwise pass --thousands ,"
+        )
 
 
 def _check_decimal_marks(table: InputTable, features: dict[str, PreparedColumn]) -> None:

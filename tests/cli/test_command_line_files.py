@@ -386,3 +386,12 @@ def test_a_row_of_dashes_is_refused_for_training_though_other_rows_have_dashes()
 def test_a_first_row_of_missing_values_is_not_taken_for_units(row, options):
     result = succeed("fit", with_first_row(row), "--target", "label", "--folds", 0, *options)
     assert "of 41 rows" in result.out
+
+
+def test_points_that_could_all_mark_thousands_need_an_option():
+    days = [803, 994, *range(1250, 9000, 310)]
+    write({"days": [f"{n:,}".replace(",", ".") for n in days], "late": [n > 999 for n in days]})
+    fit = "fit", "table.csv", "-t", "late", "--folds=0"
+    assert "'days' holds '1.250' beside '803'" in refusal(*fit)
+    assert "803 to 8690" in succeed(*fit, "--decimal=,", "--thousands=.").out
+    assert "1.25 to 994" in succeed(*fit, "--thousands=,").out
