@@ -27,7 +27,7 @@ cdef struct BinMasks:  # together, they clear what one bin of one feature rules 
 cdef class BitvectorForest:
     cdef BinnedForest forest
     cdef Arena arena
-    cdef Py_ssize_t n_words
+    cdef Py_ssize_t n_words, n_mask_bytes
     cdef Py_ssize_t* first_bits  # by tree
     cdef BinMasks** by_bin  # by inner feature
 

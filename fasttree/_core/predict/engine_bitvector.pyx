@@ -74,7 +74,7 @@ def compile_bitvectors(BinnedForest forest not None):
             engine, inner, <MaskedSplit*>&storage[starts[inner], 0],
             starts[inner + 1] - starts[inner],
         )
-        if engine.arena.total > <size_t>(ALWAYS_ALLOWED_BYTES + MAX_BYTES_PER_SPLIT * n):
+        if engine.n_mask_bytes > ALWAYS_ALLOWED_BYTES + MAX_BYTES_PER_SPLIT * n:
             return None
     return engine
 
@@ -152,6 +152,7 @@ cdef int compile_feature(
             arena_alloc_or_raise(&engine.arena, masks.n_others * sizeof(WordMask)), right,
             masks.n_others * sizeof(WordMask),
         )
+        engine.n_mask_bytes += masks.n_others * sizeof(WordMask)
         by_bin[own_bin] = masks
     # A bin of numbers sends right all that the bin before it does, and the next few splits.
     masks, i = BinMasks(NULL, right, 0), 0
@@ -183,6 +184,7 @@ cdef BinMasks merge_if_many(BitvectorForest engine, BinMasks masks) except *:
     cdef uint64_t* merged = <uint64_t*>arena_alloc_aligned(&engine.arena, n_bytes)
     if merged == NULL:
         raise MemoryError
+    engine.n_mask_bytes += n_bytes
     if masks.merged == NULL:
         memset(merged, -1, n_bytes)
     else:

@@ -96,8 +96,8 @@ def test_few_rows_get_the_same_bits_without_the_bitvector_engine(without_fast_pa
 
 def test_masks_for_too_many_categories_are_not_kept():
     rng = np.random.default_rng(0)
-    X = rng.integers(200, size=(2000, 30))
-    table = ft.backend.Table(X, categorical_features=list(range(30)))
+    X = rng.integers(200, size=(2000, 60))
+    table = ft.backend.Table(X, categorical_features=list(range(60)))
     estimator = ft.DecisionTreeRegressor(max_depth=2)
     trees = [table.grow(estimator, rng.normal(size=200)[column]) for column in X.T] * 100
     model = TreeModel(table._schema, trees, aggregation="sum")
