@@ -99,7 +99,8 @@ class Tuner:
         vector, per_output = (
             pilot.fit(matrix, self._resolve(each, schema, pilot.rows.weights)) for each in options
         )
-        return options[per_output.loss + _PER_OUTPUT_MARGIN < vector.loss]
+        margin = max(_PER_OUTPUT_MARGIN, 2 * per_output.standard_error(vector))
+        return options[per_output.loss + margin < vector.loss]
 
     def _search(
         self,
