@@ -43,6 +43,7 @@ class GradientBoostingRanker(BaseListwiseBoosting):
 
     Examples
     --------
+    >>> import numpy as np
     >>> import fasttree as ft
     >>> X, queries = {"match": ["title", "body", "none"] * 20}, np.arange(60) // 3
     >>> model = ft.GradientBoostingRanker().fit(X, [2, 1, 0] * 20, groups=queries)
