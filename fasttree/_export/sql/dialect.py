@@ -129,6 +129,10 @@ class Dialect:
         """The body of a CTE, fenced so that it is not inlined once for each use of a column."""
         return f"(\n{select}\n)"
 
+    def add_up(self, terms: list[str]) -> str:
+        """The sum of several doubles, from the first to the last."""
+        return "\n  + ".join(terms)
+
     def column(self, expression: str) -> str:
         """An expression that a step selects, which may be very long."""
         return expression

@@ -154,6 +154,8 @@ class OrderedSums:
 
     def _name(self, terms: list[str]) -> str:
         query, dialect = self._query, self._query.dialect
-        if dialect.names_each_term and len(terms) > 2:
+        if len(terms) <= 2:
+            return query.let("sum", "\n  + ".join(terms) or dialect.double(0.0))
+        if dialect.names_each_term:
             terms = [query.let("term", term) for term in terms]
-        return query.let("sum", "\n  + ".join(terms) or dialect.double(0.0))
+        return query.let("sum", dialect.add_up(terms))

@@ -121,6 +121,11 @@ class Spark(Dialect):
     def raise_error(self, message: str) -> str:
         return f"int(raise_error({message}))"
 
+    def add_up(self, terms: list[str]) -> str:
+        # Spark inlines each step's sum in the next, and a chain of additions overflows its stack.
+        listed = ",\n  ".join(terms)
+        return f"aggregate(array({listed}), 0D, (total, term) -> total + term)"
+
     def column(self, expression: str) -> str:
         # Spark interprets what is in a zip_with. It runs out of memory compiling trees to Java.
         if len(expression) <= _MAX_COMPILED_LENGTH:
