@@ -11,11 +11,10 @@ from results import LossRatio, Report
 import fasttree as ft
 
 from . import listwise_datasets as datasets
+from .boosting import N_ROUNDS, XGBOOST_PARAMS
 from .timing import THREADS, time_interleaved
 
-N_ROUNDS = 100
 MAX_ROWS_FOR_ALL_FOLDS = 20_000
-XGBOOST_EQUAL = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
 STOPPED = {"n_estimators": 2000, "learning_rate": 0.05, "early_stopping_rounds": 50}
 
 
@@ -127,7 +126,7 @@ def compare_ranking_defaults(*_):
 def compare_survival(_, runs):
     fits = (
         functools.partial(fit_survival, n_estimators=N_ROUNDS),
-        functools.partial(fit_xgboost, n_estimators=N_ROUNDS, learning_rate=0.1, **XGBOOST_EQUAL),
+        functools.partial(fit_xgboost, n_estimators=N_ROUNDS, **XGBOOST_PARAMS),
     )
     tables = load_all(datasets.SURVIVAL, datasets.load_survival)
     yield report_equal_settings(

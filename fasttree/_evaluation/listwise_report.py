@@ -36,7 +36,7 @@ class RankingReport(Report):
         title = f"{format_count(self.n_rows, 'row')}, {_count_queries(self.n_queries)}. {_BASELINE}"
         if n_others := self.n_queries - self.n_scored_queries:
             title += f"\nThe scores leave out {_count_queries(n_others)} with no relevant row."
-        return [title, _score_table(self, {"ndcg": f"ndcg (k={self.k})"})]
+        return [title, score_table(self, {"ndcg": f"ndcg (k={self.k})"})]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ class SurvivalReport(Report):
 
     def _sections(self) -> list[Section]:
         counts = f"{format_count(self.n_rows, 'row')}, {format_count(self.n_events, 'event')}"
-        return [f"{counts}. {_BASELINE}", _score_table(self, {})]
+        return [f"{counts}. {_BASELINE}", score_table(self, {})]
 
 
 def listwise_report(
@@ -93,7 +93,8 @@ def _count_queries(number: int) -> str:
     return f"{number:,} {'query' if number == 1 else 'queries'}"
 
 
-def _score_table(report: Report, titles: dict[str, str]) -> TextTable:
+def score_table(report: Report, titles: dict[str, str]) -> TextTable:
+    """Each score beside its baseline, under its name or else its entry in ``titles``."""
     rows = [
         [titles.get(name, name), format_score(score), format_score(report.baseline[name])]
         for name, score in report.scores.items()

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from .. import metrics
 from .._data.targets import read_labels
 from ..metrics._inputs import check_rows, weighted_mean
-from .formatting import Section, TextTable, format_count, format_score
+from .formatting import Section, format_count
+from .listwise_report import score_table
 from .model_adapter import is_fasttree_estimator
 from .report import Report
 
@@ -32,12 +33,8 @@ class OutlierReport(Report):
 
     def _sections(self) -> list[Section]:
         counts = f"{format_count(self.n_rows, 'row')}, {format_count(self.n_outliers, 'outlier')}"
-        rows = [
-            [name, format_score(score), format_score(self.baseline[name])]
-            for name, score in self.scores.items()
-        ]
         title = f"{counts}, {self.n_flagged:,} flagged. The baseline flags rows at random."
-        return [title, TextTable([["", "model", "baseline"], *rows])]
+        return [title, score_table(self, {})]
 
 
 def is_outlier_detector(model: Any) -> bool:

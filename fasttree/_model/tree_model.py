@@ -30,7 +30,7 @@ Aggregation: TypeAlias = Literal["mean", "sum", "vote", "vote_sum", "median"]
 _TRAVERSALS_PER_THREAD = 2048  # rows times trees
 BINNED_TRAVERSALS_PER_THREAD = 1 << 16
 _BINNED_ROWS_PER_THREAD = 256
-_MIN_BINNED_ROWS = 16  # for fewer, binning costs more than it saves
+_MIN_BINNED_ROWS = 16  # the binned engine takes nearly as long for fewer as for a full block
 _MAX_LEAVES_AT_ONCE = 1 << 20  # rows times trees
 _MEDIAN = np.array([0.5])
 
@@ -208,7 +208,7 @@ class TreeModel:
     def tree_scores(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
         """Aggregate the trees' values, by row and score."""
         n_rows = matrix.n_rows
-        if n_rows < _MIN_BINNED_ROWS and (bitvectors := self.bitvectors) and not matrix.sparse:
+        if n_rows < _MIN_BINNED_ROWS and not matrix.sparse and (bitvectors := self.bitvectors):
             sums = bitvectors.predict_values(matrix)
             return sums if self.aggregation == "sum" else sums / len(self.trees)
         if self.aggregation == "median":
