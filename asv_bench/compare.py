@@ -41,7 +41,7 @@ COMPARISONS = {name: module for module, names in MODULES.items() for name in nam
 
 
 def main():
-    names = [*datasets.public_datasets(), *datasets.GENERATED]
+    names = datasets.all_names()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("comparisons", nargs="*", help=f"by default all: {' '.join(COMPARISONS)}")
     parser.add_argument("--datasets", nargs="+", choices=names, default=names, metavar="NAME")

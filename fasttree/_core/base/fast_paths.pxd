@@ -5,7 +5,8 @@
 
 cdef struct FastPaths:
     # Exact split finding and growth
-    bint tiny_node
+    bint packed_sums
+    bint small_subtrees
     bint block_skipping
     bint bounded_scan
     bint exact_histogram

@@ -85,6 +85,7 @@ typedef double ft_simd_double;
 #define ft_maximum(a, b) ft_select((a) > (b), a, b)
 #endif
 #define ft_where_less(a, b, then, otherwise) ft_select((a) < (b), then, otherwise)
+#define ft_where_equal(a, b, then, otherwise) ft_select((a) == (b), then, otherwise)
 #define ft_where_nan(a, then, otherwise) ft_select((a) != (a), then, otherwise)
 static inline ft_simd_double ft_simd_load(const double *p) { ft_simd_double x; memcpy(&x, p, sizeof x); return x; }
 static inline void ft_simd_store(double *p, ft_simd_double x) { memcpy(p, &x, sizeof x); }
@@ -157,6 +158,9 @@ typedef uint64_t ft_bits256 __attribute__((vector_size(32), aligned(8), may_alia
 #define ft_bits256_xor(a, b) ((a) ^ (b))
 #define ft_bits256_left(a, n) ((a) << (n))
 #define ft_bits256_right(a, n) ((a) >> (n))
+#define ft_bits256_subtract(a, b) ((a) - (b))
+typedef int32_t ft_halves256 __attribute__((vector_size(32))); /* SSE2 cannot compare whole words */
+#define ft_bits256_greater(a, b) ((ft_bits256)((ft_halves256)(a) > (ft_halves256)(b)))
 #else
 typedef struct { uint64_t at[4]; } ft_bits256;
 #define FT_EACH(value) { ft_bits256 x; for (int i = 0; i < 4; i++) x.at[i] = (value); return x; }
@@ -166,6 +170,10 @@ static inline ft_bits256 ft_bits256_or(ft_bits256 a, ft_bits256 b) FT_EACH(a.at[
 static inline ft_bits256 ft_bits256_xor(ft_bits256 a, ft_bits256 b) FT_EACH(a.at[i] ^ b.at[i])
 static inline ft_bits256 ft_bits256_left(ft_bits256 a, int n) FT_EACH(a.at[i] << n)
 static inline ft_bits256 ft_bits256_right(ft_bits256 a, int n) FT_EACH(a.at[i] >> n)
+static inline ft_bits256 ft_bits256_subtract(ft_bits256 a, ft_bits256 b) FT_EACH(a.at[i] - b.at[i])
+static inline ft_bits256 ft_bits256_greater(ft_bits256 a, ft_bits256 b) FT_EACH(
+    ((int32_t)a.at[i] > (int32_t)b.at[i] ? 0xFFFFFFFFull : 0)
+    | ((int32_t)(a.at[i] >> 32) > (int32_t)(b.at[i] >> 32) ? ~0xFFFFFFFFull : 0))
 #undef FT_EACH
 #endif
 

@@ -14,6 +14,9 @@ cdef extern from "platform.h" nogil:
     SimdDouble where_less "ft_where_less" (
         SimdDouble a, SimdDouble b, SimdDouble then, SimdDouble otherwise
     )
+    SimdDouble where_equal "ft_where_equal" (
+        SimdDouble a, SimdDouble b, SimdDouble then, SimdDouble otherwise
+    )
     SimdDouble where_nan "ft_where_nan" (SimdDouble a, SimdDouble then, SimdDouble otherwise)
 
 

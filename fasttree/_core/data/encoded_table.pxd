@@ -55,7 +55,7 @@ cdef struct EncodedColumn:
     uint32_t common_code  # NO_CODE if no value is left out
     int32_t common_index  # -1 for the zero of a sparse matrix
     int32_t length  # of `indices`
-    int32_t n_codes  # RANKS
+    int32_t n_codes  # BYTE_CODES or RANKS
     int32_t byte_offset  # BYTE_CODES: within a row of `EncodedTable.codes`
     # BYTE_CODES: one index per code. PRESORTED: every index, doubled, plus 1 where a new value
     # starts. RANKS: the memory of `codes`.

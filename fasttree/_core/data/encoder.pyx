@@ -235,7 +235,7 @@ cdef class TableEncoder:
             else:
                 codes[key_id], column.indices[n_known] = n_known, values.first_rows[key_id]
                 n_known += 1
-        column.layout, column.length = BYTE_CODES, values.count
+        column.layout, column.length, column.n_codes = BYTE_CODES, values.count, values.count
         if self.table.is_raw:
             column.values = <double*>self.allocate(thread_id, column.length * sizeof(double))
             if column.values != NULL:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..base.platform cimport prefetch
 from ..base.random cimport splitmix64
-from ..split.splitter cimport partial_shuffle, undo_shuffle
+from ..split.splitter cimport shuffle_step, undo_shuffle
 
 PENDING_NODE = np.dtype(
     [("seed", "u8"), ("scale", "f8"), ("weight", "f8")]
@@ -109,8 +109,8 @@ cdef class CartHistogramBuilder:
         cdef int32_t* permutation = &self.permutation[0]
         cdef Py_ssize_t i, n = node.n_features, n_features = self.permutation.shape[0]
         if self.shuffle_features:
-            partial_shuffle(permutation, &self.swaps[0], n, n_features, splitmix64(node.seed))
             for i in range(n):
+                shuffle_step(permutation, &self.swaps[0], i, n_features, splitmix64(node.seed))
                 self.drawn[i] = permutation[i]
             undo_shuffle(permutation, &self.swaps[0], n)
         return &self.drawn[0]

@@ -8,7 +8,6 @@ from libc.string cimport memcpy
 
 from ..base.arena cimport Arena, arena_alloc
 from ..base.radix_sort cimport SortedEntry
-from ..base.random cimport splitmix64
 from ..data.encoded_table cimport PRESORTED, EncodedColumn
 from ..split.best_split cimport Split, SplitLimits
 from ..split.categorical cimport (
@@ -18,16 +17,20 @@ from ..split.node_columns cimport ColumnSlice, drop_constant, find_slice
 from ..split.node_stats cimport NodeStats, NodeSummary, node_stats_compute
 from ..split.numeric cimport scan_bins, scan_entries
 from ..split.random_split cimport scan_entries_at_random
+from ..split.small_node cimport MAX_SMALL_FEATURES, SmallTable, small_table_allocate
+from ..split.small_node_kernel cimport SMALL_ROWS
 from ..split.splitter cimport Splitter
 from ..split.targets cimport Targets
 from ..split.workspace cimport BEST_SPLIT, ScanCallbacks
 from .frontier cimport (
-    Frontier, OpenNode, frontier_append, frontier_free, heap_pop, heap_push, open_node_free,
+    Frontier, OpenNode, child_seed, frontier_append, frontier_free, heap_pop, heap_push,
+    open_node_free,
 )
-from .grower cimport Grower, GrowerWorkspace, slice_range
+from .grower cimport Grower, GrowerWorkspace, record_node, slice_range
 from .node_builder cimport children_of
 from .partition cimport BinaryPartition, partition_rows, partition_slice
 from .scheduler cimport grow_depth_first
+from .small_subtree cimport allows_small_subtrees, grow_small_subtree
 from .stopping cimport (
     StoppingRules, impurity_decrease, is_worth_splitting, may_split, record_split, split_limits,
 )
@@ -37,6 +40,7 @@ cdef struct CartScratch:  # one thread's
     CategoryScratch categories
     BinaryPartition partition
     ColumnSlice* right_slices
+    SmallTable* small_table  # NULL if small subtrees are grown node by node
 
 
 def grow_cart(
@@ -82,6 +86,9 @@ cdef class CartGrower(Grower):
                 &scratch.categories, splitter.max_bins, targets.data.width, &self.scratch_arena
             )
             scratch.partition.destinations = self.workspaces[i].destinations
+            scratch.small_table = NULL
+            if allows_small_subtrees(self, &self.rules):
+                scratch.small_table = small_table_allocate(self.table.n_columns, &self.scratch_arena)
             scratch.right_slices = <ColumnSlice*>self.allocate(slices_size)
             splitter.set_callbacks(callbacks, &scratch.categories, i)
             if not self.table.is_raw:
@@ -91,8 +98,14 @@ cdef class CartGrower(Grower):
         self, OpenNode* node, Frontier* children, int thread_id, bint parallel
     ) noexcept nogil:
         cdef OpenNode[2] pair
+        cdef SmallTable* table = self.scratch[thread_id].small_table
         cdef bint larger
-        if self.find_split(node, thread_id, parallel) and (
+        if node.n_rows <= SMALL_ROWS and node.n_slices <= MAX_SMALL_FEATURES and table != NULL and (
+            node.slices != NULL or self.splitter.n_allowed <= MAX_SMALL_FEATURES
+        ):
+            grow_small_subtree(self, &self.rules, node, table, thread_id)
+            open_node_free(node)
+        elif self.find_split(node, thread_id, parallel) and (
             self.apply_split(node, pair, thread_id, parallel)
         ):
             larger = pair[1].n_rows > pair[0].n_rows  # is grown last, which keeps the stack short
@@ -132,7 +145,7 @@ cdef class CartGrower(Grower):
         node_stats_compute(stats, node.rows, NULL, node.n_rows)
         if node.lower > -INFINITY or node.upper < INFINITY:
             clip_value(&stats.summary, stats.targets.labels != NULL, node.lower, node.upper)
-        self.record_node(node, thread_id)
+        record_node(workspace, node.record)
 
         if not (stats.summary.pure or stats.only_summary):
             fraction = max(stats.summary.weight / self.root.weight, 1e-300)
@@ -185,7 +198,7 @@ cdef class CartGrower(Grower):
             child.record = children_of(node.record.split) + side
             child.rows += side * partition.n_rows[0]
             child.n_rows, child.depth = partition.n_rows[side], node.depth + 1
-            child.seed = splitmix64(node.seed - 1 - side)
+            child.seed = child_seed(node.seed, side)
             if node.slices != NULL:
                 child.slices, child.n_slices = NULL, 0
         if constraint:

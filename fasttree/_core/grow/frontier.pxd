@@ -9,6 +9,7 @@ from libc.stdlib cimport free
 
 from ..base.arena cimport reserve
 from ..base.platform cimport atomic_add
+from ..base.random cimport splitmix64
 from ..split.best_split cimport Split
 from ..split.node_columns cimport ColumnSlice
 from .node_builder cimport LinkedNode
@@ -56,6 +57,10 @@ cdef inline void row_buffer_release(SharedRowBuffer* buffer) noexcept nogil:
 cdef inline void open_node_free(const OpenNode* node) noexcept nogil:
     free(node.slices)
     row_buffer_release(node.row_buffer)
+
+
+cdef inline uint64_t child_seed(uint64_t seed, int side) noexcept nogil:
+    return splitmix64(seed - 1 - side)
 
 
 cdef inline Py_ssize_t work_in(const OpenNode* node) noexcept nogil:

@@ -14,7 +14,7 @@ from ..split.node_stats cimport NodeStats
 from ..split.splitter cimport Splitter
 from ..split.targets cimport Targets
 from .frontier cimport Frontier, OpenNode
-from .node_builder cimport LinkedNode, TreeSize
+from .node_builder cimport LinkedNode, TreeSize, fill_record
 
 
 cdef enum:  # work is rows times features
@@ -55,10 +55,19 @@ cdef class Grower:
     cdef void* allocate(self, size_t size) except NULL
     cdef int list_rows(self) except -1
     cdef OpenNode make_root(self, uint64_t seed) except *
-    cdef void record_node(self, const OpenNode* node, int thread_id) noexcept nogil
     cdef bint is_large(self, const OpenNode* node) noexcept nogil
     cdef void run_on_slices(self, Job job, ColumnSlice* slices, Py_ssize_t n) noexcept nogil
     cdef dict to_arrays(self)
+
+
+cdef inline void record_node(GrowerWorkspace* workspace, LinkedNode* record) noexcept nogil:
+    """Fill in a record from the thread's statistics. The caller checks the node arena."""
+    cdef const NodeStats* stats = &workspace.stats
+    fill_record(
+        record, &stats.summary, stats.targets.labels != NULL, stats.n_rows, &workspace.node_arena
+    )
+    workspace.tree_size.n_nodes += 1
+    workspace.tree_size.n_values += stats.summary.n_values
 
 
 cdef inline (Py_ssize_t, Py_ssize_t) slice_range(Grower grower, Py_ssize_t item) noexcept nogil:

@@ -14,7 +14,7 @@ from ..split.node_columns cimport drop_constant, fill_slice
 from ..split.node_stats cimport node_stats_allocate
 from ..split.targets cimport TargetData, is_included
 from .frontier cimport work_in
-from .node_builder cimport fill_record, flatten
+from .node_builder cimport flatten
 
 cdef enum:
     ITEMS_PER_THREAD = 16
@@ -114,18 +114,6 @@ cdef class Grower:
             free(root.slices)
             root.slices = NULL
         return root
-
-    cdef void record_node(self, const OpenNode* node, int thread_id) noexcept nogil:
-        """Fill in the node's record from the thread's statistics."""
-        cdef GrowerWorkspace* workspace = self.workspaces[thread_id]
-        fill_record(
-            node.record, &workspace.stats.summary, self.targets.data.labels != NULL, node.n_rows,
-            &workspace.node_arena,
-        )
-        workspace.tree_size.n_nodes += 1
-        workspace.tree_size.n_values += workspace.stats.summary.n_values
-        if workspace.node_arena.exhausted:
-            self.pool.out_of_memory()
 
     cdef bint is_large(self, const OpenNode* node) noexcept nogil:
         """Whether its features should be divided among the threads."""

@@ -45,10 +45,6 @@ cdef struct TreeSize:  # running totals, which size the arrays
     Py_ssize_t n_nodes, n_values, n_categories
 
 
-# Make the node a leaf with these statistics. The caller checks whether the arena is exhausted.
-cdef void fill_record(
-    LinkedNode* node, const NodeSummary* summary, bint has_classes, Py_ssize_t n_rows, Arena* arena
-) noexcept nogil
 cdef dict flatten(
     const LinkedNode* root, TreeSize size, bint has_classes, EncodedTable table, ThreadPool pool
 )
@@ -75,3 +71,18 @@ cdef inline LinkedNode* children_of(const SplitRecord* split) noexcept nogil:
 
 cdef inline uint32_t* codes_of(const SplitRecord* split) noexcept nogil:
     return <uint32_t*>(children_of(split) + split.n_children)
+
+
+cdef inline void fill_record(
+    LinkedNode* node, const NodeSummary* summary, bint has_classes, Py_ssize_t n_rows, Arena* arena
+) noexcept nogil:
+    """Make the node a leaf. The caller checks whether the arena is exhausted."""
+    cdef Py_ssize_t i, n = summary.n_values
+    cdef double* values = <double*>arena_alloc(arena, n * (8 + 4 * has_classes))
+    node[0] = LinkedNode(summary.weight, summary.impurity, NULL, values, n, n_rows)
+    if values == NULL:
+        return
+    for i in range(n):
+        values[i] = summary.values[i]
+        if has_classes:
+            classes_of(node)[i] = summary.classes[i]

@@ -19,20 +19,6 @@ cdef enum:
     NODES_PER_ITEM = 256
 
 
-cdef void fill_record(
-    LinkedNode* node, const NodeSummary* summary, bint has_classes, Py_ssize_t n_rows, Arena* arena
-) noexcept nogil:
-    cdef Py_ssize_t i, n = summary.n_values
-    cdef double* values = <double*>arena_alloc(arena, n * (8 + 4 * has_classes))
-    node[0] = LinkedNode(summary.weight, summary.impurity, NULL, values, n, n_rows)
-    if values == NULL:
-        return
-    for i in range(n):
-        values[i] = summary.values[i]
-        if has_classes:
-            classes_of(node)[i] = summary.classes[i]
-
-
 cdef struct TreeWriter:
     uint8_t* kind
     int32_t* feature

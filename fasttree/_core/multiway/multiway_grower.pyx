@@ -10,7 +10,7 @@ from ..base.radix_sort cimport SortedEntry, code_of, make_entry, position_of
 from ..base.random cimport splitmix64
 from ..data.encoded_table cimport NO_CODE, EncodedColumn
 from ..grow.frontier cimport MissingRows, frontier_append, open_node_free
-from ..grow.grower cimport GrowerWorkspace, slice_range
+from ..grow.grower cimport GrowerWorkspace, record_node, slice_range
 from ..grow.node_builder cimport (
     CATEGORIES, EQUAL_WIDTHS, MIDPOINTS, LinkedNode, SplitRecord, add_split, children_of, codes_of,
 )
@@ -139,8 +139,10 @@ cdef class MultiwayGrower(Grower):
             self.pool.out_of_memory()
         else:
             node_stats_compute(stats, node.rows, node.weights, node.n_rows)
-            self.record_node(node, thread_id)
-            if node.n_slices and not stats.summary.pure:
+            record_node(self.workspaces[thread_id], node.record)
+            if self.workspaces[thread_id].node_arena.exhausted:
+                self.pool.out_of_memory()
+            elif node.n_slices and not stats.summary.pure:
                 if self.may_split(node.depth, stats.summary.weight):
                     winner = self.choose_split(node, thread_id, parallel)
         if winner >= 0 and not self.pool.is_stopped():

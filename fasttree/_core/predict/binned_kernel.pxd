@@ -6,9 +6,11 @@
 # - Row `bit * SET_BYTES + byte` is that bit of that byte of a set.
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
 
+from ..base.simd_bits cimport Bits256, both, either, one_of, repeated, shift_left, shift_right
 from .binned_trees cimport MAX_LEAVES, BinnedSplit, BinnedTree, BinnedTrees, BinRange
 from .leaf_vectors cimport TREES_PER_SUM, LeafVector, add_leaf_vectors
-from .row_set cimport RowSet, both, either, one_of, repeated, shift_left, shift_right
+
+ctypedef Bits256 RowSet  # one bit for each row of a block
 
 
 cdef enum:

@@ -20,7 +20,7 @@ from .node_stats cimport NodeStats
 
 
 cdef enum:
-    MAX_CHAIN_ROWS = 64  # at least TINY_ROWS, since the tiny-node kernel ignores balance
+    MAX_CHAIN_ROWS = 64  # at least SMALL_ROWS, since the search of a small node ignores balance
 
 
 cdef enum Side:

@@ -28,6 +28,7 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.arena cimport Arena
+from ..base.radix_sort cimport SortedEntry, make_entry
 from ..base.random cimport splitmix64
 from ..base.thread_pool cimport ThreadPool
 from ..data.encoded_table cimport EncodedTable
@@ -71,14 +72,12 @@ cdef class Splitter:
     cdef Split scan_in_parallel(self, Py_ssize_t n_drawn) noexcept nogil
 
 
-cdef inline void partial_shuffle(
-    int32_t* permutation, int32_t* swaps, Py_ssize_t n_draws, Py_ssize_t size, uint64_t seed
+cdef inline void shuffle_step(
+    int32_t* permutation, int32_t* swaps, Py_ssize_t i, Py_ssize_t size, uint64_t seed
 ) noexcept nogil:
-    """The first `n_draws` steps of a Fisher-Yates shuffle of the identity permutation."""
-    cdef Py_ssize_t i, j
-    for i in range(n_draws):
-        j = i + ((splitmix64(seed + 1 + i) >> 32) * (size - i) >> 32)
-        permutation[i], permutation[j], swaps[i] = permutation[j], permutation[i], j
+    """Step `i` of a Fisher-Yates shuffle, which decides `permutation[i]`."""
+    cdef Py_ssize_t j = i + ((splitmix64(seed + 1 + i) >> 32) * (size - i) >> 32)
+    permutation[i], permutation[j], swaps[i] = permutation[j], permutation[i], j
 
 
 cdef inline void undo_shuffle(
@@ -87,3 +86,8 @@ cdef inline void undo_shuffle(
     cdef Py_ssize_t i
     for i in range(n_draws):
         permutation[i], permutation[swaps[i]] = i, swaps[i]
+
+
+cdef inline SortedEntry fallback_rank(uint64_t seed, int32_t feature, uint32_t index) noexcept nogil:
+    """Orders the features, for a node that none of those drawn can split."""
+    return make_entry(splitmix64(~seed + feature) >> 40, index)

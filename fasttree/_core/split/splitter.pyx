@@ -8,18 +8,20 @@ from libc.string cimport memcpy, memmove
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free
 from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport lowest_bit
-from ..base.radix_sort cimport SortedEntry, make_entry, position_of, sort_entries
+from ..base.radix_sort cimport position_of, sort_entries
 from ..base.random cimport uniform_index
 from ..data.encoded_table cimport PRESORTED
 from .best_split cimport SplitSearch, begin_search, is_better
 from .criteria cimport MISCLASSIFICATION
+from .kernels cimport kernels
 from .node_columns cimport find_slice
 from .node_stats cimport MEDIAN, MULTIOUTPUT
+from .packed_scan cimport allocate_packed_scan, scan_packed_features
 from .random_split cimport scan_random_splits
 from .sparse_gather cimport gather_all_slices, gather_slices, gatherer_allocate
 from .strategy cimport allocate_scan_buffers, scan_features
 from .targets cimport Targets
-from .workspace cimport RANDOM_SPLIT
+from .workspace cimport BEST_SPLIT, RANDOM_SPLIT
 
 cnp.import_array()
 
@@ -70,6 +72,7 @@ cdef class Splitter:
             if monotonic_cst is not None:
                 workspace.monotonic_cst = <const int8_t*>monotonic_cst.data
             self.max_bins = allocate_scan_buffers(workspace, table, &targets.data, arena)
+            allocate_packed_scan(workspace, table.n_rows, arena)
             workspace.own_drawn = <ColumnSlice**>arena_alloc(arena, n * sizeof(ColumnSlice*))
             if not self.needs_slices:
                 workspace.temporary_slices = <ColumnSlice*>arena_alloc(
@@ -113,6 +116,7 @@ cdef class Splitter:
         cdef Py_ssize_t i, n_drawn
         cdef Split best
         begin_search(&workspace.search, stats, limits, seed)
+        pack_if_possible(workspace)
         n_drawn = self.draw_features(workspace, slices, n_slices)
         if parallel:
             best = self.scan_in_parallel(n_drawn)
@@ -130,7 +134,7 @@ cdef class Splitter:
             slices = workspace.temporary_slices
             n_slices = list_varying_features(self.table, stats, slices)
         for i in range(n_slices):
-            order[i] = make_entry(splitmix64(~seed + slices[i].feature) >> 40, i)
+            order[i] = fallback_rank(seed, slices[i].feature, i)
         for i in range(n_slices):
             if i == 0:  # the first usually can, and then the rest need no sorting
                 move_minimum_to_front(order, n_slices)
@@ -176,8 +180,8 @@ cdef class Splitter:
                 for i in range(n_slices):
                     drawn[i] = &slices[i]
             return n_slices
-        partial_shuffle(permutation, workspace.swaps, n_draws, self.n_allowed, seed)
         for i in range(n_draws):
+            shuffle_step(permutation, workspace.swaps, i, self.n_allowed, seed)
             if slices == NULL:
                 temporary[i] = ColumnSlice(permutation[i], 1, NULL)
                 drawn[i], n_drawn = &temporary[i], n_draws
@@ -209,7 +213,7 @@ cdef class Splitter:
                 n_chunks += 1
                 self.chunk_starts[n_chunks], cost = i + 1, 0
         for i in range(1, n_threads):
-            self.workspaces[i].drawn = main.drawn
+            self.workspaces[i].drawn, self.workspaces[i].packed = main.drawn, main.packed
             begin_search(&self.workspaces[i].search, search.stats, search.limits, search.seed)
         self.pool.run(scan_job, <void*>self, n_chunks)
         for i in range(1, n_threads):
@@ -260,8 +264,20 @@ cdef inline void scan_range(
 ) noexcept nogil:
     if workspace.mode == RANDOM_SPLIT:
         scan_random_splits(workspace, first, stop)
+    elif workspace.packed != NULL:
+        scan_packed_features(workspace, first, stop)
     else:
         scan_features(workspace, first, stop)
+
+
+cdef inline void pack_if_possible(SplitterWorkspace* workspace) noexcept nogil:
+    cdef const SplitSearch* search = &workspace.search
+    cdef bint is_packed = (
+        workspace.mode == BEST_SPLIT and workspace.monotonic_cst == NULL and fast_paths.packed_sums
+        and search.stats.n_rows > 2
+        and kernels.pack_node(&workspace.own_packed, search.stats, &search.limits)
+    )
+    workspace.packed = &workspace.own_packed if is_packed else NULL
 
 
 cdef inline bint is_slow_to_scan(const NodeStats* stats) noexcept nogil:

@@ -1,6 +1,5 @@
 # Search strategy: gets each drawn feature's rows to the scan callbacks in the cheapest way.
 #
-# - A tiny node is searched many features at a time (tiny_node.pxd).
 # - A PRESORTED column is scanned as it is, unless it has too few entries to win.
 # - A BYTE_CODES column joins a batch of histograms, unless they would be wide and nearly empty.
 # - Any other column is sorted now: only in part where that is enough (bounded_scan.pxd).

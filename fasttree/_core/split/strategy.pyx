@@ -4,22 +4,19 @@ from libc.stdint cimport int32_t, uint32_t
 
 from ..base.arena cimport arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
 from ..base.fast_paths cimport fast_paths
-from ..base.platform cimport lowest_bit
 from ..base.radix_sort cimport SortedEntry, code_of, make_entry, sort_in_range
 from ..data.encoded_table cimport (
-    BYTE_CODES, MAX_BYTE_CODES, NO_CODE, PRESORTED, RANKS, EncodedColumn, codes_for_node,
+    BYTE_CODES, MAX_BYTE_CODES, PRESORTED, RANKS, EncodedColumn, code_at, codes_for_node,
 )
 from .accumulator cimport Bin
-from .best_split cimport (
-    NO_MISSING_SEEN, Split, SplitPoint, SplitSearch, is_better, is_decided, is_unconstrained,
-)
+from .best_split cimport SplitSearch, is_decided
 from .bounded_scan cimport scan_with_bounds
 from .bounded_scan_kernel cimport CoarseHistogram
 from .categorical_penalty cimport (
     MIN_SIGNIFICANT_ROWS, CategorySums, Significance, build_category_histogram,
     compute_significance,
 )
-from .criteria cimport ABSOLUTE_ERROR, GINI, MAX_SCORE, POISSON, SQUARED_ERROR, Sums
+from .criteria cimport ABSOLUTE_ERROR, GINI, MAX_SCORE, POISSON, Sums
 from .gain_buffer cimport GainBuffer
 from .histogram cimport add_to_batch, flush_batch, sums_per_bin
 from .histogram_int cimport COLUMNS_PER_PASS
@@ -28,7 +25,6 @@ from .node_columns cimport ColumnSlice
 from .node_stats cimport MULTICLASS, SCALAR, NodeStats
 from .random_split_kernel cimport BATCH_COLUMNS, RandomSplitBatch
 from .scan_items cimport entries_to_bins
-from .tiny_node cimport TINY_COLUMNS, TINY_ROWS, TinyNode
 from .workspace cimport BEST_SPLIT, RANDOM_SPLIT, HistogramBatch, begin_feature, drawn_column
 
 cdef enum:
@@ -68,7 +64,6 @@ cdef Py_ssize_t allocate_scan_buffers(
     workspace.categories = <CategorySums*>arena_alloc_zeroed(
         arena, n_categories * sizeof(CategorySums)
     )
-    workspace.tiny = <TinyNode*>arena_alloc_aligned(arena, sizeof(TinyNode))
     workspace.search.buffer = <GainBuffer*>arena_alloc_zeroed(arena, sizeof(GainBuffer))
     workspace.bins = <Bin*>arena_alloc(arena, (max_bins + 1) * sizeof(Bin))
     workspace.entries = <SortedEntry*>arena_alloc(arena, n_rows * sizeof(SortedEntry))
@@ -93,9 +88,10 @@ cdef Py_ssize_t allocate_scan_buffers(
 cdef void scan_features(
     SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
-    if is_tiny_node(workspace):
+    if workspace.search.stats.n_rows == 2 and workspace.mode == BEST_SPLIT:
         while first < stop and not is_decided(&workspace.search, first):
-            first = scan_tiny_node(workspace, first, stop)
+            scan_two_rows(workspace, first)
+            first += 1
     else:
         while first < stop and not is_decided(&workspace.search, first):
             scan_feature(workspace, first)
@@ -116,62 +112,19 @@ cdef void scan_feature(SplitterWorkspace* workspace, Py_ssize_t draw_index) noex
         add_to_batch(workspace, draw_index)
 
 
-cdef inline bint is_tiny_node(const SplitterWorkspace* workspace) noexcept nogil:
-    cdef const NodeStats* stats = workspace.search.stats
-    return (
-        stats.n_rows <= TINY_ROWS and workspace.mode == BEST_SPLIT and stats.kind == SCALAR
-        and (stats.criterion == GINI or stats.criterion == SQUARED_ERROR)
-        and is_unconstrained(&workspace.search.limits) and workspace.monotonic_cst == NULL
-        and fast_paths.tiny_node
-    )
-
-
-cdef inline Py_ssize_t scan_tiny_node(
-    SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
-) noexcept nogil:
-    """Scan the next few features, and return the draw index that follows them."""
-    cdef TinyNode* tiny = workspace.tiny
-    cdef const EncodedColumn* column
-    cdef int32_t[TINY_COLUMNS] draw_indices
-    cdef Py_ssize_t i, n = 0
-    cdef uint32_t categorical = 0, missing = 0, undecided
-    stop = min(stop, first + (2 if workspace.search.stats.n_rows == 2 else TINY_COLUMNS))
-    for i in range(first, stop):
-        column = drawn_column(workspace, i)
-        if (column.layout == PRESORTED) | ((column.layout == RANKS) & column.view.categorical):
-            scan_feature(workspace, i)
-            continue
-        tiny.columns[n], draw_indices[n] = column, i
-        categorical |= <uint32_t>column.view.categorical << n
-        missing |= <uint32_t>(column.missing_code != NO_CODE) << n
-        n += 1
-    if n == 0:
-        return stop
-    tiny.n_columns, tiny.categorical, tiny.missing = n, categorical, missing & ~categorical
-    kernels.search_tiny_node(tiny, workspace.search.stats)
-    undecided = tiny.missing | consider_tiny_split(workspace, draw_indices)
-    while undecided:
-        scan_feature(workspace, draw_indices[lowest_bit(undecided)])
-        undecided &= undecided - 1
-    return stop
-
-
-cdef inline uint32_t consider_tiny_split(
-    SplitterWorkspace* workspace, const int32_t* draw_indices
-) noexcept nogil:
-    """Return a mask of the categorical columns that still need the general scan."""
-    cdef const TinyNode* tiny = workspace.tiny
-    cdef Split split
-    if tiny.score < 0:
-        return tiny.categorical
-    if not tiny.categorical >> tiny.best & 1:
-        split.score, split.draw_index, split.balance = tiny.score, draw_indices[tiny.best], 0
-        split.feature = workspace.drawn[split.draw_index].feature
-        split.point, split.categories = SplitPoint(tiny.low, tiny.high, NO_MISSING_SEEN), NULL
-        if is_better(&split, &workspace.search.best):
-            workspace.search.best = split
-    # The kernel never separates categories of equal means, which is a valid split of zero gain.
-    return tiny.categorical & (1U << tiny.best | -<uint32_t>(tiny.score == 0))
+cdef inline void scan_two_rows(SplitterWorkspace* workspace, Py_ssize_t draw_index) noexcept nogil:
+    """A third of the splits of a fully grown tree are of two rows."""
+    cdef const EncodedColumn* column = drawn_column(workspace, draw_index)
+    cdef const uint32_t* rows = workspace.search.stats.rows
+    cdef SortedEntry first, second
+    if workspace.drawn[draw_index].entries != NULL:
+        scan_feature(workspace, draw_index)
+        return
+    first = make_entry(code_at(column.codes, rows[0]), 0)
+    second = make_entry(code_at(column.codes, rows[1]), 1)
+    if code_of(first) != code_of(second):
+        workspace.entries[0], workspace.entries[1] = min(first, second), max(first, second)
+        scan_sorted(workspace, draw_index, workspace.entries, 2)
 
 
 cdef inline double gain_to_match(const SplitSearch* search) noexcept nogil:

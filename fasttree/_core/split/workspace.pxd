@@ -14,9 +14,9 @@ from .best_split cimport SplitSearch
 from .bounded_scan_kernel cimport CoarseHistogram
 from .categorical_penalty cimport CategorySums
 from .node_columns cimport ColumnSlice
+from .packed_sums cimport PackedNode
 from .random_split_kernel cimport RandomSplitBatch
 from .sparse_gather cimport SparseGatherer
-from .tiny_node cimport TinyNode
 
 ctypedef void (*EntryScan)(
     SplitSearch*, const EncodedColumn*, const SortedEntry*, Py_ssize_t
@@ -75,9 +75,11 @@ cdef struct SplitterWorkspace:
     SparseGatherer gatherer
 
     # Scanning them:
+    const PackedNode* packed  # NULL if the node is not; shared like `drawn`
+    PackedNode own_packed
+    void* packed_scan  # private to that module
     HistogramBatch batch
     CoarseHistogram* coarse
-    TinyNode* tiny
     RandomSplitBatch* random
     CategorySums* categories  # by code; zero between calls
     Bin* bins
