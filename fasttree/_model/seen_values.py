@@ -92,12 +92,16 @@ def scan_training_columns(model: TreeModel, rows: Dataset) -> SeenValues:
     return SeenValues.scan(rows.matrix, columns, rows.has_weight, positions)
 
 
-def scan_training_splits(model: TreeModel, rows: Dataset, n_jobs: int | None) -> SeenValues:
-    """The same for a single tree, and which of its splits met missing values."""
+def scan_training_splits(
+    model: TreeModel, rows: Dataset, n_jobs: int | None, known: NDArray[np.bool_] | None = None
+) -> SeenValues:
+    """The same for a single tree, and which of its splits met missing values, unless ``known``."""
     seen, schema, (tree,) = scan_training_columns(model, rows), model.schema, model.trees
     incomplete = set(np.flatnonzero(model.find_used_features()).tolist()) - seen.complete_columns
     if not incomplete or rows.matrix.sparse:  # trees cannot predict from a CSC matrix
         return seen
+    if known is not None:
+        return replace(seen, splits_with_missing=known)
     # Any column can stand in for one that was left out, since no split reads it.
     matrix = rows.matrix.select_columns(matrix_columns(schema).tolist())
     leaves, columns = model.predict_leaves(matrix, n_jobs).ravel(), np.fromiter(incomplete, np.intp)

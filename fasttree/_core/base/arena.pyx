@@ -1,9 +1,9 @@
 """Arena (bump) allocator."""
 
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport free
 from libc.string cimport memset
 
-from .platform cimport prefer_huge_pages
+from .platform cimport HUGE_PAGE, allocate_block
 
 # AddressSanitizer detects an overrun only into poisoned memory. So in such a build each allocation
 # has a block of its own, and headers and padding are poisoned.
@@ -28,9 +28,12 @@ cdef enum:
 
 
 cdef void* arena_alloc_from_new_block(Arena* arena, size_t size) noexcept nogil:
-    cdef size_t shared = min(max(<Py_ssize_t>arena.total, MIN_BLOCK_SIZE), MAX_SHARED_SIZE)
+    cdef size_t shared = min(max(<Py_ssize_t>arena.total // 2, MIN_BLOCK_SIZE), MAX_SHARED_SIZE)
     cdef size_t capacity = max(size, shared) if SHARES_BLOCKS else size
-    cdef BlockHeader* block = acquire_block(arena, capacity)
+    cdef BlockHeader* block
+    if SHARES_BLOCKS and 4 * (arena.total + capacity) > HUGE_PAGE:  # use whole huge pages
+        capacity += -(HEADER_SIZE + capacity) % HUGE_PAGE
+    block = acquire_block(arena, capacity)
     if block == NULL:
         arena.exhausted = True
         return NULL
@@ -85,9 +88,8 @@ cdef BlockHeader* acquire_block(Arena* arena, size_t capacity) noexcept nogil:
     if arena.idle != NULL and arena.idle.capacity == capacity:
         return pop(&arena.idle)
     free_blocks(arena.idle)
-    arena.idle, block = NULL, <BlockHeader*>malloc(HEADER_SIZE + capacity)
+    arena.idle, block = NULL, <BlockHeader*>allocate_block(HEADER_SIZE + capacity)
     if block != NULL:
-        prefer_huge_pages(block, HEADER_SIZE + capacity)
         block.capacity = capacity
         poison(block + 1, HEADER_SIZE - sizeof(BlockHeader))
     return block

@@ -44,6 +44,7 @@ cdef struct FastPaths:
     bint histogram_subtraction
     bint fused_histogram_scan
     bint numeric_side_table
+    bint leaf_batches
     # Recall Tree
     bint direct_weight_rows
 

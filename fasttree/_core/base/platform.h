@@ -181,15 +181,32 @@ static inline ft_bits256 ft_bits256_greater(ft_bits256 a, ft_bits256 b) FT_EACH(
 #error "fasttree needs a little-endian CPU"
 #endif
 
+/* Copy eight integers in another order. All are read first, so the two ranges may overlap. */
+static inline void ft_permute_8(uint32_t *target, const uint32_t *source, const uint8_t *order) {
+#if FT_N_LANES >= 4
+    __m256i indices = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)order));
+    __m256i values = _mm256_loadu_si256((const __m256i *)source);
+    _mm256_storeu_si256((__m256i *)target, _mm256_permutevar8x32_epi32(values, indices));
+#else
+    uint32_t values[8];
+    memcpy(values, source, sizeof values);
+    for (int i = 0; i < 8; i++) target[i] = values[order[i]];
+#endif
+}
+
 /* Huge pages make the first touch of a large block several times cheaper. */
 #if defined(__linux__)
 #include <sys/mman.h>
-static inline void ft_prefer_huge_pages(void *block, size_t size) {
-    size_t skip = -(uintptr_t)block & 4095;
-    if (size >= (size_t)2 << 20) madvise((char *)block + skip, size - skip, MADV_HUGEPAGE);
+#define FT_HUGE_PAGE ((size_t)2 << 20)
+static inline void *ft_allocate_block(size_t size) {
+    void *block = NULL;
+    if (size < FT_HUGE_PAGE) return malloc(size);
+    if (posix_memalign(&block, FT_HUGE_PAGE, size) == 0) madvise(block, size, MADV_HUGEPAGE);
+    return block;
 }
 #else
-#define ft_prefer_huge_pages(block, size) ((void)0)
+#define FT_HUGE_PAGE ((size_t)1)
+#define ft_allocate_block malloc
 #endif
 
 #endif

@@ -1,7 +1,7 @@
 # Compiler and operating-system intrinsics.
 #
 # - The atomics are sequentially consistent.
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "platform.h" nogil:
@@ -15,4 +15,6 @@ cdef extern from "platform.h" nogil:
     bint unlikely "ft_unlikely" (bint condition)
     void pause "ft_pause" ()
     void yield_cpu "ft_yield_cpu" ()  # to any thread that waits for this core
-    void prefer_huge_pages "ft_prefer_huge_pages" (void* block, size_t size)
+    void permute_8 "ft_permute_8" (uint32_t* target, const uint32_t* source, const uint8_t* order)
+    const size_t HUGE_PAGE "FT_HUGE_PAGE"  # bytes; 1 where there are none
+    void* allocate_block "ft_allocate_block" (size_t size)  # as malloc, on huge pages if it is large

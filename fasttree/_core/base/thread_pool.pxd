@@ -32,8 +32,10 @@ cdef class ThreadPool:
     cdef int64_t next_signal_check
     cdef int64_t idle_since  # when thread 0 ran out of items in the last `run`
     cdef object interruption
+    cdef object trace  # see `set_trace`
 
     cdef void run(self, Job job, void* context, Py_ssize_t n_items) noexcept nogil
+    cdef void run_traced(self, Job job, void* context, Py_ssize_t n_items) noexcept with gil
     cdef bint should_stop(self, int thread_id) noexcept nogil  # thread 0 also checks for Ctrl-C
     cdef bint is_stopped(self) noexcept nogil
     cdef int raise_if_stopped(self) except -1

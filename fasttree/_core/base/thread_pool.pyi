@@ -1,4 +1,7 @@
+from collections.abc import Callable
 from typing import Self
+
+def set_trace(trace: Callable[[list[int]], object] | None) -> None: ...
 
 class ThreadPool:
     n_threads: int

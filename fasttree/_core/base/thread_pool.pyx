@@ -26,6 +26,18 @@ cdef enum:
 
 ctypedef bint (*WaitCondition)(PoolState* state) noexcept nogil
 
+cdef object current_trace = None
+
+
+def set_trace(trace):
+    """Measure how work would divide among cores that this machine lacks; None stops that.
+
+    A new pool of several threads then starts none. The caller runs the items of each parallel loop
+    in turn, and passes a list of their times, in nanoseconds, to `trace`.
+    """
+    global current_trace
+    current_trace = trace
+
 
 @cython.final
 cdef class ThreadPool:
@@ -42,7 +54,8 @@ cdef class ThreadPool:
         state.slots = <WorkerSlot*>(state + 1)
         state.n_references = 1
         state.n_threads = self.n_threads = n_threads
-        if n_threads == 1:
+        self.trace = current_trace if n_threads > 1 else None
+        if n_threads == 1 or self.trace is not None:
             return
         for thread_id in range(n_threads):
             state.slots[thread_id].lock = PyThread_allocate_lock()
@@ -86,6 +99,9 @@ cdef class ThreadPool:
         cdef int thread_id
         if n_items <= 0:
             return
+        if self.trace is not None:
+            self.run_traced(job, context, n_items)
+            return
         state.job, state.context = job, context
         state.n_items = state.n_unfinished = <int32_t>n_items
         atomic_swap(&state.n_unclaimed, state.n_items - 1)  # item 0 is for this thread's cache
@@ -98,6 +114,18 @@ cdef class ThreadPool:
         self.idle_since = perf_counter_ns()
         while not wait_for(state, 0, all_finished):
             self.should_stop(0)
+
+    cdef void run_traced(self, Job job, void* context, Py_ssize_t n_items) noexcept with gil:
+        cdef Py_ssize_t item
+        cdef int64_t started
+        times = []
+        for item in range(n_items):
+            started = perf_counter_ns()
+            if not self.should_stop(0):
+                job(context, item, 0)
+            times.append(perf_counter_ns() - started)
+        self.trace(times)
+        self.idle_since = perf_counter_ns()
 
     cdef bint should_stop(self, int thread_id) noexcept nogil:
         if thread_id == 0 and perf_counter_ns() > self.next_signal_check:

@@ -51,7 +51,6 @@ cdef class LeafwiseGrower:
     cdef bint failed  # out of memory, or interrupted
     cdef Py_ssize_t n_nodes, max_nodes
     cdef GrowingNode* nodes
-    cdef uint8_t* feature_masks  # for two siblings
     cdef QuantizationScale scale
     cdef double noise_gain
     cdef double max_hessian_per_row  # so that one heavy row does not count as many rows of a leaf
@@ -71,6 +70,10 @@ cdef class LeafwiseGrower:
     # For a subclass to call. Before growth it sets `scale` and the root's `n_rows`.
     cdef void grow_from_root(
         self, PackedGradHess total, double squared_gradients, uint64_t seed
+    ) noexcept nogil
+    # Once they have their `n_rows`. Returns the side with fewer.
+    cdef int init_children(
+        self, GrowingNode* node, GrowingNode* children, const PackedGradHess* totals
     ) noexcept nogil
     cdef void write_record(self, Py_ssize_t node_id, NodeRecord* record) noexcept nogil
     cdef bint may_split(self, const GrowingNode* node) noexcept nogil

@@ -31,7 +31,6 @@ cdef class LeafwiseGrower:
         if constraints[1] is not None:
             self.interactions = InteractionFilter(data, constraints[1])
         self.nodes = <GrowingNode*>arena_alloc_zeroed(arena, n * sizeof(GrowingNode))
-        self.feature_masks = <uint8_t*>arena_alloc(arena, 2 * data.n_features)
         if params.has_heavy_rows and not arena.exhausted:
             for i in range(n):
                 self.nodes[i].retries = <SplitRetry*>arena_alloc(
@@ -89,6 +88,24 @@ cdef class LeafwiseGrower:
             split_leaf(self, leaf)
         for i in range(self.n_nodes):
             self.close_node(&self.nodes[i])
+
+    cdef int init_children(
+        self, GrowingNode* node, GrowingNode* children, const PackedGradHess* totals
+    ) noexcept nogil:
+        cdef const Regularization* reg = &node.context.reg
+        cdef int side, monotonic = sign_of(self, node.split.column)
+        cdef double midpoint = 0
+        for side in range(2):
+            children[side].parent = node
+            children[side].depth, children[side].context.reg = node.depth + 1, reg[0]
+        if monotonic:
+            for side in range(2):
+                midpoint += leaf_output(reg, gradient_of(totals[side]), hessian_of(totals[side])) / 2
+            children[monotonic < 0].context.reg.upper = midpoint
+            children[monotonic > 0].context.reg.lower = midpoint
+        for side in range(2):
+            init_leaf(self, &children[side], totals[side], node.context.seed - 1 - side)
+        return children[1].n_rows < children[0].n_rows
 
     cdef void write_record(self, Py_ssize_t node_id, NodeRecord* record) noexcept nogil:
         """Its value is the leaf output before shrinkage, and its weight is the row count."""
@@ -158,6 +175,10 @@ cdef class LeafwiseGrower:
         )
         if not node.is_open:
             self.close_node(node)
+        elif node.split.missing_side < 0:  # unsampled rows may have missing values all the same
+            node.split.missing_side = (
+                hessian_of(node.context.total - node.split.left) > hessian_of(node.split.left)
+            )
 
 
 cpdef Py_ssize_t count_drawn_features(
@@ -236,25 +257,12 @@ cdef GrowingNode* find_best_leaf(GrowingNode* nodes, Py_ssize_t n_nodes) noexcep
 
 cdef void split_leaf(LeafwiseGrower grower, GrowingNode* node) noexcept nogil:
     cdef GrowingNode* children = grower.nodes + grower.n_nodes
-    cdef const Regularization* reg = &node.context.reg
-    cdef int side, monotonic = sign_of(grower, node.split.column)
     cdef PackedGradHess[2] totals = [node.split.left, node.context.total - node.split.left]
-    cdef double midpoint = 0
-    if node.split.missing_side < 0:  # unsampled rows may have missing values all the same
-        node.split.missing_side = hessian_of(totals[1]) > hessian_of(totals[0])
+    cdef int side
     if not grower.partition(node, children, totals):
         grower.close_node(node)
         return
-    for side in range(2):
-        children[side].parent = node
-        children[side].depth, children[side].context.reg = node.depth + 1, reg[0]
-        midpoint += leaf_output(reg, gradient_of(totals[side]), hessian_of(totals[side])) / 2
-    if monotonic:
-        children[monotonic < 0].context.reg.upper = midpoint
-        children[monotonic > 0].context.reg.lower = midpoint
-    for side in range(2):
-        init_leaf(grower, &children[side], totals[side], node.context.seed - 1 - side)
-    side = children[1].n_rows < children[0].n_rows
+    side = grower.init_children(node, children, totals)
     if children[side].n_rows < grower.params.min_samples_leaf:
         retry_with_higher_min_hessian(grower, node, &children[side], side)
         return

@@ -9,7 +9,9 @@ from .histogram cimport (
 )
 from .lambda_pairs cimport RankedBlock, add_pair_lambdas
 from .losses cimport GradHess, GradientSums, LossContext, compute_gradients, sum_predictions
-from .row_partition cimport NodeRows, QuantizationScale, Shard, Subsampler, sample_and_quantize
+from .row_partition cimport (
+    NodeRows, QuantizationScale, Shard, SplitSides, Subsampler, partition_node, sample_and_quantize,
+)
 from .split_gain cimport Regularization, find_best_threshold
 from .vector_rows cimport add_by_slot, sketch_block, sum_by_slot
 
@@ -20,6 +22,7 @@ cdef struct BoostingKernels:
     ) noexcept nogil
     double (*sum_predictions)(const LossContext*, Py_ssize_t, Py_ssize_t) noexcept nogil
     NodeRows (*sample_and_quantize)(Shard*, GradHess*, Subsampler, QuantizationScale) noexcept nogil
+    void (*partition_node)(Shard*, NodeRows, const SplitSides*, NodeRows*, NodeRows*) noexcept nogil
     void (*build_histogram)(
         const FeatureGroup*, const uint32_t*, Py_ssize_t, const PackedGradHess*, PackedGradHess*
     ) noexcept nogil
@@ -50,7 +53,7 @@ cdef BoostingKernels kernels
 
 cdef inline void install_kernels(void* table) noexcept:
     (<BoostingKernels*>table)[0] = BoostingKernels(
-        compute_gradients, sum_predictions, sample_and_quantize, build_histogram, finish_histogram,
-        add_histogram, subtract_histogram, find_best_threshold, softmax_rows, sketch_block,
-        sum_by_slot, add_by_slot, add_pair_lambdas, weigh_risks, compute_hazards,
+        compute_gradients, sum_predictions, sample_and_quantize, partition_node, build_histogram,
+        finish_histogram, add_histogram, subtract_histogram, find_best_threshold, softmax_rows,
+        sketch_block, sum_by_slot, add_by_slot, add_pair_lambdas, weigh_risks, compute_hazards,
     )

@@ -3,16 +3,17 @@
 cimport cython
 from cpython.time cimport perf_counter_ns
 from libc.stdint cimport uint32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
 from ..base.fast_paths cimport fast_paths
+from ..base.partition_8 cimport PERMUTATIONS
 from ..base.random cimport splitmix64
 from .binned_data cimport BinnedData, BinnedFeature, FeatureGroup
 from .grower cimport GrowerParams
 from .histogram cimport PREFETCH_ROWS, raw_histogram_size
 from .kernels cimport kernels
-from .row_partition cimport NodeRows, RowRange, choose_scale, partition_node
+from .row_partition cimport NodeRows, RowRange, choose_scale
 from .split_finder cimport goes_right, is_better
 
 cdef enum:
@@ -28,7 +29,7 @@ cdef enum:
 @cython.final
 cdef class LocalGrower(LeafwiseGrower):
     def __cinit__(self, BinnedData data, GrowerParams params, _constraints, ThreadPool pool):
-        cdef Py_ssize_t i, first, n, n_nodes = 2 * params.max_leaves
+        cdef Py_ssize_t i, first, n, n_searches, n_nodes = 2 * params.max_leaves
         cdef size_t histogram_bytes = data.histogram_size * sizeof(PackedGradHess)
         cdef size_t raw_bytes = raw_histogram_size(data) * sizeof(PackedGradHess)
         cdef double budget = HISTOGRAM_POOL_BYTES + data.n_train * data.additions_per_row
@@ -37,18 +38,26 @@ cdef class LocalGrower(LeafwiseGrower):
         self.n_unallocated = <Py_ssize_t>max(budget / (histogram_bytes + 8), MIN_POOLED_HISTOGRAMS)
         self.n_shards = max(1, min(self.n_threads, data.n_rows // MIN_ROWS_PER_SHARD))
         self.shards = <Shard*>arena_alloc_zeroed(arena, self.n_shards * sizeof(Shard))
-        self.workspaces = <HistogramWorkspace*>arena_alloc_zeroed(
-            arena, self.n_threads * sizeof(HistogramWorkspace)
-        )
-        self.partial_histograms = <PackedGradHess**>arena_alloc(
-            arena, self.n_shards * sizeof(void*)
-        )
+        self.max_batch = 1
+        if self.n_threads > 1 and self.n_unallocated >= n_nodes:  # so that none is ever evicted
+            self.max_batch = MAX_BATCH_LEAVES if fast_paths.leaf_batches else 1
+        n_searches = self.max_batch + 1
+        self.raw_histograms = <PackedGradHess**>arena_alloc(arena, self.n_threads * sizeof(void*))
+        self.prepared = <GrowingNode*>arena_alloc_zeroed(arena, 2 * n_nodes * sizeof(GrowingNode))
+        self.is_prepared = <uint8_t*>arena_alloc_zeroed(arena, n_nodes)
+        self.feature_masks = <uint8_t*>arena_alloc(arena, 2 * n_searches * data.n_features)
+        n = max(data.n_groups, count_chunks(data, self.n_threads))
+        self.tasks = <ScanTask*>arena_alloc(arena, n_searches * n * sizeof(ScanTask))
+        for i in range(n_searches):
+            self.searches[i].partials = <PackedGradHess**>arena_alloc_zeroed(
+                arena, self.n_shards * sizeof(void*)
+            )
         self.free_histograms = <PackedGradHess**>arena_alloc(arena, n_nodes * sizeof(void*))
         self.densified = <uint8_t*>arena_alloc_zeroed(arena, data.n_rows)
         if arena.exhausted:
             raise MemoryError
         for i in range(self.n_threads):
-            self.workspaces[i].raw_histogram = <PackedGradHess*>arena_alloc_zeroed(arena, raw_bytes)
+            self.raw_histograms[i] = <PackedGradHess*>arena_alloc_zeroed(arena, raw_bytes)
         for i in range(self.n_shards):
             first = data.n_rows * i // self.n_shards
             n = data.n_rows * (i + 1) // self.n_shards - first
@@ -57,14 +66,10 @@ cdef class LocalGrower(LeafwiseGrower):
                 arena, 4 * (n + PREFETCH_ROWS + 1)
             )
             self.shards[i].unsampled = <uint32_t*>arena_alloc_aligned(arena, 4 * (n + 1))
-            self.shards[i].scratch = <uint32_t*>arena_alloc_aligned(arena, 4 * (n + 1))
-        for i in range(1, self.n_shards):
-            self.partial_histograms[i] = <PackedGradHess*>arena_alloc_aligned(
-                arena, histogram_bytes
-            )
-        for i in range(n_nodes):
-            self.nodes[i].row_ranges = <NodeRows*>arena_alloc(
-                arena, self.n_shards * sizeof(NodeRows)
+            self.shards[i].scratch = <uint32_t*>arena_alloc_aligned(arena, 4 * (n + 8))
+        for i in range(3 * n_nodes):
+            (self.nodes + i if i < n_nodes else self.prepared + i - n_nodes).row_ranges = (
+                <NodeRows*>arena_alloc(arena, self.n_shards * sizeof(NodeRows))
             )
         if arena.exhausted:
             raise MemoryError
@@ -117,135 +122,232 @@ cdef class LocalGrower(LeafwiseGrower):
     cdef bint partition(
         self, GrowingNode* node, GrowingNode* children, PackedGradHess* totals
     ) noexcept nogil:
-        cdef const BinnedFeature* feature = &self.data.features[node.split.feature]
-        cdef Py_ssize_t i
-        self.parent, self.split_bins = node, feature.bins
-        self.prepare_sides(&node.split)
-        if feature.rows != NULL:  # XOR makes the common bin 0, which `densified` is between uses
-            self.split_bins = self.densified
-            for i in range(feature.n_stored):
-                self.densified[feature.rows[i]] = feature.bins[i] ^ feature.common_bin
-        self.run(partition_job, <void*>self, self.n_shards, 3.0 * node.n_rows)
-        if feature.rows != NULL:
-            for i in range(feature.n_stored):
-                self.densified[feature.rows[i]] = 0
-        if not self.failed:
-            count_sampled_rows(children, self.n_shards)
-            count_sampled_rows(children + 1, self.n_shards)
+        cdef const GrowingNode* prepared = self.children_for(node)
+        cdef int side
+        if not self.is_prepared[node - self.nodes]:
+            self.prepare_leaves(node)
+        self.is_prepared[node - self.nodes] = False
+        for side in range(2):
+            children[side].n_rows = prepared[side].n_rows
+            memcpy(
+                children[side].row_ranges, prepared[side].row_ranges,
+                self.n_shards * sizeof(NodeRows),
+            )
         return not self.failed
 
-    cdef void prepare_sides(self, const SplitInfo* split) noexcept nogil:
-        cdef const BinnedFeature* feature = &self.data.features[split.feature]
-        cdef uint8_t xor = 0 if feature.rows == NULL else feature.common_bin
-        cdef Py_ssize_t i
-        if feature.categorical or xor or not fast_paths.numeric_side_table:
-            for i in range(feature.n_bins):
-                self.sides[i ^ xor] = goes_right(split, feature, i)
-        else:  # that loop would take longer than partitioning a small node
-            memset(self.sides, 0, 256)
-            memset(&self.sides[split.threshold_bin + 1], 1, 255 - split.threshold_bin)
-            self.sides[feature.n_bins - 1] = split.missing_side
-
     cdef void find_split(self, GrowingNode* node) noexcept nogil:
-        self.find_splits(node, NULL)
+        self.n_searches = 0
+        self.add_search(node, NULL)
+        self.run_searches()
 
     cdef void find_child_splits(
         self, GrowingNode* node, GrowingNode* smaller, GrowingNode* larger
     ) noexcept nogil:
-        if node.histogram == NULL or not fast_paths.histogram_subtraction:
-            LeafwiseGrower.find_child_splits(self, node, smaller, larger)
-        elif self.may_split(smaller) or self.may_split(larger):
-            larger.histogram, node.histogram = node.histogram, NULL
-            self.find_splits(smaller, larger)
+        cdef GrowingNode* prepared = self.children_for(node)
+        cdef GrowingNode* child = self.nodes + node.first_child
+        for _ in range(2):
+            child.split, child.is_open = prepared.split, prepared.is_open
+            child.histogram, prepared.histogram = prepared.histogram, NULL
+            child, prepared = child + 1, prepared + 1
 
     cdef void close_node(self, GrowingNode* node) noexcept nogil:
         node.is_open = False
         self.release_histogram(node)
+        if self.nodes <= node < self.nodes + self.n_nodes:
+            self.is_prepared[node - self.nodes] = False
+            self.release_histogram(self.children_for(node))
+            self.release_histogram(self.children_for(node) + 1)
 
-    cdef void find_splits(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil:
-        """Search one node, or two siblings of which the larger holds their parent's histogram."""
-        cdef Py_ssize_t i, side, size = self.data.histogram_size, n_features = self.data.n_features
-        cdef double work = smaller.n_rows * (2 + self.data.additions_per_row)
+    cdef inline GrowingNode* children_for(self, const GrowingNode* node) noexcept nogil:
+        return self.prepared + 2 * (node - self.nodes)
+
+    cdef void prepare_leaves(self, GrowingNode* best) noexcept nogil:
         cdef GrowingNode* node
-        cdef SplitInfo* best
-        cdef bint is_scanned = False
-        self.smaller, self.larger, self.n_partials = smaller, larger, 1
-        for side in range(1 + (larger != NULL)):
-            self.sample_features(
-                larger if side else smaller, self.feature_masks + side * n_features
+        cdef GrowingNode* pair
+        cdef PackedGradHess[2] totals
+        cdef Py_ssize_t i, side
+        self.choose_leaves(best)
+        self.partition_leaves()
+        self.n_searches = 0
+        for i in range(0 if self.failed else self.n_leaves):
+            node, pair = self.leaves[i], self.children_for(self.leaves[i])
+            self.is_prepared[node - self.nodes] = True
+            for side in range(2):
+                count_sampled_rows(pair + side, self.n_shards)
+            totals[0], totals[1] = node.split.left, node.context.total - node.split.left
+            side = self.init_children(node, pair, totals)
+            if pair[side].n_rows < self.params.min_samples_leaf or self.n_nodes + 2 >= self.max_nodes:
+                continue  # the node will be searched again, or its split is the tree's last
+            if node.histogram == NULL or not fast_paths.histogram_subtraction:
+                for side in range(2):
+                    if self.may_split(pair + side):
+                        self.add_search(pair + side, NULL)
+            elif self.may_split(pair) or self.may_split(pair + 1):
+                pair[1 - side].histogram, node.histogram = node.histogram, NULL
+                self.add_search(pair + side, pair + 1 - side)
+        self.run_searches()
+
+    cdef void choose_leaves(self, GrowingNode* best) noexcept nogil:
+        """A leaf is prepared in vain only if many of the others' descendants gain more."""
+        cdef Py_ssize_t i, j, n = 0, n_splits = (self.max_nodes - self.n_nodes) // 2
+        cdef Py_ssize_t limit = min(self.max_batch, (n_splits + 1) // 2) - 1
+        cdef GrowingNode* node
+        cdef GrowingNode** others = &self.leaves[1]
+        if self.column_gains != NULL or not fast_paths.histogram_subtraction:
+            limit = 0  # those gains must be of the same nodes on any number of threads
+        for i in range(self.n_nodes if limit > 0 else 0):  # an insertion sort of the highest gains
+            node = &self.nodes[i]
+            if not node.is_open or node == best:
+                continue
+            j, n = n, min(n + 1, limit)
+            while j and others[j - 1].split.gain < node.split.gain:
+                if j < limit:
+                    others[j] = others[j - 1]
+                j -= 1
+            if j < limit:
+                others[j] = node
+        self.leaves[0], self.n_leaves = best, 1
+        for i in range(n):
+            node = self.leaves[self.n_leaves] = others[i]
+            self.n_leaves += not self.is_prepared[node - self.nodes] and (
+                self.data.features[node.split.feature].rows == NULL  # there is one `densified`
             )
-            for i in range(self.n_threads):
-                self.workspaces[i].best[side].gain = -1
 
+    cdef void partition_leaves(self) noexcept nogil:
+        cdef const BinnedFeature* feature = &self.data.features[self.leaves[0].split.feature]
+        cdef Py_ssize_t i
+        cdef double work = 0
+        for i in range(self.n_leaves):
+            work += 2.0 * self.leaves[i].n_rows
+            describe_split(&self.leaves[i].split, self.data.features, &self.sides[i])
+        if feature.rows != NULL:  # XOR makes the common bin 0, which `densified` is between uses
+            self.sides[0].bins = self.densified
+            for i in range(feature.n_stored):
+                self.densified[feature.rows[i]] = feature.bins[i] ^ feature.common_bin
+        self.run(partition_job, <void*>self, self.n_shards, work)
+        if feature.rows != NULL:
+            for i in range(feature.n_stored):
+                self.densified[feature.rows[i]] = 0
+
+    cdef void add_search(self, GrowingNode* smaller, GrowingNode* larger) noexcept nogil:
+        cdef NodeSearch* search = &self.searches[self.n_searches]
+        cdef uint8_t* masks = self.feature_masks + 2 * self.n_searches * self.data.n_features
+        search.smaller, search.larger, search.work = smaller, larger, 0
+        self.sample_features(smaller, masks)
+        if larger != NULL:
+            self.sample_features(larger, masks + self.data.n_features)
         if smaller.histogram == NULL:  # a node that is searched again may still have it
-            self.partial_histograms[0] = smaller.histogram = self.acquire_histogram()
-            if self.failed:
-                return
-            if self.is_parallel_by_group(work):
-                self.run(build_and_scan_job, <void*>self, self.data.n_groups, work + 4.0 * size)
-                is_scanned = True
-            elif self.n_shards > 1 and work > max(4 * size, MIN_PARALLEL_WORK):
-                # The shards' histograms have to be added up, but their rows stay in one cache.
-                self.n_partials = self.n_shards
-                self.run(build_shard_job, <void*>self, self.n_shards, work + size)
-            else:
-                self.run(build_group_job, <void*>self, self.data.n_groups, work + size)
-        if not is_scanned and not self.failed:
-            self.n_chunks = min(n_features, max(self.n_threads, size // BINS_PER_CHUNK))
-            self.run(scan_job, <void*>self, self.n_chunks, 3.0 * size + 50 * n_features)
+            smaller.histogram = self.acquire_histogram()
+            search.work = 1 + smaller.n_rows * (2 + self.data.additions_per_row)
+        search.partials[0] = smaller.histogram
+        self.n_searches += 1
 
-        for side in range(1 + (larger != NULL)):
-            node = larger if side else smaller
-            for i in range(self.n_threads):
-                best = &self.workspaces[i].best[side]
-                if best.gain >= 0 and is_better(best.gain, best.column, &node.split):
-                    node.split = best[0]
-            self.finalize_split(node)
+    cdef void run_searches(self) noexcept nogil:
+        """First build histograms, and scan those that are whole; then add up and scan the rest."""
+        cdef Py_ssize_t i, j, n_chunks, size = self.data.histogram_size, n = self.data.n_features
+        cdef double total_work = 0, first_work = 0, second_work = 0, scan_work = 4.0 * size + 50 * n
+        cdef const FeatureGroup* group
+        cdef NodeSearch* search
+        cdef ScanTask* task
+        self.n_tasks = self.n_shard_items = self.first_task = 0
+        for i in range(self.n_searches):
+            total_work += self.searches[i].work + scan_work
+        for i in range(self.n_searches):
+            search = &self.searches[i]
+            search.n_partials = self.count_partials(search.work, total_work) if search.work else 1
+            first_work += search.work + (search.n_partials * size if search.n_partials else scan_work)
+            self.n_shard_items = self.n_shards if search.n_partials > 1 else max(
+                self.n_shard_items, search.n_partials
+            )
+            for j in range(1, search.n_partials):
+                if search.partials[j] == NULL:
+                    search.partials[j] = self.allocate_histogram()
+            for j in range(0 if search.n_partials else self.data.n_groups):
+                group, task = &self.data.groups[j], add_task(self, search)
+                task.group, task.first = j, group.first_feature
+                task.stop = group.first_feature + group.n_features
+        if not self.failed:
+            self.run(build_job, <void*>self, self.n_shard_items + self.n_tasks, first_work)
 
-    cdef bint is_parallel_by_group(self, double work) noexcept nogil:
-        """Whether whole groups balance across threads, and cost less than a histogram per shard."""
+        self.first_task, n_chunks = self.n_tasks, 0
+        for i in range(self.n_searches):
+            n_chunks += self.searches[i].n_partials > 0
+        n_chunks = count_chunks(self.data, 1 + (self.n_threads - 1) // max(n_chunks, 1))
+        for i in range(self.n_searches):
+            for j in range(n_chunks if self.searches[i].n_partials else 0):
+                task = add_task(self, &self.searches[i])
+                task.group, task.first, task.stop = -1, n * j // n_chunks, n * (j + 1) // n_chunks
+                second_work += scan_work / n_chunks
+        if not self.failed:
+            self.run(scan_job, <void*>self, self.n_tasks - self.first_task, second_work)
+
+        for i in range(0 if self.failed else self.n_tasks):
+            keep_best(self.tasks[i].search.smaller, &self.tasks[i].best[0])
+            keep_best(self.tasks[i].search.larger, &self.tasks[i].best[1])
+        for i in range(self.n_searches):
+            self.finalize_split(self.searches[i].smaller)
+            if self.searches[i].larger != NULL:
+                self.finalize_split(self.searches[i].larger)
+
+    cdef Py_ssize_t count_partials(self, double work, double total_work) noexcept nogil:
+        """Partial histograms have to be added up, but their rows stay in one thread's cache."""
         cdef Py_ssize_t n_groups = self.data.n_groups, n = self.n_threads
-        cdef bint is_small = work < 16 * self.data.histogram_size
-        if not fast_paths.fused_histogram_scan:
-            return False
-        if n > 1 and self.data.groups[n_groups - 1].dense == NULL:
-            return False
-        return n_groups >= 8 * n or (n_groups % n == 0 and (n == 1 or is_small))
+        cdef Py_ssize_t size = self.data.histogram_size, n_items = n_groups * self.n_searches
+        cdef double by_work = work / max(2 * size, MIN_PARALLEL_WORK // 2)
+        cdef bint is_sparse = self.data.groups[n_groups - 1].dense == NULL
+        cdef bint is_small = work < 16 * size and work * n <= total_work * n_groups
+        if fast_paths.fused_histogram_scan and (n == 1 or not is_sparse) and (
+            n == 1 or n_groups >= 8 * n or is_small and (n_items % n == 0 or n_items > 2 * n)
+        ):
+            return 0
+        if by_work < 2 and self.n_searches > 1 and fast_paths.fused_histogram_scan:
+            return 0
+        return max(<Py_ssize_t>min(by_work, <double>self.n_shards), 1)
 
-    cdef void build(self, Py_ssize_t group, Py_ssize_t partial, int thread_id) noexcept nogil:
-        """One group's histogram: of one shard if each has its own, and otherwise of them all."""
-        cdef PackedGradHess* raw = self.workspaces[thread_id].raw_histogram
-        cdef Py_ssize_t shard
+    cdef void build(
+        self, const NodeSearch* search, Py_ssize_t group, Py_ssize_t partial, int thread_id
+    ) noexcept nogil:
+        """One group's part of a partial histogram, or of the whole one."""
+        cdef PackedGradHess* raw = self.raw_histograms[thread_id]
+        cdef Py_ssize_t shard, n = max(search.n_partials, 1)
         cdef RowRange rows
-        for shard in range(partial, partial + 1 if self.n_partials > 1 else self.n_shards):
-            rows = self.smaller.row_ranges[shard].sampled
+        for shard in range(self.n_shards * partial // n, self.n_shards * (partial + 1) // n):
+            rows = search.smaller.row_ranges[shard].sampled
             kernels.build_histogram(
                 &self.data.groups[group], self.shards[shard].sampled + rows.start, rows.n,
                 self.grad_hess, raw,
             )
         kernels.finish_histogram(
             &self.data.groups[group], self.data.features, raw,
-            0 if partial else self.smaller.context.total, self.partial_histograms[partial],
+            0 if partial else search.smaller.context.total, search.partials[partial],
         )
 
-    cdef void scan(self, Py_ssize_t first, Py_ssize_t stop, int thread_id) noexcept nogil:
-        """For a range of features: add up the partial histograms, subtract, and find splits."""
-        cdef Py_ssize_t i, start = self.data.features[first].offset
-        cdef Py_ssize_t size = self.data.features[stop].offset - start
-        cdef PackedGradHess* histogram = self.smaller.histogram + start
-        for i in range(1, self.n_partials):
-            kernels.add_histogram(histogram, self.partial_histograms[i] + start, size)
-        if self.may_split(self.smaller):
-            self.scan_features(self.smaller, first, stop, &self.workspaces[thread_id].best[0])
-        if self.larger != NULL and self.may_split(self.larger):
-            kernels.subtract_histogram(self.larger.histogram + start, histogram, size)
-            self.scan_features(self.larger, first, stop, &self.workspaces[thread_id].best[1])
+    cdef void scan(self, ScanTask* task) noexcept nogil:
+        """Add up the partial histograms, subtract, and find splits."""
+        cdef const NodeSearch* search = task.search
+        cdef Py_ssize_t i, start = self.data.features[task.first].offset
+        cdef Py_ssize_t size = self.data.features[task.stop].offset - start
+        cdef PackedGradHess* histogram = search.smaller.histogram + start
+        cdef SplitInfo[2] best  # the tasks are too close together for threads to work in them
+        best[0].gain = best[1].gain = -1
+        for i in range(1, search.n_partials):
+            kernels.add_histogram(histogram, search.partials[i] + start, size)
+        if self.may_split(search.smaller):
+            self.scan_features(search.smaller, task.first, task.stop, &best[0])
+        if search.larger != NULL and self.may_split(search.larger):
+            kernels.subtract_histogram(search.larger.histogram + start, histogram, size)
+            self.scan_features(search.larger, task.first, task.stop, &best[1])
+        task.best[0], task.best[1] = best[0], best[1]
+
+    cdef PackedGradHess* allocate_histogram(self) noexcept nogil:
+        cdef void* histogram = arena_alloc_aligned(&self.arena, self.data.histogram_size * 8)
+        self.failed |= histogram == NULL
+        return <PackedGradHess*>histogram
 
     cdef PackedGradHess* acquire_histogram(self) noexcept nogil:
         """If the pool is used up, evict the histogram of the open leaf that gains least."""
         cdef GrowingNode* worst = NULL
         cdef GrowingNode* node
-        cdef void* histogram
         cdef Py_ssize_t i
         if self.n_free == 0 and self.n_unallocated <= 0:
             for i in range(self.n_nodes):
@@ -257,15 +359,44 @@ cdef class LocalGrower(LeafwiseGrower):
         if self.n_free:
             self.n_free -= 1
             return self.free_histograms[self.n_free]
-        histogram = arena_alloc_aligned(&self.arena, self.data.histogram_size * 8)
         self.n_unallocated -= 1
-        self.failed |= histogram == NULL
-        return <PackedGradHess*>histogram
+        return self.allocate_histogram()
 
     cdef void release_histogram(self, GrowingNode* node) noexcept nogil:
         if node.histogram != NULL:
             self.free_histograms[self.n_free], node.histogram = node.histogram, NULL
             self.n_free += 1
+
+
+cdef inline void describe_split(
+    const SplitInfo* split, const BinnedFeature* features, SplitSides* out
+) noexcept nogil:
+    cdef const BinnedFeature* feature = &features[split.feature]
+    cdef uint8_t xor = 0 if feature.rows == NULL else feature.common_bin
+    cdef Py_ssize_t i
+    out.bins, out.permutations = feature.bins, &PERMUTATIONS
+    if feature.categorical or xor or not fast_paths.numeric_side_table:
+        for i in range(feature.n_bins):
+            out.sides[i ^ xor] = goes_right(split, feature, i)
+    else:  # that loop would take longer than partitioning a small node
+        memset(out.sides, 0, 256)
+        memset(&out.sides[split.threshold_bin + 1], 1, 255 - split.threshold_bin)
+        out.sides[feature.n_bins - 1] = split.missing_side
+
+
+cdef inline Py_ssize_t count_chunks(BinnedData data, Py_ssize_t n_threads) noexcept nogil:
+    return min(data.n_features, max(n_threads, data.histogram_size // BINS_PER_CHUNK))
+
+
+cdef inline ScanTask* add_task(LocalGrower grower, const NodeSearch* search) noexcept nogil:
+    grower.tasks[grower.n_tasks].search = search
+    grower.n_tasks += 1
+    return &grower.tasks[grower.n_tasks - 1]
+
+
+cdef inline void keep_best(GrowingNode* node, const SplitInfo* split) noexcept nogil:
+    if split.gain >= 0 and is_better(split.gain, split.column, &node.split):
+        node.split = split[0]
 
 
 cdef inline void count_sampled_rows(GrowingNode* node, Py_ssize_t n_shards) noexcept nogil:
@@ -282,35 +413,42 @@ cdef void sample_job(void* grower, Py_ssize_t shard, int _thread_id) noexcept no
     )
 
 
-cdef void partition_job(void* grower, Py_ssize_t i, int _thread_id) noexcept nogil:
-    cdef GrowingNode* children = (<LocalGrower>grower).nodes + (<LocalGrower>grower).n_nodes
-    partition_node(
-        &(<LocalGrower>grower).shards[i], (<LocalGrower>grower).parent.row_ranges[i],
-        (<LocalGrower>grower).split_bins, (<LocalGrower>grower).sides, &children[0].row_ranges[i],
-        &children[1].row_ranges[i],
-    )
+cdef void partition_job(void* context, Py_ssize_t shard, int _thread_id) noexcept nogil:
+    cdef GrowingNode* children
+    cdef Py_ssize_t i
+    for i in range((<LocalGrower>context).n_leaves):
+        children = (<LocalGrower>context).children_for((<LocalGrower>context).leaves[i])
+        kernels.partition_node(
+            &(<LocalGrower>context).shards[shard], (<LocalGrower>context).leaves[i].row_ranges[shard],
+            &(<LocalGrower>context).sides[i], &children[0].row_ranges[shard],
+            &children[1].row_ranges[shard],
+        )
 
 
-cdef void build_group_job(void* grower, Py_ssize_t group, int thread_id) noexcept nogil:
-    (<LocalGrower>grower).build(group, 0, thread_id)
+cdef void build_job(void* grower, Py_ssize_t item, int thread_id) noexcept nogil:
+    """The first items are shards. A later one is a group, which is scanned while it is cached."""
+    cdef ScanTask* task
+    if item < (<LocalGrower>grower).n_shard_items:
+        build_partials(<LocalGrower>grower, item, thread_id)
+    else:
+        task = &(<LocalGrower>grower).tasks[item - (<LocalGrower>grower).n_shard_items]
+        (<LocalGrower>grower).build(task.search, task.group, 0, thread_id)
+        (<LocalGrower>grower).scan(task)
 
 
-cdef void build_shard_job(void* grower, Py_ssize_t shard, int thread_id) noexcept nogil:
-    cdef Py_ssize_t group
-    for group in range((<LocalGrower>grower).data.n_groups):
-        (<LocalGrower>grower).build(group, shard, thread_id)
+cdef inline void build_partials(LocalGrower grower, Py_ssize_t shard, int thread_id) noexcept nogil:
+    """Those that this shard's item has. Each search starts at another shard, to share the work."""
+    cdef const NodeSearch* search
+    cdef Py_ssize_t i, partial, group
+    for i in range(grower.n_searches):
+        search = &grower.searches[i]
+        partial = shard
+        if search.n_partials < grower.n_shard_items:
+            partial = (shard + i * search.n_partials) % grower.n_shard_items
+        if partial < search.n_partials and search.work:
+            for group in range(grower.data.n_groups):
+                grower.build(search, group, partial, thread_id)
 
 
-cdef void scan_job(void* grower, Py_ssize_t chunk, int thread_id) noexcept nogil:
-    cdef Py_ssize_t total = (<LocalGrower>grower).data.n_features
-    cdef Py_ssize_t n = (<LocalGrower>grower).n_chunks
-    (<LocalGrower>grower).scan(total * chunk // n, total * (chunk + 1) // n, thread_id)
-
-
-cdef void build_and_scan_job(void* grower, Py_ssize_t index, int thread_id) noexcept nogil:
-    """Scan a group's histogram while it is still in the cache."""
-    cdef const FeatureGroup* group = &(<LocalGrower>grower).data.groups[index]
-    (<LocalGrower>grower).build(index, 0, thread_id)
-    (<LocalGrower>grower).scan(
-        group.first_feature, group.first_feature + group.n_features, thread_id
-    )
+cdef void scan_job(void* grower, Py_ssize_t item, int _thread_id) noexcept nogil:
+    (<LocalGrower>grower).scan(&(<LocalGrower>grower).tasks[(<LocalGrower>grower).first_task + item])

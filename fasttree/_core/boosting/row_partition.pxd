@@ -5,13 +5,18 @@
 #   unsampled rows are partitioned only so that their scores can be updated.
 # - A node is a range of each array in every shard. Row indices ascend within a range.
 # - The sampled array may be read PREFETCH_ROWS past its end.
-from libc.math cimport ldexp, logb
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.math cimport ldexp, logb, rintf
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from ..base.fast_math cimport double_to_bits, bits_to_float
+from ..base.partition_8 cimport Permutations, partition_8
 from .histogram cimport PackedGradHess, pack_grad_hess
 from .losses cimport GradHess, GradientSums
+
+
+cdef enum:
+    MAX_INT_FLOAT = 0x7FFFFF80  # the largest float that an int32 holds
 
 
 cdef struct RowRange:
@@ -32,8 +37,18 @@ cdef struct Shard:
     char[128] padding  # against false sharing
 
 
+cdef struct SplitSides:
+    const uint8_t* bins  # by row
+    uint8_t[256] sides  # by bin: 0 for left and 1 for right
+    const Permutations* permutations
+
+
 cdef struct QuantizationScale:  # multiplies a float to give its integer
     double gradient, hessian
+
+
+cdef struct FloatScale:  # a power of two that may be too large for one float
+    float first, second
 
 
 cdef struct Subsampler:  # for one tree
@@ -56,28 +71,36 @@ cdef inline NodeRows sample_and_quantize(
     Shard* shard, GradHess* grad_hess, Subsampler sampler, QuantizationScale scale
 ) noexcept nogil:
     """Draw the root's rows, and quantise gradients in place. Unsampled rows get zero."""
-    cdef Py_ssize_t i, n_sampled = 0, n = shard.n_rows, first = shard.first_row
+    cdef uint32_t n_sampled = 0
+    cdef Py_ssize_t i, n = shard.n_rows, first = shard.first_row
     cdef uint32_t* sampled = shard.sampled
     cdef uint32_t* unsampled = shard.unsampled
     cdef uint32_t* is_sampled = shard.scratch
+    cdef const uint8_t* held_out = sampler.held_out + first
+    cdef int32_t* halves = <int32_t*>(grad_hess + first)  # of each `PackedGradHess`
+    cdef int32_t gradient, hessian, total_gradient = 0, total_hessian = 0
+    cdef FloatScale of_gradient = split_scale(scale.gradient), of_hessian = split_scale(scale.hessian)
     cdef uint32_t hashed
-    cdef PackedGradHess packed, total = 0
     cdef int64_t squares = 0
 
     for i in range(n):
+        is_sampled[i] = held_out[i] == 0
+    for i in range(n if sampler.max_hash < UINT32_MAX else 0):
         hashed = <uint32_t>(first + i if sampler.groups == NULL else sampler.groups[first + i])
         hashed = (hashed + sampler.seed) * 0x9E3779B1U
         hashed = (hashed ^ hashed >> 15) * 0x85EBCA6BU
         hashed = (hashed ^ hashed >> 13) * 0xC2B2AE35U
-        is_sampled[i] = (hashed <= sampler.max_hash) & (sampler.held_out[first + i] == 0)
-    grad_hess += first
+        is_sampled[i] &= hashed <= sampler.max_hash
     for i in range(n):
-        packed = quantize(grad_hess + i, scale) & -<int64_t>is_sampled[i]
-        memcpy(grad_hess + i, &packed, 8)
-        total += packed
-        squares += <int64_t><int32_t>(packed >> 32) * <int32_t>(packed >> 32)
+        gradient = scale_to_int(halves[2 * i] & -<int32_t>is_sampled[i], of_gradient)
+        hessian = scale_to_int(halves[2 * i + 1] & -<int32_t>is_sampled[i], of_hessian)
+        hessian = max(hessian, <int32_t>is_sampled[i])
+        halves[2 * i], halves[2 * i + 1] = hessian, gradient
+        total_gradient += gradient
+        total_hessian += hessian
+        squares += <int64_t>gradient * gradient
         n_sampled += is_sampled[i]
-    shard.total, shard.squared_gradients = total, squares
+    shard.total, shard.squared_gradients = pack_grad_hess(total_gradient, total_hessian), squares
     if n_sampled == n:
         for i in range(n):
             sampled[i] = first + i
@@ -87,6 +110,17 @@ cdef inline NodeRows sample_and_quantize(
             sampled[n_sampled], unsampled[i - n_sampled] = first + i, first + i
             n_sampled += is_sampled[i]
     return NodeRows(RowRange(0, n_sampled), RowRange(0, n - n_sampled))
+
+
+cdef inline FloatScale split_scale(double scale) noexcept nogil:
+    cdef double first = min(max(scale, 2.0 ** -100), 2.0 ** 100)
+    return FloatScale(first, scale / first)
+
+
+cdef inline int32_t scale_to_int(int32_t bits, FloatScale scale) noexcept nogil:
+    """Of the float with these bits. The products are exact, so `quantize` gives the same."""
+    cdef float scaled = bits_to_float(bits) * scale.first * scale.second
+    return <int32_t>rintf(min(max(scaled, <float>-MAX_INT_FLOAT), <float>MAX_INT_FLOAT))
 
 
 cdef inline PackedGradHess quantize(const GradHess* pair, QuantizationScale scale) noexcept nogil:
@@ -114,35 +148,33 @@ cdef inline void add_to_scores(
 
 
 cdef inline void partition_node(
-    Shard* shard, NodeRows node, const uint8_t* bins, const uint8_t* sides, NodeRows* left,
-    NodeRows* right,
+    Shard* shard, NodeRows node, const SplitSides* split, NodeRows* left, NodeRows* right
 ) noexcept nogil:
-    """`bins` is by row. `sides` is by bin: 0 for left and 1 for right."""
     cdef int32_t start = node.sampled.start, n = node.sampled.n
-    cdef int32_t n_left = stable_partition(shard.sampled + start, n, shard.scratch, bins, sides)
+    cdef int32_t n_left = stable_partition(shard.sampled + start, n, shard.scratch, split)
     left.sampled, right.sampled = RowRange(start, n_left), RowRange(start + n_left, n - n_left)
     start, n = node.unsampled.start, node.unsampled.n
-    n_left = stable_partition(shard.unsampled + start, n, shard.scratch, bins, sides)
+    n_left = stable_partition(shard.unsampled + start, n, shard.scratch, split)
     left.unsampled, right.unsampled = RowRange(start, n_left), RowRange(start + n_left, n - n_left)
 
 
 cdef inline Py_ssize_t stable_partition(
-    uint32_t* rows, Py_ssize_t n, uint32_t* scratch, const uint8_t* bins, const uint8_t* sides
+    uint32_t* rows, size_t n, uint32_t* scratch, const SplitSides* split
 ) noexcept nogil:
     """Without branches. Returns how many rows went left."""
-    cdef uint32_t[8] batch
-    cdef size_t[8] goes_right
-    cdef size_t i, j, n_right = 0
-    for i in range(0, <size_t>n & ~7, 8):  # loads first, since the stores' addresses depend on them
+    cdef const uint8_t* bins = split.bins
+    cdef const uint8_t* sides = split.sides
+    cdef const Permutations* permutations = split.permutations
+    cdef size_t i, j, bits, n_right = 0
+    cdef uint32_t row
+    for i in range(0, n & ~7, 8):
+        bits = 0
         for j in range(8):
-            batch[j] = rows[i + j]
-            goes_right[j] = sides[bins[batch[j]]]
-        for j in range(8):
-            rows[i + j - n_right], scratch[n_right] = batch[j], batch[j]
-            n_right += goes_right[j]
-    for i in range(<size_t>n & ~7, <size_t>n):
-        batch[0] = rows[i]
-        rows[i - n_right], scratch[n_right] = batch[0], batch[0]
-        n_right += sides[bins[batch[0]]]
+            bits = 2 * bits + sides[bins[rows[i + 7 - j]]]
+        n_right += partition_8(permutations, rows + i, bits, rows + i - n_right, scratch + n_right)
+    for i in range(n & ~7, n):
+        row = rows[i]
+        rows[i - n_right] = scratch[n_right] = row
+        n_right += sides[bins[row]]
     memcpy(rows + n - n_right, scratch, n_right * sizeof(uint32_t))
     return n - n_right

@@ -1,16 +1,20 @@
 # cython: initializedcheck=False
 """Find which columns have missing values or fractions, and which nodes the missing values reach."""
 
-from libc.math cimport fabs
+from cython cimport floating
 from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
 
 import numpy as np
 
 from ..base.fast_math cimport ceil_div
-from .matrix cimport FLOAT32, FLOAT64, ColumnView, Matrix, column_at, double_at, load_doubles
+from .matrix cimport (
+    FLOAT32, FLOAT64, ColumnView, Matrix, column_at, double_at, is_unmasked_float, load_doubles,
+)
 
 cdef enum:
     TILE_ROWS = 256  # a row-major table is read once, since a tile stays in the cache
+    CHUNK_VALUES = 2048
     MISSING = 1
     FRACTION = 2
 
@@ -23,13 +27,54 @@ def scan_columns(
     The matrix may be dense, CSC or CSR.
     """
     cdef uint8_t[::1] found = np.zeros(matrix.n_columns, np.uint8)
+    cdef bint has_all_rows = np.all(is_counted.base)
     with nogil:
         if matrix.is_csr:
             scan_csr(matrix, &is_counted[0], &found[0])
+        elif has_all_rows and is_row_major_floats(matrix):
+            scan_contiguous(matrix.views, matrix.n_values, matrix.n_columns, &found[0])
         else:
             scan_tiles(matrix, columns, &is_counted[0], &found[0])
     flags = found.base[columns]
     return flags & MISSING > 0, flags & FRACTION > 0
+
+
+cdef bint is_row_major_floats(Matrix matrix) noexcept nogil:
+    cdef Py_ssize_t j, size
+    if matrix.sparse or not 0 < matrix.n_columns <= CHUNK_VALUES:
+        return False
+    size = 4 if matrix.views.dtype == FLOAT32 else 8
+    for j in range(matrix.n_columns):
+        if not (
+            is_unmasked_float(matrix.views + j) and matrix.views[j].dtype == matrix.views.dtype
+            and matrix.views[j].data == matrix.views.data + j * size
+            and matrix.views[j].stride == matrix.n_columns * size
+        ):
+            return False
+    return True
+
+
+cdef void scan_contiguous(
+    const ColumnView* first, Py_ssize_t n_values, Py_ssize_t n_columns, uint8_t* found
+) noexcept nogil:
+    """Flag each position in a chunk of whole rows, so that a narrow table is vectorised too."""
+    cdef int32_t[CHUNK_VALUES] flags
+    cdef Py_ssize_t i, start = 0, size = min(CHUNK_VALUES // n_columns * n_columns, n_values)
+    memset(flags, 0, size * sizeof(int32_t))
+    while start < n_values:
+        if first.dtype == FLOAT32:
+            add_flags(<const float*>first.data + start, min(size, n_values - start), flags)
+        else:
+            add_flags(<const double*>first.data + start, min(size, n_values - start), flags)
+        start += size
+    for i in range(size):
+        found[i % n_columns] |= flags[i]
+
+
+cdef inline void add_flags(const floating* values, Py_ssize_t n, int32_t* flags) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        flags[i] |= classify(values[i])
 
 
 cdef void scan_csr(Matrix matrix, const uint8_t* is_counted, uint8_t* found) noexcept nogil:
@@ -87,10 +132,10 @@ cdef inline bint may_have_nan(const double* values, Py_ssize_t n) noexcept nogil
     return sums[0] != sums[0] or n % 4
 
 
-cdef inline uint8_t classify(double value) noexcept nogil:
-    if value != value:
-        return MISSING
-    return FRACTION if fabs(value) < 2.0 ** 52 and <double><long long>value != value else 0
+cdef inline int32_t classify(floating value) noexcept nogil:
+    """Adding `large` rounds a smaller value to an integer, and no larger one has a fraction."""
+    cdef floating large = 2.0 ** 23 if floating is float else 2.0 ** 52, size = abs(value)
+    return MISSING * (value != value) | FRACTION * ((size < large) & (size + large - large != size))
 
 
 cdef inline Py_ssize_t row_at(const ColumnView* view, Py_ssize_t index) noexcept nogil:

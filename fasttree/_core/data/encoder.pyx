@@ -23,11 +23,14 @@ from .matrix cimport (
     ColumnView, Matrix, double_at, is_64_bit_integer, is_unmasked_float, load_doubles, load_keys,
     zero_key,
 )
-from .small_hash cimport SmallHash, small_hash_init, small_hash_insert, small_hash_overflowed
+from .small_hash cimport (
+    SmallHash, small_hash_finish, small_hash_init, small_hash_insert, small_hash_overflowed,
+)
 
 cdef enum:
     TILE_ROWS = 512  # a tile of a row-major matrix stays in cache while its columns are read
     TILE_COLUMNS = 16
+    HASHED_ROWS = 128  # likewise, beside the hash tables
     N_PROBES = 64
     # A presorted entry costs about as much as sixteen rows of a histogram.
     NEARLY_CONSTANT_PROBES = N_PROBES * 15 // 16
@@ -83,7 +86,9 @@ cdef class TableEncoder:
         table.columns = <EncodedColumn*>arena_alloc(table.arenas, n_columns * sizeof(EncodedColumn))
         table.by_layout = <int32_t*>arena_alloc(table.arenas, n_columns * sizeof(int32_t))
 
-        self.tile_columns = min(TILE_COLUMNS, ceil_div(n_columns, pool.n_threads))
+        self.tile_columns = ceil_div(  # equal tiles, and as many for each thread
+            n_columns, pool.n_threads * ceil_div(n_columns, TILE_COLUMNS * pool.n_threads)
+        )
         self.max_codes = min(MAX_BYTE_CODES, n_rows // MIN_ROWS_PER_BYTE_CODE)
         self.nearly_constant_probes = NEARLY_CONSTANT_PROBES
         table.is_raw, self.is_in_place = layout in ("raw", "in_place"), layout == "in_place"
@@ -160,17 +165,17 @@ cdef class TableEncoder:
         cdef Py_ssize_t n_columns = min(self.tile_columns, self.table.n_columns - first)
         cdef EncodedColumn* columns = self.table.columns + first
         cdef SmallHash* hashes = self.scratch[thread_id].hashes
-        cdef int64_t* keys = self.scratch[thread_id].keys
         cdef uint8_t* ids = self.ids + first * n_rows
         for i in range(n_columns):
             n = MAX_LOW_CARDINALITY + 1 if columns[i].view.categorical else self.max_codes
             small_hash_init(&hashes[i], n)
         while start < n_rows:
-            n = min(TILE_ROWS, n_rows - start)
+            n = min(HASHED_ROWS, n_rows - start)
             for i in range(n_columns):
                 if not small_hash_overflowed(&hashes[i]):
-                    load_keys(&columns[i].view, start, n, keys)
-                    small_hash_insert(&hashes[i], keys, start, n, ids + i * n_rows + start)
+                    small_hash_insert(
+                        &hashes[i], &columns[i].view, start, n, ids + i * n_rows + start
+                    )
             start += n
         for i in range(n_columns):
             n_common = 0 if columns[i].view.categorical else find_common_value(&columns[i])
@@ -183,6 +188,7 @@ cdef class TableEncoder:
                     continue
             if small_hash_overflowed(&hashes[i]):
                 continue
+            small_hash_finish(&hashes[i], &columns[i].view)
             if n_common < self.nearly_constant_probes:
                 self.assign_byte_codes(first + i, &hashes[i], thread_id)
             elif fast_paths.presort_from_ids:
@@ -230,21 +236,26 @@ cdef class TableEncoder:
             return
         for i in range(values.count):
             key_id = position_of(scratch.entries[i])
-            if column.view.may_be_missing and values.keys[key_id] == column.view.missing_key:
-                codes[key_id] = column.missing_code = values.count - 1
-            else:
-                codes[key_id], column.indices[n_known] = n_known, values.first_rows[key_id]
-                n_known += 1
-        column.layout, column.length, column.n_codes = BYTE_CODES, values.count, values.count
+            if not (column.view.may_be_missing and values.keys[key_id] == column.view.missing_key):
+                if code_of(scratch.entries[i]) == <uint32_t>i:  # the first id with its key
+                    column.indices[n_known], n_known = values.first_rows[key_id], n_known + 1
+                codes[key_id] = n_known - 1
+        for i in range(values.count):
+            if column.view.may_be_missing and values.keys[i] == column.view.missing_key:
+                codes[i] = column.missing_code = n_known
+        column.length = column.n_codes = n_known + (column.missing_code != NO_CODE)
+        column.layout = BYTE_CODES
         if self.table.is_raw:
             column.values = <double*>self.allocate(thread_id, column.length * sizeof(double))
             if column.values != NULL:
-                for i in range(column.length):
+                for i in range(values.count):
                     column.values[codes[i]] = double_at(&column.view, values.first_rows[i])
 
     cdef void transpose_tile(self, Py_ssize_t start) noexcept nogil:
-        """Turn ids into codes, both in place and in the row-major block."""
+        """Turn ids into codes, in the row-major block and in any column-major copies."""
         cdef Py_ssize_t n_rows = self.table.n_rows, width = self.table.n_byte_columns, offset, i
+        cdef Py_ssize_t n = min(TILE_ROWS, n_rows - start)
+        cdef bint keeps_copies = self.uses_ranks
         cdef uint8_t code
         cdef uint8_t* ids
         cdef const uint8_t* id_to_code
@@ -252,9 +263,10 @@ cdef class TableEncoder:
         for offset in range(width):
             ids = self.ids + self.table.by_layout[offset] * n_rows + start
             id_to_code = self.id_to_code + <Py_ssize_t>self.table.by_layout[offset] * MAX_BYTE_CODES
-            for i in range(min(TILE_ROWS, n_rows - start)):
-                code = id_to_code[ids[i]]
-                ids[i] = codes[i * width + offset] = code
+            for i in range(n):
+                code = codes[i * width + offset] = id_to_code[ids[i]]
+                if keeps_copies:
+                    ids[i] = code
 
     cdef void presort_from_ids(
         self, Py_ssize_t index, const SmallHash* values, int thread_id
@@ -268,7 +280,7 @@ cdef class TableEncoder:
         for i in range(self.table.n_rows):
             indices[n] = i
             n += ids[i] != common
-        for i in range(n):
+        for i in range(n):  # `presort_keys` leaves out any other id of the common value
             self.scratch[thread_id].keys[i] = values.keys[ids[indices[i]]]
         self.presort_keys(column, n, thread_id)
 

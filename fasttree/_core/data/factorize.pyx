@@ -14,7 +14,9 @@ from ..base.fast_paths cimport fast_paths
 from ..base.radix_sort cimport SortedEntry, code_of, position_of, sort_keys
 from .encoded_table cimport MAX_BYTE_CODES
 from .matrix cimport Matrix, load_keys
-from .small_hash cimport SmallHash, small_hash_init, small_hash_insert, small_hash_overflowed
+from .small_hash cimport (
+    SmallHash, small_hash_finish, small_hash_init, small_hash_insert, small_hash_overflowed,
+)
 
 cnp.import_array()
 import_datetime()
@@ -71,20 +73,19 @@ def dense_rank(Matrix matrix not None):
 cdef cnp.ndarray rank_by_hash(Matrix matrix, int32_t* ranks):
     """Sort only the distinct values. Returns None if there are too many for a small hash table."""
     cdef Py_ssize_t i, size, start = 0, n = matrix.n_rows
-    cdef int64_t[TILE_ROWS] keys
     cdef uint8_t[TILE_ROWS] ids
     cdef int32_t[MAX_BYTE_CODES] id_to_rank
     cdef SmallHash table
     small_hash_init(&table, MAX_BYTE_CODES)
     while start < n:
         size = min(TILE_ROWS, n - start)
-        load_keys(matrix.views, start, size, keys)
-        small_hash_insert(&table, keys, start, size, ids)
+        small_hash_insert(&table, matrix.views, start, size, ids)
         if small_hash_overflowed(&table):
             return None
         for i in range(size):
             ranks[start + i] = ids[i]
         start += size
+    small_hash_finish(&table, matrix.views)
     cdef cnp.ndarray first_rows = rank_by_sort(table.keys, table.count, id_to_rank)
     for i in range(table.count):
         (<int64_t*>first_rows.data)[i] = table.first_rows[(<int64_t*>first_rows.data)[i]]

@@ -81,6 +81,7 @@ cdef class DriverGrower(LeafwiseGrower):
     """One tree. `layout` is from `make_histogram_layout`. The reports are borrowed."""
 
     cdef RemoteNode root
+    cdef uint8_t* feature_mask
     cdef RemoteLink* links  # by node
     cdef RemoteNode** pending  # for each new request, the parent and then its children
     cdef Py_ssize_t n_requests, n_pending
@@ -99,6 +100,7 @@ cdef class DriverGrower(LeafwiseGrower):
         self.seed = tree_seed(seeds[0], seeds[1], seeds[2])
         self.reports, self.root.report = [report], <const ReportHeader*>&report[0]
         self.requests = np.zeros(params.max_leaves, REQUEST_DTYPE)
+        self.feature_mask = <uint8_t*>arena_alloc_or_raise(&self.arena, self.data.n_features + 1)
         self.links = <RemoteLink*>arena_alloc_or_raise(&self.arena, n * sizeof(RemoteLink))
         self.pending = <RemoteNode**>arena_alloc_or_raise(&self.arena, n * sizeof(RemoteNode*))
 
@@ -190,7 +192,7 @@ cdef class DriverGrower(LeafwiseGrower):
             node.split, node.is_open = remote.split, remote.is_open
             return
         node.histogram = <PackedGradHess*>remote.report + HEADER_WORDS
-        self.sample_features(node, self.feature_masks)
+        self.sample_features(node, self.feature_mask)
         self.scan_features(node, 0, self.data.n_features, &node.split)
         self.finalize_split(node)
         if is_first:

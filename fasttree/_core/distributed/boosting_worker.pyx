@@ -7,6 +7,7 @@ from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 import numpy as np
 
 from ..base.simd_double cimport round_up_8
+from ..base.partition_8 cimport PERMUTATIONS
 from ..boosting.binned_data cimport BinnedData, BinnedFeature
 from ..boosting.gradients cimport Gradients
 from ..boosting.grower cimport tree_seed
@@ -16,7 +17,7 @@ from ..boosting.leaf_values cimport quantize_weight
 from ..boosting.losses cimport GradHess, GradientSums, LossContext
 from ..boosting.row_partition cimport (
     NodeRows, QuantizationScale, RowRange, Shard, Subsampler, add_to_scores, choose_scale,
-    partition_node,
+    SplitSides,
 )
 from ..boosting.split_finder cimport has_bin
 from ..boosting.vector_steps cimport assign_slots, draw_direction
@@ -96,15 +97,17 @@ cdef class WorkerShard:
     def apply_splits(self, const SplitRequest[::1] splits):
         """Given all of the tree's requested splits, make those that are new."""
         cdef Py_ssize_t i, bin_, n = len(splits)
-        cdef uint8_t[256] sides
+        cdef SplitSides split
+        split.permutations = &PERMUTATIONS
         self.row_ranges = np.resize(self.row_ranges.base, (2 * n + 1, 4))
         with nogil:
             for i in range(self.n_applied, n):
                 for bin_ in range(256):
-                    sides[bin_] = has_bin(splits[i].right_bins, bin_)
-                partition_node(
-                    &self.shard, self.node(splits[i].node)[0], &self.columns[splits[i].column, 0],
-                    sides, self.node(2 * i + 1), self.node(2 * i + 2),
+                    split.sides[bin_] = has_bin(splits[i].right_bins, bin_)
+                split.bins = &self.columns[splits[i].column, 0]
+                kernels.partition_node(
+                    &self.shard, self.node(splits[i].node)[0], &split, self.node(2 * i + 1),
+                    self.node(2 * i + 2),
                 )
         self.n_applied = n
 

@@ -49,7 +49,8 @@ def grow_cart(
     """Grow a binary tree, best split first if `max_leaves` is not None.
 
     A `sample` lists, in ascending order, the only rows to use. The targets must include them all.
-    Returns its arrays, and the included rows, leaf by leaf from the left.
+    Returns its arrays; the included rows, leaf by leaf from the left; and for each node, whether it
+    is a split whose rows had missing values.
     """
     cdef CartGrower grower = CartGrower(splitter, targets, rules)
     cdef Py_ssize_t n_splits
@@ -62,7 +63,7 @@ def grow_cart(
         with nogil:
             grower.grow_best_first(root, n_splits)
         arrays = grower.to_arrays()
-    return arrays, grower.rows.base[:grower.n_rows]
+    return arrays, grower.rows.base[:grower.n_rows], grower.saw_missing.base.view(bool)
 
 
 @cython.final

@@ -3,7 +3,7 @@
 #
 # - Open nodes cover disjoint rows and entries, so threads may work on different ones at once.
 # - Only thread 0 may pass `parallel`, and only while the pool is idle.
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from ..base.arena cimport Arena
 from ..base.radix_sort cimport SortedEntry
@@ -43,6 +43,7 @@ cdef class Grower:
     cdef Py_ssize_t n_rows  # included in the fit
     cdef uint32_t[::1] rows  # those first; each node of a binary tree is a range of them
     cdef int32_t* positions
+    cdef uint8_t[::1] saw_missing  # after `to_arrays`; see `flatten`
     cdef Arena scratch_arena  # freed, or left with the splitter, before the tree is flattened
     cdef ColumnSlice* parallel_slices  # those of the current `run_on_slices`
     cdef Py_ssize_t n_parallel_slices, slices_per_item

@@ -139,7 +139,11 @@ cdef class Grower:
             total.n_nodes += part.n_nodes
             total.n_values += part.n_values
             total.n_categories += part.n_categories
-        return flatten(&self.root, total, self.targets.data.labels != NULL, self.table, self.pool)
+        self.saw_missing = np.zeros(total.n_nodes, np.uint8)
+        return flatten(
+            &self.root, total, self.targets.data.labels != NULL, self.table, self.pool,
+            &self.saw_missing[0],
+        )
 
 
 cdef Py_ssize_t list_included_rows(

@@ -4,7 +4,7 @@
 # - A `SplitRecord` is followed in memory by its children, and then by its codes.
 # - `flatten` turns all the codes into the matrix's own values in one pass, where their cache misses
 #   overlap.
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from ..base.arena cimport Arena, arena_alloc
 from ..base.thread_pool cimport ThreadPool
@@ -45,8 +45,10 @@ cdef struct TreeSize:  # running totals, which size the arrays
     Py_ssize_t n_nodes, n_values, n_categories
 
 
+# `saw_missing` is by node, and starts as zeros. It flags the binary splits that had missing values.
 cdef dict flatten(
-    const LinkedNode* root, TreeSize size, bint has_classes, EncodedTable table, ThreadPool pool
+    const LinkedNode* root, TreeSize size, bint has_classes, EncodedTable table, ThreadPool pool,
+    uint8_t* saw_missing=*,
 )
 
 

@@ -1,13 +1,15 @@
 """A tree under construction: records its nodes, and flattens them into the arrays of a `Tree`."""
 
+cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int16_t, int64_t, uint8_t
+from libc.stdint cimport int16_t, int64_t
+from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 import numpy as np
 
-from ..base.platform cimport prefetch
+from ..base.platform cimport HUGE_PAGE, allocate_block, prefetch
 from ..data.encoded_table cimport NO_CODE, RANKS, EncodedColumn, index_of_code
 from ..data.matrix cimport ExactValue, double_at, exceeds
 from ..data.midpoints cimport threshold_between
@@ -17,6 +19,8 @@ cnp.import_array()
 
 cdef enum:
     NODES_PER_ITEM = 256
+    BYTES_PER_NODE = 63  # in the arrays of `TreeWriter` that have one entry for each
+    PADDING_BYTES = 256  # for their alignment, and the last entries of `*_start`
 
 
 cdef struct TreeWriter:
@@ -35,51 +39,80 @@ cdef struct TreeWriter:
     int64_t* value_start
     int32_t* value_index
     double* value_data
+    uint8_t* saw_missing  # or NULL
     Py_ssize_t n_nodes  # written so far
     const SplitRecord** splits  # by node
     const EncodedColumn* columns
     bint has_classes
 
 
-cdef void* add_array(dict arrays, str name, dtype, Py_ssize_t length) except NULL:
-    cdef cnp.ndarray array = np.empty(length, dtype)
-    arrays[name] = array
-    return array.data
+@cython.final
+@cython.internal
+cdef class ArrayBlock:
+    """The memory of all a tree's arrays. One block can use huge pages, and several could not."""
+
+    cdef char* memory
+    cdef size_t used
+
+    def __cinit__(self, size_t size):
+        if -size % HUGE_PAGE < size // 4:
+            size += -size % HUGE_PAGE
+        self.memory = <char*>allocate_block(size)
+        if self.memory == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        free(self.memory)
+
+    cdef void* add(self, dict arrays, str name, int dtype, cnp.npy_intp length) except NULL:
+        cdef cnp.ndarray array = cnp.PyArray_SimpleNewFromData(
+            1, &length, dtype, self.memory + self.used
+        )
+        cnp.set_array_base(array, self)
+        arrays[name] = array
+        self.used += cnp.PyArray_NBYTES(array) + 7 & ~7
+        return array.data
 
 
 cdef dict flatten(
-    const LinkedNode* root, TreeSize size, bint has_classes, EncodedTable table, ThreadPool pool
+    const LinkedNode* root, TreeSize size, bint has_classes, EncodedTable table, ThreadPool pool,
+    uint8_t* saw_missing=NULL,
 ):
     cdef dict arrays = {}
     cdef Py_ssize_t n = size.n_nodes
     cdef cnp.ndarray scratch = np.empty(n * (sizeof(SplitRecord*) + sizeof(int32_t)), np.uint8)
+    cdef ArrayBlock block = ArrayBlock(
+        BYTES_PER_NODE * n + 4 * size.n_categories + 12 * size.n_values + PADDING_BYTES
+    )
     cdef TreeWriter out = TreeWriter(
-        <uint8_t*>add_array(arrays, "kind", np.uint8, n),
-        <int32_t*>add_array(arrays, "feature", np.int32, n),
-        <int32_t*>add_array(arrays, "first_child", np.int32, n),
-        <int32_t*>add_array(arrays, "n_children", np.int32, n),
-        <int32_t*>add_array(arrays, "missing_child", np.int32, n),
-        <double*>add_array(arrays, "upper", np.float64, n),
-        <int16_t*>add_array(arrays, "upper_remainder", np.int16, n),
-        <int32_t*>add_array(arrays, "n_samples", np.int32, n),
-        <double*>add_array(arrays, "weight", np.float64, n),
-        <double*>add_array(arrays, "impurity", np.float64, n),
-        <int64_t*>add_array(arrays, "category_start", np.int64, n + 1),
-        <int32_t*>add_array(arrays, "categories", np.int32, size.n_categories),
-        <int64_t*>add_array(arrays, "value_start", np.int64, n + 1),
-        <int32_t*>add_array(arrays, "value_index", np.int32, size.n_values),
-        <double*>add_array(arrays, "value_data", np.float64, size.n_values),
-        0, <const SplitRecord**>scratch.data, table.columns, has_classes,
+        <uint8_t*>block.add(arrays, "kind", cnp.NPY_UINT8, n),
+        <int32_t*>block.add(arrays, "feature", cnp.NPY_INT32, n),
+        <int32_t*>block.add(arrays, "first_child", cnp.NPY_INT32, n),
+        <int32_t*>block.add(arrays, "n_children", cnp.NPY_INT32, n),
+        <int32_t*>block.add(arrays, "missing_child", cnp.NPY_INT32, n),
+        <double*>block.add(arrays, "upper", cnp.NPY_FLOAT64, n),
+        <int16_t*>block.add(arrays, "upper_remainder", cnp.NPY_INT16, n),
+        <int32_t*>block.add(arrays, "n_samples", cnp.NPY_INT32, n),
+        <double*>block.add(arrays, "weight", cnp.NPY_FLOAT64, n),
+        <double*>block.add(arrays, "impurity", cnp.NPY_FLOAT64, n),
+        <int64_t*>block.add(arrays, "category_start", cnp.NPY_INT64, n + 1),
+        <int32_t*>block.add(arrays, "categories", cnp.NPY_INT32, size.n_categories),
+        <int64_t*>block.add(arrays, "value_start", cnp.NPY_INT64, n + 1),
+        <int32_t*>block.add(arrays, "value_index", cnp.NPY_INT32, size.n_values),
+        <double*>block.add(arrays, "value_data", cnp.NPY_FLOAT64, size.n_values),
+        saw_missing, 0, <const SplitRecord**>scratch.data, table.columns, has_classes,
     )
     with nogil:
-        write_tree(&out, root, <int32_t*>(out.splits + n))
+        write_tree(out, root, <int32_t*>(out.splits + n))
+        out.n_nodes = n
         pool.run(decode_job, &out, (n - 1) // NODES_PER_ITEM + 1)
     pool.raise_if_stopped()
     return arrays
 
 
-cdef void write_tree(TreeWriter* out, const LinkedNode* root, int32_t* stack) noexcept nogil:
+cdef void write_tree(TreeWriter writer, const LinkedNode* root, int32_t* stack) noexcept nogil:
     """Number siblings together, depth first, so that a path down the tree stays close in memory."""
+    cdef TreeWriter* out = &writer  # a local copy, which no store to the arrays can change
     cdef Py_ssize_t branch, first, height = root.split != NULL
     cdef const SplitRecord* split
     cdef const uint32_t* codes
@@ -105,6 +138,8 @@ cdef inline void write_leaf(TreeWriter* out, const LinkedNode* node) noexcept no
     """Append a node as a leaf. `write_split` later makes it internal, if it is."""
     cdef Py_ssize_t i, index = out.n_nodes, start = out.value_start[index]
     out.n_nodes += 1
+    for i in range(3):  # the split, its children and their values
+        prefetch(<char*>(<size_t>node.split + 64 * i))
     out.splits[index], out.n_samples[index] = node.split, node.n_rows
     out.weight[index], out.impurity[index] = node.weight, node.impurity
     for i in range(node.n_values):
@@ -126,6 +161,8 @@ cdef inline void write_split(
     out.first_child[index], out.n_children[index] = out.n_nodes, split.n_children
     if split.missing_child == HEAVIER_CHILD:
         out.missing_child[index] = children_of(split)[0].weight <= children_of(split)[1].weight
+    elif out.saw_missing != NULL:
+        out.saw_missing[index] = True
 
 
 cdef void decode_job(void* writer, Py_ssize_t item, int _thread_id) noexcept nogil:

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.stdlib cimport calloc, free
 
-from ..base.platform cimport atomic_add, atomic_load, atomic_swap
+from ..base.platform cimport atomic_load, atomic_swap
 from ..base.thread_pool cimport ThreadPool
 from .frontier cimport (
     Frontier, OpenNode, frontier_append, frontier_free, heap_pop, heap_push, work_in,
@@ -33,7 +33,6 @@ cdef class Scheduler:
     cdef Frontier queue  # to be claimed in this round, largest first
     cdef Frontier* unfinished  # what each thread leaves of this round
     cdef int n_threads
-    cdef int32_t n_claimed
     cdef int32_t has_idle_thread
 
     def __cinit__(self, Grower grower):
@@ -82,22 +81,15 @@ cdef class Scheduler:
         """Grow subtrees until a thread runs out of them, and return the work that is left."""
         cdef Py_ssize_t i, work = 0
         cdef OpenNode node
-        self.queue.size = self.n_claimed = self.has_idle_thread = 0
+        self.queue.size = self.has_idle_thread = 0
         while self.waiting.size:
             node = heap_pop(&self.waiting)
             if not frontier_append(&self.queue, &node):
                 self.pool.out_of_memory()
-        self.pool.run(round_job, <void*>self, self.n_threads)
+        self.pool.run(round_job, <void*>self, self.queue.size + 1)
         for i in range(self.n_threads):
             work += self.push_all(&self.unfinished[i])
         return work
-
-    cdef void claim_subtrees(self, int thread_id) noexcept nogil:
-        cdef Py_ssize_t claimed = atomic_add(&self.n_claimed, 1)
-        while claimed <= self.queue.size:
-            self.grow_subtree(&self.queue.items[claimed - 1], thread_id)
-            claimed = atomic_add(&self.n_claimed, 1)
-        atomic_swap(&self.has_idle_thread, True)
 
     cdef void grow_subtree(self, OpenNode* root, int thread_id) noexcept nogil:
         """When another thread becomes idle, the nodes on the stack are left for the next round."""
@@ -123,5 +115,9 @@ cdef class Scheduler:
         self.unfinished[thread_id] = stack
 
 
-cdef void round_job(void* scheduler, Py_ssize_t _item, int thread_id) noexcept nogil:
-    (<Scheduler>scheduler).claim_subtrees(thread_id)
+cdef void round_job(void* scheduler, Py_ssize_t item, int thread_id) noexcept nogil:
+    """The item after the subtrees goes to the first thread that finds none left."""
+    if item < (<Scheduler>scheduler).queue.size:
+        (<Scheduler>scheduler).grow_subtree(&(<Scheduler>scheduler).queue.items[item], thread_id)
+    else:
+        atomic_swap(&(<Scheduler>scheduler).has_idle_thread, True)

@@ -11,7 +11,9 @@ from .criteria cimport Sums
 from .gain_buffer cimport GainBuffer, compute_gini_proxies, compute_scalar_proxies
 from .histogram_int cimport count_columns, counts_to_gain_buffer
 from .node_stats cimport NodeStats
-from .packed_scan_kernel cimport ColumnBatch, sum_by_code, sum_by_entry, sum_by_row
+from .packed_scan_kernel cimport (
+    ColumnBatch, sum_by_code, sum_by_entry, sum_by_row, sum_by_wide_code,
+)
 from .packed_sums cimport PackedNode, compute_packed_proxies, find_candidate, pack_node
 from .random_split_kernel cimport RandomSplitBatch, evaluate_random_splits
 from .small_node_kernel cimport LaneGroup, SmallNode, score_lanes
@@ -35,7 +37,10 @@ cdef struct SplitKernels:
     void (*evaluate_random_splits)(RandomSplitBatch*, const NodeStats*) noexcept nogil
     bint (*pack_node)(PackedNode*, const NodeStats*, const SplitLimits*) noexcept nogil
     void (*sum_by_code)(
-        const ColumnBatch*, const uint32_t*, const uint64_t*, Py_ssize_t
+        const ColumnBatch*, const uint32_t*, const uint64_t*, Py_ssize_t, uint64_t*
+    ) noexcept nogil
+    void (*sum_by_wide_code)(
+        CodeView, const uint32_t*, const uint64_t*, Py_ssize_t, uint64_t*
     ) noexcept nogil
     void (*sum_by_row)(
         const ColumnBatch*, const uint32_t*, const uint64_t*, Py_ssize_t, uint64_t
@@ -58,6 +63,6 @@ cdef inline void install_kernels(void* table) noexcept:
     (<SplitKernels*>table)[0] = SplitKernels(
         compute_scalar_proxies, compute_gini_proxies, score_lanes, gather_codes,
         build_coarse_histogram, mark_promising_bins, count_columns, counts_to_gain_buffer,
-        evaluate_random_splits, pack_node, sum_by_code, sum_by_row, sum_by_entry,
+        evaluate_random_splits, pack_node, sum_by_code, sum_by_wide_code, sum_by_row, sum_by_entry,
         compute_packed_proxies, find_candidate,
     )

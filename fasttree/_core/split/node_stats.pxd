@@ -96,6 +96,11 @@ cdef inline double scale_below_one(double size) noexcept nogil:
     return bits_to_double((2045 - min(<uint64_t>double_to_bits(size) >> 52, 2044U)) << 52)
 
 
+cdef inline double power_above(double size) noexcept nogil:
+    """The inverse of `scale_below_one`, for a size far from the limits of a double."""
+    return bits_to_double((<uint64_t>double_to_bits(size) >> 52) + 1 << 52)
+
+
 cdef inline void set_weight(NodeStats* stats, double total) noexcept nogil:
     if stats.fractional:
         stats.weight_scale = scale_below_one(total)

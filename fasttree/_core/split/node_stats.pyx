@@ -274,7 +274,7 @@ cdef void compute_regression(NodeStats* stats, const double* row_weights) noexce
     if summary.pure:
         return
 
-    stats.grid = 3 / scale_below_one(stats.weight)
+    stats.grid = 3 * power_above(stats.weight)
     if stats.fractional:
         snap_weights(stats)
     stats.y_scale = scale_below_one(max_y if stats.criterion == POISSON else max_range)

@@ -12,11 +12,12 @@
 # - A word that is zero or the node's total stands for no threshold.
 # - Low-cardinality categorical features share the histograms. All others get the general scans.
 from ..base.arena cimport Arena
+from ..data.encoded_table cimport EncodedTable
 from .workspace cimport SplitterWorkspace
 
 
 cdef void allocate_packed_scan(
-    SplitterWorkspace* workspace, Py_ssize_t n_rows, Arena* arena
+    SplitterWorkspace* workspace, EncodedTable table, Arena* arena
 ) noexcept nogil
 
 # Search `drawn[first:stop]`, for the workspace's `packed` node.

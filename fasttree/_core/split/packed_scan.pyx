@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from ..base.arena cimport arena_alloc_aligned
+from ..base.arena cimport arena_alloc_aligned, arena_alloc_zeroed
 from ..base.fast_math cimport bits_to_float
 from ..base.radix_sort cimport SortedEntry, code_of, position_of
 from ..data.encoded_table cimport (
@@ -18,7 +18,9 @@ from .histogram cimport flush_batch
 from .kernels cimport kernels
 from .node_columns cimport ColumnSlice
 from .node_stats cimport SCALAR, NodeStats
-from .packed_scan_kernel cimport MAX_BATCH_COLUMNS, MAX_RANKED_ROWS, ColumnBatch
+from .packed_scan_kernel cimport (
+    HISTOGRAM_STRIDE, MAX_BATCH_COLUMNS, MAX_RANKED_ROWS, ColumnBatch, take_prefix_sums,
+)
 from .packed_sums cimport (
     MAX_PACKED_CLASSES, MAX_PACKED_ROWS, PROXY_BLOCK, PackedNode, min_proxy_to_match, unpack,
 )
@@ -44,12 +46,15 @@ cdef struct Segment:
     Indexing indexing
     Side missing
     const SortedEntry* entries  # BY_ENTRY: from the segment's first
+    uint64_t* histogram  # BY_CODE: from which the words are yet to be taken, or NULL
 
 
 cdef struct PackedScan:
     uint64_t[CAPACITY + PROXY_BLOCK] lefts
     int32_t[CAPACITY + PROXY_BLOCK] proxies
-    uint64_t[MAX_BATCH_COLUMNS][MAX_CATEGORIES] category_words
+    uint64_t* histograms  # for `by_code`; zero between uses, as is the next
+    uint64_t* wide_histogram
+    uint64_t* category_histograms[MAX_BATCH_COLUMNS]
     double[MAX_CATEGORIES][MAX_PACKED_CLASSES] bin_sums
     Segment[2 * MAX_BATCH_COLUMNS] segments
     int32_t[MAX_BATCH_COLUMNS] categorical  # draw indices, as are the next
@@ -60,14 +65,18 @@ cdef struct PackedScan:
 
 
 cdef void allocate_packed_scan(
-    SplitterWorkspace* workspace, Py_ssize_t n_rows, Arena* arena
+    SplitterWorkspace* workspace, EncodedTable table, Arena* arena
 ) noexcept nogil:
     cdef PackedScan* scan = <PackedScan*>arena_alloc_aligned(arena, sizeof(PackedScan))
     workspace.packed_scan = scan
     workspace.own_packed.words = <uint64_t*>arena_alloc_aligned(
-        arena, min(n_rows, <Py_ssize_t>MAX_PACKED_ROWS) * sizeof(uint64_t)
+        arena, min(table.n_rows, <Py_ssize_t>MAX_PACKED_ROWS) * sizeof(uint64_t)
     )
     if scan != NULL:
+        scan.histograms = <uint64_t*>arena_alloc_zeroed(
+            arena, min(table.n_byte_columns, <Py_ssize_t>MAX_BATCH_COLUMNS) * HISTOGRAM_STRIDE * 8
+        )
+        scan.wide_histogram = <uint64_t*>arena_alloc_zeroed(arena, MAX_SEGMENT * sizeof(uint64_t))
         clear(scan)
 
 
@@ -138,7 +147,7 @@ cdef inline uint64_t* add_segments(
     Py_ssize_t n,
 ) noexcept nogil:
     """One, and a second if the column has missing values. Return the words of the first."""
-    cdef Segment segment = Segment(0, 0, draw_index, indexing, NO_MISSING_SEEN, NULL)
+    cdef Segment segment = Segment(0, 0, draw_index, indexing, NO_MISSING_SEEN, NULL, NULL)
     cdef uint64_t* lefts = add_segment(scan, segment, n)
     if column.missing_code != NO_CODE:
         segment.missing, scan.needs_finishing = LEFT, True
@@ -151,32 +160,36 @@ cdef inline void add_histogram(
 ) noexcept nogil:
     cdef PackedScan* scan = <PackedScan*>workspace.packed_scan
     cdef const NodeStats* stats = workspace.search.stats
-    cdef const uint64_t* words = workspace.packed.words
-    cdef const uint32_t* rows = stats.rows
     cdef CodeView codes = codes_for_node(column, stats.n_rows)
-    cdef uint64_t* sums = add_segments(scan, draw_index, column, BY_CODE, column.n_codes)
-    cdef Py_ssize_t i
-    scan.needs_finishing = True
-    if column.n_codes > 4:
-        memset(sums, 0, column.n_codes * sizeof(uint64_t))
+    cdef Segment* segment = &scan.segments[scan.n_segments]
+    add_segments(scan, draw_index, column, BY_CODE, column.n_codes)
     if column.layout == BYTE_CODES:
-        add_to_batch(&scan.by_code, codes, sums)
+        segment.histogram, scan.needs_finishing = add_byte_column(scan, codes), True
     else:
-        for i in range(stats.n_rows):
-            sums[code_at(codes, rows[i])] += words[i]
+        segment.histogram = scan.wide_histogram
+        kernels.sum_by_wide_code(
+            codes, stats.rows, workspace.packed.words, stats.n_rows, segment.histogram
+        )
+        finish_histogram(workspace, segment)
+
+
+cdef inline uint64_t* add_byte_column(PackedScan* scan, CodeView codes) noexcept nogil:
+    """Return where its histogram will be."""
+    add_to_batch(&scan.by_code, codes, NULL)
+    return scan.histograms + (scan.by_code.size - 1) * HISTOGRAM_STRIDE
 
 
 cdef inline void add_categorical(
     SplitterWorkspace* workspace, Py_ssize_t draw_index, const EncodedColumn* column
 ) noexcept nogil:
     cdef PackedScan* scan = <PackedScan*>workspace.packed_scan
-    cdef uint64_t* sums = scan.category_words[scan.n_categorical]
     if column.layout != BYTE_CODES:
         add_other(scan, draw_index)
         return
-    memset(sums, 0, MAX_CATEGORIES * sizeof(uint64_t))
-    add_to_batch(&scan.by_code, codes_for_node(column, workspace.search.stats.n_rows), sums)
     scan.categorical[scan.n_categorical] = draw_index
+    scan.category_histograms[scan.n_categorical] = add_byte_column(
+        scan, codes_for_node(column, workspace.search.stats.n_rows)
+    )
     scan.n_categorical += 1
 
 
@@ -191,7 +204,7 @@ cdef inline void add_presorted(
     cdef Py_ssize_t n_known = count_known(entries, n_rows, column)
     cdef Py_ssize_t n_left = min(n_known, n_rows - 1)
     cdef uint64_t running = 0, missing = 0
-    cdef Segment segment = Segment(0, 0, draw_index, BY_ENTRY, NO_MISSING_SEEN, entries)
+    cdef Segment segment = Segment(0, 0, draw_index, BY_ENTRY, NO_MISSING_SEEN, entries, NULL)
     cdef uint64_t* lefts
     for i in range(n_known, n_rows):
         missing += words[position_of(entries[i])]
@@ -225,16 +238,20 @@ cdef void flush(SplitterWorkspace* workspace) noexcept nogil:
     cdef const NodeStats* stats = workspace.search.stats
     cdef Py_ssize_t i
     if scan.by_code.size:
-        kernels.sum_by_code(&scan.by_code, stats.rows, node.words, stats.n_rows)
+        kernels.sum_by_code(&scan.by_code, stats.rows, node.words, stats.n_rows, scan.histograms)
     if scan.by_row.size:
         kernels.sum_by_row(&scan.by_row, stats.rows, node.words, stats.n_rows, node.total)
     if scan.needs_finishing:
         for i in range(scan.n_segments):
-            finish_segment(workspace, &scan.segments[i])
+            if scan.segments[i].histogram != NULL:
+                finish_histogram(workspace, &scan.segments[i])
+            elif scan.segments[i].missing == LEFT and scan.segments[i].indexing != BY_ENTRY:
+                send_missing_left(workspace, &scan.segments[i])
     if scan.size:
         search_thresholds(workspace)
     for i in range(scan.n_categorical):
-        search_categories(workspace, scan.categorical[i], scan.category_words[i])
+        search_categories(workspace, scan.categorical[i], scan.category_histograms[i])
+        memset(scan.category_histograms[i], 0, MAX_CATEGORIES * sizeof(uint64_t))
     for i in range(scan.n_others):
         if not is_decided(&workspace.search, scan.others[i]):
             scan_feature(workspace, scan.others[i])
@@ -243,27 +260,25 @@ cdef void flush(SplitterWorkspace* workspace) noexcept nogil:
     clear(scan)
 
 
-cdef inline void finish_segment(SplitterWorkspace* workspace, Segment* segment) noexcept nogil:
-    """Turn a histogram into prefix sums, or fill in a feature's second segment from its first."""
+cdef inline void finish_histogram(SplitterWorkspace* workspace, Segment* segment) noexcept nogil:
     cdef uint64_t* lefts = &(<PackedScan*>workspace.packed_scan).lefts[segment.start]
-    cdef uint64_t running = 0, total = workspace.packed.total, missing
-    cdef Py_ssize_t i, j, n = segment.stop - segment.start
-    if segment.indexing == BY_ENTRY:
-        return
-    if segment.missing == LEFT:
-        missing = sum_missing(workspace, segment, lefts - n)
-        add_missing(lefts - n, n, missing, total, lefts)
-        if missing:
-            (segment - 1).missing = RIGHT
-        else:
-            memset(lefts, 0, n * sizeof(uint64_t))
-    elif segment.indexing == BY_CODE:
-        i = code_at(drawn_column(workspace, segment.draw_index).codes, workspace.search.stats.rows[0])
-        workspace.drawn[segment.draw_index].length = lefts[i] != total
-        for i in range(n >> 2):
-            for j in range(4 * i, 4 * i + 4):
-                running += lefts[j]
-                lefts[j] = running
+    cdef CodeView codes = drawn_column(workspace, segment.draw_index).codes
+    cdef uint64_t first_bin = segment.histogram[code_at(codes, workspace.search.stats.rows[0])]
+    workspace.drawn[segment.draw_index].length = first_bin != workspace.packed.total
+    take_prefix_sums(segment.histogram, segment.stop - segment.start, lefts)
+    segment.histogram = NULL
+
+
+cdef inline void send_missing_left(SplitterWorkspace* workspace, Segment* segment) noexcept nogil:
+    """Fill in a feature's second segment from its first."""
+    cdef uint64_t* lefts = &(<PackedScan*>workspace.packed_scan).lefts[segment.start]
+    cdef Py_ssize_t n = segment.stop - segment.start
+    cdef uint64_t missing = sum_missing(workspace, segment, lefts - n)
+    if missing:
+        add_missing(lefts - n, n, missing, workspace.packed.total, lefts)
+        (segment - 1).missing = RIGHT
+    else:
+        memset(lefts, 0, n * sizeof(uint64_t))
 
 
 cdef inline uint64_t sum_missing(

@@ -1,6 +1,7 @@
 # Kernels that sum a node's packed rows at every threshold of a feature; see packed_scan.pxd.
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t, uint64_t
 
+from ..base.fast_math cimport ceil_div
 from ..base.radix_sort cimport SortedEntry, position_of
 from ..base.simd_bits cimport Bits256, both, repeated, subtract_words, where_greater
 from ..base.simd_double cimport round_up_8
@@ -11,52 +12,74 @@ cdef enum:
     MAX_PAIRED_VECTORS = 6  # of four rows. In a larger node, ranking the rows first is faster
     MAX_RANKED_ROWS = 128
     MAX_BATCH_COLUMNS = 64
-    COLUMNS_PER_PASS = 4  # as many as there are registers for
+    COLUMNS_PER_PASS = 8  # enough to hide the latency of adding to the bin of the row before
+    HISTOGRAM_STRIDE = 256 + 8  # a power of two would conflict in the cache
     ROWS_PER_BLOCK = 256  # stay in the L1 cache for all the passes
 
 
 cdef struct ColumnBatch:  # columns that wait for one call of a kernel
     Py_ssize_t size
     CodeView[MAX_BATCH_COLUMNS] codes
-    uint64_t* sums[MAX_BATCH_COLUMNS]  # where each one's output goes
+    uint64_t* sums[MAX_BATCH_COLUMNS]  # for `sum_by_row`: where each one's output goes
 
 
 cdef inline void sum_by_code(
-    const ColumnBatch* batch, const uint32_t* rows, const uint64_t* words, Py_ssize_t n_rows
+    const ColumnBatch* batch, const uint32_t* rows, const uint64_t* words, Py_ssize_t n_rows,
+    uint64_t* histograms,
 ) noexcept nogil:
-    """Add the rows to histograms. The codes are bytes, and all have the same stride."""
-    cdef Py_ssize_t first, n, n_columns
+    """Add the rows to a histogram for each column. Codes are bytes, all with the same stride."""
+    cdef Py_ssize_t n_passes = ceil_div(batch.size, COLUMNS_PER_PASS), first, n, remaining
+    cdef Py_ssize_t n_columns = ceil_div(batch.size, n_passes)
     while n_rows > 0:
         first, n = 0, min(n_rows, <Py_ssize_t>ROWS_PER_BLOCK)
         while first < batch.size:
-            n_columns = batch.size - first  # each call below is compiled for a constant number
-            if n_columns >= COLUMNS_PER_PASS:
-                add_rows(batch, first, COLUMNS_PER_PASS, rows, words, n)
-            elif n_columns == 3:
-                add_rows(batch, first, 3, rows, words, n)
-            elif n_columns == 2:
-                add_rows(batch, first, 2, rows, words, n)
-            else:
-                add_rows(batch, first, 1, rows, words, n)
-            first += COLUMNS_PER_PASS
+            remaining = min(n_columns, batch.size - first)
+            add_rows(
+                &batch.codes[first], remaining, rows, words, n, histograms + first * HISTOGRAM_STRIDE
+            )
+            first += remaining
         rows, words, n_rows = rows + n, words + n, n_rows - n
 
 
 cdef inline void add_rows(
-    const ColumnBatch* batch, Py_ssize_t first, Py_ssize_t n_columns, const uint32_t* rows,
-    const uint64_t* words, Py_ssize_t n_rows,
+    const CodeView* columns, Py_ssize_t n_columns, const uint32_t* rows, const uint64_t* words,
+    Py_ssize_t n_rows, uint64_t* histograms,
 ) noexcept nogil:
+    """The inner loop is unrolled, and its early exit is the same for every row."""
     cdef const uint8_t* codes[COLUMNS_PER_PASS]
-    cdef uint64_t* sums[COLUMNS_PER_PASS]
-    cdef size_t offset, stride = batch.codes[first].stride
+    cdef size_t offset, stride = columns.stride
     cdef Py_ssize_t i, j
     cdef uint64_t word
-    for j in range(n_columns):
-        codes[j], sums[j] = batch.codes[first + j].first, batch.sums[first + j]
+    for j in range(COLUMNS_PER_PASS):
+        codes[j] = columns[min(j, n_columns - 1)].first
     for i in range(n_rows):
         offset, word = rows[i] * stride, words[i]
-        for j in range(n_columns):
-            sums[j][codes[j][offset]] += word
+        for j in range(COLUMNS_PER_PASS):
+            if j and j == n_columns:
+                break
+            (histograms + j * HISTOGRAM_STRIDE)[codes[j][offset]] += word
+
+
+cdef inline void sum_by_wide_code(
+    CodeView column, const uint32_t* rows, const uint64_t* words, Py_ssize_t n_rows,
+    uint64_t* histogram,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        histogram[code_at(column, rows[i])] += words[i]
+
+
+cdef inline void take_prefix_sums(
+    uint64_t* histogram, Py_ssize_t n, uint64_t* lefts
+) noexcept nogil:
+    """Also clear the histogram. `n` is a multiple of 4."""
+    cdef uint64_t running = 0
+    cdef Py_ssize_t i, j
+    for i in range(n >> 2):
+        for j in range(4 * i, 4 * i + 4):
+            running += histogram[j]
+            lefts[j] = running
+        (<Bits256*>histogram)[i] = repeated(0)
 
 
 cdef inline void sum_by_row(

@@ -39,6 +39,7 @@ cdef struct SmallTable:  # one thread's
     Py_ssize_t n_rows
     SmallNode node
     Lanes all, drawn
+    ColumnSlice[MAX_SMALL_FEATURES] slices  # for a root that has none
     int32_t* lane_of  # by feature, among `all`; -1 if it has none
 
 

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from ..base.arena cimport arena_alloc, arena_alloc_aligned
+from ..base.arena cimport arena_alloc, arena_alloc_zeroed
 from ..base.radix_sort cimport SortedEntry, code_of, make_entry, position_of, sort_entries
 from ..base.random cimport splitmix64
 from ..data.encoded_table cimport BYTE_CODES, NO_CODE, RANKS, EncodedColumn, code_at
@@ -15,7 +15,7 @@ from .kernels cimport kernels
 from .node_stats cimport SCALAR
 from .scan_items cimport entries_to_bins
 from .small_node_kernel cimport GROUP_LANES, max_gain_of
-from .splitter cimport fallback_rank, shuffle_step, undo_shuffle
+from .splitter cimport fallback_rank, list_varying_features, shuffle_step, undo_shuffle
 from .workspace cimport SplitterWorkspace
 
 
@@ -23,8 +23,8 @@ cdef SmallTable* small_table_allocate(Py_ssize_t n_columns, Arena* arena) noexce
     cdef SmallTable* table = <SmallTable*>arena_alloc(arena, sizeof(SmallTable))
     cdef size_t n_groups = 2 * min(n_columns, <Py_ssize_t>MAX_SMALL_FEATURES) // GROUP_LANES + 1
     if table != NULL:
-        table.all.groups = <LaneGroup*>arena_alloc_aligned(arena, n_groups * sizeof(LaneGroup))
-        table.drawn.groups = <LaneGroup*>arena_alloc_aligned(arena, n_groups * sizeof(LaneGroup))
+        table.all.groups = <LaneGroup*>arena_alloc_zeroed(arena, n_groups * sizeof(LaneGroup))
+        table.drawn.groups = <LaneGroup*>arena_alloc_zeroed(arena, n_groups * sizeof(LaneGroup))
         table.lane_of, table.all.size = <int32_t*>arena_alloc(arena, n_columns * 4), 0
         if table.lane_of != NULL:
             memset(table.lane_of, -1, n_columns * 4)
@@ -52,16 +52,6 @@ cdef inline double* add_lane(Lanes* lanes, int32_t feature, LaneKind kind) noexc
     return keys_of(lanes, lane)
 
 
-cdef inline void pad_lanes(Lanes* lanes, const uint8_t* ids, Py_ssize_t n_ids) noexcept nogil:
-    cdef size_t lane = lanes.size
-    cdef Py_ssize_t i
-    while lane % GROUP_LANES:
-        lanes.groups[lane // GROUP_LANES].is_categorical[lane % GROUP_LANES] = 0
-        for i in range(n_ids):
-            keys_of(lanes, lane)[GROUP_LANES * ids[i]] = 0
-        lane += 1
-
-
 cdef void small_table_fill(
     SmallTable* table, Splitter splitter, const ColumnSlice* slices, Py_ssize_t n_slices
 ) noexcept nogil:
@@ -71,11 +61,14 @@ cdef void small_table_fill(
     cdef int32_t feature
     for i in range(table.all.size):
         table.lane_of[table.all.features[i]] = -1
-    table.all.size, table.all.are_all_numeric = 0, True
-    for i in range(splitter.n_allowed if slices == NULL else n_slices):
-        feature = i if slices == NULL else slices[i].feature
+    table.all.size, table.all.are_all_numeric, table.all.kinds[0] = 0, True, NUMERIC
+    if slices == NULL:
+        slices = table.slices
+        n_slices = list_varying_features(splitter.table, table.node.stats, table.slices)
+    for i in range(n_slices):
+        feature = slices[i].feature
         column = &splitter.table.columns[feature]
-        if slices == NULL or slices[i].entries == NULL:
+        if slices[i].entries == NULL:
             for j in range(n_rows):
                 codes[j] = code_at(column.codes, table.rows[j])
         else:
@@ -84,7 +77,6 @@ cdef void small_table_fill(
             for j in range(slices[i].length):
                 codes[position_of(slices[i].entries[j])] = code_of(slices[i].entries[j])
         add_feature(table, feature, column, codes)
-    pad_lanes(&table.all, table.node.ids, n_rows)
 
 
 cdef inline void add_feature(
@@ -140,21 +132,22 @@ cdef inline void draw_lanes(
     SmallTable* table, Splitter splitter, SplitterWorkspace* workspace, uint64_t seed
 ) noexcept nogil:
     cdef const uint8_t* ids = table.node.ids
-    cdef Py_ssize_t i, j, lane, n_rows = table.node.stats.n_rows
-    cdef int32_t feature
+    cdef int32_t[2 * MAX_SMALL_FEATURES + 2] chosen
+    cdef Py_ssize_t i, j, lane, n = 0
+    cdef const double* source
     cdef double* keys
-    table.drawn.size, table.drawn.are_all_numeric = 0, True
     for i in range(splitter.max_features):
         shuffle_step(workspace.permutation, workspace.swaps, i, splitter.n_allowed, seed)
-        feature = splitter.allowed[workspace.permutation[i]]
-        lane = table.lane_of[feature]
-        while lane >= 0:
-            keys = add_lane(&table.drawn, feature, table.all.kinds[lane])
-            for j in range(n_rows):
-                keys[GROUP_LANES * ids[j]] = keys_of(&table.all, lane)[GROUP_LANES * ids[j]]
-            lane = lane + 1 if table.all.kinds[lane + 1] == MISSING_LEFT else -1
+        lane = table.lane_of[splitter.allowed[workspace.permutation[i]]]
+        chosen[n], chosen[n + 1] = lane, lane + 1
+        n += (lane >= 0) + (table.all.kinds[lane + 1] == MISSING_LEFT)
     undo_shuffle(workspace.permutation, workspace.swaps, splitter.max_features)
-    pad_lanes(&table.drawn, ids, n_rows)
+    table.drawn.size, table.drawn.are_all_numeric = 0, True
+    for i in range(n):
+        source = keys_of(&table.all, chosen[i])
+        keys = add_lane(&table.drawn, table.all.features[chosen[i]], table.all.kinds[chosen[i]])
+        for j in range(table.node.stats.n_rows):
+            keys[GROUP_LANES * ids[j]] = source[GROUP_LANES * ids[j]]
 
 
 cdef inline double score_features(

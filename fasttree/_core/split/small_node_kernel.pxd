@@ -21,7 +21,7 @@ cdef enum:
     THRESHOLDS_PER_PASS = 4  # as many as there are registers for
 
 
-cdef struct LaneGroup:  # unused lanes have equal keys
+cdef struct LaneGroup:  # unused lanes hold any finite keys
     double[SMALL_ROWS][GROUP_LANES] keys
     double[SMALL_ROWS][GROUP_LANES] gains  # minus infinity if the split is not allowed
     double[GROUP_LANES] is_categorical  # 1 or 0
@@ -52,10 +52,10 @@ cdef inline double score_lanes(
     cdef const NodeStats* stats = node.stats
     cdef double[SMALL_ROWS][GROUP_LANES] means
     cdef double[SMALL_ROWS] ones
-    cdef double[GROUP_LANES] highest
+    cdef double[GROUP_LANES] highest, indices = [0, 1, 2, 3, 4, 5, 6, 7]
     cdef const double* weights = &ones[0] if stats.weights == NULL else stats.weights
     cdef const double* keys
-    cdef SimdDouble gain, score, best = broadcast(-1.0), rounder = broadcast(3 * 2.0 ** 51)
+    cdef SimdDouble score, none = broadcast(-1.0), best = none
     cdef LaneGroup* group
     cdef Py_ssize_t i, lane
     for i in range(SMALL_ROWS):
@@ -63,19 +63,42 @@ cdef inline double score_lanes(
     for i in range((n_lanes + N_LANES - 1) // N_LANES):
         group, lane = groups + i * N_LANES // GROUP_LANES, i * N_LANES % GROUP_LANES
         keys = &group.keys[0][lane]
-        if group.has_categorical and stats.kind == SCALAR:
-            use_means_as_keys(node, weights, keys, load(&group.is_categorical[lane]), &means[0][0])
-            keys = &means[0][0]
-        gain = compute_gains(node, weights, ones, keys, &group.gains[0][lane])
-        score = maximum(gain / broadcast(max_gain_of(stats)) * broadcast(MAX_SCORE), broadcast(0.0))
-        score = minimum((score + rounder) - rounder, broadcast(MAX_SCORE))
-        score = where_less(broadcast(-INFINITY), gain, score, broadcast(-1.0))
+        if stats.n_rows == 2 and node.min_rows == 1:
+            score = score_two_rows(node, keys, &group.gains[0][lane])
+        else:
+            if group.has_categorical and stats.kind == SCALAR:
+                use_means_as_keys(node, weights, keys, &group.is_categorical[lane], &means[0][0])
+                keys = &means[0][0]
+            score = score_of_gain(
+                compute_gains(node, weights, ones, keys, &group.gains[0][lane]), max_gain_of(stats)
+            )
+        score = where_less(load(indices), broadcast(<double>(n_lanes - i * N_LANES)), score, none)
         store(&group.scores[lane], score)
         best = maximum(best, score)
     store(highest, best)
     for i in range(1, N_LANES):
         highest[0] = max(highest[0], highest[i])
     return highest[0]
+
+
+cdef inline SimdDouble score_of_gain(SimdDouble gain, double max_gain) noexcept nogil:
+    """`round_score`, for vectors."""
+    cdef SimdDouble rounder = broadcast(3 * 2.0 ** 51), score = gain / broadcast(max_gain)
+    score = (maximum(score * broadcast(MAX_SCORE), broadcast(0.0)) + rounder) - rounder
+    score = minimum(score, broadcast(MAX_SCORE))
+    return where_less(broadcast(-INFINITY), gain, score, broadcast(-1.0))
+
+
+cdef inline SimdDouble score_two_rows(
+    const SmallNode* node, const double* keys, double* gains
+) noexcept nogil:
+    """A third of a full tree's splits are of two rows, and all are perfect."""
+    cdef SimdDouble first = load(keys + node.ids[0] * GROUP_LANES)
+    cdef SimdDouble second = load(keys + node.ids[1] * GROUP_LANES)
+    cdef SimdDouble perfect = broadcast(INFINITY), invalid = broadcast(-INFINITY)
+    store(gains, where_less(first, second, perfect, invalid))
+    store(gains + GROUP_LANES, where_less(second, first, perfect, invalid))
+    return where_equal(first, second, broadcast(-1.0), broadcast(MAX_SCORE))
 
 
 cdef inline SimdDouble compute_gains(
@@ -116,7 +139,6 @@ cdef inline SimdDouble compute_gains(
 cdef inline void compute_class_gains(
     const SmallNode* node, const double* keys, Py_ssize_t first, SimdDouble* gains
 ) noexcept nogil:
-    """Each side's sum of squared class weights grows row by row, as in `add_row`."""
     cdef const NodeStats* stats = node.stats
     cdef SimdDouble[SMALL_ROWS] sums
     cdef SimdDouble zero = broadcast(0.0), total = broadcast(stats.weight)
@@ -142,8 +164,8 @@ cdef inline void compute_class_gains(
 
 
 cdef inline void use_means_as_keys(
-    const SmallNode* node, const double* weights, const double* keys, SimdDouble is_categorical,
-    double* means,
+    const SmallNode* node, const double* weights, const double* keys,
+    const double* is_categorical, double* means,
 ) noexcept nogil:
     cdef LeftSums category
     cdef Py_ssize_t j, offset, first = 0
@@ -152,7 +174,7 @@ cdef inline void use_means_as_keys(
         for j in range(THRESHOLDS_PER_PASS):
             offset = node.ids[first + j] * GROUP_LANES
             store(means + offset, where_less(
-                broadcast(0.0), is_categorical, category.second[j] / category.first[j],
+                broadcast(0.0), load(is_categorical), category.second[j] / category.first[j],
                 load(keys + offset),
             ))
         first += THRESHOLDS_PER_PASS

@@ -72,6 +72,12 @@ cdef class Splitter:
     cdef Split scan_in_parallel(self, Py_ssize_t n_drawn) noexcept nogil
 
 
+# List every feature but the BYTE_CODES ones that are constant in the node. Returns their number.
+cdef Py_ssize_t list_varying_features(
+    EncodedTable table, const NodeStats* stats, ColumnSlice* slices
+) noexcept nogil
+
+
 cdef inline void shuffle_step(
     int32_t* permutation, int32_t* swaps, Py_ssize_t i, Py_ssize_t size, uint64_t seed
 ) noexcept nogil:

@@ -72,7 +72,7 @@ cdef class Splitter:
             if monotonic_cst is not None:
                 workspace.monotonic_cst = <const int8_t*>monotonic_cst.data
             self.max_bins = allocate_scan_buffers(workspace, table, &targets.data, arena)
-            allocate_packed_scan(workspace, table.n_rows, arena)
+            allocate_packed_scan(workspace, table, arena)
             workspace.own_drawn = <ColumnSlice**>arena_alloc(arena, n * sizeof(ColumnSlice*))
             if not self.needs_slices:
                 workspace.temporary_slices = <ColumnSlice*>arena_alloc(
@@ -313,7 +313,6 @@ cdef inline void move_minimum_to_front(SortedEntry* entries, Py_ssize_t n) noexc
 cdef Py_ssize_t list_varying_features(
     EncodedTable table, const NodeStats* stats, ColumnSlice* slices
 ) noexcept nogil:
-    """List every feature but the BYTE_CODES ones that are constant in the node."""
     cdef Py_ssize_t start, column, n = 0
     cdef Py_ssize_t n_checked = table.n_byte_columns if fast_paths.constant_feature_filter else 0
     cdef uint64_t[2] varying

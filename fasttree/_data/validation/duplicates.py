@@ -120,7 +120,7 @@ def _covers_grid(
     for column in columns[:, None]:
         sample = sampler.take(rows, column)
         fractions = np.unique(sample.values, return_counts=True)[1] / len(rows)
-        entropy -= float(fractions @ np.log(fractions))
+        entropy -= float((fractions * np.log(fractions)).sum())  # BLAS would start threads
         is_continuous = len(fractions) > _MAX_DISCRETE_VALUES and not sample.categorical[0]
         if is_continuous or entropy > math.log(2 * len(distinct)):
             return False

@@ -125,7 +125,7 @@ class IsolationGrower:
                 features = draw_uniformly(matrix.n_columns, params.n_features, seed + 2)
                 splitter.set_allowed_features(features.view(np.int32))
                 checked = features[checked]
-            arrays, _ = grow_cart(splitter, self._targets, self._rules, None, seed + 1, sample)
+            arrays = grow_cart(splitter, self._targets, self._rules, None, seed + 1, sample)[0]
         ranges = find_ranges(matrix, sample, checked)
         return IsolationTree(self._rows.tree(arrays), seed, drawn, features, checked, ranges)
 

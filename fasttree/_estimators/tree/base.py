@@ -380,14 +380,14 @@ class BaseDecisionTree(BaseTreeModel):
         strength = self._check_shrinkage()
         encoded = EncodedData(data.schema, rows.matrix, self.n_jobs)
         with encoded.builder(spec, rows, spec.layout) as builder:
-            tree, attributes, _, choose_shrinkage = builder.grow(rows, seed)
+            tree, attributes, _, choose_shrinkage, splits_with_missing = builder.grow(rows, seed)
             if strength is None and choose_shrinkage is not None:
                 strength = choose_shrinkage()
             elif strength is None:
                 builder.keep_choices(attributes)
                 strength = self._cross_validate_shrinkage(data, builder, spec.criterion, seed)
         model = TreeModel(data.schema, (tree,), data.classes, multilabel=rows.multilabel)
-        seen = scan_training_splits(model, rows, self.n_jobs)
+        seen = scan_training_splits(model, rows, self.n_jobs, splits_with_missing)
         self._set_fitted(model, strength, **attributes, _seen_values=seen)
         return self
 

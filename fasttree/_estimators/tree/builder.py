@@ -33,6 +33,7 @@ class GrownTree(NamedTuple):
     attributes: dict[str, float]
     row_order: NDArray[np.uint32] | None = None  # the training rows leaf by leaf, if that is known
     choose_shrinkage: Callable[[], float] | None = None  # from folds that were grown anyway
+    splits_with_missing: NDArray[np.bool_] | None = None  # by node, if that is known
 
 
 class TreeSpec:
@@ -94,14 +95,15 @@ class TreeBuilder:
         if features is not None:
             self.splitter.set_allowed_features(features.astype(np.int32))
         grown = self._spec.grow(self.splitter, rows, seed)
-        tree, row_order = grown.tree, grown.row_order
+        tree = grown.tree
         if not self._spec.is_binary:
             tree = self._round_up_thresholds(tree, rows)
         tree = with_input_features(tree, self._schema)
         if self._spec.is_binary and ordered_columns(self._schema):
-            # Siblings may be swapped, so the rows are no longer in the order of the leaves.
-            tree, row_order = tree_with_category_sets(tree, self._schema), None
-        return grown._replace(tree=tree, row_order=row_order)
+            # Siblings may be swapped, which changes the order of the nodes and of the leaves.
+            tree = tree_with_category_sets(tree, self._schema)
+            grown = grown._replace(row_order=None, splits_with_missing=None)
+        return grown._replace(tree=tree)
 
     def keep_choices(self, attributes: dict[str, float]) -> None:
         """Grow later trees with what an earlier one chose by cross-validation."""

@@ -100,11 +100,14 @@ class CartSpec(TreeSpec):
     def grow(self, splitter: Splitter, rows: Dataset, seed: int) -> GrownTree:
         """Grow a tree and prune it by cost-complexity."""
         targets = rows.targets(self.criterion)
-        arrays, row_order = grow_cart(splitter, targets, self._rules, self._max_leaves, seed)
+        arrays, row_order, saw_missing = grow_cart(
+            splitter, targets, self._rules, self._max_leaves, seed
+        )
         tree, alpha = rows.tree(arrays), self._alpha
         if isinstance(alpha, str):
             alpha = self._cross_validate_alpha(tree, splitter, rows, seed)
-        return GrownTree(cost_complexity.prune(tree, alpha), {"ccp_alpha_": alpha}, row_order)
+        grown = GrownTree(cost_complexity.prune(tree, alpha), {"ccp_alpha_": alpha}, row_order)
+        return grown._replace(splits_with_missing=saw_missing) if grown.tree is tree else grown
 
     def _stopping_rules(self, n_rows: int) -> dict[str, float]:
         rules = stopping_rules(self._estimator, n_rows)
