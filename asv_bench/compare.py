@@ -33,6 +33,7 @@ MODULES = {
     "small": "small",
     "scaling": "scaling boosting_scaling",
     "forest_scaling": "forest_scaling",
+    "many_cores": "many_cores",
     "intervals": "intervals",
     "audits": "influence influence_speed primaries extraction surrogates",
     "breiman": "breiman",

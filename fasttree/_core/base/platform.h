@@ -104,6 +104,11 @@ static inline __m128 ft_four_sums(ft_float8 a, ft_float8 b, ft_float8 c, ft_floa
     ft_float8 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
     return _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1));
 }
+static inline void ft_float8_load_halves(const int64_t *p, ft_float8 *low, ft_float8 *high) {
+    ft_float8 a = _mm256_loadu_ps((const float *)p), b = _mm256_loadu_ps((const float *)(p + 4));
+    *low = _mm256_cvtepi32_ps(_mm256_castps_si256(_mm256_shuffle_ps(a, b, 0x88)));
+    *high = _mm256_cvtepi32_ps(_mm256_castps_si256(_mm256_shuffle_ps(a, b, 0xDD)));
+}
 #define ft_float8_sum(a) _mm_cvtss_f32(ft_four_sums(a, a, a, a))
 #define ft_float8_store_sums(p, a, b, c, d) _mm_storeu_ps(p, ft_four_sums(a, b, c, d))
 
@@ -146,6 +151,14 @@ static inline float ft_float8_sum(ft_float8 a) {
 }
 static inline void ft_float8_store_sums(float *p, ft_float8 a, ft_float8 b, ft_float8 c, ft_float8 d) {
     p[0] = ft_float8_sum(a), p[1] = ft_float8_sum(b), p[2] = ft_float8_sum(c), p[3] = ft_float8_sum(d);
+}
+#endif
+
+#if FT_N_LANES < 4
+static inline void ft_float8_load_halves(const int64_t *p, ft_float8 *low, ft_float8 *high) {
+    float halves[2][8];
+    for (int i = 0; i < 8; i++) halves[0][i] = (float)(int32_t)p[i], halves[1][i] = (float)(int32_t)(p[i] >> 32);
+    *low = ft_float8_load(halves[0]), *high = ft_float8_load(halves[1]);
 }
 #endif
 

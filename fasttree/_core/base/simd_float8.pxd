@@ -1,7 +1,7 @@
 # SIMD operations on float vectors, in eight lanes on every CPU so that all CPUs round alike.
 #
 # - Every `width` is a multiple of 8.
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 
 cdef extern from "platform.h" nogil:
@@ -10,6 +10,8 @@ cdef extern from "platform.h" nogil:
 
     Float8 broadcast "ft_float8_broadcast" (float value)
     Float8 load "ft_float8_load" (const float* first)
+    # Both int32 halves of eight words, in some order that is the same for the two.
+    void load_halves "ft_float8_load_halves" (const int64_t* first, Float8* low, Float8* high)
     void store "ft_float8_store" (float* first, Float8 a)
     Float8 add "ft_float8_add" (Float8 a, Float8 b)
     Float8 mul "ft_float8_mul" (Float8 a, Float8 b)

@@ -50,3 +50,7 @@ cdef class BinnedData:
     cdef double additions_per_row  # to a histogram, on average
     cdef Arena arena
     cdef object borrowed
+
+
+cdef inline size_t stride_for_width(size_t width) noexcept nogil:
+    return width if width <= 2 else 4 if width <= 4 else 8 if width <= 8 else MAX_GROUP_WIDTH

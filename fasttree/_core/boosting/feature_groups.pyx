@@ -12,10 +12,9 @@ import numpy as np
 from ..base.arena cimport arena_alloc_aligned, arena_alloc_or_raise
 from ..base.fast_math cimport ceil_div
 from ..base.fast_paths cimport fast_paths
-from ..base.platform cimport bit_length
 from ..base.simd_double cimport round_up_8
 from ..base.thread_pool cimport ThreadPool
-from .binned_data cimport MAX_GROUP_WIDTH, BinnedData, BinnedFeature, FeatureGroup
+from .binned_data cimport MAX_GROUP_WIDTH, BinnedData, BinnedFeature, FeatureGroup, stride_for_width
 
 cdef enum:
     TILE_ROWS = 512
@@ -129,7 +128,7 @@ cdef int add_dense_groups(BinnedData data, Py_ssize_t n_bytes) except -1:
             while data.features[stop].multiplier > 1:
                 stop += 1
             stop += 1
-        stride = 1 << bit_length(width - 1)
+        stride = stride_for_width(width)
         dense = <uint8_t*>arena_alloc_aligned(&data.arena, data.n_train * stride + 3)
         if dense == NULL:
             raise MemoryError

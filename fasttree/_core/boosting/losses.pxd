@@ -138,6 +138,7 @@ cdef inline void logistic_loss(
     cdef const double* targets = loss.targets + block.start * loss.n_outputs
     cdef Py_ssize_t i, output, n = block.n, stride = loss.n_rows, n_outputs = loss.n_outputs
     cdef float[LOSS_BLOCK_ROWS] signs  # towards the wrong class
+    cdef float[LOSS_BLOCK_ROWS] margins, odds
     cdef float a, b, s
     for i in range(n):
         block.losses[i] = ZERO
@@ -148,11 +149,15 @@ cdef inline void logistic_loss(
         else:
             for i in range(n):
                 signs[i] = <float>(1 - 2 * targets[i * n_outputs + output])
+        for i in range(n):  # in several loops, since iterations of one long loop would not overlap
+            margins[i] = <float>scores[output * stride + i] * signs[i]
         for i in range(n):
-            s = <float>scores[output * stride + i] * signs[i]
-            a = exp(-fabsf(s))
+            odds[i] = exp(-fabsf(margins[i]))
+        for i in range(n):
+            block.losses[i] += max(margins[i], ZERO) + log1p(odds[i])
+        for i in range(n):
+            s, a = margins[i], odds[i]
             b = ONE / (ONE + a)
-            block.losses[i] += max(s, ZERO) + log1p(a)
             block.gradients[i], block.hessians[i] = (b if s > ZERO else a * b) * signs[i], a * b * b
         sums[output] = store_gradients(block, loss.grad_hess + output * stride + block.start)
 

@@ -11,7 +11,12 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.fast_math cimport float_to_bits
 from ..base.simd_double cimport round_up_8
+from ..base.simd_float8 cimport Float8, add, broadcast, load_halves, maximum, mul, store, vector_max
 from .histogram cimport PackedGradHess, gradient_of, hessian_of
+
+
+cdef enum:
+    MIN_THRESHOLDS_TO_BOUND = 24
 
 
 cdef struct Regularization:
@@ -51,15 +56,49 @@ cdef inline Py_ssize_t find_best_threshold(
     cdef double denominator = hessian_of(total) + 2 * reg.l2
     cdef double base = gradient_of(total) * gradient_of(total) / denominator
     cdef int32_t i, best, first = 255
+    cdef double min_proxy = max(min_leaf_gains - base, 0.0) * 0.999 / denominator
     if reg.is_l2_only:
+        if n > MIN_THRESHOLDS_TO_BOUND and not may_reach(reg, lefts, n, extra_left, total, min_proxy):
+            return -1
         best = score_l2_thresholds(reg, lefts, n, extra_left, total, proxies)
-        if best < float_to_bits(max(min_leaf_gains - base, 0.0) * 0.999 / denominator):
+        if best < float_to_bits(min_proxy):
             return -1
     else:
         best = score_constrained_thresholds(reg[0], lefts, n, extra_left, total, monotonic, proxies)
     for i in range(<int32_t>round_up_8(n)):
         first = min(first, i if proxies[i] == best else 255)
     return first if best >= 0 else -1
+
+
+cdef inline bint may_reach(
+    const Regularization* reg, const PackedGradHess* lefts, Py_ssize_t n, PackedGradHess extra_left,
+    PackedGradHess total, double min_proxy,
+) noexcept nogil:
+    """Whether any proxy could be this high. Most features stop here, at a third of the cost.
+
+    With c half the sum of a and b, a * b = c² - (a - c)². The factors allow for rounding.
+    """
+    cdef double half = hessian_of(total) / 2 + reg.l2, mean = gradient_of(total) / (2 * half)
+    cdef double start = hessian_of(extra_left) + reg.l2, lightest = reg.min_hessian + reg.l2
+    cdef double error = 2.0 ** -20 * (fabs(gradient_of(total)) + fabs(gradient_of(extra_left)))
+    cdef double scale = 0.998 * min_proxy, slack = 1000 * error * error
+    cdef Float8 minus_mean = broadcast(-mean), minus_scale = broadcast(-scale)
+    cdef Float8 offset = broadcast(gradient_of(extra_left) - mean * start)
+    cdef Float8 minus_middle = broadcast(start - half)
+    cdef Float8 middle_limit = broadcast(scale * half * half * (1 - 2.0 ** -19) - slack)
+    cdef Float8 end_limit = broadcast(scale * lightest * (2 * half - lightest) - slack)
+    cdef Float8 g, h, excess, limit, highest = broadcast(-1), minus_one = broadcast(-1)
+    cdef float[8] lanes
+    cdef Py_ssize_t i
+    if min_proxy == 0 or reg.l2 > 1e12:
+        return True
+    for i in range(round_up_8(n) >> 3):
+        load_halves(lefts + 8 * i, &h, &g)
+        excess, h = add(add(g, offset), mul(minus_mean, h)), add(h, minus_middle)
+        limit = maximum(add(middle_limit, mul(minus_scale, mul(h, h))), end_limit)
+        highest = maximum(highest, add(mul(excess, excess), mul(limit, minus_one)))
+    store(lanes, highest)
+    return vector_max(lanes, 8) >= 0
 
 
 cdef inline int32_t score_l2_thresholds(

@@ -17,8 +17,6 @@ from ..split.node_columns cimport ColumnSlice, drop_constant, find_slice
 from ..split.node_stats cimport NodeStats, NodeSummary, node_stats_compute
 from ..split.numeric cimport scan_bins, scan_entries
 from ..split.random_split cimport scan_entries_at_random
-from ..split.small_node cimport MAX_SMALL_FEATURES, SmallTable, small_table_allocate
-from ..split.small_node_kernel cimport SMALL_ROWS
 from ..split.splitter cimport Splitter
 from ..split.targets cimport Targets
 from ..split.workspace cimport BEST_SPLIT, ScanCallbacks
@@ -26,11 +24,11 @@ from .frontier cimport (
     Frontier, OpenNode, child_seed, frontier_append, frontier_free, heap_pop, heap_push,
     open_node_free,
 )
-from .grower cimport Grower, GrowerWorkspace, record_node, slice_range
+from .grower cimport Grower, GrowerWorkspace, has_presorted_columns, record_node, slice_range
 from .node_builder cimport children_of
 from .partition cimport BinaryPartition, partition_rows, partition_slice
 from .scheduler cimport grow_depth_first
-from .small_subtree cimport allows_small_subtrees, grow_small_subtree
+from .small_subtree cimport SmallSubtrees, grow_small_subtree, is_small, small_subtrees_allocate
 from .stopping cimport (
     StoppingRules, impurity_decrease, is_worth_splitting, may_split, record_split, split_limits,
 )
@@ -40,7 +38,7 @@ cdef struct CartScratch:  # one thread's
     CategoryScratch categories
     BinaryPartition partition
     ColumnSlice* right_slices
-    SmallTable* small_table  # NULL if small subtrees are grown node by node
+    SmallSubtrees subtrees
 
 
 def grow_cart(
@@ -86,10 +84,9 @@ cdef class CartGrower(Grower):
             category_scratch_allocate(
                 &scratch.categories, splitter.max_bins, targets.data.width, &self.scratch_arena
             )
+            scratch.partition.has_entries = has_presorted_columns(self.table) and splitter.needs_slices
             scratch.partition.destinations = self.workspaces[i].destinations
-            scratch.small_table = NULL
-            if allows_small_subtrees(self, &self.rules):
-                scratch.small_table = small_table_allocate(self.table.n_columns, &self.scratch_arena)
+            small_subtrees_allocate(&scratch.subtrees, self, &self.rules)
             scratch.right_slices = <ColumnSlice*>self.allocate(slices_size)
             splitter.set_callbacks(callbacks, &scratch.categories, i)
             if not self.table.is_raw:
@@ -99,12 +96,10 @@ cdef class CartGrower(Grower):
         self, OpenNode* node, Frontier* children, int thread_id, bint parallel
     ) noexcept nogil:
         cdef OpenNode[2] pair
-        cdef SmallTable* table = self.scratch[thread_id].small_table
+        cdef SmallSubtrees subtrees = self.scratch[thread_id].subtrees
         cdef bint larger
-        if node.n_rows <= SMALL_ROWS and node.n_slices <= MAX_SMALL_FEATURES and table != NULL and (
-            node.slices != NULL or self.splitter.n_allowed <= MAX_SMALL_FEATURES
-        ):
-            grow_small_subtree(self, &self.rules, node, table, thread_id)
+        if is_small(subtrees, node):
+            grow_small_subtree(subtrees, self, &self.rules, node, thread_id)
             open_node_free(node)
         elif self.find_split(node, thread_id, parallel) and (
             self.apply_split(node, pair, thread_id, parallel)

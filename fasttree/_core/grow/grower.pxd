@@ -61,6 +61,9 @@ cdef class Grower:
     cdef dict to_arrays(self)
 
 
+cdef bint has_presorted_columns(EncodedTable table) noexcept
+
+
 cdef inline void record_node(GrowerWorkspace* workspace, LinkedNode* record) noexcept nogil:
     """Fill in a record from the thread's statistics. The caller checks the node arena."""
     cdef const NodeStats* stats = &workspace.stats

@@ -39,6 +39,8 @@ cdef class Grower:
             if self.arena.exhausted:
                 raise MemoryError
             self.workspaces[i] = workspace
+            if i == 0:
+                workspace.node_arena, splitter.idle_nodes = splitter.idle_nodes, workspace.node_arena
             node_stats_allocate(&workspace.stats, &targets.data, n_rows, &self.scratch_arena)
             workspace.destinations = <uint32_t*>self.allocate(n_rows * sizeof(uint32_t))
             workspace.scratch = <SortedEntry*>self.allocate((n_rows + 1) * sizeof(SortedEntry))
@@ -128,22 +130,30 @@ cdef class Grower:
         """The finished tree, as the arrays of a `Tree`."""
         cdef TreeSize total = TreeSize(0, 0, 0), part
         cdef Splitter splitter = self.splitter
+        cdef bint keeps_memory = splitter.keep_workspace and fast_paths.workspace_reuse
         cdef int i
         self.pool.raise_if_stopped()
-        if splitter.keep_workspace and fast_paths.workspace_reuse:
-            arena_reset(&self.scratch_arena)
-            self.scratch_arena, splitter.idle_arena = splitter.idle_arena, self.scratch_arena
-        arena_free(&self.scratch_arena)
+        release(&self.scratch_arena, &splitter.idle_arena if keeps_memory else NULL)
         for i in range(self.pool.n_threads):
             part = self.workspaces[i].tree_size
             total.n_nodes += part.n_nodes
             total.n_values += part.n_values
             total.n_categories += part.n_categories
         self.saw_missing = np.zeros(total.n_nodes, np.uint8)
-        return flatten(
+        arrays = flatten(
             &self.root, total, self.targets.data.labels != NULL, self.table, self.pool,
             &self.saw_missing[0],
         )
+        release(&self.workspaces[0].node_arena, &splitter.idle_nodes if keeps_memory else NULL)
+        return arrays
+
+
+cdef void release(Arena* arena, Arena* idle) noexcept:
+    """Free an arena, or leave its memory for the next tree if `idle` is not NULL."""
+    if idle != NULL:
+        arena_reset(arena)
+        arena[0], idle[0] = idle[0], arena[0]
+    arena_free(arena)
 
 
 cdef Py_ssize_t list_included_rows(

@@ -13,6 +13,7 @@ from .frontier cimport OpenNode
 cdef struct BinaryPartition:  # where a node's rows went
     uint32_t* destinations  # for slices; by old position: twice the new position, plus the side
     Py_ssize_t[2] n_rows
+    bint has_entries  # whether slices have any, and so need `destinations`
 
 
 # Apply the node's split. `slice` is the column's, if it is PRESORTED. A threshold on RANKS has its

@@ -8,7 +8,7 @@ from ..data.encoded_table cimport (
     BYTE_CODES, NO_CODE, PRESORTED, RAW, CodeView, code_at, codes_for_node, view_for_node,
 )
 from ..data.matrix cimport ColumnView, double_at
-from ..split.best_split cimport LEFT, RIGHT, Split
+from ..split.best_split cimport LEFT, RIGHT, Split, lists_category
 from ..split.node_columns cimport set_slice_length
 from ..split.random_split_kernel cimport goes_left
 from .node_builder cimport codes_of
@@ -71,7 +71,7 @@ cdef inline void partition_by(
 ) noexcept nogil:
     cdef const Split* split = &node.split
     cdef uint32_t* rows = node.rows
-    cdef bint has_slices = node.slices != NULL
+    cdef bint has_entries = partition.has_entries
     cdef uint32_t low = split.point.low, high = split.point.high, low_row = 0, high_row = 0
     cdef double threshold = split.threshold.nearest, missing_left = split.point.missing == LEFT
     cdef uint32_t left_code = column.missing_code if split.point.missing == LEFT else NO_CODE
@@ -97,13 +97,13 @@ cdef inline void partition_by(
         elif by == CATEGORY_BITSET:
             side = right_bitset >> code & 1
         elif by == CATEGORY_LIST:
-            side = (code != left_code) & (not contains(split.categories, split.n_categories, code))
+            side = (code != left_code) & (not lists_category(split, code))
         else:
             side = code - first_right < left_code - first_right  # first_right <= code < left_code
         if by == RANK:
             low_row, high_row = row if code == low else low_row, row if code == high else high_row
         rows[i - n_right] = scratch[n_right] = row
-        if has_slices:
+        if has_entries:
             destinations[i] = destination_of(side, i - n_right, n_right)
         n_right += side
     memcpy(rows + n_rows - n_right, scratch, n_right * sizeof(uint32_t))
@@ -114,15 +114,6 @@ cdef inline void partition_by(
 
 cdef inline uint32_t destination_of(size_t side, size_t n_left, size_t n_right) noexcept nogil:
     return 2 * (n_left ^ ((n_left ^ n_right) & -side)) + side
-
-
-cdef inline bint contains(const uint32_t* ascending, Py_ssize_t n, uint32_t code) noexcept nogil:
-    cdef Py_ssize_t half
-    while n > 1:
-        half = n >> 1
-        ascending += half if ascending[half] <= code else 0
-        n -= half
-    return n and ascending[0] == code
 
 
 cdef void partition_slice(

@@ -1,88 +1,114 @@
 """Grow the whole subtree of a small node at once."""
 
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport uint16_t, uint32_t
 
 from ..base.fast_paths cimport fast_paths
-from ..base.platform cimport lowest_bit
 from ..split.best_split cimport Split
 from ..split.criteria cimport GINI, SQUARED_ERROR
 from ..split.node_stats cimport NodeStats, node_stats_compute
-from ..split.small_node cimport find_small_split, small_table_fill
-from ..split.small_node_kernel cimport SMALL_ROWS, THRESHOLDS_PER_PASS
+from ..split.small_node cimport find_small_split
+from ..split.small_table cimport small_table_allocate, small_table_fill
+from ..split.splitter cimport Splitter
 from ..split.targets cimport TargetData
 from .frontier cimport child_seed
-from .grower cimport GrowerWorkspace, record_node
-from .node_builder cimport LinkedNode, children_of
+from .grower cimport GrowerWorkspace, has_presorted_columns, record_node
+from .node_builder cimport children_of
 from .stopping cimport may_split, record_split
 
-
-cdef struct PendingNode:
-    LinkedNode* record
-    uint64_t seed
-    uint32_t ids  # a bitset
-    int32_t depth
+cdef enum:
+    MAX_FEATURES_PER_DRAWN = 12  # otherwise copying them all costs more than it saves
 
 
-cdef bint allows_small_subtrees(Grower grower, const StoppingRules* rules) noexcept:
+cdef int small_subtrees_allocate(
+    SmallSubtrees* subtrees, Grower grower, const StoppingRules* rules
+) except -1:
     cdef const TargetData* targets = &grower.targets.data
-    cdef bint is_scalar = targets.width == (2 if targets.criterion == GINI else 1)
-    return (
-        (targets.criterion == GINI or targets.criterion == SQUARED_ERROR)
-        and (is_scalar or targets.criterion == GINI and not targets.fractional)
+    subtrees.table = NULL
+    if (
+        suits_targets(targets) and suits_features(grower.splitter) and fast_paths.small_subtrees
         and rules.min_weight_fraction_leaf == 0 and rules.min_impurity_decrease == 0
-        and grower.splitter.workspaces[0].monotonic_cst == NULL
-        and not (grower.table.is_raw or grower.splitter.gathers_sparse)
-        and not grower.splitter.rotate_features and fast_paths.small_subtrees
+    ):
+        subtrees.table = small_table_allocate(grower.splitter, targets, &grower.scratch_arena)
+        subtrees.stack = <PendingNode*>grower.allocate(
+            0 if subtrees.table == NULL else subtrees.table.max_rows * sizeof(PendingNode)
+        )
+    return 0
+
+
+cdef bint suits_targets(const TargetData* targets) noexcept:
+    if targets.criterion == GINI:
+        return targets.width == 2 or not targets.fractional
+    return targets.criterion == SQUARED_ERROR and targets.width == 1
+
+
+cdef bint suits_features(Splitter splitter) noexcept:
+    return (
+        splitter.workspaces[0].monotonic_cst == NULL
+        and not (splitter.gathers_sparse or splitter.rotate_features)
+        and (splitter.needs_slices or splitter.n_allowed <= MAX_SMALL_FEATURES)
+        and splitter.n_allowed <= MAX_FEATURES_PER_DRAWN * splitter.max_features
+        and not (splitter.table.is_raw and has_presorted_columns(splitter.table))
     )
 
 
 cdef void grow_small_subtree(
-    Grower grower, const StoppingRules* rules, const OpenNode* root, SmallTable* table,
+    SmallSubtrees subtrees, Grower grower, const StoppingRules* rules, const OpenNode* root,
     int thread_id,
 ) noexcept nogil:
     cdef GrowerWorkspace* workspace = grower.workspaces[thread_id]
     cdef NodeStats* stats = &workspace.stats
-    cdef PendingNode[SMALL_ROWS] stack
+    cdef SmallTable* table = subtrees.table
+    cdef PendingNode* stack = subtrees.stack
     cdef PendingNode node
     cdef Split split
-    cdef uint32_t* rows = root.rows  # of the next node, since the left child is grown first
-    cdef Py_ssize_t i, n_rows, height = 1
-    cdef uint32_t left
+    cdef Py_ssize_t i, n_left, height = 1, start = 0  # the left child is grown first
     for i in range(root.n_rows):
-        table.rows[i] = rows[i]
-    table.n_rows, table.node.stats, table.node.min_rows = root.n_rows, stats, rules.min_samples_leaf
-    stack[0] = PendingNode(root.record, root.seed, (1U << root.n_rows) - 1, root.depth)
+        table.rows[i], table.ids[i] = root.rows[i], i
+    table.node.stats, table.node.min_rows = stats, rules.min_samples_leaf
+    stack[0] = PendingNode(root.record, root.seed, root.n_rows, root.depth)
     while height:
         height -= 1
-        node, left = stack[height], 0
-        n_rows = list_rows(table, node.ids, rows)
-        stats.only_summary = not (root.n_slices and may_split(rules, node.depth, n_rows))
-        node_stats_compute(stats, rows, NULL, n_rows)
+        node = stack[height]
+        table.node.ids, table.node.seed = table.ids + start, node.seed
+        stats.only_summary = not (root.n_slices and may_split(rules, node.depth, node.n_rows))
+        node_stats_compute(stats, root.rows + start, NULL, node.n_rows)
         record_node(workspace, node.record)
-        if not (stats.summary.pure or stats.only_summary):
-            if node.record == root.record:
-                small_table_fill(table, grower.splitter, root.slices, root.n_slices)
-            left = find_small_split(table, grower.splitter, node.seed, thread_id, &split)
-        if left == 0:
-            rows += n_rows
-        elif record_split(node.record, &split, False, &workspace.tree_size, &workspace.node_arena):
-            for i in range(2):
-                stack[height + 1 - i] = PendingNode(
-                    children_of(node.record.split) + i, child_seed(node.seed, i),
-                    node.ids ^ left if i else left, node.depth + 1,
-                )
-            height += 2
+        if stats.summary.pure or stats.only_summary:
+            start += node.n_rows
+            continue
+        if node.record == root.record:
+            small_table_fill(table, grower.splitter, root.slices, root.n_slices)
+        if not find_small_split(table, grower.splitter, thread_id, &split):
+            start += node.n_rows
+            continue
+        if not record_split(
+            node.record, &split, table.is_random, &workspace.tree_size, &workspace.node_arena
+        ):
+            break
+        n_left = partition(table, start, node.n_rows, root.rows + start)
+        for i in range(2):
+            stack[height + 1 - i] = PendingNode(
+                children_of(node.record.split) + i, child_seed(node.seed, i),
+                node.n_rows - n_left if i else n_left, node.depth + 1,
+            )
+        height += 2
     if workspace.node_arena.exhausted:
         grower.pool.out_of_memory()
 
 
-cdef inline Py_ssize_t list_rows(SmallTable* table, uint32_t ids, uint32_t* rows) noexcept nogil:
-    """Write a node's ids and rows, and return their number."""
-    cdef Py_ssize_t i, id_ = 0, n = 0
-    while ids:
-        id_, ids = lowest_bit(ids), ids & ids - 1
-        table.node.ids[n], rows[n] = id_, table.rows[id_]
-        n += 1
-    for i in range(THRESHOLDS_PER_PASS):
-        table.node.ids[n + i] = id_
-    return n
+cdef inline Py_ssize_t partition(
+    SmallTable* table, Py_ssize_t start, Py_ssize_t n, uint32_t* rows
+) noexcept nogil:
+    """A stable partition of a node's ids and rows. The sides that it has read become scratch."""
+    cdef uint16_t* ids = table.ids + start
+    cdef uint16_t* sides = table.sides
+    cdef Py_ssize_t i, side, n_right = 0
+    cdef uint16_t id_
+    for i in range(n):
+        id_, side = ids[i], sides[i]
+        ids[i - n_right] = sides[n_right] = id_
+        n_right += side
+    for i in range(n):
+        id_ = ids[i] = (ids + i if i < n - n_right else sides + i - (n - n_right))[0]
+        rows[i] = table.rows[id_]
+    return n - n_right

@@ -70,6 +70,16 @@ cdef struct SplitSearch:
     double score_factor  # under 1 for a high-cardinality feature; see categorical_penalty.pxd
 
 
+cdef inline bint lists_category(const Split* split, uint32_t code) noexcept nogil:
+    cdef const uint32_t* first = split.categories
+    cdef Py_ssize_t half, n = split.n_categories
+    while n > 1:
+        half = n >> 1
+        first += half if first[half] <= code else 0
+        n -= half
+    return n and first[0] == code
+
+
 cdef inline void begin_search(
     SplitSearch* search, const NodeStats* stats, SplitLimits limits, uint64_t seed
 ) noexcept nogil:

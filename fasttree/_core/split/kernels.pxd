@@ -17,12 +17,14 @@ from .packed_scan_kernel cimport (
 from .packed_sums cimport PackedNode, compute_packed_proxies, find_candidate, pack_node
 from .random_split_kernel cimport RandomSplitBatch, evaluate_random_splits
 from .small_node_kernel cimport LaneGroup, SmallNode, score_lanes
+from .small_random_kernel cimport score_random_lanes
 
 
 cdef struct SplitKernels:
     int64_t (*compute_scalar_proxies)(GainBuffer*, Py_ssize_t, Sums) noexcept nogil
     int64_t (*compute_gini_proxies)(GainBuffer*, Py_ssize_t, double) noexcept nogil
     double (*score_lanes)(const SmallNode*, LaneGroup*, Py_ssize_t) noexcept nogil
+    double (*score_random_lanes)(const SmallNode*, LaneGroup*, Py_ssize_t) noexcept nogil
     void (*gather_codes)(CoarseHistogram*, CodeView, const NodeStats*, uint32_t*) noexcept nogil
     void (*build_coarse_histogram)(
         CoarseHistogram*, const NodeStats*, const uint32_t*
@@ -61,7 +63,7 @@ cdef SplitKernels kernels
 
 cdef inline void install_kernels(void* table) noexcept:
     (<SplitKernels*>table)[0] = SplitKernels(
-        compute_scalar_proxies, compute_gini_proxies, score_lanes, gather_codes,
+        compute_scalar_proxies, compute_gini_proxies, score_lanes, score_random_lanes, gather_codes,
         build_coarse_histogram, mark_promising_bins, count_columns, counts_to_gain_buffer,
         evaluate_random_splits, pack_node, sum_by_code, sum_by_wide_code, sum_by_row, sum_by_entry,
         compute_packed_proxies, find_candidate,

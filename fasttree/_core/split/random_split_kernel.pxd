@@ -76,6 +76,15 @@ cdef inline SimdDouble interpolate(
     return where_less(point, highest, point, lowest)
 
 
+cdef inline void draw_threshold(
+    SimdDouble lowest, SimdDouble highest, double* thresholds, double* missing_left
+) noexcept nogil:
+    """For N_LANES columns. On entry, `thresholds` holds uniform fractions."""
+    cdef SimdDouble drawn = interpolate(lowest, highest, load(thresholds))
+    store(thresholds, where_less(lowest, highest, drawn, broadcast(INFINITY)))
+    store(missing_left, where_less(lowest, highest, load(missing_left), broadcast(0.0)))
+
+
 cdef inline bint goes_left(double value, double threshold, double missing_left) noexcept nogil:
     return (value <= threshold) | ((value != value) & (missing_left > 0))
 
@@ -100,7 +109,10 @@ cdef inline void evaluate_random_splits(
             find_min_max(batch, start % MAX_BUFFERED_ROWS, n, N_LANES * i)
         start += ROWS_PER_BLOCK
     for i in range(n_vectors):
-        draw_thresholds(batch, N_LANES * i)
+        draw_threshold(
+            load(&batch.lowest[N_LANES * i]), load(&batch.highest[N_LANES * i]),
+            &batch.thresholds[N_LANES * i], &batch.missing_left[N_LANES * i],
+        )
     while start:  # backwards, since the last rows are still buffered; sums are exact in any order
         start -= ROWS_PER_BLOCK
         if start + MAX_BUFFERED_ROWS < n_rows:
@@ -170,15 +182,6 @@ cdef inline void find_min_max(
     store(&batch.lowest[first], lowest)
     store(&batch.highest[first], highest)
     store(&batch.n_missing[first], n_missing)
-
-
-cdef inline void draw_thresholds(RandomSplitBatch* batch, Py_ssize_t first) noexcept nogil:
-    """On entry, `thresholds` holds uniform fractions."""
-    cdef SimdDouble lowest = load(&batch.lowest[first]), highest = load(&batch.highest[first])
-    cdef SimdDouble drawn = interpolate(lowest, highest, load(&batch.thresholds[first]))
-    cdef SimdDouble missing_left = load(&batch.missing_left[first])
-    store(&batch.thresholds[first], where_less(lowest, highest, drawn, broadcast(INFINITY)))
-    store(&batch.missing_left[first], where_less(lowest, highest, missing_left, broadcast(0.0)))
 
 
 cdef inline void sum_left(

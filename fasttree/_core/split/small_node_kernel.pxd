@@ -3,10 +3,9 @@
 #
 # - The node is SCALAR under Gini or squared error, or MULTICLASS under Gini with integer weights.
 # - Keys are indexed by a row's id in its subtree, and gains by its position in the node.
-# - `ids` is padded to a multiple of THRESHOLDS_PER_PASS with copies of the last.
 # - A number's key is its code. A category's is its code too, which the kernel replaces by its mean.
 from libc.math cimport INFINITY
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t, uint16_t, uint64_t
 
 from ..base.simd_double cimport (
     N_LANES, SimdDouble, broadcast, load, maximum, minimum, store, where_equal, where_less,
@@ -21,19 +20,23 @@ cdef enum:
     THRESHOLDS_PER_PASS = 4  # as many as there are registers for
 
 
-cdef struct LaneGroup:  # unused lanes hold any finite keys
-    double[SMALL_ROWS][GROUP_LANES] keys
+cdef struct LaneGroup:  # unused lanes hold any keys
     double[SMALL_ROWS][GROUP_LANES] gains  # minus infinity if the split is not allowed
-    double[GROUP_LANES] is_categorical  # 1 or 0
     double[GROUP_LANES] scores  # of each lane's best split; -1 if it has none
+    double[GROUP_LANES] is_categorical  # 1 or 0
+    double[GROUP_LANES] thresholds  # of random splits, as is the next
+    double[GROUP_LANES] missing_left
+    int32_t[GROUP_LANES] features
+    double* keys  # by id, and then by lane
     bint has_categorical
-    char[60] padding  # to a cache line
+    char[20] padding  # to a cache line
 
 
 cdef struct SmallNode:
-    uint8_t[SMALL_ROWS + THRESHOLDS_PER_PASS] ids
+    const uint16_t* ids  # by position
     const NodeStats* stats
     Py_ssize_t min_rows  # on each side
+    uint64_t seed
 
 
 cdef struct LeftSums:  # of two quantities, at each threshold of a pass
@@ -52,17 +55,16 @@ cdef inline double score_lanes(
     cdef const NodeStats* stats = node.stats
     cdef double[SMALL_ROWS][GROUP_LANES] means
     cdef double[SMALL_ROWS] ones
-    cdef double[GROUP_LANES] highest, indices = [0, 1, 2, 3, 4, 5, 6, 7]
     cdef const double* weights = &ones[0] if stats.weights == NULL else stats.weights
     cdef const double* keys
-    cdef SimdDouble score, none = broadcast(-1.0), best = none
+    cdef SimdDouble score, best = broadcast(-1.0)
     cdef LaneGroup* group
     cdef Py_ssize_t i, lane
     for i in range(SMALL_ROWS):
         ones[i] = 1
     for i in range((n_lanes + N_LANES - 1) // N_LANES):
         group, lane = groups + i * N_LANES // GROUP_LANES, i * N_LANES % GROUP_LANES
-        keys = &group.keys[0][lane]
+        keys = group.keys + lane
         if stats.n_rows == 2 and node.min_rows == 1:
             score = score_two_rows(node, keys, &group.gains[0][lane])
         else:
@@ -72,13 +74,61 @@ cdef inline double score_lanes(
             score = score_of_gain(
                 compute_gains(node, weights, ones, keys, &group.gains[0][lane]), max_gain_of(stats)
             )
-        score = where_less(load(indices), broadcast(<double>(n_lanes - i * N_LANES)), score, none)
-        store(&group.scores[lane], score)
-        best = maximum(best, score)
-    store(highest, best)
+        best = maximum(best, store_scores(&group.scores[lane], score, n_lanes - i * N_LANES))
+    return highest_lane(best)
+
+
+cdef inline SimdDouble store_scores(
+    double* target, SimdDouble scores, Py_ssize_t n_used
+) noexcept nogil:
+    """With -1 in any lanes past the used ones. Returns what was stored."""
+    cdef double[GROUP_LANES] indices
+    cdef int i
+    for i in range(GROUP_LANES):
+        indices[i] = i
+    scores = where_less(load(indices), broadcast(<double>n_used), scores, broadcast(-1.0))
+    store(target, scores)
+    return scores
+
+
+cdef inline double highest_lane(SimdDouble values) noexcept nogil:
+    cdef double[GROUP_LANES] lanes
+    cdef Py_ssize_t i
+    store(lanes, values)
     for i in range(1, N_LANES):
-        highest[0] = max(highest[0], highest[i])
-    return highest[0]
+        lanes[0] = max(lanes[0], lanes[i])
+    return lanes[0]
+
+
+# The gains of criteria.pxd, for vectors, from the sums of the left side. That must not be empty.
+cdef inline SimdDouble scalar_gain(
+    const NodeStats* stats, SimdDouble weight, SimdDouble sum_y
+) noexcept nogil:
+    cdef SimdDouble total = broadcast(stats.weight), rest = total - weight
+    cdef SimdDouble contrast = sum_y * rest - (broadcast(stats.totals[0]) - sum_y) * weight
+    return where_less(
+        weight, total, contrast * contrast / (weight * rest * total), broadcast(-INFINITY)
+    )
+
+
+cdef inline SimdDouble class_gain(const NodeStats* stats, const SimdDouble* sums) noexcept nogil:
+    cdef SimdDouble weight = broadcast(0.0), terms = weight, rest_terms = weight, rest, gain
+    cdef SimdDouble total = broadcast(stats.weight)
+    cdef Py_ssize_t k
+    for k in range(stats.n_sums):
+        rest = broadcast(stats.totals[k]) - sums[k]
+        weight += sums[k]
+        terms += sums[k] * sums[k]
+        rest_terms += rest * rest
+    gain = terms / weight + rest_terms / (total - weight) - broadcast(stats.terms / stats.weight)
+    return where_less(weight, total, gain, broadcast(-INFINITY))
+
+
+cdef inline SimdDouble where_allowed(
+    const SmallNode* node, SimdDouble n_left, SimdDouble gain
+) noexcept nogil:
+    cdef SimdDouble fewer = minimum(n_left, broadcast(<double>node.stats.n_rows) - n_left)
+    return where_less(fewer, broadcast(<double>node.min_rows), broadcast(-INFINITY), gain)
 
 
 cdef inline SimdDouble score_of_gain(SimdDouble gain, double max_gain) noexcept nogil:
@@ -105,10 +155,9 @@ cdef inline SimdDouble compute_gains(
     const SmallNode* node, const double* weights, const double* ones, const double* keys,
     double* gains,
 ) noexcept nogil:
-    """The gains of criteria.pxd, for vectors. Returns the highest in each lane."""
+    """Returns the highest in each lane."""
     cdef const NodeStats* stats = node.stats
-    cdef SimdDouble invalid = broadcast(-INFINITY), best = invalid, rest, contrast, n_left
-    cdef SimdDouble weight = broadcast(stats.weight), sum_y = broadcast(stats.totals[0])
+    cdef SimdDouble best = broadcast(-INFINITY)
     cdef SimdDouble[THRESHOLDS_PER_PASS] found
     cdef LeftSums left
     cdef Py_ssize_t j, first = 0
@@ -116,19 +165,13 @@ cdef inline SimdDouble compute_gains(
         if stats.kind == SCALAR:
             left = sum_left(node, keys, first, weights, stats.weighted_y, False)
             for j in range(THRESHOLDS_PER_PASS):
-                rest = weight - left.first[j]
-                contrast = left.second[j] * rest - (sum_y - left.second[j]) * left.first[j]
-                found[j] = where_less(
-                    left.first[j], weight, contrast * contrast / (left.first[j] * rest * weight),
-                    invalid,
-                )
+                found[j] = scalar_gain(stats, left.first[j], left.second[j])
         else:
             compute_class_gains(node, keys, first, found)
         if node.min_rows > 1:
             left = sum_left(node, keys, first, ones, ones, False)
             for j in range(THRESHOLDS_PER_PASS):
-                n_left = minimum(left.first[j], broadcast(<double>stats.n_rows) - left.first[j])
-                found[j] = where_less(n_left, broadcast(<double>node.min_rows), invalid, found[j])
+                found[j] = where_allowed(node, left.first[j], found[j])
         for j in range(THRESHOLDS_PER_PASS):
             store(gains + (first + j) * GROUP_LANES, found[j])
             best = maximum(best, found[j])
@@ -136,31 +179,31 @@ cdef inline SimdDouble compute_gains(
     return best
 
 
+cdef inline Py_ssize_t offset_of(const SmallNode* node, Py_ssize_t position) noexcept nogil:
+    """Of a row's keys. A position past the end stands for the last."""
+    return node.ids[min(position, node.stats.n_rows - 1)] * GROUP_LANES
+
+
 cdef inline void compute_class_gains(
     const SmallNode* node, const double* keys, Py_ssize_t first, SimdDouble* gains
 ) noexcept nogil:
     cdef const NodeStats* stats = node.stats
-    cdef SimdDouble[SMALL_ROWS] sums
-    cdef SimdDouble zero = broadcast(0.0), total = broadcast(stats.weight)
-    cdef SimdDouble threshold, added, weight, terms, rest_terms
+    cdef SimdDouble[THRESHOLDS_PER_PASS][SMALL_ROWS] sums
+    cdef SimdDouble[THRESHOLDS_PER_PASS] thresholds
+    cdef SimdDouble key, weight, zero = broadcast(0.0)
     cdef Py_ssize_t i, j, k
     for j in range(THRESHOLDS_PER_PASS):
-        threshold = load(keys + node.ids[first + j] * GROUP_LANES)
-        weight = terms = rest_terms = zero
-        for k in range(stats.n_sums):
-            sums[k] = zero
-        for i in range(stats.n_rows):
-            added = broadcast(weight_at(stats.weights, i))
-            added = where_less(threshold, load(keys + node.ids[i] * GROUP_LANES), zero, added)
-            sums[stats.class_index[i]] += added
-        for k in range(stats.n_sums):
-            added = broadcast(stats.totals[k]) - sums[k]
-            weight += sums[k]
-            terms += sums[k] * sums[k]
-            rest_terms += added * added
-        added = terms / weight + rest_terms / (total - weight)
-        added = added - broadcast(stats.terms / stats.weight)
-        gains[j] = where_less(weight, total, added, broadcast(-INFINITY))
+        thresholds[j] = load(keys + offset_of(node, first + j))
+    for k in range(stats.n_sums):
+        for j in range(THRESHOLDS_PER_PASS):
+            sums[j][k] = zero
+    for i in range(stats.n_rows):
+        key, k = load(keys + node.ids[i] * GROUP_LANES), stats.class_index[i]
+        weight = broadcast(weight_at(stats.weights, i))
+        for j in range(THRESHOLDS_PER_PASS):
+            sums[j][k] += where_less(thresholds[j], key, zero, weight)
+    for j in range(THRESHOLDS_PER_PASS):
+        gains[j] = class_gain(stats, sums[j])
 
 
 cdef inline void use_means_as_keys(
@@ -172,7 +215,7 @@ cdef inline void use_means_as_keys(
     while first < node.stats.n_rows:
         category = sum_left(node, keys, first, weights, node.stats.weighted_y, True)
         for j in range(THRESHOLDS_PER_PASS):
-            offset = node.ids[first + j] * GROUP_LANES
+            offset = offset_of(node, first + j)
             store(means + offset, where_less(
                 broadcast(0.0), load(is_categorical), category.second[j] / category.first[j],
                 load(keys + offset),
@@ -190,7 +233,7 @@ cdef inline LeftSums sum_left(
     cdef LeftSums sums
     cdef Py_ssize_t i, j
     for j in range(THRESHOLDS_PER_PASS):
-        thresholds[j] = load(keys + node.ids[start + j] * GROUP_LANES)
+        thresholds[j] = load(keys + offset_of(node, start + j))
         sums.first[j] = sums.second[j] = zero
     for i in range(node.stats.n_rows):
         key, a, b = load(keys + node.ids[i] * GROUP_LANES), broadcast(first[i]), broadcast(second[i])

@@ -52,7 +52,7 @@ cdef class Splitter:
     cdef bint needs_slices  # false if it gathers, or draws from all features and none is PRESORTED
     cdef Arena arena
     cdef public bint keep_workspace  # the grower's, between trees: fresh pages are slow to touch
-    cdef Arena idle_arena  # that memory
+    cdef Arena idle_arena, idle_nodes  # that memory
     cdef SplitterWorkspace** workspaces
     cdef int32_t* chunk_starts  # of a parallel search, as draw indices
     cdef object owners

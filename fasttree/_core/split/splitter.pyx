@@ -91,6 +91,7 @@ cdef class Splitter:
     def __dealloc__(self):
         arena_free(&self.arena)
         arena_free(&self.idle_arena)
+        arena_free(&self.idle_nodes)
 
     def set_allowed_features(self, const int32_t[::1] features):
         """Restrict the next trees to these features, given in ascending order."""

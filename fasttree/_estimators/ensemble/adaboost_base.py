@@ -98,7 +98,6 @@ class BaseAdaBoost(BaseEnsemble):
                 encoded.builder(spec, rows, spec.sequential_layout(rows), shuffle) as builder,
                 progress(seeds, n_rounds, self.verbose) as counted,
             ):
-                builder.splitter.keep_workspace = True
                 builder.splitter.rotate_features = spec.is_binary and not shuffle
                 for seed in counted:
                     sample = self._sample_rows(rows, weights, seed)

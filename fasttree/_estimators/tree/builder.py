@@ -113,7 +113,7 @@ class TreeBuilder:
         self, rows: Dataset, seed: int, features: NDArray[np.intp] | None = None
     ) -> GrownTree:
         """Grow a tree of an ensemble. Unlike a single tree, it breaks ties at random."""
-        self.splitter.tie_seed = seed
+        self.splitter.tie_seed, self.splitter.keep_workspace = seed, True
         return self.grow(rows, seed, features)
 
     def _round_up_thresholds(self, tree: Tree, rows: Dataset) -> Tree:
