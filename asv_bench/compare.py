@@ -18,7 +18,7 @@ MODULES = {
     "forest": "forest forest_predict extra_trees",
     "adaboost": "adaboost",
     "isolation": "isolation isolation_quality",
-    "boosting": "boosting boosting_defaults",
+    "boosting": "boosting boosting_onedal boosting_defaults",
     "many_classes": "many_classes",
     "wide": "wide",
     "listwise": "ranking ranking_defaults survival survival_defaults",

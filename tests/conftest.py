@@ -21,7 +21,7 @@ def more_threads_than_cores(monkeypatch):
 
 @pytest.fixture
 def without_fast_path():
-    """Turn a fast path off within a block: ``with without_fast_path("tiny_node"): ...``."""
+    """Turn a fast path off within a block: ``with without_fast_path("packed_sums"): ...``."""
 
     @contextmanager
     def switched_off(name):

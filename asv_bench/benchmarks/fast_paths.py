@@ -76,14 +76,16 @@ def prune(table):
 
 TREE, FOREST, EXTRA, BOOSTING = "DecisionTree", "RandomForest", "ExtraTrees", "GradientBoosting"
 FEW = {"n_estimators": 5}
+BALANCED = {"class_weight": "balanced"}  # fractional weights are not packed, nor are 26 classes
 
 WORKLOADS = {
-    "tiny_node": lambda: fit(FOREST, 0, (normal, 5000, 20), **FEW),
-    "block_skipping": lambda: fit(TREE, 2, (normal, 50_000, 20)),
+    "packed_sums": lambda: fit(FOREST, 0, (integers, 50_000, 20, 16), max_depth=10, **FEW),
+    "small_subtrees": lambda: fit(EXTRA, 0, (normal, 5000, 20), **FEW),
+    "block_skipping": lambda: fit(TREE, 2, (normal, 50_000, 20), **BALANCED),
     "bounded_scan": lambda: fit(FOREST, 0, (normal, 50_000, 20), max_depth=8, **FEW),
-    "exact_histogram": lambda: fit(TREE, 0, (integers, 100_000, 40, 16), max_depth=10),
-    "integer_histogram": lambda: fit(FOREST, 2, (flags, 30_000, 64, 0.05), **FEW),
-    "integer_histogram_scan": lambda: fit(FOREST, 2, (integers, 30_000, 16, 200), **FEW),
+    "exact_histogram": lambda: fit(TREE, 2, (integers, 100_000, 40, 16), max_depth=10, **BALANCED),
+    "integer_histogram": lambda: fit(FOREST, 26, (flags, 30_000, 64, 0.05), **FEW),
+    "integer_histogram_scan": lambda: fit(FOREST, 26, (integers, 30_000, 16, 16), **FEW),
     "few_code_scan": lambda: fit(FOREST, 26, (integers, 20_000, 64, 2), **FEW),
     "category_histogram": lambda: fit(FOREST, 0, (categories, 50_000, 8, 300), **FEW),
     "sparse_column_bound": lambda: fit(TREE, 5, (text, 10_000, 20_000, 30), max_depth=20),
@@ -115,6 +117,7 @@ WORKLOADS = {
     "numeric_side_table": lambda: fit(
         BOOSTING, 0, (normal, 1000, 2), n_estimators=1000, min_samples_leaf=3
     ),
+    "leaf_batches": lambda: fit(BOOSTING, 0, (normal, 5000, 8), n_estimators=100, n_jobs=2),
     "direct_weight_rows": lambda: fit("RecallTree", 32, (sparse, 20_000, 300, 0.05), max_depth=0),
 }
 

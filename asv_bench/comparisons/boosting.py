@@ -1,8 +1,10 @@
-"""Gradient boosting against LightGBM and XGBoost at equal settings, and CatBoost's defaults."""
+"""Gradient boosting against other libraries at equal settings, and against CatBoost's defaults."""
 
 import functools
 
 import catboost
+import daal4py.sklearn.ensemble
+import hessboost.sklearn
 import lightgbm
 import xgboost
 from benchmarks import datasets
@@ -15,8 +17,11 @@ from .timing import THREADS, time_interleaved
 N_ROUNDS, MAX_TREES = 100, 300
 # On these CatBoost takes many minutes, or there is almost no loss to compare.
 SKIPPED_FOR_DEFAULTS = "connect4", "fashion", "generated", "hasy", "omniglot", "shuttle"
-XGBOOST_PARAMS = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
-XGBOOST_PARAMS |= {"learning_rate": 0.1, "enable_categorical": True}
+LEAFWISE_PARAMS = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide", "max_bin": 255}
+LEAFWISE_PARAMS |= {"learning_rate": 0.1}
+XGBOOST_PARAMS = LEAFWISE_PARAMS | {"enable_categorical": True}
+ONEDAL_DEPTH = 5  # it has no limit on leaves
+PAUSE = 0.02  # before each timing, so that the last library's threads have stopped spinning
 
 
 def estimator_suffix(y):
@@ -27,19 +32,35 @@ def count_rounds(y):
     return max(1, min(N_ROUNDS, MAX_TREES // datasets.trees_per_round(y)))
 
 
-def fit_fasttree(X, y, n_trees):
-    model = getattr(ft, "GradientBoosting" + estimator_suffix(y))
-    return model(n_estimators=n_trees, n_jobs=THREADS, random_state=0).fit(X, y).predict
+def fit_fasttree(X, y, n_trees, **options):
+    model = getattr(ft, "GradientBoosting" + estimator_suffix(y))(**options)
+    return model.set_params(n_estimators=n_trees, n_jobs=THREADS, random_state=0).fit(X, y).predict
 
 
-def fit_lightgbm(X, y, n_trees):
-    model = getattr(lightgbm, "LGBM" + estimator_suffix(y))
-    return model(n_estimators=n_trees, reg_lambda=1, n_jobs=THREADS, verbose=-1).fit(X, y).predict
+def fit_lightgbm(X, y, n_trees, **options):
+    model = getattr(lightgbm, "LGBM" + estimator_suffix(y))(reg_lambda=1, verbose=-1, **options)
+    return model.set_params(n_estimators=n_trees, n_jobs=THREADS).fit(X, y).predict
 
 
 def fit_xgboost(X, y, n_trees):
     model = getattr(xgboost, "XGB" + estimator_suffix(y))(**XGBOOST_PARAMS)
     return model.set_params(n_estimators=n_trees, n_jobs=THREADS).fit(X, y).predict
+
+
+def fit_hessboost(X, y, n_trees):
+    model = getattr(hessboost.sklearn, "Hessboost" + estimator_suffix(y))(**LEAFWISE_PARAMS)
+    return model.set_params(n_estimators=n_trees, n_jobs=THREADS).fit(X, y).predict
+
+
+def fit_onedal(X, y, n_trees):
+    model = getattr(daal4py.sklearn.ensemble, "GBTDAAL" + estimator_suffix(y))(
+        max_iterations=n_trees,
+        max_tree_depth=ONEDAL_DEPTH,
+        shrinkage=0.1,
+        min_observations_in_leaf_node=20,
+        n_jobs=THREADS,
+    )
+    return model.fit(X, y).predict
 
 
 def with_text_categories(X):
@@ -86,14 +107,21 @@ def time_predictions(models, X, runs):
 
 
 def compare_boosting(names, runs):
-    fits = {"fasttree": fit_fasttree, "LightGBM": fit_lightgbm, "XGBoost": fit_xgboost}
+    fits = {
+        "fasttree": fit_fasttree,
+        "LightGBM": fit_lightgbm,
+        "LightGBM, quantised": functools.partial(fit_lightgbm, use_quantized_grad=True),
+        "XGBoost": fit_xgboost,
+        "hessboost": fit_hessboost,
+    }
 
     def run(name):
         X, y = datasets.load(name)
         X, n = datasets.as_array(X) if name in datasets.GENERATED else X, len(y) * 4 // 5
         n_rounds = count_rounds(y)
         calls = {k: functools.partial(fit, X[:n], y[:n], n_rounds) for k, fit in fits.items()}
-        fitting, models = time_interleaved(calls, runs)
+        fitting, models = time_interleaved(calls, runs, PAUSE)
+        del models["LightGBM, quantised"]
         predicting, estimates = time_predictions(models, X[n:], runs)
         yield str(n_rounds)
         for seconds in (fitting, predicting):
@@ -106,12 +134,36 @@ def compare_boosting(names, runs):
         yield LossRatio(loss(y[n:], estimates["fasttree"]) / loss(y[n:], estimates["LightGBM"]))
 
     report = Report(
-        "Boosting at equal settings", "dataset", "rounds", "fit: ms", "fit: vs faster",
-        "fit: faster library", "predict: ms", "predict: vs faster", "predict: faster library",
+        "Boosting at equal settings", "dataset", "rounds", "fit: ms", "fit: vs fastest",
+        "fit: fastest library", "predict: ms", "predict: vs fastest", "predict: fastest library",
         "loss / LightGBM's",
     )  # fmt: skip
     for name in names:
         report.add(name, *run(name))
+    yield report.add_summary()
+
+
+def compare_boosting_onedal(names, runs):
+    ours = functools.partial(fit_fasttree, max_depth=ONEDAL_DEPTH, max_leaf_nodes=2**ONEDAL_DEPTH)
+    report = Report(
+        f"Boosting to depth {ONEDAL_DEPTH}",
+        "dataset",
+        "rounds",
+        "ms",
+        "vs oneDAL",
+        "loss / oneDAL's",
+    )
+    for name in names:
+        frame, y = datasets.load(name)
+        X, n, n_rounds = datasets.as_filled_array(frame), len(y) * 4 // 5, count_rounds(y)
+        fits = {"fasttree": ours, "oneDAL": fit_onedal}
+        calls = {k: functools.partial(fit, X[:n], y[:n], n_rounds) for k, fit in fits.items()}
+        seconds, models = time_interleaved(calls, runs, PAUSE)
+        own, peer = (loss(y[n:], proba_or_predict(models[k])(X[n:])) for k in fits)
+        ratio = seconds["oneDAL"] / seconds["fasttree"]
+        report.add(
+            name, str(n_rounds), f"{seconds['fasttree'] * 1e3:.1f}", ratio, LossRatio(own / peer)
+        )
     yield report.add_summary()
 
 

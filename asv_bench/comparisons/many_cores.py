@@ -65,7 +65,8 @@ class Schedule:
         """In place of a pool of Python threads."""
         self.n_cores = N_CORES // n_threads
         items = [
-            self.measure(functools.partial(function, *each)) for each in zip(*iterables, strict=False)
+            self.measure(functools.partial(function, *each))
+            for each in zip(*iterables, strict=False)
         ]
         self.n_cores = n_threads
         work, _, projected, paths = zip(*(times for _, times in items), strict=True)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fasttree as ft
+from fasttree._data.factorize import factorize_values
 from helpers.tables import as_frame, mixed_numbers
 
 FEW = {"n_estimators": 3, "random_state": 0}
@@ -37,6 +38,10 @@ CASES = [
     ("histogram_subtraction", ft.GradientBoostingRegressor(**FEW), mixed),
     ("fused_histogram_scan", ft.GradientBoostingRegressor(n_jobs=1, **FEW), few_values),
     ("numeric_side_table", ft.GradientBoostingRegressor(**FEW), mixed),
+    ("small_hash", ft.GradientBoostingRegressor(**FEW), mixed),
+    ("leaf_batches", ft.GradientBoostingRegressor(n_jobs=3, **FEW), mixed),
+    ("leaf_batches", ft.GradientBoostingRegressor(n_jobs=8, max_leaf_nodes=90, **FEW), few_values),
+    ("leaf_batches", ft.GradientBoostingRegressor(n_jobs=2, max_features=0.3, **FEW), mostly_zero),
 ]
 
 
@@ -55,3 +60,24 @@ def test_the_model_is_the_same_without_it(without_fast_path, name, model, make):
     expected = bits()
     with without_fast_path(name):
         assert bits() == expected
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("cls", [ft.DecisionTreeRegressor, ft.ExtraTreesRegressor])
+def test_values_that_differ_only_in_their_bits_are_one_value(cls, dtype):
+    rng = np.random.default_rng(0)
+    X = rng.choice([-1, 0, 0, 2, np.nan], (500, 3)).astype(dtype)
+    y = np.nan_to_num(X, nan=5) @ [1, 2, 3] + rng.normal(size=500)
+    signs = np.where((X == 0) | np.isnan(X), rng.choice([-1, 1], X.shape), X)
+    expected, found = (
+        cls(random_state=0).fit(table, y).predict(X)
+        for table in (X, np.copysign(X, signs).astype(dtype))
+    )
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_factorizing_gives_such_values_one_rank():
+    values = np.tile([0.0, np.nan, -0.0, 3, np.copysign(np.nan, -1), -2], 200)
+    first_indices, ranks = factorize_values(values)
+    assert first_indices.tolist() == [5, 0, 3, 1]
+    assert ranks.tolist() == [1, 3, 1, 2, 3, 0] * 200

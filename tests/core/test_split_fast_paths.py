@@ -1,6 +1,9 @@
 """Each fast path of exact split finding grows the same trees as the plain path, on every CPU."""
 
+from contextlib import ExitStack
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -11,6 +14,7 @@ from reference.cart import CLASS_CRITERIA
 
 BINARY, MULTICLASS, REGRESSION = ("gini", 2), ("gini", 5), ("squared_error", 1)
 SCALAR = [BINARY, ("entropy", 2), REGRESSION, ("poisson", 1)]
+KINDS = ["DecisionTree", "RandomForest", "ExtraTrees"]
 
 
 def mixed_table(rng):
@@ -35,7 +39,8 @@ def binary_table(rng):
 
 # Inputs that reach each path. A single tree presorts its continuous columns; a forest ranks them.
 CASES = {
-    "tiny_node": (mixed_table, ["DecisionTree", "RandomForest"], [BINARY, REGRESSION]),
+    "packed_sums": (mixed_table, KINDS, [BINARY, MULTICLASS, REGRESSION]),
+    "small_subtrees": (mixed_table, KINDS, [BINARY, MULTICLASS, REGRESSION]),
     "block_skipping": (mixed_table, ["DecisionTree"], SCALAR),
     "bounded_scan": (mixed_table, ["RandomForest"], SCALAR),
     "exact_histogram": (mixed_table, ["DecisionTree", "ExtraTrees"], [*SCALAR, MULTICLASS]),
@@ -82,9 +87,72 @@ def make_problem(make_table, kind, criterion, width, weights, max_features=3):
 )
 def test_the_trees_are_the_same(without_fast_path, name, kind, criterion, width, weights):
     problem = make_problem(CASES[name][0], kind, criterion, width, weights)
-    expected = fit_bits(*problem)
-    with without_fast_path(name):
-        assert fit_bits(*problem) == expected
+    with ExitStack() as stack:
+        for other in {"packed_sums", "small_subtrees"} - {name}:  # they would take most nodes
+            stack.enter_context(without_fast_path(other))
+        expected = fit_bits(*problem)
+        with without_fast_path(name):
+            assert fit_bits(*problem) == expected
+
+
+def tied_table(rng, n_rows, n_columns):
+    """Repeated and mirrored columns of 2 to 2,000 values, some categorical or partly missing."""
+    X = rng.integers(0, rng.choice([2, 3, 9, 40, 300, 2000], n_columns), (n_rows, n_columns)) * 1.0
+    X[:, -2:] = X[:, :2] * [1, -1]
+    X[rng.random(X.shape) < rng.choice([0, 0, 0.05, 0.9], n_columns)] = np.nan
+    frame = pd.DataFrame(X).add_prefix("x")
+    return frame.astype(dict.fromkeys(frame.columns[2::5], "category"))
+
+
+def tied_targets(rng, n_rows, task):
+    y = rng.integers(0, {"binary": 2, "classes": 4, "many classes": 30}.get(task, 3), n_rows)
+    if task == "few digits":  # the values differ only in their last bits
+        return 1e15 + y / 8
+    if task == "outliers":
+        return y + rng.normal(size=n_rows) * 10.0 ** rng.choice(
+            [-9, 0, 12], n_rows, p=[0.6, 0.39, 0.01]
+        )
+    return y * 0.1 if task == "tenths" else y
+
+
+@pytest.mark.parametrize("seed", range(90))
+def test_ties_and_limits_are_decided_as_by_the_general_scans(without_fast_path, seed):
+    rng = np.random.default_rng(seed)
+    task = ["binary", "classes", "many classes", "tenths", "few digits", "outliers"][seed % 6]
+    n_rows, n_columns = [(30, 140), (300, 4), (300, 70), (2500, 9), (2500, 4)][seed % 5]
+    X, y = tied_table(rng, n_rows, n_columns), tied_targets(rng, n_rows, task)
+    cls = getattr(ft, KINDS[seed // 30] + ("Regressor" if y.dtype.kind == "f" else "Classifier"))
+    model = cls(
+        min_samples_leaf=int(rng.choice([1, 1, 2, 7])),
+        max_features=[None, 0.4, 1][rng.integers(3)],
+        n_jobs=int(rng.choice([1, 5])),
+        random_state=seed,
+        **({"n_estimators": 2} if seed >= 30 else {}),
+    )
+    weights = rng.integers(0, 4, n_rows) if rng.random() < 0.4 else None
+
+    def bits():
+        model.fit(X, y, sample_weight=weights)
+        trees = getattr(model, "trees_", None) or [model.tree_]
+        assert trees[0].n_nodes > 1
+        return [array.tobytes() for tree in trees for array in tree.arrays.values()]
+
+    fast = bits()
+    with without_fast_path("packed_sums"), without_fast_path("small_subtrees"):
+        assert bits() == fast
+
+
+@pytest.mark.parametrize("n_rows", [2**15 - 1, 2**17])
+def test_sums_at_the_limit_of_a_packed_word_do_not_overflow(without_fast_path, n_rows):
+    """Two equal halves at the ends of the range give the largest sum that a side can have."""
+    rng = np.random.default_rng(0)
+    X = np.c_[np.arange(n_rows) % 2, rng.integers(0, 50, n_rows)]
+    y = X[:, 0] * 0.999 + rng.random(n_rows) / 1000
+    model = ft.DecisionTreeRegressor(max_depth=6)
+    expected = fit_bits(model, X, y)
+    assert model.tree_.feature[0] == 0
+    with without_fast_path("packed_sums"):
+        assert fit_bits(model, X, y) == expected
 
 
 def test_a_reused_workspace_gives_the_same_trees(without_fast_path):
@@ -127,7 +195,7 @@ def test_sparse_gathering_gives_the_same_trees(without_fast_path, model, max_fea
 
 @pytest.mark.skipif(len(cpu_dispatch.LEVELS) == 1, reason="this CPU runs only the plain kernels")
 @pytest.mark.parametrize("weights", ["none", "fractional"])
-@pytest.mark.parametrize("kind", ["DecisionTree", "RandomForest", "ExtraTrees"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("criterion", "width"), [*SCALAR, MULTICLASS])
 def test_every_cpu_level_gives_the_same_bits(criterion, width, kind, weights):
     model, *data = make_problem(mixed_table, kind, criterion, width, weights, max_features=None)

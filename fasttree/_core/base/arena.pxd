@@ -6,8 +6,9 @@
 from libc.stdlib cimport realloc
 
 
-cdef struct BlockHeader:
+cdef struct BlockHeader:  # apart from its memory, so that a huge page is not touched until it is used
     BlockHeader* next
+    char* memory
     size_t capacity
 
 

@@ -1,12 +1,12 @@
 """Arena (bump) allocator."""
 
-from libc.stdlib cimport free
+from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from .platform cimport HUGE_PAGE, allocate_block
 
 # AddressSanitizer detects an overrun only into poisoned memory. So in such a build each allocation
-# has a block of its own, and headers and padding are poisoned.
+# has a block of its own, and padding is poisoned.
 cdef extern from * nogil:
     """
     #if defined(__SANITIZE_ADDRESS__)
@@ -22,7 +22,6 @@ cdef extern from * nogil:
     void poison "ft_poison"(void* start, size_t size)
 
 cdef enum:
-    HEADER_SIZE = 64
     MIN_BLOCK_SIZE = 1 << 14
     MAX_SHARED_SIZE = 1 << 24
 
@@ -32,7 +31,7 @@ cdef void* arena_alloc_from_new_block(Arena* arena, size_t size) noexcept nogil:
     cdef size_t capacity = max(size, shared) if SHARES_BLOCKS else size
     cdef BlockHeader* block
     if SHARES_BLOCKS and 4 * (arena.total + capacity) > HUGE_PAGE:  # use whole huge pages
-        capacity += -(HEADER_SIZE + capacity) % HUGE_PAGE
+        capacity += -capacity % HUGE_PAGE
     block = acquire_block(arena, capacity)
     if block == NULL:
         arena.exhausted = True
@@ -40,9 +39,9 @@ cdef void* arena_alloc_from_new_block(Arena* arena, size_t size) noexcept nogil:
     push(&arena.used, block)
     arena.total += capacity
     if capacity - size > arena.available:
-        arena.cursor = <char*>block + HEADER_SIZE + size
+        arena.cursor = block.memory + size
         arena.available = capacity - size
-    return <char*>block + HEADER_SIZE
+    return block.memory
 
 
 cdef void* arena_alloc_aligned(Arena* arena, size_t size) noexcept nogil:
@@ -88,10 +87,13 @@ cdef BlockHeader* acquire_block(Arena* arena, size_t capacity) noexcept nogil:
     if arena.idle != NULL and arena.idle.capacity == capacity:
         return pop(&arena.idle)
     free_blocks(arena.idle)
-    arena.idle, block = NULL, <BlockHeader*>allocate_block(HEADER_SIZE + capacity)
-    if block != NULL:
-        block.capacity = capacity
-        poison(block + 1, HEADER_SIZE - sizeof(BlockHeader))
+    arena.idle, block = NULL, <BlockHeader*>malloc(sizeof(BlockHeader))
+    if block == NULL:
+        return NULL
+    block.memory, block.capacity = <char*>allocate_block(max(capacity, 1U)), capacity
+    if block.memory == NULL:
+        free(block)
+        return NULL
     return block
 
 
@@ -107,4 +109,5 @@ cdef inline BlockHeader* pop(BlockHeader** blocks) noexcept nogil:
 
 cdef void free_blocks(BlockHeader* blocks) noexcept nogil:
     while blocks != NULL:
+        free(blocks.memory)
         free(pop(&blocks))

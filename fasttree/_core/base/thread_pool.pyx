@@ -85,6 +85,7 @@ cdef class ThreadPool:
         """From any thread: stop the work, which then raises KeyboardInterrupt."""
         self.interruption = KeyboardInterrupt()
         atomic_swap(&self.state.is_stopped, True)
+        shut_down(self.state)
 
     cdef int raise_if_stopped(self) except -1:
         interruption, self.interruption = self.interruption, None

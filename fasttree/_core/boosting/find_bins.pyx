@@ -6,21 +6,24 @@ values that it contains. In any other column it covers everything except far out
 """
 
 cimport cython
-from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memmove
+from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memmove, memset
 
 import numpy as np
 
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_or_raise, arena_free, arena_reset
+from ..base.fast_paths cimport fast_paths
 from ..base.radix_sort cimport (
     SortedEntry, code_of, make_entry, position_of, sort_entries, sort_keys,
 )
 from ..base.thread_pool cimport Job, ThreadPool
 from ..data.bin_mapper cimport MAX_EDGES, BinMapper
+from ..data.encoded_table cimport MAX_BYTE_CODES
 from ..data.matrix cimport (
     ColumnView, ExactValue, Matrix, exact_at, gather_keys, load_keys, zero_key,
 )
 from ..data.midpoints cimport threshold_between_rows
+from ..data.small_hash cimport SmallHash, insert_words, small_hash_init, small_hash_overflowed
 
 from ..data.sample_coverage import find_uncovered
 
@@ -230,6 +233,9 @@ cdef class BinFinder:
         for i in range(n):
             keys[n_known], indices[n_known] = keys[i], indices[i]
             n_known += not (view.may_be_missing and keys[i] == view.missing_key)
+        if n == self.rows.shape[0] and n_uncovered == 0 and fast_paths.small_hash:
+            if count_few_values(scratch, n_known, &n_values):
+                return n_values
         n_zeros = self.rows.shape[0] - n  # one key stands for all the sample's sparse zeros
         keys[n_known], indices[n_known] = zero_key(view), -1
         n_sampled = n_known + (n_zeros > 0)
@@ -286,6 +292,30 @@ cdef class BinFinder:
                 n_edges, bins_left = n_edges + 1, bins_left - (values[i].count < frequent)
                 rows_left, rows_in_bin = rows_left - rows_in_bin, 0
         self.n_edges[column] = n_edges
+
+
+cdef bint count_few_values(BinningScratch scratch, Py_ssize_t n, Py_ssize_t* n_values) noexcept nogil:
+    """Sort only the distinct keys. Returns False if there are too many for a small hash table."""
+    cdef uint8_t* ids = <uint8_t*>scratch.entries
+    cdef int32_t[4][MAX_BYTE_CODES] counts  # four copies, so that runs do not stall on a counter
+    cdef Py_ssize_t i, id_
+    cdef SmallHash table
+    small_hash_init(&table, MAX_BYTE_CODES)
+    insert_words(&table, <const uint64_t*>scratch.keys, sizeof(int64_t), 0, n, ids)
+    if small_hash_overflowed(&table):
+        return False
+    memset(counts, 0, sizeof(counts))
+    for i in range(n):
+        counts[i & 3][ids[i]] += 1
+    sort_keys(table.keys, scratch.entries, scratch.sort_scratch, table.count)
+    for i in range(table.count):
+        id_ = position_of(scratch.entries[i])
+        scratch.values[i] = ValueCount(
+            scratch.indices[table.first_rows[id_]],
+            counts[0][id_] + counts[1][id_] + counts[2][id_] + counts[3][id_], True,
+        )
+    n_values[0] = table.count
+    return True
 
 
 cdef double find_outlier_fence(

@@ -87,7 +87,7 @@ cdef cnp.ndarray rank_by_hash(Matrix matrix, int32_t* ranks):
         start += size
     small_hash_finish(&table, matrix.views)
     cdef cnp.ndarray first_rows = rank_by_sort(table.keys, table.count, id_to_rank)
-    for i in range(table.count):
+    for i in range(first_rows.shape[0]):
         (<int64_t*>first_rows.data)[i] = table.first_rows[(<int64_t*>first_rows.data)[i]]
     for i in range(n):
         ranks[i] = id_to_rank[ranks[i]]

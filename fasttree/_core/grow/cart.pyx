@@ -16,7 +16,7 @@ from ..split.categorical cimport (
 from ..split.node_columns cimport ColumnSlice, drop_constant, find_slice
 from ..split.node_stats cimport NodeStats, NodeSummary, node_stats_compute
 from ..split.numeric cimport scan_bins, scan_entries
-from ..split.random_split cimport scan_entries_at_random
+from ..split.random_split cimport scan_bins_at_random, scan_entries_at_random
 from ..split.splitter cimport Splitter
 from ..split.targets cimport Targets
 from ..split.workspace cimport BEST_SPLIT, ScanCallbacks
@@ -76,7 +76,9 @@ cdef class CartGrower(Grower):
         cdef size_t slices_size = self.table.n_columns * sizeof(ColumnSlice)
         cdef int i
         if self.table.is_raw:
-            callbacks = ScanCallbacks(scan_entries_at_random, NULL, scan_categories_at_random)
+            callbacks = ScanCallbacks(
+                scan_entries_at_random, scan_bins_at_random, scan_categories_at_random
+            )
         self.rules = rules
         self.scratch = <CartScratch**>self.allocate(self.pool.n_threads * sizeof(CartScratch*))
         for i in range(self.pool.n_threads):

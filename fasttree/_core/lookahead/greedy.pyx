@@ -148,7 +148,7 @@ cdef class GreedyGrower:
         cdef OpenNode opened
         opened.rows, opened.n_rows = tree.rows + node.start, node.n_rows
         opened.record, opened.split, opened.slices = record, node.split, NULL
-        partition.destinations = NULL
+        partition.destinations, partition.has_entries = NULL, False
         partition_rows(&partition, &opened, column, NULL, self.row_scratch)
         return partition.n_rows[0]
 

@@ -117,16 +117,27 @@ cdef inline Py_ssize_t count_two_classes(
     cdef double* weights = stats.weights
     cdef double* weighted_y = stats.weighted_y
     cdef int32_t* class_index = stats.class_index
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n_rows = stats.n_rows
     cdef double weight, weighted, first = 0, second = 0
+    cdef int64_t total = 0, of_second = 0
     cdef int32_t label
-    for i in range(stats.n_rows):
-        weight = gather_weight(row_weights, weights, i, rows[i])
-        label = labels[rows[i]]
-        weighted = label * weight
-        class_index[i], weighted_y[i] = label, weighted
-        first += weight - weighted
-        second += weighted
+    if stats.fractional:
+        for i in range(n_rows):
+            weight = gather_weight(row_weights, weights, i, rows[i])
+            label = labels[rows[i]]
+            weighted = label * weight
+            class_index[i], weighted_y[i] = label, weighted
+            first += weight - weighted
+            second += weighted
+    else:  # in two loops, of which the second is vectorised
+        for i in range(n_rows):
+            gather_weight(row_weights, weights, i, rows[i])
+            class_index[i] = labels[rows[i]]
+        for i in range(n_rows):
+            weighted_y[i] = class_index[i] * weight_at(weights, i)
+            total += weight_to_integer(weight_at(weights, i))
+            of_second += weight_to_integer(weighted_y[i])
+        first, second = total - of_second, of_second
     stats.summary.classes[0], stats.summary.classes[1] = first == 0, 1
     stats.totals[0], stats.totals[1] = first, second
     set_weight(stats, first + second)

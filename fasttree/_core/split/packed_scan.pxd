@@ -10,7 +10,8 @@
 # - Segments are in the order of the draw. If a feature has missing values, a second segment has
 #   the same thresholds with those on the left.
 # - A word that is zero or the node's total stands for no threshold.
-# - Low-cardinality categorical features share the histograms. All others get the general scans.
+# - Low-cardinality categorical features, and those of random splits, share the histograms but are
+#   unpacked into bins for a callback. All others get the general scans.
 from ..base.arena cimport Arena
 from ..data.encoded_table cimport EncodedTable
 from .workspace cimport SplitterWorkspace
@@ -24,3 +25,7 @@ cdef void allocate_packed_scan(
 cdef void scan_packed_features(
     SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil
+
+# Add a BYTE_CODES feature for a callback. `flush_packed` must follow, after at most MAX_BATCH_COLUMNS.
+cdef void add_binned(SplitterWorkspace* workspace, Py_ssize_t draw_index) noexcept nogil
+cdef void flush_packed(SplitterWorkspace* workspace) noexcept nogil

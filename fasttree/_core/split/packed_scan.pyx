@@ -7,7 +7,7 @@ from ..base.arena cimport arena_alloc_aligned, arena_alloc_zeroed
 from ..base.fast_math cimport bits_to_float
 from ..base.radix_sort cimport SortedEntry, code_of, position_of
 from ..data.encoded_table cimport (
-    BYTE_CODES, MAX_LOW_CARDINALITY, NO_CODE, CodeView, EncodedColumn, code_at, codes_for_node,
+    BYTE_CODES, MAX_BYTE_CODES, NO_CODE, CodeView, EncodedColumn, code_at, codes_for_node,
 )
 from .accumulator cimport Bin, ClassAccumulator, ScalarAccumulator
 from .best_split cimport (
@@ -31,7 +31,6 @@ from .workspace cimport begin_feature, drawn_column
 cdef enum:
     CAPACITY = 4096  # words
     MAX_SEGMENT = CAPACITY // 4
-    MAX_CATEGORIES = MAX_LOW_CARDINALITY + 1  # with the missing value
     MIN_ROWS_FOR_HISTOGRAM = 7
 
 
@@ -54,13 +53,13 @@ cdef struct PackedScan:
     int32_t[CAPACITY + PROXY_BLOCK] proxies
     uint64_t* histograms  # for `by_code`; zero between uses, as is the next
     uint64_t* wide_histogram
-    uint64_t* category_histograms[MAX_BATCH_COLUMNS]
-    double[MAX_CATEGORIES][MAX_PACKED_CLASSES] bin_sums
+    uint64_t* binned_histograms[MAX_BATCH_COLUMNS]
+    double[MAX_BYTE_CODES * MAX_PACKED_CLASSES] bin_sums
     Segment[2 * MAX_BATCH_COLUMNS] segments
-    int32_t[MAX_BATCH_COLUMNS] categorical  # draw indices, as are the next
+    int32_t[MAX_BATCH_COLUMNS] binned  # draw indices, as are the next
     int32_t[MAX_BATCH_COLUMNS] others
     ColumnBatch by_code, by_row
-    Py_ssize_t size, n_segments, n_categorical, n_others, n_features
+    Py_ssize_t size, n_segments, n_binned, n_others, n_features
     bint needs_finishing  # some segments are histograms, or wait for their missing values
 
 
@@ -81,7 +80,7 @@ cdef void allocate_packed_scan(
 
 
 cdef inline void clear(PackedScan* scan) noexcept nogil:
-    scan.size = scan.n_segments = scan.n_categorical = scan.n_others = scan.n_features = 0
+    scan.size = scan.n_segments = scan.n_binned = scan.n_others = scan.n_features = 0
     scan.by_code.size = scan.by_row.size = scan.needs_finishing = 0
 
 
@@ -97,13 +96,15 @@ cdef void scan_packed_features(
     max_codes *= n_rows >= MIN_ROWS_FOR_HISTOGRAM
     for i in range(first, stop):
         if not has_room(scan):
-            flush(workspace)
+            flush_packed(workspace)
             if is_decided(&workspace.search, i):
                 return
         slice, scan.n_features = workspace.drawn[i], scan.n_features + 1
         column = &workspace.columns[slice.feature]
-        if column.view.categorical:
-            add_categorical(workspace, i, column)
+        if column.view.categorical and column.layout == BYTE_CODES:
+            add_binned(workspace, i)
+        elif column.view.categorical:
+            add_other(scan, i)
         elif slice.entries != NULL:
             if slice.length == n_rows:
                 add_presorted(workspace, i, column, slice.entries)
@@ -115,7 +116,7 @@ cdef void scan_packed_features(
             add_to_batch(&scan.by_row, column.codes, add_segments(scan, i, column, BY_ROW, n_rows))
         else:
             add_other(scan, i)
-    flush(workspace)
+    flush_packed(workspace)
 
 
 cdef inline bint has_room(const PackedScan* scan) noexcept nogil:
@@ -179,18 +180,14 @@ cdef inline uint64_t* add_byte_column(PackedScan* scan, CodeView codes) noexcept
     return scan.histograms + (scan.by_code.size - 1) * HISTOGRAM_STRIDE
 
 
-cdef inline void add_categorical(
-    SplitterWorkspace* workspace, Py_ssize_t draw_index, const EncodedColumn* column
-) noexcept nogil:
+cdef void add_binned(SplitterWorkspace* workspace, Py_ssize_t draw_index) noexcept nogil:
     cdef PackedScan* scan = <PackedScan*>workspace.packed_scan
-    if column.layout != BYTE_CODES:
-        add_other(scan, draw_index)
-        return
-    scan.categorical[scan.n_categorical] = draw_index
-    scan.category_histograms[scan.n_categorical] = add_byte_column(
-        scan, codes_for_node(column, workspace.search.stats.n_rows)
+    cdef Py_ssize_t n_rows = workspace.search.stats.n_rows
+    scan.binned[scan.n_binned] = draw_index
+    scan.binned_histograms[scan.n_binned] = add_byte_column(
+        scan, codes_for_node(drawn_column(workspace, draw_index), n_rows)
     )
-    scan.n_categorical += 1
+    scan.n_binned += 1
 
 
 cdef inline void add_presorted(
@@ -219,7 +216,7 @@ cdef inline void add_presorted(
         segment.entries += n
         n_left -= n
         if n_left and not has_room(scan):
-            flush(workspace)
+            flush_packed(workspace)
         scan.n_features += n_left > 0
 
 
@@ -231,8 +228,7 @@ cdef inline void add_missing(
         with_missing[i] = lefts[i] + missing if (lefts[i] != 0) & (lefts[i] != total) else 0
 
 
-cdef void flush(SplitterWorkspace* workspace) noexcept nogil:
-    """Search all the features that have been added."""
+cdef void flush_packed(SplitterWorkspace* workspace) noexcept nogil:
     cdef PackedScan* scan = <PackedScan*>workspace.packed_scan
     cdef const PackedNode* node = workspace.packed
     cdef const NodeStats* stats = workspace.search.stats
@@ -249,9 +245,8 @@ cdef void flush(SplitterWorkspace* workspace) noexcept nogil:
                 send_missing_left(workspace, &scan.segments[i])
     if scan.size:
         search_thresholds(workspace)
-    for i in range(scan.n_categorical):
-        search_categories(workspace, scan.categorical[i], scan.category_histograms[i])
-        memset(scan.category_histograms[i], 0, MAX_CATEGORIES * sizeof(uint64_t))
+    for i in range(scan.n_binned):
+        search_bins(workspace, scan.binned[i], scan.binned_histograms[i])
     for i in range(scan.n_others):
         if not is_decided(&workspace.search, scan.others[i]):
             scan_feature(workspace, scan.others[i])
@@ -346,7 +341,7 @@ cdef void consider_threshold(
     SplitterWorkspace* workspace, const Segment* segment, Py_ssize_t index
 ) noexcept nogil:
     cdef PackedScan* scan = <PackedScan*>workspace.packed_scan
-    cdef Bin left = unpack(workspace.packed, scan.lefts[index], scan.bin_sums[0])
+    cdef Bin left = unpack(workspace.packed, scan.lefts[index], scan.bin_sums)
     cdef SplitPoint point = find_point(workspace, segment, index - segment.start)
     begin_feature(workspace, segment.draw_index)
     if workspace.search.stats.kind == SCALAR:
@@ -381,26 +376,28 @@ cdef inline SplitPoint find_point(
     return SplitPoint(low, high, segment.missing)
 
 
-cdef inline void search_categories(
-    SplitterWorkspace* workspace, Py_ssize_t draw_index, const uint64_t* words
+cdef inline void search_bins(
+    SplitterWorkspace* workspace, Py_ssize_t draw_index, uint64_t* words
 ) noexcept nogil:
+    """Unpack and clear a histogram, and pass it to a callback."""
     cdef PackedScan* scan = <PackedScan*>workspace.packed_scan
     cdef const EncodedColumn* column = drawn_column(workspace, draw_index)
     cdef Bin* bins = workspace.bins
-    cdef Py_ssize_t i, n = 0
+    cdef Py_ssize_t i, n = 0, width = max(workspace.packed.n_classes, 2)
     cdef uint32_t code
     for code in range(<uint32_t>column.n_codes):
         bins[n].code = code
         n += words[code] != 0
-    if n == 1:
-        workspace.drawn[draw_index].length = 0
-        return
     for i in range(n):
         code = bins[i].code
-        bins[i] = unpack(workspace.packed, words[code], scan.bin_sums[i])
-        bins[i].code = code
+        bins[i] = unpack(workspace.packed, words[code], &scan.bin_sums[i * width])
+        bins[i].code, words[code] = code, 0
     begin_feature(workspace, draw_index)
-    if categories_may_win(&workspace.search, bins, n):
+    if n == 1:
+        workspace.drawn[draw_index].length = 0
+    elif not column.view.categorical:
+        workspace.callbacks.on_bins(&workspace.search, column, bins, n)
+    elif categories_may_win(&workspace.search, bins, n):
         workspace.callbacks.on_categories(&workspace.search, column, bins, n)
 
 

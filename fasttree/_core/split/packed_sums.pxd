@@ -18,7 +18,7 @@ from ..base.simd_double cimport round_up_8
 from .accumulator cimport Bin
 from .best_split cimport SplitLimits
 from .criteria cimport GINI, MAX_SCORE, SQUARED_ERROR
-from .node_stats cimport MULTICLASS, SCALAR, NodeStats
+from .node_stats cimport MULTICLASS, SCALAR, NodeStats, weight_to_integer
 
 
 cdef enum:
@@ -86,7 +86,7 @@ cdef inline bint pack_scalar(PackedNode* node, const NodeStats* stats, int n_bit
         return False
     for i in range(stats.n_rows):
         word = <uint64_t>(double_to_bits(weighted_y[i] + grid) - double_to_bits(grid)) << shift
-        word += one_row + (1 if weights == NULL else to_integer(weights[i]))
+        word += one_row + (1 if weights == NULL else weight_to_integer(weights[i]))
         words[i] = word
         total += word
     unit = <double>(1ULL << shift) * 2.0 ** -32 / node.y_spacing  # of y, in a word's upper half
@@ -107,17 +107,12 @@ cdef inline bint pack_classes(PackedNode* node, const NodeStats* stats, int n_bi
     if n_bits > 64:
         return False
     for i in range(stats.n_rows):
-        weight = 1 if stats.weights == NULL else to_integer(stats.weights[i])
+        weight = 1 if stats.weights == NULL else weight_to_integer(stats.weights[i])
         node.words[i] = unit_weights[stats.class_index[i]] * weight + one_row
         total += node.words[i]
     node.total, node.n_classes, node.shifts[stats.n_sums] = total, stats.n_sums, n_bits
     set_units(node, stats, 1, stats.weight)
     return True
-
-
-cdef inline uint64_t to_integer(double weight) noexcept nogil:
-    """Unlike a cast, this vectorises without AVX-512."""
-    return double_to_bits(weight + 2.0 ** 52) - double_to_bits(2.0 ** 52)
 
 
 cdef inline void set_units(

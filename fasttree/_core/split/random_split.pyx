@@ -9,8 +9,7 @@ from ..data.encoded_table cimport BYTE_CODES, NO_CODE, PRESORTED, index_of_code
 from ..data.matrix cimport ExactValue, exact_at, exceeds, is_64_bit_integer
 from ..data.midpoints cimport threshold_between
 from .accumulator cimport (
-    Bin, ClassAccumulator, MedianAccumulator, OutputAccumulator, ProxyAccumulator,
-    ScalarAccumulator,
+    ClassAccumulator, MedianAccumulator, OutputAccumulator, ProxyAccumulator, ScalarAccumulator,
 )
 from .best_split cimport (
     LEFT, NO_MISSING_SEEN, RIGHT, Side, SplitPoint, consider_bins, is_decided, update_gain_to_beat,
@@ -19,16 +18,18 @@ from .criteria cimport MAX_SCORE
 from .histogram cimport flush_batch
 from .kernels cimport kernels
 from .node_stats cimport MULTICLASS, MULTIOUTPUT, SCALAR, NodeStats
+from .packed_scan cimport add_binned, flush_packed
 from .random_split_kernel cimport (
     BATCH_COLUMNS, RandomSplitBatch, feature_seed, goes_left, read_column, sends_missing_left,
     threshold_within,
 )
-from .scan_items cimport count_known
+from .scan_items cimport count_below, count_known
 from .strategy cimport scan_feature
 from .workspace cimport begin_feature, drawn_column
 
 cdef enum:
     MIN_ROWS_FOR_HISTOGRAM = 128  # from this size, a histogram of categories beats the kernel
+    MIN_ROWS_PER_CODE = 3  # likewise for any histogram, if the node is packed
     LARGE_INTEGER_STEPS = 1 << 30  # possible thresholds between integers that doubles cannot hold
 
 
@@ -45,15 +46,21 @@ cdef void scan_batch(
 ) noexcept nogil:
     cdef RandomSplitBatch* batch = workspace.random
     cdef Py_ssize_t[BATCH_COLUMNS] draw_indices
-    cdef Py_ssize_t i, n = 0
-    cdef bint is_large = workspace.search.stats.n_rows >= MIN_ROWS_FOR_HISTOGRAM
+    cdef Py_ssize_t i, n = 0, n_rows = workspace.search.stats.n_rows
+    cdef bint is_large = n_rows >= MIN_ROWS_FOR_HISTOGRAM, is_packed = workspace.packed != NULL
     for i in range(first, stop):
         batch.columns[n], draw_indices[n] = drawn_column(workspace, i), i
         batch.seeds[n] = feature_seed(workspace.search.seed, workspace.drawn[i].feature)
-        if batch.columns[n].layout == PRESORTED or (is_large & batch.columns[n].view.categorical):
+        if is_packed and batch.columns[n].layout == BYTE_CODES and (
+            MIN_ROWS_PER_CODE * batch.columns[n].n_codes <= n_rows
+        ):
+            add_binned(workspace, i)
+        elif batch.columns[n].layout == PRESORTED or (is_large & batch.columns[n].view.categorical):
             scan_feature(workspace, i)
         else:
             n += 1
+    if is_packed:
+        flush_packed(workspace)
     if workspace.batch.size:
         flush_batch(workspace)
     if n == 0:
@@ -143,6 +150,26 @@ cdef inline uint32_t last_code_at_most(const EncodedColumn* column, double value
         code += half if column.values[code + half] <= value else 0
         n -= half
     return code
+
+
+cdef void scan_bins_at_random(
+    SplitSearch* search, const EncodedColumn* column, const Bin* bins, Py_ssize_t n
+) noexcept nogil:
+    cdef uint64_t seed = feature_seed(search.seed, search.feature)
+    cdef Py_ssize_t n_left, n_known = count_known(bins, n, column)
+    cdef SplitPoint point = SplitPoint(0, 0, NO_MISSING_SEEN if n_known == n else RIGHT)
+    cdef double threshold = INFINITY
+    if n_known > 1:
+        threshold = threshold_within(
+            column.values[bins[0].code], column.values[bins[n_known - 1].code], uniform_double(seed)
+        )
+        point.missing = LEFT if n_known < n and sends_missing_left(seed) else point.missing
+    point.low = last_code_at_most(column, threshold)
+    n_left = count_below(bins, n_known, point.low + 1)
+    if point.missing == LEFT:  # the part is then the right side, which no constraint tells apart
+        consider_threshold(search, bins + n_left, n_known - n_left, point, ExactValue(threshold, 0))
+    else:
+        consider_threshold(search, bins, n_left, point, ExactValue(threshold, 0))
 
 
 cdef void scan_entries_at_random(

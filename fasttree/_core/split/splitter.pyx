@@ -274,8 +274,8 @@ cdef inline void scan_range(
 cdef inline void pack_if_possible(SplitterWorkspace* workspace) noexcept nogil:
     cdef const SplitSearch* search = &workspace.search
     cdef bint is_packed = (
-        workspace.mode == BEST_SPLIT and workspace.monotonic_cst == NULL and fast_paths.packed_sums
-        and search.stats.n_rows > 2
+        (workspace.mode == BEST_SPLIT or workspace.mode == RANDOM_SPLIT and workspace.codes_per_row)
+        and workspace.monotonic_cst == NULL and search.stats.n_rows > 2 and fast_paths.packed_sums
         and kernels.pack_node(&workspace.own_packed, search.stats, &search.limits)
     )
     workspace.packed = &workspace.own_packed if is_packed else NULL

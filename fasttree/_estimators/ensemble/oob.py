@@ -125,7 +125,7 @@ def permutation_importances(
     """Breiman's importance: the rise in a tree's out-of-bag loss when a column is permuted."""
     targets = rows.targets("gini" if rows.classifies else "squared_error")
     columns = _columns_to_permute(model.trees, matrix)
-    workers = Workers(n_threads, lambda pool: pool)
+    workers = Workers(n_threads, n_threads, lambda pool: pool)
 
     def loss_increases(tree: Tree, sample: RandomSample) -> NDArray[np.float64] | None:
         unseen = sample.out_of_bag(rows)

@@ -1,11 +1,11 @@
 """The fit of forests and bagging: trees that grow in parallel, each on its own sample."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice
+from functools import cache, partial
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ from .sampling import (
 from .workers import Workers
 
 _MIN_ROWS_FOR_THREADS = 256  # a smaller tree takes less time than handing over the GIL
+_ROWS_PER_EXTRA_THREAD = 4096  # for one tree, if there are more threads than trees
 _OUT_OF_BAG_FRACTION = 0.37  # of the trees, for a row; a fold is predicted by as many
 
 # The attributes that only some fits set, and that a model file does not keep.
@@ -78,11 +79,12 @@ def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> N
     )
     if n_kept == n_trees:
         warn_no_new_trees()
-    plan = None
-    if params.calibrates and _are_same_rows(grower.rows, samples[:n_kept]):
-        plan = CalibrationPlan.make(grower.rows, samples, grower.seeds[0])
+    calibrates = params.calibrates and _are_same_rows(grower.rows, samples[:n_kept])
+    make_plan = cache(lambda: CalibrationPlan.make(grower.rows, samples, grower.seeds[0]))
     try:
-        with grower.grow(samples, n_kept, plan.temporary_samples if plan else ()) as new_trees:
+        with grower.grow(
+            samples, n_kept, lambda: make_plan().temporary_samples if calibrates else ()
+        ) as new_trees:
             for tree in islice(new_trees, n_trees - n_kept):
                 trees.append(tree)
             temporary_trees = list(new_trees)
@@ -92,8 +94,8 @@ def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> N
         attributes = _evaluate_out_of_bag(ensemble, X, data, model, grower, samples, strength)
         seen = scan_training_columns(model, data.rows)
         attributes["_seen_values"] = seen & ensemble._seen_values if n_kept else seen
-        if plan:
-            attributes |= plan.calibrate(model, temporary_trees, ensemble.n_jobs)
+        if calibrates:
+            attributes |= make_plan().calibrate(model, temporary_trees, ensemble.n_jobs)
         if params.keep_targets:
             attributes["_leaf_targets"] = _find_leaf_targets(ensemble, X, model, grower.rows)
             if not attributes["_leaf_targets"].is_valid():
@@ -126,29 +128,34 @@ class _ParallelGrower:
         self,
         samples: Sequence[RandomSample | None],
         first: int,
-        temporary: Sequence[FoldSample] = (),
+        find_temporary: Callable[[], Sequence[FoldSample]] = tuple,
     ) -> Iterator[Iterator[Tree]]:
-        """Yield a tree for each sample from the ``first`` on, then for each temporary one."""
-        indices, n_members = range(first, len(samples) + len(temporary)), len(samples) - first
-        n_tasks = len(indices) if len(self.rows.y) >= _MIN_ROWS_FOR_THREADS else 1
-        workers = Workers(count_threads(self._n_jobs, n_tasks), self._make_builder)
+        """Yield a tree for each sample from the ``first`` on, and then for each temporary one.
+
+        Those are found while the other trees grow.
+        """
+        n_rows, n_members = len(self.rows.y), len(samples) - first
+        n_tasks = n_members or len(find_temporary())
+        per_tree = 1 + n_rows // _ROWS_PER_EXTRA_THREAD if n_rows >= _MIN_ROWS_FOR_THREADS else 0
+        workers = Workers(
+            count_threads(self._n_jobs, n_tasks * per_tree), n_tasks, self._make_builder
+        )
         with workers.running() as parallel_map:
-            trees = parallel_map(partial(self._grow_tree, workers, [*samples, *temporary]), indices)
-            with progress(islice(trees, n_members), n_members, self._verbose) as counted:
-                yield chain(counted, trees)
+            grow = partial(parallel_map, partial(self._grow_tree, workers))
+            members = grow(count(first), samples[first:])
+            temporary = grow(count(len(samples)), find_temporary())
+            with progress(members, n_members, self._verbose) as counted:
+                yield chain(counted, temporary)
 
     def _grow_tree(
-        self,
-        workers: Workers[TreeBuilder],
-        samples: Sequence[RandomSample | FoldSample | None],
-        index: int,
+        self, workers: Workers[TreeBuilder], index: int, sample: RandomSample | FoldSample | None
     ) -> Tree:
         params, rows, features = self.params, self.rows, None
         seed = self.seeds[index % len(self.seeds)]  # temporary trees reuse the seeds
         if params.n_features is not None:
             sizes = params.n_features, rows.matrix.n_columns
             features = sample_features(seed, *sizes, params.bootstrap_features)
-        if sample := samples[index]:
+        if sample:
             rows = sample.draw(rows, params.balance_each_sample)
         with workers.workspace() as builder:
             return builder.grow_member(rows, seed + 1, features).tree
@@ -230,7 +237,7 @@ def _choose_shrinkage(
             yield from zip(trees, (~sample.in_bag(rows) for sample in own), strict=True)
             return
         folds = [FoldSample(f, like) for f in iter_folds(rows, scheme, seed) for like in per_fold]
-        with grower.grow((), 0, folds) as temporary:
+        with grower.grow((), 0, lambda: folds) as temporary:
             yield from zip(temporary, (sample.is_held_out for sample in folds), strict=True)
 
     search = StrengthSearch(data.schema, rows, grower.criterion, seed, n_jobs)

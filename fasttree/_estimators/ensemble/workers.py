@@ -1,4 +1,4 @@
-"""Work through the trees of an ensemble in parallel, one tree to a thread."""
+"""Work through the trees of an ensemble in parallel."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,10 +12,17 @@ _Workspace = TypeVar("_Workspace")
 
 
 class Workers(Generic[_Workspace]):
-    """Threads, and a workspace for each. A workspace has a pool, through which it is cancelled."""
+    """Threads that each take one tree at a time, and a workspace for each.
 
-    def __init__(self, n_threads: int, make_workspace: Callable[[ThreadPool], _Workspace]) -> None:
-        self._pools = [ThreadPool(1) for _ in range(n_threads)]
+    A workspace has a pool, through which it is cancelled. If there are fewer tasks than threads,
+    the pools share the others.
+    """
+
+    def __init__(
+        self, n_threads: int, n_tasks: int, make_workspace: Callable[[ThreadPool], _Workspace]
+    ) -> None:
+        n_workers = max(min(n_threads, n_tasks), 1)
+        self._pools = [ThreadPool(n_threads // n_workers) for _ in range(n_workers)]
         self._idle: SimpleQueue[_Workspace] = SimpleQueue()
         for pool in self._pools:
             self._idle.put(make_workspace(pool))

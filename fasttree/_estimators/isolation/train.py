@@ -91,7 +91,8 @@ class IsolationGrower:
             return splitter
 
         is_slow = matrix.sparse or self._params.n_rows >= _MIN_ROWS_FOR_THREADS
-        workers = Workers(count_threads(self._n_jobs, len(seeds) * is_slow), make_splitter)
+        n_threads = count_threads(self._n_jobs, len(seeds) * is_slow)
+        workers = Workers(n_threads, len(seeds), make_splitter)
         with workers.running() as parallel_map:
             yield parallel_map(partial(self._grow_tree, workers), seeds)
 
