@@ -1,5 +1,6 @@
 """Fixtures that run a test once for each estimator that fasttree exports."""
 
+import os
 from contextlib import contextmanager
 
 import pytest
@@ -11,6 +12,10 @@ from helpers.pickle_cases import ESTIMATOR_NAMES
 
 ESTIMATORS = [getattr(ft, name) for name in ESTIMATOR_NAMES]
 QUICK = {"random_state": 0, "n_estimators": 12}
+
+# Other libraries' idle threads would spin, on the cores that other tests are using.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)

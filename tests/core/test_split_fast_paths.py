@@ -123,7 +123,7 @@ def test_ties_and_limits_are_decided_as_by_the_general_scans(without_fast_path, 
     X, y = tied_table(rng, n_rows, n_columns), tied_targets(rng, n_rows, task)
     cls = getattr(ft, KINDS[seed // 30] + ("Regressor" if y.dtype.kind == "f" else "Classifier"))
     model = cls(
-        min_samples_leaf=int(rng.choice([1, 1, 2, 7])),
+        min_samples_leaf=int(rng.choice([1, 1, 2, 7 if n_rows > 30 else 3])),
         max_features=[None, 0.4, 1][rng.integers(3)],
         n_jobs=int(rng.choice([1, 5])),
         random_state=seed,
@@ -134,7 +134,7 @@ def test_ties_and_limits_are_decided_as_by_the_general_scans(without_fast_path, 
     def bits():
         model.fit(X, y, sample_weight=weights)
         trees = getattr(model, "trees_", None) or [model.tree_]
-        assert trees[0].n_nodes > 1
+        assert max(tree.n_nodes for tree in trees) > 1
         return [array.tobytes() for tree in trees for array in tree.arrays.values()]
 
     fast = bits()

@@ -69,6 +69,8 @@ def assert_same_bits_on_any_threads(model, X, y, weights):
 @pytest.mark.parametrize("kind", TABLES)
 def test_any_number_of_threads_gives_the_same_bits(estimator, kind):
     task = ("gini", 3) if hasattr(estimator, "predict_proba") else ("squared_error", 1)
+    if "Lookahead" in type(estimator).__name__ and kind != "few-valued":
+        estimator.set_params(max_leaf_nodes=8)  # choosing the size takes long, so it is done once
     assert_same_bits_on_any_threads(estimator, *problem(kind, *task))
 
 

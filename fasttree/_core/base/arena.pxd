@@ -6,7 +6,7 @@
 from libc.stdlib cimport realloc
 
 
-cdef struct BlockHeader:  # apart from its memory, so that a huge page is not touched until it is used
+cdef struct BlockHeader:  # apart from its memory, which stays untouched until it is used
     BlockHeader* next
     char* memory
     size_t capacity

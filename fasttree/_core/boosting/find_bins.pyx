@@ -294,7 +294,9 @@ cdef class BinFinder:
         self.n_edges[column] = n_edges
 
 
-cdef bint count_few_values(BinningScratch scratch, Py_ssize_t n, Py_ssize_t* n_values) noexcept nogil:
+cdef bint count_few_values(
+    BinningScratch scratch, Py_ssize_t n, Py_ssize_t* n_values
+) noexcept nogil:
     """Sort only the distinct keys. Returns False if there are too many for a small hash table."""
     cdef uint8_t* ids = <uint8_t*>scratch.entries
     cdef int32_t[4][MAX_BYTE_CODES] counts  # four copies, so that runs do not stall on a counter

@@ -100,7 +100,8 @@ cdef class LeafwiseGrower:
             children[side].depth, children[side].context.reg = node.depth + 1, reg[0]
         if monotonic:
             for side in range(2):
-                midpoint += leaf_output(reg, gradient_of(totals[side]), hessian_of(totals[side])) / 2
+                midpoint += leaf_output(reg, gradient_of(totals[side]), hessian_of(totals[side]))
+            midpoint /= 2
             children[monotonic < 0].context.reg.upper = midpoint
             children[monotonic > 0].context.reg.lower = midpoint
         for side in range(2):

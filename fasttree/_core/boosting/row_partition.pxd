@@ -3,7 +3,8 @@
 # - A shard is a range of rows that one thread usually has to itself, and so keeps in its cache.
 # - It has two arrays of row indices. The sampled rows are those that the tree learns from. The
 #   unsampled rows are partitioned only so that their scores can be updated.
-# - A node is a range of each array in every shard. Row indices ascend within a range.
+# - A node is a range of each array in every shard. Row indices ascend within a range, unless the
+#   node was partitioned for a split that was not made.
 # - The sampled array may be read PREFETCH_ROWS past its end.
 from libc.math cimport ldexp, logb, rintf
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
@@ -79,7 +80,8 @@ cdef inline NodeRows sample_and_quantize(
     cdef const uint8_t* held_out = sampler.held_out + first
     cdef int32_t* halves = <int32_t*>(grad_hess + first)  # of each `PackedGradHess`
     cdef int32_t gradient, hessian, total_gradient = 0, total_hessian = 0
-    cdef FloatScale of_gradient = split_scale(scale.gradient), of_hessian = split_scale(scale.hessian)
+    cdef FloatScale of_gradient = split_scale(scale.gradient)
+    cdef FloatScale of_hessian = split_scale(scale.hessian)
     cdef uint32_t hashed
     cdef int64_t squares = 0
 

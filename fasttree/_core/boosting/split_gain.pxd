@@ -16,7 +16,7 @@ from .histogram cimport PackedGradHess, gradient_of, hessian_of
 
 
 cdef enum:
-    MIN_THRESHOLDS_TO_BOUND = 24
+    FEW_THRESHOLDS = 24  # are scored without a bound first
 
 
 cdef struct Regularization:
@@ -58,7 +58,7 @@ cdef inline Py_ssize_t find_best_threshold(
     cdef int32_t i, best, first = 255
     cdef double min_proxy = max(min_leaf_gains - base, 0.0) * 0.999 / denominator
     if reg.is_l2_only:
-        if n > MIN_THRESHOLDS_TO_BOUND and not may_reach(reg, lefts, n, extra_left, total, min_proxy):
+        if n > FEW_THRESHOLDS and not may_reach(reg, lefts, n, extra_left, total, min_proxy):
             return -1
         best = score_l2_thresholds(reg, lefts, n, extra_left, total, proxies)
         if best < float_to_bits(min_proxy):

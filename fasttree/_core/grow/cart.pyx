@@ -74,6 +74,7 @@ cdef class CartGrower(Grower):
         cdef ScanCallbacks callbacks = ScanCallbacks(scan_entries, scan_bins, scan_categories)
         cdef CartScratch* scratch
         cdef size_t slices_size = self.table.n_columns * sizeof(ColumnSlice)
+        cdef bint has_entries = splitter.needs_slices and has_presorted_columns(self.table)
         cdef int i
         if self.table.is_raw:
             callbacks = ScanCallbacks(
@@ -86,7 +87,7 @@ cdef class CartGrower(Grower):
             category_scratch_allocate(
                 &scratch.categories, splitter.max_bins, targets.data.width, &self.scratch_arena
             )
-            scratch.partition.has_entries = has_presorted_columns(self.table) and splitter.needs_slices
+            scratch.partition.has_entries = has_entries
             scratch.partition.destinations = self.workspaces[i].destinations
             small_subtrees_allocate(&scratch.subtrees, self, &self.rules)
             scratch.right_slices = <ColumnSlice*>self.allocate(slices_size)

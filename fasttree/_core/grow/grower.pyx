@@ -28,7 +28,7 @@ cdef class Grower:
         cdef GrowerWorkspace* workspace
         self.table, self.pool = splitter.table, splitter.pool
         self.splitter, self.targets = splitter, targets
-        self.scratch_arena, splitter.idle_arena = splitter.idle_arena, self.scratch_arena
+        swap_arenas(&self.scratch_arena, &splitter.idle_arena)
         self.workspaces = <GrowerWorkspace**>arena_alloc_zeroed(
             &self.arena, (self.pool.n_threads + 1) * sizeof(GrowerWorkspace*)
         )
@@ -40,7 +40,7 @@ cdef class Grower:
                 raise MemoryError
             self.workspaces[i] = workspace
             if i == 0:
-                workspace.node_arena, splitter.idle_nodes = splitter.idle_nodes, workspace.node_arena
+                swap_arenas(&workspace.node_arena, &splitter.idle_nodes)
             node_stats_allocate(&workspace.stats, &targets.data, n_rows, &self.scratch_arena)
             workspace.destinations = <uint32_t*>self.allocate(n_rows * sizeof(uint32_t))
             workspace.scratch = <SortedEntry*>self.allocate((n_rows + 1) * sizeof(SortedEntry))
@@ -152,8 +152,12 @@ cdef void release(Arena* arena, Arena* idle) noexcept:
     """Free an arena, or leave its memory for the next tree if `idle` is not NULL."""
     if idle != NULL:
         arena_reset(arena)
-        arena[0], idle[0] = idle[0], arena[0]
+        swap_arenas(arena, idle)
     arena_free(arena)
+
+
+cdef inline void swap_arenas(Arena* first, Arena* second) noexcept:
+    first[0], second[0] = second[0], first[0]
 
 
 cdef Py_ssize_t list_included_rows(

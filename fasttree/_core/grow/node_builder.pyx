@@ -55,7 +55,7 @@ cdef class ArrayBlock:
     cdef size_t used
 
     def __cinit__(self, size_t size):
-        if -size % HUGE_PAGE < size // 4:
+        if -size % HUGE_PAGE < size // 16:
             size += -size % HUGE_PAGE
         self.memory = <char*>allocate_block(size)
         if self.memory == NULL:

@@ -26,6 +26,6 @@ cdef void scan_packed_features(
     SplitterWorkspace* workspace, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil
 
-# Add a BYTE_CODES feature for a callback. `flush_packed` must follow, after at most MAX_BATCH_COLUMNS.
+# Add a BYTE_CODES feature for a callback. Flush after at most MAX_BATCH_COLUMNS.
 cdef void add_binned(SplitterWorkspace* workspace, Py_ssize_t draw_index) noexcept nogil
 cdef void flush_packed(SplitterWorkspace* workspace) noexcept nogil

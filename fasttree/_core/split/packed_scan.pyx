@@ -281,10 +281,11 @@ cdef inline uint64_t sum_missing(
 ) noexcept nogil:
     cdef const EncodedColumn* column = drawn_column(workspace, segment.draw_index)
     cdef const NodeStats* stats = workspace.search.stats
-    cdef uint64_t missing = 0
+    cdef uint64_t known, missing = 0
     cdef Py_ssize_t i
     if segment.indexing == BY_CODE:
-        return workspace.packed.total - (lefts[column.missing_code - 1] if column.missing_code else 0)
+        known = lefts[column.missing_code - 1] if column.missing_code else 0
+        return workspace.packed.total - known
     for i in range(stats.n_rows):
         missing += workspace.packed.words[i] * (
             code_at(column.codes, stats.rows[i]) == column.missing_code

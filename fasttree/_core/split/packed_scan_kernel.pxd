@@ -28,16 +28,16 @@ cdef inline void sum_by_code(
     uint64_t* histograms,
 ) noexcept nogil:
     """Add the rows to a histogram for each column. Codes are bytes, all with the same stride."""
-    cdef Py_ssize_t n_passes = ceil_div(batch.size, COLUMNS_PER_PASS), first, n, remaining
+    cdef Py_ssize_t n_passes = ceil_div(batch.size, COLUMNS_PER_PASS), first, n
     cdef Py_ssize_t n_columns = ceil_div(batch.size, n_passes)
     while n_rows > 0:
         first, n = 0, min(n_rows, <Py_ssize_t>ROWS_PER_BLOCK)
         while first < batch.size:
-            remaining = min(n_columns, batch.size - first)
             add_rows(
-                &batch.codes[first], remaining, rows, words, n, histograms + first * HISTOGRAM_STRIDE
+                &batch.codes[first], min(n_columns, batch.size - first), rows, words, n,
+                histograms + first * HISTOGRAM_STRIDE,
             )
-            first += remaining
+            first += n_columns
         rows, words, n_rows = rows + n, words + n, n_rows - n
 
 

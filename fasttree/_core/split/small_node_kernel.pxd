@@ -236,7 +236,8 @@ cdef inline LeftSums sum_left(
         thresholds[j] = load(keys + offset_of(node, start + j))
         sums.first[j] = sums.second[j] = zero
     for i in range(node.stats.n_rows):
-        key, a, b = load(keys + node.ids[i] * GROUP_LANES), broadcast(first[i]), broadcast(second[i])
+        key = load(keys + node.ids[i] * GROUP_LANES)
+        a, b = broadcast(first[i]), broadcast(second[i])
         for j in range(THRESHOLDS_PER_PASS):
             if only_equal:
                 sums.first[j] += where_equal(thresholds[j], key, a, zero)

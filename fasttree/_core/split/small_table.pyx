@@ -26,7 +26,7 @@ cdef SmallTable* small_table_allocate(
     n_groups = min(n_columns, <Py_ssize_t>MAX_SMALL_FEATURES) * (1 if is_random else 2)
     n_groups = (n_groups - 1) // GROUP_LANES + 1
     if is_random and not draws and targets.width <= (2 if targets.criterion == GINI else 1):
-        n_rows = max(min(MAX_RANDOM_KEYS // (GROUP_LANES * n_groups), splitter.table.n_rows), n_rows)
+        n_rows = min(MAX_RANDOM_KEYS // (GROUP_LANES * n_groups), splitter.table.n_rows)
     table.max_rows, table.is_random, table.all.size = n_rows, is_random, 0
     table.rows = <uint32_t*>arena_alloc(arena, n_rows * sizeof(uint32_t))
     table.ids = <uint16_t*>arena_alloc(arena, n_rows * sizeof(uint16_t))

@@ -18,7 +18,8 @@
 #   4. A callback scans them (numeric, categorical, or random_split for extra trees), and passes
 #      promising candidates to `consider_split`.
 #   5. If no drawn feature can split the node, the others are tried in a random order.
-# The other modules of this package are fast paths, which find the same split.
+# The other modules of this package are fast paths, which find the same split. Under Gini or squared
+# error, two of them take nearly every node: packed_scan, and small_node for the smallest.
 #
 # - A thread searches alone, or thread 0 divides the features among the pool. The result is the
 #   same either way.
@@ -94,6 +95,6 @@ cdef inline void undo_shuffle(
         permutation[i], permutation[swaps[i]] = i, swaps[i]
 
 
-cdef inline SortedEntry fallback_rank(uint64_t seed, int32_t feature, uint32_t index) noexcept nogil:
+cdef inline SortedEntry fallback_rank(uint64_t seed, int feature, uint32_t index) noexcept nogil:
     """Orders the features, for a node that none of those drawn can split."""
     return make_entry(splitmix64(~seed + feature) >> 40, index)

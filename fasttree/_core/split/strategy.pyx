@@ -6,7 +6,7 @@ from ..base.arena cimport arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
 from ..base.fast_paths cimport fast_paths
 from ..base.radix_sort cimport SortedEntry, code_of, make_entry, sort_in_range
 from ..data.encoded_table cimport (
-    BYTE_CODES, MAX_BYTE_CODES, PRESORTED, RANKS, EncodedColumn, code_at, codes_for_node,
+    BYTE_CODES, MAX_BYTE_CODES, RANKS, EncodedColumn, code_at, codes_for_node,
 )
 from .accumulator cimport Bin
 from .best_split cimport SplitSearch, is_decided

@@ -158,7 +158,7 @@ def test_ctrl_c_keeps_the_finished_trees_and_no_calibration(last, monkeypatch):
     model, grow = forest(ft.ExtraTreesRegressor, 5).fit(X, y), train._ParallelGrower._grow_tree
 
     def grow_until_interrupted(*args):
-        if args[-1] == last:
+        if args[-2] == last:
             raise KeyboardInterrupt
         return grow(*args)
 
