@@ -110,7 +110,7 @@ cdef class HistogramSearch(LeafwiseGrower):
 
     cdef void build_histograms(self) noexcept nogil:
         """Those that are built whole are also scanned."""
-        cdef Py_ssize_t i, j, n
+        cdef Py_ssize_t i, j, n, first
         cdef double total_work = 0, work = 0
         cdef const FeatureGroup* group
         cdef NodeSearch* search
@@ -119,7 +119,8 @@ cdef class HistogramSearch(LeafwiseGrower):
             total_work += self.searches[i].work + scan_work(self.data)
         for i in range(self.n_searches):
             search = &self.searches[i]
-            n = search.n_partials = self.count_partials(search.work, total_work) if search.work else 1
+            n = self.count_partials(search.work, total_work) if search.work else 1
+            search.n_partials = n
             work += search.work + (n * self.data.histogram_size if n else scan_work(self.data))
             self.n_shard_items = max(self.n_shard_items, self.n_shards if n > 1 else n)
             for j in range(1, n):
@@ -127,7 +128,8 @@ cdef class HistogramSearch(LeafwiseGrower):
                     search.partials[j] = self.allocate_histogram()
             for j in range(0 if n else self.data.n_groups):
                 group = &self.data.groups[j]
-                add_task(self, search, j, group.first_feature, group.first_feature + group.n_features)
+                first = group.first_feature
+                add_task(self, search, j, first, first + group.n_features)
         if not self.failed:
             self.run(build_job, <void*>self, self.n_shard_items + self.n_tasks, work)
 
@@ -228,7 +230,7 @@ cdef void allocate_shard(Shard* shard, Py_ssize_t first, Py_ssize_t stop, Arena*
     shard.first_row, shard.n_rows = first, n
     shard.sampled = <uint32_t*>arena_alloc_zeroed(arena, 4 * (n + PREFETCH_ROWS + 1))
     shard.unsampled = <uint32_t*>arena_alloc_aligned(arena, 4 * (n + 1))
-    shard.scratch = <uint32_t*>arena_alloc_aligned(arena, 4 * (n + 8))
+    shard.scratch = <uint32_t*>arena_alloc_aligned(arena, 4 * (n + 1))
 
 
 cdef inline Py_ssize_t count_chunks(BinnedData data, Py_ssize_t n_threads) noexcept nogil:

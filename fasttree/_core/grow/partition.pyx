@@ -1,8 +1,10 @@
 """The partitioner: a stable, branch-free partition of a node's rows and presorted slices."""
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
+from ..base.kernels cimport kernels
+from ..base.partition_8 cimport PERMUTATIONS
 from ..base.radix_sort cimport code_of, position_of
 from ..data.encoded_table cimport (
     BYTE_CODES, NO_CODE, PRESORTED, RAW, CodeView, code_at, codes_for_node, view_for_node,
@@ -12,6 +14,10 @@ from ..split.best_split cimport LEFT, RIGHT, Split, lists_category
 from ..split.node_columns cimport set_slice_length
 from ..split.random_split_kernel cimport goes_left
 from .node_builder cimport codes_of
+
+
+cdef enum:
+    BLOCK_ROWS = 512
 
 
 cdef enum PartitionBy:
@@ -71,7 +77,6 @@ cdef inline void partition_by(
 ) noexcept nogil:
     cdef const Split* split = &node.split
     cdef uint32_t* rows = node.rows
-    cdef bint has_entries = partition.has_entries
     cdef uint32_t low = split.point.low, high = split.point.high, low_row = 0, high_row = 0
     cdef double threshold = split.threshold.nearest, missing_left = split.point.missing == LEFT
     cdef uint32_t left_code = column.missing_code if split.point.missing == LEFT else NO_CODE
@@ -79,41 +84,55 @@ cdef inline void partition_by(
     cdef uint32_t* destinations = partition.destinations
     cdef CodeView codes = codes_for_node(column, node.n_rows)
     cdef ColumnView view = view_for_node(column, node.n_rows)
-    cdef size_t i, side, n_rows = node.n_rows, n_right = 0, right_bitset = 0
+    cdef size_t i, n, side, start = 0, n_rows = node.n_rows, n_right = 0, right_bitset = 0
+    cdef uint8_t[BLOCK_ROWS] sides
     if by == CATEGORY_BITSET:
         right_bitset = ~(<size_t>(left_code != NO_CODE) << (left_code & 31))
         for i in range(<size_t>split.n_categories):
             right_bitset ^= 1U << split.categories[i]
-    for i in range(n_rows):
-        row = rows[i]
-        if by == BYTE_CODE or by == CATEGORY_BITSET:
-            code = codes.first[<size_t>row * codes.stride]
-        elif by == RANK or by == CATEGORY_LIST:
-            code = code_at(codes, row)
-        if by == ASSIGNED_SIDE:
-            side = destinations[i]
-        elif by == RAW_VALUE:
-            side = not goes_left(double_at(&view, row), threshold, missing_left)
-        elif by == CATEGORY_BITSET:
-            side = right_bitset >> code & 1
-        elif by == CATEGORY_LIST:
-            side = (code != left_code) & (not lists_category(split, code))
-        else:
-            side = code - first_right < left_code - first_right  # first_right <= code < left_code
-        if by == RANK:
-            low_row, high_row = row if code == low else low_row, row if code == high else high_row
-        rows[i - n_right] = scratch[n_right] = row
-        if has_entries:
-            destinations[i] = destination_of(side, i - n_right, n_right)
-        n_right += side
+    while start < n_rows:
+        n = min(n_rows - start, <size_t>BLOCK_ROWS)
+        for i in range(n):
+            row = rows[start + i]
+            if by == BYTE_CODE or by == CATEGORY_BITSET:
+                code = codes.first[<size_t>row * codes.stride]
+            elif by == RANK or by == CATEGORY_LIST:
+                code = code_at(codes, row)
+            if by == ASSIGNED_SIDE:
+                side = destinations[start + i]
+            elif by == RAW_VALUE:
+                side = not goes_left(double_at(&view, row), threshold, missing_left)
+            elif by == CATEGORY_BITSET:
+                side = right_bitset >> code & 1
+            elif by == CATEGORY_LIST:
+                side = (code != left_code) & (not lists_category(split, code))
+            else:
+                # Whether first_right <= code < left_code.
+                side = code - first_right < left_code - first_right
+            if by == RANK:
+                low_row = row if code == low else low_row
+                high_row = row if code == high else high_row
+            sides[i] = side
+        if partition.has_entries:
+            write_destinations(sides, start, n, n_right, destinations)
+        n_right = kernels.partition_by_sides(
+            &PERMUTATIONS, rows + start, sides, n, scratch, n_right
+        )
+        start += n
     memcpy(rows + n_rows - n_right, scratch, n_right * sizeof(uint32_t))
     partition.n_rows[0], partition.n_rows[1] = n_rows - n_right, n_right
     if by == RANK and high != NO_CODE:
         codes_of(node.record.split)[0], codes_of(node.record.split)[1] = low_row, high_row
 
 
-cdef inline uint32_t destination_of(size_t side, size_t n_left, size_t n_right) noexcept nogil:
-    return 2 * (n_left ^ ((n_left ^ n_right) & -side)) + side
+cdef inline void write_destinations(
+    const uint8_t* sides, size_t start, size_t n, size_t n_right, uint32_t* destinations
+) noexcept nogil:
+    cdef size_t i, side, n_left
+    for i in range(n):
+        side, n_left = sides[i], start + i - n_right
+        destinations[start + i] = 2 * (n_left ^ ((n_left ^ n_right) & -side)) + side
+        n_right += side
 
 
 cdef void partition_slice(

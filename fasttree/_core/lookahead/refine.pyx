@@ -35,7 +35,7 @@ cdef class Refiner:
             arena, grower.final_targets.data.width * sizeof(double)
         )
         self.side_targets = TargetData(
-            MISCLASSIFICATION, 2, self.sides, NULL, NULL, 1, True, NULL, NULL
+            MISCLASSIFICATION, 2, self.sides, NULL, NULL, 1, True, NULL, NULL, NULL
         )
         node_stats_allocate(&self.side_stats, &self.side_targets, n, arena)
         if arena.exhausted:

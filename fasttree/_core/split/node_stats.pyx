@@ -1,6 +1,7 @@
 """Node statistics: gather a node's targets and weights, and compute its value and impurity."""
 
 from libc.math cimport M_LN2, fabs
+from libc.stdint cimport uint16_t
 from libc.string cimport memcpy, memset
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
@@ -86,10 +87,8 @@ cdef inline double gather_weight(
 cdef void compute_classification(NodeStats* stats, const double* row_weights) noexcept nogil:
     cdef NodeSummary* summary = &stats.summary
     cdef Py_ssize_t i, k, n_classes
-    if stats.targets.width == 2:
-        n_classes = count_two_classes(stats, row_weights)
-    else:
-        n_classes = count_classes(stats, row_weights)
+    gather_labels(stats, row_weights)
+    n_classes = count_two_classes(stats) if stats.targets.width == 2 else count_classes(stats)
     summary.n_values = stats.n_sums = n_classes
     summary.pure = n_classes == 1
     if summary.pure:
@@ -108,33 +107,41 @@ cdef void compute_classification(NodeStats* stats, const double* row_weights) no
     compute_class_impurity(stats)
 
 
-cdef inline Py_ssize_t count_two_classes(
-    NodeStats* stats, const double* row_weights
-) noexcept nogil:
-    """As `count_classes`, but keeps the sums in registers and also fills in `weighted_y`."""
+cdef inline void gather_labels(NodeStats* stats, const double* row_weights) noexcept nogil:
+    """Into `class_index`, and with their weights."""
+    cdef const uint16_t* combined = stats.targets.weighted_labels
     cdef const int32_t* labels = stats.targets.labels
     cdef const uint32_t* rows = stats.rows
     cdef double* weights = stats.weights
-    cdef double* weighted_y = stats.weighted_y
     cdef int32_t* class_index = stats.class_index
     cdef Py_ssize_t i, n_rows = stats.n_rows
-    cdef double weight, weighted, first = 0, second = 0
+    cdef int32_t both
+    if combined != NULL and row_weights != NULL:
+        for i in range(n_rows):
+            both = combined[rows[i]]
+            class_index[i], weights[i] = both >> 8, both & 255
+        return
+    for i in range(n_rows):
+        gather_weight(row_weights, weights, i, rows[i])
+        class_index[i] = labels[rows[i]]
+
+
+cdef inline Py_ssize_t count_two_classes(NodeStats* stats) noexcept nogil:
+    """As `count_classes`, but keeps the sums in registers and also fills in `weighted_y`."""
+    cdef const double* weights = stats.weights
+    cdef const int32_t* labels = stats.class_index
+    cdef double* weighted_y = stats.weighted_y
+    cdef Py_ssize_t i, n_rows = stats.n_rows
+    cdef double first = 0, second = 0
     cdef int64_t total = 0, of_second = 0
-    cdef int32_t label
     if stats.fractional:
         for i in range(n_rows):
-            weight = gather_weight(row_weights, weights, i, rows[i])
-            label = labels[rows[i]]
-            weighted = label * weight
-            class_index[i], weighted_y[i] = label, weighted
-            first += weight - weighted
-            second += weighted
-    else:  # in two loops, of which the second is vectorised
+            weighted_y[i] = labels[i] * weights[i]
+            first += weights[i] - weighted_y[i]
+            second += weighted_y[i]
+    else:  # sums of integers are vectorised
         for i in range(n_rows):
-            gather_weight(row_weights, weights, i, rows[i])
-            class_index[i] = labels[rows[i]]
-        for i in range(n_rows):
-            weighted_y[i] = class_index[i] * weight_at(weights, i)
+            weighted_y[i] = labels[i] * weight_at(weights, i)
             total += weight_to_integer(weight_at(weights, i))
             of_second += weight_to_integer(weighted_y[i])
         first, second = total - of_second, of_second
@@ -144,11 +151,9 @@ cdef inline Py_ssize_t count_two_classes(
     return 1 if first == 0 or second == 0 else 2
 
 
-cdef inline Py_ssize_t count_classes(NodeStats* stats, const double* row_weights) noexcept nogil:
-    """List the classes present, fill in `class_index`, and sum their weights into `totals`."""
-    cdef const int32_t* labels = stats.targets.labels
-    cdef const uint32_t* rows = stats.rows
-    cdef double* weights = stats.weights
+cdef inline Py_ssize_t count_classes(NodeStats* stats) noexcept nogil:
+    """List the classes present, renumber `class_index`, and sum their weights into `totals`."""
+    cdef const double* weights = stats.weights
     cdef int32_t* classes = stats.summary.classes
     cdef int32_t* class_index = stats.class_index
     cdef int64_t* counts = stats.class_counts
@@ -158,9 +163,7 @@ cdef inline Py_ssize_t count_classes(NodeStats* stats, const double* row_weights
     cdef double weight
     cdef int32_t label
     for i in range(n_rows):
-        weight = gather_weight(row_weights, weights, i, rows[i])
-        label = labels[rows[i]]
-        class_index[i] = label
+        label, weight = class_index[i], weight_at(weights, i)
         counts[label] += <int64_t>weight if integral else 1  # integer additions have less latency
         seen |= 1ULL << (label & 63)
     n_classes = list_classes(stats, seen)

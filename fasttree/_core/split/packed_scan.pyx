@@ -93,6 +93,8 @@ cdef void scan_packed_features(
     cdef Py_ssize_t max_codes = min(n_rows * n_rows >> 3, 2 * n_rows + 256, <Py_ssize_t>MAX_SEGMENT)
     cdef const ColumnSlice* slice
     cdef const EncodedColumn* column
+    if workspace.packed.n_classes and n_rows <= MAX_RANKED_ROWS:  # a word then costs more to score
+        max_codes = min(max_codes, n_rows + 4 * n_rows // workspace.packed.n_classes)
     max_codes *= n_rows >= MIN_ROWS_FOR_HISTOGRAM
     for i in range(first, stop):
         if not has_room(scan):

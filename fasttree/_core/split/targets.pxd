@@ -4,7 +4,7 @@
 #   are not negative.
 # - Weights are finite and not negative. A row is included in the fit if its weight is positive
 #   and it is not `excluded`. At least one row is included.
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 
 from .criteria cimport Criterion
 
@@ -19,6 +19,8 @@ cdef struct TargetData:
     bint fractional  # false if the weights are integers with a mean of at most 4
     const uint8_t* excluded  # or NULL
     const double* xlogx_of_count  # look-up table; only for entropy with integer weights
+    # By row, 256 times the label plus the weight, which stays in the cache when those would not.
+    const uint16_t* weighted_labels  # NULL unless there are weights, and both fit in a byte
 
 
 cdef class Targets:

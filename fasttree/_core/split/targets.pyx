@@ -33,7 +33,7 @@ cdef class Targets:
         self, str criterion, cnp.ndarray y not None, width, cnp.ndarray weights,
         cnp.ndarray excluded=None,
     ):
-        cdef cnp.ndarray table = None
+        cdef cnp.ndarray table = None, combined = None
         cdef double grid
         cdef cnp.npy_intp count, n_counts = y.shape[0] + 1
         self.data.criterion = CRITERIA[criterion]
@@ -56,7 +56,22 @@ cdef class Targets:
             for count in range(n_counts):
                 (<double*>table.data)[count] = snap(xlogx(count), grid)
             self.data.xlogx_of_count = <const double*>table.data
-        self.owners = y, weights, excluded, table
+        if weights is not None and self.data.labels != NULL and not self.data.fractional and (
+            max(self.data.max_weight, self.data.width) < 256
+        ):
+            combined = cnp.PyArray_EMPTY(1, y.shape, cnp.NPY_UINT16, False)
+            self.data.weighted_labels = <const uint16_t*>combined.data
+            with nogil:
+                combine(self.data.labels, self.data.weights, y.shape[0], <uint16_t*>combined.data)
+        self.owners = y, weights, excluded, table, combined
+
+
+cdef void combine(
+    const int32_t* labels, const double* weights, Py_ssize_t n, uint16_t* combined
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        combined[i] = 256 * labels[i] + <int32_t>weights[i]
 
 
 cdef Py_ssize_t sum_if_counts(const double* weights, Py_ssize_t n) noexcept nogil:
