@@ -17,7 +17,7 @@ cdef struct Arena:
     BlockHeader* idle  # kept by `arena_reset`
     char* cursor
     size_t available  # bytes after the cursor
-    size_t total
+    size_t total, shared  # bytes: in all blocks, and in those for small allocations
     bint exhausted
 
 

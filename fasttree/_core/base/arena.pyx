@@ -3,7 +3,7 @@
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from .platform cimport HUGE_PAGE, allocate_block
+from .platform cimport HUGE_PAGE, allocate_block, free_block
 
 # AddressSanitizer detects an overrun only into poisoned memory. So in such a build each allocation
 # has a block of its own, and padding is poisoned.
@@ -23,15 +23,20 @@ cdef extern from * nogil:
 
 cdef enum:
     MIN_BLOCK_SIZE = 1 << 14
-    MAX_SHARED_SIZE = 1 << 24
+    MAX_BLOCK_SIZE = 1 << 22
+    MAX_SHARED_SIZE = 1 << 14
 
 
 cdef void* arena_alloc_from_new_block(Arena* arena, size_t size) noexcept nogil:
-    cdef size_t shared = min(max(<Py_ssize_t>arena.total // 2, MIN_BLOCK_SIZE), MAX_SHARED_SIZE)
-    cdef size_t capacity = max(size, shared) if SHARES_BLOCKS else size
+    """A large buffer has a block of its own, since much of it may never be touched."""
+    cdef size_t capacity = size
     cdef BlockHeader* block
-    if SHARES_BLOCKS and 4 * (arena.total + capacity) > HUGE_PAGE:  # use whole huge pages
-        capacity += -capacity % HUGE_PAGE
+    if SHARES_BLOCKS and size <= MAX_SHARED_SIZE:
+        capacity = max(arena.shared // 2, <size_t>MIN_BLOCK_SIZE)
+        capacity = max(min(capacity, <size_t>MAX_BLOCK_SIZE), size)
+        if arena.shared > HUGE_PAGE:
+            capacity += -capacity % HUGE_PAGE
+        arena.shared += capacity
     block = acquire_block(arena, capacity)
     if block == NULL:
         arena.exhausted = True
@@ -109,5 +114,5 @@ cdef inline BlockHeader* pop(BlockHeader** blocks) noexcept nogil:
 
 cdef void free_blocks(BlockHeader* blocks) noexcept nogil:
     while blocks != NULL:
-        free(blocks.memory)
+        free_block(blocks.memory, blocks.capacity)
         free(pop(&blocks))

@@ -207,19 +207,31 @@ static inline void ft_permute_8(uint32_t *target, const uint32_t *source, const 
 #endif
 }
 
-/* Huge pages make the first touch of a large block several times cheaper. */
-#if defined(__linux__)
+/* Huge pages make the first touch of a large block several times cheaper. It is mapped directly,
+   because malloc would touch a whole huge page for each header. */
+#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
 #include <sys/mman.h>
 #define FT_HUGE_PAGE ((size_t)2 << 20)
+#define FT_MAPPED(size) (((size) + 0xFFFF) & ~(size_t)0xFFFF) /* whole pages, of up to 64 KiB */
 static inline void *ft_allocate_block(size_t size) {
-    void *block = NULL;
     if (size < FT_HUGE_PAGE) return malloc(size);
-    if (posix_memalign(&block, FT_HUGE_PAGE, size) == 0) madvise(block, size, MADV_HUGEPAGE);
-    return block;
+    size = FT_MAPPED(size);
+    char *start = mmap(NULL, size + FT_HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    size_t skip = -(uintptr_t)start % FT_HUGE_PAGE;
+    if (skip) munmap(start, skip);
+    munmap(start + skip + size, FT_HUGE_PAGE - skip);
+    madvise(start + skip, size, MADV_HUGEPAGE);
+    return start + skip;
+}
+static inline void ft_free_block(void *block, size_t size) {
+    if (size < FT_HUGE_PAGE) free(block);
+    else if (block) munmap(block, FT_MAPPED(size));
 }
 #else
 #define FT_HUGE_PAGE ((size_t)1)
 #define ft_allocate_block malloc
+#define ft_free_block(block, size) free(block)
 #endif
 
 #endif

@@ -18,3 +18,4 @@ cdef extern from "platform.h" nogil:
     void permute_8 "ft_permute_8" (uint32_t* target, const uint32_t* source, const uint8_t* order)
     const size_t HUGE_PAGE "FT_HUGE_PAGE"  # bytes; 1 where there are none
     void* allocate_block "ft_allocate_block" (size_t size)  # as malloc; large ones on huge pages
+    void free_block "ft_free_block" (void* block, size_t size)

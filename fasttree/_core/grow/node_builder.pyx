@@ -4,12 +4,11 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int16_t, int64_t
-from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 import numpy as np
 
-from ..base.platform cimport HUGE_PAGE, allocate_block, prefetch
+from ..base.platform cimport HUGE_PAGE, allocate_block, free_block, prefetch
 from ..data.encoded_table cimport NO_CODE, RANKS, EncodedColumn, index_of_code
 from ..data.matrix cimport ExactValue, double_at, exceeds
 from ..data.midpoints cimport threshold_between
@@ -52,17 +51,17 @@ cdef class ArrayBlock:
     """The memory of all a tree's arrays. One block can use huge pages, and several could not."""
 
     cdef char* memory
-    cdef size_t used
+    cdef size_t size, used
 
     def __cinit__(self, size_t size):
         if -size % HUGE_PAGE < size // 16:
             size += -size % HUGE_PAGE
-        self.memory = <char*>allocate_block(size)
+        self.memory, self.size = <char*>allocate_block(size), size
         if self.memory == NULL:
             raise MemoryError
 
     def __dealloc__(self):
-        free(self.memory)
+        free_block(self.memory, self.size)
 
     cdef void* add(self, dict arrays, str name, int dtype, cnp.npy_intp length) except NULL:
         cdef cnp.ndarray array = cnp.PyArray_SimpleNewFromData(

@@ -124,7 +124,7 @@ cdef bint predict_rows(
     cdef Py_ssize_t chunk = 0
     cdef bint has_memory
     plan_call(&call, model, engine, rows, kind, out, 1)
-    call.arena = Arena(NULL, NULL, <char*>first_block, sizeof(first_block), 0, False)
+    call.arena = Arena(NULL, NULL, <char*>first_block, sizeof(first_block), 0, 0, False)
     has_memory = allocate_workspaces(&call, 1)
     while has_memory and chunk * call.chunk_rows < rows.n_rows:
         predict_chunk(&call, chunk, 0)

@@ -88,7 +88,7 @@ cdef NodeLoss compute_class_loss(
 
 def recount_classes(RowTraversal traversal not None, const int32_t[::1] parent):
     """The arrays of node statistics. A node that no row reaches has its parent's probabilities."""
-    cdef Arena arena = Arena(NULL, NULL, NULL, 0, 0, False)
+    cdef Arena arena = Arena(NULL, NULL, NULL, 0, 0, 0, False)
     cdef LinkedNode* records = <LinkedNode*>arena_alloc_zeroed(
         &arena, traversal.nodes.size * sizeof(LinkedNode)
     )

@@ -68,7 +68,7 @@ cdef class RuleSelector:
     cdef uint8_t[::1] kept
 
     cdef void select(self, Py_ssize_t label, int thread_id) noexcept nogil:
-        cdef Arena arena = Arena(NULL, NULL, NULL, 0, 0, False)
+        cdef Arena arena = Arena(NULL, NULL, NULL, 0, 0, 0, False)
         cdef RuleSubset subset
         if self.class_starts[label] == self.class_starts[label + 1]:
             return
