@@ -92,10 +92,8 @@ def compare_fit(names, runs):
             "dataset", "full: ms", "full: vs scikit-learn", "full: vs YDF", "full: scores",
             "depth 8: ms", "depth 8: vs scikit-learn", "depth 8: vs YDF", "depth 8: scores",
         )  # fmt: skip
-        for name in names:
+        for name in datasets.without_largest(names):
             X, y = inputs(name, form)
-            if form == "frame" and name.endswith("2m"):  # the same numbers as its array
-                continue
             n, cells = len(y) * 4 // 5, []
             for depth in (None, 8):
                 calls = {
@@ -120,9 +118,7 @@ def compare_predict(names, runs):
         "Predict with a fully grown tree", "dataset", "array: ms", "array: vs fastest",
         "array: fastest library", "frame: ms", "frame: vs fastest", "frame: fastest library",
     )  # fmt: skip
-    for name in names:
-        if name.endswith("2m"):  # the untimed fits would take minutes
-            continue
+    for name in datasets.without_largest(names):
         cells = []
         for form in ("array", "frame"):
             X, y = inputs(name, form)

@@ -51,8 +51,6 @@ def fit_ydf(X, y, n_trees):
 
 def count_trees(peers, X, y):
     """Return as many trees as every peer has time and memory for, in equal numbers per thread."""
-    if len(y) > 1_000_000:  # even a trial would take too long
-        return THREADS
     trials = {name: functools.partial(fit, X, y, THREADS) for name, fit in peers.items()}
     in_time = MAX_FIT_SECONDS / max(time_interleaved(trials, 1)[0].values())
     n_values = 1 if y.dtype.kind == "f" else y.max() + 1
@@ -101,7 +99,7 @@ def compare_fits(title, ours, peers, names, runs):
         return str(case.n_trees), *fit_cells(seconds, peers), case.scores(models)
 
     report = Report(title, "dataset", "trees", *fit_headings(peers))
-    for name in names:
+    for name in datasets.without_largest(names):
         report.add(name, *run(name))
     yield report.add_summary()
 
@@ -132,7 +130,6 @@ def compare_forest_predict(names, runs):
         "Predict with a random forest", "dataset", "trees", "fastest library",
         "array: ms", "array: vs fastest", "frame: ms", "frame: vs fastest",
     )  # fmt: skip
-    for name in names:
-        if not name.endswith("2m"):  # the untimed fits would take minutes
-            report.add(name, *run(name))
+    for name in datasets.without_largest(names):
+        report.add(name, *run(name))
     yield report.add_summary()

@@ -165,7 +165,7 @@ cdef inline Py_ssize_t stable_partition(
 ) noexcept nogil:
     """Without branches. Returns how many rows went left."""
     cdef const uint8_t* bins = split.bins
-    cdef const uint8_t* sides = split.sides
+    cdef const uint8_t* sides = &split.sides[0]
     cdef const Permutations* permutations = split.permutations
     cdef size_t i, j, bits, n_right = 0
     cdef uint32_t row
