@@ -47,9 +47,7 @@ cdef struct SplitKernels:
     void (*sum_by_row)(
         const ColumnBatch*, const uint32_t*, const uint64_t*, Py_ssize_t, uint64_t
     ) noexcept nogil
-    uint64_t (*sum_by_entry)(
-        const SortedEntry*, const uint64_t*, Py_ssize_t, uint64_t, uint64_t*
-    ) noexcept nogil
+    void (*sum_by_entry)(const SortedEntry*, const uint64_t*, Py_ssize_t, uint64_t*) noexcept nogil
     int32_t (*compute_packed_proxies)(
         const PackedNode*, const uint64_t*, Py_ssize_t, int32_t*
     ) noexcept nogil

@@ -5,7 +5,7 @@
 # A feature's thresholds are a segment of that array, with a word for each:
 # - code, from a histogram, if it has few codes for the size of the node;
 # - row, in a small node, where a row's own code is the threshold;
-# - entry, if it is presorted.
+# - entry, if it is presorted and the node is not large.
 #
 # - Segments are in the order of the draw. If a feature has missing values, a second segment has
 #   the same thresholds with those on the left.

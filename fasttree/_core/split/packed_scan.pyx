@@ -44,7 +44,6 @@ cdef struct Segment:
     int32_t start, stop, draw_index
     Indexing indexing
     Side missing
-    const SortedEntry* entries  # BY_ENTRY: from the segment's first
     uint64_t* histogram  # BY_CODE: from which the words are yet to be taken, or NULL
 
 
@@ -108,7 +107,8 @@ cdef void scan_packed_features(
         elif column.view.categorical:
             add_other(scan, i)
         elif slice.entries != NULL:
-            if slice.length == n_rows:
+            # A scan of more entries skips most of them in blocks, and is faster.
+            if slice.length == n_rows <= MAX_SEGMENT:
                 add_presorted(workspace, i, column, slice.entries)
             else:
                 add_other(scan, i)
@@ -150,7 +150,7 @@ cdef inline uint64_t* add_segments(
     Py_ssize_t n,
 ) noexcept nogil:
     """One, and a second if the column has missing values. Return the words of the first."""
-    cdef Segment segment = Segment(0, 0, draw_index, indexing, NO_MISSING_SEEN, NULL, NULL)
+    cdef Segment segment = Segment(0, 0, draw_index, indexing, NO_MISSING_SEEN, NULL)
     cdef uint64_t* lefts = add_segment(scan, segment, n)
     if column.missing_code != NO_CODE:
         segment.missing, scan.needs_finishing = LEFT, True
@@ -196,30 +196,23 @@ cdef inline void add_presorted(
     SplitterWorkspace* workspace, Py_ssize_t draw_index, const EncodedColumn* column,
     const SortedEntry* entries,
 ) noexcept nogil:
-    """A long slice is divided into segments."""
     cdef PackedScan* scan = <PackedScan*>workspace.packed_scan
     cdef const uint64_t* words = workspace.packed.words
-    cdef Py_ssize_t i, n, n_rows = workspace.search.stats.n_rows
-    cdef Py_ssize_t n_known = count_known(entries, n_rows, column)
-    cdef Py_ssize_t n_left = min(n_known, n_rows - 1)
-    cdef uint64_t running = 0, missing = 0
-    cdef Segment segment = Segment(0, 0, draw_index, BY_ENTRY, NO_MISSING_SEEN, entries, NULL)
+    cdef Py_ssize_t i, n_rows = workspace.search.stats.n_rows
+    cdef Py_ssize_t n_known = count_known(entries, n_rows, column), n = min(n_known, n_rows - 1)
+    cdef Side side = RIGHT if n_known < n_rows else NO_MISSING_SEEN
+    cdef Segment segment = Segment(0, 0, draw_index, BY_ENTRY, side, NULL)
+    cdef uint64_t missing = 0
     cdef uint64_t* lefts
-    for i in range(n_known, n_rows):
-        missing += words[position_of(entries[i])]
-    while n_left:
-        n = min(n_left, <Py_ssize_t>MAX_SEGMENT)
-        segment.missing = RIGHT if missing else NO_MISSING_SEEN
-        lefts = add_segment(scan, segment, n)
-        running = kernels.sum_by_entry(segment.entries, words, n, running, lefts)
-        if missing:
-            segment.missing = LEFT
-            add_missing(lefts, n, missing, workspace.packed.total, add_segment(scan, segment, n))
-        segment.entries += n
-        n_left -= n
-        if n_left and not has_room(scan):
-            flush_packed(workspace)
-        scan.n_features += n_left > 0
+    if n == 0:
+        return
+    lefts = add_segment(scan, segment, n)
+    kernels.sum_by_entry(entries, words, n, lefts)
+    if n_known < n_rows:
+        for i in range(n_known, n_rows):
+            missing += words[position_of(entries[i])]
+        segment.missing = LEFT
+        add_missing(lefts, n, missing, workspace.packed.total, add_segment(scan, segment, n))
 
 
 cdef inline void add_missing(
@@ -360,9 +353,10 @@ cdef inline SplitPoint find_point(
     cdef const uint64_t* lefts = &(<PackedScan*>workspace.packed_scan).lefts[segment.start]
     cdef const EncodedColumn* column = drawn_column(workspace, segment.draw_index)
     cdef const NodeStats* stats = workspace.search.stats
+    cdef const SortedEntry* entries = workspace.drawn[segment.draw_index].entries
     cdef uint32_t code, low = i, high = NO_CODE
     if segment.indexing == BY_ENTRY:
-        low, high = code_of(segment.entries[i]), code_of(segment.entries[i + 1])
+        low, high = code_of(entries[i]), code_of(entries[i + 1])
     elif segment.indexing == BY_CODE:
         while low and lefts[low - 1] == lefts[i]:
             low -= 1

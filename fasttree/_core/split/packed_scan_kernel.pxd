@@ -160,13 +160,12 @@ cdef inline void sum_by_rank(
         lefts[i] = sums[ranks[i]]
 
 
-cdef inline uint64_t sum_by_entry(
-    const SortedEntry* entries, const uint64_t* words, Py_ssize_t n, uint64_t running,
-    uint64_t* lefts,
+cdef inline void sum_by_entry(
+    const SortedEntry* entries, const uint64_t* words, Py_ssize_t n, uint64_t* lefts
 ) noexcept nogil:
-    """Continue a prefix sum, and return it. An entry with the code of the next one gets zero."""
+    """Prefix sums, but zero for an entry with the code of the next."""
+    cdef uint64_t running = 0
     cdef Py_ssize_t i
     for i in range(n):
         running += words[position_of(entries[i])]
         lefts[i] = running & -<uint64_t>((entries[i] ^ entries[i + 1]) >> 32 != 0)
-    return running
