@@ -10,8 +10,8 @@ from pathlib import Path
 
 PATH = Path(__file__).with_name("results.json")
 MEAN, WORST = "**mean**", "**worst**"
-PACKAGES = """scikit-learn ydf scikit-learn-intelex lightgbm xgboost xgboost-cpu hessboost catboost shap
-woodelf-explainer pylignum onnxruntime vowpalwabbit dask pyspark"""
+PACKAGES = """scikit-learn ydf scikit-learn-intelex lightgbm xgboost xgboost-cpu hessboost
+catboost shap woodelf-explainer pylignum onnxruntime vowpalwabbit dask pyspark"""
 
 
 class LossRatio(float):

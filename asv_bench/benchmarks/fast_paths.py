@@ -81,7 +81,7 @@ BALANCED = {"class_weight": "balanced"}  # fractional weights are not packed, no
 WORKLOADS = {
     "packed_sums": lambda: fit(FOREST, 0, (integers, 50_000, 20, 16), max_depth=10, **FEW),
     "small_subtrees": lambda: fit(EXTRA, 0, (normal, 5000, 20), **FEW),
-    "block_skipping": lambda: fit(TREE, 2, (normal, 50_000, 20), **BALANCED),
+    "block_skipping": lambda: fit(TREE, 2, (normal, 100_000, 20), max_depth=6),
     "bounded_scan": lambda: fit(FOREST, 0, (normal, 50_000, 20), max_depth=8, **FEW),
     "exact_histogram": lambda: fit(TREE, 2, (integers, 100_000, 40, 16), max_depth=10, **BALANCED),
     "integer_histogram": lambda: fit(FOREST, 26, (flags, 30_000, 64, 0.05), **FEW),

@@ -69,8 +69,9 @@ class Schedule:
             for each in zip(*iterables, strict=False)
         ]
         self.n_cores = n_threads
-        work, _, projected, paths = zip(*(times for _, times in items), strict=True)
-        self.add_loop(projected, paths, sum(work))
+        if items:
+            work, _, projected, paths = zip(*(times for _, times in items), strict=True)
+            self.add_loop(projected, paths, sum(work))
         self.n_cores = N_CORES
         return iter([result for result, _ in items])
 
@@ -85,7 +86,7 @@ def traced():
     thread_pool.set_trace(lambda times: schedule.add_loop([each * 1e-9 for each in times]))
     try:
         with (
-            mock.patch.object(_threads, "max_threads", lambda: N_CORES),
+            mock.patch.object(_threads, "max_threads", return_value=N_CORES),
             mock.patch("concurrent.futures.ThreadPoolExecutor", executor),
         ):
             yield schedule
