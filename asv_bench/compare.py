@@ -28,7 +28,7 @@ MODULES = {
     "shap": "shap",
     "shap_kinds": "shap_interactions shap_interventional",
     "recall": "recall recall_scaling",
-    "distributed": "dask spark_tree spark_forest traffic",
+    "distributed": "dask dask_passes spark_tree spark_forest traffic",
     "inputs": "inputs command_line large_tree",
     "small": "small",
     "scaling": "scaling boosting_scaling",

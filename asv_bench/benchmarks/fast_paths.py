@@ -118,6 +118,9 @@ WORKLOADS = {
         BOOSTING, 0, (normal, 1000, 2), n_estimators=1000, min_samples_leaf=3
     ),
     "leaf_batches": lambda: fit(BOOSTING, 0, (normal, 5000, 8), n_estimators=100, n_jobs=2),
+    "row_blocks": lambda: fit(
+        BOOSTING, 0, (normal, 2_000_000, 16, np.float32), n_estimators=30, n_jobs=2
+    ),
     "direct_weight_rows": lambda: fit("RecallTree", 32, (sparse, 20_000, 300, 0.05), max_depth=0),
 }
 

@@ -28,6 +28,9 @@ from .timing import THREADS, time_interleaved
 
 DATASETS = "adult", "covertype_50k", "diamonds", "flights_delay", "protein_homology"
 DATASETS += "generated_regression_200k", "generated_classification_2m"
+# Each has too many values for one worker, once its training rows are repeated this many times.
+LARGE_DATASETS = {"covertype_50k": 8, "fashion_mnist_20k": 1, "flights_delay": 16}
+LARGE_DATASETS |= {"protein_homology": 8, "generated_classification_2m": 1}
 DEPTH, N_TREES = 10, 20
 
 
@@ -72,17 +75,27 @@ def boost_xgboost(frame, task, n_rounds):
 
 
 def compare_dask(names, runs):
+    small = dict.fromkeys(DATASETS[:-1], 1)
+    yield race_on_dask("Boosting on Dask, on one worker", small, names, runs)
+
+
+def compare_dask_passes(names, runs):
+    yield race_on_dask("Boosting on Dask, in passes", LARGE_DATASETS, names, runs)
+
+
+def race_on_dask(title, copies, names, runs):
     fits = {"fasttree": boost_fasttree, "LightGBM": boost_lightgbm, "XGBoost": boost_xgboost}
     report = Report(
-        "Boosting on Dask",
-        "dataset", "rounds", "s", "vs LightGBM", "vs XGBoost", "vs faster", "loss / LightGBM's",
+        title, "dataset", "rows", "rounds", "s", "vs LightGBM", "vs XGBoost", "vs faster",
+        "loss / LightGBM's",
     )  # fmt: skip
     with dask_client() as client:
         small = on_workers(client, split("generated_regression_1k", False)[0])
         for fit in fits.values():  # a first call imports modules
             fit(small, "Regressor", 1)
-        for name in filter(names.__contains__, DATASETS):
+        for name in filter(names.__contains__, copies):
             train, X, y = split(name, False)
+            train = pd.concat([train] * copies[name], ignore_index=True)
             job = on_workers(client, train), estimator_suffix(y), count_rounds(y)
             seconds, models = time_interleaved(
                 {k: functools.partial(f, *job) for k, f in fits.items()}, runs
@@ -93,10 +106,9 @@ def compare_dask(names, runs):
             )
             own = seconds.pop("fasttree")
             ratios = [each / own for each in seconds.values()]
-            report.add(
-                name, str(job[2]), f"{own:.1f}", *ratios, min(ratios), LossRatio(ours / peer)
-            )
-    yield report.add_summary()
+            sizes = f"{len(train):,}", str(job[2])
+            report.add(name, *sizes, f"{own:.1f}", *ratios, min(ratios), LossRatio(ours / peer))
+    return report.add_summary()
 
 
 def grow_fasttree(frame, family, task):

@@ -1,10 +1,10 @@
-"""The driver's part in boosting: grow each round's trees from the partitions' histograms."""
+"""The driver's part in boosting: run the rounds, and keep the partitions' scores current."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from operator import attrgetter, methodcaller
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,7 @@ from .._core.boosting.binned_data import make_histogram_layout
 from .._core.boosting.booster import intercept_shift
 from .._core.data.bin_mapper import BinMapper
 from .._core.data.matrix import Matrix
-from .._core.distributed.boosting_driver import (
-    DriverGrower,
-    choose_quantization_scale,
-    fit_vector_leaves,
-    report_size,
-)
+from .._core.distributed.boosting_driver import report_size
 from .._estimators.boosting.binned_columns import BinnedColumns
 from .._estimators.boosting.early_stopping import LossRows
 from .._estimators.boosting.heavy_weights import Floats
@@ -26,9 +21,9 @@ from .._estimators.boosting.objectives import Objective
 from .._estimators.boosting.params import BoostingParams
 from .._estimators.boosting.train import BoostingData, LocalBoosters, TrainingResult, train
 from .._progress import progress
+from ._boosting_grower import BatchGrower, FinishedTrees, choose_scales
 from ._boosting_worker import (
     BoostingPartition,
-    LeafRequest,
     RecentRounds,
     RootSums,
     Scales,
@@ -42,9 +37,6 @@ from ._engines import Partitions
 
 BATCH_BYTES = 1 << 27  # of the histograms that the driver holds, unless one output needs more
 ROUNDS_BETWEEN_CHECKPOINTS = 8  # a partition that starts afresh has to replay up to this many
-_MAX_ROUNDING = 1 << 27  # quantised units, in a sum of partitions that have their own scales
-
-_FinishedTrees: TypeAlias = dict[TreeId, tuple[NDArray[Any], ScoreUpdate]]  # with their records
 
 
 class ClusterBoosters:
@@ -59,9 +51,9 @@ class ClusterBoosters:
         n_rows: int,
     ) -> None:
         self.bin_mapper, self.objective, self.params = bin_mapper, objective, params
-        self._parts, self._layout, self._n_rows = parts, make_histogram_layout(bin_mapper), n_rows
+        self._parts, self._n_rows = parts, n_rows
         n_models, n_trees = params.n_models, 1 if params.has_vector_leaves else objective.n_outputs
-        tree_bytes = 8 * 3 * params.tree.max_leaves * report_size(self._layout)
+        tree_bytes = 8 * 3 * params.tree.max_leaves * report_size(make_histogram_layout(bin_mapper))
         batch_size = max(BATCH_BYTES // (tree_bytes * n_models), 1)
         # By batch, a guess at the next trees' scales. It is usually right, and then saves a pass.
         self._scales: list[Scales] = [
@@ -124,69 +116,21 @@ class ClusterBoosters:
     def _start_batch(self, batch: int) -> RootSums:
         guess = self._scales[batch]
         roots = self._sum_roots(guess)
-        scales = self._choose_scales(roots.gradient_sums)
+        scales = choose_scales(roots.gradient_sums, self._n_rows)
         self._scales[batch] = dict(zip(guess, scales, strict=True))
         return roots if self._scales[batch] == guess else self._sum_roots(self._scales[batch])
-
-    def _choose_scales(self, sums: Floats) -> list[tuple[float, float]]:
-        rounding = min(self._n_rows, _MAX_ROUNDING)
-        return [choose_quantization_scale(g, h, rounding) for g, h in sums]
 
     def _sum_roots(self, scales: Scales) -> RootSums:
         batch = TreeBatch(self._recent, scales, self._origins)
         return RootSums(*self._parts.reduce(methodcaller("start", batch), add))
 
-    def _grow_batch(self, number: int, roots: RootSums) -> _FinishedTrees:
-        batch, params = TreeBatch(self._recent, self._scales[number], self._origins), self.params
-        grower_params = params.grower_params(self.objective)
-        growers = {
-            (model, output): DriverGrower(
-                self._layout, grower_params, params.constraints, scale,
-                (params.model_seed(model), self._recent.end, output), report, squares,
-            )
-            for ((model, output), scale), report, squares in zip(
-                batch.scales.items(), roots.reports, roots.squares, strict=True
-            )
-        }  # fmt: skip
-        n_new = dict.fromkeys(growers, 0)
-        while n_new := {tree: n for tree in n_new if (n := growers[tree].request_splits())}:
-            splits = {tree: (growers[tree].requested_splits, n) for tree, n in n_new.items()}
-            reports = self._parts.reduce(methodcaller("report", batch, splits), add)
-            ends = np.cumsum(list(n_new.values()))
-            for tree, own in zip(n_new, np.split(reports, ends[:-1]), strict=True):
-                growers[tree].add_reports(own)
-        finished = {tree: self._finish_tree(grower) for tree, grower in growers.items()}
-        return self._fit_vectors(batch, roots, finished) if params.has_vector_leaves else finished
-
-    def _finish_tree(self, grower: DriverGrower) -> tuple[NDArray[Any], ScoreUpdate]:
-        records, node_ids = grower.finish(self.params.shrinkage(self.objective), self._recent.end)
-        is_leaf, splits = records["first_child"] == 0, grower.requested_splits.copy()
-        return records, ScoreUpdate(splits, node_ids[is_leaf], records["value"][is_leaf])
-
-    def _fit_vectors(
-        self, batch: TreeBatch, roots: RootSums, grown: _FinishedTrees
-    ) -> _FinishedTrees:
-        """Replace the sketch's steps by one for each output, in one pass.
-
-        Sending every output's sums with each report would save the pass, but would read all the
-        gradients again for each level of the tree.
-        """
-        scales = [np.array(self._choose_scales(sums)) for sums in roots.output_sums]
-        requests = {
-            tree: LeafRequest(update.splits, update.leaves, scales[tree[0]])
-            for tree, (_, update) in grown.items()
-        }
-        all_sums = self._parts.reduce(methodcaller("sum_leaves", batch, requests), add)
-        params, finished = self.params, {}
-        settings = params.grower_params(self.objective), params.shrinkage(self.objective)
-        for (tree, (nodes, update)), sums in zip(grown.items(), all_sums, strict=True):
-            records = fit_vector_leaves(nodes, sums, scales[tree[0]], *settings, self._recent.end)
-            values = records["values"][records["first_child"] == 0]
-            finished[tree] = records, update._replace(values=values.T.copy())
-        return finished
+    def _grow_batch(self, number: int, roots: RootSums) -> FinishedTrees:
+        batch = TreeBatch(self._recent, self._scales[number], self._origins)
+        grower = BatchGrower(self.bin_mapper, self.objective, self.params, self._n_rows, batch)
+        return self._parts.coordinate(partial(grower.grow, roots))
 
     def _add_round(self, updates: dict[TreeId, ScoreUpdate]) -> None:
-        self._recent = RecentRounds(self._recent.first, [*self._recent.rounds, updates])
+        self._recent = self._recent.add(updates)
         if len(self._recent.rounds) == ROUNDS_BETWEEN_CHECKPOINTS:
             with self._parts as old:
                 self._parts = old.keep(methodcaller("catch_up", self._recent))

@@ -1,8 +1,12 @@
 """The worker's part in boosting: a partition's scores, gradients and histograms."""
 
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +25,7 @@ from .._estimators.boosting.params import BoostingParams
 
 TreeId: TypeAlias = tuple[int, int]  # within a round: the model, and the output or else 0
 Scales: TypeAlias = dict[TreeId, tuple[float, float]]  # that quantise gradients and hessians
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class ScoreUpdate(NamedTuple):
@@ -35,12 +40,20 @@ class RecentRounds(NamedTuple):
     """The rounds from ``first`` on. The partitions that the engine keeps have the earlier ones."""
 
     first: int
-    rounds: list[dict[TreeId, ScoreUpdate]]
+    rounds: list[bytes]  # pickled once, since they go with every job and are seldom read
 
     @property
     def end(self) -> int:
         """The round that is growing."""
         return self.first + len(self.rounds)
+
+    def add(self, updates: dict[TreeId, ScoreUpdate]) -> "RecentRounds":
+        """These rounds and one more."""
+        return RecentRounds(self.first, [*self.rounds, pickle.dumps(updates)])
+
+    def since(self, round_: int) -> Iterator[dict[TreeId, ScoreUpdate]]:
+        """The updates of this round and of each later one."""
+        return map(pickle.loads, self.rounds[round_ - self.first :])
 
 
 class TreeBatch(NamedTuple):
@@ -71,11 +84,23 @@ class RootSums(NamedTuple):
 
 @dataclass
 class _BatchState:
-    """A batch, as far as this copy of a partition has followed it."""
+    """A batch, as far as this copy of a partition has followed it. The next reuses its buffers."""
 
-    key: object = None
+    key: object = None  # None if the buffers hold nothing of use
     root_sums: Any = None
     shards: dict[TreeId, WorkerShard] = field(default_factory=dict)
+    gradients: list[Gradients] = field(default_factory=list)  # by model
+
+
+def _locked(method: _Method) -> _Method:
+    """The last job of a lost coordinator may still be running when it is sent again."""
+
+    @wraps(method)
+    def locked(part: Any, *arguments: Any) -> Any:
+        with part._lock:
+            return method(part, *arguments)
+
+    return cast(_Method, locked)
 
 
 @dataclass
@@ -93,31 +118,40 @@ class BoostingPartition:
 
     def __post_init__(self) -> None:
         scores = start_scores(self.objective, len(self.keys), self.offsets)
-        # The number of rounds and the scores after them, which must change together.
-        self._progress = 0, np.repeat(scores[None], self.params.n_models, axis=0)
-        self._batch = _BatchState()
+        self._scores = np.repeat(scores[None], self.params.n_models, axis=0)
+        self._n_rounds = 0  # that are in the scores
+        self._batch, self._lock = _BatchState(), threading.RLock()
 
+    @_locked
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"_batch": _BatchState()}  # in one step, since a job may be running
+        # Dask may still be writing the scores to disk when the next job changes them.
+        state = vars(self) | {"_batch": _BatchState(), "_scores": self._scores.copy()}
         state.pop("_bins", None)
+        del state["_lock"]
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     def __sizeof__(self) -> int:
         """For Dask, which spills by size. It allows for the buffers of a batch."""
         stored = sum(getattr(array, "nbytes", 0) for array in (self.keys, self.offsets, *self.rows))
-        return stored + 2 * self.columns.nbytes + 5 * self._progress[1].nbytes
+        return stored + 2 * self.columns.nbytes + 5 * self._scores.nbytes
 
     def normalizers(self) -> Floats:
         """Its part of `LossRows.normalizers`."""
         return self.rows.normalizers(self.objective)
 
+    @_locked
     def catch_up(self, recent: RecentRounds) -> "BoostingPartition":
         """Add those rounds to the scores, and return itself."""
-        n_rounds, scores = self._progress
+        n_rounds, scores = self._n_rounds, self._scores
+        if n_rounds > recent.end:
+            raise RuntimeError(f"a partition's scores are not those of round {recent.end}")
         if n_rounds < recent.end:
-            scores = scores.copy()  # Dask may be writing the old ones to disk
-            shards, self._batch = self._batch.shards, _BatchState()
-            for updates in recent.rounds[n_rounds - recent.first :]:
+            shards = dict(self._batch.shards) if self._batch.key else {}
+            self._batch.key, self._n_rounds = None, sys.maxsize  # until all the scores are updated
+            for updates in recent.since(n_rounds):
                 for tree, update in updates.items():
                     shard = shards.pop(tree, None) or WorkerShard(self.columns)
                     shard.apply_splits(update.splits)
@@ -125,24 +159,26 @@ class BoostingPartition:
                         shard.add_leaf_vectors(update.leaves, update.values, scores[tree[0]])
                     else:
                         shard.add_leaf_values(update.leaves, update.values, scores[tree])
-            self._progress = recent.end, scores
+            self._n_rounds = recent.end
         return self
 
     def sum_predictions(self, recent: RecentRounds) -> Floats:
         """Under a log link, each model's weighted sum as a multiple of the mean target."""
-        scores = self.catch_up(recent)._progress[1][:, 0] - self.objective.init_score[0]
+        scores = self.catch_up(recent)._scores[:, 0] - self.objective.init_score[0]
         sums: Floats = (np.exp(scores) * self.rows.weights).sum(axis=1)
         return sums
 
+    @_locked
     def start(self, batch: TreeBatch) -> RootSums:
         """Compute the gradients and report on the roots, unless that has been done."""
         key = batch.recent.end, batch.scales, batch.origins
         if self.catch_up(batch.recent)._batch.key != key:
-            self._batch = _BatchState()  # frees the old buffers first
-            self._batch = self._start_batch(batch, key)
+            old, self._batch = self._batch, _BatchState()
+            self._batch = self._start_batch(batch, key, old)
         root_sums: RootSums = self._batch.root_sums
         return root_sums
 
+    @_locked
     def report(
         self, batch: TreeBatch, splits: dict[TreeId, tuple[NDArray[Any], int]]
     ) -> NDArray[np.int64]:
@@ -155,6 +191,7 @@ class BoostingPartition:
             nodes[tree] = 2 * new + 1 + all_splits["side"][new]
         return self._build_reports(self._batch.shards, nodes)
 
+    @_locked
     def sum_leaves(
         self, batch: TreeBatch, requests: dict[TreeId, LeafRequest]
     ) -> tuple[NDArray[np.int64], ...]:
@@ -166,15 +203,18 @@ class BoostingPartition:
             sums.append(self._batch.shards[tree].sum_leaves(leaves, scales))
         return tuple(sums)
 
-    def _start_batch(self, batch: TreeBatch, key: object) -> _BatchState:
-        kernel_args, scores = self.objective.kernel_args(), self._progress[1]
-        gradients = [
-            self.rows.make_gradients(kernel_args | {"origin": origin}, model, scores[model])
-            for model, origin in enumerate(batch.origins)
+    def _start_batch(self, batch: TreeBatch, key: object, old: _BatchState) -> _BatchState:
+        gradients = old.gradients or [
+            self.rows.make_gradients(self.objective.kernel_args(), model, scores)
+            for model, scores in enumerate(self._scores)
         ]
-        for each in gradients:
+        for each, origin in zip(gradients, batch.origins, strict=True):
+            each.origin = origin
             each.compute()
-        shards = {tree: WorkerShard(self.columns) for tree in batch.scales}
+        spare = list(old.shards.values())
+        shards = {
+            tree: spare.pop() if spare else WorkerShard(self.columns) for tree in batch.scales
+        }
         round_, tree_sums, squares = batch.recent.end, [], []
         for (model, output), scale in batch.scales.items():
             values, sums = self._tree_gradients(gradients[model], round_, model, output)
@@ -190,7 +230,7 @@ class BoostingPartition:
             np.array(squares),
             self._build_reports(shards, dict.fromkeys(shards, np.zeros(1, np.int64))),
         )
-        return _BatchState(key, root_sums, shards)
+        return _BatchState(key, root_sums, shards, gradients)
 
     def _tree_gradients(
         self, gradients: Gradients, round_: int, model: int, output: int

@@ -1,6 +1,5 @@
 """Partitions as Dask's delayed objects."""
 
-import asyncio
 import functools
 import math
 import time
@@ -10,9 +9,9 @@ from typing import Any
 import dask
 import pandas as pd
 
+from ._dask_workers import FAN_IN, coordinate, reduce_own
 from ._engines import PartitionPredictor, Partitions, Piece, Result, with_global_index
 
-_FAN_IN = 8
 _MAX_DIRECT_WORKERS = 8  # with more, it is quicker for them to combine their own results
 _MAX_DIRECT_PASS_SECONDS = 1  # the scheduler treats workers in a direct pass as idle
 
@@ -77,8 +76,8 @@ class _DaskPartitions(Partitions[Any]):
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
         results, fold = self._map(function), dask.delayed(_fold)
         while len(results) > 1:
-            starts = range(0, len(results), _FAN_IN)
-            results = [fold(_Opaque(combine), *results[i : i + _FAN_IN]) for i in starts]
+            starts = range(0, len(results), FAN_IN)
+            results = [fold(_Opaque(combine), *results[i : i + FAN_IN]) for i in starts]
         return results[0].compute() if results else None
 
     def _map(self, function: Callable[[Any], Any]) -> list[Any]:
@@ -105,14 +104,24 @@ class _PersistedPartitions(_DaskPartitions):
         self._client, self._seconds = client, math.inf
         self._assign_keys()
 
+    def coordinate(self, function: Callable[[Partitions[Any]], Result]) -> Result:
+        if self._has_short_passes():
+            job, worker = (self._keys_by_worker, function), min(self._keys_by_worker)
+            results: dict[str, Result] = self._client.run(
+                coordinate, *job, workers=[worker], on_error="ignore"
+            )
+            if results:
+                return results[worker]
+        return function(self)
+
+    def _has_short_passes(self) -> bool:
+        return bool(self._keys_by_worker) and self._seconds < _MAX_DIRECT_PASS_SECONDS
+
     def _reduce(self, function: Callable[[Any], Any], combine: Callable[[Any, Any], Any]) -> Any:
         started, results = time.perf_counter(), {}
-        if (
-            self._seconds < _MAX_DIRECT_PASS_SECONDS
-            and len(self._keys_by_worker) <= _MAX_DIRECT_WORKERS
-        ):
+        if self._has_short_passes() and len(self._keys_by_worker) <= _MAX_DIRECT_WORKERS:
             job = self._keys_by_worker, function, combine
-            results = self._client.run(_reduce_own, *job, on_error="ignore")
+            results = self._client.run(reduce_own, *job, on_error="ignore")
         if self._keys_by_worker and self._keys_by_worker.keys() <= results.keys():
             result = functools.reduce(combine, map(results.get, self._keys_by_worker))
         else:
@@ -132,31 +141,6 @@ class _PersistedPartitions(_DaskPartitions):
         if all(holders.values()):
             for future in futures:
                 self._keys_by_worker.setdefault(min(holders[future.key]), []).append(future.key)
-
-
-async def _reduce_own(
-    keys_by_worker: dict[str, list[Any]],
-    function: Callable[[Any], Any],
-    combine: Callable[[Any, Any], Any],
-    dask_worker: Any,
-) -> Any:
-    """One partition to a thread at a time, so that spilled ones stay on disk until their turn."""
-    keys, loop = list(keys_by_worker.get(dask_worker.address, ())), asyncio.get_running_loop()
-
-    async def work() -> Any:
-        total = None
-        while keys:
-            part = dask_worker.data[keys.pop()]
-            total = combine(total, await loop.run_in_executor(dask_worker.executor, function, part))
-        return total
-
-    # Every thread must have finished before a failure lets tasks at the same partitions.
-    workers = (work() for _ in range(dask_worker.state.nthreads))
-    totals = await asyncio.gather(*workers, return_exceptions=True)
-    for total in totals:
-        if isinstance(total, BaseException):
-            raise total
-    return functools.reduce(combine, totals)
 
 
 class _Opaque:

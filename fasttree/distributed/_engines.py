@@ -95,6 +95,13 @@ class Partitions(Generic[Part]):
             raise ValueError("the frame has no rows, or none with a weight above zero")
         return result  # type: ignore[no-any-return]
 
+    def coordinate(self, function: Callable[["Partitions[Part]"], Result]) -> Result:
+        """Call a function that makes many passes with `reduce`, on a worker if that is quicker.
+
+        If that worker is lost the function is called again, perhaps before its last pass has ended.
+        """
+        return function(self)
+
     def exchange(
         self,
         scatter: Callable[[Part], Mapping[int, Piece]],

@@ -23,6 +23,11 @@ def few_values(rng):
     return rng.integers(0, np.arange(2, 42) % 7 + 2, (5000, 40))
 
 
+def long_table(rng):
+    """Two feature groups, and enough rows for each of two threads to have several blocks."""
+    return rng.integers(0, 200, (270_001, 18), np.uint8)
+
+
 def strided_floats(rng):
     return np.c_[rng.normal(size=(3000, 4)).astype(np.float32), rng.integers(0, 5, (3000, 2))]
 
@@ -42,6 +47,7 @@ CASES = [
     ("leaf_batches", ft.GradientBoostingRegressor(n_jobs=3, **FEW), mixed),
     ("leaf_batches", ft.GradientBoostingRegressor(n_jobs=8, max_leaf_nodes=90, **FEW), few_values),
     ("leaf_batches", ft.GradientBoostingRegressor(n_jobs=2, max_features=0.3, **FEW), mostly_zero),
+    ("row_blocks", ft.GradientBoostingRegressor(n_jobs=2, subsample=0.8, **FEW), long_table),
 ]
 
 

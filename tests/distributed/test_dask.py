@@ -26,7 +26,7 @@ dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
-from fasttree.distributed import _dask  # noqa: E402
+from fasttree.distributed import _dask, _dask_workers  # noqa: E402
 
 MEMORY_LIMIT = 500e6  # of each of two workers, of which Python and pandas take a third
 
@@ -92,6 +92,56 @@ def test_many_workers_combine_their_results_as_tasks(client, monkeypatch):
     assert_same_model(fitted, fit_locally(model, frame))
 
 
+@pytest.mark.parametrize("fan_in", [1, 2, 8])
+def test_the_client_makes_no_pass_for_a_level_of_a_boosted_tree(monkeypatch, fan_in):
+    """The workers are threads of this process, so that they see the patches."""
+    monkeypatch.setattr(_dask_workers, "FAN_IN", fan_in)
+    reduce, jobs = _dask._PersistedPartitions.reduce, []
+
+    def record(parts, function, combine):
+        jobs.append((repr(function)[:30], len(parts._keys_by_worker)))
+        return reduce(parts, function, combine)
+
+    monkeypatch.setattr(_dask._PersistedPartitions, "reduce", record)
+    frame = raw_table(2000, "two").drop(columns="w")
+    model = ft.GradientBoostingClassifier(n_estimators=3)
+    options = {"processes": False, "dashboard_address": "127.0.0.1:0", "protocol": "inproc://"}
+    options["scheduler_kwargs"] = {"dashboard": False}
+    with distributed.Client(n_workers=4, threads_per_worker=1, **options):
+        fitted = ft.distributed.fit(clone(model), dd.from_pandas(frame, npartitions=12), "y")
+    assert_same_model(fitted, fit_locally(model, frame))
+    assert sum("'start'" in job and n_workers > 2 for job, n_workers in jobs) >= 4
+    assert not any("'report'" in job for job, _ in jobs)
+
+
+@pytest.mark.parametrize("victim", [min, max], ids=["coordinator", "peer"])
+def test_a_worker_that_is_killed_in_mid_tree_changes_nothing(client, monkeypatch, victim):
+    client.wait_for_workers(2)
+    frame, coordinate = raw_table(3000, "two"), _dask._PersistedPartitions.coordinate
+    process_ids, calls = client.run(os.getpid), []
+
+    def coordinate_and_kill(parts, function):
+        calls.append(None)
+        if len(calls) != 3:
+            return coordinate(parts, function)
+        client_id, victim_id = os.getpid(), process_ids[victim(parts._keys_by_worker)]
+
+        def grow_and_kill(peers):
+            if os.getpid() != client_id:
+                function(peers)  # so that the survivor has made all the tree's splits
+                os.kill(victim_id, signal.SIGKILL)
+            return function(peers)
+
+        return coordinate(parts, grow_and_kill)
+
+    monkeypatch.setattr(_dask._PersistedPartitions, "coordinate", coordinate_and_kill)
+    model, frame = ft.GradientBoostingClassifier(n_estimators=5), frame.drop(columns="w")
+    ft.distributed.fit(model, dd.from_pandas(frame, npartitions=6), "y")
+    assert_same_model(model, fit_locally(clone(model), frame))
+    client.wait_for_workers(2)
+    assert set(client.run(os.getpid).values()) != set(process_ids.values())
+
+
 def test_its_own_bins_and_many_categories_lose_under_one_per_cent(client, monkeypatch):
     monkeypatch.undo()
     monkeypatch.setattr(_schema_inference, "MAX_ROWS_FOR_BINNING", 10_000)
@@ -103,7 +153,7 @@ def test_its_own_bins_and_many_categories_lose_under_one_per_cent(client, monkey
 @pytest.mark.parametrize(
     ("model", "fatal_pass"),
     [
-        (ft.GradientBoostingClassifier(n_estimators=12, max_depth=3), 45),
+        (ft.GradientBoostingClassifier(n_estimators=12, max_depth=3), 12),
         (ft.DecisionTreeClassifier(), 3),
     ],
     ids=["boosting", "tree"],

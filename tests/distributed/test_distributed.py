@@ -15,6 +15,7 @@ from fasttree.distributed import (
     _api,
     _boosting,
     _boosting_driver,
+    _boosting_worker,
     _cart,
     _schema_inference,
     _target_encoding,
@@ -24,6 +25,7 @@ from helpers.partitioned import (
     InProcessFrame,
     assert_same_model,
     fit_locally,
+    pickled_copy,
     raw_table,
     split_unevenly,
 )
@@ -518,3 +520,32 @@ def test_default_boosting_of_a_wide_table(max_work, monkeypatch):
     model = ft.GradientBoostingRegressor(learning_rate=0.5, tol=0.01, n_iter_no_change=3)
     model = InProcessFrame(split_unevenly(frame[:200])).fit(model)
     assert loss_of(model, frame[200:]) < 0.2 * frame["y"].std()
+
+
+def test_a_partition_that_is_built_in_blocks_gives_the_model_of_one_machine():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 20, (140_000, 18), np.uint8)).add_prefix("x")
+    frame["y"] = frame.sum(axis=1) + rng.normal(size=len(frame))
+    model = ft.GradientBoostingRegressor(n_estimators=2, max_leaf_nodes=70)
+    assert_same_model(InProcessFrame([frame]).fit(clone(model)), fit_locally(model, frame))
+
+
+def test_a_job_of_a_finished_round_is_refused_and_changes_nothing(monkeypatch):
+    report, first_job, refusals = _boosting_worker.BoostingPartition.report, [], []
+
+    def report_after_a_late_job(part, batch, splits):
+        if not first_job:
+            first_job.extend(pickled_copy((batch, splits)))
+        if batch.recent.end:
+            with pytest.raises(RuntimeError, match="not those of round 0") as refusal:
+                report(part, *first_job)
+            refusals.append(refusal)
+        return report(part, batch, splits)
+
+    monkeypatch.setattr(_boosting_worker.BoostingPartition, "report", report_after_a_late_job)
+    frame, model = (
+        raw_table(1000, "two").drop(columns="w"),
+        ft.GradientBoostingClassifier(n_estimators=3),
+    )
+    assert_same_model(InProcessFrame([frame]).fit(clone(model)), fit_locally(model, frame))
+    assert refusals

@@ -45,6 +45,7 @@ cdef struct FastPaths:
     bint fused_histogram_scan
     bint numeric_side_table
     bint leaf_batches
+    bint row_blocks
     # Recall Tree
     bint direct_weight_rows
 

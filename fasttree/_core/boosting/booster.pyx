@@ -22,7 +22,8 @@ from .leaf_values cimport (
 from .local_grower cimport LocalGrower
 from .losses cimport LISTWISE, N_TOTALS, NO_KERNEL, PINBALLS, LossContext
 from .quantile_steps cimport LeafSample, draw_leaf_sample, find_quantile_step
-from .row_partition cimport RowRange, Shard, add_to_scores
+from .row_blocks cimport add_to_scores, count_row_blocks
+from .row_partition cimport RowRange, Shard
 from .vector_leaves cimport VectorLeaves
 
 cdef enum:
@@ -453,8 +454,11 @@ cdef void update_scores_job(void* context, Py_ssize_t i, int _thread_id) noexcep
     cdef const LossContext* loss = (<Booster>tree.booster).loss
     cdef double* scores = <double*>loss.scores + tree.output * loss.n_rows
     cdef const GrowingNode* node
-    cdef Py_ssize_t node_id
-    for node_id in range((<LocalGrower>tree.grower).n_nodes):
-        node = &(<LocalGrower>tree.grower).nodes[node_id]
-        if not node.first_child:
-            add_to_scores(shard, node.row_ranges[i], tree.records[node_id].value, scores)
+    cdef Py_ssize_t block, node_id, n_blocks = count_row_blocks(shard.n_rows)
+    for block in range(n_blocks):
+        for node_id in range((<LocalGrower>tree.grower).n_nodes):
+            node = &(<LocalGrower>tree.grower).nodes[node_id]
+            if not node.first_child:
+                add_to_scores(
+                    shard, node.row_ranges[i], block, n_blocks, tree.records[node_id].value, scores
+                )

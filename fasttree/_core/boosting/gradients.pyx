@@ -83,6 +83,10 @@ cdef class Gradients:
         """Under a log link, a booster moves this in place of shifting all the scores."""
         return self.loss.origin
 
+    @origin.setter
+    def origin(self, double origin):
+        self.loss.origin = origin
+
     def compute(self):
         """Run the kernel on the current scores, on this thread."""
         with nogil:

@@ -20,6 +20,7 @@ ctypedef int64_t PackedGradHess
 
 cdef enum:
     RAW_STRIDE = 256 + 8  # per byte of a dense group; a power of two would conflict in the cache
+    DENSE_RAW_SIZE = MAX_GROUP_WIDTH * RAW_STRIDE
     PREFETCH_ROWS = 24
 
 
@@ -36,7 +37,7 @@ cdef inline double hessian_of(PackedGradHess packed) noexcept nogil:
 
 
 cdef inline Py_ssize_t raw_histogram_size(BinnedData data) noexcept:
-    cdef Py_ssize_t size = MAX_GROUP_WIDTH * RAW_STRIDE, last = data.n_groups - 1
+    cdef Py_ssize_t size = DENSE_RAW_SIZE, last = data.n_groups - 1
     if last >= 0 and data.groups[last].dense == NULL:
         size += data.histogram_size - data.features[data.groups[last].first_feature].offset
     return size

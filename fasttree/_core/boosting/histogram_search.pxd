@@ -39,6 +39,7 @@ cdef class HistogramSearch(LeafwiseGrower):
     cdef int64_t last_stall, serial_until  # nanoseconds
     cdef Py_ssize_t n_threads, n_shards
     cdef Py_ssize_t max_batch  # the most leaves whose children are searched at once
+    cdef bint builds_in_blocks  # see row_blocks.pxd
     cdef Shard* shards
     cdef PackedGradHess* grad_hess  # of the current tree, by row
     cdef PackedGradHess** raw_histograms  # by thread
@@ -61,6 +62,9 @@ cdef class HistogramSearch(LeafwiseGrower):
     cdef Py_ssize_t count_partials(self, double work, double total_work) noexcept nogil
     cdef void build(
         self, const NodeSearch* search, Py_ssize_t group, Py_ssize_t partial, int thread_id
+    ) noexcept nogil
+    cdef void finish(
+        self, const NodeSearch* search, Py_ssize_t group, Py_ssize_t partial, PackedGradHess* raw
     ) noexcept nogil
     cdef void scan(self, ScanTask* task) noexcept nogil
     cdef PackedGradHess* allocate_histogram(self) noexcept nogil

@@ -7,8 +7,9 @@ from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_z
 from ..base.fast_paths cimport fast_paths
 from .binned_data cimport BinnedData, FeatureGroup
 from .grower cimport GrowerParams
-from .histogram cimport PREFETCH_ROWS, raw_histogram_size
+from .histogram cimport DENSE_RAW_SIZE, PREFETCH_ROWS, raw_histogram_size
 from .kernels cimport kernels
+from .row_blocks cimport build_raw_histograms, builds_in_blocks
 from .row_partition cimport RowRange
 from .split_finder cimport is_better
 
@@ -35,7 +36,9 @@ cdef class HistogramSearch(LeafwiseGrower):
         self.max_batch = 1
         if self.n_threads > 1 and self.n_unallocated >= n_nodes and fast_paths.leaf_batches:
             self.max_batch = MAX_BATCH_LEAVES
+            self.builds_in_blocks = builds_in_blocks(data, data.n_rows // self.n_shards)
         n_searches = self.max_batch + 1
+        raw_bytes *= n_searches if self.builds_in_blocks else 1
         n_tasks = n_searches * max(data.n_groups, count_chunks(data, self.n_threads))
         self.shards = <Shard*>arena_alloc_zeroed(arena, self.n_shards * sizeof(Shard))
         self.raw_histograms = <PackedGradHess**>arena_alloc(arena, self.n_threads * sizeof(void*))
@@ -148,16 +151,10 @@ cdef class HistogramSearch(LeafwiseGrower):
 
     cdef Py_ssize_t count_partials(self, double work, double total_work) noexcept nogil:
         """Partial histograms have to be added up, but their rows stay in one thread's cache."""
-        cdef Py_ssize_t n_groups = self.data.n_groups, n = self.n_threads
-        cdef Py_ssize_t size = self.data.histogram_size, n_items = n_groups * self.n_searches
-        cdef double by_work = work / max(2 * size, MIN_PARALLEL_WORK // 2)
-        cdef bint is_sparse = self.data.groups[n_groups - 1].dense == NULL
-        cdef bint is_small = work < 16 * size and work * n <= total_work * n_groups
-        if fast_paths.fused_histogram_scan and (n == 1 or not is_sparse) and (
-            n == 1 or n_groups >= 8 * n or is_small and (n_items % n == 0 or n_items > 2 * n)
+        cdef double by_work = work / max(2 * self.data.histogram_size, MIN_PARALLEL_WORK // 2)
+        if fast_paths.fused_histogram_scan and (
+            (by_work < 2 and self.n_searches > 1) or groups_divide_work(self, work, total_work)
         ):
-            return 0
-        if by_work < 2 and self.n_searches > 1 and fast_paths.fused_histogram_scan:
             return 0
         return max(<Py_ssize_t>min(by_work, <double>self.n_shards), 1)
 
@@ -174,6 +171,11 @@ cdef class HistogramSearch(LeafwiseGrower):
                 &self.data.groups[group], self.shards[shard].sampled + rows.start, rows.n,
                 self.grad_hess, raw,
             )
+        self.finish(search, group, partial, raw)
+
+    cdef void finish(
+        self, const NodeSearch* search, Py_ssize_t group, Py_ssize_t partial, PackedGradHess* raw
+    ) noexcept nogil:
         kernels.finish_histogram(
             &self.data.groups[group], self.data.features, raw,
             0 if partial else search.smaller.context.total, search.partials[partial],
@@ -225,6 +227,23 @@ cdef class HistogramSearch(LeafwiseGrower):
             self.n_free += 1
 
 
+cdef inline bint groups_divide_work(
+    HistogramSearch grower, double work, double total_work
+) noexcept nogil:
+    """Whether one item for each feature group of a search would keep all the threads busy."""
+    cdef Py_ssize_t n_groups = grower.data.n_groups, n_threads = grower.n_threads
+    cdef Py_ssize_t n_items = n_groups * grower.n_searches
+    if n_threads == 1:
+        return True
+    if grower.data.groups[n_groups - 1].dense == NULL:  # the sparse group can be most of the work
+        return False
+    if n_groups >= 8 * n_threads:
+        return True
+    if work >= 16 * grower.data.histogram_size or work / n_groups > total_work / n_threads:
+        return False
+    return n_items % n_threads == 0 or n_items > 2 * n_threads
+
+
 cdef void allocate_shard(Shard* shard, Py_ssize_t first, Py_ssize_t stop, Arena* arena) noexcept:
     cdef Py_ssize_t n = stop - first
     shard.first_row, shard.n_rows = first, n
@@ -271,15 +290,38 @@ cdef inline void build_partials(
 ) noexcept nogil:
     """Those that this shard's item has. Each search starts at another shard, to share the work."""
     cdef const NodeSearch* search
-    cdef Py_ssize_t i, partial, group
+    cdef const NodeSearch* together[MAX_SEARCHES]
+    cdef Py_ssize_t i, partial, group, n_together = 0
     for i in range(grower.n_searches):
         search = &grower.searches[i]
         partial = shard
         if search.n_partials < grower.n_shard_items:
             partial = (shard + i * search.n_partials) % grower.n_shard_items
-        if partial < search.n_partials and search.work:
+        if grower.builds_in_blocks and search.n_partials == grower.n_shards:
+            together[n_together] = search
+            n_together += 1
+        elif partial < search.n_partials and search.work:
             for group in range(grower.data.n_groups):
                 grower.build(search, group, partial, thread_id)
+    if n_together:
+        build_in_blocks(grower, together, n_together, shard, grower.raw_histograms[thread_id])
+
+
+cdef void build_in_blocks(
+    HistogramSearch grower, const NodeSearch** searches, Py_ssize_t n, Py_ssize_t shard,
+    PackedGradHess* raw,
+) noexcept nogil:
+    """This shard's partial histogram of each search."""
+    cdef RowRange[MAX_SEARCHES] rows
+    cdef Py_ssize_t i, group
+    for i in range(n):
+        rows[i] = searches[i].smaller.row_ranges[shard].sampled
+    for group in range(grower.data.n_groups):
+        build_raw_histograms(
+            &grower.data.groups[group], &grower.shards[shard], rows, n, grower.grad_hess, raw
+        )
+        for i in range(n):
+            grower.finish(searches[i], group, shard, raw + i * DENSE_RAW_SIZE)
 
 
 cdef void scan_job(void* grower, Py_ssize_t item, int _thread_id) noexcept nogil:

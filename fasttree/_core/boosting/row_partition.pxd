@@ -139,16 +139,6 @@ cdef inline int64_t round_to_int(double value) noexcept nogil:
     return double_to_bits(value + 6755399441055744.0) - 0x4338000000000000LL
 
 
-cdef inline void add_to_scores(
-    const Shard* shard, NodeRows node, double value, double* scores
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(node.sampled.start, node.sampled.start + node.sampled.n):
-        scores[shard.sampled[i]] += value
-    for i in range(node.unsampled.start, node.unsampled.start + node.unsampled.n):
-        scores[shard.unsampled[i]] += value
-
-
 cdef inline void partition_node(
     Shard* shard, NodeRows node, const SplitSides* split, NodeRows* left, NodeRows* right
 ) noexcept nogil:

@@ -11,17 +11,25 @@ from ..base.partition_8 cimport PERMUTATIONS
 from ..boosting.binned_data cimport BinnedData, BinnedFeature
 from ..boosting.gradients cimport Gradients
 from ..boosting.grower cimport tree_seed
-from ..boosting.histogram cimport PREFETCH_ROWS, PackedGradHess, pack_grad_hess, raw_histogram_size
+from ..boosting.histogram cimport (
+    DENSE_RAW_SIZE, PREFETCH_ROWS, PackedGradHess, pack_grad_hess, raw_histogram_size,
+)
 from ..boosting.kernels cimport kernels
 from ..boosting.leaf_values cimport quantize_weight
 from ..boosting.losses cimport GradHess, GradientSums, LossContext
+from ..boosting.row_blocks cimport (
+    add_to_scores, build_raw_histograms, builds_in_blocks, count_row_blocks,
+)
 from ..boosting.row_partition cimport (
-    NodeRows, QuantizationScale, RowRange, Shard, Subsampler, add_to_scores, choose_scale,
-    SplitSides,
+    NodeRows, QuantizationScale, RowRange, Shard, SplitSides, Subsampler, choose_scale,
 )
 from ..boosting.split_finder cimport has_bin
 from ..boosting.vector_steps cimport assign_slots, draw_direction
 from .boosting_protocol cimport HEADER_WORDS, ReportHeader, SplitRequest
+
+
+cdef enum:
+    MAX_NODES_AT_ONCE = 16
 
 
 cdef struct RefinedScale:  # a shard's own, and the bits by which it is finer than the tree's
@@ -50,7 +58,7 @@ def sketch_gradients(Gradients gradients not None, seed, Py_ssize_t round_):
 cdef class WorkerShard:
     """One partition's rows in one tree, from bins of shape (columns, rows).
 
-    Without `start` it cannot report, but it can replay a tree to update the scores.
+    `start` begins a tree. Without it, a new shard can replay one tree to update the scores.
     """
 
     cdef const uint8_t[:, ::1] columns
@@ -82,7 +90,7 @@ cdef class WorkerShard:
         With `refines`, rows use the finest scale that this shard allows. Only reports are rounded.
         """
         self.gradients, self.values, self.refines = gradients, values, refines
-        self.grad_hess = <PackedGradHess*>&values[0, 0]
+        self.grad_hess, self.n_applied = <PackedGradHess*>&values[0, 0], 0
         self.own = self.choose_own_scale(
             GradientSums(sums[0], sums[1]), QuantizationScale(tree_scale[0], tree_scale[1])
         )
@@ -98,6 +106,8 @@ cdef class WorkerShard:
         """Given all of the tree's requested splits, make those that are new."""
         cdef Py_ssize_t i, bin_, n = len(splits)
         cdef SplitSides split
+        if n <= self.n_applied:  # a tree that is grown again repeats its requests
+            return
         split.permutations = &PERMUTATIONS
         self.row_ranges = np.resize(self.row_ranges.base, (2 * n + 1, 4))
         with nogil:
@@ -115,10 +125,13 @@ cdef class WorkerShard:
         self, const int32_t[::1] leaves, const double[::1] values, double[::1] scores
     ):
         """Add each leaf's value to the scores of its rows."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t block, i, n_blocks = count_row_blocks(self.shard.n_rows)
         with nogil:
-            for i in range(leaves.shape[0]):
-                add_to_scores(&self.shard, self.node(leaves[i])[0], values[i], &scores[0])
+            for block in range(n_blocks):
+                for i in range(leaves.shape[0]):
+                    add_to_scores(
+                        &self.shard, self.node(leaves[i])[0], block, n_blocks, values[i], &scores[0]
+                    )
 
     def add_leaf_vectors(
         self, const int32_t[::1] leaves, const double[:, ::1] values, double[:, ::1] scores
@@ -162,25 +175,47 @@ cdef class WorkerShard:
         int64_t[:, ::1] reports,
     ):
         """Write a report on each node. `data` has this shard's rows; `layout` is the driver's."""
-        cdef PackedGradHess[::1] raw = np.zeros(raw_histogram_size(data), np.int64)
-        cdef PackedGradHess[::1] histogram = np.empty(data.histogram_size + 1, np.int64)
-        cdef Py_ssize_t i, group
+        cdef Py_ssize_t i, n, first = 0, n_at_once = 1
+        if builds_in_blocks(data, self.shard.n_rows):
+            n_at_once = min(len(nodes), <Py_ssize_t>MAX_NODES_AT_ONCE)
+        cdef PackedGradHess[::1] raw = np.zeros(n_at_once * raw_histogram_size(data), np.int64)
+        cdef PackedGradHess[:, ::1] built = np.empty((n_at_once, data.histogram_size + 1), np.int64)
+        cdef RowRange[MAX_NODES_AT_ONCE] rows
+        cdef PackedGradHess[MAX_NODES_AT_ONCE] totals
         cdef ReportHeader* header
-        cdef RowRange rows
         with nogil:
-            for i in range(nodes.shape[0]):
-                header, rows = <ReportHeader*>&reports[i, 0], self.node(nodes[i]).sampled
-                header[0] = self.sum_rows(self.shard.sampled + rows.start, rows.n)
-                for group in range(data.n_groups):
-                    kernels.build_histogram(
-                        &data.groups[group], self.shard.sampled + rows.start, rows.n,
-                        self.grad_hess, &raw[0],
+            while first < nodes.shape[0]:
+                n = min(n_at_once, nodes.shape[0] - first)
+                for i in range(n):
+                    rows[i] = self.node(nodes[first + i]).sampled
+                self.build_histograms(data, rows, n, &raw[0], totals, &built[0, 0])
+                for i in range(n):
+                    header = <ReportHeader*>&reports[first + i, 0]
+                    header[0] = ReportHeader(
+                        rows[i].n, self.sum_weights(rows[i]), to_tree_scale(self.own, totals[i])
                     )
-                    kernels.finish_histogram(
-                        &data.groups[group], data.features, &raw[0], header.total, &histogram[0]
-                    )
-                header.total = to_tree_scale(self.own, header.total)
-                self.write_histogram(data, layout, &histogram[0], header)
+                    self.write_histogram(data, layout, &built[i, 0], header)
+                first += n
+
+    cdef void build_histograms(
+        self, BinnedData data, const RowRange* nodes, Py_ssize_t n, PackedGradHess* raw,
+        PackedGradHess* totals, PackedGradHess* histograms,
+    ) noexcept nogil:
+        """Write each node's total and its histogram, which is followed by one spare entry."""
+        cdef bint has_dense_group = data.n_groups > 0 and data.groups[0].dense != NULL
+        cdef Py_ssize_t i, group, bin_
+        for i in range(n):
+            totals[i] = 0 if has_dense_group else self.sum_gradients(nodes[i])
+        for group in range(data.n_groups):
+            build_raw_histograms(&data.groups[group], &self.shard, nodes, n, self.grad_hess, raw)
+            for i in range(n):
+                if group == 0 and has_dense_group:  # each row is in one bin of the first byte
+                    for bin_ in range(256):
+                        totals[i] += raw[i * DENSE_RAW_SIZE + bin_]
+                kernels.finish_histogram(
+                    &data.groups[group], data.features, raw + i * DENSE_RAW_SIZE, totals[i],
+                    histograms + i * (data.histogram_size + 1),
+                )
 
     cdef inline NodeRows* node(self, Py_ssize_t node_id) noexcept nogil:
         return <NodeRows*>&self.row_ranges[node_id, 0]
@@ -207,14 +242,22 @@ cdef class WorkerShard:
             own.hessian_shift = refine_scale(&own.scale.hessian, finest.hessian)
         return own
 
-    cdef ReportHeader sum_rows(self, const uint32_t* rows, Py_ssize_t n) noexcept nogil:
+    cdef int64_t sum_weights(self, RowRange rows) noexcept nogil:
         cdef const double* weights = self.gradients.loss.weights
-        cdef ReportHeader header = ReportHeader(n, 0, 0)
+        cdef int64_t total = 0
         cdef Py_ssize_t i
-        for i in range(n):
-            header.weight += quantize_weight(weights, rows[i])
-            header.total += self.grad_hess[rows[i]]
-        return header
+        if weights == NULL:
+            return rows.n * quantize_weight(NULL, 0)
+        for i in range(rows.start, rows.start + rows.n):
+            total += quantize_weight(weights, self.shard.sampled[i])
+        return total
+
+    cdef PackedGradHess sum_gradients(self, RowRange rows) noexcept nogil:
+        cdef PackedGradHess total = 0
+        cdef Py_ssize_t i
+        for i in range(rows.start, rows.start + rows.n):
+            total += self.grad_hess[self.shard.sampled[i]]
+        return total
 
     cdef void write_histogram(
         self, BinnedData data, BinnedData layout, const PackedGradHess* histogram,
