@@ -24,7 +24,7 @@ cdef extern from * nogil:
 cdef enum:
     MIN_BLOCK_SIZE = 1 << 14
     MAX_BLOCK_SIZE = 1 << 22
-    MAX_SHARED_SIZE = 1 << 14
+    MAX_SHARED_SIZE = MIN_BLOCK_SIZE
 
 
 cdef void* arena_alloc_from_new_block(Arena* arena, size_t size) noexcept nogil:
@@ -33,7 +33,7 @@ cdef void* arena_alloc_from_new_block(Arena* arena, size_t size) noexcept nogil:
     cdef BlockHeader* block
     if SHARES_BLOCKS and size <= MAX_SHARED_SIZE:
         capacity = max(arena.shared // 2, <size_t>MIN_BLOCK_SIZE)
-        capacity = max(min(capacity, <size_t>MAX_BLOCK_SIZE), size)
+        capacity = min(capacity, <size_t>MAX_BLOCK_SIZE)
         if arena.shared > HUGE_PAGE:
             capacity += -capacity % HUGE_PAGE
         arena.shared += capacity

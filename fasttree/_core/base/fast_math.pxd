@@ -109,3 +109,8 @@ cdef inline void softmax_rows(double* scores, Py_ssize_t n_rows, Py_ssize_t widt
             total += values[i]
         for i in range(width):
             values[i] /= total
+
+
+cdef inline int64_t round_to_int(double value) noexcept nogil:
+    """For magnitudes under 2**51. Unlike a cast, this vectorises without AVX-512."""
+    return double_to_bits(value + 6755399441055744.0) - 0x4338000000000000LL

@@ -68,22 +68,30 @@ cdef inline uint32_t float_key(double value) noexcept nogil:
 cdef inline void rank_sort(
     const SortedEntry* entries, SortedEntry* result, Py_ssize_t n, uint32_t lowest
 ) noexcept nogil:
-    """An entry's index is the number of smaller ones: quadratic, but SIMD and free of branches."""
+    """An entry's index is the number of smaller ones."""
     cdef int32_t[MAX_RANK_SORT_SIZE + 16] keys
     cdef int32_t[MAX_RANK_SORT_SIZE] ranks
-    cdef Py_ssize_t i, j, block, n_padded = (n + 15) & ~15
-    cdef int32_t n_lower
+    cdef Py_ssize_t i
     for i in range(n):
         keys[i] = (code_of(entries[i]) - lowest) * MAX_RANK_SORT_SIZE + i
-    for i in range(16):
-        keys[n + i] = 0x7FFFFFFF
-    for i in range(MAX_RANK_SORT_SIZE):
-        ranks[i] = 0
-    for block in range(n_padded >> 4):
-        for i in range(n_padded):
-            n_lower = 0
-            for j in range(16):
-                n_lower += keys[16 * block + j] < keys[i]
-            ranks[i] += n_lower
+    count_lower_keys(keys, n, 16, ranks)
     for i in range(n):
         result[ranks[i]] = entries[i]
+
+
+cdef inline void count_lower_keys(
+    int32_t* keys, Py_ssize_t n, Py_ssize_t width, int32_t* counts
+) noexcept nogil:
+    """Quadratic, but SIMD and free of branches. It pads both arrays, by a constant power of two."""
+    cdef Py_ssize_t i, j, block, n_padded = (n + width - 1) & -width
+    cdef int32_t n_lower
+    for i in range(width):
+        keys[n + i] = 0x7FFFFFFF
+    for i in range(n_padded):
+        counts[i] = 0
+    for block in range(n_padded // width):
+        for i in range(n_padded):
+            n_lower = 0
+            for j in range(width):
+                n_lower += keys[width * block + j] < keys[i]
+            counts[i] += n_lower

@@ -10,7 +10,7 @@ from libc.math cimport ldexp, logb, rintf
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from ..base.fast_math cimport double_to_bits, bits_to_float
+from ..base.fast_math cimport bits_to_float, round_to_int
 from ..base.partition_8 cimport Permutations, partition_8
 from .histogram cimport PackedGradHess, pack_grad_hess
 from .losses cimport GradHess, GradientSums
@@ -132,11 +132,6 @@ cdef inline PackedGradHess quantize(const GradHess* pair, QuantizationScale scal
         round_to_int(bits_to_float(<int32_t>bits) * scale.gradient),
         max(round_to_int(bits_to_float(bits >> 32) * scale.hessian), 1),
     )
-
-
-cdef inline int64_t round_to_int(double value) noexcept nogil:
-    """Unlike a cast, this vectorises without AVX-512."""
-    return double_to_bits(value + 6755399441055744.0) - 0x4338000000000000LL
 
 
 cdef inline void partition_node(

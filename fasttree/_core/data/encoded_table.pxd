@@ -42,7 +42,7 @@ cdef enum ColumnLayout:
     RAW
 
 
-cdef struct CodeView:  # one column's codes by row, of one, two or four bytes each
+cdef struct CodeView:  # one column's codes by row, of one to four bytes each
     const uint8_t* first
     uint32_t stride
     uint32_t mask
@@ -58,7 +58,7 @@ cdef struct EncodedColumn:
     int32_t n_codes  # BYTE_CODES or RANKS
     int32_t byte_offset  # BYTE_CODES: within a row of `EncodedTable.codes`
     # BYTE_CODES: one index per code. PRESORTED: every index, doubled, plus 1 where a new value
-    # starts. RANKS: the memory of `codes`.
+    # starts.
     uint32_t* indices
     double* values  # BYTE_CODES, in a raw table: by code
     CodeView codes  # BYTE_CODES or RANKS

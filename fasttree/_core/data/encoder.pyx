@@ -13,6 +13,7 @@ from libc.string cimport memcpy
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_or_raise, arena_free
 from ..base.fast_math cimport ceil_div
 from ..base.fast_paths cimport fast_paths
+from ..base.platform cimport bit_length
 from ..base.radix_sort cimport SortedEntry, code_of, position_of, sort_keys
 from ..base.thread_pool cimport ThreadPool
 from .encoded_table cimport (
@@ -44,6 +45,7 @@ cdef struct EncoderScratch:  # one per thread
     uint32_t* indices
     SortedEntry* entries
     SortedEntry* sort_scratch
+    uint32_t* presorted  # the indices of a RANKS column, until it has its codes
 
 
 def encode(Matrix matrix not None, ThreadPool pool not None, layout=None):
@@ -71,6 +73,7 @@ cdef class TableEncoder:
     cdef Py_ssize_t tile_columns
     cdef int max_codes  # of a numeric BYTE_CODES column
     cdef int nearly_constant_probes
+    cdef uint8_t* copies  # the byte codes in column-major order, or NULL
     cdef bint uses_ranks, is_in_place
 
     def __cinit__(self, Matrix matrix, ThreadPool pool, layout):
@@ -104,9 +107,7 @@ cdef class TableEncoder:
             arena, pool.n_threads * sizeof(EncoderScratch)
         )
         if not (matrix.sparse or self.is_in_place):
-            self.ids = <uint8_t*>arena_alloc(  # with ranks, these become the column-major copies
-                table.arenas if self.uses_ranks else arena, n_rows * n_columns + PADDING_BYTES
-            )
+            self.ids = <uint8_t*>arena_alloc(arena, n_rows * n_columns + PADDING_BYTES)
             self.id_to_code = <uint8_t*>arena_alloc(arena, n_columns * MAX_BYTE_CODES)
         for i in range(pool.n_threads):
             self.scratch[i] = EncoderScratch(
@@ -115,6 +116,7 @@ cdef class TableEncoder:
                 <uint32_t*>arena_alloc(arena, n_rows * sizeof(uint32_t)),
                 <SortedEntry*>arena_alloc(arena, n_rows * sizeof(SortedEntry)),
                 <SortedEntry*>arena_alloc(arena, n_rows * sizeof(SortedEntry)),
+                <uint32_t*>arena_alloc(arena, n_rows * sizeof(uint32_t) * self.uses_ranks),
             )
         if arena.exhausted or table.arenas.exhausted:
             raise MemoryError
@@ -144,11 +146,13 @@ cdef class TableEncoder:
                 self.table.by_layout[n_columns - 1 - (i - width)] = i
         self.table.n_byte_columns = width
         self.table.codes = <uint8_t*>self.allocate(0, n_rows * width + PADDING_BYTES)
+        if self.uses_ranks and fast_paths.column_copies:
+            self.copies = <uint8_t*>self.allocate(0, n_rows * width + PADDING_BYTES)
         for i in range(width):
             column = &self.table.columns[self.table.by_layout[i]]
             column.codes = CodeView(self.table.codes + i, width, 0xFF)
-            if self.uses_ranks and fast_paths.column_copies:
-                column.copy = self.ids + self.table.by_layout[i] * n_rows
+            if self.copies != NULL:
+                column.copy = self.copies + i * n_rows
                 column.min_rows_for_copy = n_rows // MAX_ROW_SPACING_FOR_COPY
         self.pool.run(transpose_job, <void*>self, ceil_div(n_rows, TILE_ROWS))
 
@@ -255,9 +259,9 @@ cdef class TableEncoder:
         """Turn ids into codes, in the row-major block and in any column-major copies."""
         cdef Py_ssize_t n_rows = self.table.n_rows, width = self.table.n_byte_columns, offset, i
         cdef Py_ssize_t n = min(TILE_ROWS, n_rows - start)
-        cdef bint keeps_copies = self.uses_ranks
+        cdef uint8_t* copies = self.copies
         cdef uint8_t code
-        cdef uint8_t* ids
+        cdef const uint8_t* ids
         cdef const uint8_t* id_to_code
         cdef uint8_t* codes = self.table.codes + start * width
         for offset in range(width):
@@ -265,8 +269,8 @@ cdef class TableEncoder:
             id_to_code = self.id_to_code + <Py_ssize_t>self.table.by_layout[offset] * MAX_BYTE_CODES
             for i in range(n):
                 code = codes[i * width + offset] = id_to_code[ids[i]]
-                if keeps_copies:
-                    ids[i] = code
+                if copies != NULL:
+                    copies[offset * n_rows + start + i] = code
 
     cdef void presort_from_ids(
         self, Py_ssize_t index, const SmallHash* values, int thread_id
@@ -291,8 +295,20 @@ cdef class TableEncoder:
         for i in range(column.view.length):
             scratch.indices[i] = i
         self.presort_keys(column, column.view.length, thread_id)
-        if column.layout == RANKS and column.indices != NULL:
+        if column.layout == RANKS:
             presorted_to_ranks(column, scratch.indices)
+            self.store_ranks(column, scratch.indices, thread_id)
+
+    cdef void store_ranks(
+        self, EncodedColumn* column, const uint32_t* ranks, int thread_id
+    ) noexcept nogil:
+        """In as few bytes as they need, but at least two."""
+        cdef size_t row, n_rows = column.length
+        cdef size_t width = max(ceil_div(bit_length(column.n_codes - 1), 8), 2)
+        cdef uint8_t* codes = <uint8_t*>self.allocate(thread_id, n_rows * width + PADDING_BYTES)
+        column.indices, column.codes = NULL, CodeView(codes, width, (1ULL << 8 * width) - 1)
+        for row in range(0 if codes == NULL else n_rows):
+            memcpy(codes + row * width, ranks + row, 4)  # the next row overwrites any extra bytes
 
     cdef void presort_keys(self, EncodedColumn* column, Py_ssize_t n, int thread_id) noexcept nogil:
         """Presort the `n` keys and indices in the scratch, leaving out the common value."""
@@ -321,7 +337,9 @@ cdef class TableEncoder:
         column.length = n_known + n_missing
         column.common_code = n_below if has_common else NO_CODE
         column.missing_code = n_known + has_common if n_missing else NO_CODE
-        column.indices = <uint32_t*>self.allocate(thread_id, column.length * sizeof(uint32_t) + 2)
+        column.indices = scratch.presorted
+        if column.layout != RANKS:
+            column.indices = <uint32_t*>self.allocate(thread_id, column.length * sizeof(uint32_t))
         if column.indices == NULL:
             return
         for i in range(n_missing):
@@ -337,12 +355,10 @@ cdef class TableEncoder:
             )
 
 
-cdef void presorted_to_ranks(EncodedColumn* column, uint32_t* presorted) noexcept nogil:
-    """Overwrite the presorted indices with each row's code, in 16 bits if they fit."""
+cdef void presorted_to_ranks(EncodedColumn* column, uint32_t* codes) noexcept nogil:
+    """Write each row's code."""
     cdef uint32_t i, code = -1, first_missing = column.missing_code
-    cdef uint32_t* codes = column.indices
-    cdef uint16_t short_code
-    memcpy(presorted, codes, column.length * sizeof(uint32_t))
+    cdef const uint32_t* presorted = column.indices
     for i in range(<uint32_t>column.length):
         code += presorted[i] & 1
         if column.view.categorical and presorted[i] & 1 and i < first_missing:
@@ -350,12 +366,7 @@ cdef void presorted_to_ranks(EncodedColumn* column, uint32_t* presorted) noexcep
         codes[presorted[i] >> 1] = code
     if first_missing != NO_CODE:
         column.missing_code = code
-    column.n_codes, column.codes = code + 1, CodeView(<uint8_t*>codes, 4, 0xFFFFFFFFU)
-    if code <= 0xFFFF:
-        column.codes = CodeView(<uint8_t*>codes, 2, 0xFFFF)
-        for i in range(<uint32_t>column.length):
-            short_code = codes[i]
-            memcpy(<uint8_t*>codes + 2 * <size_t>i, &short_code, 2)
+    column.n_codes = code + 1
 
 
 cdef bint copy_tile(const EncodedColumn* column, Py_ssize_t start, Py_ssize_t n) noexcept nogil:

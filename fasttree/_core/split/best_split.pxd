@@ -109,13 +109,22 @@ cdef inline bint is_better(const Split* split, const Split* other) noexcept nogi
     return split.point.missing > other.point.missing
 
 
-cdef inline void update_gain_to_beat(const SplitSearch* search, Accumulator* acc) noexcept nogil:
+cdef inline double gain_to_match(const SplitSearch* search) noexcept nogil:
+    """A lower gain loses to the best split, however it is rounded."""
+    return (search.best.score - 1) * (search.stats.total_impurity / MAX_SCORE)
+
+
+cdef inline double gain_to_beat(const SplitSearch* search) noexcept nogil:
     """Admit gains that could round to the best score, or above it if a tie would be lost."""
     cdef double score = search.best.score
     if search.score_factor != 1:
         score = min(score / search.score_factor, MAX_SCORE)
     score = <int64_t>score + (0.25 if search.draw_index > search.best.draw_index else -0.75)
-    set_gain_to_beat(acc, score * (search.stats.total_impurity / MAX_SCORE))
+    return score * (search.stats.total_impurity / MAX_SCORE)
+
+
+cdef inline void update_gain_to_beat(const SplitSearch* search, Accumulator* acc) noexcept nogil:
+    set_gain_to_beat(acc, gain_to_beat(search))
 
 
 cdef inline void begin_scan(const SplitSearch* search, Accumulator* acc) noexcept nogil:

@@ -123,8 +123,3 @@ cdef inline double class_term(
 
 cdef inline double weight_at(const double* weights, Py_ssize_t position) noexcept nogil:
     return 1.0 if weights == NULL else weights[position]
-
-
-cdef inline int64_t weight_to_integer(double weight) noexcept nogil:
-    """Unlike a cast, this vectorises without AVX-512."""
-    return double_to_bits(weight + 2.0 ** 52) - double_to_bits(2.0 ** 52)

@@ -5,6 +5,7 @@ from libc.stdint cimport uint16_t
 from libc.string cimport memcpy, memset
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
+from ..base.fast_math cimport round_to_int
 from ..base.platform cimport bit_length, lowest_bit
 from ..base.radix_sort cimport code_of, double_key, make_entry, position_of, sort_entries, sort_keys
 from .criteria cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, half_deviance, uses_entropy
@@ -142,8 +143,8 @@ cdef inline Py_ssize_t count_two_classes(NodeStats* stats) noexcept nogil:
     else:  # sums of integers are vectorised
         for i in range(n_rows):
             weighted_y[i] = labels[i] * weight_at(weights, i)
-            total += weight_to_integer(weight_at(weights, i))
-            of_second += weight_to_integer(weighted_y[i])
+            total += round_to_int(weight_at(weights, i))
+            of_second += round_to_int(weighted_y[i])
         first, second = total - of_second, of_second
     stats.summary.classes[0], stats.summary.classes[1] = first == 0, 1
     stats.totals[0], stats.totals[1] = first, second

@@ -11,9 +11,10 @@ from ..data.encoded_table cimport (
 )
 from .accumulator cimport Bin, ClassAccumulator, ScalarAccumulator
 from .best_split cimport (
-    LEFT, NO_MISSING_SEEN, RIGHT, Side, SplitPoint, SplitSearch, consider_bins, is_decided,
+    LEFT, NO_MISSING_SEEN, RIGHT, Side, SplitPoint, SplitSearch, consider_bins, gain_to_beat,
+    gain_to_match, is_decided,
 )
-from .criteria cimport GINI, MAX_SCORE
+from .criteria cimport GINI
 from .histogram cimport flush_batch
 from .kernels cimport kernels
 from .node_columns cimport ColumnSlice
@@ -409,15 +410,11 @@ cdef inline bint categories_may_win(
         for i in range(n):
             excess = bins[i].sums[1] - stats.totals[0] * inverse * bins[i].sums[0]
             gain += excess * excess / bins[i].sums[0]
-        gain *= 2 if stats.criterion == GINI else 1
-        return gain * MAX_SCORE >= stats.total_impurity * (
-            search.best.score + (0.25 if search.draw_index > search.best.draw_index else -0.75)
-        )
+        return gain * (2 if stats.criterion == GINI else 1) >= gain_to_beat(search)
     for i in range(n):
         weight = squares = 0
         for k in range(stats.n_sums):
             weight += bins[i].sums[k]
             squares += bins[i].sums[k] * bins[i].sums[k]
         gain += squares / weight
-    gain = gain * (1 + 1e-14) - stats.terms * inverse
-    return gain * MAX_SCORE >= stats.total_impurity * (search.best.score - 0.75)
+    return gain * (1 + 1e-14) - stats.terms * inverse >= gain_to_match(search)

@@ -2,9 +2,8 @@
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t, uint64_t
 
 from ..base.fast_math cimport ceil_div
-from ..base.radix_sort cimport SortedEntry, position_of
+from ..base.radix_sort cimport SortedEntry, count_lower_keys, position_of
 from ..base.simd_bits cimport Bits256, both, repeated, subtract_words, where_greater
-from ..base.simd_double cimport round_up_8
 from ..data.encoded_table cimport CodeView, code_at
 
 
@@ -138,19 +137,11 @@ cdef inline void sum_by_rank(
     """A row's rank is the number of lower codes, and serves as its bin in a histogram."""
     cdef int32_t[MAX_RANKED_ROWS + 8] codes, ranks
     cdef uint64_t[MAX_RANKED_ROWS] sums
-    cdef Py_ssize_t i, j, block, n_padded = round_up_8(n_rows)
-    cdef int32_t n_lower
+    cdef Py_ssize_t i
     cdef uint64_t running = 0
-    for i in range(8):
-        codes[n_rows + i] = INT32_MAX
     for i in range(n_rows):
-        codes[i], ranks[i], sums[i] = code_at(column, rows[i]), 0, 0
-    for block in range(n_padded >> 3):
-        for i in range(n_padded):
-            n_lower = 0
-            for j in range(8):
-                n_lower += codes[8 * block + j] < codes[i]
-            ranks[i] += n_lower
+        codes[i], sums[i] = code_at(column, rows[i]), 0
+    count_lower_keys(codes, n_rows, 8, ranks)
     for i in range(n_rows):
         sums[ranks[i]] += words[i]
     for i in range(n_rows):

@@ -11,14 +11,14 @@
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from ..base.fast_math cimport bits_to_float, double_to_bits, float_to_bits
+from ..base.fast_math cimport bits_to_float, double_to_bits, float_to_bits, round_to_int
 from ..base.platform cimport bit_length
 from ..base.simd_bits cimport Bits256, either, has_any_bit, repeated, where_greater
 from ..base.simd_double cimport round_up_8
 from .accumulator cimport Bin
 from .best_split cimport SplitLimits
 from .criteria cimport GINI, MAX_SCORE, SQUARED_ERROR
-from .node_stats cimport MULTICLASS, SCALAR, NodeStats, weight_to_integer
+from .node_stats cimport MULTICLASS, SCALAR, NodeStats
 
 
 cdef enum:
@@ -86,7 +86,7 @@ cdef inline bint pack_scalar(PackedNode* node, const NodeStats* stats, int n_bit
         return False
     for i in range(stats.n_rows):
         word = <uint64_t>(double_to_bits(weighted_y[i] + grid) - double_to_bits(grid)) << shift
-        word += one_row + (1 if weights == NULL else weight_to_integer(weights[i]))
+        word += one_row + (1 if weights == NULL else round_to_int(weights[i]))
         words[i] = word
         total += word
     unit = <double>(1ULL << shift) * 2.0 ** -32 / node.y_spacing  # of y, in a word's upper half
@@ -107,7 +107,7 @@ cdef inline bint pack_classes(PackedNode* node, const NodeStats* stats, int n_bi
     if n_bits > 64:
         return False
     for i in range(stats.n_rows):
-        weight = 1 if stats.weights == NULL else weight_to_integer(stats.weights[i])
+        weight = 1 if stats.weights == NULL else round_to_int(stats.weights[i])
         node.words[i] = unit_weights[stats.class_index[i]] * weight + one_row
         total += node.words[i]
     node.total, node.n_classes, node.shifts[stats.n_sums] = total, stats.n_sums, n_bits

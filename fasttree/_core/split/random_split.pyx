@@ -61,7 +61,7 @@ cdef void scan_batch(
             n += 1
     if is_packed:
         flush_packed(workspace)
-    if workspace.batch.size:
+    elif workspace.batch.size:
         flush_batch(workspace)
     if n == 0:
         return

@@ -9,14 +9,14 @@ from ..data.encoded_table cimport (
     BYTE_CODES, MAX_BYTE_CODES, RANKS, EncodedColumn, code_at, codes_for_node,
 )
 from .accumulator cimport Bin
-from .best_split cimport SplitSearch, is_decided
+from .best_split cimport SplitSearch, gain_to_match, is_decided
 from .bounded_scan cimport scan_with_bounds
 from .bounded_scan_kernel cimport CoarseHistogram
 from .categorical_penalty cimport (
     MIN_SIGNIFICANT_ROWS, CategorySums, Significance, build_category_histogram,
     compute_significance,
 )
-from .criteria cimport ABSOLUTE_ERROR, GINI, MAX_SCORE, POISSON, Sums
+from .criteria cimport ABSOLUTE_ERROR, GINI, POISSON, Sums
 from .gain_buffer cimport GainBuffer
 from .histogram cimport add_to_batch, flush_batch, sums_per_bin
 from .histogram_int cimport COLUMNS_PER_PASS
@@ -127,11 +127,6 @@ cdef inline void scan_two_rows(SplitterWorkspace* workspace, Py_ssize_t draw_ind
         scan_sorted(workspace, draw_index, workspace.entries, 2)
 
 
-cdef inline double gain_to_match(const SplitSearch* search) noexcept nogil:
-    """A lower gain loses to the best split, however it is rounded."""
-    return (search.best.score - 1) * (search.stats.total_impurity / MAX_SCORE)
-
-
 cdef inline bint has_enough_entries(const SplitSearch* search, Py_ssize_t n) noexcept nogil:
     """Whether a sparse column with `n` entries in the node could have the best split.
 
@@ -218,7 +213,7 @@ cdef inline void scan_high_cardinality(
     cdef Py_ssize_t i
     cdef Py_ssize_t n = build_category_histogram(search.stats, codes, workspace.categories, present)
     categories_to_bins(workspace, present, n)
-    if workspace.mode == RANDOM_SPLIT or categories_may_win(search, workspace.bins, n):
+    if workspace.mode == RANDOM_SPLIT or penalized_gain_may_win(search, workspace.bins, n):
         present = sort_in_range(
             present, workspace.scratch, n, workspace.coarse.min_code, workspace.coarse.max_code
         )
@@ -228,7 +223,7 @@ cdef inline void scan_high_cardinality(
         workspace.categories[code_of(present[i])] = CategorySums(0, 0, 0, 0, 0)
 
 
-cdef inline bint categories_may_win(
+cdef inline bint penalized_gain_may_win(
     const SplitSearch* search, const Bin* bins, Py_ssize_t n
 ) noexcept nogil:
     """No binary split explains more variance than one branch per category would."""

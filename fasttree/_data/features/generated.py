@@ -228,9 +228,10 @@ class GeneratedFeatures:
 
 def as_inputs(values: ArrayLike) -> NDArray[np.float64]:
     """Numbers as a generated feature reads them."""
-    doubles = np.asarray(values, np.float64)
-    sizes = np.abs(doubles)
-    return np.where(sizes > LARGEST, np.nan, np.where(sizes < SMALLEST, 0.0, doubles))
+    doubles = np.array(values, np.float64)
+    doubles[(doubles > LARGEST) | (doubles < -LARGEST)] = np.nan
+    doubles[(doubles < SMALLEST) & (doubles > -SMALLEST)] = 0
+    return doubles
 
 
 def ticks_per_day(feature: Feature) -> int:

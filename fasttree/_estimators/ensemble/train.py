@@ -80,11 +80,16 @@ def fit_bagged(ensemble: Any, X: Any, data: FitData, params: BaggingParams) -> N
     if n_kept == n_trees:
         warn_no_new_trees()
     calibrates = params.calibrates and _are_same_rows(grower.rows, samples[:n_kept])
-    make_plan = cache(lambda: CalibrationPlan.make(grower.rows, samples, grower.seeds[0]))
+
+    @cache
+    def make_plan() -> CalibrationPlan:
+        return CalibrationPlan.make(grower.rows, samples, grower.seeds[0])
+
+    def find_temporary() -> Sequence[FoldSample]:
+        return make_plan().temporary_samples if calibrates else ()
+
     try:
-        with grower.grow(
-            samples, n_kept, lambda: make_plan().temporary_samples if calibrates else ()
-        ) as new_trees:
+        with grower.grow(samples, n_kept, find_temporary) as new_trees:
             for tree in islice(new_trees, n_trees - n_kept):
                 trees.append(tree)
             temporary_trees = list(new_trees)
@@ -141,14 +146,18 @@ class _ParallelGrower:
             count_threads(self._n_jobs, n_tasks * per_tree), n_tasks, self._make_builder
         )
         with workers.running() as parallel_map:
-            grow = partial(parallel_map, partial(self._grow_tree, workers))
+            grow = partial(parallel_map, partial(self._grow_tree, workers, len(samples)))
             members = grow(count(first), samples[first:])
             temporary = grow(count(len(samples)), find_temporary())
             with progress(members, n_members, self._verbose) as counted:
                 yield chain(counted, temporary)
 
     def _grow_tree(
-        self, workers: Workers[TreeBuilder], index: int, sample: RandomSample | FoldSample | None
+        self,
+        workers: Workers[TreeBuilder],
+        n_trees: int,
+        index: int,
+        sample: RandomSample | FoldSample | None,
     ) -> Tree:
         params, rows, features = self.params, self.rows, None
         seed = self.seeds[index % len(self.seeds)]  # temporary trees reuse the seeds
@@ -157,8 +166,10 @@ class _ParallelGrower:
             features = sample_features(seed, *sizes, params.bootstrap_features)
         if sample:
             rows = sample.draw(rows, params.balance_each_sample)
+        # Memory peaks as the last trees are stored, so those free their workspace first.
+        is_last = n_trees - len(workers) <= index < n_trees
         with workers.workspace() as builder:
-            return builder.grow_member(rows, seed + 1, features).tree
+            return builder.grow_member(rows, seed + 1, features, not is_last).tree
 
 
 def _trees_to_keep(

@@ -27,6 +27,9 @@ class Workers(Generic[_Workspace]):
         for pool in self._pools:
             self._idle.put(make_workspace(pool))
 
+    def __len__(self) -> int:
+        return len(self._pools)
+
     @contextmanager
     def running(self) -> Iterator[Callable[..., Iterator[Any]]]:
         """Yield a parallel `map`. Leaving the block cancels whatever is still running."""

@@ -110,10 +110,14 @@ class TreeBuilder:
         self._spec = self._spec.with_choices(attributes)
 
     def grow_member(
-        self, rows: Dataset, seed: int, features: NDArray[np.intp] | None = None
+        self,
+        rows: Dataset,
+        seed: int,
+        features: NDArray[np.intp] | None = None,
+        keep_workspace: bool = True,
     ) -> GrownTree:
         """Grow a tree of an ensemble. Unlike a single tree, it breaks ties at random."""
-        self.splitter.tie_seed, self.splitter.keep_workspace = seed, True
+        self.splitter.tie_seed, self.splitter.keep_workspace = seed, keep_workspace
         return self.grow(rows, seed, features)
 
     def _round_up_thresholds(self, tree: Tree, rows: Dataset) -> Tree:

@@ -31,24 +31,20 @@ def fit_projections(
     ``values`` are by row and column, and ``targets`` by output and row. None if no projection
     would differ from a single column.
     """
-    values = as_inputs(values)
-    is_known = ~np.isnan(values)
-    counts = np.maximum(is_known.sum(axis=0), 1)
-    means = np.where(is_known, values, 0).sum(axis=0) / counts
-    centered = np.where(is_known, values - means, 0)
-    deviations = np.sqrt((centered**2).sum(axis=0) / counts)
-    is_kept = deviations > np.abs(means) / _MAX_MEAN_IN_DEVIATIONS + 1e-90
+    standardized, is_kept, means, deviations = _standardize(values)
     if np.count_nonzero(is_kept) < 2:
         return None
     steps = deviations[is_kept] / _STEPS_PER_DEVIATION
-    standardized = np.rint(centered[:, is_kept] / steps)
 
     roots = np.sqrt(weights / weights.mean())[:, None]
     residuals = roots * (targets - np.average(targets, axis=1, weights=weights)[:, None]).T
-    weighted = np.rint(standardized * roots)
-    parts = [(weighted[folds == i], residuals[folds == i]) for i in range(N_FOLDS)]
-    grams = np.array([x.T @ x for x, _ in parts])
-    products = np.array([x.T @ y for x, y in parts])
+
+    def sum_products(rows: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+        weighted = np.rint(standardized[rows] * roots[rows])
+        return weighted.T @ weighted, weighted.T @ residuals[rows]
+
+    by_fold = [sum_products(folds == fold) for fold in range(N_FOLDS)]
+    grams, products = map(np.array, zip(*by_fold, strict=True))
     gram, product = grams.sum(axis=0), products.sum(axis=0)
 
     ridge = _RIDGE_PER_ROW * len(values) + _RIDGE_PER_COLUMN * len(steps)
@@ -68,6 +64,25 @@ def fit_projections(
     scale = _LARGEST_WEIGHT * _STEPS_PER_DEVIATION  # the largest term then has a deviation of 1
     terms = columns[is_kept], rounded.T[is_new] / steps / scale, means[is_kept], deviations[is_kept]
     return GeneratedFeatures.sums(*terms), (corrections[:, is_new] / scale).astype(np.float32)
+
+
+def _standardize(values: Floats) -> tuple[Floats, NDArray[np.bool_], Floats, Floats]:
+    """The varying columns in whole steps, a mask of them, and every column's mean and deviation.
+
+    It works in place, since each copy would add to a fit's peak memory.
+    """
+    values = as_inputs(values)
+    is_missing = np.isnan(values)
+    counts = np.maximum(len(values) - is_missing.sum(axis=0), 1)
+    values[is_missing] = 0
+    means = values.sum(axis=0) / counts
+    values -= means
+    values[is_missing] = 0
+    deviations = np.sqrt((values**2).sum(axis=0) / counts)
+    is_kept = deviations > np.abs(means) / _MAX_MEAN_IN_DEVIATIONS + 1e-90
+    values = values[:, is_kept]
+    values /= deviations[is_kept] / _STEPS_PER_DEVIATION
+    return np.rint(values, out=values), is_kept, means, deviations
 
 
 def _differs_from_every_column(slopes: Floats, gram: Floats) -> NDArray[np.bool_]:
