@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.data.ubjson import parse_ubjson
 from .._errors import ModelFileError, not_fitted_error
 from .._files.archive import read_model
 from .._files.contents import Contents
@@ -17,7 +18,6 @@ from .boosted import BoostedModel, Categories
 from .checks import unsupported
 from .lightgbm import read_lightgbm, read_lightgbm_object
 from .scikit_learn import read_gradient_boosting, read_histogram_boosting, read_tree_or_forest
-from .ubjson import parse_ubjson
 from .xgboost import read_xgboost, read_xgboost_object
 
 _LIBRARIES = "lightgbm", "xgboost", "sklearn"

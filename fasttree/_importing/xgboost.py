@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.data.ubjson import parse_ubjson
 from .._data.multilabel import MultiLabel
 from .._model.link import Link
 from .._tree.float32 import widen_bounds
@@ -14,7 +15,6 @@ from .._tree.layout import concatenate_ranges
 from .boosted import BoostedModel, Categories, find_columns
 from .checks import as_integers, check_feature_count, require, unsupported
 from .source_trees import Floats, Integers, SourceTrees
-from .ubjson import parse_ubjson
 
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("reg:squarederror", "reg:linear", "reg:squaredlogerror"), "identity"),

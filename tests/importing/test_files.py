@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fasttree as ft
-from fasttree._importing.ubjson import parse_ubjson
+from fasttree._core.data.ubjson import parse_ubjson
 
 FOLDER = Path(__file__).parents[1] / "models" / "imported"
 FILES = sorted(path for path in FOLDER.iterdir() if path.suffix != ".expected")
@@ -105,6 +105,23 @@ def test_damage_is_named(text, pattern, replacement, message, load):
 def test_other_files_are_refused(data, message, load):
     with pytest.raises(ft.ModelFileError, match=message):
         load(data)
+
+
+@pytest.mark.parametrize(("marker", "code"), list(zip("iUIlL", "bBhiq", strict=True)))
+def test_ubjson_integers_keep_their_sign_and_a_cut_one_is_refused(marker, code):
+    limits = np.iinfo(code)
+    for value in limits.min, 0, 1, limits.max:
+        data = marker.encode() + np.array(value, ">" + code).tobytes()
+        assert parse_ubjson(data) == value
+        with pytest.raises(ValueError, match="ends in the middle"):
+            parse_ubjson(data[:-1])
+
+
+@pytest.mark.parametrize("start", [b"[$D#", b"[#", b"{#", b"S"])
+def test_a_ubjson_count_beyond_the_data_is_refused(start):
+    for count in 2**61, 2**63 - 1:
+        with pytest.raises(ValueError, match="it is damaged"):
+            parse_ubjson(start + b"L" + count.to_bytes(8) + b"Z" * 9)
 
 
 def test_ubjson_that_xgboost_does_not_write():

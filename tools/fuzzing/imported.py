@@ -6,7 +6,7 @@ import json
 import numpy as np
 
 import fasttree as ft
-from fasttree._importing.ubjson import parse_ubjson
+from fasttree._core.data.ubjson import parse_ubjson
 
 from . import mutations
 from .models import IMPORTED_FILES, N_ROWS, NUMBERS, exercise
