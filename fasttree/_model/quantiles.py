@@ -28,9 +28,10 @@ class LeafTargets:
     def distributions(self) -> LeafDistributions:
         """Each leaf divides a weight of 1 among its rows."""
         values, ranks = np.unique(self.targets, return_inverse=True)
+        by_rank = np.argsort(ranks, kind="stable")
         sizes, leaf_ranks, leaf_weights = [np.zeros(1, np.intp)], [], []
         for tree, leaves in zip(self.trees, self.leaves, strict=True):
-            order = np.argsort(leaves, kind="stable")
+            order = by_rank[np.argsort(leaves[by_rank], kind="stable")]
             fractions = self.weights / np.bincount(leaves, self.weights)[leaves]
             sizes.append(np.bincount(leaves, minlength=tree.n_nodes))
             leaf_ranks.append(ranks[order].astype(np.int32))

@@ -46,6 +46,7 @@ cdef class RowTraversal:
     cdef Py_ssize_t n_visits, visit_capacity
     cdef SortedEntry* order  # these two have one per row of the matrix
     cdef SortedEntry* scratch
+    cdef double* densified  # a CSC column by row, and zero between uses; or NULL
 
     cdef void push(self, NodeVisit visit) noexcept nogil
     cdef NodeVisit pop(self) noexcept nogil
@@ -54,6 +55,7 @@ cdef class RowTraversal:
     cdef bint is_weighted(self) noexcept nogil
 
     cdef Py_ssize_t find_keys(self, NodeVisit visit, Py_ssize_t node) noexcept nogil
+    cdef bint gather_values(self, NodeVisit visit, Py_ssize_t feature, double* out) noexcept nogil
     cdef void split_binary(self, NodeVisit visit, Py_ssize_t node) noexcept nogil
     cdef void permute(self, NodeVisit visit) noexcept nogil
     cdef double sum_weights(self, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil

@@ -2,19 +2,20 @@
 
 cimport cython
 from libc.math cimport fabs
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
 from ..base.arena cimport reserve
 from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport bit_length
 from ..base.radix_sort cimport code_of, make_entry, position_of, sort_entries
-from ..data.matrix cimport ExactValue, gather_doubles
+from ..data.matrix cimport ColumnView, ExactValue, double_at, gather_doubles
 from ..split.targets cimport Targets, is_included, row_weight
 from ..tree.tree_view cimport EVERY_CHILD, TreeView, find_branch, weight_of_children
 
 cdef enum:
     ROWS_BETWEEN_CHECKS = 1 << 16
+    ENTRIES_PER_SEARCH = 8  # of a sparse column, that are read in the time of one binary search
     MISSING = 0  # sorts before the branches
 
 
@@ -36,6 +37,8 @@ cdef class RowTraversal:
         if self.order == NULL or not self.reserve_rows(matrix.n_rows + 1):
             raise MemoryError
         self.scratch = self.order + matrix.n_rows
+        if matrix.sparse and not matrix.is_csr:
+            self.densified = <double*>calloc(matrix.n_rows + 1, sizeof(double))
         for row in range(matrix.n_rows):
             if is_included(self.targets, row):
                 self.rows[root.n_rows] = row
@@ -49,6 +52,7 @@ cdef class RowTraversal:
         free(self.weights)
         free(self.visits)
         free(self.order)
+        free(self.densified)
 
     cdef bint reserve_rows(self, Py_ssize_t n_rows) noexcept nogil:
         if reserve(<void**>&self.rows, &self.row_capacity, n_rows, sizeof(uint32_t)):
@@ -118,14 +122,13 @@ cdef class RowTraversal:
         cdef const uint32_t* rows = self.rows + visit.start
         cdef double* values = <double*>self.scratch
         cdef Py_ssize_t i, key, lowest = 1, highest = 1, feature = nodes.feature[node]
-        cdef bint sparse = self.matrix.sparse
+        cdef bint is_gathered = self.gather_values(visit, feature, values)
         cdef ExactValue value
-        if not sparse:
-            gather_doubles(&self.matrix.views[feature], rows, visit.n_rows, values)
-            if self.has_binary_path and compare_all(nodes, node, values, visit.n_rows, self.order):
+        if is_gathered and self.has_binary_path:
+            if compare_all(nodes, node, values, visit.n_rows, self.order):
                 return 0
         for i in range(visit.n_rows):
-            if sparse or fabs(values[i]) >= 2.0 ** 53:
+            if not is_gathered or fabs(values[i]) >= 2.0 ** 53:
                 value = self.matrix.value_at(rows[i], feature)
             else:
                 value = ExactValue(values[i], 0)
@@ -135,6 +138,27 @@ cdef class RowTraversal:
             self.order[i] = make_entry(key, i)
             lowest, highest = min(lowest, key), max(highest, key)
         return 0 if self.has_binary_path and lowest != MISSING and highest <= 2 else highest
+
+    cdef bint gather_values(self, NodeVisit visit, Py_ssize_t feature, double* out) noexcept nogil:
+        """Return False if it is quicker to search a sparse matrix for each row's value."""
+        cdef const uint32_t* rows = self.rows + visit.start
+        cdef ColumnView column
+        cdef Py_ssize_t i
+        if not self.matrix.sparse:
+            gather_doubles(&self.matrix.views[feature], rows, visit.n_rows, out)
+            return True
+        if self.densified == NULL:
+            return False
+        column = self.matrix.view(feature)
+        if column.length > ENTRIES_PER_SEARCH * visit.n_rows:
+            return False
+        for i in range(column.length):
+            self.densified[column.indices[i]] = double_at(&column, i)
+        for i in range(visit.n_rows):
+            out[i] = self.densified[rows[i]]
+        for i in range(column.length):
+            self.densified[column.indices[i]] = 0
+        return True
 
     cdef void split_binary(self, NodeVisit visit, Py_ssize_t node) noexcept nogil:
         """Two branches and no missing values: the usual case, in a third of the time of a sort."""

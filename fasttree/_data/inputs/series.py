@@ -170,7 +170,7 @@ def read_frame_column(frame: Any, name: str) -> Column:
         table = frame.to_native()
         if (array := arrow_to_pandas(table[name], table.field(name).metadata)) is not None:
             return read_series(array)
-    return read_narwhals(frame[name])
+    return read_narwhals(frame.get_column(name))
 
 
 def _read_text(series: Any) -> FactorColumn:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.tree.tree_ops import match_pruned_nodes
+from ..._data.inputs.sources import read_sparse
 from ..._data.targets import (
     check_index_alignment,
     declared_class_order,
@@ -517,6 +518,8 @@ class BaseTreeClassifier(BaseDecisionTree, BaseClassifier):
                 "raising a subtree could break monotonic_cst; pass subtree_raising=False"
             )
         rows = self._read_known_classes(X, y, sample_weight)
+        if rows.matrix.sparse:  # raising reads a node's column many times
+            rows = replace(rows, matrix=read_sparse(X, "csc"))
         targets = rows.targets(self._check_criterion())
         tree, raised = pruning.error_based_on_rows(
             tree, rows.matrix, targets, level, raising, has_all_branches=True

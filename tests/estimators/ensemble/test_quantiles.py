@@ -27,7 +27,9 @@ def quantiles_by_definition(model, X, y, weights, fresh):
 
 
 @forests
-@pytest.mark.parametrize("params", [{}, {"min_samples_leaf": 8}, {"ccp_alpha": 0.02}], ids=str)
+@pytest.mark.parametrize(
+    "params", [{}, {"min_samples_leaf": 8}, {"ccp_alpha": 0.02}, {"max_depth": 2}], ids=str
+)
 @pytest.mark.parametrize("rows", ["plain", "weighted", "tied"])
 def test_quantiles_equal_their_definition(cls, params, rows):
     model = keeping(cls, **params)
@@ -37,9 +39,11 @@ def test_quantiles_equal_their_definition(cls, params, rows):
     found = model.fit(X, y, weights).predict_quantiles(fresh, LEVELS)
     weights = np.ones(300) if weights is None else weights
     assert_array_equal(found, quantiles_by_definition(model, X, y, weights, fresh))
+    # Large leaves are searched for one level, and merged for many.
+    assert_array_equal(found.T, [model.predict_quantiles(fresh, level) for level in LEVELS])
 
 
-@pytest.mark.parametrize("n_rows", [1, 20, 3000])
+@pytest.mark.parametrize("n_rows", [1, 20, 3000, 300_000])
 def test_a_lone_leaf_gives_numpys_quantiles(n_rows):
     y = np.random.default_rng(0).normal(size=n_rows)
     found = keeping().fit(np.ones((n_rows, 1)), y).predict_quantiles([[1]], LEVELS)
