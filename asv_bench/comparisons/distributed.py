@@ -29,7 +29,7 @@ from .timing import THREADS, time_interleaved
 DATASETS = "adult", "covertype_50k", "diamonds", "flights_delay", "protein_homology"
 DATASETS += "generated_regression_200k", "generated_classification_2m"
 # Each has too many values for one worker, once its training rows are repeated this many times.
-LARGE_DATASETS = {"covertype_50k": 8, "fashion_mnist_20k": 1, "flights_delay": 16}
+LARGE_DATASETS = {"covertype_50k": 8, "flights_delay": 16}
 LARGE_DATASETS |= {"protein_homology": 8, "generated_classification_2m": 1}
 DEPTH, N_TREES = 10, 20
 
@@ -75,7 +75,7 @@ def boost_xgboost(frame, task, n_rounds):
 
 
 def compare_dask(names, runs):
-    small = dict.fromkeys(DATASETS[:-1], 1)
+    small = dict.fromkeys((*DATASETS[:-1], "fashion_mnist_20k"), 1)
     yield race_on_dask("Boosting on Dask, on one worker", small, names, runs)
 
 

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.base.thread_pool import ThreadPool
+from .._core.boosting.binned_data import make_histogram_layout
 from .._core.boosting.feature_groups import find_splittable
 from .._core.boosting.find_bins import find_bins
 from .._core.boosting.grower import count_drawn_features
 from .._core.data.bin_mapper import BinMapper
+from .._core.distributed.boosting_driver import report_size
 from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema
 from .._estimators.boosting.base import BaseGradientBoosting
@@ -33,7 +35,7 @@ from .._estimators.boosting.target_encoding import TargetTransform
 from .._estimators.boosting.train import train
 from .._model.tree_model import TreeModel
 from .._tree.ordinal import count_unordered
-from ._boosting_driver import ClusterBoosters, train_on_one_worker
+from ._boosting_driver import BATCH_BYTES, ClusterBoosters, train_on_one_worker
 from ._boosting_worker import BoostingPartition
 from ._columns import ColumnRoles
 from ._dependence import find_dependence, regroup
@@ -44,6 +46,8 @@ from ._target_encoding import CrossFitEncoder, KeySummer, find_sorted, fit_targe
 from ._validation import FoldSampler, HoldOutRule
 
 MAX_WORK_FOR_ONE_WORKER = 24_000_000  # values read per round; below it, latency dominates
+_BINS_SENT_PER_LATENCY = 750_000  # take as long to send and add as all the round trips of a round
+_BYTES_PER_SCORE = 16  # with its gradient and hessian
 MAX_ROWS_FOR_SHARED_SCALE = 1 << 24  # with more, a row's gradient would be quantised too coarsely
 
 
@@ -84,9 +88,7 @@ def fit_boosting(
     if params.patience is not None and not normalizers[:2, 0].all():
         parts.release()
         raise ValueError("there are too few rows to hold some out; give a number of n_estimators")
-    n_outputs = objective.n_outputs
-    work_per_row = len(kept) + n_outputs if params.has_vector_leaves else len(kept) * n_outputs
-    if n_rows * work_per_row * params.n_models <= MAX_WORK_FOR_ONE_WORKER:
+    if _suits_one_worker(n_rows, bin_mapper, objective.n_outputs, params):
         result = train_on_one_worker(parts, normalizers, model.verbose)
     else:
         params = params.with_typical_weight(targets.scale.typical_in_histograms())
@@ -95,6 +97,19 @@ def fit_boosting(
     features = np.array(schema.training_columns)[kept].tolist()
     mean_prediction = partial(_mean_prediction, frame, summary.roles, targets.totals.weight)
     model._set_trained(result, schema, features, summary.classes, mean_prediction)
+
+
+def _suits_one_worker(
+    n_rows: int, bin_mapper: BinMapper, n_outputs: int, params: BoostingParams
+) -> bool:
+    """Whether passes would spend more on latency and on moving histograms than they could save."""
+    n_features, n_trees = len(bin_mapper.arrays[3]), 1 if params.has_vector_leaves else n_outputs
+    work_per_row = n_features + n_outputs if params.has_vector_leaves else n_features * n_outputs
+    n_sent = n_trees * params.tree.max_leaves * report_size(make_histogram_layout(bin_mapper))
+    if n_rows * (n_features + _BYTES_PER_SCORE * n_outputs * params.n_models) > BATCH_BYTES:
+        n_sent = 0  # the worker would need more memory for the rows than for the histograms
+    limit = MAX_WORK_FOR_ONE_WORKER * (1 + n_sent * params.n_models / _BINS_SENT_PER_LATENCY)
+    return n_rows * work_per_row * params.n_models <= limit
 
 
 class _PartitionedTargets(TargetSummary):

@@ -55,8 +55,7 @@ class ClusterBoosters:
         n_models, n_trees = params.n_models, 1 if params.has_vector_leaves else objective.n_outputs
         tree_bytes = 8 * 3 * params.tree.max_leaves * report_size(make_histogram_layout(bin_mapper))
         batch_size = max(BATCH_BYTES // (tree_bytes * n_models), 1)
-        # By batch, a guess at the next trees' scales. It is usually right, and then saves a pass.
-        self._scales: list[Scales] = [
+        self._scales: list[Scales] = [  # by batch, of its last trees
             {
                 (model, output): (1.0, 1.0)
                 for output in range(first, min(first + batch_size, n_trees))
@@ -64,6 +63,7 @@ class ClusterBoosters:
             }
             for first in range(0, n_trees, batch_size)
         ]
+        self._sums: list[list[Floats]] = [[] for _ in self._scales]  # by batch, of two rounds
         self._origins = (float(objective.init_score[0]),) * n_models
         self._recent = RecentRounds(0, [])
         self._records: list[dict[TreeId, NDArray[Any]]] = []  # by finished round
@@ -114,11 +114,17 @@ class ClusterBoosters:
         self._origins = tuple(origins.tolist())
 
     def _start_batch(self, batch: int) -> RootSums:
-        guess = self._scales[batch]
+        """The scales depend on the gradients' sums. A right guess at them saves a pass."""
+        guess, history = self._scales[batch], self._sums[batch]
+        if len(history) == 2:
+            guess = self._scales_for(batch, history[1] * (history[1] / history[0]).clip(0.5, 2))
         roots = self._sum_roots(guess)
-        scales = choose_scales(roots.gradient_sums, self._n_rows)
-        self._scales[batch] = dict(zip(guess, scales, strict=True))
+        history[:] = *history[-1:], np.maximum(roots.gradient_sums, 1e-30)
+        self._scales[batch] = self._scales_for(batch, roots.gradient_sums)
         return roots if self._scales[batch] == guess else self._sum_roots(self._scales[batch])
+
+    def _scales_for(self, batch: int, sums: Floats) -> Scales:
+        return dict(zip(self._scales[batch], choose_scales(sums, self._n_rows), strict=True))
 
     def _sum_roots(self, scales: Scales) -> RootSums:
         batch = TreeBatch(self._recent, scales, self._origins)

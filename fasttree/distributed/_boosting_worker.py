@@ -11,12 +11,11 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.boosting.binned_data import BinnedData, make_histogram_layout
+from .._core.boosting.binned_data import make_histogram_layout
 from .._core.boosting.gradients import Gradients
 from .._core.data.bin_mapper import BinMapper
 from .._core.data.row_sampling import uniform_by_key
-from .._core.distributed.boosting_driver import report_size
-from .._core.distributed.boosting_worker import WorkerShard, sketch_gradients
+from .._core.distributed.boosting_worker import ReportWorkspace, WorkerShard, sketch_gradients
 from .._estimators.boosting.binned_columns import BinnedColumns
 from .._estimators.boosting.early_stopping import LossRows
 from .._estimators.boosting.heavy_weights import Floats
@@ -126,7 +125,7 @@ class BoostingPartition:
     def __getstate__(self) -> dict[str, Any]:
         # Dask may still be writing the scores to disk when the next job changes them.
         state = vars(self) | {"_batch": _BatchState(), "_scores": self._scores.copy()}
-        state.pop("_bins", None)
+        state.pop("_workspace", None)
         del state["_lock"]
         return state
 
@@ -252,17 +251,16 @@ class BoostingPartition:
     def _build_reports(
         self, shards: dict[TreeId, WorkerShard], nodes: dict[TreeId, NDArray[np.int64]]
     ) -> NDArray[np.int64]:
-        bins, layout = self._bins
         ends = np.cumsum(list(map(len, nodes.values())))
-        reports = np.empty((ends[-1], report_size(layout)), np.int64)
+        reports = np.empty((ends[-1], self._workspace.report_size), np.int64)
         for (tree, node_ids), out in zip(nodes.items(), np.split(reports, ends[:-1]), strict=True):
-            shards[tree].report(bins, layout, node_ids, out)
+            shards[tree].report(self._workspace, node_ids, out)
         return reports
 
     @cached_property
-    def _bins(self) -> tuple[BinnedData, BinnedData]:
+    def _workspace(self) -> ReportWorkspace:
         bins = BinnedColumns(self.columns, self.bin_mapper).to_binned_data()
-        return bins, make_histogram_layout(self.bin_mapper)
+        return ReportWorkspace(bins, make_histogram_layout(self.bin_mapper))
 
 
 def start_scores(objective: Objective, n_rows: int, offsets: Floats | None) -> Floats:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.data.row_values import mix_into_keys
 from .._data.columns import Column, ColumnError, FactorColumn, find_missing
 from .._data.inputs.series import read_series
 from .._data.offsets import read_offsets
@@ -16,7 +17,6 @@ from .._data.parsing.objects import as_builtin, as_categories
 from .._data.targets import match_classes, read_labels, read_partition_target
 from .._data.weights import read_partition_weights
 
-_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _MISSING_GROUP = -1  # which no number hashes to
 
 
@@ -97,7 +97,7 @@ class ColumnRoles:
         keys = np.zeros(len(frame), np.uint64)
         for name in self.features:
             with errors_name_column(name):
-                _mix_in(keys, _value_bits(read_series(frame[name])))
+                mix_into_keys(keys, _value_bits(read_series(frame[name])))
         in_order = np.sort(keys)
         repeats = np.append(False, in_order[1:] == in_order[:-1])
         if repeats.any():
@@ -133,10 +133,3 @@ def _value_bits(column: Column) -> NDArray[np.uint64]:
     numbers = column.values.astype(np.float64)
     numbers[find_missing(column)] = np.nan
     return numbers.view(np.uint64)
-
-
-def _mix_in(keys: NDArray[np.uint64], words: NDArray[np.uint64]) -> None:
-    keys ^= words
-    keys ^= keys >> np.uint64(32)
-    keys *= _HASH_MULTIPLIER
-    keys ^= keys >> np.uint64(29)

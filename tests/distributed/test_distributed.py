@@ -218,6 +218,18 @@ def test_a_small_table_gets_the_same_model_from_one_worker(monkeypatch, params):
     assert engine.log[-1] == "exchange"
 
 
+@pytest.mark.parametrize(("max_bytes", "last_job"), [(1 << 27, "exchange"), (1 << 19, "reduce")])
+def test_a_table_smaller_than_its_histograms_goes_to_one_worker_if_it_fits(
+    monkeypatch, max_bytes, last_job
+):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 300))).add_prefix("x")
+    monkeypatch.setattr(_boosting, "MAX_WORK_FOR_ONE_WORKER", frame.size // 2)
+    monkeypatch.setattr(_boosting, "BATCH_BYTES", max_bytes)
+    engine = InProcessFrame([frame.assign(y=frame["x0"])])
+    engine.fit(ft.GradientBoostingRegressor(n_estimators=1))
+    assert engine.log[-1] == last_job
+
+
 def test_classes_in_batches_and_one_hot_columns_change_nothing(monkeypatch):
     monkeypatch.setattr(_boosting_driver, "BATCH_BYTES", 0)
     frame = pd.get_dummies(raw_table(1500, "three", n_cities=90), columns=["city"])

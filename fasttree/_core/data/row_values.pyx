@@ -43,6 +43,19 @@ cdef void hash_tile(
         hashes[row] += splitmix64(key ^ key >> 32) * salt
 
 
+def mix_into_keys(uint64_t[::1] keys, const uint64_t[:] words):
+    """Update the running hash of each row with a word of its own."""
+    cdef Py_ssize_t i
+    cdef uint64_t key
+    if len(words) != len(keys):
+        raise ValueError("there must be a word for each key")
+    with nogil:
+        for i in range(keys.shape[0]):
+            key = keys[i] ^ words[i]
+            key = (key ^ key >> 32) * 0x9E3779B97F4A7C15ULL
+            keys[i] = key ^ key >> 29
+
+
 def copy_values(Matrix matrix not None, const uint32_t[::1] rows, const Py_ssize_t[::1] columns):
     """Doubles of shape (columns, rows), NaN where missing; and which columns are categorical.
 

@@ -10,6 +10,10 @@ def sketch_gradients(
     gradients: Gradients, seed: int, round_: int
 ) -> tuple[NDArray[np.float32], NDArray[np.float64]]: ...
 
+class ReportWorkspace:
+    report_size: int
+    def __init__(self, data: BinnedData, layout: BinnedData) -> None: ...
+
 class WorkerShard:
     def __init__(self, columns: NDArray[np.uint8]) -> None: ...
     def start(
@@ -33,8 +37,7 @@ class WorkerShard:
     ) -> NDArray[np.int64]: ...
     def report(
         self,
-        data: BinnedData,
-        layout: BinnedData,
+        workspace: ReportWorkspace,
         nodes: NDArray[np.int64],
         reports: NDArray[np.int64],
     ) -> None: ...

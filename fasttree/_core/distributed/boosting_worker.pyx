@@ -55,6 +55,22 @@ def sketch_gradients(Gradients gradients not None, seed, Py_ssize_t round_):
 
 
 @cython.final
+cdef class ReportWorkspace:
+    """For all of a partition's reports. `data` has its rows, and `layout` is the driver's."""
+
+    cdef BinnedData data, layout
+    cdef readonly Py_ssize_t report_size
+    cdef PackedGradHess[:, ::1] raw, built  # for each node that is built at once
+
+    def __cinit__(self, BinnedData data not None, BinnedData layout not None):
+        cdef Py_ssize_t n = MAX_NODES_AT_ONCE if builds_in_blocks(data, data.n_rows) else 1
+        self.data, self.layout = data, layout
+        self.report_size = HEADER_WORDS + layout.histogram_size
+        self.raw = np.zeros((n, raw_histogram_size(data)), np.int64)
+        self.built = np.empty((n, data.histogram_size + 1), np.int64)
+
+
+@cython.final
 cdef class WorkerShard:
     """One partition's rows in one tree, from bins of shape (columns, rows).
 
@@ -171,24 +187,21 @@ cdef class WorkerShard:
         return sums.base[:, ::2].copy()
 
     def report(
-        self, BinnedData data not None, BinnedData layout not None, const int64_t[::1] nodes,
-        int64_t[:, ::1] reports,
+        self, ReportWorkspace workspace not None, const int64_t[::1] nodes, int64_t[:, ::1] reports
     ):
-        """Write a report on each node. `data` has this shard's rows; `layout` is the driver's."""
-        cdef Py_ssize_t i, n, first = 0, n_at_once = 1
-        if builds_in_blocks(data, self.shard.n_rows):
-            n_at_once = min(len(nodes), <Py_ssize_t>MAX_NODES_AT_ONCE)
-        cdef PackedGradHess[::1] raw = np.zeros(n_at_once * raw_histogram_size(data), np.int64)
-        cdef PackedGradHess[:, ::1] built = np.empty((n_at_once, data.histogram_size + 1), np.int64)
+        """Write a report on each node."""
+        cdef BinnedData data = workspace.data, layout = workspace.layout
+        cdef PackedGradHess[:, ::1] raw = workspace.raw, built = workspace.built
+        cdef Py_ssize_t i, n, first = 0
         cdef RowRange[MAX_NODES_AT_ONCE] rows
         cdef PackedGradHess[MAX_NODES_AT_ONCE] totals
         cdef ReportHeader* header
         with nogil:
             while first < nodes.shape[0]:
-                n = min(n_at_once, nodes.shape[0] - first)
+                n = min(raw.shape[0], nodes.shape[0] - first)
                 for i in range(n):
                     rows[i] = self.node(nodes[first + i]).sampled
-                self.build_histograms(data, rows, n, &raw[0], totals, &built[0, 0])
+                self.build_histograms(data, rows, n, &raw[0, 0], totals, &built[0, 0])
                 for i in range(n):
                     header = <ReportHeader*>&reports[first + i, 0]
                     header[0] = ReportHeader(
