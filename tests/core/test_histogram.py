@@ -11,7 +11,7 @@ from fasttree._core.boosting.find_bins import find_bins
 from fasttree._core.boosting.gradients import Gradients
 from fasttree._core.data.matrix import Matrix
 from fasttree._core.distributed.boosting_driver import REQUEST_DTYPE, report_size
-from fasttree._core.distributed.boosting_worker import WorkerShard
+from fasttree._core.distributed.boosting_worker import ReportWorkspace, WorkerShard
 
 N = 4001
 TABLES = {
@@ -46,7 +46,7 @@ def test_histograms_are_cumulative_sums_by_bin(kind):
     split["right_bins"] = 0xAAAA_AAAA_AAAA_AAAA  # the odd bins of column 0
     shard.apply_splits(split)
     reports = np.empty((3, report_size(layout)), np.int64)
-    shard.report(data, layout, np.arange(3), reports)
+    shard.report(ReportWorkspace(data, layout), np.arange(3), reports)
 
     sizes = (np.diff(mapper.arrays[0]) + 2 + 7) // 8 * 8
     for report, in_node in zip(reports, [True, bins[0] % 2 == 0, bins[0] % 2 == 1], strict=True):
