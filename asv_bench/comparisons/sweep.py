@@ -178,7 +178,7 @@ def measure(run, runs):
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before, first = megabytes("VmRSS"), time_interleaved({"run": run}, 1)[0]["run"]
-    peak = megabytes("VmHWM") - before
+    peak = max(megabytes("VmHWM") - before, 0)
     return time_interleaved({"run": run}, runs)[0]["run"] if first < 0.1 else first, peak
 
 
