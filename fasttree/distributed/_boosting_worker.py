@@ -145,8 +145,6 @@ class BoostingPartition:
     def catch_up(self, recent: RecentRounds) -> "BoostingPartition":
         """Add those rounds to the scores, and return itself."""
         n_rounds, scores = self._n_rounds, self._scores
-        if n_rounds > recent.end:
-            raise RuntimeError(f"a partition's scores are not those of round {recent.end}")
         if n_rounds < recent.end:
             shards = dict(self._batch.shards) if self._batch.key else {}
             self._batch.key, self._n_rounds = None, sys.maxsize  # until all the scores are updated
@@ -163,7 +161,7 @@ class BoostingPartition:
 
     def sum_predictions(self, recent: RecentRounds) -> Floats:
         """Under a log link, each model's weighted sum as a multiple of the mean target."""
-        scores = self.catch_up(recent)._scores[:, 0] - self.objective.init_score[0]
+        scores = self._at_round(recent)._scores[:, 0] - self.objective.init_score[0]
         sums: Floats = (np.exp(scores) * self.rows.weights).sum(axis=1)
         return sums
 
@@ -171,7 +169,7 @@ class BoostingPartition:
     def start(self, batch: TreeBatch) -> RootSums:
         """Compute the gradients and report on the roots, unless that has been done."""
         key = batch.recent.end, batch.scales, batch.origins
-        if self.catch_up(batch.recent)._batch.key != key:
+        if self._at_round(batch.recent)._batch.key != key:
             old, self._batch = self._batch, _BatchState()
             self._batch = self._start_batch(batch, key, old)
         root_sums: RootSums = self._batch.root_sums
@@ -201,6 +199,12 @@ class BoostingPartition:
             self._batch.shards[tree].apply_splits(splits)
             sums.append(self._batch.shards[tree].sum_leaves(leaves, scales))
         return tuple(sums)
+
+    def _at_round(self, recent: RecentRounds) -> "BoostingPartition":
+        """As `catch_up`, but refuse a job of an earlier round, and scores that are half updated."""
+        if self.catch_up(recent)._n_rounds != recent.end:
+            raise RuntimeError(f"a partition's scores are not those of round {recent.end}")
+        return self
 
     def _start_batch(self, batch: TreeBatch, key: object, old: _BatchState) -> _BatchState:
         gradients = old.gradients or [

@@ -87,3 +87,14 @@ def test_factorizing_gives_such_values_one_rank():
     first_indices, ranks = factorize_values(values)
     assert first_indices.tolist() == [5, 0, 3, 1]
     assert ranks.tolist() == [1, 3, 1, 2, 3, 0] * 200
+
+
+@pytest.mark.parametrize("n_values", [2**16, 2**16 + 1, 70_000])
+def test_ranks_of_two_and_three_bytes_give_the_presorted_tree(n_values):
+    rng = np.random.default_rng(0)
+    X = np.array([rng.permutation(70_000) % n_values for _ in range(3)], float).T
+    y = np.sin(X / 9000).sum(axis=1) + 9 * (X[:, 2] >= n_values - 40)
+    X[X[:, 0] == 7, 0] = np.nan
+    tree = ft.DecisionTreeRegressor(max_depth=5).fit(X, y)
+    forest = ft.RandomForestRegressor(1, max_depth=5, bootstrap=False).fit(X, y)
+    np.testing.assert_allclose(forest.predict(X), tree.predict(X), atol=1e-9)

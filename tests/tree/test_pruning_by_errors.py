@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import fasttree as ft
 from helpers.tables import SHAPE, assert_same_tree
@@ -116,3 +117,17 @@ def test_error_based_pruning_treats_an_unseen_category_as_missing():
     for other in "c", None:
         rows = {"x": ["a"] * 4 + ["b"] * 4 + [other] * 20}, ["a"] * 8 + ["b"] * 20
         assert model.prune_error_based(*rows).get_n_leaves() == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_sparse_rows_are_pruned_as_their_dense_copy(dtype):
+    """Large nodes read a whole sparse column, and small ones search it."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, 9, (3000, 12)) * (rng.random((3000, 12)) < np.linspace(0.05, 0.6, 12))
+    y = X @ rng.normal(size=12) + 4 * rng.normal(size=3000) > 0
+    X = np.where(X, X + 2**60 * (dtype is np.int64), 0).astype(dtype)
+    model, sparse = ft.DecisionTreeClassifier().fit(X, y), scipy.sparse.csr_array(X)
+    dense = model.prune_error_based(X, y)
+    assert 20 < dense.get_n_leaves() < model.get_n_leaves()
+    assert model.prune_error_based(sparse, y).to_text() == dense.to_text()
+    assert ft.C45Classifier().fit(sparse, y).to_text() == ft.C45Classifier().fit(X, y).to_text()

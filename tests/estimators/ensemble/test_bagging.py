@@ -79,7 +79,11 @@ def test_each_member_is_the_single_tree_of_its_sample(monkeypatch, member, sampl
         return Splitter(table, targets, pool, table.n_columns, monotonic_cst)
 
     monkeypatch.setattr(builder, "Splitter", in_order)
-    monkeypatch.setattr(builder.TreeBuilder, "grow_member", builder.TreeBuilder.grow)
+
+    def grow_as_one_tree(self, rows, seed, features, _keep_workspace):
+        return self.grow(rows, seed, features)
+
+    monkeypatch.setattr(builder.TreeBuilder, "grow_member", grow_as_one_tree)
     assert_members_are_single_trees(bagging_of(member, **sampling), *problem_for(member))
 
 
