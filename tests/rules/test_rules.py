@@ -12,6 +12,8 @@ import pytest
 from scipy import sparse
 
 import fasttree as ft
+from fasttree._core.data.matrix import Matrix
+from fasttree._core.rules.conditions import BranchConditions
 from helpers.tables import as_frame, data_file, mixed_numbers, targets_for
 from reference.rules import Simplifier, read_rules, rules_met
 
@@ -184,3 +186,15 @@ def test_rule_lists_are_shorter_than_pruned_trees_and_as_accurate():
     for source in ("unpruned", "pruned"):
         assert (table[f"{source} rules"] < table["leaves"]).all()
         assert table[f"{source} error"].mean() < table["tree error"].mean() + 1
+
+
+def test_a_rule_without_conditions_takes_only_the_rows_that_exist():
+    """Rows are matched 64 at a time. A write past the last would land in a neighbouring array."""
+    tree = ft.DecisionTreeClassifier().fit([[0], [1]], [0, 1]).tree_
+    conditions = BranchConditions(tree._view, np.zeros(1, np.int32), np.zeros(1, np.int32))
+    rules, matrix = np.array([[0, -1], [-1, -1]], np.int32), Matrix.from_array(np.c_[[0.0, 1, 0]])
+    neighbours = [np.full(3, 7) for _ in range(400)]
+    del neighbours[::2]
+    found = [conditions.find_first_match(rules, matrix, 1) for _ in range(100)]
+    assert np.array_equal(found, [[0, 1, 0]] * 100)
+    assert np.array_equal(neighbours, np.full((200, 3), 7))

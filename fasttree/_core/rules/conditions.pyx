@@ -92,7 +92,8 @@ cdef class FirstMatchSearch:
 
     cdef void match_word(self, Py_ssize_t word, const Word* matches) noexcept nogil:
         cdef const int32_t* condition
-        cdef Word rows, undecided = ~<Word>0
+        cdef Py_ssize_t n_past_end = max((word + 1) * WORD_ROWS - self.matrix.n_rows, 0)
+        cdef Word rows, undecided = ~<Word>0 >> n_past_end  # a rule may have no conditions
         cdef Py_ssize_t rule
         for rule in range(self.rules.shape[0]):
             rows, condition = undecided, &self.rules[rule, 0]
