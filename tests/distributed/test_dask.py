@@ -53,6 +53,13 @@ def _count_in_passes(monkeypatch):
     monkeypatch.setattr(_dask, "_MAX_DIRECT_PASS_SECONDS", 1000)  # whatever the machine's load
 
 
+def wait_for_restart(client):
+    """A worker registers before its nanny knows of it, and if killed then is not restarted."""
+    client.wait_for_workers(2, timeout=60)
+    for nanny in client.cluster.workers.values():
+        client.sync(nanny.process.running.wait, callback_timeout=60)
+
+
 def distribute(frames):
     """With text as objects, and categories that differ by partition, as reading files gives."""
     return dd.from_map(pd.DataFrame.copy, frames, meta=frames[0][:0], enforce_metadata=False)
@@ -116,7 +123,7 @@ def test_the_client_makes_no_pass_for_a_level_of_a_boosted_tree(monkeypatch, fan
 
 @pytest.mark.parametrize("victim", [min, max], ids=["coordinator", "peer"])
 def test_a_worker_that_is_killed_in_mid_tree_changes_nothing(client, monkeypatch, victim):
-    client.wait_for_workers(2)
+    wait_for_restart(client)
     frame, coordinate = raw_table(3000, "two"), _dask._PersistedPartitions.coordinate
     process_ids, calls = client.run(os.getpid), []
 
@@ -138,7 +145,7 @@ def test_a_worker_that_is_killed_in_mid_tree_changes_nothing(client, monkeypatch
     model, frame = ft.GradientBoostingClassifier(n_estimators=5), frame.drop(columns="w")
     ft.distributed.fit(model, dd.from_pandas(frame, npartitions=6), "y")
     assert_same_model(model, fit_locally(clone(model), frame))
-    client.wait_for_workers(2)
+    wait_for_restart(client)
     assert set(client.run(os.getpid).values()) != set(process_ids.values())
 
 
@@ -159,7 +166,7 @@ def test_its_own_bins_and_many_categories_lose_under_one_per_cent(client, monkey
     ids=["boosting", "tree"],
 )
 def test_a_worker_that_is_killed_in_mid_fit_changes_nothing(client, monkeypatch, model, fatal_pass):
-    client.wait_for_workers(2)
+    wait_for_restart(client)
     frame, reduce, passes = (
         raw_table(3000, "three").drop(columns="w"),
         _dask._PersistedPartitions._reduce,
@@ -176,7 +183,7 @@ def test_a_worker_that_is_killed_in_mid_fit_changes_nothing(client, monkeypatch,
     ft.distributed.fit(model, dd.from_pandas(frame, npartitions=6), "y")
     assert len(passes) > fatal_pass
     assert_same_model(model, fit_locally(clone(model), frame))
-    client.wait_for_workers(2)
+    wait_for_restart(client)
 
 
 def test_parquet_larger_than_the_workers_memory_trains_with_a_flat_driver(client, tmp_path):
