@@ -92,6 +92,15 @@ cdef inline double exp_nonpositive(double x) noexcept nogil:
 
 cdef inline void softmax_rows(double* scores, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
     """Replace each row of finite scores with its probabilities."""
+    if width == 2:  # for a constant width, the loops over rows are vectorised
+        softmax_of_width(scores, n_rows, 2)
+    else:
+        softmax_of_width(scores, n_rows, width)
+
+
+cdef inline void softmax_of_width(
+    double* scores, Py_ssize_t n_rows, Py_ssize_t width
+) noexcept nogil:
     cdef Py_ssize_t row, i
     cdef double highest, total
     cdef double* values

@@ -34,6 +34,16 @@ static inline int ft_bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x)
 #define ft_pause() ((void)0)
 #endif
 
+/* Returns 2 * bits + (a < b). Compilers take four instructions for it. */
+static inline uint64_t ft_append_less(uint64_t bits, uint64_t a, uint64_t b) {
+#if defined(__x86_64__) && defined(__GNUC__)
+    __asm__("cmp %2, %1; adc %0, %0" : "+r"(bits) : "rm"(a), "r"(b) : "cc");
+    return bits;
+#else
+    return 2 * bits + (a < b);
+#endif
+}
+
 #if defined(_WIN32)
 __declspec(dllimport) int __stdcall SwitchToThread(void);
 #define ft_yield_cpu() ((void)SwitchToThread())

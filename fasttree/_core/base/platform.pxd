@@ -10,6 +10,8 @@ cdef extern from "platform.h" nogil:
     int32_t atomic_add "ft_atomic_add" (int32_t* target, int32_t value)  # returns the new value
     int lowest_bit "ft_lowest_bit" (uint64_t word)  # its index; the word must not be zero
     int bit_length "ft_bit_length" (uint64_t word)
+    # 2 * bits + (a < b)
+    uint64_t append_less "ft_append_less" (uint64_t bits, uint64_t a, uint64_t b)
     void prefetch "ft_prefetch" (const void* address)
     int vector_level "ft_vector_level" ()  # 0, 1 with AVX2, 2 with AVX-512
     bint unlikely "ft_unlikely" (bint condition)

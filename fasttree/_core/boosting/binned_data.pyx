@@ -7,7 +7,7 @@ from ..base.arena cimport arena_alloc_or_raise, arena_free
 from ..base.fast_math cimport ceil_div
 from ..base.simd_double cimport round_up_8
 from ..base.thread_pool cimport ThreadPool
-from ..data.bin_mapper cimport MAX_BATCH_SIZE
+from ..data.bin_search cimport MAX_BATCH_SIZE
 from ..data.matrix cimport ColumnView, ExactValue, Matrix
 
 

@@ -4,8 +4,7 @@
 # - A categorical column has ascending categories in place of edges. Each has its own bin, and all
 #   other categories share the next one.
 # - Missing values have the bin after those. A mapper never changes once it is made.
-# - `search_trees` has each column's edges as keys in Eytzinger order: the children of entry k are
-#   2k and 2k + 1, from k = 1. A column's tree starts at twice its start, and is padded to be full.
+# - In `search_trees` (bin_search.pxd), a column's tree begins at twice its start.
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint64_t
 
 from .matrix cimport ColumnView, ExactValue
@@ -13,7 +12,6 @@ from .matrix cimport ColumnView, ExactValue
 
 cdef enum:
     MAX_EDGES = 254
-    MAX_BATCH_SIZE = 256  # of `values_to_bins`
 
 
 cdef class BinMapper:
@@ -27,6 +25,7 @@ cdef class BinMapper:
 
     cdef Py_ssize_t count_edges(self, Py_ssize_t column) noexcept nogil
     cdef uint8_t value_to_bin(self, Py_ssize_t column, ExactValue value) noexcept nogil
+    # For up to MAX_BATCH_SIZE values.
     cdef void values_to_bins(
         self, Py_ssize_t column, const ColumnView* view, Py_ssize_t start, Py_ssize_t n,
         uint8_t* bins,

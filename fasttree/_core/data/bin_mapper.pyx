@@ -2,18 +2,15 @@
 
 cimport cython
 from libc.math cimport fabs
-from libc.stdint cimport UINT64_MAX
 
 import numpy as np
 
 from ..base.fast_math cimport ceil_div
 from ..base.fast_paths cimport fast_paths
-from ..base.platform cimport bit_length, lowest_bit
-from ..base.radix_sort cimport double_key
+from ..base.platform cimport bit_length
+from .bin_search cimport MAX_BATCH_SIZE, fill_search_tree, search, search_key
+from .kernels cimport kernels
 from .matrix cimport Matrix, exact_at, exceeds, is_64_bit_integer, load_doubles
-
-cdef enum:
-    N_SEARCHES = 8  # are interleaved, since each step of one has to wait for its last load
 
 
 @cython.final
@@ -60,7 +57,8 @@ cdef class BinMapper:
         if value.remainder or self.has_remainders or not fast_paths.batched_bin_search:
             found = count_exceeded_edges(self, start, n_edges, value)
         else:
-            search(&self.search_trees[2 * start], bit_length(n_edges), &key, 1, &found)
+            search(&self.search_trees[2 * start], bit_length(n_edges), &key, 1)
+            found = key - (1U << bit_length(n_edges))
         if self.categorical[column] and found < n_edges:
             return found if self.edges[start + found] == value.nearest else n_edges
         return found
@@ -76,55 +74,17 @@ cdef class BinMapper:
             n_edges == 0 or not (self.has_remainders or is_64_bit_integer(view))
             or max(fabs(edges[0]), fabs(edges[n_edges - 1])) < 2.0 ** 53
         )
-        cdef int depth = bit_length(n_edges)
         cdef double[MAX_BATCH_SIZE] values
-        cdef uint64_t[MAX_BATCH_SIZE + N_SEARCHES] keys
-        cdef uint8_t[MAX_BATCH_SIZE + N_SEARCHES] found
         if not (fits_doubles and fast_paths.batched_bin_search):
             for i in range(n):
                 bins[i] = self.value_to_bin(column, exact_at(view, start + i))
             return
         load_doubles(view, start, n, values)
-        for i in range(n):
-            keys[i] = search_key(values[i])
-        for i in range(N_SEARCHES):
-            keys[n + i] = 0
-        for i in range(ceil_div(n, N_SEARCHES)):
-            search(tree, depth, &keys[i * N_SEARCHES], N_SEARCHES, &found[i * N_SEARCHES])
+        kernels.find_bins(tree, n_edges, values, n, bins)
         if self.categorical[column] and n_edges:
             for i in range(n):
-                has_own_bin = edges[min(found[i], n_edges - 1)] == values[i]
-                found[i] = found[i] if has_own_bin else n_edges
-        for i in range(n):
-            bins[i] = found[i] if values[i] == values[i] else n_edges + 1
-
-
-cdef inline uint64_t search_key(double value) noexcept nogil:
-    """Integers compare faster than doubles."""
-    return <uint64_t>double_key(value) ^ 1ULL << 63
-
-
-cdef void fill_search_tree(const double* edges, Py_ssize_t n_edges, uint64_t* tree) noexcept nogil:
-    cdef Py_ssize_t rank, size = 1 << bit_length(n_edges)
-    for rank in range(1, size):
-        tree[(size + rank) >> (lowest_bit(rank) + 1)] = (
-            search_key(edges[rank - 1]) if rank <= n_edges else UINT64_MAX
-        )
-
-
-cdef inline void search(
-    const uint64_t* tree, int depth, const uint64_t* keys, Py_ssize_t n, uint8_t* n_lower
-) noexcept nogil:
-    """Count the edges below each of up to N_SEARCHES keys."""
-    cdef size_t[N_SEARCHES] nodes
-    cdef Py_ssize_t i
-    for i in range(n):
-        nodes[i] = 1
-    for _ in range(depth):
-        for i in range(n):
-            nodes[i] += nodes[i] + (tree[nodes[i]] < keys[i])
-    for i in range(n):
-        n_lower[i] = nodes[i] - (1U << depth)
+                has_own_bin = edges[min(bins[i], n_edges - 1)] == values[i]
+                bins[i] = bins[i] if has_own_bin else max(bins[i], n_edges)
 
 
 cdef Py_ssize_t count_exceeded_edges(
