@@ -84,6 +84,26 @@ def test_packed_equals_generic_on_categories(assert_engines_agree, n_categories)
     assert_engines_agree(model, table(n_categories + 2))
 
 
+@pytest.mark.parametrize("n_classes", [2, 3, 14])
+@pytest.mark.parametrize(
+    "model",
+    [
+        ft.RandomForestClassifier(20, n_jobs=3),  # an even number of pure leaves often ties
+        ft.RandomForestClassifier(31, min_samples_leaf=9),
+        ft.ExtraTreesClassifier(4),
+        ft.AdaBoostClassifier(ft.DecisionTreeClassifier(max_depth=5), n_estimators=25),
+    ],
+    ids=repr,
+)
+def test_a_vote_that_stops_early_finds_the_most_probable_class(model, n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 40, (3000, 4)) / 10  # the keys of tenths tie with their thresholds
+    y = (X[:, 0] + X[:, 1] + rng.random(3000)).argsort().argsort() * n_classes // 3000
+    model.set_params(random_state=0).fit(X[:600], y[:600])
+    assert model._model.compiled.is_packed
+    assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+
+
 def test_one_row_in_more_trees_than_a_batch_holds(assert_engines_agree):
     rng = np.random.default_rng(0)
     X = as_frame(mixed_numbers(rng, 40))

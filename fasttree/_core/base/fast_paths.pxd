@@ -7,6 +7,9 @@ cdef struct FastPaths:
     # Exact split finding and growth
     bint packed_sums
     bint small_subtrees
+    bint local_copies
+    bint simd_class_counts
+    bint random_split_columns
     bint block_skipping
     bint bounded_scan
     bint exact_histogram
@@ -30,9 +33,11 @@ cdef struct FastPaths:
     bint predict_prefetch
     bint category_bitsets
     bint single_tree_classes
+    bint early_majority
     bint shap_large_blocks
     # Sorting, encoding and binning
     bint rank_sort
+    bint sort_in_buckets
     bint small_hash
     bint presort_from_ids
     bint column_copies

@@ -24,6 +24,7 @@ from .fractional cimport FractionalWorkspace, RowFraction
 from .input cimport find_leaf, input_column, matrix_input
 from .kernels cimport kernels
 from .leaf_vectors cimport LeafVector
+from .majority cimport OpenRows, drop_decided_rows, next_check
 
 cnp.import_array()
 
@@ -45,6 +46,7 @@ cdef struct PredictWorkspace:  # one thread's, for the block that it is on
     int32_t* sparse_leaves  # sparse engine, by tree and row
     FractionalWorkspace fractional
     double* sums
+    int32_t* open_rows  # if the vote stops early: the indices of the rows that are still in it
 
 
 cdef struct BatchPredictor:  # one call
@@ -58,6 +60,7 @@ cdef struct BatchPredictor:  # one call
     DenseBlock layout  # what all the generic engine's blocks have in common
     bint in_place  # the generic engine converts no column
     bint adds_vectors  # every leaf's values are added, and there is one for each output
+    bint stops_early  # see majority.pxd
     bint prefetches  # a traversal jumps about too much for the hardware prefetcher
     Py_ssize_t block_rows, chunk_rows
     PredictWorkspace* workspaces  # by thread
@@ -140,6 +143,10 @@ cdef inline void plan_call(
     memset(call, 0, sizeof(BatchPredictor))
     call.model, call.engine, call.rows, call.kind, call.out = model, engine, rows, kind, out
     call.adds_vectors = model.has_vector_leaves and kind != LEAVES
+    call.stops_early = (
+        kind == CLASSES and engine == PACKED and rows.n_rows >= BATCH_ROWS
+        and fast_paths.early_majority
+    )
     call.in_place = engine == GENERIC and can_read_in_place(call)
     if not call.in_place:
         call.layout.dtype, call.layout.stride = FLOAT64, sizeof(double)
@@ -224,6 +231,7 @@ cdef inline bint allocate_workspaces(BatchPredictor* call, int n_threads) noexce
                 <double*>arena_alloc(arena, model.n_values * sizeof(double)),
             ),
             <double*>arena_alloc(arena, n_sums * sizeof(double)),
+            <int32_t*>arena_alloc(arena, n_rows * sizeof(int32_t) * call.stops_early),
         )
         if arena.exhausted:
             return False
@@ -238,7 +246,7 @@ cdef void predict_chunk(void* context, Py_ssize_t chunk, int thread_id) noexcept
     cdef PredictWorkspace workspace = call.workspaces[thread_id]  # a copy shares no cache line
     cdef Py_ssize_t stop = min((chunk + 1) * call.chunk_rows, call.rows.n_rows)
     cdef PackedBatch batch  # the other engines use only its positions, for their leaves
-    batch.forest, batch.rows = &model.packed, call.rows
+    batch.forest, batch.rows, batch.row_offsets = &model.packed, call.rows, NULL
     workspace.first_row = chunk * call.chunk_rows
     while workspace.first_row < stop:
         workspace.n_rows = min(call.block_rows, stop - workspace.first_row)
@@ -251,7 +259,7 @@ cdef void predict_chunk(void* context, Py_ssize_t chunk, int thread_id) noexcept
                 model.sparse, model.n_trees, &model.features, <Matrix>call.rows.matrix,
                 workspace.first_row, workspace.n_rows, workspace.marks + 1, workspace.sparse_leaves,
             )
-        predict_block(call, &workspace, &batch, thread_id)
+        predict_block(call, workspace, &batch, thread_id)
         workspace.first_row += workspace.n_rows
 
 
@@ -307,30 +315,49 @@ cdef bint load_keys(const BatchPredictor* call, PredictWorkspace* workspace) noe
 
 
 cdef inline void predict_block(
-    const BatchPredictor* call, PredictWorkspace* workspace, PackedBatch* batch, int thread_id
+    const BatchPredictor* call, PredictWorkspace workspace, PackedBatch* batch, int thread_id
 ) noexcept nogil:
     cdef const CompiledTrees* model = call.model
-    cdef Py_ssize_t i, start = workspace.first_row, n_rows = workspace.n_rows
-    cdef Py_ssize_t width = model.n_values
+    cdef Py_ssize_t i, row, start = workspace.first_row, width = model.n_values
     cdef double divisor = model.divisor
     if call.kind == CLASSES and model.n_trees == 1 and fast_paths.single_tree_classes:
-        if write_leaf_classes(call, workspace, batch):
+        if write_leaf_classes(call, &workspace, batch):
             return
     if call.kind == VALUES:
         workspace.sums = <double*>call.out + start * width
     if call.kind != LEAVES:
-        memset(workspace.sums, 0, n_rows * width * sizeof(double))
-    if call.engine == PACKED and n_rows <= MAX_ROWS_BY_ROW and fast_paths.packed_by_row:
-        for i in range(n_rows):
-            predict_by_row(call, workspace, batch, i)
+        memset(workspace.sums, 0, workspace.n_rows * width * sizeof(double))
+    if call.stops_early:
+        vote_until_decided(call, &workspace, batch, thread_id)
+    elif call.engine == PACKED and workspace.n_rows <= MAX_ROWS_BY_ROW and fast_paths.packed_by_row:
+        for i in range(workspace.n_rows):
+            predict_by_row(call, &workspace, batch, i)
     else:
-        predict_by_tree(call, workspace, batch, thread_id)
+        predict_by_tree(call, &workspace, batch, 0, model.n_trees, thread_id)
     if call.kind != LEAVES and divisor != 1 and call.in_bag == NULL:
-        for i in range(n_rows * width):
+        for i in range(workspace.n_rows * width):
             workspace.sums[i] /= divisor
     if call.kind == CLASSES:
-        for i in range(n_rows):
-            (<Py_ssize_t*>call.out)[start + i] = argmax(workspace.sums + i * width, width)
+        for i in range(workspace.n_rows):
+            row = start + (workspace.open_rows[i] if call.stops_early else i)
+            (<Py_ssize_t*>call.out)[row] = argmax(workspace.sums + i * width, width)
+
+
+cdef inline void vote_until_decided(
+    const BatchPredictor* call, PredictWorkspace* workspace, PackedBatch* batch, int thread_id
+) noexcept nogil:
+    """Leave in the workspace only the rows that needed all the trees."""
+    cdef OpenRows rows = OpenRows(
+        workspace.n_rows, workspace.open_rows, workspace.keys, workspace.sums
+    )
+    cdef Py_ssize_t i, first, stop = 0
+    for i in range(rows.size):
+        rows.indices[i] = i
+    while stop < call.model.n_trees:
+        if stop:
+            drop_decided_rows(call.model, stop, &rows, <Py_ssize_t*>call.out + workspace.first_row)
+        first, stop, workspace.n_rows = stop, next_check(call.model, stop), rows.size
+        predict_by_tree(call, workspace, batch, first, stop, thread_id)
 
 
 cdef inline bint write_leaf_classes(
@@ -351,11 +378,12 @@ cdef inline bint write_leaf_classes(
 
 
 cdef inline void predict_by_tree(
-    const BatchPredictor* call, const PredictWorkspace* workspace, PackedBatch* batch, int thread_id
+    const BatchPredictor* call, const PredictWorkspace* workspace, PackedBatch* batch,
+    Py_ssize_t first_tree, Py_ssize_t stop_tree, int thread_id,
 ) noexcept nogil:
     cdef Py_ssize_t tree, first, n
     cdef bint may_stop = workspace.n_rows > BATCH_ROWS and call.pool != NULL
-    for tree in range(call.model.n_trees):
+    for tree in range(first_tree, stop_tree):
         if may_stop and (<ThreadPool>call.pool).should_stop(thread_id):
             return
         first = 0
@@ -394,6 +422,8 @@ cdef inline void find_leaves(
         root, batch.key_stride = batch.forest.roots[tree], call.model.features.n_inner + 1
         batch.keys = workspace.keys + first * batch.key_stride
         batch.first_row = workspace.first_row + first
+        if call.stops_early:
+            batch.first_row, batch.row_offsets = workspace.first_row, workspace.open_rows + first
         for i in range(n):
             leaves[i] = root
         kernels.traverse_packed(batch, n)

@@ -28,6 +28,7 @@ cdef class CompiledModel:
         model.best_classes = <int32_t**>arena_alloc(&self.arena, n_trees * sizeof(int32_t*))
         model.generic = <GenericTree*>arena_alloc(&self.arena, n_trees * sizeof(GenericTree))
         model.sparse = <SparseTree*>arena_alloc(&self.arena, n_trees * sizeof(SparseTree))
+        model.max_remaining_lead = <double*>arena_alloc(&self.arena, (n_trees + 1) * sizeof(double))
         if votes is not None:
             model.votes = <double*>arena_alloc(&self.arena, n_trees * sizeof(double))
         allocate_feature_map(&model.features, first.n_features, &self.arena)
@@ -37,6 +38,11 @@ cdef class CompiledModel:
             if votes is not None:
                 model.votes[tree] = votes[tree]
             model.divisor += 1 if votes is None else model.votes[tree]
+        model.max_remaining_lead[n_trees] = 0
+        for tree in range(n_trees - 1, -1, -1):
+            model.max_remaining_lead[tree] = model.max_remaining_lead[tree + 1] + (
+                value_range(model.trees[tree]) if votes is None else model.votes[tree]
+            )
         if not average:
             model.divisor = 1
         compile_packed(&model.packed, model.trees, n_trees, &model.features, &self.arena)
@@ -104,3 +110,12 @@ cdef inline bint is_pure_leaf(const TreeNodes* nodes, Py_ssize_t node) noexcept:
         nodes.kind[node] == LEAF and nodes.value_start[node + 1] <= start + 1
         and nodes.value_data[start] == 1
     )
+
+
+cdef double value_range(const TreeNodes* nodes) noexcept:
+    """Of the classes' values, including the zeros that are not stored."""
+    cdef double lowest = 0, highest = 0
+    cdef Py_ssize_t i
+    for i in range(nodes.value_start[nodes.size] if nodes.n_values > 1 else 0):
+        lowest, highest = min(lowest, nodes.value_data[i]), max(highest, nodes.value_data[i])
+    return highest - lowest

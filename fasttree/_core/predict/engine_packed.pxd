@@ -62,6 +62,7 @@ cdef struct PackedBatch:  # the paths of some rows in one tree, or of one row in
     const PackedForest* forest
     const InputRows* rows
     Py_ssize_t first_row
+    const int32_t* row_offsets  # by path, from `first_row`; NULL if the rows are consecutive
 
 
 cdef struct ActivePaths:  # the unfinished ones, padded with leaves to fill the last vector
@@ -199,11 +200,13 @@ cdef inline Py_ssize_t drop_finished(
     cdef const PackedNode* nodes = batch.forest.nodes
     cdef uint32_t position, path, min_internal_link = 4U << batch.forest.feature_bits
     cdef Py_ssize_t i, n_active = 0
+    for i in range(n):  # apart, so that the address of no store waits for a node to load
+        paths.is_undecided[i] = nodes[paths.positions[i]].link >= min_internal_link
     for i in range(n):
         position, path = paths.positions[i], paths.ids[i]
         paths.positions[n_active], paths.ids[n_active] = position, path
         batch.positions[path] = position
-        n_active += nodes[position].link >= min_internal_link
+        n_active += paths.is_undecided[i]
     return n_active
 
 

@@ -133,6 +133,8 @@ cdef size_t resolve_tie(const PackedBatch* batch, size_t path, size_t position) 
     cdef Py_ssize_t half, node, tree = 0, n = forest.n_trees
     cdef Py_ssize_t row = batch.first_row + (path if batch.key_stride else 0)
     cdef const TreeNodes* nodes
+    if batch.row_offsets != NULL:
+        row = batch.first_row + batch.row_offsets[path]
     while n > 1:
         half = n >> 1
         tree += half if forest.roots[tree + half] <= position else 0
