@@ -41,6 +41,8 @@ def binary_table(rng):
 CASES = {
     "packed_sums": (mixed_table, KINDS, [BINARY, MULTICLASS, REGRESSION]),
     "small_subtrees": (mixed_table, KINDS, [BINARY, MULTICLASS, REGRESSION]),
+    "simd_class_counts": (mixed_table, KINDS, [BINARY, MULTICLASS, ("entropy", 5)]),
+    "random_split_columns": (mixed_table, ["ExtraTrees"], SCALAR),
     "block_skipping": (mixed_table, ["DecisionTree"], SCALAR),
     "bounded_scan": (mixed_table, ["RandomForest"], SCALAR),
     "exact_histogram": (mixed_table, ["DecisionTree", "ExtraTrees"], [*SCALAR, MULTICLASS]),
@@ -152,6 +154,51 @@ def test_sums_at_the_limit_of_a_packed_word_do_not_overflow(without_fast_path, n
     expected = fit_bits(model, X, y)
     assert model.tree_.feature[0] == 0
     with without_fast_path("packed_sums"):
+        assert fit_bits(model, X, y) == expected
+
+
+@pytest.mark.parametrize("n_rows", [2**16 - 1, 2**16 + 131])
+def test_a_column_longer_than_the_ring_buffer_gives_the_same_split(without_fast_path, n_rows):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((n_rows, 3)) < 0.1, np.nan, rng.normal(size=(n_rows, 3)))
+    problem = ft.ExtraTreesRegressor(1, max_depth=7, random_state=0), X, np.nansum(X, axis=1)
+    expected = fit_bits(*problem)
+    with without_fast_path("random_split_columns"):
+        assert fit_bits(*problem) == expected
+
+
+@pytest.fixture(scope="module")
+def large_table():
+    """Over eight times the size of a local copy, with every dtype and layout of column."""
+    rng, n_rows = np.random.default_rng(0), 25_000
+    X = pd.DataFrame(rng.normal(size=(n_rows, 90))).add_prefix("x")
+    signal = X.iloc[:, :4].sum(axis=1).to_numpy() + rng.normal(size=n_rows)
+    X = X.mask(rng.random(X.shape) < rng.choice([0, 0.1], 90))
+    X = X.astype(dict.fromkeys(X.columns[::3], "float32") | {"x1": "Float32"})
+    steps = signal + rng.normal(size=n_rows)
+    return X.assign(
+        large=(steps * 1e9).astype(np.int64), small=(steps * 1e3).astype(np.int16),
+        few=steps.round(), kind=pd.Categorical(steps // 3), town=pd.Categorical(steps // 0.1),
+    ), signal  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes"),
+    [
+        (ft.RandomForestRegressor(1, max_features=0.2), 0),
+        (ft.RandomForestRegressor(1, max_features=0.2, n_jobs=3, monotonic_cst={"x0": 1}), 0),
+        (ft.RandomForestClassifier(1, max_features=0.2), 2),
+        (ft.RandomForestClassifier(1, max_features=0.2, class_weight="balanced"), 4),
+        (ft.ExtraTreesRegressor(1, max_features=0.2), 0),
+        (ft.ExtraTreesClassifier(1, max_features=0.2), 3),
+    ],
+    ids=repr,
+)
+def test_subtrees_of_local_copies_are_the_same(without_fast_path, large_table, model, n_classes):
+    X, y = large_table
+    y = (y // 2).astype(int) % n_classes if n_classes else y
+    expected = fit_bits(model.set_params(random_state=0), X, y)
+    with without_fast_path("local_copies"):
         assert fit_bits(model, X, y) == expected
 
 

@@ -13,6 +13,7 @@ from ..split.best_split cimport Split, SplitLimits
 from ..split.categorical cimport (
     CategoryScratch, category_scratch_allocate, scan_categories, scan_categories_at_random,
 )
+from ..split.local_table cimport LocalTable
 from ..split.node_columns cimport ColumnSlice, drop_constant, find_slice
 from ..split.node_stats cimport NodeStats, NodeSummary, node_stats_compute
 from ..split.numeric cimport scan_bins, scan_entries
@@ -25,6 +26,7 @@ from .frontier cimport (
     open_node_free,
 )
 from .grower cimport Grower, GrowerWorkspace, has_presorted_columns, record_node, slice_range
+from .local_subtree cimport grow_local_subtree, local_subtrees_allocate, suits_local_copy
 from .node_builder cimport children_of
 from .partition cimport BinaryPartition, partition_rows, partition_slice
 from .scheduler cimport grow_depth_first
@@ -39,6 +41,7 @@ cdef struct CartScratch:  # one thread's
     BinaryPartition partition
     ColumnSlice* right_slices
     SmallSubtrees subtrees
+    LocalTable local
 
 
 def grow_cart(
@@ -90,6 +93,7 @@ cdef class CartGrower(Grower):
             scratch.partition.has_entries = has_entries
             scratch.partition.destinations = self.workspaces[i].destinations
             small_subtrees_allocate(&scratch.subtrees, self, &self.rules)
+            local_subtrees_allocate(&scratch.local, self)
             scratch.right_slices = <ColumnSlice*>self.allocate(slices_size)
             splitter.set_callbacks(callbacks, &scratch.categories, i)
             if not self.table.is_raw:
@@ -100,10 +104,13 @@ cdef class CartGrower(Grower):
     ) noexcept nogil:
         cdef OpenNode[2] pair
         cdef SmallSubtrees subtrees = self.scratch[thread_id].subtrees
+        cdef LocalTable* local = &self.scratch[thread_id].local
         cdef bint larger
         if is_small(subtrees, node):
             grow_small_subtree(subtrees, self, &self.rules, node, thread_id)
             open_node_free(node)
+        elif not parallel and suits_local_copy(local, self, &self.rules, node, thread_id):
+            grow_local_subtree(local, self, node, thread_id)
         elif self.find_split(node, thread_id, parallel) and (
             self.apply_split(node, pair, thread_id, parallel)
         ):
@@ -170,7 +177,9 @@ cdef class CartGrower(Grower):
         """Make the node's two children, and free it. Return False if it stays a leaf."""
         cdef GrowerWorkspace* workspace = self.workspaces[thread_id]
         cdef BinaryPartition* partition = &self.scratch[thread_id].partition
-        cdef const EncodedColumn* column = &self.table.columns[node.split.feature]
+        cdef const EncodedColumn* column = (
+            &self.splitter.workspaces[thread_id].columns[node.split.feature]
+        )
         cdef const ColumnSlice* slice = NULL
         cdef const int8_t* constraints = self.splitter.workspaces[thread_id].monotonic_cst
         cdef int side, constraint = 0 if constraints == NULL else constraints[node.split.feature]

@@ -9,7 +9,7 @@ from ..base.radix_sort cimport code_of, position_of
 from ..data.encoded_table cimport (
     BYTE_CODES, NO_CODE, PRESORTED, RAW, CodeView, code_at, codes_for_node, view_for_node,
 )
-from ..data.matrix cimport ColumnView, double_at
+from ..data.matrix cimport FLOAT32, ColumnView, double_at
 from ..split.best_split cimport LEFT, RIGHT, Split, lists_category
 from ..split.node_columns cimport set_slice_length
 from ..split.random_split_kernel cimport goes_left
@@ -24,6 +24,7 @@ cdef enum PartitionBy:
     ASSIGNED_SIDE
     BYTE_CODE
     RANK
+    RAW_FLOAT
     RAW_VALUE
     CATEGORY_BITSET
     CATEGORY_LIST
@@ -40,6 +41,8 @@ cdef void partition_rows(
         partition_by(ASSIGNED_SIDE, partition, node, column, scratch)
     elif numeric and column.layout == BYTE_CODES:
         partition_by(BYTE_CODE, partition, node, column, scratch)
+    elif column.layout == RAW and is_float32(view_for_node(column, node.n_rows)):
+        partition_by(RAW_FLOAT, partition, node, column, scratch)
     elif column.layout == RAW:
         partition_by(RAW_VALUE, partition, node, column, scratch)
     elif numeric:
@@ -48,6 +51,10 @@ cdef void partition_rows(
         partition_by(CATEGORY_BITSET, partition, node, column, scratch)
     else:
         partition_by(CATEGORY_LIST, partition, node, column, scratch)
+
+
+cdef inline bint is_float32(ColumnView view) noexcept nogil:
+    return view.dtype == FLOAT32 and view.missing_mask == NULL
 
 
 cdef void assign_sides(
@@ -86,6 +93,7 @@ cdef inline void partition_by(
     cdef ColumnView view = view_for_node(column, node.n_rows)
     cdef size_t i, n, side, start = 0, n_rows = node.n_rows, n_right = 0, right_bitset = 0
     cdef uint8_t[BLOCK_ROWS] sides
+    cdef float value
     if by == CATEGORY_BITSET:
         right_bitset = ~(<size_t>(left_code != NO_CODE) << (left_code & 31))
         for i in range(<size_t>split.n_categories):
@@ -100,6 +108,9 @@ cdef inline void partition_by(
                 code = code_at(codes, row)
             if by == ASSIGNED_SIDE:
                 side = destinations[start + i]
+            elif by == RAW_FLOAT:
+                value = (<const float*>(view.data + row * view.stride))[0]
+                side = not goes_left(value, threshold, missing_left)
             elif by == RAW_VALUE:
                 side = not goes_left(double_at(&view, row), threshold, missing_left)
             elif by == CATEGORY_BITSET:

@@ -77,7 +77,7 @@ cdef void grow_small_subtree(
             start += node.n_rows
             continue
         if node.record == root.record:
-            small_table_fill(table, grower.splitter, root.slices, root.n_slices)
+            small_table_fill(table, grower.splitter, thread_id, root.slices, root.n_slices)
         if not find_small_split(table, grower.splitter, thread_id, &split):
             start += node.n_rows
             continue

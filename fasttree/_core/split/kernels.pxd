@@ -7,6 +7,7 @@ from .best_split cimport SplitLimits
 from .bounded_scan_kernel cimport (
     CoarseHistogram, build_coarse_histogram, gather_codes, mark_promising_bins,
 )
+from .class_counts_kernel cimport gather_and_count
 from .criteria cimport Sums
 from .gain_buffer cimport GainBuffer, compute_gini_proxies, compute_scalar_proxies
 from .histogram_int cimport count_columns, counts_to_gain_buffer
@@ -15,6 +16,7 @@ from .packed_scan_kernel cimport (
     ColumnBatch, sum_by_code, sum_by_entry, sum_by_row, sum_by_wide_code,
 )
 from .packed_sums cimport PackedNode, compute_packed_proxies, find_candidate, pack_node
+from .random_rows_kernel cimport evaluate_random_columns
 from .random_split_kernel cimport RandomSplitBatch, evaluate_random_splits
 from .small_node_kernel cimport LaneGroup, SmallNode, score_lanes
 from .small_random_kernel cimport score_random_lanes
@@ -37,6 +39,8 @@ cdef struct SplitKernels:
         const NodeStats*, int32_t*, Py_ssize_t, Py_ssize_t, GainBuffer*, bint
     ) noexcept nogil
     void (*evaluate_random_splits)(RandomSplitBatch*, const NodeStats*) noexcept nogil
+    void (*evaluate_random_columns)(RandomSplitBatch*, const NodeStats*) noexcept nogil
+    void (*gather_and_count)(NodeStats*, int64_t*) noexcept nogil
     bint (*pack_node)(PackedNode*, const NodeStats*, const SplitLimits*) noexcept nogil
     void (*sum_by_code)(
         const ColumnBatch*, const uint32_t*, const uint64_t*, Py_ssize_t, uint64_t*
@@ -63,6 +67,6 @@ cdef inline void install_kernels(void* table) noexcept:
     (<SplitKernels*>table)[0] = SplitKernels(
         compute_scalar_proxies, compute_gini_proxies, score_lanes, score_random_lanes, gather_codes,
         build_coarse_histogram, mark_promising_bins, count_columns, counts_to_gain_buffer,
-        evaluate_random_splits, pack_node, sum_by_code, sum_by_wide_code, sum_by_row, sum_by_entry,
-        compute_packed_proxies, find_candidate,
+        evaluate_random_splits, evaluate_random_columns, gather_and_count, pack_node, sum_by_code,
+        sum_by_wide_code, sum_by_row, sum_by_entry, compute_packed_proxies, find_candidate,
     )

@@ -6,21 +6,27 @@ from libc.string cimport memcpy, memset
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
 from ..base.fast_math cimport round_to_int
+from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport bit_length, lowest_bit
 from ..base.radix_sort cimport code_of, double_key, make_entry, position_of, sort_entries, sort_keys
+from ..base.simd_double cimport round_up_8
+from .class_counts_kernel cimport MAX_COUNTED_CLASSES
 from .criteria cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, half_deviance, uses_entropy
 from .fenwick cimport fenwick_build
+from .kernels cimport kernels
 from .targets cimport row_weight
 
 cdef enum:
     FEW_CLASSES = 16
+    MIN_ROWS_FOR_SIMD = 32
 
 
 cdef void node_stats_allocate(
     NodeStats* stats, const TargetData* targets, Py_ssize_t max_rows, Arena* arena
 ) noexcept nogil:
     cdef Py_ssize_t width = targets.width, n_ranks = (max_rows + 1) * width
-    cdef Py_ssize_t n_y = max_rows * (1 if targets.labels != NULL else width)
+    cdef Py_ssize_t n_padded = round_up_8(max_rows)
+    cdef Py_ssize_t n_y = n_padded * (1 if targets.labels != NULL else width)
     cdef Py_ssize_t n_sorted = max_rows if targets.criterion == ABSOLUTE_ERROR else width
     stats.targets, stats.criterion = targets, targets.criterion
     stats.summary.values = <double*>arena_alloc(arena, width * sizeof(double))
@@ -31,9 +37,9 @@ cdef void node_stats_allocate(
     stats.weighted_y = <double*>arena_alloc(arena, n_y * sizeof(double))
     stats.entries = <SortedEntry*>arena_alloc(arena, n_sorted * sizeof(SortedEntry))
     stats.scratch = <SortedEntry*>arena_alloc(arena, n_sorted * sizeof(SortedEntry))
-    stats.weight_buffer = <double*>arena_alloc(arena, max_rows * sizeof(double))
+    stats.weight_buffer = <double*>arena_alloc(arena, n_padded * sizeof(double))
     if targets.labels != NULL:
-        stats.class_index = <int32_t*>arena_alloc(arena, max_rows * sizeof(int32_t))
+        stats.class_index = <int32_t*>arena_alloc(arena, n_padded * sizeof(int32_t))
     if targets.criterion == ABSOLUTE_ERROR:
         stats.keys = <int64_t*>arena_alloc(arena, max_rows * sizeof(int64_t))
         stats.ranking.ranks = <int32_t*>arena_alloc(arena, n_ranks * sizeof(int32_t))
@@ -88,8 +94,11 @@ cdef inline double gather_weight(
 cdef void compute_classification(NodeStats* stats, const double* row_weights) noexcept nogil:
     cdef NodeSummary* summary = &stats.summary
     cdef Py_ssize_t i, k, n_classes
-    gather_labels(stats, row_weights)
-    n_classes = count_two_classes(stats) if stats.targets.width == 2 else count_classes(stats)
+    if suits_simd_counts(stats):
+        n_classes = count_with_simd(stats)
+    else:
+        gather_labels(stats, row_weights)
+        n_classes = count_two_classes(stats) if stats.targets.width == 2 else count_classes(stats)
     summary.n_values = stats.n_sums = n_classes
     summary.pure = n_classes == 1
     if summary.pure:
@@ -106,6 +115,24 @@ cdef void compute_classification(NodeStats* stats, const double* row_weights) no
         for i in range(stats.n_rows):
             stats.weighted_y[i] = stats.class_index[i] * weight_at(stats.weights, i)
     compute_class_impurity(stats)
+
+
+cdef inline bint suits_simd_counts(const NodeStats* stats) noexcept nogil:
+    return (
+        stats.n_rows >= MIN_ROWS_FOR_SIMD and stats.targets.width <= MAX_COUNTED_CLASSES
+        and stats.targets.weighted_labels != NULL and not stats.fractional
+        and fast_paths.simd_class_counts
+    )
+
+
+cdef Py_ssize_t count_with_simd(NodeStats* stats) noexcept nogil:
+    """As `gather_labels` and then `count_classes`."""
+    cdef uint64_t seen = 0
+    cdef Py_ssize_t label
+    kernels.gather_and_count(stats, stats.class_counts)
+    for label in range(stats.targets.width):
+        seen |= <uint64_t>(stats.class_counts[label] > 0) << label
+    return index_classes(stats, seen)
 
 
 cdef inline void gather_labels(NodeStats* stats, const double* row_weights) noexcept nogil:
@@ -155,19 +182,28 @@ cdef inline Py_ssize_t count_two_classes(NodeStats* stats) noexcept nogil:
 cdef inline Py_ssize_t count_classes(NodeStats* stats) noexcept nogil:
     """List the classes present, renumber `class_index`, and sum their weights into `totals`."""
     cdef const double* weights = stats.weights
-    cdef int32_t* classes = stats.summary.classes
-    cdef int32_t* class_index = stats.class_index
+    cdef const int32_t* labels = stats.class_index
     cdef int64_t* counts = stats.class_counts
-    cdef Py_ssize_t i, k, n_classes, n_rows = stats.n_rows
+    cdef Py_ssize_t i
     cdef bint integral = not stats.fractional
     cdef uint64_t seen = 0
     cdef double weight
     cdef int32_t label
-    for i in range(n_rows):
-        label, weight = class_index[i], weight_at(weights, i)
+    for i in range(stats.n_rows):
+        label, weight = labels[i], weight_at(weights, i)
         counts[label] += <int64_t>weight if integral else 1  # integer additions have less latency
         seen |= 1ULL << (label & 63)
-    n_classes = list_classes(stats, seen)
+    return index_classes(stats, seen)
+
+
+cdef inline Py_ssize_t index_classes(NodeStats* stats, uint64_t seen) noexcept nogil:
+    """The rest of `count_classes`, once `class_counts` is filled in."""
+    cdef int32_t* classes = stats.summary.classes
+    cdef int32_t* class_index = stats.class_index
+    cdef int64_t* counts = stats.class_counts
+    cdef Py_ssize_t i, k, n_classes = list_classes(stats, seen), n_rows = stats.n_rows
+    cdef bint integral = not stats.fractional
+    cdef double weight
     for k in range(n_classes):  # from here on, `counts` maps a label to its index
         stats.totals[k], counts[classes[k]] = counts[classes[k]] * integral, k
     if 1 < n_classes < stats.targets.width or (n_classes == 1 and not integral):

@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
 
+from ..base.fast_paths cimport fast_paths
 from ..base.radix_sort cimport code_of, make_entry
 from ..base.random cimport uniform_double
 from ..data.encoded_table cimport BYTE_CODES, NO_CODE, PRESORTED, index_of_code
@@ -30,6 +31,7 @@ from .workspace cimport begin_feature, drawn_column
 cdef enum:
     MIN_ROWS_FOR_HISTOGRAM = 128  # from this size, a histogram of categories beats the kernel
     MIN_ROWS_PER_CODE = 3  # likewise for any histogram, if the node is packed
+    MIN_ROWS_PER_COLUMN = 8  # of a batch, for its columns to be taken one at a time
     LARGE_INTEGER_STEPS = 1 << 30  # possible thresholds between integers that doubles cannot hold
 
 
@@ -66,11 +68,22 @@ cdef void scan_batch(
     if n == 0:
         return
     batch.n_columns = n
-    kernels.evaluate_random_splits(batch, workspace.search.stats)
+    if suits_columns(workspace.search.stats, n):
+        kernels.evaluate_random_columns(batch, workspace.search.stats)
+    else:
+        kernels.evaluate_random_splits(batch, workspace.search.stats)
     if workspace.search.stats.kind == SCALAR:
         consider_batch(<ScalarAccumulator*>NULL, workspace, draw_indices)
     else:
         consider_batch(<ClassAccumulator*>NULL, workspace, draw_indices)
+
+
+cdef inline bint suits_columns(const NodeStats* stats, Py_ssize_t n_columns) noexcept nogil:
+    """Whether to take the columns one at a time; see random_rows_kernel.pxd."""
+    return (
+        stats.kind == SCALAR and stats.n_rows >= MIN_ROWS_PER_COLUMN * n_columns
+        and fast_paths.random_split_columns
+    )
 
 
 cdef inline void consider_batch(
@@ -137,7 +150,7 @@ cdef Py_ssize_t list_left_rows(
     cdef Py_ssize_t i, n = 0
     cdef double value
     for i in range(stats.n_rows):
-        read_column(batch.columns[column], 0, stats.rows + i, 1, 1, &value)
+        read_column(batch.columns[column], 0, stats.rows + i, 1, 1, &value, 1)
         entries[n] = make_entry(0, i)
         n += goes_left(value, batch.thresholds[column], batch.missing_left[column])
     return n

@@ -17,7 +17,7 @@ from ..base.simd_double cimport (
 from ..data.encoded_table cimport (
     BYTE_CODES, RAW, CodeView, EncodedColumn, code_at, codes_for_node, view_for_node,
 )
-from ..data.matrix cimport FLOAT32, ColumnView, double_at
+from ..data.matrix cimport FLOAT32, FLOAT64, ColumnView, double_at
 from .criteria cimport GINI
 from .node_stats cimport MULTICLASS, SCALAR, NodeStats, StatsKind, weight_at
 
@@ -86,7 +86,17 @@ cdef inline void draw_threshold(
 
 
 cdef inline bint goes_left(double value, double threshold, double missing_left) noexcept nogil:
-    return (value <= threshold) | ((value != value) & (missing_left > 0))
+    return not value > threshold if missing_left > 0 else value <= threshold
+
+
+cdef inline void start_batch(RandomSplitBatch* batch) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(BATCH_COLUMNS):
+        batch.lowest[i], batch.highest[i] = INFINITY, -INFINITY
+        batch.n_missing[i] = batch.n_left[i] = batch.weights[i] = batch.sum_y[i] = 0
+    for i in range(BATCH_COLUMNS):
+        batch.thresholds[i] = uniform_double(batch.seeds[i])
+        batch.missing_left[i] = sends_missing_left(batch.seeds[i])
 
 
 cdef inline void evaluate_random_splits(
@@ -94,12 +104,7 @@ cdef inline void evaluate_random_splits(
 ) noexcept nogil:
     cdef Py_ssize_t i, n, start = 0, n_rows = stats.n_rows
     cdef Py_ssize_t n_vectors = (batch.n_columns + N_LANES - 1) // N_LANES
-    for i in range(BATCH_COLUMNS):
-        batch.lowest[i], batch.highest[i] = INFINITY, -INFINITY
-        batch.n_missing[i] = batch.n_left[i] = batch.weights[i] = batch.sum_y[i] = 0
-    for i in range(BATCH_COLUMNS):
-        batch.thresholds[i] = uniform_double(batch.seeds[i])
-        batch.missing_left[i] = sends_missing_left(batch.seeds[i])
+    start_batch(batch)
     if stats.kind == MULTICLASS:
         for i in range(BATCH_COLUMNS * stats.n_sums):
             batch.class_weights[i] = 0
@@ -130,16 +135,15 @@ cdef inline Py_ssize_t read_block(
     for i in range(batch.n_columns):
         read_column(
             batch.columns[i], batch.seeds[i], stats.rows + start, n, stats.n_rows,
-            &batch.values[start % MAX_BUFFERED_ROWS][i],
+            &batch.values[start % MAX_BUFFERED_ROWS][i], BATCH_COLUMNS,
         )
     return n
 
 
 cdef inline void read_column(
     const EncodedColumn* column, uint64_t seed, const uint32_t* rows, Py_ssize_t n,
-    Py_ssize_t node_size, double* values,
+    Py_ssize_t node_size, double* values, Py_ssize_t stride,
 ) noexcept nogil:
-    """Write to `values` with a stride of BATCH_COLUMNS."""
     cdef CodeView codes = codes_for_node(column, node_size)
     cdef const double* by_code = column.values
     cdef double[ROWS_PER_BLOCK] category_values
@@ -149,22 +153,25 @@ cdef inline void read_column(
         view = view_for_node(column, node_size)
         if view.dtype == FLOAT32 and view.missing_mask == NULL:
             for i in range(n):
-                values[BATCH_COLUMNS * i] = (<const float*>(view.data + rows[i] * view.stride))[0]
+                values[stride * i] = (<const float*>(view.data + rows[i] * view.stride))[0]
+        elif view.dtype == FLOAT64 and view.missing_mask == NULL:
+            for i in range(n):
+                values[stride * i] = (<const double*>(view.data + rows[i] * view.stride))[0]
         else:
             for i in range(n):
-                values[BATCH_COLUMNS * i] = double_at(&column.view, rows[i])
+                values[stride * i] = double_at(&column.view, rows[i])
         return
     if column.view.categorical:
         n_codes = column.length if column.layout == BYTE_CODES else column.n_codes
         if 2 * n_codes > n:
             for i in range(n):
-                values[BATCH_COLUMNS * i] = category_value(seed, code_at(codes, rows[i]))
+                values[stride * i] = category_value(seed, code_at(codes, rows[i]))
             return
         for i in range(n_codes):
             category_values[i] = category_value(seed, i)
         by_code = category_values
     for i in range(n):
-        values[BATCH_COLUMNS * i] = by_code[code_at(codes, rows[i])]
+        values[stride * i] = by_code[code_at(codes, rows[i])]
 
 
 # Each function below works on the N_LANES columns from `first`.

@@ -54,7 +54,8 @@ cdef SmallTable* small_table_allocate(
 
 # `table.node` must be the root. `slices` are its own, or NULL.
 cdef void small_table_fill(
-    SmallTable* table, Splitter splitter, const ColumnSlice* slices, Py_ssize_t n_slices
+    SmallTable* table, Splitter splitter, int thread_id, const ColumnSlice* slices,
+    Py_ssize_t n_slices,
 ) noexcept nogil
 
 # Copy the lanes of the features that `table.node` draws to `table.drawn`, in the order of the draw.

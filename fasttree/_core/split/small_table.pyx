@@ -66,8 +66,10 @@ cdef inline double* add_lane(Lanes* lanes, int32_t feature, LaneKind kind) noexc
 
 
 cdef void small_table_fill(
-    SmallTable* table, Splitter splitter, const ColumnSlice* slices, Py_ssize_t n_slices
+    SmallTable* table, Splitter splitter, int thread_id, const ColumnSlice* slices,
+    Py_ssize_t n_slices,
 ) noexcept nogil:
+    cdef const SplitterWorkspace* workspace = splitter.workspaces[thread_id]
     cdef const EncodedColumn* column
     cdef Py_ssize_t i
     for i in range(table.all.size):
@@ -75,9 +77,11 @@ cdef void small_table_fill(
     clear(&table.all)
     if slices == NULL:
         slices = table.slices
-        n_slices = list_varying_features(splitter.table, table.node.stats, table.slices)
+        n_slices = list_varying_features(
+            splitter.table, workspace.codes, table.node.stats, table.slices
+        )
     for i in range(n_slices):
-        column = &splitter.table.columns[slices[i].feature]
+        column = &workspace.columns[slices[i].feature]
         if table.is_random:
             add_values(table, slices[i].feature, column)
         else:
@@ -98,7 +102,7 @@ cdef inline void add_values(
     table.lane_of[feature] = table.all.size
     keys = add_lane(&table.all, feature, kind_of(column))
     if not column.view.categorical:
-        read_column(column, 0, table.rows, n_rows, n_rows, keys)
+        read_column(column, 0, table.rows, n_rows, n_rows, keys, GROUP_LANES)
 
 
 cdef inline void add_codes(

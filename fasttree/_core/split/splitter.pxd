@@ -26,7 +26,7 @@
 # - The draw depends on the node's seed alone, not on which features are known to be constant.
 # - `Split.categories` is valid until the next search by any thread that took part.
 # - `drawn[Split.draw_index]` is the best split's slice until the thread next searches or gathers.
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from ..base.arena cimport Arena
 from ..base.radix_sort cimport SortedEntry, make_entry
@@ -75,7 +75,7 @@ cdef class Splitter:
 
 # List every feature but the BYTE_CODES ones that are constant in the node. Returns their number.
 cdef Py_ssize_t list_varying_features(
-    EncodedTable table, const NodeStats* stats, ColumnSlice* slices
+    EncodedTable table, const uint8_t* codes, const NodeStats* stats, ColumnSlice* slices
 ) noexcept nogil
 
 

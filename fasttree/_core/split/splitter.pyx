@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int8_t, uint8_t
+from libc.stdint cimport int8_t
 from libc.string cimport memcpy, memmove
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed, arena_free
@@ -133,7 +133,7 @@ cdef class Splitter:
             n_slices = gather_all_slices(&workspace.gatherer, stats.rows, stats.n_rows, slices)
         elif slices == NULL:
             slices = workspace.temporary_slices
-            n_slices = list_varying_features(self.table, stats, slices)
+            n_slices = list_varying_features(self.table, workspace.codes, stats, slices)
         for i in range(n_slices):
             order[i] = fallback_rank(seed, slices[i].feature, i)
         for i in range(n_slices):
@@ -312,7 +312,7 @@ cdef inline void move_minimum_to_front(SortedEntry* entries, Py_ssize_t n) noexc
 
 
 cdef Py_ssize_t list_varying_features(
-    EncodedTable table, const NodeStats* stats, ColumnSlice* slices
+    EncodedTable table, const uint8_t* codes, const NodeStats* stats, ColumnSlice* slices
 ) noexcept nogil:
     cdef Py_ssize_t start, column, n = 0
     cdef Py_ssize_t n_checked = table.n_byte_columns if fast_paths.constant_feature_filter else 0
@@ -320,7 +320,7 @@ cdef Py_ssize_t list_varying_features(
     cdef uint64_t bits
     cdef int word
     for start in range(0, n_checked, 16):
-        compare_rows(stats, table.codes + start, n_checked, varying)
+        compare_rows(stats, codes + start, n_checked, varying)
         for word in range(2):
             bits = ((varying[word] & 0x7F7F7F7F7F7F7F7FULL) + 0x7F7F7F7F7F7F7F7FULL) | varying[word]
             bits &= 0x8080808080808080ULL  # the top bit of each byte that is not zero

@@ -20,7 +20,7 @@ cdef struct TargetData:
     const uint8_t* excluded  # or NULL
     const double* xlogx_of_count  # look-up table; only for entropy with integer weights
     # By row, 256 times the label plus the weight, which stays in the cache when those would not.
-    const uint16_t* weighted_labels  # NULL unless there are weights, and both fit in a byte
+    const uint16_t* weighted_labels  # NULL unless each fits in a byte
 
 
 cdef class Targets:

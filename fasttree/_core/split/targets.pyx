@@ -56,7 +56,7 @@ cdef class Targets:
             for count in range(n_counts):
                 (<double*>table.data)[count] = snap(xlogx(count), grid)
             self.data.xlogx_of_count = <const double*>table.data
-        if weights is not None and self.data.labels != NULL and not self.data.fractional and (
+        if self.data.labels != NULL and not self.data.fractional and (
             max(self.data.max_weight, self.data.width) < 256
         ):
             combined = cnp.PyArray_EMPTY(1, y.shape, cnp.NPY_UINT16, False)
@@ -71,7 +71,7 @@ cdef void combine(
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        combined[i] = 256 * labels[i] + <int32_t>weights[i]
+        combined[i] = 256 * labels[i] + (1 if weights == NULL else <int32_t>weights[i])
 
 
 cdef Py_ssize_t sum_if_counts(const double* weights, Py_ssize_t n) noexcept nogil:

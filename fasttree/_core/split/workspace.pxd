@@ -59,7 +59,7 @@ cdef struct SplitterWorkspace:
     ScanCallbacks callbacks
     SplitMode mode
     SplitSearch search
-    const EncodedColumn* columns
+    const EncodedColumn* columns  # the table's, or those of a copy (local_table.pxd)
     const uint8_t* codes  # of the BYTE_CODES columns, row-major
     Py_ssize_t codes_per_row
     const int8_t* monotonic_cst  # per feature, or NULL
