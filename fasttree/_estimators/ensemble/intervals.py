@@ -20,7 +20,7 @@ from ..._data.validation.scheme import ValidationScheme
 from ..._fit_data import Dataset, matrix_columns
 from ..._model.intervals import Calibration, Floats, check_coverage
 from ..._model.tree_model import TreeModel
-from ..._threads import thread_map
+from ..._threads import count_threads, thread_map
 from ..._tree.tree import Tree
 from ..calibration import UnseenRows, calibrate, find_blocks, find_quantiles
 from .sampling import FoldSample, RandomSample
@@ -32,6 +32,7 @@ _MIN_FOLDS, _MAX_FOLDS, _GROUPS_PER_FOLD, _MIN_HELD_OUT_GROUPS = 5, 10, 600, 300
 # A bootstrap sample omits both rows of a pair one time in seven, but rarely a larger group.
 _MAX_SMALL_GROUP, _MAX_IN_LARGE_GROUPS = 2, 0.05
 _MAX_SINGLE_RESIDUALS = 4096
+_ROWS_PER_THREAD = 4096  # of the table; with fewer, the threads mostly wait for the GIL
 _COMPARED_LEVELS = np.linspace(0.7, 0.95, 6)  # of absolute residuals, around the usual coverages
 _MIN_VARIANCE_RATIO = 0.25
 
@@ -80,7 +81,8 @@ class CalibrationPlan:
         """The attributes that hold the calibration; none if no tree left out a row."""
         samples = [*self.own_samples, *self.temporary_samples]
         predict = partial(self._predict_unseen, _find_training_columns(model.schema))
-        with thread_map(model.count_threads(len(self.indices), n_jobs)) as parallel_map:
+        n_threads = count_threads(n_jobs, min(len(samples), len(self.rows.y) // _ROWS_PER_THREAD))
+        with thread_map(n_threads) as parallel_map:
             by_tree = list(parallel_map(predict, temporary_trees or model.trees, samples))
         if not any(len(positions) for positions, _ in by_tree):
             return {}
