@@ -11,7 +11,7 @@ from .._estimators.boosting.base import BaseGradientBoosting
 from .._estimators.boosting.choose_objective import make_objective
 from .._estimators.boosting.early_stopping import is_splitter
 from .._estimators.boosting.estimators import GradientBoostingRegressor
-from .._estimators.boosting.objectives import can_distribute
+from .._estimators.boosting.regression_objectives import can_distribute
 from .._estimators.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from .._estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .._evaluation.model_adapter import find_listwise_task

@@ -11,12 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.base.thread_pool import ThreadPool
-from .._core.boosting.binned_data import make_histogram_layout
 from .._core.boosting.feature_groups import find_splittable
 from .._core.boosting.find_bins import find_bins
 from .._core.boosting.grower import count_drawn_features
 from .._core.data.bin_mapper import BinMapper
-from .._core.distributed.boosting_driver import report_size
 from .._data.features.target_encoding import as_source_pairs
 from .._data.schema import Schema
 from .._estimators.boosting.base import BaseGradientBoosting
@@ -24,18 +22,14 @@ from .._estimators.boosting.binned_columns import concatenate_edges, select_edge
 from .._estimators.boosting.choose_objective import make_objective
 from .._estimators.boosting.early_stopping import HoldOut, LossRows
 from .._estimators.boosting.heavy_weights import Floats, WeightScale, WeightSummary
-from .._estimators.boosting.objectives import (
-    Objective,
-    RowFunction,
-    TargetSummary,
-    root_mean_square,
-)
+from .._estimators.boosting.objectives import Objective
 from .._estimators.boosting.params import BoostingParams, UserParams, resolve_params
 from .._estimators.boosting.target_encoding import TargetTransform
+from .._estimators.boosting.target_summary import RowFunction, TargetSummary, root_mean_square
 from .._estimators.boosting.train import train
 from .._model.tree_model import TreeModel
 from .._tree.ordinal import count_unordered
-from ._boosting_driver import BATCH_BYTES, ClusterBoosters, train_on_one_worker
+from ._boosting_driver import BATCH_BYTES, ClusterBoosters, count_report_words, train_on_one_worker
 from ._boosting_worker import BoostingPartition
 from ._columns import ColumnRoles
 from ._dependence import find_dependence, regroup
@@ -103,9 +97,9 @@ def _suits_one_worker(
     n_rows: int, bin_mapper: BinMapper, n_outputs: int, params: BoostingParams
 ) -> bool:
     """Whether passes would spend more on latency and on moving histograms than they could save."""
-    n_features, n_trees = len(bin_mapper.arrays[3]), 1 if params.has_vector_leaves else n_outputs
+    n_features, n_trees = len(bin_mapper.arrays[3]), params.count_trees_per_round(n_outputs)
     work_per_row = n_features + n_outputs if params.has_vector_leaves else n_features * n_outputs
-    n_sent = n_trees * params.tree.max_leaves * report_size(make_histogram_layout(bin_mapper))
+    n_sent = n_trees * count_report_words(bin_mapper, params)
     if n_rows * (n_features + _BYTES_PER_SCORE * n_outputs * params.n_models) > BATCH_BYTES:
         n_sent = 0  # the worker would need more memory for the rows than for the histograms
     limit = MAX_WORK_FOR_ONE_WORKER * (1 + n_sent * params.n_models / _BINS_SENT_PER_LATENCY)

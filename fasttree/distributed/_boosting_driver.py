@@ -52,8 +52,8 @@ class ClusterBoosters:
     ) -> None:
         self.bin_mapper, self.objective, self.params = bin_mapper, objective, params
         self._parts, self._n_rows = parts, n_rows
-        n_models, n_trees = params.n_models, 1 if params.has_vector_leaves else objective.n_outputs
-        tree_bytes = 8 * 3 * params.tree.max_leaves * report_size(make_histogram_layout(bin_mapper))
+        n_models, n_trees = params.n_models, params.count_trees_per_round(objective.n_outputs)
+        tree_bytes = 8 * 3 * count_report_words(bin_mapper, params)
         batch_size = max(BATCH_BYTES // (tree_bytes * n_models), 1)
         self._scales: list[Scales] = [  # by batch, of its last trees
             {
@@ -141,6 +141,11 @@ class ClusterBoosters:
             with self._parts as old:
                 self._parts = old.keep(methodcaller("catch_up", self._recent))
             self._recent = RecentRounds(self._recent.end, [])
+
+
+def count_report_words(bin_mapper: BinMapper, params: BoostingParams) -> int:
+    """About how many eight-byte words a partition sends for one tree."""
+    return params.tree.max_leaves * report_size(make_histogram_layout(bin_mapper))
 
 
 def train_on_one_worker(

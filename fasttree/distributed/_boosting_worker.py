@@ -15,6 +15,7 @@ from .._core.boosting.binned_data import make_histogram_layout
 from .._core.boosting.gradients import Gradients
 from .._core.data.bin_mapper import BinMapper
 from .._core.data.row_sampling import uniform_by_key
+from .._core.distributed.boosting_driver import report_size
 from .._core.distributed.boosting_worker import ReportWorkspace, WorkerShard, sketch_gradients
 from .._estimators.boosting.binned_columns import BinnedColumns
 from .._estimators.boosting.early_stopping import LossRows
@@ -256,7 +257,7 @@ class BoostingPartition:
         self, shards: dict[TreeId, WorkerShard], nodes: dict[TreeId, NDArray[np.int64]]
     ) -> NDArray[np.int64]:
         ends = np.cumsum(list(map(len, nodes.values())))
-        reports = np.empty((ends[-1], self._workspace.report_size), np.int64)
+        reports = np.empty((ends[-1], report_size(self._workspace.layout)), np.int64)
         for (tree, node_ids), out in zip(nodes.items(), np.split(reports, ends[:-1]), strict=True):
             shards[tree].report(self._workspace, node_ids, out)
         return reports

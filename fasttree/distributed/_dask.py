@@ -101,17 +101,18 @@ class _PersistedPartitions(_DaskPartitions):
 
     def __init__(self, parts: list[Any], client: Any) -> None:
         super().__init__(parts)
-        self._client, self._seconds = client, math.inf
+        self._client, self._seconds, self._may_coordinate = client, math.inf, True
         self._assign_keys()
 
     def coordinate(self, function: Callable[[Partitions[Any]], Result]) -> Result:
-        if self._has_short_passes():
+        if self._may_coordinate and self._has_short_passes():
             job, worker = (self._keys_by_worker, function), min(self._keys_by_worker)
             results: dict[str, Result] = self._client.run(
                 coordinate, *job, workers=[worker], on_error="ignore"
             )
             if results:
                 return results[worker]
+            self._may_coordinate = False  # or a lasting fault would waste part of every round
         return function(self)
 
     def _has_short_passes(self) -> bool:

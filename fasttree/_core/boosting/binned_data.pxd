@@ -54,3 +54,7 @@ cdef class BinnedData:
 
 cdef inline size_t stride_for_width(size_t width) noexcept nogil:
     return width if width <= 2 else 4 if width <= 4 else 8 if width <= 8 else MAX_GROUP_WIDTH
+
+
+cdef inline bint has_sparse_group(BinnedData data) noexcept nogil:
+    return data.n_groups > 0 and data.groups[data.n_groups - 1].dense == NULL

@@ -13,7 +13,7 @@ from libc.string cimport memcpy
 from ..base.platform cimport prefetch
 from ..base.simd_double cimport round_up_8
 from .binned_data cimport (
-    MAX_GROUP_WIDTH, BinnedData, BinnedFeature, FeatureGroup, stride_for_width,
+    MAX_GROUP_WIDTH, BinnedData, BinnedFeature, FeatureGroup, has_sparse_group, stride_for_width,
 )
 
 ctypedef int64_t PackedGradHess
@@ -38,7 +38,7 @@ cdef inline double hessian_of(PackedGradHess packed) noexcept nogil:
 
 cdef inline Py_ssize_t raw_histogram_size(BinnedData data) noexcept:
     cdef Py_ssize_t size = DENSE_RAW_SIZE, last = data.n_groups - 1
-    if last >= 0 and data.groups[last].dense == NULL:
+    if has_sparse_group(data):
         size += data.histogram_size - data.features[data.groups[last].first_feature].offset
     return size
 

@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t
 
 from ..base.arena cimport Arena, arena_alloc, arena_alloc_aligned, arena_alloc_zeroed
 from ..base.fast_paths cimport fast_paths
-from .binned_data cimport BinnedData, FeatureGroup
+from .binned_data cimport BinnedData, FeatureGroup, has_sparse_group
 from .grower cimport GrowerParams
 from .histogram cimport DENSE_RAW_SIZE, PREFETCH_ROWS, raw_histogram_size
 from .kernels cimport kernels
@@ -235,7 +235,7 @@ cdef inline bint groups_divide_work(
     cdef Py_ssize_t n_items = n_groups * grower.n_searches
     if n_threads == 1:
         return True
-    if grower.data.groups[n_groups - 1].dense == NULL:  # the sparse group can be most of the work
+    if has_sparse_group(grower.data):  # which can be most of the work
         return False
     if n_groups >= 8 * n_threads:
         return True

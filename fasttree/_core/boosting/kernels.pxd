@@ -2,6 +2,7 @@
 from libc.stdint cimport int32_t, uint32_t
 
 from ..base.fast_math cimport softmax_rows
+from ..base.partition_8 cimport Permutations
 from .binned_data cimport BinnedFeature, FeatureGroup
 from .cox_kernels cimport compute_hazards, weigh_risks
 from .histogram cimport (
@@ -21,7 +22,9 @@ cdef struct BoostingKernels:
         const LossContext*, Py_ssize_t, Py_ssize_t, double*, GradientSums*
     ) noexcept nogil
     double (*sum_predictions)(const LossContext*, Py_ssize_t, Py_ssize_t) noexcept nogil
-    NodeRows (*sample_and_quantize)(Shard*, GradHess*, Subsampler, QuantizationScale) noexcept nogil
+    NodeRows (*sample_and_quantize)(
+        Shard*, GradHess*, Subsampler, QuantizationScale, const Permutations*
+    ) noexcept nogil
     void (*partition_node)(Shard*, NodeRows, const SplitSides*, NodeRows*, NodeRows*) noexcept nogil
     void (*build_histogram)(
         const FeatureGroup*, const uint32_t*, Py_ssize_t, const PackedGradHess*, PackedGradHess*

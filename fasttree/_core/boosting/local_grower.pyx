@@ -189,7 +189,7 @@ cdef inline void count_sampled_rows(GrowingNode* node, Py_ssize_t n_shards) noex
 cdef void sample_job(void* grower, Py_ssize_t shard, int _thread_id) noexcept nogil:
     (<LocalGrower>grower).nodes.row_ranges[shard] = kernels.sample_and_quantize(
         &(<LocalGrower>grower).shards[shard], <GradHess*>(<LocalGrower>grower).grad_hess,
-        (<LocalGrower>grower).sampler, (<LocalGrower>grower).scale,
+        (<LocalGrower>grower).sampler, (<LocalGrower>grower).scale, &PERMUTATIONS,
     )
 
 

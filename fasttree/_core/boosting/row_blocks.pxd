@@ -8,7 +8,7 @@
 from libc.stdint cimport uint32_t
 
 from ..base.fast_paths cimport fast_paths
-from .binned_data cimport BinnedData, FeatureGroup
+from .binned_data cimport BinnedData, FeatureGroup, has_sparse_group
 from .histogram cimport DENSE_RAW_SIZE, PackedGradHess
 from .kernels cimport kernels
 from .row_partition cimport NodeRows, RowRange, Shard
@@ -26,9 +26,7 @@ cdef inline Py_ssize_t count_row_blocks(Py_ssize_t n_rows) noexcept nogil:
 
 cdef inline bint builds_in_blocks(BinnedData data, Py_ssize_t n_rows) noexcept nogil:
     """A sparse group's raw histogram can be too large for each node to have its own."""
-    return count_row_blocks(n_rows) > 1 and (
-        data.n_groups > 0 and data.groups[data.n_groups - 1].dense != NULL
-    )
+    return count_row_blocks(n_rows) > 1 and not has_sparse_group(data)
 
 
 cdef inline RowRange block_of(RowRange rows, Py_ssize_t block, Py_ssize_t n_blocks) noexcept nogil:

@@ -11,7 +11,7 @@ from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from ..base.fast_math cimport bits_to_float, round_to_int
-from ..base.partition_8 cimport Permutations, partition_8
+from ..base.partition_8 cimport Permutations, partition_8, partition_by_sides
 from .histogram cimport PackedGradHess, pack_grad_hess
 from .losses cimport GradHess, GradientSums
 
@@ -69,14 +69,15 @@ cdef inline QuantizationScale choose_scale(GradientSums sums, Py_ssize_t n_rows)
 
 
 cdef inline NodeRows sample_and_quantize(
-    Shard* shard, GradHess* grad_hess, Subsampler sampler, QuantizationScale scale
+    Shard* shard, GradHess* grad_hess, Subsampler sampler, QuantizationScale scale,
+    const Permutations* permutations,
 ) noexcept nogil:
     """Draw the root's rows, and quantise gradients in place. Unsampled rows get zero."""
     cdef uint32_t n_sampled = 0
     cdef Py_ssize_t i, n = shard.n_rows, first = shard.first_row
     cdef uint32_t* sampled = shard.sampled
-    cdef uint32_t* unsampled = shard.unsampled
-    cdef uint32_t* is_sampled = shard.scratch
+    cdef uint8_t* is_sampled = <uint8_t*>shard.scratch
+    cdef uint8_t* is_unsampled = is_sampled + n
     cdef const uint8_t* held_out = sampler.held_out + first
     cdef int32_t* halves = <int32_t*>(grad_hess + first)  # of each `PackedGradHess`
     cdef int32_t gradient, hessian, total_gradient = 0, total_hessian = 0
@@ -103,14 +104,12 @@ cdef inline NodeRows sample_and_quantize(
         squares += <int64_t>gradient * gradient
         n_sampled += is_sampled[i]
     shard.total, shard.squared_gradients = pack_grad_hess(total_gradient, total_hessian), squares
-    if n_sampled == n:
+    for i in range(n):
+        sampled[i] = first + i
+    if n_sampled < n:
         for i in range(n):
-            sampled[i] = first + i
-    else:
-        n_sampled = 0
-        for i in range(n):
-            sampled[n_sampled], unsampled[i - n_sampled] = first + i, first + i
-            n_sampled += is_sampled[i]
+            is_unsampled[i] = is_sampled[i] ^ 1
+        partition_by_sides(permutations, sampled, is_unsampled, n, shard.unsampled, 0)
     return NodeRows(RowRange(0, n_sampled), RowRange(0, n - n_sampled))
 
 

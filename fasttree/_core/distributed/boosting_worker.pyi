@@ -11,7 +11,7 @@ def sketch_gradients(
 ) -> tuple[NDArray[np.float32], NDArray[np.float64]]: ...
 
 class ReportWorkspace:
-    report_size: int
+    layout: BinnedData
     def __init__(self, data: BinnedData, layout: BinnedData) -> None: ...
 
 class WorkerShard:

@@ -58,14 +58,13 @@ def sketch_gradients(Gradients gradients not None, seed, Py_ssize_t round_):
 cdef class ReportWorkspace:
     """For all of a partition's reports. `data` has its rows, and `layout` is the driver's."""
 
-    cdef BinnedData data, layout
-    cdef readonly Py_ssize_t report_size
+    cdef BinnedData data
+    cdef readonly BinnedData layout
     cdef PackedGradHess[:, ::1] raw, built  # for each node that is built at once
 
     def __cinit__(self, BinnedData data not None, BinnedData layout not None):
         cdef Py_ssize_t n = MAX_NODES_AT_ONCE if builds_in_blocks(data, data.n_rows) else 1
         self.data, self.layout = data, layout
-        self.report_size = HEADER_WORDS + layout.histogram_size
         self.raw = np.zeros((n, raw_histogram_size(data)), np.int64)
         self.built = np.empty((n, data.histogram_size + 1), np.int64)
 
@@ -114,7 +113,7 @@ cdef class WorkerShard:
             self.node(0)[0] = kernels.sample_and_quantize(
                 &self.shard, <GradHess*>self.grad_hess,
                 Subsampler(&left_out[0], NULL, 0, UINT32_MAX),
-                self.own.scale,
+                self.own.scale, &PERMUTATIONS,
             )
         return ldexp(self.shard.squared_gradients, -2 * self.own.gradient_shift)
 

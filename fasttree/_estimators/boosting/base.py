@@ -48,13 +48,14 @@ from .initial_model import drop_intercept, fit_initial_model, initial_scores, is
 from .interactions import check_no_new_interaction_cst
 from .intervals import Calibrator, FinishedFit
 from .metric_history import MetricHistory
-from .objectives import Objective, TargetSummary
+from .objectives import Objective
 from .offsets import add_training_offsets, join_offsets, read_validation_offsets
 from .params import UserParams, resolve_params
 from .precision import round_values
 from .scoring import ScoringFunction, resolve_scoring
 from .several_quantiles import are_valid_quantiles
 from .target_encoding import add_target_encodings, find_encoded_columns
+from .target_summary import TargetSummary
 from .to_trees import interleave_models, records_to_trees
 from .train import BoostingData, LocalBoosters, TrainingResult, train
 from .truncate import truncate
@@ -394,7 +395,7 @@ class BaseGradientBoosting(BaseTreeModel):
         if not n_rounds:  # a warm start with nothing to add
             return
         n_outputs, link = objective.n_outputs, objective.link
-        trees_per_round = 1 if result.params.has_vector_leaves else n_outputs
+        trees_per_round = result.params.count_trees_per_round(n_outputs)
         nodes = interleave_models(result.records, n_rounds, trees_per_round)
         trees = records_to_trees(nodes, result.bin_mapper, schema, features, n_outputs, n_models)
         if objective.output_scales is not None:

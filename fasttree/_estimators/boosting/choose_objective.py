@@ -4,14 +4,12 @@ from typing import Any
 
 from ..._data.multilabel import MultiLabel
 from ..._parameters import check_alpha, check_choice, check_in_range
-from .objectives import (
+from .classification_objectives import LogLoss, MultiLabelLogLoss
+from .custom_objectives import CustomClassification, CustomRegression
+from .objectives import Objective
+from .regression_objectives import (
     REGRESSION_OBJECTIVES,
-    CustomClassification,
-    CustomRegression,
-    LogLoss,
-    MultiLabelLogLoss,
     MultiOutputSquaredError,
-    Objective,
     Quantile,
     SquaredError,
 )

@@ -10,7 +10,8 @@ from ..._data.factorize import argsort_codes, factorize_values
 from ..._data.survival import has_event
 from ..._fit_data import Dataset
 from .heavy_weights import Floats
-from .objectives import ListwiseObjective, TargetSummary
+from .objectives import ListwiseObjective
+from .target_summary import TargetSummary
 
 
 class CoxLikelihood(ListwiseObjective):

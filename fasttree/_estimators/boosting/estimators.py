@@ -29,10 +29,10 @@ from ..docstrings import documented
 from ..tree.cart import Constraints
 from .base import BaseGradientBoosting
 from .callbacks import Callback
+from .custom_objectives import LossFunction
 from .heavy_weights import Floats
 from .interactions import Interactions
 from .intervals import Calibrator, FinishedFit, HeldOutRows, predict_interval
-from .objectives import LossFunction
 from .scoring import ScoringFunction
 
 if TYPE_CHECKING:

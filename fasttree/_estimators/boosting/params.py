@@ -240,6 +240,10 @@ class BoostingParams:
             return shrinkage | {"step_bits": n_bits, "n_averaged": self.n_models - self.n_discarded}
         return shrinkage | {"step_bits": 13 if self.has_vector_leaves else 53, "n_averaged": 1}
 
+    def count_trees_per_round(self, n_outputs: int) -> int:
+        """Of one model."""
+        return 1 if self.has_vector_leaves else n_outputs
+
     def model_seed(self, model: int) -> int:
         """The seed of one of the models."""
         return (self.seed + (model << 32)) % 2**64

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._model.link import rank_quantiles
-from .objectives import Objective, Quantile, TargetSummary
+from .objectives import Objective
+from .regression_objectives import Quantile
+from .target_summary import TargetSummary
 
 _LOCATION_ROUNDS = 3  # for each round that splits on the spread
 # A leaf's sample has about this many rows beyond the outermost quantile. The learning rate averages

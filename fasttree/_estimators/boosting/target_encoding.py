@@ -14,8 +14,9 @@ from ..._data.schema import Schema
 from ..._data.validation.scheme import ValidationScheme
 from ..._fit_data import Dataset
 from ..._tree.ordinal import with_ranks
+from .classification_objectives import class_probabilities
 from .heavy_weights import Floats
-from .objectives import ListwiseObjective, Objective, class_probabilities
+from .objectives import ListwiseObjective, Objective
 
 _MAX_ENCODED_CLASSES = 32
 

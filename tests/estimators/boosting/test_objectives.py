@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree as ft
-from fasttree._estimators.boosting.objectives import REGRESSION_OBJECTIVES, Objective
+from fasttree._estimators.boosting.objectives import Objective
+from fasttree._estimators.boosting.regression_objectives import REGRESSION_OBJECTIVES
 from helpers.boosting_problems import smooth_problem
 
 

@@ -71,7 +71,7 @@ class Pilot:
         result = train(boosters, rows.normalizers(self.objective))
         if result.interrupt is not None:
             raise result.interrupt
-        n_trees = result.n_rounds * (1 if params.has_vector_leaves else self.objective.n_outputs)
+        n_trees = result.n_rounds * params.count_trees_per_round(self.objective.n_outputs)
         usage = np.zeros(table.n_columns + 1)  # the first is for the leaves
         for nodes in result.records:
             gains = nodes["split_gain"].clip(0) * (np.cumsum(nodes["node_id"] == 0) <= n_trees)

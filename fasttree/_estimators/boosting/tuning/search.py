@@ -150,6 +150,7 @@ class Search:
         values = candidates.features.evaluate(self._table)
         values += candidates.corrections
         binned = bin_columns(Matrix.from_array(values), max_bins)
+        del values  # before the corrections are copied
         trial = self.best._replace(generated=self.best.generated.join(candidates))
         return trial, BinnedColumns.concatenate([self._generated, binned])
 
