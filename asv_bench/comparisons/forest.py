@@ -1,7 +1,10 @@
 """Forests against scikit-learn's, YDF's and oneDAL's, which bins each column into 256."""
 
 import functools
+import tempfile
+from pathlib import Path
 
+import lignum
 import numpy as np
 import sklearn.ensemble
 import sklearnex.ensemble
@@ -13,6 +16,7 @@ import fasttree as ft
 
 from .cart import score_of, train_ydf
 from .timing import THREADS, time_interleaved
+from .xgboost_format import as_xgboost_json
 
 MAX_TREES = 20
 MAX_FIT_SECONDS = 6
@@ -47,6 +51,15 @@ def fit_ydf(X, y, n_trees):
         num_candidate_attributes=n_drawn,
         compute_oob_performances=False,
     )
+
+
+def as_lignum(forest):
+    """A regression or two-class forest as a sum of trees. Compiling it would take minutes."""
+    values = [tree.value.reshape(tree.n_nodes, -1)[:, -1:] for tree in forest.trees_]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        path.write_text(as_xgboost_json(forest.trees_, values, 1))
+        return functools.partial(lignum.load(str(path)).predict, n_jobs=THREADS)
 
 
 def count_trees(peers, X, y):
@@ -119,16 +132,24 @@ def compare_forest_predict(names, runs):
 
     def run(name):
         case = EnsembleCase(name, fit_fasttree, peers)
-        calls = {k: functools.partial(fit(), case.inputs[k]) for k, fit in case.fits.items()}
+        predicts = {k: fit() for k, fit in case.fits.items()}
+        calls = {k: functools.partial(each, case.inputs[k]) for k, each in predicts.items()}
+        forest, X = predicts["array"].__self__, case.inputs["array"]
+        if datasets.trees_per_round(case.y) == 1:
+            calls["lignum"] = functools.partial(as_lignum(forest), X)
+        rivals = calls.keys() - {"array", "frame"}
+        if hasattr(forest, "predict_proba"):
+            calls["probabilities"] = functools.partial(forest.predict_proba, X)
         seconds, _ = time_interleaved(calls, 2 * runs + 1)
-        fastest = min(peers, key=seconds.get)
+        fastest = min(rivals, key=seconds.get)
         yield from (str(case.n_trees), fastest)
         for form in ("array", "frame"):
             yield from (f"{seconds[form] * 1e3:.1f}", seconds[fastest] / seconds[form])
+        yield f"{seconds['probabilities'] * 1e3:.1f}" if "probabilities" in calls else ""
 
     report = Report(
         "Predict with a random forest", "dataset", "trees", "fastest library",
-        "array: ms", "array: vs fastest", "frame: ms", "frame: vs fastest",
+        "array: ms", "array: vs fastest", "frame: ms", "frame: vs fastest", "predict_proba: ms",
     )  # fmt: skip
     for name in datasets.without_largest(names):
         report.add(name, *run(name))

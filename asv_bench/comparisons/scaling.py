@@ -32,6 +32,7 @@ def megabytes(field):
 def measure(cls, make, runs):
     """Return seconds (None without runs), peak megabytes beyond the input, and the budget."""
     X, y = make()
+    cls(n_jobs=THREADS).fit(X[:100], y[:100])  # a first fit imports modules
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before, model = megabytes("VmRSS"), cls(n_jobs=THREADS).fit(X, y)
     peak = megabytes("VmHWM") - before
