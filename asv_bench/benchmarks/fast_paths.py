@@ -109,7 +109,6 @@ WORKLOADS = {
     "early_majority": lambda: predict(FOREST, 2, (normal, 20_000, 5)),
     "shap_large_blocks": lambda: predict(FOREST, 0, (normal, 2000, 20), 256, "shap_values"),
     "rank_sort": lambda: fit(BOOSTING, 0, (categories, 5000, 10, 60), n_estimators=100),
-    "sort_in_buckets": lambda: fit(TREE, 2, (normal, 2_000_000, 2), max_depth=1),
     "small_hash": lambda: fit(TREE, 3, (integers, 3_000_000, 1, 4), max_depth=1),
     "presort_from_ids": lambda: fit(TREE, 0, (flags, 100_000, 150, 0.01), max_depth=3),
     "column_copies": lambda: fit(EXTRA, 0, (integers, 30_000, 20, 9999, int), **FEW),

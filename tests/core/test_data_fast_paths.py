@@ -98,15 +98,3 @@ def test_ranks_of_two_and_three_bytes_give_the_presorted_tree(n_values):
     tree = ft.DecisionTreeRegressor(max_depth=5).fit(X, y)
     forest = ft.RandomForestRegressor(1, max_depth=5, bootstrap=False).fit(X, y)
     np.testing.assert_allclose(forest.predict(X), tree.predict(X), atol=1e-9)
-
-
-@pytest.mark.parametrize("spread", [2**12, 2**31, 2**62])
-def test_a_sort_in_buckets_gives_the_ranks_of_numpy(spread):
-    rng = np.random.default_rng(0)
-    # Most values share their highest digit, so their bucket is itself sorted in buckets.
-    values = np.r_[rng.integers(0, spread, 20_000), rng.integers(0, spread >> 11, 70_000)]
-    values = rng.permutation(values)
-    _, expected_indices, expected_ranks = np.unique(values, return_index=True, return_inverse=True)
-    first_indices, ranks = factorize_values(values)
-    np.testing.assert_array_equal(first_indices, expected_indices)
-    np.testing.assert_array_equal(ranks, expected_ranks)

@@ -37,7 +37,6 @@ cdef struct FastPaths:
     bint shap_large_blocks
     # Sorting, encoding and binning
     bint rank_sort
-    bint sort_in_buckets
     bint small_hash
     bint presort_from_ids
     bint column_copies

@@ -10,7 +10,6 @@ from .platform cimport bit_length, lowest_bit
 cdef enum:
     MAX_INSERTION_SORT_SIZE = 24
     MAX_DIGIT_BITS = 11
-    MAX_CACHED_ENTRIES = 1 << 16
     MIN_RANK_SORT_SIZE = 6
 
 
@@ -18,34 +17,18 @@ cdef void sort_entries(
     SortedEntry* entries, SortedEntry* scratch, Py_ssize_t n, int code_bits
 ) noexcept nogil:
     cdef int digit_bits, digit, n_passes
-    cdef uint32_t[1 << MAX_DIGIT_BITS] ends
     cdef SortedEntry* source = entries
     cdef SortedEntry* target = scratch
     if n <= MAX_INSERTION_SORT_SIZE:
         insertion_sort(entries, n)
-    elif n > MAX_CACHED_ENTRIES and code_bits > MAX_DIGIT_BITS and fast_paths.sort_in_buckets:
-        sort_in_buckets(entries, scratch, n, code_bits - MAX_DIGIT_BITS)
     elif code_bits:
         n_passes = ceil_div(code_bits, min(bit_length(n) + 1, MAX_DIGIT_BITS))
         digit_bits = ceil_div(code_bits, n_passes)
         for digit in range(n_passes):
-            sort_by_digit(source, target, n, 32 + digit * digit_bits, 1 << digit_bits, ends)
+            sort_by_digit(source, target, n, 32 + digit * digit_bits, 1 << digit_bits)
             source, target = target, source
         if source != entries:
             memcpy(entries, source, n * sizeof(SortedEntry))
-
-
-cdef void sort_in_buckets(
-    SortedEntry* entries, SortedEntry* scratch, Py_ssize_t n, int low_bits
-) noexcept nogil:
-    """By the highest digit first, so that the other passes stay in the cache."""
-    cdef uint32_t[1 << MAX_DIGIT_BITS] ends
-    cdef Py_ssize_t digit, start = 0
-    sort_by_digit(entries, scratch, n, 32 + low_bits, 1 << MAX_DIGIT_BITS, ends)
-    for digit in range(1 << MAX_DIGIT_BITS):
-        sort_entries(scratch + start, entries + start, ends[digit] - start, low_bits)
-        memcpy(entries + start, scratch + start, (ends[digit] - start) * sizeof(SortedEntry))
-        start = ends[digit]
 
 
 cdef inline void insertion_sort(SortedEntry* entries, Py_ssize_t n) noexcept nogil:
@@ -62,10 +45,9 @@ cdef inline void insertion_sort(SortedEntry* entries, Py_ssize_t n) noexcept nog
 
 
 cdef void sort_by_digit(
-    const SortedEntry* source, SortedEntry* target, Py_ssize_t n, int shift, uint32_t radix,
-    uint32_t* cursors,
+    const SortedEntry* source, SortedEntry* target, Py_ssize_t n, int shift, uint32_t radix
 ) noexcept nogil:
-    """Leaves the end of each digit's entries in `cursors`."""
+    cdef uint32_t[1 << MAX_DIGIT_BITS] cursors
     cdef uint32_t digit, count, start = 0
     cdef Py_ssize_t i
     cdef SortedEntry entry
