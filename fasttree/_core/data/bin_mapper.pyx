@@ -80,7 +80,7 @@ cdef class BinMapper:
                 bins[i] = self.value_to_bin(column, exact_at(view, start + i))
             return
         load_doubles(view, start, n, values)
-        kernels.find_bins(tree, n_edges, values, n, bins)
+        kernels.digitize(tree, n_edges, values, n, bins)
         if self.categorical[column] and n_edges:
             for i in range(n):
                 has_own_bin = edges[min(bins[i], n_edges - 1)] == values[i]

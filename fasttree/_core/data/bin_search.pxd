@@ -29,7 +29,7 @@ cdef inline void fill_search_tree(
         )
 
 
-cdef inline void find_bins(
+cdef inline void digitize(
     const uint64_t* tree, Py_ssize_t n_edges, const double* values, Py_ssize_t n, uint8_t* bins
 ) noexcept nogil:
     """Count the edges below each of up to MAX_BATCH_SIZE values. NaN gets `n_edges + 1`."""

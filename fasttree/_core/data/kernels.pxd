@@ -1,12 +1,12 @@
 # The SIMD kernels of binning and of generated features. See `base/cpu_dispatch.pyx`.
 from libc.stdint cimport uint8_t, uint64_t
 
-from .bin_search cimport find_bins
+from .bin_search cimport digitize
 from .weighted_sum cimport Terms, sum_tile
 
 
 cdef struct DataKernels:
-    void (*find_bins)(
+    void (*digitize)(
         const uint64_t*, Py_ssize_t, const double*, Py_ssize_t, uint8_t*
     ) noexcept nogil
     void (*sum_tile)(const Terms*, const double*, Py_ssize_t, double*) noexcept nogil
@@ -16,4 +16,4 @@ cdef DataKernels kernels
 
 
 cdef inline void install_kernels(void* table) noexcept:
-    (<DataKernels*>table)[0] = DataKernels(find_bins, sum_tile)
+    (<DataKernels*>table)[0] = DataKernels(digitize, sum_tile)

@@ -89,8 +89,12 @@ cdef inline bint is_64_bit_integer(const ColumnView* view) noexcept nogil:
     return view.dtype == INT64 or view.dtype == UINT64
 
 
+cdef inline bint is_unmasked(const ColumnView* view, Dtype dtype) noexcept nogil:
+    return view.dtype == dtype and view.missing_mask == NULL
+
+
 cdef inline bint is_unmasked_float(const ColumnView* view) noexcept nogil:
-    return (view.dtype == FLOAT32 or view.dtype == FLOAT64) and view.missing_mask == NULL
+    return is_unmasked(view, FLOAT32) or is_unmasked(view, FLOAT64)
 
 
 cdef inline int64_t zero_key(const ColumnView* view) noexcept nogil:
@@ -99,9 +103,9 @@ cdef inline int64_t zero_key(const ColumnView* view) noexcept nogil:
 
 cdef inline double double_at(const ColumnView* view, Py_ssize_t index) noexcept nogil:
     cdef double value
-    if view.dtype == FLOAT32 and view.missing_mask == NULL:
+    if is_unmasked(view, FLOAT32):
         return (<const float*>(view.data + index * view.stride))[0]
-    if view.dtype == FLOAT64 and view.missing_mask == NULL:
+    if is_unmasked(view, FLOAT64):
         return (<const double*>(view.data + index * view.stride))[0]
     load_doubles(view, index, 1, &value)
     return value

@@ -54,10 +54,12 @@ def grow_cart(
     is a split whose rows had missing values.
     """
     cdef CartGrower grower = CartGrower(splitter, targets, rules)
-    cdef Py_ssize_t n_splits
+    cdef Py_ssize_t thread_id, n_splits
     cdef OpenNode root
     grower.sample = sample
     if max_leaves is None:
+        for thread_id in range(grower.pool.n_threads):
+            local_subtrees_allocate(&grower.scratch[thread_id].local, grower)
         arrays = grow_depth_first(grower, seed)
     else:
         n_splits, root = max_leaves - 1, grower.make_root(seed)
@@ -93,7 +95,7 @@ cdef class CartGrower(Grower):
             scratch.partition.has_entries = has_entries
             scratch.partition.destinations = self.workspaces[i].destinations
             small_subtrees_allocate(&scratch.subtrees, self, &self.rules)
-            local_subtrees_allocate(&scratch.local, self)
+            scratch.local.max_rows = 0
             scratch.right_slices = <ColumnSlice*>self.allocate(slices_size)
             splitter.set_callbacks(callbacks, &scratch.categories, i)
             if not self.table.is_raw:

@@ -6,6 +6,7 @@ from .grower cimport Grower
 from .stopping cimport StoppingRules
 
 
+# Once the grower has its `sample`. `local.max_rows` is left as it is if no copy would pay.
 cdef int local_subtrees_allocate(LocalTable* local, Grower grower) except -1
 
 # Leaves the node's rows in the order of the leaves, and frees the node.

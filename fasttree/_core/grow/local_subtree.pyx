@@ -6,6 +6,7 @@ from ..base.fast_paths cimport fast_paths
 from ..base.platform cimport bit_length
 from ..data.encoded_table cimport NO_CODE, RANKS
 from ..split.local_table cimport count_row_bytes, local_table_allocate, local_table_fill
+from ..split.targets cimport TargetData
 from ..split.workspace cimport SplitterWorkspace
 from .frontier cimport Frontier, frontier_append, frontier_free
 from .grower cimport GrowerWorkspace, has_presorted_columns
@@ -14,22 +15,23 @@ from .node_builder cimport MIDPOINTS, SplitRecord, children_of, codes_of
 cdef enum:
     MAX_COPY_BYTES = 1 << 20
     MIN_COPIES = 8  # that the table must fill
-    SMALL_DEPTH = 4  # the last levels are searched in a small table anyway
+    N_CACHED_LEVELS = 4  # the last, whose few rows stay in the cache without a copy
     NODES_BETWEEN_SIGNAL_CHECKS = 64
 
 
 cdef int local_subtrees_allocate(LocalTable* local, Grower grower) except -1:
-    cdef Py_ssize_t row_bytes = count_row_bytes(grower.table), max_rows
+    cdef const TargetData* targets = &grower.targets.data
     cdef Py_ssize_t n_rows = grower.table.n_rows if grower.sample is None else len(grower.sample)
-    local.max_rows = 0
-    if row_bytes == 0 or has_presorted_columns(grower.table) or not fast_paths.local_copies:
+    cdef Py_ssize_t row_bytes, max_rows
+    if has_presorted_columns(grower.table) or not fast_paths.local_copies:
         return 0
-    row_bytes += grower.table.n_byte_columns + 16
+    if grower.table.n_byte_columns == grower.table.n_columns:  # a row is in one place already
+        return 0
+    row_bytes = count_row_bytes(grower.table) + grower.table.n_byte_columns
+    row_bytes += sizeof(double) * (1 + (targets.width if targets.labels == NULL else 1))
     max_rows = MAX_COPY_BYTES // row_bytes
     if n_rows >= MIN_COPIES * max_rows:
-        local_table_allocate(
-            local, grower.table, &grower.targets.data, max_rows, &grower.scratch_arena
-        )
+        local_table_allocate(local, grower.table, targets, max_rows, &grower.scratch_arena)
     if grower.scratch_arena.exhausted:
         raise MemoryError
     return 0
@@ -39,7 +41,7 @@ cdef bint repays_copy(
     Grower grower, const StoppingRules* rules, const OpenNode* node
 ) noexcept nogil:
     cdef Py_ssize_t n_levels = min(
-        bit_length(node.n_rows // rules.min_samples_split) - SMALL_DEPTH,
+        bit_length(node.n_rows // rules.min_samples_split) - N_CACHED_LEVELS,
         rules.max_depth - node.depth,
     )
     return n_levels * grower.splitter.max_features >= grower.table.n_columns
@@ -49,16 +51,16 @@ cdef void grow_local_subtree(
     LocalTable* local, Grower grower, const OpenNode* root, int thread_id
 ) noexcept nogil:
     cdef GrowerWorkspace* workspace = grower.workspaces[thread_id]
-    cdef SplitterWorkspace* searcher = grower.splitter.workspaces[thread_id]
+    cdef SplitterWorkspace* splitter = grower.splitter.workspaces[thread_id]
     cdef Py_ssize_t i
     local_table_fill(local, grower.table, &grower.targets.data, root.rows, root.n_rows)
     for i in range(root.n_rows):
         root.rows[i] = i
     workspace.stats.targets = &local.targets
-    searcher.columns, searcher.codes = local.columns, local.codes
+    splitter.columns, splitter.codes = local.columns, local.codes
     grow_all(grower, root[0], thread_id)
     workspace.stats.targets = &grower.targets.data
-    searcher.columns, searcher.codes = grower.table.columns, grower.table.codes
+    splitter.columns, splitter.codes = grower.table.columns, grower.table.codes
     for i in range(root.n_rows):
         root.rows[i] = local.rows[root.rows[i]]
     if not grower.pool.is_stopped():  # otherwise some records are unfinished

@@ -9,7 +9,7 @@ from ..base.radix_sort cimport code_of, position_of
 from ..data.encoded_table cimport (
     BYTE_CODES, NO_CODE, PRESORTED, RAW, CodeView, code_at, codes_for_node, view_for_node,
 )
-from ..data.matrix cimport FLOAT32, ColumnView, double_at
+from ..data.matrix cimport FLOAT32, ColumnView, double_at, is_unmasked
 from ..split.best_split cimport LEFT, RIGHT, Split, lists_category
 from ..split.node_columns cimport set_slice_length
 from ..split.random_split_kernel cimport goes_left
@@ -35,13 +35,14 @@ cdef void partition_rows(
     const ColumnSlice* slice, uint32_t* scratch,
 ) noexcept nogil:
     """Each call of `partition_by` is compiled for a constant first argument."""
+    cdef ColumnView view = view_for_node(column, node.n_rows)
     cdef bint numeric = node.split.categories == NULL
     if column.layout == PRESORTED:
         assign_sides(&node.split, column, slice, node.n_rows, partition.destinations)
         partition_by(ASSIGNED_SIDE, partition, node, column, scratch)
     elif numeric and column.layout == BYTE_CODES:
         partition_by(BYTE_CODE, partition, node, column, scratch)
-    elif column.layout == RAW and is_float32(view_for_node(column, node.n_rows)):
+    elif column.layout == RAW and is_unmasked(&view, FLOAT32):
         partition_by(RAW_FLOAT, partition, node, column, scratch)
     elif column.layout == RAW:
         partition_by(RAW_VALUE, partition, node, column, scratch)
@@ -51,10 +52,6 @@ cdef void partition_rows(
         partition_by(CATEGORY_BITSET, partition, node, column, scratch)
     else:
         partition_by(CATEGORY_LIST, partition, node, column, scratch)
-
-
-cdef inline bint is_float32(ColumnView view) noexcept nogil:
-    return view.dtype == FLOAT32 and view.missing_mask == NULL
 
 
 cdef void assign_sides(

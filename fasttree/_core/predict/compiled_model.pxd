@@ -28,7 +28,7 @@ cdef struct CompiledTrees:
     int32_t** best_classes
     double* votes  # by tree, for its best class; NULL if the trees add their leaf values
     # By tree, and then zero: the most that it and the later trees add to one class over another.
-    double* max_remaining_lead
+    double* max_remaining_lead  # filled in only if the trees are packed
     double divisor  # of the sums over the trees
     Py_ssize_t stack_size  # for `predict_fractional`; 0 if no node sends a row down EVERY_CHILD
     bint has_vector_leaves  # every node has several values to add, one for each output

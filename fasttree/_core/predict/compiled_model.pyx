@@ -38,14 +38,11 @@ cdef class CompiledModel:
             if votes is not None:
                 model.votes[tree] = votes[tree]
             model.divisor += 1 if votes is None else model.votes[tree]
-        model.max_remaining_lead[n_trees] = 0
-        for tree in range(n_trees - 1, -1, -1):
-            model.max_remaining_lead[tree] = model.max_remaining_lead[tree + 1] + (
-                value_range(model.trees[tree]) if votes is None else model.votes[tree]
-            )
         if not average:
             model.divisor = 1
         compile_packed(&model.packed, model.trees, n_trees, &model.features, &self.arena)
+        if model.packed.nodes != NULL:
+            find_remaining_leads(model)
 
     def __dealloc__(self):
         arena_free(&self.arena)
@@ -110,6 +107,15 @@ cdef inline bint is_pure_leaf(const TreeNodes* nodes, Py_ssize_t node) noexcept:
         nodes.kind[node] == LEAF and nodes.value_start[node + 1] <= start + 1
         and nodes.value_data[start] == 1
     )
+
+
+cdef void find_remaining_leads(CompiledTrees* model) noexcept:
+    cdef Py_ssize_t tree
+    model.max_remaining_lead[model.n_trees] = 0
+    for tree in range(model.n_trees - 1, -1, -1):
+        model.max_remaining_lead[tree] = model.max_remaining_lead[tree + 1] + (
+            value_range(model.trees[tree]) if model.votes == NULL else model.votes[tree]
+        )
 
 
 cdef double value_range(const TreeNodes* nodes) noexcept:

@@ -199,14 +199,15 @@ cdef inline Py_ssize_t drop_finished(
 ) noexcept nogil:
     cdef const PackedNode* nodes = batch.forest.nodes
     cdef uint32_t position, path, min_internal_link = 4U << batch.forest.feature_bits
+    cdef uint32_t[PACKED_BATCH] is_internal
     cdef Py_ssize_t i, n_active = 0
     for i in range(n):  # apart, so that the address of no store waits for a node to load
-        paths.is_undecided[i] = nodes[paths.positions[i]].link >= min_internal_link
+        is_internal[i] = nodes[paths.positions[i]].link >= min_internal_link
     for i in range(n):
         position, path = paths.positions[i], paths.ids[i]
         paths.positions[n_active], paths.ids[n_active] = position, path
         batch.positions[path] = position
-        n_active += paths.is_undecided[i]
+        n_active += is_internal[i]
     return n_active
 
 

@@ -10,7 +10,7 @@ from .compiled_model cimport CompiledTrees
 
 
 cdef enum:
-    MAX_CHECKS = 6
+    N_INTERVALS = 12  # the trees are divided into at most so many between checks
     CLASSES_PER_TREE = 4  # checking this many sums twice takes about as long as one traversal
 
 
@@ -26,7 +26,7 @@ cdef inline Py_ssize_t next_check(const CompiledTrees* model, Py_ssize_t n_done)
     cdef Py_ssize_t min_trees = 2 + model.n_values // CLASSES_PER_TREE
     cdef const double* remaining = model.max_remaining_lead
     if n_done:
-        n_done += max(min_trees, model.n_trees // (2 * MAX_CHECKS))
+        n_done += max(min_trees, model.n_trees // N_INTERVALS)
     while n_done < model.n_trees and 2 * remaining[n_done] >= remaining[0]:
         n_done += 1
     return n_done if n_done + min_trees <= model.n_trees else model.n_trees

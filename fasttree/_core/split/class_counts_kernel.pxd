@@ -28,26 +28,26 @@ cdef inline void count_block(
     cdef const uint32_t* rows = stats.rows + start
     cdef int32_t* labels = stats.class_index + start
     cdef double* doubles
-    cdef int32_t[BLOCK_ROWS + 8] both
+    cdef int32_t[BLOCK_ROWS + 8] packed
     cdef int32_t label, total
     cdef Py_ssize_t i
     for i in range(n):
-        both[i] = weighted_labels[rows[i]]
+        packed[i] = weighted_labels[rows[i]]
     for i in range(8):
-        both[n + i] = 0
+        packed[n + i] = 0
     n = round_up_8(n)
     for i in range(n):
-        labels[i] = both[i] >> 8
+        labels[i] = packed[i] >> 8
     if stats.weights != NULL:
         doubles = stats.weights + start
         for i in range(n):
-            doubles[i] = both[i] & 255
+            doubles[i] = packed[i] & 255
     if stats.targets.width == 2:
         doubles = stats.weighted_y + start
         for i in range(n):
-            doubles[i] = both[i] & 255 & -(both[i] >> 8)
+            doubles[i] = packed[i] & 255 & -(packed[i] >> 8)
     for label in range(stats.targets.width):
         total = 0
         for i in range(n):
-            total += both[i] & 255 if both[i] >> 8 == label else 0
+            total += packed[i] & 255 if packed[i] >> 8 == label else 0
         counts[label] += total

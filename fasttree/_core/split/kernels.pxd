@@ -16,7 +16,7 @@ from .packed_scan_kernel cimport (
     ColumnBatch, sum_by_code, sum_by_entry, sum_by_row, sum_by_wide_code,
 )
 from .packed_sums cimport PackedNode, compute_packed_proxies, find_candidate, pack_node
-from .random_rows_kernel cimport evaluate_random_columns
+from .random_column_kernel cimport evaluate_random_columns
 from .random_split_kernel cimport RandomSplitBatch, evaluate_random_splits
 from .small_node_kernel cimport LaneGroup, SmallNode, score_lanes
 from .small_random_kernel cimport score_random_lanes

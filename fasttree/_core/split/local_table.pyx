@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from ..base.arena cimport arena_alloc, arena_alloc_aligned
 from ..data.encoded_table cimport (
-    BYTE_CODES, PADDING_BYTES, RANKS, CodeView, code_at, view_for_node,
+    BYTE_CODES, PADDING_BYTES, RANKS, RAW, CodeView, code_at, view_for_node,
 )
 from ..data.matrix cimport FLOAT32, FLOAT64, ColumnView, gather_doubles
 
@@ -98,7 +98,8 @@ cdef void lay_out_columns(LocalTable* local, EncodedTable table) noexcept nogil:
         else:
             back -= 4
             column.view.data, column.view.dtype = <char*>back, FLOAT32
-        column.view.stride, column.view.missing_mask = local.row_bytes, NULL
+        if column.layout == RAW:
+            column.view.stride, column.view.missing_mask = local.row_bytes, NULL
         column.min_rows_for_copy = INT32_MAX
 
 
@@ -109,13 +110,14 @@ cdef inline void copy_cells(
     cdef CodeView codes = source.codes
     cdef ColumnView view = view_for_node(source, 0)
     cdef double[TILE_ROWS] values
-    cdef Py_ssize_t i, stride = target.view.stride
-    cdef char* cells = <char*>target.view.data + start * stride
+    cdef Py_ssize_t i, stride = target.view.stride if source.layout == RAW else target.codes.stride
+    cdef char* cells
     if source.layout == RANKS:
         cells = <char*>target.codes.first + start * stride
         for i in range(n):
             (<uint32_t*>(cells + i * stride))[0] = code_at(codes, rows[i])
         return
+    cells = <char*>target.view.data + start * stride
     gather_doubles(&view, rows, n, values)
     for i in range(n):
         if target.view.dtype == FLOAT32:

@@ -79,7 +79,7 @@ cdef void scan_batch(
 
 
 cdef inline bint suits_columns(const NodeStats* stats, Py_ssize_t n_columns) noexcept nogil:
-    """Whether to take the columns one at a time; see random_rows_kernel.pxd."""
+    """Whether to take the columns one at a time; see random_column_kernel.pxd."""
     return (
         stats.kind == SCALAR and stats.n_rows >= MIN_ROWS_PER_COLUMN * n_columns
         and fast_paths.random_split_columns

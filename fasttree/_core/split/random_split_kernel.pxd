@@ -17,7 +17,7 @@ from ..base.simd_double cimport (
 from ..data.encoded_table cimport (
     BYTE_CODES, RAW, CodeView, EncodedColumn, code_at, codes_for_node, view_for_node,
 )
-from ..data.matrix cimport FLOAT32, FLOAT64, ColumnView, double_at
+from ..data.matrix cimport FLOAT32, FLOAT64, ColumnView, double_at, is_unmasked
 from .criteria cimport GINI
 from .node_stats cimport MULTICLASS, SCALAR, NodeStats, StatsKind, weight_at
 
@@ -89,6 +89,15 @@ cdef inline bint goes_left(double value, double threshold, double missing_left) 
     return not value > threshold if missing_left > 0 else value <= threshold
 
 
+cdef inline SimdDouble lanes_go_left(
+    SimdDouble values, SimdDouble thresholds, SimdDouble missing_left
+) noexcept nogil:
+    """`goes_left` for vectors, as 1 or 0."""
+    return where_nan(
+        values, missing_left, where_less(thresholds, values, broadcast(0.0), broadcast(1.0))
+    )
+
+
 cdef inline void start_batch(RandomSplitBatch* batch) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(BATCH_COLUMNS):
@@ -151,10 +160,10 @@ cdef inline void read_column(
     cdef Py_ssize_t i, n_codes
     if column.layout == RAW:
         view = view_for_node(column, node_size)
-        if view.dtype == FLOAT32 and view.missing_mask == NULL:
+        if is_unmasked(&view, FLOAT32):
             for i in range(n):
                 values[stride * i] = (<const float*>(view.data + rows[i] * view.stride))[0]
-        elif view.dtype == FLOAT64 and view.missing_mask == NULL:
+        elif is_unmasked(&view, FLOAT64):
             for i in range(n):
                 values[stride * i] = (<const double*>(view.data + rows[i] * view.stride))[0]
         else:
@@ -194,7 +203,7 @@ cdef inline void find_min_max(
 cdef inline void sum_left(
     RandomSplitBatch* batch, const NodeStats* stats, Py_ssize_t start, Py_ssize_t first
 ) noexcept nogil:
-    cdef SimdDouble one = broadcast(1.0), zero = broadcast(0.0), values, left, weight
+    cdef SimdDouble values, left, weight
     cdef SimdDouble thresholds = load(&batch.thresholds[first]), sum_y = load(&batch.sum_y[first])
     cdef SimdDouble missing_left = load(&batch.missing_left[first])
     cdef SimdDouble n_left = load(&batch.n_left[first]), weights = load(&batch.weights[first])
@@ -207,7 +216,7 @@ cdef inline void sum_left(
     cdef Py_ssize_t row
     for row in range(start, min(stats.n_rows, start + ROWS_PER_BLOCK)):
         values = load(&batch.values[row & (MAX_BUFFERED_ROWS - 1)][first])
-        left = where_nan(values, missing_left, where_less(thresholds, values, zero, one))
+        left = lanes_go_left(values, thresholds, missing_left)
         weight = left * broadcast(weight_at(row_weights, row))
         n_left += left
         weights += weight

@@ -6,11 +6,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from ..base.random cimport uniform_double
-from ..base.simd_double cimport (
-    N_LANES, SimdDouble, broadcast, load, maximum, minimum, store, where_less, where_nan,
-)
+from ..base.simd_double cimport N_LANES, SimdDouble, broadcast, load, maximum, minimum
 from .node_stats cimport SCALAR, NodeStats, weight_at
-from .random_split_kernel cimport draw_threshold, feature_seed, sends_missing_left
+from .random_split_kernel cimport draw_threshold, feature_seed, lanes_go_left, sends_missing_left
 from .small_node_kernel cimport (
     GROUP_LANES, SMALL_ROWS, LaneGroup, SmallNode, class_gain, highest_lane, max_gain_of,
     scalar_gain, score_of_gain, store_scores, where_allowed,
@@ -59,7 +57,7 @@ cdef inline SimdDouble compute_gain(
     cdef const double* weights = stats.weights
     cdef const double* weighted_y = stats.weighted_y
     cdef SimdDouble thresholds = load(&group.thresholds[lane]), zero = broadcast(0.0)
-    cdef SimdDouble missing_left = load(&group.missing_left[lane]), one = broadcast(1.0)
+    cdef SimdDouble missing_left = load(&group.missing_left[lane])
     cdef SimdDouble values, left, n_left = zero, weight = zero, sum_y = zero
     cdef SimdDouble[SMALL_ROWS] by_class
     cdef bint is_scalar = stats.kind == SCALAR
@@ -68,7 +66,7 @@ cdef inline SimdDouble compute_gain(
         by_class[i] = zero
     for i in range(stats.n_rows):
         values = load(keys + node.ids[i] * GROUP_LANES)
-        left = where_nan(values, missing_left, where_less(thresholds, values, zero, one))
+        left = lanes_go_left(values, thresholds, missing_left)
         n_left += left
         if not is_scalar:
             by_class[stats.class_index[i]] += left * broadcast(weight_at(weights, i))

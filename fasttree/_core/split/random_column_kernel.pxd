@@ -5,13 +5,14 @@
 # - `values` is a ring buffer for the one column. NaN pads its last vector.
 from libc.math cimport INFINITY, NAN
 
+from ..base.fast_math cimport ceil_div
 from ..base.simd_double cimport (
-    N_LANES, SimdDouble, broadcast, load, maximum, minimum, store, where_less, where_nan,
+    N_LANES, SimdDouble, broadcast, load, maximum, minimum, store, where_nan,
 )
 from .node_stats cimport NodeStats, weight_at
 from .random_split_kernel cimport (
     BATCH_COLUMNS, MAX_BUFFERED_ROWS, ROWS_PER_BLOCK, RandomSplitBatch, compute_proxies,
-    draw_threshold, goes_left, read_column, start_batch,
+    draw_threshold, goes_left, lanes_go_left, read_column, start_batch,
 )
 
 
@@ -38,7 +39,7 @@ cdef inline void evaluate_random_columns(
         )
         batch.thresholds[i], batch.missing_left[i] = thresholds[0], missing_left[0]
         sum_left_rows(batch, stats, i)
-    for i in range((batch.n_columns + N_LANES - 1) // N_LANES):
+    for i in range(ceil_div(batch.n_columns, N_LANES)):
         compute_proxies(batch, stats, N_LANES * i)
 
 
@@ -67,7 +68,7 @@ cdef inline void find_range(
     cdef Py_ssize_t i, n, start = 0
     while start < stats.n_rows:
         n = read_rows(batch, stats, column, start)
-        for i in range((n + N_LANES - 1) // N_LANES):
+        for i in range(ceil_div(n, N_LANES)):
             values = load(block_at(batch, start) + N_LANES * i)
             lowest, highest = minimum(values, lowest), maximum(values, highest)
             n_known += where_nan(values, zero, one)
@@ -85,20 +86,20 @@ cdef inline void sum_left_rows(
 ) noexcept nogil:
     """Backwards, since the last rows are still buffered. Sums are exact in any order."""
     cdef SimdDouble threshold = broadcast(batch.thresholds[column]), zero = broadcast(0.0)
-    cdef SimdDouble missing_left = broadcast(batch.missing_left[column]), left
+    cdef SimdDouble missing_left = broadcast(batch.missing_left[column]), values, left
     cdef LaneSums sums = LaneSums(zero, zero, zero)
     cdef const double* weights = stats.weights
     cdef const double* weighted_y = stats.weighted_y
     cdef Py_ssize_t i, start, stop = stats.n_rows & -N_LANES
     for i in range(stop, stats.n_rows):
-        add_last_row(batch, stats, column, i)
+        add_remainder_row(batch, stats, column, i)
     while stop:
         start = stop - 1 & -ROWS_PER_BLOCK
         if start + RING_SIZE < stats.n_rows:
             read_rows(batch, stats, column, start)
         for i in range((stop - start) // N_LANES):
-            left = load(block_at(batch, start) + N_LANES * i)
-            left = where_nan(left, missing_left, where_less(threshold, left, zero, broadcast(1.0)))
+            values = load(block_at(batch, start) + N_LANES * i)
+            left = lanes_go_left(values, threshold, missing_left)
             sums.n_rows += left
             sums.sum_y += left * load(weighted_y + start + N_LANES * i)
             if weights != NULL:
@@ -109,7 +110,7 @@ cdef inline void sum_left_rows(
     batch.sum_y[column] += add_lanes(sums.sum_y)
 
 
-cdef inline void add_last_row(
+cdef inline void add_remainder_row(
     RandomSplitBatch* batch, const NodeStats* stats, Py_ssize_t column, Py_ssize_t row
 ) noexcept nogil:
     cdef double left = goes_left(
