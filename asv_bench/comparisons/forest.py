@@ -140,7 +140,7 @@ def compare_forest_predict(names, runs):
         rivals = calls.keys() - {"array", "frame"}
         if hasattr(forest, "predict_proba"):
             calls["probabilities"] = functools.partial(forest.predict_proba, X)
-        seconds, _ = time_interleaved(calls, 2 * runs + 1)
+        seconds, _ = time_interleaved(calls, 2 * runs + 1, pause=0.03)
         fastest = min(rivals, key=seconds.get)
         yield from (str(case.n_trees), fastest)
         for form in ("array", "frame"):

@@ -1,6 +1,6 @@
-# The packed engine: SIMD traversal of an ensemble of binary trees, with nodes of 8 bytes and values
-# rounded to keys of 4. The rounding is monotonic, so a key that differs from a node's threshold
-# decides the split. The rare tie is resolved from the input and the source tree.
+# The packed engine: traverses many paths of an ensemble of binary trees at once, with nodes of 8
+# bytes and values rounded to keys of 4. The rounding is monotonic, so a key that differs from a
+# node's threshold decides the split. The rare tie is resolved from the input and the source tree.
 #
 # - A number's key orders like the number, and is rounded up to be even. A threshold that needs no
 #   rounding is odd, so that no key ties with it.
@@ -15,7 +15,8 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from ..base.arena cimport Arena
-from ..base.platform cimport lowest_bit
+from ..base.fast_math cimport ceil_div
+from ..base.platform cimport lowest_bit, unlikely
 from ..base.radix_sort cimport MISSING_KEY, float_key
 from ..tree.feature_map cimport FeatureMap
 from ..tree.tree_view cimport TreeNodes
@@ -29,7 +30,9 @@ cdef extern from *:
 cdef enum:
     PACKED_BATCH = 256  # the most paths in one traversal
     PATH_LANES = 16  # so many paths fill the widest vector
-    LEVELS_PER_COMPACTION = 4  # before the finished paths drop out
+    SCALAR_PATHS = 8  # descend together, so that their loads overlap
+    VECTOR_LEVELS = 4  # before the finished paths drop out
+    SCALAR_LEVELS = 6
     MAX_MASK_CATEGORIES = 28  # all higher ones share the next bit, and missing values have the last
 
 
@@ -65,9 +68,8 @@ cdef struct PackedBatch:  # the paths of some rows in one tree, or of one row in
     const int32_t* row_offsets  # by path, from `first_row`; NULL if the rows are consecutive
 
 
-cdef struct ActivePaths:  # the unfinished ones, padded with leaves to fill the last vector
-    PackedNode[PACKED_BATCH + PATH_LANES] nodes
-    uint32_t[PACKED_BATCH + PATH_LANES] positions, ids, keys, is_undecided
+cdef struct ActivePaths:  # the unfinished ones, padded to fill the last vector
+    uint32_t[PACKED_BATCH + PATH_LANES] thresholds, links, positions, ids, keys, is_undecided
 
 
 # Leaves `forest.nodes` NULL if the trees cannot be packed, or the generic engine would be faster.
@@ -124,19 +126,65 @@ cdef inline void traverse_packed(PackedBatch* batch, Py_ssize_t n) noexcept nogi
 cdef inline void traverse_paths(
     PackedBatch* batch, Py_ssize_t n, PackedSplits splits
 ) noexcept nogil:
-    """A level is three loops, so that loads overlap, splits fill vectors, and neither branches."""
     cdef ActivePaths paths
     cdef Py_ssize_t i
     for i in range(n):
         paths.positions[i], paths.ids[i] = batch.positions[i], i
     while n:
-        for i in range(n, n + PATH_LANES):
-            paths.nodes[i], paths.keys[i], paths.positions[i] = PackedNode(LEAF_THRESHOLD, 0), 0, 0
-        for _ in range(LEVELS_PER_COMPACTION):
-            gather_nodes(&paths, batch, n)
-            if evaluate_splits(&paths, n, batch.forest.feature_bits, splits):
-                resolve_undecided(&paths, batch, n, splits)
+        if splits == NUMBERS:
+            descend_with_scalars(&paths, batch, n)
+        else:
+            descend_with_vectors(&paths, batch, n, splits)
         n = drop_finished(&paths, batch, n)
+
+
+cdef inline void descend_with_scalars(
+    ActivePaths* paths, const PackedBatch* batch, Py_ssize_t n
+) noexcept nogil:
+    """A plain comparison takes so few instructions that paths are best kept in registers."""
+    cdef Py_ssize_t i
+    for i in range(n, n + SCALAR_PATHS):
+        paths.positions[i], paths.ids[i] = paths.positions[0], paths.ids[0]
+    for i in range(ceil_div(n, SCALAR_PATHS)):
+        descend_together(batch, &paths.ids[SCALAR_PATHS * i], &paths.positions[SCALAR_PATHS * i])
+
+
+cdef inline void descend_together(
+    const PackedBatch* batch, const uint32_t* ids, uint32_t* path_positions
+) noexcept nogil:
+    cdef const PackedNode* nodes = batch.forest.nodes
+    cdef const uint32_t* keys[SCALAR_PATHS]
+    cdef size_t[SCALAR_PATHS] positions
+    cdef uint32_t key, shift = batch.forest.feature_bits + 2
+    cdef uint32_t feature_mask = (1U << batch.forest.feature_bits) - 1
+    cdef PackedNode node
+    cdef Py_ssize_t i
+    for i in range(SCALAR_PATHS):
+        keys[i], positions[i] = batch.keys + ids[i] * batch.key_stride, path_positions[i]
+    for _ in range(SCALAR_LEVELS):
+        for i in range(SCALAR_PATHS):
+            node = nodes[positions[i]]
+            key = keys[i][node.link & feature_mask]
+            if unlikely(key == node.threshold):
+                positions[i] = resolve_tie(batch, ids[i], positions[i])
+            else:
+                positions[i] += <size_t>(node.link >> shift) + (node.threshold < key)
+    for i in range(SCALAR_PATHS):
+        path_positions[i] = positions[i]
+
+
+cdef inline void descend_with_vectors(
+    ActivePaths* paths, const PackedBatch* batch, Py_ssize_t n, PackedSplits splits
+) noexcept nogil:
+    """A level is three loops, so that loads overlap, splits fill vectors, and neither branches."""
+    cdef Py_ssize_t i
+    for i in range(n, n + PATH_LANES):
+        paths.thresholds[i] = LEAF_THRESHOLD
+        paths.links[i] = paths.keys[i] = paths.positions[i] = 0
+    for _ in range(VECTOR_LEVELS):
+        gather_nodes(paths, batch, n)
+        if evaluate_splits(paths, n, batch.forest.feature_bits, splits):
+            resolve_undecided(paths, batch, n, splits)
 
 
 cdef inline void gather_nodes(
@@ -147,7 +195,8 @@ cdef inline void gather_nodes(
     cdef size_t i, stride = batch.key_stride, feature_mask = (1U << batch.forest.feature_bits) - 1
     cdef PackedNode node
     for i in range(n):
-        node = paths.nodes[i] = nodes[paths.positions[i]]
+        node = nodes[paths.positions[i]]
+        paths.thresholds[i], paths.links[i] = node.threshold, node.link
         paths.keys[i] = keys[paths.ids[i] * stride + (node.link & feature_mask)]
 
 
@@ -158,12 +207,11 @@ cdef inline bint evaluate_splits(
     cdef uint32_t threshold, link, key, is_mask, is_undecided, any_undecided = False
     cdef Py_ssize_t i
     for i in range(round_up_to_lanes(n)):
-        threshold, link = paths.nodes[i].threshold, paths.nodes[i].link >> feature_bits
+        threshold, link = paths.thresholds[i], paths.links[i] >> feature_bits
         key = paths.keys[i]
-        if splits != NUMBERS:
-            is_mask = -(link >> 1 & 1)
-            key = (key + 2 * (link & 1)) & (threshold | ~is_mask)
-            threshold = (threshold & ~is_mask) + 2 * ((link & 3) != 0)
+        is_mask = -(link >> 1 & 1)
+        key = (key + 2 * (link & 1)) & (threshold | ~is_mask)
+        threshold = (threshold & ~is_mask) + 2 * ((link & 3) != 0)
         is_undecided = (key == threshold) | ((splits == BITSETS) & (link & 3 == 3))
         paths.positions[i] += (link >> 2) + ((key > threshold) & ~is_undecided)
         paths.is_undecided[i] = is_undecided
@@ -184,9 +232,9 @@ cdef inline void resolve_undecided(
             undecided |= <uint64_t>paths.is_undecided[first + i] << i
         while undecided:
             i, undecided = first + lowest_bit(undecided), undecided & (undecided - 1)
-            link = paths.nodes[i].link >> feature_bits
+            link = paths.links[i] >> feature_bits
             if splits == BITSETS and link & 3 == 3:
-                bit = paths.nodes[i].threshold + paths.keys[i]
+                bit = paths.thresholds[i] + paths.keys[i]
                 paths.positions[i] += bitsets[bit >> 3] >> (bit & 7) & 1
             else:
                 paths.positions[i] = resolve_tie(

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from ..base.arena cimport arena_alloc, arena_alloc_zeroed
-from ..base.platform cimport bit_length
+from ..base.platform cimport bit_length, prefetch
 from ..tree.tree_view cimport CATEGORY_SET, LEAF, THRESHOLD, find_branch
 from .input cimport input_value
 
@@ -140,6 +140,7 @@ cdef size_t resolve_tie(const PackedBatch* batch, size_t path, size_t position) 
         tree += half if forest.roots[tree + half] <= position else 0
         n -= half
     nodes, node = forest.sources[tree], position - forest.roots[tree]
+    prefetch(nodes.upper + node + (forest.nodes[position].link >> forest.feature_bits + 2))
     return forest.roots[tree] + nodes.first_child[node] + find_branch(
         nodes, node, input_value(batch.rows, row, nodes.feature[node])
     )
