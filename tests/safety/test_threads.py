@@ -15,6 +15,7 @@ import scipy.sparse
 
 import fasttree as ft
 from fasttree import _threads
+from fasttree._core.base.thread_pool import ThreadPool
 from fasttree._estimators.tree import builder
 from helpers.tables import as_frame, mixed_numbers, targets_for, tree_for
 
@@ -246,3 +247,12 @@ def calls_core(code, line, method):
         "predict": ("(self.compiled", "predict_in_blocks(", "find_top_k("),
     }[method]
     return any(call in linecache.getline(code.co_filename, line) for call in calls)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is a new worker moved")
+def test_a_worker_keeps_the_affinity_of_its_caller():
+    allowed, earlier = os.sched_getaffinity(0), set(os.listdir("/proc/self/task"))
+    with ThreadPool(4):
+        workers = set(os.listdir("/proc/self/task")) - earlier
+        assert [os.sched_getaffinity(int(worker)) for worker in workers] == [allowed] * 3
+    assert os.sched_getaffinity(0) == allowed

@@ -52,6 +52,23 @@ __declspec(dllimport) int __stdcall SwitchToThread(void);
 #define ft_yield_cpu() ((void)sched_yield())
 #endif
 
+/* Linux may queue a new thread behind its creator for milliseconds, while another core is idle.
+   A change of affinity moves it at once. It then gets back the affinity that it inherited. */
+#if defined(__linux__) && !defined(__ANDROID__)
+#include <pthread.h>
+static inline void ft_move_to_other_cpu(unsigned long thread) {
+    cpu_set_t allowed, others;
+    int cpu = sched_getcpu();
+    if (cpu < 0 || sched_getaffinity(0, sizeof allowed, &allowed)) return;
+    others = allowed;
+    CPU_CLR(cpu, &others);
+    if (pthread_setaffinity_np((pthread_t)thread, sizeof others, &others) == 0)
+        pthread_setaffinity_np((pthread_t)thread, sizeof allowed, &allowed);
+}
+#else
+#define ft_move_to_other_cpu(thread) ((void)(thread))
+#endif
+
 #if defined(__x86_64__) && defined(__GNUC__)
 static inline int ft_vector_level(void) {
 #define HAS(feature) __builtin_cpu_supports(feature)

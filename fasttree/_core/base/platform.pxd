@@ -17,6 +17,7 @@ cdef extern from "platform.h" nogil:
     bint unlikely "ft_unlikely" (bint condition)
     void pause "ft_pause" ()
     void yield_cpu "ft_yield_cpu" ()  # to any thread that waits for this core
+    void move_to_other_cpu "ft_move_to_other_cpu" (unsigned long thread)  # by Python's id for it
     void permute_8 "ft_permute_8" (uint32_t* target, const uint32_t* source, const uint8_t* order)
     const size_t HUGE_PAGE "FT_HUGE_PAGE"  # bytes; 1 where there are none
     void* allocate_block "ft_allocate_block" (size_t size)  # as malloc; large ones on huge pages

@@ -7,7 +7,7 @@ from cpython.pythread cimport NOWAIT_LOCK, PyThread_acquire_lock, PyThread_relea
 from cpython.time cimport perf_counter_ns
 from libc.stdlib cimport calloc, free
 
-from .platform cimport atomic_add, atomic_load, atomic_swap, pause, yield_cpu
+from .platform cimport atomic_add, atomic_load, atomic_swap, move_to_other_cpu, pause, yield_cpu
 
 
 cdef extern from "pythread.h" nogil:
@@ -46,6 +46,7 @@ cdef class ThreadPool:
     def __cinit__(self, int n_threads):
         cdef size_t size = sizeof(PoolState) + n_threads * sizeof(WorkerSlot)
         cdef PoolState* state = <PoolState*>calloc(1, size)
+        cdef unsigned long thread
         cdef int thread_id
         if state == NULL:
             raise MemoryError
@@ -64,9 +65,12 @@ cdef class ThreadPool:
             PyThread_acquire_lock(state.slots[thread_id].lock, NOWAIT_LOCK)
         for _ in range(1, n_threads):
             atomic_add(&state.n_references, 1)
+            thread = PyThread_start_new_thread(worker_main, state)
             # A worker that fails to start costs only time: the others claim its items.
-            if PyThread_start_new_thread(worker_main, state) == PYTHREAD_INVALID_THREAD_ID:
+            if thread == PYTHREAD_INVALID_THREAD_ID:
                 atomic_add(&state.n_references, -1)
+            else:
+                move_to_other_cpu(thread)
 
     def __dealloc__(self):
         if self.state != NULL:
