@@ -48,7 +48,7 @@ HEADLINES = [
     ("Fit a random forest of up to 20 trees", "oneDAL, which bins the columns",
      "Fit a random", "vs oneDAL"),
     ("Fit a random forest of up to 20 trees", "scikit-learn", "Fit a random", "vs scikit"),
-    ("Predict a batch with a forest", "The fastest of scikit-learn, oneDAL and YDF",
+    ("Predict a batch of classes or numbers with a forest", "The fastest of lignum, oneDAL, YDF and scikit-learn",
      "Predict with a random", "vs fastest"),
     ("Fit up to 20 extra trees", "scikit-learn", "Fit extra", "vs scikit"),
     ("Fit AdaBoost", "scikit-learn (one thread)", "Fit AdaBoost", "vs scikit"),
