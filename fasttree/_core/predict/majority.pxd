@@ -10,7 +10,7 @@ from .compiled_model cimport CompiledTrees
 
 
 cdef enum:
-    N_INTERVALS = 12  # the trees are divided into at most so many between checks
+    N_INTERVALS = 12  # about one in so many of the trees lies between two checks
     CLASSES_PER_TREE = 4  # checking this many sums twice takes about as long as one traversal
 
 
