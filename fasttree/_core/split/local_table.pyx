@@ -4,6 +4,7 @@ from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, uint16_t
 from libc.string cimport memcpy
 
 from ..base.arena cimport arena_alloc, arena_alloc_aligned
+from ..base.simd_double cimport round_up_8
 from ..data.encoded_table cimport (
     BYTE_CODES, PADDING_BYTES, RANKS, RAW, CodeView, code_at, view_for_node,
 )
@@ -21,7 +22,7 @@ cdef Py_ssize_t count_row_bytes(EncodedTable table) noexcept nogil:
     cdef Py_ssize_t i, n_bytes = 0
     for i in range(table.n_byte_columns, table.n_columns):
         n_bytes += 8 if needs_doubles(&table.columns[table.by_layout[i]], table.n_rows) else 4
-    return n_bytes + 7 & ~7
+    return round_up_8(n_bytes)
 
 
 cdef void local_table_allocate(
@@ -43,6 +44,8 @@ cdef void local_table_allocate(
         own.weights = <double*>arena_alloc(arena, max_rows * sizeof(double))
     if targets.weighted_labels != NULL:
         own.weighted_labels = <uint16_t*>arena_alloc(arena, max_rows * sizeof(uint16_t))
+    if not arena.exhausted:
+        lay_out_columns(local, table)
 
 
 cdef void local_table_fill(
@@ -58,7 +61,6 @@ cdef void local_table_fill(
     copy_rows(targets.weights, sizeof(double), rows, n_rows, own.weights)
     copy_rows(targets.weighted_labels, sizeof(uint16_t), rows, n_rows, own.weighted_labels)
     copy_rows(table.codes, table.n_byte_columns, rows, n_rows, local.codes)
-    lay_out_columns(local, table)
     while start < n_rows:
         for i in range(table.n_columns):
             column = &table.columns[i]
